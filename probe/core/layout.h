@@ -1,0 +1,219 @@
+/*
+ * The region: memory through which probes hand events to the recorder. This header is the whole
+ * contract between the two, and docs/protocol.md is its prose.
+ *
+ *     header | slot states | notices | blocks
+ *
+ * Everything is a little-endian 64-bit word. A thread fills one block at a time with events; a
+ * notice tells the recorder about a process or a module.
+ */
+#ifndef SONDE_CORE_LAYOUT_H
+#define SONDE_CORE_LAYOUT_H
+
+/* An event is one word: | ticks since the base:20 | stack offset / 8:16 | kind:2 | code:26 | */
+#define SONDE_CODE_BITS 26
+#define SONDE_KIND_SHIFT 26
+#define SONDE_STACK_SHIFT 28
+#define SONDE_STACK_ALIGN_BITS 3
+#define SONDE_STACK_WINDOW 0x80000
+#define SONDE_TICKS_SHIFT 44
+#define SONDE_TICKS_WINDOW 0x100000
+
+/*
+ * An exact event's stack position is where the function's return address lies, so no two live
+ * frames share one. A loose event's is only somewhere in the frame, which inlined functions share.
+ */
+#define SONDE_ENTER 0
+#define SONDE_LEAVE 1
+#define SONDE_ENTER_LOOSE 2
+#define SONDE_LEAVE_LOOSE 3
+#define SONDE_KIND_IS_LEAVE 1
+#define SONDE_KIND_IS_LOOSE 2
+
+#ifndef __ASSEMBLER__
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SONDE_REGION_MAGIC UINT64_C(0x314e47524544f1e5)
+#define SONDE_REGION_VERSION 1
+
+/*
+ * A code names an address: its module's code base plus the offset in that module. Code 0 marks a
+ * record. An address in no known module is its own code, with this bit set.
+ */
+#define SONDE_CODE_ABSOLUTE (UINT64_C(1) << 63)
+
+enum sonde_clock {
+    SONDE_CLOCK_CPU,       /* the time-stamp counter, or AArch64's virtual counter */
+    SONDE_CLOCK_MONOTONIC, /* CLOCK_MONOTONIC, in nanoseconds */
+    SONDE_CLOCK_COUNTER,   /* the word that the recorder publishes in the header */
+    SONDE_CLOCK_PORT,      /* a clock that the port supplies */
+};
+
+enum sonde_when_full {
+    SONDE_WHEN_FULL_WAIT,
+    SONDE_WHEN_FULL_DROP,
+};
+
+/* Set in `recorder_lock` by the kernel when the recorder dies (FUTEX_OWNER_DIED). */
+#define SONDE_RECORDER_DIED 0x40000000u
+
+/* One cache line for each group of words that change together. */
+struct sonde_region {
+    /* The recorder writes these. */
+    uint64_t magic;
+    uint64_t version;
+    uint64_t size;
+    uint64_t clock;     /* enum sonde_clock */
+    uint64_t when_full; /* enum sonde_when_full */
+    uint64_t switches;  /* bit 0: paused; the rest counts changes, so that each one is seen */
+    uint64_t closed;    /* non-zero once nothing more is wanted */
+    uint64_t reserved_0[1];
+
+    uint64_t counter;
+    uint64_t reserved_1[7];
+
+    uint64_t recorder_lock[8]; /* a robust futex that the recorder holds while it lives */
+
+    /* Probes add to these. */
+    uint64_t last_key;   /* hands out keys for processes and threads */
+    uint64_t unreported; /* events that probes lost or hold back, and have written no record of */
+    uint64_t reserved_2[6];
+};
+
+enum sonde_slot_state {
+    SONDE_SLOT_ABSENT,  /* no memory behind it yet, nor behind any later slot */
+    SONDE_SLOT_FREE,    /* all zero; a probe may claim it with a compare-and-swap */
+    SONDE_SLOT_CLAIMED, /* its header is being written */
+    SONDE_SLOT_OPEN,    /* a block that is being filled; it may be read up to its last word */
+    SONDE_SLOT_FULL,    /* the recorder's, to read, zero and free */
+};
+
+struct sonde_block {
+    uint64_t process;  /* key */
+    uint64_t thread;   /* key */
+    uint64_t sequence; /* counts this thread's blocks from 0 */
+    uint64_t used;     /* words filled; written just before the block becomes FULL */
+    uint64_t words[];  /* events and records; a zero word between them is skipped */
+};
+
+/*
+ * Whatever does not fit an event is a record: a header word (| length:32 | type:6 | 0:26 |), the
+ * time, the fields below, and a trailer that shows that all of it was written.
+ */
+#define SONDE_RECORD_TYPE_SHIFT 26
+#define SONDE_RECORD_LENGTH_SHIFT 32
+#define SONDE_RECORD_TRAILER UINT64_C(0xfc000000)
+#define SONDE_RECORD_OVERHEAD 3
+#define SONDE_NAME_WORDS 2
+#define SONDE_TEXT_WORDS 16
+
+enum sonde_record {
+    SONDE_RECORD_BASE = 1,    /* stack base; the time is the new time base */
+    SONDE_RECORD_WIDE,        /* kind, code, position: an event outside the windows */
+    SONDE_RECORD_CATCH_UP,    /* kind, code, position: changes the stack, but counts no call */
+    SONDE_RECORD_START,       /* thread id, top of its stack, fork token, name */
+    SONDE_RECORD_END,         /* name */
+    SONDE_RECORD_SWITCHED,    /* since, enum sonde_delay: the time went into taking a block */
+    SONDE_RECORD_PAUSED,      /* the thread has noticed a pause */
+    SONDE_RECORD_RESUMED,     /* it records again, after a pause or a loss; CATCH_UP follows */
+    SONDE_RECORD_LOST,        /* how many events */
+    SONDE_RECORD_MARK,        /* text */
+    SONDE_RECORD_PHASE_BEGIN, /* text */
+    SONDE_RECORD_PHASE_END,
+    SONDE_RECORD_STACK, /* lowest address, size, the declaring code's own position */
+    SONDE_RECORD_FORK,  /* token: the child whose START repeats it inherits this stack */
+};
+
+enum sonde_delay {
+    SONDE_DELAY_NONE,
+    SONDE_DELAY_WAITED,
+    SONDE_DELAY_DROPPED,
+};
+
+enum sonde_notice_type {
+    SONDE_NOTICE_PROCESS = 1, /* struct sonde_process_notice */
+    SONDE_NOTICE_MODULE,      /* struct sonde_module_notice, then the path */
+    SONDE_NOTICE_EXIT,
+    SONDE_NOTICE_PAUSE,
+    SONDE_NOTICE_RESUME,
+    SONDE_NOTICE_SNAPSHOT, /* the slot is freed once the snapshot's events are taken */
+};
+
+struct sonde_notice {
+    uint64_t type;
+    uint64_t process; /* key */
+    uint64_t time;
+    uint64_t order; /* counts the process's notices, since slots are not taken in order */
+    uint64_t words[];
+};
+
+/* Probe costs are in 1/1024 of a tick for one event; 0 means not measured. */
+#define SONDE_COST_FRACTION_BITS 10
+
+struct sonde_process_notice {
+    uint64_t pid;
+    uint64_t pid_namespace; /* its inode; 0 if the ids mean nothing to the recorder's kernel */
+    uint64_t machine;       /* as in an ELF header */
+    uint64_t clock;         /* enum sonde_clock: the one in use, whatever was asked for */
+    uint64_t clock_hz;      /* 0 if the probe cannot tell */
+    uint64_t exact_cost;
+    uint64_t loose_cost;
+    uint64_t paused;
+};
+
+#define SONDE_BUILD_ID_WORDS 4
+
+struct sonde_module_notice {
+    uint64_t code;    /* the code of its first byte */
+    uint64_t size;    /* bytes of code */
+    uint64_t address; /* its first byte's address as linked */
+    uint64_t anchor;  /* if not 0, `address` is as loaded, and this is where sonde_anchor was */
+    uint64_t build_id_size;
+    uint64_t build_id[SONDE_BUILD_ID_WORDS];
+};
+
+#define SONDE_REGION_MIN_SIZE 4096
+
+struct sonde_pool_geometry {
+    size_t states; /* offsets in the region */
+    size_t slots;
+    size_t count;
+    unsigned slot_shift;
+};
+
+struct sonde_geometry {
+    struct sonde_pool_geometry notices;
+    struct sonde_pool_geometry blocks;
+};
+
+/*
+ * Where things lie follows from the region's size alone, so that a probe takes no offset or
+ * length from memory that someone else can write. The size is SONDE_REGION_MIN_SIZE or more.
+ */
+static inline __attribute__((always_inline, no_instrument_function)) void
+sonde_geometry_of(size_t size, struct sonde_geometry *geometry)
+{
+    struct sonde_pool_geometry *notices = &geometry->notices;
+    struct sonde_pool_geometry *blocks = &geometry->blocks;
+
+    blocks->slot_shift = 16;
+    while (blocks->slot_shift > 9 && size >> blocks->slot_shift < 32)
+        blocks->slot_shift--;
+    notices->slot_shift = blocks->slot_shift > 12 ? 12 : blocks->slot_shift - 1;
+    notices->count = blocks->slot_shift == 16 ? 64 : 4;
+
+    notices->states = sizeof(struct sonde_region);
+    blocks->states = notices->states + notices->count * sizeof(uint64_t);
+
+    size_t states_end = blocks->states + (size >> blocks->slot_shift) * sizeof(uint64_t);
+    size_t alignment = (size_t)1 << notices->slot_shift;
+    notices->slots = (states_end + alignment - 1) & ~(alignment - 1);
+    blocks->slots = notices->slots + (notices->count << notices->slot_shift);
+    blocks->count = (size - blocks->slots) >> blocks->slot_shift;
+}
+
+#endif
+#endif

@@ -1,0 +1,119 @@
+/*
+ * One traced process's private view of the region.
+ *
+ * Whoever owns the region may rewrite it at any moment. So every address that the probe stores
+ * to is computed from this structure, and what it loads from the region is only ever data or a
+ * yes or no. Nothing in probe/core calls outside it, except through a port's functions here.
+ */
+#ifndef SONDE_CORE_PROBE_H
+#define SONDE_CORE_PROBE_H
+
+#include "shared.h"
+
+/* What a hook's fast path may do. */
+enum sonde_mode {
+    SONDE_MODE_CPU_CLOCK,
+    SONDE_MODE_COUNTER,
+    SONDE_MODE_SLOW, /* paused, closed, or on a clock that only C can read */
+};
+
+struct sonde_pool {
+    volatile uint64_t *states;
+    char *slots;
+    size_t count;
+    unsigned slot_shift;
+};
+
+struct sonde_port {
+    /* Reads SONDE_CLOCK_MONOTONIC or SONDE_CLOCK_PORT. */
+    uint64_t (*read_clock)(void);
+    /* Returns an address's code, announcing its module if that is new. */
+    uint64_t (*locate)(uintptr_t address);
+    /* Lets the recorder work. `round` counts from 0; returns false to give up. */
+    bool (*wait)(uint32_t round);
+};
+
+struct sonde_probe {
+    volatile uint32_t mode;
+    uint32_t clock;
+    const volatile uint64_t *counter;
+
+    volatile struct sonde_region *region;
+    struct sonde_pool notices;
+    struct sonde_pool blocks;
+    const struct sonde_port *port;
+
+    uintptr_t key;
+    sonde_flag notice_count;
+    volatile uintptr_t switches_seen;
+    volatile bool paused;
+    volatile bool closed;
+};
+
+/* Returns false, having written nothing, unless the memory is a region that is recording. */
+SONDE_INTERNAL bool sonde_probe_attach(struct sonde_probe *probe, void *memory, size_t size,
+                                       const struct sonde_port *port);
+
+SONDE_INTERNAL void sonde_probe_use_clock(struct sonde_probe *probe, enum sonde_clock clock);
+
+/* Takes a new key and introduces the process; fills in the notice's machine, clock and pause. */
+SONDE_INTERNAL void sonde_probe_announce(struct sonde_probe *probe,
+                                         struct sonde_process_notice *process);
+
+SONDE_INTERNAL uintptr_t sonde_probe_new_key(struct sonde_probe *probe);
+
+/* Posts a notice of `count` words and then a text, which may be null and is cut to fit. */
+SONDE_INTERNAL void sonde_probe_notify(struct sonde_probe *probe, enum sonde_notice_type type,
+                                       const uint64_t *words, size_t count, const char *text);
+
+/* Pauses or resumes this process, until it or the recorder says otherwise. */
+SONDE_INTERNAL void sonde_probe_pause(struct sonde_probe *probe, bool paused);
+
+/* Adopts the recorder's latest pause, resume or close. */
+SONDE_INTERNAL void sonde_probe_follow(struct sonde_probe *probe);
+
+/* Returns the index of a slot that is now CLAIMED, or -1 if none is free. */
+SONDE_INTERNAL ptrdiff_t sonde_pool_claim(const struct sonde_pool *pool);
+
+/* Returns false, for good, once the recorder has closed the region or died. */
+SONDE_INTERNAL bool sonde_probe_is_wanted(struct sonde_probe *probe);
+
+/* Copies a text into at most `limit` words, padded with zeros. Returns the words used. */
+SONDE_INTERNAL size_t sonde_pack_text(volatile uint64_t *words, size_t limit, const char *text);
+
+SONDE_INLINE bool sonde_probe_is_recording(struct sonde_probe *probe)
+{
+    if (shared_load(&probe->region->switches) != probe->switches_seen)
+        sonde_probe_follow(probe);
+    return !probe->paused && !probe->closed;
+}
+
+#if defined(__x86_64__) || defined(__i386__) || defined(__aarch64__)
+#define SONDE_HAS_CPU_CLOCK 1
+#else
+#define SONDE_HAS_CPU_CLOCK 0
+#endif
+
+SONDE_INLINE uint64_t sonde_probe_now(const struct sonde_probe *probe)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    if (probe->clock == SONDE_CLOCK_CPU)
+        return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    if (probe->clock == SONDE_CLOCK_CPU) {
+        uint64_t ticks;
+        __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+        return ticks;
+    }
+#endif
+    if (probe->clock != SONDE_CLOCK_COUNTER)
+        return probe->port->read_clock();
+
+    /* In two halves, a read that meets a carry is wrong, and the one after it is not. */
+    uint64_t ticks = *probe->counter;
+    if (SONDE_NARROW && (*probe->counter ^ ticks) >> 32)
+        ticks = *probe->counter;
+    return ticks;
+}
+
+#endif

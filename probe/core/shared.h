@@ -1,0 +1,80 @@
+/*
+ * Access to the region. A 64-bit processor touches it only in aligned 8-byte words, as SGX
+ * requires. A 32-bit one uses the low half of each flag and counter, and writes it last.
+ */
+#ifndef SONDE_CORE_SHARED_H
+#define SONDE_CORE_SHARED_H
+
+#include "layout.h"
+
+/* The probe must never call a hook, whatever flags its source is built with. */
+#define SONDE_INTERNAL __attribute__((visibility("hidden"), no_instrument_function))
+#define SONDE_LOCAL static __attribute__((no_instrument_function))
+#define SONDE_INLINE static inline __attribute__((always_inline, no_instrument_function))
+
+#define SONDE_WORDS(object) (sizeof(object) / sizeof(uint64_t))
+#define SONDE_NARROW (UINTPTR_MAX == UINT32_MAX)
+
+/* In a hook: the stack position of the function that called it. */
+#define SONDE_CALLER_POSITION ((uintptr_t)__builtin_dwarf_cfa())
+
+/* An exit hook that was jumped to finds its function's frame gone, and must not name the next. */
+#define SONDE_LEAVE_POSITION(call_site) \
+    (SONDE_CALLER_POSITION - (__builtin_return_address(0) == (call_site) ? 8 : 0))
+
+typedef volatile uintptr_t __attribute__((may_alias)) sonde_flag;
+
+SONDE_INLINE uintptr_t shared_load(const volatile uint64_t *word)
+{
+    return __atomic_load_n((const sonde_flag *)word, __ATOMIC_ACQUIRE);
+}
+
+/* Whoever sees this word also sees every earlier one, and both of its halves. */
+SONDE_INLINE void shared_store(volatile uint64_t *word, uint64_t value)
+{
+#if SONDE_NARROW
+    ((sonde_flag *)word)[1] = (uintptr_t)(value >> 32);
+#endif
+    __atomic_store_n((sonde_flag *)word, (uintptr_t)value, __ATOMIC_RELEASE);
+}
+
+/* A core with no atomic instructions (Armv6-M, RV32I) runs one traced thread. */
+SONDE_INLINE bool flag_swap(sonde_flag *flag, uintptr_t from, uintptr_t to)
+{
+#if __GCC_ATOMIC_POINTER_LOCK_FREE == 2
+    return __atomic_compare_exchange_n(flag, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+#else
+    if (*flag != from)
+        return false;
+    *flag = to;
+    return true;
+#endif
+}
+
+/* Returns the sum. */
+SONDE_INLINE uintptr_t flag_add(sonde_flag *flag, uintptr_t amount)
+{
+#if __GCC_ATOMIC_POINTER_LOCK_FREE == 2
+    return __atomic_add_fetch(flag, amount, __ATOMIC_RELAXED);
+#else
+    return *flag += amount;
+#endif
+}
+
+/* Tells the processor that this is a loop which waits. */
+SONDE_INLINE void sonde_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __asm__ volatile("pause");
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* Orders this thread's accesses against its own signal and interrupt handlers. */
+SONDE_INLINE void handler_fence(void)
+{
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+#endif

@@ -1,0 +1,240 @@
+#include "thread.h"
+
+/* While there is no room, look for some again after this many events, not after each. */
+#define RETRY_INTERVAL 256
+
+/* A stack position for calls that are not events. */
+#define HERE ((uintptr_t)__builtin_frame_address(0))
+
+void sonde_thread_start(struct sonde_thread *thread, struct sonde_probe *probe)
+{
+    sonde_writer_reset(&thread->writer, probe);
+    thread->busy = 0;
+    thread->backlog.count = 0;
+    thread->backlog.written = 0;
+    thread->lost = 0;
+    thread->lost_published = 0;
+    if (thread->blindness != SONDE_SEEING)
+        thread->blindness = SONDE_BLIND_PAUSED;
+}
+
+/* Should the thread die now, the recorder still learns that something is missing. */
+SONDE_LOCAL void add_unreported(struct sonde_thread *thread, uintptr_t amount)
+{
+    flag_add((sonde_flag *)&thread->writer.probe->region->unreported, amount);
+}
+
+SONDE_LOCAL void publish_lost(struct sonde_thread *thread)
+{
+    add_unreported(thread, thread->lost - thread->lost_published);
+    thread->lost_published = thread->lost;
+}
+
+SONDE_LOCAL void lose_event(struct sonde_thread *thread)
+{
+    thread->blindness = SONDE_BLIND_FULL;
+    if (thread->lost++ % RETRY_INTERVAL == 0)
+        publish_lost(thread);
+}
+
+SONDE_LOCAL bool report_lost(struct sonde_thread *thread, uint64_t time)
+{
+    uint64_t count = thread->lost;
+    if (!sonde_writer_record(&thread->writer, SONDE_RECORD_LOST, time, &count, 1))
+        return false;
+
+    add_unreported(thread, 0 - thread->lost_published);
+    thread->lost = 0;
+    thread->lost_published = 0;
+    return true;
+}
+
+SONDE_LOCAL bool catch_up(struct sonde_thread *thread, uint64_t time)
+{
+    if (thread->lost && !report_lost(thread, time))
+        return false;
+    if (!sonde_writer_record(&thread->writer, SONDE_RECORD_RESUMED, time, NULL, 0) ||
+        !sonde_shadow_replay(&thread->shadow, &thread->writer, time))
+        return false;
+
+    thread->blindness = SONDE_SEEING;
+    return true;
+}
+
+SONDE_LOCAL void notice_pause(struct sonde_thread *thread)
+{
+    struct sonde_writer *writer = &thread->writer;
+
+    thread->blindness = SONDE_BLIND_PAUSED;
+    if (writer->sequence && !writer->probe->closed)
+        sonde_writer_record(writer, SONDE_RECORD_PAUSED, sonde_probe_now(writer->probe), NULL, 0);
+}
+
+SONDE_INLINE void write_event(struct sonde_thread *thread, unsigned kind, uint64_t code,
+                              uintptr_t address, uintptr_t position, uint64_t time)
+{
+    struct sonde_writer *writer = &thread->writer;
+
+    if (thread->blindness == SONDE_SEEING ||
+        (thread->lost % RETRY_INTERVAL == 0 && catch_up(thread, time))) {
+        if (!code)
+            code = writer->probe->port->locate(address);
+        if (sonde_writer_usual_event(writer, kind, code, position, time) ||
+            sonde_writer_unusual_event(writer, kind, code, position, time))
+            return;
+    }
+
+    lose_event(thread);
+    sonde_shadow_track(&thread->shadow, kind, address, position);
+}
+
+SONDE_LOCAL void defer(struct sonde_thread *thread, unsigned kind, uintptr_t address,
+                       uintptr_t position)
+{
+    struct sonde_backlog *backlog = &thread->backlog;
+    if (!sonde_probe_is_recording(thread->writer.probe))
+        return;
+
+    /* The interrupted call may not have closed the fast path yet, and order must hold. */
+    thread->writer.cursor.limit = NULL;
+    add_unreported(thread, 1);
+
+    size_t index = flag_add(&backlog->count, 1) - 1;
+    if (index < backlog->capacity) {
+        struct sonde_deferred *event = &backlog->events[index];
+        event->time = sonde_probe_now(thread->writer.probe);
+        event->frame.kind = kind;
+        event->frame.address = address;
+        event->frame.position = position;
+    }
+}
+
+SONDE_LOCAL __attribute__((noinline)) void write_backlog(struct sonde_thread *thread)
+{
+    struct sonde_backlog *backlog = &thread->backlog;
+    size_t count;
+
+    do {
+        count = backlog->count;
+        while (backlog->written < count) {
+            size_t index = backlog->written++;
+            if (index < backlog->capacity) {
+                const struct sonde_deferred *event = &backlog->events[index];
+                write_event(thread, event->frame.kind, 0, event->frame.address,
+                            event->frame.position, event->time);
+            } else {
+                lose_event(thread);
+            }
+        }
+    } while (!flag_swap(&backlog->count, count, 0));
+
+    backlog->written = 0;
+    add_unreported(thread, 0 - count);
+}
+
+/*
+ * Returns false in a handler that interrupted the probe. A handler's frames lie below the call
+ * that it interrupted, or on another stack; so a caller further up the same stack means that a
+ * handler left by longjmp, and that call will never continue.
+ */
+SONDE_INLINE bool acquire(struct sonde_thread *thread, uintptr_t position)
+{
+    uintptr_t busy = thread->busy;
+    if (busy && (position < busy || position > thread->writer.identity.stack_top))
+        return false;
+
+    thread->busy = position;
+    thread->writer.cursor.limit = NULL;
+    handler_fence();
+    return true;
+}
+
+SONDE_INLINE void release(struct sonde_thread *thread, uintptr_t position)
+{
+    for (;;) {
+        handler_fence();
+        if (thread->has_fast_path && thread->blindness == SONDE_SEEING)
+            thread->writer.cursor.limit = thread->writer.end;
+        thread->busy = 0;
+
+        if (!thread->backlog.count)
+            return;
+        acquire(thread, position);
+        if (thread->backlog.count)
+            write_backlog(thread);
+    }
+}
+
+/* Reads the clock so that every handler that ran before that moment is already written. */
+SONDE_INLINE uint64_t ordered_now(struct sonde_thread *thread)
+{
+    for (;;) {
+        uint64_t time = sonde_probe_now(thread->writer.probe);
+        if (!thread->backlog.count)
+            return time;
+        write_backlog(thread);
+    }
+}
+
+void sonde_thread_event(struct sonde_thread *thread, unsigned kind, uint64_t code,
+                        uintptr_t address, uintptr_t position)
+{
+    if (!acquire(thread, position)) {
+        defer(thread, kind, address, position);
+        return;
+    }
+
+    if (sonde_probe_is_recording(thread->writer.probe)) {
+        write_event(thread, kind, code, address, position, ordered_now(thread));
+    } else {
+        if (thread->blindness == SONDE_SEEING)
+            notice_pause(thread);
+        sonde_shadow_track(&thread->shadow, kind, address, position);
+    }
+    release(thread, position);
+}
+
+void sonde_thread_record(struct sonde_thread *thread, enum sonde_record type,
+                         const uint64_t *fields, size_t count)
+{
+    struct sonde_probe *probe = thread->writer.probe;
+    if (probe->closed)
+        return;
+
+    /* The backlog holds events only. */
+    if (!acquire(thread, HERE)) {
+        add_unreported(thread, 1);
+        return;
+    }
+
+    uint64_t time = ordered_now(thread);
+    if (thread->blindness != SONDE_SEEING && sonde_probe_is_recording(probe))
+        catch_up(thread, time);
+    if (!sonde_writer_record(&thread->writer, type, time, fields, count))
+        lose_event(thread);
+    release(thread, HERE);
+}
+
+void sonde_thread_settle(struct sonde_thread *thread)
+{
+    struct sonde_probe *probe = thread->writer.probe;
+
+    thread->busy = 0;
+    acquire(thread, HERE);
+    uint64_t time = ordered_now(thread);
+    if (thread->lost && !probe->closed && !catch_up(thread, time))
+        publish_lost(thread);
+    release(thread, HERE);
+}
+
+void sonde_thread_finish(struct sonde_thread *thread)
+{
+    struct sonde_writer *writer = &thread->writer;
+
+    sonde_thread_settle(thread);
+    acquire(thread, HERE);
+    if (writer->sequence && !writer->probe->closed)
+        sonde_writer_record(writer, SONDE_RECORD_END, ordered_now(thread), writer->identity.name,
+                            SONDE_NAME_WORDS);
+    sonde_writer_release(writer);
+}

@@ -1,0 +1,65 @@
+/*
+ * One traced thread. These functions belong to that thread and to its signal or interrupt
+ * handlers, which may interrupt them at any instruction.
+ */
+#ifndef SONDE_CORE_THREAD_H
+#define SONDE_CORE_THREAD_H
+
+#include "shadow.h"
+
+struct sonde_deferred {
+    struct sonde_frame frame;
+    uint64_t time;
+};
+
+/* Events of handlers that interrupted the probe, held until the probe is done. */
+struct sonde_backlog {
+    struct sonde_deferred *events; /* the port's memory; events beyond it are lost and counted */
+    size_t capacity;
+    size_t written;
+    sonde_flag count;
+};
+
+/* Why events are going to the shadow. */
+enum sonde_blindness {
+    SONDE_SEEING,
+    SONDE_BLIND_PAUSED,
+    SONDE_BLIND_FULL,
+};
+
+struct sonde_thread {
+    struct sonde_writer writer;
+    volatile uint64_t *restart_word; /* the kernel's rseq_cs field; any word if there is none */
+    bool has_fast_path;
+
+    volatile uintptr_t busy; /* the stack position of the call that is inside the probe, or 0 */
+    struct sonde_backlog backlog;
+
+    enum sonde_blindness blindness;
+    struct sonde_shadow shadow;
+    uintptr_t lost;
+    uintptr_t lost_published;
+};
+
+/* The port sets the identity, the shadow's memory and the backlog's, and zeroes the rest first. */
+SONDE_INTERNAL void sonde_thread_start(struct sonde_thread *thread, struct sonde_probe *probe);
+
+/* Records an enter or a leave. `code` is the address's code, or 0 to have the port locate it. */
+SONDE_INTERNAL void sonde_thread_event(struct sonde_thread *thread, unsigned kind, uint64_t code,
+                                       uintptr_t address, uintptr_t position);
+
+/* Writes a record, also during a pause. */
+SONDE_INTERNAL void sonde_thread_record(struct sonde_thread *thread, enum sonde_record type,
+                                        const uint64_t *fields, size_t count);
+
+/* Carries out a request of <sonde/probe.h>. */
+SONDE_INTERNAL void sonde_thread_request(struct sonde_thread *thread, int request,
+                                         const void *argument, size_t size);
+
+/* Writes out whatever is held back, when no interrupted probe call will ever continue. */
+SONDE_INTERNAL void sonde_thread_settle(struct sonde_thread *thread);
+
+/* Ends the thread's stream and gives its block back. */
+SONDE_INTERNAL void sonde_thread_finish(struct sonde_thread *thread);
+
+#endif

@@ -1,0 +1,20 @@
+/* The hooks of -finstrument-functions, for processors that have none written in assembly. */
+#include "runtime.h"
+
+#ifndef __x86_64__
+
+void __cyg_profile_func_enter(void *function, void *call_site)
+{
+    (void)call_site;
+    if (sonde_module_runtime)
+        sonde_module_runtime->event(SONDE_ENTER_LOOSE, (uintptr_t)function, SONDE_CALLER_POSITION);
+}
+
+void __cyg_profile_func_exit(void *function, void *call_site)
+{
+    if (sonde_module_runtime)
+        sonde_module_runtime->event(SONDE_LEAVE_LOOSE, (uintptr_t)function,
+                                    SONDE_LEAVE_POSITION(call_site));
+}
+
+#endif

@@ -1,0 +1,278 @@
+/*
+ * The hooks on x86-64. Three compiler conventions lead to one fast path:
+ *
+ *     __fentry__, __return__           gcc -fprofile -mfentry -minstrument-return=call
+ *     sonde_framed_enter, _leave       clang's hooks as `sonde cc` renames them; rbp is valid
+ *     __cyg_profile_func_enter, _exit  -finstrument-functions; nothing is known about the frame
+ */
+#include "runtime.h"
+
+#ifdef __x86_64__
+
+#ifdef __CET__
+#include <cet.h>
+#else
+#define _CET_ENDBR
+#endif
+
+    .hidden sonde_module_span
+    .hidden sonde_module_runtime
+    .text
+
+.macro FUNCTION name, exported=0
+    .p2align 6
+    .globl \name
+    .type \name, @function
+.if \exported == 0
+    .hidden \name
+.endif
+\name:
+    .cfi_startproc
+    _CET_ENDBR
+.endm
+
+.macro END name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+/*
+ * Stores one event and runs \done, or jumps to \slow having stored nothing.
+ * In: rsi = this module's span; \address, \position = operands that these registers are no part
+ * of. Clobbers rax, rdx, rsi, rdi and the flags, and no stack.
+ *
+ * From the clock read to the store is a restartable sequence: if a signal or preemption lands in
+ * it, the kernel sends us back to its start, so a handler's events never interleave with ours.
+ * The store is the commit. A restart after the cursor has moved leaves a zero word behind.
+ */
+.macro EVENT kind, address, position, done, slow
+    mov \address, %rdi
+    sub SPAN_START(%rsi), %rdi
+    cmp SPAN_SIZE(%rsi), %rdi
+    jae .Lother_module\@
+.Llocated\@:
+    add SPAN_CODE(%rsi), %rdi
+.if \kind
+    or $(\kind << SONDE_KIND_SHIFT), %edi
+.endif
+    mov SPAN_TLS_OFFSET(%rsi), %rsi
+    mov %fs:(%rsi), %rsi
+
+.Lrestart\@:
+    mov THREAD_RESTART_WORD(%rsi), %rdx
+    lea .Ldescriptor\@(%rip), %rax
+    mov %rax, (%rdx)
+.Lstart\@:
+    mov THREAD_PROBE(%rsi), %rax
+    cmpl $PROBE_MODE_COUNTER, PROBE_MODE(%rax)
+    jb .Lcpu_clock\@
+    ja .Lgive_up\@
+    mov PROBE_COUNTER(%rax), %rax
+    mov (%rax), %rax
+    jmp .Ltimed\@
+.Lcpu_clock\@:
+    rdtsc
+    shl $32, %rdx
+    or %rdx, %rax
+.Ltimed\@:
+    sub THREAD_TIME_BASE(%rsi), %rax
+    cmp $SONDE_TICKS_WINDOW, %rax
+    jae .Lgive_up\@
+    lea \position, %rdx
+    sub THREAD_STACK_BASE(%rsi), %rdx
+    cmp $SONDE_STACK_WINDOW, %rdx
+    jae .Lgive_up\@
+    shl $SONDE_TICKS_SHIFT, %rax
+    shl $(SONDE_STACK_SHIFT - SONDE_STACK_ALIGN_BITS), %rdx
+    or %rdi, %rdx
+    or %rdx, %rax
+    mov THREAD_NEXT(%rsi), %rdx
+    cmp THREAD_LIMIT(%rsi), %rdx
+    jae .Lgive_up\@
+    add $8, %rdx
+    mov %rdx, THREAD_NEXT(%rsi)
+    mov %rax, -8(%rdx)
+.Lcommitted\@:
+    /* The kernel would follow a stale pointer into a library that has been unloaded. */
+    mov THREAD_RESTART_WORD(%rsi), %rdx
+    movq $0, (%rdx)
+    \done
+
+.Lgive_up\@:
+    mov THREAD_RESTART_WORD(%rsi), %rdx
+    movq $0, (%rdx)
+    jmp \slow
+
+.Lother_module\@:
+    mov SPAN_FIRST(%rsi), %rsi
+.Lnext_module\@:
+    mov \address, %rdi
+    sub SPAN_START(%rsi), %rdi
+    cmp SPAN_SIZE(%rsi), %rdi
+    jb .Llocated\@
+    mov SPAN_NEXT(%rsi), %rsi
+    test %rsi, %rsi
+    jnz .Lnext_module\@
+    jmp \slow
+
+    .byte 0x0f, 0xb9, 0x3d /* ud1, with the signature as its operand */
+    .long RESTART_SIGNATURE
+.Labort\@:
+    jmp .Lrestart\@
+
+    .pushsection .data.rel.ro.local, "aw"
+    .p2align 5
+.Ldescriptor\@:
+    .long 0, 0
+    .quad .Lstart\@, .Lcommitted\@ - .Lstart\@, .Labort\@
+    .popsection
+.endm
+
+/* gcc's hooks run with arguments or results in registers. The fast path saves to the red zone. */
+.macro SAVE_SCRATCH
+    mov %rax, -8(%rsp)
+    mov %rdx, -16(%rsp)
+    mov %rsi, -24(%rsp)
+    mov %rdi, -32(%rsp)
+.endm
+
+.macro RESTORE_AND_RETURN
+    mov -8(%rsp), %rax
+    mov -16(%rsp), %rdx
+    mov -24(%rsp), %rsi
+    mov -32(%rsp), %rdi
+    ret
+.endm
+
+.macro TRANSPARENT_HOOK name, kind
+FUNCTION \name
+    cmpq $0, sonde_module_span(%rip)
+    je 2f
+    SAVE_SCRATCH
+    mov sonde_module_span(%rip), %rsi
+    EVENT \kind, (%rsp), 8(%rsp), RESTORE_AND_RETURN, 1f
+1:
+    mov $\kind, %edi
+    jmp transparent_slow_path
+2:
+    ret
+END \name
+.endm
+
+TRANSPARENT_HOOK __fentry__, SONDE_ENTER
+TRANSPARENT_HOOK __return__, SONDE_LEAVE
+
+/* In: edi = kind, with the scratch registers saved. The runtime uses no vector register. */
+    .type transparent_slow_path, @function
+transparent_slow_path:
+    .cfi_startproc
+    sub $32, %rsp
+    .cfi_adjust_cfa_offset 32
+    push %rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset %rbp, 0
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    push %rcx
+    push %r8
+    push %r9
+    push %r10
+    push %r11
+    and $-16, %rsp
+
+    mov 40(%rbp), %rsi
+    lea 48(%rbp), %rdx
+    mov sonde_module_runtime(%rip), %rax
+    call *8(%rax)
+
+    mov -8(%rbp), %rcx
+    mov -16(%rbp), %r8
+    mov -24(%rbp), %r9
+    mov -32(%rbp), %r10
+    mov -40(%rbp), %r11
+    leave
+    .cfi_def_cfa %rsp, 40
+    .cfi_restore %rbp
+    add $32, %rsp
+    .cfi_adjust_cfa_offset -32
+    RESTORE_AND_RETURN
+END transparent_slow_path
+
+/* The other hooks are ordinary functions. In: rdi = the function, rcx = its position. */
+.macro ORDINARY_EVENT kind
+    mov sonde_module_span(%rip), %rsi
+    test %rsi, %rsi
+    jz 2f
+    mov %rdi, %r8
+    EVENT \kind, %r8, (%rcx), ret, 1f
+1:
+    mov $\kind, %edi
+    mov %r8, %rsi
+    mov %rcx, %rdx
+    mov sonde_module_runtime(%rip), %rax
+    jmp *8(%rax)
+2:
+    ret
+.endm
+
+#ifdef SONDE_PRELOAD
+#define EXPORTED 1
+#else
+#define EXPORTED 0
+#endif
+
+FUNCTION __cyg_profile_func_enter, EXPORTED
+    lea 8(%rsp), %rcx
+.Lloose_enter:
+    ORDINARY_EVENT SONDE_ENTER_LOOSE
+END __cyg_profile_func_enter
+
+/* A hook that returns to the call site was jumped to, and the function's frame is already gone. */
+FUNCTION __cyg_profile_func_exit, EXPORTED
+    lea 8(%rsp), %rcx
+.Lloose_leave:
+    cmp (%rsp), %rsi
+    cmove %rsp, %rcx
+    ORDINARY_EVENT SONDE_LEAVE_LOOSE
+END __cyg_profile_func_exit
+
+FUNCTION sonde_framed_enter
+    lea 8(%rbp), %rcx
+.Lexact_enter:
+    ORDINARY_EVENT SONDE_ENTER
+END sonde_framed_enter
+
+FUNCTION sonde_framed_leave
+    lea 8(%rbp), %rcx
+    jmp .Lloose_leave
+END sonde_framed_leave
+
+/*
+ * clang instruments before link-time inlining, so an inlined function shares its host's frame.
+ * With functions aligned, a call from a function's own first bytes can only be a real entry.
+ */
+FUNCTION sonde_framed_enter_lto
+    lea 8(%rbp), %rcx
+    mov (%rsp), %rax
+    sub %rdi, %rax
+    cmp $LTO_FUNCTION_ALIGNMENT, %rax
+    jbe .Lexact_enter
+    jmp .Lloose_enter
+END sonde_framed_enter_lto
+
+/* Under a name of its own, so that `sonde cc` does not take out the calls of inlined functions. */
+FUNCTION sonde_framed_leave_lto
+    lea 8(%rbp), %rcx
+    jmp .Lloose_leave
+END sonde_framed_leave_lto
+
+/* A function that does nothing, as gcc instruments it: what calibration calls. */
+FUNCTION sonde_empty_function
+    call __fentry__
+    call __return__
+    ret
+END sonde_empty_function
+
+#endif
+
+    .section .note.GNU-stack, "", %progbits

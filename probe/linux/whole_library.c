@@ -1,0 +1,8 @@
+/* Everything that a library links, as one file: for targets that have no prebuilt archive. */
+#include "../hooks/generic.c"
+#include "../hooks/module.c"
+#include "wrap_signal_stack.c"
+
+#ifdef __GLIBC__
+#include "wrap_context.c"
+#endif

@@ -1,0 +1,56 @@
+# This code runs inside other people's programs, with glibc or musl. So it takes none of the
+# build's hardening or sanitizers, and on x86-64 it leaves the vector registers alone.
+probe_arguments = [
+  '-fno-sanitize=all',
+  '-fno-stack-protector',
+  '-fno-builtin',
+  '-fno-lto',
+  '-fno-profile-arcs',
+  '-U_FORTIFY_SOURCE',
+  '-U_FILE_OFFSET_BITS',
+  '-O2',
+]
+probe_arguments += compiler.get_supported_arguments('-fno-tree-loop-distribute-patterns')
+if host_machine.cpu_family() == 'x86_64'
+  probe_arguments += '-mgeneral-regs-only'
+endif
+
+runtime_files = files(
+  'core/whole.c',
+  'hooks/generic.c',
+  'hooks/x86_64.S',
+  'linux/modules.c',
+  'linux/process.c',
+  'linux/runtime.c',
+  'linux/threads.c',
+)
+
+static_library(
+  'sonde-probe',
+  runtime_files,
+  'hooks/module.c',
+  'linux/linked.c',
+  'linux/wrap_context.c',
+  'linux/wrap_signal_stack.c',
+  c_args: probe_arguments,
+  include_directories: public_includes,
+  pic: true,
+  install: true,
+  install_dir: probe_library_dir,
+)
+
+# Naming no C library lets it load under either. Lazy binding would clobber registers in a hook.
+shared_module(
+  'sonde-preload',
+  runtime_files,
+  'linux/preload.c',
+  c_args: probe_arguments + '-DSONDE_PRELOAD',
+  link_args: ['-fno-sanitize=all', '-nostdlib', '-Wl,-z,now', '-lgcc'],
+  include_directories: public_includes,
+  install: true,
+  install_dir: probe_library_dir,
+)
+
+foreach folder : ['core', 'hooks', 'linux']
+  install_subdir(folder, install_dir: probe_source_dir)
+endforeach
