@@ -1,0 +1,72 @@
+#include "base/map.h"
+
+#include "base/memory.h"
+
+#define FIRST_SIZE 16
+
+static struct map_slot *find_slot(const struct map *map, uint64_t key)
+{
+    size_t index = map_home(map, key);
+
+    while (map->slots[index].value && map->slots[index].key != key)
+        index = (index + 1) & map->mask;
+    return &map->slots[index];
+}
+
+static void grow(struct map *map)
+{
+    struct map old = *map;
+    size_t size = old.slots ? (old.mask + 1) * 2 : FIRST_SIZE;
+
+    map->slots = memory_zeroed(size, sizeof(*map->slots));
+    map->mask = size - 1;
+    for (size_t i = 0; old.slots && i <= old.mask; i++) {
+        if (old.slots[i].value)
+            *find_slot(map, old.slots[i].key) = old.slots[i];
+    }
+    free(old.slots);
+}
+
+void map_put(struct map *map, uint64_t key, uint64_t value)
+{
+    if (!map->slots || map->count * 2 >= map->mask)
+        grow(map);
+
+    struct map_slot *slot = find_slot(map, key);
+    map->count += !slot->value;
+    *slot = (struct map_slot){key, value};
+}
+
+void map_remove(struct map *map, uint64_t key)
+{
+    if (!map_get(map, key))
+        return;
+
+    size_t hole = (size_t)(find_slot(map, key) - map->slots);
+    map->slots[hole] = (struct map_slot){0};
+    map->count--;
+
+    /* Whatever was placed past the hole must still be found from its home. */
+    for (size_t i = (hole + 1) & map->mask; map->slots[i].value; i = (i + 1) & map->mask) {
+        struct map_slot moved = map->slots[i];
+        map->slots[i] = (struct map_slot){0};
+        *find_slot(map, moved.key) = moved;
+    }
+}
+
+void map_free(struct map *map)
+{
+    free(map->slots);
+    *map = (struct map){0};
+}
+
+uint64_t map_key_of_text(uint64_t seed, const char *text)
+{
+    /* FNV-1a, with the end of the text hashed too. */
+    const uint64_t prime = UINT64_C(0x100000001b3);
+    uint64_t hash = (seed ^ UINT64_C(0xcbf29ce484222325)) * prime;
+
+    for (; text && *text; text++)
+        hash = (hash ^ (unsigned char)*text) * prime;
+    return hash * prime;
+}

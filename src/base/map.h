@@ -1,0 +1,48 @@
+/* A hash table from 64-bit keys to non-zero 64-bit values. All zero is an empty one. */
+#ifndef BASE_MAP_H
+#define BASE_MAP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct map_slot {
+    uint64_t key;
+    uint64_t value;
+};
+
+struct map {
+    struct map_slot *slots;
+    size_t mask;
+    size_t count;
+};
+
+static inline size_t map_home(const struct map *map, uint64_t key)
+{
+    return (size_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> 36) & map->mask;
+}
+
+/* Returns 0 if the key is absent. */
+static inline uint64_t map_get(const struct map *map, uint64_t key)
+{
+    if (!map->slots)
+        return 0;
+
+    size_t index = map_home(map, key);
+    while (map->slots[index].key != key && map->slots[index].value)
+        index = (index + 1) & map->mask;
+    return map->slots[index].value;
+}
+
+static inline void *map_get_pointer(const struct map *map, uint64_t key)
+{
+    return (void *)(uintptr_t)map_get(map, key);
+}
+
+void map_put(struct map *map, uint64_t key, uint64_t value);
+void map_remove(struct map *map, uint64_t key);
+void map_free(struct map *map);
+
+/* A key for a text, which may be null. Pass an earlier key, or any number, to combine with. */
+uint64_t map_key_of_text(uint64_t seed, const char *text);
+
+#endif

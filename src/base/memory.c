@@ -1,0 +1,57 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static void *required(void *memory)
+{
+    if (!memory) {
+        fputs("sonde: out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    return required(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *memory_resize(void *memory, size_t count, size_t size)
+{
+    return required(reallocarray(memory, count ? count : 1, size));
+}
+
+char *text_copy(const char *text)
+{
+    return text ? required(strdup(text)) : NULL;
+}
+
+char *text_copy_bytes(const void *bytes, size_t length)
+{
+    return required(strndup(length ? bytes : "", length));
+}
+
+char *text_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return required(length < 0 ? NULL : text);
+}
+
+void text_replace(char **text, char *replacement)
+{
+    free(*text);
+    *text = replacement;
+}
+
+void text_append(char **text, const char *separator, const char *addition)
+{
+    text_replace(text,
+                 *text ? text_format("%s%s%s", *text, separator, addition) : text_copy(addition));
+}

@@ -1,0 +1,41 @@
+/*
+ * Allocation that does not return null. Sizes that come from input are checked against limits
+ * first, so running out of memory is the machine's state and not the input's: it aborts.
+ */
+#ifndef BASE_MEMORY_H
+#define BASE_MEMORY_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* For qsort(): negative, zero or positive. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+__attribute__((returns_nonnull)) void *memory_zeroed(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t count, size_t size);
+
+#define memory_new(type) ((type *)memory_zeroed(1, sizeof(type)))
+
+/* Copies null as null. */
+char *text_copy(const char *text);
+char *text_copy_bytes(const void *bytes, size_t length);
+PRINTF_LIKE(1) char *text_format(const char *format, ...);
+
+/* Frees what `*text` held, and gives it `replacement` to own. */
+void text_replace(char **text, char *replacement);
+
+/* Adds to a text, which may be null; if it is not, the separator goes between. */
+void text_append(char **text, const char *separator, const char *addition);
+
+#endif

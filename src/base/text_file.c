@@ -1,0 +1,75 @@
+#include "base/text_file.h"
+
+#include <iconv.h>
+
+#define BLANKS " \t\f\v"
+
+static bool starts_with(const byte_buffer *text, const char *mark)
+{
+    return text->count >= strlen(mark) && memcmp(text->items, mark, strlen(mark)) == 0;
+}
+
+/* With no mark, a first character from ASCII gives UTF-16 away. */
+static const char *wide_encoding(const byte_buffer *text)
+{
+    const uint8_t *start = text->items;
+    bool is_long = text->count >= 4;
+
+    if (starts_with(text, "\xff\xfe") || (is_long && start[0] && !start[1] && !start[3]))
+        return "UTF-16LE";
+    if (starts_with(text, "\xfe\xff") || (is_long && !start[0] && start[1] && !start[2]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+/* Keeps what precedes any invalid character. */
+static void convert(byte_buffer *text, const char *encoding)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return;
+
+    byte_buffer narrow = {0};
+    vector_reserve(&narrow, 2 * text->count);
+    char *input = (char *)text->items;
+    char *output = (char *)narrow.items;
+    size_t room = narrow.capacity;
+    iconv(converter, &input, &text->count, &output, &room);
+    iconv_close(converter);
+
+    narrow.count = narrow.capacity - room;
+    vector_free(text);
+    *text = narrow;
+}
+
+void text_normalise(byte_buffer *text)
+{
+    const char *encoding = wide_encoding(text);
+    if (encoding)
+        convert(text, encoding);
+
+    size_t kept = 0;
+    for (size_t i = starts_with(text, "\xef\xbb\xbf") ? 3 : 0; i < text->count; i++) {
+        uint8_t byte = text->items[i];
+        if (byte == '\r' && i + 1 < text->count && text->items[i + 1] == '\n')
+            continue;
+        text->items[kept++] = byte == '\r' || byte == '\0' ? '\n' : byte;
+    }
+    text->count = kept;
+    vector_push(text, '\0');
+}
+
+char *text_next_line(char **cursor)
+{
+    if (!**cursor)
+        return NULL;
+
+    char *line = *cursor + strspn(*cursor, BLANKS);
+    size_t length = strcspn(line, "\n");
+    *cursor = line + length + (line[length] == '\n');
+
+    while (length && strchr(BLANKS, line[length - 1]))
+        length--;
+    line[length] = '\0';
+    return line;
+}

@@ -1,0 +1,71 @@
+/* What a live source adds to a stream, and how it describes itself to the command line. */
+#ifndef RECORDING_CAPTURE_H
+#define RECORDING_CAPTURE_H
+
+#include "base/child.h"
+#include "base/options.h"
+#include "recording/stream.h"
+
+struct library;
+
+struct capture_plan {
+    char *const *command;          /* or null */
+    const struct account *account; /* whom it runs as, or null */
+    struct library *library;       /* where names come from; it outlives the capture */
+    bool starts_paused;
+};
+
+struct capture {
+    struct stream stream;
+
+    text_list environment; /* NAME=VALUE settings for the command */
+    uint64_t idle_time;    /* how long to sleep after STEP_IDLE, in nanoseconds */
+
+    /* The command's process exists, and has not run an instruction of the command. May be null. */
+    bool (*attach)(struct capture *capture, pid_t pid, struct error *error);
+
+    /* Returns once it has taken effect. */
+    void (*pause)(struct capture *capture, bool paused);
+
+    /* Delivers everything that has happened so far. With `to_now`, open calls are timed to now. */
+    bool (*flush)(struct capture *capture, struct sink *sink, bool to_now, struct error *error);
+
+    /* Lets go of the target, and delivers the rest; to nobody, if the sink is null. */
+    bool (*stop)(struct capture *capture, struct sink *sink, struct error *error);
+
+    /* After stop(): fails, saying why, if there was nothing to record. May be null. */
+    bool (*verify)(struct capture *capture, struct error *error);
+};
+
+enum verdict {
+    VERDICT_GOOD,
+    VERDICT_LIMITED, /* it works, less well */
+    VERDICT_BAD,
+};
+
+/* A line of `sonde doctor`. It owns its texts. */
+struct finding {
+    enum verdict verdict;
+    const char *subject;
+    char *text;
+    char *remedy; /* or null */
+};
+
+typedef VECTOR(struct finding) finding_list;
+
+struct source {
+    const char *name;
+    const char *summary;
+    const char *examples;
+
+    const struct option_spec *options;
+    size_t settings_size; /* the settings start all zero */
+
+    /* Judges the command line alone. A failure is wrong usage. */
+    bool (*check)(const void *settings, const struct capture_plan *plan, struct error *error);
+    struct capture *(*open)(const void *settings, const struct capture_plan *plan,
+                            struct error *error);
+    void (*diagnose)(finding_list *findings);
+};
+
+#endif

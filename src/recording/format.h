@@ -1,0 +1,40 @@
+/* A kind of file that can be read as a stream. */
+#ifndef RECORDING_FORMAT_H
+#define RECORDING_FORMAT_H
+
+#include "base/bytes.h"
+#include "base/options.h"
+#include "recording/stream.h"
+
+#include <stdio.h>
+
+/* How much of a file's start a format gets to recognise it by. */
+#define FORMAT_SNIFF_SIZE 65536
+
+struct library;
+
+/* The descriptor, the path and the rest outlive the stream, and stay the caller's. */
+struct format_input {
+    int descriptor; /* a regular file, to be read with file_read_at() */
+    uint64_t size;
+    const char *path; /* for messages, and to find files beside it */
+    struct library *library;
+    const void *settings; /* of the format's own options */
+    enum unit unit;       /* what --unit asks for, or UNITS */
+};
+
+struct format {
+    const char *name;
+
+    /* Options that every reading command then takes; may be null. The settings start all zero. */
+    const struct option_spec *options;
+    size_t settings_size;
+
+    bool (*recognise)(struct bytes start, uint64_t file_size);
+    struct stream *(*open)(const struct format_input *input, struct error *error);
+
+    /* Lists packets for `sonde dump`, which otherwise lists the stream's events. May be null. */
+    bool (*dump)(const struct format_input *input, FILE *output, struct error *error);
+};
+
+#endif

@@ -1,0 +1,30 @@
+/* One pass over a .sonde file: reads its catalog, and finds its chunks without reading events. */
+#ifndef RECORDING_INDEX_H
+#define RECORDING_INDEX_H
+
+#include "recording/catalog.h"
+#include "recording/chunk.h"
+
+struct chunk_place {
+    uint64_t offset; /* of its header */
+    struct chunk_header header;
+};
+
+struct chunk_index {
+    VECTOR(struct chunk_place) chunks; /* of every type, in the file's order */
+    uint64_t file_size;
+};
+
+/* Whether a file that starts with these bytes is a recording, or the cut start of one. */
+bool index_recognise(const uint8_t *start, size_t size);
+
+/* Damage and a cut end are noted in the catalog; they are not errors. */
+bool index_read(int descriptor, const char *path, struct chunk_index *index,
+                struct catalog *catalog, struct error *error);
+
+/* Replaces `payload`'s contents. Returns false if they cannot be read or fail their checksum. */
+bool index_read_payload(int descriptor, const struct chunk_place *place, byte_buffer *payload);
+
+void index_note_damage(struct catalog *catalog, uint64_t offset, uint64_t lost);
+
+#endif

@@ -1,0 +1,210 @@
+#include "recording/reader.h"
+
+#include "base/workers.h"
+#include "recording/columns.h"
+
+/* Chunks are read and decompressed in groups: one group, while the one before it is decoded. */
+#define GROUP_SIZE 8
+
+struct loaded_chunk {
+    struct columns columns;
+    bool is_sound;
+};
+
+struct thread_progress {
+    struct column_position position;
+    uint32_t next_sequence;
+    size_t chunks_left;
+};
+
+struct reader {
+    struct stream stream;
+    int descriptor;
+    struct chunk_index index;
+    VECTOR(const struct chunk_place *) order;
+    VECTOR(struct thread_progress) threads;
+
+    size_t loaded;  /* how many of `order` */
+    size_t decoded;
+    struct loaded_chunk slots[2 * GROUP_SIZE];
+    struct section_codec codec;
+    byte_buffer payload;
+    struct workers *workers;
+    struct batcher batcher;
+};
+
+/* One step's two jobs. */
+struct round {
+    struct reader *reader;
+    size_t decode_until;
+    size_t load_until;
+    struct sink *sink;
+    struct error *error;
+    bool failed;
+};
+
+static void load_chunk(struct reader *reader, size_t number)
+{
+    struct loaded_chunk *slot = &reader->slots[number % COUNT_OF(reader->slots)];
+    byte_buffer *payload = &reader->payload;
+
+    slot->is_sound =
+        index_read_payload(reader->descriptor, reader->order.items[number], payload) &&
+        columns_unpack(&slot->columns, &reader->codec, bytes_over(payload->items, payload->count));
+}
+
+static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink,
+                         struct error *error)
+{
+    const struct chunk_place *place = reader->order.items[number];
+    const struct chunk_header *header = &place->header;
+    const struct loaded_chunk *slot = &reader->slots[number % COUNT_OF(reader->slots)];
+    struct thread_progress *thread = &reader->threads.items[header->thread];
+    struct column_position *position = &thread->position;
+    struct batcher *batcher = &reader->batcher;
+
+    batcher_begin(batcher, sink, header->thread, header->start);
+    bool is_sound = slot->is_sound &&
+                    columns_decode(&slot->columns, header, header->sequence == thread->next_sequence,
+                                   position, reader->stream.catalog, batcher);
+    thread->next_sequence = header->sequence + 1;
+
+    if (!is_sound) {
+        index_note_damage(reader->stream.catalog, place->offset, header->count);
+        for (; position->depth; position->depth--)
+            batcher_add(batcher, EVENT_SUSPEND, 0, position->time);
+        position->time = MAX(position->time, header->end);
+        batcher_add(batcher, EVENT_SKIP, SKIP_GAP, position->time);
+    }
+    return batcher_finish(batcher, --thread->chunks_left == 0, error);
+}
+
+static void do_job(void *context, size_t job, size_t worker)
+{
+    struct round *round = context;
+    struct reader *reader = round->reader;
+    (void)worker;
+
+    if (job == 0) {
+        for (; reader->decoded < round->decode_until && !round->failed; reader->decoded++)
+            round->failed = !decode_chunk(reader, reader->decoded, round->sink, round->error);
+    } else {
+        for (; reader->loaded < round->load_until; reader->loaded++)
+            load_chunk(reader, reader->loaded);
+    }
+}
+
+static enum step step_reader(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    if (reader->decoded == reader->order.count)
+        return STEP_END;
+
+    struct round round = {
+        .reader = reader,
+        .decode_until = reader->loaded,
+        .load_until = MIN(reader->loaded + GROUP_SIZE, reader->order.count),
+        .sink = sink,
+        .error = error,
+    };
+    workers_run(reader->workers, 2, do_job, &round);
+    stream->progress = (double)reader->decoded / (double)reader->order.count;
+    return round.failed ? STEP_FAILED : STEP_BUSY;
+}
+
+static void close_reader(struct stream *stream)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+
+    workers_free(reader->workers);
+    for (size_t i = 0; i < COUNT_OF(reader->slots); i++)
+        columns_free(&reader->slots[i].columns);
+    section_codec_free(&reader->codec);
+    vector_free(&reader->payload);
+    vector_free(&reader->threads);
+    vector_free(&reader->order);
+    vector_free(&reader->index.chunks);
+    catalog_free(stream->catalog);
+    free(reader);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct chunk_place *a = *(const struct chunk_place *const *)left;
+    const struct chunk_place *b = *(const struct chunk_place *const *)right;
+
+    return a->header.start != b->header.start ? COMPARE(a->header.start, b->header.start)
+                                              : COMPARE(a->offset, b->offset);
+}
+
+static void plan_order(struct reader *reader)
+{
+    struct catalog *catalog = reader->stream.catalog;
+
+    vector_each(place, &reader->index.chunks) {
+        if (place->header.type != CHUNK_EVENTS)
+            continue;
+        if (place->header.thread >= MOST_THREADS) {
+            index_note_damage(catalog, place->offset, place->header.count);
+            continue;
+        }
+        vector_reach(&catalog->threads, place->header.thread);
+        vector_reach(&reader->threads, place->header.thread)->chunks_left++;
+        vector_push(&reader->order, place);
+    }
+    vector_sort(&reader->order, compare_starts);
+}
+
+struct stream *reader_open(int descriptor, const char *path, struct error *error)
+{
+    struct reader *reader = memory_new(struct reader);
+    reader->descriptor = descriptor;
+    reader->stream = (struct stream){
+        .catalog = catalog_create("unknown", UNIT_NANOSECONDS, OFFERS_STACKS | OFFERS_TIMELINE),
+        .step = step_reader,
+        .close = close_reader,
+    };
+    if (!index_read(descriptor, path, &reader->index, reader->stream.catalog, error)) {
+        close_reader(&reader->stream);
+        return NULL;
+    }
+
+    plan_order(reader);
+    reader->workers = workers_create(reader->order.count > GROUP_SIZE
+                                         ? MIN(workers_processor_count(), 2)
+                                         : 1);
+    return &reader->stream;
+}
+
+bool reader_is(const struct stream *stream)
+{
+    return stream->step == step_reader;
+}
+
+const struct chunk_index *reader_index(const struct stream *stream)
+{
+    return &CONTAINER_OF(stream, struct reader, stream)->index;
+}
+
+const struct chunk_place *reader_current_chunk(const struct stream *stream)
+{
+    const struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    return reader->order.items[MIN(reader->decoded, reader->order.count - 1)];
+}
+
+void reader_select(struct stream *stream,
+                   bool (*wants)(void *context, uint32_t thread, uint64_t start, uint64_t end),
+                   void *context)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    size_t kept = 0;
+
+    vector_each(place, &reader->order) {
+        const struct chunk_header *header = &(*place)->header;
+        if (wants(context, header->thread, header->start, header->end))
+            reader->order.items[kept++] = *place;
+        else
+            reader->threads.items[header->thread].chunks_left--;
+    }
+    reader->order.count = kept;
+}

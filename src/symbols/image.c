@@ -1,0 +1,256 @@
+#include "symbols/image.h"
+
+#include "base/files.h"
+#include "base/units.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
+
+/* A smaller file is copied into memory, where overwriting it cannot reach. */
+#define SMALLEST_MAPPED (32 * MEBIBYTE)
+
+static Elf *open_elf(const char *path, struct error *error)
+{
+    struct stat status;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0) {
+        error_set_system(error, "cannot open %s", path);
+        return NULL;
+    }
+
+    Elf *elf = NULL;
+    elf_version(EV_CURRENT);
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) {
+        bool is_large = (uint64_t)status.st_size >= SMALLEST_MAPPED;
+        elf = elf_begin(descriptor, is_large ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
+    }
+    if (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0) {
+        error_set(error, "%s is not an ELF file", path);
+        elf_end(elf);
+        elf = NULL;
+    }
+    close(descriptor);
+    return elf;
+}
+
+static struct build_id read_build_id(Elf *elf)
+{
+    struct build_id id = {0};
+    const void *bytes;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+
+    if (size > 0 && size <= BUILD_ID_LONGEST) {
+        id.size = (size_t)size;
+        memcpy(id.bytes, bytes, id.size);
+    }
+    return id;
+}
+
+static Elf_Scn *find_section(Elf *elf, const char *name)
+{
+    size_t names;
+    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *found =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (found && strcmp(found, name) == 0 && header.sh_type != SHT_NOBITS)
+            return section;
+    }
+    return NULL;
+}
+
+/* Takes the path to free. With no build id to go by, the debug link's checksum decides. */
+static void try_debug_file(struct image *image, char *path, GElf_Word checksum)
+{
+    struct error ignored;
+    Elf *elf = image->debug_elf || strcmp(path, image->path) == 0 ? NULL : open_elf(path, &ignored);
+    free(path);
+    if (!elf)
+        return;
+
+    size_t size;
+    struct build_id id = read_build_id(elf);
+    const void *contents = elf_rawfile(elf, &size);
+    if (id.size ? build_id_equal(&id, &image->build_id) : crc32_z(0, contents, size) == checksum)
+        image->debug_elf = elf;
+    else
+        elf_end(elf);
+}
+
+static void try_debug_directory(struct image *image, const char *root, const char *directory)
+{
+    char hex[2 * BUILD_ID_LONGEST + 1];
+    if (image->build_id.size < 2)
+        return;
+
+    bytes_to_hex(image->build_id.bytes, image->build_id.size, hex);
+    try_debug_file(image, text_format("%s%s/.build-id/%.2s/%s.debug", root, directory, hex, hex + 2),
+                   0);
+}
+
+/* The places are those that GDB looks in. */
+static void find_debug_file(struct image *image, const struct symbol_search *search)
+{
+    vector_each(directory, &search->debug_directories)
+        try_debug_directory(image, "", *directory);
+    if (search->sysroot)
+        try_debug_directory(image, search->sysroot, SYSTEM_DEBUG_DIRECTORY);
+    try_debug_directory(image, "", SYSTEM_DEBUG_DIRECTORY);
+
+    GElf_Word checksum;
+    const char *link = dwelf_elf_gnu_debuglink(image->elf, &checksum);
+    if (link) {
+        char *directory = path_directory(image->path);
+        try_debug_file(image, text_format("%s/%s", directory, link), checksum);
+        try_debug_file(image, text_format("%s/.debug/%s", directory, link), checksum);
+        try_debug_file(image, text_format(SYSTEM_DEBUG_DIRECTORY "%s/%s", directory, link),
+                       checksum);
+        free(directory);
+    }
+}
+
+static enum symbol_rank rank_of(const GElf_Sym *symbol, bool is_function)
+{
+    unsigned binding = GELF_ST_BIND(symbol->st_info);
+
+    if (!is_function)
+        return binding == STB_LOCAL ? RANK_LOCAL_LABEL : RANK_GLOBAL_LABEL;
+    return binding == STB_LOCAL ? RANK_LOCAL : binding == STB_WEAK ? RANK_WEAK : RANK_GLOBAL;
+}
+
+static void add_symbol(struct image *image, Elf *elf, const GElf_Sym *entry, const char *name)
+{
+    unsigned type = GELF_ST_TYPE(entry->st_info);
+    bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    struct symbol symbol = {entry->st_value, entry->st_size, name, rank_of(entry, is_function), 0};
+
+    /* Arm's mapping symbols ($a, $t, $d, $x) and an assembler's own labels name nothing. */
+    if (!*name || *name == '$' || strncmp(name, ".L", 2) == 0 || entry->st_shndx == SHN_UNDEF)
+        return;
+    if (is_function && image->machine == EM_ARM)
+        symbol.address &= ~(uint64_t)1;
+    vector_push(&image->named, symbol);
+
+    GElf_Shdr section;
+    if (entry->st_shndx >= SHN_LORESERVE || !gelf_getshdr(elf_getscn(elf, entry->st_shndx), &section))
+        return;
+    bool is_inside = symbol.address - section.sh_addr < section.sh_size;
+    if (!is_inside || !(is_function || (section.sh_flags & SHF_EXECINSTR)))
+        return;
+
+    if (!is_function && type != STT_NOTYPE)
+        symbol = (struct symbol){.address = symbol.address, .name = "", .rank = RANK_BOUNDARY};
+    vector_push(&image->symbols, symbol);
+}
+
+/* Returns false if the file has no such table. */
+static bool read_symbols(struct image *image, Elf *elf, const char *table_name)
+{
+    GElf_Shdr header;
+    Elf_Scn *table = find_section(elf, table_name);
+    Elf_Data *data = table && gelf_getshdr(table, &header) ? elf_getdata(table, NULL) : NULL;
+    if (!data)
+        return false;
+
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+        const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
+        if (name)
+            add_symbol(image, elf, &entry, name);
+    }
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_ALLOC) &&
+            !(header.sh_flags & SHF_TLS))
+            vector_push(&image->symbols,
+                        (struct symbol){.address = header.sh_addr + header.sh_size, .name = ""});
+    }
+    return true;
+}
+
+struct image *image_open(const char *path, const struct symbol_search *search, struct error *error)
+{
+    Elf *elf = open_elf(path, error);
+    if (!elf)
+        return NULL;
+
+    GElf_Ehdr header;
+    struct image *image = memory_new(struct image);
+    image->path = text_copy(path);
+    image->elf = elf;
+    image->build_id = read_build_id(elf);
+    image->machine = gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
+
+    if (!find_section(elf, ".debug_info"))
+        find_debug_file(image, search);
+    if (!read_symbols(image, elf, ".symtab") && !read_symbols(image, image->debug_elf, ".symtab"))
+        read_symbols(image, elf, ".dynsym");
+    symbol_table_finish(&image->symbols);
+    return image;
+}
+
+void image_close(struct image *image)
+{
+    if (!image)
+        return;
+
+    lines_close(image->lines);
+    elf_end(image->elf);
+    elf_end(image->debug_elf);
+    vector_free(&image->symbols);
+    vector_free(&image->named);
+    vector_free(&image->text);
+    free(image->path);
+    free(image);
+}
+
+bool image_address_of(const struct image *image, const char *name, uint64_t *address)
+{
+    vector_each(symbol, &image->named) {
+        if (strcmp(symbol->name, name) == 0) {
+            *address = symbol->address;
+            return true;
+        }
+    }
+    return false;
+}
+
+struct source_place image_place_of_function(struct image *image, uint64_t address)
+{
+    if (!image->has_tried_lines && image->elf)
+        image->lines = lines_open(image->debug_elf ? image->debug_elf : image->elf);
+    image->has_tried_lines = true;
+    return image->lines ? lines_of_function(image->lines, address) : (struct source_place){0};
+}
+
+struct bytes image_section(const struct image *image, const char *name)
+{
+    Elf_Scn *section = find_section(image->elf, name);
+    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+
+    return data && data->d_buf ? bytes_over(data->d_buf, data->d_size) : bytes_over(NULL, 0);
+}
+
+struct bytes image_bytes_at(const struct image *image, uint64_t address, uint64_t *offset)
+{
+    size_t file_size = 0;
+    const char *file = image->elf ? elf_rawfile(image->elf, &file_size) : NULL;
+
+    GElf_Phdr segment;
+    for (int i = 0; file && gelf_getphdr(image->elf, i, &segment); i++) {
+        uint64_t within = address - segment.p_vaddr;
+        *offset = segment.p_offset + within;
+        if (segment.p_type == PT_LOAD && within < segment.p_filesz && *offset < file_size)
+            return bytes_over(file + *offset, MIN(segment.p_filesz - within, file_size - *offset));
+    }
+    return bytes_over(NULL, 0);
+}

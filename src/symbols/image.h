@@ -1,0 +1,48 @@
+/* What is known of one program or library: from an ELF file and its debug file, or from a list. */
+#ifndef SYMBOLS_IMAGE_H
+#define SYMBOLS_IMAGE_H
+
+#include "base/bytes.h"
+#include "recording/catalog.h"
+#include "symbols/lines.h"
+#include "symbols/table.h"
+
+/* Where to look for binaries and their debug files. All zero means the usual places. */
+struct symbol_search {
+    text_list elf_files;
+    text_list symbol_lists;
+    text_list debug_directories;
+    const char *sysroot;
+};
+
+struct image {
+    char *path;
+    struct build_id build_id;
+    unsigned machine; /* as in an ELF header; 0 for a list */
+    symbol_table symbols;
+    symbol_table named; /* every symbol as it was read, of any type, in no order */
+
+    Elf *elf; /* null for a list */
+    Elf *debug_elf;
+    byte_buffer text; /* a list's names */
+    struct lines *lines;
+    bool has_tried_lines;
+};
+
+/* Reads the file now, so that deleting or rebuilding it afterwards changes nothing. */
+struct image *image_open(const char *path, const struct symbol_search *search, struct error *error);
+
+void image_close(struct image *image);
+
+/* Returns false if no symbol has this name. */
+bool image_address_of(const struct image *image, const char *name, uint64_t *address);
+
+struct source_place image_place_of_function(struct image *image, uint64_t address);
+
+/* A section's contents; empty if there is no such section. */
+struct bytes image_section(const struct image *image, const char *name);
+
+/* The file's bytes from an address to the end of its segment, and where in the file they lie. */
+struct bytes image_bytes_at(const struct image *image, uint64_t address, uint64_t *offset);
+
+#endif

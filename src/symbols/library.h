@@ -1,0 +1,31 @@
+/* The binaries and symbol lists that the user named, and the search for any other. */
+#ifndef SYMBOLS_LIBRARY_H
+#define SYMBOLS_LIBRARY_H
+
+#include "base/options.h"
+#include "symbols/image.h"
+
+struct library {
+    struct symbol_search search;
+    VECTOR(struct image *) given; /* --elf first, then --symbols */
+    VECTOR(struct image *) found;
+};
+
+/* --elf, --symbols, --sysroot and --debug-dir, into a struct symbol_search. */
+extern const struct option_spec symbol_search_options[];
+
+/* Opens what `library->search` names. Free the library whether or not this succeeds. */
+bool library_load(struct library *library, struct error *error);
+void library_free(struct library *library);
+
+/*
+ * A module's image: among those given, under the sysroot, or at its own path. A file whose build
+ * id differs is not it. Returns null, saying why. The image stays the library's.
+ */
+struct image *library_find(struct library *library, const struct module *module,
+                           struct error *error);
+
+/* The address of a symbol in any of the given images. */
+bool library_address_of(const struct library *library, const char *name, uint64_t *address);
+
+#endif

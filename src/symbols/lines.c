@@ -1,0 +1,138 @@
+#include "symbols/lines.h"
+
+#include "base/map.h"
+#include "base/vector.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+struct unit_range {
+    uint64_t start;
+    uint64_t end;
+    Dwarf_Die unit;
+};
+
+struct lines {
+    Dwarf *dwarf;
+    VECTOR(struct unit_range) ranges; /* our own, because clang writes no .debug_aranges */
+    struct map units_read;
+    struct map functions; /* from an address to the offset of its function's DIE */
+};
+
+static int compare_ranges(const void *left, const void *right)
+{
+    return COMPARE(((const struct unit_range *)left)->start,
+                   ((const struct unit_range *)right)->start);
+}
+
+struct lines *lines_open(Elf *elf)
+{
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (!dwarf)
+        return NULL;
+
+    struct lines *lines = memory_new(struct lines);
+    lines->dwarf = dwarf;
+
+    struct unit_range range;
+    Dwarf_CU *unit = NULL;
+    while (dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &range.unit, NULL) == 0) {
+        Dwarf_Addr base;
+        ptrdiff_t next = 0;
+        while ((next = dwarf_ranges(&range.unit, next, &base, &range.start, &range.end)) > 0)
+            vector_push(&lines->ranges, range);
+    }
+    vector_sort(&lines->ranges, compare_ranges);
+    return lines;
+}
+
+static Dwarf_Die *find_unit(struct lines *lines, uint64_t address)
+{
+    size_t low = 0;
+    size_t high = lines->ranges.count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (lines->ranges.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+
+    struct unit_range *range = low ? &lines->ranges.items[low - 1] : NULL;
+    return range && address < range->end ? &range->unit : NULL;
+}
+
+/* Not dwarf_getfuncs(), which visits every variable and block of every function. */
+static void index_functions(struct lines *lines, Dwarf_Die *parent, unsigned depth)
+{
+    const unsigned deepest_namespace = 32;
+    Dwarf_Die die;
+
+    for (int end = dwarf_child(parent, &die); !end; end = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_namespace && depth < deepest_namespace)
+            index_functions(lines, &die, depth + 1);
+        if (tag != DW_TAG_subprogram)
+            continue;
+
+        Dwarf_Addr base;
+        Dwarf_Addr start;
+        Dwarf_Addr stop;
+        for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &stop)) > 0;)
+            map_put(&lines->functions, start, dwarf_dieoffset(&die));
+    }
+}
+
+static char *full_path(Dwarf_Die *unit, const char *file)
+{
+    Dwarf_Attribute attribute;
+    const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+
+    if (strncmp(file, "./", 2) == 0)
+        file += 2;
+    return *file == '/' || !directory || *directory != '/' ? text_copy(file)
+                                                           : text_format("%s/%s", directory, file);
+}
+
+struct source_place lines_of_function(struct lines *lines, uint64_t address)
+{
+    Dwarf_Die *unit = find_unit(lines, address);
+    if (!unit)
+        return (struct source_place){0};
+
+    if (!map_get(&lines->units_read, dwarf_dieoffset(unit))) {
+        map_put(&lines->units_read, dwarf_dieoffset(unit), true);
+        index_functions(lines, unit, 0);
+    }
+
+    const char *file = NULL;
+    int line = 0;
+    Dwarf_Die function;
+    Dwarf_Off offset = map_get(&lines->functions, address);
+    if (offset && dwarf_offdie(lines->dwarf, offset, &function)) {
+        file = dwarf_decl_file(&function);
+        dwarf_decl_line(&function, &line);
+    }
+
+    /* Assembly has no DIE, and libdw takes DWARF 5's file 0 for no file. */
+    Dwarf_Line *row = file && line ? NULL : dwarf_getsrc_die(unit, address);
+    if (row && !file)
+        file = dwarf_linesrc(row, NULL, NULL);
+    if (row && !line)
+        dwarf_lineno(row, &line);
+
+    return (struct source_place){file ? full_path(unit, file) : NULL, (uint32_t)MAX(line, 0)};
+}
+
+void lines_close(struct lines *lines)
+{
+    if (!lines)
+        return;
+
+    dwarf_end(lines->dwarf);
+    vector_free(&lines->ranges);
+    map_free(&lines->units_read);
+    map_free(&lines->functions);
+    free(lines);
+}

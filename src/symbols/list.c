@@ -1,0 +1,149 @@
+#include "symbols/list.h"
+
+#include "base/files.h"
+#include "base/text_file.h"
+#include "base/units.h"
+
+#include <ctype.h>
+#include <elf.h>
+
+#define LARGEST_LIST (512 * MEBIBYTE)
+#define BLANKS " \t"
+
+/* No-break spaces and tabs that became spaces are what copying from a page does to a list. */
+static char *skip_blanks(char *text)
+{
+    for (;;) {
+        text += strspn(text, BLANKS);
+        if (strncmp(text, "\xc2\xa0", 2) != 0)
+            return text;
+        text += 2;
+    }
+}
+
+static bool take_hex(char **cursor, size_t fewest_digits, uint64_t *value)
+{
+    char *digits = *cursor + (strncasecmp(*cursor, "0x", 2) == 0 ? 2 : 0);
+    size_t length = strspn(digits, "0123456789abcdefABCDEF");
+    char *next = skip_blanks(digits + length);
+    if (length < fewest_digits || length > 16 || next == digits + length)
+        return false;
+
+    *value = strtoull(digits, NULL, 16);
+    *cursor = next;
+    return true;
+}
+
+static enum symbol_rank rank_of(char type)
+{
+    switch (type) {
+    case 'T':
+        return RANK_GLOBAL;
+    case 'W':
+    case 'w':
+        return RANK_WEAK;
+    case 't':
+    case 'i':
+        return RANK_LOCAL;
+    default:
+        return RANK_BOUNDARY;
+    }
+}
+
+/* kallsyms puts a module after the name, and `nm -l` a source line; demangling puts in spaces. */
+static void cut_after_name(char *name)
+{
+    name[strcspn(name, "\t")] = '\0';
+
+    char *bracket = strstr(name, " [");
+    if (bracket && !strchr(name, '(') && !strchr(bracket + 1, ' '))
+        name[strcspn(name, " ")] = '\0';
+}
+
+/* ADDRESS [SIZE] TYPE NAME. A size is told from the types a to f by its length. */
+static bool parse_line(char *line, struct symbol *symbol, char *type)
+{
+    *symbol = (struct symbol){0};
+    if (!take_hex(&line, 1, &symbol->address))
+        return false;
+    take_hex(&line, 2, &symbol->size);
+
+    *type = line[0];
+    if (!isalpha((unsigned char)*type) && *type != '?')
+        return false;
+    char *name = skip_blanks(line + 1);
+    if (name == line + 1 || !*name)
+        return false;
+
+    cut_after_name(name);
+    symbol->name = name;
+    symbol->rank = rank_of(*type);
+    return true;
+}
+
+static bool check_symbols(const struct image *image, struct error *error)
+{
+    bool has_address = false;
+    vector_each(symbol, &image->named)
+        has_address = has_address || symbol->address;
+
+    if (image->named.count && !has_address) {
+        error_set(error, "every address in %s is zero", image->path);
+        return error_advise(error, "the kernel hides them from ordinary users: copy /proc/kallsyms "
+                                   "as root, or set kernel.kptr_restrict to 0");
+    }
+    if (!image->symbols.count) {
+        error_set(error, "%s lists no functions", image->path);
+        return error_advise(error, "expected lines of ADDRESS [SIZE] TYPE NAME, as `nm` prints "
+                                   "for a binary that is not stripped");
+    }
+    return true;
+}
+
+struct image *symbol_list_parse(byte_buffer text, const char *path, struct error *error)
+{
+    if (text.count >= SELFMAG && memcmp(text.items, ELFMAG, SELFMAG) == 0) {
+        vector_free(&text);
+        error_set(error, "%s is an ELF file, not a symbol list", path);
+        error_advise(error, "pass it with --elf");
+        return NULL;
+    }
+
+    struct image *image = memory_new(struct image);
+    image->path = text_copy(path);
+    image->text = text;
+    text_normalise(&image->text);
+
+    char *cursor = (char *)image->text.items;
+    for (char *line; (line = text_next_line(&cursor));) {
+        struct symbol symbol;
+        char type;
+        if (!parse_line(line, &symbol, &type) || *symbol.name == '$')
+            continue;
+
+        /* Absolute and debugging symbols are numbers, not places. */
+        vector_push(&image->named, symbol);
+        if (!strchr("aANU", type))
+            vector_push(&image->symbols, symbol);
+    }
+    symbol_table_finish(&image->symbols);
+
+    /* A list rarely gives sizes, so running to the next symbol is not worth a remark. */
+    vector_each(symbol, &image->symbols)
+        symbol->is_inferred = false;
+
+    if (check_symbols(image, error))
+        return image;
+    image_close(image);
+    return NULL;
+}
+
+struct image *symbol_list_open(const char *path, struct error *error)
+{
+    byte_buffer text = {0};
+
+    if (file_load(path, LARGEST_LIST, &text, error))
+        return symbol_list_parse(text, path, error);
+    vector_free(&text);
+    return NULL;
+}

@@ -1,0 +1,16 @@
+/*
+ * Symbol lists: what `nm` prints with or without -n, -S, -C and -l, System.map, and kallsyms with
+ * its [module] column. Lines of any other shape are passed over.
+ */
+#ifndef SYMBOLS_LIST_H
+#define SYMBOLS_LIST_H
+
+#include "symbols/image.h"
+
+/* The path may name a pipe, or be "-". */
+struct image *symbol_list_open(const char *path, struct error *error);
+
+/* Takes over the text. `path` is for messages. */
+struct image *symbol_list_parse(byte_buffer text, const char *path, struct error *error);
+
+#endif

@@ -1,0 +1,161 @@
+#include "symbols/namer.h"
+
+#include "base/files.h"
+#include "base/map.h"
+#include "symbols/names.h"
+
+#include <sys/stat.h>
+
+/* Addresses with no symbol get a row each up to this many, and share one after that. */
+#define MOST_UNNAMED 200000
+
+struct named_module {
+    struct image *image;
+    struct map functions; /* from a start address to 1 + an id */
+};
+
+struct namer {
+    struct catalog *catalog;
+    struct library *library;
+    VECTOR(struct named_module) modules; /* by the catalog's id */
+    struct named_module nowhere;
+    struct map module_ids;
+    struct map labels;
+    size_t unnamed;
+};
+
+struct namer *namer_create(struct catalog *catalog, struct library *library)
+{
+    struct namer *namer = memory_new(struct namer);
+
+    namer->catalog = catalog;
+    namer->library = library;
+    return namer;
+}
+
+void namer_free(struct namer *namer)
+{
+    if (!namer)
+        return;
+
+    vector_each(module, &namer->modules)
+        map_free(&module->functions);
+    vector_free(&namer->modules);
+    map_free(&namer->nowhere.functions);
+    map_free(&namer->module_ids);
+    map_free(&namer->labels);
+    free(namer);
+}
+
+/* Without a build id, only the file itself tells a rebuilt binary from the one before. */
+static uint64_t identity_of(const struct module *module)
+{
+    char hex[2 * BUILD_ID_LONGEST + 1];
+    struct stat status;
+    uint64_t version = 0;
+
+    if (!module->build_id.size && stat(module->path, &status) == 0)
+        version = status.st_ino ^ (uint64_t)status.st_mtim.tv_sec << 30 ^
+                  (uint64_t)status.st_mtim.tv_nsec;
+    bytes_to_hex(module->build_id.bytes, module->build_id.size, hex);
+    return map_key_of_text(map_key_of_text(version, hex), module->path);
+}
+
+static uint32_t add_module(struct namer *namer, uint64_t key, const struct module *module,
+                           struct image *image)
+{
+    uint32_t id = catalog_add_module(namer->catalog, module);
+
+    vector_reach(&namer->modules, id)->image = image;
+    map_put(&namer->module_ids, key, 1 + (uint64_t)id);
+    return id;
+}
+
+uint32_t namer_module(struct namer *namer, const struct module *module)
+{
+    uint64_t key = identity_of(module);
+    uint64_t known = map_get(&namer->module_ids, key);
+    if (known || namer->modules.count >= MOST_MODULES)
+        return (uint32_t)known - 1;
+
+    struct error error;
+    struct image *image = library_find(namer->library, module, &error);
+    if (!image)
+        catalog_warn(namer->catalog, "%s; its functions are shown as addresses", error.cause);
+    return add_module(namer, key, module, image);
+}
+
+struct image *namer_image(const struct namer *namer, uint32_t module)
+{
+    return module < namer->modules.count ? namer->modules.items[module].image : NULL;
+}
+
+static uint32_t find_given_module(struct namer *namer, uint64_t address)
+{
+    vector_each(given, &namer->library->given) {
+        struct image *image = *given;
+        if (!symbol_table_find(&image->symbols, address))
+            continue;
+
+        uint64_t key = (uintptr_t)image;
+        uint64_t known = map_get(&namer->module_ids, key);
+        return known ? (uint32_t)known - 1
+                     : add_module(namer, key, &(struct module){image->path, image->build_id}, image);
+    }
+    return NO_MODULE;
+}
+
+bool namer_describe(struct image *image, struct function *function)
+{
+    const struct symbol *symbol = symbol_table_find(&image->symbols, function->address);
+    if (!symbol)
+        return false;
+
+    struct source_place place = image_place_of_function(image, symbol->address);
+    text_replace(&function->name, name_demangle(symbol->name));
+    text_replace(&function->file, place.file);
+    function->address = symbol->address;
+    function->line = place.line;
+    function->is_inferred = symbol->is_inferred;
+    return true;
+}
+
+uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address)
+{
+    if (module == NO_MODULE)
+        module = find_given_module(namer, address);
+
+    struct named_module *named =
+        module == NO_MODULE ? &namer->nowhere : vector_reach(&namer->modules, module);
+    const struct symbol *symbol =
+        named->image ? symbol_table_find(&named->image->symbols, address) : NULL;
+    struct function function = {.module = module, .address = symbol ? symbol->address : address};
+
+    uint64_t known = map_get(&named->functions, function.address);
+    if (known)
+        return (uint32_t)known - 1;
+    if (namer->catalog->functions.count + 1 >= MOST_FUNCTIONS ||
+        (!symbol && (++namer->unnamed > MOST_UNNAMED || (!address && module == NO_MODULE))))
+        return namer_label(namer, "[unknown]");
+
+    if (symbol)
+        namer_describe(named->image, &function);
+    uint32_t id = catalog_add_function(namer->catalog, &function);
+    map_put(&named->functions, function.address, 1 + (uint64_t)id);
+    free(function.name);
+    free(function.file);
+    return id;
+}
+
+uint32_t namer_label(struct namer *namer, const char *name)
+{
+    uint64_t key = map_key_of_text(0, name);
+    uint64_t known = map_get(&namer->labels, key);
+    if (known)
+        return (uint32_t)known - 1;
+
+    struct function function = {.name = (char *)name, .module = NO_MODULE};
+    uint32_t id = catalog_add_function(namer->catalog, &function);
+    map_put(&namer->labels, key, 1 + (uint64_t)id);
+    return id;
+}

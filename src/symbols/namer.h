@@ -1,0 +1,30 @@
+/* Turns addresses into a catalog's functions, adding each when it is first met. Takes no lock. */
+#ifndef SYMBOLS_NAMER_H
+#define SYMBOLS_NAMER_H
+
+#include "symbols/library.h"
+
+struct namer;
+
+struct namer *namer_create(struct catalog *catalog, struct library *library);
+void namer_free(struct namer *namer);
+
+/* The catalog's id of a module. If its binary cannot be had, the catalog gets a warning. */
+uint32_t namer_module(struct namer *namer, const struct module *module);
+
+/* A module's image, or null. */
+struct image *namer_image(const struct namer *namer, uint32_t module);
+
+/*
+ * The function that holds an address, as linked. With NO_MODULE, the images that the user named
+ * are searched. An address with no symbol is a function of its own.
+ */
+uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address);
+
+/* A function that stands for something other than code, such as "[unknown]". */
+uint32_t namer_label(struct namer *namer, const char *name);
+
+/* Fills in a function's name, start, file and line from an image. False if no symbol covers it. */
+bool namer_describe(struct image *image, struct function *function);
+
+#endif
