@@ -1,0 +1,211 @@
+#include "analysis/tree.h"
+
+#include "base/units.h"
+
+/* The start of a frame whose call was not seen. */
+#define UNTIMED INT64_MIN
+
+struct open_frame {
+    uint32_t node;
+    int64_t start; /* on the cursor's clock */
+};
+
+/* Where a thread is in the tree. */
+struct tree_cursor {
+    VECTOR(struct open_frame) frames; /* the first is the root */
+    uint64_t time;
+    uint64_t clock; /* time charged to functions, less the probes' cost, times COST_SCALE */
+};
+
+static uint32_t add_node(struct tree *tree, uint32_t parent, uint32_t function)
+{
+    struct tree_node node = {.function = function, .parent = parent, .min = UINT64_MAX};
+    return (uint32_t)vector_push(&tree->nodes, node);
+}
+
+static uint32_t root_of(struct tree *tree, uint32_t thread)
+{
+    uint64_t key = tree->grouping == GROUP_THREAD    ? thread
+                   : tree->grouping == GROUP_PROCESS ? tree->catalog->threads.items[thread].pid
+                                                     : 0;
+    if (!map_get(&tree->roots, key)) {
+        uint32_t root = add_node(tree, NO_NODE, 0);
+        vector_push(&tree->groups, (struct tree_group){root, thread});
+        map_put(&tree->roots, key, 1 + (uint64_t)root);
+    }
+    return (uint32_t)map_get(&tree->roots, key) - 1;
+}
+
+static inline uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t function)
+{
+    uint64_t key = (uint64_t)parent << 32 | function;
+    uint32_t child = (uint32_t)map_get(&tree->children, key);
+
+    if (UNLIKELY(!child)) {
+        child = add_node(tree, parent, function);
+        map_put(&tree->children, key, child);
+    }
+    return child;
+}
+
+static inline void note_durations(struct tree_node *node, uint64_t count, uint64_t min,
+                                  uint64_t max)
+{
+    node->timed += count;
+    node->min = MIN(node->min, min);
+    node->max = MAX(node->max, max);
+}
+
+static inline void end_call(struct tree_node *node, const struct open_frame *frame, uint64_t clock)
+{
+    int64_t length = (int64_t)(clock - (uint64_t)frame->start);
+    uint64_t duration = (uint64_t)MAX(length, 0) / COST_SCALE;
+
+    if (frame->start != UNTIMED)
+        note_durations(node, 1, duration, duration);
+}
+
+static void add_summary(struct tree_node *node, const struct detail *detail, uint64_t cost)
+{
+    node->calls += detail_value(detail, SUMMARY_CALLS);
+    node->self += detail_value(detail, SUMMARY_SELF);
+    node->overhead += detail_value(detail, SUMMARY_PROBES) * cost;
+    if (detail_value(detail, SUMMARY_TIMED))
+        note_durations(node, detail_value(detail, SUMMARY_TIMED), detail_value(detail, SUMMARY_MIN),
+                       detail_value(detail, SUMMARY_MAX));
+}
+
+static void add_sample(struct tree *tree, struct tree_node *node, const struct detail *detail)
+{
+    uint64_t count = detail ? detail_value(detail, SAMPLE_COUNT) : 1;
+    bool is_weighted = detail && tree->catalog->unit != UNIT_SAMPLES;
+    uint64_t weight = is_weighted ? detail_value(detail, SAMPLE_WEIGHT) : count;
+
+    node->samples += count;
+    node->self += weight;
+    if (count && node->parent != NO_NODE)
+        tree->squared_weights += (double)weight * (double)weight / (double)count;
+}
+
+static void take_event(struct tree *tree, struct tree_cursor *cursor, const struct batch *batch,
+                       const struct event *event, uint64_t cost)
+{
+    struct open_frame *top = vector_last(&cursor->frames);
+    struct tree_node *node = &tree->nodes.items[top->node];
+
+    if (event->kind != EVENT_SKIP && !(tree->catalog->offers & OFFERS_SAMPLES)) {
+        uint64_t elapsed = event->time - cursor->time;
+        uint64_t overhead = event_probes(event) * cost;
+        node->self += elapsed;
+        node->overhead += overhead;
+        cursor->clock += elapsed * COST_SCALE - (tree->is_raw ? 0 : overhead);
+    }
+    cursor->time = event->time;
+
+    if (event_pushes(event->kind)) {
+        bool is_call = event->kind == EVENT_ENTER;
+        uint32_t child = child_of(tree, top->node, event->id);
+        tree->nodes.items[child].calls += is_call;
+        top[1] = (struct open_frame){child, is_call ? (int64_t)cursor->clock : UNTIMED};
+        cursor->frames.count++;
+    } else if (event_pops(event->kind)) {
+        if (event->kind != EVENT_SUSPEND)
+            end_call(node, top, cursor->clock);
+        cursor->frames.count--;
+    } else if (event->kind == EVENT_SUMMARY) {
+        add_summary(node, event_detail(batch, event), cost);
+    } else if (event->kind == EVENT_SAMPLE) {
+        add_sample(tree, node, event_detail(batch, event));
+    }
+}
+
+/* take_event() for enters and leaves alone, with the cursor in registers. Returns the rest. */
+static const struct event *take_calls(struct tree *tree, struct tree_cursor *cursor,
+                                      const struct event *event, const struct event *end,
+                                      uint64_t cost)
+{
+    struct open_frame *top = vector_last(&cursor->frames);
+    struct tree_node *node = &tree->nodes.items[top->node];
+    uint64_t subtracted = tree->is_raw ? 0 : cost;
+    uint64_t time = cursor->time;
+    uint64_t clock = cursor->clock;
+
+    for (; event < end && event->kind <= EVENT_ENTER; event++) {
+        uint64_t elapsed = event->time - time;
+        time = event->time;
+        clock += elapsed * COST_SCALE - subtracted;
+        node->self += elapsed;
+        node->overhead += cost;
+
+        if (event->kind == EVENT_ENTER) {
+            uint32_t child = child_of(tree, top->node, event->id);
+            *++top = (struct open_frame){child, (int64_t)clock};
+            node = &tree->nodes.items[child];
+            node->calls++;
+        } else {
+            end_call(node, top--, clock);
+            node = &tree->nodes.items[top->node];
+        }
+    }
+
+    cursor->frames.count = (size_t)(top + 1 - cursor->frames.items);
+    cursor->time = time;
+    cursor->clock = clock;
+    return event;
+}
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct tree *tree = CONTAINER_OF(sink, struct tree, sink);
+    if (tree->nodes.count > MOST_CALL_PATHS) {
+        error_set(error, "there are more than %s distinct call paths",
+                  units_count(MOST_CALL_PATHS).text);
+        return error_advise(error, "narrow it with --depth, --focus or --time");
+    }
+
+    struct tree_cursor *cursor = vector_reach(&tree->cursors, batch->thread);
+    if (!cursor->frames.count && batch->count) {
+        vector_push(&cursor->frames, (struct open_frame){root_of(tree, batch->thread), UNTIMED});
+        cursor->time = batch->events[0].time;
+    }
+    vector_reserve(&cursor->frames, batch->count);
+
+    uint64_t cost = tree->catalog->threads.items[batch->thread].probe_cost;
+    const struct event *end = batch->events + batch->count;
+    for (const struct event *event = batch->events; event < end;) {
+        if (event->kind <= EVENT_ENTER && !(tree->catalog->offers & OFFERS_SAMPLES))
+            event = take_calls(tree, cursor, event, end, cost);
+        else
+            take_event(tree, cursor, batch, event++, cost);
+    }
+
+    if (batch->ends_thread)
+        vector_free(&cursor->frames);
+    return true;
+}
+
+struct tree *tree_create(const struct catalog *catalog, enum grouping grouping, bool is_raw)
+{
+    struct tree *tree = memory_new(struct tree);
+
+    tree->sink.take = take_batch;
+    tree->catalog = catalog;
+    tree->grouping = grouping;
+    tree->is_raw = is_raw;
+    return tree;
+}
+
+void tree_free(struct tree *tree)
+{
+    if (!tree)
+        return;
+
+    vector_each(cursor, &tree->cursors)
+        vector_free(&cursor->frames);
+    vector_free(&tree->cursors);
+    vector_free(&tree->nodes);
+    vector_free(&tree->groups);
+    map_free(&tree->children);
+    map_free(&tree->roots);
+    free(tree);
+}

@@ -1,0 +1,55 @@
+/* The call tree: a sink that keeps one node for each distinct call path. */
+#ifndef ANALYSIS_TREE_H
+#define ANALYSIS_TREE_H
+
+#include "base/map.h"
+#include "recording/stream.h"
+
+#define NO_NODE UINT32_MAX
+#define MOST_CALL_PATHS (1U << 25)
+
+enum grouping {
+    GROUP_NOTHING,
+    GROUP_THREAD,
+    GROUP_PROCESS,
+};
+
+/* As measured. One cache line, since folding visits nodes in no order. */
+struct tree_node {
+    uint32_t function;
+    uint32_t parent; /* always an earlier node; NO_NODE for a root, which stands for no function */
+    uint64_t self;
+    uint64_t overhead; /* the probes' cost in `self`, times COST_SCALE */
+    uint64_t calls;
+    uint64_t timed; /* calls whose start and end were both seen */
+    uint64_t min;   /* of those, less the probes' cost unless the tree is raw */
+    uint64_t max;
+    uint64_t samples;
+};
+
+struct tree_group {
+    uint32_t root;
+    uint32_t thread; /* its first */
+};
+
+struct tree {
+    struct sink sink;
+    const struct catalog *catalog;
+    enum grouping grouping;
+    bool is_raw;
+
+    VECTOR(struct tree_node) nodes;
+    VECTOR(struct tree_group) groups;
+    double squared_weights; /* summed over all samples */
+
+    struct map children; /* from parent << 32 | function to a node */
+    struct map roots;
+    VECTOR(struct tree_cursor) cursors; /* by thread */
+};
+
+/* With `is_raw`, the probes' cost is left in. */
+struct tree *tree_create(const struct catalog *catalog, enum grouping grouping, bool is_raw);
+
+void tree_free(struct tree *tree);
+
+#endif

@@ -1,0 +1,64 @@
+#include "input/filter.h"
+
+#include "recording/batcher.h"
+
+#define SETTING(member) offsetof(struct filter, member)
+
+const struct option_spec filter_options[] = {
+    {"focus", 0, OPTION_LIST, SETTING(focus), "GLOB", "only these functions and what they call"},
+    {"hide", 0, OPTION_LIST, SETTING(hide), "GLOB", "leave these out; their time goes to the caller"},
+    {"module", 0, OPTION_LIST, SETTING(modules), "GLOB",
+     "only the functions of these programs and libraries"},
+    {"thread", 0, OPTION_LIST, SETTING(threads), "ID|GLOB", "only these threads, by id or name"},
+    {"phase", 0, OPTION_LIST, SETTING(phases), "GLOB", "only what happened in these phases"},
+    {"time", 0, OPTION_RANGE, SETTING(time), "A..B",
+     "only this stretch, as in 1s..1.5s; either end may be left out"},
+    {"depth", 0, OPTION_COUNT, SETTING(depth), "N", "only N levels; deeper time goes to the last"},
+    {"min-time", 0, OPTION_TIME, SETTING(min_time), "TIME",
+     "leave out shorter calls; their time goes to the caller"},
+    {0},
+};
+
+static bool check_support(const struct filter *filter, const struct catalog *catalog,
+                          struct error *error)
+{
+    if ((filter->time.end || filter->phases.count) && !(catalog->offers & OFFERS_TIMELINE)) {
+        error_set(error, "it holds totals and no timeline, so it cannot be cut by time or phase");
+        return error_advise(error, "leave that option out, or record every event");
+    }
+    if (filter->min_time && catalog->offers & OFFERS_SAMPLES) {
+        error_set(error, "samples do not tell how long a call took");
+        return error_advise(error, "leave out --min-time");
+    }
+    return true;
+}
+
+struct stream *filter_apply(const struct filter *filter, struct stream *inner, struct error *error)
+{
+    if (!check_support(filter, inner->catalog, error)) {
+        inner->close(inner);
+        return NULL;
+    }
+
+    struct stream *stream = inner;
+    if (filter->threads.count || filter->phases.count || filter->time.end)
+        stream = filter_window(filter, stream);
+    if (filter->focus.count || filter->hide.count || filter->modules.count || filter->depth)
+        stream = filter_frames(filter, stream);
+    if (filter->min_time)
+        stream = filter_short_calls(filter->min_time, stream);
+    return stream;
+}
+
+void filter_fold_summary(struct batcher *output, const struct batch *batch,
+                         const struct event *event)
+{
+    const struct detail *detail = event_detail(batch, event);
+    uint64_t values[SUMMARY_VALUES] = {
+        [SUMMARY_SELF] = detail_value(detail, SUMMARY_SELF),
+        [SUMMARY_PROBES] = detail_value(detail, SUMMARY_PROBES),
+    };
+
+    batcher_add_detailed(output, EVENT_SUMMARY, 0, event->time,
+                         &(struct detail){.values = values, .value_count = SUMMARY_VALUES});
+}

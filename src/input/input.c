@@ -1,0 +1,177 @@
+#include "input/input.h"
+
+#include "base/files.h"
+#include "input/merge.h"
+#include "input/table.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const struct option_spec input_options[] = {
+    {"input-format", 0, OPTION_TEXT, offsetof(struct input, format_name), "NAME",
+     "read the files as this, whatever they look like"},
+    {"unit", 0, OPTION_CHOICE, offsetof(struct input, unit), UNIT_CHOICES,
+     "one of the units that the recording offers"},
+    {0},
+};
+
+void input_start(struct input *input, option_group_list *groups)
+{
+    *input = (struct input){.unit = UNITS, .descriptor = -1};
+
+    vector_push(groups, (struct option_group){"Filters", filter_options, &input->filter});
+    vector_push(groups, (struct option_group){"Input", input_options, input});
+    vector_push(groups, (struct option_group){NULL, symbol_search_options, &input->library.search});
+    for (const struct format *const *format = format_table; *format; format++) {
+        void *settings = memory_zeroed(1, (*format)->settings_size + 1);
+        vector_push(&input->format_settings, settings);
+        if ((*format)->options)
+            vector_push(groups, (struct option_group){NULL, (*format)->options, settings});
+    }
+}
+
+bool input_prepare(struct input *input, const text_list *paths, struct error *error)
+{
+    vector_each(path, paths)
+        vector_push(&input->paths, text_copy(*path));
+    if (!paths->count)
+        vector_push(&input->paths, text_copy(DEFAULT_RECORDING));
+    while (input->copies.count < input->paths.count)
+        vector_push(&input->copies, -1);
+
+    return library_load(&input->library, error);
+}
+
+static bool open_file(struct input *input, size_t index, struct error *error)
+{
+    const char *path = input->paths.items[index];
+    int *copy = &input->copies.items[index];
+    struct stat status;
+
+    if (input->descriptor >= 0)
+        close(input->descriptor);
+    input->descriptor =
+        *copy >= 0 ? fcntl(*copy, F_DUPFD_CLOEXEC, 0) : file_open_seekable(path, error);
+    if (input->descriptor < 0 && error->number == ENOENT && strcmp(path, DEFAULT_RECORDING) == 0)
+        error_advise(error, "record first, as in `sonde record calls -- ./app`, or name a file");
+    if (input->descriptor < 0)
+        return false;
+    if (fstat(input->descriptor, &status) != 0)
+        return error_set_system(error, "cannot read %s", path);
+
+    if (*copy < 0 && !status.st_nlink)
+        *copy = fcntl(input->descriptor, F_DUPFD_CLOEXEC, 0);
+    input->current = (struct format_input){
+        .descriptor = input->descriptor,
+        .size = (uint64_t)status.st_size,
+        .path = strcmp(path, "-") == 0 ? "standard input" : path,
+        .library = &input->library,
+        .unit = (enum unit)input->unit,
+    };
+    return true;
+}
+
+static int guess_format(const struct format_input *file, struct error *error)
+{
+    uint8_t start[FORMAT_SNIFF_SIZE];
+    ssize_t size = file_read_at(file->descriptor, start, sizeof(start), 0);
+
+    if (size < 0) {
+        error_set_system(error, "cannot read %s", file->path);
+    } else if (size == 0) {
+        error_set(error, "%s is empty", file->path);
+        error_advise(error, "whatever was to write it did not; record again");
+    } else if (size >= SELFMAG && memcmp(start, ELFMAG, SELFMAG) == 0) {
+        error_set(error, "%s is a program, not a profile", file->path);
+        error_advise(error, "name the profile, and pass the program with --elf");
+    } else {
+        for (int i = 0; format_table[i]; i++) {
+            if (format_table[i]->recognise(bytes_over(start, (size_t)size), file->size))
+                return i;
+        }
+
+        char *names = table_format_names();
+        error_set(error, "%s is not a profile in any format that sonde recognises", file->path);
+        error_advise(error, "if it is one, say which with --input-format: %s", names);
+        free(names);
+    }
+    return -1;
+}
+
+const struct format *input_recognise(struct input *input, size_t index, struct error *error)
+{
+    if (!open_file(input, index, error))
+        return NULL;
+
+    int format = input->format_name ? table_find_format(input->format_name, error)
+                                    : guess_format(&input->current, error);
+    if (format < 0)
+        return NULL;
+
+    input->current.settings = input->format_settings.items[format];
+    return format_table[format];
+}
+
+/* A decoder that can count in another unit has done so already. Samples switch here. */
+static bool choose_unit(struct catalog *catalog, enum unit wanted, struct error *error)
+{
+    bool is_sampled = catalog->offers & OFFERS_SAMPLES;
+
+    if (is_sampled && (wanted == UNIT_SAMPLES || wanted == catalog->weight_unit))
+        catalog->unit = wanted;
+    if (wanted == UNITS || wanted == catalog->unit)
+        return true;
+
+    error_set(error, "it has no figures in %s", unit_name(wanted));
+    if (is_sampled && catalog->weight_unit != UNIT_SAMPLES)
+        return error_advise(error, "it offers samples and %s", unit_name(catalog->weight_unit));
+    return error_advise(error, "it offers %s", unit_name(catalog->unit));
+}
+
+static struct stream *open_part(void *context, size_t index, struct error *error)
+{
+    struct input *input = context;
+    const struct format *format = input_recognise(input, index, error);
+    struct stream *stream = format ? format->open(&input->current, error) : NULL;
+    if (!stream)
+        return NULL;
+
+    if (choose_unit(stream->catalog, input->current.unit, error)) {
+        stream = filter_apply(input->active_filter, stream, error);
+    } else {
+        stream->close(stream);
+        stream = NULL;
+    }
+    if (!stream)
+        error_prefix(error, "%s", input->current.path);
+    return stream;
+}
+
+struct stream *input_open(struct input *input, const struct filter *filter, struct error *error)
+{
+    input->active_filter = filter;
+    if (input->paths.count == 1)
+        return open_part(input, 0, error);
+
+    struct merge_parts parts = {input->paths.count, input->paths.items, open_part, input};
+    return merge_open(&parts, error);
+}
+
+void input_free(struct input *input)
+{
+    vector_each(copy, &input->copies) {
+        if (*copy >= 0)
+            close(*copy);
+    }
+    if (input->descriptor >= 0)
+        close(input->descriptor);
+    vector_each(settings, &input->format_settings)
+        free(*settings);
+    vector_free(&input->format_settings);
+    vector_free(&input->copies);
+    text_list_free(&input->paths);
+    library_free(&input->library);
+}

@@ -1,0 +1,40 @@
+/* The files that a reading command was given, as one filtered stream. */
+#ifndef INPUT_INPUT_H
+#define INPUT_INPUT_H
+
+#include "input/filter.h"
+#include "recording/format.h"
+#include "symbols/library.h"
+
+#define DEFAULT_RECORDING "profile.sonde"
+
+struct input {
+    /* Options set these. */
+    struct library library;
+    struct filter filter;
+    const char *format_name;
+    int unit; /* an enum unit; UNITS for each file's own */
+    VECTOR(void *) format_settings;
+
+    text_list paths;
+    VECTOR(int) copies; /* by file: of a pipe, which can be read only once; or -1 */
+    int descriptor;     /* of the file that is being read, or -1 */
+    struct format_input current;
+    const struct filter *active_filter;
+};
+
+/* Adds the groups of options that every reading command takes, which point into `input`. */
+void input_start(struct input *input, option_group_list *groups);
+
+/* After the options are parsed. With no paths, the file is DEFAULT_RECORDING. */
+bool input_prepare(struct input *input, const text_list *paths, struct error *error);
+
+/* May be called again for another pass, once the stream is closed. */
+struct stream *input_open(struct input *input, const struct filter *filter, struct error *error);
+
+/* Opens one file into `input->current`, and returns its format. */
+const struct format *input_recognise(struct input *input, size_t index, struct error *error);
+
+void input_free(struct input *input);
+
+#endif

@@ -1,0 +1,190 @@
+#include "input/merge.h"
+
+#include "base/bytes.h"
+#include "base/map.h"
+
+struct merge {
+    struct stream stream;
+    struct merge_parts parts;
+    size_t index;
+    struct stream *part;
+    struct sink sink;
+    struct sink *output;
+
+    /* From the part's ids to 1 + ours, or 0. */
+    id_list functions;
+    id_list threads;
+
+    struct map modules;
+    struct map by_address;
+    struct map by_name;
+    VECTOR(uint64_t) builds; /* by our function: the last build that it stood for a function of */
+    struct event events[BATCH_CAPACITY];
+};
+
+static uint64_t build_of(const struct module *module)
+{
+    char hex[2 * BUILD_ID_LONGEST + 1];
+
+    bytes_to_hex(module->build_id.bytes, module->build_id.size, hex);
+    return map_key_of_text(0, module->build_id.size ? hex : module->path);
+}
+
+static uint32_t adopt_module(struct merge *merge, const struct module *module)
+{
+    uint64_t key = build_of(module);
+    if (!map_get(&merge->modules, key))
+        map_put(&merge->modules, key, 1 + catalog_add_module(merge->stream.catalog, module));
+    return (uint32_t)map_get(&merge->modules, key) - 1;
+}
+
+static uint32_t adopt_function(struct merge *merge, uint32_t id)
+{
+    const struct catalog *theirs = merge->part->catalog;
+    struct function function = theirs->functions.items[id];
+    const struct module *module =
+        function.module == NO_MODULE ? NULL : &theirs->modules.items[function.module];
+    struct spare_name spare;
+    const char *name = catalog_function_name(theirs, id, &spare);
+
+    uint64_t build = module ? build_of(module) : 0;
+    uint64_t address_key = map_key_of_text(build ^ function.address, name);
+    uint64_t known = map_get(&merge->by_address, address_key);
+    if (known)
+        return (uint32_t)known - 1;
+
+    /* Two functions of one build are never the same, whatever their names. */
+    uint64_t name_key = map_key_of_text(
+        map_key_of_text(map_key_of_text(0, name), function.file), catalog_module_name(theirs, id));
+    known = map_get(&merge->by_name, name_key);
+    if (!known || merge->builds.items[known - 1] == build) {
+        function.module = module ? adopt_module(merge, module) : NO_MODULE;
+        known = 1 + catalog_add_function(merge->stream.catalog, &function);
+        map_put(&merge->by_name, name_key, known);
+    }
+    *vector_reach(&merge->builds, known - 1) = build;
+    map_put(&merge->by_address, address_key, known);
+    return (uint32_t)known - 1;
+}
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct merge *merge = CONTAINER_OF(sink, struct merge, sink);
+    const struct thread *their_thread = &merge->part->catalog->threads.items[batch->thread];
+    uint32_t *thread = vector_reach(&merge->threads, batch->thread);
+    if (!*thread)
+        *thread = 1 + catalog_add_thread(merge->stream.catalog, their_thread);
+
+    for (size_t i = 0; i < batch->count; i++) {
+        struct event event = batch->events[i];
+        if (event_pushes(event.kind)) {
+            uint32_t *function = vector_reach(&merge->functions, event.id);
+            if (!*function)
+                *function = 1 + adopt_function(merge, event.id);
+            event.id = *function - 1;
+        }
+        merge->events[i] = event;
+    }
+
+    struct batch ours = *batch;
+    ours.thread = *thread - 1;
+    ours.events = merge->events;
+    ours.horizon = 0;
+    return merge->output->take(merge->output, &ours, error);
+}
+
+static void close_part(struct merge *merge)
+{
+    struct catalog *ours = merge->stream.catalog;
+    const struct catalog *theirs = merge->part->catalog;
+
+    ours->is_cut = ours->is_cut || theirs->is_cut;
+    ours->offers &= theirs->offers;
+    vector_each(gap, &theirs->gaps)
+        catalog_add_gaps(ours, gap->cause, gap->remedy, gap->count, gap->lost);
+    vector_each(warning, &theirs->warnings)
+        catalog_warn(ours, "%s: %s", merge->parts.names[merge->index], *warning);
+    vector_each(phase, &theirs->phases)
+        catalog_add_phase(ours, phase);
+
+    merge->part->close(merge->part);
+    merge->part = NULL;
+    merge->functions.count = 0;
+    merge->threads.count = 0;
+    merge->index++;
+}
+
+static bool check_likeness(const struct merge *merge, struct error *error)
+{
+    struct catalog *ours = merge->stream.catalog;
+    const struct catalog *theirs = merge->part->catalog;
+
+    if (strcmp(ours->source, theirs->source) != 0)
+        text_replace(&ours->source, text_copy("mixed"));
+    if (ours->unit == theirs->unit && !((ours->offers ^ theirs->offers) & OFFERS_SAMPLES))
+        return true;
+
+    error_set(error, "%s (%s%s) cannot be added to %s (%s%s)", merge->parts.names[merge->index],
+              unit_name(theirs->unit), theirs->offers & OFFERS_SAMPLES ? ", sampled" : "",
+              merge->parts.names[0], unit_name(ours->unit),
+              ours->offers & OFFERS_SAMPLES ? ", sampled" : "");
+    return error_advise(error, "read them apart, or pick a unit that both offer with --unit");
+}
+
+static enum step step_merge(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct merge *merge = CONTAINER_OF(stream, struct merge, stream);
+    if (merge->index == merge->parts.count)
+        return STEP_END;
+
+    if (!merge->part) {
+        merge->part = merge->parts.open(merge->parts.context, merge->index, error);
+        if (!merge->part || !check_likeness(merge, error))
+            return STEP_FAILED;
+    }
+
+    merge->output = sink;
+    enum step step = merge->part->step(merge->part, &merge->sink, error);
+    stream->progress = ((double)merge->index + merge->part->progress) / (double)merge->parts.count;
+    if (step != STEP_END)
+        return step;
+
+    close_part(merge);
+    return STEP_BUSY;
+}
+
+static void close_merge(struct stream *stream)
+{
+    struct merge *merge = CONTAINER_OF(stream, struct merge, stream);
+
+    if (merge->part)
+        merge->part->close(merge->part);
+    vector_free(&merge->functions);
+    vector_free(&merge->threads);
+    vector_free(&merge->builds);
+    map_free(&merge->modules);
+    map_free(&merge->by_address);
+    map_free(&merge->by_name);
+    catalog_free(stream->catalog);
+    free(merge);
+}
+
+struct stream *merge_open(const struct merge_parts *parts, struct error *error)
+{
+    struct stream *first = parts->open(parts->context, 0, error);
+    if (!first)
+        return NULL;
+
+    const struct catalog *theirs = first->catalog;
+    struct merge *merge = memory_new(struct merge);
+    merge->parts = *parts;
+    merge->part = first;
+    merge->sink.take = take_batch;
+    merge->stream = (struct stream){
+        .catalog = catalog_create(theirs->source, theirs->unit, theirs->offers),
+        .step = step_merge,
+        .close = close_merge,
+    };
+    merge->stream.catalog->weight_unit = theirs->weight_unit;
+    return &merge->stream;
+}

@@ -1,0 +1,11 @@
+library_files += files(
+    'filter.c',
+    'filter_frames.c',
+    'filter_short_calls.c',
+    'filter_window.c',
+    'input.c',
+    'merge.c',
+    'native.c',
+    'stage.c',
+    'table.c',
+)

@@ -1,0 +1,9 @@
+/* sonde's own recordings, with any missing names filled in from binaries that can be found. */
+#ifndef INPUT_NATIVE_H
+#define INPUT_NATIVE_H
+
+#include "recording/format.h"
+
+extern const struct format native_format;
+
+#endif

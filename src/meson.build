@@ -1,0 +1,51 @@
+# The program finds the probe's files by these paths, so that an installation can be moved.
+relative_path = [find_program('realpath'), '--canonicalize-missing', '--relative-to']
+installed_program_dir = get_option('prefix') / get_option('bindir')
+places = {
+  'SOURCE_FROM_BUILD': [meson.project_build_root(), meson.project_source_root()],
+  'LIBRARIES_FROM_PROGRAM': [installed_program_dir, get_option('prefix') / probe_library_dir],
+  'INCLUDES_FROM_PROGRAM': [installed_program_dir, get_option('prefix') / get_option('includedir')],
+  'SOURCES_FROM_PROGRAM': [installed_program_dir, get_option('prefix') / probe_source_dir],
+}
+
+config = configuration_data()
+config.set_quoted('SONDE_VERSION', meson.project_version())
+config.set_quoted('HOST_CPU', host_machine.cpu_family())
+foreach name, ends : places
+  config.set_quoted(name, run_command(relative_path, ends, check: true).stdout().strip())
+endforeach
+
+library_files = []
+library_dependencies = [
+  dependency('libelf'),
+  dependency('libdw'),
+  dependency('libzstd'),
+  dependency('zlib'),
+  dependency('threads'),
+  compiler.find_library('iberty'),
+  compiler.find_library('m'),
+]
+
+subdir('base')
+subdir('recording')
+subdir('symbols')
+subdir('sources/calls')
+subdir('input')
+subdir('analysis')
+subdir('views')
+subdir('recorder')
+subdir('cli')
+
+configure_file(output: 'config.h', configuration: config)
+library_includes = [include_directories('.', '../probe'), public_includes]
+
+libsonde = declare_dependency(
+  link_with: static_library(
+    'sonde',
+    library_files,
+    include_directories: library_includes,
+    dependencies: library_dependencies,
+  ),
+  include_directories: library_includes,
+  dependencies: library_dependencies,
+)

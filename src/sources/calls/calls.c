@@ -1,0 +1,284 @@
+#include "sources/calls/calls.h"
+
+#include "base/files.h"
+#include "base/units.h"
+#include "sources/calls/drain.h"
+#include "sources/calls/probe_files.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+#include <time.h>
+
+/* A busy thread fills a block in about 100 µs, and the default buffer in 15 ms. */
+#define IDLE_TIME (500 * MICROSECOND)
+#define MOST_PACKERS 16
+
+enum clock_choice {
+    CHOOSE_BEST,
+    CHOOSE_CPU,
+    CHOOSE_MONOTONIC,
+};
+
+struct calls_settings {
+    int when_full;
+    int clock;
+    uint64_t buffer_size;
+    const char *buffer_directory;
+    uint64_t packers;
+    bool no_preload;
+    struct exclusions exclusions;
+};
+
+#define SETTING(member) offsetof(struct calls_settings, member)
+
+static const struct option_spec calls_options[] = {
+    {"when-full", 0, OPTION_CHOICE, SETTING(when_full), "wait|drop",
+     "what a thread does when the buffer is full (default: wait)"},
+    {"buffer", 0, OPTION_SIZE, SETTING(buffer_size), "SIZE", "the buffer's size (default: 8M)"},
+    {"buffer-dir", 0, OPTION_TEXT, SETTING(buffer_directory), "DIR",
+     "where the buffer lives (default: " CALLS_BUFFER_DIRECTORY ")"},
+    {"clock", 0, OPTION_CHOICE, SETTING(clock), "auto|cpu|monotonic",
+     "the processor's counter, or the kernel's clock (default: auto)"},
+    {"exclude-function", 0, OPTION_LIST, SETTING(exclusions.functions), "GLOB",
+     "leave these out; their probes still run, unlike with `sonde cc`"},
+    {"exclude-file", 0, OPTION_LIST, SETTING(exclusions.files), "GLOB",
+     "likewise, the functions defined in these source files"},
+    {"packers", 0, OPTION_COUNT, SETTING(packers), "N",
+     "threads that pack events (default: half the processors)"},
+    {"no-preload", 0, OPTION_FLAG, SETTING(no_preload), NULL,
+     "do not set LD_PRELOAD; the executable must come from `sonde cc`"},
+    {0},
+};
+
+struct calls {
+    struct capture capture;
+    char *const *command;
+    struct host_clock clock;
+    struct region region;
+    struct drain drain;
+    uint64_t switches;
+};
+
+static struct calls *calls_of(struct capture *capture)
+{
+    return CONTAINER_OF(capture, struct calls, capture);
+}
+
+static enum step step_calls(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct calls *calls = CONTAINER_OF(stream, struct calls, capture.stream);
+    return drain_step(&calls->drain, sink, DRAIN_FULL_BLOCKS, error);
+}
+
+static void pause_calls(struct capture *capture, bool paused)
+{
+    struct calls *calls = calls_of(capture);
+
+    calls->switches = (calls->switches | 1) + 1 + paused;
+    region_store(&calls->region.header->switches, calls->switches);
+    processes_switch(&calls->drain.context.processes, paused, host_clock_now(&calls->clock));
+
+    /* A fast path looks at the switch when its window of ticks runs out. */
+    const struct timebase *timebase = calls->clock.uses_cpu ? &calls->clock.cpu : &calls->clock.monotonic;
+    uint64_t window = MIN(timebase_length(timebase, SONDE_TICKS_WINDOW), 2 * MILLISECOND);
+    nanosleep(&(struct timespec){.tv_nsec = (long)window}, NULL);
+}
+
+static bool flush_calls(struct capture *capture, struct sink *sink, bool to_now,
+                        struct error *error)
+{
+    struct drain *drain = &calls_of(capture)->drain;
+    size_t requests = drain->snapshot_requests.count;
+
+    drain_name_threads(drain);
+    if (drain_step(drain, sink, to_now ? DRAIN_TO_NOW : DRAIN_EVERYTHING, error) == STEP_FAILED)
+        return false;
+
+    /* A request that came in just now wants events that this look may have missed. */
+    if (to_now && drain->snapshot_requests.count == requests)
+        drain_acknowledge_snapshot(drain);
+    return true;
+}
+
+static bool has_children(void)
+{
+    siginfo_t info;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 || errno != ECHILD;
+}
+
+static void note_outcome(struct calls *calls)
+{
+    struct unpack_context *context = &calls->drain.context;
+    struct catalog *catalog = context->processes.catalog;
+
+    /* A 32-bit probe adds to the low half, which is all of any count that it can reach. */
+    uint64_t unreported = region_load(&calls->region.header->unreported);
+    if (unreported)
+        unpack_note_loss(context, unreported);
+
+    if (context->waited)
+        catalog_set_fact(catalog, "waited", "%s for the recorder, charged to no function",
+                         units_time((double)context->waited).text);
+}
+
+static bool stop_calls(struct capture *capture, struct sink *sink, struct error *error)
+{
+    struct calls *calls = calls_of(capture);
+    enum drain_depth depth = has_children() ? DRAIN_LAST : DRAIN_LAST_DEAD;
+
+    /* Probes see `closed` when the switch changes. It goes last, so that no wait ends in a drop. */
+    drain_name_threads(&calls->drain);
+    bool ok = !sink || drain_step(&calls->drain, sink, depth, error) != STEP_FAILED;
+    if (sink)
+        note_outcome(calls);
+    region_store(&calls->region.header->closed, true);
+    region_store(&calls->region.header->switches, calls->switches + 2);
+    return ok;
+}
+
+static bool verify_calls(struct capture *capture, struct error *error)
+{
+    struct calls *calls = calls_of(capture);
+    if (calls->drain.context.processes.ever_announced)
+        return true;
+
+    char *path = path_of_command(calls->command[0]);
+    struct image *image = path ? image_open(path, &(struct symbol_search){0}, error) : NULL;
+    uint64_t unused;
+    bool has_probes = image && image_address_of(image, "sonde_module_span", &unused);
+    image_close(image);
+    free(path);
+
+    if (has_probes) {
+        error_set(error, "%s has probes, but they did not reach the recorder", calls->command[0]);
+        return error_advise(error, "it must start up with SONDE_REGION set and /proc mounted, and "
+                                   "not be set-id");
+    }
+    error_set(error, "nothing was recorded: %s is not instrumented, nor is anything that it ran",
+              calls->command[0]);
+    return error_advise(error, "build it with probes, as in: sonde cc gcc -O2 -g app.c -o app");
+}
+
+static void close_calls(struct stream *stream)
+{
+    struct calls *calls = CONTAINER_OF(stream, struct calls, capture.stream);
+
+    if (calls->drain.region)
+        drain_free(&calls->drain);
+    region_free(&calls->region);
+    text_list_free(&calls->capture.environment);
+    catalog_free(stream->catalog);
+    free(calls);
+}
+
+static void extend_variable(text_list *environment, const char *name, const char *addition)
+{
+    const char *value = getenv(name);
+
+    vector_push(environment, value && *value ? text_format("%s=%s:%s", name, value, addition)
+                                             : text_format("%s=%s", name, addition));
+}
+
+static bool add_preload(text_list *environment, struct error *error)
+{
+    struct probe_files files;
+    if (!probe_files_find(&files, error))
+        return false;
+
+    /* The loader splits LD_PRELOAD at blanks, and has no way to quote one. */
+    if (strpbrk(files.preload, " :")) {
+        char *directory = path_directory(files.preload);
+        extend_variable(environment, "LD_LIBRARY_PATH", directory);
+        extend_variable(environment, "LD_PRELOAD", path_base(files.preload));
+        free(directory);
+    } else {
+        extend_variable(environment, "LD_PRELOAD", files.preload);
+    }
+
+    /* AddressSanitizer refuses to start unless it is the first library. */
+    extend_variable(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    probe_files_free(&files);
+    return true;
+}
+
+static void start_clock(struct calls *calls, enum clock_choice choice)
+{
+    struct catalog *catalog = calls->capture.stream.catalog;
+    const char *fault = choice == CHOOSE_MONOTONIC ? NULL : cpu_clock_fault();
+    bool uses_cpu = choice == CHOOSE_CPU ? cpu_clock_machine() : choice == CHOOSE_BEST && !fault;
+
+    host_clock_start(&calls->clock, uses_cpu);
+    if (uses_cpu)
+        catalog_set_fact(catalog, "clock", "%s, at %.3f MHz", cpu_clock_name(),
+                         timebase_hertz(&calls->clock.cpu) / 1e6);
+    else
+        catalog_set_fact(catalog, "clock", "CLOCK_MONOTONIC");
+
+    if (fault)
+        catalog_warn(catalog, "%s, so %s", fault,
+                     uses_cpu ? "times may be wrong" : "each probe made a system call for the time");
+}
+
+static bool check_calls(const void *untyped, const struct capture_plan *plan, struct error *error)
+{
+    (void)untyped;
+    if (plan->command)
+        return true;
+
+    error_set(error, "there is no command to record");
+    return error_advise(error, "name it after --, as in: sonde record calls -- ./app");
+}
+
+static struct capture *open_calls(const void *untyped, const struct capture_plan *plan,
+                                  struct error *error)
+{
+    const struct calls_settings *settings = untyped;
+    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS,
+                                             OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_TIMELINE);
+    struct calls *calls = memory_new(struct calls);
+    calls->command = plan->command;
+    calls->switches = plan->starts_paused;
+    calls->capture = (struct capture){
+        .stream = {.catalog = catalog, .step = step_calls, .close = close_calls},
+        .idle_time = IDLE_TIME,
+        .pause = pause_calls,
+        .flush = flush_calls,
+        .stop = stop_calls,
+        .verify = verify_calls,
+    };
+    start_clock(calls, (enum clock_choice)settings->clock);
+
+    struct region_plan region = {
+        .directory = settings->buffer_directory ? settings->buffer_directory : CALLS_BUFFER_DIRECTORY,
+        .buffer_size = settings->buffer_size ? settings->buffer_size : CALLS_BUFFER_SIZE,
+        .account = plan->account,
+        .clock = calls->clock.uses_cpu ? SONDE_CLOCK_CPU : SONDE_CLOCK_MONOTONIC,
+        .when_full = (enum sonde_when_full)settings->when_full,
+        .is_paused = plan->starts_paused,
+    };
+    if (!region_create(&calls->region, &region, error) ||
+        (!settings->no_preload && !add_preload(&calls->capture.environment, error))) {
+        close_calls(&calls->capture.stream);
+        return NULL;
+    }
+    vector_push(&calls->capture.environment, text_format("SONDE_REGION=%s", calls->region.name));
+
+    size_t packers = settings->packers ? settings->packers : workers_processor_count() / 2;
+    processes_start(&calls->drain.context.processes, catalog, plan->library, &calls->clock,
+                    &settings->exclusions);
+    drain_start(&calls->drain, &calls->region, region.when_full, MIN(MAX(packers, 1), MOST_PACKERS));
+    return &calls->capture;
+}
+
+const struct source calls_source = {
+    .name = "calls",
+    .summary = "every function entry and return, from probes compiled in by `sonde cc`",
+    .examples = "sonde record calls -- ./app\n"
+                "sonde record calls --ring 64M -o crash.sonde -- ./server\n"
+                "sonde record calls --summary -- make check\n",
+    .options = calls_options,
+    .settings_size = sizeof(struct calls_settings),
+    .check = check_calls,
+    .open = open_calls,
+    .diagnose = calls_diagnose,
+};

@@ -1,0 +1,274 @@
+#include "sources/calls/compile.h"
+
+#include "base/child.h"
+#include "base/files.h"
+#include "config.h"
+#include "sources/calls/invocation.h"
+#include "sources/calls/probe_files.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+struct toolchain {
+    bool is_clang;
+    bool is_x86_64;
+    bool is_aarch64;
+    bool is_linux;
+};
+
+struct job {
+    const struct compile_settings *settings;
+    struct invocation invocation;
+    struct toolchain toolchain;
+    struct probe_files files;
+    text_list command;
+
+    char *scratch; /* a temporary folder, once one is needed */
+    text_list scratch_files;
+};
+
+/* Adds each word of a text that has one blank between words. */
+static void add_words(text_list *command, const char *words)
+{
+    while (*words) {
+        size_t length = strcspn(words, " ");
+        vector_push(command, text_copy_bytes(words, length));
+        words += length + (words[length] == ' ');
+    }
+}
+
+static void add_all(text_list *command, const text_list *words)
+{
+    vector_each(word, words)
+        vector_push(command, text_copy(*word));
+}
+
+/* Runs the command and frees it. */
+static int run(const struct job *job, text_list *command, byte_buffer *output, struct error *error)
+{
+    vector_push(command, NULL);
+    if (job->settings->show)
+        job->settings->show(command->items);
+
+    int status = child_run(command->items, output, error);
+    text_list_free(command);
+    return status;
+}
+
+/* The compiler for the same machine as the user's command, with nothing else of it. */
+static text_list bare_compiler(const struct job *job)
+{
+    text_list command = {0};
+
+    vector_push(&command, text_copy(*vector_last(&job->invocation.launcher)));
+    add_all(&command, &job->invocation.target);
+    return command;
+}
+
+/* Its name says little: cc may be either, and -m32 or --target may follow. So ask it. */
+static int identify_toolchain(struct job *job, struct error *error)
+{
+    text_list command = bare_compiler(job);
+    byte_buffer macros = {0};
+
+    add_words(&command, "-w -dM -E -x c /dev/null");
+    int status = run(job, &command, &macros, error);
+    vector_push(&macros, '\0');
+
+    const char *text = (const char *)macros.items;
+    job->toolchain = (struct toolchain){
+        .is_clang = strstr(text, "#define __clang__ "),
+        .is_x86_64 = strstr(text, "#define __x86_64__ ") && strstr(text, "#define __LP64__ "),
+        .is_aarch64 = strstr(text, "#define __aarch64__ "),
+        .is_linux = strstr(text, "#define __linux__ "),
+    };
+    if (!status && !strstr(text, "#define __GNUC__ ")) {
+        error_set(error, "%s is neither gcc nor clang", *vector_last(&job->invocation.launcher));
+        error_advise(error, "name the compiler first, as in: sonde cc gcc -O2 -g app.c -o app");
+        status = EXIT_FAILURE;
+    }
+    vector_free(&macros);
+    return status;
+}
+
+static const char *scratch_file(struct job *job, const char *name, struct error *error)
+{
+    if (!job->scratch) {
+        job->scratch = text_format("%s/sonde-XXXXXX", file_temporary_directory());
+        if (!mkdtemp(job->scratch)) {
+            error_set_system(error, "cannot make a folder in %s", file_temporary_directory());
+            return NULL;
+        }
+    }
+
+    size_t number = job->scratch_files.count;
+    vector_push(&job->scratch_files, text_format("%s/%zu-%s.o", job->scratch, number, name));
+    return *vector_last(&job->scratch_files);
+}
+
+static bool has_exclusions(const struct job *job)
+{
+    return job->settings->exclusions.functions.count || job->settings->exclusions.files.count;
+}
+
+static void add_exclusion_macro(const struct job *job, text_list *command)
+{
+    char *bytes = exclusions_as_assembly(&job->settings->exclusions);
+    vector_push(command, text_format("-DSONDE_EXCLUSIONS=%s", bytes));
+    free(bytes);
+}
+
+static bool is_bare(const struct job *job)
+{
+    return job->invocation.is_bare || !job->toolchain.is_linux;
+}
+
+static void add_instrumentation(struct job *job)
+{
+    const struct invocation *invocation = &job->invocation;
+    const struct toolchain *toolchain = &job->toolchain;
+    text_list *command = &job->command;
+    bool renames_hooks = false;
+
+    /* gcc's options are needed at the link too, since with -flto that is where code is made. */
+    if (invocation->has_own_hooks) {
+        /* Two sets of hooks would count every call twice. */
+    } else if (job->settings->before_inlining || (!toolchain->is_clang && !toolchain->is_x86_64)) {
+        add_words(command, "-finstrument-functions");
+    } else if (!toolchain->is_clang) {
+        add_words(command, "-fprofile -mfentry -minstrument-return=call");
+    } else if (invocation->has_source) {
+        add_words(command, "-finstrument-functions-after-inlining");
+        renames_hooks = toolchain->is_x86_64;
+    }
+
+    if (!invocation->has_source)
+        return;
+    if (renames_hooks)
+        add_words(command, invocation->uses_lto
+                               ? "-fno-omit-frame-pointer -DSONDE_FRAMED_LTO -falign-functions=128"
+                               : "-fno-omit-frame-pointer -DSONDE_FRAMED");
+    if (has_exclusions(job))
+        add_exclusion_macro(job, command);
+    if (job->settings->exclusions.files.count && !invocation->has_debug_info)
+        add_words(command, "-g1");
+    if (renames_hooks || has_exclusions(job)) {
+        add_words(command, "-include");
+        vector_push(command, text_format("%s/hooks/prelude.h", job->files.source_directory));
+    }
+}
+
+/* Compiles one of the probe's source files for the user's target, and adds it to the link. */
+static int add_probe_object(struct job *job, const char *source, const char *options,
+                            struct error *error)
+{
+    const char *object = scratch_file(job, path_base(source), error);
+    if (!object)
+        return EXIT_FAILURE;
+
+    text_list command = bare_compiler(job);
+    add_words(&command, options);
+    if (has_exclusions(job))
+        add_exclusion_macro(job, &command);
+    vector_push(&command, text_format("-I%s", job->files.include_directory));
+    vector_push(&command, text_format("%s/%s", job->files.source_directory, source));
+    add_words(&command, "-c -o");
+    vector_push(&command, text_copy(object));
+    vector_push(&job->command, text_copy(object));
+    return run(job, &command, NULL, error);
+}
+
+/* The archive is for this machine. Any other gets the probe from source, in two objects. */
+static int add_probe(struct job *job, struct error *error)
+{
+    const struct toolchain *toolchain = &job->toolchain;
+    bool is_executable = job->invocation.product == PRODUCT_EXECUTABLE;
+    bool is_native = strcmp(HOST_CPU, "x86_64") == 0 ? toolchain->is_x86_64
+                                                     : strcmp(HOST_CPU, "aarch64") == 0 && toolchain->is_aarch64;
+
+    if (is_executable && !job->invocation.is_static)
+        vector_push(&job->command,
+                    text_format("-Wl,--dynamic-list=%s/linux/exports.list", job->files.source_directory));
+
+    add_words(&job->command, "-Wl,--wrap=swapcontext,--wrap=setcontext,--wrap=sigaltstack");
+    if (is_native) {
+        add_words(&job->command, "-Wl,-u,sonde_open_module,-u,__cyg_profile_func_enter");
+        if (is_executable)
+            add_words(&job->command, "-Wl,-u,sonde_with_runtime");
+        vector_push(&job->command, text_copy(job->files.archive));
+        return 0;
+    }
+
+    static const char options[] = "-x c -std=gnu11 -O2 -fPIC -D_GNU_SOURCE -fno-stack-protector -w";
+    int status = add_probe_object(job, is_executable ? "linux/whole_executable.c" : "linux/whole_library.c",
+                                  options, error);
+    if (!status && toolchain->is_x86_64)
+        status = add_probe_object(job, "hooks/x86_64.S", "-fPIC", error);
+    return status;
+}
+
+static int prepare_link(struct job *job, struct error *error)
+{
+    add_words(&job->command, "-x none");
+    if (has_exclusions(job) && !job->invocation.has_source) {
+        int status = add_probe_object(job, "hooks/prelude.h", "-x c -w", error);
+        if (status)
+            return status;
+    }
+
+    /* With no C library the program supplies a port, and builds the probe's core with it. */
+    if (is_bare(job))
+        return 0;
+    add_words(&job->command, "-Wl,--build-id");
+    return add_probe(job, error);
+}
+
+static int build(struct job *job, char *const *command, struct error *error)
+{
+    enum product product = job->invocation.product;
+
+    for (; *command; command++)
+        vector_push(&job->command, text_copy(*command));
+
+    /* Last in the search, and so behind the compiler's own headers wherever it is installed. */
+    if (job->invocation.has_source && strcmp(job->files.include_directory, "/usr/include") != 0) {
+        add_words(&job->command, "-idirafter");
+        vector_push(&job->command, text_copy(job->files.include_directory));
+    }
+
+    int status = product == PRODUCT_NOTHING ? 0 : identify_toolchain(job, error);
+    if (!status && product != PRODUCT_NOTHING)
+        add_instrumentation(job);
+    if (!status && product >= PRODUCT_LIBRARY)
+        status = prepare_link(job, error);
+    if (!status)
+        status = run(job, &job->command, NULL, error);
+    if (status || product < PRODUCT_LIBRARY)
+        return status;
+
+    if (!exclusions_apply_to_file(job->invocation.output ? job->invocation.output : "a.out", error))
+        return EXIT_FAILURE;
+    error->cause[0] = '\0';
+    return 0;
+}
+
+int compile_run(const struct compile_settings *settings, char *const *command, struct error *error)
+{
+    struct job job = {.settings = settings};
+    if (!probe_files_find(&job.files, error))
+        return EXIT_FAILURE;
+
+    invocation_parse(&job.invocation, command);
+    int status = build(&job, command, error);
+
+    vector_each(path, &job.scratch_files)
+        unlink(*path);
+    if (job.scratch)
+        rmdir(job.scratch);
+    free(job.scratch);
+    text_list_free(&job.scratch_files);
+    text_list_free(&job.command);
+    invocation_free(&job.invocation);
+    probe_files_free(&job.files);
+    return status;
+}

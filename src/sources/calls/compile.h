@@ -1,0 +1,22 @@
+/* Runs a compiler with the options that put probes in, and links the probe's library. */
+#ifndef SOURCES_CALLS_COMPILE_H
+#define SOURCES_CALLS_COMPILE_H
+
+#include "base/options.h"
+#include "sources/calls/exclusion.h"
+
+struct compile_settings {
+    struct exclusions exclusions;
+    bool before_inlining;
+
+    /* If not null, gets each command before it runs. */
+    void (*show)(char *const *command);
+};
+
+/*
+ * Returns the compiler's exit code. If sonde's own part fails, that is not zero and the error has
+ * a cause; otherwise the cause is empty.
+ */
+int compile_run(const struct compile_settings *settings, char *const *command, struct error *error);
+
+#endif

@@ -1,0 +1,117 @@
+/* What `sonde doctor calls` checks. */
+#include "sources/calls/calls.h"
+
+#include "base/files.h"
+#include "base/units.h"
+#include "base/workers.h"
+#include "sources/calls/probe_files.h"
+#include "sources/calls/region.h"
+#include "sources/calls/timebase.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void add_finding(finding_list *findings, enum verdict verdict, const char *subject,
+                        char *text, const char *remedy)
+{
+    vector_push(findings, (struct finding){verdict, subject, text, text_copy(remedy)});
+}
+
+static void check_probe_files(finding_list *findings)
+{
+    struct probe_files files;
+    struct error error;
+
+    if (probe_files_find(&files, &error))
+        add_finding(findings, VERDICT_GOOD, "probe", path_directory(files.archive), NULL);
+    else
+        add_finding(findings, VERDICT_BAD, "probe", text_copy(error.cause), error.remedy);
+    probe_files_free(&files);
+}
+
+static void check_compilers(finding_list *findings)
+{
+    static const char *const compilers[] = {"gcc", "g++", "clang", "clang++"};
+    char *found = NULL;
+
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        char *path = path_of_command(compilers[i]);
+        if (path)
+            text_append(&found, ", ", compilers[i]);
+        free(path);
+    }
+
+    if (found)
+        add_finding(findings, VERDICT_GOOD, "compilers", found, NULL);
+    else
+        add_finding(findings, VERDICT_LIMITED, "compilers", text_copy("neither gcc nor clang"),
+                    "install one to use `sonde cc`; programs built elsewhere can be recorded");
+}
+
+static void check_clock(finding_list *findings)
+{
+    const char *fault = cpu_clock_fault();
+    if (fault) {
+        add_finding(findings, VERDICT_LIMITED, "clock", text_copy(fault),
+                    "probes will ask the kernel for the time, at about ten times the cost");
+        return;
+    }
+
+    struct host_clock clock;
+    host_clock_start(&clock, true);
+    add_finding(findings, VERDICT_GOOD, "clock",
+                text_format("%s, at %.0f MHz", cpu_clock_name(), timebase_hertz(&clock.cpu) / 1e6),
+                NULL);
+}
+
+static void check_buffer(finding_list *findings)
+{
+    struct region region;
+    struct error error;
+    struct region_plan plan = {.directory = CALLS_BUFFER_DIRECTORY, .buffer_size = CALLS_BUFFER_SIZE};
+
+    if (region_create(&region, &plan, &error)) {
+        uint64_t size = region.open_blocks << region.geometry.blocks.slot_shift;
+        bool is_enough = size >= CALLS_BUFFER_SIZE;
+        add_finding(findings, is_enough ? VERDICT_GOOD : VERDICT_LIMITED, "buffer",
+                    text_format("%s in %s", units_size(size).text, plan.directory),
+                    is_enough ? NULL : "threads will wait more; make room, or use --buffer-dir");
+    } else {
+        add_finding(findings, VERDICT_BAD, "buffer", text_copy(error.cause), error.remedy);
+    }
+    region_free(&region);
+}
+
+static void check_fast_path(finding_list *findings)
+{
+#ifdef __x86_64__
+    /* A kernel that has the call finds these arguments invalid. */
+    if (syscall(SYS_rseq, NULL, 0, 0, 0) != 0 && errno == EINVAL)
+        add_finding(findings, VERDICT_GOOD, "fast path", text_copy("restartable sequences"), NULL);
+    else
+        add_finding(findings, VERDICT_LIMITED, "fast path", text_copy("no restartable sequences"),
+                    "probes take a slower path; use Linux 4.18 or later, and allow rseq");
+#else
+    (void)findings;
+#endif
+}
+
+static void check_processors(finding_list *findings)
+{
+    size_t count = workers_processor_count();
+
+    add_finding(findings, count > 1 ? VERDICT_GOOD : VERDICT_LIMITED, "processors",
+                text_format("%zu", count),
+                count > 1 ? NULL : "the recorder will interrupt the program, and inflate its times");
+}
+
+void calls_diagnose(finding_list *findings)
+{
+    check_probe_files(findings);
+    check_compilers(findings);
+    check_clock(findings);
+    check_buffer(findings);
+    check_fast_path(findings);
+    check_processors(findings);
+}

@@ -1,0 +1,314 @@
+#include "sources/calls/drain.h"
+
+#include "base/files.h"
+#include "base/units.h"
+#include "sources/calls/lane.h"
+#include "sources/calls/notices.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+/* How often to ask which threads have died without saying so, and thus how well we date it. */
+#define CHECK_INTERVAL (20 * MILLISECOND)
+
+struct census {
+    size_t open;
+    size_t movable; /* free, or soon to be */
+};
+
+struct round {
+    struct drain *drain;
+    struct sink *sink;
+    enum drain_depth depth;
+    uint64_t start;
+    VECTOR(struct lane *) lanes;
+    bool failed;
+    struct error *error;
+};
+
+void drain_start(struct drain *drain, struct region *region, enum sonde_when_full when_full,
+                 size_t worker_count)
+{
+    drain->region = region;
+    drain->when_full = when_full;
+    drain->buffer_blocks = region->open_blocks;
+    drain->workers = workers_create(worker_count);
+    vector_reach(&drain->batchers, worker_count - 1);
+    vector_reach(&drain->is_queued, region->geometry.blocks.count - 1);
+    unpack_context_start(&drain->context);
+}
+
+static uint64_t now_of(const struct drain *drain)
+{
+    return host_clock_now(drain->context.processes.clock);
+}
+
+static void enqueue_block(struct drain *drain, size_t index)
+{
+    const struct sonde_block *block =
+        region_slot(drain->region, &drain->region->geometry.blocks, index);
+    uint64_t key = region_load(&block->thread);
+
+    struct lane *lane = map_get_pointer(&drain->lanes_by_key, key);
+    if (!lane) {
+        lane = memory_new(struct lane);
+        lane->key = key;
+        lane->process_key = region_load(&block->process);
+        lane->unpacker.context = &drain->context;
+        vector_push(&drain->lanes, lane);
+        map_put(&drain->lanes_by_key, key, (uintptr_t)lane);
+    }
+    lane_enqueue(lane, index, region_load(&block->sequence));
+    drain->is_queued.items[index] = true;
+}
+
+static struct census scan_blocks(struct drain *drain)
+{
+    const struct region *region = drain->region;
+    struct census census = {0};
+
+    for (size_t index = 0; index < region->open_blocks; index++) {
+        uint64_t state = region_load(region_state(region, &region->geometry.blocks, index));
+        if (!drain->is_queued.items[index] && (state == SONDE_SLOT_OPEN || state == SONDE_SLOT_FULL))
+            enqueue_block(drain, index);
+
+        census.open += state == SONDE_SLOT_OPEN;
+        census.movable += state == SONDE_SLOT_FREE || state == SONDE_SLOT_FULL;
+    }
+    return census;
+}
+
+/* Each thread holds a block. If they come to hold them all, waiting could last for ever. */
+static void balance_blocks(struct drain *drain, struct census census)
+{
+    struct region *region = drain->region;
+    size_t before = region->open_blocks;
+
+    if (census.open + drain->buffer_blocks / 2 > before)
+        region_grow(region, census.open + drain->buffer_blocks);
+
+    bool is_starved = !census.movable && region->open_blocks == before;
+    if (is_starved != drain->is_starved)
+        region_store(&region->header->when_full, is_starved ? SONDE_WHEN_FULL_DROP : drain->when_full);
+    drain->is_starved = is_starved;
+}
+
+/* Returns whether a child of fork is among the lanes that have work. */
+static bool choose_lanes(struct round *round, bool everything)
+{
+    struct drain *drain = round->drain;
+    bool has_fork = false;
+
+    round->lanes.count = 0;
+    vector_each(entry, &drain->lanes) {
+        struct lane *lane = *entry;
+
+        /* A short thread's block is FULL soon; any other's first words say who it is. */
+        bool is_new = !lane->unpacker.has_started && !lane->has_stalled;
+        if (lane_measure(lane, drain->region, everything || is_new) || round->depth >= DRAIN_TO_NOW)
+            vector_push(&round->lanes, lane);
+        has_fork = has_fork || lane_starts_with_fork(lane, drain->region);
+    }
+    return has_fork;
+}
+
+/* A process's notice is posted before its first block opens. */
+static void find_processes(struct round *round)
+{
+    struct unpack_context *context = &round->drain->context;
+
+    vector_each(entry, &round->drain->lanes) {
+        struct lane *lane = *entry;
+        if (lane->unpacker.process || lane->is_dead)
+            continue;
+
+        lane->unpacker.process = processes_find(&context->processes, lane->process_key);
+        if (lane->unpacker.process) {
+            lane->unpacker.process->thread_count++;
+        } else {
+            unpack_note_damage(context);
+            lane->is_dead = true;
+        }
+    }
+}
+
+/* Gives the time after a thread's last event to the function that it was in. */
+static void close_lane(const struct round *round, struct lane *lane, bool was_dead,
+                       bool holds_block, struct batcher *output)
+{
+    struct unpacker *unpacker = &lane->unpacker;
+    const struct process *process = unpacker->process;
+    bool is_last = round->depth >= DRAIN_LAST;
+
+    uint64_t until = 0;
+    if (process->exit_time)
+        until = process->exit_time;
+    else if (process->shares_clock && was_dead)
+        until = process->is_dead ? process->last_seen : lane->last_seen;
+    else if (process->shares_clock)
+        until = round->start;
+
+    /* With no block, it was waiting or dropping events, and we do not know where it was. */
+    if (holds_block)
+        unpack_run_until(unpacker, until, output);
+    if (was_dead || is_last) {
+        bool has_died = was_dead || process->exit_time || round->depth == DRAIN_LAST_DEAD;
+        unpack_end(unpacker, has_died && holds_block ? EVENT_UNWIND : EVENT_SUSPEND, output);
+    }
+}
+
+static void serve_lane(void *context, size_t job, size_t worker)
+{
+    struct round *round = context;
+    struct drain *drain = round->drain;
+    struct lane *lane = round->lanes.items[job];
+    struct unpacker *unpacker = &lane->unpacker;
+    struct batcher **output = &drain->batchers.items[worker];
+    if (!*output)
+        *output = memory_resize(NULL, 1, sizeof(**output));
+
+    bool holds_block =
+        lane->queue.count &&
+        region_load(region_state(drain->region, &drain->region->geometry.blocks,
+                                 vector_last(&lane->queue)->index)) == SONDE_SLOT_OPEN;
+
+    batcher_begin(*output, round->sink, unpacker->id, 0);
+    lane_unpack(lane, drain->region, drain->is_queued.items, *output);
+    if (!unpacker->has_started)
+        return;
+    if (!unpacker->has_ended && (lane->is_dead || round->depth >= DRAIN_TO_NOW))
+        close_lane(round, lane, lane->is_dead, holds_block, *output);
+
+    struct error error;
+    if (!batcher_finish(*output, unpacker->has_ended, &error) &&
+        !__atomic_exchange_n(&round->failed, true, __ATOMIC_RELAXED))
+        *round->error = error;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    return COMPARE((*(struct lane *const *)left)->key, (*(struct lane *const *)right)->key);
+}
+
+static bool thread_is_gone(const struct lane *lane)
+{
+    const struct process *process = lane->unpacker.process;
+    uint64_t tid = lane->unpacker.tid;
+
+    return process && (process->is_dead ||
+                       (process->is_ours && tid && tid <= INT32_MAX &&
+                        tgkill((pid_t)process->pid, (pid_t)tid, 0) != 0 && errno == ESRCH));
+}
+
+/* What is found dead here is ended after the next scan, which is sure to see all that it wrote. */
+static void check_lives(struct drain *drain)
+{
+    uint64_t now = now_of(drain);
+
+    processes_check(&drain->context.processes, now);
+    vector_each(entry, &drain->lanes) {
+        struct lane *lane = *entry;
+        lane->is_dead = lane->is_dead || thread_is_gone(lane);
+        if (!lane->is_dead)
+            lane->last_seen = now;
+    }
+    drain->next_check = now + CHECK_INTERVAL;
+}
+
+static void retire_lanes(struct drain *drain)
+{
+    size_t kept = 0;
+
+    vector_each(entry, &drain->lanes) {
+        struct lane *lane = *entry;
+        if (!lane->queue.count && (lane->is_dead || lane->unpacker.has_ended)) {
+            map_remove(&drain->lanes_by_key, lane->key);
+            lane_free(lane);
+        } else {
+            drain->lanes.items[kept++] = lane;
+        }
+    }
+    drain->lanes.count = kept;
+}
+
+enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth depth,
+                     struct error *error)
+{
+    struct round round = {drain, sink, depth, now_of(drain), {0}, false, error};
+    bool everything = depth != DRAIN_FULL_BLOCKS;
+
+    /* The second scan finds any block that the first passed just before it opened. */
+    struct census census = scan_blocks(drain);
+    bool has_fork = choose_lanes(&round, everything);
+    if (has_fork || everything) {
+        scan_blocks(drain);
+        has_fork = choose_lanes(&round, true);
+    }
+
+    /* Only now: a notice that was posted before an event we have measured must be seen first. */
+    size_t notices = notices_collect(drain->region, &drain->context, &drain->snapshot_requests);
+    find_processes(&round);
+    balance_blocks(drain, census);
+    drain->context.now = now_of(drain);
+
+    if (has_fork || !sink->is_concurrent) {
+        vector_sort(&round.lanes, compare_keys);
+        for (size_t i = 0; i < round.lanes.count; i++)
+            serve_lane(&round, i, 0);
+    } else {
+        workers_run(drain->workers, round.lanes.count, serve_lane, &round);
+    }
+
+    bool was_busy = round.lanes.count || notices;
+    vector_free(&round.lanes);
+    retire_lanes(drain);
+    processes_prune(&drain->context.processes, round.start);
+    if (drain->context.now >= drain->next_check || drain->is_starved)
+        check_lives(drain);
+
+    if (round.failed)
+        return STEP_FAILED;
+    return drain->snapshot_requests.count ? STEP_SNAPSHOT : was_busy ? STEP_BUSY : STEP_IDLE;
+}
+
+void drain_acknowledge_snapshot(struct drain *drain)
+{
+    const struct sonde_pool_geometry *pool = &drain->region->geometry.notices;
+
+    vector_each(slot, &drain->snapshot_requests)
+        region_free_slot(drain->region, pool, *slot, (size_t)1 << pool->slot_shift);
+    drain->snapshot_requests.count = 0;
+}
+
+void drain_name_threads(struct drain *drain)
+{
+    vector_each(entry, &drain->lanes) {
+        const struct unpacker *unpacker = &(*entry)->unpacker;
+        if (!unpacker->has_started || !unpacker->process->is_ours || unpacker->process->is_dead)
+            continue;
+
+        char *path = text_format("/proc/%" PRIu64 "/task/%" PRIu64 "/comm", unpacker->process->pid,
+                                 unpacker->tid);
+        char *name = file_first_line(path);
+        if (name)
+            catalog_name_thread(drain->context.processes.catalog, unpacker->id, name);
+        free(name);
+        free(path);
+    }
+}
+
+void drain_free(struct drain *drain)
+{
+    workers_free(drain->workers);
+    vector_each(lane, &drain->lanes)
+        lane_free(*lane);
+    vector_each(batcher, &drain->batchers)
+        free(*batcher);
+    vector_free(&drain->lanes);
+    vector_free(&drain->batchers);
+    vector_free(&drain->is_queued);
+    vector_free(&drain->snapshot_requests);
+    map_free(&drain->lanes_by_key);
+    unpack_context_free(&drain->context);
+}

@@ -1,0 +1,50 @@
+/* Empties the region: finds each thread's blocks, has them unpacked in order, and frees them. */
+#ifndef SOURCES_CALLS_DRAIN_H
+#define SOURCES_CALLS_DRAIN_H
+
+#include "base/workers.h"
+#include "sources/calls/region.h"
+#include "sources/calls/unpack.h"
+
+enum drain_depth {
+    DRAIN_FULL_BLOCKS,
+    DRAIN_EVERYTHING, /* also what lies in blocks that are still being filled */
+    DRAIN_TO_NOW,     /* ... and time the open calls to now */
+    DRAIN_LAST,       /* ... and end every thread, which is taken to be still running */
+    DRAIN_LAST_DEAD,  /* ... or to have died */
+};
+
+struct drain {
+    struct region *region;
+    struct unpack_context context;
+    enum sonde_when_full when_full;
+    size_t buffer_blocks; /* how many to keep beyond one for each thread */
+    bool is_starved;
+
+    VECTOR(struct lane *) lanes; /* one a thread */
+    struct map lanes_by_key;
+    VECTOR(uint8_t) is_queued; /* by block */
+    id_list snapshot_requests; /* notice slots, freed when the snapshot is taken */
+    uint64_t next_check;
+
+    struct workers *workers;
+    VECTOR(struct batcher *) batchers; /* by worker */
+};
+
+/* The caller starts `context.processes`. */
+void drain_start(struct drain *drain, struct region *region, enum sonde_when_full when_full,
+                 size_t worker_count);
+
+/* One look at the region. Never returns STEP_END. */
+enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth depth,
+                     struct error *error);
+
+/* Lets the threads that asked for a snapshot run on. */
+void drain_acknowledge_snapshot(struct drain *drain);
+
+/* Reads the names of the threads that are still alive. */
+void drain_name_threads(struct drain *drain);
+
+void drain_free(struct drain *drain);
+
+#endif

@@ -1,0 +1,172 @@
+#include "sources/calls/invocation.h"
+
+#include "base/files.h"
+#include "base/units.h"
+
+#include <ctype.h>
+
+#define LARGEST_RESPONSE_FILE (64 * MEBIBYTE)
+#define DEEPEST_RESPONSE_FILE 8
+
+/* Each list has a blank before and after every word. */
+static const char wrappers[] = " ccache sccache distcc icecc ";
+static const char stops_early[] = " -E -M -MM -fsyntax-only --version --help -dumpversion "
+                                  "-dumpfullversion -dumpmachine -dumpspecs ";
+static const char stops_at_object[] = " -c -S -r --precompile ";
+static const char take_a_value[] =
+    " -o -x -I -D -U -L -l -T -u -z -e -B -A -MF -MT -MQ -MJ -include -imacros -isystem -idirafter "
+    "-iquote -iprefix -isysroot -include-pch -Xlinker -Xassembler -Xpreprocessor -Xclang -mllvm "
+    "--param -target --sysroot -specs -aux-info -dumpbase -dumpdir -wrapper ";
+static const char choose_target[] = " -target --sysroot -isysroot -B -specs ";
+static const char not_source[] = " .o .obj .a .so .lo .s .S .sx .bc .ld .lds .map ";
+
+static bool is_among(const char *word, const char *list)
+{
+    size_t length = strlen(word);
+
+    for (const char *found = list; length && (found = strstr(found + 1, word));) {
+        if (found[-1] == ' ' && found[length] == ' ')
+            return true;
+    }
+    return false;
+}
+
+static bool starts_with(const char *word, const char *prefix)
+{
+    return strncmp(word, prefix, strlen(prefix)) == 0;
+}
+
+/* Splits as gcc does: at blanks, with quotes and backslashes. Cuts the text up in place. */
+static char *next_word(char **cursor)
+{
+    char *input = *cursor;
+    while (isspace((unsigned char)*input))
+        input++;
+    if (!*input)
+        return NULL;
+
+    char *word = input;
+    char *output = input;
+    for (char quote = 0; *input && (quote || !isspace((unsigned char)*input)); input++) {
+        if (*input == '\\' && input[1])
+            *output++ = *++input;
+        else if (*input == quote)
+            quote = 0;
+        else if (!quote && (*input == '"' || *input == '\''))
+            quote = *input;
+        else
+            *output++ = *input;
+    }
+    *cursor = input + (*input != '\0');
+    *output = '\0';
+    return word;
+}
+
+static void expand_word(text_list *words, const char *word, unsigned depth)
+{
+    byte_buffer text = {0};
+    struct error ignored;
+
+    if (word[0] == '@' && word[1] != '-' && depth < DEEPEST_RESPONSE_FILE &&
+        file_load(word + 1, LARGEST_RESPONSE_FILE, &text, &ignored)) {
+        vector_push(&text, '\0');
+        char *cursor = (char *)text.items;
+        for (char *inner; (inner = next_word(&cursor));)
+            expand_word(words, inner, depth + 1);
+    } else {
+        vector_push(words, text_copy(word));
+    }
+    vector_free(&text);
+}
+
+struct tally {
+    const char *language; /* of the latest -x */
+    size_t inputs;
+    size_t headers;
+    bool stops_early;
+    bool stops_at_object;
+    bool is_shared;
+};
+
+static void take_input(struct invocation *invocation, struct tally *tally, const char *path)
+{
+    const char *suffix = strrchr(path_base(path), '.');
+    bool by_suffix = !tally->language || strcmp(tally->language, "none") == 0;
+
+    tally->inputs++;
+    if (by_suffix) {
+        tally->headers += suffix && is_among(suffix, " .h .hh .hpp .hxx .H ");
+        invocation->has_source |= suffix && !is_among(suffix, not_source) && !strstr(path, ".so.");
+    } else {
+        tally->headers += strstr(tally->language, "header") != NULL;
+        invocation->has_source |= !starts_with(tally->language, "assembler");
+    }
+}
+
+static void take_option(struct invocation *invocation, struct tally *tally, const char *option,
+                        const char *value)
+{
+    tally->stops_early |= is_among(option, stops_early) || starts_with(option, "-print-") ||
+                          starts_with(option, "--print-");
+    tally->stops_at_object |= is_among(option, stops_at_object);
+    tally->is_shared |= is_among(option, " -shared --shared ");
+    invocation->is_static |= is_among(option, " -static --static -static-pie ");
+    invocation->is_bare |= is_among(option, " -nostdlib -nolibc ");
+    invocation->has_own_hooks |= strcmp(option, "-finstrument-functions") == 0;
+
+    if (starts_with(option, "-o"))
+        text_replace(&invocation->output, text_copy(value ? value : option + 2));
+    else if (starts_with(option, "-x"))
+        tally->language = value ? value : option + 2;
+    else if (starts_with(option, "-l"))
+        tally->inputs++;
+    else if (starts_with(option, "-flto") || strcmp(option, "-fno-lto") == 0)
+        invocation->uses_lto = option[2] == 'l';
+    else if (starts_with(option, "-g") && !starts_with(option, "-gno") && !starts_with(option, "-gz"))
+        invocation->has_debug_info = strcmp(option, "-g0") != 0;
+
+    if (is_among(option, choose_target) || starts_with(option, "--target=") ||
+        starts_with(option, "--sysroot=") || starts_with(option, "--gcc-toolchain=") ||
+        (starts_with(option, "-m") && !value)) {
+        vector_push(&invocation->target, text_copy(option));
+        if (value)
+            vector_push(&invocation->target, text_copy(value));
+    }
+}
+
+void invocation_parse(struct invocation *invocation, char *const *command)
+{
+    *invocation = (struct invocation){0};
+    while (command[1] && is_among(path_base(*command), wrappers))
+        vector_push(&invocation->launcher, text_copy(*command++));
+    vector_push(&invocation->launcher, text_copy(*command++));
+
+    text_list words = {0};
+    for (; *command; command++)
+        expand_word(&words, *command, 0);
+
+    struct tally tally = {0};
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        bool has_value = is_among(word, take_a_value) && i + 1 < words.count;
+        if (word[0] == '-' && word[1])
+            take_option(invocation, &tally, word, has_value ? words.items[++i] : NULL);
+        else
+            take_input(invocation, &tally, word);
+    }
+    text_list_free(&words);
+
+    if (tally.stops_early || !tally.inputs)
+        invocation->product = PRODUCT_NOTHING;
+    else if (tally.stops_at_object || tally.headers == tally.inputs)
+        invocation->product = PRODUCT_OBJECT;
+    else
+        invocation->product = tally.is_shared ? PRODUCT_LIBRARY : PRODUCT_EXECUTABLE;
+}
+
+void invocation_free(struct invocation *invocation)
+{
+    text_list_free(&invocation->launcher);
+    text_list_free(&invocation->target);
+    free(invocation->output);
+}

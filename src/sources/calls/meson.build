@@ -1,0 +1,17 @@
+library_files += files(
+    'calls.c',
+    'compile.c',
+    'diagnose.c',
+    'drain.c',
+    'exclusion.c',
+    'frames.c',
+    'invocation.c',
+    'lane.c',
+    'lifeline.c',
+    'notices.c',
+    'probe_files.c',
+    'processes.c',
+    'region.c',
+    'timebase.c',
+    'unpack.c',
+)

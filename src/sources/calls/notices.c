@@ -1,0 +1,66 @@
+#include "sources/calls/notices.h"
+
+struct posted {
+    uint32_t slot;
+    struct sonde_notice *copy;
+};
+
+typedef VECTOR(struct posted) posted_list;
+
+static bool is_listed(const posted_list *posted, const id_list *held, uint32_t slot)
+{
+    vector_each(entry, posted) {
+        if (entry->slot == slot)
+            return true;
+    }
+    vector_each(entry, held) {
+        if (*entry == slot)
+            return true;
+    }
+    return false;
+}
+
+static int compare_posted(const void *left, const void *right)
+{
+    const struct sonde_notice *a = ((const struct posted *)left)->copy;
+    const struct sonde_notice *b = ((const struct posted *)right)->copy;
+
+    return a->process != b->process ? COMPARE(a->process, b->process) : COMPARE(a->order, b->order);
+}
+
+size_t notices_collect(struct region *region, struct unpack_context *context, id_list *held)
+{
+    const struct sonde_pool_geometry *pool = &region->geometry.notices;
+    size_t size = (size_t)1 << pool->slot_shift;
+    posted_list posted = {0};
+
+    /* An earlier notice may land in a slot that we have passed, so look until there is no news. */
+    for (size_t seen = SIZE_MAX; seen != posted.count;) {
+        seen = posted.count;
+        for (uint32_t slot = 0; slot < pool->count; slot++) {
+            if (region_load(region_state(region, pool, slot)) != SONDE_SLOT_FULL ||
+                is_listed(&posted, held, slot))
+                continue;
+
+            void *copy = memcpy(memory_resize(NULL, 1, size), region_slot(region, pool, slot), size);
+            vector_push(&posted, (struct posted){slot, copy});
+        }
+    }
+
+    vector_sort(&posted, compare_posted);
+    vector_each(entry, &posted) {
+        bool is_sound = processes_take_notice(&context->processes, entry->copy, size);
+        if (!is_sound)
+            unpack_note_damage(context);
+
+        if (is_sound && entry->copy->type == SONDE_NOTICE_SNAPSHOT)
+            vector_push(held, entry->slot);
+        else
+            region_free_slot(region, pool, entry->slot, size);
+        free(entry->copy);
+    }
+
+    size_t count = posted.count;
+    vector_free(&posted);
+    return count;
+}

@@ -1,0 +1,14 @@
+/* Collects the notices that probes have posted. */
+#ifndef SOURCES_CALLS_NOTICES_H
+#define SOURCES_CALLS_NOTICES_H
+
+#include "sources/calls/region.h"
+#include "sources/calls/unpack.h"
+
+/*
+ * Hands each to the processes, in the order of posting, and frees its slot. The slots of snapshot
+ * requests are added to `held` instead. Returns how many notices there were.
+ */
+size_t notices_collect(struct region *region, struct unpack_context *context, id_list *held);
+
+#endif
