@@ -1,0 +1,150 @@
+#include "base/escape.h"
+
+#include "base/bytes.h"
+
+#define LAST_CHARACTER 0x10ffff
+#define LONGEST_ESCAPE 16
+
+/* Returns the length of the UTF-8 character at `text`, or 0 if there is none. */
+static size_t decode_character(const uint8_t *text, uint32_t *character)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+
+    *character = text[0];
+    if (text[0] < 0x80)
+        return 1;
+    if (text[0] < 0xc0 || text[0] >= 0xf8)
+        return 0;
+
+    size_t length = 2 + (size_t)(text[0] >= 0xe0) + (size_t)(text[0] >= 0xf0);
+    *character &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        *character = *character << 6 | (text[i] & 0x3fU);
+    }
+
+    bool is_surrogate = *character >= 0xd800 && *character <= 0xdfff;
+    bool is_in_range = *character >= smallest[length] && *character <= LAST_CHARACTER;
+    return is_in_range && !is_surrogate ? length : 0;
+}
+
+/* Controls, line separators, marks that reorder what follows, and what XML forbids. */
+static bool is_unprintable(uint32_t character)
+{
+    return character < ' ' || (character >= 0x7f && character <= 0x9f) ||
+           (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069) || character == 0xfffe ||
+           character == 0xffff;
+}
+
+static void put_code(byte_buffer *output, const char *prefix, int digits, uint32_t value)
+{
+    char code[LONGEST_ESCAPE];
+    int length = snprintf(code, sizeof(code), "%s%0*x", prefix, digits, value);
+
+    buffer_put(output, code, (size_t)length);
+}
+
+/* Returns how many bytes it took. */
+static size_t put_character(byte_buffer *output, const uint8_t *text, enum escape_style style)
+{
+    uint32_t character;
+    size_t length = decode_character(text, &character);
+    bool is_json = style == ESCAPE_JSON;
+
+    if (!length) {
+        put_code(output, is_json ? "\\\\x" : "\\x", 2, *text);
+        return 1;
+    }
+
+    if (is_json && (is_unprintable(character) || (character == '<' && strchr("/!", text[1])))) {
+        put_code(output, "\\u", 4, character);
+    } else if (is_unprintable(character) || (style == ESCAPE_FOLDED && character == ';')) {
+        for (size_t i = 0; i < length; i++)
+            put_code(output, "\\x", 2, text[i]);
+    } else {
+        if (is_json && (character == '"' || character == '\\'))
+            vector_push(output, '\\');
+        if (style == ESCAPE_CSV && character == '"')
+            vector_push(output, '"');
+        buffer_put(output, text, length);
+    }
+    return length;
+}
+
+char *escape_text(const char *text, enum escape_style style)
+{
+    bool is_quoted = style == ESCAPE_JSON || (style == ESCAPE_CSV && strpbrk(text, ",\";"));
+    byte_buffer output = {0};
+
+    if (is_quoted)
+        vector_push(&output, '"');
+    if (style == ESCAPE_CSV && *text && strchr("=+-@", *text))
+        vector_push(&output, '\'');
+    for (const uint8_t *next = (const uint8_t *)text; *next;)
+        next += put_character(&output, next, style);
+    if (is_quoted)
+        vector_push(&output, '"');
+
+    vector_push(&output, '\0');
+    return (char *)output.items;
+}
+
+static bool is_harmless(const char *text)
+{
+    for (; *text; text++) {
+        if (*text < ' ' || *text > '~')
+            return false;
+    }
+    return true;
+}
+
+void escape_put(FILE *file, const char *text, enum escape_style style)
+{
+    if (style == ESCAPE_PLAIN && is_harmless(text)) {
+        fputs(text, file);
+        return;
+    }
+
+    char *escaped = escape_text(text, style);
+    fputs(escaped, file);
+    free(escaped);
+}
+
+size_t escape_width(const char *text)
+{
+    size_t width = 0;
+
+    for (; *text; text++)
+        width += ((uint8_t)*text & 0xc0) != 0x80;
+    return width;
+}
+
+static void put_word(byte_buffer *output, const char *word)
+{
+    bool is_quoted = !*word || strpbrk(word, " \t\n!\"#$&'()*;<>?[\\]^`{|}~");
+
+    if (is_quoted)
+        vector_push(output, '\'');
+    for (; *word; word++) {
+        if (*word == '\'')
+            buffer_put(output, "'\\'", 3);
+        vector_push(output, (uint8_t)*word);
+    }
+    if (is_quoted)
+        vector_push(output, '\'');
+}
+
+char *escape_command(char *const *words)
+{
+    byte_buffer output = {0};
+
+    for (char *const *word = words; *word; word++) {
+        if (word != words)
+            vector_push(&output, ' ');
+        put_word(&output, *word);
+    }
+    vector_push(&output, '\0');
+    return (char *)output.items;
+}

@@ -1,0 +1,28 @@
+#include "views/aspect.h"
+
+/* In the order of their sections. */
+static struct aspect *(*const aspect_table[])(const struct aspect_setting *) = {
+    phases_aspect,
+    cheap_calls_aspect,
+};
+
+aspect_list aspects_start(const struct aspect_setting *setting)
+{
+    aspect_list aspects = {0};
+
+    for (size_t i = 0; i < COUNT_OF(aspect_table); i++) {
+        struct aspect *aspect = aspect_table[i](setting);
+        if (aspect)
+            vector_push(&aspects, aspect);
+    }
+    return aspects;
+}
+
+void aspects_free(aspect_list *aspects)
+{
+    vector_each(aspect, aspects) {
+        if ((*aspect)->free)
+            (*aspect)->free(*aspect);
+    }
+    vector_free(aspects);
+}

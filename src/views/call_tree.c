@@ -1,0 +1,80 @@
+#include "views/call_tree.h"
+
+#include "views/report.h"
+#include "views/trust.h"
+
+/* Rows are printed as they are met, since there can be millions, so the widths are fixed. */
+#define ROW_FORMAT "%13s %7s %13s %13s  "
+
+static void print_path(const struct walk *walk, uint64_t whole, const struct output *output)
+{
+    const struct catalog *catalog = walk->profile->catalog;
+    const struct tree_node *node = walk_node(walk);
+    const struct path *path = walk_path(walk);
+    struct spare_name spare;
+
+    fprintf(output->file, ROW_FORMAT, figure_amount((double)path->total, catalog->unit).text,
+            figure_share(path->total, whole).text,
+            figure_amount((double)path->self, catalog->unit).text,
+            node->calls ? units_count(node->calls).text : "-");
+    output_indent(output, walk->depth - 1);
+    output_put(output, INK_PLAIN, catalog_function_name(catalog, node->function, &spare));
+    fputc('\n', output->file);
+}
+
+void call_tree_print(const struct profile *profile, const struct output *output)
+{
+    const struct tree *tree = profile->tree;
+
+    output_line(output, INK_STRONG, ROW_FORMAT "function", "total", "share", "self", "calls");
+    vector_each(group, &tree->groups) {
+        if (tree->grouping != GROUP_NOTHING) {
+            char *label =
+                label_of_thread(profile->catalog, group->thread, tree->grouping == GROUP_PROCESS);
+            fputc('\n', output->file);
+            output_line(output, INK_STRONG, "%s", label);
+            free(label);
+        }
+
+        for (struct walk walk = walk_start(profile, group->root); walk_next(&walk);) {
+            if (!walk.is_leaving)
+                print_path(&walk, profile->total, output);
+        }
+    }
+}
+
+static void put_path(struct json *json, const struct walk *walk, const struct thread *thread)
+{
+    const struct profile *profile = walk->profile;
+    const struct tree_node *node = walk_node(walk);
+
+    json_open_row(json, NULL);
+    json_count(json, "depth", walk->depth);
+    report_put_function(json, profile->catalog, node->function);
+    json_count_if(json, "calls", profile->catalog->offers & OFFERS_CALL_COUNTS, node->calls);
+    json_count(json, "self", walk_path(walk)->self);
+    json_count(json, "total", walk_path(walk)->total);
+    if (profile->tree->grouping != GROUP_NOTHING)
+        json_count(json, "pid", thread->pid);
+    if (profile->tree->grouping == GROUP_THREAD)
+        json_count(json, "tid", thread->tid);
+    json_close(json);
+}
+
+/* A list and not a nest: a stack may be deeper than any JSON parser will go. */
+void call_tree_json(const struct profile *profile, const struct output *output)
+{
+    struct json json;
+
+    json_begin(&json, output->file);
+    trust_put_profile(&json, profile);
+    json_open_array(&json, "paths");
+    vector_each(group, &profile->tree->groups) {
+        for (struct walk walk = walk_start(profile, group->root); walk_next(&walk);) {
+            if (!walk.is_leaving)
+                put_path(&json, &walk, &profile->catalog->threads.items[group->thread]);
+        }
+    }
+    json_close(&json);
+    json_close(&json);
+}

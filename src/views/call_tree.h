@@ -1,0 +1,11 @@
+/* `sonde tree`: every call path, largest first. */
+#ifndef VIEWS_CALL_TREE_H
+#define VIEWS_CALL_TREE_H
+
+#include "analysis/profile.h"
+#include "views/output.h"
+
+void call_tree_print(const struct profile *profile, const struct output *output);
+void call_tree_json(const struct profile *profile, const struct output *output);
+
+#endif

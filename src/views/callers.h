@@ -1,0 +1,12 @@
+/* `sonde callers`: for each of some functions, who calls it and whom it calls. */
+#ifndef VIEWS_CALLERS_H
+#define VIEWS_CALLERS_H
+
+#include "analysis/flat.h"
+#include "views/output.h"
+
+void callers_print(const struct profile *profile, const row_list *rows,
+                   const struct output *output);
+void callers_json(const struct profile *profile, const row_list *rows, const struct output *output);
+
+#endif

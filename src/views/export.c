@@ -1,0 +1,6 @@
+#include "views/export.h"
+
+const struct exporter *const exporter_table[] = {
+    &folded_exporter,
+    NULL,
+};

@@ -1,0 +1,190 @@
+#include "views/info.h"
+
+#include "base/bytes.h"
+#include "views/grid.h"
+#include "views/trust.h"
+
+#include <inttypes.h>
+
+#define MOST_THREADS_LISTED 32
+#define FACT_FORMAT "%-12s "
+
+static struct presence presence_of(const struct info *info, size_t thread)
+{
+    return thread < info->census->threads.count ? info->census->threads.items[thread]
+                                                : (struct presence){0};
+}
+
+static void print_event_counts(const struct info *info, const struct output *output)
+{
+    const struct census *census = info->census;
+    char *kinds = NULL;
+
+    for (unsigned kind = 0; kind < EVENT_KINDS; kind++) {
+        char *count =
+            text_format("%s %s", units_count(census->kinds[kind]).text, event_kind_name(kind));
+        if (census->kinds[kind])
+            text_append(&kinds, ", ", count);
+        free(count);
+    }
+    output_line(output, INK_PLAIN, FACT_FORMAT "%s%s%s", "events",
+                units_count(census->all.events).text, kinds ? ": " : "", kinds ? kinds : "");
+    free(kinds);
+}
+
+static void print_facts(const struct info *info, const struct output *output)
+{
+    const struct catalog *catalog = info->catalog;
+    const struct presence *all = &info->census->all;
+    struct gap gaps = catalog_all_gaps(catalog);
+
+    output_line(output, INK_PLAIN, FACT_FORMAT "%s (%s)", "file", info->path, info->format);
+    fprintf(output->file, FACT_FORMAT "%s", "size", units_size(info->size).text);
+    if (all->events)
+        fprintf(output->file, ", %.2f bytes an event", (double)info->size / (double)all->events);
+    fputc('\n', output->file);
+
+    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "source", catalog->source);
+    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "unit", unit_name(catalog->unit));
+    vector_each(fact, &catalog->facts)
+        output_line(output, INK_PLAIN, FACT_FORMAT "%s", fact->name, fact->value ? fact->value : "");
+    if (catalog->offers & OFFERS_TIMELINE)
+        output_line(output, INK_PLAIN, FACT_FORMAT "%s", "duration",
+                    figure_with_unit((double)(all->last - all->first), catalog_time_unit(catalog)).text);
+
+    print_event_counts(info, output);
+    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "functions",
+                units_count(catalog->functions.count).text);
+    if (catalog_is_complete(catalog))
+        output_line(output, INK_PLAIN, FACT_FORMAT "yes", "complete");
+    else
+        output_line(output, INK_ALARM, FACT_FORMAT "no: %s%s gap%s", "complete",
+                    catalog->is_cut ? "cut short, " : "", units_count(gaps.count).text,
+                    units_plural(gaps.count));
+}
+
+static void add_number(struct grid *grid, uint64_t number)
+{
+    char text[24];
+
+    snprintf(text, sizeof(text), "%" PRIu64, number);
+    grid_add(grid, text);
+}
+
+static void print_threads(const struct info *info, const struct output *output)
+{
+    const struct catalog *catalog = info->catalog;
+    size_t shown = MIN(catalog->threads.count, MOST_THREADS_LISTED);
+    struct grid grid = {0};
+
+    grid_add_figure_column(&grid, "process");
+    grid_add_figure_column(&grid, "thread");
+    grid_add_figure_column(&grid, "events");
+    grid_add_figure_column(&grid, "probe cost");
+    grid_add_text_column(&grid, "name");
+    for (size_t i = 0; i < shown; i++) {
+        const struct thread *thread = &catalog->threads.items[i];
+        double cost = (double)thread->probe_cost / COST_SCALE;
+
+        add_number(&grid, thread->pid);
+        add_number(&grid, thread->tid);
+        grid_add(&grid, units_count(presence_of(info, i).events).text);
+        grid_add(&grid, thread->probe_cost ? figure_with_unit(cost, catalog->unit).text : NULL);
+        grid_add(&grid, thread->name);
+    }
+
+    fputc('\n', output->file);
+    grid_finish(&grid, output);
+    if (shown < catalog->threads.count)
+        output_line(output, INK_FAINT, "and %s more; --format json lists all",
+                    units_count(catalog->threads.count - shown).text);
+}
+
+static void print_modules(const struct catalog *catalog, const struct output *output)
+{
+    struct grid grid = {0};
+
+    grid_add_text_column(&grid, "build id");
+    grid_add_text_column(&grid, "module");
+    vector_each(module, &catalog->modules) {
+        char build_id[2 * BUILD_ID_LONGEST + 1];
+        bytes_to_hex(module->build_id.bytes, module->build_id.size, build_id);
+        grid_add(&grid, module->build_id.size ? build_id : NULL);
+        grid_add(&grid, module->path);
+    }
+    fputc('\n', output->file);
+    grid_finish(&grid, output);
+}
+
+void info_print(const struct info *info, const struct output *output)
+{
+    print_facts(info, output);
+    if (info->catalog->threads.count)
+        print_threads(info, output);
+    if (info->catalog->modules.count)
+        print_modules(info->catalog, output);
+}
+
+static void put_threads(struct json *json, const struct info *info)
+{
+    json_open_array(json, "threads");
+    for (size_t i = 0; i < info->catalog->threads.count; i++) {
+        const struct thread *thread = &info->catalog->threads.items[i];
+
+        json_open_row(json, NULL);
+        json_count(json, "pid", thread->pid);
+        json_count(json, "tid", thread->tid);
+        json_text(json, "name", thread->name);
+        json_count(json, "events", presence_of(info, i).events);
+        if (thread->probe_cost)
+            json_number(json, "probe_cost", (double)thread->probe_cost / COST_SCALE);
+        else
+            json_null(json, "probe_cost");
+        json_close(json);
+    }
+    json_close(json);
+}
+
+static void put_modules(struct json *json, const struct catalog *catalog)
+{
+    json_open_array(json, "modules");
+    vector_each(module, &catalog->modules) {
+        char build_id[2 * BUILD_ID_LONGEST + 1];
+        bytes_to_hex(module->build_id.bytes, module->build_id.size, build_id);
+
+        json_open_row(json, NULL);
+        json_text(json, "path", module->path);
+        json_text(json, "build_id", module->build_id.size ? build_id : NULL);
+        json_close(json);
+    }
+    json_close(json);
+}
+
+void info_json(const struct info *info, const struct output *output)
+{
+    const struct catalog *catalog = info->catalog;
+    const struct census *census = info->census;
+    struct json json;
+
+    json_begin(&json, output->file);
+    json_text(&json, "format", info->format);
+    json_count(&json, "size", info->size);
+    trust_put_catalog(&json, catalog);
+    json_count_if(&json, "duration", catalog->offers & OFFERS_TIMELINE,
+                  census->all.last - census->all.first);
+    json_count(&json, "events", census->all.events);
+
+    json_open_row(&json, "event_kinds");
+    for (unsigned kind = 0; kind < EVENT_KINDS; kind++)
+        json_count(&json, event_kind_name(kind), census->kinds[kind]);
+    json_close(&json);
+
+    json_open_object(&json, "facts");
+    vector_each(fact, &catalog->facts)
+        json_text(&json, fact->name, fact->value);
+    json_close(&json);
+
+    put_threads(&json, info);
+    put_modules(&json, catalog);
+    json_close(&json);
+}

@@ -1,0 +1,19 @@
+/* `sonde info`: what a file is, how it was made, and what is in it. */
+#ifndef VIEWS_INFO_H
+#define VIEWS_INFO_H
+
+#include "analysis/census.h"
+#include "views/output.h"
+
+struct info {
+    const char *path;
+    const char *format;
+    uint64_t size;
+    const struct catalog *catalog;
+    const struct census *census;
+};
+
+void info_print(const struct info *info, const struct output *output);
+void info_json(const struct info *info, const struct output *output);
+
+#endif

@@ -1,0 +1,254 @@
+#include "views/replay.h"
+
+#include "analysis/interleave.h"
+
+#include <inttypes.h>
+
+#define ROW_FORMAT "%15s %10s %8s  "
+#define NOT_SEEN UINT64_MAX
+
+struct open_call {
+    uint32_t function;
+    uint64_t start; /* or NOT_SEEN */
+};
+
+struct strand {
+    VECTOR(struct open_call) calls;
+    uint64_t time;
+};
+
+struct phase_edge {
+    uint64_t time;
+    size_t phase;
+    bool is_end;
+};
+
+struct replay {
+    const struct catalog *catalog;
+    const struct output *output;
+    struct interleaver *interleaver;
+    VECTOR(struct strand) strands; /* by thread */
+    VECTOR(struct phase_edge) edges;
+    size_t next_edge;
+};
+
+static struct figure figure_moment(uint64_t time, enum unit unit)
+{
+    struct figure figure;
+
+    if (unit == UNIT_NANOSECONDS)
+        snprintf(figure.text, sizeof(figure.text), "%" PRIu64 ".%09" PRIu64, time / SECOND,
+                 time % SECOND);
+    else
+        snprintf(figure.text, sizeof(figure.text), "%" PRIu64, time);
+    return figure;
+}
+
+static void start_line(const struct replay *replay, uint64_t time, uint64_t duration, uint64_t tid)
+{
+    enum unit unit = catalog_time_unit(replay->catalog);
+    char thread[24];
+
+    snprintf(thread, sizeof(thread), "%" PRIu64, tid);
+    fprintf(replay->output->file, ROW_FORMAT, figure_moment(time, unit).text,
+            duration == NOT_SEEN ? "" : figure_amount((double)duration, unit).text, thread);
+}
+
+static void print_edges_until(struct replay *replay, uint64_t time)
+{
+    for (; replay->next_edge < replay->edges.count; replay->next_edge++) {
+        const struct phase_edge *edge = &replay->edges.items[replay->next_edge];
+        const struct phase *phase = &replay->catalog->phases.items[edge->phase];
+        if (edge->time > time)
+            return;
+
+        start_line(replay, edge->time, edge->is_end ? phase->end - phase->start : NOT_SEEN,
+                   phase->pid);
+        output_line(replay->output, INK_STRONG, "== phase %s %s", phase->name ? phase->name : "",
+                    edge->is_end ? "ends" : "begins");
+    }
+}
+
+/* A line of one thread. */
+struct line {
+    uint64_t duration;
+    const char *before;
+    const char *text;
+    const char *after;
+    const char *aside; /* or null */
+    enum ink ink;
+};
+
+static void print_line(const struct replay *replay, const struct turn *turn, struct line line)
+{
+    const struct output *output = replay->output;
+    bool is_sampled = replay->catalog->offers & OFFERS_SAMPLES;
+
+    start_line(replay, turn->event->time, line.duration,
+               replay->catalog->threads.items[turn->thread].tid);
+    output_indent(output, is_sampled ? 0 : replay->strands.items[turn->thread].calls.count);
+    fputs(line.before, output->file);
+    output_put(output, line.ink, line.text);
+    fputs(line.after, output->file);
+    if (line.aside) {
+        fputs("  ", output->file);
+        output_put(output, INK_FAINT, line.aside);
+    }
+    fputc('\n', output->file);
+}
+
+/* Samples rebuild the stack all the time, which is no news. */
+static bool is_news(const struct replay *replay, unsigned kind)
+{
+    return !(replay->catalog->offers & OFFERS_SAMPLES) ||
+           (kind != EVENT_RESUME && kind != EVENT_SUSPEND);
+}
+
+static const char *text_of(const struct detail *detail)
+{
+    return detail ? detail->text : NULL;
+}
+
+static void show_push(struct replay *replay, struct strand *strand, const struct turn *turn)
+{
+    const struct event *event = turn->event;
+    bool is_call = event->kind == EVENT_ENTER;
+    struct spare_name spare;
+    struct line line = {
+        .duration = turn->end ? turn->end->time - event->time : NOT_SEEN,
+        .before = "",
+        .text = catalog_function_name(replay->catalog, event->id, &spare),
+        .after = turn->end ? "" : " {",
+        .aside = is_call ? text_of(turn->end ? turn->end_detail : turn->detail) : "already running",
+    };
+
+    if (is_news(replay, event->kind))
+        print_line(replay, turn, line);
+    if (!turn->end)
+        vector_push(&strand->calls, (struct open_call){event->id, is_call ? event->time : NOT_SEEN});
+}
+
+static void show_pop(struct replay *replay, struct strand *strand, const struct turn *turn)
+{
+    const struct event *event = turn->event;
+    struct open_call call = strand->calls.items[--strand->calls.count];
+    bool is_timed = call.start != NOT_SEEN && event->kind != EVENT_SUSPEND;
+    struct spare_name spare;
+    struct line line = {
+        .duration = is_timed ? event->time - call.start : NOT_SEEN,
+        .before = "} ",
+        .text = catalog_function_name(replay->catalog, call.function, &spare),
+        .after = "",
+        .aside = text_of(turn->detail),
+    };
+
+    if (event->kind != EVENT_LEAVE)
+        line.aside = event->kind == EVENT_UNWIND ? "did not return" : "end not seen";
+    if (is_news(replay, event->kind))
+        print_line(replay, turn, line);
+}
+
+static void show_skip(struct replay *replay, const struct strand *strand, const struct turn *turn)
+{
+    static const char *const texts[SKIP_REASONS] = {
+        [SKIP_WAIT] = "waited for the recorder",
+        [SKIP_PAUSE] = "paused",
+        [SKIP_GAP] = "gap: events are missing here",
+    };
+    const struct event *event = turn->event;
+    if (event->id >= SKIP_REASONS || !texts[event->id])
+        return;
+
+    struct line line = {
+        .duration = strand->time ? event->time - strand->time : NOT_SEEN,
+        .before = "-- ",
+        .text = texts[event->id],
+        .after = "",
+        .ink = event->id == SKIP_GAP ? INK_ALARM : INK_FAINT,
+    };
+    print_line(replay, turn, line);
+}
+
+static void show_sample(struct replay *replay, const struct strand *strand, const struct turn *turn)
+{
+    struct spare_name spare;
+    char offset[16] = "";
+    if (!strand->calls.count)
+        return;
+
+    if (turn->event->id != NO_OFFSET)
+        snprintf(offset, sizeof(offset), "+0x%" PRIx32, turn->event->id);
+    const char *name =
+        catalog_function_name(replay->catalog, vector_last(&strand->calls)->function, &spare);
+    print_line(replay, turn, (struct line){NOT_SEEN, "sample in ", name, offset});
+}
+
+static void take_turn(void *context, const struct turn *turn)
+{
+    struct replay *replay = context;
+    struct strand *strand = vector_reach(&replay->strands, turn->thread);
+    const struct event *event = turn->event;
+
+    print_edges_until(replay, event->time);
+    if (event_pushes(event->kind))
+        show_push(replay, strand, turn);
+    else if (event_pops(event->kind))
+        show_pop(replay, strand, turn);
+    else if (event->kind == EVENT_SKIP)
+        show_skip(replay, strand, turn);
+    else if (event->kind == EVENT_SAMPLE)
+        show_sample(replay, strand, turn);
+    else if (event->kind == EVENT_MARK && text_of(turn->detail))
+        print_line(replay, turn,
+                   (struct line){NOT_SEEN, "# ", turn->detail->text, "", .ink = INK_STRONG});
+
+    strand->time = (turn->end ? turn->end : event)->time;
+    if (!strand->calls.count)
+        vector_free(&strand->calls);
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+    const struct phase_edge *a = left;
+    const struct phase_edge *b = right;
+
+    if (a->time != b->time)
+        return COMPARE(a->time, b->time);
+    return a->phase != b->phase ? COMPARE(a->phase, b->phase) : COMPARE(a->is_end, b->is_end);
+}
+
+struct replay *replay_create(const struct catalog *catalog, const struct output *output)
+{
+    struct replay *replay = memory_new(struct replay);
+
+    replay->catalog = catalog;
+    replay->output = output;
+    replay->interleaver = interleaver_create(take_turn, replay);
+    for (size_t i = 0; i < catalog->phases.count; i++) {
+        vector_push(&replay->edges, (struct phase_edge){catalog->phases.items[i].start, i, false});
+        vector_push(&replay->edges, (struct phase_edge){catalog->phases.items[i].end, i, true});
+    }
+    vector_sort(&replay->edges, compare_edges);
+
+    enum unit unit = catalog_time_unit(catalog);
+    output_line(output, INK_STRONG, ROW_FORMAT "function",
+                unit == UNIT_NANOSECONDS ? "seconds" : unit_name(unit), "duration", "thread");
+    return replay;
+}
+
+struct sink *replay_sink(struct replay *replay)
+{
+    return interleaver_sink(replay->interleaver);
+}
+
+void replay_finish(struct replay *replay)
+{
+    interleaver_finish(replay->interleaver);
+    print_edges_until(replay, UINT64_MAX);
+
+    vector_each(strand, &replay->strands)
+        vector_free(&strand->calls);
+    vector_free(&replay->strands);
+    vector_free(&replay->edges);
+    free(replay);
+}

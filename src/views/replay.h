@@ -1,0 +1,17 @@
+/* `sonde replay`: what happened, in order, a line at a time. Times are as measured. */
+#ifndef VIEWS_REPLAY_H
+#define VIEWS_REPLAY_H
+
+#include "recording/stream.h"
+#include "views/output.h"
+
+struct replay;
+
+/* Prints the heading. */
+struct replay *replay_create(const struct catalog *catalog, const struct output *output);
+struct sink *replay_sink(struct replay *replay);
+
+/* Prints what is still held back, and frees it. */
+void replay_finish(struct replay *replay);
+
+#endif

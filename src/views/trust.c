@@ -1,0 +1,94 @@
+#include "views/trust.h"
+
+#include "views/output.h"
+
+static char *describe_gap(const struct gap *gap)
+{
+    char *text = text_format("%s gap%s", units_count(gap->count).text, units_plural(gap->count));
+
+    if (gap->lost)
+        text_replace(&text, text_format("%s, %s event%s lost", text, units_count(gap->lost).text,
+                                        units_plural(gap->lost)));
+    text_append(&text, ": ", gap->cause ? gap->cause : "cause unknown");
+    return text;
+}
+
+caveat_list trust_caveats(const struct catalog *catalog)
+{
+    caveat_list caveats = {0};
+
+    vector_each(gap, &catalog->gaps)
+        vector_push(&caveats, (struct caveat){describe_gap(gap), gap->remedy});
+    vector_each(warning, &catalog->warnings)
+        vector_push(&caveats, (struct caveat){text_copy(*warning), NULL});
+    return caveats;
+}
+
+void trust_free_caveats(caveat_list *caveats)
+{
+    vector_each(caveat, caveats)
+        free(caveat->text);
+    vector_free(caveats);
+}
+
+char *trust_describe_cost(const struct profile *profile)
+{
+    enum unit unit = profile->catalog->unit;
+    if (profile->probe_cost <= 0)
+        return NULL;
+
+    char *text = text_format("A probe costs %.1f %s", profile->probe_cost, unit_name(unit));
+    if (profile->tree->is_raw) {
+        text_append(&text, ", ", "which is left in.");
+        return text;
+    }
+
+    text_replace(&text, text_format("%s: %s subtracted", text,
+                                    figure_with_unit((double)profile->subtracted, unit).text));
+    if (profile->clamped)
+        text_replace(&text, text_format("%s, and %s more clamped where a path had none left", text,
+                                        figure_with_unit((double)profile->clamped, unit).text));
+    text_append(&text, "", ".");
+    return text;
+}
+
+void trust_put_catalog(struct json *json, const struct catalog *catalog)
+{
+    struct gap all = catalog_all_gaps(catalog);
+
+    json_text(json, "source", catalog->source);
+    json_text(json, "unit", unit_name(catalog->unit));
+    json_flag(json, "complete", catalog_is_complete(catalog));
+    json_count(json, "gaps", all.count);
+    json_count(json, "lost", all.lost);
+
+    json_open_array(json, "gap_list");
+    vector_each(gap, &catalog->gaps) {
+        json_open_row(json, NULL);
+        json_text(json, "cause", gap->cause);
+        json_count(json, "count", gap->count);
+        json_count(json, "lost", gap->lost);
+        json_text(json, "remedy", gap->remedy);
+        json_close(json);
+    }
+    json_close(json);
+
+    json_open_array(json, "warnings");
+    vector_each(warning, &catalog->warnings)
+        json_text(json, NULL, *warning);
+    json_close(json);
+}
+
+void trust_put_profile(struct json *json, const struct profile *profile)
+{
+    trust_put_catalog(json, profile->catalog);
+    json_count(json, "total", profile->total);
+    json_count_if(json, "samples", profile->catalog->offers & OFFERS_SAMPLES, profile->samples);
+
+    if (profile->probe_cost > 0)
+        json_number(json, "probe_cost", profile->probe_cost);
+    else
+        json_null(json, "probe_cost");
+    json_count(json, "subtracted", profile->subtracted);
+    json_count(json, "clamped", profile->clamped);
+}

@@ -1,0 +1,28 @@
+/* How far a profile can be trusted, put the same way in every view. */
+#ifndef VIEWS_TRUST_H
+#define VIEWS_TRUST_H
+
+#include "analysis/profile.h"
+#include "views/json.h"
+
+struct caveat {
+    char *text;
+    const char *remedy; /* or null */
+};
+
+typedef VECTOR(struct caveat) caveat_list;
+
+/* The catalog's gaps and warnings, in words. */
+caveat_list trust_caveats(const struct catalog *catalog);
+void trust_free_caveats(caveat_list *caveats);
+
+/* What was done about the probes' cost, for the caller to free; null if there were no probes. */
+char *trust_describe_cost(const struct profile *profile);
+
+/* "source", "unit", "complete", "gaps", "lost", "gap_list" and "warnings". */
+void trust_put_catalog(struct json *json, const struct catalog *catalog);
+
+/* Those, and "total", "probe_cost", "subtracted", "clamped" and "samples". */
+void trust_put_profile(struct json *json, const struct profile *profile);
+
+#endif
