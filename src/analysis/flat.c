@@ -1,5 +1,8 @@
 #include "analysis/flat.h"
 
+#include "base/options.h"
+#include "symbols/names.h"
+
 /* With fewer calls, the probes' cost is too little to matter. */
 #define FEWEST_CHEAP_CALLS 100
 
@@ -57,6 +60,32 @@ row_list flat_rows(const struct profile *profile, uint32_t root)
     map_free(&tally.indexes);
     vector_free(&tally.nesting);
     return tally.rows;
+}
+
+bool flat_find(const struct profile *profile, const char *pattern, row_list *rows,
+               struct error *error)
+{
+    const struct catalog *catalog = profile->catalog;
+    struct suggestion suggestion = {.word = pattern};
+    row_list all = flat_rows(profile, NO_NODE);
+
+    vector_each(row, &all) {
+        struct spare_name spare;
+        const char *name = catalog_function_name(catalog, row->function, &spare);
+        if (name_matches(pattern, name))
+            vector_push(rows, *row);
+        else if (name != spare.text)
+            suggestion_consider(&suggestion, name);
+    }
+    vector_free(&all);
+    flat_sort(rows, ORDER_TOTAL, catalog);
+    if (rows->count)
+        return true;
+
+    error_set(error, "no function in this profile matches '%s'", pattern);
+    if (suggestion.best)
+        return error_advise(error, "did you mean %s?", suggestion.best);
+    return error_advise(error, "it may have been inlined; `sonde report` lists those there are");
 }
 
 /* Sums are clamped by path and extremes by call, and sums include calls that were seen in part. */

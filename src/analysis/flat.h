@@ -33,6 +33,10 @@ enum row_order {
 /* The rows under one root of the tree, or under all if that is NO_NODE. The caller frees them. */
 row_list flat_rows(const struct profile *profile, uint32_t root);
 
+/* The rows whose names match a pattern, largest total first. If none does, it says what is near. */
+bool flat_find(const struct profile *profile, const char *pattern, row_list *rows,
+               struct error *error);
+
 /* Names go up, and figures down. */
 void flat_sort(row_list *rows, enum row_order order, const struct catalog *catalog);
 

@@ -1,5 +1,7 @@
 library_files += files(
+    'census.c',
     'flat.c',
+    'interleave.c',
     'neighbours.c',
     'phases.c',
     'profile.c',

@@ -62,3 +62,10 @@ void filter_fold_summary(struct batcher *output, const struct batch *batch,
     batcher_add_detailed(output, EVENT_SUMMARY, 0, event->time,
                          &(struct detail){.values = values, .value_count = SUMMARY_VALUES});
 }
+
+bool filter_is_empty(const struct filter *filter)
+{
+    return !filter->focus.count && !filter->hide.count && !filter->modules.count &&
+           !filter->threads.count && !filter->phases.count && !filter->time.end && !filter->depth &&
+           !filter->min_time;
+}

@@ -19,6 +19,8 @@ struct filter {
 
 extern const struct option_spec filter_options[];
 
+bool filter_is_empty(const struct filter *filter);
+
 /*
  * Returns a stream that takes over `inner`. If that cannot support a filter, closes it and returns
  * null. The filter must outlive the stream.

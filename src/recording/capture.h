@@ -13,13 +13,20 @@ struct capture_plan {
     const struct account *account; /* whom it runs as, or null */
     struct library *library;       /* where names come from; it outlives the capture */
     bool starts_paused;
+    void (*notify)(const char *text); /* tells the user at once; may be null */
 };
+
+PRINTF_LIKE(2) void capture_notify(const struct capture_plan *plan, const char *format, ...);
 
 struct capture {
     struct stream stream;
 
     text_list environment; /* NAME=VALUE settings for the command */
     uint64_t idle_time;    /* how long to sleep after STEP_IDLE, in nanoseconds */
+    int wakeup;            /* a descriptor that ends that sleep when it is readable; or 0 */
+
+    /* The recording lasts while any descendant of the command does. Start no children then. */
+    bool follows_descendants;
 
     /* The command's process exists, and has not run an instruction of the command. May be null. */
     bool (*attach)(struct capture *capture, pid_t pid, struct error *error);

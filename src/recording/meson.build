@@ -1,5 +1,6 @@
 library_files += files(
     'batcher.c',
+    'capture.c',
     'catalog.c',
     'catalog_codec.c',
     'chunk.c',

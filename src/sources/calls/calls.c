@@ -241,6 +241,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
     calls->capture = (struct capture){
         .stream = {.catalog = catalog, .step = step_calls, .close = close_calls},
         .idle_time = IDLE_TIME,
+        .follows_descendants = true,
         .pause = pause_calls,
         .flush = flush_calls,
         .stop = stop_calls,

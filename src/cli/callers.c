@@ -1,0 +1,44 @@
+#include "views/callers.h"
+
+#include "cli/reading.h"
+
+static const struct option_spec callers_options[] = {
+    {"format", 0, OPTION_CHOICE, 0, "table|json", "(default: table)"},
+    {0},
+};
+
+static bool show_callers(struct reading *reading, void *is_json, struct error *error)
+{
+    struct pass *pass = &reading->pass;
+    row_list rows = {0};
+
+    if (!pass_open(pass, reading, &reading->input.filter, OFFERS_STACKS, error) ||
+        !pass_fold(pass, reading, GROUP_NOTHING, error) ||
+        !flat_find(&pass->profile, reading->subject, &rows, error))
+        return false;
+
+    if (*(int *)is_json)
+        callers_json(&pass->profile, &rows, &reading->output);
+    else
+        callers_print(&pass->profile, &rows, &reading->output);
+    vector_free(&rows);
+    return true;
+}
+
+static int run_callers(char **arguments)
+{
+    int is_json = false;
+    struct reading_plan plan = {&callers_command, callers_options, &is_json, .subject = "function",
+                                .show = show_callers};
+
+    return reading_run(&plan, arguments);
+}
+
+const struct command callers_command = {
+    .name = "callers",
+    .usage = "FUNCTION [FILE...] [OPTIONS]",
+    .summary = "who calls a function, and whom it calls",
+    .examples = "sonde callers parse\n"
+                "sonde callers 'parse*' --format json\n",
+    .run = run_callers,
+};

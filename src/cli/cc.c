@@ -1,0 +1,69 @@
+#include "base/escape.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "sources/calls/compile.h"
+
+struct cc_settings {
+    struct compile_settings compile;
+    bool is_verbose;
+};
+
+#define SETTING(member) offsetof(struct cc_settings, member)
+
+static const struct option_spec cc_options[] = {
+    {"exclude-function", 0, OPTION_LIST, SETTING(compile.exclusions.functions), "GLOB",
+     "leave these functions unrecorded; their time goes to the caller"},
+    {"exclude-file", 0, OPTION_LIST, SETTING(compile.exclusions.files), "GLOB",
+     "likewise, the functions defined in these source files"},
+    {"before-inlining", 0, OPTION_FLAG, SETTING(compile.before_inlining), NULL,
+     "record inlined functions too, which changes the program more"},
+    {"verbose", 'v', OPTION_FLAG, SETTING(is_verbose), NULL, "show the commands that are run"},
+    {0},
+};
+
+static void show_command(char *const *command)
+{
+    char *line = escape_command(command);
+
+    console_say("%s", line);
+    free(line);
+}
+
+static int compile(struct cc_settings *settings, char *const *command)
+{
+    struct error error;
+    if (!command) {
+        error_set(&error, "which compiler?");
+        error_advise(&error, "name it and its arguments, as in: sonde cc gcc -O2 -g app.c -o app");
+        return command_misused(&cc_command, &error);
+    }
+
+    settings->compile.show = settings->is_verbose ? show_command : NULL;
+    int status = compile_run(&settings->compile, command, &error);
+    if (status && error.cause[0])
+        console_error(&error);
+    return status;
+}
+
+static int run_cc(char **arguments)
+{
+    struct command_line line = {.command = &cc_command};
+    struct cc_settings settings = {0};
+
+    command_add_options(&line, "Options", cc_options, &settings);
+    int status = command_parse(&line, arguments, OPERANDS_ARE_COMMAND);
+    if (status == GO_ON)
+        status = compile(&settings, line.parsed.command);
+    command_line_free(&line);
+    return status;
+}
+
+const struct command cc_command = {
+    .name = "cc",
+    .usage = "[OPTIONS] COMPILER ARGS...",
+    .summary = "compile or link with probes, for `sonde record calls`",
+    .examples = "sonde cc gcc -O2 -g app.c -o app\n"
+                "sonde cc --exclude-function 'hash_*' clang -O2 -c app.c\n"
+                "make CC=\"sonde cc gcc\"\n",
+    .run = run_cc,
+};

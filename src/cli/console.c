@@ -1,0 +1,101 @@
+#include "cli/console.h"
+
+#include "views/trust.h"
+
+#include <stdarg.h>
+#include <unistd.h>
+
+#define PROGRESS_DELAY (500 * MILLISECOND)
+#define PROGRESS_PERIOD (100 * MILLISECOND)
+
+static FILE *diverted;
+static uint64_t next_progress;
+static int progress_width;
+
+static struct output output_to(FILE *file)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+
+    return (struct output){
+        .file = file,
+        .has_colour = isatty(fileno(file)) && !(no_colour && *no_colour) &&
+                      !(terminal && strcmp(terminal, "dumb") == 0),
+    };
+}
+
+struct output console_results(void)
+{
+    return output_to(stdout);
+}
+
+static void print_message(enum ink ink, const char *lead, const char *text, const char *remedy)
+{
+    struct output output = output_to(diverted ? diverted : stderr);
+
+    console_end_progress();
+    fflush(stdout);
+    output_put(&output, ink, lead);
+    output_line(&output, INK_PLAIN, " %s", text);
+    if (remedy && *remedy)
+        output_line(&output, INK_PLAIN, "  %s", remedy);
+    fflush(output.file);
+}
+
+int console_error(const struct error *error)
+{
+    print_message(INK_ALARM, "sonde:", error->cause, error->remedy);
+    return EXIT_FAILURE;
+}
+
+void console_say(const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        abort();
+    va_end(arguments);
+
+    print_message(INK_PLAIN, "sonde:", text, NULL);
+    free(text);
+}
+
+void console_caveats(const struct catalog *catalog)
+{
+    caveat_list caveats = trust_caveats(catalog);
+
+    vector_each(caveat, &caveats)
+        print_message(INK_STRONG, "sonde: warning:", caveat->text, caveat->remedy);
+    trust_free_caveats(&caveats);
+}
+
+void console_progress(const char *activity, double fraction)
+{
+    uint64_t now = units_now();
+
+    if (!next_progress)
+        next_progress = isatty(STDERR_FILENO) ? now + PROGRESS_DELAY : UINT64_MAX;
+    if (now < next_progress)
+        return;
+
+    next_progress = now + PROGRESS_PERIOD;
+    progress_width = fprintf(stderr, "\r%s: %3.0f%%", activity, 100 * fraction);
+    fflush(stderr);
+}
+
+void console_end_progress(void)
+{
+    if (progress_width) {
+        fprintf(stderr, "\r%*s\r", progress_width, "");
+        fflush(stderr);
+    }
+    progress_width = 0;
+    next_progress = 0;
+}
+
+void console_divert(FILE *file)
+{
+    diverted = file;
+}

@@ -1,0 +1,25 @@
+/* Results go to standard output. Errors, warnings and progress go to standard error, from here. */
+#ifndef CLI_CONSOLE_H
+#define CLI_CONSOLE_H
+
+#include "views/output.h"
+
+/* Standard output, in colour if it is a terminal and NO_COLOR is not set. */
+struct output console_results(void);
+
+/* Returns EXIT_FAILURE. */
+int console_error(const struct error *error);
+
+PRINTF_LIKE(1) void console_say(const char *format, ...);
+
+/* A catalog's gaps and warnings, with their remedies. */
+void console_caveats(const struct catalog *catalog);
+
+/* Shows how far some work has got, from 0 to 1, once it has proved long. Only on a terminal. */
+void console_progress(const char *activity, double fraction);
+void console_end_progress(void);
+
+/* Sends messages to another file; null for standard error again. */
+void console_divert(FILE *file);
+
+#endif

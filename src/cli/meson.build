@@ -1,0 +1,18 @@
+cli_files = files(
+    'background.c',
+    'callers.c',
+    'cc.c',
+    'command.c',
+    'console.c',
+    'control.c',
+    'doctor.c',
+    'dump.c',
+    'export.c',
+    'info.c',
+    'main.c',
+    'reading.c',
+    'record.c',
+    'replay.c',
+    'report.c',
+    'tree.c',
+)

@@ -1,0 +1,157 @@
+#include "cli/reading.h"
+
+#include "cli/console.h"
+
+#include <unistd.h>
+
+static const struct option_spec reading_options[] = {
+    {"raw", 0, OPTION_FLAG, offsetof(struct reading, is_raw), NULL, "leave the probes' cost in"},
+    {0},
+};
+
+static bool check_offers(const struct catalog *catalog, unsigned needs, struct error *error)
+{
+    unsigned missing = needs & ~catalog->offers;
+
+    if (missing & OFFERS_TIMELINE) {
+        error_set(error, "this profile holds totals, and not each event with its time");
+        return error_advise(error, "use `sonde report` or `sonde tree`, or record every event");
+    }
+    if (missing & OFFERS_STACKS) {
+        error_set(error, "this profile has no stacks, so callers are not known");
+        return error_advise(error, "use `sonde report`, or record with stacks");
+    }
+    return !missing || error_set(error, "this profile does not hold what this command shows");
+}
+
+bool pass_open(struct pass *pass, struct reading *reading, const struct filter *filter,
+               unsigned needs, struct error *error)
+{
+    pass->stream = input_open(&reading->input, filter, error);
+    return pass->stream && check_offers(pass->stream->catalog, needs, error);
+}
+
+void pass_add_aspects(struct pass *pass, struct reading *reading)
+{
+    struct aspect_setting setting = {pass->stream->catalog, &reading->input.library,
+                                     reading->is_raw};
+    pass->aspects = aspects_start(&setting);
+}
+
+bool pass_drain(struct pass *pass, struct sink *sink, bool is_printing, struct error *error)
+{
+    struct stream *stream = pass->stream;
+    bool shows_progress = !is_printing || !isatty(STDOUT_FILENO);
+    enum step step;
+
+    do {
+        step = stream->step(stream, sink, error);
+        if (shows_progress)
+            console_progress("reading", stream->progress);
+    } while (step != STEP_END && step != STEP_FAILED && !ferror(stdout));
+
+    console_end_progress();
+    return step != STEP_FAILED;
+}
+
+struct audience {
+    struct sink sink;
+    VECTOR(struct sink *) members;
+};
+
+static bool tell_audience(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    vector_each(member, &CONTAINER_OF(sink, struct audience, sink)->members) {
+        if (!(*member)->take(*member, batch, error))
+            return false;
+    }
+    return true;
+}
+
+bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping grouping,
+               struct error *error)
+{
+    struct audience audience = {.sink.take = tell_audience};
+
+    pass->tree = tree_create(pass->stream->catalog, grouping, reading->is_raw);
+    vector_push(&audience.members, &pass->tree->sink);
+    vector_each(aspect, &pass->aspects) {
+        if ((*aspect)->sink.take)
+            vector_push(&audience.members, &(*aspect)->sink);
+    }
+    if (pass->listener)
+        vector_push(&audience.members, pass->listener);
+
+    bool ok = pass_drain(pass, &audience.sink, false, error);
+    vector_free(&audience.members);
+    if (!ok)
+        return false;
+
+    profile_compute(&pass->profile, pass->tree);
+    vector_each(aspect, &pass->aspects) {
+        if ((*aspect)->finish)
+            (*aspect)->finish(*aspect, &pass->profile);
+    }
+    if (pass->tree->nodes.count == pass->tree->groups.count &&
+        !filter_is_empty(reading->input.active_filter))
+        catalog_warn(pass->stream->catalog,
+                     "nothing passed the filters; without them, `sonde report` and `sonde info` "
+                     "show what there is");
+    return true;
+}
+
+void pass_free(struct pass *pass)
+{
+    aspects_free(&pass->aspects);
+    profile_free(&pass->profile);
+    tree_free(pass->tree);
+    if (pass->stream)
+        pass->stream->close(pass->stream);
+    *pass = (struct pass){0};
+}
+
+static bool check_line(const struct reading_plan *plan, struct reading *reading,
+                       text_list *operands, struct error *error)
+{
+    if (plan->subject && !operands->count)
+        return error_set(error, "which %s?", plan->subject);
+    if (plan->subject) {
+        reading->subject = operands->items[0];
+        vector_remove(operands, 0);
+    }
+    if (plan->reads_one_file && operands->count > 1)
+        return error_set(error, "`sonde %s` reads one file at a time", plan->command->name);
+    return !plan->check || plan->check(plan->settings, error);
+}
+
+static int run_parsed(const struct reading_plan *plan, struct reading *reading, text_list *operands)
+{
+    struct error error;
+    if (!check_line(plan, reading, operands, &error))
+        return command_misused(plan->command, &error);
+
+    bool ok = input_prepare(&reading->input, operands, &error) &&
+              plan->show(reading, plan->settings, &error);
+    if (reading->pass.stream)
+        console_caveats(reading->pass.stream->catalog);
+    return ok ? EXIT_SUCCESS : console_error(&error);
+}
+
+int reading_run(const struct reading_plan *plan, char **arguments)
+{
+    struct command_line line = {.command = plan->command};
+    struct reading reading = {.output = console_results()};
+
+    command_add_options(&line, "Options", plan->options, plan->settings);
+    command_add_options(&line, plan->options ? NULL : "Options", reading_options, &reading);
+    input_start(&reading.input, &line.groups);
+
+    int status = command_parse(&line, arguments, OPERANDS_ANYWHERE);
+    if (status == GO_ON)
+        status = run_parsed(plan, &reading, &line.parsed.operands);
+
+    pass_free(&reading.pass);
+    command_line_free(&line);
+    input_free(&reading.input);
+    return status;
+}

@@ -1,0 +1,58 @@
+/* What the commands that read profiles share: their options, and a pass over their files. */
+#ifndef CLI_READING_H
+#define CLI_READING_H
+
+#include "analysis/profile.h"
+#include "cli/command.h"
+#include "input/input.h"
+#include "views/aspect.h"
+
+/* One pass over the input. All zero is one that has not begun. */
+struct pass {
+    struct stream *stream;
+    struct tree *tree;
+    struct profile profile;
+    aspect_list aspects;
+    struct sink *listener; /* hears the batches as well, if it is set before pass_fold() */
+};
+
+struct reading {
+    struct input input;
+    struct output output;
+    bool is_raw;
+    const char *subject; /* the operand before the files, for a command that takes one */
+    struct pass pass;    /* the first, whose gaps and warnings are shown at the end */
+};
+
+struct reading_plan {
+    const struct command *command;
+    const struct option_spec *options;
+    void *settings;
+    const char *subject; /* what the operand before the files is, as in the usage; or null */
+    bool reads_one_file;
+
+    /* Judges the settings before any file is opened. A failure is wrong usage. May be null. */
+    bool (*check)(void *settings, struct error *error);
+    bool (*show)(struct reading *reading, void *settings, struct error *error);
+};
+
+/* Returns the exit code. */
+int reading_run(const struct reading_plan *plan, char **arguments);
+
+/* Opens the files with these filters, and checks that they offer all that `needs` names. */
+bool pass_open(struct pass *pass, struct reading *reading, const struct filter *filter,
+               unsigned needs, struct error *error);
+
+/* Chooses the aspects that apply, for pass_fold() to feed. */
+void pass_add_aspects(struct pass *pass, struct reading *reading);
+
+/* Reads to the end, into the profile. */
+bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping grouping,
+               struct error *error);
+
+/* Reads to the end, into a sink. Shows progress unless `is_printing` to the same terminal. */
+bool pass_drain(struct pass *pass, struct sink *sink, bool is_printing, struct error *error);
+
+void pass_free(struct pass *pass);
+
+#endif

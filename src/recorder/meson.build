@@ -1,0 +1,7 @@
+library_files += files(
+    'control.c',
+    'destination.c',
+    'family.c',
+    'recorder.c',
+    'signals.c',
+)

@@ -1,0 +1,16 @@
+#include "recording/capture.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void capture_notify(const struct capture_plan *plan, const char *format, ...)
+{
+    va_list arguments;
+    char text[1024];
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    if (plan->notify)
+        plan->notify(text);
+}
