@@ -110,7 +110,7 @@ static bool store_value(const struct match *match, char *value, struct error *er
 static bool parse_option(char ***cursor, const option_group_list *groups, struct error *error)
 {
     char *argument = **cursor;
-    struct match match;
+    struct match match = {0};
     if (!find_option(groups, argument, &match, error))
         return false;
 

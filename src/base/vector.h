@@ -67,7 +67,7 @@ static inline void *vector_grown(void *items, size_t *capacity, size_t needed, s
 
 /* `item` is a pointer to each in turn. */
 #define vector_each(item, vector)                          \
-    for (__typeof__((vector)->items) item = (vector)->items; \
+    for (__typeof__(*(vector)->items) *item = (vector)->items; \
          item && item < (vector)->items + (vector)->count; item++)
 
 #define vector_free(vector) (free((void *)(vector)->items), memset((vector), 0, sizeof(*(vector))))

@@ -128,7 +128,8 @@ bool exclusions_apply_to_file(const char *path, struct error *error)
                                               "sonde_framed_leave"};
 
     /* Whatever the compiler made that is no ELF file, such as /dev/null, has no hooks. */
-    struct patcher patcher = {image_open(path, &(struct symbol_search){0}, error), -1, {0}};
+    struct symbol_search search = {0};
+    struct patcher patcher = {.image = image_open(path, &search, error), .descriptor = -1};
     struct exclusions exclusions = exclusions_of_image(patcher.image);
     bool ok = true;
 
