@@ -30,3 +30,7 @@ subdir('src')
 
 sonde = executable('sonde', cli_files, dependencies: libsonde, install: true)
 install_subdir('include/sonde', install_dir: get_option('includedir'))
+
+if get_option('tests')
+  subdir('tests')
+endif

@@ -18,7 +18,8 @@ SONDE_INTERNAL void sonde_open_module(void)
 }
 
 /* A lower number than the constructor attribute allows. */
-__attribute__((section(".init_array.00000"), used)) static void (*const opener)(void) = sonde_open_module;
+__attribute__((section(".init_array.00000"),
+               used)) static void (*const opener)(void) = sonde_open_module;
 
 SONDE_INTERNAL void sonde_request(int request, const void *argument, size_t size)
 {

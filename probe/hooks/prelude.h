@@ -22,7 +22,7 @@ __asm__(".set __cyg_profile_func_enter, sonde_framed_enter_lto\n"
 #define SONDE_EXPAND_AND_QUOTE(...) SONDE_QUOTE(__VA_ARGS__)
 __asm__(".pushsection .sonde.exclude, \"\", %progbits\n"
         ".byte " SONDE_EXPAND_AND_QUOTE(SONDE_EXCLUSIONS) "\n"
-        ".popsection\n");
+                                                          ".popsection\n");
 #endif
 
 #endif

@@ -11,8 +11,8 @@
 
 #define EXPORTED __attribute__((visibility("default"), no_instrument_function))
 
-__attribute__((visibility("default")))
-const struct sonde_runtime sonde_preloaded_runtime_1 = SONDE_RUNTIME_MEMBERS;
+__attribute__((visibility("default"))) const struct sonde_runtime sonde_preloaded_runtime_1 =
+    SONDE_RUNTIME_MEMBERS;
 
 static const struct sonde_runtime own_runtime = SONDE_RUNTIME_MEMBERS;
 const struct sonde_span *sonde_module_span = &sonde_first_span;

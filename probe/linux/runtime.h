@@ -11,6 +11,9 @@ SONDE_INTERNAL void sonde_runtime_request(int request, const void *argument, siz
 
 SONDE_INTERNAL bool sonde_runtime_is_attached(void);
 
-#define SONDE_RUNTIME_MEMBERS {sonde_runtime_open, sonde_runtime_event, sonde_runtime_request}
+#define SONDE_RUNTIME_MEMBERS                                          \
+    {                                                                  \
+        sonde_runtime_open, sonde_runtime_event, sonde_runtime_request \
+    }
 
 #endif

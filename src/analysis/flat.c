@@ -17,7 +17,8 @@ static size_t row_of(struct tally *tally, uint32_t function)
     uint64_t index = map_get(&tally->indexes, function);
 
     if (!index) {
-        index = 1 + vector_push(&tally->rows, (struct row){.function = function, .min = UINT64_MAX});
+        index =
+            1 + vector_push(&tally->rows, (struct row){.function = function, .min = UINT64_MAX});
         vector_push(&tally->nesting, 0);
         map_put(&tally->indexes, function, index);
     }

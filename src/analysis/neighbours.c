@@ -59,7 +59,8 @@ static void visit(struct search *search, const struct walk *walk)
         arc->calls += node->calls;
         arc->total += search->nesting++ ? 0 : walk_path(walk)->total;
     } else if (search->open_callees.count) {
-        arc_to(&search->callees, *vector_last(&search->open_callees))->total += walk_path(walk)->self;
+        arc_to(&search->callees, *vector_last(&search->open_callees))->total +=
+            walk_path(walk)->self;
     }
 }
 

@@ -22,7 +22,7 @@ void account_free(struct account *account);
 
 struct child_plan {
     char *const *command;
-    const text_list *environment; /* NAME=VALUE settings to add, or null */
+    const text_list *environment;  /* NAME=VALUE settings to add, or null */
     const struct account *account; /* null to stay as we are */
     const sigset_t *signal_mask;   /* null to keep ours */
     int output;                    /* a descriptor for its standard output, or 0 to share ours */

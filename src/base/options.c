@@ -37,8 +37,8 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
     }
 }
 
-static bool find_option(const option_group_list *groups, const char *argument,
-                        struct match *match, struct error *error)
+static bool find_option(const option_group_list *groups, const char *argument, struct match *match,
+                        struct error *error)
 {
     bool is_long = argument[1] == '-';
     char *name = text_copy_bytes(argument + 1 + is_long, strcspn(argument + 1 + is_long, "="));

@@ -18,15 +18,24 @@ struct suffix {
 };
 
 static const struct suffix time_suffixes[] = {
-    {"ns", 1},          {"us", MICROSECOND},  {"µs", MICROSECOND},  {"ms", MILLISECOND},
-    {"s", SECOND},      {"m", 60 * SECOND},   {"min", 60 * SECOND}, {"h", 3600 * SECOND},
-    {"ticks", 1},       {"cycles", 1},        {NULL, 0},
+    {"ns", 1},
+    {"us", MICROSECOND},
+    {"µs", MICROSECOND},
+    {"ms", MILLISECOND},
+    {"s", SECOND},
+    {"m", 60 * SECOND},
+    {"min", 60 * SECOND},
+    {"h", 3600 * SECOND},
+    {"ticks", 1},
+    {"cycles", 1},
+    {NULL, 0},
 };
 
 static const struct suffix size_suffixes[] = {
-    {"", 1},         {"B", 1},          {"K", KIBIBYTE},   {"KB", KIBIBYTE}, {"KiB", KIBIBYTE},
-    {"M", MEBIBYTE}, {"MB", MEBIBYTE},  {"MiB", MEBIBYTE}, {"G", GIBIBYTE},  {"GB", GIBIBYTE},
-    {"GiB", GIBIBYTE}, {"T", GIBIBYTE << 10}, {NULL, 0},
+    {"", 1},           {"B", 1},         {"K", KIBIBYTE},   {"KB", KIBIBYTE},
+    {"KiB", KIBIBYTE}, {"M", MEBIBYTE},  {"MB", MEBIBYTE},  {"MiB", MEBIBYTE},
+    {"G", GIBIBYTE},   {"GB", GIBIBYTE}, {"GiB", GIBIBYTE}, {"T", GIBIBYTE << 10},
+    {NULL, 0},
 };
 
 static bool parse_scaled(const char *text, const struct suffix *suffixes,
@@ -70,7 +79,8 @@ bool units_parse_range(const char *text, struct time_range *range, struct error 
     bool ok = (!*start || units_parse_time(start, &range->start, error)) &&
               (!dots[2] || units_parse_time(dots + 2, &range->end, error));
     free(start);
-    return ok && (range->start < range->end || error_set(error, "'%s' ends before it starts", text));
+    return ok &&
+           (range->start < range->end || error_set(error, "'%s' ends before it starts", text));
 }
 
 bool units_parse_size(const char *text, uint64_t *bytes, struct error *error)

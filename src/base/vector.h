@@ -26,7 +26,7 @@ static inline void *vector_grown(void *items, size_t *capacity, size_t needed, s
 }
 
 /* Makes room for `extra` more items. */
-#define vector_reserve(vector, extra)                                            \
+#define vector_reserve(vector, extra)                                             \
     ((vector)->items = vector_grown((void *)(vector)->items, &(vector)->capacity, \
                                     (vector)->count + (extra), sizeof(*(vector)->items)))
 
@@ -36,37 +36,36 @@ static inline void *vector_grown(void *items, size_t *capacity, size_t needed, s
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 
 /* Returns the address of an item, first growing the vector with zeroed items to reach it. */
-#define vector_reach(vector, index)                                       \
-    ({                                                                    \
-        size_t reached = (index);                                         \
-        if (reached >= (vector)->count) {                                 \
-            size_t added = reached + 1 - (vector)->count;                 \
-            vector_reserve(vector, added);                                \
-            memset((vector)->items + (vector)->count, 0,                  \
-                   added * sizeof(*(vector)->items));                     \
-            (vector)->count = reached + 1;                                \
-        }                                                                 \
-        &(vector)->items[reached];                                        \
+#define vector_reach(vector, index)                                                         \
+    ({                                                                                      \
+        size_t reached = (index);                                                           \
+        if (reached >= (vector)->count) {                                                   \
+            size_t added = reached + 1 - (vector)->count;                                   \
+            vector_reserve(vector, added);                                                  \
+            memset((vector)->items + (vector)->count, 0, added * sizeof(*(vector)->items)); \
+            (vector)->count = reached + 1;                                                  \
+        }                                                                                   \
+        &(vector)->items[reached];                                                          \
     })
 
-#define vector_insert(vector, index, ...)                                   \
-    do {                                                                    \
-        vector_reserve(vector, 1);                                          \
-        memmove((vector)->items + (index) + 1, (vector)->items + (index),   \
-                ((vector)->count++ - (index)) * sizeof(*(vector)->items));  \
-        (vector)->items[index] = (__VA_ARGS__);                             \
+#define vector_insert(vector, index, ...)                                  \
+    do {                                                                   \
+        vector_reserve(vector, 1);                                         \
+        memmove((vector)->items + (index) + 1, (vector)->items + (index),  \
+                ((vector)->count++ - (index)) * sizeof(*(vector)->items)); \
+        (vector)->items[index] = (__VA_ARGS__);                            \
     } while (0)
 
 #define vector_remove(vector, index)                                  \
     memmove((vector)->items + (index), (vector)->items + (index) + 1, \
             (--(vector)->count - (index)) * sizeof(*(vector)->items))
 
-#define vector_sort(vector, compare) \
+#define vector_sort(vector, compare)                                                              \
     ((vector)->count ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
                      : (void)0)
 
 /* `item` is a pointer to each in turn. */
-#define vector_each(item, vector)                          \
+#define vector_each(item, vector)                              \
     for (__typeof__(*(vector)->items) *item = (vector)->items; \
          item && item < (vector)->items + (vector)->count; item++)
 

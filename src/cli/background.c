@@ -15,7 +15,8 @@ static FILE *first_stderr;
 static bool is_pipe(int descriptor)
 {
     struct stat status;
-    return fstat(descriptor, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+    return fstat(descriptor, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
 static bool leave_pipes(const char *recording, struct error *error)

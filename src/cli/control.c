@@ -10,7 +10,8 @@ static int send_request(const text_list *operands)
     bool is_well_formed = operands->count == 1 || operands->count == 2;
     struct error error;
 
-    for (enum control_request request = 0; is_well_formed && request < CONTROL_REQUESTS; request++) {
+    for (enum control_request request = 0; is_well_formed && request < CONTROL_REQUESTS;
+         request++) {
         if (strcmp(*vector_last(operands), control_request_names[request]) != 0)
             continue;
 

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &cc_command,     &record_command,  &control_command, &report_command,
-    &tree_command,   &callers_command, &replay_command,  &info_command,
-    &dump_command,   &export_command,  &doctor_command,
+    &cc_command,   &record_command,  &control_command, &report_command,
+    &tree_command, &callers_command, &replay_command,  &info_command,
+    &dump_command, &export_command,  &doctor_command,
 };
 
 static void print_overview(FILE *file)
@@ -57,7 +57,8 @@ static int dispatch(char **arguments)
 
     bool wants_help = !strcmp(first, "help") || !strcmp(first, "--help") || !strcmp(first, "-h");
     if (wants_help && arguments[1])
-        return run_command(arguments[1], (char *[]){arguments[2] ? arguments[2] : "-h", "-h", NULL});
+        return run_command(arguments[1],
+                           (char *[]){arguments[2] ? arguments[2] : "-h", "-h", NULL});
     if (wants_help)
         print_overview(stdout);
     else if (strcmp(first, "--version") == 0)

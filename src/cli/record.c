@@ -22,7 +22,8 @@ struct record_settings {
 static const struct option_spec record_options[] = {
     {"output", 'o', OPTION_TEXT, SETTING(plan.destination.path), "FILE",
      "(default: " DEFAULT_RECORDING "); one that is there is kept as .old"},
-    {"duration", 0, OPTION_TIME, SETTING(plan.duration), "TIME", "end the recording after this long"},
+    {"duration", 0, OPTION_TIME, SETTING(plan.duration), "TIME",
+     "end the recording after this long"},
     {"delay", 0, OPTION_TIME, SETTING(plan.delay), "TIME", "begin it after this long"},
     {"paused", 0, OPTION_FLAG, SETTING(plan.capture.starts_paused), NULL,
      "begin on `sonde control FILE resume`, or SIGUSR1; SIGUSR2 pauses"},
@@ -74,7 +75,8 @@ static int record_to_end(struct recorder *recorder, const struct record_settings
     if (ok && !settings->is_quiet)
         describe_recording(recorder);
     if (recorder->destination.writer.is_full)
-        console_say("%s reached --max-size, so the recording ended early", settings->plan.destination.path);
+        console_say("%s reached --max-size, so the recording ended early",
+                    settings->plan.destination.path);
     console_caveats(recorder->capture->stream.catalog);
     if (!ok)
         console_error(&error);
@@ -151,8 +153,8 @@ static int parse_and_record(const struct source *source, char **arguments)
     struct error error;
 
     if (source) {
-        command = (struct command){name, "[OPTIONS] [-- COMMAND...]", source->summary,
-                                   source->examples};
+        command =
+            (struct command){name, "[OPTIONS] [-- COMMAND...]", source->summary, source->examples};
         command_add_options(&line, "Options", source->options, source_settings);
     }
     command_add_options(&line, "Options of every source", record_options, &settings);

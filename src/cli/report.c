@@ -110,8 +110,9 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
         .is_grouped = settings->split != SPLIT_NONE,
     };
     report_fill(&report, &pass->profile, &pass->aspects);
-    bool ok = (settings->split != SPLIT_PHASE || add_phases(&report, reading, &phase_passes, error)) &&
-              formats[settings->format](&report, &reading->output, error);
+    bool ok =
+        (settings->split != SPLIT_PHASE || add_phases(&report, reading, &phase_passes, error)) &&
+        formats[settings->format](&report, &reading->output, error);
 
     report_free(&report);
     vector_each(phase_pass, &phase_passes) {

@@ -6,7 +6,8 @@
 
 const struct option_spec filter_options[] = {
     {"focus", 0, OPTION_LIST, SETTING(focus), "GLOB", "only these functions and what they call"},
-    {"hide", 0, OPTION_LIST, SETTING(hide), "GLOB", "leave these out; their time goes to the caller"},
+    {"hide", 0, OPTION_LIST, SETTING(hide), "GLOB",
+     "leave these out; their time goes to the caller"},
     {"module", 0, OPTION_LIST, SETTING(modules), "GLOB",
      "only the functions of these programs and libraries"},
     {"thread", 0, OPTION_LIST, SETTING(threads), "ID|GLOB", "only these threads, by id or name"},

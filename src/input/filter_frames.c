@@ -59,9 +59,9 @@ static unsigned traits_of(struct frame_filter *frames, uint32_t function)
 static uint32_t stand_in_of(struct frame_filter *frames)
 {
     if (frames->stand_in == NO_STAND_IN)
-        frames->stand_in = catalog_add_function(
-            frames->stage.stream.catalog,
-            &(struct function){.name = "[hidden]", .module = NO_MODULE});
+        frames->stand_in =
+            catalog_add_function(frames->stage.stream.catalog,
+                                 &(struct function){.name = "[hidden]", .module = NO_MODULE});
     return frames->stand_in;
 }
 
@@ -72,8 +72,8 @@ static void settle(struct thread_frames *thread, struct batcher *output)
     thread->unseen_probes = 0;
 }
 
-static void pass(struct thread_frames *thread, const struct batch *batch,
-                 const struct event *event, struct batcher *output)
+static void pass(struct thread_frames *thread, const struct batch *batch, const struct event *event,
+                 struct batcher *output)
 {
     if (thread->unseen_probes || event->kind == EVENT_SKIP)
         settle(thread, output);
@@ -98,7 +98,8 @@ static void push(struct frame_filter *frames, struct thread_frames *thread,
     thread->in_focus = thread->in_focus || frame;
 
     uint64_t depth = frames->filter->depth;
-    bool may_show = thread->in_focus && !(traits & TRAIT_FOREIGN) && (!depth || thread->shown < depth);
+    bool may_show =
+        thread->in_focus && !(traits & TRAIT_FOREIGN) && (!depth || thread->shown < depth);
     if (may_show && !(traits & TRAIT_HIDDEN)) {
         frame |= FRAME_SHOWN;
         pass(thread, batch, event, output);

@@ -85,7 +85,8 @@ static void take_event(struct thread_calls *thread, uint64_t min_time, const str
         release(thread, UINT64_MAX, output);
         batcher_forward(output, batch, event);
     } else if (event_pops(event->kind)) {
-        struct event *start = &thread->events.items[thread->calls.items[--thread->calls.count].index];
+        struct event *start =
+            &thread->events.items[thread->calls.items[--thread->calls.count].index];
         *start = as_tick(start);
         hold(thread, as_tick(event));
     } else if (!detail) {

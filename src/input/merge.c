@@ -54,8 +54,8 @@ static uint32_t adopt_function(struct merge *merge, uint32_t id)
         return (uint32_t)known - 1;
 
     /* Two functions of one build are never the same, whatever their names. */
-    uint64_t name_key = map_key_of_text(
-        map_key_of_text(map_key_of_text(0, name), function.file), catalog_module_name(theirs, id));
+    uint64_t name_key = map_key_of_text(map_key_of_text(map_key_of_text(0, name), function.file),
+                                        catalog_module_name(theirs, id));
     known = map_get(&merge->by_name, name_key);
     if (!known || merge->builds.items[known - 1] == build) {
         function.module = module ? adopt_module(merge, module) : NO_MODULE;

@@ -26,7 +26,8 @@ const struct source *table_find_source(const char *name, struct error *error)
     }
 
     error_set(error, "there is no source '%s'", name);
-    error_advise(error, "name one first, as in `sonde record calls -- ./app`; there are: %s", names);
+    error_advise(error, "name one first, as in `sonde record calls -- ./app`; there are: %s",
+                 names);
     free(names);
     return NULL;
 }

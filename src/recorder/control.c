@@ -34,9 +34,9 @@ static socklen_t address_of(const char *path, struct sockaddr_un *address)
         return 0;
 
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    int length = snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
-                          "sonde/%jx/%jx/%" PRIx64, (uintmax_t)status.st_dev,
-                          (uintmax_t)status.st_ino, name);
+    int length =
+        snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1, "sonde/%jx/%jx/%" PRIx64,
+                 (uintmax_t)status.st_dev, (uintmax_t)status.st_ino, name);
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 

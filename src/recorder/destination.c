@@ -139,7 +139,8 @@ char *destination_snapshot(struct destination *destination, struct error *error)
     struct outfile file;
     struct writer writer = {0};
 
-    bool ok = outfile_open(&file, name, PRIVATE_MODE, error) && copy_file(destination, &file, error);
+    bool ok =
+        outfile_open(&file, name, PRIVATE_MODE, error) && copy_file(destination, &file, error);
     if (ok)
         writer_branch(&writer, file.descriptor, name, &destination->writer);
     ok = ok && save_rest(destination, &writer, error) && outfile_publish(&file, false, error);

@@ -260,7 +260,8 @@ static bool finish(struct recorder *recorder, bool ok, struct error *error)
     struct error later;
 
     bool can_take_more = !writer->is_full && !writer->is_broken;
-    ok = capture->stop(capture, can_take_more ? destination->sink : NULL, ok ? error : &later) && ok;
+    ok =
+        capture->stop(capture, can_take_more ? destination->sink : NULL, ok ? error : &later) && ok;
     ok = ok || writer->is_full;
     if (ok && capture->verify && !capture->verify(capture, error)) {
         recorder->found_nothing = true;

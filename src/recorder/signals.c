@@ -12,8 +12,8 @@
 bool signals_start(struct signals *signals, struct error *error)
 {
     /* Blocking the last two turns them into errors from write(). */
-    static const int numbers[] = {SIGCHLD, SIGUSR1, SIGUSR2, SIGINT, SIGTERM,
-                                  SIGQUIT, SIGPIPE, SIGXFSZ};
+    static const int numbers[] = {SIGCHLD, SIGUSR1, SIGUSR2, SIGINT,
+                                  SIGTERM, SIGQUIT, SIGPIPE, SIGXFSZ};
     struct sigaction hangup;
     sigset_t set;
 

@@ -173,7 +173,8 @@ void catalog_warn(struct catalog *catalog, const char *format, ...)
 
     if (is_new) {
         bool is_last = catalog->warnings.count == MOST_WARNINGS;
-        vector_push(&catalog->warnings, text_copy(is_last ? "further warnings are left out" : text));
+        vector_push(&catalog->warnings,
+                    text_copy(is_last ? "further warnings are left out" : text));
         catalog->note_changes++;
     }
     pthread_mutex_unlock(&catalog->lock);

@@ -126,8 +126,8 @@ void catalog_add_gaps(struct catalog *catalog, const char *cause, const char *re
                       uint64_t count, uint64_t lost);
 
 /* Replaces any fact of this name. */
-PRINTF_LIKE(3) void catalog_set_fact(struct catalog *catalog, const char *name, const char *format,
-                                     ...);
+PRINTF_LIKE(3)
+void catalog_set_fact(struct catalog *catalog, const char *name, const char *format, ...);
 
 /* A warning that is there already is not repeated. */
 PRINTF_LIKE(2) void catalog_warn(struct catalog *catalog, const char *format, ...);

@@ -200,7 +200,9 @@ static bool decode_event(struct decoder *decoder)
 
     bool is_plain = operation == 0 || operation >= FIRST_ENTER;
     unsigned kind = is_plain ? operation != 0 : (operation & ~HAS_DETAIL) - 1;
-    uint64_t id = !is_plain ? bytes_varint(&decoder->extras) : operation ? operation - FIRST_ENTER : 0;
+    uint64_t id = !is_plain   ? bytes_varint(&decoder->extras)
+                  : operation ? operation - FIRST_ENTER
+                              : 0;
     uint64_t time = position->time + delta;
 
     if (decoder->extras.failed || time < delta || id > UINT32_MAX)

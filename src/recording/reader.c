@@ -24,7 +24,7 @@ struct reader {
     VECTOR(const struct chunk_place *) order;
     VECTOR(struct thread_progress) threads;
 
-    size_t loaded;  /* how many of `order` */
+    size_t loaded; /* how many of `order` */
     size_t decoded;
     struct loaded_chunk slots[2 * GROUP_SIZE];
     struct section_codec codec;
@@ -64,9 +64,9 @@ static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink
     struct batcher *batcher = &reader->batcher;
 
     batcher_begin(batcher, sink, header->thread, header->start);
-    bool is_sound = slot->is_sound &&
-                    columns_decode(&slot->columns, header, header->sequence == thread->next_sequence,
-                                   position, reader->stream.catalog, batcher);
+    bool is_sound = slot->is_sound && columns_decode(&slot->columns, header,
+                                                     header->sequence == thread->next_sequence,
+                                                     position, reader->stream.catalog, batcher);
     thread->next_sequence = header->sequence + 1;
 
     if (!is_sound) {
@@ -170,9 +170,8 @@ struct stream *reader_open(int descriptor, const char *path, struct error *error
     }
 
     plan_order(reader);
-    reader->workers = workers_create(reader->order.count > GROUP_SIZE
-                                         ? MIN(workers_processor_count(), 2)
-                                         : 1);
+    reader->workers =
+        workers_create(reader->order.count > GROUP_SIZE ? MIN(workers_processor_count(), 2) : 1);
     return &reader->stream;
 }
 

@@ -93,8 +93,8 @@ static void try_debug_directory(struct image *image, const char *root, const cha
         return;
 
     bytes_to_hex(image->build_id.bytes, image->build_id.size, hex);
-    try_debug_file(image, text_format("%s%s/.build-id/%.2s/%s.debug", root, directory, hex, hex + 2),
-                   0);
+    try_debug_file(image,
+                   text_format("%s%s/.build-id/%.2s/%s.debug", root, directory, hex, hex + 2), 0);
 }
 
 /* The places are those that GDB looks in. */
@@ -141,7 +141,8 @@ static void add_symbol(struct image *image, Elf *elf, const GElf_Sym *entry, con
     vector_push(&image->named, symbol);
 
     GElf_Shdr section;
-    if (entry->st_shndx >= SHN_LORESERVE || !gelf_getshdr(elf_getscn(elf, entry->st_shndx), &section))
+    if (entry->st_shndx >= SHN_LORESERVE ||
+        !gelf_getshdr(elf_getscn(elf, entry->st_shndx), &section))
         return;
     bool is_inside = symbol.address - section.sh_addr < section.sh_size;
     if (!is_inside || !(is_function || (section.sh_flags & SHF_EXECINSTR)))

@@ -99,8 +99,9 @@ static uint32_t find_given_module(struct namer *namer, uint64_t address)
 
         uint64_t key = (uintptr_t)image;
         uint64_t known = map_get(&namer->module_ids, key);
-        return known ? (uint32_t)known - 1
-                     : add_module(namer, key, &(struct module){image->path, image->build_id}, image);
+        return known
+                   ? (uint32_t)known - 1
+                   : add_module(namer, key, &(struct module){image->path, image->build_id}, image);
     }
     return NO_MODULE;
 }

@@ -8,9 +8,9 @@
 
 char *name_demangle(const char *name)
 {
-    char *demangled = name[0] == '_' ? cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI |
-                                                                DMGL_RET_DROP)
-                                     : NULL;
+    char *demangled =
+        name[0] == '_' ? cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP)
+                       : NULL;
     return demangled ? demangled : text_copy(name);
 }
 

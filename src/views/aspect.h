@@ -27,7 +27,8 @@ struct aspect {
                     struct json *json);
     void (*put_keys)(struct aspect *aspect, const struct report_part *whole, struct json *json);
 
-    /* CSV: the names of more columns, with commas between; and a row's cells, each after a comma. */
+    /* CSV: the names of more columns, with commas between; and a row's cells, each after a comma.
+     */
     const char *csv_columns;
     void (*put_csv)(struct aspect *aspect, const struct report_part *part, const struct row *row,
                     FILE *file);

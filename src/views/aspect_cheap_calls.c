@@ -37,11 +37,13 @@ static void print_section(struct aspect *aspect, const struct report_part *whole
         return;
 
     fputc('\n', output->file);
-    output_line(output, INK_PLAIN, "%s of calls go to %s function%s cheaper than the probe, whose "
+    output_line(output, INK_PLAIN,
+                "%s of calls go to %s function%s cheaper than the probe, whose "
                 "times are rough.",
                 figure_share(cheap_calls, calls).text, units_count(cheap.count).text,
                 units_plural(cheap.count));
-    output_line(output, INK_PLAIN, "Leave out the busiest with `sonde cc --exclude-function NAME`:");
+    output_line(output, INK_PLAIN,
+                "Leave out the busiest with `sonde cc --exclude-function NAME`:");
 
     flat_sort(&cheap, ORDER_CALLS, catalog);
     for (size_t i = 0; i < MIN(cheap.count, MOST_NAMED); i++) {

@@ -44,7 +44,8 @@ static void fold_paths(struct folder *folder, uint32_t root)
                 fprintf(job->file, " %" PRIu64 "\n", value);
             }
             if (is_cut)
-                catalog_warn(job->catalog, "frames deeper than %s count towards the one at that depth",
+                catalog_warn(job->catalog,
+                             "frames deeper than %s count towards the one at that depth",
                              units_count(DEEPEST_STACK).text);
             walk.is_leaving = is_cut;
         }

@@ -47,10 +47,12 @@ static void print_facts(const struct info *info, const struct output *output)
     output_line(output, INK_PLAIN, FACT_FORMAT "%s", "source", catalog->source);
     output_line(output, INK_PLAIN, FACT_FORMAT "%s", "unit", unit_name(catalog->unit));
     vector_each(fact, &catalog->facts)
-        output_line(output, INK_PLAIN, FACT_FORMAT "%s", fact->name, fact->value ? fact->value : "");
+        output_line(output, INK_PLAIN, FACT_FORMAT "%s", fact->name,
+                    fact->value ? fact->value : "");
     if (catalog->offers & OFFERS_TIMELINE)
-        output_line(output, INK_PLAIN, FACT_FORMAT "%s", "duration",
-                    figure_with_unit((double)(all->last - all->first), catalog_time_unit(catalog)).text);
+        output_line(
+            output, INK_PLAIN, FACT_FORMAT "%s", "duration",
+            figure_with_unit((double)(all->last - all->first), catalog_time_unit(catalog)).text);
 
     print_event_counts(info, output);
     output_line(output, INK_PLAIN, FACT_FORMAT "%s", "functions",

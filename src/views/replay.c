@@ -125,7 +125,8 @@ static void show_push(struct replay *replay, struct strand *strand, const struct
     if (is_news(replay, event->kind))
         print_line(replay, turn, line);
     if (!turn->end)
-        vector_push(&strand->calls, (struct open_call){event->id, is_call ? event->time : NOT_SEEN});
+        vector_push(&strand->calls,
+                    (struct open_call){event->id, is_call ? event->time : NOT_SEEN});
 }
 
 static void show_pop(struct replay *replay, struct strand *strand, const struct turn *turn)

@@ -79,7 +79,8 @@ static void pause_calls(struct capture *capture, bool paused)
     processes_switch(&calls->drain.context.processes, paused, host_clock_now(&calls->clock));
 
     /* A fast path looks at the switch when its window of ticks runs out. */
-    const struct timebase *timebase = calls->clock.uses_cpu ? &calls->clock.cpu : &calls->clock.monotonic;
+    const struct timebase *timebase =
+        calls->clock.uses_cpu ? &calls->clock.cpu : &calls->clock.monotonic;
     uint64_t window = MIN(timebase_length(timebase, SONDE_TICKS_WINDOW), 2 * MILLISECOND);
     nanosleep(&(struct timespec){.tv_nsec = (long)window}, NULL);
 }
@@ -216,7 +217,8 @@ static void start_clock(struct calls *calls, enum clock_choice choice)
 
     if (fault)
         catalog_warn(catalog, "%s, so %s", fault,
-                     uses_cpu ? "times may be wrong" : "each probe made a system call for the time");
+                     uses_cpu ? "times may be wrong"
+                              : "each probe made a system call for the time");
 }
 
 static bool check_calls(const void *untyped, const struct capture_plan *plan, struct error *error)
@@ -250,7 +252,8 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
     start_clock(calls, (enum clock_choice)settings->clock);
 
     struct region_plan region = {
-        .directory = settings->buffer_directory ? settings->buffer_directory : CALLS_BUFFER_DIRECTORY,
+        .directory =
+            settings->buffer_directory ? settings->buffer_directory : CALLS_BUFFER_DIRECTORY,
         .buffer_size = settings->buffer_size ? settings->buffer_size : CALLS_BUFFER_SIZE,
         .account = plan->account,
         .clock = calls->clock.uses_cpu ? SONDE_CLOCK_CPU : SONDE_CLOCK_MONOTONIC,
@@ -267,7 +270,8 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
     size_t packers = settings->packers ? settings->packers : workers_processor_count() / 2;
     processes_start(&calls->drain.context.processes, catalog, plan->library, &calls->clock,
                     &settings->exclusions);
-    drain_start(&calls->drain, &calls->region, region.when_full, MIN(MAX(packers, 1), MOST_PACKERS));
+    drain_start(&calls->drain, &calls->region, region.when_full,
+                MIN(MAX(packers, 1), MOST_PACKERS));
     return &calls->capture;
 }
 

@@ -183,12 +183,13 @@ static int add_probe(struct job *job, struct error *error)
 {
     const struct toolchain *toolchain = &job->toolchain;
     bool is_executable = job->invocation.product == PRODUCT_EXECUTABLE;
-    bool is_native = strcmp(HOST_CPU, "x86_64") == 0 ? toolchain->is_x86_64
-                                                     : strcmp(HOST_CPU, "aarch64") == 0 && toolchain->is_aarch64;
+    bool is_native = strcmp(HOST_CPU, "x86_64") == 0
+                         ? toolchain->is_x86_64
+                         : strcmp(HOST_CPU, "aarch64") == 0 && toolchain->is_aarch64;
 
     if (is_executable && !job->invocation.is_static)
-        vector_push(&job->command,
-                    text_format("-Wl,--dynamic-list=%s/linux/exports.list", job->files.source_directory));
+        vector_push(&job->command, text_format("-Wl,--dynamic-list=%s/linux/exports.list",
+                                               job->files.source_directory));
 
     add_words(&job->command, "-Wl,--wrap=swapcontext,--wrap=setcontext,--wrap=sigaltstack");
     if (is_native) {
@@ -200,8 +201,8 @@ static int add_probe(struct job *job, struct error *error)
     }
 
     static const char options[] = "-x c -std=gnu11 -O2 -fPIC -D_GNU_SOURCE -fno-stack-protector -w";
-    int status = add_probe_object(job, is_executable ? "linux/whole_executable.c" : "linux/whole_library.c",
-                                  options, error);
+    int status = add_probe_object(
+        job, is_executable ? "linux/whole_executable.c" : "linux/whole_library.c", options, error);
     if (!status && toolchain->is_x86_64)
         status = add_probe_object(job, "hooks/x86_64.S", "-fPIC", error);
     return status;

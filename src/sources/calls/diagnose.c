@@ -69,7 +69,8 @@ static void check_buffer(finding_list *findings)
 {
     struct region region;
     struct error error;
-    struct region_plan plan = {.directory = CALLS_BUFFER_DIRECTORY, .buffer_size = CALLS_BUFFER_SIZE};
+    struct region_plan plan = {.directory = CALLS_BUFFER_DIRECTORY,
+                               .buffer_size = CALLS_BUFFER_SIZE};
 
     if (region_create(&region, &plan, &error)) {
         uint64_t size = region.open_blocks << region.geometry.blocks.slot_shift;
@@ -103,7 +104,8 @@ static void check_processors(finding_list *findings)
 
     add_finding(findings, count > 1 ? VERDICT_GOOD : VERDICT_LIMITED, "processors",
                 text_format("%zu", count),
-                count > 1 ? NULL : "the recorder will interrupt the program, and inflate its times");
+                count > 1 ? NULL
+                          : "the recorder will interrupt the program, and inflate its times");
 }
 
 void calls_diagnose(finding_list *findings)

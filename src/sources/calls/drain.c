@@ -70,7 +70,8 @@ static struct census scan_blocks(struct drain *drain)
 
     for (size_t index = 0; index < region->open_blocks; index++) {
         uint64_t state = region_load(region_state(region, &region->geometry.blocks, index));
-        if (!drain->is_queued.items[index] && (state == SONDE_SLOT_OPEN || state == SONDE_SLOT_FULL))
+        if (!drain->is_queued.items[index] &&
+            (state == SONDE_SLOT_OPEN || state == SONDE_SLOT_FULL))
             enqueue_block(drain, index);
 
         census.open += state == SONDE_SLOT_OPEN;
@@ -90,7 +91,8 @@ static void balance_blocks(struct drain *drain, struct census census)
 
     bool is_starved = !census.movable && region->open_blocks == before;
     if (is_starved != drain->is_starved)
-        region_store(&region->header->when_full, is_starved ? SONDE_WHEN_FULL_DROP : drain->when_full);
+        region_store(&region->header->when_full,
+                     is_starved ? SONDE_WHEN_FULL_DROP : drain->when_full);
     drain->is_starved = is_starved;
 }
 

@@ -113,7 +113,8 @@ static bool is_excluded(struct image *image, const struct exclusions *exclusions
                         const struct symbol *symbol)
 {
     char *name = name_demangle(symbol->name);
-    char *file = exclusions->files.count ? image_place_of_function(image, symbol->address).file : NULL;
+    char *file =
+        exclusions->files.count ? image_place_of_function(image, symbol->address).file : NULL;
     bool excluded = exclusions_cover(exclusions, name, file);
 
     free(name);
@@ -133,7 +134,8 @@ bool exclusions_apply_to_file(const char *path, struct error *error)
     struct exclusions exclusions = exclusions_of_image(patcher.image);
     bool ok = true;
 
-    if (exclusions.functions.count + exclusions.files.count && patcher.image->machine == EM_X86_64) {
+    if (exclusions.functions.count + exclusions.files.count &&
+        patcher.image->machine == EM_X86_64) {
         for (size_t i = 0; i < COUNT_OF(exact_hooks); i++) {
             uint64_t address;
             if (image_address_of(patcher.image, exact_hooks[i], &address))

@@ -127,7 +127,8 @@ static struct other_stack *add_stack(struct frames *frames, size_t index, uint64
 static bool is_on_own_stack(const struct frames *frames, uint64_t position)
 {
     size_t own_count = frames->current ? frames->own_count : frames->live.count;
-    uint64_t lowest = own_count > 1 ? frames->live.items[own_count - 1].position : frames->own_recent;
+    uint64_t lowest =
+        own_count > 1 ? frames->live.items[own_count - 1].position : frames->own_recent;
     uint64_t highest = own_count > 1 ? frames->live.items[1].position : frames->own_recent;
 
     return position <= frames->own_top &&

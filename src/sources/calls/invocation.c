@@ -122,7 +122,8 @@ static void take_option(struct invocation *invocation, struct tally *tally, cons
         tally->inputs++;
     else if (starts_with(option, "-flto") || strcmp(option, "-fno-lto") == 0)
         invocation->uses_lto = option[2] == 'l';
-    else if (starts_with(option, "-g") && !starts_with(option, "-gno") && !starts_with(option, "-gz"))
+    else if (starts_with(option, "-g") && !starts_with(option, "-gno") &&
+             !starts_with(option, "-gz"))
         invocation->has_debug_info = strcmp(option, "-g0") != 0;
 
     if (is_among(option, choose_target) || starts_with(option, "--target=") ||

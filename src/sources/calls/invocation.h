@@ -19,7 +19,7 @@ struct invocation {
     bool has_source; /* some input is C or C++, not an object or assembly */
     bool has_debug_info;
     bool is_static;
-    bool is_bare;  /* it links no C library */
+    bool is_bare; /* it links no C library */
     bool uses_lto;
     bool has_own_hooks; /* it already says -finstrument-functions */
 };

@@ -42,7 +42,8 @@ size_t notices_collect(struct region *region, struct unpack_context *context, id
                 is_listed(&posted, held, slot))
                 continue;
 
-            void *copy = memcpy(memory_resize(NULL, 1, size), region_slot(region, pool, slot), size);
+            void *copy =
+                memcpy(memory_resize(NULL, 1, size), region_slot(region, pool, slot), size);
             vector_push(&posted, (struct posted){slot, copy});
         }
     }

@@ -96,15 +96,16 @@ static bool add_process(struct processes *processes, const struct sonde_notice *
     process->key = notice->process;
     process->pid = details->pid;
     process->pid_namespace = details->pid_namespace;
-    process->is_ours = details->pid_namespace && details->pid_namespace == processes->pid_namespace &&
-                       details->pid > 0 && details->pid <= INT32_MAX;
+    process->is_ours = details->pid_namespace &&
+                       details->pid_namespace == processes->pid_namespace && details->pid > 0 &&
+                       details->pid <= INT32_MAX;
     process->sites = memory_zeroed(SITE_CACHE_SIZE, sizeof(*process->sites));
 
     choose_timebase(processes->clock, process, details, notice->time);
     process->costs[0] = cost_of(process, details->exact_cost);
     process->costs[1] = cost_of(process, details->loose_cost);
-    process->last_seen = MIN(timebase_time(&process->timebase, notice->time),
-                             host_clock_now(processes->clock));
+    process->last_seen =
+        MIN(timebase_time(&process->timebase, notice->time), host_clock_now(processes->clock));
     add_switch(process, details->paused, 0);
 
     /* The same id again means an exec, or that the last owner is long gone. */
@@ -225,7 +226,8 @@ static bool is_excluded(struct processes *processes, uint32_t id)
 
     if (*verdict == UNJUDGED) {
         const struct function *function = &processes->catalog->functions.items[id];
-        struct exclusions own = exclusions_of_image(namer_image(processes->namer, function->module));
+        struct exclusions own =
+            exclusions_of_image(namer_image(processes->namer, function->module));
         bool excluded = exclusions_cover(&own, function->name, function->file) ||
                         exclusions_cover(processes->exclusions, function->name, function->file);
         *verdict = excluded ? EXCLUDED : RECORDED;

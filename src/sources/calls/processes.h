@@ -33,7 +33,7 @@ struct process {
     bool is_ours; /* its ids mean here what they mean to it */
 
     struct timebase timebase;
-    bool shares_clock;  /* its times can be compared with the recorder's */
+    bool shares_clock; /* its times can be compared with the recorder's */
     uint32_t costs[2]; /* of an exact event and of a loose one */
     VECTOR(struct pause_switch) switches;
 

@@ -46,7 +46,8 @@ static bool create_file(struct region *region, const struct region_plan *plan)
 static bool reserve_blocks(const struct region *region, size_t count)
 {
     const struct sonde_pool_geometry *blocks = &region->geometry.blocks;
-    size_t start = region->open_blocks ? blocks->slots + (region->open_blocks << blocks->slot_shift) : 0;
+    size_t start =
+        region->open_blocks ? blocks->slots + (region->open_blocks << blocks->slot_shift) : 0;
     size_t end = blocks->slots + (count << blocks->slot_shift);
 
     errno = posix_fallocate(region->descriptor, (off_t)start, (off_t)(end - start));
@@ -90,7 +91,8 @@ bool region_create(struct region *region, const struct region_plan *plan, struct
     void *memory = MAP_FAILED;
     if (create_file(region, plan) && ftruncate(region->descriptor, (off_t)region->size) == 0 &&
         reserve_blocks(region, FEWEST_BLOCKS))
-        memory = mmap(NULL, region->size, PROT_READ | PROT_WRITE, MAP_SHARED, region->descriptor, 0);
+        memory =
+            mmap(NULL, region->size, PROT_READ | PROT_WRITE, MAP_SHARED, region->descriptor, 0);
     if (memory == MAP_FAILED) {
         error_set_system(error, "cannot make the probes' buffer in %s", plan->directory);
         return error_advise(error, "free some space there or enlarge it (docker run --shm-size), "
@@ -98,7 +100,8 @@ bool region_create(struct region *region, const struct region_plan *plan, struct
     }
 
     region->header = memory;
-    region_grow(region, MAX(plan->buffer_size >> region->geometry.blocks.slot_shift, FEWEST_BLOCKS));
+    region_grow(region,
+                MAX(plan->buffer_size >> region->geometry.blocks.slot_shift, FEWEST_BLOCKS));
     write_header(region, plan);
     return true;
 }

@@ -16,8 +16,8 @@ struct region {
     size_t open_blocks; /* those that have memory behind them */
 
     int descriptor;
-    char *name;        /* the value of SONDE_REGION */
-    bool owns_name;    /* it is a file that we made, and remove */
+    char *name;     /* the value of SONDE_REGION */
+    bool owns_name; /* it is a file that we made, and remove */
     struct lifeline *lifeline;
 };
 

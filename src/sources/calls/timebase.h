@@ -22,8 +22,9 @@ static inline uint64_t timebase_length(const struct timebase *timebase, uint64_t
 /* Ticks before the origin count as the origin. */
 static inline uint64_t timebase_time(const struct timebase *timebase, uint64_t ticks)
 {
-    return timebase->origin +
-           timebase_length(timebase, ticks > timebase->origin_ticks ? ticks - timebase->origin_ticks : 0);
+    return timebase->origin + timebase_length(timebase, ticks > timebase->origin_ticks
+                                                            ? ticks - timebase->origin_ticks
+                                                            : 0);
 }
 
 /* A clock of known rate. A rate of 0 counts each tick as one. */

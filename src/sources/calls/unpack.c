@@ -367,8 +367,8 @@ static size_t unpack_plain_words(struct unpacker *unpacker, const uint64_t *word
 
         struct event event = {.kind = EVENT_LEAVE};
         if (word >> SONDE_KIND_SHIFT & SONDE_KIND_IS_LEAVE) {
-            bool is_top = is_loose ? top->code == code && position < top[-1].position +
-                                                                         (position <= top->position)
+            bool is_top = is_loose ? top->code == code &&
+                                         position < top[-1].position + (position <= top->position)
                                    : top->position == position;
             if (UNLIKELY(!is_top))
                 break;
@@ -435,7 +435,8 @@ void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output
 {
     while (unpacker->open_phases.count)
         end_phase(unpacker, unpacker->time);
-    frames_end(&unpacker->frames, unpacker->is_blind ? EVENT_SUSPEND : kind, unpacker->time, output);
+    frames_end(&unpacker->frames, unpacker->is_blind ? EVENT_SUSPEND : kind, unpacker->time,
+               output);
     unpacker->has_ended = true;
 }
 

@@ -1,0 +1,9 @@
+# Each file NAME_test.c becomes a cmocka program, which test_units.py runs.
+unit_tests = []
+
+subdir('unit')
+
+cmocka = dependency('cmocka')
+foreach source : unit_tests
+  executable(import('fs').stem(source), source, dependencies: [libsonde, cmocka])
+endforeach
