@@ -31,6 +31,9 @@ struct capture {
     /* The command's process exists, and has not run an instruction of the command. May be null. */
     bool (*attach)(struct capture *capture, pid_t pid, struct error *error);
 
+    /* The present moment on the events' clock, for a second source to join it. May be null. */
+    uint64_t (*now)(struct capture *capture);
+
     /* Returns once it has taken effect. */
     void (*pause)(struct capture *capture, bool paused);
 

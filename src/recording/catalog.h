@@ -38,6 +38,9 @@ enum offer {
     OFFERS_STACKS = 1 << 1,
     OFFERS_TIMELINE = 1 << 2, /* each event, at its time */
     OFFERS_SAMPLES = 1 << 3,
+    OFFERS_RESULTS = 1 << 4,    /* calls that can fail, with their errors and latencies */
+    OFFERS_INTERRUPTS = 1 << 5, /* the entries and exits of exception handlers */
+    OFFERS_ESTIMATES = 1 << 6,  /* callers' totals are shared out by call count, not measured */
 };
 
 struct build_id {

@@ -70,6 +70,11 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
     return drain_step(&calls->drain, sink, DRAIN_FULL_BLOCKS, error);
 }
 
+static uint64_t now_of_calls(struct capture *capture)
+{
+    return host_clock_now(&calls_of(capture)->clock);
+}
+
 static void pause_calls(struct capture *capture, bool paused)
 {
     struct calls *calls = calls_of(capture);
@@ -244,6 +249,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
         .stream = {.catalog = catalog, .step = step_calls, .close = close_calls},
         .idle_time = IDLE_TIME,
         .follows_descendants = true,
+        .now = now_of_calls,
         .pause = pause_calls,
         .flush = flush_calls,
         .stop = stop_calls,
