@@ -1,0 +1,149 @@
+"""Counts are exact and stacks right, whatever the program does."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from tracing import FLAVOURS, compile_program, record
+
+every_flavour = pytest.mark.parametrize("flavour", FLAVOURS)
+
+
+@every_flavour
+def test_threads(sonde, flavour):
+    compile_program(sonde, "threads.c", flavour=flavour)
+    record(sonde, 1, 8, 200000, options=["--packers", 2])
+    assert sonde.paths() == {"main": 1, "worker": 8, "worker;leaf": 1600000, "destructor": 8}
+
+    groups = sonde.report("--by", "thread")["groups"]
+    assert sorted(group["name"] for group in groups) == ["app"] + ["worker"] * 8
+    assert len({group["tid"] for group in groups}) == 9
+
+
+@pytest.mark.parametrize("waves, width", [(2500, 4), (1, 600)])
+def test_many_threads(sonde, waves, width):
+    compile_program(sonde, "threads.c")
+    record(sonde, waves, width, 3)
+    assert sonde.paths()["worker;leaf"] == 3 * waves * width
+    assert sonde.report()["complete"]
+
+
+@every_flavour
+@pytest.mark.parametrize("way, paths, processes", [
+    ("fork", {"main": 1, "main;by_fork": 1, "main;by_fork;in_child": 20000,
+              "main;by_fork;in_parent": 20000, "main;in_parent": 1}, 2),
+    ("vfork", {"main": 2, "main;by_vfork": 1, "main;by_vfork;in_child": 1, "main;after_exec": 1,
+               "main;in_parent": 1}, 2),
+    ("exec", {"main": 2, "main;by_exec": 1, "main;by_exec;in_parent": 1, "main;after_exec": 1}, 1),
+    ("daemon", {"main": 1, "main;as_daemon": 1, "main;as_daemon;in_child": 20000,
+                "main;in_parent": 1}, 3),
+], ids=["fork", "vfork", "exec", "daemon"])
+def test_processes(sonde, flavour, way, paths, processes):
+    compile_program(sonde, "processes.c", flavour=flavour)
+    record(sonde, way)
+    assert sonde.paths() == paths
+    report = sonde.report("--by", "process")
+    assert len(report["groups"]) == processes and report["complete"]
+
+
+@every_flavour
+def test_libraries_at_one_address(sonde, flavour):
+    for name in ("aaa", "bbb"):
+        compile_program(sonde, "plugin.c", "-shared", "-fPIC", f"-DNAME={name}", flavour=flavour,
+                        output=f"{name}.so")
+    compile_program(sonde, "plugin_host.c", flavour=flavour)
+    addresses = record(sonde, "./aaa.so", "./bbb.so", "./aaa.so").stdout.split()
+    assert len(set(addresses)) == 1
+    assert sonde.paths() == {"main": 1, "main;plugin": 6, "main;plugin;aaa": 4,
+                             "main;plugin;bbb": 2}
+
+
+def wander(sonde, flavour, moves):
+    compile_program(sonde, "wander.cc", "-U_FORTIFY_SOURCE", flavour=flavour)
+    lines = record(sonde, moves).stdout.splitlines()
+    truth = {path: int(calls) for calls, path in map(str.split, lines)}
+    assert len(truth) > 1000
+    return truth, {path: calls for path, calls in sonde.paths().items() if ";f" in path}
+
+
+@pytest.mark.parametrize("moves", ["throw", "jump", "switch", "throw,jump,switch"])
+@pytest.mark.parametrize("flavour", ["gcc", "clang"])
+def test_wandering(sonde, flavour, moves):
+    truth, recorded = wander(sonde, flavour, moves)
+    assert recorded == truth
+
+
+def test_wandering_with_foreign_hooks_counts_exactly(sonde):
+    truth, recorded = wander(sonde, "plain", "throw,jump,switch")
+    for name in ("f1", "f2", "f3"):
+        assert (sum(calls for path, calls in recorded.items() if path.endswith(name))
+                == sum(calls for path, calls in truth.items() if path.endswith(name)))
+    agreed = sum(min(calls, recorded.get(path, 0)) for path, calls in truth.items())
+    assert agreed > 0.9 * sum(truth.values())
+
+
+@pytest.mark.parametrize("flavour, path", [("gcc", "main;callee"), ("clang", "main;jumps;callee")])
+def test_tail_call(sonde, flavour, path):
+    Path("app.c").write_text("volatile int v;\n"
+                             "__attribute__((noinline)) void callee(void) { v++; }\n"
+                             "__attribute__((noinline)) void jumps(void) { v++; callee(); }\n"
+                             "int main(void) { jumps(); return 0; }\n")
+    sonde("cc", flavour, "-O2", "app.c", "-o", "app")
+    record(sonde)
+    assert sonde.paths() == {"main": 1, "main;jumps": 1, path: 1}
+
+
+@every_flavour
+@pytest.mark.parametrize("clock", ["cpu", "monotonic"])
+@pytest.mark.parametrize("stack", ["own-stack", "other-stack"])
+def test_signal_handlers(sonde, flavour, stack, clock):
+    compile_program(sonde, "signals.c", flavour=flavour)
+    leaves, handled = map(int, record(sonde, stack, options=["--clock", clock]).stdout.split())
+    paths = sonde.paths()
+    assert (paths["main;leaf"], paths["main;afterwards"]) == (leaves, 1)
+    assert sum(paths.get(f"{caller};handler;in_handler", 0)
+               for caller in ("main", "main;leaf")) == handled
+    assert sonde.report()["complete"]
+
+
+def test_signal_handlers_without_restartable_sequences(sonde):
+    compile_program(sonde, "signals.c")
+    environment = {**os.environ, "GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+    leaves, handled = map(int, record(sonde, "own-stack", env=environment).stdout.split())
+    calls = sonde.calls()
+    assert (calls["leaf"], calls["in_handler"]) == (leaves, handled)
+
+
+@every_flavour
+def test_deep_recursion(sonde, flavour):
+    compile_program(sonde, "endings.c", flavour=flavour)
+    record(sonde, 100000, "return")
+    assert sonde.calls() == {"main": 1, "descend": 100000, "bottom": 1, "leaf": 12345,
+                             "last_words": 1}
+    depths = {path["name"]: path["depth"] for path in sonde.json("tree")["paths"]}
+    assert (depths["leaf"], depths["last_words"]) == (100003, 2)
+
+
+@every_flavour
+@pytest.mark.parametrize("how, status", [("exit", 3), ("crash", 128 + signal.SIGSEGV),
+                                         ("kill", 128 + signal.SIGKILL)])
+def test_every_event_until_death(sonde, flavour, how, status):
+    compile_program(sonde, "endings.c", flavour=flavour)
+    record(sonde, 2, how, status=status)
+    assert sonde.paths()["main;descend;descend;bottom;leaf"] == 12345
+    assert sonde.report()["complete"]
+    assert sonde("replay").stdout.count("did not return") == 4
+
+
+@every_flavour
+def test_pausing_mid_stack(sonde, flavour):
+    compile_program(sonde, "requests.c", flavour=flavour)
+    record(sonde)
+    assert sonde.paths() == {
+        "main": 1, "main;pauses": 1, "main;pauses;seen": 1,
+        "main;entered_unseen": 0, "main;entered_unseen;resumes": 0,
+        "main;entered_unseen;resumes;seen": 1, "main;entered_unseen;seen": 1,
+        "main;seen": 1, "main;in_load": 2, "main;in_solve": 1,
+    }
+    assert sonde.report("--raw")["total"] <= sonde.json("info")["duration"] - 300_000_000

@@ -1,0 +1,53 @@
+"""Builds the programs in tests/programs with probes, and records them."""
+
+from harness import ROOT, need, run
+
+PROGRAMS = ROOT / "tests" / "programs"
+FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-pthread"]
+
+# "plain" is someone else's build with -finstrument-functions, which sonde cc never saw.
+FLAVOURS = ["gcc", "clang", "plain"]
+
+
+def compile_program(sonde, source, *flags, flavour="gcc", output="app", options=()):
+    compiler = "gcc" if flavour == "plain" else flavour
+    if source.endswith(".cc"):
+        compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
+    need(compiler)
+
+    command = [compiler, *FLAGS, PROGRAMS / source, *flags, "-o", output]
+    if flavour == "plain":
+        run(*command, "-finstrument-functions", f"-I{ROOT}/include")
+    else:
+        assert sonde("cc", *options, *command).stderr == ""
+
+
+def record(sonde, *arguments, options=(), **run_options):
+    return sonde("record", "calls", *options, "--", "./app", *arguments, **run_options)
+
+
+def nested_paths(rounds=3):
+    return {"main": 1, "main;outer": rounds, "main;outer;leaf": rounds,
+            "main;outer;inner": 2 * rounds, "main;outer;inner;leaf": 10 * rounds}
+
+
+class Stages:
+    """A recording of stages.c, which stands at a checkpoint whenever the test has control."""
+
+    def __init__(self, sonde, *options, calls=100):
+        compile_program(sonde, "stages.c")
+        self.recorder = sonde.start("record", "calls", *options, "--", "./app", calls)
+        assert self.recorder.stdout.readline() == "\n"
+
+    def let_go(self):
+        self.recorder.stdin.write("\n")
+        self.recorder.stdin.flush()
+
+    def step(self):
+        self.let_go()
+        assert self.recorder.stdout.readline() == "\n"
+
+    def finish(self, status=0):
+        output, errors = self.recorder.communicate("\n" * 4)
+        assert output.endswith("done\n") and self.recorder.returncode == status, errors
+        return errors
