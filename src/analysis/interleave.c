@@ -51,18 +51,33 @@ static uint64_t next_time(const struct queue *queue)
     return queue->events.items[queue->next].event.time;
 }
 
+static bool only_passes_time(const struct held_event *held)
+{
+    return !held->detail && (held->event.kind == EVENT_TICK ||
+                             (held->event.kind == EVENT_SKIP && held->event.id == SKIP_BOOKKEEPING));
+}
+
+/* If the next thing to happen is a return, takes it. */
+static struct held_event *take_return(struct queue *queue)
+{
+    size_t next = queue->next;
+
+    while (next < queue->events.count && only_passes_time(&queue->events.items[next]))
+        next++;
+    if (next == queue->events.count || queue->events.items[next].event.kind != EVENT_LEAVE)
+        return NULL;
+
+    queue->next = next + 1;
+    return &queue->events.items[next];
+}
+
 static void take_turn(struct interleaver *interleaver, struct queue *queue)
 {
     struct held_event *held = &queue->events.items[queue->next++];
-    struct held_event *end = NULL;
-    struct turn turn = {.thread = queue->thread, .event = &held->event, .detail = held->detail};
+    struct held_event *end = held->event.kind == EVENT_ENTER ? take_return(queue) : NULL;
+    struct turn turn = {queue->thread, &held->event, held->detail, end ? &end->event : NULL,
+                        end ? end->detail : NULL};
 
-    if (held->event.kind == EVENT_ENTER && queue->next < queue->events.count &&
-        held[1].event.kind == EVENT_LEAVE) {
-        end = &queue->events.items[queue->next++];
-        turn.end = &end->event;
-        turn.end_detail = end->detail;
-    }
     interleaver->take(interleaver->context, &turn);
 
     free(held->detail);
