@@ -109,7 +109,7 @@ static void take_event(struct tree *tree, struct tree_cursor *cursor, const stru
         top[1] = (struct open_frame){child, is_call ? (int64_t)cursor->clock : UNTIMED};
         cursor->frames.count++;
     } else if (event_pops(event->kind)) {
-        if (event->kind != EVENT_SUSPEND)
+        if (event->kind != EVENT_SUSPEND && !(tree->catalog->offers & OFFERS_SAMPLES))
             end_call(node, top, cursor->clock);
         cursor->frames.count--;
     } else if (event->kind == EVENT_SUMMARY) {

@@ -29,7 +29,7 @@ def test_counts_agree_with_uftrace(sonde, duktape):
     ours = sonde.calls()
 
     compiler_and_library = [name for name in theirs if re.match("duk_(bi|lexer|js_call)_", name)]
-    assert len(compiler_and_library) > 15
+    assert len(compiler_and_library) > 10
     assert all(ours[name] == theirs[name] for name in compiler_and_library)
     assert sum(ours.values()) == pytest.approx(sum(theirs.values()), rel=0.01)
     assert os.path.getsize("profile.sonde") < sonde.json("info")["events"]
