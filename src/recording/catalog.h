@@ -41,6 +41,7 @@ enum offer {
     OFFERS_RESULTS = 1 << 4,    /* calls that can fail, with their errors and latencies */
     OFFERS_INTERRUPTS = 1 << 5, /* the entries and exits of exception handlers */
     OFFERS_ESTIMATES = 1 << 6,  /* callers' totals are shared out by call count, not measured */
+    OFFERS_MASKABLE = 1 << 7,   /* samples wait while the code has interrupts off */
 };
 
 struct build_id {

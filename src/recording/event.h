@@ -52,6 +52,8 @@ enum summary_value {
 enum sample_value {
     SAMPLE_COUNT,
     SAMPLE_WEIGHT, /* of all of them together, in the catalog's weight unit */
+    SAMPLE_SPAN,   /* from a histogram: they lie somewhere in this many bytes from the offset */
+    SAMPLE_SHARED, /* not 0: the count is this function's part of a bin that others share */
     SAMPLE_VALUES,
 };
 

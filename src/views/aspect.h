@@ -22,6 +22,9 @@ struct aspect {
     /* The stream has ended. Warnings may still go into the catalog. */
     void (*finish)(struct aspect *aspect, const struct profile *profile);
 
+    /* Corrects a row's figures, where it knows better than the tree. Rows are sorted afterwards. */
+    void (*amend_row)(struct aspect *aspect, const struct report_part *part, struct row *row);
+
     /* JSON: keys of a row, and of the top level. */
     void (*put_row)(struct aspect *aspect, const struct report_part *part, const struct row *row,
                     struct json *json);

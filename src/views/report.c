@@ -1,9 +1,21 @@
 #include "views/report.h"
 
-static struct report_part make_part(const struct report *report, const struct profile *profile,
-                                    const aspect_list *aspects, uint32_t root)
+static void amend_rows(struct report_part *part)
 {
+    vector_each(aspect, part->aspects) {
+        for (size_t i = 0; (*aspect)->amend_row && i < part->rows.count; i++)
+            (*aspect)->amend_row(*aspect, part, &part->rows.items[i]);
+    }
+}
+
+/* Of the whole profile, if the group is null. */
+static struct report_part make_part(const struct report *report, const struct profile *profile,
+                                    const aspect_list *aspects, const struct tree_group *group)
+{
+    uint32_t root = group ? group->root : NO_NODE;
     struct report_part part = {
+        .thread = group ? group->thread : 0,
+        .grouping = group ? profile->tree->grouping : GROUP_NOTHING,
         .profile = profile,
         .aspects = aspects,
         .rows = flat_rows(profile, root),
@@ -17,6 +29,7 @@ static struct report_part make_part(const struct report *report, const struct pr
         part.effective_samples =
             profile->effective_samples * (double)samples / (double)profile->samples;
 
+    amend_rows(&part);
     flat_sort(&part.rows, report->order, profile->catalog);
     return part;
 }
@@ -33,7 +46,7 @@ void report_fill(struct report *report, const struct profile *profile, const asp
 {
     enum grouping grouping = profile->tree->grouping;
 
-    report->whole = make_part(report, profile, aspects, NO_NODE);
+    report->whole = make_part(report, profile, aspects, NULL);
     if (grouping == GROUP_NOTHING)
         return;
 
@@ -41,10 +54,8 @@ void report_fill(struct report *report, const struct profile *profile, const asp
         if (profile->paths[group->root].first_child == NO_NODE)
             continue;
 
-        struct report_part part = make_part(report, profile, aspects, group->root);
+        struct report_part part = make_part(report, profile, aspects, group);
         part.title = label_of_thread(profile->catalog, group->thread, grouping == GROUP_PROCESS);
-        part.thread = group->thread;
-        part.grouping = grouping;
         vector_push(&report->groups, part);
     }
     vector_sort(&report->groups, compare_parts);
@@ -53,7 +64,7 @@ void report_fill(struct report *report, const struct profile *profile, const asp
 void report_add_phase(struct report *report, const char *name, const struct profile *profile,
                       const aspect_list *aspects)
 {
-    struct report_part part = make_part(report, profile, aspects, NO_NODE);
+    struct report_part part = make_part(report, profile, aspects, NULL);
 
     part.title = text_format("phase %s", name);
     part.phase = name;
