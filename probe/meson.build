@@ -51,6 +51,15 @@ shared_module(
   install_dir: probe_library_dir,
 )
 
-foreach folder : ['core', 'hooks', 'linux']
+static_library(
+  'sonde-host',
+  'host/host.c',
+  c_args: probe_arguments,
+  include_directories: public_includes,
+  pic: true,
+  install: true,
+)
+
+foreach folder : ['core', 'enclave', 'hooks', 'host', 'linux']
   install_subdir(folder, install_dir: probe_source_dir)
 endforeach

@@ -1,4 +1,5 @@
-/* The least that a tracer can do: read the time-stamp counter and store 8 bytes, keeping nothing. */
+/* The least that a tracer can do: read the time-stamp counter and store 8 bytes, keeping nothing.
+ */
 #include <stdint.h>
 
 #define RING_WORDS (1U << 16)

@@ -75,7 +75,7 @@ SONDE_LOCAL void open_block(struct sonde_writer *writer, size_t index)
 {
     struct sonde_probe *probe = writer->probe;
     size_t size = (size_t)1 << probe->blocks.slot_shift;
-    char *memory = probe->blocks.slots + index * size;
+    char *memory = sonde_pool_slot(&probe->blocks, index);
 
     /* Take any page faults now, while time is charged to no function. */
     for (size_t offset = 0; offset < size; offset += SMALLEST_PAGE)

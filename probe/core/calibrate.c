@@ -57,7 +57,7 @@ SONDE_LOCAL uint32_t measure_round(struct sonde_thread *thread, void (*make_even
     return divide((uint32_t)(last - start) << SONDE_COST_FRACTION_BITS, batches * events);
 }
 
-uint64_t sonde_calibrate(struct sonde_thread *thread, void (*make_events)(void))
+SONDE_LOCAL uint32_t measure_median(struct sonde_thread *thread, void (*make_events)(void))
 {
     uint32_t sorted[ROUNDS];
 
@@ -69,4 +69,35 @@ uint64_t sonde_calibrate(struct sonde_thread *thread, void (*make_events)(void))
         sorted[place] = cost;
     }
     return sorted[ROUNDS / 2];
+}
+
+/*
+ * While the writer points at the stack, whoever owns the region must have no say in what it does.
+ * So for that time the probe has a private header, which is never paused, and no blocks.
+ */
+uint64_t sonde_calibrate(struct sonde_thread *thread, void (*make_events)(void))
+{
+    struct sonde_probe *probe = thread->writer.probe;
+    volatile struct sonde_region *region = probe->region;
+    size_t block_count = probe->blocks.count;
+    volatile struct sonde_region header;
+
+    header.switches = 0;
+    header.closed = 0;
+    header.recorder_lock[0] = 0;
+    header.when_full = SONDE_WHEN_FULL_DROP;
+    header.unreported = 0;
+    probe->region = &header;
+    probe->blocks.count = 0;
+    sonde_probe_follow(probe);
+
+    uint32_t cost = measure_median(thread, make_events);
+
+    probe->region = region;
+    probe->blocks.count = block_count;
+    sonde_probe_follow(probe);
+    thread->blindness = SONDE_SEEING;
+    thread->shadow.depth = 0;
+    thread->shadow.highest_leave.position = 0;
+    return cost;
 }

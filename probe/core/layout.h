@@ -96,6 +96,7 @@ struct sonde_block {
     uint64_t thread;   /* key */
     uint64_t sequence; /* counts this thread's blocks from 0 */
     uint64_t used;     /* words filled; written just before the block becomes FULL */
+    uint64_t copied;   /* of a private region: words copied out so far */
     uint64_t words[];  /* events and records; a zero word between them is skipped */
 };
 
@@ -173,6 +174,21 @@ struct sonde_module_notice {
     uint64_t anchor;  /* if not 0, `address` is as loaded, and this is where sonde_anchor was */
     uint64_t build_id_size;
     uint64_t build_id[SONDE_BUILD_ID_WORDS];
+};
+
+/*
+ * A region that stays private is copied out as pieces: the magic word, a header word
+ * (| number:32 | words that follow:24 | type:8 |), and those words. Numbers count from 0.
+ */
+#define SONDE_PIECE_MAGIC UINT64_C(0x3154554f4544f1e5)
+#define SONDE_PIECE_LENGTH_SHIFT 8
+#define SONDE_PIECE_NUMBER_SHIFT 32
+#define SONDE_PIECE_OVERHEAD 2
+
+enum sonde_piece_type {
+    SONDE_PIECE_NOTICE = 1, /* struct sonde_notice, less any zero words at its end */
+    SONDE_PIECE_WORDS,      /* process key, thread key, that thread's next events and records */
+    SONDE_PIECE_LEVEL,      /* the header's `unreported`; nothing else was left to copy */
 };
 
 #define SONDE_REGION_MIN_SIZE 4096

@@ -146,7 +146,7 @@ void sonde_probe_notify(struct sonde_probe *probe, enum sonde_notice_type type,
         }
     }
 
-    volatile struct sonde_notice *notice = (void *)(pool->slots + (index << pool->slot_shift));
+    volatile struct sonde_notice *notice = sonde_pool_slot(pool, (size_t)index);
     size_t room = (((size_t)1 << pool->slot_shift) - sizeof(*notice)) / sizeof(uint64_t);
     notice->type = type;
     notice->process = probe->key;
@@ -158,8 +158,12 @@ void sonde_probe_notify(struct sonde_probe *probe, enum sonde_notice_type type,
         sonde_pack_text(notice->words + count, room - count, text);
     shared_store(&pool->states[index], SONDE_SLOT_FULL);
 
-    /* Running on could push the events that the caller wants saved out of the ring. */
-    if (type == SONDE_NOTICE_SNAPSHOT) {
+    /*
+     * Running on could push the events that the caller wants saved out of the ring; and the
+     * counter stands still while the recorder reads a module's symbols.
+     */
+    if (type == SONDE_NOTICE_SNAPSHOT ||
+        (type == SONDE_NOTICE_MODULE && probe->clock == SONDE_CLOCK_COUNTER)) {
         uint32_t round = 0;
         while (shared_load(&pool->states[index]) == SONDE_SLOT_FULL &&
                sonde_probe_is_wanted(probe) && probe->port->wait(round))

@@ -75,6 +75,11 @@ SONDE_INTERNAL void sonde_probe_follow(struct sonde_probe *probe);
 /* Returns the index of a slot that is now CLAIMED, or -1 if none is free. */
 SONDE_INTERNAL ptrdiff_t sonde_pool_claim(const struct sonde_pool *pool);
 
+SONDE_INLINE void *sonde_pool_slot(const struct sonde_pool *pool, size_t index)
+{
+    return pool->slots + (index << pool->slot_shift);
+}
+
 /* Returns false, for good, once the recorder has closed the region or died. */
 SONDE_INTERNAL bool sonde_probe_is_wanted(struct sonde_probe *probe);
 

@@ -16,7 +16,12 @@
 #define SONDE_NARROW (UINTPTR_MAX == UINT32_MAX)
 
 /* In a hook: the stack position of the function that called it. */
+#if defined(__riscv) /* the frame address is the same thing there, and older clangs know no other \
+                      */
+#define SONDE_CALLER_POSITION ((uintptr_t)__builtin_frame_address(0))
+#else
 #define SONDE_CALLER_POSITION ((uintptr_t)__builtin_dwarf_cfa())
+#endif
 
 /* An exit hook that was jumped to finds its function's frame gone, and must not name the next. */
 #define SONDE_LEAVE_POSITION(call_site) \
@@ -24,9 +29,16 @@
 
 typedef volatile uintptr_t __attribute__((may_alias)) sonde_flag;
 
+/* A core with no atomic instructions (Armv6-M, RV32I) runs one traced thread. */
+#define SONDE_HAS_ATOMICS (__GCC_ATOMIC_POINTER_LOCK_FREE == 2)
+
 SONDE_INLINE uintptr_t shared_load(const volatile uint64_t *word)
 {
+#if SONDE_HAS_ATOMICS
     return __atomic_load_n((const sonde_flag *)word, __ATOMIC_ACQUIRE);
+#else
+    return *(const sonde_flag *)word;
+#endif
 }
 
 /* Whoever sees this word also sees every earlier one, and both of its halves. */
@@ -35,13 +47,30 @@ SONDE_INLINE void shared_store(volatile uint64_t *word, uint64_t value)
 #if SONDE_NARROW
     ((sonde_flag *)word)[1] = (uintptr_t)(value >> 32);
 #endif
+#if SONDE_HAS_ATOMICS
     __atomic_store_n((sonde_flag *)word, (uintptr_t)value, __ATOMIC_RELEASE);
+#else
+    *(sonde_flag *)word = (uintptr_t)value;
+#endif
 }
 
-/* A core with no atomic instructions (Armv6-M, RV32I) runs one traced thread. */
+/* By hand on AArch64, where compilers would call a library routine that an enclave lacks. */
 SONDE_INLINE bool flag_swap(sonde_flag *flag, uintptr_t from, uintptr_t to)
 {
-#if __GCC_ATOMIC_POINTER_LOCK_FREE == 2
+#if defined(__aarch64__)
+    uintptr_t seen;
+    uint32_t was_disturbed;
+    __asm__ volatile("1: ldaxr %0, %2\n"
+                     "   cmp %0, %3\n"
+                     "   b.ne 2f\n"
+                     "   stlxr %w1, %4, %2\n"
+                     "   cbnz %w1, 1b\n"
+                     "2:"
+                     : "=&r"(seen), "=&r"(was_disturbed), "+Q"(*flag)
+                     : "r"(from), "r"(to)
+                     : "cc", "memory");
+    return seen == from;
+#elif SONDE_HAS_ATOMICS
     return __atomic_compare_exchange_n(flag, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
 #else
     if (*flag != from)
@@ -54,10 +83,14 @@ SONDE_INLINE bool flag_swap(sonde_flag *flag, uintptr_t from, uintptr_t to)
 /* Returns the sum. */
 SONDE_INLINE uintptr_t flag_add(sonde_flag *flag, uintptr_t amount)
 {
-#if __GCC_ATOMIC_POINTER_LOCK_FREE == 2
+#if SONDE_HAS_ATOMICS && !defined(__aarch64__)
     return __atomic_add_fetch(flag, amount, __ATOMIC_RELAXED);
 #else
-    return *flag += amount;
+    uintptr_t before;
+    do {
+        before = *flag;
+    } while (!flag_swap(flag, before, before + amount));
+    return before + amount;
 #endif
 }
 

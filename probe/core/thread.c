@@ -140,7 +140,7 @@ SONDE_LOCAL __attribute__((noinline)) void write_backlog(struct sonde_thread *th
 SONDE_INLINE bool acquire(struct sonde_thread *thread, uintptr_t position)
 {
     uintptr_t busy = thread->busy;
-    if (busy && (position < busy || position > thread->writer.identity.stack_top))
+    if (busy && (position < busy || position > thread->handler_line))
         return false;
 
     thread->busy = position;
@@ -215,16 +215,21 @@ void sonde_thread_record(struct sonde_thread *thread, enum sonde_record type,
     release(thread, HERE);
 }
 
-void sonde_thread_settle(struct sonde_thread *thread)
+void sonde_thread_catch_up(struct sonde_thread *thread)
 {
-    struct sonde_probe *probe = thread->writer.probe;
+    if (!acquire(thread, HERE))
+        return;
 
-    thread->busy = 0;
-    acquire(thread, HERE);
     uint64_t time = ordered_now(thread);
-    if (thread->lost && !probe->closed && !catch_up(thread, time))
+    if (thread->lost && !thread->writer.probe->closed && !catch_up(thread, time))
         publish_lost(thread);
     release(thread, HERE);
+}
+
+void sonde_thread_settle(struct sonde_thread *thread)
+{
+    thread->busy = 0;
+    sonde_thread_catch_up(thread);
 }
 
 void sonde_thread_finish(struct sonde_thread *thread)

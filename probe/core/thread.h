@@ -33,6 +33,7 @@ struct sonde_thread {
     bool has_fast_path;
 
     volatile uintptr_t busy; /* the stack position of the call that is inside the probe, or 0 */
+    uintptr_t handler_line;  /* a call from above this is a handler's, wherever `busy` is */
     struct sonde_backlog backlog;
 
     enum sonde_blindness blindness;
@@ -41,7 +42,8 @@ struct sonde_thread {
     uintptr_t lost_published;
 };
 
-/* The port sets the identity, the shadow's memory and the backlog's, and zeroes the rest first. */
+/* The port sets the identity, the handler line, the shadow's memory and the backlog's, and zeroes
+ * the rest first. */
 SONDE_INTERNAL void sonde_thread_start(struct sonde_thread *thread, struct sonde_probe *probe);
 
 /* Records an enter or a leave. `code` is the address's code, or 0 to have the port locate it. */
@@ -55,6 +57,9 @@ SONDE_INTERNAL void sonde_thread_record(struct sonde_thread *thread, enum sonde_
 /* Carries out a request of <sonde/probe.h>. */
 SONDE_INTERNAL void sonde_thread_request(struct sonde_thread *thread, int request,
                                          const void *argument, size_t size);
+
+/* If events have been dropped and there is room again, says how many and rebuilds the stack. */
+SONDE_INTERNAL void sonde_thread_catch_up(struct sonde_thread *thread);
 
 /* Writes out whatever is held back, when no interrupted probe call will ever continue. */
 SONDE_INTERNAL void sonde_thread_settle(struct sonde_thread *thread);

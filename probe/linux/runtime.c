@@ -83,7 +83,6 @@ SONDE_LOCAL void calibrate(void)
 {
     static const struct sonde_runtime runtime = {NULL, calibration_event, sonde_runtime_request};
     static struct sonde_span span;
-    struct sonde_probe *probe = &sonde_process_probe;
     const struct sonde_span *real_span = sonde_module_span;
     const struct sonde_runtime *real_runtime = sonde_module_runtime;
     struct sonde_thread *thread = sonde_threads_start();
@@ -99,22 +98,14 @@ SONDE_LOCAL void calibrate(void)
     sonde_module_runtime = &runtime;
     sonde_module_span = &span;
 
-    bool paused = probe->paused;
-    probe->paused = false;
-    sonde_probe_use_clock(probe, probe->clock);
     loose_cost = sonde_calibrate(thread, make_loose_events);
 #ifdef __x86_64__
     exact_cost = sonde_calibrate(thread, make_exact_events);
 #endif
-    probe->paused = probe->paused || paused;
-    sonde_probe_use_clock(probe, probe->clock);
 
     sonde_module_span = real_span;
     if (real_runtime)
         sonde_module_runtime = real_runtime;
-    thread->blindness = SONDE_SEEING;
-    thread->shadow.depth = 0;
-    thread->shadow.highest_leave.position = 0;
 }
 
 SONDE_LOCAL struct sonde_thread *live_thread(void);

@@ -153,7 +153,8 @@ SONDE_LOCAL struct sonde_thread *allocate_thread(void)
     /* The C library puts a new thread's local storage just above its stack. */
     uintptr_t storage = (uintptr_t)&sonde_current;
     bool is_above = storage - (uintptr_t)__builtin_frame_address(0) < LARGEST_STACK;
-    core->writer.identity.stack_top = is_above ? storage : UINTPTR_MAX;
+    core->handler_line = is_above ? storage : UINTPTR_MAX;
+    core->writer.identity.stack_top = core->handler_line;
     return core;
 }
 

@@ -53,8 +53,9 @@ static uint64_t next_time(const struct queue *queue)
 
 static bool only_passes_time(const struct held_event *held)
 {
-    return !held->detail && (held->event.kind == EVENT_TICK ||
-                             (held->event.kind == EVENT_SKIP && held->event.id == SKIP_BOOKKEEPING));
+    return !held->detail &&
+           (held->event.kind == EVENT_TICK ||
+            (held->event.kind == EVENT_SKIP && held->event.id == SKIP_BOOKKEEPING));
 }
 
 /* If the next thing to happen is a return, takes it. */

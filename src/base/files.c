@@ -1,5 +1,6 @@
 #include "base/files.h"
 
+#include "base/pulse.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #define COPY_SIZE 65536
+#define PULSED_WRITE_SIZE 16384
 
 ssize_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset)
 {
@@ -28,7 +30,10 @@ ssize_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset)
 bool file_write_all(int descriptor, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t put = write(descriptor, (const char *)data + done, size - done);
+        size_t slice = pulse_current ? MIN(size - done, PULSED_WRITE_SIZE) : size - done;
+        pulse_beat();
+
+        ssize_t put = write(descriptor, (const char *)data + done, slice);
         if (put < 0 && errno != EINTR)
             return false;
         done += put > 0 ? (size_t)put : 0;

@@ -8,6 +8,7 @@ library_files += files(
     'memory.c',
     'options.c',
     'outfile.c',
+    'pulse.c',
     'text_file.c',
     'units.c',
     'workers.c',

@@ -28,6 +28,7 @@ extern const struct command control_command;
 extern const struct command doctor_command;
 extern const struct command dump_command;
 extern const struct command export_command;
+extern const struct command import_command;
 extern const struct command info_command;
 extern const struct command record_command;
 extern const struct command replay_command;

@@ -8,6 +8,7 @@ cli_files = files(
     'doctor.c',
     'dump.c',
     'export.c',
+    'import.c',
     'info.c',
     'main.c',
     'reading.c',

@@ -2,6 +2,9 @@
 
 #include "input/native.h"
 #include "sources/calls/calls.h"
+#include "sources/calls/copied.h"
+#include "sources/optee/optee.h"
+#include "sources/teeperf/teeperf.h"
 
 const struct source *const source_table[] = {
     &calls_source,
@@ -9,8 +12,7 @@ const struct source *const source_table[] = {
 };
 
 const struct format *const format_table[] = {
-    &native_format,
-    NULL,
+    &native_format, &copied_format, &optee_format, &teeperf_format, NULL,
 };
 
 const struct source *table_find_source(const char *name, struct error *error)

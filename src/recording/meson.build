@@ -12,5 +12,6 @@ library_files += files(
     'reader.c',
     'ring.c',
     'section.c',
+    'transcode.c',
     'writer.c',
 )

@@ -1,11 +1,34 @@
 #include "recording/section.h"
 
+#include "base/pulse.h"
 #include "recording/chunk.h"
 
 #include <zstd.h>
 
 /* Too few bytes for a zstd frame to pay for itself. */
 #define SMALLEST_COMPRESSED 64
+
+/* Takes zstd some ten microseconds. */
+#define SLICE_SIZE (8U << 10)
+
+/* The same one frame, but in blocks so small that the pulse can beat between them. */
+static size_t compress_in_slices(ZSTD_CCtx *compressor, void *output, const void *data, size_t size)
+{
+    ZSTD_outBuffer out = {output, size, 0};
+    ZSTD_inBuffer in = {data, 0, 0};
+
+    ZSTD_CCtx_setPledgedSrcSize(compressor, size);
+    while (in.size < size) {
+        in.size = MIN(in.size + SLICE_SIZE, size);
+        if (ZSTD_compressStream2(compressor, &out, &in,
+                                 in.size < size ? ZSTD_e_flush : ZSTD_e_end)) {
+            ZSTD_CCtx_reset(compressor, ZSTD_reset_session_only);
+            return size;
+        }
+        pulse_beat();
+    }
+    return out.pos;
+}
 
 static size_t compress(struct section_codec *codec, const void *data, size_t size,
                        enum section_style style)
@@ -21,6 +44,9 @@ static size_t compress(struct section_codec *codec, const void *data, size_t siz
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, is_noisy ? 6 : 0);
 
     vector_reserve(&codec->scratch, size);
+    if (pulse_current)
+        return compress_in_slices(compressor, codec->scratch.items, data, size);
+
     size_t result = ZSTD_compress2(compressor, codec->scratch.items, size, data, size);
     return ZSTD_isError(result) ? size : result;
 }

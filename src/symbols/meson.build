@@ -5,5 +5,6 @@ library_files += files(
     'list.c',
     'namer.c',
     'names.c',
+    'placement.c',
     'table.c',
 )

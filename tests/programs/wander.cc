@@ -9,7 +9,13 @@
 
 extern "C" {
 
-enum { NAMES = 3, DEEPEST = 7, PATHS = 1 << (2 * DEEPEST), COROUTINES = 4, STACK = 1 << 16 };
+enum {
+    NAMES = 3,
+    DEEPEST = 7,
+    PATHS = 1 << (2 * DEEPEST),
+    COROUTINES = 4,
+    STACK = 1 << 16
+};
 
 /* A path has two bits for each frame. Row 0 is the main stack, and row 1 any coroutine's. */
 static long calls[2][PATHS];

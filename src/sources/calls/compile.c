@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define ENCLAVE_OPTIONS "-x c -std=gnu11 -O2 -ffreestanding -fno-stack-protector -w"
+
 struct toolchain {
     bool is_clang;
     bool is_x86_64;
@@ -120,7 +122,7 @@ static void add_exclusion_macro(const struct job *job, text_list *command)
 
 static bool is_bare(const struct job *job)
 {
-    return job->invocation.is_bare || !job->toolchain.is_linux;
+    return job->settings->is_enclave || job->invocation.is_bare || !job->toolchain.is_linux;
 }
 
 static void add_instrumentation(struct job *job)
@@ -128,18 +130,19 @@ static void add_instrumentation(struct job *job)
     const struct invocation *invocation = &job->invocation;
     const struct toolchain *toolchain = &job->toolchain;
     text_list *command = &job->command;
+    bool has_exact_hooks = toolchain->is_x86_64 && !job->settings->is_enclave;
     bool renames_hooks = false;
 
     /* gcc's options are needed at the link too, since with -flto that is where code is made. */
     if (invocation->has_own_hooks) {
         /* Two sets of hooks would count every call twice. */
-    } else if (job->settings->before_inlining || (!toolchain->is_clang && !toolchain->is_x86_64)) {
+    } else if (job->settings->before_inlining || (!toolchain->is_clang && !has_exact_hooks)) {
         add_words(command, "-finstrument-functions");
     } else if (!toolchain->is_clang) {
         add_words(command, "-fprofile -mfentry -minstrument-return=call");
     } else if (invocation->has_source) {
         add_words(command, "-finstrument-functions-after-inlining");
-        renames_hooks = toolchain->is_x86_64;
+        renames_hooks = has_exact_hooks;
     }
 
     if (!invocation->has_source)
@@ -216,6 +219,11 @@ static int prepare_link(struct job *job, struct error *error)
         if (status)
             return status;
     }
+
+    if (job->settings->is_enclave)
+        return add_probe_object(
+            job, "enclave/whole.c",
+            job->toolchain.is_linux ? ENCLAVE_OPTIONS " -fPIE" : ENCLAVE_OPTIONS, error);
 
     /* With no C library the program supplies a port, and builds the probe's core with it. */
     if (is_bare(job))

@@ -69,14 +69,14 @@ static void check_buffer(finding_list *findings)
 {
     struct region region;
     struct error error;
-    struct region_plan plan = {.directory = CALLS_BUFFER_DIRECTORY,
+    struct region_plan plan = {.place.directory = CALLS_BUFFER_DIRECTORY,
                                .buffer_size = CALLS_BUFFER_SIZE};
 
     if (region_create(&region, &plan, &error)) {
         uint64_t size = region.open_blocks << region.geometry.blocks.slot_shift;
         bool is_enough = size >= CALLS_BUFFER_SIZE;
         add_finding(findings, is_enough ? VERDICT_GOOD : VERDICT_LIMITED, "buffer",
-                    text_format("%s in %s", units_size(size).text, plan.directory),
+                    text_format("%s in %s", units_size(size).text, plan.place.directory),
                     is_enough ? NULL : "threads will wait more; make room, or use --buffer-dir");
     } else {
         add_finding(findings, VERDICT_BAD, "buffer", text_copy(error.cause), error.remedy);

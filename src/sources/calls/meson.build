@@ -1,6 +1,7 @@
 library_files += files(
     'calls.c',
     'compile.c',
+    'copied.c',
     'diagnose.c',
     'drain.c',
     'exclusion.c',
@@ -12,6 +13,8 @@ library_files += files(
     'probe_files.c',
     'processes.c',
     'region.c',
+    'region_file.c',
+    'ticker.c',
     'timebase.c',
     'unpack.c',
 )

@@ -1,5 +1,7 @@
 #include "sources/calls/processes.h"
 
+#include "base/units.h"
+
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
@@ -7,6 +9,7 @@
 
 #define MOST_LIVE_PROCESSES 65536
 #define MOST_RANGES 8192
+#define MOST_SYMBOLS_READ_AHEAD 50000
 
 enum exclusion_verdict {
     UNJUDGED,
@@ -14,16 +17,18 @@ enum exclusion_verdict {
     EXCLUDED,
 };
 
-void processes_start(struct processes *processes, struct catalog *catalog, struct library *library,
-                     const struct host_clock *clock, const struct exclusions *exclusions)
+void processes_start(struct processes *processes, const struct processes_setting *setting)
 {
     struct stat status;
 
     *processes = (struct processes){
-        .catalog = catalog,
-        .namer = namer_create(catalog, library),
-        .clock = clock,
-        .exclusions = exclusions,
+        .catalog = setting->catalog,
+        .library = setting->library,
+        .namer = setting->namer,
+        .exclusions = setting->exclusions,
+        .clock = setting->clock,
+        .offline_start = setting->offline_start,
+        .last_enclave = setting->last_enclave,
         .pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0,
     };
     pthread_mutex_init(&processes->naming_lock, NULL);
@@ -44,7 +49,6 @@ void processes_free(struct processes *processes)
     vector_free(&processes->all);
     vector_free(&processes->verdicts);
     map_free(&processes->by_key);
-    namer_free(processes->namer);
 }
 
 struct process *processes_find(const struct processes *processes, uint64_t key)
@@ -52,22 +56,56 @@ struct process *processes_find(const struct processes *processes, uint64_t key)
     return map_get_pointer(&processes->by_key, key);
 }
 
-static void choose_timebase(const struct host_clock *clock, struct process *process,
+static uint64_t now_of(const struct processes *processes)
+{
+    return processes->clock ? host_clock_now(processes->clock) : processes->offline_start;
+}
+
+/* An emulator's clock, say, or an enclave's own. It is placed by when we heard of it. */
+static void adopt_foreign_clock(struct processes *processes, struct process *process,
+                                const struct sonde_process_notice *notice, uint64_t ticks)
+{
+    struct catalog *catalog = processes->catalog;
+
+    process->timebase = timebase_of_rate(notice->clock_hz, ticks, now_of(processes));
+    if (notice->clock == SONDE_CLOCK_COUNTER) {
+        catalog_warn(catalog,
+                     "the enclave's port has no clock, so calls are counted but not timed");
+    } else if (notice->clock_hz) {
+        catalog_set_fact(catalog, "clock", "the target's own, at %.3f MHz",
+                         (double)notice->clock_hz / 1e6);
+    } else if (!processes->ever_announced) {
+        catalog->unit = UNIT_TICKS;
+        catalog_set_fact(catalog, "clock", "the target's own, at an unknown rate");
+    }
+}
+
+static void choose_timebase(struct processes *processes, struct process *process,
                             const struct sonde_process_notice *notice, uint64_t ticks)
 {
+    const struct host_clock *clock = processes->clock;
     unsigned machine = notice->machine == EM_386 ? EM_X86_64 : (unsigned)notice->machine;
 
     process->shares_clock = true;
-    if (notice->clock == SONDE_CLOCK_MONOTONIC) {
+    if (clock && notice->clock == SONDE_CLOCK_COUNTER) {
+        process->timebase = timebase_of_rate(SECOND, 0, 0);
+        process->uses_counter = true;
+        processes->uses_counter = true;
+    } else if (clock && notice->clock == SONDE_CLOCK_MONOTONIC) {
         process->timebase = clock->monotonic;
-    } else if (notice->clock == SONDE_CLOCK_CPU && clock->uses_cpu &&
+    } else if (clock && notice->clock == SONDE_CLOCK_CPU && clock->uses_cpu &&
                machine == cpu_clock_machine()) {
         process->timebase = clock->cpu;
     } else {
-        /* An emulator's clock, say. It is placed by when we heard of it. */
-        process->timebase = timebase_of_rate(notice->clock_hz, ticks, host_clock_now(clock));
         process->shares_clock = false;
+        adopt_foreign_clock(processes, process, notice, ticks);
     }
+
+    bool is_in_ticks =
+        !process->shares_clock && !notice->clock_hz && notice->clock != SONDE_CLOCK_COUNTER;
+    if (is_in_ticks != (processes->catalog->unit == UNIT_TICKS))
+        catalog_warn(processes->catalog, "one clock's rate is unknown, so its ticks are mixed with "
+                                         "nanoseconds; set clock_hz in the enclave's port");
 }
 
 static uint32_t cost_of(const struct process *process, uint64_t ticks)
@@ -94,18 +132,17 @@ static bool add_process(struct processes *processes, const struct sonde_notice *
 
     struct process *process = memory_new(struct process);
     process->key = notice->process;
-    process->pid = details->pid;
+    process->pid = details->pid ? details->pid : ++processes->last_enclave;
     process->pid_namespace = details->pid_namespace;
-    process->is_ours = details->pid_namespace &&
+    process->is_ours = processes->clock && details->pid_namespace &&
                        details->pid_namespace == processes->pid_namespace && details->pid > 0 &&
                        details->pid <= INT32_MAX;
     process->sites = memory_zeroed(SITE_CACHE_SIZE, sizeof(*process->sites));
 
-    choose_timebase(processes->clock, process, details, notice->time);
+    choose_timebase(processes, process, details, notice->time);
     process->costs[0] = cost_of(process, details->exact_cost);
     process->costs[1] = cost_of(process, details->loose_cost);
-    process->last_seen =
-        MIN(timebase_time(&process->timebase, notice->time), host_clock_now(processes->clock));
+    process->last_seen = MIN(timebase_time(&process->timebase, notice->time), now_of(processes));
     add_switch(process, details->paused, 0);
 
     /* The same id again means an exec, or that the last owner is long gone. */
@@ -114,7 +151,7 @@ static bool add_process(struct processes *processes, const struct sonde_notice *
         if (process->pid_namespace && earlier->pid_namespace == process->pid_namespace &&
             earlier->pid == process->pid && !earlier->is_dead) {
             earlier->is_dead = true;
-            earlier->found_dead = host_clock_now(processes->clock);
+            earlier->found_dead = now_of(processes);
             earlier->last_seen = process->last_seen;
         }
     }
@@ -125,23 +162,51 @@ static bool add_process(struct processes *processes, const struct sonde_notice *
     return true;
 }
 
+/* The probe waits meanwhile. Done lazily, it would stall the counter while the program runs. */
+static void read_lines_ahead(struct image *image)
+{
+    if (!image || image->symbols.count > MOST_SYMBOLS_READ_AHEAD)
+        return;
+
+    vector_each(symbol, &image->symbols)
+        free(image_place_of_function(image, symbol->address).file);
+}
+
+static uint32_t name_module(struct namer *namer, const struct sonde_module_notice *details,
+                            size_t path_size)
+{
+    struct module module = {
+        .path = text_copy_bytes(details + 1, path_size),
+        .build_id.size = details->build_id_size,
+    };
+
+    memcpy(module.build_id.bytes, details->build_id, module.build_id.size);
+    uint32_t id = namer_module(namer, &module);
+    free(module.path);
+    return id;
+}
+
 static bool add_module(struct processes *processes, struct process *process,
                        const struct sonde_notice *notice, size_t size)
 {
     const struct sonde_module_notice *details = (const void *)notice->words;
+    struct code_range range = {details->code, details->size, details->address, NO_MODULE};
     if (details->build_id_size > BUILD_ID_LONGEST || process->ranges.count >= MOST_RANGES)
         return false;
 
-    struct module module = {
-        .path = text_copy_bytes(details + 1, size - sizeof(*notice) - sizeof(*details)),
-        .build_id.size = details->build_id_size,
-    };
-    memcpy(module.build_id.bytes, details->build_id, module.build_id.size);
-
-    struct code_range range = {details->code, details->size, details->address,
-                               namer_module(processes->namer, &module)};
+    if (details->anchor) {
+        process->is_anchored = true;
+        process->placement = placement_by_anchor(processes->library, processes->catalog,
+                                                 "sonde_anchor", details->anchor);
+    } else {
+        range.module =
+            name_module(processes->namer, details, size - sizeof(*notice) - sizeof(*details));
+    }
     vector_push(&process->ranges, range);
-    free(module.path);
+
+    if (process->uses_counter)
+        read_lines_ahead(details->anchor ? process->placement.image
+                                         : namer_image(processes->namer, range.module));
     return true;
 }
 
@@ -157,13 +222,14 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
 
     uint64_t time = timebase_time(&process->timebase, notice->time);
     if (process->shares_clock)
-        time = MIN(time, host_clock_now(processes->clock));
+        time = MIN(time, now_of(processes));
 
     switch (notice->type) {
     case SONDE_NOTICE_MODULE:
         return add_module(processes, process, notice, size);
     case SONDE_NOTICE_EXIT:
-        process->exit_time = time;
+        processes->exits += !process->exit_time;
+        process->exit_time = MAX(time, 1);
         return true;
     case SONDE_NOTICE_PAUSE:
     case SONDE_NOTICE_RESUME:
@@ -208,16 +274,27 @@ void processes_prune(struct processes *processes, uint64_t scan_start)
     processes->all.count = kept;
 }
 
-static uint32_t name_code(struct namer *namer, const struct process *process, uint64_t code)
+static uint32_t name_address(const struct processes *processes, const struct process *process,
+                             uint32_t module, uint64_t address)
 {
+    if (process->is_anchored)
+        return placement_entry(&process->placement, processes->namer, processes->catalog, address);
+    return namer_function(processes->namer, module, address);
+}
+
+static uint32_t name_code(const struct processes *processes, const struct process *process,
+                          uint64_t code)
+{
+    /* The mark takes the top bit, which in a real address repeats the one below it. */
     if (code & SONDE_CODE_ABSOLUTE)
-        return namer_function(namer, NO_MODULE, code & ~SONDE_CODE_ABSOLUTE);
+        return name_address(processes, process, NO_MODULE, (uint64_t)((int64_t)(code << 1) >> 1));
 
     vector_each(range, &process->ranges) {
         if (code - range->code < range->size)
-            return namer_function(namer, range->module, range->address + (code - range->code));
+            return name_address(processes, process, range->module,
+                                range->address + (code - range->code));
     }
-    return namer_label(namer, "[unknown]");
+    return namer_label(processes->namer, "[unknown]");
 }
 
 static bool is_excluded(struct processes *processes, uint32_t id)
@@ -244,7 +321,7 @@ uint32_t processes_resolve(struct processes *processes, struct process *process,
         return (uint32_t)cached;
 
     pthread_mutex_lock(&processes->naming_lock);
-    uint32_t function = name_code(processes->namer, process, code);
+    uint32_t function = name_code(processes, process, code);
     if (is_excluded(processes, function))
         function = FUNCTION_EXCLUDED;
     pthread_mutex_unlock(&processes->naming_lock);

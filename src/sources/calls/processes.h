@@ -6,7 +6,7 @@
 #include "core/layout.h"
 #include "sources/calls/exclusion.h"
 #include "sources/calls/timebase.h"
-#include "symbols/namer.h"
+#include "symbols/placement.h"
 
 #define FUNCTION_EXCLUDED UINT32_MAX
 
@@ -37,7 +37,11 @@ struct process {
     uint32_t costs[2]; /* of an exact event and of a loose one */
     VECTOR(struct pause_switch) switches;
 
+    bool uses_counter;
+
     VECTOR(struct code_range) ranges;
+    bool is_anchored; /* its addresses are as loaded, and lie in this: */
+    struct placement placement;
     uint64_t *sites; /* a cache of code << 32 | function, shared by the packers with no lock */
 
     size_t thread_count;
@@ -47,23 +51,38 @@ struct process {
     uint64_t found_dead;
 };
 
+/* All that it points to outlives the processes. */
+struct processes_setting {
+    struct catalog *catalog;
+    struct library *library;
+    struct namer *namer;
+    const struct exclusions *exclusions; /* besides each module's own */
+    const struct host_clock *clock;      /* null when reading a file */
+    uint64_t offline_start;              /* then, the time at which a process starts */
+    uint64_t last_enclave;               /* enclaves have no ids, and are numbered on from this */
+};
+
 struct processes {
     struct catalog *catalog;
+    struct library *library;
     struct namer *namer;
+    const struct exclusions *exclusions;
     const struct host_clock *clock;
-    const struct exclusions *exclusions; /* besides each module's own */
+    uint64_t offline_start;
+    uint64_t last_enclave;
     uint64_t pid_namespace;
 
     VECTOR(struct process *) all;
     struct map by_key;
     uint64_t ever_announced;
+    uint64_t exits;
+    bool uses_counter; /* some process has */
 
     pthread_mutex_t naming_lock;
     VECTOR(uint8_t) verdicts; /* by function: whether it is excluded, once that is known */
 };
 
-void processes_start(struct processes *processes, struct catalog *catalog, struct library *library,
-                     const struct host_clock *clock, const struct exclusions *exclusions);
+void processes_start(struct processes *processes, const struct processes_setting *setting);
 void processes_free(struct processes *processes);
 
 struct process *processes_find(const struct processes *processes, uint64_t key);

@@ -1,46 +1,11 @@
 #include "sources/calls/region.h"
 
-#include "base/files.h"
-#include "base/units.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-/* Address space, not memory: a block for each of 16,000 threads that are alive at once. */
-#define LARGEST_REGION GIBIBYTE
 #define FEWEST_BLOCKS 4
-
-/* Limits on file size and address space apply to the traced program too. */
-static size_t permitted_size(void)
-{
-    struct rlimit limit;
-    uint64_t size = LARGEST_REGION;
-
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0)
-        size = MIN(size, limit.rlim_cur);
-    if (getrlimit(RLIMIT_AS, &limit) == 0)
-        size = MIN(size, limit.rlim_cur / 8);
-    return (size_t)MAX(size, SONDE_REGION_MIN_SIZE);
-}
-
-/* A nameless file leaves nothing behind however we die, but only our own user can reach it. */
-static bool create_file(struct region *region, const struct region_plan *plan)
-{
-    if (plan->account) {
-        region->name = text_format("%s/sonde-XXXXXX", plan->directory);
-        region->descriptor = mkostemp(region->name, O_CLOEXEC);
-        region->owns_name = region->descriptor >= 0;
-        return region->owns_name &&
-               fchown(region->descriptor, plan->account->user, plan->account->group) == 0;
-    }
-
-    region->descriptor = file_open_nameless(plan->directory);
-    region->name = text_format("/proc/%d/fd/%d", getpid(), region->descriptor);
-    return region->descriptor >= 0;
-}
 
 /* Touching a page that a full file system cannot supply would kill the program with SIGBUS. */
 static bool reserve_blocks(const struct region *region, size_t count)
@@ -50,7 +15,8 @@ static bool reserve_blocks(const struct region *region, size_t count)
         region->open_blocks ? blocks->slots + (region->open_blocks << blocks->slot_shift) : 0;
     size_t end = blocks->slots + (count << blocks->slot_shift);
 
-    errno = posix_fallocate(region->descriptor, (off_t)start, (off_t)(end - start));
+    errno = posix_fallocate(region->file.descriptor, (off_t)(region->file.offset + start),
+                            (off_t)(end - start));
     return errno == 0;
 }
 
@@ -85,25 +51,36 @@ static void write_header(struct region *region, const struct region_plan *plan)
 
 bool region_create(struct region *region, const struct region_plan *plan, struct error *error)
 {
-    *region = (struct region){.size = permitted_size(), .descriptor = -1};
+    *region = (struct region){0};
+    if (!region_file_open(&region->file, &plan->place, error))
+        return false;
+
+    region->size = (size_t)region->file.size;
+    region->skew = (size_t)(region->file.offset % (uint64_t)sysconf(_SC_PAGESIZE));
     sonde_geometry_of(region->size, &region->geometry);
 
-    void *memory = MAP_FAILED;
-    if (create_file(region, plan) && ftruncate(region->descriptor, (off_t)region->size) == 0 &&
-        reserve_blocks(region, FEWEST_BLOCKS))
-        memory =
-            mmap(NULL, region->size, PROT_READ | PROT_WRITE, MAP_SHARED, region->descriptor, 0);
-    if (memory == MAP_FAILED) {
-        error_set_system(error, "cannot make the probes' buffer in %s", plan->directory);
-        return error_advise(error, "free some space there or enlarge it (docker run --shm-size), "
-                                   "or choose another folder with --buffer-dir");
-    }
+    char *memory = MAP_FAILED;
+    if (reserve_blocks(region, FEWEST_BLOCKS))
+        memory = mmap(NULL, region->skew + region->size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                      region->file.descriptor, (off_t)(region->file.offset - region->skew));
+    if (memory == MAP_FAILED)
+        return region_file_fail(&plan->place, error);
 
-    region->header = memory;
+    region->header = (void *)(memory + region->skew);
     region_grow(region,
                 MAX(plan->buffer_size >> region->geometry.blocks.slot_shift, FEWEST_BLOCKS));
     write_header(region, plan);
     return true;
+}
+
+bool region_is_intact(const struct region *region, uint64_t switches)
+{
+    const struct sonde_region *header = region->header;
+
+    return region_load(&header->magic) == SONDE_REGION_MAGIC &&
+           region_load(&header->size) == region->size && !region_load(&header->closed) &&
+           region_load(&header->switches) == switches &&
+           !(region_load(&header->recorder_lock[0]) & SONDE_RECORDER_DIED);
 }
 
 void region_free_slot(struct region *region, const struct sonde_pool_geometry *pool, size_t index,
@@ -118,11 +95,7 @@ void region_free(struct region *region)
     if (region->header) {
         region_store(&region->header->closed, true);
         lifeline_release(region->lifeline);
-        munmap(region->header, region->size);
+        munmap((char *)region->header - region->skew, region->skew + region->size);
     }
-    if (region->owns_name)
-        unlink(region->name);
-    if (region->descriptor >= 0)
-        close(region->descriptor);
-    free(region->name);
+    region_file_close(&region->file);
 }

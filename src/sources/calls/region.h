@@ -5,9 +5,9 @@
 #ifndef SOURCES_CALLS_REGION_H
 #define SOURCES_CALLS_REGION_H
 
-#include "base/child.h"
 #include "core/layout.h"
 #include "sources/calls/lifeline.h"
+#include "sources/calls/region_file.h"
 
 struct region {
     struct sonde_region *header;
@@ -15,16 +15,14 @@ struct region {
     struct sonde_geometry geometry;
     size_t open_blocks; /* those that have memory behind them */
 
-    int descriptor;
-    char *name;     /* the value of SONDE_REGION */
-    bool owns_name; /* it is a file that we made, and remove */
+    struct region_file file;
+    size_t skew; /* from the start of the mapping to the header */
     struct lifeline *lifeline;
 };
 
 struct region_plan {
-    const char *directory;
+    struct region_place place;
     uint64_t buffer_size;
-    const struct account *account; /* who else must be able to open it, or null */
     enum sonde_clock clock;
     enum sonde_when_full when_full;
     bool is_paused;
@@ -33,6 +31,9 @@ struct region_plan {
 /* Free the region whether or not this succeeds. */
 bool region_create(struct region *region, const struct region_plan *plan, struct error *error);
 void region_free(struct region *region);
+
+/* Whether what only the recorder writes is as it left it. */
+bool region_is_intact(const struct region *region, uint64_t switches);
 
 /* Backs up to `count` blocks with memory. Returns false if that is more than can be had. */
 bool region_grow(struct region *region, size_t count);

@@ -11,6 +11,12 @@
 /* A record from further in the future than this was not written by a probe. */
 #define CLOCK_TOLERANCE SECOND
 
+/*
+ * The time of a shorter stall goes to whatever ran as it ended, like one sample, which is right on
+ * average. A stall this long is too much to stake on one sample, and goes to nobody.
+ */
+#define LONGEST_CHARGED_STALL (50 * MILLISECOND)
+
 #define MOST_WAITING_FORKS 4096
 #define MOST_OPEN_PHASES 4096
 
@@ -32,6 +38,7 @@ enum start_field {
 void unpack_context_start(struct unpack_context *context)
 {
     pthread_mutex_init(&context->lock, NULL);
+    context->loss_remedy = "record with --when-full wait, a larger --buffer, or fewer probes";
 }
 
 static void free_frame_list(frame_list *frames)
@@ -51,14 +58,15 @@ void unpack_context_free(struct unpack_context *context)
 
 void unpack_note_damage(struct unpack_context *context)
 {
-    catalog_add_gaps(context->processes.catalog, "the program overwrote the probes' buffer",
-                     "look for a stray write in it, with AddressSanitizer for example", 1, 0);
+    catalog_add_gaps(context->processes.catalog, "something overwrote the probes' buffer",
+                     "look for a stray write in the program, with AddressSanitizer for example", 1,
+                     0);
 }
 
 void unpack_note_loss(struct unpack_context *context, uint64_t events)
 {
     catalog_add_gaps(context->processes.catalog, "the probes' buffer was full",
-                     "record with --when-full wait, a larger --buffer, or fewer probes", 1, events);
+                     context->loss_remedy, 1, events);
 }
 
 static void emit(struct unpacker *unpacker, unsigned kind, uint32_t id, uint64_t time,
@@ -93,8 +101,33 @@ static void pass_pauses(struct unpacker *unpacker, uint64_t time, struct batcher
         emit(unpacker, EVENT_SKIP, SKIP_PAUSE, time, output);
 }
 
+/* If the last event bears the time at which the counter stalled, calls were made in the stall. */
+static void pass_stall(struct unpacker *unpacker, uint64_t time, struct batcher *output)
+{
+    struct unpack_context *context = unpacker->context;
+    uint64_t start = unpacker->time;
+    if (!unpacker->process->uses_counter || start == unpacker->stall_seen ||
+        time < start + SONDE_TICKS_WINDOW)
+        return;
+
+    unpacker->stall_seen = start;
+    uint64_t length = ticker_note_calls_at(context->ticker, start);
+    if (!length)
+        return;
+
+    char *text = text_format("the clock stalled for %s, and the calls before this are not timed",
+                             units_time((double)length).text);
+    batcher_add_detailed(output, EVENT_MARK, 0, start, &(struct detail){.text = text});
+    free(text);
+    if (length >= LONGEST_CHARGED_STALL) {
+        ticker_note_gap(context->processes.catalog);
+        emit(unpacker, EVENT_SKIP, SKIP_GAP, MIN(start + length, time), output);
+    }
+}
+
 void unpack_run_until(struct unpacker *unpacker, uint64_t time, struct batcher *output)
 {
+    pass_stall(unpacker, time, output);
     pass_pauses(unpacker, time, output);
     if (time > unpacker->time && unpacker->is_blind)
         emit(unpacker, EVENT_SKIP, SKIP_PAUSE, time, output);
@@ -201,6 +234,7 @@ static void take_block_switch(struct unpacker *unpacker, const struct record *re
     uint64_t delay = record->fields[1];
 
     unpack_run_until(unpacker, MIN(since, record->time), output);
+    pass_stall(unpacker, record->time, output);
     if (delay == SONDE_DELAY_WAITED && record->time > unpacker->time)
         __atomic_add_fetch(&unpacker->context->waited, record->time - unpacker->time,
                            __ATOMIC_RELAXED);
@@ -229,8 +263,11 @@ static void take_record(struct unpacker *unpacker, const struct record *record,
     const char *text = (const char *)fields;
     uint64_t time = MAX(record->time, unpacker->time);
 
-    if (record->type != SONDE_RECORD_SWITCHED)
+    if (record->type != SONDE_RECORD_SWITCHED) {
+        pass_stall(unpacker, time, output);
         pass_pauses(unpacker, time, output);
+        time = MAX(time, unpacker->time);
+    }
 
     switch (record->type) {
     case SONDE_RECORD_BASE:
@@ -401,6 +438,7 @@ size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t cou
 
     output->thread = unpacker->id;
     while (done < count && !unpacker->has_ended) {
+        pulse_beat();
         if (unpacker->has_cost)
             done += unpack_plain_words(unpacker, words + done, count - done, output);
         if (done == count)
@@ -433,6 +471,9 @@ bool unpack_starts_with_fork(const uint64_t *words, size_t count)
 
 void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output)
 {
+    /* The clock may have stalled from before its last call until after its end. */
+    if (unpacker->process->uses_counter)
+        pass_stall(unpacker, unpacker->context->now, output);
     while (unpacker->open_phases.count)
         end_phase(unpacker, unpacker->time);
     frames_end(&unpacker->frames, unpacker->is_blind ? EVENT_SUSPEND : kind, unpacker->time,

@@ -4,10 +4,13 @@
 
 #include "sources/calls/frames.h"
 #include "sources/calls/processes.h"
+#include "sources/calls/ticker.h"
 
 /* What all threads share. */
 struct unpack_context {
     struct processes processes;
+    struct ticker *ticker;   /* null when reading a file */
+    const char *loss_remedy; /* for events that found no room */
     pthread_mutex_t lock;
     struct map forks; /* from a token to the frame_list that the child inherits */
     uint64_t waited;  /* nanoseconds that threads spent waiting for room */
@@ -24,7 +27,8 @@ struct unpacker {
     uint32_t id;
     uint64_t tid;
 
-    uint64_t time; /* of the last event */
+    uint64_t time;       /* of the last event */
+    uint64_t stall_seen; /* the latest reading of the counter that was checked for a stall */
     uint64_t base_ticks;
     uint64_t stack_base;
     struct frames frames;

@@ -1,0 +1,3 @@
+#include "base/pulse.h"
+
+_Thread_local struct pulse *pulse_current;

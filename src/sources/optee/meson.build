@@ -1,0 +1,4 @@
+library_files += files(
+    'optee.c',
+    'preamble.c',
+)

@@ -1,0 +1,5 @@
+library_files += files(
+    'header.c',
+    'records.c',
+    'teeperf.c',
+)

@@ -1,0 +1,73 @@
+#include "symbols/placement.h"
+
+#include <elf.h>
+
+#define SMALLEST_PAGE 4096
+
+/* A pointer to Thumb code is odd, and so may a symbol be. A list does not tell its machine. */
+static uint64_t without_thumb_bit(const struct image *image, uint64_t address)
+{
+    return !image->elf || image->machine == EM_ARM ? address & ~UINT64_C(1) : address;
+}
+
+struct placement placement_by_anchor(const struct library *library, struct catalog *catalog,
+                                     const char *symbol, uint64_t address)
+{
+    struct placement best = {0};
+
+    /* Of several enclaves' images, the right one was moved by whole pages. */
+    vector_each(image, &library->given) {
+        uint64_t linked;
+        if (!image_address_of(*image, symbol, &linked))
+            continue;
+
+        uint64_t bias = without_thumb_bit(*image, address) - without_thumb_bit(*image, linked);
+        if (!best.image || (best.bias % SMALLEST_PAGE && bias % SMALLEST_PAGE == 0))
+            best = (struct placement){*image, bias};
+    }
+
+    if (!library->given.count)
+        catalog_warn(catalog, "functions are shown as addresses; name the program with --elf, or "
+                              "its symbols with --symbols");
+    else if (!best.image)
+        catalog_warn(catalog,
+                     "%s has no symbol %s, so it is stripped or another program, and names may be "
+                     "wrong",
+                     library->given.items[0]->path, symbol);
+    return best;
+}
+
+static const struct symbol *symbol_at(const struct placement *placement, uint64_t address)
+{
+    return placement->image
+               ? symbol_table_find(&placement->image->symbols, address - placement->bias)
+               : NULL;
+}
+
+uint32_t placement_function(const struct placement *placement, struct namer *namer,
+                            uint64_t address)
+{
+    struct image *image = placement->image;
+    if (!symbol_at(placement, address))
+        return namer_function(namer, NO_MODULE, address);
+
+    uint32_t module = image->elf
+                          ? namer_module(namer, &(struct module){image->path, image->build_id})
+                          : NO_MODULE;
+    return namer_function(namer, module, address - placement->bias);
+}
+
+uint32_t placement_entry(const struct placement *placement, struct namer *namer,
+                         struct catalog *catalog, uint64_t address)
+{
+    const struct image *image = placement->image;
+    const struct symbol *symbol = symbol_at(placement, address);
+
+    if (symbol && without_thumb_bit(image, symbol->address) !=
+                      without_thumb_bit(image, address - placement->bias))
+        catalog_warn(catalog,
+                     "%s is not the build that ran: calls go to the middle of its functions, so "
+                     "names are wrong",
+                     image->path);
+    return placement_function(placement, namer, address);
+}

@@ -1,0 +1,25 @@
+/* Where an image was loaded, worked out from where one known symbol of it turned out to be. */
+#ifndef SYMBOLS_PLACEMENT_H
+#define SYMBOLS_PLACEMENT_H
+
+#include "symbols/namer.h"
+
+/* All zero takes addresses as they are. */
+struct placement {
+    struct image *image; /* one that the user named */
+    uint64_t bias;       /* an address as loaded, less the same as linked */
+};
+
+/* If none of the given images has the symbol, the catalog gets a warning. */
+struct placement placement_by_anchor(const struct library *library, struct catalog *catalog,
+                                     const char *symbol, uint64_t address);
+
+/* The function that holds an address, as loaded. */
+uint32_t placement_function(const struct placement *placement, struct namer *namer,
+                            uint64_t address);
+
+/* The same, for what must be a function's first byte. If it is not, this is another build. */
+uint32_t placement_entry(const struct placement *placement, struct namer *namer,
+                         struct catalog *catalog, uint64_t address);
+
+#endif
