@@ -49,15 +49,20 @@ def wait_until(condition, what):
         time.sleep(0.01)
 
 
-def run(*command, status=0, **options):
+def run(*command, status=0, input=None, timeout=PATIENCE, **options):
     """Runs a command to its end. `status` is the exit code to insist on, or None for any."""
-    options = {"capture_output": True, "text": True, "timeout": PATIENCE, **options}
-    if "stdout" in options:
-        options.update(capture_output=False, stderr=subprocess.PIPE)
-    if "input" not in options:
-        options.setdefault("stdin", subprocess.DEVNULL)
+    words = [str(word) for word in command]
+    options = {"stdin": subprocess.DEVNULL if input is None else subprocess.PIPE, "text": True,
+               "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True,
+               **options}
+    with subprocess.Popen(words, **options) as process:
+        try:
+            output, errors = process.communicate(input, timeout)
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
 
-    result = subprocess.run([str(word) for word in command], **options)
+    result = subprocess.CompletedProcess(words, process.returncode, output, errors)
     assert result.returncode != SANITIZER_STATUS, result.stderr
     assert status in (None, result.returncode), f"exit {result.returncode}: {result.stderr}"
     return result

@@ -1,6 +1,9 @@
 """Builds the programs in tests/programs with probes, and records them."""
 
-from harness import ROOT, need, run
+import signal
+from pathlib import Path
+
+from harness import ROOT, need, run, wait_until
 
 PROGRAMS = ROOT / "tests" / "programs"
 FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-pthread"]
@@ -29,6 +32,15 @@ def record(sonde, *arguments, options=(), **run_options):
 def nested_paths(rounds=3):
     return {"main": 1, "main;outer": rounds, "main;outer;leaf": rounds,
             "main;outer;inner": 2 * rounds, "main;outer;inner;leaf": 10 * rounds}
+
+
+def is_stopped(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"
+
+
+def stop(process):
+    process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: is_stopped(process.pid), "the recorder has stopped")
 
 
 class Stages:

@@ -9,16 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import need, need_root, run, wait_until
-from tracing import Stages, compile_program, nested_paths, record
-
-
-def is_stopped(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"
-
-
-def stop(process):
-    process.send_signal(signal.SIGSTOP)
-    wait_until(lambda: is_stopped(process.pid), "the recorder has stopped")
+from tracing import Stages, compile_program, nested_paths, record, stop
 
 
 def test_a_full_buffer_loses_nothing_and_the_wait_is_nobodys(sonde):

@@ -196,7 +196,7 @@ static bool stop_calls(struct capture *capture, struct sink *sink, struct error 
 static bool verify_calls(struct capture *capture, struct error *error)
 {
     struct calls *calls = calls_of(capture);
-    if (calls->drain.context.processes.ever_announced)
+    if (calls->drain.context.processes.ever_announced || capture->stream.catalog->gaps.count)
         return true;
 
     if (calls->settings->place.shared) {

@@ -80,6 +80,28 @@ static struct census scan_blocks(struct drain *drain)
     return census;
 }
 
+/* Probes wait for a free slot, so one that a stray write has spoilt must become free again. */
+static void repair_blocks(struct drain *drain)
+{
+    struct region *region = drain->region;
+    const struct sonde_pool_geometry *pool = &region->geometry.blocks;
+    bool was_spoilt = false;
+
+    for (size_t index = 0; index < region->open_blocks; index++) {
+        uint64_t state = region_load(region_state(region, pool, index));
+        if (state != SONDE_SLOT_ABSENT && state <= SONDE_SLOT_FULL)
+            continue;
+
+        was_spoilt = true;
+        if (drain->is_queued.items[index])
+            region_store(region_state(region, pool, index), SONDE_SLOT_OPEN);
+        else
+            region_free_slot(region, pool, index, (size_t)1 << pool->slot_shift);
+    }
+    if (was_spoilt)
+        unpack_note_damage(&drain->context);
+}
+
 /* Each thread holds a block. If they come to hold them all, waiting could last for ever. */
 static void balance_blocks(struct drain *drain, struct census census)
 {
@@ -89,11 +111,10 @@ static void balance_blocks(struct drain *drain, struct census census)
     if (census.open + drain->buffer_blocks / 2 > before)
         region_grow(region, census.open + drain->buffer_blocks);
 
-    bool is_starved = !census.movable && region->open_blocks == before;
-    if (is_starved != drain->is_starved)
-        region_store(&region->header->when_full,
-                     is_starved ? SONDE_WHEN_FULL_DROP : drain->when_full);
-    drain->is_starved = is_starved;
+    drain->is_starved = !census.movable && region->open_blocks == before;
+    uint64_t when_full = drain->is_starved ? SONDE_WHEN_FULL_DROP : drain->when_full;
+    if (region_load(&region->header->when_full) != when_full)
+        region_store(&region->header->when_full, when_full);
 }
 
 /* Returns whether a child of fork is among the lanes that have work. */
@@ -216,6 +237,8 @@ static void check_lives(struct drain *drain)
             lane->last_seen = now;
     }
     drain->next_check = now + CHECK_INTERVAL;
+    repair_blocks(drain);
+    notices_repair(drain->region, &drain->context, &drain->notices_seen_moving, now);
 }
 
 static void retire_lanes(struct drain *drain)

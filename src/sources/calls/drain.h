@@ -26,6 +26,7 @@ struct drain {
     VECTOR(uint8_t) is_queued; /* by block */
     id_list snapshot_requests; /* notice slots, freed when the snapshot is taken */
     uint64_t next_check;
+    uint64_t notices_seen_moving;
 
     struct workers *workers;
     VECTOR(struct batcher *) batchers; /* by worker */

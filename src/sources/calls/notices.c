@@ -1,5 +1,10 @@
 #include "sources/calls/notices.h"
 
+#include "base/units.h"
+
+/* Writing a notice takes a microsecond. No probe holds every slot for this long. */
+#define LONGEST_JAM SECOND
+
 struct posted {
     uint32_t slot;
     struct sonde_notice *copy;
@@ -64,4 +69,28 @@ size_t notices_collect(struct region *region, struct unpack_context *context, id
     size_t count = posted.count;
     vector_free(&posted);
     return count;
+}
+
+void notices_repair(struct region *region, struct unpack_context *context, uint64_t *seen_moving,
+                    uint64_t now)
+{
+    const struct sonde_pool_geometry *pool = &region->geometry.notices;
+    bool was_spoilt = false;
+
+    for (size_t slot = 0; slot < pool->count; slot++) {
+        uint64_t state = region_load(region_state(region, pool, slot));
+        if (state == SONDE_SLOT_FREE || state == SONDE_SLOT_FULL)
+            *seen_moving = now;
+    }
+
+    for (size_t slot = 0; slot < pool->count; slot++) {
+        uint64_t state = region_load(region_state(region, pool, slot));
+        bool is_sound = state == SONDE_SLOT_FREE || state == SONDE_SLOT_FULL ||
+                        (state == SONDE_SLOT_CLAIMED && now - *seen_moving < LONGEST_JAM);
+        if (!is_sound)
+            region_free_slot(region, pool, slot, (size_t)1 << pool->slot_shift);
+        was_spoilt = was_spoilt || !is_sound;
+    }
+    if (was_spoilt)
+        unpack_note_damage(context);
 }

@@ -11,4 +11,8 @@
  */
 size_t notices_collect(struct region *region, struct unpack_context *context, id_list *held);
 
+/* Frees slots that a stray write has spoilt. `seen_moving` is its own, and starts at 0. */
+void notices_repair(struct region *region, struct unpack_context *context, uint64_t *seen_moving,
+                    uint64_t now);
+
 #endif

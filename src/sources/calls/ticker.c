@@ -148,7 +148,7 @@ void ticker_account(struct ticker *ticker, struct catalog *catalog)
     catalog_set_fact(catalog, "stalls", "%s, for %s in all (%.1f%%)",
                      units_count(ticker->stall_count).text, units_time((double)stalled).text,
                      share);
-    if (share >= NOTABLE_SHARE || ticker->hidden_time)
+    if (share >= NOTABLE_SHARE)
         catalog_warn(catalog,
                      "the software clock stalled for %.1f%% of the run: calls inside a stall look "
                      "instant, and its time goes to what ran as it ended",
