@@ -15,6 +15,8 @@
 #define _CET_ENDBR
 #endif
 
+#define PREFETCH_DISTANCE 1024
+
     .hidden sonde_module_span
     .hidden sonde_module_runtime
     .text
@@ -93,6 +95,9 @@
     mov %rdx, THREAD_NEXT(%rsi)
     mov %rax, -8(%rdx)
 .Lcommitted\@:
+    /* The recorder's core had these lines last. */
+    prefetchw PREFETCH_DISTANCE(%rdx)
+
     /* The kernel would follow a stale pointer into a library that has been unloaded. */
     mov THREAD_RESTART_WORD(%rsi), %rdx
     movq $0, (%rdx)

@@ -59,6 +59,8 @@ size_t notices_collect(struct region *region, struct unpack_context *context, id
         if (!is_sound)
             unpack_note_damage(context);
 
+        /* A probe may be waiting for this slot, and should not go on with a stale counter. */
+        pulse_beat();
         if (is_sound && entry->copy->type == SONDE_NOTICE_SNAPSHOT)
             vector_push(held, entry->slot);
         else

@@ -17,6 +17,9 @@
  */
 #define LONGEST_CHARGED_STALL (50 * MILLISECOND)
 
+/* The words come from another core's cache, which can be slower than memory. */
+#define PREFETCH_DISTANCE 2048
+
 #define MOST_WAITING_FORKS 4096
 #define MOST_OPEN_PHASES 4096
 
@@ -394,6 +397,7 @@ static size_t unpack_plain_words(struct unpacker *unpacker, const uint64_t *word
 
     size_t i = 0;
     for (; i < count; i++) {
+        __builtin_prefetch((const char *)&words[i] + PREFETCH_DISTANCE);
         uint64_t word = load(&words[i]);
         uint64_t code = word & CODE_MASK;
         uint64_t offset = (uint16_t)(word >> SONDE_STACK_SHIFT);

@@ -26,12 +26,18 @@ struct log_thread {
     VECTOR(struct event) events; /* not yet passed on */
 };
 
+struct recent {
+    uint64_t address;
+    uint32_t function;
+};
+
 struct teeperf_decoder {
     struct teeperf_header header;
     struct catalog *catalog;
     struct namer *namer;
     struct placement placement;
-    struct map functions; /* from an address to 1 + an id */
+    struct map functions;       /* from an address to 1 + an id */
+    struct recent recent[4096]; /* a cache of that, which takes no branch to look in */
 
     VECTOR(struct log_thread *) threads;
     VECTOR(struct log_thread *) busy; /* those with events */
@@ -131,13 +137,21 @@ static void take_marker(struct teeperf_decoder *decoder, uint64_t word)
                      MOST_PAUSES);
 }
 
+static inline struct recent *recent_of(struct teeperf_decoder *decoder, uint64_t address)
+{
+    return &decoder->recent[(address >> 3 ^ address >> 15) % COUNT_OF(decoder->recent)];
+}
+
 static uint32_t name_address(struct teeperf_decoder *decoder, uint64_t address)
 {
+    uint64_t known = map_get(&decoder->functions, address);
     uint32_t function =
-        placement_entry(&decoder->placement, decoder->namer, decoder->catalog, address);
+        known ? (uint32_t)known - 1
+              : placement_entry(&decoder->placement, decoder->namer, decoder->catalog, address);
 
-    if (decoder->functions.count < MOST_ADDRESSES)
+    if (!known && decoder->functions.count < MOST_ADDRESSES)
         map_put(&decoder->functions, address, 1 + (uint64_t)function);
+    *recent_of(decoder, address) = (struct recent){address, function};
     return function;
 }
 
@@ -171,9 +185,10 @@ static inline void take_record(struct teeperf_decoder *decoder, struct log_threa
     advance(decoder, thread, word & ~TEEPERF_RETURN);
 
     if (!(word & TEEPERF_RETURN) && LIKELY(thread->stack.count < MOST_STACK_DEPTH)) {
-        uint64_t known = map_get(&decoder->functions, address);
+        const struct recent *recent = recent_of(decoder, address);
         emit(thread, EVENT_ENTER,
-             LIKELY(known) ? (uint32_t)known - 1 : name_address(decoder, address));
+             LIKELY(recent->address == address) ? recent->function
+                                                : name_address(decoder, address));
         vector_push(&thread->stack, address);
     } else if (!(word & TEEPERF_RETURN)) {
         decoder->unusable++;
@@ -184,6 +199,53 @@ static inline void take_record(struct teeperf_decoder *decoder, struct log_threa
     } else {
         take_other_return(decoder, thread, address);
     }
+}
+
+/*
+ * The common case, with everything in registers: one thread's calls of known functions, and returns
+ * of its top one. Returns how many records it took before one that needs more care.
+ */
+static inline size_t take_plain_records(struct teeperf_decoder *decoder, struct log_thread *thread,
+                                        const uint64_t *words, size_t count)
+{
+    if (thread->stack.count + count > MOST_STACK_DEPTH || thread->time > LATEST_TIME / 2 ||
+        thread->pauses_passed < decoder->pauses.count)
+        return 0;
+
+    vector_reserve(&thread->stack, count);
+    vector_reserve(&thread->events, count);
+    struct event *events = thread->events.items + thread->events.count;
+    uint64_t *top = vector_last(&thread->stack);
+    uint64_t offset = thread->time - thread->stamp;
+    uint64_t last = thread->stamp;
+    uint64_t moves = 0;
+
+    /* Calls and returns follow no pattern that a processor predicts, so both take one path. */
+    size_t i = 0;
+    for (; i < count; i++) {
+        uint64_t word = le64toh(words[2 * i]);
+        uint64_t address = le64toh(words[2 * i + 1]);
+        uint64_t stamp = word & ~TEEPERF_RETURN;
+        uint64_t returns = word >> 63;
+        const struct recent *recent = recent_of(decoder, address);
+        uint64_t mismatch = (recent->address ^ address) | ((*top ^ address) & -returns);
+        if (UNLIKELY(mismatch || !address || stamp - last > UINT32_MAX))
+            break;
+
+        events[i] = (struct event){stamp + offset, recent->function & (uint32_t)(returns - 1),
+                                   (uint16_t)(returns ^ 1), 0};
+        top[1] = address;
+        top += 1 - 2 * (ptrdiff_t)returns;
+        moves += stamp != last;
+        last = stamp;
+    }
+
+    thread->stack.count = (size_t)(top + 1 - thread->stack.items);
+    thread->events.count += i;
+    thread->stamp = last;
+    thread->time = last + offset;
+    decoder->moves += moves;
+    return i;
 }
 
 static bool deliver(struct log_thread *thread, uint64_t horizon, bool ends_thread,
@@ -247,10 +309,15 @@ bool teeperf_decode(struct teeperf_decoder *decoder, const uint64_t *words, size
             thread = thread ? thread : add_thread(decoder, key, word & ~TEEPERF_RETURN);
             thread_key = key;
         }
-        if (LIKELY(thread))
-            take_record(decoder, thread, word, address);
-        else
+        if (UNLIKELY(!thread)) {
             decoder->unusable++;
+            continue;
+        }
+
+        take_record(decoder, thread, word, address);
+        if (width == 2)
+            words +=
+                2 * take_plain_records(decoder, thread, words + 2, (size_t)(end - words) / 2 - 1);
     }
     return deliver_all(decoder, sink, error);
 }
