@@ -10,6 +10,7 @@ static void subtract_cost(struct profile *profile, const struct tree_node *node,
     profile->clamped += due - taken;
     profile->total += path->self;
     profile->samples += node->samples;
+    profile->weight += node->samples ? node->weight : 0;
 }
 
 static int compare_totals(const void *left, const void *right, void *context)

@@ -22,6 +22,7 @@ struct profile {
     double probe_cost; /* for one event; 0 if not calibrated */
 
     uint64_t samples;
+    uint64_t weight;          /* of them all, in the catalog's weight unit */
     double effective_samples; /* how many of equal weight would say as much */
 };
 

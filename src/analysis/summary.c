@@ -7,7 +7,7 @@ static void add_figures(const struct tree_node *node, uint64_t cost, struct batc
 {
     if (node->samples) {
         uint64_t sample[SAMPLE_VALUES] = {
-            [SAMPLE_COUNT] = node->samples, [SAMPLE_WEIGHT] = node->self};
+            [SAMPLE_COUNT] = node->samples, [SAMPLE_WEIGHT] = node->weight};
         batcher_add_detailed(output, EVENT_SAMPLE, NO_OFFSET, 0,
                              &(struct detail){.values = sample, .value_count = SAMPLE_VALUES});
         return;

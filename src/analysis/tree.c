@@ -82,6 +82,7 @@ static void add_sample(struct tree *tree, struct tree_node *node, const struct d
     uint64_t weight = is_weighted ? detail_value(detail, SAMPLE_WEIGHT) : count;
 
     node->samples += count;
+    node->weight += detail ? detail_value(detail, SAMPLE_WEIGHT) : 1;
     node->self += weight;
     if (count && node->parent != NO_NODE)
         tree->squared_weights += (double)weight * (double)weight / (double)count;
@@ -102,7 +103,11 @@ static void take_event(struct tree *tree, struct tree_cursor *cursor, const stru
     }
     cursor->time = event->time;
 
-    if (event_pushes(event->kind)) {
+    if (event->kind == EVENT_ENTER && (tree->catalog->offers & OFFERS_INTERRUPTS)) {
+        /* A handler's run is for the timeline: its samples come on the core's thread. */
+        top[1] = (struct open_frame){top->node, UNTIMED};
+        cursor->frames.count++;
+    } else if (event_pushes(event->kind)) {
         bool is_call = event->kind == EVENT_ENTER;
         uint32_t child = child_of(tree, top->node, event->id);
         tree->nodes.items[child].calls += is_call;

@@ -23,7 +23,10 @@ struct tree_node {
     uint64_t calls;
     uint64_t timed; /* calls whose start and end were both seen */
     uint64_t min;   /* of those, less the probes' cost unless the tree is raw */
-    uint64_t max;
+    union {
+        uint64_t max;
+        uint64_t weight; /* of its samples, in the weight unit; a sampled stream times no calls */
+    };
     uint64_t samples;
 };
 

@@ -50,6 +50,7 @@ static void print_function(const struct profile *profile, const struct row *row,
 
 void callers_print(const struct profile *profile, const row_list *rows, const struct output *output)
 {
+    trust_print_estimates(profile->catalog, output);
     vector_each(row, rows) {
         if (row != rows->items)
             fputc('\n', output->file);

@@ -1,7 +1,5 @@
 #include "views/trust.h"
 
-#include "views/output.h"
-
 static char *describe_gap(const struct gap *gap)
 {
     char *text = text_format("%s gap%s", units_count(gap->count).text, units_plural(gap->count));
@@ -52,6 +50,13 @@ char *trust_describe_cost(const struct profile *profile)
     return text;
 }
 
+void trust_print_estimates(const struct catalog *catalog, const struct output *output)
+{
+    if (catalog->offers & OFFERS_ESTIMATES)
+        output_line(output, INK_FAINT,
+                    "Totals are estimates: time is shared among callers by their call counts.");
+}
+
 void trust_put_catalog(struct json *json, const struct catalog *catalog)
 {
     struct gap all = catalog_all_gaps(catalog);
@@ -84,6 +89,7 @@ void trust_put_profile(struct json *json, const struct profile *profile)
     trust_put_catalog(json, profile->catalog);
     json_count(json, "total", profile->total);
     json_count_if(json, "samples", profile->catalog->offers & OFFERS_SAMPLES, profile->samples);
+    json_flag(json, "estimated", profile->catalog->offers & OFFERS_ESTIMATES);
 
     if (profile->probe_cost > 0)
         json_number(json, "probe_cost", profile->probe_cost);

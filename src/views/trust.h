@@ -4,6 +4,7 @@
 
 #include "analysis/profile.h"
 #include "views/json.h"
+#include "views/output.h"
 
 struct caveat {
     char *text;
@@ -19,10 +20,13 @@ void trust_free_caveats(caveat_list *caveats);
 /* What was done about the probes' cost, for the caller to free; null if there were no probes. */
 char *trust_describe_cost(const struct profile *profile);
 
+/* If callers' totals are estimates, says so in a line. */
+void trust_print_estimates(const struct catalog *catalog, const struct output *output);
+
 /* "source", "unit", "complete", "gaps", "lost", "gap_list" and "warnings". */
 void trust_put_catalog(struct json *json, const struct catalog *catalog);
 
-/* Those, and "total", "probe_cost", "subtracted", "clamped" and "samples". */
+/* Those, and "total", "probe_cost", "subtracted", "clamped", "samples" and "estimated". */
 void trust_put_profile(struct json *json, const struct profile *profile);
 
 #endif
