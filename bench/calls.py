@@ -60,7 +60,8 @@ def bench_record(scorecard: Scorecard) -> None:
     scorecard.note("million events in Duktape", events / 1e6)
     scorecard.note("ns an event, whole process", seconds / events * 1e9)
     scorecard.at_most("recording, times the floor", seconds / times["floor"].seconds, 1.25)
-    scorecard.at_least("recording, times faster than uftrace", times["uftrace"].seconds / seconds, 4)
+    scorecard.at_least("recording, times faster than uftrace",
+                       times["uftrace"].seconds / seconds, 4)
     scorecard.at_most("bytes an event", os.path.getsize("profile.sonde") / events, 1)
 
 

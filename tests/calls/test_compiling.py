@@ -76,7 +76,8 @@ def test_cmake(sonde):
     need("cmake")
     Path("CMakeLists.txt").write_text("cmake_minimum_required(VERSION 3.13)\nproject(app C)\n"
                                       f"add_executable(app {PROGRAMS}/nested.c)\n")
-    run("cmake", "-DCMAKE_BUILD_TYPE=Release", ".", env={**os.environ, "CC": f"{sonde.path} cc gcc"})
+    run("cmake", "-DCMAKE_BUILD_TYPE=Release", ".",
+        env={**os.environ, "CC": f"{sonde.path} cc gcc"})
     run("cmake", "--build", ".")
     record(sonde)
     assert sonde.paths() == nested_paths()

@@ -29,7 +29,8 @@ def test_example(sonde, example):
 
     # That emulator counts instructions, so the split is the same on any machine.
     if example == "cortex-m33":
-        assert sonde.rows()["derive_key"]["self"] / report["total"] == pytest.approx(0.25, abs=0.005)
+        share = sonde.rows()["derive_key"]["self"] / report["total"]
+        assert share == pytest.approx(0.25, abs=0.005)
         assert report["complete"]
 
 

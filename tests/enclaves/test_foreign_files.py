@@ -83,7 +83,8 @@ def test_teeperf_mishaps(sonde, symbols, script, options, expected, remark):
 
 
 def test_an_old_teeperf_layout_is_named(sonde):
-    Path("log").write_bytes(struct.pack("<7Q", 5, 0x7f00_0000_0000, 42, 4096, 0x7f00_0000_0100, 0, 0))
+    mapping = 0x7f00_0000_0000
+    Path("log").write_bytes(struct.pack("<7Q", 5, mapping, 42, 4096, mapping + 256, 0, 0))
     assert "before November 2018" in sonde("report", "log", status=1).stderr
 
 

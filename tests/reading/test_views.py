@@ -31,7 +31,8 @@ def test_json_keeps_the_contract(sonde, nested):
     row = sonde.rows()["inner"]
     source = (PROGRAMS / "nested.c").read_text().splitlines()
     address = re.search(r"^0*(\w+) T inner$", run("nm", "app").stdout, re.M)[1]
-    assert (row["module"], row["calls"], row["inferred"], row["interval"]) == ("app", 6, False, None)
+    assert (row["module"], row["calls"], row["inferred"]) == ("app", 6, False)
+    assert row["interval"] is None
     assert row["file"].endswith("/nested.c") and "inner(void)" in source[row["line"] - 1]
     assert row["address"] == f"0x{address}"
     assert row["min"] <= row["mean"] <= row["max"]
@@ -76,7 +77,8 @@ def test_recursion_counts_once(sonde):
 def test_callers(sonde, nested):
     [leaf] = sonde.json("callers", "leaf")["functions"]
     assert {arc["name"]: arc["calls"] for arc in leaf["callers"]} == {"outer": 3, "inner": 30}
-    assert re.search(r"caller .* 3  main .*callee .* 6  inner", sonde("callers", "outer").stdout, re.S)
+    table = sonde("callers", "outer").stdout
+    assert re.search(r"caller .* 3  main .*callee .* 6  inner", table, re.S)
     assert "did you mean inner?" in sonde("callers", "iner", status=1).stderr
 
 
@@ -149,8 +151,9 @@ def test_phases_and_marks(sonde):
     report = sonde.report("--by", "phase")
     assert [(phase["name"], phase["count"]) for phase in report["phases"]] == [("load", 2),
                                                                                ("solve", 1)]
-    assert [{row["name"]: row["calls"] for row in group["functions"]}
-            for group in report["groups"]] == [{"main": 0, "in_load": 2}, {"main": 0, "in_solve": 1}]
+    calls = [{row["name"]: row["calls"] for row in group["functions"]}
+             for group in report["groups"]]
+    assert calls == [{"main": 0, "in_load": 2}, {"main": 0, "in_solve": 1}]
     assert sonde.paths("--phase", "solve") == {"main": 0, "main;in_solve": 1}
     assert re.search("# half way.*phase load begins.*in_load", sonde("replay").stdout, re.S)
 
