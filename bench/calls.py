@@ -80,7 +80,7 @@ def bench_report(scorecard: Scorecard) -> None:
 def bench_scaling(scorecard: Scorecard) -> None:
     build_duktape()
     sizes = {"one": ROUNDS, "ten": 10 * ROUNDS}
-    jobs = {
+    jobs: dict[str, dict[str, Command]] = {
         "recorder": {name: recording("-o", name, rounds=rounds) for name, rounds in sizes.items()},
         "report": {name: [SONDE, "report", name] for name in sizes},
     }

@@ -42,7 +42,7 @@ def bench_shares(scorecard: Scorecard) -> None:
     differences = [statistics.median(counter[name] - cpu[name] for cpu, counter in pairs)
                    for name in pairs[0][0]]
     scorecard.at_most("points between a share by the counter and by the TSC",
-                      max(map(abs, differences)), 3)
+                      max(max(differences), -min(differences)), 3)
 
 
 def bench_teeperf(scorecard: Scorecard) -> None:

@@ -44,7 +44,7 @@ def test_a_cut_file_gives_a_prefix_and_says_so(sonde, long_recording):
     for size in sorted(random.Random(1).sample(range(1, len(long_recording)), 20)):
         Path("cut").write_bytes(long_recording[:size])
         report = sonde.report("cut")
-        assert not report["complete"] and report["gap_list"]
+        assert not report["complete"] and "cut" in report["warnings"][0]
         leaves.append(sonde.calls("cut").get("leaf", 0))
     assert leaves == sorted(leaves) and 0 < leaves[-1] <= 220000
 
