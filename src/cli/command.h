@@ -22,6 +22,7 @@ struct command {
     int (*run)(char **arguments);
 };
 
+extern const struct command bench_command;
 extern const struct command callers_command;
 extern const struct command cc_command;
 extern const struct command control_command;

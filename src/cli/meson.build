@@ -1,5 +1,6 @@
 cli_files = files(
     'background.c',
+    'bench.c',
     'callers.c',
     'cc.c',
     'command.c',

@@ -2,9 +2,11 @@
 
 #include "input/native.h"
 #include "sources/calls/calls.h"
+#include "sources/syscalls/syscalls.h"
 
 const struct source *const source_table[] = {
     &calls_source,
+    &syscalls_source,
     NULL,
 };
 

@@ -1,6 +1,7 @@
 library_files += files(
     'aspect.c',
     'aspect_cheap_calls.c',
+    'aspect_latency.c',
     'aspect_phases.c',
     'call_tree.c',
     'callers.c',

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "sources/calls/drain.h"
 #include "sources/calls/probe_files.h"
+#include "sources/syscalls/syscalls.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -26,6 +27,7 @@ struct calls_settings {
     const char *buffer_directory;
     uint64_t packers;
     bool no_preload;
+    bool with_syscalls;
     struct exclusions exclusions;
 };
 
@@ -43,6 +45,8 @@ static const struct option_spec calls_options[] = {
      "leave these out; their probes still run, unlike with `sonde cc`"},
     {"exclude-file", 0, OPTION_LIST, SETTING(exclusions.files), "GLOB",
      "likewise, the functions defined in these source files"},
+    {"syscalls", 0, OPTION_FLAG, SETTING(with_syscalls), NULL,
+     "show system calls too, under the functions that made them"},
     {"packers", 0, OPTION_COUNT, SETTING(packers), "N",
      "threads that pack events (default: half the processors)"},
     {"no-preload", 0, OPTION_FLAG, SETTING(no_preload), NULL,
@@ -278,7 +282,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
                     &settings->exclusions);
     drain_start(&calls->drain, &calls->region, region.when_full,
                 MIN(MAX(packers, 1), MOST_PACKERS));
-    return &calls->capture;
+    return settings->with_syscalls ? syscalls_join(&calls->capture, plan, error) : &calls->capture;
 }
 
 const struct source calls_source = {
