@@ -2,6 +2,8 @@ library_files += files(
     'census.c',
     'flat.c',
     'interleave.c',
+    'latencies.c',
+    'latency.c',
     'neighbours.c',
     'phases.c',
     'profile.c',

@@ -1,0 +1,39 @@
+/*
+ * Delivers each system call as an enter and a leave, alone or among the events of another source:
+ * the host. A host's events come late, so calls wait here until it is known where they belong.
+ */
+#ifndef SOURCES_SYSCALLS_TIMELINE_H
+#define SOURCES_SYSCALLS_TIMELINE_H
+
+#include "sources/syscalls/scribe.h"
+
+#define TIMELINE_RING_SIZE (16U << 20)
+
+/* Set the first three members, and the rest to zero. */
+struct timeline {
+    struct scribe *scribe;
+    bool has_host;
+    uint64_t origin; /* the tracer's clock when the events' read 0; it may be kept up to date */
+
+    VECTOR(struct strand *) strands;
+    struct map by_tid;    /* those that still make calls */
+    struct map by_thread; /* those that the host still has events for */
+};
+
+/* Takes in some of what the kernel has sent. Returns whether there may be more. */
+bool timeline_listen(struct timeline *timeline);
+
+/* Takes in all that it had sent by now. */
+void timeline_catch_up(struct timeline *timeline);
+
+/* Passes on a batch of the host's, with the calls that came before its last event. */
+bool timeline_weave(struct timeline *timeline, const struct batch *batch, struct sink *sink,
+                    struct error *error);
+
+/* Passes on the calls that ended by `time`. The host must have delivered all up to then. */
+bool timeline_release(struct timeline *timeline, uint64_t time, struct sink *sink,
+                      struct error *error);
+
+void timeline_free(struct timeline *timeline);
+
+#endif
