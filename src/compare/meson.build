@@ -1,1 +1,11 @@
-library_files += files()
+library_files += files(
+    'comparison.c',
+    'difference.c',
+    'micro.c',
+    'round.c',
+    'ruleset.c',
+    'scratch.c',
+    'sweep.c',
+    'verdicts.c',
+    'worker.c',
+)

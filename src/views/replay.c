@@ -1,6 +1,7 @@
 #include "views/replay.h"
 
 #include "analysis/interleave.h"
+#include "analysis/latency.h"
 
 #include <inttypes.h>
 
@@ -24,12 +25,16 @@ struct phase_edge {
 };
 
 struct replay {
+    struct sink sink;
     const struct catalog *catalog;
     const struct output *output;
     struct interleaver *interleaver;
     VECTOR(struct strand) strands; /* by thread */
     VECTOR(struct phase_edge) edges;
     size_t next_edge;
+
+    struct event events[BATCH_CAPACITY];
+    char result[64];
 };
 
 static struct figure figure_moment(uint64_t time, enum unit unit)
@@ -109,6 +114,29 @@ static const char *text_of(const struct detail *detail)
     return detail ? detail->text : NULL;
 }
 
+/* What the event that ends a call has to say, or null. */
+static const char *result_of(struct replay *replay, const struct detail *detail)
+{
+    if (!(replay->catalog->offers & OFFERS_RESULTS) || !detail || !detail->value_count)
+        return text_of(detail);
+
+    uint64_t outcome = detail_value(detail, RESULT_OUTCOME);
+    uint64_t error = detail_value(detail, RESULT_ERROR);
+    uint64_t returned = detail_value(detail, RESULT_RETURNED);
+    const char *refusal = outcome == OUTCOME_REFUSED ? ", refused before entry" : "";
+    if (outcome == OUTCOME_EXITED || outcome == OUTCOME_BLOCKED)
+        return outcome == OUTCOME_EXITED ? "never returned" : "still blocked";
+
+    if (error)
+        snprintf(replay->result, sizeof(replay->result), "= %s%s",
+                 latency_error_name(error, &(struct spare_name){0}), refusal);
+    else if (returned > INT32_MAX)
+        snprintf(replay->result, sizeof(replay->result), "= 0x%" PRIx64 "%s", returned, refusal);
+    else
+        snprintf(replay->result, sizeof(replay->result), "= %" PRIu64 "%s", returned, refusal);
+    return replay->result;
+}
+
 static void show_push(struct replay *replay, struct strand *strand, const struct turn *turn)
 {
     const struct event *event = turn->event;
@@ -119,9 +147,11 @@ static void show_push(struct replay *replay, struct strand *strand, const struct
         .before = "",
         .text = catalog_function_name(replay->catalog, event->id, &spare),
         .after = turn->end ? "" : " {",
-        .aside = is_call ? text_of(turn->end ? turn->end_detail : turn->detail) : "already running",
+        .aside = turn->end ? result_of(replay, turn->end_detail) : text_of(turn->detail),
     };
 
+    if (!is_call)
+        line.aside = "already running";
     if (is_news(replay, event->kind))
         print_line(replay, turn, line);
     if (!turn->end)
@@ -140,10 +170,10 @@ static void show_pop(struct replay *replay, struct strand *strand, const struct 
         .before = "} ",
         .text = catalog_function_name(replay->catalog, call.function, &spare),
         .after = "",
-        .aside = text_of(turn->detail),
+        .aside = result_of(replay, turn->detail),
     };
 
-    if (event->kind != EVENT_LEAVE)
+    if (event->kind != EVENT_LEAVE && !line.aside)
         line.aside = event->kind == EVENT_UNWIND ? "did not return" : "end not seen";
     if (is_news(replay, event->kind))
         print_line(replay, turn, line);
@@ -218,10 +248,28 @@ static int compare_edges(const void *left, const void *right)
     return a->phase != b->phase ? COMPARE(a->phase, b->phase) : COMPARE(a->is_end, b->is_end);
 }
 
+/* A tick between an enter and its leave shows nothing, and would put the call on two lines. */
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct replay *replay = CONTAINER_OF(sink, struct replay, sink);
+    struct sink *next = interleaver_sink(replay->interleaver);
+    struct batch shorter = *batch;
+
+    shorter.events = replay->events;
+    shorter.count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct event *event = &batch->events[i];
+        if (event->kind != EVENT_TICK || i + 1 == batch->count || event[1].kind != EVENT_LEAVE)
+            replay->events[shorter.count++] = *event;
+    }
+    return next->take(next, &shorter, error);
+}
+
 struct replay *replay_create(const struct catalog *catalog, const struct output *output)
 {
     struct replay *replay = memory_new(struct replay);
 
+    replay->sink.take = take_batch;
     replay->catalog = catalog;
     replay->output = output;
     replay->interleaver = interleaver_create(take_turn, replay);
@@ -239,7 +287,7 @@ struct replay *replay_create(const struct catalog *catalog, const struct output 
 
 struct sink *replay_sink(struct replay *replay)
 {
-    return interleaver_sink(replay->interleaver);
+    return &replay->sink;
 }
 
 void replay_finish(struct replay *replay)

@@ -1,0 +1,33 @@
+/* How much two sides differ, judged from pairs of rounds. */
+#ifndef COMPARE_DIFFERENCE_H
+#define COMPARE_DIFFERENCE_H
+
+#include "base/vector.h"
+
+#define FEWEST_PAIRS 5
+
+struct pair {
+    double base;
+    double test;
+};
+
+typedef VECTOR(struct pair) pair_list;
+
+/* What is not known is NAN. */
+struct difference {
+    double base;
+    double added; /* by the test side */
+    double margin; /* half of its interval */
+};
+
+/*
+ * Means with a fifth trimmed from each end, since a round that the machine disturbed can take many
+ * times as long. The interval is Tukey and McLaughlin's, misses the truth with a probability of
+ * `risk`, and needs FEWEST_PAIRS.
+ */
+struct difference difference_of(const pair_list *pairs, double risk);
+
+/* The value that Student's t exceeds in size with a probability of `risk`. */
+double difference_critical_t(size_t freedom, double risk);
+
+#endif
