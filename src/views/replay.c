@@ -25,15 +25,12 @@ struct phase_edge {
 };
 
 struct replay {
-    struct sink sink;
     const struct catalog *catalog;
     const struct output *output;
     struct interleaver *interleaver;
     VECTOR(struct strand) strands; /* by thread */
     VECTOR(struct phase_edge) edges;
     size_t next_edge;
-
-    struct event events[BATCH_CAPACITY];
     char result[64];
 };
 
@@ -248,28 +245,10 @@ static int compare_edges(const void *left, const void *right)
     return a->phase != b->phase ? COMPARE(a->phase, b->phase) : COMPARE(a->is_end, b->is_end);
 }
 
-/* A tick between an enter and its leave shows nothing, and would put the call on two lines. */
-static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
-{
-    struct replay *replay = CONTAINER_OF(sink, struct replay, sink);
-    struct sink *next = interleaver_sink(replay->interleaver);
-    struct batch shorter = *batch;
-
-    shorter.events = replay->events;
-    shorter.count = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct event *event = &batch->events[i];
-        if (event->kind != EVENT_TICK || i + 1 == batch->count || event[1].kind != EVENT_LEAVE)
-            replay->events[shorter.count++] = *event;
-    }
-    return next->take(next, &shorter, error);
-}
-
 struct replay *replay_create(const struct catalog *catalog, const struct output *output)
 {
     struct replay *replay = memory_new(struct replay);
 
-    replay->sink.take = take_batch;
     replay->catalog = catalog;
     replay->output = output;
     replay->interleaver = interleaver_create(take_turn, replay);
@@ -287,7 +266,7 @@ struct replay *replay_create(const struct catalog *catalog, const struct output 
 
 struct sink *replay_sink(struct replay *replay)
 {
-    return &replay->sink;
+    return interleaver_sink(replay->interleaver);
 }
 
 void replay_finish(struct replay *replay)

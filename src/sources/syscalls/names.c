@@ -95,8 +95,10 @@ static bool choose_word(const struct name_table *table, const char *word,
     bool is_found = false;
     for (size_t abi = 0; abi < 2; abi++) {
         for (size_t number = 0; number < CALL_NUMBERS; number++) {
-            if (fnmatch(pattern, table->names[abi][number], FNM_EXTMATCH) == 0)
-                is_found = settings->is_wanted[abi][number] = true;
+            if (fnmatch(pattern, table->names[abi][number], FNM_EXTMATCH) == 0) {
+                settings->is_wanted[abi][number] = true;
+                is_found = true;
+            }
         }
     }
     return is_found || refuse(table, word, error);
