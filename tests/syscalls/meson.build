@@ -1,1 +1,1 @@
-unit_tests += files()
+unit_tests += files('difference_test.c', 'latency_test.c')
