@@ -2,14 +2,15 @@
 
 import pytest
 from harness import run
-from syscall_tools import PROGRAMS, need_bpf
+from syscall_tools import PROGRAMS, need_bpf, wait_until_child_sleeps
 
 OURS = ("getppid", "getuid", "fchdir", "nanosleep")
 
 
 def record(sonde, options, *command, prefix=()):
     need_bpf()
-    sonde("cc", "gcc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", PROGRAMS / "callers.c", "-o", "app")
+    sonde("cc", "gcc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", "-fno-optimize-sibling-calls",
+          PROGRAMS / "callers.c", "-o", "app")
     run(*prefix, sonde.path, "record", "calls", "--syscalls", *options, "--", *command)
     return sonde.paths()
 
@@ -35,14 +36,30 @@ def test_in_namespaces_of_its_own(sonde):
 
 
 def test_across_sleep_fork_and_exec(sonde):
-    paths = record(sonde, [], "sh", "-c", "./app 10 more; true")
+    paths = record(sonde, [], "timeout", 100, "./app", 10, "more")
     assert ours(paths) == {**expected(11), "main;doze;nanosleep": 1, "main;inner;getuid": 1}
     assert paths["main;replace_program;execve"] == 1
-    assert paths["exit_group"] == 3  # the shell has no probes, and its calls are there too
+    assert paths["exit_group"] == 3  # timeout has no probes, and its calls are there too
 
     rows = sonde.rows()
     assert rows["nanosleep"]["self"] > rows["doze"]["self"]
     assert rows["fchdir"]["errnos"] == {"EBADF": 22} and rows["outer"]["errors"] is None
+
+
+def test_a_snapshot_during_a_call(sonde):
+    need_bpf()
+    sonde("cc", "gcc", "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / "scenes.c", "-o", "app")
+    recorder = sonde.start("record", "calls", "--syscalls", "--", "./app", "cued", 1)
+    assert recorder.stdout.readline() == "\n"
+    wait_until_child_sleeps(recorder.pid)
+    for _ in range(2):
+        sonde("control", "profile.sonde", "snapshot")
+    recorder.communicate("")
+
+    first, second, last = (sonde.rows("--raw", f"profile{number}.sonde")["readv"]
+                           for number in (".1", ".2", ""))
+    assert first["calls"] == second["calls"] == last["calls"] == last["timed"] == 1
+    assert 0 < first["self"] < second["self"] < last["self"] == last["max"]
 
 
 def test_the_probes_own_waits_are_left_out(sonde):

@@ -119,7 +119,8 @@ def test_many_short_processes(sonde, scenes):
 def test_32_bit_program(sonde, mode):
     if platform.machine() != "x86_64":
         pytest.skip("the program is for x86")
-    run("gcc", "-m32", "-O2", "-static", "-nostdlib", "-fno-pie", PROGRAMS / "compat.c", "-o", "old")
+    run("gcc", "-m32", "-O2", "-static", "-nostdlib", "-fno-pie", PROGRAMS / "compat.c",
+        "-o", "old")
 
     rows = record(sonde, mode, "./old")
     assert {name: (row["calls"], row["errors"]) for name, row in rows.items()} == \

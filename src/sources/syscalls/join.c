@@ -90,6 +90,11 @@ static void pause_join(struct capture *capture, bool paused)
 static bool flush_join(struct capture *capture, struct sink *sink, bool to_now, struct error *error)
 {
     struct join *join = join_of(capture);
+
+    /* Otherwise the host would give the time so far of a blocked call to its caller. */
+    if (to_now)
+        tracer_peek(join->scribe.tracer);
+
     uint64_t now = now_of_join(capture);
     if (!join->host->flush(join->host, sink_for_host(join, sink), to_now, error))
         return false;

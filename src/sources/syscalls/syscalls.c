@@ -108,12 +108,15 @@ static bool deliver(struct syscalls *syscalls, bool is_last, struct sink *sink, 
     return timeline_release(&syscalls->timeline, UINT64_MAX, sink, error);
 }
 
-/* A call is counted when it ends, so one that is under way waits for a later flush. */
+/* Totals take in a call only when it ends. */
 static bool flush_syscalls(struct capture *capture, struct sink *sink, bool to_now,
                            struct error *error)
 {
-    (void)to_now;
-    return deliver(syscalls_of(capture), false, sink, error);
+    struct syscalls *syscalls = syscalls_of(capture);
+
+    if (to_now && syscalls->scribe.keeps_events)
+        tracer_peek(syscalls->scribe.tracer);
+    return deliver(syscalls, false, sink, error);
 }
 
 static bool stop_syscalls(struct capture *capture, struct sink *sink, struct error *error)

@@ -3,6 +3,7 @@
 #include "recording/results.h"
 
 #define NO_THREAD UINT32_MAX
+#define ALIVE UINT64_MAX
 
 /* The largest ring is empty after this many helpings. */
 #define MOST_HELPINGS 4096
@@ -12,7 +13,8 @@ struct strand {
     struct task_ids ids;
     char name[TASK_NAME_SIZE];
     uint64_t birth;
-    bool has_ended;
+    uint64_t death;        /* or ALIVE */
+    uint64_t latest_start; /* of a call, on the tracer's clock */
 
     VECTOR(struct record) calls; /* their times are on the events' clock */
     size_t next;
@@ -20,13 +22,14 @@ struct strand {
     uint32_t thread;
     uint64_t time; /* of the last event that was passed on */
     bool is_hosted; /* the thread is the host's */
+    bool is_in_call; /* an enter has been passed on, and not yet its end */
 };
 
 static struct strand *add_strand(struct timeline *timeline, struct task_ids ids, uint64_t birth)
 {
     struct strand *strand = memory_new(struct strand);
 
-    *strand = (struct strand){.ids = ids, .birth = birth, .thread = NO_THREAD};
+    *strand = (struct strand){.ids = ids, .birth = birth, .death = ALIVE, .thread = NO_THREAD};
     vector_push(&timeline->strands, strand);
     return strand;
 }
@@ -40,13 +43,20 @@ static void take_record(void *context, const struct record *record)
 {
     struct timeline *timeline = context;
     struct strand *strand = map_get_pointer(&timeline->by_tid, record->ids.tid);
+
+    /* It may have been announced before, or have ended while it was being looked at. */
+    if (record->type == RECORD_UNDER_WAY && (!strand || record->start <= strand->latest_start))
+        return;
+
     if (!strand) {
         strand = add_strand(timeline, record->ids, event_time(timeline, record->end));
         map_put(&timeline->by_tid, record->ids.tid, (uintptr_t)strand);
     }
 
-    if (record->type == RECORD_CALL) {
+    if (record->type == RECORD_CALL || record->type == RECORD_UNDER_WAY) {
         struct record call = *record;
+        call.is_announced = call.start == strand->latest_start;
+        strand->latest_start = call.start;
         call.start = event_time(timeline, call.start);
         call.end = event_time(timeline, call.end);
         vector_push(&strand->calls, call);
@@ -56,7 +66,7 @@ static void take_record(void *context, const struct record *record)
             catalog_name_thread(timeline->scribe->catalog, strand->thread, strand->name);
     } else if (record->type != RECORD_EXEC || timeline->has_host ||
                record->ids.tid != record->ids.pid) {
-        strand->has_ended = true;
+        strand->death = event_time(timeline, record->end);
         map_remove(&timeline->by_tid, record->ids.tid);
     }
 }
@@ -92,9 +102,27 @@ static void charge(const struct scribe *scribe, struct strand *strand, double co
         emit(strand, EVENT_TICK, probes - 1, time, NULL, scribe->output);
 }
 
+/* The record of its end was lost. */
+static void abandon_call(struct strand *strand, struct batcher *output)
+{
+    if (strand->is_in_call)
+        emit(strand, EVENT_SUSPEND, 0, 0, NULL, output);
+    strand->is_in_call = false;
+}
+
+static void enter_call(struct scribe *scribe, struct strand *strand, const struct record *call)
+{
+    abandon_call(strand, scribe->output);
+    if (call->follows_gap)
+        emit(strand, EVENT_SKIP, SKIP_GAP, call->start, NULL, scribe->output);
+
+    charge(scribe, strand, tracer_cost(scribe->tracer).outside, call->start);
+    emit(strand, EVENT_ENTER, scribe_function(scribe, call->call), call->start, NULL,
+         scribe->output);
+}
+
 static void put_call(struct scribe *scribe, struct strand *strand, const struct record *call)
 {
-    struct tracer_cost cost = tracer_cost(scribe->tracer);
     bool is_timed = call->outcome == OUTCOME_RETURNED;
     uint64_t values[RESULT_VALUES] = {
         [RESULT_OUTCOME] = call->outcome,
@@ -102,13 +130,16 @@ static void put_call(struct scribe *scribe, struct strand *strand, const struct 
         [RESULT_RETURNED] = call->returned,
     };
 
-    if (call->follows_gap)
-        emit(strand, EVENT_SKIP, SKIP_GAP, call->start, NULL, scribe->output);
-    charge(scribe, strand, cost.outside, call->start);
-    emit(strand, EVENT_ENTER, scribe_function(scribe, call->call), call->start, NULL,
-         scribe->output);
+    if (!call->is_announced || !strand->is_in_call)
+        enter_call(scribe, strand, call);
+    strand->is_in_call = call->type == RECORD_UNDER_WAY;
+    if (strand->is_in_call) {
+        emit(strand, EVENT_TICK, 0, call->end, NULL, scribe->output);
+        return;
+    }
+
     if (is_timed)
-        charge(scribe, strand, cost.inside, call->end);
+        charge(scribe, strand, tracer_cost(scribe->tracer).inside, call->end);
     emit(strand, is_timed ? EVENT_LEAVE : EVENT_SUSPEND, 0, call->end,
          &(struct detail){.values = values, .value_count = RESULT_VALUES}, scribe->output);
 }
@@ -162,7 +193,7 @@ static void drop_calls(struct timeline *timeline, struct strand *strand, const s
 {
     uint64_t count = 0;
 
-    while (next_call_before(strand, skip->time))
+    while (!strand->is_in_call && next_call_before(strand, skip->time))
         count++;
     if (count && skip->id == SKIP_GAP)
         catalog_add_gaps(timeline->scribe->catalog, "system calls fell in a gap between probes",
@@ -212,7 +243,11 @@ bool timeline_weave(struct timeline *timeline, const struct batch *batch, struct
             drop_calls(timeline, strand, event);
         for (const struct record *call; (call = next_call_before(strand, until));)
             put_call(scribe, strand, call);
-        emit(strand, event->kind, event->id, event->time, event_detail(batch, event),
+        if (event->kind != EVENT_TICK && event->kind != EVENT_SKIP)
+            abandon_call(strand, scribe->output);
+
+        /* The host can only guess when a thread died or ran another program. */
+        emit(strand, event->kind, event->id, MIN(event->time, strand->death), event_detail(batch, event),
              scribe->output);
     }
 
@@ -255,7 +290,7 @@ bool timeline_release(struct timeline *timeline, uint64_t time, struct sink *sin
         struct strand *strand = *entry;
         ok = ok && release_strand(timeline->scribe, strand, time, sink, error);
 
-        if (strand->has_ended && strand->next == strand->calls.count &&
+        if (strand->death != ALIVE && strand->next == strand->calls.count &&
             !map_get(&timeline->by_thread, strand->thread)) {
             ok = ok && end_thread(strand, sink, error);
             free_strand(strand);

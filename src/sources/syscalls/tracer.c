@@ -104,6 +104,11 @@ bool tracer_follows_anyone(struct tracer *tracer)
     return run_errand(tracer, ERRAND_COUNT) != 0;
 }
 
+void tracer_peek(struct tracer *tracer)
+{
+    run_errand(tracer, ERRAND_PEEK);
+}
+
 void tracer_pause(struct tracer *tracer, bool paused)
 {
     tracer->board->is_paused = paused;

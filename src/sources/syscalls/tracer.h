@@ -38,6 +38,9 @@ bool tracer_follow_process(struct tracer *tracer, pid_t pid, struct error *error
 /* This looks at every task on the machine. */
 bool tracer_follows_anyone(struct tracer *tracer);
 
+/* Likewise, and has a record sent for each call that is under way. Only if it keeps events. */
+void tracer_peek(struct tracer *tracer);
+
 /* A call counts if it begins while the tracer is not paused. */
 void tracer_pause(struct tracer *tracer, bool paused);
 

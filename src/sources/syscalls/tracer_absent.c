@@ -29,6 +29,7 @@ bool tracer_follow_child(struct tracer *tracer, pid_t pid, enum task_stage stage
                          struct error *error) UNREACHED
 bool tracer_follow_process(struct tracer *tracer, pid_t pid, struct error *error) UNREACHED
 bool tracer_follows_anyone(struct tracer *tracer) UNREACHED
+void tracer_peek(struct tracer *tracer) UNREACHED
 void tracer_pause(struct tracer *tracer, bool paused) UNREACHED
 bool tracer_attach(struct tracer *tracer, struct error *error) UNREACHED
 void tracer_detach(struct tracer *tracer) UNREACHED

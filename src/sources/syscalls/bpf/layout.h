@@ -75,6 +75,7 @@ struct cell {
 
 enum record_type {
     RECORD_CALL,
+    RECORD_UNDER_WAY, /* a call so far; its own record will follow */
     RECORD_NAME,
     RECORD_EXEC, /* follows the execve's own record, with the same ids */
     RECORD_THREAD_END,
@@ -84,7 +85,8 @@ enum record_type {
 struct record {
     uint8_t type;
     uint8_t outcome;
-    uint16_t error : 15;
+    uint16_t error : 14;
+    uint16_t is_announced : 1; /* by a RECORD_UNDER_WAY; the recorder sets this */
     uint16_t follows_gap : 1;
     struct task_ids ids;
     uint64_t end; /* or the moment, if it is no call */
@@ -113,7 +115,8 @@ struct tracer_settings {
 enum errand {
     ERRAND_COUNT, /* the marked tasks */
     ERRAND_MARK,  /* `root` and its descendants; counts those that were not marked */
-    ERRAND_FINISH,
+    ERRAND_PEEK,   /* sends a RECORD_UNDER_WAY for each call that is */
+    ERRAND_FINISH, /* counts those calls as blocked */
 };
 
 struct tracer_losses {

@@ -150,7 +150,7 @@ static __always_inline bool add_to_cell(const struct task_state *state, enum out
     return true;
 }
 
-static __always_inline bool send_call(const struct task_state *state, enum outcome outcome,
+static __always_inline bool send_call(const struct task_state *state, enum record_type type, enum outcome outcome,
                                       uint32_t error, long returned, uint64_t end)
 {
     struct record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
@@ -158,7 +158,7 @@ static __always_inline bool send_call(const struct task_state *state, enum outco
         return false;
 
     *record = (struct record){
-        .type = RECORD_CALL,
+        .type = type,
         .outcome = outcome,
         .error = error,
         .follows_gap = state->has_lost_calls,
@@ -183,7 +183,7 @@ static __always_inline void count_call(struct task_state *state, enum outcome ou
     if (end < state->start)
         end = state->start;
 
-    if (settings.keeps_events ? send_call(state, outcome, error, returned, end)
+    if (settings.keeps_events ? send_call(state, RECORD_CALL, outcome, error, returned, end)
                               : add_to_cell(state, outcome, error, end - state->start))
         state->has_lost_calls = false;
     else
@@ -362,6 +362,8 @@ int visit_task(const struct bpf_iter__task *context)
         board.found++;
     else if (board.errand == ERRAND_MARK && !state && descends_from_root(task, recorder->tgid))
         board.found += mark(task, TASK_COUNTED);
+    else if (board.errand == ERRAND_PEEK && state && is_in_counted_call(state))
+        send_call(state, RECORD_UNDER_WAY, OUTCOME_BLOCKED, 0, 0, bpf_ktime_get_ns());
     else if (board.errand == ERRAND_FINISH && state && is_in_counted_call(state))
         count_call(state, OUTCOME_BLOCKED, 0, bpf_ktime_get_ns());
     return 0;
