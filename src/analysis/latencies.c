@@ -5,7 +5,8 @@ struct open_leaf {
     bool is_open;
     bool is_call;
     uint32_t function;
-    uint64_t start;
+    uint64_t time; /* of the last event */
+    uint64_t duration;
     uint64_t probes;
 };
 
@@ -49,6 +50,8 @@ void latencies_take(struct latencies *latencies, const struct batch *batch)
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
         const struct detail *detail = event_detail(batch, event);
 
+        leaf->duration += event->kind == EVENT_SKIP ? 0 : event->time - leaf->time;
+        leaf->time = event->time;
         leaf->probes += event_probes(event);
         if (event_pushes(event->kind)) {
             *leaf = (struct open_leaf){true, event->kind == EVENT_ENTER, event->id, event->time};
@@ -57,7 +60,7 @@ void latencies_take(struct latencies *latencies, const struct batch *batch)
         } else if (event_pops(event->kind)) {
             if (leaf->is_open && leaf->is_call && detail && detail->value_count) {
                 struct latency *latency = reach(&latencies->threads, batch->thread, leaf->function);
-                latency_add_call(latency, detail, event->time - leaf->start);
+                latency_add_call(latency, detail, leaf->duration);
                 latency->overhead += event->kind == EVENT_LEAVE ? (double)leaf->probes * cost : 0;
             }
             leaf->is_open = false;

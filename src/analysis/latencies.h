@@ -20,7 +20,7 @@ struct latencies {
     const struct catalog *catalog;
     bool is_raw;
 
-    bool lacks_details; /* some calls came as totals alone */
+    bool lacks_details;              /* some calls came as totals alone */
     VECTOR(struct open_leaf) leaves; /* by thread */
     struct latency_table threads;
     struct latency_table processes;

@@ -35,7 +35,8 @@ static const struct option_spec test_options[] = {
      "allow only this; rights are r, w, x, or names such as read_file"},
     {"layers", 0, OPTION_TEXT, SETTING(layers), "LIST", "apply the ruleset this many times"},
     {"rules", 0, OPTION_TEXT, SETTING(rules), "LIST", "fill it up to this many rules"},
-    {"wrap", 0, OPTION_TEXT, SETTING(wrapper), "CMD", "run the workload as this command's last words"},
+    {"wrap", 0, OPTION_TEXT, SETTING(wrapper), "CMD",
+     "run the workload as this command's last words"},
     {"versus", 0, OPTION_TEXT, SETTING(versus), "CMD", "run this in the place of COMMAND"},
     {0},
 };
@@ -100,8 +101,10 @@ static bool parse_counts(const char *option, const char *text, uint64_t usual, u
             vector_push(counts, first++);
     }
     free(copy);
-    return ok || error_set(error, "--%s: '%s' is not a list of numbers from 1 to %" PRIu64
-                           ", such as 1,2,4 or 1..4", option, text, most);
+    return ok || error_set(error,
+                           "--%s: '%s' is not a list of numbers from 1 to %" PRIu64
+                           ", such as 1,2,4 or 1..4",
+                           option, text, most);
 }
 
 static bool parse_percent(const char *option, const char *text, double *percent,
@@ -199,7 +202,8 @@ static bool passes_gate(const struct verdicts *verdicts, double limit)
 
 static int compare(struct bench_settings *settings)
 {
-    struct sigaction action = {.sa_handler = note_interruption, .sa_flags = SA_RESTART | SA_RESETHAND};
+    struct sigaction action = {.sa_handler = note_interruption,
+                               .sa_flags = SA_RESTART | SA_RESETHAND};
     struct output output = console_results();
     struct verdicts verdicts = {0};
     struct error error;
@@ -262,7 +266,8 @@ static int run_bench(char **arguments)
 
 const struct command bench_command = {
     .name = "bench",
-    .usage = "(--landlock PATH:RIGHTS... | --wrap CMD | --versus CMD) (--micro NAME | -- COMMAND...)",
+    .usage =
+        "(--landlock PATH:RIGHTS... | --wrap CMD | --versus CMD) (--micro NAME | -- COMMAND...)",
     .summary = "how much slower each system call is in a sandbox",
     .examples = "sonde bench --landlock /:rx --micro openat --path-depth 1,10 --layers 1,4\n"
                 "sonde bench -e %file --landlock /usr:rx --landlock /etc:r -- find /usr/include\n"

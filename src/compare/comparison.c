@@ -49,14 +49,16 @@ static struct measure *measure_of(struct session *session, uint32_t call)
 
 static void count_cells(struct session *session, enum side_index side)
 {
-    vector_each(entry, &session->cells) {
-        struct measure *measure = measure_of(session, entry->key.call);
-        uint64_t calls = cell_calls(&entry->cell);
+    session->cells.count = 0;
+    tracer_take_cells(session->plan->tracer, true, &session->cells);
+    vector_each(cell, &session->cells) {
+        struct measure *measure = measure_of(session, cell->key.call);
+        uint64_t calls = cell_calls(cell);
 
         measure->calls[side] += calls;
-        measure->errors[side] += entry->key.error ? calls : 0;
-        if (entry->key.outcome == OUTCOME_RETURNED) {
-            measure->round_sum[side] += entry->cell.sum;
+        measure->errors[side] += cell->key.error ? calls : 0;
+        if (cell->key.outcome == OUTCOME_RETURNED) {
+            measure->round_sum[side] += cell->sum;
             measure->round_timed[side] += calls;
         }
     }
@@ -69,9 +71,7 @@ static bool run_round(struct session *session, enum side_index side, struct trac
     const struct comparison_plan *plan = session->plan;
     uint64_t elapsed = 0;
 
-    session->cells.count = 0;
     if (!round_run(&plan->sides[side], tracer, plan->may_fail, &elapsed, error) ||
-        (tracer && !tracer_take_cells(tracer, true, &session->cells, error)) ||
         *plan->is_interrupted)
         return false;
     if (is_warm_up)
@@ -131,8 +131,8 @@ static void estimate(struct session *session)
     struct comparison *comparison = session->comparison;
 
     vector_each(measure, &comparison->measures)
-        measure->difference =
-            difference_of(&measure->pairs, session->plan->risk / (double)comparison->measures.count);
+        measure->difference = difference_of(
+            &measure->pairs, session->plan->risk / (double)comparison->measures.count);
 }
 
 static double time_in(const struct measure *measure)

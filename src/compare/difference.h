@@ -16,7 +16,7 @@ typedef VECTOR(struct pair) pair_list;
 /* What is not known is NAN. */
 struct difference {
     double base;
-    double added; /* by the test side */
+    double added;  /* by the test side */
     double margin; /* half of its interval */
 };
 

@@ -16,7 +16,7 @@ static const struct {
     const char *calls;
     const char *device;
 } micros[] = {
-    [MICRO_OPENAT] = {"openat", "openat"},       [MICRO_STAT] = {"stat", "%stat"},
+    [MICRO_OPENAT] = {"openat", "openat"},        [MICRO_STAT] = {"stat", "%stat"},
     [MICRO_READ] = {"read", "read", "/dev/zero"}, [MICRO_WRITE] = {"write", "write", "/dev/null"},
     [MICRO_GETPPID] = {"getppid", "getppid"},
 };

@@ -11,18 +11,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* LANDLOCK_ACCESS_FS_*, in the order of their bits; the installed header may lack the later ones. */
+/* LANDLOCK_ACCESS_FS_*, in the order of their bits; the installed header may lack the later ones.
+ */
 static const struct right {
     const char *name;
     char letter;
     int first_abi;
     bool suits_files;
 } rights[] = {
-    {"execute", 'x', 1, true},     {"write_file", 'w', 1, true},  {"read_file", 'r', 1, true},
-    {"read_dir", 'r', 1, false},   {"remove_dir", 'w', 1, false}, {"remove_file", 'w', 1, false},
-    {"make_char", 'w', 1, false},  {"make_dir", 'w', 1, false},   {"make_reg", 'w', 1, false},
-    {"make_sock", 'w', 1, false},  {"make_fifo", 'w', 1, false},  {"make_block", 'w', 1, false},
-    {"make_sym", 'w', 1, false},   {"refer", 'w', 2, false},      {"truncate", 'w', 3, true},
+    {"execute", 'x', 1, true},    {"write_file", 'w', 1, true},  {"read_file", 'r', 1, true},
+    {"read_dir", 'r', 1, false},  {"remove_dir", 'w', 1, false}, {"remove_file", 'w', 1, false},
+    {"make_char", 'w', 1, false}, {"make_dir", 'w', 1, false},   {"make_reg", 'w', 1, false},
+    {"make_sock", 'w', 1, false}, {"make_fifo", 'w', 1, false},  {"make_block", 'w', 1, false},
+    {"make_sym", 'w', 1, false},  {"refer", 'w', 2, false},      {"truncate", 'w', 3, true},
     {"ioctl_dev", 'w', 5, true},
 };
 
@@ -49,7 +50,8 @@ static uint64_t known_rights(int abi, bool is_folder)
     uint64_t known = 0;
 
     for (size_t i = 0; i < COUNT_OF(rights); i++)
-        known |= (uint64_t)(rights[i].first_abi <= abi && (is_folder || rights[i].suits_files)) << i;
+        known |= (uint64_t)(rights[i].first_abi <= abi && (is_folder || rights[i].suits_files))
+                 << i;
     return known;
 }
 

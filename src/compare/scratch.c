@@ -61,7 +61,8 @@ static bool fill(const char *scratch, uint64_t depth, uint64_t fillers, struct e
 char *scratch_create(uint64_t depth, uint64_t fillers, struct error *error)
 {
     char *pattern = text_format("%s/sonde-bench-XXXXXX", file_temporary_directory());
-    char *scratch = mkdtemp(pattern) && !chmod(pattern, FOLDER_MODE) ? realpath(pattern, NULL) : NULL;
+    char *scratch =
+        mkdtemp(pattern) && !chmod(pattern, FOLDER_MODE) ? realpath(pattern, NULL) : NULL;
 
     if (!scratch)
         error_set_system(error, "cannot make a folder in %s", file_temporary_directory());

@@ -86,20 +86,21 @@ static bool prepare_files(struct bench *bench, struct error *error)
 
 static void describe(const struct sweep *sweep, struct verdicts *verdicts)
 {
-    char *other = sweep->grants.count ? NULL
-                                      : escape_command(sweep->wrapper ? sweep->wrapper
-                                                                      : sweep->versus);
+    char *other = sweep->grants.count
+                      ? NULL
+                      : escape_command(sweep->wrapper ? sweep->wrapper : sweep->versus);
 
     vector_each(grant, &sweep->grants)
         text_append(&other, " ", *grant);
     if (sweep->grants.count)
-        verdicts->test = text_format("under Landlock (ABI %d) with %s", verdicts->landlock_abi, other);
+        verdicts->test =
+            text_format("under Landlock (ABI %d) with %s", verdicts->landlock_abi, other);
     else
         verdicts->test = text_format("%s %s", sweep->wrapper ? "under" : "against", other);
     free(other);
 
-    verdicts->workload = sweep->command ? escape_command(sweep->command)
-                                        : text_copy(micro_name(sweep->micro));
+    verdicts->workload =
+        sweep->command ? escape_command(sweep->command) : text_copy(micro_name(sweep->micro));
     verdicts->precision = sweep->precision;
 }
 
@@ -114,8 +115,8 @@ static void open_tracer(struct bench *bench)
     if (bench->tracer)
         bench->verdicts->tracer_cost = tracer_cost(bench->tracer).inside;
     else
-        warn(bench->verdicts, text_format("no call was timed inside the kernel: %s; %s",
-                                          error.cause, error.remedy));
+        warn(bench->verdicts,
+             text_format("no call was timed inside the kernel: %s; %s", error.cause, error.remedy));
 }
 
 static void look_for_trouble(struct bench *bench, const struct comparison *comparison)
@@ -130,7 +131,8 @@ static void look_for_trouble(struct bench *bench, const struct comparison *compa
         for (size_t side = 0; side < SIDES; side++)
             rates[side] = (double)measure->errors[side] / (double)MAX(measure->calls[side], 1);
 
-        if (measure->pairs.count && fabs(rates[SIDE_TEST] - rates[SIDE_BASE]) > ERROR_RATE_TOLERANCE)
+        if (measure->pairs.count &&
+            fabs(rates[SIDE_TEST] - rates[SIDE_BASE]) > ERROR_RATE_TOLERANCE)
             warn(bench->verdicts,
                  text_format("%s fails in %.0f%% of calls on the test side and %.0f%% on the base, "
                              "so they do different work",

@@ -122,8 +122,8 @@ static void print_table(const struct verdicts *verdicts, const struct output *ou
     output_line(output, INK_PLAIN, "%s, %s", verdicts->workload, verdicts->test);
     if (has_traced) {
         fputc('\n', output->file);
-        output_line(output, INK_FAINT, "Inside the kernel, less %.1f ns for the tracer:",
-                    verdicts->tracer_cost);
+        output_line(output, INK_FAINT,
+                    "Inside the kernel, less %.1f ns for the tracer:", verdicts->tracer_cost);
         print_grid(verdicts, true, output);
     }
 

@@ -1,5 +1,6 @@
 """`sonde record syscalls`, on the real kernel, against known counts and strace."""
 
+import contextlib
 import csv
 import math
 import os
@@ -13,6 +14,14 @@ from pathlib import Path
 import pytest
 from harness import PATIENCE, ROOT, need, run, wait_until
 from syscall_tools import BOTH_MODES, PROGRAMS, cue, need_bpf, record, wait_until_child_sleeps
+
+
+@contextlib.contextmanager
+def stopped(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    yield
+    process.send_signal(signal.SIGCONT)
 
 
 def strace_counts(*command):
@@ -113,6 +122,18 @@ def test_many_short_processes(sonde, scenes):
     rows = record(sonde, [], scenes, "children", 3000)
     assert rows["getppid"]["calls"] == rows["wait4"]["calls"] == 3000
     assert sonde.report()["complete"]
+
+
+def test_a_crowd_loses_its_names_and_not_its_calls(sonde, scenes):
+    need_bpf()
+    crowd = max(4096, 1024 * os.cpu_count())
+    recorder = sonde.start("record", "syscalls", "--", "sh", "-c",
+                           f"echo; read line; {scenes} children {crowd}; echo")
+    assert recorder.stdout.readline() == "\n"
+    with stopped(recorder):
+        cue(recorder)
+    assert "[others]" in recorder.communicate()[1]
+    assert sonde.calls()["exit_group"] == crowd + 2 and sonde.report()["complete"]
 
 
 @BOTH_MODES
@@ -267,10 +288,8 @@ def test_dropped_events_are_counted(sonde, scenes):
     recorder = sonde.start("record", "syscalls", "--events", "--buffer", "64K", "-e", "getppid",
                            "--", scenes, "cued", 10_000)
     assert recorder.stdout.readline() == "\n"
-    recorder.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
-    cue(recorder)
-    recorder.send_signal(signal.SIGCONT)
+    with stopped(recorder):
+        cue(recorder)
     sonde("control", "profile.sonde", "snapshot")
     assert "--buffer" in recorder.communicate("\n")[1]
 

@@ -37,7 +37,7 @@ compiled = custom_target(
     output: 'programs.debug.o',
     depfile: 'programs.d',
     command: [
-        clang, '--target=bpf', '-ffreestanding', '-O2', '-g', '-Wall',
+        clang, '--target=bpf', '-mcpu=v3', '-ffreestanding', '-O2', '-g', '-Wall',
         '-DHOST_' + host_machine.cpu_family(),
         '-I' + meson.project_source_root() / 'src',
         '-idirafter', libbpf.get_variable('includedir'),

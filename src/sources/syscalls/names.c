@@ -20,13 +20,14 @@ static const struct class_of_calls {
               "?(l)@(get|set|list|remove)xattr?(at)|mount|umount?(2)|move_mount|mount_setattr|"
               "fs@(pick|config)|swap@(on|off)|acct|quotactl|uselib|inotify_add_watch|"
               "fanotify_mark|name_to_handle_at)"},
-    {"%desc", "@(open|openat?(2)|open_by_handle_at|creat|close|close_range|?(p)@(read|write)?(v|v2|64)|"
-              "lseek|_llseek|dup?(2|3)|pipe?(2)|fcntl?(64)|ioctl|flock|f?(data)sync|syncfs|"
-              "sync_file_range*|fstat*|newfstatat|statx|ftruncate*|fallocate|fadvise*|readahead|"
-              "fch@(dir|mod|own)*|f@(get|set|list|remove)xattr|getdents*|faccessat*|futimesat|"
-              "@(?(sym|un|read)link|rename|mkdir|mknod|utimens|execve)at*|?(p|_new)select*|?(p)poll*|"
-              "epoll_*|@(event|signal|timer|mem|pid|userfault)fd*|@(i|fa)notify_*|sendfile*|"
-              "?(vm)splice|tee|copy_file_range|mmap?(2)|io_uring_*|bpf|perf_event_open|setns)"},
+    {"%desc",
+     "@(open|openat?(2)|open_by_handle_at|creat|close|close_range|?(p)@(read|write)?(v|v2|64)|"
+     "lseek|_llseek|dup?(2|3)|pipe?(2)|fcntl?(64)|ioctl|flock|f?(data)sync|syncfs|"
+     "sync_file_range*|fstat*|newfstatat|statx|ftruncate*|fallocate|fadvise*|readahead|"
+     "fch@(dir|mod|own)*|f@(get|set|list|remove)xattr|getdents*|faccessat*|futimesat|"
+     "@(?(sym|un|read)link|rename|mkdir|mknod|utimens|execve)at*|?(p|_new)select*|?(p)poll*|"
+     "epoll_*|@(event|signal|timer|mem|pid|userfault)fd*|@(i|fa)notify_*|sendfile*|"
+     "?(vm)splice|tee|copy_file_range|mmap?(2)|io_uring_*|bpf|perf_event_open|setns)"},
     {"%stat", "@(?(old)?(l|f)stat?(64)|newfstatat|fstatat64|statx)"},
     {"%process", "@(?(v)fork|clone?(3)|execve?(at)|exit?(_group)|wait@(4|id|pid)|?(t|tg)kill|"
                  "pidfd_send_signal|rt_?(tg)sigqueueinfo)"},
@@ -56,7 +57,8 @@ char *syscall_name(uint32_t call)
     return name ? name : text_format(UNKNOWN_PREFIX "%u", number);
 }
 
-/* Names are found from numbers: the other way, libseccomp makes numbers up for multiplexed calls. */
+/* Names are found from numbers: the other way, libseccomp makes numbers up for multiplexed calls.
+ */
 struct name_table {
     char *names[2][CALL_NUMBERS];
 };

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
-#define OLDEST_KERNEL "5.13" /* the first to give tracing programs task storage */
+#define OLDEST_KERNEL "5.13"            /* the first to give tracing programs task storage */
 #define FIRST_USER_NAMESPACE 0xeffffffd /* PROC_USER_INIT_INO */
 
 static bool has_capability(unsigned capability)
@@ -51,7 +51,8 @@ static bool check_kernel(const struct machine *machine, struct error *error)
         return error_advise(error, "boot a newer kernel");
     }
     if (!machine->has_bpf) {
-        error_set(error, "Linux %s has no bpf system call, or a sandbox hides it", machine->release);
+        error_set(error, "Linux %s has no bpf system call, or a sandbox hides it",
+                  machine->release);
         return error_advise(error, "use a kernel with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS");
     }
     error_set(error, "Linux %s", machine->release);
@@ -76,7 +77,7 @@ static bool check_privilege(const struct machine *machine, struct error *error)
                   machine->may_load    ? "CAP_PERFMON"
                   : machine->may_trace ? "CAP_BPF"
                                        : "both");
-        return error_advise(error, "use sudo, or: setcap cap_bpf,cap_perfmon+ep $(which sonde)");
+        return error_advise(error, "use sudo; `record --run-as USER` keeps the command unprivileged");
     }
     error_set(error, "CAP_BPF and CAP_PERFMON");
     return true;

@@ -90,5 +90,6 @@ void scribe_note_losses(struct scribe *scribe)
                          "free some memory", losses.tasks, 0);
     if (skipped)
         catalog_add_gaps(scribe->catalog, "the kernel skipped the tracer, which it had preempted",
-                         "calls may be missing or look refused; boot with preempt=none", skipped, 0);
+                         "calls may be missing or look refused; boot with preempt=none", skipped,
+                         0);
 }

@@ -31,8 +31,7 @@ struct syscalls_settings {
 static const struct option_spec syscalls_options[] = {
     {"calls", 'e', OPTION_LIST, SETTING(calls), "LIST",
      "only these names, numbers, globs or classes: " SYSCALL_CLASSES},
-    {"pid", 'p', OPTION_COUNT, SETTING(pid), "PID",
-     "follow a running process and its descendants"},
+    {"pid", 'p', OPTION_COUNT, SETTING(pid), "PID", "follow a running process and its descendants"},
     {"events", 0, OPTION_FLAG, SETTING(keeps_events), NULL,
      "keep each call, for `sonde replay` and timelines"},
     {"buffer", 0, OPTION_SIZE, SETTING(buffer_size), "SIZE",

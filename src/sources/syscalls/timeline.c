@@ -20,8 +20,8 @@ struct strand {
     size_t next;
 
     uint32_t thread;
-    uint64_t time; /* of the last event that was passed on */
-    bool is_hosted; /* the thread is the host's */
+    uint64_t time;   /* of the last event that was passed on */
+    bool is_hosted;  /* the thread is the host's */
     bool is_in_call; /* an enter has been passed on, and not yet its end */
 };
 
@@ -200,7 +200,8 @@ static void drop_calls(struct timeline *timeline, struct strand *strand, const s
                          "record with --when-full wait", 1, count);
 }
 
-/* Where the host begins to close the frames of a thread that has ended, at a time that it guessed. */
+/* Where the host begins to close the frames of a thread that has ended, at a time that it guessed.
+ */
 static size_t closing_index(const struct batch *batch)
 {
     size_t index = batch->count;
@@ -247,8 +248,8 @@ bool timeline_weave(struct timeline *timeline, const struct batch *batch, struct
             abandon_call(strand, scribe->output);
 
         /* The host can only guess when a thread died or ran another program. */
-        emit(strand, event->kind, event->id, MIN(event->time, strand->death), event_detail(batch, event),
-             scribe->output);
+        emit(strand, event->kind, event->id, MIN(event->time, strand->death),
+             event_detail(batch, event), scribe->output);
     }
 
     /* The thread stays open for the calls that it makes on its way out. */

@@ -66,7 +66,7 @@ static uint32_t thread_of(struct totals *totals, uint32_t id)
 /* Owners stay together, and cells that differ only in their CPU are equal. */
 static int compare_cells(const void *left, const void *right)
 {
-    return memcmp(left, right, offsetof(struct keyed_cell, key.cpu));
+    return memcmp(left, right, offsetof(struct cell, key.cpu));
 }
 
 static void merge_cell(struct cell *into, const struct cell *cell)
@@ -85,22 +85,21 @@ static void merge_processors(cell_list *cells)
     size_t kept = 0;
 
     vector_sort(cells, compare_cells);
-    vector_each(entry, cells) {
-        if (kept && compare_cells(&cells->items[kept - 1], entry) == 0)
-            merge_cell(&cells->items[kept - 1].cell, &entry->cell);
+    vector_each(cell, cells) {
+        if (kept && compare_cells(&cells->items[kept - 1], cell) == 0)
+            merge_cell(&cells->items[kept - 1], cell);
         else
-            cells->items[kept++] = *entry;
+            cells->items[kept++] = *cell;
     }
     cells->count = kept;
 }
 
 /* A summary for each band, so that --min-time can tell the short calls from the long. */
-static void put_cell(struct scribe *scribe, const struct keyed_cell *entry, uint64_t time)
+static void put_cell(struct scribe *scribe, const struct cell *cell, uint64_t time)
 {
-    const struct cell *cell = &entry->cell;
     uint64_t cost = (uint64_t)(tracer_cost(scribe->tracer).inside + 0.5);
     uint64_t calls = cell_calls(cell);
-    uint64_t timed = entry->key.outcome == OUTCOME_RETURNED ? calls : 0;
+    uint64_t timed = cell->key.outcome == OUTCOME_RETURNED ? calls : 0;
     uint32_t first = bucket_of(cell->min);
     size_t width = timed ? bucket_of(cell->max) - first + 1 : 0;
     uint64_t values[LATENCY_COUNTS + CELL_BUCKETS] = {
@@ -110,8 +109,8 @@ static void put_cell(struct scribe *scribe, const struct keyed_cell *entry, uint
         [SUMMARY_TIMED] = timed,
         [SUMMARY_MIN] = cell->min - MIN(cost, cell->min),
         [SUMMARY_MAX] = cell->max - MIN(cost, cell->max),
-        [LATENCY_OUTCOME] = entry->key.outcome,
-        [LATENCY_ERROR] = entry->key.error,
+        [LATENCY_OUTCOME] = cell->key.outcome,
+        [LATENCY_ERROR] = cell->key.error,
         [LATENCY_MIN] = cell->min,
         [LATENCY_MAX] = cell->max,
         [LATENCY_SQUARES_LOW] = cell->squares_low,
@@ -122,7 +121,7 @@ static void put_cell(struct scribe *scribe, const struct keyed_cell *entry, uint
         return;
 
     memcpy(&values[LATENCY_COUNTS], &cell->counts[first % CELL_BUCKETS], width * sizeof(*values));
-    batcher_add(scribe->output, EVENT_RESUME, scribe_function(scribe, entry->key.call), time);
+    batcher_add(scribe->output, EVENT_RESUME, scribe_function(scribe, cell->key.call), time);
     batcher_add_detailed(scribe->output, EVENT_SUMMARY, 0, time,
                          &(struct detail){.values = values, .value_count = LATENCY_COUNTS + width});
     batcher_add(scribe->output, EVENT_SUSPEND, 0, time);
@@ -164,12 +163,12 @@ bool totals_deliver(struct totals *totals, bool is_last, struct sink *sink, stru
     id_list ended = totals->ended;
     totals->ended = (id_list){0};
     totals->cells.count = 0;
-    bool ok = tracer_take_cells(totals->scribe->tracer, is_last, &totals->cells, error);
+    tracer_take_cells(totals->scribe->tracer, is_last, &totals->cells);
 
     while (totals_listen(totals))
         continue;
     merge_processors(&totals->cells);
-    ok = ok && put_cells(totals, sink, error);
+    bool ok = put_cells(totals, sink, error);
     vector_each(id, &ended)
         ok = ok && retire(totals, *id, sink, error);
     vector_free(&ended);

@@ -8,13 +8,13 @@
 #include <bpf/bpf.h>
 #include <linux/membarrier.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#define SHARED_CELLS 16384
-#define CELLS_PER_CPU 1024
-#define CELLS_AT_ONCE 256
+#define FEWEST_CELLS 16384
+#define CELLS_PER_CPU 2048
 #define RECORDS_AT_ONCE 8192
 #define MOST_MARKING_WALKS 16
 
@@ -24,6 +24,8 @@
 struct tracer {
     struct programs *programs;
     volatile struct tracer_board *board;
+    struct cell *cells; /* both tables, mapped */
+    size_t table_size;
     struct ring_buffer *ring;
     struct tracer_cost cost;
     uint64_t clock_offset;
@@ -33,9 +35,6 @@ struct tracer {
     void (*take)(void *context, const struct record *record);
     void *context;
     size_t budget;
-
-    struct cell_key keys[CELLS_AT_ONCE];
-    struct cell cells[CELLS_AT_ONCE];
 };
 
 /* Returns how many tasks it found, or -1 with errno set. */
@@ -172,37 +171,29 @@ bool tracer_take_records(struct tracer *tracer,
     return ring_buffer__consume(tracer->ring) == -EAGAIN;
 }
 
-bool tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells, struct error *error)
+void tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells)
 {
-    const struct programs *programs = tracer->programs;
     uint32_t generation = tracer->board->generation;
-    int table = bpf_map__fd(generation ? programs->maps.odd_cells : programs->maps.even_cells);
-    if (!is_still && !tracer->board->used_cells[generation])
-        return true;
+    struct cell *table = tracer->cells + generation * tracer->table_size;
+    if (!tracer->board->used_cells[generation])
+        return;
 
     tracer->board->generation = !generation;
     if (!is_still)
         wait_for_programs();
 
-    uint32_t place = 0;
-    int failure = 0;
-    while (!failure) {
-        uint32_t count = CELLS_AT_ONCE;
-        failure = bpf_map_lookup_and_delete_batch(table, &place, &place, tracer->keys,
-                                                  tracer->cells, &count, NULL);
-        if (failure && failure != -ENOENT)
-            return error_set_system(error, "cannot read the kernel's totals");
-        for (size_t i = 0; i < count; i++)
-            vector_push(cells, (struct keyed_cell){tracer->keys[i], tracer->cells[i]});
+    for (struct cell *cell = table; cell < table + tracer->table_size; cell++) {
+        if (cell->key.cpu) {
+            vector_push(cells, *cell);
+            *cell = (struct cell){0};
+        }
     }
     tracer->board->used_cells[generation] = 0;
-    return true;
 }
 
 bool tracer_is_filling(const struct tracer *tracer)
 {
-    return tracer->board->used_cells[tracer->board->generation] >
-           tracer->programs->rodata->settings.own_cells / 4;
+    return tracer->board->used_cells[tracer->board->generation] > tracer->table_size / 8;
 }
 
 static uint64_t count_skipped(const struct tracer *tracer)
@@ -304,10 +295,19 @@ static bool attach_and_calibrate(struct tracer *tracer, struct error *error)
 
     cell_list cells = {0};
     uint64_t skipped;
-    bool ok = tracer_take_cells(tracer, true, &cells, error);
+    tracer_take_cells(tracer, true, &cells);
     vector_free(&cells);
     tracer_take_losses(tracer, &skipped);
-    return ok;
+    return true;
+}
+
+static uint32_t choose_table_size(const struct tracer_settings *settings)
+{
+    uint32_t size = FEWEST_CELLS;
+
+    while (size < CELLS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
+        size *= 2;
+    return settings->keeps_events ? 1 : size;
 }
 
 static bool load(struct tracer *tracer, struct tracer_settings settings, uint64_t ring_size,
@@ -317,16 +317,19 @@ static bool load(struct tracer *tracer, struct tracer_settings settings, uint64_
     if (!programs)
         return error_set_system(error, "cannot open the BPF programs");
 
-    uint32_t cpus = (uint32_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-    uint32_t cells = settings.keeps_events ? 1 : SHARED_CELLS + CELLS_PER_CPU * cpus;
-    settings.own_cells = cells / 2;
+    tracer->table_size = settings.table_size = choose_table_size(&settings);
     memcpy((void *)&programs->rodata->settings, &settings, sizeof(settings));
-    bpf_map__set_max_entries(programs->maps.even_cells, cells);
-    bpf_map__set_max_entries(programs->maps.odd_cells, cells);
+    bpf_map__set_max_entries(programs->maps.cells, 2 * settings.table_size);
     bpf_map__set_max_entries(programs->maps.records, (uint32_t)ring_size);
     if (programs__load(programs) != 0)
         return error_set_system(error, "the kernel refused the BPF programs");
 
+    void *cells = mmap(NULL, 2 * tracer->table_size * sizeof(struct cell), PROT_READ | PROT_WRITE,
+                       MAP_SHARED, bpf_map__fd(programs->maps.cells), 0);
+    if (cells == MAP_FAILED)
+        return error_set_system(error, "cannot map the kernel's totals");
+
+    tracer->cells = cells;
     tracer->board = &programs->bss->board;
     tracer->ring = ring_buffer__new(bpf_map__fd(programs->maps.records), take_record, tracer, NULL);
     return tracer->ring || error_set_system(error, "cannot map the kernel's ring buffer");
@@ -354,6 +357,8 @@ void tracer_close(struct tracer *tracer)
     if (!tracer)
         return;
 
+    if (tracer->cells)
+        munmap(tracer->cells, 2 * tracer->table_size * sizeof(struct cell));
     ring_buffer__free(tracer->ring);
     programs__destroy(tracer->programs);
     free(tracer);

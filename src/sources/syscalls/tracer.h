@@ -55,18 +55,13 @@ void tracer_finish(struct tracer *tracer);
 bool tracer_take_records(struct tracer *tracer,
                          void (*take)(void *context, const struct record *record), void *context);
 
-struct keyed_cell {
-    struct cell_key key;
-    struct cell cell;
-};
-
-typedef VECTOR(struct keyed_cell) cell_list;
+typedef VECTOR(struct cell) cell_list;
 
 /*
  * Appends the totals since the last time. Unless `is_still` promises that no followed task is
  * running, this waits some milliseconds for the kernel to finish with them.
  */
-bool tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells, struct error *error);
+void tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells);
 
 /* Whether the cells should be taken soon. */
 bool tracer_is_filling(const struct tracer *tracer);

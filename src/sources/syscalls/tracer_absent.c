@@ -37,10 +37,9 @@ void tracer_finish(struct tracer *tracer) UNREACHED
 bool tracer_take_records(struct tracer *tracer,
                          void (*take)(void *context, const struct record *record),
                          void *context) UNREACHED
-bool tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells,
-                       struct error *error) UNREACHED
+void tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells) UNREACHED
 bool tracer_is_filling(const struct tracer *tracer) UNREACHED
 struct tracer_losses tracer_take_losses(struct tracer *tracer, uint64_t *skipped) UNREACHED
-/* clang-format on */
+    /* clang-format on */
 
-/* NOLINTEND(misc-unused-parameters) */
+    /* NOLINTEND(misc-unused-parameters) */

@@ -1,5 +1,10 @@
 /* A 32-bit x86 program that needs no 32-bit library. In 64 bits, these numbers are other calls. */
-enum { EXIT = 1, CHDIR = 12, GETPID = 20, SOCKET = 359 };
+enum {
+    EXIT = 1,
+    CHDIR = 12,
+    GETPID = 20,
+    SOCKET = 359
+};
 
 static void call(int number, const void *argument)
 {

@@ -154,7 +154,8 @@ static void refused(void)
     call_often(NULL);
 }
 
-/* A wrapper. Its filters allow everything, but read an argument, so the kernel cannot cache that. */
+/* A wrapper. Its filters allow everything, but read an argument, so the kernel cannot cache that.
+ */
 static void long_filter(void)
 {
     static struct sock_filter filter[BPF_MAXINSNS / 2];

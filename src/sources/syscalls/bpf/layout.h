@@ -55,22 +55,28 @@ struct task_state {
 #define CELL_BUCKETS 16
 #define OWNER_OTHERS 0 /* everyone for whom there was no room */
 
-struct cell_key {
-    uint32_t owner; /* a process or a thread */
-    uint32_t call;
-    uint16_t outcome;
-    uint16_t error;
-    uint16_t band;
-    uint16_t cpu;
+union cell_key {
+    struct {
+        uint32_t owner; /* a process or a thread */
+        uint32_t call;
+        uint16_t outcome;
+        uint16_t error;
+        uint16_t band;
+        uint16_t cpu; /* plus one, so that the second word is 0 only in a free cell */
+    };
+    uint64_t words[2];
 };
 
+/* All zero is a free one. Its size is that of three cache lines, so CPUs share none. */
 struct cell {
+    union cell_key key;
     uint64_t sum;
     uint64_t squares_low;
     uint64_t squares_high;
     uint64_t min;
     uint64_t max;
     uint64_t counts[CELL_BUCKETS];
+    uint64_t padding;
 };
 
 enum record_type {
@@ -107,14 +113,14 @@ struct tracer_settings {
     bool is_per_thread;
     bool obeys_markers;
     bool is_selective;
-    uint32_t own_cells; /* how many may be in use before OWNER_OTHERS gets the rest */
+    uint32_t table_size; /* in cells; a power of two */
     uint8_t is_wanted[2][CALL_NUMBERS]; /* native, then compat */
 };
 
 /* What a walk over all tasks does. */
 enum errand {
-    ERRAND_COUNT, /* the marked tasks */
-    ERRAND_MARK,  /* `root` and its descendants; counts those that were not marked */
+    ERRAND_COUNT,  /* the marked tasks */
+    ERRAND_MARK,   /* `root` and its descendants; counts those that were not marked */
     ERRAND_PEEK,   /* sends a RECORD_UNDER_WAY for each call that is */
     ERRAND_FINISH, /* counts those calls as blocked */
 };

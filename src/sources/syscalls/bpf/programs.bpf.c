@@ -3,6 +3,8 @@
 #include "sources/syscalls/bpf/layout.h"
 
 #define DEEPEST_FAMILY 256
+#define MOST_PROBES 32
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -17,23 +19,20 @@ struct {
 } states SEC(".maps");
 
 /*
- * The recorder empties one while the other fills. The CPU is part of the key, so memory goes only
- * to the CPUs that make a call, where a per-CPU map would set it aside for all.
+ * Two hash tables, end to end: the recorder empties one while the other fills. A lookup in an array
+ * is inlined, where the kernel's hash map would cost as much as both clock readings. The CPU is
+ * part of the key, so memory goes only to the CPUs that make a call.
  */
-struct cell_table {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __type(key, struct cell_key);
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __type(key, uint32_t);
     __type(value, struct cell);
-};
-
-struct cell_table even_cells SEC(".maps");
-struct cell_table odd_cells SEC(".maps");
+} cells SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } records SEC(".maps");
-
-static const struct cell empty_cell = {.min = UINT64_MAX};
 
 static __always_inline struct task_state *state_of(struct task_struct *task)
 {
@@ -97,19 +96,37 @@ static __always_inline void lose_call(struct task_state *state)
     state->has_lost_calls = true;
 }
 
-static __always_inline struct cell *find_cell(struct cell_key *key)
+/*
+ * Double hashing. A new cell is taken only while fewer than `limit` are in use. The word that claims
+ * it has the CPU in it, so no other CPU looks at the rest.
+ */
+static __always_inline struct cell *find_cell(union cell_key key, uint32_t limit)
 {
     uint32_t generation = board.generation & 1;
-    void *table = generation ? (void *)&odd_cells : (void *)&even_cells;
-    struct cell *cell = bpf_map_lookup_elem(table, key);
-    if (cell)
-        return cell;
+    uint64_t hash = (key.words[0] * GOLDEN_RATIO ^ key.words[1]) * GOLDEN_RATIO;
+    hash = (hash ^ hash >> 32) * GOLDEN_RATIO;
+    uint32_t stride = (uint32_t)(hash >> 16) | 1;
 
-    if (board.used_cells[generation] >= settings.own_cells)
-        key->owner = OWNER_OTHERS;
-    if (bpf_map_update_elem(table, key, &empty_cell, BPF_NOEXIST) == 0)
-        __sync_fetch_and_add(&board.used_cells[generation], 1);
-    return bpf_map_lookup_elem(table, key);
+#pragma nounroll
+    for (uint32_t probe = 0; probe < MOST_PROBES; probe++) {
+        uint32_t slot = ((uint32_t)(hash >> 40) + probe * stride) & (settings.table_size - 1);
+        uint32_t index = generation * settings.table_size + slot;
+        struct cell *cell = bpf_map_lookup_elem(&cells, &index);
+        if (!cell || (cell->key.words[1] == key.words[1] && cell->key.words[0] == key.words[0]))
+            return cell;
+        if (cell->key.words[1])
+            continue;
+
+        if (board.used_cells[generation] >= limit)
+            break;
+        if (__sync_val_compare_and_swap(&cell->key.words[1], 0, key.words[1]) == 0) {
+            __sync_fetch_and_add(&board.used_cells[generation], 1);
+            cell->key.words[0] = key.words[0];
+            cell->min = UINT64_MAX;
+            return cell;
+        }
+    }
+    return NULL;
 }
 
 /* In 128 bits, which is enough for as long as the plain sum fits in 64. */
@@ -128,15 +145,21 @@ static __always_inline bool add_to_cell(const struct task_state *state, enum out
                                         uint32_t error, uint64_t duration)
 {
     uint32_t bucket = bucket_of(duration);
-    struct cell_key key = {
+    union cell_key key = {
         .owner = settings.is_per_thread ? state->ids.tid : state->ids.pid,
         .call = state->call,
         .outcome = outcome,
         .error = error,
         .band = bucket / CELL_BUCKETS,
-        .cpu = bpf_get_smp_processor_id(),
+        .cpu = bpf_get_smp_processor_id() + 1,
     };
-    struct cell *cell = find_cell(&key);
+
+    /* Half of the table is kept back, so that a crowd of tasks loses its names and not its calls. */
+    struct cell *cell = find_cell(key, settings.table_size / 2);
+    if (!cell) {
+        key.owner = OWNER_OTHERS;
+        cell = find_cell(key, settings.table_size);
+    }
     if (!cell)
         return false;
 
@@ -150,8 +173,9 @@ static __always_inline bool add_to_cell(const struct task_state *state, enum out
     return true;
 }
 
-static __always_inline bool send_call(const struct task_state *state, enum record_type type, enum outcome outcome,
-                                      uint32_t error, long returned, uint64_t end)
+static __always_inline bool send_call(const struct task_state *state, enum record_type type,
+                                      enum outcome outcome, uint32_t error, long returned,
+                                      uint64_t end)
 {
     struct record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
     if (!record)
