@@ -62,7 +62,8 @@ def added_times(ways: Mapping[str, Callable[[], float]], runs: int) -> dict[str,
     rounds = [{name: ways[name]() for name in random.sample(list(ways), len(ways))}
               for _ in range(runs)]
 
-    added = {name: statistics.median(each[name] - each["plain"] for each in rounds) for name in ways}
+    added = {name: statistics.median(each[name] - each["plain"] for each in rounds)
+             for name in ways}
     for name in ways:
         print(f"    {name}: {statistics.median(each[name] for each in rounds):.0f} ns, "
               f"{added[name]:.0f} added", flush=True)
@@ -75,15 +76,18 @@ def bench_traced(scorecard: Scorecard) -> None:
         "sonde": lambda: time_getppid(*RECORD, "--"),
         "sonde --events": lambda: time_getppid(*RECORD, "--events", "--"),
         "syscount -L": time_getppid_under_syscount,
-        "perf trace -s": lambda: time_getppid(*WITH_TRACEFS, "perf", "trace", "-s", "-o", "perf.txt"),
-    }, runs=11)
+    }, runs=41)
+    slow = added_times({
+        "perf trace -s": lambda: time_getppid(*WITH_TRACEFS, "perf", "trace", "-s", "-o", "log"),
+        "sonde": lambda: time_getppid(*RECORD, "--"),
+    }, runs=5)
 
     scorecard.note("ns added to getppid", added["sonde"])
     scorecard.note("ns added to getppid with --events", added["sonde --events"])
     scorecard.at_most("added to getppid, against syscount -L",
                       added["sonde"] / added["syscount -L"], 0.65)
     scorecard.at_most("added to getppid, against perf trace -s",
-                      added["sonde"] / added["perf trace -s"], 0.05)
+                      slow["sonde"] / slow["perf trace -s"], 0.05)
 
 
 def bench_bystander(scorecard: Scorecard) -> None:

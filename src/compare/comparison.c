@@ -159,7 +159,7 @@ static bool is_precise(const struct session *session, bool is_traced)
         const struct difference *difference = &measure->difference;
         bool matters = !measure->is_traced || time_in(measure) > MINOR_SHARE * total;
         if (measure->is_traced == is_traced && matters &&
-            !(difference->margin <= session->plan->precision * difference->base))
+            !(difference->high - difference->low <= 2 * session->plan->precision))
             return false;
     }
     return pairs >= FEWEST_PRECISE_PAIRS;

@@ -18,12 +18,16 @@ struct difference {
     double base;
     double added;  /* by the test side */
     double margin; /* half of its interval */
+
+    /* The interval of added / base. It has 0 in it just when that of `added` has. */
+    double low;
+    double high;
 };
 
 /*
  * Means with a fifth trimmed from each end, since a round that the machine disturbed can take many
- * times as long. The interval is Tukey and McLaughlin's, misses the truth with a probability of
- * `risk`, and needs FEWEST_PAIRS.
+ * times as long. The intervals are Tukey and McLaughlin's, and Fieller's for the ratio. They miss
+ * the truth with a probability of `risk`, and need FEWEST_PAIRS.
  */
 struct difference difference_of(const pair_list *pairs, double risk);
 

@@ -101,6 +101,7 @@ static void describe(const struct sweep *sweep, struct verdicts *verdicts)
 
     verdicts->workload =
         sweep->command ? escape_command(sweep->command) : text_copy(micro_name(sweep->micro));
+    verdicts->is_micro = !sweep->command;
     verdicts->precision = sweep->precision;
 }
 

@@ -14,9 +14,7 @@ struct overhead verdict_overhead(const struct measure *measure)
     struct difference difference = measure->difference;
     double scale = difference.base > 0 ? 100 / difference.base : NAN;
 
-    return (struct overhead){scale * difference.added,
-                             scale * (difference.added - difference.margin),
-                             scale * (difference.added + difference.margin)};
+    return (struct overhead){scale * difference.added, 100 * difference.low, 100 * difference.high};
 }
 
 static const char *verdict_of(const struct measure *measure)
@@ -82,6 +80,7 @@ static void add_row(struct grid *grid, const struct comparison *comparison,
 static void print_grid(const struct verdicts *verdicts, bool is_traced, const struct output *output)
 {
     const struct comparison *first = verdicts->comparisons.items;
+    bool has_calls = is_traced || verdicts->is_micro;
     struct grid grid = {0};
 
     grid_add_text_column(&grid, is_traced ? "syscall" : "workload");
@@ -91,8 +90,8 @@ static void print_grid(const struct verdicts *verdicts, bool is_traced, const st
         grid_add_figure_column(&grid, "layers");
         grid_add_figure_column(&grid, "rules");
     }
-    grid_add_figure_column(&grid, is_traced ? "base calls" : "base runs");
-    grid_add_figure_column(&grid, is_traced ? "test calls" : "test runs");
+    grid_add_figure_column(&grid, has_calls ? "base calls" : "base runs");
+    grid_add_figure_column(&grid, has_calls ? "test calls" : "test runs");
     grid_add_figure_column(&grid, "base");
     grid_add_figure_column(&grid, "added");
     grid_add_figure_column(&grid, "overhead");

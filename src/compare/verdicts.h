@@ -9,6 +9,7 @@
 
 struct verdicts {
     char *workload;
+    bool is_micro;
     char *test;       /* what the test side does differently */
     int landlock_abi; /* or 0 */
     int cpu;          /* or -1, if it was not pinned */

@@ -43,7 +43,9 @@ static size_t count_claims(size_t count, double added)
             pairs[i].test = noisy_round(dice) + added;
         }
         struct difference difference = difference_of(&(pair_list){pairs, count}, 0.01);
-        claims += fabs(difference.added) > difference.margin;
+        bool is_claimed = fabs(difference.added) > difference.margin;
+        assert_true(isnan(difference.low) || is_claimed == (difference.low * difference.high > 0));
+        claims += is_claimed;
     }
     return claims;
 }
@@ -59,6 +61,25 @@ TEST(disturbed_rounds_do_not_hide_a_difference)
     assert_in_range(count_claims(100, 5), TRIALS * 99 / 100, TRIALS);
 }
 
+/* The base is noisy and the addition is not, so the addition's margin alone would be far too small.
+ */
+TEST(the_ratio_allows_for_doubt_about_the_base)
+{
+    unsigned short dice[3] = {4, 5, 6};
+    struct pair pairs[50];
+    size_t misses = 0;
+
+    for (size_t trial = 0; trial < TRIALS; trial++) {
+        for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+            pairs[i].base = 50 + 100 * erand48(dice);
+            pairs[i].test = pairs[i].base + 200;
+        }
+        struct difference difference = difference_of(&(pair_list){pairs, COUNT_OF(pairs)}, 0.01);
+        misses += !(difference.low < 2 && 2 < difference.high);
+    }
+    assert_in_range(misses, TRIALS / 400, TRIALS / 50);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -66,6 +87,7 @@ int main(void)
         cmocka_unit_test(few_pairs_have_no_interval),
         cmocka_unit_test(equal_sides_differ_about_once_in_a_hundred),
         cmocka_unit_test(disturbed_rounds_do_not_hide_a_difference),
+        cmocka_unit_test(the_ratio_allows_for_doubt_about_the_base),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -116,7 +116,7 @@ def test_rounds_are_fresh_pinned_and_shuffled(sonde):
 def test_a_long_seccomp_filter_is_detected_with_no_tracer(sonde, scenes):
     """It makes each call many times slower, so no load on the machine can hide it."""
     result = compare(sonde, "--wrap", f"{scenes} long-filter 6", "--micro", "getppid",
-                     "--duration", "3s", "--fail-above", 50, status=3)
+                     "--duration", "5s", "--precision", 200, "--fail-above", 50, status=3)
     [comparison] = result["comparisons"]
     assert comparison["untraced"]["verdict"] == "slower"
     assert comparison["syscalls"][0]["added"] < comparison["untraced"]["added"] / 2
@@ -130,14 +130,17 @@ def test_stops_at_the_precision_and_passes_the_gate(sonde):
 
 def test_table_and_csv(sonde, scenes):
     need_bpf()
-    arguments = [*BRIEF, "-e", "chdir,getppid", "--versus", f"{scenes} threads 1", scenes, "errors", 1]
+    arguments = ["--precision", 1000, "--duration", "100s", "-e", "chdir,getppid",
+                 "--versus", f"{scenes} threads 1", scenes, "errors", 1]
     table = sonde("bench", *arguments).stdout
     assert "99% interval" in table and table.count("on one side only") == 2
 
     rows = list(csv.DictReader(sonde("bench", "--format", "csv", *arguments).stdout.splitlines()))
     assert [(row["name"], row["traced"]) for row in rows] == \
         [("chdir", "true"), ("getppid", "true"), ("whole command", "false")]
-    assert float(rows[2]["interval_low"]) < float(rows[2]["overhead"]) < float(rows[2]["interval_high"])
+    low, overhead, high = (float(rows[2][key])
+                           for key in ("interval_low", "overhead", "interval_high"))
+    assert low < overhead < high
 
 
 def test_without_privilege_it_still_times_from_outside(sonde):

@@ -261,7 +261,8 @@ def test_statistics_match_the_events(sonde, scenes, name, scene):
             assert row[f"p{percent}"] == pytest.approx(figure, rel=0.03, abs=2)
         if len(exact) > 1:
             assert row["stddev"] == pytest.approx(statistics.stdev(exact), rel=1e-4)
-            assert row["rse"] == pytest.approx(row["stddev"] / len(exact) ** 0.5 / row["mean"], 1e-3)
+            error = row["stddev"] / len(exact) ** 0.5
+            assert row["rse"] == pytest.approx(error / row["mean"], rel=1e-3)
 
 
 def test_the_kernels_sums_are_exact_beyond_64_bits(sonde, scenes):
@@ -329,4 +330,5 @@ def test_a_recording_of_the_first_version_opens(sonde):
     rows = sonde.rows(ROOT / "tests" / "recordings" / "syscalls-v1.sonde")
     assert rows["chdir"]["calls"] == 400
     assert rows["chdir"]["errnos"] == {"ENOENT": 200, "ENOTDIR": 100}
-    assert [rows["chdir"][key] for key in ("total", "min", "p50", "p99", "max")] == FIGURES
+    assert [rows["chdir"][key] for key in ("total", "min", "p50", "p99", "max")] == \
+        [198354, 302, 555, 683, 6312]

@@ -77,7 +77,8 @@ static bool check_privilege(const struct machine *machine, struct error *error)
                   machine->may_load    ? "CAP_PERFMON"
                   : machine->may_trace ? "CAP_BPF"
                                        : "both");
-        return error_advise(error, "use sudo; `record --run-as USER` keeps the command unprivileged");
+        return error_advise(error,
+                            "use sudo; `record --run-as USER` keeps the command unprivileged");
     }
     error_set(error, "CAP_BPF and CAP_PERFMON");
     return true;

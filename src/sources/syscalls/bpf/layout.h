@@ -113,7 +113,7 @@ struct tracer_settings {
     bool is_per_thread;
     bool obeys_markers;
     bool is_selective;
-    uint32_t table_size; /* in cells; a power of two */
+    uint32_t table_size;                /* in cells; a power of two */
     uint8_t is_wanted[2][CALL_NUMBERS]; /* native, then compat */
 };
 

@@ -97,8 +97,8 @@ static __always_inline void lose_call(struct task_state *state)
 }
 
 /*
- * Double hashing. A new cell is taken only while fewer than `limit` are in use. The word that claims
- * it has the CPU in it, so no other CPU looks at the rest.
+ * Double hashing. A new cell is taken only while fewer than `limit` are in use. The word that
+ * claims it has the CPU in it, so no other CPU looks at the rest.
  */
 static __always_inline struct cell *find_cell(union cell_key key, uint32_t limit)
 {
@@ -154,7 +154,8 @@ static __always_inline bool add_to_cell(const struct task_state *state, enum out
         .cpu = bpf_get_smp_processor_id() + 1,
     };
 
-    /* Half of the table is kept back, so that a crowd of tasks loses its names and not its calls. */
+    /* Half of the table is kept back, so that a crowd of tasks loses its names and not its calls.
+     */
     struct cell *cell = find_cell(key, settings.table_size / 2);
     if (!cell) {
         key.owner = OWNER_OTHERS;
