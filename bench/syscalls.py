@@ -118,7 +118,7 @@ def compare(*arguments: object) -> list[dict[str, Any]]:
 
 def bench_false_alarms(scorecard: Scorecard) -> None:
     build("random_bytes")
-    trials = {
+    trials: dict[str, list[object]] = {
         "openat": ["--wrap", "env", "--micro", "openat"],
         "a command": ["--versus", "./random_bytes 1024", "--", "./random_bytes", 1024],
     }

@@ -15,16 +15,16 @@
  */
 static const struct right {
     const char *name;
-    char letter;
     int first_abi;
+    char letter;
     bool suits_files;
 } rights[] = {
-    {"execute", 'x', 1, true},    {"write_file", 'w', 1, true},  {"read_file", 'r', 1, true},
-    {"read_dir", 'r', 1, false},  {"remove_dir", 'w', 1, false}, {"remove_file", 'w', 1, false},
-    {"make_char", 'w', 1, false}, {"make_dir", 'w', 1, false},   {"make_reg", 'w', 1, false},
-    {"make_sock", 'w', 1, false}, {"make_fifo", 'w', 1, false},  {"make_block", 'w', 1, false},
-    {"make_sym", 'w', 1, false},  {"refer", 'w', 2, false},      {"truncate", 'w', 3, true},
-    {"ioctl_dev", 'w', 5, true},
+    {"execute", 1, 'x', true},    {"write_file", 1, 'w', true},  {"read_file", 1, 'r', true},
+    {"read_dir", 1, 'r', false},  {"remove_dir", 1, 'w', false}, {"remove_file", 1, 'w', false},
+    {"make_char", 1, 'w', false}, {"make_dir", 1, 'w', false},   {"make_reg", 1, 'w', false},
+    {"make_sock", 1, 'w', false}, {"make_fifo", 1, 'w', false},  {"make_block", 1, 'w', false},
+    {"make_sym", 1, 'w', false},  {"refer", 2, 'w', false},      {"truncate", 3, 'w', true},
+    {"ioctl_dev", 5, 'w', true},
 };
 
 struct grant {

@@ -67,6 +67,7 @@ def test_choosing_calls(sonde, scenes, mode):
     assert {"fchdir", "syscall_1000", "chdir", "openat", "execve"} <= rows.keys()
     assert not {"mmap", "close", "exit_group"} & rows.keys()
     assert record(sonde, [*mode, "-e", "fchdir"], scenes, "errors", 3).keys() == {"fchdir"}
+    assert "none of the chosen" in sonde("record", "syscalls", *mode, "-e", "bind", "true").stderr
 
 
 @pytest.mark.parametrize("options, message", [

@@ -30,6 +30,14 @@ if bpf_lacks.length() > 0
     subdir_done()
 endif
 
+# Nothing links this. It keeps the stand-in from falling behind its header.
+static_library(
+    'without_bpf',
+    'tracer_absent.c',
+    include_directories: include_directories('../..'),
+    build_by_default: get_option('tests'),
+)
+
 # <linux/bpf.h> needs <asm/types.h>, which Debian keeps in a folder for each processor.
 multiarch = run_command(compiler.cmd_array(), '-print-multiarch', check: false).stdout().strip()
 compiled = custom_target(

@@ -30,7 +30,7 @@ struct syscalls_settings {
 
 static const struct option_spec syscalls_options[] = {
     {"calls", 'e', OPTION_LIST, SETTING(calls), "LIST",
-     "only these names, numbers, globs or classes: " SYSCALL_CLASSES},
+     "only these names, numbers, globs, or classes such as %file"},
     {"pid", 'p', OPTION_COUNT, SETTING(pid), "PID", "follow a running process and its descendants"},
     {"events", 0, OPTION_FLAG, SETTING(keeps_events), NULL,
      "keep each call, for `sonde replay` and timelines"},
@@ -121,7 +121,13 @@ static bool flush_syscalls(struct capture *capture, struct sink *sink, bool to_n
 static bool stop_syscalls(struct capture *capture, struct sink *sink, struct error *error)
 {
     tracer_finish(syscalls_of(capture)->scribe.tracer);
-    return !sink || deliver(syscalls_of(capture), true, sink, error);
+    if (sink && !deliver(syscalls_of(capture), true, sink, error))
+        return false;
+
+    if (!capture->stream.catalog->threads.count)
+        catalog_warn(capture->stream.catalog,
+                     "none of the chosen calls began during the recording");
+    return true;
 }
 
 static void close_syscalls(struct stream *stream)

@@ -2,16 +2,24 @@
 
 #include "base/files.h"
 #include "base/units.h"
-#include "sources/syscalls/programs.skel.h"
 #include "sources/syscalls/requirements.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <linux/membarrier.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+/* Otherwise the analyser sees a leak in the generated code. */
+#ifdef __clang_analyzer__
+__attribute__((ownership_takes(malloc, 1))) void
+free_skeleton(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton free_skeleton
+#endif
+#include "sources/syscalls/programs.skel.h"
 
 #define FEWEST_CELLS 16384
 #define CELLS_PER_CPU 2048
