@@ -4,10 +4,12 @@
 #include "sources/calls/calls.h"
 #include "sources/calls/copied.h"
 #include "sources/optee/optee.h"
+#include "sources/syscalls/syscalls.h"
 #include "sources/teeperf/teeperf.h"
 
 const struct source *const source_table[] = {
     &calls_source,
+    &syscalls_source,
     NULL,
 };
 
