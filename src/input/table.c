@@ -2,14 +2,17 @@
 
 #include "input/native.h"
 #include "sources/calls/calls.h"
+#include "sources/swo/swo.h"
 
 const struct source *const source_table[] = {
     &calls_source,
+    &swo_source,
     NULL,
 };
 
 const struct format *const format_table[] = {
     &native_format,
+    &swo_format,
     NULL,
 };
 

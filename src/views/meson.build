@@ -1,6 +1,7 @@
 library_files += files(
     'aspect.c',
     'aspect_cheap_calls.c',
+    'aspect_interrupts.c',
     'aspect_phases.c',
     'call_tree.c',
     'callers.c',
@@ -15,6 +16,7 @@ library_files += files(
     'report.c',
     'report_csv.c',
     'report_json.c',
+    'report_pcsampl.c',
     'report_table.c',
     'trust.c',
 )
