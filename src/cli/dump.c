@@ -14,7 +14,8 @@ static bool show_dump(struct reading *reading, void *settings, struct error *err
         return false;
 
     /* Filters choose among events, and know nothing of packets. */
-    if (format->dump && filter_is_empty(&input->filter))
+    if (format->dump && filter_is_empty(&input->filter) &&
+        (!format->has_packets || format->has_packets(&input->current)))
         return format->dump(&input->current, reading->output.file, error);
 
     if (!pass_open(pass, reading, &input->filter, 0, error))

@@ -1,6 +1,8 @@
 #include "input/native.h"
 
 #include "base/files.h"
+#include "input/table.h"
+#include "recording/raw.h"
 #include "recording/reader.h"
 #include "symbols/namer.h"
 
@@ -35,15 +37,6 @@ static void warn_of_unused_binaries(struct catalog *catalog, const struct librar
     }
 }
 
-/* A file at the recorded path is trusted only if a build id shows it to be the one that ran. */
-static struct image *find_image(struct library *library, const struct module *module)
-{
-    struct error unused;
-    bool was_asked_for = library->given.count || library->search.sysroot;
-
-    return module->build_id.size || was_asked_for ? library_find(library, module, &unused) : NULL;
-}
-
 static void name_from_given(const struct library *library, struct function *function)
 {
     vector_each(image, &library->given) {
@@ -69,7 +62,8 @@ static void fill_in_names(struct catalog *catalog, struct library *library)
         if (function->module != NO_MODULE) {
             struct search_result *result = vector_reach(&results, function->module);
             if (!result->was_made)
-                result->image = find_image(library, &catalog->modules.items[function->module]);
+                result->image =
+                    namer_find_recorded(library, &catalog->modules.items[function->module]);
             result->was_made = true;
             if (result->image && namer_describe(result->image, function))
                 continue;
@@ -79,19 +73,127 @@ static void fill_in_names(struct catalog *catalog, struct library *library)
     vector_free(&results);
 }
 
+/* A recording of raw bytes, and the decoder that is at work on it. */
+struct decoding {
+    struct stream stream;
+    struct stream *reader; /* owns the catalog */
+    struct raw_recording recording;
+    const struct source *source;
+    struct stream *decoder;
+};
+
+static bool holds_raw_bytes(const struct stream *reader)
+{
+    vector_each(place, &reader_index(reader)->chunks) {
+        if (place->header.type == CHUNK_RAW)
+            return true;
+    }
+    return false;
+}
+
+static enum step step_decoding(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct stream *decoder = CONTAINER_OF(stream, struct decoding, stream)->decoder;
+    enum step step = decoder->step(decoder, sink, error);
+
+    stream->progress = decoder->progress;
+    return step;
+}
+
+static void close_decoding(struct stream *stream)
+{
+    struct decoding *decoding = CONTAINER_OF(stream, struct decoding, stream);
+
+    if (decoding->decoder)
+        decoding->decoder->close(decoding->decoder);
+    decoding->reader->close(decoding->reader);
+    vector_free(&decoding->recording.chunks);
+    free(decoding);
+}
+
+/* Takes over the reader. */
+static struct decoding *prepare_decoding(const struct format_input *input, struct stream *reader,
+                                         struct error *error)
+{
+    const char *name = reader->catalog->source;
+    const struct source *source = table_find_source(name, error);
+    if (!source || !source->decode) {
+        error_set(error, "%s holds raw %s data, which this sonde cannot decode", input->path, name);
+        error_advise(error, "read it with a sonde that has that source");
+        reader->close(reader);
+        return NULL;
+    }
+
+    struct error unused;
+    int format = table_find_format(name, &unused);
+    struct decoding *decoding = memory_new(struct decoding);
+    decoding->stream =
+        (struct stream){.catalog = reader->catalog, .step = step_decoding, .close = close_decoding};
+    decoding->reader = reader;
+    decoding->source = source;
+    decoding->recording = (struct raw_recording){
+        .catalog = reader->catalog,
+        .descriptor = input->descriptor,
+        .path = input->path,
+        .library = input->library,
+        .settings = format >= 0 && input->every_setting ? input->every_setting[format] : NULL,
+        .unit = input->unit,
+    };
+    raw_list_chunks(&decoding->recording, reader_index(reader));
+    return decoding;
+}
+
 static struct stream *open_native(const struct format_input *input, struct error *error)
 {
-    struct stream *stream = reader_open(input->descriptor, input->path, error);
-    if (!stream)
+    struct stream *reader = reader_open(input->descriptor, input->path, error);
+    if (!reader)
         return NULL;
 
-    warn_of_unused_binaries(stream->catalog, input->library);
-    fill_in_names(stream->catalog, input->library);
-    return stream;
+    warn_of_unused_binaries(reader->catalog, input->library);
+    fill_in_names(reader->catalog, input->library);
+    if (!holds_raw_bytes(reader))
+        return reader;
+
+    struct decoding *decoding = prepare_decoding(input, reader, error);
+    if (!decoding)
+        return NULL;
+
+    decoding->decoder = decoding->source->decode(&decoding->recording, error);
+    if (decoding->decoder)
+        return &decoding->stream;
+    close_decoding(&decoding->stream);
+    return NULL;
+}
+
+static bool has_packets(const struct format_input *input)
+{
+    struct error unused;
+    struct stream *reader = reader_open(input->descriptor, input->path, &unused);
+    if (!reader)
+        return false;
+
+    const struct source *source = table_find_source(reader->catalog->source, &unused);
+    bool can_list = source && source->dump && holds_raw_bytes(reader);
+    reader->close(reader);
+    return can_list;
+}
+
+static bool dump_packets(const struct format_input *input, FILE *output, struct error *error)
+{
+    struct stream *reader = reader_open(input->descriptor, input->path, error);
+    struct decoding *decoding = reader ? prepare_decoding(input, reader, error) : NULL;
+    if (!decoding)
+        return false;
+
+    bool ok = decoding->source->dump(&decoding->recording, output, error);
+    close_decoding(&decoding->stream);
+    return ok;
 }
 
 const struct format native_format = {
     .name = "sonde",
     .recognise = recognise_native,
     .open = open_native,
+    .dump = dump_packets,
+    .has_packets = has_packets,
 };

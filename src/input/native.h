@@ -1,4 +1,7 @@
-/* sonde's own recordings, with any missing names filled in from binaries that can be found. */
+/*
+ * sonde's own recordings, with any missing names filled in from binaries that can be found. One
+ * that holds raw bytes goes to its source's decoder.
+ */
 #ifndef INPUT_NATIVE_H
 #define INPUT_NATIVE_H
 

@@ -6,7 +6,10 @@
 #include "base/options.h"
 #include "recording/stream.h"
 
+#include <stdio.h>
+
 struct library;
+struct raw_recording;
 
 struct capture_plan {
     char *const *command;          /* or null */
@@ -76,6 +79,10 @@ struct source {
     struct capture *(*open)(const void *settings, const struct capture_plan *plan,
                             struct error *error);
     void (*diagnose)(finding_list *findings);
+
+    /* For a source that records raw bytes (see raw.h): their events, and their packets. */
+    struct stream *(*decode)(const struct raw_recording *recording, struct error *error);
+    bool (*dump)(const struct raw_recording *recording, FILE *output, struct error *error);
 };
 
 #endif

@@ -47,6 +47,7 @@ void catalog_free(struct catalog *catalog)
 
     vector_free(&catalog->modules);
     vector_free(&catalog->functions);
+    vector_free(&catalog->sites);
     vector_free(&catalog->threads);
     vector_free(&catalog->phases);
     vector_free(&catalog->gaps);
@@ -102,6 +103,13 @@ void catalog_add_phase(struct catalog *catalog, const struct phase *phase)
     pthread_mutex_unlock(&catalog->lock);
 }
 
+void catalog_add_site(struct catalog *catalog, const struct site *site)
+{
+    pthread_mutex_lock(&catalog->lock);
+    vector_push(&catalog->sites, *site);
+    pthread_mutex_unlock(&catalog->lock);
+}
+
 void catalog_name_thread(struct catalog *catalog, uint32_t thread, const char *name)
 {
     pthread_mutex_lock(&catalog->lock);
@@ -135,6 +143,20 @@ void catalog_add_gaps(struct catalog *catalog, const char *cause, const char *re
     gap->count += count;
     gap->lost += lost;
     catalog->note_changes++;
+    pthread_mutex_unlock(&catalog->lock);
+}
+
+void catalog_forget_gaps(struct catalog *catalog, const char *cause)
+{
+    pthread_mutex_lock(&catalog->lock);
+    for (size_t i = catalog->gaps.count; i-- > 0;) {
+        struct gap *gap = &catalog->gaps.items[i];
+        if (strcmp(gap->cause, cause) == 0) {
+            free(gap->cause);
+            free(gap->remedy);
+            vector_remove(&catalog->gaps, i);
+        }
+    }
     pthread_mutex_unlock(&catalog->lock);
 }
 

@@ -62,6 +62,15 @@ struct function {
     bool is_inferred; /* its extent was guessed from the next label */
 };
 
+/*
+ * What lay at an address in a recording's raw bytes, so that decoding them needs no binary. Where
+ * code was inlined, an address has several sites in a row, outermost first.
+ */
+struct site {
+    uint64_t address;
+    uint32_t function;
+};
+
 struct thread {
     uint64_t pid;
     uint64_t tid;
@@ -74,6 +83,7 @@ struct phase {
     uint64_t pid;
     uint64_t start;
     uint64_t end;
+    uint64_t cycles; /* its length by the processor's own counter; 0 if unknown */
 };
 
 /* All the gaps of one cause. */
@@ -96,11 +106,13 @@ struct catalog {
     char *source;
     enum unit unit;        /* of the figures; also of the events' times, unless they are samples */
     enum unit weight_unit; /* of samples' weights; UNIT_SAMPLES if they have none */
+    enum unit sample_time_unit; /* of the events' times, if they are samples */
     unsigned offers;
     bool is_cut;
 
     VECTOR(struct module) modules;
     VECTOR(struct function) functions;
+    VECTOR(struct site) sites;
     VECTOR(struct thread) threads;
     VECTOR(struct phase) phases;
     VECTOR(struct gap) gaps;
@@ -120,6 +132,7 @@ uint32_t catalog_add_module(struct catalog *catalog, const struct module *module
 uint32_t catalog_add_function(struct catalog *catalog, const struct function *function);
 uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread);
 void catalog_add_phase(struct catalog *catalog, const struct phase *phase);
+void catalog_add_site(struct catalog *catalog, const struct site *site);
 
 void catalog_name_thread(struct catalog *catalog, uint32_t thread, const char *name);
 void catalog_set_probe_cost(struct catalog *catalog, uint32_t thread, uint32_t cost);
@@ -127,6 +140,9 @@ void catalog_set_probe_cost(struct catalog *catalog, uint32_t thread, uint32_t c
 /* Adds to the gaps of this cause. */
 void catalog_add_gaps(struct catalog *catalog, const char *cause, const char *remedy,
                       uint64_t count, uint64_t lost);
+
+/* For a decoder, which is about to find again the gaps that were seen while recording. */
+void catalog_forget_gaps(struct catalog *catalog, const char *cause);
 
 /* Replaces any fact of this name. */
 PRINTF_LIKE(3)
@@ -154,7 +170,7 @@ bool catalog_is_complete(const struct catalog *catalog);
 /* What the events' times count. */
 static inline enum unit catalog_time_unit(const struct catalog *catalog)
 {
-    return catalog->offers & OFFERS_SAMPLES ? UNIT_NANOSECONDS : catalog->unit;
+    return catalog->offers & OFFERS_SAMPLES ? catalog->sample_time_unit : catalog->unit;
 }
 
 const char *unit_name(enum unit unit);

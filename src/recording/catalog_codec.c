@@ -13,6 +13,7 @@ enum entry_tag {
     ENTRY_GAP,
     ENTRY_FACT,
     ENTRY_WARNING,
+    ENTRY_SITE,
 };
 
 struct encoder {
@@ -49,6 +50,7 @@ static void encode_notes(struct encoder *encoder, const struct catalog *catalog)
     put_number(encoder, catalog->unit);
     put_number(encoder, catalog->offers);
     put_number(encoder, catalog->weight_unit);
+    put_number(encoder, catalog->sample_time_unit);
     copy_entry(encoder, ENTRY_PROFILE, encoder->addresses);
     end_entry(encoder, ENTRY_PROFILE);
 
@@ -93,6 +95,13 @@ static void encode_function(struct encoder *encoder, size_t id, const struct fun
     end_entry(encoder, ENTRY_FUNCTION);
 }
 
+static void encode_site(struct encoder *encoder, const struct site *site)
+{
+    put_number(encoder, site->address);
+    put_number(encoder, site->function);
+    end_entry(encoder, ENTRY_SITE);
+}
+
 static void encode_thread(struct encoder *encoder, size_t id, const struct thread *thread)
 {
     put_number(encoder, id);
@@ -109,6 +118,7 @@ static void encode_phase(struct encoder *encoder, const struct phase *phase)
     put_number(encoder, phase->pid);
     put_number(encoder, phase->start);
     put_number(encoder, phase->end - phase->start);
+    put_number(encoder, phase->cycles);
     end_entry(encoder, ENTRY_PHASE);
 }
 
@@ -130,6 +140,8 @@ bool catalog_encode(struct catalog *catalog, struct catalog_mark *mark, byte_buf
         } else if (mark->functions < catalog->functions.count) {
             encode_function(&encoder, mark->functions, &catalog->functions.items[mark->functions]);
             mark->functions++;
+        } else if (mark->sites < catalog->sites.count) {
+            encode_site(&encoder, &catalog->sites.items[mark->sites++]);
         } else if (mark->thread_changes < catalog->thread_changes.count) {
             uint32_t id = catalog->thread_changes.items[mark->thread_changes++];
             encode_thread(&encoder, id, &catalog->threads.items[id]);
@@ -160,6 +172,8 @@ static bool decode_profile(struct catalog *catalog, struct bytes *fields)
     catalog->unit = decode_unit(fields);
     catalog->offers = (unsigned)bytes_varint(fields);
     catalog->weight_unit = decode_unit(fields);
+    if (bytes_left(fields))
+        catalog->sample_time_unit = decode_unit(fields);
     return true;
 }
 
@@ -202,6 +216,17 @@ static bool decode_function(struct catalog *catalog, struct bytes *fields, bool 
     return true;
 }
 
+static bool decode_site(struct catalog *catalog, struct bytes *fields)
+{
+    uint64_t address = bytes_varint(fields);
+    uint64_t function = bytes_varint(fields);
+    if (function >= catalog->functions.count)
+        return false;
+
+    catalog_add_site(catalog, &(struct site){address, (uint32_t)function});
+    return true;
+}
+
 static bool decode_thread(struct catalog *catalog, struct bytes *fields)
 {
     uint64_t id = bytes_varint(fields);
@@ -222,6 +247,7 @@ static bool decode_phase(struct catalog *catalog, struct bytes *fields)
     phase.pid = bytes_varint(fields);
     phase.start = bytes_varint(fields);
     phase.end = phase.start + bytes_varint(fields);
+    phase.cycles = bytes_left(fields) ? bytes_varint(fields) : 0;
 
     if (phase.end >= phase.start)
         catalog_add_phase(catalog, &phase);
@@ -270,6 +296,8 @@ static bool decode_entry(struct catalog *catalog, uint64_t tag, struct bytes *fi
     case ENTRY_ADDRESS:
     case ENTRY_FUNCTION:
         return decode_function(catalog, fields, tag == ENTRY_FUNCTION);
+    case ENTRY_SITE:
+        return decode_site(catalog, fields);
     case ENTRY_THREAD:
         return decode_thread(catalog, fields);
     case ENTRY_PHASE:

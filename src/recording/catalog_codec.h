@@ -10,6 +10,7 @@ struct catalog_mark {
     bool has_begun;
     size_t modules;
     size_t functions;
+    size_t sites;
     size_t thread_changes;
     size_t phases;
     uint64_t note_changes;

@@ -19,6 +19,7 @@ enum chunk_type {
     CHUNK_ADDRESSES, /* repeats part of the catalog, so that losing names leaves addresses */
     CHUNK_EVENTS,
     CHUNK_END,
+    CHUNK_RAW, /* a source's own bytes, for its decoder */
 };
 
 struct chunk_header {
@@ -26,8 +27,8 @@ struct chunk_header {
     uint32_t size; /* of the payload */
     uint32_t checksum;
 
-    /* Of an events chunk, so that it can be skipped unread; otherwise zero. */
-    uint32_t thread;
+    /* Of an events chunk or a raw one, so that it can be skipped unread; otherwise zero. */
+    uint32_t thread;   /* or a raw chunk's channel */
     uint32_t sequence; /* counts the thread's chunks from 0 */
     uint32_t count;
     uint64_t start; /* the time of the event before its first, if there is one */

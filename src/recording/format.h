@@ -21,6 +21,8 @@ struct format_input {
     struct library *library;
     const void *settings; /* of the format's own options */
     enum unit unit;       /* what --unit asks for, or UNITS */
+
+    void *const *every_setting; /* each format's, in the order of their table; may be null */
 };
 
 struct format {
@@ -35,6 +37,9 @@ struct format {
 
     /* Lists packets for `sonde dump`, which otherwise lists the stream's events. May be null. */
     bool (*dump)(const struct format_input *input, FILE *output, struct error *error);
+
+    /* If set, `dump` applies only to the files of which this is true. */
+    bool (*has_packets)(const struct format_input *input);
 };
 
 #endif

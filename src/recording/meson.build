@@ -8,6 +8,7 @@ library_files += files(
     'event.c',
     'index.c',
     'packer.c',
+    'raw.c',
     'reader.c',
     'ring.c',
     'section.c',

@@ -1,4 +1,4 @@
-/* A sink that turns batches into chunks of events. */
+/* A sink that turns batches into chunks of events, and raw pieces into raw chunks. */
 #ifndef RECORDING_PACKER_H
 #define RECORDING_PACKER_H
 
@@ -16,11 +16,11 @@ struct chunk_sink {
 
 struct packer;
 
-/* A chunk ends with the batch that brings it to `chunk_events`. */
+/* A chunk ends with the batch that brings it to `chunk_events`; a raw one at as many bytes. */
 struct packer *packer_create(struct chunk_sink *output, size_t chunk_events, bool compress);
 struct sink *packer_sink(struct packer *packer);
 
-/* Ends every thread's current chunk. Not while batches are coming. */
+/* Ends every thread's and channel's current chunk. Not while batches are coming. */
 bool packer_flush(struct packer *packer, struct error *error);
 
 uint64_t packer_event_count(const struct packer *packer);

@@ -117,6 +117,7 @@ bool writer_add_gap(struct writer *writer, const struct gap *gap, struct error *
     struct catalog *own = catalog_create(shared->source, shared->unit, shared->offers);
 
     own->weight_unit = shared->weight_unit;
+    own->sample_time_unit = shared->sample_time_unit;
     catalog_add_gaps(own, gap->cause, gap->remedy, gap->count, gap->lost);
     put_catalog(writer, own, &(struct catalog_mark){0});
     catalog_free(own);

@@ -71,6 +71,42 @@ static uint32_t add_module(struct namer *namer, uint64_t key, const struct modul
     return id;
 }
 
+struct image *namer_find_recorded(struct library *library, const struct module *module)
+{
+    struct error unused;
+    bool was_asked_for = library->given.count || library->search.sysroot;
+
+    return module->build_id.size || was_asked_for ? library_find(library, module, &unused) : NULL;
+}
+
+void namer_adopt(struct namer *namer)
+{
+    const struct catalog *catalog = namer->catalog;
+
+    for (size_t id = 0; id < catalog->modules.count; id++) {
+        const struct module *module = &catalog->modules.items[id];
+        struct image *image = namer_find_recorded(namer->library, module);
+
+        vector_reach(&namer->modules, id)->image = image;
+        if (module->path)
+            map_put(&namer->module_ids, identity_of(module), 1 + id);
+        if (image)
+            map_put(&namer->module_ids, (uintptr_t)image, 1 + id);
+    }
+
+    for (size_t id = 0; id < catalog->functions.count; id++) {
+        const struct function *function = &catalog->functions.items[id];
+
+        if (function->module != NO_MODULE)
+            map_put(&vector_reach(&namer->modules, function->module)->functions, function->address,
+                    1 + id);
+        else if (function->address)
+            map_put(&namer->nowhere.functions, function->address, 1 + id);
+        else
+            map_put(&namer->labels, map_key_of_text(0, function->name), 1 + id);
+    }
+}
+
 uint32_t namer_module(struct namer *namer, const struct module *module)
 {
     uint64_t key = identity_of(module);

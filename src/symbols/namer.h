@@ -9,6 +9,12 @@ struct namer;
 struct namer *namer_create(struct catalog *catalog, struct library *library);
 void namer_free(struct namer *namer);
 
+/*
+ * For a catalog that was read from a file: takes up the modules and functions that it has, so that
+ * they keep their ids. Call it first.
+ */
+void namer_adopt(struct namer *namer);
+
 /* The catalog's id of a module. If its binary cannot be had, the catalog gets a warning. */
 uint32_t namer_module(struct namer *namer, const struct module *module);
 
@@ -23,6 +29,9 @@ uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address);
 
 /* A function that stands for something other than code, such as "[unknown]". */
 uint32_t namer_label(struct namer *namer, const char *name);
+
+/* A recorded module's image, or null: one at its path is trusted only if a build id vouches. */
+struct image *namer_find_recorded(struct library *library, const struct module *module);
 
 /* Fills in a function's name, start, file and line from an image. False if no symbol covers it. */
 bool namer_describe(struct image *image, struct function *function);
