@@ -4,12 +4,14 @@
 
 #include "recording/catalog.h"
 
-/* Times are on the recording's clock, with nothing subtracted. */
+/* Nothing is subtracted. `start` and `end` are on the recording's clock. */
 struct phase_summary {
     const char *name; /* the catalog's */
     uint64_t count;
     uint64_t start; /* of the first run */
     uint64_t end;   /* of the last */
+
+    enum unit unit; /* of the rest: cycles if every run was counted in them */
     uint64_t total;
     uint64_t min;
     uint64_t median;

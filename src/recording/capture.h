@@ -16,6 +16,7 @@ struct capture_plan {
     const struct account *account; /* whom it runs as, or null */
     struct library *library;       /* where names come from; it outlives the capture */
     bool starts_paused;
+    bool has_duration;                /* so a source need not find an end of its own */
     void (*notify)(const char *text); /* tells the user at once; may be null */
 };
 

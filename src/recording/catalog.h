@@ -60,6 +60,7 @@ struct function {
     char *file;       /* or null */
     uint32_t line;
     bool is_inferred; /* its extent was guessed from the next label */
+    bool is_inlined;  /* it has no address, so a sample's offset in it is the address itself */
 };
 
 /*

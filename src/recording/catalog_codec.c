@@ -91,7 +91,7 @@ static void encode_function(struct encoder *encoder, size_t id, const struct fun
     put_text(encoder, function->name);
     put_text(encoder, function->file);
     put_number(encoder, function->line);
-    put_number(encoder, function->is_inferred);
+    put_number(encoder, (unsigned)function->is_inferred | (unsigned)function->is_inlined << 1);
     end_entry(encoder, ENTRY_FUNCTION);
 }
 
@@ -211,7 +211,10 @@ static bool decode_function(struct catalog *catalog, struct bytes *fields, bool 
         text_replace(&function->name, bytes_text(fields));
         text_replace(&function->file, bytes_text(fields));
         function->line = (uint32_t)bytes_varint(fields);
-        function->is_inferred = bytes_varint(fields) & 1;
+
+        uint64_t flags = bytes_varint(fields);
+        function->is_inferred = flags & 1;
+        function->is_inlined = flags >> 1 & 1;
     }
     return true;
 }

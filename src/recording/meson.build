@@ -7,6 +7,7 @@ library_files += files(
     'columns.c',
     'event.c',
     'index.c',
+    'interrupt.c',
     'packer.c',
     'raw.c',
     'reader.c',

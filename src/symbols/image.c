@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/units.h"
+#include "symbols/thumb.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -127,7 +128,38 @@ static enum symbol_rank rank_of(const GElf_Sym *symbol, bool is_function)
     return binding == STB_LOCAL ? RANK_LOCAL : binding == STB_WEAK ? RANK_WEAK : RANK_GLOBAL;
 }
 
-static void add_symbol(struct image *image, Elf *elf, const GElf_Sym *entry, const char *name)
+static struct symbol boundary_at(uint64_t address)
+{
+    return (struct symbol){.address = address, .name = "", .rank = RANK_BOUNDARY};
+}
+
+/*
+ * Arm's mapping symbols tell code from data in any section, which finds routines that were put in
+ * RAM with the variables, and tables that were put among the code.
+ */
+static void add_arm_label(struct image *image, struct symbol label, const GElf_Shdr *section,
+                          const struct map *calls)
+{
+    bool is_local = label.rank == RANK_LOCAL_LABEL;
+    bool is_code = image->mapped_code.count
+                       ? symbol_table_find(&image->mapped_code, label.address) != NULL
+                       : section->sh_flags & SHF_EXECINSTR;
+
+    if (!is_code) {
+        if (!is_local)
+            vector_push(&image->symbols, boundary_at(label.address));
+        return;
+    }
+
+    label.address &= ~(uint64_t)1;
+    label.is_inferred = true;
+    if (is_local && label.address != section->sh_addr && !map_get(calls, label.address))
+        label.rank = RANK_INNER_LABEL;
+    vector_push(&image->symbols, label);
+}
+
+static void add_symbol(struct image *image, Elf *elf, const GElf_Sym *entry, const char *name,
+                       const struct map *calls)
 {
     unsigned type = GELF_ST_TYPE(entry->st_info);
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
@@ -144,13 +176,56 @@ static void add_symbol(struct image *image, Elf *elf, const GElf_Sym *entry, con
     if (entry->st_shndx >= SHN_LORESERVE ||
         !gelf_getshdr(elf_getscn(elf, entry->st_shndx), &section))
         return;
+    bool is_arm =
+        image->machine == EM_ARM && (section.sh_flags & SHF_ALLOC) && !(section.sh_flags & SHF_TLS);
     bool is_inside = symbol.address - section.sh_addr < section.sh_size;
-    if (!is_inside || !(is_function || (section.sh_flags & SHF_EXECINSTR)))
+    if (!is_inside || !(is_function || is_arm || (section.sh_flags & SHF_EXECINSTR)))
         return;
 
-    if (!is_function && type != STT_NOTYPE)
-        symbol = (struct symbol){.address = symbol.address, .name = "", .rank = RANK_BOUNDARY};
-    vector_push(&image->symbols, symbol);
+    if (is_arm && type == STT_NOTYPE)
+        add_arm_label(image, symbol, &section, calls);
+    else if (is_function || type == STT_NOTYPE)
+        vector_push(&image->symbols, symbol);
+    else
+        vector_push(&image->symbols, boundary_at(symbol.address));
+}
+
+static void add_section_ends(Elf *elf, symbol_table *table)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_ALLOC) &&
+            !(header.sh_flags & SHF_TLS))
+            vector_push(table, boundary_at(header.sh_addr + header.sh_size));
+    }
+}
+
+/* Fills in `mapped_code`, and finds what that code calls. */
+static void map_arm_code(struct image *image, Elf *elf, Elf_Data *symbols, size_t names,
+                         struct map *calls)
+{
+    GElf_Sym entry;
+
+    for (int i = 0; gelf_getsym(symbols, i, &entry); i++) {
+        const char *name = elf_strptr(elf, names, entry.st_name);
+        GElf_Shdr section;
+        if (!name || name[0] != '$' || !gelf_getshdr(elf_getscn(elf, entry.st_shndx), &section) ||
+            !(section.sh_flags & SHF_ALLOC))
+            continue;
+
+        struct symbol symbol = boundary_at(entry.st_value);
+        symbol.rank = name[1] == 'd' ? RANK_BOUNDARY : RANK_LOCAL;
+        vector_push(&image->mapped_code, symbol);
+    }
+    add_section_ends(elf, &image->mapped_code);
+    symbol_table_finish(&image->mapped_code);
+
+    vector_each(stretch, &image->mapped_code) {
+        uint64_t offset;
+        struct bytes code = image_bytes_at(image, stretch->address, &offset);
+        thumb_find_calls(bytes_over(code.next, MIN(bytes_left(&code), stretch->size)),
+                         stretch->address, calls);
+    }
 }
 
 /* Returns false if the file has no such table. */
@@ -162,19 +237,19 @@ static bool read_symbols(struct image *image, Elf *elf, const char *table_name)
     if (!data)
         return false;
 
+    struct map calls = {0};
+    if (image->machine == EM_ARM)
+        map_arm_code(image, elf, data, header.sh_link, &calls);
+
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(data, i, &entry); i++) {
         const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
         if (name)
-            add_symbol(image, elf, &entry, name);
+            add_symbol(image, elf, &entry, name, &calls);
     }
 
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_ALLOC) &&
-            !(header.sh_flags & SHF_TLS))
-            vector_push(&image->symbols,
-                        (struct symbol){.address = header.sh_addr + header.sh_size, .name = ""});
-    }
+    add_section_ends(elf, &image->symbols);
+    map_free(&calls);
     return true;
 }
 
@@ -209,6 +284,7 @@ void image_close(struct image *image)
     elf_end(image->debug_elf);
     vector_free(&image->symbols);
     vector_free(&image->named);
+    vector_free(&image->mapped_code);
     vector_free(&image->text);
     free(image->path);
     free(image);
@@ -225,12 +301,34 @@ bool image_address_of(const struct image *image, const char *name, uint64_t *add
     return false;
 }
 
-struct source_place image_place_of_function(struct image *image, uint64_t address)
+static struct lines *lines_of(struct image *image)
 {
     if (!image->has_tried_lines && image->elf)
         image->lines = lines_open(image->debug_elf ? image->debug_elf : image->elf);
     image->has_tried_lines = true;
-    return image->lines ? lines_of_function(image->lines, address) : (struct source_place){0};
+    return image->lines;
+}
+
+struct source_place image_place_of_function(struct image *image, uint64_t address)
+{
+    return lines_of(image) ? lines_of_function(image->lines, address) : (struct source_place){0};
+}
+
+void image_inlined_at(struct image *image, uint64_t address, inlined_list *found)
+{
+    if (lines_of(image))
+        lines_inlined_at(image->lines, address, found);
+}
+
+bool image_has_code_at(const struct image *image, uint64_t address)
+{
+    for (Elf_Scn *section = NULL; image->elf && (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+            address - header.sh_addr < header.sh_size)
+            return true;
+    }
+    return false;
 }
 
 struct bytes image_section(const struct image *image, const char *name)

@@ -20,7 +20,8 @@ struct image {
     struct build_id build_id;
     unsigned machine; /* as in an ELF header; 0 for a list */
     symbol_table symbols;
-    symbol_table named; /* every symbol as it was read, of any type, in no order */
+    symbol_table named;       /* every symbol as it was read, of any type, in no order */
+    symbol_table mapped_code; /* Arm: the stretches that mapping symbols call code */
 
     Elf *elf; /* null for a list */
     Elf *debug_elf;
@@ -38,6 +39,12 @@ void image_close(struct image *image);
 bool image_address_of(const struct image *image, const char *name, uint64_t *address);
 
 struct source_place image_place_of_function(struct image *image, uint64_t address);
+
+/* Appends the functions that were inlined at an address, outermost first. */
+void image_inlined_at(struct image *image, uint64_t address, inlined_list *found);
+
+/* Whether the address is in an executable section, whether or not a symbol covers it. */
+bool image_has_code_at(const struct image *image, uint64_t address);
 
 /* A section's contents; empty if there is no such section. */
 struct bytes image_section(const struct image *image, const char *name);

@@ -125,6 +125,58 @@ struct source_place lines_of_function(struct lines *lines, uint64_t address)
     return (struct source_place){file ? full_path(unit, file) : NULL, (uint32_t)MAX(line, 0)};
 }
 
+static void add_inlined(Dwarf_Die *die, inlined_list *found)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    if (!name && !(name = dwarf_diename(die)))
+        return;
+
+    /* With link-time optimisation, the definition is in another unit. */
+    Dwarf_Die origin;
+    Dwarf_Die unit;
+    if (!dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
+        origin = *die;
+
+    int line = 0;
+    const char *file = dwarf_diecu(&origin, &unit, NULL, NULL) ? dwarf_decl_file(&origin) : NULL;
+    dwarf_decl_line(&origin, &line);
+    vector_push(found, (struct inlined){
+                           name, {file ? full_path(&unit, file) : NULL, (uint32_t)MAX(line, 0)}});
+}
+
+/* Returns true once it has found the scope that holds the address. */
+static bool descend(Dwarf_Die *parent, uint64_t address, unsigned depth, inlined_list *found)
+{
+    Dwarf_Die die;
+
+    for (int end = dwarf_child(parent, &die); !end && depth < MOST_INLINED;
+         end = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        bool is_scope = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
+                        tag == DW_TAG_lexical_block;
+
+        if (tag == DW_TAG_namespace && descend(&die, address, depth + 1, found))
+            return true;
+        if (!is_scope || dwarf_haspc(&die, address) != 1)
+            continue;
+
+        if (tag == DW_TAG_inlined_subroutine)
+            add_inlined(&die, found);
+        descend(&die, address, depth + 1, found);
+        return true;
+    }
+    return false;
+}
+
+void lines_inlined_at(struct lines *lines, uint64_t address, inlined_list *found)
+{
+    Dwarf_Die *unit = find_unit(lines, address);
+
+    if (unit)
+        descend(unit, address, 0, found);
+}
+
 void lines_close(struct lines *lines)
 {
     if (!lines)

@@ -2,13 +2,24 @@
 #ifndef SYMBOLS_LINES_H
 #define SYMBOLS_LINES_H
 
+#include "base/vector.h"
+
 #include <libelf.h>
-#include <stdint.h>
+
+/* The longest chain of inlined functions that is followed. */
+#define MOST_INLINED 64
 
 struct source_place {
     char *file; /* the caller frees it; null if unknown */
     uint32_t line;
 };
+
+struct inlined {
+    const char *name;          /* mangled; it lasts as long as the lines do */
+    struct source_place place; /* of its definition */
+};
+
+typedef VECTOR(struct inlined) inlined_list;
 
 struct lines;
 
@@ -17,6 +28,9 @@ struct lines *lines_open(Elf *elf);
 
 /* Where the function that starts at this address is defined. */
 struct source_place lines_of_function(struct lines *lines, uint64_t address);
+
+/* Appends the functions that were inlined at an address, outermost first. */
+void lines_inlined_at(struct lines *lines, uint64_t address, inlined_list *found);
 
 void lines_close(struct lines *lines);
 

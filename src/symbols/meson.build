@@ -6,4 +6,5 @@ library_files += files(
     'namer.c',
     'names.c',
     'table.c',
+    'thumb.c',
 )

@@ -20,7 +20,7 @@ struct namer {
     VECTOR(struct named_module) modules; /* by the catalog's id */
     struct named_module nowhere;
     struct map module_ids;
-    struct map labels;
+    struct map labels; /* and inlined functions: from key_of_label() to 1 + an id */
     size_t unnamed;
 };
 
@@ -71,6 +71,12 @@ static uint32_t add_module(struct namer *namer, uint64_t key, const struct modul
     return id;
 }
 
+static uint64_t key_of_label(const struct function *function)
+{
+    uint64_t place = (uint64_t)function->module << 32 | function->line;
+    return map_key_of_text(map_key_of_text(place, function->file), function->name);
+}
+
 struct image *namer_find_recorded(struct library *library, const struct module *module)
 {
     struct error unused;
@@ -97,13 +103,13 @@ void namer_adopt(struct namer *namer)
     for (size_t id = 0; id < catalog->functions.count; id++) {
         const struct function *function = &catalog->functions.items[id];
 
-        if (function->module != NO_MODULE)
+        if (function->is_inlined || (function->module == NO_MODULE && !function->address))
+            map_put(&namer->labels, key_of_label(function), 1 + id);
+        else if (function->module != NO_MODULE)
             map_put(&vector_reach(&namer->modules, function->module)->functions, function->address,
                     1 + id);
-        else if (function->address)
-            map_put(&namer->nowhere.functions, function->address, 1 + id);
         else
-            map_put(&namer->labels, map_key_of_text(0, function->name), 1 + id);
+            map_put(&namer->nowhere.functions, function->address, 1 + id);
     }
 }
 
@@ -184,15 +190,39 @@ uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address)
     return id;
 }
 
+static uint32_t find_label(struct namer *namer, const struct function *function)
+{
+    uint64_t key = key_of_label(function);
+
+    if (!map_get(&namer->labels, key))
+        map_put(&namer->labels, key, 1 + (uint64_t)catalog_add_function(namer->catalog, function));
+    return (uint32_t)map_get(&namer->labels, key) - 1;
+}
+
+void namer_inlined(struct namer *namer, uint32_t function, uint64_t address, id_list *chain)
+{
+    uint32_t module = namer->catalog->functions.items[function].module;
+    struct image *image = namer_image(namer, module);
+    inlined_list found = {0};
+
+    if (image && namer->catalog->functions.count + MOST_INLINED < MOST_FUNCTIONS)
+        image_inlined_at(image, address, &found);
+    vector_each(inlined, &found) {
+        struct function entry = {
+            .name = name_demangle(inlined->name),
+            .module = module,
+            .file = inlined->place.file,
+            .line = inlined->place.line,
+            .is_inlined = true,
+        };
+        vector_push(chain, find_label(namer, &entry));
+        free(entry.name);
+        free(entry.file);
+    }
+    vector_free(&found);
+}
+
 uint32_t namer_label(struct namer *namer, const char *name)
 {
-    uint64_t key = map_key_of_text(0, name);
-    uint64_t known = map_get(&namer->labels, key);
-    if (known)
-        return (uint32_t)known - 1;
-
-    struct function function = {.name = (char *)name, .module = NO_MODULE};
-    uint32_t id = catalog_add_function(namer->catalog, &function);
-    map_put(&namer->labels, key, 1 + (uint64_t)id);
-    return id;
+    return find_label(namer, &(struct function){.name = (char *)name, .module = NO_MODULE});
 }

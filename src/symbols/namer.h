@@ -27,6 +27,12 @@ struct image *namer_image(const struct namer *namer, uint32_t module);
  */
 uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address);
 
+/*
+ * Appends the functions that were inlined into another at an address, outermost first. Each has
+ * one id, wherever it was inlined.
+ */
+void namer_inlined(struct namer *namer, uint32_t function, uint64_t address, id_list *chain);
+
 /* A function that stands for something other than code, such as "[unknown]". */
 uint32_t namer_label(struct namer *namer, const char *name);
 

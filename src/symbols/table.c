@@ -21,7 +21,10 @@ static int compare_symbols(const void *left, const void *right)
 
 static bool lies_within(const struct symbol *symbol, const struct symbol *before)
 {
+    bool is_open = !before->size && before->rank != RANK_BOUNDARY;
+
     return symbol->address == before->address ||
+           (!symbol->size && is_open && symbol->rank == RANK_INNER_LABEL) ||
            (!symbol->size && symbol->address - before->address < before->size);
 }
 

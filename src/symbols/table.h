@@ -6,7 +6,8 @@
 
 /* Of several symbols at one address, the highest rank names it. */
 enum symbol_rank {
-    RANK_BOUNDARY, /* not code: it only ends the label before it */
+    RANK_BOUNDARY,    /* not code: it only ends the label before it */
+    RANK_INNER_LABEL, /* nothing calls it, so it names code only if no routine is open there */
     RANK_LOCAL_LABEL,
     RANK_GLOBAL_LABEL,
     RANK_LOCAL,
@@ -19,12 +20,12 @@ struct symbol {
     uint64_t size;    /* 0 if unknown, until the table is finished */
     const char *name; /* mangled, and not the table's to free */
     enum symbol_rank rank;
-    bool is_inferred; /* it had no size, and runs to the next symbol */
+    bool is_inferred; /* it had no type, or had no size and runs to the next symbol */
 };
 
 typedef VECTOR(struct symbol) symbol_table;
 
-/* Sorts, picks among aliases, drops labels inside sized functions, and infers missing sizes. */
+/* Sorts, picks among aliases, drops labels inside functions, and infers missing sizes. */
 void symbol_table_finish(symbol_table *table);
 
 /* The symbol that covers an address, or null. */

@@ -13,7 +13,7 @@ static void put_phases(struct aspect *aspect, const struct report_part *whole, s
     vector_each(phase, &phases) {
         json_open_row(json, NULL);
         json_text(json, "name", phase->name);
-        json_text(json, "unit", unit_name(catalog_time_unit(catalog)));
+        json_text(json, "unit", unit_name(phase->unit));
         json_count(json, "count", phase->count);
         json_count(json, "start", phase->start);
         json_count(json, "end", phase->end);
@@ -31,7 +31,6 @@ static void print_phases(struct aspect *aspect, const struct report_part *whole,
                          const struct output *output)
 {
     const struct catalog *catalog = whole->profile->catalog;
-    enum unit unit = catalog_time_unit(catalog);
     struct grid grid = {0};
     (void)aspect;
     if (!catalog->phases.count)
@@ -46,6 +45,8 @@ static void print_phases(struct aspect *aspect, const struct report_part *whole,
 
     phase_summary_list phases = phases_summarise(catalog);
     vector_each(phase, &phases) {
+        enum unit unit = phase->unit;
+
         grid_add(&grid, units_count(phase->count).text);
         grid_add(&grid, figure_with_unit((double)phase->total, unit).text);
         grid_add(&grid, figure_amount((double)phase->min, unit).text);
