@@ -1,0 +1,74 @@
+#include "sources/swo/framing.h"
+
+#include "sources/swo/itm.h"
+
+/* Windows are judged one by one, so that damage, or noise while a chip starts, spoils only some. */
+#define WINDOW_SIZE 384
+#define MOST_WINDOWS 160
+#define MOST_SOURCES_A_WINDOW 4
+
+/* In noise, every third packet is a fault. */
+#define PACKETS_A_FAULT 12
+
+bool framing_is_itm(struct bytes bytes)
+{
+    struct itm_survey survey = itm_survey(bytes);
+    return survey.packets && survey.faults * PACKETS_A_FAULT <= survey.packets;
+}
+
+/* The first bytes may be the end of a packet, which counts for much in a short capture. */
+static bool is_bare(struct bytes window)
+{
+    for (size_t skipped = 0; skipped < ITM_SAMPLE_SIZE && bytes_left(&window); skipped++) {
+        if (framing_is_itm(window))
+            return !skipped || bytes_left(&window) >= 2 * ITM_SAMPLE_SIZE;
+        window.next++;
+    }
+    return false;
+}
+
+static bool find_frames(struct bytes window, size_t *offset, struct tpiu_fit *best)
+{
+    static const struct tpiu_ids none;
+    bool has_found = false;
+
+    for (size_t shift = 0; shift < TPIU_FRAME_SIZE && shift < bytes_left(&window); shift++) {
+        struct bytes shifted = bytes_over(window.next + shift, bytes_left(&window) - shift);
+        struct tpiu_fit fit = tpiu_try(shifted, TPIU_NO_ID, &none);
+        if (fit.faults || !fit.strangers || fit.strangers > MOST_SOURCES_A_WINDOW)
+            continue;
+
+        if (!has_found || tpiu_fits_better(&fit, best)) {
+            *best = fit;
+            *offset = shift;
+            has_found = true;
+        }
+    }
+    return has_found;
+}
+
+struct framing framing_detect(struct bytes start)
+{
+    struct framing framing = {0};
+    size_t windows = 0;
+    size_t bare = 0;
+    size_t framed = 0;
+
+    for (; bytes_left(&start) && windows < MOST_WINDOWS; windows++) {
+        size_t size = bytes_left(&start) < 2 * WINDOW_SIZE ? bytes_left(&start) : WINDOW_SIZE;
+        struct bytes window = bytes_over(bytes_take(&start, size), size);
+        struct tpiu_fit fit;
+        size_t offset;
+
+        if (is_bare(window)) {
+            bare++;
+        } else if (find_frames(window, &offset, &fit) && !framed++) {
+            framing.offset = offset;
+            framing.sources = fit.sources;
+        }
+    }
+
+    framing.is_framed = framed > bare;
+    framing.is_recognised = windows && 3 * MAX(bare, framed) >= windows;
+    return framing;
+}

@@ -1,0 +1,52 @@
+#include "sources/swo/poller.h"
+
+#include "sources/swo/itm.h"
+#include "sources/swo/registers.h"
+
+/* Enough to be worth a command, and few enough that a slow probe answers soon. */
+#define READINGS_A_COMMAND 16
+
+static void add_sample(byte_buffer *packets, uint32_t pc)
+{
+    vector_push(packets, ITM_SAMPLE_HEADER);
+    buffer_put_fixed(packets, pc & ~1U, ITM_SAMPLE_SIZE - 1);
+}
+
+static bool sample_by_halting(struct core *core, byte_buffer *packets, struct error *error)
+{
+    uint32_t pc;
+    if (!core_halt(core, error) || !core_get(core, "pc", &pc, error))
+        return false;
+
+    /* It was there first, and has been waiting. */
+    vector_each(breakpoint, &core->breakpoints) {
+        if (*breakpoint == pc)
+            return true;
+    }
+    add_sample(packets, pc);
+    return true;
+}
+
+bool poller_sample(struct poller *poller, struct core *core, byte_buffer *packets,
+                   struct error *error)
+{
+    if (poller->must_halt)
+        return sample_by_halting(core, packets, error);
+
+    poller->readings.count = 0;
+    if (!core_read_often(core, DWT_PCSR, READINGS_A_COMMAND, &poller->readings, error))
+        return false;
+
+    poller->must_halt = true;
+    vector_each(pc, &poller->readings) {
+        poller->must_halt = poller->must_halt && !*pc;
+        if (*pc && *pc != DWT_PCSR_NO_SAMPLE)
+            add_sample(packets, *pc);
+    }
+    return true;
+}
+
+void poller_free(struct poller *poller)
+{
+    vector_free(&poller->readings);
+}

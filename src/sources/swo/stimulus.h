@@ -1,0 +1,23 @@
+/* What firmware writes to stimulus ports, as lines of text. */
+#ifndef SOURCES_SWO_STIMULUS_H
+#define SOURCES_SWO_STIMULUS_H
+
+#include "recording/batcher.h"
+#include "sources/swo/itm.h"
+
+/* All zero is a fresh one. */
+struct stimulus {
+    unsigned page;
+    byte_buffer lines[ITM_PORTS]; /* each port's unfinished one */
+};
+
+/* Adds a mark for each line that an ITM_SOFTWARE packet ends, or for its value if it is no text. */
+void stimulus_take(struct stimulus *stimulus, const struct itm_packet *packet, uint64_t time,
+                   struct batcher *output);
+
+/* Adds a mark for each unfinished line. */
+void stimulus_flush(struct stimulus *stimulus, uint64_t time, struct batcher *output);
+
+void stimulus_free(struct stimulus *stimulus);
+
+#endif

@@ -1,0 +1,44 @@
+#include "sources/swo/swo.h"
+
+#include "base/files.h"
+#include "sources/swo/listener.h"
+#include "sources/swo/playback.h"
+#include "sources/swo/session.h"
+
+static struct capture *open_swo(const void *untyped, const struct capture_plan *plan,
+                                struct error *error)
+{
+    const struct swo_settings *settings = untyped;
+
+    return settings->input ? listener_open(settings, plan, error)
+                           : session_open(settings, plan, error);
+}
+
+static void diagnose_swo(finding_list *findings)
+{
+    struct finding finding = {VERDICT_GOOD, "OpenOCD", path_of_command("openocd")};
+
+    if (!finding.text) {
+        finding.verdict = VERDICT_LIMITED;
+        finding.text = text_copy("not installed, so only --connect and --input work");
+        finding.remedy = text_copy("install it: apt install openocd");
+    }
+    vector_push(findings, finding);
+}
+
+const struct source swo_source = {
+    .name = "swo",
+    .summary = "Cortex-M PC samples, exceptions and printf, through OpenOCD",
+    .examples =
+        "sonde record swo --elf fw.elf -f board/stm32f4discovery.cfg --cpu-hz 168M --duration 5s\n"
+        "sonde record swo --elf fw.elf -f board.cfg --flash --phase sign=sign_message --repeat 20\n"
+        "sonde record swo --elf fw.elf --connect 6666 --poll --duration 10s\n"
+        "sonde record swo --elf fw.elf --input /dev/ttyUSB0 --baud 2M\n",
+    .options = settings_options,
+    .settings_size = sizeof(struct swo_settings),
+    .check = settings_check,
+    .open = open_swo,
+    .diagnose = diagnose_swo,
+    .decode = playback_decode,
+    .dump = playback_dump,
+};

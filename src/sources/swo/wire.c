@@ -1,0 +1,257 @@
+#include "sources/swo/wire.h"
+
+#include <stdio.h>
+
+#define ENOUGH_TO_SETTLE 4096
+#define ENOUGH_OF_A_SOURCE 65536
+
+/* An alignment is judged by this much. */
+#define TRIAL_SIZE (8 * TPIU_FRAME_SIZE)
+#define LOOKAHEAD (TRIAL_SIZE + 2 * TPIU_FRAME_SIZE)
+
+static struct tpiu_fit try_shift(const struct deframer *deframer, struct bytes bytes, size_t shift)
+{
+    bytes.next += shift;
+    return tpiu_try(bytes_over(bytes.next, MIN(bytes_left(&bytes), TRIAL_SIZE)), deframer->id,
+                    &deframer->known);
+}
+
+/* Returns how many bytes to drop. The frame in doubt is left out: it may be the short one. */
+static size_t find_alignment(const struct deframer *deframer, struct bytes bytes)
+{
+    if (bytes_left(&bytes) < 4 * TPIU_FRAME_SIZE)
+        return 0;
+
+    struct tpiu_fit best = try_shift(deframer, bytes, TPIU_FRAME_SIZE);
+    size_t best_shift = 0;
+    for (size_t shift = TPIU_FRAME_SIZE - 1; shift; shift--) {
+        struct tpiu_fit fit = try_shift(deframer, bytes, shift);
+        if (tpiu_fits_better(&fit, &best)) {
+            best = fit;
+            best_shift = shift;
+        }
+    }
+    return best_shift;
+}
+
+/* If the last frame was a byte short and passed for whole, this one starts with its last byte. */
+static bool take_overlapping(const struct deframer *deframer, struct bytes bytes,
+                             struct tpiu_frame *frame)
+{
+    uint8_t raw[TPIU_FRAME_SIZE] = {deframer->last_byte};
+    struct bytes whole = bytes_over(raw, sizeof(raw));
+
+    memcpy(raw + 1, bytes.next, TPIU_FRAME_SIZE - 1);
+    return tpiu_take_frame(&whole, deframer->id, frame) &&
+           tpiu_is_expected(frame, &deframer->known);
+}
+
+/* A source is taken for real if it turns up again with no fault between. */
+static void learn_sources(struct deframer *deframer, struct bytes bytes)
+{
+    struct tpiu_fit fit = try_shift(deframer, bytes, 0);
+    if (fit.faults || fit.strangers != 1)
+        return;
+
+    struct tpiu_fit later = try_shift(deframer, bytes, MIN(TPIU_FRAME_SIZE, bytes_left(&bytes)));
+    for (size_t id = 0; id < TPIU_IDS; id++)
+        deframer->known.has[id] |= fit.sources.has[id] && later.sources.has[id];
+}
+
+static bool take_frame(struct deframer *deframer, struct bytes *bytes, struct tpiu_frame *frame)
+{
+    struct bytes start = *bytes;
+    if (!tpiu_take_frame(bytes, deframer->id, frame))
+        return false;
+
+    if (deframer->is_in_doubt || !tpiu_is_expected(frame, &deframer->known)) {
+        size_t shift = find_alignment(deframer, start);
+        if (!shift)
+            learn_sources(deframer, start);
+        else if (shift == TPIU_FRAME_SIZE - 1 && take_overlapping(deframer, start, frame))
+            frame->dropped = 1;
+        else
+            *frame = (struct tpiu_frame){.last_id = deframer->id, .dropped = shift};
+        if (shift)
+            bytes->next = start.next + shift;
+    }
+
+    deframer->is_in_doubt = false;
+    deframer->id = frame->last_id;
+    deframer->last_byte = bytes->next[-1];
+    return true;
+}
+
+static void survey_sources(struct wire *wire, struct bytes bytes)
+{
+    struct deframer deframer = wire->deframer;
+    byte_buffer contents[TPIU_IDS] = {0};
+    struct tpiu_frame frame;
+
+    while (take_frame(&deframer, &bytes, &frame)) {
+        for (size_t i = 0; i < frame.count; i++) {
+            if (contents[frame.ids[i]].count < ENOUGH_OF_A_SOURCE)
+                vector_push(&contents[frame.ids[i]], frame.data[i]);
+        }
+    }
+
+    for (unsigned id = 0; id < TPIU_IDS; id++) {
+        struct bytes content = bytes_over(contents[id].items, contents[id].count);
+        bool is_real = deframer.known.has[id] || (id == wire->trace_id && id != TPIU_FILLER);
+
+        wire->sources.has[id] = is_real && contents[id].count;
+        wire->itm_sources.has[id] = wire->sources.has[id] && framing_is_itm(content);
+        if (!wire->trace_id && wire->itm_sources.has[id])
+            wire->trace_id = id;
+        if (id && id == wire->trace_id)
+            wire->has_timestamps =
+                itm_survey(content).timestamps * 64 > itm_survey(content).packets;
+        vector_free(&contents[id]);
+    }
+}
+
+static size_t count_ids(const struct tpiu_ids *ids)
+{
+    size_t count = 0;
+
+    for (size_t id = 0; id < TPIU_IDS; id++)
+        count += ids->has[id];
+    return count;
+}
+
+void wire_settle(struct wire *wire, struct bytes start)
+{
+    struct framing framing = framing_detect(start);
+
+    wire->is_settled = true;
+    wire->is_framed = framing.is_framed && framing.is_recognised;
+    if (!wire->is_framed) {
+        /* Damage makes up a few. */
+        struct itm_survey survey = itm_survey(start);
+        wire->has_timestamps = survey.timestamps * 64 > survey.packets;
+        return;
+    }
+
+    wire->deframer = (struct deframer){.known = framing.sources, .id = TPIU_NO_ID};
+    bytes_take(&start, framing.offset);
+    survey_sources(wire, start);
+
+    /* Bytes that come before any id can be only one source's, if there is only one. */
+    wire->deframer.known = wire->sources;
+    if (count_ids(&wire->sources) == 1 && wire->trace_id)
+        wire->deframer.id = (uint8_t)wire->trace_id;
+    wire->lead = framing.offset;
+}
+
+static void pass_on_frame(struct wire *wire, const struct tpiu_frame *frame)
+{
+    uint64_t mishaps = wire->scanner.mishaps;
+    uint8_t own[TPIU_FRAME_SIZE];
+    size_t size = 0;
+
+    for (size_t i = 0; i < frame->count; i++) {
+        if (frame->ids[i] == wire->trace_id && wire->trace_id)
+            own[size++] = frame->data[i];
+    }
+    if (frame->dropped)
+        scanner_break(&wire->scanner, frame->dropped);
+    scanner_feed(&wire->scanner, own, size);
+
+    /* Losing an even number of bytes leaves the ids in place, and shows only in the packets. */
+    wire->deframer.is_in_doubt = !frame->dropped && wire->scanner.mishaps != mishaps;
+}
+
+static void pass_on(struct wire *wire, size_t held_back)
+{
+    struct bytes bytes = bytes_over(wire->pending.items, wire->pending.count);
+    struct tpiu_frame frame;
+
+    if (!wire->is_settled)
+        wire_settle(wire, bytes);
+    if (!wire->is_framed) {
+        scanner_feed(&wire->scanner, bytes.next, bytes_left(&bytes));
+        wire->pending.count = 0;
+        return;
+    }
+
+    size_t lead = MIN(wire->lead, bytes_left(&bytes));
+    bytes_take(&bytes, lead);
+    wire->lead -= lead;
+    if (lead && wire->trace_id)
+        scanner_break(&wire->scanner, lead);
+    while (bytes_left(&bytes) > held_back && take_frame(&wire->deframer, &bytes, &frame))
+        pass_on_frame(wire, &frame);
+
+    /* What yields no frame is syncs and padding, which an idle port sends without end. */
+    if (bytes_left(&bytes) > ENOUGH_TO_SETTLE)
+        bytes_take(&bytes, (bytes_left(&bytes) - LOOKAHEAD) & ~(size_t)3);
+    wire->pending.count = bytes_left(&bytes);
+    if (wire->pending.count)
+        memmove(wire->pending.items, bytes.next, wire->pending.count);
+}
+
+void wire_feed(struct wire *wire, const uint8_t *data, size_t size)
+{
+    if (wire->is_settled && !wire->is_framed) {
+        scanner_feed(&wire->scanner, data, size);
+        return;
+    }
+
+    buffer_put(&wire->pending, data, size);
+    if (wire->is_settled || wire->pending.count >= ENOUGH_TO_SETTLE)
+        pass_on(wire, LOOKAHEAD);
+}
+
+void wire_flush(struct wire *wire)
+{
+    if (wire->pending.count)
+        pass_on(wire, 0);
+    scanner_flush(&wire->scanner);
+}
+
+void wire_break(struct wire *wire)
+{
+    wire_flush(wire);
+    scanner_break(&wire->scanner, 0);
+    wire->pending.count = 0;
+    wire->deframer.is_in_doubt = true;
+}
+
+char *wire_list_ids(const struct tpiu_ids *ids)
+{
+    char *list = NULL;
+
+    for (unsigned id = 0; id < TPIU_IDS; id++) {
+        char number[8];
+        snprintf(number, sizeof(number), "%u", id);
+        if (ids->has[id])
+            text_append(&list, ", ", number);
+    }
+    return list;
+}
+
+bool wire_check_source(const struct wire *wire, const char *name, struct error *error)
+{
+    if (!wire->is_framed || (wire->trace_id && wire->sources.has[wire->trace_id]))
+        return true;
+
+    char *sources = wire_list_ids(&wire->sources);
+    if (wire->trace_id) {
+        error_set(error, "%s has no trace source %u", name, wire->trace_id);
+        error_advise(error, "its frames hold: %s", sources ? sources : "none");
+    } else {
+        error_set(error,
+                  "%s holds no ITM data: its TPIU frames have only source %s, which is "
+                  "something else, such as ETM instruction trace",
+                  name, sources ? sources : "0");
+        error_advise(error, "turn on the ITM and PC sampling, as `sonde record swo` does");
+    }
+    free(sources);
+    return false;
+}
+
+void wire_free(struct wire *wire)
+{
+    vector_free(&wire->pending);
+    scanner_free(&wire->scanner);
+}

@@ -1,0 +1,51 @@
+/* From the bytes of the SWO pin, bare or framed, to one source's ITM packets. */
+#ifndef SOURCES_SWO_WIRE_H
+#define SOURCES_SWO_WIRE_H
+
+#include "sources/swo/framing.h"
+#include "sources/swo/scanner.h"
+
+/* Follows frames, and finds their alignment again when bytes are lost. */
+struct deframer {
+    struct tpiu_ids known;
+    uint8_t id;
+    uint8_t last_byte; /* of the frame before */
+    bool is_in_doubt;
+};
+
+/* Start with all zero, but for the scanner's sink and the first two members. */
+struct wire {
+    unsigned trace_id; /* the source to decode; 0 for the first that holds ITM */
+    bool is_settled;   /* whether it is framed is known */
+    bool is_framed;
+    bool has_timestamps; /* among its first bytes */
+
+    struct tpiu_ids sources;
+    struct tpiu_ids itm_sources;
+    size_t lead; /* bytes still to drop, before the first whole frame */
+    struct deframer deframer;
+    byte_buffer pending;
+    struct scanner scanner;
+};
+
+/* Works out the framing from a capture's first bytes, which are then still to be fed. */
+void wire_settle(struct wire *wire, struct bytes start);
+
+/* If it is not settled, it holds bytes back until it has enough to be. */
+void wire_feed(struct wire *wire, const uint8_t *data, size_t size);
+
+/* Passes on everything that is held back. */
+void wire_flush(struct wire *wire);
+
+/* Says that an unknown number of bytes is missing here. */
+void wire_break(struct wire *wire);
+
+/* Fails if it is framed, and the source to decode is not there. `name` is for the message. */
+bool wire_check_source(const struct wire *wire, const char *name, struct error *error);
+
+/* "1, 2", for the caller to free; null if the set is empty. */
+char *wire_list_ids(const struct tpiu_ids *ids);
+
+void wire_free(struct wire *wire);
+
+#endif
