@@ -2,7 +2,10 @@
 
 #include "input/native.h"
 #include "sources/calls/calls.h"
+#include "sources/calls/copied.h"
+#include "sources/optee/optee.h"
 #include "sources/swo/swo.h"
+#include "sources/teeperf/teeperf.h"
 
 const struct source *const source_table[] = {
     &calls_source,
@@ -11,9 +14,7 @@ const struct source *const source_table[] = {
 };
 
 const struct format *const format_table[] = {
-    &native_format,
-    &swo_format,
-    NULL,
+    &native_format, &copied_format, &optee_format, &teeperf_format, &swo_format, NULL,
 };
 
 const struct source *table_find_source(const char *name, struct error *error)

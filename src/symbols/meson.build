@@ -5,6 +5,7 @@ library_files += files(
     'list.c',
     'namer.c',
     'names.c',
+    'placement.c',
     'table.c',
     'thumb.c',
 )
