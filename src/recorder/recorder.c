@@ -75,6 +75,7 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     *recorder = (struct recorder){.plan = *plan, .listener = -1, .stopper = -1};
     recorder->is_paused = plan->capture.starts_paused || plan->delay;
     recorder->plan.capture.starts_paused = recorder->is_paused;
+    recorder->plan.capture.has_duration = plan->duration;
     plan = &recorder->plan;
 
     if (!destination_open(&recorder->destination, &plan->destination, error) ||

@@ -168,6 +168,10 @@ static void add_symbol(struct image *image, Elf *elf, const GElf_Sym *entry, con
     /* Arm's mapping symbols ($a, $t, $d, $x) and an assembler's own labels name nothing. */
     if (!*name || *name == '$' || strncmp(name, ".L", 2) == 0 || entry->st_shndx == SHN_UNDEF)
         return;
+    if (strchr(name + 1, '@')) {
+        vector_push(&image->cut_names, text_copy_bytes(name, 1 + strcspn(name + 1, "@")));
+        symbol.name = *vector_last(&image->cut_names);
+    }
     if (is_function && image->machine == EM_ARM)
         symbol.address &= ~(uint64_t)1;
     vector_push(&image->named, symbol);
@@ -285,6 +289,7 @@ void image_close(struct image *image)
     vector_free(&image->symbols);
     vector_free(&image->named);
     vector_free(&image->mapped_code);
+    text_list_free(&image->cut_names);
     vector_free(&image->text);
     free(image->path);
     free(image);

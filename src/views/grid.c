@@ -37,6 +37,8 @@ void grid_add_function(struct grid *grid, const struct catalog *catalog, uint32_
     *aside = label_of_place(catalog, function);
     if (catalog->functions.items[function].is_inferred)
         text_append(aside, ", ", "extent inferred");
+    if (catalog->functions.items[function].is_inlined)
+        text_append(aside, ", ", "inlined");
 }
 
 static void print_cell(const struct grid *grid, size_t index, struct grid_cell cell, enum ink ink,

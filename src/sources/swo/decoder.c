@@ -39,31 +39,21 @@ static void advance_by_samples(struct decoder *decoder, size_t count)
         advance(decoder, (double)(count * decoder->stretch.period) * decoder->tick);
 }
 
-static void set_stack(struct decoder *decoder, const uint32_t *chain, size_t depth)
-{
-    id_list *stack = &decoder->stack;
-    size_t shared = 0;
-
-    while (shared < MIN(depth, stack->count) && stack->items[shared] == chain[shared])
-        shared++;
-    for (; stack->count > shared; stack->count--)
-        batcher_add(&decoder->core_events, EVENT_SUSPEND, 0, now(decoder));
-    for (; shared < depth; shared++) {
-        batcher_add(&decoder->core_events, EVENT_RESUME, chain[shared], now(decoder));
-        vector_push(stack, chain[shared]);
-    }
-}
-
 static void send_samples(struct decoder *decoder, struct place *place, uint64_t count)
 {
+    struct batcher *output = &decoder->core_events;
+    uint64_t time = now(decoder);
     uint64_t period = MAX(decoder->stretch.period, 1);
     uint64_t values[SAMPLE_VALUES] = {[SAMPLE_COUNT] = count, [SAMPLE_WEIGHT] = count * period};
     struct detail detail = {.values = values, .value_count = SAMPLE_VALUES};
 
     place->samples += count;
-    set_stack(decoder, decoder->places.chains.items + place->first, place->depth);
-    batcher_add_detailed(&decoder->core_events, EVENT_SAMPLE, place->offset, now(decoder),
+    for (size_t i = 0; i < place->depth; i++)
+        batcher_add(output, EVENT_RESUME, decoder->places.chains.items[place->first + i], time);
+    batcher_add_detailed(output, EVENT_SAMPLE, place->offset, time,
                          count * period == 1 ? NULL : &detail);
+    for (size_t i = 0; i < place->depth; i++)
+        batcher_add(output, EVENT_SUSPEND, 0, time);
 }
 
 static inline void tally(struct decoder *decoder, struct place *place)
@@ -249,10 +239,8 @@ static bool finish_batches(struct decoder *decoder, bool is_end, struct error *e
 {
     send_tallies(decoder);
     tell_of_gaps(decoder);
-    if (is_end) {
+    if (is_end)
         stimulus_flush(&decoder->stimulus, now(decoder), &decoder->core_events);
-        set_stack(decoder, NULL, 0);
-    }
     return batcher_finish(&decoder->core_events, is_end, error) &&
            batcher_finish(&decoder->handler_events, is_end, error);
 }
@@ -408,7 +396,6 @@ void decoder_free(struct decoder *decoder)
     wire_free(&decoder->wire);
     places_free(&decoder->places);
     stimulus_free(&decoder->stimulus);
-    vector_free(&decoder->stack);
     vector_free(&decoder->tallied);
     free(decoder);
 }

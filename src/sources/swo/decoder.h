@@ -39,7 +39,6 @@ struct decoder {
 
     size_t undated_count;
     struct itm_packet undated[MOST_UNDATED];
-    id_list stack;
     id_list tallied; /* places */
     struct stimulus stimulus;
     struct handlers handlers;

@@ -38,7 +38,7 @@ static bool find_frames(struct bytes window, size_t *offset, struct tpiu_fit *be
         if (fit.faults || !fit.strangers || fit.strangers > MOST_SOURCES_A_WINDOW)
             continue;
 
-        if (!has_found || tpiu_fits_better(&fit, best)) {
+        if (!has_found || fit.merit > best->merit) {
             *best = fit;
             *offset = shift;
             has_found = true;
@@ -47,12 +47,26 @@ static bool find_frames(struct bytes window, size_t *offset, struct tpiu_fit *be
     return has_found;
 }
 
+/* Frames that are out of line make up sources. These are in line if both halves say the same. */
+static bool is_steady(struct bytes window, size_t offset)
+{
+    size_t half = bytes_left(&window) / 2 / TPIU_FRAME_SIZE * TPIU_FRAME_SIZE;
+    struct tpiu_fit fit;
+    size_t first = 0;
+    size_t second = 0;
+
+    return find_frames(bytes_over(window.next, half), &first, &fit) &&
+           find_frames(bytes_over(window.next + half, bytes_left(&window) - half), &second, &fit) &&
+           first == offset && second == offset;
+}
+
 struct framing framing_detect(struct bytes start)
 {
     struct framing framing = {0};
     size_t windows = 0;
     size_t bare = 0;
     size_t framed = 0;
+    bool has_steady = false;
 
     for (; bytes_left(&start) && windows < MOST_WINDOWS; windows++) {
         size_t size = bytes_left(&start) < 2 * WINDOW_SIZE ? bytes_left(&start) : WINDOW_SIZE;
@@ -62,9 +76,11 @@ struct framing framing_detect(struct bytes start)
 
         if (is_bare(window)) {
             bare++;
-        } else if (find_frames(window, &offset, &fit) && !framed++) {
-            framing.offset = offset;
-            framing.sources = fit.sources;
+        } else if (find_frames(window, &offset, &fit)) {
+            framing.offset = framed ? framing.offset : offset;
+            if (!has_steady && ((has_steady = is_steady(window, offset)) || !framed))
+                framing.sources = fit.sources;
+            framed++;
         }
     }
 

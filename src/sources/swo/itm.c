@@ -197,6 +197,7 @@ struct itm_survey itm_survey(struct bytes bytes)
             survey.faults++;
         else if (packet.kind != ITM_IDLE && packet.kind != ITM_CUT)
             survey.packets++;
+        survey.samples += packet.kind == ITM_SAMPLE && !(packet.value & 1);
         survey.timestamps += packet.kind == ITM_TIMESTAMP && packet.size > 1;
     }
     return survey;

@@ -62,6 +62,7 @@ const char *itm_kind_name(enum itm_kind kind);
 struct itm_survey {
     size_t packets;
     size_t faults;
+    size_t samples;
     size_t timestamps;
 };
 

@@ -98,6 +98,21 @@ static bool is_rest_of_sample(const struct scanner *scanner, struct bytes bytes,
            memcmp(next.next - compared, next.next + ITM_SAMPLE_SIZE - compared, compared) == 0;
 }
 
+/*
+ * A sample that lost a byte ends in the header of the packet after it, which may read well either
+ * way. It is taken for that if such packets do occur, one here leads to an anchor, and the byte
+ * before it belongs to the region of that anchor.
+ */
+static bool is_short_sample(const struct scanner *scanner, struct bytes bytes)
+{
+    struct bytes swallowed = after(bytes, PC_SIZE);
+    struct bytes next = after(swallowed, itm_parse(swallowed).size);
+    uint8_t last = swallowed.next[-1];
+
+    return scanner->has_seen_header[*swallowed.next] && is_sample_in_code(scanner, next) &&
+           (last == next.next[PC_SIZE] || last == next.next[PC_SIZE - 1]);
+}
+
 static bool is_believable(const struct scanner *scanner, struct bytes bytes,
                           const struct itm_packet *packet)
 {
@@ -116,7 +131,9 @@ static bool is_believable(const struct scanner *scanner, struct bytes bytes,
                runs_well(scanner, bytes);
     }
 
-    if (packet->kind == ITM_SAMPLE || packet->kind == ITM_EXTENSION)
+    if (packet->kind == ITM_SAMPLE)
+        return runs_well(scanner, bytes) && !is_short_sample(scanner, bytes);
+    if (packet->kind == ITM_EXTENSION)
         return runs_well(scanner, bytes);
     if (packet->size != PC_SIZE && is_rest_of_sample(scanner, bytes, PC_SIZE) &&
         !(*bytes.next & 1) && packet->kind != ITM_EXCEPTION)
@@ -167,12 +184,14 @@ static size_t scan_packet(struct scanner *scanner, struct bytes bytes)
 {
     struct itm_packet packet = itm_parse(bytes);
     if (!is_believable(scanner, bytes, &packet)) {
-        lose_footing(scanner, 1);
-        return 1;
+        size_t skipped = packet.kind == ITM_CUT ? packet.size : 1;
+        lose_footing(scanner, skipped);
+        return skipped;
     }
 
     tell_of_skipped(scanner, scanner->offset);
     scanner->footing = FOOTING_FIRM;
+    scanner->has_seen_header[*bytes.next] = packet.kind != ITM_SAMPLE;
     if (packet.kind == ITM_SAMPLE && !is_sample_in_code(scanner, bytes))
         learn_from(scanner, packet.value);
     scanner->sink->take(scanner->sink, &packet, scanner->offset);

@@ -36,6 +36,7 @@ struct scanner {
     size_t skipped;   /* since it was lost */
     uint64_t mishaps; /* how often it has been */
 
+    bool has_seen_header[256];
     uint32_t last_stray_region; /* plus 1 */
     bool is_code[1U << (32 - SCANNER_REGION_BITS)];
 };

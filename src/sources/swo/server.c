@@ -83,13 +83,19 @@ char *server_complaints(struct server *server)
 
     char *complaints = NULL;
     char *cursor = (char *)tail.items;
+    const char *last_line = NULL;
     for (char *line; (line = text_next_line(&cursor));) {
         const char *label = strstr(line, "Error: ");
         const char *text = label ? label + strlen("Error: ") : "";
         if (*text &&
             (!complaints || (!strstr(complaints, text) && strlen(complaints) < LONGEST_COMPLAINTS)))
             text_append(&complaints, "; ", text);
+        last_line = *line ? line : last_line;
     }
+
+    /* Its last words are not always labelled. */
+    if (!complaints && !server_is_running(server))
+        complaints = text_copy(last_line);
     vector_free(&tail);
     return complaints;
 }

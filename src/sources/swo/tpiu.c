@@ -9,6 +9,7 @@
 
 /* tpiu_try() looks at no more than this. */
 #define LONGEST_TRIAL 1024
+#define FAULT_COST 10
 
 static bool skip_pattern(struct bytes *bytes, const char *pattern)
 {
@@ -88,7 +89,8 @@ bool tpiu_is_expected(const struct tpiu_frame *frame, const struct tpiu_ids *kno
     return !is_source(frame->last_id) || known->has[frame->last_id];
 }
 
-static size_t count_itm_faults(const uint8_t *data, const uint8_t *ids, size_t count, uint8_t id)
+/* Noise has packets too, but faults among them, and few samples. Other kinds of trace score 0. */
+static long merit_as_itm(const uint8_t *data, const uint8_t *ids, size_t count, uint8_t id)
 {
     uint8_t own[LONGEST_TRIAL];
     size_t size = 0;
@@ -97,12 +99,15 @@ static size_t count_itm_faults(const uint8_t *data, const uint8_t *ids, size_t c
         if (ids[i] == id)
             own[size++] = data[i];
     }
-    return itm_survey(bytes_over(own, size)).faults;
+
+    struct itm_survey survey = itm_survey(bytes_over(own, size));
+    long merit = (long)survey.packets + 4 * (long)survey.samples - 6 * (long)survey.faults;
+    return MAX(merit, 0);
 }
 
 struct tpiu_fit tpiu_try(struct bytes bytes, uint8_t id, const struct tpiu_ids *known)
 {
-    struct tpiu_fit fit = {.itm_faults = LONGEST_TRIAL};
+    struct tpiu_fit fit = {0};
     uint8_t data[LONGEST_TRIAL];
     uint8_t ids[LONGEST_TRIAL];
     size_t count = 0;
@@ -113,7 +118,6 @@ struct tpiu_fit tpiu_try(struct bytes bytes, uint8_t id, const struct tpiu_ids *
             data[count] = frame.data[i];
             ids[count] = frame.ids[i];
             fit.faults += is_fault(ids[count], data[count]);
-            fit.filler += ids[count] == TPIU_FILLER;
             fit.sources.has[ids[count]] = is_source(ids[count]);
         }
         fit.faults += frame.dropped != 0;
@@ -124,16 +128,9 @@ struct tpiu_fit tpiu_try(struct bytes bytes, uint8_t id, const struct tpiu_ids *
         if (!fit.sources.has[source])
             continue;
 
-        size_t faults = count_itm_faults(data, ids, count, source);
         fit.strangers += !known->has[source];
-        fit.itm_faults = MIN(fit.itm_faults, faults);
+        fit.merit += merit_as_itm(data, ids, count, source);
     }
+    fit.merit -= FAULT_COST * (long)(fit.faults + fit.strangers);
     return fit;
-}
-
-bool tpiu_fits_better(const struct tpiu_fit *a, const struct tpiu_fit *b)
-{
-    if (a->faults + a->strangers != b->faults + b->strangers)
-        return a->faults + a->strangers < b->faults + b->strangers;
-    return a->itm_faults < b->itm_faults;
 }

@@ -34,14 +34,11 @@ bool tpiu_is_expected(const struct tpiu_frame *frame, const struct tpiu_ids *kno
 struct tpiu_fit {
     size_t faults;     /* reserved ids, and filler that is not zero */
     size_t strangers;  /* sources that were not known */
-    size_t itm_faults; /* in the source that looks most like ITM */
-    size_t filler;
+    long merit; /* grows with how well the sources read as ITM, and falls with those two */
     struct tpiu_ids sources;
 };
 
 /* `id` is the source at their start. */
 struct tpiu_fit tpiu_try(struct bytes bytes, uint8_t id, const struct tpiu_ids *known);
-
-bool tpiu_fits_better(const struct tpiu_fit *a, const struct tpiu_fit *b);
 
 #endif

@@ -26,7 +26,7 @@ static size_t find_alignment(const struct deframer *deframer, struct bytes bytes
     size_t best_shift = 0;
     for (size_t shift = TPIU_FRAME_SIZE - 1; shift; shift--) {
         struct tpiu_fit fit = try_shift(deframer, bytes, shift);
-        if (tpiu_fits_better(&fit, &best)) {
+        if (fit.merit > best.merit) {
             best = fit;
             best_shift = shift;
         }
@@ -46,16 +46,14 @@ static bool take_overlapping(const struct deframer *deframer, struct bytes bytes
            tpiu_is_expected(frame, &deframer->known);
 }
 
-/* A source is taken for real if it turns up again with no fault between. */
-static void learn_sources(struct deframer *deframer, struct bytes bytes)
+/* A stranger in a frame is taken for real if it turns up again, with no fault between. */
+static void learn_sources(struct deframer *deframer, const struct tpiu_frame *frame,
+                          struct bytes after)
 {
-    struct tpiu_fit fit = try_shift(deframer, bytes, 0);
-    if (fit.faults || fit.strangers != 1)
-        return;
+    struct tpiu_fit later = try_shift(deframer, after, 0);
 
-    struct tpiu_fit later = try_shift(deframer, bytes, MIN(TPIU_FRAME_SIZE, bytes_left(&bytes)));
-    for (size_t id = 0; id < TPIU_IDS; id++)
-        deframer->known.has[id] |= fit.sources.has[id] && later.sources.has[id];
+    for (size_t i = 0; i < frame->count && !later.faults && later.strangers == 1; i++)
+        deframer->known.has[frame->ids[i]] |= later.sources.has[frame->ids[i]];
 }
 
 static bool take_frame(struct deframer *deframer, struct bytes *bytes, struct tpiu_frame *frame)
@@ -67,7 +65,7 @@ static bool take_frame(struct deframer *deframer, struct bytes *bytes, struct tp
     if (deframer->is_in_doubt || !tpiu_is_expected(frame, &deframer->known)) {
         size_t shift = find_alignment(deframer, start);
         if (!shift)
-            learn_sources(deframer, start);
+            learn_sources(deframer, frame, *bytes);
         else if (shift == TPIU_FRAME_SIZE - 1 && take_overlapping(deframer, start, frame))
             frame->dropped = 1;
         else
@@ -158,7 +156,7 @@ static void pass_on_frame(struct wire *wire, const struct tpiu_frame *frame)
     scanner_feed(&wire->scanner, own, size);
 
     /* Losing an even number of bytes leaves the ids in place, and shows only in the packets. */
-    wire->deframer.is_in_doubt = !frame->dropped && wire->scanner.mishaps != mishaps;
+    wire->deframer.is_in_doubt = !frame->dropped && (wire->scanner.mishaps != mishaps || wire->scanner.skipped > LOOKAHEAD);
 }
 
 static void pass_on(struct wire *wire, size_t held_back)
