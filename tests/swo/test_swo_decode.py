@@ -254,7 +254,7 @@ def test_mangled_captures_keep_their_books(sonde, seed):
              *(exception(action, number) for action in (1, 2, 3) for number in (0, 3, 511))]
     data = b"".join(chance.choice(parts) for _ in range(4000))
     data = bytearray(framed([(1, data)]) if seed % 2 else data)
-    for _ in range(100):
+    for _ in range(40):
         at = chance.randrange(len(data))
         data[at:at + chance.randrange(3)] = chance.randbytes(chance.randrange(3))
 

@@ -64,6 +64,12 @@ def test_a_stripped_image_gives_addresses(sonde, elf):
     assert self_by_name(report) == {hex(main): 6, "[unknown]": 3}
 
 
+def test_a_version_is_no_part_of_a_name(sonde, elf):
+    run("arm-none-eabi-objcopy", "--redefine-sym", "main=main@@V1", elf, "versioned.elf")
+    assert list(sonde.rows(capture(symbols_of(elf)["main"]), "--elf", "versioned.elf",
+                           "--no-inlined")) == ["main"]
+
+
 def test_handlers_are_named_from_the_vector_table(sonde, elf):
     Path("capture.bin").write_bytes(b"".join(
         exception(ENTER, number) + exception(EXIT, number) for number in (15, 2, 3, 11)))

@@ -12,6 +12,8 @@
 #define SUSPICIOUS_SAMPLES 1000
 #define SUSPICIOUS_PLACES 4
 
+#define LARGEST_TALLY (1U << 22)
+
 enum {
     CORE_THREAD,
     HANDLER_THREAD
@@ -56,30 +58,16 @@ static void send_samples(struct decoder *decoder, struct place *place, uint64_t 
         batcher_add(output, EVENT_SUSPEND, 0, time);
 }
 
-static inline void tally(struct decoder *decoder, struct place *place)
+static void send_tallied(void *context, uint32_t pc, uint32_t count)
 {
-    if (UNLIKELY(!place->unsent++))
-        vector_push(&decoder->tallied, (uint32_t)(place - decoder->places.known.items));
-}
+    struct decoder *decoder = context;
 
-static void send_tallies(struct decoder *decoder)
-{
-    vector_each(index, &decoder->tallied) {
-        struct place *place = &decoder->places.known.items[*index];
-        send_samples(decoder, place, place->unsent);
-        place->unsent = 0;
-    }
-    decoder->tallied.count = 0;
+    send_samples(decoder, places_find(&decoder->places, pc), count);
 }
 
 static void take_sample(struct decoder *decoder, uint64_t key)
 {
-    struct place *place = places_find(&decoder->places, key);
-
-    if (decoder->tallies)
-        tally(decoder, place);
-    else
-        send_samples(decoder, place, 1);
+    send_samples(decoder, places_find(&decoder->places, key), 1);
     advance_by_samples(decoder, 1);
 }
 
@@ -155,20 +143,15 @@ static void take_packet(struct packet_sink *sink, const struct itm_packet *packe
 static void take_samples(struct packet_sink *sink, const uint8_t *packets, size_t count)
 {
     struct decoder *decoder = CONTAINER_OF(sink, struct decoder, sink);
-    const uint8_t *end = packets + count * ITM_SAMPLE_SIZE;
+    size_t tallied = decoder->tallies ? tally_add(&decoder->tally, packets, count) : 0;
 
-    if (!decoder->tallies) {
-        for (; packets < end; packets += ITM_SAMPLE_SIZE) {
-            struct itm_packet packet = {ITM_SAMPLE, 0, ITM_SAMPLE_SIZE, itm_sampled_pc(packets)};
-            take_packet(sink, &packet, 0);
-        }
-        return;
+    decoder->packets[ITM_SAMPLE] += tallied;
+    if (tallied)
+        advance_by_samples(decoder, tallied);
+    for (size_t i = tallied; i < count; i++) {
+        uint32_t pc = itm_sampled_pc(packets + i * ITM_SAMPLE_SIZE);
+        take_packet(sink, &(struct itm_packet){ITM_SAMPLE, 0, ITM_SAMPLE_SIZE, pc}, 0);
     }
-
-    for (; packets < end; packets += ITM_SAMPLE_SIZE)
-        tally(decoder, places_find(&decoder->places, itm_sampled_pc(packets) & ~1U));
-    decoder->packets[ITM_SAMPLE] += count;
-    advance_by_samples(decoder, count);
 }
 
 struct catalog *decoder_create_catalog(enum unit unit, const struct library *library)
@@ -237,7 +220,8 @@ static void tell_of_gaps(struct decoder *decoder)
 
 static bool finish_batches(struct decoder *decoder, bool is_end, struct error *error)
 {
-    send_tallies(decoder);
+    if (is_end || decoder->tally.count >= LARGEST_TALLY)
+        tally_empty(&decoder->tally, send_tallied, decoder);
     tell_of_gaps(decoder);
     if (is_end)
         stimulus_flush(&decoder->stimulus, now(decoder), &decoder->core_events);
@@ -396,6 +380,6 @@ void decoder_free(struct decoder *decoder)
     wire_free(&decoder->wire);
     places_free(&decoder->places);
     stimulus_free(&decoder->stimulus);
-    vector_free(&decoder->tallied);
+    tally_free(&decoder->tally);
     free(decoder);
 }

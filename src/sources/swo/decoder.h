@@ -6,6 +6,7 @@
 #include "sources/swo/handlers.h"
 #include "sources/swo/stimulus.h"
 #include "sources/swo/stretch.h"
+#include "sources/swo/tally.h"
 #include "sources/swo/wire.h"
 
 /* A timestamp follows the packets that it dates, but never by many. */
@@ -19,7 +20,7 @@ struct decoder {
     struct wire wire;
     struct places places;
 
-    /* Each call's samples come as one count an address: faster, and coarser in time. */
+    /* Samples come millions at a time, as one count an address: faster, and coarser in time. */
     bool tallies;
 
     uint64_t packets[ITM_KINDS];
@@ -39,7 +40,7 @@ struct decoder {
 
     size_t undated_count;
     struct itm_packet undated[MOST_UNDATED];
-    id_list tallied; /* places */
+    struct tally tally;
     struct stimulus stimulus;
     struct handlers handlers;
     struct batcher core_events;

@@ -47,17 +47,24 @@ static bool find_frames(struct bytes window, size_t *offset, struct tpiu_fit *be
     return has_found;
 }
 
-/* Frames that are out of line make up sources. These are in line if both halves say the same. */
-static bool is_steady(struct bytes window, size_t offset)
+/*
+ * Frames that are out of line make up sources. If both halves of a window are in line, this keeps
+ * the sources that both have.
+ */
+static bool find_steady_sources(struct bytes window, size_t offset, struct tpiu_ids *sources)
 {
     size_t half = bytes_left(&window) / 2 / TPIU_FRAME_SIZE * TPIU_FRAME_SIZE;
-    struct tpiu_fit fit;
-    size_t first = 0;
-    size_t second = 0;
+    struct tpiu_fit fits[2];
+    size_t offsets[2];
 
-    return find_frames(bytes_over(window.next, half), &first, &fit) &&
-           find_frames(bytes_over(window.next + half, bytes_left(&window) - half), &second, &fit) &&
-           first == offset && second == offset;
+    if (!find_frames(bytes_over(window.next, half), &offsets[0], &fits[0]) ||
+        !find_frames(bytes_over(window.next + half, half), &offsets[1], &fits[1]) ||
+        offsets[0] != offset || offsets[1] != offset)
+        return false;
+
+    for (size_t id = 0; id < TPIU_IDS; id++)
+        sources->has[id] = fits[0].sources.has[id] && fits[1].sources.has[id];
+    return true;
 }
 
 struct framing framing_detect(struct bytes start)
@@ -77,10 +84,9 @@ struct framing framing_detect(struct bytes start)
         if (is_bare(window)) {
             bare++;
         } else if (find_frames(window, &offset, &fit)) {
-            framing.offset = framed ? framing.offset : offset;
-            if (!has_steady && ((has_steady = is_steady(window, offset)) || !framed))
-                framing.sources = fit.sources;
-            framed++;
+            if (!framed++)
+                framing = (struct framing){.offset = offset, .sources = fit.sources};
+            has_steady = has_steady || find_steady_sources(window, offset, &framing.sources);
         }
     }
 

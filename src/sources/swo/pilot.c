@@ -6,6 +6,7 @@
 #define SLIP_INTERVAL (4 * MILLISECOND)
 #define CHECKUP_INTERVAL (100 * MILLISECOND)
 #define LONGEST_CHECKUP_INTERVAL (10 * SECOND)
+#define NOISY_PART 20 /* one byte skipped in this many */
 
 /* Firmware that has reached no breakpoint in this long is taken not to be heading for one. */
 #define PATIENCE (2 * SECOND)
@@ -235,6 +236,47 @@ static bool take_halt(struct pilot *pilot, bool is_ours, struct error *error)
     return true;
 }
 
+/* Leaves sampling off, and in a phase the core halted. A clock that is unsteady gives no news. */
+static bool measure_again(struct pilot *pilot, uint64_t *hertz, struct error *error)
+{
+    struct core *core = &pilot->core;
+    struct error unsteady;
+
+    /* In a phase, the core could run past its end or stop at it while it was being timed. */
+    if (has_phases(pilot) && (!core_halt(core, error) || !clock_count(core, &pilot->count, error)))
+        return false;
+    if (!come_to_rest(pilot, error))
+        return false;
+
+    if (has_phases(pilot))
+        clock_measure_in_place(core, pilot->firmware, hertz, &unsteady);
+    else
+        clock_measure(core, hertz, &unsteady);
+    pilot->count.last_time = 0;
+    return clock_count(core, &pilot->count, error);
+}
+
+static bool follow_clock(struct pilot *pilot, uint64_t hertz, struct error *error)
+{
+    if (clock_agrees(hertz, pilot->tracer.hertz)) {
+        if (!pilot->intake.decoder->bytes && pilot->checkup_interval == CHECKUP_INTERVAL)
+            capture_notify(pilot->plan, "nothing has come from the SWO pin so far");
+        return true;
+    }
+
+    catalog_add_gaps(pilot->intake.catalog,
+                     "the baud did not fit the core's clock, so samples were lost",
+                     "start after the firmware sets its clock, with --start-at or --phase", 1, 0);
+    if (!pilot->tracer.asked.cpu)
+        return tune(pilot, hertz, error);
+
+    if (!pilot->actual_hertz)
+        capture_notify(pilot->plan, "the core is running at about %s, not at --cpu-hz",
+                       rates_figure(hertz, "Hz").text);
+    pilot->actual_hertz = hertz;
+    return true;
+}
+
 /* A baud that no longer fits the clock brings noise, or nothing. */
 static bool check_up(struct pilot *pilot, struct error *error)
 {
@@ -242,39 +284,15 @@ static bool check_up(struct pilot *pilot, struct error *error)
     uint64_t bytes = decoder->bytes - pilot->bytes_at_checkup;
     uint64_t skipped = decoder->skipped_bytes - pilot->skipped_at_checkup;
     uint64_t hertz = pilot->tracer.hertz;
-    struct error unsteady;
+    bool is_healthy = bytes && skipped <= bytes / NOISY_PART;
 
-    if (bytes && skipped < bytes / 20 + 1) {
-        pilot->checkup_interval = CHECKUP_INTERVAL;
-    } else {
-        /* In a phase the core must not be left unwatched, and a halt would spoil the measurement.
-         */
-        bool is_measured =
-            has_phases(pilot)
-                ? core_halt(&pilot->core, error) &&
-                      clock_count(&pilot->core, &pilot->count, error) &&
-                      come_to_rest(pilot, error) &&
-                      clock_measure_in_place(&pilot->core, pilot->firmware, &hertz, &unsteady)
-                : come_to_rest(pilot, error) && clock_measure(&pilot->core, &hertz, &unsteady);
-        pilot->count.last_time = 0;
-        pilot->checkup_interval = MIN(4 * pilot->checkup_interval, LONGEST_CHECKUP_INTERVAL);
-        if (!clock_count(&pilot->core, &pilot->count, error))
-            return false;
+    if (!is_healthy &&
+        (!measure_again(pilot, &hertz, error) || !follow_clock(pilot, hertz, error) ||
+         !pilot_apply(pilot, error) || (pilot->core.is_halted && !take_halt(pilot, true, error))))
+        return false;
 
-        if (is_measured && !clock_agrees(hertz, pilot->tracer.hertz)) {
-            catalog_add_gaps(pilot->intake.catalog,
-                             "the baud did not fit the core's clock, so samples were lost",
-                             "start after the firmware sets its clock, with --start-at or --phase",
-                             1, 0);
-            if (pilot->tracer.asked.cpu)
-                pilot->actual_hertz = hertz;
-            else if (!tune(pilot, hertz, error))
-                return false;
-        }
-        if (!pilot_apply(pilot, error) || (pilot->core.is_halted && !take_halt(pilot, true, error)))
-            return false;
-    }
-
+    pilot->checkup_interval =
+        is_healthy ? CHECKUP_INTERVAL : MIN(4 * pilot->checkup_interval, LONGEST_CHECKUP_INTERVAL);
     pilot->next_checkup = units_now() + pilot->checkup_interval;
     pilot->bytes_at_checkup = decoder->bytes;
     pilot->skipped_at_checkup = decoder->skipped_bytes;

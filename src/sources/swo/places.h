@@ -18,7 +18,6 @@ struct place {
     uint32_t offset; /* from the address of the last of them, or NO_OFFSET */
     bool is_outside; /* there are symbols, and it is in none of the code */
     uint64_t samples;
-    uint64_t unsent; /* the decoder's to use */
 };
 
 struct places {

@@ -37,8 +37,9 @@ static bool gather(struct bytes *bytes, uint8_t raw[TPIU_FRAME_SIZE], size_t *dr
     return true;
 }
 
-static void add_byte(struct tpiu_frame *frame, uint8_t id, unsigned byte)
+static void add_byte(struct tpiu_frame *frame, size_t position, uint8_t id, unsigned byte)
 {
+    frame->positions[frame->count] = (uint8_t)position;
     frame->ids[frame->count] = id;
     frame->data[frame->count++] = (uint8_t)byte;
 }
@@ -60,9 +61,9 @@ bool tpiu_take_frame(struct bytes *bytes, uint8_t id, struct tpiu_frame *frame)
 
         /* The flag is a data byte's lowest bit, or delays a change of id by one byte. */
         if (!(raw[i] & 1))
-            add_byte(frame, id, raw[i] | flag);
+            add_byte(frame, i, id, raw[i] | flag);
         if (i + 1 < FLAGS_BYTE)
-            add_byte(frame, flag ? id : next_id, raw[i + 1]);
+            add_byte(frame, i + 1, flag ? id : next_id, raw[i + 1]);
         id = next_id;
     }
     frame->last_id = id;

@@ -15,6 +15,7 @@ struct tpiu_frame {
     size_t count;
     uint8_t data[TPIU_FRAME_SIZE];
     uint8_t ids[TPIU_FRAME_SIZE];
+    uint8_t positions[TPIU_FRAME_SIZE]; /* in the frame */
     uint8_t last_id; /* with which the next frame begins */
     size_t dropped;  /* bytes before a frame sync, which made no whole frame */
 };

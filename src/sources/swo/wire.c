@@ -5,88 +5,13 @@
 #define ENOUGH_TO_SETTLE 4096
 #define ENOUGH_OF_A_SOURCE 65536
 
-/* An alignment is judged by this much. */
-#define TRIAL_SIZE (8 * TPIU_FRAME_SIZE)
-#define LOOKAHEAD (TRIAL_SIZE + 2 * TPIU_FRAME_SIZE)
-
-static struct tpiu_fit try_shift(const struct deframer *deframer, struct bytes bytes, size_t shift)
-{
-    bytes.next += shift;
-    return tpiu_try(bytes_over(bytes.next, MIN(bytes_left(&bytes), TRIAL_SIZE)), deframer->id,
-                    &deframer->known);
-}
-
-/* Returns how many bytes to drop. The frame in doubt is left out: it may be the short one. */
-static size_t find_alignment(const struct deframer *deframer, struct bytes bytes)
-{
-    if (bytes_left(&bytes) < 4 * TPIU_FRAME_SIZE)
-        return 0;
-
-    struct tpiu_fit best = try_shift(deframer, bytes, TPIU_FRAME_SIZE);
-    size_t best_shift = 0;
-    for (size_t shift = TPIU_FRAME_SIZE - 1; shift; shift--) {
-        struct tpiu_fit fit = try_shift(deframer, bytes, shift);
-        if (fit.merit > best.merit) {
-            best = fit;
-            best_shift = shift;
-        }
-    }
-    return best_shift;
-}
-
-/* If the last frame was a byte short and passed for whole, this one starts with its last byte. */
-static bool take_overlapping(const struct deframer *deframer, struct bytes bytes,
-                             struct tpiu_frame *frame)
-{
-    uint8_t raw[TPIU_FRAME_SIZE] = {deframer->last_byte};
-    struct bytes whole = bytes_over(raw, sizeof(raw));
-
-    memcpy(raw + 1, bytes.next, TPIU_FRAME_SIZE - 1);
-    return tpiu_take_frame(&whole, deframer->id, frame) &&
-           tpiu_is_expected(frame, &deframer->known);
-}
-
-/* A stranger in a frame is taken for real if it turns up again, with no fault between. */
-static void learn_sources(struct deframer *deframer, const struct tpiu_frame *frame,
-                          struct bytes after)
-{
-    struct tpiu_fit later = try_shift(deframer, after, 0);
-
-    for (size_t i = 0; i < frame->count && !later.faults && later.strangers == 1; i++)
-        deframer->known.has[frame->ids[i]] |= later.sources.has[frame->ids[i]];
-}
-
-static bool take_frame(struct deframer *deframer, struct bytes *bytes, struct tpiu_frame *frame)
-{
-    struct bytes start = *bytes;
-    if (!tpiu_take_frame(bytes, deframer->id, frame))
-        return false;
-
-    if (deframer->is_in_doubt || !tpiu_is_expected(frame, &deframer->known)) {
-        size_t shift = find_alignment(deframer, start);
-        if (!shift)
-            learn_sources(deframer, frame, *bytes);
-        else if (shift == TPIU_FRAME_SIZE - 1 && take_overlapping(deframer, start, frame))
-            frame->dropped = 1;
-        else
-            *frame = (struct tpiu_frame){.last_id = deframer->id, .dropped = shift};
-        if (shift)
-            bytes->next = start.next + shift;
-    }
-
-    deframer->is_in_doubt = false;
-    deframer->id = frame->last_id;
-    deframer->last_byte = bytes->next[-1];
-    return true;
-}
-
 static void survey_sources(struct wire *wire, struct bytes bytes)
 {
     struct deframer deframer = wire->deframer;
     byte_buffer contents[TPIU_IDS] = {0};
-    struct tpiu_frame frame;
+    struct deframed frame;
 
-    while (take_frame(&deframer, &bytes, &frame)) {
+    while (deframer_take(&deframer, &bytes, &frame)) {
         for (size_t i = 0; i < frame.count; i++) {
             if (contents[frame.ids[i]].count < ENOUGH_OF_A_SOURCE)
                 vector_push(&contents[frame.ids[i]], frame.data[i]);
@@ -141,28 +66,36 @@ void wire_settle(struct wire *wire, struct bytes start)
     wire->lead = framing.offset;
 }
 
-static void pass_on_frame(struct wire *wire, const struct tpiu_frame *frame)
+static void feed_own(struct wire *wire, const struct deframed *frame, size_t first, size_t end)
 {
-    uint64_t mishaps = wire->scanner.mishaps;
-    uint8_t own[TPIU_FRAME_SIZE];
+    uint8_t own[sizeof(frame->data)];
     size_t size = 0;
 
-    for (size_t i = 0; i < frame->count; i++) {
+    for (size_t i = first; i < end; i++) {
         if (frame->ids[i] == wire->trace_id && wire->trace_id)
             own[size++] = frame->data[i];
     }
+    if (size)
+        scanner_feed(&wire->scanner, own, size);
+}
+
+static void pass_on_frame(struct wire *wire, const struct deframed *frame)
+{
+    uint64_t mishaps = wire->scanner.mishaps;
+
+    feed_own(wire, frame, 0, frame->break_at);
     if (frame->dropped)
         scanner_break(&wire->scanner, frame->dropped);
-    scanner_feed(&wire->scanner, own, size);
+    feed_own(wire, frame, frame->break_at, frame->count);
 
     /* Losing an even number of bytes leaves the ids in place, and shows only in the packets. */
-    wire->deframer.is_in_doubt = !frame->dropped && (wire->scanner.mishaps != mishaps || wire->scanner.skipped > LOOKAHEAD);
+    wire->deframer.is_in_doubt = !frame->dropped && (wire->scanner.mishaps != mishaps || wire->scanner.skipped > DEFRAMER_LOOKAHEAD);
 }
 
 static void pass_on(struct wire *wire, size_t held_back)
 {
     struct bytes bytes = bytes_over(wire->pending.items, wire->pending.count);
-    struct tpiu_frame frame;
+    struct deframed frame;
 
     if (!wire->is_settled)
         wire_settle(wire, bytes);
@@ -177,12 +110,12 @@ static void pass_on(struct wire *wire, size_t held_back)
     wire->lead -= lead;
     if (lead && wire->trace_id)
         scanner_break(&wire->scanner, lead);
-    while (bytes_left(&bytes) > held_back && take_frame(&wire->deframer, &bytes, &frame))
+    while (bytes_left(&bytes) > held_back && deframer_take(&wire->deframer, &bytes, &frame))
         pass_on_frame(wire, &frame);
 
     /* What yields no frame is syncs and padding, which an idle port sends without end. */
     if (bytes_left(&bytes) > ENOUGH_TO_SETTLE)
-        bytes_take(&bytes, (bytes_left(&bytes) - LOOKAHEAD) & ~(size_t)3);
+        bytes_take(&bytes, (bytes_left(&bytes) - DEFRAMER_LOOKAHEAD) & ~(size_t)3);
     wire->pending.count = bytes_left(&bytes);
     if (wire->pending.count)
         memmove(wire->pending.items, bytes.next, wire->pending.count);
@@ -197,7 +130,7 @@ void wire_feed(struct wire *wire, const uint8_t *data, size_t size)
 
     buffer_put(&wire->pending, data, size);
     if (wire->is_settled || wire->pending.count >= ENOUGH_TO_SETTLE)
-        pass_on(wire, LOOKAHEAD);
+        pass_on(wire, DEFRAMER_LOOKAHEAD);
 }
 
 void wire_flush(struct wire *wire)

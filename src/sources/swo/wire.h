@@ -2,18 +2,11 @@
 #ifndef SOURCES_SWO_WIRE_H
 #define SOURCES_SWO_WIRE_H
 
+#include "sources/swo/deframer.h"
 #include "sources/swo/framing.h"
 #include "sources/swo/scanner.h"
 
-/* Follows frames, and finds their alignment again when bytes are lost. */
-struct deframer {
-    struct tpiu_ids known;
-    uint8_t id;
-    uint8_t last_byte; /* of the frame before */
-    bool is_in_doubt;
-};
-
-/* Start with all zero, but for the scanner's sink and the first two members. */
+/* Start with all zero, but for the scanner's sink and the first member. */
 struct wire {
     unsigned trace_id; /* the source to decode; 0 for the first that holds ITM */
     bool is_settled;   /* whether it is framed is known */

@@ -1,0 +1,154 @@
+#include "sources/swo/deframer.h"
+
+#include <limits.h>
+
+#define TRIAL_SIZE (8 * TPIU_FRAME_SIZE)
+#define PAIR_SIZE (2 * TPIU_FRAME_SIZE)
+
+static struct tpiu_fit try_shift(const struct deframer *deframer, struct bytes bytes, size_t shift)
+{
+    bytes_take(&bytes, shift);
+    return tpiu_try(bytes_over(bytes.next, MIN(bytes_left(&bytes), TRIAL_SIZE)), deframer->id,
+                    &deframer->known);
+}
+
+/* How many bytes the next two frames lack, judged by what follows them. */
+static size_t find_shortfall(const struct deframer *deframer, struct bytes bytes)
+{
+    if (bytes_left(&bytes) < 3 * PAIR_SIZE)
+        return 0;
+
+    long best_merit = LONG_MIN;
+    size_t best = 0;
+    for (size_t shortfall = 0; shortfall < TPIU_FRAME_SIZE; shortfall++) {
+        /* Trials that start at different bytes differ a little by chance. */
+        const long benefit_of_doubt = shortfall ? 0 : 8;
+        long merit = try_shift(deframer, bytes, PAIR_SIZE - shortfall).merit + benefit_of_doubt;
+        if (merit > best_merit) {
+            best_merit = merit;
+            best = shortfall;
+        }
+    }
+    return best;
+}
+
+static void add_data(struct deframed *output, const struct tpiu_frame *frame, size_t index)
+{
+    output->ids[output->count] = frame->ids[index];
+    output->data[output->count++] = frame->data[index];
+}
+
+/* Two frames with a zero put in at `position`, and two more to judge them by. */
+struct patched {
+    uint8_t bytes[2 * PAIR_SIZE];
+};
+
+static struct patched patch(const uint8_t *short_pair, size_t position)
+{
+    struct patched patched = {0};
+
+    memcpy(patched.bytes, short_pair, position);
+    memcpy(patched.bytes + position + 1, short_pair + position,
+           sizeof(patched.bytes) - position - 1);
+    return patched;
+}
+
+/* Adds the data that lies from `first` up to `end` in the pair. Returns the id after it. */
+static uint8_t add_part(struct deframed *output, const struct patched *patched, uint8_t id,
+                        size_t first, size_t end)
+{
+    struct bytes bytes = bytes_over(patched->bytes, PAIR_SIZE);
+    struct tpiu_frame frame;
+
+    for (size_t start = 0; tpiu_take_frame(&bytes, id, &frame); start += TPIU_FRAME_SIZE) {
+        for (size_t i = 0; i < frame.count; i++) {
+            if (start + frame.positions[i] >= first && start + frame.positions[i] < end)
+                add_data(output, &frame, i);
+        }
+        id = frame.last_id;
+    }
+    return id;
+}
+
+/*
+ * One byte is missing from two frames. Every place for it is tried; several will read equally well,
+ * and only what lies between the first and the last of those is given up.
+ */
+static void salvage(struct deframer *deframer, const uint8_t *short_pair, struct deframed *output)
+{
+    long best_merit = LONG_MIN;
+    size_t first = 0;
+    size_t last = 0;
+
+    for (size_t position = 0; position < PAIR_SIZE; position++) {
+        struct patched patched = patch(short_pair, position);
+        struct bytes bytes = bytes_over(patched.bytes, sizeof(patched.bytes));
+        long merit = tpiu_try(bytes, deframer->id, &deframer->known).merit;
+
+        first = merit > best_merit ? position : first;
+        last = merit >= best_merit ? position : last;
+        best_merit = MAX(best_merit, merit);
+    }
+
+    /* A frame's last byte completes all of its even ones. */
+    if (first % TPIU_FRAME_SIZE == TPIU_FRAME_SIZE - 1)
+        first -= TPIU_FRAME_SIZE - 1;
+
+    struct patched early = patch(short_pair, first);
+    struct patched late = patch(short_pair, last);
+    add_part(output, &late, deframer->id, 0, first);
+    output->break_at = output->count;
+    output->dropped = last + 1 - first;
+
+    uint8_t id = add_part(output, &early, deframer->id, last + 1, PAIR_SIZE);
+    if (id == TPIU_FILLER || deframer->known.has[id])
+        deframer->id = id;
+}
+
+/* A stranger in a frame is taken for real if it turns up again, with no fault between. */
+static void learn_sources(struct deframer *deframer, const struct tpiu_frame *frame,
+                          struct bytes after)
+{
+    struct tpiu_fit later = try_shift(deframer, after, 0);
+
+    for (size_t i = 0; i < frame->count && !later.faults && later.strangers == 1; i++)
+        deframer->known.has[frame->ids[i]] |= later.sources.has[frame->ids[i]];
+}
+
+/* A frame that is a byte short often looks well. The one after it seldom does. */
+static bool looks_well(const struct deframer *deframer, const struct tpiu_frame *frame,
+                       struct bytes after)
+{
+    struct tpiu_frame next;
+
+    return !deframer->is_in_doubt && tpiu_is_expected(frame, &deframer->known) &&
+           (!tpiu_take_frame(&after, frame->last_id, &next) ||
+            tpiu_is_expected(&next, &deframer->known));
+}
+
+bool deframer_take(struct deframer *deframer, struct bytes *bytes, struct deframed *output)
+{
+    struct bytes start = *bytes;
+    struct tpiu_frame frame;
+    if (!tpiu_take_frame(bytes, deframer->id, &frame))
+        return false;
+
+    bool is_well = looks_well(deframer, &frame, *bytes);
+    size_t shortfall = is_well ? 0 : find_shortfall(deframer, start);
+    *output = (struct deframed){.dropped = shortfall ? PAIR_SIZE - shortfall : frame.dropped};
+    deframer->is_in_doubt = false;
+
+    if (shortfall) {
+        bytes->next = start.next + PAIR_SIZE - shortfall;
+        if (shortfall == 1)
+            salvage(deframer, start.next, output);
+        return true;
+    }
+
+    if (!is_well)
+        learn_sources(deframer, &frame, *bytes);
+    for (size_t i = 0; i < frame.count; i++)
+        add_data(output, &frame, i);
+    deframer->id = frame.last_id;
+    return true;
+}
