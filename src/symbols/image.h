@@ -26,7 +26,7 @@ struct image {
     Elf *elf; /* null for a list */
     Elf *debug_elf;
     text_list cut_names; /* of symbols whose names went on with a version */
-    byte_buffer text; /* a list's names */
+    byte_buffer text;    /* a list's names */
     struct lines *lines;
     bool has_tried_lines;
 };

@@ -265,4 +265,8 @@ def test_mangled_captures_keep_their_books(sonde, seed):
 
 def test_a_recording_of_version_1_still_opens(sonde):
     report = sonde.report(ROOT / "tests" / "recordings" / "swo-v1.sonde")
-    assert (report["source"], report["unit"], report["total"]) == ("swo", "cycles", 0)
+    assert (report["source"], report["unit"], report["total"]) == ("swo", "cycles", 1128448)
+    assert self_by_name(report)["inverse_ntt"] == 841728
+    assert [(row["name"], row["min"]) for row in report["phases"]] == [("decaps", 565280)]
+    assert [(row["name"], row["count"], row["max"]) for row in report["interrupts"]] == [
+        ("tick_handler", 24, 80)]

@@ -127,8 +127,7 @@ def test_a_change_of_clock_is_noticed_and_followed(sonde, board, start):
 
 
 def test_exceptions_are_counted_and_timed(sonde, board):
-    record_samples(board.load("kem"), 5000, "--exceptions", "--cpu-hz", "48M", "--baud", "8M",
-                   "--period", 4096)
+    record_samples(board.load("kem"), 5000, "--exceptions", "--cpu-hz", "48M", "--baud", "8M")
     row, = sonde.report()["interrupts"]
     assert (row["name"], row["exception"], row["unit"]) == ("tick_handler", "SysTick", "cycles")
     assert row["min"] == row["max"] and row["time"] == row["timed"] * row["min"]

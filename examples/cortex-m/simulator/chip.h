@@ -37,14 +37,18 @@ uint8_t *bus_memory(uint32_t address); /* null outside flash and RAM */
 double bus_hertz(void);
 
 /* trace.c: the DWT, the ITM, the TPIU and the probe's end of the wire. */
-enum exception_action { ENTER = 1, EXIT, RETURN };
+enum exception_action {
+    ENTER = 1,
+    EXIT,
+    RETURN
+};
 
 void trace_power_on(void);
 uint32_t trace_read(uint32_t address);
 void trace_write(uint32_t address, uint32_t value, unsigned size);
 void trace_spend(uint32_t pc); /* the cycles of one instruction */
 void trace_exception(unsigned number, enum exception_action action);
-void trace_wait(double seconds); /* while the core is halted */
+void trace_wait(double seconds);  /* while the core is halted */
 void trace_listen(uint32_t baud); /* 0 to stop */
 uint32_t trace_waiting(void);
 uint8_t trace_take(void);

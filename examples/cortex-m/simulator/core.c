@@ -1,4 +1,5 @@
-/* The processor: run control, breakpoints, sleep and one interrupt. Unicorn runs the instructions. */
+/* The processor: run control, breakpoints, sleep and one interrupt. Unicorn runs the instructions.
+ */
 #include "chip.h"
 
 #include <stdio.h>
@@ -19,9 +20,25 @@
 #define DCRDR 0xe000edf8U
 #define DEMCR 0xe000edfcU
 
-enum { C_DEBUGEN = 1, C_HALT = 2, C_STEP = 4, S_REGRDY = 1 << 16, S_HALT = 1 << 17, S_RESET = 1 << 25 };
-enum { HALTED = 1, BKPT = 2, VCATCH = 8 };
-enum { SYSRESETREQ = 4, VC_CORERESET = 1, SYSTICK_ON = 3, REGISTER_WRITE = 1 << 16 };
+enum {
+    C_DEBUGEN = 1,
+    C_HALT = 2,
+    C_STEP = 4,
+    S_REGRDY = 1 << 16,
+    S_HALT = 1 << 17,
+    S_RESET = 1 << 25
+};
+enum {
+    HALTED = 1,
+    BKPT = 2,
+    VCATCH = 8
+};
+enum {
+    SYSRESETREQ = 4,
+    VC_CORERESET = 1,
+    SYSTICK_ON = 3,
+    REGISTER_WRITE = 1 << 16
+};
 
 #define BREAKPOINTS 6
 #define SYSTICK 15
@@ -174,7 +191,8 @@ static void leave_handler(void)
     uint32_t frame = get(UC_ARM_REG_SP);
 
     for (size_t i = 0; i < sizeof(stacked) / sizeof(*stacked); i++)
-        set(stacked[i] == UC_ARM_REG_XPSR ? UC_ARM_REG_XPSR_NZCVQG : stacked[i], bus_read(frame + 4 * i));
+        set(stacked[i] == UC_ARM_REG_XPSR ? UC_ARM_REG_XPSR_NZCVQG : stacked[i],
+            bus_read(frame + 4 * i));
     set(UC_ARM_REG_SP, frame + sizeof(stacked));
     is_in_handler = false;
     trace_exception(SYSTICK, EXIT);
@@ -231,10 +249,10 @@ uint32_t core_sampled_pc(void)
 static void transfer_register(uint32_t request)
 {
     static const int names[] = {
-        UC_ARM_REG_R0,  UC_ARM_REG_R1,   UC_ARM_REG_R2,  UC_ARM_REG_R3,  UC_ARM_REG_R4,
-        UC_ARM_REG_R5,  UC_ARM_REG_R6,   UC_ARM_REG_R7,  UC_ARM_REG_R8,  UC_ARM_REG_R9,
-        UC_ARM_REG_R10, UC_ARM_REG_R11,  UC_ARM_REG_R12, UC_ARM_REG_SP,  UC_ARM_REG_LR,
-        UC_ARM_REG_PC,  UC_ARM_REG_XPSR, UC_ARM_REG_SP,  UC_ARM_REG_PSP, 0,
+        UC_ARM_REG_R0,      UC_ARM_REG_R1,   UC_ARM_REG_R2,  UC_ARM_REG_R3,  UC_ARM_REG_R4,
+        UC_ARM_REG_R5,      UC_ARM_REG_R6,   UC_ARM_REG_R7,  UC_ARM_REG_R8,  UC_ARM_REG_R9,
+        UC_ARM_REG_R10,     UC_ARM_REG_R11,  UC_ARM_REG_R12, UC_ARM_REG_SP,  UC_ARM_REG_LR,
+        UC_ARM_REG_PC,      UC_ARM_REG_XPSR, UC_ARM_REG_SP,  UC_ARM_REG_PSP, 0,
         UC_ARM_REG_PRIMASK,
     };
     unsigned number = request & 0x7f;

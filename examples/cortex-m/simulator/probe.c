@@ -75,8 +75,19 @@ static uint32_t access_memory(uint32_t address, unsigned size, bool is_read, uin
 
 static uint32_t access_memory_port(unsigned offset, bool is_read, uint32_t value)
 {
-    enum { CSW = 0x00, TAR = 0x04, DRW = 0x0c, BD0 = 0x10, BD3 = 0x1c, IDR = 0xfc };
-    enum { CSW_SIZE = 0x03, CSW_INCREMENT = 0x10, CSW_PACKED = 0x20 };
+    enum {
+        CSW = 0x00,
+        TAR = 0x04,
+        DRW = 0x0c,
+        BD0 = 0x10,
+        BD3 = 0x1c,
+        IDR = 0xfc
+    };
+    enum {
+        CSW_SIZE = 0x03,
+        CSW_INCREMENT = 0x10,
+        CSW_PACKED = 0x20
+    };
     unsigned size = 1U << (ap_control & CSW_SIZE);
 
     if (offset == CSW)
@@ -95,12 +106,18 @@ static uint32_t access_memory_port(unsigned offset, bool is_read, uint32_t value
 
 static uint32_t access_port(unsigned request, uint32_t value)
 {
-    enum { IDCODE = 0x0, CTRL_STAT = 0x4, SELECT = 0x8, POWER_REQUESTS = 0x50000000 };
+    enum {
+        IDCODE = 0x0,
+        CTRL_STAT = 0x4,
+        SELECT = 0x8,
+        POWER_REQUESTS = 0x50000000
+    };
     bool is_read = request & 2;
     unsigned offset = request & 0xc;
 
     if (request & 1) {
-        value = dp_select >> 24 ? 0 : access_memory_port((dp_select & 0xf0) | offset, is_read, value);
+        value =
+            dp_select >> 24 ? 0 : access_memory_port((dp_select & 0xf0) | offset, is_read, value);
         return dp_last_read = is_read ? value : dp_last_read;
     }
     if (offset == CTRL_STAT) {
@@ -131,8 +148,17 @@ static void transfer(const uint8_t *request)
 
 static void describe(unsigned item)
 {
-    enum { VERSION = 0x04, CAPABILITIES = 0xf0, SWO_BUFFER = 0xfd, PACKETS = 0xfe, SIZE = 0xff };
-    enum { HAS_SWD = 1, HAS_SWO_UART = 4 };
+    enum {
+        VERSION = 0x04,
+        CAPABILITIES = 0xf0,
+        SWO_BUFFER = 0xfd,
+        PACKETS = 0xfe,
+        SIZE = 0xff
+    };
+    enum {
+        HAS_SWD = 1,
+        HAS_SWO_UART = 4
+    };
 
     reply[1] = item == VERSION || item == SWO_BUFFER ? 4 : item == SIZE ? 2 : item >= CAPABILITIES;
     if (item == VERSION)
@@ -140,7 +166,9 @@ static void describe(unsigned item)
     else if (item == CAPABILITIES)
         reply[2] = HAS_SWD | (has_fault("no-swo") ? 0 : HAS_SWO_UART);
     else
-        put_word(reply + 2, item == SWO_BUFFER ? 65536 : item == SIZE ? PACKET_SIZE : item == PACKETS);
+        put_word(reply + 2, item == SWO_BUFFER ? 65536
+                            : item == SIZE     ? PACKET_SIZE
+                                               : item == PACKETS);
 }
 
 static void answer(const uint8_t *request)

@@ -18,9 +18,24 @@
 #define TPIU_TYPE 0xe0040fc8U
 #define DBGMCU_CR 0xe0042004U
 
-enum { CYCCNTENA = 1, CYCTAP = 1 << 9, SYNCTAP = 3 << 10, PCSAMPLENA = 1 << 12, EXCTRCENA = 1 << 16 };
-enum { ITMENA = 1, TSENA = 2, SYNCENA = 4, TXENA = 8 };
-enum { PROTOCOL_UART = 2, FORMATTER = 2, TRACE_IOEN = 1 << 5 };
+enum {
+    CYCCNTENA = 1,
+    CYCTAP = 1 << 9,
+    SYNCTAP = 3 << 10,
+    PCSAMPLENA = 1 << 12,
+    EXCTRCENA = 1 << 16
+};
+enum {
+    ITMENA = 1,
+    TSENA = 2,
+    SYNCENA = 4,
+    TXENA = 8
+};
+enum {
+    PROTOCOL_UART = 2,
+    FORMATTER = 2,
+    TRACE_IOEN = 1 << 5
+};
 
 #define FIFO_SIZE 24
 #define LARGEST_DELTA 1999999
@@ -29,6 +44,7 @@ enum { PROTOCOL_UART = 2, FORMATTER = 2, TRACE_IOEN = 1 << 5 };
 static uint32_t dwt_control, cycle_count, post_count, itm_control, itm_ports;
 static uint32_t divider, protocol, formatter = FORMATTER, pin_control;
 static uint32_t since_timestamp;
+static bool is_timestamp_due; /* one follows all the packets of a moment */
 
 static double fifo_level; /* in bytes */
 static bool has_overflowed;
@@ -70,7 +86,8 @@ static void transmit(uint64_t bytes, unsigned size)
 
     fifo_level += size;
     for (; is_heard && size && trace_waiting() < PROBE_BUFFER_SIZE; size--, bytes >>= 8)
-        received[received_count++ % PROBE_BUFFER_SIZE] = (uint8_t)(is_understood ? bytes : (uint64_t)random());
+        received[received_count++ % PROBE_BUFFER_SIZE] =
+            (uint8_t)(is_understood ? bytes : (uint64_t)random());
 }
 
 /* A packet that does not fit is dropped, and an overflow packet goes before the next that does. */
@@ -97,14 +114,13 @@ static void send_timestamp(void)
 
     for (uint32_t rest = since_timestamp; rest; rest >>= 7)
         bytes |= (uint64_t)((rest & 0x7f) | (rest >> 7 ? 0x80 : 0)) << 8 * size++;
-    if (since_timestamp && send(bytes, size))
+    if (send(bytes, size))
         since_timestamp = 0;
 }
 
 static void send_dated(uint64_t bytes, unsigned size)
 {
-    if (send(bytes, size))
-        send_timestamp();
+    is_timestamp_due |= send(bytes, size);
 }
 
 static struct truth *truth_of(uint32_t pc)
@@ -145,9 +161,10 @@ void trace_spend(uint32_t pc)
     if (fifo_level > 0)
         trace_wait(CYCLES_AN_INSTRUCTION / bus_hertz());
 
-    since_timestamp = itm_control & TSENA ? since_timestamp + CYCLES_AN_INSTRUCTION : 0;
-    if (since_timestamp >= LARGEST_DELTA)
+    if ((itm_control & TSENA) && (is_timestamp_due || since_timestamp >= LARGEST_DELTA))
         send_timestamp();
+    is_timestamp_due = false;
+    since_timestamp = itm_control & TSENA ? since_timestamp + CYCLES_AN_INSTRUCTION : 1;
     if (dwt_control & CYCCNTENA)
         count_cycles(pc);
 }

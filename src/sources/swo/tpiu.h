@@ -16,8 +16,8 @@ struct tpiu_frame {
     uint8_t data[TPIU_FRAME_SIZE];
     uint8_t ids[TPIU_FRAME_SIZE];
     uint8_t positions[TPIU_FRAME_SIZE]; /* in the frame */
-    uint8_t last_id; /* with which the next frame begins */
-    size_t dropped;  /* bytes before a frame sync, which made no whole frame */
+    uint8_t last_id;                    /* with which the next frame begins */
+    size_t dropped;                     /* bytes before a frame sync, which made no whole frame */
 };
 
 /* Takes the next frame, and any syncs and padding. Takes nothing if there is no whole frame. */
@@ -33,9 +33,9 @@ bool tpiu_is_expected(const struct tpiu_frame *frame, const struct tpiu_ids *kno
 
 /* How some bytes look, if frames start at their start. */
 struct tpiu_fit {
-    size_t faults;     /* reserved ids, and filler that is not zero */
-    size_t strangers;  /* sources that were not known */
-    long merit; /* grows with how well the sources read as ITM, and falls with those two */
+    size_t faults;    /* reserved ids, and filler that is not zero */
+    size_t strangers; /* sources that were not known */
+    long merit;       /* grows with how well the sources read as ITM, and falls with those two */
     struct tpiu_ids sources;
 };
 

@@ -89,7 +89,8 @@ static void pass_on_frame(struct wire *wire, const struct deframed *frame)
     feed_own(wire, frame, frame->break_at, frame->count);
 
     /* Losing an even number of bytes leaves the ids in place, and shows only in the packets. */
-    wire->deframer.is_in_doubt = !frame->dropped && (wire->scanner.mishaps != mishaps || wire->scanner.skipped > DEFRAMER_LOOKAHEAD);
+    wire->deframer.is_in_doubt = !frame->dropped && (wire->scanner.mishaps != mishaps ||
+                                                     wire->scanner.skipped > DEFRAMER_LOOKAHEAD);
 }
 
 static void pass_on(struct wire *wire, size_t held_back)

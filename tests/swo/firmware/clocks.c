@@ -1,10 +1,10 @@
 /* Runs at 16, 24 and then 48 MHz, once, and stays there. */
 #include "board.h"
 
-#define WORK(name)                                    \
-    NOINLINE void name(uint32_t rounds)               \
-    {                                                 \
-        for (uint32_t i = 0; i < rounds; i++)         \
+#define WORK(name)                                 \
+    NOINLINE void name(uint32_t rounds)            \
+    {                                              \
+        for (uint32_t i = 0; i < rounds; i++)      \
             __asm__ volatile("nop; nop @ " #name); \
     }
 
