@@ -178,8 +178,8 @@ STREAMS = {
     "bare": lambda sampled: b"".join(map(pc, sampled)),
     "stamped": lambda sampled: b"".join(pc(address) + timestamp(1024 + address % 97)
                                         for address in sampled),
-    "mixed": lambda sampled: b"".join(pc(address) + [b"", SLEEP, printed("a"), b""][address >> 1 & 3]
-                                      for address in sampled),
+    "mixed": lambda sampled: b"".join(
+        pc(address) + [b"", SLEEP, printed("a"), b""][address >> 1 & 3] for address in sampled),
     "framed": lambda sampled: framed([(1, b"".join(map(pc, sampled)))]),
     "framed-sparse": lambda sampled: framed([piece for address in sampled
                                              for piece in ((1, pc(address)), (0, bytes(8)))]),
@@ -236,8 +236,8 @@ def test_a_large_capture_loses_nothing_by_being_tallied(sonde):
     assert self_by_name(report) == {**expected, "[sleep]": 350}
 
 
-@pytest.mark.parametrize("data", [b"aaaaaaaa\n" * 50, random.Random(1).randbytes(20000), bytes(5000),
-                                  "aaaa\n".encode("utf-16") * 50], ids=range(4))
+@pytest.mark.parametrize("data", [b"aaaaaaaa\n" * 50, random.Random(1).randbytes(20000),
+                                  bytes(5000), "aaaa\n".encode("utf-16") * 50], ids=range(4))
 def test_other_files_are_not_taken_for_trace(sonde, data):
     assert "not a profile in any format" in sonde("report", save(data), status=1).stderr
 
@@ -250,8 +250,9 @@ def test_noise_is_called_noise(sonde):
 @pytest.mark.parametrize("seed", range(6))
 def test_mangled_captures_keep_their_books(sonde, seed):
     chance = random.Random(seed)
-    parts = [pc(CODE), SLEEP, SYNC, OVERFLOW, timestamp(300), printed("x\n"), b"\xff\x7f", bytes(40),
-             *(exception(action, number) for action in (1, 2, 3) for number in (0, 3, 511))]
+    parts = [pc(CODE), SLEEP, SYNC, OVERFLOW, timestamp(300), printed("x\n"), b"\xff\x7f",
+             *(exception(action, number) for action in (1, 2, 3) for number in (0, 3, 511)),
+             bytes(40)]
     data = b"".join(chance.choice(parts) for _ in range(4000))
     data = bytearray(framed([(1, data)]) if seed % 2 else data)
     for _ in range(40):

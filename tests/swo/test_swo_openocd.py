@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from cortex import EXAMPLE, free_port, self_by_name, worst_error
+from cortex import EXAMPLE, free_port, self_by_name, symbols_of, worst_error
 from harness import run, wait_until
 
 PHASES = ("--phase", "keygen=generate_keys", "--phase", "encaps=encapsulate",
@@ -74,7 +74,8 @@ def test_phases_of_flashed_firmware(sonde, board):
 
 
 def test_phases_with_ends_may_overlap(sonde, board):
-    board.load("kem").record("--reset", "--cpu-hz", "48M", "--phase", "a=generate_keys..encapsulate",
+    board.load("kem").record("--reset", "--cpu-hz", "48M",
+                             "--phase", "a=generate_keys..encapsulate",
                              "--phase", "b=encapsulate..decapsulate",
                              "--phase", "both=generate_keys..decapsulate")
     phases = phases_of(sonde.report())
@@ -208,8 +209,8 @@ def test_an_unplugged_probe_keeps_what_came_before(sonde, board):
 
 
 def test_a_breakpoint_instruction_ends_the_recording(sonde, board):
-    result = board.load("once").record("--cpu-hz", "48M", "-c", "init", "-c",
-                                       "sleep 100; mww 0x20000004 1; mww 0x20000008 1; mww 0x20000000 1")
+    flag = symbols_of(board.load("once").elf)["should_stop"]
+    result = board.record("--cpu-hz", "48M", "-c", f"init; sleep 100; mww {flag} 1")
     assert "the core halted at" in result.stderr
 
 
