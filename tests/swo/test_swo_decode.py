@@ -242,6 +242,12 @@ def test_other_files_are_not_taken_for_trace(sonde, data):
     assert "not a profile in any format" in sonde("report", save(data), status=1).stderr
 
 
+def test_a_sparse_table_is_not_taken_for_frames(sonde):
+    chance = random.Random(4)
+    table = bytes(chance.randrange(256) if chance.random() < 0.006 else 0 for _ in range(8000))
+    assert "not a profile in any format" in sonde("report", save(table), status=1).stderr
+
+
 def test_noise_is_called_noise(sonde):
     save(random.Random(2).randbytes(50000))
     assert "wrong baud" in sonde("report", "capture.bin", "--input-format", "swo").stderr
@@ -259,7 +265,7 @@ def test_mangled_captures_keep_their_books(sonde, seed):
         at = chance.randrange(len(data))
         data[at:at + chance.randrange(3)] = chance.randbytes(chance.randrange(3))
 
-    arguments = (save(data), "--input-format", "swo")
+    arguments = (save(data), "--input-format", "swo", "--trace-id", 1)
     assert sonde.report(*arguments)["gaps"]
     assert sonde("replay", *arguments).stdout
 

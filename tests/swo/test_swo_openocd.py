@@ -128,7 +128,8 @@ def test_a_change_of_clock_is_noticed_and_followed(sonde, board, start):
 
 
 def test_exceptions_are_counted_and_timed(sonde, board):
-    record_samples(board.load("kem"), 5000, "--exceptions", "--cpu-hz", "48M", "--baud", "8M")
+    record_samples(board.load("kem"), 5000, "--exceptions", "--cpu-hz", "48M", "--baud", "8M",
+                   "--period", 960)
     row, = sonde.report()["interrupts"]
     assert (row["name"], row["exception"], row["unit"]) == ("tick_handler", "SysTick", "cycles")
     assert row["min"] == row["max"] and row["time"] == row["timed"] * row["min"]
@@ -152,7 +153,7 @@ def test_polling(sonde, board, fault, method):
     assert method in sonde.json("info")["facts"]["sampling"]
 
 
-@pytest.mark.parametrize("before", ["init; poll", "init; halt; mww 0xE0001000 0x1207"])
+@pytest.mark.parametrize("before", ["init; halt; resume", "init; halt; mww 0xE0001000 0x1207"])
 def test_a_joined_openocd_and_its_chip_are_left_as_found(sonde, board, before):
     tcl = board.load("kem").serve(before)
     state = tcl(STATE)

@@ -154,17 +154,9 @@ static void take_samples(struct packet_sink *sink, const uint8_t *packets, size_
     }
 }
 
-struct catalog *decoder_create_catalog(enum unit unit, const struct library *library)
+struct catalog *decoder_create_catalog(enum unit unit)
 {
-    unsigned offers = OFFERS_SAMPLES | OFFERS_TIMELINE | OFFERS_INTERRUPTS;
-
-    /* The only stacks are those of inlined functions. */
-    vector_each(image, &library->given) {
-        struct bytes debug_information = image_section(*image, ".debug_info");
-        if (bytes_left(&debug_information) || (*image)->debug_elf)
-            offers |= OFFERS_STACKS;
-    }
-    return catalog_create("swo", unit, offers);
+    return catalog_create("swo", unit, OFFERS_SAMPLES | OFFERS_TIMELINE | OFFERS_INTERRUPTS);
 }
 
 struct decoder *decoder_create(struct catalog *catalog, struct library *library, const char *name)
@@ -178,6 +170,13 @@ struct decoder *decoder_create(struct catalog *catalog, struct library *library,
     places_start(&decoder->places, catalog, library, &decoder->wire.scanner);
     catalog_forget_gaps(catalog, OVERFLOW_CAUSE);
     catalog_forget_gaps(catalog, DAMAGE_CAUSE);
+
+    /* The only stacks are those of inlined functions. */
+    vector_each(image, &library->given) {
+        struct bytes debug_information = image_section(*image, ".debug_info");
+        if (bytes_left(&debug_information) || (*image)->debug_elf)
+            catalog->offers |= OFFERS_STACKS;
+    }
     return decoder;
 }
 

@@ -48,7 +48,7 @@ struct decoder {
 };
 
 /* For a capture that has no catalog yet. Samples are weighed in the unit. */
-struct catalog *decoder_create_catalog(enum unit unit, const struct library *library);
+struct catalog *decoder_create_catalog(enum unit unit);
 
 /* The catalog stays the caller's. */
 struct decoder *decoder_create(struct catalog *catalog, struct library *library, const char *name);

@@ -47,6 +47,15 @@ static bool find_frames(struct bytes window, size_t *offset, struct tpiu_fit *be
     return has_found;
 }
 
+static bool share_a_source(const struct tpiu_ids *a, const struct tpiu_ids *b)
+{
+    for (size_t id = 0; id < TPIU_IDS; id++) {
+        if (a->has[id] && b->has[id])
+            return true;
+    }
+    return false;
+}
+
 /*
  * Frames that are out of line make up sources. If both halves of a window are in line, this keeps
  * the sources that both have.
@@ -59,7 +68,8 @@ static bool find_steady_sources(struct bytes window, size_t offset, struct tpiu_
 
     if (!find_frames(bytes_over(window.next, half), &offsets[0], &fits[0]) ||
         !find_frames(bytes_over(window.next + half, half), &offsets[1], &fits[1]) ||
-        offsets[0] != offset || offsets[1] != offset)
+        offsets[0] != offset || offsets[1] != offset ||
+        !share_a_source(&fits[0].sources, &fits[1].sources))
         return false;
 
     for (size_t id = 0; id < TPIU_IDS; id++)
@@ -73,6 +83,7 @@ struct framing framing_detect(struct bytes start)
     size_t windows = 0;
     size_t bare = 0;
     size_t framed = 0;
+    size_t agreeing = 0;
     bool has_steady = false;
 
     for (; bytes_left(&start) && windows < MOST_WINDOWS; windows++) {
@@ -87,10 +98,14 @@ struct framing framing_detect(struct bytes start)
             if (!framed++)
                 framing = (struct framing){.offset = offset, .sources = fit.sources};
             has_steady = has_steady || find_steady_sources(window, offset, &framing.sources);
+            agreeing += has_steady && share_a_source(&fit.sources, &framing.sources);
         }
     }
 
     framing.is_framed = framed > bare;
-    framing.is_recognised = windows && 3 * MAX(bare, framed) >= windows;
+
+    /* Any file that is mostly zeros reads as frames, but its sources come and go. */
+    size_t convincing = framing.is_framed ? (windows == 1 ? framed : agreeing) : bare;
+    framing.is_recognised = windows && 3 * convincing >= windows;
     return framing;
 }

@@ -6,7 +6,7 @@
 void intake_start(struct intake *intake, enum unit unit, struct library *library)
 {
     *intake = (struct intake){.origin = units_now()};
-    intake->catalog = decoder_create_catalog(unit, library);
+    intake->catalog = decoder_create_catalog(unit);
     intake->decoder = decoder_create(intake->catalog, library, LIVE_CAPTURE_NAME);
     intake->decoder->places.keeps_sites = true;
 }

@@ -162,7 +162,7 @@ static bool look_ahead(struct playback *playback, struct error *error)
 
 static struct stream *open_capture(const struct format_input *input, struct error *error)
 {
-    struct catalog *catalog = decoder_create_catalog(UNIT_SAMPLES, input->library);
+    struct catalog *catalog = decoder_create_catalog(UNIT_SAMPLES);
     struct playback *playback = create_playback(catalog, input->library, input->path);
 
     playback->file = *input;

@@ -26,4 +26,5 @@ int main(void)
     board_set_clock(48);
     fast(100000);
     settled();
+    return 0;
 }
