@@ -3,6 +3,7 @@ unit_tests = []
 
 subdir('unit')
 subdir('syscalls')
+subdir('swo')
 
 cmocka = dependency('cmocka')
 foreach source : unit_tests

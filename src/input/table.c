@@ -5,16 +5,18 @@
 #include "sources/calls/copied.h"
 #include "sources/optee/optee.h"
 #include "sources/syscalls/syscalls.h"
+#include "sources/swo/swo.h"
 #include "sources/teeperf/teeperf.h"
 
 const struct source *const source_table[] = {
     &calls_source,
     &syscalls_source,
+    &swo_source,
     NULL,
 };
 
 const struct format *const format_table[] = {
-    &native_format, &copied_format, &optee_format, &teeperf_format, NULL,
+    &native_format, &copied_format, &optee_format, &teeperf_format, &swo_format, NULL,
 };
 
 const struct source *table_find_source(const char *name, struct error *error)

@@ -7,4 +7,5 @@ library_files += files(
     'names.c',
     'placement.c',
     'table.c',
+    'thumb.c',
 )

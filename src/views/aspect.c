@@ -4,6 +4,7 @@
 static struct aspect *(*const aspect_table[])(const struct aspect_setting *) = {
     phases_aspect,
     latency_aspect,
+    interrupts_aspect,
     cheap_calls_aspect,
 };
 
