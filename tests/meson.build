@@ -2,6 +2,7 @@
 unit_tests = []
 
 subdir('unit')
+subdir('samples')
 
 cmocka = dependency('cmocka')
 foreach source : unit_tests

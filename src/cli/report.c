@@ -10,13 +10,14 @@
 #define TERMINAL_ROWS 30
 #define NOT_GIVEN UINT64_MAX
 
-#define FORMAT_CHOICES "table|json|csv"
+#define FORMAT_CHOICES "table|json|csv|gprof"
 
 /* In the order of FORMAT_CHOICES. */
 static bool (*const formats[])(const struct report *, const struct output *, struct error *) = {
     report_table,
     report_json,
     report_csv,
+    report_gprof,
 };
 
 enum split {

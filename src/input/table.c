@@ -2,14 +2,23 @@
 
 #include "input/native.h"
 #include "sources/calls/calls.h"
+#include "sources/addresses/addresses.h"
+#include "sources/gdb/gdb.h"
+#include "sources/gmon/gmon.h"
+#include "sources/samples/samples.h"
 
 const struct source *const source_table[] = {
     &calls_source,
+    &samples_source,
+    &gdb_source,
     NULL,
 };
 
 const struct format *const format_table[] = {
     &native_format,
+    &perf_data_format,
+    &gmon_format,
+    &addresses_format,
     NULL,
 };
 

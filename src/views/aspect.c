@@ -3,6 +3,7 @@
 /* In the order of their sections. */
 static struct aspect *(*const aspect_table[])(const struct aspect_setting *) = {
     phases_aspect,
+    skid_aspect,
     cheap_calls_aspect,
 };
 

@@ -2,5 +2,6 @@
 
 const struct exporter *const exporter_table[] = {
     &folded_exporter,
+    &gmon_exporter,
     NULL,
 };

@@ -32,5 +32,6 @@ struct exporter {
 extern const struct exporter *const exporter_table[];
 
 extern const struct exporter folded_exporter;
+extern const struct exporter gmon_exporter;
 
 #endif

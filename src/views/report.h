@@ -55,5 +55,6 @@ void report_put_function(struct json *json, const struct catalog *catalog, uint3
 bool report_table(const struct report *report, const struct output *output, struct error *error);
 bool report_json(const struct report *report, const struct output *output, struct error *error);
 bool report_csv(const struct report *report, const struct output *output, struct error *error);
+bool report_gprof(const struct report *report, const struct output *output, struct error *error);
 
 #endif
