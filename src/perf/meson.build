@@ -1,1 +1,11 @@
-library_files += files()
+library_files += files(
+    'data_file.c',
+    'data_header.c',
+    'events.c',
+    'order.c',
+    'record.c',
+    'rings.c',
+    'running.c',
+    'sideband.c',
+    'sideband_files.c',
+)

@@ -1,19 +1,44 @@
 #include "symbols/library.h"
 
 #include "base/files.h"
+#include "symbols/kernel.h"
 #include "symbols/list.h"
+
+#include <unistd.h>
 
 const struct option_spec symbol_search_options[] = {
     {"elf", 0, OPTION_LIST, offsetof(struct symbol_search, elf_files), "FILE",
      "a binary to take names from; repeatable"},
-    {"symbols", 0, OPTION_LIST, offsetof(struct symbol_search, symbol_lists), "LIST",
-     "a symbol list: nm output, System.map or kallsyms; repeatable"},
+    {"symbols", 0, OPTION_LIST, offsetof(struct symbol_search, symbol_lists), "LIST[@OFFSET]",
+     "nm output, System.map or kallsyms, moved by OFFSET; repeatable"},
     {"sysroot", 0, OPTION_TEXT, offsetof(struct symbol_search, sysroot), "DIR",
      "look for binaries and debug files under this folder first"},
     {"debug-dir", 0, OPTION_LIST, offsetof(struct symbol_search, debug_directories), "DIR",
      "a folder with a .build-id tree, besides /usr/lib/debug; repeatable"},
     {0},
 };
+
+/* LIST@0x1000 or LIST@-0x1000, unless a file has that very name. */
+static struct image *open_list(const char *argument, struct error *error)
+{
+    const char *at = strrchr(argument, '@');
+    if (!at || access(argument, F_OK) == 0)
+        return symbol_list_open(argument, error);
+
+    uint64_t offset;
+    if (!units_parse_count(at + 1 + (at[1] == '-' || at[1] == '+'), &offset, error)) {
+        error_set(error, "%s is neither a file nor LIST@OFFSET", argument);
+        error_advise(error, "write a hexadecimal offset with 0x, as in kernel.nm@0xc0000000");
+        return NULL;
+    }
+
+    char *path = text_copy_bytes(argument, (size_t)(at - argument));
+    struct image *image = symbol_list_open(path, error);
+    if (image)
+        symbol_list_move(image, at[1] == '-' ? -offset : offset);
+    free(path);
+    return image;
+}
 
 bool library_load(struct library *library, struct error *error)
 {
@@ -25,7 +50,7 @@ bool library_load(struct library *library, struct error *error)
     }
 
     vector_each(path, &library->search.symbol_lists) {
-        struct image *image = symbol_list_open(*path, error);
+        struct image *image = open_list(*path, error);
         if (!image)
             return false;
         vector_push(&library->given, image);
@@ -39,6 +64,9 @@ void library_free(struct library *library)
         image_close(*image);
     vector_each(image, &library->found)
         image_close(*image);
+    vector_each(assignment, &library->assignments)
+        free(assignment->module.path);
+    vector_free(&library->assignments);
     vector_free(&library->given);
     vector_free(&library->found);
 }
@@ -77,11 +105,19 @@ static struct image *open_matching(struct library *library, const char *root,
     struct image *image = image_open(path, &library->search, error);
     free(path);
 
-    if (image && check_build_id(image, module, error)) {
-        vector_push(&library->found, image);
-        return image;
-    }
+    if (image && check_build_id(image, module, error))
+        return library_keep(library, image);
     image_close(image);
+    return NULL;
+}
+
+static struct assignment *find_assignment(const struct library *library, const struct module *module)
+{
+    vector_each(assignment, &library->assignments) {
+        if (build_id_equal(&assignment->module.build_id, &module->build_id) &&
+            strcmp(assignment->module.path, module->path) == 0)
+            return assignment;
+    }
     return NULL;
 }
 
@@ -93,10 +129,35 @@ struct image *library_find(struct library *library, const struct module *module,
         return NULL;
     }
 
-    struct image *image = find_given(library, module);
+    const struct assignment *assignment = find_assignment(library, module);
+    struct image *image = assignment ? assignment->image : find_given(library, module);
     if (!image && library->search.sysroot)
         image = open_matching(library, library->search.sysroot, module, error);
     return image ? image : open_matching(library, "", module, error);
+}
+
+struct image *library_keep(struct library *library, struct image *image)
+{
+    vector_push(&library->found, image);
+    return image;
+}
+
+void library_assign(struct library *library, const struct module *module, struct image *image)
+{
+    struct assignment *assignment = find_assignment(library, module);
+
+    if (assignment)
+        assignment->image = image;
+    else
+        vector_push(&library->assignments,
+                    (struct assignment){{text_copy(module->path), module->build_id}, image});
+}
+
+struct image *library_running_kernel(struct library *library, struct error *error)
+{
+    if (!library->running_kernel && (library->running_kernel = kernel_open_symbols(error)))
+        library_keep(library, library->running_kernel);
+    return library->running_kernel;
 }
 
 bool library_address_of(const struct library *library, const char *name, uint64_t *address)

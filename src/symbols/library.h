@@ -5,10 +5,17 @@
 #include "base/options.h"
 #include "symbols/image.h"
 
+struct assignment {
+    struct module module;
+    struct image *image;
+};
+
 struct library {
     struct symbol_search search;
     VECTOR(struct image *) given; /* --elf first, then --symbols */
     VECTOR(struct image *) found;
+    VECTOR(struct assignment) assignments;
+    struct image *running_kernel; /* one of those found, or null */
 };
 
 /* --elf, --symbols, --sysroot and --debug-dir, into a struct symbol_search. */
@@ -24,6 +31,15 @@ void library_free(struct library *library);
  */
 struct image *library_find(struct library *library, const struct module *module,
                            struct error *error);
+
+/* Takes over an image that was opened some other way, and returns it. */
+struct image *library_keep(struct library *library, struct image *image);
+
+/* Makes library_find() answer with one of the library's images, as for a module that is no file. */
+void library_assign(struct library *library, const struct module *module, struct image *image);
+
+/* The symbols of the Linux kernel that runs here, read once. Returns null, saying why. */
+struct image *library_running_kernel(struct library *library, struct error *error);
 
 /* The address of a symbol in any of the given images. */
 bool library_address_of(const struct library *library, const char *name, uint64_t *address);

@@ -81,6 +81,24 @@ static bool parse_line(char *line, struct symbol *symbol, char *type)
     return true;
 }
 
+/* The linker's marks, and the section names that lists of Windows programs are full of. */
+static bool is_no_function(const char *name)
+{
+    return strncmp(name, ".text", strlen(".text")) == 0 ||
+           strcmp(name + strspn(name, "_"), "etext") == 0;
+}
+
+/* On 32-bit Windows, the compiler puts an underscore before every name. */
+static void drop_windows_underscores(struct image *image)
+{
+    uint64_t unused;
+    if (!image_address_of(image, "_mainCRTStartup", &unused))
+        return;
+
+    vector_each(symbol, &image->symbols)
+        symbol->name += symbol->name[0] == '_' && symbol->name[1];
+}
+
 static bool check_symbols(const struct image *image, struct error *error)
 {
     bool has_address = false;
@@ -121,12 +139,16 @@ struct image *symbol_list_parse(byte_buffer text, const char *path, struct error
         if (!parse_line(line, &symbol, &type) || *symbol.name == '$')
             continue;
 
+        if (is_no_function(symbol.name))
+            symbol.rank = RANK_BOUNDARY;
+
         /* Absolute and debugging symbols are numbers, not places. */
         vector_push(&image->named, symbol);
         if (!strchr("aANU", type))
             vector_push(&image->symbols, symbol);
     }
     symbol_table_finish(&image->symbols);
+    drop_windows_underscores(image);
 
     /* A list rarely gives sizes, so running to the next symbol is not worth a remark. */
     vector_each(symbol, &image->symbols)
@@ -146,4 +168,27 @@ struct image *symbol_list_open(const char *path, struct error *error)
         return symbol_list_parse(text, path, error);
     vector_free(&text);
     return NULL;
+}
+
+void symbol_list_move(struct image *list, uint64_t offset)
+{
+    vector_each(symbol, &list->symbols)
+        symbol->address += offset;
+    vector_each(symbol, &list->named)
+        symbol->address += offset;
+
+    /* Some may have wrapped around. */
+    symbol_table_finish(&list->symbols);
+}
+
+void symbol_list_extend(struct image *list, uint64_t end)
+{
+    struct symbol *last = vector_last(&list->symbols);
+
+    vector_each(symbol, &list->named) {
+        if (symbol->address > last->address || (symbol->address == last->address && symbol->size))
+            return;
+    }
+    if (end > last->address)
+        last->size = MAX(last->size, end - last->address);
 }

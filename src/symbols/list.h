@@ -13,4 +13,10 @@ struct image *symbol_list_open(const char *path, struct error *error);
 /* Takes over the text. `path` is for messages. */
 struct image *symbol_list_parse(byte_buffer text, const char *path, struct error *error);
 
+/* Adds an offset to every address. One that wraps around subtracts. */
+void symbol_list_move(struct image *list, uint64_t offset);
+
+/* If nothing in the list follows its last function, lets that run up to `end`. */
+void symbol_list_extend(struct image *list, uint64_t end);
+
 #endif

@@ -1,6 +1,7 @@
 library_files += files(
     'image.c',
     'library.c',
+    'kernel.c',
     'lines.c',
     'list.c',
     'namer.c',

@@ -1,0 +1,47 @@
+/* What a perf.data file says of itself: in its header or, in the pipe form, in records. */
+#ifndef PERF_DATA_HEADER_H
+#define PERF_DATA_HEADER_H
+
+#include "base/map.h"
+#include "perf/record.h"
+#include "recording/catalog.h"
+
+enum perf_feature {
+    PERF_FEATURE_BUILD_IDS = 2,
+    PERF_FEATURE_RELEASE = 4,
+    PERF_FEATURE_ARCHITECTURE = 6,
+    PERF_FEATURE_CPU_ID = 9,
+    PERF_FEATURE_COMMAND_LINE = 11,
+    PERF_FEATURE_EVENT_NAMES = 12,
+    PERF_FEATURE_PMU_NAMES = 16,
+    PERF_FEATURES = 64,
+};
+
+/* All zero is an empty one. */
+struct perf_header {
+    VECTOR(struct perf_event_attr *) events;
+    struct map event_ids;            /* to the attributes */
+    VECTOR(struct module) build_ids; /* the kernel's path is "[kernel.kallsyms]" */
+    byte_buffer features[PERF_FEATURES];
+};
+
+/* Adds an event from its attributes, of any version, and its ids. False past the limit. */
+bool perf_header_add_event(struct perf_header *header, struct bytes attributes, struct bytes ids);
+
+void perf_header_add_feature(struct perf_header *header, uint64_t feature, struct bytes contents);
+
+/* Takes in an ATTRIBUTES, FEATURE or BUILD_ID record. Returns false if it is of another type. */
+bool perf_header_take(struct perf_header *header, const struct perf_record *record);
+
+/* Sets the record's attributes. */
+void perf_header_attribute(const struct perf_header *header, struct perf_record *record);
+
+/* A feature that is one text, such as the release; or null. */
+const char *perf_header_text(const struct perf_header *header, enum perf_feature feature);
+
+/* Such as "cycles:u"; null if the file does not say. */
+const char *perf_header_event_name(const struct perf_header *header, size_t index);
+
+void perf_header_free(struct perf_header *header);
+
+#endif

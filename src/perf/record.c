@@ -1,0 +1,176 @@
+#include "perf/record.h"
+
+#define WORD sizeof(uint64_t)
+#define BRANCH_WORDS 3
+
+/* Newer than the oldest headers that this builds with. */
+#define FORMAT_LOST (1U << 4)
+#define BRANCH_HARDWARE_INDEX (1U << 17)
+#define BRANCH_COUNTERS (1U << 19)
+
+/* The fields that end every other record, if the event sets sample_id_all. */
+#define TRAILER_FIELDS                                                             \
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+static uint64_t word_if(struct bytes *bytes, uint64_t is_present)
+{
+    return is_present ? perf_word(bytes) : 0;
+}
+
+static struct bytes take_items(struct bytes *bytes, uint64_t count, size_t size)
+{
+    const uint8_t *start = bytes_take(bytes, count > UINT16_MAX ? UINT64_MAX : count * size);
+    return bytes_over(start, start ? count * size : 0);
+}
+
+static size_t count_bits(uint64_t bits)
+{
+    return (size_t)__builtin_popcountll(bits);
+}
+
+bool perf_record_take(struct bytes *bytes, struct perf_record *record)
+{
+    struct perf_event_header header;
+    if (bytes_left(bytes) < sizeof(header))
+        return false;
+
+    memcpy(&header, bytes->next, sizeof(header));
+    if (header.size < sizeof(header) || header.size > bytes_left(bytes))
+        return false;
+
+    *record = (struct perf_record){
+        .type = header.type,
+        .misc = header.misc,
+        .body = bytes_over(bytes->next + sizeof(header), header.size - sizeof(header)),
+    };
+    bytes->next += header.size;
+    return true;
+}
+
+/* A sample starts with these fields, and a trailer holds some of them in the same order. */
+static uint64_t take_identity(struct bytes *bytes, uint64_t fields, struct perf_sample *sample)
+{
+    sample->address = word_if(bytes, fields & PERF_SAMPLE_IP);
+    uint64_t task = fields & PERF_SAMPLE_TID ? perf_word(bytes) : UINT64_MAX;
+    sample->origin.pid = (uint32_t)task;
+    sample->origin.tid = (uint32_t)(task >> 32);
+    sample->origin.time = word_if(bytes, fields & PERF_SAMPLE_TIME);
+    word_if(bytes, fields & PERF_SAMPLE_ADDR);
+    uint64_t id = word_if(bytes, fields & PERF_SAMPLE_ID);
+    word_if(bytes, fields & PERF_SAMPLE_STREAM_ID);
+    sample->origin.cpu = fields & PERF_SAMPLE_CPU ? (uint32_t)perf_word(bytes) : PERF_NO_ID;
+    return id;
+}
+
+static uint64_t identify(const struct perf_record *record, struct perf_sample *sample)
+{
+    uint64_t fields = record->attributes->sample_type;
+    struct bytes bytes = record->body;
+
+    if (record->type == PERF_RECORD_SAMPLE) {
+        uint64_t identifier = word_if(&bytes, fields & PERF_SAMPLE_IDENTIFIER);
+        uint64_t id = take_identity(&bytes, fields, sample);
+        return identifier ? identifier : id;
+    }
+
+    fields &= TRAILER_FIELDS;
+    if (!record->attributes->sample_id_all || record->type >= PERF_TOOL_FIRST ||
+        count_bits(fields) * WORD > bytes_left(&bytes))
+        fields = 0;
+    bytes.next = bytes.end - count_bits(fields) * WORD;
+    uint64_t id = take_identity(&bytes, fields, sample);
+    return fields & PERF_SAMPLE_IDENTIFIER ? perf_word(&bytes) : id;
+}
+
+struct perf_origin perf_record_origin(const struct perf_record *record)
+{
+    struct perf_sample sample;
+
+    identify(record, &sample);
+    return sample.origin;
+}
+
+uint64_t perf_record_event_id(const struct perf_record *record)
+{
+    struct perf_sample sample;
+    return identify(record, &sample);
+}
+
+static void skip_counter_values(struct bytes *bytes, uint64_t format)
+{
+    uint64_t count = format & PERF_FORMAT_GROUP ? perf_word(bytes) : 1;
+
+    word_if(bytes, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
+    word_if(bytes, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    take_items(bytes, count, WORD * (1 + count_bits(format & (PERF_FORMAT_ID | FORMAT_LOST))));
+}
+
+static void skip_branches(struct bytes *bytes, uint64_t kinds)
+{
+    uint64_t count = perf_word(bytes);
+
+    word_if(bytes, kinds & BRANCH_HARDWARE_INDEX);
+    take_items(bytes, count, WORD * (BRANCH_WORDS + !!(kinds & BRANCH_COUNTERS)));
+}
+
+static struct bytes take_stack(struct bytes *bytes)
+{
+    uint64_t room = perf_word(bytes);
+    struct bytes stack = take_items(bytes, room, 1);
+    uint64_t used = word_if(bytes, room);
+
+    return bytes_over(stack.next, MIN(used, bytes_left(&stack)));
+}
+
+bool perf_record_sample(const struct perf_record *record, struct perf_sample *sample)
+{
+    const struct perf_event_attr *attributes = record->attributes;
+    uint64_t fields = attributes->sample_type;
+    struct bytes bytes = record->body;
+
+    word_if(&bytes, fields & PERF_SAMPLE_IDENTIFIER);
+    take_identity(&bytes, fields, sample);
+    sample->period = fields & PERF_SAMPLE_PERIOD ? perf_word(&bytes)
+                     : attributes->freq          ? 1
+                                                 : attributes->sample_period;
+    if (fields & PERF_SAMPLE_READ)
+        skip_counter_values(&bytes, attributes->read_format);
+    sample->chain = take_items(&bytes, word_if(&bytes, fields & PERF_SAMPLE_CALLCHAIN), WORD);
+    if (fields & PERF_SAMPLE_RAW)
+        bytes_take(&bytes, bytes_fixed(&bytes, sizeof(uint32_t)));
+    if (fields & PERF_SAMPLE_BRANCH_STACK)
+        skip_branches(&bytes, attributes->branch_sample_type);
+
+    sample->register_abi = word_if(&bytes, fields & PERF_SAMPLE_REGS_USER);
+    sample->registers = sample->register_abi
+                            ? take_items(&bytes, count_bits(attributes->sample_regs_user), WORD)
+                            : bytes_over(NULL, 0);
+    sample->stack = fields & PERF_SAMPLE_STACK_USER ? take_stack(&bytes) : bytes_over(NULL, 0);
+    return !bytes.failed;
+}
+
+const char *perf_text(struct bytes bytes)
+{
+    return memchr(bytes.next, 0, bytes_left(&bytes)) ? (const char *)bytes.next : NULL;
+}
+
+const char *perf_record_name(uint32_t type)
+{
+    static const char *const from_kernel[] = {
+        NULL,         "mmap",      "lost",         "comm",         "exit",   "throttle",
+        "unthrottle", "fork",      "read",         "sample",       "mmap2",  "aux",
+        "itrace_start", "lost_samples", "switch", "switch_cpu_wide", "namespaces", "ksymbol",
+        "bpf_event",  "cgroup",    "text_poke",    "aux_output_hw_id",
+    };
+    static const char *const from_tool[] = {
+        "attr",       "event_type",  "tracing_data", "build_id",       "finished_round",
+        "id_index",   "auxtrace_info", "auxtrace",   "auxtrace_error", "thread_map",
+        "cpu_map",    "stat_config", "stat",         "stat_round",     "event_update",
+        "time_conv",  "feature",     "compressed",   "finished_init",  "compressed2",
+    };
+
+    if (type < COUNT_OF(from_kernel))
+        return from_kernel[type];
+    return type - PERF_TOOL_FIRST < COUNT_OF(from_tool) ? from_tool[type - PERF_TOOL_FIRST] : NULL;
+}

@@ -1,0 +1,90 @@
+/*
+ * The records that the kernel writes to a ring, and perf to a file; see perf_event_open(2).
+ * Numbers are in this machine's byte order, and need not be aligned.
+ */
+#ifndef PERF_RECORD_H
+#define PERF_RECORD_H
+
+#include "base/bytes.h"
+
+#include <linux/perf_event.h>
+
+/* Those that perf adds: tools/perf/Documentation/perf.data-file-format.txt. */
+enum perf_tool_record {
+    PERF_TOOL_FIRST = 64,
+    PERF_TOOL_ATTRIBUTES = 64,
+    PERF_TOOL_TRACING_DATA = 66,
+    PERF_TOOL_BUILD_ID = 67,
+    PERF_TOOL_FINISHED_ROUND = 68,
+    PERF_TOOL_ID_INDEX = 69,
+    PERF_TOOL_AUXTRACE_INFO = 70,
+    PERF_TOOL_AUXTRACE = 71,
+    PERF_TOOL_TIME_CONVERSION = 79,
+    PERF_TOOL_FEATURE = 80,
+    PERF_TOOL_COMPRESSED = 81,
+    PERF_TOOL_COMPRESSED_2 = 83,
+};
+
+#define PERF_NO_ID UINT32_MAX
+
+struct perf_record {
+    uint32_t type;
+    uint16_t misc;
+    struct bytes body;                        /* what follows the header */
+    const struct perf_event_attr *attributes; /* of the event that wrote it; never null */
+
+    /* In a file. A record that was compressed has the offset of the one that held it. */
+    uint64_t offset;
+    uint64_t payload_offset; /* of the bytes that follow AUXTRACE and TRACING_DATA */
+    uint64_t payload_size;
+};
+
+/* Who wrote a record, and when. What the event did not ask for is PERF_NO_ID, or a time of 0. */
+struct perf_origin {
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t cpu;
+    uint64_t time;
+};
+
+struct perf_sample {
+    struct perf_origin origin;
+    uint64_t address;
+    uint64_t period;
+    struct bytes chain; /* words: addresses from the top down, and PERF_CONTEXT_ markers */
+
+    uint64_t register_abi;  /* PERF_SAMPLE_REGS_ABI_NONE if there are no user registers */
+    struct bytes registers; /* a word for each bit of sample_regs_user */
+    struct bytes stack;     /* a copy of the user stack, from its pointer up */
+};
+
+/* As bytes_fixed(bytes, 8), for loops that read little else. */
+static inline uint64_t perf_word(struct bytes *bytes)
+{
+    uint64_t word;
+    if (UNLIKELY(bytes_left(bytes) < sizeof(word)))
+        return bytes_fixed(bytes, sizeof(word));
+
+    memcpy(&word, bytes->next, sizeof(word));
+    bytes->next += sizeof(word);
+    return word;
+}
+
+/* Takes one whole record's header and body. Returns false, taking nothing, if there is none. */
+bool perf_record_take(struct bytes *bytes, struct perf_record *record);
+
+struct perf_origin perf_record_origin(const struct perf_record *record);
+
+/* The id of the event that wrote it, or 0. All of a file's events keep it in the same place. */
+uint64_t perf_record_event_id(const struct perf_record *record);
+
+/* Returns false if it is malformed. The sample points into the record. */
+bool perf_record_sample(const struct perf_record *record, struct perf_sample *sample);
+
+/* A text that ends in NUL within the bytes, or null. */
+const char *perf_text(struct bytes bytes);
+
+/* In lower case; null for a type that has no name here. */
+const char *perf_record_name(uint32_t type);
+
+#endif

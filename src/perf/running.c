@@ -1,0 +1,113 @@
+#include "perf/running.h"
+
+#include "base/files.h"
+#include "base/text_file.h"
+#include "base/units.h"
+#include "perf/events.h"
+#include "perf/sideband_files.h"
+
+#include <unistd.h>
+
+#define LARGEST_TEXT (64 * MEBIBYTE)
+
+static char *after_fields(char *text, int count)
+{
+    for (; count; count--) {
+        text += strcspn(text, " ");
+        text += strspn(text, " ");
+    }
+    return text;
+}
+
+/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+static void add_mapping(struct sideband *sideband, const struct task *task, char *line)
+{
+    char *rest;
+    struct mapping mapping = {.start = strtoull(line, &rest, 16)};
+    if (*rest != '-' || strlen(after_fields(line, 1)) < 3 || after_fields(line, 1)[2] != 'x')
+        return;
+
+    char *path = after_fields(line, 5);
+    mapping.end = strtoull(rest + 1, NULL, 16);
+    mapping.offset = *path ? strtoull(after_fields(line, 2), NULL, 16) : mapping.start;
+    struct module module = {.path = *path ? path : "//anon"};
+    struct mapped_file *file = sideband_map(sideband, task->space, &module, mapping);
+
+    /* This link reaches even a deleted file, but only with privilege. */
+    text_replace(&file->other_path, text_format("/proc/%u/map_files/%llx-%llx", task->pid,
+                                                (unsigned long long)mapping.start,
+                                                (unsigned long long)mapping.end));
+    if (access(file->other_path, R_OK) != 0)
+        text_replace(&file->other_path, text_format("/proc/%u/root%s", task->pid, path));
+}
+
+bool running_add_process(struct sideband *sideband, pid_t pid, struct error *error)
+{
+    id_list threads = perf_threads_of(pid);
+    vector_each(thread, &threads) {
+        char *path = text_format("/proc/%d/task/%u/comm", pid, *thread);
+        text_replace(&sideband_task(sideband, (uint32_t)pid, *thread)->name, file_first_line(path));
+        free(path);
+    }
+    vector_free(&threads);
+
+    byte_buffer text = {0};
+    char *path = text_format("/proc/%d/maps", pid);
+    bool ok = file_load(path, LARGEST_TEXT, &text, error);
+    vector_push(&text, '\0');
+
+    char *cursor = (char *)text.items;
+    for (char *line; ok && (line = text_next_line(&cursor));)
+        add_mapping(sideband, sideband_task(sideband, (uint32_t)pid, (uint32_t)pid), line);
+    vector_free(&text);
+    free(path);
+    return ok;
+}
+
+struct kernel_module {
+    char *path;
+    struct mapping mapping;
+};
+
+static int compare_modules(const void *left, const void *right)
+{
+    const struct kernel_module *a = left;
+    const struct kernel_module *b = right;
+
+    return COMPARE(a->mapping.start, b->mapping.start);
+}
+
+/* NAME SIZE USERS DEPENDENTS STATE ADDRESS. The size includes data, which may lie elsewhere. */
+void running_add_modules(struct sideband *sideband, char *text)
+{
+    VECTOR(struct kernel_module) modules = {0};
+
+    for (char *line; (line = text_next_line(&text));) {
+        struct mapping mapping = {.start = strtoull(after_fields(line, 5), NULL, 16)};
+        mapping.end = mapping.start + strtoull(after_fields(line, 1), NULL, 10);
+        if (mapping.start)
+            vector_push(&modules, (struct kernel_module){
+                                      text_format("[%.*s]", (int)strcspn(line, " "), line), mapping});
+    }
+
+    vector_sort(&modules, compare_modules);
+    vector_each(module, &modules) {
+        sideband_map(sideband, &sideband->kernel, &(struct module){.path = module->path},
+                     module->mapping);
+        free(module->path);
+    }
+    vector_free(&modules);
+}
+
+void running_add_kernel(struct sideband *sideband)
+{
+    struct error unused;
+    byte_buffer text = {0};
+
+    sideband_open_kernel(sideband);
+    if (file_load("/proc/modules", LARGEST_TEXT, &text, &unused)) {
+        vector_push(&text, '\0');
+        running_add_modules(sideband, (char *)text.items);
+    }
+    vector_free(&text);
+}

@@ -1,0 +1,298 @@
+#include "perf/sideband.h"
+
+#include "base/files.h"
+#include "perf/sideband_files.h"
+#include "recording/event.h"
+#include "symbols/kernel.h"
+
+#define CACHE_BITS 15
+#define MOST_MAPPINGS (1U << 16) /* of one process, as in Linux by default */
+#define MMAP2_IDENTITY_SIZE 24
+#define MMAP2_BUILD_ID_START 4
+
+void sideband_start(struct sideband *sideband, struct catalog *catalog, struct library *library,
+                    const struct perf_header *header)
+{
+    *sideband = (struct sideband){
+        .catalog = catalog,
+        .library = library,
+        .namer = namer_create(catalog, library),
+        .header = header,
+        .versions = 1,
+        .kernel.version = 1,
+        .kernel_file.module.path = KERNEL_MODULE_PATH,
+        .cache = memory_zeroed(1U << CACHE_BITS, sizeof(*sideband->cache)),
+    };
+}
+
+static void remove_task(struct sideband *sideband, struct task *task)
+{
+    if (!--task->space->users) {
+        map_remove(&sideband->processes, task->pid);
+        vector_free(&task->space->mappings);
+        free(task->space);
+    }
+    free(task->name);
+    free(task);
+}
+
+static void end_task(struct sideband *sideband, uint32_t tid)
+{
+    struct task *task = map_get_pointer(&sideband->tasks, tid);
+
+    map_remove(&sideband->tasks, tid);
+    if (task)
+        remove_task(sideband, task);
+}
+
+void sideband_free(struct sideband *sideband)
+{
+    for (size_t i = 0; sideband->tasks.slots && i <= sideband->tasks.mask; i++) {
+        if (sideband->tasks.slots[i].value)
+            remove_task(sideband, (struct task *)(uintptr_t)sideband->tasks.slots[i].value);
+    }
+    for (size_t i = 0; sideband->files.slots && i <= sideband->files.mask; i++) {
+        struct mapped_file *file = (struct mapped_file *)(uintptr_t)sideband->files.slots[i].value;
+        if (file) {
+            free(file->module.path);
+            free(file->other_path);
+        }
+        free(file);
+    }
+
+    map_free(&sideband->tasks);
+    map_free(&sideband->processes);
+    map_free(&sideband->files);
+    vector_free(&sideband->kernel.mappings);
+    namer_free(sideband->namer);
+    free(sideband->kernel_anchor);
+    free(sideband->cache);
+}
+
+struct task *sideband_task(struct sideband *sideband, uint32_t pid, uint32_t tid)
+{
+    struct task *task = map_get_pointer(&sideband->tasks, tid);
+    if (LIKELY(task && task->pid == pid))
+        return task;
+
+    end_task(sideband, tid);
+    struct address_space *space = map_get_pointer(&sideband->processes, pid);
+    if (!space) {
+        space = memory_new(struct address_space);
+        space->version = ++sideband->versions;
+        map_put(&sideband->processes, pid, (uintptr_t)space);
+    }
+    space->users++;
+
+    task = memory_new(struct task);
+    *task = (struct task){.pid = pid, .tid = tid, .space = space};
+    map_put(&sideband->tasks, tid, (uintptr_t)task);
+    return task;
+}
+
+/* The index of the first mapping that ends after an address. */
+static size_t find_mapping(const struct address_space *space, uint64_t address)
+{
+    size_t low = 0;
+
+    for (size_t high = space->mappings.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (space->mappings.items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static struct mapped_file *file_of(struct sideband *sideband, const struct module *module)
+{
+    char hex[2 * BUILD_ID_LONGEST + 1];
+    bytes_to_hex(module->build_id.bytes, module->build_id.size, hex);
+
+    uint64_t key = map_key_of_text(map_key_of_text(0, hex), module->path);
+    struct mapped_file *file = map_get_pointer(&sideband->files, key);
+    if (!file) {
+        file = memory_new(struct mapped_file);
+        file->module = (struct module){text_copy(module->path), module->build_id};
+        map_put(&sideband->files, key, (uintptr_t)file);
+    }
+    return file;
+}
+
+struct mapped_file *sideband_map(struct sideband *sideband, struct address_space *space,
+                                 const struct module *module, struct mapping mapping)
+{
+    mapping.file = file_of(sideband, module);
+    mapping.file->is_kernel_module = space == &sideband->kernel;
+    if (mapping.end <= mapping.start || space->mappings.count >= MOST_MAPPINGS)
+        return mapping.file;
+
+    size_t index = find_mapping(space, mapping.start);
+    while (index < space->mappings.count && space->mappings.items[index].start < mapping.end) {
+        struct mapping before = space->mappings.items[index];
+        struct mapping after = before;
+        before.end = mapping.start;
+        after.start = mapping.end;
+        after.offset += after.start - before.start;
+
+        vector_remove(&space->mappings, index);
+        if (after.start < after.end)
+            vector_insert(&space->mappings, index, after);
+        if (before.start < before.end) {
+            vector_insert(&space->mappings, index, before);
+            index++;
+        }
+    }
+    vector_insert(&space->mappings, index, mapping);
+    space->version = ++sideband->versions;
+    return mapping.file;
+}
+
+/* perf calls the kernel "[kernel.kallsyms]ANCHOR", and a module "[NAME]" or ".../NAME.ko.xz". */
+static void take_kernel_mapping(struct sideband *sideband, const struct module *module,
+                                struct mapping mapping)
+{
+    if (strncmp(module->path, PERF_KERNEL_PATH, strlen(PERF_KERNEL_PATH)) == 0) {
+        text_replace(&sideband->kernel_anchor, text_copy(module->path + strlen(PERF_KERNEL_PATH)));
+        sideband->kernel_anchor_address = mapping.offset;
+        sideband->kernel_file.module.build_id = module->build_id;
+        return;
+    }
+
+    const char *name = path_base(module->path);
+    if (*name != '[' && !strstr(name, ".ko"))
+        return;
+
+    name += *name == '[';
+    char *path = text_format("[%.*s]", (int)strcspn(name, ".]"), name);
+    sideband_map(sideband, &sideband->kernel, &(struct module){.path = path}, mapping);
+    free(path);
+}
+
+static void take_mapping(struct sideband *sideband, const struct perf_record *record)
+{
+    struct bytes body = record->body;
+    uint64_t ids = perf_word(&body);
+    struct mapping mapping = {.start = perf_word(&body)};
+    mapping.end = mapping.start + perf_word(&body);
+    mapping.offset = perf_word(&body);
+
+    struct module module = {0};
+    bool is_code = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+    if (record->type == PERF_RECORD_MMAP2) {
+        const uint8_t *identity = bytes_take(&body, MMAP2_IDENTITY_SIZE);
+        perf_word(&body);
+        if (identity && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+            module.build_id.size = MIN(identity[0], MMAP2_IDENTITY_SIZE - MMAP2_BUILD_ID_START);
+            memcpy(module.build_id.bytes, identity + MMAP2_BUILD_ID_START, module.build_id.size);
+        }
+    }
+    module.path = (char *)perf_text(body);
+    if (!module.path || !is_code)
+        return;
+
+    if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL) {
+        take_kernel_mapping(sideband, &module, mapping);
+        return;
+    }
+
+    struct task *task = sideband_task(sideband, (uint32_t)ids, (uint32_t)(ids >> 32));
+    struct mapped_file *file = sideband_map(sideband, task->space, &module, mapping);
+    if (!sideband->header && !file->was_opened)
+        text_replace(&file->other_path, text_format("/proc/%u/root%s", task->pid, module.path));
+}
+
+static void take_name(struct sideband *sideband, const struct perf_record *record)
+{
+    struct bytes body = record->body;
+    uint64_t ids = perf_word(&body);
+    if (!perf_text(body))
+        return;
+
+    struct task *task = sideband_task(sideband, (uint32_t)ids, (uint32_t)(ids >> 32));
+    text_replace(&task->name, text_copy(perf_text(body)));
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+        task->space->mappings.count = 0;
+        task->space->version = ++sideband->versions;
+    }
+}
+
+static void take_fork(struct sideband *sideband, const struct perf_record *record, uint64_t pids,
+                      uint64_t tids)
+{
+    if ((uint32_t)tids == tids >> 32)
+        return;
+
+    const struct task *parent = map_get_pointer(&sideband->tasks, tids >> 32);
+    struct task *child = sideband_task(sideband, (uint32_t)pids, (uint32_t)tids);
+    if (!parent)
+        return;
+
+    /* perf makes up a fork for each process that it finds running, and then lists its mappings. */
+    text_replace(&child->name, text_copy(parent->name));
+    if (child->space == parent->space || record->misc & PERF_RECORD_MISC_FORK_EXEC)
+        return;
+
+    child->space->mappings.count = 0;
+    vector_each(mapping, &parent->space->mappings)
+        vector_push(&child->space->mappings, *mapping);
+    child->space->version = ++sideband->versions;
+}
+
+void sideband_take(struct sideband *sideband, const struct perf_record *record)
+{
+    struct bytes body = record->body;
+    uint64_t pids = perf_word(&body);
+    uint64_t tids = perf_word(&body);
+
+    if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+        take_mapping(sideband, record);
+    else if (record->type == PERF_RECORD_COMM)
+        take_name(sideband, record);
+    else if (record->type == PERF_RECORD_FORK && !body.failed)
+        take_fork(sideband, record, pids, tids);
+    else if (record->type == PERF_RECORD_EXIT && !body.failed)
+        end_task(sideband, (uint32_t)tids);
+}
+
+struct place sideband_locate(struct sideband *sideband, struct address_space *space,
+                             uint64_t address)
+{
+    size_t index = find_mapping(space, address);
+
+    if (index < space->mappings.count && space->mappings.items[index].start <= address) {
+        struct mapping *mapping = &space->mappings.items[index];
+        if (!mapping->has_bias)
+            sideband_open_mapping(sideband, mapping);
+        return (struct place){mapping->file, address - mapping->bias};
+    }
+    if (space != &sideband->kernel)
+        return (struct place){NULL, address};
+
+    sideband_open_kernel(sideband);
+    return (struct place){&sideband->kernel_file, address - sideband->kernel_bias};
+}
+
+const struct named_address *sideband_name(struct sideband *sideband, struct address_space *space,
+                                          uint64_t address)
+{
+    uint64_t hash = (address + (space->version << 40)) * UINT64_C(0x9e3779b97f4a7c15);
+    struct named_address *named = &sideband->cache[hash >> (64 - CACHE_BITS)];
+    if (LIKELY(named->address == address && named->version == space->version))
+        return named;
+
+    struct place place = sideband_locate(sideband, space, address);
+    *named = (struct named_address){address, space->version, .offset = NO_OFFSET};
+    if (!place.file) {
+        named->function = namer_label(sideband->namer, "[unmapped]");
+        return named;
+    }
+
+    named->is_mapped = true;
+    named->function = namer_function(sideband->namer, place.file->id, place.address);
+    const struct function *function = &sideband->catalog->functions.items[named->function];
+    if (function->module != NO_MODULE)
+        named->offset = (uint32_t)MIN(place.address - function->address, NO_OFFSET);
+    return named;
+}

@@ -1,0 +1,15 @@
+/* Finds the symbols of what a sideband has mapped. A file is used only if it is the one that ran. */
+#ifndef PERF_SIDEBAND_FILES_H
+#define PERF_SIDEBAND_FILES_H
+
+#include "perf/sideband.h"
+
+#define PERF_KERNEL_PATH "[kernel.kallsyms]"
+
+/* Opens the mapping's file, unless that has been done, and works out the bias. */
+void sideband_open_mapping(struct sideband *sideband, struct mapping *mapping);
+
+/* Likewise for the kernel. It takes some 0.1 s, so a live source may want it done beforehand. */
+void sideband_open_kernel(struct sideband *sideband);
+
+#endif

@@ -1,0 +1,63 @@
+#include "symbols/kernel.h"
+
+#include "base/files.h"
+#include "base/units.h"
+#include "symbols/list.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define NOTE_PADDED(size) (((size) + 3) & ~UINT64_C(3))
+
+struct build_id kernel_build_id(void)
+{
+    struct build_id id = {0};
+    struct error unused;
+    byte_buffer file = {0};
+
+    file_load("/sys/kernel/notes", MEBIBYTE, &file, &unused);
+    for (struct bytes notes = bytes_over(file.items, file.count); bytes_left(&notes);) {
+        uint64_t name_size = bytes_fixed(&notes, sizeof(uint32_t));
+        uint64_t size = bytes_fixed(&notes, sizeof(uint32_t));
+        uint64_t type = bytes_fixed(&notes, sizeof(uint32_t));
+        const uint8_t *name = bytes_take(&notes, NOTE_PADDED(name_size));
+        const uint8_t *contents = bytes_take(&notes, NOTE_PADDED(size));
+
+        if (name && contents && type == NT_GNU_BUILD_ID && size <= BUILD_ID_LONGEST &&
+            name_size == sizeof(ELF_NOTE_GNU) && memcmp(name, ELF_NOTE_GNU, name_size) == 0) {
+            id.size = size;
+            memcpy(id.bytes, contents, size);
+        }
+    }
+    vector_free(&file);
+    return id;
+}
+
+struct image *kernel_open_symbols(struct error *error)
+{
+    struct image *image = symbol_list_open("/proc/kallsyms", error);
+
+    if (image)
+        image->build_id = kernel_build_id();
+    return image;
+}
+
+struct image *kernel_open_vdso(const struct symbol_search *search)
+{
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    int copy = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    if (copy < 0)
+        return NULL;
+
+    /* Its section headers come last. */
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    char *path = text_format("/proc/self/fd/%d", copy);
+    struct error unused;
+    struct image *image = file_write_all(copy, header, size) ? image_open(path, search, &unused) : NULL;
+
+    free(path);
+    close(copy);
+    return image;
+}
