@@ -27,7 +27,8 @@ struct section {
 bool perf_file_recognise(struct bytes start)
 {
     const uint8_t *magic = bytes_take(&start, MAGIC_SIZE);
-    return magic && (!memcmp(magic, MAGIC, MAGIC_SIZE) || !memcmp(magic, SWAPPED_MAGIC, MAGIC_SIZE));
+    return magic &&
+           (!memcmp(magic, MAGIC, MAGIC_SIZE) || !memcmp(magic, SWAPPED_MAGIC, MAGIC_SIZE));
 }
 
 static struct section take_section(struct bytes *bytes)
@@ -68,8 +69,9 @@ static bool read_events(struct perf_file *file, struct section section)
         struct bytes own_ids = load(file, take_section(&entries), &ids);
 
         ids_size += ids.count;
-        entries.failed = entries.failed || ids_size > MOST_IDS_SIZE ||
-                         !perf_header_add_event(&file->header, bytes_over(attributes, size), own_ids);
+        entries.failed =
+            entries.failed || ids_size > MOST_IDS_SIZE ||
+            !perf_header_add_event(&file->header, bytes_over(attributes, size), own_ids);
     }
     vector_free(&table);
     vector_free(&ids);
@@ -133,7 +135,8 @@ bool perf_file_open(struct perf_file *file, int descriptor, uint64_t size, const
 {
     *file = (struct perf_file){.descriptor = descriptor, .path = path, .size = size};
 
-    struct bytes header = load(file, (struct section){0, MIN(size, FILE_HEADER_SIZE)}, &file->window);
+    struct bytes header =
+        load(file, (struct section){0, MIN(size, FILE_HEADER_SIZE)}, &file->window);
     if (!perf_file_recognise(header))
         return error_set(error, "%s is not a perf.data file", path);
     if (memcmp(bytes_take(&header, MAGIC_SIZE), MAGIC, MAGIC_SIZE) != 0) {
@@ -205,7 +208,8 @@ static bool next_unpacked(struct perf_file *file, struct perf_record *record)
 {
     while (!file->damage) {
         size_t left = file->unpacked.count - file->unpacked_taken;
-        struct bytes rest = bytes_over(left ? file->unpacked.items + file->unpacked_taken : NULL, left);
+        struct bytes rest =
+            bytes_over(left ? file->unpacked.items + file->unpacked_taken : NULL, left);
         if (perf_record_take(&rest, record)) {
             file->unpacked_taken += left - bytes_left(&rest);
             record->offset = file->packed_offset;

@@ -129,7 +129,8 @@ bool perf_event_open(perf_event *event, const struct perf_event_attr *attributes
                      const struct perf_target *target, struct error *error)
 {
     id_list online = online_cpus();
-    id_list threads = target->pid == PERF_EVERY_PROCESS ? (id_list){0} : perf_threads_of(target->pid);
+    id_list threads =
+        target->pid == PERF_EVERY_PROCESS ? (id_list){0} : perf_threads_of(target->pid);
     bool ok = true;
 
     allow_many_descriptors();

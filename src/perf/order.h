@@ -22,7 +22,8 @@ struct perf_order {
 /* Copies the record. Records of one time keep their order. */
 void perf_order_add(struct perf_order *order, const struct perf_record *record);
 
-/* Takes the earliest, unless it is later than `limit`. It is valid until the next call of either. */
+/* Takes the earliest, unless it is later than `limit`. It is valid until the next call of either.
+ */
 bool perf_order_next(struct perf_order *order, uint64_t limit, struct perf_record *record);
 
 void perf_order_free(struct perf_order *order);

@@ -158,16 +158,23 @@ const char *perf_text(struct bytes bytes)
 const char *perf_record_name(uint32_t type)
 {
     static const char *const from_kernel[] = {
-        NULL,         "mmap",      "lost",         "comm",         "exit",   "throttle",
-        "unthrottle", "fork",      "read",         "sample",       "mmap2",  "aux",
-        "itrace_start", "lost_samples", "switch", "switch_cpu_wide", "namespaces", "ksymbol",
-        "bpf_event",  "cgroup",    "text_poke",    "aux_output_hw_id",
+        NULL,           "mmap",
+        "lost",         "comm",
+        "exit",         "throttle",
+        "unthrottle",   "fork",
+        "read",         "sample",
+        "mmap2",        "aux",
+        "itrace_start", "lost_samples",
+        "switch",       "switch_cpu_wide",
+        "namespaces",   "ksymbol",
+        "bpf_event",    "cgroup",
+        "text_poke",    "aux_output_hw_id",
     };
     static const char *const from_tool[] = {
-        "attr",       "event_type",  "tracing_data", "build_id",       "finished_round",
-        "id_index",   "auxtrace_info", "auxtrace",   "auxtrace_error", "thread_map",
-        "cpu_map",    "stat_config", "stat",         "stat_round",     "event_update",
-        "time_conv",  "feature",     "compressed",   "finished_init",  "compressed2",
+        "attr",      "event_type",    "tracing_data", "build_id",       "finished_round",
+        "id_index",  "auxtrace_info", "auxtrace",     "auxtrace_error", "thread_map",
+        "cpu_map",   "stat_config",   "stat",         "stat_round",     "event_update",
+        "time_conv", "feature",       "compressed",   "finished_init",  "compressed2",
     };
 
     if (type < COUNT_OF(from_kernel))

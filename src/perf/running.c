@@ -34,9 +34,9 @@ static void add_mapping(struct sideband *sideband, const struct task *task, char
     struct mapped_file *file = sideband_map(sideband, task->space, &module, mapping);
 
     /* This link reaches even a deleted file, but only with privilege. */
-    text_replace(&file->other_path, text_format("/proc/%u/map_files/%llx-%llx", task->pid,
-                                                (unsigned long long)mapping.start,
-                                                (unsigned long long)mapping.end));
+    text_replace(&file->other_path,
+                 text_format("/proc/%u/map_files/%llx-%llx", task->pid,
+                             (unsigned long long)mapping.start, (unsigned long long)mapping.end));
     if (access(file->other_path, R_OK) != 0)
         text_replace(&file->other_path, text_format("/proc/%u/root%s", task->pid, path));
 }
@@ -86,8 +86,9 @@ void running_add_modules(struct sideband *sideband, char *text)
         struct mapping mapping = {.start = strtoull(after_fields(line, 5), NULL, 16)};
         mapping.end = mapping.start + strtoull(after_fields(line, 1), NULL, 10);
         if (mapping.start)
-            vector_push(&modules, (struct kernel_module){
-                                      text_format("[%.*s]", (int)strcspn(line, " "), line), mapping});
+            vector_push(&modules,
+                        (struct kernel_module){text_format("[%.*s]", (int)strcspn(line, " "), line),
+                                               mapping});
     }
 
     vector_sort(&modules, compare_modules);

@@ -80,7 +80,8 @@ static struct image *find_running_kernel(struct sideband *sideband, const struct
     else
         error_set(&error, "it was not the kernel that runs here");
 
-    if (image && sideband->header && !(find_kernel_bias(sideband, image) && (id->size || !sideband->kernel_bias))) {
+    if (image && sideband->header &&
+        !(find_kernel_bias(sideband, image) && (id->size || !sideband->kernel_bias))) {
         error_set(&error, "nothing shows that it was the kernel that runs here");
         sideband->kernel_bias = 0;
         image = NULL;
@@ -133,11 +134,13 @@ static struct image *keep_if_same(struct sideband *sideband, struct mapped_file 
     return library_keep(sideband->library, image);
 }
 
-static struct image *open_copy(struct sideband *sideband, struct mapped_file *file, const char *path)
+static struct image *open_copy(struct sideband *sideband, struct mapped_file *file,
+                               const char *path)
 {
     struct error unused;
-    return path ? keep_if_same(sideband, file, image_open(path, &sideband->library->search, &unused))
-                : NULL;
+    return path
+               ? keep_if_same(sideband, file, image_open(path, &sideband->library->search, &unused))
+               : NULL;
 }
 
 /* `perf record` keeps the binaries that it saw, by build id. */
@@ -161,7 +164,8 @@ static struct image *open_vdso(struct sideband *sideband, const struct mapping *
     bool has_our_width = (mapping->start > UINT32_MAX) == (sizeof(void *) > sizeof(uint32_t));
     struct image *image = NULL;
 
-    if (file->module.build_id.size || (has_our_width && is_this_kernel(sideband, &file->module.build_id)))
+    if (file->module.build_id.size ||
+        (has_our_width && is_this_kernel(sideband, &file->module.build_id)))
         image = keep_if_same(sideband, file, kernel_open_vdso(&sideband->library->search));
     return image ? image : open_cached_copy(sideband, file);
 }

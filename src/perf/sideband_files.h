@@ -1,4 +1,5 @@
-/* Finds the symbols of what a sideband has mapped. A file is used only if it is the one that ran. */
+/* Finds the symbols of what a sideband has mapped. A file is used only if it is the one that ran.
+ */
 #ifndef PERF_SIDEBAND_FILES_H
 #define PERF_SIDEBAND_FILES_H
 

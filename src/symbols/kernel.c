@@ -55,7 +55,8 @@ struct image *kernel_open_vdso(const struct symbol_search *search)
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
     char *path = text_format("/proc/self/fd/%d", copy);
     struct error unused;
-    struct image *image = file_write_all(copy, header, size) ? image_open(path, search, &unused) : NULL;
+    struct image *image =
+        file_write_all(copy, header, size) ? image_open(path, search, &unused) : NULL;
 
     free(path);
     close(copy);

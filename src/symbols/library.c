@@ -111,7 +111,8 @@ static struct image *open_matching(struct library *library, const char *root,
     return NULL;
 }
 
-static struct assignment *find_assignment(const struct library *library, const struct module *module)
+static struct assignment *find_assignment(const struct library *library,
+                                          const struct module *module)
 {
     vector_each(assignment, &library->assignments) {
         if (build_id_equal(&assignment->module.build_id, &module->build_id) &&

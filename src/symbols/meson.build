@@ -7,4 +7,5 @@ library_files += files(
     'namer.c',
     'names.c',
     'table.c',
+    'unwind.c',
 )

@@ -1,1 +1,7 @@
-library_files += files()
+library_files += files(
+    'perf_data.c',
+    'sampled_event.c',
+    'samples.c',
+    'stack.c',
+    'translate.c',
+)

@@ -1,0 +1,11 @@
+/* User and kernel stacks from perf_event: live, or as perf and others store them. */
+#ifndef SOURCES_SAMPLES_SAMPLES_H
+#define SOURCES_SAMPLES_SAMPLES_H
+
+#include "recording/capture.h"
+#include "recording/format.h"
+
+extern const struct source samples_source;
+extern const struct format perf_data_format;
+
+#endif

@@ -1,0 +1,289 @@
+#include "symbols/unwind.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#define DEEPEST_EXPRESSION 16
+#define SIMPLE_OPERATIONS 3 /* the room that dwarf_frame_register() asks for */
+
+const struct unwind_machine unwind_x86_64 = {8, 7, 6, UINT64_MAX};
+const struct unwind_machine unwind_i386 = {4, 4, 5, UINT32_MAX};
+const struct unwind_machine unwind_aarch64 = {8, 31, 29, (UINT64_C(1) << 48) - 1};
+
+/* Where the caller's value of a register is. */
+struct rule {
+    unsigned target;
+    VECTOR(Dwarf_Op) expression;
+};
+
+/* What holds at one address. */
+struct rules {
+    bool is_known;
+    bool is_outermost;
+    bool is_signal_frame;
+    unsigned return_column;
+    struct rule frame_address;
+    VECTOR(struct rule) saved;
+};
+
+struct frame_tables {
+    Dwarf_CFI *eh_frame;
+    Dwarf *dwarf; /* opened when .eh_frame first has no answer */
+    bool has_tried_dwarf;
+    struct map by_address;
+    VECTOR(struct rules *) rules;
+};
+
+static struct frame_tables *tables_of(struct unwinder *unwinder, const struct image *image)
+{
+    struct frame_tables *tables = map_get_pointer(&unwinder->by_image, (uintptr_t)image);
+
+    if (!tables) {
+        tables = memory_new(struct frame_tables);
+        tables->eh_frame = dwarf_getcfi_elf(image->elf);
+        map_put(&unwinder->by_image, (uintptr_t)image, (uintptr_t)tables);
+        vector_push(&unwinder->tables, tables);
+    }
+    return tables;
+}
+
+static Dwarf_Frame *find_frame(struct frame_tables *tables, const struct image *image,
+                               uint64_t address)
+{
+    Dwarf_Frame *frame;
+    if (tables->eh_frame && dwarf_cfi_addrframe(tables->eh_frame, address, &frame) == 0)
+        return frame;
+
+    if (!tables->has_tried_dwarf)
+        tables->dwarf =
+            dwarf_begin_elf(image->debug_elf ? image->debug_elf : image->elf, DWARF_C_READ, NULL);
+    tables->has_tried_dwarf = true;
+
+    Dwarf_CFI *debug_frame = tables->dwarf ? dwarf_getcfi(tables->dwarf) : NULL;
+    return debug_frame && dwarf_cfi_addrframe(debug_frame, address, &frame) == 0 ? frame : NULL;
+}
+
+static struct rule make_rule(unsigned target, const Dwarf_Op *operations, size_t count)
+{
+    struct rule rule = {.target = target};
+
+    for (size_t i = 0; i < count; i++)
+        vector_push(&rule.expression, operations[i]);
+    return rule;
+}
+
+static void read_rules(Dwarf_Frame *frame, struct rules *rules)
+{
+    Dwarf_Op *operations;
+    size_t count;
+    int return_column = dwarf_frame_info(frame, NULL, NULL, &rules->is_signal_frame);
+    if (return_column < 0 || return_column >= UNWIND_REGISTERS ||
+        dwarf_frame_cfa(frame, &operations, &count) != 0)
+        return;
+
+    rules->is_known = true;
+    rules->return_column = (unsigned)return_column;
+    rules->frame_address = make_rule(0, operations, count);
+    for (int i = 0; i < UNWIND_REGISTERS; i++) {
+        Dwarf_Op room[SIMPLE_OPERATIONS];
+        if (dwarf_frame_register(frame, i, room, &operations, &count) != 0)
+            continue;
+
+        /* With no operations, a null pointer means "unchanged" and any other "undefined". */
+        if (count)
+            vector_push(&rules->saved, make_rule((unsigned)i, operations, count));
+        else if (i == return_column && operations)
+            rules->is_outermost = true;
+    }
+}
+
+static const struct rules *rules_at(struct unwinder *unwinder, const struct image *image,
+                                    uint64_t address)
+{
+    struct frame_tables *tables = tables_of(unwinder, image);
+    struct rules *rules = map_get_pointer(&tables->by_address, address);
+    if (rules)
+        return rules;
+
+    rules = memory_new(struct rules);
+    Dwarf_Frame *frame = find_frame(tables, image, address);
+    if (frame)
+        read_rules(frame, rules);
+    free(frame);
+    map_put(&tables->by_address, address, (uintptr_t)rules);
+    vector_push(&tables->rules, rules);
+    return rules;
+}
+
+static enum unwind_result read_word(const struct unwind_frame *frame, uint64_t address,
+                                    uint64_t *word)
+{
+    struct bytes stack = frame->stack;
+
+    bytes_take(&stack, address - frame->stack_address);
+    *word = bytes_fixed(&stack, frame->machine->word_size);
+    if (!stack.failed)
+        return UNWIND_CALLER;
+    return address < frame->stack_address ? UNWIND_LOST : UNWIND_OUT_OF_STACK;
+}
+
+/* Returns false unless the operation only pushes a value. */
+static bool operand_of(const Dwarf_Op *operation, const struct unwind_frame *frame,
+                       uint64_t frame_address, uint64_t *value)
+{
+    unsigned atom = operation->atom;
+    bool names_register = operation->number < UNWIND_REGISTERS;
+
+    if (atom == DW_OP_call_frame_cfa)
+        *value = frame_address;
+    else if (atom == DW_OP_bregx && names_register)
+        *value = frame->registers[operation->number] + operation->number2;
+    else if (atom == DW_OP_regx && names_register)
+        *value = frame->registers[operation->number];
+    else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
+        *value = frame->registers[atom - DW_OP_breg0] + operation->number;
+    else if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31)
+        *value = atom - DW_OP_lit0;
+    else if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
+        *value = operation->number;
+    else
+        return false;
+    return true;
+}
+
+/* These are what linkers put in a PLT's rules, and compilers in those of a realigned stack. */
+static bool combine(unsigned atom, uint64_t *left, uint64_t right)
+{
+    switch (atom) {
+    case DW_OP_plus:
+        *left += right;
+        return true;
+    case DW_OP_minus:
+        *left -= right;
+        return true;
+    case DW_OP_mul:
+        *left *= right;
+        return true;
+    case DW_OP_and:
+        *left &= right;
+        return true;
+    case DW_OP_shl:
+        *left <<= right % 64;
+        return true;
+    case DW_OP_ge:
+        *left = (int64_t)*left >= (int64_t)right;
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* With `is_location`, the result is where the value is kept, unless the expression says not. */
+static enum unwind_result evaluate(const struct rule *rule, const struct unwind_frame *frame,
+                                   uint64_t frame_address, bool is_location, uint64_t *value)
+{
+    uint64_t stack[DEEPEST_EXPRESSION] = {0};
+    uint64_t *top = stack;
+
+    vector_each(operation, &rule->expression) {
+        enum unwind_result result = UNWIND_CALLER;
+        is_location =
+            is_location && operation->atom != DW_OP_stack_value && operation->atom != DW_OP_regx;
+
+        if (top < stack + DEEPEST_EXPRESSION - 1 &&
+            operand_of(operation, frame, frame_address, top + 1))
+            top++;
+        else if (operation->atom == DW_OP_plus_uconst)
+            *top += operation->number;
+        else if (operation->atom == DW_OP_deref)
+            result = read_word(frame, *top, top);
+        else if (top > stack &&
+                 (operation->atom == DW_OP_drop || combine(operation->atom, top - 1, *top)))
+            top--;
+        else if (operation->atom != DW_OP_stack_value)
+            result = UNWIND_LOST;
+        if (result != UNWIND_CALLER)
+            return result;
+    }
+
+    *value = *top;
+    return is_location ? read_word(frame, *top, value) : UNWIND_CALLER;
+}
+
+static enum unwind_result follow_rules(const struct rules *rules, struct unwind_frame *frame)
+{
+    const struct unwind_machine *machine = frame->machine;
+    const struct unwind_frame callee = *frame;
+    uint64_t frame_address;
+    enum unwind_result result = evaluate(&rules->frame_address, &callee, 0, false, &frame_address);
+    if (result != UNWIND_CALLER)
+        return result;
+
+    /* An epilogue's rules may still place a restored register below the stack pointer. */
+    frame->registers[machine->stack_pointer] = frame_address;
+    vector_each(rule, &rules->saved) {
+        uint64_t value;
+        result = evaluate(rule, &callee, frame_address, true, &value);
+        if (result == UNWIND_CALLER)
+            frame->registers[rule->target] = value;
+        else if (rule->target == rules->return_column)
+            return result;
+    }
+
+    frame->pc = frame->registers[rules->return_column] & machine->address_mask;
+    frame->is_return = !rules->is_signal_frame;
+    if (frame->pc == callee.pc && frame_address == callee.registers[machine->stack_pointer])
+        return UNWIND_LOST;
+    return frame->pc ? UNWIND_CALLER : UNWIND_OUTERMOST;
+}
+
+static enum unwind_result follow_frame_pointer(struct unwind_frame *frame)
+{
+    const struct unwind_machine *machine = frame->machine;
+    uint64_t *registers = frame->registers;
+    uint64_t record = registers[machine->frame_pointer];
+    if (record < registers[machine->stack_pointer] ||
+        read_word(frame, record, &registers[machine->frame_pointer]) != UNWIND_CALLER ||
+        read_word(frame, record + machine->word_size, &frame->pc) != UNWIND_CALLER)
+        return UNWIND_LOST;
+
+    registers[machine->stack_pointer] = record + 2 * machine->word_size;
+    frame->pc &= machine->address_mask;
+    frame->is_return = true;
+    return UNWIND_CALLER;
+}
+
+enum unwind_result unwind_step(struct unwinder *unwinder, const struct image *image,
+                               uint64_t address, struct unwind_frame *frame)
+{
+    const struct rules *rules = image && image->elf ? rules_at(unwinder, image, address) : NULL;
+
+    if (!rules || !rules->is_known)
+        return follow_frame_pointer(frame);
+    return rules->is_outermost ? UNWIND_OUTERMOST : follow_rules(rules, frame);
+}
+
+static void free_rules(struct rules *rules)
+{
+    vector_each(rule, &rules->saved)
+        vector_free(&rule->expression);
+    vector_free(&rules->saved);
+    vector_free(&rules->frame_address.expression);
+    free(rules);
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+    vector_each(each, &unwinder->tables) {
+        struct frame_tables *tables = *each;
+        vector_each(rules, &tables->rules)
+            free_rules(*rules);
+        vector_free(&tables->rules);
+        map_free(&tables->by_address);
+        dwarf_cfi_end(tables->eh_frame);
+        dwarf_end(tables->dwarf);
+        free(tables);
+    }
+    vector_free(&unwinder->tables);
+    map_free(&unwinder->by_image);
+}

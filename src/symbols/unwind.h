@@ -1,0 +1,54 @@
+/*
+ * Finds a function's caller from its registers and a copy of its stack: by the call frame
+ * information in .eh_frame or .debug_frame, and by the frame pointer where there is none.
+ */
+#ifndef SYMBOLS_UNWIND_H
+#define SYMBOLS_UNWIND_H
+
+#include "base/map.h"
+#include "symbols/image.h"
+
+#define UNWIND_REGISTERS 32
+
+/* Registers go by their DWARF numbers. */
+struct unwind_machine {
+    size_t word_size;
+    unsigned stack_pointer;
+    unsigned frame_pointer;
+    uint64_t address_mask; /* leaves out a signature in a return address's top bits */
+};
+
+extern const struct unwind_machine unwind_x86_64;
+extern const struct unwind_machine unwind_i386;
+extern const struct unwind_machine unwind_aarch64;
+
+struct unwind_frame {
+    const struct unwind_machine *machine;
+    uint64_t registers[UNWIND_REGISTERS];
+    uint64_t pc;
+    bool is_return; /* `pc` follows a call, so the byte before it is the caller's */
+
+    struct bytes stack;
+    uint64_t stack_address;
+};
+
+enum unwind_result {
+    UNWIND_CALLER,       /* the frame is now the caller's */
+    UNWIND_OUTERMOST,    /* there is no caller */
+    UNWIND_OUT_OF_STACK, /* the caller lies beyond the copy */
+    UNWIND_LOST,
+};
+
+/* Remembers each address's rules. All zero is a fresh one; the images must outlive it. */
+struct unwinder {
+    struct map by_image;
+    VECTOR(struct frame_tables *) tables;
+};
+
+/* `address` is the frame's pc as linked, less 1 if it is a return. The image may be null. */
+enum unwind_result unwind_step(struct unwinder *unwinder, const struct image *image,
+                               uint64_t address, struct unwind_frame *frame);
+
+void unwinder_free(struct unwinder *unwinder);
+
+#endif
