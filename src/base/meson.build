@@ -4,6 +4,7 @@ library_files += files(
     'error.c',
     'escape.c',
     'files.c',
+    'graph.c',
     'map.c',
     'memory.c',
     'options.c',

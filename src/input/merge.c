@@ -99,7 +99,9 @@ static void close_part(struct merge *merge)
     const struct catalog *theirs = merge->part->catalog;
 
     ours->is_cut = ours->is_cut || theirs->is_cut;
-    ours->offers &= theirs->offers;
+    ours->offers = (ours->offers & theirs->offers) | ((ours->offers | theirs->offers) & OFFERS_ESTIMATES);
+    if (ours->weight_unit != theirs->weight_unit)
+        ours->weight_unit = ours->unit;
     vector_each(gap, &theirs->gaps)
         catalog_add_gaps(ours, gap->cause, gap->remedy, gap->count, gap->lost);
     vector_each(warning, &theirs->warnings)
@@ -186,5 +188,6 @@ struct stream *merge_open(const struct merge_parts *parts, struct error *error)
         .close = close_merge,
     };
     merge->stream.catalog->weight_unit = theirs->weight_unit;
+    merge->stream.catalog->sample_time_unit = theirs->sample_time_unit;
     return &merge->stream;
 }

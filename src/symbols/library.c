@@ -85,13 +85,13 @@ static bool check_build_id(const struct image *image, const struct module *modul
                      image->path, *found ? found : "missing", recorded);
 }
 
-static struct image *find_given(const struct library *library, const struct module *module)
+struct image *library_find_given(const struct library *library, const struct module *module)
 {
     vector_each(given, &library->given) {
         struct image *image = *given;
         bool matches = module->build_id.size
                            ? build_id_equal(&image->build_id, &module->build_id)
-                           : strcmp(path_base(image->path), path_base(module->path)) == 0;
+                           : module->path && strcmp(path_base(image->path), path_base(module->path)) == 0;
         if (image->elf && matches)
             return image;
     }
@@ -131,7 +131,7 @@ struct image *library_find(struct library *library, const struct module *module,
     }
 
     const struct assignment *assignment = find_assignment(library, module);
-    struct image *image = assignment ? assignment->image : find_given(library, module);
+    struct image *image = assignment ? assignment->image : library_find_given(library, module);
     if (!image && library->search.sysroot)
         image = open_matching(library, library->search.sysroot, module, error);
     return image ? image : open_matching(library, "", module, error);

@@ -32,6 +32,9 @@ void library_free(struct library *library);
 struct image *library_find(struct library *library, const struct module *module,
                            struct error *error);
 
+/* The same among the ELF files that the user named; or null. */
+struct image *library_find_given(const struct library *library, const struct module *module);
+
 /* Takes over an image that was opened some other way, and returns it. */
 struct image *library_keep(struct library *library, struct image *image);
 

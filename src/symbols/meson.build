@@ -7,5 +7,11 @@ library_files += files(
     'namer.c',
     'names.c',
     'table.c',
+    'unmasking.c',
     'unwind.c',
 )
+
+# Without it, skid on x86 is never more than probable.
+zydis = compiler.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: false)
+library_dependencies += zydis
+config.set10('HAVE_ZYDIS', zydis.found())

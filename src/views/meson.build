@@ -2,6 +2,7 @@ library_files += files(
     'aspect.c',
     'aspect_cheap_calls.c',
     'aspect_phases.c',
+    'aspect_shared_bins.c',
     'aspect_skid.c',
     'call_tree.c',
     'callers.c',

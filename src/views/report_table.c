@@ -6,6 +6,7 @@
 struct layout {
     bool has_intervals;
     bool has_totals;
+    bool has_estimates;
     bool has_calls;
     bool has_durations;
 };
@@ -16,6 +17,7 @@ static struct layout choose_layout(const struct report_part *part)
     struct layout layout = {
         .has_intervals = part->effective_samples > 0,
         .has_totals = catalog->offers & OFFERS_STACKS,
+        .has_estimates = catalog->offers & OFFERS_ESTIMATES,
         .has_calls = catalog->offers & OFFERS_CALL_COUNTS,
     };
 
@@ -31,7 +33,7 @@ static void add_columns(struct grid *grid, struct layout layout)
     if (layout.has_intervals)
         grid_add_figure_column(grid, "95% interval");
     if (layout.has_totals)
-        grid_add_figure_column(grid, "total");
+        grid_add_figure_column(grid, layout.has_estimates ? "est. total" : "total");
     if (layout.has_calls)
         grid_add_figure_column(grid, "calls");
     if (layout.has_durations) {

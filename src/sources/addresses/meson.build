@@ -1,1 +1,1 @@
-library_files += files()
+library_files += files('addresses.c')

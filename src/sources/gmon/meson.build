@@ -1,1 +1,7 @@
-library_files += files()
+library_files += files(
+    'binary.c',
+    'credit.c',
+    'gmon.c',
+    'parse.c',
+    'share_out.c',
+)

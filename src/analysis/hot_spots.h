@@ -1,0 +1,37 @@
+/* A sink that counts samples by instruction, where the call tree counts them by function. */
+#ifndef ANALYSIS_HOT_SPOTS_H
+#define ANALYSIS_HOT_SPOTS_H
+
+#include "base/map.h"
+#include "recording/stream.h"
+
+#define HOT_SPOT_NO_CALLER UINT32_MAX
+
+struct hot_spot {
+    uint32_t function;
+    uint32_t offset; /* or NO_OFFSET */
+    uint32_t span;   /* at least 1 */
+    uint32_t caller;
+    uint32_t thread;
+    uint64_t samples;
+};
+
+struct hot_spots {
+    /* Whether a function's samples are wanted; it is asked once for each. Null wants all. */
+    bool (*is_wanted)(struct hot_spots *spots, uint32_t function);
+
+    VECTOR(struct hot_spot) spots;
+    struct map indexes;
+    VECTOR(id_list) stacks;  /* by thread */
+    VECTOR(uint8_t) answers; /* by function */
+};
+
+/* Start from all zero but `is_wanted`. */
+void hot_spots_take(struct hot_spots *spots, const struct batch *batch);
+
+/* After the last batch: sorts by function, offset and caller. */
+void hot_spots_finish(struct hot_spots *spots);
+
+void hot_spots_free(struct hot_spots *spots);
+
+#endif

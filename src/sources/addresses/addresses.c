@@ -1,0 +1,223 @@
+#include "sources/addresses/addresses.h"
+
+#include "base/map.h"
+#include "base/text_file.h"
+#include "recording/batcher.h"
+#include "recording/whole_file.h"
+#include "symbols/namer.h"
+
+/* What probe/mach/sampler.c writes besides addresses. */
+#define MACH_BEGIN "# sonde mach 1 tick "
+#define MACH_LOST "# lost "
+#define MACH_END "# end"
+
+#define LONGEST_ADDRESS 16
+
+struct tally {
+    uint64_t address;
+    uint64_t count;
+    uint64_t nanoseconds;
+};
+
+struct address_list {
+    VECTOR(struct tally) tallies;
+    struct map indexes; /* from an address to 1 + its tally */
+    uint64_t samples;
+    uint64_t strays; /* lines that are neither an address nor a comment */
+
+    bool is_from_mach; /* then only what lies between its first and last lines counts */
+    bool is_inside;
+    bool is_cut;
+    uint64_t tick;
+    uint64_t overruns;
+    uint64_t lost;
+};
+
+struct addresses {
+    struct stream stream;
+    struct address_list list;
+    struct library *library;
+    bool has_ended;
+};
+
+static bool parse_address(const char *line, uint64_t *address)
+{
+    const char *digits = line + (strncasecmp(line, "0x", 2) == 0 ? 2 : 0);
+    size_t length = strspn(digits, "0123456789abcdefABCDEF");
+    const char *rest = digits + length + strspn(digits + length, " \t");
+
+    *address = strtoull(digits, NULL, 16);
+    return length && length <= LONGEST_ADDRESS && (!*rest || *rest == '#');
+}
+
+static void add_address(struct address_list *list, uint64_t address)
+{
+    if (!map_get(&list->indexes, address))
+        map_put(&list->indexes, address, 1 + vector_push(&list->tallies, (struct tally){address}));
+
+    struct tally *tally = &list->tallies.items[map_get(&list->indexes, address) - 1];
+    tally->count++;
+    tally->nanoseconds += list->tick;
+    list->samples++;
+}
+
+static void take_line(struct address_list *list, const char *line)
+{
+    const char *begin = strstr(line, MACH_BEGIN);
+    uint64_t address;
+
+    if (begin) {
+        list->is_cut = list->is_cut || list->is_inside;
+        list->is_inside = true;
+        list->tick = strtoull(begin + strlen(MACH_BEGIN), NULL, 10) * MICROSECOND;
+    } else if (list->is_from_mach && !list->is_inside) {
+        return;
+    } else if (list->is_inside && strcmp(line, MACH_END) == 0) {
+        list->is_inside = false;
+    } else if (list->is_inside && strncmp(line, MACH_LOST, strlen(MACH_LOST)) == 0) {
+        list->overruns++;
+        list->lost += strtoull(line + strlen(MACH_LOST), NULL, 10);
+    } else if (parse_address(line, &address)) {
+        add_address(list, address);
+    } else if (*line && *line != '#') {
+        list->strays++;
+    }
+}
+
+/* Cuts up the text, and frees it. */
+static void parse_list(byte_buffer *text, struct address_list *list)
+{
+    text_normalise(text);
+
+    char *cursor = (char *)text->items;
+    char *last = strrchr(cursor, '\n');
+    list->is_from_mach = strstr(cursor, MACH_BEGIN);
+
+    /* A writer that was killed may have left half an address. */
+    if (list->is_from_mach && last && last[1] != '#')
+        last[1] = '\0';
+    for (char *line; (line = text_next_line(&cursor));)
+        take_line(list, line);
+    list->is_cut = list->is_cut || list->is_inside;
+    vector_free(text);
+}
+
+static void free_list(struct address_list *list)
+{
+    vector_free(&list->tallies);
+    map_free(&list->indexes);
+}
+
+static bool recognise_addresses(struct bytes start, uint64_t file_size)
+{
+    struct address_list list = {0};
+    byte_buffer text = {0};
+    (void)file_size;
+
+    buffer_put(&text, start.next, bytes_left(&start));
+    parse_list(&text, &list);
+    free_list(&list);
+    return list.is_from_mach || list.samples > 2 * list.strays;
+}
+
+static bool deliver(struct addresses *addresses, struct sink *sink, struct error *error)
+{
+    struct catalog *catalog = addresses->stream.catalog;
+    struct namer *namer = namer_create(catalog, addresses->library);
+    struct batcher *output = memory_new(struct batcher);
+    uint64_t unnamed = 0;
+
+    batcher_begin(output, sink, catalog_add_thread(catalog, &(struct thread){0}), 0);
+    vector_each(tally, &addresses->list.tallies) {
+        /* Mach gives 0 for a tick that interrupted another interrupt. */
+        uint32_t id = !tally->address && addresses->list.is_from_mach
+                          ? namer_label(namer, "[interrupt]")
+                          : namer_function(namer, NO_MODULE, tally->address);
+        const struct function *function = &catalog->functions.items[id];
+        uint64_t values[] = {[SAMPLE_COUNT] = tally->count,
+                             [SAMPLE_WEIGHT] = tally->nanoseconds ? tally->nanoseconds : tally->count};
+
+        unnamed += function->name ? 0 : tally->count;
+        batcher_add(output, EVENT_RESUME, id, 0);
+        batcher_add_detailed(output, EVENT_SAMPLE, (uint32_t)MIN(tally->address - function->address, NO_OFFSET), 0,
+                             &(struct detail){.values = values, .value_count = COUNT_OF(values)});
+        batcher_add(output, EVENT_SUSPEND, 0, 0);
+    }
+    if (unnamed)
+        catalog_warn(catalog,
+                     "%s of %s samples lie outside every known function: pass each binary that ran "
+                     "with --elf, or its `nm` listing with --symbols",
+                     units_count(unnamed).text, units_count(addresses->list.samples).text);
+
+    bool ok = batcher_finish(output, true, error);
+    namer_free(namer);
+    free(output);
+    return ok;
+}
+
+static enum step step_addresses(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct addresses *addresses = CONTAINER_OF(stream, struct addresses, stream);
+    bool ok = addresses->has_ended || deliver(addresses, sink, error);
+
+    addresses->has_ended = true;
+    return ok ? STEP_END : STEP_FAILED;
+}
+
+static void close_addresses(struct stream *stream)
+{
+    struct addresses *addresses = CONTAINER_OF(stream, struct addresses, stream);
+
+    free_list(&addresses->list);
+    catalog_free(stream->catalog);
+    free(addresses);
+}
+
+static struct catalog *describe(const struct address_list *list)
+{
+    struct catalog *catalog = catalog_create("addresses", UNIT_SAMPLES, OFFERS_SAMPLES | OFFERS_MASKABLE);
+
+    if (list->tick)
+        catalog->weight_unit = UNIT_NANOSECONDS;
+    if (list->overruns)
+        catalog_add_gaps(catalog, "the kernel's ring of samples overran",
+                         "call sonde_mach_poll() at least as often as sonde_mach_period() says",
+                         list->overruns, list->lost);
+    if (list->strays)
+        catalog_warn(catalog, "%s line%s with no address on %s passed over", units_count(list->strays).text,
+                     units_plural(list->strays), list->strays == 1 ? "it was" : "them were");
+    catalog->is_cut = list->is_cut;
+    if (list->is_cut)
+        catalog_warn(catalog, "the list has no end: its program is still running, or did not call "
+                              "sonde_mach_stop()");
+    return catalog;
+}
+
+static struct stream *open_addresses(const struct format_input *input, struct error *error)
+{
+    struct address_list list = {0};
+    byte_buffer text = {0};
+    if (!whole_file_load(input, &text, error)) {
+        vector_free(&text);
+        return NULL;
+    }
+
+    parse_list(&text, &list);
+    if (!list.samples && !list.is_from_mach) {
+        error_set(error, "%s lists no addresses", input->path);
+        error_advise(error, "expected one in hexadecimal on each line, as in c1008c4a");
+        return NULL;
+    }
+
+    struct addresses *addresses = memory_new(struct addresses);
+    addresses->stream = (struct stream){.catalog = describe(&list), .step = step_addresses, .close = close_addresses};
+    addresses->list = list;
+    addresses->library = input->library;
+    return &addresses->stream;
+}
+
+const struct format addresses_format = {
+    .name = "addresses",
+    .recognise = recognise_addresses,
+    .open = open_addresses,
+};

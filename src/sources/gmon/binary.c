@@ -1,0 +1,161 @@
+#include "sources/gmon/binary.h"
+
+#include "base/units.h"
+#include "symbols/list.h"
+
+#include <gelf.h>
+#include <inttypes.h>
+
+/* A function calls mcount first thing, so an arc ends within its prologue. */
+#define LONGEST_PROLOGUE 256
+
+/* OpenOCD cuts every address to 32 bits, and tools for MIPS extend their signs. */
+static void widen(struct gmon_file *file, const struct library *library)
+{
+    uint64_t top = 0;
+
+    vector_each(given, &library->given) {
+        const symbol_table *symbols = &(*given)->symbols;
+        top = symbols->count ? symbols->items[0].address & ~(uint64_t)UINT32_MAX : 0;
+        if (!top)
+            return;
+    }
+    vector_each(histogram, &file->histograms) {
+        histogram->low += top;
+        histogram->high += top;
+    }
+    vector_each(arc, &file->arcs) {
+        arc->from += top;
+        arc->to += top;
+    }
+}
+
+static bool find_any(const struct image *image, const char *const *names, uint64_t *address)
+{
+    for (; *names; names++) {
+        if (image_address_of(image, *names, address))
+            return true;
+    }
+    return false;
+}
+
+static bool starts_like(const struct image *image, uint64_t low)
+{
+    static const char *const starts[] = {"__executable_start", "_start", "__eprol", "_eprol"};
+    uint64_t address;
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (image_address_of(image, starts[i], &address) && address - low < 4)
+            return true;
+    }
+    return false;
+}
+
+/* A C library profiles from the program's start to `etext`, both rounded outward to 4. */
+static bool check_end(const struct gmon_file *file, const struct image *image, struct error *error)
+{
+    static const char *const ends[] = {"etext", "_etext", "__etext", NULL};
+    const struct gmon_histogram *histogram = file->histograms.items;
+    uint64_t end;
+
+    if (file->histograms.count != 1 || !file->arcs.count ||
+        (file->layout == GMON_GNU && !histogram->scale) || !starts_like(image, histogram->low) ||
+        !find_any(image, ends, &end) || histogram->high - end < 4)
+        return true;
+    return error_set(error, "its code ends at 0x%" PRIx64 ", and the profiled code at 0x%" PRIx64,
+                     end, histogram->high);
+}
+
+static bool check_target(const struct gmon_file *file, const struct image *image, struct error *error)
+{
+    const char *identity = image->elf ? elf_getident(image->elf, NULL) : NULL;
+    if (!identity)
+        return true;
+
+    if ((identity[EI_DATA] == ELFDATA2MSB) != file->is_big_endian)
+        return error_set(error, "their byte orders differ");
+    if ((identity[EI_CLASS] == ELFCLASS64) != (file->word_size == 8) && file->arcs.count)
+        return error_set(error, "the profile is of a %zu-bit program", 8 * file->word_size);
+    return true;
+}
+
+static bool is_code(const struct library *library, uint64_t start, uint64_t end)
+{
+    vector_each(given, &library->given) {
+        const symbol_table *symbols = &(*given)->symbols;
+        uint64_t unused;
+        struct bytes code = image_bytes_at(*given, start, &unused);
+
+        if (bytes_left(&code) || (symbols->count && end > symbols->items[0].address &&
+                                  start < vector_last(symbols)->address + vector_last(symbols)->size))
+            return true;
+    }
+    return false;
+}
+
+static bool check_samples(const struct gmon_file *file, const struct library *library,
+                          struct error *error)
+{
+    uint64_t all = 0;
+    uint64_t outside = 0;
+
+    vector_each(histogram, &file->histograms) {
+        for (size_t i = 0; i < histogram->bin_count; i++) {
+            uint32_t count = gmon_bin(histogram, i);
+            all += count;
+            if (count && !is_code(library, gmon_bin_start(histogram, i), gmon_bin_start(histogram, i + 1)))
+                outside += count;
+        }
+    }
+    if (outside * 10 <= all * 9)
+        return true;
+    return error_set(error, "%s of %s samples lie outside its code", units_count(outside).text,
+                     units_count(all).text);
+}
+
+/* Only an ELF file's sizes tell the middle of a function from a later one that has no symbol. */
+static bool check_arcs(const struct gmon_file *file, const struct library *library,
+                       struct error *error)
+{
+    size_t astray = 0;
+
+    vector_each(arc, &file->arcs) {
+        bool is_sound = false;
+        vector_each(given, &library->given) {
+            const struct symbol *symbol = symbol_table_find(&(*given)->symbols, arc->to);
+            is_sound = is_sound || (symbol ? !(*given)->elf || symbol->is_inferred ||
+                                                 arc->to - symbol->address < LONGEST_PROLOGUE
+                                           : is_code(library, arc->to, arc->to + 1));
+        }
+        astray += !is_sound;
+    }
+    if (astray * 2 <= file->arcs.count)
+        return true;
+    return error_set(error, "%s of %s call arcs lead to no function's start",
+                     units_count(astray).text, units_count(file->arcs.count).text);
+}
+
+bool binary_match(struct gmon_file *file, const char *path, struct library *library,
+                  struct error *error)
+{
+    if (!library->given.count)
+        return true;
+    if (file->word_size == 4)
+        widen(file, library);
+
+    /* With a kernel and a program, say, one of them has to fit. */
+    bool fits = false;
+    vector_each(given, &library->given)
+        fits = fits || (check_target(file, *given, error) && check_end(file, *given, error));
+
+    vector_each(histogram, &file->histograms) {
+        struct image *list = *vector_last(&library->given);
+        if (!list->elf && vector_last(&list->symbols)->address >= histogram->low)
+            symbol_list_extend(list, histogram->high);
+    }
+    if (fits && check_samples(file, library, error) && check_arcs(file, library, error))
+        return true;
+
+    error_prefix(error, "%s is not the program in %s", (*vector_last(&library->given))->path, path);
+    return error_advise(error, "pass the build that wrote it, with --elf or as a list with --symbols");
+}

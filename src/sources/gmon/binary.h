@@ -1,0 +1,15 @@
+/* gmon.out names no program, and has no build id. This is what can still be told about that. */
+#ifndef SOURCES_GMON_BINARY_H
+#define SOURCES_GMON_BINARY_H
+
+#include "sources/gmon/parse.h"
+#include "symbols/library.h"
+
+/*
+ * Fits the file and the given symbols together: widens 32-bit addresses for a 64-bit target, and
+ * lets a list's last function run to the histogram's end. Fails if they are of different programs.
+ */
+bool binary_match(struct gmon_file *file, const char *path, struct library *library,
+                  struct error *error);
+
+#endif
