@@ -1,11 +1,14 @@
 #include "input/table.h"
 
 #include "input/native.h"
-#include "sources/calls/calls.h"
 #include "sources/addresses/addresses.h"
+#include "sources/calls/calls.h"
+#include "sources/calls/copied.h"
 #include "sources/gdb/gdb.h"
 #include "sources/gmon/gmon.h"
+#include "sources/optee/optee.h"
 #include "sources/samples/samples.h"
+#include "sources/teeperf/teeperf.h"
 
 const struct source *const source_table[] = {
     &calls_source,
@@ -15,11 +18,8 @@ const struct source *const source_table[] = {
 };
 
 const struct format *const format_table[] = {
-    &native_format,
-    &perf_data_format,
-    &gmon_format,
-    &addresses_format,
-    NULL,
+    &native_format,  &copied_format, &perf_data_format, &optee_format,
+    &teeperf_format, &gmon_format,   &addresses_format, NULL,
 };
 
 const struct source *table_find_source(const char *name, struct error *error)

@@ -6,6 +6,7 @@ library_files += files(
     'list.c',
     'namer.c',
     'names.c',
+    'placement.c',
     'table.c',
     'unmasking.c',
     'unwind.c',
