@@ -6,9 +6,16 @@
 #define DEEPEST_EXPRESSION 16
 #define SIMPLE_OPERATIONS 3 /* the room that dwarf_frame_register() asks for */
 
-const struct unwind_machine unwind_x86_64 = {8, 7, 6, UINT64_MAX};
-const struct unwind_machine unwind_i386 = {4, 4, 5, UINT32_MAX};
-const struct unwind_machine unwind_aarch64 = {8, 31, 29, (UINT64_C(1) << 48) - 1};
+const struct unwind_machine unwind_x86_64 = {8, 7, 6, 0, 0, UINT64_MAX};
+const struct unwind_machine unwind_i386 = {4, 4, 5, 0, 0, UINT32_MAX};
+const struct unwind_machine unwind_aarch64 = {8, 31, 29, 30, 0, UINT64_MAX};
+const struct unwind_machine unwind_arm = {4, 13, 11, 14, 0, UINT32_MAX - 1};
+const struct unwind_machine unwind_thumb = {4, 13, 7, 14, 0, UINT32_MAX - 1};
+const struct unwind_machine unwind_riscv64 = {8, 2, 8, 1, -2, UINT64_MAX};
+const struct unwind_machine unwind_riscv32 = {4, 2, 8, 1, -2, UINT32_MAX};
+
+/* AArch64 may sign a return address in the bits above these. Its own pc tells what belongs there. */
+#define AARCH64_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
 /* Where the caller's value of a register is. */
 struct rule {
@@ -119,6 +126,8 @@ static enum unwind_result read_word(const struct unwind_frame *frame, uint64_t a
                                     uint64_t *word)
 {
     struct bytes stack = frame->stack;
+    if (frame->read)
+        return frame->read(frame->context, address, word) ? UNWIND_CALLER : UNWIND_LOST;
 
     bytes_take(&stack, address - frame->stack_address);
     *word = bytes_fixed(&stack, frame->machine->word_size);
@@ -210,6 +219,14 @@ static enum unwind_result evaluate(const struct rule *rule, const struct unwind_
     return is_location ? read_word(frame, *top, value) : UNWIND_CALLER;
 }
 
+static void return_to(struct unwind_frame *frame, uint64_t address)
+{
+    if (frame->machine == &unwind_aarch64 && address)
+        address = (address & AARCH64_ADDRESS_BITS) | (frame->pc & ~AARCH64_ADDRESS_BITS);
+    frame->pc = address & frame->machine->address_mask;
+    frame->is_return = true;
+}
+
 static enum unwind_result follow_rules(const struct rules *rules, struct unwind_frame *frame)
 {
     const struct unwind_machine *machine = frame->machine;
@@ -230,7 +247,7 @@ static enum unwind_result follow_rules(const struct rules *rules, struct unwind_
             return result;
     }
 
-    frame->pc = frame->registers[rules->return_column] & machine->address_mask;
+    return_to(frame, frame->registers[rules->return_column]);
     frame->is_return = !rules->is_signal_frame;
     if (frame->pc == callee.pc && frame_address == callee.registers[machine->stack_pointer])
         return UNWIND_LOST;
@@ -241,26 +258,43 @@ static enum unwind_result follow_frame_pointer(struct unwind_frame *frame)
 {
     const struct unwind_machine *machine = frame->machine;
     uint64_t *registers = frame->registers;
-    uint64_t record = registers[machine->frame_pointer];
+    uint64_t record = registers[machine->frame_pointer] + (uint64_t)machine->record_offset * machine->word_size;
+    uint64_t address;
     if (record < registers[machine->stack_pointer] ||
         read_word(frame, record, &registers[machine->frame_pointer]) != UNWIND_CALLER ||
-        read_word(frame, record + machine->word_size, &frame->pc) != UNWIND_CALLER)
+        read_word(frame, record + machine->word_size, &address) != UNWIND_CALLER)
         return UNWIND_LOST;
 
     registers[machine->stack_pointer] = record + 2 * machine->word_size;
-    frame->pc &= machine->address_mask;
-    frame->is_return = true;
+    return_to(frame, address);
+    return UNWIND_CALLER;
+}
+
+/* At its first instruction a function has no frame yet. Emulators often stop there. */
+static enum unwind_result leave_entry(struct unwind_frame *frame)
+{
+    const struct unwind_machine *machine = frame->machine;
+    uint64_t address = frame->registers[machine->link_register];
+
+    if (!machine->link_register) {
+        if (read_word(frame, frame->registers[machine->stack_pointer], &address) != UNWIND_CALLER)
+            return UNWIND_LOST;
+        frame->registers[machine->stack_pointer] += machine->word_size;
+    }
+    return_to(frame, address);
     return UNWIND_CALLER;
 }
 
 enum unwind_result unwind_step(struct unwinder *unwinder, const struct image *image,
                                uint64_t address, struct unwind_frame *frame)
 {
-    const struct rules *rules = image && image->elf ? rules_at(unwinder, image, address) : NULL;
+    bool may_have_rules = image && image->elf && !unwinder->uses_only_frame_pointers;
+    const struct rules *rules = may_have_rules ? rules_at(unwinder, image, address) : NULL;
+    if (rules && rules->is_known)
+        return rules->is_outermost ? UNWIND_OUTERMOST : follow_rules(rules, frame);
 
-    if (!rules || !rules->is_known)
-        return follow_frame_pointer(frame);
-    return rules->is_outermost ? UNWIND_OUTERMOST : follow_rules(rules, frame);
+    const struct symbol *symbol = image && !frame->is_return ? symbol_table_find(&image->symbols, address) : NULL;
+    return symbol && symbol->address == address ? leave_entry(frame) : follow_frame_pointer(frame);
 }
 
 static void free_rules(struct rules *rules)

@@ -15,12 +15,18 @@ struct unwind_machine {
     size_t word_size;
     unsigned stack_pointer;
     unsigned frame_pointer;
-    uint64_t address_mask; /* leaves out a signature in a return address's top bits */
+    unsigned link_register; /* or 0, if a call pushes its return address */
+    int record_offset;      /* in words from the frame pointer, of the last one and the return */
+    uint64_t address_mask;  /* leaves out a return address's Thumb bit */
 };
 
 extern const struct unwind_machine unwind_x86_64;
 extern const struct unwind_machine unwind_i386;
 extern const struct unwind_machine unwind_aarch64;
+extern const struct unwind_machine unwind_arm;
+extern const struct unwind_machine unwind_thumb;
+extern const struct unwind_machine unwind_riscv64;
+extern const struct unwind_machine unwind_riscv32;
 
 struct unwind_frame {
     const struct unwind_machine *machine;
@@ -30,6 +36,10 @@ struct unwind_frame {
 
     struct bytes stack;
     uint64_t stack_address;
+
+    /* If set, it reads a word of the stack, and there is no copy. */
+    bool (*read)(void *context, uint64_t address, uint64_t *word);
+    void *context;
 };
 
 enum unwind_result {
@@ -41,6 +51,7 @@ enum unwind_result {
 
 /* Remembers each address's rules. All zero is a fresh one; the images must outlive it. */
 struct unwinder {
+    bool uses_only_frame_pointers;
     struct map by_image;
     VECTOR(struct frame_tables *) tables;
 };

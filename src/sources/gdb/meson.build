@@ -1,1 +1,7 @@
-library_files += files()
+library_files += files(
+    'description.c',
+    'gdb.c',
+    'remote.c',
+    'target.c',
+    'viewer.c',
+)
