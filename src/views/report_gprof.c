@@ -207,7 +207,9 @@ static void print_main_figures(const struct listing *listing, const struct entry
 /* Least first: calls to itself, then calls within its cycle, then by time and count. */
 static int compare_arcs(const void *left, const void *right, void *context)
 {
-    const struct call_graph *graph = &((const struct listing *)context)->graph;
+    const struct listing *listing = context;
+    const struct call_graph *graph = &listing->graph;
+    const struct function *functions = listing->catalog->functions.items;
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;
     const struct edge *edges = graph->edges.items;
@@ -216,7 +218,8 @@ static int compare_arcs(const void *left, const void *right, void *context)
     order = order ? order : COMPARE(call_graph_is_inner(graph, b), call_graph_is_inner(graph, a));
     order = order ? order : COMPARE(total_of(&graph->arcs.items[a]), total_of(&graph->arcs.items[b]));
     order = order ? order : COMPARE(graph->arcs.items[a].calls, graph->arcs.items[b].calls);
-    return order ? order : COMPARE(b, a);
+    order = order ? order : COMPARE(functions[edges[a].from].address, functions[edges[b].from].address);
+    return order ? order : COMPARE(functions[edges[b].to].address, functions[edges[a].to].address);
 }
 
 static void print_arc(const struct listing *listing, uint32_t index, bool names_caller)

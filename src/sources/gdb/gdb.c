@@ -53,6 +53,8 @@ struct gdb {
     bool is_paused;
 
     uint64_t start;
+    uint64_t pause_start;
+    uint64_t paused; /* in all, before that */
     uint64_t next_stop;
     uint64_t next_listing;
     uint64_t mean_hold;
@@ -221,7 +223,12 @@ static enum step step_gdb(struct stream *stream, struct sink *sink, struct error
 
 static void pause_gdb(struct capture *capture, bool paused)
 {
-    gdb_of(capture)->is_paused = paused;
+    struct gdb *gdb = gdb_of(capture);
+
+    if (gdb->is_paused)
+        gdb->paused += units_now() - MAX(gdb->pause_start, gdb->start);
+    gdb->pause_start = units_now();
+    gdb->is_paused = paused;
 }
 
 static bool flush_gdb(struct capture *capture, struct sink *sink, bool to_now, struct error *error)
@@ -237,7 +244,7 @@ static bool flush_gdb(struct capture *capture, struct sink *sink, bool to_now, s
 static void note_outcome(const struct gdb *gdb)
 {
     struct catalog *catalog = gdb->capture.stream.catalog;
-    double elapsed = (double)(units_now() - gdb->start);
+    double elapsed = (double)((gdb->is_paused ? gdb->pause_start : units_now()) - gdb->start - gdb->paused);
     char *held = text_format("%s of %s (%.0f%%), in %s stops", units_time((double)gdb->held).text, units_time(elapsed).text,
                              100 * (double)gdb->held / elapsed, units_count(gdb->stops).text);
 

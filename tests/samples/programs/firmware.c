@@ -1,0 +1,45 @@
+/* Runs on bare processors in QEMU: three quarters of its time under one caller, and so on. */
+#define KEPT __attribute__((noinline, used))
+
+static volatile unsigned rounds;
+
+KEPT void spin(unsigned count)
+{
+    for (volatile unsigned i = 0; i < count; i++)
+        continue;
+}
+
+KEPT void three_quarters(void)
+{
+    spin(3000);
+    rounds++;
+}
+
+KEPT void one_quarter(void)
+{
+    spin(1000);
+    rounds++;
+}
+
+KEPT void run(void)
+{
+    for (;;) {
+        three_quarters();
+        one_quarter();
+    }
+}
+
+KEPT void other_processor(void)
+{
+    for (;;)
+        continue;
+}
+
+#if defined(__thumb__)
+__attribute__((section(".vectors"), used)) static const void *const vectors[] = {(void *)0x20010000, run};
+#elif defined(__aarch64__)
+__asm__(".section .vectors, \"ax\"\n.globl start\nstart: mov x0, #0x41000000\nmov sp, x0\nbl run");
+#elif defined(__riscv)
+__asm__(".section .vectors, \"ax\"\n.globl start\nstart: csrr a0, mhartid\nbeqz a0, 1f\n"
+        "j other_processor\n1: li sp, 0x81000000\ncall run");
+#endif

@@ -1,0 +1,7 @@
+SECTIONS
+{
+    . = ORIGIN_OF_CODE;
+    .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) *(.ARM.exidx*) }
+    . = ORIGIN_OF_DATA;
+    .bss : { *(.bss* .sbss*) }
+}

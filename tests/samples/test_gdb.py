@@ -1,0 +1,192 @@
+"""`sonde record gdb`: QEMU's processors, gdbserver, and a made-up stub that misbehaves."""
+
+import itertools
+import json
+import re
+import socket
+import statistics
+import subprocess
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from harness import PATIENCE, need, run, wait_until
+from sampling import PROGRAMS, build_work, running, selves, share_under, stacks
+
+BOARDS = {
+    "cortex-m": ("thumbv7m-none-eabi", 0, 0x20000000, ["qemu-system-arm", "-M", "mps2-an385"]),
+    "aarch64": ("aarch64-none-elf", 0x40100000, 0x40200000,
+                ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a53"]),
+    "riscv": ("riscv32-none-elf", 0x80000000, 0x80200000,
+              ["qemu-system-riscv32", "-M", "virt", "-bios", "none"]),
+}
+
+
+def build_firmware(board, *flags, name="firmware"):
+    need("clang", "ld.lld")
+    target, code, data, _ = BOARDS[board]
+    run("clang", f"--target={target}", "-O1", "-g", "-ffreestanding", "-fno-omit-frame-pointer",
+        "-mno-omit-leaf-frame-pointer", *(["-mno-relax"] if board == "riscv" else []), *flags,
+        "-c", PROGRAMS / "firmware.c")
+    run("ld.lld", f"--defsym=ORIGIN_OF_CODE={code}", f"--defsym=ORIGIN_OF_DATA={data}",
+        "-T", PROGRAMS / "firmware.ld", "-e", "run" if board == "cortex-m" else "start",
+        "firmware.o", "-o", name)
+
+
+@contextmanager
+def qemu(board, *options, stub="unix:stub.sock,server=on,wait=off"):
+    """Gives a function that asks QEMU's monitor."""
+    command = BOARDS[board][3]
+    need(command[0])
+    with running(*command, "-display", "none", "-nic", "none", "-serial", "none", "-kernel",
+                 "firmware", "-gdb", stub, "-qmp", "stdio", *options, stdin=subprocess.PIPE,
+                 stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        def ask(name):
+            print(json.dumps({"execute": name}), file=process.stdin, flush=True)
+            return next(reply["return"] for reply in map(json.loads, process.stdout)
+                        if "return" in reply)
+
+        ask("qmp_capabilities")
+        yield ask
+
+
+def record(sonde, *options, address="stub.sock", status=0):
+    return sonde("record", "gdb", "--connect", address, "--duration", "1s", *options, status=status)
+
+
+@pytest.mark.parametrize("method", ["fp", "dwarf"])
+@pytest.mark.parametrize("board", BOARDS)
+def test_each_processor_and_its_stacks(sonde, board, method):
+    build_firmware(board, *(["-fomit-frame-pointer"] if method == "dwarf" else []))
+    with qemu(board) as ask:
+        result = record(sonde, "--elf", "firmware", "--stacks", method)
+        wait_until(lambda: ask("query-status")["running"], "the target runs on")
+
+    assert "is not what the target runs" not in result.stderr
+    folded = stacks(sonde)
+    assert share_under(folded, "run;(three|one)_quarters?;spin$") > 0.9
+    assert share_under(folded, "three_quarters") > share_under(folded, "one_quarter") > 0
+
+
+def test_all_processors_over_tcp(sonde):
+    build_firmware("riscv")
+    with qemu("riscv", "-smp", 2, stub="tcp:127.0.0.1:0") as ask:
+        port = re.search(r"127\.0\.0\.1:(\d+)", str(ask("query-chardev")))[1]
+        record(sonde, "--elf", "firmware", address=f"127.0.0.1:{port}")
+
+    groups = sonde.report("--by", "thread")["groups"]
+    assert {group["name"]: group["functions"][0]["name"] for group in groups} == {
+        "cpu0": "spin", "cpu1": "other_processor"}
+    assert groups[0]["total"] == groups[1]["total"]
+
+
+def test_a_wrong_image_is_noticed_and_the_target_runs_on_after_an_error(sonde):
+    build_firmware("cortex-m", "-O0", name="rebuilt")
+    build_firmware("aarch64", name="foreign")
+    build_firmware("cortex-m")
+    with qemu("cortex-m") as ask:
+        assert "is not what the target runs" in record(sonde, "--elf", "rebuilt").stderr
+
+        result = record(sonde, "--elf", "foreign", "--stacks", "fp", status=125)
+        assert "foreign is not for the processor" in result.stderr
+        wait_until(lambda: ask("query-status")["running"], "the target runs on")
+
+
+def test_gdbserver_until_its_program_ends(sonde):
+    need("gdbserver")
+    work = build_work("-static")
+    with running("gdbserver", "--once", "127.0.0.1:0", work, "signal", 300,
+                 stderr=subprocess.PIPE, text=True) as server:
+        port = next(line for line in server.stderr if "Listening" in line).split()[-1]
+        sonde("record", "gdb", "--connect", f"127.0.0.1:{port}", "--elf", work, "--stacks", "dwarf")
+        assert "exited with status 0" in server.stderr.read()
+    assert share_under(stacks(sonde), "in_handler;spin") > 0.5
+
+
+class Stub(threading.Thread):
+    """An Arm target that has no description. `answer` may replace the reply to any request."""
+
+    def __init__(self, answer):
+        super().__init__(daemon=True)
+        self.answer, self.requests, self.is_running = answer, [], False
+        self.listener = socket.socket(socket.AF_UNIX)
+        self.listener.bind("stub.sock")
+        self.listener.listen()
+        self.start()
+
+    def run(self):
+        with self.listener, self.listener.accept()[0] as connection:
+            pending = b""
+            while data := connection.recv(4096):
+                pending += data
+                while found := re.search(rb"\x03|-|\$([^#]*)#..", pending):
+                    pending = pending[found.end():]
+                    request = (found[1] or found[0]).decode()
+                    self.requests.append(request)
+                    self.is_running = request == "c"
+                    usual = {"\x03": "S02", "?": "S05", "g": "0*~0*2" + "04100000", "c": None}
+                    reply = self.answer(request, packet(usual.get(request, "")))
+                    if reply == "hang up":
+                        return
+                    connection.sendall(reply)
+
+
+def packet(text):
+    return b"+" if text is None else f"+${text}#{sum(text.encode()) % 256:02x}".encode()
+
+
+def record_stub(sonde, answer, *options, status=0):
+    need("clang", "ld.lld")
+    Path("code.s").write_text("here: .space 64\n")
+    run("clang", "--target=armv7a-none-elf", "-c", "code.s")
+    run("ld.lld", "-Ttext=0x1000", "-e", "0x1000", "code.o", "-o", "firmware")
+
+    stub = Stub(answer)
+    result = record(sonde, "--elf", "firmware", *options, status=status)
+    stub.join(PATIENCE)
+    return stub, result
+
+
+def test_a_plain_stub_with_chatter_and_a_damaged_packet(sonde):
+    held = []
+
+    def answer(request, usual):
+        if request == "g" and not held:
+            held.append(usual)
+            return b"+$garbled#00"
+        return {"-": b"".join(held), "\x03": packet("O6869") + usual}.get(request, usual)
+
+    stub, _ = record_stub(sonde, answer)
+    assert selves(sonde) == {"here": stub.requests.count("g")} and stub.is_running
+
+
+def test_the_stops_are_jittered(sonde):
+    record_stub(sonde, lambda request, usual: usual, "-F", 50)
+    times = [int(time) for time in re.findall(r" sample .*?time=(\d+)", sonde("dump").stdout)]
+    gaps = [later - earlier for earlier, later in zip(times, times[1:])]
+    assert min(gaps) < 0.7 * statistics.median(gaps)
+
+
+def test_refused_registers_are_gaps(sonde):
+    replies = itertools.cycle([packet("E0E"), None])
+    stub, _ = record_stub(sonde, lambda request, usual: request == "g" and next(replies) or usual)
+    report = sonde.report()
+    assert report["lost"] and report["lost"] + report["total"] == stub.requests.count("g")
+
+
+@pytest.mark.parametrize("failure, status", [(b"", 125), ("hang up", 0)])
+def test_a_stub_that_fails_loses_nothing(sonde, failure, status):
+    count = itertools.count()
+    stub, result = record_stub(
+        sonde, lambda request, usual: failure if request == "g" and next(count) == 3 else usual,
+        "--timeout", "2s", "--duration", "60s", status=status)
+
+    assert selves(sonde) == {"here": 3}
+    assert not status or (stub.is_running and "gave no answer" in result.stderr)
+
+
+def test_with_no_stub_it_says_how_to_start_one(sonde):
+    assert "start the stub first" in record(sonde, status=125).stderr
+    assert "which stub?" in sonde("record", "gdb", status=2).stderr
+    assert not Path("profile.sonde").exists()

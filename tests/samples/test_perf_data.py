@@ -1,0 +1,206 @@
+"""perf.data, against `perf report`; and files as Gramine's profiler writes them."""
+
+import collections
+import random
+import re
+import struct
+from pathlib import Path
+
+import pytest
+from harness import need, need_root, run, sample
+from sampling import (build_work, build_work_with_frames, need_perf_events, perf_counts, selves,
+                      share_under, stacks)
+
+
+def record(sonde, *arguments, **options):
+    need("perf")
+    need_perf_events(sonde)
+    run("perf", "record", "-q", "-N", *arguments, **options)
+
+
+def assert_same_counts(sonde, *options):
+    report = sonde.report("perf.data")
+    modules = collections.Counter()
+    for row in report["functions"]:
+        modules[row["module"]] += row["self"]
+
+    theirs = perf_counts("dso", *options)
+    assert report["total"] == sum(theirs.values()) > 100
+    assert modules["work"] == theirs["work"]
+    assert modules["[kernel]"] == theirs["[kernel.kallsyms]"]
+
+    # The two pick differently among a function's aliases, so only these are compared by name.
+    ours, theirs = selves(sonde, "perf.data"), perf_counts("sym", *options)
+    for name in ("spin", "play_ping_pong", "vfs_read", "_raw_spin_unlock_irqrestore"):
+        assert ours.get(name, 0) == theirs[name]
+    assert report["complete"]
+
+
+@pytest.mark.parametrize("options", [[], ["-g"], ["-g", "-z"], ["--buildid-mmap"],
+                                     ["--call-graph", "dwarf,4096", "-F", 1000],
+                                     ["-d", "--sample-cpu", "-R", "--sample-identifier"]], ids=str)
+def test_counts_are_perfs(sonde, options):
+    record(sonde, *options, "--", "sh", "-c", f"{build_work()} family 60; ./work pipes 60")
+    assert_same_counts(sonde)
+
+
+@pytest.mark.parametrize("options", [["-g"], ["-g", "-z"]], ids=str)
+def test_the_pipe_form(sonde, options):
+    work = build_work()
+    with open("perf.data", "wb") as output:
+        record(sonde, *options, "-o", "-", "--", work, "family", 60, stdout=output)
+    assert_same_counts(sonde)
+
+    piped = sonde("report", "-", "--format", "json", input=Path("perf.data").read_bytes(),
+                  text=False)
+    assert piped.stdout.decode() == sonde("report", "perf.data", "--format", "json").stdout
+
+
+@pytest.mark.parametrize("method", ["fp", "dwarf"])
+def test_stacks_are_perfs(sonde, method):
+    record(sonde, "--call-graph", method, "-F", 500, "--", build_work_with_frames(), "split", 300)
+    script = run("perf", "script", "-F", "ip,sym", "--no-inline").stdout
+
+    rows = sonde.rows("perf.data")
+    for name in ("three_quarters", "one_quarter"):
+        assert rows[name]["total"] == len(re.findall(rf" {name}$", script, re.MULTILINE)) > 10
+
+
+def test_one_of_several_events_is_chosen(sonde):
+    record(sonde, "-e", "cpu-clock", "-e", "page-faults/period=1/", build_work(), "split", 50)
+    events = collections.Counter(run("perf", "script", "-F", "event").stdout.split())
+    clock, faults = (sum(count for name, count in events.items() if name.startswith(prefix))
+                     for prefix in ("cpu-clock", "page-faults"))
+
+    report = sonde.report("perf.data")
+    assert report["total"] == clock and "--perf-event" in report["warnings"][0]
+    assert sonde.report("perf.data", "--perf-event", "page-faults")["total"] == faults
+    assert "cpu-clock" in sonde("report", "perf.data", "--perf-event", "x", status=1).stderr
+
+
+def test_a_rebuilt_binary_is_not_believed(sonde, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    record(sonde, build_work(), "split", 50)
+    Path("work").rename("kept")
+    build_work("-O1")
+
+    report = sonde.report("perf.data")
+    assert "is not the binary that ran" in report["warnings"][0]
+    assert "spin" not in {row["name"] for row in report["functions"]}
+    assert "spin" in sonde.rows("perf.data", "--elf", "kept")
+
+
+def test_a_kernel_list_from_another_boot_is_moved_into_place(sonde):
+    need_root("sample the kernel")
+    record(sonde, build_work(), "pipes", 100)
+    with open("/proc/kallsyms") as lines, open("System.map", "w") as moved:
+        moved.writelines(f"{int(line[:16], 16) - 0x200000:016x}{line[16:]}" for line in lines
+                         if int(line[:16], 16) > 0x200000)
+
+    rows = sonde.rows("perf.data", "--symbols", "System.map")
+    assert {name: row["self"] for name, row in rows.items()} == selves(sonde, "perf.data")
+    assert (int(rows["vfs_read"]["address"], 16) + 0x200000 ==
+            int(sonde.rows("perf.data")["vfs_read"]["address"], 16))
+
+
+def test_a_cut_or_damaged_file_keeps_what_it_can(sonde):
+    record(sonde, "-g", "--user-callchains", "--all-user", build_work(), "split", 100)
+    whole, total = Path("perf.data").read_bytes(), sonde.report("perf.data")["total"]
+
+    Path("cut").write_bytes(whole[:len(whole) // 2])
+    report = sonde.report("cut")
+    assert 0 < report["total"] < total and not report["complete"]
+    Path("cut").write_bytes(whole[:60])
+    assert "damaged header" in sonde("report", "cut", status=1).stderr
+
+    choose = random.Random(1)
+    for _ in range(30):
+        damaged = bytearray(whole)
+        for _ in range(8):
+            damaged[choose.randrange(8, choose.choice([2000, len(whole)]))] = choose.randrange(256)
+        Path("damaged").write_bytes(damaged)
+        assert sonde("report", "damaged", status=None).returncode in (0, 1)
+
+
+def pack_record(kind, misc, body):
+    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+
+def write_made_up(sample_type, registers, records):
+    """As Gramine does: no times, no padding, and an entry size that leaves out the ids."""
+    attributes = struct.pack("<IIQQQ48xQ40x", 1, 128, 0, 0, sample_type, registers) + bytes(16)
+    data = b"".join(records)
+    header = struct.pack("<8s8Q32x", b"PERFILE2", 104, 128, 104, len(attributes),
+                         104 + len(attributes), len(data), 0, 0)
+    Path("made.data").write_bytes(header + attributes + data)
+
+
+def symbols_of(program):
+    lines = (line.split() for line in run("nm", "--defined-only", program).stdout.splitlines())
+    return {name: int(address, 16) for address, _, name in lines}
+
+
+def map_file(path, start, size=0x100000, offset=0, misc=0):
+    return pack_record(1, misc, struct.pack("<IIQQQ", 7, 7, start, size, offset) +
+                       str(path).encode() + b"\0")
+
+
+def take_sample(address, rest=b"", misc=2):
+    return pack_record(9, misc, struct.pack("<QIIQ", address, 7, 7, 20_000_000) + rest)
+
+
+def test_gramines_files(sonde):
+    at = symbols_of(build_work("-fomit-frame-pointer", "-fpie", "-pie"))
+    base = 0x10000000
+    start = [pack_record(3, 0, struct.pack("<II", 7, 7) + b"pal-sgx\0"),
+             map_file(Path("work").resolve(), base)]
+
+    write_made_up(0x103, 0, start + [take_sample(base + at["spin"])] * 3 + [take_sample(5)])
+    assert selves(sonde, "made.data") == {"spin": 3, "[unmapped]": 1}
+    assert sonde.report("made.data", "--unit", "ns")["total"] == 80_000_000
+
+    # At a function's first instruction, the return address is on top of the stack.
+    registers = [0] * 18
+    registers[7:9] = 0x7000, base + at["spin"]
+    stack = struct.pack("<QQQ", 8, base + at["one_quarter"] + 1, 8)
+    rest = struct.pack("<QQ18Q", 0, 2, *registers) + stack
+    write_made_up(0x3123, 0xff03ff, start + [take_sample(base + at["spin"], rest)])
+    assert share_under(stacks(sonde, "made.data"), "one_quarter;spin$") == 1
+
+
+def test_a_mapping_replaces_part_of_another(sonde):
+    at = symbols_of(build_work("-fpie", "-pie"))
+    spin = 0x10000000 + at["spin"]
+    write_made_up(0x103, 0, [map_file(Path("work").resolve(), 0x10000000), take_sample(spin),
+                             map_file("//anon", spin, 1, spin), take_sample(spin),
+                             take_sample(spin + 1)])
+    assert selves(sonde, "made.data") == {"spin": 2, hex(spin): 1}
+
+
+def test_kernel_modules_losses_and_throttling(sonde):
+    Path("kallsyms").write_text("ffffffff81000000 T _text\nffffffff81000100 T schedule\n"
+                                "ffffffffc0000000 t xfs_iget\t[xfs]\n")
+    text, module = 0xffffffff81000000, 0xffffffffc0000000
+    write_made_up(0x103, 0, [
+        map_file("[kernel.kallsyms]_text", text, offset=text, misc=1),
+        map_file("/lib/modules/6.1/kernel/fs/xfs/xfs.ko.xz", module, misc=1),
+        take_sample(text + 0x110, misc=1), take_sample(module + 8, misc=1),
+        pack_record(2, 0, struct.pack("<QQ", 1, 40)), pack_record(5, 0, bytes(24)),
+        pack_record(13, 0, struct.pack("<Q", 40))])
+
+    report = sonde.report("made.data", "--symbols", "kallsyms")
+    assert {(row["name"], row["module"]) for row in report["functions"]} == {
+        ("schedule", "[kernel]"), ("xfs_iget", "[xfs]")}
+    assert (report["gaps"], report["lost"]) == (2, 40)
+    assert "throttled" in report["gap_list"][1]["cause"]
+
+
+def test_every_record_of_a_hardware_trace_is_reached(sonde):
+    need("perf")
+    path = sample("pt/perf.data.intel_pt-4.14")
+    lines = sonde("dump", "--input-format", "perf", path).stdout.splitlines()
+    ours = collections.Counter(line.split()[1] for line in lines)
+
+    statistics = run("perf", "report", "--stats", "--itrace=q", "-f", "-i", path).stdout
+    for name in ("mmap2", "comm", "aux", "auxtrace"):
+        assert ours[name] == int(re.search(rf" {name.upper()} events: +(\d+)", statistics)[1])
