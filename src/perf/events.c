@@ -1,6 +1,7 @@
 #include "perf/events.h"
 
 #include "base/files.h"
+#include "perf/record.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -38,7 +39,7 @@ struct perf_event_attr perf_event_describe_sideband(const struct perf_event_attr
 {
     struct perf_event_attr sideband = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
-    sideband.sample_type = like->sample_type & ~(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+    sideband.sample_type = like->sample_type & PERF_TRAILER_FIELDS;
     sideband.inherit = like->inherit;
     sideband.use_clockid = like->use_clockid;
     sideband.clockid = like->clockid;

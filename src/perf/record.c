@@ -8,11 +8,6 @@
 #define BRANCH_HARDWARE_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
 
-/* The fields that end every other record, if the event sets sample_id_all. */
-#define TRAILER_FIELDS                                                             \
-    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
-     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
-
 static uint64_t word_if(struct bytes *bytes, uint64_t is_present)
 {
     return is_present ? perf_word(bytes) : 0;
@@ -74,7 +69,7 @@ static uint64_t identify(const struct perf_record *record, struct perf_sample *s
         return identifier ? identifier : id;
     }
 
-    fields &= TRAILER_FIELDS;
+    fields &= PERF_TRAILER_FIELDS;
     if (!record->attributes->sample_id_all || record->type >= PERF_TOOL_FIRST ||
         count_bits(fields) * WORD > bytes_left(&bytes))
         fields = 0;

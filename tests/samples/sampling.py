@@ -64,6 +64,16 @@ def prepare_mach():
     return folder
 
 
+def record_enough(sonde, samples, *options):
+    """Records from stub.sock, for as long as that many take on this machine. Returns the files."""
+    files = []
+    while not files or sonde.report(*files)["total"] < samples:
+        files.append(f"{len(files)}.sonde")
+        sonde("record", "gdb", "--connect", "stub.sock", "--duration", "1s", "-o", files[-1],
+              *options)
+    return files
+
+
 @contextmanager
 def running(*command, **options):
     with subprocess.Popen([str(word) for word in command], **{"stdin": subprocess.DEVNULL,

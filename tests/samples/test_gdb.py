@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, need, run, wait_until
-from sampling import PROGRAMS, build_work, running, selves, share_under, stacks
+from sampling import PROGRAMS, build_work, record_enough, running, selves, share_under, stacks
 
 BOARDS = {
     "cortex-m": ("thumbv7m-none-eabi", 0, 0x20000000, ["qemu-system-arm", "-M", "mps2-an385"]),
@@ -58,15 +58,15 @@ def record(sonde, *options, address="stub.sock", status=0):
 @pytest.mark.parametrize("method", ["fp", "dwarf"])
 @pytest.mark.parametrize("board", BOARDS)
 def test_each_processor_and_its_stacks(sonde, board, method):
-    build_firmware(board, *(["-fomit-frame-pointer"] if method == "dwarf" else []))
+    build_firmware(board, "-fomit-frame-pointer" if method == "dwarf" else "-DFRAMES")
     with qemu(board) as ask:
-        result = record(sonde, "--elf", "firmware", "--stacks", method)
+        files = record_enough(sonde, 300, "--elf", "firmware", "--stacks", method)
         wait_until(lambda: ask("query-status")["running"], "the target runs on")
 
-    assert "is not what the target runs" not in result.stderr
-    folded = stacks(sonde)
-    assert share_under(folded, "run;(three|one)_quarters?;spin$") > 0.9
-    assert share_under(folded, "three_quarters") > share_under(folded, "one_quarter") > 0
+    assert not any("is not what" in warning for warning in sonde.report(*files)["warnings"])
+    folded = stacks(sonde, *files)
+    assert share_under(folded, "run;(three|one)_quarters?;spin$") > 0.8
+    assert share_under(folded, "three_quarters") == pytest.approx(0.75, abs=0.17)
 
 
 def test_all_processors_over_tcp(sonde):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import run, wait_until
-from sampling import MACH, prepare_mach, running, share_under, stacks
+from sampling import MACH, prepare_mach, record_enough, running, share_under, stacks
 
 
 @pytest.fixture(scope="module")
@@ -58,13 +58,13 @@ def test_from_outside_it_sees_code_with_interrupts_off(sonde, mach):
     with running(MACH / "boot.sh", mach / "gnumach", mach / "task", 0, *stub):
         console = Path("console.log")
         wait_until(lambda: console.exists() and b"working" in console.read_bytes(), "Mach is up")
-        result = sonde("record", "gdb", "--connect", "stub.sock", *images(mach),
-                       "--stacks", "dwarf", "--duration", "3s")
+        files = record_enough(sonde, 1000, *images(mach), "--stacks", "dwarf")
 
-    assert "emulator's time" in result.stderr and "held the target" in result.stderr
-    rows = sonde.rows()
+    warnings = " ".join(sonde.report(files[0])["warnings"])
+    assert "emulator's time" in warnings and "held the target" in warnings
+    rows = sonde.rows(*files)
     assert sum(rows[name]["self"] for name in ("thread_select", "thread_invoke") if name in rows)
     assert not any("skid" in row for row in rows.values())
-    folded = stacks(sonde)
+    folded = stacks(sonde, *files)
     assert share_under(folded, "work;compute$") == share_under(folded, "compute$") > 0
     assert share_under(folded, "vm_fault;.*memset$") > 0

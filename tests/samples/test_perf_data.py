@@ -12,10 +12,10 @@ from sampling import (build_work, build_work_with_frames, need_perf_events, perf
                       share_under, stacks)
 
 
-def record(sonde, *arguments, **options):
+def record(sonde, *arguments, output="perf.data", **options):
     need("perf")
     need_perf_events(sonde)
-    run("perf", "record", "-q", "-N", *arguments, **options)
+    run("perf", "record", "-q", "-N", "-o", output, *arguments, **options)
 
 
 def assert_same_counts(sonde, *options):
@@ -48,7 +48,7 @@ def test_counts_are_perfs(sonde, options):
 def test_the_pipe_form(sonde, options):
     work = build_work()
     with open("perf.data", "wb") as output:
-        record(sonde, *options, "-o", "-", "--", work, "family", 60, stdout=output)
+        record(sonde, *options, "--", work, "family", 60, output="-", stdout=output)
     assert_same_counts(sonde)
 
     piped = sonde("report", "-", "--format", "json", input=Path("perf.data").read_bytes(),

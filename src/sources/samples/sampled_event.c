@@ -43,11 +43,11 @@ static bool choose_privilege(const struct samples_settings *settings, struct per
                              struct error *error)
 {
     event->exclude_user = settings->is_kernel_only;
-    event->exclude_kernel = settings->is_user_only;
+    event->exclude_kernel = event->exclude_callchain_kernel = settings->is_user_only;
 
     int failure = perf_event_try(event);
     if ((failure == EACCES || failure == EPERM) && !settings->is_user_only) {
-        event->exclude_kernel = 1;
+        event->exclude_kernel = event->exclude_callchain_kernel = 1;
         failure = perf_event_try(event);
         if (!failure && settings->is_kernel_only) {
             error_set(error, "this user may not sample the kernel");

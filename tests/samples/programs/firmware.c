@@ -5,6 +5,10 @@ static volatile unsigned rounds;
 
 KEPT void spin(unsigned count)
 {
+#ifdef FRAMES
+    /* For Thumb, a leaf gets no frame unless it asks. */
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+#endif
     for (volatile unsigned i = 0; i < count; i++)
         continue;
 }
@@ -40,6 +44,6 @@ __attribute__((section(".vectors"), used)) static const void *const vectors[] = 
 #elif defined(__aarch64__)
 __asm__(".section .vectors, \"ax\"\n.globl start\nstart: mov x0, #0x41000000\nmov sp, x0\nbl run");
 #elif defined(__riscv)
-__asm__(".section .vectors, \"ax\"\n.globl start\nstart: csrr a0, mhartid\nbeqz a0, 1f\n"
-        "j other_processor\n1: li sp, 0x81000000\ncall run");
+__asm__(".section .vectors, \"ax\"\n.globl start\nstart: csrr a0, mhartid\n"
+        "li sp, 0x81000000\nbeqz a0, 1f\nli sp, 0x81100000\nj other_processor\n1: call run");
 #endif
