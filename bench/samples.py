@@ -25,11 +25,11 @@ def bench_slowdown(scorecard: Scorecard) -> None:
     build_workload()
     recorders = {
         "alone": [],
-        "perf": ["perf", "record", "-q", "-N", "-g", "-F", "4000", "--"],
+        "perf": ["perf", "record", "-q", "-N", "-o", "perf.data", "-g", "-F", "4000", "--"],
         "sonde": [SONDE, "record", "samples", "-F", "4000", "--"],
     }
     whole = interleave({name: [*recorder, "./stacks", 1_500_000, f"{name}.times"]
-                        for name, recorder in recorders.items()}, runs=9)
+                        for name, recorder in recorders.items()}, runs=11)
     own = {name: statistics.median(map(float, Path(f"{name}.times").read_text().split()))
            for name in recorders}
 
@@ -43,10 +43,10 @@ def bench_slowdown(scorecard: Scorecard) -> None:
 def bench_report(scorecard: Scorecard) -> None:
     build_workload()
     workers = "timeout 11 ./stacks 1000000000 & timeout 11 ./stacks 1000000000; wait"
-    run("perf", "record", "-q", "-N", "-g", "-e", "cpu-clock", "-c", 20_000, "-m", 2048,
+    run("perf", "record", "-q", "-N", "-o", "perf.data", "-g", "-e", "cpu-clock", "-c", 20_000, "-m", 2048,
         "--", "sh", "-c", workers)
 
-    times = interleave({"perf": ["perf", "report", "--stdio"],
+    times = interleave({"perf": ["perf", "report", "--stdio", "-i", "perf.data"],
                         "sonde": [SONDE, "report", "perf.data"]}, runs=3)
     scorecard.at_least("millions of samples in perf.data", count_samples("perf.data") / 1e6, 1)
     scorecard.at_least("report on them: times faster than perf report --stdio",
@@ -62,7 +62,7 @@ def write_wide_program(count: int) -> None:
         callees = [callee for callee in (2 * index + 1, 2 * index + 2) if callee < count]
         if callees:
             callees += choose.sample(range(count // 2, count), 2)
-        lines += [".p2align 4", f".type {name}, @function", f"{name}:", "push %rbp",
+        lines += [".p2align 7", f".type {name}, @function", f"{name}:", "push %rbp",
                   "mov %rsp, %rbp", "call mcount", "mov $100000, %eax", "1: dec %eax", "jnz 1b",
                   *(f"call function_{callee}" for callee in callees), "pop %rbp", "ret",
                   f".size {name}, . - {name}"]

@@ -60,6 +60,6 @@ static_library(
   install: true,
 )
 
-foreach folder : ['core', 'enclave', 'hooks', 'host', 'linux']
+foreach folder : ['core', 'enclave', 'hooks', 'host', 'linux', 'mach']
   install_subdir(folder, install_dir: probe_source_dir)
 endforeach

@@ -4,6 +4,7 @@
 static struct aspect *(*const aspect_table[])(const struct aspect_setting *) = {
     phases_aspect,
     skid_aspect,
+    shared_bins_aspect,
     cheap_calls_aspect,
 };
 

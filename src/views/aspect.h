@@ -66,6 +66,7 @@ void aspects_free(aspect_list *aspects);
 /* Each returns null if it does not apply. */
 struct aspect *phases_aspect(const struct aspect_setting *setting);
 struct aspect *skid_aspect(const struct aspect_setting *setting);
+struct aspect *shared_bins_aspect(const struct aspect_setting *setting);
 struct aspect *cheap_calls_aspect(const struct aspect_setting *setting);
 
 #endif
