@@ -42,8 +42,8 @@ def bench_slowdown(scorecard: Scorecard) -> None:
 
 def bench_report(scorecard: Scorecard) -> None:
     build_workload()
-    workers = "timeout 11 ./stacks 1000000000 & timeout 11 ./stacks 1000000000; wait"
-    run("perf", "record", "-q", "-N", "-o", "perf.data", "-g", "-e", "cpu-clock", "-c", 20_000, "-m", 2048,
+    workers = "ulimit -t 28; ./stacks 1000000000 & ./stacks 1000000000 & wait"
+    run("perf", "record", "-q", "-N", "-o", "perf.data", "-g", "-e", "cpu-clock", "-c", 50_000,
         "--", "sh", "-c", workers)
 
     times = interleave({"perf": ["perf", "report", "--stdio", "-i", "perf.data"],

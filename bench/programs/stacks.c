@@ -45,5 +45,9 @@ int main(int count, char **words)
 
     /* Its own view of the time leaves out how long a profiler takes to start and finish. */
     FILE *times = fopen(count > 2 ? words[2] : "/dev/null", "a");
-    return !times || fprintf(times, "%f\n", (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9) < 0 || fclose(times);
+    return !times ||
+           fprintf(times, "%f\n",
+                   (double)(end.tv_sec - start.tv_sec) +
+                       (double)(end.tv_nsec - start.tv_nsec) / 1e9) < 0 ||
+           fclose(times);
 }

@@ -53,8 +53,11 @@ static unsigned parse_number(const char *text)
 static unsigned open_console(unsigned devices)
 {
     static unsigned message[ROOM] = {
-        [MESSAGE_BODY] = INTEGER_FIELD, 3, /* to read and write */
-        TYPE_INLINE | TYPE_LONG_FORM, TYPE_STRING | 32 * NAME_WORDS << 16, 1,
+        [MESSAGE_BODY] = INTEGER_FIELD,
+        3, /* to read and write */
+        TYPE_INLINE | TYPE_LONG_FORM,
+        TYPE_STRING | 32 * NAME_WORDS << 16,
+        1,
     };
 
     __builtin_memcpy(&message[MESSAGE_BODY + 5], "console", sizeof("console"));
@@ -101,7 +104,8 @@ static void say(const char *text)
 static void sleep_for(unsigned milliseconds)
 {
     unsigned message[ROOM];
-    mach_exchange(message, MESSAGE_RECEIVE | MESSAGE_RECEIVE_TIMEOUT, 0, ROOM, mach_simple_trap(TRAP_NEW_PORT), milliseconds);
+    mach_exchange(message, MESSAGE_RECEIVE | MESSAGE_RECEIVE_TIMEOUT, 0, ROOM,
+                  mach_simple_trap(TRAP_NEW_PORT), milliseconds);
 }
 
 static void keep_polling(void)
@@ -135,10 +139,12 @@ KEPT void touch_pages(void)
 {
     volatile char *pages = 0;
 
-    mach_trap(TRAP_ALLOCATE, (unsigned[7]){own_task, (unsigned)&pages, PAGES * PAGE_SIZE, 1, 0, 0, 0});
+    mach_trap(TRAP_ALLOCATE,
+              (unsigned[7]){own_task, (unsigned)&pages, PAGES * PAGE_SIZE, 1, 0, 0, 0});
     for (int i = 0; pages && i < PAGES; i++)
         pages[i * PAGE_SIZE] = 1;
-    mach_trap(TRAP_DEALLOCATE, (unsigned[7]){own_task, (unsigned)pages, PAGES * PAGE_SIZE, 0, 0, 0, 0});
+    mach_trap(TRAP_DEALLOCATE,
+              (unsigned[7]){own_task, (unsigned)pages, PAGES * PAGE_SIZE, 0, 0, 0, 0});
 }
 
 /* The scheduler runs with interrupts off. */

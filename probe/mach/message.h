@@ -82,7 +82,8 @@ static inline unsigned mach_simple_trap(enum mach_trap trap)
 static inline int mach_exchange(unsigned *message, unsigned options, unsigned words, unsigned room,
                                 unsigned port, unsigned milliseconds)
 {
-    const unsigned arguments[7] = {(unsigned)message, options, 4 * words, 4 * room, port, milliseconds, 0};
+    const unsigned arguments[7] = {(unsigned)message, options, 4 * words, 4 * room, port,
+                                   milliseconds,      0};
     return mach_trap(TRAP_MESSAGE, arguments);
 }
 
@@ -102,8 +103,10 @@ static inline int mach_call(unsigned *message, unsigned room, unsigned destinati
     int code;
 
     do {
-        mach_address(message, RIGHT_COPY_SEND | RIGHT_MAKE_SEND_ONCE << 8, destination, reply_port, id);
-        code = mach_exchange(message, MESSAGE_SEND | MESSAGE_RECEIVE, MESSAGE_BODY + body_words, room, reply_port, 0);
+        mach_address(message, RIGHT_COPY_SEND | RIGHT_MAKE_SEND_ONCE << 8, destination, reply_port,
+                     id);
+        code = mach_exchange(message, MESSAGE_SEND | MESSAGE_RECEIVE, MESSAGE_BODY + body_words,
+                             room, reply_port, 0);
     } while (code == CODE_SEND_INTERRUPTED);
     while (code == CODE_RECEIVE_INTERRUPTED)
         code = mach_exchange(message, MESSAGE_RECEIVE, 0, room, reply_port, 0);

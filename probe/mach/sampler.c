@@ -37,7 +37,8 @@ static void destroy_port(unsigned port)
 {
     unsigned message[SMALL_MESSAGE];
 
-    mach_address(message, RIGHT_MOVE_SEND, mach_simple_trap(TRAP_OWN_TASK), 0, REQUEST_DESTROY_PORT);
+    mach_address(message, RIGHT_MOVE_SEND, mach_simple_trap(TRAP_OWN_TASK), 0,
+                 REQUEST_DESTROY_PORT);
     message[MESSAGE_BODY] = FIELD(TYPE_PORT_NAME, 32, 1);
     message[MESSAGE_BODY + 1] = port;
     mach_exchange(message, MESSAGE_SEND, MESSAGE_BODY + 2, 0, 0, 0);
@@ -177,7 +178,8 @@ enum sonde_mach_result sonde_mach_run(struct sonde_mach *sampler)
         unsigned period = sonde_mach_period(sampler);
 
         unlock(sampler, result);
-        mach_exchange(message, MESSAGE_RECEIVE | MESSAGE_RECEIVE_TIMEOUT, 0, SMALL_MESSAGE, alarm_port, period);
+        mach_exchange(message, MESSAGE_RECEIVE | MESSAGE_RECEIVE_TIMEOUT, 0, SMALL_MESSAGE,
+                      alarm_port, period);
         lock(sampler);
         result = sampler->reply_port ? drain(sampler) : SONDE_MACH_OK;
     }
@@ -222,6 +224,7 @@ const char *sonde_mach_explain(enum sonde_mach_result result)
     case SONDE_MACH_NOT_STARTED:
         return "the sampler is not running: call sonde_mach_start() first";
     default:
-        return "the kernel refused a request, as when someone else turns sampling off: see kernel_code";
+        return "the kernel refused a request, as when someone else turns sampling off: see "
+               "kernel_code";
     }
 }

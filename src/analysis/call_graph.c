@@ -30,7 +30,8 @@ static uint32_t *collect_arcs(struct call_graph *graph, const struct profile *pr
             map_put(&known, key, index);
         }
         arcs[i] = (uint32_t)index - 1;
-        vector_reach(&graph->arcs, arcs[i])->calls += has_calls ? node->calls : profile->paths[i].total;
+        vector_reach(&graph->arcs, arcs[i])->calls +=
+            has_calls ? node->calls : profile->paths[i].total;
     }
     map_free(&known);
     return arcs;
@@ -62,7 +63,8 @@ static void count_calls(struct call_graph *graph)
 }
 
 /* An arc's own time is what was spent below it before leaving the callee's cycle. */
-static void measure_arcs(struct call_graph *graph, const struct profile *profile, const uint32_t *arcs)
+static void measure_arcs(struct call_graph *graph, const struct profile *profile,
+                         const uint32_t *arcs)
 {
     uint64_t *within = memory_zeroed(profile->tree->nodes.count + 1, sizeof(*within));
 
@@ -83,7 +85,8 @@ static void measure_arcs(struct call_graph *graph, const struct profile *profile
 
 static void estimate_arc(struct call_graph *graph, uint32_t index)
 {
-    const struct graph_figures *callee = &graph->components[graph->graph.components[graph->edges.items[index].to]];
+    const struct graph_figures *callee =
+        &graph->components[graph->graph.components[graph->edges.items[index].to]];
     struct graph_figures *arc = &graph->arcs.items[index];
     double share = callee->calls ? (double)arc->calls / (double)callee->calls : 0;
 
@@ -95,8 +98,10 @@ static void estimate_arc(struct call_graph *graph, uint32_t index)
 static void sum_children(struct call_graph *graph, bool estimates)
 {
     for (uint32_t component = 0; component < graph->graph.component_count; component++) {
-        grouped_each(function, &graph->graph.members, component) {
-            grouped_each(index, &graph->graph.outgoing, *function) {
+        grouped_each(function, &graph->graph.members, component)
+        {
+            grouped_each(index, &graph->graph.outgoing, *function)
+            {
                 const struct graph_figures *arc = &graph->arcs.items[*index];
                 if (estimates && !call_graph_is_inner(graph, *index))
                     estimate_arc(graph, *index);

@@ -22,7 +22,8 @@ struct call_graph {
     struct graph_figures *components;
 };
 
-/* Times are the tree's own; but where those are estimates, they are shared out afresh, unrounded. */
+/* Times are the tree's own; but where those are estimates, they are shared out afresh, unrounded.
+ */
 void call_graph_build(struct call_graph *graph, const struct profile *profile);
 void call_graph_free(struct call_graph *graph);
 

@@ -11,7 +11,8 @@ static bool is_wanted(struct hot_spots *spots, uint32_t function)
     uint8_t *answer = vector_reach(&spots->answers, function);
 
     if (*answer == ANSWER_NOT_ASKED)
-        *answer = !spots->is_wanted || spots->is_wanted(spots, function) ? ANSWER_WANTED : ANSWER_UNWANTED;
+        *answer = !spots->is_wanted || spots->is_wanted(spots, function) ? ANSWER_WANTED
+                                                                         : ANSWER_UNWANTED;
     return *answer == ANSWER_WANTED;
 }
 

@@ -14,12 +14,29 @@
 
 static const char *const known_names[] = {
     /* Mach and the BSDs */
-    "spl", "spl0", "splx", "splon", "splsoftclock", "spllower", "Xspllower", "spinlock_exit",
-    "intr_restore", "ml_set_interrupts_enabled",
+    "spl",
+    "spl0",
+    "splx",
+    "splon",
+    "splsoftclock",
+    "spllower",
+    "Xspllower",
+    "spinlock_exit",
+    "intr_restore",
+    "ml_set_interrupts_enabled",
     /* Linux */
-    "*_unlock_irq", "*_unlock_irqrestore", "*local_irq_enable", "*local_irq_restore",
-    "native_irq_enable", "native_restore_fl", "finish_task_switch", "finish_lock_switch",
-    "handle_softirqs", "__do_softirq", "do_user_addr_fault", "syscall_enter_from_user_mode",
+    "*_unlock_irq",
+    "*_unlock_irqrestore",
+    "*local_irq_enable",
+    "*local_irq_restore",
+    "native_irq_enable",
+    "native_restore_fl",
+    "finish_task_switch",
+    "finish_lock_switch",
+    "handle_softirqs",
+    "__do_softirq",
+    "do_user_addr_fault",
+    "syscall_enter_from_user_mode",
     /* FreeRTOS */
     "vPortExitCritical",
 };
@@ -33,7 +50,8 @@ static bool has_known_name(const struct function *function)
     return false;
 }
 
-/* Only code that the user named is read: kernels and firmware always are, and programs need not be. */
+/* Only code that the user named is read: kernels and firmware always are, and programs need not be.
+ */
 static const struct image *given_image(const struct skid *skid, const struct function *function)
 {
     if (function->module == NO_MODULE)
@@ -55,7 +73,8 @@ void skid_start(struct skid *skid, const struct catalog *catalog, struct library
 }
 
 /* A kernel that was moved at boot was recorded with the addresses of that boot. */
-static id_list find_unmasking(const struct skid *skid, const struct function *function, size_t reach)
+static id_list find_unmasking(const struct skid *skid, const struct function *function,
+                              size_t reach)
 {
     const struct image *image = given_image(skid, function);
     const char *module = image ? skid->catalog->modules.items[function->module].path : NULL;
@@ -65,11 +84,13 @@ static id_list find_unmasking(const struct skid *skid, const struct function *fu
 
     if (module && strcmp(module, KERNEL_MODULE_PATH) == 0) {
         const struct symbol *symbol = symbol_table_find(&image->symbols, address);
-        if ((!symbol || strcmp(symbol->name, function->name) != 0) && !image_address_of(image, function->name, &address))
+        if ((!symbol || strcmp(symbol->name, function->name) != 0) &&
+            !image_address_of(image, function->name, &address))
             image = NULL;
     }
     if (image)
-        unmasking_find(image->machine, image_bytes_at(image, address, &unused), MIN(reach, LONGEST_FUNCTION), &offsets);
+        unmasking_find(image->machine, image_bytes_at(image, address, &unused),
+                       MIN(reach, LONGEST_FUNCTION), &offsets);
     return offsets;
 }
 
@@ -84,8 +105,8 @@ static void add_spot(struct skid_finding *finding, const struct hot_spot *spot)
     vector_push(&finding->spots, *spot);
 }
 
-static bool confirm(const struct skid *skid, const struct hot_spot *first, const struct hot_spot *end,
-                    struct skid_finding *finding)
+static bool confirm(const struct skid *skid, const struct hot_spot *first,
+                    const struct hot_spot *end, struct skid_finding *finding)
 {
     size_t reach = 0;
     for (const struct hot_spot *spot = first; spot < end; spot++)
@@ -104,8 +125,8 @@ static bool confirm(const struct skid *skid, const struct hot_spot *first, const
 }
 
 /* Two thirds of its samples on one address. */
-static bool suspect(const struct skid *skid, const struct hot_spot *first, const struct hot_spot *end,
-                    struct skid_finding *finding)
+static bool suspect(const struct skid *skid, const struct hot_spot *first,
+                    const struct hot_spot *end, struct skid_finding *finding)
 {
     uint64_t all = 0;
     uint64_t run = 0;
@@ -120,7 +141,8 @@ static bool suspect(const struct skid *skid, const struct hot_spot *first, const
             hottest = spot->offset;
         }
     }
-    if (most < FEWEST_PROBABLE || 3 * most < 2 * all || !has_known_name(&skid->catalog->functions.items[first->function]))
+    if (most < FEWEST_PROBABLE || 3 * most < 2 * all ||
+        !has_known_name(&skid->catalog->functions.items[first->function]))
         return false;
 
     *finding = (struct skid_finding){first->function, SKID_PROBABLE};
@@ -148,7 +170,8 @@ static int compare_findings(const void *left, const void *right)
     const struct skid_finding *a = left;
     const struct skid_finding *b = right;
 
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a->function, b->function);
+    return a->samples != b->samples ? COMPARE(b->samples, a->samples)
+                                    : COMPARE(a->function, b->function);
 }
 
 void skid_finish(struct skid *skid)

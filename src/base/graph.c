@@ -74,7 +74,8 @@ static void search_from(struct search *search, const struct edge *edges, uint32_
             continue;
         }
         if (graph->components[target] == UNPLACED)
-            search->lowest[visit->vertex] = MIN(search->lowest[visit->vertex], search->lowest[target]);
+            search->lowest[visit->vertex] =
+                MIN(search->lowest[visit->vertex], search->lowest[target]);
         visit->next_edge++;
     }
 }

@@ -16,7 +16,7 @@ struct grouped {
 };
 
 /* `item` is a pointer to each number of one group in turn. */
-#define grouped_each(item, grouped, group)                              \
+#define grouped_each(item, grouped, group)                             \
     for (uint32_t *item = (grouped)->items + (grouped)->starts[group]; \
          item < (grouped)->items + (grouped)->starts[(group) + 1]; item++)
 

@@ -28,7 +28,9 @@ enum perf_tool_record {
 #define PERF_NO_ID UINT32_MAX
 
 /* The fields that end every record but a sample, if the event sets sample_id_all. */
-#define PERF_TRAILER_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+#define PERF_TRAILER_FIELDS                                                        \
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
 struct perf_record {
     uint32_t type;

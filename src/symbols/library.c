@@ -89,9 +89,9 @@ struct image *library_find_given(const struct library *library, const struct mod
 {
     vector_each(given, &library->given) {
         struct image *image = *given;
-        bool matches = module->build_id.size
-                           ? build_id_equal(&image->build_id, &module->build_id)
-                           : module->path && strcmp(path_base(image->path), path_base(module->path)) == 0;
+        bool matches = module->build_id.size ? build_id_equal(&image->build_id, &module->build_id)
+                                             : module->path && strcmp(path_base(image->path),
+                                                                      path_base(module->path)) == 0;
         if (image->elf && matches)
             return image;
     }

@@ -26,7 +26,8 @@ static void find_x86(bool is_wide, struct bytes code, size_t reach, id_list *off
 
         ZydisMnemonic name = instruction.mnemonic;
         ZydisInstructionCategory kind = instruction.meta.category;
-        bool goes_elsewhere = kind == ZYDIS_CATEGORY_RET || kind == ZYDIS_CATEGORY_UNCOND_BR || kind == ZYDIS_CATEGORY_CALL;
+        bool goes_elsewhere = kind == ZYDIS_CATEGORY_RET || kind == ZYDIS_CATEGORY_UNCOND_BR ||
+                              kind == ZYDIS_CATEGORY_CALL;
         bool waits = name == ZYDIS_MNEMONIC_HLT || name == ZYDIS_MNEMONIC_MWAIT;
 
         offset += instruction.length;
@@ -66,7 +67,8 @@ static const struct pattern patterns[] = {
 };
 
 /* On Arm the change need not show at once, so the instruction after counts too. */
-static void find_arm(const struct pattern *pattern, struct bytes code, size_t reach, id_list *offsets)
+static void find_arm(const struct pattern *pattern, struct bytes code, size_t reach,
+                     id_list *offsets)
 {
     for (uint32_t offset = 0; offset < reach; offset += pattern->alignment) {
         struct bytes rest = code;

@@ -14,7 +14,8 @@ const struct unwind_machine unwind_thumb = {4, 13, 7, 14, 0, UINT32_MAX - 1};
 const struct unwind_machine unwind_riscv64 = {8, 2, 8, 1, -2, UINT64_MAX};
 const struct unwind_machine unwind_riscv32 = {4, 2, 8, 1, -2, UINT32_MAX};
 
-/* AArch64 may sign a return address in the bits above these. Its own pc tells what belongs there. */
+/* AArch64 may sign a return address in the bits above these. Its own pc tells what belongs there.
+ */
 #define AARCH64_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
 /* Where the caller's value of a register is. */
@@ -258,7 +259,8 @@ static enum unwind_result follow_frame_pointer(struct unwind_frame *frame)
 {
     const struct unwind_machine *machine = frame->machine;
     uint64_t *registers = frame->registers;
-    uint64_t record = registers[machine->frame_pointer] + (uint64_t)machine->record_offset * machine->word_size;
+    uint64_t record =
+        registers[machine->frame_pointer] + (uint64_t)machine->record_offset * machine->word_size;
     uint64_t address;
     if (record < registers[machine->stack_pointer] ||
         read_word(frame, record, &registers[machine->frame_pointer]) != UNWIND_CALLER ||
@@ -293,7 +295,8 @@ enum unwind_result unwind_step(struct unwinder *unwinder, const struct image *im
     if (rules && rules->is_known)
         return rules->is_outermost ? UNWIND_OUTERMOST : follow_rules(rules, frame);
 
-    const struct symbol *symbol = image && !frame->is_return ? symbol_table_find(&image->symbols, address) : NULL;
+    const struct symbol *symbol =
+        image && !frame->is_return ? symbol_table_find(&image->symbols, address) : NULL;
     return symbol && symbol->address == address ? leave_entry(frame) : follow_frame_pointer(frame);
 }
 

@@ -10,7 +10,8 @@ struct shared_bins {
 /* Under this thread, the sums over all of them. */
 #define EVERY_THREAD UINT32_MAX
 
-static void add_samples(struct shared_bins *self, uint32_t thread, uint32_t function, uint64_t count)
+static void add_samples(struct shared_bins *self, uint32_t thread, uint32_t function,
+                        uint64_t count)
 {
     uint64_t key = (uint64_t)thread << 32 | function;
 
@@ -30,19 +31,24 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
             vector_push(stack, event->id);
         } else if (event_pops(event->kind)) {
             stack->count--;
-        } else if (event->kind == EVENT_SAMPLE && stack->count && detail_value(detail, SAMPLE_SHARED)) {
-            add_samples(self, batch->thread, *vector_last(stack), detail_value(detail, SAMPLE_COUNT));
-            add_samples(self, EVERY_THREAD, *vector_last(stack), detail_value(detail, SAMPLE_COUNT));
+        } else if (event->kind == EVENT_SAMPLE && stack->count &&
+                   detail_value(detail, SAMPLE_SHARED)) {
+            add_samples(self, batch->thread, *vector_last(stack),
+                        detail_value(detail, SAMPLE_COUNT));
+            add_samples(self, EVERY_THREAD, *vector_last(stack),
+                        detail_value(detail, SAMPLE_COUNT));
         }
     }
     return true;
 }
 
 /* A histogram knows no processes, so a process's group is the whole. */
-static uint64_t shared_in(struct aspect *aspect, const struct report_part *part, const struct row *row)
+static uint64_t shared_in(struct aspect *aspect, const struct report_part *part,
+                          const struct row *row)
 {
     uint64_t thread = part->grouping == GROUP_THREAD ? part->thread : EVERY_THREAD;
-    return map_get(&CONTAINER_OF(aspect, struct shared_bins, aspect)->samples, thread << 32 | row->function);
+    return map_get(&CONTAINER_OF(aspect, struct shared_bins, aspect)->samples,
+                   thread << 32 | row->function);
 }
 
 static void put_row(struct aspect *aspect, const struct report_part *part, const struct row *row,
@@ -52,7 +58,8 @@ static void put_row(struct aspect *aspect, const struct report_part *part, const
         json_count(json, "shared_samples", shared_in(aspect, part, row));
 }
 
-static const char *remark(struct aspect *aspect, const struct report_part *part, const struct row *row)
+static const char *remark(struct aspect *aspect, const struct report_part *part,
+                          const struct row *row)
 {
     return shared_in(aspect, part, row) ? "shares a bin" : NULL;
 }

@@ -5,6 +5,9 @@
 #define MOST_FINDINGS_SHOWN 8
 #define MOST_OWNERS_SHOWN 5
 
+/* After the largest, what would print as 0.0% is left out. */
+#define SMALLEST_SHOWN(all) ((all) / 2000)
+
 struct skid_aspect {
     struct aspect aspect;
     struct skid skid;
@@ -70,7 +73,8 @@ static int compare_owners(const void *left, const void *right)
     const struct owner *a = left;
     const struct owner *b = right;
 
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a->function, b->function);
+    return a->samples != b->samples ? COMPARE(b->samples, a->samples)
+                                    : COMPARE(a->function, b->function);
 }
 
 /* Largest first; none unless stacks were really seen. */
@@ -110,7 +114,8 @@ static void put_row(struct aspect *aspect, const struct report_part *part, const
     vector_each(owner, &owners) {
         struct spare_name spare;
         json_open_object(json, NULL);
-        json_text(json, "name", catalog_function_name(part->profile->catalog, owner->function, &spare));
+        json_text(json, "name",
+                  catalog_function_name(part->profile->catalog, owner->function, &spare));
         json_count(json, "samples", owner->samples);
         json_close(json);
     }
@@ -125,7 +130,8 @@ static void put_csv(struct aspect *aspect, const struct report_part *part, const
     fprintf(file, ",%s", finding ? skid_verdict_name(finding->verdict) : "");
 }
 
-static const char *remark(struct aspect *aspect, const struct report_part *part, const struct row *row)
+static const char *remark(struct aspect *aspect, const struct report_part *part,
+                          const struct row *row)
 {
     const struct skid_finding *finding = finding_of(aspect, part, row);
 
@@ -143,10 +149,15 @@ static void print_finding(const struct report_part *whole, const struct skid_fin
     struct spare_name spare;
 
     output_line(output, INK_PLAIN, "%7s  %s (%s)", figure_share(finding->samples, all).text,
-                catalog_function_name(catalog, finding->function, &spare), skid_verdict_name(finding->verdict));
-    for (size_t i = 0; i < MIN(owners.count, MOST_OWNERS_SHOWN); i++)
-        output_line(output, INK_PLAIN, "%15s  from %s", figure_share(owners.items[i].samples, all).text,
+                catalog_function_name(catalog, finding->function, &spare),
+                skid_verdict_name(finding->verdict));
+    for (size_t i = 0; i < MIN(owners.count, MOST_OWNERS_SHOWN); i++) {
+        if (i && owners.items[i].samples <= SMALLEST_SHOWN(all))
+            break;
+        output_line(output, INK_PLAIN, "%15s  from %s",
+                    figure_share(owners.items[i].samples, all).text,
                     catalog_function_name(catalog, owners.items[i].function, &spare));
+    }
     vector_free(&owners);
 }
 
@@ -164,15 +175,19 @@ static void print_section(struct aspect *aspect, const struct report_part *whole
         has_guesses = has_guesses || finding->verdict == SKID_PROBABLE;
     }
     fputc('\n', output->file);
-    output_line(output, INK_PLAIN, "Skid: %s of samples were delayed to where interrupts come back on.",
+    output_line(output, INK_PLAIN,
+                "Skid: %s of samples were delayed to where interrupts come back on.",
                 figure_share(samples, whole->profile->samples).text);
-    output_line(output, INK_PLAIN, "That time belongs to the code that ran before, with interrupts off:");
+    output_line(output, INK_PLAIN,
+                "That time belongs to the code that ran before, with interrupts off:");
     for (size_t i = 0; i < MIN(skid->findings.count, MOST_FINDINGS_SHOWN); i++)
         print_finding(whole, &skid->findings.items[i], output);
     if (skid->findings.count > MOST_FINDINGS_SHOWN)
         output_line(output, INK_FAINT, "and %zu more", skid->findings.count - MOST_FINDINGS_SHOWN);
     if (has_guesses)
-        output_line(output, INK_FAINT, "\"Probable\" goes by a known name and one hot address; the kernel's --elf can confirm it.");
+        output_line(output, INK_FAINT,
+                    "\"Probable\" goes by a known name and one hot address; the kernel's --elf can "
+                    "confirm it.");
 }
 
 static void free_skid(struct aspect *aspect)

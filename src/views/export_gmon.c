@@ -57,7 +57,8 @@ static struct sink *listen_for_gmon(const struct export_job *job, struct error *
     return &listener->sink;
 }
 
-/* One that the user named; else a program before a library or the kernel; of equals, the busiest. */
+/* One that the user named; else a program before a library or the kernel; of equals, the busiest.
+ */
 static uint32_t choose_module(const struct writing *writing)
 {
     const struct catalog *catalog = writing->job->catalog;
@@ -67,12 +68,15 @@ static uint32_t choose_module(const struct writing *writing)
 
     for (size_t i = 0; i < writing->graph.graph.vertex_count; i++) {
         if (catalog->functions.items[i].module != NO_MODULE)
-            amounts[catalog->functions.items[i].module] += writing->graph.functions[i].self + (double)writing->graph.functions[i].calls;
+            amounts[catalog->functions.items[i].module] +=
+                writing->graph.functions[i].self + (double)writing->graph.functions[i].calls;
     }
     for (uint32_t i = 0; i < catalog->modules.count; i++) {
         const struct module *module = &catalog->modules.items[i];
         bool is_program = module->path && module->path[0] != '[' && !strstr(module->path, ".so");
-        int rank = amounts[i] > 0 ? 1 + is_program + 2 * !!library_find_given(writing->job->library, module) : 0;
+        int rank = amounts[i] > 0
+                       ? 1 + is_program + 2 * !!library_find_given(writing->job->library, module)
+                       : 0;
         if (rank > best_rank || (rank == best_rank && amounts[i] > amounts[best])) {
             best = i;
             best_rank = rank;
@@ -87,8 +91,11 @@ static void choose_target(struct writing *writing)
 {
     struct catalog *catalog = writing->job->catalog;
     struct error unused;
-    const struct image *image = writing->module == NO_MODULE ? NULL
-        : library_find(writing->job->library, &catalog->modules.items[writing->module], &unused);
+    const struct image *image =
+        writing->module == NO_MODULE
+            ? NULL
+            : library_find(writing->job->library, &catalog->modules.items[writing->module],
+                           &unused);
     vector_each(given, &writing->job->library->given)
         image = image && image->elf ? image : *given;
 
@@ -96,13 +103,16 @@ static void choose_target(struct writing *writing)
     writing->word_size = identity && identity[EI_CLASS] == ELFCLASS32 ? 4 : 8;
     writing->is_big_endian = identity && identity[EI_DATA] == ELFDATA2MSB;
     if (!identity)
-        catalog_warn(catalog, "written for a 64-bit little-endian program; for any other, pass it with --elf");
+        catalog_warn(
+            catalog,
+            "written for a 64-bit little-endian program; for any other, pass it with --elf");
 }
 
 static bool is_kept(const struct writing *writing, uint32_t id)
 {
     const struct function *function = &writing->job->catalog->functions.items[id];
-    return function->module == writing->module && (function->address || function->module != NO_MODULE);
+    return function->module == writing->module &&
+           (function->address || function->module != NO_MODULE);
 }
 
 /* A function may start at an odd address, in a bin that it shares with the one before. */
@@ -121,7 +131,10 @@ static void bin_samples(struct writing *writing, const struct hot_spots *spots)
     bool has_period = profile->catalog->weight_unit == UNIT_NANOSECONDS && profile->weight;
 
     writing->unit = has_period ? "seconds" : "samples";
-    writing->rate = has_period ? (uint32_t)MIN((double)profile->samples * SECOND / (double)profile->weight + 0.5, SECOND) : 1;
+    writing->rate =
+        has_period ? (uint32_t)MIN(
+                         (double)profile->samples * SECOND / (double)profile->weight + 0.5, SECOND)
+                   : 1;
     vector_each(spot, &spots->spots)
         add_bin(writing, spot->function, spot->offset, spot->samples);
 }
@@ -148,7 +161,8 @@ static void bin_times(struct writing *writing)
 static void put(const struct writing *writing, uint64_t value, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        putc_unlocked((int)(value >> 8 * (writing->is_big_endian ? size - 1 - i : i) & 0xff), writing->job->file);
+        putc_unlocked((int)(value >> 8 * (writing->is_big_endian ? size - 1 - i : i) & 0xff),
+                      writing->job->file);
 }
 
 /* Takes what fits from each bin. gprof adds up histograms of one range, so no count wraps. */
@@ -206,7 +220,9 @@ static void put_arcs(const struct writing *writing)
 
     for (size_t i = 0; i < writing->graph.edges.count; i++) {
         const struct edge *edge = &writing->graph.edges.items[i];
-        uint64_t left = is_kept(writing, edge->from) && is_kept(writing, edge->to) ? writing->graph.arcs.items[i].calls : 0;
+        uint64_t left = is_kept(writing, edge->from) && is_kept(writing, edge->to)
+                            ? writing->graph.arcs.items[i].calls
+                            : 0;
 
         for (; left && !ferror(writing->job->file); left -= MIN(left, UINT32_MAX)) {
             put(writing, TAG_ARC, 1);
@@ -225,9 +241,11 @@ static void warn_of_the_rest(const struct writing *writing)
     for (uint32_t i = 0; i < writing->graph.graph.vertex_count; i++)
         rest += is_kept(writing, i) ? 0 : writing->graph.functions[i].self;
     if (rest > 0)
-        catalog_warn(catalog, "gmon.out holds one binary, so %s outside %s are left out; pick another with --elf",
-                     figure_with_unit(rest, catalog->unit).text,
-                     writing->module == NO_MODULE ? "it" : catalog->modules.items[writing->module].path);
+        catalog_warn(
+            catalog,
+            "gmon.out holds one binary, so %s outside %s are left out; pick another with --elf",
+            figure_with_unit(rest, catalog->unit).text,
+            writing->module == NO_MODULE ? "it" : catalog->modules.items[writing->module].path);
 }
 
 static void write_profile(const struct export_job *job, const struct hot_spots *spots)

@@ -25,8 +25,8 @@ struct listing {
     const char *unit;
 
     VECTOR(struct entry) entries;
-    uint32_t *indexes;     /* by function: 1 + its entry */
-    uint32_t *cycles;      /* by component: its number, or 0 */
+    uint32_t *indexes; /* by function: 1 + its entry */
+    uint32_t *cycles;  /* by component: its number, or 0 */
     id_list sorted;
 };
 
@@ -63,8 +63,10 @@ static void make_entries(struct listing *listing, const row_list *rows)
 
     vector_each(row, rows) {
         struct spare_name spare;
-        char *name = escape_text(catalog_function_name(listing->catalog, row->function, &spare), ESCAPE_PLAIN);
-        vector_push(&listing->entries, (struct entry){&listing->graph.functions[row->function], name, row->function});
+        char *name = escape_text(catalog_function_name(listing->catalog, row->function, &spare),
+                                 ESCAPE_PLAIN);
+        vector_push(&listing->entries,
+                    (struct entry){&listing->graph.functions[row->function], name, row->function});
     }
     for (uint32_t i = 0; i < graph->component_count; i++) {
         if (grouped_count(&graph->members, i) > 1)
@@ -139,14 +141,16 @@ static void print_flat(struct listing *listing, const struct report *report)
 
     fputs("Flat profile:\n\n", file);
     if (profile->samples)
-        fprintf(file, "Each sample counts as %g %s.\n", listing->total * listing->scale / (double)profile->samples, listing->unit);
+        fprintf(file, "Each sample counts as %g %s.\n",
+                listing->total * listing->scale / (double)profile->samples, listing->unit);
     if (!profile->total)
         fputs(" no time accumulated\n\n", file);
     double per_call = print_flat_heading(listing);
 
     for (uint32_t i = 0; i < listing->entries.count; i++) {
         const struct entry *entry = &listing->entries.items[i];
-        if (entry->name && (entry->figures->self > 0 || (entry->figures->calls && has_calls(listing))))
+        if (entry->name &&
+            (entry->figures->self > 0 || (entry->figures->calls && has_calls(listing))))
             vector_push(&listing->sorted, i);
     }
     sort_by(listing, compare_flat);
@@ -157,7 +161,8 @@ static void print_flat(struct listing *listing, const struct report *report)
         const struct entry *entry = entry_at(listing, index);
         const struct graph_figures *figures = entry->figures;
         cumulative += figures->self;
-        fprintf(file, "%6.2f %9.2f %8.2f", percent(listing, figures->self), cumulative * listing->scale, figures->self * listing->scale);
+        fprintf(file, "%6.2f %9.2f %8.2f", percent(listing, figures->self),
+                cumulative * listing->scale, figures->self * listing->scale);
         if (figures->calls && has_calls(listing))
             fprintf(file, " %8" PRIu64 " %8.2f %8.2f  %s\n", figures->calls,
                     figures->self * per_call / (double)figures->calls,
@@ -180,14 +185,17 @@ static void print_name(const struct listing *listing, uint32_t function)
 
 static void print_times(const struct listing *listing, const struct graph_figures *figures)
 {
-    fprintf(listing->file, " %7.2f %7.2f", figures->self * listing->scale, figures->children * listing->scale);
+    fprintf(listing->file, " %7.2f %7.2f", figures->self * listing->scale,
+            figures->children * listing->scale);
 }
 
 /* "calls", or "calls+inner"; blank if there are none, unless a number has to be there. */
-static void print_calls(const struct listing *listing, const struct graph_figures *figures, bool is_required)
+static void print_calls(const struct listing *listing, const struct graph_figures *figures,
+                        bool is_required)
 {
     if (figures->inner_calls)
-        fprintf(listing->file, " %7" PRIu64 "+%-7" PRIu64 " ", figures->calls, figures->inner_calls);
+        fprintf(listing->file, " %7" PRIu64 "+%-7" PRIu64 " ", figures->calls,
+                figures->inner_calls);
     else if (figures->calls || is_required)
         fprintf(listing->file, " %7" PRIu64 "%9s", figures->calls, "");
     else
@@ -216,9 +224,11 @@ static int compare_arcs(const void *left, const void *right, void *context)
 
     int order = COMPARE(edges[b].from == edges[b].to, edges[a].from == edges[a].to);
     order = order ? order : COMPARE(call_graph_is_inner(graph, b), call_graph_is_inner(graph, a));
-    order = order ? order : COMPARE(total_of(&graph->arcs.items[a]), total_of(&graph->arcs.items[b]));
+    order =
+        order ? order : COMPARE(total_of(&graph->arcs.items[a]), total_of(&graph->arcs.items[b]));
     order = order ? order : COMPARE(graph->arcs.items[a].calls, graph->arcs.items[b].calls);
-    order = order ? order : COMPARE(functions[edges[a].from].address, functions[edges[b].from].address);
+    order =
+        order ? order : COMPARE(functions[edges[a].from].address, functions[edges[b].from].address);
     return order ? order : COMPARE(functions[edges[b].to].address, functions[edges[a].to].address);
 }
 
@@ -242,8 +252,7 @@ static void print_arc(const struct listing *listing, uint32_t index, bool names_
 static void sort_arcs(struct listing *listing, const struct grouped *arcs, uint32_t function)
 {
     listing->sorted.count = 0;
-    grouped_each(arc, arcs, function)
-        vector_push(&listing->sorted, *arc);
+    grouped_each(arc, arcs, function) vector_push(&listing->sorted, *arc);
     sort_by(listing, compare_arcs);
 }
 
@@ -298,7 +307,8 @@ static void print_graph(struct listing *listing)
     if (listing->catalog->offers & OFFERS_ESTIMATES)
         fputs("Time along arcs is an estimate: it is shared out by call count.\n\n", file);
     else if (!has_calls(listing))
-        fputs("Calls were not counted: \"called\" is how much was sampled along each arc.\n\n", file);
+        fputs("Calls were not counted: \"called\" is how much was sampled along each arc.\n\n",
+              file);
     fputs("index % time    self  children    called     name\n", file);
 
     vector_each(entry, &listing->entries) {
@@ -352,8 +362,9 @@ static void choose_unit(struct listing *listing, const struct profile *profile)
     bool has_period = catalog->unit == UNIT_SAMPLES && catalog->weight_unit == UNIT_NANOSECONDS;
 
     listing->total = (double)profile->total;
-    listing->unit = has_period || catalog->unit == UNIT_NANOSECONDS ? "seconds" : unit_name(catalog->unit);
-    listing->scale = has_period                          ? (double)profile->weight / MAX(listing->total, 1) / SECOND
+    listing->unit =
+        has_period || catalog->unit == UNIT_NANOSECONDS ? "seconds" : unit_name(catalog->unit);
+    listing->scale = has_period ? (double)profile->weight / MAX(listing->total, 1) / SECOND
                      : catalog->unit == UNIT_NANOSECONDS ? 1.0 / SECOND
                                                          : 1;
 }

@@ -10,7 +10,8 @@ static void add(struct perf_order *order, uint64_t time, uint64_t label)
 {
     uint64_t body[] = {time, label};
 
-    perf_order_add(order, &(struct perf_record){PERF_RECORD_SAMPLE, 0, bytes_over(body, sizeof(body)), &timed});
+    perf_order_add(order, &(struct perf_record){PERF_RECORD_SAMPLE, 0,
+                                                bytes_over(body, sizeof(body)), &timed});
 }
 
 /* The labels of the records up to a time, as decimal digits. */
@@ -78,9 +79,15 @@ TEST(a_kernel_module_ends_where_the_next_begins)
 
     sideband_start(&sideband, catalog, &library, NULL);
     running_add_modules(&sideband, modules);
-    assert_string_equal(sideband_locate(&sideband, &sideband.kernel, 0xffffffffc0000fff).file->module.path, "[xfs]");
-    assert_string_equal(sideband_locate(&sideband, &sideband.kernel, 0xffffffffc0001000).file->module.path, "[nvme]");
-    assert_string_equal(sideband_locate(&sideband, &sideband.kernel, 0xffffffff81000000).file->module.path, "[kernel]");
+    assert_string_equal(
+        sideband_locate(&sideband, &sideband.kernel, 0xffffffffc0000fff).file->module.path,
+        "[xfs]");
+    assert_string_equal(
+        sideband_locate(&sideband, &sideband.kernel, 0xffffffffc0001000).file->module.path,
+        "[nvme]");
+    assert_string_equal(
+        sideband_locate(&sideband, &sideband.kernel, 0xffffffff81000000).file->module.path,
+        "[kernel]");
 
     sideband_free(&sideband);
     library_free(&library);

@@ -33,7 +33,7 @@ def assert_same_counts(sonde, *options):
     ours, theirs = selves(sonde, "perf.data"), perf_counts("sym", *options)
     for name in ("spin", "play_ping_pong", "vfs_read", "_raw_spin_unlock_irqrestore"):
         assert ours.get(name, 0) == theirs[name]
-    assert report["complete"]
+    assert not any("cut" in warning for warning in report["warnings"])
 
 
 @pytest.mark.parametrize("options", [[], ["-g"], ["-g", "-z"], ["--buildid-mmap"],

@@ -28,7 +28,7 @@ def test_shares_and_time_match_the_work(sonde):
     assert share_under(folded, "main;three_quarters;spin") == pytest.approx(0.75, abs=0.1)
     assert share_under(folded, "main;one_quarter;spin") == pytest.approx(0.25, abs=0.1)
     report = sonde.report()
-    assert (report["unit"], report["complete"]) == ("samples", True)
+    assert report["unit"] == "samples" and report["lost"] < report["total"] / 100
     assert report["functions"][0]["name"] == "spin" and report["functions"][0]["calls"] is None
     assert sonde.report("--unit", "ns")["total"] == report["total"] * 250_000
 

@@ -135,11 +135,13 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
                           : namer_function(namer, NO_MODULE, tally->address);
         const struct function *function = &catalog->functions.items[id];
         uint64_t values[] = {[SAMPLE_COUNT] = tally->count,
-                             [SAMPLE_WEIGHT] = tally->nanoseconds ? tally->nanoseconds : tally->count};
+                             [SAMPLE_WEIGHT] =
+                                 tally->nanoseconds ? tally->nanoseconds : tally->count};
 
         unnamed += function->name ? 0 : tally->count;
         batcher_add(output, EVENT_RESUME, id, 0);
-        batcher_add_detailed(output, EVENT_SAMPLE, (uint32_t)MIN(tally->address - function->address, NO_OFFSET), 0,
+        batcher_add_detailed(output, EVENT_SAMPLE,
+                             (uint32_t)MIN(tally->address - function->address, NO_OFFSET), 0,
                              &(struct detail){.values = values, .value_count = COUNT_OF(values)});
         batcher_add(output, EVENT_SUSPEND, 0, 0);
     }
@@ -175,7 +177,8 @@ static void close_addresses(struct stream *stream)
 
 static struct catalog *describe(const struct address_list *list)
 {
-    struct catalog *catalog = catalog_create("addresses", UNIT_SAMPLES, OFFERS_SAMPLES | OFFERS_MASKABLE);
+    struct catalog *catalog =
+        catalog_create("addresses", UNIT_SAMPLES, OFFERS_SAMPLES | OFFERS_MASKABLE);
 
     if (list->tick)
         catalog->weight_unit = UNIT_NANOSECONDS;
@@ -184,8 +187,9 @@ static struct catalog *describe(const struct address_list *list)
                          "call sonde_mach_poll() at least as often as sonde_mach_period() says",
                          list->overruns, list->lost);
     if (list->strays)
-        catalog_warn(catalog, "%s line%s with no address on %s passed over", units_count(list->strays).text,
-                     units_plural(list->strays), list->strays == 1 ? "it was" : "them were");
+        catalog_warn(catalog, "%s line%s with no address on %s passed over",
+                     units_count(list->strays).text, units_plural(list->strays),
+                     list->strays == 1 ? "it was" : "them were");
     catalog->is_cut = list->is_cut;
     if (list->is_cut)
         catalog_warn(catalog, "the list has no end: its program is still running, or did not call "
@@ -210,7 +214,8 @@ static struct stream *open_addresses(const struct format_input *input, struct er
     }
 
     struct addresses *addresses = memory_new(struct addresses);
-    addresses->stream = (struct stream){.catalog = describe(&list), .step = step_addresses, .close = close_addresses};
+    addresses->stream = (struct stream){
+        .catalog = describe(&list), .step = step_addresses, .close = close_addresses};
     addresses->list = list;
     addresses->library = input->library;
     return &addresses->stream;

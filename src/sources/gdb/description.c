@@ -51,7 +51,9 @@ static bool is_named(const char *tag, const char *name)
 /* Stubs use the prefix "xi" without declaring it, which an XML library would refuse. */
 static void read_document(struct description *description, const char *name)
 {
-    char *text = description->documents++ < MOST_DOCUMENTS ? description->fetch(description->context, name) : NULL;
+    char *text = description->documents++ < MOST_DOCUMENTS
+                     ? description->fetch(description->context, name)
+                     : NULL;
 
     for (char *tag = text, *end; tag && (tag = strchr(tag, '<')); tag = end ? end + 1 : NULL) {
         end = strstr(tag, strncmp(tag, "<!--", strlen("<!--")) == 0 ? "-->" : ">");
@@ -71,7 +73,8 @@ static void read_document(struct description *description, const char *name)
 
 static int compare_registers(const void *left, const void *right)
 {
-    return COMPARE(((const struct target_register *)left)->number, ((const struct target_register *)right)->number);
+    return COMPARE(((const struct target_register *)left)->number,
+                   ((const struct target_register *)right)->number);
 }
 
 void description_read(struct description *description)
@@ -92,26 +95,28 @@ static const struct {
     const char *name;
     uint32_t number;
 } defaults[] = {
-    {EM_386, "esp", 4},     {EM_386, "ebp", 5},      {EM_386, "eip", 8},
-    {EM_X86_64, "rbp", 6},  {EM_X86_64, "rsp", 7},   {EM_X86_64, "rip", 16},
-    {EM_ARM, "r7", 7},      {EM_ARM, "r11", 11},     {EM_ARM, "sp", 13},
-    {EM_ARM, "lr", 14},     {EM_ARM, "pc", 15},      {EM_AARCH64, "x29", 29},
+    {EM_386, "esp", 4},      {EM_386, "ebp", 5},     {EM_386, "eip", 8},
+    {EM_X86_64, "rbp", 6},   {EM_X86_64, "rsp", 7},  {EM_X86_64, "rip", 16},
+    {EM_ARM, "r7", 7},       {EM_ARM, "r11", 11},    {EM_ARM, "sp", 13},
+    {EM_ARM, "lr", 14},      {EM_ARM, "pc", 15},     {EM_AARCH64, "x29", 29},
     {EM_AARCH64, "x30", 30}, {EM_AARCH64, "sp", 31}, {EM_AARCH64, "pc", 32},
-    {EM_RISCV, "ra", 1},    {EM_RISCV, "sp", 2},     {EM_RISCV, "fp", 8},
+    {EM_RISCV, "ra", 1},     {EM_RISCV, "sp", 2},    {EM_RISCV, "fp", 8},
     {EM_RISCV, "pc", 32},
 };
 
 void description_assume(struct description *description, unsigned machine, size_t word_size)
 {
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
-        struct target_register added = {"", defaults[i].number, (uint32_t)word_size, defaults[i].number * word_size};
+        struct target_register added = {"", defaults[i].number, (uint32_t)word_size,
+                                        defaults[i].number * word_size};
         snprintf(added.name, sizeof(added.name), "%s", defaults[i].name);
         if (defaults[i].machine == machine)
             vector_push(&description->registers, added);
     }
 }
 
-const struct target_register *description_find(const struct description *description, const char *names)
+const struct target_register *description_find(const struct description *description,
+                                               const char *names)
 {
     for (size_t length; (length = strcspn(names, " ")); names += length + (names[length] == ' ')) {
         vector_each(each, &description->registers) {

@@ -28,6 +28,7 @@ void description_read(struct description *description);
 void description_assume(struct description *description, unsigned machine, size_t word_size);
 
 /* The first of some names, with blanks between, that a register has; or null. */
-const struct target_register *description_find(const struct description *description, const char *names);
+const struct target_register *description_find(const struct description *description,
+                                               const char *names);
 
 #endif

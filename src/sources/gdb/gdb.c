@@ -24,12 +24,14 @@ struct gdb_settings {
 #define SETTING(member) offsetof(struct gdb_settings, member)
 
 static const struct option_spec gdb_options[] = {
-    {"connect", 0, OPTION_TEXT, SETTING(address), "ADDRESS", "the stub: HOST:PORT, or a Unix socket's path"},
+    {"connect", 0, OPTION_TEXT, SETTING(address), "ADDRESS",
+     "the stub: HOST:PORT, or a Unix socket's path"},
     {"frequency", 'F', OPTION_COUNT, SETTING(frequency), "HZ",
      "stops a second (default: up to 2000, while it runs half the time)"},
     {"stacks", 0, OPTION_CHOICE, SETTING(stacks), "none|fp|dwarf",
      "by frame pointers, or the image's unwinding tables (default: none)"},
-    {"timeout", 0, OPTION_TIME, SETTING(patience), "TIME", "how long to wait for the stub (default: 5s)"},
+    {"timeout", 0, OPTION_TIME, SETTING(patience), "TIME",
+     "how long to wait for the stub (default: 5s)"},
     {0},
 };
 
@@ -103,15 +105,17 @@ static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
 
     vector_each(thread, &target->threads) {
         if (target_select(target, *thread, error) && viewer_look(&gdb->viewer, error)) {
-            vector_push(&gdb->sightings, (struct sighting){processor_of(gdb, *thread), gdb->addresses.count, viewer->count});
+            vector_push(&gdb->sightings, (struct sighting){processor_of(gdb, *thread),
+                                                           gdb->addresses.count, viewer->count});
             for (size_t i = 0; i < viewer->count; i++)
                 vector_push(&gdb->addresses, viewer->addresses[i]);
         } else if (*error->cause) {
             return false;
         } else {
             gdb->next_listing = 0;
-            catalog_add_gaps(gdb->capture.stream.catalog, "the stub would not give a processor's registers",
-                             "it may be asleep or powered down, or its thread may have ended", 1, 1);
+            catalog_add_gaps(
+                gdb->capture.stream.catalog, "the stub would not give a processor's registers",
+                "it may be asleep or powered down, or its thread may have ended", 1, 1);
         }
     }
     return true;
@@ -147,7 +151,8 @@ static void plan_next_stop(struct gdb *gdb, uint64_t now, uint64_t hold)
 
     gdb->held += hold;
     gdb->stops++;
-    gdb->mean_hold += hold / MIN(gdb->stops, HOLD_SMOOTHING) - gdb->mean_hold / MIN(gdb->stops, HOLD_SMOOTHING);
+    gdb->mean_hold +=
+        hold / MIN(gdb->stops, HOLD_SMOOTHING) - gdb->mean_hold / MIN(gdb->stops, HOLD_SMOOTHING);
 
     uint64_t shortest = gdb->settings.frequency ? SHORTEST_RUN : gdb->mean_hold;
     uint64_t run = MAX(period - MIN(period, gdb->mean_hold), shortest);
@@ -176,7 +181,8 @@ static bool begin(struct gdb *gdb, struct error *error)
     if (!target_greet(&gdb->target, error) || !viewer_prepare(&gdb->viewer, error))
         return false;
 
-    catalog_set_fact(catalog, "stub", "%s%s", gdb->target.is_qemu ? "QEMU, at " : "", gdb->settings.address);
+    catalog_set_fact(catalog, "stub", "%s%s", gdb->target.is_qemu ? "QEMU, at " : "",
+                     gdb->settings.address);
     if (gdb->target.is_qemu)
         catalog_warn(catalog, "the target is QEMU, and an emulator's time is not the hardware's: "
                               "device access and paging weigh far more");
@@ -192,7 +198,8 @@ static enum step connect_to_command(struct gdb *gdb, struct error *error)
         return begin(gdb, error) ? STEP_BUSY : STEP_FAILED;
 
     bool may_come = error->number == ENOENT || error->number == ECONNREFUSED;
-    return may_come && units_now() - gdb->start < gdb->target.remote.patience ? STEP_IDLE : STEP_FAILED;
+    return may_come && units_now() - gdb->start < gdb->target.remote.patience ? STEP_IDLE
+                                                                              : STEP_FAILED;
 }
 
 static enum step step_gdb(struct stream *stream, struct sink *sink, struct error *error)
@@ -211,7 +218,8 @@ static enum step step_gdb(struct stream *stream, struct sink *sink, struct error
     else if (!gdb->is_paused && units_now() >= gdb->next_stop)
         ok = take_sample(gdb, sink, error);
     if (target_is_gone(target)) {
-        catalog_set_fact(stream->catalog, "target", target->has_exited ? "exited" : "closed the connection");
+        catalog_set_fact(stream->catalog, "target",
+                         target->has_exited ? "exited" : "closed the connection");
         return STEP_END;
     }
 
@@ -244,9 +252,11 @@ static bool flush_gdb(struct capture *capture, struct sink *sink, bool to_now, s
 static void note_outcome(const struct gdb *gdb)
 {
     struct catalog *catalog = gdb->capture.stream.catalog;
-    double elapsed = (double)((gdb->is_paused ? gdb->pause_start : units_now()) - gdb->start - gdb->paused);
-    char *held = text_format("%s of %s (%.0f%%), in %s stops", units_time((double)gdb->held).text, units_time(elapsed).text,
-                             100 * (double)gdb->held / elapsed, units_count(gdb->stops).text);
+    double elapsed =
+        (double)((gdb->is_paused ? gdb->pause_start : units_now()) - gdb->start - gdb->paused);
+    char *held = text_format("%s of %s (%.0f%%), in %s stops", units_time((double)gdb->held).text,
+                             units_time(elapsed).text, 100 * (double)gdb->held / elapsed,
+                             units_count(gdb->stops).text);
 
     catalog_set_fact(catalog, "held", "%s", held);
     catalog_warn(catalog, "sampling held the target for up to %s", held);
@@ -280,7 +290,8 @@ static bool verify_gdb(struct capture *capture, struct error *error)
         return true;
 
     error_set(error, "%s gave no samples", gdb->settings.address);
-    return error_advise(error, "check with GDB that it can be interrupted, and shows its registers");
+    return error_advise(error,
+                        "check with GDB that it can be interrupted, and shows its registers");
 }
 
 static void close_gdb(struct stream *stream)
@@ -305,14 +316,16 @@ static bool check_gdb(const void *untyped, const struct capture_plan *plan, stru
 
     if (!settings->address || !*settings->address) {
         error_set(error, "which stub?");
-        return error_advise(error, "name it, as in: sonde record gdb --connect localhost:1234 --elf kernel");
+        return error_advise(
+            error, "name it, as in: sonde record gdb --connect localhost:1234 --elf kernel");
     }
     if (settings->stacks != VIEWER_NO_STACKS && !plan->library->search.elf_files.count)
         return error_set(error, "--stacks needs the target's image, with --elf");
     return true;
 }
 
-static struct capture *open_gdb(const void *untyped, const struct capture_plan *plan, struct error *error)
+static struct capture *open_gdb(const void *untyped, const struct capture_plan *plan,
+                                struct error *error)
 {
     const struct gdb_settings *settings = untyped;
     unsigned offers = OFFERS_SAMPLES | OFFERS_TIMELINE | (settings->stacks ? OFFERS_STACKS : 0);
@@ -324,7 +337,8 @@ static struct capture *open_gdb(const void *untyped, const struct capture_plan *
     gdb->start = units_now();
     gdb->target.remote.address = settings->address;
     gdb->target.remote.patience = settings->patience ? settings->patience : PATIENCE;
-    gdb->viewer = (struct viewer){&gdb->target, catalog, plan->library, (enum viewer_stacks)settings->stacks};
+    gdb->viewer =
+        (struct viewer){&gdb->target, catalog, plan->library, (enum viewer_stacks)settings->stacks};
     gdb->capture = (struct capture){
         .stream = {.catalog = catalog, .step = step_gdb, .close = close_gdb},
         .pause = pause_gdb,
@@ -343,7 +357,10 @@ static struct capture *open_gdb(const void *untyped, const struct capture_plan *
 
 static void diagnose_gdb(finding_list *findings)
 {
-    vector_push(findings, (struct finding){VERDICT_GOOD, "stub", text_copy("it needs nothing here but a way to the stub's socket"), NULL});
+    vector_push(findings,
+                (struct finding){VERDICT_GOOD, "stub",
+                                 text_copy("it needs nothing here but a way to the stub's socket"),
+                                 NULL});
 }
 
 const struct source gdb_source = {

@@ -83,7 +83,8 @@ enum remote_scan remote_scan(struct bytes *input, byte_buffer *reply)
 
 static int connect_to(const struct remote *remote, const struct sockaddr *address, socklen_t size)
 {
-    struct timeval limit = {(time_t)(remote->patience / SECOND), (long)(remote->patience % SECOND / MICROSECOND)};
+    struct timeval limit = {(time_t)(remote->patience / SECOND),
+                            (long)(remote->patience % SECOND / MICROSECOND)};
     int descriptor = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (descriptor < 0)
         return -1;
@@ -105,7 +106,8 @@ static int connect_by_path(const struct remote *remote, const char *path, struct
     int descriptor = -1;
 
     errno = ENAMETOOLONG;
-    if ((size_t)snprintf(address.sun_path, sizeof(address.sun_path), "%s", path) < sizeof(address.sun_path))
+    if ((size_t)snprintf(address.sun_path, sizeof(address.sun_path), "%s", path) <
+        sizeof(address.sun_path))
         descriptor = connect_to(remote, (struct sockaddr *)&address, sizeof(address));
     if (descriptor < 0)
         error_set_system(error, "cannot connect to %s", path);
@@ -116,11 +118,14 @@ static int connect_by_name(const struct remote *remote, const char *address, str
 {
     const char *colon = strrchr(address, ':');
     size_t brackets = *address == '[' && colon && colon[-1] == ']';
-    char *host = colon && colon > address ? text_copy_bytes(address + brackets, (size_t)(colon - address) - 2 * brackets) : NULL;
+    char *host = colon && colon > address
+                     ? text_copy_bytes(address + brackets, (size_t)(colon - address) - 2 * brackets)
+                     : NULL;
     struct addrinfo *found = NULL;
     int descriptor = -1;
 
-    int failure = getaddrinfo(host, colon ? colon + 1 : address, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    int failure = getaddrinfo(host, colon ? colon + 1 : address,
+                              &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     for (const struct addrinfo *each = found; each && descriptor < 0; each = each->ai_next)
         descriptor = connect_to(remote, each->ai_addr, each->ai_addrlen);
     if (failure)
@@ -145,11 +150,15 @@ bool remote_connect(struct remote *remote, struct error *error)
     else if (strchr(address, '/') || (!is_port && !strchr(address, ':')))
         descriptor = connect_by_path(remote, address, error);
     else
-        descriptor = connect_by_name(remote, address + (strncmp(address, "tcp:", strlen("tcp:")) ? 0 : strlen("tcp:")), error);
+        descriptor = connect_by_name(
+            remote, address + (strncmp(address, "tcp:", strlen("tcp:")) ? 0 : strlen("tcp:")),
+            error);
 
     remote->socket = MAX(descriptor, 0);
     remote->owes_acknowledgement = true;
-    return descriptor >= 0 || error_advise(error, "start the stub first: QEMU's with `-gdb tcp:localhost:1234`; OpenOCD's is at localhost:3333");
+    return descriptor >= 0 ||
+           error_advise(error, "start the stub first: QEMU's with `-gdb tcp:localhost:1234`; "
+                               "OpenOCD's is at localhost:3333");
 }
 
 static bool note_closed(struct remote *remote, struct error *error)
@@ -203,11 +212,13 @@ static bool fill(struct remote *remote, uint64_t deadline)
 {
     uint64_t now = units_now();
     int milliseconds = deadline > now ? (int)MIN((deadline - now) / MILLISECOND + 1, INT32_MAX) : 0;
-    if (remote->is_closed || (milliseconds && poll(&(struct pollfd){remote->socket, POLLIN, 0}, 1, milliseconds) <= 0))
+    if (remote->is_closed ||
+        (milliseconds && poll(&(struct pollfd){remote->socket, POLLIN, 0}, 1, milliseconds) <= 0))
         return false;
 
     vector_reserve(&remote->input, READ_SIZE);
-    ssize_t size = recv(remote->socket, remote->input.items + remote->input.count, READ_SIZE, MSG_DONTWAIT);
+    ssize_t size =
+        recv(remote->socket, remote->input.items + remote->input.count, READ_SIZE, MSG_DONTWAIT);
     remote->input.count += (size_t)MAX(size, 0);
     remote->is_closed = size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
 
@@ -249,7 +260,8 @@ const char *remote_receive(struct remote *remote, struct error *error)
 
         if (units_now() > deadline || remote->input.count > LARGEST_PACKET ||
             (scan == REMOTE_INCOMPLETE && !fill(remote, deadline))) {
-            error_set(error, "%s gave no answer in %s", remote->address, units_time((double)remote->patience).text);
+            error_set(error, "%s gave no answer in %s", remote->address,
+                      units_time((double)remote->patience).text);
             error_advise(error, "check that it is a GDB stub, and that no debugger is attached");
             ok = remote->is_closed && note_closed(remote, error);
         } else if (scan == REMOTE_DAMAGED) {
@@ -264,7 +276,8 @@ const char *remote_receive(struct remote *remote, struct error *error)
 bool remote_has_news(struct remote *remote)
 {
     fill(remote, 0);
-    return remote->is_closed || (remote->input.count && memchr(remote->input.items, '$', remote->input.count));
+    return remote->is_closed ||
+           (remote->input.count && memchr(remote->input.items, '$', remote->input.count));
 }
 
 void remote_close(struct remote *remote)

@@ -31,7 +31,8 @@ enum remote_scan remote_scan(struct bytes *input, byte_buffer *reply);
 /* HOST:PORT, :PORT or PORT; or a Unix socket's path, which may follow "unix:". */
 bool remote_connect(struct remote *remote, struct error *error);
 
-PRINTF_LIKE(3) bool remote_send(struct remote *remote, struct error *error, const char *format, ...);
+PRINTF_LIKE(3)
+bool remote_send(struct remote *remote, struct error *error, const char *format, ...);
 
 /* Asks a running target to stop. */
 bool remote_interrupt(struct remote *remote, struct error *error);

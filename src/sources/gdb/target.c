@@ -17,7 +17,8 @@
 
 static bool has_number(const char *reply, const char *letters)
 {
-    return *reply && strchr(letters, *reply) && isxdigit((unsigned char)reply[1]) && isxdigit((unsigned char)reply[2]);
+    return *reply && strchr(letters, *reply) && isxdigit((unsigned char)reply[1]) &&
+           isxdigit((unsigned char)reply[2]);
 }
 
 /* Takes in a packet that tells of a stop, an exit or console output. False for any other. */
@@ -34,7 +35,8 @@ static bool take_news(struct target *target, const char *reply)
     return has_number(reply, "STWXO");
 }
 
-/* The next packet that is a stop or an exit, if `wants_stop`; otherwise the next that is no news. */
+/* The next packet that is a stop or an exit, if `wants_stop`; otherwise the next that is no news.
+ */
 static const char *await(struct target *target, bool wants_stop, struct error *error)
 {
     for (int i = 0; i < MOST_UNASKED; i++) {
@@ -68,7 +70,8 @@ static char *fetch_document(void *context, const char *name)
     byte_buffer text = {0};
 
     for (bool has_more = !strpbrk(name, "$#}*"); has_more && text.count < LARGEST_DOCUMENT;) {
-        const char *reply = ASK(target, &unused, "qXfer:features:read:%s:%zx,%x", name, text.count, DOCUMENT_PIECE);
+        const char *reply =
+            ASK(target, &unused, "qXfer:features:read:%s:%zx,%x", name, text.count, DOCUMENT_PIECE);
         if (!reply || (*reply != 'm' && *reply != 'l'))
             break;
 
@@ -133,7 +136,8 @@ bool target_resume(struct target *target, struct error *error)
 
     target->may_be_stopped = false;
     target->signal = 0;
-    return signal ? remote_send(&target->remote, error, "C%02x", signal) : remote_send(&target->remote, error, "c");
+    return signal ? remote_send(&target->remote, error, "C%02x", signal)
+                  : remote_send(&target->remote, error, "c");
 }
 
 bool target_list_threads(struct target *target, struct error *error)
@@ -141,7 +145,8 @@ bool target_list_threads(struct target *target, struct error *error)
     const char *reply = ASK(target, error, "qfThreadInfo");
 
     text_list_free(&target->threads);
-    for (; reply && *reply == 'm' && target->threads.count < MOST_THREADS_LISTED; reply = ASK(target, error, "qsThreadInfo")) {
+    for (; reply && *reply == 'm' && target->threads.count < MOST_THREADS_LISTED;
+         reply = ASK(target, error, "qsThreadInfo")) {
         do {
             size_t length = strspn(++reply, "0123456789abcdefABCDEFp.");
             vector_push(&target->threads, text_copy_bytes(reply, length));
@@ -164,16 +169,19 @@ bool target_select(struct target *target, const char *thread, struct error *erro
     return reply && (strlen(reply) > strlen("E00") || refuse(error));
 }
 
-bool target_read_register(struct target *target, const struct target_register *which, uint64_t *value, struct error *error)
+bool target_read_register(struct target *target, const struct target_register *which,
+                          uint64_t *value, struct error *error)
 {
     const char *digits = strlen(target->registers) >= 2 * (which->offset + which->size)
                              ? target->registers + 2 * which->offset
                              : ASK(target, error, "p%" PRIx32, which->number);
 
-    return digits && (remote_parse_value(digits, which->size, target->is_big_endian, value) || refuse(error));
+    return digits &&
+           (remote_parse_value(digits, which->size, target->is_big_endian, value) || refuse(error));
 }
 
-const char *target_read_memory(struct target *target, uint64_t address, size_t size, struct error *error)
+const char *target_read_memory(struct target *target, uint64_t address, size_t size,
+                               struct error *error)
 {
     const char *reply = ASK(target, error, "m%" PRIx64 ",%zx", address, size);
 

@@ -32,10 +32,12 @@ bool target_resume(struct target *target, struct error *error);
 /* Each of these needs it stopped. Where the stub only refuses, the cause is left empty. */
 bool target_list_threads(struct target *target, struct error *error);
 bool target_select(struct target *target, const char *thread, struct error *error);
-bool target_read_register(struct target *target, const struct target_register *which, uint64_t *value, struct error *error);
+bool target_read_register(struct target *target, const struct target_register *which,
+                          uint64_t *value, struct error *error);
 
 /* Returns the bytes in hexadecimal, valid until the next request; or null. */
-const char *target_read_memory(struct target *target, uint64_t address, size_t size, struct error *error);
+const char *target_read_memory(struct target *target, uint64_t address, size_t size,
+                               struct error *error);
 
 /* Whether the conversation is over, through no fault of ours. */
 static inline bool target_is_gone(const struct target *target)

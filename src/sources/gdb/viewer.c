@@ -40,8 +40,10 @@ void viewer_start(struct viewer *viewer)
 
     viewer->namer = namer_create(viewer->catalog, viewer->library);
     viewer->unwinder.uses_only_frame_pointers = viewer->stacks == VIEWER_FRAME_POINTERS;
-    viewer->image = library->given.count && library->given.items[0]->elf ? library->given.items[0] : NULL;
-    viewer->target->is_big_endian = viewer->image && elf_getident(viewer->image->elf, NULL)[EI_DATA] == ELFDATA2MSB;
+    viewer->image =
+        library->given.count && library->given.items[0]->elf ? library->given.items[0] : NULL;
+    viewer->target->is_big_endian =
+        viewer->image && elf_getident(viewer->image->elf, NULL)[EI_DATA] == ELFDATA2MSB;
 }
 
 static bool need(struct viewer *viewer, const char *names, unsigned number)
@@ -57,7 +59,8 @@ static bool prepare_unwinding(struct viewer *viewer, struct error *error)
 {
     const struct machine *machine = NULL;
     for (size_t i = 0; i < COUNT_OF(machines); i++) {
-        if (machines[i].number == viewer->image->machine && machines[i].word_size == word_size_of(viewer->image))
+        if (machines[i].number == viewer->image->machine &&
+            machines[i].word_size == word_size_of(viewer->image))
             machine = &machines[i];
     }
     if (!machine) {
@@ -69,7 +72,8 @@ static bool prepare_unwinding(struct viewer *viewer, struct error *error)
     if (!need(viewer, machine->stack_pointer, unwind->stack_pointer) ||
         !need(viewer, machine->frame_pointer, unwind->frame_pointer) ||
         (machine->link_register && !need(viewer, machine->link_register, unwind->link_register))) {
-        error_set(error, "%s is not for the processor at %s", viewer->image->path, viewer->target->remote.address);
+        error_set(error, "%s is not for the processor at %s", viewer->image->path,
+                  viewer->target->remote.address);
         return error_advise(error, "pass the image that the target runs with --elf");
     }
 
@@ -89,8 +93,10 @@ bool viewer_prepare(struct viewer *viewer, struct error *error)
         description_assume(description, viewer->image->machine, word_size_of(viewer->image));
     viewer->pc = description_find(description, "pc rip eip");
     if (!viewer->pc) {
-        error_set(error, "%s does not say which register is the program counter", viewer->target->remote.address);
-        return error_advise(error, "for x86, Arm, AArch64 and RISC-V, the image tells: pass it with --elf");
+        error_set(error, "%s does not say which register is the program counter",
+                  viewer->target->remote.address);
+        return error_advise(
+            error, "for x86, Arm, AArch64 and RISC-V, the image tells: pass it with --elf");
     }
     return viewer->stacks == VIEWER_NO_STACKS || prepare_unwinding(viewer, error);
 }
@@ -105,14 +111,16 @@ static bool read_stack(void *context, uint64_t address, uint64_t *word)
         return false;
 
     if (!viewer->has_block || viewer->block_address != start) {
-        const char *digits = target_read_memory(viewer->target, start, VIEWER_BLOCK_SIZE, viewer->error);
+        const char *digits =
+            target_read_memory(viewer->target, start, VIEWER_BLOCK_SIZE, viewer->error);
         if (!digits)
             return false;
         memcpy(viewer->block, digits, sizeof(viewer->block));
         viewer->block_address = start;
         viewer->has_block = true;
     }
-    return remote_parse_value(viewer->block + 2 * (address - start), size, viewer->target->is_big_endian, word);
+    return remote_parse_value(viewer->block + 2 * (address - start), size,
+                              viewer->target->is_big_endian, word);
 }
 
 static const struct image *image_at(const struct viewer *viewer, uint64_t address)
@@ -126,10 +134,14 @@ static const struct image *image_at(const struct viewer *viewer, uint64_t addres
 
 static void add_callers(struct viewer *viewer, struct error *error)
 {
-    struct unwind_frame frame = {.machine = viewer->machine, .pc = viewer->addresses[0], .read = read_stack, .context = viewer};
+    struct unwind_frame frame = {.machine = viewer->machine,
+                                 .pc = viewer->addresses[0],
+                                 .read = read_stack,
+                                 .context = viewer};
 
     vector_each(needed, &viewer->needed) {
-        if (!target_read_register(viewer->target, needed->which, &frame.registers[needed->number], error))
+        if (!target_read_register(viewer->target, needed->which, &frame.registers[needed->number],
+                                  error))
             return;
     }
     viewer->stack_pointer = frame.registers[viewer->machine->stack_pointer];
@@ -138,7 +150,8 @@ static void add_callers(struct viewer *viewer, struct error *error)
 
     uint64_t address = frame.pc;
     const struct image *image = image_at(viewer, address);
-    while (viewer->count < VIEWER_DEEPEST && unwind_step(&viewer->unwinder, image, address, &frame) == UNWIND_CALLER) {
+    while (viewer->count < VIEWER_DEEPEST &&
+           unwind_step(&viewer->unwinder, image, address, &frame) == UNWIND_CALLER) {
         address = frame.pc - frame.is_return;
         if (!(image = image_at(viewer, address)))
             return;
@@ -153,7 +166,9 @@ static void compare_code(struct viewer *viewer, const struct image *image, struc
     uint64_t unused;
     struct bytes code = image_bytes_at(image, viewer->addresses[0], &unused);
     const uint8_t *bytes = bytes_take(&code, COMPARED_SIZE);
-    const char *found = bytes ? target_read_memory(viewer->target, viewer->addresses[0], COMPARED_SIZE, error) : NULL;
+    const char *found =
+        bytes ? target_read_memory(viewer->target, viewer->addresses[0], COMPARED_SIZE, error)
+              : NULL;
 
     viewer->compared++;
     if (found) {

@@ -66,7 +66,8 @@ static bool check_end(const struct gmon_file *file, const struct image *image, s
                      end, histogram->high);
 }
 
-static bool check_target(const struct gmon_file *file, const struct image *image, struct error *error)
+static bool check_target(const struct gmon_file *file, const struct image *image,
+                         struct error *error)
 {
     const char *identity = image->elf ? elf_getident(image->elf, NULL) : NULL;
     if (!identity)
@@ -86,8 +87,9 @@ static bool is_code(const struct library *library, uint64_t start, uint64_t end)
         uint64_t unused;
         struct bytes code = image_bytes_at(*given, start, &unused);
 
-        if (bytes_left(&code) || (symbols->count && end > symbols->items[0].address &&
-                                  start < vector_last(symbols)->address + vector_last(symbols)->size))
+        if (bytes_left(&code) ||
+            (symbols->count && end > symbols->items[0].address &&
+             start < vector_last(symbols)->address + vector_last(symbols)->size))
             return true;
     }
     return false;
@@ -103,7 +105,8 @@ static bool check_samples(const struct gmon_file *file, const struct library *li
         for (size_t i = 0; i < histogram->bin_count; i++) {
             uint32_t count = gmon_bin(histogram, i);
             all += count;
-            if (count && !is_code(library, gmon_bin_start(histogram, i), gmon_bin_start(histogram, i + 1)))
+            if (count &&
+                !is_code(library, gmon_bin_start(histogram, i), gmon_bin_start(histogram, i + 1)))
                 outside += count;
         }
     }
@@ -157,5 +160,6 @@ bool binary_match(struct gmon_file *file, const char *path, struct library *libr
         return true;
 
     error_prefix(error, "%s is not the program in %s", (*vector_last(&library->given))->path, path);
-    return error_advise(error, "pass the build that wrote it, with --elf or as a list with --symbols");
+    return error_advise(error,
+                        "pass the build that wrote it, with --elf or as a list with --symbols");
 }

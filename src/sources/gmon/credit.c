@@ -49,7 +49,8 @@ static const struct image *find_overlaps(struct creditor *creditor, uint64_t sta
     vector_each(given, &creditor->library->given) {
         const symbol_table *symbols = &(*given)->symbols;
 
-        for (size_t i = first_reaching(symbols, start); i < symbols->count && symbols->items[i].address < end; i++) {
+        for (size_t i = first_reaching(symbols, start);
+             i < symbols->count && symbols->items[i].address < end; i++) {
             const struct symbol *symbol = &symbols->items[i];
             uint64_t from = MAX(start, symbol->address);
             uint64_t size = MIN(end - from, symbol->size - (from - symbol->address));
@@ -63,7 +64,8 @@ static const struct image *find_overlaps(struct creditor *creditor, uint64_t sta
 }
 
 /* Padding runs no code, so only functions share a bin: by their bytes in it, in whole samples. */
-static void credit_bin(struct creditor *creditor, const struct gmon_histogram *histogram, size_t bin)
+static void credit_bin(struct creditor *creditor, const struct gmon_histogram *histogram,
+                       size_t bin)
 {
     uint64_t start = gmon_bin_start(histogram, bin);
     uint64_t end = MAX(gmon_bin_start(histogram, bin + 1), start + 1);
@@ -118,7 +120,8 @@ static uint64_t find_call_site(struct creditor *creditor, const struct gmon_file
         return rounded;
 
     bool is_x86 = image->machine == EM_X86_64 || image->machine == EM_386;
-    for (uint64_t address = rounded; is_x86 && creditor->overlaps.count > 1 && address < end; address++) {
+    for (uint64_t address = rounded; is_x86 && creditor->overlaps.count > 1 && address < end;
+         address++) {
         if (calls_directly(image, address, callee))
             return address - 1;
     }
@@ -152,7 +155,8 @@ static int compare_credits(const void *left, const void *right)
     const struct credit *a = left;
     const struct credit *b = right;
 
-    return a->function != b->function ? COMPARE(a->function, b->function) : COMPARE(a->offset, b->offset);
+    return a->function != b->function ? COMPARE(a->function, b->function)
+                                      : COMPARE(a->offset, b->offset);
 }
 
 void credit_file(const struct gmon_file *file, struct catalog *catalog, struct library *library,

@@ -46,7 +46,8 @@ static void close_gmon(struct stream *stream)
 
 static struct catalog *describe(const struct gmon_file *file, const struct format_input *input)
 {
-    struct catalog *catalog = catalog_create("gmon", UNIT_SAMPLES, OFFERS_SAMPLES | OFFERS_MASKABLE);
+    struct catalog *catalog =
+        catalog_create("gmon", UNIT_SAMPLES, OFFERS_SAMPLES | OFFERS_MASKABLE);
     bool has_rates = file->histograms.count;
 
     if (file->arcs.count)
@@ -55,7 +56,8 @@ static struct catalog *describe(const struct gmon_file *file, const struct forma
         has_rates = has_rates && histogram->rate;
     if (has_rates) {
         catalog->weight_unit = UNIT_NANOSECONDS;
-        catalog_set_fact(catalog, "rate", "%s Hz", units_count(file->histograms.items[0].rate).text);
+        catalog_set_fact(catalog, "rate", "%s Hz",
+                         units_count(file->histograms.items[0].rate).text);
     }
     catalog_set_fact(catalog, "layout", "%s, %zu-bit, %s-endian", gmon_layout_name(file->layout),
                      8 * file->word_size, file->is_big_endian ? "big" : "little");
@@ -63,7 +65,9 @@ static struct catalog *describe(const struct gmon_file *file, const struct forma
 
     catalog->is_cut = file->sound_size < input->size;
     if (catalog->is_cut)
-        catalog_warn(catalog, "the record at offset %" PRIu64 " is cut or unknown, so the last %s are left out",
+        catalog_warn(catalog,
+                     "the record at offset %" PRIu64
+                     " is cut or unknown, so the last %s are left out",
                      file->sound_size, units_size(input->size - file->sound_size).text);
     if (file->has_blocks)
         catalog_warn(catalog, "its basic-block counts are not shown");
@@ -79,7 +83,8 @@ static struct stream *open_gmon(const struct format_input *input, struct error *
     struct gmon_file file = {0};
     struct gmon *gmon = NULL;
 
-    if (load(input, &contents, &file, error) && binary_match(&file, input->path, input->library, error)) {
+    if (load(input, &contents, &file, error) &&
+        binary_match(&file, input->path, input->library, error)) {
         struct catalog *catalog = describe(&file, input);
         gmon = memory_new(struct gmon);
         gmon->stream = (struct stream){.catalog = catalog, .step = step_gmon, .close = close_gmon};
@@ -91,15 +96,20 @@ static struct stream *open_gmon(const struct format_input *input, struct error *
     return gmon ? &gmon->stream : NULL;
 }
 
-static void dump_histogram(const struct gmon_histogram *histogram, const uint8_t *start, FILE *output)
+static void dump_histogram(const struct gmon_histogram *histogram, const uint8_t *start,
+                           FILE *output)
 {
-    fprintf(output, "%" PRIu64 " histogram low=0x%" PRIx64 " high=0x%" PRIx64 " bins=%" PRIu32 " rate=%" PRIu32 "\n",
-            histogram->offset, histogram->low, histogram->high, histogram->bin_count, histogram->rate);
+    fprintf(output,
+            "%" PRIu64 " histogram low=0x%" PRIx64 " high=0x%" PRIx64 " bins=%" PRIu32
+            " rate=%" PRIu32 "\n",
+            histogram->offset, histogram->low, histogram->high, histogram->bin_count,
+            histogram->rate);
 
     for (size_t i = 0; i < histogram->bin_count; i++) {
         if (gmon_bin(histogram, i))
             fprintf(output, "%td bin address=0x%" PRIx64 " count=%" PRIu32 "\n",
-                    histogram->bins + 2 * i - start, gmon_bin_start(histogram, i), gmon_bin(histogram, i));
+                    histogram->bins + 2 * i - start, gmon_bin_start(histogram, i),
+                    gmon_bin(histogram, i));
     }
 }
 
@@ -115,7 +125,8 @@ static bool dump_gmon(const struct format_input *input, FILE *output, struct err
         fprintf(output, "%" PRIu64 " arc from=0x%" PRIx64 " to=0x%" PRIx64 " count=%" PRIu64 "\n",
                 arc->offset, arc->from, arc->to, arc->count);
     if (ok && file.sound_size < input->size)
-        ok = error_set(error, "%s: the record at offset %" PRIu64 " is cut or unknown", input->path, file.sound_size);
+        ok = error_set(error, "%s: the record at offset %" PRIu64 " is cut or unknown", input->path,
+                       file.sound_size);
 
     gmon_file_free(&file);
     vector_free(&contents);

@@ -65,7 +65,8 @@ static uint32_t glibc_scale(const struct gmon_histogram *histogram)
 
 static bool take_gnu_histogram(struct reader *reader, uint64_t offset)
 {
-    struct gmon_histogram histogram = {.offset = offset, .is_big_endian = reader->file.is_big_endian};
+    struct gmon_histogram histogram = {.offset = offset,
+                                       .is_big_endian = reader->file.is_big_endian};
 
     histogram.low = take_word(reader);
     histogram.high = take_word(reader);
@@ -95,7 +96,8 @@ static bool take_gnu_record(struct reader *reader, size_t block_count_size)
     case TAG_BLOCKS: {
         uint64_t count = take(reader, block_count_size);
         reader->file.has_blocks = true;
-        return count <= UINT32_MAX && bytes_take(&reader->bytes, count * 2 * reader->file.word_size) &&
+        return count <= UINT32_MAX &&
+               bytes_take(&reader->bytes, count * 2 * reader->file.word_size) &&
                !reader->bytes.failed;
     }
     default:
@@ -181,7 +183,8 @@ static void drop_padding(struct gmon_file *file)
 
     /* A real count that large takes minutes of calls, and those leave samples. */
     const struct gmon_histogram *histogram = &file->histograms.items[0];
-    uint64_t possible = (sum_bins(histogram) + 1) * (UINT64_C(1000000000) / MAX(histogram->rate, 1));
+    uint64_t possible =
+        (sum_bins(histogram) + 1) * (UINT64_C(1000000000) / MAX(histogram->rate, 1));
     has_junk = false;
     vector_each(arc, &file->arcs)
         has_junk = has_junk || (arc->count > UINT32_MAX && arc->count > possible);
@@ -199,7 +202,8 @@ static void parse_bsd(struct reader *reader, bool is_variant)
     vector_push(&reader->file.histograms, histogram);
     do
         reader->file.sound_size = position(reader);
-    while (bytes_left(&reader->bytes) && take_arc(reader, position(reader), reader->file.word_size));
+    while (bytes_left(&reader->bytes) &&
+           take_arc(reader, position(reader), reader->file.word_size));
     drop_padding(&reader->file);
 }
 
@@ -273,7 +277,8 @@ bool gmon_parse(struct bytes contents, struct gmon_file *file)
             gmon_file_free(&reader.file);
         }
     }
-    return file->histograms.count || file->arcs.count || (file->sound_size && file->sound_size == bytes_left(&contents));
+    return file->histograms.count || file->arcs.count ||
+           (file->sound_size && file->sound_size == bytes_left(&contents));
 }
 
 void gmon_file_free(struct gmon_file *file)
@@ -288,7 +293,8 @@ uint64_t gmon_bin_start(const struct gmon_histogram *histogram, size_t index)
     uint64_t count = MAX(histogram->bin_count, 1);
 
     if (histogram->scale)
-        return histogram->low + 2 * (((uint64_t)index * SCALE_OF_ONE + histogram->scale - 1) / histogram->scale);
+        return histogram->low +
+               2 * (((uint64_t)index * SCALE_OF_ONE + histogram->scale - 1) / histogram->scale);
     return histogram->low + range / count * index + (range % count * index + count - 1) / count;
 }
 

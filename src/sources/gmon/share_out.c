@@ -55,7 +55,8 @@ static struct node *node_at(const struct forest *forest, uint32_t index)
 
 static uint32_t add_node(struct forest *forest, uint32_t function, uint64_t total)
 {
-    return (uint32_t)vector_push(&forest->nodes, (struct node){.function = function, .total = total});
+    return (uint32_t)vector_push(&forest->nodes,
+                                 (struct node){.function = function, .total = total});
 }
 
 static void adopt(struct forest *forest, uint32_t parent, uint32_t child)
@@ -140,7 +141,8 @@ static void join_members(struct forest *forest, uint32_t head)
     forest->members[head].is_placed = true;
     for (size_t i = 0; i < queue->count; i++) {
         uint32_t caller = queue->items[i];
-        grouped_each(arc, &forest->graph.outgoing, caller) {
+        grouped_each(arc, &forest->graph.outgoing, caller)
+        {
             uint32_t callee = forest->credits->arcs.items[*arc].to;
             struct member *member = &forest->members[callee];
             if (!is_inner(forest, *arc))
@@ -158,7 +160,8 @@ static void join_members(struct forest *forest, uint32_t head)
     while (queue->count) {
         struct node *node = node_at(forest, forest->members[queue->items[--queue->count]].node);
         node->total = node->self;
-        for (uint32_t child = node->first_child; child; child = node_at(forest, child)->next_sibling)
+        for (uint32_t child = node->first_child; child;
+             child = node_at(forest, child)->next_sibling)
             node->total += node_at(forest, child)->total;
     }
 }
@@ -170,7 +173,8 @@ static void find_ways_to_head(struct forest *forest, uint32_t head)
     vector_push(queue, head);
     for (size_t i = 0; i < queue->count; i++) {
         uint32_t callee = queue->items[i];
-        grouped_each(arc, &forest->graph.incoming, callee) {
+        grouped_each(arc, &forest->graph.incoming, callee)
+        {
             uint32_t caller = forest->credits->arcs.items[*arc].from;
             if (is_inner(forest, *arc) && caller != head && !forest->members[caller].towards_head) {
                 forest->members[caller].towards_head = 1 + callee;
@@ -181,7 +185,8 @@ static void find_ways_to_head(struct forest *forest, uint32_t head)
 }
 
 /* A call that enters a cycle elsewhere than at its head reaches its piece along real arcs. */
-static void give_piece(struct forest *forest, uint32_t arc, uint32_t head, uint64_t amount, bool is_last)
+static void give_piece(struct forest *forest, uint32_t arc, uint32_t head, uint64_t amount,
+                       bool is_last)
 {
     const struct edge *edge = &forest->credits->arcs.items[arc];
     uint32_t tree = forest->members[head].node;
@@ -199,7 +204,8 @@ static void give_piece(struct forest *forest, uint32_t arc, uint32_t head, uint6
           is_last   ? tree
           : is_bare ? add_node(forest, edge->to, 0)
                     : cut_off(forest, tree, amount));
-    node_at(forest, node_at(forest, caller)->first_child)->calls = forest->credits->calls.items[arc];
+    node_at(forest, node_at(forest, caller)->first_child)->calls =
+        forest->credits->calls.items[arc];
 }
 
 /* The arc with most calls picks the head, and keeps the original tree with what has no samples. */
@@ -210,10 +216,13 @@ static void share_component(struct forest *forest, uint32_t component)
     const uint32_t *busiest = NULL;
     uint64_t calls = 0;
 
-    grouped_each(function, &graph->members, component) {
-        grouped_each(arc, &graph->incoming, *function) {
+    grouped_each(function, &graph->members, component)
+    {
+        grouped_each(arc, &graph->incoming, *function)
+        {
             calls += is_inner(forest, *arc) ? 0 : credits->calls.items[*arc];
-            if (!is_inner(forest, *arc) && (!busiest || credits->calls.items[*arc] > credits->calls.items[*busiest]))
+            if (!is_inner(forest, *arc) &&
+                (!busiest || credits->calls.items[*arc] > credits->calls.items[*busiest]))
                 busiest = arc;
         }
     }
@@ -230,14 +239,17 @@ static void share_component(struct forest *forest, uint32_t component)
     uint64_t total = node_at(forest, tree)->total;
     uint64_t passed = 0;
     find_ways_to_head(forest, head);
-    grouped_each(function, &graph->members, component) {
-        grouped_each(arc, &graph->incoming, *function) {
+    grouped_each(function, &graph->members, component)
+    {
+        grouped_each(arc, &graph->incoming, *function)
+        {
             if (arc == busiest || is_inner(forest, *arc) || forest->nodes.count > MOST_NODES)
                 continue;
 
             uint64_t given = total - node_at(forest, tree)->total;
             passed += credits->calls.items[*arc];
-            give_piece(forest, *arc, head, MAX(part_of(total, passed, calls), given) - given, false);
+            give_piece(forest, *arc, head, MAX(part_of(total, passed, calls), given) - given,
+                       false);
         }
     }
     give_piece(forest, *busiest, head, node_at(forest, tree)->total, true);
@@ -254,8 +266,9 @@ static void put_figures(const struct forest *forest, const struct node *node, st
 {
     batcher_add(output, EVENT_RESUME, node->function, 0);
     if (node->calls)
-        batcher_add_detailed(output, EVENT_SUMMARY, 0, 0,
-                             &(struct detail){.values = &node->calls, .value_count = SUMMARY_CALLS + 1});
+        batcher_add_detailed(
+            output, EVENT_SUMMARY, 0, 0,
+            &(struct detail){.values = &node->calls, .value_count = SUMMARY_CALLS + 1});
 
     for (uint64_t left = node->self; left;) {
         const struct credit *credit = &forest->credits->samples.items[cursor->index];
@@ -326,7 +339,8 @@ bool share_out(const struct credits *credits, size_t function_count, uint32_t th
         share_component(&forest, component);
     bool ok = forest.nodes.count <= MOST_NODES
                   ? deliver(&forest, thread, sink, error)
-                  : error_set(error, "its call graph makes more than %s call paths", units_count(MOST_NODES).text);
+                  : error_set(error, "its call graph makes more than %s call paths",
+                              units_count(MOST_NODES).text);
 
     graph_free(&forest.graph);
     vector_free(&forest.nodes);

@@ -187,7 +187,7 @@ static struct stream *open_perf_data(const struct format_input *input, struct er
         (struct stream){.catalog = catalog, .step = step_perf_data, .close = close_perf_data};
     note_facts(header, (size_t)event, catalog);
     translator_start(&data->translator, catalog, input->library, header);
-    data->translator.loss_remedy = "record with more of perf's --mmap-pages, or a lower -F";
+    data->translator.loss_remedy = "record with a lower -F, or more of perf's --mmap-pages";
     return &data->stream;
 }
 

@@ -222,7 +222,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
 
     sampled_event_describe(settings, &attributes, catalog);
     translator_start(&samples->translator, catalog, plan->library, NULL);
-    samples->translator.loss_remedy = "raise --buffer, or lower -F";
+    samples->translator.loss_remedy = "lower -F, or raise --buffer";
     if (!attributes.exclude_kernel)
         running_add_kernel(&samples->translator.sideband);
 

@@ -3,8 +3,6 @@
 #include "base/units.h"
 #include "recording/stack_setter.h"
 
-#define LOSS_CAUSE "the kernel dropped records, because its ring was full"
-
 /* The top half of a hardware event's number picks among unlike processors. */
 #define EVENT_NUMBER(event) ((uint32_t)(event)->config)
 
@@ -167,7 +165,9 @@ static bool take_other(struct translator *translator, const struct perf_record *
         break;
     case PERF_RECORD_LOST:
         translator->lost += second;
-        catalog_add_gaps(translator->catalog, LOSS_CAUSE, translator->loss_remedy, 1, second);
+        catalog_add_gaps(translator->catalog,
+                         "the kernel dropped records, because its ring was full",
+                         translator->loss_remedy, 1, second);
         break;
     case PERF_RECORD_LOST_SAMPLES:
         translator->lost_in_all += first;
@@ -220,10 +220,10 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
         ok = ok && end_thread(translator, *tid, error);
     vector_free(&tids);
 
-    /* The kernel tells of a loss with the next record that fits, and there may have been none. */
+    /* A full ring is told of with the next record that fits, if any; other losses only in sum. */
     if (translator->lost_in_all > translator->lost)
-        catalog_add_gaps(translator->catalog, LOSS_CAUSE, translator->loss_remedy, 1,
-                         translator->lost_in_all - translator->lost);
+        catalog_add_gaps(translator->catalog, "the kernel dropped samples, and did not say when",
+                         translator->loss_remedy, 1, translator->lost_in_all - translator->lost);
     if (translator->stacks.truncated)
         catalog_warn(translator->catalog,
                      "%s of %s stacks were deeper than their copy, and start at [truncated]; "

@@ -40,7 +40,8 @@ KEPT void other_processor(void)
 }
 
 #if defined(__thumb__)
-__attribute__((section(".vectors"), used)) static const void *const vectors[] = {(void *)0x20010000, run};
+__attribute__((section(".vectors"), used)) static const void *const vectors[] = {(void *)0x20010000,
+                                                                                 run};
 #elif defined(__aarch64__)
 __asm__(".section .vectors, \"ax\"\n.globl start\nstart: mov x0, #0x41000000\nmov sp, x0\nbl run");
 #elif defined(__riscv)

@@ -4,7 +4,7 @@
 #define KEPT __attribute__((noinline))
 
 /* A macro, so that the time is the function's own. */
-#define SPIN(milliseconds)                                                                \
+#define SPIN(milliseconds)                                                                 \
     for (clock_t end = clock() + (milliseconds) * (CLOCKS_PER_SEC / 1000); clock() < end;) \
         for (volatile int i = 0; i < 1000000; i++)
 
