@@ -23,7 +23,7 @@ def count_samples(path: str, *options: object) -> int:
 
 def bench_slowdown(scorecard: Scorecard) -> None:
     build_workload()
-    recorders = {
+    recorders: dict[str, list[object]] = {
         "alone": [],
         "perf": ["perf", "record", "-q", "-N", "-o", "perf.data", "-g", "-F", "4000", "--"],
         "sonde": [SONDE, "record", "samples", "-F", "4000", "--"],

@@ -41,6 +41,22 @@ static void add_mapping(struct sideband *sideband, const struct task *task, char
         text_replace(&file->other_path, text_format("/proc/%u/root%s", task->pid, path));
 }
 
+pid_t running_process_of(pid_t thread)
+{
+    struct error unused;
+    byte_buffer text = {0};
+    char *path = text_format("/proc/%d/status", thread);
+
+    file_load(path, LARGEST_TEXT, &text, &unused);
+    vector_push(&text, '\0');
+    const char *line = strstr((char *)text.items, "\nTgid:");
+    pid_t process = line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : thread;
+
+    vector_free(&text);
+    free(path);
+    return process;
+}
+
 bool running_add_process(struct sideband *sideband, pid_t pid, struct error *error)
 {
     id_list threads = perf_threads_of(pid);

@@ -90,6 +90,12 @@ def test_a_wrong_binary_is_detected(sonde):
         assert f"{symbols[1]} is not the program in gmon.out" in result.stderr
 
 
+def test_without_arcs_another_end_is_a_warning(sonde):
+    Path("gmon.out").write_bytes(gmon(0x1000, 0x1100, [1] * 64))
+    Path("list").write_text("1000 T _start\n1200 T etext\n")
+    assert "may not be the program" in sonde.report("gmon.out", "--symbols", "list")["warnings"][0]
+
+
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("layout, word", [("gnu", 4), ("gnu", 8), ("bsd", 4), ("bsd", 8),
                                           ("old", 4), ("old", 8), ("padded", 8)])

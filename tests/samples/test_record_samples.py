@@ -137,7 +137,8 @@ def test_attaches_to_a_running_process_whose_file_is_gone(sonde):
     with running(build_work_with_frames(), "wait", 2000, **pipes) as work:
         work.stdout.readline()
         os.unlink("work")
-        recorder = sonde.start("record", "samples", "-p", work.pid)
+        thread, = set(os.listdir(f"/proc/{work.pid}/task")) - {str(work.pid)}
+        recorder = sonde.start("record", "samples", "-p", thread)
         wait_until(Path("profile.sonde").exists, "it records the thread that was there")
         work.stdin.close()
         assert recorder.wait() == 0

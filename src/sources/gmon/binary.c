@@ -58,9 +58,9 @@ static bool check_end(const struct gmon_file *file, const struct image *image, s
     const struct gmon_histogram *histogram = file->histograms.items;
     uint64_t end;
 
-    if (file->histograms.count != 1 || !file->arcs.count ||
-        (file->layout == GMON_GNU && !histogram->scale) || !starts_like(image, histogram->low) ||
-        !find_any(image, ends, &end) || histogram->high - end < 4)
+    if (file->histograms.count != 1 || (file->layout == GMON_GNU && !histogram->scale) ||
+        !starts_like(image, histogram->low) || !find_any(image, ends, &end) ||
+        histogram->high - end < 4)
         return true;
     return error_set(error, "its code ends at 0x%" PRIx64 ", and the profiled code at 0x%" PRIx64,
                      end, histogram->high);
@@ -139,7 +139,7 @@ static bool check_arcs(const struct gmon_file *file, const struct library *libra
 }
 
 bool binary_match(struct gmon_file *file, const char *path, struct library *library,
-                  struct error *error)
+                  struct catalog *catalog, struct error *error)
 {
     if (!library->given.count)
         return true;
@@ -148,8 +148,18 @@ bool binary_match(struct gmon_file *file, const char *path, struct library *libr
 
     /* With a kernel and a program, say, one of them has to fit. */
     bool fits = false;
-    vector_each(given, &library->given)
-        fits = fits || (check_target(file, *given, error) && check_end(file, *given, error));
+    bool ends_fit = false;
+    vector_each(given, &library->given) {
+        bool is_like = !ends_fit && check_target(file, *given, error);
+        fits = fits || is_like;
+        ends_fit = ends_fit || (is_like && check_end(file, *given, error));
+    }
+
+    /* Without arcs it need not come from -pg, and whoever wrote it may have chosen the range. */
+    const char *name = (*vector_last(&library->given))->path;
+    if (fits && !ends_fit && !file->arcs.count)
+        catalog_warn(catalog, "%s may not be the program in %s: %s", name, path, error->cause);
+    fits = ends_fit || (fits && !file->arcs.count);
 
     vector_each(histogram, &file->histograms) {
         struct image *list = *vector_last(&library->given);
@@ -159,7 +169,7 @@ bool binary_match(struct gmon_file *file, const char *path, struct library *libr
     if (fits && check_samples(file, library, error) && check_arcs(file, library, error))
         return true;
 
-    error_prefix(error, "%s is not the program in %s", (*vector_last(&library->given))->path, path);
+    error_prefix(error, "%s is not the program in %s", name, path);
     return error_advise(error,
                         "pass the build that wrote it, with --elf or as a list with --symbols");
 }

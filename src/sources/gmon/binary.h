@@ -10,6 +10,6 @@
  * lets a list's last function run to the histogram's end. Fails if they are of different programs.
  */
 bool binary_match(struct gmon_file *file, const char *path, struct library *library,
-                  struct error *error);
+                  struct catalog *catalog, struct error *error);
 
 #endif

@@ -81,15 +81,16 @@ static struct stream *open_gmon(const struct format_input *input, struct error *
 {
     byte_buffer contents = {0};
     struct gmon_file file = {0};
+    struct catalog *catalog = load(input, &contents, &file, error) ? describe(&file, input) : NULL;
     struct gmon *gmon = NULL;
 
-    if (load(input, &contents, &file, error) &&
-        binary_match(&file, input->path, input->library, error)) {
-        struct catalog *catalog = describe(&file, input);
+    if (catalog && binary_match(&file, input->path, input->library, catalog, error)) {
         gmon = memory_new(struct gmon);
         gmon->stream = (struct stream){.catalog = catalog, .step = step_gmon, .close = close_gmon};
         credit_file(&file, catalog, input->library, &gmon->credits);
         gmon->function_count = catalog->functions.count;
+    } else {
+        catalog_free(catalog);
     }
     gmon_file_free(&file);
     vector_free(&contents);

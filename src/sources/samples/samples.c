@@ -226,7 +226,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     if (!attributes.exclude_kernel)
         running_add_kernel(&samples->translator.sideband);
 
-    if (!settings->pid || attach_process(samples, (pid_t)settings->pid, error))
+    if (!settings->pid || attach_process(samples, running_process_of((pid_t)settings->pid), error))
         return &samples->capture;
     close_samples(&samples->capture.stream);
     return NULL;
