@@ -4,6 +4,7 @@ unit_tests = []
 subdir('unit')
 subdir('syscalls')
 subdir('swo')
+subdir('samples')
 
 cmocka = dependency('cmocka')
 foreach source : unit_tests

@@ -101,7 +101,8 @@ bool row_is_cheaper_than_probe(const struct row *row, const struct profile *prof
     /* A raw figure still holds one probe for each call. */
     double limit = (profile->tree->is_raw ? 3 : 2) * profile->probe_cost;
 
-    return row->calls >= FEWEST_CHEAP_CALLS && (double)row->durations < limit * (double)row->calls;
+    return !row->has_results && row->calls >= FEWEST_CHEAP_CALLS &&
+           (double)row->durations < limit * (double)row->calls;
 }
 
 struct sorting {

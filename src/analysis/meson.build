@@ -1,6 +1,8 @@
 library_files += files(
+    'call_graph.c',
     'census.c',
     'flat.c',
+    'hot_spots.c',
     'interleave.c',
     'latencies.c',
     'latency.c',
@@ -8,6 +10,7 @@ library_files += files(
     'phases.c',
     'profile.c',
     'share.c',
+    'skid.c',
     'summary.c',
     'tree.c',
 )

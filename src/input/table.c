@@ -1,22 +1,33 @@
 #include "input/table.h"
 
 #include "input/native.h"
+#include "sources/addresses/addresses.h"
 #include "sources/calls/calls.h"
 #include "sources/calls/copied.h"
+#include "sources/gdb/gdb.h"
+#include "sources/gmon/gmon.h"
 #include "sources/optee/optee.h"
-#include "sources/syscalls/syscalls.h"
+#include "sources/samples/samples.h"
 #include "sources/swo/swo.h"
+#include "sources/syscalls/syscalls.h"
 #include "sources/teeperf/teeperf.h"
 
 const struct source *const source_table[] = {
-    &calls_source,
-    &syscalls_source,
-    &swo_source,
-    NULL,
+    &calls_source, &syscalls_source, &swo_source, &samples_source, &gdb_source, NULL,
 };
 
 const struct format *const format_table[] = {
-    &native_format, &copied_format, &optee_format, &teeperf_format, &swo_format, NULL,
+    /* With a magic number. */
+    &native_format,
+    &copied_format,
+    &perf_data_format,
+    &optee_format,
+    /* Known by their shape, the surest first. */
+    &teeperf_format,
+    &gmon_format,
+    &addresses_format,
+    &swo_format,
+    NULL,
 };
 
 const struct source *table_find_source(const char *name, struct error *error)

@@ -5,6 +5,8 @@ static struct aspect *(*const aspect_table[])(const struct aspect_setting *) = {
     phases_aspect,
     latency_aspect,
     interrupts_aspect,
+    skid_aspect,
+    shared_bins_aspect,
     cheap_calls_aspect,
 };
 

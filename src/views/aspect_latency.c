@@ -83,6 +83,7 @@ static uint64_t whole_number(double number)
 static void amend_row(struct aspect *aspect, const struct report_part *part, struct row *row)
 {
     const struct latency *latency = latency_of(aspect, part, row);
+    row->has_results = latency;
     if (!latency || !latency_timed(latency))
         return;
 

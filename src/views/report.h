@@ -56,5 +56,6 @@ bool report_table(const struct report *report, const struct output *output, stru
 bool report_json(const struct report *report, const struct output *output, struct error *error);
 bool report_csv(const struct report *report, const struct output *output, struct error *error);
 bool report_pcsampl(const struct report *report, const struct output *output, struct error *error);
+bool report_gprof(const struct report *report, const struct output *output, struct error *error);
 
 #endif

@@ -306,6 +306,10 @@ static bool check_calls(const void *untyped, const struct capture_plan *plan, st
         error_set(error, "which program is it that will write to %s?", place->shared);
         return error_advise(error, "name its image with --elf, or its symbols with --symbols");
     }
+    if (settings->with_syscalls && !plan->command)
+        return error_set(error, "--syscalls needs a command to follow");
+    if (settings->with_syscalls && settings->clock == CHOOSE_COUNTER)
+        return error_set(error, "--clock counter is too coarse to place system calls");
     if ((place->offset || place->size) && !place->shared)
         return error_set(error, "--offset and --size go with --shared");
     if (place->offset % sizeof(uint64_t) || (place->size && place->size < SONDE_REGION_MIN_SIZE))
