@@ -70,6 +70,7 @@ static bool open_file(struct input *input, size_t index, struct error *error)
         .path = strcmp(path, "-") == 0 ? "standard input" : path,
         .library = &input->library,
         .unit = (enum unit)input->unit,
+        .wants_blocks = input->wants_blocks,
         .every_setting = input->format_settings.items,
     };
     return true;

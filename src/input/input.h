@@ -14,6 +14,7 @@ struct input {
     struct filter filter;
     const char *format_name;
     int unit; /* an enum unit; UNITS for each file's own */
+    bool wants_blocks;
     VECTOR(void *) format_settings;
 
     text_list paths;

@@ -42,6 +42,7 @@ enum offer {
     OFFERS_INTERRUPTS = 1 << 5, /* the entries and exits of exception handlers */
     OFFERS_ESTIMATES = 1 << 6,  /* callers' totals are shared out by call count, not measured */
     OFFERS_MASKABLE = 1 << 7,   /* samples wait while the code has interrupts off */
+    OFFERS_BLOCKS = 1 << 8,     /* every instruction that ran; only if that was asked for */
 };
 
 struct build_id {

@@ -6,7 +6,7 @@ const char *event_kind_name(unsigned kind)
         [EVENT_LEAVE] = "leave",   [EVENT_ENTER] = "enter",     [EVENT_UNWIND] = "unwind",
         [EVENT_RESUME] = "resume", [EVENT_SUSPEND] = "suspend", [EVENT_TICK] = "tick",
         [EVENT_SKIP] = "skip",     [EVENT_MARK] = "mark",       [EVENT_SUMMARY] = "summary",
-        [EVENT_SAMPLE] = "sample",
+        [EVENT_SAMPLE] = "sample", [EVENT_BLOCK] = "block",
     };
     return kind < EVENT_KINDS ? names[kind] : "unknown";
 }

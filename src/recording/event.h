@@ -27,6 +27,7 @@ enum event_kind {
     EVENT_MARK,    /* a label: the detail's text */
     EVENT_SUMMARY, /* totals for the current stack: the detail's values, see enum summary_value */
     EVENT_SAMPLE,  /* the current stack was caught `id` bytes into its top function, or NO_OFFSET */
+    EVENT_BLOCK,   /* code ran from `id` bytes into the top function on: see enum block_value */
     EVENT_KINDS,
 };
 
@@ -55,6 +56,13 @@ enum sample_value {
     SAMPLE_SPAN,   /* from a histogram: they lie somewhere in this many bytes from the offset */
     SAMPLE_SHARED, /* not 0: the count is this function's part of a bin that others share */
     SAMPLE_VALUES,
+};
+
+/* Instructions that follow each other in memory. Streams give blocks only when asked. */
+enum block_value {
+    BLOCK_SIZE, /* in bytes */
+    BLOCK_RUNS, /* how many times each of them ran */
+    BLOCK_VALUES,
 };
 
 #define NO_OFFSET UINT32_MAX

@@ -21,6 +21,7 @@ struct format_input {
     struct library *library;
     const void *settings; /* of the format's own options */
     enum unit unit;       /* what --unit asks for, or UNITS */
+    bool wants_blocks;
 
     void *const *every_setting; /* each format's, in the order of their table; may be null */
 };

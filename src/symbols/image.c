@@ -314,6 +314,11 @@ static struct lines *lines_of(struct image *image)
     return image->lines;
 }
 
+struct source_place image_place_at(struct image *image, uint64_t address)
+{
+    return lines_of(image) ? lines_at(image->lines, address) : (struct source_place){0};
+}
+
 struct source_place image_place_of_function(struct image *image, uint64_t address)
 {
     return lines_of(image) ? lines_of_function(image->lines, address) : (struct source_place){0};

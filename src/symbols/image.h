@@ -40,6 +40,7 @@ void image_close(struct image *image);
 bool image_address_of(const struct image *image, const char *name, uint64_t *address);
 
 struct source_place image_place_of_function(struct image *image, uint64_t address);
+struct source_place image_place_at(struct image *image, uint64_t address);
 
 /* Appends the functions that were inlined at an address, outermost first. */
 void image_inlined_at(struct image *image, uint64_t address, inlined_list *found);

@@ -125,6 +125,18 @@ struct source_place lines_of_function(struct lines *lines, uint64_t address)
     return (struct source_place){file ? full_path(unit, file) : NULL, (uint32_t)MAX(line, 0)};
 }
 
+struct source_place lines_at(struct lines *lines, uint64_t address)
+{
+    Dwarf_Die *unit = find_unit(lines, address);
+    Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address) : NULL;
+    const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
+    int line = 0;
+
+    if (!file || dwarf_lineno(row, &line) != 0 || line <= 0)
+        return (struct source_place){0};
+    return (struct source_place){full_path(unit, file), (uint32_t)line};
+}
+
 static void add_inlined(Dwarf_Die *die, inlined_list *found)
 {
     Dwarf_Attribute attribute;

@@ -29,6 +29,9 @@ struct lines *lines_open(Elf *elf);
 /* Where the function that starts at this address is defined. */
 struct source_place lines_of_function(struct lines *lines, uint64_t address);
 
+/* The line that the instruction at this address was made from. */
+struct source_place lines_at(struct lines *lines, uint64_t address);
+
 /* Appends the functions that were inlined at an address, outermost first. */
 void lines_inlined_at(struct lines *lines, uint64_t address, inlined_list *found);
 

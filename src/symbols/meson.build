@@ -1,4 +1,5 @@
 library_files += files(
+    'disassembly.c',
     'image.c',
     'library.c',
     'kernel.c',
@@ -13,7 +14,8 @@ library_files += files(
     'unwind.c',
 )
 
-# Without it, skid on x86 is never more than probable.
-zydis = compiler.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: false)
-library_dependencies += zydis
+zydis = compiler.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: get_option('zydis'))
+capstone = compiler.find_library('capstone', has_headers: 'capstone/capstone.h', required: get_option('capstone'))
+library_dependencies += [zydis, capstone]
+config.set10('HAVE_CAPSTONE', capstone.found())
 config.set10('HAVE_ZYDIS', zydis.found())

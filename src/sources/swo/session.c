@@ -208,7 +208,7 @@ static bool take_hold(struct pilot *pilot, struct error *error)
 
     if (!openocd_open(&core->openocd, pilot->settings, &pilot->intake.arrived, error) ||
         !core_attach(core, error) ||
-        (!pilot->settings->polls && !tracer_attach(&pilot->tracer, error)) ||
+        (!pilot->settings->polls && !tracer_take_over(&pilot->tracer, error)) ||
         !pilot_launch(pilot, error))
         return false;
 

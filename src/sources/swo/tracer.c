@@ -21,7 +21,7 @@
 /* An ST-Link V2 manages the first, and every probe with SWO the last. */
 static const uint64_t baud_limits[] = {2000000, 1000000, 500000, 115200};
 
-bool tracer_attach(struct tracer *tracer, struct error *error)
+bool tracer_take_over(struct tracer *tracer, struct error *error)
 {
     struct core *core = tracer->core;
     struct error unused;

@@ -28,7 +28,7 @@ struct tracer {
 };
 
 /* Set the first three members first. */
-bool tracer_attach(struct tracer *tracer, struct error *error);
+bool tracer_take_over(struct tracer *tracer, struct error *error);
 
 /* With sampling off: chooses the baud and the periods for this clock, and opens the link. */
 bool tracer_tune(struct tracer *tracer, uint64_t hertz, struct error *error);

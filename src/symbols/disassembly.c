@@ -1,0 +1,158 @@
+#include "symbols/disassembly.h"
+
+#include "config.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#if HAVE_ZYDIS
+#include <Zydis/Zydis.h>
+#endif
+#if HAVE_CAPSTONE
+#include <capstone/capstone.h>
+#endif
+
+struct disassembler {
+    /* Returns false if the bytes are no instruction. */
+    bool (*decode)(struct disassembler *disassembler, struct bytes code, uint64_t address,
+                   struct instruction *instruction);
+    unsigned machine;
+    size_t smallest;
+#if HAVE_CAPSTONE
+    csh capstone;
+#endif
+};
+
+#if !HAVE_ZYDIS || !HAVE_CAPSTONE
+static bool lacks(const char *what, const char *package, struct error *error)
+{
+    error_set(error, "this sonde was built without the disassembler for %s", what);
+    return error_advise(error, "install %s, and build it again", package);
+}
+#endif
+
+#if HAVE_ZYDIS
+static bool decode_x86(struct disassembler *disassembler, struct bytes code, uint64_t address,
+                       struct instruction *instruction)
+{
+    bool is_wide = disassembler->machine == EM_X86_64;
+    ZydisDecoder decoder;
+    ZydisFormatter formatter;
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+
+    ZydisDecoderInit(&decoder, is_wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
+                     is_wide ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+    if (ZYAN_FAILED(
+            ZydisDecoderDecodeFull(&decoder, code.next, bytes_left(&code), &decoded, operands)))
+        return false;
+
+    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+                              ZYDIS_PADDING_DISABLED);
+    ZydisFormatterFormatInstruction(&formatter, &decoded, operands, decoded.operand_count_visible,
+                                    instruction->text, sizeof(instruction->text), address, NULL);
+    instruction->size = decoded.length;
+    if (decoded.raw.imm[0].is_relative)
+        instruction->target = address + decoded.length + (uint64_t)decoded.raw.imm[0].value.s;
+    return true;
+}
+
+static bool start_x86(struct disassembler *disassembler, struct error *error)
+{
+    (void)error;
+    disassembler->decode = decode_x86;
+    disassembler->smallest = 1;
+    return true;
+}
+#else
+static bool start_x86(struct disassembler *disassembler, struct error *error)
+{
+    (void)disassembler;
+    return lacks("x86", "libzydis-dev", error);
+}
+#endif
+
+#if HAVE_CAPSTONE
+static bool decode_arm(struct disassembler *disassembler, struct bytes code, uint64_t address,
+                       struct instruction *instruction)
+{
+    csh capstone = disassembler->capstone;
+    cs_insn *decoded;
+    if (!cs_disasm(capstone, code.next, bytes_left(&code), address, 1, &decoded))
+        return false;
+
+    snprintf(instruction->text, sizeof(instruction->text), "%s%s%s", decoded->mnemonic,
+             *decoded->op_str ? " " : "", decoded->op_str);
+    instruction->size = decoded->size;
+
+    const char *last_operand = strrchr(decoded->op_str, '#');
+    if (last_operand && cs_insn_group(capstone, decoded, CS_GRP_BRANCH_RELATIVE))
+        instruction->target = strtoull(last_operand + 1, NULL, 0);
+    cs_free(decoded, 1);
+    return true;
+}
+
+static bool start_arm(struct disassembler *disassembler, bool is_thumb, struct error *error)
+{
+    bool is_wide = disassembler->machine == EM_AARCH64;
+    cs_mode mode = is_thumb && !is_wide ? CS_MODE_THUMB | CS_MODE_MCLASS : CS_MODE_ARM;
+    if (cs_open(is_wide ? CS_ARCH_ARM64 : CS_ARCH_ARM, mode, &disassembler->capstone) != CS_ERR_OK)
+        return error_set(error, "Capstone was built without Arm");
+
+    cs_option(disassembler->capstone, CS_OPT_DETAIL, CS_OPT_ON);
+    disassembler->decode = decode_arm;
+    disassembler->smallest = mode == CS_MODE_ARM ? 4 : 2;
+    return true;
+}
+#else
+static bool start_arm(struct disassembler *disassembler, bool is_thumb, struct error *error)
+{
+    (void)disassembler;
+    (void)is_thumb;
+    return lacks("Arm", "libcapstone-dev", error);
+}
+#endif
+
+struct disassembler *disassembler_create(unsigned machine, bool is_thumb, struct error *error)
+{
+    struct disassembler *disassembler = memory_new(struct disassembler);
+    bool ok;
+
+    disassembler->machine = machine;
+    if (machine == EM_X86_64 || machine == EM_386)
+        ok = start_x86(disassembler, error);
+    else if (machine == EM_ARM || machine == EM_AARCH64)
+        ok = start_arm(disassembler, is_thumb, error);
+    else
+        ok = error_set(error, "only x86, Arm and AArch64 code can be disassembled");
+
+    if (ok)
+        return disassembler;
+    free(disassembler);
+    return NULL;
+}
+
+struct instruction disassembler_decode(struct disassembler *disassembler, struct bytes code,
+                                       uint64_t address)
+{
+    struct instruction instruction = {0};
+
+    if (!disassembler->decode(disassembler, code, address, &instruction)) {
+        instruction.size = MIN(disassembler->smallest, bytes_left(&code));
+        snprintf(instruction.text, sizeof(instruction.text), "(data) 0x%" PRIx64,
+                 bytes_fixed(&code, instruction.size));
+    }
+    return instruction;
+}
+
+void disassembler_free(struct disassembler *disassembler)
+{
+#if HAVE_CAPSTONE
+    if (disassembler && disassembler->capstone)
+        cs_close(&disassembler->capstone);
+#endif
+    free(disassembler);
+}

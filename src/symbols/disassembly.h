@@ -1,0 +1,27 @@
+/* Machine code as text: x86 by Zydis, and Arm, Thumb and AArch64 by Capstone. */
+#ifndef SYMBOLS_DISASSEMBLY_H
+#define SYMBOLS_DISASSEMBLY_H
+
+#include "symbols/image.h"
+
+struct instruction {
+    size_t size;
+    char text[128];
+    uint64_t target; /* of a direct jump or call; else 0 */
+};
+
+struct disassembler;
+
+/*
+ * `machine` is as in an ELF header. Returns null if it is another one, or this build lacks the
+ * library; the error then names the package.
+ */
+struct disassembler *disassembler_create(unsigned machine, bool is_thumb, struct error *error);
+
+/* `code` is not empty. What is no instruction comes back as data, of the smallest size. */
+struct instruction disassembler_decode(struct disassembler *disassembler, struct bytes code,
+                                       uint64_t address);
+
+void disassembler_free(struct disassembler *disassembler);
+
+#endif
