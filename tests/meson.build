@@ -2,6 +2,7 @@
 unit_tests = []
 
 subdir('unit')
+subdir('pt')
 subdir('syscalls')
 subdir('swo')
 subdir('samples')

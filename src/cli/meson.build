@@ -1,4 +1,5 @@
 cli_files = files(
+    'archive.c',
     'background.c',
     'bench.c',
     'callers.c',
