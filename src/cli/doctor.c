@@ -49,13 +49,39 @@ static int examine_named(const text_list *names)
     return status;
 }
 
+static const struct option_spec doctor_options[] = {
+    {"has", 0, OPTION_LIST, 0, "FEATURE", "for scripts: only test that the SOURCE has this; repeatable"},
+    {0},
+};
+
+static int test_features(const text_list *names, const text_list *features)
+{
+    struct error error;
+    const struct source *source = names->count == 1 ? table_find_source(names->items[0], &error) : NULL;
+    if (!source || !source->has_feature) {
+        error_set(&error, "--has needs one source that has features, as in `sonde doctor pt --has cyc`");
+        return command_misused(&doctor_command, &error);
+    }
+
+    vector_each(feature, features) {
+        enum feature_answer answer = source->has_feature(*feature, &error);
+        if (answer == FEATURE_UNKNOWN)
+            return command_misused(&doctor_command, &error);
+        if (answer == FEATURE_ABSENT)
+            return console_error(&error);
+    }
+    return EXIT_SUCCESS;
+}
+
 static int run_doctor(char **arguments)
 {
     struct command_line line = {.command = &doctor_command};
+    text_list features = {0};
 
+    command_add_options(&line, "Options", doctor_options, &features);
     int status = command_parse(&line, arguments, OPERANDS_ANYWHERE);
     if (status == GO_ON)
-        status = examine_named(&line.parsed.operands);
+        status = features.count ? test_features(&line.parsed.operands, &features) : examine_named(&line.parsed.operands);
     command_line_free(&line);
     return status;
 }
@@ -67,10 +93,11 @@ static void explain_status(void)
 
 const struct command doctor_command = {
     .name = "doctor",
-    .usage = "[SOURCE]",
+    .usage = "[SOURCE] [--has FEATURE]",
     .summary = "what this machine can record, and what to do about the rest",
     .examples = "sonde doctor\n"
-                "sonde doctor calls\n",
+                "sonde doctor calls\n"
+                "sonde doctor pt --has cyc --has mtc-period=3\n",
     .explain = explain_status,
     .run = run_doctor,
 };

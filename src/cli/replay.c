@@ -2,14 +2,31 @@
 
 #include "cli/reading.h"
 
+static const struct option_spec replay_options[] = {
+    {"instructions", 0, OPTION_FLAG, offsetof(struct replay_plan, shows_instructions), NULL,
+     "each instruction and source line too, of a processor trace"},
+    {"fold", 0, OPTION_FLAG, offsetof(struct replay_plan, folds), NULL,
+     "show lines that repeat once, with a count"},
+    {0},
+};
+
 static bool show_replay(struct reading *reading, void *settings, struct error *error)
 {
     struct pass *pass = &reading->pass;
-    (void)settings;
+    struct replay_plan *plan = settings;
+
+    reading->input.wants_steps = true;
+    reading->input.wants_blocks = plan->shows_instructions;
     if (!pass_open(pass, reading, &reading->input.filter, OFFERS_TIMELINE, error))
         return false;
 
-    struct replay *replay = replay_create(pass->stream->catalog, &reading->output);
+    if (plan->shows_instructions && !(pass->stream->catalog->offers & OFFERS_BLOCKS)) {
+        error_set(error, "this profile does not say which instructions ran");
+        return error_advise(error, "a trace from `sonde record pt` does");
+    }
+
+    plan->library = &reading->input.library;
+    struct replay *replay = replay_create(pass->stream->catalog, plan, &reading->output);
     bool ok = pass_drain(pass, replay_sink(replay), true, error);
     replay_finish(replay);
     return ok;
@@ -17,7 +34,8 @@ static bool show_replay(struct reading *reading, void *settings, struct error *e
 
 static int run_replay(char **arguments)
 {
-    struct reading_plan plan = {&replay_command, .reads_one_file = true, .show = show_replay};
+    struct replay_plan settings = {0};
+    struct reading_plan plan = {&replay_command, replay_options, &settings, .reads_one_file = true, .show = show_replay};
     return reading_run(&plan, arguments);
 }
 
@@ -26,6 +44,7 @@ const struct command replay_command = {
     .usage = "[FILE] [OPTIONS]",
     .summary = "every event, in order of time",
     .examples = "sonde replay --depth 3\n"
-                "sonde replay --time 1ms..2ms --min-time 1us\n",
+                "sonde replay --time 1ms..2ms --min-time 1us\n"
+                "sonde replay perf.data --instructions --fold --focus parse\n",
     .run = run_replay,
 };

@@ -136,6 +136,8 @@ static void take_other(const struct frame_filter *frames, struct thread_frames *
 
     if (event->kind == EVENT_SUMMARY && !(top & FRAME_SHOWN))
         filter_fold_summary(output, batch, event);
+    else if (event->kind == EVENT_BLOCK && !is_own)
+        leave_out(thread, event, output);
     else if (event->kind == EVENT_SAMPLE && !is_own)
         batcher_add_detailed(output, EVENT_SAMPLE, NO_OFFSET, event->time,
                              event_detail(batch, event));

@@ -1,6 +1,7 @@
 #include "input/input.h"
 
 #include "base/files.h"
+#include "input/archive.h"
 #include "input/merge.h"
 #include "input/table.h"
 
@@ -45,6 +46,22 @@ bool input_prepare(struct input *input, const text_list *paths, struct error *er
     return library_load(&input->library, error);
 }
 
+/* From here on, the file is the recording that the archive holds. */
+static bool open_archive(struct input *input, struct error *error)
+{
+    struct format_input *file = &input->current;
+    struct companion recording;
+    if (!archive_open(file, &recording, error))
+        return error_prefix(error, "%s", file->path);
+
+    close(input->descriptor);
+    text_replace(&input->member_name, recording.name);
+    input->descriptor = file->descriptor = recording.descriptor;
+    file->size = (uint64_t)lseek(file->descriptor, 0, SEEK_END);
+    file->path = input->member_name;
+    return true;
+}
+
 static bool open_file(struct input *input, size_t index, struct error *error)
 {
     const char *path = input->paths.items[index];
@@ -71,9 +88,12 @@ static bool open_file(struct input *input, size_t index, struct error *error)
         .library = &input->library,
         .unit = (enum unit)input->unit,
         .wants_blocks = input->wants_blocks,
+        .wants_steps = input->wants_steps,
+        .companions = &input->companions,
         .every_setting = input->format_settings.items,
     };
-    return true;
+    companions_free(&input->companions);
+    return !archive_recognise(input->descriptor) || open_archive(input, error);
 }
 
 static int guess_format(const struct format_input *file, struct error *error)
@@ -91,7 +111,9 @@ static int guess_format(const struct format_input *file, struct error *error)
         error_advise(error, "name the profile, and pass the program with --elf");
     } else {
         for (int i = 0; format_table[i]; i++) {
-            if (format_table[i]->recognise(bytes_over(start, (size_t)size), file->size))
+            const struct format *format = format_table[i];
+            if (format->recognise(bytes_over(start, (size_t)size), file->size) &&
+                (!format->confirm || format->confirm(file)))
                 return i;
         }
 
@@ -175,5 +197,7 @@ void input_free(struct input *input)
     vector_free(&input->format_settings);
     vector_free(&input->copies);
     text_list_free(&input->paths);
+    companions_free(&input->companions);
+    free(input->member_name);
     library_free(&input->library);
 }

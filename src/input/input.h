@@ -15,12 +15,15 @@ struct input {
     const char *format_name;
     int unit; /* an enum unit; UNITS for each file's own */
     bool wants_blocks;
+    bool wants_steps;
     VECTOR(void *) format_settings;
 
     text_list paths;
     VECTOR(int) copies; /* by file: of a pipe, which can be read only once; or -1 */
     int descriptor;     /* of the file that is being read, or -1 */
     struct format_input current;
+    struct companions companions; /* of that file */
+    char *member_name;            /* what it is called, if it came from an archive */
     const struct filter *active_filter;
 };
 

@@ -1,4 +1,5 @@
 library_files += files(
+    'archive.c',
     'filter.c',
     'filter_frames.c',
     'filter_short_calls.c',

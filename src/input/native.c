@@ -138,6 +138,8 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
         .library = input->library,
         .settings = format >= 0 && input->every_setting ? input->every_setting[format] : NULL,
         .unit = input->unit,
+        .wants_blocks = input->wants_blocks,
+        .wants_steps = input->wants_steps,
     };
     raw_list_chunks(&decoding->recording, reader_index(reader));
     return decoding;

@@ -7,25 +7,30 @@
 #include "sources/gdb/gdb.h"
 #include "sources/gmon/gmon.h"
 #include "sources/optee/optee.h"
+#include "sources/pt/pt.h"
 #include "sources/samples/samples.h"
 #include "sources/swo/swo.h"
 #include "sources/syscalls/syscalls.h"
 #include "sources/teeperf/teeperf.h"
 
 const struct source *const source_table[] = {
-    &calls_source, &syscalls_source, &swo_source, &samples_source, &gdb_source, NULL,
+    &calls_source, &syscalls_source, &swo_source, &samples_source, &gdb_source, &pt_source, NULL,
 };
 
 const struct format *const format_table[] = {
     /* With a magic number. */
     &native_format,
     &copied_format,
+    &pt_perf_format,
     &perf_data_format,
     &optee_format,
+    &pt_raw_format,
+    &pt_sideband_format,
     /* Known by their shape, the surest first. */
     &teeperf_format,
     &gmon_format,
     &addresses_format,
+    &pt_log_format,
     &swo_format,
     NULL,
 };

@@ -17,6 +17,7 @@ struct capture_plan {
     struct library *library;       /* where names come from; it outlives the capture */
     bool starts_paused;
     bool has_duration;                /* so a source need not find an end of its own */
+    uint64_t ring_size;               /* of --ring, for a source with a ring of its own; or 0 */
     void (*notify)(const char *text); /* tells the user at once; may be null */
 };
 
@@ -67,6 +68,13 @@ struct finding {
 
 typedef VECTOR(struct finding) finding_list;
 
+/* But for the first, the error says why. */
+enum feature_answer {
+    FEATURE_PRESENT,
+    FEATURE_ABSENT,
+    FEATURE_UNKNOWN,
+};
+
 struct source {
     const char *name;
     const char *summary;
@@ -80,6 +88,9 @@ struct source {
     struct capture *(*open)(const void *settings, const struct capture_plan *plan,
                             struct error *error);
     void (*diagnose)(finding_list *findings);
+
+    /* For `sonde doctor SOURCE --has FEATURE`. May be null. */
+    enum feature_answer (*has_feature)(const char *feature, struct error *error);
 
     /* For a source that records raw bytes (see raw.h): their events, and their packets. */
     struct stream *(*decode)(const struct raw_recording *recording, struct error *error);

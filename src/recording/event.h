@@ -65,6 +65,20 @@ enum block_value {
     BLOCK_VALUES,
 };
 
+/*
+ * Of an event that pushes or pops, from a source that follows every instruction. Streams give them
+ * only when asked.
+ */
+enum step_value {
+    STEP_INSTRUCTIONS, /* that the thread has run so far */
+    STEP_CALLER,       /* 1 + the function that holds the call; 0 if there was none */
+    STEP_CALL_OFFSET,  /* in that function */
+    STEP_VALUES,
+};
+
+/* One more of catalog.h's enum offer: pushes and pops have those values. */
+#define OFFERS_STEPS (1U << 15)
+
 #define NO_OFFSET UINT32_MAX
 
 #define DETAIL_MOST_VALUES 4096

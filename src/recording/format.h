@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/options.h"
+#include "recording/companions.h"
 #include "recording/stream.h"
 
 #include <stdio.h>
@@ -22,6 +23,8 @@ struct format_input {
     const void *settings; /* of the format's own options */
     enum unit unit;       /* what --unit asks for, or UNITS */
     bool wants_blocks;
+    bool wants_steps; /* see enum step_value */
+    struct companions *companions;
 
     void *const *every_setting; /* each format's, in the order of their table; may be null */
 };
@@ -34,6 +37,10 @@ struct format {
     size_t settings_size;
 
     bool (*recognise)(struct bytes start, uint64_t file_size);
+
+    /* If set, a file that was recognised is of this format only if a closer look agrees. */
+    bool (*confirm)(const struct format_input *input);
+
     struct stream *(*open)(const struct format_input *input, struct error *error);
 
     /* Lists packets for `sonde dump`, which otherwise lists the stream's events. May be null. */

@@ -5,6 +5,7 @@ library_files += files(
     'catalog_codec.c',
     'chunk.c',
     'columns.c',
+    'companions.c',
     'event.c',
     'index.c',
     'interrupt.c',

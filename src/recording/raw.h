@@ -30,6 +30,8 @@ struct raw_recording {
     struct library *library;
     const void *settings; /* of the format that has the source's name; null if there is none */
     enum unit unit;       /* what --unit asks for, or UNITS */
+    bool wants_blocks;
+    bool wants_steps;
 };
 
 /* One thread's means of reading chunks. All zero is a fresh one. */

@@ -4,11 +4,12 @@
 #include "symbols/kernel.h"
 #include "symbols/list.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 const struct option_spec symbol_search_options[] = {
-    {"elf", 0, OPTION_LIST, offsetof(struct symbol_search, elf_files), "FILE",
-     "a binary to take names from; repeatable"},
+    {"elf", 0, OPTION_LIST, offsetof(struct symbol_search, elf_files), "FILE[@BIAS]",
+     "a binary to take names from; a raw trace has it BIAS higher; repeatable"},
     {"symbols", 0, OPTION_LIST, offsetof(struct symbol_search, symbol_lists), "LIST[@OFFSET]",
      "nm output, System.map or kallsyms, moved by OFFSET; repeatable"},
     {"sysroot", 0, OPTION_TEXT, offsetof(struct symbol_search, sysroot), "DIR",
@@ -40,10 +41,26 @@ static struct image *open_list(const char *argument, struct error *error)
     return image;
 }
 
+/* FILE@0x1000, unless a file has that very name. */
+static struct image *open_binary(struct library *library, const char *argument, struct error *error)
+{
+    const char *at = strrchr(argument, '@');
+    uint64_t bias;
+    if (!at || access(argument, F_OK) == 0 || !units_parse_count(at + 1, &bias, error))
+        return image_open(argument, &library->search, error);
+
+    char *path = text_copy_bytes(argument, (size_t)(at - argument));
+    struct image *image = image_open(path, &library->search, error);
+    if (image && bias)
+        map_put(&library->biases, (uintptr_t)image, bias);
+    free(path);
+    return image;
+}
+
 bool library_load(struct library *library, struct error *error)
 {
     vector_each(path, &library->search.elf_files) {
-        struct image *image = image_open(*path, &library->search, error);
+        struct image *image = open_binary(library, *path, error);
         if (!image)
             return error->number ? false : error_advise(error, "pass a symbol list with --symbols");
         vector_push(&library->given, image);
@@ -67,6 +84,7 @@ void library_free(struct library *library)
     vector_each(assignment, &library->assignments)
         free(assignment->module.path);
     vector_free(&library->assignments);
+    map_free(&library->biases);
     vector_free(&library->given);
     vector_free(&library->found);
 }
@@ -135,6 +153,24 @@ struct image *library_find(struct library *library, const struct module *module,
     if (!image && library->search.sysroot)
         image = open_matching(library, library->search.sysroot, module, error);
     return image ? image : open_matching(library, "", module, error);
+}
+
+struct image *library_open_bytes(const struct library *library, struct bytes file, const char *path)
+{
+    int copy = memfd_create("binary", MFD_CLOEXEC);
+    if (copy < 0)
+        return NULL;
+
+    char *link = text_format("/proc/self/fd/%d", copy);
+    struct error unused;
+    struct image *image = file_write_all(copy, file.next, bytes_left(&file))
+                              ? image_open(link, &library->search, &unused)
+                              : NULL;
+    if (image)
+        text_replace(&image->path, text_copy(path));
+    free(link);
+    close(copy);
+    return image;
 }
 
 struct image *library_keep(struct library *library, struct image *image)

@@ -2,6 +2,7 @@
 #ifndef SYMBOLS_LIBRARY_H
 #define SYMBOLS_LIBRARY_H
 
+#include "base/map.h"
 #include "base/options.h"
 #include "symbols/image.h"
 
@@ -13,6 +14,7 @@ struct assignment {
 struct library {
     struct symbol_search search;
     VECTOR(struct image *) given; /* --elf first, then --symbols */
+    struct map biases;            /* of --elf FILE@BIAS, by image */
     VECTOR(struct image *) found;
     VECTOR(struct assignment) assignments;
     struct image *running_kernel; /* one of those found, or null */
@@ -34,6 +36,9 @@ struct image *library_find(struct library *library, const struct module *module,
 
 /* The same among the ELF files that the user named; or null. */
 struct image *library_find_given(const struct library *library, const struct module *module);
+
+/* Opens a copy of an ELF file that is in memory, under a name; null if it is none. */
+struct image *library_open_bytes(const struct library *library, struct bytes file, const char *path);
 
 /* Takes over an image that was opened some other way, and returns it. */
 struct image *library_keep(struct library *library, struct image *image);

@@ -17,6 +17,8 @@ library_files += files(
     'json.c',
     'output.c',
     'replay.c',
+    'replay_code.c',
+    'replay_fold.c',
     'report.c',
     'report_csv.c',
     'report_gprof.c',

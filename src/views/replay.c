@@ -2,10 +2,14 @@
 
 #include "analysis/interleave.h"
 #include "analysis/latency.h"
+#include "base/map.h"
+#include "views/replay_code.h"
+#include "views/replay_fold.h"
 
 #include <inttypes.h>
 
 #define ROW_FORMAT "%15s %10s %8s  "
+#define STEP_FORMAT "%10s %12s  "
 #define NOT_SEEN UINT64_MAX
 
 struct open_call {
@@ -16,6 +20,8 @@ struct open_call {
 struct strand {
     VECTOR(struct open_call) calls;
     uint64_t time;
+    uint64_t shown_time; /* at its last line that counted instructions */
+    uint64_t shown_instructions;
 };
 
 struct phase_edge {
@@ -32,6 +38,10 @@ struct replay {
     VECTOR(struct phase_edge) edges;
     size_t next_edge;
     char result[64];
+
+    bool has_steps;
+    struct replay_code *code; /* null unless instructions are shown */
+    struct folder *folder;    /* null unless repeats are folded */
 };
 
 static struct figure figure_moment(uint64_t time, enum unit unit)
@@ -56,6 +66,32 @@ static void start_line(const struct replay *replay, uint64_t time, uint64_t dura
             duration == NOT_SEEN ? "" : figure_amount((double)duration, unit).text, thread);
 }
 
+/* The time and the instructions since the thread's last such line; blanks if there is no detail. */
+static void print_step(const struct replay *replay, struct strand *strand, uint64_t time,
+                       const struct detail *step)
+{
+    if (!step) {
+        fprintf(replay->output->file, STEP_FORMAT, "", "");
+        return;
+    }
+
+    uint64_t instructions = detail_value(step, STEP_INSTRUCTIONS);
+    uint64_t delta = strand->shown_instructions ? time - strand->shown_time : 0;
+    fprintf(replay->output->file, STEP_FORMAT,
+            figure_amount((double)delta, catalog_time_unit(replay->catalog)).text,
+            units_count(instructions - strand->shown_instructions).text);
+    strand->shown_time = time;
+    strand->shown_instructions = instructions;
+}
+
+/* Lines with the same key are repeats. */
+static void end_line(const struct replay *replay, uint64_t key)
+{
+    fputc('\n', replay->output->file);
+    if (replay->folder)
+        folder_take(replay->folder, key);
+}
+
 static void print_edges_until(struct replay *replay, uint64_t time)
 {
     for (; replay->next_edge < replay->edges.count; replay->next_edge++) {
@@ -66,8 +102,11 @@ static void print_edges_until(struct replay *replay, uint64_t time)
 
         start_line(replay, edge->time, edge->is_end ? phase->end - phase->start : NOT_SEEN,
                    phase->pid);
-        output_line(replay->output, INK_STRONG, "== phase %s %s", phase->name ? phase->name : "",
-                    edge->is_end ? "ends" : "begins");
+        char *text = text_format("== phase %s %s", phase->name ? phase->name : "",
+                                 edge->is_end ? "ends" : "begins");
+        output_put(replay->output, INK_STRONG, text);
+        end_line(replay, map_key_of_text(phase->pid, text));
+        free(text);
     }
 }
 
@@ -79,16 +118,21 @@ struct line {
     const char *after;
     const char *aside; /* or null */
     enum ink ink;
+    const struct detail *step; /* or null */
 };
 
 static void print_line(const struct replay *replay, const struct turn *turn, struct line line)
 {
     const struct output *output = replay->output;
     bool is_sampled = replay->catalog->offers & OFFERS_SAMPLES;
+    struct strand *strand = &replay->strands.items[turn->thread];
+    size_t depth = is_sampled ? 0 : strand->calls.count;
 
     start_line(replay, turn->event->time, line.duration,
                replay->catalog->threads.items[turn->thread].tid);
-    output_indent(output, is_sampled ? 0 : replay->strands.items[turn->thread].calls.count);
+    if (replay->has_steps)
+        print_step(replay, strand, turn->event->time, line.step);
+    output_indent(output, depth);
     fputs(line.before, output->file);
     output_put(output, line.ink, line.text);
     fputs(line.after, output->file);
@@ -96,14 +140,31 @@ static void print_line(const struct replay *replay, const struct turn *turn, str
         fputs("  ", output->file);
         output_put(output, INK_FAINT, line.aside);
     }
-    fputc('\n', output->file);
+
+    uint64_t key = (uint64_t)turn->thread << 32 | depth;
+    const char *parts[] = {line.before, line.text, line.after, line.aside};
+    for (size_t i = 0; replay->folder && i < COUNT_OF(parts); i++)
+        key = map_key_of_text(key, parts[i]);
+    end_line(replay, key);
 }
 
-/* Samples rebuild the stack all the time, which is no news. */
-static bool is_news(const struct replay *replay, unsigned kind)
+/* Samples rebuild the stack all the time, which is no news. A call is, and so is its end. */
+static bool is_news(const struct replay *replay, bool is_call)
 {
-    return !(replay->catalog->offers & OFFERS_SAMPLES) ||
-           (kind != EVENT_RESUME && kind != EVENT_SUSPEND);
+    return is_call || !(replay->catalog->offers & OFFERS_SAMPLES);
+}
+
+/* "from main+0x1c", for the caller to free; or null. */
+static char *call_site_of(const struct replay *replay, const struct detail *step)
+{
+    uint64_t caller = detail_value(step, STEP_CALLER);
+    struct spare_name spare;
+    if (!caller || caller > replay->catalog->functions.count)
+        return NULL;
+
+    return text_format("from %s+0x%" PRIx64,
+                       catalog_function_name(replay->catalog, (uint32_t)caller - 1, &spare),
+                       detail_value(step, STEP_CALL_OFFSET));
 }
 
 static const char *text_of(const struct detail *detail)
@@ -145,12 +206,17 @@ static void show_push(struct replay *replay, struct strand *strand, const struct
         .text = catalog_function_name(replay->catalog, event->id, &spare),
         .after = turn->end ? "" : " {",
         .aside = turn->end ? result_of(replay, turn->end_detail) : text_of(turn->detail),
+        .step = replay->has_steps ? turn->detail : NULL,
     };
+    char *call_site = call_site_of(replay, line.step);
 
-    if (!is_call)
-        line.aside = "already running";
-    if (is_news(replay, event->kind))
+    if (call_site || !is_call)
+        line.aside = is_call ? call_site : "already running";
+
+    /* Code with no symbol is given a frame for each block, which its instructions show anyway. */
+    if (is_news(replay, is_call) && (line.step || !replay->code))
         print_line(replay, turn, line);
+    free(call_site);
     if (!turn->end)
         vector_push(&strand->calls,
                     (struct open_call){event->id, is_call ? event->time : NOT_SEEN});
@@ -168,11 +234,12 @@ static void show_pop(struct replay *replay, struct strand *strand, const struct 
         .text = catalog_function_name(replay->catalog, call.function, &spare),
         .after = "",
         .aside = result_of(replay, turn->detail),
+        .step = replay->has_steps ? turn->detail : NULL,
     };
 
     if (event->kind != EVENT_LEAVE && !line.aside)
         line.aside = event->kind == EVENT_UNWIND ? "did not return" : "end not seen";
-    if (is_news(replay, event->kind))
+    if (is_news(replay, call.start != NOT_SEEN) && (line.step || !replay->code))
         print_line(replay, turn, line);
 }
 
@@ -211,6 +278,21 @@ static void show_sample(struct replay *replay, const struct strand *strand, cons
     print_line(replay, turn, (struct line){NOT_SEEN, "sample in ", name, offset});
 }
 
+static void show_block(struct replay *replay, const struct strand *strand, const struct turn *turn)
+{
+    if (!replay->code || !strand->calls.count)
+        return;
+
+    const code_line_list *lines =
+        replay_code_of(replay->code, vector_last(&strand->calls)->function, turn->event->id,
+                       detail_value(turn->detail, BLOCK_SIZE));
+    vector_each(line, lines) {
+        if (!line->is_source || replay_code_moves_to(replay->code, line))
+            print_line(replay, turn, (struct line){NOT_SEEN, "", line->text, "",
+                                                   .ink = line->is_source ? INK_FAINT : INK_PLAIN});
+    }
+}
+
 static void take_turn(void *context, const struct turn *turn)
 {
     struct replay *replay = context;
@@ -226,6 +308,8 @@ static void take_turn(void *context, const struct turn *turn)
         show_skip(replay, strand, turn);
     else if (event->kind == EVENT_SAMPLE)
         show_sample(replay, strand, turn);
+    else if (event->kind == EVENT_BLOCK)
+        show_block(replay, strand, turn);
     else if (event->kind == EVENT_MARK && text_of(turn->detail))
         print_line(replay, turn,
                    (struct line){NOT_SEEN, "# ", turn->detail->text, "", .ink = INK_STRONG});
@@ -245,12 +329,15 @@ static int compare_edges(const void *left, const void *right)
     return a->phase != b->phase ? COMPARE(a->phase, b->phase) : COMPARE(a->is_end, b->is_end);
 }
 
-struct replay *replay_create(const struct catalog *catalog, const struct output *output)
+struct replay *replay_create(const struct catalog *catalog, const struct replay_plan *plan, const struct output *output)
 {
     struct replay *replay = memory_new(struct replay);
 
     replay->catalog = catalog;
-    replay->output = output;
+    replay->has_steps = catalog->offers & OFFERS_STEPS;
+    replay->code = plan->shows_instructions ? replay_code_create(catalog, plan->library) : NULL;
+    replay->folder = plan->folds ? folder_create(output) : NULL;
+    replay->output = replay->folder ? folder_output(replay->folder) : output;
     replay->interleaver = interleaver_create(take_turn, replay);
     for (size_t i = 0; i < catalog->phases.count; i++) {
         vector_push(&replay->edges, (struct phase_edge){catalog->phases.items[i].start, i, false});
@@ -259,8 +346,11 @@ struct replay *replay_create(const struct catalog *catalog, const struct output 
     vector_sort(&replay->edges, compare_edges);
 
     enum unit unit = catalog_time_unit(catalog);
-    output_line(output, INK_STRONG, ROW_FORMAT "function",
-                unit == UNIT_NANOSECONDS ? "seconds" : unit_name(unit), "duration", "thread");
+    char steps[32] = "";
+    if (replay->has_steps)
+        snprintf(steps, sizeof(steps), STEP_FORMAT, "delta", "instructions");
+    output_line(output, INK_STRONG, ROW_FORMAT "%sfunction",
+                unit == UNIT_NANOSECONDS ? "seconds" : unit_name(unit), "duration", "thread", steps);
     return replay;
 }
 
@@ -273,6 +363,8 @@ void replay_finish(struct replay *replay)
 {
     interleaver_finish(replay->interleaver);
     print_edges_until(replay, UINT64_MAX);
+    folder_finish(replay->folder);
+    replay_code_free(replay->code);
 
     vector_each(strand, &replay->strands)
         vector_free(&strand->calls);

@@ -5,10 +5,17 @@
 #include "recording/stream.h"
 #include "views/output.h"
 
+struct library;
 struct replay;
 
+struct replay_plan {
+    bool shows_instructions;
+    bool folds;
+    struct library *library; /* where the instructions are */
+};
+
 /* Prints the heading. */
-struct replay *replay_create(const struct catalog *catalog, const struct output *output);
+struct replay *replay_create(const struct catalog *catalog, const struct replay_plan *plan, const struct output *output);
 struct sink *replay_sink(struct replay *replay);
 
 /* Prints what is still held back, and frees it. */

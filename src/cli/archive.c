@@ -1,0 +1,79 @@
+#include "input/archive.h"
+
+#include "base/outfile.h"
+#include "cli/console.h"
+#include "cli/reading.h"
+
+#include <unistd.h>
+
+static const struct option_spec archive_options[] = {
+    {"output", 'o', OPTION_TEXT, 0, "FILE", "(default: the profile's name, and .archive)"},
+    {0},
+};
+
+static bool ignore_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    (void)sink;
+    (void)batch;
+    (void)error;
+    return true;
+}
+
+static bool write_archive(struct reading *reading, const char *path, struct error *error)
+{
+    struct outfile file;
+    size_t binaries = 0;
+    if (!outfile_open(&file, path, 0600, error))
+        return false;
+
+    bool ok = archive_write(&reading->input.current, reading->pass.stream->catalog, file.descriptor,
+                            &binaries, error) &&
+              outfile_publish(&file, true, error);
+    if (ok)
+        console_say("wrote %s, with %zu %s", path, binaries, binaries == 1 ? "binary" : "binaries");
+    outfile_close(&file);
+    return ok;
+}
+
+static bool archive(struct reading *reading, void *settings, struct error *error)
+{
+    const char *output = *(const char **)settings;
+    const char *profile = reading->input.paths.items[0];
+
+    if (!filter_is_empty(&reading->input.filter)) {
+        error_set(error, "an archive holds the whole profile");
+        return error_advise(error, "give the filters to the command that reads it");
+    }
+    if (!output && strcmp(profile, "-") == 0)
+        return error_set(error, "standard input has no name to give the archive: use -o");
+    if (output && strcmp(output, "-") == 0 && isatty(STDOUT_FILENO))
+        return error_set(error, "an archive is not for a terminal");
+
+    /* Only reading it tells which binaries ran. */
+    if (!pass_open(&reading->pass, reading, &reading->input.filter, 0, error) ||
+        !pass_drain(&reading->pass, &(struct sink){.take = ignore_batch}, false, error))
+        return false;
+
+    char *path = output ? text_copy(output) : text_format("%s.archive", profile);
+    bool ok = write_archive(reading, path, error);
+    free(path);
+    return ok;
+}
+
+static int run_archive(char **arguments)
+{
+    const char *path = NULL;
+    struct reading_plan plan = {&archive_command, archive_options, (void *)&path,
+                                .reads_one_file = true, .show = archive};
+
+    return reading_run(&plan, arguments);
+}
+
+const struct command archive_command = {
+    .name = "archive",
+    .usage = "[FILE] [-o OUT] [OPTIONS]",
+    .summary = "bundle a profile with its binaries, to read on another machine",
+    .examples = "sonde archive && sonde report profile.sonde.archive\n"
+                "sonde archive ptout.sideband --sysroot /mnt/target -o crash.archive\n",
+    .run = run_archive,
+};

@@ -1,0 +1,179 @@
+#include "sources/pt/capture/places.h"
+
+#include "base/files.h"
+#include "sources/pt/read/recorded.h"
+
+#include <gelf.h>
+#include <inttypes.h>
+#include <linux/hw_breakpoint.h>
+
+#define UPROBE_TYPE "/sys/bus/event_source/devices/uprobe/type"
+
+struct spot {
+    struct image *image; /* null in the kernel */
+    uint64_t address;    /* as linked */
+    uint64_t size;       /* of the rest of its function; 0 if unknown */
+};
+
+static bool find_in(const struct image *image, const char *name, uint64_t offset, struct spot *spot)
+{
+    if (!image || !image_address_of(image, name, &spot->address))
+        return false;
+
+    spot->address += offset;
+    const struct symbol *symbol = symbol_table_find(&image->symbols, spot->address);
+    spot->size = symbol ? symbol->address + symbol->size - spot->address : 0;
+    return true;
+}
+
+/* ADDRESS, or SYMBOL[+OFFSET]. The text is cut up. `image` may be null. */
+static bool find_spot(const struct pt_finder *finder, struct image *image, char *text,
+                      struct spot *spot, struct error *error)
+{
+    char *plus = strchr(text, '+');
+    uint64_t offset = 0;
+
+    *spot = (struct spot){image};
+    if (units_parse_count(text, &spot->address, error)) {
+        spot->image = pt_is_kernel_address(spot->address) ? NULL : image;
+        return spot->image || pt_is_kernel_address(spot->address) ||
+               error_set(error, "%s is in no file: write it as %s@FILE", text, text);
+    }
+    if (plus && !units_parse_count(plus + 1, &offset, error))
+        return false;
+    if (plus)
+        *plus = '\0';
+    if (find_in(image, text, offset, spot))
+        return true;
+
+    spot->image = NULL;
+    if (find_in(library_running_kernel(finder->library, error), text, offset, spot))
+        return true;
+    error_set(error, "there is no symbol %s in %s%sthe kernel", text, image ? image->path : "",
+              image ? ", nor in " : "");
+    return error_advise(error, "name its library as in %s@/usr/lib/libx.so; only root sees the "
+                               "kernel's symbols", text);
+}
+
+/* PLACE[..PLACE][@FILE] */
+static bool find_range(const struct pt_finder *finder, const char *text, struct spot *spot,
+                       struct error *error)
+{
+    char *copy = text_copy(text);
+    char *at = strchr(copy, '@');
+    if (at)
+        *at = '\0';
+    char *dots = strstr(copy, "..");
+    if (dots)
+        *dots = '\0';
+
+    const char *file = at ? at + 1 : finder->program;
+    char *path = file ? realpath(file, NULL) : NULL;
+    struct image *image =
+        file ? library_find(finder->library, &(struct module){.path = path ? path : (char *)file}, error)
+             : NULL;
+    struct spot end;
+    bool ok = (image || !at) && find_spot(finder, image, copy, spot, error) &&
+              (!dots || find_spot(finder, image, dots + 2, &end, error));
+    if (ok && dots)
+        spot->size = end.image == spot->image && end.address > spot->address
+                         ? end.address - spot->address
+                         : 0;
+    free(path);
+    free(copy);
+    return ok;
+}
+
+static bool find_offset(const struct spot *spot, uint64_t *offset, struct error *error)
+{
+    struct bytes code = image_bytes_at(spot->image, spot->address, offset);
+
+    return bytes_left(&code) ||
+           error_set(error, "%s has no code at 0x%" PRIx64, spot->image->path, spot->address);
+}
+
+static bool add_range(const struct pt_finder *finder, const char *action, const char *text,
+                      char **filter, struct error *error)
+{
+    struct spot spot;
+    if (!find_range(finder, text, &spot, error))
+        return false;
+    if (!spot.size) {
+        error_set(error, "%s is an empty range", text);
+        return error_advise(error, "name a function, or write FROM..TO");
+    }
+
+    uint64_t start = spot.address;
+    if (spot.image && !find_offset(&spot, &start, error))
+        return false;
+    if (spot.image && strpbrk(spot.image->path, " ,\n")) {
+        error_set(error, "the kernel's filters cannot name %s", spot.image->path);
+        return error_advise(error, "run it from a path with no space or comma");
+    }
+
+    char *range = text_format("%s 0x%" PRIx64 "/0x%" PRIx64 "%s%s", action, start, spot.size,
+                              spot.image ? "@" : "", spot.image ? spot.image->path : "");
+    text_append(filter, ",", range);
+    free(range);
+    return true;
+}
+
+bool pt_places_filter(const struct pt_finder *finder, const struct pt_settings *settings,
+                      char **filter, struct error *error)
+{
+    vector_each(text, &settings->filters) {
+        if (!add_range(finder, "filter", *text, filter, error))
+            return false;
+    }
+    vector_each(text, &settings->stop_ranges) {
+        if (!add_range(finder, "stop", *text, filter, error))
+            return false;
+    }
+    return true;
+}
+
+/* The kernel reads the path again at each fork, from the traced process, so none inherits this. */
+static bool describe_uprobe(const struct spot *spot, struct perf_event_attr *attributes, char **path,
+                            struct error *error)
+{
+    char *type = file_first_line(UPROBE_TYPE);
+    uint64_t offset;
+    if (!type) {
+        error_set(error, "a trigger in code that moves needs uprobes, which this kernel lacks");
+        return error_advise(error, "link the program with -no-pie");
+    }
+
+    attributes->type = (uint32_t)strtoul(type, NULL, 10);
+    free(type);
+    if (!find_offset(spot, &offset, error))
+        return false;
+
+    *path = text_copy(spot->image->path);
+    attributes->uprobe_path = (uintptr_t)*path;
+    attributes->probe_offset = offset;
+    attributes->inherit = 0;
+    return true;
+}
+
+bool pt_places_trigger(const struct pt_finder *finder, const char *text,
+                       struct perf_event_attr *attributes, char **path, struct error *error)
+{
+    struct spot spot;
+    GElf_Ehdr header;
+    if (!find_range(finder, text, &spot, error))
+        return false;
+
+    *attributes = perf_event_describe(PERF_TYPE_BREAKPOINT, 0);
+    attributes->sample_type = PERF_SAMPLE_IDENTIFIER;
+    attributes->sample_id_all = 0;
+    attributes->sample_period = 1;
+    attributes->wakeup_events = 1;
+    if (spot.image && !(gelf_getehdr(spot.image->elf, &header) && header.e_type == ET_EXEC))
+        return describe_uprobe(&spot, attributes, path, error);
+
+    attributes->exclude_kernel = spot.image != NULL;
+    attributes->bp_type = HW_BREAKPOINT_X;
+    attributes->bp_addr = spot.address;
+    attributes->bp_len = sizeof(long);
+    return true;
+}

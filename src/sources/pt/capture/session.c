@@ -1,0 +1,452 @@
+#include "sources/pt/capture/session.h"
+
+#include "base/files.h"
+#include "perf/running.h"
+#include "sources/pt/capture/places.h"
+#include "sources/pt/capture/scenery.h"
+#include "sources/pt/read/recorded.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define IDLE_TIME (50 * MILLISECOND)
+#define RECORD_RING_SIZE (256 * KIBIBYTE)
+#define USUAL_AUX_SIZE (16 * MEBIBYTE)
+#define SMALLEST_AUX_SIZE (16 * KIBIBYTE)
+
+enum trigger_role {
+    TRIGGER_START,
+    TRIGGER_SNAPSHOT,
+    TRIGGER_STOP,
+    TRIGGER_ROLES,
+};
+
+struct trigger {
+    bool is_set;
+    struct perf_event_attr attributes;
+    char *path;
+    perf_event event;
+    struct perf_rings rings;
+};
+
+struct session {
+    struct capture capture;
+    const struct pt_pmu *pmu;
+    struct pt_settings settings;
+    struct capture_plan plan;
+    struct perf_target target;
+    struct pt_timing timing;
+    char *filter;
+
+    struct perf_event_attr attributes;
+    perf_event traced;
+    perf_event sideband; /* apart, so that mappings are still heard of during a pause */
+    struct perf_rings rings;
+    struct perf_order order;
+    VECTOR(struct pt_aux) areas;
+    struct trigger triggers[TRIGGER_ROLES];
+
+    bool is_paused;
+    bool awaits_start;
+    bool has_described;
+    byte_buffer records; /* that are yet to be saved */
+};
+
+static struct session *session_of(struct capture *capture)
+{
+    return CONTAINER_OF(capture, struct session, capture);
+}
+
+static bool should_trace(const struct session *session)
+{
+    return !session->is_paused && !session->awaits_start;
+}
+
+/* Maps all or none, so that the first processors cannot use up the allowance. Returns an errno. */
+static int map_areas(struct session *session, size_t size)
+{
+    int failure = 0;
+
+    for (size_t i = 0; !failure && i < session->rings.rings.count; i++) {
+        const struct perf_ring *ring = &session->rings.rings.items[i];
+        vector_push(&session->areas, (struct pt_aux){ring->cpu, size, session->plan.ring_size != 0});
+        failure = session->pmu->map(ring, vector_last(&session->areas));
+    }
+    while (failure && session->areas.count)
+        pt_aux_free(&session->areas.items[--session->areas.count]);
+    return failure;
+}
+
+static bool create_areas(struct session *session, struct error *error)
+{
+    uint64_t asked = session->plan.ring_size ? session->plan.ring_size : session->settings.buffer_size;
+    size_t size = SMALLEST_AUX_SIZE;
+    while (size * 2 <= MIN(asked ? asked : USUAL_AUX_SIZE, GIBIBYTE))
+        size *= 2;
+
+    int failure;
+    while ((failure = map_areas(session, size)) && !asked && size > SMALLEST_AUX_SIZE)
+        size /= 2;
+    if (!failure) {
+        catalog_set_fact(session->capture.stream.catalog, "buffer", "%s on each processor",
+                         units_size(size).text);
+        return true;
+    }
+
+    errno = failure;
+    error_set_system(error, "cannot map %s of trace buffer on each processor", units_size(size).text);
+    return error_advise(error, "ask for less, or raise kernel.perf_event_mlock_kb or `ulimit -l`");
+}
+
+static bool set_filter(const struct session *session, struct error *error)
+{
+    vector_each(instance, &session->traced) {
+        if (session->filter &&
+            ioctl(instance->descriptor, PERF_EVENT_IOC_SET_FILTER, session->filter) != 0) {
+            error_set_system(error, "the kernel refused the ranges '%s'", session->filter);
+            return error_advise(error, "ranges in a file need a command or -p, and no --all-cpus");
+        }
+    }
+    return true;
+}
+
+static bool arm_trigger(struct session *session, struct trigger *trigger, bool is_held,
+                        struct error *error)
+{
+    trigger->attributes.enable_on_exec = is_held;
+    if (!perf_event_open(&trigger->event, &trigger->attributes, &session->target, error) ||
+        !perf_rings_attach(&trigger->rings, &trigger->event, 1, error))
+        return error_prefix(error, "cannot set a trigger");
+    if (epoll_ctl(session->rings.wakeup, EPOLL_CTL_ADD, trigger->rings.wakeup,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}) != 0)
+        return error_set_system(error, "cannot wait for a trigger");
+
+    if (!is_held)
+        perf_event_enable(&trigger->event, true);
+    return true;
+}
+
+/* A command that is held starts its own events, at its exec. */
+static bool open_events(struct session *session, pid_t pid, bool is_held, struct error *error)
+{
+    struct perf_event_attr *attributes = &session->attributes;
+
+    session->target.pid = pid;
+    attributes->inherit = pid != PERF_EVERY_PROCESS;
+    attributes->enable_on_exec = is_held && should_trace(session);
+    attributes->watermark = 1;
+    attributes->wakeup_watermark = RECORD_RING_SIZE / 4;
+    struct perf_event_attr sideband = perf_event_describe_sideband(attributes);
+    sideband.context_switch = 1;
+    sideband.enable_on_exec = is_held;
+
+    if (!perf_event_open(&session->traced, attributes, &session->target, error) ||
+        !perf_rings_attach(&session->rings, &session->traced, RECORD_RING_SIZE, error) ||
+        !create_areas(session, error) || !set_filter(session, error) ||
+        !perf_event_open(&session->sideband, &sideband, &session->target, error) ||
+        !perf_rings_attach(&session->rings, &session->sideband, RECORD_RING_SIZE, error))
+        return false;
+    session->capture.wakeup = session->rings.wakeup;
+
+    for (struct trigger *each = session->triggers; each < session->triggers + TRIGGER_ROLES; each++) {
+        if (each->is_set && !arm_trigger(session, each, is_held, error))
+            return false;
+    }
+    if (!is_held) {
+        perf_event_enable(&session->sideband, true);
+        pt_scenery_processes(session->plan.library, pid, &session->records);
+        perf_event_enable(&session->traced, should_trace(session));
+    }
+    return true;
+}
+
+static bool attach_command(struct capture *capture, pid_t pid, struct error *error)
+{
+    return open_events(session_of(capture), pid, true, error);
+}
+
+/* Empties the buffer. */
+static bool save(struct sink *sink, uint32_t channel, byte_buffer *bytes, struct error *error)
+{
+    bool ok = true;
+
+    for (size_t done = 0; ok && done < bytes->count; done += RAW_LARGEST_PIECE) {
+        struct raw_piece piece = {channel, bytes->items + done,
+                                  MIN(bytes->count - done, RAW_LARGEST_PIECE)};
+        ok = sink->take_raw(sink, &piece, error);
+    }
+    bytes->count = 0;
+    return ok;
+}
+
+static void read_clock(struct session *session)
+{
+    const struct perf_event_mmap_page *page = session->rings.rings.items[0].control;
+
+    if (page->cap_user_time_zero) {
+        session->timing.multiplier = page->time_mult;
+        session->timing.shift = page->time_shift;
+        session->timing.zero = page->time_zero;
+    } else if (!session->settings.has_no_tsc) {
+        catalog_warn(session->capture.stream.catalog,
+                     "the kernel does not relate the TSC to its clock, so threads that share a "
+                     "processor cannot be told apart");
+    }
+}
+
+static bool save_description(struct session *session, struct sink *sink, struct error *error)
+{
+    struct catalog *catalog = session->capture.stream.catalog;
+    byte_buffer description = {0};
+    byte_buffer vdso = {0};
+    byte_buffer symbols = {0};
+    byte_buffer code = {0};
+    struct error why;
+
+    session->has_described = true;
+    read_clock(session);
+    pt_recorded_describe(&description, &session->timing, session->settings.has_no_branches,
+                         session->settings.only_name);
+    pt_scenery_vdso(session->plan.library, &vdso);
+    if (!session->attributes.exclude_kernel &&
+        !pt_scenery_kernel(session->plan.library, &symbols, &code, &why))
+        catalog_warn(catalog, "the kernel's code was not saved (%s); record as root, or with --user",
+                     why.cause);
+
+    /* The recorder takes a module as the sign that there is something to keep. */
+    catalog_add_module(catalog, &(struct module){.path = "[vdso]"});
+    bool ok = save(sink, PT_CHANNEL_DESCRIPTION, &description, error) &&
+              save(sink, PT_CHANNEL_VDSO, &vdso, error) &&
+              save(sink, PT_CHANNEL_KERNEL_SYMBOLS, &symbols, error) &&
+              save(sink, PT_CHANNEL_KERNEL_CODE, &code, error);
+    vector_free(&description);
+    vector_free(&vdso);
+    vector_free(&symbols);
+    vector_free(&code);
+    return ok;
+}
+
+static void take_record(struct session *session, const struct perf_record *record)
+{
+    struct bytes body = record->body;
+    uint64_t first = perf_word(&body);
+    uint64_t second = perf_word(&body);
+
+    if (record->type == PERF_RECORD_AUX && perf_word(&body) & PERF_AUX_FLAG_TRUNCATED) {
+        vector_each(aux, &session->areas) {
+            if (aux->cpu == perf_record_origin(record).cpu)
+                pt_aux_note_break(aux, first + second);
+        }
+    } else if (record->type == PERF_RECORD_LOST) {
+        pt_trace_note_lost_records(session->capture.stream.catalog, second);
+    } else if (pt_world_wants(record->type)) {
+        struct perf_event_header header = {record->type, record->misc,
+                                           (uint16_t)(sizeof(header) + bytes_left(&record->body))};
+        buffer_put(&session->records, &header, sizeof(header));
+        buffer_put(&session->records, record->body.next, bytes_left(&record->body));
+    }
+}
+
+static bool save_records(struct session *session, struct sink *sink, struct error *error)
+{
+    struct perf_record record;
+
+    if (!sink->take_raw) {
+        error_set(error, "a trace is saved as it is, and decoded afterwards");
+        return error_advise(error, "record it to a file, without --summary");
+    }
+    perf_rings_drain(&session->rings, &session->attributes, &session->order);
+    while (perf_order_next(&session->order, UINT64_MAX, &record))
+        take_record(session, &record);
+    return (session->has_described || save_description(session, sink, error)) &&
+           save(sink, PT_CHANNEL_RECORDS, &session->records, error);
+}
+
+static bool save_everything(struct session *session, struct sink *sink, struct error *error)
+{
+    uint64_t *heads = memory_zeroed(session->areas.count + 1, sizeof(*heads));
+    bool was_full = false;
+
+    for (size_t i = 0; i < session->areas.count; i++)
+        heads[i] = pt_aux_head(&session->areas.items[i]);
+
+    bool ok = save_records(session, sink, error);
+    for (size_t i = 0; ok && i < session->areas.count; i++) {
+        was_full = was_full || session->areas.items[i].breaks.count;
+        ok = pt_aux_drain(&session->areas.items[i], heads[i], sink, error);
+    }
+    free(heads);
+
+    /* The kernel disables an event whose area is full. */
+    if (was_full && should_trace(session))
+        perf_event_enable(&session->traced, true);
+    return ok;
+}
+
+static bool deliver(struct session *session, struct sink *sink, struct error *error)
+{
+    return session->plan.ring_size ? save_records(session, sink, error)
+                                   : save_everything(session, sink, error);
+}
+
+/* Each fires once: a function that is called often would otherwise never let the program run. */
+static bool has_fired(struct trigger *trigger)
+{
+    struct perf_order order = {0};
+    if (!trigger->is_set)
+        return false;
+
+    perf_rings_drain(&trigger->rings, &trigger->attributes, &order);
+    trigger->is_set = !order.held.count;
+    perf_order_free(&order);
+    if (!trigger->is_set)
+        perf_event_enable(&trigger->event, false);
+    return !trigger->is_set;
+}
+
+static enum step step_session(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
+
+    if (has_fired(&session->triggers[TRIGGER_START])) {
+        session->awaits_start = false;
+        perf_event_enable(&session->traced, should_trace(session));
+    }
+    if (has_fired(&session->triggers[TRIGGER_SNAPSHOT])) {
+        perf_event_enable(&session->traced, false);
+        return STEP_SNAPSHOT;
+    }
+    if (has_fired(&session->triggers[TRIGGER_STOP]))
+        return STEP_END;
+    if (!deliver(session, sink, error))
+        return STEP_FAILED;
+    return session->settings.pid && perf_event_has_ended(&session->sideband) ? STEP_END : STEP_IDLE;
+}
+
+static void pause_session(struct capture *capture, bool paused)
+{
+    struct session *session = session_of(capture);
+
+    session->is_paused = paused;
+    perf_event_enable(&session->traced, should_trace(session));
+}
+
+/* Only stopping makes a processor write out its last packets, and the kernel move the head. */
+static bool flush_session(struct capture *capture, struct sink *sink, bool to_now,
+                          struct error *error)
+{
+    struct session *session = session_of(capture);
+    if (!to_now)
+        return deliver(session, sink, error);
+
+    perf_event_enable(&session->traced, false);
+    bool ok = save_everything(session, sink, error);
+    perf_event_enable(&session->traced, should_trace(session));
+    return ok;
+}
+
+static bool stop_session(struct capture *capture, struct sink *sink, struct error *error)
+{
+    struct session *session = session_of(capture);
+
+    pause_session(capture, true);
+    perf_event_enable(&session->sideband, false);
+    if (session->awaits_start && !has_fired(&session->triggers[TRIGGER_START]))
+        catalog_warn(capture->stream.catalog, "%s was never reached, so nothing was traced",
+                     session->settings.start_at);
+    for (size_t role = 0; role < TRIGGER_ROLES; role++)
+        perf_event_enable(&session->triggers[role].event, false);
+    return !sink || save_everything(session, sink, error);
+}
+
+static void close_session(struct stream *stream)
+{
+    struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
+
+    for (struct trigger *each = session->triggers; each < session->triggers + TRIGGER_ROLES; each++) {
+        perf_rings_free(&each->rings);
+        perf_event_close(&each->event);
+        free(each->path);
+    }
+    vector_each(aux, &session->areas)
+        pt_aux_free(aux);
+    vector_free(&session->areas);
+    perf_rings_free(&session->rings);
+    perf_event_close(&session->traced);
+    perf_event_close(&session->sideband);
+    perf_order_free(&session->order);
+    vector_free(&session->records);
+    vector_free(&session->target.cpus);
+    free(session->filter);
+    catalog_free(stream->catalog);
+    free(session);
+}
+
+static bool find_places(struct session *session, struct error *error)
+{
+    const struct pt_settings *settings = &session->settings;
+    const char *texts[TRIGGER_ROLES] = {settings->start_at, settings->snapshot_at, settings->stop_at};
+    char *program = settings->pid           ? text_format("/proc/%d/exe", (int)settings->pid)
+                    : session->plan.command ? path_of_command(session->plan.command[0])
+                                            : NULL;
+    struct pt_finder finder = {session->plan.library, program};
+
+    bool ok = pt_places_filter(&finder, settings, &session->filter, error);
+    for (size_t role = 0; ok && role < TRIGGER_ROLES; role++) {
+        struct trigger *trigger = &session->triggers[role];
+        trigger->is_set = texts[role];
+        ok = !texts[role] ||
+             pt_places_trigger(&finder, texts[role], &trigger->attributes, &trigger->path, error);
+    }
+    free(program);
+    return ok;
+}
+
+static bool start_session(struct session *session, struct error *error)
+{
+    const struct pt_settings *settings = &session->settings;
+    if (!pt_pmu_configure(session->pmu, settings, &session->attributes, &session->timing, error) ||
+        !find_places(session, error))
+        return false;
+
+    /* Unless the kernel was asked for, whoever may not trace it gets the rest. */
+    if (!settings->is_kernel_only && perf_event_try(&session->attributes) == EACCES)
+        session->attributes.exclude_kernel = 1;
+    if (settings->cpus)
+        perf_parse_cpus(settings->cpus, &session->target.cpus);
+
+    if (settings->pid)
+        return open_events(session, running_process_of((pid_t)settings->pid), false, error);
+    if (settings->is_everywhere || !session->plan.command)
+        return open_events(session, PERF_EVERY_PROCESS, false, error);
+    session->capture.attach = attach_command;
+    return true;
+}
+
+struct capture *pt_session_open(const struct pt_pmu *pmu, const struct pt_settings *settings,
+                                const struct capture_plan *plan, struct error *error)
+{
+    struct session *session = memory_new(struct session);
+    unsigned offers = OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_TIMELINE;
+
+    session->pmu = pmu;
+    session->settings = *settings;
+    session->plan = *plan;
+    session->is_paused = plan->starts_paused;
+    session->awaits_start = settings->start_at;
+    session->capture = (struct capture){
+        .stream = {catalog_create("pt", UNIT_NANOSECONDS, offers), 0, step_session, close_session},
+        .idle_time = IDLE_TIME,
+        .follows_descendants = true,
+        .pause = pause_session,
+        .flush = flush_session,
+        .stop = stop_session,
+    };
+
+    if (start_session(session, error))
+        return &session->capture;
+    close_session(&session->capture.stream);
+    return NULL;
+}

@@ -1,0 +1,352 @@
+/*
+ * The stream. Work goes in rounds: while one thread passes on the pieces that the last round
+ * walked, the others walk the next ones. Pieces and rounds are the same however many threads there
+ * are, and so is the result.
+ */
+#include "base/units.h"
+#include "base/workers.h"
+#include "sources/pt/decode/stacker.h"
+
+#define ROUND 24 /* pieces */
+
+/* More would only wait for the one that passes events on. */
+#define MOST_WORKERS 8
+
+#define NO_THREAD UINT32_MAX
+
+struct job {
+    struct lane *lane;
+    struct pt_piece piece;
+    uint64_t time; /* at its start */
+    struct pt_moves moves;
+    size_t passed; /* moves */
+    struct job *next;
+};
+
+struct lane {
+    struct pt_cutter cutter;
+    uint32_t usual_thread;
+    struct job *upcoming; /* cut, but not in a round yet; null at the end */
+    struct job *oldest;   /* of those that were walked */
+    struct job *newest;
+    uint32_t thread; /* that it was last running */
+    bool was_away;
+};
+
+struct decoder {
+    struct stream stream;
+    struct pt_trace *trace;
+    VECTOR(struct lane) lanes;
+    struct workers *workers;
+    struct pt_graph graphs[MOST_WORKERS];
+    struct pt_stacker *stacker;
+
+    VECTOR(struct job *) jobs; /* all there are */
+    VECTOR(struct job *) spare;
+    VECTOR(struct job *) round;
+    uint64_t limit; /* nothing that is yet to be walked is earlier */
+
+    uint64_t size;
+    uint64_t skipped;
+    bool has_fine_time;
+    bool has_ended;
+
+    struct sink *sink;
+    struct error *error;
+    bool has_failed;
+};
+
+static void cut_upcoming(struct decoder *decoder, struct lane *lane)
+{
+    if (!decoder->spare.count) {
+        vector_push(&decoder->jobs, memory_new(struct job));
+        vector_push(&decoder->spare, *vector_last(&decoder->jobs));
+    }
+
+    struct job *job = *vector_last(&decoder->spare);
+    bool has_piece = pt_cutter_next(&lane->cutter, &job->piece);
+    decoder->skipped += job->piece.skipped;
+    lane->upcoming = has_piece ? job : NULL;
+    if (!has_piece)
+        return;
+
+    decoder->spare.count--;
+    decoder->size += job->piece.size;
+    job->lane = lane;
+    job->time = pt_piece_time(&job->piece);
+    job->passed = 0;
+    job->next = NULL;
+}
+
+static struct lane *earliest_upcoming(const struct decoder *decoder)
+{
+    struct lane *earliest = NULL;
+
+    vector_each(lane, &decoder->lanes) {
+        if (lane->upcoming && (!earliest || lane->upcoming->time < earliest->upcoming->time))
+            earliest = lane;
+    }
+    return earliest;
+}
+
+static uint64_t next_time(const struct lane *lane)
+{
+    return lane->oldest->moves.list.items[lane->oldest->passed].time;
+}
+
+/* Passes on the moves of one thread, up to where it may have gone to another processor. */
+static bool pass_run(struct decoder *decoder, struct lane *lane, uint64_t horizon)
+{
+    struct job *job = lane->oldest;
+    const struct pt_move *first = &job->moves.list.items[job->passed];
+    const struct pt_move *end = job->moves.list.items + job->moves.list.count;
+    struct pt_move loss = {.time = first->time, .kind = PT_MOVE_GAP, .detail = PT_GAP_LOSS};
+    struct pt_run run = {lane->thread, false, MIN(horizon, first->time), &loss, 1};
+
+    if (!job->passed && job->piece.follows_loss) {
+        run.thread = lane->thread == NO_THREAD ? (uint32_t)first->value : lane->thread;
+        if (!pt_stacker_take(decoder->stacker, &run, decoder->sink, decoder->error))
+            return false;
+    }
+
+    /* A change of thread ends the run of the one before, whose instructions it counts. */
+    const struct pt_move *last = first;
+    if (job->passed) {
+        while (last + 1 < end && last->kind != PT_MOVE_THREAD && last[1].kind != PT_MOVE_ENABLE)
+            last++;
+
+        run = (struct pt_run){lane->thread, lane->was_away, horizon, first,
+                              (size_t)(last + 1 - first)};
+        lane->was_away = false;
+        if (!pt_stacker_take(decoder->stacker, &run, decoder->sink, decoder->error))
+            return false;
+    }
+    if (last->kind == PT_MOVE_THREAD && last->value != lane->thread) {
+        lane->thread = (uint32_t)last->value;
+        lane->was_away = true;
+    }
+
+    job->passed += (size_t)(last + 1 - first);
+    if (last + 1 == end) {
+        lane->oldest = job->next;
+        vector_push(&decoder->spare, job);
+    }
+    return true;
+}
+
+/* Merges the lanes by time, as far as is safe. */
+static bool pass_walked(struct decoder *decoder)
+{
+    for (;;) {
+        struct lane *earliest = NULL;
+        uint64_t horizon = UINT64_MAX;
+
+        vector_each(lane, &decoder->lanes) {
+            if (!lane->oldest)
+                continue;
+            bool is_earlier = !earliest || next_time(lane) < next_time(earliest);
+            if (earliest)
+                horizon = MIN(horizon, next_time(is_earlier ? earliest : lane));
+            earliest = is_earlier ? lane : earliest;
+        }
+
+        /* If a later piece has been walked, this one is due, whatever a damaged clock says. */
+        if (!earliest || (next_time(earliest) > decoder->limit && !earliest->oldest->next))
+            return true;
+        if (!pass_run(decoder, earliest, MIN(horizon, decoder->limit)))
+            return false;
+    }
+}
+
+static void work(void *context, size_t index, size_t worker)
+{
+    struct decoder *decoder = context;
+    if (!index) {
+        decoder->has_failed = !pass_walked(decoder);
+        return;
+    }
+
+    struct job *job = decoder->round.items[index - 1];
+    pt_walk(&decoder->graphs[worker], decoder->trace, job->lane->cutter.lane,
+            job->lane->usual_thread, &job->piece, &job->moves);
+}
+
+static void plan_round(struct decoder *decoder)
+{
+    struct lane *lane = earliest_upcoming(decoder);
+    double progress = 0;
+
+    decoder->limit = lane ? lane->upcoming->time : UINT64_MAX;
+    for (decoder->round.count = 0; lane && decoder->round.count < ROUND;) {
+        vector_push(&decoder->round, lane->upcoming);
+        cut_upcoming(decoder, lane);
+        lane = earliest_upcoming(decoder);
+    }
+
+    vector_each(each, &decoder->lanes) {
+        const struct pt_cutter *cutter = &each->cutter;
+        const struct pt_lane *source = cutter->lane;
+        double within = cutter->extent_taken ? (double)cutter->extent_taken /
+                                                   (double)source->extents.items[cutter->extent].size
+                                             : 0;
+        progress += ((double)cutter->extent + within) / (double)MAX(source->extents.count, 1);
+    }
+    decoder->stream.progress = progress / (double)decoder->lanes.count;
+}
+
+static bool finish(struct decoder *decoder, struct sink *sink, struct error *error)
+{
+    struct catalog *catalog = decoder->stream.catalog;
+    const struct pt_trace *trace = decoder->trace;
+    if (!pt_stacker_finish(decoder->stacker, sink, error))
+        return false;
+
+    catalog_set_fact(catalog, "trace", "%s in %zu stream%s", units_size(decoder->size).text,
+                     decoder->lanes.count, units_plural(decoder->lanes.count));
+    if (decoder->skipped)
+        catalog_set_fact(catalog, "skipped", "%s that no PSB led, as in a ring that has wrapped",
+                         units_size(decoder->skipped).text);
+    if (catalog->unit != UNIT_INSTRUCTIONS && !decoder->has_fine_time)
+        catalog_warn(catalog, "no MTC or CYC packet could be used, so times are shared out by "
+                              "instruction between sparse timestamps; --unit instructions is exact");
+    if (trace->only_name && !catalog->threads.count)
+        catalog_warn(catalog, "no thread named %s ran while it was traced", trace->only_name);
+    return true;
+}
+
+static enum step step_decoder(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct decoder *decoder = CONTAINER_OF(stream, struct decoder, stream);
+    if (decoder->has_ended)
+        return STEP_END;
+
+    plan_round(decoder);
+    decoder->sink = sink;
+    decoder->error = error;
+    workers_run(decoder->workers, 1 + decoder->round.count, work, decoder);
+    if (decoder->has_failed)
+        return STEP_FAILED;
+
+    vector_each(walked, &decoder->round) {
+        struct job *job = *walked;
+        struct lane *lane = job->lane;
+        *(lane->oldest ? &lane->newest->next : &lane->oldest) = job;
+        lane->newest = job;
+        decoder->has_fine_time |= job->moves.has_fine_time;
+    }
+    if (decoder->round.count)
+        return STEP_BUSY;
+
+    decoder->has_ended = true;
+    return finish(decoder, sink, error) ? STEP_END : STEP_FAILED;
+}
+
+static void close_decoder(struct stream *stream)
+{
+    struct decoder *decoder = CONTAINER_OF(stream, struct decoder, stream);
+
+    workers_free(decoder->workers);
+    pt_stacker_free(decoder->stacker);
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        pt_graph_free(&decoder->graphs[i]);
+    vector_each(job, &decoder->jobs) {
+        vector_free(&(*job)->piece.bytes);
+        vector_free(&(*job)->moves.list);
+        free(*job);
+    }
+    vector_each(lane, &decoder->lanes)
+        pt_cutter_free(&lane->cutter);
+
+    vector_free(&decoder->jobs);
+    vector_free(&decoder->spare);
+    vector_free(&decoder->round);
+    vector_free(&decoder->lanes);
+    pt_trace_free(decoder->trace);
+    free(decoder);
+}
+
+/* A processor that no switch is known of gets a thread of its own, in the likeliest process. */
+static uint32_t usual_thread_of(struct pt_trace *trace, const struct pt_lane *lane)
+{
+    struct pt_world *world = &trace->world;
+    uint64_t known = map_get(&world->thread_indexes, lane->tid);
+    if (known)
+        return (uint32_t)known - 1;
+    if (world->usual_thread && trace->lanes.count == 1)
+        return world->usual_thread - 1;
+
+    struct pt_thread thread = {.tid = lane->cpu == PERF_NO_ID ? 0 : lane->cpu};
+    if (world->usual_thread) {
+        thread.pid = world->threads.items[world->usual_thread - 1].pid;
+        thread.process = world->threads.items[world->usual_thread - 1].process;
+    } else {
+        thread.process = (uint32_t)vector_push(&world->processes, (pt_history){0});
+    }
+    if (lane->cpu != PERF_NO_ID)
+        thread.name = text_format("cpu %u", lane->cpu);
+    return (uint32_t)vector_push(&world->threads, thread);
+}
+
+static bool choose_unit(const struct pt_trace *trace, bool has_time, struct error *error)
+{
+    enum unit best = !has_time                  ? UNIT_INSTRUCTIONS
+                     : trace->timing.multiplier ? UNIT_NANOSECONDS
+                                                : UNIT_TICKS;
+    enum unit unit = trace->unit == UNITS ? best : trace->unit;
+
+    trace->catalog->unit = unit;
+    if (unit == best || unit == UNIT_INSTRUCTIONS || (unit == UNIT_TICKS && has_time))
+        return true;
+
+    error_set(error, "%s has no figures in %s", trace->path, unit_name(unit));
+    return error_advise(error, "it offers %s%sinstructions", best == UNIT_NANOSECONDS ? "ns, " : "",
+                        has_time ? "ticks and " : "");
+}
+
+static bool start(struct decoder *decoder, struct error *error)
+{
+    struct pt_trace *trace = decoder->trace;
+
+    vector_each(lane, &trace->lanes)
+        vector_push(&decoder->lanes, (struct lane){.cutter = {trace, lane},
+                                                   .usual_thread = usual_thread_of(trace, lane),
+                                                   .thread = NO_THREAD});
+    pt_world_seal(&trace->world);
+
+    uint64_t origin = UINT64_MAX;
+    vector_each(lane, &decoder->lanes) {
+        cut_upcoming(decoder, lane);
+        if (lane->upcoming && lane->upcoming->time)
+            origin = MIN(origin, lane->upcoming->time);
+    }
+    if (!earliest_upcoming(decoder)) {
+        error_set(error, "%s holds no trace to decode: it has no PSB packet", trace->path);
+        return error_advise(error, "record for longer, with a larger ring, or with wider filters");
+    }
+    if (!choose_unit(trace, origin != UINT64_MAX, error))
+        return false;
+
+    trace->catalog->offers |= trace->wants_blocks ? OFFERS_BLOCKS : 0;
+    trace->catalog->offers |= trace->wants_steps ? OFFERS_STEPS : 0;
+    decoder->stacker = pt_stacker_create(trace, origin);
+    return true;
+}
+
+struct stream *pt_trace_decode(struct pt_trace *trace, struct error *error)
+{
+    if (!trace)
+        return NULL;
+
+    struct decoder *decoder = memory_new(struct decoder);
+    decoder->stream =
+        (struct stream){.catalog = trace->catalog, .step = step_decoder, .close = close_decoder};
+    decoder->trace = trace;
+    decoder->workers = workers_create(MIN(workers_processor_count(), MOST_WORKERS));
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        decoder->graphs[i].world = &trace->world;
+
+    if (pt_graph_is_available(error) && start(decoder, error))
+        return &decoder->stream;
+    close_decoder(&decoder->stream);
+    return NULL;
+}

@@ -1,0 +1,218 @@
+#include "sources/pt/decode/graph.h"
+
+#include "config.h"
+
+#define LONGEST_BLOCK 256 /* instructions */
+#define SLAB_SIZE 65536
+
+struct decoded {
+    size_t size; /* 0 if it is no instruction */
+    enum pt_ending ending;
+    uint64_t target;
+};
+
+#if HAVE_ZYDIS
+
+#include <Zydis/Zydis.h>
+
+static enum pt_ending ending_of(const ZydisDecodedInstruction *instruction)
+{
+    bool is_direct = instruction->raw.imm[0].is_relative;
+    bool is_far = instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+
+    switch (instruction->mnemonic) {
+    case ZYDIS_MNEMONIC_CALL:
+        return is_far ? PT_ENDS_IN_FAR_CALL : is_direct ? PT_ENDS_IN_CALL : PT_ENDS_IN_INDIRECT_CALL;
+    case ZYDIS_MNEMONIC_JMP:
+        return is_far ? PT_ENDS_IN_FAR_JUMP : is_direct ? PT_ENDS_IN_JUMP : PT_ENDS_IN_INDIRECT_JUMP;
+    case ZYDIS_MNEMONIC_RET:
+        return is_far ? PT_ENDS_IN_FAR_RETURN : PT_ENDS_IN_RETURN;
+    case ZYDIS_MNEMONIC_SYSCALL:
+    case ZYDIS_MNEMONIC_SYSENTER:
+    case ZYDIS_MNEMONIC_INT:
+    case ZYDIS_MNEMONIC_INT1:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_VMCALL:
+        return PT_ENDS_IN_FAR_CALL;
+    case ZYDIS_MNEMONIC_SYSRET:
+    case ZYDIS_MNEMONIC_SYSEXIT:
+    case ZYDIS_MNEMONIC_IRET:
+    case ZYDIS_MNEMONIC_IRETD:
+    case ZYDIS_MNEMONIC_IRETQ:
+    case ZYDIS_MNEMONIC_UIRET:
+        return PT_ENDS_IN_FAR_RETURN;
+    case ZYDIS_MNEMONIC_VMLAUNCH:
+    case ZYDIS_MNEMONIC_VMRESUME:
+        return PT_ENDS_IN_FAR_JUMP;
+    case ZYDIS_MNEMONIC_PTWRITE:
+        return PT_ENDS_IN_PTWRITE;
+    case ZYDIS_MNEMONIC_XBEGIN: /* its target is reached only by an abort, which has packets */
+        return PT_ENDS_ANYWHERE;
+    default:
+        return is_direct ? PT_ENDS_IN_CONDITION : PT_ENDS_ANYWHERE;
+    }
+}
+
+static struct decoded decode(struct bytes code, uint64_t address, enum pt_width width)
+{
+    static const struct {
+        ZydisMachineMode mode;
+        ZydisStackWidth stack;
+        uint64_t mask;
+    } modes[PT_WIDTHS] = {
+        [PT_64_BITS] = {ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64, UINT64_MAX},
+        [PT_32_BITS] = {ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32, UINT32_MAX},
+        [PT_16_BITS] = {ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16, UINT32_MAX},
+    };
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction instruction;
+
+    ZydisDecoderInit(&decoder, modes[width].mode, modes[width].stack);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code.next, bytes_left(&code),
+                                                  &instruction)))
+        return (struct decoded){0};
+
+    uint64_t target = address + instruction.length + instruction.raw.imm[0].value.u;
+    return (struct decoded){instruction.length, ending_of(&instruction), target & modes[width].mask};
+}
+
+#else
+
+static struct decoded decode(struct bytes code, uint64_t address, enum pt_width width)
+{
+    (void)code;
+    (void)address;
+    (void)width;
+    return (struct decoded){0};
+}
+
+#endif
+
+bool pt_graph_is_available(struct error *error)
+{
+    if (HAVE_ZYDIS)
+        return true;
+
+    error_set(error, "this sonde was built without Zydis, so it cannot follow a trace through code");
+    return error_advise(error, "install libzydis-dev and build it again; `sonde dump` works now");
+}
+
+static void *allocate(struct pt_graph *graph, size_t size)
+{
+    if (graph->slab_left < size) {
+        vector_push(&graph->slabs, memory_zeroed(1, SLAB_SIZE));
+        graph->slab_left = SLAB_SIZE;
+    }
+    graph->slab_left -= size;
+    return *vector_last(&graph->slabs) + graph->slab_left;
+}
+
+/* With a null key, it is nobody else's. */
+static struct pt_routine *routine_of(struct pt_graph *graph, const void *key,
+                                     struct pt_routine model)
+{
+    struct pt_routine *routine = key ? map_get_pointer(&graph->routines, (uintptr_t)key) : NULL;
+    if (routine)
+        return routine;
+
+    routine = allocate(graph, sizeof(*routine));
+    *routine = model;
+    if (key)
+        map_put(&graph->routines, (uintptr_t)key, (uintptr_t)routine);
+    return routine;
+}
+
+static void decode_block(struct pt_block *block, struct bytes code, uint64_t function_left)
+{
+    while (block->ending == PT_ENDS_ANYWHERE && block->instructions < LONGEST_BLOCK &&
+           block->size < function_left) {
+        struct decoded instruction = decode(code, pt_block_end(block), block->width);
+        if (!instruction.size)
+            break;
+
+        code.next += instruction.size;
+        block->instructions++;
+        block->size += instruction.size;
+        block->last_size = (uint8_t)instruction.size;
+        block->ending = instruction.ending;
+        block->target = instruction.target;
+    }
+
+    /* A call to the next instruction only fetches its address, and the processor knows that. */
+    if (block->ending == PT_ENDS_IN_CALL && block->target == pt_block_end(block))
+        block->ending = PT_ENDS_IN_JUMP;
+    if (!block->instructions)
+        block->ending = PT_IS_MISSING;
+}
+
+static void fill_block(struct pt_graph *graph, struct pt_block *block)
+{
+    struct pt_site site = pt_world_locate(graph->world, block->space, block->address);
+    const struct image *image = site.file ? site.file->image : NULL;
+    const struct symbol *symbol = image ? symbol_table_find(&image->symbols, site.linked) : NULL;
+    struct pt_routine routine = {.file = site.file, .linked = site.linked};
+
+    block->offset = symbol ? (uint32_t)(site.linked - symbol->address) : 0;
+    decode_block(block, site.code, symbol && symbol->size ? symbol->size - block->offset : UINT64_MAX);
+
+    if (symbol) {
+        routine.linked = symbol->address;
+        routine.is_named = true;
+        routine.switches_threads = strcmp(symbol->name, "__switch_to") == 0;
+        block->is_entry = !block->offset && !strstr(symbol->name, ".cold");
+        block->routine = routine_of(graph, symbol, routine);
+    } else if (block->ending == PT_IS_MISSING) {
+        routine.is_named = routine.is_missing = true;
+        block->is_entry = true;
+        block->routine = routine_of(graph, site.file ? (const void *)site.file : graph, routine);
+    } else {
+        block->routine = routine_of(graph, NULL, routine);
+    }
+}
+
+struct pt_block *pt_graph_block(struct pt_graph *graph, uint32_t space, enum pt_width width,
+                                uint64_t address)
+{
+    if (pt_is_kernel_address(address))
+        space = PT_KERNEL_SPACE;
+
+    struct map *blocks = vector_reach(&graph->blocks, (size_t)space * PT_WIDTHS + width);
+    struct pt_block *block = map_get_pointer(blocks, address);
+    if (LIKELY(block))
+        return block;
+
+    block = allocate(graph, sizeof(*block));
+    *block = (struct pt_block){.address = address, .space = space, .width = width};
+    fill_block(graph, block);
+    map_put(blocks, address, (uintptr_t)block);
+    return block;
+}
+
+int pt_graph_count_before(struct pt_graph *graph, const struct pt_block *block, uint64_t address)
+{
+    if (address == block->address)
+        return 0;
+
+    struct bytes code = pt_world_locate(graph->world, block->space, block->address).code;
+    uint64_t next = block->address;
+    for (int count = 1; count < block->instructions; count++) {
+        size_t size = decode(code, next, block->width).size;
+        code.next += size;
+        next += size;
+        if (next == address)
+            return count;
+    }
+    return -1;
+}
+
+void pt_graph_free(struct pt_graph *graph)
+{
+    vector_each(blocks, &graph->blocks)
+        map_free(blocks);
+    vector_free(&graph->blocks);
+    map_free(&graph->routines);
+    vector_each(slab, &graph->slabs)
+        free(*slab);
+    vector_free(&graph->slabs);
+}

@@ -1,0 +1,30 @@
+/* Puts what the walker found into words: the catalog's functions, its gaps, and marks. */
+#ifndef SOURCES_PT_DECODE_LABELS_H
+#define SOURCES_PT_DECODE_LABELS_H
+
+#include "sources/pt/decode/walker.h"
+
+struct pt_missing_file {
+    const struct mapped_file *file; /* or null */
+    uint64_t gaps;
+};
+
+struct pt_labels {
+    struct pt_trace *trace;
+    struct namer *namer;
+    uint64_t gaps[PT_GAPS];
+    VECTOR(struct pt_missing_file) missing;
+};
+
+/* Sets the routine's `function`. */
+void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine);
+
+void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move);
+
+/* Tells the catalog of the gaps that were counted. */
+void pt_labels_tell_gaps(struct pt_labels *labels);
+
+/* For the caller to free. */
+char *pt_labels_mark(const struct pt_move *move);
+
+#endif

@@ -1,0 +1,499 @@
+#include "sources/pt/decode/stacker.h"
+
+#include "recording/batcher.h"
+#include "sources/pt/decode/labels.h"
+
+/* How far down a stack is searched for where a branch has landed. */
+#define DEEPEST_SEARCH 4096
+
+#define NOT_FOUND SIZE_MAX
+
+enum frame_trait {
+    FRAME_UNNAMED = 1,
+    FRAME_PART = 2,     /* it was jumped into, as a function's cold part is; its caller lives on */
+    FRAME_FAR = 4,      /* an interrupt or a system call began it */
+    FRAME_KERNEL = 8,
+    FRAME_UNTRACED = 16, /* it stands for a system call that the trace leaves out */
+};
+
+struct frame {
+    uint64_t return_address; /* 0 if unknown */
+    uint32_t function;
+    uint32_t traits;
+};
+
+struct strand {
+    VECTOR(struct frame) frames;
+    uint32_t id; /* 1 + the catalog's, or 0 */
+    uint64_t time;
+    uint64_t instructions;
+    bool is_lost;
+    bool is_paused;
+};
+
+struct pt_stacker {
+    struct pt_trace *trace;
+    struct pt_labels labels;
+    uint64_t origin;
+    enum unit unit;
+    VECTOR(struct strand) strands; /* by the world's thread */
+
+    struct strand *strand;
+    uint64_t horizon; /* of the other lanes */
+    struct sink guard;
+    struct sink *sink;
+    struct batcher batcher;
+};
+
+/* A sink may use the library, which walkers are adding to meanwhile. */
+static bool pass_on(struct sink *guard, const struct batch *batch, struct error *error)
+{
+    struct pt_stacker *stacker = CONTAINER_OF(guard, struct pt_stacker, guard);
+    struct batch bounded = *batch;
+
+    if (stacker->unit != UNIT_INSTRUCTIONS)
+        bounded.horizon = MAX(MIN(stacker->horizon, stacker->strand->time), 1);
+    pthread_mutex_lock(&stacker->trace->world.lock);
+    bool ok = stacker->sink->take(stacker->sink, &bounded, error);
+    pthread_mutex_unlock(&stacker->trace->world.lock);
+    return ok;
+}
+
+struct pt_stacker *pt_stacker_create(struct pt_trace *trace, uint64_t origin)
+{
+    struct pt_stacker *stacker = memory_new(struct pt_stacker);
+
+    stacker->trace = trace;
+    stacker->labels.trace = trace;
+    stacker->labels.namer = namer_create(trace->catalog, trace->world.library);
+    namer_adopt(stacker->labels.namer);
+    stacker->origin = origin;
+    stacker->unit = trace->catalog->unit;
+    stacker->guard.take = pass_on;
+    return stacker;
+}
+
+static inline uint64_t time_of(const struct pt_stacker *stacker, uint64_t ticks)
+{
+    ticks = ticks > stacker->origin ? ticks - stacker->origin : 0;
+    return stacker->unit == UNIT_TICKS ? ticks
+                                       : pt_timing_nanoseconds(&stacker->trace->timing, ticks);
+}
+
+static inline uint32_t function_of(struct pt_stacker *stacker, const struct pt_block *block)
+{
+    if (UNLIKELY(!block->routine->function))
+        pt_labels_name(&stacker->labels, block->routine);
+    return block->routine->function - 1;
+}
+
+static void add_step(struct pt_stacker *stacker, unsigned kind, uint32_t function,
+                     const struct pt_block *caller)
+{
+    uint64_t values[STEP_VALUES] = {[STEP_INSTRUCTIONS] = stacker->strand->instructions};
+
+    if (caller) {
+        values[STEP_CALLER] = 1 + (uint64_t)function_of(stacker, caller);
+        values[STEP_CALL_OFFSET] = caller->offset + caller->size - caller->last_size;
+    }
+    batcher_add_detailed(&stacker->batcher, kind, function, stacker->strand->time,
+                         &(struct detail){NULL, values, STEP_VALUES});
+}
+
+static inline void add(struct pt_stacker *stacker, unsigned kind, uint32_t function,
+                       const struct pt_block *caller)
+{
+    if (UNLIKELY(stacker->trace->wants_steps))
+        add_step(stacker, kind, function, caller);
+    else
+        batcher_add(&stacker->batcher, kind, function, stacker->strand->time);
+}
+
+static inline size_t depth_of(const struct pt_stacker *stacker)
+{
+    return stacker->strand->frames.count;
+}
+
+/* An empty stack has a frame that matches nothing. */
+static inline struct frame top_of(const struct pt_stacker *stacker)
+{
+    return depth_of(stacker) ? *vector_last(&stacker->strand->frames)
+                             : (struct frame){.function = UINT32_MAX};
+}
+
+static inline void pop(struct pt_stacker *stacker, unsigned kind)
+{
+    struct frame frame = stacker->strand->frames.items[--stacker->strand->frames.count];
+
+    add(stacker, frame.traits & FRAME_PART ? EVENT_SUSPEND : kind, 0, NULL);
+}
+
+static void pop_to(struct pt_stacker *stacker, size_t depth, unsigned kind)
+{
+    while (depth_of(stacker) > depth)
+        pop(stacker, kind);
+}
+
+static inline void push(struct pt_stacker *stacker, unsigned kind, const struct pt_block *caller,
+                        const struct pt_block *to, struct frame frame)
+{
+    if (UNLIKELY(depth_of(stacker) >= MOST_STACK_DEPTH - 2))
+        pop_to(stacker, 0, EVENT_SUSPEND);
+
+    frame.function = function_of(stacker, to);
+    frame.traits |= (to->routine->is_named ? 0 : FRAME_UNNAMED) |
+                    (pt_is_kernel_address(to->address) ? FRAME_KERNEL : 0);
+    vector_push(&stacker->strand->frames, frame);
+    add(stacker, kind, frame.function, caller);
+}
+
+static void pop_parts(struct pt_stacker *stacker)
+{
+    while (top_of(stacker).traits & FRAME_PART)
+        pop(stacker, EVENT_SUSPEND);
+}
+
+static bool holds(struct pt_stacker *stacker, struct frame frame, const struct pt_block *block)
+{
+    return block->routine->is_named ? frame.function == function_of(stacker, block)
+                                    : frame.traits & FRAME_UNNAMED;
+}
+
+/* The index of the frame that returns to the block, or else of the one that holds it. */
+static size_t find_frame(struct pt_stacker *stacker, const struct pt_block *block, bool by_return)
+{
+    const struct frame *frames = stacker->strand->frames.items;
+    size_t depth = depth_of(stacker);
+
+    for (size_t i = depth; i-- > depth - MIN(depth, DEEPEST_SEARCH);) {
+        if (by_return ? frames[i].return_address == block->address
+                      : holds(stacker, frames[i], block))
+            return i;
+    }
+    return NOT_FOUND;
+}
+
+/* Makes the top frame the block's: by dropping those above it, or else as a part of the top one. */
+static void land(struct pt_stacker *stacker, const struct pt_block *to, unsigned dropped)
+{
+    size_t index = find_frame(stacker, to, false);
+    if (index != NOT_FOUND) {
+        pop_to(stacker, index + 1, dropped);
+        return;
+    }
+
+    pop_parts(stacker);
+    push(stacker, EVENT_RESUME, NULL, to,
+         (struct frame){.traits = depth_of(stacker) ? FRAME_PART : 0});
+}
+
+/* The callee takes the caller's place, as it does on the real stack. */
+static void tail_call(struct pt_stacker *stacker, const struct pt_block *from,
+                      const struct pt_block *to)
+{
+    pop_parts(stacker);
+
+    struct frame replaced = top_of(stacker);
+    if (depth_of(stacker))
+        pop(stacker, EVENT_LEAVE);
+    push(stacker, EVENT_ENTER, from, to,
+         (struct frame){replaced.return_address, .traits = replaced.traits & FRAME_FAR});
+}
+
+static void take_jump(struct pt_stacker *stacker, const struct pt_move *move)
+{
+    const struct pt_block *to = move->to;
+
+    if (to->is_entry || !to->routine->is_named) {
+        tail_call(stacker, move->from, to);
+    } else if (move->from->ending == PT_ENDS_IN_INDIRECT_JUMP) {
+        land(stacker, to, EVENT_UNWIND);
+    } else {
+        pop_parts(stacker);
+        if (!holds(stacker, top_of(stacker), to))
+            push(stacker, EVENT_RESUME, NULL, to, (struct frame){.traits = FRAME_PART});
+    }
+}
+
+/* Ends the frame that returns to the block, and those above it. False if there is none. */
+static bool return_to(struct pt_stacker *stacker, const struct pt_block *to, unsigned dropped)
+{
+    size_t index = find_frame(stacker, to, true);
+    if (index == NOT_FOUND)
+        return false;
+
+    pop_to(stacker, index + 1, dropped);
+    pop(stacker, EVENT_LEAVE);
+    return true;
+}
+
+static void take_odd_return(struct pt_stacker *stacker, const struct pt_move *move)
+{
+    const struct pt_block *to = move->to;
+
+    pop_parts(stacker);
+    if (top_of(stacker).return_address && return_to(stacker, to, EVENT_UNWIND)) {
+        land(stacker, to, EVENT_UNWIND);
+        return;
+    }
+
+    bool was_called = top_of(stacker).return_address;
+    if (depth_of(stacker))
+        pop(stacker, EVENT_LEAVE);
+
+    /* A retpoline jumps by returning; a signal handler returns to the start of a trampoline. */
+    if (!to->is_entry || to->routine->is_missing)
+        land(stacker, to, EVENT_UNWIND);
+    else if (was_called)
+        tail_call(stacker, move->from, to);
+    else
+        push(stacker, EVENT_ENTER, NULL, to, (struct frame){0});
+}
+
+/* Entry code need not return from the calls it makes, and a trace may begin within it. */
+static void take_far_return(struct pt_stacker *stacker, const struct pt_block *to)
+{
+    if (pt_is_kernel_address(to->address)) {
+        return_to(stacker, to, EVENT_UNWIND);
+    } else {
+        while (top_of(stacker).traits & FRAME_KERNEL)
+            pop(stacker, top_of(stacker).traits & FRAME_FAR ? EVENT_LEAVE : EVENT_UNWIND);
+        if (top_of(stacker).traits & FRAME_FAR && top_of(stacker).return_address == to->address)
+            pop(stacker, EVENT_LEAVE);
+    }
+}
+
+/* It is at a block, and how it came there was not seen. */
+static void turn_up(struct pt_stacker *stacker, const struct pt_block *to, bool may_be_call,
+                    unsigned dropped)
+{
+    if (holds(stacker, top_of(stacker), to))
+        return;
+
+    if (may_be_call && to->is_entry && !to->routine->is_missing)
+        push(stacker, EVENT_ENTER, NULL, to, (struct frame){0});
+    else
+        land(stacker, to, dropped);
+}
+
+static void take_far(struct pt_stacker *stacker, const struct pt_move *move)
+{
+    if (move->from->ending == PT_ENDS_IN_FAR_CALL) {
+        push(stacker, EVENT_ENTER, move->from, move->to,
+             (struct frame){pt_block_end(move->from), .traits = FRAME_FAR});
+        return;
+    }
+    if (move->from->ending == PT_ENDS_IN_FAR_RETURN)
+        take_far_return(stacker, move->to);
+    turn_up(stacker, move->to, true, EVENT_UNWIND);
+}
+
+static void take_disable(struct pt_stacker *stacker, const struct pt_block *from)
+{
+    if (from && from->ending == PT_ENDS_IN_FAR_CALL) {
+        pthread_mutex_lock(&stacker->trace->world.lock);
+        uint32_t function = namer_label(stacker->labels.namer, "[system call]");
+        pthread_mutex_unlock(&stacker->trace->world.lock);
+        vector_push(&stacker->strand->frames, (struct frame){0, function, FRAME_UNTRACED});
+        add(stacker, EVENT_ENTER, function, from);
+        return;
+    }
+
+    if (from && from->ending == PT_ENDS_IN_RETURN) {
+        pop_parts(stacker);
+        pop_to(stacker, depth_of(stacker) - (depth_of(stacker) > 0), EVENT_LEAVE);
+    } else if (from && from->ending == PT_ENDS_IN_FAR_RETURN) {
+        take_far_return(stacker, &(struct pt_block){0});
+    }
+    batcher_add(&stacker->batcher, EVENT_TICK, 0, stacker->strand->time);
+    stacker->strand->is_paused = true;
+}
+
+static void take_arrival(struct pt_stacker *stacker, const struct pt_move *move)
+{
+    struct strand *strand = stacker->strand;
+    bool was_lost = strand->is_lost;
+    if (was_lost && move->to->ending == PT_IS_MISSING)
+        return;
+
+    if (was_lost || (strand->is_paused && depth_of(stacker)))
+        batcher_add(&stacker->batcher, EVENT_SKIP, was_lost ? SKIP_GAP : SKIP_PAUSE, strand->time);
+    strand->is_lost = strand->is_paused = false;
+    if (top_of(stacker).traits & FRAME_UNTRACED)
+        pop(stacker, EVENT_LEAVE);
+
+    if (was_lost)
+        return_to(stacker, move->to, EVENT_SUSPEND);
+    turn_up(stacker, move->to, was_lost || move->kind == PT_MOVE_ENABLE,
+            was_lost ? EVENT_SUSPEND : EVENT_UNWIND);
+}
+
+static void take_gap(struct pt_stacker *stacker, const struct pt_move *move)
+{
+    struct strand *strand = stacker->strand;
+
+    if (!strand->is_lost || move->detail >= PT_GAP_OVERFLOW)
+        pt_labels_count_gap(&stacker->labels, move);
+    if (!strand->is_lost && !strand->is_paused && move->detail != PT_GAP_LOSS)
+        batcher_add(&stacker->batcher, EVENT_TICK, 0, strand->time);
+    strand->is_lost = true;
+}
+
+static void take_block(struct pt_stacker *stacker, const struct pt_move *move)
+{
+    const struct pt_block *block = move->to;
+    uint64_t values[BLOCK_VALUES] = {[BLOCK_SIZE] = move->value, [BLOCK_RUNS] = 1};
+    uint32_t function = function_of(stacker, block);
+    uint64_t time = stacker->strand->time;
+
+    /* Code with no symbol has no offset in whichever address was called last. */
+    bool is_apart = top_of(stacker).function != function;
+    if (is_apart)
+        batcher_add(&stacker->batcher, EVENT_RESUME, function, time);
+    batcher_add_detailed(&stacker->batcher, EVENT_BLOCK, block->offset, time,
+                         &(struct detail){NULL, values, BLOCK_VALUES});
+    if (is_apart)
+        batcher_add(&stacker->batcher, EVENT_SUSPEND, 0, time);
+}
+
+static void take_mark(struct pt_stacker *stacker, const struct pt_move *move)
+{
+    struct strand *strand = stacker->strand;
+    char *text = pt_labels_mark(move);
+
+    if (strand->is_lost || strand->is_paused)
+        batcher_add(&stacker->batcher, EVENT_SKIP, SKIP_BOOKKEEPING, strand->time);
+    batcher_add_detailed(&stacker->batcher, EVENT_MARK, 0, strand->time, &(struct detail){text});
+    free(text);
+}
+
+static void take_rare(struct pt_stacker *stacker, const struct pt_move *move)
+{
+    switch (move->kind) {
+    case PT_MOVE_RETURN:
+        take_odd_return(stacker, move);
+        break;
+    case PT_MOVE_JUMP:
+        take_jump(stacker, move);
+        break;
+    case PT_MOVE_FAR:
+        take_far(stacker, move);
+        break;
+    case PT_MOVE_INTERRUPT:
+        push(stacker, EVENT_ENTER, NULL, move->to, (struct frame){move->value, .traits = FRAME_FAR});
+        break;
+    case PT_MOVE_FOUND:
+    case PT_MOVE_ENABLE:
+        take_arrival(stacker, move);
+        break;
+    case PT_MOVE_DISABLE:
+        take_disable(stacker, move->from);
+        break;
+    case PT_MOVE_BLOCK:
+        take_block(stacker, move);
+        break;
+    case PT_MOVE_MARK:
+        take_mark(stacker, move);
+        break;
+    case PT_MOVE_GAP:
+        take_gap(stacker, move);
+        break;
+    default:
+        if (!stacker->strand->is_lost && !stacker->strand->is_paused &&
+            !(top_of(stacker).traits & FRAME_UNTRACED))
+            batcher_add(&stacker->batcher, EVENT_TICK, 0, stacker->strand->time);
+    }
+}
+
+static inline void advance(struct pt_stacker *stacker, struct strand *strand,
+                           const struct pt_move *move)
+{
+    strand->instructions += move->instructions;
+    uint64_t time =
+        stacker->unit == UNIT_INSTRUCTIONS ? strand->instructions : time_of(stacker, move->time);
+    strand->time = MAX(strand->time, time);
+}
+
+static void take_moves(struct pt_stacker *stacker, const struct pt_run *run)
+{
+    struct strand *strand = stacker->strand;
+
+    for (const struct pt_move *move = run->moves; move < run->moves + run->count; move++) {
+        advance(stacker, strand, move);
+        if (move->kind == PT_MOVE_CALL) {
+            push(stacker, EVENT_ENTER, move->from, move->to,
+                 (struct frame){pt_block_end(move->from)});
+        } else if (move->kind == PT_MOVE_RETURN && strand->frames.count > 1 &&
+                   vector_last(&strand->frames)->return_address == move->to->address) {
+            pop(stacker, EVENT_LEAVE);
+        } else {
+            take_rare(stacker, move);
+        }
+    }
+}
+
+static void begin(struct pt_stacker *stacker, struct strand *strand, struct sink *sink)
+{
+    stacker->strand = strand;
+    stacker->sink = sink;
+    batcher_begin(&stacker->batcher, &stacker->guard, strand->id - 1, 0);
+}
+
+bool pt_stacker_take(struct pt_stacker *stacker, const struct pt_run *run, struct sink *sink,
+                     struct error *error)
+{
+    const struct pt_thread *thread = &stacker->trace->world.threads.items[run->thread];
+    const char *only_name = stacker->trace->only_name;
+    struct strand *strand = vector_reach(&stacker->strands, run->thread);
+    if (only_name && (!thread->name || strcmp(thread->name, only_name) != 0))
+        return true;
+    if (!strand->id && run->count == 1 && run->moves->kind == PT_MOVE_THREAD)
+        return true;
+
+    if (!strand->id)
+        strand->id = 1 + catalog_add_thread(stacker->trace->catalog,
+                                            &(struct thread){thread->pid, thread->tid, thread->name});
+    begin(stacker, strand, sink);
+    stacker->horizon = run->horizon == UINT64_MAX ? UINT64_MAX : time_of(stacker, run->horizon);
+
+    /* It was switched out with tracing on, which only a trace of the kernel shows. */
+    if (run->was_away && depth_of(stacker) && !strand->is_paused && !strand->is_lost &&
+        !(top_of(stacker).traits & FRAME_UNTRACED)) {
+        advance(stacker, strand, &(struct pt_move){.time = run->moves->time});
+        batcher_add(&stacker->batcher, EVENT_SKIP, SKIP_PAUSE, strand->time);
+    }
+    take_moves(stacker, run);
+    return batcher_finish(&stacker->batcher, false, error);
+}
+
+bool pt_stacker_finish(struct pt_stacker *stacker, struct sink *sink, struct error *error)
+{
+    stacker->horizon = 0;
+    vector_each(strand, &stacker->strands) {
+        if (!strand->id)
+            continue;
+
+        begin(stacker, strand, sink);
+        if (strand->is_lost || strand->is_paused)
+            batcher_add(&stacker->batcher, EVENT_SKIP,
+                        strand->is_lost ? SKIP_GAP : SKIP_BOOKKEEPING, strand->time);
+        pop_to(stacker, 0, EVENT_SUSPEND);
+        if (!batcher_finish(&stacker->batcher, true, error))
+            return false;
+    }
+    pt_labels_tell_gaps(&stacker->labels);
+    return true;
+}
+
+void pt_stacker_free(struct pt_stacker *stacker)
+{
+    if (!stacker)
+        return;
+
+    vector_each(strand, &stacker->strands)
+        vector_free(&strand->frames);
+    vector_free(&stacker->strands);
+    vector_free(&stacker->labels.missing);
+    namer_free(stacker->labels.namer);
+    free(stacker);
+}

@@ -1,0 +1,115 @@
+#include "sources/pt/decode/stubs.h"
+
+#include "base/map.h"
+#include "symbols/names.h"
+
+#include <gelf.h>
+
+#define JUMP_THROUGH_SLOT "\xff\x25" /* jmp *disp32(%rip) */
+#define JUMP_SIZE 6
+#define USUAL_STUB_SIZE 16
+#define SHORT_STUB_SIZE 8
+
+static const char *name_in_relocation(const struct image *image, const Elf64_Rela *relocation,
+                                      struct bytes symbols, struct bytes names)
+{
+    if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_IRELATIVE) {
+        const struct symbol *resolver =
+            symbol_table_find(&image->symbols, (uint64_t)relocation->r_addend);
+        return resolver ? resolver->name : NULL;
+    }
+
+    bytes_take(&symbols, ELF64_R_SYM(relocation->r_info) * sizeof(Elf64_Sym));
+    uint64_t name = bytes_fixed(&symbols, sizeof(Elf64_Word));
+    bool is_there = name && !symbols.failed && bytes_take(&names, name);
+    return is_there && memchr(names.next, 0, bytes_left(&names)) ? (const char *)names.next : NULL;
+}
+
+static void name_slots(const struct image *image, const char *section, struct map *slots)
+{
+    struct bytes relocations = image_section(image, section);
+    struct bytes symbols = image_section(image, ".dynsym");
+    struct bytes names = image_section(image, ".dynstr");
+    Elf64_Rela relocation;
+
+    for (const uint8_t *next; (next = bytes_take(&relocations, sizeof(relocation)));) {
+        memcpy(&relocation, next, sizeof(relocation));
+        const char *name = name_in_relocation(image, &relocation, symbols, names);
+        if (name)
+            map_put(slots, relocation.r_offset, (uintptr_t)name);
+    }
+}
+
+static char *name_of_stub(struct bytes stub, uint64_t address, const struct map *slots)
+{
+    const uint8_t *start = stub.next;
+    const uint8_t *jump = memmem(start, bytes_left(&stub), JUMP_THROUGH_SLOT, 2);
+    if (!jump)
+        return NULL;
+
+    stub.next = jump + 2;
+    uint64_t slot = address + (uint64_t)(jump - start) + JUMP_SIZE +
+                    (uint64_t)(int32_t)bytes_fixed(&stub, sizeof(int32_t));
+    const char *target = map_get_pointer(slots, slot);
+    char *name = target ? name_demangle(target) : NULL;
+    if (name)
+        text_append(&name, "@", "plt");
+    return name;
+}
+
+static void name_section(struct image *image, const GElf_Shdr *section, const char *title,
+                         const struct map *slots, symbol_table *found)
+{
+    struct bytes code = image_section(image, title);
+    bool is_static = !section->sh_entsize;
+    bool is_short = section->sh_entsize == SHORT_STUB_SIZE ||
+                    (is_static && bytes_left(&code) >= SHORT_STUB_SIZE &&
+                     memcmp(code.next + JUMP_SIZE, "\x66\x90", 2) == 0);
+    size_t size = is_short ? SHORT_STUB_SIZE : USUAL_STUB_SIZE;
+    uint64_t address = section->sh_addr;
+
+    for (const uint8_t *stub; (stub = bytes_take(&code, size)); address += size) {
+        char *name = symbol_table_find(&image->symbols, address)
+                         ? NULL
+                         : name_of_stub(bytes_over(stub, size), address, slots);
+        if (name) {
+            vector_push(&image->cut_names, name);
+            vector_push(found, (struct symbol){address, size, name, RANK_LOCAL});
+        }
+    }
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    return COMPARE(((const struct symbol *)left)->address, ((const struct symbol *)right)->address);
+}
+
+void pt_stubs_name(struct image *image)
+{
+    size_t titles;
+    GElf_Phdr unused;
+
+    /* libelf loads the program headers when it is first asked, which must not be by two threads. */
+    if (!image->elf || !gelf_getphdr(image->elf, 0, &unused) || image->machine != EM_X86_64 ||
+        elf_getshdrstrndx(image->elf, &titles) != 0)
+        return;
+
+    struct map slots = {0};
+    symbol_table found = {0};
+    name_slots(image, ".rela.plt", &slots);
+    name_slots(image, ".rela.dyn", &slots);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        const char *title =
+            gelf_getshdr(section, &header) ? elf_strptr(image->elf, titles, header.sh_name) : NULL;
+        if (title && strncmp(title, ".plt", strlen(".plt")) == 0)
+            name_section(image, &header, title, &slots, &found);
+    }
+
+    vector_each(symbol, &found)
+        vector_push(&image->symbols, *symbol);
+    if (found.count)
+        vector_sort(&image->symbols, compare_symbols);
+    vector_free(&found);
+    map_free(&slots);
+}

@@ -1,0 +1,671 @@
+#include "sources/pt/decode/walker.h"
+
+/* The processor's own stack, for compressing returns, holds this many. */
+#define RETURNS 64
+
+/* More direct branches in a row than this are a loop with no way out. */
+#define LONGEST_RUN 65536
+
+#define NO_THREAD UINT32_MAX
+
+/* Branch outcomes are kept oldest first from the top bit, and are followed by a single 1. */
+#define NO_BITS (UINT64_C(1) << 63)
+
+enum fup_meaning {
+    FUP_INTERRUPTS, /* a TIP or a TIP.PGD follows */
+    FUP_LOCATES,    /* it only says where something else happened */
+    FUP_RESUMES,    /* after an overflow */
+};
+
+struct walker {
+    struct pt_block *block; /* about to run; null if tracing is off, or the way is lost */
+    uint64_t bits;          /* that wait for a deferred TIP */
+    uint64_t instructions;
+    uint64_t told_instructions; /* at the last move */
+    struct pt_reader reader;
+    struct pt_moves *moves;
+    struct pt_graph *graph;
+    bool wants_blocks;
+
+    bool is_lost; /* and a gap has said so */
+    bool is_interrupted;
+    uint64_t interrupted_at;
+    enum fup_meaning fup;
+    struct pt_packet mark; /* that waits for its FUP, unless it is PT_BAD */
+    enum pt_width width;
+
+    struct pt_block *callers[RETURNS];
+    unsigned caller_top;
+    unsigned caller_count;
+
+    struct pt_clock clock;
+    bool has_new_time;
+    uint64_t anchor_time; /* the last time that was tied to an instruction */
+    uint64_t anchor_instructions;
+    size_t timed;                /* moves */
+    uint64_t timed_instructions; /* at the last of those */
+
+    const struct pt_trace *trace;
+    const pt_history *switches; /* or null */
+    size_t switch_index;
+    uint32_t usual_thread;
+    uint32_t thread;
+    uint32_t space;
+};
+
+static inline struct pt_move *tell(struct walker *walker, enum pt_move_kind kind,
+                                   const struct pt_block *from, const struct pt_block *to)
+{
+    vector_reserve(&walker->moves->list, 1);
+    struct pt_move *move = &walker->moves->list.items[walker->moves->list.count++];
+
+    *move = (struct pt_move){
+        .instructions = (uint32_t)(walker->instructions - walker->told_instructions),
+        .kind = kind,
+        .from = from,
+        .to = to,
+    };
+    walker->told_instructions = walker->instructions;
+    return move;
+}
+
+/*
+ * Ties the clock to the moment when `ahead` more instructions have run, and shares the time since
+ * the last such moment among the moves between, by their instructions. If tracing was off for part
+ * of it, an instruction is given at most a tick.
+ */
+static void anchor(struct walker *walker, uint64_t ahead)
+{
+    uint64_t now = MAX(walker->clock.now, walker->anchor_time);
+    uint64_t start = walker->anchor_time ? walker->anchor_time : now;
+    uint64_t instructions = MAX(walker->instructions + ahead, walker->anchor_instructions);
+
+    if (walker->timed < walker->moves->list.count) {
+        uint64_t span = instructions - walker->anchor_instructions;
+        double rate = span ? (double)MIN(now - start, UINT64_C(1) << 56) / (double)span : 0;
+        uint64_t reached = walker->timed_instructions;
+
+        rate = walker->block ? rate : MIN(rate, 1);
+        for (size_t i = walker->timed; i < walker->moves->list.count; i++) {
+            struct pt_move *move = &walker->moves->list.items[i];
+            reached += move->instructions;
+            int64_t within = MAX((int64_t)(reached - walker->anchor_instructions), 0);
+            move->time = start + (uint64_t)(int64_t)((double)within * rate);
+        }
+        walker->timed = walker->moves->list.count;
+        walker->timed_instructions = reached;
+    }
+    walker->anchor_time = now;
+    walker->anchor_instructions = instructions;
+    walker->has_new_time = false;
+}
+
+static void lose_way(struct walker *walker, enum pt_gap why)
+{
+    if (!walker->is_lost || why >= PT_GAP_OVERFLOW)
+        tell(walker, PT_MOVE_GAP, NULL, walker->block)->detail = why;
+    walker->is_lost = true;
+    walker->is_interrupted = false;
+    walker->block = NULL;
+    walker->bits = NO_BITS;
+    if (why != PT_GAP_MISSING_CODE)
+        walker->caller_count = 0;
+}
+
+static void choose_thread(struct walker *walker, uint64_t time)
+{
+    uint32_t thread = walker->usual_thread;
+
+    if (walker->switches) {
+        walker->switch_index = MAX(walker->switch_index, pt_history_find(walker->switches, time));
+        thread = walker->switches->items[walker->switch_index].index;
+    }
+    walker->space = pt_world_space_of(walker->graph->world, thread, time);
+    if (thread != walker->thread) {
+        tell(walker, PT_MOVE_THREAD, NULL, NULL)->value = walker->thread = thread;
+        walker->is_lost = false;
+    }
+}
+
+/* Threads and mappings change only in the kernel, so this is asked on the way out of it. */
+static void update_thread(struct walker *walker)
+{
+    choose_thread(walker, walker->clock.now ? walker->clock.now : UINT64_MAX);
+}
+
+/* The clock may lag behind the kernel's record of a switch, so take the nearest one. */
+static void switch_thread(struct walker *walker)
+{
+    uint64_t now = walker->clock.now;
+    if (!walker->switches || !now)
+        return;
+
+    size_t index = pt_history_find(walker->switches, now);
+    const struct pt_change *last = &walker->switches->items[index];
+    bool is_next = index + 1 < walker->switches->count && last->time <= now &&
+                   last[1].time - now < now - last->time;
+    choose_thread(walker, is_next ? last[1].time : now);
+}
+
+static inline struct pt_block *block_at(struct walker *walker, uint64_t address)
+{
+    return pt_graph_block(walker->graph, walker->space, walker->width, address);
+}
+
+static inline void run_block(struct walker *walker)
+{
+    const struct pt_block *block = walker->block;
+
+    if (UNLIKELY(walker->wants_blocks))
+        tell(walker, PT_MOVE_BLOCK, NULL, block)->value = block->size;
+    walker->instructions += block->instructions;
+}
+
+static inline bool changes_function(const struct pt_block *from, const struct pt_block *to)
+{
+    return from->routine != to->routine && (from->routine->is_named || to->routine->is_named);
+}
+
+static inline void jump(struct walker *walker, struct pt_block *to)
+{
+    run_block(walker);
+    if (UNLIKELY(changes_function(walker->block, to))) {
+        if (to->routine->switches_threads)
+            switch_thread(walker);
+        tell(walker, PT_MOVE_JUMP, walker->block, to);
+    }
+    walker->block = to;
+}
+
+static inline void call(struct walker *walker, struct pt_block *to)
+{
+    run_block(walker);
+    tell(walker, PT_MOVE_CALL, walker->block, to);
+    walker->callers[++walker->caller_top % RETURNS] = walker->block;
+    walker->caller_count += walker->caller_count < RETURNS;
+    walker->block = to;
+}
+
+static inline struct pt_block *pop_caller(struct walker *walker)
+{
+    if (!walker->caller_count)
+        return NULL;
+
+    walker->caller_count--;
+    return walker->callers[walker->caller_top-- % RETURNS];
+}
+
+static inline void go_back(struct walker *walker, struct pt_block *to)
+{
+    run_block(walker);
+    tell(walker, PT_MOVE_RETURN, walker->block, to);
+    walker->block = to;
+}
+
+/* Runs a block whose ending needs no packet. */
+static inline void run_direct(struct walker *walker)
+{
+    struct pt_block *block = walker->block;
+    struct pt_block *to = pt_graph_next(walker->graph, block, block->ending >= PT_ENDS_IN_JUMP);
+
+    if (block->ending == PT_ENDS_IN_CALL)
+        call(walker, to);
+    else
+        jump(walker, to);
+}
+
+static inline bool is_direct(const struct pt_block *block)
+{
+    return block->ending <= PT_ENDS_IN_CALL;
+}
+
+static void fail_at_block(struct walker *walker)
+{
+    lose_way(walker,
+             walker->block->ending == PT_IS_MISSING ? PT_GAP_MISSING_CODE : PT_GAP_MISMATCH);
+}
+
+/* Runs up to the block whose branch the packet in hand is about, or else loses the way. */
+static inline bool run_to_decision(struct walker *walker)
+{
+    for (unsigned run = 0; is_direct(walker->block) && run < LONGEST_RUN; run++)
+        run_direct(walker);
+
+    if (UNLIKELY(is_direct(walker->block) || walker->block->ending == PT_IS_MISSING)) {
+        fail_at_block(walker);
+        return false;
+    }
+    if (walker->has_new_time)
+        anchor(walker, walker->block->instructions);
+    return true;
+}
+
+/* Runs everything before an address that no packet-making branch comes before. */
+static void run_to_address(struct walker *walker, uint64_t address)
+{
+    for (unsigned run = 0; run < LONGEST_RUN; run++) {
+        const struct pt_block *block = walker->block;
+        int count = address == block->address || address - block->address < block->size
+                        ? pt_graph_count_before(walker->graph, block, address)
+                        : -1;
+        if (count >= 0) {
+            if (count && walker->wants_blocks)
+                tell(walker, PT_MOVE_BLOCK, NULL, block)->value = address - block->address;
+            walker->instructions += (unsigned)count;
+            walker->block = pt_graph_block(walker->graph, block->space, block->width, address);
+            if (walker->has_new_time)
+                anchor(walker, 0);
+            return;
+        }
+        if (!is_direct(block))
+            break;
+        run_direct(walker);
+    }
+    fail_at_block(walker);
+}
+
+/* Returns false if the outcome is not for this branch, or leads nowhere. */
+static inline bool take_outcome(struct walker *walker, bool is_taken)
+{
+    struct pt_block *block = walker->block;
+
+    if (block->ending == PT_ENDS_IN_CONDITION) {
+        struct pt_block *to = pt_graph_next(walker->graph, block, is_taken);
+        if (!walker->wants_blocks && !changes_function(block, to))
+            block->quick[is_taken] = to;
+        jump(walker, to);
+        return true;
+    }
+    if (block->ending != PT_ENDS_IN_RETURN)
+        return false;
+
+    struct pt_block *caller = pop_caller(walker);
+    if (LIKELY(caller && is_taken)) {
+        go_back(walker, pt_graph_next(walker->graph, caller, false));
+        return true;
+    }
+
+    if (is_taken) {
+        run_block(walker);
+        tell(walker, PT_MOVE_DISABLE, block, NULL);
+    }
+    lose_way(walker, is_taken ? PT_GAP_UNSEEN_CALL : PT_GAP_MISMATCH);
+    return false;
+}
+
+static inline uint64_t align_bits(uint64_t payload)
+{
+    return (payload << 1 | 1) << __builtin_clzll(payload);
+}
+
+/* Most of the time goes here. It takes the short TNTs that follow, too, while it can. */
+static void take_bits(struct walker *walker, uint64_t bits)
+{
+    if (walker->has_new_time && !run_to_decision(walker))
+        return;
+
+    for (;;) {
+        struct pt_block *block = walker->block;
+        const uint8_t *next = walker->reader.bytes.next;
+        uint64_t instructions = walker->instructions;
+
+        for (;;) {
+            if (bits == NO_BITS) {
+                if (next == walker->reader.bytes.end ||
+                    !pt_packet_is_short_tnt(&walker->reader, *next))
+                    break;
+                bits = align_bits(*next++ >> 1);
+            }
+            struct pt_block *to = block->quick[bits >> 63];
+            if (!to)
+                break;
+            instructions += block->instructions;
+            block = to;
+            bits <<= 1;
+        }
+
+        walker->block = block;
+        walker->reader.bytes.next = next;
+        walker->instructions = instructions;
+        walker->bits = bits;
+        if (bits == NO_BITS || !run_to_decision(walker) || !take_outcome(walker, bits >> 63))
+            return;
+        bits <<= 1;
+    }
+}
+
+static void take_tnt(struct walker *walker, uint64_t payload)
+{
+    if (walker->bits != NO_BITS)
+        lose_way(walker, PT_GAP_MISMATCH);
+    if (walker->block)
+        take_bits(walker, align_bits(payload));
+}
+
+/*
+ * Missing code has made calls and returns of its own, so the callers that were seen before it are
+ * right only if it is one of them that goes on.
+ */
+static void keep_callers_up_to(struct walker *walker, uint64_t address)
+{
+    const struct pt_block *caller;
+
+    while ((caller = pop_caller(walker)) && pt_block_end(caller) != address)
+        continue;
+}
+
+static void resume(struct walker *walker, enum pt_move_kind kind, uint64_t address)
+{
+    if (walker->has_new_time)
+        anchor(walker, 0);
+    update_thread(walker);
+
+    struct pt_block *block = block_at(walker, address);
+    if (walker->is_lost && block->ending == PT_IS_MISSING)
+        return;
+    if (walker->is_lost)
+        keep_callers_up_to(walker, address);
+
+    tell(walker, kind, NULL, block);
+    walker->block = block;
+    walker->is_lost = false;
+}
+
+static void take_branch(struct walker *walker, uint64_t address)
+{
+    const struct pt_block *from = walker->block;
+
+    switch (from->ending) {
+    case PT_ENDS_IN_INDIRECT_JUMP:
+        jump(walker, block_at(walker, address));
+        break;
+    case PT_ENDS_IN_INDIRECT_CALL:
+        call(walker, block_at(walker, address));
+        break;
+    case PT_ENDS_IN_RETURN:
+        pop_caller(walker);
+        go_back(walker, block_at(walker, address));
+        break;
+    case PT_ENDS_IN_CONDITION:
+        lose_way(walker, PT_GAP_MISMATCH);
+        break;
+    default:
+        run_block(walker);
+        if (!pt_is_kernel_address(address))
+            update_thread(walker);
+        walker->block = block_at(walker, address);
+        tell(walker, PT_MOVE_FAR, from, walker->block);
+    }
+}
+
+static void tell_mark(struct walker *walker, const struct pt_packet *packet)
+{
+    struct pt_move *move = tell(walker, PT_MOVE_MARK, NULL, NULL);
+
+    move->detail = packet->type;
+    move->value = packet->payload;
+}
+
+static void take_tip(struct walker *walker, const struct pt_packet *packet)
+{
+    if (!packet->extra) {
+        lose_way(walker, PT_GAP_MISMATCH);
+        return;
+    }
+
+    if (walker->is_interrupted) {
+        bool is_abort = walker->fup == FUP_LOCATES;
+        walker->is_interrupted = false;
+        walker->fup = FUP_INTERRUPTS;
+        walker->block = block_at(walker, packet->payload);
+        tell(walker, is_abort ? PT_MOVE_FOUND : PT_MOVE_INTERRUPT, NULL, walker->block)->value =
+            walker->interrupted_at;
+        return;
+    }
+
+    if (walker->block && run_to_decision(walker))
+        take_branch(walker, packet->payload);
+    if (!walker->block) {
+        walker->fup = FUP_INTERRUPTS;
+        resume(walker, PT_MOVE_FOUND, packet->payload);
+    } else if (walker->bits != NO_BITS) {
+        take_bits(walker, walker->bits);
+    }
+}
+
+/* Leaving a filter's range takes no packet of its own, so a direct branch may be what did it. */
+static bool run_to_exit(struct walker *walker, uint64_t address)
+{
+    for (unsigned run = 0; run < LONGEST_RUN && is_direct(walker->block); run++) {
+        const struct pt_block *block = walker->block;
+        if (block->ending >= PT_ENDS_IN_JUMP && block->target == address)
+            return true;
+        run_direct(walker);
+    }
+    return run_to_decision(walker);
+}
+
+static void take_disable(struct walker *walker, const struct pt_packet *packet)
+{
+    if (walker->is_interrupted) {
+        tell(walker, PT_MOVE_DISABLE, NULL, NULL);
+    } else if (walker->block && run_to_exit(walker, packet->extra ? packet->payload : 0)) {
+        run_block(walker);
+        tell(walker, PT_MOVE_DISABLE, walker->block, NULL);
+        if (walker->block->ending == PT_ENDS_IN_RETURN)
+            pop_caller(walker);
+    }
+    walker->is_interrupted = false;
+    walker->fup = FUP_INTERRUPTS;
+    walker->block = NULL;
+    walker->bits = NO_BITS;
+}
+
+static void take_enable(struct walker *walker, const struct pt_packet *packet)
+{
+    if (walker->block || !packet->extra)
+        lose_way(walker, PT_GAP_MISMATCH);
+    walker->fup = FUP_INTERRUPTS;
+    if (packet->extra)
+        resume(walker, PT_MOVE_ENABLE, packet->payload);
+}
+
+static void take_fup(struct walker *walker, const struct pt_packet *packet)
+{
+    struct pt_packet mark = walker->mark;
+    bool is_abort = mark.type == PT_MODE_TSX && mark.payload & PT_MODE_ABORTED;
+    enum fup_meaning meaning = walker->fup;
+
+    walker->mark.type = PT_BAD;
+    walker->fup = is_abort ? FUP_LOCATES : FUP_INTERRUPTS;
+    if (packet->extra && walker->block)
+        run_to_address(walker, packet->payload);
+    else if (packet->extra && meaning == FUP_RESUMES && !walker->trace->has_no_branches)
+        resume(walker, PT_MOVE_FOUND, packet->payload);
+
+    if (mark.type != PT_BAD)
+        tell_mark(walker, &mark);
+    walker->is_interrupted = walker->block && (meaning == FUP_INTERRUPTS || is_abort);
+    walker->interrupted_at = packet->payload;
+}
+
+/* With no FUP, it is the next PTWRITE instruction that wrote it. */
+static void run_past_ptwrite(struct walker *walker)
+{
+    for (unsigned run = 0; run < LONGEST_RUN && is_direct(walker->block); run++) {
+        bool is_last = walker->block->ending == PT_ENDS_IN_PTWRITE;
+        run_direct(walker);
+        if (is_last)
+            return;
+    }
+}
+
+static void take_mark(struct walker *walker, const struct pt_packet *packet, bool has_fup)
+{
+    if (has_fup) {
+        walker->mark = *packet;
+        walker->fup = FUP_LOCATES;
+        return;
+    }
+
+    if (packet->type == PT_PTWRITE && walker->block)
+        run_past_ptwrite(walker);
+    if (walker->has_new_time && (packet->type == PT_PTWRITE || !walker->block))
+        anchor(walker, 0);
+    tell_mark(walker, packet);
+}
+
+/* The packets that say how things stand, in a PSB or out of one. */
+static void take_status(struct walker *walker, const struct pt_packet *packet)
+{
+    if (packet->type == PT_MODE_EXEC) {
+        walker->width = packet->payload & PT_MODE_LONG      ? PT_64_BITS
+                        : packet->payload & PT_MODE_32_BITS ? PT_32_BITS
+                                                            : PT_16_BITS;
+    } else if (packet->type == PT_PIP) {
+        const struct map *page_tables = &walker->graph->world->page_tables;
+        uint64_t known = map_get(page_tables, pt_page_table_key(packet->payload));
+        if (page_tables->count)
+            walker->usual_thread = known ? (uint32_t)known - 1 : 0;
+    } else if (pt_clock_take(&walker->clock, packet)) {
+        walker->has_new_time = true;
+        walker->moves->has_fine_time |= packet->type != PT_TSC;
+    }
+}
+
+static void overflow(struct walker *walker)
+{
+    lose_way(walker, PT_GAP_OVERFLOW);
+    walker->fup = FUP_RESUMES;
+    walker->mark.type = PT_BAD;
+}
+
+/* Reads up to the PSBEND, and runs up to the address given. The next piece does all the rest. */
+static void take_psb(struct walker *walker, bool is_of_next_piece)
+{
+    struct pt_packet packet;
+    struct pt_packet fup = {0};
+
+    while (packet = pt_packet_read(&walker->reader),
+           packet.type > PT_CUT && packet.type != PT_PSB_END && packet.type != PT_OVERFLOW) {
+        if (packet.type == PT_FUP)
+            fup = packet;
+        take_status(walker, &packet);
+    }
+
+    if (walker->block && fup.extra)
+        run_to_address(walker, fup.payload);
+    else if (walker->block && packet.type == PT_PSB_END && !walker->is_interrupted)
+        lose_way(walker, PT_GAP_MISMATCH);
+    walker->caller_count = 0;
+    if (is_of_next_piece)
+        return;
+
+    if (walker->thread == NO_THREAD)
+        update_thread(walker);
+    if (!walker->block && fup.extra && !walker->trace->has_no_branches)
+        resume(walker, PT_MOVE_FOUND, fup.payload);
+    if (walker->has_new_time && !walker->block)
+        anchor(walker, 0);
+    if (packet.type == PT_OVERFLOW)
+        overflow(walker);
+}
+
+static void take_rare(struct walker *walker, const struct pt_packet *packet)
+{
+    switch (packet->type) {
+    case PT_BAD: {
+        const uint8_t *psb = pt_packet_find_psb(walker->reader.bytes);
+        lose_way(walker, PT_GAP_BAD_PACKET);
+        walker->reader.bytes.next = psb ? psb : walker->reader.bytes.end;
+        break;
+    }
+    case PT_CUT:
+        walker->reader.bytes.next = walker->reader.bytes.end;
+        break;
+    case PT_PSB:
+        take_psb(walker, false);
+        break;
+    case PT_OVERFLOW:
+        overflow(walker);
+        break;
+    case PT_TIP_ENABLE:
+        take_enable(walker, packet);
+        break;
+    case PT_TIP_DISABLE:
+        take_disable(walker, packet);
+        break;
+    case PT_FUP:
+        take_fup(walker, packet);
+        break;
+    case PT_MODE_TSX:
+        if (walker->fup != FUP_RESUMES)
+            take_mark(walker, packet, walker->block);
+        break;
+    case PT_CBR:
+        take_status(walker, packet);
+        take_mark(walker, packet, false);
+        break;
+    case PT_STOP:
+    case PT_PTWRITE ... PT_POWER_EXIT:
+        take_mark(walker, packet, packet->owns_fup);
+        break;
+    default:
+        if (packet->owns_fup)
+            walker->fup = FUP_LOCATES;
+        take_status(walker, packet);
+    }
+}
+
+static void take_packets(struct walker *walker)
+{
+    struct bytes *bytes = &walker->reader.bytes;
+
+    while (bytes->next < bytes->end) {
+        if (!*bytes->next) {
+            bytes->next++;
+            continue;
+        }
+        if (pt_packet_is_short_tnt(&walker->reader, *bytes->next)) {
+            take_tnt(walker, *bytes->next++ >> 1);
+            continue;
+        }
+
+        struct pt_packet packet = pt_packet_read(&walker->reader);
+        if (packet.type == PT_TIP)
+            take_tip(walker, &packet);
+        else if (packet.type == PT_TNT)
+            take_tnt(walker, packet.payload);
+        else
+            take_rare(walker, &packet);
+    }
+}
+
+void pt_walk(struct pt_graph *graph, const struct pt_trace *trace, const struct pt_lane *lane,
+             uint32_t thread, const struct pt_piece *piece, struct pt_moves *moves)
+{
+    const struct pt_world *world = graph->world;
+    uint64_t processor = map_get(&world->processor_indexes, lane->cpu);
+    struct walker walker = {
+        .bits = NO_BITS,
+        .reader.bytes = bytes_over(piece->bytes.items, piece->size),
+        .moves = moves,
+        .graph = graph,
+        .wants_blocks = trace->wants_blocks,
+        .clock.timing = &trace->timing,
+        .trace = trace,
+        .switches = processor ? &world->processors.items[processor - 1] : NULL,
+        .usual_thread = thread,
+        .thread = NO_THREAD,
+    };
+
+    moves->list.count = 0;
+    moves->has_fine_time = false;
+    take_packets(&walker);
+
+    walker.reader.bytes.end = piece->bytes.items + piece->bytes.count;
+    if (pt_packet_read(&walker.reader).type == PT_PSB)
+        take_psb(&walker, true);
+    tell(&walker, PT_MOVE_THREAD, NULL, NULL)->value = walker.thread;
+    anchor(&walker, 0);
+}

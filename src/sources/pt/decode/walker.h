@@ -1,0 +1,58 @@
+/*
+ * Follows one piece of a trace through the code, and lists the moves that a stack would care about.
+ * It knows nothing of other pieces, so any number can be walked at once.
+ */
+#ifndef SOURCES_PT_DECODE_WALKER_H
+#define SOURCES_PT_DECODE_WALKER_H
+
+#include "sources/pt/decode/cutter.h"
+#include "sources/pt/decode/graph.h"
+
+enum pt_move_kind {
+    PT_MOVE_CALL,      /* `from` branched to `to`, in these four */
+    PT_MOVE_RETURN,
+    PT_MOVE_JUMP,      /* to another function */
+    PT_MOVE_FAR,
+    PT_MOVE_INTERRUPT, /* to `to`, before the instruction at the address `value` */
+    PT_MOVE_FOUND,     /* it is at `to`: at a PSB, after a gap, or after an aborted transaction */
+    PT_MOVE_ENABLE,    /* tracing goes on at `to` */
+    PT_MOVE_DISABLE,   /* by the branch that ends `from`; or by an interrupt, if that is null */
+    PT_MOVE_THREAD,    /* what follows is of the world's thread `value` */
+    PT_MOVE_BLOCK,     /* the first `value` bytes of `to` ran */
+    PT_MOVE_MARK,      /* a packet of type `detail`, with the payload `value` */
+    PT_MOVE_GAP,       /* `detail` is an enum pt_gap; `to` is the missing code, if that is why */
+};
+
+enum pt_gap {
+    PT_GAP_MISSING_CODE,
+    PT_GAP_MISMATCH,
+    PT_GAP_UNSEEN_CALL,
+    PT_GAP_OVERFLOW,
+    PT_GAP_BAD_PACKET,
+    PT_GAP_LOSS,
+    PT_GAPS,
+};
+
+struct pt_move {
+    uint64_t time;         /* in ticks; 0 if the trace has none */
+    uint32_t instructions; /* that ran since the move before */
+    uint8_t kind;
+    uint8_t detail;
+    union {
+        const struct pt_block *from;
+        uint64_t value;
+    };
+    const struct pt_block *to;
+};
+
+/* The first is always a PT_MOVE_THREAD. They point into the graph. */
+struct pt_moves {
+    VECTOR(struct pt_move) list;
+    bool has_fine_time; /* an MTC or a CYC was of use */
+};
+
+/* `thread` is the world's, for when nothing says which one ran. */
+void pt_walk(struct pt_graph *graph, const struct pt_trace *trace, const struct pt_lane *lane,
+             uint32_t thread, const struct pt_piece *piece, struct pt_moves *moves);
+
+#endif

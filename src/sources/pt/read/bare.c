@@ -1,0 +1,248 @@
+/* Traces with no container: raw packets, simple-pt's set of files, and its dumps in a kernel log. */
+#include "base/files.h"
+#include "base/text_file.h"
+#include "sources/pt/pt.h"
+#include "sources/pt/read/simple_pt.h"
+
+#include <sys/stat.h>
+
+#define LARGEST_TEXT (256 * MEBIBYTE)
+#define SIDEBAND_SUFFIX ".sideband"
+
+#define SETTING(member) offsetof(struct pt_timing, member)
+
+static const struct option_spec raw_options[] = {
+    {"pt-nominal-ratio", 0, OPTION_COUNT, SETTING(nominal_ratio), "N",
+     "of a raw Intel PT trace: its TSC ran at N times 100 MHz"},
+    {"pt-mtc-period", 0, OPTION_NUMBER, SETTING(mtc_period), "N",
+     "an MTC packet came every 2^N crystal ticks"},
+    {"pt-tsc-ticks", 0, OPTION_COUNT, SETTING(tsc_ticks), "N", "the TSC made this many ticks"},
+    {"pt-crystal-ticks", 0, OPTION_COUNT, SETTING(crystal_ticks), "N",
+     "in this many of the crystal's (CPUID leaf 0x15)"},
+    {0},
+};
+
+static uint64_t size_of(int descriptor)
+{
+    struct stat status;
+
+    return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+}
+
+/* For the caller to free. It is empty if there is no such file. */
+static char *read_text(int descriptor)
+{
+    byte_buffer text = {0};
+    size_t size = MIN(size_of(descriptor), LARGEST_TEXT);
+
+    vector_reserve(&text, size + 1);
+    ssize_t got = file_read_at(descriptor, text.items, size, 0);
+    text.count = (size_t)MAX(got, 0);
+    text_normalise(&text);
+    return (char *)text.items;
+}
+
+static char *read_beside(const struct format_input *input, const char *prefix, const char *suffix)
+{
+    char *name = text_format("%s%s", prefix, suffix);
+    char *text = read_text(companions_open(input->companions, input->path, name));
+
+    free(name);
+    return text;
+}
+
+/* The N of PREFIX.N, or PERF_NO_ID. */
+static uint32_t cpu_in_name(const char *name, const char *prefix)
+{
+    const char *number = name + strlen(prefix);
+    size_t length = *number == '.' ? strlen(++number) : 0;
+
+    return length && length < 6 && strspn(number, "0123456789") == length
+               ? (uint32_t)strtoul(number, NULL, 10)
+               : PERF_NO_ID;
+}
+
+static char *prefix_of(const char *path)
+{
+    const char *name = path_base(path);
+    const char *dot = strrchr(name, '.');
+
+    return text_copy_bytes(name, dot ? (size_t)(dot - name) : strlen(name));
+}
+
+static void add_file(struct pt_trace *trace, uint32_t cpu, int descriptor)
+{
+    struct pt_lane *lane = pt_trace_lane(trace, cpu, PERF_NO_ID);
+
+    if (size_of(descriptor))
+        vector_push(&lane->extents, (struct pt_extent){NULL, descriptor, 0, size_of(descriptor)});
+}
+
+/* Takes over the sideband's text. What the user says of the clock comes first. */
+static struct pt_trace *start_trace(const struct format_input *input, const char *prefix,
+                                    char *sideband)
+{
+    struct pt_trace *trace = pt_trace_for_file(input);
+    struct pt_timing *timing = &trace->timing;
+    struct pt_timing told = input->settings ? *(const struct pt_timing *)input->settings
+                                            : (struct pt_timing){0};
+    char *cpuid = read_beside(input, prefix, ".cpuid");
+
+    pt_simple_take_cpuid(timing, cpuid);
+    pt_simple_take_sideband(trace, sideband);
+    pt_world_map_given(&trace->world);
+    free(cpuid);
+    free(sideband);
+
+    timing->nominal_ratio = told.nominal_ratio ? told.nominal_ratio : timing->nominal_ratio;
+    timing->mtc_period = told.mtc_period ? told.mtc_period : timing->mtc_period;
+    timing->tsc_ticks = told.tsc_ticks ? told.tsc_ticks : timing->tsc_ticks;
+    timing->crystal_ticks = told.crystal_ticks ? told.crystal_ticks : timing->crystal_ticks;
+    pt_timing_complete(timing);
+    return trace;
+}
+
+static struct pt_trace *load_raw(const struct format_input *input)
+{
+    char *prefix = prefix_of(input->path);
+    struct pt_trace *trace = start_trace(input, prefix, read_beside(input, prefix, SIDEBAND_SUFFIX));
+
+    add_file(trace, cpu_in_name(path_base(input->path), prefix), input->descriptor);
+    free(prefix);
+    return trace;
+}
+
+static int compare_lanes(const void *left, const void *right)
+{
+    return COMPARE(((const struct pt_lane *)left)->cpu, ((const struct pt_lane *)right)->cpu);
+}
+
+static struct pt_trace *load_set(const struct format_input *input, struct error *error)
+{
+    struct format_input bare = *input;
+    bare.settings = NULL;
+
+    char *prefix = prefix_of(input->path);
+    struct pt_trace *trace = start_trace(&bare, prefix, read_text(input->descriptor));
+    text_list names = companions_list(input->companions, input->path, prefix);
+    vector_each(name, &names) {
+        if (cpu_in_name(*name, prefix) != PERF_NO_ID)
+            add_file(trace, cpu_in_name(*name, prefix),
+                     companions_open(input->companions, input->path, *name));
+    }
+    vector_sort(&trace->lanes, compare_lanes);
+
+    if (!trace->lanes.count) {
+        error_set(error, "%s is simple-pt's sideband, but no trace lies beside it", input->path);
+        error_advise(error, "put %s.0 and the other processors' files in the same folder", prefix);
+        pt_trace_free(trace);
+        trace = NULL;
+    }
+    text_list_free(&names);
+    free(prefix);
+    return trace;
+}
+
+static struct pt_trace *load_log(const struct format_input *input)
+{
+    struct pt_trace *trace = pt_trace_for_file(input);
+    char *text = read_text(input->descriptor);
+
+    pt_simple_take_log(trace, text);
+    pt_world_map_given(&trace->world);
+    free(text);
+    return trace;
+}
+
+static bool recognise_raw(struct bytes start, uint64_t file_size)
+{
+    (void)file_size;
+    return pt_packet_find_psb(start);
+}
+
+static bool recognise_set(struct bytes start, uint64_t file_size)
+{
+    byte_buffer text = {0};
+    (void)file_size;
+
+    buffer_put(&text, start.next, MIN(bytes_left(&start), 8 * KIBIBYTE));
+    text_normalise(&text);
+    const char *line = text_next_line(&(char *){(char *)text.items});
+    bool is_sideband = line && pt_simple_is_sideband(line);
+    vector_free(&text);
+    return is_sideband;
+}
+
+/* A dump may come anywhere in a log, so any text gets a closer look. */
+static bool recognise_log(struct bytes start, uint64_t file_size)
+{
+    bool has_utf16_mark = bytes_left(&start) >= 2 && start.next[0] >= 0xfe && start.next[1] >= 0xfe;
+
+    return file_size <= LARGEST_TEXT &&
+           (has_utf16_mark || !memchr(start.next, 0, MIN(bytes_left(&start), KIBIBYTE)));
+}
+
+static bool has_dump(const struct format_input *input)
+{
+    char *text = read_text(input->descriptor);
+    bool is_found = strstr(text, PT_LOG_START);
+
+    free(text);
+    return is_found;
+}
+
+static struct stream *open_raw(const struct format_input *input, struct error *error)
+{
+    return pt_trace_decode(load_raw(input), error);
+}
+
+static struct stream *open_set(const struct format_input *input, struct error *error)
+{
+    return pt_trace_decode(load_set(input, error), error);
+}
+
+static struct stream *open_log(const struct format_input *input, struct error *error)
+{
+    return pt_trace_decode(load_log(input), error);
+}
+
+static bool dump_raw(const struct format_input *input, FILE *output, struct error *error)
+{
+    (void)error;
+    return pt_trace_list(load_raw(input), output);
+}
+
+static bool dump_set(const struct format_input *input, FILE *output, struct error *error)
+{
+    return pt_trace_list(load_set(input, error), output);
+}
+
+static bool dump_log(const struct format_input *input, FILE *output, struct error *error)
+{
+    (void)error;
+    return pt_trace_list(load_log(input), output);
+}
+
+const struct format pt_raw_format = {
+    .name = "pt",
+    .options = raw_options,
+    .settings_size = sizeof(struct pt_timing),
+    .recognise = recognise_raw,
+    .open = open_raw,
+    .dump = dump_raw,
+};
+
+const struct format pt_sideband_format = {
+    .name = "simple-pt",
+    .recognise = recognise_set,
+    .open = open_set,
+    .dump = dump_set,
+};
+
+const struct format pt_log_format = {
+    .name = "pt-log",
+    .recognise = recognise_log,
+    .confirm = has_dump,
+    .open = open_log,
+    .dump = dump_log,
+};
