@@ -21,6 +21,7 @@ library_dependencies = [
   dependency('libdw'),
   dependency('libzstd'),
   dependency('zlib'),
+  dependency('ncursesw'),
   dependency('threads'),
   compiler.find_library('iberty'),
   compiler.find_library('m'),

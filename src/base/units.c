@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -101,6 +102,16 @@ bool units_parse_count(const char *text, uint64_t *count, struct error *error)
     if (isdigit((unsigned char)*text) && !*rest && !errno)
         return true;
     return error_set(error, "'%s' is not a whole number", text);
+}
+
+bool units_parse_percent(const char *text, double *percent, struct error *error)
+{
+    char *rest;
+
+    *percent = strtod(text, &rest);
+    if (rest != text && !rest[*rest == '%'] && isfinite(*percent) && *percent >= 0)
+        return true;
+    return error_set(error, "'%s' is not a percentage, such as 0.5", text);
 }
 
 /* Three significant digits. */

@@ -31,6 +31,9 @@ bool units_parse_size(const char *text, uint64_t *bytes, struct error *error);
 /* A whole number, decimal or with 0x. */
 bool units_parse_count(const char *text, uint64_t *count, struct error *error);
 
+/* "2.5" or "2.5%"; not negative. */
+bool units_parse_percent(const char *text, double *percent, struct error *error);
+
 /* Returned by value, so that `units_time(t).text` can stand in an argument list. */
 struct figure {
     char text[40];

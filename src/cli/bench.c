@@ -9,7 +9,6 @@
 #include <unistd.h>
 #include <wordexp.h>
 
-#define EXIT_GATE 3
 #define DEFAULT_PRECISION 1.0
 
 struct bench_settings {
@@ -110,14 +109,7 @@ static bool parse_counts(const char *option, const char *text, uint64_t usual, u
 static bool parse_percent(const char *option, const char *text, double *percent,
                           struct error *error)
 {
-    if (!text)
-        return true;
-
-    char *rest;
-    *percent = strtod(text, &rest);
-    if (rest != text && !rest[*rest == '%'] && isfinite(*percent) && *percent >= 0)
-        return true;
-    return error_set(error, "--%s: '%s' is not a percentage, such as 0.5", option, text);
+    return !text || units_parse_percent(text, percent, error) || error_prefix(error, "--%s", option);
 }
 
 static bool split_command(struct bench_settings *settings, struct error *error)

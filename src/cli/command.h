@@ -5,6 +5,7 @@
 #include "base/options.h"
 
 #define EXIT_USAGE 2
+#define EXIT_GATE 3 /* --fail-above */
 
 /* From command_parse(): there is no exit code yet. */
 #define GO_ON (-1)
@@ -22,10 +23,12 @@ struct command {
     int (*run)(char **arguments);
 };
 
+extern const struct command annotate_command;
 extern const struct command bench_command;
 extern const struct command callers_command;
 extern const struct command cc_command;
 extern const struct command control_command;
+extern const struct command diff_command;
 extern const struct command doctor_command;
 extern const struct command dump_command;
 extern const struct command export_command;
@@ -34,6 +37,7 @@ extern const struct command info_command;
 extern const struct command record_command;
 extern const struct command replay_command;
 extern const struct command report_command;
+extern const struct command top_command;
 extern const struct command tree_command;
 
 /* Add the groups of options, and then parse. */

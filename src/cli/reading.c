@@ -24,6 +24,16 @@ static bool check_offers(const struct catalog *catalog, unsigned needs, struct e
     return !missing || error_set(error, "this profile does not hold what this command shows");
 }
 
+void reading_switch_to(struct reading *reading, const char *path)
+{
+    struct input *input = &reading->input;
+
+    text_replace(&input->paths.items[0], text_copy(path));
+    if (input->copies.items[0] >= 0)
+        close(input->copies.items[0]);
+    input->copies.items[0] = -1;
+}
+
 bool pass_open(struct pass *pass, struct reading *reading, const struct filter *filter,
                unsigned needs, struct error *error)
 {
@@ -134,7 +144,7 @@ static int run_parsed(const struct reading_plan *plan, struct reading *reading, 
               plan->show(reading, plan->settings, &error);
     if (reading->pass.stream)
         console_caveats(reading->pass.stream->catalog);
-    return ok ? EXIT_SUCCESS : console_error(&error);
+    return ok ? reading->status : console_error(&error);
 }
 
 int reading_run(const struct reading_plan *plan, char **arguments)

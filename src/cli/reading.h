@@ -21,6 +21,7 @@ struct reading {
     struct output output;
     bool is_raw;
     const char *subject; /* the operand before the files, for a command that takes one */
+    int status; /* the exit code if nothing fails */
     struct pass pass;    /* the first, whose gaps and warnings are shown at the end */
 };
 
@@ -38,6 +39,9 @@ struct reading_plan {
 
 /* Returns the exit code. */
 int reading_run(const struct reading_plan *plan, char **arguments);
+
+/* For a command that reads one file at a time: makes later passes read another. */
+void reading_switch_to(struct reading *reading, const char *path);
 
 /* Opens the files with these filters, and checks that they offer all that `needs` names. */
 bool pass_open(struct pass *pass, struct reading *reading, const struct filter *filter,

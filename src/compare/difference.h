@@ -31,7 +31,4 @@ struct difference {
  */
 struct difference difference_of(const pair_list *pairs, double risk);
 
-/* The value that Student's t exceeds in size with a probability of `risk`. */
-double difference_critical_t(size_t freedom, double risk);
-
 #endif

@@ -33,7 +33,16 @@ bool destination_open(struct destination *destination, const struct destination_
                       struct error *error)
 {
     *destination = (struct destination){.plan = *plan};
-    return outfile_open(&destination->file, plan->path, PRIVATE_MODE, error);
+    if (!plan->is_transient)
+        return outfile_open(&destination->file, plan->path, PRIVATE_MODE, error);
+
+    destination->file = (struct outfile){
+        .descriptor = file_open_nameless(file_temporary_directory()),
+        .path = text_copy(file_temporary_directory()),
+        .is_published = true,
+    };
+    return destination->file.descriptor >= 0 ||
+           error_set_system(error, "cannot make a file in %s", file_temporary_directory());
 }
 
 bool destination_begin(struct destination *destination, struct catalog *catalog,

@@ -11,6 +11,7 @@ struct destination_plan {
     uint64_t max_size;  /* or 0 */
     uint64_t ring_size; /* or 0 */
     bool is_summary;
+    bool is_transient; /* only snapshots are kept, and `path` only names them */
 };
 
 struct destination {

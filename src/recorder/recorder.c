@@ -39,6 +39,9 @@ static bool listen_for_control(struct recorder *recorder, struct error *error)
 {
     const struct outfile *file = &recorder->destination.file;
 
+    if (recorder->plan.destination.is_transient)
+        return true;
+
     recorder->listener = control_listen(file->path, error);
     if (recorder->listener >= 0 || file->is_direct)
         return true;
@@ -169,23 +172,28 @@ static void serve_signals(struct recorder *recorder)
 
 static bool listen_for(struct recorder *recorder, uint64_t time, struct error *error)
 {
+    struct watcher *watcher = recorder->plan.watcher;
     struct timespec timeout = {(time_t)(time / SECOND), (long)(time % SECOND)};
     struct pollfd waits[] = {
         {recorder->signals.descriptor, POLLIN, 0},
         {recorder->listener, POLLIN, 0},
         {recorder->capture->wakeup ? recorder->capture->wakeup : -1, POLLIN, 0},
+        {watcher ? watcher->descriptor : -1, POLLIN, 0},
     };
 
     if (ppoll(waits, COUNT_OF(waits), &timeout, NULL) <= 0)
         return true;
     if (waits[0].revents)
         serve_signals(recorder);
+    if (watcher && waits[3].revents)
+        watcher->attend(watcher, recorder);
     return !waits[1].revents || serve_control(recorder, error);
 }
 
 /* What the passing of time calls for. */
 struct timers {
     uint64_t next_sync;
+    uint64_t next_look;
     bool is_delaying;
     bool has_seen_orphans;
     bool has_told_of_orphans;
@@ -217,6 +225,12 @@ static bool keep_time(struct recorder *recorder, struct timers *timers, struct e
     }
     if (plan->duration && elapsed >= plan->delay + plan->duration)
         recorder->should_stop = true;
+    if (plan->watcher && elapsed >= timers->next_look) {
+        timers->next_look = elapsed + plan->watcher->period;
+        if (!recorder->capture->flush(recorder->capture, destination->sink, true, error))
+            return false;
+        plan->watcher->look(plan->watcher, recorder);
+    }
     if (elapsed < timers->next_sync)
         return true;
 

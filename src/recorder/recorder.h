@@ -9,6 +9,20 @@
 
 #define RECORDING_FAILED 125
 
+struct recorder;
+
+/* Someone who looks on while it records. */
+struct watcher {
+    uint64_t period;
+    int descriptor;
+
+    /* Once a period, with all so far delivered. */
+    void (*look)(struct watcher *watcher, struct recorder *recorder);
+
+    /* When the descriptor is readable. */
+    void (*attend)(struct watcher *watcher, struct recorder *recorder);
+};
+
 struct recorder_plan {
     const struct source *source;
     const void *settings; /* the source's own */
@@ -19,6 +33,7 @@ struct recorder_plan {
     uint64_t duration;      /* from the end of the delay; 0 for no limit */
     bool terminates;        /* sends the command SIGTERM if the recording ends first */
     bool publishes_at_once; /* and not only when there is something in the file */
+    struct watcher *watcher; /* or null */
 };
 
 struct recorder {

@@ -219,6 +219,7 @@ static void map_arm_code(struct image *image, Elf *elf, Elf_Data *symbols, size_
 
         struct symbol symbol = boundary_at(entry.st_value);
         symbol.rank = name[1] == 'd' ? RANK_BOUNDARY : RANK_LOCAL;
+        symbol.name = name;
         vector_push(&image->mapped_code, symbol);
     }
     add_section_ends(elf, &image->mapped_code);
@@ -312,6 +313,16 @@ static struct lines *lines_of(struct image *image)
         image->lines = lines_open(image->debug_elf ? image->debug_elf : image->elf);
     image->has_tried_lines = true;
     return image->lines;
+}
+
+bool image_is_thumb_at(const struct image *image, uint64_t address)
+{
+    const struct symbol *stretch = symbol_table_find(&image->mapped_code, address);
+    GElf_Ehdr header;
+
+    if (stretch)
+        return stretch->name[1] == 't';
+    return image->machine == EM_ARM && gelf_getehdr(image->elf, &header) && (header.e_entry & 1);
 }
 
 struct source_place image_place_at(struct image *image, uint64_t address)

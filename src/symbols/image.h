@@ -45,6 +45,9 @@ struct source_place image_place_at(struct image *image, uint64_t address);
 /* Appends the functions that were inlined at an address, outermost first. */
 void image_inlined_at(struct image *image, uint64_t address, inlined_list *found);
 
+/* By the mapping symbols; where they were stripped, by the entry point. */
+bool image_is_thumb_at(const struct image *image, uint64_t address);
+
 /* Whether the address is in an executable section, whether or not a symbol covers it. */
 bool image_has_code_at(const struct image *image, uint64_t address);
 

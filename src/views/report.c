@@ -47,7 +47,7 @@ void report_fill(struct report *report, const struct profile *profile, const asp
     enum grouping grouping = profile->tree->grouping;
 
     report->whole = make_part(report, profile, aspects, NULL);
-    if (grouping == GROUP_NOTHING)
+    if (grouping == GROUP_NOTHING || !report->is_grouped)
         return;
 
     vector_each(group, &profile->tree->groups) {

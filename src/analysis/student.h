@@ -1,0 +1,10 @@
+/* Student's t distribution. */
+#ifndef ANALYSIS_STUDENT_H
+#define ANALYSIS_STUDENT_H
+
+#include <stddef.h>
+
+/* The value that t exceeds in size with a probability of `risk`. */
+double student_critical_t(size_t freedom, double risk);
+
+#endif

@@ -1,0 +1,100 @@
+#include "analysis/flat.h"
+#include "cli/reading.h"
+#include "symbols/names.h"
+#include "views/annotation.h"
+
+static const struct option_spec annotate_options[] = {
+    {"format", 0, OPTION_CHOICE, 0, "table|json", "(default: table)"},
+    {0},
+};
+
+struct listener {
+    struct sink sink;
+    struct hot_spots spots;
+    const char *pattern;
+};
+
+static bool is_wanted(struct hot_spots *spots, uint32_t function)
+{
+    struct spare_name spare;
+
+    return name_matches(CONTAINER_OF(spots, struct listener, spots)->pattern,
+                        catalog_function_name(spots->catalog, function, &spare));
+}
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    (void)error;
+    hot_spots_take(&CONTAINER_OF(sink, struct listener, sink)->spots, batch);
+    return true;
+}
+
+/* Of several functions that match, those that cannot be shown are only a warning. */
+static bool make_listings(struct reading *reading, const struct hot_spots *spots,
+                          listing_list *listings, struct error *error)
+{
+    struct catalog *catalog = reading->pass.stream->catalog;
+    row_list rows = {0};
+    if (!flat_find(&reading->pass.profile, reading->subject, &rows, error))
+        return false;
+
+    vector_each(row, &rows) {
+        struct listing listing;
+        if (listing_make(&listing, row->function, spots, catalog, &reading->input.library, error)) {
+            vector_push(listings, listing);
+            continue;
+        }
+        if (rows.count > 1)
+            catalog_warn(catalog, "%s", error->cause);
+        listing_free(&listing);
+    }
+    vector_free(&rows);
+    return listings->count;
+}
+
+static bool show_annotation(struct reading *reading, void *is_json, struct error *error)
+{
+    struct pass *pass = &reading->pass;
+    struct listener listener = {.sink.take = take_batch, .pattern = reading->subject};
+    listing_list listings = {0};
+
+    reading->input.wants_blocks = true;
+    if (!pass_open(pass, reading, &reading->input.filter, 0, error))
+        return false;
+
+    const struct catalog *catalog = pass->stream->catalog;
+    if (!(catalog->offers & (OFFERS_SAMPLES | OFFERS_BLOCKS))) {
+        error_set(error, "this profile knows functions, and not the instructions in them");
+        return error_advise(error, "annotate needs samples, as from `sonde record samples`, or Intel PT");
+    }
+
+    listener.spots = (struct hot_spots){.is_wanted = is_wanted, .catalog = catalog};
+    pass->listener = &listener.sink;
+    bool ok = pass_fold(pass, reading, GROUP_NOTHING, error) && make_listings(reading, &listener.spots, &listings, error);
+    if (ok)
+        (*(int *)is_json ? annotation_json : annotation_print)(&listings, catalog, &reading->output);
+
+    vector_each(listing, &listings)
+        listing_free(listing);
+    vector_free(&listings);
+    hot_spots_free(&listener.spots);
+    return ok;
+}
+
+static int run_annotate(char **arguments)
+{
+    int is_json = false;
+    struct reading_plan plan = {&annotate_command, annotate_options, &is_json, .subject = "function",
+                                .show = show_annotation};
+
+    return reading_run(&plan, arguments);
+}
+
+const struct command annotate_command = {
+    .name = "annotate",
+    .usage = "FUNCTION [FILE...] [OPTIONS]",
+    .summary = "a function's source and instructions, each with its share",
+    .examples = "sonde annotate parse\n"
+                "sonde annotate ntt capture.bin --elf fw.elf\n",
+    .run = run_annotate,
+};

@@ -1,0 +1,107 @@
+#include "cli/capturing.h"
+
+#include "cli/console.h"
+#include "input/table.h"
+
+#define SETTING(member) offsetof(struct capturing, member)
+
+static const struct option_spec capturing_options[] = {
+    {"duration", 0, OPTION_TIME, SETTING(plan.duration), "TIME", "end after this long"},
+    {"delay", 0, OPTION_TIME, SETTING(plan.delay), "TIME", "begin after this long"},
+    {"run-as", 0, OPTION_TEXT, SETTING(user), "USER", "run the command as this user"},
+    {0},
+};
+
+static void notify(const char *text)
+{
+    console_say("%s", text);
+}
+
+static bool check(const struct capturing *capturing, struct error *error)
+{
+    const struct recorder_plan *plan = &capturing->plan;
+
+    if (!plan->source) {
+        error_set(error, "which source?");
+        return error_advise(error, "name it first, as in: sonde %s calls -- ./app", capturing->command->name);
+    }
+    if (plan->delay && plan->capture.starts_paused)
+        return error_set(error, "--delay and --paused do not go together");
+    if (capturing->user && !plan->capture.command)
+        return error_set(error, "--run-as needs a command to run");
+    return destination_check(&plan->destination, error) &&
+           plan->source->check(plan->settings, &plan->capture, error);
+}
+
+static int prepare_and_run(struct capturing *capturing)
+{
+    struct error error;
+
+    capturing->plan.capture.account = capturing->user ? &capturing->account : NULL;
+    if ((!capturing->user || account_find(capturing->user, &capturing->account, &error)) &&
+        library_load(&capturing->library, &error))
+        return capturing->run(capturing);
+
+    console_error(&error);
+    return RECORDING_FAILED;
+}
+
+static int parse_and_run(struct capturing *capturing, const struct source *source, char **arguments)
+{
+    struct command command = *capturing->command;
+    struct command_line line = {.command = &command};
+    void *source_settings = memory_zeroed(1, source ? source->settings_size + 1 : 1);
+    char *name = source ? text_format("%s %s", command.name, source->name) : NULL;
+    struct recorder_plan *plan = &capturing->plan;
+    struct error error;
+
+    plan->source = source;
+    plan->settings = source_settings;
+    plan->capture.library = &capturing->library;
+    plan->capture.notify = notify;
+    if (source) {
+        command = (struct command){name, "[OPTIONS] [-- COMMAND...]", source->summary, source->examples};
+        command_add_options(&line, "Options", source->options, source_settings);
+    }
+    command_add_options(&line, "Options of every source", capturing->options.specs, capturing->options.settings);
+    command_add_options(&line, NULL, capturing_options, capturing);
+    command_add_options(&line, "Symbols", symbol_search_options, &capturing->library.search);
+
+    int status = command_parse(&line, arguments, OPERANDS_ARE_COMMAND);
+    plan->capture.command = line.parsed.command;
+    if (status == GO_ON)
+        status = check(capturing, &error) ? prepare_and_run(capturing) : command_misused(&command, &error);
+
+    command_line_free(&line);
+    library_free(&capturing->library);
+    account_free(&capturing->account);
+    free(source_settings);
+    free(name);
+    return status;
+}
+
+int capturing_run(struct capturing *capturing, char **arguments)
+{
+    struct error error;
+    if (!arguments[0] || arguments[0][0] == '-')
+        return parse_and_run(capturing, NULL, arguments);
+
+    const struct source *source = table_find_source(arguments[0], &error);
+    return source ? parse_and_run(capturing, source, arguments + 1)
+                  : command_misused(capturing->command, &error);
+}
+
+void capturing_list_sources(void)
+{
+    printf("\nSources, each with more under `sonde record SOURCE --help`:\n");
+    for (const struct source *const *source = source_table; *source; source++)
+        printf("  %-10s%s\n", (*source)->name, (*source)->summary);
+}
+
+int capturing_status(struct recorder *recorder, bool has_succeeded)
+{
+    int status = recorder_wait(recorder);
+
+    /* A command that failed before it got to any probe has its own story to tell. */
+    return has_succeeded || (recorder->found_nothing && status) ? status : RECORDING_FAILED;
+}

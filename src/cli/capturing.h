@@ -1,0 +1,32 @@
+/* What the commands that run a live source share: SOURCE [OPTIONS] [-- COMMAND...]. */
+#ifndef CLI_CAPTURING_H
+#define CLI_CAPTURING_H
+
+#include "cli/command.h"
+#include "recorder/recorder.h"
+#include "symbols/library.h"
+
+/* Set the first three, and any defaults in the plan. The command's own options point into it. */
+struct capturing {
+    const struct command *command;
+    struct option_group options;
+
+    /* Returns the exit code. */
+    int (*run)(struct capturing *capturing);
+
+    struct recorder_plan plan;
+    struct library library;
+    struct account account;
+    const char *user;
+};
+
+/* Returns the exit code. */
+int capturing_run(struct capturing *capturing, char **arguments);
+
+/* For a command's help. */
+void capturing_list_sources(void);
+
+/* The exit code, once the command has ended too. */
+int capturing_status(struct recorder *recorder, bool has_succeeded);
+
+#endif

@@ -1,0 +1,172 @@
+#include "views/diff.h"
+
+#include "cli/console.h"
+#include "cli/reading.h"
+#include "views/trust.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define TERMINAL_ROWS 30
+#define NOT_GIVEN UINT64_MAX
+#define MOST_WARNINGS 20
+
+/* In the order of --format's choices. */
+static void (*const formats[])(const struct diff *, const struct output *) = {
+    diff_table,
+    diff_json,
+    diff_flame,
+};
+
+struct diff_settings {
+    int format;
+    uint64_t limit;
+    const char *gate;
+    double most_growth;
+
+    struct contrast contrast;
+    text_list warnings;
+};
+
+#define SETTING(member) offsetof(struct diff_settings, member)
+
+static const struct option_spec diff_options[] = {
+    {"format", 0, OPTION_CHOICE, SETTING(format), "table|json|svg", "svg is a differential flame graph (default: table)"},
+    {"limit", 'n', OPTION_NUMBER, SETTING(limit), "N", "rows; 0 for all (default: 30 on a terminal)"},
+    {"fail-above", 0, OPTION_TEXT, SETTING(gate), "PERCENT", "exit with 3 if the total grew by more, or a run is incomplete"},
+    {0},
+};
+
+static bool check_diff(void *untyped, struct error *error)
+{
+    struct diff_settings *settings = untyped;
+
+    return !settings->gate || units_parse_percent(settings->gate, &settings->most_growth, error) ||
+           error_prefix(error, "--fail-above");
+}
+
+/* Takes over the text. */
+static void warn(struct diff_settings *settings, char *text, const char *remedy)
+{
+    if (remedy && *remedy)
+        text_append(&text, "; ", remedy);
+    if (settings->warnings.count < MOST_WARNINGS)
+        vector_push(&settings->warnings, text);
+    else
+        free(text);
+}
+
+static bool add_run(struct reading *reading, struct diff_settings *settings, enum side side,
+                    const char *path, struct error *error)
+{
+    struct pass pass = {0};
+
+    reading_switch_to(reading, path);
+    bool ok = pass_open(&pass, reading, &reading->input.filter, 0, error) &&
+              pass_fold(&pass, reading, GROUP_NOTHING, error) &&
+              (contrast_add(&settings->contrast, side, &pass.profile, error) || error_prefix(error, "%s", path));
+
+    caveat_list caveats = ok ? trust_caveats(pass.stream->catalog) : (caveat_list){0};
+    vector_each(caveat, &caveats)
+        warn(settings, text_format("%s: %s", path, caveat->text), caveat->remedy);
+    trust_free_caveats(&caveats);
+    pass_free(&pass);
+    return ok;
+}
+
+/* Not what `sonde record` leaves beside a recording. */
+static int may_be_run(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && entry->d_type != DT_DIR && fnmatch("*.old", entry->d_name, 0) != 0 &&
+           fnmatch("*.sonde.log", entry->d_name, 0) != 0;
+}
+
+static bool add_side(struct reading *reading, struct diff_settings *settings, enum side side,
+                     const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return add_run(reading, settings, side, path, error);
+
+    struct dirent **entries;
+    int count = scandir(path, &entries, may_be_run, alphasort);
+    if (count < 0)
+        return error_set_system(error, "cannot read %s", path);
+
+    bool ok = count || error_set(error, "there are no recordings in %s", path);
+    for (int i = 0; i < count; i++) {
+        char *file = text_format("%s/%s", path, entries[i]->d_name);
+        ok = ok && add_run(reading, settings, side, file, error);
+        free(file);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return ok;
+}
+
+static bool passes_gate(const struct diff_settings *settings)
+{
+    const struct contrast *contrast = &settings->contrast;
+    double growth = contrast_least_growth(contrast);
+
+    if (contrast->sides[SIDE_BEFORE].incomplete_runs || contrast->sides[SIDE_AFTER].incomplete_runs)
+        console_say("an incomplete recording cannot pass --fail-above");
+    else if (contrast_rates_differ(contrast))
+        console_say("counts of samples at different rates cannot pass --fail-above");
+    else if (contrast_total_change(contrast).after <= 0)
+        console_say("there is nothing in the side after, so it cannot pass --fail-above");
+    else if (growth > settings->most_growth)
+        console_say("the total grew by %s%.1f%%, which is above %g%%",
+                    contrast_evidence(contrast) == EVIDENCE_NONE ? "" : "at least ", growth, settings->most_growth);
+    else
+        return true;
+    return false;
+}
+
+static bool show_diff(struct reading *reading, void *untyped, struct error *error)
+{
+    struct diff_settings *settings = untyped;
+    char *after = text_copy(reading->input.paths.items[0]);
+    struct diff diff = {&settings->contrast, {reading->subject, after}, &settings->warnings, settings->limit};
+
+    if (diff.limit == NOT_GIVEN)
+        diff.limit = formats[settings->format] == diff_table && isatty(STDOUT_FILENO) ? TERMINAL_ROWS : 0;
+    bool ok = add_side(reading, settings, SIDE_BEFORE, reading->subject, error) &&
+              add_side(reading, settings, SIDE_AFTER, after, error);
+
+    if (ok && contrast_rates_differ(&settings->contrast))
+        warn(settings, text_copy("the sides were sampled at different rates"),
+             "compare what the samples stand for, with --unit ns or --unit cycles");
+    if (ok)
+        formats[settings->format](&diff, &reading->output);
+    vector_each(warning, &settings->warnings)
+        console_say("warning: %s", *warning);
+    if (ok && settings->gate && !passes_gate(settings))
+        reading->status = EXIT_GATE;
+
+    contrast_free(&settings->contrast);
+    text_list_free(&settings->warnings);
+    free(after);
+    return ok;
+}
+
+static int run_diff(char **arguments)
+{
+    struct diff_settings settings = {.limit = NOT_GIVEN};
+    struct reading_plan plan = {&diff_command, diff_options, &settings, .subject = "profiles",
+                                .reads_one_file = true, .check = check_diff, .show = show_diff};
+
+    return reading_run(&plan, arguments);
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .usage = "BEFORE AFTER [OPTIONS]",
+    .summary = "what changed between two profiles, or two folders of runs",
+    .examples = "sonde diff profile.sonde.old profile.sonde\n"
+                "sonde diff before/ after/ --fail-above 5\n"
+                "sonde diff before/ after/ --format svg > diff.svg\n",
+    .run = run_diff,
+};

@@ -1,0 +1,185 @@
+#include "base/files.h"
+#include "cli/capturing.h"
+#include "cli/console.h"
+#include "views/report.h"
+#include "views/screen.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define STANDARD_STREAMS 3
+#define SHORTEST_PERIOD (20 * MILLISECOND)
+#define FINAL_ROWS 20
+#define MOST_HELD_SHOWN (64 * KIBIBYTE)
+
+struct top {
+    struct capturing capturing;
+    struct watcher watcher;
+    struct screen *screen;
+
+    /* While the screen is up, the command's output and our own messages are held in a file. */
+    FILE *terminal[STANDARD_STREAMS];
+    int held;
+};
+
+static const struct option_spec top_options[] = {
+    {"interval", 0, OPTION_TIME, offsetof(struct top, watcher.period), "TIME", "between updates (default: 500ms)"},
+    {"output", 'o', OPTION_TEXT, offsetof(struct top, capturing.plan.destination.path), "FILE",
+     "the key w saves it, numbered (default: top.sonde, so top.1.sonde)"},
+    {0},
+};
+
+static void save(struct top *top, struct recorder *recorder)
+{
+    struct error error;
+    char *name = destination_snapshot(&recorder->destination, &error);
+    char *text = name ? text_format("saved %s", name) : text_copy(error.cause);
+
+    screen_say(top->screen, text);
+    console_say("%s", text);
+    free(text);
+    free(name);
+}
+
+static void attend(struct watcher *watcher, struct recorder *recorder)
+{
+    struct top *top = CONTAINER_OF(watcher, struct top, watcher);
+    struct pollfd terminal = {watcher->descriptor, 0, 0};
+    enum screen_request request;
+
+    while ((request = screen_read_keys(top->screen)) == SCREEN_SAVE)
+        save(top, recorder);
+    if (request == SCREEN_QUIT || poll(&terminal, 1, 0) > 0)
+        recorder->should_stop = true;
+}
+
+static void look(struct watcher *watcher, struct recorder *recorder)
+{
+    struct top *top = CONTAINER_OF(watcher, struct top, watcher);
+
+    screen_update(top->screen, recorder->destination.tree, units_now() - recorder->start);
+    attend(watcher, recorder);
+}
+
+static bool hold_output(struct top *top, struct error *error)
+{
+    top->held = file_open_nameless(file_temporary_directory());
+    if (top->held < 0)
+        return error_set_system(error, "cannot make a file in %s", file_temporary_directory());
+
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    fcntl(top->held, F_SETFL, O_APPEND);
+    for (int stream = 0; stream < STANDARD_STREAMS; stream++) {
+        top->terminal[stream] = fdopen(fcntl(stream, F_DUPFD_CLOEXEC, STANDARD_STREAMS), stream ? "w" : "r");
+        dup2(stream ? top->held : nothing, stream);
+    }
+    close(nothing);
+    return true;
+}
+
+static void release_output(struct top *top)
+{
+    static char text[MOST_HELD_SHOWN];
+    uint64_t size = (uint64_t)MAX(lseek(top->held, 0, SEEK_END), 0);
+    uint64_t start = size - MIN(size, sizeof(text));
+
+    for (int stream = 0; stream < STANDARD_STREAMS; stream++) {
+        dup2(fileno(top->terminal[stream]), stream);
+        fclose(top->terminal[stream]);
+    }
+    if (start)
+        console_say("the command wrote %s; here is the end of it", units_size(size).text);
+
+    ssize_t got = file_read_at(top->held, text, sizeof(text), start);
+    fwrite(text, 1, (size_t)MAX(got, 0), stdout);
+    close(top->held);
+}
+
+static void print_final_table(const struct tree *tree)
+{
+    struct output output = console_results();
+    struct report report = {.limit = FINAL_ROWS};
+    struct profile profile;
+    aspect_list aspects = {0};
+    struct error unused;
+
+    profile_compute(&profile, tree);
+    report_fill(&report, &profile, &aspects);
+    report_table(&report, &output, &unused);
+    report_free(&report);
+    profile_free(&profile);
+    console_caveats(tree->catalog);
+}
+
+static bool open_screen(struct top *top, struct error *error)
+{
+    const struct recorder_plan *plan = &top->capturing.plan;
+    char *title = text_format("sonde top %s", plan->source->name);
+
+    if (plan->capture.command)
+        text_append(&title, " ", path_base(plan->capture.command[0]));
+    top->screen = screen_open(top->terminal[STDIN_FILENO], top->terminal[STDOUT_FILENO], title, error);
+    top->watcher.descriptor = fileno(top->terminal[STDIN_FILENO]);
+    free(title);
+    return top->screen;
+}
+
+static int watch(struct capturing *capturing)
+{
+    struct top *top = CONTAINER_OF(capturing, struct top, capturing);
+    struct recorder recorder;
+    struct error error;
+
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) {
+        error_set(&error, "`sonde top` needs a terminal");
+        error_advise(&error, "in a script, use `sonde record` and then `sonde report`");
+        return command_misused(&top_command, &error);
+    }
+    if (!hold_output(top, &error))
+        return console_error(&error);
+    if (!open_screen(top, &error)) {
+        release_output(top);
+        return console_error(&error);
+    }
+
+    top->watcher.period = MAX(top->watcher.period, SHORTEST_PERIOD);
+    int status = recorder_start(&recorder, &capturing->plan, &error);
+    bool ok = !status && recorder_run(&recorder, &error);
+    screen_close(top->screen);
+    if (!status)
+        status = capturing_status(&recorder, ok);
+
+    release_output(top);
+    if (ok)
+        print_final_table(recorder.destination.tree);
+    else
+        console_error(&error);
+    recorder_free(&recorder);
+    return status;
+}
+
+static int run_top(char **arguments)
+{
+    struct top top = {
+        .capturing = {&top_command, {NULL, top_options, &top}, watch},
+        .watcher = {.period = 500 * MILLISECOND, .look = look, .attend = attend},
+    };
+
+    top.capturing.plan = (struct recorder_plan){
+        .destination = {.path = "top.sonde", .is_summary = true, .is_transient = true},
+        .terminates = true,
+        .watcher = &top.watcher,
+    };
+    return capturing_run(&top.capturing, arguments);
+}
+
+const struct command top_command = {
+    .name = "top",
+    .usage = "SOURCE [OPTIONS] [-- COMMAND...]",
+    .summary = "a live table, with keys to sort, pause and save",
+    .examples = "sonde top calls -- ./app\n"
+                "sonde top samples -- ./app\n",
+    .explain = capturing_list_sources,
+    .run = run_top,
+};

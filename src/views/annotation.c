@@ -1,0 +1,136 @@
+#include "views/annotation.h"
+
+#include "base/files.h"
+#include "symbols/names.h"
+#include "views/report.h"
+#include "views/trust.h"
+
+#include <inttypes.h>
+
+#define COUNTS_FORMAT "%7s %13s  "
+
+/* What has at least one part in this many stands out. */
+#define HOT_FRACTION 10
+
+static enum unit unit_of(const struct catalog *catalog)
+{
+    return catalog->offers & OFFERS_SAMPLES ? UNIT_SAMPLES : UNIT_INSTRUCTIONS;
+}
+
+/* Returns the ink for the rest of the line. */
+static enum ink print_counts(uint64_t count, uint64_t whole, const struct output *output)
+{
+    fprintf(output->file, COUNTS_FORMAT, count ? figure_share(count, whole).text : "",
+            count ? units_count(count).text : "");
+    return count && count >= whole / HOT_FRACTION ? INK_STRONG : INK_PLAIN;
+}
+
+static void print_line(const struct listed_line *line, enum ink ink, const struct output *output)
+{
+    output_line(output, ink, "%s:%" PRIu32 "%s%s", path_base(line->place.file), line->place.line,
+                line->text ? "  " : "", line->text ? line->text : "");
+}
+
+static void print_instructions(const struct listing *listing, const struct output *output)
+{
+    uint32_t line = NO_LINE;
+
+    vector_each(listed, &listing->instructions) {
+        if (listed->line != line && listed->line != NO_LINE) {
+            print_counts(0, 0, output);
+            print_line(&listing->lines.items[listed->line], INK_FAINT, output);
+        }
+        line = listed->line;
+
+        char *target = listed->target_name ? name_demangle(listed->target_name) : NULL;
+        output_line(output, print_counts(listed->count, listing->count, output), "  %" PRIx64 "  %s%s%s",
+                    listed->address, listed->instruction.text, target ? "  " : "", target ? target : "");
+        free(target);
+    }
+}
+
+static void print_listing(const struct listing *listing, const struct catalog *catalog,
+                          const struct output *output)
+{
+    enum unit unit = unit_of(catalog);
+    struct spare_name spare;
+
+    output_put(output, INK_STRONG, catalog_function_name(catalog, listing->function, &spare));
+    output_line(output, INK_PLAIN, ": %s", figure_with_unit((double)listing->count, unit).text);
+    if (listing->unplaced)
+        output_line(output, INK_ALARM, "%s of them are at no known instruction, as in a summary.",
+                    units_count(listing->unplaced).text);
+    if (catalog->offers & OFFERS_MASKABLE)
+        output_line(output, INK_FAINT, "A sample often lands just after the instruction that was slow.");
+
+    if (listing->lines.count) {
+        fputc('\n', output->file);
+        output_line(output, INK_STRONG, COUNTS_FORMAT "line", "share", unit_name(unit));
+    }
+    vector_each(line, &listing->lines)
+        print_line(line, print_counts(line->count, listing->count, output), output);
+
+    fputc('\n', output->file);
+    output_line(output, INK_STRONG, COUNTS_FORMAT "instruction", "share", unit == UNIT_SAMPLES ? "samples" : "runs");
+    print_instructions(listing, output);
+}
+
+void annotation_print(const listing_list *listings, const struct catalog *catalog,
+                      const struct output *output)
+{
+    vector_each(listing, listings) {
+        if (listing != listings->items)
+            fputc('\n', output->file);
+        print_listing(listing, catalog, output);
+    }
+}
+
+static void put_listing(struct json *json, const struct listing *listing)
+{
+    json_count(json, "count", listing->count);
+    json_count(json, "unplaced", listing->unplaced);
+
+    json_open_array(json, "lines");
+    vector_each(line, &listing->lines) {
+        json_open_row(json, NULL);
+        json_text(json, "file", line->place.file);
+        json_count(json, "line", line->place.line);
+        json_text(json, "text", line->text);
+        json_count(json, "count", line->count);
+        json_close(json);
+    }
+    json_close(json);
+
+    json_open_array(json, "instructions");
+    vector_each(listed, &listing->instructions) {
+        char address[24];
+        snprintf(address, sizeof(address), "0x%" PRIx64, listed->address);
+
+        json_open_row(json, NULL);
+        json_text(json, "address", address);
+        json_text(json, "text", listed->instruction.text);
+        json_count_if(json, "line_index", listed->line != NO_LINE, listed->line);
+        json_count(json, "count", listed->count);
+        json_close(json);
+    }
+    json_close(json);
+}
+
+void annotation_json(const listing_list *listings, const struct catalog *catalog,
+                     const struct output *output)
+{
+    struct json json;
+
+    json_begin(&json, output->file);
+    trust_put_catalog(&json, catalog);
+    json_text(&json, "counts", unit_name(unit_of(catalog)));
+    json_open_array(&json, "functions");
+    vector_each(listing, listings) {
+        json_open_object(&json, NULL);
+        report_put_function(&json, catalog, listing->function);
+        put_listing(&json, listing);
+        json_close(&json);
+    }
+    json_close(&json);
+    json_close(&json);
+}

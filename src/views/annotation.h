@@ -1,0 +1,15 @@
+/* `sonde annotate`: the share of each source line, and of each instruction. */
+#ifndef VIEWS_ANNOTATION_H
+#define VIEWS_ANNOTATION_H
+
+#include "analysis/listing.h"
+#include "views/output.h"
+
+typedef VECTOR(struct listing) listing_list;
+
+void annotation_print(const listing_list *listings, const struct catalog *catalog,
+                      const struct output *output);
+void annotation_json(const listing_list *listings, const struct catalog *catalog,
+                     const struct output *output);
+
+#endif

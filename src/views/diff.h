@@ -1,0 +1,22 @@
+/* `sonde diff`: what changed between two sets of runs. */
+#ifndef VIEWS_DIFF_H
+#define VIEWS_DIFF_H
+
+#include "analysis/contrast.h"
+#include "views/output.h"
+
+struct diff {
+    const struct contrast *contrast;
+    const char *names[SIDES];
+    const text_list *warnings;
+    uint64_t limit; /* on the rows; 0 for none */
+};
+
+/* Rows come largest change of self first. */
+void diff_table(const struct diff *diff, const struct output *output);
+void diff_json(const struct diff *diff, const struct output *output);
+
+/* A flame graph of the side after, coloured by each path's change of self. */
+void diff_flame(const struct diff *diff, const struct output *output);
+
+#endif
