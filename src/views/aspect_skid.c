@@ -55,8 +55,8 @@ static uint64_t count_delayed(const struct report_part *part, const struct skid_
 {
     uint64_t samples = 0;
 
-    for (size_t i = 0; finding && i < finding->spots.count; i++)
-        samples += is_in_part(part, &finding->spots.items[i]) ? finding->spots.items[i].samples : 0;
+    vector_each(spot, &finding->spots)
+        samples += is_in_part(part, spot) ? spot->samples : 0;
     return samples;
 }
 
@@ -65,7 +65,7 @@ static const struct skid_finding *finding_of(struct aspect *aspect, const struct
                                              const struct row *row)
 {
     const struct skid_finding *finding = skid_of(&self_of(aspect)->skid, row->function);
-    return count_delayed(part, finding) ? finding : NULL;
+    return finding && count_delayed(part, finding) ? finding : NULL;
 }
 
 static int compare_owners(const void *left, const void *right)
@@ -180,8 +180,10 @@ static void print_section(struct aspect *aspect, const struct report_part *whole
                 figure_share(samples, whole->profile->samples).text);
     output_line(output, INK_PLAIN,
                 "That time belongs to the code that ran before, with interrupts off:");
-    for (size_t i = 0; i < MIN(skid->findings.count, MOST_FINDINGS_SHOWN); i++)
-        print_finding(whole, &skid->findings.items[i], output);
+    vector_each(finding, &skid->findings) {
+        if (finding - skid->findings.items < MOST_FINDINGS_SHOWN)
+            print_finding(whole, finding, output);
+    }
     if (skid->findings.count > MOST_FINDINGS_SHOWN)
         output_line(output, INK_FAINT, "and %zu more", skid->findings.count - MOST_FINDINGS_SHOWN);
     if (has_guesses)

@@ -92,7 +92,7 @@ void description_read(struct description *description)
 /* Up to the pc, every register of these machines is a word. */
 static const struct {
     unsigned machine;
-    const char *name;
+    char name[4];
     uint32_t number;
 } defaults[] = {
     {EM_386, "esp", 4},      {EM_386, "ebp", 5},     {EM_386, "eip", 8},

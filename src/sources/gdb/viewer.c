@@ -58,7 +58,7 @@ static bool need(struct viewer *viewer, const char *names, unsigned number)
 static bool prepare_unwinding(struct viewer *viewer, struct error *error)
 {
     const struct machine *machine = NULL;
-    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+    for (size_t i = 0; viewer->image && i < COUNT_OF(machines); i++) {
         if (machines[i].number == viewer->image->machine &&
             machines[i].word_size == word_size_of(viewer->image))
             machine = &machines[i];

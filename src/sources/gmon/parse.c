@@ -270,12 +270,12 @@ bool gmon_parse(struct bytes contents, struct gmon_file *file)
         else
             parse_bsd(&reader, guess & GUESS_VARIANT);
 
+        struct gmon_file worse = reader.file;
         if (is_better(&reader.file, file)) {
-            gmon_file_free(file);
+            worse = *file;
             *file = reader.file;
-        } else {
-            gmon_file_free(&reader.file);
         }
+        gmon_file_free(&worse);
     }
     return file->histograms.count || file->arcs.count ||
            (file->sound_size && file->sound_size == bytes_left(&contents));
