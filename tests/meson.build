@@ -2,6 +2,8 @@
 unit_tests = []
 
 subdir('unit')
+subdir('syscalls')
+subdir('swo')
 subdir('samples')
 
 cmocka = dependency('cmocka')

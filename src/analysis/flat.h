@@ -14,6 +14,7 @@ struct row {
     uint64_t min;       /* of those */
     uint64_t max;
     uint64_t samples;
+    bool has_results; /* it is something like a system call, with no probe of its own */
 };
 
 typedef VECTOR(struct row) row_list;

@@ -4,6 +4,8 @@ library_files += files(
     'flat.c',
     'hot_spots.c',
     'interleave.c',
+    'latencies.c',
+    'latency.c',
     'neighbours.c',
     'phases.c',
     'profile.c',

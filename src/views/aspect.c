@@ -3,6 +3,8 @@
 /* In the order of their sections. */
 static struct aspect *(*const aspect_table[])(const struct aspect_setting *) = {
     phases_aspect,
+    latency_aspect,
+    interrupts_aspect,
     skid_aspect,
     shared_bins_aspect,
     cheap_calls_aspect,

@@ -1,6 +1,8 @@
 library_files += files(
     'aspect.c',
     'aspect_cheap_calls.c',
+    'aspect_latency.c',
+    'aspect_interrupts.c',
     'aspect_phases.c',
     'aspect_shared_bins.c',
     'aspect_skid.c',
@@ -19,6 +21,7 @@ library_files += files(
     'report_csv.c',
     'report_gprof.c',
     'report_json.c',
+    'report_pcsampl.c',
     'report_table.c',
     'trust.c',
 )

@@ -1,6 +1,7 @@
 #include "views/replay.h"
 
 #include "analysis/interleave.h"
+#include "analysis/latency.h"
 
 #include <inttypes.h>
 
@@ -30,6 +31,7 @@ struct replay {
     VECTOR(struct strand) strands; /* by thread */
     VECTOR(struct phase_edge) edges;
     size_t next_edge;
+    char result[64];
 };
 
 static struct figure figure_moment(uint64_t time, enum unit unit)
@@ -109,6 +111,29 @@ static const char *text_of(const struct detail *detail)
     return detail ? detail->text : NULL;
 }
 
+/* What the event that ends a call has to say, or null. */
+static const char *result_of(struct replay *replay, const struct detail *detail)
+{
+    if (!(replay->catalog->offers & OFFERS_RESULTS) || !detail || !detail->value_count)
+        return text_of(detail);
+
+    uint64_t outcome = detail_value(detail, RESULT_OUTCOME);
+    uint64_t error = detail_value(detail, RESULT_ERROR);
+    uint64_t returned = detail_value(detail, RESULT_RETURNED);
+    const char *refusal = outcome == OUTCOME_REFUSED ? ", refused before entry" : "";
+    if (outcome == OUTCOME_EXITED || outcome == OUTCOME_BLOCKED)
+        return outcome == OUTCOME_EXITED ? "never returned" : "still blocked";
+
+    if (error)
+        snprintf(replay->result, sizeof(replay->result), "= %s%s",
+                 latency_error_name(error, &(struct spare_name){0}), refusal);
+    else if (returned > INT32_MAX)
+        snprintf(replay->result, sizeof(replay->result), "= 0x%" PRIx64 "%s", returned, refusal);
+    else
+        snprintf(replay->result, sizeof(replay->result), "= %" PRIu64 "%s", returned, refusal);
+    return replay->result;
+}
+
 static void show_push(struct replay *replay, struct strand *strand, const struct turn *turn)
 {
     const struct event *event = turn->event;
@@ -119,9 +144,11 @@ static void show_push(struct replay *replay, struct strand *strand, const struct
         .before = "",
         .text = catalog_function_name(replay->catalog, event->id, &spare),
         .after = turn->end ? "" : " {",
-        .aside = is_call ? text_of(turn->end ? turn->end_detail : turn->detail) : "already running",
+        .aside = turn->end ? result_of(replay, turn->end_detail) : text_of(turn->detail),
     };
 
+    if (!is_call)
+        line.aside = "already running";
     if (is_news(replay, event->kind))
         print_line(replay, turn, line);
     if (!turn->end)
@@ -140,10 +167,10 @@ static void show_pop(struct replay *replay, struct strand *strand, const struct 
         .before = "} ",
         .text = catalog_function_name(replay->catalog, call.function, &spare),
         .after = "",
-        .aside = text_of(turn->detail),
+        .aside = result_of(replay, turn->detail),
     };
 
-    if (event->kind != EVENT_LEAVE)
+    if (event->kind != EVENT_LEAVE && !line.aside)
         line.aside = event->kind == EVENT_UNWIND ? "did not return" : "end not seen";
     if (is_news(replay, event->kind))
         print_line(replay, turn, line);

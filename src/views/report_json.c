@@ -20,6 +20,8 @@ void report_put_function(struct json *json, const struct catalog *catalog, uint3
         json_flag(json, "inferred", entry->is_inferred);
     else
         json_null(json, "inferred");
+    if (entry->is_inlined)
+        json_flag(json, "inlined", true);
 }
 
 static void put_row(struct json *json, const struct report_part *part, const struct row *row)

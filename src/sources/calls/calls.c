@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "sources/calls/drain.h"
 #include "sources/calls/probe_files.h"
+#include "sources/syscalls/syscalls.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -30,6 +31,7 @@ struct calls_settings {
     uint64_t buffer_size;
     uint64_t packers;
     bool no_preload;
+    bool with_syscalls;
     struct exclusions exclusions;
 };
 
@@ -55,6 +57,8 @@ static const struct option_spec calls_options[] = {
      "leave these out; their probes still run, unlike with `sonde cc`"},
     {"exclude-file", 0, OPTION_LIST, SETTING(exclusions.files), "GLOB",
      "likewise, the functions defined in these source files"},
+    {"syscalls", 0, OPTION_FLAG, SETTING(with_syscalls), NULL,
+     "show system calls too, under the functions that made them"},
     {"packers", 0, OPTION_COUNT, SETTING(packers), "N",
      "threads that pack events (default: half the processors)"},
     {"no-preload", 0, OPTION_FLAG, SETTING(no_preload), NULL,
@@ -302,6 +306,10 @@ static bool check_calls(const void *untyped, const struct capture_plan *plan, st
         error_set(error, "which program is it that will write to %s?", place->shared);
         return error_advise(error, "name its image with --elf, or its symbols with --symbols");
     }
+    if (settings->with_syscalls && !plan->command)
+        return error_set(error, "--syscalls needs a command to follow");
+    if (settings->with_syscalls && settings->clock == CHOOSE_COUNTER)
+        return error_set(error, "--clock counter is too coarse to place system calls");
     if ((place->offset || place->size) && !place->shared)
         return error_set(error, "--offset and --size go with --shared");
     if (place->offset % sizeof(uint64_t) || (place->size && place->size < SONDE_REGION_MIN_SIZE))
@@ -392,7 +400,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
         return NULL;
     }
     start_draining(calls, plan);
-    return &calls->capture;
+    return settings->with_syscalls ? syscalls_join(&calls->capture, plan, error) : &calls->capture;
 }
 
 const struct source calls_source = {
