@@ -38,7 +38,8 @@ CODE = {
 @pytest.mark.parametrize("machine", CODE)
 def test_skid_is_confirmed_by_the_instructions(sonde, machine):
     need("clang", "ld.lld", "llvm-nm")
-    Path("code.s").write_text(CODE[machine].replace(";", "\n") + "\n")
+    code = re.sub(r"^ *(\w+):", r".globl \1; \1:", CODE[machine], flags=re.MULTILINE)
+    Path("code.s").write_text(code.replace(";", "\n") + "\n")
     run("clang", f"--target={machine}-none-elf", "-Wa,-L", "-c", "code.s")
     run("ld.lld", "--discard-none", "-e", "0", "code.o", "-o", "kernel")
     labels = re.findall(r"(\w+) t \.L_(\w+)", run("llvm-nm", "--special-syms", "kernel").stdout)
