@@ -47,7 +47,8 @@ static void add_paths(struct contrast *contrast, enum side side, const struct pr
 
         struct spare_name spare;
         const struct path *own = walk_path(&walk);
-        uint32_t index = row_of(contrast, catalog_function_name(profile->catalog, walk_node(&walk)->function, &spare));
+        uint32_t index = row_of(
+            contrast, catalog_function_name(profile->catalog, walk_node(&walk)->function, &spare));
         current = path_of(contrast, current, index);
         contrast->paths.items[current].self[side] += (double)own->self;
         contrast->paths.items[current].total[side] += (double)own->total;
@@ -74,10 +75,12 @@ bool contrast_add(struct contrast *contrast, enum side side, const struct profil
     const struct catalog *catalog = profile->catalog;
     struct contrast_side *ours = &contrast->sides[side];
 
-    if (contrast->sides[SIDE_BEFORE].runs + contrast->sides[SIDE_AFTER].runs && catalog->unit != contrast->unit) {
+    if (contrast->sides[SIDE_BEFORE].runs + contrast->sides[SIDE_AFTER].runs &&
+        catalog->unit != contrast->unit) {
         error_set(error, "its figures are in %s, and cannot be compared with %s",
                   unit_name(catalog->unit), unit_name(contrast->unit));
-        return error_advise(error, "record both sides the same way, or choose a unit that both offer with --unit");
+        return error_advise(
+            error, "record both sides the same way, or choose a unit that both offer with --unit");
     }
 
     contrast->unit = catalog->unit;
@@ -90,7 +93,8 @@ bool contrast_add(struct contrast *contrast, enum side side, const struct profil
     vector_each(group, &profile->tree->groups)
         add_paths(contrast, side, profile, group->root);
 
-    double grain = profile->effective_samples > 0 ? (double)profile->total / profile->effective_samples : 0;
+    double grain =
+        profile->effective_samples > 0 ? (double)profile->total / profile->effective_samples : 0;
     ours->total.in_this_run = (double)profile->total;
     end_run(&ours->total, grain);
     vector_each(row, &contrast->rows) {
@@ -117,8 +121,9 @@ enum evidence contrast_evidence(const struct contrast *contrast)
 
     if (before->runs > 1 && after->runs > 1)
         return EVIDENCE_RUNS;
-    return before->sampled_runs == before->runs && after->sampled_runs == after->runs ? EVIDENCE_SAMPLES
-                                                                                      : EVIDENCE_NONE;
+    return before->sampled_runs == before->runs && after->sampled_runs == after->runs
+               ? EVIDENCE_SAMPLES
+               : EVIDENCE_NONE;
 }
 
 static double sampling_margin(const struct contrast *contrast, const struct spread spreads[SIDES])
@@ -131,7 +136,8 @@ static double sampling_margin(const struct contrast *contrast, const struct spre
 }
 
 /* Welch's, which lets the sides vary by different amounts. */
-static double margin_between_runs(const struct contrast *contrast, const struct spread spreads[SIDES])
+static double margin_between_runs(const struct contrast *contrast,
+                                  const struct spread spreads[SIDES])
 {
     double variance = 0;
     double shares = 0;
@@ -146,7 +152,8 @@ static double margin_between_runs(const struct contrast *contrast, const struct 
     }
     if (shares <= 0)
         return 0;
-    return student_critical_t((size_t)MAX(variance * variance / shares + 1e-9, 1), RISK) * sqrt(variance);
+    return student_critical_t((size_t)MAX(variance * variance / shares + 1e-9, 1), RISK) *
+           sqrt(variance);
 }
 
 struct change contrast_change(const struct contrast *contrast, const struct spread spreads[SIDES])
@@ -166,7 +173,8 @@ struct change contrast_change(const struct contrast *contrast, const struct spre
 
 struct change contrast_total_change(const struct contrast *contrast)
 {
-    struct spread totals[SIDES] = {contrast->sides[SIDE_BEFORE].total, contrast->sides[SIDE_AFTER].total};
+    struct spread totals[SIDES] = {contrast->sides[SIDE_BEFORE].total,
+                                   contrast->sides[SIDE_AFTER].total};
     return contrast_change(contrast, totals);
 }
 
@@ -187,5 +195,6 @@ bool contrast_rates_differ(const struct contrast *contrast)
     double ours = before->weight * after->samples;
     double theirs = after->weight * before->samples;
 
-    return contrast->unit == UNIT_SAMPLES && (ours > theirs * RATE_TOLERANCE || theirs > ours * RATE_TOLERANCE);
+    return contrast->unit == UNIT_SAMPLES &&
+           (ours > theirs * RATE_TOLERANCE || theirs > ours * RATE_TOLERANCE);
 }

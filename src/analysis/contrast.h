@@ -33,8 +33,8 @@ struct contrast_row {
 
 struct contrast_path {
     uint32_t row;
-    uint32_t parent; /* an earlier path, or NO_NODE */
-    double self[SIDES];  /* summed over the runs */
+    uint32_t parent;    /* an earlier path, or NO_NODE */
+    double self[SIDES]; /* summed over the runs */
     double total[SIDES];
 };
 

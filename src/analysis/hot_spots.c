@@ -23,6 +23,7 @@ static int compare_spots(const void *left, const void *right)
     int order = COMPARE(a->function, b->function);
 
     order = order ? order : COMPARE(a->offset, b->offset);
+    order = order ? order : COMPARE(a->is_block * a->span, b->is_block * b->span);
     order = order ? order : COMPARE(a->caller, b->caller);
     return order ? order : COMPARE(a->thread, b->thread);
 }
@@ -41,21 +42,38 @@ static struct hot_spot *find_spot(struct hot_spots *spots, const struct hot_spot
     return vector_last(&spots->spots);
 }
 
-static void add_sample(struct hot_spots *spots, const id_list *stack, const struct batch *batch,
-                       const struct event *event)
+static bool is_inlined(const struct hot_spots *spots, uint32_t function)
 {
+    return spots->catalog && spots->catalog->functions.items[function].is_inlined;
+}
+
+static void add_spot(struct hot_spots *spots, const id_list *stack, const struct batch *batch,
+                     const struct event *event)
+{
+    size_t top = stack->count - 1;
+    while (top && is_inlined(spots, stack->items[top]))
+        top--;
+    if (!is_wanted(spots, stack->items[top]))
+        return;
+
     const struct detail *detail = event_detail(batch, event);
-    uint64_t count = detail ? detail_value(detail, SAMPLE_COUNT) : 1;
+    bool is_block = event->kind == EVENT_BLOCK;
     struct hot_spot like = {
-        .function = *vector_last(stack),
+        .function = stack->items[top],
         .offset = event->id,
-        .caller = stack->count > 1 ? stack->items[stack->count - 2] : HOT_SPOT_NO_CALLER,
+        .span = (uint32_t)MAX(
+            (is_block ? detail_value(detail, BLOCK_SIZE) : detail_value(detail, SAMPLE_SPAN)), 1),
+        .caller = top ? stack->items[top - 1] : HOT_SPOT_NO_CALLER,
         .thread = batch->thread,
+        .is_block = is_block,
     };
+    if (top + 1 < stack->count && like.offset != NO_OFFSET)
+        like.offset -= (uint32_t)spots->catalog->functions.items[like.function].address;
 
     struct hot_spot *spot = find_spot(spots, &like);
-    spot->span = MAX(MAX(spot->span, 1), (uint32_t)detail_value(detail, SAMPLE_SPAN));
-    spot->samples += count;
+    spot->span = MAX(spot->span, like.span);
+    spot->samples +=
+        detail ? detail_value(detail, is_block ? (int)BLOCK_RUNS : (int)SAMPLE_COUNT) : 1;
 }
 
 void hot_spots_take(struct hot_spots *spots, const struct batch *batch)
@@ -66,8 +84,8 @@ void hot_spots_take(struct hot_spots *spots, const struct batch *batch)
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
         stack->items[stack->count] = event->id;
         stack->count += (size_t)(event_pushes(event->kind) - event_pops(event->kind));
-        if (event->kind == EVENT_SAMPLE && stack->count && is_wanted(spots, *vector_last(stack)))
-            add_sample(spots, stack, batch, event);
+        if ((event->kind == EVENT_SAMPLE || event->kind == EVENT_BLOCK) && stack->count)
+            add_spot(spots, stack, batch, event);
     }
     if (batch->ends_thread)
         vector_free(stack);

@@ -1,4 +1,5 @@
-/* A sink that counts samples by instruction, where the call tree counts them by function. */
+/* A sink that counts samples, and runs of blocks, by instruction, where the call tree counts them
+ * by function. */
 #ifndef ANALYSIS_HOT_SPOTS_H
 #define ANALYSIS_HOT_SPOTS_H
 
@@ -13,12 +14,16 @@ struct hot_spot {
     uint32_t span;   /* at least 1 */
     uint32_t caller;
     uint32_t thread;
-    uint64_t samples;
+    bool is_block;
+    uint64_t samples; /* or runs */
 };
 
 struct hot_spots {
     /* Whether a function's samples are wanted; it is asked once for each. Null wants all. */
     bool (*is_wanted)(struct hot_spots *spots, uint32_t function);
+
+    /* If it is set, samples in inlined code go to the function that it was inlined into. */
+    const struct catalog *catalog;
 
     VECTOR(struct hot_spot) spots;
     struct map indexes;
@@ -26,7 +31,7 @@ struct hot_spots {
     VECTOR(uint8_t) answers; /* by function */
 };
 
-/* Start from all zero but `is_wanted`. */
+/* Start from all zero but the first two. */
 void hot_spots_take(struct hot_spots *spots, const struct batch *batch);
 
 /* After the last batch: sorts by function, offset and caller. */

@@ -27,14 +27,16 @@ static struct image *find_code(const struct catalog *catalog, const struct funct
     else
         image = library_find(library, &catalog->modules.items[function->module], error);
 
-    struct bytes code = image && image->elf ? image_bytes_at(image, function->address, &offset) : bytes_over(NULL, 0);
+    struct bytes code = image && image->elf ? image_bytes_at(image, function->address, &offset)
+                                            : bytes_over(NULL, 0);
     if (bytes_left(&code) && symbol_table_find(&image->symbols, function->address))
         return image;
 
     if (image)
         error_set(error, "%s does not have its code and its symbol", image->path);
     error_prefix(error, "cannot annotate %s", function->name ? function->name : "an address");
-    error_advise(error, "pass the binary that ran with --elf or --sysroot; for the kernel, its vmlinux");
+    error_advise(error,
+                 "pass the binary that ran with --elf or --sysroot; for the kernel, its vmlinux");
     return NULL;
 }
 
@@ -54,7 +56,8 @@ static bool disassemble(struct listing *listing, struct image *image, uint64_t s
                         struct error *error)
 {
     const struct symbol *symbol = symbol_table_find(&image->symbols, start);
-    struct disassembler *disassembler = disassembler_create(image->machine, image_is_thumb_at(image, start), error);
+    struct disassembler *disassembler =
+        disassembler_create(image->machine, image_is_thumb_at(image, start), error);
     if (!disassembler)
         return false;
 
@@ -63,8 +66,12 @@ static bool disassemble(struct listing *listing, struct image *image, uint64_t s
     code.end = code.next + MIN(MIN(bytes_left(&code), symbol->size), LARGEST_FUNCTION);
 
     for (uint64_t address = start; bytes_left(&code);) {
-        struct listed_instruction listed = {address, decode_at(image, disassembler, code, address), .line = NO_LINE};
-        const struct symbol *target = listed.instruction.target ? symbol_table_find(&image->symbols, listed.instruction.target) : NULL;
+        struct listed_instruction listed = {address, decode_at(image, disassembler, code, address),
+                                            .line = NO_LINE};
+        const struct symbol *target =
+            listed.instruction.target
+                ? symbol_table_find(&image->symbols, listed.instruction.target)
+                : NULL;
 
         listed.target_name = target && target != symbol ? target->name : NULL;
         vector_push(&listing->instructions, listed);
@@ -88,8 +95,10 @@ static void place_spot(struct listing *listing, const struct hot_spot *spot)
     struct listed_instruction *first = listing->instructions.items;
     struct listed_instruction *end = first + listing->instructions.count;
     uint64_t address = first->address + spot->offset;
-    struct listed_instruction *listed =
-        spot->offset == NO_OFFSET ? NULL : bsearch(&address, first, listing->instructions.count, sizeof(*first), compare_address);
+    struct listed_instruction *listed = spot->offset == NO_OFFSET
+                                            ? NULL
+                                            : bsearch(&address, first, listing->instructions.count,
+                                                      sizeof(*first), compare_address);
 
     if (!listed) {
         listing->unplaced += spot->samples;
@@ -127,13 +136,15 @@ static void find_lines(struct listing *listing, struct image *image, const char 
         struct source_place place = image_place_at(image, listed->address);
         vector_push(&keys, place.file ? key_of(place) : 0);
         if (place.file && !map_get(&indexes, key_of(place)))
-            map_put(&indexes, key_of(place), 1 + vector_push(&listing->lines, (struct listed_line){place}));
+            map_put(&indexes, key_of(place),
+                    1 + vector_push(&listing->lines, (struct listed_line){place}));
         else
             free(place.file);
     }
 
     if (listing->lines.count)
-        qsort_r(listing->lines.items, listing->lines.count, sizeof(struct listed_line), compare_places, (void *)own_file);
+        qsort_r(listing->lines.items, listing->lines.count, sizeof(struct listed_line),
+                compare_places, (void *)own_file);
     for (size_t i = 0; i < listing->lines.count; i++)
         map_put(&indexes, key_of(listing->lines.items[i].place), 1 + i);
 
@@ -156,10 +167,12 @@ static void load_source(const char *file, const struct image *image, const char 
     struct error unused;
 
     const char *path = sysroot && stat(rooted, &source) == 0 ? rooted : file;
-    if (stat(path, &source) != 0 || !S_ISREG(source.st_mode) || !file_load(path, LARGEST_SOURCE, text, &unused))
+    if (stat(path, &source) != 0 || !S_ISREG(source.st_mode) ||
+        !file_load(path, LARGEST_SOURCE, text, &unused))
         catalog_warn(catalog, "cannot read %s, so its lines are shown by number", file);
     else if (stat(image->path, &binary) == 0 && source.st_mtime > binary.st_mtime)
-        catalog_warn(catalog, "%s is newer than %s, so its lines may have moved", path, image->path);
+        catalog_warn(catalog, "%s is newer than %s, so its lines may have moved", path,
+                     image->path);
     text_normalise(text);
     free(rooted);
 }
@@ -218,7 +231,8 @@ bool listing_make(struct listing *listing, uint32_t function, const struct hot_s
             continue;
         place_spot(listing, spot);
         if (!spot->is_block && spot->span > 1)
-            catalog_warn(catalog, "samples come in bins, and each bin's go to its first instruction");
+            catalog_warn(catalog,
+                         "samples come in bins, and each bin's go to its first instruction");
     }
 
     find_lines(listing, image, entry->file ? entry->file : "");

@@ -65,14 +65,17 @@ static bool show_annotation(struct reading *reading, void *is_json, struct error
     const struct catalog *catalog = pass->stream->catalog;
     if (!(catalog->offers & (OFFERS_SAMPLES | OFFERS_BLOCKS))) {
         error_set(error, "this profile knows functions, and not the instructions in them");
-        return error_advise(error, "annotate needs samples, as from `sonde record samples`, or Intel PT");
+        return error_advise(error,
+                            "annotate needs samples, as from `sonde record samples`, or Intel PT");
     }
 
     listener.spots = (struct hot_spots){.is_wanted = is_wanted, .catalog = catalog};
     pass->listener = &listener.sink;
-    bool ok = pass_fold(pass, reading, GROUP_NOTHING, error) && make_listings(reading, &listener.spots, &listings, error);
+    bool ok = pass_fold(pass, reading, GROUP_NOTHING, error) &&
+              make_listings(reading, &listener.spots, &listings, error);
     if (ok)
-        (*(int *)is_json ? annotation_json : annotation_print)(&listings, catalog, &reading->output);
+        (*(int *)is_json ? annotation_json : annotation_print)(&listings, catalog,
+                                                               &reading->output);
 
     vector_each(listing, &listings)
         listing_free(listing);
@@ -84,8 +87,8 @@ static bool show_annotation(struct reading *reading, void *is_json, struct error
 static int run_annotate(char **arguments)
 {
     int is_json = false;
-    struct reading_plan plan = {&annotate_command, annotate_options, &is_json, .subject = "function",
-                                .show = show_annotation};
+    struct reading_plan plan = {&annotate_command, annotate_options, &is_json,
+                                .subject = "function", .show = show_annotation};
 
     return reading_run(&plan, arguments);
 }

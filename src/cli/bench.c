@@ -109,7 +109,8 @@ static bool parse_counts(const char *option, const char *text, uint64_t usual, u
 static bool parse_percent(const char *option, const char *text, double *percent,
                           struct error *error)
 {
-    return !text || units_parse_percent(text, percent, error) || error_prefix(error, "--%s", option);
+    return !text || units_parse_percent(text, percent, error) ||
+           error_prefix(error, "--%s", option);
 }
 
 static bool split_command(struct bench_settings *settings, struct error *error)

@@ -23,7 +23,8 @@ static bool check(const struct capturing *capturing, struct error *error)
 
     if (!plan->source) {
         error_set(error, "which source?");
-        return error_advise(error, "name it first, as in: sonde %s calls -- ./app", capturing->command->name);
+        return error_advise(error, "name it first, as in: sonde %s calls -- ./app",
+                            capturing->command->name);
     }
     if (plan->delay && plan->capture.starts_paused)
         return error_set(error, "--delay and --paused do not go together");
@@ -60,17 +61,20 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     plan->capture.library = &capturing->library;
     plan->capture.notify = notify;
     if (source) {
-        command = (struct command){name, "[OPTIONS] [-- COMMAND...]", source->summary, source->examples};
+        command =
+            (struct command){name, "[OPTIONS] [-- COMMAND...]", source->summary, source->examples};
         command_add_options(&line, "Options", source->options, source_settings);
     }
-    command_add_options(&line, "Options of every source", capturing->options.specs, capturing->options.settings);
+    command_add_options(&line, "Options of every source", capturing->options.specs,
+                        capturing->options.settings);
     command_add_options(&line, NULL, capturing_options, capturing);
     command_add_options(&line, "Symbols", symbol_search_options, &capturing->library.search);
 
     int status = command_parse(&line, arguments, OPERANDS_ARE_COMMAND);
     plan->capture.command = line.parsed.command;
     if (status == GO_ON)
-        status = check(capturing, &error) ? prepare_and_run(capturing) : command_misused(&command, &error);
+        status = check(capturing, &error) ? prepare_and_run(capturing)
+                                          : command_misused(&command, &error);
 
     command_line_free(&line);
     library_free(&capturing->library);

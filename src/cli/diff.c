@@ -33,9 +33,12 @@ struct diff_settings {
 #define SETTING(member) offsetof(struct diff_settings, member)
 
 static const struct option_spec diff_options[] = {
-    {"format", 0, OPTION_CHOICE, SETTING(format), "table|json|svg", "svg is a differential flame graph (default: table)"},
-    {"limit", 'n', OPTION_NUMBER, SETTING(limit), "N", "rows; 0 for all (default: 30 on a terminal)"},
-    {"fail-above", 0, OPTION_TEXT, SETTING(gate), "PERCENT", "exit with 3 if the total grew by more, or a run is incomplete"},
+    {"format", 0, OPTION_CHOICE, SETTING(format), "table|json|svg",
+     "svg is a differential flame graph (default: table)"},
+    {"limit", 'n', OPTION_NUMBER, SETTING(limit), "N",
+     "rows; 0 for all (default: 30 on a terminal)"},
+    {"fail-above", 0, OPTION_TEXT, SETTING(gate), "PERCENT",
+     "exit with 3 if the total grew by more, or a run is incomplete"},
     {0},
 };
 
@@ -66,7 +69,8 @@ static bool add_run(struct reading *reading, struct diff_settings *settings, enu
     reading_switch_to(reading, path);
     bool ok = pass_open(&pass, reading, &reading->input.filter, 0, error) &&
               pass_fold(&pass, reading, GROUP_NOTHING, error) &&
-              (contrast_add(&settings->contrast, side, &pass.profile, error) || error_prefix(error, "%s", path));
+              (contrast_add(&settings->contrast, side, &pass.profile, error) ||
+               error_prefix(error, "%s", path));
 
     caveat_list caveats = ok ? trust_caveats(pass.stream->catalog) : (caveat_list){0};
     vector_each(caveat, &caveats)
@@ -79,8 +83,8 @@ static bool add_run(struct reading *reading, struct diff_settings *settings, enu
 /* Not what `sonde record` leaves beside a recording. */
 static int may_be_run(const struct dirent *entry)
 {
-    return entry->d_name[0] != '.' && entry->d_type != DT_DIR && fnmatch("*.old", entry->d_name, 0) != 0 &&
-           fnmatch("*.sonde.log", entry->d_name, 0) != 0;
+    return entry->d_name[0] != '.' && entry->d_type != DT_DIR &&
+           fnmatch("*.old", entry->d_name, 0) != 0 && fnmatch("*.sonde.log", entry->d_name, 0) != 0;
 }
 
 static bool add_side(struct reading *reading, struct diff_settings *settings, enum side side,
@@ -119,7 +123,8 @@ static bool passes_gate(const struct diff_settings *settings)
         console_say("there is nothing in the side after, so it cannot pass --fail-above");
     else if (growth > settings->most_growth)
         console_say("the total grew by %s%.1f%%, which is above %g%%",
-                    contrast_evidence(contrast) == EVIDENCE_NONE ? "" : "at least ", growth, settings->most_growth);
+                    contrast_evidence(contrast) == EVIDENCE_NONE ? "" : "at least ", growth,
+                    settings->most_growth);
     else
         return true;
     return false;
@@ -129,10 +134,12 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
 {
     struct diff_settings *settings = untyped;
     char *after = text_copy(reading->input.paths.items[0]);
-    struct diff diff = {&settings->contrast, {reading->subject, after}, &settings->warnings, settings->limit};
+    struct diff diff = {
+        &settings->contrast, {reading->subject, after}, &settings->warnings, settings->limit};
 
     if (diff.limit == NOT_GIVEN)
-        diff.limit = formats[settings->format] == diff_table && isatty(STDOUT_FILENO) ? TERMINAL_ROWS : 0;
+        diff.limit =
+            formats[settings->format] == diff_table && isatty(STDOUT_FILENO) ? TERMINAL_ROWS : 0;
     bool ok = add_side(reading, settings, SIDE_BEFORE, reading->subject, error) &&
               add_side(reading, settings, SIDE_AFTER, after, error);
 
@@ -155,8 +162,9 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
 static int run_diff(char **arguments)
 {
     struct diff_settings settings = {.limit = NOT_GIVEN};
-    struct reading_plan plan = {&diff_command, diff_options, &settings, .subject = "profiles",
-                                .reads_one_file = true, .check = check_diff, .show = show_diff};
+    struct reading_plan plan = {&diff_command,         diff_options,           &settings,
+                                .subject = "profiles", .reads_one_file = true, .check = check_diff,
+                                .show = show_diff};
 
     return reading_run(&plan, arguments);
 }

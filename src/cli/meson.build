@@ -1,11 +1,14 @@
 cli_files = files(
+    'annotate.c',
     'background.c',
     'bench.c',
     'callers.c',
+    'capturing.c',
     'cc.c',
     'command.c',
     'console.c',
     'control.c',
+    'diff.c',
     'doctor.c',
     'dump.c',
     'export.c',
@@ -16,5 +19,6 @@ cli_files = files(
     'record.c',
     'replay.c',
     'report.c',
+    'top.c',
     'tree.c',
 )

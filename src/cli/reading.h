@@ -21,7 +21,7 @@ struct reading {
     struct output output;
     bool is_raw;
     const char *subject; /* the operand before the files, for a command that takes one */
-    int status; /* the exit code if nothing fails */
+    int status;          /* the exit code if nothing fails */
     struct pass pass;    /* the first, whose gaps and warnings are shown at the end */
 };
 

@@ -71,7 +71,8 @@ static int record_to_end(struct recorder *recorder, const struct record_settings
 
 static int record(struct capturing *capturing)
 {
-    const struct record_settings *settings = CONTAINER_OF(capturing, struct record_settings, capturing);
+    const struct record_settings *settings =
+        CONTAINER_OF(capturing, struct record_settings, capturing);
     const char *path = capturing->plan.destination.path;
     struct recorder recorder;
     struct error error;

@@ -24,7 +24,8 @@ struct top {
 };
 
 static const struct option_spec top_options[] = {
-    {"interval", 0, OPTION_TIME, offsetof(struct top, watcher.period), "TIME", "between updates (default: 500ms)"},
+    {"interval", 0, OPTION_TIME, offsetof(struct top, watcher.period), "TIME",
+     "between updates (default: 500ms)"},
     {"output", 'o', OPTION_TEXT, offsetof(struct top, capturing.plan.destination.path), "FILE",
      "the key w saves it, numbered (default: top.sonde, so top.1.sonde)"},
     {0},
@@ -71,7 +72,8 @@ static bool hold_output(struct top *top, struct error *error)
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     fcntl(top->held, F_SETFL, O_APPEND);
     for (int stream = 0; stream < STANDARD_STREAMS; stream++) {
-        top->terminal[stream] = fdopen(fcntl(stream, F_DUPFD_CLOEXEC, STANDARD_STREAMS), stream ? "w" : "r");
+        top->terminal[stream] =
+            fdopen(fcntl(stream, F_DUPFD_CLOEXEC, STANDARD_STREAMS), stream ? "w" : "r");
         dup2(stream ? top->held : nothing, stream);
     }
     close(nothing);
@@ -119,7 +121,8 @@ static bool open_screen(struct top *top, struct error *error)
 
     if (plan->capture.command)
         text_append(&title, " ", path_base(plan->capture.command[0]));
-    top->screen = screen_open(top->terminal[STDIN_FILENO], top->terminal[STDOUT_FILENO], title, error);
+    top->screen =
+        screen_open(top->terminal[STDIN_FILENO], top->terminal[STDOUT_FILENO], title, error);
     top->watcher.descriptor = fileno(top->terminal[STDIN_FILENO]);
     free(title);
     return top->screen;

@@ -6,7 +6,6 @@
 
 #define TRIMMED_PART 5
 
-
 static int compare_numbers(const void *left, const void *right)
 {
     return COMPARE(*(const double *)left, *(const double *)right);

@@ -30,9 +30,9 @@ struct recorder_plan {
     struct destination_plan destination;
 
     uint64_t delay;
-    uint64_t duration;      /* from the end of the delay; 0 for no limit */
-    bool terminates;        /* sends the command SIGTERM if the recording ends first */
-    bool publishes_at_once; /* and not only when there is something in the file */
+    uint64_t duration;       /* from the end of the delay; 0 for no limit */
+    bool terminates;         /* sends the command SIGTERM if the recording ends first */
+    bool publishes_at_once;  /* and not only when there is something in the file */
     struct watcher *watcher; /* or null */
 };
 

@@ -43,8 +43,9 @@ static void print_instructions(const struct listing *listing, const struct outpu
         line = listed->line;
 
         char *target = listed->target_name ? name_demangle(listed->target_name) : NULL;
-        output_line(output, print_counts(listed->count, listing->count, output), "  %" PRIx64 "  %s%s%s",
-                    listed->address, listed->instruction.text, target ? "  " : "", target ? target : "");
+        output_line(output, print_counts(listed->count, listing->count, output),
+                    "  %" PRIx64 "  %s%s%s", listed->address, listed->instruction.text,
+                    target ? "  " : "", target ? target : "");
         free(target);
     }
 }
@@ -61,7 +62,8 @@ static void print_listing(const struct listing *listing, const struct catalog *c
         output_line(output, INK_ALARM, "%s of them are at no known instruction, as in a summary.",
                     units_count(listing->unplaced).text);
     if (catalog->offers & OFFERS_MASKABLE)
-        output_line(output, INK_FAINT, "A sample often lands just after the instruction that was slow.");
+        output_line(output, INK_FAINT,
+                    "A sample often lands just after the instruction that was slow.");
 
     if (listing->lines.count) {
         fputc('\n', output->file);
@@ -71,7 +73,8 @@ static void print_listing(const struct listing *listing, const struct catalog *c
         print_line(line, print_counts(line->count, listing->count, output), output);
 
     fputc('\n', output->file);
-    output_line(output, INK_STRONG, COUNTS_FORMAT "instruction", "share", unit == UNIT_SAMPLES ? "samples" : "runs");
+    output_line(output, INK_STRONG, COUNTS_FORMAT "instruction", "share",
+                unit == UNIT_SAMPLES ? "samples" : "runs");
     print_instructions(listing, output);
 }
 

@@ -2,12 +2,8 @@
 
 /* In the order of their sections. */
 static struct aspect *(*const aspect_table[])(const struct aspect_setting *) = {
-    phases_aspect,
-    latency_aspect,
-    interrupts_aspect,
-    skid_aspect,
-    shared_bins_aspect,
-    cheap_calls_aspect,
+    phases_aspect, latency_aspect,     interrupts_aspect,
+    skid_aspect,   shared_bins_aspect, cheap_calls_aspect,
 };
 
 aspect_list aspects_start(const struct aspect_setting *setting)

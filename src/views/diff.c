@@ -60,7 +60,10 @@ static struct figure signed_figure(double amount, enum unit unit)
 {
     struct figure figure;
 
-    snprintf(figure.text, sizeof(figure.text), "%s%s", amount < 0 ? "-" : amount > 0 ? "+" : "",
+    snprintf(figure.text, sizeof(figure.text), "%s%s",
+             amount < 0   ? "-"
+             : amount > 0 ? "+"
+                          : "",
              figure_amount(fabs(amount), unit).text);
     return figure;
 }
@@ -70,16 +73,20 @@ static struct figure percent_of(double amount, double before)
     struct figure figure = {"new"};
 
     if (before > 0 || amount == 0)
-        snprintf(figure.text, sizeof(figure.text), "%+.1f%%", before > 0 ? 100 * amount / before : 0);
+        snprintf(figure.text, sizeof(figure.text), "%+.1f%%",
+                 before > 0 ? 100 * amount / before : 0);
     return figure;
 }
 
 static void print_heading(const struct diff *diff, const struct output *output)
 {
     static const char *const bases[] = {
-        [EVIDENCE_NONE] = "There is no telling change from noise: that takes samples, or several runs a side.",
-        [EVIDENCE_SAMPLES] = "Intervals are 95%, and allow for sampling but not for how runs differ.",
-        [EVIDENCE_RUNS] = "Intervals are 95%, from how the runs differ; one row in 20 is outside by chance.",
+        [EVIDENCE_NONE] =
+            "There is no telling change from noise: that takes samples, or several runs a side.",
+        [EVIDENCE_SAMPLES] =
+            "Intervals are 95%, and allow for sampling but not for how runs differ.",
+        [EVIDENCE_RUNS] =
+            "Intervals are 95%, from how the runs differ; one row in 20 is outside by chance.",
     };
     const struct contrast *contrast = diff->contrast;
     struct change total = contrast_total_change(contrast);

@@ -84,15 +84,17 @@ void diff_flame(const struct diff *diff, const struct output *output)
 {
     const struct contrast *contrast = diff->contrast;
     char *title = text_format("From %s to %s", diff->names[SIDE_BEFORE], diff->names[SIDE_AFTER]);
-    struct flame flame = {title, contrast->unit, (uint64_t)ceil(contrast_total_change(contrast).after)};
+    struct flame flame = {title, contrast->unit,
+                          (uint64_t)ceil(contrast_total_change(contrast).after)};
     double vanished = 0;
 
     vector_each(path, &contrast->paths)
         vanished += path->total[SIDE_AFTER] > 0 ? 0 : mean_of(contrast, path->self, SIDE_BEFORE);
 
-    char *legend = text_format("Widths are after. Red paths' self grew and blue ones' shrank, noise included. "
-                               "Paths that are gone had %s.",
-                               figure_with_unit(vanished, contrast->unit).text);
+    char *legend =
+        text_format("Widths are after. Red paths' self grew and blue ones' shrank, noise included. "
+                    "Paths that are gone had %s.",
+                    figure_with_unit(vanished, contrast->unit).text);
     flame_note(&flame, legend);
     vector_each(warning, diff->warnings)
         flame_note(&flame, *warning);

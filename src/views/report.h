@@ -29,7 +29,8 @@ struct report {
     VECTOR(struct report_part) groups;
 };
 
-/* Set the first three members first. If it is grouped, it takes the groups of the profile's tree. */
+/* Set the first three members first. If it is grouped, it takes the groups of the profile's tree.
+ */
 void report_fill(struct report *report, const struct profile *profile, const aspect_list *aspects);
 
 /* Adds a group, from a profile of that phase alone. All three must outlive the report. */

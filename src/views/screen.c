@@ -90,7 +90,8 @@ static void draw_line(int line, attr_t attributes, char *text)
     char *safe = escape_text(text, ESCAPE_PLAIN);
     size_t length = 0;
 
-    for (int width = 0; safe[length] && (width < COLS - 1 || ((uint8_t)safe[length] & 0xc0) == 0x80); length++)
+    for (int width = 0;
+         safe[length] && (width < COLS - 1 || ((uint8_t)safe[length] & 0xc0) == 0x80); length++)
         width += ((uint8_t)safe[length] & 0xc0) != 0x80;
     attrset(attributes);
     mvaddnstr(line, 0, safe, (int)length);
@@ -112,24 +113,28 @@ static void draw(struct screen *screen)
     int key = screen->sort_key;
 
     if (screen->entries.count)
-        qsort_r(screen->entries.items, screen->entries.count, sizeof(struct entry), compare_entries, &key);
+        qsort_r(screen->entries.items, screen->entries.count, sizeof(struct entry), compare_entries,
+                &key);
 
     erase();
     draw_line(0, A_BOLD,
               text_format("%s%s, %s: %s in %s function%s", screen->is_paused ? "[paused] " : "",
                           screen->title, units_time((double)screen->elapsed).text,
                           figure_with_unit((double)screen->total, screen->unit).text,
-                          units_count(screen->entries.count).text, units_plural(screen->entries.count)));
+                          units_count(screen->entries.count).text,
+                          units_plural(screen->entries.count)));
     if (screen->caveat)
         draw_line(1, A_NORMAL, text_format("warning: %s", screen->caveat));
     draw_line(2, A_REVERSE,
               text_format(ROW_FORMAT "%*s", key == 's' ? "*self" : "self", "share",
                           key == 'r' ? "*recent" : "recent", key == 't' ? "*total" : "total",
-                          key == 'c' ? "*calls" : "calls", key == 'n' ? "*function" : "function", COLS, ""));
+                          key == 'c' ? "*calls" : "calls", key == 'n' ? "*function" : "function",
+                          COLS, ""));
 
     for (int i = 0; (size_t)i < screen->entries.count && FIRST_ROW + i < LINES - 1; i++)
         draw_line(FIRST_ROW + i, A_NORMAL, describe_entry(screen, &screen->entries.items[i]));
-    draw_line(LINES - 1, screen->message ? A_BOLD : A_DIM, text_copy(screen->message ? screen->message : KEYS_HELP));
+    draw_line(LINES - 1, screen->message ? A_BOLD : A_DIM,
+              text_copy(screen->message ? screen->message : KEYS_HELP));
     refresh();
 }
 
@@ -149,8 +154,9 @@ static void take_rows(struct screen *screen, const struct profile *profile)
     vector_each(row, &rows) {
         uint64_t *before = vector_reach(&screen->selves, row->function);
         struct spare_name spare;
-        struct entry entry = {*row, row->self - MIN(row->self, *before),
-                              text_copy(catalog_function_name(profile->catalog, row->function, &spare))};
+        struct entry entry = {
+            *row, row->self - MIN(row->self, *before),
+            text_copy(catalog_function_name(profile->catalog, row->function, &spare))};
 
         vector_push(&screen->entries, entry);
         screen->recent_total += entry.recent;
