@@ -1,4 +1,6 @@
 /* The probe's core as one file. */
+#include <sonde/probe.h>
+
 #include "block.c"
 #include "calibrate.c"
 #include "probe.c"

@@ -1,4 +1,6 @@
 /* Everything that a library links, as one file: for targets that have no prebuilt archive. */
+#include <sonde/probe.h>
+
 #include "../hooks/generic.c"
 #include "../hooks/module.c"
 #include "wrap_signal_stack.c"

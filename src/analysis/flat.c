@@ -3,6 +3,8 @@
 #include "base/options.h"
 #include "symbols/names.h"
 
+#include <assert.h>
+
 /* With fewer calls, the probes' cost is too little to matter. */
 #define FEWEST_CHEAP_CALLS 100
 
@@ -31,6 +33,7 @@ static void add_paths(struct tally *tally, const struct profile *profile, uint32
         const struct tree_node *node = walk_node(&walk);
         const struct path *path = walk_path(&walk);
         size_t index = row_of(tally, node->function);
+        assert(tally->rows.items && tally->nesting.items);
         struct row *row = &tally->rows.items[index];
         if (walk.is_leaving) {
             tally->nesting.items[index]--;

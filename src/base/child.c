@@ -155,7 +155,7 @@ int child_run(char *const *command, byte_buffer *output, struct error *error)
         return CHILD_NOT_EXECUTABLE;
     }
 
-    struct child child;
+    struct child child = {0};
     struct child_plan plan = {.command = command, .output = ends[1]};
     int failure =
         child_start(&child, &plan, error) ? child_release(&child, error) : CHILD_NOT_EXECUTABLE;

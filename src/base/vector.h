@@ -69,7 +69,9 @@ static inline void *vector_grown(void *items, size_t *capacity, size_t needed, s
     for (__typeof__(*(vector)->items) *item = (vector)->items; \
          item && item < (vector)->items + (vector)->count; item++)
 
-#define vector_free(vector) (free((void *)(vector)->items), memset((vector), 0, sizeof(*(vector))))
+#define vector_free(vector)                                 \
+    (free((void *)(vector)->items), (vector)->items = NULL, \
+     (vector)->count = (vector)->capacity = 0)
 
 /* Frees the texts too. */
 static inline void text_list_free(text_list *list)

@@ -10,10 +10,10 @@ struct workers;
 struct workers *workers_create(size_t count);
 
 /* Calls `work` once for each job, and returns when all are done. */
-void workers_run(struct workers *workers, size_t job_count,
+void workers_run(struct workers *team, size_t job_count,
                  void (*work)(void *context, size_t job, size_t worker), void *context);
 
-void workers_free(struct workers *workers);
+void workers_free(struct workers *team);
 
 /* The processors that this process may run on. */
 size_t workers_processor_count(void);

@@ -81,7 +81,7 @@ static void take_event(struct thread_calls *thread, uint64_t min_time, const str
     if (event_pushes(event->kind)) {
         vector_push(&thread->calls, (struct held_call){thread->events.count, clock});
         hold(thread, (struct event){event->time, event->id, event->kind, 0});
-    } else if (!holds_a_call(thread)) {
+    } else if (!holds_a_call(thread)) { // NOLINT(bugprone-branch-clone): the order of cases matters
         release(thread, UINT64_MAX, output);
         batcher_forward(output, batch, event);
     } else if (event_pops(event->kind)) {

@@ -30,7 +30,7 @@
 
 UNTRACED long number(const char *text)
 {
-    return strtol(text, NULL, 10);
+    return text ? strtol(text, NULL, 10) : 0;
 }
 
 /* Tells the test that this point has been reached, and waits for its line. */

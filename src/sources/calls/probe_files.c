@@ -61,5 +61,5 @@ void probe_files_free(struct probe_files *files)
     free(files->preload);
     free(files->include_directory);
     free(files->source_directory);
-    *files = (struct probe_files){0};
+    files->archive = files->preload = files->include_directory = files->source_directory = NULL;
 }

@@ -2,7 +2,7 @@
  * A secure world on QEMU's virt board. Its code, stack and the probe's state are in secure RAM. It
  * has no clock: events go out, and the recorder's counter comes in, through normal RAM.
  */
-#include "work.h"
+#include "../work.h"
 
 #include <sonde/enclave.h>
 

@@ -2,7 +2,7 @@
  * A secure image for the Cortex-M33 of an MPS2 AN505 board. It records into a buffer of its own,
  * timed by SysTick, and copies that out to a file on the host through semihosting.
  */
-#include "work.h"
+#include "../work.h"
 
 #include <sonde/enclave.h>
 

@@ -1,0 +1,64 @@
+"""sonde annotate, with binutils as the judge of instructions and lines."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import ROOT, need, run
+
+SOURCE = """\
+__attribute__((noinline)) unsigned mix(unsigned value) { return value * 0x9e3779b9; }
+unsigned sum(const unsigned *values, int count)
+{
+    unsigned total = 0x12345678;
+    while (count--)
+        total += mix(*values++);
+    return total;
+}
+"""
+
+
+@pytest.mark.parametrize("prefix, flags", [
+    ("", ""), ("i686-linux-gnu-", ""), ("aarch64-linux-gnu-", ""),
+    ("arm-none-eabi-", "-marm"), ("arm-none-eabi-", "-mcpu=cortex-m4"),
+], ids=["x86-64", "i386", "aarch64", "arm", "thumb"])
+def test_each_instruction_and_line_gets_its_samples(sonde, prefix, flags):
+    need(f"{prefix}gcc")
+    Path("sum.c").write_text(SOURCE)
+    run(f"{prefix}gcc", *flags.split(), "-O1", "-g", "-static", "-fno-pic", "-nostdlib", "-e", "sum",
+        "sum.c", "-o", "app")
+    listing = run(f"{prefix}objdump", "--disassemble=sum", "--no-show-raw-insn", "app").stdout
+    theirs = {int(at, 16): name for at, name in re.findall(r"^ *(\w+):\t(\S+)", listing, re.M)}
+    counts = {at: index + 1 for index, at in enumerate(theirs) if theirs[at] != ".word"}
+    Path("samples").write_text("".join(f"0x{at:x}\n" * count for at, count in counts.items()))
+
+    [function] = sonde.json("annotate", "sum", "samples", "--elf", "app")["functions"]
+    ours = {int(each["address"], 16): each for each in function["instructions"]}
+    assert {at: each["count"] for at, each in ours.items()} == dict.fromkeys(theirs, 0) | counts
+    assert all((theirs[at] == ".word") == ("(data)" in ours[at]["text"]) for at in ours)
+
+    places = run(f"{prefix}addr2line", "-e", "app", *map(hex, counts)).stdout
+    lines = list(map(int, re.findall(r":(\d+)", places)))
+    assert {line["line"]: line["count"] for line in function["lines"] if line["count"]} == {
+        line: sum(n for n, at in zip(counts.values(), lines) if at == line) for line in lines}
+
+    text = sonde("annotate", "sum", "samples", "--elf", "app").stdout
+    assert "sum.c:6  total += mix(*values++);" in text
+    assert re.search(r"%.* (call|bl) \S+  mix$", text, re.M)
+
+
+def test_a_recorded_program(sonde):
+    sources = [ROOT / "examples" / "enclaves" / name for name in ("linux.c", "work.c")]
+    run("gcc", "-O2", "-g", *sources, "-o", "app")
+    sonde("record", "samples", "--", "./app", 3000)
+    [function] = sonde.json("annotate", "encrypt_block")["functions"]
+    assert function["count"] == sonde.rows()["encrypt_block"]["samples"] > 0
+    assert function["unplaced"] == 0
+
+    run("gcc", "-O1", "-g", *sources, "-o", "app")
+    assert "not the binary that ran" in sonde("annotate", "encrypt_block", status=1).stderr
+
+
+def test_a_trace_has_no_instructions(sonde):
+    kept = ROOT / "tests" / "recordings" / "calls-v1.sonde"
+    assert "record samples" in sonde("annotate", "main", kept, status=1).stderr

@@ -1,0 +1,142 @@
+"""sonde diff, on profiles whose figures are known exactly."""
+
+import json
+import math
+import resource
+import statistics
+import struct
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from harness import ROOT
+from tracing import compile_program, nested_paths, record
+
+NAMES = ["main", "parse", "emit", "__profiler_map_info"]
+ADDRESSES = {name: 0x1000 * (index + 1) for index, name in enumerate(NAMES)}
+
+
+@pytest.fixture
+def diff(sonde):
+    Path("names").write_text("".join(f"{at:016x} 0000000000000100 T {name}\n"
+                                     for name, at in ADDRESSES.items()))
+    return lambda *arguments, **options: sonde("diff", *arguments, "--symbols", "names", **options)
+
+
+def write_trace(path, lost=0, **ticks):
+    """A TEE-perf log in which main takes 10 ticks, and calls each function once."""
+    time, records = 11, [(1, ADDRESSES["main"])]
+    for name, length in ticks.items():
+        records += [(time, ADDRESSES[name]), (time + length | 1 << 63, ADDRESSES[name])]
+        time += length
+    records.append((time | 1 << 63, ADDRESSES["main"]))
+
+    Path(path).parent.mkdir(exist_ok=True)
+    header = (0, 0x8000_0001, 0x7f00_0000_0000, 1, 56 + 16 * len(records), len(records) + lost,
+              ADDRESSES["__profiler_map_info"])
+    Path(path).write_bytes(struct.pack("<7Q", *header)
+                           + b"".join(struct.pack("<QQ", *each) for each in records))
+
+
+def write_samples(path, **counts):
+    Path(path).write_text("".join(f"0x{ADDRESSES[name]:x}\n" * n for name, n in counts.items()))
+
+
+def changes(diff, *arguments):
+    result = json.loads(diff(*arguments, "--format", "json").stdout)
+    return result, {row["name"]: row for row in result["functions"]}
+
+
+def test_one_trace_a_side_has_no_interval(diff):
+    write_trace("a", parse=90)
+    write_trace("b", parse=70, emit=30)
+    result, rows = changes(diff, "a", "b")
+    assert result["total"] == {"before": 100, "after": 110, "change": 10, "interval": None,
+                               "verdict": None}
+    assert [(name, row["self"]["change"], row["total"]["change"], row["calls"]["change"])
+            for name, row in rows.items()] == [("emit", 30, 30, 1), ("parse", -20, -20, 0),
+                                               ("main", 0, 10, 0)]
+    assert "no telling change from noise" in diff("a", "b").stdout
+
+    diff("a", "b", "--fail-above", 10)
+    diff("a", "b", "--fail-above", 9, status=3)
+    diff("a", "b", "--fail-above", 0, "--focus", "parse")
+
+
+def test_several_runs_give_welchs_interval(diff):
+    before, after = [990, 1000, 1010, 1020], [1090, 1100, 1110, 1120]
+    for side, runs in (("a", before), ("b", after)):
+        for number, ticks in enumerate(runs):
+            write_trace(f"{side}/{number}", parse=ticks, emit=500 + (side == "b") + number)
+    Path("a/0.old").write_text("not a run")
+
+    result, rows = changes(diff, "a", "b")
+    margin = 2.446912 * math.sqrt(2 * statistics.variance(before) / 4)  # t with 6 degrees
+    assert rows["parse"]["self"]["interval"] == pytest.approx([100 - margin, 100 + margin])
+    assert [rows[name]["self"]["verdict"] for name in ("parse", "emit")] == ["grew", "within noise"]
+
+    # The total grew by 6.7%, but the gate goes by the lower bound.
+    diff("a", "b", "--fail-above", 6)
+    assert "at least" in diff("a", "b", "--fail-above", 4, status=3).stderr
+
+
+def test_samples_give_an_interval(diff):
+    write_samples("a", parse=400, emit=400)
+    write_samples("b", parse=500, emit=420)
+    result, rows = changes(diff, "a", "b")
+    assert rows["parse"]["self"]["interval"] == pytest.approx([100 - 58.8, 100 + 58.8], abs=0.01)
+    assert (result["intervals_from"], rows["emit"]["self"]["verdict"]) == ("samples", "within noise")
+    assert rows["emit"]["calls"] is None
+
+
+def test_an_incomplete_recording_cannot_pass(diff):
+    write_trace("a", parse=90)
+    write_trace("b", parse=10, lost=5)
+    assert "the log filled up" in diff("a", "b").stderr
+    assert "incomplete" in diff("a", "b", "--fail-above", 50, status=3).stderr
+    assert "nothing in" in diff("a", "a", "--fail-above", 50, "--focus", "typo", status=3).stderr
+
+
+def test_refusals(diff):
+    write_trace("a", parse=90)
+    write_samples("b", parse=10)
+    Path("empty").mkdir()
+    assert "in samples, and cannot be compared with ticks" in diff("a", "b", status=1).stderr
+    assert "no recordings" in diff("a", "empty", status=1).stderr
+    assert "percentage" in diff("a", "a", "--fail-above", "lots", status=2).stderr
+
+
+def test_the_flame_graph_is_red_where_it_grew(diff):
+    write_trace("a", parse=90, emit=100)
+    write_trace("b", parse=190, emit=50)
+    picture = ElementTree.fromstring(diff("a", "b", "--format", "svg").stdout)
+    fills = {group.find("{*}title").text.split()[0].rstrip(":"): group.find("{*}rect").get("fill")
+             for group in picture.iter() if group.find("{*}title") is not None
+             and group.find("{*}rect") is not None and group is not picture}
+    red, _, blue = bytes.fromhex(fills["parse"][1:])
+    assert red > blue
+    red, _, blue = bytes.fromhex(fills["emit"][1:])
+    assert red < blue
+
+
+def test_builds_are_matched_by_name(sonde):
+    for level, rounds in (("-O0", 3), ("-O2", 5)):
+        compile_program(sonde, "nested.c", level)
+        record(sonde, rounds)
+    rows = sonde.json("diff", "profile.sonde.old", "profile.sonde")["functions"]
+    assert {row["name"]: row["calls"]["change"] for row in rows} == {
+        "main": 0, "outer": 2, "inner": 4, "leaf": 22}
+
+
+def test_a_fleet_is_merged_in_little_memory(sonde):
+    def confine():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+        if not sonde.is_sanitized:
+            resource.setrlimit(resource.RLIMIT_AS, (64 << 20, 64 << 20))
+
+    compile_program(sonde, "nested.c")
+    record(sonde, 1000)
+    kept = ROOT / "tests" / "recordings" / "calls-v1.sonde"
+    fleet = sonde("report", *["profile.sonde", kept] * 500, "--format", "json", preexec_fn=confine)
+    calls = {row["name"]: row["calls"] for row in json.loads(fleet.stdout)["functions"]}
+    assert (calls["inner"], calls["seen"]) == (500 * nested_paths(1000)["main;outer;inner"], 2000)
