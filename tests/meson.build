@@ -1,6 +1,7 @@
 # Each file NAME_test.c becomes a cmocka program, which test_units.py runs.
 unit_tests = []
 
+subdir('fuzz')
 subdir('unit')
 subdir('syscalls')
 subdir('swo')

@@ -1,0 +1,81 @@
+#include "base/files.h"
+#include "fuzz.h"
+#include "input/table.h"
+#include "recording/chunk.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    SIZE_AT = 8,
+    PAYLOAD_CHECKSUM_AT = 12,
+    HEADER_CHECKSUM_AT = CHUNK_HEADER_SIZE - 4,
+};
+
+/* Otherwise a mutation would never get past them. */
+static void mend_checksums(byte_buffer *file)
+{
+    for (size_t at = FILE_HEADER_SIZE; at + CHUNK_HEADER_SIZE <= file->count;) {
+        uint8_t *header = file->items + at;
+        uint32_t size;
+        uint32_t checksum;
+
+        memcpy(&size, header + SIZE_AT, sizeof(size));
+        at += CHUNK_HEADER_SIZE;
+        checksum = chunk_checksum(file->items + at, MIN(size, file->count - at));
+        memcpy(header + PAYLOAD_CHECKSUM_AT, &checksum, sizeof(checksum));
+        checksum = chunk_checksum(header, HEADER_CHECKSUM_AT);
+        memcpy(header + HEADER_CHECKSUM_AT, &checksum, sizeof(checksum));
+        at += size;
+    }
+}
+
+static void read_file(const struct format *format, const struct format_input *input)
+{
+    struct referee referee;
+    struct error error;
+
+    if (format->dump)
+        format->dump(input, fuzz_nowhere(), &error);
+
+    struct stream *stream = format->open(input, &error);
+    if (!stream) {
+        assert(error.cause[0]);
+        return;
+    }
+
+    referee_start(&referee, stream->catalog, input->library);
+    stream_drain(stream, &referee.sink, &error);
+    referee_finish(&referee);
+    stream->close(stream);
+}
+
+void fuzz_file(const struct format *format, struct bytes bytes)
+{
+    VECTOR(void *) settings = {0};
+    byte_buffer file = {0};
+    struct library library;
+
+    buffer_put(&file, bytes.next, bytes_left(&bytes));
+    if (strcmp(format->name, "sonde") == 0)
+        mend_checksums(&file);
+    fuzz_load_library(&library);
+
+    struct format_input input = {memfd_create("input", 0), file.count, "input", &library,
+                                 .unit = UNITS};
+    assert(file_write_all(input.descriptor, file.items, file.count));
+    for (const struct format *const *each = format_table; *each; each++) {
+        (*each)->recognise(bytes_over(file.items, MIN(file.count, FORMAT_SNIFF_SIZE)), file.count);
+        vector_push(&settings, memory_zeroed(1, (*each)->settings_size + 1));
+        input.settings = *each == format ? *vector_last(&settings) : input.settings;
+    }
+    input.every_setting = settings.items;
+    read_file(format, &input);
+
+    vector_each(each, &settings)
+        free(*each);
+    vector_free(&settings);
+    vector_free(&file);
+    library_free(&library);
+    close(input.descriptor);
+}

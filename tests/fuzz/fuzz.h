@@ -1,0 +1,40 @@
+/* Each target gives bytes to one parser, and aborts if what comes out breaks a rule. */
+#ifndef TESTS_FUZZ_H
+#define TESTS_FUZZ_H
+
+#include "analysis/tree.h"
+#include "base/bytes.h"
+#include "recording/format.h"
+#include "symbols/library.h"
+#include "views/aspect.h"
+
+#include <assert.h>
+
+void fuzz_file(const struct format *format, struct bytes input);
+void fuzz_region(struct bytes input);
+void fuzz_symbol_list(struct bytes input);
+void fuzz_gdb_replies(struct bytes input);
+void fuzz_tcl_replies(struct bytes input);
+
+/* A few symbols, and the binary that SONDE_FUZZ_ELF names, if any. */
+void fuzz_load_library(struct library *library);
+
+/* A sink that holds a stream to the rules of recording/event.h, and folds it into a tree. */
+struct referee {
+    struct sink sink;
+    struct tree *tree;
+    aspect_list aspects;
+    VECTOR(struct refereed_thread) threads;
+    uint64_t events;
+};
+
+void referee_start(struct referee *referee, struct catalog *catalog, struct library *library);
+
+/* Prints the report to nowhere, and frees it. */
+void referee_finish(struct referee *referee);
+
+FILE *fuzz_nowhere(void);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#endif

@@ -1,0 +1,7 @@
+fuzz_files = files('entry.c', 'files.c', 'referee.c', 'region.c', 'texts.c')
+
+if get_option('fuzz')
+  executable('fuzz', fuzz_files, dependencies: libsonde, link_args: '-fsanitize=fuzzer')
+else
+  executable('replay', fuzz_files, 'replay.c', dependencies: libsonde)
+endif

@@ -1,0 +1,79 @@
+#include "fuzz.h"
+#include "views/report.h"
+
+/* A few bytes can stand for any number of events. That is no fault, but it is slow. */
+#define MOST_EVENTS 300000
+
+struct refereed_thread {
+    size_t depth;
+    uint64_t time;
+};
+
+static void check_batch(struct referee *referee, const struct batch *batch)
+{
+    const struct catalog *catalog = referee->tree->catalog;
+    assert(batch->thread < catalog->threads.count && batch->count <= BATCH_CAPACITY);
+
+    struct refereed_thread *thread = vector_reach(&referee->threads, batch->thread);
+    for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
+        assert(event->kind < EVENT_KINDS && event->time >= thread->time);
+        assert(!event_pushes(event->kind) || event->id < catalog->functions.count);
+        assert(!event_pops(event->kind) || thread->depth);
+        thread->time = event->time;
+        thread->depth += (size_t)(event_pushes(event->kind) - event_pops(event->kind));
+    }
+    if (batch->ends_thread)
+        thread->depth = 0;
+}
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct referee *referee = CONTAINER_OF(sink, struct referee, sink);
+
+    check_batch(referee, batch);
+    referee->events += batch->count;
+    if (referee->events > MOST_EVENTS)
+        return error_set(error, "enough");
+
+    vector_each(aspect, &referee->aspects) {
+        if ((*aspect)->sink.take && !(*aspect)->sink.take(&(*aspect)->sink, batch, error))
+            return false;
+    }
+    return referee->tree->sink.take(&referee->tree->sink, batch, error);
+}
+
+void referee_start(struct referee *referee, struct catalog *catalog, struct library *library)
+{
+    *referee = (struct referee){
+        .sink.take = take_batch,
+        .tree = tree_create(catalog, GROUP_THREAD, false),
+        .aspects = aspects_start(&(struct aspect_setting){catalog, library, false}),
+    };
+}
+
+void referee_finish(struct referee *referee)
+{
+    struct output output = {fuzz_nowhere()};
+    struct report report = {.is_grouped = true};
+    struct profile profile;
+    struct error error;
+    uint64_t sum = 0;
+
+    profile_compute(&profile, referee->tree);
+    vector_each(aspect, &referee->aspects) {
+        if ((*aspect)->finish)
+            (*aspect)->finish(*aspect, &profile);
+    }
+    report_fill(&report, &profile, &referee->aspects);
+    vector_each(row, &report.whole.rows)
+        sum += row->self;
+    assert(sum == profile.total);
+
+    report_json(&report, &output, &error);
+    report_table(&report, &output, &error);
+    report_free(&report);
+    profile_free(&profile);
+    aspects_free(&referee->aspects);
+    tree_free(referee->tree);
+    vector_free(&referee->threads);
+}

@@ -1,0 +1,58 @@
+/* The input is what a traced program left in its region. */
+#include "fuzz.h"
+#include "sources/calls/drain.h"
+
+#define REGION_SIZE 4096
+
+static void drain_all(struct region *region, struct catalog *catalog, struct library *library,
+                      struct bytes input)
+{
+    static const struct exclusions none;
+    struct host_clock clock;
+    struct ticker ticker;
+    struct referee referee;
+    struct error error;
+    struct drain drain = {0};
+    struct processes_setting setting = {catalog, library, namer_create(catalog, library), &none,
+                                        &clock};
+
+    host_clock_start(&clock, false);
+    ticker_prepare(&ticker, &clock, &region->header->counter, 1, false);
+    processes_start(&drain.context.processes, &setting);
+    drain.context.processes.pid_namespace = 0; /* so that no id in the input is taken for real */
+    drain.context.ticker = &ticker;
+    drain_start(&drain, region, SONDE_WHEN_FULL_WAIT, 1);
+    referee_start(&referee, catalog, library);
+
+    /* Any more of the input is what the program wrote next. */
+    while (bytes_left(&input)) {
+        size_t size = MIN(bytes_left(&input), REGION_SIZE);
+        memcpy(region->header, bytes_take(&input, size), size);
+        drain_step(&drain, &referee.sink, DRAIN_FULL_BLOCKS, &error);
+        drain_step(&drain, &referee.sink, DRAIN_TO_NOW, &error);
+        drain_acknowledge_snapshot(&drain);
+    }
+    drain_step(&drain, &referee.sink, DRAIN_LAST, &error);
+
+    referee_finish(&referee);
+    drain_free(&drain);
+    ticker_free(&ticker);
+    namer_free(setting.namer);
+}
+
+void fuzz_region(struct bytes input)
+{
+    struct region region = {.header = memory_zeroed(1, REGION_SIZE), .size = REGION_SIZE};
+    struct catalog *catalog =
+        catalog_create("calls", UNIT_NANOSECONDS, OFFERS_CALL_COUNTS | OFFERS_STACKS);
+    struct library library;
+
+    sonde_geometry_of(REGION_SIZE, &region.geometry);
+    region.open_blocks = region.geometry.blocks.count;
+    fuzz_load_library(&library);
+    drain_all(&region, catalog, &library, input);
+
+    library_free(&library);
+    catalog_free(catalog);
+    free(region.header);
+}
