@@ -31,6 +31,8 @@ subdir('src')
 sonde = executable('sonde', cli_files, dependencies: libsonde, install: true)
 install_subdir('include/sonde', install_dir: get_option('includedir'))
 
+subdir('packaging')
+
 if get_option('tests')
   subdir('tests')
 endif

@@ -51,7 +51,7 @@ shared_module(
   install_dir: probe_library_dir,
 )
 
-static_library(
+host_library = static_library(
   'sonde-host',
   'host/host.c',
   c_args: probe_arguments,

@@ -236,7 +236,7 @@ def test_a_large_capture_loses_nothing_by_being_tallied(sonde):
     assert self_by_name(report) == {**expected, "[sleep]": 350}
 
 
-@pytest.mark.parametrize("data", [b"aaaaaaaa\n" * 50, random.Random(1).randbytes(20000),
+@pytest.mark.parametrize("data", [b"qqqqqqqq\n" * 50, random.Random(1).randbytes(20000),
                                   bytes(5000), "aaaa\n".encode("utf-16") * 50], ids=range(4))
 def test_other_files_are_not_taken_for_trace(sonde, data):
     assert "not a profile in any format" in sonde("report", save(data), status=1).stderr

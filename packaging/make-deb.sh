@@ -1,0 +1,37 @@
+#!/bin/bash
+# make-deb.sh BUILD OUT: packages a build whose prefix is /usr, as OUT/sonde_VERSION_ARCH.deb.
+set -euo pipefail
+umask 022
+
+build=$1
+out=$2
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+root=$work/debian/sonde
+
+meson install -C "$build" --no-rebuild --strip --quiet --destdir "$root"
+gzip -9n "$root"/usr/share/man/man1/*.1
+cp "$root/usr/share/doc/sonde/LICENSE" "$root/usr/share/doc/sonde/copyright"
+mkdir "$root/DEBIAN"
+
+# dpkg-shlibdeps works only in what looks like a source package.
+touch "$work/debian/control"
+depends=$(cd "$work" && dpkg-shlibdeps -O "$root/usr/bin/sonde")
+version=$("$root/usr/bin/sonde" --version)
+
+cat >"$root/DEBIAN/control" <<END
+Package: sonde
+Version: ${version#sonde }
+Architecture: $(dpkg --print-architecture)
+Maintainer: The sonde project
+Installed-Size: $(du -sk "$root/usr" | cut -f1)
+Depends: ${depends#shlibs:Depends=}
+Recommends: gcc | clang, libc6-dev
+Suggests: openocd
+Section: devel
+Priority: optional
+Description: profiler for the places that ordinary profilers do not reach
+ It profiles enclaves, Cortex-M firmware, kernels, the system-call boundary
+ and Intel PT, with one recording format and one set of views.
+END
+dpkg-deb --root-owner-group --build "$root" "$out"
