@@ -1,5 +1,5 @@
 #!/bin/bash
-# make-deb.sh BUILD OUT: packages a build whose prefix is /usr, as OUT/sonde_VERSION_ARCH.deb.
+# make-deb.sh BUILD OUT: packages a build, as OUT/sonde_VERSION_ARCH.deb.
 set -euo pipefail
 umask 022
 
@@ -10,14 +10,16 @@ trap 'rm -rf "$work"' EXIT
 root=$work/debian/sonde
 
 meson install -C "$build" --no-rebuild --strip --quiet --destdir "$root"
-gzip -9n "$root"/usr/share/man/man1/*.1
-cp "$root/usr/share/doc/sonde/LICENSE" "$root/usr/share/doc/sonde/copyright"
+program=$(find "$root" -path '*/bin/sonde')
+share=${program%/bin/sonde}/share
+gzip -9n "$share"/man/man1/*.1
+cp "$share/doc/sonde/LICENSE" "$share/doc/sonde/copyright"
 mkdir "$root/DEBIAN"
 
 # dpkg-shlibdeps works only in what looks like a source package.
 touch "$work/debian/control"
-depends=$(cd "$work" && dpkg-shlibdeps -O "$root/usr/bin/sonde")
-version=$("$root/usr/bin/sonde" --version)
+depends=$(cd "$work" && dpkg-shlibdeps -O "$program")
+version=$("$program" --version)
 
 cat >"$root/DEBIAN/control" <<END
 Package: sonde

@@ -80,7 +80,8 @@ struct sonde_region {
     /* Probes add to these. */
     uint64_t last_key;   /* hands out keys for processes and threads */
     uint64_t unreported; /* events that probes lost or hold back, and have written no record of */
-    uint64_t reserved_2[6];
+    uint64_t absentees;  /* processes that could map only this header */
+    uint64_t reserved_2[5];
 };
 
 enum sonde_slot_state {

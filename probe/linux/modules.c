@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <link.h>
+#include <sys/auxv.h>
 
 #define MOST_MODULES 4096
 #define PATH_SIZE 1024
@@ -111,20 +112,48 @@ SONDE_LOCAL void describe_image(const struct dl_phdr_info *info, struct image *i
     image->identity = hash;
 }
 
-SONDE_LOCAL void find_path(const char *name, bool is_executable, char *path)
+SONDE_LOCAL char *put_hex(char *text, uintptr_t value)
 {
+    if (value >> 4)
+        text = put_hex(text, value >> 4);
+    *text = "0123456789abcdef"[value & 15];
+    return text + 1;
+}
+
+SONDE_LOCAL bool read_link(const char *link, char *path)
+{
+    long size = system_call(SYS_readlinkat, AT_FDCWD, (long)link, (long)path, PATH_SIZE - 1);
+
+    path[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}
+
+/* A relative name was relative to a folder that the program may have left since. */
+SONDE_LOCAL bool find_mapped_path(const struct image *image, char *path)
+{
+    uintptr_t in_page = getauxval(AT_PAGESZ) - 1;
+    char link[64];
+    char *end = link;
+
+    for (const volatile char *prefix = "/proc/self/map_files/"; *prefix; prefix++)
+        *end++ = *prefix;
+    end = put_hex(end, image->start & ~in_page);
+    *end++ = '-';
+    *put_hex(end, (image->end - 1 + in_page) & ~in_page) = '\0';
+    return read_link(link, path);
+}
+
+SONDE_LOCAL void find_path(const struct image *image, const char *name, bool is_executable,
+                           char *path)
+{
+    bool is_relative = name && *name && *name != '/';
     size_t length = 0;
 
-    if (is_executable) {
-        long size = system_call(SYS_readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)path,
-                                PATH_SIZE - 1);
-        if (size > 0) {
-            path[size] = '\0';
-            return;
-        }
-    }
+    if ((is_executable && read_link("/proc/self/exe", path)) ||
+        (is_relative && find_mapped_path(image, path)))
+        return;
 
-    if (name && *name && *name != '/') {
+    if (is_relative) {
         long size = system_call(SYS_getcwd, (long)path, PATH_SIZE - 1, 0, 0);
         if (size > 0) {
             length = (size_t)size;
@@ -183,7 +212,7 @@ SONDE_LOCAL struct module *add_module(const struct dl_phdr_info *info, const str
     module->span.code = (uintptr_t)notice->code;
     module->span.tls_offset = sonde_first_span.tls_offset;
     module->span.first = &sonde_first_span;
-    find_path(info->dlpi_name, is_executable, module->path);
+    find_path(image, info->dlpi_name, is_executable, module->path);
 
     /* The notice goes out before any thread can write one of these codes. */
     announce_module(module);

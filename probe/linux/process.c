@@ -69,6 +69,21 @@ SONDE_LOCAL int parse_descriptor(const char *text)
     return number;
 }
 
+/* With no room for the whole region, as under `ulimit -v`, at least say that something is lost. */
+SONDE_LOCAL void confess(int descriptor, size_t size)
+{
+    struct sonde_region *header =
+        size < SONDE_REGION_MIN_SIZE
+            ? MAP_FAILED
+            : mmap(NULL, sizeof(*header), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (header == MAP_FAILED)
+        return;
+
+    if (header->magic == SONDE_REGION_MAGIC && header->version == SONDE_REGION_VERSION)
+        flag_add((sonde_flag *)&header->absentees, 1);
+    munmap(header, sizeof(*header));
+}
+
 SONDE_LOCAL bool map_region(int descriptor)
 {
     struct stat status;
@@ -77,8 +92,10 @@ SONDE_LOCAL bool map_region(int descriptor)
 
     size_t size = (size_t)status.st_size;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    if (memory == MAP_FAILED)
+    if (memory == MAP_FAILED) {
+        confess(descriptor, size);
         return false;
+    }
 
     if (!sonde_probe_attach(&sonde_process_probe, memory, size, &linux_port)) {
         munmap(memory, size);

@@ -46,8 +46,14 @@ static void add_paths(struct tally *tally, const struct profile *profile, uint32
         row->calls += node->calls;
         row->samples += node->samples;
         row->timed += node->timed;
-        row->min = MIN(row->min, node->min);
-        row->max = MAX(row->max, node->max);
+        if (node->timed) {
+            /* Each call had all of the probes' cost taken out, and the path had only what it could
+             * give. */
+            uint64_t refund = path->clamped / MAX(node->calls, 1);
+            row->min =
+                MIN(row->min, MIN(node->min + refund, MAX(node->min, path->total / node->timed)));
+            row->max = MAX(row->max, MIN(node->max + refund, MAX(node->max, path->total)));
+        }
     }
 }
 

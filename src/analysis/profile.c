@@ -7,6 +7,7 @@ static void subtract_cost(struct profile *profile, const struct tree_node *node,
 
     path->self = node->self - taken;
     profile->subtracted += taken;
+    path->clamped += due - taken;
     profile->clamped += due - taken;
     profile->total += path->self;
     profile->samples += node->samples;
@@ -75,6 +76,7 @@ void profile_compute(struct profile *profile, const struct tree *tree)
         subtract_cost(profile, node, path);
         path->total += path->self;
         profile->paths[node->parent].total += path->total;
+        profile->paths[node->parent].clamped += path->clamped;
     }
     link_children(profile);
 

@@ -7,6 +7,7 @@
 struct path {
     uint64_t self;
     uint64_t total;
+    uint64_t clamped;     /* here and below: cost that was due, and not taken out */
     uint32_t first_child; /* the largest, or NO_NODE */
     uint32_t next_sibling;
 };

@@ -141,4 +141,6 @@ def test_compiler_failures_pass_through(sonde):
     Path("bad.c").write_text("int main(void) { oops }")
     assert "oops" in sonde("cc", "gcc", "bad.c", status=1).stderr
     assert "cannot run gccc" in sonde("cc", "gccc", "bad.c", status=127).stderr
+    assert "strip it afterwards" in sonde("cc", "--exclude-function", "leaf", "gcc", "-s",
+                                          PROGRAMS / "nested.c", status=1).stderr
     assert "which compiler" in sonde("cc", status=2).stderr

@@ -137,7 +137,7 @@ def test_stop_finishes_the_file_and_the_program_runs_on(sonde):
 
 def test_delay_and_duration(sonde):
     Stages(sonde, "--delay", "1h").finish()
-    assert sonde.calls() == {}
+    assert sonde.calls() == {} and "paused" in sonde.report()["warnings"][0]
 
     stages = Stages(sonde, "--duration", "1s", "--terminate")
     assert stages.recorder.wait() == 0
@@ -230,3 +230,9 @@ def test_through_a_pipe(sonde):
 ])
 def test_wrong_usage(sonde, arguments, complaint):
     assert complaint in sonde(*arguments.split(), status=2).stderr
+
+
+def test_a_process_that_cannot_map_the_buffer_is_a_gap(sonde):
+    compile_program(sonde, "nested.c")
+    sonde("record", "calls", "--", "sh", "-c", "./app; ulimit -v 100000; ./app")
+    assert "address space" in sonde.report()["gap_list"][0]["cause"]

@@ -147,3 +147,22 @@ def test_pausing_mid_stack(sonde, flavour):
         "main;seen": 1, "main;in_load": 2, "main;in_solve": 1,
     }
     assert sonde.report("--raw")["total"] <= sonde.json("info")["duration"] - 300_000_000
+
+
+def test_longjmp_in_a_loop_does_not_pile_up_foreign_frames(sonde):
+    Path("app.c").write_text("""#include <setjmp.h>
+        jmp_buf place;
+        volatile int steps;
+        void fail(void) { longjmp(place, 1); }
+        void step(void) { fail(); }
+        int main(void) { setjmp(place); if (steps++ < 1000) step(); return 0; }""")
+    sonde("cc", "--before-inlining", "gcc", "app.c", "-o", "app")
+    record(sonde)
+    assert sonde.paths() == {"main": 1, "main;step": 1000, "main;step;fail": 1000}
+
+
+def test_a_library_keeps_its_names_after_chdir(sonde):
+    compile_program(sonde, "plugin.c", "-shared", "-fPIC", flavour="plain", output="plugin.so")
+    compile_program(sonde, "plugin_host.c")
+    record(sonde, "./plugin.so", env={**os.environ, "WANDER": "1"})
+    assert sonde.paths()["main;plugin;inner"] == 1

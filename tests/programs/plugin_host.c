@@ -9,6 +9,8 @@ int main(int count, char **arguments)
         void *library = dlopen(arguments[i], RTLD_LAZY);
         void (*plugin)(void) = (void (*)(void))dlsym(library, "plugin");
 
+        if (getenv("WANDER") && chdir("/") != 0)
+            abort();
         printf("%p\n", (void *)plugin);
         REPEAT(i)
             plugin();

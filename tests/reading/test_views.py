@@ -51,6 +51,8 @@ def test_cheap_functions_are_named(sonde):
     compile_program(sonde, "nested.c")
     record(sonde, 1000000, options=["--summary"])
     assert not sonde.rows()["main"]["cheaper_than_probe"]
+    main = sonde.rows()["main"]
+    assert main["min"] == main["max"] == pytest.approx(main["total"], abs=10)
     flagged = {name for name, row in sonde.rows().items() if row["cheaper_than_probe"]}
     table = sonde("report").stdout
     assert flagged == set(re.findall(r"(\w+)  nested.c:\d+, cheaper than its probe", table))

@@ -171,6 +171,12 @@ static void note_outcome(struct calls *calls)
         unpack_note_damage(context);
     else if (unreported)
         unpack_note_loss(context, unreported);
+    if (region_load(&calls->region.header->absentees))
+        catalog_add_gaps(catalog, "a process had no address space for the probes' buffer",
+                         "raise its ulimit -v, or make the buffer small with --shared and --size",
+                         1, 0);
+    if ((calls->switches & 1) && !catalog->threads.count)
+        catalog_warn(catalog, "the recording was paused from start to end");
     ticker_account(&calls->ticker, catalog);
 
     if (context->waited)

@@ -121,10 +121,12 @@ static bool end_run(struct copied *copied, struct sink *sink, struct error *erro
 
     if (run->unreported)
         unpack_note_loss(&run->context, run->unreported);
-    if (!run->is_level && !run->is_broken) {
+    if (!(run->is_level && run->context.processes.exits) && !run->is_broken) {
         catalog->is_cut = true;
-        catalog_add_gaps(catalog, "the enclave had more to copy out when the file ended",
-                         "call sonde_enclave_copy_out() until it returns 0", 1, 0);
+        catalog_add_gaps(
+            catalog, "the file ends before the enclave's recording does",
+            "call sonde_enclave_stop(), and then sonde_enclave_copy_out() until it returns 0", 1,
+            0);
     }
 
     vector_free(&run->threads);

@@ -122,6 +122,12 @@ static bool is_excluded(struct image *image, const struct exclusions *exclusions
     return excluded && strcmp(symbol->name, "sonde_empty_function") != 0;
 }
 
+static bool is_stripped(const struct image *image)
+{
+    struct bytes symbols = image_section(image, ".symtab");
+    return !bytes_left(&symbols);
+}
+
 bool exclusions_apply_to_file(const char *path, struct error *error)
 {
     /* Hooks that inlined functions call too are not here: their events are not the host's. */
@@ -152,6 +158,10 @@ bool exclusions_apply_to_file(const char *path, struct error *error)
 
     if (!ok)
         error_set_system(error, "cannot take the excluded functions' probes out of %s", path);
+    if (ok && exclusions.functions.count + exclusions.files.count && is_stripped(patcher.image)) {
+        error_set(error, "%s has no symbols, so what is to be excluded cannot be found", path);
+        ok = error_advise(error, "link without -s, and strip it afterwards");
+    }
     if (patcher.descriptor >= 0)
         close(patcher.descriptor);
     vector_free(&patcher.hooks);

@@ -10,6 +10,8 @@
 #define GUESSED_BELOW (8 * MEBIBYTE)
 #define GUESSED_ABOVE (4 * KIBIBYTE)
 
+#define DEEPEST_INLINING 256
+#define DEEPEST_SELF_INLINING 16
 #define MOST_OTHER_STACKS (1U << 20)
 
 static const struct frame floor_frame = {.position = FLOOR_POSITION};
@@ -183,12 +185,41 @@ static unsigned ending(const struct move *move, unsigned kind)
     return move->is_catch_up ? EVENT_SUSPEND : kind;
 }
 
+/*
+ * A loose enter at the position of a frame of the same function is either that function inlined
+ * into itself, or a new call of it after longjmp. It is the second if frames below have just died,
+ * or if there are more such frames than a compiler makes. Returns how many frames stay.
+ */
+static size_t survivors_of_loose_enter(const struct frames *frames, const struct move *move,
+                                       bool follows_jump)
+{
+    const struct frame *live = frames->live.items;
+    size_t outermost = frames->live.count;
+    size_t repeats = 0;
+
+    for (size_t i = outermost;
+         live[i - 1].position == move->position && frames->live.count - i < DEEPEST_INLINING; i--) {
+        if (live[i - 1].code == move->code) {
+            outermost = i - 1;
+            repeats++;
+        }
+    }
+    return follows_jump || repeats > DEEPEST_SELF_INLINING ? outermost : frames->live.count;
+}
+
 void frames_enter(struct frames *frames, const struct move *move, uint32_t function,
                   struct batcher *output)
 {
     follow_position(frames, move, output);
+
+    bool follows_jump = top(frames)->position < lowest_alive(move);
     while (top(frames)->position < lowest_alive(move))
         pop(frames, ending(move, EVENT_UNWIND), move->time, output);
+    if (move->kind == SONDE_ENTER_LOOSE && !move->is_catch_up) {
+        for (size_t survivors = survivors_of_loose_enter(frames, move, follows_jump);
+             frames->live.count > survivors;)
+            pop(frames, EVENT_UNWIND, move->time, output);
+    }
 
     push(frames, (struct frame){move->position, move->code, function},
          move->is_catch_up ? EVENT_RESUME : EVENT_ENTER, move->time, output);

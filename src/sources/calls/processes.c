@@ -274,6 +274,15 @@ void processes_prune(struct processes *processes, uint64_t scan_start)
     processes->all.count = kept;
 }
 
+bool process_has_code(const struct process *process, uint64_t code)
+{
+    vector_each(range, &process->ranges) {
+        if (code - range->code < range->size)
+            return true;
+    }
+    return code & SONDE_CODE_ABSOLUTE;
+}
+
 static uint32_t name_address(const struct processes *processes, const struct process *process,
                              uint32_t module, uint64_t address)
 {

@@ -100,6 +100,9 @@ void processes_check(struct processes *processes, uint64_t now);
 /* Forgets those with no threads left that were found dead before the last scan began. */
 void processes_prune(struct processes *processes, uint64_t scan_start);
 
+/* Whether a probe of this process can have written this code. */
+bool process_has_code(const struct process *process, uint64_t code);
+
 /* The function that a code names, or FUNCTION_EXCLUDED. Safe from several threads. */
 uint32_t processes_resolve(struct processes *processes, struct process *process, uint64_t code);
 

@@ -194,6 +194,10 @@ static void start_thread(struct unpacker *unpacker, const struct record *record,
 static void take_move(struct unpacker *unpacker, struct move move, struct batcher *output)
 {
     struct process *process = unpacker->process;
+    if (!process_has_code(process, move.code)) {
+        unpack_note_damage(unpacker->context);
+        return;
+    }
 
     if (!unpacker->has_cost) {
         /* An exact enter is gcc's or clang's, and only its leave tells which hooks are at work. */
@@ -418,7 +422,7 @@ static size_t unpack_plain_words(struct unpacker *unpacker, const uint64_t *word
             uint64_t site = __atomic_load_n(process_site(&process, code), __ATOMIC_ACQUIRE);
             event = (struct event){.id = (uint32_t)site, .kind = EVENT_ENTER};
             if (UNLIKELY(site >> 32 != code || event.id == FUNCTION_EXCLUDED ||
-                         position >= top->position + is_loose))
+                         position >= top->position + (is_loose & (code != top->code))))
                 break;
             *++top = (struct frame){position, code, event.id};
         }
