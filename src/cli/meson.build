@@ -1,12 +1,15 @@
 cli_files = files(
+    'annotate.c',
     'archive.c',
     'background.c',
     'bench.c',
     'callers.c',
+    'capturing.c',
     'cc.c',
     'command.c',
     'console.c',
     'control.c',
+    'diff.c',
     'doctor.c',
     'dump.c',
     'export.c',
@@ -17,5 +20,6 @@ cli_files = files(
     'record.c',
     'replay.c',
     'report.c',
+    'top.c',
     'tree.c',
 )
