@@ -1,1 +1,1 @@
-unit_tests += files()
+executable('pt_stand_in', 'tools/stand_in.c', dependencies: libsonde)

@@ -450,3 +450,8 @@ struct capture *pt_session_open(const struct pt_pmu *pmu, const struct pt_settin
     close_session(&session->capture.stream);
     return NULL;
 }
+
+struct pt_aux *pt_session_area(struct capture *capture, size_t index)
+{
+    return &session_of(capture)->areas.items[index];
+}

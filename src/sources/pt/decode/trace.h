@@ -3,6 +3,7 @@
 #define SOURCES_PT_DECODE_TRACE_H
 
 #include "recording/raw.h"
+#include "recording/stream.h"
 #include "sources/pt/decode/world.h"
 
 #include <stdio.h>
