@@ -44,6 +44,7 @@ static char maps[1 << 16];
 struct settings {
     uint64_t has_cyc, has_mtc, has_no_tsc, has_no_compression, has_long_tnt, defers_tips;
     uint64_t psb_period, interrupt_period, cpus, repeats, start;
+    uint64_t mebibytes; /* repeat it until the trace is this large */
 };
 
 static struct trace {
@@ -315,8 +316,12 @@ static void write_trace(const char *prefix)
     trace.now = settings->start;
     put_psb(0);
 
-    for (size_t n = 0; n < step_count * settings->repeats; n++) {
+    for (size_t n = 0;; n++) {
         size_t i = n % step_count;
+        if (!i && n >= step_count * settings->repeats &&
+            (uint64_t)ftell(trace.files[0]) >> 20 >= settings->mebibytes)
+            break;
+
         if (!i) {
             put_flow(ppt_tip_pge, steps[0].address);
         } else if (settings->interrupt_period && i % settings->interrupt_period == 0) {
@@ -367,6 +372,7 @@ int main(int count, char **arguments)
             .interrupt_period = setting(text, "interrupt", 0),
             .cpus = setting(text, "cpus", 1) > 1 ? 2 : 1,
             .repeats = setting(text, "repeat", 1),
+            .mebibytes = setting(text, "fill", 0),
             .start = setting(text, "start", 3000000123),
         }};
         write_trace(prefix);

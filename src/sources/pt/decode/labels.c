@@ -34,19 +34,20 @@ void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine)
 
 void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move)
 {
-    if (move->detail != PT_GAP_MISSING_CODE) {
+    const struct mapped_file *file = move->to ? move->to->routine->file : NULL;
+    bool is_misfit = move->detail == PT_GAP_MISMATCH && file;
+    if (move->detail != PT_GAP_MISSING_CODE && !is_misfit) {
         labels->gaps[move->detail]++;
         return;
     }
 
-    const struct mapped_file *file = move->to->routine->file;
     vector_each(missing, &labels->missing) {
-        if (missing->file == file) {
+        if (missing->file == file && missing->is_misfit == is_misfit) {
             missing->gaps++;
             return;
         }
     }
-    vector_push(&labels->missing, (struct pt_missing_file){file, 1});
+    vector_push(&labels->missing, (struct pt_missing_file){file, is_misfit, 1});
 }
 
 static void tell_missing(struct pt_labels *labels, const struct pt_missing_file *missing)
@@ -59,7 +60,9 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
     if (!file) {
         cause = text_copy("code ran at addresses where no file is known to have been");
         remedy = "for a raw trace, pass each binary with --elf FILE@BIAS";
-    } else if (!file->image && !library_find(labels->trace->world.library, &file->module, &why)) {
+    } else if (missing->is_misfit) {
+        cause = text_format("the trace does not fit the code of %s", file->module.path);
+    } else if (!file->image && file->module.path[0] != '[' && !library_find(labels->trace->world.library, &file->module, &why)) {
         cause = text_format("the code of %s is missing (%s)", file->module.path, why.cause);
     } else {
         cause = text_format("the code of %s is missing", file->module.path);

@@ -6,6 +6,7 @@
 
 struct pt_missing_file {
     const struct mapped_file *file; /* or null */
+    bool is_misfit;                 /* it is there, but is likely another build */
     uint64_t gaps;
 };
 

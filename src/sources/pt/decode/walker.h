@@ -20,7 +20,7 @@ enum pt_move_kind {
     PT_MOVE_THREAD,    /* what follows is of the world's thread `value` */
     PT_MOVE_BLOCK,     /* the first `value` bytes of `to` ran */
     PT_MOVE_MARK,      /* a packet of type `detail`, with the payload `value` */
-    PT_MOVE_GAP,       /* `detail` is an enum pt_gap; `to` is the missing code, if that is why */
+    PT_MOVE_GAP,       /* `detail` is an enum pt_gap; `to` is where the way was lost, or null */
 };
 
 enum pt_gap {

@@ -238,12 +238,30 @@ static void adopt_assigned(struct pt_world *world, struct mapped_file *file)
     }
 }
 
+/* With no anchor, nothing can show that the running kernel is the one, so it is not even read. */
+static void open_kernel(struct pt_world *world)
+{
+    struct sideband *sideband = &world->sideband;
+    struct mapped_file *file = &sideband->kernel_file;
+
+    adopt_assigned(world, file);
+    if (!file->was_opened && !sideband->kernel_anchor) {
+        file->was_opened = true;
+        vector_each(given, &world->library->given)
+            file->image = (*given)->elf ? file->image : *given;
+        if (file->image)
+            library_assign(world->library, &file->module, file->image);
+    }
+    sideband_open_kernel(sideband);
+}
+
 static void open_mapping(struct pt_world *world, struct mapping *mapping, bool *is_open)
 {
     pthread_mutex_lock(&world->lock);
     if (!*is_open) {
         adopt_assigned(world, mapping->file);
-        adopt_assigned(world, &world->sideband.kernel_file);
+        if (mapping->file->is_kernel_module)
+            open_kernel(world);
         sideband_open_mapping(&world->sideband, mapping);
         if (mapping->file->image)
             pt_stubs_name(mapping->file->image);
@@ -258,8 +276,7 @@ static struct pt_site locate_in_kernel(struct pt_world *world, uint64_t address)
 
     if (!__atomic_load_n(&world->is_kernel_open, __ATOMIC_ACQUIRE)) {
         pthread_mutex_lock(&world->lock);
-        adopt_assigned(world, &sideband->kernel_file);
-        sideband_open_kernel(sideband);
+        open_kernel(world);
         if (sideband->kernel_file.image)
             pt_stubs_name(sideband->kernel_file.image);
         __atomic_store_n(&world->is_kernel_open, true, __ATOMIC_RELEASE);

@@ -124,6 +124,8 @@ struct stream *pt_recorded_decode(const struct raw_recording *recording, struct 
     struct pt_trace *trace = load(recording);
 
     take_sideband(trace);
+    if (!trace->world.saved_code.count)
+        pt_world_map_given(&trace->world);
     return pt_trace_decode(trace, error);
 }
 

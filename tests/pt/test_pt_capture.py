@@ -1,0 +1,175 @@
+"""Capture, with the real kernel's events and rings, and a stand-in for the PMU."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import ROOT, need, need_root, run
+from pt_tools import causes, decoded_addresses
+
+# As a Skylake's sysfs has them. The type is that of software events, so the kernel accepts it.
+PMU = {
+    "type": 1, "max_nonturbo_ratio": 30, "tsc_art_ratio": "100:2",
+    "caps/topa_output": 1, "caps/mtc": 1, "caps/mtc_periods": "249", "caps/psb_cyc": 1,
+    "caps/cycle_thresholds": "3fff", "caps/psb_periods": "3f", "caps/ip_filtering": 1,
+    "caps/num_address_ranges": 2, "caps/ptwrite": 0, "caps/power_event_trace": 0,
+    **{f"format/{name}": f"config:{bits}" for name, bits in {
+        "pt": 0, "cyc": 1, "pwr_evt": 4, "fup_on_ptw": 5, "mtc": 9, "tsc": 10, "noretcomp": 11,
+        "ptw": 12, "branch": 13, "mtc_period": "14-17", "cyc_thresh": "19-22",
+        "psb_period": "24-27"}.items()},
+}
+
+# With these, the config comes to 9: the software event that counts nothing.
+DUMMY_PMU = {"type": 1, "format/tsc": "config:3", "format/pt": "config:0",
+             "format/branch": "config:0"}
+
+WAITING = """#include <unistd.h>
+__attribute__((noinline)) void reached(void) { __asm__ volatile(""); }
+int main(void) { reached(); while (access("%s", F_OK)) usleep(1000); return 0; }
+"""
+
+
+def stand_in(sonde, files, *arguments, **options):
+    for name, value in files.items():
+        Path("pmu", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("pmu", name).write_text(f"{value}\n")
+    return run(sonde.build / "tests" / "pt" / "pt_stand_in", "pmu", *arguments, **options)
+
+
+def record(sonde, trace, burst, ring, *arguments, **options):
+    need_root("be sure of opening perf events")
+    return stand_in(sonde, DUMMY_PMU, "record", trace, burst, ring, "--user", *arguments,
+                    **options)
+
+
+def test_without_the_hardware_it_says_why_and_what_to_use(sonde):
+    if os.path.exists("/sys/bus/event_source/devices/intel_pt"):
+        pytest.skip("this machine has Intel PT")
+    refusal = sonde("record", "pt", "--", "touch", "ran", status=125).stderr
+
+    assert "there is no Intel Processor Trace here" in refusal and "record calls" in refusal
+    assert not os.listdir()
+    assert "missing" in sonde("doctor", "pt", status=1).stdout
+    sonde("doctor", "pt", "--has", "pt", status=1)
+    assert "mtc-period=N" in sonde("doctor", "pt", "--has", "wings", status=2).stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--user", "--kernel", "true"], ["-p", "1", "true"],
+                                     ["--cpus", "x", "true"]])
+def test_wrong_usage(sonde, options):
+    sonde("record", "pt", *options, status=2)
+
+
+@pytest.mark.parametrize("options, expected", [
+    ("", "0x300e601 user=1 kernel=1"),  # perf's default for intel_pt//
+    ("--user --cyc-threshold 2 --mtc-period 9 --psb-period 0", "0x126603 user=1 kernel=0"),
+    ("--kernel --no-tsc --no-return-compression", "0x3002801 user=0 kernel=1"),
+    ("--no-branches --no-mtc --ptwrite --fup-on-ptwrite --power", "0x3001431 user=1 kernel=1"),
+])
+def test_attributes(sonde, options, expected):
+    able = {**PMU, "caps/ptwrite": 1, "caps/power_event_trace": 1}
+    assert stand_in(sonde, able, "show", *options.split(), "true").stdout.strip() == expected
+
+
+@pytest.mark.parametrize("options, complaint", [
+    ("--mtc-period 4", "it has: 0 3 6 9"), ("--psb-period 6", "it has: 0 1 2 3 4 5"),
+    ("--ptwrite", "lacks PTWRITE"), ("--power", "lacks power events"),
+    ("--filter a --filter b --stop-range c", "3 is more than"),
+])
+def test_what_the_pmu_lacks_is_refused(sonde, options, complaint):
+    assert complaint in stand_in(sonde, PMU, "show", *options.split(), "true", status=1).stderr
+
+
+def test_features(sonde):
+    for feature, status in {"pt": 0, "cyc": 0, "psb-period=5": 0, "psb-period=6": 1,
+                            "ranges=2": 0, "ranges=3": 1, "ptwrite": 1}.items():
+        stand_in(sonde, PMU, "has", feature, status=status)
+    assert "MTC periods: 0 3 6 9\n" in stand_in(sonde, PMU, "doctor").stdout
+
+
+def test_ranges_are_offsets_in_the_file(sonde, static):
+    need("nm")
+    symbols = {line.split()[-1]: line.split() for line in run("nm", "-S", static.program).stdout
+               .splitlines()}
+    start, size = (int(number, 16) for number in symbols["recurse"][:2])
+    shown = stand_in(sonde, PMU, "show", "--filter", "recurse", "--stop-range",
+                     "0xffffffff81000000..0xffffffff81000040", static.program).stdout
+
+    assert shown.strip().endswith(f"filter {start - 0x400000:#x}/{size:#x}@{static.program},"
+                                  "stop 0xffffffff81000000/0x40")
+
+
+def test_a_stream_that_wraps_is_saved_whole_with_its_sideband(sonde, static):
+    Path("trace").write_bytes(static.file("uncompressed", 0).read_bytes() * 20)
+    record(sonde, "trace", 5003, 0, "--buffer", "16K", static.program)
+    report = sonde.report()
+
+    assert Path("trace").stat().st_size > 3 * 16384
+    assert (report["total"], report["complete"]) == (20 * len(static.steps()), True)
+    assert sonde("dump").stdout.partition("\n")[2] == sonde("dump", "trace").stdout
+
+
+def test_a_stream_that_overflows_has_gaps(sonde, static):
+    Path("trace").write_bytes((static.file("uncompressed", 0).read_bytes() * 40)[:100000])
+    record(sonde, "trace", 25000, 0, "--buffer", "16K", static.program)
+
+    assert causes(sonde.report()) == {"trace data was lost before it could be saved": 3}
+
+
+@pytest.mark.parametrize("copies", [1, 200])
+def test_a_ring_keeps_the_newest(sonde, static, copies):
+    trace = static.file("uncompressed", 0).read_bytes() * copies
+    Path("trace").write_bytes(trace)
+    Path("newest").write_bytes(trace[-(256 << 10):])
+    record(sonde, "trace", 100000, 256 << 10, static.program)
+
+    assert sonde("dump").stdout.partition("\n")[2] == sonde("dump", "newest").stdout
+    assert sonde.calls() == sonde.calls("newest", "--elf", static.program)
+
+
+def test_a_ring_is_saved_on_a_crash(sonde, static):
+    trace = static.file("uncompressed", 0)
+    assert record(sonde, trace, 100, 256 << 10, "sh", "-c", "kill -SEGV $$").stdout == "139\n"
+    assert sonde("dump").stdout.count(" psb\n") == sonde("dump", trace).stdout.count(" psb\n")
+
+
+def test_only_one_command_name_is_kept(sonde, static):
+    trace = static.file("uncompressed", 0)
+    record(sonde, trace, 100, 0, "--comm", "nobody", static.program)
+    assert "no thread named nobody" in sonde("report").stderr
+
+
+@pytest.mark.parametrize("linking", ["-no-pie", "-pie"])
+def test_reaching_a_symbol_saves_a_snapshot(sonde, static, linking):
+    if linking == "-pie" and not os.path.exists("/sys/bus/event_source/devices/uprobe"):
+        pytest.skip("this kernel has no uprobes")
+    Path("waiting.c").write_text(WAITING % "profile.1.sonde")
+    run("gcc", "-O1", linking, "waiting.c", "-o", "waiting")
+    record(sonde, static.file("uncompressed", 0), 500, 256 << 10, "--snapshot-at", "reached",
+           "./waiting", timeout=30)
+
+    assert " psb\n" in sonde("dump", "profile.1.sonde").stdout
+
+
+def test_a_trigger_that_is_never_reached_or_unknown(sonde, static):
+    trace = static.file("uncompressed", 0)
+    record(sonde, trace, 500, 0, "--start-at", "abort", static.program)
+    assert "abort was never reached" in sonde("info").stderr + sonde("info").stdout
+    assert "there is no symbol nowhere_at_all" in record(
+        sonde, trace, 500, 0, "--stop-at", "nowhere_at_all", static.program, status=1).stderr
+
+
+def test_a_recording_and_its_archive(sonde, static):
+    shutil.copy(static.program, "tour")
+    record(sonde, static.file("uncompressed", 0), 500, 0, "./tour")
+    sonde("archive")
+    os.remove("tour")
+
+    assert "tour is missing" in sonde("report").stderr
+    assert decoded_addresses(sonde, "profile.sonde.archive") == static.addresses()
+
+
+def test_the_first_version_of_the_recording_opens(sonde):
+    calls = sonde.calls(ROOT / "tests" / "recordings" / "pt-v1.sonde.archive")
+    assert calls == {"_start": 0, "leaf": 5, "[system call]": 1}

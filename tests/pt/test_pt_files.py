@@ -1,0 +1,217 @@
+"""Every kind of file that a trace comes in, and archives of them."""
+
+import base64
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import ROOT, need, run, sample
+from pt_files import PID, PerfData, mappings_of, write_perf_data
+from pt_tools import START, causes, decoded_addresses
+
+PSB = b"\x02\x82" * 8
+
+
+def figures(sonde, *arguments):
+    rows = sonde.rows(*arguments, "--unit", "instructions")
+    return {name: (row["calls"], row["self"], row["total"]) for name, row in rows.items()}
+
+
+def copy_capture(traced, encoding="plain", prefix="ptout"):
+    for file in traced.program.parent.glob(traced.prefixes[encoding].name + ".*"):
+        shutil.copy(file, prefix + file.suffix)
+
+
+def test_packets_of_a_hardware_capture_are_those_that_perf_counts(sonde):
+    lines = sonde("dump", sample("pt/perf.data.intel_pt-4.14")).stdout.splitlines()
+    counts = Counter(line.split()[1] for line in lines)
+
+    expected = {"psb": 10, "tnt": 69516, "tip": 12039, "fup": 149, "mtc": 2802, "tsc": 24,
+                "pip": 441, "bad": 0}
+    assert {name: counts[name] for name in expected} == expected
+
+
+@pytest.mark.parametrize("as_pipe", [False, True])
+def test_perf_data_of_a_thread(sonde, static, as_pipe):
+    write_perf_data(static.prefixes["plain"], "perf.data", as_pipe)
+    with open("perf.data") as file:
+        assert sonde("report", "-", stdin=file).stdout == sonde("report", "perf.data").stdout
+    assert figures(sonde, "perf.data") == figures(sonde, static.file())
+
+
+def test_a_thread_is_followed_from_processor_to_processor(sonde, static):
+    steps = static.steps("migrating")
+    data = PerfData(is_per_cpu=True, has_mtc=True)
+    data.process(PID, "tour", mappings_of(static.prefixes["migrating"]))
+    for cpu in (0, 1):
+        data.switch_in(PID, cpu, START - 100)
+        trace = static.file("migrating", cpu).read_bytes()
+        for start in range(0, len(trace), 1001):
+            data.trace(trace[start:start + 1001], cpu)
+    data.write("perf.data")
+
+    assert {step.cpu for step in steps} == {0, 1}
+    assert decoded_addresses(sonde, "perf.data") == [step.address for step in steps]
+    assert sonde.paths("perf.data") == sonde.paths(static.file())
+
+
+def two_programs(static, other, second_pid):
+    data = PerfData(is_per_cpu=True, has_mtc=True)
+    data.process(PID, "tour", mappings_of(static.prefixes["plain"]))
+    data.switch_in(PID, 0, START - 100)
+    data.process(second_pid, "other", mappings_of(other.prefixes["later"]), 2 * START - 900)
+    data.switch_in(second_pid, 0, 2 * START - 300)
+    data.trace(static.file("interrupted", 0).read_bytes(), 0)
+    data.trace(other.file("later", 0).read_bytes(), 0)
+    data.write("perf.data")
+
+
+def test_a_context_switch_changes_the_code_and_the_stack(sonde, static, other):
+    two_programs(static, other, 200)
+
+    assert figures(sonde, "perf.data", "--thread", PID) == figures(sonde, static.file())
+    assert figures(sonde, "perf.data", "--thread", 200) == figures(sonde, other.file())
+
+
+def test_code_that_is_replaced_at_one_address(sonde, static, other):
+    two_programs(static, other, PID)
+
+    assert decoded_addresses(sonde, "perf.data") == static.addresses() + other.addresses()
+
+
+def test_simple_pt_processors_are_merged_by_time(sonde, static):
+    listing = sonde("replay", static.file("migrating")).stdout.splitlines()[1:]
+    times = [float(line.split()[0]) for line in listing]
+
+    assert times == sorted(times)
+    assert sonde.report(static.file("migrating"), "--unit", "instructions")["total"] == len(
+        static.steps())
+
+
+def test_lost_data_is_a_gap(sonde, static):
+    trace = static.file("dense", 0).read_bytes()
+    data = PerfData(is_per_cpu=True)
+    data.process(PID, "tour", mappings_of(static.prefixes["plain"]))
+    data.trace(trace[:1003], 0)
+    data.lose(0)
+    data.trace(trace[1500:], 0)
+    data.write("perf.data")
+
+    assert causes(sonde.report("perf.data")) == {"trace data was lost before it could be saved": 1}
+    assert sonde.calls("perf.data")["after"] == 1
+
+
+def test_both_kinds_of_sideband_line(sonde, dynamic):
+    copy_capture(dynamic)
+    Path("ptout.sideband").write_text("".join(
+        f"0.0 100 1000 {start:x} {offset:08x} {size} \t{path}\r\n"
+        for start, size, offset, path in mappings_of(dynamic.prefixes["plain"])) + "nonsense\n")
+
+    assert figures(sonde, "ptout.0") == figures(sonde, dynamic.file())
+    assert "line 4 of the sideband file is no mapping" in sonde("report", "ptout.0").stderr
+
+
+def test_binaries_are_found_by_path_sysroot_or_name_despite_spaces(sonde, other):
+    expected = figures(sonde, other.file())
+    copy_capture(other)
+    sideband = other.file().read_text()
+
+    Path("ptout.sideband").write_text(sideband.replace("other tour", "other_tour"))
+    assert figures(sonde, "ptout.0") == expected
+
+    Path("ptout.sideband").write_text(sideband.replace(str(other.program), "/far/other_tour"))
+    assert "/far/other_tour is missing" in sonde("report", "ptout.0").stderr
+    assert figures(sonde, "ptout.0", "--elf", other.program) == expected
+    Path("root/far").mkdir(parents=True)
+    shutil.copy(other.program, "root/far")
+    assert figures(sonde, "ptout.0", "--sysroot", "root") == expected
+
+
+def test_another_build_is_named(sonde, static, other):
+    Path("raw").write_bytes(static.file("plain", 0).read_bytes())
+    assert f"does not fit the code of {other.program}" in sonde(
+        "report", "raw", "--elf", other.program).stderr
+
+
+@pytest.mark.parametrize("prefix", ["", "<6>[   12.345678] ",
+                                    "Mar  3 10:11:12 box kernel: [ 12.345678] "])
+def test_a_dump_in_a_kernel_log(sonde, static, prefix):
+    lines = base64.encodebytes(static.file("plain", 0).read_bytes()).decode().splitlines()
+    lines[5:5] = ["usb 1-1: new device is here", "done"]
+    lines = ["booting"] * 9000 + ["PT DUMP START OFF 1f0 CPU 3 BUF ffff8800", *lines,
+                                  "eth0: link is down", "PT DUMP END 0", "rebooting"]
+    Path("kern.log").write_text("".join(f"{prefix}{line}\r\n" for line in lines))
+
+    assert decoded_addresses(sonde, "kern.log", "--elf", static.program) == static.addresses()
+    assert sonde("dump", "kern.log").stdout.startswith("0 trace cpu=3\n0 psb\n")
+
+
+def test_no_trace_is_an_error(sonde):
+    Path("ptout.sideband").write_text("meta family 6\n")
+    assert "no trace lies beside it" in sonde("report", "ptout.sideband", status=1).stderr
+    Path("ptout.0").write_bytes(bytes(100))
+    assert "it has no PSB packet" in sonde("report", "ptout.sideband", status=1).stderr
+
+
+def test_an_archive_needs_nothing_else(sonde, dynamic):
+    copy_capture(dynamic, "migrating")
+    shutil.copy(dynamic.program, "tour")
+    Path("ptout.sideband").write_text(Path("ptout.sideband").read_text().replace(
+        str(dynamic.program), str(Path("tour").resolve())))
+    commands = [("report",), ("tree",), ("replay", "--instructions"), ("dump",),
+                ("annotate", "leaf")]
+    expected = [sonde(*command, "ptout.sideband").stdout for command in commands]
+
+    assert "with 3 binaries" in sonde("archive", "ptout.sideband", "-o", "all").stderr
+    for file in [Path("tour"), *Path().glob("ptout.*")]:
+        file.unlink()
+    assert [sonde(*command, "all").stdout for command in commands] == expected
+    assert list(Path().iterdir()) == [Path("all")]
+
+    Path("cut").write_bytes(Path("all").read_bytes()[:-20])
+    assert "the archive is cut or damaged" in sonde("report", "cut", status=1).stderr
+
+
+def test_an_archive_keeps_given_binaries_and_other_sources(sonde, static):
+    shutil.copy(static.file("plain", 0), "raw")
+    sonde("archive", "raw", "--elf", static.program)
+    assert figures(sonde, "raw.archive") == figures(sonde, static.file())
+
+    calls = ROOT / "tests" / "recordings" / "calls-v1.sonde"
+    sonde("archive", calls, "-o", "calls")
+    assert sonde.rows("calls") == sonde.rows(calls)
+
+
+KERNEL = """
+    .macro function name; .type \\name, @function; \\name: .endm
+    function task; nop; call work; back: nop; hlt; .size task, . - task
+    function work; nop; inside: xbegin fallback; begun: nop; ptwrite %rax; doomed: nop
+        fallback: nop; ret; .size work, . - work
+    function interrupt; call serve; iretq; .size interrupt, . - interrupt
+    function serve; ret; .size serve, . - serve
+"""
+
+
+def test_interrupts_transactions_ptwrite_and_overflow_in_a_kernel(sonde):
+    need("gcc", "nm")
+    Path("kernel.s").write_text(KERNEL)
+    run("gcc", "-nostdlib", "-static", "-Wl,-Ttext=0xffffffff81000000,-e0", "kernel.s", "-o", "k")
+    at = {name: int(address, 16).to_bytes(8, "little")
+          for address, _, name in map(str.split, run("nm", "k").stdout.splitlines())}
+    fup, tip, taken = b"\xdd", b"\xcd", b"\x06"
+    Path("trace").write_bytes(b"".join([
+        PSB, b"\x99\x01", fup, at["task"], b"\x02\x23",
+        fup, at["inside"], tip, at["interrupt"], taken, tip, at["inside"],
+        b"\x99\x21", fup, at["begun"], b"\x02\x12\x2a\0\0\0",
+        b"\x99\x22", fup, at["doomed"], tip, at["fallback"], taken,
+        b"\x02\xf3", fup, at["back"], fup, at["work"], b"\x01"]))
+
+    assert sonde.paths("trace", "--elf", "k") == {
+        "task": 0, "task;work": 1, "task;work;interrupt": 1, "task;work;interrupt;serve": 1}
+    listing = sonde("replay", "trace", "--elf", "k").stdout
+    assert [line.partition("# ")[2] for line in listing.splitlines() if "# " in line] == [
+        "transaction begins", "ptwrite 0x2a", "transaction aborted"]
+    report = sonde.report("trace", "--elf", "k")
+    assert causes(report) == {"the processor's trace buffer overflowed": 1}
+    assert report["total"] == 13
