@@ -50,16 +50,19 @@ static int examine_named(const text_list *names)
 }
 
 static const struct option_spec doctor_options[] = {
-    {"has", 0, OPTION_LIST, 0, "FEATURE", "for scripts: only test that the SOURCE has this; repeatable"},
+    {"has", 0, OPTION_LIST, 0, "FEATURE",
+     "for scripts: only test that the SOURCE has this; repeatable"},
     {0},
 };
 
 static int test_features(const text_list *names, const text_list *features)
 {
     struct error error;
-    const struct source *source = names->count == 1 ? table_find_source(names->items[0], &error) : NULL;
+    const struct source *source =
+        names->count == 1 ? table_find_source(names->items[0], &error) : NULL;
     if (!source || !source->has_feature) {
-        error_set(&error, "--has needs one source that has features, as in `sonde doctor pt --has cyc`");
+        error_set(&error,
+                  "--has needs one source that has features, as in `sonde doctor pt --has cyc`");
         return command_misused(&doctor_command, &error);
     }
 
@@ -81,7 +84,8 @@ static int run_doctor(char **arguments)
     command_add_options(&line, "Options", doctor_options, &features);
     int status = command_parse(&line, arguments, OPERANDS_ANYWHERE);
     if (status == GO_ON)
-        status = features.count ? test_features(&line.parsed.operands, &features) : examine_named(&line.parsed.operands);
+        status = features.count ? test_features(&line.parsed.operands, &features)
+                                : examine_named(&line.parsed.operands);
     command_line_free(&line);
     return status;
 }

@@ -35,7 +35,8 @@ static bool show_replay(struct reading *reading, void *settings, struct error *e
 static int run_replay(char **arguments)
 {
     struct replay_plan settings = {0};
-    struct reading_plan plan = {&replay_command, replay_options, &settings, .reads_one_file = true, .show = show_replay};
+    struct reading_plan plan = {&replay_command, replay_options, &settings, .reads_one_file = true,
+                                .show = show_replay};
     return reading_run(&plan, arguments);
 }
 

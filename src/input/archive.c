@@ -305,9 +305,11 @@ static struct image *add_binary(struct library *library, const struct member *me
     if (member->kind == MEMBER_SYMBOL_LIST && !is_given(library, member)) {
         image = symbol_list_parse(contents, module->path, &unused);
     } else {
-        if (member->kind == MEMBER_DEBUG_FILE ? last != NULL
-                                              : member->kind == MEMBER_MODULE || !is_given(library, member))
-            image = library_open_bytes(library, bytes_over(contents.items, contents.count), module->path);
+        if (member->kind == MEMBER_DEBUG_FILE
+                ? last != NULL
+                : member->kind == MEMBER_MODULE || !is_given(library, member))
+            image = library_open_bytes(library, bytes_over(contents.items, contents.count),
+                                       module->path);
         vector_free(&contents);
     }
     if (!image)
@@ -331,7 +333,8 @@ static struct image *add_binary(struct library *library, const struct member *me
 
 bool archive_open(const struct format_input *input, struct companion *profile, struct error *error)
 {
-    struct archive archive = {.descriptor = input->descriptor, .offset = MAGIC_SIZE, .error = error};
+    struct archive archive = {
+        .descriptor = input->descriptor, .offset = MAGIC_SIZE, .error = error};
     struct member member = {0};
     struct image *last = NULL;
 

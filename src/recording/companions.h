@@ -1,4 +1,5 @@
-/* The files that a format reads besides the one it was given: from beside it, or from an archive. */
+/* The files that a format reads besides the one it was given: from beside it, or from an archive.
+ */
 #ifndef RECORDING_COMPANIONS_H
 #define RECORDING_COMPANIONS_H
 
@@ -15,7 +16,8 @@ struct companions {
     bool is_sealed;                 /* these are all there are: no folder is looked at */
 };
 
-/* Opens the file of this name beside `path`. The descriptor stays the list's; -1 if there is none. */
+/* Opens the file of this name beside `path`. The descriptor stays the list's; -1 if there is none.
+ */
 int companions_open(struct companions *companions, const char *path, const char *name);
 
 /* The names beside `path` that start with `prefix`, in no order, for the caller to free. */

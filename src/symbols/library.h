@@ -38,7 +38,8 @@ struct image *library_find(struct library *library, const struct module *module,
 struct image *library_find_given(const struct library *library, const struct module *module);
 
 /* Opens a copy of an ELF file that is in memory, under a name; null if it is none. */
-struct image *library_open_bytes(const struct library *library, struct bytes file, const char *path);
+struct image *library_open_bytes(const struct library *library, struct bytes file,
+                                 const char *path);
 
 /* Takes over an image that was opened some other way, and returns it. */
 struct image *library_keep(struct library *library, struct image *image);

@@ -288,8 +288,9 @@ static void show_block(struct replay *replay, const struct strand *strand, const
                        detail_value(turn->detail, BLOCK_SIZE));
     vector_each(line, lines) {
         if (!line->is_source || replay_code_moves_to(replay->code, line))
-            print_line(replay, turn, (struct line){NOT_SEEN, "", line->text, "",
-                                                   .ink = line->is_source ? INK_FAINT : INK_PLAIN});
+            print_line(replay, turn,
+                       (struct line){NOT_SEEN, "", line->text, "",
+                                     .ink = line->is_source ? INK_FAINT : INK_PLAIN});
     }
 }
 
@@ -329,7 +330,8 @@ static int compare_edges(const void *left, const void *right)
     return a->phase != b->phase ? COMPARE(a->phase, b->phase) : COMPARE(a->is_end, b->is_end);
 }
 
-struct replay *replay_create(const struct catalog *catalog, const struct replay_plan *plan, const struct output *output)
+struct replay *replay_create(const struct catalog *catalog, const struct replay_plan *plan,
+                             const struct output *output)
 {
     struct replay *replay = memory_new(struct replay);
 
@@ -350,7 +352,8 @@ struct replay *replay_create(const struct catalog *catalog, const struct replay_
     if (replay->has_steps)
         snprintf(steps, sizeof(steps), STEP_FORMAT, "delta", "instructions");
     output_line(output, INK_STRONG, ROW_FORMAT "%sfunction",
-                unit == UNIT_NANOSECONDS ? "seconds" : unit_name(unit), "duration", "thread", steps);
+                unit == UNIT_NANOSECONDS ? "seconds" : unit_name(unit), "duration", "thread",
+                steps);
     return replay;
 }
 

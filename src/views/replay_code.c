@@ -60,15 +60,19 @@ static void list_block(struct module_code module, uint64_t address, uint64_t siz
 
         if (place.file && (place.file != last.file || place.line != last.line))
             vector_push(lines, (struct code_line){text_format("%s:%u", path_base(place.file),
-                                                              (unsigned)place.line), true});
-        vector_push(lines, (struct code_line){text_format("%" PRIx64 ":  %s", address, instruction.text)});
+                                                              (unsigned)place.line),
+                                                  true});
+        vector_push(lines,
+                    (struct code_line){text_format("%" PRIx64 ":  %s", address, instruction.text)});
         last = place;
         address += instruction.size;
         bytes_take(&bytes, MIN(instruction.size, bytes_left(&bytes)));
     }
     if (address < end)
-        vector_push(lines, (struct code_line){text_format("%" PRIx64 ":  (%" PRIu64 " bytes that no "
-                                                          "binary holds)", address, end - address)});
+        vector_push(lines,
+                    (struct code_line){text_format("%" PRIx64 ":  (%" PRIu64 " bytes that no "
+                                                   "binary holds)",
+                                                   address, end - address)});
 }
 
 const code_line_list *replay_code_of(struct replay_code *code, uint32_t function, uint32_t offset,

@@ -1,4 +1,5 @@
-/* The instructions of executed blocks, with their source lines, for `sonde replay --instructions`. */
+/* The instructions of executed blocks, with their source lines, for `sonde replay --instructions`.
+ */
 #ifndef VIEWS_REPLAY_CODE_H
 #define VIEWS_REPLAY_CODE_H
 

@@ -21,14 +21,23 @@
 #include <unistd.h>
 
 #define MOST_STEPS (1 << 22)
-#define RATIO 30             /* of the TSC and the core alike, so a cycle is a tick */
+#define RATIO 30 /* of the TSC and the core alike, so a cycle is a tick */
 #define TICKS_A_CRYSTAL 50
 #define MTC_PERIOD 3
 #define MTC_TICKS (TICKS_A_CRYSTAL << MTC_PERIOD)
 #define TICKS_IN_KERNEL 1500
 #define RETURNS 64
 
-enum kind { OTHER, CONDITION, JUMP, INDIRECT_JUMP, CALL, INDIRECT_CALL, RETURN, SYSTEM_CALL };
+enum kind {
+    OTHER,
+    CONDITION,
+    JUMP,
+    INDIRECT_JUMP,
+    CALL,
+    INDIRECT_CALL,
+    RETURN,
+    SYSTEM_CALL
+};
 
 static const char *const kind_names[] = {"other", "condition", "jump",   "ijump",
                                          "call",  "icall",     "return", "syscall"};
@@ -121,7 +130,8 @@ static void step_through(char **command)
 
     int memory = open_of(pid, "mem");
     for (long signal = 0; WIFSTOPPED(status);) {
-        uint64_t address = (uint64_t)ptrace(PTRACE_PEEKUSER, pid, offsetof(struct user, regs.rip), 0);
+        uint64_t address =
+            (uint64_t)ptrace(PTRACE_PEEKUSER, pid, offsetof(struct user, regs.rip), 0);
         struct step step = describe(memory, address);
         if (step.kind == SYSTEM_CALL)
             read_maps(pid);
@@ -131,7 +141,8 @@ static void step_through(char **command)
         /* Neither a signal's arrival nor its delivery runs an instruction, and REP counts once. */
         bool has_run = !signal;
         signal = WIFSTOPPED(status) && WSTOPSIG(status) != SIGTRAP ? WSTOPSIG(status) : 0;
-        bool is_repeat = step_count && step.kind == OTHER && steps[step_count - 1].address == address;
+        bool is_repeat =
+            step_count && step.kind == OTHER && steps[step_count - 1].address == address;
         check(step_count < MOST_STEPS, "too many steps");
         if (has_run && !signal && !is_repeat)
             steps[step_count++] = step;
@@ -155,7 +166,7 @@ static void put(struct pt_packet packet)
 static void put_address(enum pt_packet_type type, uint64_t address)
 {
     uint64_t changed = address ^ trace.last_address;
-    enum pt_ip_compression compression = !address         ? pt_ipc_suppressed
+    enum pt_ip_compression compression = !address           ? pt_ipc_suppressed
                                          : !(changed >> 16) ? pt_ipc_update_16
                                          : !(changed >> 32) ? pt_ipc_update_32
                                          : address & 1      ? pt_ipc_sext_48
@@ -349,7 +360,9 @@ static uint64_t setting(const char *text, const char *name, uint64_t otherwise)
 {
     const char *found = strstr(text, name);
 
-    return !found ? otherwise : found[strlen(name)] == '=' ? strtoull(found + strlen(name) + 1, NULL, 0) : 1;
+    return !found                       ? otherwise
+           : found[strlen(name)] == '=' ? strtoull(found + strlen(name) + 1, NULL, 0)
+                                        : 1;
 }
 
 int main(int count, char **arguments)
@@ -362,19 +375,19 @@ int main(int count, char **arguments)
         char prefix[2048];
         snprintf(prefix, sizeof(prefix), "%s%.0d", arguments[1], index);
         trace = (struct trace){.settings = {
-            .has_cyc = setting(text, "cyc", 0),
-            .has_mtc = setting(text, "mtc", 0),
-            .has_no_tsc = setting(text, "notsc", 0),
-            .has_no_compression = setting(text, "noretcomp", 0),
-            .has_long_tnt = setting(text, "long", 0),
-            .defers_tips = setting(text, "defer", 0),
-            .psb_period = setting(text, "psb", 4096),
-            .interrupt_period = setting(text, "interrupt", 0),
-            .cpus = setting(text, "cpus", 1) > 1 ? 2 : 1,
-            .repeats = setting(text, "repeat", 1),
-            .mebibytes = setting(text, "fill", 0),
-            .start = setting(text, "start", 3000000123),
-        }};
+                                   .has_cyc = setting(text, "cyc", 0),
+                                   .has_mtc = setting(text, "mtc", 0),
+                                   .has_no_tsc = setting(text, "notsc", 0),
+                                   .has_no_compression = setting(text, "noretcomp", 0),
+                                   .has_long_tnt = setting(text, "long", 0),
+                                   .defers_tips = setting(text, "defer", 0),
+                                   .psb_period = setting(text, "psb", 4096),
+                                   .interrupt_period = setting(text, "interrupt", 0),
+                                   .cpus = setting(text, "cpus", 1) > 1 ? 2 : 1,
+                                   .repeats = setting(text, "repeat", 1),
+                                   .mebibytes = setting(text, "fill", 0),
+                                   .start = setting(text, "start", 3000000123),
+                               }};
         write_trace(prefix);
     }
     return 0;

@@ -41,7 +41,8 @@ static void load_code(const char *prefix, struct pt_image *image)
         uint64_t offset = strtoull(rest, &rest, 10);
         uint64_t size = strtoull(rest, &rest, 16);
         rest[strcspn(rest, "\n")] = '\0';
-        pt_image_add_cached(image, cache, pt_iscache_add_file(cache, rest + 1, offset, size, start), NULL);
+        pt_image_add_cached(image, cache, pt_iscache_add_file(cache, rest + 1, offset, size, start),
+                            NULL);
     }
     fclose(sideband);
 }

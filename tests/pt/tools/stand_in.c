@@ -20,7 +20,7 @@ static struct capture original;
 static struct {
     byte_buffer trace;
     size_t written;
-    size_t burst; /* how much comes between two visits of the recorder */
+    size_t burst;                         /* how much comes between two visits of the recorder */
     struct perf_event_mmap_page pages[2]; /* the second is every other processor's, and idle */
     uint8_t *area;
     size_t size;
@@ -29,7 +29,8 @@ static struct {
 
 static int map_area(const struct perf_ring *ring, struct pt_aux *aux)
 {
-    uint8_t *area = mmap(NULL, aux->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *area =
+        mmap(NULL, aux->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     (void)ring;
 
     aux->data = area;
@@ -58,7 +59,8 @@ static void write_burst(struct capture *capture)
             report_truncation(capture, page->aux_head);
             break;
         }
-        processor.area[page->aux_head++ % processor.size] = processor.trace.items[processor.written];
+        processor.area[page->aux_head++ % processor.size] =
+            processor.trace.items[processor.written];
         if (processor.overwrites)
             page->aux_head %= processor.size;
     }
@@ -102,7 +104,8 @@ static bool record(char **numbers, struct recorder_plan plan, struct error *erro
     source.open = open_capture;
     processor.burst = strtoull(numbers[1], NULL, 10);
     plan.source = &source;
-    plan.destination = (struct destination_plan){"profile.sonde", 0, strtoull(numbers[2], NULL, 10)};
+    plan.destination =
+        (struct destination_plan){"profile.sonde", 0, strtoull(numbers[2], NULL, 10)};
     if (!file_load(numbers[0], GIBIBYTE, &processor.trace, error))
         return false;
 
@@ -153,9 +156,12 @@ static bool run_with_options(char **arguments, struct error *error)
     option_group_list groups = {0};
 
     vector_push(&groups, (struct option_group){NULL, pt_source.options, &settings});
-    bool ok = options_parse(arguments + (records ? 4 : 1), &groups, OPERANDS_ARE_COMMAND, &parsed, error);
-    struct recorder_plan plan = {.settings = &settings, .capture = {parsed.command, NULL, &library}};
-    ok = ok && (records ? record(arguments + 1, plan, error) : show(&settings, &plan.capture, error));
+    bool ok =
+        options_parse(arguments + (records ? 4 : 1), &groups, OPERANDS_ARE_COMMAND, &parsed, error);
+    struct recorder_plan plan = {.settings = &settings,
+                                 .capture = {parsed.command, NULL, &library}};
+    ok = ok &&
+         (records ? record(arguments + 1, plan, error) : show(&settings, &plan.capture, error));
 
     options_free(&groups, &parsed);
     vector_free(&groups);
@@ -171,8 +177,9 @@ int main(int count, char **arguments)
 
     pmu = (struct pt_pmu){arguments[1], map_area};
     bool ok = strcmp(arguments[2], "doctor") == 0 ? diagnose()
-              : strcmp(arguments[2], "has") == 0  ? pt_pmu_has(&pmu, arguments[3], &error) == FEATURE_PRESENT
-                                                  : run_with_options(arguments + 2, &error);
+              : strcmp(arguments[2], "has") == 0
+                  ? pt_pmu_has(&pmu, arguments[3], &error) == FEATURE_PRESENT
+                  : run_with_options(arguments + 2, &error);
     if (!ok)
         fprintf(stderr, "%s\n%s\n", error.cause, error.remedy);
     return !ok;

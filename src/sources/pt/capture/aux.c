@@ -82,7 +82,8 @@ static bool drain_ring(struct pt_aux *aux, uint64_t head, struct sink *sink, str
 
 bool pt_aux_drain(struct pt_aux *aux, uint64_t head, struct sink *sink, struct error *error)
 {
-    return aux->overwrites ? drain_ring(aux, head, sink, error) : drain_stream(aux, head, sink, error);
+    return aux->overwrites ? drain_ring(aux, head, sink, error)
+                           : drain_stream(aux, head, sink, error);
 }
 
 void pt_aux_free(struct pt_aux *aux)

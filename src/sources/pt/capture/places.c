@@ -51,8 +51,10 @@ static bool find_spot(const struct pt_finder *finder, struct image *image, char 
         return true;
     error_set(error, "there is no symbol %s in %s%sthe kernel", text, image ? image->path : "",
               image ? ", nor in " : "");
-    return error_advise(error, "name its library as in %s@/usr/lib/libx.so; only root sees the "
-                               "kernel's symbols", text);
+    return error_advise(error,
+                        "name its library as in %s@/usr/lib/libx.so; only root sees the "
+                        "kernel's symbols",
+                        text);
 }
 
 /* PLACE[..PLACE][@FILE] */
@@ -70,7 +72,8 @@ static bool find_range(const struct pt_finder *finder, const char *text, struct 
     const char *file = at ? at + 1 : finder->program;
     char *path = file ? realpath(file, NULL) : NULL;
     struct image *image =
-        file ? library_find(finder->library, &(struct module){.path = path ? path : (char *)file}, error)
+        file ? library_find(finder->library, &(struct module){.path = path ? path : (char *)file},
+                            error)
              : NULL;
     struct spot end;
     bool ok = (image || !at) && find_spot(finder, image, copy, spot, error) &&
@@ -133,8 +136,8 @@ bool pt_places_filter(const struct pt_finder *finder, const struct pt_settings *
 }
 
 /* The kernel reads the path again at each fork, from the traced process, so none inherits this. */
-static bool describe_uprobe(const struct spot *spot, struct perf_event_attr *attributes, char **path,
-                            struct error *error)
+static bool describe_uprobe(const struct spot *spot, struct perf_event_attr *attributes,
+                            char **path, struct error *error)
 {
     char *type = file_first_line(UPROBE_TYPE);
     uint64_t offset;

@@ -54,7 +54,8 @@ static char *read_line(const struct pt_pmu *pmu, const char *folder, const char 
     return line;
 }
 
-static uint64_t read_number(const struct pt_pmu *pmu, const char *folder, const char *name, int base)
+static uint64_t read_number(const struct pt_pmu *pmu, const char *folder, const char *name,
+                            int base)
 {
     char *line = read_line(pmu, folder, name);
     uint64_t number = line ? strtoull(line, NULL, base) : 0;
@@ -160,7 +161,9 @@ static bool choose(const struct pt_pmu *pmu, const char *name, const char *text,
 
     uint64_t offered = capability(pmu, name);
     uint64_t lower = offered & ((UINT64_C(2) << usual) - 1);
-    *value = (uint64_t)(lower ? 63 - __builtin_clzll(lower) : offered ? __builtin_ctzll(offered) : 0);
+    *value = (uint64_t)(lower     ? 63 - __builtin_clzll(lower)
+                        : offered ? __builtin_ctzll(offered)
+                                  : 0);
     return true;
 }
 
@@ -177,15 +180,19 @@ static bool configure_packets(const struct pt_pmu *pmu, const struct pt_settings
     uint64_t threshold = 0;
     uint64_t psb_period = 0;
 
-    if ((has_mtc && !(require(pmu, "mtc", NULL, error) &&
-                      choose(pmu, "mtc-period", settings->mtc_period, USUAL_MTC_PERIOD, mtc_period, error))) ||
-        (has_cyc && !(require(pmu, "cyc", NULL, error) &&
-                      choose(pmu, "cyc-threshold", settings->cyc_threshold, 0, &threshold, error))) ||
-        (has_psb && !(require(pmu, "psb", NULL, error) &&
-                      choose(pmu, "psb-period", settings->psb_period, USUAL_PSB_PERIOD, &psb_period, error))) ||
+    if ((has_mtc &&
+         !(require(pmu, "mtc", NULL, error) &&
+           choose(pmu, "mtc-period", settings->mtc_period, USUAL_MTC_PERIOD, mtc_period, error))) ||
+        (has_cyc &&
+         !(require(pmu, "cyc", NULL, error) &&
+           choose(pmu, "cyc-threshold", settings->cyc_threshold, 0, &threshold, error))) ||
+        (has_psb &&
+         !(require(pmu, "psb", NULL, error) && choose(pmu, "psb-period", settings->psb_period,
+                                                      USUAL_PSB_PERIOD, &psb_period, error))) ||
         (has_ptwrite && !require(pmu, "ptwrite", NULL, error)) ||
         (settings->has_power_events && !require(pmu, "power", NULL, error)) ||
-        (ranges && !(require(pmu, "filter", NULL, error) && require(pmu, "ranges", &ranges, error))))
+        (ranges &&
+         !(require(pmu, "filter", NULL, error) && require(pmu, "ranges", &ranges, error))))
         return false;
 
     /* Without "pt", the kernel turns branches on by itself; older ones have neither setting. */
@@ -255,22 +262,24 @@ void pt_pmu_diagnose(const struct pt_pmu *pmu, finding_list *findings)
     int refusal = perf_event_try(&attributes);
     if (refusal)
         perf_event_explain(refusal, &error);
-    vector_push(findings, (struct finding){refusal ? VERDICT_BAD : VERDICT_GOOD, "permission",
-                                           text_copy(refusal ? error.cause : "you may trace"),
-                                           refusal && *error.remedy ? text_copy(error.remedy) : NULL});
+    vector_push(findings,
+                (struct finding){refusal ? VERDICT_BAD : VERDICT_GOOD, "permission",
+                                 text_copy(refusal ? error.cause : "you may trace"),
+                                 refusal && *error.remedy ? text_copy(error.remedy) : NULL});
 
     for (size_t i = 0; i < COUNT_OF(features); i++) {
         uint64_t value = capability(pmu, features[i].name);
         char *text = describe(&features[i], value);
-        vector_push(findings, (struct finding){value ? VERDICT_GOOD : VERDICT_LIMITED, features[i].name,
-                                               text_format("%s: %s", features[i].subject, text)});
+        vector_push(findings,
+                    (struct finding){value ? VERDICT_GOOD : VERDICT_LIMITED, features[i].name,
+                                     text_format("%s: %s", features[i].subject, text)});
         free(text);
     }
-    vector_push(findings,
-                (struct finding){VERDICT_GOOD, "clock",
-                                 text_format("nominal ratio %" PRIu64 "; %" PRIu64 " TSC ticks in %" PRIu64
-                                             " of the crystal's", timing.nominal_ratio,
-                                             timing.tsc_ticks, timing.crystal_ticks)});
+    vector_push(findings, (struct finding){VERDICT_GOOD, "clock",
+                                           text_format("nominal ratio %" PRIu64 "; %" PRIu64
+                                                       " TSC ticks in %" PRIu64 " of the crystal's",
+                                                       timing.nominal_ratio, timing.tsc_ticks,
+                                                       timing.crystal_ticks)});
 }
 
 enum feature_answer pt_pmu_has(const struct pt_pmu *pmu, const char *feature, struct error *error)
@@ -292,7 +301,8 @@ enum feature_answer pt_pmu_has(const struct pt_pmu *pmu, const char *feature, st
     }
     if (value && !units_parse_count(value + 1, &number, error))
         return FEATURE_UNKNOWN;
-    return pt_pmu_exists(pmu, error) && (!known || require(pmu, known->name, value ? &number : NULL, error))
+    return pt_pmu_exists(pmu, error) &&
+                   (!known || require(pmu, known->name, value ? &number : NULL, error))
                ? FEATURE_PRESENT
                : FEATURE_ABSENT;
 }

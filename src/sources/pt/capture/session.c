@@ -71,7 +71,8 @@ static int map_areas(struct session *session, size_t size)
 
     for (size_t i = 0; !failure && i < session->rings.rings.count; i++) {
         const struct perf_ring *ring = &session->rings.rings.items[i];
-        vector_push(&session->areas, (struct pt_aux){ring->cpu, size, session->plan.ring_size != 0});
+        vector_push(&session->areas,
+                    (struct pt_aux){ring->cpu, size, session->plan.ring_size != 0});
         failure = session->pmu->map(ring, vector_last(&session->areas));
     }
     while (failure && session->areas.count)
@@ -81,7 +82,9 @@ static int map_areas(struct session *session, size_t size)
 
 static bool create_areas(struct session *session, struct error *error)
 {
-    uint64_t asked = session->plan.ring_size ? session->plan.ring_size : session->settings.buffer_size;
+    /* Every processor's ring has to fit into the recorder's at once, with its chunks' headers. */
+    uint64_t share = session->plan.ring_size / 8 * 7 / session->rings.rings.count;
+    uint64_t asked = share ? share : session->settings.buffer_size;
     size_t size = SMALLEST_AUX_SIZE;
     while (size * 2 <= MIN(asked ? asked : USUAL_AUX_SIZE, GIBIBYTE))
         size *= 2;
@@ -96,7 +99,8 @@ static bool create_areas(struct session *session, struct error *error)
     }
 
     errno = failure;
-    error_set_system(error, "cannot map %s of trace buffer on each processor", units_size(size).text);
+    error_set_system(error, "cannot map %s of trace buffer on each processor",
+                     units_size(size).text);
     return error_advise(error, "ask for less, or raise kernel.perf_event_mlock_kb or `ulimit -l`");
 }
 
@@ -150,7 +154,8 @@ static bool open_events(struct session *session, pid_t pid, bool is_held, struct
         return false;
     session->capture.wakeup = session->rings.wakeup;
 
-    for (struct trigger *each = session->triggers; each < session->triggers + TRIGGER_ROLES; each++) {
+    for (struct trigger *each = session->triggers; each < session->triggers + TRIGGER_ROLES;
+         each++) {
         if (each->is_set && !arm_trigger(session, each, is_held, error))
             return false;
     }
@@ -212,7 +217,8 @@ static bool save_description(struct session *session, struct sink *sink, struct 
     pt_scenery_vdso(session->plan.library, &vdso);
     if (!session->attributes.exclude_kernel &&
         !pt_scenery_kernel(session->plan.library, &symbols, &code, &why))
-        catalog_warn(catalog, "the kernel's code was not saved (%s); record as root, or with --user",
+        catalog_warn(catalog,
+                     "the kernel's code was not saved (%s); record as root, or with --user",
                      why.cause);
 
     /* The recorder takes a module as the sign that there is something to keep. */
@@ -365,7 +371,8 @@ static void close_session(struct stream *stream)
 {
     struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
 
-    for (struct trigger *each = session->triggers; each < session->triggers + TRIGGER_ROLES; each++) {
+    for (struct trigger *each = session->triggers; each < session->triggers + TRIGGER_ROLES;
+         each++) {
         perf_rings_free(&each->rings);
         perf_event_close(&each->event);
         free(each->path);
@@ -387,7 +394,8 @@ static void close_session(struct stream *stream)
 static bool find_places(struct session *session, struct error *error)
 {
     const struct pt_settings *settings = &session->settings;
-    const char *texts[TRIGGER_ROLES] = {settings->start_at, settings->snapshot_at, settings->stop_at};
+    const char *texts[TRIGGER_ROLES] = {settings->start_at, settings->snapshot_at,
+                                        settings->stop_at};
     char *program = settings->pid           ? text_format("/proc/%d/exe", (int)settings->pid)
                     : session->plan.command ? path_of_command(session->plan.command[0])
                                             : NULL;

@@ -27,7 +27,8 @@ static bool take_cycles(struct pt_clock *clock, uint64_t cycles)
     if (!clock->now || clock->ticks_a_cycle == 0)
         return false;
 
-    double ticks = (double)(int64_t)MIN(cycles, UINT32_MAX) * clock->ticks_a_cycle + clock->fraction;
+    double ticks =
+        (double)(int64_t)MIN(cycles, UINT32_MAX) * clock->ticks_a_cycle + clock->fraction;
     int64_t whole = (int64_t)ticks;
     clock->now += (uint64_t)whole;
     clock->fraction = ticks - (double)whole;

@@ -5,10 +5,11 @@
 #include "sources/pt/decode/trace.h"
 
 struct pt_piece {
-    byte_buffer bytes; /* from a PSB; past `size`, the start of the next piece, if that follows on */
+    byte_buffer
+        bytes; /* from a PSB; past `size`, the start of the next piece, if that follows on */
     size_t size;
-    uint64_t offset;   /* in the lane */
-    uint64_t skipped;  /* bytes before it that no PSB led */
+    uint64_t offset;  /* in the lane */
+    uint64_t skipped; /* bytes before it that no PSB led */
     bool follows_loss;
 };
 

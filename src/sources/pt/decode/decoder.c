@@ -186,9 +186,10 @@ static void plan_round(struct decoder *decoder)
     vector_each(each, &decoder->lanes) {
         const struct pt_cutter *cutter = &each->cutter;
         const struct pt_lane *source = cutter->lane;
-        double within = cutter->extent_taken ? (double)cutter->extent_taken /
-                                                   (double)source->extents.items[cutter->extent].size
-                                             : 0;
+        double within =
+            cutter->extent_taken
+                ? (double)cutter->extent_taken / (double)source->extents.items[cutter->extent].size
+                : 0;
         progress += ((double)cutter->extent + within) / (double)MAX(source->extents.count, 1);
     }
     decoder->stream.progress = progress / (double)decoder->lanes.count;
@@ -207,8 +208,9 @@ static bool finish(struct decoder *decoder, struct sink *sink, struct error *err
         catalog_set_fact(catalog, "skipped", "%s that no PSB led, as in a ring that has wrapped",
                          units_size(decoder->skipped).text);
     if (catalog->unit != UNIT_INSTRUCTIONS && !decoder->has_fine_time)
-        catalog_warn(catalog, "no MTC or CYC packet could be used, so times are shared out by "
-                              "instruction between sparse timestamps; --unit instructions is exact");
+        catalog_warn(catalog,
+                     "no MTC or CYC packet could be used, so times are shared out by "
+                     "instruction between sparse timestamps; --unit instructions is exact");
     if (trace->only_name && !catalog->threads.count)
         catalog_warn(catalog, "no thread named %s ran while it was traced", trace->only_name);
     return true;

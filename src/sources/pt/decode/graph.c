@@ -2,6 +2,8 @@
 
 #include "config.h"
 
+#include <gelf.h>
+
 #define LONGEST_BLOCK 256 /* instructions */
 #define SLAB_SIZE 65536
 
@@ -22,9 +24,13 @@ static enum pt_ending ending_of(const ZydisDecodedInstruction *instruction)
 
     switch (instruction->mnemonic) {
     case ZYDIS_MNEMONIC_CALL:
-        return is_far ? PT_ENDS_IN_FAR_CALL : is_direct ? PT_ENDS_IN_CALL : PT_ENDS_IN_INDIRECT_CALL;
+        return is_far      ? PT_ENDS_IN_FAR_CALL
+               : is_direct ? PT_ENDS_IN_CALL
+                           : PT_ENDS_IN_INDIRECT_CALL;
     case ZYDIS_MNEMONIC_JMP:
-        return is_far ? PT_ENDS_IN_FAR_JUMP : is_direct ? PT_ENDS_IN_JUMP : PT_ENDS_IN_INDIRECT_JUMP;
+        return is_far      ? PT_ENDS_IN_FAR_JUMP
+               : is_direct ? PT_ENDS_IN_JUMP
+                           : PT_ENDS_IN_INDIRECT_JUMP;
     case ZYDIS_MNEMONIC_RET:
         return is_far ? PT_ENDS_IN_FAR_RETURN : PT_ENDS_IN_RETURN;
     case ZYDIS_MNEMONIC_SYSCALL:
@@ -74,7 +80,8 @@ static struct decoded decode(struct bytes code, uint64_t address, enum pt_width 
         return (struct decoded){0};
 
     uint64_t target = address + instruction.length + instruction.raw.imm[0].value.u;
-    return (struct decoded){instruction.length, ending_of(&instruction), target & modes[width].mask};
+    return (struct decoded){instruction.length, ending_of(&instruction),
+                            target & modes[width].mask};
 }
 
 #else
@@ -94,7 +101,8 @@ bool pt_graph_is_available(struct error *error)
     if (HAVE_ZYDIS)
         return true;
 
-    error_set(error, "this sonde was built without Zydis, so it cannot follow a trace through code");
+    error_set(error,
+              "this sonde was built without Zydis, so it cannot follow a trace through code");
     return error_advise(error, "install libzydis-dev and build it again; `sonde dump` works now");
 }
 
@@ -153,8 +161,12 @@ static void fill_block(struct pt_graph *graph, struct pt_block *block)
     const struct symbol *symbol = image ? symbol_table_find(&image->symbols, site.linked) : NULL;
     struct pt_routine routine = {.file = site.file, .linked = site.linked};
 
+    GElf_Ehdr header;
+    routine.starts_program = image && image->elf && gelf_getehdr(image->elf, &header) &&
+                             header.e_entry == (symbol ? symbol->address : site.linked);
     block->offset = symbol ? (uint32_t)(site.linked - symbol->address) : 0;
-    decode_block(block, site.code, symbol && symbol->size ? symbol->size - block->offset : UINT64_MAX);
+    decode_block(block, site.code,
+                 symbol && symbol->size ? symbol->size - block->offset : UINT64_MAX);
 
     if (symbol) {
         routine.linked = symbol->address;

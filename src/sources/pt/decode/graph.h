@@ -41,6 +41,7 @@ struct pt_routine {
     bool is_named;
     bool is_missing;
     bool switches_threads; /* the kernel's __switch_to */
+    bool starts_program;   /* it is at its file's entry point */
     uint32_t function;     /* 1 + its id in the catalog, or 0; only the stacker touches this */
 };
 
@@ -75,7 +76,8 @@ struct pt_graph {
 /* Fails, naming the package, if this build cannot decode instructions. */
 bool pt_graph_is_available(struct error *error);
 
-/* Blocks last as long as the graph. A kernel address is in the kernel's space, whatever is asked. */
+/* Blocks last as long as the graph. A kernel address is in the kernel's space, whatever is asked.
+ */
 struct pt_block *pt_graph_block(struct pt_graph *graph, uint32_t space, enum pt_width width,
                                 uint64_t address);
 

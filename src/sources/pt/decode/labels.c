@@ -8,9 +8,9 @@
 
 static uint32_t name_missing(struct pt_labels *labels, const struct mapped_file *file)
 {
-    const char *name = !file                          ? "unmapped"
+    const char *name = !file                         ? "unmapped"
                        : file->module.path[0] == '[' ? NULL
-                                                      : path_base(file->module.path);
+                                                     : path_base(file->module.path);
     char *label = name ? text_format("[%s]", name) : text_copy(file->module.path);
     uint32_t function = namer_label(labels->namer, label);
 
@@ -62,12 +62,14 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
         remedy = "for a raw trace, pass each binary with --elf FILE@BIAS";
     } else if (missing->is_misfit) {
         cause = text_format("the trace does not fit the code of %s", file->module.path);
-    } else if (!file->image && file->module.path[0] != '[' && !library_find(labels->trace->world.library, &file->module, &why)) {
+    } else if (!file->image && file->module.path[0] != '[' &&
+               !library_find(labels->trace->world.library, &file->module, &why)) {
         cause = text_format("the code of %s is missing (%s)", file->module.path, why.cause);
     } else {
         cause = text_format("the code of %s is missing", file->module.path);
         if (file == &labels->trace->world.sideband.kernel_file)
-            remedy = "pass its vmlinux with --elf, or record as root, which saves the kernel's code";
+            remedy =
+                "pass its vmlinux with --elf, or record as root, which saves the kernel's code";
         else if (strncmp(file->module.path, "//", 2) == 0)
             remedy = "code that is made at run time is not saved, and cannot be followed";
     }

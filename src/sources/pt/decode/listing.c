@@ -23,7 +23,10 @@ static void print_fields(const struct pt_packet *packet, FILE *output)
         fprintf(output, " compression=%" PRIu32, packet->extra);
         break;
     case PT_MODE_EXEC:
-        fprintf(output, " bits=%d", payload & PT_MODE_LONG ? 64 : payload & PT_MODE_32_BITS ? 32 : 16);
+        fprintf(output, " bits=%d",
+                payload & PT_MODE_LONG      ? 64
+                : payload & PT_MODE_32_BITS ? 32
+                                            : 16);
         break;
     case PT_MODE_TSX:
         fprintf(output, " in_transaction=%d aborted=%d", !!(payload & PT_MODE_IN_TRANSACTION),

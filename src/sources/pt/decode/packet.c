@@ -14,18 +14,30 @@ struct layout {
 
 /* By the byte that follows EXTENDED. */
 static const struct layout extended_layouts[256] = {
-    [0x03] = {PT_CBR, 2, 2},           [0x12] = {PT_PTWRITE, 2, 4},
-    [0x13] = {PT_CONTROL_EVENT, 2, 2}, [0x22] = {PT_POWER_ENTRY, 2, 2},
-    [0x23] = {PT_PSB_END, 2, 0},       [0x32] = {PT_PTWRITE, 2, 8},
-    [0x33] = {PT_BLOCK_END, 2, 0},     [0x43] = {PT_PIP, 2, 6},
-    [0x53] = {PT_EVENT_DATA, 3, 8},    [0x62] = {PT_EXEC_STOP, 2, 0},
-    [0x63] = {PT_BLOCK_BEGIN, 2, 1},   [0x73] = {PT_TMA, 2, 5},
-    [0x82] = {PT_PSB, PT_PSB_SIZE, 0}, [0x83] = {PT_STOP, 2, 0},
-    [0x92] = {PT_PTWRITE, 2, 4, true}, [0xa2] = {PT_POWER_EXIT, 2, 5},
-    [0xa3] = {PT_TNT, 2, 6},           [0xb2] = {PT_PTWRITE, 2, 8, true},
-    [0xb3] = {PT_BLOCK_END, 2, 0, true}, [0xc2] = {PT_MWAIT, 2, 8},
-    [0xc3] = {PT_MAINTENANCE, 3, 8},   [0xc8] = {PT_VMCS, 2, 5},
-    [0xe2] = {PT_EXEC_STOP, 2, 0, true}, [0xf3] = {PT_OVERFLOW, 2, 0},
+    [0x03] = {PT_CBR, 2, 2},
+    [0x12] = {PT_PTWRITE, 2, 4},
+    [0x13] = {PT_CONTROL_EVENT, 2, 2},
+    [0x22] = {PT_POWER_ENTRY, 2, 2},
+    [0x23] = {PT_PSB_END, 2, 0},
+    [0x32] = {PT_PTWRITE, 2, 8},
+    [0x33] = {PT_BLOCK_END, 2, 0},
+    [0x43] = {PT_PIP, 2, 6},
+    [0x53] = {PT_EVENT_DATA, 3, 8},
+    [0x62] = {PT_EXEC_STOP, 2, 0},
+    [0x63] = {PT_BLOCK_BEGIN, 2, 1},
+    [0x73] = {PT_TMA, 2, 5},
+    [0x82] = {PT_PSB, PT_PSB_SIZE, 0},
+    [0x83] = {PT_STOP, 2, 0},
+    [0x92] = {PT_PTWRITE, 2, 4, true},
+    [0xa2] = {PT_POWER_EXIT, 2, 5},
+    [0xa3] = {PT_TNT, 2, 6},
+    [0xb2] = {PT_PTWRITE, 2, 8, true},
+    [0xb3] = {PT_BLOCK_END, 2, 0, true},
+    [0xc2] = {PT_MWAIT, 2, 8},
+    [0xc3] = {PT_MAINTENANCE, 3, 8},
+    [0xc8] = {PT_VMCS, 2, 5},
+    [0xe2] = {PT_EXEC_STOP, 2, 0, true},
+    [0xf3] = {PT_OVERFLOW, 2, 0},
 };
 
 static inline struct pt_packet take(struct pt_reader *reader, struct layout layout)
@@ -50,7 +62,9 @@ static inline struct pt_packet take(struct pt_reader *reader, struct layout layo
 /* "IP Compression": the payload replaces the low bytes of the last address. */
 static struct pt_packet take_address(struct pt_reader *reader, enum pt_packet_type type)
 {
-    enum { SIGN_EXTENDED = 3 };
+    enum {
+        SIGN_EXTENDED = 3
+    };
     static const int8_t sizes[] = {0, 2, 4, 6, 6, -1, 8, -1};
     unsigned compression = *reader->bytes.next >> 5;
     if (sizes[compression] < 0)
@@ -102,7 +116,10 @@ static struct pt_packet take_mode(struct pt_reader *reader)
 
 static struct pt_packet take_trigger(struct pt_reader *reader)
 {
-    enum { HAS_COUNT = 0x40, HAS_ADDRESS = 0x80 };
+    enum {
+        HAS_COUNT = 0x40,
+        HAS_ADDRESS = 0x80
+    };
     uint8_t flags = bytes_left(&reader->bytes) > 1 ? reader->bytes.next[1] : 0;
 
     return take(reader, (struct layout){PT_TRIGGER, 1, flags & HAS_COUNT ? 4 : 2,
@@ -222,15 +239,38 @@ const uint8_t *pt_packet_find_psb(struct bytes bytes)
 const char *pt_packet_name(enum pt_packet_type type)
 {
     static const char *const names[PT_PACKET_TYPES] = {
-        [PT_BAD] = "bad", [PT_CUT] = "cut", [PT_PAD] = "pad", [PT_TNT] = "tnt", [PT_TIP] = "tip",
-        [PT_TIP_ENABLE] = "tip.pge", [PT_TIP_DISABLE] = "tip.pgd", [PT_FUP] = "fup",
-        [PT_PSB] = "psb", [PT_PSB_END] = "psbend", [PT_OVERFLOW] = "ovf", [PT_STOP] = "stop",
-        [PT_MODE_EXEC] = "mode.exec", [PT_MODE_TSX] = "mode.tsx", [PT_PIP] = "pip",
-        [PT_VMCS] = "vmcs", [PT_TSC] = "tsc", [PT_TMA] = "tma", [PT_MTC] = "mtc", [PT_CYC] = "cyc",
-        [PT_CBR] = "cbr", [PT_MAINTENANCE] = "mnt", [PT_PTWRITE] = "ptw",
-        [PT_EXEC_STOP] = "exstop", [PT_MWAIT] = "mwait", [PT_POWER_ENTRY] = "pwre",
-        [PT_POWER_EXIT] = "pwrx", [PT_BLOCK_BEGIN] = "bbp", [PT_BLOCK_ITEM] = "bip",
-        [PT_BLOCK_END] = "bep", [PT_CONTROL_EVENT] = "cfe", [PT_EVENT_DATA] = "evd",
+        [PT_BAD] = "bad",
+        [PT_CUT] = "cut",
+        [PT_PAD] = "pad",
+        [PT_TNT] = "tnt",
+        [PT_TIP] = "tip",
+        [PT_TIP_ENABLE] = "tip.pge",
+        [PT_TIP_DISABLE] = "tip.pgd",
+        [PT_FUP] = "fup",
+        [PT_PSB] = "psb",
+        [PT_PSB_END] = "psbend",
+        [PT_OVERFLOW] = "ovf",
+        [PT_STOP] = "stop",
+        [PT_MODE_EXEC] = "mode.exec",
+        [PT_MODE_TSX] = "mode.tsx",
+        [PT_PIP] = "pip",
+        [PT_VMCS] = "vmcs",
+        [PT_TSC] = "tsc",
+        [PT_TMA] = "tma",
+        [PT_MTC] = "mtc",
+        [PT_CYC] = "cyc",
+        [PT_CBR] = "cbr",
+        [PT_MAINTENANCE] = "mnt",
+        [PT_PTWRITE] = "ptw",
+        [PT_EXEC_STOP] = "exstop",
+        [PT_MWAIT] = "mwait",
+        [PT_POWER_ENTRY] = "pwre",
+        [PT_POWER_EXIT] = "pwrx",
+        [PT_BLOCK_BEGIN] = "bbp",
+        [PT_BLOCK_ITEM] = "bip",
+        [PT_BLOCK_END] = "bep",
+        [PT_CONTROL_EVENT] = "cfe",
+        [PT_EVENT_DATA] = "evd",
         [PT_TRIGGER] = "trig",
     };
     return names[type];

@@ -10,8 +10,8 @@
 
 enum frame_trait {
     FRAME_UNNAMED = 1,
-    FRAME_PART = 2,     /* it was jumped into, as a function's cold part is; its caller lives on */
-    FRAME_FAR = 4,      /* an interrupt or a system call began it */
+    FRAME_PART = 2, /* it was jumped into, as a function's cold part is; its caller lives on */
+    FRAME_FAR = 4,  /* an interrupt or a system call began it */
     FRAME_KERNEL = 8,
     FRAME_UNTRACED = 16, /* it stands for a system call that the trace leaves out */
 };
@@ -322,6 +322,10 @@ static void take_arrival(struct pt_stacker *stacker, const struct pt_move *move)
     if (top_of(stacker).traits & FRAME_UNTRACED)
         pop(stacker, EVENT_LEAVE);
 
+    /* An exec leaves nothing of the old stack. */
+    if (move->kind == PT_MOVE_ENABLE && move->to->routine->starts_program && !move->to->offset &&
+        !move->to->routine->is_missing)
+        pop_to(stacker, 0, EVENT_UNWIND);
     if (was_lost)
         return_to(stacker, move->to, EVENT_SUSPEND);
     turn_up(stacker, move->to, was_lost || move->kind == PT_MOVE_ENABLE,
@@ -380,7 +384,8 @@ static void take_rare(struct pt_stacker *stacker, const struct pt_move *move)
         take_far(stacker, move);
         break;
     case PT_MOVE_INTERRUPT:
-        push(stacker, EVENT_ENTER, NULL, move->to, (struct frame){move->value, .traits = FRAME_FAR});
+        push(stacker, EVENT_ENTER, NULL, move->to,
+             (struct frame){move->value, .traits = FRAME_FAR});
         break;
     case PT_MOVE_FOUND:
     case PT_MOVE_ENABLE:
@@ -451,8 +456,9 @@ bool pt_stacker_take(struct pt_stacker *stacker, const struct pt_run *run, struc
         return true;
 
     if (!strand->id)
-        strand->id = 1 + catalog_add_thread(stacker->trace->catalog,
-                                            &(struct thread){thread->pid, thread->tid, thread->name});
+        strand->id =
+            1 + catalog_add_thread(stacker->trace->catalog,
+                                   &(struct thread){thread->pid, thread->tid, thread->name});
     begin(stacker, strand, sink);
     stacker->horizon = run->horizon == UINT64_MAX ? UINT64_MAX : time_of(stacker, run->horizon);
 

@@ -1,4 +1,5 @@
-/* What every kind of file is turned into: lanes of packets, their clock, and the world they ran in. */
+/* What every kind of file is turned into: lanes of packets, their clock, and the world they ran in.
+ */
 #ifndef SOURCES_PT_DECODE_TRACE_H
 #define SOURCES_PT_DECODE_TRACE_H
 

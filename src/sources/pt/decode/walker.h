@@ -9,9 +9,9 @@
 #include "sources/pt/decode/graph.h"
 
 enum pt_move_kind {
-    PT_MOVE_CALL,      /* `from` branched to `to`, in these four */
+    PT_MOVE_CALL, /* `from` branched to `to`, in these four */
     PT_MOVE_RETURN,
-    PT_MOVE_JUMP,      /* to another function */
+    PT_MOVE_JUMP, /* to another function */
     PT_MOVE_FAR,
     PT_MOVE_INTERRUPT, /* to `to`, before the instruction at the address `value` */
     PT_MOVE_FOUND,     /* it is at `to`: at a PSB, after a gap, or after an aborted transaction */

@@ -117,7 +117,8 @@ static void note_switch(struct pt_world *world, uint32_t cpu, uint64_t ids, uint
     if (cpu == PERF_NO_ID)
         return;
 
-    pt_history *history = vector_reach(&world->processors, index_of(&world->processor_indexes, cpu));
+    pt_history *history =
+        vector_reach(&world->processors, index_of(&world->processor_indexes, cpu));
     if (!history->count || vector_last(history)->index != thread)
         vector_push(history, (struct pt_change){time, thread});
 }
@@ -188,7 +189,8 @@ void pt_world_map_given(struct pt_world *world)
             if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
                 continue;
 
-            uint32_t space = pt_is_kernel_address(mapping.start) ? PT_KERNEL_SPACE : PT_COMMON_SPACE;
+            uint32_t space =
+                pt_is_kernel_address(mapping.start) ? PT_KERNEL_SPACE : PT_COMMON_SPACE;
             library_assign(world->library, &module, image);
             sideband_map(&world->sideband, &world->spaces.items[space].space, &module, mapping);
         }

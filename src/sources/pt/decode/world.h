@@ -69,7 +69,8 @@ struct pt_site {
     struct bytes code; /* empty if it cannot be had */
 };
 
-void pt_world_start(struct pt_world *world, struct library *library, const struct pt_timing *timing);
+void pt_world_start(struct pt_world *world, struct library *library,
+                    const struct pt_timing *timing);
 void pt_world_free(struct pt_world *world);
 
 /* Whether pt_world_take() has a use for records of this type. */

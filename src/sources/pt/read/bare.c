@@ -1,4 +1,5 @@
-/* Traces with no container: raw packets, simple-pt's set of files, and its dumps in a kernel log. */
+/* Traces with no container: raw packets, simple-pt's set of files, and its dumps in a kernel log.
+ */
 #include "base/files.h"
 #include "base/text_file.h"
 #include "sources/pt/pt.h"
@@ -26,7 +27,8 @@ static uint64_t size_of(int descriptor)
 {
     struct stat status;
 
-    return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size
+                                                                      : 0;
 }
 
 /* For the caller to free. It is empty if there is no such file. */
@@ -84,8 +86,8 @@ static struct pt_trace *start_trace(const struct format_input *input, const char
 {
     struct pt_trace *trace = pt_trace_for_file(input);
     struct pt_timing *timing = &trace->timing;
-    struct pt_timing told = input->settings ? *(const struct pt_timing *)input->settings
-                                            : (struct pt_timing){0};
+    struct pt_timing told =
+        input->settings ? *(const struct pt_timing *)input->settings : (struct pt_timing){0};
     char *cpuid = read_beside(input, prefix, ".cpuid");
 
     pt_simple_take_cpuid(timing, cpuid);
@@ -105,7 +107,8 @@ static struct pt_trace *start_trace(const struct format_input *input, const char
 static struct pt_trace *load_raw(const struct format_input *input)
 {
     char *prefix = prefix_of(input->path);
-    struct pt_trace *trace = start_trace(input, prefix, read_beside(input, prefix, SIDEBAND_SUFFIX));
+    struct pt_trace *trace =
+        start_trace(input, prefix, read_beside(input, prefix, SIDEBAND_SUFFIX));
 
     add_file(trace, cpu_in_name(path_base(input->path), prefix), input->descriptor);
     free(prefix);

@@ -29,7 +29,7 @@ enum info_word {
 
 /* An AUXTRACE record's bytes; or, with no size, the place where the kernel ran out of room. */
 struct portion {
-    uint64_t lane; /* its processor, or else its thread, above that */
+    uint64_t lane;     /* its processor, or else its thread, above that */
     uint64_t position; /* in all that was ever written to the AUX area */
     uint64_t size;
     uint64_t offset; /* in the file */

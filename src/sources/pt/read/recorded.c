@@ -80,7 +80,8 @@ static void take_kernel_code(struct pt_world *world, struct bytes bytes)
 static void assign(struct library *library, const char *path, struct image *image)
 {
     if (image)
-        library_assign(library, &(struct module){.path = (char *)path}, library_keep(library, image));
+        library_assign(library, &(struct module){.path = (char *)path},
+                       library_keep(library, image));
 }
 
 static void take_sideband(struct pt_trace *trace)
@@ -93,12 +94,14 @@ static void take_sideband(struct pt_trace *trace)
     take_description(trace, read_channel(recording, PT_CHANNEL_DESCRIPTION, &contents));
     take_records(trace, read_channel(recording, PT_CHANNEL_RECORDS, &contents));
     take_kernel_code(&trace->world, read_channel(recording, PT_CHANNEL_KERNEL_CODE, &contents));
-    assign(library, "[vdso]",
-           library_open_bytes(library, read_channel(recording, PT_CHANNEL_VDSO, &contents), "[vdso]"));
+    assign(
+        library, "[vdso]",
+        library_open_bytes(library, read_channel(recording, PT_CHANNEL_VDSO, &contents), "[vdso]"));
 
     read_channel(recording, PT_CHANNEL_KERNEL_SYMBOLS, &contents);
     if (contents.count)
-        assign(library, KERNEL_MODULE_PATH, symbol_list_parse(contents, KERNEL_MODULE_PATH, &unused));
+        assign(library, KERNEL_MODULE_PATH,
+               symbol_list_parse(contents, KERNEL_MODULE_PATH, &unused));
     else
         vector_free(&contents);
 }

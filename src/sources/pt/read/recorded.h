@@ -6,7 +6,8 @@
 
 /* A processor's packets. After each loss they go on in another channel. */
 #define PT_MOST_CPUS 65536
-#define PT_CHANNEL(cpu, losses) ((cpu) + (losses) % (RAW_FIRST_LASTING_CHANNEL / PT_MOST_CPUS) * PT_MOST_CPUS)
+#define PT_CHANNEL(cpu, losses) \
+    ((cpu) + (losses) % (RAW_FIRST_LASTING_CHANNEL / PT_MOST_CPUS) * PT_MOST_CPUS)
 
 /* Varints in the order of struct pt_timing; whether branches are off; the --comm name. */
 #define PT_CHANNEL_DESCRIPTION RAW_FIRST_LASTING_CHANNEL
@@ -17,7 +18,8 @@
 
 #define PT_CHANNEL_VDSO (RAW_FIRST_LASTING_CHANNEL + 2)           /* an ELF file */
 #define PT_CHANNEL_KERNEL_SYMBOLS (RAW_FIRST_LASTING_CHANNEL + 3) /* /proc/kallsyms */
-#define PT_CHANNEL_KERNEL_CODE (RAW_FIRST_LASTING_CHANNEL + 4)    /* a varint address, a field; ... */
+#define PT_CHANNEL_KERNEL_CODE (RAW_FIRST_LASTING_CHANNEL + 4) /* a varint address, a field; ... \
+                                                                */
 
 void pt_recorded_describe(byte_buffer *output, const struct pt_timing *timing, bool has_no_branches,
                           const char *only_name);
