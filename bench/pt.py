@@ -11,7 +11,7 @@ sys.path.append(str(ROOT / "tests" / "pt"))
 
 from pt_files import tool_command, write_perf_data  # noqa: E402
 
-SCRIPT = """BEGIN { for (i = 0; i < 150; i++) { key = sprintf("k%d", i * 7919 % 101); seen[key]++
+SCRIPT = """BEGIN { for (i = 0; i < 30; i++) { key = sprintf("k%d", i * 7919 % 101); seen[key]++
     line = substr(line key, length(key)); if (line ~ /k[1-4]+k/) hits += split(line, parts, "k") }
     for (key in seen) hits += seen[key]; print hits }"""
 

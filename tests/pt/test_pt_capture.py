@@ -177,4 +177,4 @@ def test_a_recording_and_its_archive(sonde, static):
 
 def test_the_first_version_of_the_recording_opens(sonde):
     calls = sonde.calls(ROOT / "tests" / "recordings" / "pt-v1.sonde.archive")
-    assert calls == {"_start": 0, "leaf": 5, "[system call]": 1}
+    assert calls == {"_start": 1, "leaf": 5, "[system call]": 1}

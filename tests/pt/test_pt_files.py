@@ -184,7 +184,10 @@ def test_an_archive_keeps_given_binaries_and_other_sources(sonde, static):
 
 
 KERNEL = """
-    .macro function name; .type \\name, @function; \\name: .endm
+    .macro function name
+    .type \\name, @function
+    \\name:
+    .endm
     function task; nop; call work; back: nop; hlt; .size task, . - task
     function work; nop; inside: xbegin fallback; begun: nop; ptwrite %rax; doomed: nop
         fallback: nop; ret; .size work, . - work

@@ -74,7 +74,7 @@ static void count(const struct pt_config *config, const char *prefix)
     uint64_t instructions = 0;
 
     load_code(prefix, pt_blk_get_image(decoder));
-    for (int status; (status = pt_blk_sync_forward(decoder)) != -pte_eos;) {
+    for (int status; (status = pt_blk_sync_forward(decoder)) >= 0;) {
         while (status >= 0) {
             block.ninsn = 0;
             status = status & pts_event_pending ? pt_blk_event(decoder, &event, sizeof(event))
