@@ -188,7 +188,7 @@ KERNEL = """
     .type \\name, @function
     \\name:
     .endm
-    function task; nop; call work; back: nop; hlt; .size task, . - task
+    function task; nop; call work; back: nop; halt: hlt; .size task, . - task
     function work; nop; inside: xbegin fallback; begun: nop; ptwrite %rax; doomed: nop
         fallback: nop; ret; .size work, . - work
     function interrupt; call serve; iretq; .size interrupt, . - interrupt
@@ -208,7 +208,7 @@ def test_interrupts_transactions_ptwrite_and_overflow_in_a_kernel(sonde):
         fup, at["inside"], tip, at["interrupt"], taken, tip, at["inside"],
         b"\x99\x21", fup, at["begun"], b"\x02\x12\x2a\0\0\0",
         b"\x99\x22", fup, at["doomed"], tip, at["fallback"], taken,
-        b"\x02\xf3", fup, at["back"], fup, at["work"], b"\x01"]))
+        b"\x02\xf3", fup, at["back"], fup, at["halt"], b"\x01"]))
 
     assert sonde.paths("trace", "--elf", "k") == {
         "task": 0, "task;work": 1, "task;work;interrupt": 1, "task;work;interrupt;serve": 1}
@@ -217,4 +217,4 @@ def test_interrupts_transactions_ptwrite_and_overflow_in_a_kernel(sonde):
         "transaction begins", "ptwrite 0x2a", "transaction aborted"]
     report = sonde.report("trace", "--elf", "k")
     assert causes(report) == {"the processor's trace buffer overflowed": 1}
-    assert report["total"] == 13
+    assert report["total"] == 12

@@ -59,6 +59,20 @@ static enum pt_ending ending_of(const ZydisDecodedInstruction *instruction)
     }
 }
 
+/* Branches that Zydis 4.0 does not know: FRED's ERETS and ERETU, and APX's JMPABS. */
+static struct decoded decode_recent(struct bytes code)
+{
+    enum { ERET_SIZE = 4, JMPABS_SIZE = 11 };
+    const uint8_t *next = code.next;
+
+    if (bytes_left(&code) >= ERET_SIZE && (next[0] == 0xf2 || next[0] == 0xf3) &&
+        memcmp(next + 1, "\x0f\x01\xca", 3) == 0)
+        return (struct decoded){ERET_SIZE, PT_ENDS_IN_FAR_RETURN};
+    if (bytes_left(&code) >= JMPABS_SIZE && next[0] == 0xd5 && !(next[1] & 0x88) && next[2] == 0xa1)
+        return (struct decoded){JMPABS_SIZE, PT_ENDS_IN_INDIRECT_JUMP};
+    return (struct decoded){0};
+}
+
 static struct decoded decode(struct bytes code, uint64_t address, enum pt_width width)
 {
     static const struct {
@@ -72,6 +86,10 @@ static struct decoded decode(struct bytes code, uint64_t address, enum pt_width 
     };
     ZydisDecoder decoder;
     ZydisDecodedInstruction instruction;
+
+    struct decoded recent = width == PT_64_BITS ? decode_recent(code) : (struct decoded){0};
+    if (recent.size)
+        return recent;
 
     ZydisDecoderInit(&decoder, modes[width].mode, modes[width].stack);
     ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
