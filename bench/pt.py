@@ -20,7 +20,8 @@ def encode(*command: object) -> None:
     """Steps through a command once, and writes that run as often as makes 2 MiB, and 20."""
     for name in ("encoder", "oracle"):
         run(*tool_command(name, name))
-    run("./encoder", "trace", "fill=2+psb=16384,fill=20+psb=16384", *command)
+    run("env", "-i", "PATH=/usr/bin", "./encoder", Path("trace").resolve(),
+        "fill=2+psb=16384,fill=20+psb=16384", *command)
 
     decoded = json.loads(run(SONDE, "report", "trace.0", "--unit", "instructions",
                              "--format", "json"))
@@ -56,8 +57,10 @@ def bench_loops(scorecard: Scorecard) -> None:
                           "libipt": ("./oracle", "count", "trace"),
                           "perf": ("perf", "script", "-f", "--itrace=c")}, runs=3)
     seconds = timings["sonde"].seconds
-    scorecard.at_least("times libipt's block decoder, loops", timings["libipt"].seconds / seconds, 5)
-    scorecard.at_least("times perf script --itrace=c, loops", timings["perf"].seconds / seconds, 15)
+    scorecard.at_least("times libipt's block decoder, loops",
+                       timings["libipt"].seconds / seconds, 5)
+    scorecard.at_least("times perf script --itrace=c, loops",
+                       timings["perf"].seconds / seconds, 15)
     compare_cores(scorecard, "loops")
 
 

@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -295,6 +296,17 @@ static FILE *create(const char *prefix, const char *suffix)
     return file;
 }
 
+/* It is the same in every process. simple-pt leaves it out, but then libipt loses its way. */
+static void write_vdso(const char *prefix, FILE *sideband, uint64_t start, uint64_t size)
+{
+    FILE *file = create(prefix, "vdso");
+
+    fwrite((const void *)getauxval(AT_SYSINFO_EHDR), 1, size, file);
+    fclose(file);
+    fprintf(sideband, "1.000000 100 1000 %" PRIx64 " 0 %" PRIx64 "\t%s.vdso\n", start, size,
+            prefix);
+}
+
 static void write_sideband(const char *prefix)
 {
     FILE *file = create(prefix, "sideband");
@@ -306,7 +318,9 @@ static void write_sideband(const char *prefix)
         uint64_t start = strtoull(line, &rest, 16);
         uint64_t end = strtoull(rest + 1, &rest, 16);
         const char *path = line + strcspn(line, "/\n");
-        if (rest[3] == 'x' && *path == '/')
+        if (strncmp(path - strlen("[vdso]"), "[vdso]", strlen("[vdso]")) == 0)
+            write_vdso(prefix, file, start, end - start);
+        else if (rest[3] == 'x' && *path == '/')
             fprintf(file, "1.000000 100 1000 %" PRIx64 " %llu %" PRIx64 "\t%.*s\n", start,
                     strtoull(rest + 6, NULL, 16), end - start, (int)strcspn(path, "\n"), path);
     }

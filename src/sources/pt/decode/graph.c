@@ -62,7 +62,10 @@ static enum pt_ending ending_of(const ZydisDecodedInstruction *instruction)
 /* Branches that Zydis 4.0 does not know: FRED's ERETS and ERETU, and APX's JMPABS. */
 static struct decoded decode_recent(struct bytes code)
 {
-    enum { ERET_SIZE = 4, JMPABS_SIZE = 11 };
+    enum {
+        ERET_SIZE = 4,
+        JMPABS_SIZE = 11
+    };
     const uint8_t *next = code.next;
 
     if (bytes_left(&code) >= ERET_SIZE && (next[0] == 0xf2 || next[0] == 0xf3) &&
