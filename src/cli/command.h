@@ -35,6 +35,7 @@ extern const struct command record_command;
 extern const struct command replay_command;
 extern const struct command report_command;
 extern const struct command tree_command;
+extern const struct command view_command;
 
 /* Add the groups of options, and then parse. */
 struct command_line {

@@ -9,7 +9,7 @@
 static const struct command *const commands[] = {
     &cc_command,      &record_command, &control_command, &report_command, &tree_command,
     &callers_command, &replay_command, &info_command,    &dump_command,   &export_command,
-    &import_command,  &bench_command,  &doctor_command,
+    &import_command,  &bench_command,  &view_command, &doctor_command,
 };
 
 static void print_overview(FILE *file)

@@ -17,4 +17,5 @@ cli_files = files(
     'replay.c',
     'report.c',
     'tree.c',
+    'view.c',
 )
