@@ -46,15 +46,38 @@ static void put_code(byte_buffer *output, const char *prefix, int digits, uint32
     buffer_put(output, code, (size_t)length);
 }
 
+/* Graphviz reads entities in its labels too. */
+static const char *entity_of(uint32_t character, enum escape_style style)
+{
+    if (style != ESCAPE_XML && style != ESCAPE_DOT)
+        return NULL;
+
+    switch (character) {
+    case '&':
+        return "&amp;";
+    case '"':
+        return "&quot;";
+    case '<':
+        return "&lt;";
+    case '>':
+        return "&gt;";
+    default:
+        return NULL;
+    }
+}
+
 /* Returns how many bytes it took. */
 static size_t put_character(byte_buffer *output, const uint8_t *text, enum escape_style style)
 {
     uint32_t character;
     size_t length = decode_character(text, &character);
     bool is_json = style == ESCAPE_JSON;
+    bool doubles_backslash = is_json || style == ESCAPE_DOT;
+    const char *byte_prefix = doubles_backslash ? "\\\\x" : "\\x";
+    const char *entity = entity_of(character, style);
 
     if (!length) {
-        put_code(output, is_json ? "\\\\x" : "\\x", 2, *text);
+        put_code(output, byte_prefix, 2, *text);
         return 1;
     }
 
@@ -62,9 +85,11 @@ static size_t put_character(byte_buffer *output, const uint8_t *text, enum escap
         put_code(output, "\\u", 4, character);
     } else if (is_unprintable(character) || (style == ESCAPE_FOLDED && character == ';')) {
         for (size_t i = 0; i < length; i++)
-            put_code(output, "\\x", 2, text[i]);
+            put_code(output, byte_prefix, 2, text[i]);
+    } else if (entity) {
+        buffer_put(output, entity, strlen(entity));
     } else {
-        if (is_json && (character == '"' || character == '\\'))
+        if (doubles_backslash && (character == '"' || character == '\\'))
             vector_push(output, '\\');
         if (style == ESCAPE_CSV && character == '"')
             vector_push(output, '"');
@@ -119,6 +144,15 @@ size_t escape_width(const char *text)
     for (; *text; text++)
         width += ((uint8_t)*text & 0xc0) != 0x80;
     return width;
+}
+
+void escape_shorten(char *text, size_t width)
+{
+    for (; *text; text++) {
+        if (((uint8_t)*text & 0xc0) != 0x80 && !width--)
+            break;
+    }
+    *text = '\0';
 }
 
 static void put_word(byte_buffer *output, const char *word)

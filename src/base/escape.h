@@ -11,6 +11,8 @@ enum escape_style {
     ESCAPE_FOLDED, /* as plain, and so does a semicolon */
     ESCAPE_CSV,    /* as plain, quoted if need be; a formula gets a leading apostrophe */
     ESCAPE_JSON,   /* with its quotes; also safe inside a page's <script> */
+    ESCAPE_XML,    /* as plain, with entities for markup and double quotes */
+    ESCAPE_DOT,    /* as plain, for the inside of a quoted Graphviz label */
 };
 
 /* The caller frees the result. */
@@ -19,6 +21,9 @@ void escape_put(FILE *file, const char *text, enum escape_style style);
 
 /* The columns that an escaped text takes, counting each character as one. */
 size_t escape_width(const char *text);
+
+/* Cuts an escaped text to at most so many characters. */
+void escape_shorten(char *text, size_t width);
 
 /* A command as it would be typed into a shell, for the caller to free. */
 char *escape_command(char *const *words);

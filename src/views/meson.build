@@ -12,6 +12,7 @@ library_files += files(
     'export.c',
     'export_folded.c',
     'export_gmon.c',
+    'flame.c',
     'grid.c',
     'info.c',
     'json.c',
