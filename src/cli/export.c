@@ -1,9 +1,7 @@
 #include "views/export.h"
 
-#include "base/outfile.h"
-#include "cli/reading.h"
+#include "cli/writing.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 struct export_settings {
@@ -52,37 +50,30 @@ static bool check_export(void *untyped, struct error *error)
     return true;
 }
 
-static bool write_export(struct reading *reading, const struct exporter *exporter, FILE *file,
+static bool write_export(struct reading *reading, const void *untyped, FILE *file,
                          struct error *error)
 {
+    const struct exporter *exporter = ((const struct export_settings *)untyped)->exporter;
+    enum grouping grouping = exporter->wants_threads ? writing_grouping(reading) : GROUP_NOTHING;
     struct pass *pass = &reading->pass;
-    struct export_job job = {pass->stream->catalog, &reading->input.library, .file = file};
+    char *title = writing_title(reading);
+    struct export_job job = {pass->stream->catalog, &reading->input.library, NULL, file, title};
 
-    if (exporter->listen && !(pass->listener = exporter->listen(&job, error)))
-        return false;
-    if (pass_fold(pass, reading, GROUP_NOTHING, error))
+    bool ok = !exporter->listen || (pass->listener = exporter->listen(&job, error));
+    if (ok && pass_fold(pass, reading, grouping, error))
         job.profile = &pass->profile;
-    return exporter->write(&job, pass->listener, error);
+    ok = ok && exporter->write(&job, pass->listener, error);
+    free(title);
+    return ok;
 }
 
 static bool show_export(struct reading *reading, void *untyped, struct error *error)
 {
     const struct export_settings *settings = untyped;
-    struct outfile outfile;
 
-    if (!pass_open(&reading->pass, reading, &reading->input.filter, 0, error) ||
-        !outfile_open(&outfile, settings->path, 0666, error))
-        return false;
-
-    FILE *file = fdopen(dup(outfile.descriptor), "w");
-    bool ok = file ? write_export(reading, settings->exporter, file, error)
-                   : error_set_system(error, "cannot write %s", settings->path);
-    if (file && (ferror(file) | fclose(file)) && ok && errno != EPIPE)
-        ok = error_set_system(error, "cannot write %s", settings->path);
-
-    ok = ok && outfile_publish(&outfile, false, error);
-    outfile_close(&outfile);
-    return ok;
+    return pass_open(&reading->pass, reading, &reading->input.filter, settings->exporter->needs,
+                     error) &&
+           writing_run(reading, settings->path, write_export, settings, error);
 }
 
 static int run_export(char **arguments)
@@ -98,7 +89,10 @@ const struct command export_command = {
     .name = "export",
     .usage = "[FILE...] --to FORMAT [-o OUT] [OPTIONS]",
     .summary = "a profile in another tool's format",
-    .examples = "sonde export --to folded -o stacks.txt\n",
+    .examples = "sonde export --to svg -o flame.svg\n"
+                "sonde export --to pprof -o profile.pb.gz\n"
+                "sonde export --to chrome --min-time 10us -o trace.json\n"
+                "sonde export --to dot | dot -Tsvg -o graph.svg\n",
     .explain = list_formats,
     .run = run_export,
 };

@@ -18,4 +18,5 @@ cli_files = files(
     'report.c',
     'tree.c',
     'view.c',
+    'writing.c',
 )

@@ -14,12 +14,15 @@ struct export_job {
     struct library *library;
     const struct profile *profile;
     FILE *file;
+    const char *title;
 };
 
 struct exporter {
     const char *name;
     const char *summary;
     bool is_binary;
+    bool wants_threads; /* as the tree's groups, where the input allows */
+    unsigned needs;     /* of enum offer */
 
     /* Sets up a sink that hears every batch, for `write` to finish and free. May be null. */
     struct sink *(*listen)(const struct export_job *job, struct error *error);
@@ -31,7 +34,22 @@ struct exporter {
 /* Ends with null. */
 extern const struct exporter *const exporter_table[];
 
+extern const struct exporter callgrind_exporter;
+extern const struct exporter chrome_exporter;
+extern const struct exporter dot_exporter;
 extern const struct exporter folded_exporter;
 extern const struct exporter gmon_exporter;
+extern const struct exporter pprof_exporter;
+extern const struct exporter speedscope_exporter;
+extern const struct exporter svg_exporter;
+
+/* The gaps and warnings, a line each with its remedy. The caller frees the list. */
+text_list export_caveats(const struct catalog *catalog);
+
+/* Those, and what was done to the profile's figures. */
+text_list export_notes(const struct export_job *job);
+
+/* The name of a thread, a process or everything, for the caller to free. */
+char *export_group_label(const struct profile *profile, const struct tree_group *group);
 
 #endif

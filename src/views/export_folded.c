@@ -1,71 +1,47 @@
 /* Folded stacks: a path's names with semicolons between, a blank, and its self value. */
 #include "base/bytes.h"
 #include "base/escape.h"
-#include "base/units.h"
-#include "views/export.h"
+#include "views/export_stacks.h"
 
 #include <inttypes.h>
 
-/* Each line repeats its whole stack, so the output grows with the square of the depth. */
-#define DEEPEST_STACK 2048
-
-struct folder {
-    const struct export_job *job;
-    byte_buffer line;
-    VECTOR(size_t) lengths; /* of the line before each name in it */
-};
-
-static void push_name(struct folder *folder, uint32_t function)
+static void fold_paths(const struct export_job *job, uint32_t root)
 {
-    struct spare_name spare;
-    char *name =
-        escape_text(catalog_function_name(folder->job->catalog, function, &spare), ESCAPE_FOLDED);
+    byte_buffer line = {0};
+    VECTOR(size_t) ends = {0}; /* by depth: the length of the line up to that name's end */
 
-    vector_push(&folder->lengths, folder->line.count);
-    if (folder->lengths.count > 1)
-        vector_push(&folder->line, ';');
-    buffer_put(&folder->line, name, strlen(name));
-    free(name);
-}
+    for (struct stack_walk stacks = stack_walk_start(job, root); stack_walk_next(&stacks);) {
+        size_t depth = stacks.functions.count;
+        struct spare_name spare;
+        char *name = escape_text(
+            catalog_function_name(job->catalog, *vector_last(&stacks.functions), &spare),
+            ESCAPE_FOLDED);
 
-static void fold_paths(struct folder *folder, uint32_t root)
-{
-    const struct export_job *job = folder->job;
+        line.count = *vector_reach(&ends, depth - 1);
+        if (depth > 1)
+            vector_push(&line, ';');
+        buffer_put(&line, name, strlen(name));
+        *vector_reach(&ends, depth) = line.count;
+        free(name);
 
-    for (struct walk walk = walk_start(job->profile, root); walk_next(&walk);) {
-        const struct path *path = walk_path(&walk);
-        if (!walk.is_leaving) {
-            bool is_cut = walk.depth == DEEPEST_STACK && path->first_child != NO_NODE;
-            uint64_t value = is_cut ? path->total : path->self;
-
-            push_name(folder, walk_node(&walk)->function);
-            if (value) {
-                fwrite(folder->line.items, 1, folder->line.count, job->file);
-                fprintf(job->file, " %" PRIu64 "\n", value);
-            }
-            if (is_cut)
-                catalog_warn(job->catalog,
-                             "frames deeper than %s count towards the one at that depth",
-                             units_count(DEEPEST_STACK).text);
-            walk.is_leaving = is_cut;
+        if (stacks.self) {
+            fwrite(line.items, 1, line.count, job->file);
+            fprintf(job->file, " %" PRIu64 "\n", stacks.self);
         }
-        if (walk.is_leaving)
-            folder->line.count = folder->lengths.items[--folder->lengths.count];
     }
+    vector_free(&line);
+    vector_free(&ends);
 }
 
 static bool write_folded(const struct export_job *job, struct sink *listener, struct error *error)
 {
-    struct folder folder = {.job = job};
     (void)listener;
     (void)error;
     if (!job->profile)
         return false;
 
     vector_each(group, &job->profile->tree->groups)
-        fold_paths(&folder, group->root);
-    vector_free(&folder.line);
-    vector_free(&folder.lengths);
+        fold_paths(job, group->root);
     return true;
 }
 

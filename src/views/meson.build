@@ -10,13 +10,22 @@ library_files += files(
     'callers.c',
     'dump.c',
     'export.c',
+    'export_callgrind.c',
+    'export_chrome.c',
+    'export_dot.c',
     'export_folded.c',
     'export_gmon.c',
+    'export_pprof.c',
+    'export_speedscope.c',
+    'export_stacks.c',
+    'export_svg.c',
     'flame.c',
     'grid.c',
     'info.c',
     'json.c',
     'output.c',
+    'page.c',
+    'page_data.c',
     'replay.c',
     'report.c',
     'report_csv.c',
@@ -26,3 +35,5 @@ library_files += files(
     'report_table.c',
     'trust.c',
 )
+
+subdir('page')

@@ -1,0 +1,68 @@
+#include "cli/writing.h"
+
+#include "base/files.h"
+#include "base/outfile.h"
+
+#include <errno.h>
+#include <stdio_ext.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool check_not_input(const struct reading *reading, const char *path, struct error *error)
+{
+    struct stat output;
+    struct stat input;
+    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return true;
+
+    vector_each(name, &reading->input.paths) {
+        if (stat(*name, &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino) {
+            error_set(error, "writing %s would destroy the profile that is being read", path);
+            return error_advise(error, "name another file with -o");
+        }
+    }
+    return true;
+}
+
+bool writing_run(struct reading *reading, const char *path, file_writer *write,
+                 const void *settings, struct error *error)
+{
+    struct outfile outfile;
+
+    if (!check_not_input(reading, path, error) || !outfile_open(&outfile, path, 0666, error))
+        return false;
+
+    FILE *file = fdopen(dup(outfile.descriptor), "w");
+    if (file)
+        __fsetlocking(file, FSETLOCKING_BYCALLER);
+    bool ok = file ? write(reading, settings, file, error)
+                   : error_set_system(error, "cannot write %s", path);
+    if (file && (ferror(file) | fclose(file)) && ok && errno != EPIPE)
+        ok = error_set_system(error, "cannot write %s", path);
+
+    ok = ok && outfile_publish(&outfile, false, error);
+    outfile_close(&outfile);
+    return ok;
+}
+
+enum grouping writing_grouping(const struct reading *reading)
+{
+    const struct catalog *catalog = reading->pass.stream->catalog;
+    bool has_process_totals = (catalog->offers & OFFERS_RESULTS) && catalog->threads.count &&
+                              !catalog->threads.items[0].tid;
+
+    if (reading->input.paths.count > 1)
+        return GROUP_NOTHING;
+    return has_process_totals ? GROUP_PROCESS : GROUP_THREAD;
+}
+
+char *writing_title(const struct reading *reading)
+{
+    const text_list *paths = &reading->input.paths;
+    const char *first = strcmp(paths->items[0], "-") ? path_base(paths->items[0]) : "standard input";
+
+    if (paths->count == 1)
+        return text_copy(first);
+    return text_format("%s and %s more", first, units_count(paths->count - 1).text);
+}

@@ -1,0 +1,68 @@
+// How far the profile can be trusted, in plain words.
+
+/** @returns {{tone: string, badge: string, lead: string}} */
+function verdict() {
+  if (!report.complete) {
+    return {
+      tone: "alarm",
+      badge: report.gaps ? `Incomplete: ${counted(report.gaps, "gap")}` : "Incomplete",
+      lead: "Data is missing from this profile.",
+    };
+  }
+  if (report.warnings.length) {
+    const warnings = counted(report.warnings.length, "warning");
+    return {tone: "caution", badge: warnings, lead: `No data is missing, but mind the ${warnings}.`};
+  }
+  return {tone: "good", badge: "Complete", lead: "No data is missing from this profile."};
+}
+
+function describeGaps() {
+  return report.gap_list.map(({cause, count, lost, remedy}) => {
+    const loss = lost ? `, ${counted(lost, "event")} lost` : "";
+    return make("li", "", `${counted(count, "gap")}${loss}: ${cause || "cause unknown"}`,
+      make("div", "faint", remedy ? `Remedy: ${remedy}` : ""));
+  });
+}
+
+function describeMethod() {
+  const widest = report.functions.reduce((most, {interval}) =>
+    Math.max(most, interval ? interval[1] - interval[0] : 0), 0);
+  const cheap = report.functions.filter(row => row.cheaper_than_probe).length;
+  const isSampled = report.samples !== null;
+
+  return [
+    isSampled && `The figures rest on ${counted(report.samples || 0, "sample")}. With 95% ` +
+      `confidence, a self share is within ${(50 * widest).toFixed(1)} points, or fewer. ` +
+      "That allows for chance, but not for work that keeps step with the sampling.",
+    isSampled && detail.timeline && "On the timeline, a sampled frame lasts until the next sample.",
+    detail.cost,
+    !isSampled && !detail.cost && "The probes' cost is not known, so nothing was subtracted.",
+    report.subtracted > report.total && "More was subtracted than remains, so small errors in " +
+      "that cost move the figures a lot. Record with fewer probes for firmer ones.",
+    detail.cost && detail.timeline && "The timeline keeps times as they were measured.",
+    cheap && `${counted(cheap, "function")} cost${cheap === 1 ? "s" : ""} less than the probes ` +
+      "around a call. Such times are rough: see sonde cc --exclude-function.",
+    report.estimated && "Totals are estimates: time is shared among callers by their call counts.",
+    !detail.stacks && "There are no stacks, so callers are not known.",
+  ].flatMap(text => text || []);
+}
+
+/** @returns {View} */
+function trustView() {
+  const {tone, lead} = verdict();
+  const items = (/** @type {string[]} */ texts) => texts.map(text => make("li", "", text));
+  const section = (/** @type {string} */ title, /** @type {HTMLElement[]} */ list) =>
+    list.length ? [make("h2", "", title), make("ul", "", ...list)] : [];
+  const facts = [["source", report.source], ["total", formatAmount(report.total)], ...detail.facts];
+
+  byId("trust-text").append(
+    make("p", `lead ${tone}`, lead),
+    ...section("Gaps", describeGaps()),
+    ...section("Warnings", items(report.warnings)),
+    ...section("How the figures were made", items(describeMethod())),
+    ...section("What this page leaves out",
+      items(detail.left_out.length ? detail.left_out : ["Nothing was merged or dropped to fit."])),
+    make("h2", "", "The recording"),
+    make("dl", "", ...facts.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)])));
+  return {keys: "1 to 5: views · /: search · t: light or dark", draw() {}};
+}
