@@ -34,13 +34,28 @@ static bool is_stamped(const struct spans *spans, const struct detail *detail)
            detail_value(detail, INTERRUPT_STAMP_UNIT) < UNITS;
 }
 
+static inline void begin_frame(struct spans *spans, uint32_t thread, const struct event *event,
+                               const struct detail *detail)
+{
+    frame_stack *frames = &spans->strands.items[thread].frames;
+    unsigned offers = spans->catalog->offers;
+    bool is_call = event->kind == EVENT_ENTER;
+
+    if (spans->begin && (is_call || !(offers & OFFERS_SAMPLES)))
+        spans->begin(spans->context,
+                     &(struct span){offers & OFFERS_INTERRUPTS ? SPAN_INTERRUPT : SPAN_CALL, thread,
+                                    event->id, frames->count, event->time});
+    vector_push(frames, (struct span_frame){event->id, is_call, is_stamped(spans, detail),
+                                            event->time, detail_value(detail, INTERRUPT_STAMP)});
+}
+
 static void end_frame(struct spans *spans, uint32_t thread, const struct event *event,
                       const struct detail *detail)
 {
     frame_stack *frames = &spans->strands.items[thread].frames;
     const struct span_frame *frame = &frames->items[--frames->count];
     unsigned offers = spans->catalog->offers;
-    if ((offers & OFFERS_SAMPLES) && !frame->is_call && event->kind == EVENT_SUSPEND)
+    if ((offers & OFFERS_SAMPLES) && !frame->is_call)
         return;
 
     struct span span = {
@@ -108,9 +123,14 @@ static void take_sample(struct spans *spans, uint32_t thread, uint64_t time,
         kept++;
     end_sampled(spans, thread, kept, was_idle ? strand->sample_time + strand->period : time);
 
-    for (size_t i = kept; i < strand->frames.count; i++)
-        vector_push(&strand->sampled, (struct span_frame){strand->frames.items[i].function,
-                                                          .start = time, .mark = strand->samples});
+    for (size_t i = kept; i < strand->frames.count; i++) {
+        struct span_frame frame = {strand->frames.items[i].function, .start = time,
+                                   .mark = strand->samples};
+        vector_push(&strand->sampled, frame);
+        if (spans->begin)
+            spans->begin(spans->context,
+                         &(struct span){SPAN_SAMPLED, thread, frame.function, i, time});
+    }
     strand->period = next_period(spans, strand, elapsed, detail);
     strand->sample_time = time;
     strand->samples += detail ? detail_value(detail, SAMPLE_COUNT) : 1;
@@ -156,9 +176,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
         const struct detail *detail = event_detail(batch, event);
 
         if (event_pushes(event->kind))
-            vector_push(&strand->frames, (struct span_frame){event->id, event->kind == EVENT_ENTER,
-                                                             is_stamped(spans, detail), event->time,
-                                                             detail_value(detail, INTERRUPT_STAMP)});
+            begin_frame(spans, batch->thread, event, detail);
         else if (event_pops(event->kind))
             end_frame(spans, batch->thread, event, detail);
         else if (event->kind == EVENT_SAMPLE)
@@ -180,7 +198,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 void spans_start(struct spans *spans, const struct catalog *catalog, span_taker *take,
                  void *context)
 {
-    *spans = (struct spans){{.take = take_batch}, catalog, take, context};
+    *spans = (struct spans){{.take = take_batch}, catalog, take, .context = context};
 }
 
 void spans_finish(struct spans *spans)

@@ -48,6 +48,7 @@ struct spans {
     struct sink sink;
     const struct catalog *catalog;
     span_taker *take;
+    span_taker *begin; /* may be set, to hear of each frame as it starts, with no result or end */
     void *context;
     VECTOR(struct span_strand) strands; /* by thread */
 };

@@ -1,4 +1,4 @@
-/* The Trace Event Format, in JSON. Each span is written as it ends, so nothing is held back. */
+/* The Trace Event Format, in JSON. Each event is written as it comes, so nothing is held back. */
 #include "analysis/latency.h"
 #include "analysis/spans.h"
 #include "base/escape.h"
@@ -92,28 +92,47 @@ static const char *name_of(struct chrome *chrome, uint32_t function)
     return *name;
 }
 
-static void put_span(void *context, const struct span *span)
+/* Leaves the event open, for its arguments. */
+static void open_span(struct chrome *chrome, const char *type, const struct span *span,
+                      uint64_t time)
 {
     static const char *const categories[SPAN_KINDS] = {
-        "call", "syscall", "syscall", "interrupt", "sample", "mark", "gap", "pause", "wait",
+        "call", "call", "call", "interrupt", "sample", "mark", "gap", "pause", "wait",
     };
+
+    open_event(chrome, type, place_of(chrome, span->thread));
+    if (span->kind < SPAN_MARK)
+        fputs(name_of(chrome, span->function), chrome->file);
+    else
+        put_quoted(chrome->file, span->text ? span->text : span_kind_label(span->kind));
+    fputs(",\"cat\":\"", chrome->file);
+    fputs(categories[span->kind], chrome->file);
+    fputc('"', chrome->file);
+    put_time(chrome->file, "ts", time);
+}
+
+/* One event for a whole frame would be shorter, but could not say how frames of equal times nest. */
+static void put_beginning(void *context, const struct span *span)
+{
+    struct chrome *chrome = context;
+
+    open_span(chrome, "B", span, span->start);
+    fputc('}', chrome->file);
+}
+
+/* A gap need not nest among the frames, so it is an instant that states its length. */
+static void put_span(void *context, const struct span *span)
+{
     struct chrome *chrome = context;
     FILE *file = chrome->file;
-    bool is_frame = span->kind < SPAN_MARK;
 
-    /* A gap need not nest among the frames, so it is an instant that states its length. */
-    open_event(chrome, is_frame ? "X" : "i", place_of(chrome, span->thread));
-    if (is_frame)
-        fputs(name_of(chrome, span->function), file);
-    else
-        put_quoted(file, span->text ? span->text : span_kind_label(span->kind));
-    fprintf(file, ",\"cat\":\"%s\"", categories[span->kind]);
-    put_time(file, "ts", span->start);
-
-    if (is_frame)
-        put_time(file, "dur", span->end - span->start);
-    else
+    if (span->kind < SPAN_MARK) {
+        open_span(chrome, "E", span, span->end);
+    } else {
+        open_span(chrome, "i", span, span->start);
         fputs(",\"s\":\"t\"", file);
+    }
+
     if (span->kind == SPAN_SAMPLED)
         fprintf(file, ",\"args\":{\"samples\":%" PRIu64 "}", span->samples);
     else if (span->kind == SPAN_FAILURE)
@@ -147,6 +166,7 @@ static struct sink *listen_chrome(const struct export_job *job, struct error *er
     chrome->catalog = job->catalog;
     chrome->file = job->file;
     spans_start(&chrome->spans, job->catalog, put_span, chrome);
+    chrome->spans.begin = put_beginning;
     fputs("{\"traceEvents\":[\n", job->file);
     return &chrome->spans.sink;
 }

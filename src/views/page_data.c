@@ -307,7 +307,7 @@ static void confess_merging(struct page_writer *writer, const struct timeline_bu
 
     if (budget->resolution)
         vector_push(&writer->left_out,
-                    text_format("The timeline draws %s %s as %s: those within %s are merged. "
+                    text_format("The timeline draws %s %s as %s: those under %s are merged. "
                                 "For more detail, view a part with --time or --thread.",
                                 units_count(budget->seen).text, what, units_count(budget->used).text,
                                 figure_with_unit((double)budget->resolution, unit).text));

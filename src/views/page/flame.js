@@ -171,8 +171,8 @@ class FlameView {
 
   makeRoot() {
     const threads = this.chosenThreads();
-    const root =
-      this.frameOfThreads(threads.length > 1 ? "all" : detail.threads[threads[0]].name, threads, null);
+    const name = threads.length > 1 ? "all" : detail.threads[threads[0]].name;
+    const root = this.frameOfThreads(name, threads, null);
 
     if (this.choice.value === "apart")
       root.children =

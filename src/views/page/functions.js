@@ -12,11 +12,16 @@
 const COLUMNS = [
   {title: "Self", value: row => row.self, format: formatBare, hasShare: true},
   {
-    title: "95% within",
+    title: "95% bounds",
     value: row => row.interval && (row.interval[1] - row.interval[0]) / 2,
     format: value => `±${formatShare(value, 1)}`,
   },
-  {title: "Total", value: row => detail.stacks ? row.total : null, format: formatBare, hasShare: true},
+  {
+    title: "Total",
+    value: row => detail.stacks ? row.total : null,
+    format: formatBare,
+    hasShare: true,
+  },
   {title: "Calls", value: row => row.calls, format: formatCount},
   {title: "Errors", value: row => row.errors, format: formatCount},
   {title: "Mean", value: row => row.mean, format: formatBare},

@@ -4,6 +4,7 @@
 
 const CARDS_AT_A_TIME = 24;
 const MOST_BIN_LABELS = 5;
+const FEWEST_BINS = 10;
 
 /**
  * @param {number} octave
@@ -42,11 +43,11 @@ function latencyOf(id) {
 function summariseLatency({id, isInterrupt}, count) {
   const row = rowOf(id);
   if (isInterrupt)
-    return `${counted(count, "run")} of this handler, from entry to exit`;
+    return `${counted(count, "run")} of the handler, entry to exit`;
   if (!row || !row.histogram)
-    return `${counted(count, "call")}, as measured, with callees and probes`;
+    return `${counted(count, "call")}, with callees and probes`;
 
-  const figures = Object.entries({p50: row.p50, p99: row.p99, max: row.max})
+  const figures = Object.entries({p50: row.p50, p99: row.p99})
     .map(([name, value]) => `${name} ${formatAmount(value || 0)}`);
   return [counted(count, "call"), ...figures, ...row.errors ? [counted(row.errors, "error")] : []]
     .join(" · ");
@@ -57,7 +58,9 @@ function drawLatency(latency) {
   const {bins, unit} = latency;
   const count = bins.reduce((sum, bin) => sum + bin.count, 0);
   const tallest = Math.max(...bins.map(bin => bin.count));
-  const [first, last] = [bins[0], bins[bins.length - 1]].map(bin => Math.round(Math.log2(bin.to)));
+  const [low, high] = [bins[0], bins[bins.length - 1]].map(bin => Math.round(Math.log2(bin.to)));
+  const first = clamp(Math.ceil((low + high + 1 - FEWEST_BINS) / 2), 0, low);
+  const last = Math.max(high, first + FEWEST_BINS - 1);
   const stride = Math.ceil((last - first + 1) / MOST_BIN_LABELS);
   const chart = make("div", "histogram");
   /** @type {string[]} */
@@ -67,12 +70,13 @@ function drawLatency(latency) {
     const empty = binOf(octave, 0);
     const bin = bins.find(({from}) => from === empty.from) || empty;
     const isLabelled = (octave - first) % stride === 0 && last - octave >= stride >> 1;
-    const bar = make("div", "bin", make("span", "faint", isLabelled ? formatBare(bin.from, unit) : ""));
+    const label = isLabelled ? [make("span", "faint", formatBare(bin.from, unit))] : [];
+    const bar = make("div", "bin", ...label);
     const title = `${formatBare(bin.from, unit)} to ${formatAmount(bin.to, unit)}`;
     const amount = `${formatCount(bin.count)}, ${formatShare(bin.count, count)}`;
 
     // A rare slow call is what one looks for, so no bar is too low to see.
-    bar.style.setProperty("--height", bin.count ? `max(2px, ${100 * bin.count / tallest}%)` : "0px");
+    bar.style.setProperty("--height", `max(${bin.count ? 2 : 0}px, ${100 * bin.count / tallest}%)`);
     bar.onmousemove = event => describe({title, lines: [amount]}, event);
     chart.append(bar);
     spoken.push(`${title}: ${formatCount(bin.count)}`);

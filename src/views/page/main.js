@@ -55,7 +55,9 @@ function inspectFunction(id) {
 
 /** @param {number} step */
 function stepTab(step) {
-  showView(viewNames[(viewNames.indexOf(currentView) + step + viewNames.length) % viewNames.length]);
+  const index = viewNames.indexOf(currentView) + step + viewNames.length;
+
+  showView(viewNames[index % viewNames.length]);
   byId(`tab-${currentView}`).focus();
 }
 

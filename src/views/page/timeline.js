@@ -11,7 +11,7 @@ const CLICK_SLACK = 4;
 function readPalette() {
   const style = getComputedStyle(document.documentElement);
   const get = (/** @type {string} */ name) => style.getPropertyValue(`--${name}`).trim();
-  const [saturation, lightness] = [get("saturation"), get("lightness")];
+  const [saturation, lightness, tone] = ["saturation", "lightness", "tone"].map(get);
 
   return {
     paper: get("paper"), panel: get("panel"), line: get("line"), ink: get("ink"),
@@ -23,8 +23,10 @@ function readPalette() {
      * @param {number} ownHue
      */
     of(kind, ownHue) {
-      const hue = KIND_STYLES[kind].hue || ownHue;
-      return kind === KIND.gap ? this.alarm : `hsl(${hue} ${saturation} ${lightness})`;
+      const {hue} = KIND_STYLES[kind];
+      if (kind === KIND.gap)
+        return this.alarm;
+      return hue ? `hsl(${hue} ${tone})` : `hsl(${ownHue} ${saturation} ${lightness})`;
     },
   };
 }
@@ -55,7 +57,7 @@ class TimelineView {
     byId("timeline-extent").style.cssText =
       `height: ${TIMELINE_AXIS + (this.rows.length + 1) * TIMELINE_ROW}px; min-height: 100%`;
     byId("timeline-note").textContent = !timeline.resolution ? "" :
-      `Spans under ${formatAmount(timeline.resolution, timeline.unit)} are merged, and drawn pale.`;
+      `Spans under ${formatAmount(timeline.resolution, timeline.unit)} are merged, and drawn faint.`;
     this.listenToKeys();
     this.listenToPointer();
     this.scroller.onscroll = () => this.paint();
@@ -246,16 +248,18 @@ class TimelineView {
       const isNote = span.kind >= KIND.mark;
       const isMatch = isNote ? search.finds(span.name) : search.hits[span.id];
       const left = Math.max(Math.floor(this.xOf(span.start)), 0);
-      const right = clamp(Math.floor(this.xOf(span.end)), left + (isNote ? NARROWEST_NOTE : 1), edge);
+      const least = isNote ? NARROWEST_NOTE : 1;
+      const right = clamp(Math.floor(this.xOf(span.end)), left + least, edge);
       if (left >= edge)
         break;
       if (right <= painted && !isMatch)
         continue;
 
       const from = isMatch ? left : Math.max(left, painted);
+      const seam = right - from > NARROWEST_NOTE ? 1 : 0;
       pen.fillStyle = isMatch ? palette.match : palette.of(span.kind, hues[span.id]);
       pen.globalAlpha = span.count > 1 && !isNote ? 0.55 : 1;
-      pen.fillRect(from, top, right - from - Number(right - from > NARROWEST_NOTE), TIMELINE_ROW - 1);
+      pen.fillRect(from, top, right - from - seam, TIMELINE_ROW - 1);
       pen.globalAlpha = 1;
       painted = Math.max(painted, right);
 
@@ -332,14 +336,13 @@ class TimelineView {
     for (const time of times) {
       const x = Math.floor(this.xOf(time));
       const unit = timeline.unit === "ns" ? "" : ` ${timeline.unit}`;
+      const label = formatMoment(timeline, time, step) + unit;
       pen.fillRect(x, TIMELINE_AXIS / 4, 1, TIMELINE_AXIS * 3 / 4);
-      pen.fillText(formatMoment(timeline, time, step) + unit, x + 5, TIMELINE_AXIS / 2);
+      if (x + pen.measureText(label).width < this.width + TIMELINE_MARGIN)
+        pen.fillText(label, x + 5, TIMELINE_AXIS / 2);
     }
 
-    const ends = [this.start, this.start + this.length].map(time =>
-      formatMoment(timeline, time, step / 100) + (timeline.unit === "ns" ? "" : "ticks"));
-    byId("timeline-range").textContent =
-      `--time ${ends.join("..").replace(/ /g, "").replace(/µ/g, "u")}`;
+    byId("timeline-range").textContent = timeOption(timeline, this.start, this.length);
     byId("timeline-reset").toggleAttribute("disabled", this.length === this.extent);
   }
 

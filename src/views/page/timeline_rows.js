@@ -14,7 +14,7 @@ const KIND_STYLES = [
   {legend: "interrupts", hue: 170},
   {legend: "samples"},
   {legend: "marks", hue: 130},
-  {legend: "gaps", hue: 0},
+  {legend: "gaps"},
   {legend: "pauses", hue: 230},
   {legend: "waits", hue: 75},
   {legend: "phases", hue: 250},
@@ -126,10 +126,28 @@ function formatMoment({origin, unit}, time, step) {
   const moment = origin + time;
   if (unit !== "ns")
     return `${Math.round(moment)}`;
+  if (!moment)
+    return "0";
 
   const [size, name] = TIME_SCALES.find(([least]) => Math.max(moment, step) >= least) || [1, "ns"];
   const digits = clamp(Math.ceil(Math.log10(size / step) - 1e-9), 0, Math.log10(size));
   return `${(moment / size).toFixed(digits)} ${name}`;
+}
+
+/**
+ * The option that selects a stretch, rounded outwards.
+ * @param {TimelineData} timeline
+ * @param {number} start
+ * @param {number} length
+ */
+function timeOption(timeline, start, length) {
+  const {origin, unit} = timeline;
+  const step = 10 ** Math.max(Math.floor(Math.log10(length)) - 2, 0);
+  const ends = [Math.floor((origin + start) / step), Math.ceil((origin + start + length) / step)]
+    .map(steps => formatMoment(timeline, steps * step - origin, step))
+    .map(text => unit === "ns" ? text.replace(" ", "").replace("µ", "u") : `${text}ticks`);
+
+  return `--time ${ends.join("..")}`;
 }
 
 /**

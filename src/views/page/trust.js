@@ -1,5 +1,7 @@
 // How far the profile can be trusted, in plain words.
 
+const HEAVY_PROBES = 0.25; // of the measured time
+
 /** @returns {{tone: string, badge: string, lead: string}} */
 function verdict() {
   if (!report.complete) {
@@ -11,7 +13,7 @@ function verdict() {
   }
   if (report.warnings.length) {
     const warnings = counted(report.warnings.length, "warning");
-    return {tone: "caution", badge: warnings, lead: `No data is missing, but mind the ${warnings}.`};
+    return {tone: "caution", badge: warnings, lead: "No data is missing, but read the warnings."};
   }
   return {tone: "good", badge: "Complete", lead: "No data is missing from this profile."};
 }
@@ -29,6 +31,7 @@ function describeMethod() {
     Math.max(most, interval ? interval[1] - interval[0] : 0), 0);
   const cheap = report.functions.filter(row => row.cheaper_than_probe).length;
   const isSampled = report.samples !== null;
+  const measured = report.total + report.subtracted;
 
   return [
     isSampled && `The figures rest on ${counted(report.samples || 0, "sample")}. With 95% ` +
@@ -37,8 +40,9 @@ function describeMethod() {
     isSampled && detail.timeline && "On the timeline, a sampled frame lasts until the next sample.",
     detail.cost,
     !isSampled && !detail.cost && "The probes' cost is not known, so nothing was subtracted.",
-    report.subtracted > report.total && "More was subtracted than remains, so small errors in " +
-      "that cost move the figures a lot. Record with fewer probes for firmer ones.",
+    report.subtracted > measured * HEAVY_PROBES &&
+      `The probes took ${formatShare(report.subtracted, measured)} of the measured time, so an ` +
+      "error in their cost moves the figures a lot. Fewer probes give firmer ones.",
     detail.cost && detail.timeline && "The timeline keeps times as they were measured.",
     cheap && `${counted(cheap, "function")} cost${cheap === 1 ? "s" : ""} less than the probes ` +
       "around a call. Such times are rough: see sonde cc --exclude-function.",
@@ -63,6 +67,7 @@ function trustView() {
     ...section("What this page leaves out",
       items(detail.left_out.length ? detail.left_out : ["Nothing was merged or dropped to fit."])),
     make("h2", "", "The recording"),
-    make("dl", "", ...facts.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)])));
+    make("dl", "",
+      ...facts.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)])));
   return {keys: "1 to 5: views · /: search · t: light or dark", draw() {}};
 }

@@ -22,7 +22,7 @@ function check(file) {
     enter(node) {
       const {property, loc} = node;
       if (property.startsWith("--")) {
-        if (!text.includes(`var(${property})`))
+        if (!text.includes(`var(${property})`) && !scripts.includes(`"${property.slice(2)}"`))
           findings.push(`${loc.start.line}: ${property} is never used`);
         return;
       }

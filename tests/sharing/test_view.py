@@ -1,0 +1,351 @@
+"""The page of `sonde view`, used in Chromium with the mouse and the keyboard."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+import scenes
+from harness import wait_until
+from scenes import KEPT, MS, SHOWN
+from tracing import compile_program, record
+
+TABS = ["flame", "functions", "timeline", "latency", "trust"]
+ENTER, ESCAPE, TAB, LEFT, UP, RIGHT, DOWN = "\ue007\ue00c\ue004\ue012\ue013\ue014\ue015"
+
+# The timeline's layout, in pixels.
+AXIS, ROW, MARGIN = 24, 20, 16
+
+
+class Page:
+    def __init__(self, sonde, driver):
+        self.sonde, self.driver = sonde, driver
+
+    def open(self, *arguments):
+        self.sonde("view", "--no-open", *arguments)
+        self.driver.get("about:blank")
+        self.driver.get_log("browser")
+        self.driver.get(Path("profile.html").resolve().as_uri())
+
+    def find(self, selector):
+        return self.driver.find_element("css selector", selector)
+
+    def click(self, selector):
+        self.find(selector).click()
+
+    def click_text(self, text, within):
+        self.find(within).find_element("xpath", f".//*[text()='{text}']").click()
+
+    def text(self, selector):
+        return self.find(selector).text
+
+    def each(self, selector, expression="node.textContent"):
+        return self.driver.execute_script(
+            f"return [...document.querySelectorAll(arguments[0])].map(node => {expression})",
+            selector)
+
+    def actions(self):
+        from selenium.webdriver import ActionChains
+        return ActionChains(self.driver, duration=0)
+
+    def press(self, *keys):
+        self.actions().send_keys(*keys).perform()
+
+    def frames(self):
+        """The flame graph, as rows of (name, percent of the width)."""
+        rows = {}
+        for top, name, width in self.each(
+                ".frame", "[node.offsetTop, node.ariaLabel, parseFloat(node.style.width)]"):
+            rows.setdefault(top, []).append((name, round(width)))
+        return list(rows.values())
+
+    def table(self, selector):
+        return self.each(f"{selector} tr", "[...node.cells].map(cell => cell.textContent)")
+
+    def point(self, row, part):
+        """Moves to a row of the timeline, at a part of its width. Returns actions to add to."""
+        box = self.find("#timeline-canvas").rect
+        actions = self.actions()
+        actions.w3c_actions.pointer_action.move_to_location(
+            box["x"] + MARGIN + part * (box["width"] - 2 * MARGIN), box["y"] + AXIS + (row + .5) * ROW)
+        return actions
+
+    def status_at(self, row, part):
+        self.point(row, part).perform()
+        return self.status()
+
+    def status(self):
+        return self.each("#status")[0].split("  ·  ")
+
+
+@pytest.fixture
+def page(sonde, chromium):
+    yield Page(sonde, chromium)
+    assert chromium.get_log("browser") == []
+
+
+def embedded(name):
+    text = Path("profile.html").read_text()
+    return json.loads(re.search(f'<script id="{name}".*?>(.*?)</script>', text, re.S)[1])
+
+
+@pytest.mark.parametrize("source", KEPT)
+def test_every_source_has_every_tab_or_a_reason(sonde, page, source):
+    page.open(KEPT[source])
+    rows = sonde.report(KEPT[source])["functions"]
+    assert sum(width for _, width in page.frames()[1]) == pytest.approx(100, abs=3)
+
+    page.click("#tab-functions")
+    assert sorted(page.each("#functions-rows .name")) == sorted(row["name"] for row in rows)
+    assert page.text("#functions-detail h2") == rows[0]["name"]
+
+    page.click("#tab-timeline")
+    if source == "syscalls":
+        assert "record every event" in page.text("#timeline")
+    else:
+        assert ("interrupts" in page.text("#timeline-legend")) == (source == "swo")
+        page.press("3", DOWN)
+        assert len(page.status()) > 1
+
+    page.click("#tab-latency")
+    assert bool(page.each(".card")) == (source not in ("samples", "gdb"))
+    page.click("#verdict")
+    assert ("95% confidence" in page.text("#trust")) == bool(rows[0]["interval"])
+    assert page.driver.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def test_flame_graph_zooms_searches_inverts_and_splits(page):
+    page.open(scenes.shop())
+    assert page.frames()[:3] == [[("all", 100)], [("main", 80), ("serve", 20)],
+                                 [("parse", 40), ("even", 20), ("openat", 8), ("copy", 14)]]
+    page.click_text("parse", "#flame-frames")
+    assert page.frames()[2:] == [[("parse", 100)], [("copy", 50)]]
+    assert page.status() == ["parse", "40.0 ms, 40.0%", "self 20.0 ms, 20.0%", "scene.c:2"]
+    page.click("#flame-reset")
+
+    page.find("#search").send_keys("EVEN")
+    assert page.each(".frame.match") == ["even", "even"]
+    assert page.text("#flame-matches") == "Matches: 20.0 ms, 20.0%", "recursion counts once"
+
+    page.click("#flame-inverted")
+    assert page.frames()[1][:3] == [("copy", 44), ("parse", 20), ("main", 12)]
+    assert page.frames()[2][:3] == [("parse", 20), ("serve", 14), ("even", 10)]
+    page.click("#flame-inverted")
+
+    page.click("option[value=apart]")
+    assert page.frames()[1] == [("thread 7 (front)", 80), ("thread 8 (back)", 20)]
+    page.click("option[value='1']")
+    assert page.frames() == [[("thread 8 (back)", 100)], [("serve", 100)], [("copy", 70)]]
+
+
+def test_table_sorts_filters_and_leads_to_callers(page):
+    page.open(scenes.shop())
+    page.click("#tab-functions")
+    assert page.table("#functions-rows")[0][:5] == ["44.0 ms", "44.0%", "44.0 ms", "44.0%", "6"]
+    for heading, first in [("Total", "main"), ("Total", "openat"), ("Function", "copy")]:
+        page.click_text(heading, "#functions-head")
+        assert page.text("#functions-rows .name") == first
+
+    assert page.table(".callers") == [["20.0 ms", "45.5%", "4×", "parse"],
+                                      ["14.0 ms", "31.8%", "1×", "serve"],
+                                      ["10.0 ms", "22.7%", "1×", "even"]]
+    page.click_text("even", ".callers")
+    assert [(row[0], row[3]) for row in page.table(".callees")] == [("10.0 ms", "copy"),
+                                                                    ("5.00 ms", "odd")]
+    page.find("#search").send_keys("se")
+    assert page.each("#functions-rows .name") == ["parse", "serve"]
+
+
+@pytest.mark.parametrize("source", ["samples", "shop"])
+def test_callers_and_callees_are_those_of_sonde_callers(sonde, source):
+    path = KEPT.get(source) or scenes.shop()
+    sonde("view", "--no-open", path)
+    names, links = [row["name"] for row in embedded("report")["functions"]], embedded("detail")["links"]
+    links = [(names[a], names[b], *rest) for a, b, *rest in zip(*[iter(links)] * 5)]
+    functions = sonde.json("callers", "*", path)["functions"]
+
+    assert sorted((a, b, share) for a, b, _, share, _ in links) == sorted(
+        (arc["name"], row["name"], arc["total"])
+        for row in functions for arc in row["callers"] if arc["name"])
+    assert sorted((a, b, share) for a, b, _, _, share in links) == sorted(
+        (row["name"], arc["name"], arc["total"]) for row in functions for arc in row["callees"])
+
+
+def test_timeline_shows_each_kind_and_zooms(sonde, page):
+    page.open(scenes.shop())
+    page.click("#tab-timeline")
+    assert page.status_at(1, 0.2) == ["load", "40.0 ms, from 0"]
+    assert page.status_at(3, 0.4) == ["parsed", "at 40.000000 ms"]
+    assert page.status_at(4, 0.8) == ["gap: events are missing here", "20.0 ms, from 68.000000 ms"]
+    assert page.status_at(6, 0.64)[::2] == ["openat", "failed with ENOENT"]
+    assert page.status_at(11, 0.1)[0] == "serve" and page.status_at(11, 0.5) == [""]
+
+    page.point(6, 0.5).double_click().perform()
+    assert page.text("#timeline-range") == "--time 39.0ms..61.0ms"
+    assert sonde.report(*page.text("#timeline-range").split())["total"] == 22 * MS
+    page.point(6, 0.75).click_and_hold().move_by_offset(-600, 0).release().perform()
+    assert page.status_at(6, 0.75)[0] == "openat"
+    page.click("#timeline-reset")
+    assert page.text("#timeline-range") == "--time 0..100ms"
+
+
+def test_histograms_count_every_call(sonde, page):
+    page.open(scenes.shop())
+    page.click("#tab-latency")
+    page.find("#search").send_keys("copy")
+    assert re.findall(r"([^;]*): ([1-9]\d*)", page.each(".histogram", "node.ariaLabel")[0]) == [
+        (" 4.19 ms to 8.39 ms", "4"), (" 8.39 ms to 16.8 ms", "2")]
+
+    page.open(KEPT["swo"])
+    page.click("#tab-latency")
+    handler = sonde.report(KEPT["swo"])["interrupts"][0]
+    assert page.text(".card").startswith(f"{handler['name']}\n{handler['timed']} runs")
+
+
+def test_keyboard_alone(page):
+    page.open(scenes.shop())
+    page.press("1", DOWN, DOWN, RIGHT, ENTER)
+    assert page.frames()[2] == [("even", 100)]
+    page.press(ESCAPE, "i", DOWN)
+    assert page.status()[:2] == ["copy", "44.0 ms, 44.0%"]
+    page.press("c", DOWN)
+    assert page.text("#functions-detail h2") == "parse"
+    page.press(TAB, ENTER)
+    assert page.text("#functions-detail h2") == "main"
+    page.press("/", "odd", ENTER)
+    assert page.each("#functions-rows .name") == ["odd"]
+
+    page.press("3", *[DOWN] * 5, RIGHT, LEFT, LEFT, DOWN, UP, ENTER)
+    assert page.status()[0] == "even" and page.text("#timeline-range") == "--time 39.0ms..61.0ms"
+    page.press("d")
+    assert page.text("#timeline-range") == "--time 43.4ms..65.4ms"
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_theme_follows_the_system_and_the_button(page, scheme):
+    def is_dark():
+        return int(re.search(r"\d+", page.find("body").value_of_css_property("background-color"))[0]) < 128
+
+    page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
+                                {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
+    page.open(scenes.shop())
+    assert is_dark() == (scheme == "dark")
+    page.click("#theme")
+    assert is_dark() != (scheme == "dark")
+
+
+def test_gaps_are_stated_with_their_remedy(page):
+    page.open(scenes.shop())
+    assert page.text("#verdict") == "Incomplete: 1 gap"
+    page.click("#verdict")
+    assert "30 events lost: the buffer was full\nRemedy: raise --buffer" in page.text("#trust")
+
+
+def test_names_stay_text(page):
+    os.rename(scenes.hostile(), "<b>\x1b.sonde")
+    page.open("<b>\x1b.sonde")
+    assert {name for name, _ in page.frames()[2]} == SHOWN
+    page.click("#tab-functions")
+    assert set(page.each("#functions-rows .name")) == SHOWN | {"main"}
+    page.click("#tab-timeline")
+    for row in (1, 3, 5):
+        assert {page.status_at(row, (index + (row != 3) / 2) / (len(SHOWN) + 1))[0]
+                for index in range(len(SHOWN))} == SHOWN
+    page.click("#tab-latency")
+    assert set(page.each(".card h2")) == SHOWN | {"main"}
+    page.click("#tab-trust")
+    assert all(page.text("#trust").count(name) == 5 for name in SHOWN)
+    assert page.driver.title == "<b>\\x1b.sonde · sonde"
+    assert len(page.each("script")) == 3 and not page.each("img, b")
+
+
+def lane_of(track, index=0):
+    """(kind, depth, start, end, count) of each span, none of which may be a failure."""
+    end = 0
+    for kind, depth, advance, length, count, _ in zip(*[iter(track["lanes"][index])] * 6):
+        end += advance
+        yield kind, depth, end - length, end, count
+
+
+def test_a_long_trace_is_merged_and_says_so(sonde, page):
+    compile_program(sonde, "threads.c")
+    record(sonde, 1, 2, 1_000_000)
+    page.open()
+    timeline = embedded("detail")["timeline"]
+    spans = [span for track in timeline["tracks"] for span in lane_of(track)]
+
+    assert 1000 < len(spans) <= 100_000 and os.path.getsize("profile.html") < 10e6
+    assert sum(span[4] for span in spans) == sum(sonde.calls().values())
+    assert all(end - start < 3 * timeline["resolution"] for *_, start, end, count in spans
+               if count > 1)
+    page.click("#tab-timeline")
+    assert "are merged" in page.text("#timeline-note")
+    page.click("#verdict")
+    assert f"draws 2,000,005 spans as {len(spans):,}" in page.text("#trust")
+
+
+def test_every_budget_at_once_fits_and_is_confessed(sonde, page):
+    scene = scenes.Scene()
+    scene.thread("busy")
+    for outer in range(400):
+        scene.enter(f"outer{outer}", 1000)
+        scene.event(scenes.MARK, text="x" * 500)
+        for inner in range(300):
+            scene.call(f"inner{(outer * 300 + inner) % 30000}" + "_" * 100, 100 + inner, 50)
+            if inner % 20 == 0:
+                scene.event(scenes.MARK, text="y" * 500)
+        scene.leave(1)
+    scene.event(scenes.SKIP, scenes.SKIP_GAP, after=1)
+    scene.call("rare_and_slow", 20 * MS)
+    for number in range(1200):
+        scene.thread(f"idle{number}")
+        scene.call("nap", 1000)
+    for number in range(3000):
+        scene.note(6, "round", 7, number * 1000, 900, 0)
+    page.open(scene.save())
+
+    assert os.path.getsize("profile.html") < 10e6
+    track = embedded("detail")["timeline"]["tracks"][0]
+    assert sum(span[4] for span in lane_of(track, 1)) == 400 * 16, "marks are counted"
+    assert len(list(lane_of(track, 2))) == 1, "the gap is not crowded out"
+    page.click("#flame-inverted")
+    assert {"[small paths]", "rare_and_slow"} <= {name for name, _ in page.frames()[1]}
+    for tab in TABS:
+        page.click(f"#tab-{tab}")
+    for words in ("The table has the", "[small paths]", "heaviest 20,000 pairs", "marks, gaps",
+                  "first 256 threads, and leaves out 945", "first 2,000 runs", "their names"):
+        assert words in page.text("#trust")
+
+
+@pytest.mark.parametrize("make, words", [(scenes.empty, "Nothing was merged"),
+                                         (lambda: scenes.deep(20000), "19,744 spans deeper")])
+def test_empty_and_deep_profiles(page, make, words):
+    page.open(make())
+    for tab in TABS:
+        page.click(f"#tab-{tab}")
+    assert words in page.text("#trust")
+
+
+def test_several_files_are_merged(page):
+    page.open(scenes.shop(), "profile.sonde")
+    assert page.text("#title") == "profile.sonde and 1 more" and "200 ms" in page.text("#summary")
+
+
+def test_it_is_opened_only_on_a_desktop(sonde):
+    scenes.shop()
+    Path("xdg-open").write_text('#!/bin/sh\necho "$1" >>opened\n')
+    Path("xdg-open").chmod(0o755)
+    bare = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    bare["PATH"] = os.getcwd()
+    desktop = {**bare, "WAYLAND_DISPLAY": "pretend"}
+
+    assert "wrote profile.html" in sonde("view", env=bare).stderr
+    sonde("view", "--no-open", env=desktop)
+    assert sonde("view", "-o", "-", env=desktop).stdout.startswith("<!DOCTYPE html>")
+    sonde("view", "-o", "mine.html", env=desktop)
+    wait_until(Path("opened").exists, "the browser is called")
+    assert Path("opened").read_text() == f"{Path('mine.html').resolve()}\n"
+
+    Path("xdg-open").unlink()
+    assert "open it in a browser yourself" in sonde("view", env=desktop).stderr
