@@ -28,7 +28,7 @@ def bench_page(scorecard: Scorecard) -> None:
 
     scorecard.at_least("million events", count_events() / 1e6, 100)
     scorecard.note("seconds to write the page", making["view"].seconds)
-    scorecard.note("writing it, times the report", making["view"].seconds / making["report"].seconds)
+    scorecard.note("writing, times the report", making["view"].seconds / making["report"].seconds)
     scorecard.note("MB of memory to write it", making["view"].megabytes)
     scorecard.at_most("MB in the page", page.stat().st_size / 1e6, 10)
     scorecard.note("seconds for Chromium to start and draw nothing", showing["blank"].seconds)

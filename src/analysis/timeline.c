@@ -1,8 +1,10 @@
 #include "analysis/timeline.h"
 
+#define AFTER_MAKING_ROOM(limit) ((limit) / 4 * 3)
+
 /* At the coarsest resolution a lane keeps one stretch a depth, so making room always ends. */
-_Static_assert(TIMELINE_MOST_TRACKS *TIMELINE_DEEPEST < TIMELINE_MOST_SPANS / 4 * 3, "frames");
-_Static_assert(TIMELINE_MOST_TRACKS *TIMELINE_LANES < TIMELINE_MOST_NOTES / 4 * 3, "notes");
+_Static_assert(TIMELINE_DEEPEST < AFTER_MAKING_ROOM(TIMELINE_MOST_SPANS) / TIMELINE_MOST_TRACKS, "frames");
+_Static_assert(TIMELINE_LANES < AFTER_MAKING_ROOM(TIMELINE_MOST_NOTES) / TIMELINE_MOST_TRACKS, "notes");
 
 static inline bool is_short(const struct stretch *stretch, uint64_t resolution)
 {
@@ -62,7 +64,7 @@ static void make_room(struct timeline *timeline, struct timeline_budget *budget,
     size_t first = budget == &timeline->frames ? 0 : 1;
     size_t end = budget == &timeline->frames ? 1 : TIMELINE_LANES;
 
-    while (budget->used > limit / 4 * 3 && budget->resolution < UINT64_MAX) {
+    while (budget->used > AFTER_MAKING_ROOM(limit) && budget->resolution < UINT64_MAX) {
         budget->resolution += MIN(budget->resolution / 2 + 1, UINT64_MAX - budget->resolution);
         budget->used = 0;
         vector_each(track, &timeline->tracks) {

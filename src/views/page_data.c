@@ -253,7 +253,7 @@ static uint64_t origin_of(const struct timeline *timeline)
     return origin;
 }
 
-/* Kind, depth, time since the last end, length, count, and then the function or the text. */
+/* Kind, depth, time since the last end, length, count, function or text, and a failure's error. */
 static void put_lane(struct page_writer *writer, const stretch_list *lane, uint64_t time)
 {
     struct json *json = &writer->json;

@@ -1,4 +1,4 @@
-"""Recordings written by hand, as docs/format.md describes them, so that every figure is known."""
+"""Recordings made up as docs/format.md describes them, so that every figure is known."""
 
 import struct
 import zlib
@@ -62,9 +62,9 @@ class Scene:
         self.threads = []
         self.time = 0
 
-    def thread(self, name, tid=None):
+    def thread(self, name):
         """Later events are this thread's, and start again from time 0."""
-        self.entries.append((5, fields(len(self.threads), 7, tid or 7 + len(self.threads), name, 0)))
+        self.note(5, len(self.threads), 7, 7 + len(self.threads), name, 0)
         self.threads.append([])
         self.time = 0
 
@@ -133,8 +133,9 @@ def shop():
         scene.call("copy", 5 * MS)
     scene.leave(20 * MS)
     scene.event(MARK, text="parsed")
-    for name in ("even", "odd", "even"):
-        scene.enter(name, 0 if name == "even" and scene.time == 40 * MS else 5 * MS)
+    scene.enter("even")
+    scene.enter("odd", 5 * MS)
+    scene.enter("even", 5 * MS)
     scene.call("copy", 10 * MS)
     for _ in range(3):
         scene.leave()

@@ -127,9 +127,11 @@ def test_folded(sonde, recording):
 
 
 def test_svg_widths_are_the_trees_totals(sonde, recording):
-    total = sonde.report(recording)["total"]
-    paths = [path for path in sonde.json("tree", recording)["paths"]
-             if path["total"] * 11800 >= total]
+    report = sonde.report(recording)
+    total, tree = report["total"], sonde("tree", recording, "--format", "json", status=None)
+    paths = (json.loads(tree.stdout)["paths"] if "no stacks" not in tree.stderr
+             else [{**row, "depth": 1} for row in report["functions"]])
+    paths = [path for path in paths if path["total"] * 11800 >= total]
     base, *boxes = ElementTree.parse(export(sonde, "svg", recording)).iterfind(f"{SVG}g/{SVG}rect")
     whole, floor = float(base.get("width")), int(base.get("y"))
 
@@ -275,8 +277,9 @@ def test_speedscope_shows_the_same_times(sonde, chromium, speedscope):
 
 @pytest.mark.parametrize("form", ["speedscope", "folded"])
 def test_speedscope_shows_the_same_samples(sonde, chromium, speedscope, form):
+    rows = sonde.rows(KEPT["gdb"])
     assert sandwich(chromium, speedscope, export(sonde, form, KEPT["gdb"])) == {
-        name: (str(row["total"]), str(row["self"])) for name, row in sonde.rows(KEPT["gdb"]).items()}
+        name: (str(row["total"]), str(row["self"])) for name, row in rows.items()}
 
 
 def test_speedscope_keeps_names_as_text(sonde, chromium, speedscope):

@@ -68,7 +68,8 @@ class Page:
         box = self.find("#timeline-canvas").rect
         actions = self.actions()
         actions.w3c_actions.pointer_action.move_to_location(
-            box["x"] + MARGIN + part * (box["width"] - 2 * MARGIN), box["y"] + AXIS + (row + .5) * ROW)
+            box["x"] + MARGIN + part * (box["width"] - 2 * MARGIN),
+            box["y"] + AXIS + (row + 0.5) * ROW)
         return actions
 
     def status_at(self, row, part):
@@ -161,7 +162,8 @@ def test_table_sorts_filters_and_leads_to_callers(page):
 def test_callers_and_callees_are_those_of_sonde_callers(sonde, source):
     path = KEPT.get(source) or scenes.shop()
     sonde("view", "--no-open", path)
-    names, links = [row["name"] for row in embedded("report")["functions"]], embedded("detail")["links"]
+    names = [row["name"] for row in embedded("report")["functions"]]
+    links = embedded("detail")["links"]
     links = [(names[a], names[b], *rest) for a, b, *rest in zip(*[iter(links)] * 5)]
     functions = sonde.json("callers", "*", path)["functions"]
 
@@ -216,7 +218,7 @@ def test_keyboard_alone(page):
     page.press("/", "odd", ENTER)
     assert page.each("#functions-rows .name") == ["odd"]
 
-    page.press("3", *[DOWN] * 5, RIGHT, LEFT, LEFT, DOWN, UP, ENTER)
+    page.press("3", *[DOWN] * 5, RIGHT, LEFT, DOWN, UP, ENTER)
     assert page.status()[0] == "even" and page.text("#timeline-range") == "--time 39.0ms..61.0ms"
     page.press("d")
     assert page.text("#timeline-range") == "--time 43.4ms..65.4ms"
@@ -225,7 +227,8 @@ def test_keyboard_alone(page):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_theme_follows_the_system_and_the_button(page, scheme):
     def is_dark():
-        return int(re.search(r"\d+", page.find("body").value_of_css_property("background-color"))[0]) < 128
+        colour = page.find("body").value_of_css_property("background-color")
+        return int(re.search(r"\d+", colour)[0]) < 128
 
     page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
                                 {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
