@@ -1,4 +1,4 @@
-"""sonde top, in a real terminal. The tests of swo and gdb have their own turn at it."""
+"""sonde top, in a real terminal."""
 
 import re
 import time

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from harness import PATIENCE, need, run, wait_until
 from sampling import PROGRAMS, build_work, record_enough, running, selves, share_under, stacks
+from terminal import Terminal
 
 BOARDS = {
     "cortex-m": ("thumbv7m-none-eabi", 0, 0x20000000, ["qemu-system-arm", "-M", "mps2-an385"]),
@@ -190,3 +191,13 @@ def test_with_no_stub_it_says_how_to_start_one(sonde):
     assert "start the stub first" in record(sonde, status=125).stderr
     assert "which stub?" in sonde("record", "gdb", status=2).stderr
     assert not Path("profile.sonde").exists()
+
+
+def test_top(sonde):
+    build_firmware("cortex-m")
+    command = ["top", "gdb", "--connect", "stub.sock", "--elf", "firmware"]
+    with qemu("cortex-m") as ask, Terminal(sonde.path, *command) as terminal:
+        terminal.wait_for("samples in.*spin")
+        terminal.press("q")
+        terminal.wait_for("^status 0$")
+        wait_until(lambda: ask("query-status")["running"], "the target runs on")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from cortex import EXAMPLE, free_port, self_by_name, symbols_of, worst_error
 from harness import run, wait_until
+from terminal import Terminal
 
 PHASES = ("--phase", "keygen=generate_keys", "--phase", "encaps=encapsulate",
           "--phase", "decaps=decapsulate")
@@ -285,3 +286,14 @@ def test_the_example_runs(sonde, board):
         pytest.skip("ASan does not start behind a preloaded library")
     result = run(EXAMPLE / "run", env={**os.environ, "PATH": f"{sonde.build}:{os.environ['PATH']}"})
     assert "phase decaps" in result.stdout and "poly_multiply_add" in result.stdout
+
+
+def test_top(sonde, board):
+    _, *options = board.load("kem").command("--cpu-hz", "48M")
+    with Terminal(sonde.path, "top", *options) as terminal:
+        terminal.wait_for("poly_multiply_add")
+        terminal.press("w")
+        terminal.wait_for("saved top.1.sonde")
+        terminal.press("q")
+        terminal.wait_for("^status 0$")
+    assert "poly_multiply_add" in sonde.rows("top.1.sonde") and not board.is_running()

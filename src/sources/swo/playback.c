@@ -74,8 +74,11 @@ static bool play_block(struct playback *playback, struct sink *sink, struct erro
 static bool play_chunk(struct playback *playback, struct sink *sink, struct error *error)
 {
     const struct raw_recording *recording = playback->recording;
-    const struct raw_chunk *chunk = &recording->chunks.items[playback->position++];
+    playback->has_ended = !recording->chunks.count;
+    if (playback->has_ended)
+        return true;
 
+    const struct raw_chunk *chunk = &recording->chunks.items[playback->position++];
     playback->has_ended = playback->position == recording->chunks.count;
     playback->stream.progress = (double)playback->position / (double)recording->chunks.count;
     bool is_whole = raw_read(recording, chunk, &playback->buffer) && chunk->follows_on;
