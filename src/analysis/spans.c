@@ -89,8 +89,13 @@ static void end_sampled(struct spans *spans, uint32_t thread, size_t kept, uint6
 
     while (strand->sampled.count > kept) {
         const struct span_frame *frame = &strand->sampled.items[--strand->sampled.count];
-        struct span span = {SPAN_SAMPLED, thread, frame->function, strand->sampled.count,
-                            frame->start, time,   .samples = strand->samples - frame->mark};
+        struct span span = {SPAN_SAMPLED,
+                            thread,
+                            frame->function,
+                            strand->sampled.count,
+                            frame->start,
+                            time,
+                            .samples = strand->samples - frame->mark};
         spans->take(spans->context, &span);
     }
 }

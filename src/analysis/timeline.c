@@ -3,8 +3,10 @@
 #define AFTER_MAKING_ROOM(limit) ((limit) / 4 * 3)
 
 /* At the coarsest resolution a lane keeps one stretch a depth, so making room always ends. */
-_Static_assert(TIMELINE_DEEPEST < AFTER_MAKING_ROOM(TIMELINE_MOST_SPANS) / TIMELINE_MOST_TRACKS, "frames");
-_Static_assert(TIMELINE_LANES < AFTER_MAKING_ROOM(TIMELINE_MOST_NOTES) / TIMELINE_MOST_TRACKS, "notes");
+_Static_assert(TIMELINE_DEEPEST < AFTER_MAKING_ROOM(TIMELINE_MOST_SPANS) / TIMELINE_MOST_TRACKS,
+               "frames");
+_Static_assert(TIMELINE_LANES < AFTER_MAKING_ROOM(TIMELINE_MOST_NOTES) / TIMELINE_MOST_TRACKS,
+               "notes");
 
 static inline bool is_short(const struct stretch *stretch, uint64_t resolution)
 {

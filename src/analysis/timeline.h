@@ -1,6 +1,7 @@
 /*
- * Spans within a fixed budget. While they fit, all are kept. After that there is a resolution, which
- * grows as need be: a span shorter than it loses its callees, and merges with short neighbours.
+ * Spans within a fixed budget. While they fit, all are kept. After that there is a resolution,
+ * which grows as need be: a span shorter than it loses its callees, and merges with short
+ * neighbours.
  */
 #ifndef ANALYSIS_TIMELINE_H
 #define ANALYSIS_TIMELINE_H
@@ -50,7 +51,7 @@ struct timeline {
     struct map indexes; /* from a thread to 1 + its track */
     struct timeline_budget frames;
     struct timeline_budget notes;
-    uint64_t too_deep;     /* spans that were left out */
+    uint64_t too_deep;   /* spans that were left out */
     struct map left_out; /* the threads that found no track */
 };
 

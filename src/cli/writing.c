@@ -60,7 +60,8 @@ enum grouping writing_grouping(const struct reading *reading)
 char *writing_title(const struct reading *reading)
 {
     const text_list *paths = &reading->input.paths;
-    const char *first = strcmp(paths->items[0], "-") ? path_base(paths->items[0]) : "standard input";
+    const char *first =
+        strcmp(paths->items[0], "-") ? path_base(paths->items[0]) : "standard input";
 
     if (paths->count == 1)
         return text_copy(first);

@@ -7,7 +7,8 @@
 typedef bool file_writer(struct reading *reading, const void *settings, FILE *file,
                          struct error *error);
 
-/* The file, or "-", takes its name only if `write` succeeds, and is never one that is being read. */
+/* The file, or "-", takes its name only if `write` succeeds, and is never one that is being read.
+ */
 bool writing_run(struct reading *reading, const char *path, file_writer *write,
                  const void *settings, struct error *error);
 

@@ -111,7 +111,8 @@ static void open_span(struct chrome *chrome, const char *type, const struct span
     put_time(chrome->file, "ts", time);
 }
 
-/* One event for a whole frame would be shorter, but could not say how frames of equal times nest. */
+/* One event for a whole frame would be shorter, but could not say how frames of equal times nest.
+ */
 static void put_beginning(void *context, const struct span *span)
 {
     struct chrome *chrome = context;

@@ -27,13 +27,41 @@ enum {
     PROFILE_COMMENT = 13,
     PROFILE_DEFAULT_SAMPLE_TYPE = 14,
 };
-enum { VALUE_TYPE = 1, VALUE_UNIT = 2 };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_FIGURES = 2, SAMPLE_LABEL = 3 };
-enum { LABEL_KEY = 1, LABEL_TEXT = 2 };
-enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_BUILD_ID = 6, MAPPING_HAS_FUNCTIONS = 7 };
-enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_ADDRESS = 3, LOCATION_LINE = 4 };
-enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
-enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4, FUNCTION_LINE = 5 };
+enum {
+    VALUE_TYPE = 1,
+    VALUE_UNIT = 2
+};
+enum {
+    SAMPLE_LOCATIONS = 1,
+    SAMPLE_FIGURES = 2,
+    SAMPLE_LABEL = 3
+};
+enum {
+    LABEL_KEY = 1,
+    LABEL_TEXT = 2
+};
+enum {
+    MAPPING_ID = 1,
+    MAPPING_FILE = 5,
+    MAPPING_BUILD_ID = 6,
+    MAPPING_HAS_FUNCTIONS = 7
+};
+enum {
+    LOCATION_ID = 1,
+    LOCATION_MAPPING = 2,
+    LOCATION_ADDRESS = 3,
+    LOCATION_LINE = 4
+};
+enum {
+    LINE_FUNCTION = 1,
+    LINE_NUMBER = 2
+};
+enum {
+    FUNCTION_ID = 1,
+    FUNCTION_NAME = 2,
+    FUNCTION_FILE = 4,
+    FUNCTION_LINE = 5
+};
 
 struct pprof {
     const struct export_job *job;
@@ -136,7 +164,8 @@ static void put_types(struct pprof *pprof)
     put_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE, chosen);
 
     put_unit(pprof, PROFILE_PERIOD_TYPE, has_period ? catalog->weight_unit : catalog->unit);
-    put_number(&pprof->profile, PROFILE_PERIOD, has_period ? profile->weight / profile->samples : 1);
+    put_number(&pprof->profile, PROFILE_PERIOD,
+               has_period ? profile->weight / profile->samples : 1);
 }
 
 static void put_figures(byte_buffer *figures, const struct stack_walk *stacks)
@@ -146,7 +175,8 @@ static void put_figures(byte_buffer *figures, const struct stack_walk *stacks)
     if (catalog->offers & OFFERS_CALL_COUNTS)
         buffer_put_varint(figures, stacks->calls);
     if (has_weights(catalog))
-        buffer_put_varint(figures, catalog->unit == UNIT_SAMPLES ? stacks->weight : stacks->samples);
+        buffer_put_varint(figures,
+                          catalog->unit == UNIT_SAMPLES ? stacks->weight : stacks->samples);
     buffer_put_varint(figures, stacks->self);
 }
 

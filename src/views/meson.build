@@ -1,13 +1,16 @@
 library_files += files(
+    'annotation.c',
     'aspect.c',
     'aspect_cheap_calls.c',
-    'aspect_latency.c',
     'aspect_interrupts.c',
+    'aspect_latency.c',
     'aspect_phases.c',
     'aspect_shared_bins.c',
     'aspect_skid.c',
     'call_tree.c',
     'callers.c',
+    'diff.c',
+    'diff_flame.c',
     'dump.c',
     'export.c',
     'export_callgrind.c',
@@ -33,6 +36,7 @@ library_files += files(
     'report_json.c',
     'report_pcsampl.c',
     'report_table.c',
+    'screen.c',
     'trust.c',
 )
 

@@ -167,7 +167,8 @@ static void put_threads(struct page_writer *writer)
 
     json_open_array(&writer->json, "threads");
     for (size_t i = 0; i < MIN(count, MOST_THREADS_APART); i++)
-        shown += put_thread(writer, export_group_label(profile, &groups[i]), &groups[i], 1, smallest);
+        shown +=
+            put_thread(writer, export_group_label(profile, &groups[i]), &groups[i], 1, smallest);
     if (count > MOST_THREADS_APART) {
         count -= MOST_THREADS_APART;
         shown += put_thread(writer, text_format("%s more threads", units_count(count).text),
@@ -309,7 +310,8 @@ static void confess_merging(struct page_writer *writer, const struct timeline_bu
         vector_push(&writer->left_out,
                     text_format("The timeline draws %s %s as %s: those under %s are merged. "
                                 "For more detail, view a part with --time or --thread.",
-                                units_count(budget->seen).text, what, units_count(budget->used).text,
+                                units_count(budget->seen).text, what,
+                                units_count(budget->used).text,
                                 figure_with_unit((double)budget->resolution, unit).text));
 }
 
@@ -382,7 +384,8 @@ void page_data_write(const struct page *page, const char *title, const struct re
     if (writer.rows < whole->rows.count)
         vector_push(&writer.left_out,
                     text_format("The table has the %s functions with the largest totals, of %s.",
-                                units_count(writer.rows).text, units_count(whole->rows.count).text));
+                                units_count(writer.rows).text,
+                                units_count(whole->rows.count).text));
 
     json_begin(&writer.json, file);
     put_heading(&writer, title);
