@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 #include "base/map.h"
-#include "views/trust.h"
+#include "views/output.h"
 
 #include <math.h>
 
@@ -17,6 +17,7 @@
 
 #define DEEPEST 512
 #define FEWEST_CHARACTERS 3
+#define NOTE_LINE 170
 
 struct flame_box {
     size_t depth;
@@ -80,19 +81,11 @@ bool flame_add(struct flame *flame, const struct flame_frame *frame)
 
 void flame_note(struct flame *flame, const char *text)
 {
+    const char *blank;
+
+    for (; strlen(text) > NOTE_LINE && (blank = memrchr(text, ' ', NOTE_LINE)); text = blank + 1)
+        vector_push(&flame->notes, text_copy_bytes(text, (size_t)(blank - text)));
     vector_push(&flame->notes, text_copy(text));
-}
-
-void flame_note_caveats(struct flame *flame, const struct catalog *catalog)
-{
-    caveat_list caveats = trust_caveats(catalog);
-
-    vector_each(caveat, &caveats) {
-        flame_note(flame, caveat->text);
-        if (caveat->remedy)
-            vector_push(&flame->notes, text_format("Remedy: %s", caveat->remedy));
-    }
-    trust_free_caveats(&caveats);
 }
 
 static void put_label(FILE *file, const char *name, double x, size_t y, double width)

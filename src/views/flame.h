@@ -36,11 +36,8 @@ struct flame {
  */
 bool flame_add(struct flame *flame, const struct flame_frame *frame);
 
-/* Adds a line of text under the title. */
+/* Adds a text under the title, on as many lines as it needs. */
 void flame_note(struct flame *flame, const char *text);
-
-/* Adds the catalog's gaps and warnings as notes. */
-void flame_note_caveats(struct flame *flame, const struct catalog *catalog);
 
 /* Writes it, and frees it. */
 void flame_finish(struct flame *flame, FILE *file);
