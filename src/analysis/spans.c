@@ -11,7 +11,7 @@ struct span_frame {
     bool is_call;
     bool is_stamped;
     uint64_t start;
-    uint64_t mark; /* an interrupt's stamp; for a sampled frame, the samples before it */
+    uint64_t mark; /* at its start: the chip's stamp, or else the thread's `skipped` or `samples` */
 };
 
 typedef VECTOR(struct span_frame) frame_stack;
@@ -19,6 +19,7 @@ typedef VECTOR(struct span_frame) frame_stack;
 struct span_strand {
     frame_stack frames;
     uint64_t time;
+    uint64_t skipped; /* the time so far that was nobody's */
     bool has_begun;
 
     frame_stack sampled; /* the stack of the last sample */
@@ -45,8 +46,11 @@ static inline void begin_frame(struct spans *spans, uint32_t thread, const struc
         spans->begin(spans->context,
                      &(struct span){offers & OFFERS_INTERRUPTS ? SPAN_INTERRUPT : SPAN_CALL, thread,
                                     event->id, frames->count, event->time});
-    vector_push(frames, (struct span_frame){event->id, is_call, is_stamped(spans, detail),
-                                            event->time, detail_value(detail, INTERRUPT_STAMP)});
+
+    bool has_stamp = is_stamped(spans, detail);
+    uint64_t mark =
+        has_stamp ? detail_value(detail, INTERRUPT_STAMP) : spans->strands.items[thread].skipped;
+    vector_push(frames, (struct span_frame){event->id, is_call, has_stamp, event->time, mark});
 }
 
 static void end_frame(struct spans *spans, uint32_t thread, const struct event *event,
@@ -66,7 +70,8 @@ static void end_frame(struct spans *spans, uint32_t thread, const struct event *
         .start = frame->start,
         .end = event->time,
         .is_timed = frame->is_call && event->kind != EVENT_SUSPEND,
-        .latency = event->time - frame->start,
+        .latency =
+            event->time - frame->start - (spans->strands.items[thread].skipped - frame->mark),
         .latency_unit = catalog_time_unit(spans->catalog),
     };
     if (offers & OFFERS_INTERRUPTS) {
@@ -143,7 +148,9 @@ static void take_sample(struct spans *spans, uint32_t thread, uint64_t time,
 
 static void take_skip(struct spans *spans, uint32_t thread, const struct event *event)
 {
-    const struct span_strand *strand = &spans->strands.items[thread];
+    struct span_strand *strand = &spans->strands.items[thread];
+
+    strand->skipped += event->time - strand->time;
     if (event->id != SKIP_GAP && event->id != SKIP_PAUSE && event->id != SKIP_WAIT)
         return;
 

@@ -34,7 +34,7 @@ struct span {
     uint64_t end;
 
     bool is_timed;    /* both ends were seen, so it has a latency */
-    uint64_t latency; /* its length; for an interrupt, by the chip's own clock */
+    uint64_t latency; /* its length less any skips; for an interrupt, by the chip's own clock */
     enum unit latency_unit;
     uint64_t samples; /* in it and its callees */
     uint64_t error;   /* of a failure */

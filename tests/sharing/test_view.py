@@ -205,6 +205,16 @@ def test_histograms_count_every_call(sonde, page):
     assert page.text(".card").startswith(f"{handler['name']}\n{handler['timed']} runs")
 
 
+def test_a_gap_does_not_make_a_call_look_slow(sonde):
+    scene = scenes.Scene()
+    scene.thread("lossy")
+    scene.enter("quick")
+    scene.event(scenes.SKIP, scenes.SKIP_GAP, after=MS)
+    scene.leave(100)
+    sonde("view", "--no-open", scene.save())
+    assert embedded("detail")["histograms"][0]["octaves"] == [(100).bit_length(), 1]
+
+
 def test_keyboard_alone(page):
     page.open(scenes.shop())
     page.press("1", DOWN, DOWN, RIGHT, ENTER)

@@ -271,6 +271,25 @@ class TimelineView {
     }
   }
 
+  /**
+   * A frame that spans a hole would otherwise pass for a slow call.
+   * @param {Span[]} holes
+   * @param {number} top
+   */
+  veil(holes, top) {
+    const {pen} = this;
+
+    pen.fillStyle = this.palette.paper;
+    pen.globalAlpha = 0.7;
+    for (const {start, end, count} of holes) {
+      const left = Math.max(this.xOf(start), 0);
+      const width = Math.min(this.xOf(end), this.width + 2 * TIMELINE_MARGIN) - left;
+      if (width >= 1 && count === 1)
+        pen.fillRect(left, top, width, TIMELINE_ROW);
+    }
+    pen.globalAlpha = 1;
+  }
+
   /** Round moments on the recording's own clock, with the step between them. */
   ticks() {
     const least = Math.max(this.length * TICK_SPACING / this.width, 1);
@@ -290,7 +309,7 @@ class TimelineView {
 
     for (let row = Math.floor(scrolled / TIMELINE_ROW); row < end; row++) {
       const top = TIMELINE_AXIS + row * TIMELINE_ROW - scrolled;
-      const {title, spans} = this.rows[row];
+      const {title, spans, holes} = this.rows[row];
       if (title) {
         pen.fillStyle = palette.panel;
         pen.fillRect(0, top, this.width + 2 * TIMELINE_MARGIN, TIMELINE_ROW - 1);
@@ -300,6 +319,7 @@ class TimelineView {
       }
       pen.font = `11.5px ${palette.mono}`;
       this.paintSpans(spans, top);
+      this.veil(holes || [], top);
 
       if (chosen && chosen.row === row) {
         const [left, right] = [chosen.span.start, chosen.span.end]

@@ -30,8 +30,9 @@ const KIND_STYLES = [
  * @property {string} name
  * @property {string} error
  *
- * A track's heading has a title and no spans. Spans are in order, and do not overlap.
- * @typedef {{title: string, spans: Span[]}} TimelineRow
+ * A track's heading has a title and no spans. Spans are in order, and do not overlap. A row of
+ * frames has the holes of its thread: the gaps, pauses and waits, in which they were not watched.
+ * @typedef {{title: string, spans: Span[], holes?: Span[]}} TimelineRow
  */
 
 /**
@@ -83,8 +84,13 @@ function phaseRows(phases) {
  * @returns {TimelineRow[]}
  */
 function timelineRows({phases, tracks}) {
-  return phaseRows(phases).concat(tracks.flatMap(({name, lanes: [frames, ...notes]}) =>
-    [{title: printable(name), spans: []}, ...notes.flatMap(readLane), ...readLane(frames)]));
+  return phaseRows(phases).concat(tracks.flatMap(({name, lanes: [frames, ...others]}) => {
+    const notes = others.flatMap(readLane);
+    const holes = notes.flatMap(({spans}) => spans.filter(({kind}) => kind !== KIND.mark));
+    const heading = {title: printable(name), spans: []};
+
+    return [heading, ...notes, ...readLane(frames).map(row => ({...row, holes}))];
+  }));
 }
 
 /**
