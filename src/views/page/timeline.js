@@ -57,7 +57,7 @@ class TimelineView {
     byId("timeline-extent").style.cssText =
       `height: ${TIMELINE_AXIS + (this.rows.length + 1) * TIMELINE_ROW}px; min-height: 100%`;
     byId("timeline-note").textContent = !timeline.resolution ? "" :
-      `Spans under ${formatAmount(timeline.resolution, timeline.unit)} are merged, and drawn faint.`;
+      `Spans under ${formatAmount(timeline.resolution, timeline.unit)} are merged, and faint.`;
     this.listenToKeys();
     this.listenToPointer();
     this.scroller.onscroll = () => this.paint();
