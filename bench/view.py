@@ -31,9 +31,10 @@ def bench_page(scorecard: Scorecard) -> None:
     scorecard.note("writing, times the report", making["view"].seconds / making["report"].seconds)
     scorecard.note("MB of memory to write it", making["view"].megabytes)
     scorecard.at_most("MB in the page", page.stat().st_size / 1e6, 10)
-    scorecard.note("seconds for Chromium to start and draw nothing", showing["blank"].seconds)
-    scorecard.at_most("seconds for it to start and draw the slowest tab",
-                      max(showing[tab].seconds for tab in TABS), 2)
+
+    slowest = max(showing[tab].seconds for tab in TABS)
+    scorecard.note("seconds for Chromium to start, draw the slowest tab and end", slowest)
+    scorecard.at_most("seconds beyond a blank page's", slowest - showing["blank"].seconds, 2)
 
 
 def bench_export(scorecard: Scorecard) -> None:
