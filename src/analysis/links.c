@@ -63,6 +63,8 @@ link_list links_of(const struct profile *profile)
 {
     struct linker linker = {0};
 
+    vector_reserve(&linker.links, 1);
+    vector_reserve(&linker.path, 1);
     vector_each(group, &profile->tree->groups) {
         for (struct walk walk = walk_start(profile, group->root); walk_next(&walk);)
             visit(&linker, &walk);
