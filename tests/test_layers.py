@@ -47,5 +47,5 @@ def test_the_probe():
 
 def test_only_the_command_line_prints_errors():
     for path in (ROOT / "src").rglob("*.c"):
-        if path.parent.name != "cli" and path.name != "memory.c":  # out of memory, it aborts
+        if path.parent.name != "cli" and path.name != "memory.c":  # it has no one to return to
             assert not re.search(r"\bstderr\b|\b(perror|exit)\(", path.read_text()), path

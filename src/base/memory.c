@@ -3,12 +3,15 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static void *required(void *memory)
 {
     if (!memory) {
-        fputs("sonde: out of memory\n", stderr);
-        abort();
+        fputs("sonde: out of memory\n  narrow the work with --depth, --focus or --time, or allow "
+              "it more\n",
+              stderr);
+        _exit(EXIT_FAILURE);
     }
     return memory;
 }

@@ -1,6 +1,6 @@
 /*
  * Allocation that does not return null. Sizes that come from input are checked against limits
- * first, so running out of memory is the machine's state and not the input's: it aborts.
+ * first, so running out of memory is the machine's state and not the input's: the program ends.
  */
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
