@@ -69,6 +69,22 @@ static inline void *vector_grown(void *items, size_t *capacity, size_t needed, s
     for (__typeof__(*(vector)->items) *item = (vector)->items; \
          item && item < (vector)->items + (vector)->count; item++)
 
+/* By bisection: how many items, from the first on, meet a condition on `item` that the rest fail.
+ */
+#define vector_count_leading(item, vector, condition)                            \
+    ({                                                                           \
+        size_t leading = 0;                                                      \
+        for (size_t limit = (vector)->count; leading < limit;) {                 \
+            size_t middle = leading + (limit - leading) / 2;                     \
+            const __typeof__(*(vector)->items) *item = &(vector)->items[middle]; \
+            if (condition)                                                       \
+                leading = middle + 1;                                            \
+            else                                                                 \
+                limit = middle;                                                  \
+        }                                                                        \
+        leading;                                                                 \
+    })
+
 #define vector_free(vector)                                 \
     (free((void *)(vector)->items), (vector)->items = NULL, \
      (vector)->count = (vector)->capacity = 0)

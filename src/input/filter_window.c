@@ -96,17 +96,7 @@ static const range_list *ranges_of(struct window *window, const struct catalog *
 /* The index of the first range that ends after a time. */
 static size_t first_range_after(const range_list *ranges, uint64_t time)
 {
-    size_t low = 0;
-    size_t high = ranges->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].end <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vector_count_leading(each, ranges, each->end <= time);
 }
 
 static bool wants_chunk(void *context, uint32_t thread, uint64_t start, uint64_t end)

@@ -48,16 +48,7 @@ struct lines *lines_open(Elf *elf)
 
 static Dwarf_Die *find_unit(struct lines *lines, uint64_t address)
 {
-    size_t low = 0;
-    size_t high = lines->ranges.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (lines->ranges.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = vector_count_leading(each, &lines->ranges, each->start <= address);
 
     struct unit_range *range = low ? &lines->ranges.items[low - 1] : NULL;
     return range && address < range->end ? &range->unit : NULL;

@@ -54,16 +54,7 @@ void symbol_table_finish(symbol_table *table)
 
 const struct symbol *symbol_table_find(const symbol_table *table, uint64_t address)
 {
-    size_t low = 0;
-    size_t high = table->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = vector_count_leading(each, table, each->address <= address);
 
     const struct symbol *symbol = low ? &table->items[low - 1] : NULL;
     return symbol && address - symbol->address < symbol->size ? symbol : NULL;

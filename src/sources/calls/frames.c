@@ -93,17 +93,7 @@ static void switch_to_stack(struct frames *frames, struct other_stack *stack,
 /* The index of the first other stack that ends above a position. */
 static size_t first_stack_above(const struct frames *frames, uint64_t position)
 {
-    size_t low = 0;
-    size_t high = frames->others.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (frames->others.items[middle]->high <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vector_count_leading(each, &frames->others, (*each)->high <= position);
 }
 
 static void forget_stack(struct frames *frames, size_t index)

@@ -1,16 +1,17 @@
 #include "sources/gdb/remote.h"
 
+#include "base/sockets.h"
 #include "base/units.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <netdb.h>
+#include <fcntl.h>
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #define INTERRUPT "\x03"
@@ -81,64 +82,6 @@ enum remote_scan remote_scan(struct bytes *input, byte_buffer *reply)
     return REMOTE_PACKET;
 }
 
-static int connect_to(const struct remote *remote, const struct sockaddr *address, socklen_t size)
-{
-    struct timeval limit = {(time_t)(remote->patience / SECOND),
-                            (long)(remote->patience % SECOND / MICROSECOND)};
-    int descriptor = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (descriptor < 0)
-        return -1;
-
-    setsockopt(descriptor, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
-    setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (connect(descriptor, address, size) == 0)
-        return descriptor;
-
-    int failure = errno == EINPROGRESS ? ETIMEDOUT : errno;
-    close(descriptor);
-    errno = failure;
-    return -1;
-}
-
-static int connect_by_path(const struct remote *remote, const char *path, struct error *error)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int descriptor = -1;
-
-    errno = ENAMETOOLONG;
-    if ((size_t)snprintf(address.sun_path, sizeof(address.sun_path), "%s", path) <
-        sizeof(address.sun_path))
-        descriptor = connect_to(remote, (struct sockaddr *)&address, sizeof(address));
-    if (descriptor < 0)
-        error_set_system(error, "cannot connect to %s", path);
-    return descriptor;
-}
-
-static int connect_by_name(const struct remote *remote, const char *address, struct error *error)
-{
-    const char *colon = strrchr(address, ':');
-    size_t brackets = *address == '[' && colon && colon[-1] == ']';
-    char *host = colon && colon > address
-                     ? text_copy_bytes(address + brackets, (size_t)(colon - address) - 2 * brackets)
-                     : NULL;
-    struct addrinfo *found = NULL;
-    int descriptor = -1;
-
-    int failure = getaddrinfo(host, colon ? colon + 1 : address,
-                              &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    for (const struct addrinfo *each = found; each && descriptor < 0; each = each->ai_next)
-        descriptor = connect_to(remote, each->ai_addr, each->ai_addrlen);
-    if (failure)
-        error_set(error, "cannot connect to %s: %s", address, gai_strerror(failure));
-    else if (descriptor < 0)
-        error_set_system(error, "cannot connect to %s", address);
-
-    if (found)
-        freeaddrinfo(found);
-    free(host);
-    return descriptor;
-}
-
 bool remote_connect(struct remote *remote, struct error *error)
 {
     const char *address = remote->address;
@@ -146,14 +89,19 @@ bool remote_connect(struct remote *remote, struct error *error)
     int descriptor;
 
     if (strncmp(address, "unix:", strlen("unix:")) == 0)
-        descriptor = connect_by_path(remote, address + strlen("unix:"), error);
+        descriptor = socket_connect_unix(address + strlen("unix:"), error);
     else if (strchr(address, '/') || (!is_port && !strchr(address, ':')))
-        descriptor = connect_by_path(remote, address, error);
+        descriptor = socket_connect_unix(address, error);
     else
-        descriptor = connect_by_name(
-            remote, address + (strncmp(address, "tcp:", strlen("tcp:")) ? 0 : strlen("tcp:")),
-            error);
+        descriptor = socket_connect_tcp(
+            address + (strncmp(address, "tcp:", strlen("tcp:")) ? 0 : strlen("tcp:")), error);
 
+    if (descriptor >= 0) {
+        struct timeval limit = {(time_t)(remote->patience / SECOND),
+                                (long)(remote->patience % SECOND / MICROSECOND)};
+        fcntl(descriptor, F_SETFL, 0);
+        setsockopt(descriptor, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
+    }
     remote->socket = MAX(descriptor, 0);
     remote->owes_acknowledgement = true;
     return descriptor >= 0 ||

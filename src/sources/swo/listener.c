@@ -1,8 +1,8 @@
 #include "sources/swo/listener.h"
 
+#include "base/sockets.h"
 #include "sources/swo/intake.h"
 #include "sources/swo/rates.h"
-#include "sources/swo/tcp.h"
 
 /* Not <termios.h>, which knows only the traditional bauds. */
 #include <asm/termbits.h>
@@ -58,7 +58,7 @@ static bool open_input(struct listener *listener, uint64_t baud, struct error *e
     struct stat status;
 
     if (strchr(name, ':') && !strchr(name, '/') && stat(name, &status) != 0) {
-        listener->descriptor = tcp_connect(name, error);
+        listener->descriptor = socket_connect_tcp(name, error);
         return listener->descriptor >= 0 ||
                error_advise(error, "start the probe's SWO server first, and check its port");
     }

@@ -23,7 +23,6 @@ library_files += files(
     'stretch.c',
     'swo.c',
     'tally.c',
-    'tcp.c',
     'tpiu.c',
     'tracer.c',
     'watch.c',

@@ -1,6 +1,6 @@
 #include "sources/swo/openocd.h"
 
-#include "sources/swo/tcp.h"
+#include "base/sockets.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -223,7 +223,7 @@ static bool await_server(struct openocd *openocd, const char *port, const char *
     uint64_t limit = units_now() + START_PATIENCE;
 
     while (server_is_running(&openocd->server) && units_now() < limit &&
-           (openocd->socket = tcp_connect(port, error)) < 0)
+           (openocd->socket = socket_connect_tcp(port, error)) < 0)
         usleep(10000);
 
     /* Someone else's could have taken the port first. */
@@ -242,7 +242,7 @@ static bool await_server(struct openocd *openocd, const char *port, const char *
 static bool start_server(struct openocd *openocd, const struct swo_settings *settings,
                          struct error *error)
 {
-    unsigned number = tcp_free_port(error);
+    unsigned number = socket_free_port(error);
     if (!number)
         return false;
 
@@ -274,7 +274,7 @@ bool openocd_open(struct openocd *openocd, const struct swo_settings *settings, 
     if (!settings->connect)
         return start_server(openocd, settings, error);
 
-    openocd->socket = tcp_connect(settings->connect, error);
+    openocd->socket = socket_connect_tcp(settings->connect, error);
     return (openocd->socket >= 0 && openocd_run(openocd, error, "version")) ||
            error_advise(error, "--connect takes a running OpenOCD's Tcl port, usually 6666; -f "
                                "starts one instead");

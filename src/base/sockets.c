@@ -1,4 +1,4 @@
-#include "sources/swo/tcp.h"
+#include "base/sockets.h"
 
 #include "base/memory.h"
 
@@ -7,18 +7,19 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #define CONNECT_MILLISECONDS 5000
 
 /* Returns -1 with errno set. */
-static int connect_to(const struct addrinfo *address)
+static int connect_to(const struct sockaddr *address, socklen_t size)
 {
-    int descriptor = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int descriptor = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (descriptor < 0)
         return -1;
 
-    int failure = connect(descriptor, address->ai_addr, address->ai_addrlen) == 0 ? 0 : errno;
+    int failure = connect(descriptor, address, size) == 0 ? 0 : errno;
     if (failure == EINPROGRESS) {
         failure = ETIMEDOUT;
         if (poll(&(struct pollfd){descriptor, POLLOUT, 0}, 1, CONNECT_MILLISECONDS) > 0)
@@ -43,7 +44,7 @@ static char *host_of(const char *address, const char *colon)
     return length ? text_copy_bytes(address, length) : text_copy("127.0.0.1");
 }
 
-int tcp_connect(const char *address, struct error *error)
+int socket_connect_tcp(const char *address, struct error *error)
 {
     const char *colon = strrchr(address, ':');
     const char *port = colon ? colon + 1 : address;
@@ -63,7 +64,7 @@ int tcp_connect(const char *address, struct error *error)
     if (failure)
         error_set(error, "cannot find %s: %s", host, gai_strerror(failure));
     for (const struct addrinfo *each = found; each && descriptor < 0; each = each->ai_next) {
-        if ((descriptor = connect_to(each)) < 0)
+        if ((descriptor = connect_to(each->ai_addr, each->ai_addrlen)) < 0)
             error_set_system(error, "cannot connect to %s:%s", host, port);
     }
 
@@ -73,7 +74,22 @@ int tcp_connect(const char *address, struct error *error)
     return descriptor;
 }
 
-unsigned tcp_free_port(struct error *error)
+int socket_connect_unix(const char *path, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int descriptor = -1;
+
+    errno = ENAMETOOLONG;
+    if (strlen(path) < sizeof(address.sun_path)) {
+        memcpy(address.sun_path, path, strlen(path));
+        descriptor = connect_to((struct sockaddr *)&address, sizeof(address));
+    }
+    if (descriptor < 0)
+        error_set_system(error, "cannot connect to %s", path);
+    return descriptor;
+}
+
+unsigned socket_free_port(struct error *error)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
