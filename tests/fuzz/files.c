@@ -65,11 +65,11 @@ void fuzz_file(const struct format *format, struct bytes bytes)
                                  .unit = UNITS};
     assert(file_write_all(input.descriptor, file.items, file.count));
     for (const struct format *const *each = format_table; *each; each++) {
-        (*each)->recognise(bytes_over(file.items, MIN(file.count, FORMAT_SNIFF_SIZE)), file.count);
         vector_push(&settings, memory_zeroed(1, (*each)->settings_size + 1));
         input.settings = *each == format ? *vector_last(&settings) : input.settings;
     }
     input.every_setting = settings.items;
+    format->recognise(bytes_over(file.items, MIN(file.count, FORMAT_SNIFF_SIZE)), file.count);
     read_file(format, &input);
 
     vector_each(each, &settings)
