@@ -1,6 +1,6 @@
 commands = [
   'annotate', 'bench', 'callers', 'cc', 'control', 'diff', 'doctor', 'dump', 'export',
-  'import', 'info', 'record', 'replay', 'report', 'top', 'tree',
+  'import', 'info', 'record', 'replay', 'report', 'top', 'tree', 'view',
 ]
 pages = ['sonde.1']
 foreach command : commands

@@ -1,0 +1,67 @@
+"""Every view of every source: it works and agrees with the report, or it says why it cannot."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from harness import ROOT
+
+RECORDINGS = ROOT / "tests" / "recordings"
+SEEDS = ROOT / "tests" / "fuzz" / "inputs"
+
+PROFILES = {
+    "calls": [RECORDINGS / "calls-v1.sonde"],
+    "syscalls": [RECORDINGS / "syscalls-v1.sonde"],
+    "swo": [RECORDINGS / "swo-v1.sonde"],
+    "samples": [RECORDINGS / "samples-v1.sonde"],
+    "gdb": [RECORDINGS / "gdb-v1.sonde"],
+    "enclave": [SEEDS / "enclave" / "one-call"],
+    "teeperf": [SEEDS / "teeperf" / "plain"],
+    "optee": [SEEDS / "optee" / "plain"],
+    "itm": [SEEDS / "swo" / "bare", "--input-format", "swo"],
+    "perf": [SEEDS / "perf" / "gramine"],
+    "gmon": [SEEDS / "gmon" / "arcs"],
+    "addresses": [SEEDS / "addresses" / "plain"],
+}
+EXPORTS = ["folded", "svg", "pprof", "chrome", "speedscope", "callgrind", "dot", "gmon"]
+VIEWS = {
+    "table": ["report"], "csv": ["report", "--format", "csv"],
+    "threads": ["report", "--by", "thread"], "tree": ["tree"], "callers": ["callers", "*"],
+    "annotate": ["annotate", "*"], "replay": ["replay"], "info": ["info"], "dump": ["dump"],
+    "view": ["view", "--no-open", "-o", "out"],
+    **{name: ["export", "--to", name, "-o", "out"] for name in EXPORTS},
+}
+
+# What a profile cannot support. These recordings are kept without their binaries, so of them only
+# the archive can be annotated; reading/test_annotate.py has the others.
+REFUSED = {
+    "annotate": set(PROFILES) - {"pt"},
+}
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_every_view(sonde, profile):
+    arguments = PROFILES[profile]
+    total = sonde.report(*arguments)["total"]
+    assert total > 0
+
+    refused = set()
+    for view, command in VIEWS.items():
+        Path("out").unlink(missing_ok=True)
+        result = sonde(*command, *arguments, status=None)
+        if result.returncode:
+            assert result.returncode == 1 and re.search(r"^sonde: .+\n  .+\n\Z", result.stderr, re.M)
+            refused.add(view)
+        else:
+            assert result.stdout or Path("out").stat().st_size
+    assert refused == {view for view, profiles in REFUSED.items() if profile in profiles}
+
+    stacks = sonde("export", "--to", "folded", *arguments).stdout
+    assert sum(int(line.split()[-1]) for line in stacks.splitlines()) == total
+    assert sonde.report(arguments[0], *arguments)["total"] == 2 * total
+
+    sonde("import", *arguments, "-o", "copy.sonde")
+    assert sonde.report("copy.sonde")["total"] == total
+    change = json.loads(sonde("diff", arguments[0], *arguments, "--format", "json").stdout)["total"]
+    assert (change["before"], change["change"]) == (total, 0)
