@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 import scenes
-from harness import need, run, wait_until
+from harness import lacks, need, run, wait_until
 from scenes import KEPT, MS, SHOWN
 from tracing import compile_program, record
 
@@ -245,7 +245,7 @@ def speedscope(tmp_path_factory):
     folder = tmp_path_factory.mktemp("speedscope")
     if not shutil.which("npm") or run("npm", "pack", "--prefer-offline", "--fetch-retries=0",
                                       SPEEDSCOPE, cwd=folder, status=None).returncode:
-        pytest.skip(f"npm is missing, or cannot fetch {SPEEDSCOPE}")
+        lacks(f"{SPEEDSCOPE}, from npm,")
     with tarfile.open(next(folder.glob("*.tgz"))) as archive:
         archive.extractall(folder)
     return (folder / "package" / "dist" / "release" / "index.html").as_uri()
