@@ -22,4 +22,6 @@ cli_files = files(
     'report.c',
     'top.c',
     'tree.c',
+    'view.c',
+    'writing.c',
 )

@@ -13,13 +13,22 @@ library_files += files(
     'diff_flame.c',
     'dump.c',
     'export.c',
+    'export_callgrind.c',
+    'export_chrome.c',
+    'export_dot.c',
     'export_folded.c',
     'export_gmon.c',
+    'export_pprof.c',
+    'export_speedscope.c',
+    'export_stacks.c',
+    'export_svg.c',
     'flame.c',
     'grid.c',
     'info.c',
     'json.c',
     'output.c',
+    'page.c',
+    'page_data.c',
     'replay.c',
     'replay_code.c',
     'replay_fold.c',
@@ -32,3 +41,5 @@ library_files += files(
     'screen.c',
     'trust.c',
 )
+
+subdir('page')
