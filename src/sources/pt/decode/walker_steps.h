@@ -1,0 +1,274 @@
+/*
+ * Private to walker.c, which reads the packets: the walker's state, and its steps through code,
+ * time and threads. They are inline because they run for nearly every packet.
+ */
+#ifndef SOURCES_PT_DECODE_WALKER_STEPS_H
+#define SOURCES_PT_DECODE_WALKER_STEPS_H
+
+#include "sources/pt/decode/walker.h"
+
+/* The processor's own stack, for compressing returns, holds this many. */
+#define RETURNS 64
+
+/* More direct branches in a row than this are a loop with no way out. */
+#define LONGEST_RUN 65536
+
+#define NO_THREAD UINT32_MAX
+
+/* Branch outcomes are kept oldest first from the top bit, and are followed by a single 1. */
+#define NO_BITS (UINT64_C(1) << 63)
+
+enum fup_meaning {
+    FUP_INTERRUPTS, /* a TIP or a TIP.PGD follows */
+    FUP_LOCATES,    /* it only says where something else happened */
+    FUP_RESUMES,    /* after an overflow */
+};
+
+struct walker {
+    struct pt_block *block; /* about to run; null if tracing is off, or the way is lost */
+    uint64_t bits;          /* that wait for a deferred TIP */
+    uint64_t instructions;
+    uint64_t told_instructions; /* at the last move */
+    struct pt_reader reader;
+    struct pt_moves *moves;
+    struct pt_graph *graph;
+    bool wants_blocks;
+
+    bool is_lost; /* and a gap has said so */
+    bool is_interrupted;
+    uint64_t interrupted_at;
+    enum fup_meaning fup;
+    struct pt_packet mark; /* that waits for its FUP, unless it is PT_BAD */
+    enum pt_width width;
+
+    struct pt_block *callers[RETURNS];
+    unsigned caller_top;
+    unsigned caller_count;
+
+    struct pt_clock clock;
+    bool has_new_time;
+    uint64_t anchor_time; /* the last time that was tied to an instruction */
+    uint64_t anchor_instructions;
+    size_t timed;                /* moves */
+    uint64_t timed_instructions; /* at the last of those */
+
+    const struct pt_trace *trace;
+    const pt_history *switches; /* or null */
+    size_t switch_index;
+    uint32_t usual_thread;
+    uint32_t thread;
+    uint32_t space;
+};
+
+static inline struct pt_move *tell(struct walker *walker, enum pt_move_kind kind,
+                                   const struct pt_block *from, const struct pt_block *to)
+{
+    vector_reserve(&walker->moves->list, 1);
+    struct pt_move *move = &walker->moves->list.items[walker->moves->list.count++];
+
+    *move = (struct pt_move){
+        .instructions = (uint32_t)(walker->instructions - walker->told_instructions),
+        .kind = kind,
+        .from = from,
+        .to = to,
+    };
+    walker->told_instructions = walker->instructions;
+    return move;
+}
+
+/*
+ * Ties the clock to the moment when `ahead` more instructions have run, and shares the time since
+ * the last such moment among the moves between, by their instructions. If tracing was off for part
+ * of it, an instruction is given at most a tick.
+ */
+static inline void anchor(struct walker *walker, uint64_t ahead)
+{
+    uint64_t now = MAX(walker->clock.now, walker->anchor_time);
+    uint64_t start = walker->anchor_time ? walker->anchor_time : now;
+    uint64_t instructions = MAX(walker->instructions + ahead, walker->anchor_instructions);
+
+    if (walker->timed < walker->moves->list.count) {
+        uint64_t span = instructions - walker->anchor_instructions;
+        double rate = span ? (double)MIN(now - start, UINT64_C(1) << 56) / (double)span : 0;
+        uint64_t reached = walker->timed_instructions;
+
+        rate = walker->block ? rate : MIN(rate, 1);
+        for (size_t i = walker->timed; i < walker->moves->list.count; i++) {
+            struct pt_move *move = &walker->moves->list.items[i];
+            reached += move->instructions;
+            int64_t within = MAX((int64_t)(reached - walker->anchor_instructions), 0);
+            move->time = start + (uint64_t)(int64_t)((double)within * rate);
+        }
+        walker->timed = walker->moves->list.count;
+        walker->timed_instructions = reached;
+    }
+    walker->anchor_time = now;
+    walker->anchor_instructions = instructions;
+    walker->has_new_time = false;
+}
+
+static inline void lose_way(struct walker *walker, enum pt_gap why)
+{
+    if (!walker->is_lost || why >= PT_GAP_OVERFLOW)
+        tell(walker, PT_MOVE_GAP, NULL, walker->block)->detail = why;
+    walker->is_lost = true;
+    walker->is_interrupted = false;
+    walker->block = NULL;
+    walker->bits = NO_BITS;
+    if (why != PT_GAP_MISSING_CODE)
+        walker->caller_count = 0;
+}
+
+static inline void choose_thread(struct walker *walker, uint64_t time)
+{
+    uint32_t thread = walker->usual_thread;
+
+    if (walker->switches) {
+        walker->switch_index = MAX(walker->switch_index, pt_history_find(walker->switches, time));
+        thread = walker->switches->items[walker->switch_index].index;
+    }
+    walker->space = pt_world_space_of(walker->graph->world, thread, time);
+    if (thread != walker->thread) {
+        tell(walker, PT_MOVE_THREAD, NULL, NULL)->value = walker->thread = thread;
+        walker->is_lost = false;
+    }
+}
+
+/* Threads and mappings change only in the kernel, so this is asked on the way out of it. */
+static inline void update_thread(struct walker *walker)
+{
+    choose_thread(walker, walker->clock.now ? walker->clock.now : UINT64_MAX);
+}
+
+/* The clock may lag behind the kernel's record of a switch, so take the nearest one. */
+static inline void switch_thread(struct walker *walker)
+{
+    uint64_t now = walker->clock.now;
+    if (!walker->switches || !now)
+        return;
+
+    size_t index = pt_history_find(walker->switches, now);
+    const struct pt_change *last = &walker->switches->items[index];
+    bool is_next = index + 1 < walker->switches->count && last->time <= now &&
+                   last[1].time - now < now - last->time;
+    choose_thread(walker, is_next ? last[1].time : now);
+}
+
+static inline struct pt_block *block_at(struct walker *walker, uint64_t address)
+{
+    return pt_graph_block(walker->graph, walker->space, walker->width, address);
+}
+
+static inline void run_block(struct walker *walker)
+{
+    const struct pt_block *block = walker->block;
+
+    if (UNLIKELY(walker->wants_blocks))
+        tell(walker, PT_MOVE_BLOCK, NULL, block)->value = block->size;
+    walker->instructions += block->instructions;
+}
+
+static inline bool changes_function(const struct pt_block *from, const struct pt_block *to)
+{
+    return from->routine != to->routine && (from->routine->is_named || to->routine->is_named);
+}
+
+static inline void jump(struct walker *walker, struct pt_block *to)
+{
+    run_block(walker);
+    if (UNLIKELY(changes_function(walker->block, to))) {
+        if (to->routine->switches_threads)
+            switch_thread(walker);
+        tell(walker, PT_MOVE_JUMP, walker->block, to);
+    }
+    walker->block = to;
+}
+
+static inline void call(struct walker *walker, struct pt_block *to)
+{
+    run_block(walker);
+    tell(walker, PT_MOVE_CALL, walker->block, to);
+    walker->callers[++walker->caller_top % RETURNS] = walker->block;
+    walker->caller_count += walker->caller_count < RETURNS;
+    walker->block = to;
+}
+
+static inline struct pt_block *pop_caller(struct walker *walker)
+{
+    if (!walker->caller_count)
+        return NULL;
+
+    walker->caller_count--;
+    return walker->callers[walker->caller_top-- % RETURNS];
+}
+
+static inline void go_back(struct walker *walker, struct pt_block *to)
+{
+    run_block(walker);
+    tell(walker, PT_MOVE_RETURN, walker->block, to);
+    walker->block = to;
+}
+
+/* Runs a block whose ending needs no packet. */
+static inline void run_direct(struct walker *walker)
+{
+    struct pt_block *block = walker->block;
+    struct pt_block *to = pt_graph_next(walker->graph, block, block->ending >= PT_ENDS_IN_JUMP);
+
+    if (block->ending == PT_ENDS_IN_CALL)
+        call(walker, to);
+    else
+        jump(walker, to);
+}
+
+static inline bool is_direct(const struct pt_block *block)
+{
+    return block->ending <= PT_ENDS_IN_CALL;
+}
+
+static inline void fail_at_block(struct walker *walker)
+{
+    lose_way(walker,
+             walker->block->ending == PT_IS_MISSING ? PT_GAP_MISSING_CODE : PT_GAP_MISMATCH);
+}
+
+/* Runs up to the block whose branch the packet in hand is about, or else loses the way. */
+static inline bool run_to_decision(struct walker *walker)
+{
+    for (unsigned run = 0; is_direct(walker->block) && run < LONGEST_RUN; run++)
+        run_direct(walker);
+
+    if (UNLIKELY(is_direct(walker->block) || walker->block->ending == PT_IS_MISSING)) {
+        fail_at_block(walker);
+        return false;
+    }
+    if (walker->has_new_time)
+        anchor(walker, walker->block->instructions);
+    return true;
+}
+
+/* Runs everything before an address that no packet-making branch comes before. */
+static inline void run_to_address(struct walker *walker, uint64_t address)
+{
+    for (unsigned run = 0; run < LONGEST_RUN; run++) {
+        const struct pt_block *block = walker->block;
+        int count = address == block->address || address - block->address < block->size
+                        ? pt_graph_count_before(walker->graph, block, address)
+                        : -1;
+        if (count >= 0) {
+            if (count && walker->wants_blocks)
+                tell(walker, PT_MOVE_BLOCK, NULL, block)->value = address - block->address;
+            walker->instructions += (unsigned)count;
+            walker->block = pt_graph_block(walker->graph, block->space, block->width, address);
+            if (walker->has_new_time)
+                anchor(walker, 0);
+            return;
+        }
+        if (!is_direct(block))
+            break;
+        run_direct(walker);
+    }
+    fail_at_block(walker);
+}
+
+#endif
