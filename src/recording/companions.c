@@ -8,6 +8,9 @@
 
 int companions_open(struct companions *companions, const char *path, const char *name)
 {
+    if (!companions)
+        return -1;
+
     vector_each(file, &companions->files) {
         if (strcmp(file->name, name) == 0)
             return file->descriptor;
@@ -32,6 +35,8 @@ static void add_if_matching(text_list *names, const char *name, const char *pref
 text_list companions_list(const struct companions *companions, const char *path, const char *prefix)
 {
     text_list names = {0};
+    if (!companions)
+        return names;
     if (companions->is_sealed) {
         vector_each(file, &companions->files)
             add_if_matching(&names, file->name, prefix);

@@ -10,7 +10,7 @@ struct companion {
     int descriptor;
 };
 
-/* All zero is an empty one. */
+/* All zero is an empty one. To open or list with a null one finds nothing. */
 struct companions {
     VECTOR(struct companion) files; /* those that were asked for so far */
     bool is_sealed;                 /* these are all there are: no folder is looked at */
