@@ -58,16 +58,19 @@ static void list_block(struct module_code module, uint64_t address, uint64_t siz
         struct instruction instruction = disassembler_decode(module.disassembler, bytes, address);
         struct source_place place = image_place_at(module.image, address);
 
-        if (place.file && (place.file != last.file || place.line != last.line))
+        if (place.file &&
+            (!last.file || place.line != last.line || strcmp(place.file, last.file) != 0))
             vector_push(lines, (struct code_line){text_format("%s:%u", path_base(place.file),
                                                               (unsigned)place.line),
                                                   true});
         vector_push(lines,
                     (struct code_line){text_format("%" PRIx64 ":  %s", address, instruction.text)});
+        free(last.file);
         last = place;
         address += instruction.size;
         bytes_take(&bytes, MIN(instruction.size, bytes_left(&bytes)));
     }
+    free(last.file);
     if (address < end)
         vector_push(lines,
                     (struct code_line){text_format("%" PRIx64 ":  (%" PRIu64 " bytes that no "
