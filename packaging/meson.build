@@ -1,5 +1,5 @@
 commands = [
-  'annotate', 'bench', 'callers', 'cc', 'control', 'diff', 'doctor', 'dump', 'export',
+  'annotate', 'archive', 'bench', 'callers', 'cc', 'control', 'diff', 'doctor', 'dump', 'export',
   'import', 'info', 'record', 'replay', 'report', 'top', 'tree', 'view',
 ]
 pages = ['sonde.1']

@@ -16,6 +16,7 @@ PROFILES = {
     "swo": [RECORDINGS / "swo-v1.sonde"],
     "samples": [RECORDINGS / "samples-v1.sonde"],
     "gdb": [RECORDINGS / "gdb-v1.sonde"],
+    "pt": [RECORDINGS / "pt-v1.sonde.archive"],
     "enclave": [SEEDS / "enclave" / "one-call", "--raw"],
     "teeperf": [SEEDS / "teeperf" / "plain"],
     "optee": [SEEDS / "optee" / "plain"],
@@ -37,8 +38,8 @@ VIEWS = {
 # the archive can be annotated; reading/test_annotate.py has the others.
 REFUSED = {
     "annotate": set(PROFILES) - {"pt"},
-    **dict.fromkeys(["tree", "callers"], {"syscalls", "itm", "gmon", "addresses"}),
-    **dict.fromkeys(["replay", "chrome"], {"syscalls", "gmon", "addresses"}),
+    **dict.fromkeys(["tree", "callers"], {"syscalls", "itm", "perf", "gmon", "addresses"}),
+    **dict.fromkeys(["replay", "chrome"], {"syscalls", "perf", "gmon", "addresses"}),
 }
 
 

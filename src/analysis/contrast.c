@@ -1,6 +1,7 @@
 #include "analysis/contrast.h"
 
 #include "analysis/student.h"
+#include "symbols/names.h"
 
 #include <math.h>
 
@@ -8,17 +9,20 @@
 #define NORMAL_CRITICAL 1.959964
 #define RATE_TOLERANCE 1.1
 
-static uint32_t row_of(struct contrast *contrast, const char *name)
+static uint32_t row_of(struct contrast *contrast, const char *full_name)
 {
+    char *name = name_without_clone(full_name);
     uint64_t key = map_key_of_text(0, name);
 
     /* Another name may have the same key. */
     for (uint64_t index; (index = map_get(&contrast->rows_by_name, key)); key++) {
-        if (strcmp(contrast->rows.items[index - 1].name, name) == 0)
+        if (strcmp(contrast->rows.items[index - 1].name, name) == 0) {
+            free(name);
             return (uint32_t)index - 1;
+        }
     }
 
-    size_t index = vector_push(&contrast->rows, (struct contrast_row){.name = text_copy(name)});
+    size_t index = vector_push(&contrast->rows, (struct contrast_row){.name = name});
     map_put(&contrast->rows_by_name, key, 1 + index);
     return (uint32_t)index;
 }
@@ -69,6 +73,14 @@ static void end_run(struct spread *spread, double grain)
     spread->in_this_run = 0;
 }
 
+/* SIGINT and SIGTERM are how a server's run is meant to end. */
+bool contrast_run_crashed(const struct catalog *catalog)
+{
+    const char *end = catalog_fact(catalog, "ended");
+
+    return end && strstr(end, "killed") && !strstr(end, "SIGINT") && !strstr(end, "SIGTERM");
+}
+
 bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,
                   struct error *error)
 {
@@ -83,9 +95,16 @@ bool contrast_add(struct contrast *contrast, enum side side, const struct profil
             error, "record both sides the same way, or choose a unit that both offer with --unit");
     }
 
+    if (contrast->source && strcmp(contrast->source, catalog->source) != 0) {
+        error_set(error, "it is from %s, which measures something else than %s does",
+                  catalog->source, contrast->source);
+        return error_advise(error, "record both sides with one source");
+    }
+
+    text_replace(&contrast->source, text_copy(catalog->source));
     contrast->unit = catalog->unit;
     ours->runs++;
-    ours->incomplete_runs += !catalog_is_complete(catalog);
+    ours->incomplete_runs += !catalog_is_complete(catalog) || contrast_run_crashed(catalog);
     ours->sampled_runs += (catalog->offers & OFFERS_SAMPLES) != 0;
     ours->counted_runs += (catalog->offers & OFFERS_CALL_COUNTS) != 0;
     ours->samples += (double)profile->samples;
@@ -108,6 +127,7 @@ void contrast_free(struct contrast *contrast)
 {
     vector_each(row, &contrast->rows)
         free(row->name);
+    free(contrast->source);
     vector_free(&contrast->rows);
     vector_free(&contrast->paths);
     map_free(&contrast->rows_by_name);
@@ -168,7 +188,10 @@ struct change contrast_change(const struct contrast *contrast, const struct spre
         margin = sampling_margin(contrast, spreads);
     if (evidence == EVIDENCE_RUNS)
         margin = fmax(margin, margin_between_runs(contrast, spreads));
-    return (struct change){before, after, after - before - margin, after - before + margin};
+
+    double low = after - before - margin;
+    low = low < -before ? -before : low;
+    return (struct change){before, after, low, after - before + margin};
 }
 
 struct change contrast_total_change(const struct contrast *contrast)

@@ -57,6 +57,7 @@ struct contrast_side {
 
 /* All zero is an empty one. */
 struct contrast {
+    char *source;
     enum unit unit;
     struct contrast_side sides[SIDES];
     VECTOR(struct contrast_row) rows;
@@ -65,7 +66,10 @@ struct contrast {
     struct map paths_by_key;
 };
 
-/* Fails if the run's unit is not that of the others. */
+/* Such a run counts as incomplete. */
+bool contrast_run_crashed(const struct catalog *catalog);
+
+/* Fails if the run's unit or source is not that of the others. */
 bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,
                   struct error *error);
 void contrast_free(struct contrast *contrast);

@@ -75,6 +75,9 @@ static bool add_run(struct reading *reading, struct diff_settings *settings, enu
     caveat_list caveats = ok ? trust_caveats(pass.stream->catalog) : (caveat_list){0};
     vector_each(caveat, &caveats)
         warn(settings, text_format("%s: %s", path, caveat->text), caveat->remedy);
+    const char *end = ok ? catalog_fact(pass.stream->catalog, "ended") : NULL;
+    if (end && strcmp(end, "exit status 0") != 0)
+        warn(settings, text_format("%s: how its command ended: %s", path, end), NULL);
     trust_free_caveats(&caveats);
     pass_free(&pass);
     return ok;
@@ -116,7 +119,7 @@ static bool passes_gate(const struct diff_settings *settings)
     double growth = contrast_least_growth(contrast);
 
     if (contrast->sides[SIDE_BEFORE].incomplete_runs || contrast->sides[SIDE_AFTER].incomplete_runs)
-        console_say("an incomplete recording cannot pass --fail-above");
+        console_say("an incomplete recording, or a run that crashed, cannot pass --fail-above");
     else if (contrast_rates_differ(contrast))
         console_say("counts of samples at different rates cannot pass --fail-above");
     else if (contrast_total_change(contrast).after <= 0)
@@ -163,8 +166,8 @@ static int run_diff(char **arguments)
 {
     struct diff_settings settings = {.limit = NOT_GIVEN};
     struct reading_plan plan = {&diff_command,         diff_options,           &settings,
-                                .subject = "profiles", .reads_one_file = true, .check = check_diff,
-                                .show = show_diff};
+                                .subject = "profiles", .reads_one_file = true, .needs_file = true,
+                                .check = check_diff,   .show = show_diff};
 
     return reading_run(&plan, arguments);
 }

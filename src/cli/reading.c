@@ -129,6 +129,8 @@ static bool check_line(const struct reading_plan *plan, struct reading *reading,
         reading->subject = operands->items[0];
         vector_remove(operands, 0);
     }
+    if (plan->needs_file && operands->count != 1)
+        return error_set(error, "it takes %s", plan->command->usage);
     if (plan->reads_one_file && operands->count > 1)
         return error_set(error, "`sonde %s` reads one file at a time", plan->command->name);
     return !plan->check || plan->check(plan->settings, error);

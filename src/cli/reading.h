@@ -31,6 +31,7 @@ struct reading_plan {
     void *settings;
     const char *subject; /* what the operand before the files is, as in the usage; or null */
     bool reads_one_file;
+    bool needs_file; /* there is no default */
 
     /* Judges the settings before any file is opened. A failure is wrong usage. May be null. */
     bool (*check)(void *settings, struct error *error);

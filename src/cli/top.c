@@ -17,6 +17,7 @@ struct top {
     struct capturing capturing;
     struct watcher watcher;
     struct screen *screen;
+    uint64_t final_rows;
 
     /* While the screen is up, the command's output and our own messages are held in a file. */
     FILE *terminal[STANDARD_STREAMS];
@@ -26,6 +27,8 @@ struct top {
 static const struct option_spec top_options[] = {
     {"interval", 0, OPTION_TIME, offsetof(struct top, watcher.period), "TIME",
      "between updates (default: 500ms)"},
+    {"limit", 'n', OPTION_NUMBER, offsetof(struct top, final_rows), "N",
+     "rows in the table that is left at the end; 0 for all (default: 20)"},
     {"output", 'o', OPTION_TEXT, offsetof(struct top, capturing.plan.destination.path), "FILE",
      "the key w saves it, numbered (default: top.sonde, so top.1.sonde)"},
     {0},
@@ -98,10 +101,10 @@ static void release_output(struct top *top)
     close(top->held);
 }
 
-static void print_final_table(const struct tree *tree)
+static void print_final_table(const struct tree *tree, uint64_t rows)
 {
     struct output output = console_results();
-    struct report report = {.limit = FINAL_ROWS};
+    struct report report = {.limit = rows};
     struct profile profile;
     aspect_list aspects = {0};
     struct error unused;
@@ -155,7 +158,7 @@ static int watch(struct capturing *capturing)
 
     release_output(top);
     if (ok)
-        print_final_table(recorder.destination.tree);
+        print_final_table(recorder.destination.tree, top->final_rows);
     else
         console_error(&error);
     recorder_free(&recorder);
@@ -167,6 +170,7 @@ static int run_top(char **arguments)
     struct top top = {
         .capturing = {&top_command, {NULL, top_options, &top}, watch},
         .watcher = {.period = 500 * MILLISECOND, .look = look, .attend = attend},
+        .final_rows = FINAL_ROWS,
     };
 
     top.capturing.plan = (struct recorder_plan){

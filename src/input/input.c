@@ -180,7 +180,8 @@ struct stream *input_open(struct input *input, const struct filter *filter, stru
     if (input->paths.count == 1)
         return open_part(input, 0, error);
 
-    struct merge_parts parts = {input->paths.count, input->paths.items, open_part, input};
+    struct merge_parts parts = {input->paths.count, input->paths.items, open_part, input,
+                                input->wants_blocks};
     return merge_open(&parts, error);
 }
 

@@ -15,6 +15,11 @@ struct merge {
     id_list functions;
     id_list threads;
 
+    /* Of this part's samples; and the weight of one in the first part that had any. */
+    double samples;
+    double weight;
+    double usual_weight;
+
     struct map modules;
     struct map by_address;
     struct map by_name;
@@ -57,7 +62,7 @@ static uint32_t adopt_function(struct merge *merge, uint32_t id)
     uint64_t name_key = map_key_of_text(map_key_of_text(map_key_of_text(0, name), function.file),
                                         catalog_module_name(theirs, id));
     known = map_get(&merge->by_name, name_key);
-    if (!known || merge->builds.items[known - 1] == build) {
+    if (!known || merge->parts.keeps_builds_apart || merge->builds.items[known - 1] == build) {
         function.module = module ? adopt_module(merge, module) : NO_MODULE;
         known = 1 + catalog_add_function(merge->stream.catalog, &function);
         map_put(&merge->by_name, name_key, known);
@@ -83,6 +88,10 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
                 *function = 1 + adopt_function(merge, event.id);
             event.id = *function - 1;
         }
+        if (event.kind == EVENT_SAMPLE && event.detail) {
+            merge->samples += (double)detail_value(event_detail(batch, &event), SAMPLE_COUNT);
+            merge->weight += (double)detail_value(event_detail(batch, &event), SAMPLE_WEIGHT);
+        }
         merge->events[i] = event;
     }
 
@@ -91,6 +100,23 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     ours.events = merge->events;
     ours.horizon = 0;
     return merge->output->take(merge->output, &ours, error);
+}
+
+static void compare_rates(struct merge *merge)
+{
+    const double tolerance = 1.25;
+    struct catalog *ours = merge->stream.catalog;
+    double each = merge->samples > 0 ? merge->weight / merge->samples : 0;
+
+    merge->usual_weight = merge->usual_weight > 0 ? merge->usual_weight : each;
+    if (ours->unit == UNIT_SAMPLES && each > 0 &&
+        (each > merge->usual_weight * tolerance || merge->usual_weight > each * tolerance))
+        catalog_warn(ours,
+                     "the files were sampled at different rates, so counts of samples give "
+                     "wrong shares; use --unit %s",
+                     unit_name(merge->part->catalog->weight_unit));
+    merge->samples = 0;
+    merge->weight = 0;
 }
 
 static void close_part(struct merge *merge)
@@ -110,6 +136,7 @@ static void close_part(struct merge *merge)
     vector_each(phase, &theirs->phases)
         catalog_add_phase(ours, phase);
 
+    compare_rates(merge);
     merge->part->close(merge->part);
     merge->part = NULL;
     merge->functions.count = 0;

@@ -9,6 +9,7 @@ struct merge_parts {
     char *const *names; /* for messages */
     struct stream *(*open)(void *context, size_t index, struct error *error);
     void *context;
+    bool keeps_builds_apart; /* for whoever needs offsets, which differ from build to build */
 };
 
 /* Threads stay apart. Functions are matched by build id and address, or else by name and file. */

@@ -4,7 +4,7 @@
 #include "input/table.h"
 #include "recording/raw.h"
 #include "recording/reader.h"
-#include "symbols/namer.h"
+#include "symbols/placement.h"
 
 static bool recognise_native(struct bytes start, uint64_t file_size)
 {
@@ -37,13 +37,23 @@ static void warn_of_unused_binaries(struct catalog *catalog, const struct librar
     }
 }
 
-static void name_from_given(const struct library *library, struct function *function)
+static bool name_from_given(const struct library *library, struct function *function)
 {
     vector_each(image, &library->given) {
         bool may_apply = !(*image)->elf || function->module == NO_MODULE;
         if (may_apply && namer_describe(*image, function))
-            return;
+            return true;
     }
+    return false;
+}
+
+static bool name_by_placement(const struct placement *placement, struct function *function)
+{
+    function->address -= placement->bias;
+    if (namer_describe(placement->image, function))
+        return true;
+    function->address += placement->bias;
+    return false;
 }
 
 struct search_result {
@@ -54,6 +64,7 @@ struct search_result {
 static void fill_in_names(struct catalog *catalog, struct library *library)
 {
     VECTOR(struct search_result) results = {0}; /* by module */
+    struct placement placement = placement_as_recorded(library, catalog);
 
     vector_each(function, &catalog->functions) {
         if (function->name)
@@ -68,7 +79,10 @@ static void fill_in_names(struct catalog *catalog, struct library *library)
             if (result->image && namer_describe(result->image, function))
                 continue;
         }
-        name_from_given(library, function);
+        if (placement.image && function->module == NO_MODULE
+                ? name_by_placement(&placement, function)
+                : name_from_given(library, function))
+            catalog_forget_warnings(catalog, PLACEMENT_UNNAMED);
     }
     vector_free(&results);
 }

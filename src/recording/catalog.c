@@ -245,3 +245,22 @@ const char *unit_name(enum unit unit)
     static const char *const names[UNITS] = {"ns", "ticks", "cycles", "samples", "instructions"};
     return names[unit];
 }
+
+const char *catalog_fact(const struct catalog *catalog, const char *name)
+{
+    vector_each(fact, &catalog->facts) {
+        if (strcmp(fact->name, name) == 0)
+            return fact->value;
+    }
+    return NULL;
+}
+
+void catalog_forget_warnings(struct catalog *catalog, const char *start)
+{
+    for (size_t i = catalog->warnings.count; i-- > 0;) {
+        if (strncmp(catalog->warnings.items[i], start, strlen(start)) == 0) {
+            free(catalog->warnings.items[i]);
+            vector_remove(&catalog->warnings, i);
+        }
+    }
+}

@@ -43,6 +43,7 @@ enum offer {
     OFFERS_ESTIMATES = 1 << 6,  /* callers' totals are shared out by call count, not measured */
     OFFERS_MASKABLE = 1 << 7,   /* samples wait while the code has interrupts off */
     OFFERS_BLOCKS = 1 << 8,     /* every instruction that ran; only if that was asked for */
+    OFFERS_STEPS = 1 << 15,     /* pushes and pops have the values of enum step_value */
 };
 
 struct build_id {
@@ -150,6 +151,12 @@ void catalog_forget_gaps(struct catalog *catalog, const char *cause);
 /* Replaces any fact of this name. */
 PRINTF_LIKE(3)
 void catalog_set_fact(struct catalog *catalog, const char *name, const char *format, ...);
+
+/* Its value, or null. */
+const char *catalog_fact(const struct catalog *catalog, const char *name);
+
+/* Withdraws the warnings that start with this text. */
+void catalog_forget_warnings(struct catalog *catalog, const char *start);
 
 /* A warning that is there already is not repeated. */
 PRINTF_LIKE(2) void catalog_warn(struct catalog *catalog, const char *format, ...);

@@ -76,9 +76,6 @@ enum step_value {
     STEP_VALUES,
 };
 
-/* One more of catalog.h's enum offer: pushes and pops have those values. */
-#define OFFERS_STEPS (1U << 15)
-
 #define NO_OFFSET UINT32_MAX
 
 #define DETAIL_MOST_VALUES 4096

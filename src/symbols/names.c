@@ -34,6 +34,22 @@ static bool glob_matches(const char *pattern, const char *text)
     return strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0;
 }
 
+char *name_without_clone(const char *name)
+{
+    static const char *const suffixes[] = {".constprop.", ".isra.", ".lto_priv.", ".llvm."};
+    static const char demangled[] = " [clone ";
+    size_t length = strlen(name);
+
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *found = strstr(name, suffixes[i]);
+        length = found && found > name ? MIN(length, (size_t)(found - name)) : length;
+    }
+    if (length > strlen(demangled) && name[length] &&
+        strncmp(name + length - strlen(demangled), demangled, strlen(demangled)) == 0)
+        length -= strlen(demangled);
+    return text_copy_bytes(name, length);
+}
+
 bool name_matches(const char *pattern, const char *name)
 {
     if (glob_matches(pattern, name))

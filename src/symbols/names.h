@@ -14,6 +14,9 @@ char *name_demangle(const char *name);
 bool name_matches(const char *pattern, const char *name);
 bool name_matches_any(const text_list *patterns, const char *name);
 
+/* Without the suffixes that come and go from build to build, for the caller to free. */
+char *name_without_clone(const char *name);
+
 /* Whether a glob matches a path, or any tail of it that starts after a slash. Null never does. */
 bool path_matches(const char *pattern, const char *path);
 bool path_matches_any(const text_list *patterns, const char *path);

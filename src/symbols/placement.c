@@ -10,6 +10,28 @@ static uint64_t without_thumb_bit(const struct image *image, uint64_t address)
     return !image->elf || image->machine == EM_ARM ? address & ~UINT64_C(1) : address;
 }
 
+static void remember_anchor(struct catalog *catalog, const char *symbol, uint64_t address)
+{
+    const char *known = catalog_fact(catalog, "anchor");
+    char *value = text_format("0x%jx %s", (uintmax_t)address, symbol);
+
+    catalog_set_fact(catalog, "anchor", "%s",
+                     known && strcmp(known, value) != 0 ? "several" : value);
+    free(value);
+}
+
+struct placement placement_as_recorded(const struct library *library, struct catalog *catalog)
+{
+    const char *anchor = catalog_fact(catalog, "anchor");
+    char *symbol;
+    if (!anchor || !library->given.count)
+        return (struct placement){0};
+
+    uint64_t address = strtoull(anchor, &symbol, 16);
+    return *symbol == ' ' ? placement_by_anchor(library, catalog, symbol + 1, address)
+                          : (struct placement){0};
+}
+
 struct placement placement_by_anchor(const struct library *library, struct catalog *catalog,
                                      const char *symbol, uint64_t address)
 {
@@ -27,8 +49,10 @@ struct placement placement_by_anchor(const struct library *library, struct catal
     }
 
     if (!library->given.count)
-        catalog_warn(catalog, "functions are shown as addresses; name the program with --elf, or "
-                              "its symbols with --symbols");
+        remember_anchor(catalog, symbol, address);
+    if (!library->given.count)
+        catalog_warn(catalog, PLACEMENT_UNNAMED "; name the program with --elf, or "
+                                                "its symbols with --symbols");
     else if (!best.image)
         catalog_warn(catalog,
                      "%s has no symbol %s, so it is stripped or another program, and names may be "
@@ -49,7 +73,7 @@ uint32_t placement_function(const struct placement *placement, struct namer *nam
 {
     struct image *image = placement->image;
     if (!symbol_at(placement, address))
-        return namer_function(namer, NO_MODULE, address);
+        return namer_function(namer, NO_MODULE, image ? address : address - placement->bias);
 
     uint32_t module = image->elf
                           ? namer_module(namer, &(struct module){image->path, image->build_id})

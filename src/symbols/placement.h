@@ -4,6 +4,9 @@
 
 #include "symbols/namer.h"
 
+/* How the warning starts that there is no image to take names from. */
+#define PLACEMENT_UNNAMED "functions are shown as addresses"
+
 /* All zero takes addresses as they are. */
 struct placement {
     struct image *image; /* one that the user named */
@@ -13,6 +16,9 @@ struct placement {
 /* If none of the given images has the symbol, the catalog gets a warning. */
 struct placement placement_by_anchor(const struct library *library, struct catalog *catalog,
                                      const char *symbol, uint64_t address);
+
+/* For a recording that was made with no image, and so kept the anchor. Otherwise all zero. */
+struct placement placement_as_recorded(const struct library *library, struct catalog *catalog);
 
 /* The function that holds an address, as loaded. */
 uint32_t placement_function(const struct placement *placement, struct namer *namer,

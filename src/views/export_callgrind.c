@@ -15,6 +15,7 @@
 struct callgrind {
     const struct catalog *catalog;
     FILE *file;
+    uint64_t current_file;
     struct map objects;
     struct map files;
     struct map functions;
@@ -46,8 +47,12 @@ static uint32_t put_function(struct callgrind *out, uint32_t index, bool is_call
     struct spare_name spare;
 
     put_name(out->file, is_callee ? "cob" : "ob", &out->objects, function->module, object);
-    put_name(out->file, is_callee ? "cfi" : "fl", &out->files, map_key_of_text(0, function->file),
-             function->file);
+    /* callgrind_annotate shortens the paths of fl= and not those of cfi=, so leave out what can be.
+     */
+    uint64_t file = map_key_of_text(0, function->file);
+    if (!is_callee || file != out->current_file)
+        put_name(out->file, is_callee ? "cfi" : "fl", &out->files, file, function->file);
+    out->current_file = is_callee ? out->current_file : file;
     put_name(out->file, is_callee ? "cfn" : "fn", &out->functions, index,
              index == NO_CALLER ? root.name : catalog_function_name(out->catalog, index, &spare));
     return function->line;

@@ -160,3 +160,12 @@ def test_every_view_reads_them(sonde, symbols, view):
     write_trace(symbols, "1:main 2:parse 5 30")
     for file in ("log", "ftrace.out"):
         assert re.search("parse|enter", sonde(*view.split(), file, "--elf", "app").stdout)
+
+
+def test_names_can_be_given_after_an_import(sonde, symbols):
+    write_log(symbols, WHOLE)
+    write_trace(symbols, "1:main 2:parse 30 2:emit 4 50")
+    for file in ("log", "ftrace.out"):
+        sonde("import", file, "-o", "profile.sonde")
+        assert selves(sonde, "--elf", "app") == WHOLE_SELVES
+        assert "as addresses" not in sonde("report", "--elf", "app").stderr

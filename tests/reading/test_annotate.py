@@ -62,3 +62,17 @@ def test_a_recorded_program(sonde):
 def test_a_trace_has_no_instructions(sonde):
     kept = ROOT / "tests" / "recordings" / "calls-v1.sonde"
     assert "record samples" in sonde("annotate", "main", kept, status=1).stderr
+
+
+def test_two_builds_at_two_rates(sonde):
+    sources = [ROOT / "examples" / "enclaves" / name for name in ("linux.c", "work.c")]
+    for level, rate in (("O0", 500), ("O2", 4000)):
+        Path(level).mkdir()
+        run("gcc", f"-{level}", "-g", *sources, "-o", f"{level}/app")
+        sonde("record", "samples", "-F", rate, "-o", f"{level}.sonde", "--", f"{level}/app", 2000)
+
+    alone = [sonde.json("annotate", "encrypt_block", f"{level}.sonde")["functions"][0]
+             for level in ("O0", "O2")]
+    together = sonde.json("annotate", "encrypt_block", "O0.sonde", "O2.sonde")
+    assert all(function in together["functions"] for function in alone)
+    assert "different rates" in together["warnings"][-1]

@@ -140,3 +140,22 @@ def test_a_fleet_is_merged_in_little_memory(sonde):
     fleet = sonde("report", *["profile.sonde", kept] * 500, "--format", "json", preexec_fn=confine)
     calls = {row["name"]: row["calls"] for row in json.loads(fleet.stdout)["functions"]}
     assert (calls["inner"], calls["seen"]) == (500 * nested_paths(1000)["main;outer;inner"], 2000)
+
+
+def test_a_crash_or_another_source_cannot_pass(sonde):
+    compile_program(sonde, "endings.c")
+    record(sonde, 2, "return")
+    record(sonde, 2, "crash", status=None)
+    assert "SIGSEGV" in sonde("diff", "profile.sonde.old", "profile.sonde", "--fail-above", 10**6,
+                              status=3).stderr
+
+    other = ROOT / "tests" / "recordings" / "syscalls-v1.sonde"
+    assert "one source" in sonde("diff", "profile.sonde", other, status=1).stderr
+    assert "BEFORE AFTER" in sonde("diff", "profile.sonde", status=2).stderr
+
+
+def test_a_clone_is_the_same_function(diff):
+    Path("names").write_text(Path("names").read_text().replace("emit", "parse.constprop.0"))
+    write_trace("a", parse=90)
+    write_trace("b", emit=95)
+    assert changes(diff, "a", "b")[1]["parse"]["self"]["change"] == 5

@@ -104,11 +104,10 @@ void optee_place_modules(struct optee_preamble *preamble, const struct library *
             other = *image;
     }
 
-    if (!application->placement.image && other)
+    if (!application->placement.image)
         application->placement = (struct placement){other, application->address};
     if (!application->placement.image)
-        catalog_warn(catalog, "functions are shown as addresses; pass %s.elf with --elf",
-                     application->uuid);
+        catalog_warn(catalog, PLACEMENT_UNNAMED "; pass %s.elf with --elf", application->uuid);
 }
 
 const struct placement *optee_placement_of(const struct optee_preamble *preamble, uint64_t address)

@@ -18,8 +18,9 @@
 
 #define PT_CHANNEL_VDSO (RAW_FIRST_LASTING_CHANNEL + 2)           /* an ELF file */
 #define PT_CHANNEL_KERNEL_SYMBOLS (RAW_FIRST_LASTING_CHANNEL + 3) /* /proc/kallsyms */
-#define PT_CHANNEL_KERNEL_CODE (RAW_FIRST_LASTING_CHANNEL + 4) /* a varint address, a field; ... \
-                                                                */
+#define PT_CHANNEL_KERNEL_CODE                                        \
+    (RAW_FIRST_LASTING_CHANNEL + 4) /* a varint address, a field; ... \
+                                     */
 
 void pt_recorded_describe(byte_buffer *output, const struct pt_timing *timing, bool has_no_branches,
                           const char *only_name);
