@@ -55,7 +55,8 @@ def test_every_view(sonde, profile):
         Path("out").unlink(missing_ok=True)
         result = sonde(*[word.replace("TOP", top) for word in command], *arguments, status=None)
         if result.returncode:
-            assert result.returncode == 1 and re.search(r"^sonde: .+\n  .+\n\Z", result.stderr, re.M)
+            assert result.returncode == 1
+            assert re.search(r"^sonde: .+\n  .+\n\Z", result.stderr, re.M)
             refused.add(view)
         else:
             assert result.stdout or Path("out").stat().st_size

@@ -25,8 +25,8 @@ unsigned sum(const unsigned *values, int count)
 def test_each_instruction_and_line_gets_its_samples(sonde, prefix, flags):
     need(f"{prefix}gcc")
     Path("sum.c").write_text(SOURCE)
-    run(f"{prefix}gcc", *flags.split(), "-O1", "-g", "-static", "-fno-pic", "-nostdlib", "-e", "sum",
-        "sum.c", "-o", "app")
+    run(f"{prefix}gcc", *flags.split(), "-O1", "-g", "-static", "-fno-pic", "-nostdlib",
+        "-e", "sum", "sum.c", "-o", "app")
     listing = run(f"{prefix}objdump", "--disassemble=sum", "--no-show-raw-insn", "app").stdout
     theirs = {int(at, 16): name for at, name in re.findall(r"^ *(\w+):\t(\S+)", listing, re.M)}
     counts = {at: index + 1 for index, at in enumerate(theirs) if theirs[at] != ".word"}

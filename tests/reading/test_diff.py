@@ -85,7 +85,8 @@ def test_samples_give_an_interval(diff):
     write_samples("b", parse=500, emit=420)
     result, rows = changes(diff, "a", "b")
     assert rows["parse"]["self"]["interval"] == pytest.approx([100 - 58.8, 100 + 58.8], abs=0.01)
-    assert (result["intervals_from"], rows["emit"]["self"]["verdict"]) == ("samples", "within noise")
+    assert result["intervals_from"] == "samples"
+    assert rows["emit"]["self"]["verdict"] == "within noise"
     assert rows["emit"]["calls"] is None
 
 

@@ -1,4 +1,4 @@
-"""Past each limit the refusal is quick and clear. Caps on memory and time make sure of the first."""
+"""Past each limit the refusal is quick and clear. Caps on memory and time see to the first."""
 
 import resource
 import struct
