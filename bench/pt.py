@@ -9,7 +9,7 @@ from bench.harness import PROGRAMS, ROOT, SONDE, Scorecard, interleave, run
 
 sys.path.append(str(ROOT / "tests" / "pt"))
 
-from pt_files import tool_command, write_perf_data  # noqa: E402
+from pt_files import tool_command, write_perf_data  # type: ignore[import]  # noqa: E402
 
 SCRIPT = """BEGIN { for (i = 0; i < 30; i++) { key = sprintf("k%d", i * 7919 % 101); seen[key]++
     line = substr(line key, length(key)); if (line ~ /k[1-4]+k/) hits += split(line, parts, "k") }
