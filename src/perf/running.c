@@ -20,7 +20,8 @@ static char *after_fields(char *text, int count)
 }
 
 /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-static void add_mapping(struct sideband *sideband, const struct task *task, char *line)
+static void add_mapping(struct sideband *sideband, const struct task *task, uint32_t thread,
+                        char *line)
 {
     char *rest;
     struct mapping mapping = {.start = strtoull(line, &rest, 16)};
@@ -35,13 +36,14 @@ static void add_mapping(struct sideband *sideband, const struct task *task, char
 
     /* This link reaches even a deleted file, but only with privilege. */
     text_replace(&file->other_path,
-                 text_format("/proc/%u/map_files/%llx-%llx", task->pid,
+                 text_format("/proc/%u/map_files/%llx-%llx", thread,
                              (unsigned long long)mapping.start, (unsigned long long)mapping.end));
     if (access(file->other_path, R_OK) != 0)
-        text_replace(&file->other_path, text_format("/proc/%u/root%s", task->pid, path));
+        text_replace(&file->other_path, text_format("/proc/%u/root%s", thread, path));
 }
 
-pid_t running_process_of(pid_t thread)
+/* `field` has its newline and colon. */
+static pid_t id_in_status(pid_t thread, const char *field, pid_t otherwise)
 {
     struct error unused;
     byte_buffer text = {0};
@@ -49,12 +51,39 @@ pid_t running_process_of(pid_t thread)
 
     file_load(path, LARGEST_TEXT, &text, &unused);
     vector_push(&text, '\0');
-    const char *line = strstr((char *)text.items, "\nTgid:");
-    pid_t process = line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : thread;
+    const char *line = strstr((char *)text.items, field);
+    pid_t id = line ? (pid_t)strtol(line + strlen(field), NULL, 10) : otherwise;
 
     vector_free(&text);
     free(path);
-    return process;
+    return id;
+}
+
+pid_t running_process_of(pid_t thread)
+{
+    return id_in_status(thread, "\nTgid:", thread);
+}
+
+pid_t running_tracer_of(pid_t thread)
+{
+    return id_in_status(thread, "\nTracerPid:", 0);
+}
+
+static bool add_mappings(struct sideband *sideband, pid_t pid, uint32_t thread, bool *has_any,
+                         struct error *error)
+{
+    byte_buffer text = {0};
+    char *path = text_format("/proc/%u/maps", thread);
+    bool ok = file_load(path, LARGEST_TEXT, &text, error);
+
+    *has_any = ok && text.count;
+    vector_push(&text, '\0');
+    char *cursor = (char *)text.items;
+    for (char *line; ok && (line = text_next_line(&cursor));)
+        add_mapping(sideband, sideband_task(sideband, (uint32_t)pid, (uint32_t)pid), thread, line);
+    vector_free(&text);
+    free(path);
+    return ok;
 }
 
 bool running_add_process(struct sideband *sideband, pid_t pid, struct error *error)
@@ -65,18 +94,13 @@ bool running_add_process(struct sideband *sideband, pid_t pid, struct error *err
         text_replace(&sideband_task(sideband, (uint32_t)pid, *thread)->name, file_first_line(path));
         free(path);
     }
+
+    /* A main thread that has ended has no mappings, though the others run on. */
+    bool has_any;
+    bool ok = add_mappings(sideband, pid, (uint32_t)pid, &has_any, error);
+    for (size_t i = 0; ok && !has_any && i < threads.count; i++)
+        add_mappings(sideband, pid, threads.items[i], &has_any, &(struct error){0});
     vector_free(&threads);
-
-    byte_buffer text = {0};
-    char *path = text_format("/proc/%d/maps", pid);
-    bool ok = file_load(path, LARGEST_TEXT, &text, error);
-    vector_push(&text, '\0');
-
-    char *cursor = (char *)text.items;
-    for (char *line; ok && (line = text_next_line(&cursor));)
-        add_mapping(sideband, sideband_task(sideband, (uint32_t)pid, (uint32_t)pid), line);
-    vector_free(&text);
-    free(path);
     return ok;
 }
 

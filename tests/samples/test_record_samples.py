@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, need, need_root, run, wait_until
-from sampling import (build_work, build_work_with_frames, need_perf_events, running, share_under,
-                      stacks)
+from sampling import (PROGRAMS, build_work, build_work_with_frames, need_perf_events, running,
+                      share_under, stacks)
 
 CLOCK = ["--event", "cpu-clock"]
 
@@ -145,6 +145,20 @@ def test_attaches_to_a_running_process_whose_file_is_gone(sonde):
 
     rows = sonde.rows()
     assert rows["in_thread"]["total"] and rows["in_child"]["total"]
+
+
+def test_attaches_to_a_process_whose_main_thread_has_ended(sonde):
+    run("gcc", "-pthread", PROGRAMS / "leaderless.c", "-o", "leaderless")
+    with running("./leaderless") as work:
+        wait_until(lambda: ") Z" in Path(f"/proc/{work.pid}/stat").read_text(), "main has ended")
+        sonde("record", "samples", "-p", work.pid, "--duration", "400ms")
+    assert share_under(stacks(sonde), "survivor") > 0.5
+
+
+def test_losing_every_sample_is_not_blamed_on_too_few(sonde):
+    result = sonde("record", "samples", "--buffer", "4K", "--stacks", "dwarf", "--", build_work(),
+                   "split", 100)
+    assert "raise --buffer" in result.stderr and "raise -F" not in result.stderr
 
 
 def test_mappings_made_during_a_pause_are_known_after_it(sonde):

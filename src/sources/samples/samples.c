@@ -155,7 +155,7 @@ static bool stop_samples(struct capture *capture, struct sink *sink, struct erro
     if (!deliver(samples, sink, error) || !translator_finish(translator, sink, error))
         return false;
 
-    if (!translator->samples)
+    if (!translator->samples && !translator->lost && !translator->lost_in_all)
         catalog_warn(translator->catalog, "there are no samples: only running threads are sampled, "
                                           "so give it more work, or raise -F");
     return true;
