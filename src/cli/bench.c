@@ -264,7 +264,7 @@ const struct command bench_command = {
     .summary = "how much slower each system call is in a sandbox",
     .examples = "sonde bench --landlock /:rx --micro openat --path-depth 1,10 --layers 1,4\n"
                 "sonde bench -e %file --landlock /usr:rx --landlock /etc:r -- find /usr/include\n"
-                "sonde bench --wrap 'strace -o /dev/null' --micro getppid\n"
+                "sonde bench --wrap 'strace -f -o /dev/null' --micro getppid\n"
                 "sonde bench --versus ./new --fail-above 5 -- ./old\n",
     .run = run_bench,
 };

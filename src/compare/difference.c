@@ -62,8 +62,10 @@ static void add_intervals(struct difference *difference, const double *bases, co
     double c = added * added - difference->margin * difference->margin;
     if (base > 0 && a > 0) {
         double reach = sqrt(fmax(b * b - a * c, 0));
-        difference->low = (b - reach) / a;
-        difference->high = (b + reach) / a;
+
+        /* Nothing takes less than no time. */
+        difference->low = fmax((b - reach) / a, -1);
+        difference->high = fmax((b + reach) / a, -1);
     }
 }
 

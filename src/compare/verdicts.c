@@ -13,8 +13,10 @@ struct overhead verdict_overhead(const struct measure *measure)
 {
     struct difference difference = measure->difference;
     double scale = difference.base > 0 ? 100 / difference.base : NAN;
+    double estimate = scale * difference.added;
 
-    return (struct overhead){scale * difference.added, 100 * difference.low, 100 * difference.high};
+    return (struct overhead){estimate < -100 ? -100 : estimate, 100 * difference.low,
+                             100 * difference.high};
 }
 
 static const char *verdict_of(const struct measure *measure)
@@ -26,7 +28,7 @@ static const char *verdict_of(const struct measure *measure)
     if (isnan(difference.margin))
         return measure->pairs.count ? "too few rounds" : "not timed";
     if (fabs(difference.added) <= difference.margin)
-        return NO_DIFFERENCE;
+        return isnan(difference.low) ? "too few rounds" : NO_DIFFERENCE;
     return difference.added > 0 ? "slower" : "faster";
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/child.h"
 #include "base/options.h"
+#include "perf/running.h"
 #include "sources/syscalls/bpf/layout.h"
 
 #include <errno.h>
@@ -75,6 +76,17 @@ static bool run_micro(const struct job *job, struct job_report *report, struct e
     return ok;
 }
 
+/* Otherwise both sides would run the bare command, and pass any gate. */
+static bool check_wrapper_follows(struct child *child, struct error *error)
+{
+    if (!running_tracer_of(getpid()) || running_tracer_of(child->pid))
+        return true;
+
+    child_abandon(child);
+    error_set(error, "the wrapper does not follow forks, so it would never reach the command");
+    return error_advise(error, "make it trace child processes, as with strace -f");
+}
+
 static bool run_command(const struct job *job, struct job_report *report, struct error *error)
 {
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -85,7 +97,8 @@ static bool run_command(const struct job *job, struct job_report *report, struct
     struct child child;
     enter_stage(TASK_BEFORE_EXEC);
     if (!confine(job, error) ||
-        !child_start(&child, &(struct child_plan){job->command, .output = nothing}, error))
+        !child_start(&child, &(struct child_plan){job->command, .output = nothing}, error) ||
+        !check_wrapper_follows(&child, error))
         return false;
 
     uint64_t start = units_now();

@@ -25,6 +25,14 @@ TEST(few_pairs_have_no_interval)
     assert_true(isnan(difference.margin));
 }
 
+TEST(nothing_is_more_than_wholly_faster)
+{
+    struct pair pairs[] = {{100, 1}, {100, 30}, {100, 2}, {100, 40}, {100, 3}};
+    struct difference difference = difference_of(&(pair_list){pairs, 5}, 0.01);
+
+    assert_true(difference.low == -1);
+}
+
 /* Skewed, and now and then interrupted for far longer than it runs. */
 static double noisy_round(unsigned short *dice)
 {
@@ -86,6 +94,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(critical_values_are_those_of_the_tables),
         cmocka_unit_test(few_pairs_have_no_interval),
+        cmocka_unit_test(nothing_is_more_than_wholly_faster),
         cmocka_unit_test(equal_sides_differ_about_once_in_a_hundred),
         cmocka_unit_test(disturbed_rounds_do_not_hide_a_difference),
         cmocka_unit_test(the_ratio_allows_for_doubt_about_the_base),

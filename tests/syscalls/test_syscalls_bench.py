@@ -92,6 +92,16 @@ def test_micro_under_a_wrapper_counts_only_its_own_calls(sonde, micro, name):
     assert comparison["untraced"]["base_calls"] == 1000 * comparison["untraced"]["pairs"]
 
 
+def test_a_tracer_that_would_miss_the_command_is_refused(sonde, monkeypatch):
+    need("strace")
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+    refusal = sonde("bench", *BRIEF, "--wrap", "strace -o log", "true", status=1).stderr
+    assert "does not follow forks" in refusal and "strace -f" in refusal
+
+    sonde("bench", *BRIEF, "--wrap", "strace -f -o log", "/bin/true")
+    assert 'execve("/bin/true"' in Path("log").read_text()
+
+
 def test_a_command_is_counted_as_record_counts_it(sonde, scenes):
     [comparison] = compare(sonde, *BRIEF, "--wrap", "env", scenes, "errors", 3)["comparisons"]
     sonde("record", "syscalls", "--", scenes, "errors", 3)
