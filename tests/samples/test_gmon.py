@@ -90,6 +90,18 @@ def test_a_wrong_binary_is_detected(sonde):
         assert f"{symbols[1]} is not the program in gmon.out" in result.stderr
 
 
+def test_a_binary_built_without_pg_cannot_have_made_arcs(sonde):
+    profile()
+    Path("other.c").write_text("".join(f"int f{i}(int x) {{ return x * {i}; }}\n"
+                                       for i in range(200)) + "int main(void) { return 0; }\n")
+    run("gcc", "other.c", "-o", "other")
+    run("strip", "other", "-o", "stripped")
+    Path("list").write_text(run("nm", "other").stdout)
+
+    for symbols in (["--elf", "other"], ["--elf", "stripped"], ["--symbols", "list"]):
+        assert "never calls mcount" in sonde("report", "gmon.out", *symbols, status=1).stderr
+
+
 def test_without_arcs_another_end_is_a_warning(sonde):
     Path("gmon.out").write_bytes(gmon(0x1000, 0x1100, [1] * 64))
     Path("list").write_text("1000 T _start\n1200 T etext\n")

@@ -116,6 +116,47 @@ static bool check_samples(const struct gmon_file *file, const struct library *li
                      units_count(all).text);
 }
 
+static bool mentions(const struct image *image, const char *name)
+{
+    struct bytes tables[] = {bytes_over(image->text.items, image->text.count), {0}};
+
+    if (image->elf) {
+        tables[0] = image_section(image, ".dynstr");
+        tables[1] = image_section(image, ".strtab");
+    }
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        size_t size = bytes_left(&tables[i]);
+        if (size && memmem(tables[i].next, size, name, strlen(name)))
+            return true;
+    }
+    return false;
+}
+
+/* Its absence counts only where the C library's other names were not stripped or filtered out. */
+static bool lacks_mcount(const struct image *image)
+{
+    return (mentions(image, "__libc_start_main") || mentions(image, "__cxa_finalize")) &&
+           !mentions(image, "mcount") && !mentions(image, "__fentry__");
+}
+
+/* Arcs that were converted from another kind of profile need none, and lead to the very start. */
+static bool check_mcount(const struct gmon_file *file, const struct library *library,
+                         struct error *error)
+{
+    size_t exact = 0;
+
+    vector_each(given, &library->given) {
+        if (!lacks_mcount(*given))
+            return true;
+        vector_each(arc, &file->arcs) {
+            const struct symbol *symbol = symbol_table_find(&(*given)->symbols, arc->to);
+            exact += symbol && symbol->address == arc->to;
+        }
+    }
+    return exact * 2 >= file->arcs.count ||
+           error_set(error, "it never calls mcount, so it cannot have made the call arcs");
+}
+
 /* Only an ELF file's sizes tell the middle of a function from a later one that has no symbol. */
 static bool check_arcs(const struct gmon_file *file, const struct library *library,
                        struct error *error)
@@ -166,7 +207,8 @@ bool binary_match(struct gmon_file *file, const char *path, struct library *libr
         if (!list->elf && vector_last(&list->symbols)->address >= histogram->low)
             symbol_list_extend(list, histogram->high);
     }
-    if (fits && check_samples(file, library, error) && check_arcs(file, library, error))
+    if (fits && check_samples(file, library, error) && check_arcs(file, library, error) &&
+        check_mcount(file, library, error))
         return true;
 
     error_prefix(error, "%s is not the program in %s", name, path);
