@@ -176,15 +176,28 @@ def test_refused_registers_are_gaps(sonde):
     assert report["lost"] and report["lost"] + report["total"] == stub.requests.count("g")
 
 
-@pytest.mark.parametrize("failure, status", [(b"", 125), ("hang up", 0)])
-def test_a_stub_that_fails_loses_nothing(sonde, failure, status):
+@pytest.mark.parametrize("failure, status, message", [
+    (b"", 125, "gave no answer"), ("hang up", 125, "closed the connection"),
+    (packet("W00"), 0, "wrote")])
+def test_a_stub_that_fails_loses_nothing(sonde, failure, status, message):
     count = itertools.count()
     stub, result = record_stub(
         sonde, lambda request, usual: failure if request == "g" and next(count) == 3 else usual,
         "--timeout", "2s", "--duration", "60s", status=status)
 
     assert selves(sonde) == {"here": 3}
-    assert not status or (stub.is_running and "gave no answer" in result.stderr)
+    assert message in result.stderr and (failure or stub.is_running)
+    if failure:
+        assert sonde.report()["complete"] == (status == 0)
+
+
+def test_the_image_can_be_given_afterwards(sonde):
+    build_firmware("cortex-m")
+    with qemu("cortex-m"):
+        record(sonde)
+    report = sonde.report("--elf", "firmware")
+    assert report["functions"][0]["name"] == "spin"
+    assert not any("outside" in warning for warning in report["warnings"])
 
 
 def test_with_no_stub_it_says_how_to_start_one(sonde):

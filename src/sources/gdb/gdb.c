@@ -202,6 +202,23 @@ static enum step connect_to_command(struct gdb *gdb, struct error *error)
                                                                               : STEP_FAILED;
 }
 
+static enum step note_departure(struct gdb *gdb, struct error *error)
+{
+    struct catalog *catalog = gdb->capture.stream.catalog;
+    bool has_exited = target_said_farewell(&gdb->target);
+
+    catalog_set_fact(catalog, "target", has_exited ? "exited" : "closed the connection");
+    if (has_exited)
+        return STEP_END;
+
+    catalog_add_gaps(catalog, "the stub was lost, which ended the recording",
+                     "see why it ended, and record again", 1, 0);
+    error_set(error, "%s closed the connection, with no word that its target had exited",
+              gdb->settings.address);
+    error_advise(error, "what came before is kept; see whether the stub crashed or was killed");
+    return STEP_FAILED;
+}
+
 static enum step step_gdb(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct gdb *gdb = CONTAINER_OF(stream, struct gdb, capture.stream);
@@ -217,11 +234,8 @@ static enum step step_gdb(struct stream *stream, struct sink *sink, struct error
         ok = target_is_gone(target) || target_resume(target, error);
     else if (!gdb->is_paused && units_now() >= gdb->next_stop)
         ok = take_sample(gdb, sink, error);
-    if (target_is_gone(target)) {
-        catalog_set_fact(stream->catalog, "target",
-                         target->has_exited ? "exited" : "closed the connection");
-        return STEP_END;
-    }
+    if (target_is_gone(target))
+        return note_departure(gdb, error);
 
     uint64_t now = units_now();
     if (!gdb->is_paused)
@@ -254,9 +268,9 @@ static void note_outcome(const struct gdb *gdb)
     struct catalog *catalog = gdb->capture.stream.catalog;
     double elapsed =
         (double)((gdb->is_paused ? gdb->pause_start : units_now()) - gdb->start - gdb->paused);
-    char *held = text_format("%s of %s (%.0f%%), in %s stops", units_time((double)gdb->held).text,
+    char *held = text_format("%s of %s (%.0f%%), in %s stop%s", units_time((double)gdb->held).text,
                              units_time(elapsed).text, 100 * (double)gdb->held / elapsed,
-                             units_count(gdb->stops).text);
+                             units_count(gdb->stops).text, units_plural(gdb->stops));
 
     catalog_set_fact(catalog, "held", "%s", held);
     catalog_warn(catalog, "sampling held the target for up to %s", held);

@@ -160,15 +160,15 @@ static bool fill(struct remote *remote, uint64_t deadline)
 {
     uint64_t now = units_now();
     int milliseconds = deadline > now ? (int)MIN((deadline - now) / MILLISECOND + 1, INT32_MAX) : 0;
-    if (remote->is_closed ||
-        (milliseconds && poll(&(struct pollfd){remote->socket, POLLIN, 0}, 1, milliseconds) <= 0))
+    if (milliseconds && !remote->is_closed &&
+        poll(&(struct pollfd){remote->socket, POLLIN, 0}, 1, milliseconds) <= 0)
         return false;
 
     vector_reserve(&remote->input, READ_SIZE);
     ssize_t size =
         recv(remote->socket, remote->input.items + remote->input.count, READ_SIZE, MSG_DONTWAIT);
     remote->input.count += (size_t)MAX(size, 0);
-    remote->is_closed = size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
+    remote->is_closed |= size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
 
     /* A stub without TCP_NODELAY holds its reply until its own "+" is acknowledged. */
     setsockopt(remote->socket, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
@@ -192,7 +192,7 @@ static bool acknowledge(struct remote *remote, struct error *error)
     bool is_owed = remote->owes_acknowledgement;
 
     remote->owes_acknowledgement = false;
-    return !is_owed || transmit(remote, "+", 1, error);
+    return !is_owed || remote->is_closed || transmit(remote, "+", 1, error);
 }
 
 const char *remote_receive(struct remote *remote, struct error *error)

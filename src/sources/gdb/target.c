@@ -121,6 +121,16 @@ bool target_has_news(struct target *target)
     return target->may_be_stopped || target_is_gone(target);
 }
 
+bool target_said_farewell(struct target *target)
+{
+    struct error unused;
+
+    /* A send can fail while the news of the exit is still unread. */
+    if (!target->has_exited)
+        await(target, true, &unused);
+    return target->has_exited;
+}
+
 bool target_stop(struct target *target, struct error *error)
 {
     if (target->may_be_stopped)

@@ -40,6 +40,9 @@ const char *target_read_memory(struct target *target, uint64_t address, size_t s
                                struct error *error);
 
 /* Whether the conversation is over, through no fault of ours. */
+/* For one that is gone: whether the stub told of an exit first. */
+bool target_said_farewell(struct target *target);
+
 static inline bool target_is_gone(const struct target *target)
 {
     return target->has_exited || target->remote.is_closed;

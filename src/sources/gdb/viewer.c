@@ -200,7 +200,9 @@ void viewer_judge(const struct viewer *viewer, uint64_t samples)
                      "%s is not what the target runs: their code differs at %u of %u sampled "
                      "addresses, so the names are wrong",
                      viewer->image->path, viewer->different, viewer->compared);
-    if (viewer->unnamed * 2 > samples)
+
+    /* With no image, the names may yet be given to the report. */
+    if (viewer->library->given.count && viewer->unnamed * 2 > samples)
         catalog_warn(viewer->catalog,
                      "%s of %s samples lie outside every known function: pass each image that the "
                      "target runs with --elf",
