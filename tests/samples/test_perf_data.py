@@ -204,3 +204,10 @@ def test_every_record_of_a_hardware_trace_is_reached(sonde):
     statistics = run("perf", "report", "--stats", "--itrace=q", "-f", "-i", path).stdout
     for name in ("mmap2", "comm", "aux", "auxtrace"):
         assert ours[name] == int(re.search(rf" {name.upper()} events: +(\d+)", statistics)[1])
+
+
+def test_only_the_leader_of_a_sampled_group_is_read(sonde):
+    record(sonde, "-e", "{cpu-clock,page-faults}:S", build_work(), "split", 100)
+    assert sonde.report("perf.data")["total"]
+    result = sonde("report", "perf.data", "--perf-event", "page-faults", status=1)
+    assert "group leader" in result.stderr

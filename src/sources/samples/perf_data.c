@@ -85,6 +85,20 @@ static int choose_event(const struct perf_file *file, const char *wanted, struct
     return -1;
 }
 
+/* Under leader sampling, a group's other events are only counts inside the leader's samples. */
+static bool check_takes_samples(const struct perf_file *file, size_t index, struct error *error)
+{
+    const struct perf_event_attr *event = file->header.events.items[index];
+    if (event->sample_period || !(event->sample_type & PERF_SAMPLE_READ))
+        return true;
+
+    char *name = name_of_event(&file->header, index);
+    error_set(error, "%s has no samples of %s, which was only read at its group leader's (:S)",
+              file->path, name);
+    free(name);
+    return error_advise(error, "pick the leader, or record the events without :S");
+}
+
 static enum step finish(struct perf_data *data, struct sink *sink, struct error *error)
 {
     struct catalog *catalog = data->stream.catalog;
@@ -175,7 +189,7 @@ static struct stream *open_perf_data(const struct format_input *input, struct er
     int event = perf_file_open(&data->file, input->descriptor, input->size, input->path, error)
                     ? choose_event(&data->file, settings->event, error)
                     : -1;
-    if (event < 0) {
+    if (event < 0 || !check_takes_samples(&data->file, (size_t)event, error)) {
         close_perf_data(&data->stream);
         return NULL;
     }
