@@ -61,6 +61,12 @@ def test_errors_by_errno_and_numbers_with_no_name(sonde, scenes, mode):
     assert table["chdir"]["errors"] == "21" and int(table["chdir"]["p99"]) == rows["chdir"]["p99"]
 
 
+def test_a_negative_number_keeps_its_sign(sonde):
+    Path("negative.c").write_text("#include <unistd.h>\nint main(void) { return !syscall(-1); }\n")
+    run("gcc", "negative.c", "-o", "negative")
+    assert record(sonde, [], "./negative")["syscall_-1"]["errnos"] == {"ENOSYS": 1}
+
+
 @BOTH_MODES
 def test_choosing_calls(sonde, scenes, mode):
     rows = record(sonde, [*mode, "-e", "fchdir,1000", "-e", "%file"], scenes, "errors", 3)

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <seccomp.h>
 
+#define LOWEST_NEGATIVE 0x60000000U
 #define UNKNOWN_PREFIX "syscall_"
 #define X32_BIT (1U << 30)
 
@@ -54,7 +55,10 @@ char *syscall_name(uint32_t call)
     uint32_t number = call & ~CALL_COMPAT;
     char *name = seccomp_syscall_resolve_num_arch(architecture_of(call), (int)number);
 
-    return name ? name : text_format(UNKNOWN_PREFIX "%u", number);
+    /* CALL_COMPAT has taken the place of the sign. No call, even of x32, has both bits below it. */
+    if (number >= LOWEST_NEGATIVE)
+        number |= CALL_COMPAT;
+    return name ? name : text_format(UNKNOWN_PREFIX "%d", (int)number);
 }
 
 /* Names are found from numbers: the other way, libseccomp makes numbers up for multiplexed calls.
