@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 from pathlib import Path
 
 import pytest
@@ -279,6 +280,29 @@ def test_wrong_usage(sonde, options, complaint):
 
 def test_nothing_to_connect_to(sonde):
     assert "Tcl port" in sonde("record", "swo", "--connect", free_port(), status=125).stderr
+
+
+def test_the_gdb_port_is_for_record_gdb(sonde, board):
+    port = free_port()
+    board.load("kem").serve(f"gdb_port {port}")
+    wait_until(lambda: "for gdb connections" in Path("openocd.log").read_text(), "it listens")
+    sonde("record", "gdb", "--connect", port, "--elf", board.elf, "--duration", "1s")
+    assert set(sonde.rows()) & set(symbols_of(board.elf))
+    assert "that is a GDB port" in sonde("record", "swo", "--connect", port, status=125).stderr
+
+
+def test_waiting_for_a_silent_port_can_be_interrupted(sonde):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        recorder = sonde.start("record", "swo", "--connect", server.getsockname()[1])
+        with server.accept()[0]:
+            recorder.terminate()
+            assert "interrupted while waiting" in recorder.stderr.read() and recorder.wait()
+
+
+def test_noise_before_a_change_of_clock_was_followed_is_no_wrong_baud(sonde, board):
+    result = board.load("kem").record("--reset", "--start-at", "main", "--duration", "1s")
+    assert "clock changed from 16 MHz to 48 MHz" in result.stderr
+    assert not any("wrong baud" in warning for warning in sonde.report()["warnings"])
 
 
 def test_the_example_runs(sonde, board):

@@ -233,6 +233,11 @@ static void adopt_stretch(struct decoder *decoder, const struct stretch *stretch
     bool is_timed = decoder->catalog->sample_time_unit == UNIT_NANOSECONDS;
     struct wire *wire = &decoder->wire;
 
+    /* Noise is how a change of clock gets noticed, and says nothing of the baud that follows it. */
+    if (decoder->stretch.hertz && stretch->hertz != decoder->stretch.hertz) {
+        decoder->earlier_bytes = decoder->bytes;
+        decoder->earlier_skipped = decoder->skipped_bytes;
+    }
     decoder->has_varied_period |=
         decoder->stretch.period && stretch->period != decoder->stretch.period;
     decoder->stretch = *stretch;
@@ -298,7 +303,9 @@ uint64_t decoder_packet_count(const struct decoder *decoder)
 
 bool decoder_saw_noise(const struct decoder *decoder)
 {
-    return decoder->skipped_bytes > decoder->bytes / 3 ||
+    uint64_t bytes = decoder->bytes - decoder->earlier_bytes;
+
+    return decoder->skipped_bytes - decoder->earlier_skipped > bytes / 3 ||
            (decoder->bytes && !decoder_packet_count(decoder));
 }
 

@@ -35,6 +35,8 @@ struct decoder {
     uint64_t stamp;
     bool is_stamped;
     bool has_varied_period;
+    uint64_t earlier_bytes; /* before the latest change of clock */
+    uint64_t earlier_skipped;
     uint64_t told_overflows;
     uint64_t told_damage;
 

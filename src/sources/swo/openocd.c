@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -16,6 +17,8 @@
 #define READ_SIZE (64 * KIBIBYTE)
 #define LONGEST_MESSAGE (16 * MEBIBYTE)
 #define ANSWER_PATIENCE (20 * SECOND)
+#define GLANCE_TIME (100 * MILLISECOND)
+#define TELNET_COMMAND 0xff
 #define START_PATIENCE (30 * SECOND)
 
 /* Most target scripts make no TPIU, and one can be made only before `init`. 0.11 fails this. */
@@ -111,6 +114,22 @@ bool openocd_listen(struct openocd *openocd, uint64_t time, struct error *error)
     return received->count < LONGEST_MESSAGE || lose(openocd, "that is not OpenOCD", error);
 }
 
+/* Until the first answer, there is nothing on the chip to put back, so no reason to hold on. */
+static bool check_stranger(struct openocd *openocd, struct error *error)
+{
+    int first = openocd->received.count ? openocd->received.items[0] : 0;
+    sigset_t pending;
+
+    if (first == '+' || first == '$')
+        return lose(openocd, "that is a GDB port, and connecting may have halted the core", error);
+    if (first == TELNET_COMMAND)
+        return lose(openocd, "that is a telnet port", error);
+
+    sigpending(&pending);
+    return !(sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM)) ||
+           lose(openocd, "interrupted while waiting for OpenOCD to answer", error);
+}
+
 static bool exchange(struct openocd *openocd, const char *request, struct error *error)
 {
     size_t size = strlen(request);
@@ -123,9 +142,11 @@ static bool exchange(struct openocd *openocd, const char *request, struct error 
     for (uint64_t now; !openocd->answer;) {
         if ((now = units_now()) >= limit)
             return lose(openocd, "OpenOCD stopped answering", error);
-        if (!openocd_listen(openocd, limit - now, error))
+        if ((openocd->is_stranger && !check_stranger(openocd, error)) ||
+            !openocd_listen(openocd, MIN(limit - now, GLANCE_TIME), error))
             return false;
     }
+    openocd->is_stranger = false;
     return true;
 }
 
@@ -274,6 +295,7 @@ bool openocd_open(struct openocd *openocd, const struct swo_settings *settings, 
     if (!settings->connect)
         return start_server(openocd, settings, error);
 
+    openocd->is_stranger = true;
     openocd->socket = socket_connect_tcp(settings->connect, error);
     return (openocd->socket >= 0 && openocd_run(openocd, error, "version")) ||
            error_advise(error, "--connect takes a running OpenOCD's Tcl port, usually 6666; -f "

@@ -10,6 +10,7 @@ struct openocd {
     struct server server; /* unless it was joined */
     int socket;
     bool is_gone;
+    bool is_stranger;  /* it was joined, and has not answered yet */
     uint64_t patience; /* for each answer */
 
     byte_buffer *trace; /* where the pin's bytes are appended */
