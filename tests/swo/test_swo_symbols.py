@@ -88,3 +88,9 @@ def test_another_build_at_the_same_addresses_is_noticed(sonde, workshop):
     assert not sonde.report(capture(*starts), "--elf", elf)["warnings"]
     warning, = sonde.report(capture(*(start + 6 for start in starts)), "--elf", elf)["warnings"]
     assert "kem.elf is not the program" in warning
+
+    hot = next(start + 2 for start, after in zip(starts[50:], starts[51:])
+               if after == start + 4 and sonde.report(capture(start + 2, start + 2), "--elf",
+                                                      elf)["warnings"])
+    warning, = sonde.report(capture(*starts[:60], *[hot] * 40), "--elf", elf)["warnings"]
+    assert "120 of 300 samples lie inside" in warning

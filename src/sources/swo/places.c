@@ -58,7 +58,7 @@ static bool recall(struct places *places, uint64_t key)
 }
 
 /* Returns false if the address is in no image's code. */
-static bool look_up(struct places *places, uint64_t address)
+static bool look_up(struct places *places, uint64_t address, struct place *place)
 {
     /* A list made by an nm that does not know Thumb has every function one byte late. */
     vector_each(given, &places->library->given) {
@@ -70,7 +70,7 @@ static bool look_up(struct places *places, uint64_t address)
         vector_push(&places->chains, function);
         if (!places->hides_inlined)
             namer_inlined(places->namer, function, address, &places->chains);
-        places->misfits += thumb_is_inside_instruction(*given, symbol->address, address);
+        place->is_misfit = thumb_is_inside_instruction(*given, symbol->address, address);
         return true;
     }
 
@@ -100,7 +100,7 @@ static uint32_t name_handler(struct places *places, unsigned number)
 }
 
 /* Adds the key's functions to `chains`. Returns false if it has none. */
-static bool resolve(struct places *places, uint64_t key)
+static bool resolve(struct places *places, uint64_t key, struct place *place)
 {
     if (recall(places, key))
         return true;
@@ -112,7 +112,7 @@ static bool resolve(struct places *places, uint64_t key)
     else if (key >= PLACE_FIRST_HANDLER && key < PLACE_SLEEP)
         vector_push(&places->chains, name_handler(places, (unsigned)key));
     else if (key != PLACE_UNKNOWN && places->uses_images)
-        return look_up(places, key);
+        return look_up(places, key, place);
     else if (key != PLACE_UNKNOWN && !places->library->given.count && !places->recorded.count)
         vector_push(&places->chains, namer_function(places->namer, NO_MODULE, key));
     else
@@ -126,7 +126,7 @@ struct place *places_add(struct places *places, uint64_t key)
         return places_find(places, PLACE_UNKNOWN);
 
     struct place place = {.first = (uint32_t)places->chains.count, .offset = NO_OFFSET};
-    place.is_outside = !resolve(places, key);
+    place.is_outside = !resolve(places, key, &place);
     if (place.is_outside)
         vector_push(&places->chains, namer_label(places->namer, "[unknown]"));
     place.depth = (uint32_t)places->chains.count - place.first;
@@ -150,10 +150,14 @@ void places_judge(const struct places *places, const char *name)
                                               : "the ELF that was given when recording";
     uint64_t samples = 0;
     uint64_t outside = 0;
+    uint64_t misfit_samples = 0;
+    size_t misfits = 0;
 
     vector_each(place, &places->known) {
         samples += place->offset != NO_OFFSET || place->is_outside ? place->samples : 0;
         outside += place->is_outside ? place->samples : 0;
+        misfit_samples += place->is_misfit ? place->samples : 0;
+        misfits += place->is_misfit;
     }
 
     if (outside > samples / 2)
@@ -161,11 +165,16 @@ void places_judge(const struct places *places, const char *name)
                      "%s is not the program in %s: %s of %s samples lie outside its code; pass the "
                      "ELF that was flashed with --elf",
                      program, name, units_count(outside).text, units_count(samples).text);
-    else if (places->misfits >= FEWEST_MISFITS && places->misfits * 20 > places->known.count)
+    else if (misfit_samples >= FEWEST_MISFITS && misfit_samples * 20 > samples)
+        catalog_warn(catalog,
+                     "%s is not the program in %s: %s of %s samples lie inside one of its "
+                     "instructions; pass the ELF that was flashed with --elf",
+                     program, name, units_count(misfit_samples).text, units_count(samples).text);
+    else if (misfits >= FEWEST_MISFITS && misfits * 20 > places->known.count)
         catalog_warn(catalog,
                      "%s is not the program in %s: %zu of %zu sampled addresses lie inside one of "
                      "its instructions; pass the ELF that was flashed with --elf",
-                     program, name, places->misfits, places->known.count);
+                     program, name, misfits, places->known.count);
     else if (outside)
         catalog_warn(catalog,
                      "[unknown] holds %s sample%s outside the code: in a ROM or a bootloader, "

@@ -17,6 +17,7 @@ struct place {
     uint32_t depth;  /* how many in all */
     uint32_t offset; /* from the address of the last of them, or NO_OFFSET */
     bool is_outside; /* there are symbols, and it is in none of the code */
+    bool is_misfit;  /* it is inside an instruction */
     uint64_t samples;
 };
 
@@ -32,7 +33,6 @@ struct places {
     id_list chains;
     struct map indexes;  /* from a key to 1 + its place */
     struct map recorded; /* from a key to 1 + its first site */
-    size_t misfits;      /* addresses that are inside an instruction */
 };
 
 /* Also tells the scanner where code lies. */
