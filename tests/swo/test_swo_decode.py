@@ -168,10 +168,16 @@ def test_trace_id_picks_a_source(sonde):
     assert "hold: 1, 5" in sonde("report", "capture.bin", "--trace-id", 3, status=1).stderr
 
 
+@pytest.mark.parametrize("lost", [2, 4, 6])
+@pytest.mark.parametrize("at", [1000, 8000, 8005])
+def test_an_even_loss_early_in_framed_trace(sonde, at, lost):
+    data = framed([(1, b"".join(map(pc, addresses(20000))))])
+    assert sonde.report(save(data[:at] + data[at + lost:]), *SYMBOLS)["total"] >= 19950
+
+
 def lose_bytes(data, one_in):
     chance = random.Random(7)
-    lost = {at + chance.randrange(one_in) for at in range(0, len(data), one_in)}
-    return bytes(byte for at, byte in enumerate(data) if at not in lost)
+    return bytes(byte for byte in data if chance.randrange(one_in))
 
 
 STREAMS = {
@@ -181,6 +187,7 @@ STREAMS = {
     "mixed": lambda sampled: b"".join(
         pc(address) + [b"", SLEEP, printed("a"), b""][address >> 1 & 3] for address in sampled),
     "framed": lambda sampled: framed([(1, b"".join(map(pc, sampled)))]),
+    "framed-stamped": lambda sampled: framed([(1, STREAMS["stamped"](sampled))]),
     "framed-sparse": lambda sampled: framed([piece for address in sampled
                                              for piece in ((1, pc(address)), (0, bytes(8)))]),
 }
@@ -201,9 +208,17 @@ def test_one_byte_lost_in_a_thousand(sonde, stream, symbols):
           f"{outside} outside, {report['gaps']} gaps of {len(data) // 1000}")
     assert recovered >= 0.98 * len(sampled)
     assert seen.total() - recovered <= 0.002 * len(sampled)
-    assert report["gaps"] >= 0.7 * len(data) / 1000
+    assert report["gaps"] >= 0.6 * len(data) / 1000  # a timestamp that is a byte short is legal
     if symbols:
         assert self_by_name(report).get("[unknown]", 0) == outside
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_losses_make_up_no_source(sonde, seed):
+    save(lose_bytes(STREAMS["framed"]([CODE + address % 0xC00 for address in
+                                       addresses(50000, seed)]), 1000))
+    assert "frames hold: 1\n" in sonde("report", "capture.bin", "--trace-id", 99, status=1).stderr
+    assert sonde.report("capture.bin", *SYMBOLS)["total"] >= 49000
 
 
 def test_handlers_are_timed_through_nesting_and_tail_chains(sonde):

@@ -2,18 +2,23 @@
 
 #include <limits.h>
 
-#define TRIAL_SIZE (8 * TPIU_FRAME_SIZE)
+/* A long trial is surer, but may reach past the next loss and be won by the alignment there. */
+#define SHORT_TRIAL (3 * TPIU_FRAME_SIZE)
+#define LONG_TRIAL (8 * TPIU_FRAME_SIZE)
 #define PAIR_SIZE (2 * TPIU_FRAME_SIZE)
 
-static struct tpiu_fit try_shift(const struct deframer *deframer, struct bytes bytes, size_t shift)
+/* The id may have changed in the bytes that are passed over, so filler is not insisted on. */
+static struct tpiu_fit try_shift(const struct deframer *deframer, struct bytes bytes, size_t shift,
+                                 size_t size)
 {
+    uint8_t id = deframer->id == TPIU_FILLER ? TPIU_NO_ID : deframer->last_known;
+
     bytes_take(&bytes, shift);
-    return tpiu_try(bytes_over(bytes.next, MIN(bytes_left(&bytes), TRIAL_SIZE)), deframer->id,
-                    &deframer->known);
+    return tpiu_try(bytes_over(bytes.next, MIN(bytes_left(&bytes), size)), id, &deframer->known);
 }
 
 /* How many bytes the next two frames lack, judged by what follows them. */
-static size_t find_shortfall(const struct deframer *deframer, struct bytes bytes)
+static size_t find_shortfall(const struct deframer *deframer, struct bytes bytes, size_t trial)
 {
     if (bytes_left(&bytes) < 3 * PAIR_SIZE)
         return 0;
@@ -21,9 +26,10 @@ static size_t find_shortfall(const struct deframer *deframer, struct bytes bytes
     long best_merit = LONG_MIN;
     size_t best = 0;
     for (size_t shortfall = 0; shortfall < TPIU_FRAME_SIZE; shortfall++) {
-        /* Trials that start at different bytes differ a little by chance. */
-        const long benefit_of_doubt = shortfall ? 0 : 8;
-        long merit = try_shift(deframer, bytes, PAIR_SIZE - shortfall).merit + benefit_of_doubt;
+        /* Trials that start at different bytes differ by chance, and small losses are likelier. */
+        const long benefit_of_doubt = shortfall == 0 ? 16 : shortfall == 1 ? 12 : 0;
+        long merit =
+            try_shift(deframer, bytes, PAIR_SIZE - shortfall, trial).merit + benefit_of_doubt;
         if (merit > best_merit) {
             best_merit = merit;
             best = shortfall;
@@ -70,6 +76,17 @@ static uint8_t add_part(struct deframed *output, const struct patched *patched, 
     return id;
 }
 
+/* Damage makes up ids, and a wrong one would cost all the data until the source is named again. */
+static void adopt_doubtful_id(struct deframer *deframer, uint8_t id, struct bytes after)
+{
+    struct tpiu_frame next;
+
+    if (deframer->known.has[id] ||
+        (id == TPIU_FILLER &&
+         (!tpiu_take_frame(&after, id, &next) || tpiu_is_expected(&next, &deframer->known))))
+        deframer->id = id;
+}
+
 /*
  * One byte is missing from two frames. Every place for it is tried; several will read equally well,
  * and only what lies between the first and the last of those is given up.
@@ -101,17 +118,19 @@ static void salvage(struct deframer *deframer, const uint8_t *short_pair, struct
     output->dropped = last + 1 - first;
 
     uint8_t id = add_part(output, &early, deframer->id, last + 1, PAIR_SIZE);
-    if (id == TPIU_FILLER || deframer->known.has[id])
-        deframer->id = id;
+    adopt_doubtful_id(deframer, id, bytes_over(early.bytes + PAIR_SIZE, PAIR_SIZE));
 }
 
-/* A stranger in a frame is taken for real if it turns up again, with no fault between. */
+/* A stranger in a frame is taken for real if it is soon named again, and no loss is near. */
 static void learn_sources(struct deframer *deframer, const struct tpiu_frame *frame,
                           struct bytes after)
 {
-    struct tpiu_fit later = try_shift(deframer, after, 0);
+    struct tpiu_fit later = try_shift(deframer, after, 0, SHORT_TRIAL);
+    if (deframer->wariness || later.faults || later.strangers != 1 ||
+        find_shortfall(deframer, after, LONG_TRIAL))
+        return;
 
-    for (size_t i = 0; i < frame->count && !later.faults && later.strangers == 1; i++)
+    for (size_t i = 0; i < frame->count; i++)
         deframer->known.has[frame->ids[i]] |= later.sources.has[frame->ids[i]];
 }
 
@@ -133,12 +152,21 @@ bool deframer_take(struct deframer *deframer, struct bytes *bytes, struct defram
     if (!tpiu_take_frame(bytes, deframer->id, &frame))
         return false;
 
+    if (deframer->known.has[deframer->id] || !deframer->last_known)
+        deframer->last_known = deframer->id;
+
     bool is_well = looks_well(deframer, &frame, *bytes);
-    size_t shortfall = is_well ? 0 : find_shortfall(deframer, start);
+    bool is_short = !is_well && find_shortfall(deframer, start, LONG_TRIAL);
+    size_t shortfall = is_short ? find_shortfall(deframer, start, SHORT_TRIAL) : 0;
     *output = (struct deframed){.dropped = shortfall ? PAIR_SIZE - shortfall : frame.dropped};
     deframer->is_in_doubt = false;
 
     if (shortfall) {
+        deframer->wariness = SHORT_TRIAL / TPIU_FRAME_SIZE;
+
+        /* A stranger just before a loss is more likely a part of it. */
+        if (deframer->id != TPIU_FILLER && !deframer->known.has[deframer->id])
+            deframer->id = deframer->last_known;
         bytes->next = start.next + PAIR_SIZE - shortfall;
         if (shortfall == 1)
             salvage(deframer, start.next, output);
@@ -149,6 +177,11 @@ bool deframer_take(struct deframer *deframer, struct bytes *bytes, struct defram
         learn_sources(deframer, &frame, *bytes);
     for (size_t i = 0; i < frame.count; i++)
         add_data(output, &frame, i);
-    deframer->id = frame.last_id;
+    if (deframer->wariness) {
+        deframer->wariness--;
+        adopt_doubtful_id(deframer, frame.last_id, *bytes);
+    } else {
+        deframer->id = frame.last_id;
+    }
     return true;
 }

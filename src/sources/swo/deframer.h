@@ -10,7 +10,9 @@
 struct deframer {
     struct tpiu_ids known; /* it adds the sources that it meets */
     uint8_t id;
-    bool is_in_doubt; /* set it to have the alignment checked */
+    uint8_t last_known; /* the latest id that was a known source's */
+    uint8_t wariness;   /* frames to go in which the last loss may really lie */
+    bool is_in_doubt;   /* set it to have the alignment checked */
 };
 
 /* The data of a frame, or what was saved of two. */

@@ -4,6 +4,7 @@
 
 #define ENOUGH_TO_SETTLE 4096
 #define ENOUGH_OF_A_SOURCE 65536
+#define FRAMES_BETWEEN_CHECKS 8
 
 static void survey_sources(struct wire *wire, struct bytes bytes)
 {
@@ -11,7 +12,9 @@ static void survey_sources(struct wire *wire, struct bytes bytes)
     byte_buffer contents[TPIU_IDS] = {0};
     struct deframed frame;
 
-    while (deframer_take(&deframer, &bytes, &frame)) {
+    for (size_t taken = 1; deframer_take(&deframer, &bytes, &frame); taken++) {
+        /* No scanner is reading along yet, to notice the loss of an even number of bytes. */
+        deframer.is_in_doubt = taken % FRAMES_BETWEEN_CHECKS == 0;
         for (size_t i = 0; i < frame.count; i++) {
             if (contents[frame.ids[i]].count < ENOUGH_OF_A_SOURCE)
                 vector_push(&contents[frame.ids[i]], frame.data[i]);
@@ -82,6 +85,7 @@ static void feed_own(struct wire *wire, const struct deframed *frame, size_t fir
 static void pass_on_frame(struct wire *wire, const struct deframed *frame)
 {
     uint64_t mishaps = wire->scanner.mishaps;
+    bool was_sure = wire->scanner.pending.count < ITM_SAMPLE_SIZE;
 
     feed_own(wire, frame, 0, frame->break_at);
     if (frame->dropped)
@@ -89,8 +93,10 @@ static void pass_on_frame(struct wire *wire, const struct deframed *frame)
     feed_own(wire, frame, frame->break_at, frame->count);
 
     /* Losing an even number of bytes leaves the ids in place, and shows only in the packets. */
-    wire->deframer.is_in_doubt = !frame->dropped && (wire->scanner.mishaps != mishaps ||
-                                                     wire->scanner.skipped > DEFRAMER_LOOKAHEAD);
+    bool hesitates = was_sure && wire->scanner.pending.count >= ITM_SAMPLE_SIZE;
+    wire->deframer.is_in_doubt =
+        !frame->dropped && (hesitates || wire->scanner.mishaps != mishaps ||
+                            wire->scanner.skipped > DEFRAMER_LOOKAHEAD);
 }
 
 static void pass_on(struct wire *wire, size_t held_back)
