@@ -175,6 +175,14 @@ def test_an_even_loss_early_in_framed_trace(sonde, at, lost):
     assert sonde.report(save(data[:at] + data[at + lost:]), *SYMBOLS)["total"] >= 19950
 
 
+def test_a_source_that_starts_late_is_found(sonde):
+    first, second = addresses(2000, 1), addresses(300, 2)
+    save(framed([(1, b"".join(map(pc, first))), (5, b"".join(map(pc, second))), (1, SLEEP * 99)]))
+    report = sonde.report("capture.bin", *SYMBOLS)
+    assert self_by_name(report) == {**counts_of(first), "[sleep]": 99} and report["complete"]
+    assert "--trace-id picks another: 5" in report["warnings"][0]
+
+
 def lose_bytes(data, one_in):
     chance = random.Random(7)
     return bytes(byte for byte in data if chance.randrange(one_in))

@@ -121,17 +121,20 @@ static void salvage(struct deframer *deframer, const uint8_t *short_pair, struct
     adopt_doubtful_id(deframer, id, bytes_over(early.bytes + PAIR_SIZE, PAIR_SIZE));
 }
 
-/* A stranger in a frame is taken for real if it is soon named again, and no loss is near. */
+/* A stranger is taken for real if it is soon named again, and no loss comes before or after. */
 static void learn_sources(struct deframer *deframer, const struct tpiu_frame *frame,
                           struct bytes after)
 {
-    struct tpiu_fit later = try_shift(deframer, after, 0, SHORT_TRIAL);
-    if (deframer->wariness || later.faults || later.strangers != 1 ||
-        find_shortfall(deframer, after, LONG_TRIAL))
+    if (deframer->wariness || deframer->probation)
         return;
 
-    for (size_t i = 0; i < frame->count; i++)
-        deframer->known.has[frame->ids[i]] |= later.sources.has[frame->ids[i]];
+    struct tpiu_fit later = try_shift(deframer, after, 0, SHORT_TRIAL);
+    for (size_t i = 0; i < frame->count && !later.faults && later.strangers == 1; i++) {
+        if (later.sources.has[frame->ids[i]] && !deframer->known.has[frame->ids[i]]) {
+            deframer->newcomer = frame->ids[i];
+            deframer->probation = LONG_TRIAL / TPIU_FRAME_SIZE;
+        }
+    }
 }
 
 /* A frame that is a byte short often looks well. The one after it seldom does. */
@@ -163,6 +166,7 @@ bool deframer_take(struct deframer *deframer, struct bytes *bytes, struct defram
 
     if (shortfall) {
         deframer->wariness = SHORT_TRIAL / TPIU_FRAME_SIZE;
+        deframer->probation = 0;
 
         /* A stranger just before a loss is more likely a part of it. */
         if (deframer->id != TPIU_FILLER && !deframer->known.has[deframer->id])
@@ -173,6 +177,8 @@ bool deframer_take(struct deframer *deframer, struct bytes *bytes, struct defram
         return true;
     }
 
+    if (deframer->probation && !--deframer->probation)
+        deframer->known.has[deframer->newcomer] = true;
     if (!is_well)
         learn_sources(deframer, &frame, *bytes);
     for (size_t i = 0; i < frame.count; i++)

@@ -12,6 +12,8 @@ struct deframer {
     uint8_t id;
     uint8_t last_known; /* the latest id that was a known source's */
     uint8_t wariness;   /* frames to go in which the last loss may really lie */
+    uint8_t newcomer;   /* a source that will be known, */
+    uint8_t probation;  /* after this many more frames with no loss */
     bool is_in_doubt;   /* set it to have the alignment checked */
 };
 
