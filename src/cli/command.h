@@ -39,6 +39,7 @@ extern const struct command replay_command;
 extern const struct command report_command;
 extern const struct command top_command;
 extern const struct command tree_command;
+extern const struct command view_command;
 
 /* Add the groups of options, and then parse. */
 struct command_line {
