@@ -33,7 +33,8 @@ def await_total(sonde, total):
 
 def test_fifo_whose_writer_comes_late(sonde):
     os.mkfifo("pipe")
-    sonde("record", "swo", "--input", "pipe", "--background", "-o", "early.sonde")
+    os.mkfifo("unused")
+    sonde("record", "swo", "--input", "unused", "--background", "-o", "early.sonde")
     sonde("control", "early.sonde", "stop", status=None)
 
     recorder = sonde.start("record", "swo", "--input", "pipe")
