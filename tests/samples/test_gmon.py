@@ -28,7 +28,7 @@ def parse_gprof(text):
     lines = {}
     for block in graph.partition("name\n")[2].partition("\nIndex")[0].split("-" * 47)[:-1]:
         parts = re.findall(r"^(\[\d+\] +[\d.]+)? +(?:([\d.]+) +([\d.]+\.\d\d))? +([\d/+]*) +"
-                           r"([^\d ].*) \[\d+\]$", block, re.MULTILINE)
+                           r"((?:0x|[^\d ]).*) \[\d+\]$", block, re.MULTILINE)
         main = next(index for index, part in enumerate(parts) if part[0])
         for index, (_, own, children, calls, name) in enumerate(parts):
             side = (index > main) - (index < main)
