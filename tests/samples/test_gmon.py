@@ -28,7 +28,7 @@ def parse_gprof(text):
     lines = {}
     for block in graph.partition("name\n")[2].partition("\nIndex")[0].split("-" * 47)[:-1]:
         parts = re.findall(r"^(\[\d+\] +[\d.]+)? +(?:([\d.]+) +([\d.]+\.\d\d))? +([\d/+]*) +"
-                           r"([^\d ].*) \[\d+\]$", block, re.MULTILINE)
+                           r"((?:0x|[^\d ]).*) \[\d+\]$", block, re.MULTILINE)
         main = next(index for index, part in enumerate(parts) if part[0])
         for index, (_, own, children, calls, name) in enumerate(parts):
             side = (index > main) - (index < main)
@@ -88,6 +88,18 @@ def test_a_wrong_binary_is_detected(sonde):
     for symbols in (["--elf", "other"], ["--symbols", "list"], ["--symbols", "far"]):
         result = sonde("report", "gmon.out", *symbols, status=1)
         assert f"{symbols[1]} is not the program in gmon.out" in result.stderr
+
+
+def test_a_binary_built_without_pg_cannot_have_made_arcs(sonde):
+    profile()
+    Path("other.c").write_text("".join(f"int f{i}(int x) {{ return x * {i}; }}\n"
+                                       for i in range(200)) + "int main(void) { return 0; }\n")
+    run("gcc", "other.c", "-o", "other")
+    run("strip", "other", "-o", "stripped")
+    Path("list").write_text(run("nm", "other").stdout)
+
+    for symbols in (["--elf", "other"], ["--elf", "stripped"], ["--symbols", "list"]):
+        assert "never calls mcount" in sonde("report", "gmon.out", *symbols, status=1).stderr
 
 
 def test_without_arcs_another_end_is_a_warning(sonde):
