@@ -100,7 +100,7 @@ static void release_until(struct interleaver *interleaver, uint64_t last)
         take_turn(interleaver, earliest);
         if (earliest->next == earliest->events.count) {
             vector_free(&earliest->events);
-            *earliest = interleaver->queues.items[--interleaver->queues.count];
+            vector_remove(&interleaver->queues, (size_t)(earliest - interleaver->queues.items));
         }
     }
 }

@@ -1,5 +1,7 @@
 #include "analysis/neighbours.h"
 
+#include <assert.h>
+
 struct arc_tally {
     arc_list arcs;
     struct map indexes; /* from a function to 1 + its arc */
@@ -56,6 +58,7 @@ static void visit(struct search *search, const struct walk *walk)
     }
     if (is_target) {
         struct arc *arc = arc_to(&search->callers, walk->depth > 1 ? parent->function : NO_CALLER);
+        assert(arc);
         arc->calls += node->calls;
         arc->total += search->nesting++ ? 0 : walk_path(walk)->total;
     } else if (search->open_callees.count) {

@@ -1,5 +1,6 @@
 #include "base/child.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -119,6 +120,7 @@ int child_release(struct child *child, struct error *error)
     reap(child->pid);
     errno = failure;
     error_set_system(error, "cannot run %s", child->name);
+    assert(child->name);
     if (failure != ENOENT) {
         error_advise(error, "check that it is a program for this machine, and that you may run it");
         return CHILD_NOT_EXECUTABLE;

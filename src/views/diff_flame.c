@@ -59,6 +59,9 @@ static bool add_path(struct flame *flame, const struct contrast *contrast,
 
 static void add_paths(struct flame *flame, const struct contrast *contrast)
 {
+    if (!contrast->paths.items)
+        return;
+
     struct links *links = link_paths(contrast);
     double largest_change = 0;
     size_t depth = 1;

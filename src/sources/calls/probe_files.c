@@ -57,9 +57,8 @@ bool probe_files_find(struct probe_files *files, struct error *error)
 
 void probe_files_free(struct probe_files *files)
 {
-    free(files->archive);
-    free(files->preload);
-    free(files->include_directory);
-    free(files->source_directory);
-    files->archive = files->preload = files->include_directory = files->source_directory = NULL;
+    text_replace(&files->archive, NULL);
+    text_replace(&files->preload, NULL);
+    text_replace(&files->include_directory, NULL);
+    text_replace(&files->source_directory, NULL);
 }
