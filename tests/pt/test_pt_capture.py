@@ -119,7 +119,7 @@ def test_a_stream_that_overflows_has_gaps(sonde, static):
     Path("trace").write_bytes((static.file("uncompressed", 0).read_bytes() * 40)[:100000])
     record(sonde, "trace", 25000, 0, "--buffer", "16K", static.program)
 
-    assert causes(sonde.report()) == {"trace data was lost before it could be saved": 3}
+    assert causes(sonde.report()) == {"trace data was lost before it could be saved": 4}
 
 
 @pytest.mark.parametrize("copies", [1, 200])
@@ -178,3 +178,10 @@ def test_a_recording_and_its_archive(sonde, static):
 def test_the_first_version_of_the_recording_opens(sonde):
     calls = sonde.calls(ROOT / "tests" / "recordings" / "pt-v1.sonde.archive")
     assert calls == {"_start": 1, "leaf": 5, "[system call]": 1}
+
+
+def test_an_overflow_that_nothing_follows_is_a_gap(sonde, static):
+    Path("trace").write_bytes(static.file("uncompressed", 0).read_bytes() * 20)
+    record(sonde, "trace", 1000000, 0, "--buffer", "16K", static.program)
+
+    assert causes(sonde.report()) == {"trace data was lost before it could be saved": 1}

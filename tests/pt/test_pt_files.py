@@ -11,6 +11,7 @@ from pt_files import PID, PerfData, mappings_of, write_perf_data
 from pt_tools import START, causes, decoded_addresses
 
 PSB = b"\x02\x82" * 8
+LOSS = "trace data was lost before it could be saved"
 
 
 def figures(sonde, *arguments):
@@ -218,3 +219,15 @@ def test_interrupts_transactions_ptwrite_and_overflow_in_a_kernel(sonde):
     report = sonde.report("trace", "--elf", "k")
     assert causes(report) == {"the processor's trace buffer overflowed": 1}
     assert report["total"] == 12
+
+
+@pytest.mark.parametrize("rest", [b"", bytes(40)])
+def test_a_loss_that_no_psb_follows_is_a_gap(sonde, static, rest):
+    data = PerfData(is_per_cpu=True)
+    data.process(PID, "tour", mappings_of(static.prefixes["plain"]))
+    data.trace(static.file("dense", 0).read_bytes()[:1003], 0)
+    data.lose(0)
+    data.trace(rest, 0)
+    data.write("perf.data")
+
+    assert causes(sonde.report("perf.data")) == {LOSS: 1}

@@ -32,6 +32,7 @@ static bool save_until(struct pt_aux *aux, uint64_t end, struct sink *sink, stru
             return false;
         aux->taken += piece.size;
         aux->saved += piece.size;
+        aux->ends_in_loss = false;
     }
     return true;
 }
@@ -42,6 +43,7 @@ static bool drain_stream(struct pt_aux *aux, uint64_t head, struct sink *sink, s
         if (!save_until(aux, aux->breaks.items[0], sink, error))
             return false;
         aux->losses++;
+        aux->ends_in_loss = true;
         vector_remove(&aux->breaks, 0);
     }
     if (!save_until(aux, head, sink, error))

@@ -364,7 +364,11 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
                      session->settings.start_at);
     for (size_t role = 0; role < TRIGGER_ROLES; role++)
         perf_event_enable(&session->triggers[role].event, false);
-    return !sink || save_everything(session, sink, error);
+
+    bool ok = !sink || save_everything(session, sink, error);
+    vector_each(aux, &session->areas)
+        pt_trace_note_losses(capture->stream.catalog, aux->ends_in_loss);
+    return ok;
 }
 
 static void close_session(struct stream *stream)

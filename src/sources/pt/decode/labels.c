@@ -91,14 +91,14 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
                              "record fewer timing packets, or less code with --filter"},
         [PT_GAP_BAD_PACKET] = {"the trace has bytes that are no packet",
                                "`sonde dump` shows where; decoding went on at the next PSB"},
-        [PT_GAP_LOSS] = {"trace data was lost before it could be saved",
-                         "record with a larger --buffer, or with --ring"},
     };
 
     vector_each(missing, &labels->missing)
         tell_missing(labels, missing);
     for (size_t why = 0; why < PT_GAPS; why++) {
-        if (labels->gaps[why])
+        if (why == PT_GAP_LOSS)
+            pt_trace_note_losses(labels->trace->catalog, labels->gaps[why]);
+        else if (labels->gaps[why])
             catalog_add_gaps(labels->trace->catalog, texts[why].cause, texts[why].remedy,
                              labels->gaps[why], 0);
     }

@@ -55,6 +55,13 @@ struct pt_lane *pt_trace_lane(struct pt_trace *trace, uint32_t cpu, uint32_t tid
     return vector_last(&trace->lanes);
 }
 
+void pt_trace_note_losses(struct catalog *catalog, uint64_t count)
+{
+    if (count)
+        catalog_add_gaps(catalog, "trace data was lost before it could be saved",
+                         "record with a larger --buffer, or with --ring", count, 0);
+}
+
 void pt_trace_note_lost_records(struct catalog *catalog, uint64_t count)
 {
     if (count)

@@ -54,6 +54,9 @@ struct pt_lane *pt_trace_lane(struct pt_trace *trace, uint32_t cpu, uint32_t tid
 /* Tells a catalog that the kernel dropped this many sideband records, which may be none. */
 void pt_trace_note_lost_records(struct catalog *catalog, uint64_t count);
 
+/* Tells a catalog of places where trace data was lost, of which there may be none. */
+void pt_trace_note_losses(struct catalog *catalog, uint64_t count);
+
 /* These two take over the trace. If it is null they fail, leaving the error as it is. */
 struct stream *pt_trace_decode(struct pt_trace *trace, struct error *error);
 bool pt_trace_list(struct pt_trace *trace, FILE *output);

@@ -159,6 +159,19 @@ static void add_portion(struct survey *survey, struct portion portion, struct ma
         map_put(reached, portion.lane, end);
 }
 
+/* The losses that no bytes follow: one at most in each lane. */
+static void note_last_losses(const struct survey *survey, const struct map *reached)
+{
+    struct map lanes = {0};
+
+    vector_each(loss, &survey->losses) {
+        if (loss->position + AUXTRACE_ALIGNMENT > map_get(reached, loss->lane))
+            map_put(&lanes, loss->lane, 1);
+    }
+    pt_trace_note_losses(survey->trace->catalog, lanes.count);
+    map_free(&lanes);
+}
+
 static void survey_file(struct survey *survey)
 {
     struct pt_trace *trace = survey->trace;
@@ -172,6 +185,7 @@ static void survey_file(struct survey *survey)
 
     vector_each(portion, &survey->portions)
         add_portion(survey, *portion, &reached);
+    note_last_losses(survey, &reached);
     map_free(&reached);
 
     trace->world.header = survey->file.header;
