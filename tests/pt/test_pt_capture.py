@@ -185,3 +185,18 @@ def test_an_overflow_that_nothing_follows_is_a_gap(sonde, static):
     record(sonde, "trace", 1000000, 0, "--buffer", "16K", static.program)
 
     assert causes(sonde.report()) == {"trace data was lost before it could be saved": 1}
+
+
+def test_sideband_and_triggers_are_heard_on_processors_that_are_not_traced(sonde, static):
+    allowed = os.sched_getaffinity(0)
+    if len(allowed) < 2:
+        pytest.skip("this needs two processors")
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        record(sonde, static.file("uncompressed", 0), 500, 0, "--cpus", max(allowed),
+               "--start-at", "main", static.program)
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+    assert decoded_addresses(sonde) == static.addresses()
+    assert "never reached" not in sonde("report").stderr

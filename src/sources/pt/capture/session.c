@@ -44,6 +44,7 @@ struct session {
     perf_event traced;
     perf_event sideband; /* apart, so that mappings are still heard of during a pause */
     struct perf_rings rings;
+    struct perf_rings sideband_rings; /* only if some processors are not traced */
     struct perf_order order;
     VECTOR(struct pt_aux) areas;
     struct trigger triggers[TRIGGER_ROLES];
@@ -116,16 +117,43 @@ static bool set_filter(const struct session *session, struct error *error)
     return true;
 }
 
+static bool wake_for(struct session *session, const struct perf_rings *rings, struct error *error)
+{
+    return epoll_ctl(session->rings.wakeup, EPOLL_CTL_ADD, rings->wakeup,
+                     &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0 ||
+           error_set_system(error, "cannot wait for a perf ring");
+}
+
+/* On every processor: code that runs on a traced one may have been mapped on any other. */
+static bool open_sideband(struct session *session, bool is_held, struct error *error)
+{
+    struct perf_event_attr sideband = perf_event_describe_sideband(&session->attributes);
+    struct perf_target everywhere = {.pid = session->target.pid};
+    bool is_apart = session->target.cpus.count;
+    struct perf_rings *rings = is_apart ? &session->sideband_rings : &session->rings;
+
+    sideband.context_switch = 1;
+    sideband.enable_on_exec = is_held;
+    sideband.watermark = 1;
+    sideband.wakeup_watermark = RECORD_RING_SIZE / 4;
+    return perf_event_open(&session->sideband, &sideband, &everywhere, error) &&
+           perf_rings_attach(rings, &session->sideband, RECORD_RING_SIZE, error) &&
+           (!is_apart || wake_for(session, rings, error));
+}
+
+/* A process may reach the place on a processor that is not traced. */
 static bool arm_trigger(struct session *session, struct trigger *trigger, bool is_held,
                         struct error *error)
 {
+    struct perf_target target = session->target;
+
+    if (target.pid != PERF_EVERY_PROCESS)
+        target.cpus = (id_list){0};
     trigger->attributes.enable_on_exec = is_held;
-    if (!perf_event_open(&trigger->event, &trigger->attributes, &session->target, error) ||
-        !perf_rings_attach(&trigger->rings, &trigger->event, 1, error))
+    if (!perf_event_open(&trigger->event, &trigger->attributes, &target, error) ||
+        !perf_rings_attach(&trigger->rings, &trigger->event, 1, error) ||
+        !wake_for(session, &trigger->rings, error))
         return error_prefix(error, "cannot set a trigger");
-    if (epoll_ctl(session->rings.wakeup, EPOLL_CTL_ADD, trigger->rings.wakeup,
-                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}) != 0)
-        return error_set_system(error, "cannot wait for a trigger");
 
     if (!is_held)
         perf_event_enable(&trigger->event, true);
@@ -142,15 +170,11 @@ static bool open_events(struct session *session, pid_t pid, bool is_held, struct
     attributes->enable_on_exec = is_held && should_trace(session);
     attributes->watermark = 1;
     attributes->wakeup_watermark = RECORD_RING_SIZE / 4;
-    struct perf_event_attr sideband = perf_event_describe_sideband(attributes);
-    sideband.context_switch = 1;
-    sideband.enable_on_exec = is_held;
 
     if (!perf_event_open(&session->traced, attributes, &session->target, error) ||
         !perf_rings_attach(&session->rings, &session->traced, RECORD_RING_SIZE, error) ||
         !create_areas(session, error) || !set_filter(session, error) ||
-        !perf_event_open(&session->sideband, &sideband, &session->target, error) ||
-        !perf_rings_attach(&session->rings, &session->sideband, RECORD_RING_SIZE, error))
+        !open_sideband(session, is_held, error))
         return false;
     session->capture.wakeup = session->rings.wakeup;
 
@@ -264,6 +288,7 @@ static bool save_records(struct session *session, struct sink *sink, struct erro
         return error_advise(error, "record it to a file, without --summary");
     }
     perf_rings_drain(&session->rings, &session->attributes, &session->order);
+    perf_rings_drain(&session->sideband_rings, &session->attributes, &session->order);
     while (perf_order_next(&session->order, UINT64_MAX, &record))
         take_record(session, &record);
     return (session->has_described || save_description(session, sink, error)) &&
@@ -385,6 +410,7 @@ static void close_session(struct stream *stream)
         pt_aux_free(aux);
     vector_free(&session->areas);
     perf_rings_free(&session->rings);
+    perf_rings_free(&session->sideband_rings);
     perf_event_close(&session->traced);
     perf_event_close(&session->sideband);
     perf_order_free(&session->order);
