@@ -56,8 +56,10 @@ class PerfData:
     def switch_in(self, pid: int, cpu: int, time: int) -> None:
         self.event(15, bytes(8), pid, time, cpu, misc=0)
 
-    def lose(self, cpu: int) -> None:
-        self.event(11, struct.pack("<QQQ", 0, self.positions[cpu], 1), PID, 0, cpu)
+    def lose(self, cpu: int, flags: int = 1) -> None:
+        """The record names a processor even if the file is per thread."""
+        self.event(11, struct.pack("<QQQ", 0, self.positions[cpu], flags), PID, 0,
+                   0 if cpu == NO_ID else cpu)
 
     def trace(self, data: bytes, cpu: int = NO_ID, tid: int = PID) -> None:
         position = self.positions.get(cpu, 0)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, need, run, sample
-from pt_files import PID, PerfData, mappings_of, write_perf_data
+from pt_files import NO_ID, PID, PerfData, mappings_of, write_perf_data
 from pt_tools import START, causes, decoded_addresses
 
 PSB = b"\x02\x82" * 8
@@ -231,3 +231,20 @@ def test_a_loss_that_no_psb_follows_is_a_gap(sonde, static, rest):
     data.write("perf.data")
 
     assert causes(sonde.report("perf.data")) == {LOSS: 1}
+
+
+def write_with_a_hole(static, cpu, flags):
+    trace = static.file("dense", 0).read_bytes()
+    data = PerfData(is_per_cpu=cpu != NO_ID)
+    data.process(PID, "tour", mappings_of(static.prefixes["plain"]))
+    data.trace(trace[:1003], cpu)
+    data.lose(cpu, flags)
+    data.trace(trace[1500:], cpu)
+    data.write("perf.data")
+
+
+def test_a_partial_record_is_a_gap(sonde, static):
+    write_with_a_hole(static, 0, flags=4)
+
+    assert causes(sonde.report("perf.data")) == {LOSS: 1}
+    assert "the kernel left holes" in sonde("report", "perf.data").stderr

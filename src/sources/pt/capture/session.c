@@ -264,7 +264,8 @@ static void take_record(struct session *session, const struct perf_record *recor
     uint64_t first = perf_word(&body);
     uint64_t second = perf_word(&body);
 
-    if (record->type == PERF_RECORD_AUX && perf_word(&body) & PERF_AUX_FLAG_TRUNCATED) {
+    if (record->type == PERF_RECORD_AUX &&
+        pt_trace_take_aux_flags(session->capture.stream.catalog, perf_word(&body))) {
         vector_each(aux, &session->areas) {
             if (aux->cpu == perf_record_origin(record).cpu)
                 pt_aux_note_break(aux, first + second);

@@ -62,6 +62,14 @@ void pt_trace_note_losses(struct catalog *catalog, uint64_t count)
                          "record with a larger --buffer, or with --ring", count, 0);
 }
 
+bool pt_trace_take_aux_flags(struct catalog *catalog, uint64_t flags)
+{
+    if (flags & PERF_AUX_FLAG_PARTIAL)
+        catalog_warn(catalog, "the kernel left holes in the trace, as it does on some processors "
+                              "while a virtual machine runs; a larger buffer will not mend those");
+    return flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL);
+}
+
 void pt_trace_note_lost_records(struct catalog *catalog, uint64_t count)
 {
     if (count)

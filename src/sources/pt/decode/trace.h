@@ -57,6 +57,9 @@ void pt_trace_note_lost_records(struct catalog *catalog, uint64_t count);
 /* Tells a catalog of places where trace data was lost, of which there may be none. */
 void pt_trace_note_losses(struct catalog *catalog, uint64_t count);
 
+/* Whether a PERF_RECORD_AUX's flags tell of a loss. One that no buffer would mend is explained. */
+bool pt_trace_take_aux_flags(struct catalog *catalog, uint64_t flags);
+
 /* These two take over the trace. If it is null they fail, leaving the error as it is. */
 struct stream *pt_trace_decode(struct pt_trace *trace, struct error *error);
 bool pt_trace_list(struct pt_trace *trace, FILE *output);

@@ -98,7 +98,8 @@ static void take_record(struct survey *survey, const struct perf_record *record)
         uint64_t lane = lane_key((uint32_t)words[4], (uint32_t)(words[3] >> 32));
         vector_push(&survey->portions,
                     (struct portion){lane, words[1], record->payload_size, record->payload_offset});
-    } else if (record->type == PERF_RECORD_AUX && words[2] & PERF_AUX_FLAG_TRUNCATED) {
+    } else if (record->type == PERF_RECORD_AUX &&
+               pt_trace_take_aux_flags(survey->trace->catalog, words[2])) {
         struct perf_origin origin = perf_record_origin(record);
         vector_push(&survey->losses,
                     (struct portion){lane_key(origin.cpu, origin.tid), words[0] + words[1]});
