@@ -248,3 +248,16 @@ def test_a_partial_record_is_a_gap(sonde, static):
 
     assert causes(sonde.report("perf.data")) == {LOSS: 1}
     assert "the kernel left holes" in sonde("report", "perf.data").stderr
+
+
+@pytest.mark.parametrize("second_pid", [PID, 200])
+def test_a_move_between_processors_with_no_timestamps_is_a_gap(sonde, static, second_pid):
+    data = PerfData(is_per_cpu=True)
+    for cpu, pid in enumerate([PID, second_pid]):
+        data.process(pid, "tour", mappings_of(static.prefixes["plain"]))
+        data.switch_in(pid, cpu, START)
+        data.trace(static.file("uncompressed", 0).read_bytes(), cpu)
+    data.write("perf.data")
+
+    assert sonde.report("perf.data")["complete"] == (second_pid != PID)
+    assert ("moved between" in sonde("report", "perf.data").stderr) == (second_pid == PID)

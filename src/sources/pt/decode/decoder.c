@@ -48,7 +48,9 @@ struct decoder {
 
     uint64_t size;
     uint64_t skipped;
+    bool has_time;
     bool has_fine_time;
+    struct map last_lanes; /* by thread, if there is no time */
     bool has_ended;
 
     struct sink *sink;
@@ -94,6 +96,19 @@ static uint64_t next_time(const struct lane *lane)
     return lane->oldest->moves.list.items[lane->oldest->passed].time;
 }
 
+/* Only time can put what a thread did on two processors in order. */
+static void note_untimed_run(struct decoder *decoder, const struct lane *lane)
+{
+    const struct lane *last = map_get_pointer(&decoder->last_lanes, lane->thread);
+
+    if (last && last != lane)
+        catalog_add_gaps(decoder->stream.catalog,
+                         "a thread moved between processors, and with no timestamps its calls "
+                         "cannot be put in order",
+                         "record with the TSC, or keep the program to one processor", 1, 0);
+    map_put(&decoder->last_lanes, lane->thread, (uintptr_t)lane);
+}
+
 /* Passes on the moves of one thread, up to where it may have gone to another processor. */
 static bool pass_run(struct decoder *decoder, struct lane *lane, uint64_t horizon)
 {
@@ -118,6 +133,8 @@ static bool pass_run(struct decoder *decoder, struct lane *lane, uint64_t horizo
         run = (struct pt_run){lane->thread, lane->was_away, horizon, first,
                               (size_t)(last + 1 - first)};
         lane->was_away = false;
+        if (!decoder->has_time && first->kind != PT_MOVE_THREAD)
+            note_untimed_run(decoder, lane);
         if (!pt_stacker_take(decoder->stacker, &run, decoder->sink, decoder->error))
             return false;
     }
@@ -215,6 +232,11 @@ static bool finish(struct decoder *decoder, struct sink *sink, struct error *err
         catalog_warn(catalog,
                      "no MTC or CYC packet could be used, so times are shared out by "
                      "instruction between sparse timestamps; --unit instructions is exact");
+    vector_each(switches, &trace->world.processors) {
+        if (!decoder->has_time && switches->count > 1)
+            catalog_warn(catalog, "with no timestamps, threads that shared a processor cannot be "
+                                  "told apart, and are shown as the last of them");
+    }
     if (trace->only_name && !catalog->threads.count)
         catalog_warn(catalog, "no thread named %s ran while it was traced", trace->only_name);
     return true;
@@ -267,6 +289,7 @@ static void close_decoder(struct stream *stream)
     vector_free(&decoder->spare);
     vector_free(&decoder->round);
     vector_free(&decoder->lanes);
+    map_free(&decoder->last_lanes);
     pt_trace_free(decoder->trace);
     free(decoder);
 }
@@ -329,7 +352,8 @@ static bool start(struct decoder *decoder, struct error *error)
         error_set(error, "%s holds no trace to decode: it has no PSB packet", trace->path);
         return error_advise(error, "record for longer, with a larger ring, or with wider filters");
     }
-    if (!choose_unit(trace, origin != UINT64_MAX, error))
+    decoder->has_time = origin != UINT64_MAX;
+    if (!choose_unit(trace, decoder->has_time, error))
         return false;
 
     trace->catalog->offers |= trace->wants_blocks ? OFFERS_BLOCKS : 0;
