@@ -261,3 +261,17 @@ def test_a_move_between_processors_with_no_timestamps_is_a_gap(sonde, static, se
 
     assert sonde.report("perf.data")["complete"] == (second_pid != PID)
     assert ("moved between" in sonde("report", "perf.data").stderr) == (second_pid == PID)
+
+
+def test_every_missing_file_is_named_though_one_gap_covers_them(sonde, dynamic):
+    mappings = [(start, size, offset, "/gone/" + Path(path).name)
+                for start, size, offset, path in mappings_of(dynamic.prefixes["plain"])]
+    data = PerfData(is_per_cpu=False)
+    data.process(PID, "tour", mappings)
+    data.trace(dynamic.file("plain", 0).read_bytes())
+    data.write("perf.data")
+    report, archive = (sonde(command, "perf.data").stderr for command in ("report", "archive"))
+
+    for name in ("/gone/tour", "/gone/libc.so.6", "/gone/ld-linux-x86-64.so.2"):
+        assert f"{name} is missing" in report
+        assert any("lacks a binary" in line and name in line for line in archive.splitlines())

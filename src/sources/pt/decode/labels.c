@@ -50,6 +50,15 @@ void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move)
     vector_push(&labels->missing, (struct pt_missing_file){file, is_misfit, 1});
 }
 
+bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_file *file)
+{
+    vector_each(missing, &labels->missing) {
+        if (missing->file == file && !missing->is_misfit)
+            return true;
+    }
+    return false;
+}
+
 static void tell_missing(struct pt_labels *labels, const struct pt_missing_file *missing)
 {
     const struct mapped_file *file = missing->file;
@@ -65,6 +74,10 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
     } else if (!file->image && file->module.path[0] != '[' &&
                !library_find(labels->trace->world.library, &file->module, &why)) {
         cause = text_format("the code of %s is missing (%s)", file->module.path, why.cause);
+
+        /* The catalog's modules are what an archive looks for, and says that it lacks. */
+        if (strncmp(file->module.path, "//", 2) != 0)
+            catalog_add_module(labels->trace->catalog, &file->module);
     } else {
         cause = text_format("the code of %s is missing", file->module.path);
         if (file == &labels->trace->world.sideband.kernel_file)

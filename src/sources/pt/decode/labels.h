@@ -22,6 +22,9 @@ void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine);
 
 void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move);
 
+/* Whether a gap has been counted for the want of this file, which may be null. */
+bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_file *file);
+
 /* Tells the catalog of the gaps that were counted. */
 void pt_labels_tell_gaps(struct pt_labels *labels);
 

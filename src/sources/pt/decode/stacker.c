@@ -336,7 +336,9 @@ static void take_gap(struct pt_stacker *stacker, const struct pt_move *move)
 {
     struct strand *strand = stacker->strand;
 
-    if (!strand->is_lost || move->detail >= PT_GAP_OVERFLOW)
+    if (!strand->is_lost || move->detail >= PT_GAP_OVERFLOW ||
+        (move->detail == PT_GAP_MISSING_CODE &&
+         !pt_labels_has_missed(&stacker->labels, move->to->routine->file)))
         pt_labels_count_gap(&stacker->labels, move);
     if (!strand->is_lost && !strand->is_paused && move->detail != PT_GAP_LOSS)
         batcher_add(&stacker->batcher, EVENT_TICK, 0, strand->time);

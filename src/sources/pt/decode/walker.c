@@ -99,8 +99,13 @@ static void resume(struct walker *walker, enum pt_move_kind kind, uint64_t addre
     update_thread(walker);
 
     struct pt_block *block = block_at(walker, address);
-    if (walker->is_lost && block->ending == PT_IS_MISSING)
+    if (walker->is_lost && block->ending == PT_IS_MISSING) {
+        /* The gap goes on, but perhaps in a file that has not been named yet. */
+        if (block->routine != walker->last_missing)
+            tell(walker, PT_MOVE_GAP, NULL, block)->detail = PT_GAP_MISSING_CODE;
+        walker->last_missing = block->routine;
         return;
+    }
     if (walker->is_lost)
         keep_callers_up_to(walker, address);
 

@@ -34,7 +34,8 @@ struct walker {
     struct pt_graph *graph;
     bool wants_blocks;
 
-    bool is_lost; /* and a gap has said so */
+    bool is_lost;                          /* and a gap has said so */
+    const struct pt_routine *last_missing; /* that was come upon while lost */
     bool is_interrupted;
     uint64_t interrupted_at;
     enum fup_meaning fup;
