@@ -275,3 +275,14 @@ def test_every_missing_file_is_named_though_one_gap_covers_them(sonde, dynamic):
     for name in ("/gone/tour", "/gone/libc.so.6", "/gone/ld-linux-x86-64.so.2"):
         assert f"{name} is missing" in report
         assert any("lacks a binary" in line and name in line for line in archive.splitlines())
+
+
+def test_simple_pt_code_that_is_replaced_at_one_address(sonde, static, other):
+    later = [line.replace("1.000000", "1.999999") for line in other.file().read_text().splitlines()
+             if not line.startswith("meta")]
+    Path("ptout.sideband").write_text(static.file("interrupted").read_text() + "\n".join(later))
+    Path("ptout.0").write_bytes(static.file("plain", 0).read_bytes()
+                                + other.file("later", 0).read_bytes())
+
+    assert decoded_addresses(sonde, "ptout.0") == static.addresses() + other.addresses()
+    assert "code was replaced at one address" in sonde("report", "ptout.0").stderr

@@ -165,14 +165,19 @@ void pt_world_take(struct pt_world *world, const struct perf_record *record)
     }
 }
 
-void pt_world_map(struct pt_world *world, uint32_t pid, const char *path, struct mapping mapping)
+bool pt_world_map(struct pt_world *world, uint32_t pid, const char *path, struct mapping mapping,
+                  uint64_t time)
 {
     struct task *task = sideband_task(&world->sideband, pid, pid);
+    bool replaces = false;
 
+    vector_each(old, &task->space->mappings)
+        replaces |= old->start == mapping.start && strcmp(old->file->module.path, path) != 0;
     if (!task->name)
         task->name = text_copy(path_base(path));
     sideband_map(&world->sideband, task->space, &(struct module){.path = (char *)path}, mapping);
-    note_task(world, pid, pid, 0);
+    note_task(world, pid, pid, time);
+    return replaces;
 }
 
 void pt_world_map_given(struct pt_world *world)

@@ -79,8 +79,12 @@ bool pt_world_wants(uint32_t type);
 /* Takes any of the kernel's records, in order of time, once the timing is complete. */
 void pt_world_take(struct pt_world *world, const struct perf_record *record);
 
-/* For sources that have no such records. What is mapped last at an address is there all along. */
-void pt_world_map(struct pt_world *world, uint32_t pid, const char *path, struct mapping mapping);
+/*
+ * For sources that have no such records; in order of `time`, which is in ticks. Returns whether
+ * another file's code began at the same address.
+ */
+bool pt_world_map(struct pt_world *world, uint32_t pid, const char *path, struct mapping mapping,
+                  uint64_t time);
 
 /* Maps each --elf file where it was linked, plus its bias, for threads that have no mappings. */
 void pt_world_map_given(struct pt_world *world);

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text_file.h"
+#include "base/units.h"
 
 #include <ctype.h>
 #include <glob.h>
@@ -11,6 +12,7 @@
 #define UNLIMITED (UINT64_C(1) << 30)
 
 struct mapping_line {
+    uint64_t time; /* nanoseconds, by the kernel's trace clock */
     uint32_t pid;
     uint64_t cr3;
     struct mapping mapping;
@@ -38,7 +40,8 @@ static bool parse_mapping(const char *text, struct mapping_line *line)
     if (!take_number(&text, 10, &seconds) || *text++ != '.' || !take_number(&text, 10, &fraction))
         return false;
 
-    *line = (struct mapping_line){.was_running = !seconds && !fraction};
+    *line = (struct mapping_line){.time = seconds * SECOND + fraction * MICROSECOND,
+                                  .was_running = !seconds && !fraction};
     if (!take_number(&text, 10, &pid) || !take_number(&text, 16, &line->cr3) ||
         !take_number(&text, 16, &line->mapping.start) ||
         !take_number(&text, line->was_running ? 16 : 10, &line->mapping.offset))
@@ -130,11 +133,19 @@ static char *restore_path(const struct library *library, const char *path)
     return found ? found : text_copy(path);
 }
 
-static void add_mapping(struct pt_world *world, const struct mapping_line *line)
+/* Nothing in a capture relates the two clocks, so they are taken to have started together. */
+static void add_mapping(struct pt_trace *trace, const struct mapping_line *line)
 {
+    struct pt_world *world = &trace->world;
+    struct pt_timing timing = trace->timing;
     char *path = restore_path(world->library, line->path);
 
-    pt_world_map(world, line->pid, path, line->mapping);
+    pt_timing_complete(&timing);
+    if (pt_world_map(world, line->pid, path, line->mapping,
+                     pt_timing_ticks_at(&timing, line->time)))
+        catalog_warn(trace->catalog,
+                     "code was replaced at one address, and simple-pt's clock tells only roughly "
+                     "when, so some of the trace may be decoded with the wrong file");
     map_put(&world->page_tables, pt_page_table_key(line->cr3),
             1 + (uint64_t)pt_world_thread(world, line->pid, line->pid));
     free(path);
@@ -159,7 +170,7 @@ void pt_simple_take_sideband(struct pt_trace *trace, char *text)
     for (int was_running = 1; was_running >= 0; was_running--) {
         vector_each(line, &lines) {
             if (line->was_running == was_running)
-                add_mapping(&trace->world, line);
+                add_mapping(trace, line);
         }
     }
     vector_free(&lines);
