@@ -200,3 +200,11 @@ def test_sideband_and_triggers_are_heard_on_processors_that_are_not_traced(sonde
 
     assert decoded_addresses(sonde) == static.addresses()
     assert "never reached" not in sonde("report").stderr
+
+
+def test_tracing_goes_on_after_an_overflow_that_no_record_tells_of(sonde, static, monkeypatch):
+    monkeypatch.setenv("STAND_IN_IS_SILENT", "1")
+    Path("trace").write_bytes((static.file("uncompressed", 0).read_bytes() * 40)[:100000])
+    record(sonde, "trace", 25000, 0, "--buffer", "16K", static.program)
+
+    assert int(sonde("dump").stdout.splitlines()[-1].split()[0]) > 3 * 16384

@@ -5,6 +5,8 @@
  *     pt_stand_in PMU_FOLDER show [OPTIONS] -- COMMAND     the attributes and ranges asked for
  *     pt_stand_in PMU_FOLDER has FEATURE | doctor
  *     pt_stand_in PMU_FOLDER record TRACE BURST RING [OPTIONS] -- COMMAND      into profile.sonde
+ *
+ * With STAND_IN_IS_SILENT set, the records that tell of overflows are lost.
  */
 #include "base/files.h"
 #include "recorder/recorder.h"
@@ -12,7 +14,11 @@
 #include "sources/pt/capture/session.h"
 #include "sources/pt/pt.h"
 
+#include <stdarg.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static struct pt_pmu pmu;
 static struct capture original;
@@ -25,7 +31,21 @@ static struct {
     uint8_t *area;
     size_t size;
     bool overwrites;
+    bool is_off; /* from an overflow until it is enabled again */
 } processor;
+
+/* In place of the C library's, to see events being enabled. */
+int ioctl(int descriptor, unsigned long request, ...)
+{
+    va_list rest;
+
+    va_start(rest, request);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    if (request == PERF_EVENT_IOC_ENABLE)
+        processor.is_off = false;
+    return (int)syscall(SYS_ioctl, descriptor, request, argument);
+}
 
 static int map_area(const struct perf_ring *ring, struct pt_aux *aux)
 {
@@ -46,7 +66,9 @@ static int map_area(const struct perf_ring *ring, struct pt_aux *aux)
 /* The kernel would put this in the ring of records. */
 static void report_truncation(struct capture *capture, uint64_t head)
 {
-    pt_aux_note_break(pt_session_area(capture, 0), head);
+    processor.is_off = true;
+    if (!getenv("STAND_IN_IS_SILENT"))
+        pt_aux_note_break(pt_session_area(capture, 0), head);
 }
 
 static void write_burst(struct capture *capture)
@@ -54,7 +76,7 @@ static void write_burst(struct capture *capture)
     struct perf_event_mmap_page *page = &processor.pages[0];
     size_t end = MIN(processor.written + processor.burst, processor.trace.count);
 
-    for (; processor.written < end; processor.written++) {
+    for (; !processor.is_off && processor.written < end; processor.written++) {
         if (!processor.overwrites && page->aux_head - page->aux_tail == processor.size) {
             report_truncation(capture, page->aux_head);
             break;

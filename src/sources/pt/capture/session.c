@@ -299,20 +299,23 @@ static bool save_records(struct session *session, struct sink *sink, struct erro
 static bool save_everything(struct session *session, struct sink *sink, struct error *error)
 {
     uint64_t *heads = memory_zeroed(session->areas.count + 1, sizeof(*heads));
-    bool was_full = false;
+    bool has_begun = false;
 
     for (size_t i = 0; i < session->areas.count; i++)
         heads[i] = pt_aux_head(&session->areas.items[i]);
 
     bool ok = save_records(session, sink, error);
     for (size_t i = 0; ok && i < session->areas.count; i++) {
-        was_full = was_full || session->areas.items[i].breaks.count;
         ok = pt_aux_drain(&session->areas.items[i], heads[i], sink, error);
+        has_begun = has_begun || heads[i];
     }
     free(heads);
 
-    /* The kernel disables an event whose area is full. */
-    if (was_full && should_trace(session))
+    /*
+     * The kernel disables an event whose area is full, and the record that says so can be lost.
+     * Before the first bytes, though, the event may be waiting for an exec.
+     */
+    if (has_begun && !session->plan.ring_size && should_trace(session))
         perf_event_enable(&session->traced, true);
     return ok;
 }
