@@ -208,3 +208,15 @@ def test_tracing_goes_on_after_an_overflow_that_no_record_tells_of(sonde, static
     record(sonde, "trace", 25000, 0, "--buffer", "16K", static.program)
 
     assert int(sonde("dump").stdout.splitlines()[-1].split()[0]) > 3 * 16384
+
+
+@pytest.mark.parametrize("options, complaint", [
+    ("--filter schedule@{}", "there is no symbol schedule in {}\n"),
+    ("--kernel --filter recurse", "in user code, which is not traced"),
+    ("--user --stop-range 0xffffffff81000000..0xffffffff81000040", "kernel, which is not traced"),
+    ("--filter strlen", "is an IFUNC"),
+])
+def test_a_range_that_would_trace_the_wrong_code_is_refused(sonde, static, options, complaint):
+    words = [word.format(static.program) for word in options.split()]
+    refusal = stand_in(sonde, PMU, "show", *words, static.program, status=1).stderr
+    assert complaint.format(static.program) in refusal

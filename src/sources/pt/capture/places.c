@@ -26,9 +26,41 @@ static bool find_in(const struct image *image, const char *name, uint64_t offset
     return true;
 }
 
-/* ADDRESS, or SYMBOL[+OFFSET]. The text is cut up. `image` may be null. */
-static bool find_spot(const struct pt_finder *finder, struct image *image, char *text,
-                      struct spot *spot, struct error *error)
+static bool has_indirect_function(Elf *elf, const char *name)
+{
+    size_t length = strlen(name);
+    GElf_Shdr header;
+    GElf_Sym entry;
+
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+            continue;
+
+        Elf_Data *data = elf_getdata(section, NULL);
+        for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+            const char *own = elf_strptr(elf, header.sh_link, entry.st_name);
+            if (GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC && own &&
+                strcspn(own, "@") == length && strncmp(own, name, length) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* An IFUNC's address is that of its resolver, which runs once, as the program is loaded. */
+static bool check_direct(const struct image *image, const char *name, struct error *error)
+{
+    if (!has_indirect_function(image->elf, name) && !has_indirect_function(image->debug_elf, name))
+        return true;
+
+    error_set(error, "%s in %s is an IFUNC: it only chooses the code that runs", name, image->path);
+    return error_advise(error, "name the version that it chooses, which `sonde report` shows");
+}
+
+/* ADDRESS, or SYMBOL[+OFFSET]. The text is cut up. `image` may be null, unless it was named. */
+static bool find_spot(const struct pt_finder *finder, struct image *image, bool was_named,
+                      char *text, struct spot *spot, struct error *error)
 {
     char *plus = strchr(text, '+');
     uint64_t offset = 0;
@@ -44,7 +76,11 @@ static bool find_spot(const struct pt_finder *finder, struct image *image, char 
     if (plus)
         *plus = '\0';
     if (find_in(image, text, offset, spot))
-        return true;
+        return check_direct(image, text, error);
+    if (was_named) {
+        error_set(error, "there is no symbol %s in %s", text, image->path);
+        return error_advise(error, "`nm` lists those there are; for the kernel's, leave out @FILE");
+    }
 
     spot->image = NULL;
     if (find_in(library_running_kernel(finder->library, error), text, offset, spot))
@@ -76,8 +112,8 @@ static bool find_range(const struct pt_finder *finder, const char *text, struct 
                             error)
              : NULL;
     struct spot end;
-    bool ok = (image || !at) && find_spot(finder, image, copy, spot, error) &&
-              (!dots || find_spot(finder, image, dots + 2, &end, error));
+    bool ok = (image || !at) && find_spot(finder, image, at, copy, spot, error) &&
+              (!dots || find_spot(finder, image, at, dots + 2, &end, error));
     if (ok && dots)
         spot->size = end.image == spot->image && end.address > spot->address
                          ? end.address - spot->address
@@ -95,8 +131,8 @@ static bool find_offset(const struct spot *spot, uint64_t *offset, struct error 
            error_set(error, "%s has no code at 0x%" PRIx64, spot->image->path, spot->address);
 }
 
-static bool add_range(const struct pt_finder *finder, const char *action, const char *text,
-                      char **filter, struct error *error)
+static bool add_range(const struct pt_finder *finder, const struct pt_settings *settings,
+                      const char *action, const char *text, char **filter, struct error *error)
 {
     struct spot spot;
     if (!find_range(finder, text, &spot, error))
@@ -104,6 +140,12 @@ static bool add_range(const struct pt_finder *finder, const char *action, const 
     if (!spot.size) {
         error_set(error, "%s is an empty range", text);
         return error_advise(error, "name a function, or write FROM..TO");
+    }
+    if (spot.image ? settings->is_kernel_only : settings->is_user_only) {
+        error_set(error, "%s is in %s, which is not traced", text,
+                  spot.image ? "user code" : "the kernel");
+        return error_advise(
+            error, "%s", spot.image ? "leave out --kernel" : "record as root, and without --user");
     }
 
     uint64_t start = spot.address;
@@ -125,11 +167,11 @@ bool pt_places_filter(const struct pt_finder *finder, const struct pt_settings *
                       char **filter, struct error *error)
 {
     vector_each(text, &settings->filters) {
-        if (!add_range(finder, "filter", *text, filter, error))
+        if (!add_range(finder, settings, "filter", *text, filter, error))
             return false;
     }
     vector_each(text, &settings->stop_ranges) {
-        if (!add_range(finder, "stop", *text, filter, error))
+        if (!add_range(finder, settings, "stop", *text, filter, error))
             return false;
     }
     return true;

@@ -449,13 +449,16 @@ static bool find_places(struct session *session, struct error *error)
 static bool start_session(struct session *session, struct error *error)
 {
     const struct pt_settings *settings = &session->settings;
-    if (!pt_pmu_configure(session->pmu, settings, &session->attributes, &session->timing, error) ||
-        !find_places(session, error))
+    if (!pt_pmu_configure(session->pmu, settings, &session->attributes, &session->timing, error))
         return false;
 
     /* Unless the kernel was asked for, whoever may not trace it gets the rest. */
-    if (!settings->is_kernel_only && perf_event_try(&session->attributes) == EACCES)
+    if (!settings->is_kernel_only && perf_event_try(&session->attributes) == EACCES) {
         session->attributes.exclude_kernel = 1;
+        session->settings.is_user_only = true;
+    }
+    if (!find_places(session, error))
+        return false;
     if (settings->cpus)
         perf_parse_cpus(settings->cpus, &session->target.cpus);
 
