@@ -286,3 +286,18 @@ def test_simple_pt_code_that_is_replaced_at_one_address(sonde, static, other):
 
     assert decoded_addresses(sonde, "ptout.0") == static.addresses() + other.addresses()
     assert "code was replaced at one address" in sonde("report", "ptout.0").stderr
+
+
+def test_a_loss_in_a_file_that_is_per_thread(sonde, static):
+    write_with_a_hole(static, NO_ID, flags=1)
+    assert causes(sonde.report("perf.data")) == {LOSS: 1}
+
+
+@pytest.mark.parametrize("end", [40, None])
+def test_lines_that_a_kernel_log_dropped_are_a_loss(sonde, static, end):
+    lines = base64.encodebytes(static.file("dense", 0).read_bytes()).decode().splitlines()
+    lines[20:end] = ["** 20 printk messages dropped **"]
+    lines = ["PT DUMP START OFF 1f0 CPU 0 BUF ffff8800", *lines, "PT DUMP END 0"]
+    Path("kern.log").write_text("".join(f"[ 1.0] {line}\n" for line in lines))
+
+    assert causes(sonde.report("kern.log", "--elf", static.program)) == {LOSS: 1}

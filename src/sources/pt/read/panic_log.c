@@ -10,6 +10,7 @@ struct dump {
     uint32_t cpu;
     size_t start;           /* in the trace's memory */
     size_t prefix_words;    /* before the marker, which each line of data has too */
+    bool has_hole;          /* just before `start` */
     const char *short_line; /* the latest that could be the last; or null */
 };
 
@@ -66,6 +67,25 @@ static void end_dump(struct pt_trace *trace, const struct dump *dump)
                                                        trace->memory.count - dump->start, true});
 }
 
+/* As the console, journald and rsyslog put it. */
+static bool tells_of_hole(const char *line)
+{
+    return strstr(line, "messages dropped") || strstr(line, "messages lost") ||
+           (strstr(line, "Missed ") && strstr(line, " kernel messages"));
+}
+
+static void take_hole(struct pt_trace *trace, struct dump *dump)
+{
+    catalog_warn(trace->catalog, "the kernel log dropped lines of the dump");
+    dump->short_line = NULL;
+    dump->has_hole = dump->has_hole || trace->memory.count > dump->start;
+    if (!dump->has_hole)
+        return;
+
+    end_dump(trace, dump);
+    dump->start = trace->memory.count;
+}
+
 /* Returns at the line that ends it, or starts another; null if the log ends first. */
 static char *take_dump(struct pt_trace *trace, const char *first, char **text)
 {
@@ -79,6 +99,9 @@ static char *take_dump(struct pt_trace *trace, const char *first, char **text)
     char *line;
 
     while ((line = text_next_line(text)) && !strstr(line, LOG_END) && !strstr(line, PT_LOG_START)) {
+        if (tells_of_hole(line))
+            take_hole(trace, &dump);
+
         const char *data = data_of(&dump, line);
         if (data && strlen(data) == LINE_LENGTH) {
             decode(data, &trace->memory);
@@ -93,6 +116,7 @@ static char *take_dump(struct pt_trace *trace, const char *first, char **text)
         trace->catalog->is_cut = true;
     }
     end_dump(trace, &dump);
+    pt_trace_note_losses(trace->catalog, dump.has_hole && trace->memory.count == dump.start);
     return line;
 }
 

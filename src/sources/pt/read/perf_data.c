@@ -102,12 +102,23 @@ static void take_record(struct survey *survey, const struct perf_record *record)
                pt_trace_take_aux_flags(survey->trace->catalog, words[2])) {
         struct perf_origin origin = perf_record_origin(record);
         vector_push(&survey->losses,
-                    (struct portion){lane_key(origin.cpu, origin.tid), words[0] + words[1]});
+                    (struct portion){(uint64_t)origin.tid << 32 | origin.cpu, words[0] + words[1]});
     } else if (record->type == PERF_RECORD_LOST) {
         survey->lost_records += words[1];
     } else if (pt_world_wants(record->type)) {
         perf_order_add(&survey->order, record);
     }
+}
+
+/* A loss names both its processor and its thread; the data tells which of them a lane is. */
+static void put_losses_in_lanes(struct survey *survey)
+{
+    bool is_per_thread =
+        survey->portions.count && (uint32_t)survey->portions.items[0].lane == PERF_NO_ID;
+
+    vector_each(loss, &survey->losses)
+        loss->lane = lane_key(is_per_thread ? PERF_NO_ID : (uint32_t)loss->lane,
+                              (uint32_t)(loss->lane >> 32));
 }
 
 /* The first place in (start, end] after which data was lost; or 0. */
@@ -184,6 +195,7 @@ static void survey_file(struct survey *survey)
     perf_file_note_end(&survey->file, trace->catalog);
     pt_trace_note_lost_records(trace->catalog, survey->lost_records);
 
+    put_losses_in_lanes(survey);
     vector_each(portion, &survey->portions)
         add_portion(survey, *portion, &reached);
     note_last_losses(survey, &reached);
