@@ -1,6 +1,7 @@
 """Capture, with the real kernel's events and rings, and a stand-in for the PMU."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -220,3 +221,24 @@ def test_a_range_that_would_trace_the_wrong_code_is_refused(sonde, static, optio
     words = [word.format(static.program) for word in options.split()]
     refusal = stand_in(sonde, PMU, "show", *words, static.program, status=1).stderr
     assert complaint.format(static.program) in refusal
+
+
+def test_the_buffer_shrinks_to_what_may_be_locked(sonde, static, monkeypatch):
+    monkeypatch.setenv("STAND_IN_ALLOWANCE", str(1 << 20))
+    record(sonde, static.file("uncompressed", 0), 500, 0, static.program)
+
+    assert re.search(r"\b1(\.0+)? ?Mi?B? on each processor", sonde("info").stdout)
+    assert decoded_addresses(sonde) == static.addresses()
+
+
+def test_a_processor_that_is_not_there(sonde, static):
+    assert "there is no processor 60000 online" in record(
+        sonde, static.file("plain", 0), 500, 0, "--cpus", 60000, "true", status=1).stderr
+
+
+def test_an_unreached_uprobe_points_to_later_threads(sonde, static, dynamic):
+    if not os.path.exists("/sys/bus/event_source/devices/uprobe"):
+        pytest.skip("this kernel has no uprobes")
+    record(sonde, static.file("plain", 0), 500, 0, "--start-at", f"main@{dynamic.program}",
+           static.program)
+    assert "that start later" in sonde("report").stderr

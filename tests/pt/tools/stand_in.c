@@ -6,7 +6,8 @@
  *     pt_stand_in PMU_FOLDER has FEATURE | doctor
  *     pt_stand_in PMU_FOLDER record TRACE BURST RING [OPTIONS] -- COMMAND      into profile.sonde
  *
- * With STAND_IN_IS_SILENT set, the records that tell of overflows are lost.
+ * With STAND_IN_IS_SILENT set, the records that tell of overflows are lost. STAND_IN_ALLOWANCE is
+ * the largest area that may be mapped.
  */
 #include "base/files.h"
 #include "recorder/recorder.h"
@@ -14,6 +15,7 @@
 #include "sources/pt/capture/session.h"
 #include "sources/pt/pt.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -49,6 +51,10 @@ int ioctl(int descriptor, unsigned long request, ...)
 
 static int map_area(const struct perf_ring *ring, struct pt_aux *aux)
 {
+    const char *allowance = getenv("STAND_IN_ALLOWANCE");
+    if (allowance && aux->size > strtoull(allowance, NULL, 10))
+        return EPERM;
+
     uint8_t *area =
         mmap(NULL, aux->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     (void)ring;

@@ -81,18 +81,40 @@ static int map_areas(struct session *session, size_t size)
     return failure;
 }
 
-static bool create_areas(struct session *session, struct error *error)
+static size_t area_size_within(uint64_t most)
 {
-    /* Every processor's ring has to fit into the recorder's at once, with its chunks' headers. */
-    uint64_t share = session->plan.ring_size / 8 * 7 / session->rings.rings.count;
-    uint64_t asked = share ? share : session->settings.buffer_size;
     size_t size = SMALLEST_AUX_SIZE;
-    while (size * 2 <= MIN(asked ? asked : USUAL_AUX_SIZE, GIBIBYTE))
-        size *= 2;
 
+    while (size * 2 <= MIN(most, GIBIBYTE))
+        size *= 2;
+    return size;
+}
+
+/* An event's watermark is fixed when it is opened, so each size to be tried needs new events. */
+static bool open_traced(struct session *session, struct error *error)
+{
+    uint64_t ring_size = session->plan.ring_size;
+    uint64_t asked = session->settings.buffer_size;
+    size_t size = area_size_within(asked ? asked : USUAL_AUX_SIZE);
     int failure;
-    while ((failure = map_areas(session, size)) && !asked && size > SMALLEST_AUX_SIZE)
-        size /= 2;
+
+    for (;; size /= 2) {
+        session->attributes.aux_watermark = ring_size ? 0 : (uint32_t)(size / 4);
+        if (!perf_event_open(&session->traced, &session->attributes, &session->target, error) ||
+            !perf_rings_attach(&session->rings, &session->traced, RECORD_RING_SIZE, error))
+            return false;
+
+        /* Every processor's ring has to fit into the recorder's at once, with chunks' headers. */
+        if (ring_size)
+            size = area_size_within(ring_size / 8 * 7 / session->rings.rings.count);
+        failure = map_areas(session, size);
+        if (!failure || ring_size || asked || size == SMALLEST_AUX_SIZE)
+            break;
+
+        perf_rings_free(&session->rings);
+        session->rings = (struct perf_rings){0};
+        perf_event_close(&session->traced);
+    }
     if (!failure) {
         catalog_set_fact(session->capture.stream.catalog, "buffer", "%s on each processor",
                          units_size(size).text);
@@ -171,9 +193,7 @@ static bool open_events(struct session *session, pid_t pid, bool is_held, struct
     attributes->watermark = 1;
     attributes->wakeup_watermark = RECORD_RING_SIZE / 4;
 
-    if (!perf_event_open(&session->traced, attributes, &session->target, error) ||
-        !perf_rings_attach(&session->rings, &session->traced, RECORD_RING_SIZE, error) ||
-        !create_areas(session, error) || !set_filter(session, error) ||
+    if (!open_traced(session, error) || !set_filter(session, error) ||
         !open_sideband(session, is_held, error))
         return false;
     session->capture.wakeup = session->rings.wakeup;
@@ -241,9 +261,9 @@ static bool save_description(struct session *session, struct sink *sink, struct 
     pt_scenery_vdso(session->plan.library, &vdso);
     if (!session->attributes.exclude_kernel &&
         !pt_scenery_kernel(session->plan.library, &symbols, &code, &why))
-        catalog_warn(catalog,
-                     "the kernel's code was not saved (%s); record as root, or with --user",
-                     why.cause);
+        catalog_warn(catalog, "the kernel's code was not saved (%s); %s, or record with --user",
+                     why.cause,
+                     geteuid() ? "record as root" : "pass its vmlinux with --elf when reading");
 
     /* The recorder takes a module as the sign that there is something to keep. */
     catalog_add_module(catalog, &(struct module){.path = "[vdso]"});
@@ -389,8 +409,12 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
     pause_session(capture, true);
     perf_event_enable(&session->sideband, false);
     if (session->awaits_start && !has_fired(&session->triggers[TRIGGER_START]))
-        catalog_warn(capture->stream.catalog, "%s was never reached, so nothing was traced",
-                     session->settings.start_at);
+        catalog_warn(capture->stream.catalog, "%s was never reached, so nothing was traced%s",
+                     session->settings.start_at,
+                     session->triggers[TRIGGER_START].path
+                         ? "; in position-independent code, a trigger does not see threads or "
+                           "children that start later, so link with -no-pie if one of those runs it"
+                         : "");
     for (size_t role = 0; role < TRIGGER_ROLES; role++)
         perf_event_enable(&session->triggers[role].event, false);
 
@@ -446,6 +470,28 @@ static bool find_places(struct session *session, struct error *error)
     return ok;
 }
 
+static bool choose_cpus(const char *text, id_list *cpus, struct error *error)
+{
+    char *listed = file_first_line("/sys/devices/system/cpu/online");
+    id_list online = {0};
+    bool can_tell = listed && perf_parse_cpus(listed, &online);
+    bool ok = true;
+
+    perf_parse_cpus(text, cpus);
+    for (size_t i = 0; ok && can_tell && i < cpus->count; i++) {
+        ok = false;
+        vector_each(cpu, &online)
+            ok = ok || *cpu == cpus->items[i];
+        if (!ok) {
+            error_set(error, "there is no processor %u online", cpus->items[i]);
+            error_advise(error, "give --cpus some of %s", listed);
+        }
+    }
+    vector_free(&online);
+    free(listed);
+    return ok;
+}
+
 static bool start_session(struct session *session, struct error *error)
 {
     const struct pt_settings *settings = &session->settings;
@@ -459,8 +505,8 @@ static bool start_session(struct session *session, struct error *error)
     }
     if (!find_places(session, error))
         return false;
-    if (settings->cpus)
-        perf_parse_cpus(settings->cpus, &session->target.cpus);
+    if (settings->cpus && !choose_cpus(settings->cpus, &session->target.cpus, error))
+        return false;
 
     if (settings->pid)
         return open_events(session, running_process_of((pid_t)settings->pid), false, error);

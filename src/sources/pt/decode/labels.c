@@ -82,7 +82,7 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
         cause = text_format("the code of %s is missing", file->module.path);
         if (file == &labels->trace->world.sideband.kernel_file)
             remedy =
-                "pass its vmlinux with --elf, or record as root, which saves the kernel's code";
+                "pass its vmlinux with --elf, or record where /proc/kcore can be read, as root";
         else if (strncmp(file->module.path, "//", 2) == 0)
             remedy = "code that is made at run time is not saved, and cannot be followed";
     }
