@@ -177,8 +177,18 @@ static void note_last_losses(const struct survey *survey, const struct map *reac
     struct map lanes = {0};
 
     vector_each(loss, &survey->losses) {
-        if (loss->position + AUXTRACE_ALIGNMENT > map_get(reached, loss->lane))
-            map_put(&lanes, loss->lane, 1);
+        uint64_t end = map_get(reached, loss->lane);
+        if (loss->position + AUXTRACE_ALIGNMENT <= end || map_get(&lanes, loss->lane))
+            continue;
+
+        /* perf's padding must not complete a packet that the loss cut. */
+        map_put(&lanes, loss->lane, 1);
+        if (end > loss->position) {
+            struct pt_lane *lane =
+                pt_trace_lane(survey->trace, (uint32_t)loss->lane, (uint32_t)(loss->lane >> 32));
+            struct pt_extent *last = vector_last(&lane->extents);
+            last->size -= MIN(end - loss->position, last->size);
+        }
     }
     pt_trace_note_losses(survey->trace->catalog, lanes.count);
     map_free(&lanes);
