@@ -1,6 +1,7 @@
 """Capture, with the real kernel's events and rings, and a stand-in for the PMU."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -119,7 +120,7 @@ def test_a_stream_that_overflows_has_gaps(sonde, static):
     Path("trace").write_bytes((static.file("uncompressed", 0).read_bytes() * 40)[:100000])
     record(sonde, "trace", 25000, 0, "--buffer", "16K", static.program)
 
-    assert causes(sonde.report()) == {"trace data was lost before it could be saved": 3}
+    assert causes(sonde.report()) == {"trace data was lost before it could be saved": 4}
 
 
 @pytest.mark.parametrize("copies", [1, 200])
@@ -178,3 +179,66 @@ def test_a_recording_and_its_archive(sonde, static):
 def test_the_first_version_of_the_recording_opens(sonde):
     calls = sonde.calls(ROOT / "tests" / "recordings" / "pt-v1.sonde.archive")
     assert calls == {"_start": 1, "leaf": 5, "[system call]": 1}
+
+
+def test_an_overflow_that_nothing_follows_is_a_gap(sonde, static):
+    Path("trace").write_bytes(static.file("uncompressed", 0).read_bytes() * 20)
+    record(sonde, "trace", 1000000, 0, "--buffer", "16K", static.program)
+
+    assert causes(sonde.report()) == {"trace data was lost before it could be saved": 1}
+
+
+def test_sideband_and_triggers_are_heard_on_processors_that_are_not_traced(sonde, static):
+    allowed = os.sched_getaffinity(0)
+    if len(allowed) < 2:
+        pytest.skip("this needs two processors")
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        record(sonde, static.file("uncompressed", 0), 500, 0, "--cpus", max(allowed),
+               "--start-at", "main", static.program)
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+    assert decoded_addresses(sonde) == static.addresses()
+    assert "never reached" not in sonde("report").stderr
+
+
+def test_tracing_goes_on_after_an_overflow_that_no_record_tells_of(sonde, static, monkeypatch):
+    monkeypatch.setenv("STAND_IN_IS_SILENT", "1")
+    Path("trace").write_bytes((static.file("uncompressed", 0).read_bytes() * 40)[:100000])
+    record(sonde, "trace", 25000, 0, "--buffer", "16K", static.program)
+
+    assert int(sonde("dump").stdout.splitlines()[-1].split()[0]) > 3 * 16384
+
+
+@pytest.mark.parametrize("options, complaint", [
+    ("--filter schedule@{}", "there is no symbol schedule in {}\n"),
+    ("--kernel --filter recurse", "in user code, which is not traced"),
+    ("--user --stop-range 0xffffffff81000000..0xffffffff81000040", "kernel, which is not traced"),
+    ("--filter strlen", "is an IFUNC"),
+])
+def test_a_range_that_would_trace_the_wrong_code_is_refused(sonde, static, options, complaint):
+    words = [word.format(static.program) for word in options.split()]
+    refusal = stand_in(sonde, PMU, "show", *words, static.program, status=1).stderr
+    assert complaint.format(static.program) in refusal
+
+
+def test_the_buffer_shrinks_to_what_may_be_locked(sonde, static, monkeypatch):
+    monkeypatch.setenv("STAND_IN_ALLOWANCE", str(1 << 20))
+    record(sonde, static.file("uncompressed", 0), 500, 0, static.program)
+
+    assert re.search(r"\b1(\.0+)? ?Mi?B? on each processor", sonde("info").stdout)
+    assert decoded_addresses(sonde) == static.addresses()
+
+
+def test_a_processor_that_is_not_there(sonde, static):
+    assert "there is no processor 60000 online" in record(
+        sonde, static.file("plain", 0), 500, 0, "--cpus", 60000, "true", status=1).stderr
+
+
+def test_an_unreached_uprobe_points_to_later_threads(sonde, static, dynamic):
+    if not os.path.exists("/sys/bus/event_source/devices/uprobe"):
+        pytest.skip("this kernel has no uprobes")
+    record(sonde, static.file("plain", 0), 500, 0, "--start-at", f"main@{dynamic.program}",
+           static.program)
+    assert "that start later" in sonde("report").stderr

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, need, run, sample
-from pt_files import PID, PerfData, mappings_of, write_perf_data
+from pt_files import NO_ID, PID, PerfData, mappings_of, write_perf_data
 from pt_tools import START, causes, decoded_addresses
 
 PSB = b"\x02\x82" * 8
+LOSS = "trace data was lost before it could be saved"
 
 
 def figures(sonde, *arguments):
@@ -218,3 +219,85 @@ def test_interrupts_transactions_ptwrite_and_overflow_in_a_kernel(sonde):
     report = sonde.report("trace", "--elf", "k")
     assert causes(report) == {"the processor's trace buffer overflowed": 1}
     assert report["total"] == 12
+
+
+@pytest.mark.parametrize("rest", [b"", bytes(40)])
+def test_a_loss_that_no_psb_follows_is_a_gap(sonde, static, rest):
+    data = PerfData(is_per_cpu=True)
+    data.process(PID, "tour", mappings_of(static.prefixes["plain"]))
+    data.trace(static.file("dense", 0).read_bytes()[:1003], 0)
+    data.lose(0)
+    data.trace(rest, 0)
+    data.write("perf.data")
+
+    assert causes(sonde.report("perf.data")) == {LOSS: 1}
+
+
+def write_with_a_hole(static, cpu, flags):
+    trace = static.file("dense", 0).read_bytes()
+    data = PerfData(is_per_cpu=cpu != NO_ID)
+    data.process(PID, "tour", mappings_of(static.prefixes["plain"]))
+    data.trace(trace[:1003], cpu)
+    data.lose(cpu, flags)
+    data.trace(trace[1500:], cpu)
+    data.write("perf.data")
+
+
+def test_a_partial_record_is_a_gap(sonde, static):
+    write_with_a_hole(static, 0, flags=4)
+
+    assert causes(sonde.report("perf.data")) == {LOSS: 1}
+    assert "the kernel left holes" in sonde("report", "perf.data").stderr
+
+
+@pytest.mark.parametrize("second_pid", [PID, 200])
+def test_a_move_between_processors_with_no_timestamps_is_a_gap(sonde, static, second_pid):
+    data = PerfData(is_per_cpu=True)
+    for cpu, pid in enumerate([PID, second_pid]):
+        data.process(pid, "tour", mappings_of(static.prefixes["plain"]))
+        data.switch_in(pid, cpu, START)
+        data.trace(static.file("uncompressed", 0).read_bytes(), cpu)
+    data.write("perf.data")
+
+    assert sonde.report("perf.data")["complete"] == (second_pid != PID)
+    assert ("moved between" in sonde("report", "perf.data").stderr) == (second_pid == PID)
+
+
+def test_every_missing_file_is_named_though_one_gap_covers_them(sonde, dynamic):
+    mappings = [(start, size, offset, "/gone/" + Path(path).name)
+                for start, size, offset, path in mappings_of(dynamic.prefixes["plain"])]
+    data = PerfData(is_per_cpu=False)
+    data.process(PID, "tour", mappings)
+    data.trace(dynamic.file("plain", 0).read_bytes())
+    data.write("perf.data")
+    report, archive = (sonde(command, "perf.data").stderr for command in ("report", "archive"))
+
+    for name in ("/gone/tour", "/gone/libc.so.6", "/gone/ld-linux-x86-64.so.2"):
+        assert f"{name} is missing" in report
+        assert any("lacks a binary" in line and name in line for line in archive.splitlines())
+
+
+def test_simple_pt_code_that_is_replaced_at_one_address(sonde, static, other):
+    later = [line.replace("1.000000", "1.999999") for line in other.file().read_text().splitlines()
+             if not line.startswith("meta")]
+    Path("ptout.sideband").write_text(static.file("interrupted").read_text() + "\n".join(later))
+    Path("ptout.0").write_bytes(static.file("plain", 0).read_bytes()
+                                + other.file("later", 0).read_bytes())
+
+    assert decoded_addresses(sonde, "ptout.0") == static.addresses() + other.addresses()
+    assert "code was replaced at one address" in sonde("report", "ptout.0").stderr
+
+
+def test_a_loss_in_a_file_that_is_per_thread(sonde, static):
+    write_with_a_hole(static, NO_ID, flags=1)
+    assert causes(sonde.report("perf.data")) == {LOSS: 1}
+
+
+@pytest.mark.parametrize("end", [40, None])
+def test_lines_that_a_kernel_log_dropped_are_a_loss(sonde, static, end):
+    lines = base64.encodebytes(static.file("dense", 0).read_bytes()).decode().splitlines()
+    lines[20:end] = ["** 20 printk messages dropped **"]
+    lines = ["PT DUMP START OFF 1f0 CPU 0 BUF ffff8800", *lines, "PT DUMP END 0"]
+    Path("kern.log").write_text("".join(f"[ 1.0] {line}\n" for line in lines))
+
+    assert causes(sonde.report("kern.log", "--elf", static.program)) == {LOSS: 1}

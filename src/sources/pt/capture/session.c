@@ -44,6 +44,7 @@ struct session {
     perf_event traced;
     perf_event sideband; /* apart, so that mappings are still heard of during a pause */
     struct perf_rings rings;
+    struct perf_rings sideband_rings; /* only if some processors are not traced */
     struct perf_order order;
     VECTOR(struct pt_aux) areas;
     struct trigger triggers[TRIGGER_ROLES];
@@ -80,18 +81,40 @@ static int map_areas(struct session *session, size_t size)
     return failure;
 }
 
-static bool create_areas(struct session *session, struct error *error)
+static size_t area_size_within(uint64_t most)
 {
-    /* Every processor's ring has to fit into the recorder's at once, with its chunks' headers. */
-    uint64_t share = session->plan.ring_size / 8 * 7 / session->rings.rings.count;
-    uint64_t asked = share ? share : session->settings.buffer_size;
     size_t size = SMALLEST_AUX_SIZE;
-    while (size * 2 <= MIN(asked ? asked : USUAL_AUX_SIZE, GIBIBYTE))
-        size *= 2;
 
+    while (size * 2 <= MIN(most, GIBIBYTE))
+        size *= 2;
+    return size;
+}
+
+/* An event's watermark is fixed when it is opened, so each size to be tried needs new events. */
+static bool open_traced(struct session *session, struct error *error)
+{
+    uint64_t ring_size = session->plan.ring_size;
+    uint64_t asked = session->settings.buffer_size;
+    size_t size = area_size_within(asked ? asked : USUAL_AUX_SIZE);
     int failure;
-    while ((failure = map_areas(session, size)) && !asked && size > SMALLEST_AUX_SIZE)
-        size /= 2;
+
+    for (;; size /= 2) {
+        session->attributes.aux_watermark = ring_size ? 0 : (uint32_t)(size / 4);
+        if (!perf_event_open(&session->traced, &session->attributes, &session->target, error) ||
+            !perf_rings_attach(&session->rings, &session->traced, RECORD_RING_SIZE, error))
+            return false;
+
+        /* Every processor's ring has to fit into the recorder's at once, with chunks' headers. */
+        if (ring_size)
+            size = area_size_within(ring_size / 8 * 7 / session->rings.rings.count);
+        failure = map_areas(session, size);
+        if (!failure || ring_size || asked || size == SMALLEST_AUX_SIZE)
+            break;
+
+        perf_rings_free(&session->rings);
+        session->rings = (struct perf_rings){0};
+        perf_event_close(&session->traced);
+    }
     if (!failure) {
         catalog_set_fact(session->capture.stream.catalog, "buffer", "%s on each processor",
                          units_size(size).text);
@@ -116,16 +139,43 @@ static bool set_filter(const struct session *session, struct error *error)
     return true;
 }
 
+static bool wake_for(struct session *session, const struct perf_rings *rings, struct error *error)
+{
+    return epoll_ctl(session->rings.wakeup, EPOLL_CTL_ADD, rings->wakeup,
+                     &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0 ||
+           error_set_system(error, "cannot wait for a perf ring");
+}
+
+/* On every processor: code that runs on a traced one may have been mapped on any other. */
+static bool open_sideband(struct session *session, bool is_held, struct error *error)
+{
+    struct perf_event_attr sideband = perf_event_describe_sideband(&session->attributes);
+    struct perf_target everywhere = {.pid = session->target.pid};
+    bool is_apart = session->target.cpus.count;
+    struct perf_rings *rings = is_apart ? &session->sideband_rings : &session->rings;
+
+    sideband.context_switch = 1;
+    sideband.enable_on_exec = is_held;
+    sideband.watermark = 1;
+    sideband.wakeup_watermark = RECORD_RING_SIZE / 4;
+    return perf_event_open(&session->sideband, &sideband, &everywhere, error) &&
+           perf_rings_attach(rings, &session->sideband, RECORD_RING_SIZE, error) &&
+           (!is_apart || wake_for(session, rings, error));
+}
+
+/* A process may reach the place on a processor that is not traced. */
 static bool arm_trigger(struct session *session, struct trigger *trigger, bool is_held,
                         struct error *error)
 {
+    struct perf_target target = session->target;
+
+    if (target.pid != PERF_EVERY_PROCESS)
+        target.cpus = (id_list){0};
     trigger->attributes.enable_on_exec = is_held;
-    if (!perf_event_open(&trigger->event, &trigger->attributes, &session->target, error) ||
-        !perf_rings_attach(&trigger->rings, &trigger->event, 1, error))
+    if (!perf_event_open(&trigger->event, &trigger->attributes, &target, error) ||
+        !perf_rings_attach(&trigger->rings, &trigger->event, 1, error) ||
+        !wake_for(session, &trigger->rings, error))
         return error_prefix(error, "cannot set a trigger");
-    if (epoll_ctl(session->rings.wakeup, EPOLL_CTL_ADD, trigger->rings.wakeup,
-                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}) != 0)
-        return error_set_system(error, "cannot wait for a trigger");
 
     if (!is_held)
         perf_event_enable(&trigger->event, true);
@@ -142,15 +192,9 @@ static bool open_events(struct session *session, pid_t pid, bool is_held, struct
     attributes->enable_on_exec = is_held && should_trace(session);
     attributes->watermark = 1;
     attributes->wakeup_watermark = RECORD_RING_SIZE / 4;
-    struct perf_event_attr sideband = perf_event_describe_sideband(attributes);
-    sideband.context_switch = 1;
-    sideband.enable_on_exec = is_held;
 
-    if (!perf_event_open(&session->traced, attributes, &session->target, error) ||
-        !perf_rings_attach(&session->rings, &session->traced, RECORD_RING_SIZE, error) ||
-        !create_areas(session, error) || !set_filter(session, error) ||
-        !perf_event_open(&session->sideband, &sideband, &session->target, error) ||
-        !perf_rings_attach(&session->rings, &session->sideband, RECORD_RING_SIZE, error))
+    if (!open_traced(session, error) || !set_filter(session, error) ||
+        !open_sideband(session, is_held, error))
         return false;
     session->capture.wakeup = session->rings.wakeup;
 
@@ -217,9 +261,9 @@ static bool save_description(struct session *session, struct sink *sink, struct 
     pt_scenery_vdso(session->plan.library, &vdso);
     if (!session->attributes.exclude_kernel &&
         !pt_scenery_kernel(session->plan.library, &symbols, &code, &why))
-        catalog_warn(catalog,
-                     "the kernel's code was not saved (%s); record as root, or with --user",
-                     why.cause);
+        catalog_warn(catalog, "the kernel's code was not saved (%s); %s, or record with --user",
+                     why.cause,
+                     geteuid() ? "record as root" : "pass its vmlinux with --elf when reading");
 
     /* The recorder takes a module as the sign that there is something to keep. */
     catalog_add_module(catalog, &(struct module){.path = "[vdso]"});
@@ -240,7 +284,8 @@ static void take_record(struct session *session, const struct perf_record *recor
     uint64_t first = perf_word(&body);
     uint64_t second = perf_word(&body);
 
-    if (record->type == PERF_RECORD_AUX && perf_word(&body) & PERF_AUX_FLAG_TRUNCATED) {
+    if (record->type == PERF_RECORD_AUX &&
+        pt_trace_take_aux_flags(session->capture.stream.catalog, perf_word(&body))) {
         vector_each(aux, &session->areas) {
             if (aux->cpu == perf_record_origin(record).cpu)
                 pt_aux_note_break(aux, first + second);
@@ -264,6 +309,7 @@ static bool save_records(struct session *session, struct sink *sink, struct erro
         return error_advise(error, "record it to a file, without --summary");
     }
     perf_rings_drain(&session->rings, &session->attributes, &session->order);
+    perf_rings_drain(&session->sideband_rings, &session->attributes, &session->order);
     while (perf_order_next(&session->order, UINT64_MAX, &record))
         take_record(session, &record);
     return (session->has_described || save_description(session, sink, error)) &&
@@ -273,20 +319,23 @@ static bool save_records(struct session *session, struct sink *sink, struct erro
 static bool save_everything(struct session *session, struct sink *sink, struct error *error)
 {
     uint64_t *heads = memory_zeroed(session->areas.count + 1, sizeof(*heads));
-    bool was_full = false;
+    bool has_begun = false;
 
     for (size_t i = 0; i < session->areas.count; i++)
         heads[i] = pt_aux_head(&session->areas.items[i]);
 
     bool ok = save_records(session, sink, error);
     for (size_t i = 0; ok && i < session->areas.count; i++) {
-        was_full = was_full || session->areas.items[i].breaks.count;
         ok = pt_aux_drain(&session->areas.items[i], heads[i], sink, error);
+        has_begun = has_begun || heads[i];
     }
     free(heads);
 
-    /* The kernel disables an event whose area is full. */
-    if (was_full && should_trace(session))
+    /*
+     * The kernel disables an event whose area is full, and the record that says so can be lost.
+     * Before the first bytes, though, the event may be waiting for an exec.
+     */
+    if (has_begun && !session->plan.ring_size && should_trace(session))
         perf_event_enable(&session->traced, true);
     return ok;
 }
@@ -360,11 +409,19 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
     pause_session(capture, true);
     perf_event_enable(&session->sideband, false);
     if (session->awaits_start && !has_fired(&session->triggers[TRIGGER_START]))
-        catalog_warn(capture->stream.catalog, "%s was never reached, so nothing was traced",
-                     session->settings.start_at);
+        catalog_warn(capture->stream.catalog, "%s was never reached, so nothing was traced%s",
+                     session->settings.start_at,
+                     session->triggers[TRIGGER_START].path
+                         ? "; in position-independent code, a trigger does not see threads or "
+                           "children that start later, so link with -no-pie if one of those runs it"
+                         : "");
     for (size_t role = 0; role < TRIGGER_ROLES; role++)
         perf_event_enable(&session->triggers[role].event, false);
-    return !sink || save_everything(session, sink, error);
+
+    bool ok = !sink || save_everything(session, sink, error);
+    vector_each(aux, &session->areas)
+        pt_trace_note_losses(capture->stream.catalog, aux->ends_in_loss);
+    return ok;
 }
 
 static void close_session(struct stream *stream)
@@ -381,6 +438,7 @@ static void close_session(struct stream *stream)
         pt_aux_free(aux);
     vector_free(&session->areas);
     perf_rings_free(&session->rings);
+    perf_rings_free(&session->sideband_rings);
     perf_event_close(&session->traced);
     perf_event_close(&session->sideband);
     perf_order_free(&session->order);
@@ -412,18 +470,43 @@ static bool find_places(struct session *session, struct error *error)
     return ok;
 }
 
+static bool choose_cpus(const char *text, id_list *cpus, struct error *error)
+{
+    char *listed = file_first_line("/sys/devices/system/cpu/online");
+    id_list online = {0};
+    bool can_tell = listed && perf_parse_cpus(listed, &online);
+    bool ok = true;
+
+    perf_parse_cpus(text, cpus);
+    for (size_t i = 0; ok && can_tell && i < cpus->count; i++) {
+        ok = false;
+        vector_each(cpu, &online)
+            ok = ok || *cpu == cpus->items[i];
+        if (!ok) {
+            error_set(error, "there is no processor %u online", cpus->items[i]);
+            error_advise(error, "give --cpus some of %s", listed);
+        }
+    }
+    vector_free(&online);
+    free(listed);
+    return ok;
+}
+
 static bool start_session(struct session *session, struct error *error)
 {
     const struct pt_settings *settings = &session->settings;
-    if (!pt_pmu_configure(session->pmu, settings, &session->attributes, &session->timing, error) ||
-        !find_places(session, error))
+    if (!pt_pmu_configure(session->pmu, settings, &session->attributes, &session->timing, error))
         return false;
 
     /* Unless the kernel was asked for, whoever may not trace it gets the rest. */
-    if (!settings->is_kernel_only && perf_event_try(&session->attributes) == EACCES)
+    if (!settings->is_kernel_only && perf_event_try(&session->attributes) == EACCES) {
         session->attributes.exclude_kernel = 1;
-    if (settings->cpus)
-        perf_parse_cpus(settings->cpus, &session->target.cpus);
+        session->settings.is_user_only = true;
+    }
+    if (!find_places(session, error))
+        return false;
+    if (settings->cpus && !choose_cpus(settings->cpus, &session->target.cpus, error))
+        return false;
 
     if (settings->pid)
         return open_events(session, running_process_of((pid_t)settings->pid), false, error);

@@ -50,6 +50,15 @@ void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move)
     vector_push(&labels->missing, (struct pt_missing_file){file, is_misfit, 1});
 }
 
+bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_file *file)
+{
+    vector_each(missing, &labels->missing) {
+        if (missing->file == file && !missing->is_misfit)
+            return true;
+    }
+    return false;
+}
+
 static void tell_missing(struct pt_labels *labels, const struct pt_missing_file *missing)
 {
     const struct mapped_file *file = missing->file;
@@ -65,11 +74,15 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
     } else if (!file->image && file->module.path[0] != '[' &&
                !library_find(labels->trace->world.library, &file->module, &why)) {
         cause = text_format("the code of %s is missing (%s)", file->module.path, why.cause);
+
+        /* The catalog's modules are what an archive looks for, and says that it lacks. */
+        if (strncmp(file->module.path, "//", 2) != 0)
+            catalog_add_module(labels->trace->catalog, &file->module);
     } else {
         cause = text_format("the code of %s is missing", file->module.path);
         if (file == &labels->trace->world.sideband.kernel_file)
             remedy =
-                "pass its vmlinux with --elf, or record as root, which saves the kernel's code";
+                "pass its vmlinux with --elf, or record where /proc/kcore can be read, as root";
         else if (strncmp(file->module.path, "//", 2) == 0)
             remedy = "code that is made at run time is not saved, and cannot be followed";
     }
@@ -91,14 +104,14 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
                              "record fewer timing packets, or less code with --filter"},
         [PT_GAP_BAD_PACKET] = {"the trace has bytes that are no packet",
                                "`sonde dump` shows where; decoding went on at the next PSB"},
-        [PT_GAP_LOSS] = {"trace data was lost before it could be saved",
-                         "record with a larger --buffer, or with --ring"},
     };
 
     vector_each(missing, &labels->missing)
         tell_missing(labels, missing);
     for (size_t why = 0; why < PT_GAPS; why++) {
-        if (labels->gaps[why])
+        if (why == PT_GAP_LOSS)
+            pt_trace_note_losses(labels->trace->catalog, labels->gaps[why]);
+        else if (labels->gaps[why])
             catalog_add_gaps(labels->trace->catalog, texts[why].cause, texts[why].remedy,
                              labels->gaps[why], 0);
     }

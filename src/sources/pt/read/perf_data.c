@@ -98,15 +98,27 @@ static void take_record(struct survey *survey, const struct perf_record *record)
         uint64_t lane = lane_key((uint32_t)words[4], (uint32_t)(words[3] >> 32));
         vector_push(&survey->portions,
                     (struct portion){lane, words[1], record->payload_size, record->payload_offset});
-    } else if (record->type == PERF_RECORD_AUX && words[2] & PERF_AUX_FLAG_TRUNCATED) {
+    } else if (record->type == PERF_RECORD_AUX &&
+               pt_trace_take_aux_flags(survey->trace->catalog, words[2])) {
         struct perf_origin origin = perf_record_origin(record);
         vector_push(&survey->losses,
-                    (struct portion){lane_key(origin.cpu, origin.tid), words[0] + words[1]});
+                    (struct portion){(uint64_t)origin.tid << 32 | origin.cpu, words[0] + words[1]});
     } else if (record->type == PERF_RECORD_LOST) {
         survey->lost_records += words[1];
     } else if (pt_world_wants(record->type)) {
         perf_order_add(&survey->order, record);
     }
+}
+
+/* A loss names both its processor and its thread; the data tells which of them a lane is. */
+static void put_losses_in_lanes(struct survey *survey)
+{
+    bool is_per_thread =
+        survey->portions.count && (uint32_t)survey->portions.items[0].lane == PERF_NO_ID;
+
+    vector_each(loss, &survey->losses)
+        loss->lane = lane_key(is_per_thread ? PERF_NO_ID : (uint32_t)loss->lane,
+                              (uint32_t)(loss->lane >> 32));
 }
 
 /* The first place in (start, end] after which data was lost; or 0. */
@@ -159,6 +171,29 @@ static void add_portion(struct survey *survey, struct portion portion, struct ma
         map_put(reached, portion.lane, end);
 }
 
+/* The losses that no bytes follow: one at most in each lane. */
+static void note_last_losses(const struct survey *survey, const struct map *reached)
+{
+    struct map lanes = {0};
+
+    vector_each(loss, &survey->losses) {
+        uint64_t end = map_get(reached, loss->lane);
+        if (loss->position + AUXTRACE_ALIGNMENT <= end || map_get(&lanes, loss->lane))
+            continue;
+
+        /* perf's padding must not complete a packet that the loss cut. */
+        map_put(&lanes, loss->lane, 1);
+        if (end > loss->position) {
+            struct pt_lane *lane =
+                pt_trace_lane(survey->trace, (uint32_t)loss->lane, (uint32_t)(loss->lane >> 32));
+            struct pt_extent *last = vector_last(&lane->extents);
+            last->size -= MIN(end - loss->position, last->size);
+        }
+    }
+    pt_trace_note_losses(survey->trace->catalog, lanes.count);
+    map_free(&lanes);
+}
+
 static void survey_file(struct survey *survey)
 {
     struct pt_trace *trace = survey->trace;
@@ -170,8 +205,10 @@ static void survey_file(struct survey *survey)
     perf_file_note_end(&survey->file, trace->catalog);
     pt_trace_note_lost_records(trace->catalog, survey->lost_records);
 
+    put_losses_in_lanes(survey);
     vector_each(portion, &survey->portions)
         add_portion(survey, *portion, &reached);
+    note_last_losses(survey, &reached);
     map_free(&reached);
 
     trace->world.header = survey->file.header;
