@@ -4,7 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
 #define APART __attribute__((noinline, noclone))
+#endif
 
 static jmp_buf escape;
 static volatile int sink;

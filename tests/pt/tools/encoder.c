@@ -341,7 +341,7 @@ static void write_trace(const char *prefix)
     trace.now = settings->start;
     put_psb(0);
 
-    for (size_t n = 0;; n++) {
+    for (size_t n = 0; step_count; n++) {
         size_t i = n % step_count;
         if (!i && n >= step_count * settings->repeats &&
             (uint64_t)ftell(trace.files[0]) >> 20 >= settings->mebibytes)
