@@ -15,7 +15,7 @@ MAY_INCLUDE = {
     "analysis": BOTTOM,
     "views": BOTTOM | {"analysis"},
     "recorder": BOTTOM | {"analysis"},
-    "compare": BOTTOM | {"sources", "analysis", "views"},
+    "compare": BOTTOM | {"perf", "sources", "analysis", "views"},
     "cli": BOTTOM | {"sources", "input", "analysis", "views", "recorder", "compare"},
 }
 

@@ -306,9 +306,10 @@ def test_noise_before_a_change_of_clock_was_followed_is_no_wrong_baud(sonde, boa
 
 
 def test_the_example_runs(sonde, board):
-    if sonde.is_sanitized:
-        pytest.skip("ASan does not start behind a preloaded library")
-    result = run(EXAMPLE / "run", env={**os.environ, "PATH": f"{sonde.build}:{os.environ['PATH']}"})
+    # ASan would rather be the first library, and the example preloads the simulated probe.
+    environment = {**os.environ, "PATH": f"{sonde.build}:{os.environ['PATH']}",
+                   "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+    result = run(EXAMPLE / "run", env=environment)
     assert "phase decaps" in result.stdout and "poly_multiply_add" in result.stdout
 
 

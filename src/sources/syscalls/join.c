@@ -2,7 +2,10 @@
 #include "sources/syscalls/syscalls.h"
 #include "sources/syscalls/timeline.h"
 
-#define CLOCK_READINGS 3
+#define CLOCK_READINGS 8
+
+/* Over less time than this, the readings' own error would swamp the drift. */
+#define SHORTEST_BASELINE (10 * MILLISECOND)
 
 /*
  * A probe that waits for the recorder says so only afterwards. Until then its sleeps look like the
@@ -15,6 +18,8 @@ struct join {
     struct capture *host;
     struct scribe scribe;
     struct timeline timeline;
+    uint64_t first_origin;
+    uint64_t first_read_at;
 
     struct sink sink; /* what the host delivers to */
     struct sink *output;
@@ -28,6 +33,7 @@ static struct join *join_of(struct capture *capture)
 /* The clocks drift apart by microseconds a second, so this is done before each look at the ring. */
 static void pair_clocks(struct join *join)
 {
+    struct timeline *timeline = &join->timeline;
     uint64_t narrowest = UINT64_MAX;
 
     for (int i = 0; i < CLOCK_READINGS; i++) {
@@ -36,9 +42,19 @@ static void pair_clocks(struct join *join)
         uint64_t width = tracer_now(join->scribe.tracer) - before;
         if (width < narrowest) {
             narrowest = width;
-            join->timeline.origin = before + width / 2 - theirs;
+            timeline->origin_read_at = before + width / 2;
+            timeline->origin = timeline->origin_read_at - theirs;
         }
     }
+
+    if (!join->first_read_at) {
+        join->first_read_at = timeline->origin_read_at;
+        join->first_origin = timeline->origin;
+    }
+    uint64_t baseline = timeline->origin_read_at - join->first_read_at;
+    if (baseline >= SHORTEST_BASELINE)
+        timeline->drift =
+            (double)(int64_t)(timeline->origin - join->first_origin) / (double)baseline;
 }
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)

@@ -36,7 +36,10 @@ static struct strand *add_strand(struct timeline *timeline, struct task_ids ids,
 
 static uint64_t event_time(const struct timeline *timeline, uint64_t time)
 {
-    return (int64_t)(time - timeline->origin) > 0 ? time - timeline->origin : 0;
+    double age = (double)(int64_t)(timeline->origin_read_at - time);
+    uint64_t origin = timeline->origin - (uint64_t)(int64_t)(age * timeline->drift);
+
+    return (int64_t)(time - origin) > 0 ? time - origin : 0;
 }
 
 static void take_record(void *context, const struct record *record)

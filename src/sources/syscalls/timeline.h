@@ -15,6 +15,10 @@ struct timeline {
     bool has_host;
     uint64_t origin; /* the tracer's clock when the events' read 0; it may be kept up to date */
 
+    /* If it is: when, and how fast it moves. A record can be much older than the last update. */
+    uint64_t origin_read_at;
+    double drift;
+
     VECTOR(struct strand *) strands;
     struct map by_tid;    /* those that still make calls */
     struct map by_thread; /* those that the host still has events for */
