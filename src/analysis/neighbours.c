@@ -12,6 +12,7 @@ static struct arc *arc_to(struct arc_tally *tally, uint32_t function)
     if (!map_get(&tally->indexes, function))
         map_put(&tally->indexes, function,
                 1 + vector_push(&tally->arcs, (struct arc){.function = function}));
+    assert(tally->arcs.items);
     return &tally->arcs.items[map_get(&tally->indexes, function) - 1];
 }
 
@@ -58,7 +59,6 @@ static void visit(struct search *search, const struct walk *walk)
     }
     if (is_target) {
         struct arc *arc = arc_to(&search->callers, walk->depth > 1 ? parent->function : NO_CALLER);
-        assert(arc);
         arc->calls += node->calls;
         arc->total += search->nesting++ ? 0 : walk_path(walk)->total;
     } else if (search->open_callees.count) {
