@@ -12,7 +12,6 @@ static struct arc *arc_to(struct arc_tally *tally, uint32_t function)
     if (!map_get(&tally->indexes, function))
         map_put(&tally->indexes, function,
                 1 + vector_push(&tally->arcs, (struct arc){.function = function}));
-    assert(tally->arcs.items);
     return &tally->arcs.items[map_get(&tally->indexes, function) - 1];
 }
 
@@ -62,6 +61,7 @@ static void visit(struct search *search, const struct walk *walk)
         arc->calls += node->calls;
         arc->total += search->nesting++ ? 0 : walk_path(walk)->total;
     } else if (search->open_callees.count) {
+        assert(search->open_callees.items);
         arc_to(&search->callees, *vector_last(&search->open_callees))->total +=
             walk_path(walk)->self;
     }
