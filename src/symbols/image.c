@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/units.h"
+#include "symbols/sections.h"
 #include "symbols/thumb.h"
 
 #include <elfutils/libdwelf.h>
@@ -16,7 +17,7 @@
 /* A smaller file is copied into memory, where overwriting it cannot reach. */
 #define SMALLEST_MAPPED (32 * MEBIBYTE)
 
-static Elf *open_elf(const char *path, struct error *error)
+static Elf *open_elf(const char *path, bool may_change, struct error *error)
 {
     struct stat status;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -28,8 +29,8 @@ static Elf *open_elf(const char *path, struct error *error)
     Elf *elf = NULL;
     elf_version(EV_CURRENT);
     if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) {
-        bool is_large = (uint64_t)status.st_size >= SMALLEST_MAPPED;
-        elf = elf_begin(descriptor, is_large ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
+        bool is_copied = may_change && (uint64_t)status.st_size < SMALLEST_MAPPED;
+        elf = elf_begin(descriptor, is_copied ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
     }
     if (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0) {
         error_set(error, "%s is not an ELF file", path);
@@ -53,27 +54,14 @@ static struct build_id read_build_id(Elf *elf)
     return id;
 }
 
-static Elf_Scn *find_section(Elf *elf, const char *name)
-{
-    size_t names;
-    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *found =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (found && strcmp(found, name) == 0 && header.sh_type != SHT_NOBITS)
-            return section;
-    }
-    return NULL;
-}
-
 /* Takes the path to free. With no build id to go by, the debug link's checksum decides. */
 static void try_debug_file(struct image *image, char *path, GElf_Word checksum)
 {
     struct error ignored;
-    Elf *elf = image->debug_elf || strcmp(path, image->path) == 0 ? NULL : open_elf(path, &ignored);
+    bool is_packaged = strncmp(path, SYSTEM_DEBUG_DIRECTORY, strlen(SYSTEM_DEBUG_DIRECTORY)) == 0;
+    Elf *elf = image->debug_elf || strcmp(path, image->path) == 0
+                   ? NULL
+                   : open_elf(path, !is_packaged, &ignored);
     free(path);
     if (!elf)
         return;
@@ -237,7 +225,7 @@ static void map_arm_code(struct image *image, Elf *elf, Elf_Data *symbols, size_
 static bool read_symbols(struct image *image, Elf *elf, const char *table_name)
 {
     GElf_Shdr header;
-    Elf_Scn *table = find_section(elf, table_name);
+    Elf_Scn *table = section_find(elf, table_name);
     Elf_Data *data = table && gelf_getshdr(table, &header) ? elf_getdata(table, NULL) : NULL;
     if (!data)
         return false;
@@ -260,7 +248,7 @@ static bool read_symbols(struct image *image, Elf *elf, const char *table_name)
 
 struct image *image_open(const char *path, const struct symbol_search *search, struct error *error)
 {
-    Elf *elf = open_elf(path, error);
+    Elf *elf = open_elf(path, true, error);
     if (!elf)
         return NULL;
 
@@ -271,7 +259,7 @@ struct image *image_open(const char *path, const struct symbol_search *search, s
     image->build_id = read_build_id(elf);
     image->machine = gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
 
-    if (!find_section(elf, ".debug_info"))
+    if (!section_find(elf, ".debug_info"))
         find_debug_file(image, search);
     if (!read_symbols(image, elf, ".symtab") && !read_symbols(image, image->debug_elf, ".symtab"))
         read_symbols(image, elf, ".dynsym");
@@ -309,10 +297,18 @@ bool image_address_of(const struct image *image, const char *name, uint64_t *add
 
 static struct lines *lines_of(struct image *image)
 {
+    pthread_mutex_lock(&image->opening_lines);
     if (!image->has_tried_lines && image->elf)
         image->lines = lines_open(image->debug_elf ? image->debug_elf : image->elf);
     image->has_tried_lines = true;
+    pthread_mutex_unlock(&image->opening_lines);
     return image->lines;
+}
+
+void image_prepare_lines(struct image *image)
+{
+    if (image->debug_elf)
+        lines_of(image);
 }
 
 bool image_is_thumb_at(const struct image *image, uint64_t address)
@@ -354,10 +350,7 @@ bool image_has_code_at(const struct image *image, uint64_t address)
 
 struct bytes image_section(const struct image *image, const char *name)
 {
-    Elf_Scn *section = find_section(image->elf, name);
-    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-
-    return data && data->d_buf ? bytes_over(data->d_buf, data->d_size) : bytes_over(NULL, 0);
+    return section_bytes(image->elf, name);
 }
 
 struct bytes image_bytes_at(const struct image *image, uint64_t address, uint64_t *offset)

@@ -2,6 +2,8 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "symbols/inflated.h"
+#include "symbols/sections.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -9,12 +11,13 @@
 struct unit_range {
     uint64_t start;
     uint64_t end;
-    Dwarf_Die unit;
+    Dwarf_Off unit; /* of its DIE */
 };
 
 struct lines {
+    struct inflated inflated;
     Dwarf *dwarf;
-    VECTOR(struct unit_range) ranges; /* our own, because clang writes no .debug_aranges */
+    VECTOR(struct unit_range) ranges;
     struct map units_read;
     struct map functions; /* from an address to the offset of its function's DIE */
 };
@@ -25,33 +28,87 @@ static int compare_ranges(const void *left, const void *right)
                    ((const struct unit_range *)right)->start);
 }
 
-struct lines *lines_open(Elf *elf)
+/* Takes one unit's set from .debug_aranges, unless it is of an unusual kind. */
+static void take_listed_ranges(struct lines *lines, struct bytes set, struct map *listed)
 {
-    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    if (!dwarf)
-        return NULL;
+    uint64_t version = bytes_fixed(&set, 2);
+    uint64_t offset = bytes_fixed(&set, 4);
+    size_t address_size = bytes_fixed(&set, 1);
+    uint64_t segment_size = bytes_fixed(&set, 1);
+    size_t header_size;
+    Dwarf_Off next;
+    if (!bytes_take(&set, 4) || version != 2 || segment_size ||
+        (address_size != 4 && address_size != 8) ||
+        dwarf_nextcu(lines->dwarf, offset, &next, &header_size, NULL, NULL, NULL) != 0)
+        return;
 
-    struct lines *lines = memory_new(struct lines);
-    lines->dwarf = dwarf;
+    map_put(listed, offset, true);
+    while (bytes_left(&set) >= 2 * address_size) {
+        uint64_t start = bytes_fixed(&set, address_size);
+        uint64_t size = bytes_fixed(&set, address_size);
+        if (size)
+            vector_push(&lines->ranges,
+                        (struct unit_range){start, start + size, offset + header_size});
+    }
+}
 
-    struct unit_range range;
-    Dwarf_CU *unit = NULL;
-    while (dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &range.unit, NULL) == 0) {
-        Dwarf_Addr base;
-        ptrdiff_t next = 0;
-        while ((next = dwarf_ranges(&range.unit, next, &base, &range.start, &range.end)) > 0)
-            vector_push(&lines->ranges, range);
+static void take_own_ranges(struct lines *lines, Dwarf_Off offset)
+{
+    struct unit_range range = {.unit = offset};
+    Dwarf_Die unit;
+    Dwarf_Addr base;
+    if (!dwarf_offdie(lines->dwarf, offset, &unit))
+        return;
+
+    for (ptrdiff_t next = 0;
+         (next = dwarf_ranges(&unit, next, &base, &range.start, &range.end)) > 0;)
+        vector_push(&lines->ranges, range);
+}
+
+/* Asking each unit is slow where there are thousands, but clang lists none in .debug_aranges. */
+static void find_ranges(struct lines *lines, struct bytes table)
+{
+    struct map listed = {0};
+    while (bytes_left(&table) && !table.failed) {
+        uint64_t size = bytes_fixed(&table, 4);
+        const uint8_t *set = bytes_take(&table, size);
+        if (set)
+            take_listed_ranges(lines, bytes_over(set, size), &listed);
+    }
+
+    size_t header_size;
+    for (Dwarf_Off offset = 0, next;
+         dwarf_nextcu(lines->dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0;
+         offset = next) {
+        if (!map_get(&listed, offset))
+            take_own_ranges(lines, offset + header_size);
     }
     vector_sort(&lines->ranges, compare_ranges);
+    map_free(&listed);
+}
+
+struct lines *lines_open(Elf *elf)
+{
+    struct lines *lines = memory_new(struct lines);
+
+    lines->inflated = inflated_open(elf);
+    elf = lines->inflated.elf ? lines->inflated.elf : elf;
+    lines->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (!lines->dwarf) {
+        lines_close(lines);
+        return NULL;
+    }
+    find_ranges(lines, section_bytes(elf, ".debug_aranges"));
     return lines;
 }
 
-static Dwarf_Die *find_unit(struct lines *lines, uint64_t address)
+/* Returns `unit`, or null. */
+static Dwarf_Die *find_unit(struct lines *lines, uint64_t address, Dwarf_Die *unit)
 {
     size_t low = vector_count_leading(each, &lines->ranges, each->start <= address);
 
-    struct unit_range *range = low ? &lines->ranges.items[low - 1] : NULL;
-    return range && address < range->end ? &range->unit : NULL;
+    const struct unit_range *range = low ? &lines->ranges.items[low - 1] : NULL;
+    return range && address < range->end ? dwarf_offdie(lines->dwarf, range->unit, unit) : NULL;
 }
 
 /* Not dwarf_getfuncs(), which visits every variable and block of every function. */
@@ -88,7 +145,7 @@ static char *full_path(Dwarf_Die *unit, const char *file)
 
 struct source_place lines_of_function(struct lines *lines, uint64_t address)
 {
-    Dwarf_Die *unit = find_unit(lines, address);
+    Dwarf_Die *unit = find_unit(lines, address, &(Dwarf_Die){0});
     if (!unit)
         return (struct source_place){0};
 
@@ -118,7 +175,7 @@ struct source_place lines_of_function(struct lines *lines, uint64_t address)
 
 struct source_place lines_at(struct lines *lines, uint64_t address)
 {
-    Dwarf_Die *unit = find_unit(lines, address);
+    Dwarf_Die *unit = find_unit(lines, address, &(Dwarf_Die){0});
     Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address) : NULL;
     const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
     int line = 0;
@@ -174,7 +231,7 @@ static bool descend(Dwarf_Die *parent, uint64_t address, unsigned depth, inlined
 
 void lines_inlined_at(struct lines *lines, uint64_t address, inlined_list *found)
 {
-    Dwarf_Die *unit = find_unit(lines, address);
+    Dwarf_Die *unit = find_unit(lines, address, &(Dwarf_Die){0});
 
     if (unit)
         descend(unit, address, 0, found);
@@ -186,6 +243,7 @@ void lines_close(struct lines *lines)
         return;
 
     dwarf_end(lines->dwarf);
+    inflated_close(&lines->inflated);
     vector_free(&lines->ranges);
     map_free(&lines->units_read);
     map_free(&lines->functions);

@@ -1,6 +1,7 @@
 library_files += files(
     'disassembly.c',
     'image.c',
+    'inflated.c',
     'library.c',
     'kernel.c',
     'lines.c',
@@ -8,6 +9,7 @@ library_files += files(
     'namer.c',
     'names.c',
     'placement.c',
+    'sections.c',
     'table.c',
     'thumb.c',
     'unmasking.c',
@@ -16,6 +18,8 @@ library_files += files(
 
 zydis = compiler.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: get_option('zydis'))
 capstone = compiler.find_library('capstone', has_headers: 'capstone/capstone.h', required: get_option('capstone'))
-library_dependencies += [zydis, capstone]
+libdeflate = dependency('libdeflate', required: get_option('libdeflate'))
+library_dependencies += [zydis, capstone, libdeflate]
 config.set10('HAVE_CAPSTONE', capstone.found())
+config.set10('HAVE_LIBDEFLATE', libdeflate.found())
 config.set10('HAVE_ZYDIS', zydis.found())
