@@ -18,6 +18,7 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* For qsort(): negative, zero or positive. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -26,6 +27,21 @@ __attribute__((returns_nonnull)) void *memory_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t count, size_t size);
 
 #define memory_new(type) ((type *)memory_zeroed(1, sizeof(type)))
+
+/* Hints about the memory that is `ahead` bytes on, which need not exist. */
+static inline void memory_will_read(const void *memory, size_t ahead)
+{
+    __builtin_prefetch((const void *)((uintptr_t)memory + ahead));
+}
+
+static inline void memory_will_write(const void *memory, size_t ahead)
+{
+#ifdef __x86_64__ /* the builtin would only share the line; old processors ignore this */
+    __asm__("prefetchw (%0)" : : "r"((uintptr_t)memory + ahead));
+#else
+    __builtin_prefetch((const void *)((uintptr_t)memory + ahead), 1);
+#endif
+}
 
 /* Copies null as null. */
 char *text_copy(const char *text);

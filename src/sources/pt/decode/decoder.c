@@ -1,13 +1,16 @@
 /*
- * The stream. Work goes in rounds: while one thread passes on the pieces that the last round
- * walked, the others walk the next ones. Pieces and rounds are the same however many threads there
- * are, and so is the result.
+ * The stream. Work goes in rounds: while one thread passes on the pieces that the last round walked
+ * and cuts those of the next, the others walk this round's. Pieces and rounds are the same however
+ * many threads there are, and so is the result.
  */
 #include "base/units.h"
 #include "base/workers.h"
 #include "sources/pt/decode/stacker.h"
 
-#define ROUND 24 /* pieces */
+/* A round has as many pieces as make this size, within these bounds. */
+#define ROUND_SIZE (512 * KIBIBYTE)
+#define FEWEST_PIECES 8
+#define MOST_PIECES 32
 
 /* More would only wait for the one that passes events on. */
 #define MOST_WORKERS 8
@@ -19,9 +22,11 @@ struct job {
     struct pt_piece piece;
     uint64_t time; /* at its start */
     struct pt_moves moves;
-    size_t passed; /* moves */
+    size_t passed; /* runs of those */
     struct job *next;
 };
+
+typedef VECTOR(struct job *) job_list;
 
 struct lane {
     struct pt_cutter cutter;
@@ -41,9 +46,10 @@ struct decoder {
     struct pt_graph graphs[MOST_WORKERS];
     struct pt_stacker *stacker;
 
-    VECTOR(struct job *) jobs; /* all there are */
-    VECTOR(struct job *) spare;
-    VECTOR(struct job *) round;
+    job_list jobs; /* all there are */
+    job_list spare;
+    job_list round;
+    job_list next_round;
     uint64_t limit; /* nothing that is yet to be walked is earlier */
 
     uint64_t size;
@@ -91,9 +97,14 @@ static struct lane *earliest_upcoming(const struct decoder *decoder)
     return earliest;
 }
 
+static const struct pt_move *start_of_run(const struct job *job, size_t run)
+{
+    return job->moves.list.items + (run ? job->moves.run_ends.items[run - 1] : 0);
+}
+
 static uint64_t next_time(const struct lane *lane)
 {
-    return lane->oldest->moves.list.items[lane->oldest->passed].time;
+    return start_of_run(lane->oldest, lane->oldest->passed)->time;
 }
 
 /* Only time can put what a thread did on two processors in order. */
@@ -113,8 +124,8 @@ static void note_untimed_run(struct decoder *decoder, const struct lane *lane)
 static bool pass_run(struct decoder *decoder, struct lane *lane, uint64_t horizon)
 {
     struct job *job = lane->oldest;
-    const struct pt_move *first = &job->moves.list.items[job->passed];
-    const struct pt_move *end = job->moves.list.items + job->moves.list.count;
+    const struct pt_move *first = start_of_run(job, job->passed);
+    const struct pt_move *last = start_of_run(job, job->passed + 1) - 1;
     struct pt_move loss = {.time = first->time, .kind = PT_MOVE_GAP, .detail = PT_GAP_LOSS};
     struct pt_run run = {lane->thread, false, MIN(horizon, first->time), &loss, 1};
 
@@ -125,11 +136,7 @@ static bool pass_run(struct decoder *decoder, struct lane *lane, uint64_t horizo
     }
 
     /* A change of thread ends the run of the one before, whose instructions it counts. */
-    const struct pt_move *last = first;
     if (job->passed) {
-        while (last + 1 < end && last->kind != PT_MOVE_THREAD && last[1].kind != PT_MOVE_ENABLE)
-            last++;
-
         run = (struct pt_run){lane->thread, lane->was_away, horizon, first,
                               (size_t)(last + 1 - first)};
         lane->was_away = false;
@@ -143,8 +150,7 @@ static bool pass_run(struct decoder *decoder, struct lane *lane, uint64_t horizo
         lane->was_away = true;
     }
 
-    job->passed += (size_t)(last + 1 - first);
-    if (last + 1 == end) {
+    if (++job->passed == job->moves.run_ends.count) {
         lane->oldest = job->next;
         vector_push(&decoder->spare, job);
     }
@@ -175,27 +181,18 @@ static bool pass_walked(struct decoder *decoder)
     }
 }
 
-static void work(void *context, size_t index, size_t worker)
-{
-    struct decoder *decoder = context;
-    if (!index) {
-        decoder->has_failed = !pass_walked(decoder);
-        return;
-    }
-
-    struct job *job = decoder->round.items[index - 1];
-    pt_walk(&decoder->graphs[worker], decoder->trace, job->lane->cutter.lane,
-            job->lane->usual_thread, &job->piece, &job->moves);
-}
-
 static void plan_round(struct decoder *decoder)
 {
     struct lane *lane = earliest_upcoming(decoder);
+    job_list *round = &decoder->next_round;
     double progress = 0;
 
     decoder->limit = lane ? lane->upcoming->time : UINT64_MAX;
-    for (decoder->round.count = 0; lane && decoder->round.count < ROUND;) {
-        vector_push(&decoder->round, lane->upcoming);
+    round->count = 0;
+    for (size_t size = 0;
+         lane && round->count < (size < ROUND_SIZE ? MOST_PIECES : FEWEST_PIECES);) {
+        size += lane->upcoming->piece.size;
+        vector_push(round, lane->upcoming);
         cut_upcoming(decoder, lane);
         lane = earliest_upcoming(decoder);
     }
@@ -210,6 +207,20 @@ static void plan_round(struct decoder *decoder)
         progress += ((double)cutter->extent + within) / (double)MAX(source->extents.count, 1);
     }
     decoder->stream.progress = progress / (double)decoder->lanes.count;
+}
+
+static void work(void *context, size_t index, size_t worker)
+{
+    struct decoder *decoder = context;
+    if (!index) {
+        decoder->has_failed = !pass_walked(decoder);
+        plan_round(decoder);
+        return;
+    }
+
+    struct job *job = decoder->round.items[index - 1];
+    pt_walk(&decoder->graphs[worker], decoder->trace, job->lane->cutter.lane,
+            job->lane->usual_thread, &job->piece, &job->moves);
 }
 
 static bool finish(struct decoder *decoder, struct sink *sink, struct error *error)
@@ -248,7 +259,9 @@ static enum step step_decoder(struct stream *stream, struct sink *sink, struct e
     if (decoder->has_ended)
         return STEP_END;
 
-    plan_round(decoder);
+    job_list walked_last = decoder->round;
+    decoder->round = decoder->next_round;
+    decoder->next_round = walked_last;
     decoder->sink = sink;
     decoder->error = error;
     workers_run(decoder->workers, 1 + decoder->round.count, work, decoder);
@@ -280,6 +293,7 @@ static void close_decoder(struct stream *stream)
     vector_each(job, &decoder->jobs) {
         vector_free(&(*job)->piece.bytes);
         vector_free(&(*job)->moves.list);
+        vector_free(&(*job)->moves.run_ends);
         free(*job);
     }
     vector_each(lane, &decoder->lanes)
@@ -288,6 +302,7 @@ static void close_decoder(struct stream *stream)
     vector_free(&decoder->jobs);
     vector_free(&decoder->spare);
     vector_free(&decoder->round);
+    vector_free(&decoder->next_round);
     vector_free(&decoder->lanes);
     map_free(&decoder->last_lanes);
     pt_trace_free(decoder->trace);
@@ -359,6 +374,7 @@ static bool start(struct decoder *decoder, struct error *error)
     trace->catalog->offers |= trace->wants_blocks ? OFFERS_BLOCKS : 0;
     trace->catalog->offers |= trace->wants_steps ? OFFERS_STEPS : 0;
     decoder->stacker = pt_stacker_create(trace, origin);
+    plan_round(decoder);
     return true;
 }
 

@@ -204,8 +204,8 @@ static void fill_block(struct pt_graph *graph, struct pt_block *block)
     }
 }
 
-struct pt_block *pt_graph_block(struct pt_graph *graph, uint32_t space, enum pt_width width,
-                                uint64_t address)
+struct pt_block *pt_graph_find(struct pt_graph *graph, uint32_t space, enum pt_width width,
+                               uint64_t address)
 {
     if (pt_is_kernel_address(address))
         space = PT_KERNEL_SPACE;

@@ -46,14 +46,20 @@ struct pt_routine {
 };
 
 struct pt_block {
-    /* After a conditional branch, by whether it was taken: if known, and nothing is to be told. */
+    /*
+     * Where the next conditional branch leads, by whether it is taken, if that is known and there
+     * is nothing to tell on the way. The branch may be some direct jumps ahead.
+     */
     struct pt_block *quick[2];
+    uint32_t quick_instructions;
+
     uint16_t instructions;
     uint16_t size;
     uint8_t last_size; /* of its last instruction */
     uint8_t ending;
     uint8_t width;
     bool is_entry; /* of its function */
+    uint32_t space;
 
     struct pt_routine *routine;
     uint64_t address;
@@ -61,8 +67,9 @@ struct pt_block {
 
     uint64_t target;
     uint32_t offset; /* in the routine */
-    uint32_t space;
 };
+
+#define PT_RECENT_BLOCKS 4096
 
 /* Start it all zero but for the world. */
 struct pt_graph {
@@ -71,15 +78,15 @@ struct pt_graph {
     struct map routines;       /* by symbol, or by file where the code is missing */
     VECTOR(char *) slabs;
     size_t slab_left;
+    struct pt_block *recent[PT_RECENT_BLOCKS]; /* by a hash of the address; each may be null */
 };
 
 /* Fails, naming the package, if this build cannot decode instructions. */
 bool pt_graph_is_available(struct error *error);
 
-/* Blocks last as long as the graph. A kernel address is in the kernel's space, whatever is asked.
- */
-struct pt_block *pt_graph_block(struct pt_graph *graph, uint32_t space, enum pt_width width,
-                                uint64_t address);
+/* pt_graph_block(), when the block is not a recent one. */
+struct pt_block *pt_graph_find(struct pt_graph *graph, uint32_t space, enum pt_width width,
+                               uint64_t address);
 
 /* How many of a block's instructions lie before an address within it; -1 if none starts there. */
 int pt_graph_count_before(struct pt_graph *graph, const struct pt_block *block, uint64_t address);
@@ -91,12 +98,26 @@ static inline uint64_t pt_block_end(const struct pt_block *block)
     return block->address + block->size;
 }
 
+/* Blocks last as long as the graph. A kernel address is in the kernel's space, come what may. */
+static inline struct pt_block *pt_graph_block(struct pt_graph *graph, uint32_t space,
+                                              enum pt_width width, uint64_t address)
+{
+    struct pt_block **slot = &graph->recent[(address ^ address >> 12) % PT_RECENT_BLOCKS];
+    const struct pt_block *block = *slot;
+
+    space = pt_is_kernel_address(address) ? PT_KERNEL_SPACE : space;
+    if (UNLIKELY(!block || block->address != address || block->space != space ||
+                 block->width != width))
+        *slot = pt_graph_find(graph, space, width, address);
+    return *slot;
+}
+
 static inline struct pt_block *pt_graph_next(struct pt_graph *graph, struct pt_block *block,
                                              bool is_taken)
 {
     if (UNLIKELY(!block->next[is_taken]))
-        block->next[is_taken] = pt_graph_block(graph, block->space, block->width,
-                                               is_taken ? block->target : pt_block_end(block));
+        block->next[is_taken] = pt_graph_find(graph, block->space, block->width,
+                                              is_taken ? block->target : pt_block_end(block));
     return block->next[is_taken];
 }
 

@@ -79,4 +79,19 @@ static inline bool pt_packet_is_short_tnt(const struct pt_reader *reader, uint8_
     return !(first & 1) && first > 2 && !(reader->item_size && (first & 7) == 4);
 }
 
+/* Takes a TIP whose bytes replace the lowest of `last_address`, if one is next. */
+static inline bool pt_packet_take_plain_tip(struct pt_reader *reader)
+{
+    static const uint8_t sizes[256] = {[0x2d] = 2, [0x4d] = 4, [0x8d] = 6, [0xcd] = 8};
+    unsigned size = sizes[*reader->bytes.next];
+    uint64_t payload;
+    if (!size || bytes_left(&reader->bytes) <= sizeof(payload))
+        return false;
+
+    memcpy(&payload, reader->bytes.next + 1, sizeof(payload));
+    reader->last_address ^= (reader->last_address ^ payload) & UINT64_MAX >> (64 - 8 * size);
+    reader->bytes.next += 1 + size;
+    return true;
+}
+
 #endif

@@ -134,8 +134,9 @@ static void pop_to(struct pt_stacker *stacker, size_t depth, unsigned kind)
         pop(stacker, kind);
 }
 
-static inline void push(struct pt_stacker *stacker, unsigned kind, const struct pt_block *caller,
-                        const struct pt_block *to, struct frame frame)
+static ALWAYS_INLINE void push(struct pt_stacker *stacker, unsigned kind,
+                               const struct pt_block *caller, const struct pt_block *to,
+                               struct frame frame)
 {
     if (UNLIKELY(depth_of(stacker) >= MOST_STACK_DEPTH - 2))
         pop_to(stacker, 0, EVENT_SUSPEND);
@@ -426,6 +427,7 @@ static void take_moves(struct pt_stacker *stacker, const struct pt_run *run)
     struct strand *strand = stacker->strand;
 
     for (const struct pt_move *move = run->moves; move < run->moves + run->count; move++) {
+        memory_will_read(move, PT_MOVES_AHEAD * sizeof(*move));
         advance(stacker, strand, move);
         if (move->kind == PT_MOVE_CALL) {
             push(stacker, EVENT_ENTER, move->from, move->to,

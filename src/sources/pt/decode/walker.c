@@ -8,10 +8,7 @@ static inline bool take_outcome(struct walker *walker, bool is_taken)
     struct pt_block *block = walker->block;
 
     if (block->ending == PT_ENDS_IN_CONDITION) {
-        struct pt_block *to = pt_graph_next(walker->graph, block, is_taken);
-        if (!walker->wants_blocks && !changes_function(block, to))
-            block->quick[is_taken] = to;
-        jump(walker, to);
+        jump(walker, pt_graph_next(walker->graph, block, is_taken));
         return true;
     }
     if (block->ending != PT_ENDS_IN_RETURN)
@@ -29,6 +26,22 @@ static inline bool take_outcome(struct walker *walker, bool is_taken)
     }
     lose_way(walker, is_taken ? PT_GAP_UNSEEN_CALL : PT_GAP_MISMATCH);
     return false;
+}
+
+/* Follows the next outcome, and leaves a short cut if there was nothing to tell. */
+static inline bool take_bit(struct walker *walker, bool is_taken)
+{
+    struct pt_block *start = walker->block;
+    uint64_t instructions = walker->instructions;
+    size_t told = walker->moves->list.count;
+    if (!run_to_decision(walker) || !take_outcome(walker, is_taken))
+        return false;
+
+    if (walker->moves->list.count == told) {
+        start->quick[is_taken] = walker->block;
+        start->quick_instructions = (uint32_t)(walker->instructions - instructions);
+    }
+    return true;
 }
 
 static inline uint64_t align_bits(uint64_t payload)
@@ -57,7 +70,7 @@ static void take_bits(struct walker *walker, uint64_t bits)
             struct pt_block *to = block->quick[bits >> 63];
             if (!to)
                 break;
-            instructions += block->instructions;
+            instructions += block->quick_instructions;
             block = to;
             bits <<= 1;
         }
@@ -66,7 +79,7 @@ static void take_bits(struct walker *walker, uint64_t bits)
         walker->reader.bytes.next = next;
         walker->instructions = instructions;
         walker->bits = bits;
-        if (bits == NO_BITS || !run_to_decision(walker) || !take_outcome(walker, bits >> 63))
+        if (bits == NO_BITS || !take_bit(walker, bits >> 63))
             return;
         bits <<= 1;
     }
@@ -108,6 +121,8 @@ static void resume(struct walker *walker, enum pt_move_kind kind, uint64_t addre
     }
     if (walker->is_lost)
         keep_callers_up_to(walker, address);
+    if (kind == PT_MOVE_ENABLE)
+        end_run(walker);
 
     tell(walker, kind, NULL, block);
     walker->block = block;
@@ -149,28 +164,23 @@ static void tell_mark(struct walker *walker, const struct pt_packet *packet)
     move->value = packet->payload;
 }
 
-static void take_tip(struct walker *walker, const struct pt_packet *packet)
+static ALWAYS_INLINE void take_tip(struct walker *walker, uint64_t address)
 {
-    if (!packet->extra) {
-        lose_way(walker, PT_GAP_MISMATCH);
-        return;
-    }
-
     if (walker->is_interrupted) {
         bool is_abort = walker->fup == FUP_LOCATES;
         walker->is_interrupted = false;
         walker->fup = FUP_INTERRUPTS;
-        walker->block = block_at(walker, packet->payload);
+        walker->block = block_at(walker, address);
         tell(walker, is_abort ? PT_MOVE_FOUND : PT_MOVE_INTERRUPT, NULL, walker->block)->value =
             walker->interrupted_at;
         return;
     }
 
     if (walker->block && run_to_decision(walker))
-        take_branch(walker, packet->payload);
+        take_branch(walker, address);
     if (!walker->block) {
         walker->fup = FUP_INTERRUPTS;
-        resume(walker, PT_MOVE_FOUND, packet->payload);
+        resume(walker, PT_MOVE_FOUND, address);
     } else if (walker->bits != NO_BITS) {
         take_bits(walker, walker->bits);
     }
@@ -314,7 +324,7 @@ static void take_psb(struct walker *walker, bool is_of_next_piece)
         overflow(walker);
 }
 
-static void take_rare(struct walker *walker, const struct pt_packet *packet)
+static void take_other(struct walker *walker, const struct pt_packet *packet)
 {
     switch (packet->type) {
     case PT_BAD: {
@@ -325,6 +335,15 @@ static void take_rare(struct walker *walker, const struct pt_packet *packet)
     }
     case PT_CUT:
         walker->reader.bytes.next = walker->reader.bytes.end;
+        break;
+    case PT_TNT:
+        take_tnt(walker, packet->payload);
+        break;
+    case PT_TIP:
+        if (packet->extra)
+            take_tip(walker, packet->payload);
+        else
+            lose_way(walker, PT_GAP_MISMATCH);
         break;
     case PT_PSB:
         take_psb(walker, false);
@@ -365,22 +384,16 @@ static void take_packets(struct walker *walker)
     struct bytes *bytes = &walker->reader.bytes;
 
     while (bytes->next < bytes->end) {
-        if (!*bytes->next) {
-            bytes->next++;
-            continue;
-        }
         if (pt_packet_is_short_tnt(&walker->reader, *bytes->next)) {
             take_tnt(walker, *bytes->next++ >> 1);
-            continue;
+        } else if (pt_packet_take_plain_tip(&walker->reader)) {
+            take_tip(walker, walker->reader.last_address);
+        } else if (!*bytes->next) {
+            bytes->next++;
+        } else {
+            struct pt_packet packet = pt_packet_read(&walker->reader);
+            take_other(walker, &packet);
         }
-
-        struct pt_packet packet = pt_packet_read(&walker->reader);
-        if (packet.type == PT_TIP)
-            take_tip(walker, &packet);
-        else if (packet.type == PT_TNT)
-            take_tnt(walker, packet.payload);
-        else
-            take_rare(walker, &packet);
     }
 }
 
@@ -403,12 +416,13 @@ void pt_walk(struct pt_graph *graph, const struct pt_trace *trace, const struct 
     };
 
     moves->list.count = 0;
+    moves->run_ends.count = 0;
     moves->has_fine_time = false;
     take_packets(&walker);
 
     walker.reader.bytes.end = piece->bytes.items + piece->bytes.count;
     if (pt_packet_read(&walker.reader).type == PT_PSB)
         take_psb(&walker, true);
-    tell(&walker, PT_MOVE_THREAD, NULL, NULL)->value = walker.thread;
+    tell_thread(&walker, walker.thread);
     anchor(&walker, 0);
 }

@@ -45,9 +45,13 @@ struct pt_move {
     const struct pt_block *to;
 };
 
+/* Moves are written by one core and read by another, so both ask for them this far ahead. */
+#define PT_MOVES_AHEAD 96
+
 /* The first is always a PT_MOVE_THREAD. They point into the graph. */
 struct pt_moves {
     VECTOR(struct pt_move) list;
+    id_list run_ends;   /* in the list: after a change of thread, and before tracing goes on */
     bool has_fine_time; /* an MTC or a CYC was of use */
 };
 

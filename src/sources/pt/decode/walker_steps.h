@@ -67,6 +67,7 @@ static inline struct pt_move *tell(struct walker *walker, enum pt_move_kind kind
     vector_reserve(&walker->moves->list, 1);
     struct pt_move *move = &walker->moves->list.items[walker->moves->list.count++];
 
+    memory_will_write(move, PT_MOVES_AHEAD * sizeof(*move));
     *move = (struct pt_move){
         .instructions = (uint32_t)(walker->instructions - walker->told_instructions),
         .kind = kind,
@@ -120,6 +121,20 @@ static inline void lose_way(struct walker *walker, enum pt_gap why)
         walker->caller_count = 0;
 }
 
+static inline void end_run(struct walker *walker)
+{
+    id_list *ends = &walker->moves->run_ends;
+
+    if (walker->moves->list.count > (ends->count ? *vector_last(ends) : 0))
+        vector_push(ends, (uint32_t)walker->moves->list.count);
+}
+
+static inline void tell_thread(struct walker *walker, uint32_t thread)
+{
+    tell(walker, PT_MOVE_THREAD, NULL, NULL)->value = walker->thread = thread;
+    end_run(walker);
+}
+
 static inline void choose_thread(struct walker *walker, uint64_t time)
 {
     uint32_t thread = walker->usual_thread;
@@ -130,7 +145,7 @@ static inline void choose_thread(struct walker *walker, uint64_t time)
     }
     walker->space = pt_world_space_of(walker->graph->world, thread, time);
     if (thread != walker->thread) {
-        tell(walker, PT_MOVE_THREAD, NULL, NULL)->value = walker->thread = thread;
+        tell_thread(walker, thread);
         walker->is_lost = false;
     }
 }
@@ -234,7 +249,7 @@ static inline void fail_at_block(struct walker *walker)
 }
 
 /* Runs up to the block whose branch the packet in hand is about, or else loses the way. */
-static inline bool run_to_decision(struct walker *walker)
+static ALWAYS_INLINE bool run_to_decision(struct walker *walker)
 {
     for (unsigned run = 0; is_direct(walker->block) && run < LONGEST_RUN; run++)
         run_direct(walker);

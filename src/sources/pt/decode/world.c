@@ -264,17 +264,25 @@ static void open_kernel(struct pt_world *world)
 
 static void open_mapping(struct pt_world *world, struct mapping *mapping, bool *is_open)
 {
+    struct image *fresh = NULL;
+
     pthread_mutex_lock(&world->lock);
     if (!*is_open) {
+        bool was_opened = mapping->file->was_opened;
         adopt_assigned(world, mapping->file);
         if (mapping->file->is_kernel_module)
             open_kernel(world);
         sideband_open_mapping(&world->sideband, mapping);
         if (mapping->file->image)
             pt_stubs_name(mapping->file->image);
+        fresh = was_opened ? NULL : mapping->file->image;
         __atomic_store_n(is_open, true, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&world->lock);
+
+    /* Or else the stacker would, while every walker waited for it. */
+    if (fresh)
+        image_prepare_lines(fresh);
 }
 
 static struct pt_site locate_in_kernel(struct pt_world *world, uint64_t address)
