@@ -185,6 +185,7 @@ struct sonde_module_notice {
 #define SONDE_PIECE_LENGTH_SHIFT 8
 #define SONDE_PIECE_NUMBER_SHIFT 32
 #define SONDE_PIECE_OVERHEAD 2
+#define SONDE_PIECE_KEYS 2 /* the words that start a SONDE_PIECE_WORDS */
 
 enum sonde_piece_type {
     SONDE_PIECE_NOTICE = 1, /* struct sonde_notice, less any zero words at its end */

@@ -1,8 +1,5 @@
 #include "outbox.h"
 
-/* A piece of words starts with the keys of their process and thread. */
-#define KEY_WORDS 2
-
 struct parcel {
     struct sonde_outbox *outbox;
     volatile unsigned char *next;
@@ -144,12 +141,12 @@ SONDE_LOCAL bool copy_block(struct parcel *parcel, size_t index)
     size_t length = 0;
 
     while (end < capacity && (length = item_length(&block->words[end])) &&
-           SONDE_PIECE_OVERHEAD + KEY_WORDS + end + length - start <= parcel->room) {
+           SONDE_PIECE_OVERHEAD + SONDE_PIECE_KEYS + end + length - start <= parcel->room) {
         end += length;
         length = 0;
     }
 
-    if (end > start && begin_piece(parcel, SONDE_PIECE_WORDS, KEY_WORDS + end - start)) {
+    if (end > start && begin_piece(parcel, SONDE_PIECE_WORDS, SONDE_PIECE_KEYS + end - start)) {
         put_word(parcel, block->process);
         put_word(parcel, block->thread);
         for (size_t i = start; i < end; i++)

@@ -23,13 +23,8 @@ static uint32_t *collect_arcs(struct call_graph *graph, const struct profile *pr
         }
 
         struct edge edge = {nodes[node->parent].function, node->function};
-        uint64_t key = (uint64_t)edge.from << 32 | edge.to;
-        uint64_t index = map_get(&known, key);
-        if (!index) {
-            index = 1 + vector_push(&graph->edges, edge);
-            map_put(&known, key, index);
-        }
-        arcs[i] = (uint32_t)index - 1;
+        arcs[i] =
+            (uint32_t)map_index(&known, (uint64_t)edge.from << 32 | edge.to, &graph->edges, edge);
         vector_reach(&graph->arcs, arcs[i])->calls +=
             has_calls ? node->calls : profile->paths[i].total;
     }
@@ -98,10 +93,8 @@ static void estimate_arc(struct call_graph *graph, uint32_t index)
 static void sum_children(struct call_graph *graph, bool estimates)
 {
     for (uint32_t component = 0; component < graph->graph.component_count; component++) {
-        grouped_each(function, &graph->graph.members, component)
-        {
-            grouped_each(index, &graph->graph.outgoing, *function)
-            {
+        grouped_each(function, &graph->graph.members, component) {
+            grouped_each(index, &graph->graph.outgoing, *function) {
                 const struct graph_figures *arc = &graph->arcs.items[*index];
                 if (estimates && !call_graph_is_inner(graph, *index))
                     estimate_arc(graph, *index);

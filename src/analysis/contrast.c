@@ -6,7 +6,6 @@
 #include <math.h>
 
 #define RISK 0.05
-#define NORMAL_CRITICAL 1.959964
 #define RATE_TOLERANCE 1.1
 
 static uint32_t row_of(struct contrast *contrast, const char *full_name)
@@ -29,12 +28,8 @@ static uint32_t row_of(struct contrast *contrast, const char *full_name)
 
 static uint32_t path_of(struct contrast *contrast, uint32_t parent, uint32_t row)
 {
-    uint64_t key = (uint64_t)parent << 32 | row;
-
-    if (!map_get(&contrast->paths_by_key, key))
-        map_put(&contrast->paths_by_key, key,
-                1 + vector_push(&contrast->paths, (struct contrast_path){row, parent}));
-    return (uint32_t)map_get(&contrast->paths_by_key, key) - 1;
+    return (uint32_t)map_index(&contrast->paths_by_key, (uint64_t)parent << 32 | row,
+                               &contrast->paths, (struct contrast_path){row, parent});
 }
 
 static void add_paths(struct contrast *contrast, enum side side, const struct profile *profile,

@@ -108,9 +108,7 @@ static void release_until(struct interleaver *interleaver, uint64_t last)
 static void hold_batch(struct queue *queue, const struct batch *batch)
 {
     if (queue->next > queue->events.count / 2) {
-        queue->events.count -= queue->next;
-        memmove(queue->events.items, queue->events.items + queue->next,
-                queue->events.count * sizeof(*queue->events.items));
+        vector_drop_leading(&queue->events, queue->next);
         queue->next = 0;
     }
 

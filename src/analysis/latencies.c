@@ -17,13 +17,10 @@ static uint64_t key_of(uint32_t thread, uint32_t function)
 
 static struct latency *reach(struct latency_table *table, uint32_t thread, uint32_t function)
 {
-    uint64_t index = map_get(&table->indexes, key_of(thread, function));
+    size_t index = map_index(&table->indexes, key_of(thread, function), &table->entries,
+                             (struct latency_entry){thread, function});
 
-    if (!index) {
-        index = 1 + vector_push(&table->entries, (struct latency_entry){thread, function});
-        map_put(&table->indexes, key_of(thread, function), index);
-    }
-    return &table->entries.items[index - 1].latency;
+    return &table->entries.items[index].latency;
 }
 
 static void take_summary(struct latencies *latencies, uint32_t thread, uint32_t function,

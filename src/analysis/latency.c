@@ -9,22 +9,6 @@
 /* Linux's include/linux/errno.h: these reach tracers, and never programs. */
 #define FIRST_KERNEL_ERROR 512
 
-static void add_count(struct map *counts, uint64_t key, uint64_t count)
-{
-    uint64_t sum = map_get(counts, key) + count;
-
-    if (sum)
-        map_put(counts, key, sum);
-}
-
-static void add_counts(struct map *into, const struct map *counts)
-{
-    for (size_t i = 0; counts->slots && i <= counts->mask; i++) {
-        if (counts->slots[i].value)
-            add_count(into, counts->slots[i].key, counts->slots[i].value);
-    }
-}
-
 /* Before the calls are counted. */
 static void add_extremes(struct latency *latency, uint64_t min, uint64_t max)
 {
@@ -38,7 +22,7 @@ static void add_outcomes(struct latency *latency, uint64_t outcome, uint64_t err
         latency->outcomes[outcome] += count;
     if (error) {
         latency->failures += count;
-        add_count(&latency->errors, MIN(error, HIGHEST_ERROR), count);
+        map_add(&latency->errors, MIN(error, HIGHEST_ERROR), count);
     }
 }
 
@@ -50,7 +34,7 @@ void latency_add_call(struct latency *latency, const struct detail *result, uint
         add_extremes(latency, duration, duration);
         latency->sum += duration;
         latency->squares += (unsigned __int128)duration * duration;
-        add_count(&latency->buckets, bucket_of(duration), 1);
+        map_add(&latency->buckets, bucket_of(duration), 1);
     }
     add_outcomes(latency, outcome, detail_value(result, RESULT_ERROR), 1);
 }
@@ -67,7 +51,7 @@ void latency_add_summary(struct latency *latency, const struct detail *summary)
         latency->squares += (unsigned __int128)detail_value(summary, LATENCY_SQUARES_HIGH) << 64 |
                             detail_value(summary, LATENCY_SQUARES_LOW);
         for (size_t i = LATENCY_COUNTS; i < summary->value_count && bucket < BUCKETS; i++)
-            add_count(&latency->buckets, bucket++, summary->values[i]);
+            map_add(&latency->buckets, bucket++, summary->values[i]);
     }
     add_outcomes(latency, outcome, detail_value(summary, LATENCY_ERROR),
                  detail_value(summary, SUMMARY_CALLS));
@@ -84,8 +68,10 @@ void latency_merge(struct latency *into, const struct latency *latency)
     into->sum += latency->sum;
     into->squares += latency->squares;
     into->overhead += latency->overhead;
-    add_counts(&into->errors, &latency->errors);
-    add_counts(&into->buckets, &latency->buckets);
+    map_each(error, &latency->errors)
+        map_add(&into->errors, error->key, error->value);
+    map_each(bucket, &latency->buckets)
+        map_add(&into->buckets, bucket->key, bucket->value);
 }
 
 void latency_free(struct latency *latency)
@@ -149,14 +135,9 @@ double latency_percentile(const struct latency *latency, unsigned percent)
 
 void latency_count_octaves(const struct latency *latency, uint64_t counts[LATENCY_OCTAVES])
 {
-    const struct map *buckets = &latency->buckets;
-
-    for (size_t i = 0; buckets->slots && i <= buckets->mask; i++) {
-        if (!buckets->slots[i].value)
-            continue;
-
-        double middle = middle_of(latency, (uint32_t)buckets->slots[i].key);
-        counts[middle < 1 ? 0 : MIN(ilogb(middle), 63) + 1] += buckets->slots[i].value;
+    map_each(bucket, &latency->buckets) {
+        double middle = middle_of(latency, (uint32_t)bucket->key);
+        counts[middle < 1 ? 0 : MIN(ilogb(middle), 63) + 1] += bucket->value;
     }
 }
 
@@ -170,13 +151,10 @@ static int compare_errors(const void *left, const void *right)
 
 error_count_list latency_errors(const struct latency *latency)
 {
-    const struct map *errors = &latency->errors;
     error_count_list list = {0};
 
-    for (size_t i = 0; errors->slots && i <= errors->mask; i++) {
-        if (errors->slots[i].value)
-            vector_push(&list, (struct error_count){errors->slots[i].key, errors->slots[i].value});
-    }
+    map_each(error, &latency->errors)
+        vector_push(&list, (struct error_count){error->key, error->value});
     vector_sort(&list, compare_errors);
     return list;
 }

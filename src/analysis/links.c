@@ -14,12 +14,8 @@ struct linker {
 
 static size_t link_between(struct linker *linker, uint32_t caller, uint32_t callee)
 {
-    uint64_t key = (uint64_t)caller << 32 | callee;
-
-    if (!map_get(&linker->indexes, key))
-        map_put(&linker->indexes, key,
-                1 + vector_push(&linker->links, (struct link){caller, callee}));
-    return map_get(&linker->indexes, key) - 1;
+    return map_index(&linker->indexes, (uint64_t)caller << 32 | callee, &linker->links,
+                     (struct link){caller, callee});
 }
 
 static void visit(struct linker *linker, const struct walk *walk)

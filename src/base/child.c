@@ -57,6 +57,8 @@ static _Noreturn void run_in_child(const struct child_plan *plan, int gate, int 
     }
     if (plan->output)
         dup2(plan->output, STDOUT_FILENO);
+    if (plan->complaints)
+        dup2(plan->complaints, STDERR_FILENO);
     int failure = plan->account && !become(plan->account) ? errno : 0;
 
     char go;
@@ -136,6 +138,11 @@ int child_release(struct child *child, struct error *error)
     return CHILD_NOT_FOUND;
 }
 
+int child_wait(const struct child *child)
+{
+    return child_exit_code(reap(child->pid));
+}
+
 void child_abandon(struct child *child)
 {
     close(child->gate);
@@ -173,5 +180,5 @@ int child_run(char *const *command, byte_buffer *output, struct error *error)
         return failure;
 
     error->cause[0] = '\0';
-    return child_exit_code(reap(child.pid));
+    return child_wait(&child);
 }

@@ -26,6 +26,7 @@ struct child_plan {
     const struct account *account; /* null to stay as we are */
     const sigset_t *signal_mask;   /* null to keep ours */
     int output;                    /* a descriptor for its standard output, or 0 to share ours */
+    int complaints;                /* likewise, for its standard error */
 };
 
 struct child {
@@ -40,6 +41,9 @@ bool child_start(struct child *child, const struct child_plan *plan, struct erro
 
 /* Lets it exec. Returns 0; or, having reaped it, CHILD_NOT_FOUND or CHILD_NOT_EXECUTABLE. */
 int child_release(struct child *child, struct error *error);
+
+/* Waits for a child that was released, and returns its exit code. */
+int child_wait(const struct child *child);
 
 /* Ends and reaps a child that is still held. */
 void child_abandon(struct child *child);

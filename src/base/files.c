@@ -146,6 +146,17 @@ const char *file_temporary_directory(void)
     return directory && *directory ? directory : "/tmp";
 }
 
+int file_open_temporary(struct error *error)
+{
+    int descriptor = file_open_nameless(file_temporary_directory());
+
+    if (descriptor < 0) {
+        error_set_system(error, "cannot make a file in %s", file_temporary_directory());
+        error_advise(error, "set TMPDIR to a folder with room");
+    }
+    return descriptor;
+}
+
 const char *path_base(const char *path)
 {
     const char *slash = strrchr(path, '/');

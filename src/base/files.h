@@ -26,6 +26,9 @@ int file_open_nameless(const char *directory);
 
 const char *file_temporary_directory(void);
 
+/* A nameless file there; or -1, with a remedy. */
+int file_open_temporary(struct error *error);
+
 /* What follows the last slash. */
 const char *path_base(const char *path);
 

@@ -13,6 +13,15 @@ static struct map_slot *find_slot(const struct map *map, uint64_t key)
     return &map->slots[index];
 }
 
+const struct map_slot *map_next(const struct map *map, const struct map_slot *slot)
+{
+    for (size_t i = slot ? (size_t)(slot - map->slots) + 1 : 0; map->slots && i <= map->mask; i++) {
+        if (map->slots[i].value)
+            return &map->slots[i];
+    }
+    return NULL;
+}
+
 static void grow(struct map *map)
 {
     struct map old = *map;
@@ -20,10 +29,8 @@ static void grow(struct map *map)
 
     map->slots = memory_zeroed(size, sizeof(*map->slots));
     map->mask = size - 1;
-    for (size_t i = 0; old.slots && i <= old.mask; i++) {
-        if (old.slots[i].value)
-            *find_slot(map, old.slots[i].key) = old.slots[i];
-    }
+    map_each(slot, &old)
+        *find_slot(map, slot->key) = *slot;
     free(old.slots);
 }
 
@@ -35,6 +42,14 @@ void map_put(struct map *map, uint64_t key, uint64_t value)
     struct map_slot *slot = find_slot(map, key);
     map->count += !slot->value;
     *slot = (struct map_slot){key, value};
+}
+
+void map_add(struct map *map, uint64_t key, uint64_t amount)
+{
+    uint64_t sum = map_get(map, key) + amount;
+
+    if (sum)
+        map_put(map, key, sum);
 }
 
 void map_remove(struct map *map, uint64_t key)

@@ -2,6 +2,8 @@
 #ifndef BASE_MAP_H
 #define BASE_MAP_H
 
+#include "base/vector.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -38,7 +40,31 @@ static inline void *map_get_pointer(const struct map *map, uint64_t key)
     return (void *)(uintptr_t)map_get(map, key);
 }
 
+/* `slot` is a pointer to each entry in turn, in no order. */
+#define map_each(slot, map) \
+    for (const struct map_slot *slot = map_next(map, NULL); slot; slot = map_next(map, slot))
+
+/* The entry after a slot, or the first after null. Null at the end. */
+const struct map_slot *map_next(const struct map *map, const struct map_slot *slot);
+
+/* For a map from keys to 1 + an index in a vector: that index, pushing the item if the key is new.
+ */
+#define map_index(map, key, vector, ...)                    \
+    ({                                                      \
+        uint64_t sought = (key);                            \
+        size_t ordinal = map_get(map, sought);              \
+        if (!ordinal) {                                     \
+            ordinal = 1 + vector_push(vector, __VA_ARGS__); \
+            map_put(map, sought, ordinal);                  \
+        }                                                   \
+        ordinal - 1;                                        \
+    })
+
 void map_put(struct map *map, uint64_t key, uint64_t value);
+
+/* For a map of counts. */
+void map_add(struct map *map, uint64_t key, uint64_t amount);
+
 void map_remove(struct map *map, uint64_t key);
 void map_free(struct map *map);
 

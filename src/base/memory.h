@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -47,6 +48,10 @@ static inline void memory_will_write(const void *memory, size_t ahead)
 char *text_copy(const char *text);
 char *text_copy_bytes(const void *bytes, size_t length);
 PRINTF_LIKE(1) char *text_format(const char *format, ...);
+__attribute__((format(printf, 1, 0))) char *text_format_list(const char *format, va_list arguments);
+
+/* What follows the prefix; or null, if the text does not start with it. */
+const char *text_after(const char *text, const char *prefix);
 
 /* Frees what `*text` held, and gives it `replacement` to own. */
 void text_replace(char **text, char *replacement);

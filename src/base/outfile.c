@@ -43,8 +43,8 @@ static bool check_links(char *path, struct error *error)
 /* Names such as /dev/stdout, which stand for something that is open already. */
 static bool names_descriptor(const char *path)
 {
-    return strncmp(path, "/dev/std", 8) == 0 || strncmp(path, "/dev/fd/", 8) == 0 ||
-           strncmp(path, "/proc/self/fd/", 14) == 0;
+    return text_after(path, "/dev/std") || text_after(path, "/dev/fd/") ||
+           text_after(path, "/proc/self/fd/");
 }
 
 static bool follow_links(char **path, struct error *error)

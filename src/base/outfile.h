@@ -9,6 +9,9 @@
 
 #include <sys/types.h>
 
+/* For whatever holds addresses, which are nobody else's business. */
+#define OUTFILE_PRIVATE 0600
+
 struct outfile {
     int descriptor;
     char *path;      /* with symbolic links followed; null until it is open */

@@ -60,6 +60,16 @@ static inline void *vector_grown(void *items, size_t *capacity, size_t needed, s
     memmove((vector)->items + (index), (vector)->items + (index) + 1, \
             (--(vector)->count - (index)) * sizeof(*(vector)->items))
 
+/* Drops the first `number` items. */
+#define vector_drop_leading(vector, number)                      \
+    do {                                                         \
+        size_t dropped = (number);                               \
+        (vector)->count -= dropped;                              \
+        if (dropped)                                             \
+            memmove((vector)->items, (vector)->items + dropped,  \
+                    (vector)->count * sizeof(*(vector)->items)); \
+    } while (0)
+
 #define vector_sort(vector, compare)                                                              \
     ((vector)->count ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
                      : (void)0)
@@ -69,8 +79,7 @@ static inline void *vector_grown(void *items, size_t *capacity, size_t needed, s
     for (__typeof__(*(vector)->items) *item = (vector)->items; \
          item && item < (vector)->items + (vector)->count; item++)
 
-/* By bisection: how many items, from the first on, meet a condition on `item` that the rest fail.
- */
+/* By bisection: how many of the first items meet a condition on `item` that the rest fail. */
 #define vector_count_leading(item, vector, condition)                            \
     ({                                                                           \
         size_t leading = 0;                                                      \
@@ -95,6 +104,24 @@ static inline void text_list_free(text_list *list)
     vector_each(text, list)
         free(*text);
     vector_free(list);
+}
+
+static inline bool text_list_has(const text_list *list, const char *text)
+{
+    vector_each(each, list) {
+        if (strcmp(*each, text) == 0)
+            return true;
+    }
+    return false;
+}
+
+static inline bool id_list_has(const id_list *list, uint32_t id)
+{
+    vector_each(each, list) {
+        if (*each == id)
+            return true;
+    }
+    return false;
 }
 
 #endif

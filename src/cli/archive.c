@@ -23,7 +23,7 @@ static bool write_archive(struct reading *reading, const char *path, struct erro
 {
     struct outfile file;
     size_t binaries = 0;
-    if (!outfile_open(&file, path, 0600, error))
+    if (!outfile_open(&file, path, OUTFILE_PRIVATE, error))
         return false;
 
     bool ok = archive_write(&reading->input.current, reading->pass.stream->catalog, file.descriptor,

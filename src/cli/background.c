@@ -26,7 +26,8 @@ static bool leave_pipes(const char *recording, struct error *error)
 
     char *path = text_format("%s.log", recording);
     struct outfile log;
-    bool ok = outfile_open(&log, path, 0600, error) && outfile_publish(&log, false, error);
+    bool ok =
+        outfile_open(&log, path, OUTFILE_PRIVATE, error) && outfile_publish(&log, false, error);
 
     for (int descriptor = STDOUT_FILENO; ok && descriptor <= STDERR_FILENO; descriptor++) {
         if (is_pipe(descriptor))

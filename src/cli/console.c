@@ -51,11 +51,9 @@ int console_error(const struct error *error)
 void console_say(const char *format, ...)
 {
     va_list arguments;
-    char *text;
 
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    char *text = text_format_list(format, arguments);
     va_end(arguments);
 
     print_message(INK_PLAIN, "sonde:", text, NULL);

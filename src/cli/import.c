@@ -35,7 +35,7 @@ static bool import(struct reading *reading, void *settings, struct error *error)
     struct outfile file;
 
     if (!pass_open(pass, reading, &reading->input.filter, 0, error) ||
-        !outfile_open(&file, path, 0600, error))
+        !outfile_open(&file, path, OUTFILE_PRIVATE, error))
         return false;
 
     bool ok = transcode(pass->stream, file.descriptor, path, show_progress, error) &&

@@ -68,9 +68,9 @@ static void look(struct watcher *watcher, struct recorder *recorder)
 
 static bool hold_output(struct top *top, struct error *error)
 {
-    top->held = file_open_nameless(file_temporary_directory());
+    top->held = file_open_temporary(error);
     if (top->held < 0)
-        return error_set_system(error, "cannot make a file in %s", file_temporary_directory());
+        return false;
 
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     fcntl(top->held, F_SETFL, O_APPEND);

@@ -3,10 +3,7 @@
 #include "base/child.h"
 #include "base/files.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define OUTPUT_TAIL 65536
@@ -65,27 +62,12 @@ static char *quote_complaints(int file)
     return quote;
 }
 
-/* A child has our standard error, so that is changed for the moment of the fork. */
-static bool start(struct child *child, const struct side *side, int output, int complaints,
-                  struct error *error)
-{
-    struct child_plan plan = {.command = side->arguments.items, .output = output};
-    int ours = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-    if (ours < 0)
-        return error_set_system(error, "cannot start a round");
-
-    dup2(complaints, STDERR_FILENO);
-    bool ok = child_start(child, &plan, error);
-    dup2(ours, STDERR_FILENO);
-    close(ours);
-    return ok;
-}
-
 static bool run(const struct side *side, struct tracer *tracer, int output, int complaints,
                 int *exit_code, struct error *error)
 {
+    struct child_plan plan = {side->arguments.items, .output = output, .complaints = complaints};
     struct child child = {0};
-    if (!start(&child, side, output, complaints, error))
+    if (!child_start(&child, &plan, error))
         return false;
 
     if (tracer && !tracer_follow_child(tracer, child.pid, TASK_WAITING, error)) {
@@ -95,10 +77,7 @@ static bool run(const struct side *side, struct tracer *tracer, int output, int 
     if (child_release(&child, error) != 0)
         return false;
 
-    int status = 0;
-    while (waitpid(child.pid, &status, 0) < 0 && errno == EINTR)
-        continue;
-    *exit_code = child_exit_code(status);
+    *exit_code = child_wait(&child);
     return true;
 }
 

@@ -23,13 +23,10 @@ struct bench {
 /* Takes the text over. */
 static void warn(struct verdicts *verdicts, char *text)
 {
-    vector_each(warning, &verdicts->warnings) {
-        if (strcmp(*warning, text) == 0) {
-            free(text);
-            return;
-        }
-    }
-    vector_push(&verdicts->warnings, text);
+    if (text_list_has(&verdicts->warnings, text))
+        free(text);
+    else
+        vector_push(&verdicts->warnings, text);
 }
 
 /* Rounds inherit it, wrappers and all. The last CPU tends to get the fewest interrupts. */

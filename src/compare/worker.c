@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define REPORT_PREFIX "sonde-round: "
@@ -108,10 +107,8 @@ static bool run_command(const struct job *job, struct job_report *report, struct
         return false;
     }
 
-    int status = 0;
-    while (waitpid(child.pid, &status, 0) < 0 && errno == EINTR)
-        continue;
-    *report = (struct job_report){units_now() - start, child_exit_code(status)};
+    report->exit_code = child_wait(&child);
+    report->elapsed = units_now() - start;
     return true;
 }
 

@@ -185,9 +185,7 @@ static void unpack_more(struct perf_file *file)
 {
     byte_buffer *unpacked = &file->unpacked;
 
-    vector_reserve(unpacked, 1);
-    unpacked->count -= file->unpacked_taken;
-    memmove(unpacked->items, unpacked->items + file->unpacked_taken, unpacked->count);
+    vector_drop_leading(unpacked, file->unpacked_taken);
     file->unpacked_taken = 0;
     vector_reserve(unpacked, WINDOW_SIZE);
     if (!file->decompressor && !(file->decompressor = ZSTD_createDCtx()))

@@ -4,7 +4,6 @@
 #define BRANCH_WORDS 3
 
 /* Newer than the oldest headers that this builds with. */
-#define FORMAT_LOST (1U << 4)
 #define BRANCH_HARDWARE_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
 
@@ -98,7 +97,7 @@ static void skip_counter_values(struct bytes *bytes, uint64_t format)
 
     word_if(bytes, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
     word_if(bytes, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
-    take_items(bytes, count, WORD * (1 + count_bits(format & (PERF_FORMAT_ID | FORMAT_LOST))));
+    take_items(bytes, count, WORD * (1 + count_bits(format & (PERF_FORMAT_ID | PERF_READ_LOST))));
 }
 
 static void skip_branches(struct bytes *bytes, uint64_t kinds)

@@ -27,6 +27,9 @@ enum perf_tool_record {
 
 #define PERF_NO_ID UINT32_MAX
 
+/* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
+#define PERF_READ_LOST (1U << 4)
+
 /* The fields that end every record but a sample, if the event sets sample_id_all. */
 #define PERF_TRAILER_FIELDS                                                        \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \

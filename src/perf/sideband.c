@@ -47,16 +47,12 @@ static void end_task(struct sideband *sideband, uint32_t tid)
 
 void sideband_free(struct sideband *sideband)
 {
-    for (size_t i = 0; sideband->tasks.slots && i <= sideband->tasks.mask; i++) {
-        if (sideband->tasks.slots[i].value)
-            remove_task(sideband, (struct task *)(uintptr_t)sideband->tasks.slots[i].value);
-    }
-    for (size_t i = 0; sideband->files.slots && i <= sideband->files.mask; i++) {
-        struct mapped_file *file = (struct mapped_file *)(uintptr_t)sideband->files.slots[i].value;
-        if (file) {
-            free(file->module.path);
-            free(file->other_path);
-        }
+    map_each(slot, &sideband->tasks)
+        remove_task(sideband, (struct task *)(uintptr_t)slot->value);
+    map_each(slot, &sideband->files) {
+        struct mapped_file *file = (struct mapped_file *)(uintptr_t)slot->value;
+        free(file->module.path);
+        free(file->other_path);
         free(file);
     }
 
@@ -93,16 +89,7 @@ struct task *sideband_task(struct sideband *sideband, uint32_t pid, uint32_t tid
 /* The index of the first mapping that ends after an address. */
 static size_t find_mapping(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0;
-
-    for (size_t high = space->mappings.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vector_count_leading(each, &space->mappings, each->end <= address);
 }
 
 static struct mapped_file *file_of(struct sideband *sideband, const struct module *module)
@@ -153,7 +140,7 @@ struct mapped_file *sideband_map(struct sideband *sideband, struct address_space
 static void take_kernel_mapping(struct sideband *sideband, const struct module *module,
                                 struct mapping mapping)
 {
-    if (strncmp(module->path, PERF_KERNEL_PATH, strlen(PERF_KERNEL_PATH)) == 0) {
+    if (text_after(module->path, PERF_KERNEL_PATH)) {
         text_replace(&sideband->kernel_anchor, text_copy(module->path + strlen(PERF_KERNEL_PATH)));
         sideband->kernel_anchor_address = mapping.offset;
         sideband->kernel_file.module.build_id = module->build_id;

@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A recording holds addresses, which are nobody else's business. */
-#define PRIVATE_MODE 0600
 #define COPY_SIZE (64U << 10)
 
 bool destination_check(const struct destination_plan *plan, struct error *error)
@@ -34,15 +32,14 @@ bool destination_open(struct destination *destination, const struct destination_
 {
     *destination = (struct destination){.plan = *plan};
     if (!plan->is_transient)
-        return outfile_open(&destination->file, plan->path, PRIVATE_MODE, error);
+        return outfile_open(&destination->file, plan->path, OUTFILE_PRIVATE, error);
 
     destination->file = (struct outfile){
-        .descriptor = file_open_nameless(file_temporary_directory()),
+        .descriptor = file_open_temporary(error),
         .path = text_copy(file_temporary_directory()),
         .is_published = true,
     };
-    return destination->file.descriptor >= 0 ||
-           error_set_system(error, "cannot make a file in %s", file_temporary_directory());
+    return destination->file.descriptor >= 0;
 }
 
 bool destination_begin(struct destination *destination, struct catalog *catalog,
@@ -149,7 +146,7 @@ char *destination_snapshot(struct destination *destination, struct error *error)
     struct writer writer = {0};
 
     bool ok =
-        outfile_open(&file, name, PRIVATE_MODE, error) && copy_file(destination, &file, error);
+        outfile_open(&file, name, OUTFILE_PRIVATE, error) && copy_file(destination, &file, error);
     if (ok)
         writer_branch(&writer, file.descriptor, name, &destination->writer);
     ok = ok && save_rest(destination, &writer, error) && outfile_publish(&file, false, error);

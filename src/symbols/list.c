@@ -84,8 +84,7 @@ static bool parse_line(char *line, struct symbol *symbol, char *type)
 /* The linker's marks, and the section names that lists of Windows programs are full of. */
 static bool is_no_function(const char *name)
 {
-    return strncmp(name, ".text", strlen(".text")) == 0 ||
-           strcmp(name + strspn(name, "_"), "etext") == 0;
+    return text_after(name, ".text") || strcmp(name + strspn(name, "_"), "etext") == 0;
 }
 
 /* On 32-bit Windows, the compiler puts an underscore before every name. */

@@ -44,13 +44,11 @@ static struct run begin_run(struct interrupts *interrupts, const struct event *e
         return (struct run){0};
 
     struct handler fresh = {detail_value(detail, INTERRUPT_NUMBER), event->id, .min = UINT64_MAX};
-    uint64_t key = fresh.number << 32 | fresh.function;
-    if (!map_get(&interrupts->indexes, key))
-        map_put(&interrupts->indexes, key, 1 + vector_push(&interrupts->handlers, fresh));
+    size_t index = map_index(&interrupts->indexes, fresh.number << 32 | fresh.function,
+                             &interrupts->handlers, fresh);
 
-    size_t handler = map_get(&interrupts->indexes, key);
-    interrupts->handlers.items[handler - 1].count++;
-    return (struct run){handler, detail_value(detail, INTERRUPT_STAMP), 0, is_stamped(detail)};
+    interrupts->handlers.items[index].count++;
+    return (struct run){1 + index, detail_value(detail, INTERRUPT_STAMP), 0, is_stamped(detail)};
 }
 
 static void end_run(struct interrupts *interrupts, run_stack *stack, const struct detail *detail)

@@ -10,15 +10,6 @@ struct shared_bins {
 /* Under this thread, the sums over all of them. */
 #define EVERY_THREAD UINT32_MAX
 
-static void add_samples(struct shared_bins *self, uint32_t thread, uint32_t function,
-                        uint64_t count)
-{
-    uint64_t key = (uint64_t)thread << 32 | function;
-
-    if (count)
-        map_put(&self->samples, key, map_get(&self->samples, key) + count);
-}
-
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct shared_bins *self = CONTAINER_OF(sink, struct shared_bins, aspect.sink);
@@ -33,10 +24,9 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
             stack->count--;
         } else if (event->kind == EVENT_SAMPLE && stack->count &&
                    detail_value(detail, SAMPLE_SHARED)) {
-            add_samples(self, batch->thread, *vector_last(stack),
-                        detail_value(detail, SAMPLE_COUNT));
-            add_samples(self, EVERY_THREAD, *vector_last(stack),
-                        detail_value(detail, SAMPLE_COUNT));
+            uint64_t count = detail_value(detail, SAMPLE_COUNT);
+            map_add(&self->samples, (uint64_t)batch->thread << 32 | *vector_last(stack), count);
+            map_add(&self->samples, (uint64_t)EVERY_THREAD << 32 | *vector_last(stack), count);
         }
     }
     return true;

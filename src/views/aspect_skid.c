@@ -88,11 +88,9 @@ static owner_list find_owners(const struct report_part *part, const struct skid_
     vector_each(spot, &finding->spots) {
         if (spot->caller == HOT_SPOT_NO_CALLER || !is_in_part(part, spot))
             continue;
-        if (!map_get(&indexes, spot->caller))
-            map_put(&indexes, spot->caller, 1 + owners.count);
 
-        struct owner *owner = vector_reach(&owners, map_get(&indexes, spot->caller) - 1);
-        *owner = (struct owner){spot->caller, owner->samples + spot->samples};
+        size_t index = map_index(&indexes, spot->caller, &owners, (struct owner){spot->caller});
+        owners.items[index].samples += spot->samples;
     }
     map_free(&indexes);
     vector_sort(&owners, compare_owners);

@@ -28,11 +28,9 @@ void output_put(const struct output *output, enum ink ink, const char *text)
 void output_line(const struct output *output, enum ink ink, const char *format, ...)
 {
     va_list arguments;
-    char *line;
 
     va_start(arguments, format);
-    if (vasprintf(&line, format, arguments) < 0)
-        abort();
+    char *line = text_format_list(format, arguments);
     va_end(arguments);
 
     output_put(output, ink, line);

@@ -112,9 +112,7 @@ void folder_take(struct folder *folder, uint64_t key)
     while (held_count(folder) >= LOOKAHEAD)
         advance(folder);
     if (folder->next >= LOOKAHEAD) {
-        folder->held.count = held_count(folder);
-        memmove(folder->held.items, folder->held.items + folder->next,
-                folder->held.count * sizeof(*folder->held.items));
+        vector_drop_leading(&folder->held, folder->next);
         folder->next = 0;
     }
 }

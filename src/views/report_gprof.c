@@ -252,7 +252,8 @@ static void print_arc(const struct listing *listing, uint32_t index, bool names_
 static void sort_arcs(struct listing *listing, const struct grouped *arcs, uint32_t function)
 {
     listing->sorted.count = 0;
-    grouped_each(arc, arcs, function) vector_push(&listing->sorted, *arc);
+    grouped_each(arc, arcs, function)
+        vector_push(&listing->sorted, *arc);
     sort_by(listing, compare_arcs);
 }
 

@@ -39,10 +39,9 @@ static line_list gather_lines(const struct profile *profile)
 
         struct spare_name spare;
         const char *name = catalog_function_name(catalog, node->function, &spare);
-        uint64_t key = map_key_of_text(0, name);
-        if (!map_get(&indexes, key))
-            map_put(&indexes, key, 1 + vector_push(&lines, (struct line){text_copy(name)}));
-        lines.items[map_get(&indexes, key) - 1].self += profile->paths[i].self;
+        size_t index =
+            map_index(&indexes, map_key_of_text(0, name), &lines, (struct line){text_copy(name)});
+        lines.items[index].self += profile->paths[i].self;
     }
 
     map_free(&indexes);

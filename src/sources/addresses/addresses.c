@@ -52,10 +52,9 @@ static bool parse_address(const char *line, uint64_t *address)
 
 static void add_address(struct address_list *list, uint64_t address)
 {
-    if (!map_get(&list->indexes, address))
-        map_put(&list->indexes, address, 1 + vector_push(&list->tallies, (struct tally){address}));
+    size_t index = map_index(&list->indexes, address, &list->tallies, (struct tally){address});
+    struct tally *tally = &list->tallies.items[index];
 
-    struct tally *tally = &list->tallies.items[map_get(&list->indexes, address) - 1];
     tally->count++;
     tally->nanoseconds += list->tick;
     list->samples++;
@@ -74,7 +73,7 @@ static void take_line(struct address_list *list, const char *line)
         return;
     } else if (list->is_inside && strcmp(line, MACH_END) == 0) {
         list->is_inside = false;
-    } else if (list->is_inside && strncmp(line, MACH_LOST, strlen(MACH_LOST)) == 0) {
+    } else if (list->is_inside && text_after(line, MACH_LOST)) {
         list->overruns++;
         list->lost += strtoull(line + strlen(MACH_LOST), NULL, 10);
     } else if (parse_address(line, &address)) {

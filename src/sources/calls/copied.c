@@ -10,7 +10,6 @@
 #define MOST_PIECE_WORDS 8192
 #define NOTICE_WORDS 512
 #define MOST_COPIED_THREADS 65536
-#define KEY_WORDS 2
 
 struct piece {
     unsigned type;
@@ -168,7 +167,7 @@ static struct unpacker *thread_of(struct run *run, const struct piece *piece)
 {
     struct process *process = processes_find(&run->context.processes, piece->words[0]);
     struct unpacker *unpacker = map_get_pointer(&run->threads_by_key, piece->words[1]);
-    if (piece->count < KEY_WORDS || !process)
+    if (piece->count < SONDE_PIECE_KEYS || !process)
         return NULL;
 
     if (!unpacker && run->threads.count < MOST_COPIED_THREADS) {
@@ -196,7 +195,8 @@ static bool take_piece(struct copied *copied, struct sink *sink, struct error *e
         return true;
 
     batcher_begin(&copied->batcher, sink, unpacker->id, 0);
-    unpack_words(unpacker, piece->words + KEY_WORDS, piece->count - KEY_WORDS, &copied->batcher);
+    unpack_words(unpacker, piece->words + SONDE_PIECE_KEYS, piece->count - SONDE_PIECE_KEYS,
+                 &copied->batcher);
     copied->latest = MAX(copied->latest, unpacker->time);
     return batcher_finish(&copied->batcher, false, error);
 }

@@ -41,11 +41,8 @@ char *exclusions_as_assembly(const struct exclusions *exclusions)
 
 static void add_once(text_list *patterns, const char *pattern)
 {
-    vector_each(known, patterns) {
-        if (strcmp(*known, pattern) == 0)
-            return;
-    }
-    vector_push(patterns, (char *)pattern);
+    if (!text_list_has(patterns, pattern))
+        vector_push(patterns, (char *)pattern);
 }
 
 struct exclusions exclusions_of_image(const struct image *image)

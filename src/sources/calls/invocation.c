@@ -31,11 +31,6 @@ static bool is_among(const char *word, const char *list)
     return false;
 }
 
-static bool starts_with(const char *word, const char *prefix)
-{
-    return strncmp(word, prefix, strlen(prefix)) == 0;
-}
-
 /* Splits as gcc does: at blanks, with quotes and backslashes. Cuts the text up in place. */
 static char *next_word(char **cursor)
 {
@@ -99,36 +94,35 @@ static void take_input(struct invocation *invocation, struct tally *tally, const
         invocation->has_source |= suffix && !is_among(suffix, not_source) && !strstr(path, ".so.");
     } else {
         tally->headers += strstr(tally->language, "header") != NULL;
-        invocation->has_source |= !starts_with(tally->language, "assembler");
+        invocation->has_source |= !text_after(tally->language, "assembler");
     }
 }
 
 static void take_option(struct invocation *invocation, struct tally *tally, const char *option,
                         const char *value)
 {
-    tally->stops_early |= is_among(option, stops_early) || starts_with(option, "-print-") ||
-                          starts_with(option, "--print-");
+    tally->stops_early |= is_among(option, stops_early) || text_after(option, "-print-") ||
+                          text_after(option, "--print-");
     tally->stops_at_object |= is_among(option, stops_at_object);
     tally->is_shared |= is_among(option, " -shared --shared ");
     invocation->is_static |= is_among(option, " -static --static -static-pie ");
     invocation->is_bare |= is_among(option, " -nostdlib -nolibc ");
     invocation->has_own_hooks |= strcmp(option, "-finstrument-functions") == 0;
 
-    if (starts_with(option, "-o"))
+    if (text_after(option, "-o"))
         text_replace(&invocation->output, text_copy(value ? value : option + 2));
-    else if (starts_with(option, "-x"))
+    else if (text_after(option, "-x"))
         tally->language = value ? value : option + 2;
-    else if (starts_with(option, "-l"))
+    else if (text_after(option, "-l"))
         tally->inputs++;
-    else if (starts_with(option, "-flto") || strcmp(option, "-fno-lto") == 0)
+    else if (text_after(option, "-flto") || strcmp(option, "-fno-lto") == 0)
         invocation->uses_lto = option[2] == 'l';
-    else if (starts_with(option, "-g") && !starts_with(option, "-gno") &&
-             !starts_with(option, "-gz"))
+    else if (text_after(option, "-g") && !text_after(option, "-gno") && !text_after(option, "-gz"))
         invocation->has_debug_info = strcmp(option, "-g0") != 0;
 
-    if (is_among(option, choose_target) || starts_with(option, "--target=") ||
-        starts_with(option, "--sysroot=") || starts_with(option, "--gcc-toolchain=") ||
-        (starts_with(option, "-m") && !value)) {
+    if (is_among(option, choose_target) || text_after(option, "--target=") ||
+        text_after(option, "--sysroot=") || text_after(option, "--gcc-toolchain=") ||
+        (text_after(option, "-m") && !value)) {
         vector_push(&invocation->target, text_copy(option));
         if (value)
             vector_push(&invocation->target, text_copy(value));

@@ -18,11 +18,7 @@ static bool is_listed(const posted_list *posted, const id_list *held, uint32_t s
         if (entry->slot == slot)
             return true;
     }
-    vector_each(entry, held) {
-        if (*entry == slot)
-            return true;
-    }
-    return false;
+    return id_list_has(held, slot);
 }
 
 static int compare_posted(const void *left, const void *right)

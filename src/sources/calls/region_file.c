@@ -153,9 +153,10 @@ bool region_file_open(struct region_file *file, const struct region_place *place
                       struct error *error)
 {
     *file = (struct region_file){.descriptor = -1, .inherited = -1};
-    if (place->shared ? !open_shared(file, place, error)
-                      : !create_own(file, place) && !region_file_fail(place, error))
+    if (place->shared && !open_shared(file, place, error))
         return false;
+    if (!place->shared && !create_own(file, place))
+        return region_file_fail(place, error);
     if (!place->is_inherited)
         return true;
 

@@ -53,8 +53,8 @@ static void free_frame_list(frame_list *frames)
 
 void unpack_context_free(struct unpack_context *context)
 {
-    for (size_t i = 0; context->forks.slots && i <= context->forks.mask; i++)
-        free_frame_list((frame_list *)(uintptr_t)context->forks.slots[i].value);
+    map_each(fork, &context->forks)
+        free_frame_list((frame_list *)(uintptr_t)fork->value);
     map_free(&context->forks);
     processes_free(&context->processes);
 }

@@ -56,7 +56,7 @@ static void read_document(struct description *description, const char *name)
                      : NULL;
 
     for (char *tag = text, *end; tag && (tag = strchr(tag, '<')); tag = end ? end + 1 : NULL) {
-        end = strstr(tag, strncmp(tag, "<!--", strlen("<!--")) == 0 ? "-->" : ">");
+        end = strstr(tag, text_after(tag, "<!--") ? "-->" : ">");
         if (end)
             *end = '\0';
 

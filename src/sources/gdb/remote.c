@@ -86,16 +86,13 @@ bool remote_connect(struct remote *remote, struct error *error)
 {
     const char *address = remote->address;
     bool is_port = !address[strspn(address, "0123456789")];
-    int descriptor;
+    const char *path = text_after(address, "unix:");
+    const char *host = text_after(address, "tcp:");
 
-    if (strncmp(address, "unix:", strlen("unix:")) == 0)
-        descriptor = socket_connect_unix(address + strlen("unix:"), error);
-    else if (strchr(address, '/') || (!is_port && !strchr(address, ':')))
-        descriptor = socket_connect_unix(address, error);
-    else
-        descriptor = socket_connect_tcp(
-            address + (strncmp(address, "tcp:", strlen("tcp:")) ? 0 : strlen("tcp:")), error);
-
+    if (!path && (strchr(address, '/') || (!is_port && !strchr(address, ':'))))
+        path = address;
+    int descriptor =
+        path ? socket_connect_unix(path, error) : socket_connect_tcp(host ? host : address, error);
     if (descriptor >= 0) {
         struct timeval limit = {(time_t)(remote->patience / SECOND),
                                 (long)(remote->patience % SECOND / MICROSECOND)};
@@ -180,9 +177,7 @@ static enum remote_scan take_packet(struct remote *remote)
     struct bytes rest = bytes_over(remote->input.items, remote->input.count);
     enum remote_scan scan = remote_scan(&rest, &remote->reply);
 
-    remote->input.count = bytes_left(&rest);
-    if (remote->input.count)
-        memmove(remote->input.items, rest.next, remote->input.count);
+    vector_drop_leading(&remote->input, remote->input.count - bytes_left(&rest));
     return scan;
 }
 

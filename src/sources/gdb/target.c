@@ -101,7 +101,7 @@ bool target_greet(struct target *target, struct error *error)
         return false;
 
     target->signal = 0;
-    target->is_qemu = strncmp(reply, "ENABLE=", strlen("ENABLE=")) == 0;
+    target->is_qemu = text_after(reply, "ENABLE=");
     target->description = (struct description){.fetch = fetch_document, .context = target};
     if (target->has_description)
         description_read(&target->description);

@@ -39,10 +39,10 @@ bool target_read_register(struct target *target, const struct target_register *w
 const char *target_read_memory(struct target *target, uint64_t address, size_t size,
                                struct error *error);
 
-/* Whether the conversation is over, through no fault of ours. */
 /* For one that is gone: whether the stub told of an exit first. */
 bool target_said_farewell(struct target *target);
 
+/* Whether the conversation is over, through no fault of ours. */
 static inline bool target_is_gone(const struct target *target)
 {
     return target->has_exited || target->remote.is_closed;

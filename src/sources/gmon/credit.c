@@ -28,16 +28,7 @@ struct creditor {
 /* The index of the first symbol that ends after an address. */
 static size_t first_reaching(const symbol_table *symbols, uint64_t address)
 {
-    size_t low = 0;
-
-    for (size_t high = symbols->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-
+    size_t low = vector_count_leading(each, symbols, each->address <= address);
     const struct symbol *before = low ? &symbols->items[low - 1] : NULL;
     return low - (before && address - before->address < before->size);
 }
@@ -142,10 +133,9 @@ static void credit_arcs(struct creditor *creditor, const struct gmon_file *file)
                                        creditor->catalog->functions.items[callee].address);
         uint32_t caller = namer_function(creditor->namer, NO_MODULE, site);
 
-        uint64_t key = (uint64_t)caller << 32 | callee;
-        if (!map_get(&known, key))
-            map_put(&known, key, 1 + vector_push(&credits->arcs, (struct edge){caller, callee}));
-        *vector_reach(&credits->calls, map_get(&known, key) - 1) += arc->count;
+        size_t index = map_index(&known, (uint64_t)caller << 32 | callee, &credits->arcs,
+                                 (struct edge){caller, callee});
+        *vector_reach(&credits->calls, index) += arc->count;
     }
     map_free(&known);
 }

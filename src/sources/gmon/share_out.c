@@ -141,8 +141,7 @@ static void join_members(struct forest *forest, uint32_t head)
     forest->members[head].is_placed = true;
     for (size_t i = 0; i < queue->count; i++) {
         uint32_t caller = queue->items[i];
-        grouped_each(arc, &forest->graph.outgoing, caller)
-        {
+        grouped_each(arc, &forest->graph.outgoing, caller) {
             uint32_t callee = forest->credits->arcs.items[*arc].to;
             struct member *member = &forest->members[callee];
             if (!is_inner(forest, *arc))
@@ -173,8 +172,7 @@ static void find_ways_to_head(struct forest *forest, uint32_t head)
     vector_push(queue, head);
     for (size_t i = 0; i < queue->count; i++) {
         uint32_t callee = queue->items[i];
-        grouped_each(arc, &forest->graph.incoming, callee)
-        {
+        grouped_each(arc, &forest->graph.incoming, callee) {
             uint32_t caller = forest->credits->arcs.items[*arc].from;
             if (is_inner(forest, *arc) && caller != head && !forest->members[caller].towards_head) {
                 forest->members[caller].towards_head = 1 + callee;
@@ -216,10 +214,8 @@ static void share_component(struct forest *forest, uint32_t component)
     const uint32_t *busiest = NULL;
     uint64_t calls = 0;
 
-    grouped_each(function, &graph->members, component)
-    {
-        grouped_each(arc, &graph->incoming, *function)
-        {
+    grouped_each(function, &graph->members, component) {
+        grouped_each(arc, &graph->incoming, *function) {
             calls += is_inner(forest, *arc) ? 0 : credits->calls.items[*arc];
             if (!is_inner(forest, *arc) &&
                 (!busiest || credits->calls.items[*arc] > credits->calls.items[*busiest]))
@@ -239,10 +235,8 @@ static void share_component(struct forest *forest, uint32_t component)
     uint64_t total = node_at(forest, tree)->total;
     uint64_t passed = 0;
     find_ways_to_head(forest, head);
-    grouped_each(function, &graph->members, component)
-    {
-        grouped_each(arc, &graph->incoming, *function)
-        {
+    grouped_each(function, &graph->members, component) {
+        grouped_each(arc, &graph->incoming, *function) {
             if (arc == busiest || is_inner(forest, *arc) || forest->nodes.count > MOST_NODES)
                 continue;
 

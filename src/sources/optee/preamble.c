@@ -42,9 +42,9 @@ static void parse_line(const char *line, struct optee_preamble *preamble)
     struct optee_module module = {0};
     const char *after_index = line[0] == '[' ? strstr(line, "] ") : NULL;
 
-    if (strncmp(line, TITLE, strlen(TITLE)) == 0 && parse_module(line + strlen(TITLE), &module)) {
+    if (text_after(line, TITLE) && parse_module(line + strlen(TITLE), &module)) {
         preamble->modules.items[0] = module;
-    } else if (strncmp(line, CORE_LINE, strlen(CORE_LINE)) == 0) {
+    } else if (text_after(line, CORE_LINE)) {
         module.address = strtoull(line + strlen(CORE_LINE), NULL, 16) & OPTEE_VALUE_MASK;
         vector_push(&preamble->modules, module);
     } else if (after_index && strncmp(line, "[0]", 3) != 0 &&

@@ -1,5 +1,6 @@
 #include "sources/samples/sampled_event.h"
 
+#include "perf/record.h"
 #include "sources/samples/stack.h"
 #include "symbols/kernel.h"
 
@@ -8,7 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define FORMAT_LOST (1U << 4) /* since Linux 6.0 */
 #define KERNEL_REMEDY "run as root, or `sysctl kernel.perf_event_paranoid=1`"
 
 static uint64_t frequency_of(const struct samples_settings *settings)
@@ -69,7 +69,7 @@ bool sampled_event_choose(const struct samples_settings *settings, struct perf_e
     if (!ask_for_stacks(settings, event, error) || !choose_privilege(settings, event, error))
         return false;
 
-    event->read_format = FORMAT_LOST;
+    event->read_format = PERF_READ_LOST;
     if (perf_event_try(event))
         event->read_format = 0;
 
@@ -120,7 +120,7 @@ uint64_t sampled_event_lost(const perf_event *instances, const struct perf_event
             uint64_t count;
             uint64_t lost;
         } values;
-        if (event->read_format == FORMAT_LOST &&
+        if (event->read_format == PERF_READ_LOST &&
             read(instance->descriptor, &values, sizeof(values)) == sizeof(values))
             lost += values.lost;
     }

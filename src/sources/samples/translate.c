@@ -198,22 +198,14 @@ bool translator_run(struct translator *translator, struct perf_order *order, uin
     return end_batch(translator, false, error);
 }
 
-static id_list list_threads(const struct translator *translator)
-{
-    const struct map *threads = &translator->threads;
-    id_list tids = {0};
-
-    for (size_t i = 0; threads->slots && i <= threads->mask; i++) {
-        if (threads->slots[i].value)
-            vector_push(&tids, (uint32_t)threads->slots[i].key);
-    }
-    return tids;
-}
-
 bool translator_finish(struct translator *translator, struct sink *sink, struct error *error)
 {
-    id_list tids = list_threads(translator);
+    id_list tids = {0};
     bool ok = true;
+
+    /* Ending one takes it out of the map. */
+    map_each(thread, &translator->threads)
+        vector_push(&tids, (uint32_t)thread->key);
 
     translator->sink = sink;
     vector_each(tid, &tids)
@@ -235,11 +227,8 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
 
 void translator_free(struct translator *translator)
 {
-    id_list tids = list_threads(translator);
-
-    vector_each(tid, &tids)
-        free_thread(map_get_pointer(&translator->threads, *tid));
-    vector_free(&tids);
+    map_each(thread, &translator->threads)
+        free_thread((struct sampled_thread *)(uintptr_t)thread->value);
     map_free(&translator->threads);
     unwinder_free(&translator->stacks.unwinder);
     sideband_free(&translator->sideband);

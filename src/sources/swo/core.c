@@ -148,20 +148,11 @@ bool core_attach(struct core *core, struct error *error)
     return core_prepare(core, error);
 }
 
-static bool lists(const id_list *addresses, uint32_t address)
-{
-    vector_each(each, addresses) {
-        if (*each == address)
-            return true;
-    }
-    return false;
-}
-
 bool core_break_at(struct core *core, const id_list *addresses, struct error *error)
 {
     for (size_t i = core->breakpoints.count; i-- > 0;) {
         uint32_t address = core->breakpoints.items[i];
-        if (lists(addresses, address))
+        if (id_list_has(addresses, address))
             continue;
         if (!openocd_run(&core->openocd, error, "rbp 0x%" PRIx32, address))
             return false;
@@ -169,7 +160,7 @@ bool core_break_at(struct core *core, const id_list *addresses, struct error *er
     }
 
     vector_each(address, addresses) {
-        if (lists(&core->breakpoints, *address))
+        if (id_list_has(&core->breakpoints, *address))
             continue;
         if (!openocd_run(&core->openocd, error, "bp 0x%" PRIx32 " 2 hw", *address)) {
             error_prefix(error, "cannot set a breakpoint at 0x%08" PRIx32, *address);

@@ -83,13 +83,12 @@ static void take_messages(struct openocd *openocd)
     for (char *stop; (stop = memchr(start, END_OF_MESSAGE, (size_t)(end - start)));
          start = stop + 1) {
         *stop = '\0';
-        if (strncmp(start, TRACE_PREFIX, strlen(TRACE_PREFIX)) == 0)
+        if (text_after(start, TRACE_PREFIX))
             take_trace(openocd, start + strlen(TRACE_PREFIX));
-        else if (strncmp(start, NOTICE_PREFIX, strlen(NOTICE_PREFIX)) != 0)
+        else if (!text_after(start, NOTICE_PREFIX))
             text_replace(&openocd->answer, text_copy(start));
     }
-    received->count = (size_t)(end - start);
-    memmove(received->items, start, received->count);
+    vector_drop_leading(received, received->count - (size_t)(end - start));
 }
 
 bool openocd_listen(struct openocd *openocd, uint64_t time, struct error *error)
@@ -153,11 +152,9 @@ static bool exchange(struct openocd *openocd, const char *request, struct error 
 bool openocd_run(struct openocd *openocd, struct error *error, const char *format, ...)
 {
     va_list arguments;
-    char *script;
 
     va_start(arguments, format);
-    if (vasprintf(&script, format, arguments) < 0)
-        abort();
+    char *script = text_format_list(format, arguments);
     va_end(arguments);
 
     /* The port does not say whether a script failed, so the script has to. */

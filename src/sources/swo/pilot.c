@@ -220,10 +220,8 @@ static bool take_halt(struct pilot *pilot, bool is_ours, struct error *error)
     if (!core_get(&pilot->core, "pc", &arrival.pc, error))
         return false;
 
-    vector_each(address, &pilot->core.breakpoints) {
-        if (*address == arrival.pc)
-            return arrive(pilot, &arrival, error);
-    }
+    if (id_list_has(&pilot->core.breakpoints, arrival.pc))
+        return arrive(pilot, &arrival, error);
     if (is_ours)
         return core_resume(&pilot->core, error);
 

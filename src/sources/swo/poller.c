@@ -18,12 +18,9 @@ static bool sample_by_halting(struct core *core, byte_buffer *packets, struct er
     if (!core_halt(core, error) || !core_get(core, "pc", &pc, error))
         return false;
 
-    /* It was there first, and has been waiting. */
-    vector_each(breakpoint, &core->breakpoints) {
-        if (*breakpoint == pc)
-            return true;
-    }
-    add_sample(packets, pc);
+    /* At a breakpoint it was there first, and has been waiting. */
+    if (!id_list_has(&core->breakpoints, pc))
+        add_sample(packets, pc);
     return true;
 }
 

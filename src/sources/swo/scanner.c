@@ -213,9 +213,7 @@ static void scan(struct scanner *scanner, size_t held_back)
         scanner->offset += used;
     }
 
-    scanner->pending.count = bytes_left(&bytes);
-    if (scanner->pending.count)
-        memmove(scanner->pending.items, bytes.next, scanner->pending.count);
+    vector_drop_leading(&scanner->pending, scanner->pending.count - bytes_left(&bytes));
 }
 
 void scanner_feed(struct scanner *scanner, const uint8_t *data, size_t size)

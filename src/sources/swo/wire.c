@@ -123,9 +123,7 @@ static void pass_on(struct wire *wire, size_t held_back)
     /* What yields no frame is syncs and padding, which an idle port sends without end. */
     if (bytes_left(&bytes) > ENOUGH_TO_SETTLE)
         bytes_take(&bytes, (bytes_left(&bytes) - DEFRAMER_LOOKAHEAD) & ~(size_t)3);
-    wire->pending.count = bytes_left(&bytes);
-    if (wire->pending.count)
-        memmove(wire->pending.items, bytes.next, wire->pending.count);
+    vector_drop_leading(&wire->pending, wire->pending.count - bytes_left(&bytes));
 }
 
 void wire_feed(struct wire *wire, const uint8_t *data, size_t size)

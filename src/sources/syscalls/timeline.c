@@ -166,9 +166,7 @@ static void forget_delivered(struct strand *strand)
     if (!strand->next || strand->next < strand->calls.count / 2)
         return;
 
-    strand->calls.count -= strand->next;
-    memmove(strand->calls.items, strand->calls.items + strand->next,
-            strand->calls.count * sizeof(*strand->calls.items));
+    vector_drop_leading(&strand->calls, strand->next);
     strand->next = 0;
 }
 

@@ -177,8 +177,8 @@ bool totals_deliver(struct totals *totals, bool is_last, struct sink *sink, stru
 
 void totals_free(struct totals *totals)
 {
-    for (size_t i = 0; totals->owners.slots && i <= totals->owners.mask; i++)
-        free((void *)(uintptr_t)totals->owners.slots[i].value);
+    map_each(owner, &totals->owners)
+        free((void *)(uintptr_t)owner->value);
     map_free(&totals->owners);
     vector_free(&totals->ended);
     vector_free(&totals->cells);
