@@ -76,9 +76,11 @@ static void add_spot(struct hot_spots *spots, const id_list *stack, const struct
         detail ? detail_value(detail, is_block ? (int)BLOCK_RUNS : (int)SAMPLE_COUNT) : 1;
 }
 
-void hot_spots_take(struct hot_spots *spots, const struct batch *batch)
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
+    struct hot_spots *spots = CONTAINER_OF(sink, struct hot_spots, sink);
     id_list *stack = vector_reach(&spots->stacks, batch->thread);
+    (void)error;
 
     vector_reserve(stack, batch->count + 1);
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
@@ -89,6 +91,12 @@ void hot_spots_take(struct hot_spots *spots, const struct batch *batch)
     }
     if (batch->ends_thread)
         vector_free(stack);
+    return true;
+}
+
+void hot_spots_start(struct hot_spots *spots)
+{
+    *spots = (struct hot_spots){.sink.take = take_batch};
 }
 
 void hot_spots_finish(struct hot_spots *spots)

@@ -1,5 +1,4 @@
-/* A sink that counts samples, and runs of blocks, by instruction, where the call tree counts them
- * by function. */
+/* A sink that counts samples, and runs of blocks, by instruction and not by function. */
 #ifndef ANALYSIS_HOT_SPOTS_H
 #define ANALYSIS_HOT_SPOTS_H
 
@@ -19,6 +18,8 @@ struct hot_spot {
 };
 
 struct hot_spots {
+    struct sink sink;
+
     /* Whether a function's samples are wanted; it is asked once for each. Null wants all. */
     bool (*is_wanted)(struct hot_spots *spots, uint32_t function);
 
@@ -31,8 +32,8 @@ struct hot_spots {
     VECTOR(uint8_t) answers; /* by function */
 };
 
-/* Start from all zero but the first two. */
-void hot_spots_take(struct hot_spots *spots, const struct batch *batch);
+/* Set `is_wanted` and `catalog` afterwards, if need be. */
+void hot_spots_start(struct hot_spots *spots);
 
 /* After the last batch: sorts by function, offset and caller. */
 void hot_spots_finish(struct hot_spots *spots);

@@ -1,8 +1,11 @@
-/* Every pair of caller and callee at once, with the figures that neighbours.h gives for one. */
+/* Who calls whom: every pair of caller and callee. */
 #ifndef ANALYSIS_LINKS_H
 #define ANALYSIS_LINKS_H
 
-#include "analysis/neighbours.h"
+#include "analysis/profile.h"
+
+/* The caller of a function that was at the bottom of its stack. */
+#define NO_CALLER UINT32_MAX
 
 /* The two shares differ only where there is recursion. */
 struct link {

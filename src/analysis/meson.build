@@ -9,7 +9,6 @@ library_files += files(
     'latency.c',
     'links.c',
     'listing.c',
-    'neighbours.c',
     'phases.c',
     'profile.c',
     'share.c',

@@ -69,7 +69,9 @@ static bool is_candidate(struct hot_spots *spots, uint32_t id)
 
 void skid_start(struct skid *skid, const struct catalog *catalog, struct library *library)
 {
-    *skid = (struct skid){.spots.is_wanted = is_candidate, .catalog = catalog, .library = library};
+    *skid = (struct skid){.catalog = catalog, .library = library};
+    hot_spots_start(&skid->spots);
+    skid->spots.is_wanted = is_candidate;
 }
 
 /* A kernel that was moved at boot was recorded with the addresses of that boot. */

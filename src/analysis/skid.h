@@ -21,7 +21,7 @@ struct skid_finding {
 };
 
 struct skid {
-    struct hot_spots spots; /* give it the batches */
+    struct hot_spots spots; /* give its sink the batches */
     const struct catalog *catalog;
     struct library *library;
     VECTOR(struct skid_finding) findings; /* most samples first */

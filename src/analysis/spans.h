@@ -56,7 +56,7 @@ struct spans {
 void spans_start(struct spans *spans, const struct catalog *catalog, span_taker *take,
                  void *context);
 
-/* Ends the frames that are still open, and frees the rest. */
+/* Ends the frames that are still open, and frees the rest. Harmless a second time. */
 void spans_finish(struct spans *spans);
 
 /* What a span that is no frame stands for, in a few words. */

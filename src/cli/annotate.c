@@ -3,13 +3,7 @@
 #include "symbols/names.h"
 #include "views/annotation.h"
 
-static const struct option_spec annotate_options[] = {
-    {"format", 0, OPTION_CHOICE, 0, "table|json", "(default: table)"},
-    {0},
-};
-
 struct listener {
-    struct sink sink;
     struct hot_spots spots;
     const char *pattern;
 };
@@ -20,13 +14,6 @@ static bool is_wanted(struct hot_spots *spots, uint32_t function)
 
     return name_matches(CONTAINER_OF(spots, struct listener, spots)->pattern,
                         catalog_function_name(spots->catalog, function, &spare));
-}
-
-static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
-{
-    (void)error;
-    hot_spots_take(&CONTAINER_OF(sink, struct listener, sink)->spots, batch);
-    return true;
 }
 
 /* Of several functions that match, those that cannot be shown are only a warning. */
@@ -52,11 +39,12 @@ static bool make_listings(struct reading *reading, const struct hot_spots *spots
     return listings->count;
 }
 
-static bool show_annotation(struct reading *reading, void *is_json, struct error *error)
+static bool show_annotation(struct reading *reading, void *settings, struct error *error)
 {
     struct pass *pass = &reading->pass;
-    struct listener listener = {.sink.take = take_batch, .pattern = reading->subject};
+    struct listener listener = {.pattern = reading->subject};
     listing_list listings = {0};
+    (void)settings;
 
     reading->input.wants_blocks = true;
     if (!pass_open(pass, reading, &reading->input.filter, 0, error))
@@ -69,13 +57,16 @@ static bool show_annotation(struct reading *reading, void *is_json, struct error
                             "annotate needs samples, as from `sonde record samples`, or Intel PT");
     }
 
-    listener.spots = (struct hot_spots){.is_wanted = is_wanted, .catalog = catalog};
-    pass->listener = &listener.sink;
+    hot_spots_start(&listener.spots);
+    listener.spots.is_wanted = is_wanted;
+    listener.spots.catalog = catalog;
+    pass->listener = &listener.spots.sink;
     bool ok = pass_fold(pass, reading, GROUP_NOTHING, error) &&
               make_listings(reading, &listener.spots, &listings, error);
-    if (ok)
-        (*(int *)is_json ? annotation_json : annotation_print)(&listings, catalog,
-                                                               &reading->output);
+    if (ok && reading->is_json)
+        annotation_json(&listings, catalog, &reading->output);
+    else if (ok)
+        annotation_print(&listings, catalog, &reading->output);
 
     vector_each(listing, &listings)
         listing_free(listing);
@@ -86,9 +77,8 @@ static bool show_annotation(struct reading *reading, void *is_json, struct error
 
 static int run_annotate(char **arguments)
 {
-    int is_json = false;
-    struct reading_plan plan = {&annotate_command, annotate_options, &is_json,
-                                .subject = "function", .show = show_annotation};
+    struct reading_plan plan = {&annotate_command, .has_json = true, .subject = "function",
+                                .show = show_annotation};
 
     return reading_run(&plan, arguments);
 }

@@ -2,22 +2,18 @@
 
 #include "cli/reading.h"
 
-static const struct option_spec callers_options[] = {
-    {"format", 0, OPTION_CHOICE, 0, "table|json", "(default: table)"},
-    {0},
-};
-
-static bool show_callers(struct reading *reading, void *is_json, struct error *error)
+static bool show_callers(struct reading *reading, void *settings, struct error *error)
 {
     struct pass *pass = &reading->pass;
     row_list rows = {0};
+    (void)settings;
 
     if (!pass_open(pass, reading, &reading->input.filter, OFFERS_STACKS, error) ||
         !pass_fold(pass, reading, GROUP_NOTHING, error) ||
         !flat_find(&pass->profile, reading->subject, &rows, error))
         return false;
 
-    if (*(int *)is_json)
+    if (reading->is_json)
         callers_json(&pass->profile, &rows, &reading->output);
     else
         callers_print(&pass->profile, &rows, &reading->output);
@@ -27,8 +23,7 @@ static bool show_callers(struct reading *reading, void *is_json, struct error *e
 
 static int run_callers(char **arguments)
 {
-    int is_json = false;
-    struct reading_plan plan = {&callers_command, callers_options, &is_json, .subject = "function",
+    struct reading_plan plan = {&callers_command, .has_json = true, .subject = "function",
                                 .show = show_callers};
 
     return reading_run(&plan, arguments);

@@ -7,10 +7,7 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#define TERMINAL_ROWS 30
-#define NOT_GIVEN UINT64_MAX
 #define MOST_WARNINGS 20
 
 /* In the order of --format's choices. */
@@ -66,7 +63,7 @@ static bool add_run(struct reading *reading, struct diff_settings *settings, enu
 {
     struct pass pass = {0};
 
-    reading_switch_to(reading, path);
+    input_switch_to(&reading->input, path);
     bool ok = pass_open(&pass, reading, &reading->input.filter, 0, error) &&
               pass_fold(&pass, reading, GROUP_NOTHING, error) &&
               (contrast_add(&settings->contrast, side, &pass.profile, error) ||
@@ -138,11 +135,11 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
     struct diff_settings *settings = untyped;
     char *after = text_copy(reading->input.paths.items[0]);
     struct diff diff = {
-        &settings->contrast, {reading->subject, after}, &settings->warnings, settings->limit};
+        &settings->contrast,
+        {reading->subject, after},
+        &settings->warnings,
+        reading_row_limit(settings->limit, formats[settings->format] == diff_table)};
 
-    if (diff.limit == NOT_GIVEN)
-        diff.limit =
-            formats[settings->format] == diff_table && isatty(STDOUT_FILENO) ? TERMINAL_ROWS : 0;
     bool ok = add_side(reading, settings, SIDE_BEFORE, reading->subject, error) &&
               add_side(reading, settings, SIDE_AFTER, after, error);
 
@@ -164,7 +161,7 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
 
 static int run_diff(char **arguments)
 {
-    struct diff_settings settings = {.limit = NOT_GIVEN};
+    struct diff_settings settings = {.limit = ROWS_NOT_GIVEN};
     struct reading_plan plan = {&diff_command,         diff_options,           &settings,
                                 .subject = "profiles", .reads_one_file = true, .needs_file = true,
                                 .check = check_diff,   .show = show_diff};

@@ -57,12 +57,13 @@ static bool write_export(struct reading *reading, const void *untyped, FILE *fil
     enum grouping grouping = exporter->wants_threads ? writing_grouping(reading) : GROUP_NOTHING;
     struct pass *pass = &reading->pass;
     char *title = writing_title(reading);
-    struct export_job job = {pass->stream->catalog, &reading->input.library, NULL, file, title};
+    struct export_job job = {pass->stream->catalog, &reading->input.library, &pass->profile, file,
+                             title};
 
-    bool ok = !exporter->listen || (pass->listener = exporter->listen(&job, error));
-    if (ok && pass_fold(pass, reading, grouping, error))
-        job.profile = &pass->profile;
-    ok = ok && exporter->write(&job, pass->listener, error);
+    job.listener = pass->listener = exporter->listen ? exporter->listen(&job) : NULL;
+    bool ok = pass_fold(pass, reading, grouping, error) && exporter->write(&job, error);
+    if (job.listener)
+        exporter->free_listener(job.listener);
     free(title);
     return ok;
 }

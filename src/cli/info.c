@@ -2,16 +2,12 @@
 
 #include "cli/reading.h"
 
-static const struct option_spec info_options[] = {
-    {"format", 0, OPTION_CHOICE, 0, "table|json", "(default: table)"},
-    {0},
-};
-
-static bool show_info(struct reading *reading, void *is_json, struct error *error)
+static bool show_info(struct reading *reading, void *settings, struct error *error)
 {
     struct input *input = &reading->input;
     struct pass *pass = &reading->pass;
     struct census census;
+    (void)settings;
 
     const struct format *format = input_recognise(input, 0, error);
     if (!format || !pass_open(pass, reading, &input->filter, 0, error))
@@ -21,7 +17,7 @@ static bool show_info(struct reading *reading, void *is_json, struct error *erro
     struct info info = {input->current.path, format->name, input->current.size,
                         pass->stream->catalog, &census};
     bool ok = pass_drain(pass, &census.sink, false, error);
-    if (ok && *(int *)is_json)
+    if (ok && reading->is_json)
         info_json(&info, &reading->output);
     else if (ok)
         info_print(&info, &reading->output);
@@ -31,8 +27,7 @@ static bool show_info(struct reading *reading, void *is_json, struct error *erro
 
 static int run_info(char **arguments)
 {
-    int is_json = false;
-    struct reading_plan plan = {&info_command, info_options, &is_json, .reads_one_file = true,
+    struct reading_plan plan = {&info_command, .has_json = true, .reads_one_file = true,
                                 .show = show_info};
 
     return reading_run(&plan, arguments);

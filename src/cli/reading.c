@@ -4,6 +4,15 @@
 
 #include <unistd.h>
 
+/* What fits a screen, with the notes above and below it. */
+#define TERMINAL_ROWS 30
+
+static const struct option_spec json_options[] = {
+    {"format", 0, OPTION_CHOICE, offsetof(struct reading, is_json), "table|json",
+     "(default: table)"},
+    {0},
+};
+
 static const struct option_spec reading_options[] = {
     {"raw", 0, OPTION_FLAG, offsetof(struct reading, is_raw), NULL, "leave the probes' cost in"},
     {0},
@@ -24,14 +33,11 @@ static bool check_offers(const struct catalog *catalog, unsigned needs, struct e
     return !missing || error_set(error, "this profile does not hold what this command shows");
 }
 
-void reading_switch_to(struct reading *reading, const char *path)
+uint64_t reading_row_limit(uint64_t given, bool is_table)
 {
-    struct input *input = &reading->input;
-
-    text_replace(&input->paths.items[0], text_copy(path));
-    if (input->copies.items[0] >= 0)
-        close(input->copies.items[0]);
-    input->copies.items[0] = -1;
+    if (given != ROWS_NOT_GIVEN)
+        return given;
+    return is_table && isatty(STDOUT_FILENO) ? TERMINAL_ROWS : 0;
 }
 
 bool pass_open(struct pass *pass, struct reading *reading, const struct filter *filter,
@@ -154,8 +160,9 @@ int reading_run(const struct reading_plan *plan, char **arguments)
     struct command_line line = {.command = plan->command};
     struct reading reading = {.output = console_results()};
 
-    command_add_options(&line, "Options", plan->options, plan->settings);
-    command_add_options(&line, plan->options ? NULL : "Options", reading_options, &reading);
+    command_add_options(&line, "Options", plan->has_json ? json_options : NULL, &reading);
+    command_add_options(&line, line.groups.count ? NULL : "Options", plan->options, plan->settings);
+    command_add_options(&line, line.groups.count ? NULL : "Options", reading_options, &reading);
     input_start(&reading.input, &line.groups);
 
     int status = command_parse(&line, arguments, OPERANDS_ANYWHERE);

@@ -20,6 +20,7 @@ struct reading {
     struct input input;
     struct output output;
     bool is_raw;
+    int is_json;
     const char *subject; /* the operand before the files, for a command that takes one */
     int status;          /* the exit code if nothing fails */
     struct pass pass;    /* the first, whose gaps and warnings are shown at the end */
@@ -30,6 +31,7 @@ struct reading_plan {
     const struct option_spec *options;
     void *settings;
     const char *subject; /* what the operand before the files is, as in the usage; or null */
+    bool has_json;       /* it takes --format table|json */
     bool reads_one_file;
     bool needs_file; /* there is no default */
 
@@ -41,8 +43,10 @@ struct reading_plan {
 /* Returns the exit code. */
 int reading_run(const struct reading_plan *plan, char **arguments);
 
-/* For a command that reads one file at a time: makes later passes read another. */
-void reading_switch_to(struct reading *reading, const char *path);
+#define ROWS_NOT_GIVEN UINT64_MAX
+
+/* What --limit comes to: if it is not given, a table on a terminal gets as many rows as fit. */
+uint64_t reading_row_limit(uint64_t given, bool is_table);
 
 /* Opens the files with these filters, and checks that they offer all that `needs` names. */
 bool pass_open(struct pass *pass, struct reading *reading, const struct filter *filter,

@@ -4,12 +4,6 @@
 #include "cli/reading.h"
 #include "symbols/names.h"
 
-#include <unistd.h>
-
-/* What fits a screen, with the notes above and below it. */
-#define TERMINAL_ROWS 30
-#define NOT_GIVEN UINT64_MAX
-
 #define FORMAT_CHOICES "table|json|csv|gprof|pcsampl"
 
 /* In the order of FORMAT_CHOICES. */
@@ -80,13 +74,6 @@ static bool add_phases(struct report *report, struct reading *reading, pass_list
     return ok;
 }
 
-static uint64_t choose_limit(const struct report_settings *settings)
-{
-    if (settings->limit != NOT_GIVEN)
-        return settings->limit;
-    return formats[settings->format] == report_table && isatty(STDOUT_FILENO) ? TERMINAL_ROWS : 0;
-}
-
 static bool show_report(struct reading *reading, void *untyped, struct error *error)
 {
     const struct report_settings *settings = untyped;
@@ -104,7 +91,7 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
     pass_list phase_passes = {0};
     struct report report = {
         .order = (enum row_order)settings->order,
-        .limit = choose_limit(settings),
+        .limit = reading_row_limit(settings->limit, formats[settings->format] == report_table),
         .is_grouped = settings->split != SPLIT_NONE,
     };
     report_fill(&report, &pass->profile, &pass->aspects);
@@ -123,7 +110,7 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
 
 static int run_report(char **arguments)
 {
-    struct report_settings settings = {.split = SPLIT_NONE, .limit = NOT_GIVEN};
+    struct report_settings settings = {.split = SPLIT_NONE, .limit = ROWS_NOT_GIVEN};
     struct reading_plan plan = {&report_command, report_options, &settings, .show = show_report};
 
     return reading_run(&plan, arguments);

@@ -154,14 +154,7 @@ static void put_measure(struct json *json, const struct measure *measure)
     json_number(json, "added", measure->difference.added);
     json_number(json, "margin", measure->difference.margin);
     json_number(json, "overhead", overhead.estimate);
-    if (isnan(overhead.low)) {
-        json_null(json, "interval");
-    } else {
-        json_open_tuple(json, "interval");
-        json_number(json, NULL, overhead.low);
-        json_number(json, NULL, overhead.high);
-        json_close(json);
-    }
+    json_interval(json, "interval", overhead.low, overhead.high);
     json_text(json, "verdict", verdict_of(measure));
 }
 
@@ -202,23 +195,13 @@ static void print_json(const struct verdicts *verdicts, const struct output *out
     json_count_if(&json, "cpu", verdicts->cpu >= 0, (uint64_t)verdicts->cpu);
     json_count_if(&json, "landlock_abi", verdicts->landlock_abi, (uint64_t)verdicts->landlock_abi);
 
-    json_open_array(&json, "warnings");
-    vector_each(warning, &verdicts->warnings)
-        json_text(&json, NULL, *warning);
-    json_close(&json);
+    json_texts(&json, "warnings", &verdicts->warnings);
 
     json_open_array(&json, "comparisons");
     vector_each(comparison, &verdicts->comparisons)
         put_comparison(&json, comparison);
     json_close(&json);
     json_close(&json);
-}
-
-static void put_cell(FILE *file, int decimals, bool is_known, double number)
-{
-    fputc(',', file);
-    if (is_known && !isnan(number))
-        fprintf(file, "%.*f", decimals, number);
 }
 
 static void put_csv_row(FILE *file, const struct comparison *comparison,
@@ -230,13 +213,13 @@ static void put_csv_row(FILE *file, const struct comparison *comparison,
 
     escape_put(file, measure->name, ESCAPE_CSV);
     fputs(measure->is_traced ? ",true" : ",false", file);
-    put_cell(file, 0, comparison->depth, (double)comparison->depth);
-    put_cell(file, 0, comparison->layers, (double)comparison->layers);
-    put_cell(file, 0, comparison->rules, (double)comparison->rules);
+    output_cell(file, 0, comparison->depth ? (double)comparison->depth : NAN);
+    output_cell(file, 0, comparison->layers ? (double)comparison->layers : NAN);
+    output_cell(file, 0, comparison->rules ? (double)comparison->rules : NAN);
     fprintf(file, ",%zu,%" PRIu64 ",%" PRIu64, measure->pairs.count, measure->calls[SIDE_BASE],
             measure->calls[SIDE_TEST]);
     for (size_t i = 0; i < COUNT_OF(figures); i++)
-        put_cell(file, 2, true, figures[i]);
+        output_cell(file, 2, figures[i]);
     fprintf(file, ",%s\n", verdict_of(measure));
 }
 

@@ -46,6 +46,14 @@ bool input_prepare(struct input *input, const text_list *paths, struct error *er
     return library_load(&input->library, error);
 }
 
+void input_switch_to(struct input *input, const char *path)
+{
+    text_replace(&input->paths.items[0], text_copy(path));
+    if (input->copies.items[0] >= 0)
+        close(input->copies.items[0]);
+    input->copies.items[0] = -1;
+}
+
 /* From here on, the file is the recording that the archive holds. */
 static bool open_archive(struct input *input, struct error *error)
 {

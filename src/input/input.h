@@ -33,6 +33,9 @@ void input_start(struct input *input, option_group_list *groups);
 /* After the options are parsed. With no paths, the file is DEFAULT_RECORDING. */
 bool input_prepare(struct input *input, const text_list *paths, struct error *error);
 
+/* For an input of one file: makes later passes read another. */
+void input_switch_to(struct input *input, const char *path);
+
 /* May be called again for another pass, once the stream is closed. */
 struct stream *input_open(struct input *input, const struct filter *filter, struct error *error);
 

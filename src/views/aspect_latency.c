@@ -177,24 +177,17 @@ static const char *remark(struct aspect *aspect, const struct report_part *part,
     return *text;
 }
 
-static void put_cell(FILE *file, int decimals, double number)
-{
-    fputc(',', file);
-    if (isfinite(number))
-        fprintf(file, "%.*f", decimals, number);
-}
-
 static void put_csv(struct aspect *aspect, const struct report_part *part, const struct row *row,
                     FILE *file)
 {
     const struct latency *latency = latency_of(aspect, part, row);
     struct spread spread = spread_of(latency);
 
-    put_cell(file, 0, latency ? (double)latency->failures : NAN);
-    put_cell(file, 1, spread.deviation);
-    put_cell(file, 6, spread.relative_error);
-    put_cell(file, 0, round(spread.p50));
-    put_cell(file, 0, round(spread.p99));
+    output_cell(file, 0, latency ? (double)latency->failures : NAN);
+    output_cell(file, 1, spread.deviation);
+    output_cell(file, 6, spread.relative_error);
+    output_cell(file, 0, round(spread.p50));
+    output_cell(file, 0, round(spread.p99));
 }
 
 static void add_duration(struct grid *grid, double duration, enum unit unit)

@@ -28,11 +28,9 @@ static struct skid_aspect *self_of(struct aspect *aspect)
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
-    struct skid_aspect *self = CONTAINER_OF(sink, struct skid_aspect, aspect.sink);
-    (void)error;
+    struct sink *spots = &CONTAINER_OF(sink, struct skid_aspect, aspect.sink)->skid.spots.sink;
 
-    hot_spots_take(&self->skid.spots, batch);
-    return true;
+    return spots->take(spots, batch, error);
 }
 
 /* One of several files may have turned out to see into such code. */

@@ -1,11 +1,56 @@
 #include "views/callers.h"
 
-#include "analysis/neighbours.h"
+#include "analysis/links.h"
 #include "views/grid.h"
 #include "views/report.h"
 #include "views/trust.h"
 
 #define NO_CALLER_NAME "[no caller]"
+
+/* A link, as seen from one of its ends. */
+struct arc {
+    uint32_t function; /* at the other end */
+    uint64_t calls;
+    uint64_t total;
+};
+
+typedef VECTOR(struct arc) arc_list;
+
+struct neighbours {
+    arc_list callers;
+    arc_list callees;
+};
+
+static int compare_arcs(const void *left, const void *right)
+{
+    const struct arc *a = left;
+    const struct arc *b = right;
+
+    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->function, b->function);
+}
+
+static struct neighbours neighbours_of(const link_list *links, uint32_t function)
+{
+    struct neighbours neighbours = {0};
+
+    vector_each(link, links) {
+        if (link->callee == function)
+            vector_push(&neighbours.callers,
+                        (struct arc){link->caller, link->calls, link->of_callee});
+        if (link->caller == function)
+            vector_push(&neighbours.callees,
+                        (struct arc){link->callee, link->calls, link->of_caller});
+    }
+    vector_sort(&neighbours.callers, compare_arcs);
+    vector_sort(&neighbours.callees, compare_arcs);
+    return neighbours;
+}
+
+static void neighbours_free(struct neighbours *neighbours)
+{
+    vector_free(&neighbours->callers);
+    vector_free(&neighbours->callees);
+}
 
 static void add_arc(struct grid *grid, const struct catalog *catalog, const struct row *row,
                     const struct arc *arc, const char *role)
@@ -20,11 +65,11 @@ static void add_arc(struct grid *grid, const struct catalog *catalog, const stru
         grid_add_function(grid, catalog, arc->function, "");
 }
 
-static void print_function(const struct profile *profile, const struct row *row,
-                           const struct output *output)
+static void print_function(const struct profile *profile, const link_list *links,
+                           const struct row *row, const struct output *output)
 {
     const struct catalog *catalog = profile->catalog;
-    struct neighbours neighbours = neighbours_of(profile, row->function);
+    struct neighbours neighbours = neighbours_of(links, row->function);
     struct spare_name spare;
     struct grid grid = {0};
 
@@ -50,12 +95,15 @@ static void print_function(const struct profile *profile, const struct row *row,
 
 void callers_print(const struct profile *profile, const row_list *rows, const struct output *output)
 {
+    link_list links = links_of(profile);
+
     trust_print_estimates(profile->catalog, output);
     vector_each(row, rows) {
         if (row != rows->items)
             fputc('\n', output->file);
-        print_function(profile, row, output);
+        print_function(profile, &links, row, output);
     }
+    vector_free(&links);
 }
 
 static void put_arcs(struct json *json, const char *key, const struct catalog *catalog,
@@ -78,13 +126,14 @@ static void put_arcs(struct json *json, const char *key, const struct catalog *c
 void callers_json(const struct profile *profile, const row_list *rows, const struct output *output)
 {
     const struct catalog *catalog = profile->catalog;
+    link_list links = links_of(profile);
     struct json json;
 
     json_begin(&json, output->file);
     trust_put_profile(&json, profile);
     json_open_array(&json, "functions");
     vector_each(row, rows) {
-        struct neighbours neighbours = neighbours_of(profile, row->function);
+        struct neighbours neighbours = neighbours_of(&links, row->function);
 
         json_open_object(&json, NULL);
         report_put_function(&json, catalog, row->function);
@@ -98,4 +147,5 @@ void callers_json(const struct profile *profile, const row_list *rows, const str
     }
     json_close(&json);
     json_close(&json);
+    vector_free(&links);
 }

@@ -163,14 +163,7 @@ static void put_change(struct json *json, const char *key, struct change change)
     json_number(json, "before", change.before);
     json_number(json, "after", change.after);
     json_number(json, "change", change.after - change.before);
-    if (isnan(change.low)) {
-        json_null(json, "interval");
-    } else {
-        json_open_tuple(json, "interval");
-        json_number(json, NULL, change.low);
-        json_number(json, NULL, change.high);
-        json_close(json);
-    }
+    json_interval(json, "interval", change.low, change.high);
     json_text(json, "verdict", verdict_of(change));
     json_close(json);
 }
@@ -198,10 +191,7 @@ void diff_json(const struct diff *diff, const struct output *output)
     json_text(&json, "intervals_from", bases[contrast_evidence(contrast)]);
     put_change(&json, "total", contrast_total_change(contrast));
 
-    json_open_array(&json, "warnings");
-    vector_each(warning, diff->warnings)
-        json_text(&json, NULL, *warning);
-    json_close(&json);
+    json_texts(&json, "warnings", diff->warnings);
 
     json_open_array(&json, "functions");
     vector_each(line, &lines) {

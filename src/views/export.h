@@ -15,6 +15,7 @@ struct export_job {
     const struct profile *profile;
     FILE *file;
     const char *title;
+    struct sink *listener; /* the exporter's own, or null */
 };
 
 struct exporter {
@@ -24,11 +25,11 @@ struct exporter {
     bool wants_threads; /* as the tree's groups, where the input allows */
     unsigned needs;     /* of enum offer */
 
-    /* Sets up a sink that hears every batch, for `write` to finish and free. May be null. */
-    struct sink *(*listen)(const struct export_job *job, struct error *error);
+    /* For one that needs more than the profile: a sink that hears every batch, and its end. */
+    struct sink *(*listen)(const struct export_job *job);
+    void (*free_listener)(struct sink *listener);
 
-    /* With a null profile, reading failed: only free the listener. */
-    bool (*write)(const struct export_job *job, struct sink *listener, struct error *error);
+    bool (*write)(const struct export_job *job, struct error *error);
 };
 
 /* Ends with null. */

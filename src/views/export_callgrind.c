@@ -75,14 +75,10 @@ static void put_header(const struct export_job *job)
     text_list_free(&notes);
 }
 
-static bool write_callgrind(const struct export_job *job, struct sink *listener,
-                            struct error *error)
+static bool write_callgrind(const struct export_job *job, struct error *error)
 {
     struct callgrind out = {job->catalog, job->file};
-    (void)listener;
     (void)error;
-    if (!job->profile)
-        return false;
 
     row_list rows = flat_rows(job->profile, NO_NODE);
     link_list links = links_of(job->profile);

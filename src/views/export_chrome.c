@@ -159,10 +159,9 @@ static void put_phase(struct chrome *chrome, size_t index)
     free(place);
 }
 
-static struct sink *listen_chrome(const struct export_job *job, struct error *error)
+static struct sink *listen_chrome(const struct export_job *job)
 {
     struct chrome *chrome = memory_new(struct chrome);
-    (void)error;
 
     chrome->catalog = job->catalog;
     chrome->file = job->file;
@@ -197,19 +196,25 @@ static void put_ending(struct chrome *chrome, const struct export_job *job)
     text_list_free(&notes);
 }
 
-static bool write_chrome(const struct export_job *job, struct sink *listener, struct error *error)
+static bool write_chrome(const struct export_job *job, struct error *error)
 {
-    struct chrome *chrome = CONTAINER_OF(listener, struct chrome, spans.sink);
+    struct chrome *chrome = CONTAINER_OF(job->listener, struct chrome, spans.sink);
     (void)error;
 
     spans_finish(&chrome->spans);
-    if (job->profile)
-        put_ending(chrome, job);
+    put_ending(chrome, job);
+    return true;
+}
+
+static void free_chrome(struct sink *listener)
+{
+    struct chrome *chrome = CONTAINER_OF(listener, struct chrome, spans.sink);
+
+    spans_finish(&chrome->spans);
     text_list_free(&chrome->names);
     text_list_free(&chrome->places);
     map_free(&chrome->taken);
     free(chrome);
-    return job->profile;
 }
 
 const struct exporter chrome_exporter = {
@@ -217,5 +222,6 @@ const struct exporter chrome_exporter = {
     .summary = "every span on a timeline, for Perfetto and Chrome",
     .needs = OFFERS_TIMELINE,
     .listen = listen_chrome,
+    .free_listener = free_chrome,
     .write = write_chrome,
 };

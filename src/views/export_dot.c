@@ -85,12 +85,9 @@ static void put_caption(const struct export_job *job, size_t edges_left_out)
     text_list_free(&notes);
 }
 
-static bool write_dot(const struct export_job *job, struct sink *listener, struct error *error)
+static bool write_dot(const struct export_job *job, struct error *error)
 {
-    (void)listener;
     (void)error;
-    if (!job->profile)
-        return false;
 
     row_list rows = flat_rows(job->profile, NO_NODE);
     struct map drawn = {0};

@@ -33,12 +33,9 @@ static void fold_paths(const struct export_job *job, uint32_t root)
     vector_free(&ends);
 }
 
-static bool write_folded(const struct export_job *job, struct sink *listener, struct error *error)
+static bool write_folded(const struct export_job *job, struct error *error)
 {
-    (void)listener;
     (void)error;
-    if (!job->profile)
-        return false;
 
     vector_each(group, &job->profile->tree->groups)
         fold_paths(job, group->root);

@@ -18,11 +18,6 @@
 /* Code further apart than this gets histograms of its own. */
 #define WIDEST_HOLE 65536
 
-struct listener {
-    struct sink sink;
-    struct hot_spots spots;
-};
-
 struct bin {
     uint64_t address;
     uint64_t count;
@@ -40,21 +35,21 @@ struct writing {
     const char *unit;
 };
 
-static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+static struct sink *listen_for_gmon(const struct export_job *job)
 {
-    (void)error;
-    hot_spots_take(&CONTAINER_OF(sink, struct listener, sink)->spots, batch);
-    return true;
+    struct hot_spots *spots = memory_new(struct hot_spots);
+    (void)job;
+
+    hot_spots_start(spots);
+    return &spots->sink;
 }
 
-static struct sink *listen_for_gmon(const struct export_job *job, struct error *error)
+static void free_spots(struct sink *listener)
 {
-    struct listener *listener = memory_new(struct listener);
-    (void)job;
-    (void)error;
+    struct hot_spots *spots = CONTAINER_OF(listener, struct hot_spots, sink);
 
-    listener->sink.take = take_batch;
-    return &listener->sink;
+    hot_spots_free(spots);
+    free(spots);
 }
 
 /* One that the user named; else a program before a library or the kernel; of equals, the busiest.
@@ -248,15 +243,16 @@ static void warn_of_the_rest(const struct writing *writing)
             writing->module == NO_MODULE ? "it" : catalog->modules.items[writing->module].path);
 }
 
-static void write_profile(const struct export_job *job, const struct hot_spots *spots)
+static bool write_gmon(const struct export_job *job, struct error *error)
 {
     struct writing writing = {.job = job};
+    (void)error;
 
     call_graph_build(&writing.graph, job->profile);
     writing.module = choose_module(&writing);
     choose_target(&writing);
     if (job->catalog->offers & OFFERS_SAMPLES)
-        bin_samples(&writing, spots);
+        bin_samples(&writing, CONTAINER_OF(job->listener, struct hot_spots, sink));
     else
         bin_times(&writing);
 
@@ -270,18 +266,7 @@ static void write_profile(const struct export_job *job, const struct hot_spots *
 
     vector_free(&writing.bins);
     call_graph_free(&writing.graph);
-}
-
-static bool write_gmon(const struct export_job *job, struct sink *sink, struct error *error)
-{
-    struct listener *listener = CONTAINER_OF(sink, struct listener, sink);
-    (void)error;
-
-    if (job->profile)
-        write_profile(job, &listener->spots);
-    hot_spots_free(&listener->spots);
-    free(listener);
-    return job->profile;
+    return true;
 }
 
 const struct exporter gmon_exporter = {
@@ -289,5 +274,6 @@ const struct exporter gmon_exporter = {
     .summary = "gmon.out for one binary, for gprof and its viewers",
     .is_binary = true,
     .listen = listen_for_gmon,
+    .free_listener = free_spots,
     .write = write_gmon,
 };

@@ -240,13 +240,10 @@ static void put_samples(struct pprof *pprof, const struct tree_group *group, uin
     }
 }
 
-static bool write_pprof(const struct export_job *job, struct sink *listener, struct error *error)
+static bool write_pprof(const struct export_job *job, struct error *error)
 {
     const struct catalog *catalog = job->catalog;
     struct pprof pprof = {.job = job};
-    (void)listener;
-    if (!job->profile)
-        return false;
     if (deflateInit2(&pprof.zip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         return error_set(error, "there is no memory to compress with");

@@ -68,14 +68,10 @@ static void put_profile(struct json *json, const struct export_job *job,
     json_close(json);
 }
 
-static bool write_speedscope(const struct export_job *job, struct sink *listener,
-                             struct error *error)
+static bool write_speedscope(const struct export_job *job, struct error *error)
 {
     struct json json;
-    (void)listener;
     (void)error;
-    if (!job->profile)
-        return false;
 
     char *title =
         text_format("%s%s", job->title, catalog_is_complete(job->catalog) ? "" : " (incomplete)");

@@ -2,12 +2,9 @@
 #include "views/export.h"
 #include "views/flame.h"
 
-static bool write_svg(const struct export_job *job, struct sink *listener, struct error *error)
+static bool write_svg(const struct export_job *job, struct error *error)
 {
-    (void)listener;
     (void)error;
-    if (!job->profile)
-        return false;
 
     struct flame flame = {job->title, job->catalog->unit, job->profile->total};
     text_list notes = export_notes(job);

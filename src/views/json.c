@@ -115,3 +115,24 @@ void json_count_if(struct json *json, const char *key, bool is_known, uint64_t c
     else
         json_null(json, key);
 }
+
+void json_interval(struct json *json, const char *key, double low, double high)
+{
+    if (isnan(low)) {
+        json_null(json, key);
+        return;
+    }
+
+    json_open_tuple(json, key);
+    json_number(json, NULL, low);
+    json_number(json, NULL, high);
+    json_close(json);
+}
+
+void json_texts(struct json *json, const char *key, const text_list *texts)
+{
+    json_open_array(json, key);
+    vector_each(text, texts)
+        json_text(json, NULL, *text);
+    json_close(json);
+}

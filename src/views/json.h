@@ -2,6 +2,8 @@
 #ifndef VIEWS_JSON_H
 #define VIEWS_JSON_H
 
+#include "base/vector.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -40,5 +42,10 @@ void json_null(struct json *json, const char *key);
 
 /* The count if it is known, and otherwise null. */
 void json_count_if(struct json *json, const char *key, bool is_known, uint64_t count);
+
+/* The two bounds on one line; or null, if they are NAN. */
+void json_interval(struct json *json, const char *key, double low, double high);
+
+void json_texts(struct json *json, const char *key, const text_list *texts);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/files.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 
 #define INDENT 2
@@ -43,6 +44,13 @@ void output_indent(const struct output *output, size_t depth)
     fprintf(output->file, "%*s", (int)MIN(depth, DEEPEST_INDENT) * INDENT, "");
     if (depth > DEEPEST_INDENT)
         fprintf(output->file, "[%zu] ", depth + 1);
+}
+
+void output_cell(FILE *file, int decimals, double number)
+{
+    fputc(',', file);
+    if (isfinite(number))
+        fprintf(file, "%.*f", decimals, number);
 }
 
 struct figure figure_amount(double amount, enum unit unit)

@@ -28,6 +28,9 @@ PRINTF_LIKE(3) void output_line(const struct output *output, enum ink ink, const
 /* Indents for a depth in a stack. Past some depth, it says the depth instead. */
 void output_indent(const struct output *output, size_t depth);
 
+/* A comma and a CSV cell, which is empty if the number is not finite. */
+void output_cell(FILE *file, int decimals, double number);
+
 /* A time with its unit, or a plain count. */
 struct figure figure_amount(double amount, enum unit unit);
 

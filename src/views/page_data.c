@@ -398,10 +398,7 @@ void page_data_write(const struct page *page, const char *title, const struct re
     put_histograms(&writer, page);
     put_names(&writer);
 
-    json_open_array(&writer.json, "left_out");
-    vector_each(text, &writer.left_out)
-        json_text(&writer.json, NULL, *text);
-    json_close(&writer.json);
+    json_texts(&writer.json, "left_out", &writer.left_out);
     json_close(&writer.json);
 
     map_free(&writer.numbers);

@@ -43,10 +43,7 @@ static void put_row(struct json *json, const struct report_part *part, const str
 
     if (report_interval(part, row, &interval)) {
         json_count(json, "samples", row->samples);
-        json_open_tuple(json, "interval");
-        json_number(json, NULL, interval.low);
-        json_number(json, NULL, interval.high);
-        json_close(json);
+        json_interval(json, "interval", interval.low, interval.high);
     } else {
         json_null(json, "interval");
     }

@@ -88,13 +88,10 @@ static int compare_entries(const void *left, const void *right, void *key)
 static void draw_line(int line, attr_t attributes, char *text)
 {
     char *safe = escape_text(text, ESCAPE_PLAIN);
-    size_t length = 0;
 
-    for (int width = 0;
-         safe[length] && (width < COLS - 1 || ((uint8_t)safe[length] & 0xc0) == 0x80); length++)
-        width += ((uint8_t)safe[length] & 0xc0) != 0x80;
+    escape_shorten(safe, (size_t)MAX(COLS - 1, 0));
     attrset(attributes);
-    mvaddnstr(line, 0, safe, (int)length);
+    mvaddstr(line, 0, safe);
     free(safe);
     free(text);
 }

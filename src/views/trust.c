@@ -78,10 +78,7 @@ void trust_put_catalog(struct json *json, const struct catalog *catalog)
     }
     json_close(json);
 
-    json_open_array(json, "warnings");
-    vector_each(warning, &catalog->warnings)
-        json_text(json, NULL, *warning);
-    json_close(json);
+    json_texts(json, "warnings", &catalog->warnings);
 }
 
 void trust_put_profile(struct json *json, const struct profile *profile)
