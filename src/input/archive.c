@@ -110,14 +110,7 @@ static bool put_symbol_list(struct archive *archive, const struct image *image)
 {
     byte_buffer text = {0};
 
-    buffer_put(&text, "\n", 1);
-    vector_each(symbol, &image->symbols) {
-        char *line = text_format("%016" PRIx64 " %016" PRIx64 " T %s\n", symbol->address,
-                                 symbol->size, symbol->name);
-        buffer_put(&text, line, strlen(line));
-        free(line);
-    }
-
+    symbol_list_write(image, &text);
     bool ok = put_heading(archive, MEMBER_SYMBOL_LIST, &(struct module){.path = image->path}, 0) &&
               put_contents(archive, (const char *)text.items, text.count);
     vector_free(&text);
@@ -268,21 +261,6 @@ static bool take_heading(struct archive *archive, struct member *member)
     return (member->module.path && !heading.failed) || fail_as_damaged(archive);
 }
 
-/* The debug file's symbols are the fuller, and the binary has the code. */
-static void attach_debug_file(struct image *binary, struct image *debug)
-{
-    struct image original = *binary;
-
-    *binary = *debug;
-    binary->elf = original.elf;
-    binary->debug_elf = debug->elf;
-    if (debug->debug_elf)
-        elf_end(debug->debug_elf);
-    *debug = original;
-    debug->elf = NULL;
-    image_close(debug);
-}
-
 /* A second pass over the archive finds its files there already. */
 static bool is_given(const struct library *library, const struct member *member)
 {
@@ -294,29 +272,35 @@ static bool is_given(const struct library *library, const struct member *member)
     return false;
 }
 
+/* Takes over the contents. Returns null if they are unsound, or not needed. */
+static struct image *open_member(const struct library *library, const struct member *member,
+                                 byte_buffer contents, const struct image *last)
+{
+    const char *path = member->module.path;
+    bool is_needed = member->kind == MEMBER_DEBUG_FILE
+                         ? last != NULL
+                         : member->kind == MEMBER_MODULE || !is_given(library, member);
+    if (is_needed && member->kind == MEMBER_SYMBOL_LIST)
+        return symbol_list_parse(contents, path, &(struct error){0});
+
+    struct image *image =
+        is_needed ? library_open_bytes(library, bytes_over(contents.items, contents.count), path)
+                  : NULL;
+    vector_free(&contents);
+    return image;
+}
+
 /* Takes over the contents. Returns the image that a debug file may follow, or null. */
 static struct image *add_binary(struct library *library, const struct member *member,
                                 byte_buffer contents, struct image *last)
 {
     const struct module *module = &member->module;
-    struct error unused;
-    struct image *image = NULL;
-
-    if (member->kind == MEMBER_SYMBOL_LIST && !is_given(library, member)) {
-        image = symbol_list_parse(contents, module->path, &unused);
-    } else {
-        if (member->kind == MEMBER_DEBUG_FILE
-                ? last != NULL
-                : member->kind == MEMBER_MODULE || !is_given(library, member))
-            image = library_open_bytes(library, bytes_over(contents.items, contents.count),
-                                       module->path);
-        vector_free(&contents);
-    }
+    struct image *image = open_member(library, member, contents, last);
     if (!image)
         return NULL;
 
     if (member->kind == MEMBER_DEBUG_FILE) {
-        attach_debug_file(last, image);
+        image_adopt_debug_file(last, image);
         return NULL;
     }
     if (member->kind == MEMBER_MODULE) {

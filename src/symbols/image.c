@@ -8,6 +8,7 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -265,6 +266,39 @@ struct image *image_open(const char *path, const struct symbol_search *search, s
         read_symbols(image, elf, ".dynsym");
     symbol_table_finish(&image->symbols);
     return image;
+}
+
+struct image *image_open_bytes(struct bytes file, const char *path,
+                               const struct symbol_search *search)
+{
+    int copy = memfd_create("binary", MFD_CLOEXEC);
+    if (copy < 0)
+        return NULL;
+
+    char *link = text_format("/proc/self/fd/%d", copy);
+    struct error unused;
+    struct image *image = file_write_all(copy, file.next, bytes_left(&file))
+                              ? image_open(link, search, &unused)
+                              : NULL;
+    if (image)
+        text_replace(&image->path, text_copy(path));
+    free(link);
+    close(copy);
+    return image;
+}
+
+/* The debug file's symbols are the fuller, and the binary has the code. */
+void image_adopt_debug_file(struct image *image, struct image *debug)
+{
+    struct image original = *image;
+
+    *image = *debug;
+    image->elf = original.elf;
+    image->debug_elf = debug->elf;
+    elf_end(debug->debug_elf);
+    *debug = original;
+    debug->elf = NULL;
+    image_close(debug);
 }
 
 void image_close(struct image *image)

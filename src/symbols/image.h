@@ -35,6 +35,13 @@ struct image {
 /* Reads the file now, so that deleting or rebuilding it afterwards changes nothing. */
 struct image *image_open(const char *path, const struct symbol_search *search, struct error *error);
 
+/* The same for a file that is in memory, under a name. Null if it is no ELF file. */
+struct image *image_open_bytes(struct bytes file, const char *path,
+                               const struct symbol_search *search);
+
+/* Takes over a debug file that was opened by itself. */
+void image_adopt_debug_file(struct image *image, struct image *debug);
+
 void image_close(struct image *image);
 
 /* Returns false if no symbol has this name. */

@@ -6,8 +6,6 @@
 
 #include <link.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define NOTE_PADDED(size) (((size) + 3) & ~UINT64_C(3))
 
@@ -47,18 +45,10 @@ struct image *kernel_open_symbols(struct error *error)
 struct image *kernel_open_vdso(const struct symbol_search *search)
 {
     const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-    int copy = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
-    if (copy < 0)
+    if (!header)
         return NULL;
 
     /* Its section headers come last. */
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    char *path = text_format("/proc/self/fd/%d", copy);
-    struct error unused;
-    struct image *image =
-        file_write_all(copy, header, size) ? image_open(path, search, &unused) : NULL;
-
-    free(path);
-    close(copy);
-    return image;
+    return image_open_bytes(bytes_over(header, size), "[vdso]", search);
 }

@@ -4,7 +4,6 @@
 #include "symbols/kernel.h"
 #include "symbols/list.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 const struct option_spec symbol_search_options[] = {
@@ -157,20 +156,7 @@ struct image *library_find(struct library *library, const struct module *module,
 
 struct image *library_open_bytes(const struct library *library, struct bytes file, const char *path)
 {
-    int copy = memfd_create("binary", MFD_CLOEXEC);
-    if (copy < 0)
-        return NULL;
-
-    char *link = text_format("/proc/self/fd/%d", copy);
-    struct error unused;
-    struct image *image = file_write_all(copy, file.next, bytes_left(&file))
-                              ? image_open(link, &library->search, &unused)
-                              : NULL;
-    if (image)
-        text_replace(&image->path, text_copy(path));
-    free(link);
-    close(copy);
-    return image;
+    return image_open_bytes(file, path, &library->search);
 }
 
 struct image *library_keep(struct library *library, struct image *image)

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <elf.h>
+#include <inttypes.h>
 
 #define LARGEST_LIST (512 * MEBIBYTE)
 #define BLANKS " \t"
@@ -190,4 +191,15 @@ void symbol_list_extend(struct image *list, uint64_t end)
     }
     if (end > last->address)
         last->size = MAX(last->size, end - last->address);
+}
+
+void symbol_list_write(const struct image *list, byte_buffer *text)
+{
+    buffer_put(text, "\n", 1);
+    vector_each(symbol, &list->symbols) {
+        char *line = text_format("%016" PRIx64 " %016" PRIx64 " T %s\n", symbol->address,
+                                 symbol->size, symbol->name);
+        buffer_put(text, line, strlen(line));
+        free(line);
+    }
 }

@@ -19,4 +19,7 @@ void symbol_list_move(struct image *list, uint64_t offset);
 /* If nothing in the list follows its last function, lets that run up to `end`. */
 void symbol_list_extend(struct image *list, uint64_t end);
 
+/* Appends its functions, as a text that symbol_list_parse() reads. */
+void symbol_list_write(const struct image *list, byte_buffer *text);
+
 #endif
