@@ -1,6 +1,7 @@
 #include "analysis/contrast.h"
 
 #include "analysis/student.h"
+#include "recording/ending.h"
 #include "symbols/names.h"
 
 #include <math.h>
@@ -68,14 +69,6 @@ static void end_run(struct spread *spread, double grain)
     spread->in_this_run = 0;
 }
 
-/* SIGINT and SIGTERM are how a server's run is meant to end. */
-bool contrast_run_crashed(const struct catalog *catalog)
-{
-    const char *end = catalog_fact(catalog, "ended");
-
-    return end && strstr(end, "killed") && !strstr(end, "SIGINT") && !strstr(end, "SIGTERM");
-}
-
 bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,
                   struct error *error)
 {
@@ -99,7 +92,7 @@ bool contrast_add(struct contrast *contrast, enum side side, const struct profil
     text_replace(&contrast->source, text_copy(catalog->source));
     contrast->unit = catalog->unit;
     ours->runs++;
-    ours->incomplete_runs += !catalog_is_complete(catalog) || contrast_run_crashed(catalog);
+    ours->incomplete_runs += !catalog_is_complete(catalog) || ending_of(catalog) == COMMAND_CRASHED;
     ours->sampled_runs += (catalog->offers & OFFERS_SAMPLES) != 0;
     ours->counted_runs += (catalog->offers & OFFERS_CALL_COUNTS) != 0;
     ours->samples += (double)profile->samples;

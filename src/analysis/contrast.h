@@ -47,7 +47,7 @@ enum evidence {
 
 struct contrast_side {
     size_t runs;
-    size_t incomplete_runs;
+    size_t incomplete_runs; /* or crashed */
     size_t sampled_runs;
     size_t counted_runs; /* which know their calls */
     struct spread total;
@@ -65,9 +65,6 @@ struct contrast {
     struct map rows_by_name;
     struct map paths_by_key;
 };
-
-/* Such a run counts as incomplete. */
-bool contrast_run_crashed(const struct catalog *catalog);
 
 /* Fails if the run's unit or source is not that of the others. */
 bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,

@@ -11,14 +11,6 @@ static const struct option_spec archive_options[] = {
     {0},
 };
 
-static bool ignore_batch(struct sink *sink, const struct batch *batch, struct error *error)
-{
-    (void)sink;
-    (void)batch;
-    (void)error;
-    return true;
-}
-
 static bool write_archive(struct reading *reading, const char *path, struct error *error)
 {
     struct outfile file;
@@ -51,7 +43,7 @@ static bool archive(struct reading *reading, void *settings, struct error *error
 
     /* Only reading it tells which binaries ran. */
     if (!pass_open(&reading->pass, reading, &reading->input.filter, 0, error) ||
-        !pass_drain(&reading->pass, &(struct sink){.take = ignore_batch}, false, error))
+        !pass_drain(&reading->pass, &discarding_sink, false, error))
         return false;
 
     char *path = output ? text_copy(output) : text_format("%s.archive", profile);

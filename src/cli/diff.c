@@ -1,4 +1,5 @@
 #include "views/diff.h"
+#include "recording/ending.h"
 
 #include "cli/console.h"
 #include "cli/reading.h"
@@ -72,9 +73,11 @@ static bool add_run(struct reading *reading, struct diff_settings *settings, enu
     caveat_list caveats = ok ? trust_caveats(pass.stream->catalog) : (caveat_list){0};
     vector_each(caveat, &caveats)
         warn(settings, text_format("%s: %s", path, caveat->text), caveat->remedy);
-    const char *end = ok ? catalog_fact(pass.stream->catalog, "ended") : NULL;
-    if (end && strcmp(end, "exit status 0") != 0)
-        warn(settings, text_format("%s: how its command ended: %s", path, end), NULL);
+    enum command_end end = ok ? ending_of(pass.stream->catalog) : COMMAND_END_UNKNOWN;
+    if (end != COMMAND_END_UNKNOWN && end != COMMAND_SUCCEEDED)
+        warn(settings,
+             text_format("%s: how its command ended: %s", path, ending_text(pass.stream->catalog)),
+             NULL);
     trust_free_caveats(&caveats);
     pass_free(&pass);
     return ok;

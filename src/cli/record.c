@@ -2,6 +2,7 @@
 #include "cli/capturing.h"
 #include "cli/console.h"
 #include "input/input.h"
+#include "recording/ending.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -39,7 +40,7 @@ static void describe_recording(const struct recorder *recorder)
     const char *path = recorder->plan.destination.path;
 
     if (!family->is_running && WIFSIGNALED(family->status)) {
-        char *end = family_describe_end(family);
+        char *end = ending_describe(family->status);
         console_say("%s was %s", family->child.name, end);
         free(end);
     }

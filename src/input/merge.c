@@ -29,10 +29,9 @@ struct merge {
 
 static uint64_t build_of(const struct module *module)
 {
-    char hex[2 * BUILD_ID_LONGEST + 1];
 
-    bytes_to_hex(module->build_id.bytes, module->build_id.size, hex);
-    return map_key_of_text(0, module->build_id.size ? hex : module->path);
+    struct build_id_hex hex = build_id_hex(&module->build_id);
+    return map_key_of_text(0, module->build_id.size ? hex.text : module->path);
 }
 
 static uint32_t adopt_module(struct merge *merge, const struct module *module)

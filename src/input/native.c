@@ -87,13 +87,11 @@ static void fill_in_names(struct catalog *catalog, struct library *library)
     vector_free(&results);
 }
 
-/* A recording of raw bytes, and the decoder that is at work on it. */
+/* A recording of raw bytes, as its source's decoder needs it. */
 struct decoding {
-    struct stream stream;
     struct stream *reader; /* owns the catalog */
     struct raw_recording recording;
     const struct source *source;
-    struct stream *decoder;
 };
 
 static bool holds_raw_bytes(const struct stream *reader)
@@ -105,21 +103,10 @@ static bool holds_raw_bytes(const struct stream *reader)
     return false;
 }
 
-static enum step step_decoding(struct stream *stream, struct sink *sink, struct error *error)
+static void free_decoding(void *context)
 {
-    struct stream *decoder = CONTAINER_OF(stream, struct decoding, stream)->decoder;
-    enum step step = decoder->step(decoder, sink, error);
+    struct decoding *decoding = context;
 
-    stream->progress = decoder->progress;
-    return step;
-}
-
-static void close_decoding(struct stream *stream)
-{
-    struct decoding *decoding = CONTAINER_OF(stream, struct decoding, stream);
-
-    if (decoding->decoder)
-        decoding->decoder->close(decoding->decoder);
     decoding->reader->close(decoding->reader);
     vector_free(&decoding->recording.chunks);
     free(decoding);
@@ -141,8 +128,6 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
     struct error unused;
     int format = table_find_format(name, &unused);
     struct decoding *decoding = memory_new(struct decoding);
-    decoding->stream =
-        (struct stream){.catalog = reader->catalog, .step = step_decoding, .close = close_decoding};
     decoding->reader = reader;
     decoding->source = source;
     decoding->recording = (struct raw_recording){
@@ -174,10 +159,10 @@ static struct stream *open_native(const struct format_input *input, struct error
     if (!decoding)
         return NULL;
 
-    decoding->decoder = decoding->source->decode(&decoding->recording, error);
-    if (decoding->decoder)
-        return &decoding->stream;
-    close_decoding(&decoding->stream);
+    struct stream *decoder = decoding->source->decode(&decoding->recording, error);
+    if (decoder)
+        return stream_with_release(decoder, free_decoding, decoding);
+    free_decoding(decoding);
     return NULL;
 }
 
@@ -202,7 +187,7 @@ static bool dump_packets(const struct format_input *input, FILE *output, struct 
         return false;
 
     bool ok = decoding->source->dump(&decoding->recording, output, error);
-    close_decoding(&decoding->stream);
+    free_decoding(decoding);
     return ok;
 }
 

@@ -94,10 +94,9 @@ static size_t find_mapping(const struct address_space *space, uint64_t address)
 
 static struct mapped_file *file_of(struct sideband *sideband, const struct module *module)
 {
-    char hex[2 * BUILD_ID_LONGEST + 1];
-    bytes_to_hex(module->build_id.bytes, module->build_id.size, hex);
+    struct build_id_hex hex = build_id_hex(&module->build_id);
 
-    uint64_t key = map_key_of_text(map_key_of_text(0, hex), module->path);
+    uint64_t key = map_key_of_text(map_key_of_text(0, hex.text), module->path);
     struct mapped_file *file = map_get_pointer(&sideband->files, key);
     if (!file) {
         file = memory_new(struct mapped_file);

@@ -146,13 +146,12 @@ static struct image *open_copy(struct sideband *sideband, struct mapped_file *fi
 /* `perf record` keeps the binaries that it saw, by build id. */
 static struct image *open_cached_copy(struct sideband *sideband, struct mapped_file *file)
 {
-    char hex[2 * BUILD_ID_LONGEST + 1];
     if (!sideband->header || !getenv("HOME") || file->module.build_id.size < 2)
         return NULL;
 
-    bytes_to_hex(file->module.build_id.bytes, file->module.build_id.size, hex);
-    char *path = text_format("%s/.debug/.build-id/%.2s/%s/%s", getenv("HOME"), hex, hex + 2,
-                             file->module.path[0] == '[' ? "vdso" : "elf");
+    struct build_id_hex hex = build_id_hex(&file->module.build_id);
+    char *path = text_format("%s/.debug/.build-id/%.2s/%s/%s", getenv("HOME"), hex.text,
+                             hex.text + 2, file->module.path[0] == '[' ? "vdso" : "elf");
     struct image *image = open_copy(sideband, file, path);
     free(path);
     return image;

@@ -41,13 +41,3 @@ void family_signal(const struct family *family, int signal)
     if (family->is_running)
         kill(family->child.pid, signal);
 }
-
-char *family_describe_end(const struct family *family)
-{
-    if (!WIFSIGNALED(family->status))
-        return text_format("exit status %d", WEXITSTATUS(family->status));
-
-    const char *name = sigabbrev_np(WTERMSIG(family->status));
-    return name ? text_format("killed by SIG%s", name)
-                : text_format("killed by signal %d", WTERMSIG(family->status));
-}

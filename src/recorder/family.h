@@ -26,7 +26,4 @@ void family_reap(struct family *family);
 /* Sends the command a signal, if it is still running. */
 void family_signal(const struct family *family, int signal);
 
-/* "exit status 3" or "killed by SIGSEGV", for the caller to free. */
-char *family_describe_end(const struct family *family);
-
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "recorder/control.h"
+#include "recording/ending.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -284,11 +285,8 @@ static bool finish(struct recorder *recorder, bool ok, struct error *error)
         ok = false;
     }
 
-    if (recorder->plan.capture.command && !recorder->family.is_running) {
-        char *end = family_describe_end(&recorder->family);
-        catalog_set_fact(catalog_of(recorder), "ended", "%s", end);
-        free(end);
-    }
+    if (recorder->plan.capture.command && !recorder->family.is_running)
+        ending_note(catalog_of(recorder), recorder->family.status);
     ok = destination_finish(destination, ok ? error : &later) && ok;
     if (ok || has_content(recorder))
         ok = destination_publish(destination, ok ? error : &later) && ok;

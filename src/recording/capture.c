@@ -14,3 +14,10 @@ void capture_notify(const struct capture_plan *plan, const char *format, ...)
     if (plan->notify)
         plan->notify(text);
 }
+
+void finding_add(finding_list *findings, enum verdict verdict, const char *subject, char *text,
+                 const char *remedy)
+{
+    vector_push(findings, (struct finding){verdict, subject, text,
+                                           remedy && *remedy ? text_copy(remedy) : NULL});
+}

@@ -68,6 +68,10 @@ struct finding {
 
 typedef VECTOR(struct finding) finding_list;
 
+/* Takes over the text, and copies the remedy, which may be null or empty. */
+void finding_add(finding_list *findings, enum verdict verdict, const char *subject, char *text,
+                 const char *remedy);
+
 /* But for the first, the error says why. */
 enum feature_answer {
     FEATURE_PRESENT,

@@ -1,5 +1,6 @@
 #include "recording/catalog.h"
 
+#include "base/bytes.h"
 #include "base/files.h"
 
 #include <inttypes.h>
@@ -263,4 +264,12 @@ void catalog_forget_warnings(struct catalog *catalog, const char *start)
             vector_remove(&catalog->warnings, i);
         }
     }
+}
+
+struct build_id_hex build_id_hex(const struct build_id *id)
+{
+    struct build_id_hex hex;
+
+    bytes_to_hex(id->bytes, id->size, hex.text);
+    return hex;
 }

@@ -43,8 +43,12 @@ enum offer {
     OFFERS_ESTIMATES = 1 << 6,  /* callers' totals are shared out by call count, not measured */
     OFFERS_MASKABLE = 1 << 7,   /* samples wait while the code has interrupts off */
     OFFERS_BLOCKS = 1 << 8,     /* every instruction that ran; only if that was asked for */
+    OFFERS_INLINING = 1 << 14,  /* stacks are only inlined functions: callers are not known */
     OFFERS_STEPS = 1 << 15,     /* pushes and pops have the values of enum step_value */
 };
+
+/* What a source offers that sees each call. */
+#define OFFERS_TRACE (OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_TIMELINE)
 
 struct build_id {
     size_t size; /* 0 if there is none */
@@ -189,5 +193,11 @@ static inline bool build_id_equal(const struct build_id *a, const struct build_i
 {
     return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
 }
+
+/* In hexadecimal; empty if there is none. Returned by value, like a struct figure. */
+struct build_id_hex {
+    char text[2 * BUILD_ID_LONGEST + 1];
+};
+struct build_id_hex build_id_hex(const struct build_id *id);
 
 #endif

@@ -6,6 +6,7 @@ library_files += files(
     'chunk.c',
     'columns.c',
     'companions.c',
+    'ending.c',
     'event.c',
     'index.c',
     'interrupt.c',
@@ -14,6 +15,7 @@ library_files += files(
     'reader.c',
     'ring.c',
     'section.c',
+    'stream.c',
     'transcode.c',
     'writer.c',
 )

@@ -56,6 +56,13 @@ struct stream {
     void (*close)(struct stream *stream);
 };
 
+/* The same stream, which also calls `release` once it is closed. */
+struct stream *stream_with_release(struct stream *inner, void (*release)(void *context),
+                                   void *context);
+
+/* Takes every batch, and does nothing with it. */
+extern struct sink discarding_sink;
+
 /* Steps a stream that is not live to its end. */
 static inline bool stream_drain(struct stream *stream, struct sink *sink, struct error *error)
 {

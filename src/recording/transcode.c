@@ -28,38 +28,17 @@ bool transcode(struct stream *stream, int descriptor, const char *path,
     return ok;
 }
 
-struct reopened {
-    struct stream stream;
-    struct stream *reader;
-    int descriptor;
-};
-
-static enum step step_reopened(struct stream *stream, struct sink *sink, struct error *error)
+static void close_descriptor(void *descriptor)
 {
-    struct stream *reader = CONTAINER_OF(stream, struct reopened, stream)->reader;
-
-    stream->progress = reader->progress;
-    return reader->step(reader, sink, error);
-}
-
-static void close_reopened(struct stream *stream)
-{
-    struct reopened *reopened = CONTAINER_OF(stream, struct reopened, stream);
-
-    reopened->reader->close(reopened->reader);
-    close(reopened->descriptor);
-    free(reopened);
+    close((int)(intptr_t)descriptor);
 }
 
 struct stream *transcode_and_reopen(struct stream *stream, const char *name, struct error *error)
 {
-    const char *directory = file_temporary_directory();
-    int descriptor = file_open_nameless(directory);
+    int descriptor = file_open_temporary(error);
     struct stream *reader = NULL;
 
-    if (descriptor < 0)
-        error_set_system(error, "cannot make a file in %s", directory);
-    else if (transcode(stream, descriptor, directory, NULL, error))
+    if (descriptor >= 0 && transcode(stream, descriptor, file_temporary_directory(), NULL, error))
         reader = reader_open(descriptor, name, error);
     stream->close(stream);
 
@@ -69,12 +48,5 @@ struct stream *transcode_and_reopen(struct stream *stream, const char *name, str
         error_advise(error, "set TMPDIR to a folder with room");
         return NULL;
     }
-
-    struct reopened *reopened = memory_new(struct reopened);
-    *reopened = (struct reopened){
-        .stream = {.catalog = reader->catalog, .step = step_reopened, .close = close_reopened},
-        .reader = reader,
-        .descriptor = descriptor,
-    };
-    return &reopened->stream;
+    return stream_with_release(reader, close_descriptor, (void *)(intptr_t)descriptor);
 }

@@ -91,15 +91,13 @@ void library_free(struct library *library)
 static bool check_build_id(const struct image *image, const struct module *module,
                            struct error *error)
 {
-    char recorded[2 * BUILD_ID_LONGEST + 1];
-    char found[2 * BUILD_ID_LONGEST + 1];
     if (!module->build_id.size || build_id_equal(&image->build_id, &module->build_id))
         return true;
 
-    bytes_to_hex(module->build_id.bytes, module->build_id.size, recorded);
-    bytes_to_hex(image->build_id.bytes, image->build_id.size, found);
+    struct build_id_hex recorded = build_id_hex(&module->build_id);
+    struct build_id_hex found = build_id_hex(&image->build_id);
     return error_set(error, "%s is not the binary that ran: its build id is %s, not %s",
-                     image->path, *found ? found : "missing", recorded);
+                     image->path, *found.text ? found.text : "missing", recorded.text);
 }
 
 struct image *library_find_given(const struct library *library, const struct module *module)

@@ -50,15 +50,14 @@ void namer_free(struct namer *namer)
 /* Without a build id, only the file itself tells a rebuilt binary from the one before. */
 static uint64_t identity_of(const struct module *module)
 {
-    char hex[2 * BUILD_ID_LONGEST + 1];
     struct stat status;
     uint64_t version = 0;
 
     if (!module->build_id.size && stat(module->path, &status) == 0)
         version = status.st_ino ^ (uint64_t)status.st_mtim.tv_sec << 30 ^
                   (uint64_t)status.st_mtim.tv_nsec;
-    bytes_to_hex(module->build_id.bytes, module->build_id.size, hex);
-    return map_key_of_text(map_key_of_text(version, hex), module->path);
+    struct build_id_hex hex = build_id_hex(&module->build_id);
+    return map_key_of_text(map_key_of_text(version, hex.text), module->path);
 }
 
 static uint32_t add_module(struct namer *namer, uint64_t key, const struct module *module,

@@ -183,12 +183,11 @@ static void put_figures(byte_buffer *figures, const struct stack_walk *stacks)
 /* Ids start at 1. Saying that a mapping has its functions keeps pprof from seeking the binary. */
 static void put_mapping(struct pprof *pprof, size_t index, const struct module *module)
 {
-    char build_id[2 * BUILD_ID_LONGEST + 1];
 
-    bytes_to_hex(module->build_id.bytes, module->build_id.size, build_id);
+    struct build_id_hex build_id = build_id_hex(&module->build_id);
     put_number(&pprof->outer, MAPPING_ID, index + 1);
     put_number(&pprof->outer, MAPPING_FILE, add_string(pprof, module->path));
-    put_number(&pprof->outer, MAPPING_BUILD_ID, add_string(pprof, build_id));
+    put_number(&pprof->outer, MAPPING_BUILD_ID, add_string(pprof, build_id.text));
     put_number(&pprof->outer, MAPPING_HAS_FUNCTIONS, true);
     end_outer(pprof, PROFILE_MAPPING);
 }

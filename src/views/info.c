@@ -109,9 +109,8 @@ static void print_modules(const struct catalog *catalog, const struct output *ou
     grid_add_text_column(&grid, "build id");
     grid_add_text_column(&grid, "module");
     vector_each(module, &catalog->modules) {
-        char build_id[2 * BUILD_ID_LONGEST + 1];
-        bytes_to_hex(module->build_id.bytes, module->build_id.size, build_id);
-        grid_add(&grid, module->build_id.size ? build_id : NULL);
+        struct build_id_hex build_id = build_id_hex(&module->build_id);
+        grid_add(&grid, module->build_id.size ? build_id.text : NULL);
         grid_add(&grid, module->path);
     }
     fputc('\n', output->file);
@@ -151,12 +150,11 @@ static void put_modules(struct json *json, const struct catalog *catalog)
 {
     json_open_array(json, "modules");
     vector_each(module, &catalog->modules) {
-        char build_id[2 * BUILD_ID_LONGEST + 1];
-        bytes_to_hex(module->build_id.bytes, module->build_id.size, build_id);
+        struct build_id_hex build_id = build_id_hex(&module->build_id);
 
         json_open_row(json, NULL);
         json_text(json, "path", module->path);
-        json_text(json, "build_id", module->build_id.size ? build_id : NULL);
+        json_text(json, "build_id", module->build_id.size ? build_id.text : NULL);
         json_close(json);
     }
     json_close(json);

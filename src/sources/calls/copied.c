@@ -234,8 +234,7 @@ static void close_copied(struct stream *stream)
 
 static struct stream *open_copied(const struct format_input *input, struct error *error)
 {
-    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS,
-                                             OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_TIMELINE);
+    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, OFFERS_TRACE);
     struct copied *copied = memory_new(struct copied);
 
     copied->stream =

@@ -12,21 +12,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static void add_finding(finding_list *findings, enum verdict verdict, const char *subject,
-                        char *text, const char *remedy)
-{
-    vector_push(findings, (struct finding){verdict, subject, text, text_copy(remedy)});
-}
-
 static void check_probe_files(finding_list *findings)
 {
     struct probe_files files;
     struct error error;
 
     if (probe_files_find(&files, &error))
-        add_finding(findings, VERDICT_GOOD, "probe", path_directory(files.archive), NULL);
+        finding_add(findings, VERDICT_GOOD, "probe", path_directory(files.archive), NULL);
     else
-        add_finding(findings, VERDICT_BAD, "probe", text_copy(error.cause), error.remedy);
+        finding_add(findings, VERDICT_BAD, "probe", text_copy(error.cause), error.remedy);
     probe_files_free(&files);
 }
 
@@ -43,9 +37,9 @@ static void check_compilers(finding_list *findings)
     }
 
     if (found)
-        add_finding(findings, VERDICT_GOOD, "compilers", found, NULL);
+        finding_add(findings, VERDICT_GOOD, "compilers", found, NULL);
     else
-        add_finding(findings, VERDICT_LIMITED, "compilers", text_copy("neither gcc nor clang"),
+        finding_add(findings, VERDICT_LIMITED, "compilers", text_copy("neither gcc nor clang"),
                     "install one to use `sonde cc`; programs built elsewhere can be recorded");
 }
 
@@ -53,14 +47,14 @@ static void check_clock(finding_list *findings)
 {
     const char *fault = cpu_clock_fault();
     if (fault) {
-        add_finding(findings, VERDICT_LIMITED, "clock", text_copy(fault),
+        finding_add(findings, VERDICT_LIMITED, "clock", text_copy(fault),
                     "probes will ask the kernel for the time, at about ten times the cost");
         return;
     }
 
     struct host_clock clock;
     host_clock_start(&clock, true);
-    add_finding(findings, VERDICT_GOOD, "clock",
+    finding_add(findings, VERDICT_GOOD, "clock",
                 text_format("%s, at %.0f MHz", cpu_clock_name(), timebase_hertz(&clock.cpu) / 1e6),
                 NULL);
 }
@@ -75,11 +69,11 @@ static void check_buffer(finding_list *findings)
     if (region_create(&region, &plan, &error)) {
         uint64_t size = region.open_blocks << region.geometry.blocks.slot_shift;
         bool is_enough = size >= CALLS_BUFFER_SIZE;
-        add_finding(findings, is_enough ? VERDICT_GOOD : VERDICT_LIMITED, "buffer",
+        finding_add(findings, is_enough ? VERDICT_GOOD : VERDICT_LIMITED, "buffer",
                     text_format("%s in %s", units_size(size).text, plan.place.directory),
                     is_enough ? NULL : "threads will wait more; make room, or use --buffer-dir");
     } else {
-        add_finding(findings, VERDICT_BAD, "buffer", text_copy(error.cause), error.remedy);
+        finding_add(findings, VERDICT_BAD, "buffer", text_copy(error.cause), error.remedy);
     }
     region_free(&region);
 }
@@ -89,9 +83,9 @@ static void check_fast_path(finding_list *findings)
 #ifdef __x86_64__
     /* A kernel that has the call finds these arguments invalid. */
     if (syscall(SYS_rseq, NULL, 0, 0, 0) != 0 && errno == EINVAL)
-        add_finding(findings, VERDICT_GOOD, "fast path", text_copy("restartable sequences"), NULL);
+        finding_add(findings, VERDICT_GOOD, "fast path", text_copy("restartable sequences"), NULL);
     else
-        add_finding(findings, VERDICT_LIMITED, "fast path", text_copy("no restartable sequences"),
+        finding_add(findings, VERDICT_LIMITED, "fast path", text_copy("no restartable sequences"),
                     "probes take a slower path; use Linux 4.18 or later, and allow rseq");
 #else
     (void)findings;
@@ -102,7 +96,7 @@ static void check_processors(finding_list *findings)
 {
     size_t count = workers_processor_count();
 
-    add_finding(findings, count > 1 ? VERDICT_GOOD : VERDICT_LIMITED, "processors",
+    finding_add(findings, count > 1 ? VERDICT_GOOD : VERDICT_LIMITED, "processors",
                 text_format("%zu", count),
                 count > 1 ? NULL
                           : "the recorder will interrupt the program, and inflate its times");

@@ -371,10 +371,8 @@ static struct capture *open_gdb(const void *untyped, const struct capture_plan *
 
 static void diagnose_gdb(finding_list *findings)
 {
-    vector_push(findings,
-                (struct finding){VERDICT_GOOD, "stub",
-                                 text_copy("it needs nothing here but a way to the stub's socket"),
-                                 NULL});
+    finding_add(findings, VERDICT_GOOD, "stub",
+                text_copy("it needs nothing here but a way to the stub's socket"), NULL);
 }
 
 const struct source gdb_source = {

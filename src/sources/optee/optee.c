@@ -153,8 +153,7 @@ static struct stream *open_optee(const struct format_input *input, struct error 
         return NULL;
     }
 
-    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS,
-                                             OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_TIMELINE);
+    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, OFFERS_TRACE);
     struct optee *trace = memory_new(struct optee);
     trace->stream = (struct stream){.catalog = catalog, .step = step_optee, .close = close_optee};
     trace->input = input;

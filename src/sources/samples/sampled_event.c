@@ -127,39 +127,34 @@ uint64_t sampled_event_lost(const perf_event *instances, const struct perf_event
     return lost;
 }
 
-static void add_finding(finding_list *findings, enum verdict verdict, const char *subject,
-                        const char *text, const char *remedy)
-{
-    vector_push(findings, (struct finding){verdict, subject, text_copy(text),
-                                           remedy && *remedy ? text_copy(remedy) : NULL});
-}
-
 void sampled_event_diagnose(finding_list *findings)
 {
     struct perf_event_attr event;
     struct error error;
     if (!sampled_event_choose(&(struct samples_settings){0}, &event, &error)) {
-        add_finding(findings, VERDICT_BAD, "perf events", error.cause, error.remedy);
+        finding_add(findings, VERDICT_BAD, "perf events", text_copy(error.cause), error.remedy);
         return;
     }
 
     if (event.type == PERF_TYPE_HARDWARE)
-        add_finding(findings, VERDICT_GOOD, "event", "cycles", NULL);
+        finding_add(findings, VERDICT_GOOD, "event", text_copy("cycles"), NULL);
     else
-        add_finding(
-            findings, VERDICT_LIMITED, "event", "cpu-clock, for there is no cycle counter",
+        finding_add(
+            findings, VERDICT_LIMITED, "event",
+            text_copy("cpu-clock, for there is no cycle counter"),
             "time with interrupts off piles up where they come back on; the report says where");
 
     if (event.exclude_kernel) {
-        add_finding(findings, VERDICT_LIMITED, "kernel", "this user may not sample it",
+        finding_add(findings, VERDICT_LIMITED, "kernel", text_copy("this user may not sample it"),
                     KERNEL_REMEDY);
         return;
     }
 
     struct image *symbols = kernel_open_symbols(&error);
     if (symbols)
-        add_finding(findings, VERDICT_GOOD, "kernel", "it can be sampled, with names", NULL);
+        finding_add(findings, VERDICT_GOOD, "kernel", text_copy("it can be sampled, with names"),
+                    NULL);
     else
-        add_finding(findings, VERDICT_LIMITED, "kernel", error.cause, error.remedy);
+        finding_add(findings, VERDICT_LIMITED, "kernel", text_copy(error.cause), error.remedy);
     image_close(symbols);
 }

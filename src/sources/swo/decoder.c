@@ -180,23 +180,17 @@ struct decoder *decoder_create(struct catalog *catalog, struct library *library,
     return decoder;
 }
 
-static bool discard_batch(struct sink *sink, const struct batch *batch, struct error *error)
-{
-    (void)sink, (void)batch, (void)error;
-    return true;
-}
-
 static void begin_batches(struct decoder *decoder, struct sink *sink)
 {
-    static struct sink nobody = {.take = discard_batch};
     uint64_t horizon = MAX(now(decoder), 1);
 
     if (decoder->catalog->threads.count <= CORE_THREAD)
         catalog_add_thread(decoder->catalog, &(struct thread){.tid = 1, .name = "core"});
     if (decoder->catalog->threads.count <= HANDLER_THREAD)
         catalog_add_thread(decoder->catalog, &(struct thread){.tid = 2, .name = "exceptions"});
-    batcher_begin(&decoder->core_events, sink ? sink : &nobody, CORE_THREAD, horizon);
-    batcher_begin(&decoder->handler_events, sink ? sink : &nobody, HANDLER_THREAD, horizon);
+    batcher_begin(&decoder->core_events, sink ? sink : &discarding_sink, CORE_THREAD, horizon);
+    batcher_begin(&decoder->handler_events, sink ? sink : &discarding_sink, HANDLER_THREAD,
+                  horizon);
 }
 
 static void tell_of_gaps(struct decoder *decoder)

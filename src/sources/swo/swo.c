@@ -16,14 +16,14 @@ static struct capture *open_swo(const void *untyped, const struct capture_plan *
 
 static void diagnose_swo(finding_list *findings)
 {
-    struct finding finding = {VERDICT_GOOD, "OpenOCD", path_of_command("openocd")};
+    char *path = path_of_command("openocd");
 
-    if (!finding.text) {
-        finding.verdict = VERDICT_LIMITED;
-        finding.text = text_copy("not installed, so only --connect and --input work");
-        finding.remedy = text_copy("install it: apt install openocd");
-    }
-    vector_push(findings, finding);
+    if (path)
+        finding_add(findings, VERDICT_GOOD, "OpenOCD", path, NULL);
+    else
+        finding_add(findings, VERDICT_LIMITED, "OpenOCD",
+                    text_copy("not installed, so only --connect and --input work"),
+                    "install it: apt install openocd");
 }
 
 const struct source swo_source = {

@@ -114,8 +114,8 @@ void requirements_explain(const struct machine *machine, struct error *error)
 static void add_finding(finding_list *findings, enum verdict verdict, const char *subject,
                         const struct error *error)
 {
-    vector_push(findings, (struct finding){verdict, subject, text_copy(error->cause),
-                                           verdict ? text_copy(error->remedy) : NULL});
+    finding_add(findings, verdict, subject, text_copy(error->cause),
+                verdict == VERDICT_GOOD ? NULL : error->remedy);
 }
 
 /* The trial has the last word: a vendor's kernel may do more than its version says. */

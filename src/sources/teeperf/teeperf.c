@@ -79,8 +79,7 @@ static struct stream *open_teeperf(const struct format_input *input, struct erro
         return NULL;
     }
 
-    struct catalog *catalog =
-        catalog_create("calls", UNIT_TICKS, OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_TIMELINE);
+    struct catalog *catalog = catalog_create("calls", UNIT_TICKS, OFFERS_TRACE);
     struct teeperf *log = memory_new(struct teeperf);
     log->stream = (struct stream){.catalog = catalog, .step = step_teeperf, .close = close_teeperf};
     log->input = input;
