@@ -1,5 +1,6 @@
 library_files += files(
     'calls.c',
+    'clocks.c',
     'compile.c',
     'copied.c',
     'diagnose.c',
@@ -12,8 +13,10 @@ library_files += files(
     'notices.c',
     'probe_files.c',
     'processes.c',
+    'reach.c',
     'region.c',
     'region_file.c',
+    'settings.c',
     'ticker.c',
     'timebase.c',
     'unpack.c',
