@@ -124,8 +124,8 @@ static void close_part(struct merge *merge)
     const struct catalog *theirs = merge->part->catalog;
 
     ours->is_cut = ours->is_cut || theirs->is_cut;
-    ours->offers =
-        (ours->offers & theirs->offers) | ((ours->offers | theirs->offers) & OFFERS_ESTIMATES);
+    ours->offers = (ours->offers & theirs->offers) |
+                   ((ours->offers | theirs->offers) & (OFFERS_ESTIMATES | OFFERS_INLINING));
     if (ours->weight_unit != theirs->weight_unit)
         ours->weight_unit = ours->unit;
     vector_each(gap, &theirs->gaps)

@@ -26,7 +26,7 @@ void call_tree_print(const struct profile *profile, const struct output *output)
 {
     const struct tree *tree = profile->tree;
 
-    trust_print_estimates(profile->catalog, output);
+    trust_print_totals(profile->catalog, output);
     output_line(output, INK_STRONG, ROW_FORMAT "function", "total", "share", "self", "calls");
     vector_each(group, &tree->groups) {
         if (tree->grouping != GROUP_NOTHING) {

@@ -5,8 +5,6 @@
 #include "views/report.h"
 #include "views/trust.h"
 
-#define NO_CALLER_NAME "[no caller]"
-
 /* A link, as seen from one of its ends. */
 struct arc {
     uint32_t function; /* at the other end */
@@ -60,7 +58,7 @@ static void add_arc(struct grid *grid, const struct catalog *catalog, const stru
     grid_add(grid, figure_share(arc->total, row->total).text);
     grid_add(grid, arc->calls ? units_count(arc->calls).text : NULL);
     if (arc->function == NO_CALLER)
-        grid_add(grid, NO_CALLER_NAME);
+        grid_add(grid, catalog->offers & OFFERS_INLINING ? "[not known]" : "[no caller]");
     else
         grid_add_function(grid, catalog, arc->function, "");
 }
@@ -97,7 +95,7 @@ void callers_print(const struct profile *profile, const row_list *rows, const st
 {
     link_list links = links_of(profile);
 
-    trust_print_estimates(profile->catalog, output);
+    trust_print_totals(profile->catalog, output);
     vector_each(row, rows) {
         if (row != rows->items)
             fputc('\n', output->file);

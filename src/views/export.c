@@ -29,8 +29,8 @@ text_list export_notes(const struct export_job *job)
 
     if (cost)
         vector_push(&notes, cost);
-    if (job->catalog->offers & OFFERS_ESTIMATES)
-        vector_push(&notes, text_copy("Totals are estimates, shared out by call counts."));
+    if (trust_describe_totals(job->catalog))
+        vector_push(&notes, text_copy(trust_describe_totals(job->catalog)));
     return notes;
 }
 

@@ -152,7 +152,7 @@ bool report_table(const struct report *report, const struct output *output, stru
     if (cost)
         output_line(output, INK_FAINT, "%s", cost);
     free(cost);
-    trust_print_estimates(whole->profile->catalog, output);
+    trust_print_totals(whole->profile->catalog, output);
 
     if (!report->is_grouped && whole->rows.count) {
         fputc('\n', output->file);

@@ -50,11 +50,21 @@ char *trust_describe_cost(const struct profile *profile)
     return text;
 }
 
-void trust_print_estimates(const struct catalog *catalog, const struct output *output)
+const char *trust_describe_totals(const struct catalog *catalog)
 {
     if (catalog->offers & OFFERS_ESTIMATES)
-        output_line(output, INK_FAINT,
-                    "Totals are estimates: time is shared among callers by their call counts.");
+        return "Totals are estimates: time is shared among callers by their call counts.";
+    if (catalog->offers & OFFERS_INLINING)
+        return "Callers are not known: a total holds only the function and what is inlined in it.";
+    return NULL;
+}
+
+void trust_print_totals(const struct catalog *catalog, const struct output *output)
+{
+    const char *text = trust_describe_totals(catalog);
+
+    if (text)
+        output_line(output, INK_FAINT, "%s", text);
 }
 
 void trust_put_catalog(struct json *json, const struct catalog *catalog)
@@ -87,6 +97,8 @@ void trust_put_profile(struct json *json, const struct profile *profile)
     json_count(json, "total", profile->total);
     json_count_if(json, "samples", profile->catalog->offers & OFFERS_SAMPLES, profile->samples);
     json_flag(json, "estimated", profile->catalog->offers & OFFERS_ESTIMATES);
+    json_flag(json, "callers_known",
+              (profile->catalog->offers & (OFFERS_STACKS | OFFERS_INLINING)) == OFFERS_STACKS);
 
     if (profile->probe_cost > 0)
         json_number(json, "probe_cost", profile->probe_cost);

@@ -20,13 +20,16 @@ void trust_free_caveats(caveat_list *caveats);
 /* What was done about the probes' cost, for the caller to free; null if there were no probes. */
 char *trust_describe_cost(const struct profile *profile);
 
-/* If callers' totals are estimates, says so in a line. */
-void trust_print_estimates(const struct catalog *catalog, const struct output *output);
+/* What to know of the totals if they are not simply measured; or else null. */
+const char *trust_describe_totals(const struct catalog *catalog);
+
+/* That as a line, if there is anything to say. */
+void trust_print_totals(const struct catalog *catalog, const struct output *output);
 
 /* "source", "unit", "complete", "gaps", "lost", "gap_list" and "warnings". */
 void trust_put_catalog(struct json *json, const struct catalog *catalog);
 
-/* Those, and "total", "probe_cost", "subtracted", "clamped", "samples" and "estimated". */
+/* Those, and "total", "samples", "estimated", "callers_known", and the probes' cost. */
 void trust_put_profile(struct json *json, const struct profile *profile);
 
 #endif

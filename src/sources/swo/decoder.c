@@ -177,6 +177,8 @@ struct decoder *decoder_create(struct catalog *catalog, struct library *library,
         if (bytes_left(&debug_information) || (*image)->debug_elf)
             catalog->offers |= OFFERS_STACKS;
     }
+    if (catalog->offers & OFFERS_STACKS)
+        catalog->offers |= OFFERS_INLINING;
     return decoder;
 }
 

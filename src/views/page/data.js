@@ -30,6 +30,7 @@
  * @property {?number} samples
  * @property {boolean} complete
  * @property {boolean} estimated
+ * @property {boolean} callers_known
  * @property {number} gaps
  * @property {number} subtracted
  * @property {{cause: ?string, count: number, lost: number, remedy: ?string}[]} gap_list

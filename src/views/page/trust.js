@@ -48,6 +48,8 @@ function describeMethod() {
       "around a call. Such times are rough: see sonde cc --exclude-function.",
     report.estimated && "Totals are estimates: time is shared among callers by their call counts.",
     !detail.stacks && "There are no stacks, so callers are not known.",
+    detail.stacks && !report.callers_known &&
+      "Callers are not known: a total holds only the function and what is inlined in it.",
   ].flatMap(text => text || []);
 }
 
