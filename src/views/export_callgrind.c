@@ -36,6 +36,18 @@ static void put_name(FILE *file, const char *field, struct map *numbers, uint64_
     fputc('\n', file);
 }
 
+/*
+ * callgrind_annotate takes its working folder off the paths of fl= and not off those of cfi=, and
+ * so would count a function twice. It does not know its folder in a path that starts with "/./".
+ */
+static void put_file(struct callgrind *out, const char *field, uint64_t key, const char *path)
+{
+    char *disguised = path && *path == '/' ? text_format("/.%s", path) : text_copy(path);
+
+    put_name(out->file, field, &out->files, key, disguised);
+    free(disguised);
+}
+
 /* Returns its line. */
 static uint32_t put_function(struct callgrind *out, uint32_t index, bool is_callee)
 {
@@ -47,11 +59,9 @@ static uint32_t put_function(struct callgrind *out, uint32_t index, bool is_call
     struct spare_name spare;
 
     put_name(out->file, is_callee ? "cob" : "ob", &out->objects, function->module, object);
-    /* callgrind_annotate shortens the paths of fl= and not those of cfi=, so leave out what can be.
-     */
     uint64_t file = map_key_of_text(0, function->file);
     if (!is_callee || file != out->current_file)
-        put_name(out->file, is_callee ? "cfi" : "fl", &out->files, file, function->file);
+        put_file(out, is_callee ? "cfi" : "fl", file, function->file);
     out->current_file = is_callee ? out->current_file : file;
     put_name(out->file, is_callee ? "cfn" : "fn", &out->functions, index,
              index == NO_CALLER ? root.name : catalog_function_name(out->catalog, index, &spare));
