@@ -65,8 +65,18 @@ void latencies_take(struct latencies *latencies, const struct batch *batch)
     }
 }
 
-void latencies_finish(struct latencies *latencies, enum grouping grouping)
+static void free_table(struct latency_table *table)
 {
+    vector_each(entry, &table->entries)
+        latency_free(&entry->latency);
+    vector_free(&table->entries);
+    map_free(&table->indexes);
+}
+
+void latencies_add_up(struct latencies *latencies, enum grouping grouping)
+{
+    free_table(&latencies->whole);
+    free_table(&latencies->processes);
     vector_each(entry, &latencies->threads.entries) {
         latency_merge(reach(&latencies->whole, 0, entry->function), &entry->latency);
         if (grouping != GROUP_PROCESS)
@@ -98,12 +108,10 @@ const struct latency *latencies_find(const struct latencies *latencies, enum gro
     return index ? &table->entries.items[index - 1].latency : NULL;
 }
 
-static void free_table(struct latency_table *table)
+bool latencies_lack_threads(const struct catalog *catalog)
 {
-    vector_each(entry, &table->entries)
-        latency_free(&entry->latency);
-    vector_free(&table->entries);
-    map_free(&table->indexes);
+    return (catalog->offers & OFFERS_RESULTS) && catalog->threads.count &&
+           !catalog->threads.items[0].tid;
 }
 
 void latencies_free(struct latencies *latencies)

@@ -30,12 +30,15 @@ struct latencies {
 
 void latencies_take(struct latencies *latencies, const struct batch *batch);
 
-/* After the last batch: adds the threads up. */
-void latencies_finish(struct latencies *latencies, enum grouping grouping);
+/* Adds up the threads, as they are so far. */
+void latencies_add_up(struct latencies *latencies, enum grouping grouping);
 
 /* In the thread, its process or everything; null if the function has no results there. */
 const struct latency *latencies_find(const struct latencies *latencies, enum grouping grouping,
                                      uint32_t thread, uint32_t function);
+
+/* Whether the results came as totals of whole processes, which know no threads. */
+bool latencies_lack_threads(const struct catalog *catalog);
 
 void latencies_free(struct latencies *latencies);
 

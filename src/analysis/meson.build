@@ -1,4 +1,5 @@
 library_files += files(
+    'audience.c',
     'call_graph.c',
     'census.c',
     'contrast.c',

@@ -70,44 +70,24 @@ bool pass_drain(struct pass *pass, struct sink *sink, bool is_printing, struct e
     return step != STEP_FAILED;
 }
 
-struct audience {
-    struct sink sink;
-    VECTOR(struct sink *) members;
-};
-
-static bool tell_audience(struct sink *sink, const struct batch *batch, struct error *error)
-{
-    vector_each(member, &CONTAINER_OF(sink, struct audience, sink)->members) {
-        if (!(*member)->take(*member, batch, error))
-            return false;
-    }
-    return true;
-}
-
 bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping grouping,
                struct error *error)
 {
-    struct audience audience = {.sink.take = tell_audience};
+    struct audience audience;
 
     pass->tree = tree_create(pass->stream->catalog, grouping, reading->is_raw);
-    vector_push(&audience.members, &pass->tree->sink);
-    vector_each(aspect, &pass->aspects) {
-        if ((*aspect)->sink.take)
-            vector_push(&audience.members, &(*aspect)->sink);
-    }
-    if (pass->listener)
-        vector_push(&audience.members, pass->listener);
+    audience_start(&audience);
+    audience_add(&audience, &pass->tree->sink);
+    aspects_join(&pass->aspects, &audience);
+    audience_add(&audience, pass->listener);
 
     bool ok = pass_drain(pass, &audience.sink, false, error);
-    vector_free(&audience.members);
+    audience_free(&audience);
     if (!ok)
         return false;
 
     profile_compute(&pass->profile, pass->tree);
-    vector_each(aspect, &pass->aspects) {
-        if ((*aspect)->finish)
-            (*aspect)->finish(*aspect, &pass->profile);
-    }
+    aspects_finish(&pass->aspects, &pass->profile);
     if (pass->tree->nodes.count == pass->tree->groups.count &&
         !filter_is_empty(reading->input.active_filter))
         catalog_warn(pass->stream->catalog,

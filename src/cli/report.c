@@ -1,4 +1,5 @@
 #include "views/report.h"
+#include "analysis/latencies.h"
 
 #include "analysis/phases.h"
 #include "cli/reading.h"
@@ -87,6 +88,11 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
     pass_add_aspects(pass, reading);
     if (!pass_fold(pass, reading, grouping, error))
         return false;
+
+    if (grouping == GROUP_THREAD && latencies_lack_threads(pass->stream->catalog))
+        catalog_warn(pass->stream->catalog,
+                     "these totals are of whole processes; to tell threads apart, "
+                     "record with --per-thread or --events");
 
     pass_list phase_passes = {0};
     struct report report = {

@@ -18,6 +18,7 @@ struct top {
     struct watcher watcher;
     struct screen *screen;
     uint64_t final_rows;
+    aspect_list aspects; /* for the table that is left at the end */
 
     /* While the screen is up, the command's output and our own messages are held in a file. */
     FILE *terminal[STANDARD_STREAMS];
@@ -101,16 +102,16 @@ static void release_output(struct top *top)
     close(top->held);
 }
 
-static void print_final_table(const struct tree *tree, uint64_t rows)
+static void print_final_table(const struct top *top, const struct tree *tree)
 {
     struct output output = console_results();
-    struct report report = {.limit = rows};
+    struct report report = {.limit = top->final_rows};
     struct profile profile;
-    aspect_list aspects = {0};
     struct error unused;
 
     profile_compute(&profile, tree);
-    report_fill(&report, &profile, &aspects);
+    aspects_finish(&top->aspects, &profile);
+    report_fill(&report, &profile, &top->aspects);
     report_table(&report, &output, &unused);
     report_free(&report);
     profile_free(&profile);
@@ -129,6 +130,14 @@ static bool open_screen(struct top *top, struct error *error)
     top->watcher.descriptor = fileno(top->terminal[STDIN_FILENO]);
     free(title);
     return top->screen;
+}
+
+static void listen_in(struct top *top, struct destination *destination)
+{
+    top->aspects =
+        aspects_start(&(struct aspect_setting){destination->catalog, &top->capturing.library});
+    aspects_join(&top->aspects, &destination->audience);
+    audience_add(&destination->audience, screen_listen(top->screen, destination->catalog));
 }
 
 static int watch(struct capturing *capturing)
@@ -151,6 +160,8 @@ static int watch(struct capturing *capturing)
 
     top->watcher.period = MAX(top->watcher.period, SHORTEST_PERIOD);
     int status = recorder_start(&recorder, &capturing->plan, &error);
+    if (!status)
+        listen_in(top, &recorder.destination);
     bool ok = !status && recorder_run(&recorder, &error);
     screen_close(top->screen);
     if (!status)
@@ -158,9 +169,10 @@ static int watch(struct capturing *capturing)
 
     release_output(top);
     if (ok)
-        print_final_table(recorder.destination.tree, top->final_rows);
+        print_final_table(top, recorder.destination.tree);
     else
         console_error(&error);
+    aspects_free(&top->aspects);
     recorder_free(&recorder);
     return status;
 }

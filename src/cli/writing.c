@@ -1,5 +1,6 @@
 #include "cli/writing.h"
 
+#include "analysis/latencies.h"
 #include "base/files.h"
 #include "base/outfile.h"
 
@@ -48,13 +49,9 @@ bool writing_run(struct reading *reading, const char *path, file_writer *write,
 
 enum grouping writing_grouping(const struct reading *reading)
 {
-    const struct catalog *catalog = reading->pass.stream->catalog;
-    bool has_process_totals = (catalog->offers & OFFERS_RESULTS) && catalog->threads.count &&
-                              !catalog->threads.items[0].tid;
-
     if (reading->input.paths.count > 1)
         return GROUP_NOTHING;
-    return has_process_totals ? GROUP_PROCESS : GROUP_THREAD;
+    return latencies_lack_threads(reading->pass.stream->catalog) ? GROUP_PROCESS : GROUP_THREAD;
 }
 
 char *writing_title(const struct reading *reading)

@@ -2,6 +2,7 @@
 #ifndef RECORDER_DESTINATION_H
 #define RECORDER_DESTINATION_H
 
+#include "analysis/audience.h"
 #include "base/options.h"
 #include "base/outfile.h"
 #include "recording/writer.h"
@@ -21,9 +22,10 @@ struct destination {
 
     struct outfile file;
     struct writer writer;
-    struct packer *packer; /* null for a summary */
-    struct ring *ring;     /* or null */
-    struct tree *tree;     /* or null */
+    struct packer *packer;    /* null for a summary */
+    struct ring *ring;        /* or null */
+    struct tree *tree;        /* or null */
+    struct audience audience; /* of a summary: the tree, and whoever else joins */
     unsigned snapshots;
 };
 

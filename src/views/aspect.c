@@ -18,6 +18,20 @@ aspect_list aspects_start(const struct aspect_setting *setting)
     return aspects;
 }
 
+void aspects_join(const aspect_list *aspects, struct audience *audience)
+{
+    vector_each(aspect, aspects)
+        audience_add(audience, &(*aspect)->sink);
+}
+
+void aspects_finish(const aspect_list *aspects, const struct profile *profile)
+{
+    vector_each(aspect, aspects) {
+        if ((*aspect)->finish)
+            (*aspect)->finish(*aspect, profile);
+    }
+}
+
 void aspects_free(aspect_list *aspects)
 {
     vector_each(aspect, aspects) {

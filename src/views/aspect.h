@@ -5,6 +5,7 @@
 #ifndef VIEWS_ASPECT_H
 #define VIEWS_ASPECT_H
 
+#include "analysis/audience.h"
 #include "recording/stream.h"
 #include "views/json.h"
 #include "views/output.h"
@@ -61,6 +62,11 @@ struct aspect_setting {
 
 /* Those that apply. */
 aspect_list aspects_start(const struct aspect_setting *setting);
+
+/* Adds those that listen. */
+void aspects_join(const aspect_list *aspects, struct audience *audience);
+
+void aspects_finish(const aspect_list *aspects, const struct profile *profile);
 void aspects_free(aspect_list *aspects);
 
 /* Each returns null if it does not apply. */

@@ -63,15 +63,10 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 static void finish(struct aspect *aspect, const struct profile *profile)
 {
     struct latency_view *view = view_of(aspect);
-    const struct tree *tree = profile->tree;
 
-    latencies_finish(&view->latencies, tree->grouping);
+    latencies_add_up(&view->latencies, profile->tree->grouping);
     if (view->latencies.lacks_details)
         catalog_warn(view->catalog, "--summary kept no errors or percentiles of system calls");
-    if (tree->grouping == GROUP_THREAD && tree->groups.count &&
-        !view->catalog->threads.items[tree->groups.items[0].thread].tid)
-        catalog_warn(view->catalog, "these totals are of whole processes; to tell threads apart, "
-                                    "record with --per-thread or --events");
 }
 
 static uint64_t whole_number(double number)

@@ -1,21 +1,26 @@
 #include "views/screen.h"
 
 #include "analysis/flat.h"
+#include "analysis/latencies.h"
 #include "base/escape.h"
 #include "views/output.h"
 #include "views/trust.h"
 
 #include <curses.h>
 #include <locale.h>
+#include <math.h>
 
 #define KEYS_HELP "sort: s self  r recent  t total  c calls  n name    p pause  w save  q quit"
-#define ROW_FORMAT "%10s %7s %7s %10s %14s  %s"
+#define ROW_FORMAT "%10s %7s %7s %10s %14s%s  %s"
+#define RESULT_FORMAT " %10.26s %8.11s"
 #define FIRST_ROW 3
 
 struct entry {
     struct row row;
     uint64_t recent; /* its self since the update before */
     char *name;
+    struct figure errors; /* these two are "-" unless it has results */
+    struct figure p99;
 };
 
 struct screen {
@@ -24,6 +29,8 @@ struct screen {
     int sort_key;
     bool is_paused;
     char *message;
+    struct sink sink; /* in use only if calls have results */
+    struct latencies latencies;
 
     /* As of the last update. */
     VECTOR(struct entry) entries;
@@ -57,6 +64,23 @@ struct screen *screen_open(FILE *input, FILE *output, const char *title, struct 
     struct screen *screen = memory_new(struct screen);
     *screen = (struct screen){.terminal = terminal, .title = text_copy(title), .sort_key = 's'};
     return screen;
+}
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    (void)error;
+    latencies_take(&CONTAINER_OF(sink, struct screen, sink)->latencies, batch);
+    return true;
+}
+
+struct sink *screen_listen(struct screen *screen, const struct catalog *catalog)
+{
+    if (!(catalog->offers & OFFERS_RESULTS))
+        return NULL;
+
+    screen->latencies.catalog = catalog;
+    screen->sink.take = take_batch;
+    return &screen->sink;
 }
 
 static uint64_t figure_for(const struct entry *entry, int key)
@@ -96,13 +120,26 @@ static void draw_line(int line, attr_t attributes, char *text)
     free(text);
 }
 
+/* The columns that only calls with results have. */
+static struct figure result_columns(const struct screen *screen, const char *errors,
+                                    const char *p99)
+{
+    struct figure columns = {""};
+
+    if (screen->sink.take)
+        snprintf(columns.text, sizeof(columns.text), RESULT_FORMAT, errors, p99);
+    return columns;
+}
+
 static char *describe_entry(const struct screen *screen, const struct entry *entry)
 {
     return text_format(ROW_FORMAT, figure_amount((double)entry->row.self, screen->unit).text,
                        figure_share(entry->row.self, screen->total).text,
                        figure_share(entry->recent, screen->recent_total).text,
                        figure_amount((double)entry->row.total, screen->unit).text,
-                       screen->has_calls ? units_count(entry->row.calls).text : "-", entry->name);
+                       screen->has_calls ? units_count(entry->row.calls).text : "-",
+                       result_columns(screen, entry->errors.text, entry->p99.text).text,
+                       entry->name);
 }
 
 static void draw(struct screen *screen)
@@ -125,8 +162,9 @@ static void draw(struct screen *screen)
     draw_line(2, A_REVERSE,
               text_format(ROW_FORMAT "%*s", key == 's' ? "*self" : "self", "share",
                           key == 'r' ? "*recent" : "recent", key == 't' ? "*total" : "total",
-                          key == 'c' ? "*calls" : "calls", key == 'n' ? "*function" : "function",
-                          COLS, ""));
+                          key == 'c' ? "*calls" : "calls",
+                          result_columns(screen, "errors", "p99").text,
+                          key == 'n' ? "*function" : "function", COLS, ""));
 
     for (int i = 0; (size_t)i < screen->entries.count && FIRST_ROW + i < LINES - 1; i++)
         draw_line(FIRST_ROW + i, A_NORMAL, describe_entry(screen, &screen->entries.items[i]));
@@ -142,11 +180,23 @@ static void forget_entries(struct screen *screen)
     screen->entries.count = 0;
 }
 
+static void add_results(const struct screen *screen, struct entry *entry, enum unit unit)
+{
+    const struct latency *latency =
+        latencies_find(&screen->latencies, GROUP_NOTHING, 0, entry->row.function);
+
+    entry->errors = latency ? units_count(latency->failures) : (struct figure){"-"};
+    entry->p99 = latency && latency_timed(latency)
+                     ? figure_amount(round(latency_percentile(latency, 99)), unit)
+                     : (struct figure){"-"};
+}
+
 static void take_rows(struct screen *screen, const struct profile *profile)
 {
     row_list rows = flat_rows(profile, NO_NODE);
 
     forget_entries(screen);
+    latencies_add_up(&screen->latencies, GROUP_NOTHING);
     screen->recent_total = 0;
     vector_each(row, &rows) {
         uint64_t *before = vector_reach(&screen->selves, row->function);
@@ -155,6 +205,7 @@ static void take_rows(struct screen *screen, const struct profile *profile)
             *row, row->self - MIN(row->self, *before),
             text_copy(catalog_function_name(profile->catalog, row->function, &spare))};
 
+        add_results(screen, &entry, profile->catalog->unit);
         vector_push(&screen->entries, entry);
         screen->recent_total += entry.recent;
         *before = row->self;
@@ -217,6 +268,7 @@ void screen_close(struct screen *screen)
     forget_entries(screen);
     vector_free(&screen->entries);
     vector_free(&screen->selves);
+    latencies_free(&screen->latencies);
     free(screen->caveat);
     free(screen->message);
     free(screen->title);
