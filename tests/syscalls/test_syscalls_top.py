@@ -10,4 +10,5 @@ def test_errors_and_percentiles_are_shown_live_and_at_the_end(sonde):
     with Terminal(sonde.path, "top", "syscalls", "-e", "chdir", "sh", "-c", script) as terminal:
         terminal.wait_for(r"calls +errors +p99 +function.* 4 +3 +[\d.]+ [num]s  chdir")
         terminal.press("q")
-        assert "whole processes" not in terminal.wait_for(r"p99.*chdir +3\s+ENOENT.*^status 0$")
+        table = terminal.wait_for(r"stddev +min +p50 +p99.*100.0% +4 +3 .*^status 0$")
+        assert "whole processes" not in table
