@@ -72,6 +72,7 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
 
     int status = command_parse(&line, arguments, OPERANDS_ARE_COMMAND);
     plan->capture.command = line.parsed.command;
+    plan->capture.ring_size = plan->destination.ring_size;
     if (status == GO_ON)
         status = check(capturing, &error) ? prepare_and_run(capturing)
                                           : command_misused(&command, &error);

@@ -80,7 +80,6 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     recorder->is_paused = plan->capture.starts_paused || plan->delay;
     recorder->plan.capture.starts_paused = recorder->is_paused;
     recorder->plan.capture.has_duration = plan->duration;
-    recorder->plan.capture.ring_size = plan->destination.ring_size;
     plan = &recorder->plan;
 
     if (!destination_open(&recorder->destination, &plan->destination, error) ||
@@ -91,6 +90,8 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     if (!recorder->capture)
         return RECORDING_FAILED;
 
+    if (recorder->capture->ring_room)
+        recorder->destination.plan.ring_size = recorder->capture->ring_room;
     note_circumstances(catalog_of(recorder), plan->capture.command);
     if (!destination_begin(&recorder->destination, catalog_of(recorder), error))
         return RECORDING_FAILED;

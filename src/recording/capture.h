@@ -30,6 +30,9 @@ struct capture {
     uint64_t idle_time;    /* how long to sleep after STEP_IDLE, in nanoseconds */
     int wakeup;            /* a descriptor that ends that sleep when it is readable; or 0 */
 
+    /* With --ring, a source that has a ring for each processor says what they need in all. */
+    uint64_t ring_room;
+
     /* The recording lasts while any descendant of the command does. Start no children then. */
     bool follows_descendants;
 

@@ -32,6 +32,20 @@ static bool lacks(const char *what, const char *package, struct error *error)
 }
 #endif
 
+const struct recent_branch *recent_branch_at(struct bytes code)
+{
+    static const struct recent_branch erets = {"erets", 4, true};
+    static const struct recent_branch eretu = {"eretu", 4, true};
+    static const struct recent_branch jmpabs = {"jmpabs", 11, false};
+    const uint8_t *next = code.next;
+
+    if (bytes_left(&code) >= erets.size && memcmp(next + 1, "\x0f\x01\xca", 3) == 0)
+        return next[0] == 0xf2 ? &erets : next[0] == 0xf3 ? &eretu : NULL;
+    if (bytes_left(&code) >= jmpabs.size && next[0] == 0xd5 && !(next[1] & 0x88) && next[2] == 0xa1)
+        return &jmpabs;
+    return NULL;
+}
+
 #if HAVE_ZYDIS
 static bool decode_x86(struct disassembler *disassembler, struct bytes code, uint64_t address,
                        struct instruction *instruction)
@@ -41,6 +55,13 @@ static bool decode_x86(struct disassembler *disassembler, struct bytes code, uin
     ZydisFormatter formatter;
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+
+    const struct recent_branch *recent = is_wide ? recent_branch_at(code) : NULL;
+    if (recent) {
+        snprintf(instruction->text, sizeof(instruction->text), "%s", recent->name);
+        instruction->size = recent->size;
+        return true;
+    }
 
     ZydisDecoderInit(&decoder, is_wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
                      is_wide ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);

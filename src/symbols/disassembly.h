@@ -24,4 +24,14 @@ struct instruction disassembler_decode(struct disassembler *disassembler, struct
 
 void disassembler_free(struct disassembler *disassembler);
 
+/* An x86-64 branch that Zydis 4.0 does not know: FRED's ERETS and ERETU, or APX's JMPABS. */
+struct recent_branch {
+    const char *name;
+    size_t size;
+    bool is_return;
+};
+
+/* Null if the code starts with none. */
+const struct recent_branch *recent_branch_at(struct bytes code);
+
 #endif

@@ -1,1 +1,7 @@
-executable('pt_stand_in', 'tools/stand_in.c', dependencies: libsonde)
+executable(
+  'sonde',
+  'tools/stand_in.c',
+  objects: sonde.extract_all_objects(recursive: false),
+  dependencies: libsonde,
+  link_args: ['-Wl,--wrap=pt_kernel_pmu,--wrap=pt_session_open'],
+)

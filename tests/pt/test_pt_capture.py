@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,18 +36,26 @@ def stand_in(sonde, files, *arguments, **options):
     for name, value in files.items():
         Path("pmu", name).parent.mkdir(parents=True, exist_ok=True)
         Path("pmu", name).write_text(f"{value}\n")
-    return run(sonde.build / "tests" / "pt" / "pt_stand_in", "pmu", *arguments, **options)
+    return run(sonde.build / "tests" / "pt" / "sonde", *arguments, **options)
 
 
-def record(sonde, trace, burst, ring, *arguments, **options):
+def show(sonde, files, *arguments, **options):
+    return stand_in(sonde, files, "record", "pt", *arguments, **options)
+
+
+def record(sonde, trace, burst, *arguments, **options):
     need_root("be sure of opening perf events")
-    return stand_in(sonde, DUMMY_PMU, "record", trace, burst, ring, "--user", *arguments,
-                    **options)
+    env = {**os.environ, "STAND_IN_TRACE": str(trace), "STAND_IN_BURST": str(burst)}
+    return stand_in(sonde, DUMMY_PMU, "record", "pt", "--user", *arguments, env=env, **options)
 
 
-def has_packets_of(sonde, raw):
+def packets_of(sonde, file):
+    return re.sub(r"^0 trace .*\n", "", sonde("dump", file).stdout)
+
+
+def has_packets_of(sonde, raw, recording="profile.sonde"):
     """Not an assertion of its own, as pytest would take minutes to show the difference."""
-    return sonde("dump").stdout.partition("\n")[2] == sonde("dump", raw).stdout
+    return packets_of(sonde, recording) == packets_of(sonde, raw)
 
 
 def test_without_the_hardware_it_says_why_and_what_to_use(sonde):
@@ -62,7 +71,7 @@ def test_without_the_hardware_it_says_why_and_what_to_use(sonde):
 
 
 @pytest.mark.parametrize("options", [[], ["--user", "--kernel", "true"], ["-p", "1", "true"],
-                                     ["--cpus", "x", "true"]])
+                                     ["--cpus", "x", "true"], ["--ring=1M", "--buffer=1M", "true"]])
 def test_wrong_usage(sonde, options):
     sonde("record", "pt", *options, status=2)
 
@@ -75,7 +84,7 @@ def test_wrong_usage(sonde, options):
 ])
 def test_attributes(sonde, options, expected):
     able = {**PMU, "caps/ptwrite": 1, "caps/power_event_trace": 1}
-    assert stand_in(sonde, able, "show", *options.split(), "true").stdout.strip() == expected
+    assert show(sonde, able, *options.split(), "true").stdout.strip() == expected
 
 
 @pytest.mark.parametrize("options, complaint", [
@@ -84,14 +93,14 @@ def test_attributes(sonde, options, expected):
     ("--filter a --filter b --stop-range c", "3 is more than"),
 ])
 def test_what_the_pmu_lacks_is_refused(sonde, options, complaint):
-    assert complaint in stand_in(sonde, PMU, "show", *options.split(), "true", status=1).stderr
+    assert complaint in show(sonde, PMU, *options.split(), "true", status=125).stderr
 
 
 def test_features(sonde):
     for feature, status in {"pt": 0, "cyc": 0, "psb-period=5": 0, "psb-period=6": 1,
                             "ranges=2": 0, "ranges=3": 1, "ptwrite": 1}.items():
-        stand_in(sonde, PMU, "has", feature, status=status)
-    assert "MTC periods: 0 3 6 9\n" in stand_in(sonde, PMU, "doctor").stdout
+        stand_in(sonde, PMU, "doctor", "pt", "--has", feature, status=status)
+    assert "MTC periods: 0 3 6 9\n" in stand_in(sonde, PMU, "doctor", "pt", status=None).stdout
 
 
 def test_ranges_are_offsets_in_the_file(sonde, static):
@@ -99,7 +108,7 @@ def test_ranges_are_offsets_in_the_file(sonde, static):
     symbols = {line.split()[-1]: line.split() for line in run("nm", "-S", static.program).stdout
                .splitlines()}
     start, size = (int(number, 16) for number in symbols["recurse"][:2])
-    shown = stand_in(sonde, PMU, "show", "--filter", "recurse", "--stop-range",
+    shown = show(sonde, PMU, "--filter", "recurse", "--stop-range",
                      "0xffffffff81000000..0xffffffff81000040", static.program).stdout
 
     assert shown.strip().endswith(f"filter {start - 0x400000:#x}/{size:#x}@{static.program},"
@@ -108,7 +117,7 @@ def test_ranges_are_offsets_in_the_file(sonde, static):
 
 def test_a_stream_that_wraps_is_saved_whole_with_its_sideband(sonde, static):
     Path("trace").write_bytes(static.file("uncompressed", 0).read_bytes() * 20)
-    record(sonde, "trace", 5003, 0, "--buffer", "16K", static.program)
+    record(sonde, "trace", 5003, "--buffer", "16K", static.program)
     report = sonde.report()
 
     assert Path("trace").stat().st_size > 3 * 16384
@@ -118,31 +127,47 @@ def test_a_stream_that_wraps_is_saved_whole_with_its_sideband(sonde, static):
 
 def test_a_stream_that_overflows_has_gaps(sonde, static):
     Path("trace").write_bytes((static.file("uncompressed", 0).read_bytes() * 40)[:100000])
-    record(sonde, "trace", 25000, 0, "--buffer", "16K", static.program)
+    record(sonde, "trace", 25000, "--buffer", "16K", static.program)
 
     assert causes(sonde.report()) == {"trace data was lost before it could be saved": 4}
 
 
-@pytest.mark.parametrize("copies", [1, 200])
-def test_a_ring_keeps_the_newest(sonde, static, copies):
+@pytest.mark.parametrize("copies, is_narrowed", [(1, True), (200, True), (200, False)])
+def test_a_ring_keeps_the_newest(sonde, static, copies, is_narrowed):
     trace = static.file("uncompressed", 0).read_bytes() * copies
     Path("trace").write_bytes(trace)
     Path("newest").write_bytes(trace[-(128 << 10):])
-    cpu = min(os.sched_getaffinity(0))
-    record(sonde, "trace", 100000, 256 << 10, "--cpus", cpu, "true")
+    cpus = ["--cpus", min(os.sched_getaffinity(0))] if is_narrowed else []
+    record(sonde, "trace", 100000, "--ring", "128K", *cpus, "true")
 
     assert has_packets_of(sonde, "newest")
 
 
 def test_a_ring_is_saved_on_a_crash(sonde, static):
     trace = static.file("uncompressed", 0)
-    assert record(sonde, trace, 100, 256 << 10, "sh", "-c", "kill -SEGV $$").stdout == "139\n"
+    record(sonde, trace, 100, "--ring", "128K", "sh", "-c", "kill -SEGV $$", status=139)
     assert sonde("dump").stdout.count(" psb\n") == sonde("dump", trace).stdout.count(" psb\n")
+
+
+def test_a_ring_in_the_background_is_saved_on_request(sonde, static):
+    trace = static.file("uncompressed", 0)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as running:
+        record(sonde, trace, 1 << 20, "--ring", "128K", "--background", "-p", running.pid)
+        try:
+            for request in ("pause", "resume", "snapshot"):
+                sonde("control", "profile.sonde", request)
+        finally:
+            sonde("control", "profile.sonde", "stop")
+        assert running.poll() is None
+
+    for saved in ("profile.1.sonde", "profile.sonde"):
+        assert has_packets_of(sonde, trace, saved)
+    assert re.search(rf"\b{running.pid}\b.* cat\n", sonde("info", "--elf", static.program).stdout)
 
 
 def test_only_one_command_name_is_kept(sonde, static):
     trace = static.file("uncompressed", 0)
-    record(sonde, trace, 100, 0, "--comm", "nobody", static.program)
+    record(sonde, trace, 100, "--comm", "nobody", static.program)
     assert "no thread named nobody" in sonde("report").stderr
 
 
@@ -152,7 +177,7 @@ def test_reaching_a_symbol_saves_a_snapshot(sonde, static, linking):
         pytest.skip("this kernel has no uprobes")
     Path("waiting.c").write_text(WAITING % "profile.1.sonde")
     run("gcc", "-O1", linking, "waiting.c", "-o", "waiting")
-    record(sonde, static.file("uncompressed", 0), 500, 256 << 10, "--snapshot-at", "reached",
+    record(sonde, static.file("uncompressed", 0), 500, "--ring", "128K", "--snapshot-at", "reached",
            "./waiting", timeout=30)
 
     assert " psb\n" in sonde("dump", "profile.1.sonde").stdout
@@ -160,15 +185,15 @@ def test_reaching_a_symbol_saves_a_snapshot(sonde, static, linking):
 
 def test_a_trigger_that_is_never_reached_or_unknown(sonde, static):
     trace = static.file("uncompressed", 0)
-    record(sonde, trace, 500, 0, "--start-at", "abort", static.program)
+    record(sonde, trace, 500, "--start-at", "abort", static.program)
     assert "abort was never reached" in sonde("info").stderr + sonde("info").stdout
     assert "there is no symbol nowhere_at_all" in record(
-        sonde, trace, 500, 0, "--stop-at", "nowhere_at_all", static.program, status=1).stderr
+        sonde, trace, 500, "--stop-at", "nowhere_at_all", static.program, status=125).stderr
 
 
 def test_a_recording_and_its_archive(sonde, static):
     shutil.copy(static.program, "tour")
-    record(sonde, static.file("uncompressed", 0), 500, 0, "./tour")
+    record(sonde, static.file("uncompressed", 0), 500, "./tour")
     sonde("archive")
     os.remove("tour")
 
@@ -183,7 +208,7 @@ def test_the_first_version_of_the_recording_opens(sonde):
 
 def test_an_overflow_that_nothing_follows_is_a_gap(sonde, static):
     Path("trace").write_bytes(static.file("uncompressed", 0).read_bytes() * 20)
-    record(sonde, "trace", 1000000, 0, "--buffer", "16K", static.program)
+    record(sonde, "trace", 1000000, "--buffer", "16K", static.program)
 
     assert causes(sonde.report()) == {"trace data was lost before it could be saved": 1}
 
@@ -194,7 +219,7 @@ def test_sideband_and_triggers_are_heard_on_processors_that_are_not_traced(sonde
         pytest.skip("this needs two processors")
     os.sched_setaffinity(0, {min(allowed)})
     try:
-        record(sonde, static.file("uncompressed", 0), 500, 0, "--cpus", max(allowed),
+        record(sonde, static.file("uncompressed", 0), 500, "--cpus", max(allowed),
                "--start-at", "main", static.program)
     finally:
         os.sched_setaffinity(0, allowed)
@@ -206,7 +231,7 @@ def test_sideband_and_triggers_are_heard_on_processors_that_are_not_traced(sonde
 def test_tracing_goes_on_after_an_overflow_that_no_record_tells_of(sonde, static, monkeypatch):
     monkeypatch.setenv("STAND_IN_IS_SILENT", "1")
     Path("trace").write_bytes((static.file("uncompressed", 0).read_bytes() * 40)[:100000])
-    record(sonde, "trace", 25000, 0, "--buffer", "16K", static.program)
+    record(sonde, "trace", 25000, "--buffer", "16K", static.program)
 
     assert int(sonde("dump").stdout.splitlines()[-1].split()[0]) > 3 * 16384
 
@@ -219,13 +244,13 @@ def test_tracing_goes_on_after_an_overflow_that_no_record_tells_of(sonde, static
 ])
 def test_a_range_that_would_trace_the_wrong_code_is_refused(sonde, static, options, complaint):
     words = [word.format(static.program) for word in options.split()]
-    refusal = stand_in(sonde, PMU, "show", *words, static.program, status=1).stderr
+    refusal = show(sonde, PMU, *words, static.program, status=125).stderr
     assert complaint.format(static.program) in refusal
 
 
 def test_the_buffer_shrinks_to_what_may_be_locked(sonde, static, monkeypatch):
     monkeypatch.setenv("STAND_IN_ALLOWANCE", str(1 << 20))
-    record(sonde, static.file("uncompressed", 0), 500, 0, static.program)
+    record(sonde, static.file("uncompressed", 0), 500, static.program)
 
     assert re.search(r"\b1(\.0+)? ?Mi?B? on each processor", sonde("info").stdout)
     assert decoded_addresses(sonde) == static.addresses()
@@ -233,12 +258,12 @@ def test_the_buffer_shrinks_to_what_may_be_locked(sonde, static, monkeypatch):
 
 def test_a_processor_that_is_not_there(sonde, static):
     assert "there is no processor 60000 online" in record(
-        sonde, static.file("plain", 0), 500, 0, "--cpus", 60000, "true", status=1).stderr
+        sonde, static.file("plain", 0), 500, "--cpus", 60000, "true", status=125).stderr
 
 
 def test_an_unreached_uprobe_points_to_later_threads(sonde, static, dynamic):
     if not os.path.exists("/sys/bus/event_source/devices/uprobe"):
         pytest.skip("this kernel has no uprobes")
-    record(sonde, static.file("plain", 0), 500, 0, "--start-at", f"main@{dynamic.program}",
+    record(sonde, static.file("plain", 0), 500, "--start-at", f"main@{dynamic.program}",
            static.program)
     assert "that start later" in sonde("report").stderr

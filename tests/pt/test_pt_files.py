@@ -6,11 +6,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import ROOT, need, run, sample
+from harness import ROOT, sample
 from pt_files import NO_ID, PID, PerfData, mappings_of, write_perf_data
 from pt_tools import START, causes, decoded_addresses
 
-PSB = b"\x02\x82" * 8
 LOSS = "trace data was lost before it could be saved"
 
 
@@ -31,6 +30,7 @@ def test_packets_of_a_hardware_capture_are_those_that_perf_counts(sonde):
     expected = {"psb": 10, "tnt": 69516, "tip": 12039, "fup": 149, "mtc": 2802, "tsc": 24,
                 "pip": 441, "bad": 0}
     assert {name: counts[name] for name in expected} == expected
+    assert "does not fit" not in sonde("report", sample("pt/perf.data.intel_pt-4.14")).stderr
 
 
 @pytest.mark.parametrize("as_pipe", [False, True])
@@ -184,43 +184,6 @@ def test_an_archive_keeps_given_binaries_and_other_sources(sonde, static):
     assert sonde.rows("calls") == sonde.rows(calls)
 
 
-KERNEL = """
-    .macro function name
-    .type \\name, @function
-    \\name:
-    .endm
-    function task; nop; call work; back: nop; halt: hlt; .size task, . - task
-    function work; nop; inside: xbegin fallback; begun: nop; ptwrite %rax; doomed: nop
-        fallback: nop; ret; .size work, . - work
-    function interrupt; call serve; iretq; .size interrupt, . - interrupt
-    function serve; ret; .size serve, . - serve
-"""
-
-
-def test_interrupts_transactions_ptwrite_and_overflow_in_a_kernel(sonde):
-    need("gcc", "nm")
-    Path("kernel.s").write_text(KERNEL)
-    run("gcc", "-nostdlib", "-static", "-Wl,-Ttext=0xffffffff81000000,-e0", "kernel.s", "-o", "k")
-    at = {name: int(address, 16).to_bytes(8, "little")
-          for address, _, name in map(str.split, run("nm", "k").stdout.splitlines())}
-    fup, tip, taken = b"\xdd", b"\xcd", b"\x06"
-    Path("trace").write_bytes(b"".join([
-        PSB, b"\x99\x01", fup, at["task"], b"\x02\x23",
-        fup, at["inside"], tip, at["interrupt"], taken, tip, at["inside"],
-        b"\x99\x21", fup, at["begun"], b"\x02\x12\x2a\0\0\0",
-        b"\x99\x22", fup, at["doomed"], tip, at["fallback"], taken,
-        b"\x02\xf3", fup, at["back"], fup, at["halt"], b"\x01"]))
-
-    assert sonde.paths("trace", "--elf", "k") == {
-        "task": 0, "task;work": 1, "task;work;interrupt": 1, "task;work;interrupt;serve": 1}
-    listing = sonde("replay", "trace", "--elf", "k").stdout
-    assert [line.partition("# ")[2] for line in listing.splitlines() if "# " in line] == [
-        "transaction begins", "ptwrite 0x2a", "transaction aborted"]
-    report = sonde.report("trace", "--elf", "k")
-    assert causes(report) == {"the processor's trace buffer overflowed": 1}
-    assert report["total"] == 12
-
-
 @pytest.mark.parametrize("rest", [b"", bytes(40)])
 def test_a_loss_that_no_psb_follows_is_a_gap(sonde, static, rest):
     data = PerfData(is_per_cpu=True)
@@ -301,3 +264,4 @@ def test_lines_that_a_kernel_log_dropped_are_a_loss(sonde, static, end):
     Path("kern.log").write_text("".join(f"[ 1.0] {line}\n" for line in lines))
 
     assert causes(sonde.report("kern.log", "--elf", static.program)) == {LOSS: 1}
+    assert "log_buf_len" in sonde("report", "kern.log", "--elf", static.program).stderr

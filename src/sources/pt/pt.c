@@ -66,6 +66,8 @@ static bool check_pt(const void *untyped, const struct capture_plan *plan, struc
     }
     if (settings->mtc_period && (settings->has_no_mtc || settings->has_no_tsc))
         return error_set(error, "--mtc-period does not go with --no-mtc or --no-tsc");
+    if (settings->buffer_size && plan->ring_size)
+        return error_set(error, "--buffer is for streaming, and does not go with --ring");
     if (settings->pid > INT32_MAX)
         return error_set(error, "%" PRIu64 " is no process id", settings->pid);
     if (settings->pid && (plan->command || settings->is_everywhere))

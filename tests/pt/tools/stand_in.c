@@ -1,19 +1,16 @@
 /*
- * `sonde record pt` with a stand-in for the PMU. Events, rings, sideband and triggers are the real
+ * Linked into sonde, this stands in for the PMU. Events, rings, sideband and triggers are the real
  * kernel's; the AUX area is ordinary memory, which this fills from a file as a processor would.
+ * The folder `pmu` takes the place of sysfs, and the environment says the rest:
  *
- *     pt_stand_in PMU_FOLDER show [OPTIONS] -- COMMAND     the attributes and ranges asked for
- *     pt_stand_in PMU_FOLDER has FEATURE | doctor
- *     pt_stand_in PMU_FOLDER record TRACE BURST RING [OPTIONS] -- COMMAND      into profile.sonde
- *
- * With STAND_IN_IS_SILENT set, the records that tell of overflows are lost. STAND_IN_ALLOWANCE is
- * the largest area that may be mapped.
+ *     STAND_IN_TRACE       the file; with none, `record pt` prints what it would ask the kernel for
+ *     STAND_IN_BURST       how many bytes come between two visits of the recorder
+ *     STAND_IN_IS_SILENT   the records that tell of overflows are lost
+ *     STAND_IN_ALLOWANCE   the largest area that may be mapped
  */
 #include "base/files.h"
-#include "recorder/recorder.h"
 #include "sources/pt/capture/places.h"
 #include "sources/pt/capture/session.h"
-#include "sources/pt/pt.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -22,13 +19,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static struct pt_pmu pmu;
+/* The linker's --wrap puts these in place of the program's own. */
+extern const struct pt_pmu stand_in_pmu __asm__("__wrap_pt_kernel_pmu");
+__typeof__(pt_session_open) stand_in_open __asm__("__wrap_pt_session_open");
+__typeof__(pt_session_open) real_open __asm__("__real_pt_session_open");
+
 static struct capture original;
 
 static struct {
     byte_buffer trace;
     size_t written;
-    size_t burst;                         /* how much comes between two visits of the recorder */
+    size_t burst;
     struct perf_event_mmap_page pages[2]; /* the second is every other processor's, and idle */
     uint8_t *area;
     size_t size;
@@ -69,6 +70,8 @@ static int map_area(const struct perf_ring *ring, struct pt_aux *aux)
     return 0;
 }
 
+const struct pt_pmu stand_in_pmu = {"pmu", map_area};
+
 /* The kernel would put this in the ring of records. */
 static void report_truncation(struct capture *capture, uint64_t head)
 {
@@ -103,7 +106,7 @@ static enum step step(struct stream *stream, struct sink *sink, struct error *er
 
 static bool stop(struct capture *capture, struct sink *sink, struct error *error)
 {
-    while (processor.written < processor.trace.count) {
+    while (sink && processor.written < processor.trace.count) {
         write_burst(capture);
         if (!capture->flush(capture, sink, false, error))
             return false;
@@ -111,40 +114,8 @@ static bool stop(struct capture *capture, struct sink *sink, struct error *error
     return original.stop(capture, sink, error);
 }
 
-static struct capture *open_capture(const void *settings, const struct capture_plan *plan,
-                                    struct error *error)
-{
-    struct capture *capture = pt_session_open(&pmu, settings, plan, error);
-
-    if (capture) {
-        original = *capture;
-        capture->stream.step = step;
-        capture->stop = stop;
-    }
-    return capture;
-}
-
-static bool record(char **numbers, struct recorder_plan plan, struct error *error)
-{
-    struct source source = pt_source;
-    struct recorder recorder;
-
-    source.open = open_capture;
-    processor.burst = strtoull(numbers[1], NULL, 10);
-    plan.source = &source;
-    plan.destination =
-        (struct destination_plan){"profile.sonde", 0, strtoull(numbers[2], NULL, 10)};
-    if (!file_load(numbers[0], GIBIBYTE, &processor.trace, error))
-        return false;
-
-    bool ok = !recorder_start(&recorder, &plan, error) && recorder_run(&recorder, error);
-    if (ok)
-        printf("%d\n", recorder_wait(&recorder));
-    recorder_free(&recorder);
-    return ok;
-}
-
-static bool show(const struct pt_settings *settings, const struct capture_plan *plan,
+/* Returns only if it fails. */
+static void show(const struct pt_settings *settings, const struct capture_plan *plan,
                  struct error *error)
 {
     struct pt_finder finder = {plan->library, plan->command[0]};
@@ -152,63 +123,33 @@ static bool show(const struct pt_settings *settings, const struct capture_plan *
     struct pt_timing timing;
     char *filter = NULL;
 
-    bool ok = pt_pmu_configure(&pmu, settings, &attributes, &timing, error) &&
-              pt_places_filter(&finder, settings, &filter, error);
-    if (ok)
-        printf("%#llx user=%d kernel=%d %s\n", attributes.config, !attributes.exclude_user,
-               !attributes.exclude_kernel, filter ? filter : "");
-    free(filter);
-    return ok;
-}
-
-static bool diagnose(void)
-{
-    finding_list findings = {0};
-
-    pt_pmu_diagnose(&pmu, &findings);
-    vector_each(finding, &findings) {
-        printf("%s: %s\n", finding->subject, finding->text);
-        free(finding->text);
-        free(finding->remedy);
+    if (pt_pmu_configure(&stand_in_pmu, settings, &attributes, &timing, error) &&
+        pt_places_filter(&finder, settings, &filter, error)) {
+        dprintf(STDOUT_FILENO, "%#llx user=%d kernel=%d %s\n", attributes.config,
+                !attributes.exclude_user, !attributes.exclude_kernel, filter ? filter : "");
+        _exit(0);
     }
-    vector_free(&findings);
-    return true;
+    free(filter);
 }
 
-static bool run_with_options(char **arguments, struct error *error)
+struct capture *stand_in_open(const struct pt_pmu *pmu, const struct pt_settings *settings,
+                              const struct capture_plan *plan, struct error *error)
 {
-    bool records = strcmp(arguments[0], "record") == 0;
-    struct pt_settings settings = {0};
-    struct library library = {0};
-    struct parsed_options parsed = {0};
-    option_group_list groups = {0};
+    const char *trace = getenv("STAND_IN_TRACE");
+    const char *burst = getenv("STAND_IN_BURST");
+    if (!trace || !burst) {
+        show(settings, plan, error);
+        return NULL;
+    }
 
-    vector_push(&groups, (struct option_group){NULL, pt_source.options, &settings});
-    bool ok =
-        options_parse(arguments + (records ? 4 : 1), &groups, OPERANDS_ARE_COMMAND, &parsed, error);
-    struct recorder_plan plan = {.settings = &settings,
-                                 .capture = {parsed.command, NULL, &library}};
-    ok = ok &&
-         (records ? record(arguments + 1, plan, error) : show(&settings, &plan.capture, error));
-
-    options_free(&groups, &parsed);
-    vector_free(&groups);
-    library_free(&library);
-    return ok;
-}
-
-int main(int count, char **arguments)
-{
-    struct error error = {0};
-    if (count < 3)
-        return 2;
-
-    pmu = (struct pt_pmu){arguments[1], map_area};
-    bool ok = strcmp(arguments[2], "doctor") == 0 ? diagnose()
-              : strcmp(arguments[2], "has") == 0
-                  ? pt_pmu_has(&pmu, arguments[3], &error) == FEATURE_PRESENT
-                  : run_with_options(arguments + 2, &error);
-    if (!ok)
-        fprintf(stderr, "%s\n%s\n", error.cause, error.remedy);
-    return !ok;
+    processor.burst = strtoull(burst, NULL, 10);
+    struct capture *capture = file_load(trace, GIBIBYTE, &processor.trace, error)
+                                  ? real_open(pmu, settings, plan, error)
+                                  : NULL;
+    if (capture) {
+        original = *capture;
+        capture->stream.step = step;
+        capture->stop = stop;
+    }
+    return capture;
 }

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #define IDLE_TIME (50 * MILLISECOND)
@@ -94,7 +95,7 @@ static size_t area_size_within(uint64_t most)
 static bool open_traced(struct session *session, struct error *error)
 {
     uint64_t ring_size = session->plan.ring_size;
-    uint64_t asked = session->settings.buffer_size;
+    uint64_t asked = ring_size ? ring_size : session->settings.buffer_size;
     size_t size = area_size_within(asked ? asked : USUAL_AUX_SIZE);
     int failure;
 
@@ -104,11 +105,8 @@ static bool open_traced(struct session *session, struct error *error)
             !perf_rings_attach(&session->rings, &session->traced, RECORD_RING_SIZE, error))
             return false;
 
-        /* Every processor's ring has to fit into the recorder's at once, with chunks' headers. */
-        if (ring_size)
-            size = area_size_within(ring_size / 8 * 7 / session->rings.rings.count);
         failure = map_areas(session, size);
-        if (!failure || ring_size || asked || size == SMALLEST_AUX_SIZE)
+        if (!failure || asked || size == SMALLEST_AUX_SIZE)
             break;
 
         perf_rings_free(&session->rings);
@@ -420,7 +418,7 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
 
     bool ok = !sink || save_everything(session, sink, error);
     vector_each(aux, &session->areas)
-        pt_trace_note_losses(capture->stream.catalog, aux->ends_in_loss);
+        pt_trace_note_losses(capture->stream.catalog, PT_BUFFER_REMEDY, aux->ends_in_loss);
     return ok;
 }
 
@@ -507,6 +505,11 @@ static bool start_session(struct session *session, struct error *error)
         return false;
     if (settings->cpus && !choose_cpus(settings->cpus, &session->target.cpus, error))
         return false;
+
+    /* The recorder holds them all at once, with their chunks' headers. */
+    size_t cpus = settings->cpus ? session->target.cpus.count : (size_t)get_nprocs();
+    if (session->plan.ring_size)
+        session->capture.ring_room = cpus * area_size_within(session->plan.ring_size) / 8 * 9;
 
     if (settings->pid)
         return open_events(session, running_process_of((pid_t)settings->pid), false, error);

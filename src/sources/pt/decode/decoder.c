@@ -232,7 +232,7 @@ static bool finish(struct decoder *decoder, struct sink *sink, struct error *err
 
     /* No piece came after these to tell of them. */
     vector_each(lane, &decoder->lanes)
-        pt_trace_note_losses(catalog, lane->cutter.has_loss);
+        pt_trace_note_losses(catalog, trace->loss_remedy, lane->cutter.has_loss);
 
     catalog_set_fact(catalog, "trace", "%s in %zu stream%s", units_size(decoder->size).text,
                      decoder->lanes.count, units_plural(decoder->lanes.count));

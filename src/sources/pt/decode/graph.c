@@ -1,11 +1,13 @@
 #include "sources/pt/decode/graph.h"
 
 #include "config.h"
+#include "symbols/disassembly.h"
 
 #include <gelf.h>
 
 #define LONGEST_BLOCK 256 /* instructions */
 #define SLAB_SIZE 65536
+#define MOV_TO_CONTROL 0x22
 
 struct decoded {
     size_t size; /* 0 if it is no instruction */
@@ -52,28 +54,16 @@ static enum pt_ending ending_of(const ZydisDecodedInstruction *instruction)
         return PT_ENDS_IN_FAR_JUMP;
     case ZYDIS_MNEMONIC_PTWRITE:
         return PT_ENDS_IN_PTWRITE;
+    case ZYDIS_MNEMONIC_MOV:
+        return instruction->opcode_map == ZYDIS_OPCODE_MAP_0F &&
+                       instruction->opcode == MOV_TO_CONTROL && instruction->raw.modrm.reg == 3
+                   ? PT_ENDS_IN_CR3_WRITE
+                   : PT_ENDS_ANYWHERE;
     case ZYDIS_MNEMONIC_XBEGIN: /* its target is reached only by an abort, which has packets */
         return PT_ENDS_ANYWHERE;
     default:
         return is_direct ? PT_ENDS_IN_CONDITION : PT_ENDS_ANYWHERE;
     }
-}
-
-/* Branches that Zydis 4.0 does not know: FRED's ERETS and ERETU, and APX's JMPABS. */
-static struct decoded decode_recent(struct bytes code)
-{
-    enum {
-        ERET_SIZE = 4,
-        JMPABS_SIZE = 11
-    };
-    const uint8_t *next = code.next;
-
-    if (bytes_left(&code) >= ERET_SIZE && (next[0] == 0xf2 || next[0] == 0xf3) &&
-        memcmp(next + 1, "\x0f\x01\xca", 3) == 0)
-        return (struct decoded){ERET_SIZE, PT_ENDS_IN_FAR_RETURN};
-    if (bytes_left(&code) >= JMPABS_SIZE && next[0] == 0xd5 && !(next[1] & 0x88) && next[2] == 0xa1)
-        return (struct decoded){JMPABS_SIZE, PT_ENDS_IN_INDIRECT_JUMP};
-    return (struct decoded){0};
 }
 
 static struct decoded decode(struct bytes code, uint64_t address, enum pt_width width)
@@ -90,9 +80,10 @@ static struct decoded decode(struct bytes code, uint64_t address, enum pt_width 
     ZydisDecoder decoder;
     ZydisDecodedInstruction instruction;
 
-    struct decoded recent = width == PT_64_BITS ? decode_recent(code) : (struct decoded){0};
-    if (recent.size)
-        return recent;
+    const struct recent_branch *recent = width == PT_64_BITS ? recent_branch_at(code) : NULL;
+    if (recent)
+        return (struct decoded){recent->size, recent->is_return ? PT_ENDS_IN_FAR_RETURN
+                                                                : PT_ENDS_IN_INDIRECT_JUMP};
 
     ZydisDecoderInit(&decoder, modes[width].mode, modes[width].stack);
     ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);

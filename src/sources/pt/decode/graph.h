@@ -12,6 +12,7 @@ enum pt_ending {
     /* Where these lead is in the code. */
     PT_ENDS_ANYWHERE, /* at the end of its function, or of the longest block */
     PT_ENDS_IN_PTWRITE,
+    PT_ENDS_IN_CR3_WRITE,
     PT_ENDS_IN_JUMP,
     PT_ENDS_IN_CALL,
 

@@ -110,7 +110,8 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
         tell_missing(labels, missing);
     for (size_t why = 0; why < PT_GAPS; why++) {
         if (why == PT_GAP_LOSS)
-            pt_trace_note_losses(labels->trace->catalog, labels->gaps[why]);
+            pt_trace_note_losses(labels->trace->catalog, labels->trace->loss_remedy,
+                                 labels->gaps[why]);
         else if (labels->gaps[why])
             catalog_add_gaps(labels->trace->catalog, texts[why].cause, texts[why].remedy,
                              labels->gaps[why], 0);

@@ -48,6 +48,7 @@ static void print_fields(const struct pt_packet *packet, FILE *output)
     case PT_PSB ... PT_STOP:
     case PT_EXEC_STOP:
     case PT_BLOCK_END:
+    case PT_INVALID:
         break;
     default:
         fprintf(output, " payload=0x%" PRIx64, payload);
@@ -66,9 +67,8 @@ static void list_piece(const struct pt_piece *piece, FILE *output)
                 pt_packet_name(packet.type));
         print_fields(&packet, output);
         if (packet.type == PT_BAD || packet.type == PT_CUT) {
-            const uint8_t *psb = pt_packet_find_psb(reader.bytes);
-            reader.bytes.next = psb ? psb : reader.bytes.end;
-            fprintf(output, " size=%td", reader.bytes.next - start);
+            pt_packet_skip_damage(&reader);
+            fprintf(output, " size=%td", MAX(reader.bytes.next - start, 0));
         }
         fputc('\n', output);
     }

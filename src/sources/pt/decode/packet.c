@@ -3,6 +3,8 @@
 #define PSB "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 #define EXTENDED 0x02
 #define LONGEST_CYC 10
+#define TMA_RESERVED_BITS UINT64_C(0xfe00ff0000)
+#define CFE_HAS_ADDRESS 0x80
 
 /* A packet of fixed size: its opcode, and then a payload of at most 8 bytes. */
 struct layout {
@@ -152,7 +154,12 @@ static struct pt_packet take_extended(struct pt_reader *reader)
         reader->last_address = 0;
         reader->item_size = 0;
         break;
+    case PT_CONTROL_EVENT:
+        packet.owns_fup = packet.payload & CFE_HAS_ADDRESS;
+        break;
     case PT_TMA:
+        if (packet.payload & TMA_RESERVED_BITS)
+            return take(reader, (struct layout){PT_INVALID, 1, 0});
         packet.extra = packet.payload >> 24 & 0x1ff;
         packet.payload &= 0xffff;
         break;
@@ -236,6 +243,27 @@ const uint8_t *pt_packet_find_psb(struct bytes bytes)
     return psb + (end - psb) % PT_PSB_SIZE;
 }
 
+void pt_packet_skip_damage(struct pt_reader *reader)
+{
+    /* Reading began with a whole PSB, so these bytes are there. */
+    struct bytes rest = {reader->bytes.next - (PT_PSB_SIZE - 1), reader->bytes.end};
+    const uint8_t *psb = pt_packet_find_psb(rest);
+
+    reader->bytes.next = psb ? psb : reader->bytes.end;
+}
+
+enum pt_packet_type pt_packet_peek(struct pt_reader reader)
+{
+    const unsigned most_passed = 64;
+
+    for (unsigned passed = 0; passed < most_passed; passed++) {
+        enum pt_packet_type type = pt_packet_read(&reader).type;
+        if (type != PT_PAD && type != PT_MODE_EXEC && (type < PT_PIP || type > PT_CBR))
+            return type;
+    }
+    return PT_PAD;
+}
+
 const char *pt_packet_name(enum pt_packet_type type)
 {
     static const char *const names[PT_PACKET_TYPES] = {
@@ -272,6 +300,7 @@ const char *pt_packet_name(enum pt_packet_type type)
         [PT_CONTROL_EVENT] = "cfe",
         [PT_EVENT_DATA] = "evd",
         [PT_TRIGGER] = "trig",
+        [PT_INVALID] = "invalid",
     };
     return names[type];
 }

@@ -40,6 +40,7 @@ enum pt_packet_type {
     PT_CONTROL_EVENT,
     PT_EVENT_DATA,
     PT_TRIGGER,
+    PT_INVALID, /* a TMA that erratum SKZ84 has corrupted, with the stray byte after it */
     PT_PACKET_TYPES,
 };
 
@@ -67,6 +68,12 @@ struct pt_reader {
 
 /* Any packet. After PT_BAD or PT_CUT, nothing has been taken. */
 struct pt_packet pt_packet_read(struct pt_reader *reader);
+
+/* After PT_BAD or PT_CUT: goes to the next PSB, which the packet before may have run into. */
+void pt_packet_skip_damage(struct pt_reader *reader);
+
+/* The type of the next packet that is more than padding or a note of the time or the mode. */
+enum pt_packet_type pt_packet_peek(struct pt_reader reader);
 
 /* The first PSB, or null. */
 const uint8_t *pt_packet_find_psb(struct bytes bytes);

@@ -10,6 +10,7 @@ struct pt_trace *pt_trace_for_file(const struct format_input *input)
 
     trace->path = input->path;
     trace->catalog = catalog_create("pt", UNIT_NANOSECONDS, OFFERS);
+    trace->loss_remedy = "copy the files again, or capture once more";
     trace->unit = input->unit;
     trace->wants_blocks = input->wants_blocks;
     trace->wants_steps = input->wants_steps;
@@ -25,6 +26,7 @@ struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording)
     trace->catalog = recording->catalog;
     trace->catalog->offers = OFFERS;
     trace->recording = recording;
+    trace->loss_remedy = PT_BUFFER_REMEDY;
     trace->unit = recording->unit;
     trace->wants_blocks = recording->wants_blocks;
     trace->wants_steps = recording->wants_steps;
@@ -55,11 +57,10 @@ struct pt_lane *pt_trace_lane(struct pt_trace *trace, uint32_t cpu, uint32_t tid
     return vector_last(&trace->lanes);
 }
 
-void pt_trace_note_losses(struct catalog *catalog, uint64_t count)
+void pt_trace_note_losses(struct catalog *catalog, const char *remedy, uint64_t count)
 {
     if (count)
-        catalog_add_gaps(catalog, "trace data was lost before it could be saved",
-                         "record with a larger --buffer, or with --ring", count, 0);
+        catalog_add_gaps(catalog, "trace data was lost before it could be saved", remedy, count, 0);
 }
 
 bool pt_trace_take_aux_flags(struct catalog *catalog, uint64_t flags)

@@ -9,6 +9,8 @@
 
 #include <stdio.h>
 
+#define PT_BUFFER_REMEDY "record with a larger --buffer, or with --ring"
+
 /* Some of a lane's bytes: a chunk of a recording, or else part of a file or of `memory`. */
 struct pt_extent {
     const struct raw_chunk *chunk;
@@ -32,6 +34,7 @@ struct pt_trace {
 
     VECTOR(struct pt_lane) lanes;
     byte_buffer memory;
+    const char *loss_remedy;
     struct pt_timing timing;
     struct pt_world world;
 
@@ -55,7 +58,7 @@ struct pt_lane *pt_trace_lane(struct pt_trace *trace, uint32_t cpu, uint32_t tid
 void pt_trace_note_lost_records(struct catalog *catalog, uint64_t count);
 
 /* Tells a catalog of places where trace data was lost, of which there may be none. */
-void pt_trace_note_losses(struct catalog *catalog, uint64_t count);
+void pt_trace_note_losses(struct catalog *catalog, const char *remedy, uint64_t count);
 
 /* Whether a PERF_RECORD_AUX's flags tell of a loss. One that no buffer would mend is explained. */
 bool pt_trace_take_aux_flags(struct catalog *catalog, uint64_t flags);

@@ -186,12 +186,13 @@ static ALWAYS_INLINE void take_tip(struct walker *walker, uint64_t address)
     }
 }
 
-/* Leaving a filter's range takes no packet of its own, so a direct branch may be what did it. */
+/* Leaving a filter's range or its CR3 takes no packet of its own, so may be what did it. */
 static bool run_to_exit(struct walker *walker, uint64_t address)
 {
     for (unsigned run = 0; run < LONGEST_RUN && is_direct(walker->block); run++) {
         const struct pt_block *block = walker->block;
-        if (block->ending >= PT_ENDS_IN_JUMP && block->target == address)
+        if (address ? block->ending >= PT_ENDS_IN_JUMP && block->target == address
+                    : block->ending == PT_ENDS_IN_CR3_WRITE)
             return true;
         run_direct(walker);
     }
@@ -233,7 +234,7 @@ static void take_fup(struct walker *walker, const struct pt_packet *packet)
     walker->fup = is_abort ? FUP_LOCATES : FUP_INTERRUPTS;
     if (packet->extra && walker->block)
         run_to_address(walker, packet->payload);
-    else if (packet->extra && meaning == FUP_RESUMES && !walker->trace->has_no_branches)
+    if (packet->extra && !walker->block && walker->is_lost && !walker->trace->has_no_branches)
         resume(walker, PT_MOVE_FOUND, packet->payload);
 
     if (mark.type != PT_BAD)
@@ -306,6 +307,10 @@ static void take_psb(struct walker *walker, bool is_of_next_piece)
         take_status(walker, &packet);
     }
 
+    /* Erratum BDM70: it may name an address though tracing is only about to go on. */
+    if (!walker->block && pt_packet_peek(walker->reader) == PT_TIP_ENABLE)
+        fup.extra = 0;
+
     if (walker->block && fup.extra)
         run_to_address(walker, fup.payload);
     else if (walker->block && packet.type == PT_PSB_END && !walker->is_interrupted)
@@ -316,6 +321,8 @@ static void take_psb(struct walker *walker, bool is_of_next_piece)
 
     if (walker->thread == NO_THREAD)
         update_thread(walker);
+    if (walker->fup == FUP_RESUMES)
+        walker->fup = FUP_INTERRUPTS;
     if (!walker->block && fup.extra && !walker->trace->has_no_branches)
         resume(walker, PT_MOVE_FOUND, fup.payload);
     if (walker->has_new_time && !walker->block)
@@ -327,12 +334,10 @@ static void take_psb(struct walker *walker, bool is_of_next_piece)
 static void take_other(struct walker *walker, const struct pt_packet *packet)
 {
     switch (packet->type) {
-    case PT_BAD: {
-        const uint8_t *psb = pt_packet_find_psb(walker->reader.bytes);
+    case PT_BAD:
         lose_way(walker, PT_GAP_BAD_PACKET);
-        walker->reader.bytes.next = psb ? psb : walker->reader.bytes.end;
+        pt_packet_skip_damage(&walker->reader);
         break;
-    }
     case PT_CUT:
         walker->reader.bytes.next = walker->reader.bytes.end;
         break;
@@ -359,6 +364,12 @@ static void take_other(struct walker *walker, const struct pt_packet *packet)
         break;
     case PT_FUP:
         take_fup(walker, packet);
+        break;
+    case PT_MODE_EXEC:
+        /* With event tracing, one tells of each change of the interrupt flag, and where. */
+        if (walker->fup == FUP_INTERRUPTS && pt_packet_peek(walker->reader) == PT_FUP)
+            walker->fup = FUP_LOCATES;
+        take_status(walker, packet);
         break;
     case PT_MODE_TSX:
         if (walker->fup != FUP_RESUMES)

@@ -245,6 +245,12 @@ static void adopt_assigned(struct pt_world *world, struct mapped_file *file)
     }
 }
 
+static bool may_be_kernel(const struct image *image)
+{
+    return !image->elf ||
+           (image->symbols.count && pt_is_kernel_address(vector_last(&image->symbols)->address));
+}
+
 /* With no anchor, nothing can show that the running kernel is the one, so it is not even read. */
 static void open_kernel(struct pt_world *world)
 {
@@ -255,7 +261,7 @@ static void open_kernel(struct pt_world *world)
     if (!file->was_opened && !sideband->kernel_anchor) {
         file->was_opened = true;
         vector_each(given, &world->library->given)
-            file->image = (*given)->elf ? file->image : *given;
+            file->image = may_be_kernel(*given) ? *given : file->image;
         if (file->image)
             library_assign(world->library, &file->module, file->image);
     }

@@ -116,12 +116,14 @@ static char *take_dump(struct pt_trace *trace, const char *first, char **text)
         trace->catalog->is_cut = true;
     }
     end_dump(trace, &dump);
-    pt_trace_note_losses(trace->catalog, dump.has_hole && trace->memory.count == dump.start);
+    pt_trace_note_losses(trace->catalog, trace->loss_remedy,
+                         dump.has_hole && trace->memory.count == dump.start);
     return line;
 }
 
 void pt_simple_take_log(struct pt_trace *trace, char *text)
 {
+    trace->loss_remedy = "boot with a larger log_buf_len, or take the log from a serial console";
     for (char *line = text_next_line(&text); line;)
         line = strstr(line, PT_LOG_START) ? take_dump(trace, line, &text) : text_next_line(&text);
 }

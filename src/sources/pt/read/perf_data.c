@@ -190,7 +190,7 @@ static void note_last_losses(const struct survey *survey, const struct map *reac
             last->size -= MIN(end - loss->position, last->size);
         }
     }
-    pt_trace_note_losses(survey->trace->catalog, lanes.count);
+    pt_trace_note_losses(survey->trace->catalog, survey->trace->loss_remedy, lanes.count);
     map_free(&lanes);
 }
 
@@ -223,6 +223,8 @@ static struct pt_trace *load(const struct format_input *input, struct error *err
 
     if (perf_file_open(&survey.file, input->descriptor, input->size, input->path, error)) {
         survey.trace = pt_trace_for_file(input);
+        survey.trace->loss_remedy =
+            "give perf record a larger AUX area with -m,SIZE, or --snapshot";
         survey_file(&survey);
     }
     perf_file_close(&survey.file);
