@@ -21,6 +21,7 @@ KERNEL = """
     function switch; mov %rax, %cr3; switched: nop; jmp *%rax; .size switch, . - switch
     function __switch_to; nop; switches: ret; .size __switch_to, . - __switch_to
     function sleep; jmp __switch_to; .size sleep, . - sleep
+    function spin; jmp spin; .size spin, . - spin
     function fred; .byte 0xf2, 0x0f, 0x01, 0xca; .size fred, . - fred
 """
 
@@ -101,6 +102,7 @@ CASES = {
     "FRED returns": (start("fred") + "tip back fup halt tip.pgd", "fred back", 0),
     "a FUP ends a gap": (
         start("serve") + "tip nowhere taken ptw.ip fup wrote fup doomed tip.pgd", "serve wrote", 1),
+    "a loop has no way out": (start("spin") + "taken", "spin", 1),
     "a cut packet runs into a PSB": (
         "psb psbend mnt.cut " + start("back") + "fup halt tip.pgd", "back", 1),
 }

@@ -189,7 +189,7 @@ static ALWAYS_INLINE void take_tip(struct walker *walker, uint64_t address)
 /* Leaving a filter's range or its CR3 takes no packet of its own, so may be what did it. */
 static bool run_to_exit(struct walker *walker, uint64_t address)
 {
-    for (unsigned run = 0; run < LONGEST_RUN && is_direct(walker->block); run++) {
+    for (struct lap lap = {0}; can_run_on(walker, &lap);) {
         const struct pt_block *block = walker->block;
         if (address ? block->ending >= PT_ENDS_IN_JUMP && block->target == address
                     : block->ending == PT_ENDS_IN_CR3_WRITE)
@@ -246,7 +246,7 @@ static void take_fup(struct walker *walker, const struct pt_packet *packet)
 /* With no FUP, it is the next PTWRITE instruction that wrote it. */
 static void run_past_ptwrite(struct walker *walker)
 {
-    for (unsigned run = 0; run < LONGEST_RUN && is_direct(walker->block); run++) {
+    for (struct lap lap = {0}; can_run_on(walker, &lap);) {
         bool is_last = walker->block->ending == PT_ENDS_IN_PTWRITE;
         run_direct(walker);
         if (is_last)

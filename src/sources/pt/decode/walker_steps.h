@@ -10,9 +10,6 @@
 /* The processor's own stack, for compressing returns, holds this many. */
 #define RETURNS 64
 
-/* More direct branches in a row than this are a loop with no way out. */
-#define LONGEST_RUN 65536
-
 #define NO_THREAD UINT32_MAX
 
 /* Branch outcomes are kept oldest first from the top bit, and are followed by a single 1. */
@@ -242,6 +239,28 @@ static inline bool is_direct(const struct pt_block *block)
     return block->ending <= PT_ENDS_IN_CALL;
 }
 
+/* Direct branches that come back to a block have no way out. Start it all zero. */
+struct lap {
+    const struct pt_block *mark;
+    uint64_t steps;
+};
+
+/* Brent's method: the mark moves up at each power of two. */
+static inline bool is_going_round(struct lap *lap, const struct pt_block *block)
+{
+    if (block == lap->mark)
+        return true;
+
+    lap->mark = lap->steps & (lap->steps + 1) ? lap->mark : block;
+    lap->steps++;
+    return false;
+}
+
+static inline bool can_run_on(const struct walker *walker, struct lap *lap)
+{
+    return is_direct(walker->block) && !is_going_round(lap, walker->block);
+}
+
 static inline void fail_at_block(struct walker *walker)
 {
     lose_way(walker,
@@ -251,7 +270,7 @@ static inline void fail_at_block(struct walker *walker)
 /* Runs up to the block whose branch the packet in hand is about, or else loses the way. */
 static ALWAYS_INLINE bool run_to_decision(struct walker *walker)
 {
-    for (unsigned run = 0; is_direct(walker->block) && run < LONGEST_RUN; run++)
+    for (struct lap lap = {0}; can_run_on(walker, &lap);)
         run_direct(walker);
 
     if (UNLIKELY(is_direct(walker->block) || walker->block->ending == PT_IS_MISSING)) {
@@ -266,7 +285,7 @@ static ALWAYS_INLINE bool run_to_decision(struct walker *walker)
 /* Runs everything before an address that no packet-making branch comes before. */
 static inline void run_to_address(struct walker *walker, uint64_t address)
 {
-    for (unsigned run = 0; run < LONGEST_RUN; run++) {
+    for (struct lap lap = {0};;) {
         const struct pt_block *block = walker->block;
         int count = address == block->address || address - block->address < block->size
                         ? pt_graph_count_before(walker->graph, block, address)
@@ -280,7 +299,7 @@ static inline void run_to_address(struct walker *walker, uint64_t address)
                 anchor(walker, 0);
             return;
         }
-        if (!is_direct(block))
+        if (!can_run_on(walker, &lap))
             break;
         run_direct(walker);
     }
