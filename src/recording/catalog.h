@@ -13,9 +13,14 @@
 
 #define NO_MODULE UINT32_MAX
 #define BUILD_ID_LONGEST 32
-#define MOST_FUNCTIONS (1U << 22)
-#define MOST_THREADS (1U << 22)
-#define MOST_MODULES (1U << 20)
+
+/* A fuzzer's build has fewer, so that a short input reaches the limits, and quickly. */
+#ifndef CATALOG_ID_BITS
+#define CATALOG_ID_BITS 22
+#endif
+#define MOST_FUNCTIONS (1U << CATALOG_ID_BITS)
+#define MOST_THREADS (1U << CATALOG_ID_BITS)
+#define MOST_MODULES (MOST_FUNCTIONS / 4)
 
 /* A probe's cost is in 1/1024 of the unit. */
 #define COST_SCALE 1024

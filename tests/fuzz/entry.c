@@ -7,9 +7,9 @@ static const struct {
     const char *name;
     void (*run)(struct bytes input);
 } other_targets[] = {
-    {"region", fuzz_region},
-    {"symbols", fuzz_symbol_list},
-    {"gdb", fuzz_gdb_replies},
+    {"archive", fuzz_archive},     {"itm", fuzz_itm},
+    {"tpiu", fuzz_tpiu},           {"region", fuzz_region},
+    {"symbols", fuzz_symbol_list}, {"gdb", fuzz_gdb_replies},
     {"tcl", fuzz_tcl_replies},
 };
 
@@ -22,21 +22,36 @@ FILE *fuzz_nowhere(void)
     return nowhere;
 }
 
+static struct image *parse_list(const char *list)
+{
+    byte_buffer text = {0};
+    struct error error;
+
+    buffer_put(&text, list, strlen(list));
+    struct image *image = symbol_list_parse(text, "list", &error);
+    assert(image);
+    return image;
+}
+
 void fuzz_load_library(struct library *library)
 {
-    static const char list[] = "00000000 T start\n00000100 T sonde_anchor\n00001000 T main\n"
-                               "00001100 t spl0\n00002000 T __profiler_map_info\n"
-                               "08000000 T reset\n08000200 W delay\n08010000 D data\n";
+    static const char program[] = "00000000 T start\n00000100 T sonde_anchor\n00001000 T main\n"
+                                  "00001100 t spl0\n00002000 T __profiler_map_info\n"
+                                  "08000000 T reset\n08000200 W delay\n08010000 D data\n";
+    static const char kernel[] = "ffffffff81000000 T _text\nffffffff81000100 T vfs_read\n"
+                                 "ffffffff81000200 T _raw_spin_unlock_irqrestore\n"
+                                 "ffffffff81000300 T _etext\nffffffffc0000000 t probe\t[driver]\n";
     const char *elf = getenv("SONDE_FUZZ_ELF");
-    byte_buffer text = {0};
     struct error error;
 
     *library = (struct library){0};
     if (elf)
         vector_push(&library->given, image_open(elf, &library->search, &error));
-    buffer_put(&text, list, strlen(list));
-    vector_push(&library->given, symbol_list_parse(text, "list", &error));
+    vector_push(&library->given, parse_list(program));
     assert(library->given.items[0]);
+
+    /* The real one takes a second to read. */
+    library->running_kernel = library_keep(library, parse_list(kernel));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

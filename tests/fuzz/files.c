@@ -1,5 +1,6 @@
 #include "base/files.h"
 #include "fuzz.h"
+#include "input/archive.h"
 #include "input/table.h"
 #include "recording/chunk.h"
 
@@ -10,6 +11,7 @@ enum {
     SIZE_AT = 8,
     PAYLOAD_CHECKSUM_AT = 12,
     HEADER_CHECKSUM_AT = CHUNK_HEADER_SIZE - 4,
+    ARCHIVE_MAGIC_SIZE = 8,
 };
 
 /* Otherwise a mutation would never get past them. */
@@ -77,5 +79,43 @@ void fuzz_file(const struct format *format, struct bytes bytes)
     vector_free(&settings);
     vector_free(&file);
     library_free(&library);
+    close(input.descriptor);
+}
+
+static void mend_block_checksums(byte_buffer *file)
+{
+    uint32_t header[2]; /* size and checksum */
+
+    for (size_t at = ARCHIVE_MAGIC_SIZE; at + sizeof(header) <= file->count; at += header[0]) {
+        memcpy(header, file->items + at, sizeof(header));
+        at += sizeof(header);
+        header[1] = chunk_checksum(file->items + at, MIN(header[0], file->count - at));
+        memcpy(file->items + at - sizeof(header), header, sizeof(header));
+    }
+}
+
+/* Only the wrapping: what is inside has targets of its own. */
+void fuzz_archive(struct bytes bytes)
+{
+    struct companions companions = {0};
+    struct library library = {0};
+    struct companion profile;
+    byte_buffer file = {0};
+    struct error error;
+
+    buffer_put(&file, bytes.next, bytes_left(&bytes));
+    mend_block_checksums(&file);
+    struct format_input input = {memfd_create("input", 0), file.count, "input", &library,
+                                 .companions = &companions};
+    assert(file_write_all(input.descriptor, file.items, file.count));
+
+    if (archive_open(&input, &profile, &error))
+        vector_push(&companions.files, profile);
+    vector_each(member, &companions.files)
+        assert(!strchr(member->name, '/'));
+
+    companions_free(&companions);
+    library_free(&library);
+    vector_free(&file);
     close(input.descriptor);
 }

@@ -11,12 +11,15 @@
 #include <assert.h>
 
 void fuzz_file(const struct format *format, struct bytes input);
+void fuzz_archive(struct bytes input);
+void fuzz_itm(struct bytes input);
+void fuzz_tpiu(struct bytes input);
 void fuzz_region(struct bytes input);
 void fuzz_symbol_list(struct bytes input);
 void fuzz_gdb_replies(struct bytes input);
 void fuzz_tcl_replies(struct bytes input);
 
-/* A few symbols, and the binary that SONDE_FUZZ_ELF names, if any. */
+/* A few symbols, a few more for the kernel, and the binary that SONDE_FUZZ_ELF names, if any. */
 void fuzz_load_library(struct library *library);
 
 /* A sink that holds a stream to the rules of recording/event.h, and folds it into a tree. */
