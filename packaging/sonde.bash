@@ -13,7 +13,10 @@ _sonde() {
 
     [[ $command == @(record|top) ]] && subject+=("${COMP_WORDS[2]}")
     if [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
-        [[ $previous == -- && $current != */* ]] && words=$(compgen -c -- "$current")
+        # Not through compgen -W, which would expand these file names.
+        COMPREPLY=()
+        [[ $previous == -- && $current != */* ]] && mapfile -t COMPREPLY < <(compgen -c -- "$current")
+        return 0
     elif ((COMP_CWORD == 1)); then
         words=$(_sonde_listed Commands)
     elif ((COMP_CWORD == 2)) && [[ $command == @(record|top|doctor) && $current != -* ]]; then

@@ -13,6 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 PATIENCE = 120  # seconds; it turns a hang into a failure, and measures nothing
 SANITIZER_STATUS = 99
+NOBODY = 65534
 
 
 def lacks(what):

@@ -10,6 +10,7 @@ library_files += files(
     'options.c',
     'outfile.c',
     'pulse.c',
+    'route.c',
     'sockets.c',
     'text_file.c',
     'units.c',

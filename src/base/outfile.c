@@ -1,128 +1,74 @@
 #include "base/outfile.h"
 
-#include "base/files.h"
 #include "base/map.h"
 #include "base/units.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MOST_LINKS 16
-
-static bool is_foreign_link(const char *path)
+static void choose_temporary_name(struct outfile *file)
 {
-    struct stat status;
-    const char *invoker = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
-
-    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode) && status.st_uid != 0 &&
-           status.st_uid != geteuid() && !(invoker && status.st_uid == strtoul(invoker, NULL, 10));
-}
-
-/* Anyone may go through a colleague's link to a folder, except root. */
-static bool check_links(char *path, struct error *error)
-{
-    for (char *end = path + 1; end[-1]; end++) {
-        char next = *end;
-        if (next && (next != '/' || geteuid() != 0))
-            continue;
-
-        *end = '\0';
-        if (is_foreign_link(path)) {
-            error_set(error, "%s is a symbolic link that belongs to another user", path);
-            return error_advise(error, "remove it, or name the file that it leads to");
-        }
-        *end = next;
-    }
-    return true;
-}
-
-/* Names such as /dev/stdout, which stand for something that is open already. */
-static bool names_descriptor(const char *path)
-{
-    return text_after(path, "/dev/std") || text_after(path, "/dev/fd/") ||
-           text_after(path, "/proc/self/fd/");
-}
-
-static bool follow_links(char **path, struct error *error)
-{
-    for (int links = 0; links < MOST_LINKS; links++) {
-        char target[PATH_MAX];
-        if (!check_links(*path, error))
-            return false;
-
-        ssize_t length = names_descriptor(*path) ? -1 : readlink(*path, target, sizeof(target) - 1);
-        if (length < 0)
-            return true;
-
-        target[length] = '\0';
-        char *directory = path_directory(*path);
-        text_replace(path,
-                     *target == '/' ? text_copy(target) : text_format("%s/%s", directory, target));
-        free(directory);
-    }
-    errno = ELOOP;
-    return error_set_system(error, "cannot write %s", *path);
-}
-
-static char *temporary_name(const char *path)
-{
-    char *directory = path_directory(path);
-    char *name = text_format("%s/.sonde-%d-%llx", directory, getpid(),
-                             (unsigned long long)map_key_of_text(units_now(), path));
-    free(directory);
-    return name;
+    file->temporary = text_format(".sonde-%d-%llx", getpid(),
+                                  (unsigned long long)map_key_of_text(units_now(), file->path));
 }
 
 static int open_unpublished(struct outfile *file, mode_t mode)
 {
-    char *directory = path_directory(file->path);
+    int folder = file->place.folder;
     bool can_link = access("/proc/self/fd", X_OK) == 0;
-    int descriptor = can_link ? open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode) : -1;
-
-    free(directory);
+    int descriptor = can_link ? openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode) : -1;
     if (descriptor >= 0)
         return descriptor;
 
-    file->temporary = temporary_name(file->path);
-    return open(file->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    choose_temporary_name(file);
+    return openat(folder, file->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
-static bool open_resolved(struct outfile *file, mode_t mode, struct error *error)
+/* Some file systems have no owners. It then stays root's, which does no harm. */
+static bool hand_to_invoker(const struct outfile *file)
 {
+    struct stat folder;
+
+    return fstat(file->place.folder, &folder) == 0 && route_is_invoker(folder.st_uid) &&
+           fchown(file->descriptor, folder.st_uid, folder.st_gid) == 0;
+}
+
+static int open_in_place(struct outfile *file, mode_t mode)
+{
+    const struct route *place = &file->place;
     struct stat status;
-    bool is_standard = strcmp(file->path, "-") == 0;
-    bool exists = lstat(file->path, &status) == 0;
-    if (!exists && !is_standard && (errno != ENOENT || !*path_base(file->path)))
-        return error_set_system(error, "cannot write %s", file->path);
 
-    file->is_direct = is_standard || (exists && !S_ISREG(status.st_mode));
-    file->is_published = file->is_direct;
-    if (is_standard)
-        file->descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    else if (file->is_direct)
-        file->descriptor = open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY |
-                                                (names_descriptor(file->path) ? 0 : O_NOFOLLOW));
-    else
-        file->descriptor = open_unpublished(file, mode);
-
-    return file->descriptor >= 0 || error_set_system(error, "cannot write %s", file->path);
+    file->is_direct = fstatat(place->folder, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                      !S_ISREG(status.st_mode);
+    if (!file->is_direct)
+        return open_unpublished(file, mode);
+    return openat(place->folder, place->name,
+                  O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | place->nofollow);
 }
 
 bool outfile_open(struct outfile *file, const char *path, mode_t mode, struct error *error)
 {
-    *file = (struct outfile){.descriptor = -1, .path = text_copy(path)};
-    if (follow_links(&file->path, error) && open_resolved(file, mode, error))
-        return true;
+    bool is_standard = strcmp(path, "-") == 0;
+
+    *file = (struct outfile){.is_direct = is_standard};
+    if (is_standard || route_follow(&file->place, path, error)) {
+        file->path = text_copy(is_standard ? path : file->place.path);
+        file->descriptor =
+            is_standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open_in_place(file, mode);
+        file->is_published = file->is_direct;
+        if (file->descriptor >= 0 && !file->is_direct)
+            hand_to_invoker(file);
+        if (file->descriptor >= 0)
+            return true;
+        error_set_system(error, "cannot write %s", file->path);
+    }
 
     if (!error->remedy[0])
         error_advise(error, "use -o to name a file in a folder that you can write to");
-    free(file->path);
-    free(file->temporary);
-    *file = (struct outfile){0};
+    outfile_close(file);
     return false;
 }
 
@@ -131,8 +77,8 @@ static bool give_temporary_name(struct outfile *file)
     char link[64];
 
     snprintf(link, sizeof(link), "/proc/self/fd/%d", file->descriptor);
-    file->temporary = temporary_name(file->path);
-    return linkat(AT_FDCWD, link, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) == 0;
+    choose_temporary_name(file);
+    return linkat(AT_FDCWD, link, file->place.folder, file->temporary, AT_SYMLINK_FOLLOW) == 0;
 }
 
 bool outfile_publish(struct outfile *file, bool keep_old, struct error *error)
@@ -142,10 +88,12 @@ bool outfile_publish(struct outfile *file, bool keep_old, struct error *error)
     if (!file->temporary && !give_temporary_name(file))
         return error_set_system(error, "cannot create %s", file->path);
 
-    char *old = text_format("%s.old", file->path);
-    if (keep_old && rename(file->path, old) != 0 && errno != ENOENT)
-        error_set_system(error, "cannot keep the previous %s as %s", file->path, old);
-    else if (rename(file->temporary, file->path) != 0)
+    int folder = file->place.folder;
+    const char *name = file->place.name;
+    char *old = text_format("%s.old", name);
+    if (keep_old && renameat(folder, name, folder, old) != 0 && errno != ENOENT)
+        error_set_system(error, "cannot keep the previous %s as %s.old", file->path, file->path);
+    else if (renameat(folder, file->temporary, folder, name) != 0)
         error_set_system(error, "cannot create %s", file->path);
     else
         file->is_published = true;
@@ -160,8 +108,10 @@ void outfile_close(struct outfile *file)
         return;
 
     if (file->temporary && !file->is_published)
-        unlink(file->temporary);
-    close(file->descriptor);
+        unlinkat(file->place.folder, file->temporary, 0);
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    route_free(&file->place);
     free(file->temporary);
     free(file->path);
     *file = (struct outfile){0};

@@ -5,22 +5,24 @@
 #ifndef BASE_OUTFILE_H
 #define BASE_OUTFILE_H
 
-#include "base/error.h"
-
-#include <sys/types.h>
+#include "base/route.h"
 
 /* For whatever holds addresses, which are nobody else's business. */
 #define OUTFILE_PRIVATE 0600
 
 struct outfile {
     int descriptor;
-    char *path;      /* with symbolic links followed; null until it is open */
-    char *temporary; /* its name for now, where files cannot go without one */
+    char *path;         /* with symbolic links followed; null until it is open */
+    struct route place; /* all zero for "-" */
+    char *temporary;    /* its name for now, where files cannot go without one */
     bool is_direct;
     bool is_published;
 };
 
-/* Refuses a symbolic link that belongs to someone else. */
+/*
+ * Refuses a symbolic link that belongs to someone else. Under sudo, a file in a folder of the user
+ * who ran it becomes theirs.
+ */
 bool outfile_open(struct outfile *file, const char *path, mode_t mode, struct error *error);
 
 /* Writing may go on afterwards. With `keep_old`, a file that it replaces gets the suffix .old. */

@@ -11,6 +11,7 @@
 
 static int ready_pipe = -1;
 static FILE *first_stderr;
+static struct outfile log_file;
 
 static bool is_pipe(int descriptor)
 {
@@ -19,23 +20,23 @@ static bool is_pipe(int descriptor)
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
+static void discard_log(void)
+{
+    outfile_close(&log_file);
+}
+
 static bool leave_pipes(const char *recording, struct error *error)
 {
     if (!is_pipe(STDOUT_FILENO) && !is_pipe(STDERR_FILENO))
         return true;
 
     char *path = text_format("%s.log", recording);
-    struct outfile log;
-    bool ok =
-        outfile_open(&log, path, OUTFILE_PRIVATE, error) && outfile_publish(&log, false, error);
+    bool ok = outfile_open(&log_file, path, OUTFILE_PRIVATE, error);
 
     for (int descriptor = STDOUT_FILENO; ok && descriptor <= STDERR_FILENO; descriptor++) {
         if (is_pipe(descriptor))
-            dup2(log.descriptor, descriptor);
+            dup2(log_file.descriptor, descriptor);
     }
-    if (ok)
-        console_say("further output goes to %s", path);
-    outfile_close(&log);
     free(path);
     return ok;
 }
@@ -68,13 +69,29 @@ bool background_enter(const char *recording, struct error *error)
     first_stderr = fdopen(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0), "w");
     console_divert(first_stderr);
 
+    atexit(discard_log);
     if (!freopen("/dev/null", "r", stdin))
         return error_set_system(error, "cannot open /dev/null");
     return leave_pipes(recording, error);
 }
 
+/* Not before now, so that a recorder which cannot start leaves the last one's log alone. */
+static void publish_log(void)
+{
+    struct error error;
+    if (!log_file.path)
+        return;
+
+    if (outfile_publish(&log_file, true, &error))
+        console_say("further output goes to %s", log_file.path);
+    else
+        console_say("further output is lost: %s", error.cause);
+    outfile_close(&log_file);
+}
+
 void background_ready(void)
 {
+    publish_log();
     console_divert(NULL);
     if (first_stderr)
         fclose(first_stderr);

@@ -179,6 +179,11 @@ static bool open_region(struct calls *calls, const struct capture_plan *plan, st
         region.place.directory = CALLS_BUFFER_DIRECTORY;
     if (!region_create(&calls->region, &region, error))
         return false;
+    if (calls->region.file.is_exposed)
+        catalog_warn(calls->capture.stream.catalog,
+                     "other users can open %s, and so read or forge the trace: make it yours, with "
+                     "mode 600",
+                     settings->place.shared);
 
     /* A launcher has a loader of its own, or runs another machine's code. */
     text_list *environment = &calls->capture.environment;

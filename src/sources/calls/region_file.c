@@ -1,11 +1,14 @@
 #include "sources/calls/region_file.h"
 
 #include "base/files.h"
+#include "base/map.h"
+#include "base/outfile.h"
 #include "base/units.h"
 #include "core/layout.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -42,20 +45,38 @@ static bool give_to_account(const struct region_file *file, const struct account
     return !account || fchown(file->descriptor, account->user, account->group) == 0;
 }
 
+static int open_place(const struct region_file *file, int flags)
+{
+    return openat(file->place.folder, file->place.name,
+                  flags | O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | file->place.nofollow,
+                  OUTFILE_PRIVATE);
+}
+
+static bool create_at_place(struct region_file *file)
+{
+    file->descriptor = open_place(file, O_CREAT | O_EXCL);
+    file->is_ours = file->descriptor >= 0;
+    return file->is_ours;
+}
+
 /* A nameless file leaves nothing behind however we die, but only our own user can reach it. */
-static bool create_own(struct region_file *file, const struct region_place *place)
+static bool create_own(struct region_file *file, const struct region_place *place,
+                       struct error *error)
 {
     file->size = permitted_size();
     if (place->account && !place->is_inherited) {
-        file->name = text_format("%s/sonde-XXXXXX", place->directory);
-        file->descriptor = mkostemp(file->name, O_CLOEXEC);
-        file->removal_path = file->descriptor >= 0 ? text_copy(file->name) : NULL;
+        file->name = text_format("%s/sonde-%d-%" PRIx64, place->directory, getpid(),
+                                 map_key_of_text(units_now(), place->directory));
+        if (!route_follow(&file->place, file->name, error))
+            return false;
+        create_at_place(file);
     } else {
         file->descriptor = file_open_nameless(place->directory);
         file->name = text_format("/proc/%d/fd/%d", getpid(), file->descriptor);
     }
-    return file->descriptor >= 0 && give_to_account(file, place->account) &&
-           ftruncate(file->descriptor, (off_t)file->size) == 0;
+    return (file->descriptor >= 0 && give_to_account(file, place->account) &&
+            ftruncate(file->descriptor, (off_t)file->size) == 0) ||
+           region_file_fail(place, error);
 }
 
 /* Memory that nobody has used is zero. Anything else but an earlier region is somebody's data. */
@@ -92,6 +113,9 @@ static bool choose_range(struct region_file *file, const struct region_place *pl
         return error_set(error, "%s is not a regular file", place->shared);
 
     uint64_t length = (uint64_t)status.st_size;
+    file->is_exposed = (status.st_mode & (S_IROTH | S_IWOTH)) ||
+                       (route_is_foreign(status.st_uid) &&
+                        !(place->account && place->account->user == status.st_uid));
     file->offset = place->offset;
     file->size = place->size ? place->size
                  : length    ? length - MIN(length, file->offset)
@@ -127,20 +151,17 @@ static bool lock_range(const struct region_file *file, const char *path, struct 
 static bool open_shared(struct region_file *file, const struct region_place *place,
                         struct error *error)
 {
-    int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY | O_NONBLOCK;
+    if (!route_follow(&file->place, place->shared, error))
+        return false;
 
-    file->descriptor = place->may_create ? open(place->shared, flags | O_CREAT | O_EXCL, 0600) : -1;
-    if (file->descriptor >= 0) {
-        file->removal_path = text_copy(place->shared);
+    if (place->may_create && create_at_place(file)) {
         if (!give_to_account(file, place->account))
             return region_file_fail(place, error);
     } else if (place->may_create && errno != EEXIST) {
         return region_file_fail(place, error);
-    } else if ((file->descriptor = open(place->shared, flags)) < 0) {
+    } else if ((file->descriptor = open_place(file, 0)) < 0) {
         error_set_system(error, "cannot open %s", place->shared);
-        return error_advise(error, error->number == ELOOP
-                                       ? "name the file itself, and not a symbolic link"
-                                       : "start what makes that file first, or run it after --");
+        return error_advise(error, "start what makes that file first, or run it after --");
     }
 
     char *whole_path = realpath(place->shared, NULL);
@@ -155,8 +176,8 @@ bool region_file_open(struct region_file *file, const struct region_place *place
     *file = (struct region_file){.descriptor = -1, .inherited = -1};
     if (place->shared && !open_shared(file, place, error))
         return false;
-    if (!place->shared && !create_own(file, place))
-        return region_file_fail(place, error);
+    if (!place->shared && !create_own(file, place, error))
+        return false;
     if (!place->is_inherited)
         return true;
 
@@ -167,12 +188,12 @@ bool region_file_open(struct region_file *file, const struct region_place *place
 
 void region_file_close(struct region_file *file)
 {
-    if (file->removal_path)
-        unlink(file->removal_path);
+    if (file->is_ours)
+        unlinkat(file->place.folder, file->place.name, 0);
     if (file->descriptor >= 0)
         close(file->descriptor);
     if (file->inherited >= 0)
         close(file->inherited);
-    free(file->removal_path);
+    route_free(&file->place);
     free(file->name);
 }

@@ -3,6 +3,7 @@
 #define SOURCES_CALLS_REGION_FILE_H
 
 #include "base/child.h"
+#include "base/route.h"
 
 struct region_place {
     const char *directory; /* for a file of our own */
@@ -21,7 +22,9 @@ struct region_file {
     uint64_t offset;
     uint64_t size;
     char *name;         /* the value of SONDE_REGION */
-    char *removal_path; /* if it is a file that we made, and remove */
+    struct route place; /* if it has a name */
+    bool is_ours;       /* we made that name, and remove it */
+    bool is_exposed;    /* it was there already, and other users may open it */
 };
 
 /* The range exists afterwards, and is all zero. Close the file whether or not this succeeds. */
