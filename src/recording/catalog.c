@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/files.h"
+#include "base/units.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -201,6 +202,14 @@ void catalog_warn(struct catalog *catalog, const char *format, ...)
         catalog->note_changes++;
     }
     pthread_mutex_unlock(&catalog->lock);
+}
+
+bool catalog_check_limit(struct catalog *catalog, uint64_t count, uint64_t limit,
+                         const char *things)
+{
+    if (count >= limit)
+        catalog_warn(catalog, "it goes past the limit of %s %s", units_count(limit).text, things);
+    return count < limit;
 }
 
 const char *catalog_function_name(const struct catalog *catalog, uint32_t function,

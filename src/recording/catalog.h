@@ -170,6 +170,10 @@ void catalog_forget_warnings(struct catalog *catalog, const char *start);
 /* A warning that is there already is not repeated. */
 PRINTF_LIKE(2) void catalog_warn(struct catalog *catalog, const char *format, ...);
 
+/* Whether there is room for one more than `count` things. If not, a warning names the limit. */
+bool catalog_check_limit(struct catalog *catalog, uint64_t count, uint64_t limit,
+                         const char *things);
+
 /* A function's name, or else its address, spelt out in `spare`. */
 struct spare_name {
     char text[32];

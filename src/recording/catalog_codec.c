@@ -180,7 +180,7 @@ static bool decode_profile(struct catalog *catalog, struct bytes *fields)
 static bool decode_module(struct catalog *catalog, struct bytes *fields)
 {
     uint64_t id = bytes_varint(fields);
-    if (id >= MOST_MODULES)
+    if (!catalog_check_limit(catalog, id, MOST_MODULES, "modules"))
         return false;
 
     struct module *module = vector_reach(&catalog->modules, id);
@@ -196,7 +196,7 @@ static bool decode_function(struct catalog *catalog, struct bytes *fields, bool 
 {
     uint64_t id = bytes_varint(fields);
     uint64_t module = bytes_varint(fields);
-    if (id >= MOST_FUNCTIONS || module > MOST_MODULES)
+    if (!catalog_check_limit(catalog, id, MOST_FUNCTIONS, "functions") || module > MOST_MODULES)
         return false;
 
     while (catalog->functions.count <= id)
@@ -233,7 +233,7 @@ static bool decode_site(struct catalog *catalog, struct bytes *fields)
 static bool decode_thread(struct catalog *catalog, struct bytes *fields)
 {
     uint64_t id = bytes_varint(fields);
-    if (id >= MOST_THREADS)
+    if (!catalog_check_limit(catalog, id, MOST_THREADS, "threads"))
         return false;
 
     struct thread *thread = vector_reach(&catalog->threads, id);

@@ -137,7 +137,9 @@ struct decoder {
 
 static bool require_function(struct catalog *catalog, uint64_t function)
 {
-    if (function >= MOST_FUNCTIONS)
+    if (LIKELY(function < catalog->functions.count))
+        return true;
+    if (!catalog_check_limit(catalog, function, MOST_FUNCTIONS, "functions"))
         return false;
 
     while (catalog->functions.count <= function)
@@ -145,11 +147,18 @@ static bool require_function(struct catalog *catalog, uint64_t function)
     return true;
 }
 
+static bool may_push(struct catalog *catalog, uint64_t depth)
+{
+    return LIKELY(depth < MOST_STACK_DEPTH) ||
+           catalog_check_limit(catalog, depth, MOST_STACK_DEPTH, "frames in a stack");
+}
+
 static bool decode_checkpoint(struct decoder *decoder, uint64_t start, bool continues)
 {
     struct column_position *position = decoder->position;
     uint64_t depth = bytes_varint(&decoder->extras);
-    if (depth > MOST_STACK_DEPTH || depth > bytes_left(&decoder->extras) || start < position->time)
+    if ((depth && !may_push(decoder->catalog, depth - 1)) || depth > bytes_left(&decoder->extras) ||
+        start < position->time)
         return false;
 
     continues = continues && depth == position->depth && start == position->time;
@@ -210,7 +219,7 @@ static bool decode_event(struct decoder *decoder)
     if (event_pops(kind) && !position->depth)
         return false;
     if (event_pushes(kind) &&
-        (position->depth >= MOST_STACK_DEPTH || !require_function(decoder->catalog, id)))
+        !(may_push(decoder->catalog, position->depth) && require_function(decoder->catalog, id)))
         return false;
 
     /* A later format may add kinds, which leave the stack alone. Their time still passes. */

@@ -144,7 +144,7 @@ static void plan_order(struct reader *reader)
     vector_each(place, &reader->index.chunks) {
         if (place->header.type != CHUNK_EVENTS)
             continue;
-        if (place->header.thread >= MOST_THREADS) {
+        if (!catalog_check_limit(catalog, place->header.thread, MOST_THREADS, "threads")) {
             index_note_damage(catalog, place->offset, place->header.count);
             continue;
         }

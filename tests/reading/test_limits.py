@@ -1,11 +1,13 @@
 """Past each limit the refusal is quick and clear. Caps on memory and time see to the first."""
 
+import re
 import resource
 import struct
 import zlib
 from pathlib import Path
 
 import pytest
+from tracing import compile_program
 
 CATALOG, EVENTS, END = 1, 3, 4
 LIMIT = 1 << 22  # of functions, threads and stack frames
@@ -35,35 +37,85 @@ def entry(tag, fields):
     return chunk(CATALOG, section(varint(tag) + varint(len(fields)) + fields))
 
 
-def report(sonde, *chunks, status=0, megabytes=64):
+def capped(sonde, *arguments, status=0, megabytes=64):
     def confine():
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
         if not sonde.is_sanitized:
             resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
 
+    return sonde("report", *arguments, status=status, preexec_fn=confine)
+
+
+def report(sonde, *chunks, **how):
     Path("file").write_bytes(b"\x89SONDE\r\n\1\0\0\0" + b"".join(chunks) + chunk(END))
-    return sonde("report", "file", status=status, preexec_fn=confine)
+    return capped(sonde, "file", **how)
 
 
 ENTER = struct.pack("<H", 64)
+CLAIMS = {
+    "chunk": (chunk(EVENTS, size=(64 << 20) + 1), "damaged"),
+    "section": (chunk(EVENTS, section(b"x", claimed=1 << 40)), "damaged"),
+    "thread": (events(ENTER, thread=LIMIT), "4,194,304 threads"),
+    "function": (events(struct.pack("<H", 2), b"\0" + varint(LIMIT)), "4,194,304 functions"),
+    "checkpoint": (events(ENTER, varint(LIMIT + 1)), "4,194,304 frames"),
+    "thread entry": (entry(5, varint(LIMIT) + bytes(4)), "4,194,304 threads"),
+    "function entry": (entry(4, varint(LIMIT) + bytes(6)), "4,194,304 functions"),
+    "module entry": (entry(2, varint(1 << 20) + bytes(2)), "1,048,576 modules"),
+}
 
 
-@pytest.mark.parametrize("contents", [
-    lambda: chunk(EVENTS, size=(64 << 20) + 1),
-    lambda: chunk(EVENTS, section(b"x", claimed=1 << 40)),
-    lambda: events(ENTER, thread=LIMIT),
-    lambda: events(struct.pack("<H", 2), b"\0" + varint(LIMIT)),
-    lambda: events(ENTER, varint(LIMIT + 1)),
-    lambda: entry(5, varint(LIMIT) + bytes(4)),
-    lambda: entry(4, varint(LIMIT) + bytes(6)),
-], ids=["chunk", "section", "thread", "function", "checkpoint", "thread entry", "function entry"])
-def test_a_claim_past_a_limit_is_damage(sonde, contents):
-    result = report(sonde, contents())
-    assert "damaged" in result.stderr and "(incomplete)" in result.stdout
+@pytest.mark.parametrize("claim", CLAIMS)
+def test_a_claim_past_a_limit_is_damage(sonde, claim):
+    contents, complaint = CLAIMS[claim]
+    result = report(sonde, contents)
+    assert complaint in result.stderr and "(incomplete)" in result.stdout
 
 
 def test_a_stack_past_the_limit(sonde):
-    assert "damaged" in report(sonde, events(ENTER * (LIMIT + 1)), megabytes=1500).stderr
+    assert "4,194,304 frames" in report(sonde, events(ENTER * (LIMIT + 1)), megabytes=1500).stderr
+
+
+def test_a_program_whose_stack_goes_past_the_limit(sonde):
+    compile_program(sonde, "endings.c")
+    sonde("record", "calls", "sh", "-c", f"ulimit -s 1000000 && ./app {LIMIT + 10} return")
+    report = sonde.report("--depth", 2)
+    assert "4,194,304 frames" in report["gap_list"][0]["cause"] and report["lost"] > 12345
+    assert sonde.calls("--depth", 2)["last_words"] == 1
+
+
+def repeated(byte, size):
+    """A section of one byte over and over, as zstd's run-length blocks."""
+    block = 1 << 17
+    frame = b"\x28\xb5\x2f\xfd\0\x38" + b"".join(
+        (block << 3 | 2 | (at + block == size)).to_bytes(3, "little") + bytes([byte])
+        for at in range(0, size, block))
+    return section(frame, claimed=size)
+
+
+def test_call_paths_past_the_limit(sonde):
+    """A file of 7K, in which each thread recurses in a function of its own, for a million calls."""
+    available = int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1])
+    if sonde.is_sanitized or available < 8 << 20:
+        pytest.skip("this takes 4G of memory, and more under a sanitizer")
+
+    depth = 1 << 20
+    threads = [chunk(EVENTS, repeated(1 + thread, 2 * depth) + repeated(0, depth) + section(b"\0"),
+                     thread=thread, count=depth) for thread in range(40)]
+    errors = report(sonde, *threads, status=1, megabytes=8000).stderr
+    assert "more than 33,554,432 distinct call paths" in errors and "--depth" in errors
+    assert "40 functions" in capped(sonde, "file", "--depth", 10, megabytes=200).stdout
+
+
+@pytest.mark.parametrize("name", ["gmon", "addresses"])
+def test_a_file_too_large_to_read_at_once(sonde, name):
+    with open("file", "wb") as file:
+        file.truncate((1 << 30) + 1)
+    assert "limit of 1.00 GiB" in capped(sonde, "file", "--input-format", name, status=1).stderr
+
+
+def test_a_symbol_list_with_no_end(sonde):
+    errors = capped(sonde, "--symbols", "/dev/zero", status=1, megabytes=1600).stderr
+    assert "limit of 512 MiB" in errors
 
 
 def test_a_name_of_a_megabyte_is_shown_whole(sonde):

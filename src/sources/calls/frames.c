@@ -49,6 +49,8 @@ static void push(struct frames *frames, struct frame frame, unsigned kind, uint6
     if (frames->live.count < MOST_STACK_DEPTH) {
         vector_push(&frames->live, frame);
         batcher_add(output, kind, frame.function, time);
+    } else {
+        frames->too_deep++;
     }
 }
 

@@ -41,6 +41,8 @@ struct frames {
     VECTOR(struct other_stack *) others; /* by address */
     struct other_stack *current;         /* null on the thread's own */
     size_t own_count;                    /* of `live`, while on another */
+
+    uint64_t too_deep; /* calls that were left out, past MOST_STACK_DEPTH */
 };
 
 /* One event from a probe. */

@@ -477,6 +477,20 @@ bool unpack_starts_with_fork(const uint64_t *words, size_t count)
     return count > 2 + START_FORK_TOKEN && load(&words[2 + START_FORK_TOKEN]);
 }
 
+static void note_too_deep(const struct unpacker *unpacker)
+{
+    if (!unpacker->frames.too_deep)
+        return;
+
+    char *cause = text_format("a stack went past the limit of %s frames, and deeper calls count "
+                              "towards the last",
+                              units_count(MOST_STACK_DEPTH).text);
+    catalog_add_gaps(unpacker->context->processes.catalog, cause,
+                     "leave the recursive function out, with --exclude-function", 1,
+                     2 * unpacker->frames.too_deep);
+    free(cause);
+}
+
 void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output)
 {
     /* The clock may have stalled from before its last call until after its end. */
@@ -484,6 +498,7 @@ void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output
         pass_stall(unpacker, unpacker->context->now, output);
     while (unpacker->open_phases.count)
         end_phase(unpacker, unpacker->time);
+    note_too_deep(unpacker);
     frames_end(&unpacker->frames, unpacker->is_blind ? EVENT_SUSPEND : kind, unpacker->time,
                output);
     unpacker->has_ended = true;
