@@ -2,6 +2,8 @@
 
 #include <iconv.h>
 
+#define BYTE_ORDER_MARK 0xfeff
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BLANKS " \t\f\v"
 
 static bool starts_with(const byte_buffer *text, const char *mark)
@@ -57,6 +59,26 @@ void text_normalise(byte_buffer *text)
     }
     text->count = kept;
     vector_push(text, '\0');
+}
+
+bool text_is_marked_wide(struct bytes start)
+{
+    uint64_t mark = bytes_fixed(&start, sizeof(uint16_t));
+    return mark == BYTE_ORDER_MARK || mark == __builtin_bswap16(BYTE_ORDER_MARK);
+}
+
+void text_mend_spaces(char *text)
+{
+    char *kept = strstr(text, NO_BREAK_SPACE);
+    if (!kept)
+        return;
+
+    for (const char *next = kept; *next; kept++) {
+        const char *after = text_after(next, NO_BREAK_SPACE);
+        *kept = after ? ' ' : *next;
+        next = after ? after : next + 1;
+    }
+    *kept = '\0';
 }
 
 char *text_next_line(char **cursor)

@@ -1,6 +1,7 @@
 #include "input/input.h"
 
 #include "base/files.h"
+#include "base/text_file.h"
 #include "input/archive.h"
 #include "input/merge.h"
 #include "input/table.h"
@@ -123,6 +124,12 @@ static int guess_format(const struct format_input *file, struct error *error)
             if (format->recognise(bytes_over(start, (size_t)size), file->size) &&
                 (!format->confirm || format->confirm(file)))
                 return i;
+        }
+
+        if (text_is_marked_wide(bytes_over(start, (size_t)size))) {
+            error_set(error, "%s is UTF-16 text, and no profile that sonde recognises", file->path);
+            error_advise(error, "a Windows shell's > does that to a binary file: copy it again");
+            return -1;
         }
 
         char *names = table_format_names();

@@ -11,15 +11,9 @@
 #define LARGEST_LIST (512 * MEBIBYTE)
 #define BLANKS " \t"
 
-/* No-break spaces and tabs that became spaces are what copying from a page does to a list. */
 static char *skip_blanks(char *text)
 {
-    for (;;) {
-        text += strspn(text, BLANKS);
-        if (strncmp(text, "\xc2\xa0", 2) != 0)
-            return text;
-        text += 2;
-    }
+    return text + strspn(text, BLANKS);
 }
 
 static bool take_hex(char **cursor, size_t fewest_digits, uint64_t *value)
@@ -133,6 +127,7 @@ struct image *symbol_list_parse(byte_buffer text, const char *path, struct error
     text_normalise(&image->text);
 
     char *cursor = (char *)image->text.items;
+    text_mend_spaces(cursor);
     for (char *line; (line = text_next_line(&cursor));) {
         struct symbol symbol;
         char type;

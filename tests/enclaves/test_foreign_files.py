@@ -149,6 +149,31 @@ def test_optee_after_an_overflow(sonde, symbols):
     assert "CFG_FTRACE_BUF_SIZE" in report["gap_list"][0]["remedy"]
 
 
+def before_magic(change):
+    def apply(trace):
+        text, magic, words = trace.partition(b"FTRACE")
+        return change(text) + magic + words
+    return apply
+
+
+@pytest.mark.parametrize("save", [
+    lambda trace: b"\xef\xbb\xbf" + trace, lambda trace: b"$ cat ftrace.out\n\n" + trace,
+    before_magic(lambda text: text.replace(b"\n", b" \n\n")),
+    before_magic(lambda text: re.sub(rb"[0-9a-f-]{7,}", lambda digits: digits[0].upper(), text)),
+], ids=["BOM", "title", "blanks", "upper-case hex"])
+def test_optee_as_people_save_it(sonde, symbols, save):
+    write_trace(symbols, "1:main 2:parse 10 50")
+    Path("ftrace.out").write_bytes(save(Path("ftrace.out").read_bytes()))
+    assert selves(sonde, "ftrace.out", "--elf", "app") == {"main": 40, "parse": 10}
+
+
+def test_optee_copied_as_text_is_not_misread(sonde, symbols):
+    """A duration of 10 is a line feed."""
+    write_trace(symbols, "1:main 2:parse 10 50")
+    Path("ftrace.out").write_bytes(Path("ftrace.out").read_bytes().replace(b"\n", b"\r\n"))
+    assert "CRLF" in sonde("report", "ftrace.out", status=1).stderr
+
+
 def test_optee_in_text_is_named(sonde):
     Path("ftrace.out").write_text(f"Function graph for TA: {UUID} @ 105000\n | 0x105238() {{\n")
     assert "3.22" in sonde("report", "ftrace.out", status=1).stderr

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import need, run
+from harness import ROOT, need, run
 from tracing import PROGRAMS, compile_program, nested_paths, record
 
 
@@ -241,6 +241,14 @@ def test_what_is_no_profile(sonde, contents, complaint):
     if contents is not None:
         Path("profile.sonde").write_bytes(contents)
     assert complaint in sonde("report", status=1).stderr
+
+
+@pytest.mark.parametrize("seed", ["sonde/calls", "optee/plain", "teeperf/plain", "gmon/arcs",
+                                  "perf/family", "swo/framed-two-sources", "enclave/one-call"])
+def test_a_binary_profile_saved_by_a_windows_shell(sonde, seed):
+    contents = (ROOT / "tests" / "fuzz" / "inputs" / seed).read_bytes()
+    Path("profile.sonde").write_bytes(contents.decode("cp437").encode("utf-16"))
+    assert "UTF-16" in sonde("report", status=1).stderr
 
 
 def test_doctor(sonde):

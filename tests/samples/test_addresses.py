@@ -85,6 +85,16 @@ def test_lists_as_people_save_them(sonde, encoding, ending):
     assert selves(sonde, "addresses", "--symbols", "list") == {"a": 3, "b": 1}
 
 
+@pytest.mark.parametrize("encoding, ending, space", [
+    ("utf-8", "\r\n", " "), ("utf-16", "\r\n", " "), ("utf-8-sig", "\n\n", "\xa0")])
+def test_a_console_log_as_people_save_it(sonde, encoding, ending, space):
+    lines = ["GNU Mach 1.8", "# sonde mach 1 tick 10000", "100A ", "# lost 3", "1044", "# end", ""]
+    Path("log").write_bytes(ending.join(lines).replace(" ", space).encode(encoding))
+    Path("list").write_text("1000 T a\n1040 T b\n".replace(" ", space))
+    report = sonde.report("log", "--symbols", "list", "--unit", "ns")
+    assert (report["total"], report["lost"], len(report["functions"])) == (20_000_000, 3, 2)
+
+
 def test_a_moved_list_combines_with_an_elf_file(sonde):
     build_work("-no-pie")
     spin = re.search(r"(\w+) T spin", run("nm", "work").stdout)[1]

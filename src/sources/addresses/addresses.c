@@ -87,6 +87,7 @@ static void take_line(struct address_list *list, const char *line)
 static void parse_list(byte_buffer *text, struct address_list *list)
 {
     text_normalise(text);
+    text_mend_spaces((char *)text->items);
 
     char *cursor = (char *)text->items;
     char *last = strrchr(cursor, '\n');

@@ -63,6 +63,11 @@ bool optee_parse_preamble(struct bytes start, struct optee_preamble *preamble, s
         return error_advise(error, "pass the ftrace-UUID.out that OP-TEE 3.22 or later wrote");
     }
 
+    if (find(bytes_over(start.next, (size_t)(magic - start.next)), "\r\n", 2)) {
+        error_set(error, "its lines end in CRLF, so it was copied as text, which spoils its trace");
+        return error_advise(error, "copy it again byte for byte, and not through a terminal");
+    }
+
     byte_buffer text = {0};
     buffer_put(&text, start.next, strnlen((const char *)start.next, (size_t)(magic - start.next)));
     text_normalise(&text);
