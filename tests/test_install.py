@@ -3,12 +3,15 @@
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ROOT, need, run
+from harness import NOBODY, PATIENCE, ROOT, need, run
 from terminal import Terminal
 from tracing import PROGRAMS, nested_paths
+
+README = (ROOT / "README.md").read_text()
 
 
 @pytest.fixture
@@ -59,16 +62,52 @@ def test_completion(sonde, prefix, shell):
             terminal.wait_for(f"{completed}$")
 
 
-def test_the_debian_package_is_enough(sonde, tmp_path):
+@pytest.fixture
+def public():
+    """A folder that every user can read."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+def assert_the_readme_works(sonde, program, public):
+    """For an ordinary user, who has that program and nothing else of sonde's."""
+    home = public / "home"
+    home.mkdir()
+    os.chmod(home, 0o777)
+    shutil.copy(PROGRAMS / "nested.c", home / "app.c")
+    shutil.copy(PROGRAMS / "traced.h", home)
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+
+    commands = re.findall(r"^    (sonde .*)", README, re.M)
+    assert len(commands) == 3
+    report = run("sh", "-ec", "\n".join(commands), cwd=home, **user,
+                 env={"PATH": f"{program.parent}:/usr/bin:/bin"}).stdout
+    assert "leaf  app.c" in report and sonde.paths(home / "profile.sonde") == nested_paths()
+
+
+def test_the_debian_package_is_enough(sonde, public):
     need("dpkg-deb", "dpkg-shlibdeps")
     run(ROOT / "packaging" / "make-deb.sh", sonde.build, ".")
     [package] = Path().glob("sonde_*.deb")
     assert "libelf1" in run("dpkg-deb", "--field", package, "Depends").stdout
-    run("dpkg-deb", "--extract", package, "root")
+    run("dpkg-deb", "--extract", package, public / "root")
 
-    [sonde.path] = tmp_path.glob("root/usr/**/bin/sonde")
-    shutil.copy(PROGRAMS / "nested.c", "app.c")
-    shutil.copy(PROGRAMS / "traced.h", ".")
-    sonde("cc", "gcc", "-O2", "-g", "app.c", "-o", "app")
-    sonde("record", "calls", "--", "./app")
-    assert sonde.paths() == nested_paths()
+    [program] = public.glob("root/usr/**/bin/sonde")
+    assert_the_readme_works(sonde, program, public)
+
+
+def test_installed_from_a_clone_that_is_then_deleted(sonde, public):
+    """It has what is committed, and nothing that only lies in this checkout."""
+    need("git")
+    if sonde.is_sanitized:
+        pytest.skip("it makes a build of its own")
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+
+    run("git", "clone", ROOT.as_uri(), "clone")
+    [setup] = re.findall(r"^```sh setup\n(.*?)^```", README, re.M | re.S)
+    run("bash", "-ec", f"{setup}sonde --version", cwd="clone", timeout=10 * PATIENCE)
+    run("meson", "install", "-C", "clone/build", "--destdir", public, umask=0o022)
+    shutil.rmtree("clone")
+    assert_the_readme_works(sonde, public / "usr" / "local" / "bin" / "sonde", public)

@@ -1,9 +1,12 @@
 """The four examples, run as the manual says."""
 
 import os
+import re
+import time
 
 import pytest
 from harness import ROOT, need, run
+from tracing import compile_program
 
 EXAMPLES = {
     "seccomp": (20000, []),
@@ -38,3 +41,30 @@ def test_strict_mode_does_forbid_the_processors_clock(sonde):
     sources = [ROOT / "examples" / "enclaves" / name for name in ("linux.c", "work.c")]
     sonde("cc", "gcc", "-O2", *sources, "-o", "app")
     assert "SIGSEGV" in sonde("record", "calls", "./app", 1, "strict", status=139).stderr
+
+
+def test_in_strict_mode_the_counter_gives_each_function_its_true_time(sonde):
+    """
+    A call lasts at least from its checkpoint to the answer, and at most from the answer before to
+    the checkpoint after. That holds on any machine, but for the stalls that sonde owns up to.
+    """
+    compile_program(sonde, "strict.c")
+    recorder = sonde.start("record", "calls", "--clock", "counter", "./app", 10)
+    names = [None, *["quarter", "three_quarters"] * 10, None]
+    reached, answered = [], []
+    for name in names:
+        assert recorder.stdout.readline() == "\n"
+        reached.append(time.monotonic_ns())
+        time.sleep(0.03 if name == "three_quarters" else 0.01)
+        answered.append(time.monotonic_ns())
+        print(file=recorder.stdin, flush=True)
+    assert recorder.wait() == 0
+
+    amount, unit = re.search(r"stalls.* for ([\d.]+) (\w+) in all", sonde("info").stdout).groups()
+    stalled = float(amount) * {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}[unit]
+    leeway = 1.01 * stalled + 2e6  # it is rounded, and under 100 us is no stall
+    for name in ("quarter", "three_quarters"):
+        calls = [index for index, each in enumerate(names) if each == name]
+        least = sum(answered[index] - reached[index] for index in calls)
+        most = sum(reached[index + 1] - answered[index - 1] for index in calls)
+        assert least - leeway <= sonde.rows("--raw")[name]["self"] <= most + leeway

@@ -14,6 +14,25 @@ from harness import ROOT, lacks, need, run
 PROGRAMS = Path(__file__).parent / "programs"
 MACH = ROOT / "examples" / "mach"
 
+BOARDS = {
+    "cortex-m": ("thumbv7m-none-eabi", 0, 0x20000000, ["qemu-system-arm", "-M", "mps2-an385"]),
+    "aarch64": ("aarch64-none-elf", 0x40100000, 0x40200000,
+                ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a53"]),
+    "riscv": ("riscv32-none-elf", 0x80000000, 0x80200000,
+              ["qemu-system-riscv32", "-M", "virt", "-bios", "none"]),
+}
+
+
+def build_firmware(board, *flags, name="firmware"):
+    need("clang", "ld.lld")
+    target, code, data, _ = BOARDS[board]
+    run("clang", f"--target={target}", "-O1", "-g", "-ffreestanding", "-fno-omit-frame-pointer",
+        "-mno-omit-leaf-frame-pointer", *(["-mno-relax"] if board == "riscv" else []), *flags,
+        "-c", PROGRAMS / "firmware.c")
+    run("ld.lld", f"--defsym=ORIGIN_OF_CODE={code}", f"--defsym=ORIGIN_OF_DATA={data}",
+        "-T", PROGRAMS / "firmware.ld", "-e", "run" if board == "cortex-m" else "start",
+        "firmware.o", "-o", name)
+
 
 def need_perf_events(sonde):
     result = sonde("doctor", "samples", status=None)

@@ -12,27 +12,10 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, need, run, wait_until
-from sampling import PROGRAMS, build_work, record_enough, running, selves, share_under, stacks
+from sampling import (BOARDS, build_firmware, build_work, record_enough, running, selves,
+                      share_under, stacks)
+from splitting import short_reads
 from terminal import Terminal
-
-BOARDS = {
-    "cortex-m": ("thumbv7m-none-eabi", 0, 0x20000000, ["qemu-system-arm", "-M", "mps2-an385"]),
-    "aarch64": ("aarch64-none-elf", 0x40100000, 0x40200000,
-                ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a53"]),
-    "riscv": ("riscv32-none-elf", 0x80000000, 0x80200000,
-              ["qemu-system-riscv32", "-M", "virt", "-bios", "none"]),
-}
-
-
-def build_firmware(board, *flags, name="firmware"):
-    need("clang", "ld.lld")
-    target, code, data, _ = BOARDS[board]
-    run("clang", f"--target={target}", "-O1", "-g", "-ffreestanding", "-fno-omit-frame-pointer",
-        "-mno-omit-leaf-frame-pointer", *(["-mno-relax"] if board == "riscv" else []), *flags,
-        "-c", PROGRAMS / "firmware.c")
-    run("ld.lld", f"--defsym=ORIGIN_OF_CODE={code}", f"--defsym=ORIGIN_OF_DATA={data}",
-        "-T", PROGRAMS / "firmware.ld", "-e", "run" if board == "cortex-m" else "start",
-        "firmware.o", "-o", name)
 
 
 @contextmanager
@@ -68,6 +51,14 @@ def test_each_processor_and_its_stacks(sonde, board, method):
     folded = stacks(sonde, *files)
     assert share_under(folded, "run;(three|one)_quarters?;spin$") > 0.8
     assert share_under(folded, "three_quarters") == pytest.approx(0.75, abs=0.17)
+
+
+def test_replies_may_arrive_in_pieces(sonde):
+    build_firmware("cortex-m")
+    with qemu("cortex-m"), short_reads() as environment:
+        sonde("record", "gdb", "--connect", "stub.sock", "--duration", "1s", "--elf", "firmware",
+              "--stacks", "dwarf", env=environment)
+    assert sonde.report()["complete"] and share_under(stacks(sonde), "^run;.*spin$") > 0
 
 
 def test_all_processors_over_tcp(sonde):

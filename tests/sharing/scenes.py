@@ -8,6 +8,7 @@ from harness import ROOT
 
 KEPT = {path.name.removesuffix("-v1.sonde"): path
         for path in sorted((ROOT / "tests" / "recordings").glob("*-v1.sonde"))}
+KEPT["pt"] = KEPT["pt"].with_suffix(".sonde.archive")  # decoding needs its binary
 
 LEAVE, ENTER, UNWIND, RESUME, SUSPEND, TICK, SKIP, MARK, SUMMARY, SAMPLE = range(10)
 CALL_COUNTS, STACKS, TIMELINE, SAMPLES, RESULTS = (1 << bit for bit in range(5))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from cortex import EXAMPLE, free_port, self_by_name, symbols_of, worst_error
 from harness import run, wait_until
+from splitting import short_reads
 from terminal import Terminal
 
 PHASES = ("--phase", "keygen=generate_keys", "--phase", "encaps=encapsulate",
@@ -250,6 +251,13 @@ def test_a_wrong_elf_is_refused_and_the_last_recording_kept(sonde, board, worksh
     board.load("kem").elf = workshop.make("once.elf")
     assert "once.elf is not the program on the chip" in board.record(status=125).stderr
     assert Path("profile.sonde").read_text() == "earlier"
+
+
+def test_replies_and_trace_may_arrive_in_pieces(sonde, board):
+    with short_reads() as environment:
+        board.load("kem").record("--phase", "decaps=decapsulate", env=environment)
+    report = sonde.report()
+    assert report["complete"] and report["functions"][0]["name"] == "inverse_ntt"
 
 
 def test_file_names_are_never_code(sonde, board):

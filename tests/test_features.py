@@ -1,0 +1,41 @@
+"""Each optional feature works, or names its package. `./dev variants` turns each off in turn."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from harness import need, run
+from tracing import compile_program, nested_paths, record
+
+
+def is_off(sonde, feature):
+    options = json.loads((sonde.build / "meson-info" / "intro-buildoptions.json").read_text())
+    return {option["name"]: option["value"] for option in options}[feature] == "disabled"
+
+
+def test_recording_and_compressed_debug_information(sonde):
+    """libdeflate only makes that faster."""
+    compile_program(sonde, "nested.c", "-gz")
+    record(sonde)
+    assert sonde.paths() == nested_paths() and sonde.rows()["outer"]["file"].endswith("nested.c")
+
+
+@pytest.mark.parametrize("feature, prefix, package", [
+    ("zydis", "", "libzydis-dev"), ("capstone", "aarch64-linux-gnu-", "libcapstone-dev")])
+def test_disassembly(sonde, feature, prefix, package):
+    need(f"{prefix}gcc")
+    Path("app.c").write_text("void work(void) {}\n")
+    run(f"{prefix}gcc", "-O1", "-static", "-nostdlib", "-e", "work", "app.c", "-o", "app")
+    Path("samples").write_text(re.search(r"(\w+) T work", run(f"{prefix}nm", "app").stdout)[1])
+    assert sonde.rows("samples", "--elf", "app")["work"]["self"] == 1
+
+    result = sonde("annotate", "work", "samples", "--elf", "app", status=None)
+    assert (package in result.stderr) == is_off(sonde, feature)
+    assert bool(re.search(r"\bret\b", result.stdout)) != is_off(sonde, feature)
+
+
+def test_system_calls(sonde):
+    result = sonde("record", "syscalls", "true", status=None)
+    assert ("libbpf-dev" in result.stderr) == is_off(sonde, "bpf")
+    assert result.returncode in ([125] if is_off(sonde, "bpf") else [0, 125])
