@@ -15,7 +15,8 @@ _sonde() {
     if [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
         # Not through compgen -W, which would expand these file names.
         COMPREPLY=()
-        [[ $previous == -- && $current != */* ]] && mapfile -t COMPREPLY < <(compgen -c -- "$current")
+        [[ $previous == -- && $current != */* ]] &&
+            mapfile -t COMPREPLY < <(compgen -c -- "$current")
         return 0
     elif ((COMP_CWORD == 1)); then
         words=$(_sonde_listed Commands)
@@ -30,7 +31,8 @@ _sonde() {
         if [[ $current == -* ]]; then
             words=$(sed -n 's/^  \(-., \)\?\(--[a-z0-9-]*\).*/\2/p' <<<"$help")
         elif [[ $previous =~ ^--[a-z0-9-]+$ ]]; then
-            words=$(sed -n "s/^  \(-., \)\?$previous \([a-z]*|[a-z|]*\).*/\2/p" <<<"$help" | tr '|' ' ')
+            words=$(sed -n "s/^  \(-., \)\?$previous \([a-z]*|[a-z|]*\).*/\2/p" <<<"$help" |
+                tr '|' ' ')
         fi
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
