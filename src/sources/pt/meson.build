@@ -4,6 +4,7 @@ library_files += files(
     'capture/pmu.c',
     'capture/scenery.c',
     'capture/session.c',
+    'capture/trigger.c',
     'decode/clock.c',
     'decode/cutter.c',
     'decode/decoder.c',

@@ -254,32 +254,28 @@ void pt_pmu_diagnose(const struct pt_pmu *pmu, finding_list *findings)
     struct error error;
     if (!pt_pmu_configure(pmu, &(struct pt_settings){.is_user_only = true}, &attributes, &timing,
                           &error)) {
-        vector_push(findings, (struct finding){VERDICT_BAD, "processor", text_copy(error.cause),
-                                               text_copy(error.remedy)});
+        finding_add(findings, VERDICT_BAD, "processor", text_copy(error.cause), error.remedy);
         return;
     }
 
     int refusal = perf_event_try(&attributes);
     if (refusal)
         perf_event_explain(refusal, &error);
-    vector_push(findings,
-                (struct finding){refusal ? VERDICT_BAD : VERDICT_GOOD, "permission",
-                                 text_copy(refusal ? error.cause : "you may trace"),
-                                 refusal && *error.remedy ? text_copy(error.remedy) : NULL});
+    finding_add(findings, refusal ? VERDICT_BAD : VERDICT_GOOD, "permission",
+                text_copy(refusal ? error.cause : "you may trace"), refusal ? error.remedy : NULL);
 
     for (size_t i = 0; i < COUNT_OF(features); i++) {
         uint64_t value = capability(pmu, features[i].name);
         char *text = describe(&features[i], value);
-        vector_push(findings,
-                    (struct finding){value ? VERDICT_GOOD : VERDICT_LIMITED, features[i].name,
-                                     text_format("%s: %s", features[i].subject, text)});
+        finding_add(findings, value ? VERDICT_GOOD : VERDICT_LIMITED, features[i].name,
+                    text_format("%s: %s", features[i].subject, text), NULL);
         free(text);
     }
-    vector_push(findings, (struct finding){VERDICT_GOOD, "clock",
-                                           text_format("nominal ratio %" PRIu64 "; %" PRIu64
-                                                       " TSC ticks in %" PRIu64 " of the crystal's",
-                                                       timing.nominal_ratio, timing.tsc_ticks,
-                                                       timing.crystal_ticks)});
+    finding_add(findings, VERDICT_GOOD, "clock",
+                text_format("nominal ratio %" PRIu64 "; %" PRIu64 " TSC ticks in %" PRIu64
+                            " of the crystal's",
+                            timing.nominal_ratio, timing.tsc_ticks, timing.crystal_ticks),
+                NULL);
 }
 
 enum feature_answer pt_pmu_has(const struct pt_pmu *pmu, const char *feature, struct error *error)

@@ -2,8 +2,8 @@
 
 #include "base/files.h"
 #include "perf/running.h"
-#include "sources/pt/capture/places.h"
 #include "sources/pt/capture/scenery.h"
+#include "sources/pt/capture/trigger.h"
 #include "sources/pt/read/recorded.h"
 
 #include <errno.h>
@@ -24,14 +24,6 @@ enum trigger_role {
     TRIGGER_ROLES,
 };
 
-struct trigger {
-    bool is_set;
-    struct perf_event_attr attributes;
-    char *path;
-    perf_event event;
-    struct perf_rings rings;
-};
-
 struct session {
     struct capture capture;
     const struct pt_pmu *pmu;
@@ -48,7 +40,7 @@ struct session {
     struct perf_rings sideband_rings; /* only if some processors are not traced */
     struct perf_order order;
     VECTOR(struct pt_aux) areas;
-    struct trigger triggers[TRIGGER_ROLES];
+    struct pt_trigger triggers[TRIGGER_ROLES];
 
     bool is_paused;
     bool awaits_start;
@@ -161,25 +153,6 @@ static bool open_sideband(struct session *session, bool is_held, struct error *e
            (!is_apart || wake_for(session, rings, error));
 }
 
-/* A process may reach the place on a processor that is not traced. */
-static bool arm_trigger(struct session *session, struct trigger *trigger, bool is_held,
-                        struct error *error)
-{
-    struct perf_target target = session->target;
-
-    if (target.pid != PERF_EVERY_PROCESS)
-        target.cpus = (id_list){0};
-    trigger->attributes.enable_on_exec = is_held;
-    if (!perf_event_open(&trigger->event, &trigger->attributes, &target, error) ||
-        !perf_rings_attach(&trigger->rings, &trigger->event, 1, error) ||
-        !wake_for(session, &trigger->rings, error))
-        return error_prefix(error, "cannot set a trigger");
-
-    if (!is_held)
-        perf_event_enable(&trigger->event, true);
-    return true;
-}
-
 /* A command that is held starts its own events, at its exec. */
 static bool open_events(struct session *session, pid_t pid, bool is_held, struct error *error)
 {
@@ -196,9 +169,10 @@ static bool open_events(struct session *session, pid_t pid, bool is_held, struct
         return false;
     session->capture.wakeup = session->rings.wakeup;
 
-    for (struct trigger *each = session->triggers; each < session->triggers + TRIGGER_ROLES;
-         each++) {
-        if (each->is_set && !arm_trigger(session, each, is_held, error))
+    for (size_t role = 0; role < TRIGGER_ROLES; role++) {
+        struct pt_trigger *trigger = &session->triggers[role];
+        if (trigger->is_set && !(pt_trigger_arm(trigger, session->target, is_held, error) &&
+                                 wake_for(session, &trigger->rings, error)))
             return false;
     }
     if (!is_held) {
@@ -344,34 +318,19 @@ static bool deliver(struct session *session, struct sink *sink, struct error *er
                                    : save_everything(session, sink, error);
 }
 
-/* Each fires once: a function that is called often would otherwise never let the program run. */
-static bool has_fired(struct trigger *trigger)
-{
-    struct perf_order order = {0};
-    if (!trigger->is_set)
-        return false;
-
-    perf_rings_drain(&trigger->rings, &trigger->attributes, &order);
-    trigger->is_set = !order.held.count;
-    perf_order_free(&order);
-    if (!trigger->is_set)
-        perf_event_enable(&trigger->event, false);
-    return !trigger->is_set;
-}
-
 static enum step step_session(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
 
-    if (has_fired(&session->triggers[TRIGGER_START])) {
+    if (pt_trigger_has_fired(&session->triggers[TRIGGER_START])) {
         session->awaits_start = false;
         perf_event_enable(&session->traced, should_trace(session));
     }
-    if (has_fired(&session->triggers[TRIGGER_SNAPSHOT])) {
+    if (pt_trigger_has_fired(&session->triggers[TRIGGER_SNAPSHOT])) {
         perf_event_enable(&session->traced, false);
         return STEP_SNAPSHOT;
     }
-    if (has_fired(&session->triggers[TRIGGER_STOP]))
+    if (pt_trigger_has_fired(&session->triggers[TRIGGER_STOP]))
         return STEP_END;
     if (!deliver(session, sink, error))
         return STEP_FAILED;
@@ -406,7 +365,7 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
 
     pause_session(capture, true);
     perf_event_enable(&session->sideband, false);
-    if (session->awaits_start && !has_fired(&session->triggers[TRIGGER_START]))
+    if (session->awaits_start && !pt_trigger_has_fired(&session->triggers[TRIGGER_START]))
         catalog_warn(capture->stream.catalog, "%s was never reached, so nothing was traced%s",
                      session->settings.start_at,
                      session->triggers[TRIGGER_START].path
@@ -426,12 +385,8 @@ static void close_session(struct stream *stream)
 {
     struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
 
-    for (struct trigger *each = session->triggers; each < session->triggers + TRIGGER_ROLES;
-         each++) {
-        perf_rings_free(&each->rings);
-        perf_event_close(&each->event);
-        free(each->path);
-    }
+    for (size_t role = 0; role < TRIGGER_ROLES; role++)
+        pt_trigger_free(&session->triggers[role]);
     vector_each(aux, &session->areas)
         pt_aux_free(aux);
     vector_free(&session->areas);
@@ -458,12 +413,8 @@ static bool find_places(struct session *session, struct error *error)
     struct pt_finder finder = {session->plan.library, program};
 
     bool ok = pt_places_filter(&finder, settings, &session->filter, error);
-    for (size_t role = 0; ok && role < TRIGGER_ROLES; role++) {
-        struct trigger *trigger = &session->triggers[role];
-        trigger->is_set = texts[role];
-        ok = !texts[role] ||
-             pt_places_trigger(&finder, texts[role], &trigger->attributes, &trigger->path, error);
-    }
+    for (size_t role = 0; ok && role < TRIGGER_ROLES; role++)
+        ok = !texts[role] || pt_trigger_set(&session->triggers[role], &finder, texts[role], error);
     free(program);
     return ok;
 }
@@ -523,7 +474,6 @@ struct capture *pt_session_open(const struct pt_pmu *pmu, const struct pt_settin
                                 const struct capture_plan *plan, struct error *error)
 {
     struct session *session = memory_new(struct session);
-    unsigned offers = OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_TIMELINE;
 
     session->pmu = pmu;
     session->settings = *settings;
@@ -531,7 +481,8 @@ struct capture *pt_session_open(const struct pt_pmu *pmu, const struct pt_settin
     session->is_paused = plan->starts_paused;
     session->awaits_start = settings->start_at;
     session->capture = (struct capture){
-        .stream = {catalog_create("pt", UNIT_NANOSECONDS, offers), 0, step_session, close_session},
+        .stream = {catalog_create("pt", UNIT_NANOSECONDS, OFFERS_TRACE), 0, step_session,
+                   close_session},
         .idle_time = IDLE_TIME,
         .follows_descendants = true,
         .pause = pause_session,

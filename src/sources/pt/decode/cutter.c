@@ -62,12 +62,8 @@ static bool read_more(struct pt_cutter *cutter)
     if (cutter->is_at_loss || cutter->extent == cutter->lane->extents.count)
         return false;
 
-    if (cutter->window_taken) {
-        cutter->window.count -= cutter->window_taken;
-        memmove(cutter->window.items, cutter->window.items + cutter->window_taken,
-                cutter->window.count);
-        cutter->window_taken = 0;
-    }
+    vector_drop_leading(&cutter->window, cutter->window_taken);
+    cutter->window_taken = 0;
 
     const struct pt_extent *extent = &cutter->lane->extents.items[cutter->extent];
     cutter->is_at_loss = !read_extent(cutter, extent);

@@ -2,14 +2,12 @@
 
 #include "recording/format.h"
 
-#define OFFERS (OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_TIMELINE)
-
 struct pt_trace *pt_trace_for_file(const struct format_input *input)
 {
     struct pt_trace *trace = memory_new(struct pt_trace);
 
     trace->path = input->path;
-    trace->catalog = catalog_create("pt", UNIT_NANOSECONDS, OFFERS);
+    trace->catalog = catalog_create("pt", UNIT_NANOSECONDS, OFFERS_TRACE);
     trace->loss_remedy = "copy the files again, or capture once more";
     trace->unit = input->unit;
     trace->wants_blocks = input->wants_blocks;
@@ -24,7 +22,7 @@ struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording)
 
     trace->path = recording->path;
     trace->catalog = recording->catalog;
-    trace->catalog->offers = OFFERS;
+    trace->catalog->offers = OFFERS_TRACE;
     trace->recording = recording;
     trace->loss_remedy = PT_BUFFER_REMEDY;
     trace->unit = recording->unit;

@@ -214,16 +214,9 @@ void pt_world_seal(struct pt_world *world)
 
 size_t pt_history_find(const pt_history *history, uint64_t time)
 {
-    size_t low = 0;
+    size_t earlier = vector_count_leading(change, history, change->time <= time);
 
-    for (size_t high = history->count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (history->items[middle].time <= time)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    return earlier ? earlier - 1 : 0;
 }
 
 uint32_t pt_world_space_of(const struct pt_world *world, uint32_t thread, uint64_t time)

@@ -1,0 +1,29 @@
+/* A breakpoint or a uprobe that tells the recorder when a place is first reached. */
+#ifndef SOURCES_PT_CAPTURE_TRIGGER_H
+#define SOURCES_PT_CAPTURE_TRIGGER_H
+
+#include "perf/rings.h"
+#include "sources/pt/capture/places.h"
+
+/* All zero is one that never fires. */
+struct pt_trigger {
+    bool is_set;
+    struct perf_event_attr attributes;
+    char *path; /* of a uprobe's file; else null */
+    perf_event event;
+    struct perf_rings rings;
+};
+
+bool pt_trigger_set(struct pt_trigger *trigger, const struct pt_finder *finder, const char *place,
+                    struct error *error);
+
+/* With `is_held`, it begins at the target's exec. Its rings wake whoever waits for them. */
+bool pt_trigger_arm(struct pt_trigger *trigger, struct perf_target target, bool is_held,
+                    struct error *error);
+
+/* True once only: a function that is called often would otherwise never let the program run. */
+bool pt_trigger_has_fired(struct pt_trigger *trigger);
+
+void pt_trigger_free(struct pt_trigger *trigger);
+
+#endif
