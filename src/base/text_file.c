@@ -1,5 +1,6 @@
 #include "base/text_file.h"
 
+#include <ctype.h>
 #include <iconv.h>
 
 #define BYTE_ORDER_MARK 0xfeff
@@ -44,6 +45,18 @@ static void convert(byte_buffer *text, const char *encoding)
     *text = narrow;
 }
 
+/* Of a terminal's colour code, as in "\e[1;31m"; 0 if none starts here. */
+static size_t colour_code_length(const uint8_t *text, size_t size)
+{
+    size_t length = 2;
+    if (size <= length || text[0] != '\033' || text[1] != '[')
+        return 0;
+
+    while (length < size - 1 && (isdigit(text[length]) || text[length] == ';'))
+        length++;
+    return text[length] == 'm' ? length + 1 : 0;
+}
+
 void text_normalise(byte_buffer *text)
 {
     const char *encoding = wide_encoding(text);
@@ -53,9 +66,11 @@ void text_normalise(byte_buffer *text)
     size_t kept = 0;
     for (size_t i = starts_with(text, "\xef\xbb\xbf") ? 3 : 0; i < text->count; i++) {
         uint8_t byte = text->items[i];
-        if (byte == '\r' && i + 1 < text->count && text->items[i + 1] == '\n')
-            continue;
-        text->items[kept++] = byte == '\r' || byte == '\0' ? '\n' : byte;
+        size_t colour = colour_code_length(text->items + i, text->count - i);
+        if (colour)
+            i += colour - 1;
+        else if (byte != '\r' || i + 1 == text->count || text->items[i + 1] != '\n')
+            text->items[kept++] = byte == '\r' || byte == '\0' ? '\n' : byte;
     }
     text->count = kept;
     vector_push(text, '\0');

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 
-/* Rewrites the buffer as UTF-8 with "\n" line endings, no byte-order mark and a final NUL. */
+/* Rewrites it as UTF-8 with "\n" line endings, no byte-order mark or colours, and a final NUL. */
 void text_normalise(byte_buffer *text);
 
 /* Whether it starts with UTF-16's byte-order mark. */

@@ -148,6 +148,18 @@ def test_a_dump_in_a_kernel_log(sonde, static, prefix):
     assert sonde("dump", "kern.log").stdout.startswith("0 trace cpu=3\n0 psb\n")
 
 
+@pytest.mark.parametrize("line, encoding", [
+    ("\033[32m[ 1.0] \033[0m\033[1m{}\033[0m\n", "utf-8"), ("\0[ 1.0] {}\n\n", "utf-8"),
+    ("[\xa01.0]\xa0{}\n", "utf-8-sig"), ("[ 1.0] {}\r\n", "utf-16"),
+], ids=["coloured", "serial", "pasted", "windows"])
+def test_a_kernel_log_as_it_is_really_saved(sonde, static, line, encoding):
+    lines = base64.encodebytes(static.file("plain", 0).read_bytes()).decode().splitlines()
+    lines = ["a crash", "PT DUMP START OFF 1f0 CPU 3 BUF ffff8800", *lines, "PT DUMP END 0"]
+    Path("kern.log").write_bytes("".join(map(line.format, lines)).encode(encoding))
+
+    assert decoded_addresses(sonde, "kern.log", "--elf", static.program) == static.addresses()
+
+
 def test_no_trace_is_an_error(sonde):
     Path("ptout.sideband").write_text("meta family 6\n")
     assert "no trace lies beside it" in sonde("report", "ptout.sideband", status=1).stderr

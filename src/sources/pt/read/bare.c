@@ -146,10 +146,18 @@ static struct pt_trace *load_set(const struct format_input *input, struct error 
     return trace;
 }
 
+static char *read_log(const struct format_input *input)
+{
+    char *text = read_text(input->descriptor);
+
+    text_mend_spaces(text);
+    return text;
+}
+
 static struct pt_trace *load_log(const struct format_input *input)
 {
     struct pt_trace *trace = pt_trace_for_file(input);
-    char *text = read_text(input->descriptor);
+    char *text = read_log(input);
 
     pt_simple_take_log(trace, text);
     pt_world_map_given(&trace->world);
@@ -176,18 +184,18 @@ static bool recognise_set(struct bytes start, uint64_t file_size)
     return is_sideband;
 }
 
-/* A dump may come anywhere in a log, so any text gets a closer look. */
+/* A dump may come anywhere in a log, so any text gets a closer look. Consoles add stray NULs. */
 static bool recognise_log(struct bytes start, uint64_t file_size)
 {
-    bool has_utf16_mark = bytes_left(&start) >= 2 && start.next[0] >= 0xfe && start.next[1] >= 0xfe;
-
     return file_size <= LARGEST_TEXT &&
-           (has_utf16_mark || !memchr(start.next, 0, MIN(bytes_left(&start), KIBIBYTE)));
+           (text_is_marked_wide(start) ||
+            !memchr(start.next, 0, MIN(bytes_left(&start), KIBIBYTE)) ||
+            memmem(start.next, bytes_left(&start), PT_LOG_START, strlen(PT_LOG_START)));
 }
 
 static bool has_dump(const struct format_input *input)
 {
-    char *text = read_text(input->descriptor);
+    char *text = read_log(input);
     bool is_found = strstr(text, PT_LOG_START);
 
     free(text);
