@@ -201,7 +201,8 @@ static void read_sources(struct listing *listing, const struct image *image, con
                          struct catalog *catalog)
 {
     if (!listing->lines.count) {
-        catalog_warn(catalog, "%s has no source lines; build it with -g", image->path);
+        catalog_warn(catalog, "%s has no source lines for this code; a compiler adds them with -g",
+                     image->path);
         return;
     }
 

@@ -100,8 +100,6 @@ static bool store_value(const struct match *match, char *value, struct error *er
         return units_parse_time(value, match->target, error);
     case OPTION_SIZE:
         return units_parse_size(value, match->target, error);
-    case OPTION_RANGE:
-        return units_parse_range(value, match->target, error);
     }
     return false;
 }

@@ -14,7 +14,6 @@ enum option_type {
     OPTION_NUMBER, /* uint64_t */
     OPTION_TIME,   /* uint64_t nanoseconds */
     OPTION_SIZE,   /* uint64_t bytes */
-    OPTION_RANGE,  /* struct time_range */
 };
 
 /* A table ends with a null name. */

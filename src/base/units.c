@@ -19,16 +19,9 @@ struct suffix {
 };
 
 static const struct suffix time_suffixes[] = {
-    {"ns", 1},
-    {"us", MICROSECOND},
-    {"µs", MICROSECOND},
-    {"ms", MILLISECOND},
-    {"s", SECOND},
-    {"m", 60 * SECOND},
-    {"min", 60 * SECOND},
-    {"h", 3600 * SECOND},
-    {"ticks", 1},
-    {"cycles", 1},
+    {"ns", 1},     {"us", MICROSECOND}, {"µs", MICROSECOND},  {"ms", MILLISECOND},
+    {"s", SECOND}, {"m", 60 * SECOND},  {"min", 60 * SECOND}, {"h", 3600 * SECOND},
+    {"ticks", 1},  {"cycles", 1},       {"instructions", 1},  {"samples", 1},
     {NULL, 0},
 };
 
@@ -65,6 +58,15 @@ bool units_parse_time(const char *text, uint64_t *nanoseconds, struct error *err
 
     error_set(error, "'%s' is not a time", text);
     return error_advise(error, "give a number and a unit, as in 250ms: ns, us, ms, s, m or h");
+}
+
+bool units_names_clock_time(const char *text)
+{
+    for (const struct suffix *suffix = time_suffixes; suffix->name; suffix++) {
+        if (suffix->factor == 1 && strcmp(suffix->name, "ns") != 0 && strstr(text, suffix->name))
+            return false;
+    }
+    return strpbrk(text, "smh");
 }
 
 bool units_parse_range(const char *text, struct time_range *range, struct error *error)

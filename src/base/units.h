@@ -25,6 +25,9 @@ struct time_range {
 /* "1s..1.5s", "..2s" or "1s..". The range is never empty. */
 bool units_parse_range(const char *text, struct time_range *range, struct error *error);
 
+/* Whether a time or a range is in seconds or their kin, and not in "ticks" or another count. */
+bool units_names_clock_time(const char *text);
+
 /* "64M", "1.5GiB" or "0x1000" to bytes. The multiples are binary. */
 bool units_parse_size(const char *text, uint64_t *bytes, struct error *error);
 

@@ -53,8 +53,14 @@ static bool show_annotation(struct reading *reading, void *settings, struct erro
     const struct catalog *catalog = pass->stream->catalog;
     if (!(catalog->offers & (OFFERS_SAMPLES | OFFERS_BLOCKS))) {
         error_set(error, "this profile knows functions, and not the instructions in them");
-        return error_advise(error,
-                            "annotate needs samples, as from `sonde record samples`, or Intel PT");
+        return error_advise(error, "annotate needs samples, as from `sonde record samples`, or an "
+                                   "Intel PT trace that was not imported");
+    }
+
+    if (catalog->offers & OFFERS_BLOCKS && reading->input.unit != UNITS &&
+        catalog->unit != UNIT_INSTRUCTIONS) {
+        error_set(error, "a trace tells how often each instruction ran, not how long it took");
+        return error_advise(error, "leave out --unit");
     }
 
     hot_spots_start(&listener.spots);

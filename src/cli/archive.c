@@ -46,6 +46,11 @@ static bool archive(struct reading *reading, void *settings, struct error *error
         !pass_drain(&reading->pass, &discarding_sink, false, error))
         return false;
 
+    if (input_has_format_settings(&reading->input))
+        catalog_warn(
+            reading->pass.stream->catalog,
+            "an archive does not keep the options of a format: give them again to read it");
+
     char *path = output ? text_copy(output) : text_format("%s.archive", profile);
     bool ok = write_archive(reading, path, error);
     free(path);

@@ -119,7 +119,8 @@ static bool check_line(const struct reading_plan *plan, struct reading *reading,
         return error_set(error, "it takes %s", plan->command->usage);
     if (plan->reads_one_file && operands->count > 1)
         return error_set(error, "`sonde %s` reads one file at a time", plan->command->name);
-    return !plan->check || plan->check(plan->settings, error);
+    return filter_parse(&reading->input.filter, error) &&
+           (!plan->check || plan->check(plan->settings, error));
 }
 
 static int run_parsed(const struct reading_plan *plan, struct reading *reading, text_list *operands)

@@ -47,6 +47,9 @@ static void describe_recording(const struct recorder *recorder)
 
     if (recorder->plan.destination.is_summary)
         console_say("wrote a summary to %s (%s)", path, units_size(writer->size).text);
+    else if (recorder->plan.source->decode && !writer->event_count)
+        console_say("wrote %s (%s), which is decoded when it is read", path,
+                    units_size(writer->size).text);
     else
         console_say("wrote %s event%s to %s (%s)", units_count(writer->event_count).text,
                     units_plural(writer->event_count), path, units_size(writer->size).text);

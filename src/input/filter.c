@@ -12,13 +12,34 @@ const struct option_spec filter_options[] = {
      "only the functions of these programs and libraries"},
     {"thread", 0, OPTION_LIST, SETTING(threads), "ID|GLOB", "only these threads, by id or name"},
     {"phase", 0, OPTION_LIST, SETTING(phases), "GLOB", "only what happened in these phases"},
-    {"time", 0, OPTION_RANGE, SETTING(time), "A..B",
+    {"time", 0, OPTION_TEXT, SETTING(time_text), "A..B",
      "only this stretch, as in 1s..1.5s; either end may be left out"},
     {"depth", 0, OPTION_COUNT, SETTING(depth), "N", "only N levels; deeper time goes to the last"},
-    {"min-time", 0, OPTION_TIME, SETTING(min_time), "TIME",
+    {"min-time", 0, OPTION_TEXT, SETTING(min_time_text), "TIME",
      "leave out shorter calls; their time goes to the caller"},
     {0},
 };
+
+bool filter_parse(struct filter *filter, struct error *error)
+{
+    if (filter->time_text && !units_parse_range(filter->time_text, &filter->time, error))
+        return error_prefix(error, "--time");
+    if (filter->min_time_text && !units_parse_time(filter->min_time_text, &filter->min_time, error))
+        return error_prefix(error, "--min-time");
+    return true;
+}
+
+static bool check_unit(const char *text, const struct catalog *catalog, struct error *error)
+{
+    enum unit unit = catalog_time_unit(catalog);
+    if (!text || unit == UNIT_NANOSECONDS || !units_names_clock_time(text))
+        return true;
+
+    error_set(error, "'%s' is in seconds, and this profile's clock counts %s", text,
+              unit_name(unit));
+    return error_advise(error, "give numbers as `sonde replay` shows them, as in 500%s",
+                        unit_name(unit));
+}
 
 static bool check_support(const struct filter *filter, const struct catalog *catalog,
                           struct error *error)
@@ -31,7 +52,8 @@ static bool check_support(const struct filter *filter, const struct catalog *cat
         error_set(error, "samples do not tell how long a call took");
         return error_advise(error, "leave out --min-time");
     }
-    return true;
+    return check_unit(filter->time_text, catalog, error) &&
+           check_unit(filter->min_time_text, catalog, error);
 }
 
 struct stream *filter_apply(const struct filter *filter, struct stream *inner, struct error *error)

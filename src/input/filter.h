@@ -12,12 +12,19 @@ struct filter {
     text_list modules;
     text_list threads;
     text_list phases;
-    struct time_range time;
     uint64_t depth;
+    const char *time_text;
+    const char *min_time_text;
+
+    /* From those texts, by filter_parse(). */
+    struct time_range time;
     uint64_t min_time;
 };
 
 extern const struct option_spec filter_options[];
+
+/* A failure is wrong usage. */
+bool filter_parse(struct filter *filter, struct error *error);
 
 bool filter_is_empty(const struct filter *filter);
 

@@ -20,6 +20,16 @@ static const struct option_spec input_options[] = {
     {0},
 };
 
+/* The index of the first format that has the same options, and so holds the settings. */
+static size_t owner_of_options(const struct format *format)
+{
+    size_t index = 0;
+
+    while (format_table[index]->options != format->options)
+        index++;
+    return index;
+}
+
 void input_start(struct input *input, option_group_list *groups)
 {
     *input = (struct input){.unit = UNITS, .descriptor = -1};
@@ -30,7 +40,7 @@ void input_start(struct input *input, option_group_list *groups)
     for (const struct format *const *format = format_table; *format; format++) {
         void *settings = memory_zeroed(1, (*format)->settings_size + 1);
         vector_push(&input->format_settings, settings);
-        if ((*format)->options)
+        if ((*format)->options && format == format_table + owner_of_options(*format))
             vector_push(groups, (struct option_group){NULL, (*format)->options, settings});
     }
 }
@@ -150,7 +160,7 @@ const struct format *input_recognise(struct input *input, size_t index, struct e
     if (format < 0)
         return NULL;
 
-    input->current.settings = input->format_settings.items[format];
+    input->current.settings = input->format_settings.items[owner_of_options(format_table[format])];
     return format_table[format];
 }
 
@@ -198,6 +208,18 @@ struct stream *input_open(struct input *input, const struct filter *filter, stru
     struct merge_parts parts = {input->paths.count, input->paths.items, open_part, input,
                                 input->wants_blocks};
     return merge_open(&parts, error);
+}
+
+bool input_has_format_settings(const struct input *input)
+{
+    for (size_t i = 0; format_table[i]; i++) {
+        const uint8_t *settings = input->format_settings.items[i];
+        for (size_t byte = 0; byte < format_table[i]->settings_size; byte++) {
+            if (settings[byte])
+                return true;
+        }
+    }
+    return false;
 }
 
 void input_free(struct input *input)

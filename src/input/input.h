@@ -42,6 +42,9 @@ struct stream *input_open(struct input *input, const struct filter *filter, stru
 /* Opens one file into `input->current`, and returns its format. */
 const struct format *input_recognise(struct input *input, size_t index, struct error *error);
 
+/* Whether any format's own option was given. */
+bool input_has_format_settings(const struct input *input);
+
 void input_free(struct input *input);
 
 #endif

@@ -32,7 +32,10 @@ struct format_input {
 struct format {
     const char *name;
 
-    /* Options that every reading command then takes; may be null. The settings start all zero. */
+    /*
+     * Options that every reading command then takes; may be null, or shared with other formats.
+     * The settings start all zero.
+     */
     const struct option_spec *options;
     size_t settings_size;
 

@@ -146,7 +146,16 @@ static bool take_piece(struct sink *sink, const struct raw_piece *piece, struct 
     channel->header.end = piece->end;
     channel->header.count += piece->events;
     buffer_put(&channel->bytes, piece->data, piece->size);
-    return channel->bytes.count < packer->chunk_events || end_raw_chunk(packer, channel, error);
+    if (channel->bytes.count < packer->chunk_events)
+        return true;
+
+    /* What it takes to decode the chunk goes first, as the file may end after any of them. */
+    vector_each(other, &packer->channels) {
+        if (other->header.thread >= RAW_FIRST_LASTING_CHANNEL &&
+            !end_raw_chunk(packer, other, error))
+            return false;
+    }
+    return end_raw_chunk(packer, channel, error);
 }
 
 struct packer *packer_create(struct chunk_sink *output, size_t chunk_events, bool compress)

@@ -15,6 +15,7 @@
 struct open_call {
     uint32_t function;
     uint64_t start; /* or NOT_SEEN */
+    bool is_part;   /* it was jumped into, as the cold part of a function is */
 };
 
 struct strand {
@@ -22,6 +23,7 @@ struct strand {
     uint64_t time;
     uint64_t shown_time; /* at its last line that counted instructions */
     uint64_t shown_instructions;
+    bool has_shown_step;
 };
 
 struct phase_edge {
@@ -76,10 +78,15 @@ static void print_step(const struct replay *replay, struct strand *strand, uint6
     }
 
     uint64_t instructions = detail_value(step, STEP_INSTRUCTIONS);
-    uint64_t delta = strand->shown_instructions ? time - strand->shown_time : 0;
-    fprintf(replay->output->file, STEP_FORMAT,
-            figure_amount((double)delta, catalog_time_unit(replay->catalog)).text,
-            units_count(instructions - strand->shown_instructions).text);
+    if (!strand->has_shown_step) {
+        strand->has_shown_step = true;
+        strand->shown_time = time;
+        strand->shown_instructions = instructions;
+    }
+    fprintf(
+        replay->output->file, STEP_FORMAT,
+        figure_amount((double)(time - strand->shown_time), catalog_time_unit(replay->catalog)).text,
+        units_count(instructions - strand->shown_instructions).text);
     strand->shown_time = time;
     strand->shown_instructions = instructions;
 }
@@ -209,9 +216,10 @@ static void show_push(struct replay *replay, struct strand *strand, const struct
         .step = replay->has_steps ? turn->detail : NULL,
     };
     char *call_site = call_site_of(replay, line.step);
+    bool is_part = call_site && !is_call;
 
     if (call_site || !is_call)
-        line.aside = is_call ? call_site : "already running";
+        line.aside = call_site ? call_site : "already running";
 
     /* Code with no symbol is given a frame for each block, which its instructions show anyway. */
     if (is_news(replay, is_call) && (line.step || !replay->code))
@@ -219,7 +227,7 @@ static void show_push(struct replay *replay, struct strand *strand, const struct
     free(call_site);
     if (!turn->end)
         vector_push(&strand->calls,
-                    (struct open_call){event->id, is_call ? event->time : NOT_SEEN});
+                    (struct open_call){event->id, is_call ? event->time : NOT_SEEN, is_part});
 }
 
 static void show_pop(struct replay *replay, struct strand *strand, const struct turn *turn)
@@ -237,7 +245,7 @@ static void show_pop(struct replay *replay, struct strand *strand, const struct 
         .step = replay->has_steps ? turn->detail : NULL,
     };
 
-    if (event->kind != EVENT_LEAVE && !line.aside)
+    if (event->kind != EVENT_LEAVE && !line.aside && !call.is_part)
         line.aside = event->kind == EVENT_UNWIND ? "did not return" : "end not seen";
     if (is_news(replay, call.start != NOT_SEEN) && (line.step || !replay->code))
         print_line(replay, turn, line);

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "symbols/disassembly.h"
+#include "symbols/names.h"
 
 #include <inttypes.h>
 
@@ -45,6 +46,21 @@ static struct module_code module_of(struct replay_code *code, uint32_t id)
     return *module;
 }
 
+static char *describe(const struct image *image, uint64_t address,
+                      const struct instruction *instruction)
+{
+    char *text = text_format("%" PRIx64 ":  %s", address, instruction->text);
+    const struct symbol *target =
+        instruction->target ? symbol_table_find(&image->symbols, instruction->target) : NULL;
+
+    if (target && target != symbol_table_find(&image->symbols, address)) {
+        char *name = name_demangle(target->name);
+        text_append(&text, "  ", name);
+        free(name);
+    }
+    return text;
+}
+
 static void list_block(struct module_code module, uint64_t address, uint64_t size,
                        code_line_list *lines)
 {
@@ -63,8 +79,7 @@ static void list_block(struct module_code module, uint64_t address, uint64_t siz
             vector_push(lines, (struct code_line){text_format("%s:%u", path_base(place.file),
                                                               (unsigned)place.line),
                                                   true});
-        vector_push(lines,
-                    (struct code_line){text_format("%" PRIx64 ":  %s", address, instruction.text)});
+        vector_push(lines, (struct code_line){describe(module.image, address, &instruction)});
         free(last.file);
         last = place;
         address += instruction.size;

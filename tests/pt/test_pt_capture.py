@@ -115,6 +115,27 @@ def test_ranges_are_offsets_in_the_file(sonde, static):
                                   "stop 0xffffffff81000000/0x40")
 
 
+def test_a_place_may_have_the_name_that_views_show(sonde):
+    need("g++")
+    Path("app.cc").write_text("void one(int) {} void two(int) {} void two(char) {} int main() {}")
+    run("g++", "app.cc", "-o", "app")
+
+    def ranges(name, **options):
+        return show(sonde, PMU, "--filter", name, "./app", **options)
+
+    assert ranges("one").stdout == ranges("one(int)").stdout == ranges("_Z3onei").stdout
+    assert ranges("two(char)").stdout == ranges("_Z3twoc").stdout != ranges("one").stdout
+    assert "such as _Z3twoi or _Z3twoc" in ranges("two", status=125).stderr
+
+
+def test_a_recording_that_reaches_its_size_has_its_sideband(sonde, static):
+    Path("trace").write_bytes(static.file("uncompressed", 0).read_bytes() * 400)
+    said = record(sonde, "trace", 5000, "--max-size", "20K", static.program, status=None).stderr
+
+    assert "0 events" not in said
+    assert sonde.calls()["leaf"] >= 300
+
+
 def test_a_stream_that_wraps_is_saved_whole_with_its_sideband(sonde, static):
     Path("trace").write_bytes(static.file("uncompressed", 0).read_bytes() * 20)
     record(sonde, "trace", 5003, "--buffer", "16K", static.program)

@@ -21,12 +21,17 @@ KERNEL = """
     function switch; mov %rax, %cr3; switched: nop; jmp *%rax; .size switch, . - switch
     function __switch_to; nop; switches: ret; .size __switch_to, . - __switch_to
     function sleep; jmp __switch_to; .size sleep, . - sleep
+    function nest; jz deeper; call thrower; deeper: call nest; caught: jz nest.cold; warm: ret
+        .size nest, . - nest
+    function nest.cold; jmp warm; .size nest.cold, . - nest.cold
+    function thrower; jmp *%rax; .size thrower, . - thrower
     function spin; jmp spin; .size spin, . - spin
     function fred; .byte 0xf2, 0x0f, 0x01, 0xca; .size fred, . - fred
 """
 
 PACKETS = {
     "psb": b"\x02\x82" * 8, "psbend": b"\x02\x23", "ovf": b"\x02\xf3", "taken": b"\x06",
+    "untaken": b"\x04",
     "fup": b"\xdd", "tip": b"\xcd", "tip.pge": b"\xd1", "tip.pgd": b"\x01",
     "mode.exec": b"\x99\x01", "tsx.begin": b"\x99\x21", "tsx.abort": b"\x99\x22",
     "ptw": b"\x02\x12\x2a\0\0\0", "ptw.ip": b"\x02\x92\x2a\0\0\0", "cfe.iret.ip": b"\x02\x13\x82\0",
@@ -85,6 +90,22 @@ def test_a_switch_in_a_traced_kernel_changes_the_thread(sonde):
 
     assert ran(100) == {"switch": 2, "sleep": 1}
     assert ran(200) == {"__switch_to": 2, "task": 1}
+
+
+@pytest.mark.parametrize("has_recursed", [False, True])
+def test_a_leap_into_a_function_that_recursed_is_a_guess(sonde, has_recursed):
+    write_trace(start("nest") + "taken " * has_recursed + "untaken tip caught fup caught tip.pgd")
+    result = sonde("replay", "trace", "--elf", "k")
+
+    assert "} thrower  did not return" in result.stdout
+    assert ("innermost was assumed" in result.stderr) == has_recursed
+
+
+def test_a_leap_to_a_caller_from_before_the_trace_and_its_cold_part(sonde):
+    write_trace(start("thrower") + "tip caught taken fup warm tip.pgd")
+
+    assert set(sonde.paths("trace", "--elf", "k")) == {"thrower", "nest", "nest;nest.cold"}
+    assert re.search(r" nest.cold {  from nest", sonde("replay", "trace", "--elf", "k").stdout)
 
 
 CASES = {

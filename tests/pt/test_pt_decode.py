@@ -40,6 +40,7 @@ def test_shared_libraries_are_followed(sonde, dynamic):
 
     calls = sonde.calls(dynamic.file())
     assert calls["qsort@plt"] == calls["qsort"] == 1
+    assert calls["[lazy binding]"] > 1
     assert any(path.endswith(";main;qsort") or ";main;qsort_r" in path
                for path in sonde.paths(dynamic.file()))
 
@@ -131,6 +132,17 @@ def test_replay_shows_counts_call_sites_and_source(sonde, static):
 
     code = sonde("replay", static.file(), "--instructions", "--focus", "after").stdout
     assert re.search(r"tour\.c:\d+\n", code) and re.search(r":  ret", code)
+    everything = sonde("replay", static.file(), "--instructions").stdout
+    assert re.search(r":  call 0x\w+  after\n", everything)
+
+
+def test_a_time_is_not_taken_for_a_count_of_instructions(sonde, static):
+    counted = (static.file("timed"), "--unit", "instructions")
+
+    assert sonde.report(*counted, "--time", "100instructions..300instructions")["total"] == 200
+    for option in ("--time=1us..2us", "--min-time=10ns"):
+        assert "500instructions" in sonde("report", *counted, option, status=1).stderr
+    sonde("annotate", "leaf", static.file("timed"), "--unit", "ns", status=1)
 
 
 def test_annotate_counts_each_instruction(sonde, static):

@@ -86,6 +86,7 @@ def test_simple_pt_processors_are_merged_by_time(sonde, static):
     times = [float(line.split()[0]) for line in listing]
 
     assert times == sorted(times)
+    assert "no context switches" in sonde("report", static.file("migrating")).stderr
     assert sonde.report(static.file("migrating"), "--unit", "instructions")["total"] == len(
         static.steps())
 
@@ -158,6 +159,18 @@ def test_a_kernel_log_as_it_is_really_saved(sonde, static, line, encoding):
     Path("kern.log").write_bytes("".join(map(line.format, lines)).encode(encoding))
 
     assert decoded_addresses(sonde, "kern.log", "--elf", static.program) == static.addresses()
+
+
+def test_the_clock_of_a_kernel_log_can_be_described(sonde, static):
+    data = base64.encodebytes(static.file("timed", 0).read_bytes()).decode()
+    Path("kern.log").write_text(f"PT DUMP START OFF 0 CPU 0 BUF 0\n{data}PT DUMP END 0\n")
+    reading = ["kern.log", "--elf", static.program]
+    clock = ["--pt-nominal-ratio=30", "--pt-mtc-period=3", "--pt-tsc-ticks=100",
+             "--pt-crystal-ticks=2"]
+
+    assert "--pt-nominal-ratio" in sonde("report", *reading).stderr
+    assert sonde.report(*reading, *clock)["total"] == sonde.report(static.file("timed"))["total"]
+    assert "give them again" in sonde("archive", *reading, *clock).stderr
 
 
 def test_no_trace_is_an_error(sonde):

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "sources/pt/read/recorded.h"
+#include "symbols/names.h"
 
 #include <gelf.h>
 #include <inttypes.h>
@@ -58,6 +59,28 @@ static bool check_direct(const struct image *image, const char *name, struct err
     return error_advise(error, "name the version that it chooses, which `sonde report` shows");
 }
 
+/* The symbol's own name, given that or the one that views show. Null if several could be meant. */
+static const char *mangled_name(const struct image *image, const char *name, struct error *error)
+{
+    const char *found = NULL;
+    uint64_t unused;
+    if (!image || image_address_of(image, name, &unused))
+        return name;
+
+    vector_each(symbol, &image->symbols) {
+        char *shown = name_demangle(symbol->name);
+        bool matches = !strstr(symbol->name, ".cold") && name_matches(name, shown);
+        free(shown);
+        if (matches && found) {
+            error_set(error, "%s is more than one function of %s", name, image->path);
+            error_advise(error, "name one of them, such as %s or %s", found, symbol->name);
+            return NULL;
+        }
+        found = matches ? symbol->name : found;
+    }
+    return found ? found : name;
+}
+
 /* ADDRESS, or SYMBOL[+OFFSET]. The text is cut up. `image` may be null, unless it was named. */
 static bool find_spot(const struct pt_finder *finder, struct image *image, bool was_named,
                       char *text, struct spot *spot, struct error *error)
@@ -75,8 +98,12 @@ static bool find_spot(const struct pt_finder *finder, struct image *image, bool 
         return false;
     if (plus)
         *plus = '\0';
-    if (find_in(image, text, offset, spot))
-        return check_direct(image, text, error);
+
+    const char *name = mangled_name(image, text, error);
+    if (!name)
+        return false;
+    if (find_in(image, name, offset, spot))
+        return check_direct(image, name, error);
     if (was_named) {
         error_set(error, "there is no symbol %s in %s", text, image->path);
         return error_advise(error, "`nm` lists those there are; for the kernel's, leave out @FILE");

@@ -56,6 +56,7 @@ struct decoder {
     uint64_t skipped;
     bool has_time;
     bool has_fine_time;
+    bool has_unused_time;
     struct map last_lanes; /* by thread, if there is no time */
     bool has_ended;
 
@@ -241,8 +242,11 @@ static bool finish(struct decoder *decoder, struct sink *sink, struct error *err
                          units_size(decoder->skipped).text);
     if (catalog->unit != UNIT_INSTRUCTIONS && !decoder->has_fine_time)
         catalog_warn(catalog,
-                     "no MTC or CYC packet could be used, so times are shared out by "
-                     "instruction between sparse timestamps; --unit instructions is exact");
+                     "%s, so times are shared out by instruction between sparse timestamps; "
+                     "--unit instructions is exact",
+                     decoder->has_unused_time ? "MTC and CYC packets are of no use without the "
+                                                "clock's rates (see --pt-nominal-ratio and its kin)"
+                                              : "the trace has no MTC or CYC packets");
     vector_each(switches, &trace->world.processors) {
         if (!decoder->has_time && switches->count > 1)
             catalog_warn(catalog, "with no timestamps, threads that shared a processor cannot be "
@@ -274,6 +278,7 @@ static enum step step_decoder(struct stream *stream, struct sink *sink, struct e
         *(lane->oldest ? &lane->newest->next : &lane->oldest) = job;
         lane->newest = job;
         decoder->has_fine_time |= job->moves.has_fine_time;
+        decoder->has_unused_time |= job->moves.has_unused_time;
     }
     if (decoder->round.count)
         return STEP_BUSY;

@@ -184,7 +184,8 @@ static void fill_block(struct pt_graph *graph, struct pt_block *block)
         routine.linked = symbol->address;
         routine.is_named = true;
         routine.switches_threads = strcmp(symbol->name, "__switch_to") == 0;
-        block->is_entry = !block->offset && !strstr(symbol->name, ".cold");
+        routine.is_cold = strstr(symbol->name, ".cold");
+        block->is_entry = !block->offset && !routine.is_cold;
         block->routine = routine_of(graph, symbol, routine);
     } else if (block->ending == PT_IS_MISSING) {
         routine.is_named = routine.is_missing = true;

@@ -41,6 +41,7 @@ struct pt_routine {
     uint64_t linked;
     bool is_named;
     bool is_missing;
+    bool is_cold;          /* a part of another, which the compiler moved out of the way */
     bool switches_threads; /* the kernel's __switch_to */
     bool starts_program;   /* it is at its file's entry point */
     uint32_t function;     /* 1 + its id in the catalog, or 0; only the stacker touches this */

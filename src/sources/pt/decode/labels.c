@@ -62,7 +62,8 @@ bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_fi
 static void tell_missing(struct pt_labels *labels, const struct pt_missing_file *missing)
 {
     const struct mapped_file *file = missing->file;
-    const char *remedy = "pass the file that ran with --elf, or its machine's files with --sysroot";
+    const char *remedy =
+        "pass the file that ran with --elf, under the same name, or its machine's with --sysroot";
     struct error why;
     char *cause;
 
@@ -106,6 +107,11 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
                                "`sonde dump` shows where; decoding went on at the next PSB"},
     };
 
+    if (labels->has_guessed_frame)
+        catalog_warn(
+            labels->trace->catalog,
+            "an exception or longjmp landed in a function that had recursed; a trace does not say "
+            "in which of its calls, so the innermost was assumed, and totals may be off");
     vector_each(missing, &labels->missing)
         tell_missing(labels, missing);
     for (size_t why = 0; why < PT_GAPS; why++) {

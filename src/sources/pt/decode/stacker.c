@@ -160,11 +160,11 @@ static bool holds(struct pt_stacker *stacker, struct frame frame, const struct p
                                     : frame.traits & FRAME_UNNAMED;
 }
 
-/* The index of the frame that returns to the block, or else of the one that holds it. */
-static size_t find_frame(struct pt_stacker *stacker, const struct pt_block *block, bool by_return)
+/* The index below `depth` of the frame that returns to the block, or else that holds it. */
+static size_t find_frame(struct pt_stacker *stacker, size_t depth, const struct pt_block *block,
+                         bool by_return)
 {
     const struct frame *frames = stacker->strand->frames.items;
-    size_t depth = depth_of(stacker);
 
     for (size_t i = depth; i-- > depth - MIN(depth, DEEPEST_SEARCH);) {
         if (by_return ? frames[i].return_address == block->address
@@ -177,7 +177,7 @@ static size_t find_frame(struct pt_stacker *stacker, const struct pt_block *bloc
 /* Makes the top frame the block's: by dropping those above it, or else as a part of the top one. */
 static void land(struct pt_stacker *stacker, const struct pt_block *to, unsigned dropped)
 {
-    size_t index = find_frame(stacker, to, false);
+    size_t index = find_frame(stacker, depth_of(stacker), to, false);
     if (index != NOT_FOUND) {
         pop_to(stacker, index + 1, dropped);
         return;
@@ -201,25 +201,38 @@ static void tail_call(struct pt_stacker *stacker, const struct pt_block *from,
          (struct frame){replaced.return_address, .traits = replaced.traits & FRAME_FAR});
 }
 
+/* A longjmp or an exception. Nothing in a trace says which frame of a function it is for. */
+static void leap(struct pt_stacker *stacker, const struct pt_block *to)
+{
+    size_t index = find_frame(stacker, depth_of(stacker), to, false);
+
+    if (index == NOT_FOUND)
+        pop_to(stacker, 0, EVENT_UNWIND);
+    else if (index + 1 + (top_of(stacker).traits & FRAME_PART ? 1 : 0) < depth_of(stacker) &&
+             find_frame(stacker, index, to, false) != NOT_FOUND)
+        stacker->labels.has_guessed_frame = true;
+    land(stacker, to, EVENT_UNWIND);
+}
+
 static void take_jump(struct pt_stacker *stacker, const struct pt_move *move)
 {
     const struct pt_block *to = move->to;
 
     if (to->is_entry || !to->routine->is_named) {
         tail_call(stacker, move->from, to);
-    } else if (move->from->ending == PT_ENDS_IN_INDIRECT_JUMP) {
-        land(stacker, to, EVENT_UNWIND);
+    } else if (move->from->ending == PT_ENDS_IN_INDIRECT_JUMP && !to->routine->is_cold) {
+        leap(stacker, to);
     } else {
         pop_parts(stacker);
         if (!holds(stacker, top_of(stacker), to))
-            push(stacker, EVENT_RESUME, NULL, to, (struct frame){.traits = FRAME_PART});
+            push(stacker, EVENT_RESUME, move->from, to, (struct frame){.traits = FRAME_PART});
     }
 }
 
 /* Ends the frame that returns to the block, and those above it. False if there is none. */
 static bool return_to(struct pt_stacker *stacker, const struct pt_block *to, unsigned dropped)
 {
-    size_t index = find_frame(stacker, to, true);
+    size_t index = find_frame(stacker, depth_of(stacker), to, true);
     if (index == NOT_FOUND)
         return false;
 

@@ -72,6 +72,9 @@ static void name_section(struct image *image, const GElf_Shdr *section, const ch
         char *name = symbol_table_find(&image->symbols, address)
                          ? NULL
                          : name_of_stub(bytes_over(stub, size), address, slots);
+        if (address == section->sh_addr && !is_static && strcmp(title, ".plt") == 0 &&
+            !symbol_table_find(&image->symbols, address))
+            text_replace(&name, text_copy("[lazy binding]"));
         if (name) {
             vector_push(&image->cut_names, name);
             vector_push(found, (struct symbol){address, size, name, RANK_LOCAL});

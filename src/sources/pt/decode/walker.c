@@ -284,6 +284,8 @@ static void take_status(struct walker *walker, const struct pt_packet *packet)
     } else if (pt_clock_take(&walker->clock, packet)) {
         walker->has_new_time = true;
         walker->moves->has_fine_time |= packet->type != PT_TSC;
+    } else {
+        walker->moves->has_unused_time |= packet->type == PT_MTC || packet->type == PT_CYC;
     }
 }
 
@@ -428,7 +430,7 @@ void pt_walk(struct pt_graph *graph, const struct pt_trace *trace, const struct 
 
     moves->list.count = 0;
     moves->run_ends.count = 0;
-    moves->has_fine_time = false;
+    moves->has_fine_time = moves->has_unused_time = false;
     take_packets(&walker);
 
     walker.reader.bytes.end = piece->bytes.items + piece->bytes.count;

@@ -51,8 +51,9 @@ struct pt_move {
 /* The first is always a PT_MOVE_THREAD. They point into the graph. */
 struct pt_moves {
     VECTOR(struct pt_move) list;
-    id_list run_ends;   /* in the list: after a change of thread, and before tracing goes on */
-    bool has_fine_time; /* an MTC or a CYC was of use */
+    id_list run_ends;     /* in the list: after a change of thread, and before tracing goes on */
+    bool has_fine_time;   /* an MTC or a CYC was of use */
+    bool has_unused_time; /* one was not */
 };
 
 /* `thread` is the world's, for when nothing says which one ran. */

@@ -12,9 +12,9 @@
 
 #define SETTING(member) offsetof(struct pt_timing, member)
 
-static const struct option_spec raw_options[] = {
+static const struct option_spec clock_options[] = {
     {"pt-nominal-ratio", 0, OPTION_COUNT, SETTING(nominal_ratio), "N",
-     "of a raw Intel PT trace: its TSC ran at N times 100 MHz"},
+     "of a bare Intel PT trace: its TSC ran at N times 100 MHz"},
     {"pt-mtc-period", 0, OPTION_NUMBER, SETTING(mtc_period), "N",
      "an MTC packet came every 2^N crystal ticks"},
     {"pt-tsc-ticks", 0, OPTION_COUNT, SETTING(tsc_ticks), "N", "the TSC made this many ticks"},
@@ -80,27 +80,31 @@ static void add_file(struct pt_trace *trace, uint32_t cpu, int descriptor)
         vector_push(&lane->extents, (struct pt_extent){NULL, descriptor, 0, size_of(descriptor)});
 }
 
-/* Takes over the sideband's text. What the user says of the clock comes first. */
+/* What the user says of the clock comes first. */
+static void complete_timing(struct pt_timing *timing, const struct pt_timing *told)
+{
+    if (told) {
+        timing->nominal_ratio = told->nominal_ratio ? told->nominal_ratio : timing->nominal_ratio;
+        timing->mtc_period = told->mtc_period ? told->mtc_period : timing->mtc_period;
+        timing->tsc_ticks = told->tsc_ticks ? told->tsc_ticks : timing->tsc_ticks;
+        timing->crystal_ticks = told->crystal_ticks ? told->crystal_ticks : timing->crystal_ticks;
+    }
+    pt_timing_complete(timing);
+}
+
+/* Takes over the sideband's text. */
 static struct pt_trace *start_trace(const struct format_input *input, const char *prefix,
                                     char *sideband)
 {
     struct pt_trace *trace = pt_trace_for_file(input);
-    struct pt_timing *timing = &trace->timing;
-    struct pt_timing told =
-        input->settings ? *(const struct pt_timing *)input->settings : (struct pt_timing){0};
     char *cpuid = read_beside(input, prefix, ".cpuid");
 
-    pt_simple_take_cpuid(timing, cpuid);
+    pt_simple_take_cpuid(&trace->timing, cpuid);
     pt_simple_take_sideband(trace, sideband);
     pt_world_map_given(&trace->world);
+    complete_timing(&trace->timing, input->settings);
     free(cpuid);
     free(sideband);
-
-    timing->nominal_ratio = told.nominal_ratio ? told.nominal_ratio : timing->nominal_ratio;
-    timing->mtc_period = told.mtc_period ? told.mtc_period : timing->mtc_period;
-    timing->tsc_ticks = told.tsc_ticks ? told.tsc_ticks : timing->tsc_ticks;
-    timing->crystal_ticks = told.crystal_ticks ? told.crystal_ticks : timing->crystal_ticks;
-    pt_timing_complete(timing);
     return trace;
 }
 
@@ -122,11 +126,8 @@ static int compare_lanes(const void *left, const void *right)
 
 static struct pt_trace *load_set(const struct format_input *input, struct error *error)
 {
-    struct format_input bare = *input;
-    bare.settings = NULL;
-
     char *prefix = prefix_of(input->path);
-    struct pt_trace *trace = start_trace(&bare, prefix, read_text(input->descriptor));
+    struct pt_trace *trace = start_trace(input, prefix, read_text(input->descriptor));
     text_list names = companions_list(input->companions, input->path, prefix);
     vector_each(name, &names) {
         if (cpu_in_name(*name, prefix) != PERF_NO_ID)
@@ -135,6 +136,11 @@ static struct pt_trace *load_set(const struct format_input *input, struct error 
     }
     vector_sort(&trace->lanes, compare_lanes);
 
+    if (trace->lanes.count > 1)
+        catalog_warn(
+            trace->catalog,
+            "simple-pt records no context switches, so each processor is shown as a thread; "
+            "where a thread moved, calls and totals are not to be trusted, though self values are");
     if (!trace->lanes.count) {
         error_set(error, "%s is simple-pt's sideband, but no trace lies beside it", input->path);
         error_advise(error, "put %s.0 and the other processors' files in the same folder", prefix);
@@ -161,6 +167,7 @@ static struct pt_trace *load_log(const struct format_input *input)
 
     pt_simple_take_log(trace, text);
     pt_world_map_given(&trace->world);
+    complete_timing(&trace->timing, input->settings);
     free(text);
     return trace;
 }
@@ -236,7 +243,7 @@ static bool dump_log(const struct format_input *input, FILE *output, struct erro
 
 const struct format pt_raw_format = {
     .name = "pt",
-    .options = raw_options,
+    .options = clock_options,
     .settings_size = sizeof(struct pt_timing),
     .recognise = recognise_raw,
     .open = open_raw,
@@ -245,6 +252,8 @@ const struct format pt_raw_format = {
 
 const struct format pt_sideband_format = {
     .name = "simple-pt",
+    .options = clock_options,
+    .settings_size = sizeof(struct pt_timing),
     .recognise = recognise_set,
     .open = open_set,
     .dump = dump_set,
@@ -252,6 +261,8 @@ const struct format pt_sideband_format = {
 
 const struct format pt_log_format = {
     .name = "pt-log",
+    .options = clock_options,
+    .settings_size = sizeof(struct pt_timing),
     .recognise = recognise_log,
     .confirm = has_dump,
     .open = open_log,
