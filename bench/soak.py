@@ -24,12 +24,14 @@ def bench_ten_billion(scorecard: Scorecard) -> None:
     for events in (10**8, 10**10):
         calls = events // 2 // THREADS
         recording = time_once([SONDE, "record", "calls", "./app", 1, THREADS, calls])
-        reading = time_once([SONDE, "export", "--to", "folded"])
+        reading = time_once(["sh", "-c", 'exec "$0" report --format json >report.json', SONDE])
         memory.append((recording.megabytes, reading.megabytes))
 
-    report = json.loads(run(SONDE, "report", "--format", "json"))
+    report = json.loads(Path("report.json").read_text())
     counted = sum(row["calls"] for row in report["functions"] if row["name"] == "leaf")
     scorecard.at_most("calls miscounted in 10 billion events", abs(counted - calls * THREADS), 0)
+    scorecard.at_most("gaps, and a cut end", report["gaps"] + (not report["complete"]), 0)
+    scorecard.note("MB of the file", Path("profile.sonde").stat().st_size / 1e6)
     for index, job in enumerate(("recorder", "reader")):
         scorecard.note(f"MB of the {job} at 100 million events", memory[0][index])
         scorecard.at_most(f"MB of the {job} at 10 billion", memory[1][index],
@@ -44,6 +46,8 @@ def bench_kills(scorecard: Scorecard) -> None:
         command = [str(SONDE), "record", "calls", "./app", "1", "3", str(10**12)]
         recorder = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         while not Path("profile.sonde").exists():
+            if recorder.poll() is not None:
+                raise SystemExit(f"{' '.join(command)} failed")
             time.sleep(0.001)
         time.sleep(random.uniform(0, 0.3))
 
