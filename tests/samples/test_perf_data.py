@@ -1,6 +1,7 @@
 """perf.data, against `perf report`; and files as Gramine's profiler writes them."""
 
 import collections
+import os
 import random
 import re
 import struct
@@ -15,7 +16,9 @@ from sampling import (build_work, build_work_with_frames, need_perf_events, perf
 def record(sonde, *arguments, output="perf.data", **options):
     need("perf")
     need_perf_events(sonde)
-    run("perf", "record", "-q", "-N", "-o", output, *arguments, **options)
+    # Some kernels refuse an ordinary user the kernel's stacks, and perf does not then do without.
+    reach = ["--user-callchains"] if os.geteuid() else []
+    run("perf", "record", "-q", "-N", *reach, "-o", output, *arguments, **options)
 
 
 def assert_same_counts(sonde, *options):

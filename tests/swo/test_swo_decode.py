@@ -262,7 +262,7 @@ def test_a_large_capture_loses_nothing_by_being_tallied(sonde):
 @pytest.mark.parametrize("data", [b"qqqqqqqq\n" * 50, random.Random(1).randbytes(20000),
                                   bytes(5000), "aaaa\n".encode("utf-16") * 50], ids=range(4))
 def test_other_files_are_not_taken_for_trace(sonde, data):
-    assert "not a profile in any format" in sonde("report", save(data), status=1).stderr
+    assert "that sonde recognises" in sonde("report", save(data), status=1).stderr
 
 
 def test_a_sparse_table_is_not_taken_for_frames(sonde):
