@@ -31,13 +31,17 @@ def bench_decode(scorecard: Scorecard) -> None:
         f"{CODE + FUNCTION_SIZE * i:08x} {FUNCTION_SIZE:08x} T f{i}\n" for i in range(FUNCTIONS)))
     write_capture("large.bin", 500)
     write_capture("small.bin", 50)
-    write_capture("stamped.bin", 50, b"\xc0\x80\x10")
+    write_capture("stamped.bin", 500, b"\xc0\x80\x10")
+    write_capture("timed.bin", 50, b"\xc0\x80\x10")
 
     options = ("--symbols", "code.nm", "--format", "pcsampl")
-    if not run(SONDE, "report", "large.bin", *options).endswith(" 100000000 samples\n"):
-        raise SystemExit("the report does not count every sample")
-    timings = interleave({name: (SONDE, "report", f"{name}.bin", *options)
-                          for name in ("large", "small", "stamped")}, runs=3)
+    for name, count in (("large", 100_000_000), ("stamped", 62_500_000)):
+        if not run(SONDE, "report", f"{name}.bin", *options).endswith(f" {count} samples\n"):
+            raise SystemExit("the report does not count every sample")
+    commands = {name: (SONDE, "report", f"{name}.bin", *options)
+                for name in ("large", "small", "stamped")}
+    commands["timed"] = (SONDE, "report", "timed.bin", "--time", "0..", *options)
+    timings = interleave(commands, runs=3)
 
     speed = 500 / timings["large"].seconds
     scorecard.note("MB/s, reporting 500 MB of samples", speed)
@@ -45,4 +49,8 @@ def bench_decode(scorecard: Scorecard) -> None:
                        speed / PCSAMPL_MEGABYTES_A_SECOND, 10)
     scorecard.at_most("memory for 500 MB over memory for 50 MB",
                       timings["large"].megabytes / timings["small"].megabytes, 1.1)
-    scorecard.note("MB/s, with a timestamp after every sample", 50 / timings["stamped"].seconds)
+    speed = 500 / timings["stamped"].seconds
+    scorecard.note("MB/s, with a timestamp after every sample", speed)
+    scorecard.at_least("that, times pcsampl's", speed / PCSAMPL_MEGABYTES_A_SECOND, 10)
+    scorecard.note("MB/s of that with --time, which needs each sample's moment",
+                   50 / timings["timed"].seconds)

@@ -84,7 +84,7 @@ static bool show_annotation(struct reading *reading, void *settings, struct erro
 static int run_annotate(char **arguments)
 {
     struct reading_plan plan = {&annotate_command, .has_json = true, .subject = "function",
-                                .show = show_annotation};
+                                .shows_only_totals = true, .show = show_annotation};
 
     return reading_run(&plan, arguments);
 }

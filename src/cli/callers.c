@@ -24,7 +24,7 @@ static bool show_callers(struct reading *reading, void *settings, struct error *
 static int run_callers(char **arguments)
 {
     struct reading_plan plan = {&callers_command, .has_json = true, .subject = "function",
-                                .show = show_callers};
+                                .shows_only_totals = true, .show = show_callers};
 
     return reading_run(&plan, arguments);
 }

@@ -165,9 +165,10 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
 static int run_diff(char **arguments)
 {
     struct diff_settings settings = {.limit = ROWS_NOT_GIVEN};
-    struct reading_plan plan = {&diff_command,         diff_options,           &settings,
-                                .subject = "profiles", .reads_one_file = true, .needs_file = true,
-                                .check = check_diff,   .show = show_diff};
+    struct reading_plan plan = {
+        &diff_command,          diff_options,       &settings,           .subject = "profiles",
+        .reads_one_file = true, .needs_file = true, .check = check_diff, .shows_only_totals = true,
+        .show = show_diff};
 
     return reading_run(&plan, arguments);
 }

@@ -145,6 +145,7 @@ int reading_run(const struct reading_plan *plan, char **arguments)
     command_add_options(&line, line.groups.count ? NULL : "Options", plan->options, plan->settings);
     command_add_options(&line, line.groups.count ? NULL : "Options", reading_options, &reading);
     input_start(&reading.input, &line.groups);
+    reading.input.wants_only_totals = plan->shows_only_totals;
 
     int status = command_parse(&line, arguments, OPERANDS_ANYWHERE);
     if (status == GO_ON)

@@ -26,8 +26,9 @@ static bool show_tree(struct reading *reading, void *split, struct error *error)
 static int run_tree(char **arguments)
 {
     int split = GROUP_NOTHING - 1;
-    struct reading_plan plan = {&tree_command, tree_options, &split, .has_json = true,
-                                .show = show_tree};
+    struct reading_plan plan = {
+        &tree_command,    tree_options, &split, .has_json = true, .shows_only_totals = true,
+        .show = show_tree};
 
     return reading_run(&plan, arguments);
 }

@@ -44,7 +44,7 @@ static bool check_unit(const char *text, const struct catalog *catalog, struct e
 static bool check_support(const struct filter *filter, const struct catalog *catalog,
                           struct error *error)
 {
-    if ((filter->time.end || filter->phases.count) && !(catalog->offers & OFFERS_TIMELINE)) {
+    if (filter_cuts_time(filter) && !(catalog->offers & OFFERS_TIMELINE)) {
         error_set(error, "it holds totals and no timeline, so it cannot be cut by time or phase");
         return error_advise(error, "leave that option out, or record every event");
     }
@@ -64,7 +64,7 @@ struct stream *filter_apply(const struct filter *filter, struct stream *inner, s
     }
 
     struct stream *stream = inner;
-    if (filter->threads.count || filter->phases.count || filter->time.end)
+    if (filter->threads.count || filter_cuts_time(filter))
         stream = filter_window(filter, stream);
     if (filter->focus.count || filter->hide.count || filter->modules.count || filter->depth)
         stream = filter_frames(filter, stream);

@@ -28,6 +28,11 @@ bool filter_parse(struct filter *filter, struct error *error);
 
 bool filter_is_empty(const struct filter *filter);
 
+static inline bool filter_cuts_time(const struct filter *filter)
+{
+    return filter->time.end || filter->phases.count;
+}
+
 /*
  * Returns a stream that takes over `inner`. If that cannot support a filter, closes it and returns
  * null. The filter must outlive the stream.

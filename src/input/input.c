@@ -32,7 +32,7 @@ static size_t owner_of_options(const struct format *format)
 
 void input_start(struct input *input, option_group_list *groups)
 {
-    *input = (struct input){.unit = UNITS, .descriptor = -1};
+    *input = (struct input){.unit = UNITS, .descriptor = -1, .active_filter = &input->filter};
 
     vector_push(groups, (struct option_group){"Filters", filter_options, &input->filter});
     vector_push(groups, (struct option_group){"Input", input_options, input});
@@ -108,6 +108,7 @@ static bool open_file(struct input *input, size_t index, struct error *error)
         .unit = (enum unit)input->unit,
         .wants_blocks = input->wants_blocks,
         .wants_steps = input->wants_steps,
+        .ignores_times = input->wants_only_totals && !filter_cuts_time(input->active_filter),
         .companions = &input->companions,
         .every_setting = input->format_settings.items,
     };

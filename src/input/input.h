@@ -16,6 +16,7 @@ struct input {
     int unit; /* an enum unit; UNITS for each file's own */
     bool wants_blocks;
     bool wants_steps;
+    bool wants_only_totals;
     VECTOR(void *) format_settings;
 
     text_list paths;

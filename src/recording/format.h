@@ -23,7 +23,8 @@ struct format_input {
     const void *settings; /* of the format's own options */
     enum unit unit;       /* what --unit asks for, or UNITS */
     bool wants_blocks;
-    bool wants_steps; /* see enum step_value */
+    bool wants_steps;   /* see enum step_value */
+    bool ignores_times; /* the reader only adds samples up, so they may come late and in bulk */
     struct companions *companions;
 
     void *const *every_setting; /* each format's, in the order of their table; may be null */

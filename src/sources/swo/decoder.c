@@ -32,6 +32,12 @@ static void advance(struct decoder *decoder, double elapsed)
     decoder->time = MAX(decoder->time, MIN(decoder->time + elapsed, limit));
 }
 
+static void pass_ticks(struct decoder *decoder, uint64_t ticks)
+{
+    decoder->stamp += ticks;
+    advance(decoder, (double)ticks * decoder->tick);
+}
+
 /* Without timestamps, samples are the clock. */
 static void advance_by_samples(struct decoder *decoder, size_t count)
 {
@@ -130,8 +136,7 @@ static void take_packet(struct packet_sink *sink, const struct itm_packet *packe
     if (!decoder->is_stamped) {
         take_dated(decoder, packet);
     } else if (packet->kind == ITM_TIMESTAMP) {
-        decoder->stamp += packet->value;
-        advance(decoder, (double)packet->value * decoder->tick);
+        pass_ticks(decoder, packet->value);
         release_undated(decoder);
     } else {
         if (decoder->undated_count == MOST_UNDATED)
@@ -140,11 +145,20 @@ static void take_packet(struct packet_sink *sink, const struct itm_packet *packe
     }
 }
 
+/* Returns how many it could count. */
+static size_t tally_samples(struct tally *tally, const uint8_t *packets, size_t count)
+{
+    size_t added = 0;
+    while (added < count && tally_add(tally, itm_sampled_pc(packets + added * ITM_SAMPLE_SIZE)))
+        added++;
+    tally->count += added;
+    return added;
+}
+
 static void take_samples(struct packet_sink *sink, const uint8_t *packets, size_t count)
 {
     struct decoder *decoder = CONTAINER_OF(sink, struct decoder, sink);
-    size_t tallied = decoder->tallies ? tally_add(&decoder->tally, packets, count) : 0;
-
+    size_t tallied = decoder->tallies ? tally_samples(&decoder->tally, packets, count) : 0;
     decoder->packets[ITM_SAMPLE] += tallied;
     if (tallied)
         advance_by_samples(decoder, tallied);
@@ -152,6 +166,33 @@ static void take_samples(struct packet_sink *sink, const uint8_t *packets, size_
         uint32_t pc = itm_sampled_pc(packets + i * ITM_SAMPLE_SIZE);
         take_packet(sink, &(struct itm_packet){ITM_SAMPLE, 0, ITM_SAMPLE_SIZE, pc}, 0);
     }
+}
+
+static void take_stamped_sample(struct decoder *decoder, struct stamped_sample sample)
+{
+    take_packet(&decoder->sink, &(struct itm_packet){ITM_SAMPLE, .value = sample.pc}, 0);
+    take_packet(&decoder->sink, &(struct itm_packet){ITM_TIMESTAMP, .value = sample.ticks}, 0);
+}
+
+static void take_stamped(struct packet_sink *sink, const struct stamped_sample *samples,
+                         size_t count)
+{
+    struct decoder *decoder = CONTAINER_OF(sink, struct decoder, sink);
+    uint64_t ticks = 0;
+    size_t next = 1;
+
+    /* The first timestamp also dates whatever is waiting for one. */
+    take_stamped_sample(decoder, samples[0]);
+    if (decoder->tallies && decoder->is_stamped) {
+        for (; next < count && tally_add(&decoder->tally, samples[next].pc); next++)
+            ticks += samples[next].ticks;
+        decoder->tally.count += next - 1;
+        decoder->packets[ITM_SAMPLE] += next - 1;
+        decoder->packets[ITM_TIMESTAMP] += next - 1;
+        pass_ticks(decoder, ticks);
+    }
+    for (; next < count; next++)
+        take_stamped_sample(decoder, samples[next]);
 }
 
 struct catalog *decoder_create_catalog(enum unit unit)
@@ -165,7 +206,7 @@ struct decoder *decoder_create(struct catalog *catalog, struct library *library,
 
     decoder->catalog = catalog;
     decoder->name = name;
-    decoder->sink = (struct packet_sink){take_packet, take_samples};
+    decoder->sink = (struct packet_sink){take_packet, take_samples, take_stamped};
     decoder->wire.scanner.sink = &decoder->sink;
     places_start(&decoder->places, catalog, library, &decoder->wire.scanner);
     catalog_forget_gaps(catalog, OVERFLOW_CAUSE);

@@ -3,7 +3,6 @@
 #define SYNC_ZEROS 5
 #define SYNC_END 0x80
 #define LONGEST_IDLE 32
-#define OVERFLOW_HEADER 0x70
 #define GLOBAL_LOW_HEADER 0x94
 #define GLOBAL_HIGH_HEADER 0xb4
 #define GLOBAL_LOW_BITS 26
@@ -75,7 +74,7 @@ static struct itm_packet parse_protocol(struct bytes *bytes, unsigned header)
 {
     if (!header)
         return parse_zeros(bytes);
-    if (header == OVERFLOW_HEADER)
+    if (header == ITM_OVERFLOW_HEADER)
         return (struct itm_packet){ITM_OVERFLOW, .size = 1};
     if ((header & 0x8f) == 0)
         return (struct itm_packet){ITM_TIMESTAMP, 0, 1, header >> 4};

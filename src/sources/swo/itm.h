@@ -7,7 +7,7 @@
 
 #define ITM_SAMPLE_HEADER 0x17
 #define ITM_SAMPLE_SIZE 5
-#define ITM_SLEEP_HEADER 0x15
+#define ITM_OVERFLOW_HEADER 0x70
 #define ITM_LONGEST_PACKET 7
 #define ITM_PORTS_A_PAGE 32
 #define ITM_PORTS 256
@@ -67,6 +67,24 @@ struct itm_survey {
 };
 
 struct itm_survey itm_survey(struct bytes bytes);
+
+/* A quick itm_parse() for a local timestamp alone. Returns its size, or 0 for any other packet. */
+static inline size_t itm_timestamp_at(const uint8_t packet[ITM_LONGEST_PACKET], uint32_t *ticks)
+{
+    unsigned header = packet[0];
+    if ((header & 0xcf) != 0xc0) {
+        *ticks = header >> 4;
+        return !(header & 0x8f) && header && header != ITM_OVERFLOW_HEADER;
+    }
+
+    *ticks = 0;
+    for (size_t size = 1; size <= 4; size++) {
+        *ticks |= (packet[size] & 0x7fU) << 7 * (size - 1);
+        if (!(packet[size] & 0x80))
+            return size + 1;
+    }
+    return 0;
+}
 
 /* The PC of a whole sample packet. */
 static inline uint32_t itm_sampled_pc(const uint8_t packet[ITM_SAMPLE_SIZE])

@@ -9,7 +9,7 @@
 
 #define BLOCK_SIZE MEBIBYTE
 
-/* Nobody reads a larger capture sample by sample. */
+/* A larger capture is read sample by sample only if it has times, and someone wants them. */
 #define LARGEST_UNTALLIED (16 * MEBIBYTE)
 
 struct playback_settings {
@@ -156,7 +156,8 @@ static bool look_ahead(struct playback *playback, struct error *error)
         catalog->sample_time_unit = UNIT_SAMPLES;
     else if (!playback->hertz)
         catalog->sample_time_unit = UNIT_TICKS;
-    decoder->tallies = !decoder->wire.has_timestamps && playback->file.size > LARGEST_UNTALLIED;
+    decoder->tallies = playback->file.size > LARGEST_UNTALLIED &&
+                       (!decoder->wire.has_timestamps || playback->file.ignores_times);
 
     if (decoder->wire.trace_id && !decoder->wire.is_framed)
         catalog_warn(catalog, "%s has no TPIU frames, so --trace-id has no effect", decoder->name);

@@ -4,6 +4,7 @@
 #define CONVINCING_RUN 12
 #define LOOKAHEAD ((CONVINCING_RUN + 3) * ITM_LONGEST_PACKET)
 #define PC_SIZE 4
+#define STAMPED_AT_ONCE 256
 
 static uint32_t region_of(uint64_t address)
 {
@@ -167,7 +168,33 @@ static void lose_footing(struct scanner *scanner, size_t skipped)
     scanner->skipped += skipped;
 }
 
-/* Each of these two returns how many bytes it used. */
+/*
+ * Each of these three returns how many bytes it used. The first takes only what scan_packet() would
+ * believe at once: timestamps between samples in code, with no sample's header a PC's length on.
+ */
+static size_t scan_stamped(struct scanner *scanner, struct bytes bytes)
+{
+    struct stamped_sample samples[STAMPED_AT_ONCE];
+    const uint8_t *start = bytes.next;
+    size_t count = 0;
+
+    for (; count < STAMPED_AT_ONCE && bytes_left(&bytes) > LOOKAHEAD + ITM_SAMPLE_SIZE; count++) {
+        const uint8_t *stamp = bytes.next + ITM_SAMPLE_SIZE;
+        size_t size = itm_timestamp_at(stamp, &samples[count].ticks);
+        struct bytes next = {stamp + size, bytes.end};
+        if (!size || !is_sample_in_code(scanner, next) ||
+            (size != PC_SIZE && stamp[PC_SIZE] == ITM_SAMPLE_HEADER))
+            break;
+
+        samples[count].pc = itm_sampled_pc(bytes.next);
+        scanner->has_seen_header[*stamp] = true;
+        bytes = next;
+    }
+    if (count)
+        scanner->sink->take_stamped(scanner->sink, samples, count);
+    return (size_t)(bytes.next - start);
+}
+
 static size_t scan_samples(struct scanner *scanner, struct bytes bytes)
 {
     const uint8_t *start = bytes.next;
@@ -208,7 +235,9 @@ static void scan(struct scanner *scanner, size_t held_back)
             break;
 
         bool is_run = is_certain && scanner->footing == FOOTING_FIRM && scanner->sink->take_samples;
-        size_t used = is_run ? scan_samples(scanner, bytes) : scan_packet(scanner, bytes);
+        size_t used = is_run ? scan_stamped(scanner, bytes) : scan_packet(scanner, bytes);
+        if (!used)
+            used = scan_samples(scanner, bytes);
         bytes.next += used;
         scanner->offset += used;
     }

@@ -13,12 +13,22 @@
 /* Code is known by the 64K regions that hold some. */
 #define SCANNER_REGION_BITS 16
 
+/* A sample, and the timestamp that follows it. */
+struct stamped_sample {
+    uint32_t pc;
+    uint32_t ticks;
+};
+
 struct packet_sink {
     /* Skipped bytes come as one ITM_DAMAGE. The offset counts the scanner's bytes. */
     void (*take)(struct packet_sink *sink, const struct itm_packet *packet, uint64_t offset);
 
     /* If set, it may get whole sample packets, back to back, instead. */
     void (*take_samples)(struct packet_sink *sink, const uint8_t *packets, size_t count);
+
+    /* If that is set, so is this: likewise for samples that each have a timestamp. */
+    void (*take_stamped)(struct packet_sink *sink, const struct stamped_sample *samples,
+                         size_t count);
 };
 
 enum footing {
