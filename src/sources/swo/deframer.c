@@ -7,6 +7,9 @@
 #define LONG_TRIAL (8 * TPIU_FRAME_SIZE)
 #define PAIR_SIZE (2 * TPIU_FRAME_SIZE)
 
+/* The merit of four samples, which chance does not give to a short trial. */
+#define CONVINCING_MERIT 20
+
 /* The id may have changed in the bytes that are passed over, so filler is not insisted on. */
 static struct tpiu_fit try_shift(const struct deframer *deframer, struct bytes bytes, size_t shift,
                                  size_t size)
@@ -121,7 +124,27 @@ static void salvage(struct deframer *deframer, const uint8_t *short_pair, struct
     adopt_doubtful_id(deframer, id, bytes_over(early.bytes + PAIR_SIZE, PAIR_SIZE));
 }
 
-/* A stranger is taken for real if it is soon named again, and no loss comes before or after. */
+/*
+ * Out of line by an odd number of bytes, each sample's header reads as the id 11, steadily enough
+ * to pass for a source. It gives itself away by being a known source's packets at another shift.
+ */
+static bool is_known_source_out_of_line(const struct deframer *deframer, struct bytes bytes)
+{
+    for (uint8_t id = 1; id <= TPIU_LAST_SOURCE; id++) {
+        for (size_t shift = 1; deframer->known.has[id] && shift < TPIU_FRAME_SIZE; shift++) {
+            struct bytes shifted = bytes;
+            bytes_take(&shifted, shift);
+            shifted = bytes_over(shifted.next, MIN(bytes_left(&shifted), SHORT_TRIAL));
+
+            struct tpiu_fit fit = tpiu_try(shifted, id, &deframer->known);
+            if (!fit.faults && !fit.strangers && fit.merit >= CONVINCING_MERIT)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A stranger is taken for real if it comes alone, is soon named again, and no loss is near. */
 static void learn_sources(struct deframer *deframer, const struct tpiu_frame *frame,
                           struct bytes after)
 {
@@ -130,8 +153,14 @@ static void learn_sources(struct deframer *deframer, const struct tpiu_frame *fr
 
     struct tpiu_fit later = try_shift(deframer, after, 0, SHORT_TRIAL);
     for (size_t i = 0; i < frame->count && !later.faults && later.strangers == 1; i++) {
-        if (later.sources.has[frame->ids[i]] && !deframer->known.has[frame->ids[i]]) {
-            deframer->newcomer = frame->ids[i];
+        uint8_t id = frame->ids[i];
+        if (!later.sources.has[id] || deframer->known.has[id])
+            continue;
+
+        struct tpiu_ids with_it = deframer->known;
+        with_it.has[id] = true;
+        if (tpiu_is_expected(frame, &with_it)) {
+            deframer->newcomer = id;
             deframer->probation = LONG_TRIAL / TPIU_FRAME_SIZE;
         }
     }
@@ -177,6 +206,8 @@ bool deframer_take(struct deframer *deframer, struct bytes *bytes, struct defram
         return true;
     }
 
+    if (deframer->probation && is_known_source_out_of_line(deframer, start))
+        deframer->probation = 0;
     if (deframer->probation && !--deframer->probation)
         deframer->known.has[deframer->newcomer] = true;
     if (!is_well)
