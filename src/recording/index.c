@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #define SEARCH_SIZE 65536
+#define CHUNKS_A_PAGE 256
 
 bool index_recognise(const uint8_t *start, size_t size)
 {
@@ -98,6 +99,51 @@ static void read_entries(int descriptor, const struct chunk_place *place,
     vector_free(&entries);
 }
 
+static uint64_t end_of(const struct chunk_place *place)
+{
+    return place->offset + CHUNK_HEADER_SIZE + place->header.size;
+}
+
+/* A page has no damage inside it, so reading it again takes no search. */
+static void add_to_page(struct chunk_index *index, const struct chunk_place *place,
+                        uint64_t last_damage)
+{
+    struct index_page *page = index->pages.count ? vector_last(&index->pages) : NULL;
+
+    if (!page || page->count == CHUNKS_A_PAGE || page->offset < last_damage) {
+        vector_push(&index->pages, (struct index_page){place->offset, .start = UINT64_MAX});
+        page = vector_last(&index->pages);
+    }
+    page->end = end_of(place);
+    page->start = MIN(page->start, place->header.start);
+    page->count++;
+}
+
+static int compare_pages(const void *left, const void *right)
+{
+    const struct index_page *a = left;
+    const struct index_page *b = right;
+
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->offset, b->offset);
+}
+
+void index_read_page(int descriptor, const struct index_page *page, chunk_place_list *places)
+{
+    places->count = 0;
+    for (struct chunk_place place = {.offset = page->offset};
+         place.offset < page->end && read_header(descriptor, &place);
+         place.offset = end_of(&place)) {
+        if (place.header.type == CHUNK_EVENTS)
+            vector_push(places, place);
+    }
+}
+
+void index_free(struct chunk_index *index)
+{
+    vector_free(&index->chunks);
+    vector_free(&index->pages);
+}
+
 bool index_read(int descriptor, const char *path, struct chunk_index *index,
                 struct catalog *catalog, struct error *error)
 {
@@ -109,22 +155,27 @@ bool index_read(int descriptor, const char *path, struct chunk_index *index,
 
     struct section_codec codec = {0};
     struct chunk_place place = {.offset = FILE_HEADER_SIZE};
+    uint64_t last_damage = 0;
     index->file_size = (uint64_t)status.st_size;
     catalog->is_cut = true;
 
     while (catalog->is_cut && place.offset + CHUNK_HEADER_SIZE <= index->file_size) {
         if (!read_header(descriptor, &place)) {
             index_note_damage(catalog, place.offset, 0);
+            last_damage = place.offset;
             if (!(place.offset = find_next_header(descriptor, place.offset)))
                 break;
             continue;
         }
 
-        uint64_t end = place.offset + CHUNK_HEADER_SIZE + place.header.size;
+        uint64_t end = end_of(&place);
         if (end > index->file_size)
             break;
 
-        vector_push(&index->chunks, place);
+        if (place.header.type == CHUNK_EVENTS)
+            add_to_page(index, &place, last_damage);
+        else
+            vector_push(&index->chunks, place);
         if (place.header.type == CHUNK_CATALOG || place.header.type == CHUNK_ADDRESSES)
             read_entries(descriptor, &place, &codec, catalog);
         catalog->is_cut = place.header.type != CHUNK_END;
@@ -136,6 +187,7 @@ bool index_read(int descriptor, const char *path, struct chunk_index *index,
                      "the file was cut short, at %s: its recorder is still running, was killed or "
                      "ran out of disk; everything up to the last whole chunk is shown",
                      units_size(index->file_size).text);
+    vector_sort(&index->pages, compare_pages);
     section_codec_free(&codec);
     return true;
 }

@@ -14,6 +14,7 @@ library_files += files(
     'raw.c',
     'reader.c',
     'ring.c',
+    'schedule.c',
     'section.c',
     'stream.c',
     'transcode.c',

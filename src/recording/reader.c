@@ -2,11 +2,13 @@
 
 #include "base/workers.h"
 #include "recording/columns.h"
+#include "recording/schedule.h"
 
 /* Chunks are read and decompressed in groups: one group, while the one before it is decoded. */
 #define GROUP_SIZE 8
 
 struct loaded_chunk {
+    struct chunk_place place;
     struct columns columns;
     bool is_sound;
 };
@@ -21,10 +23,13 @@ struct reader {
     struct stream stream;
     int descriptor;
     struct chunk_index index;
-    VECTOR(const struct chunk_place *) order;
+    struct schedule schedule;
+    chunk_filter *wants; /* or null */
+    void *wants_context;
     VECTOR(struct thread_progress) threads;
 
-    size_t loaded; /* how many of `order` */
+    size_t chunk_count; /* that are wanted */
+    size_t loaded;
     size_t decoded;
     struct loaded_chunk slots[2 * GROUP_SIZE];
     struct section_codec codec;
@@ -49,16 +54,16 @@ static void load_chunk(struct reader *reader, size_t number)
     byte_buffer *payload = &reader->payload;
 
     slot->is_sound =
-        index_read_payload(reader->descriptor, reader->order.items[number], payload) &&
+        index_read_payload(reader->descriptor, &slot->place, payload) &&
         columns_unpack(&slot->columns, &reader->codec, bytes_over(payload->items, payload->count));
 }
 
 static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink,
                          struct error *error)
 {
-    const struct chunk_place *place = reader->order.items[number];
-    const struct chunk_header *header = &place->header;
     const struct loaded_chunk *slot = &reader->slots[number % COUNT_OF(reader->slots)];
+    const struct chunk_place *place = &slot->place;
+    const struct chunk_header *header = &place->header;
     struct thread_progress *thread = &reader->threads.items[header->thread];
     struct column_position *position = &thread->position;
     struct batcher *batcher = &reader->batcher;
@@ -94,21 +99,41 @@ static void do_job(void *context, size_t job, size_t worker)
     }
 }
 
+static bool is_wanted(const struct reader *reader, const struct chunk_header *header)
+{
+    return header->thread < reader->threads.count &&
+           (!reader->wants ||
+            reader->wants(reader->wants_context, header->thread, header->start, header->end));
+}
+
+/* Says where the next group's chunks are. Returns how many chunks that makes in all. */
+static size_t place_group(struct reader *reader)
+{
+    size_t number = reader->loaded;
+    struct chunk_place place;
+
+    while (number < reader->loaded + GROUP_SIZE && schedule_next(&reader->schedule, &place)) {
+        if (is_wanted(reader, &place.header))
+            reader->slots[number++ % COUNT_OF(reader->slots)].place = place;
+    }
+    return number;
+}
+
 static enum step step_reader(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
-    if (reader->decoded == reader->order.count)
-        return STEP_END;
-
     struct round round = {
         .reader = reader,
         .decode_until = reader->loaded,
-        .load_until = MIN(reader->loaded + GROUP_SIZE, reader->order.count),
+        .load_until = place_group(reader),
         .sink = sink,
         .error = error,
     };
+    if (reader->decoded == round.load_until)
+        return STEP_END;
+
     workers_run(reader->workers, 2, do_job, &round);
-    stream->progress = (double)reader->decoded / (double)reader->order.count;
+    stream->progress = (double)reader->decoded / (double)MAX(reader->chunk_count, reader->loaded);
     return round.failed ? STEP_FAILED : STEP_BUSY;
 }
 
@@ -122,37 +147,44 @@ static void close_reader(struct stream *stream)
     section_codec_free(&reader->codec);
     vector_free(&reader->payload);
     vector_free(&reader->threads);
-    vector_free(&reader->order);
-    vector_free(&reader->index.chunks);
+    schedule_free(&reader->schedule);
+    index_free(&reader->index);
     catalog_free(stream->catalog);
     free(reader);
 }
 
-static int compare_starts(const void *left, const void *right)
+static void visit_chunks(struct reader *reader,
+                         void (*visit)(struct reader *reader, const struct chunk_place *place))
 {
-    const struct chunk_place *a = *(const struct chunk_place *const *)left;
-    const struct chunk_place *b = *(const struct chunk_place *const *)right;
+    chunk_place_list places = {0};
 
-    return a->header.start != b->header.start ? COMPARE(a->header.start, b->header.start)
-                                              : COMPARE(a->offset, b->offset);
+    vector_each(page, &reader->index.pages) {
+        index_read_page(reader->descriptor, page, &places);
+        vector_each(place, &places)
+            visit(reader, place);
+    }
+    vector_free(&places);
 }
 
-static void plan_order(struct reader *reader)
+static void count_chunk(struct reader *reader, const struct chunk_place *place)
 {
     struct catalog *catalog = reader->stream.catalog;
 
-    vector_each(place, &reader->index.chunks) {
-        if (place->header.type != CHUNK_EVENTS)
-            continue;
-        if (!catalog_check_limit(catalog, place->header.thread, MOST_THREADS, "threads")) {
-            index_note_damage(catalog, place->offset, place->header.count);
-            continue;
-        }
-        vector_reach(&catalog->threads, place->header.thread);
-        vector_reach(&reader->threads, place->header.thread)->chunks_left++;
-        vector_push(&reader->order, place);
+    if (!catalog_check_limit(catalog, place->header.thread, MOST_THREADS, "threads")) {
+        index_note_damage(catalog, place->offset, place->header.count);
+        return;
     }
-    vector_sort(&reader->order, compare_starts);
+    vector_reach(&catalog->threads, place->header.thread);
+    vector_reach(&reader->threads, place->header.thread)->chunks_left++;
+    reader->chunk_count++;
+}
+
+static void uncount_unwanted(struct reader *reader, const struct chunk_place *place)
+{
+    if (place->header.thread < reader->threads.count && !is_wanted(reader, &place->header)) {
+        reader->threads.items[place->header.thread].chunks_left--;
+        reader->chunk_count--;
+    }
 }
 
 struct stream *reader_open(int descriptor, const char *path, struct error *error)
@@ -169,9 +201,10 @@ struct stream *reader_open(int descriptor, const char *path, struct error *error
         return NULL;
     }
 
-    plan_order(reader);
+    reader->schedule = (struct schedule){descriptor, &reader->index};
+    visit_chunks(reader, count_chunk);
     reader->workers =
-        workers_create(reader->order.count > GROUP_SIZE ? MIN(workers_processor_count(), 2) : 1);
+        workers_create(reader->chunk_count > GROUP_SIZE ? MIN(workers_processor_count(), 2) : 1);
     return &reader->stream;
 }
 
@@ -188,22 +221,14 @@ const struct chunk_index *reader_index(const struct stream *stream)
 const struct chunk_place *reader_current_chunk(const struct stream *stream)
 {
     const struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
-    return reader->order.items[MIN(reader->decoded, reader->order.count - 1)];
+    return &reader->slots[reader->decoded % COUNT_OF(reader->slots)].place;
 }
 
-void reader_select(struct stream *stream,
-                   bool (*wants)(void *context, uint32_t thread, uint64_t start, uint64_t end),
-                   void *context)
+void reader_select(struct stream *stream, chunk_filter *wants, void *context)
 {
     struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
-    size_t kept = 0;
 
-    vector_each(place, &reader->order) {
-        const struct chunk_header *header = &(*place)->header;
-        if (wants(context, header->thread, header->start, header->end))
-            reader->order.items[kept++] = *place;
-        else
-            reader->threads.items[header->thread].chunks_left--;
-    }
-    reader->order.count = kept;
+    reader->wants = wants;
+    reader->wants_context = context;
+    visit_chunks(reader, uncount_unwanted);
 }

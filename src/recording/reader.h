@@ -15,9 +15,10 @@ const struct chunk_index *reader_index(const struct stream *stream);
 /* The chunk that the batch being delivered comes from. */
 const struct chunk_place *reader_current_chunk(const struct stream *stream);
 
-/* Before the first step: leaves out the chunks that `wants` turns down. */
-void reader_select(struct stream *stream,
-                   bool (*wants)(void *context, uint32_t thread, uint64_t start, uint64_t end),
-                   void *context);
+/* It is asked more than once about a chunk, until the stream ends, and must give one answer. */
+typedef bool chunk_filter(void *context, uint32_t thread, uint64_t start, uint64_t end);
+
+/* Once, before the first step: leaves out the chunks that `wants` turns down. */
+void reader_select(struct stream *stream, chunk_filter *wants, void *context);
 
 #endif

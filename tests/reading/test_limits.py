@@ -1,5 +1,6 @@
 """Past each limit the refusal is quick and clear. Caps on memory and time see to the first."""
 
+import random
 import re
 import resource
 import struct
@@ -21,9 +22,9 @@ def section(data, claimed=None):
     return varint(claimed or len(data)) + varint(len(data)) + data
 
 
-def chunk(kind, payload=b"", thread=0, sequence=0, count=0, size=None):
+def chunk(kind, payload=b"", thread=0, sequence=0, count=0, size=None, start=0):
     header = b"\xf5sCk" + struct.pack("<IIIIIQQI", kind, size or len(payload), zlib.crc32(payload),
-                                      thread, sequence, 0, 0, count)
+                                      thread, sequence, start, start, count)
     return header + struct.pack("<I", zlib.crc32(header)) + payload
 
 
@@ -116,6 +117,25 @@ def test_a_file_too_large_to_read_at_once(sonde, name):
 def test_a_symbol_list_with_no_end(sonde):
     errors = capped(sonde, "--symbols", "/dev/zero", status=1, megabytes=1600).stderr
     assert "limit of 512 MiB" in errors
+
+
+CALL = section(ENTER + bytes(2)) + section(bytes(2)) + section(b"\0")
+
+
+def test_memory_does_not_grow_with_the_number_of_chunks(sonde):
+    """A recording of 100 billion events has this many."""
+    chunks = (chunk(EVENTS, CALL, thread=number % 8, sequence=number // 8, count=2, start=number)
+              for number in range(800_000))
+    assert "800,000 calls" in report(sonde, *chunks, megabytes=48).stdout
+
+
+def test_chunks_come_in_order_of_time_wherever_they_lie(sonde):
+    numbers = random.Random(1).sample(range(3000), 3000)
+    for order in (numbers, sorted(numbers, key=lambda number: (number % 3, number))):
+        report(sonde, *(chunk(EVENTS, CALL, thread=number % 3, sequence=number // 3, count=2,
+                              start=number) for number in order))
+        times = re.findall(r" enter time=(\d+)", sonde("dump", "file").stdout)
+        assert list(map(int, times)) == sorted(numbers)
 
 
 def test_a_name_of_a_megabyte_is_shown_whole(sonde):
