@@ -59,7 +59,7 @@ static struct build_id read_build_id(Elf *elf)
 static void try_debug_file(struct image *image, char *path, GElf_Word checksum)
 {
     struct error ignored;
-    bool is_packaged = strncmp(path, SYSTEM_DEBUG_DIRECTORY, strlen(SYSTEM_DEBUG_DIRECTORY)) == 0;
+    bool is_packaged = text_after(path, SYSTEM_DEBUG_DIRECTORY);
     Elf *elf = image->debug_elf || strcmp(path, image->path) == 0
                    ? NULL
                    : open_elf(path, !is_packaged, &ignored);

@@ -109,7 +109,7 @@ def test_ranges_are_offsets_in_the_file(sonde, static):
                .splitlines()}
     start, size = (int(number, 16) for number in symbols["recurse"][:2])
     shown = show(sonde, PMU, "--filter", "recurse", "--stop-range",
-                     "0xffffffff81000000..0xffffffff81000040", static.program).stdout
+                 "0xffffffff81000000..0xffffffff81000040", static.program).stdout
 
     assert shown.strip().endswith(f"filter {start - 0x400000:#x}/{size:#x}@{static.program},"
                                   "stop 0xffffffff81000000/0x40")

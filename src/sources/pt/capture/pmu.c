@@ -141,9 +141,10 @@ static bool set_field(const struct pt_pmu *pmu, const char *name, uint64_t value
         return true;
 
     char *format = read_line(pmu, "format/", name);
-    bool is_known = format && strncmp(format, "config:", strlen("config:")) == 0;
+    const char *bits = format ? text_after(format, "config:") : NULL;
+    bool is_known = bits;
     if (is_known)
-        attributes->config |= value << strtoul(format + strlen("config:"), NULL, 10) % 64;
+        attributes->config |= value << strtoul(bits, NULL, 10) % 64;
     free(format);
     if (is_known)
         return true;

@@ -428,9 +428,7 @@ static bool choose_cpus(const char *text, id_list *cpus, struct error *error)
 
     perf_parse_cpus(text, cpus);
     for (size_t i = 0; ok && can_tell && i < cpus->count; i++) {
-        ok = false;
-        vector_each(cpu, &online)
-            ok = ok || *cpu == cpus->items[i];
+        ok = id_list_has(&online, cpus->items[i]);
         if (!ok) {
             error_set(error, "there is no processor %u online", cpus->items[i]);
             error_advise(error, "give --cpus some of %s", listed);

@@ -77,14 +77,14 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
         cause = text_format("the code of %s is missing (%s)", file->module.path, why.cause);
 
         /* The catalog's modules are what an archive looks for, and says that it lacks. */
-        if (strncmp(file->module.path, "//", 2) != 0)
+        if (!text_after(file->module.path, "//"))
             catalog_add_module(labels->trace->catalog, &file->module);
     } else {
         cause = text_format("the code of %s is missing", file->module.path);
         if (file == &labels->trace->world.sideband.kernel_file)
             remedy =
                 "pass its vmlinux with --elf, or record where /proc/kcore can be read, as root";
-        else if (strncmp(file->module.path, "//", 2) == 0)
+        else if (text_after(file->module.path, "//"))
             remedy = "code that is made at run time is not saved, and cannot be followed";
     }
     catalog_add_gaps(labels->trace->catalog, cause, remedy, missing->gaps, 0);

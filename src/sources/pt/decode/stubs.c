@@ -105,7 +105,7 @@ void pt_stubs_name(struct image *image)
         GElf_Shdr header;
         const char *title =
             gelf_getshdr(section, &header) ? elf_strptr(image->elf, titles, header.sh_name) : NULL;
-        if (title && strncmp(title, ".plt", strlen(".plt")) == 0)
+        if (title && text_after(title, ".plt"))
             name_section(image, &header, title, &slots, &found);
     }
 

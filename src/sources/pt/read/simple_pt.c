@@ -61,11 +61,8 @@ static bool parse_mapping(const char *text, struct mapping_line *line)
 /* Reads the numbers that follow a label, if the line starts with it. */
 static bool take_labelled(const char *line, const char *label, uint64_t *first, uint64_t *second)
 {
-    if (strncmp(line, label, strlen(label)) != 0)
-        return false;
-
-    line += strlen(label);
-    return take_number(&line, 10, first) && (!second || take_number(&line, 10, second));
+    line = text_after(line, label);
+    return line && take_number(&line, 10, first) && (!second || take_number(&line, 10, second));
 }
 
 static void take_meta(struct pt_timing *timing, const char *line)
@@ -158,7 +155,7 @@ void pt_simple_take_sideband(struct pt_trace *trace, char *text)
     size_t number = 1;
 
     for (char *line; (line = text_next_line(&text)); number++) {
-        if (strncmp(line, "meta ", strlen("meta ")) == 0)
+        if (text_after(line, "meta "))
             take_meta(&trace->timing, line);
         else if (parse_mapping(line, &parsed))
             vector_push(&lines, parsed);
@@ -188,6 +185,5 @@ bool pt_simple_is_sideband(const char *line)
 {
     struct mapping_line unused;
 
-    return strncmp(line, "meta ", strlen("meta ")) == 0 ||
-           (parse_mapping(line, &unused) && *unused.path == '/');
+    return text_after(line, "meta ") || (parse_mapping(line, &unused) && *unused.path == '/');
 }
