@@ -38,9 +38,9 @@ def bench_decode(scorecard: Scorecard) -> None:
     for name, count in (("large", 100_000_000), ("stamped", 62_500_000)):
         if not run(SONDE, "report", f"{name}.bin", *options).endswith(f" {count} samples\n"):
             raise SystemExit("the report does not count every sample")
-    commands = {name: (SONDE, "report", f"{name}.bin", *options)
+    commands = {name: [SONDE, "report", f"{name}.bin", *options]
                 for name in ("large", "small", "stamped")}
-    commands["timed"] = (SONDE, "report", "timed.bin", "--time", "0..", *options)
+    commands["timed"] = [SONDE, "report", "timed.bin", "--time", "0..", *options]
     timings = interleave(commands, runs=3)
 
     speed = 500 / timings["large"].seconds
