@@ -88,7 +88,7 @@ static owner_list find_owners(const struct report_part *part, const struct skid_
             continue;
 
         size_t index = map_index(&indexes, spot->caller, &owners, (struct owner){spot->caller});
-        owners.items[index].samples += spot->samples;
+        vector_reach(&owners, index)->samples += spot->samples;
     }
     map_free(&indexes);
     vector_sort(&owners, compare_owners);
