@@ -39,6 +39,18 @@ bool columns_unpack(struct columns *columns, struct section_codec *codec, struct
            columns->operations.count == columns->deltas.count * sizeof(uint16_t);
 }
 
+static bool is_plain_event(const struct event *event)
+{
+    /* In this form, the compiler reads the kind and the detail together. */
+    return (event->kind | (uint32_t)event->detail << 16) <= EVENT_ENTER &&
+           event->id < MOST_PLAIN_FUNCTIONS;
+}
+
+static uint16_t plain_operation(const struct event *event)
+{
+    return (uint16_t)(event->kind * (event->id + FIRST_ENTER));
+}
+
 static uint16_t encode_unusual(byte_buffer *extras, const struct batch *batch,
                                const struct event *event)
 {
@@ -66,6 +78,61 @@ static void begin_chunk(struct column_encoder *encoder, uint64_t first_time)
         buffer_put_varint(&encoder->columns.extras, *function);
 }
 
+/* Encodes one event of any kind. */
+static void encode_event(struct column_encoder *encoder, const struct batch *batch,
+                         const struct event *event)
+{
+    struct columns *columns = &encoder->columns;
+    uint64_t delta = event->time - encoder->time;
+    if (delta >= LONG_DELTA)
+        buffer_put_varint(&columns->extras, delta);
+
+    uint16_t operation =
+        htole16(is_plain_event(event) ? plain_operation(event)
+                                      : encode_unusual(&columns->extras, batch, event));
+    memcpy(columns->operations.items + columns->operations.count, &operation, sizeof(operation));
+    columns->operations.count += sizeof(operation);
+    columns->deltas.items[columns->deltas.count++] = (uint8_t)MIN(delta, LONG_DELTA);
+    encoder->stack.items[encoder->stack.count] = event->id;
+    encoder->stack.count += event_pushes(event->kind) - event_pops(event->kind);
+    encoder->time = event->time;
+}
+
+/*
+ * Encodes plain enters and leaves, up to the first event that needs more care, and returns how
+ * many. It calls nothing, so that everything stays in registers.
+ */
+__attribute__((noinline)) static size_t
+encode_plain_events(struct column_encoder *encoder, const struct event *events, size_t count)
+{
+    struct columns *columns = &encoder->columns;
+    uint16_t *operations = (void *)(columns->operations.items + columns->operations.count);
+    uint8_t *deltas = columns->deltas.items + columns->deltas.count;
+    uint32_t *top = encoder->stack.items + encoder->stack.count;
+    uint64_t time = encoder->time;
+
+    size_t i = 0;
+
+    for (; i < count; i++) {
+        struct event event = events[i];
+        uint64_t delta = event.time - time;
+        if (UNLIKELY(delta >= LONG_DELTA || !is_plain_event(&events[i])))
+            break;
+
+        time = event.time;
+        deltas[i] = (uint8_t)delta;
+        operations[i] = htole16(plain_operation(&event));
+        *top = event.id;
+        top += 2 * (ptrdiff_t)event.kind - 1;
+    }
+
+    columns->operations.count += i * sizeof(uint16_t);
+    columns->deltas.count += i;
+    encoder->stack.count = (size_t)(top - encoder->stack.items);
+    encoder->time = time;
+    return i;
+}
+
 void column_encoder_add(struct column_encoder *encoder, const struct batch *batch)
 {
     struct columns *columns = &encoder->columns;
@@ -78,38 +145,11 @@ void column_encoder_add(struct column_encoder *encoder, const struct batch *batc
     vector_reserve(&columns->operations, count * sizeof(uint16_t));
     vector_reserve(&columns->deltas, count);
     vector_reserve(&encoder->stack, count + 1);
-    uint16_t *operations = (void *)(columns->operations.items + columns->operations.count);
-    uint8_t *deltas = columns->deltas.items + columns->deltas.count;
-    uint32_t *top = encoder->stack.items + encoder->stack.count;
-    const struct event *events = batch->events;
-    uint64_t time = encoder->time;
-
-    /* Enters and leaves follow no pattern that a processor predicts, so both take one path. */
-    for (size_t i = 0; i < count; i++) {
-        struct event event = events[i];
-        uint64_t delta = event.time - time;
-        time = event.time;
-
-        if (UNLIKELY(delta >= LONG_DELTA)) {
-            buffer_put_varint(&columns->extras, delta);
-            delta = LONG_DELTA;
-        }
-        deltas[i] = (uint8_t)delta;
-
-        *top = event.id;
-        if (LIKELY(event.kind <= EVENT_ENTER && !event.detail && event.id < MOST_PLAIN_FUNCTIONS)) {
-            operations[i] = htole16((uint16_t)(event.kind * (event.id + FIRST_ENTER)));
-            top += 2 * event.kind - 1;
-        } else {
-            operations[i] = htole16(encode_unusual(&columns->extras, batch, &events[i]));
-            top += event_pushes(event.kind) - event_pops(event.kind);
-        }
+    for (size_t done = 0; done < count;) {
+        done += encode_plain_events(encoder, batch->events + done, count - done);
+        if (done < count)
+            encode_event(encoder, batch, &batch->events[done++]);
     }
-
-    columns->operations.count += count * sizeof(uint16_t);
-    columns->deltas.count += count;
-    encoder->stack.count = (size_t)(top - encoder->stack.items);
-    encoder->time = time;
 }
 
 void column_encoder_restart(struct column_encoder *encoder)

@@ -379,8 +379,9 @@ static struct move decode_word(const struct unpacker *unpacker, uint64_t word)
  * The common case, with everything in registers: calls of known functions, and their returns, on
  * the current stack. Returns how many words it took before one that needs more care.
  */
-static size_t unpack_plain_words(struct unpacker *unpacker, const uint64_t *words, size_t count,
-                                 struct batcher *output)
+__attribute__((noinline)) static size_t unpack_plain_words(struct unpacker *unpacker,
+                                                           const uint64_t *words, size_t count,
+                                                           struct batcher *output)
 {
     struct frames *frames = &unpacker->frames;
     const struct process process = {.sites = unpacker->process->sites};
@@ -421,8 +422,10 @@ static size_t unpack_plain_words(struct unpacker *unpacker, const uint64_t *word
         } else {
             uint64_t site = __atomic_load_n(process_site(&process, code), __ATOMIC_ACQUIRE);
             event = (struct event){.id = (uint32_t)site, .kind = EVENT_ENTER};
-            if (UNLIKELY(site >> 32 != code || event.id == FUNCTION_EXCLUDED ||
-                         position >= top->position + (is_loose & (code != top->code))))
+            if (UNLIKELY(site >> 32 != code || event.id == FUNCTION_EXCLUDED))
+                break;
+            if (position >= top->position &&
+                UNLIKELY(position > top->position || !is_loose || code == top->code))
                 break;
             *++top = (struct frame){position, code, event.id};
         }
