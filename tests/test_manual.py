@@ -128,4 +128,5 @@ def test_each_sources_page_opens_with_an_example(sonde):
         assert f"(docs/{source}.md)" in (ROOT / "README.md").read_text()
         for command in ("record", "top"):
             examples = sonde(command, source, "--help").stdout.partition("Examples:\n")[2]
-            assert f" {source} " in examples
+            shown = "calls" if (command, source) == ("top", "pt") else source  # it has no top
+            assert examples.strip().startswith(f"sonde {command} {shown} ")

@@ -4,6 +4,9 @@
 
 #include "base/bytes.h"
 
+/* The most that someone is taken to have put before the data. */
+#define TITLE_LINES 3
+
 /* Rewrites it as UTF-8 with "\n" line endings, no byte-order mark or colours, and a final NUL. */
 void text_normalise(byte_buffer *text);
 

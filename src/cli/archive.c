@@ -2,7 +2,7 @@
 
 #include "base/outfile.h"
 #include "cli/console.h"
-#include "cli/reading.h"
+#include "cli/writing.h"
 
 #include <unistd.h>
 
@@ -15,7 +15,8 @@ static bool write_archive(struct reading *reading, const char *path, struct erro
 {
     struct outfile file;
     size_t binaries = 0;
-    if (!outfile_open(&file, path, OUTFILE_PRIVATE, error))
+    if (!writing_may_keep_old(reading, path, error) ||
+        !outfile_open(&file, path, OUTFILE_PRIVATE, error))
         return false;
 
     bool ok = archive_write(&reading->input.current, reading->pass.stream->catalog, file.descriptor,
@@ -32,10 +33,6 @@ static bool archive(struct reading *reading, void *settings, struct error *error
     const char *output = *(const char **)settings;
     const char *profile = reading->input.paths.items[0];
 
-    if (!filter_is_empty(&reading->input.filter)) {
-        error_set(error, "an archive holds the whole profile");
-        return error_advise(error, "give the filters to the command that reads it");
-    }
     if (!output && strcmp(profile, "-") == 0)
         return error_set(error, "standard input has no name to give the archive: use -o");
     if (output && strcmp(output, "-") == 0 && isatty(STDOUT_FILENO))
@@ -60,8 +57,9 @@ static bool archive(struct reading *reading, void *settings, struct error *error
 static int run_archive(char **arguments)
 {
     const char *path = NULL;
-    struct reading_plan plan = {&archive_command, archive_options, (void *)&path,
-                                .reads_one_file = true, .show = archive};
+    struct reading_plan plan = {&archive_command,       archive_options,     (void *)&path,
+                                .reads_one_file = true, .only_copies = true, .has_no_filters = true,
+                                .show = archive};
 
     return reading_run(&plan, arguments);
 }

@@ -61,8 +61,10 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     plan->capture.library = &capturing->library;
     plan->capture.notify = notify;
     if (source) {
-        command =
-            (struct command){name, "[OPTIONS] [-- COMMAND...]", source->summary, source->examples};
+        const char *examples = capturing->command == &record_command ? source->examples
+                               : source->top_example                 ? source->top_example
+                                                                     : command.examples;
+        command = (struct command){name, "[OPTIONS] [-- COMMAND...]", source->summary, examples};
         command_add_options(&line, "Options", source->options, source_settings);
     }
     command_add_options(&line, "Options of every source", capturing->options.specs,

@@ -1,6 +1,6 @@
 #include "base/outfile.h"
 #include "cli/console.h"
-#include "cli/reading.h"
+#include "cli/writing.h"
 #include "recording/transcode.h"
 
 #include <unistd.h>
@@ -35,6 +35,7 @@ static bool import(struct reading *reading, void *settings, struct error *error)
     struct outfile file;
 
     if (!pass_open(pass, reading, &reading->input.filter, 0, error) ||
+        !writing_may_keep_old(reading, path, error) ||
         !outfile_open(&file, path, OUTFILE_PRIVATE, error))
         return false;
 
@@ -48,8 +49,8 @@ static bool import(struct reading *reading, void *settings, struct error *error)
 static int run_import(char **arguments)
 {
     const char *path = NULL;
-    struct reading_plan plan = {&import_command, import_options, (void *)&path,
-                                .check = check_import, .show = import};
+    struct reading_plan plan = {&import_command,     import_options,        (void *)&path,
+                                .only_copies = true, .check = check_import, .show = import};
 
     return reading_run(&plan, arguments);
 }

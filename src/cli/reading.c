@@ -143,7 +143,10 @@ int reading_run(const struct reading_plan *plan, char **arguments)
 
     command_add_options(&line, "Options", plan->has_json ? json_options : NULL, &reading);
     command_add_options(&line, line.groups.count ? NULL : "Options", plan->options, plan->settings);
-    command_add_options(&line, line.groups.count ? NULL : "Options", reading_options, &reading);
+    command_add_options(&line, line.groups.count ? NULL : "Options",
+                        plan->only_copies ? NULL : reading_options, &reading);
+    command_add_options(&line, "Filters", plan->has_no_filters ? NULL : filter_options,
+                        &reading.input.filter);
     input_start(&reading.input, &line.groups);
     reading.input.wants_only_totals = plan->shows_only_totals;
 

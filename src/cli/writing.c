@@ -6,24 +6,28 @@
 
 #include <errno.h>
 #include <stdio_ext.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static bool check_not_input(const struct reading *reading, const char *path, struct error *error)
 {
-    struct stat output;
-    struct stat input;
-    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+    if (!input_reads(&reading->input, path))
         return true;
 
-    vector_each(name, &reading->input.paths) {
-        if (stat(*name, &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino) {
-            error_set(error, "writing %s would destroy the profile that is being read", path);
-            return error_advise(error, "name another file with -o");
-        }
+    error_set(error, "writing %s would destroy a file that is being read", path);
+    return error_advise(error, "name another file with -o");
+}
+
+bool writing_may_keep_old(const struct reading *reading, const char *path, struct error *error)
+{
+    char *old = text_format("%s.old", path);
+    bool ok = access(path, F_OK) != 0 || !input_reads(&reading->input, old);
+
+    if (!ok) {
+        error_set(error, "keeping %s as %s would destroy a file that is being read", path, old);
+        error_advise(error, "name another file with -o");
     }
-    return true;
+    free(old);
+    return ok;
 }
 
 bool writing_run(struct reading *reading, const char *path, file_writer *write,
@@ -42,7 +46,8 @@ bool writing_run(struct reading *reading, const char *path, file_writer *write,
     if (file && (ferror(file) | fclose(file)) && ok && errno != EPIPE)
         ok = error_set_system(error, "cannot write %s", path);
 
-    ok = ok && outfile_publish(&outfile, false, error);
+    /* Again, as binaries are found only while the profile is read. */
+    ok = ok && check_not_input(reading, path, error) && outfile_publish(&outfile, false, error);
     outfile_close(&outfile);
     return ok;
 }

@@ -12,6 +12,9 @@ typedef bool file_writer(struct reading *reading, const void *settings, FILE *fi
 bool writing_run(struct reading *reading, const char *path, file_writer *write,
                  const void *settings, struct error *error);
 
+/* For a command that keeps the file it replaces as .old, which must not be one that is read. */
+bool writing_may_keep_old(const struct reading *reading, const char *path, struct error *error);
+
 /* The finest that suits an open pass. Several files get none, to keep to their joint call tree. */
 enum grouping writing_grouping(const struct reading *reading);
 

@@ -34,7 +34,6 @@ void input_start(struct input *input, option_group_list *groups)
 {
     *input = (struct input){.unit = UNITS, .descriptor = -1, .active_filter = &input->filter};
 
-    vector_push(groups, (struct option_group){"Filters", filter_options, &input->filter});
     vector_push(groups, (struct option_group){"Input", input_options, input});
     vector_push(groups, (struct option_group){NULL, symbol_search_options, &input->library.search});
     for (const struct format *const *format = format_table; *format; format++) {
@@ -209,6 +208,33 @@ struct stream *input_open(struct input *input, const struct filter *filter, stru
     struct merge_parts parts = {input->paths.count, input->paths.items, open_part, input,
                                 input->wants_blocks};
     return merge_open(&parts, error);
+}
+
+/* By its path, or with a null one by its descriptor. */
+static bool is_same_file(const struct stat *file, const char *path, int descriptor)
+{
+    struct stat other;
+
+    return (path ? stat(path, &other) : fstat(descriptor, &other)) == 0 &&
+           other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+bool input_reads(const struct input *input, const char *path)
+{
+    struct stat file;
+    bool is_read = false;
+    if (strcmp(path, "-") == 0 || stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return false;
+
+    vector_each(name, &input->paths)
+        is_read |= is_same_file(&file, strcmp(*name, "-") == 0 ? NULL : *name, STDIN_FILENO);
+    vector_each(companion, &input->companions.files)
+        is_read |= is_same_file(&file, NULL, companion->descriptor);
+    vector_each(image, &input->library.given)
+        is_read |= is_same_file(&file, (*image)->path, -1);
+    vector_each(image, &input->library.found)
+        is_read |= is_same_file(&file, (*image)->path, -1);
+    return is_read;
 }
 
 bool input_has_format_settings(const struct input *input)

@@ -28,7 +28,7 @@ struct input {
     const struct filter *active_filter;
 };
 
-/* Adds the groups of options that every reading command takes, which point into `input`. */
+/* Adds the groups of options that say how to read files, which point into `input`. */
 void input_start(struct input *input, option_group_list *groups);
 
 /* After the options are parsed. With no paths, the file is DEFAULT_RECORDING. */
@@ -42,6 +42,9 @@ struct stream *input_open(struct input *input, const struct filter *filter, stru
 
 /* Opens one file into `input->current`, and returns its format. */
 const struct format *input_recognise(struct input *input, size_t index, struct error *error);
+
+/* Whether a file is among those read so far: a profile, one beside it, a binary or a list. */
+bool input_reads(const struct input *input, const char *path);
 
 /* Whether any format's own option was given. */
 bool input_has_format_settings(const struct input *input);

@@ -86,6 +86,7 @@ struct source {
     const char *name;
     const char *summary;
     const char *examples;
+    const char *top_example; /* null if it has no events until the recording is read */
 
     const struct option_spec *options;
     size_t settings_size; /* the settings start all zero */

@@ -194,3 +194,13 @@ def test_names_can_be_given_after_an_import(sonde, symbols):
         sonde("import", file, "-o", "profile.sonde")
         assert selves(sonde, "--elf", "app") == WHOLE_SELVES
         assert "as addresses" not in sonde("report", "--elf", "app").stderr
+
+
+def test_threads_past_the_limit_are_a_gap_that_names_it(sonde, symbols):
+    threads = 65536 + 10
+    write_log(symbols, " ".join(f"+main@{n}@{n}" for n in range(1, threads + 1)), threads=True,
+              capacity=threads)
+    report = sonde.report("log", "--elf", "app")
+
+    assert (report["functions"][0]["calls"], report["lost"]) == (65536, 10)
+    assert "limit of 65,536" in report["gap_list"][0]["cause"]

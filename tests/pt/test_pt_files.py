@@ -114,6 +114,24 @@ def test_both_kinds_of_sideband_line(sonde, dynamic):
     assert "line 5 of the sideband file is no mapping" in sonde("report", "ptout.0").stderr
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_sideband_as_it_is_really_saved(sonde, static, encoding):
+    copy_capture(static)
+    lines = [line.upper() + tab + path for line, tab, path in
+             (each.partition("\t") for each in static.file().read_text().splitlines()) if tab]
+    Path("ptout.sideband").write_bytes("\r\n".join(["", "Run 3", "", *lines]).encode(encoding))
+
+    assert figures(sonde, "ptout.sideband") == figures(sonde, static.file())
+
+
+def test_an_export_spares_the_files_beside_the_profile(sonde, static):
+    copy_capture(static)
+    refusal = sonde("export", "ptout.sideband", "--to", "folded", "-o", "ptout.0", status=1)
+
+    assert "would destroy" in refusal.stderr
+    assert Path("ptout.0").read_bytes() == static.file("plain", 0).read_bytes()
+
+
 def test_binaries_are_found_by_path_sysroot_or_name_despite_spaces(sonde, other):
     expected = figures(sonde, other.file())
     copy_capture(other)

@@ -311,3 +311,18 @@ def test_the_recording_is_never_overwritten(sonde):
     for command in (["export", "--to", "svg"], ["view"]):
         assert "would destroy" in sonde(*command, "-o", "./profile.sonde", status=1).stderr
     assert Path("profile.sonde").read_bytes() == before
+
+
+def test_nor_is_anything_else_that_is_read(sonde):
+    before = Path(scenes.shop()).read_bytes()
+    Path("list.nm").write_text("00001000 T main\n")
+    Path("profile.sonde.old").write_bytes(before)
+
+    with open("profile.sonde") as file:
+        sonde("export", "-", "--to", "folded", "-o", "profile.sonde", stdin=file, status=1)
+    sonde("view", "--symbols", "list.nm", "-o", "list.nm", status=1)
+    for command in ("import", "archive"):
+        assert "would destroy" in sonde(command, "profile.sonde.old", "-o", "profile.sonde",
+                                        status=1).stderr
+    assert Path("profile.sonde").read_bytes() == Path("profile.sonde.old").read_bytes() == before
+    assert Path("list.nm").read_text() == "00001000 T main\n"

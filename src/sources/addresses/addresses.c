@@ -24,6 +24,7 @@ struct address_list {
     struct map indexes; /* from an address to 1 + its tally */
     uint64_t samples;
     uint64_t strays; /* lines that are neither an address nor a comment */
+    uint64_t titles; /* those of them that come before any address */
 
     bool is_from_mach; /* then only what lies between its first and last lines counts */
     bool is_inside;
@@ -80,6 +81,7 @@ static void take_line(struct address_list *list, const char *line)
         add_address(list, address);
     } else if (*line && *line != '#') {
         list->strays++;
+        list->titles += !list->samples;
     }
 }
 
@@ -117,7 +119,7 @@ static bool recognise_addresses(struct bytes start, uint64_t file_size)
     buffer_put(&text, start.next, bytes_left(&start));
     parse_list(&text, &list);
     free_list(&list);
-    return list.is_from_mach || list.samples > 2 * list.strays;
+    return list.is_from_mach || list.samples > 2 * (list.strays - MIN(list.titles, TITLE_LINES));
 }
 
 static bool deliver(struct addresses *addresses, struct sink *sink, struct error *error)

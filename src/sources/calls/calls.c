@@ -246,6 +246,7 @@ const struct source calls_source = {
                 "sonde record calls --ring 64M -o crash.sonde -- ./server\n"
                 "sonde record calls --summary -- make check\n"
                 "sonde record calls --clock counter --shared /dev/shm/sonde -- gramine-sgx app\n",
+    .top_example = "sonde top calls -- ./app\n",
     .options = calls_options,
     .settings_size = sizeof(struct calls_settings),
     .check = calls_check,

@@ -188,8 +188,13 @@ static bool take_piece(struct copied *copied, struct sink *sink, struct error *e
     run->is_level = piece->type == SONDE_PIECE_LEVEL && piece->count;
     if (run->is_level)
         run->unreported = piece->words[0];
-    if ((piece->type == SONDE_PIECE_NOTICE && !take_notice(run, piece)) ||
-        (piece->type == SONDE_PIECE_WORDS && !unpacker))
+
+    bool is_homeless = piece->type == SONDE_PIECE_WORDS && !unpacker;
+    if (is_homeless && run->threads.count == MOST_COPIED_THREADS)
+        catalog_add_gaps(run->context.processes.catalog,
+                         "the run has more threads than the limit of 65,536",
+                         "record a shorter run", 1, 0);
+    else if (is_homeless || (piece->type == SONDE_PIECE_NOTICE && !take_notice(run, piece)))
         unpack_note_damage(&run->context);
     if (!unpacker)
         return true;

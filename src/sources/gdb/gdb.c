@@ -380,6 +380,7 @@ const struct source gdb_source = {
     .summary = "samples of anything with a GDB stub: QEMU, OpenOCD and others",
     .examples = "sonde record gdb --connect localhost:1234 --elf gnumach --duration 10s\n"
                 "sonde record gdb --connect localhost:3333 --elf firmware.elf --stacks dwarf\n",
+    .top_example = "sonde top gdb --connect localhost:1234 --elf gnumach\n",
     .options = gdb_options,
     .settings_size = sizeof(struct gdb_settings),
     .check = check_gdb,

@@ -238,6 +238,7 @@ const struct source samples_source = {
     .examples = "sonde record samples -- ./app\n"
                 "sonde record samples --kernel -- dd if=/dev/zero of=/dev/null count=1M\n"
                 "sonde record samples --stacks dwarf -p 1234 --duration 10s\n",
+    .top_example = "sonde top samples -- ./app\n",
     .options = samples_options,
     .settings_size = sizeof(struct samples_settings),
     .check = check_samples,

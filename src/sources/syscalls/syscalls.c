@@ -251,6 +251,7 @@ const struct source syscalls_source = {
     .examples = "sonde record syscalls -- tar cf /tmp/include.tar /usr/include\n"
                 "sonde record syscalls -e openat,%network -p 1234 --duration 10s\n"
                 "sonde record syscalls --events -- ls\n",
+    .top_example = "sonde top syscalls -p 1234\n",
     .options = syscalls_options,
     .settings_size = sizeof(struct syscalls_settings),
     .check = check_syscalls,

@@ -52,6 +52,7 @@ struct teeperf_decoder {
     uint64_t reversals;
     uint64_t unmatched;
     uint64_t unusable;
+    uint64_t past_limit; /* records of further threads */
 };
 
 struct teeperf_decoder *teeperf_decoder_create(const struct teeperf_header *header,
@@ -310,7 +311,7 @@ bool teeperf_decode(struct teeperf_decoder *decoder, const uint64_t *words, size
             thread_key = key;
         }
         if (UNLIKELY(!thread)) {
-            decoder->unusable++;
+            decoder->past_limit++;
             continue;
         }
 
@@ -330,6 +331,10 @@ static void note_faults(const struct teeperf_decoder *decoder)
         catalog_add_gaps(
             catalog, "slots of the log were claimed and never filled, or make no sense",
             "let the program end by itself, with every thread joined", 1, decoder->unusable);
+    if (decoder->past_limit)
+        catalog_add_gaps(catalog, "the log has more threads than the limit of 65,536",
+                         "record a shorter run; if the program has fewer, the log is damaged", 1,
+                         decoder->past_limit);
     if (decoder->unmatched)
         catalog_warn(catalog,
                      "%s return%s matched no call, as after a pause; such functions' time "

@@ -185,8 +185,16 @@ static bool recognise_set(struct bytes start, uint64_t file_size)
 
     buffer_put(&text, start.next, MIN(bytes_left(&start), 8 * KIBIBYTE));
     text_normalise(&text);
-    const char *line = text_next_line(&(char *){(char *)text.items});
-    bool is_sideband = line && pt_simple_is_sideband(line);
+
+    /* Someone may have put a title first. */
+    bool is_sideband = false;
+    char *cursor = (char *)text.items;
+    unsigned others = 0;
+    for (const char *line;
+         !is_sideband && others <= TITLE_LINES && (line = text_next_line(&cursor));) {
+        is_sideband = pt_simple_is_sideband(line);
+        others += *line != '\0';
+    }
     vector_free(&text);
     return is_sideband;
 }
