@@ -7,7 +7,13 @@
 
 struct open_frame {
     uint32_t node;
+    uint32_t hash; /* of its path; only a hint */
     int64_t start; /* on the cursor's clock */
+
+    /* What take_calls() has yet to add to the node. */
+    uint64_t self;
+    uint32_t probes;
+    uint32_t calls;
 };
 
 /* Where a thread is in the tree. */
@@ -46,6 +52,21 @@ static inline uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t fun
         map_put(&tree->children, key, child);
     }
     return child;
+}
+
+/*
+ * The same, by way of a guess that is found by a hash of the whole path. Unlike a lookup by parent,
+ * that need not wait for the lookup before it, and the node itself shows whether it is right.
+ */
+static inline uint32_t recent_child_of(struct tree *tree, uint32_t hash, uint32_t parent,
+                                       uint32_t function)
+{
+    uint32_t *guess = &tree->guesses[hash >> (32 - TREE_GUESS_BITS)];
+    const struct tree_node *node = &tree->nodes.items[*guess];
+
+    if (UNLIKELY(node->parent != parent || node->function != function))
+        *guess = child_of(tree, parent, function);
+    return *guess;
 }
 
 static inline void note_durations(struct tree_node *node, uint64_t count, uint64_t min,
@@ -105,13 +126,13 @@ static void take_event(struct tree *tree, struct tree_cursor *cursor, const stru
 
     if (event->kind == EVENT_ENTER && (tree->catalog->offers & OFFERS_INTERRUPTS)) {
         /* A handler's run is for the timeline: its samples come on the core's thread. */
-        top[1] = (struct open_frame){top->node, UNTIMED};
+        top[1] = (struct open_frame){top->node, .start = UNTIMED};
         cursor->frames.count++;
     } else if (event_pushes(event->kind)) {
         bool is_call = event->kind == EVENT_ENTER;
         uint32_t child = child_of(tree, top->node, event->id);
         tree->nodes.items[child].calls += is_call;
-        top[1] = (struct open_frame){child, is_call ? (int64_t)cursor->clock : UNTIMED};
+        top[1] = (struct open_frame){child, .start = is_call ? (int64_t)cursor->clock : UNTIMED};
         cursor->frames.count++;
     } else if (event_pops(event->kind)) {
         if (event->kind != EVENT_SUSPEND && !(tree->catalog->offers & OFFERS_SAMPLES))
@@ -124,13 +145,23 @@ static void take_event(struct tree *tree, struct tree_cursor *cursor, const stru
     }
 }
 
-/* take_event() for enters and leaves alone, with the cursor in registers. Returns the rest. */
+static inline void settle(struct tree_node *node, const struct open_frame *frame, uint64_t cost)
+{
+    node->self += frame->self;
+    node->overhead += frame->probes * cost;
+    node->calls += frame->calls;
+}
+
+/*
+ * take_event() for enters and leaves alone. Returns the rest. A node is written once for each call,
+ * at its end, as a processor may hold back every load until it knows where a store goes.
+ */
 static const struct event *take_calls(struct tree *tree, struct tree_cursor *cursor,
                                       const struct event *event, const struct event *end,
                                       uint64_t cost)
 {
     struct open_frame *top = vector_last(&cursor->frames);
-    struct tree_node *node = &tree->nodes.items[top->node];
+    struct open_frame *lowest = top;
     uint64_t subtracted = tree->is_raw ? 0 : cost;
     uint64_t time = cursor->time;
     uint64_t clock = cursor->clock;
@@ -139,20 +170,25 @@ static const struct event *take_calls(struct tree *tree, struct tree_cursor *cur
         uint64_t elapsed = event->time - time;
         time = event->time;
         clock += elapsed * COST_SCALE - subtracted;
-        node->self += elapsed;
-        node->overhead += cost;
+        top->self += elapsed;
+        top->probes++;
 
         if (event->kind == EVENT_ENTER) {
-            uint32_t child = child_of(tree, top->node, event->id);
-            *++top = (struct open_frame){child, (int64_t)clock};
-            node = &tree->nodes.items[child];
-            node->calls++;
+            uint32_t hash = (top->hash + event->id + 1) * UINT32_C(0x9e3779b1);
+            uint32_t child = recent_child_of(tree, hash, top->node, event->id);
+            *++top = (struct open_frame){child, hash, (int64_t)clock, .calls = 1};
         } else {
+            struct tree_node *node = &tree->nodes.items[top->node];
+            settle(node, top, cost);
             end_call(node, top--, clock);
-            node = &tree->nodes.items[top->node];
+            lowest = MIN(lowest, top);
         }
     }
 
+    for (struct open_frame *frame = lowest; frame <= top; frame++) {
+        settle(&tree->nodes.items[frame->node], frame, cost);
+        frame->self = frame->probes = frame->calls = 0;
+    }
     cursor->frames.count = (size_t)(top + 1 - cursor->frames.items);
     cursor->time = time;
     cursor->clock = clock;
@@ -170,7 +206,8 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 
     struct tree_cursor *cursor = vector_reach(&tree->cursors, batch->thread);
     if (!cursor->frames.count && batch->count) {
-        vector_push(&cursor->frames, (struct open_frame){root_of(tree, batch->thread), UNTIMED});
+        vector_push(&cursor->frames,
+                    (struct open_frame){root_of(tree, batch->thread), .start = UNTIMED});
         cursor->time = batch->events[0].time;
     }
     vector_reserve(&cursor->frames, batch->count);

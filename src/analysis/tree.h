@@ -7,6 +7,7 @@
 
 #define NO_NODE UINT32_MAX
 #define MOST_CALL_PATHS (1U << 25)
+#define TREE_GUESS_BITS 14
 
 enum grouping {
     GROUP_NOTHING,
@@ -45,7 +46,8 @@ struct tree {
     VECTOR(struct tree_group) groups;
     double squared_weights; /* summed over all samples */
 
-    struct map children; /* from parent << 32 | function to a node */
+    struct map children;                    /* from parent << 32 | function to a node */
+    uint32_t guesses[1 << TREE_GUESS_BITS]; /* nodes, by a hash of their path */
     struct map roots;
     VECTOR(struct tree_cursor) cursors; /* by thread */
 };

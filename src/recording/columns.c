@@ -279,7 +279,7 @@ static bool decode_event(struct decoder *decoder)
 }
 
 /* Decodes plain enters and leaves, up to the first event that needs more care. */
-static void decode_plain_events(struct decoder *decoder)
+__attribute__((noinline)) static void decode_plain_events(struct decoder *decoder)
 {
     struct batcher *batcher = decoder->batcher;
     struct event *output = batcher->events + batcher->count;
