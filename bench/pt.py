@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -37,15 +38,18 @@ def compare_cores(scorecard: Scorecard, kind: str) -> None:
     if run(*one, "trace1.0", "--format", "json") != run(*two, "trace1.0", "--format", "json"):
         raise SystemExit("one core and two do not give the same report")
 
-    timings = interleave({"one": (*one, "trace.0"), "two": (*two, "trace.0"),
-                          "one, 20 MiB": (*one, "trace1.0"), "two, 20 MiB": (*two, "trace1.0")},
-                         runs=5)
-    scorecard.note(f"two cores over one, on 2 MiB, {kind}",
-                   timings["one"].seconds / timings["two"].seconds)
-    scorecard.at_least(f"two cores over one, on 20 MiB, {kind}",
-                       timings["one, 20 MiB"].seconds / timings["two, 20 MiB"].seconds, 1.6)
+    for suffix in ("sideband", "cpuid"):
+        shutil.copy(f"trace1.{suffix}", f"long.{suffix}")
+    Path("long.0").write_bytes(Path("trace1.0").read_bytes() * 10)
+
+    files = {"2 MiB": "trace.0", "20 MiB": "trace1.0", "200 MiB": "long.0"}
+    timings = interleave({f"{name}, {size}": (*command, file) for size, file in files.items()
+                          for name, command in (("one", one), ("two", two))}, runs=5)
+    for size in files:
+        scorecard.at_least(f"two cores over one, on {size}, {kind}",
+                           timings[f"one, {size}"].seconds / timings[f"two, {size}"].seconds, 1.6)
     scorecard.at_most(f"memory for 20 MiB over memory for 2 MiB, {kind}",
-                      timings["two, 20 MiB"].megabytes / timings["two"].megabytes, 1.1)
+                      timings["two, 20 MiB"].megabytes / timings["two, 2 MiB"].megabytes, 1.1)
 
 
 def bench_loops(scorecard: Scorecard) -> None:
