@@ -79,7 +79,8 @@ def test_the_mach_sample(sonde, name, total):
 @pytest.mark.parametrize("encoding, ending", [("utf-8", "\n"), ("utf-8-sig", "\r\n"),
                                               ("utf-16", "\r\n")])
 def test_lists_as_people_save_them(sonde, encoding, ending):
-    lines = ["# from the logic analyser", "0x1004", "  1008  ", "", "0X104A # late", "1004"]
+    lines = ["Run 3", "Program counters", "# from the logic analyser", "0x1004", "  1008  ", "",
+             "0X104A # late", "1004"]
     Path("addresses").write_bytes(ending.join(lines).encode(encoding))
     Path("list").write_bytes(ending.join(["1000 T a", "1040 T b"]).encode(encoding))
     assert selves(sonde, "addresses", "--symbols", "list") == {"a": 3, "b": 1}
