@@ -57,9 +57,8 @@ static bool archive(struct reading *reading, void *settings, struct error *error
 static int run_archive(char **arguments)
 {
     const char *path = NULL;
-    struct reading_plan plan = {&archive_command,       archive_options,     (void *)&path,
-                                .reads_one_file = true, .only_copies = true, .has_no_filters = true,
-                                .show = archive};
+    struct reading_plan plan = {&archive_command,       archive_options,        (void *)&path,
+                                .reads_one_file = true, .has_no_filters = true, .show = archive};
 
     return reading_run(&plan, arguments);
 }

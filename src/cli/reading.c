@@ -14,7 +14,8 @@ static const struct option_spec json_options[] = {
 };
 
 static const struct option_spec reading_options[] = {
-    {"raw", 0, OPTION_FLAG, offsetof(struct reading, is_raw), NULL, "leave the probes' cost in"},
+    {"raw", 0, OPTION_FLAG, offsetof(struct reading, is_raw), NULL,
+     "leave the probes' cost in any figures that are shown"},
     {0},
 };
 
@@ -143,8 +144,7 @@ int reading_run(const struct reading_plan *plan, char **arguments)
 
     command_add_options(&line, "Options", plan->has_json ? json_options : NULL, &reading);
     command_add_options(&line, line.groups.count ? NULL : "Options", plan->options, plan->settings);
-    command_add_options(&line, line.groups.count ? NULL : "Options",
-                        plan->only_copies ? NULL : reading_options, &reading);
+    command_add_options(&line, line.groups.count ? NULL : "Options", reading_options, &reading);
     command_add_options(&line, "Filters", plan->has_no_filters ? NULL : filter_options,
                         &reading.input.filter);
     input_start(&reading.input, &line.groups);

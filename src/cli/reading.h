@@ -34,7 +34,6 @@ struct reading_plan {
     bool has_json;          /* it takes --format table|json */
     bool shows_only_totals; /* and nothing of when things happened */
     bool reads_one_file;
-    bool only_copies; /* it shows no figures, so --raw does not apply */
     bool has_no_filters;
     bool needs_file; /* there is no default */
 

@@ -24,7 +24,10 @@ static void note_stall(struct ticker *ticker, uint64_t start, uint64_t end)
     if (end - start >= SONDE_TICKS_WINDOW) {
         if (ticker->stalls.count == MOST_STALLS)
             vector_remove(&ticker->stalls, 0);
-        vector_push(&ticker->stalls, (struct stall){start, end});
+
+        uint64_t unclaimed = ticker->stalls.count ? vector_last(&ticker->stalls)->start + 1 : 0;
+        vector_push(&ticker->stalls,
+                    (struct stall){MAX(ticker->published_before, unclaimed), start, end});
     }
     pthread_mutex_unlock(&ticker->lock);
 }
@@ -38,6 +41,7 @@ static uint64_t tick(struct ticker *ticker)
     if (UNLIKELY(now - ticker->published > ticker->period + SHORTEST_STALL))
         note_stall(ticker, ticker->published, now);
     __atomic_store_n(ticker->counter, now, __ATOMIC_RELAXED);
+    ticker->published_before = ticker->published;
     ticker->published = now;
     return now;
 }
@@ -104,9 +108,12 @@ void ticker_idle(struct ticker *ticker)
         continue;
 }
 
-static int compare_start(const void *time, const void *stall)
+static int compare_start(const void *key, const void *item)
 {
-    return COMPARE(*(const uint64_t *)time, ((const struct stall *)stall)->start);
+    uint64_t time = *(const uint64_t *)key;
+    const struct stall *stall = item;
+
+    return time < stall->earliest ? -1 : time > stall->start;
 }
 
 uint64_t ticker_note_calls_at(struct ticker *ticker, uint64_t time)

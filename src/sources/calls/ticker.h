@@ -11,6 +11,8 @@
 
 /* The clock read `start` until `end`. */
 struct stall {
+    /* The tick before: it may have stalled between reading `start` and showing it. */
+    uint64_t earliest;
     uint64_t start;
     uint64_t end;
     bool hid_calls;
@@ -26,6 +28,7 @@ struct ticker {
     bool is_running;
     pthread_t thread;
     uint64_t published;
+    uint64_t published_before;
 
     pthread_mutex_t lock;
     uint64_t watched_from; /* when the first probe began to use it; 0 until then */
