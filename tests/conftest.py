@@ -34,3 +34,10 @@ def pytest_unconfigure(config):
         passed, failed, errors, skipped = (len(reporter.stats.get(outcome, []))
                                            for outcome in ("passed", "failed", "error", "skipped"))
         print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
+
+
+def pytest_collection_modifyitems(items):
+    def is_left_out(item):
+        return item.get_closest_marker("unsanitized") and "sanitized" in item.callspec.id
+
+    items[:] = [item for item in items if not is_left_out(item)]

@@ -97,11 +97,10 @@ def test_the_debian_package_is_enough(sonde, public):
     assert_the_readme_works(sonde, program, public)
 
 
+@pytest.mark.unsanitized
 def test_installed_from_a_clone_that_is_then_deleted(sonde, public):
     """It has what is committed, and nothing that only lies in this checkout."""
     need("git")
-    if sonde.is_sanitized:
-        pytest.skip("it makes a build of its own")
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
 

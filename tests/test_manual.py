@@ -83,11 +83,11 @@ def watch(command, environment):
         terminal.wait_for(r"status (0|143)$")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands_in(page)],
-                         ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [
+    pytest.param(page, id=page.stem,
+                 marks=[pytest.mark.unsanitized] * (page.stem in ("bench", "mach")))
+    for page in PAGES if commands_in(page)])
 def test_commands(sonde, page):
-    if sonde.is_sanitized and page.stem in ("bench", "mach"):
-        pytest.skip("this page takes a minute, and its own tests run under the sanitizers")
     commands = commands_in(page)
     sudo = define_sudo() if any(command.startswith("sudo ") for command in commands) else ""
     prepare(sonde, page, "\n".join(commands))

@@ -77,9 +77,9 @@ def test_a_stalled_clock_is_a_gap(sonde, packers):
 def test_one_processor_cannot_keep_time(sonde):
     compile_program(sonde, "nested.c")
     processor = min(os.sched_getaffinity(0))
-    record(sonde, 100000, options=["--clock", "counter"],
+    record(sonde, 1000000, options=["--clock", "counter"],
            preexec_fn=lambda: os.sched_setaffinity(0, {processor}))
-    assert sonde.paths() == nested_paths(100000)
+    assert sonde.paths() == nested_paths(1000000)
     assert not sonde.report()["complete"]
 
 

@@ -93,11 +93,12 @@ def repeated(byte, size):
     return section(frame, claimed=size)
 
 
+@pytest.mark.unsanitized
 def test_call_paths_past_the_limit(sonde):
     """A file of 7K, in which each thread recurses in a function of its own, for a million calls."""
     available = int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1])
-    if sonde.is_sanitized or available < 8 << 20:
-        pytest.skip("this takes 4G of memory, and more under a sanitizer")
+    if available < 8 << 20:
+        pytest.skip("this takes 4G of memory")
 
     depth = 1 << 20
     threads = [chunk(EVENTS, repeated(1 + thread, 2 * depth) + repeated(0, depth) + section(b"\0"),
