@@ -206,12 +206,18 @@ static void leap(struct pt_stacker *stacker, const struct pt_block *to)
 {
     size_t index = find_frame(stacker, depth_of(stacker), to, false);
 
-    if (index == NOT_FOUND)
+    if (index == NOT_FOUND) {
         pop_to(stacker, 0, EVENT_UNWIND);
-    else if (index + 1 + (top_of(stacker).traits & FRAME_PART ? 1 : 0) < depth_of(stacker) &&
-             find_frame(stacker, index, to, false) != NOT_FOUND)
+        push(stacker, EVENT_RESUME, NULL, to, (struct frame){0});
+        return;
+    }
+
+    /* From a function's own cold part, it is only a way back. */
+    size_t parts = top_of(stacker).traits & FRAME_PART ? 1 : 0;
+    bool drops_calls = index + 1 + parts < depth_of(stacker);
+    if (drops_calls && find_frame(stacker, index, to, false) != NOT_FOUND)
         stacker->labels.has_guessed_frame = true;
-    land(stacker, to, EVENT_UNWIND);
+    pop_to(stacker, index + 1, EVENT_UNWIND);
 }
 
 static void take_jump(struct pt_stacker *stacker, const struct pt_move *move)

@@ -62,6 +62,7 @@ static void name_section(struct image *image, const GElf_Shdr *section, const ch
 {
     struct bytes code = image_section(image, title);
     bool is_static = !section->sh_entsize;
+    bool starts_with_binder = !is_static && strcmp(title, ".plt") == 0;
     bool is_short = section->sh_entsize == SHORT_STUB_SIZE ||
                     (is_static && bytes_left(&code) >= SHORT_STUB_SIZE &&
                      memcmp(code.next + JUMP_SIZE, "\x66\x90", 2) == 0);
@@ -69,12 +70,12 @@ static void name_section(struct image *image, const GElf_Shdr *section, const ch
     uint64_t address = section->sh_addr;
 
     for (const uint8_t *stub; (stub = bytes_take(&code, size)); address += size) {
-        char *name = symbol_table_find(&image->symbols, address)
-                         ? NULL
+        if (symbol_table_find(&image->symbols, address))
+            continue;
+
+        char *name = starts_with_binder && address == section->sh_addr
+                         ? text_copy("[lazy binding]")
                          : name_of_stub(bytes_over(stub, size), address, slots);
-        if (address == section->sh_addr && !is_static && strcmp(title, ".plt") == 0 &&
-            !symbol_table_find(&image->symbols, address))
-            text_replace(&name, text_copy("[lazy binding]"));
         if (name) {
             vector_push(&image->cut_names, name);
             vector_push(found, (struct symbol){address, size, name, RANK_LOCAL});
