@@ -2,6 +2,7 @@
 
 #include "analysis/student.h"
 #include "recording/ending.h"
+#include "recording/periods.h"
 #include "symbols/names.h"
 
 #include <math.h>
@@ -33,9 +34,38 @@ static uint32_t path_of(struct contrast *contrast, uint32_t parent, uint32_t row
                                &contrast->paths, (struct contrast_path){row, parent});
 }
 
-static void add_paths(struct contrast *contrast, enum side side, const struct profile *profile,
+/* A profile, as it is being added. */
+struct run {
+    const struct profile *profile;
+    double scale;    /* from its unit to the contrast's */
+    double *squares; /* by node: tree_squared_samples() of it and its callees */
+};
+
+static double *sum_squares(const struct tree *tree)
+{
+    double *squares = memory_zeroed(tree->nodes.count + 1, sizeof(*squares));
+
+    for (size_t i = tree->nodes.count; i-- > 0;) {
+        if (tree->nodes.items[i].parent != NO_NODE) {
+            squares[i] += tree_squared_samples(tree, i);
+            squares[tree->nodes.items[i].parent] += squares[i];
+        }
+    }
+    return squares;
+}
+
+/* Samples are taken to arrive as Poisson's do, so a sum of them varies by their squares. */
+static void add_amount(struct spread *spread, const struct run *run, uint64_t amount,
+                       double squares)
+{
+    spread->in_this_run += (double)amount * run->scale;
+    spread->sampling_variance += squares * run->scale * run->scale;
+}
+
+static void add_paths(struct contrast *contrast, enum side side, const struct run *run,
                       uint32_t root)
 {
+    const struct profile *profile = run->profile;
     uint32_t current = NO_NODE;
 
     for (struct walk walk = walk_start(profile, root); walk_next(&walk);) {
@@ -50,23 +80,98 @@ static void add_paths(struct contrast *contrast, enum side side, const struct pr
         uint32_t index = row_of(
             contrast, catalog_function_name(profile->catalog, walk_node(&walk)->function, &spare));
         current = path_of(contrast, current, index);
-        contrast->paths.items[current].self[side] += (double)own->self;
-        contrast->paths.items[current].total[side] += (double)own->total;
+        contrast->paths.items[current].self[side] += (double)own->self * run->scale;
+        contrast->paths.items[current].total[side] += (double)own->total * run->scale;
 
         struct contrast_row *row = &contrast->rows.items[index];
-        row->spreads[MEASURE_SELF][side].in_this_run += (double)own->self;
-        row->spreads[MEASURE_TOTAL][side].in_this_run += row->nesting++ ? 0 : (double)own->total;
+        add_amount(&row->spreads[MEASURE_SELF][side], run, own->self,
+                   tree_squared_samples(profile->tree, walk.node));
+        if (!row->nesting++)
+            add_amount(&row->spreads[MEASURE_TOTAL][side], run, own->total,
+                       run->squares[walk.node]);
         row->spreads[MEASURE_CALLS][side].in_this_run += (double)walk_node(&walk)->calls;
     }
 }
 
-/* Counts of samples are taken to be Poisson's, and each sample stands for `grain`. */
-static void end_run(struct spread *spread, double grain)
+static void end_run(struct spread *spread)
 {
     spread->sum += spread->in_this_run;
     spread->squares += spread->in_this_run * spread->in_this_run;
-    spread->sampling_variance += spread->in_this_run * grain;
     spread->in_this_run = 0;
+}
+
+static void scale_spread(struct spread *spread, double scale)
+{
+    spread->sum *= scale;
+    spread->squares *= scale * scale;
+    spread->sampling_variance *= scale * scale;
+}
+
+static void scale_earlier_runs(struct contrast *contrast, double scale)
+{
+    for (enum side side = 0; side < SIDES; side++) {
+        scale_spread(&contrast->sides[side].total, scale);
+        vector_each(row, &contrast->rows) {
+            scale_spread(&row->spreads[MEASURE_SELF][side], scale);
+            scale_spread(&row->spreads[MEASURE_TOTAL][side], scale);
+        }
+        vector_each(path, &contrast->paths) {
+            path->self[side] *= scale;
+            path->total[side] *= scale;
+        }
+    }
+}
+
+/* A run that is in samples has one period, so its weights follow from its counts. */
+static void weigh_if_periods_differ(struct contrast *contrast, struct run *run)
+{
+    const struct profile *profile = run->profile;
+    const struct contrast_side *sides = contrast->sides;
+    double samples = sides[SIDE_BEFORE].samples + sides[SIDE_AFTER].samples;
+    double earlier = (sides[SIDE_BEFORE].weight + sides[SIDE_AFTER].weight) / MAX(samples, 1);
+    double period = (double)profile->weight / (double)MAX(profile->samples, 1);
+
+    if (contrast->unit == UNIT_SAMPLES && profile->catalog->unit == UNIT_SAMPLES &&
+        !(samples > 0 && profile->samples && periods_differ(earlier, period)))
+        return;
+
+    if (contrast->unit == UNIT_SAMPLES)
+        scale_earlier_runs(contrast, earlier);
+    if (profile->catalog->unit == UNIT_SAMPLES)
+        run->scale = period;
+    contrast->unit = profile->catalog->weight_unit;
+}
+
+static bool agree_on_unit(struct contrast *contrast, struct run *run, struct error *error)
+{
+    const struct catalog *catalog = run->profile->catalog;
+    bool has_weights = catalog->offers & OFFERS_SAMPLES && catalog->weight_unit != UNIT_SAMPLES;
+    const char *event = has_weights ? periods_event(catalog) : NULL;
+
+    if (!contrast->sides[SIDE_BEFORE].runs && !contrast->sides[SIDE_AFTER].runs) {
+        contrast->unit = catalog->unit;
+        contrast->event = text_copy(event);
+        return true;
+    }
+
+    if (event && contrast->event && strcmp(event, contrast->event) == 0) {
+        if (!catalog->is_unit_chosen)
+            weigh_if_periods_differ(contrast, run);
+        return true;
+    }
+
+    bool has_other_event = event && contrast->event;
+    bool wants_counts = catalog->is_unit_chosen && catalog->unit == UNIT_SAMPLES;
+    if (has_other_event ? wants_counts : catalog->unit == contrast->unit) {
+        text_replace(&contrast->event, NULL);
+        return true;
+    }
+
+    error_set(error, "its figures are in %s, and cannot be compared with %s",
+              has_other_event ? event : unit_name(catalog->unit),
+              has_other_event ? contrast->event : unit_name(contrast->unit));
+    return error_advise(
+        error, "record both sides the same way, or choose a unit that both offer with --unit");
 }
 
 bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,
@@ -74,14 +179,10 @@ bool contrast_add(struct contrast *contrast, enum side side, const struct profil
 {
     const struct catalog *catalog = profile->catalog;
     struct contrast_side *ours = &contrast->sides[side];
+    struct run run = {profile, .scale = 1};
 
-    if (contrast->sides[SIDE_BEFORE].runs + contrast->sides[SIDE_AFTER].runs &&
-        catalog->unit != contrast->unit) {
-        error_set(error, "its figures are in %s, and cannot be compared with %s",
-                  unit_name(catalog->unit), unit_name(contrast->unit));
-        return error_advise(
-            error, "record both sides the same way, or choose a unit that both offer with --unit");
-    }
+    if (!agree_on_unit(contrast, &run, error))
+        return false;
 
     if (contrast->source && strcmp(contrast->source, catalog->source) != 0) {
         error_set(error, "it is from %s, which measures something else than %s does",
@@ -90,23 +191,24 @@ bool contrast_add(struct contrast *contrast, enum side side, const struct profil
     }
 
     text_replace(&contrast->source, text_copy(catalog->source));
-    contrast->unit = catalog->unit;
     ours->runs++;
     ours->incomplete_runs += !catalog_is_complete(catalog) || ending_of(catalog) == COMMAND_CRASHED;
     ours->sampled_runs += (catalog->offers & OFFERS_SAMPLES) != 0;
     ours->counted_runs += (catalog->offers & OFFERS_CALL_COUNTS) != 0;
     ours->samples += (double)profile->samples;
     ours->weight += (double)profile->weight;
-    vector_each(group, &profile->tree->groups)
-        add_paths(contrast, side, profile, group->root);
 
-    double grain =
-        profile->effective_samples > 0 ? (double)profile->total / profile->effective_samples : 0;
-    ours->total.in_this_run = (double)profile->total;
-    end_run(&ours->total, grain);
+    run.squares = sum_squares(profile->tree);
+    vector_each(group, &profile->tree->groups) {
+        add_paths(contrast, side, &run, group->root);
+        add_amount(&ours->total, &run, profile->paths[group->root].total, run.squares[group->root]);
+    }
+    free(run.squares);
+
+    end_run(&ours->total);
     vector_each(row, &contrast->rows) {
         for (enum measure measure = 0; measure < MEASURES; measure++)
-            end_run(&row->spreads[measure][side], measure == MEASURE_CALLS ? 0 : grain);
+            end_run(&row->spreads[measure][side]);
     }
     return true;
 }
@@ -116,6 +218,7 @@ void contrast_free(struct contrast *contrast)
     vector_each(row, &contrast->rows)
         free(row->name);
     free(contrast->source);
+    free(contrast->event);
     vector_free(&contrast->rows);
     vector_free(&contrast->paths);
     map_free(&contrast->rows_by_name);

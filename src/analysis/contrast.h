@@ -59,6 +59,7 @@ struct contrast_side {
 struct contrast {
     char *source;
     enum unit unit;
+    char *event; /* what every run's samples are weighed in; null if there is no such thing */
     struct contrast_side sides[SIDES];
     VECTOR(struct contrast_row) rows;
     VECTOR(struct contrast_path) paths;
@@ -66,7 +67,10 @@ struct contrast {
     struct map paths_by_key;
 };
 
-/* Fails if the run's unit or source is not that of the others. */
+/*
+ * Fails if the run's unit or source is not that of the others. Unless the user chose the unit,
+ * samples are weighed once any two periods differ, in one run or between runs.
+ */
 bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,
                   struct error *error);
 void contrast_free(struct contrast *contrast);

@@ -45,6 +45,7 @@ static void add_paths(struct tally *tally, const struct profile *profile, uint32
         row->durations += path->total;
         row->calls += node->calls;
         row->samples += node->samples;
+        row->squared_samples += tree_squared_samples(profile->tree, walk.node);
         row->timed += node->timed;
         if (node->timed) {
             /* Each call had all of the probes' cost taken out, and the path had only what it could
@@ -64,6 +65,7 @@ row_list flat_rows(const struct profile *profile, uint32_t root)
     if (root != NO_NODE) {
         add_paths(&tally, profile, root);
     } else {
+        profile = profile->merged ? profile->merged : profile;
         vector_each(group, &profile->tree->groups)
             add_paths(&tally, profile, group->root);
     }

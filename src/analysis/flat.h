@@ -14,7 +14,8 @@ struct row {
     uint64_t min;       /* of those */
     uint64_t max;
     uint64_t samples;
-    bool has_results; /* it is something like a system call, with no probe of its own */
+    double squared_samples; /* see tree_squared_samples() */
+    bool has_results;       /* it is something like a system call, with no probe of its own */
 };
 
 typedef VECTOR(struct row) row_list;

@@ -74,6 +74,8 @@ static void add_spot(struct hot_spots *spots, const id_list *stack, const struct
     spot->span = MAX(spot->span, like.span);
     spot->samples +=
         detail ? detail_value(detail, is_block ? (int)BLOCK_RUNS : (int)SAMPLE_COUNT) : 1;
+    if (!is_block)
+        spot->weight += detail ? detail_value(detail, SAMPLE_WEIGHT) : 1;
 }
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)

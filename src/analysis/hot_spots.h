@@ -3,6 +3,7 @@
 #define ANALYSIS_HOT_SPOTS_H
 
 #include "base/map.h"
+#include "recording/periods.h"
 #include "recording/stream.h"
 
 #define HOT_SPOT_NO_CALLER UINT32_MAX
@@ -15,7 +16,14 @@ struct hot_spot {
     uint32_t thread;
     bool is_block;
     uint64_t samples; /* or runs */
+    uint64_t weight;  /* of the samples */
 };
+
+/* What a spot counts for: its samples or runs, or their weight where periods differ. */
+static inline uint64_t hot_spot_amount(const struct hot_spot *spot, const struct catalog *catalog)
+{
+    return periods_matter(catalog) ? spot->weight : spot->samples;
+}
 
 struct hot_spots {
     struct sink sink;

@@ -90,7 +90,7 @@ static int compare_address(const void *key, const void *item)
     return address < listed->address ? -1 : address - listed->address >= listed->instruction.size;
 }
 
-static void place_spot(struct listing *listing, const struct hot_spot *spot)
+static void place_spot(struct listing *listing, const struct hot_spot *spot, uint64_t amount)
 {
     struct listed_instruction *first = listing->instructions.items;
     struct listed_instruction *end = first + listing->instructions.count;
@@ -101,13 +101,13 @@ static void place_spot(struct listing *listing, const struct hot_spot *spot)
                                                       sizeof(*first), compare_address);
 
     if (!listed) {
-        listing->unplaced += spot->samples;
-        listing->count += spot->samples;
+        listing->unplaced += amount;
+        listing->count += amount;
         return;
     }
     do {
-        listed->count += spot->samples;
-        listing->count += spot->samples;
+        listed->count += amount;
+        listing->count += amount;
     } while (spot->is_block && ++listed < end && listed->address < address + spot->span);
 }
 
@@ -230,7 +230,7 @@ bool listing_make(struct listing *listing, uint32_t function, const struct hot_s
     vector_each(spot, &spots->spots) {
         if (spot->function != function)
             continue;
-        place_spot(listing, spot);
+        place_spot(listing, spot, hot_spot_amount(spot, catalog));
         if (!spot->is_block && spot->span > 1)
             catalog_warn(catalog,
                          "samples come in bins, and each bin's go to its first instruction");

@@ -22,7 +22,7 @@ struct listed_line {
     uint64_t count;
 };
 
-/* Counts are samples, or else how many times instructions ran. */
+/* Counts are as hot_spot_amount() gives them. */
 struct listing {
     uint32_t function;
     uint64_t count;

@@ -6,12 +6,18 @@ static void subtract_cost(struct profile *profile, const struct tree_node *node,
     uint64_t taken = MIN(due, node->self);
 
     path->self = node->self - taken;
-    profile->subtracted += taken;
     path->clamped += due - taken;
+    profile->subtracted += taken;
     profile->clamped += due - taken;
-    profile->total += path->self;
+}
+
+static void add_samples(struct profile *profile, const struct tree_node *node, struct path *path)
+{
+    uint64_t weight = node->samples ? node->weight : 0;
+
+    path->self += profile->catalog->unit == UNIT_SAMPLES ? node->samples : weight;
     profile->samples += node->samples;
-    profile->weight += node->samples ? node->weight : 0;
+    profile->weight += weight;
 }
 
 static int compare_totals(const void *left, const void *right, void *context)
@@ -58,7 +64,7 @@ static double mean_probe_cost(const struct catalog *catalog)
     return count ? sum / (double)count / COST_SCALE : 0;
 }
 
-void profile_compute(struct profile *profile, const struct tree *tree)
+static void sum_paths(struct profile *profile, const struct tree *tree)
 {
     *profile = (struct profile){
         .tree = tree,
@@ -74,20 +80,100 @@ void profile_compute(struct profile *profile, const struct tree *tree)
             continue;
 
         subtract_cost(profile, node, path);
+        add_samples(profile, node, path);
         path->total += path->self;
+        profile->total += path->self;
         profile->paths[node->parent].total += path->total;
         profile->paths[node->parent].clamped += path->clamped;
     }
-    link_children(profile);
+}
 
-    double total = (double)profile->total;
-    if (tree->squared_weights > 0)
-        profile->effective_samples = total * total / tree->squared_weights;
+/* What one group's path has left after its own probes, before rounding. */
+static double time_left(const struct tree_node *node)
+{
+    return MAX((double)node->self - (double)node->overhead / COST_SCALE, 0);
+}
+
+/* What is yet to be shared out of a merged path. */
+struct remainder {
+    uint64_t self;
+    double claims;
+    size_t claimants;
+};
+
+/* The last one gets what rounding has left. */
+static uint64_t take_share(struct remainder *remainder, double claim)
+{
+    if (claim <= 0)
+        return 0;
+
+    double exact = (double)remainder->self * claim / remainder->claims + 0.5;
+    bool takes_all = !--remainder->claimants || !(exact >= 0 && exact < (double)remainder->self);
+    uint64_t share = takes_all ? remainder->self : (uint64_t)exact;
+
+    remainder->self -= share;
+    remainder->claims -= claim;
+    return share;
+}
+
+/*
+ * Clamping each group's path by itself would leave more time than clamping their sum does. So the
+ * sum is clamped, as it is with no groups, and they share the result by what each has left.
+ */
+static void clamp_groups_together(struct profile *profile)
+{
+    const struct tree *tree = profile->tree;
+    id_list places = {0};
+    struct profile *merged = profile->merged = memory_new(struct profile);
+
+    sum_paths(merged, tree_merge_groups(tree, &places));
+    link_children(merged);
+    profile->total = merged->total;
+    profile->subtracted = merged->subtracted;
+    profile->clamped = merged->clamped;
+
+    struct remainder *remainders = memory_zeroed(merged->tree->nodes.count, sizeof(*remainders));
+    for (size_t i = 0; i < places.count; i++) {
+        struct remainder *remainder = &remainders[places.items[i]];
+        double claim = time_left(&tree->nodes.items[i]);
+
+        remainder->self = merged->paths[places.items[i]].self;
+        remainder->claims += claim;
+        remainder->claimants += claim > 0;
+        profile->paths[i].total = 0;
+    }
+
+    for (size_t i = places.count; i-- > 0;) {
+        const struct tree_node *node = &tree->nodes.items[i];
+        struct path *path = &profile->paths[i];
+        if (node->parent == NO_NODE)
+            continue;
+
+        path->self = take_share(&remainders[places.items[i]], time_left(node));
+        path->total += path->self;
+        profile->paths[node->parent].total += path->total;
+    }
+    free(remainders);
+    vector_free(&places);
+}
+
+void profile_compute(struct profile *profile, const struct tree *tree)
+{
+    sum_paths(profile, tree);
+    if (tree->groups.count > 1 && !tree->is_raw && profile->probe_cost > 0 && !profile->samples)
+        clamp_groups_together(profile);
+    link_children(profile);
 }
 
 void profile_free(struct profile *profile)
 {
+    if (profile->merged) {
+        tree_free((struct tree *)profile->merged->tree);
+        free(profile->merged->paths);
+    }
+    free(profile->merged);
     free(profile->paths);
+    profile->merged = NULL;
     profile->paths = NULL;
 }
 

@@ -23,8 +23,10 @@ struct profile {
     double probe_cost; /* for one event; 0 if not calibrated */
 
     uint64_t samples;
-    uint64_t weight;          /* of them all, in the catalog's weight unit */
-    double effective_samples; /* how many of equal weight would say as much */
+    uint64_t weight; /* of them all, in the catalog's weight unit */
+
+    /* As it would be with no groups; null unless subtracting the probes' cost makes that matter. */
+    struct profile *merged;
 };
 
 /* The tree must not change while the profile is in use. */

@@ -164,6 +164,8 @@ static void judge(struct skid *skid, const struct hot_spot *first, const struct 
         if (!suspect(skid, first, end, &finding))
             return;
     }
+    vector_each(spot, &finding.spots)
+        finding.amount += hot_spot_amount(spot, skid->catalog);
     vector_push(&skid->findings, finding);
 }
 
@@ -172,8 +174,8 @@ static int compare_findings(const void *left, const void *right)
     const struct skid_finding *a = left;
     const struct skid_finding *b = right;
 
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples)
-                                    : COMPARE(a->function, b->function);
+    return a->amount != b->amount ? COMPARE(b->amount, a->amount)
+                                  : COMPARE(a->function, b->function);
 }
 
 void skid_finish(struct skid *skid)

@@ -17,6 +17,7 @@ struct skid_finding {
     uint32_t function;
     enum skid_verdict verdict;
     uint64_t samples;
+    uint64_t amount;               /* see hot_spot_amount() */
     VECTOR(struct hot_spot) spots; /* where those were taken */
 };
 
@@ -24,7 +25,7 @@ struct skid {
     struct hot_spots spots; /* give its sink the batches */
     const struct catalog *catalog;
     struct library *library;
-    VECTOR(struct skid_finding) findings; /* most samples first */
+    VECTOR(struct skid_finding) findings; /* largest amount first */
 };
 
 void skid_start(struct skid *skid, const struct catalog *catalog, struct library *library);

@@ -12,6 +12,7 @@ struct span_frame {
     bool is_stamped;
     uint64_t start;
     uint64_t mark; /* at its start: the chip's stamp, or else the thread's `skipped` or `samples` */
+    uint64_t weight_mark;
 };
 
 typedef VECTOR(struct span_frame) frame_stack;
@@ -25,6 +26,7 @@ struct span_strand {
     frame_stack sampled; /* the stack of the last sample */
     uint64_t sample_time;
     uint64_t samples;
+    uint64_t weight;
     uint64_t period;
 };
 
@@ -100,7 +102,8 @@ static void end_sampled(struct spans *spans, uint32_t thread, size_t kept, uint6
                             strand->sampled.count,
                             frame->start,
                             time,
-                            .samples = strand->samples - frame->mark};
+                            .samples = strand->samples - frame->mark,
+                            .weight = strand->weight - frame->weight_mark};
         spans->take(spans->context, &span);
     }
 }
@@ -135,7 +138,7 @@ static void take_sample(struct spans *spans, uint32_t thread, uint64_t time,
 
     for (size_t i = kept; i < strand->frames.count; i++) {
         struct span_frame frame = {strand->frames.items[i].function, .start = time,
-                                   .mark = strand->samples};
+                                   .mark = strand->samples, .weight_mark = strand->weight};
         vector_push(&strand->sampled, frame);
         if (spans->begin)
             spans->begin(spans->context,
@@ -144,6 +147,7 @@ static void take_sample(struct spans *spans, uint32_t thread, uint64_t time,
     strand->period = next_period(spans, strand, elapsed, detail);
     strand->sample_time = time;
     strand->samples += detail ? detail_value(detail, SAMPLE_COUNT) : 1;
+    strand->weight += detail ? detail_value(detail, SAMPLE_WEIGHT) : 1;
 }
 
 static void take_skip(struct spans *spans, uint32_t thread, const struct event *event)

@@ -37,6 +37,7 @@ struct span {
     uint64_t latency; /* its length less any skips; for an interrupt, by the chip's own clock */
     enum unit latency_unit;
     uint64_t samples; /* in it and its callees */
+    uint64_t weight;  /* of those */
     uint64_t error;   /* of a failure */
     const char *text; /* of a mark; valid during the call */
 };

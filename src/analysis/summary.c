@@ -2,12 +2,32 @@
 
 #include "analysis/profile.h"
 #include "recording/batcher.h"
+#include "recording/periods.h"
 
-static void add_figures(const struct tree_node *node, uint64_t cost, struct batcher *output)
+#include <math.h>
+
+static uint64_t deviation_of_weights(const struct tree *tree, uint32_t index)
 {
+    const struct tree_node *node = &tree->nodes.items[index];
+    if (!periods_matter(tree->catalog))
+        return 0;
+
+    double mean = (double)node->weight / (double)node->samples;
+    double variance = tree_squared_samples(tree, index) / (double)node->samples - mean * mean;
+    return (uint64_t)(sqrt(MAX(variance, 0)) + 0.5);
+}
+
+static void add_figures(const struct tree *tree, uint32_t index, uint64_t cost,
+                        struct batcher *output)
+{
+    const struct tree_node *node = &tree->nodes.items[index];
+
     if (node->samples) {
         uint64_t sample[SAMPLE_VALUES] = {
-            [SAMPLE_COUNT] = node->samples, [SAMPLE_WEIGHT] = node->weight};
+            [SAMPLE_COUNT] = node->samples,
+            [SAMPLE_WEIGHT] = node->weight,
+            [SAMPLE_DEVIATION] = deviation_of_weights(tree, index),
+        };
         batcher_add_detailed(output, EVENT_SAMPLE, NO_OFFSET, 0,
                              &(struct detail){.values = sample, .value_count = SAMPLE_VALUES});
         return;
@@ -42,7 +62,7 @@ bool summary_deliver(const struct tree *tree, struct sink *sink, struct error *e
                 batcher_add(output, EVENT_SUSPEND, 0, 0);
             } else {
                 batcher_add(output, EVENT_RESUME, walk_node(&walk)->function, 0);
-                add_figures(walk_node(&walk), cost, output);
+                add_figures(tree, walk.node, cost, output);
             }
         }
         ok = batcher_finish(output, true, error);

@@ -99,14 +99,16 @@ static void add_summary(struct tree_node *node, const struct detail *detail, uin
 static void add_sample(struct tree *tree, struct tree_node *node, const struct detail *detail)
 {
     uint64_t count = detail ? detail_value(detail, SAMPLE_COUNT) : 1;
-    bool is_weighted = detail && tree->catalog->unit != UNIT_SAMPLES;
-    uint64_t weight = is_weighted ? detail_value(detail, SAMPLE_WEIGHT) : count;
+    uint64_t weight = detail ? detail_value(detail, SAMPLE_WEIGHT) : 1;
+    if (!count)
+        return;
 
+    double mean = (double)weight / (double)count;
+    double deviation = (double)detail_value(detail, SAMPLE_DEVIATION);
     node->samples += count;
-    node->weight += detail ? detail_value(detail, SAMPLE_WEIGHT) : 1;
-    node->self += weight;
-    if (count && node->parent != NO_NODE)
-        tree->squared_weights += (double)weight * (double)weight / (double)count;
+    node->weight += weight;
+    *vector_reach(&tree->squared_weights, (size_t)(node - tree->nodes.items)) +=
+        (double)count * (mean * mean + deviation * deviation);
 }
 
 static void take_event(struct tree *tree, struct tree_cursor *cursor, const struct batch *batch,
@@ -237,6 +239,34 @@ struct tree *tree_create(const struct catalog *catalog, enum grouping grouping, 
     return tree;
 }
 
+struct tree *tree_merge_groups(const struct tree *tree, id_list *places)
+{
+    struct tree *merged = tree_create(tree->catalog, GROUP_NOTHING, tree->is_raw);
+
+    vector_each(node, &tree->nodes) {
+        uint32_t place =
+            node->parent == NO_NODE
+                ? root_of(merged, 0)
+                : child_of(merged, *vector_reach(places, node->parent), node->function);
+        struct tree_node *sum = &merged->nodes.items[place];
+
+        vector_push(places, place);
+        sum->self += node->self;
+        sum->overhead += node->overhead;
+        sum->calls += node->calls;
+        if (node->timed)
+            note_durations(sum, node->timed, node->min, node->max);
+    }
+    return merged;
+}
+
+double tree_squared_samples(const struct tree *tree, size_t node)
+{
+    if (tree->catalog->unit == UNIT_SAMPLES)
+        return (double)tree->nodes.items[node].samples;
+    return node < tree->squared_weights.count ? tree->squared_weights.items[node] : 0;
+}
+
 void tree_free(struct tree *tree)
 {
     if (!tree)
@@ -247,6 +277,7 @@ void tree_free(struct tree *tree)
     vector_free(&tree->cursors);
     vector_free(&tree->nodes);
     vector_free(&tree->groups);
+    vector_free(&tree->squared_weights);
     map_free(&tree->children);
     map_free(&tree->roots);
     free(tree);

@@ -19,7 +19,7 @@ enum grouping {
 struct tree_node {
     uint32_t function;
     uint32_t parent; /* always an earlier node; NO_NODE for a root, which stands for no function */
-    uint64_t self;
+    uint64_t self;   /* time; what samples stand for is in `samples` and `weight` */
     uint64_t overhead; /* the probes' cost in `self`, times COST_SCALE */
     uint64_t calls;
     uint64_t timed; /* calls whose start and end were both seen */
@@ -44,7 +44,7 @@ struct tree {
 
     VECTOR(struct tree_node) nodes;
     VECTOR(struct tree_group) groups;
-    double squared_weights; /* summed over all samples */
+    VECTOR(double) squared_weights; /* of samples, by node; it may end before the nodes do */
 
     struct map children;                    /* from parent << 32 | function to a node */
     uint32_t guesses[1 << TREE_GUESS_BITS]; /* nodes, by a hash of their path */
@@ -54,6 +54,15 @@ struct tree {
 
 /* With `is_raw`, the probes' cost is left in. */
 struct tree *tree_create(const struct catalog *catalog, enum grouping grouping, bool is_raw);
+
+/*
+ * For a tree without samples: one with a single root, in which the groups' paths are added up.
+ * Appends each node's place in it to the empty list.
+ */
+struct tree *tree_merge_groups(const struct tree *tree, id_list *places);
+
+/* The sum of the squares of what a node's samples count for, in the catalog's unit. */
+double tree_squared_samples(const struct tree *tree, size_t node);
 
 void tree_free(struct tree *tree);
 

@@ -115,7 +115,7 @@ static bool open_file(struct input *input, size_t index, struct error *error)
     return !archive_recognise(input->descriptor) || open_archive(input, error);
 }
 
-static int guess_format(const struct format_input *file, struct error *error)
+static int guess_format(struct format_input *file, struct error *error)
 {
     uint8_t start[FORMAT_SNIFF_SIZE];
     ssize_t size = file_read_at(file->descriptor, start, sizeof(start), 0);
@@ -131,6 +131,7 @@ static int guess_format(const struct format_input *file, struct error *error)
     } else {
         for (int i = 0; format_table[i]; i++) {
             const struct format *format = format_table[i];
+            file->settings = file->every_setting[owner_of_options(format)];
             if (format->recognise(bytes_over(start, (size_t)size), file->size) &&
                 (!format->confirm || format->confirm(file)))
                 return i;
@@ -169,6 +170,7 @@ static bool choose_unit(struct catalog *catalog, enum unit wanted, struct error 
 {
     bool is_sampled = catalog->offers & OFFERS_SAMPLES;
 
+    catalog->is_unit_chosen = wanted != UNITS;
     if (is_sampled && (wanted == UNIT_SAMPLES || wanted == catalog->weight_unit))
         catalog->unit = wanted;
     if (wanted == UNITS || wanted == catalog->unit)

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/map.h"
+#include "recording/periods.h"
 
 struct merge {
     struct stream stream;
@@ -98,6 +99,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     ours.thread = *thread - 1;
     ours.events = merge->events;
     ours.horizon = 0;
+    periods_note_batch(merge->stream.catalog, &ours);
     return merge->output->take(merge->output, &ours, error);
 }
 
@@ -126,8 +128,6 @@ static void close_part(struct merge *merge)
     ours->is_cut = ours->is_cut || theirs->is_cut;
     ours->offers = (ours->offers & theirs->offers) |
                    ((ours->offers | theirs->offers) & (OFFERS_ESTIMATES | OFFERS_INLINING));
-    if (ours->weight_unit != theirs->weight_unit)
-        ours->weight_unit = ours->unit;
     vector_each(gap, &theirs->gaps)
         catalog_add_gaps(ours, gap->cause, gap->remedy, gap->count, gap->lost);
     vector_each(warning, &theirs->warnings)
@@ -143,6 +143,34 @@ static void close_part(struct merge *merge)
     merge->index++;
 }
 
+/* Weights of one event add up, whether or not each file by itself would be shown by them. */
+static bool units_agree(struct catalog *ours, const struct catalog *theirs)
+{
+    if ((ours->offers ^ theirs->offers) & OFFERS_SAMPLES)
+        return false;
+    if (!(ours->offers & OFFERS_SAMPLES))
+        return ours->unit == theirs->unit;
+
+    if (strcmp(periods_event(ours), periods_event(theirs)) == 0) {
+        if (theirs->has_unequal_periods)
+            periods_note_unequal(ours);
+        if (theirs->unit != UNIT_SAMPLES)
+            ours->unit = theirs->unit;
+        return true;
+    }
+
+    if (ours->unit != UNIT_SAMPLES || theirs->unit != UNIT_SAMPLES)
+        return false;
+    ours->weight_unit = UNIT_SAMPLES;
+    return true;
+}
+
+static const char *counted_in(const struct catalog *catalog)
+{
+    return catalog->offers & OFFERS_SAMPLES && !catalog->is_unit_chosen ? periods_event(catalog)
+                                                                        : unit_name(catalog->unit);
+}
+
 static bool check_likeness(const struct merge *merge, struct error *error)
 {
     struct catalog *ours = merge->stream.catalog;
@@ -150,12 +178,12 @@ static bool check_likeness(const struct merge *merge, struct error *error)
 
     if (strcmp(ours->source, theirs->source) != 0)
         text_replace(&ours->source, text_copy("mixed"));
-    if (ours->unit == theirs->unit && !((ours->offers ^ theirs->offers) & OFFERS_SAMPLES))
+    if (units_agree(ours, theirs))
         return true;
 
     error_set(error, "%s (%s%s) cannot be added to %s (%s%s)", merge->parts.names[merge->index],
-              unit_name(theirs->unit), theirs->offers & OFFERS_SAMPLES ? ", sampled" : "",
-              merge->parts.names[0], unit_name(ours->unit),
+              counted_in(theirs), theirs->offers & OFFERS_SAMPLES ? ", sampled" : "",
+              merge->parts.names[0], counted_in(ours),
               ours->offers & OFFERS_SAMPLES ? ", sampled" : "");
     return error_advise(error, "read them apart, or pick a unit that both offer with --unit");
 }
@@ -178,6 +206,9 @@ static enum step step_merge(struct stream *stream, struct sink *sink, struct err
     if (step != STEP_END)
         return step;
 
+    /* Again, for its periods may have turned out to differ. */
+    if (!check_likeness(merge, error))
+        return STEP_FAILED;
     close_part(merge);
     return STEP_BUSY;
 }
@@ -216,5 +247,8 @@ struct stream *merge_open(const struct merge_parts *parts, struct error *error)
     };
     merge->stream.catalog->weight_unit = theirs->weight_unit;
     merge->stream.catalog->sample_time_unit = theirs->sample_time_unit;
+    merge->stream.catalog->is_unit_chosen = theirs->is_unit_chosen;
+    if (theirs->weight_unit == UNIT_EVENTS)
+        catalog_set_fact(merge->stream.catalog, PERIODS_EVENT_FACT, "%s", periods_event(theirs));
     return &merge->stream;
 }

@@ -24,6 +24,12 @@ struct section {
     uint64_t size;
 };
 
+const struct option_spec perf_file_options[] = {
+    {"perf-event", 0, OPTION_TEXT, offsetof(struct perf_file_settings, event), "NAME",
+     "which event of a perf.data file to read (default: the one with the most samples)"},
+    {0},
+};
+
 bool perf_file_recognise(struct bytes start)
 {
     const uint8_t *magic = bytes_take(&start, MAGIC_SIZE);
@@ -121,7 +127,7 @@ static void read_leading_records(struct perf_file *file)
 
     file->offset = PIPE_HEADER_SIZE;
     file->end = file->size;
-    while (perf_file_next(file, &record) && record.type >= PERF_TOOL_FIRST &&
+    while (perf_file_next(file, &record) && record.type != PERF_RECORD_SAMPLE &&
            !file->has_more_packed)
         file->header_end = file->offset;
 

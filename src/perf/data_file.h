@@ -2,7 +2,15 @@
 #ifndef PERF_DATA_FILE_H
 #define PERF_DATA_FILE_H
 
+#include "base/options.h"
 #include "perf/data_header.h"
+
+/* Of every format that is a perf.data file. */
+struct perf_file_settings {
+    const char *event;
+};
+
+extern const struct option_spec perf_file_options[];
 
 struct perf_file {
     int descriptor;

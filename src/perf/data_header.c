@@ -1,6 +1,9 @@
 #include "perf/data_header.h"
 
+#include "perf/event_names.h"
+
 #define MOST_EVENTS 4096
+#define UPDATE_OF_NAME 2
 #define BUILD_ID_FIELD 24
 #define BUILD_ID_USUAL 20
 #define BUILD_ID_HAS_SIZE (1U << 15)
@@ -61,12 +64,35 @@ void perf_header_add_feature(struct perf_header *header, uint64_t feature, struc
         take_build_id(header, &record);
 }
 
+static void put_name(struct map *names, uint64_t key, struct bytes text)
+{
+    if (!key || !perf_text(text) || !*perf_text(text) || names->count >= MOST_EVENTS)
+        return;
+
+    free(map_get_pointer(names, key));
+    map_put(names, key, (uintptr_t)text_copy(perf_text(text)));
+}
+
+static void take_update(struct perf_header *header, struct bytes body)
+{
+    uint64_t kind = perf_word(&body);
+    uint64_t id = perf_word(&body);
+
+    if (kind == UPDATE_OF_NAME)
+        put_name(&header->given_names, map_get(&header->event_ids, id), body);
+}
+
 bool perf_header_take(struct perf_header *header, const struct perf_record *record)
 {
     struct bytes body = record->body;
 
     if (record->type == PERF_TOOL_ATTRIBUTES) {
         take_event(header, body);
+    } else if (record->type == PERF_TOOL_EVENT_UPDATE) {
+        take_update(header, body);
+    } else if (record->type == PERF_TOOL_EVENT_TYPE) {
+        uint64_t number = perf_word(&body);
+        put_name(&header->tracepoint_names, number, body);
     } else if (record->type == PERF_TOOL_BUILD_ID) {
         take_build_id(header, record);
     } else if (record->type == PERF_TOOL_FEATURE) {
@@ -108,7 +134,7 @@ const char *perf_header_text(const struct perf_header *header, enum perf_feature
     return take_text(&contents);
 }
 
-const char *perf_header_event_name(const struct perf_header *header, size_t index)
+static const char *name_in_features(const struct perf_header *header, size_t index)
 {
     struct bytes contents = contents_of(header, PERF_FEATURE_EVENT_NAMES);
     uint64_t count = bytes_fixed(&contents, sizeof(uint32_t));
@@ -124,8 +150,39 @@ const char *perf_header_event_name(const struct perf_header *header, size_t inde
     return name;
 }
 
+char *perf_header_event_name(const struct perf_header *header, size_t index)
+{
+    const struct perf_event_attr *event = header->events.items[index];
+    const char *name = map_get_pointer(&header->given_names, (uintptr_t)event);
+
+    name = name ? name : name_in_features(header, index);
+    if (!name && event->type == PERF_TYPE_TRACEPOINT)
+        name = map_get_pointer(&header->tracepoint_names, event->config);
+    return name ? text_copy(name) : perf_event_name_from_attributes(event);
+}
+
+bool perf_header_event_matches(const struct perf_header *header, size_t index, const char *wanted)
+{
+    char *name = perf_header_event_name(header, index);
+    char *place = text_format("%zu", index + 1);
+    bool matches = perf_event_name_matches(name, wanted) || strcmp(place, wanted) == 0;
+
+    free(name);
+    free(place);
+    return matches;
+}
+
+static void free_names(struct map *names)
+{
+    map_each(slot, names)
+        free((char *)(uintptr_t)slot->value);
+    map_free(names);
+}
+
 void perf_header_free(struct perf_header *header)
 {
+    free_names(&header->given_names);
+    free_names(&header->tracepoint_names);
     vector_each(event, &header->events)
         free(*event);
     vector_each(module, &header->build_ids)

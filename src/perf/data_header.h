@@ -22,6 +22,8 @@ struct perf_header {
     VECTOR(struct perf_event_attr *) events;
     struct map event_ids;            /* to the attributes */
     VECTOR(struct module) build_ids; /* the kernel's path is "[kernel.kallsyms]" */
+    struct map given_names;          /* from an event's attributes, as records have named it */
+    struct map tracepoint_names;     /* by number */
     byte_buffer features[PERF_FEATURES];
 };
 
@@ -30,7 +32,8 @@ bool perf_header_add_event(struct perf_header *header, struct bytes attributes, 
 
 void perf_header_add_feature(struct perf_header *header, uint64_t feature, struct bytes contents);
 
-/* Takes in an ATTRIBUTES, FEATURE or BUILD_ID record. Returns false if it is of another type. */
+/* Takes in a record that describes events, features or build ids. False if it is of another type.
+ */
 bool perf_header_take(struct perf_header *header, const struct perf_record *record);
 
 /* Sets the record's attributes. */
@@ -39,8 +42,11 @@ void perf_header_attribute(const struct perf_header *header, struct perf_record 
 /* A feature that is one text, such as the release; or null. */
 const char *perf_header_text(const struct perf_header *header, enum perf_feature feature);
 
-/* Such as "cycles:u"; null if the file does not say. */
-const char *perf_header_event_name(const struct perf_header *header, size_t index);
+/* Such as "cycles:u", for the caller to free. If the file does not say, the attributes do. */
+char *perf_header_event_name(const struct perf_header *header, size_t index);
+
+/* Whether a user's word picks the event: by its name, or by its place from 1. */
+bool perf_header_event_matches(const struct perf_header *header, size_t index, const char *wanted);
 
 void perf_header_free(struct perf_header *header);
 

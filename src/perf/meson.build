@@ -1,6 +1,7 @@
 library_files += files(
     'data_file.c',
     'data_header.c',
+    'event_names.c',
     'events.c',
     'order.c',
     'record.c',

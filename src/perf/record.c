@@ -1,5 +1,7 @@
 #include "perf/record.h"
 
+#include "base/units.h"
+
 #define WORD sizeof(uint64_t)
 #define BRANCH_WORDS 3
 
@@ -117,6 +119,14 @@ static struct bytes take_stack(struct bytes *bytes)
     return bytes_over(stack.next, MIN(used, bytes_left(&stack)));
 }
 
+/* A clock's frequency fixes its period. Another event's leaves it unknown. */
+static uint64_t set_period(const struct perf_event_attr *event)
+{
+    if (!event->freq)
+        return event->sample_period;
+    return perf_event_is_clock(event) && event->sample_freq ? SECOND / event->sample_freq : 1;
+}
+
 bool perf_record_sample(const struct perf_record *record, struct perf_sample *sample)
 {
     const struct perf_event_attr *attributes = record->attributes;
@@ -125,9 +135,7 @@ bool perf_record_sample(const struct perf_record *record, struct perf_sample *sa
 
     word_if(&bytes, fields & PERF_SAMPLE_IDENTIFIER);
     take_identity(&bytes, fields, sample);
-    sample->period = fields & PERF_SAMPLE_PERIOD ? perf_word(&bytes)
-                     : attributes->freq          ? 1
-                                                 : attributes->sample_period;
+    sample->period = fields & PERF_SAMPLE_PERIOD ? perf_word(&bytes) : set_period(attributes);
     if (fields & PERF_SAMPLE_READ)
         skip_counter_values(&bytes, attributes->read_format);
     sample->chain = take_items(&bytes, word_if(&bytes, fields & PERF_SAMPLE_CALLCHAIN), WORD);

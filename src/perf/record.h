@@ -13,12 +13,14 @@
 enum perf_tool_record {
     PERF_TOOL_FIRST = 64,
     PERF_TOOL_ATTRIBUTES = 64,
+    PERF_TOOL_EVENT_TYPE = 65,
     PERF_TOOL_TRACING_DATA = 66,
     PERF_TOOL_BUILD_ID = 67,
     PERF_TOOL_FINISHED_ROUND = 68,
     PERF_TOOL_ID_INDEX = 69,
     PERF_TOOL_AUXTRACE_INFO = 70,
     PERF_TOOL_AUXTRACE = 71,
+    PERF_TOOL_EVENT_UPDATE = 78,
     PERF_TOOL_TIME_CONVERSION = 79,
     PERF_TOOL_FEATURE = 80,
     PERF_TOOL_COMPRESSED = 81,
@@ -76,6 +78,12 @@ static inline uint64_t perf_word(struct bytes *bytes)
     memcpy(&word, bytes->next, sizeof(word));
     bytes->next += sizeof(word);
     return word;
+}
+
+/* Whether it is cpu-clock or task-clock, whose periods are in nanoseconds. */
+static inline bool perf_event_is_clock(const struct perf_event_attr *event)
+{
+    return event->type == PERF_TYPE_SOFTWARE && event->config <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
 /* Takes one whole record's header and body. Returns false, taking nothing, if there is none. */

@@ -252,7 +252,8 @@ struct gap catalog_all_gaps(const struct catalog *catalog)
 
 const char *unit_name(enum unit unit)
 {
-    static const char *const names[UNITS] = {"ns", "ticks", "cycles", "samples", "instructions"};
+    static const char *const names[UNITS] = {"ns",      "ticks",        "cycles",
+                                             "samples", "instructions", "events"};
     return names[unit];
 }
 

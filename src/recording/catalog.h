@@ -32,10 +32,11 @@ enum unit {
     UNIT_CYCLES,
     UNIT_SAMPLES,
     UNIT_INSTRUCTIONS,
+    UNIT_EVENTS, /* of any other kind that a perf event counts */
     UNITS,
 };
 
-#define UNIT_CHOICES "ns|ticks|cycles|samples|instructions"
+#define UNIT_CHOICES "ns|ticks|cycles|samples|instructions|events"
 
 /* What a stream's events can support. */
 enum offer {
@@ -122,6 +123,12 @@ struct catalog {
     enum unit sample_time_unit; /* of the events' times, if they are samples */
     unsigned offers;
     bool is_cut;
+
+    /* See periods.h. */
+    bool is_unit_chosen; /* by the user, so it stays */
+    bool has_unequal_periods;
+    bool has_period;
+    double first_period;
 
     VECTOR(struct module) modules;
     VECTOR(struct function) functions;

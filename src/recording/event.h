@@ -52,9 +52,10 @@ enum summary_value {
 /* A sample with no detail is one sample, of weight 1. */
 enum sample_value {
     SAMPLE_COUNT,
-    SAMPLE_WEIGHT, /* of all of them together, in the catalog's weight unit */
-    SAMPLE_SPAN,   /* from a histogram: they lie somewhere in this many bytes from the offset */
-    SAMPLE_SHARED, /* not 0: the count is this function's part of a bin that others share */
+    SAMPLE_WEIGHT,    /* of all of them together, in the catalog's weight unit */
+    SAMPLE_SPAN,      /* from a histogram: they lie somewhere in this many bytes from the offset */
+    SAMPLE_SHARED,    /* not 0: the count is this function's part of a bin that others share */
+    SAMPLE_DEVIATION, /* of their weights, as a standard deviation */
     SAMPLE_VALUES,
 };
 

@@ -11,6 +11,7 @@ library_files += files(
     'index.c',
     'interrupt.c',
     'packer.c',
+    'periods.c',
     'raw.c',
     'reader.c',
     'ring.c',

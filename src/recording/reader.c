@@ -2,6 +2,7 @@
 
 #include "base/workers.h"
 #include "recording/columns.h"
+#include "recording/periods.h"
 #include "recording/schedule.h"
 
 /* Chunks are read and decompressed in groups: one group, while the one before it is decoded. */
@@ -43,10 +44,19 @@ struct round {
     struct reader *reader;
     size_t decode_until;
     size_t load_until;
-    struct sink *sink;
+    struct sink sink;
+    struct sink *output;
     struct error *error;
     bool failed;
 };
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct round *round = CONTAINER_OF(sink, struct round, sink);
+
+    periods_note_batch(round->reader->stream.catalog, batch);
+    return round->output->take(round->output, batch, error);
+}
 
 static void load_chunk(struct reader *reader, size_t number)
 {
@@ -92,7 +102,7 @@ static void do_job(void *context, size_t job, size_t worker)
 
     if (job == 0) {
         for (; reader->decoded < round->decode_until && !round->failed; reader->decoded++)
-            round->failed = !decode_chunk(reader, reader->decoded, round->sink, round->error);
+            round->failed = !decode_chunk(reader, reader->decoded, &round->sink, round->error);
     } else {
         for (; reader->loaded < round->load_until; reader->loaded++)
             load_chunk(reader, reader->loaded);
@@ -126,7 +136,8 @@ static enum step step_reader(struct stream *stream, struct sink *sink, struct er
         .reader = reader,
         .decode_until = reader->loaded,
         .load_until = place_group(reader),
-        .sink = sink,
+        .sink.take = take_batch,
+        .output = sink,
         .error = error,
     };
     if (reader->decoded == round.load_until)
@@ -200,6 +211,11 @@ struct stream *reader_open(int descriptor, const char *path, struct error *error
         close_reader(&reader->stream);
         return NULL;
     }
+
+    /* The first release kept the periods of every perf event, but had no unit for most. */
+    struct catalog *catalog = reader->stream.catalog;
+    if (catalog->weight_unit == UNIT_SAMPLES && catalog_fact(catalog, "event"))
+        catalog->weight_unit = UNIT_EVENTS;
 
     reader->schedule = (struct schedule){descriptor, &reader->index};
     visit_chunks(reader, count_chunk);

@@ -14,6 +14,8 @@
 
 static enum unit unit_of(const struct catalog *catalog)
 {
+    if (periods_matter(catalog))
+        return catalog->unit;
     return catalog->offers & OFFERS_SAMPLES ? UNIT_SAMPLES : UNIT_INSTRUCTIONS;
 }
 
@@ -74,7 +76,7 @@ static void print_listing(const struct listing *listing, const struct catalog *c
 
     fputc('\n', output->file);
     output_line(output, INK_STRONG, COUNTS_FORMAT "instruction", "share",
-                unit == UNIT_SAMPLES ? "samples" : "runs");
+                catalog->offers & OFFERS_SAMPLES ? unit_name(unit) : "runs");
     print_instructions(listing, output);
 }
 

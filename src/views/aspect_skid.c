@@ -17,6 +17,7 @@ struct skid_aspect {
 struct owner {
     uint32_t function;
     uint64_t samples;
+    uint64_t amount;
 };
 
 typedef VECTOR(struct owner) owner_list;
@@ -71,8 +72,8 @@ static int compare_owners(const void *left, const void *right)
     const struct owner *a = left;
     const struct owner *b = right;
 
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples)
-                                    : COMPARE(a->function, b->function);
+    return a->amount != b->amount ? COMPARE(b->amount, a->amount)
+                                  : COMPARE(a->function, b->function);
 }
 
 /* Largest first; none unless stacks were really seen. */
@@ -88,7 +89,9 @@ static owner_list find_owners(const struct report_part *part, const struct skid_
             continue;
 
         size_t index = map_index(&indexes, spot->caller, &owners, (struct owner){spot->caller});
-        vector_reach(&owners, index)->samples += spot->samples;
+        struct owner *owner = vector_reach(&owners, index);
+        owner->samples += spot->samples;
+        owner->amount += hot_spot_amount(spot, part->profile->catalog);
     }
     map_free(&indexes);
     vector_sort(&owners, compare_owners);
@@ -136,22 +139,27 @@ static const char *remark(struct aspect *aspect, const struct report_part *part,
     return finding->verdict == SKID_CONFIRMED ? "confirmed skid" : "probable skid";
 }
 
+static uint64_t whole_amount(const struct profile *profile)
+{
+    return periods_matter(profile->catalog) ? profile->weight : profile->samples;
+}
+
 static void print_finding(const struct report_part *whole, const struct skid_finding *finding,
                           const struct output *output)
 {
     const struct catalog *catalog = whole->profile->catalog;
-    uint64_t all = whole->profile->samples;
+    uint64_t all = whole_amount(whole->profile);
     owner_list owners = find_owners(whole, finding);
     struct spare_name spare;
 
-    output_line(output, INK_PLAIN, "%7s  %s (%s)", figure_share(finding->samples, all).text,
+    output_line(output, INK_PLAIN, "%7s  %s (%s)", figure_share(finding->amount, all).text,
                 catalog_function_name(catalog, finding->function, &spare),
                 skid_verdict_name(finding->verdict));
     for (size_t i = 0; i < MIN(owners.count, MOST_OWNERS_SHOWN); i++) {
-        if (i && owners.items[i].samples <= SMALLEST_SHOWN(all))
+        if (i && owners.items[i].amount <= SMALLEST_SHOWN(all))
             break;
         output_line(output, INK_PLAIN, "%15s  from %s",
-                    figure_share(owners.items[i].samples, all).text,
+                    figure_share(owners.items[i].amount, all).text,
                     catalog_function_name(catalog, owners.items[i].function, &spare));
     }
     vector_free(&owners);
@@ -161,19 +169,19 @@ static void print_section(struct aspect *aspect, const struct report_part *whole
                           const struct output *output)
 {
     const struct skid *skid = &self_of(aspect)->skid;
-    uint64_t samples = 0;
+    uint64_t delayed = 0;
     bool has_guesses = false;
     if (!skid->findings.count)
         return;
 
     vector_each(finding, &skid->findings) {
-        samples += finding->samples;
+        delayed += finding->amount;
         has_guesses = has_guesses || finding->verdict == SKID_PROBABLE;
     }
     fputc('\n', output->file);
     output_line(output, INK_PLAIN,
                 "Skid: %s of samples were delayed to where interrupts come back on.",
-                figure_share(samples, whole->profile->samples).text);
+                figure_share(delayed, whole_amount(whole->profile)).text);
     output_line(output, INK_PLAIN,
                 "That time belongs to the code that ran before, with interrupts off:");
     vector_each(finding, &skid->findings) {

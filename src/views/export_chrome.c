@@ -121,6 +121,16 @@ static void put_beginning(void *context, const struct span *span)
     fputc('}', chrome->file);
 }
 
+static void put_samples(const struct chrome *chrome, const struct span *span)
+{
+    enum unit unit = chrome->catalog->weight_unit;
+
+    fprintf(chrome->file, ",\"args\":{\"samples\":%" PRIu64, span->samples);
+    if (unit != UNIT_SAMPLES)
+        fprintf(chrome->file, ",\"%s\":%" PRIu64, unit_name(unit), span->weight);
+    fputc('}', chrome->file);
+}
+
 /* A gap need not nest among the frames, so it is an instant that states its length. */
 static void put_span(void *context, const struct span *span)
 {
@@ -135,7 +145,7 @@ static void put_span(void *context, const struct span *span)
     }
 
     if (span->kind == SPAN_SAMPLED)
-        fprintf(file, ",\"args\":{\"samples\":%" PRIu64 "}", span->samples);
+        put_samples(chrome, span);
     else if (span->kind == SPAN_FAILURE)
         fprintf(file, ",\"args\":{\"error\":\"%s\"}",
                 latency_error_name(span->error, &(struct spare_name){0}));

@@ -134,21 +134,51 @@ static void bin_samples(struct writing *writing, const struct hot_spots *spots)
         add_bin(writing, spot->function, spot->offset, spot->samples);
 }
 
-/* Measured time becomes samples at each function's start, as finely as one bin can hold. */
-static void bin_times(struct writing *writing)
+/* Returns what a bin's count stands for: as little as lets one bin hold the most. */
+static double choose_period(struct writing *writing, double most)
 {
     enum unit unit = writing->job->catalog->unit;
     bool is_time = unit == UNIT_NANOSECONDS;
-    double most = 0;
     double period = 1;
+
+    while (most / period > FULL_BIN && period < SECOND)
+        period *= 10;
+    writing->unit = is_time ? "seconds" : period > 1 ? "billions" : unit_name(unit);
+    writing->rate = is_time || period > 1 ? (uint32_t)(SECOND / period) : 1;
+    return period;
+}
+
+static double largest_self(const struct writing *writing)
+{
+    double most = 0;
 
     for (uint32_t i = 0; i < writing->graph.graph.vertex_count; i++)
         most = MAX(most, is_kept(writing, i) ? writing->graph.functions[i].self : 0);
-    while (most / period > FULL_BIN && period < SECOND)
-        period *= 10;
+    return most;
+}
 
-    writing->unit = is_time ? "seconds" : period > 1 ? "billions" : unit_name(unit);
-    writing->rate = is_time || period > 1 ? (uint32_t)(SECOND / period) : 1;
+/* A histogram has one rate. What rounding takes from a spot goes to its function's next. */
+static void bin_weights(struct writing *writing, struct hot_spots *spots)
+{
+    double period = choose_period(writing, largest_self(writing));
+    double owed = 0;
+
+    hot_spots_finish(spots);
+    vector_each(spot, &spots->spots) {
+        bool is_first = spot == spots->spots.items || spot[-1].function != spot->function;
+        owed = (is_first ? 0 : owed) + (double)spot->weight / period;
+
+        uint64_t count = (uint64_t)MIN(owed + 0.5, (double)INT64_MAX);
+        add_bin(writing, spot->function, spot->offset, count);
+        owed -= (double)count;
+    }
+}
+
+/* Measured time becomes samples at each function's start. */
+static void bin_times(struct writing *writing)
+{
+    double period = choose_period(writing, largest_self(writing));
+
     for (uint32_t i = 0; i < writing->graph.graph.vertex_count; i++)
         add_bin(writing, i, NO_OFFSET, (uint64_t)(writing->graph.functions[i].self / period + 0.5));
 }
@@ -251,7 +281,9 @@ static bool write_gmon(const struct export_job *job, struct error *error)
     call_graph_build(&writing.graph, job->profile);
     writing.module = choose_module(&writing);
     choose_target(&writing);
-    if (job->catalog->offers & OFFERS_SAMPLES)
+    if (periods_matter(job->catalog))
+        bin_weights(&writing, CONTAINER_OF(job->listener, struct hot_spots, sink));
+    else if (job->catalog->offers & OFFERS_SAMPLES)
         bin_samples(&writing, CONTAINER_OF(job->listener, struct hot_spots, sink));
     else
         bin_times(&writing);

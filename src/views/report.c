@@ -22,12 +22,12 @@ static struct report_part make_part(const struct report *report, const struct pr
         .total = root == NO_NODE ? profile->total : profile->paths[root].total,
     };
 
-    uint64_t samples = 0;
+    /* Kish's: how many samples of equal weight would say as much. */
+    double squares = 0;
     vector_each(row, &part.rows)
-        samples += row->samples;
-    if (samples)
-        part.effective_samples =
-            profile->effective_samples * (double)samples / (double)profile->samples;
+        squares += row->squared_samples;
+    if (squares > 0)
+        part.effective_samples = (double)part.total * (double)part.total / squares;
 
     amend_rows(&part);
     flat_sort(&part.rows, report->order, profile->catalog);

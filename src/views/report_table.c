@@ -146,12 +146,16 @@ bool report_table(const struct report *report, const struct output *output, stru
 {
     const struct report_part *whole = &report->whole;
     char *cost = trust_describe_cost(whole->profile);
+    char *periods = trust_describe_periods(whole->profile);
     (void)error;
 
     print_heading(whole, output);
     if (cost)
         output_line(output, INK_FAINT, "%s", cost);
+    if (periods)
+        output_line(output, INK_FAINT, "%s", periods);
     free(cost);
+    free(periods);
     trust_print_totals(whole->profile->catalog, output);
 
     if (!report->is_grouped && whole->rows.count) {

@@ -1,5 +1,7 @@
 #include "views/trust.h"
 
+#include "recording/periods.h"
+
 static char *describe_gap(const struct gap *gap)
 {
     char *text = text_format("%s gap%s", units_count(gap->count).text, units_plural(gap->count));
@@ -50,6 +52,16 @@ char *trust_describe_cost(const struct profile *profile)
     return text;
 }
 
+char *trust_describe_periods(const struct profile *profile)
+{
+    if (!periods_matter(profile->catalog))
+        return NULL;
+    return text_format("Each of %s sample%s counts for its period, in %s; --unit samples counts "
+                       "them alike.",
+                       units_count(profile->samples).text, units_plural(profile->samples),
+                       periods_event(profile->catalog));
+}
+
 const char *trust_describe_totals(const struct catalog *catalog)
 {
     if (catalog->offers & OFFERS_ESTIMATES)
@@ -96,6 +108,8 @@ void trust_put_profile(struct json *json, const struct profile *profile)
     trust_put_catalog(json, profile->catalog);
     json_count(json, "total", profile->total);
     json_count_if(json, "samples", profile->catalog->offers & OFFERS_SAMPLES, profile->samples);
+    json_text(json, "weighted_by",
+              periods_matter(profile->catalog) ? periods_event(profile->catalog) : NULL);
     json_flag(json, "estimated", profile->catalog->offers & OFFERS_ESTIMATES);
     json_flag(json, "callers_known",
               (profile->catalog->offers & (OFFERS_STACKS | OFFERS_INLINING)) == OFFERS_STACKS);

@@ -20,6 +20,9 @@ void trust_free_caveats(caveat_list *caveats);
 /* What was done about the probes' cost, for the caller to free; null if there were no probes. */
 char *trust_describe_cost(const struct profile *profile);
 
+/* That samples are weighed, for the caller to free; null if their periods do not matter. */
+char *trust_describe_periods(const struct profile *profile);
+
 /* What to know of the totals if they are not simply measured; or else null. */
 const char *trust_describe_totals(const struct catalog *catalog);
 

@@ -73,6 +73,12 @@ def test_two_builds_at_two_rates(sonde):
 
     alone = [sonde.json("annotate", "encrypt_block", f"{level}.sonde")["functions"][0]
              for level in ("O0", "O2")]
-    together = sonde.json("annotate", "encrypt_block", "O0.sonde", "O2.sonde")
+    together = sonde.json("annotate", "encrypt_block", "O0.sonde", "O2.sonde",
+                          "--unit", "samples")
     assert all(function in together["functions"] for function in alone)
     assert "different rates" in together["warnings"][-1]
+
+    weighed = sonde.json("annotate", "encrypt_block", "O0.sonde", "O2.sonde")
+    assert weighed["counts"] == "ns" and not weighed["warnings"]
+    assert {function["count"] for function in weighed["functions"]} == {
+        alone[0]["count"] * 2_000_000, alone[1]["count"] * 250_000}

@@ -59,10 +59,10 @@ def share_under(folded, pattern):
     return matching / sum(folded.values())
 
 
-def perf_counts(key, *arguments):
-    """The samples of each symbol or module, by `perf report`."""
+def perf_counts(key, *arguments, figure="sample"):
+    """The samples or the periods of each symbol or module, by `perf report`."""
     text = run("perf", "report", "--stdio", "-q", "--no-children", "-g", "none", "-t", "\t",
-               "-F", f"sample,{key}", *arguments).stdout
+               "-F", f"{figure},{key}", *arguments).stdout
     counts = collections.Counter()
     for count, name in re.findall(r"^ *(\d+) *\t(?:\[.\] )?(.*?) *$", text, re.MULTILINE):
         counts[name] += int(count)

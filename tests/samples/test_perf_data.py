@@ -76,9 +76,26 @@ def test_one_of_several_events_is_chosen(sonde):
                      for prefix in ("cpu-clock", "page-faults"))
 
     report = sonde.report("perf.data")
-    assert report["total"] == clock and "--perf-event" in report["warnings"][0]
+    assert report["total"] == max(clock, faults) and "--perf-event" in report["warnings"][0]
+    assert f"({clock:,} samples), page-faults/period=1/ ({faults:,} " in report["warnings"][0]
+    assert sonde.report("perf.data", "--perf-event", "cpu-clock")["total"] == clock
     assert sonde.report("perf.data", "--perf-event", "page-faults")["total"] == faults
     assert "cpu-clock" in sonde("report", "perf.data", "--perf-event", "x", status=1).stderr
+
+
+def test_samples_count_for_their_periods_as_in_perf(sonde):
+    record(sonde, "-e", "page-faults:u", build_work(), "faults", 1000)
+    report, periods = sonde.report("perf.data"), perf_counts("sym", figure="period")
+    assert (report["unit"], report["weighted_by"]) == ("events", "page-faults")
+    assert report["total"] == sum(periods.values())
+
+    counts = perf_counts("sym")
+    for name in ("fault_seldom", "fault_often"):
+        assert selves(sonde, "perf.data")[name] == periods[name]
+        assert selves(sonde, "perf.data", "--unit", "samples")[name] == counts[name]
+
+    sonde("import", "perf.data", "-o", "profile.sonde")
+    assert sonde.report() == report
 
 
 def test_a_rebuilt_binary_is_not_believed(sonde, monkeypatch, tmp_path):

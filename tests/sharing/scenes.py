@@ -12,6 +12,7 @@ KEPT["pt"] = KEPT["pt"].with_suffix(".sonde.archive")  # decoding needs its bina
 
 LEAVE, ENTER, UNWIND, RESUME, SUSPEND, TICK, SKIP, MARK, SUMMARY, SAMPLE = range(10)
 CALL_COUNTS, STACKS, TIMELINE, SAMPLES, RESULTS = (1 << bit for bit in range(5))
+UNITS = ["ns", "ticks", "cycles", "samples", "instructions", "events"]
 SKIP_GAP = 3
 EVENTS_A_CHUNK = 1000
 MS = 1_000_000
@@ -56,16 +57,17 @@ def chunk(kind, payload=b"", thread=0, sequence=0, start=0, end=0, count=0):
 
 
 class Scene:
-    def __init__(self, offers=CALL_COUNTS | STACKS | TIMELINE):
+    def __init__(self, offers=CALL_COUNTS | STACKS | TIMELINE, weights="samples"):
         unit = 3 if offers & SAMPLES else 0
-        self.entries = [(1, fields("samples" if unit else "calls", unit, offers, 3, 0))]
+        self.entries = [(1, fields("samples" if unit else "calls", unit, offers,
+                                   UNITS.index(weights), 0))]
         self.functions = {}
         self.threads = []
         self.time = 0
 
-    def thread(self, name):
+    def thread(self, name, probe_cost=0):
         """Later events are this thread's, and start again from time 0."""
-        self.note(5, len(self.threads), 7, 7 + len(self.threads), name, 0)
+        self.note(5, len(self.threads), 7, 7 + len(self.threads), name, probe_cost * 1024)
         self.threads.append([])
         self.time = 0
 
@@ -89,10 +91,10 @@ class Scene:
         self.enter(name, after, **options)
         self.leave(length)
 
-    def sample(self, stack, after):
+    def sample(self, stack, after, period=None):
         for depth, name in enumerate(stack):
             self.enter(name, 0 if depth else after, RESUME)
-        self.event(SAMPLE)
+        self.event(SAMPLE, values=period and [1, period])
         for _ in stack:
             self.event(SUSPEND)
 
@@ -168,6 +170,28 @@ def hostile():
     scene.note(7, everything, everything, 1, 0)
     scene.note(8, everything, everything)
     scene.note(9, everything)
+    return scene.save()
+
+
+def weighed(path="profile.sonde", weights="cycles", **periods):
+    """Each function has a sample for each of its periods, and a thread of its own."""
+    scene = Scene(SAMPLES | STACKS | TIMELINE, weights)
+    for name, own in (periods or {"often": [10] * 90, "seldom": [1000, 8100]}).items():
+        scene.thread(name)
+        for period in own:
+            scene.sample(["main", name], MS, period)
+    return scene.save(path)
+
+
+def uneven():
+    """A probe costs 10 ns. One thread's calls of `tiny` take less than that, and others' more."""
+    scene = Scene()
+    for name, length in {"quick": 4, "slow": 13, "slower": 17}.items():
+        scene.thread(name, probe_cost=10)
+        scene.enter("main")
+        for _ in range(100):
+            scene.call("tiny", length, after=30)
+        scene.leave(10)
     return scene.save()
 
 

@@ -17,7 +17,8 @@ from tracing import compile_program, record
 SPEEDSCOPE = "speedscope@1.25.0"
 FORMATS = ["folded", "svg", "pprof", "chrome", "speedscope", "callgrind", "dot"]
 SVG = "{http://www.w3.org/2000/svg}"
-MADE = {"shop": scenes.shop, "hostile": scenes.hostile}
+MADE = {"shop": scenes.shop, "hostile": scenes.hostile, "weighed": scenes.weighed,
+        "uneven": scenes.uneven}
 
 
 @pytest.fixture(params=[*KEPT, *MADE])
@@ -273,6 +274,16 @@ def test_speedscope_shows_the_same_times(sonde, chromium, speedscope):
         for name, row in sonde.rows("--thread", "front").items()}
     assert [(each["name"], each["endValue"]) for each in json.loads(path.read_text())["profiles"]
             ] == [("thread 7 (front)", 80 * MS), ("thread 8 (back)", 20 * MS)]
+
+
+def test_speedscope_has_the_reports_figures(sonde, recording):
+    document = json.loads(export(sonde, "speedscope", recording).read_text())
+    leaves = Counter()
+    for profile in document["profiles"]:
+        assert profile["endValue"] == sum(profile["weights"])
+        for stack, weight in zip(profile["samples"], profile["weights"]):
+            leaves[document["shared"]["frames"][stack[-1]]["name"]] += weight
+    assert leaves == figures(sonde, "self", recording)
 
 
 @pytest.mark.parametrize("form", ["speedscope", "folded"])

@@ -1,4 +1,5 @@
 library_files += files(
+    'event_selection.c',
     'perf_data.c',
     'sampled_event.c',
     'samples.c',

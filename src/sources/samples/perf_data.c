@@ -1,4 +1,6 @@
 #include "perf/data_file.h"
+#include "recording/periods.h"
+#include "sources/samples/event_selection.h"
 #include "sources/samples/samples.h"
 #include "sources/samples/translate.h"
 
@@ -9,21 +11,11 @@
 /* For a file that marks no rounds. Records that are further apart than this may be out of order. */
 #define MOST_HELD (512 * MEBIBYTE)
 
-struct perf_data_settings {
-    const char *event;
-};
-
-static const struct option_spec perf_data_options[] = {
-    {"perf-event", 0, OPTION_TEXT, offsetof(struct perf_data_settings, event), "NAME",
-     "which event of a perf.data file to read (default: the first)"},
-    {0},
-};
-
 struct perf_data {
     struct stream stream;
     struct perf_file file;
-    const struct perf_event_attr *event;
-    bool has_other_samples;
+    struct event_selection selection;
+    bool has_trace;
     bool has_ended;
 
     struct perf_order order;
@@ -31,72 +23,15 @@ struct perf_data {
     struct translator translator;
 };
 
-static bool is_dummy(const struct perf_event_attr *event)
+static bool is_selected(const struct perf_data *data, const struct perf_event_attr *event)
 {
-    return event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_DUMMY;
-}
+    const struct perf_header *header = &data->file.header;
 
-/* A machine with two kinds of core has each hardware event twice. */
-static bool is_wanted(const struct perf_event_attr *event, const struct perf_event_attr *wanted)
-{
-    return event == wanted ||
-           (event->type == PERF_TYPE_HARDWARE && wanted->type == PERF_TYPE_HARDWARE &&
-            event->config != wanted->config && (uint32_t)event->config == (uint32_t)wanted->config);
-}
-
-static char *name_of_event(const struct perf_header *header, size_t index)
-{
-    const char *name = perf_header_event_name(header, index);
-    return name ? text_copy(name) : text_format("%zu", index + 1);
-}
-
-static char *list_events(const struct perf_header *header)
-{
-    char *names = NULL;
-
-    for (size_t i = 0; i < header->events.count; i++) {
-        char *name = name_of_event(header, i);
-        if (!is_dummy(header->events.items[i]))
-            text_append(&names, ", ", name);
-        free(name);
+    vector_each(index, &data->selection.events) {
+        if (*index < header->events.count && header->events.items[*index] == event)
+            return true;
     }
-    return names ? names : text_copy("none");
-}
-
-/* "cycles" picks "cycles:u" too. Returns an index, or -1. */
-static int choose_event(const struct perf_file *file, const char *wanted, struct error *error)
-{
-    const struct perf_header *header = &file->header;
-
-    for (size_t i = 0; i < header->events.count; i++) {
-        char *name = name_of_event(header, i);
-        size_t length = wanted ? strlen(wanted) : 0;
-        bool is_chosen = wanted ? !strncmp(name, wanted, length) && strchr(":/", name[length])
-                                : !is_dummy(header->events.items[i]);
-        free(name);
-        if (is_chosen)
-            return (int)i;
-    }
-
-    char *names = list_events(header);
-    error_set(error, "%s has no event %s", file->path, wanted ? wanted : "that takes samples");
-    error_advise(error, "its events are: %s", names);
-    free(names);
-    return -1;
-}
-
-/* Under leader sampling, a group's other events are only counts inside the leader's samples. */
-static bool check_takes_samples(const struct perf_file *file, size_t index, struct error *error)
-{
-    const struct perf_event_attr *event = file->header.events.items[index];
-    if (event->sample_period || !(event->sample_type & PERF_SAMPLE_READ))
-        return true;
-
-    char *name = name_of_event(&file->header, index);
-    error_set(error, "%s has no samples of %s, which was only read at its group leader's (:S)",
-              file->path, name);
-    free(name);
-    return error_advise(error, "pick the leader, or record the events without :S");
+    return false;
 }
 
 static enum step finish(struct perf_data *data, struct sink *sink, struct error *error)
@@ -109,13 +44,11 @@ static enum step finish(struct perf_data *data, struct sink *sink, struct error 
         return STEP_FAILED;
 
     perf_file_note_end(&data->file, catalog);
-    if (data->has_other_samples) {
-        char *names = list_events(&data->file.header);
-        catalog_warn(catalog, "one event is shown of these: %s; pick with --perf-event", names);
-        free(names);
-    } else if (!data->translator.samples) {
-        catalog_warn(catalog, "it holds no samples");
-    }
+    if (data->has_trace)
+        catalog_warn(catalog, "its hardware trace is left out: these are the samples of %s",
+                     data->selection.name);
+    if (!data->translator.samples)
+        catalog_warn(catalog, "it holds no samples of %s", data->selection.name);
     return STEP_END;
 }
 
@@ -140,8 +73,11 @@ static enum step step_perf_data(struct stream *stream, struct sink *sink, struct
         if (!perf_file_next(&data->file, &record))
             return finish(data, sink, error);
 
-        if (record.type == PERF_RECORD_SAMPLE && !is_wanted(record.attributes, data->event))
-            data->has_other_samples = true;
+        if (record.type == PERF_RECORD_SAMPLE && !is_selected(data, record.attributes))
+            continue;
+
+        if (record.type == PERF_TOOL_AUXTRACE)
+            data->has_trace = true;
         else if (record.type < PERF_TOOL_FIRST)
             perf_order_add(&data->order, &record);
         else if (record.type == PERF_TOOL_FINISHED_ROUND && !end_round(data, sink, error))
@@ -159,47 +95,58 @@ static void close_perf_data(struct stream *stream)
 
     if (stream->catalog)
         translator_free(&data->translator);
+    event_selection_free(&data->selection);
     perf_order_free(&data->order);
     perf_file_close(&data->file);
     catalog_free(stream->catalog);
     free(data);
 }
 
-static void note_facts(const struct perf_header *header, size_t event, struct catalog *catalog)
+static struct catalog *create_catalog(const struct perf_header *header,
+                                      const struct event_selection *selection)
 {
-    const char *name = perf_header_event_name(header, event);
+    const struct perf_event_attr *event = header->events.items[selection->events.items[0]];
     const char *release = perf_header_text(header, PERF_FEATURE_RELEASE);
     const char *machine = perf_header_text(header, PERF_FEATURE_ARCHITECTURE);
+    struct catalog *catalog = translate_create_catalog(event, machine);
 
-    if (name)
-        catalog_set_fact(catalog, "event", "%s", name);
+    /* A PMU's own number for an event says nothing here, but its name may. */
+    if (catalog->weight_unit == UNIT_EVENTS && strcmp(selection->counts, "cycles") == 0)
+        catalog->weight_unit = UNIT_CYCLES;
+    if (catalog->weight_unit == UNIT_EVENTS && strcmp(selection->counts, "instructions") == 0)
+        catalog->weight_unit = UNIT_INSTRUCTIONS;
+
+    catalog_set_fact(catalog, "event", "%s", selection->name);
+    if (catalog->weight_unit == UNIT_EVENTS)
+        catalog_set_fact(catalog, PERIODS_EVENT_FACT, "%s", selection->counts);
     if (release && machine)
         catalog_set_fact(catalog, "system", "Linux %s %s", release, machine);
-    if (header->events.items[event]->sample_type & PERF_SAMPLE_STACK_USER &&
-        !stack_find_machine(machine))
+
+    vector_each(warning, &selection->warnings)
+        catalog_warn(catalog, "%s", *warning);
+    if (event->sample_type & PERF_SAMPLE_STACK_USER && !stack_find_machine(machine))
         catalog_warn(catalog, "user stacks are left out: sonde unwinds only x86 and AArch64");
+    return catalog;
 }
 
 static struct stream *open_perf_data(const struct format_input *input, struct error *error)
 {
-    const struct perf_data_settings *settings = input->settings;
     struct perf_data *data = memory_new(struct perf_data);
     const struct perf_header *header = &data->file.header;
 
-    int event = perf_file_open(&data->file, input->descriptor, input->size, input->path, error)
-                    ? choose_event(&data->file, settings->event, error)
-                    : -1;
-    if (event < 0 || !check_takes_samples(&data->file, (size_t)event, error)) {
+    bool ok = perf_file_open(&data->file, input->descriptor, input->size, input->path, error) &&
+              event_selection_make(&data->selection, input, error);
+    if (ok && data->selection.events.items[0] >= header->events.count)
+        ok = error_set(error, "%s describes %s only after its samples have begun", input->path,
+                       data->selection.name);
+    if (!ok) {
         close_perf_data(&data->stream);
         return NULL;
     }
 
-    data->event = header->events.items[event];
-    struct catalog *catalog =
-        translate_create_catalog(data->event, perf_header_text(header, PERF_FEATURE_ARCHITECTURE));
+    struct catalog *catalog = create_catalog(header, &data->selection);
     data->stream =
         (struct stream){.catalog = catalog, .step = step_perf_data, .close = close_perf_data};
-    note_facts(header, (size_t)event, catalog);
     translator_start(&data->translator, catalog, input->library, header);
     data->translator.loss_remedy = "record with a lower -F, or more of perf's --mmap-pages";
     return &data->stream;
@@ -247,8 +194,8 @@ static bool recognise_perf_data(struct bytes start, uint64_t file_size)
 
 const struct format perf_data_format = {
     .name = "perf",
-    .options = perf_data_options,
-    .settings_size = sizeof(struct perf_data_settings),
+    .options = perf_file_options,
+    .settings_size = sizeof(struct perf_file_settings),
     .recognise = recognise_perf_data,
     .open = open_perf_data,
     .dump = dump_perf_data,

@@ -3,6 +3,7 @@
 #include "base/workers.h"
 #include "perf/rings.h"
 #include "perf/running.h"
+#include "recording/periods.h"
 #include "sources/samples/sampled_event.h"
 #include "sources/samples/translate.h"
 
@@ -220,6 +221,9 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
         .stop = stop_samples,
     };
 
+    /* The kernel keeps adjusting a counter's period, to hold the frequency. */
+    if (attributes.type == PERF_TYPE_HARDWARE)
+        periods_note_unequal(catalog);
     sampled_event_describe(settings, &attributes, catalog);
     translator_start(&samples->translator, catalog, plan->library, NULL);
     samples->translator.loss_remedy = "lower -F, or raise --buffer";

@@ -1,6 +1,7 @@
 #include "sources/samples/translate.h"
 
 #include "base/units.h"
+#include "recording/periods.h"
 #include "recording/stack_setter.h"
 
 /* The top half of a hardware event's number picks among unlike processors. */
@@ -11,7 +12,7 @@ struct catalog *translate_create_catalog(const struct perf_event_attr *event, co
     const struct stack_machine *known = stack_find_machine(machine);
     bool is_x86 = known && strstr(known->name, "86");
     bool is_hardware = event->type == PERF_TYPE_HARDWARE;
-    bool is_clock = event->type == PERF_TYPE_SOFTWARE && event->config <= PERF_COUNT_SW_TASK_CLOCK;
+    bool is_clock = perf_event_is_clock(event);
     struct catalog *catalog = catalog_create("samples", UNIT_SAMPLES, OFFERS_SAMPLES);
 
     if (event->sample_type & PERF_SAMPLE_TIME)
@@ -29,6 +30,15 @@ struct catalog *translate_create_catalog(const struct perf_event_attr *event, co
         catalog->weight_unit = UNIT_CYCLES;
     else if (is_hardware && EVENT_NUMBER(event) == PERF_COUNT_HW_INSTRUCTIONS)
         catalog->weight_unit = UNIT_INSTRUCTIONS;
+    else
+        catalog->weight_unit = UNIT_EVENTS;
+
+    /* At a set frequency the kernel keeps changing the period, and only the samples can tell it. */
+    if (event->freq && !is_clock && !(event->sample_type & PERF_SAMPLE_PERIOD)) {
+        catalog->weight_unit = UNIT_SAMPLES;
+        catalog_warn(catalog, "the samples' periods were not recorded, so they count alike and "
+                              "shares may be wrong; record without --no-period");
+    }
     return catalog;
 }
 
@@ -131,11 +141,13 @@ static bool take_sample(struct translator *translator, const struct perf_record 
 
     struct stack_reader *stack = &translator->stacks;
     uint64_t values[] = {[SAMPLE_COUNT] = 1, [SAMPLE_WEIGHT] = sample.period};
+    struct detail detail = {.values = values, .value_count = COUNT_OF(values)};
+    periods_note(translator->catalog, &detail);
     stack_read(stack, record, &sample, task->space);
     stack_set(&thread->stack, stack->functions, stack->count, translator->time,
               &translator->batcher);
     batcher_add_detailed(&translator->batcher, EVENT_SAMPLE, stack->offset, translator->time,
-                         &(struct detail){.values = values, .value_count = COUNT_OF(values)});
+                         &detail);
     translator->samples++;
     return true;
 }

@@ -28,6 +28,7 @@
  * @property {string} unit
  * @property {number} total
  * @property {?number} samples
+ * @property {?string} weighted_by
  * @property {boolean} complete
  * @property {boolean} estimated
  * @property {boolean} callers_known

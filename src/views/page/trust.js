@@ -37,6 +37,8 @@ function describeMethod() {
     isSampled && `The figures rest on ${counted(report.samples || 0, "sample")}. With 95% ` +
       `confidence, a self share is within ${(50 * widest).toFixed(1)} points, or fewer. ` +
       "That allows for chance, but not for work that keeps step with the sampling.",
+    report.weighted_by &&
+      `Their periods differ, so each counts for its own, in ${report.weighted_by}.`,
     isSampled && detail.timeline && "On the timeline, a sampled frame lasts until the next sample.",
     detail.cost,
     !isSampled && !detail.cost && "The probes' cost is not known, so nothing was subtracted.",

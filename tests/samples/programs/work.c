@@ -1,9 +1,11 @@
 /* work MODE MILLISECONDS: spends that much processor time in known places. */
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -99,6 +101,50 @@ KEPT void play_ping_pong(void)
     wait(NULL);
 }
 
+static inline __attribute__((always_inline)) void touch_pages(long count, int pause)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t size = page * (size_t)count;
+    volatile char *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    madvise((void *)memory, size, MADV_NOHUGEPAGE);
+    for (size_t i = 0; i < size; i += page) {
+        memory[i] = 1;
+        for (volatile int k = 0; k < pause; k++)
+            continue;
+    }
+}
+
+/* At a set frequency, the few faults get about as many samples as the many. */
+KEPT void fault_seldom(void)
+{
+    touch_pages(budget, 100000);
+}
+
+KEPT void fault_often(void)
+{
+    touch_pages(19 * budget, 0);
+}
+
+/* A child and a grandchild are there before the first line is read. */
+static void work_in_descendants(void)
+{
+    if (fork() == 0) {
+        bool is_grandchild = fork() == 0;
+        if (is_grandchild) {
+            puts("ready");
+            fflush(stdout);
+        }
+        getchar();
+        if (is_grandchild)
+            three_quarters();
+        else
+            one_quarter();
+    }
+    wait(NULL);
+}
+
 static void raise_family(char *program, char *milliseconds)
 {
     pthread_t thread;
@@ -128,6 +174,11 @@ int main(int count, char **words)
         in_child();
     } else if (strcmp(words[1], "family") == 0) {
         raise_family(words[0], words[2]);
+    } else if (strcmp(words[1], "descendants") == 0) {
+        work_in_descendants();
+    } else if (strcmp(words[1], "faults") == 0) {
+        fault_seldom();
+        fault_often();
     } else if (strcmp(words[1], "signal") == 0) {
         signal(SIGUSR1, in_handler);
         raise(SIGUSR1);

@@ -1,5 +1,7 @@
 /* perf.data with PT, of which tools/perf/util/intel-pt.h gives the layout. */
+#include "base/units.h"
 #include "perf/data_file.h"
+#include "perf/event_names.h"
 #include "perf/order.h"
 #include "sources/pt/decode/trace.h"
 #include "sources/pt/pt.h"
@@ -42,6 +44,7 @@ struct survey {
     VECTOR(struct portion) portions;
     VECTOR(struct portion) losses;
     uint64_t lost_records;
+    uint64_t samples; /* of other events */
 };
 
 static bool is_pt_info(const struct perf_record *record)
@@ -103,6 +106,8 @@ static void take_record(struct survey *survey, const struct perf_record *record)
         struct perf_origin origin = perf_record_origin(record);
         vector_push(&survey->losses,
                     (struct portion){(uint64_t)origin.tid << 32 | origin.cpu, words[0] + words[1]});
+    } else if (record->type == PERF_RECORD_SAMPLE) {
+        survey->samples++;
     } else if (record->type == PERF_RECORD_LOST) {
         survey->lost_records += words[1];
     } else if (pt_world_wants(record->type)) {
@@ -204,6 +209,11 @@ static void survey_file(struct survey *survey)
         take_record(survey, &record);
     perf_file_note_end(&survey->file, trace->catalog);
     pt_trace_note_lost_records(trace->catalog, survey->lost_records);
+    if (survey->samples)
+        catalog_warn(trace->catalog,
+                     "the trace is shown, and not the file's %s sample%s; pick their event with "
+                     "--perf-event",
+                     units_count(survey->samples).text, units_plural(survey->samples));
 
     put_losses_in_lanes(survey);
     vector_each(portion, &survey->portions)
@@ -240,8 +250,23 @@ static bool recognise_perf(struct bytes start, uint64_t file_size)
     return perf_file_recognise(start);
 }
 
-static bool has_pt(const struct format_input *input)
+static bool names_trace(const struct perf_header *header, struct bytes info, const char *wanted)
 {
+    perf_word(&info);
+    uint64_t pmu_type = perf_word(&info);
+
+    for (size_t i = 0; i < header->events.count; i++) {
+        if (header->events.items[i]->type == pmu_type &&
+            perf_header_event_matches(header, i, wanted))
+            return true;
+    }
+    return perf_event_name_matches("intel_pt//", wanted);
+}
+
+/* Whether it has a trace, and --perf-event asks for nothing else. */
+static bool has_wanted_pt(const struct format_input *input)
+{
+    const struct perf_file_settings *settings = input->settings;
     struct perf_file file;
     struct perf_record record;
     struct error unused;
@@ -253,12 +278,21 @@ static bool has_pt(const struct format_input *input)
              i++)
             is_found = is_pt_info(&record);
     }
+    if (is_found && settings->event)
+        is_found = names_trace(&file.header, record.body, settings->event);
     perf_file_close(&file);
     return is_found;
 }
 
 static struct stream *open_perf(const struct format_input *input, struct error *error)
 {
+    const struct perf_file_settings *settings = input->settings;
+
+    if (settings->event && !has_wanted_pt(input)) {
+        error_set(error, "%s: %s is not its Intel PT trace", input->path, settings->event);
+        error_advise(error, "leave out --input-format");
+        return NULL;
+    }
     return pt_trace_decode(load(input, error), error);
 }
 
@@ -269,8 +303,10 @@ static bool dump_perf(const struct format_input *input, FILE *output, struct err
 
 const struct format pt_perf_format = {
     .name = "perf-pt",
+    .options = perf_file_options,
+    .settings_size = sizeof(struct perf_file_settings),
     .recognise = recognise_perf,
-    .confirm = has_pt,
+    .confirm = has_wanted_pt,
     .open = open_perf,
     .dump = dump_perf,
 };
