@@ -56,6 +56,13 @@ class PerfData:
     def switch_in(self, pid: int, cpu: int, time: int) -> None:
         self.event(15, bytes(8), pid, time, cpu, misc=0)
 
+    def task_switch(self, pid: int, time: int, is_out: bool) -> None:
+        """As an event that follows a task records it: with no word of the other task."""
+        self.event(14, b"", pid, time, misc=0x2000 if is_out else 0)
+
+    def exit(self, pid: int, time: int) -> None:
+        self.event(4, struct.pack("<IIIIQ", pid, 1, pid, 1, time // TICKS_A_NANOSECOND), pid, time)
+
     def lose(self, cpu: int, flags: int = 1) -> None:
         """The record names a processor even if the file is per thread."""
         self.event(11, struct.pack("<QQQ", 0, self.positions[cpu], flags), PID, 0,

@@ -16,6 +16,7 @@ ENCODINGS = {
     "dense": "psb=64+long+defer",
     "uncompressed": "noretcomp+notsc+psb=256",
     "interrupted": "mtc+interrupt=97",
+    "harried": "interrupt=5",
     "migrating": "mtc+cpus=2+interrupt=1009",
     "later": f"mtc+start={2 * START}",
     "repeated": "mtc+repeat=200",
@@ -25,14 +26,15 @@ Step = namedtuple("Step", "address kind cpu time")
 
 
 class Traced:
-    """One run of a program, in every encoding."""
+    """One run of a program, in every encoding or in those named."""
 
-    def __init__(self, encoder, folder, name, *flags):
-        need("gcc")
+    def __init__(self, encoder, folder, name, *flags, source="tour.c", encodings=ENCODINGS,
+                 compiler="gcc"):
+        need(compiler)
         self.program = folder / name
-        run("gcc", "-O2", "-g", *flags, PROGRAMS / "tour.c", "-o", self.program)
-        run(encoder, folder / "run", ",".join(ENCODINGS.values()), self.program, env={})
-        self.prefixes = {name: folder / f"run{index or ''}" for index, name in enumerate(ENCODINGS)}
+        run(compiler, "-O2", "-g", *flags, PROGRAMS / source, "-o", self.program)
+        run(encoder, folder / "run", ",".join(map(ENCODINGS.get, encodings)), self.program, env={})
+        self.prefixes = {name: folder / f"run{index or ''}" for index, name in enumerate(encodings)}
 
     def file(self, encoding="plain", suffix="sideband"):
         return Path(f"{self.prefixes[encoding]}.{suffix}")

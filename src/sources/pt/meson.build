@@ -8,6 +8,8 @@ library_files += files(
     'decode/clock.c',
     'decode/cutter.c',
     'decode/decoder.c',
+    'decode/fibers.c',
+    'decode/frames.c',
     'decode/graph.c',
     'decode/labels.c',
     'decode/listing.c',

@@ -39,7 +39,7 @@ bool pt_clock_take(struct pt_clock *clock, const struct pt_packet *packet)
 {
     switch (packet->type) {
     case PT_TSC:
-        clock->now = packet->payload;
+        clock->now = pt_timing_extend(clock->timing, packet->payload);
         clock->fraction = 0;
         return true;
     case PT_TMA:
@@ -72,6 +72,13 @@ void pt_timing_complete(struct pt_timing *timing)
     timing->zero = 0;
     timing->multiplier =
         timing->nominal_ratio ? ((uint64_t)BUS_PERIOD << timing->shift) / timing->nominal_ratio : 0;
+}
+
+uint64_t pt_timing_extend(const struct pt_timing *timing, uint64_t payload)
+{
+    uint64_t earliest = timing->reference - MIN(timing->reference, PT_TSC_WRAP / 2);
+
+    return earliest + (payload - earliest) % PT_TSC_WRAP;
 }
 
 uint64_t pt_timing_ticks_at(const struct pt_timing *timing, uint64_t nanoseconds)

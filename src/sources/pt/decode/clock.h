@@ -15,7 +15,12 @@ struct pt_timing {
     uint64_t multiplier;
     uint64_t shift;
     uint64_t zero;
+
+    uint64_t reference; /* the whole counter, at some moment near the trace */
 };
+
+/* A TSC packet has only the counter's lowest 56 bits, which wrap in 278 days at 3 GHz. */
+#define PT_TSC_WRAP (UINT64_C(1) << 56)
 
 /* Start it all zero but for the timing. */
 struct pt_clock {
@@ -36,6 +41,10 @@ bool pt_clock_take(struct pt_clock *clock, const struct pt_packet *packet);
 
 /* Takes the rate from the nominal ratio, with a bus of 100 MHz, unless it is known already. */
 void pt_timing_complete(struct pt_timing *timing);
+
+/* The whole counter for a TSC packet's payload: of those it could be, the nearest to `reference`.
+ */
+uint64_t pt_timing_extend(const struct pt_timing *timing, uint64_t payload);
 
 /* The counter at a time of the sideband's; 0 if they cannot be related. */
 uint64_t pt_timing_ticks_at(const struct pt_timing *timing, uint64_t nanoseconds);

@@ -33,7 +33,7 @@ bool pt_cutter_next(struct pt_cutter *cutter, struct pt_piece *piece);
 
 void pt_cutter_free(struct pt_cutter *cutter);
 
-/* The time in the PSB that a piece starts with, or 0. */
+/* The payload of the TSC packet in the PSB that a piece starts with, or 0. */
 uint64_t pt_piece_time(const struct pt_piece *piece);
 
 #endif

@@ -65,6 +65,13 @@ struct decoder {
     bool has_failed;
 };
 
+static uint64_t time_at_start(const struct pt_timing *timing, const struct pt_piece *piece)
+{
+    uint64_t payload = pt_piece_time(piece);
+
+    return payload ? pt_timing_extend(timing, payload) : 0;
+}
+
 static void cut_upcoming(struct decoder *decoder, struct lane *lane)
 {
     if (!decoder->spare.count) {
@@ -82,7 +89,7 @@ static void cut_upcoming(struct decoder *decoder, struct lane *lane)
     decoder->spare.count--;
     decoder->size += job->piece.size;
     job->lane = lane;
-    job->time = pt_piece_time(&job->piece);
+    job->time = time_at_start(&decoder->trace->timing, &job->piece);
     job->passed = 0;
     job->next = NULL;
 }
@@ -352,6 +359,21 @@ static bool choose_unit(const struct pt_trace *trace, bool has_time, struct erro
                         has_time ? "ticks and " : "");
 }
 
+/* With no sideband to give the counter's top bits, any will do that leave room for a wrap. */
+static void choose_reference(struct decoder *decoder)
+{
+    struct pt_timing *timing = &decoder->trace->timing;
+
+    vector_each(lane, &decoder->lanes) {
+        struct job *job = lane->upcoming;
+        if (!job || !job->time)
+            continue;
+
+        timing->reference = timing->reference ? timing->reference : PT_TSC_WRAP + job->time;
+        job->time = time_at_start(timing, &job->piece);
+    }
+}
+
 static bool start(struct decoder *decoder, struct error *error)
 {
     struct pt_trace *trace = decoder->trace;
@@ -362,9 +384,13 @@ static bool start(struct decoder *decoder, struct error *error)
                                                    .thread = NO_THREAD});
     pt_world_seal(&trace->world);
 
+    trace->timing.reference = trace->world.latest_time;
+    vector_each(lane, &decoder->lanes)
+        cut_upcoming(decoder, lane);
+    choose_reference(decoder);
+
     uint64_t origin = UINT64_MAX;
     vector_each(lane, &decoder->lanes) {
-        cut_upcoming(decoder, lane);
         if (lane->upcoming && lane->upcoming->time)
             origin = MIN(origin, lane->upcoming->time);
     }

@@ -13,6 +13,7 @@ struct decoded {
     size_t size; /* 0 if it is no instruction */
     enum pt_ending ending;
     uint64_t target;
+    bool restores_stack;
 };
 
 #if HAVE_ZYDIS
@@ -66,6 +67,65 @@ static enum pt_ending ending_of(const ZydisDecodedInstruction *instruction)
     }
 }
 
+/* As instructions encode them. */
+enum register_number {
+    REGISTER_BX = 3,
+    REGISTER_SP = 4,
+    REGISTER_BP = 5,
+    IN_MEMORY = 16,
+};
+
+enum stack_write {
+    STACK_KEPT, /* or moved by some amount */
+    STACK_RESTORED,
+    STACK_LOADED,
+};
+
+/* The dynamic linker's resolver has its frame pointer in rbx. */
+static enum stack_write stack_move(unsigned to, unsigned from)
+{
+    if (to != REGISTER_SP || from == REGISTER_SP)
+        return STACK_KEPT;
+    return from == REGISTER_BP || from == REGISTER_BX ? STACK_RESTORED : STACK_LOADED;
+}
+
+/* The minimal mode gives no operands, so they are read from the ModR/M and SIB bytes. */
+static enum stack_write stack_write_of(const ZydisDecodedInstruction *instruction)
+{
+    const ZydisDecodedInstructionRaw *raw = &instruction->raw;
+    unsigned extension = raw->rex.B << 3;
+    unsigned reg = raw->rex.R << 3 | raw->modrm.reg;
+    unsigned other = raw->modrm.mod == 3 ? extension | raw->modrm.rm : IN_MEMORY;
+    unsigned base = extension | (raw->modrm.rm == REGISTER_SP ? raw->sib.base : raw->modrm.rm);
+    if (instruction->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT)
+        return STACK_KEPT;
+
+    switch (instruction->opcode) {
+    case 0x89: /* mov from a register */
+        return stack_move(other, reg);
+    case 0x8b: /* mov to a register */
+        return stack_move(reg, other);
+    case 0x87: /* xchg */
+        return reg == REGISTER_SP || other == REGISTER_SP ? STACK_LOADED : STACK_KEPT;
+    case 0x5c: /* pop, xchg with rax, and mov of a constant */
+    case 0x94:
+    case 0xbc:
+        return extension ? STACK_KEPT : STACK_LOADED;
+    case 0xc7:
+        return stack_move(other, IN_MEMORY);
+    case 0x8d: /* lea; a function that aligned its stack comes back from above it */
+        if (reg != REGISTER_SP || base == REGISTER_SP)
+            return STACK_KEPT;
+        if (raw->modrm.mod == 0)
+            return STACK_LOADED;
+        return base == REGISTER_BP || raw->disp.value < 0 ? STACK_RESTORED : STACK_LOADED;
+    case 0xc9: /* leave */
+        return STACK_RESTORED;
+    default:
+        return STACK_KEPT;
+    }
+}
+
 static struct decoded decode(struct bytes code, uint64_t address, enum pt_width width)
 {
     static const struct {
@@ -92,8 +152,13 @@ static struct decoded decode(struct bytes code, uint64_t address, enum pt_width 
         return (struct decoded){0};
 
     uint64_t target = address + instruction.length + instruction.raw.imm[0].value.u;
-    return (struct decoded){instruction.length, ending_of(&instruction),
-                            target & modes[width].mask};
+
+    /* The kernel's stacks go with its threads, which the sideband tells apart. */
+    enum stack_write write =
+        pt_is_kernel_address(address) ? STACK_KEPT : stack_write_of(&instruction);
+    return (struct decoded){instruction.length,
+                            write == STACK_LOADED ? PT_ENDS_IN_STACK_LOAD : ending_of(&instruction),
+                            target & modes[width].mask, write == STACK_RESTORED};
 }
 
 #else
@@ -157,6 +222,7 @@ static void decode_block(struct pt_block *block, struct bytes code, uint64_t fun
         block->last_size = (uint8_t)instruction.size;
         block->ending = instruction.ending;
         block->target = instruction.target;
+        block->restores_stack |= instruction.restores_stack;
     }
 
     /* A call to the next instruction only fetches its address, and the processor knows that. */

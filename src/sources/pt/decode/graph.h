@@ -13,6 +13,7 @@ enum pt_ending {
     PT_ENDS_ANYWHERE, /* at the end of its function, or of the longest block */
     PT_ENDS_IN_PTWRITE,
     PT_ENDS_IN_CR3_WRITE,
+    PT_ENDS_IN_STACK_LOAD, /* user code sets the stack pointer, other than from a frame pointer */
     PT_ENDS_IN_JUMP,
     PT_ENDS_IN_CALL,
 
@@ -68,7 +69,8 @@ struct pt_block {
     struct pt_block *next[2]; /* what follows it in memory, and its target; null until needed */
 
     uint64_t target;
-    uint32_t offset; /* in the routine */
+    uint32_t offset;     /* in the routine */
+    bool restores_stack; /* from a frame pointer, as an epilogue does */
 };
 
 #define PT_RECENT_BLOCKS 4096

@@ -112,6 +112,10 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
             labels->trace->catalog,
             "an exception or longjmp landed in a function that had recursed; a trace does not say "
             "in which of its calls, so the innermost was assumed, and totals may be off");
+    if (labels->has_guessed_fiber)
+        catalog_warn(labels->trace->catalog,
+                     "several fibers were waiting at one place, and a trace does not say which one "
+                     "went on, so their callers' totals may be off; self values are right");
     vector_each(missing, &labels->missing)
         tell_missing(labels, missing);
     for (size_t why = 0; why < PT_GAPS; why++) {

@@ -16,6 +16,7 @@ struct pt_labels {
     uint64_t gaps[PT_GAPS];
     VECTOR(struct pt_missing_file) missing;
     bool has_guessed_frame;
+    bool has_guessed_fiber;
 };
 
 /* Sets the routine's `function`. */
@@ -26,7 +27,7 @@ void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move);
 /* Whether a gap has been counted for the want of this file, which may be null. */
 bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_file *file);
 
-/* Tells the catalog of the gaps that were counted, and of the guess. */
+/* Tells the catalog of the gaps that were counted, and of the guesses. */
 void pt_labels_tell_gaps(struct pt_labels *labels);
 
 /* For the caller to free. */

@@ -1,29 +1,11 @@
 #include "sources/pt/decode/stacker.h"
 
 #include "recording/batcher.h"
+#include "sources/pt/decode/fibers.h"
 #include "sources/pt/decode/labels.h"
 
-/* How far down a stack is searched for where a branch has landed. */
-#define DEEPEST_SEARCH 4096
-
-#define NOT_FOUND SIZE_MAX
-
-enum frame_trait {
-    FRAME_UNNAMED = 1,
-    FRAME_PART = 2, /* it was jumped into, as a function's cold part is; its caller lives on */
-    FRAME_FAR = 4,  /* an interrupt or a system call began it */
-    FRAME_KERNEL = 8,
-    FRAME_UNTRACED = 16, /* it stands for a system call that the trace leaves out */
-};
-
-struct frame {
-    uint64_t return_address; /* 0 if unknown */
-    uint32_t function;
-    uint32_t traits;
-};
-
 struct strand {
-    VECTOR(struct frame) frames;
+    pt_stack frames;
     uint32_t id; /* 1 + the catalog's, or 0 */
     uint64_t time;
     uint64_t instructions;
@@ -36,10 +18,13 @@ struct pt_stacker {
     struct pt_labels labels;
     uint64_t origin;
     enum unit unit;
-    VECTOR(struct strand) strands; /* by the world's thread */
+    VECTOR(struct strand) strands;  /* by the world's thread */
+    VECTOR(struct pt_fibers) pools; /* by its process, as a fiber may go on in another thread */
 
     struct strand *strand;
-    uint64_t horizon; /* of the other lanes */
+    struct pt_fibers *fibers;
+    const struct pt_move *end; /* of the run */
+    uint64_t horizon;          /* of the other lanes */
     struct sink guard;
     struct sink *sink;
     struct batcher batcher;
@@ -115,15 +100,15 @@ static inline size_t depth_of(const struct pt_stacker *stacker)
 }
 
 /* An empty stack has a frame that matches nothing. */
-static inline struct frame top_of(const struct pt_stacker *stacker)
+static inline struct pt_frame top_of(const struct pt_stacker *stacker)
 {
     return depth_of(stacker) ? *vector_last(&stacker->strand->frames)
-                             : (struct frame){.function = UINT32_MAX};
+                             : (struct pt_frame){.function = UINT32_MAX};
 }
 
 static inline void pop(struct pt_stacker *stacker, unsigned kind)
 {
-    struct frame frame = stacker->strand->frames.items[--stacker->strand->frames.count];
+    struct pt_frame frame = stacker->strand->frames.items[--stacker->strand->frames.count];
 
     add(stacker, frame.traits & FRAME_PART ? EVENT_SUSPEND : kind, 0, NULL);
 }
@@ -136,7 +121,7 @@ static void pop_to(struct pt_stacker *stacker, size_t depth, unsigned kind)
 
 static ALWAYS_INLINE void push(struct pt_stacker *stacker, unsigned kind,
                                const struct pt_block *caller, const struct pt_block *to,
-                               struct frame frame)
+                               struct pt_frame frame)
 {
     if (UNLIKELY(depth_of(stacker) >= MOST_STACK_DEPTH - 2))
         pop_to(stacker, 0, EVENT_SUSPEND);
@@ -154,38 +139,39 @@ static void pop_parts(struct pt_stacker *stacker)
         pop(stacker, EVENT_SUSPEND);
 }
 
-static bool holds(struct pt_stacker *stacker, struct frame frame, const struct pt_block *block)
+static struct pt_landing landing_at(struct pt_stacker *stacker, const struct pt_block *block)
 {
-    return block->routine->is_named ? frame.function == function_of(stacker, block)
-                                    : frame.traits & FRAME_UNNAMED;
+    return (struct pt_landing){block, block->routine->is_named ? function_of(stacker, block) : 0};
 }
 
-/* The index below `depth` of the frame that returns to the block, or else that holds it. */
-static size_t find_frame(struct pt_stacker *stacker, size_t depth, const struct pt_block *block,
-                         bool by_return)
+static bool is_in_top(struct pt_stacker *stacker, const struct pt_block *block)
 {
-    const struct frame *frames = stacker->strand->frames.items;
-
-    for (size_t i = depth; i-- > depth - MIN(depth, DEEPEST_SEARCH);) {
-        if (by_return ? frames[i].return_address == block->address
-                      : holds(stacker, frames[i], block))
-            return i;
-    }
-    return NOT_FOUND;
+    return pt_frame_holds(top_of(stacker), landing_at(stacker, block));
 }
 
-/* Makes the top frame the block's: by dropping those above it, or else as a part of the top one. */
+/* The index below `depth` of the frame that holds the block. */
+static size_t find_frame(struct pt_stacker *stacker, size_t depth, const struct pt_block *block)
+{
+    return pt_stack_find_holder(&stacker->strand->frames, depth, landing_at(stacker, block));
+}
+
+/* Makes the top frame the block's: by dropping those above it, or else by adding one. */
 static void land(struct pt_stacker *stacker, const struct pt_block *to, unsigned dropped)
 {
-    size_t index = find_frame(stacker, depth_of(stacker), to, false);
-    if (index != NOT_FOUND) {
+    size_t index = find_frame(stacker, depth_of(stacker), to);
+    if (index != PT_NO_FRAME) {
         pop_to(stacker, index + 1, dropped);
         return;
     }
 
+    /*
+     * A thread wakes in the kernel many calls away from where it went to sleep. If those were
+     * taken for parts, each of their returns would end one of the thread's own frames.
+     */
     pop_parts(stacker);
-    push(stacker, EVENT_RESUME, NULL, to,
-         (struct frame){.traits = depth_of(stacker) ? FRAME_PART : 0});
+    bool is_part =
+        depth_of(stacker) && (to->routine->is_cold || !pt_is_kernel_address(to->address));
+    push(stacker, EVENT_RESUME, NULL, to, (struct pt_frame){.traits = is_part ? FRAME_PART : 0});
 }
 
 /* The callee takes the caller's place, as it does on the real stack. */
@@ -194,35 +180,146 @@ static void tail_call(struct pt_stacker *stacker, const struct pt_block *from,
 {
     pop_parts(stacker);
 
-    struct frame replaced = top_of(stacker);
+    struct pt_frame replaced = top_of(stacker);
+    uint32_t kept = FRAME_FAR | FRAME_GUESSED | (from->restores_stack ? 0 : FRAME_LOADS_STACK);
     if (depth_of(stacker))
         pop(stacker, EVENT_LEAVE);
     push(stacker, EVENT_ENTER, from, to,
-         (struct frame){replaced.return_address, .traits = replaced.traits & FRAME_FAR});
+         (struct pt_frame){replaced.return_address, .traits = replaced.traits & kept});
 }
 
 /* A longjmp or an exception. Nothing in a trace says which frame of a function it is for. */
 static void leap(struct pt_stacker *stacker, const struct pt_block *to)
 {
-    size_t index = find_frame(stacker, depth_of(stacker), to, false);
+    size_t index = find_frame(stacker, depth_of(stacker), to);
 
-    if (index == NOT_FOUND) {
+    if (index == PT_NO_FRAME) {
         pop_to(stacker, 0, EVENT_UNWIND);
-        push(stacker, EVENT_RESUME, NULL, to, (struct frame){0});
+        push(stacker, EVENT_RESUME, NULL, to, (struct pt_frame){0});
         return;
     }
 
     /* From a function's own cold part, it is only a way back. */
     size_t parts = top_of(stacker).traits & FRAME_PART ? 1 : 0;
     bool drops_calls = index + 1 + parts < depth_of(stacker);
-    if (drops_calls && find_frame(stacker, index, to, false) != NOT_FOUND)
+    if (drops_calls && find_frame(stacker, index, to) != PT_NO_FRAME)
         stacker->labels.has_guessed_frame = true;
     pop_to(stacker, index + 1, EVENT_UNWIND);
+}
+
+/* Takes over the stack. */
+static void replace_stack(struct pt_stacker *stacker, pt_stack stack)
+{
+    pop_to(stacker, 0, EVENT_SUSPEND);
+    vector_each(frame, &stack) {
+        vector_push(&stacker->strand->frames, *frame);
+        add(stacker, EVENT_RESUME, frame->function, NULL);
+    }
+    vector_free(&stack);
+}
+
+static void park(struct pt_stacker *stacker, size_t base)
+{
+    pt_fibers_park(stacker->fibers, &stacker->strand->frames, base);
+    pop_to(stacker, base, EVENT_SUSPEND);
+}
+
+static bool resume_fiber(struct pt_stacker *stacker, enum pt_fiber_match match,
+                         const struct pt_block *to, const struct pt_returns *returns)
+{
+    pt_stack stack;
+    if (!pt_fibers_take(stacker->fibers, match, landing_at(stacker, to), returns, &stack))
+        return false;
+
+    park(stacker, 0);
+    replace_stack(stacker, stack);
+    if (match == PT_FIBER_RETURNS_THERE)
+        pop(stacker, EVENT_LEAVE);
+    land(stacker, to, EVENT_UNWIND);
+    return true;
+}
+
+/* A fiber that was begun by a call lies on top of the function that began it, until it yields. */
+static bool yield_to_starter(struct pt_stacker *stacker, size_t starter, const struct pt_block *to)
+{
+    const pt_stack *frames = &stacker->strand->frames;
+    if (starter + 1 >= pt_stack_below_parts(frames, frames->count) ||
+        !(frames->items[starter].traits & FRAME_LOADS_STACK))
+        return false;
+
+    park(stacker, starter + 1);
+    pop(stacker, EVENT_LEAVE);
+    land(stacker, to, EVENT_UNWIND);
+    return true;
+}
+
+static void start_fiber(struct pt_stacker *stacker, const struct pt_block *to, bool is_called)
+{
+    park(stacker, 0);
+    push(stacker, is_called ? EVENT_ENTER : EVENT_RESUME, NULL, to, (struct pt_frame){0});
+}
+
+static struct pt_frame *running_frame(const struct pt_stacker *stacker)
+{
+    const pt_stack *frames = &stacker->strand->frames;
+    size_t depth = pt_stack_below_parts(frames, frames->count);
+
+    return depth ? &frames->items[depth - 1] : NULL;
+}
+
+/*
+ * Takes a return or an indirect jump if it goes on with another stack. A function that has loaded
+ * the stack pointer may also be longjmp, an unwinder, or one with an array of variable length.
+ */
+static bool take_switch(struct pt_stacker *stacker, const struct pt_move *move)
+{
+    const struct pt_block *to = move->to;
+    const pt_stack *frames = &stacker->strand->frames;
+    const struct pt_frame *running = running_frame(stacker);
+    if (!running || !(running->traits & FRAME_LOADS_STACK) || to->routine->is_missing)
+        return false;
+
+    struct pt_returns returns;
+    pt_returns_ahead(&returns, move + 1, stacker->fibers->parked.count ? stacker->end : move);
+    if (resume_fiber(stacker, PT_FIBER_RETURNS_THERE, to, &returns))
+        return true;
+
+    size_t callee = pt_stack_find_callee(frames, to->address);
+    bool is_return = move->kind == PT_MOVE_RETURN;
+    if (callee != PT_NO_FRAME && !is_return && &frames->items[callee] == running) {
+        pop_to(stacker, callee, EVENT_LEAVE);
+        land(stacker, to, EVENT_UNWIND);
+        return true;
+    }
+    if (callee != PT_NO_FRAME)
+        return yield_to_starter(stacker, callee, to);
+
+    bool is_epilogue = move->from->restores_stack;
+    if (to->is_entry ? is_return || !is_epilogue
+                     : !to->routine->is_named && is_return && !is_epilogue) {
+        start_fiber(stacker, to, true);
+        return true;
+    }
+    if (is_epilogue || !to->routine->is_named || to->routine->is_cold)
+        return false;
+
+    /* Fibers that are built on longjmp land in a function that every one of them is in. */
+    size_t holder = find_frame(stacker, frames->count, to);
+    if (holder != PT_NO_FRAME && pt_returns_fit(&returns, frames, holder + 1))
+        return holder + 1 == frames->count;
+    if (resume_fiber(stacker, PT_FIBER_HOLDS_IT, to, &returns))
+        return true;
+    if (holder == PT_NO_FRAME)
+        start_fiber(stacker, to, false);
+    return holder == PT_NO_FRAME;
 }
 
 static void take_jump(struct pt_stacker *stacker, const struct pt_move *move)
 {
     const struct pt_block *to = move->to;
+    if ((move->from->ending == PT_ENDS_IN_INDIRECT_JUMP && take_switch(stacker, move)) ||
+        move->detail)
+        return;
 
     if (to->is_entry || !to->routine->is_named) {
         tail_call(stacker, move->from, to);
@@ -230,16 +327,16 @@ static void take_jump(struct pt_stacker *stacker, const struct pt_move *move)
         leap(stacker, to);
     } else {
         pop_parts(stacker);
-        if (!holds(stacker, top_of(stacker), to))
-            push(stacker, EVENT_RESUME, move->from, to, (struct frame){.traits = FRAME_PART});
+        if (!is_in_top(stacker, to))
+            push(stacker, EVENT_RESUME, move->from, to, (struct pt_frame){.traits = FRAME_PART});
     }
 }
 
 /* Ends the frame that returns to the block, and those above it. False if there is none. */
 static bool return_to(struct pt_stacker *stacker, const struct pt_block *to, unsigned dropped)
 {
-    size_t index = find_frame(stacker, depth_of(stacker), to, true);
-    if (index == NOT_FOUND)
+    size_t index = pt_stack_find_callee(&stacker->strand->frames, to->address);
+    if (index == PT_NO_FRAME)
         return false;
 
     pop_to(stacker, index + 1, dropped);
@@ -250,12 +347,18 @@ static bool return_to(struct pt_stacker *stacker, const struct pt_block *to, uns
 static void take_odd_return(struct pt_stacker *stacker, const struct pt_move *move)
 {
     const struct pt_block *to = move->to;
+    if (take_switch(stacker, move))
+        return;
 
     pop_parts(stacker);
     if (top_of(stacker).return_address && return_to(stacker, to, EVENT_UNWIND)) {
         land(stacker, to, EVENT_UNWIND);
         return;
     }
+
+    pt_stack stack;
+    if (pt_fibers_exchange(stacker->fibers, &stacker->strand->frames, to->address, &stack))
+        replace_stack(stacker, stack);
 
     bool was_called = top_of(stacker).return_address;
     if (depth_of(stacker))
@@ -267,7 +370,7 @@ static void take_odd_return(struct pt_stacker *stacker, const struct pt_move *mo
     else if (was_called)
         tail_call(stacker, move->from, to);
     else
-        push(stacker, EVENT_ENTER, NULL, to, (struct frame){0});
+        push(stacker, EVENT_ENTER, NULL, to, (struct pt_frame){0});
 }
 
 /* Entry code need not return from the calls it makes, and a trace may begin within it. */
@@ -287,11 +390,11 @@ static void take_far_return(struct pt_stacker *stacker, const struct pt_block *t
 static void turn_up(struct pt_stacker *stacker, const struct pt_block *to, bool may_be_call,
                     unsigned dropped)
 {
-    if (holds(stacker, top_of(stacker), to))
+    if (is_in_top(stacker, to))
         return;
 
     if (may_be_call && to->is_entry && !to->routine->is_missing)
-        push(stacker, EVENT_ENTER, NULL, to, (struct frame){0});
+        push(stacker, EVENT_ENTER, NULL, to, (struct pt_frame){0});
     else
         land(stacker, to, dropped);
 }
@@ -300,7 +403,7 @@ static void take_far(struct pt_stacker *stacker, const struct pt_move *move)
 {
     if (move->from->ending == PT_ENDS_IN_FAR_CALL) {
         push(stacker, EVENT_ENTER, move->from, move->to,
-             (struct frame){pt_block_end(move->from), .traits = FRAME_FAR});
+             (struct pt_frame){pt_block_end(move->from), .traits = FRAME_FAR});
         return;
     }
     if (move->from->ending == PT_ENDS_IN_FAR_RETURN)
@@ -314,7 +417,7 @@ static void take_disable(struct pt_stacker *stacker, const struct pt_block *from
         pthread_mutex_lock(&stacker->trace->world.lock);
         uint32_t function = namer_label(stacker->labels.namer, "[system call]");
         pthread_mutex_unlock(&stacker->trace->world.lock);
-        vector_push(&stacker->strand->frames, (struct frame){0, function, FRAME_UNTRACED});
+        vector_push(&stacker->strand->frames, (struct pt_frame){0, function, FRAME_UNTRACED});
         add(stacker, EVENT_ENTER, function, from);
         return;
     }
@@ -327,6 +430,33 @@ static void take_disable(struct pt_stacker *stacker, const struct pt_block *from
     }
     batcher_add(&stacker->batcher, EVENT_TICK, 0, stacker->strand->time);
     stacker->strand->is_paused = true;
+}
+
+/*
+ * A task's tracing stops on its way to sleep, and starts on its way back, both deep in calls that
+ * the scheduler made. The returns that follow tell which calls it is in now.
+ */
+static void wake_in_kernel(struct pt_stacker *stacker, const struct pt_move *move)
+{
+    struct pt_returns returns;
+    size_t known = 0;
+    size_t holder = PT_NO_FRAME;
+
+    pt_returns_ahead(&returns, move + 1, stacker->end);
+    if (is_in_top(stacker, move->to) &&
+        pt_returns_fit(&returns, &stacker->strand->frames, depth_of(stacker)))
+        return;
+
+    while (known < returns.count && returns.targets[known]->routine->is_named &&
+           (holder = find_frame(stacker, depth_of(stacker), returns.targets[known])) == PT_NO_FRAME)
+        known++;
+    if (holder == PT_NO_FRAME)
+        return;
+
+    pop_to(stacker, holder + 1, EVENT_SUSPEND);
+    for (size_t i = known + 1; i--;)
+        push(stacker, EVENT_RESUME, NULL, i ? returns.targets[i - 1] : move->to,
+             (struct pt_frame){returns.targets[i]->address});
 }
 
 static void take_arrival(struct pt_stacker *stacker, const struct pt_move *move)
@@ -344,8 +474,13 @@ static void take_arrival(struct pt_stacker *stacker, const struct pt_move *move)
 
     /* An exec leaves nothing of the old stack. */
     if (move->kind == PT_MOVE_ENABLE && move->to->routine->starts_program && !move->to->offset &&
-        !move->to->routine->is_missing)
+        !move->to->routine->is_missing) {
         pop_to(stacker, 0, EVENT_UNWIND);
+        pt_fibers_clear(stacker->fibers);
+    }
+    if (move->kind == PT_MOVE_ENABLE && top_of(stacker).traits & FRAME_KERNEL &&
+        pt_is_kernel_address(move->to->address) && !move->to->is_entry)
+        wake_in_kernel(stacker, move);
     if (was_lost)
         return_to(stacker, move->to, EVENT_SUSPEND);
     turn_up(stacker, move->to, was_lost || move->kind == PT_MOVE_ENABLE,
@@ -407,7 +542,7 @@ static void take_rare(struct pt_stacker *stacker, const struct pt_move *move)
         break;
     case PT_MOVE_INTERRUPT:
         push(stacker, EVENT_ENTER, NULL, move->to,
-             (struct frame){move->value, .traits = FRAME_FAR});
+             (struct pt_frame){move->value, .traits = FRAME_FAR});
         break;
     case PT_MOVE_FOUND:
     case PT_MOVE_ENABLE:
@@ -415,6 +550,10 @@ static void take_rare(struct pt_stacker *stacker, const struct pt_move *move)
         break;
     case PT_MOVE_DISABLE:
         take_disable(stacker, move->from);
+        break;
+    case PT_MOVE_STACK:
+        if (running_frame(stacker))
+            running_frame(stacker)->traits |= FRAME_LOADS_STACK;
         break;
     case PT_MOVE_BLOCK:
         take_block(stacker, move);
@@ -450,9 +589,10 @@ static void take_moves(struct pt_stacker *stacker, const struct pt_run *run)
         advance(stacker, strand, move);
         if (move->kind == PT_MOVE_CALL) {
             push(stacker, EVENT_ENTER, move->from, move->to,
-                 (struct frame){pt_block_end(move->from)});
+                 (struct pt_frame){pt_block_end(move->from)});
         } else if (move->kind == PT_MOVE_RETURN && strand->frames.count > 1 &&
-                   vector_last(&strand->frames)->return_address == move->to->address) {
+                   vector_last(&strand->frames)->return_address == move->to->address &&
+                   !(vector_last(&strand->frames)->traits & FRAME_LOADS_STACK)) {
             pop(stacker, EVENT_LEAVE);
         } else {
             take_rare(stacker, move);
@@ -483,6 +623,8 @@ bool pt_stacker_take(struct pt_stacker *stacker, const struct pt_run *run, struc
             1 + catalog_add_thread(stacker->trace->catalog,
                                    &(struct thread){thread->pid, thread->tid, thread->name});
     begin(stacker, strand, sink);
+    stacker->fibers = vector_reach(&stacker->pools, thread->process);
+    stacker->end = run->moves + run->count;
     stacker->horizon = run->horizon == UINT64_MAX ? UINT64_MAX : time_of(stacker, run->horizon);
 
     /* It was switched out with tracing on, which only a trace of the kernel shows. */
@@ -506,10 +648,13 @@ bool pt_stacker_finish(struct pt_stacker *stacker, struct sink *sink, struct err
         if (strand->is_lost || strand->is_paused)
             batcher_add(&stacker->batcher, EVENT_SKIP,
                         strand->is_lost ? SKIP_GAP : SKIP_BOOKKEEPING, strand->time);
+        pt_fibers_note_guesses(stacker->fibers, &strand->frames);
         pop_to(stacker, 0, EVENT_SUSPEND);
         if (!batcher_finish(&stacker->batcher, true, error))
             return false;
     }
+    vector_each(pool, &stacker->pools)
+        stacker->labels.has_guessed_fiber |= pool->has_guessed;
     pt_labels_tell_gaps(&stacker->labels);
     return true;
 }
@@ -522,6 +667,9 @@ void pt_stacker_free(struct pt_stacker *stacker)
     vector_each(strand, &stacker->strands)
         vector_free(&strand->frames);
     vector_free(&stacker->strands);
+    vector_each(pool, &stacker->pools)
+        pt_fibers_clear(pool);
+    vector_free(&stacker->pools);
     vector_free(&stacker->labels.missing);
     namer_free(stacker->labels.namer);
     free(stacker);

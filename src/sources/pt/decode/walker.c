@@ -109,7 +109,9 @@ static void resume(struct walker *walker, enum pt_move_kind kind, uint64_t addre
 {
     if (walker->has_new_time)
         anchor(walker, 0);
-    update_thread(walker);
+    update_thread(walker, !pt_is_kernel_address(address) ? PT_RUNS_USER_CODE
+                          : kind == PT_MOVE_ENABLE       ? PT_WAKES_IN_KERNEL
+                                                         : PT_RUNS_IN_KERNEL);
 
     struct pt_block *block = block_at(walker, address);
     if (walker->is_lost && block->ending == PT_IS_MISSING) {
@@ -136,6 +138,11 @@ static void take_branch(struct walker *walker, uint64_t address)
     switch (from->ending) {
     case PT_ENDS_IN_INDIRECT_JUMP:
         jump(walker, block_at(walker, address));
+
+        /* In code with no symbols, a switch of stacks would otherwise go untold. */
+        if (UNLIKELY(walker->has_loaded_stack) && !changes_function(from, walker->block))
+            tell(walker, PT_MOVE_JUMP, from, walker->block)->detail = 1;
+        walker->has_loaded_stack = false;
         break;
     case PT_ENDS_IN_INDIRECT_CALL:
         call(walker, block_at(walker, address));
@@ -150,7 +157,7 @@ static void take_branch(struct walker *walker, uint64_t address)
     default:
         run_block(walker);
         if (!pt_is_kernel_address(address))
-            update_thread(walker);
+            update_thread(walker, PT_RUNS_USER_CODE);
         walker->block = block_at(walker, address);
         tell(walker, PT_MOVE_FAR, from, walker->block);
     }
@@ -322,7 +329,7 @@ static void take_psb(struct walker *walker, bool is_of_next_piece)
         return;
 
     if (walker->thread == NO_THREAD)
-        update_thread(walker);
+        update_thread(walker, PT_RUNS_IN_KERNEL);
     if (walker->fup == FUP_RESUMES)
         walker->fup = FUP_INTERRUPTS;
     if (!walker->block && fup.extra && !walker->trace->has_no_branches)

@@ -38,6 +38,7 @@ struct walker {
     enum fup_meaning fup;
     struct pt_packet mark; /* that waits for its FUP, unless it is PT_BAD */
     enum pt_width width;
+    bool has_loaded_stack; /* since the last indirect jump */
 
     struct pt_block *callers[RETURNS];
     unsigned caller_top;
@@ -132,12 +133,15 @@ static inline void tell_thread(struct walker *walker, uint32_t thread)
     end_run(walker);
 }
 
-static inline void choose_thread(struct walker *walker, uint64_t time)
+/* Threads and mappings change only in the kernel, so this is asked there and on the way out. */
+static inline void update_thread(struct walker *walker, enum pt_moment moment)
 {
+    uint64_t time = walker->clock.now ? walker->clock.now : UINT64_MAX;
     uint32_t thread = walker->usual_thread;
 
     if (walker->switches) {
-        walker->switch_index = MAX(walker->switch_index, pt_history_find(walker->switches, time));
+        size_t index = pt_history_find_thread(walker->switches, time, moment);
+        walker->switch_index = MAX(walker->switch_index, index);
         thread = walker->switches->items[walker->switch_index].index;
     }
     walker->space = pt_world_space_of(walker->graph->world, thread, time);
@@ -145,26 +149,6 @@ static inline void choose_thread(struct walker *walker, uint64_t time)
         tell_thread(walker, thread);
         walker->is_lost = false;
     }
-}
-
-/* Threads and mappings change only in the kernel, so this is asked on the way out of it. */
-static inline void update_thread(struct walker *walker)
-{
-    choose_thread(walker, walker->clock.now ? walker->clock.now : UINT64_MAX);
-}
-
-/* The clock may lag behind the kernel's record of a switch, so take the nearest one. */
-static inline void switch_thread(struct walker *walker)
-{
-    uint64_t now = walker->clock.now;
-    if (!walker->switches || !now)
-        return;
-
-    size_t index = pt_history_find(walker->switches, now);
-    const struct pt_change *last = &walker->switches->items[index];
-    bool is_next = index + 1 < walker->switches->count && last->time <= now &&
-                   last[1].time - now < now - last->time;
-    choose_thread(walker, is_next ? last[1].time : now);
 }
 
 static inline struct pt_block *block_at(struct walker *walker, uint64_t address)
@@ -190,8 +174,8 @@ static inline void jump(struct walker *walker, struct pt_block *to)
 {
     run_block(walker);
     if (UNLIKELY(changes_function(walker->block, to))) {
-        if (to->routine->switches_threads)
-            switch_thread(walker);
+        if (to->routine->switches_threads && walker->switches && walker->clock.now)
+            update_thread(walker, PT_SWITCHES);
         tell(walker, PT_MOVE_JUMP, walker->block, to);
     }
     walker->block = to;
@@ -228,10 +212,16 @@ static inline void run_direct(struct walker *walker)
     struct pt_block *block = walker->block;
     struct pt_block *to = pt_graph_next(walker->graph, block, block->ending >= PT_ENDS_IN_JUMP);
 
-    if (block->ending == PT_ENDS_IN_CALL)
+    if (block->ending == PT_ENDS_IN_CALL) {
         call(walker, to);
-    else
-        jump(walker, to);
+        return;
+    }
+
+    if (UNLIKELY(block->ending == PT_ENDS_IN_STACK_LOAD)) {
+        tell(walker, PT_MOVE_STACK, NULL, NULL);
+        walker->has_loaded_stack = true;
+    }
+    jump(walker, to);
 }
 
 static inline bool is_direct(const struct pt_block *block)

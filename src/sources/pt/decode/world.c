@@ -38,6 +38,7 @@ void pt_world_free(struct pt_world *world)
     map_free(&world->processor_indexes);
     map_free(&world->thread_indexes);
     map_free(&world->page_tables);
+    map_free(&world->departures);
     sideband_free(&world->sideband);
     catalog_free(world->sideband.catalog);
     perf_header_free(&world->header);
@@ -98,6 +99,7 @@ static void note_task(struct pt_world *world, uint32_t pid, uint32_t tid, uint64
 
     if (task->name)
         text_replace(&thread->name, text_copy(task->name));
+    world->latest_time = MAX(world->latest_time, time);
     if (!history->count ||
         !only_adds(&world->spaces.items[vector_last(history)->index].space, task->space)) {
         vector_push(history, (struct pt_change){time, (uint32_t)world->spaces.count});
@@ -120,14 +122,29 @@ static void note_switch(struct pt_world *world, uint32_t cpu, uint64_t ids, uint
     pt_history *history =
         vector_reach(&world->processors, index_of(&world->processor_indexes, cpu));
     if (!history->count || vector_last(history)->index != thread)
-        vector_push(history, (struct pt_change){time, thread});
+        vector_push(history, (struct pt_change){time, thread, map_get(&world->departures, cpu)});
+    else if (vector_last(history)->vacated == vector_last(history)->time)
+        vector_last(history)->time = time; /* until now, only the one before had told of it */
+
+    map_remove(&world->departures, cpu);
+    world->latest_time = MAX(world->latest_time, time);
+}
+
+static void note_departure(struct pt_world *world, struct perf_origin origin, uint64_t time)
+{
+    /* A thread that was running when tracing began has no record of its arrival. */
+    if (!map_get(&world->processor_indexes, origin.cpu))
+        note_switch(world, origin.cpu, (uint64_t)origin.tid << 32 | origin.pid, time);
+    if (time)
+        map_put(&world->departures, origin.cpu, time);
 }
 
 bool pt_world_wants(uint32_t type)
 {
     return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
-           type == PERF_RECORD_FORK || type == PERF_RECORD_ITRACE_START ||
-           type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
+           type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT ||
+           type == PERF_RECORD_ITRACE_START || type == PERF_RECORD_SWITCH ||
+           type == PERF_RECORD_SWITCH_CPU_WIDE;
 }
 
 void pt_world_take(struct pt_world *world, const struct perf_record *record)
@@ -155,10 +172,17 @@ void pt_world_take(struct pt_world *world, const struct perf_record *record)
         break;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
-        if (!is_out)
+        if (is_out)
+            note_departure(world, origin, time);
+        else
             note_switch(world, origin.cpu, (uint64_t)origin.tid << 32 | origin.pid, time);
-        else if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+        if (is_out && record->type == PERF_RECORD_SWITCH_CPU_WIDE)
             note_switch(world, origin.cpu, ids, time);
+        break;
+    case PERF_RECORD_EXIT:
+        /* A task's own events end with it, so no record of its last switch follows. */
+        if (time)
+            map_put(&world->departures, origin.cpu, time);
         break;
     default:
         break;
@@ -217,6 +241,24 @@ size_t pt_history_find(const pt_history *history, uint64_t time)
     size_t earlier = vector_count_leading(change, history, change->time <= time);
 
     return earlier ? earlier - 1 : 0;
+}
+
+size_t pt_history_find_thread(const pt_history *history, uint64_t time, enum pt_moment moment)
+{
+    size_t index = pt_history_find(history, time);
+    const struct pt_change *last = &history->items[index];
+    const struct pt_change *next = last + 1;
+    if (index + 1 == history->count || time < last->time)
+        return index;
+
+    /* Only the kernel's own work for the old thread goes on after the record of its leaving. */
+    if (next->vacated && next->vacated <= time)
+        return index + (moment != PT_RUNS_IN_KERNEL || next->time - time < time - next->vacated);
+
+    /* The clock lags behind the records, and some are missing, so take the nearest. */
+    if (moment == PT_SWITCHES || (moment == PT_WAKES_IN_KERNEL && !next->vacated))
+        return index + ((next->vacated ? next->vacated : next->time) - time < time - last->time);
+    return index;
 }
 
 uint32_t pt_world_space_of(const struct pt_world *world, uint32_t thread, uint64_t time)

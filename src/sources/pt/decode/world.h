@@ -21,6 +21,12 @@ struct pt_space {
 struct pt_change {
     uint64_t time;
     uint32_t index;
+
+    /*
+     * Of a thread: when the one before it left the processor, or 0 if no record says. The kernel
+     * switches stacks, and stops and starts a task's tracing, between this and `time`.
+     */
+    uint64_t vacated;
 };
 
 typedef VECTOR(struct pt_change) pt_history;
@@ -58,6 +64,8 @@ struct pt_world {
     struct map processor_indexes;
     struct map thread_indexes;
     struct map page_tables; /* threads, by CR3 */
+    struct map departures;  /* by processor: when its last thread left, while none has followed */
+    uint64_t latest_time;   /* of any record */
     uint32_t usual_thread;  /* 1 + the one to assume if nothing says; or 0 */
     bool is_kernel_open;    /* atomic */
 };
@@ -97,6 +105,17 @@ void pt_world_seal(struct pt_world *world);
 
 /* The last change that is not after `time`, or else the first. The history is not empty. */
 size_t pt_history_find(const pt_history *history, uint64_t time);
+
+/* What a thread can be doing at a moment when it must be told from others by the time alone. */
+enum pt_moment {
+    PT_RUNS_IN_KERNEL,
+    PT_WAKES_IN_KERNEL, /* tracing goes on there */
+    PT_RUNS_USER_CODE,
+    PT_SWITCHES, /* it is entering __switch_to, and the thread that is wanted is the new one */
+};
+
+/* Like pt_history_find(), for a processor's threads. */
+size_t pt_history_find_thread(const pt_history *history, uint64_t time, enum pt_moment moment);
 
 uint32_t pt_world_space_of(const struct pt_world *world, uint32_t thread, uint64_t time);
 struct pt_site pt_world_locate(struct pt_world *world, uint32_t space, uint64_t address);
