@@ -308,3 +308,46 @@ def test_lines_that_a_kernel_log_dropped_are_a_loss(sonde, static, end):
 
     assert causes(sonde.report("kern.log", "--elf", static.program)) == {LOSS: 1}
     assert "log_buf_len" in sonde("report", "kern.log", "--elf", static.program).stderr
+
+
+RING = 4096
+
+
+def write_snapshots(static, trace, spans):
+    """As perf does, each is placed where it began in the ring, whatever lap that was in."""
+    data = PerfData(is_per_cpu=True)
+    data.process(PID, "tour", mappings_of(static.prefixes["plain"]))
+    for start, end in spans:
+        data.positions[0] = start % RING
+        data.trace(trace[start:end], 0)
+    data.write("perf.data")
+
+
+@pytest.mark.parametrize("encoding", ["dense", "uncompressed"])
+@pytest.mark.parametrize("step, size", [(1001, RING), (RING - 43, RING), (1003, 1003), (5, 2002)],
+                         ids=["whole rings", "a few bytes shared", "only what is new", "idle"])
+def test_what_snapshots_share_is_decoded_once(sonde, static, encoding, step, size):
+    trace = static.file(encoding, 0).read_bytes()
+    ends = [*range(step, len(trace), step), len(trace)]
+    starts = [0, *ends] if step == size else [max(end - size, 0) for end in ends]
+    write_snapshots(static, trace, [*zip(starts, ends)])
+
+    assert len(trace) > RING
+    assert decoded_addresses(sonde, "perf.data") == static.addresses()
+    assert sonde.report("perf.data")["complete"]
+
+
+@pytest.mark.parametrize("shift", [-1000, 0, 1000])
+def test_snapshots_that_are_laps_apart_share_nothing(sonde, static, shift):
+    trace = static.file("repeated", 0).read_bytes()
+    spans = [(start, start + 4 * RING) for start in (RING + 2000, 13 * RING + 2000 + shift)]
+    apart = Counter()
+    for span in spans:
+        write_snapshots(static, trace, [span])
+        apart[span] = sonde.report("perf.data", "--unit", "instructions")["total"]
+    write_snapshots(static, trace, spans)
+    report = sonde.report("perf.data", "--unit", "instructions")
+
+    assert min(apart.values()) > 1000 and report["total"] == apart.total()
+    assert causes(report) == {LOSS: 1}
+    assert "between snapshots" in report["gap_list"][0]["remedy"]

@@ -21,6 +21,7 @@ library_files += files(
     'decode/world.c',
     'pt.c',
     'read/bare.c',
+    'read/overlap.c',
     'read/panic_log.c',
     'read/perf_data.c',
     'read/recorded.c',

@@ -1,13 +1,17 @@
 /* perf.data with PT, of which tools/perf/util/intel-pt.h gives the layout. */
+#include "base/files.h"
 #include "base/units.h"
 #include "perf/data_file.h"
 #include "perf/event_names.h"
 #include "perf/order.h"
 #include "sources/pt/decode/trace.h"
 #include "sources/pt/pt.h"
+#include "sources/pt/read/overlap.h"
 
 #define AUXTRACE_INTEL_PT 1
 #define AUXTRACE_ALIGNMENT 8
+#define SMALLEST_AUX_AREA 4096
+#define LARGEST_OVERLAP GIBIBYTE
 
 /* AUXTRACE_INFO comes before the first sample, among what perf makes up at the start. */
 #define FURTHEST_INFO 65536 /* records */
@@ -18,6 +22,7 @@ enum info_word {
     INFO_TIME_SHIFT,
     INFO_TIME_MULTIPLIER,
     INFO_TIME_ZERO,
+    INFO_SNAPSHOT_MODE = 9,
     INFO_MTC_PERIOD_BITS = 12,
     INFO_TSC_TICKS,
     INFO_CRYSTAL_TICKS,
@@ -31,8 +36,9 @@ enum info_word {
 
 /* An AUXTRACE record's bytes; or, with no size, the place where the kernel ran out of room. */
 struct portion {
-    uint64_t lane;     /* its processor, or else its thread, above that */
-    uint64_t position; /* in all that was ever written to the AUX area */
+    uint64_t lane; /* its processor, or else its thread, above that */
+    uint64_t
+        position; /* in all that was ever written to the AUX area; in a snapshot, in the ring */
     uint64_t size;
     uint64_t offset; /* in the file */
 };
@@ -45,6 +51,7 @@ struct survey {
     VECTOR(struct portion) losses;
     uint64_t lost_records;
     uint64_t samples; /* of other events */
+    bool has_snapshots;
 };
 
 static bool is_pt_info(const struct perf_record *record)
@@ -67,6 +74,7 @@ static void take_info(struct survey *survey, struct bytes body)
     for (size_t i = 0; i < INFO_WORDS; i++)
         words[i] = perf_word(&body);
 
+    survey->has_snapshots = words[INFO_SNAPSHOT_MODE];
     trace->timing = (struct pt_timing){
         .tsc_ticks = words[INFO_TSC_TICKS],
         .crystal_ticks = words[INFO_CRYSTAL_TICKS],
@@ -138,28 +146,93 @@ static uint64_t next_loss(const struct survey *survey, uint64_t lane, uint64_t s
     return first;
 }
 
+static void read_into(byte_buffer *buffer, int descriptor, uint64_t offset, size_t size)
+{
+    vector_reserve(buffer, size + 1);
+    buffer->count +=
+        (size_t)MAX(file_read_at(descriptor, buffer->items + buffer->count, size, offset), 0);
+}
+
+/* At most `size` of the lane's last bytes, and none from before a loss. */
+static void read_lane_end(const struct pt_lane *lane, uint64_t size, byte_buffer *buffer)
+{
+    const struct pt_extent *end = lane->extents.items + lane->extents.count;
+    const struct pt_extent *first = end;
+    uint64_t held = 0;
+
+    do
+        held += (--first)->size;
+    while (held < size && first > lane->extents.items && !first->follows_loss);
+
+    for (uint64_t surplus = held - MIN(held, size); first < end; first++, surplus = 0)
+        read_into(buffer, first->descriptor, first->offset + surplus, first->size - surplus);
+}
+
+static void trim_lane(struct pt_lane *lane, uint64_t size)
+{
+    struct pt_extent *last = vector_last(&lane->extents);
+
+    last->size -= MIN(size, last->size);
+}
+
+/* Leaves out of a snapshot what the lane has already. Returns false if they share nothing. */
+static bool drop_overlap(struct survey *survey, struct pt_lane *lane, struct portion *portion,
+                         uint64_t last_end)
+{
+    size_t size = MIN(portion->size, LARGEST_OVERLAP);
+    byte_buffer earlier = {0};
+    byte_buffer later = {0};
+    size_t padding = 0;
+
+    read_lane_end(lane, size + AUXTRACE_ALIGNMENT, &earlier);
+    read_into(&later, survey->file.descriptor, portion->offset, size);
+
+    /* Zeros at the end may be perf's padding. If they are not, the snapshot has them too. */
+    while (padding <
+               MIN(AUXTRACE_ALIGNMENT - 1, MIN(earlier.count, vector_last(&lane->extents)->size)) &&
+           !earlier.items[earlier.count - 1 - padding])
+        padding++;
+
+    size_t overlap = pt_overlap_find(bytes_over(earlier.items, earlier.count - padding),
+                                     bytes_over(later.items, later.count),
+                                     last_end - padding - portion->position);
+    trim_lane(lane, overlap ? padding : 0);
+    portion->position += overlap;
+    portion->offset += overlap;
+    vector_free(&earlier);
+    vector_free(&later);
+    return overlap;
+}
+
+/* Returns whether the portion's bytes, or what is left of them, follow on from the lane's. */
+static bool join(struct survey *survey, struct pt_lane *lane, struct portion *portion,
+                 uint64_t last_end)
+{
+    uint64_t back = last_end - portion->position;
+    uint64_t padding = back % AUXTRACE_ALIGNMENT;
+    uint64_t lap = back - padding;
+
+    if (lap) {
+        survey->has_snapshots |= last_end > portion->position;
+        if (survey->has_snapshots && drop_overlap(survey, lane, portion, last_end))
+            return true;
+
+        /* perf saves only what is new if the ring has not lapped, though its head has wrapped. */
+        if (lap & (lap - 1) || lap <= portion->size || lap > last_end || lap < SMALLEST_AUX_AREA)
+            return false;
+    }
+    trim_lane(lane, padding);
+    return !next_loss(survey, portion->lane, portion->position - 1, portion->position);
+}
+
 /* `reached` holds where each lane's last portion ended. */
 static void add_portion(struct survey *survey, struct portion portion, struct map *reached)
 {
     struct pt_lane *lane =
         pt_trace_lane(survey->trace, (uint32_t)portion.lane, (uint32_t)(portion.lane >> 32));
     uint64_t end = portion.position + portion.size;
-    uint64_t last_end = map_get(reached, portion.lane);
-    uint64_t overlap = last_end > portion.position ? last_end - portion.position : 0;
-    bool is_lost = lane->extents.count && last_end < portion.position;
-
-    /* Either perf padded the last one, or two snapshots of a ring hold some of the same bytes. */
-    if (overlap && overlap < AUXTRACE_ALIGNMENT) {
-        struct pt_extent *last = vector_last(&lane->extents);
-        last->size -= MIN(overlap, last->size);
-        is_lost = next_loss(survey, portion.lane, portion.position - 1, portion.position);
-    } else if (overlap && overlap <= portion.size) {
-        portion.position += overlap;
-        portion.offset += overlap;
-    } else {
-        is_lost = is_lost || overlap ||
-                  next_loss(survey, portion.lane, portion.position - 1, portion.position);
-    }
+    bool is_lost =
+        lane->extents.count && !join(survey, lane, &portion, map_get(reached, portion.lane));
 
     while (portion.position < end) {
         uint64_t loss = next_loss(survey, portion.lane, portion.position, end);
@@ -188,12 +261,10 @@ static void note_last_losses(const struct survey *survey, const struct map *reac
 
         /* perf's padding must not complete a packet that the loss cut. */
         map_put(&lanes, loss->lane, 1);
-        if (end > loss->position) {
-            struct pt_lane *lane =
-                pt_trace_lane(survey->trace, (uint32_t)loss->lane, (uint32_t)(loss->lane >> 32));
-            struct pt_extent *last = vector_last(&lane->extents);
-            last->size -= MIN(end - loss->position, last->size);
-        }
+        if (end > loss->position)
+            trim_lane(
+                pt_trace_lane(survey->trace, (uint32_t)loss->lane, (uint32_t)(loss->lane >> 32)),
+                end - loss->position);
     }
     pt_trace_note_losses(survey->trace->catalog, survey->trace->loss_remedy, lanes.count);
     map_free(&lanes);
@@ -218,6 +289,9 @@ static void survey_file(struct survey *survey)
     put_losses_in_lanes(survey);
     vector_each(portion, &survey->portions)
         add_portion(survey, *portion, &reached);
+    if (survey->has_snapshots)
+        trace->loss_remedy = "the ring was overwritten between snapshots: take them more often, or "
+                             "give perf record a larger one with -m,SIZE";
     note_last_losses(survey, &reached);
     map_free(&reached);
 
