@@ -53,6 +53,13 @@ static bool listen_for_control(struct recorder *recorder, struct error *error)
     return true;
 }
 
+static bool begin_capture(struct recorder *recorder, struct error *error)
+{
+    struct capture *capture = recorder->capture;
+
+    return !capture->begin || capture->begin(capture, recorder->destination.sink, error);
+}
+
 static int launch(struct recorder *recorder, struct error *error)
 {
     struct capture *capture = recorder->capture;
@@ -67,7 +74,8 @@ static int launch(struct recorder *recorder, struct error *error)
 
     if (!family_start(family, &plan, capture->follows_descendants, error))
         return RECORDING_FAILED;
-    if (capture->attach && !capture->attach(capture, family->child.pid, error)) {
+    if ((capture->attach && !capture->attach(capture, family->child.pid, error)) ||
+        !begin_capture(recorder, error)) {
         child_abandon(&family->child);
         return RECORDING_FAILED;
     }
@@ -94,6 +102,9 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
         recorder->destination.plan.ring_size = recorder->capture->ring_room;
     note_circumstances(catalog_of(recorder), plan->capture.command);
     if (!destination_begin(&recorder->destination, catalog_of(recorder), error))
+        return RECORDING_FAILED;
+
+    if (!plan->capture.command && !begin_capture(recorder, error))
         return RECORDING_FAILED;
 
     int failure = plan->capture.command ? launch(recorder, error) : 0;

@@ -39,6 +39,12 @@ struct capture {
     /* The command's process exists, and has not run an instruction of the command. May be null. */
     bool (*attach)(struct capture *capture, pid_t pid, struct error *error);
 
+    /*
+     * Comes after attach(), while any command is still held. It is the place for slow work that
+     * would otherwise keep the first steps waiting. May be null.
+     */
+    bool (*begin)(struct capture *capture, struct sink *sink, struct error *error);
+
     /* The present moment on the events' clock, for a second source to join it. May be null. */
     uint64_t (*now)(struct capture *capture);
 

@@ -3,5 +3,8 @@ executable(
   'tools/stand_in.c',
   objects: sonde.extract_all_objects(recursive: false),
   dependencies: libsonde,
-  link_args: ['-Wl,--wrap=pt_kernel_pmu,--wrap=pt_session_open'],
+  link_args: [
+    '-Wl,--wrap=pt_kernel_pmu,--wrap=pt_session_open',
+    '-Wl,--wrap=pt_scenery_kernel,--wrap=perf_event_try',
+  ],
 )

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOT, need, need_root, run
+from harness import NOBODY, ROOT, need, need_root, run
 from pt_tools import causes, decoded_addresses
 
 # As a Skylake's sysfs has them. The type is that of software events, so the kernel accepts it.
@@ -24,7 +24,7 @@ PMU = {
 
 # With these, the config comes to 9: the software event that counts nothing.
 DUMMY_PMU = {"type": 1, "format/tsc": "config:3", "format/pt": "config:0",
-             "format/branch": "config:0"}
+             "format/branch": "config:0", "caps/ip_filtering": 1, "caps/num_address_ranges": 2}
 
 WAITING = """#include <unistd.h>
 __attribute__((noinline)) void reached(void) { __asm__ volatile(""); }
@@ -43,10 +43,10 @@ def show(sonde, files, *arguments, **options):
     return stand_in(sonde, files, "record", "pt", *arguments, **options)
 
 
-def record(sonde, trace, burst, *arguments, **options):
+def record(sonde, trace, burst, *arguments, side=("--user",), **options):
     need_root("be sure of opening perf events")
     env = {**os.environ, "STAND_IN_TRACE": str(trace), "STAND_IN_BURST": str(burst)}
-    return stand_in(sonde, DUMMY_PMU, "record", "pt", "--user", *arguments, env=env, **options)
+    return stand_in(sonde, DUMMY_PMU, "record", "pt", *side, *arguments, env=env, **options)
 
 
 def packets_of(sonde, file):
@@ -288,3 +288,59 @@ def test_an_unreached_uprobe_points_to_later_threads(sonde, static, dynamic):
     record(sonde, static.file("plain", 0), 500, "--start-at", f"main@{dynamic.program}",
            static.program)
     assert "that start later" in sonde("report").stderr
+
+
+@pytest.mark.parametrize("target", [[], ["--ring", "128K"]], ids=["stream", "ring"])
+def test_the_command_is_held_while_the_kernel_is_saved(sonde, static, target):
+    record(sonde, static.file("plain", 0), 500, *target, "test", "-e", "kernel-read", side=())
+
+
+def test_a_user_who_cannot_read_the_kernel_traces_only_user_code(sonde, static, monkeypatch):
+    need_root("run as another user")
+    monkeypatch.setenv("STAND_IN_IS_LAX", "1")
+    monkeypatch.setenv("STAND_IN_TRACE", "trace")
+    monkeypatch.setenv("STAND_IN_BURST", "500")
+    stand_in(sonde, DUMMY_PMU, "--version")
+    shutil.copy(static.file("plain", 0), "trace")
+    shutil.copy(sonde.build / "tests" / "pt" / "sonde", "sonde")
+    os.chown(".", NOBODY, NOBODY)
+
+    with open("recording", "wb") as recording:
+        run("./sonde", "record", "pt", "-o", "-", "true", stdout=recording, user=NOBODY,
+            group=NOBODY, extra_groups=[])
+    assert "user code only" in sonde("info", "recording").stdout
+    assert not os.path.exists("kernel-read")
+
+
+TRACE_STOP = b"\x02\x83"
+
+
+@pytest.mark.parametrize("room", ["--buffer=16K", "--ring=32K"])
+def test_a_stop_range_stays_stopped(sonde, static, room):
+    """Like the kernel, the stand-in goes on tracing after the stop, until it is disabled."""
+    once = static.file("uncompressed", 0).read_bytes()
+    Path("trace").write_bytes(once + TRACE_STOP + once * 40)
+    record(sonde, "trace", 3001, room, "--stop-range", "abort", static.program)
+    report = sonde.report()
+
+    assert (report["total"], report["complete"]) == (len(static.steps()), True)
+    assert "a stop range was reached" in sonde("replay").stdout
+    assert int(sonde("dump").stdout.splitlines()[-1].split()[0]) < len(once) + 3001
+
+
+def test_an_address_that_looks_like_a_stop_is_none(sonde, static):
+    once = static.file("uncompressed", 0).read_bytes()
+    Path("trace").write_bytes((once + b"\x02\xc8" + TRACE_STOP + bytes(3)) * 5)  # a VMCS packet
+    record(sonde, "trace", 3001, "--stop-range", "abort", static.program)
+
+    assert sonde.report()["total"] == 5 * len(static.steps())
+
+
+def test_entering_a_stop_range_wakes_the_recorder_of_a_ring(sonde, static):
+    Path("waiting.c").write_text(WAITING % "go")
+    run("gcc", "-O1", "-no-pie", "waiting.c", "-o", "waiting")
+    Path("go").touch()
+    Path("trace").write_bytes(static.file("uncompressed", 0).read_bytes() * 40)
+    record(sonde, "trace", 100, "--ring=32K", "--stop-range", "reached", "./waiting")
+
+    assert sonde("dump").stdout.startswith("0 trace cpu=0\n0 psb\n")

@@ -7,12 +7,17 @@
  *     STAND_IN_BURST       how many bytes come between two visits of the recorder
  *     STAND_IN_IS_SILENT   the records that tell of overflows are lost
  *     STAND_IN_ALLOWANCE   the largest area that may be mapped
+ *     STAND_IN_IS_LAX      any user is told that the kernel may be traced
+ *
+ * Reading the kernel's code only leaves the file `kernel-read`, a while later.
  */
 #include "base/files.h"
 #include "sources/pt/capture/places.h"
+#include "sources/pt/capture/scenery.h"
 #include "sources/pt/capture/session.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -23,6 +28,11 @@
 extern const struct pt_pmu stand_in_pmu __asm__("__wrap_pt_kernel_pmu");
 __typeof__(pt_session_open) stand_in_open __asm__("__wrap_pt_session_open");
 __typeof__(pt_session_open) real_open __asm__("__real_pt_session_open");
+__typeof__(pt_scenery_kernel) stand_in_kernel __asm__("__wrap_pt_scenery_kernel");
+__typeof__(perf_event_try) stand_in_try __asm__("__wrap_perf_event_try");
+__typeof__(perf_event_try) real_try __asm__("__real_perf_event_try");
+
+#define KERNEL_READING_TIME 200000 /* microseconds */
 
 static struct capture original;
 
@@ -35,9 +45,27 @@ static struct {
     size_t size;
     bool overwrites;
     bool is_off; /* from an overflow until it is enabled again */
+    int event;
+    bool has_ranges;
 } processor;
 
-/* In place of the C library's, to see events being enabled. */
+bool stand_in_kernel(struct library *library, byte_buffer *symbols, byte_buffer *code,
+                     struct error *error)
+{
+    (void)library;
+    (void)symbols;
+    (void)code;
+    usleep(KERNEL_READING_TIME);
+    close(creat("kernel-read", 0600));
+    return error_set(error, "there is only a stand-in");
+}
+
+int stand_in_try(const struct perf_event_attr *attributes)
+{
+    return getenv("STAND_IN_IS_LAX") && !attributes->exclude_kernel ? 0 : real_try(attributes);
+}
+
+/* In place of the C library's, to see events being enabled, and to accept address ranges. */
 int ioctl(int descriptor, unsigned long request, ...)
 {
     va_list rest;
@@ -47,6 +75,12 @@ int ioctl(int descriptor, unsigned long request, ...)
     va_end(rest);
     if (request == PERF_EVENT_IOC_ENABLE)
         processor.is_off = false;
+    if (request == PERF_EVENT_IOC_DISABLE && processor.has_ranges && descriptor == processor.event)
+        processor.is_off = true;
+    if (request == PERF_EVENT_IOC_SET_FILTER) {
+        processor.has_ranges = true;
+        return 0;
+    }
     return (int)syscall(SYS_ioctl, descriptor, request, argument);
 }
 
@@ -58,11 +92,11 @@ static int map_area(const struct perf_ring *ring, struct pt_aux *aux)
 
     uint8_t *area =
         mmap(NULL, aux->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    (void)ring;
 
     aux->data = area;
     aux->control = &processor.pages[processor.area != NULL];
     if (!processor.area) {
+        processor.event = ring->descriptor;
         processor.area = area;
         processor.size = aux->size;
         processor.overwrites = aux->overwrites;

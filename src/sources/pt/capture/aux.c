@@ -7,6 +7,8 @@
 /* More than the longest run of padding, and enough to hold a timestamp. */
 #define WITNESS_SIZE 4096
 
+#define TRACE_STOP "\x02\x83"
+
 void pt_aux_note_break(struct pt_aux *aux, uint64_t position)
 {
     if (!aux->overwrites)
@@ -82,6 +84,72 @@ static bool drain_ring(struct pt_aux *aux, uint64_t head, struct sink *sink, str
     return save_until(aux, end, sink, error);
 }
 
+/* The two bytes may be part of any payload, so the packets are read. A stop follows no branch. */
+static bool holds_stop(struct bytes bytes)
+{
+    const uint8_t *psb = pt_packet_find_psb(bytes);
+    struct pt_reader reader = {.bytes = {psb ? psb : bytes.end, bytes.end}};
+    bool is_tracing = false;
+
+    while (bytes_left(&reader.bytes)) {
+        enum pt_packet_type type = pt_packet_read(&reader).type;
+        if (type == PT_STOP && !is_tracing)
+            return true;
+
+        if (type <= PT_CUT)
+            pt_packet_skip_damage(&reader);
+        else if (type >= PT_TNT && type <= PT_PSB)
+            is_tracing = type != PT_TIP_DISABLE && type != PT_PSB;
+    }
+    return false;
+}
+
+static void keep_from_last_psb(byte_buffer *bytes)
+{
+    struct bytes rest = bytes_over(bytes->items, bytes->count);
+    size_t kept = MIN(bytes->count, PT_PSB_SIZE);
+
+    for (const uint8_t *psb; (psb = pt_packet_find_psb(rest)); rest.next = psb + PT_PSB_SIZE)
+        kept = (size_t)(rest.end - psb);
+    vector_drop_leading(bytes, bytes->count - kept);
+}
+
+bool pt_aux_has_stopped(struct pt_aux *aux)
+{
+    uint64_t end = pt_aux_head(aux);
+    byte_buffer *bytes = &aux->unparsed;
+
+    if (aux->overwrites) {
+        end = aux->scanned + ((end - aux->scanned) & (aux->size - 1));
+
+        /* The kernel moves the head whenever it undoes a stop, so until then there is none to miss.
+         */
+        if (end != aux->scanned &&
+            fingerprint_before(aux, aux->scanned) != aux->scanned_fingerprint) {
+            aux->scanned = end;
+            end += aux->size;
+            bytes->count = 0;
+        }
+    }
+    if (end == aux->scanned)
+        return false;
+
+    size_t seen = bytes->count - (bytes->count > 0);
+    while (aux->scanned < end) {
+        size_t start = aux->scanned & (aux->size - 1);
+        size_t size = MIN(end - aux->scanned, aux->size - start);
+        buffer_put(bytes, aux->data + start, size);
+        aux->scanned += size;
+    }
+    aux->scanned_fingerprint = fingerprint_before(aux, end);
+
+    bool has_stopped =
+        memmem(bytes->items + seen, bytes->count - seen, TRACE_STOP, strlen(TRACE_STOP)) &&
+        holds_stop(bytes_over(bytes->items, bytes->count));
+    keep_from_last_psb(bytes);
+    return has_stopped;
+}
+
 bool pt_aux_drain(struct pt_aux *aux, uint64_t head, struct sink *sink, struct error *error)
 {
     return aux->overwrites ? drain_ring(aux, head, sink, error)
@@ -93,4 +161,5 @@ void pt_aux_free(struct pt_aux *aux)
     if (aux->data)
         munmap((void *)aux->data, aux->size);
     vector_free(&aux->breaks);
+    vector_free(&aux->unparsed);
 }

@@ -2,6 +2,7 @@
 #ifndef SOURCES_PT_CAPTURE_AUX_H
 #define SOURCES_PT_CAPTURE_AUX_H
 
+#include "base/bytes.h"
 #include "recording/stream.h"
 
 #include <linux/perf_event.h>
@@ -19,6 +20,10 @@ struct pt_aux {
     bool ends_in_loss;       /* which no saved bytes tell of, as none have come since */
     VECTOR(uint64_t) breaks; /* where the kernel has said that it ran out of room */
     uint64_t fingerprint;    /* of the last bytes that were taken from a ring */
+
+    uint64_t scanned; /* for a TraceStop packet */
+    uint64_t scanned_fingerprint;
+    byte_buffer unparsed; /* of what was scanned: from the last PSB on */
 };
 
 /* Takes note of a PERF_RECORD_AUX that says the trace was truncated at this position. */
@@ -26,6 +31,10 @@ void pt_aux_note_break(struct pt_aux *aux, uint64_t position);
 
 /* How far it has been written. Read this before the records that tell of breaks. */
 uint64_t pt_aux_head(const struct pt_aux *aux);
+
+/* Whether what is new since the last call says that a stop range was entered. Ask before draining.
+ */
+bool pt_aux_has_stopped(struct pt_aux *aux);
 
 /* Saves what is new, up to `head`. A ring must be still meanwhile. */
 bool pt_aux_drain(struct pt_aux *aux, uint64_t head, struct sink *sink, struct error *error);

@@ -171,8 +171,9 @@ static bool add_range(const struct pt_finder *finder, const struct pt_settings *
     if (spot.image ? settings->is_kernel_only : settings->is_user_only) {
         error_set(error, "%s is in %s, which is not traced", text,
                   spot.image ? "user code" : "the kernel");
-        return error_advise(
-            error, "%s", spot.image ? "leave out --kernel" : "record as root, and without --user");
+        return error_advise(error, "%s",
+                            spot.image ? "leave out --kernel"
+                                       : "record with --kernel, or as root and without --user");
     }
 
     uint64_t start = spot.address;

@@ -106,6 +106,15 @@ static void put_code(Elf *core, int descriptor, uint64_t start, uint64_t size, b
     }
 }
 
+bool pt_scenery_can_read_kernel(void)
+{
+    int descriptor = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+
+    if (descriptor >= 0)
+        close(descriptor);
+    return descriptor >= 0;
+}
+
 bool pt_scenery_kernel(struct library *library, byte_buffer *symbols, byte_buffer *code,
                        struct error *error)
 {

@@ -12,6 +12,9 @@ void pt_scenery_processes(struct library *library, pid_t pid, byte_buffer *recor
 
 void pt_scenery_vdso(const struct library *library, byte_buffer *file);
 
+/* Whether this user may read the kernel's code. */
+bool pt_scenery_can_read_kernel(void);
+
 /* The kernel's symbols, and its code and its modules' as they are now. Only root can have them. */
 bool pt_scenery_kernel(struct library *library, byte_buffer *symbols, byte_buffer *code,
                        struct error *error);

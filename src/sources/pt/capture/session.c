@@ -21,7 +21,7 @@ enum trigger_role {
     TRIGGER_START,
     TRIGGER_SNAPSHOT,
     TRIGGER_STOP,
-    TRIGGER_ROLES,
+    TRIGGER_ROLES, /* any further triggers are at the starts of stop ranges */
 };
 
 struct session {
@@ -40,10 +40,11 @@ struct session {
     struct perf_rings sideband_rings; /* only if some processors are not traced */
     struct perf_order order;
     VECTOR(struct pt_aux) areas;
-    struct pt_trigger triggers[TRIGGER_ROLES];
+    VECTOR(struct pt_trigger) triggers;
 
     bool is_paused;
     bool awaits_start;
+    bool has_stopped; /* in a stop range */
     bool has_described;
     byte_buffer records; /* that are yet to be saved */
 };
@@ -55,7 +56,7 @@ static struct session *session_of(struct capture *capture)
 
 static bool should_trace(const struct session *session)
 {
-    return !session->is_paused && !session->awaits_start;
+    return !session->is_paused && !session->awaits_start && !session->has_stopped;
 }
 
 /* Maps all or none, so that the first processors cannot use up the allowance. Returns an errno. */
@@ -153,7 +154,6 @@ static bool open_sideband(struct session *session, bool is_held, struct error *e
            (!is_apart || wake_for(session, rings, error));
 }
 
-/* A command that is held starts its own events, at its exec. */
 static bool open_events(struct session *session, pid_t pid, bool is_held, struct error *error)
 {
     struct perf_event_attr *attributes = &session->attributes;
@@ -169,16 +169,14 @@ static bool open_events(struct session *session, pid_t pid, bool is_held, struct
         return false;
     session->capture.wakeup = session->rings.wakeup;
 
-    for (size_t role = 0; role < TRIGGER_ROLES; role++) {
-        struct pt_trigger *trigger = &session->triggers[role];
-        if (trigger->is_set && !(pt_trigger_arm(trigger, session->target, is_held, error) &&
+    for (size_t role = 0; role < session->triggers.count; role++) {
+        struct pt_trigger *trigger = &session->triggers.items[role];
+        if (!trigger->is_set || (pt_trigger_arm(trigger, session->target, is_held, error) &&
                                  wake_for(session, &trigger->rings, error)))
+            continue;
+        if (role < TRIGGER_ROLES)
             return false;
-    }
-    if (!is_held) {
-        perf_event_enable(&session->sideband, true);
-        pt_scenery_processes(session->plan.library, pid, &session->records);
-        perf_event_enable(&session->traced, should_trace(session));
+        trigger->is_set = false;
     }
     return true;
 }
@@ -217,37 +215,68 @@ static void read_clock(struct session *session)
     }
 }
 
-static bool save_description(struct session *session, struct sink *sink, struct error *error)
+static bool save_kernel(struct session *session, struct sink *sink, struct error *error)
 {
-    struct catalog *catalog = session->capture.stream.catalog;
-    byte_buffer description = {0};
-    byte_buffer vdso = {0};
     byte_buffer symbols = {0};
     byte_buffer code = {0};
     struct error why;
 
+    if (!pt_scenery_kernel(session->plan.library, &symbols, &code, &why))
+        catalog_warn(session->capture.stream.catalog,
+                     "the kernel's code was not saved (%s); %s, or record with --user", why.cause,
+                     geteuid() ? "record as root" : "pass its vmlinux with --elf when reading");
+
+    bool ok = save(sink, PT_CHANNEL_KERNEL_SYMBOLS, &symbols, error) &&
+              save(sink, PT_CHANNEL_KERNEL_CODE, &code, error);
+    vector_free(&symbols);
+    vector_free(&code);
+    return ok;
+}
+
+static bool save_description(struct session *session, struct sink *sink, struct error *error)
+{
+    byte_buffer description = {0};
+    byte_buffer vdso = {0};
+
+    /* The recorder takes a module as the sign that there is something to keep. */
+    catalog_add_module(session->capture.stream.catalog, &(struct module){.path = "[vdso]"});
     session->has_described = true;
     read_clock(session);
     pt_recorded_describe(&description, &session->timing, session->settings.has_no_branches,
                          session->settings.only_name);
     pt_scenery_vdso(session->plan.library, &vdso);
-    if (!session->attributes.exclude_kernel &&
-        !pt_scenery_kernel(session->plan.library, &symbols, &code, &why))
-        catalog_warn(catalog, "the kernel's code was not saved (%s); %s, or record with --user",
-                     why.cause,
-                     geteuid() ? "record as root" : "pass its vmlinux with --elf when reading");
 
-    /* The recorder takes a module as the sign that there is something to keep. */
-    catalog_add_module(catalog, &(struct module){.path = "[vdso]"});
     bool ok = save(sink, PT_CHANNEL_DESCRIPTION, &description, error) &&
-              save(sink, PT_CHANNEL_VDSO, &vdso, error) &&
-              save(sink, PT_CHANNEL_KERNEL_SYMBOLS, &symbols, error) &&
-              save(sink, PT_CHANNEL_KERNEL_CODE, &code, error);
+              save(sink, PT_CHANNEL_VDSO, &vdso, error);
     vector_free(&description);
     vector_free(&vdso);
-    vector_free(&symbols);
-    vector_free(&code);
     return ok;
+}
+
+/*
+ * Saving the kernel's code takes longer than a buffer lasts, so nothing is traced until it is done.
+ * It cannot come before the events are opened, since the kernel patches its scheduler for them.
+ */
+static bool begin_session(struct capture *capture, struct sink *sink, struct error *error)
+{
+    struct session *session = session_of(capture);
+
+    if (!sink->take_raw) {
+        error_set(error, "a trace is saved as it is, and decoded afterwards");
+        return error_advise(error, "record it to a file, without --summary");
+    }
+    if (!session->attributes.exclude_kernel && !save_kernel(session, sink, error))
+        return false;
+
+    /* A command that is held starts its own events, at its exec. */
+    if (!capture->attach) {
+        vector_each(trigger, &session->triggers)
+            perf_event_enable(&trigger->event, true);
+        perf_event_enable(&session->sideband, true);
+        pt_scenery_processes(session->plan.library, session->target.pid, &session->records);
+        perf_event_enable(&session->traced, should_trace(session));
+    }
+    return true;
 }
 
 static void take_record(struct session *session, const struct perf_record *record)
@@ -276,16 +305,30 @@ static bool save_records(struct session *session, struct sink *sink, struct erro
 {
     struct perf_record record;
 
-    if (!sink->take_raw) {
-        error_set(error, "a trace is saved as it is, and decoded afterwards");
-        return error_advise(error, "record it to a file, without --summary");
-    }
     perf_rings_drain(&session->rings, &session->attributes, &session->order);
     perf_rings_drain(&session->sideband_rings, &session->attributes, &session->order);
     while (perf_order_next(&session->order, UINT64_MAX, &record))
         take_record(session, &record);
     return (session->has_described || save_description(session, sink, error)) &&
            save(sink, PT_CHANNEL_RECORDS, &session->records, error);
+}
+
+/*
+ * A stop range stops only its own processor, and the kernel undoes that when the task is next
+ * scheduled out. So the events are disabled here, and the decoder drops what came meanwhile.
+ */
+static void watch_stop_ranges(struct session *session)
+{
+    if (!session->settings.stop_ranges.count || session->has_stopped)
+        return;
+
+    for (size_t role = TRIGGER_ROLES; role < session->triggers.count; role++)
+        session->has_stopped |=
+            pt_trigger_has_fired(&session->triggers.items[role]) && should_trace(session);
+    vector_each(aux, &session->areas)
+        session->has_stopped |= pt_aux_has_stopped(aux);
+    if (session->has_stopped)
+        perf_event_enable(&session->traced, false);
 }
 
 static bool save_everything(struct session *session, struct sink *sink, struct error *error)
@@ -296,6 +339,7 @@ static bool save_everything(struct session *session, struct sink *sink, struct e
     for (size_t i = 0; i < session->areas.count; i++)
         heads[i] = pt_aux_head(&session->areas.items[i]);
 
+    watch_stop_ranges(session);
     bool ok = save_records(session, sink, error);
     for (size_t i = 0; ok && i < session->areas.count; i++) {
         ok = pt_aux_drain(&session->areas.items[i], heads[i], sink, error);
@@ -314,23 +358,26 @@ static bool save_everything(struct session *session, struct sink *sink, struct e
 
 static bool deliver(struct session *session, struct sink *sink, struct error *error)
 {
-    return session->plan.ring_size ? save_records(session, sink, error)
-                                   : save_everything(session, sink, error);
+    if (!session->plan.ring_size)
+        return save_everything(session, sink, error);
+
+    watch_stop_ranges(session);
+    return save_records(session, sink, error);
 }
 
 static enum step step_session(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
 
-    if (pt_trigger_has_fired(&session->triggers[TRIGGER_START])) {
+    if (pt_trigger_has_fired(&session->triggers.items[TRIGGER_START])) {
         session->awaits_start = false;
         perf_event_enable(&session->traced, should_trace(session));
     }
-    if (pt_trigger_has_fired(&session->triggers[TRIGGER_SNAPSHOT])) {
+    if (pt_trigger_has_fired(&session->triggers.items[TRIGGER_SNAPSHOT])) {
         perf_event_enable(&session->traced, false);
         return STEP_SNAPSHOT;
     }
-    if (pt_trigger_has_fired(&session->triggers[TRIGGER_STOP]))
+    if (pt_trigger_has_fired(&session->triggers.items[TRIGGER_STOP]))
         return STEP_END;
     if (!deliver(session, sink, error))
         return STEP_FAILED;
@@ -365,19 +412,20 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
 
     pause_session(capture, true);
     perf_event_enable(&session->sideband, false);
-    if (session->awaits_start && !pt_trigger_has_fired(&session->triggers[TRIGGER_START]))
+    if (session->awaits_start && !pt_trigger_has_fired(&session->triggers.items[TRIGGER_START]))
         catalog_warn(capture->stream.catalog, "%s was never reached, so nothing was traced%s",
                      session->settings.start_at,
-                     session->triggers[TRIGGER_START].path
+                     session->triggers.items[TRIGGER_START].path
                          ? "; in position-independent code, a trigger does not see threads or "
                            "children that start later, so link with -no-pie if one of those runs it"
                          : "");
-    for (size_t role = 0; role < TRIGGER_ROLES; role++)
-        perf_event_enable(&session->triggers[role].event, false);
+    vector_each(trigger, &session->triggers)
+        perf_event_enable(&trigger->event, false);
 
     bool ok = !sink || save_everything(session, sink, error);
     vector_each(aux, &session->areas)
-        pt_trace_note_losses(capture->stream.catalog, PT_BUFFER_REMEDY, aux->ends_in_loss);
+        pt_trace_note_losses(capture->stream.catalog, PT_BUFFER_REMEDY,
+                             aux->ends_in_loss && !session->has_stopped);
     return ok;
 }
 
@@ -385,8 +433,9 @@ static void close_session(struct stream *stream)
 {
     struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
 
-    for (size_t role = 0; role < TRIGGER_ROLES; role++)
-        pt_trigger_free(&session->triggers[role]);
+    vector_each(trigger, &session->triggers)
+        pt_trigger_free(trigger);
+    vector_free(&session->triggers);
     vector_each(aux, &session->areas)
         pt_aux_free(aux);
     vector_free(&session->areas);
@@ -414,7 +463,13 @@ static bool find_places(struct session *session, struct error *error)
 
     bool ok = pt_places_filter(&finder, settings, &session->filter, error);
     for (size_t role = 0; ok && role < TRIGGER_ROLES; role++)
-        ok = !texts[role] || pt_trigger_set(&session->triggers[role], &finder, texts[role], error);
+        ok = !texts[role] ||
+             pt_trigger_set(&session->triggers.items[role], &finder, texts[role], error);
+
+    /* A ring may lap between two looks at it, so it helps to be woken, where that is allowed. */
+    for (size_t i = 0; ok && session->plan.ring_size && i < settings->stop_ranges.count; i++)
+        pt_trigger_set(vector_reach(&session->triggers, TRIGGER_ROLES + i), &finder,
+                       settings->stop_ranges.items[i], &(struct error){0});
     free(program);
     return ok;
 }
@@ -439,16 +494,27 @@ static bool choose_cpus(const char *text, id_list *cpus, struct error *error)
     return ok;
 }
 
+/*
+ * perf_event_paranoid=1 lets a user trace the kernel, but not read its code, and a trace is of no
+ * use without that. Root can at least find out where a vmlinux belongs.
+ */
+static bool can_follow_kernel(const struct session *session)
+{
+    return perf_event_try(&session->attributes) != EACCES &&
+           (geteuid() == 0 || pt_scenery_can_read_kernel());
+}
+
 static bool start_session(struct session *session, struct error *error)
 {
     const struct pt_settings *settings = &session->settings;
     if (!pt_pmu_configure(session->pmu, settings, &session->attributes, &session->timing, error))
         return false;
 
-    /* Unless the kernel was asked for, whoever may not trace it gets the rest. */
-    if (!settings->is_kernel_only && perf_event_try(&session->attributes) == EACCES) {
+    if (!settings->is_kernel_only && !settings->is_user_only && !can_follow_kernel(session)) {
         session->attributes.exclude_kernel = 1;
         session->settings.is_user_only = true;
+        catalog_set_fact(session->capture.stream.catalog, "traced",
+                         "user code only; record as root for the kernel too");
     }
     if (!find_places(session, error))
         return false;
@@ -478,11 +544,13 @@ struct capture *pt_session_open(const struct pt_pmu *pmu, const struct pt_settin
     session->plan = *plan;
     session->is_paused = plan->starts_paused;
     session->awaits_start = settings->start_at;
+    vector_reach(&session->triggers, TRIGGER_ROLES - 1);
     session->capture = (struct capture){
         .stream = {catalog_create("pt", UNIT_NANOSECONDS, OFFERS_TRACE), 0, step_session,
                    close_session},
         .idle_time = IDLE_TIME,
         .follows_descendants = true,
+        .begin = begin_session,
         .pause = pause_session,
         .flush = flush_session,
         .stop = stop_session,

@@ -20,9 +20,6 @@ bool pt_trigger_arm(struct pt_trigger *trigger, struct perf_target target, bool 
     if (!perf_event_open(&trigger->event, &trigger->attributes, &target, error) ||
         !perf_rings_attach(&trigger->rings, &trigger->event, 1, error))
         return error_prefix(error, "cannot set a trigger");
-
-    if (!is_held)
-        perf_event_enable(&trigger->event, true);
     return true;
 }
 

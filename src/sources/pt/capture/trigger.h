@@ -17,7 +17,8 @@ struct pt_trigger {
 bool pt_trigger_set(struct pt_trigger *trigger, const struct pt_finder *finder, const char *place,
                     struct error *error);
 
-/* With `is_held`, it begins at the target's exec. Its rings wake whoever waits for them. */
+/* It begins at the target's exec if `is_held`, or else once enabled. Its rings wake their readers.
+ */
 bool pt_trigger_arm(struct pt_trigger *trigger, struct perf_target target, bool is_held,
                     struct error *error);
 

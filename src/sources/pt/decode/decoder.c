@@ -36,6 +36,7 @@ struct lane {
     struct job *newest;
     uint32_t thread; /* that it was last running */
     bool was_away;
+    bool has_stopped;
 };
 
 struct decoder {
@@ -50,7 +51,8 @@ struct decoder {
     job_list spare;
     job_list round;
     job_list next_round;
-    uint64_t limit; /* nothing that is yet to be walked is earlier */
+    uint64_t limit;     /* nothing that is yet to be walked is earlier */
+    uint64_t stop_time; /* when a stop range was entered, or UINT64_MAX */
 
     uint64_t size;
     uint64_t skipped;
@@ -128,6 +130,20 @@ static void note_untimed_run(struct decoder *decoder, const struct lane *lane)
     map_put(&decoder->last_lanes, lane->thread, (uintptr_t)lane);
 }
 
+static void finish_run(struct decoder *decoder, struct lane *lane)
+{
+    struct job *job = lane->oldest;
+    if (++job->passed < job->moves.run_ends.count)
+        return;
+
+    if (job->moves.ends_trace) {
+        lane->has_stopped = true;
+        decoder->stop_time = MIN(decoder->stop_time, vector_last(&job->moves.list)->time);
+    }
+    lane->oldest = job->next;
+    vector_push(&decoder->spare, job);
+}
+
 /* Passes on the moves of one thread, up to where it may have gone to another processor. */
 static bool pass_run(struct decoder *decoder, struct lane *lane, uint64_t horizon)
 {
@@ -157,11 +173,6 @@ static bool pass_run(struct decoder *decoder, struct lane *lane, uint64_t horizo
         lane->thread = (uint32_t)last->value;
         lane->was_away = true;
     }
-
-    if (++job->passed == job->moves.run_ends.count) {
-        lane->oldest = job->next;
-        vector_push(&decoder->spare, job);
-    }
     return true;
 }
 
@@ -184,8 +195,11 @@ static bool pass_walked(struct decoder *decoder)
         /* If a later piece has been walked, this one is due, whatever a damaged clock says. */
         if (!earliest || (next_time(earliest) > decoder->limit && !earliest->oldest->next))
             return true;
-        if (!pass_run(decoder, earliest, MIN(horizon, decoder->limit)))
+
+        earliest->has_stopped |= next_time(earliest) > decoder->stop_time;
+        if (!earliest->has_stopped && !pass_run(decoder, earliest, MIN(horizon, decoder->limit)))
             return false;
+        finish_run(decoder, earliest);
     }
 }
 
@@ -240,7 +254,8 @@ static bool finish(struct decoder *decoder, struct sink *sink, struct error *err
 
     /* No piece came after these to tell of them. */
     vector_each(lane, &decoder->lanes)
-        pt_trace_note_losses(catalog, trace->loss_remedy, lane->cutter.has_loss);
+        pt_trace_note_losses(catalog, trace->loss_remedy,
+                             lane->cutter.has_loss && !lane->has_stopped);
 
     catalog_set_fact(catalog, "trace", "%s in %zu stream%s", units_size(decoder->size).text,
                      decoder->lanes.count, units_plural(decoder->lanes.count));
@@ -418,6 +433,7 @@ struct stream *pt_trace_decode(struct pt_trace *trace, struct error *error)
     decoder->stream =
         (struct stream){.catalog = trace->catalog, .step = step_decoder, .close = close_decoder};
     decoder->trace = trace;
+    decoder->stop_time = UINT64_MAX;
     decoder->workers = workers_create(MIN(workers_processor_count(), MOST_WORKERS));
     for (size_t i = 0; i < MOST_WORKERS; i++)
         decoder->graphs[i].world = &trace->world;

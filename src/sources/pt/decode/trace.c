@@ -24,6 +24,7 @@ struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording)
     trace->catalog = recording->catalog;
     trace->catalog->offers = OFFERS_TRACE;
     trace->recording = recording;
+    trace->ends_at_stop = true;
     trace->loss_remedy = PT_BUFFER_REMEDY;
     trace->unit = recording->unit;
     trace->wants_blocks = recording->wants_blocks;

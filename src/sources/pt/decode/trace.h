@@ -42,7 +42,8 @@ struct pt_trace {
     bool wants_blocks;
     bool wants_steps;
     bool has_no_branches;
-    char *only_name; /* of the threads to keep; null for all */
+    bool ends_at_stop; /* every lane does, at the first TraceStop packet */
+    char *only_name;   /* of the threads to keep; null for all */
 };
 
 struct format_input;

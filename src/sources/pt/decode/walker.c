@@ -389,6 +389,11 @@ static void take_other(struct walker *walker, const struct pt_packet *packet)
         take_mark(walker, packet, false);
         break;
     case PT_STOP:
+        take_mark(walker, packet, false);
+        walker->moves->ends_trace = walker->trace->ends_at_stop;
+        if (walker->moves->ends_trace)
+            walker->reader.bytes.next = walker->reader.bytes.end;
+        break;
     case PT_PTWRITE ... PT_POWER_EXIT:
         take_mark(walker, packet, packet->owns_fup);
         break;
@@ -437,11 +442,11 @@ void pt_walk(struct pt_graph *graph, const struct pt_trace *trace, const struct 
 
     moves->list.count = 0;
     moves->run_ends.count = 0;
-    moves->has_fine_time = moves->has_unused_time = false;
+    moves->has_fine_time = moves->has_unused_time = moves->ends_trace = false;
     take_packets(&walker);
 
     walker.reader.bytes.end = piece->bytes.items + piece->bytes.count;
-    if (pt_packet_read(&walker.reader).type == PT_PSB)
+    if (!moves->ends_trace && pt_packet_read(&walker.reader).type == PT_PSB)
         take_psb(&walker, true);
     tell_thread(&walker, walker.thread);
     anchor(&walker, 0);

@@ -55,6 +55,7 @@ struct pt_moves {
     id_list run_ends;     /* in the list: after a change of thread, and before tracing goes on */
     bool has_fine_time;   /* an MTC or a CYC was of use */
     bool has_unused_time; /* one was not */
+    bool ends_trace;      /* at a stop range */
 };
 
 /* `thread` is the world's, for when nothing says which one ran. */
