@@ -57,6 +57,7 @@ static void count_cells(struct session *session, enum side_index side)
 
         measure->calls[side] += calls;
         measure->errors[side] += cell->key.error ? calls : 0;
+        measure->round_errors[side] += cell->key.error ? calls : 0;
         if (cell->key.outcome == OUTCOME_RETURNED) {
             measure->round_sum[side] += cell->sum;
             measure->round_timed[side] += calls;
@@ -104,8 +105,13 @@ static bool run_pair(struct session *session, struct tracer *tracer, bool is_war
             means[side] = timed ? (double)measure->round_sum[side] / (double)timed - cost : NAN;
             measure->round_sum[side] = measure->round_timed[side] = 0;
         }
-        if (!isnan(means[SIDE_BASE]) && !isnan(means[SIDE_TEST]))
+        if (!isnan(means[SIDE_BASE]) && !isnan(means[SIDE_TEST])) {
             vector_push(&measure->pairs, (struct pair){means[SIDE_BASE], means[SIDE_TEST]});
+            vector_push(&measure->failures,
+                        (struct pair){(double)measure->round_errors[SIDE_BASE],
+                                      (double)measure->round_errors[SIDE_TEST]});
+        }
+        measure->round_errors[SIDE_BASE] = measure->round_errors[SIDE_TEST] = 0;
     }
     session->traced_pairs += tracer && !is_warm_up;
     return true;
@@ -236,6 +242,7 @@ void comparison_free(struct comparison *comparison)
     vector_each(measure, &comparison->measures) {
         free(measure->name);
         vector_free(&measure->pairs);
+        vector_free(&measure->failures);
     }
     vector_free(&comparison->measures);
 }

@@ -24,9 +24,11 @@ struct measure {
     uint64_t errors[SIDES];
     pair_list pairs; /* of each round's mean, in nanoseconds */
     struct difference difference;
+    pair_list failures; /* how many calls failed in each round */
 
     uint64_t round_sum[SIDES];
     uint64_t round_timed[SIDES];
+    uint64_t round_errors[SIDES];
 };
 
 enum ending {

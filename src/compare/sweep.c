@@ -8,9 +8,6 @@
 #include <sched.h>
 #include <unistd.h>
 
-/* Failure rates that differ by more than this mean that the sides do different work. */
-#define ERROR_RATE_TOLERANCE 0.01
-
 struct bench {
     const struct sweep *sweep;
     struct verdicts *verdicts;
@@ -117,6 +114,38 @@ static void open_tracer(struct bench *bench)
              text_format("no call was timed inside the kernel: %s; %s", error.cause, error.remedy));
 }
 
+static double mean_to_show(double sum, size_t count)
+{
+    return round(sum / (double)count * 1000) / 1000;
+}
+
+/*
+ * One failure more is enough. Only a call that fails by chance on both sides, as a futex does, must
+ * differ by more than chance would.
+ */
+static void compare_failures(struct bench *bench, const struct measure *measure)
+{
+    const pair_list *failures = &measure->failures;
+    struct pair sum = {0};
+    bool base_varies = false;
+    bool test_varies = false;
+
+    vector_each(pair, failures) {
+        sum = (struct pair){sum.base + pair->base, sum.test + pair->test};
+        base_varies = base_varies || pair->base != failures->items[0].base;
+        test_varies = test_varies || pair->test != failures->items[0].test;
+    }
+
+    struct difference difference = difference_of(failures, COMPARISON_RISK);
+    bool is_chance = base_varies && test_varies && !(fabs(difference.added) > difference.margin);
+    if (sum.base != sum.test && !is_chance)
+        warn(bench->verdicts,
+             text_format("%s has %.7g failures a round on the test side and %.7g on the base, so "
+                         "they do different work",
+                         measure->name, mean_to_show(sum.test, failures->count),
+                         mean_to_show(sum.base, failures->count)));
+}
+
 static void look_for_trouble(struct bench *bench, const struct comparison *comparison)
 {
     if (comparison->lost)
@@ -125,16 +154,7 @@ static void look_for_trouble(struct bench *bench, const struct comparison *compa
         warn(bench->verdicts, text_copy("the workload made none of the chosen calls"));
 
     vector_each(measure, &comparison->measures) {
-        double rates[SIDES];
-        for (size_t side = 0; side < SIDES; side++)
-            rates[side] = (double)measure->errors[side] / (double)MAX(measure->calls[side], 1);
-
-        if (measure->pairs.count &&
-            fabs(rates[SIDE_TEST] - rates[SIDE_BASE]) > ERROR_RATE_TOLERANCE)
-            warn(bench->verdicts,
-                 text_format("%s fails in %.0f%% of calls on the test side and %.0f%% on the base, "
-                             "so they do different work",
-                             measure->name, 100 * rates[SIDE_TEST], 100 * rates[SIDE_BASE]));
+        compare_failures(bench, measure);
         if (measure->is_traced && measure->calls[SIDE_BASE] && !measure->calls[SIDE_TEST] &&
             bench->sweep->wrapper)
             warn(bench->verdicts, text_copy("some calls were seen only without the wrapper, which "

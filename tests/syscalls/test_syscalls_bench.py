@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -60,6 +61,18 @@ def test_sides_that_fail_differently_are_pointed_out(sonde, landlock):
     [row] = result["comparisons"][0]["syscalls"]
     assert row["test_errors"] - row["base_errors"] >= row["pairs"]
     assert any("different work" in warning for warning in result["warnings"])
+
+
+@pytest.mark.parametrize("denied", [0, 2])
+def test_a_few_denied_opens_among_many_are_pointed_out(sonde, landlock, denied):
+    Path("secret").write_text("text")
+    files = ["/etc/passwd"] * 1000 + ["secret"] * denied
+    result = compare(sonde, *BRIEF, *SYSTEM, "--landlock", "/etc:r", "--ignore-failure", "-e",
+                     "openat", "env", "-i", "cat", *files)
+
+    counts = [re.match(r"openat has (\d+) failures a round on the test side and (\d+) on", warning)
+              for warning in result["warnings"]]
+    assert [int(count[1]) - int(count[2]) for count in counts] == [denied] * (denied > 0)
 
 
 def test_layers_and_rules_reach_the_kernel(sonde, landlock, monkeypatch):
