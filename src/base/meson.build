@@ -1,6 +1,7 @@
 library_files += files(
     'bytes.c',
     'child.c',
+    'compressed.c',
     'error.c',
     'escape.c',
     'files.c',

@@ -1,5 +1,6 @@
 #include "input/input.h"
 
+#include "base/compressed.h"
 #include "base/files.h"
 #include "base/text_file.h"
 #include "input/archive.h"
@@ -99,10 +100,18 @@ static bool open_file(struct input *input, size_t index, struct error *error)
 
     if (*copy < 0 && !status.st_nlink)
         *copy = fcntl(input->descriptor, F_DUPFD_CLOEXEC, 0);
+
+    /* It is unpacked anew for each pass, so that many files need only the room of one. */
+    path = strcmp(path, "-") == 0 ? "standard input" : path;
+    if (!compressed_unpack(&input->descriptor, path, error))
+        return false;
+    if (fstat(input->descriptor, &status) != 0)
+        return error_set_system(error, "cannot read %s", path);
+
     input->current = (struct format_input){
         .descriptor = input->descriptor,
         .size = (uint64_t)status.st_size,
-        .path = strcmp(path, "-") == 0 ? "standard input" : path,
+        .path = path,
         .library = &input->library,
         .unit = (enum unit)input->unit,
         .wants_blocks = input->wants_blocks,

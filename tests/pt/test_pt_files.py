@@ -1,6 +1,7 @@
 """Every kind of file that a trace comes in, and archives of them."""
 
 import base64
+import gzip
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -351,3 +352,19 @@ def test_snapshots_that_are_laps_apart_share_nothing(sonde, static, shift):
     assert min(apart.values()) > 1000 and report["total"] == apart.total()
     assert causes(report) == {LOSS: 1}
     assert "between snapshots" in report["gap_list"][0]["remedy"]
+
+
+def test_a_capture_whose_files_are_each_compressed(sonde, static):
+    copy_capture(static, "migrating")
+    expected = {name: sonde.rows(name) for name in ("ptout.sideband", "ptout.1")}
+    for file in list(Path().glob("ptout.*")):
+        Path(f"{file}.gz").write_bytes(gzip.compress(file.read_bytes()))
+        if file.suffix != ".0":
+            file.unlink()
+
+    assert {name: sonde.rows(f"{name}.gz") for name in expected} == expected
+    sonde("archive", "ptout.sideband.gz", "-o", "all")
+    assert sonde.rows("all") == expected["ptout.sideband"]
+
+    Path("ptout.1.gz").write_bytes(Path("ptout.1.gz").read_bytes()[:-9])
+    assert "ptout.1.gz is cut short" in sonde("report", "ptout.sideband.gz", status=1).stderr

@@ -2,6 +2,8 @@
 
 #include "recording/format.h"
 
+#include <unistd.h>
+
 struct pt_trace *pt_trace_for_file(const struct format_input *input)
 {
     struct pt_trace *trace = memory_new(struct pt_trace);
@@ -39,6 +41,9 @@ void pt_trace_free(struct pt_trace *trace)
         vector_free(&lane->extents);
     vector_free(&trace->lanes);
     vector_free(&trace->memory);
+    vector_each(descriptor, &trace->descriptors)
+        close(*descriptor);
+    vector_free(&trace->descriptors);
     pt_world_free(&trace->world);
     if (!trace->recording)
         catalog_free(trace->catalog);

@@ -34,6 +34,7 @@ struct pt_trace {
 
     VECTOR(struct pt_lane) lanes;
     byte_buffer memory;
+    VECTOR(int) descriptors; /* that are its own to close */
     const char *loss_remedy;
     struct pt_timing timing;
     struct pt_world world;

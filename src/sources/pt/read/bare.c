@@ -1,10 +1,12 @@
 /* Traces with no container: raw packets, simple-pt's set of files, and its dumps in a kernel log.
  */
+#include "base/compressed.h"
 #include "base/files.h"
 #include "base/text_file.h"
 #include "sources/pt/pt.h"
 #include "sources/pt/read/simple_pt.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #define LARGEST_TEXT (256 * MEBIBYTE)
@@ -44,20 +46,36 @@ static char *read_text(int descriptor)
     return (char *)text.items;
 }
 
-static char *read_beside(const struct format_input *input, const char *prefix, const char *suffix)
+/*
+ * Opens PREFIX and a suffix, or else a compressed file of that name. The descriptor is the trace's,
+ * and is -1 if there is no such file.
+ */
+static bool open_beside(struct pt_trace *trace, const struct format_input *input,
+                        const char *prefix, const char *suffix, int *descriptor,
+                        struct error *error)
 {
     char *name = text_format("%s%s", prefix, suffix);
-    char *text = read_text(companions_open(input->companions, input->path, name));
+    int found = companions_open(input->companions, input->path, name);
 
+    for (const char *const *ending = compressed_suffixes; found < 0 && *ending; ending++) {
+        text_replace(&name, text_format("%s%s%s", prefix, suffix, *ending));
+        found = companions_open(input->companions, input->path, name);
+    }
+
+    *descriptor = found < 0 ? -1 : fcntl(found, F_DUPFD_CLOEXEC, 0);
+    bool ok = found < 0 || (*descriptor >= 0 ? compressed_unpack(descriptor, name, error)
+                                             : error_set_system(error, "cannot open %s", name));
+    if (*descriptor >= 0)
+        vector_push(&trace->descriptors, *descriptor);
     free(name);
-    return text;
+    return ok;
 }
 
 /* The N of PREFIX.N, or PERF_NO_ID. */
 static uint32_t cpu_in_name(const char *name, const char *prefix)
 {
     const char *number = name + strlen(prefix);
-    size_t length = *number == '.' ? strlen(++number) : 0;
+    size_t length = *number == '.' ? compressed_stem_length(++number) : 0;
 
     return length && length < 6 && strspn(number, "0123456789") == length
                ? (uint32_t)strtoul(number, NULL, 10)
@@ -67,9 +85,10 @@ static uint32_t cpu_in_name(const char *name, const char *prefix)
 static char *prefix_of(const char *path)
 {
     const char *name = path_base(path);
-    const char *dot = strrchr(name, '.');
+    size_t length = compressed_stem_length(name);
+    const char *dot = memrchr(name, '.', length);
 
-    return text_copy_bytes(name, dot ? (size_t)(dot - name) : strlen(name));
+    return text_copy_bytes(name, dot ? (size_t)(dot - name) : length);
 }
 
 static void add_file(struct pt_trace *trace, uint32_t cpu, int descriptor)
@@ -92,31 +111,42 @@ static void complete_timing(struct pt_timing *timing, const struct pt_timing *to
     pt_timing_complete(timing);
 }
 
-/* Takes over the sideband's text. */
-static struct pt_trace *start_trace(const struct format_input *input, const char *prefix,
-                                    char *sideband)
+static bool describe_trace(struct pt_trace *trace, const struct format_input *input,
+                           const char *prefix, int sideband_file, struct error *error)
 {
-    struct pt_trace *trace = pt_trace_for_file(input);
-    char *cpuid = read_beside(input, prefix, ".cpuid");
+    int cpuid_file;
+    if (!open_beside(trace, input, prefix, ".cpuid", &cpuid_file, error))
+        return false;
 
+    char *cpuid = read_text(cpuid_file);
+    char *sideband = read_text(sideband_file);
     pt_simple_take_cpuid(&trace->timing, cpuid);
     pt_simple_take_sideband(trace, sideband);
     pt_world_map_given(&trace->world);
     complete_timing(&trace->timing, input->settings);
     free(cpuid);
     free(sideband);
-    return trace;
+    return true;
 }
 
-static struct pt_trace *load_raw(const struct format_input *input)
+static struct pt_trace *kept_if(bool ok, struct pt_trace *trace)
 {
-    char *prefix = prefix_of(input->path);
-    struct pt_trace *trace =
-        start_trace(input, prefix, read_beside(input, prefix, SIDEBAND_SUFFIX));
+    if (!ok)
+        pt_trace_free(trace);
+    return ok ? trace : NULL;
+}
 
+static struct pt_trace *load_raw(const struct format_input *input, struct error *error)
+{
+    struct pt_trace *trace = pt_trace_for_file(input);
+    char *prefix = prefix_of(input->path);
+    int sideband;
+
+    bool ok = open_beside(trace, input, prefix, SIDEBAND_SUFFIX, &sideband, error) &&
+              describe_trace(trace, input, prefix, sideband, error);
     add_file(trace, cpu_in_name(path_base(input->path), prefix), input->descriptor);
     free(prefix);
-    return trace;
+    return kept_if(ok, trace);
 }
 
 static int compare_lanes(const void *left, const void *right)
@@ -124,32 +154,47 @@ static int compare_lanes(const void *left, const void *right)
     return COMPARE(((const struct pt_lane *)left)->cpu, ((const struct pt_lane *)right)->cpu);
 }
 
-static struct pt_trace *load_set(const struct format_input *input, struct error *error)
+/* A processor's file may be there twice: as it was, and compressed. */
+static bool add_processors(struct pt_trace *trace, const struct format_input *input,
+                           const char *prefix, struct error *error)
 {
-    char *prefix = prefix_of(input->path);
-    struct pt_trace *trace = start_trace(input, prefix, read_text(input->descriptor));
     text_list names = companions_list(input->companions, input->path, prefix);
+    bool ok = true;
+
     vector_each(name, &names) {
-        if (cpu_in_name(*name, prefix) != PERF_NO_ID)
-            add_file(trace, cpu_in_name(*name, prefix),
-                     companions_open(input->companions, input->path, *name));
+        uint32_t cpu = cpu_in_name(*name, prefix);
+        if (!ok || cpu == PERF_NO_ID || pt_trace_lane(trace, cpu, PERF_NO_ID)->extents.count)
+            continue;
+
+        int descriptor;
+        (*name)[compressed_stem_length(*name)] = '\0';
+        ok = open_beside(trace, input, *name, "", &descriptor, error);
+        add_file(trace, cpu, descriptor);
     }
     vector_sort(&trace->lanes, compare_lanes);
+    text_list_free(&names);
+    return ok;
+}
+
+static struct pt_trace *load_set(const struct format_input *input, struct error *error)
+{
+    struct pt_trace *trace = pt_trace_for_file(input);
+    char *prefix = prefix_of(input->path);
+    bool ok = describe_trace(trace, input, prefix, input->descriptor, error) &&
+              add_processors(trace, input, prefix, error);
 
     if (trace->lanes.count > 1)
         catalog_warn(
             trace->catalog,
             "simple-pt records no context switches, so each processor is shown as a thread; "
             "where a thread moved, calls and totals are not to be trusted, though self values are");
-    if (!trace->lanes.count) {
+    if (ok && !trace->lanes.count) {
         error_set(error, "%s is simple-pt's sideband, but no trace lies beside it", input->path);
-        error_advise(error, "put %s.0 and the other processors' files in the same folder", prefix);
-        pt_trace_free(trace);
-        trace = NULL;
+        ok = error_advise(error, "put %s.0 and the other processors' files in the same folder",
+                          prefix);
     }
-    text_list_free(&names);
     free(prefix);
-    return trace;
+    return kept_if(ok, trace);
 }
 
 static char *read_log(const struct format_input *input)
@@ -219,7 +264,7 @@ static bool has_dump(const struct format_input *input)
 
 static struct stream *open_raw(const struct format_input *input, struct error *error)
 {
-    return pt_trace_decode(load_raw(input), error);
+    return pt_trace_decode(load_raw(input, error), error);
 }
 
 static struct stream *open_set(const struct format_input *input, struct error *error)
@@ -234,8 +279,7 @@ static struct stream *open_log(const struct format_input *input, struct error *e
 
 static bool dump_raw(const struct format_input *input, FILE *output, struct error *error)
 {
-    (void)error;
-    return pt_trace_list(load_raw(input), output);
+    return pt_trace_list(load_raw(input, error), output);
 }
 
 static bool dump_set(const struct format_input *input, FILE *output, struct error *error)

@@ -1,0 +1,19 @@
+/* Files in gzip or zstd, which are recognised by their contents. */
+#ifndef BASE_COMPRESSED_H
+#define BASE_COMPRESSED_H
+
+#include "base/bytes.h"
+
+/* What the names of such files end in. The last is null. */
+extern const char *const compressed_suffixes[];
+
+/* How long a name is without any of those. */
+size_t compressed_stem_length(const char *name);
+
+/*
+ * If a regular file is compressed, closes it and puts in its place a nameless one that holds its
+ * contents. After a failure the descriptor is still open. `path` is for messages.
+ */
+bool compressed_unpack(int *descriptor, const char *path, struct error *error);
+
+#endif

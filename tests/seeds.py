@@ -1,0 +1,9 @@
+"""The fuzzers' seeds, which hold a small file of every format."""
+
+import os
+
+from harness import ROOT
+
+SEEDS = ROOT / "tests" / "fuzz" / "inputs"
+NO_FORMATS = {"archive", "itm", "tpiu", "region", "symbols", "gdb", "tcl"}
+FORMATS = sorted(set(os.listdir(SEEDS)) - NO_FORMATS)
