@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text_file.h"
+#include "symbols/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -38,6 +39,36 @@ static struct image *find_code(const struct catalog *catalog, const struct funct
     error_advise(error,
                  "pass the binary that ran with --elf or --sysroot; for the kernel, its vmlinux");
     return NULL;
+}
+
+/* With no build id, only its symbols and its date can show that a binary is another. */
+static bool check_identity(struct catalog *catalog, const struct function *function,
+                           const struct image *image, const struct library *library,
+                           struct error *error)
+{
+    const struct module *module = &catalog->modules.items[function->module];
+    struct stat status;
+    if (module->build_id.size || image->is_copy || image == library_find_given(library, module))
+        return true;
+
+    const struct symbol *symbol = symbol_table_find(&image->symbols, function->address);
+    char *name = name_demangle(symbol->name);
+    bool is_there = !function->name ||
+                    (symbol->address == function->address && strcmp(name, function->name) == 0);
+    free(name);
+    if (!is_there) {
+        error_set(error, "%s is not the binary that ran: it has no %s at 0x%" PRIx64, image->path,
+                  function->name, function->address);
+        return error_advise(error, "pass the one that did with --elf");
+    }
+
+    if (catalog->written_at && stat(image->path, &status) == 0 &&
+        status.st_mtime > catalog->written_at)
+        catalog_warn(catalog,
+                     "%s is newer than the recording and has no build id, so this may not "
+                     "be the code that ran; pass the binary that did with --elf",
+                     image->path);
+    return true;
 }
 
 /* Arm code has constants among it, which mapping symbols tell apart. */
@@ -222,7 +253,8 @@ bool listing_make(struct listing *listing, uint32_t function, const struct hot_s
     struct image *image = find_code(catalog, entry, library, error);
 
     *listing = (struct listing){.function = function};
-    if (!image || !disassemble(listing, image, entry->address, error))
+    if (!image || !check_identity(catalog, entry, image, library, error) ||
+        !disassemble(listing, image, entry->address, error))
         return false;
     if (!listing->instructions.count)
         return error_set(error, "%s has no size in %s", entry->name, image->path);

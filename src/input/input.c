@@ -6,6 +6,7 @@
 #include "input/archive.h"
 #include "input/merge.h"
 #include "input/table.h"
+#include "sources/samples/samples.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -198,6 +199,12 @@ static struct stream *open_part(void *context, size_t index, struct error *error
     struct stream *stream = format ? format->open(&input->current, error) : NULL;
     if (!stream)
         return NULL;
+
+    const char *event =
+        perf_data_wanted_event(input->format_settings.items[owner_of_options(&perf_data_format)]);
+    if (event && format->options != perf_data_format.options)
+        catalog_warn(stream->catalog, "--perf-event %s has no effect: this is no perf.data file",
+                     event);
 
     if (choose_unit(stream->catalog, input->current.unit, error)) {
         stream = filter_apply(input->active_filter, stream, error);

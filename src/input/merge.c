@@ -126,6 +126,8 @@ static void close_part(struct merge *merge)
     const struct catalog *theirs = merge->part->catalog;
 
     ours->is_cut = ours->is_cut || theirs->is_cut;
+    if (theirs->written_at && (!ours->written_at || theirs->written_at < ours->written_at))
+        ours->written_at = theirs->written_at;
     ours->offers = (ours->offers & theirs->offers) |
                    ((ours->offers | theirs->offers) & (OFFERS_ESTIMATES | OFFERS_INLINING));
     vector_each(gap, &theirs->gaps)

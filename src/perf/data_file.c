@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/units.h"
+#include "perf/file_identity.h"
 
 #include <inttypes.h>
 #include <zstd.h>
@@ -140,6 +141,7 @@ bool perf_file_open(struct perf_file *file, int descriptor, uint64_t size, const
                     struct error *error)
 {
     *file = (struct perf_file){.descriptor = descriptor, .path = path, .size = size};
+    file->header.recorded = file_identity_writing_time(descriptor);
 
     struct bytes header =
         load(file, (struct section){0, MIN(size, FILE_HEADER_SIZE)}, &file->window);

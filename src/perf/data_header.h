@@ -3,6 +3,7 @@
 #define PERF_DATA_HEADER_H
 
 #include "base/map.h"
+#include "base/units.h"
 #include "perf/record.h"
 #include "recording/catalog.h"
 
@@ -25,6 +26,7 @@ struct perf_header {
     struct map given_names;          /* from an event's attributes, as records have named it */
     struct map tracepoint_names;     /* by number */
     byte_buffer features[PERF_FEATURES];
+    struct time_range recorded; /* the file's dates; see file_identity.h */
 };
 
 /* Adds an event from its attributes, of any version, and its ids. False past the limit. */

@@ -1,6 +1,7 @@
 #include "perf/events.h"
 
 #include "base/files.h"
+#include "base/map.h"
 #include "perf/record.h"
 
 #include <dirent.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #define MOST_CPUS 65536
+#define LARGEST_STATUS 65536
 
 static int open_instance(const struct perf_event_attr *attributes, pid_t thread, int cpu)
 {
@@ -104,6 +106,41 @@ static bool open_for_thread(perf_event *event, const struct perf_event_attr *att
     return true;
 }
 
+static void warn_of_refusal(struct catalog *catalog, uint32_t pid)
+{
+    char *path = text_format("/proc/%u/comm", pid);
+    char *name = file_first_line(path);
+
+    catalog_warn(catalog, "process %u (%s) is left out: only its owner or root may record it", pid,
+                 name ? name : "ended");
+    free(name);
+    free(path);
+}
+
+/* Appends the threads of the descendants that this user may follow. */
+static void add_descendants(id_list *threads, const struct perf_target *target)
+{
+    struct perf_event_attr trial = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    id_list descendants = perf_descendants_of(target->pid);
+
+    trial.exclude_kernel = 1;
+    vector_each(descendant, &descendants) {
+        id_list own = perf_threads_of((pid_t)*descendant);
+        int descriptor = own.count ? open_instance(&trial, (pid_t)*vector_last(&own), -1) : -1;
+
+        if (descriptor >= 0) {
+            close(descriptor);
+        } else if (own.count && (errno == EACCES || errno == EPERM)) {
+            warn_of_refusal(target->catalog, *descendant);
+            own.count = 0;
+        }
+        vector_each(thread, &own)
+            vector_push(threads, *thread);
+        vector_free(&own);
+    }
+    vector_free(&descendants);
+}
+
 static void allow_many_descriptors(void)
 {
     struct rlimit limit;
@@ -137,6 +174,10 @@ bool perf_event_open(perf_event *event, const struct perf_event_attr *attributes
     allow_many_descriptors();
     if (!threads.count)
         vector_push(&threads, (uint32_t)target->pid);
+
+    /* All are listed before any is opened: one that inherited the event must not get it twice. */
+    if (target->is_running && target->pid != PERF_EVERY_PROCESS)
+        add_descendants(&threads, target);
     for (size_t i = 0; ok && i < threads.count; i++)
         ok = open_for_thread(event, attributes, (pid_t)threads.items[i],
                              target->cpus.count ? &target->cpus : &online, error);
@@ -189,22 +230,74 @@ bool perf_parse_cpus(const char *text, id_list *cpus)
     }
 }
 
-id_list perf_threads_of(pid_t pid)
+static id_list numbers_in(const char *path)
 {
-    id_list threads = {0};
-    char *path = text_format("/proc/%d/task", pid);
+    id_list numbers = {0};
     DIR *folder = opendir(path);
-    free(path);
     if (!folder)
-        return threads;
+        return numbers;
 
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        uint32_t thread = (uint32_t)strtoul(entry->d_name, NULL, 10);
-        if (thread)
-            vector_push(&threads, thread);
+        uint32_t number = (uint32_t)strtoul(entry->d_name, NULL, 10);
+        if (number)
+            vector_push(&numbers, number);
     }
     closedir(folder);
+    return numbers;
+}
+
+id_list perf_threads_of(pid_t pid)
+{
+    char *path = text_format("/proc/%d/task", pid);
+    id_list threads = numbers_in(path);
+
+    free(path);
     return threads;
+}
+
+/* PID (NAME) STATE PARENT, where the name may hold anything. Returns 0 if it has ended. */
+static uint32_t parent_of(uint32_t pid)
+{
+    byte_buffer text = {0};
+    char *path = text_format("/proc/%u/stat", pid);
+
+    file_load(path, LARGEST_STATUS, &text, &(struct error){0});
+    vector_push(&text, '\0');
+    const char *rest = strrchr((char *)text.items, ')');
+    bool has_parent = rest && strlen(rest) > strlen(") S ");
+    uint32_t parent = has_parent ? (uint32_t)strtoul(rest + strlen(") S "), NULL, 10) : 0;
+
+    vector_free(&text);
+    free(path);
+    return parent;
+}
+
+/* Not every kernel lists a task's children, but each gives its parent. */
+id_list perf_descendants_of(pid_t pid)
+{
+    id_list descendants = {0};
+    id_list processes = numbers_in("/proc");
+    struct map parents = {0};
+
+    vector_each(process, &processes) {
+        uint32_t parent = (pid_t)*process == getpid() ? 0 : parent_of(*process);
+        if (parent)
+            map_put(&parents, *process, parent);
+    }
+
+    /* Ids that were used again meanwhile could make a loop. */
+    vector_each(process, &processes) {
+        uint64_t ancestor = map_get(&parents, *process);
+        for (size_t steps = 0; ancestor && ancestor != (uint64_t)pid && steps < parents.count;
+             steps++)
+            ancestor = map_get(&parents, ancestor);
+        if (ancestor == (uint64_t)pid && *process != (uint32_t)pid)
+            vector_push(&descendants, *process);
+    }
+
+    map_free(&parents);
+    vector_free(&processes);
+    return descendants;
 }
 
 long perf_kernel_setting(const char *name, long otherwise)

@@ -2,7 +2,7 @@
 #ifndef PERF_EVENTS_H
 #define PERF_EVENTS_H
 
-#include "base/vector.h"
+#include "recording/catalog.h"
 
 #include <linux/perf_event.h>
 #include <sys/types.h>
@@ -12,6 +12,10 @@
 struct perf_target {
     pid_t pid;    /* or PERF_EVERY_PROCESS */
     id_list cpus; /* empty for all that are online */
+
+    /* It may have descendants already. They are followed too, or else named in a warning. */
+    bool is_running;
+    struct catalog *catalog; /* for that warning */
 };
 
 struct perf_instance {
@@ -53,6 +57,9 @@ bool perf_parse_cpus(const char *text, id_list *cpus);
 
 /* A process's threads, for the caller to free. Empty if there is no such process. */
 id_list perf_threads_of(pid_t pid);
+
+/* Its children, theirs and so on, but for this process and its own. The caller frees them. */
+id_list perf_descendants_of(pid_t pid);
 
 /* A number from /proc/sys/kernel, such as "perf_event_paranoid"; or `otherwise`. */
 long perf_kernel_setting(const char *name, long otherwise);

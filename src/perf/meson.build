@@ -3,6 +3,7 @@ library_files += files(
     'data_header.c',
     'event_names.c',
     'events.c',
+    'file_identity.c',
     'order.c',
     'record.c',
     'rings.c',

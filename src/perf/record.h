@@ -29,6 +29,10 @@ enum perf_tool_record {
 
 #define PERF_NO_ID UINT32_MAX
 
+/* In a KSYMBOL record. */
+#define PERF_KSYMBOL_BPF 1
+#define PERF_KSYMBOL_UNREGISTER 1
+
 /* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
 #define PERF_READ_LOST (1U << 4)
 

@@ -32,7 +32,10 @@ static void add_mapping(struct sideband *sideband, const struct task *task, uint
     mapping.end = strtoull(rest + 1, NULL, 16);
     mapping.offset = *path ? strtoull(after_fields(line, 2), NULL, 16) : mapping.start;
     struct module module = {.path = *path ? path : "//anon"};
-    struct mapped_file *file = sideband_map(sideband, task->space, &module, mapping);
+    uint64_t now = file_identity_date_of(units_now());
+    struct file_identity identity = {strtoull(after_fields(line, 4), NULL, 10),
+                                     .mapped = {now, now}};
+    struct mapped_file *file = sideband_map_for_task(sideband, task, &module, identity, mapping);
 
     /* This link reaches even a deleted file, but only with privilege. */
     text_replace(&file->other_path,
@@ -102,6 +105,17 @@ bool running_add_process(struct sideband *sideband, pid_t pid, struct error *err
         add_mappings(sideband, pid, threads.items[i], &has_any, &(struct error){0});
     vector_free(&threads);
     return ok;
+}
+
+bool running_add_family(struct sideband *sideband, pid_t pid, struct error *error)
+{
+    id_list descendants = perf_descendants_of(pid);
+
+    /* One may have ended, or be another user's, of which opening its events has told. */
+    vector_each(descendant, &descendants)
+        running_add_process(sideband, (pid_t)*descendant, &(struct error){0});
+    vector_free(&descendants);
+    return running_add_process(sideband, pid, error);
 }
 
 struct kernel_module {

@@ -15,6 +15,9 @@ pid_t running_tracer_of(pid_t thread);
 /* Its threads and their names, and its code. Enable the sideband event first, to miss nothing. */
 bool running_add_process(struct sideband *sideband, pid_t pid, struct error *error);
 
+/* The same, and for its descendants too. */
+bool running_add_family(struct sideband *sideband, pid_t pid, struct error *error);
+
 /* The kernel's symbols and modules. */
 void running_add_kernel(struct sideband *sideband);
 

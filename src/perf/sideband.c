@@ -9,6 +9,7 @@
 #define MOST_MAPPINGS (1U << 16) /* of one process, as in Linux by default */
 #define MMAP2_IDENTITY_SIZE 24
 #define MMAP2_BUILD_ID_START 4
+#define MMAP2_INODE_START 8
 
 void sideband_start(struct sideband *sideband, struct catalog *catalog, struct library *library,
                     const struct perf_header *header)
@@ -53,6 +54,8 @@ void sideband_free(struct sideband *sideband)
         struct mapped_file *file = (struct mapped_file *)(uintptr_t)slot->value;
         free(file->module.path);
         free(file->other_path);
+        free(file->symbol);
+        free(file->doubt);
         free(file);
     }
 
@@ -92,11 +95,13 @@ static size_t find_mapping(const struct address_space *space, uint64_t address)
     return vector_count_leading(each, &space->mappings, each->end <= address);
 }
 
-static struct mapped_file *file_of(struct sideband *sideband, const struct module *module)
+/* The version tells apart the files that have the same path and build id. */
+static struct mapped_file *file_of(struct sideband *sideband, const struct module *module,
+                                   uint64_t version)
 {
     struct build_id_hex hex = build_id_hex(&module->build_id);
 
-    uint64_t key = map_key_of_text(map_key_of_text(0, hex.text), module->path);
+    uint64_t key = map_key_of_text(map_key_of_text(version, hex.text), module->path);
     struct mapped_file *file = map_get_pointer(&sideband->files, key);
     if (!file) {
         file = memory_new(struct mapped_file);
@@ -106,13 +111,12 @@ static struct mapped_file *file_of(struct sideband *sideband, const struct modul
     return file;
 }
 
-struct mapped_file *sideband_map(struct sideband *sideband, struct address_space *space,
-                                 const struct module *module, struct mapping mapping)
+/* Over whatever was there. One with no file leaves a hole. */
+static void put_mapping(struct sideband *sideband, struct address_space *space,
+                        struct mapping mapping)
 {
-    mapping.file = file_of(sideband, module);
-    mapping.file->is_kernel_module = space == &sideband->kernel;
     if (mapping.end <= mapping.start || space->mappings.count >= MOST_MAPPINGS)
-        return mapping.file;
+        return;
 
     size_t index = find_mapping(space, mapping.start);
     while (index < space->mappings.count && space->mappings.items[index].start < mapping.end) {
@@ -130,9 +134,49 @@ struct mapped_file *sideband_map(struct sideband *sideband, struct address_space
             index++;
         }
     }
-    vector_insert(&space->mappings, index, mapping);
+    if (mapping.file)
+        vector_insert(&space->mappings, index, mapping);
     space->version = ++sideband->versions;
+}
+
+struct mapped_file *sideband_map(struct sideband *sideband, struct address_space *space,
+                                 const struct module *module, struct mapping mapping)
+{
+    mapping.file = file_of(sideband, module, 0);
+    mapping.file->is_kernel_module = space == &sideband->kernel;
+    put_mapping(sideband, space, mapping);
     return mapping.file;
+}
+
+static uint64_t mix(uint64_t key, uint64_t number)
+{
+    return (key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) + number;
+}
+
+struct mapped_file *sideband_map_for_task(struct sideband *sideband, const struct task *task,
+                                          const struct module *module,
+                                          struct file_identity identity, struct mapping mapping)
+{
+    bool needs_identity = !module->build_id.size && sideband_is_file(module->path);
+    char *view = sideband->header ? NULL : text_format("/proc/%u/root%s", task->pid, module->path);
+    uint64_t version = needs_identity ? mix(identity.inode, identity.generation) : 0;
+
+    /* Copying over a file keeps its inode, so a live source also notes what is there by now. */
+    if (needs_identity && view) {
+        uint64_t changed = file_identity_changed_at(view);
+        changed = changed ? changed : file_identity_changed_at(module->path);
+        version = mix(mix(version, changed), changed > identity.mapped.start);
+    }
+
+    struct mapped_file *file = mapping.file = file_of(sideband, module, version);
+    if (!file->was_opened) {
+        file->identity = needs_identity ? identity : (struct file_identity){0};
+        file->pid = task->pid;
+        text_replace(&file->other_path, text_copy(view));
+    }
+    put_mapping(sideband, task->space, mapping);
+    free(view);
+    return file;
 }
 
 /* perf calls the kernel "[kernel.kallsyms]ANCHOR", and a module "[NAME]" or ".../NAME.ko.xz". */
@@ -142,6 +186,8 @@ static void take_kernel_mapping(struct sideband *sideband, const struct module *
     if (text_after(module->path, PERF_KERNEL_PATH)) {
         text_replace(&sideband->kernel_anchor, text_copy(module->path + strlen(PERF_KERNEL_PATH)));
         sideband->kernel_anchor_address = mapping.offset;
+        sideband->kernel_start = mapping.start;
+        sideband->kernel_end = mapping.end;
         sideband->kernel_file.module.build_id = module->build_id;
         return;
     }
@@ -156,6 +202,35 @@ static void take_kernel_mapping(struct sideband *sideband, const struct module *
     free(path);
 }
 
+/* The kernel makes code of its own: BPF programs, and trampolines for ftrace and kprobes. */
+static void take_kernel_symbol(struct sideband *sideband, struct bytes body)
+{
+    struct mapping mapping = {.start = perf_word(&body), .has_bias = true};
+    mapping.end = mapping.start + bytes_fixed(&body, sizeof(uint32_t));
+    mapping.bias = mapping.start;
+    uint64_t kind = bytes_fixed(&body, sizeof(uint16_t));
+    uint64_t flags = bytes_fixed(&body, sizeof(uint16_t));
+    if (body.failed || !perf_text(body))
+        return;
+
+    if (!(flags & PERF_KSYMBOL_UNREGISTER)) {
+        struct module module = {.path = kind == PERF_KSYMBOL_BPF ? "[bpf]" : "[trampolines]"};
+        mapping.file = file_of(sideband, &module, map_key_of_text(0, perf_text(body)));
+        text_replace(&mapping.file->symbol, text_copy(perf_text(body)));
+    }
+    put_mapping(sideband, &sideband->kernel, mapping);
+}
+
+/* A live source's clock is CLOCK_MONOTONIC. A file's is not known, but it has its own dates. */
+static struct time_range dates_of(const struct sideband *sideband, const struct perf_record *record)
+{
+    if (sideband->header)
+        return sideband->header->recorded;
+
+    uint64_t date = file_identity_date_of(perf_record_origin(record).time);
+    return (struct time_range){date, date};
+}
+
 static void take_mapping(struct sideband *sideband, const struct perf_record *record)
 {
     struct bytes body = record->body;
@@ -165,6 +240,7 @@ static void take_mapping(struct sideband *sideband, const struct perf_record *re
     mapping.offset = perf_word(&body);
 
     struct module module = {0};
+    struct file_identity file = {.mapped = dates_of(sideband, record)};
     bool is_code = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
     if (record->type == PERF_RECORD_MMAP2) {
         const uint8_t *identity = bytes_take(&body, MMAP2_IDENTITY_SIZE);
@@ -172,6 +248,11 @@ static void take_mapping(struct sideband *sideband, const struct perf_record *re
         if (identity && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
             module.build_id.size = MIN(identity[0], MMAP2_IDENTITY_SIZE - MMAP2_BUILD_ID_START);
             memcpy(module.build_id.bytes, identity + MMAP2_BUILD_ID_START, module.build_id.size);
+        } else if (identity) {
+            struct bytes numbers =
+                bytes_over(identity + MMAP2_INODE_START, MMAP2_IDENTITY_SIZE - MMAP2_INODE_START);
+            file.inode = perf_word(&numbers);
+            file.generation = perf_word(&numbers);
         }
     }
     module.path = (char *)perf_text(body);
@@ -184,9 +265,7 @@ static void take_mapping(struct sideband *sideband, const struct perf_record *re
     }
 
     struct task *task = sideband_task(sideband, (uint32_t)ids, (uint32_t)(ids >> 32));
-    struct mapped_file *file = sideband_map(sideband, task->space, &module, mapping);
-    if (!sideband->header && !file->was_opened)
-        text_replace(&file->other_path, text_format("/proc/%u/root%s", task->pid, module.path));
+    sideband_map_for_task(sideband, task, &module, file, mapping);
 }
 
 static void take_name(struct sideband *sideband, const struct perf_record *record)
@@ -234,6 +313,8 @@ void sideband_take(struct sideband *sideband, const struct perf_record *record)
 
     if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
         take_mapping(sideband, record);
+    else if (record->type == PERF_RECORD_KSYMBOL)
+        take_kernel_symbol(sideband, record->body);
     else if (record->type == PERF_RECORD_COMM)
         take_name(sideband, record);
     else if (record->type == PERF_RECORD_FORK && !body.failed)
@@ -260,6 +341,14 @@ struct place sideband_locate(struct sideband *sideband, struct address_space *sp
     return (struct place){&sideband->kernel_file, address - sideband->kernel_bias};
 }
 
+/* As the code of a seccomp filter is, of which the kernel tells nobody. */
+static bool is_outside_kernel(const struct sideband *sideband, struct place place, uint64_t address)
+{
+    return place.file == &sideband->kernel_file && sideband->kernel_start < sideband->kernel_end &&
+           (address < sideband->kernel_start || address >= sideband->kernel_end) &&
+           !(place.file->image && symbol_table_find(&place.file->image->symbols, place.address));
+}
+
 const struct named_address *sideband_name(struct sideband *sideband, struct address_space *space,
                                           uint64_t address)
 {
@@ -270,13 +359,15 @@ const struct named_address *sideband_name(struct sideband *sideband, struct addr
 
     struct place place = sideband_locate(sideband, space, address);
     *named = (struct named_address){address, space->version, .offset = NO_OFFSET};
-    if (!place.file) {
+    named->is_mapped = place.file;
+    if (!place.file || is_outside_kernel(sideband, place, address)) {
         named->function = namer_label(sideband->namer, "[unmapped]");
         return named;
     }
 
-    named->is_mapped = true;
-    named->function = namer_function(sideband->namer, place.file->id, place.address);
+    named->function = place.file->symbol
+                          ? sideband_function_of_symbol(sideband, place.file)
+                          : namer_function(sideband->namer, place.file->id, place.address);
     const struct function *function = &sideband->catalog->functions.items[named->function];
     if (function->module != NO_MODULE)
         named->offset = (uint32_t)MIN(place.address - function->address, NO_OFFSET);

@@ -6,15 +6,21 @@
 #define PERF_SIDEBAND_H
 
 #include "perf/data_header.h"
+#include "perf/file_identity.h"
 #include "symbols/namer.h"
 
 /* Something that code was mapped from. It is opened when an address first falls into it. */
 struct mapped_file {
     struct module module; /* "[vdso]", "[kernel]" and "[NAME]" of a kernel module are no paths */
     char *other_path;     /* where a running process's file can also be opened; or null */
+    uint32_t pid;         /* of that process */
+    struct file_identity identity; /* if its mapping gave no build id */
     bool is_kernel_module;
+    char *symbol;      /* of code that the kernel made, such as a BPF program; or null */
+    uint32_t function; /* 1 + that symbol's id in the catalog, or 0 */
 
     bool was_opened;
+    char *doubt;         /* the warning, if `image` may not be what ran */
     uint32_t id;         /* in the catalog */
     struct image *image; /* or null */
 };
@@ -57,14 +63,16 @@ struct sideband {
     char *kernel_anchor; /* a symbol, whose address tells how far the kernel was moved; or null */
     uint64_t kernel_anchor_address;
     uint64_t kernel_bias;
+    uint64_t kernel_start; /* of its code; both are 0 if no record has said */
+    uint64_t kernel_end;
 
     struct named_address *cache;
 };
 
 /* Where an address lies. */
 struct place {
-    const struct mapped_file *file; /* null if nothing is mapped there */
-    uint64_t address;               /* as linked */
+    struct mapped_file *file; /* null if nothing is mapped there */
+    uint64_t address;         /* as linked */
 };
 
 struct named_address {
@@ -80,12 +88,17 @@ void sideband_start(struct sideband *sideband, struct catalog *catalog, struct l
                     const struct perf_header *header);
 void sideband_free(struct sideband *sideband);
 
-/* Takes in MMAP, MMAP2, COMM, FORK and EXIT, and passes over the rest. */
+/* Takes in MMAP, MMAP2, KSYMBOL, COMM, FORK and EXIT, and passes over the rest. */
 void sideband_take(struct sideband *sideband, const struct perf_record *record);
 
 /* Adds a mapping, over whatever was there. Returns its file. */
 struct mapped_file *sideband_map(struct sideband *sideband, struct address_space *space,
                                  const struct module *module, struct mapping mapping);
+
+/* The same for a process, whose file may since have been replaced by another of the same path. */
+struct mapped_file *sideband_map_for_task(struct sideband *sideband, const struct task *task,
+                                          const struct module *module,
+                                          struct file_identity identity, struct mapping mapping);
 
 /* Adds the task if it is new. It lasts until its EXIT. */
 struct task *sideband_task(struct sideband *sideband, uint32_t pid, uint32_t tid);

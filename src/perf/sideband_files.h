@@ -7,6 +7,15 @@
 
 #define PERF_KERNEL_PATH "[kernel.kallsyms]"
 
+/* Whether a mapping's name is a path, unlike "[vdso]" and "//anon". */
+static inline bool sideband_is_file(const char *name)
+{
+    return name[0] == '/' && name[1] != '/';
+}
+
+/* The catalog's function for a file that is one `symbol`. */
+uint32_t sideband_function_of_symbol(struct sideband *sideband, struct mapped_file *file);
+
 /* Opens the mapping's file, unless that has been done, and works out the bias. */
 void sideband_open_mapping(struct sideband *sideband, struct mapping *mapping);
 

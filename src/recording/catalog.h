@@ -123,6 +123,7 @@ struct catalog {
     enum unit sample_time_unit; /* of the events' times, if they are samples */
     unsigned offers;
     bool is_cut;
+    time_t written_at; /* of the .sonde file that it was read from; or 0 */
 
     /* See periods.h. */
     bool is_unit_chosen; /* by the user, so it stays */

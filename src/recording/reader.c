@@ -5,6 +5,8 @@
 #include "recording/periods.h"
 #include "recording/schedule.h"
 
+#include <sys/stat.h>
+
 /* Chunks are read and decompressed in groups: one group, while the one before it is decoded. */
 #define GROUP_SIZE 8
 
@@ -216,6 +218,10 @@ struct stream *reader_open(int descriptor, const char *path, struct error *error
     struct catalog *catalog = reader->stream.catalog;
     if (catalog->weight_unit == UNIT_SAMPLES && catalog_fact(catalog, "event"))
         catalog->weight_unit = UNIT_EVENTS;
+
+    struct stat status;
+    if (fstat(descriptor, &status) == 0)
+        catalog->written_at = status.st_mtime;
 
     reader->schedule = (struct schedule){descriptor, &reader->index};
     visit_chunks(reader, count_chunk);

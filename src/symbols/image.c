@@ -280,8 +280,10 @@ struct image *image_open_bytes(struct bytes file, const char *path,
     struct image *image = file_write_all(copy, file.next, bytes_left(&file))
                               ? image_open(link, search, &unused)
                               : NULL;
-    if (image)
+    if (image) {
         text_replace(&image->path, text_copy(path));
+        image->is_copy = true;
+    }
     free(link);
     close(copy);
     return image;

@@ -17,6 +17,7 @@ struct symbol_search {
 
 struct image {
     char *path;
+    bool is_copy; /* it came from memory, and not from the file at its path */
     struct build_id build_id;
     unsigned machine; /* as in an ELF header; 0 for a list */
     symbol_table symbols;

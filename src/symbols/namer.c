@@ -80,8 +80,13 @@ struct image *namer_find_recorded(struct library *library, const struct module *
 {
     struct error unused;
     bool was_asked_for = library->given.count || library->search.sysroot;
+    if (module->build_id.size)
+        return library_find(library, module, &unused);
 
-    return module->build_id.size || was_asked_for ? library_find(library, module, &unused) : NULL;
+    struct image *image = was_asked_for ? library_find(library, module, &unused) : NULL;
+    bool was_only_found = image && !image->is_copy && strcmp(image->path, module->path) == 0 &&
+                          image != library_find_given(library, module);
+    return was_only_found ? NULL : image;
 }
 
 void namer_adopt(struct namer *namer)
@@ -124,6 +129,15 @@ uint32_t namer_module(struct namer *namer, const struct module *module)
     if (!image)
         catalog_warn(namer->catalog, "%s; its functions are shown as addresses", error.cause);
     return add_module(namer, key, module, image);
+}
+
+uint32_t namer_module_of_image(struct namer *namer, const struct module *module,
+                               struct image *image)
+{
+    uint64_t known = map_get(&namer->module_ids, (uintptr_t)image);
+    if (known || namer->modules.count >= MOST_MODULES)
+        return (uint32_t)known - 1;
+    return add_module(namer, (uintptr_t)image, module, image);
 }
 
 struct image *namer_image(const struct namer *namer, uint32_t module)

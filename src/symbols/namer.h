@@ -18,6 +18,10 @@ void namer_adopt(struct namer *namer);
 /* The catalog's id of a module. If its binary cannot be had, the catalog gets a warning. */
 uint32_t namer_module(struct namer *namer, const struct module *module);
 
+/* The same for a module whose image is known, where another may have had the same path. */
+uint32_t namer_module_of_image(struct namer *namer, const struct module *module,
+                               struct image *image);
+
 /* A module's image, or null. */
 struct image *namer_image(const struct namer *namer, uint32_t module);
 

@@ -4,10 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, ROOT, need, need_root, run
+from harness import NOBODY, ROOT, need, need_root, run, wait_until
 from pt_tools import causes, decoded_addresses
 
 # As a Skylake's sysfs has them. The type is that of software events, so the kernel accepts it.
@@ -220,6 +222,29 @@ def test_a_recording_and_its_archive(sonde, static):
 
     assert "tour is missing" in sonde("report").stderr
     assert decoded_addresses(sonde, "profile.sonde.archive") == static.addresses()
+
+
+def test_a_binary_with_no_build_id_that_was_replaced_since(sonde, static):
+    run("objcopy", "--remove-section=.note.gnu.build-id", static.program, "tour")
+    record(sonde, static.file("uncompressed", 0), 500, "./tour")
+    assert "main" in sonde.calls()
+
+    shutil.copy("/bin/true", "tour")
+    os.utime("tour", ns=(time.time_ns(),) * 2)
+    assert "tour (replaced) is missing" in sonde("report").stderr
+
+
+def test_a_child_that_is_already_running_is_followed(sonde, static):
+    need_root("be sure of opening perf events")
+    run("gcc", "-O2", "-no-pie", "-pthread", ROOT / "tests/samples/programs/work.c", "-o", "work")
+    with subprocess.Popen(["./work", "descendants", "4"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as work, ThreadPoolExecutor() as pool:
+        work.stdout.readline()
+        recording = pool.submit(record, sonde, static.file("uncompressed", 0), 500, "-p", work.pid,
+                                "--start-at", "three_quarters")
+        wait_until(lambda: Path("profile.sonde").exists() or recording.done(), "it has attached")
+        work.stdin.close()
+        assert "never reached" not in recording.result().stderr
 
 
 def test_the_first_version_of_the_recording_opens(sonde):

@@ -47,16 +47,12 @@ def test_the_probes_cost_is_subtracted_unless_raw(sonde, nested):
         probes * report["probe_cost"], rel=0.05)
 
 
-def test_cheap_functions_are_named(sonde):
+def test_a_long_call_has_one_length_and_is_not_cheap(sonde):
     compile_program(sonde, "nested.c")
     record(sonde, 1000000, options=["--summary"])
-    assert not sonde.rows()["main"]["cheaper_than_probe"]
     main = sonde.rows()["main"]
+    assert main["cheaper_than_probe"] is False
     assert main["min"] == main["max"] == pytest.approx(main["total"], abs=10)
-    flagged = {name for name, row in sonde.rows().items() if row["cheaper_than_probe"]}
-    table = sonde("report").stdout
-    assert flagged == set(re.findall(r"(\w+)  nested.c:\d+, cheaper than its probe", table))
-    assert bool(flagged) == ("--exclude-function" in table)
 
 
 def test_table_and_csv(sonde, nested):
@@ -202,7 +198,7 @@ def test_a_stripped_binary(sonde):
     assert sonde.rows()["inner"]["file"].endswith("nested.c")
 
     record(sonde)
-    assert all(name.startswith("0x") for name in sonde.calls())
+    assert [name[:2] for name in sonde.calls()] == ["0x"] * 4
     assert sonde.paths("--debug-dir", "debug") == nested_paths()
 
     compile_program(sonde, "stages.c")

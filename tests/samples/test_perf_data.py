@@ -1,6 +1,7 @@
 """perf.data, against `perf report`; and files as Gramine's profiler writes them."""
 
 import collections
+import json
 import os
 import random
 import re
@@ -36,6 +37,7 @@ def assert_same_counts(sonde, *options):
     ours, theirs = selves(sonde, "perf.data"), perf_counts("sym", *options)
     for name in ("spin", "play_ping_pong", "vfs_read", "_raw_spin_unlock_irqrestore"):
         assert ours.get(name, 0) == theirs[name]
+    assert ours.get("spin") or ours.get("play_ping_pong")
     assert not any("cut" in warning for warning in report["warnings"])
 
 
@@ -96,6 +98,7 @@ def test_samples_count_for_their_periods_as_in_perf(sonde):
 
     sonde("import", "perf.data", "-o", "profile.sonde")
     assert sonde.report() == report
+    assert "no effect" in sonde("report", "--perf-event", "cycles").stderr
 
 
 def test_a_rebuilt_binary_is_not_believed(sonde, monkeypatch, tmp_path):
@@ -108,6 +111,36 @@ def test_a_rebuilt_binary_is_not_believed(sonde, monkeypatch, tmp_path):
     assert "is not the binary that ran" in report["warnings"][0]
     assert "spin" not in {row["name"] for row in report["functions"]}
     assert "spin" in sonde.rows("perf.data", "--elf", "kept")
+
+
+NO_ID = "-Wl,--build-id=none"
+
+
+def test_a_rebuilt_binary_with_no_build_id_is_not_believed(sonde):
+    record(sonde, build_work(NO_ID), "split", 50)
+    assert "spin" in sonde.rows("perf.data") and "work" not in sonde("report", "perf.data").stderr
+    sonde("archive", "perf.data", "-o", "archive")
+    Path("kept").mkdir()
+    Path("work").rename("kept/work")
+    build_work(NO_ID, "-O1")
+
+    report = sonde.report("perf.data")
+    assert any("work was replaced" in warning for warning in report["warnings"])
+    assert report["functions"][0]["name"].startswith("0x")
+    for arguments in (["perf.data", "--elf", "kept/work"], ["archive"]):
+        assert sonde.report(*arguments)["functions"][0]["name"] == "spin"
+        assert "work" not in sonde("report", *arguments).stderr
+
+
+@pytest.mark.parametrize("flags", [[NO_ID], []], ids=str)
+@pytest.mark.parametrize("replace, words", [("cp", "may be another binary's"),
+                                            ("mv", "was replaced")])
+def test_two_binaries_at_one_path_are_not_passed_off_as_one(sonde, flags, replace, words):
+    build_work(*flags, name="app")
+    build_work(*flags, "-Dspin=whirl", name="next")
+    record(sonde, "sh", "-c", f"./app split 50; {replace} next app; ./app split 50")
+    assert any("/app " in warning and words in warning
+               for warning in sonde.report("perf.data")["warnings"])
 
 
 def test_a_kernel_list_from_another_boot_is_moved_into_place(sonde):
@@ -134,12 +167,23 @@ def test_a_cut_or_damaged_file_keeps_what_it_can(sonde):
     assert "damaged header" in sonde("report", "cut", status=1).stderr
 
     choose = random.Random(1)
+    read = 0
     for _ in range(30):
         damaged = bytearray(whole)
         for _ in range(8):
             damaged[choose.randrange(8, choose.choice([2000, len(whole)]))] = choose.randrange(256)
         Path("damaged").write_bytes(damaged)
-        assert sonde("report", "damaged", status=None).returncode in (0, 1)
+        result = sonde("report", "damaged", "--unit", "samples", "--format", "json", status=None)
+        if result.returncode:
+            assert result.returncode == 1 and result.stderr.startswith("sonde: damaged")
+            continue
+
+        # A changed byte costs one record at most, unless it says that the rest cannot be read.
+        report = json.loads(result.stdout)
+        assert report["total"] <= total + 8
+        assert report["total"] >= total - 8 or not report["complete"] or report["warnings"]
+        read += 1
+    assert read > 15
 
 
 def pack_record(kind, misc, body):
@@ -188,6 +232,15 @@ def test_gramines_files(sonde):
     assert share_under(stacks(sonde, "made.data"), "one_quarter;spin$") == 1
 
 
+def test_an_old_file_from_elsewhere_does_not_take_names_from_here_unsaid(sonde):
+    spin, text = 0x10000000 + symbols_of(build_work("-fpie", "-pie"))["spin"], 0xffffffff81000000
+    write_made_up(0x103, 0, [map_file("[kernel.kallsyms]_text", text, offset=text, misc=1),
+                             map_file(Path("work").resolve(), 0x10000000), take_sample(spin)])
+    [warning] = sonde.report("made.data")["warnings"]
+    assert "work may not be the file that was mapped" in warning
+    assert sonde.report("made.data", "--elf", "work")["warnings"] == []
+
+
 def test_a_mapping_replaces_part_of_another(sonde):
     at = symbols_of(build_work("-fpie", "-pie"))
     spin = 0x10000000 + at["spin"]
@@ -213,6 +266,39 @@ def test_kernel_modules_losses_and_throttling(sonde):
         ("schedule", "[kernel]"), ("xfs_iget", "[xfs]")}
     assert (report["gaps"], report["lost"]) == (2, 40)
     assert "throttled" in report["gap_list"][1]["cause"]
+
+
+def test_code_that_the_kernel_made_is_not_the_kernels_own(sonde):
+    Path("kallsyms").write_text("ffffffff81000000 T _text\nffffffff81000100 T schedule\n")
+    text, made = 0xffffffff81000000, 0xffffffffc0000000
+
+    def announce(name, flags=0):
+        return pack_record(17, 0, struct.pack("<QIHH", made, 64, 1, flags) + name + b"\0")
+
+    write_made_up(0x103, 0, [
+        map_file("[kernel.kallsyms]_text", text, offset=text, misc=1),
+        take_sample(text + 0x110, misc=1),
+        announce(b"bpf_prog_one"), take_sample(made, misc=1), take_sample(made + 9, misc=1),
+        announce(b"bpf_prog_one", flags=1), take_sample(made + 9, misc=1),
+        announce(b"bpf_prog_two"), take_sample(made + 9, misc=1)])
+    rows = sonde.report("made.data", "--symbols", "kallsyms")["functions"]
+    assert {(row["name"], row["module"], row["self"]) for row in rows} == {
+        ("schedule", "[kernel]", 1), ("bpf_prog_one", "[bpf]", 2), ("[unmapped]", None, 1),
+        ("bpf_prog_two", "[bpf]", 1)}
+
+
+def test_counts_are_perfs_while_bpf_programs_run(sonde):
+    need("perf")
+    need_perf_events(sonde)
+    if sonde("doctor", "syscalls", status=None).returncode:
+        pytest.skip("this user or build cannot load BPF programs")
+    sonde("record", "syscalls", "--", "perf", "record", "-q", "-N", "-o", "perf.data",
+          build_work(), "pipes", 200)
+    assert_same_counts(sonde)
+
+    programs = {name: count for name, count in perf_counts("sym").items()
+                if name.startswith("bpf_prog_")}
+    assert programs and programs.items() <= selves(sonde, "perf.data").items()
 
 
 def test_every_record_of_a_hardware_trace_is_reached(sonde):

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import signal
 import subprocess
@@ -9,9 +10,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ROOT, need, need_root, run, wait_until
+from harness import NOBODY, ROOT, need, need_root, run, wait_until
 from sampling import (PROGRAMS, build_work, build_work_with_frames, need_perf_events, running,
                       share_under, stacks)
+from tracing import stop
 
 CLOCK = ["--event", "cpu-clock"]
 
@@ -153,6 +155,92 @@ def test_attaches_to_a_process_whose_main_thread_has_ended(sonde):
         wait_until(lambda: ") Z" in Path(f"/proc/{work.pid}/stat").read_text(), "main has ended")
         sonde("record", "samples", "-p", work.pid, "--duration", "400ms")
     assert share_under(stacks(sonde), "survivor") > 0.5
+
+
+def test_attaches_to_the_descendants_that_are_already_there(sonde):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with running(build_work_with_frames(), "descendants", 400, **pipes) as work:
+        work.stdout.readline()
+        recorder = sonde.start("record", "samples", *CLOCK, "-p", work.pid)
+        wait_until(Path("profile.sonde").exists, "it has attached")
+        work.stdin.close()
+        assert recorder.wait() == 0
+
+    folded = stacks(sonde)
+    assert share_under(folded, "three_quarters;spin") == pytest.approx(0.75, abs=0.1)
+    assert share_under(folded, "one_quarter;spin") == pytest.approx(0.25, abs=0.1)
+
+
+def test_it_does_not_sample_itself_under_its_own_parent(sonde):
+    run("sh", "-c", f"{build_work()} split 600 & {sonde.path} record samples -p $$ "
+                    "--duration 300ms; wait")
+    assert {group["name"] for group in sonde.report("--by", "process")["groups"]} == {"work"}
+
+
+def test_a_descendant_that_may_not_be_sampled_is_named(sonde):
+    need_root("become another user")
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("kernel.perf_event_paranoid is above 2")
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        shutil.copy(sonde.path, folder)
+        user = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups"
+        script = f"exec 3<&0; head -n 1 <&3 & exec {user} sh -c 'echo $0; read line' $!"
+        with running("sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+            child = int(parent.stdout.readline())
+            result = run("./sonde", "record", "samples", "-p", parent.pid, "--duration", "50ms",
+                         cwd=folder, user=NOBODY, group=NOBODY)
+    assert re.search(rf"process {child} \(\w+\) is left out", result.stderr)
+
+
+def record_two_at_one_path(sonde, replace, keeps_up):
+    """The first spins, and the second whirls. Neither has a build id."""
+    build_work("-Wl,--build-id=none", name="app")
+    build_work("-Wl,--build-id=none", "-Dspin=whirl", name="next")
+    steps = ["true", "./app split 100", f"{replace} next app; ./app split 100"]
+    recorder = sonde.start("record", "samples", *CLOCK, "--", "sh", "-c",
+                           "".join(f"{step}; echo; read line; " for step in steps))
+    for step in steps:
+        recorder.stdout.readline()
+        if keeps_up:
+            sonde("control", "profile.sonde", "snapshot")
+        elif step == steps[0]:
+            stop(recorder)
+        print(file=recorder.stdin, flush=True)
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.wait() == 0
+    return stacks(sonde)
+
+
+@pytest.mark.parametrize("replace", ["cp", "cp -p", "mv"])
+def test_two_programs_with_no_build_id_at_one_path(sonde, replace):
+    folded = record_two_at_one_path(sonde, replace, keeps_up=True)
+    for name in ("spin", "whirl"):
+        assert share_under(folded, name) == pytest.approx(0.5, abs=0.15)
+    assert "/app" not in sonde("report").stderr
+
+
+@pytest.mark.parametrize("replace", ["cp", "mv"])
+def test_a_program_that_was_replaced_before_it_was_read_has_no_names(sonde, replace):
+    folded = record_two_at_one_path(sonde, replace, keeps_up=False)
+    assert share_under(folded, "whirl") == pytest.approx(0.5, abs=0.15)
+    assert "app was replaced" in sonde("report").stderr
+    assert stacks(sonde, "--elf", sonde.path) == folded
+
+
+def test_a_binary_with_no_build_id_that_was_rebuilt_since(sonde):
+    sonde("record", "samples", "--", build_work("-Wl,--build-id=none"), "split", 50)
+    assert "work is" not in sonde("annotate", "spin").stderr
+    os.utime("profile.sonde", (1, 1))
+    assert "work is newer than the recording" in sonde("annotate", "spin").stderr
+    build_work("-Wl,--build-id=none", "-Dspin=whirl")
+    assert "not the binary that ran" in sonde("annotate", "spin", status=1).stderr
+
+    sonde("record", "samples", "--", build_work("-Wl,--build-id=none", "-s"), "split", 50)
+    build_work("-Wl,--build-id=none")
+    assert "spin" not in sonde.rows("--elf", sonde.path)
+    assert "spin" in sonde.rows("--elf", "work")
 
 
 def test_losing_every_sample_is_not_blamed_on_too_few(sonde):

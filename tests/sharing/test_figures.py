@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -118,3 +119,21 @@ def test_threads_share_a_path_by_what_each_has_left(sonde):
     groups = sonde.report(scenes.uneven(), "--by", "thread")["groups"]
     assert {group["name"]: selves(group["functions"]).get("tiny", 0) for group in groups} == {
         "quick": 0, "slow": 120, "slower": 280}
+
+
+@pytest.mark.parametrize("length, calls, flagged", [(29, 100, {"tiny"}), (30, 100, set()),
+                                                    (29, 99, set())])
+@pytest.mark.parametrize("options", [[], ["--raw"]], ids=str)
+def test_cheap_functions_are_named(sonde, length, calls, flagged, options):
+    """As measured, a call holds one probe. It is cheap if its own work is less than two."""
+    scene = scenes.Scene()
+    scene.thread("only", probe_cost=10)
+    for name, own_length in {"tiny": length, "large": 500}.items():
+        for _ in range(calls):
+            scene.call(name, own_length, after=10)
+
+    rows = sonde.rows(scene.save(), *options)
+    table = sonde("report", *options).stdout
+    assert {name for name, row in rows.items() if row["cheaper_than_probe"]} == flagged
+    assert set(re.findall(r"(\w+)  scene.c:\d+, cheaper than its probe", table)) == flagged
+    assert ("--exclude-function" in table) == bool(flagged)

@@ -116,6 +116,18 @@ def test_every_source_has_every_tab_or_a_reason(sonde, page, source):
     assert page.driver.execute_script("return performance.getEntriesByType('resource')") == []
 
 
+def test_samples_count_for_their_periods(page):
+    page.open(scenes.weighed())
+    assert page.frames()[2] == [("seldom", 91), ("often", 9)]
+    page.click("#verdict")
+    assert "each counts for its own, in cycles" in page.text("#trust")
+
+
+def test_threads_add_up_to_the_report(sonde):
+    sonde("view", "--no-open", scenes.uneven())
+    assert sum(thread["total"] for thread in embedded("detail")["threads"]) == 6400
+
+
 def test_flame_graph_zooms_searches_inverts_and_splits(page):
     page.open(scenes.shop())
     assert page.frames()[:3] == [[("all", 100)], [("main", 80), ("serve", 20)],

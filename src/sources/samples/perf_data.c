@@ -192,6 +192,11 @@ static bool recognise_perf_data(struct bytes start, uint64_t file_size)
     return perf_file_recognise(start);
 }
 
+const char *perf_data_wanted_event(const void *settings)
+{
+    return ((const struct perf_file_settings *)settings)->event;
+}
+
 const struct format perf_data_format = {
     .name = "perf",
     .options = perf_file_options,

@@ -23,7 +23,8 @@
 static const struct option_spec samples_options[] = {
     {"frequency", 'F', OPTION_COUNT, SETTING(frequency), "HZ",
      "samples a second, of each running thread (default: 4000)"},
-    {"pid", 'p', OPTION_COUNT, SETTING(pid), "PID", "a running process, instead of a command"},
+    {"pid", 'p', OPTION_COUNT, SETTING(pid), "PID",
+     "a running process and its descendants, instead of a command"},
     {"kernel", 0, OPTION_FLAG, SETTING(is_kernel_only), NULL,
      "only what the kernel does for it, with the user code that asked"},
     {"user", 0, OPTION_FLAG, SETTING(is_user_only), NULL, "only its own code"},
@@ -66,7 +67,9 @@ static size_t choose_ring_size(const struct samples_settings *settings)
 
 static bool open_events(struct samples *samples, pid_t pid, struct error *error)
 {
-    struct perf_target target = {.pid = pid};
+    struct perf_target target = {.pid = pid,
+                                 .is_running = samples->settings.pid,
+                                 .catalog = samples->capture.stream.catalog};
     struct perf_event_attr sideband = perf_event_describe_sideband(&samples->attributes);
     size_t ring_size = choose_ring_size(&samples->settings);
     bool is_held = !samples->settings.pid;
@@ -101,7 +104,7 @@ static bool attach_process(struct samples *samples, pid_t pid, struct error *err
     }
 
     perf_event_enable(&samples->sideband, true);
-    if (!running_add_process(&samples->translator.sideband, pid, error))
+    if (!running_add_family(&samples->translator.sideband, pid, error))
         return false;
     perf_event_enable(&samples->sampled, !samples->starts_paused);
     catalog_set_fact(samples->capture.stream.catalog, "process", "%d", pid);

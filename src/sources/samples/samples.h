@@ -8,4 +8,7 @@
 extern const struct source samples_source;
 extern const struct format perf_data_format;
 
+/* What --perf-event names in that format's settings; or null. */
+const char *perf_data_wanted_event(const void *settings);
+
 #endif

@@ -65,10 +65,15 @@ void pt_scenery_processes(struct library *library, pid_t pid, byte_buffer *recor
         if (each)
             put_process(&sideband, each, records);
     }
-    if (folder)
+    if (folder) {
         closedir(folder);
-    else
-        put_process(&sideband, pid, records);
+    } else {
+        id_list family = perf_descendants_of(pid);
+        vector_push(&family, (uint32_t)pid);
+        vector_each(member, &family)
+            put_process(&sideband, (pid_t)*member, records);
+        vector_free(&family);
+    }
 
     sideband_free(&sideband);
     catalog_free(sideband.catalog);

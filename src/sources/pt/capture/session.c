@@ -141,10 +141,11 @@ static bool wake_for(struct session *session, const struct perf_rings *rings, st
 static bool open_sideband(struct session *session, bool is_held, struct error *error)
 {
     struct perf_event_attr sideband = perf_event_describe_sideband(&session->attributes);
-    struct perf_target everywhere = {.pid = session->target.pid};
+    struct perf_target everywhere = session->target;
     bool is_apart = session->target.cpus.count;
     struct perf_rings *rings = is_apart ? &session->sideband_rings : &session->rings;
 
+    everywhere.cpus = (id_list){0};
     sideband.context_switch = 1;
     sideband.enable_on_exec = is_held;
     sideband.watermark = 1;
@@ -159,6 +160,8 @@ static bool open_events(struct session *session, pid_t pid, bool is_held, struct
     struct perf_event_attr *attributes = &session->attributes;
 
     session->target.pid = pid;
+    session->target.is_running = !is_held;
+    session->target.catalog = session->capture.stream.catalog;
     attributes->inherit = pid != PERF_EVERY_PROCESS;
     attributes->enable_on_exec = is_held && should_trace(session);
     attributes->watermark = 1;

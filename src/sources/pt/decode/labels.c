@@ -28,6 +28,8 @@ void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine)
     } else {
         uint32_t module = namer_module(labels->namer, &routine->file->module);
         routine->function = 1 + namer_function(labels->namer, module, routine->linked);
+        if (routine->file->doubt)
+            catalog_warn(labels->trace->catalog, "%s", routine->file->doubt);
     }
     pthread_mutex_unlock(&world->lock);
 }

@@ -272,7 +272,9 @@ uint32_t pt_world_space_of(const struct pt_world *world, uint32_t thread, uint64
 static void adopt_assigned(struct pt_world *world, struct mapped_file *file)
 {
     vector_each(assignment, &world->library->assignments) {
-        if (!file->was_opened && strcmp(assignment->module.path, file->module.path) == 0 &&
+        bool needs_check = file->identity.mapped.end && !assignment->image->is_copy;
+        if (!file->was_opened && !needs_check &&
+            strcmp(assignment->module.path, file->module.path) == 0 &&
             build_id_equal(&assignment->module.build_id, &file->module.build_id)) {
             file->image = assignment->image;
             file->was_opened = true;
