@@ -37,7 +37,7 @@ static uint32_t path_of(struct contrast *contrast, uint32_t parent, uint32_t row
 /* A profile, as it is being added. */
 struct run {
     const struct profile *profile;
-    double scale;    /* from its unit to the contrast's */
+    double scale;    /* from its unit and its repetitions to the contrast's */
     double *squares; /* by node: tree_squared_samples() of it and its callees */
 };
 
@@ -175,7 +175,7 @@ static bool agree_on_unit(struct contrast *contrast, struct run *run, struct err
 }
 
 bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,
-                  struct error *error)
+                  double repetitions, struct error *error)
 {
     const struct catalog *catalog = profile->catalog;
     struct contrast_side *ours = &contrast->sides[side];
@@ -197,6 +197,11 @@ bool contrast_add(struct contrast *contrast, enum side side, const struct profil
     ours->counted_runs += (catalog->offers & OFFERS_CALL_COUNTS) != 0;
     ours->samples += (double)profile->samples;
     ours->weight += (double)profile->weight;
+
+    ours->repeated_runs += repetitions > 0;
+    ours->repetitions += repetitions;
+    contrast->repetitions = contrast->repetitions > 0 ? contrast->repetitions : repetitions;
+    run.scale *= repetitions > 0 ? contrast->repetitions / repetitions : 1;
 
     run.squares = sum_squares(profile->tree);
     vector_each(group, &profile->tree->groups) {

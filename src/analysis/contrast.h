@@ -50,6 +50,8 @@ struct contrast_side {
     size_t incomplete_runs; /* or crashed */
     size_t sampled_runs;
     size_t counted_runs; /* which know their calls */
+    size_t repeated_runs;
+    double repetitions; /* summed over those */
     struct spread total;
     double samples;
     double weight;
@@ -59,6 +61,7 @@ struct contrast_side {
 struct contrast {
     char *source;
     enum unit unit;
+    double repetitions; /* that the figures are for; 0 if no run has any */
     char *event; /* what every run's samples are weighed in; null if there is no such thing */
     struct contrast_side sides[SIDES];
     VECTOR(struct contrast_row) rows;
@@ -69,10 +72,11 @@ struct contrast {
 
 /*
  * Fails if the run's unit or source is not that of the others. Unless the user chose the unit,
- * samples are weighed once any two periods differ, in one run or between runs.
+ * samples are weighed once any two periods differ, in one run or between runs. A run that holds
+ * the same work several times is scaled to as many as the first; `repetitions` is otherwise 0.
  */
 bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,
-                  struct error *error);
+                  double repetitions, struct error *error);
 void contrast_free(struct contrast *contrast);
 
 enum evidence contrast_evidence(const struct contrast *contrast);

@@ -1,8 +1,10 @@
 #include "views/diff.h"
 #include "recording/ending.h"
 
+#include "analysis/phases.h"
 #include "cli/console.h"
 #include "cli/reading.h"
+#include "symbols/names.h"
 #include "views/trust.h"
 
 #include <dirent.h>
@@ -23,6 +25,7 @@ struct diff_settings {
     uint64_t limit;
     const char *gate;
     double most_growth;
+    struct symbol_search binaries[SIDES];
 
     struct contrast contrast;
     text_list warnings;
@@ -37,6 +40,14 @@ static const struct option_spec diff_options[] = {
      "rows; 0 for all (default: 30 on a terminal)"},
     {"fail-above", 0, OPTION_TEXT, SETTING(gate), "PERCENT",
      "exit with 3 if the total grew by more, or a run is incomplete"},
+    {"before-elf", 0, OPTION_LIST, SETTING(binaries[SIDE_BEFORE].elf_files), "FILE",
+     "as --elf, for the side before alone"},
+    {"after-elf", 0, OPTION_LIST, SETTING(binaries[SIDE_AFTER].elf_files), "FILE",
+     "the same for the side after"},
+    {"before-symbols", 0, OPTION_LIST, SETTING(binaries[SIDE_BEFORE].symbol_lists), "LIST",
+     "as --symbols, for the side before alone"},
+    {"after-symbols", 0, OPTION_LIST, SETTING(binaries[SIDE_AFTER].symbol_lists), "LIST",
+     "the same for the side after"},
     {0},
 };
 
@@ -59,16 +70,77 @@ static void warn(struct diff_settings *settings, char *text, const char *remedy)
         free(text);
 }
 
+/*
+ * How often the chosen phases ran. If some ran more often than others, it is the number that gives
+ * the right total: the sum of each one's mean run.
+ */
+static double count_repetitions(struct diff_settings *settings, const struct catalog *catalog,
+                                const struct filter *filter, const char *path)
+{
+    phase_summary_list phases = phases_summarise(catalog);
+    uint64_t fewest = UINT64_MAX;
+    uint64_t most = 0;
+    double all_runs = 0;
+    double mean_runs = 0;
+
+    vector_each(phase, &phases) {
+        if (filter->phases.count && !name_matches_any(&filter->phases, phase->name))
+            continue;
+
+        fewest = MIN(fewest, phase->count);
+        most = MAX(most, phase->count);
+        all_runs += (double)phase->total;
+        mean_runs += (double)phase->total / (double)phase->count;
+    }
+    vector_free(&phases);
+    if (fewest >= most || mean_runs <= 0)
+        return (double)most;
+
+    warn(settings,
+         text_format("%s: its phases ran unequally often, so rows favour the most frequent", path),
+         "compare one at a time, with --phase");
+    return all_runs / mean_runs;
+}
+
+/* A stretch of time is compared as it is. */
+static bool is_repeated(const struct catalog *catalog, const struct filter *filter)
+{
+    return (catalog->offers & OFFERS_REPETITIONS) && catalog->phases.count && !filter->time.end;
+}
+
+/* A repetition that was cut short is left out, as it lies in no phase. */
+static bool open_run(struct pass *pass, struct reading *reading, struct filter *filter,
+                     struct error *error)
+{
+    static char *every_phase[] = {(char *)"*"};
+
+    if (!pass_open(pass, reading, filter, 0, error))
+        return false;
+
+    const struct catalog *catalog = pass->stream->catalog;
+    if (!is_repeated(catalog, filter) || filter->phases.count ||
+        !(catalog->offers & OFFERS_TIMELINE))
+        return true;
+
+    pass_free(pass);
+    filter->phases = (text_list){every_phase, COUNT_OF(every_phase)};
+    return pass_open(pass, reading, filter, 0, error);
+}
+
 static bool add_run(struct reading *reading, struct diff_settings *settings, enum side side,
                     const char *path, struct error *error)
 {
+    struct filter filter = reading->input.filter;
     struct pass pass = {0};
 
     input_switch_to(&reading->input, path);
-    bool ok = pass_open(&pass, reading, &reading->input.filter, 0, error) &&
-              pass_fold(&pass, reading, GROUP_NOTHING, error) &&
-              (contrast_add(&settings->contrast, side, &pass.profile, error) ||
-               error_prefix(error, "%s", path));
+    bool ok =
+        open_run(&pass, reading, &filter, error) && pass_fold(&pass, reading, GROUP_NOTHING, error);
+    double repetitions = ok && is_repeated(pass.stream->catalog, &filter)
+                             ? count_repetitions(settings, pass.stream->catalog, &filter, path)
+                             : 0;
+    ok = ok && (contrast_add(&settings->contrast, side, &pass.profile, repetitions, error) ||
+                error_prefix(error, "%s", path));
 
     caveat_list caveats = ok ? trust_caveats(pass.stream->catalog) : (caveat_list){0};
     vector_each(caveat, &caveats)
@@ -80,6 +152,7 @@ static bool add_run(struct reading *reading, struct diff_settings *settings, enu
              NULL);
     trust_free_caveats(&caveats);
     pass_free(&pass);
+    reading->input.active_filter = &reading->input.filter;
     return ok;
 }
 
@@ -90,7 +163,7 @@ static int may_be_run(const struct dirent *entry)
            fnmatch("*.old", entry->d_name, 0) != 0 && fnmatch("*.sonde.log", entry->d_name, 0) != 0;
 }
 
-static bool add_side(struct reading *reading, struct diff_settings *settings, enum side side,
+static bool add_runs(struct reading *reading, struct diff_settings *settings, enum side side,
                      const char *path, struct error *error)
 {
     struct stat status;
@@ -110,6 +183,18 @@ static bool add_side(struct reading *reading, struct diff_settings *settings, en
         free(entries[i]);
     }
     free((void *)entries);
+    return ok;
+}
+
+static bool add_side(struct reading *reading, struct diff_settings *settings, enum side side,
+                     const char *path, struct error *error)
+{
+    struct library *library = &reading->input.library;
+    size_t shared = library->named.count;
+    bool ok = library_load_more(library, &settings->binaries[side], error) &&
+              add_runs(reading, settings, side, path, error);
+
+    library_unload(library, shared);
     return ok;
 }
 
@@ -136,6 +221,7 @@ static bool passes_gate(const struct diff_settings *settings)
 static bool show_diff(struct reading *reading, void *untyped, struct error *error)
 {
     struct diff_settings *settings = untyped;
+    const struct contrast_side *sides = settings->contrast.sides;
     char *after = text_copy(reading->input.paths.items[0]);
     struct diff diff = {
         &settings->contrast,
@@ -149,6 +235,9 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
     if (ok && contrast_rates_differ(&settings->contrast))
         warn(settings, text_copy("the sides were sampled at different rates"),
              "compare what the samples stand for, with --unit ns or --unit cycles");
+    if (ok && !sides[SIDE_BEFORE].repeated_runs != !sides[SIDE_AFTER].repeated_runs)
+        warn(settings, text_copy("one side has only phases, and the other a whole run"),
+             "record both with the same --phase");
     if (ok)
         formats[settings->format](&diff, &reading->output);
     vector_each(warning, &settings->warnings)
@@ -179,6 +268,7 @@ const struct command diff_command = {
     .summary = "what changed between two profiles, or two folders of runs",
     .examples = "sonde diff profile.sonde.old profile.sonde\n"
                 "sonde diff before/ after/ --fail-above 5\n"
+                "sonde diff a.bin b.bin --before-elf a.elf --after-elf b.elf\n"
                 "sonde diff before/ after/ --format svg > diff.svg\n",
     .run = run_diff,
 };

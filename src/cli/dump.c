@@ -9,6 +9,7 @@ static bool show_dump(struct reading *reading, void *settings, struct error *err
     struct dump dump;
     (void)settings;
 
+    input->wants_stored_events = filter_is_empty(&input->filter);
     const struct format *format = input_recognise(input, 0, error);
     if (!format)
         return false;

@@ -72,6 +72,8 @@ static bool show_export(struct reading *reading, void *untyped, struct error *er
 {
     const struct export_settings *settings = untyped;
 
+    reading->input.ignores_threads =
+        !settings->exporter->wants_threads && !(settings->exporter->needs & OFFERS_TIMELINE);
     return pass_open(&reading->pass, reading, &reading->input.filter, settings->exporter->needs,
                      error) &&
            writing_run(reading, settings->path, write_export, settings, error);

@@ -149,6 +149,7 @@ int reading_run(const struct reading_plan *plan, char **arguments)
                         &reading.input.filter);
     input_start(&reading.input, &line.groups);
     reading.input.wants_only_totals = plan->shows_only_totals;
+    reading.input.ignores_threads = plan->shows_only_totals;
 
     int status = command_parse(&line, arguments, OPERANDS_ANYWHERE);
     if (status == GO_ON)

@@ -30,9 +30,10 @@ struct reading_plan {
     const struct command *command;
     const struct option_spec *options;
     void *settings;
-    const char *subject;    /* what the operand before the files is, as in the usage; or null */
-    bool has_json;          /* it takes --format table|json */
-    bool shows_only_totals; /* and nothing of when things happened */
+    const char *subject; /* what the operand before the files is, as in the usage; or null */
+    bool has_json;       /* it takes --format table|json */
+    bool
+        shows_only_totals; /* and nothing of when things happened, nor by default in which thread */
     bool reads_one_file;
     bool has_no_filters;
     bool needs_file; /* there is no default */

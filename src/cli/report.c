@@ -82,6 +82,8 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
     enum grouping grouping = settings->split == SPLIT_THREAD    ? GROUP_THREAD
                              : settings->split == SPLIT_PROCESS ? GROUP_PROCESS
                                                                 : GROUP_NOTHING;
+
+    reading->input.ignores_threads = grouping == GROUP_NOTHING;
     if (!pass_open(pass, reading, &reading->input.filter, 0, error))
         return false;
 

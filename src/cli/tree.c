@@ -12,6 +12,7 @@ static bool show_tree(struct reading *reading, void *split, struct error *error)
     enum grouping grouping = (enum grouping)(*(const int *)split + 1);
     struct pass *pass = &reading->pass;
 
+    reading->input.ignores_threads = grouping == GROUP_NOTHING;
     if (!pass_open(pass, reading, &reading->input.filter, OFFERS_STACKS, error) ||
         !pass_fold(pass, reading, grouping, error))
         return false;

@@ -308,9 +308,9 @@ static struct image *add_binary(struct library *library, const struct member *me
         library_assign(library, &(struct module){.path = module->path}, image);
         library_assign(library, &(struct module){module->path, image->build_id}, image);
     } else {
-        vector_push(&library->given, image);
-        if (member->bias)
-            map_put(&library->biases, (uintptr_t)image, member->bias);
+        library_give(library, library_keep(library, image), member->bias);
+        if (image->build_id.size)
+            library_assign(library, &(struct module){module->path, image->build_id}, image);
     }
     return image->elf ? image : NULL;
 }

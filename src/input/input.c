@@ -7,6 +7,7 @@
 #include "input/merge.h"
 #include "input/table.h"
 #include "sources/samples/samples.h"
+#include "symbols/placement.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -64,6 +65,7 @@ void input_switch_to(struct input *input, const char *path)
     if (input->copies.items[0] >= 0)
         close(input->copies.items[0]);
     input->copies.items[0] = -1;
+    input->ordinal = 0;
 }
 
 /* From here on, the file is the recording that the archive holds. */
@@ -88,6 +90,9 @@ static bool open_file(struct input *input, size_t index, struct error *error)
     int *copy = &input->copies.items[index];
     struct stat status;
 
+    if (input->ordinal != 1 + index)
+        library_next_profile(&input->library, input->wants_blocks);
+    input->ordinal = 1 + index;
     if (input->descriptor >= 0)
         close(input->descriptor);
     input->descriptor =
@@ -118,6 +123,7 @@ static bool open_file(struct input *input, size_t index, struct error *error)
         .wants_blocks = input->wants_blocks,
         .wants_steps = input->wants_steps,
         .ignores_times = input->wants_only_totals && !filter_cuts_time(input->active_filter),
+        .wants_stored_events = input->wants_stored_events,
         .companions = &input->companions,
         .every_setting = input->format_settings.items,
     };
@@ -206,7 +212,8 @@ static struct stream *open_part(void *context, size_t index, struct error *error
         catalog_warn(stream->catalog, "--perf-event %s has no effect: this is no perf.data file",
                      event);
 
-    if (choose_unit(stream->catalog, input->current.unit, error)) {
+    if (placement_check(&input->library, stream->catalog, error) &&
+        choose_unit(stream->catalog, input->current.unit, error)) {
         stream = filter_apply(input->active_filter, stream, error);
     } else {
         stream->close(stream);
@@ -223,8 +230,8 @@ struct stream *input_open(struct input *input, const struct filter *filter, stru
     if (input->paths.count == 1)
         return open_part(input, 0, error);
 
-    struct merge_parts parts = {input->paths.count, input->paths.items, open_part, input,
-                                input->wants_blocks};
+    struct merge_parts parts = {input->paths.count,  input->paths.items,    open_part, input,
+                                input->wants_blocks, input->ignores_threads};
     return merge_open(&parts, error);
 }
 
@@ -248,7 +255,7 @@ bool input_reads(const struct input *input, const char *path)
         is_read |= is_same_file(&file, strcmp(*name, "-") == 0 ? NULL : *name, STDIN_FILENO);
     vector_each(companion, &input->companions.files)
         is_read |= is_same_file(&file, NULL, companion->descriptor);
-    vector_each(image, &input->library.given)
+    vector_each(image, &input->library.named)
         is_read |= is_same_file(&file, (*image)->path, -1);
     vector_each(image, &input->library.found)
         is_read |= is_same_file(&file, (*image)->path, -1);

@@ -17,11 +17,14 @@ struct input {
     bool wants_blocks;
     bool wants_steps;
     bool wants_only_totals;
+    bool wants_stored_events;
+    bool ignores_threads; /* so several files' need not be told apart */
     VECTOR(void *) format_settings;
 
     text_list paths;
     VECTOR(int) copies; /* by file: of a pipe, which can be read only once; or -1 */
     int descriptor;     /* of the file that is being read, or -1 */
+    size_t ordinal;     /* 1 + its index; 0 before the first, and after a switch */
     struct format_input current;
     struct companions companions; /* of that file */
     char *member_name;            /* what it is called, if it came from an archive */

@@ -16,6 +16,11 @@ struct merge {
     id_list functions;
     id_list threads;
 
+    /* If threads are pooled: how many of ours this part uses, and all the costs there have been. */
+    uint32_t pooled;
+    double probe_costs;
+    double calibrated;
+
     /* Of this part's samples; and the weight of one in the first part that had any. */
     double samples;
     double weight;
@@ -30,7 +35,6 @@ struct merge {
 
 static uint64_t build_of(const struct module *module)
 {
-
     struct build_id_hex hex = build_id_hex(&module->build_id);
     return map_key_of_text(0, module->build_id.size ? hex.text : module->path);
 }
@@ -72,13 +76,44 @@ static uint32_t adopt_function(struct merge *merge, uint32_t id)
     return (uint32_t)known - 1;
 }
 
+static uint32_t adopt_thread(struct merge *merge, const struct thread *thread)
+{
+    struct catalog *ours = merge->stream.catalog;
+    if (!merge->parts.pools_threads)
+        return catalog_add_thread(ours, thread);
+
+    if (merge->pooled == ours->threads.count)
+        catalog_add_thread(ours, thread);
+    ours->threads.items[merge->pooled].probe_cost = thread->probe_cost;
+    merge->probe_costs += thread->probe_cost;
+    merge->calibrated += thread->probe_cost != 0;
+    return merge->pooled++;
+}
+
+/* The next part starts with empty stacks. In the end, each thread has the mean cost of a probe. */
+static bool release_pool(struct merge *merge, struct error *error)
+{
+    for (; merge->pooled; merge->pooled--) {
+        struct batch end = {
+            .thread = merge->pooled - 1, .ends_thread = true, .events = merge->events};
+        if (!merge->output->take(merge->output, &end, error))
+            return false;
+    }
+
+    if (merge->calibrated > 0 && merge->index + 1 == merge->parts.count) {
+        vector_each(thread, &merge->stream.catalog->threads)
+            thread->probe_cost = (uint32_t)(merge->probe_costs / merge->calibrated + 0.5);
+    }
+    return true;
+}
+
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct merge *merge = CONTAINER_OF(sink, struct merge, sink);
     const struct thread *their_thread = &merge->part->catalog->threads.items[batch->thread];
     uint32_t *thread = vector_reach(&merge->threads, batch->thread);
     if (!*thread)
-        *thread = 1 + catalog_add_thread(merge->stream.catalog, their_thread);
+        *thread = 1 + adopt_thread(merge, their_thread);
 
     for (size_t i = 0; i < batch->count; i++) {
         struct event event = batch->events[i];
@@ -207,6 +242,8 @@ static enum step step_merge(struct stream *stream, struct sink *sink, struct err
     stream->progress = ((double)merge->index + merge->part->progress) / (double)merge->parts.count;
     if (step != STEP_END)
         return step;
+    if (!release_pool(merge, error))
+        return STEP_FAILED;
 
     /* Again, for its periods may have turned out to differ. */
     if (!check_likeness(merge, error))

@@ -10,9 +10,12 @@ struct merge_parts {
     struct stream *(*open)(void *context, size_t index, struct error *error);
     void *context;
     bool keeps_builds_apart; /* for whoever needs offsets, which differ from build to build */
+
+    /* For whoever only adds threads up: each stream reuses the ids of the one before. */
+    bool pools_threads;
 };
 
-/* Threads stay apart. Functions are matched by build id and address, or else by name and file. */
+/* Functions are matched by build id and address, or else by name and file. */
 struct stream *merge_open(const struct merge_parts *parts, struct error *error);
 
 #endif

@@ -5,6 +5,7 @@ library_files += files(
     'filter_short_calls.c',
     'filter_window.c',
     'input.c',
+    'late_names.c',
     'merge.c',
     'native.c',
     'stage.c',

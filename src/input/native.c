@@ -1,10 +1,10 @@
 #include "input/native.h"
 
 #include "base/files.h"
+#include "input/late_names.h"
 #include "input/table.h"
 #include "recording/raw.h"
 #include "recording/reader.h"
-#include "symbols/placement.h"
 
 static bool recognise_native(struct bytes start, uint64_t file_size)
 {
@@ -35,56 +35,6 @@ static void warn_of_unused_binaries(struct catalog *catalog, const struct librar
             catalog_warn(catalog, "%s is not %s: its build id differs, so it was not used",
                          image->path, is_rebuilt ? "the build that ran" : "in this recording");
     }
-}
-
-static bool name_from_given(const struct library *library, struct function *function)
-{
-    vector_each(image, &library->given) {
-        bool may_apply = !(*image)->elf || function->module == NO_MODULE;
-        if (may_apply && namer_describe(*image, function))
-            return true;
-    }
-    return false;
-}
-
-static bool name_by_placement(const struct placement *placement, struct function *function)
-{
-    function->address -= placement->bias;
-    if (namer_describe(placement->image, function))
-        return true;
-    function->address += placement->bias;
-    return false;
-}
-
-struct search_result {
-    bool was_made;
-    struct image *image;
-};
-
-static void fill_in_names(struct catalog *catalog, struct library *library)
-{
-    VECTOR(struct search_result) results = {0}; /* by module */
-    struct placement placement = placement_as_recorded(library, catalog);
-
-    vector_each(function, &catalog->functions) {
-        if (function->name)
-            continue;
-
-        if (function->module != NO_MODULE) {
-            struct search_result *result = vector_reach(&results, function->module);
-            if (!result->was_made)
-                result->image =
-                    namer_find_recorded(library, &catalog->modules.items[function->module]);
-            result->was_made = true;
-            if (result->image && namer_describe(result->image, function))
-                continue;
-        }
-        if (placement.image && function->module == NO_MODULE
-                ? name_by_placement(&placement, function)
-                : name_from_given(library, function))
-            catalog_forget_warnings(catalog, PLACEMENT_UNNAMED);
-    }
-    vector_free(&results);
 }
 
 /* A recording of raw bytes, as its source's decoder needs it. */
@@ -150,11 +100,17 @@ static struct stream *open_native(const struct format_input *input, struct error
     if (!reader)
         return NULL;
 
+    renaming_list renamings = {0};
     warn_of_unused_binaries(reader->catalog, input->library);
-    fill_in_names(reader->catalog, input->library);
+    if (!late_names_find(reader->catalog, input->library,
+                         input->wants_stored_events ? NULL : &renamings, error)) {
+        reader->close(reader);
+        return NULL;
+    }
     if (!holds_raw_bytes(reader))
-        return reader;
+        return late_names_apply(reader, renamings);
 
+    vector_free(&renamings);
     struct decoding *decoding = prepare_decoding(input, reader, error);
     if (!decoding)
         return NULL;

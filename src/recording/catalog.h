@@ -44,13 +44,14 @@ enum offer {
     OFFERS_STACKS = 1 << 1,
     OFFERS_TIMELINE = 1 << 2, /* each event, at its time */
     OFFERS_SAMPLES = 1 << 3,
-    OFFERS_RESULTS = 1 << 4,    /* calls that can fail, with their errors and latencies */
-    OFFERS_INTERRUPTS = 1 << 5, /* the entries and exits of exception handlers */
-    OFFERS_ESTIMATES = 1 << 6,  /* callers' totals are shared out by call count, not measured */
-    OFFERS_MASKABLE = 1 << 7,   /* samples wait while the code has interrupts off */
-    OFFERS_BLOCKS = 1 << 8,     /* every instruction that ran; only if that was asked for */
-    OFFERS_INLINING = 1 << 14,  /* stacks are only inlined functions: callers are not known */
-    OFFERS_STEPS = 1 << 15,     /* pushes and pops have the values of enum step_value */
+    OFFERS_RESULTS = 1 << 4,      /* calls that can fail, with their errors and latencies */
+    OFFERS_INTERRUPTS = 1 << 5,   /* the entries and exits of exception handlers */
+    OFFERS_ESTIMATES = 1 << 6,    /* callers' totals are shared out by call count, not measured */
+    OFFERS_MASKABLE = 1 << 7,     /* samples wait while the code has interrupts off */
+    OFFERS_BLOCKS = 1 << 8,       /* every instruction that ran; only if that was asked for */
+    OFFERS_REPETITIONS = 1 << 13, /* it has only phases, as many runs as the recorder chose */
+    OFFERS_INLINING = 1 << 14,    /* stacks are only inlined functions: callers are not known */
+    OFFERS_STEPS = 1 << 15,       /* pushes and pops have the values of enum step_value */
 };
 
 /* What a source offers that sees each call. */

@@ -25,6 +25,7 @@ struct format_input {
     bool wants_blocks;
     bool wants_steps;   /* see enum step_value */
     bool ignores_times; /* the reader only adds samples up, so they may come late and in bulk */
+    bool wants_stored_events; /* a recording's, with no stage between them and its chunks */
     struct companions *companions;
 
     void *const *every_setting; /* each format's, in the order of their table; may be null */

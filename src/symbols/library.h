@@ -11,13 +11,23 @@ struct assignment {
     struct image *image;
 };
 
+typedef VECTOR(struct image *) image_list;
+
 struct library {
     struct symbol_search search;
-    VECTOR(struct image *) given; /* --elf first, then --symbols */
-    struct map biases;            /* of --elf FILE@BIAS, by image */
-    VECTOR(struct image *) found;
+    image_list named;  /* by the user: --elf first, then --symbols */
+    image_list given;  /* for the profile being read: those, and any that its archive holds */
+    struct map biases; /* of --elf FILE@BIAS, by image */
+    image_list found;
     VECTOR(struct assignment) assignments;
     struct image *running_kernel; /* one of those found, or null */
+
+    /* Of images that were opened at a module's path: 1 + the last profile that used each. */
+    struct map last_uses;
+    uint64_t profile;
+
+    struct map rivals; /* see given.h */
+    bool knows_rivals;
 };
 
 /* --elf, --symbols, --sysroot and --debug-dir, into a struct symbol_search. */
@@ -27,6 +37,24 @@ extern const struct option_spec symbol_search_options[];
 bool library_load(struct library *library, struct error *error);
 void library_free(struct library *library);
 
+/* Opens more of the user's files. Only the search's ELF files and lists count. */
+bool library_load_more(struct library *library, const struct symbol_search *more,
+                       struct error *error);
+
+/* Closes all but the first `count` of the user's files. No stream may be open. */
+void library_unload(struct library *library, size_t count);
+
+/*
+ * Between one profile and the next, with no stream open: forgets what the last one brought, and
+ * closes the images that it did not use. So no profile gets another's names, and memory does not
+ * grow with their number. With `keeps_builds`, whatever has a build id can still be found.
+ */
+void library_next_profile(struct library *library, bool keeps_builds);
+
+/* Until the next profile, one of the library's images counts as given, or no longer does. */
+void library_give(struct library *library, struct image *image, uint64_t bias);
+void library_set_aside(struct library *library, const struct image *image);
+
 /*
  * A module's image: among those given, under the sysroot, or at its own path. A file whose build
  * id differs is not it. Returns null, saying why. The image stays the library's.
@@ -34,7 +62,7 @@ void library_free(struct library *library);
 struct image *library_find(struct library *library, const struct module *module,
                            struct error *error);
 
-/* The same among the ELF files that the user named; or null. */
+/* The same among the ELF files that were given; null if none is, or several might be. */
 struct image *library_find_given(const struct library *library, const struct module *module);
 
 /* Opens a copy of an ELF file that is in memory, under a name; null if it is none. */

@@ -1,5 +1,7 @@
 library_files += files(
     'disassembly.c',
+    'exception_frame.c',
+    'given.c',
     'image.c',
     'inflated.c',
     'library.c',
@@ -8,6 +10,7 @@ library_files += files(
     'list.c',
     'namer.c',
     'names.c',
+    'overlap.c',
     'placement.c',
     'sections.c',
     'table.c',

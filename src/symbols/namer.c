@@ -2,6 +2,8 @@
 
 #include "base/files.h"
 #include "base/map.h"
+#include "recording/event.h"
+#include "symbols/given.h"
 #include "symbols/names.h"
 
 #include <sys/stat.h>
@@ -145,22 +147,6 @@ struct image *namer_image(const struct namer *namer, uint32_t module)
     return module < namer->modules.count ? namer->modules.items[module].image : NULL;
 }
 
-static uint32_t find_given_module(struct namer *namer, uint64_t address)
-{
-    vector_each(given, &namer->library->given) {
-        struct image *image = *given;
-        if (!symbol_table_find(&image->symbols, address))
-            continue;
-
-        uint64_t key = (uintptr_t)image;
-        uint64_t known = map_get(&namer->module_ids, key);
-        return known
-                   ? (uint32_t)known - 1
-                   : add_module(namer, key, &(struct module){image->path, image->build_id}, image);
-    }
-    return NO_MODULE;
-}
-
 bool namer_describe(struct image *image, struct function *function)
 {
     const struct symbol *symbol = symbol_table_find(&image->symbols, function->address);
@@ -176,11 +162,8 @@ bool namer_describe(struct image *image, struct function *function)
     return true;
 }
 
-uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address)
+static uint32_t find_function(struct namer *namer, uint32_t module, uint64_t address)
 {
-    if (module == NO_MODULE)
-        module = find_given_module(namer, address);
-
     struct named_module *named =
         module == NO_MODULE ? &namer->nowhere : vector_reach(&namer->modules, module);
     const struct symbol *symbol =
@@ -201,6 +184,52 @@ uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address)
     free(function.name);
     free(function.file);
     return id;
+}
+
+uint32_t namer_function_in(struct namer *namer, struct image *image, uint64_t address)
+{
+    uint64_t key = (uintptr_t)image;
+
+    if (!map_get(&namer->module_ids, key))
+        add_module(namer, key, &(struct module){image->path, image->build_id}, image);
+    return find_function(namer, (uint32_t)map_get(&namer->module_ids, key) - 1, address);
+}
+
+void namer_warn_of_rival(struct catalog *catalog, const struct image *one,
+                         const struct image *other)
+{
+    struct error error;
+
+    /* In one order, so that a pair gets one warning. */
+    bool is_first = strcmp(one->path, other->path) < 0;
+    given_refuse_pair(is_first ? one : other, is_first ? other : one, &error);
+    catalog_warn(catalog, "%s, so those addresses have no names; pass only the one that ran",
+                 error.cause);
+}
+
+uint32_t namer_locate(struct namer *namer, uint64_t address, uint32_t *offset)
+{
+    struct given_place place = given_locate(namer->library, address);
+    const struct image *rival = place.image ? given_rival(namer->library, place.image) : NULL;
+
+    if (rival)
+        namer_warn_of_rival(namer->catalog, place.image, rival);
+    if (place.image && !rival) {
+        *offset = (uint32_t)MIN(place.address - place.symbol->address, NO_OFFSET);
+        return namer_function_in(namer, place.image, place.address);
+    }
+
+    uint32_t id = find_function(namer, NO_MODULE, address);
+    *offset = namer->catalog->functions.items[id].name ? NO_OFFSET : 0;
+    return id;
+}
+
+uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address)
+{
+    uint32_t unused;
+
+    return module == NO_MODULE ? namer_locate(namer, address, &unused)
+                               : find_function(namer, module, address);
 }
 
 static uint32_t find_label(struct namer *namer, const struct function *function)

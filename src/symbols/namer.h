@@ -26,10 +26,22 @@ uint32_t namer_module_of_image(struct namer *namer, const struct module *module,
 struct image *namer_image(const struct namer *namer, uint32_t module);
 
 /*
- * The function that holds an address, as linked. With NO_MODULE, the images that the user named
- * are searched. An address with no symbol is a function of its own.
+ * The function that holds an address, as linked. With NO_MODULE, it is as namer_locate() finds
+ * it. An address with no symbol is a function of its own.
  */
 uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address);
+
+/* The same in one of the given images. */
+uint32_t namer_function_in(struct namer *namer, struct image *image, uint64_t address);
+
+/*
+ * The same for a bare address, as it was when it ran; `offset` is where in the function it lies.
+ * Where two given images conflict, it stays an address, with a warning.
+ */
+uint32_t namer_locate(struct namer *namer, uint64_t address, uint32_t *offset);
+
+void namer_warn_of_rival(struct catalog *catalog, const struct image *one,
+                         const struct image *other);
 
 /*
  * Appends the functions that were inlined into another at an address, outermost first. Each has

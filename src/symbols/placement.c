@@ -1,5 +1,8 @@
 #include "symbols/placement.h"
 
+#include "symbols/given.h"
+#include "symbols/overlap.h"
+
 #include <elf.h>
 
 #define SMALLEST_PAGE 4096
@@ -20,45 +23,90 @@ static void remember_anchor(struct catalog *catalog, const char *symbol, uint64_
     free(value);
 }
 
-struct placement placement_as_recorded(const struct library *library, struct catalog *catalog)
+/* Returns the symbol; null if there is no one anchor. */
+static const char *recall_anchor(const struct catalog *catalog, uint64_t *address)
 {
     const char *anchor = catalog_fact(catalog, "anchor");
     char *symbol;
-    if (!anchor || !library->given.count)
-        return (struct placement){0};
+    if (!anchor)
+        return NULL;
 
-    uint64_t address = strtoull(anchor, &symbol, 16);
-    return *symbol == ' ' ? placement_by_anchor(library, catalog, symbol + 1, address)
-                          : (struct placement){0};
+    *address = strtoull(anchor, &symbol, 16);
+    return *symbol == ' ' ? symbol + 1 : NULL;
 }
 
-struct placement placement_by_anchor(const struct library *library, struct catalog *catalog,
-                                     const char *symbol, uint64_t address)
+/* Of several enclaves' images, the right one was moved by whole pages, or not at all. */
+static int fitness_of(uint64_t bias)
+{
+    return !bias + (bias % SMALLEST_PAGE == 0);
+}
+
+/* The image that fits best. `rival` is a different one that fits as well, or null. */
+static struct placement choose(const struct library *library, const char *symbol, uint64_t address,
+                               const struct image **rival)
 {
     struct placement best = {0};
 
-    /* Of several enclaves' images, the right one was moved by whole pages. */
+    *rival = NULL;
     vector_each(image, &library->given) {
         uint64_t linked;
         if (!image_address_of(*image, symbol, &linked))
             continue;
 
         uint64_t bias = without_thumb_bit(*image, address) - without_thumb_bit(*image, linked);
-        if (!best.image || (best.bias % SMALLEST_PAGE && bias % SMALLEST_PAGE == 0))
+        if (!best.image || fitness_of(bias) > fitness_of(best.bias)) {
             best = (struct placement){*image, bias};
+            *rival = NULL;
+        } else if (fitness_of(bias) == fitness_of(best.bias) &&
+                   images_conflict(best.image, *image, best.bias - bias)) {
+            *rival = *image;
+        }
     }
+    return best;
+}
 
-    if (!library->given.count)
+struct placement placement_as_recorded(const struct library *library, struct catalog *catalog)
+{
+    uint64_t address = 0;
+    const char *symbol = library->given.count ? recall_anchor(catalog, &address) : NULL;
+
+    return symbol ? placement_by_anchor(library, catalog, symbol, address) : (struct placement){0};
+}
+
+bool placement_check(const struct library *library, const struct catalog *catalog,
+                     struct error *error)
+{
+    uint64_t address = 0;
+    const char *symbol = recall_anchor(catalog, &address);
+    const struct image *rival = NULL;
+    struct placement best =
+        symbol ? choose(library, symbol, address, &rival) : (struct placement){0};
+
+    return !rival || given_refuse_pair(best.image, rival, error);
+}
+
+struct placement placement_by_anchor(const struct library *library, struct catalog *catalog,
+                                     const char *symbol, uint64_t address)
+{
+    const struct image *rival;
+    struct placement best = choose(library, symbol, address, &rival);
+
+    if (!library->given.count || rival)
         remember_anchor(catalog, symbol, address);
     if (!library->given.count)
         catalog_warn(catalog, PLACEMENT_UNNAMED "; name the program with --elf, or "
                                                 "its symbols with --symbols");
+    else if (rival)
+        catalog_warn(catalog,
+                     PLACEMENT_UNNAMED ": %s and %s overlap, and either may be what ran; pass only "
+                                       "the one that did",
+                     best.image->path, rival->path);
     else if (!best.image)
         catalog_warn(catalog,
                      "%s has no symbol %s, so it is stripped or another program, and names may be "
                      "wrong",
                      library->given.items[0]->path, symbol);
-    return best;
+    return rival ? (struct placement){0} : best;
 }
 
 static const struct symbol *symbol_at(const struct placement *placement, uint64_t address)
@@ -75,10 +123,7 @@ uint32_t placement_function(const struct placement *placement, struct namer *nam
     if (!symbol_at(placement, address))
         return namer_function(namer, NO_MODULE, image ? address : address - placement->bias);
 
-    uint32_t module = image->elf
-                          ? namer_module(namer, &(struct module){image->path, image->build_id})
-                          : NO_MODULE;
-    return namer_function(namer, module, address - placement->bias);
+    return namer_function_in(namer, image, address - placement->bias);
 }
 
 uint32_t placement_entry(const struct placement *placement, struct namer *namer,

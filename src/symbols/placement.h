@@ -13,12 +13,16 @@ struct placement {
     uint64_t bias;       /* an address as loaded, less the same as linked */
 };
 
-/* If none of the given images has the symbol, the catalog gets a warning. */
+/* If none of the given images has the symbol, or two fit alike, the catalog gets a warning. */
 struct placement placement_by_anchor(const struct library *library, struct catalog *catalog,
                                      const char *symbol, uint64_t address);
 
 /* For a recording that was made with no image, and so kept the anchor. Otherwise all zero. */
 struct placement placement_as_recorded(const struct library *library, struct catalog *catalog);
+
+/* Fails if the catalog has an anchor that two different images fit alike. */
+bool placement_check(const struct library *library, const struct catalog *catalog,
+                     struct error *error);
 
 /* The function that holds an address, as loaded. */
 uint32_t placement_function(const struct placement *placement, struct namer *namer,

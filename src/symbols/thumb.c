@@ -42,6 +42,15 @@ static uint64_t read_number(const struct image *image, uint64_t address, size_t 
     return bytes_fixed(&bytes, size);
 }
 
+bool thumb_follows_call(const struct image *image, uint64_t address)
+{
+    uint64_t first = read_number(image, address - 4, 2);
+    uint64_t second = read_number(image, address - 2, 2);
+
+    return !image->elf || (second & 0xff83) == 0x4780 ||
+           ((first & 0xf800) == 0xf000 && (second & 0xc000) == 0xc000);
+}
+
 /* An instruction starts after any halfword that cannot start a wide one; from there they pair up.
  */
 bool thumb_is_inside_instruction(const struct image *image, uint64_t start, uint64_t address)

@@ -11,6 +11,9 @@ void thumb_find_calls(struct bytes code, uint64_t address, struct map *targets);
 /* Whether an address in the function at `start` is the second half of a 32-bit instruction. */
 bool thumb_is_inside_instruction(const struct image *image, uint64_t start, uint64_t address);
 
+/* Whether the instruction before an address is a BL or a BLX. True if there is no code to see. */
+bool thumb_follows_call(const struct image *image, uint64_t address);
+
 /* An exception's entry in the vector table. Returns false if there is no table, or no such entry.
  */
 bool thumb_find_handler(const struct image *image, unsigned number, uint64_t *address);

@@ -224,6 +224,7 @@ static void return_to(struct unwind_frame *frame, uint64_t address)
 {
     if (frame->machine == &unwind_aarch64 && address)
         address = (address & AARCH64_ADDRESS_BITS) | (frame->pc & ~AARCH64_ADDRESS_BITS);
+    frame->link = address;
     frame->pc = address & frame->machine->address_mask;
     frame->is_return = true;
 }

@@ -32,6 +32,7 @@ struct unwind_frame {
     const struct unwind_machine *machine;
     uint64_t registers[UNWIND_REGISTERS];
     uint64_t pc;
+    uint64_t link;  /* the return address that `pc` was made from, with all its bits */
     bool is_return; /* `pc` follows a call, so the byte before it is the caller's */
 
     struct bytes stack;

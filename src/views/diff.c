@@ -99,6 +99,14 @@ static void print_heading(const struct diff *diff, const struct output *output)
                     contrast->sides[side].incomplete_runs ? " (incomplete)" : "");
     }
 
+    if (contrast->repetitions > 0)
+        output_line(
+            output, INK_FAINT,
+            "Figures are scaled to %g of the phases' repetitions: there were %g before, and "
+            "%g after.",
+            contrast->repetitions, contrast->sides[SIDE_BEFORE].repetitions,
+            contrast->sides[SIDE_AFTER].repetitions);
+
     fprintf(output->file, "change  %s", percent_of(total.after - total.before, total.before).text);
     if (verdict_of(total))
         fprintf(output->file, " (%s to %s): %s", percent_of(total.low, total.before).text,
@@ -168,11 +176,20 @@ static void put_change(struct json *json, const char *key, struct change change)
     json_close(json);
 }
 
+static void put_repetitions(struct json *json, double repetitions)
+{
+    if (repetitions > 0)
+        json_number(json, "repetitions", repetitions);
+    else
+        json_null(json, "repetitions");
+}
+
 static void put_side(struct json *json, const char *key, const struct diff *diff, enum side side)
 {
     json_open_row(json, key);
     json_text(json, "path", diff->names[side]);
     json_count(json, "runs", diff->contrast->sides[side].runs);
+    put_repetitions(json, diff->contrast->sides[side].repetitions);
     json_flag(json, "complete", !diff->contrast->sides[side].incomplete_runs);
     json_close(json);
 }
@@ -188,6 +205,7 @@ void diff_json(const struct diff *diff, const struct output *output)
     json_text(&json, "unit", unit_name(contrast->unit));
     put_side(&json, "before", diff, SIDE_BEFORE);
     put_side(&json, "after", diff, SIDE_AFTER);
+    put_repetitions(&json, contrast->repetitions);
     json_text(&json, "intervals_from", bases[contrast_evidence(contrast)]);
     put_change(&json, "total", contrast_total_change(contrast));
 

@@ -51,7 +51,7 @@ static void print_event(const struct dump *dump, const struct batch *batch,
     if (event->kind == EVENT_SKIP)
         fprintf(file, " reason=%s", skip_reason_name(event->id));
     if (event->kind == EVENT_SAMPLE && event->id != NO_OFFSET)
-        fprintf(file, " offset=0x%" PRIx32, event->id);
+        fprintf(file, " %s=0x%" PRIx32, dump->is_in_inlined ? "address" : "offset", event->id);
     if (event->detail)
         print_detail(file, event_detail(batch, event));
 
@@ -75,7 +75,11 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
         print_chunk(dump->file, chunk);
     }
     for (size_t i = 0; i < batch->count; i++) {
-        print_event(dump, batch, &batch->events[i]);
+        const struct event *event = &batch->events[i];
+        if (event_pushes(event->kind) || event_pops(event->kind))
+            dump->is_in_inlined = event_pushes(event->kind) &&
+                                  dump->stream->catalog->functions.items[event->id].is_inlined;
+        print_event(dump, batch, event);
         dump->offset += !chunk;
     }
     return true;

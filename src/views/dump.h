@@ -15,6 +15,7 @@ struct dump {
     const struct stream *stream;
     FILE *file;
     uint64_t offset;
+    bool is_in_inlined; /* such a frame was just pushed, so a sample has an address */
 };
 
 void dump_start(struct dump *dump, const struct stream *stream, FILE *file);

@@ -279,11 +279,27 @@ static void show_sample(struct replay *replay, const struct strand *strand, cons
     if (!strand->calls.count)
         return;
 
-    if (turn->event->id != NO_OFFSET)
-        snprintf(offset, sizeof(offset), "+0x%" PRIx32, turn->event->id);
-    const char *name =
-        catalog_function_name(replay->catalog, vector_last(&strand->calls)->function, &spare);
-    print_line(replay, turn, (struct line){NOT_SEEN, "sample in ", name, offset});
+    /* Inlined code has no start of its own, so the offset is in the function that holds it. */
+    const struct function *functions = replay->catalog->functions.items;
+    const struct open_call *top = vector_last(&strand->calls);
+    const struct open_call *holder = top;
+    while (holder > strand->calls.items && functions[holder->function].is_inlined)
+        holder--;
+    if (functions[holder->function].is_inlined || functions[holder->function].module == NO_MODULE)
+        holder = top;
+
+    const struct function *function = &functions[holder->function];
+    uint32_t start = holder == top ? 0 : (uint32_t)function->address;
+    if (turn->event->id != NO_OFFSET && !function->is_inlined)
+        snprintf(offset, sizeof(offset), "+0x%" PRIx32, turn->event->id - start);
+
+    char *inlined =
+        holder == top ? NULL
+                      : text_format("in inlined %s",
+                                    catalog_function_name(replay->catalog, top->function, &spare));
+    const char *name = catalog_function_name(replay->catalog, holder->function, &spare);
+    print_line(replay, turn, (struct line){NOT_SEEN, "sample in ", name, offset, .aside = inlined});
+    free(inlined);
 }
 
 static void show_block(struct replay *replay, const struct strand *strand, const struct turn *turn)

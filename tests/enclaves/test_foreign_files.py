@@ -140,6 +140,14 @@ def test_optee(sonde, symbols, padding):
     assert sonde.report("ftrace.out", "--elf", "app")["complete"]
 
 
+def test_optee_takes_no_names_from_either_of_two_builds(sonde, symbols):
+    write_trace(symbols, "1:main 2:parse 30 50")
+    run("objcopy", "--redefine-sym", "parse=scan", "-R", ".note.gnu.build-id", "app", "other")
+    report = sonde.report("ftrace.out", "--elf", "other", "--elf", "app")
+    assert [row["name"][:2] for row in report["functions"]] == ["0x", "0x"]
+    assert "overlap" in report["warnings"][0]
+
+
 def test_optee_after_an_overflow(sonde, symbols):
     write_trace(symbols, "7 9 2:emit 4 50 1:main 2:parse 1:emit 3")
     assert sonde.paths("ftrace.out", "--elf", "app") == {

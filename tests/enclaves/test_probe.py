@@ -97,6 +97,22 @@ def test_copied_files_add_up_and_show_damage(sonde):
         assert not sonde.report("damaged.bin")["complete"]
 
 
+def test_two_enclaves_of_one_layout_are_not_mixed(sonde):
+    build_hosted(sonde)
+    run("./app", "copy", "ns", 1, 3)
+    Path("other").mkdir()
+    run("objcopy", "--redefine-sym", "leaf=other_leaf", "-R", ".note.gnu.build-id", "app",
+        "other/app")
+
+    for images in (["other/app", "app"], ["app", "other/app"]):
+        options = [word for image in images for word in ("--elf", image)]
+        assert "overlap" in sonde("report", "trace.bin", *options, status=1).stderr
+    result = sonde.json("diff", "trace.bin", "trace.bin", "--before-elf", "app", "--after-elf",
+                        "other/app")
+    assert {row["name"]: row["calls"]["change"] for row in result["functions"]} == {
+        "ecall": 0, "leaf": -6, "other_leaf": 6}
+
+
 def test_another_build_is_noticed(sonde):
     build_hosted(sonde)
     run("./app", "copy", "ns", 1, 1)

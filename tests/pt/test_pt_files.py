@@ -149,6 +149,13 @@ def test_binaries_are_found_by_path_sysroot_or_name_despite_spaces(sonde, other)
     assert figures(sonde, "ptout.0", "--sysroot", "root") == expected
 
 
+def test_two_builds_at_one_address_decode_nothing(sonde, static, other):
+    Path("raw").write_bytes(static.file("plain", 0).read_bytes())
+    report = sonde.report("raw", "--elf", static.program, "--elf", other.program)
+    assert any("overlap" in warning for warning in report["warnings"]) and not report["complete"]
+    assert not {"leaf", "other_leaf"} & {row["name"] for row in report["functions"]}
+
+
 def test_another_build_is_named(sonde, static, other):
     Path("raw").write_bytes(static.file("plain", 0).read_bytes())
     assert f"does not fit the code of {other.program}" in sonde(

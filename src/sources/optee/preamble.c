@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text_file.h"
+#include "symbols/overlap.h"
 
 #define TITLE "Function graph for TA: "
 #define CORE_LINE "TEE load address @ "
@@ -103,12 +104,22 @@ void optee_place_modules(struct optee_preamble *preamble, const struct library *
 {
     struct optee_module *application = preamble->modules.items;
     struct image *other = NULL;
+    const struct image *rival = NULL;
 
     vector_each(image, &library->given) {
-        if (!place_by_name(preamble, *image) && !other)
+        if (place_by_name(preamble, *image))
+            continue;
+
+        if (!other)
             other = *image;
+        else if (images_conflict(other, *image, 0))
+            rival = *image;
     }
 
+    if (!application->placement.image && rival) {
+        namer_warn_of_rival(catalog, other, rival);
+        other = NULL;
+    }
     if (!application->placement.image)
         application->placement = (struct placement){other, application->address};
     if (!application->placement.image)

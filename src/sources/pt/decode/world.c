@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "perf/sideband_files.h"
 #include "sources/pt/decode/stubs.h"
+#include "symbols/given.h"
 
 #include <gelf.h>
 
@@ -204,13 +205,30 @@ bool pt_world_map(struct pt_world *world, uint32_t pid, const char *path, struct
     return replaces;
 }
 
-void pt_world_map_given(struct pt_world *world)
+/* Libraries overlap as linked, which is harmless where the trace has mappings of its own. */
+static bool has_rival(struct library *library, const struct image *image, bool has_mappings,
+                      struct catalog *catalog)
 {
+    const struct image *rival = given_rival(library, image);
+    if (!rival || !rival->elf || !image->elf)
+        return false;
+
+    if (!has_mappings || pt_is_kernel_address(image->symbols.items[0].address))
+        namer_warn_of_rival(catalog, image, rival);
+    return true;
+}
+
+void pt_world_map_given(struct pt_world *world, struct catalog *catalog)
+{
+    bool has_mappings = world->sideband.files.count;
+
     vector_each(given, &world->library->given) {
         struct image *image = *given;
         struct module module = {image->path, image->build_id};
         uint64_t bias = map_get(&world->library->biases, (uintptr_t)image);
         GElf_Phdr segment;
+        if (has_rival(world->library, image, has_mappings, catalog))
+            continue;
 
         for (int i = 0; image->elf && gelf_getphdr(image->elf, i, &segment); i++) {
             struct mapping mapping = {.start = segment.p_vaddr + bias, .offset = segment.p_offset};

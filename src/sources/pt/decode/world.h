@@ -94,8 +94,11 @@ void pt_world_take(struct pt_world *world, const struct perf_record *record);
 bool pt_world_map(struct pt_world *world, uint32_t pid, const char *path, struct mapping mapping,
                   uint64_t time);
 
-/* Maps each --elf file where it was linked, plus its bias, for threads that have no mappings. */
-void pt_world_map_given(struct pt_world *world);
+/*
+ * Maps each --elf file where it was linked, plus its bias, for threads that have no mappings. Two
+ * that overlap are both left out, and the catalog gets a warning.
+ */
+void pt_world_map_given(struct pt_world *world, struct catalog *catalog);
 
 /* Adds the thread if it is new, and returns its index. */
 uint32_t pt_world_thread(struct pt_world *world, uint32_t pid, uint32_t tid);

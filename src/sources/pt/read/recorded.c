@@ -129,7 +129,7 @@ struct stream *pt_recorded_decode(const struct raw_recording *recording, struct 
     trace->world.header.recorded = file_identity_writing_time(recording->descriptor);
     take_sideband(trace);
     if (!trace->world.saved_code.count)
-        pt_world_map_given(&trace->world);
+        pt_world_map_given(&trace->world, trace->catalog);
     return pt_trace_decode(trace, error);
 }
 

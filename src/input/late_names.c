@@ -1,0 +1,239 @@
+#include "input/late_names.h"
+
+#include "input/stage.h"
+#include "symbols/given.h"
+#include "symbols/overlap.h"
+#include "symbols/placement.h"
+
+#include <inttypes.h>
+
+/* A module's binary, if it can be had, and the lists that may be of it. */
+struct sources {
+    bool are_known;
+    VECTOR(struct image *) images;
+};
+
+struct naming {
+    struct catalog *catalog;
+    struct library *library;
+    struct placement placement;
+    bool keeps_addresses_apart;
+    VECTOR(struct sources) sources; /* by module */
+    struct map list_users;          /* from a list to 1 + the first module that it named */
+    struct map by_start;            /* from key_of() to 1 + a named function */
+};
+
+static uint64_t key_of(const struct function *function)
+{
+    return map_key_of_text(function->address * MOST_MODULES + function->module, function->name);
+}
+
+static void find_sources(struct naming *naming, uint32_t id, struct sources *sources)
+{
+    const struct module *module = &naming->catalog->modules.items[id];
+    struct image *binary = namer_find_recorded(naming->library, module);
+    bool is_vdso = module->path && strcmp(module->path, "[vdso]") == 0;
+
+    if (binary && !module->build_id.size && image_find_misfit(binary, naming->catalog, id)) {
+        catalog_warn(
+            naming->catalog,
+            "%s is not the build that ran: its functions lie elsewhere, so it was not used",
+            binary->path);
+        binary = NULL;
+    }
+    if (binary)
+        vector_push(&sources->images, binary);
+
+    /* A list does not say what it is of, and libraries are all linked at the same addresses. */
+    vector_each(list, &naming->library->given) {
+        if (!(*list)->elf && !is_vdso && !(binary && images_conflict(binary, *list, 0)) &&
+            !image_find_misfit(*list, naming->catalog, id))
+            vector_push(&sources->images, *list);
+    }
+    sources->are_known = true;
+}
+
+static void note_use_of_list(struct naming *naming, const struct image *list, uint32_t module)
+{
+    const struct module *modules = naming->catalog->modules.items;
+    uint64_t first = map_get(&naming->list_users, (uintptr_t)list);
+
+    if (!first)
+        map_put(&naming->list_users, (uintptr_t)list, 1 + (uint64_t)module);
+    else if (first - 1 != module && modules[module].path && modules[module].path[0] != '[' &&
+             modules[first - 1].path)
+        catalog_warn(naming->catalog,
+                     "%s gave names to both %s and %s, and can be the list of only one; pass the "
+                     "binary with --elf",
+                     list->path, modules[first - 1].path, modules[module].path);
+}
+
+/* These return the offset of the address in the function, or NO_OFFSET if it stays unnamed. */
+static uint32_t describe(struct image *image, uint64_t linked, struct function *function)
+{
+    uint64_t recorded = function->address;
+
+    function->address = linked;
+    if (image && namer_describe(image, function))
+        return (uint32_t)MIN(linked - function->address, NO_OFFSET - 1);
+    function->address = recorded;
+    return NO_OFFSET;
+}
+
+static uint32_t name_in_module(struct naming *naming, struct function *function)
+{
+    struct sources *sources = vector_reach(&naming->sources, function->module);
+    struct image *chosen = NULL;
+
+    if (!sources->are_known)
+        find_sources(naming, function->module, sources);
+    vector_each(image, &sources->images) {
+        const struct symbol *symbol = symbol_table_find(&(*image)->symbols, function->address);
+        if (!symbol)
+            continue;
+
+        if (!chosen) {
+            chosen = *image;
+        } else if (!chosen->elf && given_rival(naming->library, chosen)) {
+            namer_warn_of_rival(naming->catalog, chosen, *image);
+            return NO_OFFSET;
+        }
+    }
+
+    if (chosen && !chosen->elf)
+        note_use_of_list(naming, chosen, function->module);
+    return describe(chosen, function->address, function);
+}
+
+static uint32_t name_bare_address(struct naming *naming, struct function *function)
+{
+    const struct placement *placement = &naming->placement;
+    if (placement->image)
+        return describe(placement->image, function->address - placement->bias, function);
+
+    struct given_place place = given_locate(naming->library, function->address);
+    const struct image *rival = place.image ? given_rival(naming->library, place.image) : NULL;
+    if (rival)
+        namer_warn_of_rival(naming->catalog, place.image, rival);
+    return describe(rival ? NULL : place.image, place.address, function);
+}
+
+/* The first address in a function stands for it. The others stay in the catalog, unused. */
+static struct renaming rename_function(struct naming *naming, uint32_t id)
+{
+    struct function *function = &naming->catalog->functions.items[id];
+    struct function named = {.module = function->module, .address = function->address};
+    uint32_t offset = function->module == NO_MODULE ? name_bare_address(naming, &named)
+                                                    : name_in_module(naming, &named);
+    if (offset == NO_OFFSET)
+        return (struct renaming){0};
+
+    catalog_forget_warnings(naming->catalog, PLACEMENT_UNNAMED);
+    if (naming->keeps_addresses_apart && offset) {
+        text_replace(&named.name, text_format("%s+0x%" PRIx32, named.name, offset));
+        offset = 0;
+    }
+
+    uint32_t known =
+        naming->keeps_addresses_apart ? 0 : (uint32_t)map_get(&naming->by_start, key_of(&named));
+    if (known) {
+        free(named.name);
+        free(named.file);
+        return (struct renaming){known, offset};
+    }
+
+    free(function->file);
+    *function = named;
+    map_put(&naming->by_start, key_of(function), 1 + (uint64_t)id);
+    return (struct renaming){offset ? 1 + id : 0, offset};
+}
+
+bool late_names_find(struct catalog *catalog, struct library *library, renaming_list *renamings,
+                     struct error *error)
+{
+    struct naming naming = {catalog, library, placement_as_recorded(library, catalog), !renamings};
+    bool has_unnamed = false;
+
+    vector_each(function, &catalog->functions) {
+        has_unnamed = has_unnamed || !function->name;
+        if (function->name && !function->is_inlined)
+            map_put(&naming.by_start, key_of(function),
+                    1 + (uint64_t)(function - catalog->functions.items));
+    }
+
+    bool has_only_addresses = has_unnamed && !catalog->modules.count && !naming.placement.image;
+    bool ok = !has_only_addresses || given_check_apart(library, error);
+    for (uint32_t id = 0; ok && id < catalog->functions.count; id++) {
+        struct renaming renaming =
+            catalog->functions.items[id].name ? (struct renaming){0} : rename_function(&naming, id);
+        if (renamings && renaming.function)
+            *vector_reach(renamings, id) = renaming;
+    }
+
+    vector_each(site, &catalog->sites) {
+        if (renamings && site->function < renamings->count &&
+            renamings->items[site->function].function)
+            site->function = renamings->items[site->function].function - 1;
+    }
+    vector_each(sources, &naming.sources)
+        vector_free(&sources->images);
+    vector_free(&naming.sources);
+    map_free(&naming.list_users);
+    map_free(&naming.by_start);
+    return ok;
+}
+
+struct renamer {
+    struct stage stage;
+    renaming_list renamings;
+    VECTOR(id_list) offsets; /* by thread: of each frame's address, in its function */
+};
+
+static void rename_events(struct stage *stage, const struct batch *batch)
+{
+    struct renamer *renamer = CONTAINER_OF(stage, struct renamer, stage);
+    id_list *offsets = vector_reach(&renamer->offsets, batch->thread);
+
+    for (size_t i = 0; i < batch->count; i++) {
+        struct event event = batch->events[i];
+        bool has_offset = event.kind == EVENT_SAMPLE || event.kind == EVENT_BLOCK;
+
+        if (event_pushes(event.kind)) {
+            struct renaming renaming = event.id < renamer->renamings.count
+                                           ? renamer->renamings.items[event.id]
+                                           : (struct renaming){0};
+            vector_push(offsets, renaming.offset);
+            event.id = renaming.function ? renaming.function - 1 : event.id;
+        } else if (event_pops(event.kind)) {
+            offsets->count--;
+        } else if (has_offset && offsets->count) {
+            event.id = (uint32_t)MIN((uint64_t)event.id + *vector_last(offsets), NO_OFFSET);
+        }
+        batcher_forward(&stage->batcher, batch, &event);
+    }
+    if (batch->ends_thread)
+        vector_free(offsets);
+}
+
+static void free_renamer(struct stage *stage)
+{
+    struct renamer *renamer = CONTAINER_OF(stage, struct renamer, stage);
+
+    vector_each(offsets, &renamer->offsets)
+        vector_free(offsets);
+    vector_free(&renamer->offsets);
+    vector_free(&renamer->renamings);
+    free(renamer);
+}
+
+struct stream *late_names_apply(struct stream *inner, renaming_list renamings)
+{
+    if (!renamings.count)
+        return inner;
+
+    struct renamer *renamer = memory_new(struct renamer);
+    renamer->renamings = renamings;
+    renamer->stage.rewrite = rename_events;
+    renamer->stage.free = free_renamer;
+    return stage_wrap(&renamer->stage, inner);
+}

@@ -1,0 +1,135 @@
+#include "symbols/overlap.h"
+
+#include "base/map.h"
+#include "symbols/names.h"
+
+/* Of a recording's functions. Each takes a search through all of an image's symbols. */
+#define MOST_COMPARED 256
+
+/* One image's side of a comparison. */
+struct side {
+    const struct image *image;
+    uint64_t distance; /* to the other's addresses */
+    struct map names;  /* of all its symbols, by key_of() */
+};
+
+/* Tools differ on whether a Thumb function's address is odd. */
+static uint64_t even(uint64_t address)
+{
+    return address & ~UINT64_C(1);
+}
+
+/* Without a version, which `nm` prints after the name. */
+static uint64_t key_of(const char *name, uint64_t address)
+{
+    char *plain = text_copy_bytes(name, strcspn(name, "@"));
+    uint64_t key = map_key_of_text(map_key_of_text(0, plain) + even(address), plain);
+
+    free(plain);
+    return key;
+}
+
+static bool is_mangled(const char *name)
+{
+    return text_after(name, "_Z") || text_after(name, "_R");
+}
+
+static bool other_knows(const struct side *ours, const struct symbol *symbol, struct side *theirs)
+{
+    if (!theirs->names.count) {
+        vector_each(each, &theirs->image->named)
+            map_put(&theirs->names, key_of(each->name, each->address), 1);
+    }
+    return map_get(&theirs->names, key_of(symbol->name, symbol->address + ours->distance));
+}
+
+static bool code_differs(const struct side *ours, const struct symbol *symbol,
+                         const struct side *theirs)
+{
+    uint64_t unused;
+    struct bytes own = image_bytes_at(ours->image, symbol->address, &unused);
+    struct bytes other = image_bytes_at(theirs->image, symbol->address + ours->distance, &unused);
+    size_t size = MIN(MIN(bytes_left(&own), bytes_left(&other)), symbol->size);
+
+    return size && !ours->distance && memcmp(own.next, other.next, size) != 0;
+}
+
+/*
+ * Whether one of our symbols starts within one of theirs that is something else. Aliases, labels
+ * within a function and lists that leave symbols out all have a name in common there.
+ */
+static bool intrudes(struct side *ours, struct side *theirs)
+{
+    vector_each(symbol, &ours->image->symbols) {
+        uint64_t address = symbol->address + ours->distance;
+        const struct symbol *other = symbol_table_find(&theirs->image->symbols, address);
+        if (!other)
+            continue;
+        if (code_differs(ours, symbol, theirs))
+            return true;
+
+        bool is_demangled = even(other->address) == even(address) &&
+                            is_mangled(symbol->name) != is_mangled(other->name);
+        if (!is_demangled && !other_knows(ours, symbol, theirs) &&
+            !other_knows(theirs, other, ours))
+            return true;
+    }
+    return false;
+}
+
+bool images_conflict(const struct image *first, const struct image *second, uint64_t distance)
+{
+    if (!distance && first->build_id.size && build_id_equal(&first->build_id, &second->build_id))
+        return false;
+
+    struct side one = {first, distance};
+    struct side two = {second, -distance};
+    bool is_in_second = intrudes(&one, &two);
+    bool is_in_first = intrudes(&two, &one);
+    map_free(&one.names);
+    map_free(&two.names);
+
+    /* A list's symbol runs on to the next, perhaps across all of another image. */
+    return (is_in_second && (second->elf || is_in_first)) || (is_in_first && first->elf);
+}
+
+/* A recording has demangled names, and may have chosen another alias. */
+static bool contradicts(const struct image *image, const struct function *function)
+{
+    bool is_known = false;
+
+    for (size_t i = 0; !is_known && i < image->named.count; i++) {
+        const struct symbol *alias = &image->named.items[i];
+        if (even(alias->address) != even(function->address))
+            continue;
+
+        char *name = name_demangle(alias->name);
+        name[strcspn(name, "@")] = '\0';
+        is_known = strcmp(name, function->name) == 0;
+        free(name);
+    }
+    return !is_known;
+}
+
+const struct function *image_find_misfit(const struct image *image, const struct catalog *catalog,
+                                         uint32_t module)
+{
+    const struct function *misfit = NULL;
+    size_t misfits = 0;
+    size_t compared = 0;
+
+    vector_each(function, &catalog->functions) {
+        bool is_relevant = module == NO_MODULE || function->module == module;
+        if (!is_relevant || !function->name || !function->address || function->is_inferred ||
+            strchr(function->name, '@') || !symbol_table_find(&image->symbols, function->address))
+            continue;
+
+        if (contradicts(image, function) && !misfits++)
+            misfit = function;
+        if (++compared == MOST_COMPARED)
+            break;
+    }
+
+    /* A list may leave some out, as `nm -g` does. */
+    return image->elf || misfits == compared ? misfit : NULL;
+}
