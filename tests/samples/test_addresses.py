@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import need, run, sample
-from sampling import build_work, selves
+from sampling import build_work, need_perf_events, selves
 
 # Each function has a label `.L_NAME` where its samples are to fall.
 CODE = {
@@ -124,3 +124,30 @@ def test_a_mach_list_that_was_cut_keeps_its_whole_lines(sonde):
     assert {row["name"]: row["self"] for row in report["functions"]} == {
         "a": 10_000_000, "[interrupt]": 10_000_000}
     assert (report["complete"], report["lost"], len(report["warnings"])) == (False, 7, 2)
+
+
+def test_perf_scripts_call_chains_are_refused_and_its_samples_read(sonde):
+    need("perf")
+    need_perf_events(sonde)
+    run("perf", "record", "-N", "-g", "-e", "cpu-clock:u", "-o", "perf.data",
+        build_work("-no-pie", "-O0"), "split", 50)
+    chains = run("perf", "script", "-F", "ip").stdout
+
+    for text in (chains, chains.expandtabs(), chains.replace("\n", "\r\n")):
+        Path("chains").write_text(text)
+        assert "perf script -G -F ip" in sonde("report", "chains", "--elf", "work", status=1).stderr
+    Path("chains").write_text(re.sub(r"[ \t]", "", chains))
+    assert "if the groups are call chains" in sonde("report", "chains", "--elf", "work").stderr
+
+    Path("addresses").write_text(run("perf", "script", "-G", "-F", "ip").stdout)
+    assert sonde.rows("addresses", "--elf", "work")["spin"]["samples"] == sonde.rows(
+        "perf.data")["spin"]["samples"]
+
+
+@pytest.mark.parametrize("text", ["\t1004\n\t1008\n\t100c\n\t1010\n\n", "1004\n\n" * 4,
+                                  "  1004\n  1008\n\n  100c\n  1010\n"])
+def test_indents_and_blank_lines_alone_make_no_call_chains(sonde, text):
+    Path("addresses").write_text(text)
+    Path("list").write_text("1000 T a\n")
+    report = sonde.report("addresses", "--symbols", "list")
+    assert (report["total"], report["warnings"]) == (4, [])

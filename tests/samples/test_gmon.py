@@ -102,6 +102,65 @@ def test_a_binary_built_without_pg_cannot_have_made_arcs(sonde):
         assert "never calls mcount" in sonde("report", "gmon.out", *symbols, status=1).stderr
 
 
+@pytest.mark.parametrize("names, complaint", [
+    ("1000 T _mainCRTStartup\n1040 T _parse\n1080 T _emit\n", "never calls mcount"),
+    ("1000 T mainCRTStartup\n1040 T parse\n1080 T emit\n", "never calls mcount"),
+    ("1000 T all_in_one\n1100 T other\n", "no function's start")], ids=["32", "64", "unknown"])
+def test_another_windows_programs_list_is_refused(sonde, names, complaint):
+    arcs = [(0x1010, 0x1048, 5), (0x1050, 0x1088, 3), (0x1050, 0x10c8, 1)]
+    Path("gmon.out").write_bytes(gmon(0x1000, 0x1100, [1] * 64, arcs, "bsd", 4))
+    Path("list").write_text(names)
+    assert complaint in sonde("report", "gmon.out", "--symbols", "list", status=1).stderr
+
+    Path("list").write_text(names + "10f0 T _mcount\n")
+    assert sonde.report("gmon.out", "--symbols", "list")["total"] == 64
+
+
+def link_three_functions(address):
+    """`code` and `list`: main, hot and warm, of 64 bytes each."""
+    Path("code.s").write_text("".join(
+        f".globl {name}\n.type {name}, @function\n{name}: .fill 64, 1, 0x90\n.size {name}, 64\n"
+        for name in ("main", "hot", "warm")))
+    run("gcc", "-nostdlib", "-static", f"-Wl,-Ttext={address:#x},-e,main,--build-id=none", "code.s",
+        "-o", "code")
+    Path("list").write_text(run("nm", "code").stdout)
+
+
+@pytest.mark.parametrize("linked, low, symbols, remark", [
+    (0x1000040, 0x40, "--elf code", "0x1000000 lower"),
+    (0x1000040, 0x40, "--elf code@-0x1000000", None),
+    (0x1000, 0x5000, "--elf code", "0x4000 higher"),
+    (0, 32, "--elf code", "0x20 higher"),  # as OP-TEE writes it
+    (0, 32, "--symbols list", "0x20 higher"),
+    (32, 32, "--elf code", None)])
+def test_addresses_from_another_base(sonde, linked, low, symbols, remark):
+    link_three_functions(linked)
+    bins = [0] * 48
+    bins[31], bins[32] = 600, 300
+    arcs = [(low + 16, low + 64 + 40, 9), (low + 32, low + 128 + 40, 3)]
+    Path("gmon.out").write_bytes(gmon(low, low + 192, bins, arcs))
+
+    arguments = ["gmon.out", *symbols.split()]
+    assert selves(sonde, *arguments) == {"hot": 600, "warm": 300}
+    assert sonde.paths(*arguments) == {"main": 0, "main;hot": 9, "main;warm": 3}
+    assert [remark in warning for warning in sonde.report(*arguments)["warnings"]] == (
+        [True] if remark else [])
+
+
+@pytest.mark.parametrize("elsewhere, is_rom", [(0x40000570, True), (0x60000000, True),
+                                               (0x42001000, False)])
+def test_a_rom_may_have_most_samples_but_not_what_follows_the_code(sonde, elsewhere, is_rom):
+    link_three_functions(0x42000000)
+    header_size = 20
+    Path("gmon.out").write_bytes(gmon(elsewhere, elsewhere + 2, [20000]) +
+                                 gmon(0x42000048, 0x4200004a, [600])[header_size:])
+
+    result = sonde("report", "gmon.out", "--elf", "code", status=0 if is_rom else 1)
+    assert "20,000 of 20,600 samples lie outside" in result.stderr
+    if is_rom:
+        assert selves(sonde, "gmon.out", "--elf", "code") == {hex(elsewhere): 20000, "hot": 600}
+
+
 def test_without_arcs_another_end_is_a_warning(sonde):
     Path("gmon.out").write_bytes(gmon(0x1000, 0x1100, [1] * 64))
     Path("list").write_text("1000 T _start\n1200 T etext\n")
@@ -191,9 +250,10 @@ def test_any_graph_is_shared_out_exactly(sonde, seed):
 
     rows = sonde.rows(*arguments)
     _, lines = parse_gprof(sonde("report", *arguments, "--format", "gprof").stdout)
-    for (name, side, _), (own, children, _) in lines.items():
-        if side == 0 and "cycle" not in name:
-            assert rows[name]["total"] == pytest.approx(100 * (own + children), abs=20)
+    totals = {name: 100 * (own + children) for (name, side, _), (own, children, _) in lines.items()
+              if side == 0 and "cycle" not in name}
+    assert len(totals) > 10
+    assert {name: rows[name]["total"] for name in totals} == pytest.approx(totals, abs=20)
 
 
 def test_a_cut_or_damaged_file(sonde):
@@ -212,7 +272,13 @@ def test_a_cut_or_damaged_file(sonde):
             damaged[choose.randrange(4, len(whole))] = choose.choice([0, 255, 16])
         Path("damaged").write_bytes(damaged)
         result = sonde("report", "damaged", "--symbols", "list", "--format", "gprof", status=None)
-        assert result.returncode in (0, 1)
+        if result.returncode:
+            assert result.returncode == 1
+            assert re.fullmatch(r"sonde: .*damaged.*\n  .+\n", result.stderr)
+            continue
+
+        counts = re.findall(r" bin .* count=(\d+)", sonde("dump", "damaged", status=None).stdout)
+        assert sonde.report("damaged", "--symbols", "list")["total"] == sum(map(int, counts))
 
 
 def test_basic_block_records_are_passed_over(sonde):

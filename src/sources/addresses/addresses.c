@@ -4,7 +4,10 @@
 #include "base/text_file.h"
 #include "recording/batcher.h"
 #include "recording/whole_file.h"
+#include "symbols/given.h"
 #include "symbols/namer.h"
+
+#include <ctype.h>
 
 /* What probe/mach/sampler.c writes besides addresses. */
 #define MACH_BEGIN "# sonde mach 1 tick "
@@ -12,6 +15,10 @@
 #define MACH_END "# end"
 
 #define LONGEST_ADDRESS 16
+
+/* The most frames that perf gives a sample, unless it is told otherwise. */
+#define DEEPEST_CHAIN 127
+#define FEWEST_CHAINS 3
 
 struct tally {
     uint64_t address;
@@ -25,6 +32,12 @@ struct address_list {
     uint64_t samples;
     uint64_t strays; /* lines that are neither an address nor a comment */
     uint64_t titles; /* those of them that come before any address */
+
+    /* Runs of addresses that end in a blank line, as call chains do. */
+    uint64_t groups;
+    uint64_t group_size; /* of the one that is open */
+    uint64_t indented;   /* addresses */
+    uint64_t tabbed;
 
     bool is_from_mach; /* then only what lies between its first and last lines counts */
     bool is_inside;
@@ -85,6 +98,39 @@ static void take_line(struct address_list *list, const char *line)
     }
 }
 
+/* Whether the addresses are frames, with a blank line after each sample's. */
+static bool looks_like_chains(const struct address_list *list)
+{
+    return !list->is_from_mach && list->groups && list->samples > list->groups + 1 &&
+           list->samples <= (list->groups + 1) * DEEPEST_CHAIN;
+}
+
+/* perf prints a frame as a tab and 16 columns. An editor or a terminal may make that spaces. */
+static bool is_perf_chains(const struct address_list *list)
+{
+    if (list->groups && list->tabbed >= list->samples && !list->is_from_mach)
+        return true;
+    return looks_like_chains(list) && list->groups > 1 && list->indented >= list->samples;
+}
+
+static void note_layout(struct address_list *list, const char *text)
+{
+    for (const char *line = text; *line;) {
+        size_t indent = strspn(line, " \t");
+        size_t length = strcspn(line, "\n");
+
+        if (isxdigit((unsigned char)line[indent])) {
+            list->group_size++;
+            list->indented += indent > 0;
+            list->tabbed += line[0] == '\t' && length == 1 + LONGEST_ADDRESS;
+        } else if (strspn(line, " \t\r") == length) {
+            list->groups += list->group_size > 0;
+            list->group_size = 0;
+        }
+        line += length + (line[length] == '\n');
+    }
+}
+
 /* Cuts up the text, and frees it. */
 static void parse_list(byte_buffer *text, struct address_list *list)
 {
@@ -98,6 +144,7 @@ static void parse_list(byte_buffer *text, struct address_list *list)
     /* A writer that was killed may have left half an address. */
     if (list->is_from_mach && last && last[1] != '#')
         last[1] = '\0';
+    note_layout(list, cursor);
     for (char *line; (line = text_next_line(&cursor));)
         take_line(list, line);
     list->is_cut = list->is_cut || list->is_inside;
@@ -132,9 +179,10 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
     batcher_begin(output, sink, catalog_add_thread(catalog, &(struct thread){0}), 0);
     vector_each(tally, &addresses->list.tallies) {
         /* Mach gives 0 for a tick that interrupted another interrupt. */
+        uint32_t offset = NO_OFFSET;
         uint32_t id = !tally->address && addresses->list.is_from_mach
                           ? namer_label(namer, "[interrupt]")
-                          : namer_function(namer, NO_MODULE, tally->address);
+                          : namer_locate(namer, tally->address, &offset);
         const struct function *function = &catalog->functions.items[id];
         uint64_t values[] = {[SAMPLE_COUNT] = tally->count,
                              [SAMPLE_WEIGHT] =
@@ -142,8 +190,7 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
 
         unnamed += function->name ? 0 : tally->count;
         batcher_add(output, EVENT_RESUME, id, 0);
-        batcher_add_detailed(output, EVENT_SAMPLE,
-                             (uint32_t)MIN(tally->address - function->address, NO_OFFSET), 0,
+        batcher_add_detailed(output, EVENT_SAMPLE, offset, 0,
                              &(struct detail){.values = values, .value_count = COUNT_OF(values)});
         batcher_add(output, EVENT_SUSPEND, 0, 0);
     }
@@ -192,6 +239,9 @@ static struct catalog *describe(const struct address_list *list)
         catalog_warn(catalog, "%s line%s with no address on %s passed over",
                      units_count(list->strays).text, units_plural(list->strays),
                      list->strays == 1 ? "it was" : "them were");
+    if (looks_like_chains(list) && list->groups >= FEWEST_CHAINS)
+        catalog_warn(catalog, "the addresses come in groups, and each counts as a sample; if the "
+                              "groups are call chains, keep only the first line of each");
     catalog->is_cut = list->is_cut;
     if (list->is_cut)
         catalog_warn(catalog, "the list has no end: its program is still running, or did not call "
@@ -203,7 +253,7 @@ static struct stream *open_addresses(const struct format_input *input, struct er
 {
     struct address_list list = {0};
     byte_buffer text = {0};
-    if (!whole_file_load(input, &text, error)) {
+    if (!given_check_apart(input->library, error) || !whole_file_load(input, &text, error)) {
         vector_free(&text);
         return NULL;
     }
@@ -212,6 +262,15 @@ static struct stream *open_addresses(const struct format_input *input, struct er
     if (!list.samples && !list.is_from_mach) {
         error_set(error, "%s lists no addresses", input->path);
         error_advise(error, "expected one in hexadecimal on each line, as in c1008c4a");
+        return NULL;
+    }
+
+    /* They cannot be read as stacks: perf prints a frame as an offset in a file that it omits. */
+    if (is_perf_chains(&list)) {
+        free_list(&list);
+        error_set(error, "%s holds call chains from `perf script`, and not one address a sample",
+                  input->path);
+        error_advise(error, "read the perf.data itself, or print it with `perf script -G -F ip`");
         return NULL;
     }
 

@@ -1,6 +1,8 @@
 #include "sources/gmon/binary.h"
 
 #include "base/units.h"
+#include "sources/gmon/shift.h"
+#include "symbols/given.h"
 #include "symbols/list.h"
 
 #include <gelf.h>
@@ -9,6 +11,9 @@
 /* A function calls mcount first thing, so an arc ends within its prologue. */
 #define LONGEST_PROLOGUE 256
 
+/* Further than this past an image's code is another memory, and not the rest of a larger build. */
+#define NEIGHBOURHOOD MEBIBYTE
+
 /* OpenOCD cuts every address to 32 bits, and tools for MIPS extend their signs. */
 static void widen(struct gmon_file *file, const struct library *library)
 {
@@ -16,18 +21,12 @@ static void widen(struct gmon_file *file, const struct library *library)
 
     vector_each(given, &library->given) {
         const symbol_table *symbols = &(*given)->symbols;
-        top = symbols->count ? symbols->items[0].address & ~(uint64_t)UINT32_MAX : 0;
+        top = symbols->count ? symbols->items[0].address + given_bias(library, *given) : 0;
+        top &= ~(uint64_t)UINT32_MAX;
         if (!top)
             return;
     }
-    vector_each(histogram, &file->histograms) {
-        histogram->low += top;
-        histogram->high += top;
-    }
-    vector_each(arc, &file->arcs) {
-        arc->from += top;
-        arc->to += top;
-    }
+    shift_apply(file, top);
 }
 
 static bool find_any(const struct image *image, const char *const *names, uint64_t *address)
@@ -52,18 +51,19 @@ static bool starts_like(const struct image *image, uint64_t low)
 }
 
 /* A C library profiles from the program's start to `etext`, both rounded outward to 4. */
-static bool check_end(const struct gmon_file *file, const struct image *image, struct error *error)
+static bool check_end(const struct gmon_file *file, const struct image *image, uint64_t bias,
+                      struct error *error)
 {
     static const char *const ends[] = {"etext", "_etext", "__etext", NULL};
     const struct gmon_histogram *histogram = file->histograms.items;
     uint64_t end;
 
     if (file->histograms.count != 1 || (file->layout == GMON_GNU && !histogram->scale) ||
-        !starts_like(image, histogram->low) || !find_any(image, ends, &end) ||
-        histogram->high - end < 4)
+        !starts_like(image, histogram->low - bias) || !find_any(image, ends, &end) ||
+        histogram->high - bias - end < 4)
         return true;
     return error_set(error, "its code ends at 0x%" PRIx64 ", and the profiled code at 0x%" PRIx64,
-                     end, histogram->high);
+                     end + bias, histogram->high);
 }
 
 static bool check_target(const struct gmon_file *file, const struct image *image,
@@ -84,36 +84,61 @@ static bool is_code(const struct library *library, uint64_t start, uint64_t end)
 {
     vector_each(given, &library->given) {
         const symbol_table *symbols = &(*given)->symbols;
+        uint64_t bias = given_bias(library, *given);
         uint64_t unused;
-        struct bytes code = image_bytes_at(*given, start, &unused);
+        struct bytes code = image_bytes_at(*given, start - bias, &unused);
 
         if (bytes_left(&code) ||
-            (symbols->count && end > symbols->items[0].address &&
-             start < vector_last(symbols)->address + vector_last(symbols)->size))
+            (symbols->count && end > symbols->items[0].address + bias &&
+             start < bias + vector_last(symbols)->address + vector_last(symbols)->size))
             return true;
     }
     return false;
 }
 
-static bool check_samples(const struct gmon_file *file, const struct library *library,
-                          struct error *error)
+static bool follows_code(const struct library *library, uint64_t address)
 {
+    vector_each(given, &library->given) {
+        const symbol_table *symbols = &(*given)->symbols;
+        if (symbols->count &&
+            address - given_bias(library, *given) - vector_last(symbols)->address < NEIGHBOURHOOD)
+            return true;
+    }
+    return false;
+}
+
+/* Firmware may spend most of its time in a ROM, which says nothing against the image. */
+static bool check_samples(const struct gmon_file *file, const struct library *library,
+                          struct catalog *catalog, struct error *error)
+{
+    uint64_t inside = 0;
+    uint64_t beyond = 0;
     uint64_t all = 0;
-    uint64_t outside = 0;
 
     vector_each(histogram, &file->histograms) {
         for (size_t i = 0; i < histogram->bin_count; i++) {
             uint32_t count = gmon_bin(histogram, i);
+            if (!count)
+                continue;
+
+            uint64_t start = gmon_bin_start(histogram, i);
             all += count;
-            if (count &&
-                !is_code(library, gmon_bin_start(histogram, i), gmon_bin_start(histogram, i + 1)))
-                outside += count;
+            if (is_code(library, start, gmon_bin_start(histogram, i + 1)))
+                inside += count;
+            else if (follows_code(library, start))
+                beyond += count;
         }
     }
-    if (outside * 10 <= all * 9)
-        return true;
-    return error_set(error, "%s of %s samples lie outside its code", units_count(outside).text,
-                     units_count(all).text);
+    if (all && (!inside || beyond > 9 * inside))
+        return error_set(error, "%s of %s samples lie outside its code",
+                         units_count(all - inside).text, units_count(all).text);
+
+    if (all > 2 * inside)
+        catalog_warn(catalog,
+                     "%s of %s samples lie outside the code: in a ROM, which another --elf would "
+                     "name, or else this is not the program that ran",
+                     units_count(all - inside).text, units_count(all).text);
+    return true;
 }
 
 static bool mentions(const struct image *image, const char *name)
@@ -132,11 +157,21 @@ static bool mentions(const struct image *image, const char *name)
     return false;
 }
 
+static bool mentions_mcount(const struct image *image)
+{
+    return mentions(image, "mcount") || mentions(image, "__fentry__");
+}
+
 /* Its absence counts only where the C library's other names were not stripped or filtered out. */
 static bool lacks_mcount(const struct image *image)
 {
-    return (mentions(image, "__libc_start_main") || mentions(image, "__cxa_finalize")) &&
-           !mentions(image, "mcount") && !mentions(image, "__fentry__");
+    static const char *const runtimes[] = {"__libc_start_main", "__cxa_finalize", "CRTStartup",
+                                           "__libc_init", "__mingw_"};
+    bool has_runtime = false;
+
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        has_runtime = has_runtime || mentions(image, runtimes[i]);
+    return has_runtime && !mentions_mcount(image);
 }
 
 /* Arcs that were converted from another kind of profile need none, and lead to the very start. */
@@ -149,34 +184,70 @@ static bool check_mcount(const struct gmon_file *file, const struct library *lib
         if (!lacks_mcount(*given))
             return true;
         vector_each(arc, &file->arcs) {
-            const struct symbol *symbol = symbol_table_find(&(*given)->symbols, arc->to);
-            exact += symbol && symbol->address == arc->to;
+            uint64_t linked = arc->to - given_bias(library, *given);
+            const struct symbol *symbol = symbol_table_find(&(*given)->symbols, linked);
+            exact += symbol && symbol->address == linked;
         }
     }
     return exact * 2 >= file->arcs.count ||
            error_set(error, "it never calls mcount, so it cannot have made the call arcs");
 }
 
-/* Only an ELF file's sizes tell the middle of a function from a later one that has no symbol. */
+/*
+ * Only an ELF file's sizes tell the middle of a function from a later one that has no symbol, so a
+ * list that has mcount is believed. One that has not must fit: a function calls it once, and early.
+ */
+static bool leads_to_start(const struct library *library, uint64_t address, bool has_mcount,
+                           struct map *entries)
+{
+    struct given_place place = given_locate(library, address);
+    if (!place.image)
+        return is_code(library, address, address + 1);
+
+    bool is_early = place.address - place.symbol->address < LONGEST_PROLOGUE;
+    if (place.image->elf)
+        return is_early || place.symbol->is_inferred;
+    if (has_mcount)
+        return true;
+
+    if (!map_get(entries, (uintptr_t)place.symbol))
+        map_put(entries, (uintptr_t)place.symbol, 1 + address);
+    return is_early && map_get(entries, (uintptr_t)place.symbol) == 1 + address;
+}
+
 static bool check_arcs(const struct gmon_file *file, const struct library *library,
                        struct error *error)
 {
+    struct map entries = {0}; /* from a symbol to 1 + where the first arc entered it */
+    bool has_mcount = false;
     size_t astray = 0;
 
-    vector_each(arc, &file->arcs) {
-        bool is_sound = false;
-        vector_each(given, &library->given) {
-            const struct symbol *symbol = symbol_table_find(&(*given)->symbols, arc->to);
-            is_sound = is_sound || (symbol ? !(*given)->elf || symbol->is_inferred ||
-                                                 arc->to - symbol->address < LONGEST_PROLOGUE
-                                           : is_code(library, arc->to, arc->to + 1));
-        }
-        astray += !is_sound;
-    }
+    vector_each(given, &library->given)
+        has_mcount = has_mcount || mentions_mcount(*given);
+    vector_each(arc, &file->arcs)
+        astray += !leads_to_start(library, arc->to, has_mcount, &entries);
+    map_free(&entries);
     if (astray * 2 <= file->arcs.count)
         return true;
     return error_set(error, "%s of %s call arcs lead to no function's start",
                      units_count(astray).text, units_count(file->arcs.count).text);
+}
+
+/* With a bias, the user has said where the code was. */
+static void move_to_code(struct gmon_file *file, const struct library *library,
+                         struct catalog *catalog)
+{
+    const struct image *image = library->given.items[0];
+    uint64_t shift = given_bias(library, image) ? 0 : shift_find(file, image);
+    bool is_lower = (int64_t)shift > 0;
+    if (!shift)
+        return;
+
+    shift_apply(file, shift);
+    catalog_warn(catalog,
+                 "the file's addresses are 0x%" PRIx64 " %s than those of %s, by the range that "
+                 "it covers, and were moved to fit",
+                 is_lower ? shift : -shift, is_lower ? "lower" : "higher", image->path);
 }
 
 bool binary_match(struct gmon_file *file, const char *path, struct library *library,
@@ -184,8 +255,11 @@ bool binary_match(struct gmon_file *file, const char *path, struct library *libr
 {
     if (!library->given.count)
         return true;
+    if (!given_check_apart(library, error))
+        return false;
     if (file->word_size == 4)
         widen(file, library);
+    move_to_code(file, library, catalog);
 
     /* With a kernel and a program, say, one of them has to fit. */
     bool fits = false;
@@ -193,7 +267,8 @@ bool binary_match(struct gmon_file *file, const char *path, struct library *libr
     vector_each(given, &library->given) {
         bool is_like = !ends_fit && check_target(file, *given, error);
         fits = fits || is_like;
-        ends_fit = ends_fit || (is_like && check_end(file, *given, error));
+        ends_fit =
+            ends_fit || (is_like && check_end(file, *given, given_bias(library, *given), error));
     }
 
     /* Without arcs it need not come from -pg, and whoever wrote it may have chosen the range. */
@@ -207,8 +282,8 @@ bool binary_match(struct gmon_file *file, const char *path, struct library *libr
         if (!list->elf && vector_last(&list->symbols)->address >= histogram->low)
             symbol_list_extend(list, histogram->high);
     }
-    if (fits && check_samples(file, library, error) && check_arcs(file, library, error) &&
-        check_mcount(file, library, error))
+    if (fits && check_samples(file, library, catalog, error) &&
+        check_mcount(file, library, error) && check_arcs(file, library, error))
         return true;
 
     error_prefix(error, "%s is not the program in %s", name, path);

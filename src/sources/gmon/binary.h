@@ -6,8 +6,9 @@
 #include "symbols/library.h"
 
 /*
- * Fits the file and the given symbols together: widens 32-bit addresses for a 64-bit target, and
- * lets a list's last function run to the histogram's end. Fails if they are of different programs.
+ * Fits the file and the given symbols together: widens 32-bit addresses for a 64-bit target, moves
+ * those that have a base of their own, and lets a list's last function run to the histogram's end.
+ * Fails if they are of different programs.
  */
 bool binary_match(struct gmon_file *file, const char *path, struct library *library,
                   struct catalog *catalog, struct error *error);

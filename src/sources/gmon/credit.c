@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/units.h"
 #include "recording/event.h"
+#include "symbols/given.h"
 
 #include <elf.h>
 
@@ -39,14 +40,15 @@ static const struct image *find_overlaps(struct creditor *creditor, uint64_t sta
     creditor->overlaps.count = 0;
     vector_each(given, &creditor->library->given) {
         const symbol_table *symbols = &(*given)->symbols;
+        uint64_t bias = given_bias(creditor->library, *given);
 
-        for (size_t i = first_reaching(symbols, start);
-             i < symbols->count && symbols->items[i].address < end; i++) {
+        for (size_t i = first_reaching(symbols, start - bias);
+             i < symbols->count && symbols->items[i].address < end - bias; i++) {
             const struct symbol *symbol = &symbols->items[i];
-            uint64_t from = MAX(start, symbol->address);
-            uint64_t size = MIN(end - from, symbol->size - (from - symbol->address));
+            uint64_t from = MAX(start - bias, symbol->address);
+            uint64_t size = MIN(end - bias - from, symbol->size - (from - symbol->address));
             if (size)
-                vector_push(&creditor->overlaps, (struct overlap){from, size});
+                vector_push(&creditor->overlaps, (struct overlap){from + bias, size});
         }
         if (creditor->overlaps.count)
             return *given;
@@ -77,12 +79,11 @@ static void credit_bin(struct creditor *creditor, const struct gmon_histogram *h
         if (!part)
             continue;
 
-        uint32_t function = namer_function(creditor->namer, NO_MODULE, overlap->start);
-        uint64_t offset = overlap->start - creditor->catalog->functions.items[function].address;
+        uint32_t offset;
+        uint32_t function = namer_locate(creditor->namer, overlap->start, &offset);
         vector_push(&creditor->credits->samples,
-                    (struct credit){function, (uint32_t)MIN(offset, NO_OFFSET),
-                                    (uint32_t)MIN(overlap->size, UINT32_MAX), part, histogram->rate,
-                                    is_shared});
+                    (struct credit){function, offset, (uint32_t)MIN(overlap->size, UINT32_MAX),
+                                    part, histogram->rate, is_shared});
         given += part;
     }
 
@@ -113,7 +114,7 @@ static uint64_t find_call_site(struct creditor *creditor, const struct gmon_file
     bool is_x86 = image->machine == EM_X86_64 || image->machine == EM_386;
     for (uint64_t address = rounded; is_x86 && creditor->overlaps.count > 1 && address < end;
          address++) {
-        if (calls_directly(image, address, callee))
+        if (calls_directly(image, address - given_bias(creditor->library, image), callee))
             return address - 1;
     }
     return creditor->overlaps.items[0].start;

@@ -4,4 +4,5 @@ library_files += files(
     'gmon.c',
     'parse.c',
     'share_out.c',
+    'shift.c',
 )
