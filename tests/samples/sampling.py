@@ -23,12 +23,12 @@ BOARDS = {
 }
 
 
-def build_firmware(board, *flags, name="firmware"):
+def build_firmware(board, *flags, name="firmware", source="firmware.c"):
     need("clang", "ld.lld")
     target, code, data, _ = BOARDS[board]
     run("clang", f"--target={target}", "-O1", "-g", "-ffreestanding", "-fno-omit-frame-pointer",
         "-mno-omit-leaf-frame-pointer", *(["-mno-relax"] if board == "riscv" else []), *flags,
-        "-c", PROGRAMS / "firmware.c")
+        "-c", PROGRAMS / source, "-o", "firmware.o")
     run("ld.lld", f"--defsym=ORIGIN_OF_CODE={code}", f"--defsym=ORIGIN_OF_DATA={data}",
         "-T", PROGRAMS / "firmware.ld", "-e", "run" if board == "cortex-m" else "start",
         "firmware.o", "-o", name)

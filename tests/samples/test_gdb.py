@@ -188,6 +188,7 @@ def test_the_image_can_be_given_afterwards(sonde):
         record(sonde)
     report = sonde.report("--elf", "firmware")
     assert report["functions"][0]["name"] == "spin"
+    assert [row["name"] for row in report["functions"]].count("spin") == 1
     assert not any("outside" in warning for warning in report["warnings"])
 
 

@@ -2,6 +2,7 @@
 
 #include "recording/stack_setter.h"
 #include "sources/gdb/viewer.h"
+#include "symbols/given.h"
 
 #include <errno.h>
 
@@ -124,19 +125,18 @@ static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
 /* Naming can take long, so it waits until the target runs again. */
 static bool deliver(struct gdb *gdb, uint64_t time, struct sink *sink, struct error *error)
 {
-    const struct catalog *catalog = gdb->capture.stream.catalog;
-
     vector_each(sighting, &gdb->sightings) {
         struct processor *processor = &gdb->processors.items[sighting->processor];
         const uint64_t *addresses = &gdb->addresses.items[sighting->first];
         uint32_t functions[VIEWER_DEEPEST] = {0};
-        for (size_t i = 0; i < sighting->count; i++)
+        uint32_t offset;
+        functions[0] = namer_locate(gdb->viewer.namer, addresses[0], &offset);
+        for (size_t i = 1; i < sighting->count; i++)
             functions[i] = namer_function(gdb->viewer.namer, NO_MODULE, addresses[i]);
 
-        uint64_t offset = addresses[0] - catalog->functions.items[functions[0]].address;
         batcher_begin(&gdb->batcher, sink, processor->thread, time);
         stack_set(&processor->stack, functions, sighting->count, time, &gdb->batcher);
-        batcher_add(&gdb->batcher, EVENT_SAMPLE, (uint32_t)MIN(offset, NO_OFFSET), time);
+        batcher_add(&gdb->batcher, EVENT_SAMPLE, offset, time);
         gdb->samples++;
         if (!batcher_finish(&gdb->batcher, false, error))
             return false;
@@ -341,6 +341,9 @@ static bool check_gdb(const void *untyped, const struct capture_plan *plan, stru
 static struct capture *open_gdb(const void *untyped, const struct capture_plan *plan,
                                 struct error *error)
 {
+    if (!given_check_apart(plan->library, error))
+        return NULL;
+
     const struct gdb_settings *settings = untyped;
     unsigned offers = OFFERS_SAMPLES | OFFERS_TIMELINE | (settings->stacks ? OFFERS_STACKS : 0);
     struct catalog *catalog = catalog_create("gdb", UNIT_SAMPLES, offers);

@@ -1,6 +1,9 @@
 #include "sources/gdb/viewer.h"
 
 #include "base/units.h"
+#include "symbols/exception_frame.h"
+#include "symbols/given.h"
+#include "symbols/thumb.h"
 
 #include <gelf.h>
 
@@ -9,6 +12,9 @@
 
 #define MOST_COMPARED 16
 #define COMPARED_SIZE 16
+
+/* A few samples are always in start-up code, or between two instructions of a prologue. */
+#define SUSPICIOUS_PART 10
 
 /* A machine's names for its registers, in stubs' several spellings. */
 struct machine {
@@ -82,6 +88,7 @@ static bool prepare_unwinding(struct viewer *viewer, struct error *error)
     bool is_thumb = unwind == &unwind_arm && need(viewer, "r7", unwind_thumb.frame_pointer) &&
                     gelf_getehdr(viewer->image->elf, &header) && header.e_entry % 2;
     viewer->machine = is_thumb ? &unwind_thumb : unwind;
+    viewer->process_stack = description_find(&viewer->target->description, "psp sp_process");
     return true;
 }
 
@@ -123,13 +130,40 @@ static bool read_stack(void *context, uint64_t address, uint64_t *word)
                               viewer->target->is_big_endian, word);
 }
 
-static const struct image *image_at(const struct viewer *viewer, uint64_t address)
+static bool leave_handler(struct viewer *viewer, struct unwind_frame *frame)
 {
-    vector_each(given, &viewer->library->given) {
-        if (symbol_table_find(&(*given)->symbols, address))
-            return *given;
+    uint64_t *stack_pointer = &frame->registers[viewer->machine->stack_pointer];
+
+    if (exception_uses_process_stack(frame->link)) {
+        viewer->without_process_stack += !viewer->process_stack;
+        if (!viewer->process_stack || *viewer->error->cause ||
+            !target_read_register(viewer->target, viewer->process_stack, stack_pointer,
+                                  viewer->error))
+            return false;
+        viewer->stack_pointer = *stack_pointer;
     }
-    return NULL;
+    return exception_unwind(frame);
+}
+
+/* An RTOS starts a task with some function's first instruction as its return address. */
+static bool is_planted(const struct viewer *viewer, const struct unwind_frame *frame)
+{
+    struct given_place place = given_locate(viewer->library, frame->pc);
+
+    return frame->is_return && place.image && place.address == place.symbol->address &&
+           !thumb_follows_call(place.image, place.address);
+}
+
+/* Makes the frame its caller's, or that of the code which it interrupted. */
+static bool step_out(struct viewer *viewer, struct given_place place, struct unwind_frame *frame)
+{
+    enum unwind_result result = unwind_step(&viewer->unwinder, place.image, place.address, frame);
+
+    viewer->without_callers += result == UNWIND_LOST && viewer->count == 1 && place.image;
+    if (result != UNWIND_CALLER || viewer->machine != &unwind_thumb)
+        return result == UNWIND_CALLER;
+    return exception_is_return(frame->link) ? leave_handler(viewer, frame)
+                                            : !is_planted(viewer, frame);
 }
 
 static void add_callers(struct viewer *viewer, struct error *error)
@@ -148,23 +182,22 @@ static void add_callers(struct viewer *viewer, struct error *error)
     viewer->has_block = false;
     viewer->error = error;
 
-    uint64_t address = frame.pc;
-    const struct image *image = image_at(viewer, address);
-    while (viewer->count < VIEWER_DEEPEST &&
-           unwind_step(&viewer->unwinder, image, address, &frame) == UNWIND_CALLER) {
-        address = frame.pc - frame.is_return;
-        if (!(image = image_at(viewer, address)))
+    struct given_place place = given_locate(viewer->library, frame.pc);
+    while (viewer->count < VIEWER_DEEPEST && step_out(viewer, place, &frame)) {
+        uint64_t address = frame.pc - frame.is_return;
+        place = given_locate(viewer->library, address);
+        if (!place.image)
             return;
         viewer->addresses[viewer->count++] = address;
     }
 }
 
 /* The target has no build id to give, but it has its code. */
-static void compare_code(struct viewer *viewer, const struct image *image, struct error *error)
+static void compare_code(struct viewer *viewer, struct given_place place, struct error *error)
 {
     char expected[2 * COMPARED_SIZE + 1];
     uint64_t unused;
-    struct bytes code = image_bytes_at(image, viewer->addresses[0], &unused);
+    struct bytes code = image_bytes_at(place.image, place.address, &unused);
     const uint8_t *bytes = bytes_take(&code, COMPARED_SIZE);
     const char *found =
         bytes ? target_read_memory(viewer->target, viewer->addresses[0], COMPARED_SIZE, error)
@@ -173,7 +206,10 @@ static void compare_code(struct viewer *viewer, const struct image *image, struc
     viewer->compared++;
     if (found) {
         bytes_to_hex(bytes, COMPARED_SIZE, expected);
-        viewer->different += strcasecmp(found, expected) != 0;
+        if (strcasecmp(found, expected) != 0) {
+            viewer->different++;
+            viewer->suspect = place.image;
+        }
     }
 }
 
@@ -182,12 +218,12 @@ bool viewer_look(struct viewer *viewer, struct error *error)
     if (!target_read_register(viewer->target, viewer->pc, &viewer->addresses[0], error))
         return false;
 
-    const struct image *image = image_at(viewer, viewer->addresses[0]);
+    struct given_place place = given_locate(viewer->library, viewer->addresses[0]);
     viewer->count = 1;
-    viewer->unnamed += !image;
+    viewer->unnamed += !place.image;
     *error->cause = '\0';
-    if (image && viewer->compared < MOST_COMPARED)
-        compare_code(viewer, image, error);
+    if (place.image && viewer->compared < MOST_COMPARED)
+        compare_code(viewer, place, error);
     if (viewer->machine && !*error->cause)
         add_callers(viewer, error);
     return !*error->cause;
@@ -199,7 +235,7 @@ void viewer_judge(const struct viewer *viewer, uint64_t samples)
         catalog_warn(viewer->catalog,
                      "%s is not what the target runs: their code differs at %u of %u sampled "
                      "addresses, so the names are wrong",
-                     viewer->image->path, viewer->different, viewer->compared);
+                     viewer->suspect->path, viewer->different, viewer->compared);
 
     /* With no image, the names may yet be given to the report. */
     if (viewer->library->given.count && viewer->unnamed * 2 > samples)
@@ -207,6 +243,18 @@ void viewer_judge(const struct viewer *viewer, uint64_t samples)
                      "%s of %s samples lie outside every known function: pass each image that the "
                      "target runs with --elf",
                      units_count(viewer->unnamed).text, units_count(samples).text);
+
+    if (viewer->without_process_stack)
+        catalog_warn(viewer->catalog,
+                     "%s of %s stacks end at an exception handler: what it interrupted is on the "
+                     "process stack, and the stub has no register psp",
+                     units_count(viewer->without_process_stack).text, units_count(samples).text);
+    if (viewer->without_callers * SUSPICIOUS_PART > samples)
+        catalog_warn(viewer->catalog,
+                     "%s of %s samples have no callers, as their code has no %s, so callers' "
+                     "totals are too low",
+                     units_count(viewer->without_callers).text, units_count(samples).text,
+                     viewer->stacks == VIEWER_DWARF ? "unwinding tables" : "frame pointer");
 }
 
 void viewer_free(struct viewer *viewer)

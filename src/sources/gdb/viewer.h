@@ -33,6 +33,7 @@ struct viewer {
     const struct target_register *pc;
     const struct unwind_machine *machine;
     VECTOR(struct needed_register) needed;
+    const struct target_register *process_stack; /* a Cortex-M's, if the stub shows it */
     struct unwinder unwinder;
 
     uint64_t stack_pointer;
@@ -43,7 +44,12 @@ struct viewer {
 
     unsigned compared; /* functions whose code was compared with the target's memory */
     unsigned different;
-    uint64_t unnamed; /* samples */
+    const struct image *suspect; /* the last that differed */
+
+    /* Samples. */
+    uint64_t unnamed;
+    uint64_t without_callers;
+    uint64_t without_process_stack;
 
     /* The result: addresses, innermost first, each within its call or instruction. */
     uint64_t addresses[VIEWER_DEEPEST];
@@ -59,7 +65,7 @@ bool viewer_prepare(struct viewer *viewer, struct error *error);
 /* Sets `addresses` and `count`. Where the stub only refuses, the cause is left empty. */
 bool viewer_look(struct viewer *viewer, struct error *error);
 
-/* Warns if the ELF file does not seem to be what the target runs. */
+/* Warns if the ELF file does not seem to be what the target runs, or stacks were cut short. */
 void viewer_judge(const struct viewer *viewer, uint64_t samples);
 
 void viewer_free(struct viewer *viewer);
