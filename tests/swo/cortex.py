@@ -59,6 +59,18 @@ def framed(pieces, repeat_id=8):
     return bytes(output)
 
 
+def orbflow(pieces):
+    """A frame for each (tag, bytes) piece: with a checksum, COBS-encoded, and ended by a zero."""
+    output = bytearray()
+    for tag, data in pieces:
+        for run_of_bytes in bytes([tag, *data, -(tag + sum(data)) % 256]).split(b"\0"):
+            for at in range(0, len(run_of_bytes) + 1, 254):
+                part = run_of_bytes[at:at + 254]
+                output += bytes([len(part) + 1]) + part
+        output.append(0)
+    return bytes(output)
+
+
 def symbols_of(elf):
     lines = [line.split() for line in run("arm-none-eabi-nm", elf).stdout.splitlines()]
     return {name: int(address, 16) for address, _, name in lines}

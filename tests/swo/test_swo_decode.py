@@ -6,8 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from cortex import (ENTER, EXIT, OVERFLOW, RETURN, SLEEP, SYNC, exception, framed, pc, printed,
-                    self_by_name, timestamp)
+from cortex import (ENTER, EXIT, OVERFLOW, RETURN, SLEEP, SYNC, exception, framed, orbflow, pc,
+                    printed, self_by_name, timestamp)
 from harness import ROOT, sample
 
 CODE = 0x08000000
@@ -183,6 +183,39 @@ def test_a_source_that_starts_late_is_found(sonde):
     assert "--trace-id picks another: 5" in report["warnings"][0]
 
 
+SIGNATURE = b"%%ORBFLOW1.0.0%%"
+
+
+def cut_up(data, size):
+    return [data[at:at + size] for at in range(0, len(data), size)]
+
+
+@pytest.mark.parametrize("start", [SIGNATURE, b""], ids=["file", "stream"])
+@pytest.mark.parametrize("size", [7, 254, 4096])
+def test_orbflow_reads_as_the_same_bytes_bare(sonde, start, size):
+    bare = SYNC + printed("x" * 600 + "\n") + b"".join(map(pc, addresses(3000)))
+    expected = sonde("dump", save(bare)).stdout
+
+    save(start + orbflow((1, piece) for piece in cut_up(bare, size)))
+    assert sonde("dump", "capture.bin").stdout == expected
+    sonde("record", "swo", "--input", "capture.bin", *SYMBOLS)
+    for file in ("capture.bin", "profile.sonde"):
+        report = sonde.report(file, *SYMBOLS)
+        assert self_by_name(report) == counts_of(addresses(3000)) and report["complete"]
+
+
+def test_orbflow_has_sources_and_checksums(sonde):
+    first, second = addresses(300, 1), addresses(300, 2)
+    frames = [orbflow([(1, pc(a)), (2, pc(b))]) for a, b in zip(first, second)]
+    save(SIGNATURE + b"".join(frames))
+    assert self_by_name(sonde.report("capture.bin", *SYMBOLS, "--trace-id", 2)) == counts_of(second)
+    assert "hold: 1, 2" in sonde("report", "capture.bin", "--trace-id", 3, status=1).stderr
+
+    frames[100] = frames[100].replace(b"\x17", b"\x16", 1)
+    report = sonde.report(save(SIGNATURE + b"".join(frames)[:-2]), *SYMBOLS)
+    assert self_by_name(report) == counts_of(first[:100] + first[101:]) and report["gaps"] == 2
+
+
 def lose_bytes(data, one_in):
     chance = random.Random(7)
     return bytes(byte for byte in data if chance.randrange(one_in))
@@ -242,6 +275,8 @@ def test_handlers_are_timed_through_nesting_and_tail_chains(sonde):
     lines = [line.split() for line in sonde("replay", "capture.bin", "--cpu-hz", "1M").stdout
              .splitlines()]
     assert ["0.001010000", "30.0", "us", "2", "[IRQ", "4]"] in lines
+    row = sonde.report("capture.bin", "--cpu-hz", "400M")["interrupts"][0]
+    assert [row[key] for key in figures[3:]] == [200, 75, 100, 125, "ns"]
 
 
 def test_stimulus_ports_give_marks(sonde):
@@ -250,6 +285,20 @@ def test_stimulus_ports_give_marks(sonde):
     marks = [line.partition("# ")[2] for line in sonde("replay", "capture.bin").stdout.splitlines()]
     assert [mark for mark in marks if mark] == [
         "port 3: other", "héllo, world", "words", "port 1: 0x00000023", "\\x1b[2Jno end"]
+
+
+@pytest.mark.parametrize("size", [2, 4])
+@pytest.mark.parametrize("lead", range(4))
+def test_utf_8_may_be_written_a_word_at_a_time(sonde, size, lead):
+    lines = ["x" * lead + text for text in ("température 21 °C", "温度 🌡", "é")]
+    words = [piece.ljust(size, b"\0") for line in lines
+             for piece in cut_up(f"{line}\n".encode(), size)]
+    numbers = [0xDEADBEEF, 0x20C3, 0x41A941, 0xFFFF, 0xDEADBEEF, 0xDEADBEEF]
+    save(b"".join(bytes([size // 2 + 1]) + word for word in words) +
+         b"".join(struct.pack("<BI", 3, number) for number in numbers))
+
+    marks = [line.partition("# ")[2] for line in sonde("replay", "capture.bin").stdout.splitlines()]
+    assert marks[1:] == lines + [f"0x{number:08x}" for number in numbers]
 
 
 def test_a_large_capture_loses_nothing_by_being_tallied(sonde):

@@ -35,7 +35,7 @@ def test_fifo_whose_writer_comes_late(sonde):
     os.mkfifo("pipe")
     os.mkfifo("unused")
     sonde("record", "swo", "--input", "unused", "--background", "-o", "early.sonde")
-    sonde("control", "early.sonde", "stop", status=None)
+    assert "was silent" in sonde("control", "early.sonde", "stop", status=1).stderr
 
     recorder = sonde.start("record", "swo", "--input", "pipe")
     with open("pipe", "wb", buffering=0) as pipe:

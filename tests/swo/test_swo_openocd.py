@@ -92,6 +92,26 @@ def test_a_recursive_phase_of_firmware_that_runs_once(sonde, board):
     assert phase["min"] > 5 * 500 * 3 * 16
 
 
+def test_another_tasks_return_does_not_end_a_phase(sonde, board):
+    board.load("tasks").record("--reset", "--cpu-hz", "48M", "--phase", "step=step")
+    instructions_a_round, cycles_an_instruction = 5, 16
+    assert phases_of(sonde.report())["step"]["total"] == pytest.approx(
+        2 * 1000 * instructions_a_round * cycles_an_instruction, rel=0.01)
+
+
+def test_a_diff_allows_for_the_number_of_repetitions(sonde, board):
+    for count in (1, 3):
+        board.load("kem").record("--reset", "--cpu-hz", "48M", "--repeat", count, *PHASES[2:],
+                                 "-o", count)
+    cycles = sum(phase["total"] for phase in phases_of(sonde.report(1)).values())
+
+    result = sonde.json("diff", 1, 3, "--fail-above", 5)
+    assert (result["before"]["repetitions"], result["after"]["repetitions"]) == (1, 3)
+    assert [result["total"][side] for side in ("before", "after")] == pytest.approx([cycles] * 2,
+                                                                                    rel=0.03)
+    assert "were 1 before, and 3 after" in sonde("diff", 1, 3, "--phase", "decaps").stdout
+
+
 def test_a_handler_as_a_phase_shorter_than_a_period(sonde, board):
     board.load("kem").record("--phase", "tick=tick_handler", "--repeat", 20, "--cpu-hz", "48M")
     phase = phases_of(sonde.report())["tick"]
@@ -108,7 +128,7 @@ def test_the_clock_is_measured_where_the_recording_starts(sonde, board):
     messages = record_samples(board.load("clocks"), 2000, "--reset", "--start-at", "settled")
     report = sonde.report()
     assert "core at 48 MHz (measured)" in messages and report["complete"]
-    assert set(self_by_name(report)) <= {"fast", "settled"}
+    assert set(self_by_name(report)) - {"settled"} == {"fast"}
 
 
 def test_each_phase_gets_its_own_clock(sonde, board):
@@ -154,6 +174,17 @@ def test_polling(sonde, board, fault, method):
     record_samples(board.load("lockstep", fault), 1000, "--poll")
     assert worst_error(self_by_name(sonde.report()), {"first": 1, "second": 1}) < 15
     assert method in sonde.json("info")["facts"]["sampling"]
+
+
+def test_polled_code_that_may_not_be_traced_keeps_its_share(sonde, board):
+    record_samples(board.load("halves", "no-swo,secret-ram"), 1000, "--poll")
+    measured = self_by_name(sonde.report("--no-inlined"))
+    assert worst_error(measured, {"in_flash": 1, "[prohibited]": 1}) < 15
+
+
+def test_a_halted_core_gives_no_prohibited_samples(sonde, board):
+    board.load("kem", "no-swo").record("--poll", "--phase", "decaps=decapsulate", "--repeat", 20)
+    assert "inverse_ntt" in sonde.rows() and "[prohibited]" not in sonde.rows()
 
 
 @pytest.mark.parametrize("before", ["init; halt; resume", "init; halt; mww 0xE0001000 0x1207"])

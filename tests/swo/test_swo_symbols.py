@@ -35,11 +35,13 @@ def test_address_is_charged_to(sonde, elf, label, offset, name, is_inferred):
     assert int(row["address"], 16) == symbols_of(elf)[name]
 
 
-@pytest.mark.parametrize("label, offset", [("table", 0), ("last_in_section", 4), ("sink", 0)])
-def test_a_label_does_not_reach_into_data_or_past_its_section(sonde, elf, label, offset):
+@pytest.mark.parametrize("label, offset, is_in_code", [
+    ("table", 0, True), ("last_in_section", 4, False), ("sink", 0, False)])
+def test_a_label_does_not_reach_into_data_or_past_its_section(sonde, elf, label, offset,
+                                                              is_in_code):
     address = symbols_of(elf)[label] + offset
     row, = sonde.report(capture(address), "--elf", elf)["functions"]
-    assert row["name"] in ("[unknown]", hex(address))
+    assert row["name"] == (hex(address) if is_in_code else "[unknown]")
 
 
 def test_inlined_functions_are_frames(sonde, elf):
@@ -49,6 +51,21 @@ def test_inlined_functions_are_frames(sonde, elf):
     assert sonde.rows(*arguments)["innermost"]["file"].endswith("symbols.c")
     assert self_by_name(sonde.report(*arguments, "--no-inlined")) == {"main": 3}
     assert "100.00 main\n" in sonde("report", *arguments, "--format", "pcsampl").stdout
+
+
+def test_an_offset_in_inlined_code_is_from_the_function_that_holds_it(sonde, elf):
+    address = symbols_of(elf)["in_innermost"]
+    arguments = (capture(address), "--elf", elf)
+    place = f"main+{address - symbols_of(elf)['main']:#x}"
+
+    def shown(*options):
+        return sonde("replay", *arguments, *options).stdout.rpartition("sample in ")[2].strip()
+
+    assert shown().startswith(place) and "in inlined innermost" in shown()
+    assert shown("--no-inlined") == place
+    assert shown("--hide", "main") == "innermost"
+    sonde("import", *arguments, "-o", "imported.sonde")
+    assert f" address={address:#x}" in sonde("dump", "imported.sonde").stdout
 
 
 def test_a_list_with_the_thumb_bit_set(sonde):

@@ -203,6 +203,8 @@ uint32_t trace_read(uint32_t address)
 {
     if (address - ITM_STIM < 4 * 32)
         return fifo_level <= FIFO_SIZE / 4.0;
+    if (address == DWT_PCSR && has_fault("secret-ram") && core_sampled_pc() >= RAM_START)
+        return UINT32_MAX;
     if (address == DWT_PCSR)
         return has_fault("no-pcsr") ? 0 : core_sampled_pc();
     if (address == TPIU_TYPE)

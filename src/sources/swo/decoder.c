@@ -81,8 +81,15 @@ static void take_exception(struct decoder *decoder, const struct itm_packet *pac
 {
     struct moment moment = {now(decoder), decoder->stamp, UNITS};
 
-    if (decoder->is_stamped)
-        moment.stamp_unit = decoder->stretch.flags & STRETCH_STAMPED ? UNIT_CYCLES : UNIT_TICKS;
+    if (decoder->stretch.flags & STRETCH_STAMPED) {
+        moment.stamp_unit = UNIT_CYCLES;
+    } else if (decoder->is_stamped && decoder->stretch.hertz) {
+        double time = (double)decoder->stamp * (double)SECOND / (double)decoder->stretch.hertz;
+        moment.stamp = (uint64_t)MIN(time + 0.5, LATEST_TIME);
+        moment.stamp_unit = UNIT_NANOSECONDS;
+    } else if (decoder->is_stamped) {
+        moment.stamp_unit = UNIT_TICKS;
+    }
     handlers_take(&decoder->handlers, packet, &moment, &decoder->places, &decoder->handler_events);
 }
 
@@ -363,7 +370,8 @@ static void describe_contents(const struct decoder *decoder)
     catalog_set_fact(catalog, "skipped", "%s of %s bytes", units_count(decoder->skipped_bytes).text,
                      units_count(decoder->bytes).text);
     if (wire->is_framed)
-        catalog_set_fact(catalog, "framing", "TPIU, source %u", wire->trace_id);
+        catalog_set_fact(catalog, "framing", "%s, source %u", wire_frame_name(wire),
+                         wire->trace_id);
 
     if (!decoder_sample_count(decoder) && !decoder_saw_noise(decoder))
         catalog_warn(catalog,

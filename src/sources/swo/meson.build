@@ -10,6 +10,7 @@ library_files += files(
     'listener.c',
     'listing.c',
     'openocd.c',
+    'orbflow.c',
     'pilot.c',
     'places.c',
     'playback.c',

@@ -1,5 +1,7 @@
 #include "sources/swo/pilot.h"
 
+#include "symbols/exception_frame.h"
+
 #include <inttypes.h>
 
 /* Each slip is one more independent look at a loop that keeps step with the sampler. */
@@ -11,9 +13,7 @@
 /* Firmware that has reached no breakpoint in this long is taken not to be heading for one. */
 #define PATIENCE (2 * SECOND)
 
-/* In a handler, the link register holds one of these, and the return address is on a stack. */
-#define FIRST_EXC_RETURN 0xffffff00U
-#define EXC_RETURN_PROCESS_STACK (1U << 2)
+/* A handler's return address is in the frame that the processor stacked. */
 #define STACKED_PC_OFFSET 24
 
 static bool has_phases(const struct pilot *pilot)
@@ -139,13 +139,14 @@ static bool find_return(struct core *core, struct arrival *arrival, struct error
         return false;
 
     arrival->return_address = link & ~1U;
-    if (link < FIRST_EXC_RETURN)
+    if (!exception_is_return(link))
         return true;
 
     uint32_t frame = 0;
-    bool ok = core_get(core, link & EXC_RETURN_PROCESS_STACK ? "psp" : "msp", &frame, error) &&
+    bool ok = core_get(core, exception_uses_process_stack(link) ? "psp" : "msp", &frame, error) &&
               core_read(core, frame + STACKED_PC_OFFSET, &arrival->return_address, error);
     arrival->stack = frame;
+    arrival->is_in_handler = true;
     return ok;
 }
 
@@ -336,7 +337,7 @@ static bool take_polled_samples(struct pilot *pilot, struct error *error)
     bool ok = poller_sample(&pilot->poller, &pilot->core, &pilot->intake.arrived, error) &&
               deliver(pilot, true, error);
 
-    return ok && (!pilot->core.is_halted || take_halt(pilot, true, error));
+    return ok && (!pilot->core.is_halted || take_halt(pilot, pilot->poller.must_halt, error));
 }
 
 bool pilot_step(struct pilot *pilot, struct error *error)

@@ -3,6 +3,8 @@
 #include "base/files.h"
 #include "recording/event.h"
 #include "recording/interrupt.h"
+#include "symbols/given.h"
+#include "symbols/overlap.h"
 #include "symbols/thumb.h"
 
 /* Beyond this many, which only noise reaches, addresses share one place. */
@@ -21,6 +23,65 @@ static bool trusts_given_images(const struct catalog *catalog, const struct libr
         }
     }
     return false;
+}
+
+static bool is_vouched_for(const struct catalog *catalog, const struct image *image)
+{
+    vector_each(module, &catalog->modules) {
+        if (module->build_id.size && build_id_equal(&module->build_id, &image->build_id))
+            return true;
+    }
+    return false;
+}
+
+static bool is_ruled_out(const struct catalog *catalog, const struct image *image,
+                         const struct image *rival)
+{
+    if (is_vouched_for(catalog, image) || is_vouched_for(catalog, rival))
+        return !is_vouched_for(catalog, image);
+    return image_find_misfit(image, catalog, NO_MODULE) &&
+           !image_find_misfit(rival, catalog, NO_MODULE);
+}
+
+static void set_aside_other_builds(const struct catalog *catalog, struct library *library)
+{
+    for (size_t i = 0; i < library->given.count; i++) {
+        const struct image *image = library->given.items[i];
+        const struct image *rival = given_rival(library, image);
+
+        if (rival && is_ruled_out(catalog, image, rival)) {
+            library_set_aside(library, image);
+            set_aside_other_builds(catalog, library);
+            return;
+        }
+    }
+}
+
+bool places_choose_images(struct catalog *catalog, struct library *library, struct error *error)
+{
+    if (catalog)
+        set_aside_other_builds(catalog, library);
+
+    vector_each(image, &library->given) {
+        if (given_bias(library, *image)) {
+            error_set(error, "SWO takes %s as it was linked, and cannot move it", (*image)->path);
+            return error_advise(error, "pass its `nm` listing, as --symbols LIST@OFFSET");
+        }
+    }
+    if (catalog && !trusts_given_images(catalog, library))
+        return true;
+
+    vector_each(image, &library->given) {
+        const struct function *misfit = catalog && !is_vouched_for(catalog, *image)
+                                            ? image_find_misfit(*image, catalog, NO_MODULE)
+                                            : NULL;
+        if (misfit)
+            catalog_warn(catalog,
+                         "%s is not the build that was given when recording, as %s has moved, so "
+                         "names may be wrong; leave it out to have the recording's own",
+                         (*image)->path, misfit->name);
+    }
+    return given_check_apart(library, error);
 }
 
 void places_start(struct places *places, struct catalog *catalog, struct library *library,
@@ -61,16 +122,13 @@ static bool recall(struct places *places, uint64_t key)
 static bool look_up(struct places *places, uint64_t address, struct place *place)
 {
     /* A list made by an nm that does not know Thumb has every function one byte late. */
-    vector_each(given, &places->library->given) {
-        const struct symbol *symbol = symbol_table_find(&(*given)->symbols, address | 1);
-        if (!symbol)
-            continue;
-
-        uint32_t function = namer_function(places->namer, NO_MODULE, address | 1);
+    struct given_place found = given_locate(places->library, address | 1);
+    if (found.image) {
+        uint32_t function = namer_function_in(places->namer, found.image, address | 1);
         vector_push(&places->chains, function);
         if (!places->hides_inlined)
             namer_inlined(places->namer, function, address, &places->chains);
-        place->is_misfit = thumb_is_inside_instruction(*given, symbol->address, address);
+        place->is_misfit = thumb_is_inside_instruction(found.image, found.symbol->address, address);
         return true;
     }
 

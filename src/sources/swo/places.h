@@ -35,6 +35,12 @@ struct places {
     struct map recorded; /* from a key to 1 + its first site */
 };
 
+/*
+ * Before places_start(). Of images that overlap, it sets aside those that a recording's catalog
+ * rules out, and fails if that leaves more than one. The catalog may be null.
+ */
+bool places_choose_images(struct catalog *catalog, struct library *library, struct error *error);
+
 /* Also tells the scanner where code lies. */
 void places_start(struct places *places, struct catalog *catalog, struct library *library,
                   struct scanner *scanner);

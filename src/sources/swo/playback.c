@@ -22,7 +22,7 @@ struct playback_settings {
 
 static const struct option_spec playback_options[] = {
     {"trace-id", 0, OPTION_COUNT, SETTING(trace_id), "N",
-     "SWO: which source of a TPIU-framed capture (default: the first with ITM)"},
+     "SWO: which source of a framed capture (default: the first with ITM)"},
     {"cpu-hz", 0, OPTION_TEXT, SETTING(cpu_hz), "RATE",
      "SWO: the clock that a capture's timestamps count, as in 168M"},
     {"no-inlined", 0, OPTION_FLAG, SETTING(hides_inlined), NULL,
@@ -166,6 +166,9 @@ static bool look_ahead(struct playback *playback, struct error *error)
 
 static struct stream *open_capture(const struct format_input *input, struct error *error)
 {
+    if (!places_choose_images(NULL, input->library, error))
+        return NULL;
+
     struct catalog *catalog = decoder_create_catalog(UNIT_SAMPLES);
     struct playback *playback = create_playback(catalog, input->library, input->path);
 
@@ -178,6 +181,13 @@ static struct stream *open_capture(const struct format_input *input, struct erro
 
 struct stream *playback_decode(const struct raw_recording *recording, struct error *error)
 {
+    if (!places_choose_images(recording->catalog, recording->library, error))
+        return NULL;
+
+    /* Earlier recordings do not say so themselves. */
+    if (recording->catalog->phases.count)
+        recording->catalog->offers |= OFFERS_REPETITIONS;
+
     /* By the name that it had when recording, a warning that was given then is not repeated. */
     struct playback *playback =
         create_playback(recording->catalog, recording->library, LIVE_CAPTURE_NAME);
@@ -234,7 +244,8 @@ static bool is_utf16(struct bytes bytes)
 static bool recognise_capture(struct bytes start, uint64_t file_size)
 {
     (void)file_size;
-    return !is_text(start) && !is_utf16(start) && framing_detect(start).is_recognised;
+    return !is_text(start) && !is_utf16(start) &&
+           (orbflow_recognise(start) || framing_detect(start).is_recognised);
 }
 
 const struct format swo_format = {

@@ -34,10 +34,20 @@ bool poller_sample(struct poller *poller, struct core *core, byte_buffer *packet
     if (!core_read_often(core, DWT_PCSR, READINGS_A_COMMAND, &poller->readings, error))
         return false;
 
-    poller->must_halt = true;
-    vector_each(pc, &poller->readings) {
+    /* A halted core reads the same as code that may not be traced. */
+    id_list *readings = &poller->readings;
+    bool ends_blind = readings->count && *vector_last(readings) == DWT_PCSR_NO_SAMPLE;
+    poller->must_halt = !ends_blind;
+    if (ends_blind && !core_poll(core, error))
+        return false;
+    while (core->is_halted && readings->count && *vector_last(readings) == DWT_PCSR_NO_SAMPLE)
+        readings->count--;
+
+    vector_each(pc, readings) {
         poller->must_halt = poller->must_halt && !*pc;
-        if (*pc && *pc != DWT_PCSR_NO_SAMPLE)
+        if (*pc == DWT_PCSR_NO_SAMPLE)
+            buffer_put_fixed(packets, ITM_PROHIBITED_PACKET, ITM_PROHIBITED_SIZE);
+        else if (*pc)
             add_sample(packets, *pc);
     }
     return true;

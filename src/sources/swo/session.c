@@ -235,6 +235,7 @@ struct capture *session_open(const struct swo_settings *settings, const struct c
     pilot->intake.stretch.flags =
         STRETCH_BARE | (settings->traces_exceptions ? STRETCH_STAMPED : 0);
     pilot->intake.is_bounded = settings->phases.count;
+    pilot->intake.catalog->offers |= settings->phases.count ? OFFERS_REPETITIONS : 0;
     session->capture = (struct capture){
         .stream = {.catalog = pilot->intake.catalog, .step = step_session, .close = close_session},
         .idle_time = IDLE_TIME,

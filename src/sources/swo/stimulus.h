@@ -9,6 +9,9 @@
 struct stimulus {
     unsigned page;
     byte_buffer lines[ITM_PORTS]; /* each port's unfinished one */
+
+    /* The size of a word that is all of the line, and may prove a number; otherwise 0. */
+    uint8_t doubtful[ITM_PORTS];
 };
 
 /* Adds a mark for each line that an ITM_SOFTWARE packet ends, or for its value if it is no text. */

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "sources/swo/listener.h"
+#include "sources/swo/places.h"
 #include "sources/swo/playback.h"
 #include "sources/swo/session.h"
 
@@ -10,6 +11,8 @@ static struct capture *open_swo(const void *untyped, const struct capture_plan *
 {
     const struct swo_settings *settings = untyped;
 
+    if (!places_choose_images(NULL, plan->library, error))
+        return NULL;
     return settings->input ? listener_open(settings, plan, error)
                            : session_open(settings, plan, error);
 }

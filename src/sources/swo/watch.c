@@ -1,9 +1,13 @@
 #include "sources/swo/watch.h"
 
+#include "symbols/given.h"
 #include "symbols/names.h"
 
 #include <ctype.h>
 #include <inttypes.h>
+
+/* With floating-point registers, Armv8-M's additional state, and padding. */
+#define LARGEST_EXCEPTION_FRAME 0xd4
 
 bool watch_check_phase(const char *text, struct error *error)
 {
@@ -80,6 +84,9 @@ bool watch_add(struct watch *watch, const char *text, const struct library *libr
         *dots = '\0';
     bool ok = watch_find_address(library, start, &phase.start, error) &&
               (!dots || watch_find_address(library, dots + 2, &phase.end, error));
+
+    const struct symbol *symbol = given_locate(library, phase.start | 1).symbol;
+    phase.starts_function = symbol && (symbol->address & ~UINT64_C(1)) == phase.start;
     vector_push(&watch->phases, phase);
     return ok || error_prefix(error, "phase %s", phase.name);
 }
@@ -101,7 +108,8 @@ void watch_end_runs(struct watch *watch, const struct arrival *arrival, struct c
 {
     vector_each(phase, &watch->phases) {
         if (!phase->is_active || phase->exit != arrival->pc ||
-            (!phase->end && arrival->stack < phase->stack))
+            (!phase->end &&
+             (arrival->stack < phase->stack || arrival->stack - phase->stack > phase->slack)))
             continue;
 
         phase->is_active = false;
@@ -129,6 +137,9 @@ void watch_begin_run(struct watched_phase *phase, const struct arrival *arrival)
     phase->is_active = true;
     phase->exit = phase->end ? phase->end : arrival->return_address;
     phase->stack = arrival->stack;
+    phase->slack = arrival->is_in_handler   ? LARGEST_EXCEPTION_FRAME
+                   : phase->starts_function ? 0
+                                            : UINT32_MAX;
     phase->start_time = arrival->time;
     phase->start_cycles = arrival->cycles;
 }

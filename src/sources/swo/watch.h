@@ -8,13 +8,15 @@ struct watched_phase {
     char *name;
     uint32_t start;
     uint32_t end; /* 0 for the return of the function at `start` */
+    bool starts_function;
     uint64_t runs;
     uint64_t hertz; /* at its start; 0 until it is known */
 
     /* Of the run that is under way. */
     bool is_active;
     uint32_t exit;
-    uint32_t stack; /* at the start: a return with less is a deeper call's */
+    uint32_t stack; /* at the start: a return with less is a deeper call's, */
+    uint32_t slack; /* and one with more than this more is on another stack */
     uint64_t start_time;
     uint64_t start_cycles;
 };
@@ -29,6 +31,7 @@ struct arrival {
     uint32_t pc;
     uint32_t stack;
     uint32_t return_address;
+    bool is_in_handler; /* then `stack` is where its exception frame lies */
     uint64_t time;
     uint64_t cycles;
 };

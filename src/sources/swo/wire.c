@@ -5,6 +5,26 @@
 #define ENOUGH_TO_SETTLE 4096
 #define ENOUGH_OF_A_SOURCE 65536
 #define FRAMES_BETWEEN_CHECKS 8
+#define LONGEST_ORBFLOW_FRAME 65536
+
+/* By the first bytes of each source, which it frees. */
+static void choose_source(struct wire *wire, byte_buffer contents[TPIU_IDS],
+                          const struct tpiu_ids *known)
+{
+    for (unsigned id = 0; id < TPIU_IDS; id++) {
+        struct bytes content = bytes_over(contents[id].items, contents[id].count);
+        bool is_real = known->has[id] || (id == wire->trace_id && id != TPIU_FILLER);
+
+        wire->sources.has[id] = is_real && contents[id].count;
+        wire->itm_sources.has[id] = wire->sources.has[id] && framing_is_itm(content);
+        if (!wire->trace_id && wire->itm_sources.has[id])
+            wire->trace_id = id;
+        if (id && id == wire->trace_id)
+            wire->has_timestamps =
+                itm_survey(content).timestamps * 64 > itm_survey(content).packets;
+        vector_free(&contents[id]);
+    }
+}
 
 static void survey_sources(struct wire *wire, struct bytes bytes)
 {
@@ -21,19 +41,24 @@ static void survey_sources(struct wire *wire, struct bytes bytes)
         }
     }
 
-    for (unsigned id = 0; id < TPIU_IDS; id++) {
-        struct bytes content = bytes_over(contents[id].items, contents[id].count);
-        bool is_real = deframer.known.has[id] || (id == wire->trace_id && id != TPIU_FILLER);
+    choose_source(wire, contents, &deframer.known);
+}
 
-        wire->sources.has[id] = is_real && contents[id].count;
-        wire->itm_sources.has[id] = wire->sources.has[id] && framing_is_itm(content);
-        if (!wire->trace_id && wire->itm_sources.has[id])
-            wire->trace_id = id;
-        if (id && id == wire->trace_id)
-            wire->has_timestamps =
-                itm_survey(content).timestamps * 64 > itm_survey(content).packets;
-        vector_free(&contents[id]);
+static void survey_orbflow(struct wire *wire, struct bytes bytes)
+{
+    struct orbflow_frame *frame = &wire->orbflow_frame;
+    byte_buffer contents[TPIU_IDS] = {0};
+    struct tpiu_ids known = {0};
+
+    while (orbflow_take(&bytes, frame)) {
+        if (!frame->is_sound || frame->tag == TPIU_FILLER || frame->tag > TPIU_LAST_SOURCE)
+            continue;
+
+        known.has[frame->tag] = true;
+        if (contents[frame->tag].count < ENOUGH_OF_A_SOURCE)
+            buffer_put(&contents[frame->tag], frame->data.items, frame->data.count);
     }
+    choose_source(wire, contents, &known);
 }
 
 static size_t count_ids(const struct tpiu_ids *ids)
@@ -47,9 +72,14 @@ static size_t count_ids(const struct tpiu_ids *ids)
 
 void wire_settle(struct wire *wire, struct bytes start)
 {
-    struct framing framing = framing_detect(start);
-
     wire->is_settled = true;
+    wire->is_framed = wire->is_orbflow = orbflow_recognise(start);
+    if (wire->is_orbflow) {
+        survey_orbflow(wire, start);
+        return;
+    }
+
+    struct framing framing = framing_detect(start);
     wire->is_framed = framing.is_framed && framing.is_recognised;
     if (!wire->is_framed) {
         /* Damage makes up a few. */
@@ -99,6 +129,23 @@ static void pass_on_frame(struct wire *wire, const struct deframed *frame)
                             wire->scanner.skipped > DEFRAMER_LOOKAHEAD);
 }
 
+static void pass_on_orbflow(struct wire *wire, struct bytes bytes)
+{
+    struct orbflow_frame *frame = &wire->orbflow_frame;
+
+    while (orbflow_take(&bytes, frame)) {
+        if (!frame->is_sound)
+            scanner_break(&wire->scanner, frame->size);
+        else if (wire->trace_id && frame->tag == wire->trace_id && frame->data.count)
+            scanner_feed(&wire->scanner, frame->data.items, frame->data.count);
+    }
+    if (bytes_left(&bytes) > LONGEST_ORBFLOW_FRAME) {
+        scanner_break(&wire->scanner, bytes_left(&bytes));
+        bytes_take(&bytes, bytes_left(&bytes));
+    }
+    vector_drop_leading(&wire->pending, wire->pending.count - bytes_left(&bytes));
+}
+
 static void pass_on(struct wire *wire, size_t held_back)
 {
     struct bytes bytes = bytes_over(wire->pending.items, wire->pending.count);
@@ -109,6 +156,10 @@ static void pass_on(struct wire *wire, size_t held_back)
     if (!wire->is_framed) {
         scanner_feed(&wire->scanner, bytes.next, bytes_left(&bytes));
         wire->pending.count = 0;
+        return;
+    }
+    if (wire->is_orbflow) {
+        pass_on_orbflow(wire, bytes);
         return;
     }
 
@@ -148,6 +199,8 @@ void wire_flush(struct wire *wire)
 void wire_break(struct wire *wire)
 {
     wire_flush(wire);
+    if (wire->is_orbflow && wire->pending.count)
+        scanner_break(&wire->scanner, wire->pending.count);
     scanner_break(&wire->scanner, 0);
     wire->pending.count = 0;
     wire->deframer.is_in_doubt = true;
@@ -177,9 +230,9 @@ bool wire_check_source(const struct wire *wire, const char *name, struct error *
         error_advise(error, "its frames hold: %s", sources ? sources : "none");
     } else {
         error_set(error,
-                  "%s holds no ITM data: its TPIU frames have only source %s, which is "
+                  "%s holds no ITM data: its %s frames have only source %s, which is "
                   "something else, such as ETM instruction trace",
-                  name, sources ? sources : "0");
+                  name, wire_frame_name(wire), sources ? sources : "0");
         error_advise(error, "turn on the ITM and PC sampling, as `sonde record swo` does");
     }
     free(sources);
@@ -189,5 +242,6 @@ bool wire_check_source(const struct wire *wire, const char *name, struct error *
 void wire_free(struct wire *wire)
 {
     vector_free(&wire->pending);
+    vector_free(&wire->orbflow_frame.data);
     scanner_free(&wire->scanner);
 }

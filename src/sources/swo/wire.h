@@ -4,6 +4,7 @@
 
 #include "sources/swo/deframer.h"
 #include "sources/swo/framing.h"
+#include "sources/swo/orbflow.h"
 #include "sources/swo/scanner.h"
 
 /* Start with all zero, but for the scanner's sink and the first member. */
@@ -11,12 +12,14 @@ struct wire {
     unsigned trace_id; /* the source to decode; 0 for the first that holds ITM */
     bool is_settled;   /* whether it is framed is known */
     bool is_framed;
+    bool is_orbflow;     /* its frames are those, and not a TPIU's */
     bool has_timestamps; /* among its first bytes */
 
     struct tpiu_ids sources;
     struct tpiu_ids itm_sources;
     size_t lead; /* bytes still to drop, before the first whole frame */
     struct deframer deframer;
+    struct orbflow_frame orbflow_frame;
     byte_buffer pending;
     struct scanner scanner;
 };
@@ -35,6 +38,11 @@ void wire_break(struct wire *wire);
 
 /* Fails if it is framed, and the source to decode is not there. `name` is for the message. */
 bool wire_check_source(const struct wire *wire, const char *name, struct error *error);
+
+static inline const char *wire_frame_name(const struct wire *wire)
+{
+    return wire->is_orbflow ? "ORBFLOW" : "TPIU";
+}
 
 /* "1, 2", for the caller to free; null if the set is empty. */
 char *wire_list_ids(const struct tpiu_ids *ids);
