@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import ROOT, SANITIZER_STATUS, Sonde  # noqa: E402
+from harness import NO_HARDWARE, ROOT, SANITIZER_STATUS, Sonde  # noqa: E402
 
 BUILDS = [ROOT / folder for folder in os.environ.get("SONDE_BUILDS", "build").split(":")]
 
@@ -26,6 +26,23 @@ def sonde(build, tmp_path, monkeypatch):
     program = Sonde(build)
     yield program
     program.end_started()
+
+
+def forbid_skip_in_ci(report):
+    """CI has every package, every sample and root, so a skip there would hide a test for good."""
+    if os.environ.get("CI") and report.skipped and NO_HARDWARE not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"CI may skip only for want of hardware: {report.longrepr}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    forbid_skip_in_ci((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    forbid_skip_in_ci((yield).get_result())
 
 
 def pytest_unconfigure(config):

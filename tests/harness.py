@@ -14,13 +14,17 @@ ROOT = Path(__file__).resolve().parent.parent
 PATIENCE = 120  # seconds; it turns a hang into a failure, and measures nothing
 SANITIZER_STATUS = 99
 NOBODY = 65534
+NO_HARDWARE = "this needs other hardware:"
 
 
 def lacks(what):
-    """Skips for want of something that can be installed. In CI, everything is."""
-    if os.environ.get("CI"):
-        pytest.fail(f"{what} is missing, and CI should have installed it")
+    """Skips for want of something that can be installed. In CI that fails: see conftest.py."""
     pytest.skip(f"{what} is missing")
+
+
+def lacks_hardware(what):
+    """The one skip that CI allows: for hardware, or its vendor's SDK."""
+    pytest.skip(f"{NO_HARDWARE} {what}")
 
 
 def need(*programs):

@@ -1,20 +1,23 @@
 """Runs the commands in the manual: each page's in order, in a folder with the files they name.
 
-Every indented block is commands; in one with `$ ` prompts, the other lines are their output. Any
-other text is fenced. A fence may hold commands only if it is tagged `sh hardware` or `sh
-elsewhere`, for what a test cannot have, or `sh setup`, which test_install.py runs.
+Every indented block is commands; in one with `$ ` prompts, the other lines are their output, which
+must be what they print but for the figures. Any other text is fenced. A fence may hold commands
+only if it is tagged `sh hardware` or `sh elsewhere`, for what a test cannot have, or `sh setup`,
+which test_install.py runs.
 """
 
 import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from harness import ROOT, need, run
 from terminal import Terminal
+from transcripts import stale_lines
 
 sys.path += [str(ROOT / "tests" / area) for area in ("samples", "swo")]
 from cortex import pc  # noqa: E402
@@ -28,16 +31,28 @@ __attribute__((noinline)) void parse(void) { for (int i = 0; i < 100000; i++) st
 __attribute__((noinline)) void outer(void) { parse(); state++; }
 int main(void) { for (int i = 0; i < 1000; i++) outer(); return 0; }
 """
+APP_WITH_SYSTEM_CALLS = """\
+#include <unistd.h>
+volatile int state;
+__attribute__((noinline)) void inner(void) { state = getuid(); }
+__attribute__((noinline)) void outer(void) { state = getppid(); inner(); state = fchdir(-1); }
+int main(void) { outer(); return 0; }
+"""
 
 
 def commands_in(page):
+    """Each with the lines that it is shown to print."""
     text = FENCE.sub("", page.read_text()).replace("\\\n", " ")
     commands = []
     for block in re.findall(r"(?<=\n\n)(?:    .*\n\n?)+", text):
         lines = [line[4:] for line in block.splitlines() if line]
-        if lines[0].startswith("$ "):
-            lines = [line[2:] for line in lines if line.startswith("$ ")]
-        commands += [line for line in lines if "──►" not in line]  # a diagram
+        for line in lines:
+            if line.startswith("$ "):
+                commands.append((line[2:], []))
+            elif lines[0].startswith("$ "):
+                commands[-1][1].append(line)
+            elif "──►" not in line:  # a diagram
+                commands.append((line, []))
     return commands
 
 
@@ -59,7 +74,7 @@ def prepare(sonde, page, script):
 
     os.symlink(ROOT / "examples", "examples")
     Path("kernel.nm").write_text("00100000 T start\n00100100 T spl0\n")
-    Path("app.c").write_text(APP)
+    Path("app.c").write_text(APP_WITH_SYSTEM_CALLS if page.stem == "syscalls" else APP)
     Path("Makefile").write_text("app.o: app.c\n")
     sonde("cc", "gcc", "-O2", "-g", "app.c", "-o", "app")
     sonde("record", "calls", "./app")
@@ -89,18 +104,22 @@ def watch(command, environment):
     for page in PAGES if commands_in(page)])
 def test_commands(sonde, page):
     commands = commands_in(page)
-    sudo = define_sudo() if any(command.startswith("sudo ") for command in commands) else ""
-    prepare(sonde, page, "\n".join(commands))
+    script = "\n".join(command for command, _ in commands)
+    sudo = define_sudo() if re.search(r"^sudo ", script, re.M) else ""
+    prepare(sonde, page, script)
 
     # ASan would rather be the first library, and one page preloads the simulated probe.
     environment = {**os.environ, "PATH": f"{sonde.build}:{os.environ['PATH']}", "DISPLAY": "",
                    "WAYLAND_DISPLAY": "",
                    "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
-    for command in commands:
+    for command, shown in commands:
         if command.startswith("sonde top "):
             watch(command, environment)
         else:
-            run("bash", "-o", "pipefail", "-ec", f"{sudo}\n{command}", env=environment)
+            result = run("bash", "-o", "pipefail", "-ec", f"{sudo}\n{command}", env=environment,
+                         stderr=subprocess.STDOUT, errors="replace", status=None)
+            assert result.returncode == 0, f"{command}\n{result.stdout}"
+            assert stale_lines(shown, result.stdout) == [], f"{command}\n{result.stdout}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

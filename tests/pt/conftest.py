@@ -1,7 +1,7 @@
 import platform
 
 import pytest
-from harness import need, run
+from harness import lacks_hardware, need, run
 from pt_files import tool_command
 from pt_tools import Traced
 
@@ -9,7 +9,7 @@ from pt_tools import Traced
 @pytest.fixture(scope="session")
 def pt_tools(tmp_path_factory):
     if platform.machine() != "x86_64":
-        pytest.skip("the traces are made by stepping through x86-64 programs")
+        lacks_hardware("an x86-64 processor, to step through programs on")
     need("gcc", "/usr/include/intel-pt.h", "/usr/include/Zydis/Zydis.h")
     folder = tmp_path_factory.mktemp("pt-tools")
     for name in ("encoder", "oracle"):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, ROOT, need, need_root, run, wait_until
+from harness import NOBODY, ROOT, lacks_hardware, need, need_root, run, wait_until
 from pt_tools import causes, decoded_addresses
 
 # As a Skylake's sysfs has them. The type is that of software events, so the kernel accepts it.
@@ -62,7 +62,7 @@ def has_packets_of(sonde, raw, recording="profile.sonde"):
 
 def test_without_the_hardware_it_says_why_and_what_to_use(sonde):
     if os.path.exists("/sys/bus/event_source/devices/intel_pt"):
-        pytest.skip("this machine has Intel PT")
+        lacks_hardware("a processor with no Intel PT")
     refusal = sonde("record", "pt", "--", "touch", "ran", status=125).stderr
 
     assert "there is no Intel Processor Trace here" in refusal and "record calls" in refusal
@@ -102,7 +102,7 @@ def test_features(sonde):
     for feature, status in {"pt": 0, "cyc": 0, "psb-period=5": 0, "psb-period=6": 1,
                             "ranges=2": 0, "ranges=3": 1, "ptwrite": 1}.items():
         stand_in(sonde, PMU, "doctor", "pt", "--has", feature, status=status)
-    assert "MTC periods: 0 3 6 9\n" in stand_in(sonde, PMU, "doctor", "pt", status=None).stdout
+    assert "MTC periods: 0 3 6 9\n" in stand_in(sonde, PMU, "doctor", "pt", status=1).stdout
 
 
 def test_ranges_are_offsets_in_the_file(sonde, static):
@@ -132,9 +132,10 @@ def test_a_place_may_have_the_name_that_views_show(sonde):
 
 def test_a_recording_that_reaches_its_size_has_its_sideband(sonde, static):
     Path("trace").write_bytes(static.file("uncompressed", 0).read_bytes() * 400)
-    said = record(sonde, "trace", 5000, "--max-size", "20K", static.program, status=None).stderr
+    said = record(sonde, "trace", 5000, "--max-size", "20K", static.program).stderr
 
-    assert "0 events" not in said
+    assert "which is decoded when it is read" in said
+    assert os.path.getsize("profile.sonde") <= 20 << 10
     assert sonde.calls()["leaf"] >= 300
 
 
@@ -262,7 +263,7 @@ def test_an_overflow_that_nothing_follows_is_a_gap(sonde, static):
 def test_sideband_and_triggers_are_heard_on_processors_that_are_not_traced(sonde, static):
     allowed = os.sched_getaffinity(0)
     if len(allowed) < 2:
-        pytest.skip("this needs two processors")
+        lacks_hardware("two processors")
     os.sched_setaffinity(0, {min(allowed)})
     try:
         record(sonde, static.file("uncompressed", 0), 500, "--cpus", max(allowed),

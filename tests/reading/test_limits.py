@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path
 
 import pytest
+from harness import lacks_hardware
 from tracing import compile_program
 
 CATALOG, EVENTS, END = 1, 3, 4
@@ -98,7 +99,7 @@ def test_call_paths_past_the_limit(sonde):
     """A file of 7K, in which each thread recurses in a function of its own, for a million calls."""
     available = int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1])
     if available < 8 << 20:
-        pytest.skip("this takes 4G of memory")
+        lacks_hardware("8G of free memory")
 
     depth = 1 << 20
     threads = [chunk(EVENTS, repeated(1 + thread, 2 * depth) + repeated(0, depth) + section(b"\0"),

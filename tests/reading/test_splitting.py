@@ -3,17 +3,16 @@
 import collections
 import os
 import random
+import shutil
 import struct
 from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import ROOT, lacks_hardware
+from seeds import FORMATS, SEEDS
 from splitting import short_reads
 from tracing import compile_program, record
 
-SEEDS = ROOT / "tests" / "fuzz" / "inputs"
-NO_FORMATS = {"archive", "itm", "tpiu", "region", "symbols", "gdb", "tcl"}
-FORMATS = sorted(set(os.listdir(SEEDS)) - NO_FORMATS)
 VIEWS = [["report", "--format", "json", "--by", "thread"], ["dump"]]
 
 
@@ -22,20 +21,22 @@ def one_processor():
 
 
 def outcome(sonde, *arguments, **options):
-    result = sonde(*arguments, status=None, text=False, **options)
-    return result.returncode, result.stdout
+    output = sonde(*arguments, text=False, **options).stdout
+    assert output
+    return output
 
 
-@pytest.mark.parametrize("name", [*FORMATS, "recordings"])
+@pytest.mark.parametrize("name", sorted({*FORMATS, "recordings"} - {"simple-pt"}))
 def test_every_format_in_short_reads(sonde, name):
     """From a file and from a pipe, with the symbol list in pieces too."""
     folder = ROOT / "tests" / name if name == "recordings" else SEEDS / name
     options = ["--symbols", SEEDS / "symbols" / "nm",
                *([] if name == "recordings" else ["--input-format", name])]
-    successes = 0
+    files = sorted(folder.iterdir())
+    assert files
 
     with short_reads() as environment:
-        for file in sorted(folder.iterdir()):
+        for file in files:
             for view in VIEWS:
                 with open(file, "rb") as contents:
                     whole = outcome(sonde, *view, *options, "-", stdin=contents)
@@ -43,8 +44,18 @@ def test_every_format_in_short_reads(sonde, name):
                                             env=environment, preexec_fn=one_processor)
                 assert whole == outcome(sonde, *view, *options, "-", input=file.read_bytes(),
                                         env=environment)
-                successes += whole[0] == 0
-    assert successes or name == "simple-pt"  # whose sideband is nothing without the files beside it
+
+
+def test_simple_pt_in_short_reads(sonde):
+    """Its sideband is nothing without the files beside it, so it cannot come through a pipe."""
+    shutil.copy(SEEDS / "simple-pt" / "sideband", "ptout.sideband")
+    for cpu, seed in enumerate(sorted((SEEDS / "pt").iterdir())):
+        shutil.copy(seed, f"ptout.{cpu}")
+
+    with short_reads() as environment:
+        for view in VIEWS:
+            assert outcome(sonde, *view, "ptout.sideband") == outcome(
+                sonde, *view, "ptout.sideband", env=environment, preexec_fn=one_processor)
 
 
 def itm(addresses, shift):
@@ -110,14 +121,14 @@ def test_wherever_a_decoders_blocks_end(sonde, write):
 
 def test_one_processor_and_several(sonde):
     if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("there is only one processor")
+        lacks_hardware("two processors")
     compile_program(sonde, "threads.c")
     record(sonde, 6, 4, 20000)
     assert sonde("dump").stdout.count("chunk type=events") > 16
 
     for view in [*VIEWS, ["tree"], ["replay", "--min-time", "1us"], ["view", "-o", "-"],
                  ["export", "--to", "speedscope"]]:
-        assert outcome(sonde, *view, preexec_fn=one_processor) == (0, outcome(sonde, *view)[1])
+        assert outcome(sonde, *view, preexec_fn=one_processor) == outcome(sonde, *view)
 
 
 def test_one_packer_and_several(sonde):

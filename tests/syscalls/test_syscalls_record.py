@@ -12,7 +12,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, ROOT, need, run, wait_until
+from harness import PATIENCE, ROOT, lacks_hardware, need, run, wait_until
 from syscall_tools import BOTH_MODES, PROGRAMS, cue, need_bpf, record, wait_until_child_sleeps
 
 
@@ -146,7 +146,7 @@ def test_a_crowd_loses_its_names_and_not_its_calls(sonde, scenes):
 @BOTH_MODES
 def test_32_bit_program(sonde, mode):
     if platform.machine() != "x86_64":
-        pytest.skip("the program is for x86")
+        lacks_hardware("an x86-64 processor")
     run("gcc", "-m32", "-O2", "-static", "-nostdlib", "-fno-pie", PROGRAMS / "compat.c",
         "-o", "old")
 
