@@ -148,6 +148,16 @@ def test_optee_takes_no_names_from_either_of_two_builds(sonde, symbols):
     assert "overlap" in report["warnings"][0]
 
 
+def test_optee_trace_of_a_real_application(sonde):
+    reading = [sample("optee/ftrace.out"), "--symbols", sample("optee/symbols.nm")]
+    calls, paths = sonde.calls(*reading), sonde.paths(*reading)
+
+    assert (len(calls), sum(calls.values())) == (12, 268)
+    assert (calls["encrypt_block"], calls["derive_key"], calls["seal"]) == (160, 20, 20)
+    assert [count for path, count in paths.items() if path.endswith(";seal;encrypt_block")] == [160]
+    assert sonde.report(*reading)["complete"]
+
+
 def test_optee_after_an_overflow(sonde, symbols):
     write_trace(symbols, "7 9 2:emit 4 50 1:main 2:parse 1:emit 3")
     assert sonde.paths("ftrace.out", "--elf", "app") == {
