@@ -2,11 +2,15 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
-from harness import need, run
+from harness import ROOT, need, run
 from tracing import compile_program, nested_paths, record
+
+sys.path.append(str(ROOT / "tests" / "syscalls"))
+from syscall_tools import need_bpf  # noqa: E402
 
 
 def is_off(sonde, feature):
@@ -30,12 +34,15 @@ def test_disassembly(sonde, feature, prefix, package):
     Path("samples").write_text(re.search(r"(\w+) T work", run(f"{prefix}nm", "app").stdout)[1])
     assert sonde.rows("samples", "--elf", "app")["work"]["self"] == 1
 
-    result = sonde("annotate", "work", "samples", "--elf", "app", status=None)
+    result = sonde("annotate", "work", "samples", "--elf", "app")
     assert (package in result.stderr) == is_off(sonde, feature)
     assert bool(re.search(r"\bret\b", result.stdout)) != is_off(sonde, feature)
 
 
 def test_system_calls(sonde):
-    result = sonde("record", "syscalls", "true", status=None)
-    assert ("libbpf-dev" in result.stderr) == is_off(sonde, "bpf")
-    assert result.returncode in ([125] if is_off(sonde, "bpf") else [0, 125])
+    if is_off(sonde, "bpf"):
+        assert "libbpf-dev" in sonde("record", "syscalls", "true", status=125).stderr
+    else:
+        need_bpf()
+        sonde("record", "syscalls", "true")
+        assert sonde.calls()["exit_group"] == 1

@@ -24,9 +24,11 @@ BETWEEN_SOURCES = {("calls", "sources/syscalls/syscalls.h")}
 
 
 def includes_under(folder):
-    for path in sorted((ROOT / folder).rglob("*.[ch]")):
-        for header in re.findall(r'^#include "(.+)"', path.read_text(), re.M):
-            yield path.relative_to(ROOT), header
+    includes = [(path.relative_to(ROOT), header)
+                for path in sorted((ROOT / folder).rglob("*.[ch]"))
+                for header in re.findall(r'^#include "(.+)"', path.read_text(), re.M)]
+    assert includes
+    return includes
 
 
 def test_the_host():

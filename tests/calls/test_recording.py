@@ -37,7 +37,7 @@ def test_dropping_counts_what_it_loses(sonde):
     report, kinds = sonde.report(), sonde.json("info")["event_kinds"]
     assert not report["complete"] and report["gaps"] and report["gap_list"][0]["remedy"]
     assert kinds["enter"] + kinds["leave"] + report["lost"] == 2 * (300000 + 4)
-    assert all(path.startswith("main;stage") for path in sonde.paths() if path != "main")
+    assert {tuple(path.split(";")[:2]) for path in sonde.paths()} == {("main",), ("main", "stage")}
     for view in ("report", "tree", "replay", "info"):
         assert "buffer was full" in sonde(view, "--depth", 1).stderr
 

@@ -88,7 +88,7 @@ def test_the_period_can_be_set(sonde):
     record(sonde, 20000, options=["--clock", "counter", "--clock-period", "200us"])
     times = sorted({int(line.split()[2][5:]) for line in sonde("dump").stdout.splitlines()
                     if " enter " in line})
-    assert all(later - earlier >= 200_000 for earlier, later in zip(times, times[1:]))
+    assert min(later - earlier for earlier, later in zip(times, times[1:])) >= 200_000
     assert "every 200 us" in sonde.json("info")["facts"]["clock"]
 
 

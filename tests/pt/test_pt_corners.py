@@ -68,7 +68,7 @@ def test_interrupts_transactions_ptwrite_and_overflow(sonde):
     listing = sonde("replay", "trace", "--elf", "k").stdout
     assert [line.partition("# ")[2] for line in listing.splitlines() if "# " in line] == [
         "transaction begins", "ptwrite 0x2a", "transaction aborted"]
-    assert len(re.findall(r"\{", listing)) == len(re.findall(r"\}", listing))
+    assert len(re.findall(r"\{", listing)) == len(re.findall(r"\}", listing)) > 1
     report = sonde.report("trace", "--elf", "k")
     assert causes(report) == {OVERFLOW: 1}
     assert report["total"] == 12

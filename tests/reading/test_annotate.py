@@ -29,6 +29,7 @@ def test_each_instruction_and_line_gets_its_samples(sonde, prefix, flags):
         "-e", "sum", "sum.c", "-o", "app")
     listing = run(f"{prefix}objdump", "--disassemble=sum", "--no-show-raw-insn", "app").stdout
     theirs = {int(at, 16): name for at, name in re.findall(r"^ *(\w+):\t(\S+)", listing, re.M)}
+    assert len(theirs) > 5
     counts = {at: index + 1 for index, at in enumerate(theirs) if theirs[at] != ".word"}
     Path("samples").write_text("".join(f"0x{at:x}\n" * count for at, count in counts.items()))
 

@@ -146,7 +146,7 @@ def test_a_fleet_is_merged_in_little_memory(sonde):
 def test_a_crash_or_another_source_cannot_pass(sonde):
     compile_program(sonde, "endings.c")
     record(sonde, 2, "return")
-    record(sonde, 2, "crash", status=None)
+    record(sonde, 2, "crash", status=128 + 11)
     assert "SIGSEGV" in sonde("diff", "profile.sonde.old", "profile.sonde", "--fail-above", 10**6,
                               status=3).stderr
 

@@ -302,8 +302,8 @@ def test_a_long_trace_is_merged_and_says_so(sonde, page):
 
     assert 1000 < len(spans) <= 100_000 and os.path.getsize("profile.html") < 10e6
     assert sum(span[4] for span in spans) == sum(sonde.calls().values())
-    assert all(end - start < 3 * timeline["resolution"] for *_, start, end, count in spans
-               if count > 1)
+    merged = [end - start for *_, start, end, count in spans if count > 1]
+    assert max(merged) < 3 * timeline["resolution"]
     page.click("#tab-timeline")
     assert "are merged" in page.text("#timeline-note")
     page.click("#verdict")
