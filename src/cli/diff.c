@@ -234,7 +234,7 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
 
     if (ok && contrast_rates_differ(&settings->contrast))
         warn(settings, text_copy("the sides were sampled at different rates"),
-             "compare what the samples stand for, with --unit ns or --unit cycles");
+             "leave out --unit samples, to compare what the samples stand for");
     if (ok && !sides[SIDE_BEFORE].repeated_runs != !sides[SIDE_AFTER].repeated_runs)
         warn(settings, text_copy("one side has only phases, and the other a whole run"),
              "record both with the same --phase");
