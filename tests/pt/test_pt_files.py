@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -32,6 +33,12 @@ def test_packets_of_a_hardware_capture_are_those_that_perf_counts(sonde):
                 "pip": 441, "bad": 0}
     assert {name: counts[name] for name in expected} == expected
     assert "does not fit" not in sonde("report", sample("pt/perf.data.intel_pt-4.14")).stderr
+
+
+def test_a_hardware_capture_of_one_task_shows_no_other(sonde):
+    """It has every processor's switches, and its task often wakes just after another has run."""
+    table = sonde("report", sample("pt/perf.data.intel_pt-4.14"), "--by", "thread").stdout
+    assert re.findall(r"^thread (.*):", table, re.M) == ["3174 (echo)"]
 
 
 @pytest.mark.parametrize("as_pipe", [False, True])

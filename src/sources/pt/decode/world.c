@@ -269,9 +269,13 @@ size_t pt_history_find_thread(const pt_history *history, uint64_t time, enum pt_
     if (index + 1 == history->count || time < last->time)
         return index;
 
-    /* Only the kernel's own work for the old thread goes on after the record of its leaving. */
+    /*
+     * Only the kernel's own work for the old thread goes on after the record of its leaving. On
+     * hardware that took 2 us, and the new thread was traced for 0.5 us before its own record.
+     */
+    bool is_late = next->time - time < (next->time - next->vacated) / 4;
     if (next->vacated && next->vacated <= time)
-        return index + (moment != PT_RUNS_IN_KERNEL || next->time - time < time - next->vacated);
+        return index + (moment != PT_RUNS_IN_KERNEL || is_late);
 
     /* The clock lags behind the records, and some are missing, so take the nearest. */
     if (moment == PT_SWITCHES || (moment == PT_WAKES_IN_KERNEL && !next->vacated))
