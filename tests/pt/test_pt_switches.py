@@ -2,6 +2,7 @@
 
 import collections
 import os
+import re
 import struct
 from pathlib import Path
 
@@ -20,14 +21,13 @@ def trace_fibers(pt_tools, *flags, **options):
 
 
 def callers_of(paths, function):
-    """From main, or from a fiber's first function."""
+    """Less the C library's start, and the starter of a fiber that was begun by a call."""
     callers = collections.Counter()
     for path, calls in paths.items():
-        names = path.split(";")
-        if names[-1] == function and calls:
-            start = max(index for index, name in enumerate(names)
-                        if name in ("main", "producer", "consumer"))
-            callers[";".join(names[start:-1])] += calls
+        caller, _, name = path.rpartition(";")
+        caller = re.sub(r"^_start;__libc_start_main\w*;\w+;(?=main)", "", caller)
+        if name == function and calls:
+            callers[caller.removeprefix("main;run;transfer;start_by_call;")] += calls
     return callers
 
 
@@ -73,11 +73,13 @@ def test_a_fiber_has_the_time_that_ran_on_its_stack(sonde, pt_tools, way):
 def test_fibers_with_no_symbols(sonde, pt_tools):
     traced = trace_fibers(pt_tools, "-static")
     named = sonde.rows(traced.file("timed"))
+    [path] = [path for path in sonde.paths(traced.file("timed")) if path.endswith(";account")]
     run("strip", traced.program)
-    paths = sonde.paths(traced.file("timed"))
 
-    ending = ";".join(f"{int(str(named[name]['address']), 0):#x}" for name in ("main", "account"))
-    assert sum(calls for path, calls in paths.items() if path.endswith(ending)) == 12
+    addresses = ";".join(named[name]["address"] for name in path.split(";"))
+    paths = sonde.paths(traced.file("timed"))
+    assert paths[addresses] == 12
+    assert paths[named["producer"]["address"] + ";" + named["produce"]["address"]] == 8
 
 
 def test_fibers_that_nothing_tells_apart_are_a_guess(sonde, pt_tools):

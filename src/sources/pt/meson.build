@@ -16,6 +16,7 @@ library_files += files(
     'decode/packet.c',
     'decode/stacker.c',
     'decode/stubs.c',
+    'decode/switches.c',
     'decode/trace.c',
     'decode/walker.c',
     'decode/world.c',

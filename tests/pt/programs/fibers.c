@@ -35,6 +35,7 @@ struct fiber {
     jmp_buf place;
 } __attribute__((aligned(16)));
 
+static enum way way = WAY;
 static struct fiber scheduler, fibers[2];
 static volatile int sink;
 
@@ -57,13 +58,13 @@ APART static void transfer(struct fiber *from, struct fiber *to)
     void (*entry)(void) = to->entry;
 
     to->entry = NULL;
-    if (WAY == BY_JUMP) {
+    if (way == BY_JUMP) {
         switch_by_jump(&from->pointer, to->pointer);
-    } else if (WAY == BY_CALL && entry) {
+    } else if (way == BY_CALL && entry) {
         start_by_call(&from->pointer, to->pointer, entry);
-    } else if (WAY == BY_CALL || WAY == BY_RETURN) {
+    } else if (way == BY_CALL || way == BY_RETURN) {
         switch_by_return(&from->pointer, to->pointer);
-    } else if (WAY == BY_SWAPCONTEXT) {
+    } else if (way == BY_SWAPCONTEXT) {
         swapcontext(&from->context, &to->context);
     } else if (!_setjmp(from->place)) {
         if (entry)
@@ -145,7 +146,7 @@ static void prepare(struct fiber *fiber, void (*entry)(void))
     fiber->entry = entry;
     getcontext(&fiber->context);
     fiber->context.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = sizeof(fiber->stack)};
-    if (WAY >= BY_SWAPCONTEXT)
+    if (way >= BY_SWAPCONTEXT)
         makecontext(&fiber->context, entry, 0);
 }
 

@@ -14,9 +14,10 @@ enum pt_frame_trait {
     FRAME_PART = 2, /* it was jumped into, as a function's cold part is; its caller lives on */
     FRAME_FAR = 4,  /* an interrupt or a system call began it */
     FRAME_KERNEL = 8,
-    FRAME_UNTRACED = 16,    /* it stands for a system call that the trace leaves out */
-    FRAME_LOADS_STACK = 32, /* it has loaded the stack pointer, so may leave on another stack */
-    FRAME_GUESSED = 64,     /* until it returns, the stack may be another fiber's */
+    FRAME_UNTRACED = 16,     /* it stands for a system call that the trace leaves out */
+    FRAME_LOADS_STACK = 32,  /* it has loaded the stack pointer, so may leave on another stack */
+    FRAME_GUESSED = 64,      /* until it returns, the stack may be another fiber's */
+    FRAME_SAVES_STACK = 128, /* it stored the old stack pointer first, which longjmp does not */
 };
 
 struct pt_frame {

@@ -14,6 +14,7 @@ struct decoded {
     enum pt_ending ending;
     uint64_t target;
     bool restores_stack;
+    bool saves_stack;
 };
 
 #if HAVE_ZYDIS
@@ -75,14 +76,15 @@ enum register_number {
     IN_MEMORY = 16,
 };
 
-enum stack_write {
+enum stack_use {
     STACK_KEPT, /* or moved by some amount */
+    STACK_SAVED,
     STACK_RESTORED,
     STACK_LOADED,
 };
 
 /* The dynamic linker's resolver has its frame pointer in rbx. */
-static enum stack_write stack_move(unsigned to, unsigned from)
+static enum stack_use stack_move(unsigned to, unsigned from)
 {
     if (to != REGISTER_SP || from == REGISTER_SP)
         return STACK_KEPT;
@@ -90,7 +92,7 @@ static enum stack_write stack_move(unsigned to, unsigned from)
 }
 
 /* The minimal mode gives no operands, so they are read from the ModR/M and SIB bytes. */
-static enum stack_write stack_write_of(const ZydisDecodedInstruction *instruction)
+static enum stack_use stack_use_of(const ZydisDecodedInstruction *instruction)
 {
     const ZydisDecodedInstructionRaw *raw = &instruction->raw;
     unsigned extension = raw->rex.B << 3;
@@ -102,6 +104,9 @@ static enum stack_write stack_write_of(const ZydisDecodedInstruction *instructio
 
     switch (instruction->opcode) {
     case 0x89: /* mov from a register */
+        if (reg == REGISTER_SP && other == IN_MEMORY)
+            return base == REGISTER_SP || (base == REGISTER_BP && raw->modrm.mod) ? STACK_KEPT
+                                                                                  : STACK_SAVED;
         return stack_move(other, reg);
     case 0x8b: /* mov to a register */
         return stack_move(reg, other);
@@ -154,11 +159,10 @@ static struct decoded decode(struct bytes code, uint64_t address, enum pt_width 
     uint64_t target = address + instruction.length + instruction.raw.imm[0].value.u;
 
     /* The kernel's stacks go with its threads, which the sideband tells apart. */
-    enum stack_write write =
-        pt_is_kernel_address(address) ? STACK_KEPT : stack_write_of(&instruction);
+    enum stack_use use = pt_is_kernel_address(address) ? STACK_KEPT : stack_use_of(&instruction);
     return (struct decoded){instruction.length,
-                            write == STACK_LOADED ? PT_ENDS_IN_STACK_LOAD : ending_of(&instruction),
-                            target & modes[width].mask, write == STACK_RESTORED};
+                            use == STACK_LOADED ? PT_ENDS_IN_STACK_LOAD : ending_of(&instruction),
+                            target & modes[width].mask, use == STACK_RESTORED, use == STACK_SAVED};
 }
 
 #else
@@ -223,6 +227,7 @@ static void decode_block(struct pt_block *block, struct bytes code, uint64_t fun
         block->ending = instruction.ending;
         block->target = instruction.target;
         block->restores_stack |= instruction.restores_stack;
+        block->saves_stack |= instruction.saves_stack;
     }
 
     /* A call to the next instruction only fetches its address, and the processor knows that. */

@@ -71,6 +71,7 @@ struct pt_block {
     uint64_t target;
     uint32_t offset;     /* in the routine */
     bool restores_stack; /* from a frame pointer, as an epilogue does */
+    bool saves_stack;    /* it stores the stack pointer, other than in its own frame */
 };
 
 #define PT_RECENT_BLOCKS 4096

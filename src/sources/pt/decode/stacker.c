@@ -1,34 +1,7 @@
 #include "sources/pt/decode/stacker.h"
 
-#include "recording/batcher.h"
-#include "sources/pt/decode/fibers.h"
-#include "sources/pt/decode/labels.h"
-
-struct strand {
-    pt_stack frames;
-    uint32_t id; /* 1 + the catalog's, or 0 */
-    uint64_t time;
-    uint64_t instructions;
-    bool is_lost;
-    bool is_paused;
-};
-
-struct pt_stacker {
-    struct pt_trace *trace;
-    struct pt_labels labels;
-    uint64_t origin;
-    enum unit unit;
-    VECTOR(struct strand) strands;  /* by the world's thread */
-    VECTOR(struct pt_fibers) pools; /* by its process, as a fiber may go on in another thread */
-
-    struct strand *strand;
-    struct pt_fibers *fibers;
-    const struct pt_move *end; /* of the run */
-    uint64_t horizon;          /* of the other lanes */
-    struct sink guard;
-    struct sink *sink;
-    struct batcher batcher;
-};
+#include "sources/pt/decode/stacker_steps.h"
+#include "sources/pt/decode/switches.h"
 
 /* A sink may use the library, which walkers are adding to meanwhile. */
 static bool pass_on(struct sink *guard, const struct batch *batch, struct error *error)
@@ -65,115 +38,6 @@ static inline uint64_t time_of(const struct pt_stacker *stacker, uint64_t ticks)
                                        : pt_timing_nanoseconds(&stacker->trace->timing, ticks);
 }
 
-static inline uint32_t function_of(struct pt_stacker *stacker, const struct pt_block *block)
-{
-    if (UNLIKELY(!block->routine->function))
-        pt_labels_name(&stacker->labels, block->routine);
-    return block->routine->function - 1;
-}
-
-static void add_step(struct pt_stacker *stacker, unsigned kind, uint32_t function,
-                     const struct pt_block *caller)
-{
-    uint64_t values[STEP_VALUES] = {[STEP_INSTRUCTIONS] = stacker->strand->instructions};
-
-    if (caller) {
-        values[STEP_CALLER] = 1 + (uint64_t)function_of(stacker, caller);
-        values[STEP_CALL_OFFSET] = caller->offset + caller->size - caller->last_size;
-    }
-    batcher_add_detailed(&stacker->batcher, kind, function, stacker->strand->time,
-                         &(struct detail){NULL, values, STEP_VALUES});
-}
-
-static inline void add(struct pt_stacker *stacker, unsigned kind, uint32_t function,
-                       const struct pt_block *caller)
-{
-    if (UNLIKELY(stacker->trace->wants_steps))
-        add_step(stacker, kind, function, caller);
-    else
-        batcher_add(&stacker->batcher, kind, function, stacker->strand->time);
-}
-
-static inline size_t depth_of(const struct pt_stacker *stacker)
-{
-    return stacker->strand->frames.count;
-}
-
-/* An empty stack has a frame that matches nothing. */
-static inline struct pt_frame top_of(const struct pt_stacker *stacker)
-{
-    return depth_of(stacker) ? *vector_last(&stacker->strand->frames)
-                             : (struct pt_frame){.function = UINT32_MAX};
-}
-
-static inline void pop(struct pt_stacker *stacker, unsigned kind)
-{
-    struct pt_frame frame = stacker->strand->frames.items[--stacker->strand->frames.count];
-
-    add(stacker, frame.traits & FRAME_PART ? EVENT_SUSPEND : kind, 0, NULL);
-}
-
-static void pop_to(struct pt_stacker *stacker, size_t depth, unsigned kind)
-{
-    while (depth_of(stacker) > depth)
-        pop(stacker, kind);
-}
-
-static ALWAYS_INLINE void push(struct pt_stacker *stacker, unsigned kind,
-                               const struct pt_block *caller, const struct pt_block *to,
-                               struct pt_frame frame)
-{
-    if (UNLIKELY(depth_of(stacker) >= MOST_STACK_DEPTH - 2))
-        pop_to(stacker, 0, EVENT_SUSPEND);
-
-    frame.function = function_of(stacker, to);
-    frame.traits |= (to->routine->is_named ? 0 : FRAME_UNNAMED) |
-                    (pt_is_kernel_address(to->address) ? FRAME_KERNEL : 0);
-    vector_push(&stacker->strand->frames, frame);
-    add(stacker, kind, frame.function, caller);
-}
-
-static void pop_parts(struct pt_stacker *stacker)
-{
-    while (top_of(stacker).traits & FRAME_PART)
-        pop(stacker, EVENT_SUSPEND);
-}
-
-static struct pt_landing landing_at(struct pt_stacker *stacker, const struct pt_block *block)
-{
-    return (struct pt_landing){block, block->routine->is_named ? function_of(stacker, block) : 0};
-}
-
-static bool is_in_top(struct pt_stacker *stacker, const struct pt_block *block)
-{
-    return pt_frame_holds(top_of(stacker), landing_at(stacker, block));
-}
-
-/* The index below `depth` of the frame that holds the block. */
-static size_t find_frame(struct pt_stacker *stacker, size_t depth, const struct pt_block *block)
-{
-    return pt_stack_find_holder(&stacker->strand->frames, depth, landing_at(stacker, block));
-}
-
-/* Makes the top frame the block's: by dropping those above it, or else by adding one. */
-static void land(struct pt_stacker *stacker, const struct pt_block *to, unsigned dropped)
-{
-    size_t index = find_frame(stacker, depth_of(stacker), to);
-    if (index != PT_NO_FRAME) {
-        pop_to(stacker, index + 1, dropped);
-        return;
-    }
-
-    /*
-     * A thread wakes in the kernel many calls away from where it went to sleep. If those were
-     * taken for parts, each of their returns would end one of the thread's own frames.
-     */
-    pop_parts(stacker);
-    bool is_part =
-        depth_of(stacker) && (to->routine->is_cold || !pt_is_kernel_address(to->address));
-    push(stacker, EVENT_RESUME, NULL, to, (struct pt_frame){.traits = is_part ? FRAME_PART : 0});
-}
-
 /* The callee takes the caller's place, as it does on the real stack. */
 static void tail_call(struct pt_stacker *stacker, const struct pt_block *from,
                       const struct pt_block *to)
@@ -207,117 +71,10 @@ static void leap(struct pt_stacker *stacker, const struct pt_block *to)
     pop_to(stacker, index + 1, EVENT_UNWIND);
 }
 
-/* Takes over the stack. */
-static void replace_stack(struct pt_stacker *stacker, pt_stack stack)
-{
-    pop_to(stacker, 0, EVENT_SUSPEND);
-    vector_each(frame, &stack) {
-        vector_push(&stacker->strand->frames, *frame);
-        add(stacker, EVENT_RESUME, frame->function, NULL);
-    }
-    vector_free(&stack);
-}
-
-static void park(struct pt_stacker *stacker, size_t base)
-{
-    pt_fibers_park(stacker->fibers, &stacker->strand->frames, base);
-    pop_to(stacker, base, EVENT_SUSPEND);
-}
-
-static bool resume_fiber(struct pt_stacker *stacker, enum pt_fiber_match match,
-                         const struct pt_block *to, const struct pt_returns *returns)
-{
-    pt_stack stack;
-    if (!pt_fibers_take(stacker->fibers, match, landing_at(stacker, to), returns, &stack))
-        return false;
-
-    park(stacker, 0);
-    replace_stack(stacker, stack);
-    if (match == PT_FIBER_RETURNS_THERE)
-        pop(stacker, EVENT_LEAVE);
-    land(stacker, to, EVENT_UNWIND);
-    return true;
-}
-
-/* A fiber that was begun by a call lies on top of the function that began it, until it yields. */
-static bool yield_to_starter(struct pt_stacker *stacker, size_t starter, const struct pt_block *to)
-{
-    const pt_stack *frames = &stacker->strand->frames;
-    if (starter + 1 >= pt_stack_below_parts(frames, frames->count) ||
-        !(frames->items[starter].traits & FRAME_LOADS_STACK))
-        return false;
-
-    park(stacker, starter + 1);
-    pop(stacker, EVENT_LEAVE);
-    land(stacker, to, EVENT_UNWIND);
-    return true;
-}
-
-static void start_fiber(struct pt_stacker *stacker, const struct pt_block *to, bool is_called)
-{
-    park(stacker, 0);
-    push(stacker, is_called ? EVENT_ENTER : EVENT_RESUME, NULL, to, (struct pt_frame){0});
-}
-
-static struct pt_frame *running_frame(const struct pt_stacker *stacker)
-{
-    const pt_stack *frames = &stacker->strand->frames;
-    size_t depth = pt_stack_below_parts(frames, frames->count);
-
-    return depth ? &frames->items[depth - 1] : NULL;
-}
-
-/*
- * Takes a return or an indirect jump if it goes on with another stack. A function that has loaded
- * the stack pointer may also be longjmp, an unwinder, or one with an array of variable length.
- */
-static bool take_switch(struct pt_stacker *stacker, const struct pt_move *move)
-{
-    const struct pt_block *to = move->to;
-    const pt_stack *frames = &stacker->strand->frames;
-    const struct pt_frame *running = running_frame(stacker);
-    if (!running || !(running->traits & FRAME_LOADS_STACK) || to->routine->is_missing)
-        return false;
-
-    struct pt_returns returns;
-    pt_returns_ahead(&returns, move + 1, stacker->fibers->parked.count ? stacker->end : move);
-    if (resume_fiber(stacker, PT_FIBER_RETURNS_THERE, to, &returns))
-        return true;
-
-    size_t callee = pt_stack_find_callee(frames, to->address);
-    bool is_return = move->kind == PT_MOVE_RETURN;
-    if (callee != PT_NO_FRAME && !is_return && &frames->items[callee] == running) {
-        pop_to(stacker, callee, EVENT_LEAVE);
-        land(stacker, to, EVENT_UNWIND);
-        return true;
-    }
-    if (callee != PT_NO_FRAME)
-        return yield_to_starter(stacker, callee, to);
-
-    bool is_epilogue = move->from->restores_stack;
-    if (to->is_entry ? is_return || !is_epilogue
-                     : !to->routine->is_named && is_return && !is_epilogue) {
-        start_fiber(stacker, to, true);
-        return true;
-    }
-    if (is_epilogue || !to->routine->is_named || to->routine->is_cold)
-        return false;
-
-    /* Fibers that are built on longjmp land in a function that every one of them is in. */
-    size_t holder = find_frame(stacker, frames->count, to);
-    if (holder != PT_NO_FRAME && pt_returns_fit(&returns, frames, holder + 1))
-        return holder + 1 == frames->count;
-    if (resume_fiber(stacker, PT_FIBER_HOLDS_IT, to, &returns))
-        return true;
-    if (holder == PT_NO_FRAME)
-        start_fiber(stacker, to, false);
-    return holder == PT_NO_FRAME;
-}
-
 static void take_jump(struct pt_stacker *stacker, const struct pt_move *move)
 {
     const struct pt_block *to = move->to;
-    if ((move->from->ending == PT_ENDS_IN_INDIRECT_JUMP && take_switch(stacker, move)) ||
+    if ((move->from->ending == PT_ENDS_IN_INDIRECT_JUMP && pt_switches_take(stacker, move)) ||
         move->detail)
         return;
 
@@ -347,7 +104,7 @@ static bool return_to(struct pt_stacker *stacker, const struct pt_block *to, uns
 static void take_odd_return(struct pt_stacker *stacker, const struct pt_move *move)
 {
     const struct pt_block *to = move->to;
-    if (take_switch(stacker, move))
+    if (pt_switches_take(stacker, move))
         return;
 
     pop_parts(stacker);
@@ -356,10 +113,7 @@ static void take_odd_return(struct pt_stacker *stacker, const struct pt_move *mo
         return;
     }
 
-    pt_stack stack;
-    if (pt_fibers_exchange(stacker->fibers, &stacker->strand->frames, to->address, &stack))
-        replace_stack(stacker, stack);
-
+    pt_switches_correct(stacker, to);
     bool was_called = top_of(stacker).return_address;
     if (depth_of(stacker))
         pop(stacker, EVENT_LEAVE);
@@ -432,33 +186,6 @@ static void take_disable(struct pt_stacker *stacker, const struct pt_block *from
     stacker->strand->is_paused = true;
 }
 
-/*
- * A task's tracing stops on its way to sleep, and starts on its way back, both deep in calls that
- * the scheduler made. The returns that follow tell which calls it is in now.
- */
-static void wake_in_kernel(struct pt_stacker *stacker, const struct pt_move *move)
-{
-    struct pt_returns returns;
-    size_t known = 0;
-    size_t holder = PT_NO_FRAME;
-
-    pt_returns_ahead(&returns, move + 1, stacker->end);
-    if (is_in_top(stacker, move->to) &&
-        pt_returns_fit(&returns, &stacker->strand->frames, depth_of(stacker)))
-        return;
-
-    while (known < returns.count && returns.targets[known]->routine->is_named &&
-           (holder = find_frame(stacker, depth_of(stacker), returns.targets[known])) == PT_NO_FRAME)
-        known++;
-    if (holder == PT_NO_FRAME)
-        return;
-
-    pop_to(stacker, holder + 1, EVENT_SUSPEND);
-    for (size_t i = known + 1; i--;)
-        push(stacker, EVENT_RESUME, NULL, i ? returns.targets[i - 1] : move->to,
-             (struct pt_frame){returns.targets[i]->address});
-}
-
 static void take_arrival(struct pt_stacker *stacker, const struct pt_move *move)
 {
     struct strand *strand = stacker->strand;
@@ -480,7 +207,7 @@ static void take_arrival(struct pt_stacker *stacker, const struct pt_move *move)
     }
     if (move->kind == PT_MOVE_ENABLE && top_of(stacker).traits & FRAME_KERNEL &&
         pt_is_kernel_address(move->to->address) && !move->to->is_entry)
-        wake_in_kernel(stacker, move);
+        pt_switches_wake(stacker, move);
     if (was_lost)
         return_to(stacker, move->to, EVENT_SUSPEND);
     turn_up(stacker, move->to, was_lost || move->kind == PT_MOVE_ENABLE,
@@ -553,7 +280,8 @@ static void take_rare(struct pt_stacker *stacker, const struct pt_move *move)
         break;
     case PT_MOVE_STACK:
         if (running_frame(stacker))
-            running_frame(stacker)->traits |= FRAME_LOADS_STACK;
+            running_frame(stacker)->traits |=
+                FRAME_LOADS_STACK | (move->from->saves_stack ? FRAME_SAVES_STACK : 0);
         break;
     case PT_MOVE_BLOCK:
         take_block(stacker, move);

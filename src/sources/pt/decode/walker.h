@@ -17,7 +17,7 @@ enum pt_move_kind {
     PT_MOVE_FOUND,     /* it is at `to`: at a PSB, after a gap, or after an aborted transaction */
     PT_MOVE_ENABLE,    /* tracing goes on at `to` */
     PT_MOVE_DISABLE,   /* by the branch that ends `from`; or by an interrupt, if that is null */
-    PT_MOVE_STACK,     /* the stack pointer was loaded */
+    PT_MOVE_STACK,     /* `from` loads the stack pointer */
     PT_MOVE_THREAD,    /* what follows is of the world's thread `value` */
     PT_MOVE_BLOCK,     /* the first `value` bytes of `to` ran */
     PT_MOVE_MARK,      /* a packet of type `detail`, with the payload `value` */

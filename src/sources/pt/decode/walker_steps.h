@@ -218,7 +218,7 @@ static inline void run_direct(struct walker *walker)
     }
 
     if (UNLIKELY(block->ending == PT_ENDS_IN_STACK_LOAD)) {
-        tell(walker, PT_MOVE_STACK, NULL, NULL);
+        tell(walker, PT_MOVE_STACK, block, NULL);
         walker->has_loaded_stack = true;
     }
     jump(walker, to);
