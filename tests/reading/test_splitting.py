@@ -28,9 +28,9 @@ def outcome(sonde, *arguments, **options):
 
 @pytest.mark.parametrize("name", sorted({*FORMATS, "recordings"} - {"simple-pt"}))
 def test_every_format_in_short_reads(sonde, name):
-    """From a file and from a pipe, with the symbol list in pieces too."""
+    """From a file and from a pipe, with the symbol list in pieces too; gmon would refuse it."""
     folder = ROOT / "tests" / name if name == "recordings" else SEEDS / name
-    options = ["--symbols", SEEDS / "symbols" / "nm",
+    options = [*([] if name == "gmon" else ["--symbols", SEEDS / "symbols" / "nm"]),
                *([] if name == "recordings" else ["--input-format", name])]
     files = sorted(folder.iterdir())
     assert files
