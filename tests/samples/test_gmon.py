@@ -105,7 +105,9 @@ def test_a_binary_built_without_pg_cannot_have_made_arcs(sonde):
 @pytest.mark.parametrize("names, complaint", [
     ("1000 T _mainCRTStartup\n1040 T _parse\n1080 T _emit\n", "never calls mcount"),
     ("1000 T mainCRTStartup\n1040 T parse\n1080 T emit\n", "never calls mcount"),
-    ("1000 T all_in_one\n1100 T other\n", "no function's start")], ids=["32", "64", "unknown"])
+    ("0f00 T setup\n1044 T first\n1084 T second\n10c4 T third\n", "never calls mcount"),
+    ("1000 T all_in_one\n1100 T other\n", "no function's start")],
+    ids=["32", "64", "other-range", "same-range"])
 def test_another_windows_programs_list_is_refused(sonde, names, complaint):
     arcs = [(0x1010, 0x1048, 5), (0x1050, 0x1088, 3), (0x1050, 0x10c8, 1)]
     Path("gmon.out").write_bytes(gmon(0x1000, 0x1100, [1] * 64, arcs, "bsd", 4))
@@ -114,6 +116,12 @@ def test_another_windows_programs_list_is_refused(sonde, names, complaint):
 
     Path("list").write_text(names + "10f0 T _mcount\n")
     assert sonde.report("gmon.out", "--symbols", "list")["total"] == 64
+
+
+def test_a_filtered_list_that_nothing_vouches_for_gets_a_warning(sonde):
+    Path("gmon.out").write_bytes(gmon(0x1000, 0x1100, [1] * 64, [(0x1010, 0x1048, 5)]))
+    Path("list").write_text("1008 T main\n1040 T parse\n")
+    assert "list has no mcount" in sonde("report", "gmon.out", "--symbols", "list").stderr
 
 
 def link_three_functions(address):

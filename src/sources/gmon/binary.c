@@ -14,6 +14,8 @@
 /* Further than this past an image's code is another memory, and not the rest of a larger build. */
 #define NEIGHBOURHOOD MEBIBYTE
 
+static const char *const code_ends[] = {"etext", "_etext", "__etext", NULL};
+
 /* OpenOCD cuts every address to 32 bits, and tools for MIPS extend their signs. */
 static void widen(struct gmon_file *file, const struct library *library)
 {
@@ -54,12 +56,11 @@ static bool starts_like(const struct image *image, uint64_t low)
 static bool check_end(const struct gmon_file *file, const struct image *image, uint64_t bias,
                       struct error *error)
 {
-    static const char *const ends[] = {"etext", "_etext", "__etext", NULL};
     const struct gmon_histogram *histogram = file->histograms.items;
     uint64_t end;
 
     if (file->histograms.count != 1 || (file->layout == GMON_GNU && !histogram->scale) ||
-        !starts_like(image, histogram->low - bias) || !find_any(image, ends, &end) ||
+        !starts_like(image, histogram->low - bias) || !find_any(image, code_ends, &end) ||
         histogram->high - bias - end < 4)
         return true;
     return error_set(error, "its code ends at 0x%" PRIx64 ", and the profiled code at 0x%" PRIx64,
@@ -162,35 +163,63 @@ static bool mentions_mcount(const struct image *image)
     return mentions(image, "mcount") || mentions(image, "__fentry__");
 }
 
-/* Its absence counts only where the C library's other names were not stripped or filtered out. */
-static bool lacks_mcount(const struct image *image)
+/* If so, the C library's names were not stripped or filtered out, and mcount would be there. */
+static bool has_c_runtime(const struct image *image)
 {
-    static const char *const runtimes[] = {"__libc_start_main", "__cxa_finalize", "CRTStartup",
-                                           "__libc_init", "__mingw_"};
-    bool has_runtime = false;
+    static const char *const names[] = {"__libc_start_main", "__cxa_finalize", "CRTStartup",
+                                        "__libc_init", "__mingw_"};
 
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        has_runtime = has_runtime || mentions(image, runtimes[i]);
-    return has_runtime && !mentions_mcount(image);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (mentions(image, names[i]))
+            return true;
+    }
+    return false;
 }
 
-/* Arcs that were converted from another kind of profile need none, and lead to the very start. */
-static bool check_mcount(const struct gmon_file *file, const struct library *library,
-                         struct error *error)
+/* Whether a list starts where a histogram does, or has its `etext` where that ends. */
+static bool marks_range(const struct gmon_file *file, const struct image *list)
 {
+    uint64_t end;
+    bool has_end = find_any(list, code_ends, &end);
+
+    vector_each(histogram, &file->histograms) {
+        if (list->symbols.items[0].address - histogram->low < 4 ||
+            (has_end && histogram->high - end < 4))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Arcs that were converted from another kind of profile need no mcount, and lead to the very start.
+ * Filtering a list for functions drops glibc's, which is undefined there; MinGW's is linked in.
+ */
+static bool check_mcount(const struct gmon_file *file, const struct library *library,
+                         struct catalog *catalog, struct error *error)
+{
+    bool is_certain = true;
     size_t exact = 0;
 
     vector_each(given, &library->given) {
-        if (!lacks_mcount(*given))
+        uint64_t bias = given_bias(library, *given);
+        if (mentions_mcount(*given) ||
+            (!has_c_runtime(*given) && ((*given)->elf || marks_range(file, *given))))
             return true;
+
+        is_certain = is_certain && (has_c_runtime(*given) || file->layout != GMON_GNU);
         vector_each(arc, &file->arcs) {
-            uint64_t linked = arc->to - given_bias(library, *given);
-            const struct symbol *symbol = symbol_table_find(&(*given)->symbols, linked);
-            exact += symbol && symbol->address == linked;
+            const struct symbol *symbol = symbol_table_find(&(*given)->symbols, arc->to - bias);
+            exact += symbol && symbol->address == arc->to - bias;
         }
     }
-    return exact * 2 >= file->arcs.count ||
-           error_set(error, "it never calls mcount, so it cannot have made the call arcs");
+    if (exact * 2 >= file->arcs.count)
+        return true;
+    if (is_certain)
+        return error_set(error, "it never calls mcount, so it cannot have made the call arcs");
+
+    catalog_warn(catalog, "%s has no mcount, so nothing shows that it is the program that ran",
+                 (*vector_last(&library->given))->path);
+    return true;
 }
 
 /*
@@ -283,7 +312,7 @@ bool binary_match(struct gmon_file *file, const char *path, struct library *libr
             symbol_list_extend(list, histogram->high);
     }
     if (fits && check_samples(file, library, catalog, error) &&
-        check_mcount(file, library, error) && check_arcs(file, library, error))
+        check_mcount(file, library, catalog, error) && check_arcs(file, library, error))
         return true;
 
     error_prefix(error, "%s is not the program in %s", name, path);
