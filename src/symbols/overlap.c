@@ -111,25 +111,38 @@ static bool contradicts(const struct image *image, const struct function *functi
     return !is_known;
 }
 
+/* A list may leave functions out, as `nm -g` does, and then the one before runs on over them. */
+static bool may_be_left_out(const struct image *image, const struct symbol *symbol,
+                            const struct function *function)
+{
+    uint64_t unused;
+
+    return !image->elf && even(symbol->address) != even(function->address) &&
+           !image_address_of(image, function->name, &unused);
+}
+
 const struct function *image_find_misfit(const struct image *image, const struct catalog *catalog,
                                          uint32_t module)
 {
-    const struct function *misfit = NULL;
-    size_t misfits = 0;
+    const struct function *doubtful = NULL;
+    bool has_match = false;
     size_t compared = 0;
 
     vector_each(function, &catalog->functions) {
+        const struct symbol *symbol = symbol_table_find(&image->symbols, function->address);
         bool is_relevant = module == NO_MODULE || function->module == module;
-        if (!is_relevant || !function->name || !function->address || function->is_inferred ||
-            strchr(function->name, '@') || !symbol_table_find(&image->symbols, function->address))
+        if (!symbol || !is_relevant || !function->name || !function->address ||
+            function->is_inferred || strchr(function->name, '@'))
             continue;
 
-        if (contradicts(image, function) && !misfits++)
-            misfit = function;
+        if (!contradicts(image, function))
+            has_match = true;
+        else if (may_be_left_out(image, symbol, function))
+            doubtful = function;
+        else
+            return function;
         if (++compared == MOST_COMPARED)
             break;
     }
-
-    /* A list may leave some out, as `nm -g` does. */
-    return image->elf || misfits == compared ? misfit : NULL;
+    return has_match ? NULL : doubtful;
 }

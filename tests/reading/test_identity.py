@@ -120,6 +120,17 @@ def test_a_recording_picks_its_own_build(sonde, flags):
     assert "b.elf is not" in sonde("report", "a.sonde", "--elf", "b.elf").stderr
 
 
+def test_a_list_may_leave_functions_out_but_not_move_them(sonde):
+    sample_both("swo")
+    record_swo(sonde, "a", "--elf", "a.elf")
+    parse, emit = f"{CODE:x} T parse\n", f"{CODE + SIZE + 4:x} T emit\n"
+
+    Path("list").write_text(parse)
+    assert not sonde.report("a.sonde", "--symbols", "list")["warnings"]
+    Path("list").write_text(parse + emit)
+    assert "as emit has moved" in sonde("report", "a.sonde", "--symbols", "list").stderr
+
+
 @pytest.mark.parametrize("source", [["swo", "--input", "a"], ["gdb", "--connect", "stub.sock"]])
 def test_overlapping_builds_are_refused_before_recording(sonde, source):
     sample_both("swo")
