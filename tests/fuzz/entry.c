@@ -46,8 +46,8 @@ void fuzz_load_library(struct library *library)
 
     *library = (struct library){0};
     if (elf)
-        vector_push(&library->given, image_open(elf, &library->search, &error));
-    vector_push(&library->given, parse_list(program));
+        library_give(library, library_keep(library, image_open(elf, &library->search, &error)), 0);
+    library_give(library, library_keep(library, parse_list(program)), 0);
     assert(library->given.items[0]);
 
     /* The real one takes a second to read. */
