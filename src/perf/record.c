@@ -4,6 +4,9 @@
 
 #define WORD sizeof(uint64_t)
 #define BRANCH_WORDS 3
+#define MMAP2_IDENTITY_SIZE 24
+#define MMAP2_BUILD_ID_START 4
+#define MMAP2_INODE_START 8
 
 /* Newer than the oldest headers that this builds with. */
 #define BRANCH_HARDWARE_INDEX (1U << 17)
@@ -150,6 +153,33 @@ bool perf_record_sample(const struct perf_record *record, struct perf_sample *sa
                             : bytes_over(NULL, 0);
     sample->stack = fields & PERF_SAMPLE_STACK_USER ? take_stack(&bytes) : bytes_over(NULL, 0);
     return !bytes.failed;
+}
+
+bool perf_record_mapping(const struct perf_record *record, struct perf_mapping *mapping)
+{
+    struct bytes body = record->body;
+    uint64_t ids = perf_word(&body);
+
+    *mapping = (struct perf_mapping){(uint32_t)ids, (uint32_t)(ids >> 32)};
+    mapping->start = perf_word(&body);
+    mapping->size = perf_word(&body);
+    mapping->offset = perf_word(&body);
+    if (record->type == PERF_RECORD_MMAP2) {
+        const uint8_t *identity = bytes_take(&body, MMAP2_IDENTITY_SIZE);
+        struct build_id *build_id = &mapping->module.build_id;
+        perf_word(&body);
+        if (identity && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+            build_id->size = MIN(identity[0], MMAP2_IDENTITY_SIZE - MMAP2_BUILD_ID_START);
+            memcpy(build_id->bytes, identity + MMAP2_BUILD_ID_START, build_id->size);
+        } else if (identity) {
+            struct bytes numbers =
+                bytes_over(identity + MMAP2_INODE_START, MMAP2_IDENTITY_SIZE - MMAP2_INODE_START);
+            mapping->inode = perf_word(&numbers);
+            mapping->generation = perf_word(&numbers);
+        }
+    }
+    mapping->module.path = (char *)perf_text(body);
+    return mapping->module.path && !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
 }
 
 const char *perf_text(struct bytes bytes)

@@ -6,6 +6,7 @@
 #define PERF_RECORD_H
 
 #include "base/bytes.h"
+#include "recording/catalog.h"
 
 #include <linux/perf_event.h>
 
@@ -72,6 +73,17 @@ struct perf_sample {
     struct bytes stack;     /* a copy of the user stack, from its pointer up */
 };
 
+struct perf_mapping {
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t start;
+    uint64_t size;
+    uint64_t offset;
+    struct module module; /* its path points into the record */
+    uint64_t inode;       /* these two are 0 if there is a build id, or the record is older */
+    uint64_t generation;
+};
+
 /* As bytes_fixed(bytes, 8), for loops that read little else. */
 static inline uint64_t perf_word(struct bytes *bytes)
 {
@@ -100,6 +112,9 @@ uint64_t perf_record_event_id(const struct perf_record *record);
 
 /* Returns false if it is malformed. The sample points into the record. */
 bool perf_record_sample(const struct perf_record *record, struct perf_sample *sample);
+
+/* Of MMAP or MMAP2. Returns false if it is malformed, or maps no code. */
+bool perf_record_mapping(const struct perf_record *record, struct perf_mapping *mapping);
 
 /* A text that ends in NUL within the bytes, or null. */
 const char *perf_text(struct bytes bytes);

@@ -7,9 +7,6 @@
 
 #define CACHE_BITS 15
 #define MOST_MAPPINGS (1U << 16) /* of one process, as in Linux by default */
-#define MMAP2_IDENTITY_SIZE 24
-#define MMAP2_BUILD_ID_START 4
-#define MMAP2_INODE_START 8
 
 void sideband_start(struct sideband *sideband, struct catalog *catalog, struct library *library,
                     const struct perf_header *header)
@@ -233,38 +230,21 @@ static struct time_range dates_of(const struct sideband *sideband, const struct 
 
 static void take_mapping(struct sideband *sideband, const struct perf_record *record)
 {
-    struct bytes body = record->body;
-    uint64_t ids = perf_word(&body);
-    struct mapping mapping = {.start = perf_word(&body)};
-    mapping.end = mapping.start + perf_word(&body);
-    mapping.offset = perf_word(&body);
-
-    struct module module = {0};
-    struct file_identity file = {.mapped = dates_of(sideband, record)};
-    bool is_code = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
-    if (record->type == PERF_RECORD_MMAP2) {
-        const uint8_t *identity = bytes_take(&body, MMAP2_IDENTITY_SIZE);
-        perf_word(&body);
-        if (identity && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-            module.build_id.size = MIN(identity[0], MMAP2_IDENTITY_SIZE - MMAP2_BUILD_ID_START);
-            memcpy(module.build_id.bytes, identity + MMAP2_BUILD_ID_START, module.build_id.size);
-        } else if (identity) {
-            struct bytes numbers =
-                bytes_over(identity + MMAP2_INODE_START, MMAP2_IDENTITY_SIZE - MMAP2_INODE_START);
-            file.inode = perf_word(&numbers);
-            file.generation = perf_word(&numbers);
-        }
-    }
-    module.path = (char *)perf_text(body);
-    if (!module.path || !is_code)
+    struct perf_mapping mapped;
+    if (!perf_record_mapping(record, &mapped))
         return;
 
+    struct module module = mapped.module;
+    struct mapping mapping = {mapped.start, mapped.start + mapped.size, mapped.offset};
+    struct file_identity file = {.inode = mapped.inode,
+                                 .generation = mapped.generation,
+                                 .mapped = dates_of(sideband, record)};
     if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL) {
         take_kernel_mapping(sideband, &module, mapping);
         return;
     }
 
-    struct task *task = sideband_task(sideband, (uint32_t)ids, (uint32_t)(ids >> 32));
+    struct task *task = sideband_task(sideband, mapped.pid, mapped.tid);
     sideband_map_for_task(sideband, task, &module, file, mapping);
 }
 
