@@ -13,6 +13,7 @@ library_files += files(
     'overlap.c',
     'placement.c',
     'sections.c',
+    'stubs.c',
     'table.c',
     'thumb.c',
     'unmasking.c',

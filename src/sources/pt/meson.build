@@ -15,7 +15,6 @@ library_files += files(
     'decode/listing.c',
     'decode/packet.c',
     'decode/stacker.c',
-    'decode/stubs.c',
     'decode/switches.c',
     'decode/trace.c',
     'decode/walker.c',

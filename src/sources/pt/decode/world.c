@@ -2,8 +2,8 @@
 
 #include "base/files.h"
 #include "perf/sideband_files.h"
-#include "sources/pt/decode/stubs.h"
 #include "symbols/given.h"
+#include "symbols/stubs.h"
 
 #include <gelf.h>
 
@@ -339,7 +339,7 @@ static void open_mapping(struct pt_world *world, struct mapping *mapping, bool *
             open_kernel(world);
         sideband_open_mapping(&world->sideband, mapping);
         if (mapping->file->image)
-            pt_stubs_name(mapping->file->image);
+            stubs_name(mapping->file->image);
         fresh = was_opened ? NULL : mapping->file->image;
         __atomic_store_n(is_open, true, __ATOMIC_RELEASE);
     }
@@ -358,7 +358,7 @@ static struct pt_site locate_in_kernel(struct pt_world *world, uint64_t address)
         pthread_mutex_lock(&world->lock);
         open_kernel(world);
         if (sideband->kernel_file.image)
-            pt_stubs_name(sideband->kernel_file.image);
+            stubs_name(sideband->kernel_file.image);
         __atomic_store_n(&world->is_kernel_open, true, __ATOMIC_RELEASE);
         pthread_mutex_unlock(&world->lock);
     }

@@ -1,4 +1,4 @@
-#include "sources/pt/decode/stubs.h"
+#include "symbols/stubs.h"
 
 #include "base/map.h"
 #include "symbols/names.h"
@@ -40,7 +40,8 @@ static void name_slots(const struct image *image, const char *section, struct ma
     }
 }
 
-static char *name_of_stub(struct bytes stub, uint64_t address, const struct map *slots)
+static char *name_of_stub(struct bytes stub, uint64_t address, const struct map *slots,
+                          const char *suffix)
 {
     const uint8_t *start = stub.next;
     const uint8_t *jump = memmem(start, bytes_left(&stub), JUMP_THROUGH_SLOT, 2);
@@ -53,12 +54,12 @@ static char *name_of_stub(struct bytes stub, uint64_t address, const struct map 
     const char *target = map_get_pointer(slots, slot);
     char *name = target ? name_demangle(target) : NULL;
     if (name)
-        text_append(&name, "@", "plt");
+        text_append(&name, "", suffix);
     return name;
 }
 
 static void name_section(struct image *image, const GElf_Shdr *section, const char *title,
-                         const struct map *slots, symbol_table *found)
+                         const struct map *slots, const char *suffix, symbol_table *found)
 {
     struct bytes code = image_section(image, title);
     bool is_static = !section->sh_entsize;
@@ -75,7 +76,7 @@ static void name_section(struct image *image, const GElf_Shdr *section, const ch
 
         char *name = starts_with_binder && address == section->sh_addr
                          ? text_copy("[lazy binding]")
-                         : name_of_stub(bytes_over(stub, size), address, slots);
+                         : name_of_stub(bytes_over(stub, size), address, slots, suffix);
         if (name) {
             vector_push(&image->cut_names, name);
             vector_push(found, (struct symbol){address, size, name, RANK_LOCAL});
@@ -88,7 +89,7 @@ static int compare_symbols(const void *left, const void *right)
     return COMPARE(((const struct symbol *)left)->address, ((const struct symbol *)right)->address);
 }
 
-void pt_stubs_name(struct image *image)
+static void name_stubs(struct image *image, const char *suffix)
 {
     size_t titles;
     GElf_Phdr unused;
@@ -107,7 +108,7 @@ void pt_stubs_name(struct image *image)
         const char *title =
             gelf_getshdr(section, &header) ? elf_strptr(image->elf, titles, header.sh_name) : NULL;
         if (title && text_after(title, ".plt"))
-            name_section(image, &header, title, &slots, &found);
+            name_section(image, &header, title, &slots, suffix, &found);
     }
 
     vector_each(symbol, &found)
@@ -116,4 +117,14 @@ void pt_stubs_name(struct image *image)
         vector_sort(&image->symbols, compare_symbols);
     vector_free(&found);
     map_free(&slots);
+}
+
+void stubs_name(struct image *image)
+{
+    name_stubs(image, "@plt");
+}
+
+void stubs_name_as_targets(struct image *image)
+{
+    name_stubs(image, "");
 }

@@ -1,10 +1,13 @@
 /* The stubs of a procedure linkage table, which linkers leave unnamed. */
-#ifndef SOURCES_PT_DECODE_STUBS_H
-#define SOURCES_PT_DECODE_STUBS_H
+#ifndef SYMBOLS_STUBS_H
+#define SYMBOLS_STUBS_H
 
 #include "symbols/image.h"
 
 /* Adds a symbol such as "puts@plt" for each, in an x86-64 image. Doing so again changes nothing. */
-void pt_stubs_name(struct image *image);
+void stubs_name(struct image *image);
+
+/* The same, as "puts". */
+void stubs_name_as_targets(struct image *image);
 
 #endif
