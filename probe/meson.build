@@ -17,12 +17,19 @@ endif
 
 runtime_files = files(
   'core/whole.c',
+  'hooks/early.c',
   'hooks/generic.c',
   'hooks/x86_64.S',
+  'linux/dynamic.c',
+  'linux/libc.c',
+  'linux/mapping.c',
   'linux/modules.c',
+  'linux/paths.c',
   'linux/process.c',
   'linux/runtime.c',
+  'linux/spares.c',
   'linux/threads.c',
+  'linux/waiting.c',
 )
 
 static_library(
@@ -40,16 +47,28 @@ static_library(
 )
 
 # Naming no C library lets it load under either. Lazy binding would clobber registers in a hook.
-shared_module(
+preload = shared_module(
   'sonde-preload',
   runtime_files,
+  'linux/importers.c',
   'linux/preload.c',
   c_args: probe_arguments + '-DSONDE_PRELOAD',
-  link_args: ['-fno-sanitize=all', '-nostdlib', '-Wl,-z,now', '-lgcc'],
+  link_args: ['-fno-sanitize=all', '-nostdlib', '-Wl,-z,now', '-Wl,-Bsymbolic-functions', '-lgcc'],
   include_directories: public_includes,
   install: true,
   install_dir: probe_library_dir,
 )
+
+# AddressSanitizer refuses to start unless the first library's name holds its own. Loaded through
+# this link, ours passes, and the program's sanitizer options can stay as they are.
+preload_link = 'sonde-before-libasan.so'
+custom_target(
+  output: preload_link,
+  command: ['ln', '-sf', 'libsonde-preload.so', '@OUTPUT@'],
+  depends: preload,
+  build_by_default: true,
+)
+install_symlink(preload_link, pointing_to: 'libsonde-preload.so', install_dir: probe_library_dir)
 
 host_library = static_library(
   'sonde-host',

@@ -55,30 +55,26 @@ void sonde_writer_release(struct sonde_writer *writer)
 SONDE_LOCAL ptrdiff_t claim_block(struct sonde_writer *writer)
 {
     struct sonde_probe *probe = writer->probe;
+    struct sonde_wait wait;
+    wait.goal = SONDE_GOAL_BLOCK;
+    wait.is_hopeless = writer->delay == SONDE_DELAY_DROPPED;
+    if (sonde_probe_try(probe, &wait))
+        return wait.index;
 
-    for (uint32_t round = 0;; round++) {
-        ptrdiff_t index = sonde_pool_claim(&probe->blocks);
-        if (index >= 0)
-            return index;
-
-        if (!sonde_probe_is_wanted(probe) || writer->delay == SONDE_DELAY_DROPPED ||
-            shared_load(&probe->region->when_full) == SONDE_WHEN_FULL_DROP ||
-            !probe->port->wait(round)) {
-            writer->delay = SONDE_DELAY_DROPPED;
-            return -1;
-        }
-        writer->delay = SONDE_DELAY_WAITED;
-    }
+    bool has_room = probe->port->wait(&wait);
+    writer->delay = has_room && !wait.is_hopeless ? SONDE_DELAY_WAITED : SONDE_DELAY_DROPPED;
+    return has_room ? wait.index : -1;
 }
 
 SONDE_LOCAL void open_block(struct sonde_writer *writer, size_t index)
 {
     struct sonde_probe *probe = writer->probe;
     size_t size = (size_t)1 << probe->blocks.slot_shift;
-    char *memory = sonde_pool_slot(&probe->blocks, index);
+    char *memory = probe->port->block_at ? probe->port->block_at(index)
+                                         : sonde_pool_slot(&probe->blocks, index);
 
     /* Take any page faults now, while time is charged to no function. */
-    for (size_t offset = 0; offset < size; offset += SMALLEST_PAGE)
+    for (size_t offset = 0; offset < size && !writer->is_brief; offset += SMALLEST_PAGE)
         shared_load((const volatile uint64_t *)(void *)(memory + offset));
 
     if (!writer->key)
@@ -101,7 +97,7 @@ SONDE_LOCAL void open_block(struct sonde_writer *writer, size_t index)
 /* Makes room for `length` words. If that takes a new block, `*time` moves on to when it came. */
 SONDE_LOCAL bool make_room(struct sonde_writer *writer, size_t length, uint64_t *time)
 {
-    if (writer->end && (size_t)(writer->end - writer->cursor.next) >= length)
+    if (writer->end && writer->end - writer->cursor.next >= (ptrdiff_t)length)
         return true;
 
     sonde_writer_release(writer);

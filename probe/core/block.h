@@ -32,6 +32,7 @@ struct sonde_writer {
     uintptr_t sequence;
     enum sonde_delay delay; /* of the block that is needed next, which has been so since... */
     uint64_t needed_since;
+    bool is_brief; /* it will use little of its next block */
     struct sonde_identity identity;
 };
 

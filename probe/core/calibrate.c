@@ -9,6 +9,10 @@
 /* Whatever the clock does, the writer must never run out: each event has room for a base record. */
 #define SCRATCH_WORDS ((SONDE_CALIBRATION_EVENTS + 1) * (SONDE_RECORD_OVERHEAD + 2) + 1)
 
+/* Not on the stack, of which an OP-TEE application has 2 KiB. */
+static uint64_t scratch[SCRATCH_WORDS];
+static volatile struct sonde_region private_header;
+
 /* Shift and subtract, because a freestanding build has no library routine to divide with. */
 SONDE_LOCAL uint32_t divide(uint32_t dividend, uint32_t divisor)
 {
@@ -26,7 +30,6 @@ SONDE_LOCAL uint32_t divide(uint32_t dividend, uint32_t divisor)
 SONDE_LOCAL uint32_t measure_round(struct sonde_thread *thread, void (*make_events)(void))
 {
     struct sonde_writer *writer = &thread->writer;
-    uint64_t scratch[SCRATCH_WORDS];
     uint64_t start = 0;
     uint64_t last = sonde_probe_now(writer->probe);
     uint32_t batches = 0;
@@ -72,22 +75,17 @@ SONDE_LOCAL uint32_t measure_median(struct sonde_thread *thread, void (*make_eve
 }
 
 /*
- * While the writer points at the stack, whoever owns the region must have no say in what it does.
- * So for that time the probe has a private header, which is never paused, and no blocks.
+ * While the writer points at the scratch words, whoever owns the region must have no say in what it
+ * does. So for that time the probe has a private header, which is never paused, and no blocks.
  */
 uint64_t sonde_calibrate(struct sonde_thread *thread, void (*make_events)(void))
 {
     struct sonde_probe *probe = thread->writer.probe;
     volatile struct sonde_region *region = probe->region;
     size_t block_count = probe->blocks.count;
-    volatile struct sonde_region header;
 
-    header.switches = 0;
-    header.closed = 0;
-    header.recorder_lock[0] = 0;
-    header.when_full = SONDE_WHEN_FULL_DROP;
-    header.unreported = 0;
-    probe->region = &header;
+    private_header.when_full = SONDE_WHEN_FULL_DROP;
+    probe->region = &private_header;
     probe->blocks.count = 0;
     sonde_probe_follow(probe);
 

@@ -30,6 +30,14 @@
 #define SONDE_KIND_IS_LEAVE 1
 #define SONDE_KIND_IS_LOOSE 2
 
+/*
+ * On x86-64 these 8 bytes, and the distance from __fentry__ to __return__ in 8 more, come just
+ * before
+ * __fentry__. So `sonde cc` finds both in a binary that has no symbols.
+ */
+#define SONDE_HOOK_SIGNATURE 0x6b6f6f6865646e6f
+#define SONDE_HOOK_PREAMBLE_SIZE 16
+
 #ifndef __ASSEMBLER__
 
 #include <stdbool.h>
@@ -60,28 +68,75 @@ enum sonde_when_full {
 /* Set in `recorder_lock` by the kernel when the recorder dies (FUTEX_OWNER_DIED). */
 #define SONDE_RECORDER_DIED 0x40000000u
 
+/*
+ * A seccomp filter may kill a thread for any system call, and the thread cannot tell that it has
+ * one. So it asks the recorder first, in a word: | serial:8 | thread id:22 | answer:2 |. The id is
+ * 0 if it would mean nothing to the recorder, which then answers for all of its descendants.
+ */
+#define SONDE_QUESTIONS 7
+#define SONDE_QUESTION_THREAD_SHIFT 2
+#define SONDE_QUESTION_SERIAL_SHIFT 24
+#define SONDE_QUESTION_THREAD_MASK 0x3fffffu
+#define SONDE_ANSWER_MASK 3u
+
+enum sonde_answer {
+    SONDE_ANSWER_NONE,
+    SONDE_ANSWER_PENDING,
+    SONDE_ANSWER_UNFILTERED,
+    SONDE_ANSWER_FILTERED, /* or the recorder cannot tell */
+};
+
+/* A thread's filters as one number, from the two Seccomp lines of its status in /proc. */
+#define SONDE_FILTERS(mode, count) ((uint64_t)(count) << 8 | (mode))
+
+#define SONDE_FILE_ID(status) ((uint64_t)(status).st_dev << 32 ^ (uint64_t)(status).st_ino)
+
+enum sonde_advice {
+    SONDE_ADVICE_FILTER_SEEN = 1 << 0, /* some thread has a filter that the recorder has not */
+    SONDE_ADVICE_NAMES_KNOWN = 1 << 1, /* the kernel tells the recorder of threads' names */
+};
+
+/* Why a probe dropped events that it would rather have waited with. */
+enum sonde_trouble {
+    SONDE_TROUBLE_TIMED_OUT = 1 << 0,
+    SONDE_TROUBLE_FILTERED = 1 << 1, /* it could neither sleep nor map more blocks */
+    SONDE_TROUBLE_NO_ADDRESS_SPACE = 1 << 2,
+    SONDE_TROUBLE_HANDLER = 1 << 3, /* a handler that interrupted the probe made too many */
+};
+
 /* One cache line for each group of words that change together. */
 struct sonde_region {
     /* The recorder writes these. */
     uint64_t magic;
     uint64_t version;
     uint64_t size;
-    uint64_t clock;     /* enum sonde_clock */
-    uint64_t when_full; /* enum sonde_when_full */
-    uint64_t switches;  /* bit 0: paused; the rest counts changes, so that each one is seen */
-    uint64_t closed;    /* non-zero once nothing more is wanted */
-    uint64_t reserved_0[1];
+    uint64_t clock;        /* enum sonde_clock */
+    uint64_t when_full;    /* enum sonde_when_full */
+    uint64_t switches;     /* bit 0: paused; the rest counts changes, so that each one is seen */
+    uint64_t closed;       /* non-zero once nothing more is wanted */
+    uint64_t usual_blocks; /* how many a Linux probe maps at first; 0 for all */
 
     uint64_t counter;
-    uint64_t reserved_1[7];
+    uint64_t block_futex;  /* threads sleep on these three, which count the recorder's passes, */
+    uint64_t notice_futex; /* for a free block, for a free notice, */
+    uint64_t read_futex;   /* and until their own notice has been read */
+    uint64_t crowd_size;   /* once `waits` is above this, threads do not ask; 0 for never */
+    uint64_t filters;      /* the recorder's own, as SONDE_FILTERS() gives them */
+    uint64_t pid_namespace;
+    uint64_t advice; /* enum sonde_advice */
 
-    uint64_t recorder_lock[8]; /* a robust futex that the recorder holds while it lives */
+    uint64_t recorder_lock[1]; /* a robust futex that the recorder holds while it lives */
+    uint64_t questions[SONDE_QUESTIONS];
 
     /* Probes add to these. */
     uint64_t last_key;   /* hands out keys for processes and threads */
     uint64_t unreported; /* events that probes lost or hold back, and have written no record of */
     uint64_t absentees;  /* processes that could map only this header */
-    uint64_t reserved_2[5];
+    uint64_t waits;      /* begun since the recorder last left no thread asleep, and zeroed this */
+    uint64_t troubles;   /* enum sonde_trouble */
+    uint64_t sleepers;   /* set by a thread that is about to sleep, and cleared by the recorder */
+    uint64_t root;       /* but the recorder writes this: its root folder, as SONDE_FILE_ID() */
+    uint64_t reserved_2[1];
 };
 
 enum sonde_slot_state {
@@ -125,8 +180,9 @@ enum sonde_record {
     SONDE_RECORD_MARK,        /* text */
     SONDE_RECORD_PHASE_BEGIN, /* text */
     SONDE_RECORD_PHASE_END,
-    SONDE_RECORD_STACK, /* lowest address, size, the declaring code's own position */
-    SONDE_RECORD_FORK,  /* token: the child whose START repeats it inherits this stack */
+    SONDE_RECORD_STACK,   /* lowest address, size, the declaring code's own position */
+    SONDE_RECORD_FORK,    /* token: the child whose START repeats it inherits this stack */
+    SONDE_RECORD_EXITING, /* name: its frames are gone, but destructors and free() may follow */
 };
 
 enum sonde_delay {
@@ -142,6 +198,7 @@ enum sonde_notice_type {
     SONDE_NOTICE_PAUSE,
     SONDE_NOTICE_RESUME,
     SONDE_NOTICE_SNAPSHOT, /* the slot is freed once the snapshot's events are taken */
+    SONDE_NOTICE_EARLY,    /* events that came before the probe could start: untimed; and lost */
 };
 
 struct sonde_notice {
@@ -164,6 +221,7 @@ struct sonde_process_notice {
     uint64_t exact_cost;
     uint64_t loose_cost;
     uint64_t paused;
+    uint64_t is_forked; /* it has not called exec since, and announces its parent's modules */
 };
 
 #define SONDE_BUILD_ID_WORDS 4

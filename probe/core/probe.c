@@ -28,11 +28,11 @@ SONDE_LOCAL void update_mode(struct sonde_probe *probe)
     bool recording = !probe->paused && !probe->closed;
 
     if (recording && probe->clock == SONDE_CLOCK_CPU)
-        probe->mode = SONDE_MODE_CPU_CLOCK;
+        probe->gate->mode = SONDE_MODE_CPU_CLOCK;
     else if (recording && probe->clock == SONDE_CLOCK_COUNTER)
-        probe->mode = SONDE_MODE_COUNTER;
+        probe->gate->mode = SONDE_MODE_COUNTER;
     else
-        probe->mode = SONDE_MODE_SLOW;
+        probe->gate->mode = SONDE_MODE_SLOW;
 }
 
 SONDE_LOCAL bool recorder_is_gone(const volatile struct sonde_region *region)
@@ -60,6 +60,7 @@ bool sonde_probe_attach(struct sonde_probe *probe, void *memory, size_t size,
 
     probe->region = region;
     probe->counter = &region->counter;
+    probe->gate->counter = probe->counter;
     probe->port = port;
     probe->clock = SONDE_CLOCK_COUNTER;
     probe->closed = false;
@@ -78,7 +79,7 @@ uintptr_t sonde_probe_new_key(struct sonde_probe *probe)
     return flag_add((sonde_flag *)&probe->region->last_key, 1);
 }
 
-void sonde_probe_announce(struct sonde_probe *probe, struct sonde_process_notice *process)
+ptrdiff_t sonde_probe_announce(struct sonde_probe *probe, struct sonde_process_notice *process)
 {
     process->machine = SONDE_MACHINE;
     process->clock = probe->clock;
@@ -90,11 +91,12 @@ void sonde_probe_announce(struct sonde_probe *probe, struct sonde_process_notice
 
     probe->key = sonde_probe_new_key(probe);
     probe->notice_count = 0;
-    sonde_probe_notify(probe, SONDE_NOTICE_PROCESS, (const uint64_t *)process,
-                       SONDE_WORDS(*process), NULL);
+    return sonde_probe_notify(probe, SONDE_NOTICE_PROCESS, (const uint64_t *)process,
+                              SONDE_WORDS(*process), NULL);
 }
 
-ptrdiff_t sonde_pool_claim(const struct sonde_pool *pool)
+/* Returns the index of a slot that is now CLAIMED, or -1 if none is free. */
+SONDE_LOCAL ptrdiff_t claim_slot(const struct sonde_pool *pool)
 {
     /* Lowest first, so that a recorder that keeps up reuses the same few, cached slots. */
     for (size_t index = 0; index < pool->count; index++) {
@@ -108,13 +110,42 @@ ptrdiff_t sonde_pool_claim(const struct sonde_pool *pool)
     return -1;
 }
 
+void sonde_probe_close(struct sonde_probe *probe)
+{
+    probe->closed = true;
+    update_mode(probe);
+}
+
 bool sonde_probe_is_wanted(struct sonde_probe *probe)
 {
-    if (recorder_is_gone(probe->region)) {
-        probe->closed = true;
-        update_mode(probe);
-    }
+    if (recorder_is_gone(probe->region))
+        sonde_probe_close(probe);
     return !probe->closed;
+}
+
+bool sonde_probe_try(struct sonde_probe *probe, struct sonde_wait *wait)
+{
+    if (wait->goal == SONDE_GOAL_READ)
+        return shared_load(&probe->notices.states[wait->index]) != SONDE_SLOT_FULL;
+
+    wait->index = claim_slot(wait->goal == SONDE_GOAL_BLOCK ? &probe->blocks : &probe->notices);
+    return wait->index >= 0;
+}
+
+bool sonde_probe_may_wait(struct sonde_probe *probe, const struct sonde_wait *wait)
+{
+    bool drops = wait->goal == SONDE_GOAL_BLOCK &&
+                 shared_load(&probe->region->when_full) == SONDE_WHEN_FULL_DROP;
+
+    return sonde_probe_is_wanted(probe) && !drops && !wait->is_hopeless;
+}
+
+void sonde_probe_note_trouble(struct sonde_probe *probe, enum sonde_trouble trouble)
+{
+    /* One try, since the host decides whether another would fare better. Trouble recurs. */
+    uintptr_t known = shared_load(&probe->region->troubles);
+    if (!(known & trouble))
+        flag_swap((sonde_flag *)&probe->region->troubles, known, known | trouble);
 }
 
 size_t sonde_pack_text(volatile uint64_t *words, size_t limit, const char *text)
@@ -132,18 +163,31 @@ size_t sonde_pack_text(volatile uint64_t *words, size_t limit, const char *text)
     return used;
 }
 
-void sonde_probe_notify(struct sonde_probe *probe, enum sonde_notice_type type,
-                        const uint64_t *words, size_t count, const char *text)
+/* Returns the slot, or -1 if the goal was not reached. */
+SONDE_LOCAL ptrdiff_t reach_goal(struct sonde_probe *probe, enum sonde_goal goal, ptrdiff_t slot)
+{
+    struct sonde_wait wait;
+    wait.goal = goal;
+    wait.index = slot;
+    wait.is_hopeless = false;
+    return sonde_probe_try(probe, &wait) || probe->port->wait(&wait) ? wait.index : -1;
+}
+
+bool sonde_probe_await(struct sonde_probe *probe, ptrdiff_t slot)
+{
+    return slot >= 0 && reach_goal(probe, SONDE_GOAL_READ, slot) >= 0;
+}
+
+ptrdiff_t sonde_probe_notify(struct sonde_probe *probe, enum sonde_notice_type type,
+                             const uint64_t *words, size_t count, const char *text)
 {
     const struct sonde_pool *pool = &probe->notices;
     uint64_t time = sonde_probe_now(probe);
 
-    ptrdiff_t index;
-    for (uint32_t round = 0; (index = sonde_pool_claim(pool)) < 0; round++) {
-        if (!sonde_probe_is_wanted(probe) || !probe->port->wait(round)) {
-            flag_add((sonde_flag *)&probe->region->unreported, 1);
-            return;
-        }
+    ptrdiff_t index = reach_goal(probe, SONDE_GOAL_NOTICE, -1);
+    if (index < 0) {
+        flag_add((sonde_flag *)&probe->region->unreported, 1);
+        return -1;
     }
 
     volatile struct sonde_notice *notice = sonde_pool_slot(pool, (size_t)index);
@@ -163,12 +207,9 @@ void sonde_probe_notify(struct sonde_probe *probe, enum sonde_notice_type type,
      * counter stands still while the recorder reads a module's symbols.
      */
     if (type == SONDE_NOTICE_SNAPSHOT ||
-        (type == SONDE_NOTICE_MODULE && probe->clock == SONDE_CLOCK_COUNTER)) {
-        uint32_t round = 0;
-        while (shared_load(&pool->states[index]) == SONDE_SLOT_FULL &&
-               sonde_probe_is_wanted(probe) && probe->port->wait(round))
-            round++;
-    }
+        (type == SONDE_NOTICE_MODULE && probe->clock == SONDE_CLOCK_COUNTER))
+        sonde_probe_await(probe, index);
+    return index;
 }
 
 void sonde_probe_follow(struct sonde_probe *probe)

@@ -12,16 +12,35 @@
 
 /* What a hook's fast path may do. */
 enum sonde_mode {
-    SONDE_MODE_CPU_CLOCK,
+    SONDE_MODE_WIPED, /* by fork: the blocks that threads point at are the parent's */
+    SONDE_MODE_SLOW,  /* paused, closed, or on a clock that only C can read */
     SONDE_MODE_COUNTER,
-    SONDE_MODE_SLOW, /* paused, closed, or on a clock that only C can read */
+    SONDE_MODE_CPU_CLOCK,
+};
+
+/* All that a fast path needs of its process. */
+struct sonde_gate {
+    volatile uint32_t mode;
+    const volatile uint64_t *counter;
 };
 
 struct sonde_pool {
     volatile uint64_t *states;
     char *slots;
-    size_t count;
+    volatile size_t count; /* that this process can reach */
     unsigned slot_shift;
+};
+
+enum sonde_goal {
+    SONDE_GOAL_BLOCK,
+    SONDE_GOAL_NOTICE,
+    SONDE_GOAL_READ, /* the recorder has freed the notice at `index` */
+};
+
+struct sonde_wait {
+    enum sonde_goal goal;
+    ptrdiff_t index;  /* of the slot that was claimed, or -1 */
+    bool is_hopeless; /* the last wait was in vain, and there has been no room since */
 };
 
 struct sonde_port {
@@ -29,12 +48,16 @@ struct sonde_port {
     uint64_t (*read_clock)(void);
     /* Returns an address's code, announcing its module if that is new. */
     uint64_t (*locate)(uintptr_t address);
-    /* Lets the recorder work. `round` counts from 0; returns false to give up. */
-    bool (*wait)(uint32_t round);
+    /* Tries for the goal for a bounded time, and returns whether it was reached. */
+    bool (*wait)(struct sonde_wait *wait);
+    /* Where a block is mapped. Null if they all follow the header. */
+    void *(*block_at)(size_t index);
+    /* Lends this thread `size` bytes until it exits, or returns null. May be null. */
+    void *(*borrow)(size_t size);
 };
 
 struct sonde_probe {
-    volatile uint32_t mode;
+    struct sonde_gate *gate; /* the port's memory, set before attaching */
     uint32_t clock;
     const volatile uint64_t *counter;
 
@@ -56,24 +79,39 @@ SONDE_INTERNAL bool sonde_probe_attach(struct sonde_probe *probe, void *memory, 
 
 SONDE_INTERNAL void sonde_probe_use_clock(struct sonde_probe *probe, enum sonde_clock clock);
 
-/* Takes a new key and introduces the process; fills in the notice's machine, clock and pause. */
-SONDE_INTERNAL void sonde_probe_announce(struct sonde_probe *probe,
-                                         struct sonde_process_notice *process);
+/*
+ * Takes a new key and introduces the process; fills in the notice's machine, clock and pause.
+ * Returns as sonde_probe_notify() does.
+ */
+SONDE_INTERNAL ptrdiff_t sonde_probe_announce(struct sonde_probe *probe,
+                                              struct sonde_process_notice *process);
 
 SONDE_INTERNAL uintptr_t sonde_probe_new_key(struct sonde_probe *probe);
 
-/* Posts a notice of `count` words and then a text, which may be null and is cut to fit. */
-SONDE_INTERNAL void sonde_probe_notify(struct sonde_probe *probe, enum sonde_notice_type type,
-                                       const uint64_t *words, size_t count, const char *text);
+/*
+ * Posts a notice of `count` words and then a text, which may be null and is cut to fit. Returns its
+ * slot, or -1 if there was no room.
+ */
+SONDE_INTERNAL ptrdiff_t sonde_probe_notify(struct sonde_probe *probe, enum sonde_notice_type type,
+                                            const uint64_t *words, size_t count, const char *text);
+
+/* Waits until the recorder has read the notice in a slot, which may be -1. False if it has not. */
+SONDE_INTERNAL bool sonde_probe_await(struct sonde_probe *probe, ptrdiff_t slot);
+
+/* One try for the goal; and whether it is right to wait for another. */
+SONDE_INTERNAL bool sonde_probe_try(struct sonde_probe *probe, struct sonde_wait *wait);
+SONDE_INTERNAL bool sonde_probe_may_wait(struct sonde_probe *probe, const struct sonde_wait *wait);
+
+SONDE_INTERNAL void sonde_probe_note_trouble(struct sonde_probe *probe, enum sonde_trouble trouble);
+
+/* Records nothing more. */
+SONDE_INTERNAL void sonde_probe_close(struct sonde_probe *probe);
 
 /* Pauses or resumes this process, until it or the recorder says otherwise. */
 SONDE_INTERNAL void sonde_probe_pause(struct sonde_probe *probe, bool paused);
 
 /* Adopts the recorder's latest pause, resume or close. */
 SONDE_INTERNAL void sonde_probe_follow(struct sonde_probe *probe);
-
-/* Returns the index of a slot that is now CLAIMED, or -1 if none is free. */
-SONDE_INTERNAL ptrdiff_t sonde_pool_claim(const struct sonde_pool *pool);
 
 SONDE_INLINE void *sonde_pool_slot(const struct sonde_pool *pool, size_t index)
 {

@@ -26,8 +26,26 @@ SONDE_LOCAL bool pop_for_leave(struct sonde_shadow *shadow, unsigned kind, uintp
     return found;
 }
 
-void sonde_shadow_track(struct sonde_shadow *shadow, unsigned kind, uintptr_t address,
-                        uintptr_t position)
+SONDE_LOCAL void enlarge_shadow(struct sonde_shadow *shadow, const struct sonde_port *port)
+{
+    size_t capacity = shadow->capacity < SONDE_FEW_BORROWED_FRAMES ? SONDE_FEW_BORROWED_FRAMES
+                                                                   : SONDE_BORROWED_FRAMES;
+    struct sonde_frame *frames = port->borrow && capacity > shadow->capacity
+                                     ? port->borrow(capacity * sizeof(*frames))
+                                     : NULL;
+    if (!frames)
+        return;
+
+    for (size_t i = 0; i < shadow->depth; i++) {
+        const volatile struct sonde_frame *frame = &shadow->frames[i];
+        set_frame(&frames[i], frame->kind, frame->address, frame->position);
+    }
+    shadow->frames = frames;
+    shadow->capacity = capacity;
+}
+
+void sonde_shadow_track(struct sonde_shadow *shadow, const struct sonde_port *port, unsigned kind,
+                        uintptr_t address, uintptr_t position)
 {
     if (kind & SONDE_KIND_IS_LEAVE) {
         bool found = pop_for_leave(shadow, kind, address, position);
@@ -41,6 +59,8 @@ void sonde_shadow_track(struct sonde_shadow *shadow, unsigned kind, uintptr_t ad
     uintptr_t lowest_alive = position + (kind == SONDE_ENTER);
     while (shadow->depth && shadow->frames[shadow->depth - 1].position < lowest_alive)
         shadow->depth--;
+    if (shadow->depth == shadow->capacity)
+        enlarge_shadow(shadow, port);
     if (shadow->depth < shadow->capacity)
         set_frame(&shadow->frames[shadow->depth++], kind, address, position);
 }

@@ -13,15 +13,19 @@ struct sonde_frame {
     unsigned kind;
 };
 
+/* A full shadow borrows room for the first of these, and then for the second. */
+#define SONDE_FEW_BORROWED_FRAMES 512
+#define SONDE_BORROWED_FRAMES 32768
+
 struct sonde_shadow {
-    struct sonde_frame *frames; /* the port's memory; frames beyond it stay unknown */
+    struct sonde_frame *frames; /* the port's memory; frames that find no room stay unknown */
     size_t capacity;
     size_t depth;
     struct sonde_frame highest_leave; /* position 0: none */
 };
 
-SONDE_INTERNAL void sonde_shadow_track(struct sonde_shadow *shadow, unsigned kind,
-                                       uintptr_t address, uintptr_t position);
+SONDE_INTERNAL void sonde_shadow_track(struct sonde_shadow *shadow, const struct sonde_port *port,
+                                       unsigned kind, uintptr_t address, uintptr_t position);
 
 /* Writes CATCH_UP records and empties the shadow. With no room it keeps all and returns false. */
 SONDE_INTERNAL bool sonde_shadow_replay(struct sonde_shadow *shadow, struct sonde_writer *writer,

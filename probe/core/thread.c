@@ -9,13 +9,14 @@
 void sonde_thread_start(struct sonde_thread *thread, struct sonde_probe *probe)
 {
     sonde_writer_reset(&thread->writer, probe);
-    thread->busy = 0;
     thread->backlog.count = 0;
     thread->backlog.written = 0;
     thread->lost = 0;
     thread->lost_published = 0;
     if (thread->blindness != SONDE_SEEING)
         thread->blindness = SONDE_BLIND_PAUSED;
+    handler_fence();
+    thread->gate = probe->gate;
 }
 
 /* Should the thread die now, the recorder still learns that something is missing. */
@@ -85,7 +86,30 @@ SONDE_INLINE void write_event(struct sonde_thread *thread, unsigned kind, uint64
     }
 
     lose_event(thread);
-    sonde_shadow_track(&thread->shadow, kind, address, position);
+    sonde_shadow_track(&thread->shadow, writer->probe->port, kind, address, position);
+}
+
+/* Null if there is no room for that event. */
+SONDE_LOCAL struct sonde_deferred *deferred_at(const struct sonde_backlog *backlog, size_t index)
+{
+    if (index < backlog->capacity)
+        return &backlog->events[index];
+
+    index -= backlog->capacity;
+    return backlog->overflow && index < SONDE_BORROWED_EVENTS
+               ? (struct sonde_deferred *)backlog->overflow + index
+               : NULL;
+}
+
+/* Tries once, before the first event needs it, so that every event in the overflow is written. */
+SONDE_LOCAL void extend_backlog(struct sonde_backlog *backlog, const struct sonde_port *port)
+{
+    if (backlog->count + 1 != backlog->capacity || backlog->overflow || !port->borrow)
+        return;
+
+    void *memory = port->borrow(SONDE_BORROWED_EVENTS * sizeof(struct sonde_deferred));
+    if (backlog->count <= backlog->capacity)
+        flag_swap(&backlog->overflow, 0, (uintptr_t)memory);
 }
 
 SONDE_LOCAL void defer(struct sonde_thread *thread, unsigned kind, uintptr_t address,
@@ -99,9 +123,9 @@ SONDE_LOCAL void defer(struct sonde_thread *thread, unsigned kind, uintptr_t add
     thread->writer.cursor.limit = NULL;
     add_unreported(thread, 1);
 
-    size_t index = flag_add(&backlog->count, 1) - 1;
-    if (index < backlog->capacity) {
-        struct sonde_deferred *event = &backlog->events[index];
+    extend_backlog(backlog, thread->writer.probe->port);
+    struct sonde_deferred *event = deferred_at(backlog, flag_add(&backlog->count, 1) - 1);
+    if (event) {
         event->time = sonde_probe_now(thread->writer.probe);
         event->frame.kind = kind;
         event->frame.address = address;
@@ -117,12 +141,12 @@ SONDE_LOCAL __attribute__((noinline)) void write_backlog(struct sonde_thread *th
     do {
         count = backlog->count;
         while (backlog->written < count) {
-            size_t index = backlog->written++;
-            if (index < backlog->capacity) {
-                const struct sonde_deferred *event = &backlog->events[index];
+            const struct sonde_deferred *event = deferred_at(backlog, backlog->written++);
+            if (event) {
                 write_event(thread, event->frame.kind, 0, event->frame.address,
                             event->frame.position, event->time);
             } else {
+                sonde_probe_note_trouble(thread->writer.probe, SONDE_TROUBLE_HANDLER);
                 lose_event(thread);
             }
         }
@@ -189,7 +213,7 @@ void sonde_thread_event(struct sonde_thread *thread, unsigned kind, uint64_t cod
     } else {
         if (thread->blindness == SONDE_SEEING)
             notice_pause(thread);
-        sonde_shadow_track(&thread->shadow, kind, address, position);
+        sonde_shadow_track(&thread->shadow, thread->writer.probe->port, kind, address, position);
     }
     release(thread, position);
 }
@@ -230,6 +254,21 @@ void sonde_thread_settle(struct sonde_thread *thread)
 {
     thread->busy = 0;
     sonde_thread_catch_up(thread);
+}
+
+void sonde_thread_flush(struct sonde_thread *thread)
+{
+    if (acquire(thread, HERE))
+        release(thread, HERE);
+}
+
+void sonde_thread_yield_block(struct sonde_thread *thread)
+{
+    if (!acquire(thread, HERE))
+        return;
+
+    sonde_writer_release(&thread->writer);
+    release(thread, HERE);
 }
 
 void sonde_thread_finish(struct sonde_thread *thread)

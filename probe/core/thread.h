@@ -12,10 +12,13 @@ struct sonde_deferred {
     uint64_t time;
 };
 
+#define SONDE_BORROWED_EVENTS 16384
+
 /* Events of handlers that interrupted the probe, held until the probe is done. */
 struct sonde_backlog {
-    struct sonde_deferred *events; /* the port's memory; events beyond it are lost and counted */
+    struct sonde_deferred *events; /* the port's memory */
     size_t capacity;
+    sonde_flag overflow; /* borrowed room for more; events beyond that are lost and counted */
     size_t written;
     sonde_flag count;
 };
@@ -29,11 +32,12 @@ enum sonde_blindness {
 
 struct sonde_thread {
     struct sonde_writer writer;
-    volatile uint64_t *restart_word; /* the kernel's rseq_cs field; any word if there is none */
+    const struct sonde_gate *gate;   /* the probe's, when this thread started */
+    volatile uint64_t *restart_word; /* the kernel's rseq_cs field, or null */
+    volatile uintptr_t busy; /* the stack position of the call that is inside the probe, or 0 */
     bool has_fast_path;
 
-    volatile uintptr_t busy; /* the stack position of the call that is inside the probe, or 0 */
-    uintptr_t handler_line;  /* a call from above this is a handler's, wherever `busy` is */
+    uintptr_t handler_line; /* a call from above this is a handler's, wherever `busy` is */
     struct sonde_backlog backlog;
 
     enum sonde_blindness blindness;
@@ -43,7 +47,7 @@ struct sonde_thread {
 };
 
 /* The port sets the identity, the handler line, the shadow's memory and the backlog's, and zeroes
- * the rest first. */
+ * the rest first. This leaves `busy` as it is. */
 SONDE_INTERNAL void sonde_thread_start(struct sonde_thread *thread, struct sonde_probe *probe);
 
 /* Records an enter or a leave. `code` is the address's code, or 0 to have the port locate it. */
@@ -63,6 +67,12 @@ SONDE_INTERNAL void sonde_thread_catch_up(struct sonde_thread *thread);
 
 /* Writes out whatever is held back, when no interrupted probe call will ever continue. */
 SONDE_INTERNAL void sonde_thread_settle(struct sonde_thread *thread);
+
+/* Writes out what handlers left while `busy` was set by someone else, who has cleared it. */
+SONDE_INTERNAL void sonde_thread_flush(struct sonde_thread *thread);
+
+/* Gives the thread's block back. Its next event takes another. */
+SONDE_INTERNAL void sonde_thread_yield_block(struct sonde_thread *thread);
 
 /* Ends the thread's stream and gives its block back. */
 SONDE_INTERNAL void sonde_thread_finish(struct sonde_thread *thread);

@@ -5,6 +5,7 @@
 #include <sonde/enclave.h>
 
 #include "../core/calibrate.h"
+#include "banked_stacks.h"
 #include "outbox.h"
 #include "table.h"
 
@@ -30,6 +31,7 @@ static struct {
     uint32_t patience;
 
     struct sonde_port port;
+    struct sonde_gate gate;
     struct sonde_probe probe;
     struct sonde_table table;
     struct sonde_outbox outbox;
@@ -47,10 +49,17 @@ SONDE_LOCAL uint64_t locate_in_enclave(uintptr_t address)
     return offset < CODE_SPAN ? offset + 1 : address | SONDE_CODE_ABSOLUTE;
 }
 
-SONDE_LOCAL bool wait_a_little(uint32_t round)
+SONDE_LOCAL bool wait_a_little(struct sonde_wait *wait)
 {
-    sonde_relax();
-    return round < enclave.patience;
+    struct sonde_probe *probe = &enclave.probe;
+
+    for (uint32_t round = 0; round < enclave.patience && sonde_probe_may_wait(probe, wait);
+         round++) {
+        sonde_relax();
+        if (sonde_probe_try(probe, wait))
+            return true;
+    }
+    return false;
 }
 
 SONDE_INLINE struct sonde_thread *current_thread(void)
@@ -72,7 +81,8 @@ SONDE_INLINE void take_event(unsigned kind, uintptr_t address, uintptr_t positio
 {
     struct sonde_thread *thread = current_thread();
     if (thread)
-        sonde_thread_event(thread, kind, locate_in_enclave(address), address, position);
+        sonde_thread_event(thread, kind, locate_in_enclave(address), address,
+                           sonde_banked_position(thread, position));
 }
 
 SONDE_INTERNAL __attribute__((noinline, used)) void __cyg_profile_func_enter(void *function,
@@ -128,6 +138,8 @@ SONDE_LOCAL enum sonde_enclave_result adopt_port(const struct sonde_enclave_port
     enclave.port.read_clock = port->read_clock;
     enclave.port.locate = locate_in_enclave;
     enclave.port.wait = wait_a_little;
+    enclave.probe.gate = &enclave.gate;
+    sonde_banked_start();
     return SONDE_ENCLAVE_OK;
 }
 

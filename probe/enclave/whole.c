@@ -5,6 +5,7 @@
 
 #include "../core/whole.c"
 
+#include "banked_stacks.c"
 #include "enclave.c"
 #include "outbox.c"
 #include "table.c"

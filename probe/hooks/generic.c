@@ -3,18 +3,22 @@
 
 #ifndef __x86_64__
 
+SONDE_INLINE bool is_off(void)
+{
+    return !sonde_module_runtime && sonde_module_has_started;
+}
+
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
     (void)call_site;
-    if (sonde_module_runtime)
-        sonde_module_runtime->event(SONDE_ENTER_LOOSE, (uintptr_t)function, SONDE_CALLER_POSITION);
+    if (!is_off())
+        sonde_module_event(SONDE_ENTER_LOOSE, (uintptr_t)function, SONDE_CALLER_POSITION);
 }
 
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
-    if (sonde_module_runtime)
-        sonde_module_runtime->event(SONDE_LEAVE_LOOSE, (uintptr_t)function,
-                                    SONDE_LEAVE_POSITION(call_site));
+    if (!is_off())
+        sonde_module_event(SONDE_LEAVE_LOOSE, (uintptr_t)function, SONDE_LEAVE_POSITION(call_site));
 }
 
 #endif

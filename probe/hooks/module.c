@@ -1,20 +1,84 @@
 /* Connects one executable or library to the process's runtime, before its constructors run. */
+#include "../linux/dynamic.h"
 #include "runtime.h"
 
-const struct sonde_span *sonde_module_span;
-const struct sonde_runtime *sonde_module_runtime;
+#include <unistd.h>
 
-/* Not static, because `sonde cc` asks for it by name to take this file out of the archive. */
-SONDE_INTERNAL void sonde_open_module(void)
+/* By this section, the recorder knows a file that has probes, even if it is stripped. */
+__asm__(".pushsection .sonde.probes, \"\", %progbits\n"
+        ".byte 2\n"
+        ".popsection\n");
+
+extern const ElfW(Ehdr) __ehdr_start __attribute__((weak, visibility("hidden")));
+extern struct r_debug _r_debug __attribute__((weak)); // NOLINT(readability-redundant-declaration)
+
+static sonde_flag is_opening;
+
+/*
+ * Only a dynamic executable can tell. A library's hooks can run halfway through its relocation,
+ * and a static executable's after it has `environ` but before it has thread-local storage.
+ */
+bool sonde_module_may_start(void)
 {
-    const struct sonde_runtime *runtime =
-        &sonde_preloaded_runtime_1 ? &sonde_preloaded_runtime_1 : &sonde_linked_runtime_1;
-    const struct sonde_span *span = runtime ? runtime->open((uintptr_t)sonde_open_module) : NULL;
-    if (!span)
+    const ElfW(Ehdr) *header = &__ehdr_start;
+    if (!sonde_module_is_relocated() || !header)
+        return false;
+
+    const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
+    for (size_t i = 0; i < header->e_phnum; i++) {
+        if (segments[i].p_type == PT_INTERP)
+            return environ != NULL;
+    }
+    return false;
+}
+
+SONDE_LOCAL int list_own_namespace(sonde_image_visitor *visit, void *argument)
+{
+    int result = dl_iterate_phdr(visit, argument);
+
+    handler_fence(); /* keeps that a call, whose return address says which namespace */
+    return result;
+}
+
+/* A library that dlmopen() loaded sees no symbol of the program's, but it sees the loader's list.
+ */
+SONDE_LOCAL const struct sonde_runtime *find_in_first_namespace(const char *name)
+{
+    for (const struct link_map *map = &_r_debug ? _r_debug.r_map : NULL; map; map = map->l_next) {
+        const struct sonde_runtime *runtime = sonde_dynamic_export(map->l_addr, map->l_ld, name);
+        if (runtime)
+            return runtime;
+    }
+    return NULL;
+}
+
+SONDE_LOCAL const struct sonde_runtime *find_runtime(void)
+{
+    if (&sonde_preloaded_runtime_2)
+        return &sonde_preloaded_runtime_2;
+    if (&sonde_preloaded_runtime_1)
+        return &sonde_preloaded_runtime_1;
+    if (&sonde_linked_runtime_2)
+        return &sonde_linked_runtime_2;
+    if (&sonde_linked_runtime_1)
+        return &sonde_linked_runtime_1;
+
+    const struct sonde_runtime *preloaded = find_in_first_namespace("sonde_preloaded_runtime_2");
+    return preloaded ? preloaded : find_in_first_namespace("sonde_linked_runtime_2");
+}
+
+/* `sonde cc` asks for this by name, to take this file out of the archive. */
+void sonde_open_module(void)
+{
+    if (!flag_swap(&is_opening, 0, 1))
         return;
 
-    sonde_module_runtime = runtime;
-    __atomic_store_n(&sonde_module_span, span, __ATOMIC_RELEASE);
+    const struct sonde_runtime *runtime = find_runtime();
+    const struct sonde_span *span =
+        runtime ? runtime->open((uintptr_t)sonde_open_module, list_own_namespace) : NULL;
+    bool is_older = runtime == &sonde_preloaded_runtime_1 || runtime == &sonde_linked_runtime_1;
+
+    sonde_module_connect(runtime, span && is_older ? &sonde_empty_span : span);
 }
 
 /* A lower number than the constructor attribute allows. */

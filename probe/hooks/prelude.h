@@ -6,15 +6,22 @@
 #endif
 
 /*
- * clang's hooks have the names that -finstrument-functions uses. Renaming them tells code that
- * has a frame pointer from code that someone else built, which may have none.
+ * Compilers put the hooks of -finstrument-functions into naked functions too, which have no frame
+ * to call them from. So an attribute list that says `naked` is followed by one that leaves the
+ * hooks out. Any other comes out as it went in, and the word keeps its meaning everywhere else.
  */
-#if defined(SONDE_FRAMED)
-__asm__(".set __cyg_profile_func_enter, sonde_framed_enter\n"
-        ".set __cyg_profile_func_exit, sonde_framed_leave\n");
-#elif defined(SONDE_FRAMED_LTO)
-__asm__(".set __cyg_profile_func_enter, sonde_framed_enter_lto\n"
-        ".set __cyg_profile_func_exit, sonde_framed_leave_lto\n");
+#if defined(SONDE_SPARE_NAKED) && !defined(__attribute__)
+#define SONDE_IS_naked ~, __attribute__((__no_instrument_function__)),
+#define SONDE_IS___naked__ SONDE_IS_naked
+#define SONDE_SECOND(first, second, ...) second
+#define SONDE_EXPAND_SECOND(...) SONDE_SECOND(__VA_ARGS__)
+#define SONDE_IF_NAKED(attribute) SONDE_EXPAND_SECOND(SONDE_IS_##attribute, , ~)
+#define SONDE_IF_ANY_NAKED(a, b, c, d, e, f, ...) \
+    SONDE_IF_NAKED(a)                             \
+    SONDE_IF_NAKED(b) SONDE_IF_NAKED(c) SONDE_IF_NAKED(d) SONDE_IF_NAKED(e) SONDE_IF_NAKED(f)
+#define SONDE_IF_LIST_NAKED(...) SONDE_IF_ANY_NAKED(__VA_ARGS__, , , , , , ~)
+#define __attribute__(list) __attribute__(list) SONDE_IF_LIST_NAKED list
+#define __attribute(list) __attribute__(list)
 #endif
 
 #ifdef SONDE_EXCLUSIONS

@@ -1,8 +1,9 @@
 /*
  * The hooks on x86-64. Three compiler conventions lead to one fast path:
  *
- *     __fentry__, __return__           gcc -fprofile -mfentry -minstrument-return=call
- *     sonde_framed_enter, _leave       clang's hooks as `sonde cc` renames them; rbp is valid
+ *     __fentry__, __return__           gcc -fprofile -mfentry -minstrument-return=call; and clang,
+ *                                      whose exit sleds `sonde cc` fills with the second
+ *     sonde_framed_enter, _leave       clang's hooks as `sonde cc` 0.1 renamed them; rbp is valid
  *     __cyg_profile_func_enter, _exit  -finstrument-functions; nothing is known about the frame
  */
 #include "runtime.h"
@@ -18,7 +19,8 @@
 #define PREFETCH_DISTANCE 1024
 
     .hidden sonde_module_span
-    .hidden sonde_module_runtime
+    .hidden sonde_module_has_started
+    .hidden sonde_module_event
     .text
 
 .macro FUNCTION name, exported=0
@@ -39,13 +41,50 @@
 .endm
 
 /*
- * Stores one event and runs \done, or jumps to \slow having stored nothing.
+ * Reads the clock and stores the event, or jumps to \give_up. The store is last, and the commit.
+ * In: rsi = the thread, rdi = the code and kind. Out: rdx = the new cursor.
+ */
+.macro STORE position, give_up, advance:vararg
+    mov THREAD_GATE(%rsi), %rax
+    cmpl $GATE_MODE_COUNTER, GATE_MODE(%rax)
+    ja .Lcpu_clock\@
+    jb \give_up
+    mov GATE_COUNTER(%rax), %rax
+    mov (%rax), %rax
+    jmp .Ltimed\@
+.Lcpu_clock\@:
+    rdtsc
+    shl $32, %rdx
+    or %rdx, %rax
+.Ltimed\@:
+    sub THREAD_TIME_BASE(%rsi), %rax
+    cmp $SONDE_TICKS_WINDOW, %rax
+    jae \give_up
+    lea \position, %rdx
+    sub THREAD_STACK_BASE(%rsi), %rdx
+    cmp $SONDE_STACK_WINDOW, %rdx
+    jae \give_up
+    shl $SONDE_TICKS_SHIFT, %rax
+    shl $(SONDE_STACK_SHIFT - SONDE_STACK_ALIGN_BITS), %rdx
+    or %rdi, %rdx
+    or %rdx, %rax
+    mov THREAD_NEXT(%rsi), %rdx
+    cmp THREAD_LIMIT(%rsi), %rdx
+    jae \give_up
+    add $8, %rdx
+    \advance, THREAD_NEXT(%rsi)
+    mov %rax, -8(%rdx)
+.endm
+
+/*
+ * Stores one event and runs \done; or jumps to \slow, with edi = the kind that is left to do.
  * In: rsi = this module's span; \address, \position = operands that these registers are no part
  * of. Clobbers rax, rdx, rsi, rdi and the flags, and no stack.
  *
- * From the clock read to the store is a restartable sequence: if a signal or preemption lands in
- * it, the kernel sends us back to its start, so a handler's events never interleave with ours.
- * The store is the commit. A restart after the cursor has moved leaves a zero word behind.
+ * Where the C library has registered the thread for them, the store is a restartable sequence: if
+ * a signal or preemption lands in it, the kernel sends us back to its start, so a handler's events
+ * never interleave with ours. A restart after the cursor has moved leaves a zero word behind.
+ * Elsewhere the hook sets `busy`, as the slow path does, and a handler's events wait until after.
  */
 .macro EVENT kind, address, position, done, slow
     mov \address, %rdi
@@ -58,42 +97,16 @@
     or $(\kind << SONDE_KIND_SHIFT), %edi
 .endif
     mov SPAN_TLS_OFFSET(%rsi), %rsi
-    mov %fs:(%rsi), %rsi
+    add %fs:0, %rsi
 
 .Lrestart\@:
     mov THREAD_RESTART_WORD(%rsi), %rdx
+    test %rdx, %rdx
+    jz .Lguarded\@
     lea .Ldescriptor\@(%rip), %rax
     mov %rax, (%rdx)
 .Lstart\@:
-    mov THREAD_PROBE(%rsi), %rax
-    cmpl $PROBE_MODE_COUNTER, PROBE_MODE(%rax)
-    jb .Lcpu_clock\@
-    ja .Lgive_up\@
-    mov PROBE_COUNTER(%rax), %rax
-    mov (%rax), %rax
-    jmp .Ltimed\@
-.Lcpu_clock\@:
-    rdtsc
-    shl $32, %rdx
-    or %rdx, %rax
-.Ltimed\@:
-    sub THREAD_TIME_BASE(%rsi), %rax
-    cmp $SONDE_TICKS_WINDOW, %rax
-    jae .Lgive_up\@
-    lea \position, %rdx
-    sub THREAD_STACK_BASE(%rsi), %rdx
-    cmp $SONDE_STACK_WINDOW, %rdx
-    jae .Lgive_up\@
-    shl $SONDE_TICKS_SHIFT, %rax
-    shl $(SONDE_STACK_SHIFT - SONDE_STACK_ALIGN_BITS), %rdx
-    or %rdi, %rdx
-    or %rdx, %rax
-    mov THREAD_NEXT(%rsi), %rdx
-    cmp THREAD_LIMIT(%rsi), %rdx
-    jae .Lgive_up\@
-    add $8, %rdx
-    mov %rdx, THREAD_NEXT(%rsi)
-    mov %rax, -8(%rdx)
+    STORE \position, .Lgive_up\@, mov %rdx
 .Lcommitted\@:
     /* The recorder's core had these lines last. */
     prefetchw PREFETCH_DISTANCE(%rdx)
@@ -106,7 +119,33 @@
 .Lgive_up\@:
     mov THREAD_RESTART_WORD(%rsi), %rdx
     movq $0, (%rdx)
+.Lslow\@:
+    mov $\kind, %edi
     jmp \slow
+
+.Lguarded\@:
+    /* A thread that has not started has no limit, and no gate either. */
+    cmpq $0, THREAD_LIMIT(%rsi)
+    je .Lslow\@
+    cmpq $0, THREAD_BUSY(%rsi)
+    jne .Lslow\@
+    lea \position, %rax
+    mov %rax, THREAD_BUSY(%rsi)
+    /* Adding never puts back an old cursor, even if a handler has switched to another stack. */
+    STORE \position, .Lunguard\@, addq $8
+    prefetchw PREFETCH_DISTANCE(%rdx)
+    movq $0, THREAD_BUSY(%rsi)
+    cmpq $0, THREAD_LIMIT(%rsi)
+    je .Linterrupted\@
+    \done
+
+.Linterrupted\@:
+    mov $KIND_FLUSH, %edi
+    jmp \slow
+
+.Lunguard\@:
+    movq $0, THREAD_BUSY(%rsi)
+    jmp .Lslow\@
 
 .Lother_module\@:
     mov SPAN_FIRST(%rsi), %rsi
@@ -118,7 +157,7 @@
     mov SPAN_NEXT(%rsi), %rsi
     test %rsi, %rsi
     jnz .Lnext_module\@
-    jmp \slow
+    jmp .Lslow\@
 
     .byte 0x0f, 0xb9, 0x3d /* ud1, with the signature as its operand */
     .long RESTART_SIGNATURE
@@ -155,15 +194,21 @@ FUNCTION \name
     je 2f
     SAVE_SCRATCH
     mov sonde_module_span(%rip), %rsi
-    EVENT \kind, (%rsp), 8(%rsp), RESTORE_AND_RETURN, 1f
-1:
+    EVENT \kind, (%rsp), 8(%rsp), RESTORE_AND_RETURN, transparent_slow_path
+2:
+    cmpb $0, sonde_module_has_started(%rip)
+    je 3f
+    ret
+3:
+    SAVE_SCRATCH
     mov $\kind, %edi
     jmp transparent_slow_path
-2:
-    ret
 END \name
 .endm
 
+    .p2align 6
+    .skip 64 - SONDE_HOOK_PREAMBLE_SIZE, 0xcc
+    .quad SONDE_HOOK_SIGNATURE, __return__ - __fentry__
 TRANSPARENT_HOOK __fentry__, SONDE_ENTER
 TRANSPARENT_HOOK __return__, SONDE_LEAVE
 
@@ -187,8 +232,7 @@ transparent_slow_path:
 
     mov 40(%rbp), %rsi
     lea 48(%rbp), %rdx
-    mov sonde_module_runtime(%rip), %rax
-    call *8(%rax)
+    call sonde_module_event
 
     mov -8(%rbp), %rcx
     mov -16(%rbp), %r8
@@ -206,17 +250,18 @@ END transparent_slow_path
 /* The other hooks are ordinary functions. In: rdi = the function, rcx = its position. */
 .macro ORDINARY_EVENT kind
     mov sonde_module_span(%rip), %rsi
+    mov %rdi, %r8
     test %rsi, %rsi
     jz 2f
-    mov %rdi, %r8
     EVENT \kind, %r8, (%rcx), ret, 1f
 1:
-    mov $\kind, %edi
     mov %r8, %rsi
     mov %rcx, %rdx
-    mov sonde_module_runtime(%rip), %rax
-    jmp *8(%rax)
+    jmp sonde_module_event
 2:
+    mov $\kind, %edi
+    cmpb $0, sonde_module_has_started(%rip)
+    je 1b
     ret
 .endm
 

@@ -1,22 +1,23 @@
 #include "modules.h"
 
-#include "system.h"
+#include "libc.h"
+#include "paths.h"
+#include "process.h"
+#include "spares.h"
+#include "waiting.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <link.h>
-#include <sys/auxv.h>
 
 #define MOST_MODULES 4096
-#define PATH_SIZE 1024
 
+/* The spans' list is the modules' too. */
 struct module {
     struct sonde_span span; /* open only to the fast path, so only if its codes fit an event */
     struct sonde_module_notice notice;
     uint64_t identity;
     volatile bool loaded;
-    bool seen;
-    char path[PATH_SIZE];
+    char path[];
 };
 
 /* What the loader says of a module. */
@@ -30,30 +31,38 @@ struct image {
 
 struct sonde_span sonde_first_span = {.first = &sonde_first_span};
 
-static struct module modules[MOST_MODULES];
-static sonde_flag module_count;
-static uint64_t next_code = 1;
-static struct sonde_probe *modules_probe;
+/* All but the list belongs to the holder of the lock. */
+static struct {
+    sonde_flag lock;
+    struct sonde_span *last;
+    size_t count;
+    uint64_t next_code;
+    char *free_memory;
+    size_t free_size;
+} modules = {.last = &sonde_first_span, .next_code = 1};
 
-/* Taken only inside dl_iterate_phdr(), and so always after the loader's own lock. */
-static sonde_flag modules_lock;
+/* A signal handler must not wait for a lock that its own thread holds. */
+static SONDE_THREAD_LOCAL bool is_adding;
 
-void sonde_modules_start(struct sonde_probe *probe, intptr_t tls_offset)
+void sonde_modules_start(intptr_t tls_offset)
 {
-    modules_probe = probe;
     sonde_first_span.tls_offset = tls_offset;
+    sonde_paths_start();
 }
 
-SONDE_LOCAL size_t known_modules(void)
+SONDE_LOCAL struct module *module_after(const struct sonde_span *span)
 {
-    return __atomic_load_n(&module_count, __ATOMIC_ACQUIRE);
+    return (struct module *)__atomic_load_n(&span->next, __ATOMIC_ACQUIRE);
 }
+
+#define each_module(module)                                               \
+    for (struct module *module = module_after(&sonde_first_span); module; \
+         module = module_after(&module->span))
 
 uint64_t sonde_modules_code(uintptr_t address)
 {
-    size_t count = known_modules();
-
-    for (const struct module *module = modules; module < modules + count; module++) {
+    each_module(module)
+    {
         uintptr_t offset = address - module->span.start;
         if (offset < module->notice.size && module->loaded)
             return module->notice.code + offset;
@@ -112,63 +121,11 @@ SONDE_LOCAL void describe_image(const struct dl_phdr_info *info, struct image *i
     image->identity = hash;
 }
 
-SONDE_LOCAL char *put_hex(char *text, uintptr_t value)
+SONDE_LOCAL ptrdiff_t announce_module(const struct module *module)
 {
-    if (value >> 4)
-        text = put_hex(text, value >> 4);
-    *text = "0123456789abcdef"[value & 15];
-    return text + 1;
-}
-
-SONDE_LOCAL bool read_link(const char *link, char *path)
-{
-    long size = system_call(SYS_readlinkat, AT_FDCWD, (long)link, (long)path, PATH_SIZE - 1);
-
-    path[size > 0 ? size : 0] = '\0';
-    return size > 0;
-}
-
-/* A relative name was relative to a folder that the program may have left since. */
-SONDE_LOCAL bool find_mapped_path(const struct image *image, char *path)
-{
-    uintptr_t in_page = getauxval(AT_PAGESZ) - 1;
-    char link[64];
-    char *end = link;
-
-    for (const volatile char *prefix = "/proc/self/map_files/"; *prefix; prefix++)
-        *end++ = *prefix;
-    end = put_hex(end, image->start & ~in_page);
-    *end++ = '-';
-    *put_hex(end, (image->end - 1 + in_page) & ~in_page) = '\0';
-    return read_link(link, path);
-}
-
-SONDE_LOCAL void find_path(const struct image *image, const char *name, bool is_executable,
-                           char *path)
-{
-    bool is_relative = name && *name && *name != '/';
-    size_t length = 0;
-
-    if ((is_executable && read_link("/proc/self/exe", path)) ||
-        (is_relative && find_mapped_path(image, path)))
-        return;
-
-    if (is_relative) {
-        long size = system_call(SYS_getcwd, (long)path, PATH_SIZE - 1, 0, 0);
-        if (size > 0) {
-            length = (size_t)size;
-            path[length - 1] = '/';
-        }
-    }
-    for (; name && *name && length < PATH_SIZE - 1; name++)
-        path[length++] = *name;
-    path[length] = '\0';
-}
-
-SONDE_LOCAL void announce_module(const struct module *module)
-{
-    sonde_probe_notify(modules_probe, SONDE_NOTICE_MODULE, (const uint64_t *)&module->notice,
-                       SONDE_WORDS(module->notice), module->path);
+    return sonde_probe_notify(&sonde_process_probe, SONDE_NOTICE_MODULE,
+                              (const uint64_t *)&module->notice, SONDE_WORDS(module->notice),
+                              module->path);
 }
 
 SONDE_LOCAL void set_loaded(struct module *module, bool loaded)
@@ -179,59 +136,117 @@ SONDE_LOCAL void set_loaded(struct module *module, bool loaded)
     module->span.size = loaded && fits ? (uintptr_t)module->notice.size : 0;
 }
 
-SONDE_LOCAL struct module *find_module(const struct image *image)
+/* Room for a module with the longest path, of which add_module() takes what it needs. */
+SONDE_LOCAL struct module *find_room(void)
 {
-    for (struct module *module = modules; module < modules + known_modules(); module++) {
-        if (module->identity == image->identity)
-            return module;
+    if (modules.free_size < sizeof(struct module) + SONDE_PATH_SIZE) {
+        modules.free_memory = sonde_spares_take(SONDE_SMALL_SPARE, &modules);
+        modules.free_size = modules.free_memory ? SONDE_SMALL_SPARE : 0;
     }
-    return NULL;
+    return modules.count < MOST_MODULES ? (void *)modules.free_memory : NULL;
 }
 
-SONDE_LOCAL struct module *add_module(const struct dl_phdr_info *info, const struct image *image,
-                                      bool is_executable)
+SONDE_LOCAL void take_room(const struct module *module)
 {
-    size_t index = known_modules();
-    if (index == MOST_MODULES)
+    size_t size = offsetof(struct module, path);
+
+    while (module->path[size - offsetof(struct module, path)])
+        size++;
+    size = (size + _Alignof(struct module)) & ~(_Alignof(struct module) - 1);
+    modules.free_memory += size;
+    modules.free_size -= size;
+    modules.count++;
+}
+
+SONDE_LOCAL struct module *add_module(const struct dl_phdr_info *info, const struct image *image)
+{
+    struct module *module = find_room();
+    if (!module)
         return NULL;
 
-    struct module *module = &modules[index];
     struct sonde_module_notice *notice = &module->notice;
-    notice->code = next_code;
+    notice->code = modules.next_code;
     notice->size = image->end - image->start;
     notice->address = image->start - info->dlpi_addr;
-    next_code += notice->size;
-
-    if (image->build_id_size <= sizeof(notice->build_id))
-        notice->build_id_size = image->build_id_size;
+    notice->anchor = 0;
+    notice->build_id_size =
+        image->build_id_size <= sizeof(notice->build_id) ? image->build_id_size : 0;
     for (size_t i = 0; i < notice->build_id_size; i++)
         ((volatile unsigned char *)notice->build_id)[i] = image->build_id[i];
 
     module->identity = image->identity;
+    module->loaded = false;
     module->span.start = image->start;
+    module->span.size = 0;
     module->span.code = (uintptr_t)notice->code;
     module->span.tls_offset = sonde_first_span.tls_offset;
+    module->span.next = NULL;
     module->span.first = &sonde_first_span;
-    find_path(image, info->dlpi_name, is_executable, module->path);
+    bool is_path_sure = sonde_paths_find(info, image->start, image->end, module->path);
 
     /* The notice goes out before any thread can write one of these codes. */
-    announce_module(module);
-    __atomic_store_n(index ? &module[-1].span.next : &sonde_first_span.next, &module->span,
-                     __ATOMIC_RELEASE);
-    __atomic_store_n(&module_count, index + 1, __ATOMIC_RELEASE);
+    ptrdiff_t slot = announce_module(module);
+    if (slot < 0)
+        return NULL;
+
+    /* The recorder needs us alive to see where we stand, or has only the path to go by. */
+    if (!is_path_sure || !notice->build_id_size)
+        sonde_probe_await(&sonde_process_probe, slot);
+
+    take_room(module);
+    modules.next_code += notice->size;
+    __atomic_store_n(&modules.last->next, &module->span, __ATOMIC_RELEASE);
+    modules.last = &module->span;
     return module;
+}
+
+/* Whatever was at these addresses before has been unloaded. */
+SONDE_LOCAL struct module *load_module(const struct dl_phdr_info *info, const struct image *image)
+{
+    struct module *found = NULL;
+
+    each_module(module)
+    {
+        if (module->identity == image->identity)
+            found = module;
+        else if (module->span.start < image->end &&
+                 image->start < module->span.start + module->notice.size)
+            set_loaded(module, false);
+    }
+
+    if (!found)
+        found = add_module(info, image);
+    if (found)
+        set_loaded(found, true);
+    return found;
+}
+
+const struct sonde_span *sonde_modules_add(const struct dl_phdr_info *info)
+{
+    struct module *module = NULL;
+    struct image image;
+    if (is_adding)
+        return &sonde_first_span;
+
+    is_adding = true;
+    describe_image(info, &image);
+    if (sonde_waiting_lock(&modules.lock)) {
+        module = load_module(info, &image);
+        sonde_waiting_unlock(&modules.lock);
+    }
+    is_adding = false;
+    return module ? &module->span : &sonde_first_span;
 }
 
 struct search {
     uintptr_t address;
-    unsigned visited;
-    struct module *found;
+    sonde_image_lister *list;
+    const struct sonde_span *found;
 };
 
-SONDE_LOCAL int open_if_holder(struct dl_phdr_info *info, size_t size, void *argument)
+SONDE_LOCAL int add_if_holder(struct dl_phdr_info *info, size_t size, void *argument)
 {
     struct search *search = argument;
-    bool is_executable = search->visited++ == 0;
     struct image image;
     (void)size;
 
@@ -239,35 +254,21 @@ SONDE_LOCAL int open_if_holder(struct dl_phdr_info *info, size_t size, void *arg
     if (search->address < image.start || search->address >= image.end)
         return 0;
 
-    spin_lock(&modules_lock);
-    search->found = find_module(&image);
-    if (!search->found)
-        search->found = add_module(info, &image, is_executable);
-    if (search->found) {
-        search->found->seen = true;
-        set_loaded(search->found, true);
-    }
-    spin_unlock(&modules_lock);
+    search->found = sonde_modules_add(info);
     return 1;
 }
 
-SONDE_LOCAL void visit_images(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument)
+SONDE_LOCAL void search_images(void *search)
 {
-    struct libc_guard guard;
-    uint64_t mask = signals_block();
-
-    libc_enter(&guard);
-    dl_iterate_phdr(visit, argument);
-    libc_leave(&guard);
-    signals_restore(mask);
+    ((struct search *)search)->list(add_if_holder, search);
 }
 
-const struct sonde_span *sonde_modules_open(uintptr_t address)
+const struct sonde_span *sonde_modules_open(uintptr_t address, sonde_image_lister *list)
 {
-    struct search search = {.address = address};
+    struct search search = {address, list, &sonde_first_span};
 
-    visit_images(open_if_holder, &search);
-    return search.found ? &search.found->span : &sonde_first_span;
+    sonde_libc_guard(search_images, &search);
+    return search.found;
 }
 
 uint64_t sonde_modules_locate(uintptr_t address)
@@ -276,44 +277,19 @@ uint64_t sonde_modules_locate(uintptr_t address)
     if (code)
         return code;
 
-    if (known_modules() < MOST_MODULES) {
-        sonde_modules_open(address);
+    if (modules.count < MOST_MODULES) {
+        sonde_modules_open(address, dl_iterate_phdr);
         code = sonde_modules_code(address);
     }
     return code ? code : address | SONDE_CODE_ABSOLUTE;
 }
 
-SONDE_LOCAL int mark_seen(struct dl_phdr_info *info, size_t size, void *argument)
-{
-    struct image image;
-    (void)size;
-    (void)argument;
-
-    describe_image(info, &image);
-    struct module *module = find_module(&image);
-    if (module)
-        module->seen = true;
-    return 0;
-}
-
-void sonde_modules_sweep(void)
-{
-    size_t count = known_modules();
-    if (!count)
-        return;
-
-    for (size_t i = 0; i < count; i++)
-        modules[i].seen = false;
-    visit_images(mark_seen, NULL);
-    for (size_t i = 0; i < count; i++) {
-        if (!modules[i].seen)
-            set_loaded(&modules[i], false);
-    }
-}
-
 void sonde_modules_after_fork(void)
 {
-    modules_lock = 0;
-    for (size_t i = 0; i < known_modules(); i++)
-        announce_module(&modules[i]);
+    modules.lock = 0;
+    each_module(module)
+    {
+        modules.last = &module->span;
+        announce_module(module);
+    }
 }

@@ -1,21 +1,41 @@
-/* Finds the recorder's region and introduces this process to it. */
+/* Finds the recorder's region and introduces this process to it, again after each fork. */
 #ifndef SONDE_LINUX_PROCESS_H
 #define SONDE_LINUX_PROCESS_H
 
 #include "../core/probe.h"
+#include "system.h"
 
-extern __attribute__((visibility("hidden"))) struct sonde_probe sonde_process_probe;
+extern SONDE_HIDDEN struct sonde_probe sonde_process_probe;
 
 /* The value of SONDE_REGION, or null. Makes no call of any kind. */
 SONDE_INTERNAL const char *sonde_process_region_name(void);
 
-/* Maps the region that SONDE_REGION names. Returns false if there is none. */
+/*
+ * Maps the region that SONDE_REGION names, inside the C library's guard. Returns false if there is
+ * none. It sets the thread's `known_answer`, which the caller has to take back.
+ */
 SONDE_INTERNAL bool sonde_process_attach(void);
 
-/* Introduces the process: at its start, and again under a new key in a child of fork. */
-SONDE_INTERNAL void sonde_process_announce(uint64_t exact_cost, uint64_t loose_cost);
+/* Introduces the process under a new key. If the recorder does not hear, the probe closes. */
+SONDE_INTERNAL bool sonde_process_announce(uint32_t pid, uint64_t exact_cost, uint64_t loose_cost);
 
-/* The process id that was announced last. */
-SONDE_INTERNAL long sonde_process_id(void);
+/* Whether the recorder knows this process and its threads by the ids that they know. */
+SONDE_INTERNAL bool sonde_process_shares_ids(void);
+
+/* Whether it has the recorder's root folder. */
+SONDE_INTERNAL bool sonde_process_shares_paths(void);
+
+enum sonde_renewal {
+    SONDE_RENEWAL_NEEDLESS,
+    SONDE_RENEWAL_BEGUN, /* this thread has to announce the process, and then end the renewal */
+    SONDE_RENEWAL_STUCK,
+};
+
+/* In a child of fork, the first thread to start gives the probe a gate that is not wiped. */
+SONDE_INTERNAL enum sonde_renewal sonde_process_begin_renewal(void);
+SONDE_INTERNAL void sonde_process_end_renewal(void);
+
+/* Does what the kernel does at a fork, for those that cannot. */
+SONDE_INTERNAL void sonde_process_wipe(void);
 
 #endif

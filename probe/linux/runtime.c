@@ -1,12 +1,14 @@
 #include "runtime.h"
 
 #include "../core/calibrate.h"
+#include "libc.h"
+#include "mapping.h"
 #include "modules.h"
 #include "process.h"
-#include "system.h"
 #include "threads.h"
+#include "waiting.h"
 
-#include <pthread.h>
+#include <link.h>
 
 #ifdef __x86_64__
 #define CHECK_OFFSET(type, member, offset) \
@@ -21,11 +23,12 @@ CHECK_OFFSET(sonde_thread, writer.cursor.next, THREAD_NEXT);
 CHECK_OFFSET(sonde_thread, writer.cursor.limit, THREAD_LIMIT);
 CHECK_OFFSET(sonde_thread, writer.cursor.time_base, THREAD_TIME_BASE);
 CHECK_OFFSET(sonde_thread, writer.cursor.stack_base, THREAD_STACK_BASE);
-CHECK_OFFSET(sonde_thread, writer.probe, THREAD_PROBE);
+CHECK_OFFSET(sonde_thread, gate, THREAD_GATE);
+CHECK_OFFSET(sonde_thread, busy, THREAD_BUSY);
 CHECK_OFFSET(sonde_thread, restart_word, THREAD_RESTART_WORD);
-CHECK_OFFSET(sonde_probe, mode, PROBE_MODE);
-CHECK_OFFSET(sonde_probe, counter, PROBE_COUNTER);
-_Static_assert(PROBE_MODE_COUNTER == SONDE_MODE_COUNTER, "PROBE_MODE_COUNTER");
+CHECK_OFFSET(sonde_gate, mode, GATE_MODE);
+CHECK_OFFSET(sonde_gate, counter, GATE_COUNTER);
+_Static_assert(GATE_MODE_COUNTER == SONDE_MODE_COUNTER, "GATE_MODE_COUNTER");
 
 SONDE_INTERNAL void sonde_empty_function(void);
 #endif
@@ -41,10 +44,7 @@ static sonde_flag attachment_lock;
 static uint64_t exact_cost;
 static uint64_t loose_cost;
 
-/* Set while this thread is being set up. Hooks that are reached from there do nothing. */
-static SONDE_THREAD_LOCAL bool setting_up;
-
-bool sonde_runtime_is_attached(void)
+SONDE_LOCAL bool is_attached(void)
 {
     return __atomic_load_n(&attachment, __ATOMIC_ACQUIRE) == ATTACHED;
 }
@@ -73,10 +73,8 @@ SONDE_LOCAL void make_exact_events(void)
 /* Gives the hooks of the runtime's own module somewhere to go while they are being timed. */
 SONDE_LOCAL void calibration_event(unsigned kind, uintptr_t address, uintptr_t position)
 {
-    if (sonde_threads_is_live(sonde_current) && setting_up)
-        sonde_thread_event(sonde_current, kind, 1, address, position);
-    else
-        sonde_runtime_event(kind, address, position);
+    if (sonde_self.is_starting && kind != KIND_FLUSH)
+        sonde_thread_event(&sonde_self.core, kind, 1, address, position);
 }
 
 SONDE_LOCAL void calibrate(void)
@@ -85,9 +83,7 @@ SONDE_LOCAL void calibrate(void)
     static struct sonde_span span;
     const struct sonde_span *real_span = sonde_module_span;
     const struct sonde_runtime *real_runtime = sonde_module_runtime;
-    struct sonde_thread *thread = sonde_threads_start();
-    if (!thread)
-        return;
+    struct sonde_thread *thread = &sonde_self.core;
 
     /* Wide enough for the two functions that are timed, wherever the linker put them. */
     span.size = (uintptr_t)1 << (SONDE_CODE_BITS - 1);
@@ -98,17 +94,97 @@ SONDE_LOCAL void calibrate(void)
     sonde_module_runtime = &runtime;
     sonde_module_span = &span;
 
+    sonde_threads_start();
     loose_cost = sonde_calibrate(thread, make_loose_events);
 #ifdef __x86_64__
     exact_cost = sonde_calibrate(thread, make_exact_events);
 #endif
 
     sonde_module_span = real_span;
-    if (real_runtime)
-        sonde_module_runtime = real_runtime;
+    sonde_module_runtime = real_runtime;
 }
 
-SONDE_LOCAL struct sonde_thread *live_thread(void);
+SONDE_LOCAL void lose_events(uintptr_t count, enum sonde_trouble trouble)
+{
+    flag_add((sonde_flag *)&sonde_process_probe.region->unreported, count);
+    sonde_probe_note_trouble(&sonde_process_probe, trouble);
+}
+
+/* After a fork that the C library made, this is the only thread, and its id is the process's. */
+SONDE_LOCAL void announce_child(bool libc_knows)
+{
+    uint32_t pid = (uint32_t)sonde_self.core.writer.identity.id;
+
+    if (!libc_knows)
+        pid = sonde_waiting_for_leave(SONDE_PATIENTLY)
+                  ? (uint32_t)system_call(SYS_getpid, 0, 0, 0, 0)
+                  : 0;
+    if (sonde_process_announce(pid, exact_cost, loose_cost))
+        sonde_modules_after_fork();
+    sonde_process_end_renewal();
+}
+
+/*
+ * The thread is live, and busy, before anything that takes time. So a signal handler's events are
+ * kept for afterwards, with no need to block signals.
+ */
+SONDE_LOCAL __attribute__((noinline)) struct sonde_thread *start_thread(void)
+{
+    struct sonde_thread *thread = &sonde_self.core;
+    if (!is_attached())
+        return NULL;
+    if (sonde_self.is_starting) {
+        lose_events(1, SONDE_TROUBLE_HANDLER);
+        return NULL;
+    }
+
+    sonde_self.is_starting = true;
+    handler_fence();
+
+    /* A handler may have done it all since the caller looked. */
+    bool was_live = sonde_threads_is_live();
+    bool is_forked = thread->gate != NULL;
+    bool libc_knows = sonde_self.is_forking;
+    enum sonde_renewal renewal = sonde_process_begin_renewal();
+    if (!was_live && renewal != SONDE_RENEWAL_STUCK) {
+        thread->busy = (uintptr_t)__builtin_frame_address(0);
+        sonde_self.is_forking = false;
+        sonde_threads_start();
+    }
+
+    handler_fence();
+    sonde_self.is_starting = false;
+    if (was_live)
+        return thread;
+    if (renewal == SONDE_RENEWAL_STUCK) {
+        lose_events(1, SONDE_TROUBLE_TIMED_OUT);
+        return NULL;
+    }
+
+    sonde_threads_identify(is_forked && !libc_knows);
+    if (renewal == SONDE_RENEWAL_BEGUN)
+        announce_child(libc_knows);
+    handler_fence();
+    thread->busy = 0;
+    return thread;
+}
+
+SONDE_LOCAL struct sonde_thread *live_thread(void)
+{
+    return sonde_threads_is_live() ? &sonde_self.core : start_thread();
+}
+
+/* Children inherit the mapping, and otherwise each of a crowd would have to ask for leave. */
+SONDE_LOCAL void grow_for_children(void)
+{
+    if (!sonde_mapping_may_grow() || sonde_mapping_room() == SONDE_ROOM_ENOUGH ||
+        !sonde_mapping_lock())
+        return;
+
+    if (sonde_waiting_for_leave(SONDE_PATIENTLY))
+        sonde_mapping_grow();
+    sonde_mapping_unlock();
+}
 
 SONDE_LOCAL void before_fork(void)
 {
@@ -116,121 +192,123 @@ SONDE_LOCAL void before_fork(void)
     if (!thread)
         return;
 
-    struct sonde_identity *identity = &thread->writer.identity;
     uint64_t token = sonde_probe_new_key(&sonde_process_probe);
+    grow_for_children();
     sonde_thread_record(thread, SONDE_RECORD_FORK, &token, 1);
-    identity->fork_token = token;
+    thread->writer.identity.fork_token = token;
+    sonde_self.is_forking = true;
 }
 
-/* This wipes by hand what the kernel may have wiped already; see struct linux_thread. */
+SONDE_LOCAL void in_forking_parent(void)
+{
+    sonde_self.is_forking = false;
+}
+
 SONDE_LOCAL void in_forked_child(void)
 {
-    struct sonde_thread *thread = sonde_current;
-
-    if (system_call(SYS_getpid, 0, 0, 0, 0) != sonde_process_id()) {
-        thread->writer.cursor.limit = NULL;
-        thread->writer.cursor.stack_base = 0;
-    }
+    if (sonde_self.is_forking)
+        sonde_process_wipe();
 
     /* Any record starts the stream, and the inherited frames take the time from here on. */
-    thread = live_thread();
+    sonde_self.is_newborn = true;
+    struct sonde_thread *thread = live_thread();
     if (thread)
         sonde_thread_record(thread, SONDE_RECORD_RESUMED, NULL, 0);
+    sonde_self.is_newborn = false;
 }
 
-SONDE_LOCAL void attach(void)
+SONDE_LOCAL bool attach_process(void)
 {
-    spin_lock(&attachment_lock);
-    if (attachment == UNTRIED) {
-        bool attached = sonde_process_attach();
-        if (attached) {
-            sonde_modules_start(&sonde_process_probe, sonde_threads_prepare());
-            calibrate();
-            sonde_process_announce(exact_cost, loose_cost);
-            pthread_atfork(before_fork, NULL, in_forked_child);
-        }
-        __atomic_store_n(&attachment, attached ? ATTACHED : NO_RECORDER, __ATOMIC_RELEASE);
+    if (!sonde_process_attach())
+        return false;
+
+    sonde_modules_start(sonde_threads_prepare());
+    calibrate();
+    sonde_threads_start();
+    sonde_threads_identify(false);
+
+    bool has_leave = sonde_self.known_answer == SONDE_ANSWER_UNFILTERED;
+    uint32_t pid =
+        has_leave ? (uint32_t)system_call(SYS_getpid, 0, 0, 0, 0) : sonde_libc_thread_id();
+    if (!sonde_process_announce(pid, exact_cost, loose_cost))
+        return false;
+
+    sonde_libc_at_fork(before_fork, in_forking_parent, in_forked_child);
+    return true;
+}
+
+SONDE_LOCAL void attach_once(void *unused)
+{
+    (void)unused;
+    if (!sonde_waiting_lock(&attachment_lock))
+        return;
+
+    if (attachment == UNTRIED)
+        __atomic_store_n(&attachment, attach_process() ? ATTACHED : NO_RECORDER, __ATOMIC_RELEASE);
+    if (sonde_self.known_answer == SONDE_ANSWER_UNFILTERED)
+        sonde_self.known_answer = SONDE_ANSWER_NONE;
+    sonde_waiting_unlock(&attachment_lock);
+}
+
+bool sonde_runtime_attach(void)
+{
+    if (attachment == UNTRIED && sonde_process_region_name() && !sonde_self.is_starting) {
+        sonde_self.is_starting = true;
+        sonde_libc_guard(attach_once, NULL);
+        sonde_self.is_starting = false;
     }
-    spin_unlock(&attachment_lock);
+    return is_attached();
 }
 
-SONDE_LOCAL struct sonde_thread *set_up_thread(void)
+const struct sonde_span *sonde_runtime_open(uintptr_t address, sonde_image_lister *list)
 {
-    /* State that is not live has been wiped: this thread is all that fork kept of its parent. */
-    if (sonde_current->shadow.frames && sonde_runtime_is_attached()) {
-        sonde_process_announce(exact_cost, loose_cost);
-        sonde_modules_after_fork();
-    }
-
-    if (!sonde_runtime_is_attached())
-        attach();
-    if (!sonde_runtime_is_attached())
-        return NULL;
-
-    struct sonde_thread *thread = sonde_threads_start();
-    if (!thread)
-        flag_add((sonde_flag *)&sonde_process_probe.region->unreported, 1);
-    return thread;
+    return sonde_runtime_attach() && live_thread() ? sonde_modules_open(address, list) : NULL;
 }
 
-SONDE_LOCAL __attribute__((noinline)) struct sonde_thread *set_up_thread_safely(void)
+const struct sonde_span *sonde_runtime_open_1(uintptr_t address, sonde_image_lister *unset)
 {
-    if (setting_up || attachment == NO_RECORDER)
-        return NULL;
-
-    struct libc_guard guard;
-    uint64_t mask = signals_block();
-    libc_enter(&guard);
-    setting_up = true;
-    handler_fence();
-
-    /* A handler may have done it since the caller looked. */
-    struct sonde_thread *thread =
-        sonde_threads_is_live(sonde_current) ? sonde_current : set_up_thread();
-
-    handler_fence();
-    setting_up = false;
-    libc_leave(&guard);
-    signals_restore(mask);
-    return thread;
-}
-
-SONDE_LOCAL struct sonde_thread *live_thread(void)
-{
-    struct sonde_thread *thread = sonde_current;
-    return sonde_threads_is_live(thread) ? thread : set_up_thread_safely();
-}
-
-const struct sonde_span *sonde_runtime_open(uintptr_t address)
-{
-    if (!sonde_runtime_is_attached() && !(sonde_process_region_name() && live_thread()))
-        return NULL;
-
-    sonde_modules_sweep();
-    return sonde_modules_open(address);
+    (void)unset;
+    return sonde_runtime_open(address, dl_iterate_phdr) ? &sonde_empty_span : NULL;
 }
 
 void sonde_runtime_event(unsigned kind, uintptr_t address, uintptr_t position)
 {
     struct sonde_thread *thread = live_thread();
-    if (thread)
-        sonde_thread_event(thread, kind, sonde_modules_code(address), address, position);
+    if (!thread)
+        return;
+
+    if (kind == KIND_FLUSH) {
+        sonde_thread_flush(thread);
+        return;
+    }
+    sonde_thread_event(thread, kind, sonde_modules_code(address), address, position);
+    if (sonde_self.is_exiting)
+        sonde_threads_after_late_event(kind);
 }
 
 void sonde_runtime_request(int request, const void *argument, size_t size)
 {
     struct sonde_thread *thread = live_thread();
-    if (thread)
+    if (!thread)
+        return;
+
+    if (request == SONDE_REQUEST_EARLY) {
+        const struct sonde_early_events *early = argument;
+        uint64_t counts[] = {early->untimed, early->lost};
+        sonde_probe_notify(&sonde_process_probe, SONDE_NOTICE_EARLY, counts, SONDE_WORDS(counts),
+                           NULL);
+    } else {
         sonde_thread_request(thread, request, argument, size);
+    }
 }
 
 /* Later destructors are still recorded. This only dates the end of frames that never return. */
 SONDE_LOCAL void note_exit(void)
 {
-    if (!sonde_runtime_is_attached() || !sonde_threads_is_live(sonde_current))
+    if (!is_attached() || !sonde_threads_is_live())
         return;
 
-    sonde_thread_settle(sonde_current);
+    sonde_thread_settle(&sonde_self.core);
     sonde_probe_notify(&sonde_process_probe, SONDE_NOTICE_EXIT, NULL, 0, NULL);
 }
 

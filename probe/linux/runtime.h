@@ -4,16 +4,26 @@
 
 #include "../hooks/runtime.h"
 
-/* The members of struct sonde_runtime. Each attaches to the recorder if that is still to do. */
-SONDE_INTERNAL const struct sonde_span *sonde_runtime_open(uintptr_t address);
+/* Attaches to the recorder if that is still to do. Returns whether there is one. */
+SONDE_INTERNAL bool sonde_runtime_attach(void);
+
+/* The members of struct sonde_runtime. */
+SONDE_INTERNAL const struct sonde_span *sonde_runtime_open(uintptr_t address,
+                                                           sonde_image_lister *list);
 SONDE_INTERNAL void sonde_runtime_event(unsigned kind, uintptr_t address, uintptr_t position);
 SONDE_INTERNAL void sonde_runtime_request(int request, const void *argument, size_t size);
 
-SONDE_INTERNAL bool sonde_runtime_is_attached(void);
+/* For modules from `sonde cc` 0.1, which pass no lister, and whose fast path has another layout. */
+SONDE_INTERNAL const struct sonde_span *sonde_runtime_open_1(uintptr_t address,
+                                                             sonde_image_lister *unset);
 
-#define SONDE_RUNTIME_MEMBERS                                          \
+#define SONDE_RUNTIME_2                                                \
     {                                                                  \
         sonde_runtime_open, sonde_runtime_event, sonde_runtime_request \
+    }
+#define SONDE_RUNTIME_1                                                  \
+    {                                                                    \
+        sonde_runtime_open_1, sonde_runtime_event, sonde_runtime_request \
     }
 
 #endif

@@ -1,6 +1,9 @@
 /*
  * System calls for code that runs inside someone else's program: they leave errno alone, are not
  * cancellation points, and cannot reach a function that the program has replaced.
+ *
+ * A seccomp filter may kill the program for any of them. While it attaches, the probe makes those
+ * that the loader has just made. For all others it needs leave: see waiting.h.
  */
 #ifndef SONDE_LINUX_SYSTEM_H
 #define SONDE_LINUX_SYSTEM_H
@@ -8,22 +11,30 @@
 #include "../core/shared.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define SONDE_HIDDEN __attribute__((visibility("hidden")))
+#define SONDE_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+#define LARGEST_ERROR 4095
+
 /* Returns the result, or minus the error number. */
-SONDE_INLINE long system_call(long number, long first, long second, long third, long fourth)
+SONDE_INLINE long system_call_6(long number, long a, long b, long c, long d, long e, long f)
 {
 #if defined(__x86_64__)
-    register long r10 __asm__("r10") = fourth;
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
     __asm__ volatile("syscall"
                      : "+a"(number)
-                     : "D"(first), "S"(second), "d"(third), "r"(r10)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                      : "rcx", "r11", "memory");
     return number;
 #else
     int saved = errno;
-    long result = syscall(number, first, second, third, fourth);
+    long result = syscall(number, a, b, c, d, e, f);
     if (result == -1)
         result = -errno;
     errno = saved;
@@ -31,58 +42,42 @@ SONDE_INLINE long system_call(long number, long first, long second, long third, 
 #endif
 }
 
-/*
- * The probe is compiled to use no vector register, but the C library is not. Calls into it stand
- * between these two, which keep errno and the registers that gcc's hooks must preserve.
- */
-struct libc_guard {
-    int error;
-#ifdef __x86_64__
-    char registers[512] __attribute__((aligned(16)));
+SONDE_INLINE long system_call(long number, long a, long b, long c, long d)
+{
+    return system_call_6(number, a, b, c, d, 0, 0);
+}
+
+/* Null for an error. */
+SONDE_INLINE void *system_address(long result)
+{
+    return (unsigned long)result >= (unsigned long)-LARGEST_ERROR ? NULL : (void *)result;
+}
+
+/* Maps part of a file, shared; or with no descriptor, private memory. Returns null on failure. */
+SONDE_INLINE void *system_map(size_t size, int descriptor, size_t offset)
+{
+    long flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+#ifdef SYS_mmap2
+    long number = SYS_mmap2;
+    offset /= 4096;
+#else
+    long number = SYS_mmap;
 #endif
-};
-
-SONDE_INLINE void libc_enter(struct libc_guard *guard)
-{
-#ifdef __x86_64__
-    __asm__ volatile("fxsave64 %0" : "=m"(guard->registers) : : "memory");
-#endif
-    guard->error = errno;
+    return system_address(system_call_6(number, 0, (long)size, PROT_READ | PROT_WRITE, flags,
+                                        descriptor, (long)offset));
 }
 
-SONDE_INLINE void libc_leave(const struct libc_guard *guard)
+SONDE_INLINE void system_unmap(void *memory, size_t size)
 {
-    errno = guard->error;
-#ifdef __x86_64__
-    __asm__ volatile("fxrstor64 %0" : : "m"(guard->registers) : "memory");
-#endif
+    system_call(SYS_munmap, (long)memory, (long)size, 0, 0);
 }
 
-/* Blocks every signal in this thread, and returns the mask to restore. */
-SONDE_INLINE uint64_t signals_block(void)
+SONDE_INLINE uint64_t system_nanoseconds(void)
 {
-    uint64_t all = UINT64_MAX;
-    uint64_t before = 0;
+    long time[2] = {0, 0};
 
-    system_call(SYS_rt_sigprocmask, 2 /* SIG_SETMASK */, (long)&all, (long)&before, sizeof(all));
-    return before;
-}
-
-SONDE_INLINE void signals_restore(uint64_t mask)
-{
-    system_call(SYS_rt_sigprocmask, 2 /* SIG_SETMASK */, (long)&mask, 0, sizeof(mask));
-}
-
-/* A lock for rare, short work. The holder has signals blocked. */
-SONDE_INLINE void spin_lock(sonde_flag *lock)
-{
-    while (!flag_swap(lock, 0, 1))
-        system_call(SYS_sched_yield, 0, 0, 0, 0);
-}
-
-SONDE_INLINE void spin_unlock(sonde_flag *lock)
-{
-    __atomic_store_n(lock, 0, __ATOMIC_RELEASE);
+    system_call(SYS_clock_gettime, 1 /* CLOCK_MONOTONIC */, (long)time, 0, 0);
+    return (uint64_t)time[0] * 1000000000 + (uint64_t)time[1];
 }
 
 #endif

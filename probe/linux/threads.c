@@ -1,49 +1,22 @@
 #include "threads.h"
 
-#include "../hooks/runtime.h"
+#include "libc.h"
 #include "process.h"
-#include "system.h"
+#include "spares.h"
+#include "waiting.h"
 
-#include <limits.h>
-#include <pthread.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-
-/* These cost address space only, until a pause or a handler uses them. */
-#define SHADOW_FRAMES 32768
-#define BACKLOG_EVENTS 16384
 
 /* No thread's stack reaches further below its thread-local storage. */
 #define LARGEST_STACK ((uintptr_t)1 << 30)
 
-#ifndef MADV_WIPEONFORK
-#define MADV_WIPEONFORK 18
-#endif
+/* Getting leave to read its name holds a thread up, so only this many do. */
+#define MOST_NAMED_THREADS 64
 
-/*
- * The cursor, which comes first, ends one page and the rest begins the next. The kernel wipes
- * the first page in a child of any kind of fork, so that no child writes to its parent's block.
- */
-struct linux_thread {
-    struct sonde_thread core;
-    unsigned destructor_rounds;
-    struct sonde_frame shadow[SHADOW_FRAMES];
-    struct sonde_deferred backlog[BACKLOG_EVENTS];
-};
+SONDE_THREAD_LOCAL struct linux_thread sonde_self;
 
-static uint64_t unused_restart_word;
-
-static struct sonde_thread no_thread = {
-    .writer.probe = &sonde_process_probe,
-    .restart_word = &unused_restart_word,
-};
-
-SONDE_THREAD_LOCAL struct sonde_thread *sonde_current = &no_thread;
-
-static pthread_key_t thread_key;
-static bool has_thread_key;
-static size_t page_size;
+static uint64_t process_name[SONDE_NAME_WORDS];
+static sonde_flag named_threads;
 
 #ifdef __x86_64__
 
@@ -52,14 +25,12 @@ struct restart_area {
     uint32_t cpu_id_start;
     int32_t cpu_id;
     uint64_t descriptor;
-    uint64_t rest[2];
-} __attribute__((aligned(32)));
+};
 
-/* glibc 2.35 and later register an area for each thread, and a thread can have only one. */
+/* glibc 2.35 and later register one. We never do: the program may want the only one there can be.
+ */
 extern const ptrdiff_t __rseq_offset __attribute__((weak));
 extern const unsigned __rseq_size __attribute__((weak));
-
-static SONDE_THREAD_LOCAL struct restart_area own_restart_area;
 
 SONDE_LOCAL char *thread_pointer(void)
 {
@@ -70,14 +41,11 @@ SONDE_LOCAL char *thread_pointer(void)
 
 SONDE_LOCAL volatile uint64_t *find_restart_word(void)
 {
-    if (&__rseq_size && __rseq_size) {
-        struct restart_area *area = (void *)(thread_pointer() + __rseq_offset);
-        return area->cpu_id >= 0 ? &area->descriptor : NULL;
-    }
+    if (!&__rseq_size || !__rseq_size)
+        return NULL;
 
-    long result = system_call(SYS_rseq, (long)&own_restart_area, sizeof(own_restart_area), 0,
-                              RESTART_SIGNATURE);
-    return result == 0 || result == -EBUSY ? &own_restart_area.descriptor : NULL;
+    struct restart_area *area = (void *)(thread_pointer() + __rseq_offset);
+    return area->cpu_id >= 0 ? &area->descriptor : NULL;
 }
 
 #else
@@ -94,86 +62,125 @@ SONDE_LOCAL volatile uint64_t *find_restart_word(void)
 
 #endif
 
-SONDE_LOCAL size_t mapping_size(void)
+SONDE_LOCAL void use_own_memory(struct sonde_thread *core)
 {
-    return page_size + sizeof(struct linux_thread);
+    core->shadow.frames = sonde_self.shadow;
+    core->shadow.capacity = OWN_SHADOW_FRAMES;
+    core->shadow.depth = 0;
+    core->backlog.events = sonde_self.backlog;
+    core->backlog.capacity = OWN_BACKLOG_EVENTS;
+    core->backlog.overflow = 0;
 }
 
-SONDE_LOCAL void read_name(struct sonde_thread *thread)
+void *sonde_threads_borrow(size_t size)
 {
-    system_call(SYS_prctl, PR_GET_NAME, (long)thread->writer.identity.name, 0, 0);
+    sonde_self.has_borrowed = true;
+    return sonde_spares_take(size, &sonde_self);
 }
 
-SONDE_LOCAL void end_thread(void *value)
+SONDE_LOCAL bool should_read_name(void)
 {
-    struct linux_thread *thread = value;
+    uintptr_t advice = shared_load(&sonde_process_probe.region->advice);
 
-    /* Other keys' destructors are code to be recorded, so let them all go first. */
-    if (++thread->destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
-        pthread_setspecific(thread_key, thread);
+    return !((advice & SONDE_ADVICE_NAMES_KNOWN) && sonde_threads_public_id()) &&
+           flag_add(&named_threads, 1) <= MOST_NAMED_THREADS &&
+           sonde_waiting_for_leave(SONDE_BRIEFLY);
+}
+
+/* The C library calls this. Later destructors may follow, and so may its own calls of free(). */
+SONDE_LOCAL void note_thread_exit(void *argument)
+{
+    struct sonde_thread *core = &sonde_self.core;
+    uint64_t name[SONDE_NAME_WORDS] = {0, 0};
+
+    if (!sonde_self.has_put_off_exit) {
+        sonde_self.has_put_off_exit = true;
+        sonde_libc_want_thread_exit(argument);
         return;
     }
+    if (!sonde_threads_is_live())
+        return;
 
-    uint64_t mask = signals_block();
-    if (sonde_threads_is_live(&thread->core)) {
-        read_name(&thread->core);
-        sonde_thread_finish(&thread->core);
+    core->has_fast_path = false;
+    sonde_thread_settle(core);
+    if (core->writer.sequence) {
+        if (should_read_name())
+            system_call(SYS_prctl, PR_GET_NAME, (long)name, 0, 0);
+        sonde_thread_record(core, SONDE_RECORD_EXITING, name, SONDE_NAME_WORDS);
     }
-    sonde_current = &no_thread;
-    munmap((char *)thread + sizeof(struct sonde_cursor) - page_size, mapping_size());
-    signals_restore(mask);
+
+    core->writer.is_brief = true;
+    sonde_self.is_exiting = true;
+    sonde_thread_yield_block(core);
+    if (sonde_self.has_borrowed) {
+        use_own_memory(core);
+        sonde_spares_return(&sonde_self);
+    }
+}
+
+/* Nothing says which is the last, so each outermost call gives its block back. */
+void sonde_threads_after_late_event(unsigned kind)
+{
+    sonde_self.exiting_depth += kind & SONDE_KIND_IS_LEAVE ? -1 : 1;
+    if (sonde_self.exiting_depth <= 0) {
+        sonde_self.exiting_depth = 0;
+        sonde_thread_yield_block(&sonde_self.core);
+    }
 }
 
 intptr_t sonde_threads_prepare(void)
 {
-    page_size = getauxval(AT_PAGESZ);
-    has_thread_key = pthread_key_create(&thread_key, end_thread) == 0;
-    return (intptr_t)((uintptr_t)&sonde_current - (uintptr_t)thread_pointer());
+    if (sonde_self.known_answer == SONDE_ANSWER_UNFILTERED)
+        system_call(SYS_prctl, PR_GET_NAME, (long)process_name, 0, 0);
+    sonde_libc_prepare_thread_exit(note_thread_exit);
+    return (intptr_t)((uintptr_t)&sonde_self - (uintptr_t)thread_pointer());
 }
 
-SONDE_LOCAL struct sonde_thread *allocate_thread(void)
+void sonde_threads_start(void)
 {
-    char *memory = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    system_call(SYS_madvise, (long)memory, (long)page_size, MADV_WIPEONFORK, 0);
+    struct sonde_thread *core = &sonde_self.core;
+    struct sonde_identity *identity = &core->writer.identity;
 
-    struct linux_thread *thread = (void *)(memory + page_size - sizeof(struct sonde_cursor));
-    struct sonde_thread *core = &thread->core;
-    core->shadow.frames = thread->shadow;
-    core->shadow.capacity = SHADOW_FRAMES;
-    core->backlog.events = thread->backlog;
-    core->backlog.capacity = BACKLOG_EVENTS;
+    if (!core->shadow.frames) {
+        /* The C library puts a new thread's local storage just above its stack. */
+        uintptr_t storage = (uintptr_t)&sonde_self;
+        bool is_above = storage - (uintptr_t)__builtin_frame_address(0) < LARGEST_STACK;
 
-    volatile uint64_t *restart_word = find_restart_word();
-    core->has_fast_path = restart_word != NULL;
-    core->restart_word = restart_word ? restart_word : &unused_restart_word;
+        core->handler_line = is_above ? storage : UINTPTR_MAX;
+        core->has_fast_path = true;
+        identity->stack_top = core->handler_line;
+        identity->name[0] = process_name[0];
+        identity->name[1] = process_name[1];
+        use_own_memory(core);
+    }
 
-    /* The C library puts a new thread's local storage just above its stack. */
-    uintptr_t storage = (uintptr_t)&sonde_current;
-    bool is_above = storage - (uintptr_t)__builtin_frame_address(0) < LARGEST_STACK;
-    core->handler_line = is_above ? storage : UINTPTR_MAX;
-    core->writer.identity.stack_top = core->handler_line;
-    return core;
+    identity->id = 0;
+    core->writer.cursor.stack_base = 0;
+    sonde_thread_start(core, &sonde_process_probe);
+    handler_fence();
+    core->restart_word = find_restart_word();
 }
 
-struct sonde_thread *sonde_threads_start(void)
+SONDE_LOCAL void meet_libc(void *id)
 {
-    struct sonde_thread *thread = sonde_current;
-    bool is_new = thread == &no_thread;
-    if (is_new && !(thread = allocate_thread()))
-        return NULL;
+    *(uint32_t *)id = sonde_libc_thread_id();
+    sonde_libc_want_thread_exit(&sonde_self);
+}
 
-    /* A child of vfork runs on this thread's state, but its id will not last. */
-    bool borrowed = system_call(SYS_getpid, 0, 0, 0, 0) != sonde_process_id();
-    thread->writer.identity.id = borrowed ? 0 : (uint64_t)system_call(SYS_gettid, 0, 0, 0, 0);
-    read_name(thread);
+void sonde_threads_identify(bool is_id_stale)
+{
+    uint32_t id;
 
-    sonde_thread_start(thread, &sonde_process_probe);
-    thread->writer.cursor.stack_base = SONDE_STACK_WINDOW;
-    sonde_current = thread;
-    if (is_new && has_thread_key)
-        pthread_setspecific(thread_key, thread);
-    return thread;
+    sonde_libc_guard(meet_libc, &id);
+    if (is_id_stale || !id)
+        id = sonde_waiting_for_leave(SONDE_PATIENTLY)
+                 ? (uint32_t)system_call(SYS_gettid, 0, 0, 0, 0)
+                 : 0;
+    sonde_self.core.writer.identity.id = id;
+}
+
+uint32_t sonde_threads_public_id(void)
+{
+    uint64_t id = sonde_self.core.writer.identity.id;
+    return sonde_process_shares_ids() && id <= SONDE_QUESTION_THREAD_MASK ? (uint32_t)id : 0;
 }

@@ -1,26 +1,58 @@
-/* Gives each Linux thread its state, and takes it back when the thread ends. */
+/*
+ * Each Linux thread's state. It is all in thread-local storage, so a thread starts with no system
+ * call and no memory of ours, and its state lasts for as long as it can run any code at all.
+ */
 #ifndef SONDE_LINUX_THREADS_H
 #define SONDE_LINUX_THREADS_H
 
 #include "../core/thread.h"
+#include "system.h"
 
-#define SONDE_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+/* Every thread of every descendant gives up this much of its stack, so more is borrowed. */
+#define OWN_SHADOW_FRAMES 24
+#define OWN_BACKLOG_EVENTS 12
 
-/* Never null. A thread that has no state yet points at one that refuses the fast path. */
-extern __attribute__((visibility("hidden"))) SONDE_THREAD_LOCAL struct sonde_thread *sonde_current;
+struct linux_thread {
+    struct sonde_thread core;
 
-/* False before the thread has state, and in a child of fork until it has been started again. */
-SONDE_INLINE bool sonde_threads_is_live(const struct sonde_thread *thread)
+    enum sonde_answer known_answer; /* whether it has a filter, if there is no need to ask */
+    bool is_starting;
+    bool is_forking;
+    bool is_newborn; /* it is a child of fork, and the program has not run in it yet */
+    bool has_borrowed;
+    bool has_put_off_exit;
+    bool is_exiting;
+    int exiting_depth; /* calls that are open since then */
+
+    struct sonde_frame shadow[OWN_SHADOW_FRAMES];
+    struct sonde_deferred backlog[OWN_BACKLOG_EVENTS];
+};
+
+extern SONDE_HIDDEN SONDE_THREAD_LOCAL struct linux_thread sonde_self;
+
+/* False before the thread has started, and in a child of fork until it has started again. */
+SONDE_INLINE bool sonde_threads_is_live(void)
 {
-    return thread->writer.cursor.stack_base != 0;
+    const struct sonde_gate *gate = sonde_self.core.gate;
+    return gate && gate->mode != SONDE_MODE_WIPED;
 }
 
-/* These run with signals blocked, between libc_enter() and libc_leave(). */
-
-/* Returns the offset of sonde_current from the thread pointer, for the hooks. */
+/* Once, inside the C library's guard. Returns the offset of sonde_self from the thread pointer. */
 SONDE_INTERNAL intptr_t sonde_threads_prepare(void);
 
-/* Starts this thread's stream, afresh if it has one. Returns null if there is no memory. */
-SONDE_INTERNAL struct sonde_thread *sonde_threads_start(void);
+/* Starts this thread's stream, afresh if it has one. It is live from then on. */
+SONDE_INTERNAL void sonde_threads_start(void);
+
+/* Finds this thread's id, and has it say when it exits. Before its first event. */
+SONDE_INTERNAL void sonde_threads_identify(bool is_id_stale);
+
+/* This thread's id if the recorder knows it by that, or else 0. */
+SONDE_INTERNAL uint32_t sonde_threads_public_id(void);
+
+/* Follows an event of a thread that is exiting. */
+SONDE_INTERNAL void sonde_threads_after_late_event(unsigned kind);
+
+/* The port's borrow(). */
+SONDE_INTERNAL void *sonde_threads_borrow(size_t size);
 
 #endif

@@ -1,10 +1,15 @@
 /* Everything that an executable links, as one file: for targets that have no prebuilt archive. */
 #include "../core/whole.c"
 
+#include "libc.c"
 #include "linked.c"
+#include "mapping.c"
 #include "modules.c"
+#include "paths.c"
 #include "process.c"
 #include "runtime.c"
+#include "spares.c"
 #include "threads.c"
+#include "waiting.c"
 
 #include "whole_library.c"

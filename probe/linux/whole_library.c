@@ -1,8 +1,10 @@
 /* Everything that a library links, as one file: for targets that have no prebuilt archive. */
 #include <sonde/probe.h>
 
+#include "../hooks/early.c"
 #include "../hooks/generic.c"
 #include "../hooks/module.c"
+#include "dynamic.c"
 #include "wrap_signal_stack.c"
 
 #ifdef __GLIBC__

@@ -57,6 +57,18 @@ static void describe_recording(const struct recorder *recorder)
         console_say("%s runs on, unrecorded", family->child.name);
 }
 
+/* A shell passes on the signal that killed its child as an exit code. */
+static void advise_on_death(const struct recorder *recorder)
+{
+    struct capture *capture = recorder->capture;
+    int signal = child_exit_code(recorder->family.status) - 128;
+    const char *advice = capture->advise_on_signal && !recorder->family.is_running && signal > 0
+                             ? capture->advise_on_signal(capture, signal)
+                             : NULL;
+    if (advice)
+        console_say("%s", advice);
+}
+
 static int record_to_end(struct recorder *recorder, const struct record_settings *settings)
 {
     struct error error;
@@ -64,6 +76,7 @@ static int record_to_end(struct recorder *recorder, const struct record_settings
     bool ok = recorder_run(recorder, &error);
     if (ok && !settings->is_quiet)
         describe_recording(recorder);
+    advise_on_death(recorder);
     if (recorder->destination.writer.is_full)
         console_say("%s reached --max-size, so the recording ended early",
                     recorder->plan.destination.path);

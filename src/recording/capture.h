@@ -57,6 +57,10 @@ struct capture {
     /* Lets go of the target, and delivers the rest; to nobody, if the sink is null. */
     bool (*stop)(struct capture *capture, struct sink *sink, struct error *error);
 
+    /* What to try, if the source may be why the command died of this signal; or null. May be null.
+     */
+    const char *(*advise_on_signal)(struct capture *capture, int signal);
+
     /* After stop(): fails, saying why, if there was nothing to record. May be null. */
     bool (*verify)(struct capture *capture, struct error *error);
 };

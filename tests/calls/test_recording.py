@@ -234,5 +234,9 @@ def test_wrong_usage(sonde, arguments, complaint):
 
 def test_a_process_that_cannot_map_the_buffer_is_a_gap(sonde):
     compile_program(sonde, "nested.c")
-    sonde("record", "calls", "--", "sh", "-c", "./app; ulimit -v 100000; ./app")
+    script = "./app; ulimit -v 30000; ./app"
+    sonde("record", "calls", "--shared", "region", "--size", "64M", "--", "sh", "-c", script)
     assert "address space" in sonde.report()["gap_list"][0]["cause"]
+
+    sonde("record", "calls", "--", "sh", "-c", script)
+    assert sonde.report()["complete"] and sonde.calls()["main"] == 2

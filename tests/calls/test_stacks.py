@@ -83,15 +83,15 @@ def test_wandering_with_foreign_hooks_counts_exactly(sonde):
     assert agreed > 0.9 * sum(truth.values())
 
 
-@pytest.mark.parametrize("flavour, path", [("gcc", "main;callee"), ("clang", "main;jumps;callee")])
-def test_tail_call(sonde, flavour, path):
+@pytest.mark.parametrize("flavour", ["gcc", "clang"])
+def test_tail_call(sonde, flavour):
     Path("app.c").write_text("volatile int v;\n"
                              "__attribute__((noinline)) void callee(void) { v++; }\n"
                              "__attribute__((noinline)) void jumps(void) { v++; callee(); }\n"
                              "int main(void) { jumps(); return 0; }\n")
     sonde("cc", flavour, "-O2", "app.c", "-o", "app")
     record(sonde)
-    assert sonde.paths() == {"main": 1, "main;jumps": 1, path: 1}
+    assert sonde.paths() == {"main": 1, "main;jumps": 1, "main;callee": 1}
 
 
 @every_flavour

@@ -2,7 +2,9 @@
 
 #include "base/units.h"
 #include "sources/calls/clocks.h"
+#include "sources/calls/losses.h"
 #include "sources/calls/reach.h"
+#include "sources/calls/waiters.h"
 #include "sources/syscalls/syscalls.h"
 
 #include <errno.h>
@@ -12,6 +14,9 @@
 #define IDLE_TIME (500 * MICROSECOND)
 #define MOST_PACKERS 16
 
+/* What was loaded this recently may not have reached its constructors yet. */
+#define STARTING_TIME SECOND
+
 struct calls {
     struct capture capture;
     char *const *command;
@@ -19,6 +24,9 @@ struct calls {
     struct region region;
     struct namer *namer;
     struct drain drain;
+    struct waiters waiters;
+    struct descendants descendants;
+    text_list absent; /* files whose probes ran unrecorded */
     uint64_t switches;
     const struct calls_settings *settings;
 };
@@ -36,6 +44,8 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
     clocks_steer(&calls->clocks, &calls->drain);
     pulse_beat();
     enum step step = drain_step(&calls->drain, sink, DRAIN_FULL_BLOCKS, error);
+    waiters_serve(&calls->waiters);
+    descendants_update(&calls->descendants, false);
     if (step != STEP_IDLE)
         return step;
     if (!calls->command && processes->exits && processes->exits == processes->ever_announced)
@@ -45,6 +55,16 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
 
     ticker_idle(&calls->clocks.ticker);
     return STEP_BUSY;
+}
+
+static bool attach_calls(struct capture *capture, pid_t pid, struct error *error)
+{
+    struct calls *calls = calls_of(capture);
+
+    (void)error;
+    if (descendants_follow(&calls->descendants, capture->stream.catalog, pid))
+        waiters_advise(&calls->waiters, SONDE_ADVICE_NAMES_KNOWN);
+    return true;
 }
 
 static uint64_t now_of_calls(struct capture *capture)
@@ -92,14 +112,20 @@ static void note_outcome(struct calls *calls)
 
     /* A 32-bit probe adds to the low half, which is all of any count that it can reach. */
     uint64_t unreported = region_load(&calls->region.header->unreported);
+    losses_explain(&calls->drain);
     if (!region_is_intact(&calls->region, calls->switches))
         unpack_note_damage(context);
     else if (unreported)
         unpack_note_loss(context, unreported);
     if (region_load(&calls->region.header->absentees))
         catalog_add_gaps(catalog, "a process had no address space for the probes' buffer",
-                         "raise its ulimit -v, or make the buffer small with --shared and --size",
-                         1, 0);
+                         "raise its ulimit -v, or record with a smaller --buffer", 1, 0);
+
+    descendants_update(&calls->descendants, true);
+    calls->absent = attendance_absent(&calls->descendants.attendance,
+                                      units_now() - (has_children() ? STARTING_TIME : 0));
+    if (context->processes.ever_announced)
+        reach_note_absent(catalog, &calls->absent);
     if ((calls->switches & 1) && !catalog->threads.count)
         catalog_warn(catalog, "the recording was paused from start to end");
     ticker_account(&calls->clocks.ticker, catalog);
@@ -125,6 +151,7 @@ static bool stop_calls(struct capture *capture, struct sink *sink, struct error 
         note_outcome(calls);
     region_store(&calls->region.header->closed, true);
     region_store(&calls->region.header->switches, calls->switches + 2);
+    waiters_wake_all(&calls->waiters);
     return ok;
 }
 
@@ -138,11 +165,24 @@ static bool verify_calls(struct capture *capture, struct error *error)
         error_set(error, "nothing was recorded: no probe attached to %s",
                   calls->settings->place.shared);
         return error_advise(
-            error, "a Linux program needs `sonde cc`, SONDE_REGION and the file; an enclave must "
+            error, "a Linux program needs `sonde cc`, SONDE_REGION, and the file on a mount where "
+                   "mmap shares it and gives no copy (Gramine's untrusted_shm); an enclave must "
                    "call sonde_enclave_attach() with the same place and size");
     }
 
-    return reach_explain_silence(calls->command[0], error);
+    return reach_explain_silence(calls->command[0], &calls->absent, error);
+}
+
+/* A forbidden rdtsc raises SIGSEGV. A forbidden system call, SIGSYS; in strict mode, SIGKILL. */
+static const char *advise_on_signal(struct capture *capture, int signal)
+{
+    enum sonde_clock clock = clocks_for_probes(&calls_of(capture)->clocks);
+    bool may_be_ours = signal == SIGSYS || signal == (clock == SONDE_CLOCK_CPU ? SIGSEGV : SIGKILL);
+
+    return may_be_ours && clock != SONDE_CLOCK_COUNTER
+               ? "if it runs well alone, it may forbid reading the clock (seccomp, PR_SET_TSC): "
+                 "record with --clock counter"
+               : NULL;
 }
 
 static void close_calls(struct stream *stream)
@@ -152,6 +192,8 @@ static void close_calls(struct stream *stream)
     if (calls->drain.region)
         drain_free(&calls->drain);
     ticker_free(&calls->clocks.ticker);
+    descendants_free(&calls->descendants);
+    text_list_free(&calls->absent);
     namer_free(calls->namer);
     region_free(&calls->region);
     text_list_free(&calls->capture.environment);
@@ -179,6 +221,8 @@ static bool open_region(struct calls *calls, const struct capture_plan *plan, st
         region.place.directory = CALLS_BUFFER_DIRECTORY;
     if (!region_create(&calls->region, &region, error))
         return false;
+
+    waiters_start(&calls->waiters, &calls->region, settings->place.shared);
     if (calls->region.file.is_exposed)
         catalog_warn(calls->capture.stream.catalog,
                      "other users can open %s, and so read or forge the trace: make it yours, with "
@@ -200,6 +244,7 @@ static void start_draining(struct calls *calls, const struct capture_plan *plan)
         .namer = calls->namer,
         .exclusions = &settings->exclusions,
         .clock = &calls->clocks.host,
+        .descendants = plan->command ? &calls->descendants : NULL,
     };
     size_t packers = settings->packers ? settings->packers : workers_processor_count() / 2;
 
@@ -223,6 +268,8 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
         .stream = {.catalog = catalog, .step = step_calls, .close = close_calls},
         .idle_time = IDLE_TIME,
         .follows_descendants = true,
+        .attach = attach_calls,
+        .advise_on_signal = advise_on_signal,
         .now = now_of_calls,
         .pause = pause_calls,
         .flush = flush_calls,

@@ -5,11 +5,31 @@
 #include "config.h"
 #include "sources/calls/invocation.h"
 #include "sources/calls/probe_files.h"
+#include "sources/calls/sleds.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#define LINUX_OPTIONS "-x c -std=gnu11 -O2 -fPIC -D_GNU_SOURCE -fno-stack-protector -fno-builtin -w"
 #define ENCLAVE_OPTIONS "-x c -std=gnu11 -O2 -ffreestanding -fno-stack-protector -w"
+
+enum hooks {
+    HOOKS_FENTRY,
+    HOOKS_SLEDS,
+    HOOKS_AFTER_INLINING,
+    HOOKS_BEFORE_INLINING,
+};
+
+/* Through -Xclang, so that the driver links neither gprof's runtime nor XRay's. */
+static const char *const hook_options[] = {
+    [HOOKS_FENTRY] = "-fprofile -mfentry -minstrument-return=call",
+    [HOOKS_SLEDS] = "-Xclang -pg -Xclang -mfentry -Xclang -fxray-instrument "
+                    "-Xclang -fxray-instruction-threshold=1 "
+                    "-Xclang -fxray-instrumentation-bundle=function-exit",
+    [HOOKS_AFTER_INLINING] = "-finstrument-functions-after-inlining",
+    [HOOKS_BEFORE_INLINING] = "-finstrument-functions",
+};
 
 struct toolchain {
     bool is_clang;
@@ -67,9 +87,40 @@ static text_list bare_compiler(const struct job *job)
     return command;
 }
 
+static bool is_gnu_compiler(const struct job *job)
+{
+    char *compiler = *vector_last(&job->invocation.launcher);
+    char *const command[] = {compiler, "-w", "-E", "-x", "c", "/dev/null", "-dM", NULL};
+    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct child_plan plan = {.command = command, .output = null, .complaints = null};
+    struct child child;
+    struct error unused;
+
+    bool is_refused = null >= 0 && child_start(&child, &plan, &unused) &&
+                      child_release(&child, &unused) == 0 && child_wait(&child) != 0;
+    if (null >= 0)
+        close(null);
+    return !is_refused;
+}
+
+static int refuse_compiler(const struct job *job, struct error *error)
+{
+    error_set(error,
+              "%s is neither gcc nor clang, and `sonde cc` wraps only those and g++ and clang++",
+              *vector_last(&job->invocation.launcher));
+    error_advise(error, "name the compiler first, as in: sonde cc gcc -O2 -g app.c -o app; for "
+                        "other languages, use `sonde record samples`");
+    return EXIT_FAILURE;
+}
+
 /* Its name says little: cc may be either, and -m32 or --target may follow. So ask it. */
 static int identify_toolchain(struct job *job, struct error *error)
 {
+    const char *name = path_base(*vector_last(&job->invocation.launcher));
+    if (!strstr(name, "gcc") && !strstr(name, "g++") && !strstr(name, "clang") &&
+        !is_gnu_compiler(job))
+        return refuse_compiler(job, error);
+
     text_list command = bare_compiler(job);
     byte_buffer macros = {0};
 
@@ -84,11 +135,8 @@ static int identify_toolchain(struct job *job, struct error *error)
         .is_aarch64 = strstr(text, "#define __aarch64__ "),
         .is_linux = strstr(text, "#define __linux__ "),
     };
-    if (!status && !strstr(text, "#define __GNUC__ ")) {
-        error_set(error, "%s is neither gcc nor clang", *vector_last(&job->invocation.launcher));
-        error_advise(error, "name the compiler first, as in: sonde cc gcc -O2 -g app.c -o app");
-        status = EXIT_FAILURE;
-    }
+    if (!status && !strstr(text, "#define __GNUC__ "))
+        status = refuse_compiler(job, error);
     vector_free(&macros);
     return status;
 }
@@ -125,40 +173,56 @@ static bool is_bare(const struct job *job)
     return job->settings->is_enclave || job->invocation.is_bare || !job->toolchain.is_linux;
 }
 
-static void add_instrumentation(struct job *job)
+static enum hooks choose_hooks(const struct job *job)
+{
+    const struct toolchain *toolchain = &job->toolchain;
+
+    /* Two sets of hooks would count every call twice. */
+    if (job->invocation.has_own_hooks || job->settings->before_inlining)
+        return HOOKS_BEFORE_INLINING;
+    if (toolchain->is_x86_64 && !job->settings->is_enclave)
+        return toolchain->is_clang ? HOOKS_SLEDS : HOOKS_FENTRY;
+    return toolchain->is_clang ? HOOKS_AFTER_INLINING : HOOKS_BEFORE_INLINING;
+}
+
+/* clang has one place for each of these, and would keep one use of it in silence. */
+static int check_rival_options(const struct job *job, enum hooks hooks, struct error *error)
+{
+    const char *rival = hooks == HOOKS_SLEDS && job->invocation.wants_xray ? "-fxray-instrument"
+                        : hooks == HOOKS_AFTER_INLINING && job->invocation.wants_gprof ? "-pg"
+                                                                                       : NULL;
+    if (!rival)
+        return 0;
+
+    error_set(error, "%s would displace sonde's probes", rival);
+    error_advise(error, "leave it out, or use `sonde cc --before-inlining`");
+    return EXIT_FAILURE;
+}
+
+static int add_instrumentation(struct job *job, struct error *error)
 {
     const struct invocation *invocation = &job->invocation;
-    const struct toolchain *toolchain = &job->toolchain;
     text_list *command = &job->command;
-    bool has_exact_hooks = toolchain->is_x86_64 && !job->settings->is_enclave;
-    bool renames_hooks = false;
+    enum hooks hooks = choose_hooks(job);
+    bool is_loose = hooks == HOOKS_BEFORE_INLINING || hooks == HOOKS_AFTER_INLINING;
 
     /* gcc's options are needed at the link too, since with -flto that is where code is made. */
-    if (invocation->has_own_hooks) {
-        /* Two sets of hooks would count every call twice. */
-    } else if (job->settings->before_inlining || (!toolchain->is_clang && !has_exact_hooks)) {
-        add_words(command, "-finstrument-functions");
-    } else if (!toolchain->is_clang) {
-        add_words(command, "-fprofile -mfentry -minstrument-return=call");
-    } else if (invocation->has_source) {
-        add_words(command, "-finstrument-functions-after-inlining");
-        renames_hooks = has_exact_hooks;
-    }
-
+    if (!invocation->has_own_hooks && (invocation->has_source || !job->toolchain.is_clang))
+        add_words(command, hook_options[hooks]);
     if (!invocation->has_source)
-        return;
-    if (renames_hooks)
-        add_words(command, invocation->uses_lto
-                               ? "-fno-omit-frame-pointer -DSONDE_FRAMED_LTO -falign-functions=128"
-                               : "-fno-omit-frame-pointer -DSONDE_FRAMED");
+        return 0;
+
+    if (is_loose)
+        add_words(command, "-DSONDE_SPARE_NAKED");
     if (has_exclusions(job))
         add_exclusion_macro(job, command);
     if (job->settings->exclusions.files.count && !invocation->has_debug_info)
         add_words(command, "-g1");
-    if (renames_hooks || has_exclusions(job)) {
+    if (is_loose || has_exclusions(job)) {
         add_words(command, "-include");
         vector_push(command, text_format("%s/hooks/prelude.h", job->files.source_directory));
     }
+    return check_rival_options(job, hooks, error);
 }
 
 /* Compiles one of the probe's source files for the user's target, and adds it to the link. */
@@ -194,6 +258,11 @@ static int add_probe(struct job *job, struct error *error)
         vector_push(&job->command, text_format("-Wl,--dynamic-list=%s/linux/exports.list",
                                                job->files.source_directory));
 
+    /* The probe's references are weak, and would take nothing out of the C library's archive. */
+    if (is_executable && job->invocation.is_static)
+        add_words(&job->command, "-pthread -Wl,-u,pthread_self,-u,pthread_getcpuclockid,"
+                                 "-u,pthread_key_create,-u,pthread_setspecific,-u,pthread_atfork");
+
     add_words(&job->command, "-Wl,--wrap=swapcontext,--wrap=setcontext,--wrap=sigaltstack");
     if (is_native) {
         add_words(&job->command, "-Wl,-u,sonde_open_module,-u,__cyg_profile_func_enter");
@@ -203,9 +272,9 @@ static int add_probe(struct job *job, struct error *error)
         return 0;
     }
 
-    static const char options[] = "-x c -std=gnu11 -O2 -fPIC -D_GNU_SOURCE -fno-stack-protector -w";
     int status = add_probe_object(
-        job, is_executable ? "linux/whole_executable.c" : "linux/whole_library.c", options, error);
+        job, is_executable ? "linux/whole_executable.c" : "linux/whole_library.c",
+        toolchain->is_x86_64 ? LINUX_OPTIONS " -mgeneral-regs-only" : LINUX_OPTIONS, error);
     if (!status && toolchain->is_x86_64)
         status = add_probe_object(job, "hooks/x86_64.S", "-fPIC", error);
     return status;
@@ -247,7 +316,7 @@ static int build(struct job *job, char *const *command, struct error *error)
 
     int status = product == PRODUCT_NOTHING ? 0 : identify_toolchain(job, error);
     if (!status && product != PRODUCT_NOTHING)
-        add_instrumentation(job);
+        status = add_instrumentation(job, error);
     if (!status && product >= PRODUCT_LIBRARY)
         status = prepare_link(job, error);
     if (!status)
@@ -255,7 +324,8 @@ static int build(struct job *job, char *const *command, struct error *error)
     if (status || product < PRODUCT_LIBRARY)
         return status;
 
-    if (!exclusions_apply_to_file(job->invocation.output ? job->invocation.output : "a.out", error))
+    const char *output = job->invocation.output ? job->invocation.output : "a.out";
+    if (!sleds_fill(output, error) || !exclusions_apply_to_file(output, error))
         return EXIT_FAILURE;
     error->cause[0] = '\0';
     return 0;

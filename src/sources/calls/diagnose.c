@@ -4,13 +4,10 @@
 #include "base/files.h"
 #include "base/units.h"
 #include "base/workers.h"
+#include "perf/events.h"
 #include "sources/calls/probe_files.h"
 #include "sources/calls/region.h"
 #include "sources/calls/timebase.h"
-
-#include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 static void check_probe_files(finding_list *findings)
 {
@@ -78,18 +75,18 @@ static void check_buffer(finding_list *findings)
     region_free(&region);
 }
 
-static void check_fast_path(finding_list *findings)
+static void check_descendants(finding_list *findings)
 {
-#ifdef __x86_64__
-    /* A kernel that has the call finds these arguments invalid. */
-    if (syscall(SYS_rseq, NULL, 0, 0, 0) != 0 && errno == EINVAL)
-        finding_add(findings, VERDICT_GOOD, "fast path", text_copy("restartable sequences"), NULL);
+    struct perf_event_attr like = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    struct perf_event_attr sideband = perf_event_describe_sideband(&like);
+
+    if (perf_event_try(&sideband) == 0)
+        finding_add(findings, VERDICT_GOOD, "descendants", text_copy("reported by the kernel"),
+                    NULL);
     else
-        finding_add(findings, VERDICT_LIMITED, "fast path", text_copy("no restartable sequences"),
-                    "probes take a slower path; use Linux 4.18 or later, and allow rseq");
-#else
-    (void)findings;
-#endif
+        finding_add(findings, VERDICT_LIMITED, "descendants", text_copy("no perf events"),
+                    "a short-lived one whose probes do not connect may go unnoticed; run as root, "
+                    "or lower kernel.perf_event_paranoid to 2");
 }
 
 static void check_processors(finding_list *findings)
@@ -108,6 +105,6 @@ void calls_diagnose(finding_list *findings)
     check_compilers(findings);
     check_clock(findings);
     check_buffer(findings);
-    check_fast_path(findings);
+    check_descendants(findings);
     check_processors(findings);
 }

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/units.h"
 #include "sources/calls/lane.h"
+#include "sources/calls/losses.h"
 #include "sources/calls/notices.h"
 
 #include <errno.h>
@@ -11,6 +12,9 @@
 
 /* How often to ask which threads have died without saying so, and thus how well we date it. */
 #define CHECK_INTERVAL (20 * MILLISECOND)
+
+/* A thread that we cannot ask the kernel about is gone this long after it began to exit. */
+#define LONGEST_EXIT SECOND
 
 struct census {
     size_t open;
@@ -37,6 +41,7 @@ void drain_start(struct drain *drain, struct region *region, enum sonde_when_ful
     vector_reach(&drain->batchers, worker_count - 1);
     vector_reach(&drain->is_queued, region->geometry.blocks.count - 1);
     unpack_context_start(&drain->context);
+    losses_explain(drain);
 }
 
 static uint64_t now_of(const struct drain *drain)
@@ -60,6 +65,7 @@ static void enqueue_block(struct drain *drain, size_t index)
         map_put(&drain->lanes_by_key, key, (uintptr_t)lane);
     }
     lane_enqueue(lane, index, region_load(&block->sequence));
+    lane->last_block = drain->context.now;
     drain->is_queued.items[index] = true;
 }
 
@@ -112,6 +118,9 @@ static void balance_blocks(struct drain *drain, struct census census)
         region_grow(region, census.open + drain->buffer_blocks);
 
     drain->is_starved = !census.movable && region->open_blocks == before;
+    drain->was_starved = drain->was_starved || drain->is_starved;
+    losses_explain(drain);
+
     uint64_t when_full = drain->is_starved ? SONDE_WHEN_FULL_DROP : drain->when_full;
     if (region_load(&region->header->when_full) != when_full)
         region_store(&region->header->when_full, when_full);
@@ -214,14 +223,16 @@ static int compare_keys(const void *left, const void *right)
     return COMPARE((*(struct lane *const *)left)->key, (*(struct lane *const *)right)->key);
 }
 
-static bool thread_is_gone(const struct lane *lane)
+static bool thread_is_gone(const struct lane *lane, uint64_t now)
 {
     const struct process *process = lane->unpacker.process;
     uint64_t tid = lane->unpacker.tid;
+    if (!process || process->is_dead)
+        return process != NULL;
 
-    return process && (process->is_dead ||
-                       (process->is_ours && tid && tid <= INT32_MAX &&
-                        tgkill((pid_t)process->pid, (pid_t)tid, 0) != 0 && errno == ESRCH));
+    if (process->is_ours && tid && tid <= INT32_MAX)
+        return tgkill((pid_t)process->pid, (pid_t)tid, 0) != 0 && errno == ESRCH;
+    return lane->unpacker.is_exiting && !lane->queue.count && now > lane->last_block + LONGEST_EXIT;
 }
 
 /* What is found dead here is ended after the next scan, which is sure to see all that it wrote. */
@@ -232,7 +243,7 @@ static void check_lives(struct drain *drain)
     processes_check(&drain->context.processes, now);
     vector_each(entry, &drain->lanes) {
         struct lane *lane = *entry;
-        lane->is_dead = lane->is_dead || thread_is_gone(lane);
+        lane->is_dead = lane->is_dead || thread_is_gone(lane, now);
         if (!lane->is_dead)
             lane->last_seen = now;
     }
@@ -241,13 +252,29 @@ static void check_lives(struct drain *drain)
     notices_repair(drain->region, &drain->context, &drain->notices_seen_moving, now);
 }
 
+static void take_reported_name(const struct drain *drain, const struct unpacker *unpacker)
+{
+    const struct processes *processes = &drain->context.processes;
+    const char *name = unpacker->has_started && unpacker->process->is_ours
+                           ? descendants_thread_name(processes->descendants, unpacker->tid)
+                           : NULL;
+    if (name)
+        catalog_name_thread(processes->catalog, unpacker->id, name);
+}
+
 static void retire_lanes(struct drain *drain)
 {
+    struct descendants *descendants = drain->context.processes.descendants;
     size_t kept = 0;
+    size_t retired = 0;
 
     vector_each(entry, &drain->lanes) {
         struct lane *lane = *entry;
         if (!lane->queue.count && (lane->is_dead || lane->unpacker.has_ended)) {
+            if (descendants && !retired++)
+                descendants_update(descendants, true);
+            if (descendants)
+                take_reported_name(drain, &lane->unpacker);
             map_remove(&drain->lanes_by_key, lane->key);
             lane_free(lane);
         } else {
@@ -308,6 +335,15 @@ void drain_acknowledge_snapshot(struct drain *drain)
 
 void drain_name_threads(struct drain *drain)
 {
+    struct descendants *descendants = drain->context.processes.descendants;
+
+    if (descendants && descendants->event.count) {
+        descendants_update(descendants, true);
+        vector_each(entry, &drain->lanes)
+            take_reported_name(drain, &(*entry)->unpacker);
+        return;
+    }
+
     vector_each(entry, &drain->lanes) {
         const struct unpacker *unpacker = &(*entry)->unpacker;
         if (!unpacker->has_started || !unpacker->process->is_ours || unpacker->process->is_dead)
@@ -335,5 +371,6 @@ void drain_free(struct drain *drain)
     vector_free(&drain->is_queued);
     vector_free(&drain->snapshot_requests);
     map_free(&drain->lanes_by_key);
+    free(drain->starved_cause);
     unpack_context_free(&drain->context);
 }

@@ -19,7 +19,9 @@ struct drain {
     struct unpack_context context;
     enum sonde_when_full when_full;
     size_t buffer_blocks; /* how many to keep beyond one for each thread */
-    bool is_starved;
+    bool is_starved;      /* threads hold every block, and there can be no more */
+    bool was_starved;
+    char *starved_cause;
 
     VECTOR(struct lane *) lanes; /* one a thread */
     struct map lanes_by_key;

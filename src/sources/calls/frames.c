@@ -57,6 +57,8 @@ static void push(struct frames *frames, struct frame frame, unsigned kind, uint6
 static void return_to_own_stack(struct frames *frames, uint64_t time, struct batcher *output)
 {
     struct other_stack *stack = frames->current;
+
+    frames->interrupted = NULL;
     if (!stack)
         return;
 
@@ -77,6 +79,8 @@ static uint64_t lowest_alive(const struct move *move)
 static void switch_to_stack(struct frames *frames, struct other_stack *stack,
                             const struct move *move, struct batcher *output)
 {
+    struct other_stack *previous = frames->current;
+
     return_to_own_stack(frames, move->time, output);
     frames->current = stack;
     frames->own_count = frames->live.count;
@@ -90,6 +94,8 @@ static void switch_to_stack(struct frames *frames, struct other_stack *stack,
             push(frames, *frame, EVENT_RESUME, move->time, output);
     }
     stack->put_aside.count = 0;
+    if (frames->live.count == frames->own_count + 1 && previous != stack)
+        frames->interrupted = previous;
 }
 
 /* The index of the first other stack that ends above a position. */
@@ -102,6 +108,8 @@ static void forget_stack(struct frames *frames, size_t index)
 {
     struct other_stack *stack = frames->others.items[index];
 
+    if (frames->interrupted == stack)
+        frames->interrupted = NULL;
     vector_free(&stack->put_aside);
     free(stack);
     vector_remove(&frames->others, index);
@@ -264,6 +272,12 @@ void frames_leave(struct frames *frames, const struct move *move, struct batcher
         bool returns = found && frames->live.count == survivors + 1;
         pop(frames, ending(move, returns ? EVENT_LEAVE : EVENT_UNWIND), move->time, output);
     }
+
+    /* A handler that returns goes back to what it interrupted, which may make no call for long. */
+    if (frames->interrupted && top(frames)->position == FLOOR_POSITION) {
+        switch_to_stack(frames, frames->interrupted, move, output);
+        frames->interrupted = NULL;
+    }
 }
 
 void frames_declare_stack(struct frames *frames, uint64_t low, uint64_t size, uint64_t position,
@@ -315,6 +329,7 @@ void frames_end(struct frames *frames, unsigned kind, uint64_t time, struct batc
             batcher_add(output, kind, 0, time);
     }
     frames->current = NULL;
+    frames->interrupted = NULL;
     frames->window_size = 0;
 }
 

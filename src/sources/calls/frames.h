@@ -40,6 +40,7 @@ struct frames {
     uint64_t own_recent;                 /* some position on it; 0 until there is one */
     VECTOR(struct other_stack *) others; /* by address */
     struct other_stack *current;         /* null on the thread's own */
+    struct other_stack *interrupted;     /* the one in use before that, if `current` was empty */
     size_t own_count;                    /* of `live`, while on another */
 
     uint64_t too_deep; /* calls that were left out, past MOST_STACK_DEPTH */

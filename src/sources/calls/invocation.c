@@ -107,6 +107,7 @@ static void take_option(struct invocation *invocation, struct tally *tally, cons
     tally->is_shared |= is_among(option, " -shared --shared ");
     invocation->is_static |= is_among(option, " -static --static -static-pie ");
     invocation->is_bare |= is_among(option, " -nostdlib -nolibc ");
+    invocation->wants_gprof |= is_among(option, " -pg -p ");
     invocation->has_own_hooks |= strcmp(option, "-finstrument-functions") == 0;
 
     if (text_after(option, "-o"))
@@ -115,8 +116,8 @@ static void take_option(struct invocation *invocation, struct tally *tally, cons
         tally->language = value ? value : option + 2;
     else if (text_after(option, "-l"))
         tally->inputs++;
-    else if (text_after(option, "-flto") || strcmp(option, "-fno-lto") == 0)
-        invocation->uses_lto = option[2] == 'l';
+    else if (is_among(option, " -fxray-instrument -fno-xray-instrument "))
+        invocation->wants_xray = option[2] == 'x';
     else if (text_after(option, "-g") && !text_after(option, "-gno") && !text_after(option, "-gz"))
         invocation->has_debug_info = strcmp(option, "-g0") != 0;
 

@@ -19,8 +19,9 @@ struct invocation {
     bool has_source; /* some input is C or C++, not an object or assembly */
     bool has_debug_info;
     bool is_static;
-    bool is_bare; /* it links no C library */
-    bool uses_lto;
+    bool is_bare;     /* it links no C library */
+    bool wants_gprof; /* -pg or -p */
+    bool wants_xray;
     bool has_own_hooks; /* it already says -finstrument-functions */
 };
 

@@ -1,5 +1,7 @@
 #include "sources/calls/lane.h"
 
+#define LONGEST_HOLE 64
+
 static struct sonde_block *block_at(const struct region *region, size_t index)
 {
     return region_slot(region, &region->geometry.blocks, index);
@@ -20,12 +22,17 @@ void lane_enqueue(struct lane *lane, size_t index, uint64_t sequence)
     vector_insert(&lane->queue, place, (struct queued_block){.index = index, .sequence = sequence});
 }
 
-/* The probe writes in order, and the low half of a word last; so all before this one is final. */
+/*
+ * The probe writes in order, and the low half of a word last; so all before this one is final.
+ * It leaves a zero for each restart of a store, and a record's worth if a handler left by longjmp.
+ */
 static size_t find_last_word(const struct sonde_block *block, size_t known, size_t capacity)
 {
-    while (capacity > known && !(uint32_t)region_load(&block->words[capacity - 1]))
-        capacity--;
-    return capacity;
+    for (size_t next = known; next < MIN(capacity, known + LONGEST_HOLE); next++) {
+        if ((uint32_t)region_load(&block->words[next]))
+            known = next + 1;
+    }
+    return known;
 }
 
 bool lane_measure(struct lane *lane, const struct region *region, bool everything)

@@ -22,7 +22,8 @@ struct lane {
     size_t words_read; /* of the first in the queue */
     bool has_stalled;  /* the next block was missing at the last look too */
 
-    uint64_t last_seen; /* alive */
+    uint64_t last_block; /* when it was found */
+    uint64_t last_seen;  /* alive */
     bool is_dead;
 };
 

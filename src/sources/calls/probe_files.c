@@ -26,6 +26,18 @@ static char *resolve(const char *base, const char *directory, const char *name)
     return real;
 }
 
+/* The link itself, whose name matters: see probe/meson.build. */
+static char *find_preload(const char *base, const char *directory)
+{
+    char *folder = resolve(base, directory, ".");
+    char *path = folder ? text_format("%s/sonde-before-libasan.so", folder) : NULL;
+
+    if (path && access(path, R_OK) != 0)
+        text_replace(&path, NULL);
+    free(folder);
+    return path;
+}
+
 bool probe_files_find(struct probe_files *files, struct error *error)
 {
     char *program = realpath("/proc/self/exe", NULL);
@@ -36,7 +48,7 @@ bool probe_files_find(struct probe_files *files, struct error *error)
         const struct layout *layout = &layouts[i];
         *files = (struct probe_files){
             .archive = resolve(base, layout->libraries, "libsonde-probe.a"),
-            .preload = resolve(base, layout->libraries, "libsonde-preload.so"),
+            .preload = find_preload(base, layout->libraries),
             .include_directory = resolve(base, layout->includes, "."),
             .source_directory = resolve(base, layout->sources, "."),
         };

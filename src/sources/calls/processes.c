@@ -1,11 +1,13 @@
 #include "sources/calls/processes.h"
 
 #include "base/units.h"
+#include "sources/calls/module_paths.h"
+#include "sources/calls/procfs.h"
+#include "symbols/stubs.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #define MOST_LIVE_PROCESSES 65536
 #define MOST_RANGES 8192
@@ -19,8 +21,6 @@ enum exclusion_verdict {
 
 void processes_start(struct processes *processes, const struct processes_setting *setting)
 {
-    struct stat status;
-
     *processes = (struct processes){
         .catalog = setting->catalog,
         .library = setting->library,
@@ -29,7 +29,8 @@ void processes_start(struct processes *processes, const struct processes_setting
         .clock = setting->clock,
         .offline_start = setting->offline_start,
         .last_enclave = setting->last_enclave,
-        .pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0,
+        .descendants = setting->descendants,
+        .pid_namespace = procfs_pid_namespace(),
     };
     pthread_mutex_init(&processes->naming_lock, NULL);
 }
@@ -48,7 +49,9 @@ void processes_free(struct processes *processes)
         free_process(*process);
     vector_free(&processes->all);
     vector_free(&processes->verdicts);
+    vector_free(&processes->stubbed);
     map_free(&processes->by_key);
+    map_free(&processes->modules);
 }
 
 struct process *processes_find(const struct processes *processes, uint64_t key)
@@ -137,6 +140,7 @@ static bool add_process(struct processes *processes, const struct sonde_notice *
     process->is_ours = processes->clock && details->pid_namespace &&
                        details->pid_namespace == processes->pid_namespace && details->pid > 0 &&
                        details->pid <= INT32_MAX;
+    process->is_forked = details->is_forked;
     process->sites = memory_zeroed(SITE_CACHE_SIZE, sizeof(*process->sites));
 
     choose_timebase(processes, process, details, notice->time);
@@ -172,17 +176,30 @@ static void read_lines_ahead(struct image *image)
         free(image_place_of_function(image, symbol->address).file);
 }
 
-static uint32_t name_module(struct namer *namer, const struct sonde_module_notice *details,
-                            size_t path_size)
+static uint32_t name_module(struct processes *processes, const struct process *process,
+                            const struct sonde_module_notice *details, size_t path_size)
 {
     struct module module = {
         .path = text_copy_bytes(details + 1, path_size),
         .build_id.size = details->build_id_size,
     };
-
     memcpy(module.build_id.bytes, details->build_id, module.build_id.size);
-    uint32_t id = namer_module(namer, &module);
+
+    /* A child of fork has what its parent loaded, whatever has become of the file since. */
+    uint64_t key = map_key_of_text(details->size << 32 ^ details->address, module.path);
+    key = map_key_of_text(key, build_id_hex(&module.build_id).text);
+    if (!map_get(&processes->modules, key) || !(module.build_id.size || process->is_forked)) {
+        if (processes->descendants && process->pid <= INT32_MAX)
+            module_paths_resolve(&module.path, (pid_t)process->pid);
+        map_put(&processes->modules, key, 1 + (uint64_t)namer_module(processes->namer, &module));
+    }
     free(module.path);
+
+    uint32_t id = (uint32_t)(map_get(&processes->modules, key) - 1);
+    if (processes->descendants && id != NO_MODULE)
+        attendance_note_announced(&processes->descendants->attendance,
+                                  process->is_ours ? (uint32_t)process->pid : 0,
+                                  &processes->catalog->modules.items[id], process->is_forked);
     return id;
 }
 
@@ -200,7 +217,7 @@ static bool add_module(struct processes *processes, struct process *process,
                                                  "sonde_anchor", details->anchor);
     } else {
         range.module =
-            name_module(processes->namer, details, size - sizeof(*notice) - sizeof(*details));
+            name_module(processes, process, details, size - sizeof(*notice) - sizeof(*details));
     }
     vector_push(&process->ranges, range);
 
@@ -208,6 +225,18 @@ static bool add_module(struct processes *processes, struct process *process,
         read_lines_ahead(details->anchor ? process->placement.image
                                          : namer_image(processes->namer, range.module));
     return true;
+}
+
+static void note_early_events(struct processes *processes, uint64_t untimed, uint64_t lost)
+{
+    if (untimed)
+        catalog_warn(processes->catalog,
+                     "some calls came before the C library was ready, as an ifunc resolver's do; "
+                     "they are counted, but have no time and no caller");
+    if (lost)
+        catalog_add_gaps(processes->catalog,
+                         "more calls came before the C library was ready than the probe can keep",
+                         "leave those functions out, with `sonde cc --exclude-function`", 1, lost);
 }
 
 bool processes_take_notice(struct processes *processes, const struct sonde_notice *notice,
@@ -227,6 +256,9 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
     switch (notice->type) {
     case SONDE_NOTICE_MODULE:
         return add_module(processes, process, notice, size);
+    case SONDE_NOTICE_EARLY:
+        note_early_events(processes, notice->words[0], notice->words[1]);
+        return true;
     case SONDE_NOTICE_EXIT:
         processes->exits += !process->exit_time;
         process->exit_time = MAX(time, 1);
@@ -283,16 +315,24 @@ bool process_has_code(const struct process *process, uint64_t code)
     return code & SONDE_CODE_ABSOLUTE;
 }
 
-static uint32_t name_address(const struct processes *processes, const struct process *process,
+static uint32_t name_address(struct processes *processes, const struct process *process,
                              uint32_t module, uint64_t address)
 {
     if (process->is_anchored)
         return placement_entry(&process->placement, processes->namer, processes->catalog, address);
+
+    /* The address that C gives an ifunc, or a function that a library defines, may be its stub's.
+     */
+    struct image *image = namer_image(processes->namer, module);
+    if (image && !symbol_table_find(&image->symbols, address) &&
+        !id_list_has(&processes->stubbed, module)) {
+        vector_push(&processes->stubbed, module);
+        stubs_name_as_targets(image);
+    }
     return namer_function(processes->namer, module, address);
 }
 
-static uint32_t name_code(const struct processes *processes, const struct process *process,
-                          uint64_t code)
+static uint32_t name_code(struct processes *processes, const struct process *process, uint64_t code)
 {
     /* The mark takes the top bit, which in a real address repeats the one below it. */
     if (code & SONDE_CODE_ABSOLUTE)

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "core/layout.h"
+#include "sources/calls/descendants.h"
 #include "sources/calls/exclusion.h"
 #include "sources/calls/timebase.h"
 #include "symbols/placement.h"
@@ -31,6 +32,7 @@ struct process {
     uint64_t pid;
     uint64_t pid_namespace;
     bool is_ours; /* its ids mean here what they mean to it */
+    bool is_forked;
 
     struct timebase timebase;
     bool shares_clock; /* its times can be compared with the recorder's */
@@ -60,6 +62,7 @@ struct processes_setting {
     const struct host_clock *clock;      /* null when reading a file */
     uint64_t offline_start;              /* then, the time at which a process starts */
     uint64_t last_enclave;               /* enclaves have no ids, and are numbered on from this */
+    struct descendants *descendants;     /* null unless there is a command */
 };
 
 struct processes {
@@ -70,8 +73,10 @@ struct processes {
     const struct host_clock *clock;
     uint64_t offline_start;
     uint64_t last_enclave;
+    struct descendants *descendants;
     uint64_t pid_namespace;
 
+    struct map modules; /* from what a notice says to 1 + the catalog's latest id for it */
     VECTOR(struct process *) all;
     struct map by_key;
     uint64_t ever_announced;
@@ -79,6 +84,7 @@ struct processes {
     bool uses_counter; /* some process has */
 
     pthread_mutex_t naming_lock;
+    id_list stubbed;          /* modules whose stubs have been named */
     VECTOR(uint8_t) verdicts; /* by function: whether it is excluded, once that is known */
 };
 

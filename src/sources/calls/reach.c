@@ -1,8 +1,14 @@
 #include "sources/calls/reach.h"
 
 #include "base/files.h"
+#include "sources/calls/instrumented.h"
 #include "sources/calls/probe_files.h"
-#include "symbols/image.h"
+
+#define MOST_NAMED 20
+
+#define REMEDY                                                                                     \
+    "link it with `sonde cc`, and keep SONDE_REGION in its environment; as another user, or with " \
+    "no /proc, it needs --inherit; set-id programs are never recorded"
 
 static void extend_variable(text_list *environment, const char *name, const char *addition)
 {
@@ -27,26 +33,31 @@ bool reach_add_preload(text_list *environment, struct error *error)
     } else {
         extend_variable(environment, "LD_PRELOAD", files.preload);
     }
-
-    /* AddressSanitizer refuses to start unless it is the first library. */
-    extend_variable(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
     probe_files_free(&files);
     return true;
 }
 
-bool reach_explain_silence(const char *command, struct error *error)
+void reach_note_absent(struct catalog *catalog, const text_list *paths)
+{
+    for (size_t i = 0; i < MIN(paths->count, MOST_NAMED); i++)
+        catalog_warn(catalog, "%s has probes, but ran unrecorded", paths->items[i]);
+    if (paths->count > MOST_NAMED)
+        catalog_warn(catalog, "so did %zu more files", paths->count - MOST_NAMED);
+    if (paths->count)
+        catalog_add_gaps(catalog, "some probes did not reach the recorder", REMEDY, paths->count,
+                         0);
+}
+
+bool reach_explain_silence(const char *command, const text_list *absent, struct error *error)
 {
     char *path = path_of_command(command);
-    struct image *image = path ? image_open(path, &(struct symbol_search){0}, error) : NULL;
-    uint64_t unused;
-    bool has_probes = image && image_address_of(image, "sonde_module_span", &unused);
-    image_close(image);
+    bool has_probes = path && instrumented_file(path, &(struct build_id){0});
     free(path);
 
-    if (has_probes) {
-        error_set(error, "%s has probes, but they did not reach the recorder", command);
-        return error_advise(error, "it must start up with SONDE_REGION set and /proc mounted, and "
-                                   "not be set-id");
+    if (has_probes || absent->count) {
+        error_set(error, "%s has probes, but they did not reach the recorder",
+                  has_probes ? command : absent->items[0]);
+        return error_advise(error, REMEDY);
     }
     error_set(error, "nothing was recorded: %s is not instrumented, nor is anything that it ran",
               command);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define FEWEST_BLOCKS 4
@@ -25,8 +26,10 @@ bool region_grow(struct region *region, size_t count)
     const struct sonde_pool_geometry *blocks = &region->geometry.blocks;
     size_t possible = MIN(count, blocks->count);
 
-    while (possible > region->open_blocks && !reserve_blocks(region, possible))
+    while (possible > region->open_blocks && !reserve_blocks(region, possible)) {
         possible = region->open_blocks + (possible - region->open_blocks) / 2;
+        region->lacks_space = true;
+    }
 
     for (; region->open_blocks < possible; region->open_blocks++)
         region_store(region_state(region, blocks, region->open_blocks), SONDE_SLOT_FREE);
@@ -37,6 +40,7 @@ static void write_header(struct region *region, const struct region_plan *plan)
 {
     const struct sonde_pool_geometry *notices = &region->geometry.notices;
     struct sonde_region *header = region->header;
+    struct stat root;
 
     for (size_t i = 0; i < notices->count; i++)
         *region_state(region, notices, i) = SONDE_SLOT_FREE;
@@ -45,6 +49,7 @@ static void write_header(struct region *region, const struct region_plan *plan)
     header->clock = plan->clock;
     header->when_full = plan->when_full;
     header->switches = plan->is_paused;
+    header->root = stat("/", &root) == 0 ? SONDE_FILE_ID(root) : 0;
     region->lifeline = lifeline_hold((uint32_t *)&header->recorder_lock[0]);
     region_store(&header->magic, SONDE_REGION_MAGIC);
 }

@@ -14,6 +14,7 @@ struct region {
     size_t size;
     struct sonde_geometry geometry;
     size_t open_blocks; /* those that have memory behind them */
+    bool lacks_space;   /* its file system had none for more */
 
     struct region_file file;
     size_t skew; /* from the start of the mapping to the header */

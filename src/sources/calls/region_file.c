@@ -174,6 +174,7 @@ bool region_file_open(struct region_file *file, const struct region_place *place
                       struct error *error)
 {
     *file = (struct region_file){.descriptor = -1, .inherited = -1};
+    file->folder = place->shared ? path_directory(place->shared) : text_copy(place->directory);
     if (place->shared && !open_shared(file, place, error))
         return false;
     if (!place->shared && !create_own(file, place, error))
@@ -196,4 +197,5 @@ void region_file_close(struct region_file *file)
         close(file->inherited);
     route_free(&file->place);
     free(file->name);
+    free(file->folder);
 }

@@ -22,6 +22,7 @@ struct region_file {
     uint64_t offset;
     uint64_t size;
     char *name;         /* the value of SONDE_REGION */
+    char *folder;       /* that holds it */
     struct route place; /* if it has a name */
     bool is_ours;       /* we made that name, and remove it */
     bool is_exposed;    /* it was there already, and other users may open it */

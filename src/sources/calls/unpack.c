@@ -41,7 +41,7 @@ enum start_field {
 void unpack_context_start(struct unpack_context *context)
 {
     pthread_mutex_init(&context->lock, NULL);
-    context->loss_remedy = "record with --when-full wait, a larger --buffer, or fewer probes";
+    context->loss_cause = UNPACK_BUFFER_WAS_FULL;
 }
 
 static void free_frame_list(frame_list *frames)
@@ -68,8 +68,8 @@ void unpack_note_damage(struct unpack_context *context)
 
 void unpack_note_loss(struct unpack_context *context, uint64_t events)
 {
-    catalog_add_gaps(context->processes.catalog, "the probes' buffer was full",
-                     context->loss_remedy, 1, events);
+    catalog_add_gaps(context->processes.catalog, context->loss_cause, context->loss_remedy, 1,
+                     events);
 }
 
 static void emit(struct unpacker *unpacker, unsigned kind, uint32_t id, uint64_t time,
@@ -146,7 +146,9 @@ static struct catalog *catalog_of(const struct unpacker *unpacker)
 static void set_name(const struct unpacker *unpacker, const uint64_t *words)
 {
     char *name = text_copy_bytes(words, SONDE_NAME_WORDS * sizeof(*words));
-    catalog_name_thread(catalog_of(unpacker), unpacker->id, name);
+
+    if (*name)
+        catalog_name_thread(catalog_of(unpacker), unpacker->id, name);
     free(name);
 }
 
@@ -191,6 +193,14 @@ static void start_thread(struct unpacker *unpacker, const struct record *record,
     free_frame_list(inherited);
 }
 
+/* Their cost is subtracted from the function that they ran under, as its own probes' is. */
+static void report_excluded(struct unpacker *unpacker, uint64_t time, struct batcher *output)
+{
+    if (unpacker->excluded)
+        emit(unpacker, EVENT_TICK, unpacker->excluded, time, output);
+    unpacker->excluded = 0;
+}
+
 static void take_move(struct unpacker *unpacker, struct move move, struct batcher *output)
 {
     struct process *process = unpacker->process;
@@ -207,15 +217,22 @@ static void take_move(struct unpacker *unpacker, struct move move, struct batche
             catalog_set_probe_cost(catalog_of(unpacker), unpacker->id, cost);
     }
 
+    bool is_leave = move.kind & SONDE_KIND_IS_LEAVE;
+    uint32_t function = is_leave && !unpacker->meets_excluded
+                            ? 0
+                            : processes_resolve(&unpacker->context->processes, process, move.code);
+    bool is_excluded = function == FUNCTION_EXCLUDED;
+    unpacker->meets_excluded |= is_excluded;
+    unpacker->excluded += is_excluded && !move.is_catch_up;
+    if (!is_excluded || unpacker->excluded == UINT32_MAX)
+        report_excluded(unpacker, move.time, output);
+
     size_t before = output->count;
     move.time = MAX(move.time, unpacker->time);
-    if (move.kind & SONDE_KIND_IS_LEAVE) {
+    if (is_leave)
         frames_leave(&unpacker->frames, &move, output);
-    } else {
-        uint32_t function = processes_resolve(&unpacker->context->processes, process, move.code);
-        if (function != FUNCTION_EXCLUDED)
-            frames_enter(&unpacker->frames, &move, function, output);
-    }
+    else if (!is_excluded)
+        frames_enter(&unpacker->frames, &move, function, output);
     if (output->count != before)
         unpacker->time = move.time;
 }
@@ -263,6 +280,15 @@ static void end_phase(struct unpacker *unpacker, uint64_t time)
     free(phase.name);
 }
 
+static void close_frames(struct unpacker *unpacker, unsigned kind, struct batcher *output)
+{
+    report_excluded(unpacker, unpacker->time, output);
+    while (unpacker->open_phases.count)
+        end_phase(unpacker, unpacker->time);
+    frames_end(&unpacker->frames, unpacker->is_blind ? EVENT_SUSPEND : kind, unpacker->time,
+               output);
+}
+
 static void take_record(struct unpacker *unpacker, const struct record *record,
                         struct batcher *output)
 {
@@ -289,6 +315,12 @@ static void take_record(struct unpacker *unpacker, const struct record *record,
         set_name(unpacker, fields);
         unpack_run_until(unpacker, time, output);
         unpack_end(unpacker, EVENT_UNWIND, output);
+        break;
+    case SONDE_RECORD_EXITING:
+        set_name(unpacker, fields);
+        unpack_run_until(unpacker, time, output);
+        close_frames(unpacker, EVENT_UNWIND, output);
+        unpacker->is_exiting = true;
         break;
     case SONDE_RECORD_SWITCHED:
         take_block_switch(unpacker, record, output);
@@ -450,7 +482,7 @@ size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t cou
     output->thread = unpacker->id;
     while (done < count && !unpacker->has_ended) {
         pulse_beat();
-        if (unpacker->has_cost)
+        if (unpacker->has_cost && !unpacker->excluded && !unpacker->frames.interrupted)
             done += unpack_plain_words(unpacker, words + done, count - done, output);
         if (done == count)
             break;
@@ -499,11 +531,8 @@ void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output
     /* The clock may have stalled from before its last call until after its end. */
     if (unpacker->process->uses_counter)
         pass_stall(unpacker, unpacker->context->now, output);
-    while (unpacker->open_phases.count)
-        end_phase(unpacker, unpacker->time);
     note_too_deep(unpacker);
-    frames_end(&unpacker->frames, unpacker->is_blind ? EVENT_SUSPEND : kind, unpacker->time,
-               output);
+    close_frames(unpacker, kind, output);
     unpacker->has_ended = true;
 }
 

@@ -6,11 +6,14 @@
 #include "sources/calls/processes.h"
 #include "sources/calls/ticker.h"
 
+#define UNPACK_BUFFER_WAS_FULL "the probes' buffer was full"
+
 /* What all threads share. */
 struct unpack_context {
     struct processes processes;
-    struct ticker *ticker;   /* null when reading a file */
-    const char *loss_remedy; /* for events that found no room */
+    struct ticker *ticker;  /* null when reading a file */
+    const char *loss_cause; /* of events that found no room */
+    const char *loss_remedy;
     pthread_mutex_t lock;
     struct map forks; /* from a token to the frame_list that the child inherits */
     uint64_t waited;  /* nanoseconds that threads spent waiting for room */
@@ -22,12 +25,15 @@ struct unpacker {
     struct process *process;
 
     bool has_started; /* it has an entry in the catalog */
+    bool is_exiting;  /* only destructors, and the C library's last calls of free(), can follow */
     bool has_ended;
     bool has_cost;
+    bool meets_excluded;
     uint32_t id;
     uint64_t tid;
 
     uint64_t time;       /* of the last event */
+    uint32_t excluded;   /* probes of excluded functions that have run since then */
     uint64_t stall_seen; /* the latest reading of the counter that was checked for a stall */
     uint64_t base_ticks;
     uint64_t stack_base;

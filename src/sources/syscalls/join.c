@@ -79,6 +79,12 @@ static enum step step_join(struct stream *stream, struct sink *sink, struct erro
     return timeline_listen(&join->timeline) && step == STEP_IDLE ? STEP_BUSY : step;
 }
 
+static const char *advise_on_signal(struct capture *capture, int signal)
+{
+    struct capture *host = CONTAINER_OF(capture, struct join, capture)->host;
+    return host->advise_on_signal ? host->advise_on_signal(host, signal) : NULL;
+}
+
 static bool attach_join(struct capture *capture, pid_t pid, struct error *error)
 {
     struct join *join = join_of(capture);
@@ -169,6 +175,7 @@ struct capture *syscalls_join(struct capture *inner, const struct capture_plan *
         .wakeup = inner->wakeup,
         .follows_descendants = inner->follows_descendants,
         .attach = attach_join,
+        .advise_on_signal = advise_on_signal,
         .now = now_of_join,
         .pause = pause_join,
         .flush = flush_join,

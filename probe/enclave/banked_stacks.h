@@ -1,0 +1,25 @@
+/*
+ * A Cortex-M has two stack pointers. Thread code may run on the process stack, and handlers always
+ * run on the main one, which may lie above it. Both the probe and the recorder take an event above
+ * a frame for that frame's end, so handlers are given positions below those of all thread code.
+ */
+#ifndef SONDE_ENCLAVE_BANKED_STACKS_H
+#define SONDE_ENCLAVE_BANKED_STACKS_H
+
+#include "../core/thread.h"
+
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+#define SONDE_HAS_BANKED_STACKS 1
+
+SONDE_INTERNAL void sonde_banked_start(void);
+
+/* The position to record for an event that is at `position` on the stack in use. */
+SONDE_INTERNAL uintptr_t sonde_banked_position(struct sonde_thread *thread, uintptr_t position);
+
+#else
+#define SONDE_HAS_BANKED_STACKS 0
+#define sonde_banked_start() ((void)0)
+#define sonde_banked_position(thread, position) (position)
+#endif
+
+#endif

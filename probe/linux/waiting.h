@@ -1,0 +1,36 @@
+/*
+ * Every wait of the Linux probe. Each is bounded, and none makes a system call without leave.
+ *
+ * A thread gets leave by asking the recorder, which looks in /proc for a seccomp filter. Between
+ * the question and the call it runs none of the program's code, so the answer still holds. It spins
+ * until the answer comes, and thousands that spin would starve the recorder; so a thread that finds
+ * a crowd waiting does not ask. It sleeps if no filter has been seen so far, and otherwise drops.
+ */
+#ifndef SONDE_LINUX_WAITING_H
+#define SONDE_LINUX_WAITING_H
+
+#include "../core/probe.h"
+
+/* Times the loop that spins, so that its bound is the same on any processor. Needs leave. */
+SONDE_INTERNAL void sonde_waiting_calibrate(void);
+
+/* The port's wait(). */
+SONDE_INTERNAL bool sonde_waiting_for_goal(struct sonde_wait *wait);
+
+enum sonde_patience {
+    SONDE_BRIEFLY,
+    SONDE_PATIENTLY, /* unless the recording drops events rather than wait */
+};
+
+/* Whether this thread may make system calls, until it returns to the program. */
+SONDE_INTERNAL bool sonde_waiting_for_leave(enum sonde_patience patience);
+
+/* Takes a lock for rare, short work. False if its holder does not let go, as after a longjmp. */
+SONDE_INTERNAL bool sonde_waiting_lock(sonde_flag *lock);
+
+SONDE_INLINE void sonde_waiting_unlock(sonde_flag *lock)
+{
+    __atomic_store_n(lock, 0, __ATOMIC_RELEASE);
+}
+
+#endif

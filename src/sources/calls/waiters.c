@@ -1,0 +1,183 @@
+#include "sources/calls/waiters.h"
+
+#include "base/units.h"
+#include "base/workers.h"
+#include "perf/events.h"
+#include "sources/calls/procfs.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* So many threads may spin for an answer. Each can hold a processor for a whole time slice. */
+#define SPINNERS_PER_PROCESSOR 4
+#define FEWEST_SPINNERS 16
+
+/* An answer that lies for this long was for a thread that has died. */
+#define SWEEP_INTERVAL SECOND
+
+static void allow_crowds(const struct waiters *waiters)
+{
+    region_store(&waiters->region->header->crowd_size,
+                 MAX(SPINNERS_PER_PROCESSOR * workers_processor_count(), FEWEST_SPINNERS));
+}
+
+void waiters_start(struct waiters *waiters, struct region *region, bool is_shared)
+{
+    struct task_status own;
+
+    procfs_read_status(getpid(), &own);
+    *waiters = (struct waiters){region, is_shared, own.filters};
+    region_store(&region->header->filters, own.filters);
+    region_store(&region->header->pid_namespace, procfs_pid_namespace());
+    if (!is_shared) {
+        region_store(&region->header->usual_blocks, region->open_blocks);
+        allow_crowds(waiters);
+    }
+}
+
+void waiters_advise(struct waiters *waiters, enum sonde_advice advice)
+{
+    waiters->advice |= advice;
+    region_store(&waiters->region->header->advice, waiters->advice);
+}
+
+/* Filters that we have too, as in a container, evidently allow what ordinary code does. */
+static bool has_own_filter(struct waiters *waiters, const struct task_status *status)
+{
+    if (status->filters == waiters->own_filters)
+        return false;
+
+    waiters_advise(waiters, SONDE_ADVICE_FILTER_SEEN);
+    return true;
+}
+
+static bool is_family_unfiltered(struct waiters *waiters)
+{
+    id_list processes = perf_descendants_of(getpid());
+    bool is_unfiltered = processes.count;
+
+    for (size_t i = 0; is_unfiltered && i < processes.count; i++) {
+        id_list threads = perf_threads_of((pid_t)processes.items[i]);
+        struct task_status status;
+        vector_each(thread, &threads) {
+            if (procfs_read_status((pid_t)*thread, &status) && has_own_filter(waiters, &status))
+                is_unfiltered = false;
+        }
+        vector_free(&threads);
+    }
+    vector_free(&processes);
+    return is_unfiltered;
+}
+
+static bool is_unfiltered(struct waiters *waiters, pid_t thread)
+{
+    struct task_status status;
+
+    if (waiters->is_shared && !(thread && procfs_is_descendant(thread)))
+        return false;
+    if (!thread)
+        return is_family_unfiltered(waiters);
+    return procfs_read_status(thread, &status) && !has_own_filter(waiters, &status);
+}
+
+static bool replace_question(uint64_t *slot, uint64_t question, uint64_t replacement)
+{
+    return __atomic_compare_exchange_n(slot, &question, replacement, false, __ATOMIC_ACQ_REL,
+                                       __ATOMIC_RELAXED);
+}
+
+static void answer_questions(struct waiters *waiters)
+{
+    uint64_t *slots = waiters->region->header->questions;
+
+    for (size_t i = 0; i < SONDE_QUESTIONS; i++) {
+        uint64_t question = region_load(&slots[i]);
+        if ((question & SONDE_ANSWER_MASK) != SONDE_ANSWER_PENDING)
+            continue;
+
+        pid_t thread =
+            (pid_t)(question >> SONDE_QUESTION_THREAD_SHIFT & SONDE_QUESTION_THREAD_MASK);
+        bool has_leave = is_unfiltered(waiters, thread);
+        if (has_leave && waiters->is_shared)
+            allow_crowds(waiters);
+        replace_question(&slots[i], question,
+                         question - SONDE_ANSWER_PENDING +
+                             (has_leave ? SONDE_ANSWER_UNFILTERED : SONDE_ANSWER_FILTERED));
+    }
+}
+
+static void sweep_questions(struct waiters *waiters)
+{
+    uint64_t *slots = waiters->region->header->questions;
+    uint64_t now = units_now();
+    if (now < waiters->next_sweep)
+        return;
+
+    waiters->next_sweep = now + SWEEP_INTERVAL;
+    for (size_t i = 0; i < SONDE_QUESTIONS; i++) {
+        replace_question(&slots[i], waiters->swept_questions[i], 0);
+        waiters->swept_questions[i] = region_load(&slots[i]);
+    }
+}
+
+static size_t count_free(const struct region *region, const struct sonde_pool_geometry *pool,
+                         size_t count)
+{
+    size_t free_slots = 0;
+
+    for (size_t index = 0; index < count; index++)
+        free_slots += region_load(region_state(region, pool, index)) == SONDE_SLOT_FREE;
+    return free_slots;
+}
+
+/* Returns whether more may be asleep. */
+static bool wake(uint64_t *futex, size_t count)
+{
+    int most = (int)MIN(count, INT_MAX);
+    return !most || syscall(SYS_futex, futex, FUTEX_WAKE, most) >= most;
+}
+
+static void begin_pass(struct waiters *waiters)
+{
+    struct sonde_region *header = waiters->region->header;
+
+    waiters->passes++;
+    region_store(&header->block_futex, waiters->passes);
+    region_store(&header->notice_futex, waiters->passes);
+    region_store(&header->read_futex, waiters->passes);
+}
+
+void waiters_serve(struct waiters *waiters)
+{
+    const struct region *region = waiters->region;
+    const struct sonde_geometry *geometry = &region->geometry;
+    struct sonde_region *header = region->header;
+
+    answer_questions(waiters);
+    sweep_questions(waiters);
+
+    /* A thread sets the flag before the kernel compares its futex, so one of us sees the other. */
+    begin_pass(waiters);
+    if (__atomic_exchange_n(&header->sleepers, 0, __ATOMIC_SEQ_CST) || waiters->may_have_sleepers) {
+        bool on_notices = wake(&header->notice_futex,
+                               count_free(region, &geometry->notices, geometry->notices.count));
+        bool on_blocks =
+            wake(&header->block_futex, count_free(region, &geometry->blocks, region->open_blocks));
+        wake(&header->read_futex, SIZE_MAX);
+        waiters->may_have_sleepers = on_notices || on_blocks;
+    }
+    if (!waiters->may_have_sleepers)
+        region_store(&header->waits, 0);
+}
+
+void waiters_wake_all(struct waiters *waiters)
+{
+    struct sonde_region *header = waiters->region->header;
+
+    begin_pass(waiters);
+    wake(&header->block_futex, SIZE_MAX);
+    wake(&header->notice_futex, SIZE_MAX);
+    wake(&header->read_futex, SIZE_MAX);
+}

@@ -1,0 +1,30 @@
+/* The recorder's side of probe/linux/waiting.h: it answers threads' questions, and wakes them. */
+#ifndef SOURCES_CALLS_WAITERS_H
+#define SOURCES_CALLS_WAITERS_H
+
+#include "sources/calls/region.h"
+
+struct waiters {
+    struct region *region;
+    bool is_shared; /* the region's users may be guests, whose ids mean nothing here */
+    uint64_t own_filters;
+    uint64_t advice;
+    uint64_t passes;
+    bool may_have_sleepers;
+
+    uint64_t next_sweep;
+    uint64_t swept_questions[SONDE_QUESTIONS];
+};
+
+/* Before any probe attaches. */
+void waiters_start(struct waiters *waiters, struct region *region, bool is_shared);
+
+void waiters_advise(struct waiters *waiters, enum sonde_advice advice);
+
+/* After each look at the region. It wakes no more threads than there are free slots. */
+void waiters_serve(struct waiters *waiters);
+
+/* Once the region is closed. */
+void waiters_wake_all(struct waiters *waiters);
+
+#endif
