@@ -2,6 +2,9 @@
 
 #define SMALLEST_PAGE 4096
 
+/* A first block this high is that of one thread among many, most of which do little. */
+#define CROWDED_INDEX 128
+
 void sonde_writer_reset(struct sonde_writer *writer, struct sonde_probe *probe)
 {
     writer->cursor.limit = NULL;
@@ -74,7 +77,8 @@ SONDE_LOCAL void open_block(struct sonde_writer *writer, size_t index)
                                          : sonde_pool_slot(&probe->blocks, index);
 
     /* Take any page faults now, while time is charged to no function. */
-    for (size_t offset = 0; offset < size && !writer->is_brief; offset += SMALLEST_PAGE)
+    bool may_use_little = writer->is_brief || (!writer->sequence && index >= CROWDED_INDEX);
+    for (size_t offset = 0; offset < size && !may_use_little; offset += SMALLEST_PAGE)
         shared_load((const volatile uint64_t *)(void *)(memory + offset));
 
     if (!writer->key)

@@ -120,7 +120,7 @@ struct sonde_region {
     uint64_t block_futex;  /* threads sleep on these three, which count the recorder's passes, */
     uint64_t notice_futex; /* for a free block, for a free notice, */
     uint64_t read_futex;   /* and until their own notice has been read */
-    uint64_t crowd_size;   /* once `waits` is above this, threads do not ask; 0 for never */
+    uint64_t crowd_size;   /* waits in one pass that make a crowd; 0 if none ever do */
     uint64_t filters;      /* the recorder's own, as SONDE_FILTERS() gives them */
     uint64_t pid_namespace;
     uint64_t advice; /* enum sonde_advice */
@@ -132,7 +132,7 @@ struct sonde_region {
     uint64_t last_key;   /* hands out keys for processes and threads */
     uint64_t unreported; /* events that probes lost or hold back, and have written no record of */
     uint64_t absentees;  /* processes that could map only this header */
-    uint64_t waits;      /* begun since the recorder last left no thread asleep, and zeroed this */
+    uint64_t waits;      /* each pass sets it to 0, or to `crowd_size` if there is a crowd */
     uint64_t troubles;   /* enum sonde_trouble */
     uint64_t sleepers;   /* set by a thread that is about to sleep, and cleared by the recorder */
     uint64_t root;       /* but the recorder writes this: its root folder, as SONDE_FILE_ID() */
@@ -184,6 +184,9 @@ enum sonde_record {
     SONDE_RECORD_FORK,    /* token: the child whose START repeats it inherits this stack */
     SONDE_RECORD_EXITING, /* name: its frames are gone, but destructors and free() may follow */
 };
+
+/* A fork token is a new key. Above that is the forking thread's, if it has one yet. */
+#define SONDE_FORK_PARENT_SHIFT 32
 
 enum sonde_delay {
     SONDE_DELAY_NONE,

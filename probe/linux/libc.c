@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 
 #pragma weak pthread_self
 #pragma weak pthread_getcpuclockid
@@ -11,6 +12,7 @@
 #pragma weak pthread_key_delete
 #pragma weak pthread_setspecific
 #pragma weak mlockall
+#pragma weak prctl
 
 /* glibc's pthread_atfork() is a stub for this, which each module that calls it has to link. */
 extern int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
@@ -132,15 +134,24 @@ void sonde_libc_want_thread_exit(void *argument)
         pthread_setspecific(exit_key, argument);
 }
 
-SONDE_LOCAL int imports_mlockall(struct dl_phdr_info *info, size_t size, void *argument)
+SONDE_LOCAL int imports(struct dl_phdr_info *info, size_t size, void *name)
 {
     (void)size;
-    (void)argument;
-    return sonde_dynamic_import(info, "mlockall") != NULL;
+    return sonde_dynamic_import(info, name) != NULL;
+}
+
+/* A static link has a function only if something needs it. */
+SONDE_LOCAL bool may_call(const char *name, bool is_linked)
+{
+    return getauxval(AT_BASE) ? dl_iterate_phdr(imports, (void *)name) : is_linked;
 }
 
 bool sonde_libc_may_lock_memory(void)
 {
-    bool is_static = !getauxval(AT_BASE);
-    return is_static ? mlockall != NULL : dl_iterate_phdr(imports_mlockall, NULL);
+    return may_call("mlockall", mlockall != NULL);
+}
+
+bool sonde_libc_may_install_filter(void)
+{
+    return may_call("prctl", prctl != NULL);
 }

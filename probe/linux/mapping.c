@@ -142,8 +142,7 @@ bool sonde_mapping_may_grow(void)
 void sonde_mapping_grow(void)
 {
     size_t first = mapping.probe->blocks.count;
-    size_t end =
-        first + first / 2 < mapping.blocks.count ? first + first / 2 : mapping.blocks.count;
+    size_t end = 2 * first < mapping.blocks.count ? 2 * first : mapping.blocks.count;
     size_t page_size = mapping.page_size;
     if (first == end || !sonde_mapping_may_grow())
         return;

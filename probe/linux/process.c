@@ -186,10 +186,9 @@ SONDE_LOCAL bool map_region(struct sonde_mapping_plan *plan)
 
     sonde_self.known_answer = plan->is_filtered ? SONDE_ANSWER_FILTERED : SONDE_ANSWER_UNFILTERED;
     sonde_spares_prepare(plan->budget < 8 * FRUGAL_BUDGET);
-    if (!plan->is_filtered) {
+    sonde_waiting_prepare(!plan->is_filtered);
+    if (!plan->is_filtered)
         system_call(SYS_madvise, (long)wiped, (long)plan->page_size, MADV_WIPEONFORK, 0);
-        sonde_waiting_calibrate();
-    }
     wiped->is_announced = true;
     return true;
 }
@@ -294,6 +293,7 @@ enum sonde_renewal sonde_process_begin_renewal(void)
     probe->gate->counter = probe->counter;
     sonde_probe_use_clock(probe, probe->clock);
     sonde_mapping_after_fork();
+    sonde_threads_after_fork();
     return SONDE_RENEWAL_BEGUN;
 }
 

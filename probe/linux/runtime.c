@@ -192,7 +192,8 @@ SONDE_LOCAL void before_fork(void)
     if (!thread)
         return;
 
-    uint64_t token = sonde_probe_new_key(&sonde_process_probe);
+    uint64_t token = (uint64_t)thread->writer.key << SONDE_FORK_PARENT_SHIFT |
+                     sonde_probe_new_key(&sonde_process_probe);
     grow_for_children();
     sonde_thread_record(thread, SONDE_RECORD_FORK, &token, 1);
     thread->writer.identity.fork_token = token;

@@ -46,6 +46,10 @@ SONDE_INTERNAL void sonde_threads_start(void);
 /* Finds this thread's id, and has it say when it exits. Before its first event. */
 SONDE_INTERNAL void sonde_threads_identify(bool is_id_stale);
 
+/* How many have started in this process. */
+SONDE_INTERNAL uintptr_t sonde_threads_count(void);
+SONDE_INTERNAL void sonde_threads_after_fork(void);
+
 /* This thread's id if the recorder knows it by that, or else 0. */
 SONDE_INTERNAL uint32_t sonde_threads_public_id(void);
 

@@ -1,5 +1,6 @@
 #include "waiting.h"
 
+#include "libc.h"
 #include "mapping.h"
 #include "process.h"
 #include "threads.h"
@@ -21,6 +22,11 @@
 /* A wake-up does not reach into a library OS or a virtual machine. */
 #define FIRST_NAP_UNHEARD (MILLISECOND / 8)
 
+#define MANY_THREADS 8
+
+/* In crowds, the most threads that may spin. */
+#define MOST_SPINNING_CROWDS 16
+
 #define FUTEX_WAIT_SHARED 0
 #define LOCK_HELD 1
 #define LOCK_ABANDONED 2
@@ -34,12 +40,15 @@ struct question {
 struct waiter {
     struct sonde_wait *wait;
     struct question question;
-    bool is_in_crowd;
+    bool may_sleep_unasked;
+    bool may_grow_unasked;
+    bool is_one_too_many;
     bool is_grower; /* it has the mapping's lock */
     uint32_t spins;
     uint64_t slept;
 };
 
+static bool may_install_filter;
 static uint32_t relaxes_per_spin = 256;
 static sonde_flag question_serial;
 
@@ -52,11 +61,12 @@ SONDE_LOCAL void spin(void)
         sonde_relax();
 }
 
-void sonde_waiting_calibrate(void)
+void sonde_waiting_prepare(bool has_leave)
 {
     uint32_t shortest = UINT32_MAX;
 
-    for (int round = 0; round < 3; round++) {
+    may_install_filter = sonde_libc_may_install_filter();
+    for (int round = 0; has_leave && round < 3; round++) {
         uint64_t start = system_nanoseconds();
         spin();
         uint64_t time = system_nanoseconds() - start;
@@ -185,8 +195,7 @@ SONDE_LOCAL bool try_to_grow(struct waiter *waiter)
     if (!waiter->is_grower)
         return false;
 
-    /* A child of fork has run none of the program yet, so it has no filter but its parent's. */
-    if (!(waiter->is_in_crowd && sonde_self.is_newborn)) {
+    if (!waiter->may_grow_unasked) {
         ask(&waiter->question);
         if (waiter->question.answer != SONDE_ANSWER_UNFILTERED)
             return true;
@@ -214,9 +223,8 @@ SONDE_LOCAL bool go_on_waiting(struct waiter *waiter, uintptr_t pass)
     if (probe->closed || silent_since[patience] == recorder_pass())
         return false;
 
-    if (waiter->is_in_crowd && (shared_load(&probe->region->advice) & SONDE_ADVICE_FILTER_SEEN))
-        return give_up(SONDE_TROUBLE_FILTERED);
-    if (room == SONDE_ROOM_NONE && question->answer == SONDE_ANSWER_FILTERED)
+    if (waiter->is_one_too_many ||
+        (room == SONDE_ROOM_NONE && question->answer == SONDE_ANSWER_FILTERED))
         return give_up(SONDE_TROUBLE_FILTERED);
     if (room == SONDE_ROOM_NONE && !sonde_mapping_may_grow())
         return give_up(SONDE_TROUBLE_NO_ADDRESS_SPACE);
@@ -231,10 +239,10 @@ SONDE_LOCAL bool go_on_waiting(struct waiter *waiter, uintptr_t pass)
          question->answer == SONDE_ANSWER_FILTERED))
         return false;
 
-    if (!waiter->is_in_crowd)
+    if (!waiter->may_sleep_unasked)
         ask(question);
     bool has_leave = question->answer == SONDE_ANSWER_UNFILTERED ||
-                     (waiter->is_in_crowd && question->answer == SONDE_ANSWER_NONE);
+                     (waiter->may_sleep_unasked && question->answer == SONDE_ANSWER_NONE);
     if (has_leave && may_wait && !is_growing) {
         withdraw(question);
         nap(waiter, pass);
@@ -254,16 +262,32 @@ SONDE_LOCAL bool go_on_waiting(struct waiter *waiter, uintptr_t pass)
     return may_wait && give_up(SONDE_TROUBLE_TIMED_OUT);
 }
 
+SONDE_LOCAL void join_crowd(struct waiter *waiter)
+{
+    volatile struct sonde_region *region = sonde_process_probe.region;
+    uintptr_t crowd_size = shared_load(&region->crowd_size);
+    uintptr_t waits = flag_add((sonde_flag *)&region->waits, 1);
+    if (!crowd_size || waits <= crowd_size)
+        return;
+
+    if (!(shared_load(&region->advice) & SONDE_ADVICE_FILTER_SEEN)) {
+        waiter->may_grow_unasked = !may_install_filter || sonde_self.is_newborn;
+        waiter->may_sleep_unasked =
+            waiter->may_grow_unasked || sonde_threads_count() >= MANY_THREADS;
+    }
+    waiter->is_one_too_many =
+        !waiter->may_sleep_unasked && waits > MOST_SPINNING_CROWDS * crowd_size;
+}
+
 bool sonde_waiting_for_goal(struct sonde_wait *wait)
 {
     struct sonde_probe *probe = &sonde_process_probe;
-    uintptr_t crowd_size = shared_load(&probe->region->crowd_size);
     struct waiter waiter = {.wait = wait};
     bool is_reached;
 
     begin_question(&waiter.question);
-    waiter.is_in_crowd = crowd_size && sonde_probe_may_wait(probe, wait) &&
-                         flag_add((sonde_flag *)&probe->region->waits, 1) > crowd_size;
+    if (sonde_probe_may_wait(probe, wait))
+        join_crowd(&waiter);
     for (uintptr_t pass = shared_load(futex_of(wait->goal));
          !(is_reached = sonde_probe_try(probe, wait)) && go_on_waiting(&waiter, pass);)
         pass = shared_load(futex_of(wait->goal));

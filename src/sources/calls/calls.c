@@ -10,8 +10,6 @@
 #include <errno.h>
 #include <sys/wait.h>
 
-/* A busy thread fills a block in about 100 µs, and the default buffer in 15 ms. */
-#define IDLE_TIME (500 * MICROSECOND)
 #define MOST_PACKERS 16
 
 /* What was loaded this recently may not have reached its constructors yet. */
@@ -46,6 +44,7 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
     enum step step = drain_step(&calls->drain, sink, DRAIN_FULL_BLOCKS, error);
     waiters_serve(&calls->waiters);
     descendants_update(&calls->descendants, false);
+    calls->capture.idle_time = drain_rest(&calls->drain);
     if (step != STEP_IDLE)
         return step;
     if (!calls->command && processes->exits && processes->exits == processes->ever_announced)
@@ -266,7 +265,6 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
     calls->namer = namer_create(catalog, plan->library);
     calls->capture = (struct capture){
         .stream = {.catalog = catalog, .step = step_calls, .close = close_calls},
-        .idle_time = IDLE_TIME,
         .follows_descendants = true,
         .attach = attach_calls,
         .advise_on_signal = advise_on_signal,
@@ -283,6 +281,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
         return NULL;
     }
     start_draining(calls, plan);
+    calls->capture.idle_time = drain_rest(&calls->drain);
     return settings->with_syscalls ? syscalls_join(&calls->capture, plan, error) : &calls->capture;
 }
 

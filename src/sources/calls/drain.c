@@ -13,6 +13,17 @@
 /* How often to ask which threads have died without saying so, and thus how well we date it. */
 #define CHECK_INTERVAL (20 * MILLISECOND)
 
+/* Each thread makes a look and a check take longer. Spaced out by these, they cost a few percent.
+ */
+#define CHECK_TIME_PER_LANE (50 * MICROSECOND)
+#define REST_PER_LANE (3 * MICROSECOND)
+
+/* A busy thread fills a block in about 100 µs, and the default buffer in 15 ms. */
+#define SHORTEST_REST (500 * MICROSECOND)
+
+/* A look that finds work in fewer of the lanes than one in this many was not worth its time. */
+#define WORTHWHILE_SHARE 16
+
 /* A thread that we cannot ask the kernel about is gone this long after it began to exit. */
 #define LONGEST_EXIT SECOND
 
@@ -115,7 +126,7 @@ static void balance_blocks(struct drain *drain, struct census census)
     size_t before = region->open_blocks;
 
     if (census.open + drain->buffer_blocks / 2 > before)
-        region_grow(region, census.open + drain->buffer_blocks);
+        region_grow(region, census.open + MAX(drain->buffer_blocks, census.open / 4));
 
     drain->is_starved = !census.movable && region->open_blocks == before;
     drain->was_starved = drain->was_starved || drain->is_starved;
@@ -126,23 +137,45 @@ static void balance_blocks(struct drain *drain, struct census census)
         region_store(&region->header->when_full, when_full);
 }
 
-/* Returns whether a child of fork is among the lanes that have work. */
-static bool choose_lanes(struct round *round, bool everything)
+/*
+ * Measures the new lanes, whose first words say who they are. Returns whether any is a child of
+ * fork, and marks its parent; or sets `everything` if that may be anybody.
+ */
+static bool find_parents(struct drain *drain, bool *everything)
 {
-    struct drain *drain = round->drain;
     bool has_fork = false;
 
-    round->lanes.count = 0;
+    vector_each(entry, &drain->lanes) {
+        struct lane *lane = *entry;
+        if (lane->unpacker.has_started)
+            continue;
+
+        lane->has_work = lane_measure(lane, drain->region, true);
+        uint64_t token = lane_fork_token(lane, drain->region);
+        uint64_t parent_key = token >> SONDE_FORK_PARENT_SHIFT;
+        struct lane *parent = map_get_pointer(&drain->lanes_by_key, parent_key);
+        if (parent)
+            parent->has_forked = true;
+        has_fork = has_fork || token;
+        *everything = *everything || (token && !parent_key);
+    }
+    return has_fork;
+}
+
+static void choose_lanes(struct round *round, bool everything)
+{
+    struct drain *drain = round->drain;
+
     vector_each(entry, &drain->lanes) {
         struct lane *lane = *entry;
 
-        /* A short thread's block is FULL soon; any other's first words say who it is. */
-        bool is_new = !lane->unpacker.has_started && !lane->has_stalled;
-        if (lane_measure(lane, drain->region, everything || is_new) || round->depth >= DRAIN_TO_NOW)
+        /* A new one has been measured, and measuring it again could outrun its parent. */
+        if (lane->unpacker.has_started)
+            lane->has_work = lane_measure(lane, drain->region, everything || lane->has_forked);
+        if (lane->has_work || round->depth >= DRAIN_TO_NOW)
             vector_push(&round->lanes, lane);
-        has_fork = has_fork || lane_starts_with_fork(lane, drain->region);
+        lane->has_forked = false;
     }
-    return has_fork;
 }
 
 /* A process's notice is posted before its first block opens. */
@@ -247,7 +280,7 @@ static void check_lives(struct drain *drain)
         if (!lane->is_dead)
             lane->last_seen = now;
     }
-    drain->next_check = now + CHECK_INTERVAL;
+    drain->next_check = now + MAX(CHECK_INTERVAL, CHECK_TIME_PER_LANE * drain->lanes.count);
     repair_blocks(drain);
     notices_repair(drain->region, &drain->context, &drain->notices_seen_moving, now);
 }
@@ -292,11 +325,12 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
 
     /* The second scan finds any block that the first passed just before it opened. */
     struct census census = scan_blocks(drain);
-    bool has_fork = choose_lanes(&round, everything);
+    bool has_fork = find_parents(drain, &everything);
     if (has_fork || everything) {
         scan_blocks(drain);
-        has_fork = choose_lanes(&round, true);
+        has_fork = find_parents(drain, &everything);
     }
+    choose_lanes(&round, everything);
 
     /* Only now: a notice that was posted before an event we have measured must be seen first. */
     size_t notices = notices_collect(drain->region, &drain->context, &drain->snapshot_requests);
@@ -312,7 +346,9 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
         workers_run(drain->workers, round.lanes.count, serve_lane, &round);
     }
 
-    bool was_busy = round.lanes.count || notices;
+    bool was_busy = drain_rest(drain) > SHORTEST_REST
+                        ? round.lanes.count * WORTHWHILE_SHARE > drain->lanes.count
+                        : round.lanes.count || notices;
     vector_free(&round.lanes);
     retire_lanes(drain);
     processes_prune(&drain->context.processes, round.start);
@@ -322,6 +358,11 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
     if (round.failed)
         return STEP_FAILED;
     return drain->snapshot_requests.count ? STEP_SNAPSHOT : was_busy ? STEP_BUSY : STEP_IDLE;
+}
+
+uint64_t drain_rest(const struct drain *drain)
+{
+    return MAX(SHORTEST_REST, REST_PER_LANE * drain->lanes.count);
 }
 
 void drain_acknowledge_snapshot(struct drain *drain)

@@ -42,6 +42,9 @@ void drain_start(struct drain *drain, struct region *region, enum sonde_when_ful
 enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth depth,
                      struct error *error);
 
+/* How long to leave the region alone after a look that was idle. */
+uint64_t drain_rest(const struct drain *drain);
+
 /* Lets the threads that asked for a snapshot run on. */
 void drain_acknowledge_snapshot(struct drain *drain);
 

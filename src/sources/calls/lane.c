@@ -59,12 +59,13 @@ bool lane_measure(struct lane *lane, const struct region *region, bool everythin
     return has_work;
 }
 
-bool lane_starts_with_fork(const struct lane *lane, const struct region *region)
+uint64_t lane_fork_token(const struct lane *lane, const struct region *region)
 {
     const struct queued_block *first = lane->queue.items;
 
-    return !lane->unpacker.has_started && lane->queue.count &&
-           unpack_starts_with_fork(block_at(region, first->index)->words, first->extent);
+    return !lane->unpacker.has_started && lane->queue.count
+               ? unpack_fork_token(block_at(region, first->index)->words, first->extent)
+               : 0;
 }
 
 /* A scan can see a block and miss the one before it, but never twice running. */

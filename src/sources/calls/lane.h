@@ -25,6 +25,8 @@ struct lane {
     uint64_t last_block; /* when it was found */
     uint64_t last_seen;  /* alive */
     bool is_dead;
+    bool has_work;
+    bool has_forked; /* and its child is waiting to be read */
 };
 
 void lane_enqueue(struct lane *lane, size_t index, uint64_t sequence);
@@ -35,8 +37,8 @@ void lane_enqueue(struct lane *lane, size_t index, uint64_t sequence);
  */
 bool lane_measure(struct lane *lane, const struct region *region, bool everything);
 
-/* Whether what has been measured starts a child of fork. */
-bool lane_starts_with_fork(const struct lane *lane, const struct region *region);
+/* The token, if what has been measured starts a child of fork; or 0. */
+uint64_t lane_fork_token(const struct lane *lane, const struct region *region);
 
 /* Unpacks what has been measured. Frees the finished blocks, and clears their `is_queued`. */
 void lane_unpack(struct lane *lane, struct region *region, uint8_t *is_queued,

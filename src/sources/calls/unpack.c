@@ -507,9 +507,9 @@ size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t cou
     return count;
 }
 
-bool unpack_starts_with_fork(const uint64_t *words, size_t count)
+uint64_t unpack_fork_token(const uint64_t *words, size_t count)
 {
-    return count > 2 + START_FORK_TOKEN && load(&words[2 + START_FORK_TOKEN]);
+    return count > 2 + START_FORK_TOKEN ? load(&words[2 + START_FORK_TOKEN]) : 0;
 }
 
 static void note_too_deep(const struct unpacker *unpacker)

@@ -55,8 +55,8 @@ void unpack_context_free(struct unpack_context *context);
 size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t count,
                     struct batcher *output);
 
-/* Whether these are the first words of a thread that needs its parent's read first. */
-bool unpack_starts_with_fork(const uint64_t *words, size_t count);
+/* Of a thread's first words. If it is not 0, the parent's have to be read first. */
+uint64_t unpack_fork_token(const uint64_t *words, size_t count);
 
 /* Notes that words were missing or made no sense. */
 void unpack_note_damage(struct unpack_context *context);

@@ -11,16 +11,19 @@
 #include <unistd.h>
 
 /* So many threads may spin for an answer. Each can hold a processor for a whole time slice. */
-#define SPINNERS_PER_PROCESSOR 4
-#define FEWEST_SPINNERS 16
+#define SPINNERS_PER_PROCESSOR 2
+#define FEWEST_SPINNERS SONDE_QUESTIONS
+
+/* A crowd comes in waves, and each would spin afresh. */
+#define CROWD_MEMORY (SECOND / 2)
 
 /* An answer that lies for this long was for a thread that has died. */
 #define SWEEP_INTERVAL SECOND
 
-static void allow_crowds(const struct waiters *waiters)
+static void allow_crowds(struct waiters *waiters)
 {
-    region_store(&waiters->region->header->crowd_size,
-                 MAX(SPINNERS_PER_PROCESSOR * workers_processor_count(), FEWEST_SPINNERS));
+    waiters->crowd_size = MAX(SPINNERS_PER_PROCESSOR * workers_processor_count(), FEWEST_SPINNERS);
+    region_store(&waiters->region->header->crowd_size, waiters->crowd_size);
 }
 
 void waiters_start(struct waiters *waiters, struct region *region, bool is_shared)
@@ -108,10 +111,9 @@ static void answer_questions(struct waiters *waiters)
     }
 }
 
-static void sweep_questions(struct waiters *waiters)
+static void sweep_questions(struct waiters *waiters, uint64_t now)
 {
     uint64_t *slots = waiters->region->header->questions;
-    uint64_t now = units_now();
     if (now < waiters->next_sweep)
         return;
 
@@ -149,14 +151,25 @@ static void begin_pass(struct waiters *waiters)
     region_store(&header->read_futex, waiters->passes);
 }
 
+static void count_waits(struct waiters *waiters, uint64_t now)
+{
+    uint64_t *waits = &waiters->region->header->waits;
+
+    if (region_load(waits) > waiters->waits_floor + waiters->crowd_size)
+        waiters->crowd_end = now + CROWD_MEMORY;
+    waiters->waits_floor = now < waiters->crowd_end ? waiters->crowd_size : 0;
+    region_store(waits, waiters->waits_floor);
+}
+
 void waiters_serve(struct waiters *waiters)
 {
     const struct region *region = waiters->region;
     const struct sonde_geometry *geometry = &region->geometry;
     struct sonde_region *header = region->header;
+    uint64_t now = units_now();
 
     answer_questions(waiters);
-    sweep_questions(waiters);
+    sweep_questions(waiters, now);
 
     /* A thread sets the flag before the kernel compares its futex, so one of us sees the other. */
     begin_pass(waiters);
@@ -168,8 +181,7 @@ void waiters_serve(struct waiters *waiters)
         wake(&header->read_futex, SIZE_MAX);
         waiters->may_have_sleepers = on_notices || on_blocks;
     }
-    if (!waiters->may_have_sleepers)
-        region_store(&header->waits, 0);
+    count_waits(waiters, now);
 }
 
 void waiters_wake_all(struct waiters *waiters)

@@ -12,6 +12,10 @@ struct waiters {
     uint64_t passes;
     bool may_have_sleepers;
 
+    uint64_t crowd_size;
+    uint64_t crowd_end;
+    uint64_t waits_floor;
+
     uint64_t next_sweep;
     uint64_t swept_questions[SONDE_QUESTIONS];
 };
