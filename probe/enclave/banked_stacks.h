@@ -1,7 +1,7 @@
 /*
  * A Cortex-M has two stack pointers. Thread code may run on the process stack, and handlers always
  * run on the main one, which may lie above it. Both the probe and the recorder take an event above
- * a frame for that frame's end, so handlers are given positions below those of all thread code.
+ * a frame for that frame's end, so a handler is said to be at the process stack's pointer.
  */
 #ifndef SONDE_ENCLAVE_BANKED_STACKS_H
 #define SONDE_ENCLAVE_BANKED_STACKS_H

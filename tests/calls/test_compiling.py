@@ -144,3 +144,32 @@ def test_compiler_failures_pass_through(sonde):
     assert "strip it afterwards" in sonde("cc", "--exclude-function", "leaf", "gcc", "-s",
                                           PROGRAMS / "nested.c", status=1).stderr
     assert "which compiler" in sonde("cc", status=2).stderr
+
+
+def test_another_languages_compiler_is_refused(sonde):
+    Path("rustc").write_text("#!/bin/sh\necho 'error: Unrecognized option' >&2\nexit 1\n")
+    os.chmod("rustc", 0o755)
+    errors = sonde("cc", "./rustc", "main.rs", status=1).stderr
+    assert "wraps only" in errors and "Unrecognized" not in errors
+
+
+@pytest.mark.parametrize("flavour", ["gcc", "clang"])
+def test_gprofs_option_displaces_nothing(sonde, flavour):
+    compile_program(sonde, "nested.c", "-pg", flavour=flavour)
+    record(sonde)
+    assert sonde.paths() == nested_paths()
+
+
+@pytest.mark.parametrize("options, rival", [([], "-fxray-instrument"), (["--enclave"], "-pg")])
+def test_an_option_that_would_displace_the_probes_is_refused(sonde, options, rival):
+    errors = sonde("cc", *options, "clang", rival, "-c", PROGRAMS / "nested.c", status=1).stderr
+    assert f"{rival} would displace" in errors
+
+
+@pytest.mark.parametrize("flags", [["-s"], ["-ffunction-sections", "-Wl,--gc-sections"],
+                                   ["-fcf-protection"], ["-Os", "-fuse-ld=lld"]], ids=str)
+def test_clangs_returns_are_all_seen(sonde, flags):
+    compile_program(sonde, "nested.c", *flags, flavour="clang")
+    record(sonde)
+    kinds = sonde.json("info")["event_kinds"]
+    assert kinds["enter"] == kinds["leave"] == sum(nested_paths().values())

@@ -166,3 +166,25 @@ def test_a_library_keeps_its_names_after_chdir(sonde):
     compile_program(sonde, "plugin_host.c")
     record(sonde, "./plugin.so", env={**os.environ, "WANDER": "1"})
     assert sonde.paths()["main;plugin;inner"] == 1
+
+
+def test_a_coroutine_keeps_its_time_after_a_signal_on_another_stack(sonde):
+    Path("app.c").write_text("""#include <signal.h>
+        #include <ucontext.h>
+        #include <unistd.h>
+        char stack[1 << 16], signal_stack[1 << 16];
+        ucontext_t home, context;
+        void handler(int number) {}
+        void coroutine(void) { raise(SIGUSR1); usleep(200000); }
+        int main(void) {
+            sigaltstack(&(stack_t){signal_stack, 0, sizeof(signal_stack)}, 0);
+            sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, 0);
+            getcontext(&context);
+            context.uc_stack = (stack_t){stack, 0, sizeof(stack)};
+            context.uc_link = &home;
+            makecontext(&context, coroutine, 0);
+            return swapcontext(&home, &context);
+        }""")
+    sonde("cc", "gcc", "app.c", "-o", "app")
+    record(sonde)
+    assert sonde.rows()["coroutine"]["self"] >= 199_000_000

@@ -129,11 +129,14 @@ void descendants_update(struct descendants *descendants, bool is_urgent)
         return;
 
     if (polls) {
+        clock_t start = clock();
         id_list processes = perf_descendants_of(getpid());
         vector_each(pid, &processes)
             poll_process(descendants, *pid);
         vector_free(&processes);
-        descendants->next_look = now + MAX(POLL_INTERVAL, POLLING_SHARE * (units_now() - now));
+
+        uint64_t cost = (uint64_t)(clock() - start) * (SECOND / CLOCKS_PER_SEC);
+        descendants->next_look = now + MAX(POLL_INTERVAL, POLLING_SHARE * cost);
         return;
     }
 
