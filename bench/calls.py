@@ -134,3 +134,29 @@ def bench_accuracy(scorecard: Scorecard) -> None:
                   abs(corrected) <= 3)
     scorecard.note("the same with --raw", raw)
     scorecard.note("the same where each call is one dependency chain", measure_bias("chain")[0])
+
+
+def processor_seconds(*command: object) -> float:
+    """Of a command and all its descendants, on one processor."""
+    before = os.times()
+    run("taskset", "--cpu-list", min(os.sched_getaffinity(0)), *command)
+    after = os.times()
+    return (after.children_user + after.children_system
+            - before.children_user - before.children_system)
+
+
+def bench_crowds(scorecard: Scorecard) -> None:
+    command = ["gcc", "-O2", "-pthread", PROGRAMS / "crowd.c", "-o"]
+    run(*command, "plain")
+    run(SONDE, "cc", *command, "traced")
+
+    for kind, count in (("threads", 5000), ("processes", 3000)):
+        extra, missing = [], 0
+        for _ in range(5):
+            alone = processor_seconds("./plain", kind, count)
+            extra.append(processor_seconds(SONDE, "record", "calls", "./traced", kind, count) - alone)
+            rows = json.loads(run(SONDE, "report", "--format", "json"))["functions"]
+            calls = sum(row["calls"] for row in rows if row["name"] == "leaf")
+            missing += abs(200 * count - calls)
+        scorecard.at_most(f"{count} {kind} at once: more seconds of CPU", statistics.median(extra), 2)
+        scorecard.at_most(f"{count} {kind} at once: calls miscounted", missing, 0)
