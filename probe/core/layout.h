@@ -96,12 +96,13 @@ enum sonde_advice {
     SONDE_ADVICE_NAMES_KNOWN = 1 << 1, /* the kernel tells the recorder of threads' names */
 };
 
-/* Why a probe dropped events that it would rather have waited with. */
+/* But for the last, why a probe dropped events that it would rather have waited with. */
 enum sonde_trouble {
     SONDE_TROUBLE_TIMED_OUT = 1 << 0,
     SONDE_TROUBLE_FILTERED = 1 << 1, /* it could neither sleep nor map more blocks */
     SONDE_TROUBLE_NO_ADDRESS_SPACE = 1 << 2,
-    SONDE_TROUBLE_HANDLER = 1 << 3, /* a handler that interrupted the probe made too many */
+    SONDE_TROUBLE_HANDLER = 1 << 3,    /* a handler that interrupted the probe made too many */
+    SONDE_TROUBLE_OLD_MODULE = 1 << 4, /* hooks of the first layout had to take the slow path */
 };
 
 /* One cache line for each group of words that change together. */

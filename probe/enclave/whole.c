@@ -3,6 +3,11 @@
 #pragma GCC optimize("no-jump-tables") /* they would call libgcc */
 #endif
 
+/* Unoptimised, it would take most of the 2 KiB stack of an OP-TEE application. */
+#if !defined(__OPTIMIZE__) && !defined(__clang__)
+#pragma GCC optimize("O1")
+#endif
+
 #include "../core/whole.c"
 
 #include "banked_stacks.c"

@@ -41,6 +41,7 @@ enum attachment {
 
 static sonde_flag attachment;
 static sonde_flag attachment_lock;
+static bool has_old_module;
 static uint64_t exact_cost;
 static uint64_t loose_cost;
 
@@ -86,7 +87,7 @@ SONDE_LOCAL void calibrate(void)
     struct sonde_thread *thread = &sonde_self.core;
 
     /* Wide enough for the two functions that are timed, wherever the linker put them. */
-    span.size = (uintptr_t)1 << (SONDE_CODE_BITS - 1);
+    span.size = has_old_module ? 0 : (uintptr_t)1 << (SONDE_CODE_BITS - 1);
     span.start = (uintptr_t)calibrate - span.size / 2;
     span.code = 1;
     span.tls_offset = sonde_first_span.tls_offset;
@@ -269,7 +270,12 @@ const struct sonde_span *sonde_runtime_open(uintptr_t address, sonde_image_liste
 const struct sonde_span *sonde_runtime_open_1(uintptr_t address, sonde_image_lister *unset)
 {
     (void)unset;
-    return sonde_runtime_open(address, dl_iterate_phdr) ? &sonde_empty_span : NULL;
+    has_old_module = true;
+    if (!sonde_runtime_open(address, dl_iterate_phdr))
+        return NULL;
+
+    sonde_probe_note_trouble(&sonde_process_probe, SONDE_TROUBLE_OLD_MODULE);
+    return &sonde_empty_span;
 }
 
 void sonde_runtime_event(unsigned kind, uintptr_t address, uintptr_t position)

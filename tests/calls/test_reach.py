@@ -168,7 +168,7 @@ def test_the_preloaded_library_on_aarch64(sonde):
 
 def test_a_module_from_the_first_release(sonde):
     run("gcc", PROGRAMS / "first_layout.c", "-o", "app")
-    record(sonde)
+    assert "link it again" in record(sonde).stderr
     assert sonde.calls() == {"main": 1}
 
 

@@ -13,14 +13,12 @@ TRACE = ["trace.bin", "--elf", "image"]
 
 
 def run_firmware(sonde, *flags, compiler="gcc", options=()):
-    """Returns the bytes of main stack that it used."""
     need(COMPILERS[compiler][0], "qemu-system-arm")
     sonde("cc", "--enclave", *options, *COMPILERS[compiler], "-mcpu=cortex-m3", "-O2", "-g",
           "-nostdlib", "-ffreestanding", "-T", FIRMWARE / "cortex_m.ld", *flags,
           FIRMWARE / "cortex_m.c", "-o", "image")
-    return 16 * run("qemu-system-arm", "-M", "mps2-an385", "-icount", "shift=3", "-semihosting",
-                    "-kernel", "image", "-display", "none", "-serial", "none", "-monitor", "none",
-                    status=None).returncode
+    run("qemu-system-arm", "-M", "mps2-an385", "-icount", "shift=3", "-semihosting", "-kernel",
+        "image", "-display", "none", "-serial", "none", "-monitor", "none")
 
 
 def totals(sonde):
@@ -54,8 +52,3 @@ def test_excluding_a_hot_leaf_leaves_its_caller_as_it_was(sonde):
     run_firmware(sonde, "-DHOT_LEAF", options=["--exclude-function", "step"])
     assert "step" in before.keys() - totals(sonde).keys()
     assert totals(sonde)["work"] == pytest.approx(before["work"], rel=0.02)
-
-
-def test_the_probe_leaves_half_of_a_2k_stack(sonde):
-    assert 0 < run_firmware(sonde, "-O0") <= 1024
-    assert sonde.calls(*TRACE)["work"] == 10

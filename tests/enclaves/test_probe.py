@@ -27,6 +27,14 @@ def test_it_needs_nothing(compiler, tmp_path):
         assert run("nm", "--undefined-only", tmp_path / "whole.o").stdout == ""
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_it_fits_the_2k_stack_of_a_trusted_application(tmp_path, level):
+    need("aarch64-linux-gnu-gcc", "qemu-aarch64")
+    run("aarch64-linux-gnu-gcc", level, "-static", "-finstrument-functions", f"-I{ROOT}/include",
+        PROGRAMS / "stack_depth.c", WHOLE, "-o", tmp_path / "app")
+    assert int(run("qemu-aarch64", tmp_path / "app").stdout) <= 1024
+
+
 def build_hosted(sonde, flavour="gcc"):
     compile_program(sonde, "hosted_enclave.c", f"-L{sonde.build}/probe", "-lsonde-host",
                     flavour=flavour, options=["--enclave"])

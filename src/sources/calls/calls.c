@@ -125,6 +125,10 @@ static void note_outcome(struct calls *calls)
                                       units_now() - (has_children() ? STARTING_TIME : 0));
     if (context->processes.ever_announced)
         reach_note_absent(catalog, &calls->absent);
+    if (region_load(&calls->region.header->troubles) & SONDE_TROUBLE_OLD_MODULE)
+        catalog_warn(catalog,
+                     "some code was linked by an older `sonde cc`, so its probes are slower "
+                     "and short calls read too long; link it again");
     if ((calls->switches & 1) && !catalog->threads.count)
         catalog_warn(catalog, "the recording was paused from start to end");
     ticker_account(&calls->clocks.ticker, catalog);

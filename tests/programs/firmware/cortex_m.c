@@ -1,6 +1,6 @@
 /*
- * Firmware for QEMU's mps2-an385, with a timer interrupt. It writes trace.bin, and exits with how
- * many 16-byte units of the main stack it has used. Macros choose what else it does:
+ * Firmware for QEMU's mps2-an385, with a timer interrupt. It writes trace.bin. Macros choose what
+ * else it does:
  *
  *     PROCESS_STACK=ADDRESS   runs application() on a process stack with that top
  *     NAKED                   calls naked functions
@@ -20,8 +20,6 @@
 #define SYSTICK_VECTOR 15
 
 #define MAIN_STACK 0x20300000
-#define PAINTED_WORDS 1024
-#define PAINT 0x5a5a5a5a
 
 enum semihosting {
     SYS_OPEN = 0x01,
@@ -116,10 +114,7 @@ SONDE_NO_TRACE void reset(void)
     static uint64_t parcel[SONDE_ENCLAVE_SMALLEST_COPY];
     static const struct sonde_enclave_port port = {memory, sizeof(memory), NULL, read_clock,
                                                    25000000};
-    volatile uint32_t *paint = (uint32_t *)MAIN_STACK - PAINTED_WORDS;
 
-    for (int i = 0; i < PAINTED_WORDS - 32; i++)
-        paint[i] = PAINT;
     TIMER_RELOAD = TIMER_VALUE = UINT32_MAX;
     TIMER_CONTROL = 1;
     sonde_enclave_start(&port, buffer, sizeof(buffer));
@@ -133,10 +128,7 @@ SONDE_NO_TRACE void reset(void)
     uintptr_t file = ask_host(SYS_OPEN, (uintptr_t) "trace.bin", OPEN_TO_WRITE_BYTES, 9);
     for (size_t size; (size = sonde_enclave_copy_out(parcel, sizeof(parcel)));)
         ask_host(SYS_WRITE, file, (uintptr_t)parcel, size);
-
-    while (*paint == PAINT)
-        paint++;
-    ask_host(SYS_EXIT_EXTENDED, APPLICATION_EXIT, (MAIN_STACK - (uintptr_t)paint) / 16, 0);
+    ask_host(SYS_EXIT_EXTENDED, APPLICATION_EXIT, 0, 0);
 }
 
 __attribute__((section(".vectors"), used)) static void *const vectors[] = {
