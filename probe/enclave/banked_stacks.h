@@ -13,13 +13,14 @@
 
 SONDE_INTERNAL void sonde_banked_start(void);
 
-/* The position to record for an event that is at `position` on the stack in use. */
-SONDE_INTERNAL uintptr_t sonde_banked_position(struct sonde_thread *thread, uintptr_t position);
+/* Returns the thread that an event belongs to, and changes its position to the one to record. */
+SONDE_INTERNAL struct sonde_thread *sonde_banked_place(struct sonde_thread *thread, unsigned kind,
+                                                       uintptr_t *position);
 
 #else
 #define SONDE_HAS_BANKED_STACKS 0
 #define sonde_banked_start() ((void)0)
-#define sonde_banked_position(thread, position) (position)
+#define sonde_banked_place(thread, kind, position) (thread)
 #endif
 
 #endif

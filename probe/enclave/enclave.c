@@ -80,9 +80,11 @@ SONDE_INLINE struct sonde_thread *current_thread(void)
 SONDE_INLINE void take_event(unsigned kind, uintptr_t address, uintptr_t position)
 {
     struct sonde_thread *thread = current_thread();
-    if (thread)
-        sonde_thread_event(thread, kind, locate_in_enclave(address), address,
-                           sonde_banked_position(thread, position));
+    if (!thread)
+        return;
+
+    thread = sonde_banked_place(thread, kind, &position);
+    sonde_thread_event(thread, kind, locate_in_enclave(address), address, position);
 }
 
 SONDE_INTERNAL __attribute__((noinline, used)) void __cyg_profile_func_enter(void *function,

@@ -72,6 +72,7 @@ def wander(sonde, flavour, moves):
 def test_wandering(sonde, flavour, moves):
     truth, recorded = wander(sonde, flavour, moves)
     assert recorded == truth
+    assert sonde.report()["warnings"] == []
 
 
 def test_wandering_with_foreign_hooks_counts_exactly(sonde):
@@ -79,6 +80,7 @@ def test_wandering_with_foreign_hooks_counts_exactly(sonde):
     for name in ("f1", "f2", "f3"):
         assert (sum(calls for path, calls in recorded.items() if path.endswith(name))
                 == sum(calls for path, calls in truth.items() if path.endswith(name)))
+    assert sonde.report()["warnings"] == []
     agreed = sum(min(calls, recorded.get(path, 0)) for path, calls in truth.items())
     assert agreed > 0.9 * sum(truth.values())
 
@@ -188,3 +190,15 @@ def test_a_coroutine_keeps_its_time_after_a_signal_on_another_stack(sonde):
     sonde("cc", "gcc", "app.c", "-o", "app")
     record(sonde)
     assert sonde.rows()["coroutine"]["self"] >= 199_000_000
+
+
+@every_flavour
+def test_stacks_that_nobody_declared_are_warned_of(sonde, flavour):
+    compile_program(sonde, "fibers.c", "-U_FORTIFY_SOURCE", flavour=flavour)
+    assert "sonde_stack()" in record(sonde).stderr
+
+    record(sonde, "declared")
+    assert sonde.report()["warnings"] == []
+    assert sonde.paths() == {
+        "main": 1, "main;first": 1, "main;first;pass": 11, "main;second": 1,
+        "main;second;take_turn": 10, "main;second;take_turn;pass": 10, "main;second;pass": 1}

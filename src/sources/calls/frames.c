@@ -12,6 +12,8 @@
 
 #define DEEPEST_INLINING 256
 #define DEEPEST_SELF_INLINING 16
+#define DEAD_FRAME_BITS 8
+#define LOOSE_SLACK UINT64_C(256)
 #define MOST_OTHER_STACKS (1U << 20)
 
 static const struct frame floor_frame = {.position = FLOOR_POSITION};
@@ -37,8 +39,37 @@ static struct frame *top(const struct frames *frames)
     return vector_last(&frames->live);
 }
 
+static struct frame *dead_slot(const struct frames *frames, uint64_t key)
+{
+    return &frames->dead[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - DEAD_FRAME_BITS)];
+}
+
+/* An exact leave knows only its position, and a loose one knows its function better. */
+static void remember_dead(struct frames *frames, const struct frame *frame)
+{
+    if (!frames->dead)
+        frames->dead = memory_zeroed(1U << DEAD_FRAME_BITS, sizeof(*frames->dead));
+    *dead_slot(frames, frame->position) = *frame;
+    *dead_slot(frames, frame->code) = *frame;
+}
+
+/* For a leave that matches no live frame. */
+static bool was_taken_for_dead(const struct frames *frames, const struct move *move)
+{
+    if (!frames->dead || move->is_catch_up)
+        return false;
+    if (move->kind == SONDE_LEAVE)
+        return dead_slot(frames, move->position)->position == move->position;
+
+    const struct frame *frame = dead_slot(frames, move->code);
+    return frame->code == move->code &&
+           frame->position - move->position + LOOSE_SLACK <= 2 * LOOSE_SLACK;
+}
+
 static void pop(struct frames *frames, unsigned kind, uint64_t time, struct batcher *output)
 {
+    if (kind == EVENT_UNWIND)
+        remember_dead(frames, top(frames));
     frames->live.count--;
     batcher_add(output, kind, 0, time);
 }
@@ -253,7 +284,7 @@ static size_t survivors_of_loose_leave(const struct frames *frames, const struct
     return count;
 }
 
-void frames_leave(struct frames *frames, const struct move *move, struct batcher *output)
+bool frames_leave(struct frames *frames, const struct move *move, struct batcher *output)
 {
     follow_position(frames, move, output);
 
@@ -268,6 +299,7 @@ void frames_leave(struct frames *frames, const struct move *move, struct batcher
         survivors -= found;
     }
 
+    bool was_alive = !found && was_taken_for_dead(frames, move);
     while (frames->live.count > survivors) {
         bool returns = found && frames->live.count == survivors + 1;
         pop(frames, ending(move, returns ? EVENT_LEAVE : EVENT_UNWIND), move->time, output);
@@ -278,6 +310,7 @@ void frames_leave(struct frames *frames, const struct move *move, struct batcher
         switch_to_stack(frames, frames->interrupted, move, output);
         frames->interrupted = NULL;
     }
+    return !was_alive;
 }
 
 void frames_declare_stack(struct frames *frames, uint64_t low, uint64_t size, uint64_t position,
@@ -339,4 +372,5 @@ void frames_free(struct frames *frames)
         forget_stack(frames, frames->others.count - 1);
     vector_free(&frames->others);
     vector_free(&frames->live);
+    free(frames->dead);
 }

@@ -43,7 +43,8 @@ struct frames {
     struct other_stack *interrupted;     /* the one in use before that, if `current` was empty */
     size_t own_count;                    /* of `live`, while on another */
 
-    uint64_t too_deep; /* calls that were left out, past MOST_STACK_DEPTH */
+    struct frame *dead; /* some that ended without returning, in a hash table; or null */
+    uint64_t too_deep;  /* calls that were left out, past MOST_STACK_DEPTH */
 };
 
 /* One event from a probe. */
@@ -58,7 +59,9 @@ struct move {
 void frames_start(struct frames *frames, uint64_t own_top);
 void frames_enter(struct frames *frames, const struct move *move, uint32_t function,
                   struct batcher *output);
-void frames_leave(struct frames *frames, const struct move *move, struct batcher *output);
+
+/* Returns false if its frame had been taken for dead: there is a stack that nobody declared. */
+bool frames_leave(struct frames *frames, const struct move *move, struct batcher *output);
 
 /* `position` is that of the code which declares the stack. */
 void frames_declare_stack(struct frames *frames, uint64_t low, uint64_t size, uint64_t position,

@@ -201,6 +201,17 @@ static void report_excluded(struct unpacker *unpacker, uint64_t time, struct bat
     unpacker->excluded = 0;
 }
 
+static void warn_of_stack_switch(struct unpacker *unpacker)
+{
+    if (!unpacker->has_switched_stacks)
+        catalog_warn(
+            catalog_of(unpacker),
+            "calls that seemed to have ended returned later, so the program switches stacks "
+            "unseen, and callers and times are mixed up; declare each coroutine's stack "
+            "with sonde_stack(), or give an RTOS's port a thread_identity");
+    unpacker->has_switched_stacks = true;
+}
+
 static void take_move(struct unpacker *unpacker, struct move move, struct batcher *output)
 {
     struct process *process = unpacker->process;
@@ -229,9 +240,9 @@ static void take_move(struct unpacker *unpacker, struct move move, struct batche
 
     size_t before = output->count;
     move.time = MAX(move.time, unpacker->time);
-    if (is_leave)
-        frames_leave(&unpacker->frames, &move, output);
-    else if (!is_excluded)
+    if (is_leave && !frames_leave(&unpacker->frames, &move, output) && !is_excluded)
+        warn_of_stack_switch(unpacker);
+    else if (!is_leave && !is_excluded)
         frames_enter(&unpacker->frames, &move, function, output);
     if (output->count != before)
         unpacker->time = move.time;

@@ -29,6 +29,7 @@ struct unpacker {
     bool has_ended;
     bool has_cost;
     bool meets_excluded;
+    bool has_switched_stacks;
     uint32_t id;
     uint64_t tid;
 
