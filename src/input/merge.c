@@ -145,7 +145,7 @@ static void compare_rates(struct merge *merge)
     double each = merge->samples > 0 ? merge->weight / merge->samples : 0;
 
     merge->usual_weight = merge->usual_weight > 0 ? merge->usual_weight : each;
-    if (ours->unit == UNIT_SAMPLES && each > 0 &&
+    if (ours->unit == UNIT_SAMPLES && ours->weight_unit != UNIT_SAMPLES && each > 0 &&
         (each > merge->usual_weight * tolerance || merge->usual_weight > each * tolerance))
         catalog_warn(ours,
                      "the files were sampled at different rates, so counts of samples give "
@@ -198,6 +198,11 @@ static bool units_agree(struct catalog *ours, const struct catalog *theirs)
 
     if (ours->unit != UNIT_SAMPLES || theirs->unit != UNIT_SAMPLES)
         return false;
+    if (ours->weight_unit != UNIT_SAMPLES && theirs->weight_unit != UNIT_SAMPLES)
+        catalog_warn(ours,
+                     "samples that count %s are added to samples that count %s, so the shares "
+                     "are of neither; read the files apart",
+                     periods_event(theirs), periods_event(ours));
     ours->weight_unit = UNIT_SAMPLES;
     return true;
 }

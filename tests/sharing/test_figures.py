@@ -103,6 +103,13 @@ def test_weights_of_different_events_do_not_mix(sonde, command):
     assert sonde.json(command, *files, "--unit", "samples")["unit"] == "samples"
 
 
+@pytest.mark.parametrize("period", [10, 500])
+def test_counts_of_different_events_are_added_with_a_warning(sonde, period):
+    report = sonde.report(weighed("a", one=[10] * 4), weighed("b", "instructions", two=[period]))
+    [warning] = report["warnings"]
+    assert report["total"] == 5 and "instructions" in warning and "cycles" in warning
+
+
 @pytest.mark.parametrize("grouping", ["thread", "process"])
 def test_groups_add_up_to_the_report(sonde, grouping):
     report, grouped = sonde.report(scenes.uneven()), sonde.report("--by", grouping)
