@@ -133,7 +133,8 @@ def test_perf_scripts_call_chains_are_refused_and_its_samples_read(sonde):
         build_work("-no-pie", "-O0"), "split", 50)
     chains = run("perf", "script", "-F", "ip").stdout
 
-    for text in (chains, chains.expandtabs(), chains.replace("\n", "\r\n")):
+    for text in (chains, chains.expandtabs(), chains.replace("\n", "\r\n"),
+                 re.sub(r"\n+", "\n", chains).lstrip("\n")):
         Path("chains").write_text(text)
         assert "perf script -G -F ip" in sonde("report", "chains", "--elf", "work", status=1).stderr
     Path("chains").write_text(re.sub(r"[ \t]", "", chains))

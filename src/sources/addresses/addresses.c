@@ -108,7 +108,7 @@ static bool looks_like_chains(const struct address_list *list)
 /* perf prints a frame as a tab and 16 columns. An editor or a terminal may make that spaces. */
 static bool is_perf_chains(const struct address_list *list)
 {
-    if (list->groups && list->tabbed >= list->samples && !list->is_from_mach)
+    if (list->tabbed && list->tabbed >= list->samples && !list->is_from_mach)
         return true;
     return looks_like_chains(list) && list->groups > 1 && list->indented >= list->samples;
 }
