@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -154,6 +155,15 @@ static bool unpack(const struct method *method, int from, int to, const char *pa
     return ok;
 }
 
+/* A profile's date tells whether a binary has changed since, and gzip and zstd both keep it. */
+static void copy_dates(int from, int to)
+{
+    struct stat status;
+
+    if (fstat(from, &status) == 0)
+        futimens(to, (struct timespec[]){status.st_atim, status.st_mtim});
+}
+
 bool compressed_unpack(int *descriptor, const char *path, struct error *error)
 {
     const struct method *method;
@@ -171,6 +181,7 @@ bool compressed_unpack(int *descriptor, const char *path, struct error *error)
             return false;
 
         bool ok = unpack(method, *descriptor, contents, path, error);
+        copy_dates(*descriptor, contents);
         close(ok ? *descriptor : contents);
         if (!ok)
             return false;

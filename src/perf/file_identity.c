@@ -53,6 +53,10 @@ enum file_match file_identity_match(const struct file_identity *identity, const 
 
     if (is_after(status.st_mtim, identity->mapped.end) || (is_other && is_touched))
         return FILE_REPLACED;
+
+    /* As it ends, perf links each binary into ~/.debug, which touches the inode and no byte. */
+    if (status.st_nlink > 1 && !is_after(status.st_mtim, identity->mapped.start))
+        is_touched = false;
     return is_touched ? FILE_TOUCHED : is_other ? FILE_OTHER_INODE : FILE_SAME;
 }
 

@@ -113,6 +113,15 @@ def test_a_rebuilt_binary_is_not_believed(sonde, monkeypatch, tmp_path):
     assert "spin" in sonde.rows("perf.data", "--elf", "kept")
 
 
+def test_a_binary_that_perf_has_cached_is_not_doubted(sonde, monkeypatch, tmp_path):
+    need("perf")
+    need_perf_events(sonde)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run("perf", "record", "-e", "cpu-clock:u", "-o", "perf.data", build_work(), "split", 50)
+    assert Path("work").stat().st_nlink > 1
+    assert not [warning for warning in sonde.report("perf.data")["warnings"] if "/work " in warning]
+
+
 NO_ID = "-Wl,--build-id=none"
 
 
@@ -130,6 +139,17 @@ def test_a_rebuilt_binary_with_no_build_id_is_not_believed(sonde):
     for arguments in (["perf.data", "--elf", "kept/work"], ["archive"]):
         assert sonde.report(*arguments)["functions"][0]["name"] == "spin"
         assert "work" not in sonde("report", *arguments).stderr
+
+
+def test_a_compressed_file_keeps_the_date_that_tells_a_later_binary(sonde):
+    build_work(NO_ID, "-Dspin=whirl", name="next")
+    record(sonde, build_work(NO_ID), "split", 50)
+    run("gzip", "perf.data")
+    assert "spin" in sonde.rows("perf.data.gz")
+
+    run("cp", "next", "work")
+    assert "whirl" not in sonde.rows("perf.data.gz")
+    assert "work was replaced" in sonde("report", "perf.data.gz").stderr
 
 
 @pytest.mark.parametrize("flags", [[NO_ID], []], ids=str)
