@@ -229,6 +229,13 @@ def test_a_program_that_was_replaced_before_it_was_read_has_no_names(sonde, repl
     assert stacks(sonde, "--elf", sonde.path) == folded
 
 
+def test_the_kernels_symbols_are_read_before_the_command_starts(sonde):
+    """Or a short program could be replaced while the recorder is busy with them."""
+    need_root("read the kernel's symbols")
+    counts = sonde("record", "samples", "--", "sh", "-c", "cat /proc/$PPID/io").stdout
+    assert int(re.search(r"rchar: (\d+)", counts)[1]) > len(Path("/proc/kallsyms").read_bytes()) / 2
+
+
 def test_a_binary_with_no_build_id_that_was_rebuilt_since(sonde):
     sonde("record", "samples", "--", build_work("-Wl,--build-id=none"), "split", 50)
     assert "work is" not in sonde("annotate", "spin").stderr

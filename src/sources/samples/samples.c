@@ -10,7 +10,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#define IDLE_TIME (100 * MILLISECOND)
+/* Short, since a binary with no build id has to be read before another takes its path. */
+#define IDLE_TIME (20 * MILLISECOND)
 
 /* A ring lasts while the recorder reads a large binary's symbols: about a second at 4 kHz. */
 #define RING_SIZE (2 * MEBIBYTE)
@@ -92,7 +93,13 @@ static bool open_events(struct samples *samples, pid_t pid, struct error *error)
 
 static bool attach_command(struct capture *capture, pid_t pid, struct error *error)
 {
-    return open_events(samples_of(capture), pid, error);
+    struct samples *samples = samples_of(capture);
+    struct error unused;
+
+    /* These take a tenth of a second to read, in which the command's binary could be replaced. */
+    if (!samples->attributes.exclude_kernel)
+        library_running_kernel(samples->translator.sideband.library, &unused);
+    return open_events(samples, pid, error);
 }
 
 static bool attach_process(struct samples *samples, pid_t pid, struct error *error)
