@@ -154,9 +154,11 @@ def bench_crowds(scorecard: Scorecard) -> None:
         extra, missing = [], 0
         for _ in range(5):
             alone = processor_seconds("./plain", kind, count)
-            extra.append(processor_seconds(SONDE, "record", "calls", "./traced", kind, count) - alone)
+            recorded = processor_seconds(SONDE, "record", "calls", "./traced", kind, count)
+            extra.append(recorded - alone)
             rows = json.loads(run(SONDE, "report", "--format", "json"))["functions"]
             calls = sum(row["calls"] for row in rows if row["name"] == "leaf")
             missing += abs(200 * count - calls)
-        scorecard.at_most(f"{count} {kind} at once: more seconds of CPU", statistics.median(extra), 2)
-        scorecard.at_most(f"{count} {kind} at once: calls miscounted", missing, 0)
+        crowd = f"{count} {kind} at once"
+        scorecard.at_most(f"{crowd}: more seconds of CPU", statistics.median(extra), 2)
+        scorecard.at_most(f"{crowd}: calls miscounted", missing, 0)

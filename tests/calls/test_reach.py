@@ -156,8 +156,9 @@ def test_the_preloaded_library_on_aarch64(sonde):
     sources = [path for path in (probe / "linux").glob("*.c")
                if not path.name.startswith(("whole_", "wrap_", "linked"))]
     run("aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-DSONDE_PRELOAD", f"-I{ROOT}/include",
-        "-fPIC", "-shared", "-nostdlib", "-fno-builtin", "-Wl,-z,now,-Bsymbolic-functions", *sources,
-        probe / "core/whole.c", probe / "hooks/early.c", probe / "hooks/generic.c", "-o", "hooks.so")
+        "-fPIC", "-shared", "-nostdlib", "-fno-builtin", "-Wl,-z,now,-Bsymbolic-functions",
+        *sources, probe / "core/whole.c", probe / "hooks/early.c", probe / "hooks/generic.c",
+        "-o", "hooks.so")
     run("aarch64-linux-gnu-gcc", *FLAGS, "-finstrument-functions", f"-I{ROOT}/include",
         PROGRAMS / "threads.c", "-o", "app")
 

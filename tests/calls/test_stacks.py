@@ -180,7 +180,8 @@ def test_a_coroutine_keeps_its_time_after_a_signal_on_another_stack(sonde):
         void coroutine(void) { raise(SIGUSR1); usleep(200000); }
         int main(void) {
             sigaltstack(&(stack_t){signal_stack, 0, sizeof(signal_stack)}, 0);
-            sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, 0);
+            struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
+            sigaction(SIGUSR1, &action, 0);
             getcontext(&context);
             context.uc_stack = (stack_t){stack, 0, sizeof(stack)};
             context.uc_link = &home;

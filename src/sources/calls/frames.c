@@ -139,8 +139,7 @@ static void forget_stack(struct frames *frames, size_t index)
 {
     struct other_stack *stack = frames->others.items[index];
 
-    if (frames->interrupted == stack)
-        frames->interrupted = NULL;
+    frames->interrupted = NULL;
     vector_free(&stack->put_aside);
     free(stack);
     vector_remove(&frames->others, index);
