@@ -28,6 +28,7 @@ struct diff_settings {
     struct symbol_search binaries[SIDES];
 
     struct contrast contrast;
+    uint64_t phase_names; /* a hash of those of the first run that had any */
     text_list warnings;
 };
 
@@ -80,6 +81,7 @@ static double count_repetitions(struct diff_settings *settings, const struct cat
     phase_summary_list phases = phases_summarise(catalog);
     uint64_t fewest = UINT64_MAX;
     uint64_t most = 0;
+    uint64_t names = 0;
     double all_runs = 0;
     double mean_runs = 0;
 
@@ -87,12 +89,19 @@ static double count_repetitions(struct diff_settings *settings, const struct cat
         if (filter->phases.count && !name_matches_any(&filter->phases, phase->name))
             continue;
 
+        names += map_key_of_text(0, phase->name);
         fewest = MIN(fewest, phase->count);
         most = MAX(most, phase->count);
         all_runs += (double)phase->total;
         mean_runs += (double)phase->total / (double)phase->count;
     }
     vector_free(&phases);
+
+    if (!settings->phase_names)
+        settings->phase_names = names;
+    if (names != settings->phase_names)
+        warn(settings, text_format("%s has other phases than the runs before it", path),
+             "compare those that all have, with --phase");
     if (fewest >= most || mean_runs <= 0)
         return (double)most;
 

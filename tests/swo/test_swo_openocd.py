@@ -111,6 +111,11 @@ def test_a_diff_allows_for_the_number_of_repetitions(sonde, board):
                                                                                     rel=0.03)
     assert "were 1 before, and 3 after" in sonde("diff", 1, 3, "--phase", "decaps").stdout
 
+    board.load("kem").record("--reset", "--cpu-hz", "48M", *PHASES[4:], "-o", "fewer")
+    assert "fewer has other phases" in sonde("diff", 1, "fewer").stderr
+    for arguments in ([1, 3], [1, "fewer", "--phase", "decaps"]):
+        assert "other phases" not in sonde("diff", *arguments).stderr
+
 
 def test_a_handler_as_a_phase_shorter_than_a_period(sonde, board):
     board.load("kem").record("--phase", "tick=tick_handler", "--repeat", 20, "--cpu-hz", "48M")
