@@ -62,7 +62,7 @@ static bool check_identity(struct catalog *catalog, const struct function *funct
         return error_advise(error, "pass the one that did with --elf");
     }
 
-    if (catalog->written_at && stat(image->path, &status) == 0 &&
+    if (catalog->written_at && !image->is_copy && stat(image->path, &status) == 0 &&
         status.st_mtime > catalog->written_at)
         catalog_warn(catalog,
                      "%s is newer than the recording and has no build id, so this may not "

@@ -180,10 +180,15 @@ const char *units_plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
+uint64_t units_of_timespec(struct timespec time)
+{
+    return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
 uint64_t units_now(void)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    return units_of_timespec(now);
 }

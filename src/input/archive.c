@@ -1,12 +1,14 @@
 #include "input/archive.h"
 
 #include "base/files.h"
+#include "base/units.h"
 #include "recording/chunk.h"
 #include "recording/section.h"
 #include "symbols/list.h"
 #include "symbols/namer.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAGIC "\x89SONDEA\n"
@@ -58,7 +60,7 @@ static bool put_block(struct archive *archive, const void *data, size_t size)
 }
 
 static bool put_heading(struct archive *archive, enum member_kind kind, const struct module *module,
-                        uint64_t bias)
+                        uint64_t bias_or_date)
 {
     byte_buffer *heading = &archive->contents;
 
@@ -66,7 +68,7 @@ static bool put_heading(struct archive *archive, enum member_kind kind, const st
     buffer_put_varint(heading, kind);
     buffer_put_text(heading, module->path);
     buffer_put_field(heading, module->build_id.bytes, module->build_id.size);
-    buffer_put_varint(heading, bias);
+    buffer_put_varint(heading, bias_or_date);
     return put_block(archive, heading->items, heading->count);
 }
 
@@ -81,7 +83,9 @@ static bool put_contents(struct archive *archive, const char *data, size_t size)
 
 static bool put_file(struct archive *archive, enum member_kind kind, const char *name, int file)
 {
-    if (!put_heading(archive, kind, &(struct module){.path = (char *)name}, 0))
+    struct stat status;
+    uint64_t date = fstat(file, &status) == 0 ? units_of_timespec(status.st_mtim) : 0;
+    if (!put_heading(archive, kind, &(struct module){.path = (char *)name}, date))
         return false;
 
     vector_reserve(&archive->contents, BLOCK_CONTENTS);
@@ -243,7 +247,10 @@ static bool take_contents(struct archive *archive, byte_buffer *contents)
 struct member {
     uint64_t kind;
     struct module module;
-    uint64_t bias;
+    union {
+        uint64_t bias; /* of a binary */
+        uint64_t date; /* of a file, which tells whether a binary has changed since; or 0 */
+    };
 };
 
 static bool take_heading(struct archive *archive, struct member *member)
@@ -338,6 +345,10 @@ bool archive_open(const struct format_input *input, struct companion *profile, s
         int descriptor = take_file(&archive);
         if (descriptor < 0)
             break;
+
+        struct timespec date = {(time_t)(member.date / SECOND), (long)(member.date % SECOND)};
+        if (member.date)
+            futimens(descriptor, (struct timespec[]){date, date});
 
         struct companion file = {text_copy(path_base(member.module.path)), descriptor};
         if (member.kind == MEMBER_PROFILE)

@@ -3,8 +3,9 @@
  * makes no file that has a name, so the names within are only labels.
  *
  * After the magic number come members, each a run of blocks: a 4-byte size, a 4-byte checksum, and
- * a section (recording/section.h). The first block is a member's kind, name, build id and bias;
- * those after it are its contents, up to an empty one. The profile comes last.
+ * a section (recording/section.h). The first block is a member's kind, name and build id, and
+ * a binary's bias or a file's date; those after it are its contents, up to an empty one. The
+ * profile comes last.
  */
 #ifndef INPUT_ARCHIVE_H
 #define INPUT_ARCHIVE_H

@@ -9,23 +9,18 @@
 #include <time.h>
 #include <unistd.h>
 
-static uint64_t nanoseconds_of(struct timespec time)
-{
-    return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 static uint64_t date_now(void)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME, &now);
-    return nanoseconds_of(now);
+    return units_of_timespec(now);
 }
 
 /* A date in the future is by some other machine's clock, and shows nothing. */
 static bool is_after(struct timespec time, uint64_t date)
 {
-    return date && nanoseconds_of(time) > date && nanoseconds_of(time) <= date_now();
+    return date && units_of_timespec(time) > date && units_of_timespec(time) <= date_now();
 }
 
 /* Only some file systems will say. Despite the request's type, they write 32 bits. */
@@ -64,7 +59,7 @@ uint64_t file_identity_changed_at(const char *path)
 {
     struct stat status;
 
-    return stat(path, &status) == 0 ? nanoseconds_of(status.st_ctim) : 0;
+    return stat(path, &status) == 0 ? units_of_timespec(status.st_ctim) : 0;
 }
 
 struct time_range file_identity_writing_time(int descriptor)

@@ -141,15 +141,17 @@ def test_a_rebuilt_binary_with_no_build_id_is_not_believed(sonde):
         assert "work" not in sonde("report", *arguments).stderr
 
 
-def test_a_compressed_file_keeps_the_date_that_tells_a_later_binary(sonde):
+def test_gzip_and_archives_keep_the_date_that_tells_a_later_binary(sonde):
     build_work(NO_ID, "-Dspin=whirl", name="next")
     record(sonde, build_work(NO_ID), "split", 50)
     run("gzip", "perf.data")
     assert "spin" in sonde.rows("perf.data.gz")
 
     run("cp", "next", "work")
-    assert "whirl" not in sonde.rows("perf.data.gz")
-    assert "work was replaced" in sonde("report", "perf.data.gz").stderr
+    sonde("archive", "perf.data.gz", "-o", "archive")
+    for name in ("perf.data.gz", "archive"):
+        assert "whirl" not in sonde.rows(name)
+        assert "work was replaced" in sonde("report", name).stderr
 
 
 @pytest.mark.parametrize("flags", [[NO_ID], []], ids=str)
