@@ -152,3 +152,11 @@ def test_indents_and_blank_lines_alone_make_no_call_chains(sonde, text):
     Path("list").write_text("1000 T a\n")
     report = sonde.report("addresses", "--symbols", "list")
     assert (report["total"], report["warnings"]) == (4, [])
+
+
+def test_an_import_stops_asking_for_names_once_they_are_given(sonde):
+    Path("addresses").write_text("1004\n1008\n")
+    Path("list").write_text("1000 T a\n")
+    sonde("import", "addresses", "-o", "profile.sonde")
+    assert "--symbols" in sonde("report").stderr
+    assert sonde.report("--symbols", "list")["warnings"] == []
