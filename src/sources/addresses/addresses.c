@@ -50,7 +50,6 @@ struct address_list {
 
 struct addresses {
     struct stream stream;
-    bool has_images;
     struct address_list list;
     struct library *library;
     bool has_ended;
@@ -196,7 +195,7 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
                              &(struct detail){.values = values, .value_count = COUNT_OF(values)});
         batcher_add(output, EVENT_SUSPEND, 0, 0);
     }
-    if (unnamed && !addresses->has_images)
+    if (unnamed && !addresses->library->given.count)
         catalog_warn(catalog, PLACEMENT_UNNAMED "; pass each binary that ran with --elf, or its "
                                                 "`nm` listing with --symbols");
     else if (unnamed)
@@ -282,7 +281,6 @@ static struct stream *open_addresses(const struct format_input *input, struct er
     struct addresses *addresses = memory_new(struct addresses);
     addresses->stream = (struct stream){
         .catalog = describe(&list), .step = step_addresses, .close = close_addresses};
-    addresses->has_images = input->library->given.count;
     addresses->list = list;
     addresses->library = input->library;
     return &addresses->stream;
