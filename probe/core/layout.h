@@ -96,13 +96,14 @@ enum sonde_advice {
     SONDE_ADVICE_NAMES_KNOWN = 1 << 1, /* the kernel tells the recorder of threads' names */
 };
 
-/* But for the last, why a probe dropped events that it would rather have waited with. */
+/* But for the last two, why a probe dropped events that it would rather have waited with. */
 enum sonde_trouble {
     SONDE_TROUBLE_TIMED_OUT = 1 << 0,
     SONDE_TROUBLE_FILTERED = 1 << 1, /* it could neither sleep nor map more blocks */
     SONDE_TROUBLE_NO_ADDRESS_SPACE = 1 << 2,
     SONDE_TROUBLE_HANDLER = 1 << 3,    /* a handler that interrupted the probe made too many */
     SONDE_TROUBLE_OLD_MODULE = 1 << 4, /* hooks of the first layout had to take the slow path */
+    SONDE_TROUBLE_MAY_FILTER = 1 << 5, /* some process has a filter, or has begun to install one */
 };
 
 /* One cache line for each group of words that change together. */
@@ -133,7 +134,7 @@ struct sonde_region {
     uint64_t last_key;   /* hands out keys for processes and threads */
     uint64_t unreported; /* events that probes lost or hold back, and have written no record of */
     uint64_t absentees;  /* processes that could map only this header */
-    uint64_t waits;      /* each pass sets it to 0, or to `crowd_size` if there is a crowd */
+    uint64_t waits;      /* each pass sets it to 0, or to `crowd_size` after a crowd */
     uint64_t troubles;   /* enum sonde_trouble */
     uint64_t sleepers;   /* set by a thread that is about to sleep, and cleared by the recorder */
     uint64_t root;       /* but the recorder writes this: its root folder, as SONDE_FILE_ID() */

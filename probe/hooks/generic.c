@@ -3,6 +3,9 @@
 
 #ifndef __x86_64__
 
+/* `sonde cc` asks for this, since a C library that comes first in the link has the hooks' names. */
+__attribute__((visibility("hidden"))) const char sonde_with_hooks;
+
 SONDE_INLINE bool is_off(void)
 {
     return !sonde_module_runtime && sonde_module_has_started;

@@ -316,6 +316,12 @@ FUNCTION sonde_framed_leave_lto
     jmp .Lloose_leave
 END sonde_framed_leave_lto
 
+/* `sonde cc` asks for this, since a C library that comes first in the link has the hooks' names. */
+    .globl sonde_with_hooks
+    .hidden sonde_with_hooks
+sonde_with_hooks:
+    int3
+
 /* A function that does nothing, as gcc instruments it: what calibration calls. */
 FUNCTION sonde_empty_function
     call __fentry__

@@ -1,5 +1,9 @@
 #include "dynamic.h"
 
+#include "system.h"
+
+#include <sys/auxv.h>
+
 #if SONDE_NARROW
 #define SYMBOL_OF_RELOCATION ELF32_R_SYM
 #else
@@ -128,4 +132,26 @@ void **sonde_dynamic_import(const struct dl_phdr_info *info, const char *name)
     if (!slot)
         slot = find_slot(info, name, DT_RELA, DT_RELASZ, true);
     return slot ? slot : find_slot(info, name, DT_REL, DT_RELSZ, false);
+}
+
+/* The loader has just made the same calls, to protect the same pages. */
+void sonde_dynamic_rebind(const struct dl_phdr_info *info, const char *name, void *target)
+{
+    void **slot = sonde_dynamic_import(info, name);
+    if (!slot || !target || *slot == target)
+        return;
+
+    const ElfW(Phdr) *read_only = sonde_dynamic_segment(info, PT_GNU_RELRO);
+    uintptr_t page_size = getauxval(AT_PAGESZ);
+    uintptr_t page = (uintptr_t)slot & -page_size;
+    uintptr_t start = read_only ? info->dlpi_addr + read_only->p_vaddr : 0;
+    uintptr_t end = read_only ? start + read_only->p_memsz : 0;
+    bool is_protected = page >= (start & -page_size) && page < (end & -page_size);
+
+    if (is_protected &&
+        system_call(SYS_mprotect, (long)page, (long)page_size, PROT_READ | PROT_WRITE, 0))
+        return;
+    *slot = target;
+    if (is_protected)
+        system_call(SYS_mprotect, (long)page, (long)page_size, PROT_READ, 0);
 }

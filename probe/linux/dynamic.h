@@ -23,4 +23,8 @@ SONDE_INTERNAL void *sonde_dynamic_export(uintptr_t bias, const ElfW(Dyn) * entr
 /* The slot through which the module reaches a symbol that it needs from another; or null. */
 SONDE_INTERNAL void **sonde_dynamic_import(const struct dl_phdr_info *info, const char *name);
 
+/* Points that slot, if there is one, at a target, if that is not null. May call mprotect(). */
+SONDE_INTERNAL void sonde_dynamic_rebind(const struct dl_phdr_info *info, const char *name,
+                                         void *target);
+
 #endif

@@ -1,11 +1,11 @@
 #include "importers.h"
 
 #include "dynamic.h"
+#include "filters.h"
 #include "modules.h"
+#include "process.h"
 #include "runtime.h"
 #include "system.h"
-
-#include <sys/auxv.h>
 
 #define HOOKS 2
 
@@ -77,24 +77,6 @@ SONDE_LOCAL void choose_hooks(struct adoption *adoption)
     adoption->has_looked = true;
 }
 
-/* The loader has just made the same calls, to protect the same pages. */
-SONDE_LOCAL void rebind(const struct dl_phdr_info *info, void **slot, void *hook)
-{
-    const ElfW(Phdr) *read_only = sonde_dynamic_segment(info, PT_GNU_RELRO);
-    uintptr_t page_size = getauxval(AT_PAGESZ);
-    uintptr_t page = (uintptr_t)slot & -page_size;
-    uintptr_t start = read_only ? info->dlpi_addr + read_only->p_vaddr : 0;
-    uintptr_t end = read_only ? start + read_only->p_memsz : 0;
-    bool is_protected = page >= (start & -page_size) && page < (end & -page_size);
-
-    if (is_protected &&
-        system_call(SYS_mprotect, (long)page, (long)page_size, PROT_READ | PROT_WRITE, 0))
-        return;
-    *slot = hook;
-    if (is_protected)
-        system_call(SYS_mprotect, (long)page, (long)page_size, PROT_READ, 0);
-}
-
 SONDE_LOCAL int adopt_if_importer(struct dl_phdr_info *info, size_t size, void *argument)
 {
     struct adoption *adoption = argument;
@@ -104,11 +86,8 @@ SONDE_LOCAL int adopt_if_importer(struct dl_phdr_info *info, size_t size, void *
 
     if (!adoption->has_looked)
         choose_hooks(adoption);
-    for (size_t i = 0; i < HOOKS; i++) {
-        void **slot = sonde_dynamic_import(info, hook_names[i]);
-        if (slot && adoption->hooks[i] && *slot != adoption->hooks[i])
-            rebind(info, slot, adoption->hooks[i]);
-    }
+    for (size_t i = 0; i < HOOKS; i++)
+        sonde_dynamic_rebind(info, hook_names[i], adoption->hooks[i]);
 
     if (adoption->are_ours && sonde_runtime_attach()) {
         sonde_modules_add(info);
@@ -135,6 +114,8 @@ void sonde_importers_adopt(void)
     if (loads != loads_seen || !loads) {
         loads_seen = loads;
         dl_iterate_phdr(adopt_if_importer, &adoption);
+        if (sonde_process_probe.key)
+            sonde_filters_watch();
     }
     if (adoption.has_importers)
         sonde_open_module();

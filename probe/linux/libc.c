@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <sys/auxv.h>
-#include <sys/prctl.h>
 
 #pragma weak pthread_self
 #pragma weak pthread_getcpuclockid
@@ -12,7 +11,6 @@
 #pragma weak pthread_key_delete
 #pragma weak pthread_setspecific
 #pragma weak mlockall
-#pragma weak prctl
 
 /* glibc's pthread_atfork() is a stub for this, which each module that calls it has to link. */
 extern int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
@@ -134,24 +132,15 @@ void sonde_libc_want_thread_exit(void *argument)
         pthread_setspecific(exit_key, argument);
 }
 
-SONDE_LOCAL int imports(struct dl_phdr_info *info, size_t size, void *name)
+SONDE_LOCAL int imports_mlockall(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
-    return sonde_dynamic_import(info, name) != NULL;
+    (void)argument;
+    return sonde_dynamic_import(info, "mlockall") != NULL;
 }
 
 /* A static link has a function only if something needs it. */
-SONDE_LOCAL bool may_call(const char *name, bool is_linked)
-{
-    return getauxval(AT_BASE) ? dl_iterate_phdr(imports, (void *)name) : is_linked;
-}
-
 bool sonde_libc_may_lock_memory(void)
 {
-    return may_call("mlockall", mlockall != NULL);
-}
-
-bool sonde_libc_may_install_filter(void)
-{
-    return may_call("prctl", prctl != NULL);
+    return getauxval(AT_BASE) ? dl_iterate_phdr(imports_mlockall, NULL) : mlockall != NULL;
 }

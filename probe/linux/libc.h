@@ -29,7 +29,4 @@ SONDE_INTERNAL void sonde_libc_want_thread_exit(void *argument);
  */
 SONDE_INTERNAL bool sonde_libc_may_lock_memory(void);
 
-/* Whether it may call prctl(), without which an ordinary user can install no seccomp filter. */
-SONDE_INTERNAL bool sonde_libc_may_install_filter(void);
-
 #endif

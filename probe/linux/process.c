@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include "filters.h"
 #include "libc.h"
 #include "mapping.h"
 #include "modules.h"
@@ -186,9 +187,13 @@ SONDE_LOCAL bool map_region(struct sonde_mapping_plan *plan)
 
     sonde_self.known_answer = plan->is_filtered ? SONDE_ANSWER_FILTERED : SONDE_ANSWER_UNFILTERED;
     sonde_spares_prepare(plan->budget < 8 * FRUGAL_BUDGET);
-    sonde_waiting_prepare(!plan->is_filtered);
-    if (!plan->is_filtered)
+    if (plan->is_filtered) {
+        sonde_filters_note_call(SYS_seccomp, 0);
+    } else {
         system_call(SYS_madvise, (long)wiped, (long)plan->page_size, MADV_WIPEONFORK, 0);
+        sonde_waiting_calibrate();
+        sonde_filters_watch();
+    }
     wiped->is_announced = true;
     return true;
 }
@@ -293,7 +298,6 @@ enum sonde_renewal sonde_process_begin_renewal(void)
     probe->gate->counter = probe->counter;
     sonde_probe_use_clock(probe, probe->clock);
     sonde_mapping_after_fork();
-    sonde_threads_after_fork();
     return SONDE_RENEWAL_BEGUN;
 }
 

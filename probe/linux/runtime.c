@@ -212,11 +212,9 @@ SONDE_LOCAL void in_forked_child(void)
         sonde_process_wipe();
 
     /* Any record starts the stream, and the inherited frames take the time from here on. */
-    sonde_self.is_newborn = true;
     struct sonde_thread *thread = live_thread();
     if (thread)
         sonde_thread_record(thread, SONDE_RECORD_RESUMED, NULL, 0);
-    sonde_self.is_newborn = false;
 }
 
 SONDE_LOCAL bool attach_process(void)

@@ -17,7 +17,6 @@ SONDE_THREAD_LOCAL struct linux_thread sonde_self;
 
 static uint64_t process_name[SONDE_NAME_WORDS];
 static sonde_flag named_threads;
-static sonde_flag started_threads;
 
 #ifdef __x86_64__
 
@@ -153,7 +152,6 @@ void sonde_threads_start(void)
         identity->name[0] = process_name[0];
         identity->name[1] = process_name[1];
         use_own_memory(core);
-        flag_add(&started_threads, 1);
     }
 
     identity->id = 0;
@@ -179,16 +177,6 @@ void sonde_threads_identify(bool is_id_stale)
                  ? (uint32_t)system_call(SYS_gettid, 0, 0, 0, 0)
                  : 0;
     sonde_self.core.writer.identity.id = id;
-}
-
-uintptr_t sonde_threads_count(void)
-{
-    return started_threads;
-}
-
-void sonde_threads_after_fork(void)
-{
-    started_threads = 1;
 }
 
 uint32_t sonde_threads_public_id(void)

@@ -18,7 +18,6 @@ struct linux_thread {
     enum sonde_answer known_answer; /* whether it has a filter, if there is no need to ask */
     bool is_starting;
     bool is_forking;
-    bool is_newborn; /* it is a child of fork, and the program has not run in it yet */
     bool has_borrowed;
     bool has_put_off_exit;
     bool is_exiting;
@@ -45,10 +44,6 @@ SONDE_INTERNAL void sonde_threads_start(void);
 
 /* Finds this thread's id, and has it say when it exits. Before its first event. */
 SONDE_INTERNAL void sonde_threads_identify(bool is_id_stale);
-
-/* How many have started in this process. */
-SONDE_INTERNAL uintptr_t sonde_threads_count(void);
-SONDE_INTERNAL void sonde_threads_after_fork(void);
 
 /* This thread's id if the recorder knows it by that, or else 0. */
 SONDE_INTERNAL uint32_t sonde_threads_public_id(void);

@@ -1,6 +1,6 @@
 #include "waiting.h"
 
-#include "libc.h"
+#include "filters.h"
 #include "mapping.h"
 #include "process.h"
 #include "threads.h"
@@ -22,10 +22,7 @@
 /* A wake-up does not reach into a library OS or a virtual machine. */
 #define FIRST_NAP_UNHEARD (MILLISECOND / 8)
 
-#define MANY_THREADS 8
-
-/* In crowds, the most threads that may spin. */
-#define MOST_SPINNING_CROWDS 16
+#define CROWDS_IN_THRONG 16
 
 #define FUTEX_WAIT_SHARED 0
 #define LOCK_HELD 1
@@ -40,15 +37,13 @@ struct question {
 struct waiter {
     struct sonde_wait *wait;
     struct question question;
-    bool may_sleep_unasked;
-    bool may_grow_unasked;
+    bool needs_no_answer;
     bool is_one_too_many;
     bool is_grower; /* it has the mapping's lock */
     uint32_t spins;
     uint64_t slept;
 };
 
-static bool may_install_filter;
 static uint32_t relaxes_per_spin = 256;
 static sonde_flag question_serial;
 
@@ -61,12 +56,11 @@ SONDE_LOCAL void spin(void)
         sonde_relax();
 }
 
-void sonde_waiting_prepare(bool has_leave)
+void sonde_waiting_calibrate(void)
 {
     uint32_t shortest = UINT32_MAX;
 
-    may_install_filter = sonde_libc_may_install_filter();
-    for (int round = 0; has_leave && round < 3; round++) {
+    for (int round = 0; round < 3; round++) {
         uint64_t start = system_nanoseconds();
         spin();
         uint64_t time = system_nanoseconds() - start;
@@ -195,7 +189,7 @@ SONDE_LOCAL bool try_to_grow(struct waiter *waiter)
     if (!waiter->is_grower)
         return false;
 
-    if (!waiter->may_grow_unasked) {
+    if (!waiter->needs_no_answer) {
         ask(&waiter->question);
         if (waiter->question.answer != SONDE_ANSWER_UNFILTERED)
             return true;
@@ -239,10 +233,10 @@ SONDE_LOCAL bool go_on_waiting(struct waiter *waiter, uintptr_t pass)
          question->answer == SONDE_ANSWER_FILTERED))
         return false;
 
-    if (!waiter->may_sleep_unasked)
+    if (!waiter->needs_no_answer)
         ask(question);
     bool has_leave = question->answer == SONDE_ANSWER_UNFILTERED ||
-                     (waiter->may_sleep_unasked && question->answer == SONDE_ANSWER_NONE);
+                     (waiter->needs_no_answer && question->answer == SONDE_ANSWER_NONE);
     if (has_leave && may_wait && !is_growing) {
         withdraw(question);
         nap(waiter, pass);
@@ -270,13 +264,9 @@ SONDE_LOCAL void join_crowd(struct waiter *waiter)
     if (!crowd_size || waits <= crowd_size)
         return;
 
-    if (!(shared_load(&region->advice) & SONDE_ADVICE_FILTER_SEEN)) {
-        waiter->may_grow_unasked = !may_install_filter || sonde_self.is_newborn;
-        waiter->may_sleep_unasked =
-            waiter->may_grow_unasked || sonde_threads_count() >= MANY_THREADS;
-    }
-    waiter->is_one_too_many =
-        !waiter->may_sleep_unasked && waits > MOST_SPINNING_CROWDS * crowd_size;
+    waiter->needs_no_answer =
+        !(shared_load(&region->advice) & SONDE_ADVICE_FILTER_SEEN) && !sonde_filters_are_coming();
+    waiter->is_one_too_many = !waiter->needs_no_answer && waits > CROWDS_IN_THRONG * crowd_size;
 }
 
 bool sonde_waiting_for_goal(struct sonde_wait *wait)

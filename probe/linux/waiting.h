@@ -4,21 +4,16 @@
  * A thread gets leave by asking the recorder, which looks in /proc for a seccomp filter. Between
  * the question and the call it runs none of the program's code, so the answer still holds. It spins
  * until the answer comes, and thousands that spin would starve the recorder. So in a crowd of
- * waiters, while no filter has been seen, a thread does without an answer if it has other grounds:
- *
- *   - The program cannot have installed one in any usual way, as it imports no prctl().
- *   - It is a child of fork, and the program has not run in it yet.
- *   - To sleep, it is enough that there are many threads, whose own locks need futex() too.
- *
- * With no such grounds it asks; or, if the crowd is very large, it drops its events.
+ * waiters a thread does without an answer, if the recorder has seen no filter and filters.h has
+ * seen none coming. Otherwise it asks; or, if the crowd is a throng, it drops its events.
  */
 #ifndef SONDE_LINUX_WAITING_H
 #define SONDE_LINUX_WAITING_H
 
 #include "../core/probe.h"
 
-/* While the process attaches. It times a spin, so that a bound is the same on any processor. */
-SONDE_INTERNAL void sonde_waiting_prepare(bool has_leave);
+/* Times a spin, so that its bound is the same on any processor. Needs leave. */
+SONDE_INTERNAL void sonde_waiting_calibrate(void);
 
 /* The port's wait(). */
 SONDE_INTERNAL bool sonde_waiting_for_goal(struct sonde_wait *wait);

@@ -1,6 +1,7 @@
 /* Everything that an executable links, as one file: for targets that have no prebuilt archive. */
 #include "../core/whole.c"
 
+#include "filters.c"
 #include "libc.c"
 #include "linked.c"
 #include "mapping.c"
@@ -11,5 +12,6 @@
 #include "spares.c"
 #include "threads.c"
 #include "waiting.c"
+#include "wrap_filters.c"
 
 #include "whole_library.c"

@@ -156,7 +156,8 @@ int child_exit_code(int status)
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-int child_run(char *const *command, byte_buffer *output, struct error *error)
+static int run_to_end(char *const *command, byte_buffer *output, int complaints,
+                      struct error *error)
 {
     int ends[2] = {0, 0};
     if (output && pipe2(ends, O_CLOEXEC) != 0) {
@@ -165,7 +166,7 @@ int child_run(char *const *command, byte_buffer *output, struct error *error)
     }
 
     struct child child = {0};
-    struct child_plan plan = {.command = command, .output = ends[1]};
+    struct child_plan plan = {.command = command, .output = ends[1], .complaints = complaints};
     int failure =
         child_start(&child, &plan, error) ? child_release(&child, error) : CHILD_NOT_EXECUTABLE;
 
@@ -181,4 +182,19 @@ int child_run(char *const *command, byte_buffer *output, struct error *error)
 
     error->cause[0] = '\0';
     return child_wait(&child);
+}
+
+int child_run(char *const *command, byte_buffer *output, struct error *error)
+{
+    return run_to_end(command, output, 0, error);
+}
+
+int child_run_quietly(char *const *command, byte_buffer *output)
+{
+    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    int status = run_to_end(command, output, null > 0 ? null : 0, &(struct error){0});
+
+    if (null >= 0)
+        close(null);
+    return status;
 }

@@ -57,4 +57,7 @@ int child_exit_code(int status);
  */
 int child_run(char *const *command, byte_buffer *output, struct error *error);
 
+/* The same, with its complaints discarded. */
+int child_run_quietly(char *const *command, byte_buffer *output);
+
 #endif

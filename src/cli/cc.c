@@ -31,6 +31,11 @@ static void show_command(char *const *command)
     free(line);
 }
 
+static void warn(const char *text)
+{
+    console_say("warning: %s", text);
+}
+
 static int compile(struct cc_settings *settings, char *const *command)
 {
     struct error error;
@@ -41,6 +46,7 @@ static int compile(struct cc_settings *settings, char *const *command)
     }
 
     settings->compile.show = settings->is_verbose ? show_command : NULL;
+    settings->compile.warn = warn;
     int status = compile_run(&settings->compile, command, &error);
     if (status && error.cause[0])
         console_error(&error);

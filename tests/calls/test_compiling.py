@@ -167,9 +167,62 @@ def test_an_option_that_would_displace_the_probes_is_refused(sonde, options, riv
 
 
 @pytest.mark.parametrize("flags", [["-s"], ["-ffunction-sections", "-Wl,--gc-sections"],
-                                   ["-fcf-protection"], ["-Os", "-fuse-ld=lld"]], ids=str)
+                                   ["-fcf-protection"], ["-Os", "-fuse-ld=lld"],
+                                   ["-fuse-ld=gold", "-Wl,--gc-sections"],
+                                   ["-fpatchable-function-entry=32"],
+                                   ["-finstrument-functions-after-inlining"]], ids=str)
 def test_clangs_returns_are_all_seen(sonde, flags):
     compile_program(sonde, "nested.c", *flags, flavour="clang")
     record(sonde)
     kinds = sonde.json("info")["event_kinds"]
     assert kinds["enter"] == kinds["leave"] == sum(nested_paths().values())
+
+
+@pytest.mark.parametrize("naming", ["--output=app", "--output app", "-Wl,-o,app,-z,now", "-oapp"])
+def test_the_output_is_found_however_it_is_named(sonde, naming):
+    sonde("cc", "clang", *FLAGS, PROGRAMS / "nested.c", *naming.split())
+    record(sonde)
+    assert sonde.json("info")["event_kinds"]["leave"] == sum(nested_paths().values())
+
+
+def test_calls_with_no_exit_probes_are_warned_of(sonde):
+    sonde("cc", "clang", *FLAGS, PROGRAMS / "nested.c", "-Xlinker", "-o", "-Xlinker", "app")
+    assert "no exit probes" in record(sonde).stderr
+
+
+def test_padding_before_a_conditional_tail_call_keeps_its_flags(sonde):
+    for padding in range(0, 32, 4):
+        Path("app.c").write_text(f"""volatile int calls;
+            __attribute__((noinline)) void count(void) {{ calls++; }}
+            __attribute__((noinline)) void maybe(int n) {{
+                __asm__ volatile(".nops {padding}");
+                if (n < 10) count();
+            }}
+            int main(void) {{ for (int n = 0; n < 100; n++) maybe(n); return calls; }}""")
+        sonde("cc", "clang", "-Os", "-no-integrated-as", "-Wa,-mbranches-within-32B-boundaries",
+              "app.c", "-o", "app")
+        run("./app", status=10)
+
+
+@pytest.mark.parametrize("flavour", ["gcc", "clang"])
+def test_a_library_as_libtool_links_it(sonde, flavour):
+    sonde("cc", flavour, "-O2", "-fPIC", "-c", PROGRAMS / "plugin.c")
+    sonde("cc", flavour, "-shared", "-nostdlib", "plugin.o", "-lc", "-o", "plugin.so")
+    compile_program(sonde, "plugin_host.c")
+    record(sonde, "./plugin.so")
+    assert sonde.paths()["main;plugin;inner"] == 1
+
+
+NAKED = '__attribute__((naked)) void bare(void) { __asm__("ret"); }\n'
+
+
+@pytest.mark.parametrize("source, warns", [
+    ("int naked;\n", False), (NAKED + 'char *text = "naked";\n', False),
+    (NAKED + "struct { int naked; } model;\n", True),
+    ("#if __has_attribute(naked)\n" + NAKED + "#endif\n", True),
+], ids=["a name", "a text", "both", "a test"])
+def test_the_word_naked_keeps_its_other_meanings(sonde, source, warns):
+    Path("app.c").write_text(source + "#ifdef __attribute__\n#error\n#endif\n")
+    errors = sonde("cc", "--before-inlining", "gcc", "-Werror", "-MD", "-c", "app.c").stderr
+    assert ("SONDE_NO_TRACE" in errors) == warns
+    assert sorted(os.listdir()) == ["app.c", "app.d", "app.o"]

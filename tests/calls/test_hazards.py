@@ -10,15 +10,16 @@ import pytest
 from harness import ROOT, need, run
 from tracing import FLAGS, PROGRAMS
 
-# A small buffer, so that threads have to wait for it, and the mapping has to grow.
-OPTIONS = ["--quiet", "--buffer", "512K"]
+# The others get a small one, so that threads have to wait for it, and the mapping has to grow.
+BUFFERS = {"many_threads": "4M"}
 
 SCENES = {
     "threads": {"detached": 1000, "crowd": 20000, "destructors": 800, "cancelled": 1,
                 "cancellation_pending": 300000, "main_exits_first": 100000, "smallest_stack": 1,
                 "own_rseq": 100001},
     "filters": {"full_buffer": 1000000, "one_thread": 300000, "new_threads": 200000,
-                "from_another_thread": 100000, "new_process": 100000, "launcher": 100000},
+                "from_another_thread": 100000, "new_process": 100000, "launcher": 100000,
+                "many_threads": 1200000},
     "limits": {"locked_memory": 100024, "address_space": 200, "little_address_space": 100000,
                "no_descriptors": 300},
     "calling": {"tail_calls": 1, "indirect_tail_calls": 1, "conditional_tail_calls": 10,
@@ -79,7 +80,8 @@ def test_the_probe_is_a_guest(sonde, program, toolchain):
         alone = outcome("./plain", scene)
         assert alone[1] == (128 - status if status < 0 else status), scene
         assert outcome("./app", scene) == alone, scene
-        assert outcome(sonde.path, "record", "calls", *OPTIONS, "./app", scene) == alone, scene
+        recording = [sonde.path, "record", "calls", "-q", "--buffer", BUFFERS.get(scene, "512K")]
+        assert outcome(*recording, "./app", scene) == alone, scene
 
         report = sonde.report()
         calls = {row["name"]: row["calls"] for row in report["functions"]}

@@ -13,7 +13,7 @@ from tracing import FLAGS, PROGRAMS, compile_program, nested_paths, record
 def assert_names_as_unrecorded(report, name):
     assert not report["complete"]
     assert [warning for warning in report["warnings"] if "unrecorded" in warning] == [
-        f"{os.path.realpath(name)} has probes, but ran unrecorded"]
+        f"{os.path.realpath(name)} has probes, but was loaded and left unrecorded"]
 
 
 @pytest.mark.parametrize("how, flavour, options", [
@@ -95,6 +95,22 @@ def test_many_threads_in_a_namespace_of_their_own(sonde):
     assert sonde.paths()["worker;leaf"] == 60000 and sonde.report()["complete"]
 
 
+def test_one_run_in_another_namespace_does_not_stand_for_two(sonde):
+    need("unshare")
+    compile_program(sonde, "nested.c")
+    enter = "unshare --map-root-user --pid --fork"
+    sonde("record", "calls", "--inherit", "sh", "-c", f"{enter} ./app; {enter} env -i ./app")
+    assert_names_as_unrecorded(sonde.report(), "app")
+
+
+def test_clangs_objects_in_someone_elses_link_are_named(sonde):
+    sonde("cc", "clang", "-O2", "-fPIC", "-c", PROGRAMS / "plugin.c")
+    run("clang", "-shared", "plugin.o", "-o", "plugin.so")
+    compile_program(sonde, "plugin_host.c")
+    record(sonde, "./plugin.so")
+    assert_names_as_unrecorded(sonde.report(), "plugin.so")
+
+
 def test_a_chroot_with_no_proc(sonde):
     need_root("change the root folder")
     os.mkdir("root")
@@ -147,7 +163,7 @@ def test_the_preloaded_library_needs_only_what_every_c_library_has(sonde):
     listing = run("nm", "--dynamic", "--undefined-only",
                   sonde.build / "probe" / "libsonde-preload.so").stdout
     needed = {name for kind, name in map(str.split, listing.splitlines()) if kind == "U"}
-    assert needed - {"syscall"} == {"environ", "dl_iterate_phdr", "getauxval", "__errno_location"}
+    assert needed == {"environ", "dl_iterate_phdr", "getauxval", "__errno_location"}
 
 
 def test_the_preloaded_library_on_aarch64(sonde):

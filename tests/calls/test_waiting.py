@@ -63,6 +63,11 @@ def test_many_threads_under_a_filter_need_a_larger_buffer(sonde):
     assert sonde.report()["complete"] and sonde.calls()["leaf"] == 400
 
 
+def test_an_ordinary_crash_is_not_blamed_on_the_clock(sonde):
+    compile_program(sonde, "endings.c")
+    assert "--clock" not in record(sonde, 2, "crash", status=128 + signal.SIGSEGV).stderr
+
+
 @pytest.mark.parametrize("clock, status", [("cpu", 128 + signal.SIGSEGV),
                                            ("monotonic", 128 + signal.SIGKILL)])
 def test_a_forbidden_clock_points_to_the_counter(sonde, clock, status):

@@ -107,8 +107,23 @@ static int compare_paths(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
+/* Announcements from other namespaces of ids cannot be matched with processes, only counted. */
+static bool is_excused(const struct attendance *attendance, const struct attendance_entry *entry,
+                       struct map *unmatched)
+{
+    uint64_t identity = entry->file->identity;
+    const struct attendance_entry *foreign =
+        map_get_pointer(&attendance->entries, key_of_entry(0, identity));
+    uint64_t count = map_get(unmatched, identity) + entry->execs - entry->announcements;
+
+    if (count)
+        map_put(unmatched, identity, count);
+    return foreign && count <= foreign->announcements;
+}
+
 text_list attendance_absent(const struct attendance *attendance, uint64_t before)
 {
+    struct map unmatched = {0};
     text_list paths = {0};
 
     map_each(slot, &attendance->entries) {
@@ -117,10 +132,10 @@ text_list attendance_absent(const struct attendance *attendance, uint64_t before
             (entry->was_announced && entry->announcements >= entry->execs))
             continue;
 
-        bool may_be_foreign = map_get(&attendance->entries, key_of_entry(0, entry->file->identity));
-        if (!may_be_foreign && !text_list_has(&paths, entry->file->path))
+        if (!is_excused(attendance, entry, &unmatched) && !text_list_has(&paths, entry->file->path))
             vector_push(&paths, text_copy(entry->file->path));
     }
+    map_free(&unmatched);
     vector_sort(&paths, compare_paths);
     return paths;
 }

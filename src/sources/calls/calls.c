@@ -179,8 +179,11 @@ static bool verify_calls(struct capture *capture, struct error *error)
 /* A forbidden rdtsc raises SIGSEGV. A forbidden system call, SIGSYS; in strict mode, SIGKILL. */
 static const char *advise_on_signal(struct capture *capture, int signal)
 {
-    enum sonde_clock clock = clocks_for_probes(&calls_of(capture)->clocks);
-    bool may_be_ours = signal == SIGSYS || signal == (clock == SONDE_CLOCK_CPU ? SIGSEGV : SIGKILL);
+    const struct calls *calls = calls_of(capture);
+    enum sonde_clock clock = clocks_for_probes(&calls->clocks);
+    bool may_filter = region_load(&calls->region.header->troubles) & SONDE_TROUBLE_MAY_FILTER;
+    bool may_be_ours = signal == SIGSYS ||
+                       (may_filter && signal == (clock == SONDE_CLOCK_CPU ? SIGSEGV : SIGKILL));
 
     return may_be_ours && clock != SONDE_CLOCK_COUNTER
                ? "if it runs well alone, it may forbid reading the clock (seccomp, PR_SET_TSC): "

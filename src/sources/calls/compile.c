@@ -4,10 +4,10 @@
 #include "base/files.h"
 #include "config.h"
 #include "sources/calls/invocation.h"
+#include "sources/calls/naked.h"
 #include "sources/calls/probe_files.h"
 #include "sources/calls/sleds.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -87,20 +87,28 @@ static text_list bare_compiler(const struct job *job)
     return command;
 }
 
-static bool is_gnu_compiler(const struct job *job)
+/* Runs the command and frees it. Returns its exit code. What it printed ends in a NUL. */
+static int ask_quietly(text_list *command, byte_buffer *output)
 {
-    char *compiler = *vector_last(&job->invocation.launcher);
-    char *const command[] = {compiler, "-w", "-E", "-x", "c", "/dev/null", "-dM", NULL};
-    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    struct child_plan plan = {.command = command, .output = null, .complaints = null};
-    struct child child;
-    struct error unused;
+    vector_push(command, NULL);
+    int status = child_run_quietly(command->items, output);
 
-    bool is_refused = null >= 0 && child_start(&child, &plan, &unused) &&
-                      child_release(&child, &unused) == 0 && child_wait(&child) != 0;
-    if (null >= 0)
-        close(null);
-    return !is_refused;
+    vector_push(output, '\0');
+    text_list_free(command);
+    return status;
+}
+
+/* One that cannot be started gets the benefit of the doubt, and its own error later. */
+static bool may_be_gnu_compiler(const struct job *job)
+{
+    text_list command = {0};
+    byte_buffer unused = {0};
+
+    vector_push(&command, text_copy(*vector_last(&job->invocation.launcher)));
+    add_words(&command, "-w -dM -E -x c /dev/null");
+    int status = ask_quietly(&command, &unused);
+    vector_free(&unused);
+    return status == 0 || status == CHILD_NOT_FOUND || status == CHILD_NOT_EXECUTABLE;
 }
 
 static int refuse_compiler(const struct job *job, struct error *error)
@@ -118,7 +126,7 @@ static int identify_toolchain(struct job *job, struct error *error)
 {
     const char *name = path_base(*vector_last(&job->invocation.launcher));
     if (!strstr(name, "gcc") && !strstr(name, "g++") && !strstr(name, "clang") &&
-        !is_gnu_compiler(job))
+        !may_be_gnu_compiler(job))
         return refuse_compiler(job, error);
 
     text_list command = bare_compiler(job);
@@ -199,6 +207,36 @@ static int check_rival_options(const struct job *job, enum hooks hooks, struct e
     return EXIT_FAILURE;
 }
 
+static bool preprocess(const struct job *job, const char *options, byte_buffer *source)
+{
+    text_list command = {0};
+
+    vector_push(&command, text_copy(*vector_last(&job->invocation.launcher)));
+    add_all(&command, &job->invocation.reading);
+    add_words(&command, "-w -E -P -idirafter");
+    vector_push(&command, text_copy(job->files.include_directory));
+    add_words(&command, options);
+    source->count = 0;
+    return ask_quietly(&command, source) == 0;
+}
+
+static void spare_naked_functions(struct job *job)
+{
+    byte_buffer source = {0};
+    struct naked_uses uses = {0};
+
+    if (preprocess(job, "", &source))
+        uses = naked_find_uses((const char *)source.items);
+
+    /* The second time shows whether the macros break a test such as __has_attribute(naked). */
+    if (uses.as_attribute && !uses.otherwise && preprocess(job, NAKED_MACROS, &source))
+        add_words(&job->command, NAKED_MACROS);
+    else if ((uses.as_attribute || uses.as_standard_attribute) && job->settings->warn)
+        job->settings->warn("probes break naked functions, and these cannot be left out for you; "
+                            "see that each is marked SONDE_NO_TRACE");
+    vector_free(&source);
+}
+
 static int add_instrumentation(struct job *job, struct error *error)
 {
     const struct invocation *invocation = &job->invocation;
@@ -212,13 +250,13 @@ static int add_instrumentation(struct job *job, struct error *error)
     if (!invocation->has_source)
         return 0;
 
-    if (is_loose)
-        add_words(command, "-DSONDE_SPARE_NAKED");
+    if (is_loose && !invocation->reads_standard_input)
+        spare_naked_functions(job);
     if (has_exclusions(job))
         add_exclusion_macro(job, command);
     if (job->settings->exclusions.files.count && !invocation->has_debug_info)
         add_words(command, "-g1");
-    if (is_loose || has_exclusions(job)) {
+    if (has_exclusions(job)) {
         add_words(command, "-include");
         vector_push(command, text_format("%s/hooks/prelude.h", job->files.source_directory));
     }
@@ -264,8 +302,10 @@ static int add_probe(struct job *job, struct error *error)
                                  "-u,pthread_key_create,-u,pthread_setspecific,-u,pthread_atfork");
 
     add_words(&job->command, "-Wl,--wrap=swapcontext,--wrap=setcontext,--wrap=sigaltstack");
+    if (is_executable && (job->invocation.is_static || !is_native))
+        add_words(&job->command, "-Wl,--wrap=prctl,--wrap=syscall");
     if (is_native) {
-        add_words(&job->command, "-Wl,-u,sonde_open_module,-u,__cyg_profile_func_enter");
+        add_words(&job->command, "-Wl,-u,sonde_open_module,-u,sonde_with_hooks");
         if (is_executable)
             add_words(&job->command, "-Wl,-u,sonde_with_runtime");
         vector_push(&job->command, text_copy(job->files.archive));

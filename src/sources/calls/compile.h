@@ -12,6 +12,7 @@ struct compile_settings {
 
     /* If not null, gets each command before it runs. */
     void (*show)(char *const *command);
+    void (*warn)(const char *text); /* may be null */
 };
 
 /*

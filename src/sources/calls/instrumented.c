@@ -39,6 +39,11 @@ static bool has_probes(Elf *elf)
     if (hook == DEFINED)
         return false;
 
+    /* clang's objects, in a link that `sonde cc` had no part in. */
+    if (section_find(elf, "xray_instr_map") &&
+        find_symbol(elf, ".dynsym", "__fentry__") == IMPORTED)
+        return true;
+
     /* `sonde cc` 0.1 left no section. */
     if (find_symbol(elf, ".symtab", "sonde_open_module"))
         return true;

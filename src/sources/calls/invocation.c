@@ -14,7 +14,8 @@ static const char stops_early[] = " -E -M -MM -fsyntax-only --version --help -du
                                   "-dumpfullversion -dumpmachine -dumpspecs ";
 static const char stops_at_object[] = " -c -S -r --precompile ";
 static const char take_a_value[] =
-    " -o -x -I -D -U -L -l -T -u -z -e -B -A -MF -MT -MQ -MJ -include -imacros -isystem -idirafter "
+    " -o --output -x -I -D -U -L -l -T -u -z -e -B -A -MF -MT -MQ -MJ -include -imacros -isystem "
+    "-idirafter "
     "-iquote -iprefix -isysroot -include-pch -Xlinker -Xassembler -Xpreprocessor -Xclang -mllvm "
     "--param -target --sysroot -specs -aux-info -dumpbase -dumpdir -wrapper ";
 static const char choose_target[] = " -target --sysroot -isysroot -B -specs ";
@@ -81,6 +82,7 @@ struct tally {
     bool stops_early;
     bool stops_at_object;
     bool is_shared;
+    bool links_libc;
 };
 
 static void take_input(struct invocation *invocation, struct tally *tally, const char *path)
@@ -89,6 +91,8 @@ static void take_input(struct invocation *invocation, struct tally *tally, const
     bool by_suffix = !tally->language || strcmp(tally->language, "none") == 0;
 
     tally->inputs++;
+    vector_push(&invocation->reading, text_copy(path));
+    invocation->reads_standard_input |= strcmp(path, "-") == 0 || text_after(path, "/dev/");
     if (by_suffix) {
         tally->headers += suffix && is_among(suffix, " .h .hh .hpp .hxx .H ");
         invocation->has_source |= suffix && !is_among(suffix, not_source) && !strstr(path, ".so.");
@@ -96,6 +100,34 @@ static void take_input(struct invocation *invocation, struct tally *tally, const
         tally->headers += strstr(tally->language, "header") != NULL;
         invocation->has_source |= !text_after(tally->language, "assembler");
     }
+}
+
+/* What follows is the path; or after -Wl, begins with it. Null for any other option. */
+static const char *output_named_by(const char *option, const char *value)
+{
+    static const char *const prefixes[] = {"--output=", "-Wl,-o,", "-Wl,--output=", "-Wl,--output,",
+                                           "-o"};
+
+    if (is_among(option, " -o --output "))
+        return value;
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (text_after(option, prefixes[i]))
+            return text_after(option, prefixes[i]);
+    }
+    return NULL;
+}
+
+static bool is_about_products(const char *option)
+{
+    return is_among(option, stops_at_object) || text_after(option, "-M") ||
+           text_after(option, "-Wp,-M") || text_after(option, "-save-temps");
+}
+
+static void push_option(text_list *words, const char *option, const char *value)
+{
+    vector_push(words, text_copy(option));
+    if (value)
+        vector_push(words, text_copy(value));
 }
 
 static void take_option(struct invocation *invocation, struct tally *tally, const char *option,
@@ -108,10 +140,17 @@ static void take_option(struct invocation *invocation, struct tally *tally, cons
     invocation->is_static |= is_among(option, " -static --static -static-pie ");
     invocation->is_bare |= is_among(option, " -nostdlib -nolibc ");
     invocation->wants_gprof |= is_among(option, " -pg -p ");
-    invocation->has_own_hooks |= strcmp(option, "-finstrument-functions") == 0;
+    invocation->has_own_hooks |=
+        is_among(option, " -finstrument-functions -finstrument-functions-after-inlining ");
+    tally->links_libc |= strcmp(option, "-lc") == 0;
 
-    if (text_after(option, "-o"))
-        text_replace(&invocation->output, text_copy(value ? value : option + 2));
+    const char *output = output_named_by(option, value);
+    if (!output && !is_about_products(option))
+        push_option(&invocation->reading, option, value);
+
+    if (output)
+        text_replace(&invocation->output,
+                     text_copy_bytes(output, strcspn(output, option[1] == 'W' ? "," : "")));
     else if (text_after(option, "-x"))
         tally->language = value ? value : option + 2;
     else if (text_after(option, "-l"))
@@ -123,11 +162,8 @@ static void take_option(struct invocation *invocation, struct tally *tally, cons
 
     if (is_among(option, choose_target) || text_after(option, "--target=") ||
         text_after(option, "--sysroot=") || text_after(option, "--gcc-toolchain=") ||
-        (text_after(option, "-m") && !value)) {
-        vector_push(&invocation->target, text_copy(option));
-        if (value)
-            vector_push(&invocation->target, text_copy(value));
-    }
+        (text_after(option, "-m") && !value))
+        push_option(&invocation->target, option, value);
 }
 
 void invocation_parse(struct invocation *invocation, char *const *command)
@@ -152,6 +188,8 @@ void invocation_parse(struct invocation *invocation, char *const *command)
     }
     text_list_free(&words);
 
+    /* libtool links a C++ library with -nostdlib, and then names the usual libraries itself. */
+    invocation->is_bare &= !(tally.is_shared && tally.links_libc);
     if (tally.stops_early || !tally.inputs)
         invocation->product = PRODUCT_NOTHING;
     else if (tally.stops_at_object || tally.headers == tally.inputs)
@@ -164,5 +202,6 @@ void invocation_free(struct invocation *invocation)
 {
     text_list_free(&invocation->launcher);
     text_list_free(&invocation->target);
+    text_list_free(&invocation->reading);
     free(invocation->output);
 }

@@ -14,9 +14,11 @@ enum product {
 struct invocation {
     text_list launcher; /* the compiler, after any wrapper such as ccache */
     text_list target;   /* the options that choose the machine and its headers */
+    text_list reading;  /* the words, less those that say what to make and where to put it */
     char *output;
     enum product product;
     bool has_source; /* some input is C or C++, not an object or assembly */
+    bool reads_standard_input;
     bool has_debug_info;
     bool is_static;
     bool is_bare;     /* it links no C library */

@@ -15,6 +15,7 @@ library_files += files(
     'lifeline.c',
     'losses.c',
     'module_paths.c',
+    'naked.c',
     'notices.c',
     'probe_files.c',
     'processes.c',

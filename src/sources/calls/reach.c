@@ -40,7 +40,7 @@ bool reach_add_preload(text_list *environment, struct error *error)
 void reach_note_absent(struct catalog *catalog, const text_list *paths)
 {
     for (size_t i = 0; i < MIN(paths->count, MOST_NAMED); i++)
-        catalog_warn(catalog, "%s has probes, but ran unrecorded", paths->items[i]);
+        catalog_warn(catalog, "%s has probes, but was loaded and left unrecorded", paths->items[i]);
     if (paths->count > MOST_NAMED)
         catalog_warn(catalog, "so did %zu more files", paths->count - MOST_NAMED);
     if (paths->count)

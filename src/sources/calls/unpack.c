@@ -543,6 +543,10 @@ void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output
     if (unpacker->process->uses_counter)
         pass_stall(unpacker, unpacker->context->now, output);
     note_too_deep(unpacker);
+    if (unpacker->frames.dead && !unpacker->has_cost)
+        catalog_warn(catalog_of(unpacker),
+                     "a thread's calls have no exit probes, so each seems to last until the next; "
+                     "link with `sonde cc`, and name the output with -o");
     close_frames(unpacker, kind, output);
     unpacker->has_ended = true;
 }

@@ -85,8 +85,7 @@ TRACED void work(void)
 TRACED void application(void)
 {
 #ifdef NAKED
-    int naked = add(1, 2);
-    if (twice(naked) != 6)
+    if (twice(add(1, 2)) != 6)
         return;
 #endif
     for (int i = 0; i < 10; i++)

@@ -27,7 +27,7 @@ struct rule {
 
 static pthread_barrier_t filtered;
 
-/* With no help from the C library, so that wrapping its functions would not notice. */
+/* The filter itself goes in with no help from the C library. */
 UNTRACED void allow_only(const int *numbers, size_t count, long flags)
 {
     struct rule rules[MOST_RULES] = {{LOAD_WORD}};
@@ -71,6 +71,27 @@ TRACED void one_thread(void)
 {
     REPEAT(3)
         run_threads(1, filter_and_work);
+}
+
+#define SANDBOXES 24
+
+TRACED void *work_without_futex(void *argument)
+{
+    static int finished;
+
+    pthread_barrier_wait(&filtered);
+    ALLOW_ONLY(0, TO_END, SYS_exit);
+    leaves(50000);
+    if (__atomic_add_fetch(&finished, 1, __ATOMIC_SEQ_CST) == SANDBOXES)
+        _exit(0);
+    syscall(SYS_exit, 0);
+    return argument;
+}
+
+TRACED void many_threads(void)
+{
+    pthread_barrier_init(&filtered, NULL, SANDBOXES);
+    run_threads(SANDBOXES, work_without_futex);
 }
 
 TRACED void *work(void *argument)
@@ -132,5 +153,5 @@ TRACED void launcher(void)
     execl("/proc/self/exe", "app", "after_launcher", NULL);
 }
 
-PLAY(SCENE(full_buffer), SCENE(one_thread), SCENE(new_threads), SCENE(from_another_thread),
-     SCENE(new_process), SCENE(launcher), SCENE(after_launcher))
+PLAY(SCENE(full_buffer), SCENE(one_thread), SCENE(many_threads), SCENE(new_threads),
+     SCENE(from_another_thread), SCENE(new_process), SCENE(launcher), SCENE(after_launcher))
