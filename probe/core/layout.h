@@ -137,8 +137,8 @@ struct sonde_region {
     uint64_t waits;      /* each pass sets it to 0, or to `crowd_size` after a crowd */
     uint64_t troubles;   /* enum sonde_trouble */
     uint64_t sleepers;   /* set by a thread that is about to sleep, and cleared by the recorder */
-    uint64_t root;       /* but the recorder writes this: its root folder, as SONDE_FILE_ID() */
-    uint64_t reserved_2[1];
+    uint64_t root;       /* but the recorder writes these: its root folder, as SONDE_FILE_ID() */
+    uint64_t heartbeat;  /* changes while the recorder lives, even if it makes no pass */
 };
 
 enum sonde_slot_state {

@@ -16,6 +16,12 @@
 #define LONGEST_SLEEP (10 * SECOND)
 #define LONGEST_SLEEP_FOR_READING (2 * SECOND)
 
+/* A recorder that is alive but busy, as with a large program's symbols, gets 16 times as long. */
+#define BUSY_PATIENCE_SHIFT 4
+
+/* What a nap counts for if a wake-up or a signal ends it. */
+#define BROKEN_NAP (MILLISECOND / 8)
+
 /* Only a timeout tells a sleeper that the recorder has died. */
 #define LONGEST_NAP (SECOND / 2)
 
@@ -164,20 +170,28 @@ SONDE_LOCAL const volatile uint64_t *futex_of(enum sonde_goal goal)
                                        : &region->read_futex;
 }
 
+/* It reads no clock, since the thread may wake up to a filter that another thread has installed. */
 SONDE_LOCAL void nap(struct waiter *waiter, uintptr_t pass)
 {
-    bool is_heard = shared_load(&sonde_process_probe.region->usual_blocks);
-    uint64_t length = is_heard ? LONGEST_NAP : FIRST_NAP_UNHEARD + waiter->slept;
+    volatile struct sonde_region *region = sonde_process_probe.region;
+    uint64_t length =
+        shared_load(&region->usual_blocks) ? LONGEST_NAP : FIRST_NAP_UNHEARD + waiter->slept;
     long timeout[2] = {0, (long)(length < LONGEST_NAP ? length : LONGEST_NAP)};
-    uint64_t start = system_nanoseconds();
+    uintptr_t heartbeat = shared_load(&region->heartbeat);
 
-    flag_swap((sonde_flag *)&sonde_process_probe.region->sleepers, false, true);
-    system_call(SYS_futex, (long)futex_of(waiter->wait->goal), FUTEX_WAIT_SHARED,
-                (long)(uint32_t)pass, (long)timeout);
+    flag_swap((sonde_flag *)&region->sleepers, false, true);
+    long result = system_call(SYS_futex, (long)futex_of(waiter->wait->goal), FUTEX_WAIT_SHARED,
+                              (long)(uint32_t)pass, (long)timeout);
 
-    /* Any more is time for which the whole job was stopped, the recorder with it. */
-    uint64_t time = system_nanoseconds() - start;
-    waiter->slept += time < LONGEST_NAP ? time + SPIN_TIME : LONGEST_NAP;
+    uint64_t time = result == -ETIMEDOUT ? (uint64_t)timeout[1] : BROKEN_NAP;
+    bool is_busy =
+        waiter->wait->goal != SONDE_GOAL_READ && shared_load(&region->heartbeat) != heartbeat;
+    waiter->slept += is_busy ? time >> BUSY_PATIENCE_SHIFT : time;
+
+    if (sonde_filters_are_coming()) {
+        waiter->needs_no_answer = false;
+        begin_question(&waiter->question);
+    }
 }
 
 /* Returns whether this thread now waits to grow the mapping. */

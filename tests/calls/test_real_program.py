@@ -38,3 +38,17 @@ def test_counts_agree_with_uftrace(sonde, duktape):
     assert sum(ours[name] != calls for name, calls in theirs.items()) < 10
     assert sum(ours.values()) == pytest.approx(sum(theirs.values()), rel=0.01)
     assert os.path.getsize("profile.sonde") < sonde.json("info")["events"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_three_commands(sonde, compiler):
+    need(f"{DUKTAPE}/duktape.c", compiler)
+    sonde("cc", compiler, "-O2", f"-I{DUKTAPE}", f"{DUKTAPE}/duktape.c", EXAMPLE / "main.c", "-lm",
+          "-o", "app", timeout=600)
+    command = ["./app", EXAMPLE / "work.js", 3]
+    assert sonde("record", "calls", "--", *command).stdout == run(*command).stdout
+
+    report, kinds = sonde.report(), sonde.json("info")["event_kinds"]
+    assert report["complete"] and report["warnings"] == []
+    assert kinds["enter"] == kinds["leave"] > 500000

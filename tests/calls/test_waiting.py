@@ -1,6 +1,7 @@
 """Threads that find no room: how they wait, for how long, and what is said when they give up."""
 
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,16 @@ def test_a_recorder_that_never_answers(sonde):
     report, kinds = sonde.report(), sonde.json("info")["event_kinds"]
     assert kinds["enter"] + kinds["leave"] + report["lost"] == 2 * (300000 + 4)
     assert sonde.calls()["third"] > 99000
+
+
+@pytest.mark.unsanitized
+def test_a_recorder_that_is_only_busy_loses_nothing(sonde):
+    """It cannot write until its output is read, which is longer than a silent one gets."""
+    compile_program(sonde, "nested.c")
+    recorder = sonde.start("record", "calls", "-o", "-", "./app", 1000000, text=False)
+    time.sleep(13)
+    Path("profile.sonde").write_bytes(recorder.communicate()[0])
+    assert sonde.report()["complete"] and sonde.calls()["outer"] == 1000000
 
 
 def test_a_crowd_sleeps(sonde):

@@ -201,6 +201,7 @@ static void close_calls(struct stream *stream)
     descendants_free(&calls->descendants);
     text_list_free(&calls->absent);
     namer_free(calls->namer);
+    waiters_stop(&calls->waiters);
     region_free(&calls->region);
     text_list_free(&calls->capture.environment);
     catalog_free(stream->catalog);

@@ -20,30 +20,16 @@
 /* An answer that lies for this long was for a thread that has died. */
 #define SWEEP_INTERVAL SECOND
 
-static void allow_crowds(struct waiters *waiters)
+#define HEARTBEAT_INTERVAL (50 * MILLISECOND)
+
+static void allow_crowds(const struct waiters *waiters)
 {
-    waiters->crowd_size = MAX(SPINNERS_PER_PROCESSOR * workers_processor_count(), FEWEST_SPINNERS);
     region_store(&waiters->region->header->crowd_size, waiters->crowd_size);
-}
-
-void waiters_start(struct waiters *waiters, struct region *region, bool is_shared)
-{
-    struct task_status own;
-
-    procfs_read_status(getpid(), &own);
-    *waiters = (struct waiters){region, is_shared, own.filters};
-    region_store(&region->header->filters, own.filters);
-    region_store(&region->header->pid_namespace, procfs_pid_namespace());
-    if (!is_shared) {
-        region_store(&region->header->usual_blocks, region->open_blocks);
-        allow_crowds(waiters);
-    }
 }
 
 void waiters_advise(struct waiters *waiters, enum sonde_advice advice)
 {
-    waiters->advice |= advice;
-    region_store(&waiters->region->header->advice, waiters->advice);
+    __atomic_fetch_or(&waiters->region->header->advice, advice, __ATOMIC_RELEASE);
 }
 
 /* Filters that we have too, as in a container, evidently allow what ordinary code does. */
@@ -109,6 +95,48 @@ static void answer_questions(struct waiters *waiters)
                          question - SONDE_ANSWER_PENDING +
                              (has_leave ? SONDE_ANSWER_UNFILTERED : SONDE_ANSWER_FILTERED));
     }
+}
+
+static void *respond(void *argument)
+{
+    struct waiters *waiters = argument;
+
+    for (uint64_t beat = 1;; beat++) {
+        uint64_t next = units_now() + HEARTBEAT_INTERVAL;
+        struct timespec deadline = {(time_t)(next / SECOND), (long)(next % SECOND)};
+        if (sem_clockwait(&waiters->may_end, CLOCK_MONOTONIC, &deadline) == 0)
+            return NULL;
+
+        region_store(&waiters->region->header->heartbeat, beat);
+        answer_questions(waiters);
+    }
+}
+
+void waiters_start(struct waiters *waiters, struct region *region, bool is_shared)
+{
+    struct task_status own;
+
+    procfs_read_status(getpid(), &own);
+    *waiters = (struct waiters){region, is_shared, own.filters};
+    waiters->crowd_size = MAX(SPINNERS_PER_PROCESSOR * workers_processor_count(), FEWEST_SPINNERS);
+    region_store(&region->header->filters, own.filters);
+    region_store(&region->header->pid_namespace, procfs_pid_namespace());
+    if (!is_shared) {
+        region_store(&region->header->usual_blocks, region->open_blocks);
+        allow_crowds(waiters);
+    }
+
+    sem_init(&waiters->may_end, 0, 0);
+    waiters->has_responder = pthread_create(&waiters->responder, NULL, respond, waiters) == 0;
+}
+
+void waiters_stop(struct waiters *waiters)
+{
+    if (!waiters->has_responder)
+        return;
+
+    sem_post(&waiters->may_end);
+    pthread_join(waiters->responder, NULL);
 }
 
 static void sweep_questions(struct waiters *waiters, uint64_t now)

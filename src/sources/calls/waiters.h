@@ -4,17 +4,24 @@
 
 #include "sources/calls/region.h"
 
+#include <pthread.h>
+#include <semaphore.h>
+
 struct waiters {
     struct region *region;
     bool is_shared; /* the region's users may be guests, whose ids mean nothing here */
     uint64_t own_filters;
-    uint64_t advice;
     uint64_t passes;
     bool may_have_sleepers;
 
     uint64_t crowd_size;
     uint64_t crowd_end;
     uint64_t waits_floor;
+
+    /* A thread that answers while the recorder is busy. It changes nothing in this structure. */
+    pthread_t responder;
+    bool has_responder;
+    sem_t may_end;
 
     uint64_t next_sweep;
     uint64_t swept_questions[SONDE_QUESTIONS];
@@ -30,5 +37,8 @@ void waiters_serve(struct waiters *waiters);
 
 /* Once the region is closed. */
 void waiters_wake_all(struct waiters *waiters);
+
+/* Before the region is freed. All zero is fine. */
+void waiters_stop(struct waiters *waiters);
 
 #endif
