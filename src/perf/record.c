@@ -96,13 +96,26 @@ uint64_t perf_record_event_id(const struct perf_record *record)
     return identify(record, &sample);
 }
 
-static void skip_counter_values(struct bytes *bytes, uint64_t format)
+/* Of a group's values it keeps the sampling event's, which is the first unless `id` is another's.
+ */
+static void take_counter(struct bytes *bytes, uint64_t format, uint64_t id,
+                         struct perf_sample *sample)
 {
-    uint64_t count = format & PERF_FORMAT_GROUP ? perf_word(bytes) : 1;
+    bool is_group = format & PERF_FORMAT_GROUP;
+    uint64_t first = perf_word(bytes);
 
     word_if(bytes, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
     word_if(bytes, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
-    take_items(bytes, count, WORD * (1 + count_bits(format & (PERF_FORMAT_ID | PERF_READ_LOST))));
+    for (uint64_t i = 0; i < (is_group ? first : 1) && !bytes->failed; i++) {
+        uint64_t value = is_group ? perf_word(bytes) : first;
+        uint64_t counter = word_if(bytes, format & PERF_FORMAT_ID);
+
+        word_if(bytes, format & PERF_READ_LOST);
+        if (!i || counter == id) {
+            sample->counter_id = counter;
+            sample->counter_value = value;
+        }
+    }
 }
 
 static void skip_branches(struct bytes *bytes, uint64_t kinds)
@@ -136,11 +149,12 @@ bool perf_record_sample(const struct perf_record *record, struct perf_sample *sa
     uint64_t fields = attributes->sample_type;
     struct bytes bytes = record->body;
 
-    word_if(&bytes, fields & PERF_SAMPLE_IDENTIFIER);
-    take_identity(&bytes, fields, sample);
+    uint64_t identifier = word_if(&bytes, fields & PERF_SAMPLE_IDENTIFIER);
+    uint64_t id = take_identity(&bytes, fields, sample);
     sample->period = fields & PERF_SAMPLE_PERIOD ? perf_word(&bytes) : set_period(attributes);
+    sample->counter_id = sample->counter_value = 0;
     if (fields & PERF_SAMPLE_READ)
-        skip_counter_values(&bytes, attributes->read_format);
+        take_counter(&bytes, attributes->read_format, identifier ? identifier : id, sample);
     sample->chain = take_items(&bytes, word_if(&bytes, fields & PERF_SAMPLE_CALLCHAIN), WORD);
     if (fields & PERF_SAMPLE_RAW)
         bytes_take(&bytes, bytes_fixed(&bytes, sizeof(uint32_t)));

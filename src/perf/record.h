@@ -66,6 +66,8 @@ struct perf_sample {
     struct perf_origin origin;
     uint64_t address;
     uint64_t period;
+    uint64_t counter_id; /* 0 unless the sample holds its event's count so far, as with :S */
+    uint64_t counter_value;
     struct bytes chain; /* words: addresses from the top down, and PERF_CONTEXT_ markers */
 
     uint64_t register_abi;  /* PERF_SAMPLE_REGS_ABI_NONE if there are no user registers */

@@ -117,6 +117,18 @@ static struct sampled_thread *thread_of(struct translator *translator, const str
     return thread;
 }
 
+/* An inherited counter counts for each thread apart, and starts anew if a thread id is reused. */
+static uint64_t count_since_last(struct translator *translator, const struct perf_event_attr *event,
+                                 const struct perf_sample *sample)
+{
+    uint64_t key = sample->counter_id << 32 | (event->inherit ? sample->origin.tid : 0);
+    uint64_t last = map_get(&translator->counts, key);
+
+    if (sample->counter_value)
+        map_put(&translator->counts, key, sample->counter_value);
+    return sample->counter_value - (last <= sample->counter_value ? last : 0);
+}
+
 static bool take_sample(struct translator *translator, const struct perf_record *record,
                         struct error *error)
 {
@@ -125,6 +137,14 @@ static bool take_sample(struct translator *translator, const struct perf_record 
         catalog_add_gaps(translator->catalog, "a sample's record is malformed",
                          "the file is damaged; record again", 1, 1);
         return true;
+    }
+
+    /* As in perf, a count that was read overrules the period, and one that stood still is no
+     * sample. */
+    if (sample.counter_id) {
+        sample.period = count_since_last(translator, record->attributes, &sample);
+        if (!sample.period)
+            return true;
     }
 
     struct task *task = sideband_task(&translator->sideband, sample.origin.pid, sample.origin.tid);
@@ -242,6 +262,7 @@ void translator_free(struct translator *translator)
     map_each(thread, &translator->threads)
         free_thread((struct sampled_thread *)(uintptr_t)thread->value);
     map_free(&translator->threads);
+    map_free(&translator->counts);
     unwinder_free(&translator->stacks.unwinder);
     sideband_free(&translator->sideband);
 }
