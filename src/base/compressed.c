@@ -82,11 +82,8 @@ static const struct method methods[] = {
     {"lz4", "\x04\x22\x4d\x18", NULL},
 };
 
-static const struct method *method_of(int descriptor)
+static const struct method *method_by_magic(const char start[LONGEST_MAGIC])
 {
-    char start[LONGEST_MAGIC] = {0};
-
-    file_read_at(descriptor, start, sizeof(start), 0);
     for (const struct method *method = methods; method < methods + COUNT_OF(methods); method++) {
         size_t same = 0;
         while (method->magic[same] &&
@@ -96,6 +93,14 @@ static const struct method *method_of(int descriptor)
             return method;
     }
     return NULL;
+}
+
+static const struct method *method_of(int descriptor)
+{
+    char start[LONGEST_MAGIC] = {0};
+
+    file_read_at(descriptor, start, sizeof(start), 0);
+    return method_by_magic(start);
 }
 
 static bool copy_out(const struct method *method, struct unpacker *unpacker, int from, int to,
@@ -188,6 +193,51 @@ bool compressed_unpack(int *descriptor, const char *path, struct error *error)
         *descriptor = contents;
     }
     return true;
+}
+
+static bool read_back(int descriptor, const char *path, size_t limit, byte_buffer *contents,
+                      struct error *error)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return error_set_system(error, "cannot read %s", path);
+    if ((uint64_t)status.st_size > limit)
+        return error_set(error, "%s unpacks to more than the limit of %s", path,
+                         units_size(limit).text);
+
+    contents->count = 0;
+    vector_reserve(contents, (size_t)status.st_size);
+    ssize_t got = file_read_at(descriptor, contents->items, (size_t)status.st_size, 0);
+    if (got < 0)
+        return error_set_system(error, "cannot read %s", path);
+
+    contents->count = (size_t)got;
+    return true;
+}
+
+bool compressed_load(const char *path, size_t limit, byte_buffer *contents, struct error *error)
+{
+    char start[LONGEST_MAGIC] = {0};
+    if (!file_load(path, limit, contents, error))
+        return false;
+
+    memcpy(start, contents->items, MIN(contents->count, sizeof(start)));
+    if (!method_by_magic(start))
+        return true;
+
+    int copy = file_open_temporary(error);
+    if (copy < 0)
+        return false;
+
+    bool ok = file_write_all(copy, contents->items, contents->count) ||
+              error_set_system(error, "cannot unpack %s in %s", path, file_temporary_directory());
+    if (ok && !compressed_unpack(&copy, path, error)) {
+        /* The usual remedy is to pipe it in as the profile, which this file is not. */
+        ok = error->number ? false : error_advise(error, "copy it again, or unpack it first");
+    }
+    ok = ok && read_back(copy, path, limit, contents, error);
+    close(copy);
+    return ok;
 }
 
 size_t compressed_stem_length(const char *name)

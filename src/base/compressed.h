@@ -16,4 +16,7 @@ size_t compressed_stem_length(const char *name);
  */
 bool compressed_unpack(int *descriptor, const char *path, struct error *error);
 
+/* As file_load() into an empty buffer, which gets the contents of a compressed file or pipe. */
+bool compressed_load(const char *path, size_t limit, byte_buffer *contents, struct error *error);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "input/stage.h"
 #include "symbols/given.h"
+#include "symbols/list.h"
 #include "symbols/overlap.h"
 #include "symbols/placement.h"
 
@@ -11,6 +12,7 @@
 struct sources {
     bool are_known;
     VECTOR(struct image *) images;
+    VECTOR(struct image *) misfits; /* lists whose functions start elsewhere */
 };
 
 struct naming {
@@ -20,6 +22,7 @@ struct naming {
     bool keeps_addresses_apart;
     VECTOR(struct sources) sources; /* by module */
     struct map list_users;          /* from a list to 1 + the first module that it named */
+    struct map list_refusers;       /* from a misfit to 1 + a module that it would have named */
     struct map by_start;            /* from key_of() to 1 + a named function */
 };
 
@@ -33,6 +36,7 @@ static void find_sources(struct naming *naming, uint32_t id, struct sources *sou
     const struct module *module = &naming->catalog->modules.items[id];
     struct image *binary = namer_find_recorded(naming->library, module);
     bool is_vdso = module->path && strcmp(module->path, "[vdso]") == 0;
+    bool is_kernel = module->path && module->path[0] == '[' && !is_vdso;
 
     if (binary && !module->build_id.size && image_find_misfit(binary, naming->catalog, id)) {
         catalog_warn(
@@ -46,8 +50,13 @@ static void find_sources(struct naming *naming, uint32_t id, struct sources *sou
 
     /* A list does not say what it is of, and libraries are all linked at the same addresses. */
     vector_each(list, &naming->library->given) {
-        if (!(*list)->elf && !is_vdso && !(binary && images_conflict(binary, *list, 0)) &&
-            !image_find_misfit(*list, naming->catalog, id))
+        if ((*list)->elf || is_vdso || (binary && images_conflict(binary, *list, 0)) ||
+            image_find_misfit(*list, naming->catalog, id))
+            continue;
+
+        if (binary && !is_kernel && list_starts_elsewhere(*list, binary))
+            vector_push(&sources->misfits, *list);
+        else
             vector_push(&sources->images, *list);
     }
     sources->are_known = true;
@@ -66,6 +75,31 @@ static void note_use_of_list(struct naming *naming, const struct image *list, ui
                      "%s gave names to both %s and %s, and can be the list of only one; pass the "
                      "binary with --elf",
                      list->path, modules[first - 1].path, modules[module].path);
+}
+
+static bool fits_a_binary(struct naming *naming, const struct image *list)
+{
+    vector_each(module, &naming->catalog->modules) {
+        const struct image *binary = namer_find_recorded(naming->library, module);
+        if (binary && binary->elf && image_has_code_at(binary, list->symbols.items[0].address) &&
+            !images_conflict(binary, list, 0) && !list_starts_elsewhere(list, binary))
+            return true;
+    }
+    return false;
+}
+
+/* One module's list is a misfit for all the others, which is not worth a word. */
+static void warn_of_misfits(struct naming *naming)
+{
+    vector_each(list, &naming->library->given) {
+        uint64_t refuser = map_get(&naming->list_refusers, (uintptr_t)*list);
+        if (refuser && !map_get(&naming->list_users, (uintptr_t)*list) &&
+            !fits_a_binary(naming, *list))
+            catalog_warn(naming->catalog,
+                         "%s was not used: its functions do not start where those of %s do; pass "
+                         "the list of the build that ran",
+                         (*list)->path, naming->catalog->modules.items[refuser - 1].path);
+    }
 }
 
 /* These return the offset of the address in the function, or NO_OFFSET if it stays unnamed. */
@@ -98,6 +132,12 @@ static uint32_t name_in_module(struct naming *naming, struct function *function)
             namer_warn_of_rival(naming->catalog, chosen, *image);
             return NO_OFFSET;
         }
+    }
+
+    vector_each(list, &sources->misfits) {
+        if (!chosen && !map_get(&naming->list_refusers, (uintptr_t)*list) &&
+            symbol_table_find(&(*list)->symbols, function->address))
+            map_put(&naming->list_refusers, (uintptr_t)*list, 1 + (uint64_t)function->module);
     }
 
     if (chosen && !chosen->elf)
@@ -175,10 +215,17 @@ bool late_names_find(struct catalog *catalog, struct library *library, renaming_
             renamings->items[site->function].function)
             site->function = renamings->items[site->function].function - 1;
     }
-    vector_each(sources, &naming.sources)
+    warn_of_misfits(&naming);
+    if (naming.list_users.count)
+        catalog_forget_warnings(catalog, LIST_ONLY_FOR_KERNEL);
+
+    vector_each(sources, &naming.sources) {
         vector_free(&sources->images);
+        vector_free(&sources->misfits);
+    }
     vector_free(&naming.sources);
     map_free(&naming.list_users);
+    map_free(&naming.list_refusers);
     map_free(&naming.by_start);
     return ok;
 }

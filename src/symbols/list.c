@@ -1,6 +1,6 @@
 #include "symbols/list.h"
 
-#include "base/files.h"
+#include "base/compressed.h"
 #include "base/text_file.h"
 #include "base/units.h"
 
@@ -159,7 +159,7 @@ struct image *symbol_list_open(const char *path, struct error *error)
 {
     byte_buffer text = {0};
 
-    if (file_load(path, LARGEST_LIST, &text, error))
+    if (compressed_load(path, LARGEST_LIST, &text, error))
         return symbol_list_parse(text, path, error);
     vector_free(&text);
     return NULL;

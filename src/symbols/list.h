@@ -7,7 +7,10 @@
 
 #include "symbols/image.h"
 
-/* The path may name a pipe, or be "-". */
+/* How a warning starts that no longer holds once a list has given names. */
+#define LIST_ONLY_FOR_KERNEL "in perf.data a symbol list names only the kernel"
+
+/* The path may name a pipe, or be "-". The list may be in gzip or zstd. */
 struct image *symbol_list_open(const char *path, struct error *error);
 
 /* Takes over the text. `path` is for messages. */

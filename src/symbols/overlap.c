@@ -2,9 +2,15 @@
 
 #include "base/map.h"
 #include "symbols/names.h"
+#include "symbols/sections.h"
+
+#include <elfutils/libdw.h>
 
 /* Of a recording's functions. Each takes a search through all of an image's symbols. */
 #define MOST_COMPARED 256
+
+/* Assembly may have a second entry within a function, so one start in this many may be astray. */
+#define STARTS_PER_STRAY 10
 
 /* One image's side of a comparison. */
 struct side {
@@ -91,6 +97,41 @@ bool images_conflict(const struct image *first, const struct image *second, uint
 
     /* A list's symbol runs on to the next, perhaps across all of another image. */
     return (is_in_second && (second->elf || is_in_first)) || (is_in_first && first->elf);
+}
+
+/* A function's first unwinding rule begins where it does. */
+static bool is_astray(const struct image *binary, Dwarf_CFI *rules, uint64_t address)
+{
+    Dwarf_Frame *frame;
+    Dwarf_Addr start = address;
+
+    /* Some code has no rules, and a linker's mark may stand just past the end of a section. */
+    if (dwarf_cfi_addrframe(rules, address, &frame) != 0)
+        return !image_has_code_at(binary, address) && !image_has_code_at(binary, address - 1);
+
+    dwarf_frame_info(frame, &start, NULL, NULL);
+    free(frame);
+    return even(start) != even(address);
+}
+
+bool list_starts_elsewhere(const struct image *list, const struct image *binary)
+{
+    Dwarf_CFI *rules =
+        section_find(binary->elf, ".eh_frame") ? dwarf_getcfi_elf(binary->elf) : NULL;
+    size_t starts = 0;
+    size_t strays = 0;
+    if (!rules)
+        return false;
+
+    /* A local symbol may be a label, and a weak one may be data. */
+    vector_each(symbol, &list->symbols) {
+        if (symbol->rank == RANK_GLOBAL) {
+            starts++;
+            strays += is_astray(binary, rules, symbol->address);
+        }
+    }
+    dwarf_cfi_end(rules);
+    return strays * STARTS_PER_STRAY > starts;
 }
 
 /* A recording has demangled names, and may have chosen another alias. */

@@ -12,6 +12,12 @@
 bool images_conflict(const struct image *first, const struct image *second, uint64_t distance);
 
 /*
+ * Whether a list's functions plainly do not start where a binary's do. This needs no symbols of the
+ * binary, only its .eh_frame; without that the answer is false.
+ */
+bool list_starts_elsewhere(const struct image *list, const struct image *binary);
+
+/*
  * A named function of a recording's module, in whose place the image has another; or null. With
  * NO_MODULE, it is a function of any module.
  */

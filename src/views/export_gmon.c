@@ -157,6 +157,22 @@ static double largest_self(const struct writing *writing)
     return most;
 }
 
+/* Bins of the mean period would keep the count, but round the lighter functions away. */
+static void warn_of_rescaling(const struct writing *writing)
+{
+    uint64_t samples = writing->job->profile->samples;
+    uint64_t counts = 0;
+
+    vector_each(bin, &writing->bins)
+        counts += bin->count;
+    if (counts > samples)
+        catalog_warn(writing->job->catalog,
+                     "gmon.out has one period, so %s samples of unequal periods became %s counts: "
+                     "shares hold, but intervals worked out from the file are too narrow; --unit "
+                     "samples writes the samples unweighted",
+                     units_count(samples).text, units_count(counts).text);
+}
+
 /* A histogram has one rate. What rounding takes from a spot goes to its function's next. */
 static void bin_weights(struct writing *writing, struct hot_spots *spots)
 {
@@ -172,6 +188,7 @@ static void bin_weights(struct writing *writing, struct hot_spots *spots)
         add_bin(writing, spot->function, spot->offset, count);
         owed -= (double)count;
     }
+    warn_of_rescaling(writing);
 }
 
 /* Measured time becomes samples at each function's start. */

@@ -81,3 +81,17 @@ def test_with_nowhere_to_unpack(sonde, monkeypatch):
     Path("packed").write_bytes(gzip.compress(RECORDING.read_bytes()))
     monkeypatch.setenv("TMPDIR", "gone")
     assert "set TMPDIR" in sonde("report", "packed", status=1).stderr
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_symbol_list(sonde, method):
+    packed = METHODS[method](b"00001000 T low\n00001400 T high\n00002000 T end\n")
+    Path("addresses").write_text("1004\n1404\n1408\n")
+    Path("list").write_bytes(packed)
+    rows = sonde.rows("addresses", "--symbols", "list")
+    assert (rows["low"]["self"], rows["high"]["self"]) == (1, 2)
+    piped = sonde("report", "addresses", "--symbols", "-", input=packed, text=False)
+    assert b"high" in piped.stdout
+
+    Path("list").write_bytes(packed[:-5])
+    assert "list is cut short" in sonde("report", "addresses", "--symbols", "list", status=1).stderr

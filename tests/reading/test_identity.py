@@ -170,3 +170,28 @@ def test_a_programs_list_does_not_name_its_library(sonde):
     assert [row["module"] for row in rows if row["name"] == "own"] == ["app"]
     in_library = {row["name"] for row in rows if row["module"] == "library.so" and row["self"]}
     assert in_library and all(name.startswith("0x") or name == "shown" for name in in_library)
+
+
+def build_stripped(name, source, *flags):
+    Path("code.c").write_text(source)
+    run("gcc", "-Wl,--build-id", *flags, "code.c", "-o", name)
+    Path(f"{name}.nm").write_text(run("nm", name).stdout)
+    run("strip", name)
+
+
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-no-pie"], ["-O2", "-static"]], ids=str)
+def test_another_programs_list_does_not_name_a_stripped_one(sonde, flags):
+    if sonde("doctor", "samples", status=None).returncode:
+        pytest.skip("this machine allows no perf events")
+
+    spin = ("__attribute__((noinline)) void %s(void)"
+            "{ for (volatile int i = 0; i < %d; i++) continue; }\n")
+    build_stripped("app", spin % ("own", 30_000_000) + "int main(void) { own(); }", *flags)
+    build_stripped("other", "int tiny(int x) { return x * x + 3; }\n" + spin % ("alien", 5) +
+                   spin % ("stranger", 7) + "int main(void) { alien(); stranger(); }", *flags)
+    sonde("record", "samples", "--", "./app")
+
+    assert "own" in sonde.rows("--symbols", "app.nm")
+    assert sonde.report("--symbols", "app.nm")["warnings"] == sonde.report()["warnings"]
+    assert sonde.rows("--symbols", "other.nm").keys() == sonde.rows().keys()
+    assert "other.nm was not used" in sonde("report", "--symbols", "other.nm").stderr

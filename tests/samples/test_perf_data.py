@@ -339,3 +339,33 @@ def test_only_the_leader_of_a_sampled_group_is_read(sonde):
     assert sonde.report("perf.data")["total"]
     result = sonde("report", "perf.data", "--perf-event", "page-faults", status=1)
     assert "group leader" in result.stderr
+
+
+def test_a_programs_list_needs_an_import(sonde):
+    work = build_work()
+    Path("work.nm").write_text(run("nm", work).stdout)
+    run("strip", work)
+    record(sonde, work, "split", 50)
+    listed = ["--symbols", "work.nm"]
+    errors = sonde("report", "perf.data", *listed).stderr
+    assert "work.nm was not used; run `sonde import`" in errors
+
+    sonde("import", "perf.data", *listed, "-o", "work.sonde")
+    assert "spin" in sonde.rows("work.sonde", *listed)
+    assert "not used" not in sonde("report", "work.sonde", *listed).stderr
+
+
+@pytest.mark.parametrize("leader, other", [("page-faults", "cpu-clock"),
+                                           ("cpu-clock", "page-faults")])
+def test_a_leaders_periods_are_perfs(sonde, leader, other):
+    Path("touch.c").write_text("char pages[3000][4096];\nint main(void) { for (int i = 0; i < 3000;"
+                               " i++) for (int j = 0; j < 4096; j++) pages[i][j] = 1; }")
+    run("gcc", "touch.c", "-o", "touch")
+    record(sonde, "-e", f"{{{leader},{other}}}:uS", "./touch")
+    script = run("perf", "script", "-F", "period,event,ip,sym").stdout
+    theirs = re.findall(rf"(\d+) +{leader}\S*: +\w+ (.*)", script)
+
+    reading = ["perf.data", "--unit", "ns" if leader == "cpu-clock" else "events"]
+    assert sonde.report(*reading)["total"] == sum(int(period) for period, _ in theirs) > 0
+    assert selves(sonde, *reading)["main"] == sum(
+        int(period) for period, name in theirs if name == "main")

@@ -118,3 +118,11 @@ def test_samples_beside_a_trace(sonde):
     assert "its events are" in sonde("report", path, "--perf-event", "x", status=1).stderr
     assert "not its Intel PT trace" in sonde("report", path, "--perf-event", "cycles",
                                              "--input-format", "perf-pt", status=1).stderr
+
+
+def test_gmon_says_when_its_counts_are_not_the_samples(sonde):
+    mapping = record(1, struct.pack("<IIQQQ", 7, 7, 0, 0x2000, 0) + b"/absent/app\0")
+    write_pipe(event(SOFTWARE, 2, [100, 200, 400]), extra=mapping)
+    export = ["export", "perf.data", "--to", "gmon", "-o", "gmon.out"]
+    assert "3 samples of unequal periods became 700 counts" in sonde(*export).stderr
+    assert "too narrow" not in sonde(*export, "--unit", "samples").stderr

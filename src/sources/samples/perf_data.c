@@ -3,6 +3,7 @@
 #include "sources/samples/event_selection.h"
 #include "sources/samples/samples.h"
 #include "sources/samples/translate.h"
+#include "symbols/list.h"
 
 #include <inttypes.h>
 
@@ -34,6 +35,34 @@ static bool is_selected(const struct perf_data *data, const struct perf_event_at
     return false;
 }
 
+static bool has_unnamed_user_code(const struct catalog *catalog)
+{
+    vector_each(function, &catalog->functions) {
+        if (!function->name && function->module != NO_MODULE &&
+            catalog->modules.items[function->module].path[0] != '[')
+            return true;
+    }
+    return false;
+}
+
+/* Which program a list is of can be judged only once all modules are known, as in a recording. */
+static void warn_of_unused_lists(const struct sideband *sideband)
+{
+    uint64_t unused;
+
+    vector_each(list, &sideband->library->named) {
+        bool is_of_kernel =
+            *list == sideband->kernel_file.image || image_address_of(*list, "_stext", &unused);
+        if (!(*list)->elf && !is_of_kernel && has_unnamed_user_code(sideband->catalog))
+            catalog_warn(
+                sideband->catalog,
+                LIST_ONLY_FOR_KERNEL
+                ", so %s was not used; run `sonde import` first and "
+                "give the list with the recording, or pass the unstripped binary with --elf",
+                (*list)->path);
+    }
+}
+
 static enum step finish(struct perf_data *data, struct sink *sink, struct error *error)
 {
     struct catalog *catalog = data->stream.catalog;
@@ -44,6 +73,7 @@ static enum step finish(struct perf_data *data, struct sink *sink, struct error 
         return STEP_FAILED;
 
     perf_file_note_end(&data->file, catalog);
+    warn_of_unused_lists(&data->translator.sideband);
     if (data->has_trace)
         catalog_warn(catalog, "its hardware trace is left out: these are the samples of %s",
                      data->selection.name);
