@@ -1,4 +1,4 @@
-#include "analysis/flat.h"
+#include "analysis/tree/flat.h"
 #include "cli/reading.h"
 #include "symbols/names.h"
 #include "views/annotation.h"

@@ -1,8 +1,8 @@
 #include "input/archive.h"
 
-#include "base/outfile.h"
 #include "cli/console.h"
 #include "cli/writing.h"
+#include "os/outfile.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 #include "cli/background.h"
 
-#include "base/child.h"
-#include "base/outfile.h"
 #include "cli/console.h"
+#include "os/child.h"
+#include "os/outfile.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
+#include "bench/scratch.h"
+#include "bench/sweep.h"
+#include "capture/syscalls/names.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "compare/scratch.h"
-#include "compare/sweep.h"
-#include "sources/syscalls/names.h"
 
 #include <inttypes.h>
 #include <math.h>

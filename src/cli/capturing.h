@@ -2,9 +2,9 @@
 #ifndef CLI_CAPTURING_H
 #define CLI_CAPTURING_H
 
+#include "capture/recorder.h"
 #include "cli/command.h"
-#include "recorder/recorder.h"
-#include "symbols/library.h"
+#include "symbols/image_cache.h"
 
 /* Set the first three, and any defaults in the plan. The command's own options point into it. */
 struct capturing {

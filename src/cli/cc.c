@@ -1,7 +1,7 @@
 #include "base/escape.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "sources/calls/compile.h"
+#include "instrument/compile.h"
 
 struct cc_settings {
     struct compile_settings compile;

@@ -2,7 +2,7 @@
 #ifndef CLI_CONSOLE_H
 #define CLI_CONSOLE_H
 
-#include "views/output.h"
+#include "views/render/output.h"
 
 /* Standard output, in colour if it is a terminal and NO_COLOR is not set. */
 struct output console_results(void);

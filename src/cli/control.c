@@ -1,4 +1,4 @@
-#include "recorder/control.h"
+#include "capture/control.h"
 
 #include "cli/command.h"
 #include "cli/console.h"

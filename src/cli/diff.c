@@ -1,7 +1,7 @@
 #include "views/diff.h"
-#include "recording/ending.h"
+#include "model/exit_status.h"
 
-#include "analysis/phases.h"
+#include "analysis/timeline/phases.h"
 #include "cli/console.h"
 #include "cli/reading.h"
 #include "symbols/names.h"

@@ -1,4 +1,4 @@
-#include "views/export.h"
+#include "views/export/export.h"
 
 #include "cli/writing.h"
 

@@ -1,7 +1,7 @@
-#include "base/outfile.h"
 #include "cli/console.h"
 #include "cli/writing.h"
-#include "recording/transcode.h"
+#include "file/transcode.h"
+#include "os/outfile.h"
 
 #include <unistd.h>
 

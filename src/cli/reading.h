@@ -2,10 +2,10 @@
 #ifndef CLI_READING_H
 #define CLI_READING_H
 
-#include "analysis/profile.h"
+#include "analysis/tree/profile.h"
 #include "cli/command.h"
 #include "input/input.h"
-#include "views/aspect.h"
+#include "views/report/report_section.h"
 
 /* One pass over the input. All zero is one that has not begun. */
 struct pass {

@@ -2,7 +2,7 @@
 #include "cli/capturing.h"
 #include "cli/console.h"
 #include "input/input.h"
-#include "recording/ending.h"
+#include "model/exit_status.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

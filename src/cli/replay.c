@@ -1,4 +1,4 @@
-#include "views/replay.h"
+#include "views/replay/replay.h"
 
 #include "cli/reading.h"
 

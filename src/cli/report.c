@@ -1,7 +1,7 @@
-#include "views/report.h"
-#include "analysis/latencies.h"
+#include "views/report/report.h"
+#include "analysis/stats/latencies.h"
 
-#include "analysis/phases.h"
+#include "analysis/timeline/phases.h"
 #include "cli/reading.h"
 #include "symbols/names.h"
 

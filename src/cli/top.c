@@ -1,8 +1,8 @@
-#include "base/files.h"
 #include "cli/capturing.h"
 #include "cli/console.h"
-#include "views/report.h"
-#include "views/screen.h"
+#include "os/files.h"
+#include "views/report/report.h"
+#include "views/top/screen.h"
 
 #include <fcntl.h>
 #include <poll.h>

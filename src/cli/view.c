@@ -1,7 +1,7 @@
-#include "base/child.h"
 #include "cli/console.h"
 #include "cli/writing.h"
-#include "views/page.h"
+#include "os/child.h"
+#include "views/html/page.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

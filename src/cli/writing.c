@@ -1,8 +1,8 @@
 #include "cli/writing.h"
 
-#include "analysis/latencies.h"
-#include "base/files.h"
-#include "base/outfile.h"
+#include "analysis/stats/latencies.h"
+#include "os/files.h"
+#include "os/outfile.h"
 
 #include <errno.h>
 #include <stdio_ext.h>

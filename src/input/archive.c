@@ -1,11 +1,11 @@
 #include "input/archive.h"
 
-#include "base/files.h"
 #include "base/units.h"
-#include "recording/chunk.h"
-#include "recording/section.h"
+#include "file/chunk.h"
+#include "file/section.h"
+#include "os/files.h"
 #include "symbols/list.h"
-#include "symbols/namer.h"
+#include "symbols/symbolizer.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

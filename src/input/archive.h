@@ -10,7 +10,7 @@
 #ifndef INPUT_ARCHIVE_H
 #define INPUT_ARCHIVE_H
 
-#include "recording/format.h"
+#include "decode/format.h"
 
 bool archive_recognise(int descriptor);
 

@@ -1,13 +1,13 @@
 #include "input/input.h"
 
-#include "base/compressed.h"
-#include "base/files.h"
-#include "base/text_file.h"
+#include "capture/samples/samples.h"
 #include "input/archive.h"
 #include "input/merge.h"
 #include "input/table.h"
-#include "sources/samples/samples.h"
-#include "symbols/placement.h"
+#include "os/compressed.h"
+#include "os/files.h"
+#include "os/text_file.h"
+#include "symbols/load_bias.h"
 
 #include <elf.h>
 #include <errno.h>

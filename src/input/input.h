@@ -2,9 +2,9 @@
 #ifndef INPUT_INPUT_H
 #define INPUT_INPUT_H
 
-#include "input/filter.h"
-#include "recording/format.h"
-#include "symbols/library.h"
+#include "decode/format.h"
+#include "input/filters/filter.h"
+#include "symbols/image_cache.h"
 
 #define DEFAULT_RECORDING "profile.sonde"
 

@@ -1,10 +1,10 @@
 #include "input/late_names.h"
 
-#include "input/stage.h"
-#include "symbols/given.h"
+#include "input/filters/stage.h"
+#include "symbols/given_images.h"
 #include "symbols/list.h"
+#include "symbols/load_bias.h"
 #include "symbols/overlap.h"
-#include "symbols/placement.h"
 
 #include <inttypes.h>
 

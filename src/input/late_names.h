@@ -3,8 +3,8 @@
 #ifndef INPUT_LATE_NAMES_H
 #define INPUT_LATE_NAMES_H
 
-#include "recording/stream.h"
-#include "symbols/library.h"
+#include "model/stream.h"
+#include "symbols/image_cache.h"
 
 /* What an address that was a function of its own has turned out to be. */
 struct renaming {

@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/map.h"
-#include "recording/periods.h"
+#include "model/periods.h"
 
 struct merge {
     struct stream stream;

@@ -2,7 +2,7 @@
 #ifndef INPUT_MERGE_H
 #define INPUT_MERGE_H
 
-#include "recording/stream.h"
+#include "model/stream.h"
 
 struct merge_parts {
     size_t count;

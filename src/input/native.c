@@ -1,10 +1,10 @@
 #include "input/native.h"
 
-#include "base/files.h"
+#include "file/raw.h"
+#include "file/reader.h"
 #include "input/late_names.h"
 #include "input/table.h"
-#include "recording/raw.h"
-#include "recording/reader.h"
+#include "os/files.h"
 
 static bool recognise_native(struct bytes start, uint64_t file_size)
 {

@@ -5,7 +5,7 @@
 #ifndef INPUT_NATIVE_H
 #define INPUT_NATIVE_H
 
-#include "recording/format.h"
+#include "decode/format.h"
 
 extern const struct format native_format;
 

@@ -1,17 +1,17 @@
 #include "input/table.h"
 
+#include "capture/calls/calls.h"
+#include "capture/gdb/gdb.h"
+#include "capture/pt/pt.h"
+#include "capture/samples/samples.h"
+#include "capture/swo/swo.h"
+#include "capture/syscalls/syscalls.h"
+#include "decode/addresses/addresses.h"
+#include "decode/calls/enclave_dump.h"
+#include "decode/gmon/gmon.h"
+#include "decode/optee/optee.h"
+#include "decode/teeperf/teeperf.h"
 #include "input/native.h"
-#include "sources/addresses/addresses.h"
-#include "sources/calls/calls.h"
-#include "sources/calls/copied.h"
-#include "sources/gdb/gdb.h"
-#include "sources/gmon/gmon.h"
-#include "sources/optee/optee.h"
-#include "sources/pt/pt.h"
-#include "sources/samples/samples.h"
-#include "sources/swo/swo.h"
-#include "sources/syscalls/syscalls.h"
-#include "sources/teeperf/teeperf.h"
 
 const struct source *const source_table[] = {
     &calls_source, &syscalls_source, &swo_source, &samples_source, &gdb_source, &pt_source, NULL,

@@ -2,8 +2,8 @@
 #ifndef INPUT_TABLE_H
 #define INPUT_TABLE_H
 
-#include "recording/capture.h"
-#include "recording/format.h"
+#include "capture/source.h"
+#include "decode/format.h"
 
 extern const struct source *const source_table[];
 

@@ -1,7 +1,7 @@
 #include "symbols/image.h"
 
-#include "base/files.h"
 #include "base/units.h"
+#include "os/files.h"
 #include "symbols/sections.h"
 #include "symbols/thumb.h"
 

@@ -3,7 +3,7 @@
 #define SYMBOLS_IMAGE_H
 
 #include "base/bytes.h"
-#include "recording/catalog.h"
+#include "model/catalog.h"
 #include "symbols/lines.h"
 #include "symbols/table.h"
 

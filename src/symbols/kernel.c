@@ -1,7 +1,7 @@
 #include "symbols/kernel.h"
 
-#include "base/files.h"
 #include "base/units.h"
+#include "os/files.h"
 #include "symbols/list.h"
 
 #include <link.h>

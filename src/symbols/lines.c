@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "symbols/inflated.h"
+#include "symbols/debug_sections.h"
 #include "symbols/sections.h"
 
 #include <dwarf.h>

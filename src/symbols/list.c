@@ -1,8 +1,8 @@
 #include "symbols/list.h"
 
-#include "base/compressed.h"
-#include "base/text_file.h"
 #include "base/units.h"
+#include "os/compressed.h"
+#include "os/text_file.h"
 
 #include <ctype.h>
 #include <elf.h>

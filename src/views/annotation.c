@@ -1,8 +1,8 @@
 #include "views/annotation.h"
 
-#include "base/files.h"
+#include "os/files.h"
 #include "symbols/names.h"
-#include "views/report.h"
+#include "views/report/report.h"
 #include "views/trust.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #ifndef VIEWS_ANNOTATION_H
 #define VIEWS_ANNOTATION_H
 
-#include "analysis/listing.h"
-#include "views/output.h"
+#include "analysis/annotate/listing.h"
+#include "views/render/output.h"
 
 typedef VECTOR(struct listing) listing_list;
 

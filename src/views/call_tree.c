@@ -1,6 +1,6 @@
 #include "views/call_tree.h"
 
-#include "views/report.h"
+#include "views/report/report.h"
 #include "views/trust.h"
 
 /* Rows are printed as they are met, since there can be millions, so the widths are fixed. */

@@ -2,8 +2,8 @@
 #ifndef VIEWS_CALL_TREE_H
 #define VIEWS_CALL_TREE_H
 
-#include "analysis/profile.h"
-#include "views/output.h"
+#include "analysis/tree/profile.h"
+#include "views/render/output.h"
 
 void call_tree_print(const struct profile *profile, const struct output *output);
 void call_tree_json(const struct profile *profile, const struct output *output);

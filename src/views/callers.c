@@ -1,8 +1,8 @@
 #include "views/callers.h"
 
-#include "analysis/links.h"
-#include "views/grid.h"
-#include "views/report.h"
+#include "analysis/tree/call_edges.h"
+#include "views/render/table.h"
+#include "views/report/report.h"
 #include "views/trust.h"
 
 /* A link, as seen from one of its ends. */

@@ -2,8 +2,8 @@
 #ifndef VIEWS_CALLERS_H
 #define VIEWS_CALLERS_H
 
-#include "analysis/flat.h"
-#include "views/output.h"
+#include "analysis/tree/flat.h"
+#include "views/render/output.h"
 
 void callers_print(const struct profile *profile, const row_list *rows,
                    const struct output *output);

@@ -1,7 +1,7 @@
 #include "views/diff.h"
 
-#include "views/grid.h"
-#include "views/json.h"
+#include "views/render/json.h"
+#include "views/render/table.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #ifndef VIEWS_DIFF_H
 #define VIEWS_DIFF_H
 
-#include "analysis/contrast.h"
-#include "views/output.h"
+#include "analysis/tree/diff.h"
+#include "views/render/output.h"
 
 struct diff {
     const struct contrast *contrast;

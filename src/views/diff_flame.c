@@ -1,5 +1,5 @@
 #include "views/diff.h"
-#include "views/flame.h"
+#include "views/export/flame.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "views/dump.h"
 
 #include "base/escape.h"
-#include "recording/reader.h"
+#include "file/reader.h"
 
 #include <inttypes.h>
 

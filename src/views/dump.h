@@ -2,7 +2,7 @@
 #ifndef VIEWS_DUMP_H
 #define VIEWS_DUMP_H
 
-#include "recording/stream.h"
+#include "model/stream.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "views/info.h"
 
 #include "base/bytes.h"
-#include "views/grid.h"
+#include "views/render/table.h"
 #include "views/trust.h"
 
 #include <inttypes.h>

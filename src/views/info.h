@@ -2,8 +2,8 @@
 #ifndef VIEWS_INFO_H
 #define VIEWS_INFO_H
 
-#include "analysis/census.h"
-#include "views/output.h"
+#include "analysis/stats/event_counts.h"
+#include "views/render/output.h"
 
 struct info {
     const char *path;

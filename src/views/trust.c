@@ -1,6 +1,6 @@
 #include "views/trust.h"
 
-#include "recording/periods.h"
+#include "model/periods.h"
 
 static char *describe_gap(const struct gap *gap)
 {

@@ -2,9 +2,9 @@
 #ifndef VIEWS_TRUST_H
 #define VIEWS_TRUST_H
 
-#include "analysis/profile.h"
-#include "views/json.h"
-#include "views/output.h"
+#include "analysis/tree/profile.h"
+#include "views/render/json.h"
+#include "views/render/output.h"
 
 struct caveat {
     char *text;

@@ -1,8 +1,8 @@
-#include "base/files.h"
+#include "os/files.h"
+#include "file/chunk.h"
 #include "fuzz.h"
 #include "input/archive.h"
 #include "input/table.h"
-#include "recording/chunk.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -2,11 +2,11 @@
 #ifndef TESTS_FUZZ_H
 #define TESTS_FUZZ_H
 
-#include "analysis/tree.h"
+#include "analysis/tree/tree.h"
 #include "base/bytes.h"
-#include "recording/format.h"
-#include "symbols/library.h"
-#include "views/aspect.h"
+#include "decode/format.h"
+#include "symbols/image_cache.h"
+#include "views/report/report_section.h"
 
 #include <assert.h>
 

@@ -1,5 +1,5 @@
 #include "fuzz.h"
-#include "views/report.h"
+#include "views/report/report.h"
 
 /* A few bytes can stand for any number of events. That is no fault, but it is slow. */
 #define MOST_EVENTS 300000

@@ -1,6 +1,6 @@
 /* The input is what a traced program left in its region. */
+#include "capture/calls/drain.h"
 #include "fuzz.h"
-#include "sources/calls/drain.h"
 
 #define REGION_SIZE 4096
 

@@ -1,6 +1,6 @@
 /* Stands in for libFuzzer: runs the target on each file that it is given, once. */
-#include "base/files.h"
 #include "fuzz.h"
+#include "os/files.h"
 
 int main(int count, char **paths)
 {

@@ -1,9 +1,9 @@
 /* Symbol lists, and what a GDB stub or OpenOCD might answer. */
-#include "base/files.h"
+#include "capture/gdb/description.h"
+#include "capture/gdb/remote.h"
+#include "capture/swo/target/openocd.h"
 #include "fuzz.h"
-#include "sources/gdb/description.h"
-#include "sources/gdb/remote.h"
-#include "sources/swo/openocd.h"
+#include "os/files.h"
 #include "symbols/list.h"
 #include "symbols/names.h"
 

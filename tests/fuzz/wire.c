@@ -2,7 +2,7 @@
  * ITM packets and TPIU frames, without the search for framing that takes most of the swo target's
  * time. The first byte is a size: in pieces of that size, the rest must give the same packets.
  */
-#include "sources/swo/wire.h"
+#include "decode/coresight/framing/demux.h"
 
 #include "fuzz.h"
 

@@ -1,8 +1,8 @@
-/* The parts of src/perf that no run on this machine is sure to reach. */
+/* The parts of src/decode/perf that no run on this machine is sure to reach. */
 #include "../unit/unit.h"
-#include "perf/events.h"
-#include "perf/order.h"
-#include "perf/running.h"
+#include "capture/perf_event/events.h"
+#include "capture/perf_event/running.h"
+#include "decode/perf/order.h"
 
 static const struct perf_event_attr timed = {.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD};
 

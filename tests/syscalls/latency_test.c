@@ -1,6 +1,6 @@
 #include "../unit/unit.h"
-#include "analysis/latency.h"
-#include "recording/buckets.h"
+#include "analysis/stats/latency.h"
+#include "model/buckets.h"
 
 #include <math.h>
 

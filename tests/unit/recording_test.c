@@ -1,9 +1,9 @@
 /* Seeded properties of the .sonde file, on random streams that keep the rules of event.h. */
-#include "base/files.h"
 #include "base/map.h"
-#include "recording/batcher.h"
-#include "recording/reader.h"
-#include "recording/writer.h"
+#include "file/reader.h"
+#include "file/writer.h"
+#include "model/batcher.h"
+#include "os/files.h"
 #include "unit.h"
 
 #include <sys/mman.h>

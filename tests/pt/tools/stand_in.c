@@ -11,10 +11,10 @@
  *
  * Reading the kernel's code only leaves the file `kernel-read`, a while later.
  */
-#include "base/files.h"
-#include "sources/pt/capture/places.h"
-#include "sources/pt/capture/scenery.h"
-#include "sources/pt/capture/session.h"
+#include "capture/pt/address_filters.h"
+#include "capture/pt/session.h"
+#include "capture/pt/synthesize.h"
+#include "os/files.h"
 
 #include <errno.h>
 #include <fcntl.h>

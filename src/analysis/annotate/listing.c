@@ -1,0 +1,284 @@
+#include "analysis/annotate/listing.h"
+
+#include "os/files.h"
+#include "os/text_file.h"
+#include "symbols/names.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define LARGEST_FUNCTION (16 * MEBIBYTE)
+#define LARGEST_SOURCE (256 * MEBIBYTE)
+
+static struct image *find_code(const struct catalog *catalog, const struct function *function,
+                               struct library *library, struct error *error)
+{
+    struct image *image = NULL;
+    uint64_t offset;
+
+    if (function->is_inlined) {
+        error_set(error, "%s was inlined, and has no code of its own", function->name);
+        error_advise(error, "annotate the function that `sonde callers` shows it in");
+        return NULL;
+    }
+
+    if (function->module == NO_MODULE)
+        error_set(error, "it is not known which binary holds it");
+    else
+        image = library_find(library, &catalog->modules.items[function->module], error);
+
+    struct bytes code = image && image->elf ? image_bytes_at(image, function->address, &offset)
+                                            : bytes_over(NULL, 0);
+    if (bytes_left(&code) && symbol_table_find(&image->symbols, function->address))
+        return image;
+
+    if (image)
+        error_set(error, "%s does not have its code and its symbol", image->path);
+    error_prefix(error, "cannot annotate %s", function->name ? function->name : "an address");
+    error_advise(error,
+                 "pass the binary that ran with --elf or --sysroot; for the kernel, its vmlinux");
+    return NULL;
+}
+
+/* With no build id, only its symbols and its date can show that a binary is another. */
+static bool check_identity(struct catalog *catalog, const struct function *function,
+                           const struct image *image, const struct library *library,
+                           struct error *error)
+{
+    const struct module *module = &catalog->modules.items[function->module];
+    struct stat status;
+    if (module->build_id.size || image->is_copy || image == library_find_given(library, module))
+        return true;
+
+    const struct symbol *symbol = symbol_table_find(&image->symbols, function->address);
+    char *name = name_demangle(symbol->name);
+    bool is_there = !function->name ||
+                    (symbol->address == function->address && strcmp(name, function->name) == 0);
+    free(name);
+    if (!is_there) {
+        error_set(error, "%s is not the binary that ran: it has no %s at 0x%" PRIx64, image->path,
+                  function->name, function->address);
+        return error_advise(error, "pass the one that did with --elf");
+    }
+
+    if (catalog->written_at && !image->is_copy && stat(image->path, &status) == 0 &&
+        status.st_mtime > catalog->written_at)
+        catalog_warn(catalog,
+                     "%s is newer than the recording and has no build id, so this may not "
+                     "be the code that ran; pass the binary that did with --elf",
+                     image->path);
+    return true;
+}
+
+/* Arm code has constants among it, which mapping symbols tell apart. */
+static struct instruction decode_at(const struct image *image, struct disassembler *disassembler,
+                                    struct bytes code, uint64_t address)
+{
+    if (!image->mapped_code.count || symbol_table_find(&image->mapped_code, address))
+        return disassembler_decode(disassembler, code, address);
+
+    struct instruction data = {.size = MIN(bytes_left(&code), address % 4 ? 2 : 4)};
+    snprintf(data.text, sizeof(data.text), "(data) 0x%" PRIx64, bytes_fixed(&code, data.size));
+    return data;
+}
+
+static bool disassemble(struct listing *listing, struct image *image, uint64_t start,
+                        struct error *error)
+{
+    const struct symbol *symbol = symbol_table_find(&image->symbols, start);
+    struct disassembler *disassembler =
+        disassembler_create(image->machine, image_is_thumb_at(image, start), error);
+    if (!disassembler)
+        return false;
+
+    uint64_t offset;
+    struct bytes code = image_bytes_at(image, start, &offset);
+    code.end = code.next + MIN(MIN(bytes_left(&code), symbol->size), LARGEST_FUNCTION);
+
+    for (uint64_t address = start; bytes_left(&code);) {
+        struct listed_instruction listed = {address, decode_at(image, disassembler, code, address),
+                                            .line = NO_LINE};
+        const struct symbol *target =
+            listed.instruction.target
+                ? symbol_table_find(&image->symbols, listed.instruction.target)
+                : NULL;
+
+        listed.target_name = target && target != symbol ? target->name : NULL;
+        vector_push(&listing->instructions, listed);
+        bytes_take(&code, listed.instruction.size);
+        address += listed.instruction.size;
+    }
+    disassembler_free(disassembler);
+    return true;
+}
+
+static int compare_address(const void *key, const void *item)
+{
+    const struct listed_instruction *listed = item;
+    uint64_t address = *(const uint64_t *)key;
+
+    return address < listed->address ? -1 : address - listed->address >= listed->instruction.size;
+}
+
+static void place_spot(struct listing *listing, const struct hot_spot *spot, uint64_t amount)
+{
+    struct listed_instruction *first = listing->instructions.items;
+    struct listed_instruction *end = first + listing->instructions.count;
+    uint64_t address = first->address + spot->offset;
+    struct listed_instruction *listed = spot->offset == NO_OFFSET
+                                            ? NULL
+                                            : bsearch(&address, first, listing->instructions.count,
+                                                      sizeof(*first), compare_address);
+
+    if (!listed) {
+        listing->unplaced += amount;
+        listing->count += amount;
+        return;
+    }
+    do {
+        listed->count += amount;
+        listing->count += amount;
+    } while (spot->is_block && ++listed < end && listed->address < address + spot->span);
+}
+
+static int compare_places(const void *left, const void *right, void *own_file)
+{
+    const struct source_place *a = left;
+    const struct source_place *b = right;
+    int order = strcmp(a->file, b->file);
+
+    if (order && (strcmp(a->file, own_file) == 0 || strcmp(b->file, own_file) == 0))
+        return strcmp(a->file, own_file) == 0 ? -1 : 1;
+    return order ? order : COMPARE(a->line, b->line);
+}
+
+static uint64_t key_of(struct source_place place)
+{
+    return map_key_of_text(place.line * UINT64_C(0x9e3779b97f4a7c15), place.file);
+}
+
+static void find_lines(struct listing *listing, struct image *image, const char *own_file)
+{
+    struct map indexes = {0};
+    VECTOR(uint64_t) keys = {0}; /* by instruction */
+
+    vector_each(listed, &listing->instructions) {
+        struct source_place place = image_place_at(image, listed->address);
+        vector_push(&keys, place.file ? key_of(place) : 0);
+        if (place.file && !map_get(&indexes, key_of(place)))
+            map_put(&indexes, key_of(place),
+                    1 + vector_push(&listing->lines, (struct listed_line){place}));
+        else
+            free(place.file);
+    }
+
+    if (listing->lines.count)
+        qsort_r(listing->lines.items, listing->lines.count, sizeof(struct listed_line),
+                compare_places, (void *)own_file);
+    for (size_t i = 0; i < listing->lines.count; i++)
+        map_put(&indexes, key_of(listing->lines.items[i].place), 1 + i);
+
+    for (size_t i = 0; i < keys.count && listing->lines.count; i++) {
+        struct listed_instruction *listed = &listing->instructions.items[i];
+        listed->line = (uint32_t)map_get(&indexes, keys.items[i]) - 1;
+        if (listed->line != NO_LINE)
+            listing->lines.items[listed->line].count += listed->count;
+    }
+    vector_free(&keys);
+    map_free(&indexes);
+}
+
+static void load_source(const char *file, const struct image *image, const char *sysroot,
+                        struct catalog *catalog, byte_buffer *text)
+{
+    char *rooted = text_format("%s/%s", sysroot ? sysroot : "", file);
+    struct stat source;
+    struct stat binary;
+    struct error unused;
+
+    const char *path = sysroot && stat(rooted, &source) == 0 ? rooted : file;
+    if (stat(path, &source) != 0 || !S_ISREG(source.st_mode) ||
+        !file_load(path, LARGEST_SOURCE, text, &unused))
+        catalog_warn(catalog, "cannot read %s, so its lines are shown by number", file);
+    else if (stat(image->path, &binary) == 0 && source.st_mtime > binary.st_mtime)
+        catalog_warn(catalog, "%s is newer than %s, so its lines may have moved", path,
+                     image->path);
+    text_normalise(text);
+    free(rooted);
+}
+
+/* Returns the first line of another file. */
+static struct listed_line *copy_texts(struct listed_line *line, const struct listed_line *end,
+                                      const char *text)
+{
+    const char *file = line->place.file;
+
+    for (uint32_t number = 1; line < end && strcmp(line->place.file, file) == 0; line++) {
+        for (; *text && number < line->place.line; number++) {
+            text += strcspn(text, "\n");
+            text += *text == '\n';
+        }
+
+        const char *start = text + strspn(text, " \t");
+        line->text = *text ? text_copy_bytes(start, strcspn(start, "\n")) : NULL;
+        for (char *tab = line->text; tab && (tab = strchr(tab, '\t'));)
+            *tab = ' ';
+    }
+    return line;
+}
+
+static void read_sources(struct listing *listing, const struct image *image, const char *sysroot,
+                         struct catalog *catalog)
+{
+    if (!listing->lines.count) {
+        catalog_warn(catalog, "%s has no source lines for this code; a compiler adds them with -g",
+                     image->path);
+        return;
+    }
+
+    const struct listed_line *end = listing->lines.items + listing->lines.count;
+    for (struct listed_line *line = listing->lines.items; line < end;) {
+        byte_buffer text = {0};
+        load_source(line->place.file, image, sysroot, catalog, &text);
+        line = copy_texts(line, end, (const char *)text.items);
+        vector_free(&text);
+    }
+}
+
+bool listing_make(struct listing *listing, uint32_t function, const struct hot_spots *spots,
+                  struct catalog *catalog, struct library *library, struct error *error)
+{
+    const struct function *entry = &catalog->functions.items[function];
+    struct image *image = find_code(catalog, entry, library, error);
+
+    *listing = (struct listing){.function = function};
+    if (!image || !check_identity(catalog, entry, image, library, error) ||
+        !disassemble(listing, image, entry->address, error))
+        return false;
+    if (!listing->instructions.count)
+        return error_set(error, "%s has no size in %s", entry->name, image->path);
+
+    vector_each(spot, &spots->spots) {
+        if (spot->function != function)
+            continue;
+        place_spot(listing, spot, hot_spot_amount(spot, catalog));
+        if (!spot->is_block && spot->span > 1)
+            catalog_warn(catalog,
+                         "samples come in bins, and each bin's go to its first instruction");
+    }
+
+    find_lines(listing, image, entry->file ? entry->file : "");
+    read_sources(listing, image, library->search.sysroot, catalog);
+    return true;
+}
+
+void listing_free(struct listing *listing)
+{
+    vector_each(line, &listing->lines) {
+        free(line->place.file);
+        free(line->text);
+    }
+    vector_free(&listing->lines);
+    vector_free(&listing->instructions);
+}

@@ -1,0 +1,42 @@
+/*
+ * A timer cannot interrupt code that has interrupts off, so its samples slide to where they come
+ * back on. This finds those places: by their instructions, or by a known name and one hot address.
+ */
+#ifndef ANALYSIS_ANNOTATE_SKID_H
+#define ANALYSIS_ANNOTATE_SKID_H
+
+#include "analysis/annotate/hot_spots.h"
+#include "symbols/image_cache.h"
+
+enum skid_verdict {
+    SKID_PROBABLE,
+    SKID_CONFIRMED,
+};
+
+struct skid_finding {
+    uint32_t function;
+    enum skid_verdict verdict;
+    uint64_t samples;
+    uint64_t amount;               /* see hot_spot_amount() */
+    VECTOR(struct hot_spot) spots; /* where those were taken */
+};
+
+struct skid {
+    struct hot_spots spots; /* give its sink the batches */
+    const struct catalog *catalog;
+    struct library *library;
+    VECTOR(struct skid_finding) findings; /* largest amount first */
+};
+
+void skid_start(struct skid *skid, const struct catalog *catalog, struct library *library);
+
+/* After the last batch. */
+void skid_finish(struct skid *skid);
+
+/* Null if the function has none. */
+const struct skid_finding *skid_of(const struct skid *skid, uint32_t function);
+
+const char *skid_verdict_name(enum skid_verdict verdict);
+void skid_free(struct skid *skid);
+
+#endif

@@ -1,0 +1,23 @@
+/* A sink that counts events, and notes when each thread was first and last seen. */
+#ifndef ANALYSIS_STATS_EVENT_COUNTS_H
+#define ANALYSIS_STATS_EVENT_COUNTS_H
+
+#include "model/stream.h"
+
+struct presence {
+    uint64_t events;
+    uint64_t first;
+    uint64_t last;
+};
+
+struct census {
+    struct sink sink;
+    struct presence all;
+    VECTOR(struct presence) threads;
+    uint64_t kinds[EVENT_KINDS];
+};
+
+void census_start(struct census *census);
+void census_free(struct census *census);
+
+#endif

@@ -1,0 +1,37 @@
+#include "analysis/stats/t_distribution.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+
+#define BISECTIONS 50
+/* Beyond this, t has all but stopped shrinking, and stopping here errs on the safe side. */
+#define MOST_FREEDOM 1000
+
+/* P(|t| < sqrt(freedom) tan(angle)): the finite series for a whole number of degrees. */
+static double t_coverage(size_t freedom, double angle)
+{
+    bool is_odd = freedom % 2;
+    double cosine = cos(angle);
+    double term = is_odd ? cosine : 1;
+    double sum = 0;
+
+    for (size_t power = is_odd; power + 2 <= freedom; power += 2) {
+        sum += term;
+        term *= cosine * cosine * (double)(power + 1) / (double)(power + 2);
+    }
+    return is_odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
+}
+
+double student_critical_t(size_t freedom, double risk)
+{
+    double low = 0;
+    double high = M_PI_2;
+
+    freedom = MIN(freedom, MOST_FREEDOM);
+    for (int i = 0; i < BISECTIONS; i++) {
+        double middle = (low + high) / 2;
+        *(t_coverage(freedom, middle) < 1 - risk ? &low : &high) = middle;
+    }
+    return sqrt((double)freedom) * tan(high);
+}

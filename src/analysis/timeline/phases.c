@@ -1,0 +1,65 @@
+#include "analysis/timeline/phases.h"
+
+static uint64_t length_of(const struct phase *phase)
+{
+    return phase->cycles ? phase->cycles : phase->end - phase->start;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+    int order = strcmp(((const struct phase *)left)->name, ((const struct phase *)right)->name);
+    return order ? order : COMPARE(length_of(left), length_of(right));
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE(((const struct phase_summary *)left)->start,
+                   ((const struct phase_summary *)right)->start);
+}
+
+/* `runs` are shortest first. */
+static struct phase_summary summarise(const struct phase *runs, size_t count, enum unit unit)
+{
+    struct phase_summary summary = {
+        .name = runs->name,
+        .count = count,
+        .start = UINT64_MAX,
+        .unit = runs->cycles ? UNIT_CYCLES : unit,
+        .min = length_of(&runs[0]),
+        .median = (length_of(&runs[(count - 1) / 2]) + length_of(&runs[count / 2])) / 2,
+        .max = length_of(&runs[count - 1]),
+    };
+
+    for (size_t i = 0; i < count; i++) {
+        summary.start = MIN(summary.start, runs[i].start);
+        summary.end = MAX(summary.end, runs[i].end);
+        summary.total += length_of(&runs[i]);
+    }
+    return summary;
+}
+
+phase_summary_list phases_summarise(const struct catalog *catalog)
+{
+    phase_summary_list summaries = {0};
+    VECTOR(struct phase) runs = {0};
+    bool has_cycles = true;
+
+    vector_each(phase, &catalog->phases) {
+        vector_push(&runs, *phase);
+        has_cycles = has_cycles && phase->cycles;
+    }
+    vector_each(run, &runs)
+        run->cycles = has_cycles ? run->cycles : 0;
+    vector_sort(&runs, compare_runs);
+
+    for (size_t first = 0, end = 0; first < runs.count; first = end) {
+        while (end < runs.count && strcmp(runs.items[end].name, runs.items[first].name) == 0)
+            end++;
+        vector_push(&summaries,
+                    summarise(&runs.items[first], end - first, catalog_time_unit(catalog)));
+    }
+
+    vector_sort(&summaries, compare_starts);
+    vector_free(&runs);
+    return summaries;
+}

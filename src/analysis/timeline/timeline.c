@@ -1,0 +1,146 @@
+#include "analysis/timeline/timeline.h"
+
+#define AFTER_MAKING_ROOM(limit) ((limit) / 4 * 3)
+
+/* At the coarsest resolution a lane keeps one stretch a depth, so making room always ends. */
+_Static_assert(TIMELINE_DEEPEST < AFTER_MAKING_ROOM(TIMELINE_MOST_SPANS) / TIMELINE_MOST_TRACKS,
+               "frames");
+_Static_assert(TIMELINE_LANES < AFTER_MAKING_ROOM(TIMELINE_MOST_NOTES) / TIMELINE_MOST_TRACKS,
+               "notes");
+
+static inline bool is_short(const struct stretch *stretch, uint64_t resolution)
+{
+    return stretch->end - stretch->start < resolution;
+}
+
+static inline void merge(struct stretch *into, const struct stretch *next)
+{
+    into->end = next->end;
+    into->count += next->count;
+    if (next->longest > into->longest) {
+        into->longest = next->longest;
+        into->function = next->function;
+        into->kind = next->kind;
+        into->error = next->error;
+    }
+    if (next->text)
+        free(next->text);
+}
+
+/*
+ * A lane is in order of ends. So its last stretches that are deeper than the new one are that
+ * one's callees, and a last one of the same depth has the same caller.
+ */
+static inline void append(stretch_list *lane, const struct stretch *stretch,
+                          struct timeline_budget *budget)
+{
+    if (is_short(stretch, budget->resolution)) {
+        for (; lane->count && vector_last(lane)->depth > stretch->depth; lane->count--)
+            budget->used--;
+
+        struct stretch *last = lane->count ? vector_last(lane) : NULL;
+        if (last && last->depth == stretch->depth && is_short(last, budget->resolution) &&
+            stretch->start - last->end < budget->resolution) {
+            merge(last, stretch);
+            return;
+        }
+    }
+    vector_push(lane, *stretch);
+    budget->used++;
+}
+
+/* In place: a lane never grows by it. */
+static void coarsen(stretch_list *lane, struct timeline_budget *budget)
+{
+    size_t count = lane->count;
+
+    lane->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct stretch stretch = lane->items[i];
+        append(lane, &stretch, budget);
+    }
+}
+
+static void make_room(struct timeline *timeline, struct timeline_budget *budget, size_t limit)
+{
+    size_t first = budget == &timeline->frames ? 0 : 1;
+    size_t end = budget == &timeline->frames ? 1 : TIMELINE_LANES;
+
+    while (budget->used > AFTER_MAKING_ROOM(limit) && budget->resolution < UINT64_MAX) {
+        budget->resolution += MIN(budget->resolution / 2 + 1, UINT64_MAX - budget->resolution);
+        budget->used = 0;
+        vector_each(track, &timeline->tracks) {
+            for (size_t lane = first; lane < end; lane++)
+                coarsen(&track->lanes[lane], budget);
+        }
+    }
+}
+
+static struct track *track_of(struct timeline *timeline, uint32_t thread)
+{
+    uint64_t index = map_get(&timeline->indexes, thread);
+
+    if (UNLIKELY(!index)) {
+        if (timeline->tracks.count == TIMELINE_MOST_TRACKS) {
+            map_put(&timeline->left_out, thread, 1);
+            return NULL;
+        }
+        index = 1 + vector_push(&timeline->tracks, (struct track){thread});
+        map_put(&timeline->indexes, thread, index);
+    }
+    return &timeline->tracks.items[index - 1];
+}
+
+static char *shorten(const char *text)
+{
+    size_t length = strnlen(text, TIMELINE_LONGEST_TEXT);
+
+    while (length && ((uint8_t)text[length] & 0xc0) == 0x80)
+        length--;
+    return text_format("%.*s%s", (int)length, text, text[length] ? "…" : "");
+}
+
+void timeline_add_span(struct timeline *timeline, const struct span *span)
+{
+    struct track *track = track_of(timeline, span->thread);
+    if (!track)
+        return;
+    if (span->depth >= TIMELINE_DEEPEST) {
+        timeline->too_deep++;
+        return;
+    }
+
+    bool is_frame = span->kind < SPAN_MARK;
+    struct timeline_budget *budget = is_frame ? &timeline->frames : &timeline->notes;
+    size_t limit = is_frame ? TIMELINE_MOST_SPANS : TIMELINE_MOST_NOTES;
+    struct stretch stretch = {
+        .start = span->start,
+        .end = span->end,
+        .count = 1,
+        .longest = span->end - span->start,
+        .text = span->text ? shorten(span->text) : NULL,
+        .function = span->function,
+        .error = (uint16_t)MIN(span->error, UINT16_MAX),
+        .depth = (uint8_t)span->depth,
+        .kind = (uint8_t)span->kind,
+    };
+
+    budget->seen++;
+    append(&track->lanes[is_frame ? 0 : 1 + span->kind - SPAN_MARK], &stretch, budget);
+    if (UNLIKELY(budget->used > limit))
+        make_room(timeline, budget, limit);
+}
+
+void timeline_free_tracks(struct timeline *timeline)
+{
+    vector_each(track, &timeline->tracks) {
+        for (size_t lane = 0; lane < TIMELINE_LANES; lane++) {
+            vector_each(stretch, &track->lanes[lane])
+                free(stretch->text);
+            vector_free(&track->lanes[lane]);
+        }
+    }
+    vector_free(&timeline->tracks);
+    map_free(&timeline->indexes);
+    map_free(&timeline->left_out);
+}

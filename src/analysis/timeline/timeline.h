@@ -1,0 +1,61 @@
+/*
+ * Spans within a fixed budget. While they fit, all are kept. After that there is a resolution,
+ * which grows as need be: a span shorter than it loses its callees, and merges with short
+ * neighbours.
+ */
+#ifndef ANALYSIS_TIMELINE_TIMELINE_H
+#define ANALYSIS_TIMELINE_TIMELINE_H
+
+#include "analysis/timeline/spans.h"
+#include "base/map.h"
+
+#define TIMELINE_MOST_SPANS 100000
+#define TIMELINE_MOST_NOTES 4000
+#define TIMELINE_MOST_TRACKS 256
+#define TIMELINE_DEEPEST 256
+#define TIMELINE_LONGEST_TEXT 120
+
+/* One span, or several that were merged. */
+struct stretch {
+    uint64_t start;
+    uint64_t end;
+    uint64_t count;   /* of spans at this depth */
+    uint64_t longest; /* the length of the one that gave the function, kind and error */
+    char *text;       /* of the first mark */
+    uint32_t function;
+    uint16_t error;
+    uint8_t depth;
+    uint8_t kind;
+};
+
+typedef VECTOR(struct stretch) stretch_list;
+
+/* A thread's frames are one lane; its marks, gaps, pauses and waits are one each. */
+#define TIMELINE_LANES (1 + SPAN_KINDS - SPAN_MARK)
+
+struct track {
+    uint32_t thread;
+    stretch_list lanes[TIMELINE_LANES]; /* in order of their ends */
+};
+
+/* Frames and notes have a budget each, so that a busy thread does not crowd out its marks. */
+struct timeline_budget {
+    size_t used;
+    uint64_t resolution; /* 0 while nothing is merged */
+    uint64_t seen;
+};
+
+/* All zero is an empty one. */
+struct timeline {
+    VECTOR(struct track) tracks;
+    struct map indexes; /* from a thread to 1 + its track */
+    struct timeline_budget frames;
+    struct timeline_budget notes;
+    uint64_t too_deep;   /* spans that were left out */
+    struct map left_out; /* the threads that found no track */
+};
+
+void timeline_add_span(struct timeline *timeline, const struct span *span);
+void timeline_free_tracks(struct timeline *timeline);
+
+#endif

@@ -1,0 +1,133 @@
+#include "analysis/tree/call_graph.h"
+
+#define NO_ARC UINT32_MAX
+
+/* Returns the arc that leads to each node, or NO_ARC. */
+static uint32_t *collect_arcs(struct call_graph *graph, const struct profile *profile)
+{
+    const struct tree_node *nodes = profile->tree->nodes.items;
+    bool has_calls = profile->catalog->offers & OFFERS_CALL_COUNTS;
+    uint32_t *arcs = memory_zeroed(profile->tree->nodes.count + 1, sizeof(*arcs));
+    struct map known = {0};
+
+    for (size_t i = 0; i < profile->tree->nodes.count; i++) {
+        const struct tree_node *node = &nodes[i];
+        arcs[i] = NO_ARC;
+        if (node->parent == NO_NODE)
+            continue;
+
+        graph->functions[node->function].self += (double)profile->paths[i].self;
+        if (nodes[node->parent].parent == NO_NODE) {
+            graph->functions[node->function].calls += node->calls;
+            continue;
+        }
+
+        struct edge edge = {nodes[node->parent].function, node->function};
+        arcs[i] =
+            (uint32_t)map_index(&known, (uint64_t)edge.from << 32 | edge.to, &graph->edges, edge);
+        vector_reach(&graph->arcs, arcs[i])->calls +=
+            has_calls ? node->calls : profile->paths[i].total;
+    }
+    map_free(&known);
+    return arcs;
+}
+
+static void count_calls(struct call_graph *graph)
+{
+    for (size_t i = 0; i < graph->graph.vertex_count; i++) {
+        graph->components[graph->graph.components[i]].self += graph->functions[i].self;
+        graph->components[graph->graph.components[i]].calls += graph->functions[i].calls;
+    }
+
+    for (uint32_t i = 0; i < graph->edges.count; i++) {
+        const struct edge *edge = &graph->edges.items[i];
+        struct graph_figures *callee = &graph->functions[edge->to];
+        struct graph_figures *component = &graph->components[graph->graph.components[edge->to]];
+        uint64_t calls = graph->arcs.items[i].calls;
+        if (edge->from == edge->to) {
+            callee->inner_calls += calls;
+            continue;
+        }
+
+        callee->calls += calls;
+        if (call_graph_is_inner(graph, i))
+            component->inner_calls += calls;
+        else
+            component->calls += calls;
+    }
+}
+
+/* An arc's own time is what was spent below it before leaving the callee's cycle. */
+static void measure_arcs(struct call_graph *graph, const struct profile *profile,
+                         const uint32_t *arcs)
+{
+    uint64_t *within = memory_zeroed(profile->tree->nodes.count + 1, sizeof(*within));
+
+    for (size_t i = profile->tree->nodes.count; i-- > 0;) {
+        within[i] += profile->paths[i].self;
+        if (arcs[i] == NO_ARC)
+            continue;
+
+        if (call_graph_is_inner(graph, arcs[i])) {
+            within[profile->tree->nodes.items[i].parent] += within[i];
+        } else {
+            graph->arcs.items[arcs[i]].self += (double)within[i];
+            graph->arcs.items[arcs[i]].children += (double)(profile->paths[i].total - within[i]);
+        }
+    }
+    free(within);
+}
+
+static void estimate_arc(struct call_graph *graph, uint32_t index)
+{
+    const struct graph_figures *callee =
+        &graph->components[graph->graph.components[graph->edges.items[index].to]];
+    struct graph_figures *arc = &graph->arcs.items[index];
+    double share = callee->calls ? (double)arc->calls / (double)callee->calls : 0;
+
+    arc->self = callee->self * share;
+    arc->children = callee->children * share;
+}
+
+/* Callees come first, so each is complete when its callers take their shares. */
+static void sum_children(struct call_graph *graph, bool estimates)
+{
+    for (uint32_t component = 0; component < graph->graph.component_count; component++) {
+        grouped_each(function, &graph->graph.members, component) {
+            grouped_each(index, &graph->graph.outgoing, *function) {
+                const struct graph_figures *arc = &graph->arcs.items[*index];
+                if (estimates && !call_graph_is_inner(graph, *index))
+                    estimate_arc(graph, *index);
+                graph->functions[*function].children += arc->self + arc->children;
+            }
+            graph->components[component].children += graph->functions[*function].children;
+        }
+    }
+}
+
+void call_graph_build(struct call_graph *graph, const struct profile *profile)
+{
+    size_t count = profile->catalog->functions.count;
+    bool estimates = profile->catalog->offers & OFFERS_ESTIMATES;
+
+    *graph = (struct call_graph){
+        .functions = memory_zeroed(count + 1, sizeof(*graph->functions)),
+        .components = memory_zeroed(count + 1, sizeof(*graph->components)),
+    };
+    uint32_t *arcs = collect_arcs(graph, profile);
+    graph_build(&graph->graph, count, graph->edges.items, graph->edges.count);
+    count_calls(graph);
+    if (!estimates)
+        measure_arcs(graph, profile, arcs);
+    sum_children(graph, estimates);
+    free(arcs);
+}
+
+void call_graph_free(struct call_graph *graph)
+{
+    graph_free(&graph->graph);
+    vector_free(&graph->edges);
+    vector_free(&graph->arcs);
+    free(graph->functions);
+    free(graph->components);
+}

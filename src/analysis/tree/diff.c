@@ -1,0 +1,319 @@
+#include "analysis/tree/diff.h"
+
+#include "analysis/stats/t_distribution.h"
+#include "model/exit_status.h"
+#include "model/periods.h"
+#include "symbols/names.h"
+
+#include <math.h>
+
+#define RISK 0.05
+#define RATE_TOLERANCE 1.1
+
+static uint32_t row_of(struct contrast *contrast, const char *full_name)
+{
+    char *name = name_without_clone(full_name);
+    uint64_t key = map_key_of_text(0, name);
+
+    /* Another name may have the same key. */
+    for (uint64_t index; (index = map_get(&contrast->rows_by_name, key)); key++) {
+        if (strcmp(contrast->rows.items[index - 1].name, name) == 0) {
+            free(name);
+            return (uint32_t)index - 1;
+        }
+    }
+
+    size_t index = vector_push(&contrast->rows, (struct contrast_row){.name = name});
+    map_put(&contrast->rows_by_name, key, 1 + index);
+    return (uint32_t)index;
+}
+
+static uint32_t path_of(struct contrast *contrast, uint32_t parent, uint32_t row)
+{
+    return (uint32_t)map_index(&contrast->paths_by_key, (uint64_t)parent << 32 | row,
+                               &contrast->paths, (struct contrast_path){row, parent});
+}
+
+/* A profile, as it is being added. */
+struct run {
+    const struct profile *profile;
+    double scale;    /* from its unit and its repetitions to the contrast's */
+    double *squares; /* by node: tree_squared_samples() of it and its callees */
+};
+
+static double *sum_squares(const struct tree *tree)
+{
+    double *squares = memory_zeroed(tree->nodes.count + 1, sizeof(*squares));
+
+    for (size_t i = tree->nodes.count; i-- > 0;) {
+        if (tree->nodes.items[i].parent != NO_NODE) {
+            squares[i] += tree_squared_samples(tree, i);
+            squares[tree->nodes.items[i].parent] += squares[i];
+        }
+    }
+    return squares;
+}
+
+/* Samples are taken to arrive as Poisson's do, so a sum of them varies by their squares. */
+static void add_amount(struct spread *spread, const struct run *run, uint64_t amount,
+                       double squares)
+{
+    spread->in_this_run += (double)amount * run->scale;
+    spread->sampling_variance += squares * run->scale * run->scale;
+}
+
+static void add_paths(struct contrast *contrast, enum side side, const struct run *run,
+                      uint32_t root)
+{
+    const struct profile *profile = run->profile;
+    uint32_t current = NO_NODE;
+
+    for (struct walk walk = walk_start(profile, root); walk_next(&walk);) {
+        if (walk.is_leaving) {
+            contrast->rows.items[contrast->paths.items[current].row].nesting--;
+            current = contrast->paths.items[current].parent;
+            continue;
+        }
+
+        struct spare_name spare;
+        const struct path *own = walk_path(&walk);
+        uint32_t index = row_of(
+            contrast, catalog_function_name(profile->catalog, walk_node(&walk)->function, &spare));
+        current = path_of(contrast, current, index);
+        contrast->paths.items[current].self[side] += (double)own->self * run->scale;
+        contrast->paths.items[current].total[side] += (double)own->total * run->scale;
+
+        struct contrast_row *row = &contrast->rows.items[index];
+        add_amount(&row->spreads[MEASURE_SELF][side], run, own->self,
+                   tree_squared_samples(profile->tree, walk.node));
+        if (!row->nesting++)
+            add_amount(&row->spreads[MEASURE_TOTAL][side], run, own->total,
+                       run->squares[walk.node]);
+        row->spreads[MEASURE_CALLS][side].in_this_run += (double)walk_node(&walk)->calls;
+    }
+}
+
+static void end_run(struct spread *spread)
+{
+    spread->sum += spread->in_this_run;
+    spread->squares += spread->in_this_run * spread->in_this_run;
+    spread->in_this_run = 0;
+}
+
+static void scale_spread(struct spread *spread, double scale)
+{
+    spread->sum *= scale;
+    spread->squares *= scale * scale;
+    spread->sampling_variance *= scale * scale;
+}
+
+static void scale_earlier_runs(struct contrast *contrast, double scale)
+{
+    for (enum side side = 0; side < SIDES; side++) {
+        scale_spread(&contrast->sides[side].total, scale);
+        vector_each(row, &contrast->rows) {
+            scale_spread(&row->spreads[MEASURE_SELF][side], scale);
+            scale_spread(&row->spreads[MEASURE_TOTAL][side], scale);
+        }
+        vector_each(path, &contrast->paths) {
+            path->self[side] *= scale;
+            path->total[side] *= scale;
+        }
+    }
+}
+
+/* A run that is in samples has one period, so its weights follow from its counts. */
+static void weigh_if_periods_differ(struct contrast *contrast, struct run *run)
+{
+    const struct profile *profile = run->profile;
+    const struct contrast_side *sides = contrast->sides;
+    double samples = sides[SIDE_BEFORE].samples + sides[SIDE_AFTER].samples;
+    double earlier = (sides[SIDE_BEFORE].weight + sides[SIDE_AFTER].weight) / MAX(samples, 1);
+    double period = (double)profile->weight / (double)MAX(profile->samples, 1);
+
+    if (contrast->unit == UNIT_SAMPLES && profile->catalog->unit == UNIT_SAMPLES &&
+        !(samples > 0 && profile->samples && periods_differ(earlier, period)))
+        return;
+
+    if (contrast->unit == UNIT_SAMPLES)
+        scale_earlier_runs(contrast, earlier);
+    if (profile->catalog->unit == UNIT_SAMPLES)
+        run->scale = period;
+    contrast->unit = profile->catalog->weight_unit;
+}
+
+static bool agree_on_unit(struct contrast *contrast, struct run *run, struct error *error)
+{
+    const struct catalog *catalog = run->profile->catalog;
+    bool has_weights = catalog->offers & OFFERS_SAMPLES && catalog->weight_unit != UNIT_SAMPLES;
+    const char *event = has_weights ? periods_event(catalog) : NULL;
+
+    if (!contrast->sides[SIDE_BEFORE].runs && !contrast->sides[SIDE_AFTER].runs) {
+        contrast->unit = catalog->unit;
+        contrast->event = text_copy(event);
+        return true;
+    }
+
+    if (event && contrast->event && strcmp(event, contrast->event) == 0) {
+        if (!catalog->is_unit_chosen)
+            weigh_if_periods_differ(contrast, run);
+        return true;
+    }
+
+    bool has_other_event = event && contrast->event;
+    bool wants_counts = catalog->is_unit_chosen && catalog->unit == UNIT_SAMPLES;
+    if (has_other_event ? wants_counts : catalog->unit == contrast->unit) {
+        text_replace(&contrast->event, NULL);
+        return true;
+    }
+
+    error_set(error, "its figures are in %s, and cannot be compared with %s",
+              has_other_event ? event : unit_name(catalog->unit),
+              has_other_event ? contrast->event : unit_name(contrast->unit));
+    return error_advise(
+        error, "record both sides the same way, or choose a unit that both offer with --unit");
+}
+
+bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,
+                  double repetitions, struct error *error)
+{
+    const struct catalog *catalog = profile->catalog;
+    struct contrast_side *ours = &contrast->sides[side];
+    struct run run = {profile, .scale = 1};
+
+    if (!agree_on_unit(contrast, &run, error))
+        return false;
+
+    if (contrast->source && strcmp(contrast->source, catalog->source) != 0) {
+        error_set(error, "it is from %s, which measures something else than %s does",
+                  catalog->source, contrast->source);
+        return error_advise(error, "record both sides with one source");
+    }
+
+    text_replace(&contrast->source, text_copy(catalog->source));
+    ours->runs++;
+    ours->incomplete_runs += !catalog_is_complete(catalog) || ending_of(catalog) == COMMAND_CRASHED;
+    ours->sampled_runs += (catalog->offers & OFFERS_SAMPLES) != 0;
+    ours->counted_runs += (catalog->offers & OFFERS_CALL_COUNTS) != 0;
+    ours->samples += (double)profile->samples;
+    ours->weight += (double)profile->weight;
+
+    ours->repeated_runs += repetitions > 0;
+    ours->repetitions += repetitions;
+    contrast->repetitions = contrast->repetitions > 0 ? contrast->repetitions : repetitions;
+    run.scale *= repetitions > 0 ? contrast->repetitions / repetitions : 1;
+
+    run.squares = sum_squares(profile->tree);
+    vector_each(group, &profile->tree->groups) {
+        add_paths(contrast, side, &run, group->root);
+        add_amount(&ours->total, &run, profile->paths[group->root].total, run.squares[group->root]);
+    }
+    free(run.squares);
+
+    end_run(&ours->total);
+    vector_each(row, &contrast->rows) {
+        for (enum measure measure = 0; measure < MEASURES; measure++)
+            end_run(&row->spreads[measure][side]);
+    }
+    return true;
+}
+
+void contrast_free(struct contrast *contrast)
+{
+    vector_each(row, &contrast->rows)
+        free(row->name);
+    free(contrast->source);
+    free(contrast->event);
+    vector_free(&contrast->rows);
+    vector_free(&contrast->paths);
+    map_free(&contrast->rows_by_name);
+    map_free(&contrast->paths_by_key);
+}
+
+enum evidence contrast_evidence(const struct contrast *contrast)
+{
+    const struct contrast_side *before = &contrast->sides[SIDE_BEFORE];
+    const struct contrast_side *after = &contrast->sides[SIDE_AFTER];
+
+    if (before->runs > 1 && after->runs > 1)
+        return EVIDENCE_RUNS;
+    return before->sampled_runs == before->runs && after->sampled_runs == after->runs
+               ? EVIDENCE_SAMPLES
+               : EVIDENCE_NONE;
+}
+
+static double sampling_margin(const struct contrast *contrast, const struct spread spreads[SIDES])
+{
+    double variance = 0;
+
+    for (enum side side = 0; side < SIDES; side++)
+        variance += spreads[side].sampling_variance / pow((double)contrast->sides[side].runs, 2);
+    return NORMAL_CRITICAL * sqrt(variance);
+}
+
+/* Welch's, which lets the sides vary by different amounts. */
+static double margin_between_runs(const struct contrast *contrast,
+                                  const struct spread spreads[SIDES])
+{
+    double variance = 0;
+    double shares = 0;
+
+    for (enum side side = 0; side < SIDES; side++) {
+        double runs = (double)contrast->sides[side].runs;
+        double scatter = spreads[side].squares - spreads[side].sum * spreads[side].sum / runs;
+        double of_mean = MAX(scatter, 0) / (runs - 1) / runs;
+
+        variance += of_mean;
+        shares += of_mean * of_mean / (runs - 1);
+    }
+    if (shares <= 0)
+        return 0;
+    return student_critical_t((size_t)MAX(variance * variance / shares + 1e-9, 1), RISK) *
+           sqrt(variance);
+}
+
+struct change contrast_change(const struct contrast *contrast, const struct spread spreads[SIDES])
+{
+    enum evidence evidence = contrast_evidence(contrast);
+    double before = spreads[SIDE_BEFORE].sum / (double)contrast->sides[SIDE_BEFORE].runs;
+    double after = spreads[SIDE_AFTER].sum / (double)contrast->sides[SIDE_AFTER].runs;
+    double margin = NAN;
+
+    /* A few runs can agree by luck more closely than sampling allows. */
+    if (evidence != EVIDENCE_NONE)
+        margin = sampling_margin(contrast, spreads);
+    if (evidence == EVIDENCE_RUNS)
+        margin = fmax(margin, margin_between_runs(contrast, spreads));
+
+    double low = after - before - margin;
+    low = low < -before ? -before : low;
+    return (struct change){before, after, low, after - before + margin};
+}
+
+struct change contrast_total_change(const struct contrast *contrast)
+{
+    struct spread totals[SIDES] = {contrast->sides[SIDE_BEFORE].total,
+                                   contrast->sides[SIDE_AFTER].total};
+    return contrast_change(contrast, totals);
+}
+
+double contrast_least_growth(const struct contrast *contrast)
+{
+    struct change change = contrast_total_change(contrast);
+    double growth = isnan(change.low) ? change.after - change.before : change.low;
+
+    if (change.before > 0)
+        return 100 * growth / change.before;
+    return growth > 0 ? INFINITY : 0;
+}
+
+bool contrast_rates_differ(const struct contrast *contrast)
+{
+    const struct contrast_side *before = &contrast->sides[SIDE_BEFORE];
+    const struct contrast_side *after = &contrast->sides[SIDE_AFTER];
+    double ours = before->weight * after->samples;
+    double theirs = after->weight * before->samples;
+
+    return contrast->unit == UNIT_SAMPLES &&
+           (ours > theirs * RATE_TOLERANCE || theirs > ours * RATE_TOLERANCE);
+}

@@ -1,0 +1,164 @@
+#include "analysis/tree/flat.h"
+
+#include "base/options.h"
+#include "symbols/names.h"
+
+#include <assert.h>
+
+/* With fewer calls, the probes' cost is too little to matter. */
+#define FEWEST_CHEAP_CALLS 100
+
+struct tally {
+    row_list rows;
+    struct map indexes; /* from a function to 1 + its row */
+    id_list nesting;    /* by row: its frames on the path that is being visited */
+};
+
+static size_t row_of(struct tally *tally, uint32_t function)
+{
+    uint64_t index = map_get(&tally->indexes, function);
+
+    if (!index) {
+        index =
+            1 + vector_push(&tally->rows, (struct row){.function = function, .min = UINT64_MAX});
+        vector_push(&tally->nesting, 0);
+        map_put(&tally->indexes, function, index);
+    }
+    return index - 1;
+}
+
+static void add_paths(struct tally *tally, const struct profile *profile, uint32_t root)
+{
+    for (struct walk walk = walk_start(profile, root); walk_next(&walk);) {
+        const struct tree_node *node = walk_node(&walk);
+        const struct path *path = walk_path(&walk);
+        size_t index = row_of(tally, node->function);
+        assert(tally->rows.items && tally->nesting.items);
+        struct row *row = &tally->rows.items[index];
+        if (walk.is_leaving) {
+            tally->nesting.items[index]--;
+            continue;
+        }
+
+        row->total += tally->nesting.items[index]++ ? 0 : path->total;
+        row->self += path->self;
+        row->durations += path->total;
+        row->calls += node->calls;
+        row->samples += node->samples;
+        row->squared_samples += tree_squared_samples(profile->tree, walk.node);
+        row->timed += node->timed;
+        if (node->timed) {
+            /* Each call had all of the probes' cost taken out, and the path had only what it could
+             * give. */
+            uint64_t refund = path->clamped / MAX(node->calls, 1);
+            row->min =
+                MIN(row->min, MIN(node->min + refund, MAX(node->min, path->total / node->timed)));
+            row->max = MAX(row->max, MIN(node->max + refund, MAX(node->max, path->total)));
+        }
+    }
+}
+
+row_list flat_rows(const struct profile *profile, uint32_t root)
+{
+    struct tally tally = {0};
+
+    if (root != NO_NODE) {
+        add_paths(&tally, profile, root);
+    } else {
+        profile = profile->merged ? profile->merged : profile;
+        vector_each(group, &profile->tree->groups)
+            add_paths(&tally, profile, group->root);
+    }
+    map_free(&tally.indexes);
+    vector_free(&tally.nesting);
+    return tally.rows;
+}
+
+bool flat_find(const struct profile *profile, const char *pattern, row_list *rows,
+               struct error *error)
+{
+    const struct catalog *catalog = profile->catalog;
+    struct suggestion suggestion = {.word = pattern};
+    row_list all = flat_rows(profile, NO_NODE);
+
+    vector_each(row, &all) {
+        struct spare_name spare;
+        const char *name = catalog_function_name(catalog, row->function, &spare);
+        if (name_matches(pattern, name))
+            vector_push(rows, *row);
+        else if (name != spare.text)
+            suggestion_consider(&suggestion, name);
+    }
+    vector_free(&all);
+    flat_sort(rows, ORDER_TOTAL, catalog);
+    if (rows->count)
+        return true;
+
+    error_set(error, "no function in this profile matches '%s'", pattern);
+    if (suggestion.best)
+        return error_advise(error, "did you mean %s?", suggestion.best);
+    return error_advise(error, "it may have been inlined; `sonde report` lists those there are");
+}
+
+/* Sums are clamped by path and extremes by call, and sums include calls that were seen in part. */
+double row_mean(const struct row *row)
+{
+    double mean = (double)row->durations / (double)MAX(row->calls, 1);
+    return row->timed ? MIN(MAX(mean, (double)row->min), (double)row->max) : 0;
+}
+
+bool row_is_cheaper_than_probe(const struct row *row, const struct profile *profile)
+{
+    /* A raw figure still holds one probe for each call. */
+    double limit = (profile->tree->is_raw ? 3 : 2) * profile->probe_cost;
+
+    return !row->has_results && row->calls >= FEWEST_CHEAP_CALLS &&
+           (double)row->durations < limit * (double)row->calls;
+}
+
+struct sorting {
+    enum row_order order;
+    const struct catalog *catalog;
+};
+
+static double sort_key(const struct row *row, enum row_order order)
+{
+    switch (order) {
+    case ORDER_SELF:
+        return (double)row->self;
+    case ORDER_TOTAL:
+        return (double)row->total;
+    case ORDER_CALLS:
+        return (double)row->calls;
+    case ORDER_MEAN:
+        return row_mean(row);
+    case ORDER_MIN:
+        return row->timed ? (double)row->min : 0;
+    case ORDER_MAX:
+        return (double)row->max;
+    default:
+        return 0;
+    }
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct sorting *sorting = context;
+    const struct row *a = left;
+    const struct row *b = right;
+    int order = COMPARE(sort_key(b, sorting->order), sort_key(a, sorting->order));
+    if (order)
+        return order;
+
+    struct spare_name spares[2];
+    order = strcmp(catalog_function_name(sorting->catalog, a->function, &spares[0]),
+                   catalog_function_name(sorting->catalog, b->function, &spares[1]));
+    return order ? order : COMPARE(a->function, b->function);
+}
+
+void flat_sort(row_list *rows, enum row_order order, const struct catalog *catalog)
+{
+    if (rows->count)
+        qsort_r(rows->items, rows->count, sizeof(*rows->items), compare_rows,
+                &(struct sorting){order, catalog});
+}

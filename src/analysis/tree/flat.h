@@ -1,0 +1,51 @@
+/* The flat profile: one row a function. */
+#ifndef ANALYSIS_TREE_FLAT_H
+#define ANALYSIS_TREE_FLAT_H
+
+#include "analysis/tree/profile.h"
+
+struct row {
+    uint32_t function;
+    uint64_t calls;
+    uint64_t self;
+    uint64_t total;     /* counts a recursive stretch once */
+    uint64_t durations; /* the sum over all calls, so nested ones count again */
+    uint64_t timed;     /* calls whose start and end were both seen */
+    uint64_t min;       /* of those */
+    uint64_t max;
+    uint64_t samples;
+    double squared_samples; /* see tree_squared_samples() */
+    bool has_results;       /* it is something like a system call, with no probe of its own */
+};
+
+typedef VECTOR(struct row) row_list;
+
+enum row_order {
+    ORDER_SELF,
+    ORDER_TOTAL,
+    ORDER_CALLS,
+    ORDER_MEAN,
+    ORDER_MIN,
+    ORDER_MAX,
+    ORDER_NAME,
+};
+
+#define ROW_ORDER_CHOICES "self|total|calls|mean|min|max|name"
+
+/* The rows under one root of the tree, or under all if that is NO_NODE. The caller frees them. */
+row_list flat_rows(const struct profile *profile, uint32_t root);
+
+/* The rows whose names match a pattern, largest total first. If none does, it says what is near. */
+bool flat_find(const struct profile *profile, const char *pattern, row_list *rows,
+               struct error *error);
+
+/* Names go up, and figures down. */
+void flat_sort(row_list *rows, enum row_order order, const struct catalog *catalog);
+
+/* Meaningful if some call was timed. */
+double row_mean(const struct row *row);
+
+/* Whether the function's own work costs less than the two probes that measure a call of it. */
+bool row_is_cheaper_than_probe(const struct row *row, const struct profile *profile);
+
+#endif

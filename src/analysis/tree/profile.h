@@ -1,0 +1,62 @@
+/* A call tree made ready to show: the probes' cost taken out, totals summed, children in order. */
+#ifndef ANALYSIS_TREE_PROFILE_H
+#define ANALYSIS_TREE_PROFILE_H
+
+#include "analysis/tree/tree.h"
+
+struct path {
+    uint64_t self;
+    uint64_t total;
+    uint64_t clamped;     /* here and below: cost that was due, and not taken out */
+    uint32_t first_child; /* the largest, or NO_NODE */
+    uint32_t next_sibling;
+};
+
+struct profile {
+    const struct tree *tree;
+    const struct catalog *catalog;
+    struct path *paths; /* by node */
+
+    uint64_t total; /* the sum of every `self` */
+    uint64_t subtracted;
+    uint64_t clamped;  /* more that was due, from paths that had no time left to give */
+    double probe_cost; /* for one event; 0 if not calibrated */
+
+    uint64_t samples;
+    uint64_t weight; /* of them all, in the catalog's weight unit */
+
+    /* As it would be with no groups; null unless subtracting the probes' cost makes that matter. */
+    struct profile *merged;
+};
+
+/* The tree must not change while the profile is in use. */
+void profile_compute(struct profile *profile, const struct tree *tree);
+void profile_free(struct profile *profile);
+
+/* Visits the paths under a root, each before and after its children, without recursion. */
+struct walk {
+    const struct profile *profile;
+    uint32_t root;
+    uint32_t node;
+    size_t depth;    /* 1 for a child of the root */
+    bool is_leaving; /* setting it on the way in skips the children, and the way out */
+};
+
+static inline struct walk walk_start(const struct profile *profile, uint32_t root)
+{
+    return (struct walk){.profile = profile, .root = root, .node = root};
+}
+
+bool walk_next(struct walk *walk);
+
+static inline const struct tree_node *walk_node(const struct walk *walk)
+{
+    return &walk->profile->tree->nodes.items[walk->node];
+}
+
+static inline const struct path *walk_path(const struct walk *walk)
+{
+    return &walk->profile->paths[walk->node];
+}
+
+#endif

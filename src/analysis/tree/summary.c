@@ -1,0 +1,74 @@
+#include "analysis/tree/summary.h"
+
+#include "analysis/tree/profile.h"
+#include "model/batcher.h"
+#include "model/periods.h"
+
+#include <math.h>
+
+static uint64_t deviation_of_weights(const struct tree *tree, uint32_t index)
+{
+    const struct tree_node *node = &tree->nodes.items[index];
+    if (!periods_matter(tree->catalog))
+        return 0;
+
+    double mean = (double)node->weight / (double)node->samples;
+    double variance = tree_squared_samples(tree, index) / (double)node->samples - mean * mean;
+    return (uint64_t)(sqrt(MAX(variance, 0)) + 0.5);
+}
+
+static void add_figures(const struct tree *tree, uint32_t index, uint64_t cost,
+                        struct batcher *output)
+{
+    const struct tree_node *node = &tree->nodes.items[index];
+
+    if (node->samples) {
+        uint64_t sample[SAMPLE_VALUES] = {
+            [SAMPLE_COUNT] = node->samples,
+            [SAMPLE_WEIGHT] = node->weight,
+            [SAMPLE_DEVIATION] = deviation_of_weights(tree, index),
+        };
+        batcher_add_detailed(output, EVENT_SAMPLE, NO_OFFSET, 0,
+                             &(struct detail){.values = sample, .value_count = SAMPLE_VALUES});
+        return;
+    }
+
+    uint64_t values[SUMMARY_VALUES] = {
+        [SUMMARY_CALLS] = node->calls,
+        [SUMMARY_SELF] = node->self,
+        [SUMMARY_PROBES] = cost ? (node->overhead + cost / 2) / cost : 0,
+        [SUMMARY_TIMED] = node->timed,
+        [SUMMARY_MIN] = node->timed ? node->min : 0,
+        [SUMMARY_MAX] = node->max,
+    };
+    batcher_add_detailed(output, EVENT_SUMMARY, 0, 0,
+                         &(struct detail){.values = values, .value_count = SUMMARY_VALUES});
+}
+
+bool summary_deliver(const struct tree *tree, struct sink *sink, struct error *error)
+{
+    struct batcher *output = memory_new(struct batcher);
+    struct profile profile;
+    bool ok = true;
+
+    profile_compute(&profile, tree);
+    for (size_t i = 0; ok && i < tree->groups.count; i++) {
+        const struct tree_group *group = &tree->groups.items[i];
+        uint64_t cost = tree->catalog->threads.items[group->thread].probe_cost;
+
+        batcher_begin(output, sink, group->thread, 0);
+        for (struct walk walk = walk_start(&profile, group->root); walk_next(&walk);) {
+            if (walk.is_leaving) {
+                batcher_add(output, EVENT_SUSPEND, 0, 0);
+            } else {
+                batcher_add(output, EVENT_RESUME, walk_node(&walk)->function, 0);
+                add_figures(tree, walk.node, cost, output);
+            }
+        }
+        ok = batcher_finish(output, true, error);
+    }
+
+    profile_free(&profile);
+    free(output);
+    return ok;
+}

@@ -1,3 +1,0 @@
-#include "base/pulse.h"
-
-_Thread_local struct pulse *pulse_current;

@@ -1,0 +1,11 @@
+library_files += files(
+  'comparison.c',
+  'difference.c',
+  'micro.c',
+  'results.c',
+  'round.c',
+  'ruleset.c',
+  'scratch.c',
+  'sweep.c',
+  'worker.c',
+)

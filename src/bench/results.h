@@ -1,0 +1,37 @@
+/* What `sonde bench` found, for people and for programs. */
+#ifndef BENCH_RESULTS_H
+#define BENCH_RESULTS_H
+
+#include "bench/comparison.h"
+#include "views/render/output.h"
+
+#define VERDICT_FORMAT_CHOICES "table|json|csv"
+
+struct verdicts {
+    char *workload;
+    bool is_micro;
+    char *test;       /* what the test side does differently */
+    int landlock_abi; /* or 0 */
+    int cpu;          /* or -1, if it was not pinned */
+    double precision;
+    double tracer_cost; /* 0 if there was none */
+
+    VECTOR(struct comparison) comparisons;
+    text_list warnings;
+};
+
+/* In percent of the base. What is not known is NAN. */
+struct overhead {
+    double estimate;
+    double low;
+    double high;
+};
+
+struct overhead verdict_overhead(const struct measure *measure);
+
+/* `format` indexes VERDICT_FORMAT_CHOICES. */
+void verdicts_print(const struct verdicts *verdicts, int format, const struct output *output);
+
+void verdicts_free(struct verdicts *verdicts);
+
+#endif

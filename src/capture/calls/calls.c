@@ -1,0 +1,309 @@
+#include "capture/calls/calls.h"
+
+#include "base/units.h"
+#include "capture/calls/clocks.h"
+#include "capture/calls/losses.h"
+#include "capture/calls/preload.h"
+#include "capture/calls/waiters.h"
+#include "capture/syscalls/syscalls.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+
+#define MOST_PACKERS 16
+
+/* What was loaded this recently may not have reached its constructors yet. */
+#define STARTING_TIME SECOND
+
+struct calls {
+    struct capture capture;
+    char *const *command;
+    struct clocks clocks;
+    struct region region;
+    struct namer *namer;
+    struct drain drain;
+    struct waiters waiters;
+    struct descendants descendants;
+    text_list absent; /* files whose probes ran unrecorded */
+    uint64_t switches;
+    const struct calls_settings *settings;
+};
+
+static struct calls *calls_of(struct capture *capture)
+{
+    return CONTAINER_OF(capture, struct calls, capture);
+}
+
+static enum step step_calls(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct calls *calls = CONTAINER_OF(stream, struct calls, capture.stream);
+    const struct processes *processes = &calls->drain.context.processes;
+
+    clocks_steer(&calls->clocks, &calls->drain);
+    pulse_beat();
+    enum step step = drain_step(&calls->drain, sink, DRAIN_FULL_BLOCKS, error);
+    waiters_serve(&calls->waiters);
+    descendants_update(&calls->descendants, false);
+    calls->capture.idle_time = drain_rest(&calls->drain);
+    if (step != STEP_IDLE)
+        return step;
+    if (!calls->command && processes->exits && processes->exits == processes->ever_announced)
+        return STEP_END;
+    if (!pulse_current)
+        return STEP_IDLE;
+
+    ticker_idle(&calls->clocks.ticker);
+    return STEP_BUSY;
+}
+
+static bool attach_calls(struct capture *capture, pid_t pid, struct error *error)
+{
+    struct calls *calls = calls_of(capture);
+
+    (void)error;
+    if (descendants_follow(&calls->descendants, capture->stream.catalog, pid))
+        waiters_advise(&calls->waiters, SONDE_ADVICE_NAMES_KNOWN);
+    return true;
+}
+
+static uint64_t now_of_calls(struct capture *capture)
+{
+    return host_clock_now(&calls_of(capture)->clocks.host);
+}
+
+static void pause_calls(struct capture *capture, bool paused)
+{
+    struct calls *calls = calls_of(capture);
+
+    calls->switches = (calls->switches | 1) + 1 + paused;
+    region_store(&calls->region.header->switches, calls->switches);
+    processes_switch(&calls->drain.context.processes, paused, host_clock_now(&calls->clocks.host));
+
+    clocks_outlast_window(&calls->clocks);
+}
+
+static bool flush_calls(struct capture *capture, struct sink *sink, bool to_now,
+                        struct error *error)
+{
+    struct drain *drain = &calls_of(capture)->drain;
+    size_t requests = drain->snapshot_requests.count;
+
+    drain_name_threads(drain);
+    if (drain_step(drain, sink, to_now ? DRAIN_TO_NOW : DRAIN_EVERYTHING, error) == STEP_FAILED)
+        return false;
+
+    /* A request that came in just now wants events that this look may have missed. */
+    if (to_now && drain->snapshot_requests.count == requests)
+        drain_acknowledge_snapshot(drain);
+    return true;
+}
+
+static bool has_children(void)
+{
+    siginfo_t info;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 || errno != ECHILD;
+}
+
+static void note_outcome(struct calls *calls)
+{
+    struct unpack_context *context = &calls->drain.context;
+    struct catalog *catalog = context->processes.catalog;
+
+    /* A 32-bit probe adds to the low half, which is all of any count that it can reach. */
+    uint64_t unreported = region_load(&calls->region.header->unreported);
+    losses_explain(&calls->drain);
+    if (!region_is_intact(&calls->region, calls->switches))
+        unpack_note_damage(context);
+    else if (unreported)
+        unpack_note_loss(context, unreported);
+    if (region_load(&calls->region.header->absentees))
+        catalog_add_gaps(catalog, "a process had no address space for the probes' buffer",
+                         "raise its ulimit -v, or record with a smaller --buffer", 1, 0);
+
+    descendants_update(&calls->descendants, true);
+    calls->absent = attendance_absent(&calls->descendants.attendance,
+                                      units_now() - (has_children() ? STARTING_TIME : 0));
+    if (context->processes.ever_announced)
+        reach_note_absent(catalog, &calls->absent);
+    if (region_load(&calls->region.header->troubles) & SONDE_TROUBLE_OLD_MODULE)
+        catalog_warn(catalog,
+                     "some code was linked by an older `sonde cc`, so its probes are slower "
+                     "and short calls read too long; link it again");
+    if ((calls->switches & 1) && !catalog->threads.count)
+        catalog_warn(catalog, "the recording was paused from start to end");
+    ticker_account(&calls->clocks.ticker, catalog);
+
+    if (context->waited)
+        catalog_set_fact(catalog, "waited", "%s for the recorder, charged to no function",
+                         units_time((double)context->waited).text);
+}
+
+static bool stop_calls(struct capture *capture, struct sink *sink, struct error *error)
+{
+    struct calls *calls = calls_of(capture);
+    enum drain_depth depth = !calls->command || has_children() ? DRAIN_LAST : DRAIN_LAST_DEAD;
+
+    pulse_beat();
+    /* Probes see `closed` when the switch changes. It goes last, so that no wait ends in a drop. */
+    drain_name_threads(&calls->drain);
+    bool ok = !sink || drain_step(&calls->drain, sink, depth, error) != STEP_FAILED;
+    if (calls->drain.context.processes.uses_counter)
+        ticker_watch(&calls->clocks.ticker);
+    ticker_run(&calls->clocks.ticker, false);
+    if (sink)
+        note_outcome(calls);
+    region_store(&calls->region.header->closed, true);
+    region_store(&calls->region.header->switches, calls->switches + 2);
+    waiters_wake_all(&calls->waiters);
+    return ok;
+}
+
+static bool verify_calls(struct capture *capture, struct error *error)
+{
+    struct calls *calls = calls_of(capture);
+    if (calls->drain.context.processes.ever_announced || capture->stream.catalog->gaps.count)
+        return true;
+
+    if (calls->settings->place.shared) {
+        error_set(error, "nothing was recorded: no probe attached to %s",
+                  calls->settings->place.shared);
+        return error_advise(
+            error, "a Linux program needs `sonde cc`, SONDE_REGION, and the file on a mount where "
+                   "mmap shares it and gives no copy (Gramine's untrusted_shm); an enclave must "
+                   "call sonde_enclave_attach() with the same place and size");
+    }
+
+    return reach_explain_silence(calls->command[0], &calls->absent, error);
+}
+
+/* A forbidden rdtsc raises SIGSEGV. A forbidden system call, SIGSYS; in strict mode, SIGKILL. */
+static const char *advise_on_signal(struct capture *capture, int signal)
+{
+    const struct calls *calls = calls_of(capture);
+    enum sonde_clock clock = clocks_for_probes(&calls->clocks);
+    bool may_filter = region_load(&calls->region.header->troubles) & SONDE_TROUBLE_MAY_FILTER;
+    bool may_be_ours = signal == SIGSYS ||
+                       (may_filter && signal == (clock == SONDE_CLOCK_CPU ? SIGSEGV : SIGKILL));
+
+    return may_be_ours && clock != SONDE_CLOCK_COUNTER
+               ? "if it runs well alone, it may forbid reading the clock (seccomp, PR_SET_TSC): "
+                 "record with --clock counter"
+               : NULL;
+}
+
+static void close_calls(struct stream *stream)
+{
+    struct calls *calls = CONTAINER_OF(stream, struct calls, capture.stream);
+
+    if (calls->drain.region)
+        drain_free(&calls->drain);
+    ticker_free(&calls->clocks.ticker);
+    descendants_free(&calls->descendants);
+    text_list_free(&calls->absent);
+    namer_free(calls->namer);
+    waiters_stop(&calls->waiters);
+    region_free(&calls->region);
+    text_list_free(&calls->capture.environment);
+    catalog_free(stream->catalog);
+    free(calls);
+}
+
+static bool open_region(struct calls *calls, const struct capture_plan *plan, struct error *error)
+{
+    const struct calls_settings *settings = calls->settings;
+    uint64_t buffer_size = settings->buffer_size ? settings->buffer_size : CALLS_BUFFER_SIZE;
+    struct region_plan region = {
+        .place = settings->place,
+        .buffer_size = MAX(buffer_size, settings->place.size),
+        .clock = clocks_for_probes(&calls->clocks),
+        .when_full = (enum sonde_when_full)settings->when_full,
+        .is_paused = plan->starts_paused,
+    };
+
+    /* As much again, to grow into when there are many threads. */
+    region.place.usual_size = 2 * MAX(buffer_size, SONDE_REGION_MIN_SIZE);
+    region.place.may_create = plan->command;
+    region.place.account = plan->account;
+    if (!region.place.directory)
+        region.place.directory = CALLS_BUFFER_DIRECTORY;
+    if (!region_create(&calls->region, &region, error))
+        return false;
+
+    waiters_start(&calls->waiters, &calls->region, settings->place.shared);
+    if (calls->region.file.is_exposed)
+        catalog_warn(calls->capture.stream.catalog,
+                     "other users can open %s, and so read or forge the trace: make it yours, with "
+                     "mode 600",
+                     settings->place.shared);
+
+    /* A launcher has a loader of its own, or runs another machine's code. */
+    text_list *environment = &calls->capture.environment;
+    vector_push(environment, text_format("SONDE_REGION=%s", calls->region.file.name));
+    return settings->no_preload || settings->place.shared || reach_add_preload(environment, error);
+}
+
+static void start_draining(struct calls *calls, const struct capture_plan *plan)
+{
+    const struct calls_settings *settings = calls->settings;
+    struct processes_setting setting = {
+        .catalog = calls->capture.stream.catalog,
+        .library = plan->library,
+        .namer = calls->namer,
+        .exclusions = &settings->exclusions,
+        .clock = &calls->clocks.host,
+        .descendants = plan->command ? &calls->descendants : NULL,
+    };
+    size_t packers = settings->packers ? settings->packers : workers_processor_count() / 2;
+
+    processes_start(&calls->drain.context.processes, &setting);
+    drain_start(&calls->drain, &calls->region, (enum sonde_when_full)settings->when_full,
+                MIN(MAX(packers, 1), MOST_PACKERS));
+    clocks_attach(&calls->clocks, &calls->drain, packers > 1);
+}
+
+static struct capture *open_calls(const void *untyped, const struct capture_plan *plan,
+                                  struct error *error)
+{
+    const struct calls_settings *settings = untyped;
+    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, OFFERS_TRACE);
+    struct calls *calls = memory_new(struct calls);
+    calls->settings = settings;
+    calls->command = plan->command;
+    calls->switches = plan->starts_paused;
+    calls->namer = namer_create(catalog, plan->library);
+    calls->capture = (struct capture){
+        .stream = {.catalog = catalog, .step = step_calls, .close = close_calls},
+        .follows_descendants = true,
+        .attach = attach_calls,
+        .advise_on_signal = advise_on_signal,
+        .now = now_of_calls,
+        .pause = pause_calls,
+        .flush = flush_calls,
+        .stop = stop_calls,
+        .verify = verify_calls,
+    };
+
+    clocks_start(&calls->clocks, settings, catalog);
+    if (!open_region(calls, plan, error)) {
+        close_calls(&calls->capture.stream);
+        return NULL;
+    }
+    start_draining(calls, plan);
+    calls->capture.idle_time = drain_rest(&calls->drain);
+    return settings->with_syscalls ? syscalls_join(&calls->capture, plan, error) : &calls->capture;
+}
+
+const struct source calls_source = {
+    .name = "calls",
+    .summary = "every function entry and return, from probes compiled in by `sonde cc`",
+    .examples = "sonde record calls -- ./app\n"
+                "sonde record calls --ring 64M -o crash.sonde -- ./server\n"
+                "sonde record calls --summary -- make check\n"
+                "sonde record calls --clock counter --shared /dev/shm/sonde -- gramine-sgx app\n",
+    .top_example = "sonde top calls -- ./app\n",
+    .options = calls_options,
+    .settings_size = sizeof(struct calls_settings),
+    .check = calls_check,
+    .open = open_calls,
+    .diagnose = calls_diagnose,
+};

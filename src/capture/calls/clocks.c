@@ -1,0 +1,72 @@
+#include "capture/calls/clocks.h"
+
+#include "base/units.h"
+
+#include <time.h>
+
+#define COUNTER_PERIOD MICROSECOND
+
+void clocks_start(struct clocks *clocks, const struct calls_settings *settings,
+                  struct catalog *catalog)
+{
+    int choice = settings->clock;
+    const char *fault = choice == CHOOSE_MONOTONIC ? NULL : cpu_clock_fault();
+    bool uses_cpu =
+        choice == CHOOSE_CPU ? cpu_clock_machine() : choice != CHOOSE_MONOTONIC && !fault;
+
+    clocks->settings = settings;
+    host_clock_start(&clocks->host, uses_cpu);
+    if (uses_cpu)
+        catalog_set_fact(catalog, "clock", "%s, at %.3f MHz", cpu_clock_name(),
+                         timebase_hertz(&clocks->host.cpu) / 1e6);
+    else
+        catalog_set_fact(catalog, "clock", "CLOCK_MONOTONIC");
+
+    if (fault && choice != CHOOSE_COUNTER)
+        catalog_warn(catalog, "%s, so %s", fault,
+                     uses_cpu ? "times may be wrong"
+                              : "each probe made a system call for the time");
+}
+
+enum sonde_clock clocks_for_probes(const struct clocks *clocks)
+{
+    if (clocks->settings->clock == CHOOSE_COUNTER)
+        return SONDE_CLOCK_COUNTER;
+    return clocks->host.uses_cpu ? SONDE_CLOCK_CPU : SONDE_CLOCK_MONOTONIC;
+}
+
+void clocks_attach(struct clocks *clocks, struct drain *drain, bool has_several_packers)
+{
+    uint64_t period = clocks->settings->clock_period;
+
+    /* Several packers wait for each other, so none of them can be relied on to tick. */
+    ticker_prepare(&clocks->ticker, &clocks->host, &drain->region->header->counter,
+                   period ? period : COUNTER_PERIOD, has_several_packers);
+    drain->context.ticker = &clocks->ticker;
+    clocks_steer(clocks, drain);
+}
+
+/* An enclave tells only when it attaches whether it has a clock, and calibrates before that. */
+void clocks_steer(struct clocks *clocks, const struct drain *drain)
+{
+    const struct processes *processes = &drain->context.processes;
+    bool awaits_enclave = clocks->settings->place.shared && !processes->ever_announced;
+
+    ticker_run(&clocks->ticker, clocks->settings->clock == CHOOSE_COUNTER ||
+                                    processes->uses_counter || awaits_enclave);
+    if (processes->uses_counter && drain->lanes.count && !clocks->ticker.watched_from)
+        ticker_watch(&clocks->ticker);
+}
+
+/* A fast path looks at the switch when its window of ticks runs out. */
+void clocks_outlast_window(struct clocks *clocks)
+{
+    const struct timebase *timebase = clocks->host.uses_cpu && !clocks->ticker.is_running
+                                          ? &clocks->host.cpu
+                                          : &clocks->host.monotonic;
+    uint64_t window = MIN(timebase_length(timebase, SONDE_TICKS_WINDOW), 2 * MILLISECOND);
+    for (uint64_t end = units_now() + window; pulse_current && units_now() < end;)
+        ticker_idle(&clocks->ticker);
+    if (!pulse_current)
+        nanosleep(&(struct timespec){.tv_nsec = (long)window}, NULL);
+}

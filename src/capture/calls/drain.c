@@ -1,0 +1,417 @@
+#include "capture/calls/drain.h"
+
+#include "base/units.h"
+#include "capture/calls/losses.h"
+#include "capture/calls/notices.h"
+#include "capture/calls/thread_queue.h"
+#include "os/files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+/* How often to ask which threads have died without saying so, and thus how well we date it. */
+#define CHECK_INTERVAL (20 * MILLISECOND)
+
+/* Each thread makes a look and a check take longer. Spaced out by these, they cost a few percent.
+ */
+#define CHECK_TIME_PER_LANE (50 * MICROSECOND)
+#define REST_PER_LANE (3 * MICROSECOND)
+
+/* A busy thread fills a block in about 100 µs, and the default buffer in 15 ms. */
+#define SHORTEST_REST (500 * MICROSECOND)
+
+/* A look that finds work in fewer of the lanes than one in this many was not worth its time. */
+#define WORTHWHILE_SHARE 16
+
+/* A thread that we cannot ask the kernel about is gone this long after it began to exit. */
+#define LONGEST_EXIT SECOND
+
+struct census {
+    size_t open;
+    size_t movable; /* free, or soon to be */
+};
+
+struct round {
+    struct drain *drain;
+    struct sink *sink;
+    enum drain_depth depth;
+    uint64_t start;
+    VECTOR(struct lane *) lanes;
+    bool failed;
+    struct error *error;
+};
+
+void drain_start(struct drain *drain, struct region *region, enum sonde_when_full when_full,
+                 size_t worker_count)
+{
+    drain->region = region;
+    drain->when_full = when_full;
+    drain->buffer_blocks = region->open_blocks;
+    drain->workers = workers_create(worker_count);
+    vector_reach(&drain->batchers, worker_count - 1);
+    vector_reach(&drain->is_queued, region->geometry.blocks.count - 1);
+    unpack_context_start(&drain->context);
+    losses_explain(drain);
+}
+
+static uint64_t now_of(const struct drain *drain)
+{
+    return host_clock_now(drain->context.processes.clock);
+}
+
+static void enqueue_block(struct drain *drain, size_t index)
+{
+    const struct sonde_block *block =
+        region_slot(drain->region, &drain->region->geometry.blocks, index);
+    uint64_t key = region_load(&block->thread);
+
+    struct lane *lane = map_get_pointer(&drain->lanes_by_key, key);
+    if (!lane) {
+        lane = memory_new(struct lane);
+        lane->key = key;
+        lane->process_key = region_load(&block->process);
+        lane->unpacker.context = &drain->context;
+        vector_push(&drain->lanes, lane);
+        map_put(&drain->lanes_by_key, key, (uintptr_t)lane);
+    }
+    lane_enqueue(lane, index, region_load(&block->sequence));
+    lane->last_block = drain->context.now;
+    drain->is_queued.items[index] = true;
+}
+
+static struct census scan_blocks(struct drain *drain)
+{
+    const struct region *region = drain->region;
+    struct census census = {0};
+
+    for (size_t index = 0; index < region->open_blocks; index++) {
+        uint64_t state = region_load(region_state(region, &region->geometry.blocks, index));
+        if (!drain->is_queued.items[index] &&
+            (state == SONDE_SLOT_OPEN || state == SONDE_SLOT_FULL))
+            enqueue_block(drain, index);
+
+        census.open += state == SONDE_SLOT_OPEN;
+        census.movable += state == SONDE_SLOT_FREE || state == SONDE_SLOT_FULL;
+    }
+    return census;
+}
+
+/* Probes wait for a free slot, so one that a stray write has spoilt must become free again. */
+static void repair_blocks(struct drain *drain)
+{
+    struct region *region = drain->region;
+    const struct sonde_pool_geometry *pool = &region->geometry.blocks;
+    bool was_spoilt = false;
+
+    for (size_t index = 0; index < region->open_blocks; index++) {
+        uint64_t state = region_load(region_state(region, pool, index));
+        if (state != SONDE_SLOT_ABSENT && state <= SONDE_SLOT_FULL)
+            continue;
+
+        was_spoilt = true;
+        if (drain->is_queued.items[index])
+            region_store(region_state(region, pool, index), SONDE_SLOT_OPEN);
+        else
+            region_free_slot(region, pool, index, (size_t)1 << pool->slot_shift);
+    }
+    if (was_spoilt)
+        unpack_note_damage(&drain->context);
+}
+
+/* Each thread holds a block. If they come to hold them all, waiting could last for ever. */
+static void balance_blocks(struct drain *drain, struct census census)
+{
+    struct region *region = drain->region;
+    size_t before = region->open_blocks;
+
+    if (census.open + drain->buffer_blocks / 2 > before)
+        region_grow(region, census.open + MAX(drain->buffer_blocks, census.open / 4));
+
+    drain->is_starved = !census.movable && region->open_blocks == before;
+    drain->was_starved = drain->was_starved || drain->is_starved;
+    losses_explain(drain);
+
+    uint64_t when_full = drain->is_starved ? SONDE_WHEN_FULL_DROP : drain->when_full;
+    if (region_load(&region->header->when_full) != when_full)
+        region_store(&region->header->when_full, when_full);
+}
+
+/*
+ * Measures the new lanes, whose first words say who they are. Returns whether any is a child of
+ * fork, and marks its parent; or sets `everything` if that may be anybody.
+ */
+static bool find_parents(struct drain *drain, bool *everything)
+{
+    bool has_fork = false;
+
+    vector_each(entry, &drain->lanes) {
+        struct lane *lane = *entry;
+        if (lane->unpacker.has_started)
+            continue;
+
+        lane->has_work = lane_measure(lane, drain->region, true);
+        uint64_t token = lane_fork_token(lane, drain->region);
+        uint64_t parent_key = token >> SONDE_FORK_PARENT_SHIFT;
+        struct lane *parent = map_get_pointer(&drain->lanes_by_key, parent_key);
+        if (parent)
+            parent->has_forked = true;
+        has_fork = has_fork || token;
+        *everything = *everything || (token && !parent_key);
+    }
+    return has_fork;
+}
+
+static void choose_lanes(struct round *round, bool everything)
+{
+    struct drain *drain = round->drain;
+
+    vector_each(entry, &drain->lanes) {
+        struct lane *lane = *entry;
+
+        /* A new one has been measured, and measuring it again could outrun its parent. */
+        if (lane->unpacker.has_started)
+            lane->has_work = lane_measure(lane, drain->region, everything || lane->has_forked);
+        if (lane->has_work || round->depth >= DRAIN_TO_NOW)
+            vector_push(&round->lanes, lane);
+        lane->has_forked = false;
+    }
+}
+
+/* A process's notice is posted before its first block opens. */
+static void find_processes(struct round *round)
+{
+    struct unpack_context *context = &round->drain->context;
+
+    vector_each(entry, &round->drain->lanes) {
+        struct lane *lane = *entry;
+        if (lane->unpacker.process || lane->is_dead)
+            continue;
+
+        lane->unpacker.process = processes_find(&context->processes, lane->process_key);
+        if (lane->unpacker.process) {
+            lane->unpacker.process->thread_count++;
+        } else {
+            unpack_note_damage(context);
+            lane->is_dead = true;
+        }
+    }
+}
+
+/* Gives the time after a thread's last event to the function that it was in. */
+static void close_lane(const struct round *round, struct lane *lane, bool was_dead,
+                       bool holds_block, struct batcher *output)
+{
+    struct unpacker *unpacker = &lane->unpacker;
+    const struct process *process = unpacker->process;
+    bool is_last = round->depth >= DRAIN_LAST;
+
+    uint64_t until = 0;
+    if (process->exit_time)
+        until = process->exit_time;
+    else if (process->shares_clock && was_dead)
+        until = process->is_dead ? process->last_seen : lane->last_seen;
+    else if (process->shares_clock)
+        until = round->start;
+
+    /* With no block, it was waiting or dropping events, and we do not know where it was. */
+    if (holds_block)
+        unpack_run_until(unpacker, until, output);
+    if (was_dead || is_last) {
+        bool has_died = was_dead || process->exit_time || round->depth == DRAIN_LAST_DEAD;
+        unpack_end(unpacker, has_died && holds_block ? EVENT_UNWIND : EVENT_SUSPEND, output);
+    }
+}
+
+static void serve_lane(void *context, size_t job, size_t worker)
+{
+    struct round *round = context;
+    struct drain *drain = round->drain;
+    struct lane *lane = round->lanes.items[job];
+    struct unpacker *unpacker = &lane->unpacker;
+    struct batcher **output = &drain->batchers.items[worker];
+    if (!*output)
+        *output = memory_resize(NULL, 1, sizeof(**output));
+
+    bool holds_block =
+        lane->queue.count &&
+        region_load(region_state(drain->region, &drain->region->geometry.blocks,
+                                 vector_last(&lane->queue)->index)) == SONDE_SLOT_OPEN;
+
+    batcher_begin(*output, round->sink, unpacker->id, 0);
+    lane_unpack(lane, drain->region, drain->is_queued.items, *output);
+    if (!unpacker->has_started)
+        return;
+    if (!unpacker->has_ended && (lane->is_dead || round->depth >= DRAIN_TO_NOW))
+        close_lane(round, lane, lane->is_dead, holds_block, *output);
+
+    struct error error;
+    if (!batcher_finish(*output, unpacker->has_ended, &error) &&
+        !__atomic_exchange_n(&round->failed, true, __ATOMIC_RELAXED))
+        *round->error = error;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    return COMPARE((*(struct lane *const *)left)->key, (*(struct lane *const *)right)->key);
+}
+
+static bool thread_is_gone(const struct lane *lane, uint64_t now)
+{
+    const struct process *process = lane->unpacker.process;
+    uint64_t tid = lane->unpacker.tid;
+    if (!process || process->is_dead)
+        return process != NULL;
+
+    if (process->is_ours && tid && tid <= INT32_MAX)
+        return tgkill((pid_t)process->pid, (pid_t)tid, 0) != 0 && errno == ESRCH;
+    return lane->unpacker.is_exiting && !lane->queue.count && now > lane->last_block + LONGEST_EXIT;
+}
+
+/* What is found dead here is ended after the next scan, which is sure to see all that it wrote. */
+static void check_lives(struct drain *drain)
+{
+    uint64_t now = now_of(drain);
+
+    processes_check(&drain->context.processes, now);
+    vector_each(entry, &drain->lanes) {
+        struct lane *lane = *entry;
+        lane->is_dead = lane->is_dead || thread_is_gone(lane, now);
+        if (!lane->is_dead)
+            lane->last_seen = now;
+    }
+    drain->next_check = now + MAX(CHECK_INTERVAL, CHECK_TIME_PER_LANE * drain->lanes.count);
+    repair_blocks(drain);
+    notices_repair(drain->region, &drain->context, &drain->notices_seen_moving, now);
+}
+
+static void take_reported_name(const struct drain *drain, const struct unpacker *unpacker)
+{
+    const struct processes *processes = &drain->context.processes;
+    const char *name = unpacker->has_started && unpacker->process->is_ours
+                           ? descendants_thread_name(processes->descendants, unpacker->tid)
+                           : NULL;
+    if (name)
+        catalog_name_thread(processes->catalog, unpacker->id, name);
+}
+
+static void retire_lanes(struct drain *drain)
+{
+    struct descendants *descendants = drain->context.processes.descendants;
+    size_t kept = 0;
+    size_t retired = 0;
+
+    vector_each(entry, &drain->lanes) {
+        struct lane *lane = *entry;
+        if (!lane->queue.count && (lane->is_dead || lane->unpacker.has_ended)) {
+            if (descendants && !retired++)
+                descendants_update(descendants, true);
+            if (descendants)
+                take_reported_name(drain, &lane->unpacker);
+            map_remove(&drain->lanes_by_key, lane->key);
+            lane_free(lane);
+        } else {
+            drain->lanes.items[kept++] = lane;
+        }
+    }
+    drain->lanes.count = kept;
+}
+
+enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth depth,
+                     struct error *error)
+{
+    struct round round = {drain, sink, depth, now_of(drain), {0}, false, error};
+    bool everything = depth != DRAIN_FULL_BLOCKS;
+
+    /* The second scan finds any block that the first passed just before it opened. */
+    struct census census = scan_blocks(drain);
+    bool has_fork = find_parents(drain, &everything);
+    if (has_fork || everything) {
+        scan_blocks(drain);
+        has_fork = find_parents(drain, &everything);
+    }
+    choose_lanes(&round, everything);
+
+    /* Only now: a notice that was posted before an event we have measured must be seen first. */
+    size_t notices = notices_collect(drain->region, &drain->context, &drain->snapshot_requests);
+    find_processes(&round);
+    balance_blocks(drain, census);
+    drain->context.now = now_of(drain);
+
+    if (has_fork || !sink->is_concurrent) {
+        vector_sort(&round.lanes, compare_keys);
+        for (size_t i = 0; i < round.lanes.count; i++)
+            serve_lane(&round, i, 0);
+    } else {
+        workers_run(drain->workers, round.lanes.count, serve_lane, &round);
+    }
+
+    bool was_busy = drain_rest(drain) > SHORTEST_REST
+                        ? round.lanes.count * WORTHWHILE_SHARE > drain->lanes.count
+                        : round.lanes.count || notices;
+    vector_free(&round.lanes);
+    retire_lanes(drain);
+    processes_prune(&drain->context.processes, round.start);
+    if (drain->context.now >= drain->next_check || drain->is_starved)
+        check_lives(drain);
+
+    if (round.failed)
+        return STEP_FAILED;
+    return drain->snapshot_requests.count ? STEP_SNAPSHOT : was_busy ? STEP_BUSY : STEP_IDLE;
+}
+
+uint64_t drain_rest(const struct drain *drain)
+{
+    return MAX(SHORTEST_REST, REST_PER_LANE * drain->lanes.count);
+}
+
+void drain_acknowledge_snapshot(struct drain *drain)
+{
+    const struct sonde_pool_geometry *pool = &drain->region->geometry.notices;
+
+    vector_each(slot, &drain->snapshot_requests)
+        region_free_slot(drain->region, pool, *slot, (size_t)1 << pool->slot_shift);
+    drain->snapshot_requests.count = 0;
+}
+
+void drain_name_threads(struct drain *drain)
+{
+    struct descendants *descendants = drain->context.processes.descendants;
+
+    if (descendants && descendants->event.count) {
+        descendants_update(descendants, true);
+        vector_each(entry, &drain->lanes)
+            take_reported_name(drain, &(*entry)->unpacker);
+        return;
+    }
+
+    vector_each(entry, &drain->lanes) {
+        const struct unpacker *unpacker = &(*entry)->unpacker;
+        if (!unpacker->has_started || !unpacker->process->is_ours || unpacker->process->is_dead)
+            continue;
+
+        char *path = text_format("/proc/%" PRIu64 "/task/%" PRIu64 "/comm", unpacker->process->pid,
+                                 unpacker->tid);
+        char *name = file_first_line(path);
+        if (name)
+            catalog_name_thread(drain->context.processes.catalog, unpacker->id, name);
+        free(name);
+        free(path);
+    }
+}
+
+void drain_free(struct drain *drain)
+{
+    workers_free(drain->workers);
+    vector_each(lane, &drain->lanes)
+        lane_free(*lane);
+    vector_each(batcher, &drain->batchers)
+        free(*batcher);
+    vector_free(&drain->lanes);
+    vector_free(&drain->batchers);
+    vector_free(&drain->is_queued);
+    vector_free(&drain->snapshot_requests);
+    map_free(&drain->lanes_by_key);
+    free(drain->starved_cause);
+    unpack_context_free(&drain->context);
+}

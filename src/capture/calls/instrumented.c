@@ -1,0 +1,76 @@
+#include "capture/calls/instrumented.h"
+
+#include "symbols/sections.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define PLAIN_HOOK "__cyg_profile_func_enter"
+
+enum definition {
+    ABSENT,
+    IMPORTED,
+    DEFINED,
+};
+
+static enum definition find_symbol(Elf *elf, const char *table, const char *name)
+{
+    Elf_Scn *section = section_find(elf, table);
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    if (!data || !gelf_getshdr(section, &header))
+        return ABSENT;
+
+    for (int index = 0; gelf_getsym(data, index, &symbol); index++) {
+        const char *found = elf_strptr(elf, header.sh_link, symbol.st_name);
+        if (found && strcmp(found, name) == 0)
+            return symbol.st_shndx == SHN_UNDEF ? IMPORTED : DEFINED;
+    }
+    return ABSENT;
+}
+
+static bool has_probes(Elf *elf)
+{
+    enum definition hook = find_symbol(elf, ".dynsym", PLAIN_HOOK);
+    if (section_find(elf, ".sonde.probes") || hook == IMPORTED)
+        return true;
+    if (hook == DEFINED)
+        return false;
+
+    /* clang's objects, in a link that `sonde cc` had no part in. */
+    if (section_find(elf, "xray_instr_map") &&
+        find_symbol(elf, ".dynsym", "__fentry__") == IMPORTED)
+        return true;
+
+    /* `sonde cc` 0.1 left no section. */
+    if (find_symbol(elf, ".symtab", "sonde_open_module"))
+        return true;
+
+    /* A static link has the C library's empty hook only if something calls it. */
+    return !section_find(elf, ".interp") && !find_symbol(elf, ".symtab", "sonde_anchor") &&
+           find_symbol(elf, ".symtab", PLAIN_HOOK) &&
+           find_symbol(elf, ".symtab", "__libc_start_main") == DEFINED;
+}
+
+bool instrumented_file(const char *path, struct build_id *build_id)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0)
+        return false;
+
+    /* Read, not mapped: a build may cut the file short meanwhile. */
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
+    bool is_instrumented = elf && elf_kind(elf) == ELF_K_ELF && has_probes(elf);
+
+    const void *bytes;
+    ssize_t size = is_instrumented ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
+    build_id->size = size > 0 && size <= BUILD_ID_LONGEST ? (size_t)size : 0;
+    if (build_id->size)
+        memcpy(build_id->bytes, bytes, build_id->size);
+    elf_end(elf);
+    close(descriptor);
+    return is_instrumented;
+}

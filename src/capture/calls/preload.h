@@ -1,0 +1,17 @@
+/* How a command's probes come to reach the recorder, and why they did not. */
+#ifndef CAPTURE_CALLS_PRELOAD_H
+#define CAPTURE_CALLS_PRELOAD_H
+
+#include "base/error.h"
+#include "model/catalog.h"
+
+/* Adds the NAME=VALUE settings that preload the runtime. */
+bool reach_add_preload(text_list *environment, struct error *error);
+
+/* Names the files whose probes ran and were not heard, while others were. */
+void reach_note_absent(struct catalog *catalog, const text_list *paths);
+
+/* For a command from which no probe was heard. Returns false. */
+bool reach_explain_silence(const char *command, const text_list *absent, struct error *error);
+
+#endif

@@ -1,0 +1,67 @@
+#include "capture/calls/settings.h"
+
+#include "base/units.h"
+#include "capture/calls/calls.h"
+#include "core/layout.h"
+#include "symbols/image_cache.h"
+
+#define LONGEST_COUNTER_PERIOD (500 * MICROSECOND)
+
+#define SETTING(member) offsetof(struct calls_settings, member)
+
+const struct option_spec calls_options[] = {
+    {"when-full", 0, OPTION_CHOICE, SETTING(when_full), "wait|drop",
+     "what a thread does when the buffer is full (default: wait)"},
+    {"buffer", 0, OPTION_SIZE, SETTING(buffer_size), "SIZE", "the buffer's size (default: 8M)"},
+    {"buffer-dir", 0, OPTION_TEXT, SETTING(place.directory), "DIR",
+     "where the buffer lives (default: " CALLS_BUFFER_DIRECTORY ")"},
+    {"clock", 0, OPTION_CHOICE, SETTING(clock), "auto|cpu|monotonic|counter",
+     "the processor's, the kernel's, or the recorder's (default: auto)"},
+    {"clock-period", 0, OPTION_TIME, SETTING(clock_period), "TIME",
+     "how often the recorder's counter ticks (default: 1us)"},
+    {"shared", 0, OPTION_TEXT, SETTING(place.shared), "FILE",
+     "keep the buffer in this file, for an enclave or a virtual machine"},
+    {"offset", 0, OPTION_SIZE, SETTING(place.offset), "N", "where in that file (default: 0)"},
+    {"size", 0, OPTION_SIZE, SETTING(place.size), "N", "how much of it (default: the rest)"},
+    {"inherit", 0, OPTION_FLAG, SETTING(place.is_inherited), NULL,
+     "give the command the buffer as an open descriptor, not a path"},
+    {"exclude-function", 0, OPTION_LIST, SETTING(exclusions.functions), "GLOB",
+     "leave these out; their probes still run, unlike with `sonde cc`"},
+    {"exclude-file", 0, OPTION_LIST, SETTING(exclusions.files), "GLOB",
+     "likewise, the functions defined in these source files"},
+    {"syscalls", 0, OPTION_FLAG, SETTING(with_syscalls), NULL,
+     "show system calls too, under the functions that made them"},
+    {"packers", 0, OPTION_COUNT, SETTING(packers), "N",
+     "threads that pack events (default: half the processors)"},
+    {"no-preload", 0, OPTION_FLAG, SETTING(no_preload), NULL,
+     "do not set LD_PRELOAD; the executable must come from `sonde cc`"},
+    {0},
+};
+
+bool calls_check(const void *untyped, const struct capture_plan *plan, struct error *error)
+{
+    const struct calls_settings *settings = untyped;
+    const struct region_place *place = &settings->place;
+    const struct symbol_search *search = &plan->library->search;
+
+    if (!plan->command && !place->shared) {
+        error_set(error, "there is no command to record");
+        return error_advise(error, "name it after --, as in: sonde record calls -- ./app");
+    }
+    if (!plan->command && !search->elf_files.count && !search->symbol_lists.count) {
+        error_set(error, "which program is it that will write to %s?", place->shared);
+        return error_advise(error, "name its image with --elf, or its symbols with --symbols");
+    }
+    if (settings->with_syscalls && !plan->command)
+        return error_set(error, "--syscalls needs a command to follow");
+    if (settings->with_syscalls && settings->clock == CHOOSE_COUNTER)
+        return error_set(error, "--clock counter is too coarse to place system calls");
+    if ((place->offset || place->size) && !place->shared)
+        return error_set(error, "--offset and --size go with --shared");
+    if (place->offset % sizeof(uint64_t) || (place->size && place->size < SONDE_REGION_MIN_SIZE))
+        return error_set(error, "--offset must be a multiple of 8, and --size at least 4K");
+    if (settings->clock_period > LONGEST_COUNTER_PERIOD)
+        return error_set(error, "--clock-period can be at most %s",
+                         units_time(LONGEST_COUNTER_PERIOD).text);
+    return true;
+}

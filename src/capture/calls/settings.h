@@ -1,0 +1,33 @@
+/* The options of `sonde record calls`. */
+#ifndef CAPTURE_CALLS_SETTINGS_H
+#define CAPTURE_CALLS_SETTINGS_H
+
+#include "capture/calls/region_file.h"
+#include "capture/source.h"
+#include "decode/calls/exclusion.h"
+
+enum clock_choice {
+    CHOOSE_BEST,
+    CHOOSE_CPU,
+    CHOOSE_MONOTONIC,
+    CHOOSE_COUNTER,
+};
+
+struct calls_settings {
+    int when_full;
+    int clock;
+    uint64_t clock_period;
+    struct region_place place;
+    uint64_t buffer_size;
+    uint64_t packers;
+    bool no_preload;
+    bool with_syscalls;
+    struct exclusions exclusions;
+};
+
+extern const struct option_spec calls_options[];
+
+/* A struct source's `check`. */
+bool calls_check(const void *untyped, const struct capture_plan *plan, struct error *error);
+
+#endif

@@ -1,0 +1,155 @@
+#include "capture/calls/unrecorded_modules.h"
+
+#include "base/units.h"
+#include "capture/calls/instrumented.h"
+
+#include <sys/stat.h>
+
+struct loaded_file {
+    char *path;
+    uint64_t identity; /* 0 if it has no probes */
+};
+
+struct attendance_entry {
+    const struct loaded_file *file; /* null until it has been loaded */
+    uint64_t first_loaded;
+    uint64_t latest_exec;
+    uint32_t execs;         /* that loaded it */
+    uint32_t announcements; /* after an exec */
+    bool was_announced;
+};
+
+/* The loader and the kernel spell a path differently. */
+static uint64_t identity_of(const struct module *module)
+{
+    if (module->build_id.size)
+        return map_key_of_text(0, build_id_hex(&module->build_id).text) | 1;
+
+    char *real = realpath(module->path, NULL);
+    uint64_t identity = map_key_of_text(1, real ? real : module->path) | 1;
+    free(real);
+    return identity;
+}
+
+static uint64_t key_of_entry(uint32_t pid, uint64_t identity)
+{
+    return identity + 2 * (uint64_t)pid;
+}
+
+static struct attendance_entry *entry_of(struct attendance *attendance, uint32_t pid,
+                                         uint64_t identity)
+{
+    uint64_t key = key_of_entry(pid, identity);
+
+    if (!map_get(&attendance->entries, key))
+        map_put(&attendance->entries, key, (uintptr_t)memory_new(struct attendance_entry));
+    return map_get_pointer(&attendance->entries, key);
+}
+
+void attendance_note_start(struct attendance *attendance, uint32_t pid, bool is_exec)
+{
+    if (is_exec)
+        map_put(&attendance->execs, pid, ++attendance->exec_count);
+    else
+        map_remove(&attendance->execs, pid);
+}
+
+static const struct loaded_file *examine(struct attendance *attendance, const struct module *module)
+{
+    struct stat status = {0};
+    if (!module->build_id.size)
+        stat(module->path, &status);
+
+    uint64_t version = status.st_ino ^ (uint64_t)status.st_mtim.tv_nsec << 32;
+    uint64_t key = map_key_of_text(map_key_of_text(version, module->path),
+                                   build_id_hex(&module->build_id).text);
+    struct loaded_file *file = map_get_pointer(&attendance->files, key);
+    if (file)
+        return file;
+
+    /* If another file has taken its place since, nothing is known of it. */
+    struct module found = {module->path};
+    file = memory_new(struct loaded_file);
+    if (instrumented_file(module->path, &found.build_id) &&
+        (!module->build_id.size || build_id_equal(&module->build_id, &found.build_id)))
+        *file = (struct loaded_file){text_copy(module->path), identity_of(&found)};
+    map_put(&attendance->files, key, (uintptr_t)file);
+    return file;
+}
+
+void attendance_note_loaded(struct attendance *attendance, uint32_t pid,
+                            const struct module *module)
+{
+    const struct loaded_file *file = *module->path == '/' ? examine(attendance, module) : NULL;
+    if (!file || !file->identity)
+        return;
+
+    struct attendance_entry *entry = entry_of(attendance, pid, file->identity);
+    uint64_t exec = map_get(&attendance->execs, pid);
+    if (!entry->file)
+        entry->first_loaded = units_now();
+    entry->file = file;
+    entry->execs += exec && exec != entry->latest_exec;
+    entry->latest_exec = exec;
+}
+
+void attendance_note_announced(struct attendance *attendance, uint32_t pid,
+                               const struct module *module, bool is_forked)
+{
+    struct attendance_entry *entry = entry_of(attendance, pid, identity_of(module));
+
+    entry->was_announced = true;
+    entry->announcements += !is_forked;
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* Announcements from other namespaces of ids cannot be matched with processes, only counted. */
+static bool is_excused(const struct attendance *attendance, const struct attendance_entry *entry,
+                       struct map *unmatched)
+{
+    uint64_t identity = entry->file->identity;
+    const struct attendance_entry *foreign =
+        map_get_pointer(&attendance->entries, key_of_entry(0, identity));
+    uint64_t count = map_get(unmatched, identity) + entry->execs - entry->announcements;
+
+    if (count)
+        map_put(unmatched, identity, count);
+    return foreign && count <= foreign->announcements;
+}
+
+text_list attendance_absent(const struct attendance *attendance, uint64_t before)
+{
+    struct map unmatched = {0};
+    text_list paths = {0};
+
+    map_each(slot, &attendance->entries) {
+        const struct attendance_entry *entry = (const void *)(uintptr_t)slot->value;
+        if (!entry->file || entry->first_loaded >= before ||
+            (entry->was_announced && entry->announcements >= entry->execs))
+            continue;
+
+        if (!is_excused(attendance, entry, &unmatched) && !text_list_has(&paths, entry->file->path))
+            vector_push(&paths, text_copy(entry->file->path));
+    }
+    map_free(&unmatched);
+    vector_sort(&paths, compare_paths);
+    return paths;
+}
+
+void attendance_free(struct attendance *attendance)
+{
+    map_each(slot, &attendance->files) {
+        struct loaded_file *file = (void *)(uintptr_t)slot->value;
+        free(file->path);
+        free(file);
+    }
+    map_each(slot, &attendance->entries)
+        free((void *)(uintptr_t)slot->value);
+    map_free(&attendance->files);
+    map_free(&attendance->entries);
+    map_free(&attendance->execs);
+}

@@ -1,0 +1,35 @@
+/*
+ * Sets the files with probes that processes loaded beside those that their probes announced. What
+ * is left over ran unrecorded: with no SONDE_REGION, say, or as another user.
+ */
+#ifndef CAPTURE_CALLS_UNRECORDED_MODULES_H
+#define CAPTURE_CALLS_UNRECORDED_MODULES_H
+
+#include "base/map.h"
+#include "model/catalog.h"
+
+/* All zero is an empty one. */
+struct attendance {
+    struct map files;   /* by path and version: a struct loaded_file */
+    struct map entries; /* by process and file: a struct attendance_entry */
+    struct map execs;   /* by process: a number for its latest exec; none if it has only forked */
+    uint64_t exec_count;
+};
+
+/* A process has been made by fork, or has called exec. */
+void attendance_note_start(struct attendance *attendance, uint32_t pid, bool is_exec);
+
+/* A process has mapped code from a file. The module's build id may be missing. */
+void attendance_note_loaded(struct attendance *attendance, uint32_t pid,
+                            const struct module *module);
+
+/* `pid` is 0 if it means nothing here. A child of fork announces its parent's modules again. */
+void attendance_note_announced(struct attendance *attendance, uint32_t pid,
+                               const struct module *module, bool is_forked);
+
+/* The paths of what was loaded before a time of units_now(), and not announced. Free the list. */
+text_list attendance_absent(const struct attendance *attendance, uint64_t before);
+
+void attendance_free(struct attendance *attendance);
+
+#endif

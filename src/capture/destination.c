@@ -1,0 +1,181 @@
+#include "capture/destination.h"
+
+#include "analysis/tree/summary.h"
+#include "file/ring.h"
+#include "os/files.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define COPY_SIZE (64U << 10)
+
+bool destination_check(const struct destination_plan *plan, struct error *error)
+{
+    if ((plan->max_size != 0) + (plan->ring_size != 0) + plan->is_summary > 1) {
+        error_set(error, "--max-size, --ring and --summary do not go together");
+        return error_advise(error, "they keep the start, the end or the totals: choose one");
+    }
+    if (plan->max_size && plan->max_size < WRITER_SMALLEST_LIMIT)
+        return error_set(error, "--max-size must be at least %s",
+                         units_size(WRITER_SMALLEST_LIMIT).text);
+    if (plan->ring_size && plan->ring_size < RING_SMALLEST)
+        return error_set(error, "--ring must be at least %s", units_size(RING_SMALLEST).text);
+    if (strcmp(plan->path, "-") == 0 && isatty(STDOUT_FILENO)) {
+        error_set(error, "a recording is not for a terminal");
+        return error_advise(error, "redirect standard output, or name a file");
+    }
+    return true;
+}
+
+bool destination_open(struct destination *destination, const struct destination_plan *plan,
+                      struct error *error)
+{
+    *destination = (struct destination){.plan = *plan};
+    if (!plan->is_transient)
+        return outfile_open(&destination->file, plan->path, OUTFILE_PRIVATE, error);
+
+    destination->file = (struct outfile){
+        .descriptor = file_open_temporary(error),
+        .path = text_copy(file_temporary_directory()),
+        .is_published = true,
+    };
+    return destination->file.descriptor >= 0;
+}
+
+bool destination_begin(struct destination *destination, struct catalog *catalog,
+                       struct error *error)
+{
+    const struct destination_plan *plan = &destination->plan;
+
+    destination->catalog = catalog;
+    if (plan->is_summary) {
+        catalog->offers &= ~(unsigned)OFFERS_TIMELINE;
+        destination->tree = tree_create(catalog, GROUP_THREAD, false);
+        audience_start(&destination->audience);
+        audience_add(&destination->audience, &destination->tree->sink);
+    } else if (plan->ring_size) {
+        destination->ring = ring_create(plan->ring_size);
+        destination->packer =
+            packer_create(ring_sink(destination->ring), ring_chunk_events(plan->ring_size), false);
+    } else {
+        size_t events = plan->max_size ? ring_chunk_events(plan->max_size) : PACKER_CHUNK_EVENTS;
+        destination->packer = packer_create(&destination->writer.sink, events, true);
+    }
+    destination->sink =
+        plan->is_summary ? &destination->audience.sink : packer_sink(destination->packer);
+
+    bool ok = writer_begin(&destination->writer, destination->file.descriptor, plan->path, catalog,
+                           error);
+    destination->writer.limit = plan->max_size;
+    return ok;
+}
+
+bool destination_publish(struct destination *destination, struct error *error)
+{
+    return outfile_publish(&destination->file, true, error);
+}
+
+static bool writes_as_it_goes(const struct destination *destination)
+{
+    return !destination->ring && !destination->tree;
+}
+
+bool destination_sync(struct destination *destination, struct error *error)
+{
+    return (!writes_as_it_goes(destination) || packer_flush(destination->packer, error)) &&
+           writer_sync(&destination->writer, error);
+}
+
+static bool save_summary(const struct tree *tree, struct writer *writer, struct error *error)
+{
+    struct packer *packer = packer_create(&writer->sink, PACKER_CHUNK_EVENTS, true);
+    bool ok = summary_deliver(tree, packer_sink(packer), error) && packer_flush(packer, error);
+
+    packer_free(packer);
+    return ok;
+}
+
+/* Gives a writer whatever was kept in memory, and ends its file. */
+static bool save_rest(const struct destination *destination, struct writer *writer,
+                      struct error *error)
+{
+    return (!destination->ring || ring_save(destination->ring, writer, error)) &&
+           (!destination->tree || save_summary(destination->tree, writer, error)) &&
+           writer_end(writer, error);
+}
+
+static bool copy_file(const struct destination *destination, const struct outfile *copy,
+                      struct error *error)
+{
+    uint8_t block[COPY_SIZE];
+
+    for (uint64_t offset = 0; offset < destination->writer.size;) {
+        ssize_t got = file_read_at(destination->file.descriptor, block, sizeof(block), offset);
+        if (got <= 0 || !file_write_all(copy->descriptor, block, (size_t)got))
+            return error_set_system(error, "cannot write %s", copy->path);
+        offset += (uint64_t)got;
+    }
+    return true;
+}
+
+/* profile.sonde gives profile.1.sonde, and so on. */
+static char *next_snapshot_name(struct destination *destination)
+{
+    const char *path = destination->plan.path;
+    const char *dot = strrchr(path_base(path), '.');
+    int stem = (int)(dot && dot != path_base(path) ? (size_t)(dot - path) : strlen(path));
+    struct stat status;
+    char *name = NULL;
+
+    do {
+        text_replace(&name,
+                     text_format("%.*s.%u%s", stem, path, ++destination->snapshots, path + stem));
+    } while (lstat(name, &status) == 0);
+    return name;
+}
+
+char *destination_snapshot(struct destination *destination, struct error *error)
+{
+    if (destination->file.is_direct) {
+        error_set(error, "%s is not a file, so it has no snapshots", destination->plan.path);
+        return NULL;
+    }
+    if (destination->packer && !packer_flush(destination->packer, error))
+        return NULL;
+
+    char *name = next_snapshot_name(destination);
+    struct outfile file;
+    struct writer writer = {0};
+
+    bool ok =
+        outfile_open(&file, name, OUTFILE_PRIVATE, error) && copy_file(destination, &file, error);
+    if (ok)
+        writer_branch(&writer, file.descriptor, name, &destination->writer);
+    ok = ok && save_rest(destination, &writer, error) && outfile_publish(&file, false, error);
+
+    writer_free(&writer);
+    outfile_close(&file);
+    if (!ok)
+        text_replace(&name, NULL);
+    return name;
+}
+
+bool destination_finish(struct destination *destination, struct error *error)
+{
+    struct writer *writer = &destination->writer;
+
+    if (destination->packer && !packer_flush(destination->packer, error) && !writer->is_full)
+        return false;
+    return save_rest(destination, writer, error);
+}
+
+void destination_free(struct destination *destination)
+{
+    packer_free(destination->packer);
+    ring_free(destination->ring);
+    tree_free(destination->tree);
+    audience_free(&destination->audience);
+    writer_free(&destination->writer);
+    outfile_close(&destination->file);
+    *destination = (struct destination){0};
+}

@@ -1,0 +1,57 @@
+/* Where a live source's events go: straight to a file, or first into a ring or a call tree. */
+#ifndef CAPTURE_DESTINATION_H
+#define CAPTURE_DESTINATION_H
+
+#include "base/options.h"
+#include "file/writer.h"
+#include "model/tee.h"
+#include "os/outfile.h"
+
+struct destination_plan {
+    const char *path;
+    uint64_t max_size;  /* or 0 */
+    uint64_t ring_size; /* or 0 */
+    bool is_summary;
+    bool is_transient; /* only snapshots are kept, and `path` only names them */
+};
+
+struct destination {
+    struct destination_plan plan;
+    struct catalog *catalog;
+    struct sink *sink;
+
+    struct outfile file;
+    struct writer writer;
+    struct packer *packer;    /* null for a summary */
+    struct ring *ring;        /* or null */
+    struct tree *tree;        /* or null */
+    struct audience audience; /* of a summary: the tree, and whoever else joins */
+    unsigned snapshots;
+};
+
+/* A failure is wrong usage. */
+bool destination_check(const struct destination_plan *plan, struct error *error);
+
+/* Opens the file, which has no name yet. Free the destination whether or not this succeeds. */
+bool destination_open(struct destination *destination, const struct destination_plan *plan,
+                      struct error *error);
+
+/* Starts the file, and sets `sink`. */
+bool destination_begin(struct destination *destination, struct catalog *catalog,
+                       struct error *error);
+
+/* Gives the file its name, keeping the previous recording as .old. Only the first call acts. */
+bool destination_publish(struct destination *destination, struct error *error);
+
+/* Writes what is pending, so that little is lost if the recorder is killed. */
+bool destination_sync(struct destination *destination, struct error *error);
+
+/* Saves all so far as the next free numbered file. Returns its name, for the caller to free. */
+char *destination_snapshot(struct destination *destination, struct error *error);
+
+/* Writes the rest and ends the file. */
+bool destination_finish(struct destination *destination, struct error *error);
+
+void destination_free(struct destination *destination);
+
+#endif

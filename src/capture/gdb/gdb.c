@@ -1,0 +1,392 @@
+#include "capture/gdb/gdb.h"
+
+#include "capture/gdb/stack_sampler.h"
+#include "model/stack_setter.h"
+#include "symbols/given_images.h"
+
+#include <errno.h>
+
+#define FREQUENCY 2000
+#define PATIENCE (5 * SECOND)
+#define SHORTEST_RUN (50 * MICROSECOND)
+#define IDLE_TIME (20 * MILLISECOND)
+#define LISTING_PERIOD (250 * MILLISECOND)
+
+/* The latest holds count most towards the mean. */
+#define HOLD_SMOOTHING 16
+
+struct gdb_settings {
+    const char *address;
+    uint64_t frequency;
+    int stacks;
+    uint64_t patience;
+};
+
+#define SETTING(member) offsetof(struct gdb_settings, member)
+
+static const struct option_spec gdb_options[] = {
+    {"connect", 0, OPTION_TEXT, SETTING(address), "ADDRESS",
+     "the stub: HOST:PORT, or a Unix socket's path"},
+    {"frequency", 'F', OPTION_COUNT, SETTING(frequency), "HZ",
+     "stops a second (default: up to 2000, while it runs half the time)"},
+    {"stacks", 0, OPTION_CHOICE, SETTING(stacks), "none|fp|dwarf",
+     "by frame pointers, or the image's unwinding tables (default: none)"},
+    {"timeout", 0, OPTION_TIME, SETTING(patience), "TIME",
+     "how long to wait for the stub (default: 5s)"},
+    {0},
+};
+
+struct processor {
+    uint32_t thread; /* in the catalog */
+    id_list stack;
+};
+
+/* What one processor was doing at the latest stop. */
+struct sighting {
+    size_t processor;
+    size_t first; /* in the list of addresses */
+    size_t count;
+};
+
+struct gdb {
+    struct capture capture;
+    struct gdb_settings settings;
+    struct target target;
+    struct viewer viewer;
+    bool is_paused;
+
+    uint64_t start;
+    uint64_t pause_start;
+    uint64_t paused; /* in all, before that */
+    uint64_t next_stop;
+    uint64_t next_listing;
+    uint64_t mean_hold;
+    uint64_t held;
+    uint64_t stops;
+    uint64_t samples;
+
+    VECTOR(struct processor) processors;
+    struct map processor_indexes; /* from the stub's id to 1 + the index */
+    VECTOR(struct sighting) sightings;
+    VECTOR(uint64_t) addresses;
+    struct batcher batcher;
+};
+
+static struct gdb *gdb_of(struct capture *capture)
+{
+    return CONTAINER_OF(capture, struct gdb, capture);
+}
+
+static size_t processor_of(struct gdb *gdb, const char *id)
+{
+    uint64_t key = map_key_of_text(0, id);
+
+    if (!map_get(&gdb->processor_indexes, key)) {
+        const char *dot = strchr(id, '.');
+        struct thread thread = {.tid = strtoull(dot ? dot + 1 : id, NULL, 16)};
+        thread.name = gdb->target.is_qemu ? text_format("cpu%zu", gdb->processors.count) : NULL;
+
+        struct processor added = {catalog_add_thread(gdb->capture.stream.catalog, &thread)};
+        map_put(&gdb->processor_indexes, key, 1 + vector_push(&gdb->processors, added));
+        free(thread.name);
+    }
+    return map_get(&gdb->processor_indexes, key) - 1;
+}
+
+static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
+{
+    struct target *target = &gdb->target;
+    const struct viewer *viewer = &gdb->viewer;
+
+    if (now >= gdb->next_listing) {
+        gdb->next_listing = now + LISTING_PERIOD;
+        if (!target_list_threads(target, error))
+            return false;
+    }
+
+    vector_each(thread, &target->threads) {
+        if (target_select(target, *thread, error) && viewer_look(&gdb->viewer, error)) {
+            vector_push(&gdb->sightings, (struct sighting){processor_of(gdb, *thread),
+                                                           gdb->addresses.count, viewer->count});
+            for (size_t i = 0; i < viewer->count; i++)
+                vector_push(&gdb->addresses, viewer->addresses[i]);
+        } else if (*error->cause) {
+            return false;
+        } else {
+            gdb->next_listing = 0;
+            catalog_add_gaps(
+                gdb->capture.stream.catalog, "the stub would not give a processor's registers",
+                "it may be asleep or powered down, or its thread may have ended", 1, 1);
+        }
+    }
+    return true;
+}
+
+/* Naming can take long, so it waits until the target runs again. */
+static bool deliver(struct gdb *gdb, uint64_t time, struct sink *sink, struct error *error)
+{
+    vector_each(sighting, &gdb->sightings) {
+        struct processor *processor = &gdb->processors.items[sighting->processor];
+        const uint64_t *addresses = &gdb->addresses.items[sighting->first];
+        uint32_t functions[VIEWER_DEEPEST] = {0};
+        uint32_t offset;
+        functions[0] = namer_locate(gdb->viewer.namer, addresses[0], &offset);
+        for (size_t i = 1; i < sighting->count; i++)
+            functions[i] = namer_function(gdb->viewer.namer, NO_MODULE, addresses[i]);
+
+        batcher_begin(&gdb->batcher, sink, processor->thread, time);
+        stack_set(&processor->stack, functions, sighting->count, time, &gdb->batcher);
+        batcher_add(&gdb->batcher, EVENT_SAMPLE, offset, time);
+        gdb->samples++;
+        if (!batcher_finish(&gdb->batcher, false, error))
+            return false;
+    }
+    return true;
+}
+
+/* A steady beat could fall in step with a loop or a timer in the target, so each run is random. */
+static void plan_next_stop(struct gdb *gdb, uint64_t now, uint64_t hold)
+{
+    uint64_t period = SECOND / (gdb->settings.frequency ? gdb->settings.frequency : FREQUENCY);
+
+    gdb->held += hold;
+    gdb->stops++;
+    gdb->mean_hold +=
+        hold / MIN(gdb->stops, HOLD_SMOOTHING) - gdb->mean_hold / MIN(gdb->stops, HOLD_SMOOTHING);
+
+    uint64_t shortest = gdb->settings.frequency ? SHORTEST_RUN : gdb->mean_hold;
+    uint64_t run = MAX(period - MIN(period, gdb->mean_hold), shortest);
+    gdb->next_stop = now + (uint64_t)((double)run * (0.25 + 1.5 * drand48()));
+}
+
+static bool take_sample(struct gdb *gdb, struct sink *sink, struct error *error)
+{
+    uint64_t before = units_now();
+
+    gdb->sightings.count = 0;
+    gdb->addresses.count = 0;
+    if (!target_stop(&gdb->target, error) || !look_at_all(gdb, before, error))
+        return false;
+
+    uint64_t after = units_now();
+    plan_next_stop(gdb, after, after - before);
+    return target_resume(&gdb->target, error) && deliver(gdb, before - gdb->start, sink, error);
+}
+
+static bool begin(struct gdb *gdb, struct error *error)
+{
+    struct catalog *catalog = gdb->capture.stream.catalog;
+
+    gdb->start = units_now();
+    if (!target_greet(&gdb->target, error) || !viewer_prepare(&gdb->viewer, error))
+        return false;
+
+    catalog_set_fact(catalog, "stub", "%s%s", gdb->target.is_qemu ? "QEMU, at " : "",
+                     gdb->settings.address);
+    if (gdb->target.is_qemu)
+        catalog_warn(catalog, "the target is QEMU, and an emulator's time is not the hardware's: "
+                              "device access and paging weigh far more");
+    gdb->held = units_now() - gdb->start;
+    gdb->next_stop = units_now() + SHORTEST_RUN;
+    return target_resume(&gdb->target, error);
+}
+
+/* A command that serves the stub needs a moment before it listens. */
+static enum step connect_to_command(struct gdb *gdb, struct error *error)
+{
+    if (remote_connect(&gdb->target.remote, error))
+        return begin(gdb, error) ? STEP_BUSY : STEP_FAILED;
+
+    bool may_come = error->number == ENOENT || error->number == ECONNREFUSED;
+    return may_come && units_now() - gdb->start < gdb->target.remote.patience ? STEP_IDLE
+                                                                              : STEP_FAILED;
+}
+
+static enum step note_departure(struct gdb *gdb, struct error *error)
+{
+    struct catalog *catalog = gdb->capture.stream.catalog;
+    bool has_exited = target_said_farewell(&gdb->target);
+
+    catalog_set_fact(catalog, "target", has_exited ? "exited" : "closed the connection");
+    if (has_exited)
+        return STEP_END;
+
+    catalog_add_gaps(catalog, "the stub was lost, which ended the recording",
+                     "see why it ended, and record again", 1, 0);
+    error_set(error, "%s closed the connection, with no word that its target had exited",
+              gdb->settings.address);
+    error_advise(error, "what came before is kept; see whether the stub crashed or was killed");
+    return STEP_FAILED;
+}
+
+static enum step step_gdb(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct gdb *gdb = CONTAINER_OF(stream, struct gdb, capture.stream);
+    struct target *target = &gdb->target;
+    bool ok = true;
+
+    gdb->capture.idle_time = IDLE_TIME;
+    if (!target->remote.socket)
+        return connect_to_command(gdb, error);
+
+    /* A stop of its own, as for a signal, is not a random moment. */
+    if (target_has_news(target))
+        ok = target_is_gone(target) || target_resume(target, error);
+    else if (!gdb->is_paused && units_now() >= gdb->next_stop)
+        ok = take_sample(gdb, sink, error);
+    if (target_is_gone(target))
+        return note_departure(gdb, error);
+
+    uint64_t now = units_now();
+    if (!gdb->is_paused)
+        gdb->capture.idle_time = MIN(gdb->next_stop - MIN(now, gdb->next_stop), IDLE_TIME);
+    return ok ? STEP_IDLE : STEP_FAILED;
+}
+
+static void pause_gdb(struct capture *capture, bool paused)
+{
+    struct gdb *gdb = gdb_of(capture);
+
+    if (gdb->is_paused)
+        gdb->paused += units_now() - MAX(gdb->pause_start, gdb->start);
+    gdb->pause_start = units_now();
+    gdb->is_paused = paused;
+}
+
+static bool flush_gdb(struct capture *capture, struct sink *sink, bool to_now, struct error *error)
+{
+    /* Each sample is delivered as it is taken. */
+    (void)capture;
+    (void)sink;
+    (void)to_now;
+    (void)error;
+    return true;
+}
+
+static void note_outcome(const struct gdb *gdb)
+{
+    struct catalog *catalog = gdb->capture.stream.catalog;
+    double elapsed =
+        (double)((gdb->is_paused ? gdb->pause_start : units_now()) - gdb->start - gdb->paused);
+    char *held = text_format("%s of %s (%.0f%%), in %s stop%s", units_time((double)gdb->held).text,
+                             units_time(elapsed).text, 100 * (double)gdb->held / elapsed,
+                             units_count(gdb->stops).text, units_plural(gdb->stops));
+
+    catalog_set_fact(catalog, "held", "%s", held);
+    catalog_warn(catalog, "sampling held the target for up to %s", held);
+    viewer_judge(&gdb->viewer, gdb->samples);
+    free(held);
+}
+
+static bool stop_gdb(struct capture *capture, struct sink *sink, struct error *error)
+{
+    struct gdb *gdb = gdb_of(capture);
+    uint64_t time = units_now() - gdb->start;
+
+    if (gdb->stops)
+        note_outcome(gdb);
+    target_release(&gdb->target);
+    vector_each(processor, &gdb->processors) {
+        if (!sink)
+            break;
+        batcher_begin(&gdb->batcher, sink, processor->thread, time);
+        stack_set(&processor->stack, NULL, 0, time, &gdb->batcher);
+        if (!batcher_finish(&gdb->batcher, true, error))
+            return false;
+    }
+    return true;
+}
+
+static bool verify_gdb(struct capture *capture, struct error *error)
+{
+    const struct gdb *gdb = gdb_of(capture);
+    if (gdb->samples || gdb->is_paused)
+        return true;
+
+    error_set(error, "%s gave no samples", gdb->settings.address);
+    return error_advise(error,
+                        "check with GDB that it can be interrupted, and shows its registers");
+}
+
+static void close_gdb(struct stream *stream)
+{
+    struct gdb *gdb = CONTAINER_OF(stream, struct gdb, capture.stream);
+
+    target_release(&gdb->target);
+    viewer_free(&gdb->viewer);
+    vector_each(processor, &gdb->processors)
+        vector_free(&processor->stack);
+    vector_free(&gdb->processors);
+    vector_free(&gdb->sightings);
+    vector_free(&gdb->addresses);
+    map_free(&gdb->processor_indexes);
+    catalog_free(stream->catalog);
+    free(gdb);
+}
+
+static bool check_gdb(const void *untyped, const struct capture_plan *plan, struct error *error)
+{
+    const struct gdb_settings *settings = untyped;
+
+    if (!settings->address || !*settings->address) {
+        error_set(error, "which stub?");
+        return error_advise(
+            error, "name it, as in: sonde record gdb --connect localhost:1234 --elf kernel");
+    }
+    if (settings->stacks != VIEWER_NO_STACKS && !plan->library->search.elf_files.count)
+        return error_set(error, "--stacks needs the target's image, with --elf");
+    return true;
+}
+
+static struct capture *open_gdb(const void *untyped, const struct capture_plan *plan,
+                                struct error *error)
+{
+    if (!given_check_apart(plan->library, error))
+        return NULL;
+
+    const struct gdb_settings *settings = untyped;
+    unsigned offers = OFFERS_SAMPLES | OFFERS_TIMELINE | (settings->stacks ? OFFERS_STACKS : 0);
+    struct catalog *catalog = catalog_create("gdb", UNIT_SAMPLES, offers);
+    struct gdb *gdb = memory_new(struct gdb);
+
+    gdb->settings = *settings;
+    gdb->is_paused = plan->starts_paused;
+    gdb->start = units_now();
+    gdb->target.remote.address = settings->address;
+    gdb->target.remote.patience = settings->patience ? settings->patience : PATIENCE;
+    gdb->viewer =
+        (struct viewer){&gdb->target, catalog, plan->library, (enum viewer_stacks)settings->stacks};
+    gdb->capture = (struct capture){
+        .stream = {.catalog = catalog, .step = step_gdb, .close = close_gdb},
+        .pause = pause_gdb,
+        .flush = flush_gdb,
+        .stop = stop_gdb,
+        .verify = verify_gdb,
+    };
+    viewer_start(&gdb->viewer);
+    srand48((long)gdb->start);
+
+    if (plan->command || (remote_connect(&gdb->target.remote, error) && begin(gdb, error)))
+        return &gdb->capture;
+    close_gdb(&gdb->capture.stream);
+    return NULL;
+}
+
+static void diagnose_gdb(finding_list *findings)
+{
+    finding_add(findings, VERDICT_GOOD, "stub",
+                text_copy("it needs nothing here but a way to the stub's socket"), NULL);
+}
+
+const struct source gdb_source = {
+    .name = "gdb",
+    .summary = "samples of anything with a GDB stub: QEMU, OpenOCD and others",
+    .examples = "sonde record gdb --connect localhost:1234 --elf gnumach --duration 10s\n"
+                "sonde record gdb --connect localhost:3333 --elf firmware.elf --stacks dwarf\n",
+    .top_example = "sonde top gdb --connect localhost:1234 --elf gnumach\n",
+    .options = gdb_options,
+    .settings_size = sizeof(struct gdb_settings),
+    .check = check_gdb,
+    .open = open_gdb,
+    .diagnose = diagnose_gdb,
+};

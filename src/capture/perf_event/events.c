@@ -1,0 +1,312 @@
+#include "capture/perf_event/events.h"
+
+#include "base/map.h"
+#include "decode/perf/record.h"
+#include "os/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MOST_CPUS 65536
+#define LARGEST_STATUS 65536
+
+static int open_instance(const struct perf_event_attr *attributes, pid_t thread, int cpu)
+{
+    /* The kernel may write to it. */
+    struct perf_event_attr copy = *attributes;
+    return (int)syscall(SYS_perf_event_open, &copy, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+struct perf_event_attr perf_event_describe(uint32_t type, uint64_t config)
+{
+    return (struct perf_event_attr){
+        .type = type,
+        .size = sizeof(struct perf_event_attr),
+        .config = config,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .disabled = 1,
+        .inherit = 1,
+        .exclude_hv = 1,
+        .sample_id_all = 1,
+    };
+}
+
+struct perf_event_attr perf_event_describe_sideband(const struct perf_event_attr *like)
+{
+    struct perf_event_attr sideband = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+    sideband.sample_type = like->sample_type & PERF_TRAILER_FIELDS;
+    sideband.inherit = like->inherit;
+    sideband.use_clockid = like->use_clockid;
+    sideband.clockid = like->clockid;
+    sideband.exclude_kernel = 1;
+    sideband.mmap = 1;
+    sideband.mmap2 = 1;
+    sideband.comm = 1;
+    sideband.comm_exec = 1;
+    sideband.task = 1;
+
+    /* Since Linux 5.12. */
+    sideband.build_id = 1;
+    sideband.build_id = perf_event_try(&sideband) != EINVAL;
+    return sideband;
+}
+
+int perf_event_try(const struct perf_event_attr *attributes)
+{
+    int descriptor = open_instance(attributes, 0, -1);
+    if (descriptor < 0)
+        return errno;
+
+    close(descriptor);
+    return 0;
+}
+
+bool perf_event_explain(int number, struct error *error)
+{
+    long paranoia = perf_kernel_setting("perf_event_paranoid", 2);
+
+    errno = number;
+    error_set_system(error, "the kernel refused a perf event");
+    switch (number) {
+    case EACCES:
+    case EPERM:
+        if (geteuid() == 0)
+            return error_advise(error, "in a container, add CAP_PERFMON and let seccomp allow "
+                                       "perf_event_open");
+        return error_advise(error,
+                            "run as root, or lower kernel.perf_event_paranoid from %ld: 2 allows "
+                            "your own processes, 1 the kernel's work for them, 0 whole processors",
+                            paranoia);
+    case ENOSYS:
+        return error_advise(error, "this kernel was built without CONFIG_PERF_EVENTS");
+    case EMFILE:
+        return error_advise(error, "each thread takes descriptors on each processor: raise the "
+                                   "hard limit of `ulimit -n`");
+    default:
+        return false;
+    }
+}
+
+static bool open_for_thread(perf_event *event, const struct perf_event_attr *attributes,
+                            pid_t thread, const id_list *cpus, struct error *error)
+{
+    vector_each(cpu, cpus) {
+        int descriptor = open_instance(attributes, thread, (int)*cpu);
+        if (descriptor < 0)
+            return errno == ESRCH || perf_event_explain(errno, error);
+        vector_push(event, (struct perf_instance){descriptor, *cpu});
+    }
+    return true;
+}
+
+static void warn_of_refusal(struct catalog *catalog, uint32_t pid)
+{
+    char *path = text_format("/proc/%u/comm", pid);
+    char *name = file_first_line(path);
+
+    catalog_warn(catalog, "process %u (%s) is left out: only its owner or root may record it", pid,
+                 name ? name : "ended");
+    free(name);
+    free(path);
+}
+
+/* Appends the threads of the descendants that this user may follow. */
+static void add_descendants(id_list *threads, const struct perf_target *target)
+{
+    struct perf_event_attr trial = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    id_list descendants = perf_descendants_of(target->pid);
+
+    trial.exclude_kernel = 1;
+    vector_each(descendant, &descendants) {
+        id_list own = perf_threads_of((pid_t)*descendant);
+        int descriptor = own.count ? open_instance(&trial, (pid_t)*vector_last(&own), -1) : -1;
+
+        if (descriptor >= 0) {
+            close(descriptor);
+        } else if (own.count && (errno == EACCES || errno == EPERM)) {
+            warn_of_refusal(target->catalog, *descendant);
+            own.count = 0;
+        }
+        vector_each(thread, &own)
+            vector_push(threads, *thread);
+        vector_free(&own);
+    }
+    vector_free(&descendants);
+}
+
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static id_list online_cpus(void)
+{
+    id_list cpus = {0};
+    char *text = file_first_line("/sys/devices/system/cpu/online");
+
+    if (!text || !perf_parse_cpus(text, &cpus)) {
+        for (cpus.count = 0; (long)cpus.count < sysconf(_SC_NPROCESSORS_ONLN);)
+            vector_push(&cpus, (uint32_t)cpus.count);
+    }
+    free(text);
+    return cpus;
+}
+
+/* The kernel lets an inherited event have a ring only if it keeps to one processor. */
+bool perf_event_open(perf_event *event, const struct perf_event_attr *attributes,
+                     const struct perf_target *target, struct error *error)
+{
+    id_list online = online_cpus();
+    id_list threads =
+        target->pid == PERF_EVERY_PROCESS ? (id_list){0} : perf_threads_of(target->pid);
+    bool ok = true;
+
+    allow_many_descriptors();
+    if (!threads.count)
+        vector_push(&threads, (uint32_t)target->pid);
+
+    /* All are listed before any is opened: one that inherited the event must not get it twice. */
+    if (target->is_running && target->pid != PERF_EVERY_PROCESS)
+        add_descendants(&threads, target);
+    for (size_t i = 0; ok && i < threads.count; i++)
+        ok = open_for_thread(event, attributes, (pid_t)threads.items[i],
+                             target->cpus.count ? &target->cpus : &online, error);
+    vector_free(&threads);
+    vector_free(&online);
+
+    if (!ok || event->count)
+        return ok;
+    error_set(error, "there is no process %d", target->pid);
+    return error_advise(error, "it may have ended; `ps` lists those there are");
+}
+
+void perf_event_enable(const perf_event *event, bool enabled)
+{
+    vector_each(instance, event)
+        ioctl(instance->descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+bool perf_event_has_ended(const perf_event *event)
+{
+    vector_each(instance, event) {
+        struct pollfd wait = {.fd = instance->descriptor};
+        if (poll(&wait, 1, 0) <= 0 || !(wait.revents & POLLHUP))
+            return false;
+    }
+    return true;
+}
+
+void perf_event_close(perf_event *event)
+{
+    vector_each(instance, event)
+        close(instance->descriptor);
+    vector_free(event);
+}
+
+bool perf_parse_cpus(const char *text, id_list *cpus)
+{
+    for (char *end;; text = end + 1) {
+        unsigned long first = strtoul(text, &end, 10);
+        if (end == text)
+            return false;
+
+        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+        if (last < first || last >= MOST_CPUS || end[-1] == '-')
+            return false;
+        while (first <= last)
+            vector_push(cpus, (uint32_t)first++);
+        if (*end != ',')
+            return !*end;
+    }
+}
+
+static id_list numbers_in(const char *path)
+{
+    id_list numbers = {0};
+    DIR *folder = opendir(path);
+    if (!folder)
+        return numbers;
+
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        uint32_t number = (uint32_t)strtoul(entry->d_name, NULL, 10);
+        if (number)
+            vector_push(&numbers, number);
+    }
+    closedir(folder);
+    return numbers;
+}
+
+id_list perf_threads_of(pid_t pid)
+{
+    char *path = text_format("/proc/%d/task", pid);
+    id_list threads = numbers_in(path);
+
+    free(path);
+    return threads;
+}
+
+/* PID (NAME) STATE PARENT, where the name may hold anything. Returns 0 if it has ended. */
+static uint32_t parent_of(uint32_t pid)
+{
+    byte_buffer text = {0};
+    char *path = text_format("/proc/%u/stat", pid);
+
+    file_load(path, LARGEST_STATUS, &text, &(struct error){0});
+    vector_push(&text, '\0');
+    const char *rest = strrchr((char *)text.items, ')');
+    bool has_parent = rest && strlen(rest) > strlen(") S ");
+    uint32_t parent = has_parent ? (uint32_t)strtoul(rest + strlen(") S "), NULL, 10) : 0;
+
+    vector_free(&text);
+    free(path);
+    return parent;
+}
+
+/* Not every kernel lists a task's children, but each gives its parent. */
+id_list perf_descendants_of(pid_t pid)
+{
+    id_list descendants = {0};
+    id_list processes = numbers_in("/proc");
+    struct map parents = {0};
+
+    vector_each(process, &processes) {
+        uint32_t parent = (pid_t)*process == getpid() ? 0 : parent_of(*process);
+        if (parent)
+            map_put(&parents, *process, parent);
+    }
+
+    /* Ids that were used again meanwhile could make a loop. */
+    vector_each(process, &processes) {
+        uint64_t ancestor = map_get(&parents, *process);
+        for (size_t steps = 0; ancestor && ancestor != (uint64_t)pid && steps < parents.count;
+             steps++)
+            ancestor = map_get(&parents, ancestor);
+        if (ancestor == (uint64_t)pid && *process != (uint32_t)pid)
+            vector_push(&descendants, *process);
+    }
+
+    map_free(&parents);
+    vector_free(&processes);
+    return descendants;
+}
+
+long perf_kernel_setting(const char *name, long otherwise)
+{
+    char *path = text_format("/proc/sys/kernel/%s", name);
+    char *text = file_first_line(path);
+    long value = text ? strtol(text, NULL, 10) : otherwise;
+
+    free(text);
+    free(path);
+    return value;
+}

@@ -1,0 +1,168 @@
+#include "capture/perf_event/running.h"
+
+#include "base/units.h"
+#include "capture/perf_event/events.h"
+#include "decode/perf/sideband_files.h"
+#include "os/files.h"
+#include "os/text_file.h"
+
+#include <unistd.h>
+
+#define LARGEST_TEXT (64 * MEBIBYTE)
+
+static char *after_fields(char *text, int count)
+{
+    for (; count; count--) {
+        text += strcspn(text, " ");
+        text += strspn(text, " ");
+    }
+    return text;
+}
+
+/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+static void add_mapping(struct sideband *sideband, const struct task *task, uint32_t thread,
+                        char *line)
+{
+    char *rest;
+    struct mapping mapping = {.start = strtoull(line, &rest, 16)};
+    if (*rest != '-' || strlen(after_fields(line, 1)) < 3 || after_fields(line, 1)[2] != 'x')
+        return;
+
+    char *path = after_fields(line, 5);
+    mapping.end = strtoull(rest + 1, NULL, 16);
+    mapping.offset = *path ? strtoull(after_fields(line, 2), NULL, 16) : mapping.start;
+    struct module module = {.path = *path ? path : "//anon"};
+    uint64_t now = file_identity_date_of(units_now());
+    struct file_identity identity = {strtoull(after_fields(line, 4), NULL, 10),
+                                     .mapped = {now, now}};
+    struct mapped_file *file = sideband_map_for_task(sideband, task, &module, identity, mapping);
+
+    /* This link reaches even a deleted file, but only with privilege. */
+    text_replace(&file->other_path,
+                 text_format("/proc/%u/map_files/%llx-%llx", thread,
+                             (unsigned long long)mapping.start, (unsigned long long)mapping.end));
+    if (access(file->other_path, R_OK) != 0)
+        text_replace(&file->other_path, text_format("/proc/%u/root%s", thread, path));
+}
+
+/* `field` has its newline and colon. */
+static pid_t id_in_status(pid_t thread, const char *field, pid_t otherwise)
+{
+    struct error unused;
+    byte_buffer text = {0};
+    char *path = text_format("/proc/%d/status", thread);
+
+    file_load(path, LARGEST_TEXT, &text, &unused);
+    vector_push(&text, '\0');
+    const char *line = strstr((char *)text.items, field);
+    pid_t id = line ? (pid_t)strtol(line + strlen(field), NULL, 10) : otherwise;
+
+    vector_free(&text);
+    free(path);
+    return id;
+}
+
+pid_t running_process_of(pid_t thread)
+{
+    return id_in_status(thread, "\nTgid:", thread);
+}
+
+pid_t running_tracer_of(pid_t thread)
+{
+    return id_in_status(thread, "\nTracerPid:", 0);
+}
+
+static bool add_mappings(struct sideband *sideband, pid_t pid, uint32_t thread, bool *has_any,
+                         struct error *error)
+{
+    byte_buffer text = {0};
+    char *path = text_format("/proc/%u/maps", thread);
+    bool ok = file_load(path, LARGEST_TEXT, &text, error);
+
+    *has_any = ok && text.count;
+    vector_push(&text, '\0');
+    char *cursor = (char *)text.items;
+    for (char *line; ok && (line = text_next_line(&cursor));)
+        add_mapping(sideband, sideband_task(sideband, (uint32_t)pid, (uint32_t)pid), thread, line);
+    vector_free(&text);
+    free(path);
+    return ok;
+}
+
+bool running_add_process(struct sideband *sideband, pid_t pid, struct error *error)
+{
+    id_list threads = perf_threads_of(pid);
+    vector_each(thread, &threads) {
+        char *path = text_format("/proc/%d/task/%u/comm", pid, *thread);
+        text_replace(&sideband_task(sideband, (uint32_t)pid, *thread)->name, file_first_line(path));
+        free(path);
+    }
+
+    /* A main thread that has ended has no mappings, though the others run on. */
+    bool has_any;
+    bool ok = add_mappings(sideband, pid, (uint32_t)pid, &has_any, error);
+    for (size_t i = 0; ok && !has_any && i < threads.count; i++)
+        add_mappings(sideband, pid, threads.items[i], &has_any, &(struct error){0});
+    vector_free(&threads);
+    return ok;
+}
+
+bool running_add_family(struct sideband *sideband, pid_t pid, struct error *error)
+{
+    id_list descendants = perf_descendants_of(pid);
+
+    /* One may have ended, or be another user's, of which opening its events has told. */
+    vector_each(descendant, &descendants)
+        running_add_process(sideband, (pid_t)*descendant, &(struct error){0});
+    vector_free(&descendants);
+    return running_add_process(sideband, pid, error);
+}
+
+struct kernel_module {
+    char *path;
+    struct mapping mapping;
+};
+
+static int compare_modules(const void *left, const void *right)
+{
+    const struct kernel_module *a = left;
+    const struct kernel_module *b = right;
+
+    return COMPARE(a->mapping.start, b->mapping.start);
+}
+
+/* NAME SIZE USERS DEPENDENTS STATE ADDRESS. The size includes data, which may lie elsewhere. */
+void running_add_modules(struct sideband *sideband, char *text)
+{
+    VECTOR(struct kernel_module) modules = {0};
+
+    for (char *line; (line = text_next_line(&text));) {
+        struct mapping mapping = {.start = strtoull(after_fields(line, 5), NULL, 16)};
+        mapping.end = mapping.start + strtoull(after_fields(line, 1), NULL, 10);
+        if (mapping.start)
+            vector_push(&modules,
+                        (struct kernel_module){text_format("[%.*s]", (int)strcspn(line, " "), line),
+                                               mapping});
+    }
+
+    vector_sort(&modules, compare_modules);
+    vector_each(module, &modules) {
+        sideband_map(sideband, &sideband->kernel, &(struct module){.path = module->path},
+                     module->mapping);
+        free(module->path);
+    }
+    vector_free(&modules);
+}
+
+void running_add_kernel(struct sideband *sideband)
+{
+    struct error unused;
+    byte_buffer text = {0};
+
+    sideband_open_kernel(sideband);
+    if (file_load("/proc/modules", LARGEST_TEXT, &text, &unused)) {
+        vector_push(&text, '\0');
+        running_add_modules(sideband, (char *)text.items);
+    }
+    vector_free(&text);
+}

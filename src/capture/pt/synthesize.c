@@ -1,0 +1,152 @@
+#include "capture/pt/synthesize.h"
+
+#include "capture/perf_event/events.h"
+#include "capture/perf_event/running.h"
+#include "os/files.h"
+#include "symbols/kernel.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <unistd.h>
+
+#define LARGEST_KERNEL_PART (256 * MEBIBYTE)
+
+/* Its time is 0, which is before all of the kernel's. */
+static void put_record(byte_buffer *records, uint32_t type, const struct task *task,
+                       const struct mapping *mapping, const char *text)
+{
+    uint64_t ids = (uint64_t)task->tid << 32 | task->pid;
+    uint64_t trailer[] = {ids, 0, PERF_NO_ID};
+    size_t length = MIN(strlen(text), PATH_MAX);
+    size_t padding = sizeof(uint64_t) - length % sizeof(uint64_t);
+    size_t words = 1 + (mapping ? 3 : 0) + COUNT_OF(trailer);
+    struct perf_event_header header = {
+        type, PERF_RECORD_MISC_USER,
+        (uint16_t)(sizeof(header) + words * sizeof(uint64_t) + length + padding)};
+
+    buffer_put(records, &header, sizeof(header));
+    buffer_put(records, &ids, sizeof(ids));
+    if (mapping) {
+        uint64_t extent[] = {mapping->start, mapping->end - mapping->start, mapping->offset};
+        buffer_put(records, extent, sizeof(extent));
+    }
+    buffer_put(records, text, length);
+    buffer_put_fixed(records, 0, padding);
+    buffer_put(records, trailer, sizeof(trailer));
+}
+
+static void put_process(struct sideband *sideband, pid_t pid, byte_buffer *records)
+{
+    struct error unused;
+    if (!running_add_process(sideband, pid, &unused))
+        return;
+
+    id_list threads = perf_threads_of(pid);
+    vector_each(thread, &threads) {
+        const struct task *task = sideband_task(sideband, (uint32_t)pid, *thread);
+        put_record(records, PERF_RECORD_COMM, task, NULL, task->name ? task->name : "");
+    }
+    vector_free(&threads);
+
+    const struct task *leader = sideband_task(sideband, (uint32_t)pid, (uint32_t)pid);
+    vector_each(mapping, &leader->space->mappings)
+        put_record(records, PERF_RECORD_MMAP, leader, mapping, mapping->file->module.path);
+}
+
+void pt_scenery_processes(struct library *library, pid_t pid, byte_buffer *records)
+{
+    struct sideband sideband;
+    sideband_start(&sideband, catalog_create("pt", UNIT_TICKS, 0), library, NULL);
+
+    DIR *folder = pid == PERF_EVERY_PROCESS ? opendir("/proc") : NULL;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        pid_t each = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (each)
+            put_process(&sideband, each, records);
+    }
+    if (folder) {
+        closedir(folder);
+    } else {
+        id_list family = perf_descendants_of(pid);
+        vector_push(&family, (uint32_t)pid);
+        vector_each(member, &family)
+            put_process(&sideband, (pid_t)*member, records);
+        vector_free(&family);
+    }
+
+    sideband_free(&sideband);
+    catalog_free(sideband.catalog);
+}
+
+void pt_scenery_vdso(const struct library *library, byte_buffer *file)
+{
+    struct image *image = kernel_open_vdso(&library->search);
+    size_t size = 0;
+    const char *bytes = image ? elf_rawfile(image->elf, &size) : NULL;
+
+    if (bytes)
+        buffer_put(file, bytes, size);
+    image_close(image);
+}
+
+static void put_code(Elf *core, int descriptor, uint64_t start, uint64_t size, byte_buffer *code)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; gelf_getphdr(core, i, &segment); i++) {
+        uint64_t within = start - segment.p_vaddr;
+        if (segment.p_type != PT_LOAD || within >= segment.p_filesz)
+            continue;
+
+        size = MIN(MIN(size, segment.p_filesz - within), LARGEST_KERNEL_PART);
+        uint8_t *bytes = memory_zeroed(size + 1, 1);
+        ssize_t got = file_read_at(descriptor, bytes, size, segment.p_offset + within);
+        if (got > 0) {
+            buffer_put_varint(code, start);
+            buffer_put_field(code, bytes, (size_t)got);
+        }
+        free(bytes);
+        return;
+    }
+}
+
+bool pt_scenery_can_read_kernel(void)
+{
+    int descriptor = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+
+    if (descriptor >= 0)
+        close(descriptor);
+    return descriptor >= 0;
+}
+
+bool pt_scenery_kernel(struct library *library, byte_buffer *symbols, byte_buffer *code,
+                       struct error *error)
+{
+    const struct image *kernel = library_running_kernel(library, error);
+    uint64_t start, end;
+    if (!kernel || !file_load("/proc/kallsyms", LARGEST_KERNEL_PART, symbols, error))
+        return false;
+    if (!image_address_of(kernel, "_stext", &start) || !image_address_of(kernel, "_etext", &end))
+        return error_set(error, "/proc/kallsyms does not say where the kernel's code is");
+
+    int descriptor = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_set_system(error, "cannot open /proc/kcore");
+
+    struct sideband sideband;
+    sideband_start(&sideband, catalog_create("pt", UNIT_TICKS, 0), library, NULL);
+    running_add_kernel(&sideband);
+
+    elf_version(EV_CURRENT);
+    Elf *core = elf_begin(descriptor, ELF_C_READ, NULL);
+    put_code(core, descriptor, start, end - start, code);
+    vector_each(module, &sideband.kernel.mappings)
+        put_code(core, descriptor, module->start, module->end - module->start, code);
+
+    elf_end(core);
+    close(descriptor);
+    sideband_free(&sideband);
+    catalog_free(sideband.catalog);
+    return code->count || error_set(error, "/proc/kcore does not hold the kernel's code");
+}

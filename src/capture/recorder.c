@@ -1,0 +1,348 @@
+#include "capture/recorder.h"
+
+#include "base/escape.h"
+#include "capture/control.h"
+#include "model/exit_status.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The most that a recorder which is killed can lose. */
+#define SYNC_PERIOD (500 * MILLISECOND)
+
+static struct catalog *catalog_of(const struct recorder *recorder)
+{
+    return recorder->capture->stream.catalog;
+}
+
+static void note_circumstances(struct catalog *catalog, char *const *command)
+{
+    struct utsname system;
+    struct tm now;
+    char date[32];
+
+    if (command) {
+        char *line = escape_command(command);
+        catalog_set_fact(catalog, "command", "%s", line);
+        free(line);
+    }
+    if (gmtime_r(&(time_t){time(NULL)}, &now) && strftime(date, sizeof(date), "%F %T UTC", &now))
+        catalog_set_fact(catalog, "started", "%s", date);
+    if (uname(&system) == 0)
+        catalog_set_fact(catalog, "system", "%s %s %s", system.sysname, system.release,
+                         system.machine);
+}
+
+static bool listen_for_control(struct recorder *recorder, struct error *error)
+{
+    const struct outfile *file = &recorder->destination.file;
+
+    if (recorder->plan.destination.is_transient)
+        return true;
+
+    recorder->listener = control_listen(file->path, error);
+    if (recorder->listener >= 0 || file->is_direct)
+        return true;
+    if (error->number == EADDRINUSE)
+        return false;
+
+    capture_notify(&recorder->plan.capture, "%s", error->cause);
+    return true;
+}
+
+static bool begin_capture(struct recorder *recorder, struct error *error)
+{
+    struct capture *capture = recorder->capture;
+
+    return !capture->begin || capture->begin(capture, recorder->destination.sink, error);
+}
+
+static int launch(struct recorder *recorder, struct error *error)
+{
+    struct capture *capture = recorder->capture;
+    struct family *family = &recorder->family;
+    struct child_plan plan = {
+        .command = recorder->plan.capture.command,
+        .environment = &capture->environment,
+        .account = recorder->plan.capture.account,
+        .signal_mask = &recorder->signals.original_mask,
+        .output = strcmp(recorder->plan.destination.path, "-") == 0 ? STDERR_FILENO : 0,
+    };
+
+    if (!family_start(family, &plan, capture->follows_descendants, error))
+        return RECORDING_FAILED;
+    if ((capture->attach && !capture->attach(capture, family->child.pid, error)) ||
+        !begin_capture(recorder, error)) {
+        child_abandon(&family->child);
+        return RECORDING_FAILED;
+    }
+    return family_release(family, error);
+}
+
+int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, struct error *error)
+{
+    *recorder = (struct recorder){.plan = *plan, .listener = -1, .stopper = -1};
+    recorder->is_paused = plan->capture.starts_paused || plan->delay;
+    recorder->plan.capture.starts_paused = recorder->is_paused;
+    recorder->plan.capture.has_duration = plan->duration;
+    plan = &recorder->plan;
+
+    if (!destination_open(&recorder->destination, &plan->destination, error) ||
+        !listen_for_control(recorder, error) || !signals_start(&recorder->signals, error))
+        return RECORDING_FAILED;
+
+    recorder->capture = plan->source->open(plan->settings, &plan->capture, error);
+    if (!recorder->capture)
+        return RECORDING_FAILED;
+
+    if (recorder->capture->ring_room)
+        recorder->destination.plan.ring_size = recorder->capture->ring_room;
+    note_circumstances(catalog_of(recorder), plan->capture.command);
+    if (!destination_begin(&recorder->destination, catalog_of(recorder), error))
+        return RECORDING_FAILED;
+
+    if (!plan->capture.command && !begin_capture(recorder, error))
+        return RECORDING_FAILED;
+
+    int failure = plan->capture.command ? launch(recorder, error) : 0;
+    if (!failure && plan->publishes_at_once && !destination_publish(&recorder->destination, error))
+        failure = RECORDING_FAILED;
+    recorder->start = units_now();
+    return failure;
+}
+
+static void set_paused(struct recorder *recorder, bool paused)
+{
+    if (paused != recorder->is_paused)
+        recorder->capture->pause(recorder->capture, paused);
+    recorder->is_paused = paused;
+}
+
+/* A snapshot that cannot be saved is no reason to end the recording. */
+static bool take_snapshot(struct recorder *recorder, int connection, struct error *error)
+{
+    struct capture *capture = recorder->capture;
+    struct error failure;
+
+    if (!capture->flush(capture, recorder->destination.sink, true, error)) {
+        if (connection >= 0)
+            control_answer(connection, false, error->cause);
+        return false;
+    }
+
+    char *name = destination_snapshot(&recorder->destination, &failure);
+    char *whole_name = name ? realpath(name, NULL) : NULL;
+    capture_notify(&recorder->plan.capture, name ? "saved %s" : "no snapshot: %s",
+                   name ? name : failure.cause);
+    if (connection >= 0)
+        control_answer(connection, whole_name, whole_name ? whole_name : failure.cause);
+    free(whole_name);
+    free(name);
+    return true;
+}
+
+static bool serve_control(struct recorder *recorder, struct error *error)
+{
+    enum control_request request;
+    int connection = control_accept(recorder->listener, &request);
+    if (connection < 0)
+        return true;
+
+    if (request == CONTROL_SNAPSHOT)
+        return take_snapshot(recorder, connection, error);
+    if (request == CONTROL_STOP) {
+        recorder->stopper = connection;
+        recorder->should_stop = true;
+    } else {
+        set_paused(recorder, request == CONTROL_PAUSE);
+        control_answer(connection, true, "");
+    }
+    return true;
+}
+
+/* The command decides what the first interrupt means. The second is for the recorder. */
+static void pass_on_interrupt(struct recorder *recorder)
+{
+    if (!recorder->signals.is_from_terminal)
+        family_signal(&recorder->family, recorder->signals.number);
+    if (++recorder->interrupts > 1 || !recorder->family.is_running)
+        recorder->should_stop = true;
+}
+
+static void serve_signals(struct recorder *recorder)
+{
+    for (enum signal_meaning meaning; (meaning = signals_next(&recorder->signals));) {
+        if (meaning == SIGNAL_CHILD)
+            family_reap(&recorder->family);
+        else if (meaning == SIGNAL_INTERRUPT)
+            pass_on_interrupt(recorder);
+        else if (!recorder->should_stop)
+            set_paused(recorder, meaning == SIGNAL_PAUSE);
+    }
+}
+
+static bool listen_for(struct recorder *recorder, uint64_t time, struct error *error)
+{
+    struct watcher *watcher = recorder->plan.watcher;
+    struct timespec timeout = {(time_t)(time / SECOND), (long)(time % SECOND)};
+    struct pollfd waits[] = {
+        {recorder->signals.descriptor, POLLIN, 0},
+        {recorder->listener, POLLIN, 0},
+        {recorder->capture->wakeup ? recorder->capture->wakeup : -1, POLLIN, 0},
+        {watcher ? watcher->descriptor : -1, POLLIN, 0},
+    };
+
+    if (ppoll(waits, COUNT_OF(waits), &timeout, NULL) <= 0)
+        return true;
+    if (waits[0].revents)
+        serve_signals(recorder);
+    if (watcher && waits[3].revents)
+        watcher->attend(watcher, recorder);
+    return !waits[1].revents || serve_control(recorder, error);
+}
+
+/* What the passing of time calls for. */
+struct timers {
+    uint64_t next_sync;
+    uint64_t next_look;
+    bool is_delaying;
+    bool has_seen_orphans;
+    bool has_told_of_orphans;
+};
+
+static void tell_of_orphans(struct recorder *recorder, struct timers *timers)
+{
+    bool has_orphans = recorder->family.has_members && !recorder->family.is_running;
+
+    if (has_orphans && timers->has_seen_orphans && !timers->has_told_of_orphans) {
+        capture_notify(&recorder->plan.capture,
+                       "%s has ended, but left processes running; recording until they end, or "
+                       "Ctrl-C",
+                       recorder->family.child.name);
+        timers->has_told_of_orphans = true;
+    }
+    timers->has_seen_orphans = has_orphans;
+}
+
+static bool keep_time(struct recorder *recorder, struct timers *timers, struct error *error)
+{
+    const struct recorder_plan *plan = &recorder->plan;
+    struct destination *destination = &recorder->destination;
+    uint64_t elapsed = units_now() - recorder->start;
+
+    if (timers->is_delaying && elapsed >= plan->delay) {
+        timers->is_delaying = false;
+        set_paused(recorder, false);
+    }
+    if (plan->duration && elapsed >= plan->delay + plan->duration)
+        recorder->should_stop = true;
+    if (plan->watcher && elapsed >= timers->next_look) {
+        timers->next_look = elapsed + plan->watcher->period;
+        if (!recorder->capture->flush(recorder->capture, destination->sink, true, error))
+            return false;
+        plan->watcher->look(plan->watcher, recorder);
+    }
+    if (elapsed < timers->next_sync)
+        return true;
+
+    timers->next_sync = elapsed + SYNC_PERIOD;
+    tell_of_orphans(recorder, timers);
+    return recorder->capture->flush(recorder->capture, destination->sink, false, error) &&
+           destination_sync(destination, error);
+}
+
+static bool has_content(const struct recorder *recorder)
+{
+    return catalog_of(recorder)->threads.count || catalog_of(recorder)->modules.count;
+}
+
+static bool record_until_told(struct recorder *recorder, struct error *error)
+{
+    struct stream *stream = &recorder->capture->stream;
+    struct destination *destination = &recorder->destination;
+    struct timers timers = {.next_sync = SYNC_PERIOD, .is_delaying = recorder->plan.delay};
+    bool has_command = recorder->plan.capture.command;
+
+    while (!recorder->should_stop && (!has_command || recorder->family.has_members)) {
+        enum step step = stream->step(stream, destination->sink, error);
+        if (step == STEP_END || step == STEP_FAILED)
+            return step == STEP_END;
+
+        if ((has_content(recorder) && !destination_publish(destination, error)) ||
+            (step == STEP_SNAPSHOT && !take_snapshot(recorder, -1, error)) ||
+            !listen_for(recorder, step == STEP_IDLE ? recorder->capture->idle_time : 0, error) ||
+            !keep_time(recorder, &timers, error))
+            return false;
+    }
+    return true;
+}
+
+/* After a failure, whatever can still be saved is. The first error is the one to report. */
+static bool finish(struct recorder *recorder, bool ok, struct error *error)
+{
+    struct capture *capture = recorder->capture;
+    struct destination *destination = &recorder->destination;
+    const struct writer *writer = &destination->writer;
+    struct error later;
+
+    bool can_take_more = !writer->is_full && !writer->is_broken;
+    ok =
+        capture->stop(capture, can_take_more ? destination->sink : NULL, ok ? error : &later) && ok;
+    ok = ok || writer->is_full;
+    if (ok && capture->verify && !capture->verify(capture, error)) {
+        recorder->found_nothing = true;
+        ok = false;
+    }
+
+    if (recorder->plan.capture.command && !recorder->family.is_running)
+        ending_note(catalog_of(recorder), recorder->family.status);
+    ok = destination_finish(destination, ok ? error : &later) && ok;
+    if (ok || has_content(recorder))
+        ok = destination_publish(destination, ok ? error : &later) && ok;
+    return ok;
+}
+
+bool recorder_run(struct recorder *recorder, struct error *error)
+{
+    bool ok = finish(recorder, record_until_told(recorder, error), error);
+
+    recorder->should_stop = true;
+    if (recorder->listener >= 0)
+        close(recorder->listener);
+    recorder->listener = -1;
+    if (recorder->stopper >= 0)
+        control_answer(recorder->stopper, ok, ok ? "" : error->cause);
+    return ok;
+}
+
+int recorder_wait(struct recorder *recorder)
+{
+    struct family *family = &recorder->family;
+
+    if (recorder->plan.terminates)
+        family_signal(family, SIGTERM);
+    while (family->is_running && recorder->interrupts <= 1) {
+        poll(&(struct pollfd){recorder->signals.descriptor, POLLIN, 0}, 1, -1);
+        serve_signals(recorder);
+    }
+
+    if (family->is_running)
+        return 128 + recorder->signals.number;
+
+    int code = child_exit_code(family->status);
+    return recorder->plan.terminates && code == 128 + SIGTERM && !recorder->interrupts ? 0 : code;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    destination_free(&recorder->destination);
+    if (recorder->capture)
+        recorder->capture->stream.close(&recorder->capture->stream);
+    if (recorder->listener >= 0)
+        close(recorder->listener);
+    if (recorder->signals.descriptor > 0)
+        close(recorder->signals.descriptor);
+}

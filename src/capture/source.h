@@ -1,0 +1,118 @@
+/* What a live source adds to a stream, and how it describes itself to the command line. */
+#ifndef CAPTURE_SOURCE_H
+#define CAPTURE_SOURCE_H
+
+#include "base/options.h"
+#include "model/stream.h"
+#include "os/child.h"
+
+#include <stdio.h>
+
+struct library;
+struct raw_recording;
+
+struct capture_plan {
+    char *const *command;          /* or null */
+    const struct account *account; /* whom it runs as, or null */
+    struct library *library;       /* where names come from; it outlives the capture */
+    bool starts_paused;
+    bool has_duration;                /* so a source need not find an end of its own */
+    uint64_t ring_size;               /* of --ring, for a source with a ring of its own; or 0 */
+    void (*notify)(const char *text); /* tells the user at once; may be null */
+};
+
+PRINTF_LIKE(2) void capture_notify(const struct capture_plan *plan, const char *format, ...);
+
+struct capture {
+    struct stream stream;
+
+    text_list environment; /* NAME=VALUE settings for the command */
+    uint64_t idle_time;    /* how long to sleep after STEP_IDLE, in nanoseconds */
+    int wakeup;            /* a descriptor that ends that sleep when it is readable; or 0 */
+
+    /* With --ring, a source that has a ring for each processor says what they need in all. */
+    uint64_t ring_room;
+
+    /* The recording lasts while any descendant of the command does. Start no children then. */
+    bool follows_descendants;
+
+    /* The command's process exists, and has not run an instruction of the command. May be null. */
+    bool (*attach)(struct capture *capture, pid_t pid, struct error *error);
+
+    /*
+     * Comes after attach(), while any command is still held. It is the place for slow work that
+     * would otherwise keep the first steps waiting. May be null.
+     */
+    bool (*begin)(struct capture *capture, struct sink *sink, struct error *error);
+
+    /* The present moment on the events' clock, for a second source to join it. May be null. */
+    uint64_t (*now)(struct capture *capture);
+
+    /* Returns once it has taken effect. */
+    void (*pause)(struct capture *capture, bool paused);
+
+    /* Delivers everything that has happened so far. With `to_now`, open calls are timed to now. */
+    bool (*flush)(struct capture *capture, struct sink *sink, bool to_now, struct error *error);
+
+    /* Lets go of the target, and delivers the rest; to nobody, if the sink is null. */
+    bool (*stop)(struct capture *capture, struct sink *sink, struct error *error);
+
+    /* What to try, if the source may be why the command died of this signal; or null. May be null.
+     */
+    const char *(*advise_on_signal)(struct capture *capture, int signal);
+
+    /* After stop(): fails, saying why, if there was nothing to record. May be null. */
+    bool (*verify)(struct capture *capture, struct error *error);
+};
+
+enum verdict {
+    VERDICT_GOOD,
+    VERDICT_LIMITED, /* it works, less well */
+    VERDICT_BAD,
+};
+
+/* A line of `sonde doctor`. It owns its texts. */
+struct finding {
+    enum verdict verdict;
+    const char *subject;
+    char *text;
+    char *remedy; /* or null */
+};
+
+typedef VECTOR(struct finding) finding_list;
+
+/* Takes over the text, and copies the remedy, which may be null or empty. */
+void finding_add(finding_list *findings, enum verdict verdict, const char *subject, char *text,
+                 const char *remedy);
+
+/* But for the first, the error says why. */
+enum feature_answer {
+    FEATURE_PRESENT,
+    FEATURE_ABSENT,
+    FEATURE_UNKNOWN,
+};
+
+struct source {
+    const char *name;
+    const char *summary;
+    const char *examples;
+    const char *top_example; /* null if it has no events until the recording is read */
+
+    const struct option_spec *options;
+    size_t settings_size; /* the settings start all zero */
+
+    /* Judges the command line alone. A failure is wrong usage. */
+    bool (*check)(const void *settings, const struct capture_plan *plan, struct error *error);
+    struct capture *(*open)(const void *settings, const struct capture_plan *plan,
+                            struct error *error);
+    void (*diagnose)(finding_list *findings);
+
+    /* For `sonde doctor SOURCE --has FEATURE`. May be null. */
+    enum feature_answer (*has_feature)(const char *feature, struct error *error);
+
+    /* For a source that records raw bytes (see raw.h): their events, and their packets. */
+    struct stream *(*decode)(const struct raw_recording *recording, struct error *error);
+    bool (*dump)(const struct raw_recording *recording, FILE *output, struct error *error);
+};
+
+#endif

@@ -1,0 +1,186 @@
+#include "capture/swo/phase_breakpoints.h"
+
+#include "symbols/given_images.h"
+#include "symbols/names.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+/* With floating-point registers, Armv8-M's additional state, and padding. */
+#define LARGEST_EXCEPTION_FRAME 0xd4
+
+bool watch_check_phase(const char *text, struct error *error)
+{
+    const char *equals = strchr(text, '=');
+    const char *dots = equals ? strstr(equals, "..") : NULL;
+
+    if (equals && equals != text && equals[1] && (!dots || (dots != equals + 1 && dots[2])))
+        return true;
+
+    error_set(error, "'%s' is not a phase", text);
+    return error_advise(error, "write NAME=START or NAME=START..END, as in keygen=crypto_keypair");
+}
+
+static bool is_named(const struct symbol *symbol, const char *name)
+{
+    char *plain = name_demangle(symbol->name);
+    bool matches = name_matches(name, plain);
+
+    free(plain);
+    return matches;
+}
+
+/* For a name that is no symbol as it stands: a C++ one, or one that the compiler has suffixed. */
+static bool search_functions(const struct library *library, const char *name, uint64_t *address,
+                             struct error *error)
+{
+    struct suggestion suggestion = {.word = name};
+    size_t matches = 0;
+
+    vector_each(image, &library->given) {
+        vector_each(symbol, &(*image)->symbols) {
+            suggestion_consider(&suggestion, symbol->name);
+            if (is_named(symbol, name) && !matches++)
+                *address = symbol->address;
+        }
+    }
+    if (matches == 1)
+        return true;
+
+    if (matches) {
+        error_set(error, "%zu functions match '%s'", matches, name);
+        return error_advise(error, "give its whole name, or its address");
+    }
+    error_set(error, "the firmware has no symbol '%s'", name);
+    if (!library->given.count)
+        return error_advise(error, "pass the firmware with --elf, or give an address");
+    if (suggestion.best)
+        return error_advise(error, "did you mean %s?", suggestion.best);
+    return error_advise(error, "if it was inlined, mark it __attribute__((noinline))");
+}
+
+bool watch_find_address(const struct library *library, const char *name, uint32_t *address,
+                        struct error *error)
+{
+    uint64_t found = 0;
+    bool ok = isdigit((unsigned char)*name) ? units_parse_count(name, &found, error)
+                                            : library_address_of(library, name, &found) ||
+                                                  search_functions(library, name, &found, error);
+
+    *address = (uint32_t)found & ~1U;
+    return ok && ((found > 1 && found <= UINT32_MAX) ||
+                  error_set(error, "'%s' is not an address of code", name));
+}
+
+bool watch_add(struct watch *watch, const char *text, const struct library *library,
+               struct error *error)
+{
+    struct watched_phase phase = {.name = text_copy(text)};
+    char *start = strchr(phase.name, '=');
+    char *dots = strstr(start, "..");
+
+    *start++ = '\0';
+    if (dots)
+        *dots = '\0';
+    bool ok = watch_find_address(library, start, &phase.start, error) &&
+              (!dots || watch_find_address(library, dots + 2, &phase.end, error));
+
+    const struct symbol *symbol = given_locate(library, phase.start | 1).symbol;
+    phase.starts_function = symbol && (symbol->address & ~UINT64_C(1)) == phase.start;
+    vector_push(&watch->phases, phase);
+    return ok || error_prefix(error, "phase %s", phase.name);
+}
+
+static bool is_waiting(const struct watch *watch, const struct watched_phase *phase)
+{
+    return !phase->is_active && (!watch->repeat || phase->runs < watch->repeat);
+}
+
+void watch_breakpoints(const struct watch *watch, id_list *addresses)
+{
+    vector_each(phase, &watch->phases) {
+        if (phase->is_active || is_waiting(watch, phase))
+            vector_push(addresses, phase->is_active ? phase->exit : phase->start);
+    }
+}
+
+void watch_end_runs(struct watch *watch, const struct arrival *arrival, struct catalog *catalog)
+{
+    vector_each(phase, &watch->phases) {
+        if (!phase->is_active || phase->exit != arrival->pc ||
+            (!phase->end &&
+             (arrival->stack < phase->stack || arrival->stack - phase->stack > phase->slack)))
+            continue;
+
+        phase->is_active = false;
+        phase->runs++;
+        catalog_add_phase(catalog, &(struct phase){
+                                       .name = phase->name,
+                                       .start = phase->start_time,
+                                       .end = arrival->time,
+                                       .cycles = arrival->cycles - phase->start_cycles,
+                                   });
+    }
+}
+
+struct watched_phase *watch_next_at(struct watch *watch, uint32_t pc)
+{
+    vector_each(phase, &watch->phases) {
+        if (phase->start == pc && is_waiting(watch, phase))
+            return phase;
+    }
+    return NULL;
+}
+
+void watch_begin_run(struct watched_phase *phase, const struct arrival *arrival)
+{
+    phase->is_active = true;
+    phase->exit = phase->end ? phase->end : arrival->return_address;
+    phase->stack = arrival->stack;
+    phase->slack = arrival->is_in_handler   ? LARGEST_EXCEPTION_FRAME
+                   : phase->starts_function ? 0
+                                            : UINT32_MAX;
+    phase->start_time = arrival->time;
+    phase->start_cycles = arrival->cycles;
+}
+
+bool watch_is_in_phase(const struct watch *watch)
+{
+    vector_each(phase, &watch->phases) {
+        if (phase->is_active)
+            return true;
+    }
+    return false;
+}
+
+uint64_t watch_rounds(const struct watch *watch)
+{
+    uint64_t fewest = watch->phases.count ? UINT64_MAX : 0;
+
+    vector_each(phase, &watch->phases)
+        fewest = MIN(fewest, phase->runs);
+    return fewest;
+}
+
+void watch_judge(const struct watch *watch, struct catalog *catalog)
+{
+    vector_each(phase, &watch->phases) {
+        if (phase->is_active)
+            catalog_warn(catalog,
+                         "phase %s had not ended when the recording did: that run's "
+                         "samples are in the total, but in no phase",
+                         phase->name);
+        else if (!phase->runs)
+            catalog_warn(catalog, "phase %s never began", phase->name);
+        if (phase->runs && phase->runs < watch->repeat)
+            catalog_warn(catalog, "phase %s ran %" PRIu64 " of the %" PRIu64 " times asked for",
+                         phase->name, phase->runs, watch->repeat);
+    }
+}
+
+void watch_free(struct watch *watch)
+{
+    vector_each(phase, &watch->phases)
+        free(phase->name);
+    vector_free(&watch->phases);
+}

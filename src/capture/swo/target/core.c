@@ -1,0 +1,266 @@
+#include "capture/swo/target/core.h"
+
+#include "capture/swo/target/registers.h"
+
+#include <gelf.h>
+#include <inttypes.h>
+
+#define FLASH_PATIENCE (600 * SECOND)
+#define WORDS_COMPARED 48 /* of each section */
+
+/* A script that gives the word at an address. */
+static char *reading_of(const struct core *core, uint32_t address)
+{
+    if (core->has_read_memory)
+        return text_format("read_memory 0x%" PRIx32 " 32 1", address);
+    return text_format("mem2array sonde_word 32 0x%" PRIx32 " 1; set sonde_word(0)", address);
+}
+
+static bool take_word(const struct core *core, uint32_t *value, struct error *error)
+{
+    uint64_t number = 0;
+    bool ok = openocd_number(&core->openocd, &number, error);
+
+    *value = (uint32_t)number;
+    return ok;
+}
+
+bool core_read(struct core *core, uint32_t address, uint32_t *value, struct error *error)
+{
+    char *script = reading_of(core, address);
+    bool ok = openocd_run(&core->openocd, error, "%s", script) && take_word(core, value, error);
+
+    free(script);
+    return ok;
+}
+
+bool core_read_often(struct core *core, uint32_t address, unsigned count, id_list *values,
+                     struct error *error)
+{
+    /* A block read would move on to the next address. */
+    char *script = reading_of(core, address);
+    bool ok = openocd_run(&core->openocd, error,
+                          "set sonde_words {}; while {[llength $sonde_words] < %u} "
+                          "{lappend sonde_words [%s]}; set sonde_words",
+                          count, script);
+    free(script);
+
+    char *next = core->openocd.answer;
+    for (unsigned i = 0; ok && i < count && *next; i++)
+        vector_push(values, (uint32_t)strtoul(next, &next, 0));
+    return ok;
+}
+
+bool core_write(struct core *core, uint32_t address, uint32_t value, struct error *error)
+{
+    return openocd_run(&core->openocd, error, "mww 0x%" PRIx32 " 0x%" PRIx32, address, value);
+}
+
+bool core_get(struct core *core, const char *name, uint32_t *value, struct error *error)
+{
+    return openocd_run(&core->openocd, error, "%sreg %s", core->prefix, name) &&
+           take_word(core, value, error);
+}
+
+bool core_set(struct core *core, const char *name, uint32_t value, struct error *error)
+{
+    return openocd_run(&core->openocd, error, "reg %s 0x%" PRIx32, name, value);
+}
+
+/* Left to itself, OpenOCD looks only ten times a second. */
+bool core_poll(struct core *core, struct error *error)
+{
+    if (!openocd_run(&core->openocd, error, "catch poll; [target current] curstate"))
+        return false;
+
+    core->is_halted = strcmp(core->openocd.answer, "halted") == 0;
+    return true;
+}
+
+bool core_halt(struct core *core, struct error *error)
+{
+    core->is_halted = core->is_halted || openocd_run(&core->openocd, error, "halt");
+    return core->is_halted;
+}
+
+bool core_resume(struct core *core, struct error *error)
+{
+    core->is_halted = core->is_halted && !openocd_run(&core->openocd, error, "resume");
+    return !core->is_halted;
+}
+
+bool core_prepare(struct core *core, struct error *error)
+{
+    uint32_t demcr;
+    struct error unused;
+
+    if (!core_read(core, DEMCR, &demcr, error) ||
+        !core_write(core, DEMCR, demcr | DEMCR_TRCENA, error))
+        return false;
+
+    /* Only some cores have the lock, and Armv6-M ones may refuse the address. */
+    if (core->can_sample)
+        core_write(core, DWT_LAR, LAR_KEY, &unused);
+    return !core->has_cycle_counter || core_write(core, DWT_CTRL, DWT_CYCCNTENA, error);
+}
+
+bool core_reset(struct core *core, struct error *error)
+{
+    if (!openocd_run(&core->openocd, error, "reset halt; wait_halt 2000"))
+        return error_prefix(error, "cannot reset the chip");
+
+    core->is_halted = true;
+    return core_prepare(core, error);
+}
+
+static bool has_command(struct core *core, const char *name)
+{
+    struct error unused;
+    return openocd_run(&core->openocd, &unused, "info commands %s", name) && *core->openocd.answer;
+}
+
+/* Armv6-M, and the baseline of Armv8-M, have neither counter nor ITM, and no bit that says so. */
+static bool is_baseline(uint32_t cpuid)
+{
+    uint32_t part = cpuid >> 4 & 0xfff;
+    return part == 0xc20 || part == 0xc21 || part == 0xc60 || part == 0xd20;
+}
+
+bool core_attach(struct core *core, struct error *error)
+{
+    uint32_t cpuid;
+
+    core->has_read_memory = has_command(core, "read_memory");
+    core->prefix = has_command(core, "ocd_reg") ? "ocd_" : "";
+    if (!core_read(core, CPUID, &cpuid, error) || !core_poll(core, error) ||
+        !core_read(core, DEMCR, &core->original_demcr, error) ||
+        !core_write(core, DEMCR, core->original_demcr | DEMCR_TRCENA, error) ||
+        !core_read(core, DWT_CTRL, &core->original_dwt_ctrl, error)) {
+        error_prefix(error, "OpenOCD is running, but cannot reach a Cortex-M core");
+        return error_advise(error,
+                            "check the board's power, the debug wires and the target script");
+    }
+
+    core->is_attached = true;
+    core->was_halted = core->is_halted;
+    core->has_cycle_counter = !is_baseline(cpuid) && !(core->original_dwt_ctrl & DWT_NOCYCCNT);
+    core->can_sample = core->has_cycle_counter && !(core->original_dwt_ctrl & DWT_NOTRCPKT);
+    return core_prepare(core, error);
+}
+
+bool core_break_at(struct core *core, const id_list *addresses, struct error *error)
+{
+    for (size_t i = core->breakpoints.count; i-- > 0;) {
+        uint32_t address = core->breakpoints.items[i];
+        if (id_list_has(addresses, address))
+            continue;
+        if (!openocd_run(&core->openocd, error, "rbp 0x%" PRIx32, address))
+            return false;
+        vector_remove(&core->breakpoints, i);
+    }
+
+    vector_each(address, addresses) {
+        if (id_list_has(&core->breakpoints, *address))
+            continue;
+        if (!openocd_run(&core->openocd, error, "bp 0x%" PRIx32 " 2 hw", *address)) {
+            error_prefix(error, "cannot set a breakpoint at 0x%08" PRIx32, *address);
+            return error_advise(error, "each phase takes one of the chip's few, and a Cortex-M3 or "
+                                       "M4 has none for code in RAM: name fewer or other phases");
+        }
+        vector_push(&core->breakpoints, *address);
+    }
+    return true;
+}
+
+bool core_restore(struct core *core, struct error *error)
+{
+    /* Tap and preset may change only while sampling is off. */
+    uint32_t control = core->original_dwt_ctrl;
+    bool ok = !core->is_attached ||
+              (core_break_at(core, &(id_list){0}, error) &&
+               (!core->has_cycle_counter ||
+                (core_write(core, DWT_CTRL, control & ~DWT_PCSAMPLENA, error) &&
+                 core_write(core, DWT_CTRL, control, error))) &&
+               core_write(core, DEMCR, core->original_demcr, error) && core_poll(core, error) &&
+               (core->was_halted ? core_halt(core, error) : core_resume(core, error)));
+
+    core->is_attached = false;
+    vector_free(&core->breakpoints);
+    return ok;
+}
+
+bool core_flash(struct core *core, const struct image *image, struct error *error)
+{
+    /* An OpenOCD that was joined may have another working directory. */
+    char *path = realpath(image->path, NULL);
+    char *name = openocd_quote(path ? path : image->path);
+    uint64_t patience = core->openocd.patience;
+
+    core->openocd.patience = FLASH_PATIENCE;
+    bool ok = openocd_run(&core->openocd, error,
+                          "reset init; flash write_image erase %s 0 elf; verify_image %s 0 elf",
+                          name, name);
+    core->openocd.patience = patience;
+    free(name);
+    free(path);
+    return ok ? core_reset(core, error) : error_prefix(error, "cannot flash %s", image->path);
+}
+
+/* Code that runs from RAM is compared where it is stored, as it may not have been copied yet. */
+static bool find_stored(const struct image *image, uint64_t offset, uint32_t *address)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
+        *address = (uint32_t)(segment.p_paddr + offset - segment.p_offset);
+        if (segment.p_type == PT_LOAD && offset - segment.p_offset < segment.p_filesz)
+            return true;
+    }
+    return false;
+}
+
+struct comparison {
+    unsigned compared;
+    unsigned different;
+};
+
+static void compare_section(struct core *core, const struct image *image, const GElf_Shdr *section,
+                            struct comparison *comparison)
+{
+    uint64_t step = MAX(section->sh_size / WORDS_COMPARED / 4, 1) * 4;
+    struct error unreadable;
+
+    for (uint64_t at = -section->sh_addr % 4; at + 4 <= section->sh_size; at += step) {
+        uint64_t offset;
+        struct bytes bytes = image_bytes_at(image, section->sh_addr + at, &offset);
+        uint32_t stored;
+        uint32_t word;
+        if (bytes_left(&bytes) < 4 || !find_stored(image, offset, &stored))
+            continue;
+
+        comparison->compared++;
+        comparison->different +=
+            !core_read(core, stored, &word, &unreadable) || word != bytes_fixed(&bytes, 4);
+    }
+}
+
+bool core_check_image(struct core *core, const struct image *image, struct error *error)
+{
+    struct comparison comparison = {0};
+
+    for (Elf_Scn *section = NULL; image->elf && (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS &&
+            (header.sh_flags & SHF_EXECINSTR))
+            compare_section(core, image, &header, &comparison);
+    }
+
+    /* One word may be a checksum or a version, filled in after linking. */
+    if (comparison.different <= 1)
+        return true;
+
+    error_set(error, "%s is not the program on the chip: %u of %u words of its code differ",
+              image->path, comparison.different, comparison.compared);
+    return error_advise(error, "pass the ELF that was flashed with --elf, or flash this one with "
+                               "--flash");
+}

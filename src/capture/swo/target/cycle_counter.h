@@ -1,0 +1,35 @@
+/* The core's cycle counter: made wider than its 32 bits, and timed to find the core's clock. */
+#ifndef CAPTURE_SWO_TARGET_CYCLE_COUNTER_H
+#define CAPTURE_SWO_TARGET_CYCLE_COUNTER_H
+
+#include "capture/swo/target/core.h"
+
+/* All zero is one that has not been read. */
+struct cycle_count {
+    uint64_t cycles;
+    uint32_t last_reading;
+    uint64_t last_time;
+    bool was_disturbed; /* it jumped, so the firmware writes to it */
+};
+
+/* Must be called more often than the counter wraps. */
+bool clock_count(struct core *core, struct cycle_count *count, struct error *error);
+
+/* Moves the halted core's counter on by some cycles, which are not counted. */
+bool clock_shift(struct core *core, struct cycle_count *count, uint32_t cycles,
+                 struct error *error);
+
+/* Takes a tenth of a second or so, in which the core runs and its counter must not be paused. */
+bool clock_measure(struct core *core, uint64_t *hertz, struct error *error);
+
+/*
+ * The same for a halted core, whose firmware does not advance: the core spins with interrupts
+ * masked, and is put back. The image may be null.
+ */
+bool clock_measure_in_place(struct core *core, const struct image *image, uint64_t *hertz,
+                            struct error *error);
+
+/* Whether two clocks are close enough for one baud to serve both. */
+bool clock_agrees(uint64_t a, uint64_t b);
+
+#endif

@@ -1,0 +1,27 @@
+/* An OpenOCD of our own. It ends when sonde does, however that happens. */
+#ifndef CAPTURE_SWO_TARGET_OPENOCD_SERVER_H
+#define CAPTURE_SWO_TARGET_OPENOCD_SERVER_H
+
+#include "base/vector.h"
+
+#include <sys/types.h>
+
+/* All zero is one that is not running. */
+struct server {
+    pid_t pid;
+    int log;           /* a file with what it has printed */
+    uint64_t log_read; /* up to here */
+};
+
+/* `words` is its command line. */
+bool server_start(struct server *server, const text_list *words, struct error *error);
+
+bool server_is_running(struct server *server);
+
+/* The errors that it has printed since the last call, for the caller to free; or null. */
+char *server_complaints(struct server *server);
+
+/* Asks it to end, insists, and waits. */
+void server_stop(struct server *server);
+
+#endif

@@ -1,0 +1,37 @@
+/* Debug and trace registers: Armv7-M Architecture Reference Manual, chapter C1. */
+#ifndef CAPTURE_SWO_TARGET_REGISTERS_H
+#define CAPTURE_SWO_TARGET_REGISTERS_H
+
+#define CPUID 0xe000ed00U
+
+#define DEMCR 0xe000edfcU
+#define DEMCR_TRCENA (1U << 24)
+
+#define DWT_CTRL 0xe0001000U
+#define DWT_CYCCNTENA (1U << 0)
+#define DWT_POSTPRESET_SHIFT 1
+#define DWT_POSTINIT_SHIFT 5
+#define DWT_CYCTAP (1U << 9)
+#define DWT_SYNCTAP_24 (1U << 10)
+#define DWT_PCSAMPLENA (1U << 12)
+#define DWT_EXCTRCENA (1U << 16)
+#define DWT_NOCYCCNT (1U << 25)
+#define DWT_NOTRCPKT (1U << 27)
+
+#define DWT_CYCCNT 0xe0001004U
+#define DWT_PCSR 0xe000101cU
+#define DWT_PCSR_NO_SAMPLE 0xffffffffU
+#define DWT_LAR 0xe0001fb0U
+
+#define ITM_TER 0xe0000e00U
+#define ITM_LAR 0xe0000fb0U
+#define LAR_KEY 0xc5acce55U
+
+#define ITM_TCR 0xe0000e80U
+#define ITM_ITMENA (1U << 0)
+#define ITM_TSENA (1U << 1)
+#define ITM_SYNCENA (1U << 2)
+#define ITM_TXENA (1U << 3)
+#define ITM_BUS_ID_1 (1U << 16)
+
+#endif

@@ -1,0 +1,189 @@
+#include "capture/swo/target/trace_unit.h"
+
+#include "capture/swo/target/registers.h"
+
+#include <inttypes.h>
+
+/* OpenOCD asks the probe for trace every millisecond, between commands. */
+#define QUIET_TIME (2 * MILLISECOND)
+#define QUIET_ROUNDS 3
+#define LONGEST_DRAIN (2 * SECOND)
+
+/* Where a chip has both, the pin belongs to the one that is called swo. */
+#define FIND_TPIU                                                            \
+    "set sonde_tpiu [lindex [tpiu names] 0]; "                               \
+    "foreach sonde_name [tpiu names] "                                       \
+    "{if {[string match *.swo $sonde_name]} {set sonde_tpiu $sonde_name}}; " \
+    "set sonde_options {}; "                                                 \
+    "foreach sonde_name {-protocol -traceclk -pin-freq -formatter -output} " \
+    "{lappend sonde_options $sonde_name [$sonde_tpiu cget $sonde_name]}"
+
+/* An ST-Link V2 manages the first, and every probe with SWO the last. */
+static const uint64_t baud_limits[] = {2000000, 1000000, 500000, 115200};
+
+bool tracer_take_over(struct tracer *tracer, struct error *error)
+{
+    struct core *core = tracer->core;
+    struct error unused;
+
+    if (!core->can_sample) {
+        error_set(error, "this core cannot send PC samples over SWO");
+        return error_advise(error, "a Cortex-M0, M0+ or M23 never can: use --poll");
+    }
+
+    tracer->random = units_now() | 1;
+    tracer->has_tpiu_object = openocd_run(&core->openocd, &unused, FIND_TPIU);
+    tracer->is_attached = core_read(core, ITM_TCR, &tracer->original_tcr, error) &&
+                          core_read(core, ITM_TER, &tracer->original_ter, error);
+
+    /* Before 0.12, an idle OpenOCD sleeps for 100 ms, in which a probe's buffer overflows. */
+    return tracer->is_attached &&
+           openocd_run(&core->openocd, error, "tcl_trace on%s",
+                       tracer->has_tpiu_object ? "" : "; catch {poll_period 1}");
+}
+
+static bool open_link(struct tracer *tracer, uint64_t trace_hertz, uint64_t baud,
+                      struct error *error)
+{
+    struct openocd *openocd = &tracer->core->openocd;
+
+    tracer->baud = baud;
+    if (!tracer->has_tpiu_object)
+        return openocd_run(openocd, error,
+                           "catch {tpiu config disable}; tpiu config internal - uart off %" PRIu64
+                           " %" PRIu64,
+                           trace_hertz, baud);
+
+    /* The probe may settle for another baud. */
+    return openocd_run(
+               openocd, error,
+               "$sonde_tpiu disable; $sonde_tpiu configure -protocol uart -traceclk %" PRIu64
+               " -pin-freq %" PRIu64 " -formatter off -output -; $sonde_tpiu enable; "
+               "$sonde_tpiu cget -pin-freq",
+               trace_hertz, baud) &&
+           openocd_number(openocd, &tracer->baud, error);
+}
+
+static bool choose_link(struct tracer *tracer, uint64_t trace_hertz, struct error *error)
+{
+    uint64_t asked = tracer->asked.baud;
+
+    if (asked && !rates_check_baud(trace_hertz, asked, error))
+        return false;
+    if (asked && !open_link(tracer, trace_hertz, asked, error)) {
+        error_prefix(error, "the probe cannot take SWO at %s", rates_figure(asked, "baud").text);
+        return error_advise(error, "lower --baud, or leave it out");
+    }
+    if (asked)
+        return true;
+
+    error_set(error, "no baud divides from %s", rates_figure(trace_hertz, "Hz").text);
+    for (size_t i = 0; i < COUNT_OF(baud_limits); i++) {
+        uint64_t baud = rates_baud_up_to(trace_hertz, baud_limits[i]);
+        if (baud && open_link(tracer, trace_hertz, baud, error))
+            return true;
+    }
+    error_prefix(error, "the probe cannot take SWO");
+    return error_advise(error, "--poll samples without it");
+}
+
+bool tracer_tune(struct tracer *tracer, uint64_t hertz, struct error *error)
+{
+    struct core *core = tracer->core;
+    bool has_exceptions = tracer->settings->traces_exceptions;
+    uint32_t control =
+        ITM_BUS_ID_1 | ITM_TXENA | ITM_SYNCENA | ITM_ITMENA | (has_exceptions ? ITM_TSENA : 0);
+
+    tracer->hertz = hertz;
+    if (!choose_link(tracer, tracer->asked.trace ? tracer->asked.trace : hertz, error))
+        return false;
+
+    struct link_budget budget = {hertz, tracer->baud, has_exceptions, tracer->settings->period};
+    return rates_choose_periods(&budget, tracer->periods, error) &&
+           core_write(core, ITM_LAR, LAR_KEY, error) && core_write(core, ITM_TCR, control, error) &&
+           core_write(core, ITM_TER, UINT32_MAX, error);
+}
+
+/* Marsaglia's xorshift. */
+static uint32_t random_below(struct tracer *tracer, uint64_t limit)
+{
+    tracer->random ^= tracer->random << 13;
+    tracer->random ^= tracer->random >> 7;
+    tracer->random ^= tracer->random << 17;
+    return (uint32_t)((tracer->random >> 16) % limit);
+}
+
+/* Tap and preset may change only while sampling is off, so there are two writes. */
+static bool program(struct tracer *tracer, bool pauses_counter, struct error *error)
+{
+    uint64_t period = tracer->periods[tracer->turns++ % COUNT_OF(tracer->periods)];
+    bool is_long = period > RATES_MOST_TAPS * RATES_SHORT_TAP;
+    uint32_t taps = (uint32_t)(period / (is_long ? RATES_LONG_TAP : RATES_SHORT_TAP));
+
+    /* A first sample that always came a whole period in would slight what comes early. */
+    uint32_t control = (taps - 1) << DWT_POSTPRESET_SHIFT |
+                       random_below(tracer, taps) << DWT_POSTINIT_SHIFT |
+                       (is_long ? DWT_CYCTAP : 0) | DWT_SYNCTAP_24 |
+                       (tracer->settings->traces_exceptions ? DWT_EXCTRCENA : 0);
+
+    tracer->period = period;
+    tracer->is_sampling = true;
+    return openocd_run(&tracer->core->openocd, error, "mww 0x%x 0x%" PRIx32 "; mww 0x%x 0x%" PRIx32,
+                       DWT_CTRL, control | (pauses_counter ? 0 : DWT_CYCCNTENA), DWT_CTRL,
+                       control | DWT_CYCCNTENA | DWT_PCSAMPLENA);
+}
+
+bool tracer_start(struct tracer *tracer, struct error *error)
+{
+    return tracer->is_sampling || program(tracer, false, error);
+}
+
+bool tracer_stop(struct tracer *tracer, struct error *error)
+{
+    bool was_sampling = tracer->is_sampling;
+
+    tracer->is_sampling = false;
+    return !was_sampling || core_write(tracer->core, DWT_CTRL, DWT_CYCCNTENA, error);
+}
+
+bool tracer_slip(struct tracer *tracer, struct error *error)
+{
+    return tracer->settings->period || program(tracer, true, error);
+}
+
+bool tracer_shift(struct tracer *tracer, struct cycle_count *count, struct error *error)
+{
+    return tracer->settings->period ||
+           clock_shift(tracer->core, count, random_below(tracer, RATES_LONG_TAP), error);
+}
+
+/* Silence alone could be an OpenOCD that has not had its turn, so it has to answer in between. */
+bool tracer_drain(struct tracer *tracer, struct error *error)
+{
+    struct openocd *openocd = &tracer->core->openocd;
+    uint64_t limit = units_now() + (tracer->core->is_halted ? LONGEST_DRAIN : LONGEST_DRAIN / 10);
+
+    for (unsigned quiet = 0; tracer->baud && quiet < QUIET_ROUNDS && units_now() < limit;) {
+        uint64_t total = openocd->trace_total;
+        if (!openocd_listen(openocd, QUIET_TIME, error) || !openocd_run(openocd, error, "list"))
+            return false;
+        quiet = openocd->trace_total == total ? quiet + 1 : 0;
+    }
+    return true;
+}
+
+bool tracer_restore(struct tracer *tracer, struct error *error)
+{
+    struct core *core = tracer->core;
+    if (!tracer->is_attached)
+        return true;
+
+    tracer->is_attached = false;
+    return core_write(core, ITM_TER, tracer->original_ter, error) &&
+           core_write(core, ITM_TCR, tracer->original_tcr, error) &&
+           (!tracer->baud ||
+            openocd_run(&core->openocd, error, "%s",
+                        tracer->has_tpiu_object
+                            ? "$sonde_tpiu disable; catch {$sonde_tpiu configure {*}$sonde_options}"
+                            : "catch {tpiu config disable}"));
+}

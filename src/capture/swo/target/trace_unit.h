@@ -1,0 +1,57 @@
+/* Sets up the path from the DWT through the ITM and the TPIU to the probe, and samples along it. */
+#ifndef CAPTURE_SWO_TARGET_TRACE_UNIT_H
+#define CAPTURE_SWO_TARGET_TRACE_UNIT_H
+
+#include "capture/swo/target/cycle_counter.h"
+#include "decode/coresight/rates.h"
+
+struct tracer {
+    struct core *core;
+    const struct swo_settings *settings;
+    struct swo_rates asked;
+
+    /* Set by tracer_tune(). */
+    uint64_t hertz;
+    uint64_t baud;
+    uint64_t periods[2];
+
+    uint64_t period; /* of the latest sampling */
+    bool is_sampling;
+
+    /* The rest is the tracer's own. */
+    bool is_attached;
+    bool has_tpiu_object;
+    uint32_t original_tcr;
+    uint32_t original_ter;
+    uint64_t turns;
+    uint64_t random;
+};
+
+/* Set the first three members first. */
+bool tracer_take_over(struct tracer *tracer, struct error *error);
+
+/* With sampling off: chooses the baud and the periods for this clock, and opens the link. */
+bool tracer_tune(struct tracer *tracer, uint64_t hertz, struct error *error);
+
+bool tracer_start(struct tracer *tracer, struct error *error);
+bool tracer_stop(struct tracer *tracer, struct error *error);
+
+/*
+ * Every period is a multiple of 64 or 1024 cycles, so no choice of periods gets out of step with a
+ * loop whose length divides that. These two move the sampler against the code. Each also changes
+ * the period, and does nothing if a fixed one was asked for.
+ */
+
+/* While the core runs: pauses the cycle counter, for as long as a command happens to take. */
+bool tracer_slip(struct tracer *tracer, struct error *error);
+
+/* While it is halted, before tracer_start(): moves the counter on, and the count stays exact. */
+bool tracer_shift(struct tracer *tracer, struct cycle_count *count, struct error *error);
+
+/* With sampling off: waits until what was on its way has arrived. */
+bool tracer_drain(struct tracer *tracer, struct error *error);
+
+/* Closes the link, and puts the ITM and OpenOCD's TPIU settings back. */
+bool tracer_restore(struct tracer *tracer, struct error *error);
+
+#endif

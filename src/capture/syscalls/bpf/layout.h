@@ -1,0 +1,149 @@
+/* What the BPF programs and the recorder share. */
+#ifndef CAPTURE_SYSCALLS_BPF_LAYOUT_H
+#define CAPTURE_SYSCALLS_BPF_LAYOUT_H
+
+#include "model/buckets.h"
+#include "model/outcome.h"
+
+#include <stdbool.h>
+
+/* A call is its number, with this bit if a 32-bit program made it on a 64-bit kernel. */
+#define CALL_COMPAT (1U << 31)
+#define CALL_NUMBERS 1024 /* that can be chosen one by one */
+
+/* No kernel has this call, so timing it times the tracer alone. */
+#define CALL_OF_NOTHING 0xfff0
+
+#define TASK_NAME_SIZE 16
+
+/* With `obeys_markers`, a task changes its stage by taking a name that is this and a letter. */
+#define MARKER_PREFIX "sonde:\1"
+
+enum task_stage {
+    TASK_UNMARKED,
+    TASK_COUNTED = 'c',
+    TASK_WAITING = 'w',     /* followed, but not counted */
+    TASK_BEFORE_EXEC = 'x', /* counted from its first execve that succeeds, and with it */
+    TASK_CALIBRATING = 'k',
+};
+
+enum task_place {
+    PLACE_UNKNOWN, /* new or newly marked, so it may leave a call that it was not seen to enter */
+    PLACE_OUTSIDE,
+    PLACE_IN_CALL,
+    PLACE_IN_IGNORED_CALL,
+};
+
+/* As numbered in the recorder's PID namespace. */
+struct task_ids {
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t own_tid; /* in the task's own namespace */
+};
+
+struct task_state {
+    uint64_t start;
+    uint32_t call;
+    struct task_ids ids;
+    uint8_t stage;
+    uint8_t place;
+    bool has_new_program; /* it is in an execve that has succeeded */
+    bool has_lost_calls;
+};
+
+/* A cell has the totals for a band of neighbouring buckets. Only its own CPU writes to it. */
+#define CELL_BUCKETS 16
+#define OWNER_OTHERS 0 /* everyone for whom there was no room */
+
+union cell_key {
+    struct {
+        uint32_t owner; /* a process or a thread */
+        uint32_t call;
+        uint16_t outcome;
+        uint16_t error;
+        uint16_t band;
+        uint16_t cpu; /* plus one, so that the second word is 0 only in a free cell */
+    };
+    uint64_t words[2];
+};
+
+/* All zero is a free one. Its size is that of three cache lines, so CPUs share none. */
+struct cell {
+    union cell_key key;
+    uint64_t sum;
+    uint64_t squares_low;
+    uint64_t squares_high;
+    uint64_t min;
+    uint64_t max;
+    uint64_t counts[CELL_BUCKETS];
+    uint64_t padding;
+};
+
+enum record_type {
+    RECORD_CALL,
+    RECORD_UNDER_WAY, /* a call so far; its own record will follow */
+    RECORD_NAME,
+    RECORD_EXEC, /* follows the execve's own record, with the same ids */
+    RECORD_THREAD_END,
+    RECORD_PROCESS_END, /* the end of its last thread */
+};
+
+struct record {
+    uint8_t type;
+    uint8_t outcome;
+    uint16_t error : 14;
+    uint16_t is_announced : 1; /* by a RECORD_UNDER_WAY; the recorder sets this */
+    uint16_t follows_gap : 1;
+    struct task_ids ids;
+    uint64_t end; /* or the moment, if it is no call */
+    union {
+        struct {
+            uint64_t start;
+            uint64_t returned;
+            uint32_t call;
+        };
+        char name[TASK_NAME_SIZE];
+    };
+};
+
+/* Fixed before the programs are loaded, so the kernel drops the code that is not needed. */
+struct tracer_settings {
+    bool keeps_events;
+    bool tells_of_tasks;
+    bool is_per_thread;
+    bool obeys_markers;
+    bool is_selective;
+    uint32_t table_size;                /* in cells; a power of two */
+    uint8_t is_wanted[2][CALL_NUMBERS]; /* native, then compat */
+};
+
+/* What a walk over all tasks does. */
+enum errand {
+    ERRAND_COUNT,  /* the marked tasks */
+    ERRAND_MARK,   /* `root` and its descendants; counts those that were not marked */
+    ERRAND_PEEK,   /* sends a RECORD_UNDER_WAY for each call that is */
+    ERRAND_FINISH, /* counts those calls as blocked */
+};
+
+struct tracer_losses {
+    uint64_t calls;
+    uint64_t gaps; /* runs of lost calls */
+    uint64_t tasks;
+};
+
+/* Mapped into the recorder. What every call reads has a cache line to itself. */
+struct tracer_board {
+    bool is_paused;
+    uint32_t generation;      /* which of the two tables of cells is being filled */
+    uint32_t namespace_level; /* of the recorder's PID namespace */
+
+    _Alignas(64) uint64_t used_cells[2];
+    struct tracer_losses losses;
+    uint64_t calibration; /* the last duration of a task that is TASK_CALIBRATING */
+
+    uint32_t errand;
+    uint32_t root;
+    uint32_t found;
+};
+
+#endif

@@ -1,0 +1,373 @@
+#include "capture/syscalls/bpf_tracer.h"
+
+#include "base/units.h"
+#include "capture/syscalls/requirements.h"
+#include "os/files.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <linux/membarrier.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Otherwise the analyser sees a leak in the generated code. */
+#ifdef __clang_analyzer__
+__attribute__((ownership_takes(malloc, 1))) void
+free_skeleton(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton free_skeleton
+#endif
+#include "capture/syscalls/programs.skel.h"
+
+#define FEWEST_CELLS 16384
+#define CELLS_PER_CPU 2048
+#define RECORDS_AT_ONCE 8192
+#define MOST_MARKING_WALKS 16
+
+#define CALIBRATION_RUNS 31
+#define CALIBRATION_CALLS 64
+
+struct tracer {
+    struct programs *programs;
+    volatile struct tracer_board *board;
+    struct cell *cells; /* both tables, mapped */
+    size_t table_size;
+    struct ring_buffer *ring;
+    struct tracer_cost cost;
+    uint64_t clock_offset;
+    struct tracer_losses told;
+    uint64_t told_skipped;
+
+    void (*take)(void *context, const struct record *record);
+    void *context;
+    size_t budget;
+};
+
+/* Returns how many tasks it found, or -1 with errno set. */
+static int64_t run_errand(struct tracer *tracer, enum errand errand)
+{
+    int walk = bpf_iter_create(bpf_link__fd(tracer->programs->links.visit_task));
+    if (walk < 0)
+        return -1;
+
+    tracer->board->errand = errand;
+    tracer->board->found = 0;
+
+    /* The program prints nothing, so a read ends with the last task, or after very many. */
+    char unused;
+    ssize_t got;
+    while ((got = read(walk, &unused, 1)) < 0 && (errno == EAGAIN || errno == EINTR))
+        continue;
+    close(walk);
+    return got < 0 ? -1 : (int64_t)tracer->board->found;
+}
+
+/* Programs run inside RCU's read side, so after a grace period those that had begun have ended. */
+static void wait_for_programs(void)
+{
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) != 0)
+        nanosleep(&(struct timespec){.tv_nsec = 20 * MILLISECOND}, NULL);
+}
+
+/* A null state takes the mark away. */
+static bool set_state(struct tracer *tracer, pid_t pid, const struct task_state *state)
+{
+    int states = bpf_map__fd(tracer->programs->maps.states);
+    int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process < 0)
+        return false;
+
+    int failure = state ? bpf_map_update_elem(states, &process, state, BPF_ANY)
+                        : bpf_map_delete_elem(states, &process);
+    close(process);
+    errno = -failure;
+    return !failure;
+}
+
+bool tracer_follow_child(struct tracer *tracer, pid_t pid, enum task_stage stage,
+                         struct error *error)
+{
+    return set_state(tracer, pid, &(struct task_state){.stage = stage}) ||
+           error_set_system(error, "cannot follow process %d", pid);
+}
+
+/* A task that is not yet marked can start another behind the walk, so walk until none is new. */
+bool tracer_follow_process(struct tracer *tracer, pid_t pid, struct error *error)
+{
+    tracer->board->root = (uint32_t)pid;
+    int64_t found = run_errand(tracer, ERRAND_MARK);
+    if (!found)
+        return error_set(error, "process %d has ended, or is sonde itself", pid);
+
+    for (int walk = 1; found > 0 && walk < MOST_MARKING_WALKS; walk++)
+        found = run_errand(tracer, ERRAND_MARK);
+    return found >= 0 || error_set_system(error, "cannot follow process %d", pid);
+}
+
+bool tracer_follows_anyone(struct tracer *tracer)
+{
+    return run_errand(tracer, ERRAND_COUNT) != 0;
+}
+
+void tracer_peek(struct tracer *tracer)
+{
+    run_errand(tracer, ERRAND_PEEK);
+}
+
+void tracer_pause(struct tracer *tracer, bool paused)
+{
+    tracer->board->is_paused = paused;
+}
+
+static bool attach(struct bpf_link **link, const struct bpf_program *program)
+{
+    if (!*link)
+        *link = bpf_program__attach(program);
+    return *link;
+}
+
+static void detach(struct bpf_link **link)
+{
+    bpf_link__destroy(*link);
+    *link = NULL;
+}
+
+bool tracer_attach(struct tracer *tracer, struct error *error)
+{
+    struct programs *programs = tracer->programs;
+
+    return (attach(&programs->links.enter_call, programs->progs.enter_call) &&
+            attach(&programs->links.leave_call, programs->progs.leave_call)) ||
+           error_set_system(error, "cannot attach to the system-call tracepoints");
+}
+
+/* The exit goes first: with no entry, every call would look refused. */
+void tracer_detach(struct tracer *tracer)
+{
+    detach(&tracer->programs->links.leave_call);
+    detach(&tracer->programs->links.enter_call);
+}
+
+void tracer_finish(struct tracer *tracer)
+{
+    tracer_pause(tracer, true);
+    tracer_detach(tracer);
+    wait_for_programs();
+    run_errand(tracer, ERRAND_FINISH);
+    detach(&tracer->programs->links.end_task);
+}
+
+/* Left to itself, libbpf reads for as long as the kernel writes. */
+static int take_record(void *context, void *record, size_t size)
+{
+    struct tracer *tracer = context;
+    (void)size;
+
+    if (tracer->take)
+        tracer->take(tracer->context, record);
+    return --tracer->budget ? 0 : -EAGAIN;
+}
+
+bool tracer_take_records(struct tracer *tracer,
+                         void (*take)(void *context, const struct record *record), void *context)
+{
+    tracer->take = take;
+    tracer->context = context;
+    tracer->budget = RECORDS_AT_ONCE;
+    return ring_buffer__consume(tracer->ring) == -EAGAIN;
+}
+
+void tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells)
+{
+    uint32_t generation = tracer->board->generation;
+    struct cell *table = tracer->cells + generation * tracer->table_size;
+    if (!tracer->board->used_cells[generation])
+        return;
+
+    tracer->board->generation = !generation;
+    if (!is_still)
+        wait_for_programs();
+
+    for (struct cell *cell = table; cell < table + tracer->table_size; cell++) {
+        if (cell->key.cpu) {
+            vector_push(cells, *cell);
+            *cell = (struct cell){0};
+        }
+    }
+    tracer->board->used_cells[generation] = 0;
+}
+
+bool tracer_is_filling(const struct tracer *tracer)
+{
+    return tracer->board->used_cells[tracer->board->generation] > tracer->table_size / 8;
+}
+
+static uint64_t count_skipped(const struct tracer *tracer)
+{
+    struct bpf_program *program = NULL;
+    uint64_t skipped = 0;
+
+    while ((program = bpf_object__next_program(tracer->programs->obj, program))) {
+        struct bpf_prog_info info = {0};
+        if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){sizeof(info)}) == 0)
+            skipped += info.recursion_misses;
+    }
+    return skipped;
+}
+
+struct tracer_losses tracer_take_losses(struct tracer *tracer, uint64_t *skipped)
+{
+    struct tracer_losses before = tracer->told;
+
+    tracer->told = tracer->board->losses;
+    *skipped = count_skipped(tracer) - tracer->told_skipped;
+    tracer->told_skipped += *skipped;
+    return (struct tracer_losses){
+        .calls = tracer->told.calls - before.calls,
+        .gaps = tracer->told.gaps - before.gaps,
+        .tasks = tracer->told.tasks - before.tasks,
+    };
+}
+
+struct tracer_cost tracer_cost(const struct tracer *tracer)
+{
+    return tracer->cost;
+}
+
+uint64_t tracer_now(const struct tracer *tracer)
+{
+    return units_now() - tracer->clock_offset;
+}
+
+/* A time namespace shifts our CLOCK_MONOTONIC, and not the programs'. */
+static uint64_t find_clock_offset(void)
+{
+    char *line = file_first_line("/proc/self/timens_offsets");
+    char *next = line ? strchr(line, ' ') : NULL;
+    uint64_t offset = 0;
+
+    if (next) {
+        offset = (uint64_t)strtoll(next, &next, 10) * SECOND;
+        offset += (uint64_t)strtoll(next, NULL, 10);
+    }
+    free(line);
+    return offset;
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)left, *(const double *)right);
+}
+
+static double median(double *runs)
+{
+    qsort(runs, CALIBRATION_RUNS, sizeof(*runs), compare_numbers);
+    return runs[CALIBRATION_RUNS / 2];
+}
+
+/* A call that does nothing: how long the tracer says that it takes, and how much longer it does. */
+static struct tracer_cost time_nothing(struct tracer *tracer)
+{
+    double insides[CALIBRATION_RUNS];
+    double outsides[CALIBRATION_RUNS];
+
+    for (size_t run = 0; run < CALIBRATION_RUNS; run++) {
+        uint64_t inside = 0;
+        uint64_t start = units_now();
+        for (size_t i = 0; i < CALIBRATION_CALLS; i++) {
+            syscall(CALL_OF_NOTHING);
+            inside += tracer->board->calibration;
+        }
+        outsides[run] = (double)(units_now() - start - inside) / CALIBRATION_CALLS;
+        insides[run] = (double)inside / CALIBRATION_CALLS;
+        tracer_take_records(tracer, NULL, NULL);
+    }
+    return (struct tracer_cost){median(insides), median(outsides)};
+}
+
+static bool attach_and_calibrate(struct tracer *tracer, struct error *error)
+{
+    double untraced = time_nothing(tracer).outside;
+
+    if (programs__attach(tracer->programs) != 0 || run_errand(tracer, ERRAND_COUNT) < 0)
+        return error_set_system(error, "cannot attach the BPF programs");
+    if (!tracer_follow_child(tracer, getpid(), TASK_CALIBRATING, error))
+        return false;
+
+    tracer->cost = time_nothing(tracer);
+    tracer->cost.outside = tracer->cost.inside > 0 ? MAX(tracer->cost.outside - untraced, 0) : 0;
+    if (!set_state(tracer, getpid(), NULL))
+        return error_set_system(error, "cannot end the tracer's calibration");
+
+    cell_list cells = {0};
+    uint64_t skipped;
+    tracer_take_cells(tracer, true, &cells);
+    vector_free(&cells);
+    tracer_take_losses(tracer, &skipped);
+    return true;
+}
+
+static uint32_t choose_table_size(const struct tracer_settings *settings)
+{
+    uint32_t size = FEWEST_CELLS;
+
+    while (size < CELLS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
+        size *= 2;
+    return settings->keeps_events ? 1 : size;
+}
+
+static bool load(struct tracer *tracer, struct tracer_settings settings, uint64_t ring_size,
+                 struct error *error)
+{
+    struct programs *programs = tracer->programs = programs__open();
+    if (!programs)
+        return error_set_system(error, "cannot open the BPF programs");
+
+    tracer->table_size = settings.table_size = choose_table_size(&settings);
+    memcpy((void *)&programs->rodata->settings, &settings, sizeof(settings));
+    bpf_map__set_max_entries(programs->maps.cells, 2 * settings.table_size);
+    bpf_map__set_max_entries(programs->maps.records, (uint32_t)ring_size);
+    if (programs__load(programs) != 0)
+        return error_set_system(error, "the kernel refused the BPF programs");
+
+    void *cells = mmap(NULL, 2 * tracer->table_size * sizeof(struct cell), PROT_READ | PROT_WRITE,
+                       MAP_SHARED, bpf_map__fd(programs->maps.cells), 0);
+    if (cells == MAP_FAILED)
+        return error_set_system(error, "cannot map the kernel's totals");
+
+    tracer->cells = cells;
+    tracer->board = &programs->bss->board;
+    tracer->ring = ring_buffer__new(bpf_map__fd(programs->maps.records), take_record, tracer, NULL);
+    return tracer->ring || error_set_system(error, "cannot map the kernel's ring buffer");
+}
+
+struct tracer *tracer_open(const struct tracer_settings *settings, uint64_t ring_size,
+                           struct error *error)
+{
+    struct tracer *tracer = memory_new(struct tracer);
+
+    if (!getenv("SONDE_BPF_LOG"))
+        libbpf_set_print(NULL);
+    tracer->clock_offset = find_clock_offset();
+    if (load(tracer, *settings, ring_size, error) && attach_and_calibrate(tracer, error))
+        return tracer;
+
+    struct machine machine = requirements_survey();
+    requirements_explain(&machine, error);
+    tracer_close(tracer);
+    return NULL;
+}
+
+void tracer_close(struct tracer *tracer)
+{
+    if (!tracer)
+        return;
+
+    if (tracer->cells)
+        munmap(tracer->cells, 2 * tracer->table_size * sizeof(struct cell));
+    ring_buffer__free(tracer->ring);
+    programs__destroy(tracer->programs);
+    free(tracer);
+}

@@ -1,0 +1,81 @@
+/* The BPF programs, from outside: which tasks they follow, and what they have seen. */
+#ifndef CAPTURE_SYSCALLS_BPF_TRACER_H
+#define CAPTURE_SYSCALLS_BPF_TRACER_H
+
+#include "base/vector.h"
+#include "capture/syscalls/bpf/layout.h"
+
+#include <sys/types.h>
+
+struct tracer;
+
+/* Nanoseconds that tracing adds to a call; 0 if that could not be measured. */
+struct tracer_cost {
+    double inside; /* the duration that is measured */
+    double outside;
+};
+
+/*
+ * Loads, attaches and calibrates. `ring_size` is a power of two, and a page at least. A failure
+ * says what the machine lacks.
+ */
+struct tracer *tracer_open(const struct tracer_settings *settings, uint64_t ring_size,
+                           struct error *error);
+void tracer_close(struct tracer *tracer);
+
+struct tracer_cost tracer_cost(const struct tracer *tracer);
+
+/* The present moment on the clock of the records. */
+uint64_t tracer_now(const struct tracer *tracer);
+
+/* Follows a child that is held before its exec, and all that it will start. */
+bool tracer_follow_child(struct tracer *tracer, pid_t pid, enum task_stage stage,
+                         struct error *error);
+
+/* Follows a running process, its threads and its descendants, present and future. */
+bool tracer_follow_process(struct tracer *tracer, pid_t pid, struct error *error);
+
+/* This looks at every task on the machine. */
+bool tracer_follows_anyone(struct tracer *tracer);
+
+/* Likewise, and has a record sent for each call that is under way. Only if it keeps events. */
+void tracer_peek(struct tracer *tracer);
+
+/* A call counts if it begins while the tracer is not paused. */
+void tracer_pause(struct tracer *tracer, bool paused);
+
+/* While it is detached, system calls take the kernel's fast path again. */
+bool tracer_attach(struct tracer *tracer, struct error *error);
+void tracer_detach(struct tracer *tracer);
+
+/* Detaches for good, and counts the calls that are still under way. */
+void tracer_finish(struct tracer *tracer);
+
+/* Hands over waiting records, some thousands at most. Returns whether there may be more. */
+bool tracer_take_records(struct tracer *tracer,
+                         void (*take)(void *context, const struct record *record), void *context);
+
+typedef VECTOR(struct cell) cell_list;
+
+/*
+ * Appends the totals since the last time. Unless `is_still` promises that no followed task is
+ * running, this waits some milliseconds for the kernel to finish with them.
+ */
+void tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells);
+
+/* Whether the cells should be taken soon. */
+bool tracer_is_filling(const struct tracer *tracer);
+
+/* Since the last time. `skipped` is how often the kernel did not run a program, for any task. */
+struct tracer_losses tracer_take_losses(struct tracer *tracer, uint64_t *skipped);
+
+static inline uint64_t cell_calls(const struct cell *cell)
+{
+    uint64_t calls = 0;
+
+    for (size_t i = 0; i < CELL_BUCKETS; i++)
+        calls += cell->counts[i];
+    return calls;
+}
+
+#endif

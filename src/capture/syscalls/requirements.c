@@ -1,0 +1,149 @@
+#include "capture/syscalls/requirements.h"
+
+#include "capture/syscalls/bpf_tracer.h"
+#include "os/files.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define OLDEST_KERNEL "5.13"            /* the first to give tracing programs task storage */
+#define FIRST_USER_NAMESPACE 0xeffffffd /* PROC_USER_INIT_INO */
+
+static bool has_capability(unsigned capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+struct machine requirements_survey(void)
+{
+    struct utsname system = {0};
+    struct stat status;
+    struct machine machine = {
+        .has_bpf = syscall(SYS_bpf, -1, NULL, 0) == 0 || errno != ENOSYS,
+        .has_btf = access(BTF_PATH, R_OK) == 0,
+        .may_load = has_capability(CAP_BPF) || has_capability(CAP_SYS_ADMIN),
+        .may_trace = has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN),
+        .is_in_user_namespace =
+            stat("/proc/self/ns/user", &status) == 0 && status.st_ino != FIRST_USER_NAMESPACE,
+    };
+
+    uname(&system);
+    snprintf(machine.release, sizeof(machine.release), "%s", system.release);
+    return machine;
+}
+
+/* Each check leaves what it found as the error's cause, even if that is good. */
+static bool check_kernel(const struct machine *machine, struct error *error)
+{
+    if (strverscmp(machine->release, OLDEST_KERNEL) < 0) {
+        error_set(error, "Linux %s is too old: BPF tracers have task storage from " OLDEST_KERNEL,
+                  machine->release);
+        return error_advise(error, "boot a newer kernel");
+    }
+    if (!machine->has_bpf) {
+        error_set(error, "Linux %s has no bpf system call, or a sandbox hides it",
+                  machine->release);
+        return error_advise(error, "use a kernel with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS");
+    }
+    error_set(error, "Linux %s", machine->release);
+    return true;
+}
+
+static bool check_btf(const struct machine *machine, struct error *error)
+{
+    error_set(error, machine->has_btf ? "%s" : "the kernel's BTF is not at %s", BTF_PATH);
+    return machine->has_btf ||
+           error_advise(error, "mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF");
+}
+
+static bool check_privilege(const struct machine *machine, struct error *error)
+{
+    if (machine->is_in_user_namespace) {
+        error_set(error, "sonde is in a user namespace, whose capabilities do not count for BPF");
+        return error_advise(error, "run it as root outside, with -p for a process inside");
+    }
+    if (!machine->may_load || !machine->may_trace) {
+        error_set(error, "tracing system calls takes CAP_BPF and CAP_PERFMON, and sonde lacks %s",
+                  machine->may_load    ? "CAP_PERFMON"
+                  : machine->may_trace ? "CAP_BPF"
+                                       : "both");
+        return error_advise(error,
+                            "use sudo; `record --run-as USER` keeps the command unprivileged");
+    }
+    error_set(error, "CAP_BPF and CAP_PERFMON");
+    return true;
+}
+
+static const struct requirement {
+    const char *subject;
+    bool (*check)(const struct machine *machine, struct error *error);
+} requirements[] = {
+    {"kernel", check_kernel},
+    {"BTF", check_btf},
+    {"privilege", check_privilege},
+};
+
+void requirements_explain(const struct machine *machine, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(requirements); i++) {
+        struct error lack;
+        if (!requirements[i].check(machine, &lack)) {
+            *error = lack;
+            return;
+        }
+    }
+
+    if (error->number == EPERM || error->number == EACCES)
+        error_advise(error, "seccomp, lockdown or a security module may forbid BPF here; "
+                            "SONDE_BPF_LOG=1 shows libbpf's account");
+    else
+        error_advise(error, "the kernel needs CONFIG_BPF_EVENTS and CONFIG_FTRACE_SYSCALLS; "
+                            "SONDE_BPF_LOG=1 shows libbpf's account");
+}
+
+static void add_finding(finding_list *findings, enum verdict verdict, const char *subject,
+                        const struct error *error)
+{
+    finding_add(findings, verdict, subject, text_copy(error->cause),
+                verdict == VERDICT_GOOD ? NULL : error->remedy);
+}
+
+/* The trial has the last word: a vendor's kernel may do more than its version says. */
+void requirements_diagnose(finding_list *findings)
+{
+    struct machine machine = requirements_survey();
+    struct error trial;
+    struct tracer *tracer =
+        tracer_open(&(struct tracer_settings){0}, (uint64_t)sysconf(_SC_PAGESIZE), &trial);
+    bool is_explained = false;
+
+    for (size_t i = 0; i < COUNT_OF(requirements); i++) {
+        struct error found;
+        bool is_met = requirements[i].check(&machine, &found);
+        add_finding(findings,
+                    is_met   ? VERDICT_GOOD
+                    : tracer ? VERDICT_LIMITED
+                             : VERDICT_BAD,
+                    requirements[i].subject, &found);
+        is_explained = is_explained || (!tracer && strcmp(found.cause, trial.cause) == 0);
+    }
+
+    if (tracer) {
+        struct tracer_cost cost = tracer_cost(tracer);
+        error_set(&trial, "adds %.0f ns to a call, %.0f ns of it inside the measured time",
+                  cost.inside + cost.outside, cost.inside);
+    }
+    if (!is_explained)
+        add_finding(findings, tracer ? VERDICT_GOOD : VERDICT_BAD, "tracer", &trial);
+    tracer_close(tracer);
+}

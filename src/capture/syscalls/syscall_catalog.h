@@ -1,0 +1,33 @@
+/* Keeps a catalog in step with a tracer: the calls' names, the tracer's cost, and its losses. */
+#ifndef CAPTURE_SYSCALLS_SYSCALL_CATALOG_H
+#define CAPTURE_SYSCALLS_SYSCALL_CATALOG_H
+
+#include "base/map.h"
+#include "capture/syscalls/bpf_tracer.h"
+#include "model/batcher.h"
+
+struct scribe {
+    struct tracer *tracer;
+    struct catalog *catalog;
+    struct batcher *output;
+    bool keeps_events;
+    uint32_t module;
+
+    struct map by_call; /* to 1 + a function */
+    struct map by_name;
+};
+
+/* Opens the tracer. Free the scribe either way. */
+bool scribe_start(struct scribe *scribe, struct catalog *catalog,
+                  const struct tracer_settings *settings, uint64_t ring_size, struct error *error);
+void scribe_free(struct scribe *scribe);
+
+/* 32-bit and 64-bit calls of one name are one function. */
+uint32_t scribe_function(struct scribe *scribe, uint32_t call);
+
+/* A thread whose probe is the tracer. */
+uint32_t scribe_add_thread(struct scribe *scribe, uint32_t pid, uint32_t tid, const char *name);
+
+void scribe_note_losses(struct scribe *scribe);
+
+#endif

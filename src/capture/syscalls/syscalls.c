@@ -1,0 +1,260 @@
+#include "capture/syscalls/syscalls.h"
+
+#include "capture/syscalls/names.h"
+#include "capture/syscalls/requirements.h"
+#include "capture/syscalls/syscall_events.h"
+#include "capture/syscalls/totals.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A thread that does nothing but call fills the default ring in about a tenth of a second. */
+#define EVENTS_IDLE_TIME (2 * MILLISECOND)
+#define TOTALS_IDLE_TIME (20 * MILLISECOND)
+#define TOTALS_RING_SIZE MEBIBYTE /* for the tasks' names and ends */
+#define SMALLEST_RING (64 * KIBIBYTE)
+#define LARGEST_RING GIBIBYTE
+#define SEARCH_INTERVAL (200 * MILLISECOND)
+
+struct syscalls_settings {
+    text_list calls;
+    uint64_t pid;
+    bool keeps_events;
+    bool is_per_thread;
+    uint64_t buffer_size;
+};
+
+#define SETTING(member) offsetof(struct syscalls_settings, member)
+
+static const struct option_spec syscalls_options[] = {
+    {"calls", 'e', OPTION_LIST, SETTING(calls), "LIST",
+     "only these names, numbers, globs, or classes such as %file"},
+    {"pid", 'p', OPTION_COUNT, SETTING(pid), "PID", "follow a running process and its descendants"},
+    {"events", 0, OPTION_FLAG, SETTING(keeps_events), NULL,
+     "keep each call, for `sonde replay` and timelines"},
+    {"buffer", 0, OPTION_SIZE, SETTING(buffer_size), "SIZE",
+     "the kernel's buffer for --events (default: 16M)"},
+    {"per-thread", 0, OPTION_FLAG, SETTING(is_per_thread), NULL,
+     "keep totals for each thread (default: for each process)"},
+    {0},
+};
+
+struct syscalls {
+    struct capture capture;
+    struct scribe scribe;
+    struct totals totals;
+    struct timeline timeline;
+
+    int process; /* a pidfd for -p, or -1 */
+    uint64_t next_search;
+};
+
+static struct syscalls *syscalls_of(struct capture *capture)
+{
+    return CONTAINER_OF(capture, struct syscalls, capture);
+}
+
+/* With -p. The recorder watches over a command itself. */
+static bool everyone_has_ended(struct syscalls *syscalls)
+{
+    if (syscalls->process < 0 || units_now() < syscalls->next_search ||
+        poll(&(struct pollfd){syscalls->process, POLLIN, 0}, 1, 0) <= 0)
+        return false;
+
+    syscalls->next_search = units_now() + SEARCH_INTERVAL;
+    return !tracer_follows_anyone(syscalls->scribe.tracer);
+}
+
+static enum step step_syscalls(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct syscalls *syscalls = CONTAINER_OF(stream, struct syscalls, capture.stream);
+    bool has_more;
+    bool ok;
+
+    if (syscalls->scribe.keeps_events) {
+        has_more = timeline_listen(&syscalls->timeline);
+        ok = timeline_release(&syscalls->timeline, UINT64_MAX, sink, error);
+    } else {
+        has_more = totals_listen(&syscalls->totals);
+        ok = !tracer_is_filling(syscalls->scribe.tracer) ||
+             totals_deliver(&syscalls->totals, false, sink, error);
+    }
+
+    if (!ok)
+        return STEP_FAILED;
+    return has_more ? STEP_BUSY : everyone_has_ended(syscalls) ? STEP_END : STEP_IDLE;
+}
+
+static bool attach_syscalls(struct capture *capture, pid_t pid, struct error *error)
+{
+    return tracer_follow_child(syscalls_of(capture)->scribe.tracer, pid, TASK_BEFORE_EXEC, error);
+}
+
+static void pause_syscalls(struct capture *capture, bool paused)
+{
+    tracer_pause(syscalls_of(capture)->scribe.tracer, paused);
+}
+
+static bool deliver(struct syscalls *syscalls, bool is_last, struct sink *sink, struct error *error)
+{
+    scribe_note_losses(&syscalls->scribe);
+    if (!syscalls->scribe.keeps_events)
+        return totals_deliver(&syscalls->totals, is_last, sink, error);
+
+    timeline_catch_up(&syscalls->timeline);
+    return timeline_release(&syscalls->timeline, UINT64_MAX, sink, error);
+}
+
+/* Totals take in a call only when it ends. */
+static bool flush_syscalls(struct capture *capture, struct sink *sink, bool to_now,
+                           struct error *error)
+{
+    struct syscalls *syscalls = syscalls_of(capture);
+
+    if (to_now && syscalls->scribe.keeps_events)
+        tracer_peek(syscalls->scribe.tracer);
+    return deliver(syscalls, false, sink, error);
+}
+
+static bool stop_syscalls(struct capture *capture, struct sink *sink, struct error *error)
+{
+    tracer_finish(syscalls_of(capture)->scribe.tracer);
+    if (sink && !deliver(syscalls_of(capture), true, sink, error))
+        return false;
+
+    if (!capture->stream.catalog->threads.count)
+        catalog_warn(capture->stream.catalog,
+                     "none of the chosen calls began during the recording");
+    return true;
+}
+
+static void close_syscalls(struct stream *stream)
+{
+    struct syscalls *syscalls = CONTAINER_OF(stream, struct syscalls, capture.stream);
+
+    if (syscalls->process >= 0)
+        close(syscalls->process);
+    totals_free(&syscalls->totals);
+    timeline_free(&syscalls->timeline);
+    scribe_free(&syscalls->scribe);
+    catalog_free(stream->catalog);
+    free(syscalls);
+}
+
+static bool check_syscalls(const void *untyped, const struct capture_plan *plan,
+                           struct error *error)
+{
+    const struct syscalls_settings *settings = untyped;
+    uint64_t size = settings->buffer_size;
+
+    if (!plan->command == !settings->pid) {
+        error_set(error, settings->pid ? "-p and a command do not go together"
+                                       : "there is nothing to record");
+        return error_advise(error, "give either -p PID or a command, as in: "
+                                   "sonde record syscalls -- ls");
+    }
+    if (settings->pid > INT32_MAX)
+        return error_set(error, "--pid: no process has so large an id");
+    if (size && !settings->keeps_events)
+        return error_set(error, "--buffer is for --events; totals need none");
+    if (size && (size < SMALLEST_RING || size > LARGEST_RING))
+        return error_set(error, "--buffer must be from 64K to 1G");
+    return syscalls_choose(&settings->calls, &(struct tracer_settings){0}, error);
+}
+
+static bool find_process(struct syscalls *syscalls, pid_t pid, struct error *error)
+{
+    syscalls->process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (syscalls->process >= 0 || errno == ENOSYS) /* the tracer will explain an old kernel */
+        return true;
+
+    if (errno == ESRCH)
+        return error_set(error, "there is no process %d", pid);
+    error_set_system(error, "cannot follow %d", pid);
+    return error_advise(error, "give the id of a process, not of one of its threads");
+}
+
+static uint64_t choose_ring_size(const struct syscalls_settings *settings)
+{
+    uint64_t size = SMALLEST_RING;
+
+    if (!settings->buffer_size)
+        return settings->keeps_events ? TIMELINE_RING_SIZE : TOTALS_RING_SIZE;
+    while (size < settings->buffer_size)
+        size *= 2;
+    return size;
+}
+
+static bool start(struct syscalls *syscalls, const struct syscalls_settings *settings,
+                  const struct capture_plan *plan, struct error *error)
+{
+    struct catalog *catalog = syscalls->capture.stream.catalog;
+    struct scribe *scribe = &syscalls->scribe;
+    pid_t pid = (pid_t)settings->pid;
+    struct tracer_settings tracing = {
+        .keeps_events = settings->keeps_events,
+        .tells_of_tasks = true,
+        .is_per_thread = settings->is_per_thread,
+    };
+    if (!syscalls_choose(&settings->calls, &tracing, error) ||
+        (pid && !find_process(syscalls, pid, error)) ||
+        !scribe_start(scribe, catalog, &tracing, choose_ring_size(settings), error))
+        return false;
+
+    char *chosen = NULL;
+    vector_each(list, &settings->calls)
+        text_append(&chosen, ",", *list);
+    if (chosen)
+        catalog_set_fact(catalog, "chosen", "%s", chosen);
+    if (pid)
+        catalog_set_fact(catalog, "process", "%d", pid);
+    free(chosen);
+
+    uint64_t origin = tracer_now(scribe->tracer);
+    syscalls->totals = (struct totals){scribe, settings->is_per_thread, origin};
+    syscalls->timeline = (struct timeline){scribe, false, origin};
+    tracer_pause(scribe->tracer, plan->starts_paused);
+    return !pid || tracer_follow_process(scribe->tracer, pid, error);
+}
+
+static struct capture *open_syscalls(const void *untyped, const struct capture_plan *plan,
+                                     struct error *error)
+{
+    const struct syscalls_settings *settings = untyped;
+    unsigned offers =
+        OFFERS_CALL_COUNTS | OFFERS_RESULTS | (settings->keeps_events ? OFFERS_TIMELINE : 0);
+    struct catalog *catalog = catalog_create("syscalls", UNIT_NANOSECONDS, offers);
+    struct syscalls *syscalls = memory_new(struct syscalls);
+
+    syscalls->process = -1;
+    syscalls->capture = (struct capture){
+        .stream = {.catalog = catalog, .step = step_syscalls, .close = close_syscalls},
+        .idle_time = settings->keeps_events ? EVENTS_IDLE_TIME : TOTALS_IDLE_TIME,
+        .follows_descendants = true,
+        .attach = attach_syscalls,
+        .pause = pause_syscalls,
+        .flush = flush_syscalls,
+        .stop = stop_syscalls,
+    };
+    if (start(syscalls, settings, plan, error))
+        return &syscalls->capture;
+
+    close_syscalls(&syscalls->capture.stream);
+    return NULL;
+}
+
+const struct source syscalls_source = {
+    .name = "syscalls",
+    .summary = "how long each system call takes, timed in the kernel by BPF",
+    .examples = "sonde record syscalls -- tar cf /tmp/include.tar /usr/include\n"
+                "sonde record syscalls -e openat,%network -p 1234 --duration 10s\n"
+                "sonde record syscalls --events -- ls\n",
+    .top_example = "sonde top syscalls -p 1234\n",
+    .options = syscalls_options,
+    .settings_size = sizeof(struct syscalls_settings),
+    .check = check_syscalls,
+    .open = open_syscalls,
+    .diagnose = requirements_diagnose,
+};

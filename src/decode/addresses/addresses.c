@@ -1,0 +1,293 @@
+#include "decode/addresses/addresses.h"
+
+#include "base/map.h"
+#include "decode/whole_file.h"
+#include "model/batcher.h"
+#include "os/text_file.h"
+#include "symbols/given_images.h"
+#include "symbols/load_bias.h"
+#include "symbols/symbolizer.h"
+
+#include <ctype.h>
+
+/* What probe/mach/sampler.c writes besides addresses. */
+#define MACH_BEGIN "# sonde mach 1 tick "
+#define MACH_LOST "# lost "
+#define MACH_END "# end"
+
+#define LONGEST_ADDRESS 16
+
+/* The most frames that perf gives a sample, unless it is told otherwise. */
+#define DEEPEST_CHAIN 127
+#define FEWEST_CHAINS 3
+
+struct tally {
+    uint64_t address;
+    uint64_t count;
+    uint64_t nanoseconds;
+};
+
+struct address_list {
+    VECTOR(struct tally) tallies;
+    struct map indexes; /* from an address to 1 + its tally */
+    uint64_t samples;
+    uint64_t strays; /* lines that are neither an address nor a comment */
+    uint64_t titles; /* those of them that come before any address */
+
+    /* Runs of addresses that end in a blank line, as call chains do. */
+    uint64_t groups;
+    uint64_t group_size; /* of the one that is open */
+    uint64_t indented;   /* addresses */
+    uint64_t tabbed;
+
+    bool is_from_mach; /* then only what lies between its first and last lines counts */
+    bool is_inside;
+    bool is_cut;
+    uint64_t tick;
+    uint64_t overruns;
+    uint64_t lost;
+};
+
+struct addresses {
+    struct stream stream;
+    struct address_list list;
+    struct library *library;
+    bool has_ended;
+};
+
+static bool parse_address(const char *line, uint64_t *address)
+{
+    const char *digits = line + (strncasecmp(line, "0x", 2) == 0 ? 2 : 0);
+    size_t length = strspn(digits, "0123456789abcdefABCDEF");
+    const char *rest = digits + length + strspn(digits + length, " \t");
+
+    *address = strtoull(digits, NULL, 16);
+    return length && length <= LONGEST_ADDRESS && (!*rest || *rest == '#');
+}
+
+static void add_address(struct address_list *list, uint64_t address)
+{
+    size_t index = map_index(&list->indexes, address, &list->tallies, (struct tally){address});
+    struct tally *tally = &list->tallies.items[index];
+
+    tally->count++;
+    tally->nanoseconds += list->tick;
+    list->samples++;
+}
+
+static void take_line(struct address_list *list, const char *line)
+{
+    const char *begin = strstr(line, MACH_BEGIN);
+    uint64_t address;
+
+    if (begin) {
+        list->is_cut = list->is_cut || list->is_inside;
+        list->is_inside = true;
+        list->tick = strtoull(begin + strlen(MACH_BEGIN), NULL, 10) * MICROSECOND;
+    } else if (list->is_from_mach && !list->is_inside) {
+        return;
+    } else if (list->is_inside && strcmp(line, MACH_END) == 0) {
+        list->is_inside = false;
+    } else if (list->is_inside && text_after(line, MACH_LOST)) {
+        list->overruns++;
+        list->lost += strtoull(line + strlen(MACH_LOST), NULL, 10);
+    } else if (parse_address(line, &address)) {
+        add_address(list, address);
+    } else if (*line && *line != '#') {
+        list->strays++;
+        list->titles += !list->samples;
+    }
+}
+
+/* Whether the addresses are frames, with a blank line after each sample's. */
+static bool looks_like_chains(const struct address_list *list)
+{
+    return !list->is_from_mach && list->groups && list->samples > list->groups + 1 &&
+           list->samples <= (list->groups + 1) * DEEPEST_CHAIN;
+}
+
+/* perf prints a frame as a tab and 16 columns. An editor or a terminal may make that spaces. */
+static bool is_perf_chains(const struct address_list *list)
+{
+    if (list->tabbed && list->tabbed >= list->samples && !list->is_from_mach)
+        return true;
+    return looks_like_chains(list) && list->groups > 1 && list->indented >= list->samples;
+}
+
+static void note_layout(struct address_list *list, const char *text)
+{
+    for (const char *line = text; *line;) {
+        size_t indent = strspn(line, " \t");
+        size_t length = strcspn(line, "\n");
+
+        if (isxdigit((unsigned char)line[indent])) {
+            list->group_size++;
+            list->indented += indent > 0;
+            list->tabbed += line[0] == '\t' && length == 1 + LONGEST_ADDRESS;
+        } else if (strspn(line, " \t\r") == length) {
+            list->groups += list->group_size > 0;
+            list->group_size = 0;
+        }
+        line += length + (line[length] == '\n');
+    }
+}
+
+/* Cuts up the text, and frees it. */
+static void parse_list(byte_buffer *text, struct address_list *list)
+{
+    text_normalise(text);
+    text_mend_spaces((char *)text->items);
+
+    char *cursor = (char *)text->items;
+    char *last = strrchr(cursor, '\n');
+    list->is_from_mach = strstr(cursor, MACH_BEGIN);
+
+    /* A writer that was killed may have left half an address. */
+    if (list->is_from_mach && last && last[1] != '#')
+        last[1] = '\0';
+    note_layout(list, cursor);
+    for (char *line; (line = text_next_line(&cursor));)
+        take_line(list, line);
+    list->is_cut = list->is_cut || list->is_inside;
+    vector_free(text);
+}
+
+static void free_list(struct address_list *list)
+{
+    vector_free(&list->tallies);
+    map_free(&list->indexes);
+}
+
+static bool recognise_addresses(struct bytes start, uint64_t file_size)
+{
+    struct address_list list = {0};
+    byte_buffer text = {0};
+    (void)file_size;
+
+    buffer_put(&text, start.next, bytes_left(&start));
+    parse_list(&text, &list);
+    free_list(&list);
+    return list.is_from_mach || list.samples > 2 * (list.strays - MIN(list.titles, TITLE_LINES));
+}
+
+static bool deliver(struct addresses *addresses, struct sink *sink, struct error *error)
+{
+    struct catalog *catalog = addresses->stream.catalog;
+    struct namer *namer = namer_create(catalog, addresses->library);
+    struct batcher *output = memory_new(struct batcher);
+    uint64_t unnamed = 0;
+
+    batcher_begin(output, sink, catalog_add_thread(catalog, &(struct thread){0}), 0);
+    vector_each(tally, &addresses->list.tallies) {
+        /* Mach gives 0 for a tick that interrupted another interrupt. */
+        uint32_t offset = NO_OFFSET;
+        uint32_t id = !tally->address && addresses->list.is_from_mach
+                          ? namer_label(namer, "[interrupt]")
+                          : namer_locate(namer, tally->address, &offset);
+        const struct function *function = &catalog->functions.items[id];
+        uint64_t values[] = {[SAMPLE_COUNT] = tally->count,
+                             [SAMPLE_WEIGHT] =
+                                 tally->nanoseconds ? tally->nanoseconds : tally->count};
+
+        unnamed += function->name ? 0 : tally->count;
+        batcher_add(output, EVENT_RESUME, id, 0);
+        batcher_add_detailed(output, EVENT_SAMPLE, offset, 0,
+                             &(struct detail){.values = values, .value_count = COUNT_OF(values)});
+        batcher_add(output, EVENT_SUSPEND, 0, 0);
+    }
+    if (unnamed && !addresses->library->given.count)
+        catalog_warn(catalog, PLACEMENT_UNNAMED "; pass each binary that ran with --elf, or its "
+                                                "`nm` listing with --symbols");
+    else if (unnamed)
+        catalog_warn(catalog,
+                     "%s of %s samples lie outside every known function: pass each binary that ran "
+                     "with --elf, or its `nm` listing with --symbols",
+                     units_count(unnamed).text, units_count(addresses->list.samples).text);
+
+    bool ok = batcher_finish(output, true, error);
+    namer_free(namer);
+    free(output);
+    return ok;
+}
+
+static enum step step_addresses(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct addresses *addresses = CONTAINER_OF(stream, struct addresses, stream);
+    bool ok = addresses->has_ended || deliver(addresses, sink, error);
+
+    addresses->has_ended = true;
+    return ok ? STEP_END : STEP_FAILED;
+}
+
+static void close_addresses(struct stream *stream)
+{
+    struct addresses *addresses = CONTAINER_OF(stream, struct addresses, stream);
+
+    free_list(&addresses->list);
+    catalog_free(stream->catalog);
+    free(addresses);
+}
+
+static struct catalog *describe(const struct address_list *list)
+{
+    struct catalog *catalog =
+        catalog_create("addresses", UNIT_SAMPLES, OFFERS_SAMPLES | OFFERS_MASKABLE);
+
+    if (list->tick)
+        catalog->weight_unit = UNIT_NANOSECONDS;
+    if (list->overruns)
+        catalog_add_gaps(catalog, "the kernel's ring of samples overran",
+                         "call sonde_mach_poll() at least as often as sonde_mach_period() says",
+                         list->overruns, list->lost);
+    if (list->strays)
+        catalog_warn(catalog, "%s line%s with no address on %s passed over",
+                     units_count(list->strays).text, units_plural(list->strays),
+                     list->strays == 1 ? "it was" : "them were");
+    if (looks_like_chains(list) && list->groups >= FEWEST_CHAINS)
+        catalog_warn(catalog, "the addresses come in groups, and each counts as a sample; if the "
+                              "groups are call chains, keep only the first line of each");
+    catalog->is_cut = list->is_cut;
+    if (list->is_cut)
+        catalog_warn(catalog, "the list has no end: its program is still running, or did not call "
+                              "sonde_mach_stop()");
+    return catalog;
+}
+
+static struct stream *open_addresses(const struct format_input *input, struct error *error)
+{
+    struct address_list list = {0};
+    byte_buffer text = {0};
+    if (!given_check_apart(input->library, error) || !whole_file_load(input, &text, error)) {
+        vector_free(&text);
+        return NULL;
+    }
+
+    parse_list(&text, &list);
+    if (!list.samples && !list.is_from_mach) {
+        error_set(error, "%s lists no addresses", input->path);
+        error_advise(error, "expected one in hexadecimal on each line, as in c1008c4a");
+        return NULL;
+    }
+
+    /* They cannot be read as stacks: perf prints a frame as an offset in a file that it omits. */
+    if (is_perf_chains(&list)) {
+        free_list(&list);
+        error_set(error, "%s holds call chains from `perf script`, and not one address a sample",
+                  input->path);
+        error_advise(error, "read the perf.data itself, or print it with `perf script -G -F ip`");
+        return NULL;
+    }
+
+    struct addresses *addresses = memory_new(struct addresses);
+    addresses->stream = (struct stream){
+        .catalog = describe(&list), .step = step_addresses, .close = close_addresses};
+    addresses->list = list;
+    addresses->library = input->library;
+    return &addresses->stream;
+}
+
+const struct format addresses_format = {
+    .name = "addresses",
+    .recognise = recognise_addresses,
+    .open = open_addresses,
+};

@@ -1,0 +1,258 @@
+#include "decode/calls/enclave_dump.h"
+
+#include "decode/calls/unpack.h"
+#include "file/transcode.h"
+#include "os/files.h"
+
+#include <endian.h>
+
+/* The largest block, with its two keys. */
+#define MOST_PIECE_WORDS 8192
+#define NOTICE_WORDS 512
+#define MOST_COPIED_THREADS 65536
+
+struct piece {
+    unsigned type;
+    uint32_t number;
+    size_t count;
+    uint64_t words[MOST_PIECE_WORDS];
+};
+
+/* From one sonde_enclave_start() to the next. */
+struct run {
+    struct unpack_context context;
+    VECTOR(struct unpacker *) threads;
+    struct map threads_by_key;
+    uint32_t next_number;
+    uint64_t unreported;
+    bool is_level;
+    bool is_broken; /* a piece is missing, and what follows means nothing without it */
+};
+
+struct copied {
+    struct stream stream;
+    const struct format_input *input;
+    uint64_t offset;
+    struct namer *namer;
+    struct run *run; /* or null */
+    uint64_t runs;
+    uint64_t latest; /* the time of any event so far */
+    struct piece piece;
+    struct batcher batcher;
+};
+
+static bool recognise_copied(struct bytes start, uint64_t file_size)
+{
+    (void)file_size;
+    return bytes_fixed(&start, sizeof(uint64_t)) == SONDE_PIECE_MAGIC;
+}
+
+static bool read_piece(struct copied *copied, uint64_t offset)
+{
+    struct piece *piece = &copied->piece;
+    int descriptor = copied->input->descriptor;
+    uint64_t head[SONDE_PIECE_OVERHEAD];
+    if (file_read_at(descriptor, head, sizeof(head), offset) != sizeof(head) ||
+        le64toh(head[0]) != SONDE_PIECE_MAGIC)
+        return false;
+
+    uint64_t header = le64toh(head[1]);
+    piece->type = (uint8_t)header;
+    piece->count = (uint32_t)header >> SONDE_PIECE_LENGTH_SHIFT;
+    piece->number = (uint32_t)(header >> SONDE_PIECE_NUMBER_SHIFT);
+
+    size_t size = piece->count * sizeof(uint64_t);
+    if (piece->count > MOST_PIECE_WORDS ||
+        file_read_at(descriptor, piece->words, size, offset + sizeof(head)) != (ssize_t)size)
+        return false;
+
+    copied->offset = offset + sizeof(head) + size;
+    return true;
+}
+
+/* After damage, pieces may start at any byte. */
+static bool find_piece(struct copied *copied)
+{
+    const uint64_t magic = htole64(SONDE_PIECE_MAGIC);
+    uint8_t window[4096];
+
+    while (!read_piece(copied, copied->offset)) {
+        ssize_t got =
+            file_read_at(copied->input->descriptor, window, sizeof(window), ++copied->offset);
+        if (got < (ssize_t)sizeof(magic))
+            return false;
+
+        const uint8_t *found = memmem(window, (size_t)got, &magic, sizeof(magic));
+        copied->offset += found ? (size_t)(found - window) : (size_t)got - sizeof(magic);
+    }
+    return true;
+}
+
+static void note_missing(struct catalog *catalog)
+{
+    catalog_add_gaps(
+        catalog,
+        "some of the copied-out bytes are missing or damaged, and the rest of that run cannot be "
+        "read",
+        "append all that sonde_enclave_copy_out() gives, in order, to one file for each enclave", 1,
+        0);
+}
+
+static bool end_run(struct copied *copied, struct sink *sink, struct error *error)
+{
+    struct catalog *catalog = copied->stream.catalog;
+    struct run *run = copied->run;
+    bool ok = true;
+    if (!run)
+        return true;
+
+    vector_each(thread, &run->threads) {
+        struct unpacker *unpacker = *thread;
+        if (ok && sink && unpacker->has_started) {
+            batcher_begin(&copied->batcher, sink, unpacker->id, 0);
+            if (!unpacker->has_ended)
+                unpack_end(unpacker, EVENT_SUSPEND, &copied->batcher);
+            ok = batcher_finish(&copied->batcher, true, error);
+        }
+        unpacker_free(unpacker);
+        free(unpacker);
+    }
+
+    if (run->unreported)
+        unpack_note_loss(&run->context, run->unreported);
+    if (!(run->is_level && run->context.processes.exits) && !run->is_broken) {
+        catalog->is_cut = true;
+        catalog_add_gaps(
+            catalog, "the file ends before the enclave's recording does",
+            "call sonde_enclave_stop(), and then sonde_enclave_copy_out() until it returns 0", 1,
+            0);
+    }
+
+    vector_free(&run->threads);
+    map_free(&run->threads_by_key);
+    unpack_context_free(&run->context);
+    free(run);
+    copied->run = NULL;
+    return ok;
+}
+
+static void begin_run(struct copied *copied)
+{
+    static const struct exclusions none;
+    struct processes_setting setting = {
+        .catalog = copied->stream.catalog,
+        .library = copied->input->library,
+        .namer = copied->namer,
+        .exclusions = &none,
+        .offline_start = copied->latest,
+        .last_enclave = copied->runs++,
+    };
+
+    copied->run = memory_new(struct run);
+    processes_start(&copied->run->context.processes, &setting);
+    unpack_context_start(&copied->run->context);
+    copied->run->context.loss_remedy = "copy out more often, or give the probe more memory";
+}
+
+static bool take_notice(struct run *run, const struct piece *piece)
+{
+    uint64_t words[NOTICE_WORDS] = {0};
+
+    memcpy(words, piece->words, MIN(piece->count, NOTICE_WORDS) * sizeof(uint64_t));
+    return processes_take_notice(&run->context.processes, (const void *)words, sizeof(words));
+}
+
+/* Null if the piece names no process. */
+static struct unpacker *thread_of(struct run *run, const struct piece *piece)
+{
+    struct process *process = processes_find(&run->context.processes, piece->words[0]);
+    struct unpacker *unpacker = map_get_pointer(&run->threads_by_key, piece->words[1]);
+    if (piece->count < SONDE_PIECE_KEYS || !process)
+        return NULL;
+
+    if (!unpacker && run->threads.count < MOST_COPIED_THREADS) {
+        unpacker = memory_new(struct unpacker);
+        *unpacker = (struct unpacker){.context = &run->context, .process = process};
+        vector_push(&run->threads, unpacker);
+        map_put(&run->threads_by_key, piece->words[1], (uintptr_t)unpacker);
+    }
+    return unpacker;
+}
+
+static bool take_piece(struct copied *copied, struct sink *sink, struct error *error)
+{
+    const struct piece *piece = &copied->piece;
+    struct run *run = copied->run;
+    struct unpacker *unpacker = piece->type == SONDE_PIECE_WORDS ? thread_of(run, piece) : NULL;
+
+    run->is_level = piece->type == SONDE_PIECE_LEVEL && piece->count;
+    if (run->is_level)
+        run->unreported = piece->words[0];
+
+    bool is_homeless = piece->type == SONDE_PIECE_WORDS && !unpacker;
+    if (is_homeless && run->threads.count == MOST_COPIED_THREADS)
+        catalog_add_gaps(run->context.processes.catalog,
+                         "the run has more threads than the limit of 65,536",
+                         "record a shorter run", 1, 0);
+    else if (is_homeless || (piece->type == SONDE_PIECE_NOTICE && !take_notice(run, piece)))
+        unpack_note_damage(&run->context);
+    if (!unpacker)
+        return true;
+
+    batcher_begin(&copied->batcher, sink, unpacker->id, 0);
+    unpack_words(unpacker, piece->words + SONDE_PIECE_KEYS, piece->count - SONDE_PIECE_KEYS,
+                 &copied->batcher);
+    copied->latest = MAX(copied->latest, unpacker->time);
+    return batcher_finish(&copied->batcher, false, error);
+}
+
+static enum step step_copied(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct copied *copied = CONTAINER_OF(stream, struct copied, stream);
+
+    if (!find_piece(copied))
+        return end_run(copied, sink, error) ? STEP_END : STEP_FAILED;
+    if (copied->piece.number == 0 || !copied->run) {
+        if (!end_run(copied, sink, error))
+            return STEP_FAILED;
+        begin_run(copied);
+    }
+
+    struct run *run = copied->run;
+    if (!run->is_broken && copied->piece.number != run->next_number++) {
+        run->is_broken = true;
+        note_missing(stream->catalog);
+    }
+    return run->is_broken || take_piece(copied, sink, error) ? STEP_BUSY : STEP_FAILED;
+}
+
+static void close_copied(struct stream *stream)
+{
+    struct copied *copied = CONTAINER_OF(stream, struct copied, stream);
+    struct error unused;
+
+    end_run(copied, NULL, &unused);
+    namer_free(copied->namer);
+    catalog_free(stream->catalog);
+    free(copied);
+}
+
+static struct stream *open_copied(const struct format_input *input, struct error *error)
+{
+    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, OFFERS_TRACE);
+    struct copied *copied = memory_new(struct copied);
+
+    copied->stream =
+        (struct stream){.catalog = catalog, .step = step_copied, .close = close_copied};
+    copied->input = input;
+    copied->namer = namer_create(catalog, input->library);
+
+    /* The unit and the phases come to light only as it is read, and filters need them first. */
+    return transcode_and_reopen(&copied->stream, input->path, error);
+}
+
+const struct format copied_format = {
+    .name = "enclave",
+    .recognise = recognise_copied,
+    .open = open_copied,
+};

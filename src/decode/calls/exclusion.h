@@ -1,0 +1,33 @@
+/*
+ * Code that is to go unrecorded. `sonde cc` leaves the patterns in a section of the binary, so
+ * that they get from a compilation to its link, and from there to the recorder.
+ */
+#ifndef DECODE_CALLS_EXCLUSION_H
+#define DECODE_CALLS_EXCLUSION_H
+
+#include "symbols/image.h"
+
+#define EXCLUSION_SECTION ".sonde.exclude"
+
+struct exclusions {
+    text_list functions;
+    text_list files;
+};
+
+/* The section's contents, as operands of the assembler's .byte directive. The caller frees it. */
+char *exclusions_as_assembly(const struct exclusions *exclusions);
+
+/* The patterns in an image, which may be null. They point into it. */
+struct exclusions exclusions_of_image(const struct image *image);
+
+bool exclusions_cover(const struct exclusions *exclusions, const char *name, const char *file);
+
+/*
+ * Replaces the hook calls of a linked file's excluded functions with no-ops, where that is
+ * certain to be right. The recorder leaves out whatever events remain.
+ */
+bool exclusions_apply_to_file(const char *path, struct error *error);
+
+void exclusions_free(struct exclusions *exclusions);
+
+#endif

@@ -1,0 +1,10 @@
+/* A probe names a file as its own process sees it: from another folder, or under another root. */
+#ifndef DECODE_CALLS_MODULE_PATHS_H
+#define DECODE_CALLS_MODULE_PATHS_H
+
+#include <sys/types.h>
+
+/* Replaces the path with one that leads there from here, if the process is a live descendant. */
+void module_paths_resolve(char **path, pid_t pid);
+
+#endif

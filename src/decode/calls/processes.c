@@ -1,0 +1,381 @@
+#include "decode/calls/processes.h"
+
+#include "base/units.h"
+#include "capture/calls/procfs.h"
+#include "decode/calls/module_paths.h"
+#include "symbols/stubs.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <signal.h>
+
+#define MOST_LIVE_PROCESSES 65536
+#define MOST_RANGES 8192
+#define MOST_SYMBOLS_READ_AHEAD 50000
+
+enum exclusion_verdict {
+    UNJUDGED,
+    RECORDED,
+    EXCLUDED,
+};
+
+void processes_start(struct processes *processes, const struct processes_setting *setting)
+{
+    *processes = (struct processes){
+        .catalog = setting->catalog,
+        .library = setting->library,
+        .namer = setting->namer,
+        .exclusions = setting->exclusions,
+        .clock = setting->clock,
+        .offline_start = setting->offline_start,
+        .last_enclave = setting->last_enclave,
+        .descendants = setting->descendants,
+        .pid_namespace = procfs_pid_namespace(),
+    };
+    pthread_mutex_init(&processes->naming_lock, NULL);
+}
+
+static void free_process(struct process *process)
+{
+    vector_free(&process->switches);
+    vector_free(&process->ranges);
+    free(process->sites);
+    free(process);
+}
+
+void processes_free(struct processes *processes)
+{
+    vector_each(process, &processes->all)
+        free_process(*process);
+    vector_free(&processes->all);
+    vector_free(&processes->verdicts);
+    vector_free(&processes->stubbed);
+    map_free(&processes->by_key);
+    map_free(&processes->modules);
+}
+
+struct process *processes_find(const struct processes *processes, uint64_t key)
+{
+    return map_get_pointer(&processes->by_key, key);
+}
+
+static uint64_t now_of(const struct processes *processes)
+{
+    return processes->clock ? host_clock_now(processes->clock) : processes->offline_start;
+}
+
+/* An emulator's clock, say, or an enclave's own. It is placed by when we heard of it. */
+static void adopt_foreign_clock(struct processes *processes, struct process *process,
+                                const struct sonde_process_notice *notice, uint64_t ticks)
+{
+    struct catalog *catalog = processes->catalog;
+
+    process->timebase = timebase_of_rate(notice->clock_hz, ticks, now_of(processes));
+    if (notice->clock == SONDE_CLOCK_COUNTER) {
+        catalog_warn(catalog,
+                     "the enclave's port has no clock, so calls are counted but not timed");
+    } else if (notice->clock_hz) {
+        catalog_set_fact(catalog, "clock", "the target's own, at %.3f MHz",
+                         (double)notice->clock_hz / 1e6);
+    } else if (!processes->ever_announced) {
+        catalog->unit = UNIT_TICKS;
+        catalog_set_fact(catalog, "clock", "the target's own, at an unknown rate");
+    }
+}
+
+static void choose_timebase(struct processes *processes, struct process *process,
+                            const struct sonde_process_notice *notice, uint64_t ticks)
+{
+    const struct host_clock *clock = processes->clock;
+    unsigned machine = notice->machine == EM_386 ? EM_X86_64 : (unsigned)notice->machine;
+
+    process->shares_clock = true;
+    if (clock && notice->clock == SONDE_CLOCK_COUNTER) {
+        process->timebase = timebase_of_rate(SECOND, 0, 0);
+        process->uses_counter = true;
+        processes->uses_counter = true;
+    } else if (clock && notice->clock == SONDE_CLOCK_MONOTONIC) {
+        process->timebase = clock->monotonic;
+    } else if (clock && notice->clock == SONDE_CLOCK_CPU && clock->uses_cpu &&
+               machine == cpu_clock_machine()) {
+        process->timebase = clock->cpu;
+    } else {
+        process->shares_clock = false;
+        adopt_foreign_clock(processes, process, notice, ticks);
+    }
+
+    bool is_in_ticks =
+        !process->shares_clock && !notice->clock_hz && notice->clock != SONDE_CLOCK_COUNTER;
+    if (is_in_ticks != (processes->catalog->unit == UNIT_TICKS))
+        catalog_warn(processes->catalog, "one clock's rate is unknown, so its ticks are mixed with "
+                                         "nanoseconds; set clock_hz in the enclave's port");
+}
+
+static uint32_t cost_of(const struct process *process, uint64_t ticks)
+{
+    _Static_assert(COST_SCALE == 1 << SONDE_COST_FRACTION_BITS, "costs keep their scale");
+    return (uint32_t)MIN(timebase_length(&process->timebase, ticks), UINT32_MAX);
+}
+
+static void add_switch(struct process *process, bool pauses, uint64_t time)
+{
+    bool is_paused = process->switches.count && vector_last(&process->switches)->pauses;
+    if (pauses == is_paused)
+        return;
+
+    uint64_t last = process->switches.count ? vector_last(&process->switches)->time : 0;
+    vector_push(&process->switches, (struct pause_switch){MAX(time, last), pauses});
+}
+
+static bool add_process(struct processes *processes, const struct sonde_notice *notice)
+{
+    const struct sonde_process_notice *details = (const void *)notice->words;
+    if (processes_find(processes, notice->process) || processes->all.count >= MOST_LIVE_PROCESSES)
+        return false;
+
+    struct process *process = memory_new(struct process);
+    process->key = notice->process;
+    process->pid = details->pid ? details->pid : ++processes->last_enclave;
+    process->pid_namespace = details->pid_namespace;
+    process->is_ours = processes->clock && details->pid_namespace &&
+                       details->pid_namespace == processes->pid_namespace && details->pid > 0 &&
+                       details->pid <= INT32_MAX;
+    process->is_forked = details->is_forked;
+    process->sites = memory_zeroed(SITE_CACHE_SIZE, sizeof(*process->sites));
+
+    choose_timebase(processes, process, details, notice->time);
+    process->costs[0] = cost_of(process, details->exact_cost);
+    process->costs[1] = cost_of(process, details->loose_cost);
+    process->last_seen = MIN(timebase_time(&process->timebase, notice->time), now_of(processes));
+    add_switch(process, details->paused, 0);
+
+    /* The same id again means an exec, or that the last owner is long gone. */
+    vector_each(entry, &processes->all) {
+        struct process *earlier = *entry;
+        if (process->pid_namespace && earlier->pid_namespace == process->pid_namespace &&
+            earlier->pid == process->pid && !earlier->is_dead) {
+            earlier->is_dead = true;
+            earlier->found_dead = now_of(processes);
+            earlier->last_seen = process->last_seen;
+        }
+    }
+
+    vector_push(&processes->all, process);
+    map_put(&processes->by_key, process->key, (uintptr_t)process);
+    processes->ever_announced++;
+    return true;
+}
+
+/* The probe waits meanwhile. Done lazily, it would stall the counter while the program runs. */
+static void read_lines_ahead(struct image *image)
+{
+    if (!image || image->symbols.count > MOST_SYMBOLS_READ_AHEAD)
+        return;
+
+    vector_each(symbol, &image->symbols)
+        free(image_place_of_function(image, symbol->address).file);
+}
+
+static uint32_t name_module(struct processes *processes, const struct process *process,
+                            const struct sonde_module_notice *details, size_t path_size)
+{
+    struct module module = {
+        .path = text_copy_bytes(details + 1, path_size),
+        .build_id.size = details->build_id_size,
+    };
+    memcpy(module.build_id.bytes, details->build_id, module.build_id.size);
+
+    /* A child of fork has what its parent loaded, whatever has become of the file since. */
+    uint64_t key = map_key_of_text(details->size << 32 ^ details->address, module.path);
+    key = map_key_of_text(key, build_id_hex(&module.build_id).text);
+    if (!map_get(&processes->modules, key) || !(module.build_id.size || process->is_forked)) {
+        if (processes->descendants && process->pid <= INT32_MAX)
+            module_paths_resolve(&module.path, (pid_t)process->pid);
+        map_put(&processes->modules, key, 1 + (uint64_t)namer_module(processes->namer, &module));
+    }
+    free(module.path);
+
+    uint32_t id = (uint32_t)(map_get(&processes->modules, key) - 1);
+    if (processes->descendants && id != NO_MODULE)
+        attendance_note_announced(&processes->descendants->attendance,
+                                  process->is_ours ? (uint32_t)process->pid : 0,
+                                  &processes->catalog->modules.items[id], process->is_forked);
+    return id;
+}
+
+static bool add_module(struct processes *processes, struct process *process,
+                       const struct sonde_notice *notice, size_t size)
+{
+    const struct sonde_module_notice *details = (const void *)notice->words;
+    struct code_range range = {details->code, details->size, details->address, NO_MODULE};
+    if (details->build_id_size > BUILD_ID_LONGEST || process->ranges.count >= MOST_RANGES)
+        return false;
+
+    if (details->anchor) {
+        process->is_anchored = true;
+        process->placement = placement_by_anchor(processes->library, processes->catalog,
+                                                 "sonde_anchor", details->anchor);
+    } else {
+        range.module =
+            name_module(processes, process, details, size - sizeof(*notice) - sizeof(*details));
+    }
+    vector_push(&process->ranges, range);
+
+    if (process->uses_counter)
+        read_lines_ahead(details->anchor ? process->placement.image
+                                         : namer_image(processes->namer, range.module));
+    return true;
+}
+
+static void note_early_events(struct processes *processes, uint64_t untimed, uint64_t lost)
+{
+    if (untimed)
+        catalog_warn(processes->catalog,
+                     "some calls came before the C library was ready, as an ifunc resolver's do; "
+                     "they are counted, but have no time and no caller");
+    if (lost)
+        catalog_add_gaps(processes->catalog,
+                         "more calls came before the C library was ready than the probe can keep",
+                         "leave those functions out, with `sonde cc --exclude-function`", 1, lost);
+}
+
+bool processes_take_notice(struct processes *processes, const struct sonde_notice *notice,
+                           size_t size)
+{
+    if (notice->type == SONDE_NOTICE_PROCESS)
+        return add_process(processes, notice);
+
+    struct process *process = processes_find(processes, notice->process);
+    if (!process)
+        return false;
+
+    uint64_t time = timebase_time(&process->timebase, notice->time);
+    if (process->shares_clock)
+        time = MIN(time, now_of(processes));
+
+    switch (notice->type) {
+    case SONDE_NOTICE_MODULE:
+        return add_module(processes, process, notice, size);
+    case SONDE_NOTICE_EARLY:
+        note_early_events(processes, notice->words[0], notice->words[1]);
+        return true;
+    case SONDE_NOTICE_EXIT:
+        processes->exits += !process->exit_time;
+        process->exit_time = MAX(time, 1);
+        return true;
+    case SONDE_NOTICE_PAUSE:
+    case SONDE_NOTICE_RESUME:
+        add_switch(process, notice->type == SONDE_NOTICE_PAUSE, time);
+        return true;
+    default:
+        return notice->type == SONDE_NOTICE_SNAPSHOT;
+    }
+}
+
+void processes_switch(struct processes *processes, bool pauses, uint64_t time)
+{
+    vector_each(process, &processes->all)
+        add_switch(*process, pauses, time);
+}
+
+void processes_check(struct processes *processes, uint64_t now)
+{
+    vector_each(entry, &processes->all) {
+        struct process *process = *entry;
+        if (process->is_dead)
+            continue;
+
+        process->is_dead = process->is_ours && kill((pid_t)process->pid, 0) != 0 && errno == ESRCH;
+        *(process->is_dead ? &process->found_dead : &process->last_seen) = now;
+    }
+}
+
+void processes_prune(struct processes *processes, uint64_t scan_start)
+{
+    size_t kept = 0;
+
+    vector_each(entry, &processes->all) {
+        struct process *process = *entry;
+        if (process->is_dead && process->found_dead < scan_start && !process->thread_count) {
+            map_remove(&processes->by_key, process->key);
+            free_process(process);
+        } else {
+            processes->all.items[kept++] = process;
+        }
+    }
+    processes->all.count = kept;
+}
+
+bool process_has_code(const struct process *process, uint64_t code)
+{
+    vector_each(range, &process->ranges) {
+        if (code - range->code < range->size)
+            return true;
+    }
+    return code & SONDE_CODE_ABSOLUTE;
+}
+
+static uint32_t name_address(struct processes *processes, const struct process *process,
+                             uint32_t module, uint64_t address)
+{
+    if (process->is_anchored)
+        return placement_entry(&process->placement, processes->namer, processes->catalog, address);
+
+    /* The address that C gives an ifunc, or a function that a library defines, may be its stub's.
+     */
+    struct image *image = namer_image(processes->namer, module);
+    if (image && !symbol_table_find(&image->symbols, address) &&
+        !id_list_has(&processes->stubbed, module)) {
+        vector_push(&processes->stubbed, module);
+        stubs_name_as_targets(image);
+    }
+    return namer_function(processes->namer, module, address);
+}
+
+static uint32_t name_code(struct processes *processes, const struct process *process, uint64_t code)
+{
+    /* The mark takes the top bit, which in a real address repeats the one below it. */
+    if (code & SONDE_CODE_ABSOLUTE)
+        return name_address(processes, process, NO_MODULE, (uint64_t)((int64_t)(code << 1) >> 1));
+
+    vector_each(range, &process->ranges) {
+        if (code - range->code < range->size)
+            return name_address(processes, process, range->module,
+                                range->address + (code - range->code));
+    }
+    return namer_label(processes->namer, "[unknown]");
+}
+
+static bool is_excluded(struct processes *processes, uint32_t id)
+{
+    uint8_t *verdict = vector_reach(&processes->verdicts, id);
+
+    if (*verdict == UNJUDGED) {
+        const struct function *function = &processes->catalog->functions.items[id];
+        struct exclusions own =
+            exclusions_of_image(namer_image(processes->namer, function->module));
+        bool excluded = exclusions_cover(&own, function->name, function->file) ||
+                        exclusions_cover(processes->exclusions, function->name, function->file);
+        *verdict = excluded ? EXCLUDED : RECORDED;
+        exclusions_free(&own);
+    }
+    return *verdict == EXCLUDED;
+}
+
+uint32_t processes_resolve(struct processes *processes, struct process *process, uint64_t code)
+{
+    uint64_t *site = process_site(process, code);
+    uint64_t cached = __atomic_load_n(site, __ATOMIC_ACQUIRE);
+    if (cached >> 32 == code && code)
+        return (uint32_t)cached;
+
+    pthread_mutex_lock(&processes->naming_lock);
+    uint32_t function = name_code(processes, process, code);
+    if (is_excluded(processes, function))
+        function = FUNCTION_EXCLUDED;
+    pthread_mutex_unlock(&processes->naming_lock);
+
+    if (code <= UINT32_MAX)
+        __atomic_store_n(site, code << 32 | function, __ATOMIC_RELEASE);
+    return function;
+}

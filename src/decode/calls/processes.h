@@ -1,0 +1,120 @@
+/* The traced processes, as their notices describe them: clocks, pauses, and what codes mean. */
+#ifndef DECODE_CALLS_PROCESSES_H
+#define DECODE_CALLS_PROCESSES_H
+
+#include "base/map.h"
+#include "capture/calls/descendants.h"
+#include "core/layout.h"
+#include "decode/calls/exclusion.h"
+#include "decode/calls/timebase.h"
+#include "symbols/load_bias.h"
+
+#define FUNCTION_EXCLUDED UINT32_MAX
+
+/* Functions start 16 bytes apart, so 512 KiB of code fit without a collision. */
+#define SITE_CACHE_SIZE (1U << 15)
+#define SITE_CACHE_SHIFT 4
+
+struct code_range {
+    uint64_t code;
+    uint64_t size;
+    uint64_t address;
+    uint32_t module;
+};
+
+struct pause_switch {
+    uint64_t time;
+    bool pauses;
+};
+
+struct process {
+    uint64_t key;
+    uint64_t pid;
+    uint64_t pid_namespace;
+    bool is_ours; /* its ids mean here what they mean to it */
+    bool is_forked;
+
+    struct timebase timebase;
+    bool shares_clock; /* its times can be compared with the recorder's */
+    uint32_t costs[2]; /* of an exact event and of a loose one */
+    VECTOR(struct pause_switch) switches;
+
+    bool uses_counter;
+
+    VECTOR(struct code_range) ranges;
+    bool is_anchored; /* its addresses are as loaded, and lie in this: */
+    struct placement placement;
+    uint64_t *sites; /* a cache of code << 32 | function, shared by the packers with no lock */
+
+    size_t thread_count;
+    uint64_t exit_time; /* 0 unless it called exit() */
+    uint64_t last_seen; /* alive */
+    bool is_dead;
+    uint64_t found_dead;
+};
+
+/* All that it points to outlives the processes. */
+struct processes_setting {
+    struct catalog *catalog;
+    struct library *library;
+    struct namer *namer;
+    const struct exclusions *exclusions; /* besides each module's own */
+    const struct host_clock *clock;      /* null when reading a file */
+    uint64_t offline_start;              /* then, the time at which a process starts */
+    uint64_t last_enclave;               /* enclaves have no ids, and are numbered on from this */
+    struct descendants *descendants;     /* null unless there is a command */
+};
+
+struct processes {
+    struct catalog *catalog;
+    struct library *library;
+    struct namer *namer;
+    const struct exclusions *exclusions;
+    const struct host_clock *clock;
+    uint64_t offline_start;
+    uint64_t last_enclave;
+    struct descendants *descendants;
+    uint64_t pid_namespace;
+
+    struct map modules; /* from what a notice says to 1 + the catalog's latest id for it */
+    VECTOR(struct process *) all;
+    struct map by_key;
+    uint64_t ever_announced;
+    uint64_t exits;
+    bool uses_counter; /* some process has */
+
+    pthread_mutex_t naming_lock;
+    id_list stubbed;          /* modules whose stubs have been named */
+    VECTOR(uint8_t) verdicts; /* by function: whether it is excluded, once that is known */
+};
+
+void processes_start(struct processes *processes, const struct processes_setting *setting);
+void processes_free(struct processes *processes);
+
+struct process *processes_find(const struct processes *processes, uint64_t key);
+
+/* Takes a private copy of a notice, `size` bytes long. Returns false if it makes no sense. */
+bool processes_take_notice(struct processes *processes, const struct sonde_notice *notice,
+                           size_t size);
+
+/* The recorder pauses or resumes them all. */
+void processes_switch(struct processes *processes, bool pauses, uint64_t time);
+
+/* Asks the kernel which are still alive. */
+void processes_check(struct processes *processes, uint64_t now);
+
+/* Forgets those with no threads left that were found dead before the last scan began. */
+void processes_prune(struct processes *processes, uint64_t scan_start);
+
+/* Whether a probe of this process can have written this code. */
+bool process_has_code(const struct process *process, uint64_t code);
+
+/* The function that a code names, or FUNCTION_EXCLUDED. Safe from several threads. */
+uint32_t processes_resolve(struct processes *processes, struct process *process, uint64_t code);
+
+static inline uint64_t *process_site(const struct process *process, uint64_t code)
+{
+    return &process->sites[code >> SITE_CACHE_SHIFT & (SITE_CACHE_SIZE - 1)];
+}
+
+#endif

@@ -1,0 +1,62 @@
+/*
+ * The software clock: the recorder publishes its own time, in nanoseconds, in the region, and
+ * probes only load it. Whenever the recorder cannot run, that clock stalls, and this notes when.
+ */
+#ifndef DECODE_CALLS_SOFT_CLOCK_H
+#define DECODE_CALLS_SOFT_CLOCK_H
+
+#include "decode/calls/timebase.h"
+#include "model/catalog.h"
+#include "os/yield_hook.h"
+
+/* The clock read `start` until `end`. */
+struct stall {
+    /* The tick before: it may have stalled between reading `start` and showing it. */
+    uint64_t earliest;
+    uint64_t start;
+    uint64_t end;
+    bool hid_calls;
+};
+
+struct ticker {
+    struct pulse pulse;
+    const struct host_clock *clock;
+    uint64_t *counter;
+    uint64_t period;
+    bool has_own_thread; /* otherwise it is the pulse of the thread that drains */
+
+    bool is_running;
+    pthread_t thread;
+    uint64_t published;
+    uint64_t published_before;
+
+    pthread_mutex_t lock;
+    uint64_t watched_from; /* when the first probe began to use it; 0 until then */
+    uint64_t stall_count;
+    uint64_t stalled_time;
+    uint64_t hidden_time;        /* of the stalls in which calls were made */
+    VECTOR(struct stall) stalls; /* the latest of the long ones, in order */
+};
+
+void ticker_prepare(struct ticker *ticker, const struct host_clock *clock, uint64_t *counter,
+                    uint64_t period, bool has_own_thread);
+void ticker_run(struct ticker *ticker, bool should_run);
+
+/* Stalls count from the first call of this. */
+void ticker_watch(struct ticker *ticker);
+
+/* Does nothing but tick for a little while. */
+void ticker_idle(struct ticker *ticker);
+
+/* A thread made calls while the clock read `time`. Returns the length of any long stall there. */
+uint64_t ticker_note_calls_at(struct ticker *ticker, uint64_t time);
+
+/* Tells the catalog how well the clock kept time. */
+void ticker_account(struct ticker *ticker, struct catalog *catalog);
+
+/* For calls that fell in a stall so long that it is a gap. */
+void ticker_note_gap(struct catalog *catalog);
+
+void ticker_free(struct ticker *ticker);
+
+#endif

@@ -1,0 +1,75 @@
+/* Turns the words that one thread's probe wrote into events. */
+#ifndef DECODE_CALLS_UNPACK_H
+#define DECODE_CALLS_UNPACK_H
+
+#include "decode/calls/frames.h"
+#include "decode/calls/processes.h"
+#include "decode/calls/soft_clock.h"
+
+#define UNPACK_BUFFER_WAS_FULL "the probes' buffer was full"
+
+/* What all threads share. */
+struct unpack_context {
+    struct processes processes;
+    struct ticker *ticker;  /* null when reading a file */
+    const char *loss_cause; /* of events that found no room */
+    const char *loss_remedy;
+    pthread_mutex_t lock;
+    struct map forks; /* from a token to the frame_list that the child inherits */
+    uint64_t waited;  /* nanoseconds that threads spent waiting for room */
+    uint64_t now;     /* no record that is being read can be much later */
+};
+
+struct unpacker {
+    struct unpack_context *context;
+    struct process *process;
+
+    bool has_started; /* it has an entry in the catalog */
+    bool is_exiting;  /* only destructors, and the C library's last calls of free(), can follow */
+    bool has_ended;
+    bool has_cost;
+    bool meets_excluded;
+    bool has_switched_stacks;
+    uint32_t id;
+    uint64_t tid;
+
+    uint64_t time;       /* of the last event */
+    uint32_t excluded;   /* probes of excluded functions that have run since then */
+    uint64_t stall_seen; /* the latest reading of the counter that was checked for a stall */
+    uint64_t base_ticks;
+    uint64_t stack_base;
+    struct frames frames;
+
+    size_t next_switch; /* of the process's */
+    bool in_pause;
+    bool is_blind; /* it has noticed a pause, so its stack is out of date */
+    VECTOR(struct phase) open_phases;
+};
+
+void unpack_context_start(struct unpack_context *context);
+void unpack_context_free(struct unpack_context *context);
+
+/*
+ * Returns how many words it took: fewer than `count` if they end inside a record. `output` has
+ * been begun, and its thread is set here.
+ */
+size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t count,
+                    struct batcher *output);
+
+/* Of a thread's first words. If it is not 0, the parent's have to be read first. */
+uint64_t unpack_fork_token(const uint64_t *words, size_t count);
+
+/* Notes that words were missing or made no sense. */
+void unpack_note_damage(struct unpack_context *context);
+
+void unpack_note_loss(struct unpack_context *context, uint64_t events);
+
+/* Charges the time up to `time` to the current stack, unless it was paused. */
+void unpack_run_until(struct unpacker *unpacker, uint64_t time, struct batcher *output);
+
+/* Closes its phases and frames: with EVENT_UNWIND if it has died, else with EVENT_SUSPEND. */
+void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output);
+
+void unpacker_free(struct unpacker *unpacker);
+
+#endif

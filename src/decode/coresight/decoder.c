@@ -1,0 +1,436 @@
+#include "decode/coresight/decoder.h"
+
+#include "symbols/image_cache.h"
+
+#define OVERFLOW_CAUSE "the chip's trace FIFO overflowed, and dropped packets"
+#define DAMAGE_CAUSE "bytes were lost or damaged between the chip and sonde, and were skipped"
+
+/* Far beyond any capture, and safe to convert to an integer. */
+#define LATEST_TIME 9e18
+
+/* A sampler in step with a loop sees the same few addresses, however long it runs. */
+#define SUSPICIOUS_SAMPLES 1000
+#define SUSPICIOUS_PLACES 4
+
+#define LARGEST_TALLY (1U << 22)
+
+enum {
+    CORE_THREAD,
+    HANDLER_THREAD
+};
+
+static uint64_t now(const struct decoder *decoder)
+{
+    return (uint64_t)decoder->time;
+}
+
+static void advance(struct decoder *decoder, double elapsed)
+{
+    double limit = decoder->stretch.latest ? (double)decoder->stretch.latest : LATEST_TIME;
+
+    limit = MIN(limit, LATEST_TIME);
+    decoder->time = MAX(decoder->time, MIN(decoder->time + elapsed, limit));
+}
+
+static void pass_ticks(struct decoder *decoder, uint64_t ticks)
+{
+    decoder->stamp += ticks;
+    advance(decoder, (double)ticks * decoder->tick);
+}
+
+/* Without timestamps, samples are the clock. */
+static void advance_by_samples(struct decoder *decoder, size_t count)
+{
+    if (decoder->catalog->sample_time_unit == UNIT_SAMPLES)
+        advance(decoder, (double)count);
+    else if (!decoder->is_stamped)
+        advance(decoder, (double)(count * decoder->stretch.period) * decoder->tick);
+}
+
+static void send_samples(struct decoder *decoder, struct place *place, uint64_t count)
+{
+    struct batcher *output = &decoder->core_events;
+    uint64_t time = now(decoder);
+    uint64_t period = MAX(decoder->stretch.period, 1);
+    uint64_t values[SAMPLE_VALUES] = {[SAMPLE_COUNT] = count, [SAMPLE_WEIGHT] = count * period};
+    struct detail detail = {.values = values, .value_count = SAMPLE_VALUES};
+
+    place->samples += count;
+    for (size_t i = 0; i < place->depth; i++)
+        batcher_add(output, EVENT_RESUME, decoder->places.chains.items[place->first + i], time);
+    batcher_add_detailed(output, EVENT_SAMPLE, place->offset, time,
+                         count * period == 1 ? NULL : &detail);
+    for (size_t i = 0; i < place->depth; i++)
+        batcher_add(output, EVENT_SUSPEND, 0, time);
+}
+
+static void send_tallied(void *context, uint32_t pc, uint32_t count)
+{
+    struct decoder *decoder = context;
+
+    send_samples(decoder, places_find(&decoder->places, pc), count);
+}
+
+static void take_sample(struct decoder *decoder, uint64_t key)
+{
+    send_samples(decoder, places_find(&decoder->places, key), 1);
+    advance_by_samples(decoder, 1);
+}
+
+static void take_exception(struct decoder *decoder, const struct itm_packet *packet)
+{
+    struct moment moment = {now(decoder), decoder->stamp, UNITS};
+
+    if (decoder->stretch.flags & STRETCH_STAMPED) {
+        moment.stamp_unit = UNIT_CYCLES;
+    } else if (decoder->is_stamped && decoder->stretch.hertz) {
+        double time = (double)decoder->stamp * (double)SECOND / (double)decoder->stretch.hertz;
+        moment.stamp = (uint64_t)MIN(time + 0.5, LATEST_TIME);
+        moment.stamp_unit = UNIT_NANOSECONDS;
+    } else if (decoder->is_stamped) {
+        moment.stamp_unit = UNIT_TICKS;
+    }
+    handlers_take(&decoder->handlers, packet, &moment, &decoder->places, &decoder->handler_events);
+}
+
+static void take_dated(struct decoder *decoder, const struct itm_packet *packet)
+{
+    switch (packet->kind) {
+    case ITM_SAMPLE:
+        take_sample(decoder, packet->value & ~UINT64_C(1));
+        break;
+    case ITM_SLEEP:
+    case ITM_PROHIBITED:
+        take_sample(decoder, packet->kind == ITM_SLEEP ? PLACE_SLEEP : PLACE_PROHIBITED);
+        break;
+    case ITM_EXCEPTION:
+        take_exception(decoder, packet);
+        break;
+    case ITM_SOFTWARE:
+        stimulus_take(&decoder->stimulus, packet, now(decoder), &decoder->core_events);
+        break;
+    case ITM_PAGE:
+    case ITM_SYNC:
+        decoder->stimulus.page = (unsigned)packet->value;
+        break;
+    case ITM_OVERFLOW:
+    case ITM_DAMAGE:
+        /* An exit may be among what is missing, and the next one belong to another run. */
+        handlers_abandon(&decoder->handlers, now(decoder), &decoder->handler_events);
+        batcher_add(&decoder->core_events, EVENT_SKIP, SKIP_GAP, now(decoder));
+        break;
+    default:
+        break;
+    }
+}
+
+static void release_undated(struct decoder *decoder)
+{
+    for (size_t i = 0; i < decoder->undated_count; i++)
+        take_dated(decoder, &decoder->undated[i]);
+    decoder->undated_count = 0;
+}
+
+static void take_packet(struct packet_sink *sink, const struct itm_packet *packet, uint64_t offset)
+{
+    struct decoder *decoder = CONTAINER_OF(sink, struct decoder, sink);
+    (void)offset;
+
+    decoder->packets[packet->kind]++;
+    decoder->skipped_bytes += packet->kind == ITM_DAMAGE ? packet->size : 0;
+    decoder->is_stamped |= decoder->wire.has_timestamps;
+
+    if (!decoder->is_stamped) {
+        take_dated(decoder, packet);
+    } else if (packet->kind == ITM_TIMESTAMP) {
+        pass_ticks(decoder, packet->value);
+        release_undated(decoder);
+    } else {
+        if (decoder->undated_count == MOST_UNDATED)
+            release_undated(decoder);
+        decoder->undated[decoder->undated_count++] = *packet;
+    }
+}
+
+/* Returns how many it could count. */
+static size_t tally_samples(struct tally *tally, const uint8_t *packets, size_t count)
+{
+    size_t added = 0;
+    while (added < count && tally_add(tally, itm_sampled_pc(packets + added * ITM_SAMPLE_SIZE)))
+        added++;
+    tally->count += added;
+    return added;
+}
+
+static void take_samples(struct packet_sink *sink, const uint8_t *packets, size_t count)
+{
+    struct decoder *decoder = CONTAINER_OF(sink, struct decoder, sink);
+    size_t tallied = decoder->tallies ? tally_samples(&decoder->tally, packets, count) : 0;
+    decoder->packets[ITM_SAMPLE] += tallied;
+    if (tallied)
+        advance_by_samples(decoder, tallied);
+    for (size_t i = tallied; i < count; i++) {
+        uint32_t pc = itm_sampled_pc(packets + i * ITM_SAMPLE_SIZE);
+        take_packet(sink, &(struct itm_packet){ITM_SAMPLE, 0, ITM_SAMPLE_SIZE, pc}, 0);
+    }
+}
+
+static void take_stamped_sample(struct decoder *decoder, struct stamped_sample sample)
+{
+    take_packet(&decoder->sink, &(struct itm_packet){ITM_SAMPLE, .value = sample.pc}, 0);
+    take_packet(&decoder->sink, &(struct itm_packet){ITM_TIMESTAMP, .value = sample.ticks}, 0);
+}
+
+static void take_stamped(struct packet_sink *sink, const struct stamped_sample *samples,
+                         size_t count)
+{
+    struct decoder *decoder = CONTAINER_OF(sink, struct decoder, sink);
+    uint64_t ticks = 0;
+    size_t next = 1;
+
+    /* The first timestamp also dates whatever is waiting for one. */
+    take_stamped_sample(decoder, samples[0]);
+    if (decoder->tallies && decoder->is_stamped) {
+        for (; next < count && tally_add(&decoder->tally, samples[next].pc); next++)
+            ticks += samples[next].ticks;
+        decoder->tally.count += next - 1;
+        decoder->packets[ITM_SAMPLE] += next - 1;
+        decoder->packets[ITM_TIMESTAMP] += next - 1;
+        pass_ticks(decoder, ticks);
+    }
+    for (; next < count; next++)
+        take_stamped_sample(decoder, samples[next]);
+}
+
+struct catalog *decoder_create_catalog(enum unit unit)
+{
+    return catalog_create("swo", unit, OFFERS_SAMPLES | OFFERS_TIMELINE | OFFERS_INTERRUPTS);
+}
+
+struct decoder *decoder_create(struct catalog *catalog, struct library *library, const char *name)
+{
+    struct decoder *decoder = memory_new(struct decoder);
+
+    decoder->catalog = catalog;
+    decoder->name = name;
+    decoder->sink = (struct packet_sink){take_packet, take_samples, take_stamped};
+    decoder->wire.scanner.sink = &decoder->sink;
+    places_start(&decoder->places, catalog, library, &decoder->wire.scanner);
+    catalog_forget_gaps(catalog, OVERFLOW_CAUSE);
+    catalog_forget_gaps(catalog, DAMAGE_CAUSE);
+
+    /* The only stacks are those of inlined functions. */
+    vector_each(image, &library->given) {
+        struct bytes debug_information = image_section(*image, ".debug_info");
+        if (bytes_left(&debug_information) || (*image)->debug_elf)
+            catalog->offers |= OFFERS_STACKS;
+    }
+    if (catalog->offers & OFFERS_STACKS)
+        catalog->offers |= OFFERS_INLINING;
+    return decoder;
+}
+
+static void begin_batches(struct decoder *decoder, struct sink *sink)
+{
+    uint64_t horizon = MAX(now(decoder), 1);
+
+    if (decoder->catalog->threads.count <= CORE_THREAD)
+        catalog_add_thread(decoder->catalog, &(struct thread){.tid = 1, .name = "core"});
+    if (decoder->catalog->threads.count <= HANDLER_THREAD)
+        catalog_add_thread(decoder->catalog, &(struct thread){.tid = 2, .name = "exceptions"});
+    batcher_begin(&decoder->core_events, sink ? sink : &discarding_sink, CORE_THREAD, horizon);
+    batcher_begin(&decoder->handler_events, sink ? sink : &discarding_sink, HANDLER_THREAD,
+                  horizon);
+}
+
+static void tell_of_gaps(struct decoder *decoder)
+{
+    uint64_t overflows = decoder->packets[ITM_OVERFLOW] - decoder->told_overflows;
+    uint64_t damage = decoder->packets[ITM_DAMAGE] - decoder->told_damage;
+
+    if (overflows)
+        catalog_add_gaps(decoder->catalog, OVERFLOW_CAUSE,
+                         "raise --baud, sample less often with --period, or trace less", overflows,
+                         0);
+    if (damage)
+        catalog_add_gaps(decoder->catalog, DAMAGE_CAUSE,
+                         "one is normal where a capture starts or ends; for many, check the baud "
+                         "and the wiring",
+                         damage, 0);
+    decoder->told_overflows += overflows;
+    decoder->told_damage += damage;
+}
+
+static bool finish_batches(struct decoder *decoder, bool is_end, struct error *error)
+{
+    if (is_end || decoder->tally.count >= LARGEST_TALLY)
+        tally_empty(&decoder->tally, send_tallied, decoder);
+    tell_of_gaps(decoder);
+    if (is_end)
+        stimulus_flush(&decoder->stimulus, now(decoder), &decoder->core_events);
+    return batcher_finish(&decoder->core_events, is_end, error) &&
+           batcher_finish(&decoder->handler_events, is_end, error);
+}
+
+static void adopt_stretch(struct decoder *decoder, const struct stretch *stretch)
+{
+    bool is_timed = decoder->catalog->sample_time_unit == UNIT_NANOSECONDS;
+    struct wire *wire = &decoder->wire;
+
+    /* Noise is how a change of clock gets noticed, and says nothing of the baud that follows it. */
+    if (decoder->stretch.hertz && stretch->hertz != decoder->stretch.hertz) {
+        decoder->earlier_bytes = decoder->bytes;
+        decoder->earlier_skipped = decoder->skipped_bytes;
+    }
+    decoder->has_varied_period |=
+        decoder->stretch.period && stretch->period != decoder->stretch.period;
+    decoder->stretch = *stretch;
+    decoder->bytes += bytes_left(&stretch->bytes);
+    decoder->tick = !is_timed ? 1 : stretch->hertz ? (double)SECOND / (double)stretch->hertz : 0;
+    decoder->time = MAX(decoder->time, MIN((double)stretch->earliest, LATEST_TIME));
+    decoder->is_stamped |= (stretch->flags & STRETCH_STAMPED) != 0;
+
+    if (!wire->is_settled && !wire->trace_id)
+        wire->trace_id = (unsigned)stretch->trace_id;
+    if ((stretch->flags & STRETCH_BARE) && !wire->pending.count)
+        wire->is_settled = true;
+}
+
+bool decoder_feed(struct decoder *decoder, const struct stretch *stretch, struct sink *sink,
+                  struct error *error)
+{
+    adopt_stretch(decoder, stretch);
+    if (!decoder->bytes)
+        return true;
+
+    begin_batches(decoder, sink);
+    wire_feed(&decoder->wire, stretch->bytes.next, bytes_left(&stretch->bytes));
+    if (stretch->flags & STRETCH_RESTS) {
+        wire_flush(&decoder->wire);
+        release_undated(decoder);
+    }
+    return finish_batches(decoder, false, error);
+}
+
+static void lose_track(struct decoder *decoder, struct sink *sink)
+{
+    begin_batches(decoder, sink);
+    wire_break(&decoder->wire);
+    release_undated(decoder);
+    handlers_abandon(&decoder->handlers, now(decoder), &decoder->handler_events);
+}
+
+bool decoder_break(struct decoder *decoder, struct sink *sink, struct error *error)
+{
+    if (!decoder->bytes)
+        return true;
+
+    lose_track(decoder, sink);
+    batcher_add(&decoder->core_events, EVENT_SKIP, SKIP_GAP, now(decoder));
+    return finish_batches(decoder, false, error);
+}
+
+uint64_t decoder_sample_count(const struct decoder *decoder)
+{
+    return decoder->packets[ITM_SAMPLE] + decoder->packets[ITM_SLEEP] +
+           decoder->packets[ITM_PROHIBITED];
+}
+
+uint64_t decoder_packet_count(const struct decoder *decoder)
+{
+    uint64_t count = 0;
+
+    for (unsigned kind = 0; kind < ITM_IDLE; kind++)
+        count += decoder->packets[kind];
+    return count;
+}
+
+bool decoder_saw_noise(const struct decoder *decoder)
+{
+    uint64_t bytes = decoder->bytes - decoder->earlier_bytes;
+
+    return decoder->skipped_bytes - decoder->earlier_skipped > bytes / 3 ||
+           (decoder->bytes && !decoder_packet_count(decoder));
+}
+
+static void describe_contents(const struct decoder *decoder)
+{
+    struct catalog *catalog = decoder->catalog;
+    const struct wire *wire = &decoder->wire;
+    char *packets = NULL;
+
+    for (enum itm_kind kind = 0; kind < ITM_IDLE; kind++) {
+        char *count =
+            text_format("%s %s", units_count(decoder->packets[kind]).text, itm_kind_name(kind));
+        if (decoder->packets[kind])
+            text_append(&packets, ", ", count);
+        free(count);
+    }
+    catalog_set_fact(catalog, "packets", "%s", packets ? packets : "none");
+    catalog_set_fact(catalog, "skipped", "%s of %s bytes", units_count(decoder->skipped_bytes).text,
+                     units_count(decoder->bytes).text);
+    if (wire->is_framed)
+        catalog_set_fact(catalog, "framing", "%s, source %u", wire_frame_name(wire),
+                         wire->trace_id);
+
+    if (!decoder_sample_count(decoder) && !decoder_saw_noise(decoder))
+        catalog_warn(catalog,
+                     "%s holds no PC samples, only other packets (%s); PCSAMPLENA in "
+                     "DWT_CTRL turns sampling on",
+                     decoder->name, packets ? packets : "none");
+    free(packets);
+}
+
+static void judge(const struct decoder *decoder)
+{
+    struct catalog *catalog = decoder->catalog;
+    struct tpiu_ids others = decoder->wire.itm_sources;
+
+    others.has[decoder->wire.trace_id] = false;
+    char *list = wire_list_ids(&others);
+    if (list)
+        catalog_warn(catalog, "this is trace source %u; --trace-id picks another: %s",
+                     decoder->wire.trace_id, list);
+    free(list);
+
+    if (decoder_saw_noise(decoder)) {
+        catalog_warn(catalog,
+                     "much of %s is not trace (%s of %s bytes were skipped), as happens "
+                     "at a wrong baud",
+                     decoder->name, units_count(decoder->skipped_bytes).text,
+                     units_count(decoder->bytes).text);
+        return;
+    }
+
+    places_judge(&decoder->places, decoder->name);
+    if (!decoder->has_varied_period && decoder->packets[ITM_SAMPLE] >= SUSPICIOUS_SAMPLES &&
+        decoder->places.known.count <= SUSPICIOUS_PLACES)
+        catalog_warn(catalog,
+                     "all samples fell on a few addresses: the core is in a very short "
+                     "loop, or in one that keeps step with the sampler and is seen only in part; "
+                     "`sonde record swo` without --period tells which");
+}
+
+bool decoder_finish(struct decoder *decoder, struct sink *sink, struct error *error)
+{
+    if (!decoder->bytes)
+        return true;
+
+    lose_track(decoder, sink);
+    bool ok = finish_batches(decoder, true, error);
+    describe_contents(decoder);
+    judge(decoder);
+    return ok;
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+
+    wire_free(&decoder->wire);
+    places_free(&decoder->places);
+    stimulus_free(&decoder->stimulus);
+    tally_free(&decoder->tally);
+    free(decoder);
+}

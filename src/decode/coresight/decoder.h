@@ -1,0 +1,76 @@
+/* Turns the bytes of the SWO pin into events: the same way live, from a recording or from a file.
+ */
+#ifndef DECODE_CORESIGHT_DECODER_H
+#define DECODE_CORESIGHT_DECODER_H
+
+#include "decode/coresight/framing/demux.h"
+#include "decode/coresight/handlers.h"
+#include "decode/coresight/itm/stimulus.h"
+#include "decode/coresight/pc_histogram.h"
+#include "decode/coresight/segment.h"
+
+/* A timestamp follows the packets that it dates, but never by many. */
+#define MOST_UNDATED 32
+
+#define LIVE_CAPTURE_NAME "the trace"
+
+struct decoder {
+    struct catalog *catalog;
+    const char *name; /* the capture's, for messages */
+    struct wire wire;
+    struct places places;
+
+    /* Samples come millions at a time, as one count an address: faster, and coarser in time. */
+    bool tallies;
+
+    uint64_t packets[ITM_KINDS];
+    uint64_t bytes;
+    uint64_t skipped_bytes;
+
+    /* The rest is the decoder's own. */
+    struct packet_sink sink;
+    struct stretch stretch;
+    double time;
+    double tick; /* of the chip's clock, in the timeline's unit */
+    uint64_t stamp;
+    bool is_stamped;
+    bool has_varied_period;
+    uint64_t earlier_bytes; /* before the latest change of clock */
+    uint64_t earlier_skipped;
+    uint64_t told_overflows;
+    uint64_t told_damage;
+
+    size_t undated_count;
+    struct itm_packet undated[MOST_UNDATED];
+    struct tally tally;
+    struct stimulus stimulus;
+    struct handlers handlers;
+    struct batcher core_events;
+    struct batcher handler_events;
+};
+
+/* For a capture that has no catalog yet. Samples are weighed in the unit. */
+struct catalog *decoder_create_catalog(enum unit unit);
+
+/* The catalog stays the caller's. */
+struct decoder *decoder_create(struct catalog *catalog, struct library *library, const char *name);
+
+/* With a null sink, it only fills in the catalog. */
+bool decoder_feed(struct decoder *decoder, const struct stretch *stretch, struct sink *sink,
+                  struct error *error);
+
+/* Says that an unknown number of bytes is missing here. */
+bool decoder_break(struct decoder *decoder, struct sink *sink, struct error *error);
+
+/* Delivers the rest, and tells the catalog how far to trust it all. */
+bool decoder_finish(struct decoder *decoder, struct sink *sink, struct error *error);
+
+uint64_t decoder_sample_count(const struct decoder *decoder);
+uint64_t decoder_packet_count(const struct decoder *decoder);
+
+/* Whether so much was skipped that the bytes are not trace at all, as at a wrong baud. */
+bool decoder_saw_noise(const struct decoder *decoder);
+
+void decoder_free(struct decoder *decoder);
+
+#endif

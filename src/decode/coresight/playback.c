@@ -1,0 +1,258 @@
+/* Reads the pin's bytes from a file of nothing else, or from a recording's raw chunks. */
+#include "decode/coresight/playback.h"
+
+#include "capture/swo/swo.h"
+#include "decode/coresight/decoder.h"
+#include "decode/coresight/dump.h"
+#include "decode/coresight/rates.h"
+#include "os/files.h"
+
+#define BLOCK_SIZE MEBIBYTE
+
+/* A larger capture is read sample by sample only if it has times, and someone wants them. */
+#define LARGEST_UNTALLIED (16 * MEBIBYTE)
+
+struct playback_settings {
+    uint64_t trace_id;
+    const char *cpu_hz;
+    bool hides_inlined;
+};
+
+#define SETTING(member) offsetof(struct playback_settings, member)
+
+static const struct option_spec playback_options[] = {
+    {"trace-id", 0, OPTION_COUNT, SETTING(trace_id), "N",
+     "SWO: which source of a framed capture (default: the first with ITM)"},
+    {"cpu-hz", 0, OPTION_TEXT, SETTING(cpu_hz), "RATE",
+     "SWO: the clock that a capture's timestamps count, as in 168M"},
+    {"no-inlined", 0, OPTION_FLAG, SETTING(hides_inlined), NULL,
+     "SWO: charge inlined code to the function that it is in"},
+    {0},
+};
+
+struct playback {
+    struct stream stream;
+    struct decoder *decoder;
+    uint64_t hertz;
+
+    const struct raw_recording *recording; /* null for a plain file */
+    struct format_input file;
+    uint64_t position; /* in chunks or bytes */
+    struct raw_buffer buffer;
+    bool has_ended;
+};
+
+static bool read_block(struct playback *playback, struct error *error)
+{
+    byte_buffer *block = &playback->buffer.bytes;
+
+    block->count = 0;
+    vector_reserve(block, BLOCK_SIZE);
+    ssize_t size =
+        file_read_at(playback->file.descriptor, block->items, BLOCK_SIZE, playback->position);
+    block->count = (size_t)MAX(size, 0);
+    return size >= 0 || error_set_system(error, "cannot read %s", playback->file.path);
+}
+
+static struct bytes contents_of(const struct playback *playback)
+{
+    return bytes_over(playback->buffer.bytes.items, playback->buffer.bytes.count);
+}
+
+static bool play_block(struct playback *playback, struct sink *sink, struct error *error)
+{
+    if (!read_block(playback, error))
+        return false;
+
+    struct stretch stretch = {.hertz = playback->hertz, .bytes = contents_of(playback)};
+    playback->position += playback->buffer.bytes.count;
+    playback->has_ended = playback->buffer.bytes.count < BLOCK_SIZE;
+    playback->stream.progress = (double)playback->position / (double)MAX(playback->file.size, 1);
+    return decoder_feed(playback->decoder, &stretch, sink, error);
+}
+
+static bool play_chunk(struct playback *playback, struct sink *sink, struct error *error)
+{
+    const struct raw_recording *recording = playback->recording;
+    playback->has_ended = !recording->chunks.count;
+    if (playback->has_ended)
+        return true;
+
+    const struct raw_chunk *chunk = &recording->chunks.items[playback->position++];
+    playback->has_ended = playback->position == recording->chunks.count;
+    playback->stream.progress = (double)playback->position / (double)recording->chunks.count;
+    bool is_whole = raw_read(recording, chunk, &playback->buffer) && chunk->follows_on;
+    bool ok = is_whole || decoder_break(playback->decoder, sink, error);
+
+    struct bytes contents = contents_of(playback);
+    for (struct stretch stretch; ok && stretch_take(&contents, &stretch);) {
+        stretch.hertz = stretch.hertz ? stretch.hertz : playback->hertz;
+        ok = decoder_feed(playback->decoder, &stretch, sink, error);
+    }
+    if (contents.failed)
+        index_note_damage(recording->catalog, chunk->place.offset, 0);
+    return ok;
+}
+
+static enum step step_playback(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct playback *playback = CONTAINER_OF(stream, struct playback, stream);
+    struct decoder *decoder = playback->decoder;
+    if (playback->has_ended)
+        return STEP_END;
+
+    bool ok =
+        playback->recording ? play_chunk(playback, sink, error) : play_block(playback, sink, error);
+    if (ok && playback->has_ended)
+        ok = decoder_finish(decoder, sink, error) &&
+             wire_check_source(&decoder->wire, decoder->name, error);
+    return ok ? STEP_BUSY : STEP_FAILED;
+}
+
+static void close_playback(struct stream *stream)
+{
+    struct playback *playback = CONTAINER_OF(stream, struct playback, stream);
+
+    decoder_free(playback->decoder);
+    raw_buffer_free(&playback->buffer);
+    if (!playback->recording)
+        catalog_free(stream->catalog);
+    free(playback);
+}
+
+static struct playback *create_playback(struct catalog *catalog, struct library *library,
+                                        const char *name)
+{
+    struct playback *playback = memory_new(struct playback);
+
+    playback->stream =
+        (struct stream){.catalog = catalog, .step = step_playback, .close = close_playback};
+    playback->decoder = decoder_create(catalog, library, name);
+    return playback;
+}
+
+static bool apply_settings(struct playback *playback, const struct playback_settings *settings,
+                           struct error *error)
+{
+    if (!settings)
+        return true;
+
+    playback->decoder->wire.trace_id = (unsigned)settings->trace_id;
+    playback->decoder->places.hides_inlined = settings->hides_inlined;
+    return rates_check_trace_id(settings->trace_id, error) &&
+           rates_parse("--cpu-hz", settings->cpu_hz, &playback->hertz, error);
+}
+
+/* The file's start says how it is framed, and what its clock is. */
+static bool look_ahead(struct playback *playback, struct error *error)
+{
+    struct decoder *decoder = playback->decoder;
+    struct catalog *catalog = decoder->catalog;
+    if (!read_block(playback, error))
+        return false;
+
+    wire_settle(&decoder->wire, contents_of(playback));
+    if (!decoder->wire.has_timestamps)
+        catalog->sample_time_unit = UNIT_SAMPLES;
+    else if (!playback->hertz)
+        catalog->sample_time_unit = UNIT_TICKS;
+    decoder->tallies = playback->file.size > LARGEST_UNTALLIED &&
+                       (!decoder->wire.has_timestamps || playback->file.ignores_times);
+
+    if (decoder->wire.trace_id && !decoder->wire.is_framed)
+        catalog_warn(catalog, "%s has no TPIU frames, so --trace-id has no effect", decoder->name);
+    return wire_check_source(&decoder->wire, decoder->name, error);
+}
+
+static struct stream *open_capture(const struct format_input *input, struct error *error)
+{
+    if (!places_choose_images(NULL, input->library, error))
+        return NULL;
+
+    struct catalog *catalog = decoder_create_catalog(UNIT_SAMPLES);
+    struct playback *playback = create_playback(catalog, input->library, input->path);
+
+    playback->file = *input;
+    if (apply_settings(playback, input->settings, error) && look_ahead(playback, error))
+        return &playback->stream;
+    close_playback(&playback->stream);
+    return NULL;
+}
+
+struct stream *playback_decode(const struct raw_recording *recording, struct error *error)
+{
+    if (!places_choose_images(recording->catalog, recording->library, error))
+        return NULL;
+
+    /* Earlier recordings do not say so themselves. */
+    if (recording->catalog->phases.count)
+        recording->catalog->offers |= OFFERS_REPETITIONS;
+
+    /* By the name that it had when recording, a warning that was given then is not repeated. */
+    struct playback *playback =
+        create_playback(recording->catalog, recording->library, LIVE_CAPTURE_NAME);
+
+    playback->recording = recording;
+    if (apply_settings(playback, recording->settings, error))
+        return &playback->stream;
+    close_playback(&playback->stream);
+    return NULL;
+}
+
+/* Closes the stream, which may be null. */
+static bool list_packets(struct stream *stream, FILE *output, struct error *error)
+{
+    if (!stream)
+        return false;
+
+    struct listing listing = listing_start(output);
+    enum step step = STEP_BUSY;
+
+    CONTAINER_OF(stream, struct playback, stream)->decoder->wire.scanner.sink = &listing.sink;
+    while (step == STEP_BUSY && !ferror(output))
+        step = step_playback(stream, NULL, error);
+    close_playback(stream);
+    return step != STEP_FAILED;
+}
+
+bool playback_dump(const struct raw_recording *recording, FILE *output, struct error *error)
+{
+    return list_packets(playback_decode(recording, error), output, error);
+}
+
+static bool dump_capture(const struct format_input *input, FILE *output, struct error *error)
+{
+    return list_packets(open_capture(input, error), output, error);
+}
+
+/* Plenty of text is legal packets, but trace is never all text. */
+static bool is_text(struct bytes bytes)
+{
+    for (const uint8_t *byte = bytes.next; byte < bytes.end; byte++) {
+        if (*byte < ' ' && (*byte < '\t' || *byte > '\r'))
+            return false;
+    }
+    return true;
+}
+
+static bool is_utf16(struct bytes bytes)
+{
+    uint64_t mark = bytes_fixed(&bytes, 2);
+    return mark == 0xfeff || mark == 0xfffe;
+}
+
+static bool recognise_capture(struct bytes start, uint64_t file_size)
+{
+    (void)file_size;
+    return !is_text(start) && !is_utf16(start) &&
+           (orbflow_recognise(start) || framing_detect(start).is_recognised);
+}
+
+const struct format swo_format = {
+    .name = "swo",
+    .options = playback_options,
+    .settings_size = sizeof(struct playback_settings),
+    .recognise = recognise_capture,
+    .open = open_capture,
+    .dump = dump_capture,
+};

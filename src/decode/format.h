@@ -1,0 +1,58 @@
+/* A kind of file that can be read as a stream. */
+#ifndef DECODE_FORMAT_H
+#define DECODE_FORMAT_H
+
+#include "base/bytes.h"
+#include "base/options.h"
+#include "decode/sidecar_files.h"
+#include "model/stream.h"
+
+#include <stdio.h>
+
+/* How much of a file's start a format gets to recognise it by. */
+#define FORMAT_SNIFF_SIZE 65536
+
+struct library;
+
+/* The descriptor, the path and the rest outlive the stream, and stay the caller's. */
+struct format_input {
+    int descriptor; /* a regular file, to be read with file_read_at() */
+    uint64_t size;
+    const char *path; /* for messages, and to find files beside it */
+    struct library *library;
+    const void *settings; /* of the format's own options */
+    enum unit unit;       /* what --unit asks for, or UNITS */
+    bool wants_blocks;
+    bool wants_steps;   /* see enum step_value */
+    bool ignores_times; /* the reader only adds samples up, so they may come late and in bulk */
+    bool wants_stored_events; /* a recording's, with no stage between them and its chunks */
+    struct companions *companions;
+
+    void *const *every_setting; /* each format's, in the order of their table; may be null */
+};
+
+struct format {
+    const char *name;
+
+    /*
+     * Options that every reading command then takes; may be null, or shared with other formats.
+     * The settings start all zero.
+     */
+    const struct option_spec *options;
+    size_t settings_size;
+
+    bool (*recognise)(struct bytes start, uint64_t file_size);
+
+    /* If set, a file that was recognised is of this format only if a closer look agrees. */
+    bool (*confirm)(const struct format_input *input);
+
+    struct stream *(*open)(const struct format_input *input, struct error *error);
+
+    /* Lists packets for `sonde dump`, which otherwise lists the stream's events. May be null. */
+    bool (*dump)(const struct format_input *input, FILE *output, struct error *error);
+
+    /* If set, `dump` applies only to the files of which this is true. */
+    bool (*has_packets)(const struct format_input *input);
+};
+
+#endif

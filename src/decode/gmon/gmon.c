@@ -1,0 +1,142 @@
+#include "decode/gmon/gmon.h"
+
+#include "base/units.h"
+#include "decode/gmon/binary.h"
+#include "decode/gmon/share_out.h"
+#include "decode/whole_file.h"
+
+#include <inttypes.h>
+
+struct gmon {
+    struct stream stream;
+    struct credits credits;
+    size_t function_count; /* before a filter adds any */
+    bool has_ended;
+};
+
+static bool load(const struct format_input *input, byte_buffer *contents, struct gmon_file *file,
+                 struct error *error)
+{
+    if (!whole_file_load(input, contents, error))
+        return false;
+    if (gmon_parse(bytes_over(contents->items, contents->count), file))
+        return true;
+
+    error_set(error, "%s is cut or damaged: it fits none of the layouts of gmon.out", input->path);
+    return error_advise(error, "a program writes it only when it exits normally; run it again");
+}
+
+static enum step step_gmon(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct gmon *gmon = CONTAINER_OF(stream, struct gmon, stream);
+    bool ok = gmon->has_ended || share_out(&gmon->credits, gmon->function_count, 0, sink, error);
+
+    gmon->has_ended = true;
+    return ok ? STEP_END : STEP_FAILED;
+}
+
+static void close_gmon(struct stream *stream)
+{
+    struct gmon *gmon = CONTAINER_OF(stream, struct gmon, stream);
+
+    credits_free(&gmon->credits);
+    catalog_free(stream->catalog);
+    free(gmon);
+}
+
+static struct catalog *describe(const struct gmon_file *file, const struct format_input *input)
+{
+    struct catalog *catalog =
+        catalog_create("gmon", UNIT_SAMPLES, OFFERS_SAMPLES | OFFERS_MASKABLE);
+    bool has_rates = file->histograms.count;
+
+    if (file->arcs.count)
+        catalog->offers |= OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_ESTIMATES;
+    vector_each(histogram, &file->histograms)
+        has_rates = has_rates && histogram->rate;
+    if (has_rates) {
+        catalog->weight_unit = UNIT_NANOSECONDS;
+        catalog_set_fact(catalog, "rate", "%s Hz",
+                         units_count(file->histograms.items[0].rate).text);
+    }
+    catalog_set_fact(catalog, "layout", "%s, %zu-bit, %s-endian", gmon_layout_name(file->layout),
+                     8 * file->word_size, file->is_big_endian ? "big" : "little");
+    catalog_add_thread(catalog, &(struct thread){0});
+
+    catalog->is_cut = file->sound_size < input->size;
+    if (catalog->is_cut)
+        catalog_warn(catalog,
+                     "the record at offset %" PRIu64
+                     " is cut or unknown, so the last %s are left out",
+                     file->sound_size, units_size(input->size - file->sound_size).text);
+    if (file->has_blocks)
+        catalog_warn(catalog, "its basic-block counts are not shown");
+    if (!input->library->given.count)
+        catalog_warn(catalog, "gmon.out holds no names: pass the program with --elf, or its `nm` "
+                              "listing with --symbols");
+    return catalog;
+}
+
+static struct stream *open_gmon(const struct format_input *input, struct error *error)
+{
+    byte_buffer contents = {0};
+    struct gmon_file file = {0};
+    struct catalog *catalog = load(input, &contents, &file, error) ? describe(&file, input) : NULL;
+    struct gmon *gmon = NULL;
+
+    if (catalog && binary_match(&file, input->path, input->library, catalog, error)) {
+        gmon = memory_new(struct gmon);
+        gmon->stream = (struct stream){.catalog = catalog, .step = step_gmon, .close = close_gmon};
+        credit_file(&file, catalog, input->library, &gmon->credits);
+        gmon->function_count = catalog->functions.count;
+    } else {
+        catalog_free(catalog);
+    }
+    gmon_file_free(&file);
+    vector_free(&contents);
+    return gmon ? &gmon->stream : NULL;
+}
+
+static void dump_histogram(const struct gmon_histogram *histogram, const uint8_t *start,
+                           FILE *output)
+{
+    fprintf(output,
+            "%" PRIu64 " histogram low=0x%" PRIx64 " high=0x%" PRIx64 " bins=%" PRIu32
+            " rate=%" PRIu32 "\n",
+            histogram->offset, histogram->low, histogram->high, histogram->bin_count,
+            histogram->rate);
+
+    for (size_t i = 0; i < histogram->bin_count; i++) {
+        if (gmon_bin(histogram, i))
+            fprintf(output, "%td bin address=0x%" PRIx64 " count=%" PRIu32 "\n",
+                    histogram->bins + 2 * i - start, gmon_bin_start(histogram, i),
+                    gmon_bin(histogram, i));
+    }
+}
+
+static bool dump_gmon(const struct format_input *input, FILE *output, struct error *error)
+{
+    byte_buffer contents = {0};
+    struct gmon_file file = {0};
+    bool ok = load(input, &contents, &file, error);
+
+    vector_each(histogram, &file.histograms)
+        dump_histogram(histogram, contents.items, output);
+    vector_each(arc, &file.arcs)
+        fprintf(output, "%" PRIu64 " arc from=0x%" PRIx64 " to=0x%" PRIx64 " count=%" PRIu64 "\n",
+                arc->offset, arc->from, arc->to, arc->count);
+    if (ok && file.sound_size < input->size)
+        ok = error_set(error, "%s: the record at offset %" PRIu64 " is cut or unknown", input->path,
+                       file.sound_size);
+
+    gmon_file_free(&file);
+    vector_free(&contents);
+    return ok;
+}
+
+const struct format gmon_format = {
+    .name = "gmon",
+    .recognise = gmon_recognise,
+    .open = open_gmon,
+    .dump = dump_gmon,
+};

@@ -1,0 +1,138 @@
+#include "decode/optee/preamble.h"
+
+#include "os/files.h"
+#include "os/text_file.h"
+#include "symbols/overlap.h"
+
+#define TITLE "Function graph for TA: "
+#define CORE_LINE "TEE load address @ "
+#define MAGIC "FTRACE\0\1"
+#define MAGIC_SIZE 8
+
+/* The core's load address is that of this symbol, and only the core has the second. */
+#define CORE_START "__text_start"
+#define CORE_ONLY "tee_ta_open_session"
+
+static const uint8_t *find(struct bytes bytes, const char *text, size_t size)
+{
+    return memmem(bytes.next, bytes_left(&bytes), text, size);
+}
+
+bool optee_recognise(struct bytes start, uint64_t file_size)
+{
+    const uint8_t *title = find(start, TITLE, strlen(TITLE));
+
+    (void)file_size;
+    return title && !memchr(start.next, 0, (size_t)(title - start.next));
+}
+
+/* "UUID @ HEX", with or without 0x. */
+static bool parse_module(const char *text, struct optee_module *module)
+{
+    size_t length = strspn(text, "0123456789abcdefABCDEF-");
+    if (length != OPTEE_UUID_LENGTH || strncmp(text + length, " @ ", 3) != 0)
+        return false;
+
+    memcpy(module->uuid, text, length);
+    module->address = strtoull(text + length + 3, NULL, 16) & OPTEE_VALUE_MASK;
+    return true;
+}
+
+static void parse_line(const char *line, struct optee_preamble *preamble)
+{
+    struct optee_module module = {0};
+    const char *after_index = line[0] == '[' ? strstr(line, "] ") : NULL;
+
+    if (text_after(line, TITLE) && parse_module(line + strlen(TITLE), &module)) {
+        preamble->modules.items[0] = module;
+    } else if (text_after(line, CORE_LINE)) {
+        module.address = strtoull(line + strlen(CORE_LINE), NULL, 16) & OPTEE_VALUE_MASK;
+        vector_push(&preamble->modules, module);
+    } else if (after_index && strncmp(line, "[0]", 3) != 0 &&
+               parse_module(after_index + 2, &module)) {
+        vector_push(&preamble->modules, module);
+    }
+}
+
+bool optee_parse_preamble(struct bytes start, struct optee_preamble *preamble, struct error *error)
+{
+    const uint8_t *magic = find(start, MAGIC, MAGIC_SIZE);
+    if (!magic) {
+        error_set(error,
+                  "it has no binary trace: it is from before OP-TEE 3.22, or has been turned "
+                  "into text");
+        return error_advise(error, "pass the ftrace-UUID.out that OP-TEE 3.22 or later wrote");
+    }
+
+    if (find(bytes_over(start.next, (size_t)(magic - start.next)), "\r\n", 2)) {
+        error_set(error, "its lines end in CRLF, so it was copied as text, which spoils its trace");
+        return error_advise(error, "copy it again byte for byte, and not through a terminal");
+    }
+
+    byte_buffer text = {0};
+    buffer_put(&text, start.next, strnlen((const char *)start.next, (size_t)(magic - start.next)));
+    text_normalise(&text);
+
+    preamble->size = (size_t)(magic - start.next) + MAGIC_SIZE;
+    vector_reach(&preamble->modules, 0);
+    for (char *cursor = (char *)text.items, *line; (line = text_next_line(&cursor));)
+        parse_line(line, preamble);
+    vector_free(&text);
+    return true;
+}
+
+static bool place_by_name(struct optee_preamble *preamble, struct image *image)
+{
+    uint64_t start;
+    bool is_core =
+        image_address_of(image, CORE_ONLY, &start) && image_address_of(image, CORE_START, &start);
+    bool is_placed = is_core;
+
+    vector_each(module, &preamble->modules) {
+        if (is_core && !module->uuid[0] && module != preamble->modules.items) {
+            module->placement = (struct placement){image, module->address - start};
+        } else if (module->uuid[0] && strcasestr(path_base(image->path), module->uuid)) {
+            module->placement = (struct placement){image, module->address};
+            is_placed = true;
+        }
+    }
+    return is_placed;
+}
+
+void optee_place_modules(struct optee_preamble *preamble, const struct library *library,
+                         struct catalog *catalog)
+{
+    struct optee_module *application = preamble->modules.items;
+    struct image *other = NULL;
+    const struct image *rival = NULL;
+
+    vector_each(image, &library->given) {
+        if (place_by_name(preamble, *image))
+            continue;
+
+        if (!other)
+            other = *image;
+        else if (images_conflict(other, *image, 0))
+            rival = *image;
+    }
+
+    if (!application->placement.image && rival) {
+        namer_warn_of_rival(catalog, other, rival);
+        other = NULL;
+    }
+    if (!application->placement.image)
+        application->placement = (struct placement){other, application->address};
+    if (!application->placement.image)
+        catalog_warn(catalog, PLACEMENT_UNNAMED "; pass %s.elf with --elf", application->uuid);
+}
+
+const struct placement *optee_placement_of(const struct optee_preamble *preamble, uint64_t address)
+{
+    const struct optee_module *best = preamble->modules.items;
+
+    vector_each(module, &preamble->modules) {
+        if (address - module->address < address - best->address)
+            best = module;
+    }
+    return &best->placement;
+}

@@ -1,0 +1,34 @@
+/* The text that starts an OP-TEE function trace: where each ELF file was loaded. */
+#ifndef DECODE_OPTEE_PREAMBLE_H
+#define DECODE_OPTEE_PREAMBLE_H
+
+#include "base/bytes.h"
+#include "symbols/load_bias.h"
+
+/* The top byte of a word is a depth, so addresses have only these bits. */
+#define OPTEE_VALUE_BITS 56
+#define OPTEE_VALUE_MASK ((UINT64_C(1) << OPTEE_VALUE_BITS) - 1)
+#define OPTEE_UUID_LENGTH 36
+
+struct optee_module {
+    char uuid[OPTEE_UUID_LENGTH + 1]; /* empty for the core */
+    uint64_t address;
+    struct placement placement;
+};
+
+struct optee_preamble {
+    size_t size;                         /* up to the first word */
+    VECTOR(struct optee_module) modules; /* the application is first */
+};
+
+bool optee_recognise(struct bytes start, uint64_t file_size);
+bool optee_parse_preamble(struct bytes start, struct optee_preamble *preamble, struct error *error);
+
+/* Matches the images that the user named to the modules. */
+void optee_place_modules(struct optee_preamble *preamble, const struct library *library,
+                         struct catalog *catalog);
+
+/* Of the module that an address lies in. */
+const struct placement *optee_placement_of(const struct optee_preamble *preamble, uint64_t address);
+
+#endif

@@ -1,0 +1,355 @@
+#include "decode/perf/sideband.h"
+
+#include "decode/perf/sideband_files.h"
+#include "model/event.h"
+#include "os/files.h"
+#include "symbols/kernel.h"
+
+#define CACHE_BITS 15
+#define MOST_MAPPINGS (1U << 16) /* of one process, as in Linux by default */
+
+void sideband_start(struct sideband *sideband, struct catalog *catalog, struct library *library,
+                    const struct perf_header *header)
+{
+    *sideband = (struct sideband){
+        .catalog = catalog,
+        .library = library,
+        .namer = namer_create(catalog, library),
+        .header = header,
+        .versions = 1,
+        .kernel.version = 1,
+        .kernel_file.module.path = KERNEL_MODULE_PATH,
+        .cache = memory_zeroed(1U << CACHE_BITS, sizeof(*sideband->cache)),
+    };
+}
+
+static void remove_task(struct sideband *sideband, struct task *task)
+{
+    if (!--task->space->users) {
+        map_remove(&sideband->processes, task->pid);
+        vector_free(&task->space->mappings);
+        free(task->space);
+    }
+    free(task->name);
+    free(task);
+}
+
+static void end_task(struct sideband *sideband, uint32_t tid)
+{
+    struct task *task = map_get_pointer(&sideband->tasks, tid);
+
+    map_remove(&sideband->tasks, tid);
+    if (task)
+        remove_task(sideband, task);
+}
+
+void sideband_free(struct sideband *sideband)
+{
+    map_each(slot, &sideband->tasks)
+        remove_task(sideband, (struct task *)(uintptr_t)slot->value);
+    map_each(slot, &sideband->files) {
+        struct mapped_file *file = (struct mapped_file *)(uintptr_t)slot->value;
+        free(file->module.path);
+        free(file->other_path);
+        free(file->symbol);
+        free(file->doubt);
+        free(file);
+    }
+
+    map_free(&sideband->tasks);
+    map_free(&sideband->processes);
+    map_free(&sideband->files);
+    vector_free(&sideband->kernel.mappings);
+    namer_free(sideband->namer);
+    free(sideband->kernel_anchor);
+    free(sideband->cache);
+}
+
+struct task *sideband_task(struct sideband *sideband, uint32_t pid, uint32_t tid)
+{
+    struct task *task = map_get_pointer(&sideband->tasks, tid);
+    if (LIKELY(task && task->pid == pid))
+        return task;
+
+    end_task(sideband, tid);
+    struct address_space *space = map_get_pointer(&sideband->processes, pid);
+    if (!space) {
+        space = memory_new(struct address_space);
+        space->version = ++sideband->versions;
+        map_put(&sideband->processes, pid, (uintptr_t)space);
+    }
+    space->users++;
+
+    task = memory_new(struct task);
+    *task = (struct task){.pid = pid, .tid = tid, .space = space};
+    map_put(&sideband->tasks, tid, (uintptr_t)task);
+    return task;
+}
+
+/* The index of the first mapping that ends after an address. */
+static size_t find_mapping(const struct address_space *space, uint64_t address)
+{
+    return vector_count_leading(each, &space->mappings, each->end <= address);
+}
+
+/* The version tells apart the files that have the same path and build id. */
+static struct mapped_file *file_of(struct sideband *sideband, const struct module *module,
+                                   uint64_t version)
+{
+    struct build_id_hex hex = build_id_hex(&module->build_id);
+
+    uint64_t key = map_key_of_text(map_key_of_text(version, hex.text), module->path);
+    struct mapped_file *file = map_get_pointer(&sideband->files, key);
+    if (!file) {
+        file = memory_new(struct mapped_file);
+        file->module = (struct module){text_copy(module->path), module->build_id};
+        map_put(&sideband->files, key, (uintptr_t)file);
+    }
+    return file;
+}
+
+/* Over whatever was there. One with no file leaves a hole. */
+static void put_mapping(struct sideband *sideband, struct address_space *space,
+                        struct mapping mapping)
+{
+    if (mapping.end <= mapping.start || space->mappings.count >= MOST_MAPPINGS)
+        return;
+
+    size_t index = find_mapping(space, mapping.start);
+    while (index < space->mappings.count && space->mappings.items[index].start < mapping.end) {
+        struct mapping before = space->mappings.items[index];
+        struct mapping after = before;
+        before.end = mapping.start;
+        after.start = mapping.end;
+        after.offset += after.start - before.start;
+
+        vector_remove(&space->mappings, index);
+        if (after.start < after.end)
+            vector_insert(&space->mappings, index, after);
+        if (before.start < before.end) {
+            vector_insert(&space->mappings, index, before);
+            index++;
+        }
+    }
+    if (mapping.file)
+        vector_insert(&space->mappings, index, mapping);
+    space->version = ++sideband->versions;
+}
+
+struct mapped_file *sideband_map(struct sideband *sideband, struct address_space *space,
+                                 const struct module *module, struct mapping mapping)
+{
+    mapping.file = file_of(sideband, module, 0);
+    mapping.file->is_kernel_module = space == &sideband->kernel;
+    put_mapping(sideband, space, mapping);
+    return mapping.file;
+}
+
+static uint64_t mix(uint64_t key, uint64_t number)
+{
+    return (key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) + number;
+}
+
+struct mapped_file *sideband_map_for_task(struct sideband *sideband, const struct task *task,
+                                          const struct module *module,
+                                          struct file_identity identity, struct mapping mapping)
+{
+    bool needs_identity = !module->build_id.size && sideband_is_file(module->path);
+    char *view = sideband->header ? NULL : text_format("/proc/%u/root%s", task->pid, module->path);
+    uint64_t version = needs_identity ? mix(identity.inode, identity.generation) : 0;
+
+    /* Copying over a file keeps its inode, so a live source also notes what is there by now. */
+    if (needs_identity && view) {
+        uint64_t changed = file_identity_changed_at(view);
+        changed = changed ? changed : file_identity_changed_at(module->path);
+        version = mix(mix(version, changed), changed > identity.mapped.start);
+    }
+
+    struct mapped_file *file = mapping.file = file_of(sideband, module, version);
+    if (!file->was_opened) {
+        file->identity = needs_identity ? identity : (struct file_identity){0};
+        file->pid = task->pid;
+        text_replace(&file->other_path, text_copy(view));
+    }
+    put_mapping(sideband, task->space, mapping);
+    free(view);
+    return file;
+}
+
+/* perf calls the kernel "[kernel.kallsyms]ANCHOR", and a module "[NAME]" or ".../NAME.ko.xz". */
+static void take_kernel_mapping(struct sideband *sideband, const struct module *module,
+                                struct mapping mapping)
+{
+    if (text_after(module->path, PERF_KERNEL_PATH)) {
+        text_replace(&sideband->kernel_anchor, text_copy(module->path + strlen(PERF_KERNEL_PATH)));
+        sideband->kernel_anchor_address = mapping.offset;
+        sideband->kernel_start = mapping.start;
+        sideband->kernel_end = mapping.end;
+        sideband->kernel_file.module.build_id = module->build_id;
+        return;
+    }
+
+    const char *name = path_base(module->path);
+    if (*name != '[' && !strstr(name, ".ko"))
+        return;
+
+    name += *name == '[';
+    char *path = text_format("[%.*s]", (int)strcspn(name, ".]"), name);
+    sideband_map(sideband, &sideband->kernel, &(struct module){.path = path}, mapping);
+    free(path);
+}
+
+/* The kernel makes code of its own: BPF programs, and trampolines for ftrace and kprobes. */
+static void take_kernel_symbol(struct sideband *sideband, struct bytes body)
+{
+    struct mapping mapping = {.start = perf_word(&body), .has_bias = true};
+    mapping.end = mapping.start + bytes_fixed(&body, sizeof(uint32_t));
+    mapping.bias = mapping.start;
+    uint64_t kind = bytes_fixed(&body, sizeof(uint16_t));
+    uint64_t flags = bytes_fixed(&body, sizeof(uint16_t));
+    if (body.failed || !perf_text(body))
+        return;
+
+    if (!(flags & PERF_KSYMBOL_UNREGISTER)) {
+        struct module module = {.path = kind == PERF_KSYMBOL_BPF ? "[bpf]" : "[trampolines]"};
+        mapping.file = file_of(sideband, &module, map_key_of_text(0, perf_text(body)));
+        text_replace(&mapping.file->symbol, text_copy(perf_text(body)));
+    }
+    put_mapping(sideband, &sideband->kernel, mapping);
+}
+
+/* A live source's clock is CLOCK_MONOTONIC. A file's is not known, but it has its own dates. */
+static struct time_range dates_of(const struct sideband *sideband, const struct perf_record *record)
+{
+    if (sideband->header)
+        return sideband->header->recorded;
+
+    uint64_t date = file_identity_date_of(perf_record_origin(record).time);
+    return (struct time_range){date, date};
+}
+
+static void take_mapping(struct sideband *sideband, const struct perf_record *record)
+{
+    struct perf_mapping mapped;
+    if (!perf_record_mapping(record, &mapped))
+        return;
+
+    struct module module = mapped.module;
+    struct mapping mapping = {mapped.start, mapped.start + mapped.size, mapped.offset};
+    struct file_identity file = {.inode = mapped.inode,
+                                 .generation = mapped.generation,
+                                 .mapped = dates_of(sideband, record)};
+    if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL) {
+        take_kernel_mapping(sideband, &module, mapping);
+        return;
+    }
+
+    struct task *task = sideband_task(sideband, mapped.pid, mapped.tid);
+    sideband_map_for_task(sideband, task, &module, file, mapping);
+}
+
+static void take_name(struct sideband *sideband, const struct perf_record *record)
+{
+    struct bytes body = record->body;
+    uint64_t ids = perf_word(&body);
+    if (!perf_text(body))
+        return;
+
+    struct task *task = sideband_task(sideband, (uint32_t)ids, (uint32_t)(ids >> 32));
+    text_replace(&task->name, text_copy(perf_text(body)));
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+        task->space->mappings.count = 0;
+        task->space->version = ++sideband->versions;
+    }
+}
+
+static void take_fork(struct sideband *sideband, const struct perf_record *record, uint64_t pids,
+                      uint64_t tids)
+{
+    if ((uint32_t)tids == tids >> 32)
+        return;
+
+    const struct task *parent = map_get_pointer(&sideband->tasks, tids >> 32);
+    struct task *child = sideband_task(sideband, (uint32_t)pids, (uint32_t)tids);
+    if (!parent)
+        return;
+
+    /* perf makes up a fork for each process that it finds running, and then lists its mappings. */
+    text_replace(&child->name, text_copy(parent->name));
+    if (child->space == parent->space || record->misc & PERF_RECORD_MISC_FORK_EXEC)
+        return;
+
+    child->space->mappings.count = 0;
+    vector_each(mapping, &parent->space->mappings)
+        vector_push(&child->space->mappings, *mapping);
+    child->space->version = ++sideband->versions;
+}
+
+void sideband_take(struct sideband *sideband, const struct perf_record *record)
+{
+    struct bytes body = record->body;
+    uint64_t pids = perf_word(&body);
+    uint64_t tids = perf_word(&body);
+
+    if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+        take_mapping(sideband, record);
+    else if (record->type == PERF_RECORD_KSYMBOL)
+        take_kernel_symbol(sideband, record->body);
+    else if (record->type == PERF_RECORD_COMM)
+        take_name(sideband, record);
+    else if (record->type == PERF_RECORD_FORK && !body.failed)
+        take_fork(sideband, record, pids, tids);
+    else if (record->type == PERF_RECORD_EXIT && !body.failed)
+        end_task(sideband, (uint32_t)tids);
+}
+
+struct place sideband_locate(struct sideband *sideband, struct address_space *space,
+                             uint64_t address)
+{
+    size_t index = find_mapping(space, address);
+
+    if (index < space->mappings.count && space->mappings.items[index].start <= address) {
+        struct mapping *mapping = &space->mappings.items[index];
+        if (!mapping->has_bias)
+            sideband_open_mapping(sideband, mapping);
+        return (struct place){mapping->file, address - mapping->bias};
+    }
+    if (space != &sideband->kernel)
+        return (struct place){NULL, address};
+
+    sideband_open_kernel(sideband);
+    return (struct place){&sideband->kernel_file, address - sideband->kernel_bias};
+}
+
+/* As the code of a seccomp filter is, of which the kernel tells nobody. */
+static bool is_outside_kernel(const struct sideband *sideband, struct place place, uint64_t address)
+{
+    return place.file == &sideband->kernel_file && sideband->kernel_start < sideband->kernel_end &&
+           (address < sideband->kernel_start || address >= sideband->kernel_end) &&
+           !(place.file->image && symbol_table_find(&place.file->image->symbols, place.address));
+}
+
+const struct named_address *sideband_name(struct sideband *sideband, struct address_space *space,
+                                          uint64_t address)
+{
+    uint64_t hash = (address + (space->version << 40)) * UINT64_C(0x9e3779b97f4a7c15);
+    struct named_address *named = &sideband->cache[hash >> (64 - CACHE_BITS)];
+    if (LIKELY(named->address == address && named->version == space->version))
+        return named;
+
+    struct place place = sideband_locate(sideband, space, address);
+    *named = (struct named_address){address, space->version, .offset = NO_OFFSET};
+    named->is_mapped = place.file;
+    if (!place.file || is_outside_kernel(sideband, place, address)) {
+        named->function = namer_label(sideband->namer, "[unmapped]");
+        return named;
+    }
+
+    named->function = place.file->symbol
+                          ? sideband_function_of_symbol(sideband, place.file)
+                          : namer_function(sideband->namer, place.file->id, place.address);
+    const struct function *function = &sideband->catalog->functions.items[named->function];
+    if (function->module != NO_MODULE)
+        named->offset = (uint32_t)MIN(place.address - function->address, NO_OFFSET);
+    return named;
+}

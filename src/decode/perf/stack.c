@@ -1,0 +1,159 @@
+#include "decode/perf/stack.h"
+
+#include "model/event.h"
+
+#include <sys/utsname.h>
+
+#define NONE UINT8_MAX
+
+/* From perf's numbers (arch/ARCH/include/uapi/asm/perf_regs.h) to DWARF's. */
+struct register_set {
+    const struct unwind_machine *unwind;
+    uint8_t numbers[UNWIND_REGISTERS];
+    size_t count;
+};
+
+static const struct register_set x86_64_registers = {
+    &unwind_x86_64,
+    {0,    3,    2,    1,    4, 5, 6,  7,  16, NONE, NONE, NONE,
+     NONE, NONE, NONE, NONE, 8, 9, 10, 11, 12, 13,   14,   15},
+    24,
+};
+
+static const struct register_set i386_registers = {&unwind_i386, {0, 3, 1, 2, 6, 7, 5, 4, 8}, 9};
+
+static const struct register_set aarch64_registers = {
+    &unwind_aarch64,
+    {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+     16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31},
+    32,
+};
+
+static const struct stack_machine machines[] = {
+    {"x86_64", 0xff01ff, 8, &x86_64_registers, &i386_registers},
+    {"i686", 0x1ff, 8, NULL, &i386_registers},
+    {"aarch64", 0x1ffffffff, 32, &aarch64_registers, NULL},
+};
+
+const struct stack_machine *stack_find_machine(const char *name)
+{
+    struct utsname system;
+
+    if (!name && uname(&system) == 0)
+        name = system.machine;
+    for (size_t i = 0; name && i < COUNT_OF(machines); i++) {
+        if (strcmp(machines[i].name, name) == 0)
+            return &machines[i];
+    }
+    return NULL;
+}
+
+/* Code without frame pointers puts any number in a chain. Returns false for one that is no code. */
+static inline bool add_caller(struct stack_reader *reader, struct address_space *space,
+                              uint64_t address)
+{
+    const struct named_address *named = sideband_name(reader->sideband, space, address);
+    if (!named->is_mapped || reader->count == STACK_DEEPEST)
+        return false;
+
+    reader->functions[reader->count++] = named->function;
+    return true;
+}
+
+/* The chain starts with the sampled address, which is there already. */
+static void add_chain(struct stack_reader *reader, struct bytes chain, struct address_space *user,
+                      const struct address_space *sampled)
+{
+    struct address_space *kernel = &reader->sideband->kernel;
+    struct address_space *space = user;
+    bool is_return = false;
+
+    while (bytes_left(&chain)) {
+        uint64_t address = perf_word(&chain);
+        if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+            space = address == (uint64_t)PERF_CONTEXT_KERNEL ? kernel
+                    : address == (uint64_t)PERF_CONTEXT_USER ? user
+                                                             : NULL;
+            is_return = false;
+            continue;
+        }
+
+        if (space && space != sampled &&
+            (!address || !add_caller(reader, space, address - is_return)))
+            space = NULL;
+        sampled = NULL;
+        is_return = true;
+    }
+}
+
+static bool load_registers(const struct stack_machine *machine, uint64_t present,
+                           const struct perf_sample *sample, struct unwind_frame *frame)
+{
+    const struct register_set *set =
+        sample->register_abi == PERF_SAMPLE_REGS_ABI_64 ? machine->wide : machine->narrow;
+    struct bytes values = sample->registers;
+    if (!set)
+        return false;
+
+    *frame = (struct unwind_frame){.machine = set->unwind, .stack = sample->stack};
+    for (; present; present &= present - 1) {
+        unsigned number = (unsigned)__builtin_ctzll(present);
+        uint64_t value = perf_word(&values);
+        if (number == machine->pc)
+            frame->pc = value;
+        if (number < set->count && set->numbers[number] != NONE)
+            frame->registers[set->numbers[number]] = value;
+    }
+    frame->stack_address = frame->registers[set->unwind->stack_pointer];
+    return frame->pc;
+}
+
+static void add_unwound(struct stack_reader *reader, struct unwind_frame *frame,
+                        struct address_space *user, bool has_first)
+{
+    enum unwind_result result = UNWIND_CALLER;
+
+    for (; result == UNWIND_CALLER; has_first = false) {
+        uint64_t address = frame->pc - frame->is_return;
+        if (!has_first && !add_caller(reader, user, address))
+            return;
+
+        struct place place = sideband_locate(reader->sideband, user, address);
+        result = unwind_step(&reader->unwinder, place.file ? place.file->image : NULL,
+                             place.address, frame);
+    }
+
+    if (result == UNWIND_OUT_OF_STACK && bytes_left(&frame->stack) &&
+        reader->count < STACK_DEEPEST) {
+        reader->functions[reader->count++] = namer_label(reader->sideband->namer, "[truncated]");
+        reader->truncated++;
+    }
+}
+
+void stack_read(struct stack_reader *reader, const struct perf_record *record,
+                const struct perf_sample *sample, struct address_space *user)
+{
+    struct sideband *sideband = reader->sideband;
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+    reader->count = 1;
+    if (mode > PERF_RECORD_MISC_USER) {
+        reader->functions[0] = namer_label(
+            sideband->namer, mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]");
+        reader->offset = NO_OFFSET;
+        return;
+    }
+
+    struct address_space *space = mode == PERF_RECORD_MISC_KERNEL ? &sideband->kernel : user;
+    const struct named_address *top = sideband_name(sideband, space, sample->address);
+    reader->functions[0] = top->function;
+    reader->offset = top->offset;
+    add_chain(reader, sample->chain, user, space);
+
+    const struct perf_event_attr *event = record->attributes;
+    struct unwind_frame frame;
+    bool chain_has_user = bytes_left(&sample->chain) && !event->exclude_callchain_user;
+    if (sample->register_abi && event->sample_type & PERF_SAMPLE_STACK_USER && !chain_has_user &&
+        reader->machine && load_registers(reader->machine, event->sample_regs_user, sample, &frame))
+        add_unwound(reader, &frame, user, space == user);
+}

@@ -1,0 +1,38 @@
+/* The functions on a sample's stack: from the kernel's chain, and from a copy of the user stack. */
+#ifndef DECODE_PERF_STACK_H
+#define DECODE_PERF_STACK_H
+
+#include "decode/perf/sideband.h"
+#include "symbols/unwind.h"
+
+#define STACK_DEEPEST 1024
+
+/* How a processor's registers appear in a sample. */
+struct stack_machine {
+    const char *name;   /* as uname(2) has it */
+    uint64_t registers; /* those that unwinding wants, for sample_regs_user */
+    unsigned pc;
+    const struct register_set *wide;   /* for a 64-bit process */
+    const struct register_set *narrow; /* for a 32-bit one; may be null */
+};
+
+/* Set the first two members, and leave the rest zero. */
+struct stack_reader {
+    struct sideband *sideband;
+    const struct stack_machine *machine; /* null if its stacks cannot be unwound */
+    struct unwinder unwinder;
+    uint64_t truncated; /* stacks whose outer frames lay beyond the copy */
+
+    uint32_t functions[STACK_DEEPEST]; /* innermost first */
+    size_t count;
+    uint32_t offset; /* in the innermost */
+};
+
+/* A null name stands for this machine. Returns null if there is no unwinder for it. */
+const struct stack_machine *stack_find_machine(const char *name);
+
+/* Sets `functions`, `count`, which is never 0, and `offset`. */
+void stack_read(struct stack_reader *reader, const struct perf_record *record,
+                const struct perf_sample *sample, struct address_space *user);
+
+#endif

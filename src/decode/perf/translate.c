@@ -1,0 +1,268 @@
+#include "decode/perf/translate.h"
+
+#include "base/units.h"
+#include "model/periods.h"
+#include "model/stack_setter.h"
+
+/* The top half of a hardware event's number picks among unlike processors. */
+#define EVENT_NUMBER(event) ((uint32_t)(event)->config)
+
+struct catalog *translate_create_catalog(const struct perf_event_attr *event, const char *machine)
+{
+    const struct stack_machine *known = stack_find_machine(machine);
+    bool is_x86 = known && strstr(known->name, "86");
+    bool is_hardware = event->type == PERF_TYPE_HARDWARE;
+    bool is_clock = perf_event_is_clock(event);
+    struct catalog *catalog = catalog_create("samples", UNIT_SAMPLES, OFFERS_SAMPLES);
+
+    if (event->sample_type & PERF_SAMPLE_TIME)
+        catalog->offers |= OFFERS_TIMELINE;
+    if (event->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+        catalog->offers |= OFFERS_STACKS;
+
+    /* On x86 a counter's interrupt cannot be masked; a timer's can, anywhere. */
+    if (!event->exclude_kernel && (is_clock || (is_hardware && !is_x86)))
+        catalog->offers |= OFFERS_MASKABLE;
+
+    if (is_clock)
+        catalog->weight_unit = UNIT_NANOSECONDS;
+    else if (is_hardware && EVENT_NUMBER(event) == PERF_COUNT_HW_CPU_CYCLES)
+        catalog->weight_unit = UNIT_CYCLES;
+    else if (is_hardware && EVENT_NUMBER(event) == PERF_COUNT_HW_INSTRUCTIONS)
+        catalog->weight_unit = UNIT_INSTRUCTIONS;
+    else
+        catalog->weight_unit = UNIT_EVENTS;
+
+    /* At a set frequency the kernel keeps changing the period, and only the samples can tell it. */
+    if (event->freq && !is_clock && !(event->sample_type & PERF_SAMPLE_PERIOD)) {
+        catalog->weight_unit = UNIT_SAMPLES;
+        catalog_warn(catalog, "the samples' periods were not recorded, so they count alike and "
+                              "shares may be wrong; record without --no-period");
+    }
+    return catalog;
+}
+
+void translator_start(struct translator *translator, struct catalog *catalog,
+                      struct library *library, const struct perf_header *header)
+{
+    translator->catalog = catalog;
+    translator->origin = TRANSLATE_FROM_FIRST_SAMPLE;
+    sideband_start(&translator->sideband, catalog, library, header);
+    translator->stacks.sideband = &translator->sideband;
+    translator->stacks.machine =
+        stack_find_machine(header ? perf_header_text(header, PERF_FEATURE_ARCHITECTURE) : NULL);
+}
+
+static bool end_batch(struct translator *translator, bool ends_thread, struct error *error)
+{
+    bool is_open = translator->batched;
+
+    translator->batched = NULL;
+    return !is_open || batcher_finish(&translator->batcher, ends_thread, error);
+}
+
+static bool switch_to(struct translator *translator, struct sampled_thread *thread,
+                      struct error *error)
+{
+    if (translator->batched == thread)
+        return true;
+    if (!end_batch(translator, false, error))
+        return false;
+
+    translator->batched = thread;
+    batcher_begin(&translator->batcher, translator->sink, thread->id, translator->time);
+    return true;
+}
+
+static void free_thread(struct sampled_thread *thread)
+{
+    if (thread)
+        vector_free(&thread->stack);
+    free(thread);
+}
+
+static bool end_thread(struct translator *translator, uint32_t tid, struct error *error)
+{
+    struct sampled_thread *thread = map_get_pointer(&translator->threads, tid);
+    if (!thread)
+        return true;
+    if (!switch_to(translator, thread, error))
+        return false;
+
+    stack_set(&thread->stack, NULL, 0, translator->time, &translator->batcher);
+    map_remove(&translator->threads, tid);
+    free_thread(thread);
+    return end_batch(translator, true, error);
+}
+
+static struct sampled_thread *thread_of(struct translator *translator, const struct task *task,
+                                        struct error *error)
+{
+    struct sampled_thread *thread = map_get_pointer(&translator->threads, task->tid);
+    if (LIKELY(thread && thread->pid == task->pid))
+        return thread;
+    if (!end_thread(translator, task->tid, error))
+        return NULL;
+    if (translator->catalog->threads.count >= MOST_THREADS) {
+        error_set(error, "there are more than %s threads", units_count(MOST_THREADS).text);
+        return NULL;
+    }
+
+    struct thread entry = {.pid = task->pid, .tid = task->tid, .name = task->name};
+    thread = memory_new(struct sampled_thread);
+    thread->id = catalog_add_thread(translator->catalog, &entry);
+    thread->pid = task->pid;
+    thread->tid = task->tid;
+    map_put(&translator->threads, task->tid, (uintptr_t)thread);
+    return thread;
+}
+
+/* An inherited counter counts for each thread apart, and starts anew if a thread id is reused. */
+static uint64_t count_since_last(struct translator *translator, const struct perf_event_attr *event,
+                                 const struct perf_sample *sample)
+{
+    uint64_t key = sample->counter_id << 32 | (event->inherit ? sample->origin.tid : 0);
+    uint64_t last = map_get(&translator->counts, key);
+
+    if (sample->counter_value)
+        map_put(&translator->counts, key, sample->counter_value);
+    return sample->counter_value - (last <= sample->counter_value ? last : 0);
+}
+
+static bool take_sample(struct translator *translator, const struct perf_record *record,
+                        struct error *error)
+{
+    struct perf_sample sample;
+    if (!perf_record_sample(record, &sample)) {
+        catalog_add_gaps(translator->catalog, "a sample's record is malformed",
+                         "the file is damaged; record again", 1, 1);
+        return true;
+    }
+
+    /* As in perf, a count that was read overrules the period, and one that stood still is no
+     * sample. */
+    if (sample.counter_id) {
+        sample.period = count_since_last(translator, record->attributes, &sample);
+        if (!sample.period)
+            return true;
+    }
+
+    struct task *task = sideband_task(&translator->sideband, sample.origin.pid, sample.origin.tid);
+    struct sampled_thread *thread = thread_of(translator, task, error);
+    if (!thread)
+        return false;
+
+    if (translator->origin == TRANSLATE_FROM_FIRST_SAMPLE)
+        translator->origin = sample.origin.time;
+    if (sample.origin.time > translator->origin)
+        translator->time = MAX(translator->time, sample.origin.time - translator->origin);
+    if (!switch_to(translator, thread, error))
+        return false;
+
+    struct stack_reader *stack = &translator->stacks;
+    uint64_t values[] = {[SAMPLE_COUNT] = 1, [SAMPLE_WEIGHT] = sample.period};
+    struct detail detail = {.values = values, .value_count = COUNT_OF(values)};
+    periods_note(translator->catalog, &detail);
+    stack_read(stack, record, &sample, task->space);
+    stack_set(&thread->stack, stack->functions, stack->count, translator->time,
+              &translator->batcher);
+    batcher_add_detailed(&translator->batcher, EVENT_SAMPLE, stack->offset, translator->time,
+                         &detail);
+    translator->samples++;
+    return true;
+}
+
+static void rename_thread(struct translator *translator, uint32_t tid)
+{
+    const struct sampled_thread *thread = map_get_pointer(&translator->threads, tid);
+    const struct task *task = map_get_pointer(&translator->sideband.tasks, tid);
+
+    if (thread && task && task->name)
+        catalog_name_thread(translator->catalog, thread->id, task->name);
+}
+
+static bool take_other(struct translator *translator, const struct perf_record *record,
+                       struct error *error)
+{
+    struct bytes body = record->body;
+    uint64_t first = perf_word(&body);
+    uint64_t second = perf_word(&body);
+
+    sideband_take(&translator->sideband, record);
+    switch (record->type) {
+    case PERF_RECORD_EXIT:
+        return end_thread(translator, (uint32_t)second, error);
+    case PERF_RECORD_COMM:
+        rename_thread(translator, (uint32_t)(first >> 32));
+        break;
+    case PERF_RECORD_LOST:
+        translator->lost += second;
+        catalog_add_gaps(translator->catalog,
+                         "the kernel dropped records, because its ring was full",
+                         translator->loss_remedy, 1, second);
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        translator->lost_in_all += first;
+        break;
+    case PERF_RECORD_THROTTLE:
+        catalog_add_gaps(translator->catalog,
+                         "the kernel throttled sampling, which was taking too much of its time",
+                         "lower -F, or raise kernel.perf_event_max_sample_rate", 1, 0);
+        break;
+    default:
+        break;
+    }
+    return true;
+}
+
+bool translator_run(struct translator *translator, struct perf_order *order, uint64_t limit,
+                    struct sink *sink, struct error *error)
+{
+    struct perf_record record;
+
+    translator->sink = sink;
+    while (perf_order_next(order, limit, &record)) {
+        bool ok = record.type == PERF_RECORD_SAMPLE ? take_sample(translator, &record, error)
+                                                    : take_other(translator, &record, error);
+        if (!ok)
+            return false;
+    }
+    return end_batch(translator, false, error);
+}
+
+bool translator_finish(struct translator *translator, struct sink *sink, struct error *error)
+{
+    id_list tids = {0};
+    bool ok = true;
+
+    /* Ending one takes it out of the map. */
+    map_each(thread, &translator->threads)
+        vector_push(&tids, (uint32_t)thread->key);
+
+    translator->sink = sink;
+    vector_each(tid, &tids)
+        ok = ok && end_thread(translator, *tid, error);
+    vector_free(&tids);
+
+    /* A full ring is told of with the next record that fits, if any; other losses only in sum. */
+    if (translator->lost_in_all > translator->lost)
+        catalog_add_gaps(translator->catalog, "the kernel dropped samples, and did not say when",
+                         translator->loss_remedy, 1, translator->lost_in_all - translator->lost);
+    if (translator->stacks.truncated)
+        catalog_warn(translator->catalog,
+                     "%s of %s stacks were deeper than their copy, and start at [truncated]; "
+                     "record with a larger stack size",
+                     units_count(translator->stacks.truncated).text,
+                     units_count(translator->samples).text);
+    return ok;
+}
+
+void translator_free(struct translator *translator)
+{
+    map_each(thread, &translator->threads)
+        free_thread((struct sampled_thread *)(uintptr_t)thread->value);
+    map_free(&translator->threads);
+    map_free(&translator->counts);
+    unwinder_free(&translator->stacks.unwinder);
+    sideband_free(&translator->sideband);
+}

@@ -1,0 +1,53 @@
+/* Turns perf's records, in order of time, into events and gaps. Rings and files share it. */
+#ifndef DECODE_PERF_TRANSLATE_H
+#define DECODE_PERF_TRANSLATE_H
+
+#include "decode/perf/order.h"
+#include "decode/perf/stack.h"
+#include "model/batcher.h"
+
+#define TRANSLATE_FROM_FIRST_SAMPLE UINT64_MAX
+
+struct sampled_thread {
+    uint32_t id; /* in the catalog */
+    uint32_t pid;
+    uint32_t tid;
+    id_list stack;
+};
+
+struct translator {
+    struct catalog *catalog;
+    struct sideband sideband;
+    struct stack_reader stacks;
+    const char *loss_remedy;
+
+    uint64_t origin; /* the records' time that is 0 for the events */
+    uint64_t time;   /* of the latest event */
+    uint64_t samples;
+    uint64_t lost;        /* as told where it happened */
+    uint64_t lost_in_all; /* as told at the end, which counts the same records again */
+
+    struct map counts;  /* the last value read from each counter */
+    struct map threads; /* those that have samples and have not ended, by thread id */
+    struct sink *sink;
+    struct sampled_thread *batched; /* whose events the batcher holds, or null */
+    struct batcher batcher;
+};
+
+/* What samples of this event can support, on this machine; a null name is the one here. */
+struct catalog *translate_create_catalog(const struct perf_event_attr *event, const char *machine);
+
+/* The header is null for a live source. */
+void translator_start(struct translator *translator, struct catalog *catalog,
+                      struct library *library, const struct perf_header *header);
+
+/* Takes the records up to a time, and delivers their events. */
+bool translator_run(struct translator *translator, struct perf_order *order, uint64_t limit,
+                    struct sink *sink, struct error *error);
+
+/* Ends every thread, and sums up what was lost. */
+bool translator_finish(struct translator *translator, struct sink *sink, struct error *error);
+
+void translator_free(struct translator *translator);
+
+#endif

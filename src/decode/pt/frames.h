@@ -1,0 +1,73 @@
+/* A call stack as a trace shows it, and what the moves that are yet to come tell of one. */
+#ifndef DECODE_PT_FRAMES_H
+#define DECODE_PT_FRAMES_H
+
+#include "decode/pt/flow_decoder.h"
+
+/* How far down a stack is searched for where a branch has landed. */
+#define PT_DEEPEST_SEARCH 4096
+
+#define PT_NO_FRAME SIZE_MAX
+
+enum pt_frame_trait {
+    FRAME_UNNAMED = 1,
+    FRAME_PART = 2, /* it was jumped into, as a function's cold part is; its caller lives on */
+    FRAME_FAR = 4,  /* an interrupt or a system call began it */
+    FRAME_KERNEL = 8,
+    FRAME_UNTRACED = 16,     /* it stands for a system call that the trace leaves out */
+    FRAME_LOADS_STACK = 32,  /* it has loaded the stack pointer, so may leave on another stack */
+    FRAME_GUESSED = 64,      /* until it returns, the stack may be another fiber's */
+    FRAME_SAVES_STACK = 128, /* it stored the old stack pointer first, which longjmp does not */
+};
+
+struct pt_frame {
+    uint64_t return_address; /* 0 if unknown */
+    uint32_t function;
+    uint32_t traits;
+};
+
+/* The outermost is first. */
+typedef VECTOR(struct pt_frame) pt_stack;
+
+/* Where a branch has landed. */
+struct pt_landing {
+    const struct pt_block *block;
+    uint32_t function; /* if the block has a name */
+};
+
+static inline bool pt_frame_holds(struct pt_frame frame, struct pt_landing landing)
+{
+    return landing.block->routine->is_named ? frame.function == landing.function
+                                            : frame.traits & FRAME_UNNAMED;
+}
+
+/* The highest frame below `depth` that holds the landing, or PT_NO_FRAME. */
+size_t pt_stack_find_holder(const pt_stack *stack, size_t depth, struct pt_landing landing);
+
+/* The highest frame that returns to the address, or PT_NO_FRAME. */
+size_t pt_stack_find_callee(const pt_stack *stack, uint64_t return_address);
+
+/* What is left of `depth` without the parts on top of it. */
+static inline size_t pt_stack_below_parts(const pt_stack *stack, size_t depth)
+{
+    while (depth && stack->items[depth - 1].traits & FRAME_PART)
+        depth--;
+    return depth;
+}
+
+#define PT_MOST_RETURNS_AHEAD 64
+
+/* Where the calls that are open at some moment go on to return to, the innermost first. */
+struct pt_returns {
+    const struct pt_block *targets[PT_MOST_RETURNS_AHEAD];
+    size_t count;
+};
+
+/* Looks through moves for as long as calls and returns surely pair up. */
+void pt_returns_ahead(struct pt_returns *returns, const struct pt_move *next,
+                      const struct pt_move *end);
+
+/* Whether they can be the returns of the stack's lowest `depth` frames. */
+bool pt_returns_fit(const struct pt_returns *returns, const pt_stack *stack, size_t depth);
+
+#endif

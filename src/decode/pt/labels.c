@@ -1,0 +1,151 @@
+#include "decode/pt/labels.h"
+
+#include "os/files.h"
+
+#include <inttypes.h>
+
+#define BUS_MEGAHERTZ 100
+
+static uint32_t name_missing(struct pt_labels *labels, const struct mapped_file *file)
+{
+    const char *name = !file                         ? "unmapped"
+                       : file->module.path[0] == '[' ? NULL
+                                                     : path_base(file->module.path);
+    char *label = name ? text_format("[%s]", name) : text_copy(file->module.path);
+    uint32_t function = namer_label(labels->namer, label);
+
+    free(label);
+    return function;
+}
+
+void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine)
+{
+    struct pt_world *world = &labels->trace->world;
+
+    pthread_mutex_lock(&world->lock);
+    if (routine->is_missing || !routine->file) {
+        routine->function = 1 + name_missing(labels, routine->file);
+    } else {
+        uint32_t module = namer_module(labels->namer, &routine->file->module);
+        routine->function = 1 + namer_function(labels->namer, module, routine->linked);
+        if (routine->file->doubt)
+            catalog_warn(labels->trace->catalog, "%s", routine->file->doubt);
+    }
+    pthread_mutex_unlock(&world->lock);
+}
+
+void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move)
+{
+    const struct mapped_file *file = move->to ? move->to->routine->file : NULL;
+    bool is_misfit = move->detail == PT_GAP_MISMATCH && file;
+    if (move->detail != PT_GAP_MISSING_CODE && !is_misfit) {
+        labels->gaps[move->detail]++;
+        return;
+    }
+
+    vector_each(missing, &labels->missing) {
+        if (missing->file == file && missing->is_misfit == is_misfit) {
+            missing->gaps++;
+            return;
+        }
+    }
+    vector_push(&labels->missing, (struct pt_missing_file){file, is_misfit, 1});
+}
+
+bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_file *file)
+{
+    vector_each(missing, &labels->missing) {
+        if (missing->file == file && !missing->is_misfit)
+            return true;
+    }
+    return false;
+}
+
+static void tell_missing(struct pt_labels *labels, const struct pt_missing_file *missing)
+{
+    const struct mapped_file *file = missing->file;
+    const char *remedy =
+        "pass the file that ran with --elf, under the same name, or its machine's with --sysroot";
+    struct error why;
+    char *cause;
+
+    if (!file) {
+        cause = text_copy("code ran at addresses where no file is known to have been");
+        remedy = "for a raw trace, pass each binary with --elf FILE@BIAS";
+    } else if (missing->is_misfit) {
+        cause = text_format("the trace does not fit the code of %s", file->module.path);
+    } else if (!file->image && file->module.path[0] != '[' &&
+               !library_find(labels->trace->world.library, &file->module, &why)) {
+        cause = text_format("the code of %s is missing (%s)", file->module.path, why.cause);
+
+        /* The catalog's modules are what an archive looks for, and says that it lacks. */
+        if (!text_after(file->module.path, "//"))
+            catalog_add_module(labels->trace->catalog, &file->module);
+    } else {
+        cause = text_format("the code of %s is missing", file->module.path);
+        if (file == &labels->trace->world.sideband.kernel_file)
+            remedy =
+                "pass its vmlinux with --elf, or record where /proc/kcore can be read, as root";
+        else if (text_after(file->module.path, "//"))
+            remedy = "code that is made at run time is not saved, and cannot be followed";
+    }
+    catalog_add_gaps(labels->trace->catalog, cause, remedy, missing->gaps, 0);
+    free(cause);
+}
+
+void pt_labels_tell_gaps(struct pt_labels *labels)
+{
+    static const struct {
+        const char *cause;
+        const char *remedy;
+    } texts[PT_GAPS] = {
+        [PT_GAP_MISMATCH] = {"the trace does not fit the code",
+                             "check that the binaries are those that ran, at these addresses"},
+        [PT_GAP_UNSEEN_CALL] = {"a function returned to a caller that a gap hid",
+                                "mend the other gaps, or record with --no-return-compression"},
+        [PT_GAP_OVERFLOW] = {"the processor's trace buffer overflowed",
+                             "record fewer timing packets, or less code with --filter"},
+        [PT_GAP_BAD_PACKET] = {"the trace has bytes that are no packet",
+                               "`sonde dump` shows where; decoding went on at the next PSB"},
+    };
+
+    if (labels->has_guessed_frame)
+        catalog_warn(
+            labels->trace->catalog,
+            "an exception or longjmp landed in a function that had recursed; a trace does not say "
+            "in which of its calls, so the innermost was assumed, and totals may be off");
+    if (labels->has_guessed_fiber)
+        catalog_warn(labels->trace->catalog,
+                     "several fibers were waiting at one place, and a trace does not say which one "
+                     "went on, so their callers' totals may be off; self values are right");
+    vector_each(missing, &labels->missing)
+        tell_missing(labels, missing);
+    for (size_t why = 0; why < PT_GAPS; why++) {
+        if (why == PT_GAP_LOSS)
+            pt_trace_note_losses(labels->trace->catalog, labels->trace->loss_remedy,
+                                 labels->gaps[why]);
+        else if (labels->gaps[why])
+            catalog_add_gaps(labels->trace->catalog, texts[why].cause, texts[why].remedy,
+                             labels->gaps[why], 0);
+    }
+}
+
+char *pt_labels_mark(const struct pt_move *move)
+{
+    switch (move->detail) {
+    case PT_MODE_TSX:
+        return text_format("transaction %s", move->value & PT_MODE_ABORTED          ? "aborted"
+                                             : move->value & PT_MODE_IN_TRANSACTION ? "begins"
+                                                                                    : "committed");
+    case PT_CBR:
+        return text_format("frequency %" PRIu64 " MHz", move->value * BUS_MEGAHERTZ);
+    case PT_STOP:
+        return text_copy("tracing stopped: a stop range was reached");
+    case PT_EXEC_STOP:
+        return text_copy("execution stopped");
+    case PT_PTWRITE:
+        return text_format("ptwrite 0x%" PRIx64, move->value);
+    default:
+        return text_format("%s 0x%" PRIx64, pt_packet_name(move->detail), move->value);
+    }
+}

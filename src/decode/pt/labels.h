@@ -1,0 +1,36 @@
+/* Puts what the walker found into words: the catalog's functions, its gaps, and marks. */
+#ifndef DECODE_PT_LABELS_H
+#define DECODE_PT_LABELS_H
+
+#include "decode/pt/flow_decoder.h"
+
+struct pt_missing_file {
+    const struct mapped_file *file; /* or null */
+    bool is_misfit;                 /* it is there, but is likely another build */
+    uint64_t gaps;
+};
+
+struct pt_labels {
+    struct pt_trace *trace;
+    struct namer *namer;
+    uint64_t gaps[PT_GAPS];
+    VECTOR(struct pt_missing_file) missing;
+    bool has_guessed_frame;
+    bool has_guessed_fiber;
+};
+
+/* Sets the routine's `function`. */
+void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine);
+
+void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move);
+
+/* Whether a gap has been counted for the want of this file, which may be null. */
+bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_file *file);
+
+/* Tells the catalog of the gaps that were counted, and of the guesses. */
+void pt_labels_tell_gaps(struct pt_labels *labels);
+
+/* For the caller to free. */
+char *pt_labels_mark(const struct pt_move *move);
+
+#endif

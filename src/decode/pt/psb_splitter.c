@@ -1,0 +1,152 @@
+#include "decode/pt/psb_splitter.h"
+
+#include "base/units.h"
+#include "os/files.h"
+
+/* What a piece decodes to stays in a processor's cache until it has been passed on. */
+#define SMALLEST_PIECE (6 * KIBIBYTE)
+
+/* The longest period between PSBs is 64M. */
+#define LARGEST_PIECE (80 * MEBIBYTE)
+
+#define READ_SIZE (64 * KIBIBYTE)
+
+/* Enough for a PSB and the status packets that follow it. */
+#define OVERLAP 256
+
+static struct bytes untaken(const struct pt_cutter *cutter)
+{
+    struct bytes bytes = bytes_over(cutter->window.items, cutter->window.count);
+
+    bytes.next += cutter->window_taken;
+    return bytes;
+}
+
+static void take(struct pt_cutter *cutter, size_t size)
+{
+    cutter->window_taken += size;
+    cutter->offset += size;
+}
+
+/* Returns false if the bytes cannot be had. */
+static bool read_extent(struct pt_cutter *cutter, const struct pt_extent *extent)
+{
+    byte_buffer *window = &cutter->window;
+    if (extent->chunk) {
+        cutter->extent_taken = extent->size;
+        if (!raw_read(cutter->trace->recording, extent->chunk, &cutter->chunk))
+            return false;
+        buffer_put(window, cutter->chunk.bytes.items, cutter->chunk.bytes.count);
+        return true;
+    }
+
+    size_t size = MIN(extent->size - cutter->extent_taken, READ_SIZE);
+    uint64_t offset = extent->offset + cutter->extent_taken;
+    cutter->extent_taken += size;
+    if (extent->descriptor < 0) {
+        buffer_put(window, cutter->trace->memory.items + offset, size);
+        return true;
+    }
+
+    vector_reserve(window, size + 1);
+    ssize_t got = file_read_at(extent->descriptor, window->items + window->count, size, offset);
+    window->count += (size_t)MAX(got, 0);
+    if (got != (ssize_t)size)
+        cutter->extent_taken = extent->size;
+    return got == (ssize_t)size;
+}
+
+/* Adds to the window. Returns false at a loss, and at the end. */
+static bool read_more(struct pt_cutter *cutter)
+{
+    if (cutter->is_at_loss || cutter->extent == cutter->lane->extents.count)
+        return false;
+
+    vector_drop_leading(&cutter->window, cutter->window_taken);
+    cutter->window_taken = 0;
+
+    const struct pt_extent *extent = &cutter->lane->extents.items[cutter->extent];
+    cutter->is_at_loss = !read_extent(cutter, extent);
+    if (cutter->extent_taken == extent->size) {
+        cutter->extent_taken = 0;
+        if (++cutter->extent < cutter->lane->extents.count && extent[1].follows_loss)
+            cutter->is_at_loss = true;
+    }
+    return true;
+}
+
+/* Finds the first PSB at or after `from`, with its overlap read. Otherwise `*at` is the end. */
+static bool find_psb(struct pt_cutter *cutter, size_t from, size_t limit, size_t *at)
+{
+    for (bool has_more = true;; has_more = read_more(cutter)) {
+        struct bytes bytes = untaken(cutter);
+        size_t size = bytes_left(&bytes);
+        const uint8_t *psb =
+            from < size ? pt_packet_find_psb(bytes_over(bytes.next + from, size - from)) : NULL;
+
+        *at = psb ? (size_t)(psb - bytes.next) : size;
+        if (!has_more || (psb ? size - *at >= OVERLAP : size > limit))
+            return psb;
+        if (!psb && size > from + PT_PSB_SIZE)
+            from = size - PT_PSB_SIZE;
+    }
+}
+
+static bool skip_to_psb(struct pt_cutter *cutter, uint64_t *skipped)
+{
+    for (;;) {
+        size_t at;
+        bool is_found = find_psb(cutter, 0, READ_SIZE, &at);
+        bool goes_on = !is_found && at > READ_SIZE;
+
+        at -= goes_on ? PT_PSB_SIZE : 0;
+        take(cutter, at);
+        *skipped += at;
+        if (is_found)
+            return true;
+        if (goes_on)
+            continue;
+        if (!cutter->is_at_loss)
+            return false;
+
+        cutter->is_at_loss = false;
+        cutter->has_loss = true;
+    }
+}
+
+bool pt_cutter_next(struct pt_cutter *cutter, struct pt_piece *piece)
+{
+    piece->skipped = 0;
+    if (!skip_to_psb(cutter, &piece->skipped))
+        return false;
+
+    find_psb(cutter, SMALLEST_PIECE, LARGEST_PIECE, &piece->size);
+    struct bytes bytes = untaken(cutter);
+    piece->bytes.count = 0;
+    buffer_put(&piece->bytes, bytes.next, MIN(bytes_left(&bytes), piece->size + OVERLAP));
+    piece->offset = cutter->offset;
+    piece->follows_loss = cutter->has_loss;
+
+    cutter->has_loss = false;
+    take(cutter, piece->size);
+    return true;
+}
+
+void pt_cutter_free(struct pt_cutter *cutter)
+{
+    vector_free(&cutter->window);
+    raw_buffer_free(&cutter->chunk);
+}
+
+uint64_t pt_piece_time(const struct pt_piece *piece)
+{
+    struct pt_reader reader = {.bytes = bytes_over(piece->bytes.items, MIN(piece->size, OVERLAP))};
+
+    for (;;) {
+        struct pt_packet packet = pt_packet_read(&reader);
+        if (packet.type == PT_TSC)
+            return packet.payload;
+        if (packet.type == PT_BAD || packet.type == PT_CUT)
+            return 0;
+    }
+}

@@ -1,0 +1,83 @@
+#include "decode/pt/trace.h"
+
+#include "decode/format.h"
+
+#include <unistd.h>
+
+struct pt_trace *pt_trace_for_file(const struct format_input *input)
+{
+    struct pt_trace *trace = memory_new(struct pt_trace);
+
+    trace->path = input->path;
+    trace->catalog = catalog_create("pt", UNIT_NANOSECONDS, OFFERS_TRACE);
+    trace->loss_remedy = "copy the files again, or capture once more";
+    trace->unit = input->unit;
+    trace->wants_blocks = input->wants_blocks;
+    trace->wants_steps = input->wants_steps;
+    pt_world_start(&trace->world, input->library, &trace->timing);
+    return trace;
+}
+
+struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording)
+{
+    struct pt_trace *trace = memory_new(struct pt_trace);
+
+    trace->path = recording->path;
+    trace->catalog = recording->catalog;
+    trace->catalog->offers = OFFERS_TRACE;
+    trace->recording = recording;
+    trace->ends_at_stop = true;
+    trace->loss_remedy = PT_BUFFER_REMEDY;
+    trace->unit = recording->unit;
+    trace->wants_blocks = recording->wants_blocks;
+    trace->wants_steps = recording->wants_steps;
+    pt_world_start(&trace->world, recording->library, &trace->timing);
+    return trace;
+}
+
+void pt_trace_free(struct pt_trace *trace)
+{
+    vector_each(lane, &trace->lanes)
+        vector_free(&lane->extents);
+    vector_free(&trace->lanes);
+    vector_free(&trace->memory);
+    vector_each(descriptor, &trace->descriptors)
+        close(*descriptor);
+    vector_free(&trace->descriptors);
+    pt_world_free(&trace->world);
+    if (!trace->recording)
+        catalog_free(trace->catalog);
+    free(trace->only_name);
+    free(trace);
+}
+
+struct pt_lane *pt_trace_lane(struct pt_trace *trace, uint32_t cpu, uint32_t tid)
+{
+    vector_each(lane, &trace->lanes) {
+        if (lane->cpu == cpu && lane->tid == tid)
+            return lane;
+    }
+    vector_push(&trace->lanes, (struct pt_lane){.cpu = cpu, .tid = tid});
+    return vector_last(&trace->lanes);
+}
+
+void pt_trace_note_losses(struct catalog *catalog, const char *remedy, uint64_t count)
+{
+    if (count)
+        catalog_add_gaps(catalog, "trace data was lost before it could be saved", remedy, count, 0);
+}
+
+bool pt_trace_take_aux_flags(struct catalog *catalog, uint64_t flags)
+{
+    if (flags & PERF_AUX_FLAG_PARTIAL)
+        catalog_warn(catalog, "the kernel left holes in the trace, as it does on some processors "
+                              "while a virtual machine runs; a larger buffer will not mend those");
+    return flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL);
+}
+
+void pt_trace_note_lost_records(struct catalog *catalog, uint64_t count)
+{
+    if (count)
+        catalog_add_gaps(catalog, "the kernel dropped records of mappings and context switches",
+                         "trace fewer processes, or on a quieter machine", 1, count);
+}

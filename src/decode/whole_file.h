@@ -1,0 +1,24 @@
+/* For formats whose files are small enough to be read at once. */
+#ifndef DECODE_WHOLE_FILE_H
+#define DECODE_WHOLE_FILE_H
+
+#include "decode/format.h"
+#include "os/files.h"
+
+#define WHOLE_FILE_LARGEST GIBIBYTE
+
+/* Fills an empty buffer, which the caller frees whether or not this succeeds. */
+static inline bool whole_file_load(const struct format_input *input, byte_buffer *contents,
+                                   struct error *error)
+{
+    if (input->size > WHOLE_FILE_LARGEST)
+        return error_set(error, "%s is larger than the limit of %s", input->path,
+                         units_size(WHOLE_FILE_LARGEST).text);
+
+    vector_reserve(contents, input->size + 1);
+    ssize_t size = file_read_at(input->descriptor, contents->items, input->size, 0);
+    contents->count = (size_t)MAX(size, 0);
+    return size >= 0 || error_set_system(error, "cannot read %s", input->path);
+}
+
+#endif

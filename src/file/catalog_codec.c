@@ -1,0 +1,326 @@
+#include "file/catalog_codec.h"
+
+#define ENOUGH_FOR_ONE_CHUNK (1U << 20)
+#define MOST_NOTES 1000
+
+enum entry_tag {
+    ENTRY_PROFILE = 1,
+    ENTRY_MODULE,
+    ENTRY_ADDRESS,
+    ENTRY_FUNCTION,
+    ENTRY_THREAD,
+    ENTRY_PHASE,
+    ENTRY_GAP,
+    ENTRY_FACT,
+    ENTRY_WARNING,
+    ENTRY_SITE,
+};
+
+struct encoder {
+    byte_buffer fields;
+    byte_buffer *entries;
+    byte_buffer *addresses;
+};
+
+static void put_number(struct encoder *encoder, uint64_t number)
+{
+    buffer_put_varint(&encoder->fields, number);
+}
+
+static void put_text(struct encoder *encoder, const char *text)
+{
+    buffer_put_text(&encoder->fields, text);
+}
+
+static void copy_entry(const struct encoder *encoder, enum entry_tag tag, byte_buffer *output)
+{
+    buffer_put_varint(output, tag);
+    buffer_put_field(output, encoder->fields.items, encoder->fields.count);
+}
+
+static void end_entry(struct encoder *encoder, enum entry_tag tag)
+{
+    copy_entry(encoder, tag, encoder->entries);
+    encoder->fields.count = 0;
+}
+
+static void encode_notes(struct encoder *encoder, const struct catalog *catalog)
+{
+    put_text(encoder, catalog->source);
+    put_number(encoder, catalog->unit);
+    put_number(encoder, catalog->offers);
+    put_number(encoder, catalog->weight_unit);
+    put_number(encoder, catalog->sample_time_unit);
+    copy_entry(encoder, ENTRY_PROFILE, encoder->addresses);
+    end_entry(encoder, ENTRY_PROFILE);
+
+    vector_each(gap, &catalog->gaps) {
+        put_text(encoder, gap->cause);
+        put_text(encoder, gap->remedy);
+        put_number(encoder, gap->count);
+        put_number(encoder, gap->lost);
+        end_entry(encoder, ENTRY_GAP);
+    }
+    vector_each(fact, &catalog->facts) {
+        put_text(encoder, fact->name);
+        put_text(encoder, fact->value);
+        end_entry(encoder, ENTRY_FACT);
+    }
+    vector_each(warning, &catalog->warnings) {
+        put_text(encoder, *warning);
+        end_entry(encoder, ENTRY_WARNING);
+    }
+}
+
+static void encode_module(struct encoder *encoder, size_t id, const struct module *module)
+{
+    put_number(encoder, id);
+    put_text(encoder, module->path);
+    buffer_put_field(&encoder->fields, module->build_id.bytes, module->build_id.size);
+    copy_entry(encoder, ENTRY_MODULE, encoder->addresses);
+    end_entry(encoder, ENTRY_MODULE);
+}
+
+static void encode_function(struct encoder *encoder, size_t id, const struct function *function)
+{
+    put_number(encoder, id);
+    put_number(encoder, (uint32_t)(function->module + 1));
+    put_number(encoder, function->address);
+    copy_entry(encoder, ENTRY_ADDRESS, encoder->addresses);
+
+    put_text(encoder, function->name);
+    put_text(encoder, function->file);
+    put_number(encoder, function->line);
+    put_number(encoder, (unsigned)function->is_inferred | (unsigned)function->is_inlined << 1);
+    end_entry(encoder, ENTRY_FUNCTION);
+}
+
+static void encode_site(struct encoder *encoder, const struct site *site)
+{
+    put_number(encoder, site->address);
+    put_number(encoder, site->function);
+    end_entry(encoder, ENTRY_SITE);
+}
+
+static void encode_thread(struct encoder *encoder, size_t id, const struct thread *thread)
+{
+    put_number(encoder, id);
+    put_number(encoder, thread->pid);
+    put_number(encoder, thread->tid);
+    put_text(encoder, thread->name);
+    put_number(encoder, thread->probe_cost);
+    end_entry(encoder, ENTRY_THREAD);
+}
+
+static void encode_phase(struct encoder *encoder, const struct phase *phase)
+{
+    put_text(encoder, phase->name);
+    put_number(encoder, phase->pid);
+    put_number(encoder, phase->start);
+    put_number(encoder, phase->end - phase->start);
+    put_number(encoder, phase->cycles);
+    end_entry(encoder, ENTRY_PHASE);
+}
+
+bool catalog_encode(struct catalog *catalog, struct catalog_mark *mark, byte_buffer *entries,
+                    byte_buffer *addresses)
+{
+    struct encoder encoder = {.entries = entries, .addresses = addresses};
+
+    pthread_mutex_lock(&catalog->lock);
+    if (!mark->has_begun || mark->note_changes != catalog->note_changes)
+        encode_notes(&encoder, catalog);
+    mark->has_begun = true;
+    mark->note_changes = catalog->note_changes;
+
+    while (entries->count < ENOUGH_FOR_ONE_CHUNK) {
+        if (mark->modules < catalog->modules.count) {
+            encode_module(&encoder, mark->modules, &catalog->modules.items[mark->modules]);
+            mark->modules++;
+        } else if (mark->functions < catalog->functions.count) {
+            encode_function(&encoder, mark->functions, &catalog->functions.items[mark->functions]);
+            mark->functions++;
+        } else if (mark->sites < catalog->sites.count) {
+            encode_site(&encoder, &catalog->sites.items[mark->sites++]);
+        } else if (mark->thread_changes < catalog->thread_changes.count) {
+            uint32_t id = catalog->thread_changes.items[mark->thread_changes++];
+            encode_thread(&encoder, id, &catalog->threads.items[id]);
+        } else if (mark->phases < catalog->phases.count) {
+            encode_phase(&encoder, &catalog->phases.items[mark->phases++]);
+        } else {
+            break;
+        }
+    }
+    pthread_mutex_unlock(&catalog->lock);
+
+    vector_free(&encoder.fields);
+    return entries->count >= ENOUGH_FOR_ONE_CHUNK;
+}
+
+static enum unit decode_unit(struct bytes *fields)
+{
+    uint64_t unit = bytes_varint(fields);
+    return unit < UNITS ? (enum unit)unit : UNIT_TICKS;
+}
+
+static bool decode_profile(struct catalog *catalog, struct bytes *fields)
+{
+    char *source = bytes_text(fields);
+
+    if (source)
+        text_replace(&catalog->source, source);
+    catalog->unit = decode_unit(fields);
+    catalog->offers = (unsigned)bytes_varint(fields);
+    catalog->weight_unit = decode_unit(fields);
+    if (bytes_left(fields))
+        catalog->sample_time_unit = decode_unit(fields);
+    return true;
+}
+
+static bool decode_module(struct catalog *catalog, struct bytes *fields)
+{
+    uint64_t id = bytes_varint(fields);
+    if (!catalog_check_limit(catalog, id, MOST_MODULES, "modules"))
+        return false;
+
+    struct module *module = vector_reach(&catalog->modules, id);
+    text_replace(&module->path, bytes_text(fields));
+
+    struct bytes build_id = bytes_field(fields);
+    module->build_id.size = MIN(bytes_left(&build_id), BUILD_ID_LONGEST);
+    memcpy(module->build_id.bytes, build_id.next, module->build_id.size);
+    return true;
+}
+
+static bool decode_function(struct catalog *catalog, struct bytes *fields, bool has_name)
+{
+    uint64_t id = bytes_varint(fields);
+    uint64_t module = bytes_varint(fields);
+    if (!catalog_check_limit(catalog, id, MOST_FUNCTIONS, "functions") || module > MOST_MODULES)
+        return false;
+
+    while (catalog->functions.count <= id)
+        catalog_add_function(catalog, &(struct function){.module = NO_MODULE});
+    if (module)
+        vector_reach(&catalog->modules, module - 1);
+
+    struct function *function = &catalog->functions.items[id];
+    function->module = (uint32_t)module - 1;
+    function->address = bytes_varint(fields);
+    if (has_name) {
+        text_replace(&function->name, bytes_text(fields));
+        text_replace(&function->file, bytes_text(fields));
+        function->line = (uint32_t)bytes_varint(fields);
+
+        uint64_t flags = bytes_varint(fields);
+        function->is_inferred = flags & 1;
+        function->is_inlined = flags >> 1 & 1;
+    }
+    return true;
+}
+
+static bool decode_site(struct catalog *catalog, struct bytes *fields)
+{
+    uint64_t address = bytes_varint(fields);
+    uint64_t function = bytes_varint(fields);
+    if (function >= catalog->functions.count)
+        return false;
+
+    catalog_add_site(catalog, &(struct site){address, (uint32_t)function});
+    return true;
+}
+
+static bool decode_thread(struct catalog *catalog, struct bytes *fields)
+{
+    uint64_t id = bytes_varint(fields);
+    if (!catalog_check_limit(catalog, id, MOST_THREADS, "threads"))
+        return false;
+
+    struct thread *thread = vector_reach(&catalog->threads, id);
+    thread->pid = bytes_varint(fields);
+    thread->tid = bytes_varint(fields);
+    text_replace(&thread->name, bytes_text(fields));
+    catalog_set_probe_cost(catalog, (uint32_t)id, (uint32_t)bytes_varint(fields));
+    return true;
+}
+
+static bool decode_phase(struct catalog *catalog, struct bytes *fields)
+{
+    struct phase phase = {.name = bytes_text(fields)};
+    phase.pid = bytes_varint(fields);
+    phase.start = bytes_varint(fields);
+    phase.end = phase.start + bytes_varint(fields);
+    phase.cycles = bytes_left(fields) ? bytes_varint(fields) : 0;
+
+    if (phase.end >= phase.start)
+        catalog_add_phase(catalog, &phase);
+    free(phase.name);
+    return phase.end >= phase.start;
+}
+
+/* An entry has the totals so far, and replaces an earlier one of its cause. */
+static void set_gap(struct catalog *catalog, const char *cause, const char *remedy,
+                    struct bytes *fields)
+{
+    catalog_add_gaps(catalog, cause, remedy, 0, 0);
+    vector_each(gap, &catalog->gaps) {
+        if (strcmp(gap->cause, cause) == 0) {
+            gap->count = bytes_varint(fields);
+            gap->lost = bytes_varint(fields);
+        }
+    }
+}
+
+static bool decode_note(struct catalog *catalog, enum entry_tag tag, struct bytes *fields)
+{
+    char *first = bytes_text(fields);
+    char *second = tag == ENTRY_WARNING ? NULL : bytes_text(fields);
+    bool is_valid = first && catalog->gaps.count + catalog->facts.count < MOST_NOTES;
+
+    if (is_valid && tag == ENTRY_GAP)
+        set_gap(catalog, first, second ? second : "", fields);
+    else if (is_valid && tag == ENTRY_FACT)
+        catalog_set_fact(catalog, first, "%s", second ? second : "");
+    else if (is_valid)
+        catalog_warn(catalog, "%s", first);
+
+    free(first);
+    free(second);
+    return is_valid;
+}
+
+static bool decode_entry(struct catalog *catalog, uint64_t tag, struct bytes *fields)
+{
+    switch (tag) {
+    case ENTRY_PROFILE:
+        return decode_profile(catalog, fields);
+    case ENTRY_MODULE:
+        return decode_module(catalog, fields);
+    case ENTRY_ADDRESS:
+    case ENTRY_FUNCTION:
+        return decode_function(catalog, fields, tag == ENTRY_FUNCTION);
+    case ENTRY_SITE:
+        return decode_site(catalog, fields);
+    case ENTRY_THREAD:
+        return decode_thread(catalog, fields);
+    case ENTRY_PHASE:
+        return decode_phase(catalog, fields);
+    case ENTRY_GAP:
+    case ENTRY_FACT:
+    case ENTRY_WARNING:
+        return decode_note(catalog, (enum entry_tag)tag, fields);
+    default:
+        return true;
+    }
+}
+
+bool catalog_decode(struct catalog *catalog, struct bytes entries)
+{
+    while (bytes_left(&entries)) {
+        uint64_t tag = bytes_varint(&entries);
+        struct bytes fields = bytes_field(&entries);
+        if (entries.failed || !decode_entry(catalog, tag, &fields) || fields.failed)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,29 @@
+/* A catalog as tagged entries, written a little at a time. See docs/format.md. */
+#ifndef FILE_CATALOG_CODEC_H
+#define FILE_CATALOG_CODEC_H
+
+#include "base/bytes.h"
+#include "model/catalog.h"
+
+/* How much of a catalog a file already holds. All zero is none. */
+struct catalog_mark {
+    bool has_begun;
+    size_t modules;
+    size_t functions;
+    size_t sites;
+    size_t thread_changes;
+    size_t phases;
+    uint64_t note_changes;
+};
+
+/*
+ * Appends entries for what has changed since the mark, and moves the mark on. `addresses` gets
+ * the entries that are worth a second copy. Returns true if it stopped early, to bound their size.
+ */
+bool catalog_encode(struct catalog *catalog, struct catalog_mark *mark, byte_buffer *entries,
+                    byte_buffer *addresses);
+
+/* Returns false where the entries stop making sense. */
+bool catalog_decode(struct catalog *catalog, struct bytes entries);
+
+#endif

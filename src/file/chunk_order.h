@@ -1,0 +1,24 @@
+/*
+ * Gives a file's chunks of events in order of their start. It holds only the pages of the index
+ * that overlap in time, so its memory does not grow with the length of a recording.
+ */
+#ifndef FILE_CHUNK_ORDER_H
+#define FILE_CHUNK_ORDER_H
+
+#include "file/index.h"
+
+/* All zero but for the first two members is a fresh one. */
+struct schedule {
+    int descriptor;
+    const struct chunk_index *index;
+    size_t next_page;
+    chunk_place_list page;
+    chunk_place_list heap; /* the earliest is first */
+};
+
+/* Returns false at the end. */
+bool schedule_next(struct schedule *schedule, struct chunk_place *place);
+
+void schedule_free(struct schedule *schedule);
+
+#endif

@@ -1,0 +1,256 @@
+#include "file/reader.h"
+
+#include "file/chunk_order.h"
+#include "file/columns.h"
+#include "model/periods.h"
+#include "os/workers.h"
+
+#include <sys/stat.h>
+
+/* Chunks are read and decompressed in groups: one group, while the one before it is decoded. */
+#define GROUP_SIZE 8
+
+struct loaded_chunk {
+    struct chunk_place place;
+    struct columns columns;
+    bool is_sound;
+};
+
+struct thread_progress {
+    struct column_position position;
+    uint32_t next_sequence;
+    size_t chunks_left;
+};
+
+struct reader {
+    struct stream stream;
+    int descriptor;
+    struct chunk_index index;
+    struct schedule schedule;
+    chunk_filter *wants; /* or null */
+    void *wants_context;
+    VECTOR(struct thread_progress) threads;
+
+    size_t chunk_count; /* that are wanted */
+    size_t loaded;
+    size_t decoded;
+    struct loaded_chunk slots[2 * GROUP_SIZE];
+    struct section_codec codec;
+    byte_buffer payload;
+    struct workers *workers;
+    struct batcher batcher;
+};
+
+/* One step's two jobs. */
+struct round {
+    struct reader *reader;
+    size_t decode_until;
+    size_t load_until;
+    struct sink sink;
+    struct sink *output;
+    struct error *error;
+    bool failed;
+};
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct round *round = CONTAINER_OF(sink, struct round, sink);
+
+    periods_note_batch(round->reader->stream.catalog, batch);
+    return round->output->take(round->output, batch, error);
+}
+
+static void load_chunk(struct reader *reader, size_t number)
+{
+    struct loaded_chunk *slot = &reader->slots[number % COUNT_OF(reader->slots)];
+    byte_buffer *payload = &reader->payload;
+
+    slot->is_sound =
+        index_read_payload(reader->descriptor, &slot->place, payload) &&
+        columns_unpack(&slot->columns, &reader->codec, bytes_over(payload->items, payload->count));
+}
+
+static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink,
+                         struct error *error)
+{
+    const struct loaded_chunk *slot = &reader->slots[number % COUNT_OF(reader->slots)];
+    const struct chunk_place *place = &slot->place;
+    const struct chunk_header *header = &place->header;
+    struct thread_progress *thread = &reader->threads.items[header->thread];
+    struct column_position *position = &thread->position;
+    struct batcher *batcher = &reader->batcher;
+
+    batcher_begin(batcher, sink, header->thread, header->start);
+    bool is_sound = slot->is_sound && columns_decode(&slot->columns, header,
+                                                     header->sequence == thread->next_sequence,
+                                                     position, reader->stream.catalog, batcher);
+    thread->next_sequence = header->sequence + 1;
+
+    if (!is_sound) {
+        index_note_damage(reader->stream.catalog, place->offset, header->count);
+        for (; position->depth; position->depth--)
+            batcher_add(batcher, EVENT_SUSPEND, 0, position->time);
+        position->time = MAX(position->time, header->end);
+        batcher_add(batcher, EVENT_SKIP, SKIP_GAP, position->time);
+    }
+    return batcher_finish(batcher, --thread->chunks_left == 0, error);
+}
+
+static void do_job(void *context, size_t job, size_t worker)
+{
+    struct round *round = context;
+    struct reader *reader = round->reader;
+    (void)worker;
+
+    if (job == 0) {
+        for (; reader->decoded < round->decode_until && !round->failed; reader->decoded++)
+            round->failed = !decode_chunk(reader, reader->decoded, &round->sink, round->error);
+    } else {
+        for (; reader->loaded < round->load_until; reader->loaded++)
+            load_chunk(reader, reader->loaded);
+    }
+}
+
+static bool is_wanted(const struct reader *reader, const struct chunk_header *header)
+{
+    return header->thread < reader->threads.count &&
+           (!reader->wants ||
+            reader->wants(reader->wants_context, header->thread, header->start, header->end));
+}
+
+/* Says where the next group's chunks are. Returns how many chunks that makes in all. */
+static size_t place_group(struct reader *reader)
+{
+    size_t number = reader->loaded;
+    struct chunk_place place;
+
+    while (number < reader->loaded + GROUP_SIZE && schedule_next(&reader->schedule, &place)) {
+        if (is_wanted(reader, &place.header))
+            reader->slots[number++ % COUNT_OF(reader->slots)].place = place;
+    }
+    return number;
+}
+
+static enum step step_reader(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    struct round round = {
+        .reader = reader,
+        .decode_until = reader->loaded,
+        .load_until = place_group(reader),
+        .sink.take = take_batch,
+        .output = sink,
+        .error = error,
+    };
+    if (reader->decoded == round.load_until)
+        return STEP_END;
+
+    workers_run(reader->workers, 2, do_job, &round);
+    stream->progress = (double)reader->decoded / (double)MAX(reader->chunk_count, reader->loaded);
+    return round.failed ? STEP_FAILED : STEP_BUSY;
+}
+
+static void close_reader(struct stream *stream)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+
+    workers_free(reader->workers);
+    for (size_t i = 0; i < COUNT_OF(reader->slots); i++)
+        columns_free(&reader->slots[i].columns);
+    section_codec_free(&reader->codec);
+    vector_free(&reader->payload);
+    vector_free(&reader->threads);
+    schedule_free(&reader->schedule);
+    index_free(&reader->index);
+    catalog_free(stream->catalog);
+    free(reader);
+}
+
+static void visit_chunks(struct reader *reader,
+                         void (*visit)(struct reader *reader, const struct chunk_place *place))
+{
+    chunk_place_list places = {0};
+
+    vector_each(page, &reader->index.pages) {
+        index_read_page(reader->descriptor, page, &places);
+        vector_each(place, &places)
+            visit(reader, place);
+    }
+    vector_free(&places);
+}
+
+static void count_chunk(struct reader *reader, const struct chunk_place *place)
+{
+    struct catalog *catalog = reader->stream.catalog;
+
+    if (!catalog_check_limit(catalog, place->header.thread, MOST_THREADS, "threads")) {
+        index_note_damage(catalog, place->offset, place->header.count);
+        return;
+    }
+    vector_reach(&catalog->threads, place->header.thread);
+    vector_reach(&reader->threads, place->header.thread)->chunks_left++;
+    reader->chunk_count++;
+}
+
+static void uncount_unwanted(struct reader *reader, const struct chunk_place *place)
+{
+    if (place->header.thread < reader->threads.count && !is_wanted(reader, &place->header)) {
+        reader->threads.items[place->header.thread].chunks_left--;
+        reader->chunk_count--;
+    }
+}
+
+struct stream *reader_open(int descriptor, const char *path, struct error *error)
+{
+    struct reader *reader = memory_new(struct reader);
+    reader->descriptor = descriptor;
+    reader->stream = (struct stream){
+        .catalog = catalog_create("unknown", UNIT_NANOSECONDS, OFFERS_STACKS | OFFERS_TIMELINE),
+        .step = step_reader,
+        .close = close_reader,
+    };
+    if (!index_read(descriptor, path, &reader->index, reader->stream.catalog, error)) {
+        close_reader(&reader->stream);
+        return NULL;
+    }
+
+    /* The first release kept the periods of every perf event, but had no unit for most. */
+    struct catalog *catalog = reader->stream.catalog;
+    if (catalog->weight_unit == UNIT_SAMPLES && catalog_fact(catalog, "event"))
+        catalog->weight_unit = UNIT_EVENTS;
+
+    struct stat status;
+    if (fstat(descriptor, &status) == 0)
+        catalog->written_at = status.st_mtime;
+
+    reader->schedule = (struct schedule){descriptor, &reader->index};
+    visit_chunks(reader, count_chunk);
+    reader->workers =
+        workers_create(reader->chunk_count > GROUP_SIZE ? MIN(workers_processor_count(), 2) : 1);
+    return &reader->stream;
+}
+
+bool reader_is(const struct stream *stream)
+{
+    return stream->step == step_reader;
+}
+
+const struct chunk_index *reader_index(const struct stream *stream)
+{
+    return &CONTAINER_OF(stream, struct reader, stream)->index;
+}
+
+const struct chunk_place *reader_current_chunk(const struct stream *stream)
+{
+    const struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    return &reader->slots[reader->decoded % COUNT_OF(reader->slots)].place;
+}
+
+void reader_select(struct stream *stream, chunk_filter *wants, void *context)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+
+    reader->wants = wants;
+    reader->wants_context = context;
+    visit_chunks(reader, uncount_unwanted);
+}

@@ -1,0 +1,142 @@
+#include "file/ring.h"
+
+#include "file/columns.h"
+
+#define BYTES_AN_EVENT 3
+#define FEWEST_CHUNKS 16
+
+struct kept_chunk {
+    struct kept_chunk *next;
+    struct chunk_header header;
+    uint8_t payload[];
+};
+
+struct chunk_queue {
+    struct kept_chunk *oldest;
+    struct kept_chunk *newest;
+};
+
+struct ring {
+    struct chunk_sink sink;
+    uint64_t limit;
+    uint64_t size;
+    bool has_forgotten;
+    uint64_t forgotten_events;
+    struct chunk_queue latest;
+    struct chunk_queue lasting; /* outside the limit, like the catalog */
+};
+
+static void forget_oldest(struct ring *ring)
+{
+    struct kept_chunk *chunk = ring->latest.oldest;
+
+    ring->latest.oldest = chunk->next;
+    ring->has_forgotten = true;
+    ring->size -= sizeof(*chunk) + chunk->header.size;
+    ring->forgotten_events += chunk->header.count;
+    free(chunk);
+}
+
+static bool take_chunk(struct chunk_sink *sink, const struct chunk_header *header,
+                       const byte_buffer *payload, struct error *error)
+{
+    struct ring *ring = CONTAINER_OF(sink, struct ring, sink);
+    size_t size = sizeof(struct kept_chunk) + payload->count;
+    bool lasts = header->type == CHUNK_RAW && header->thread >= RAW_FIRST_LASTING_CHANNEL;
+    struct chunk_queue *queue = lasts ? &ring->lasting : &ring->latest;
+    (void)error;
+
+    while (!lasts && queue->oldest && ring->size + size > ring->limit)
+        forget_oldest(ring);
+
+    struct kept_chunk *chunk = memory_resize(NULL, 1, size);
+    chunk->next = NULL;
+    chunk->header = *header;
+    chunk->header.size = (uint32_t)payload->count;
+    memcpy(chunk->payload, payload->items, payload->count);
+
+    *(queue->oldest ? &queue->newest->next : &queue->oldest) = chunk;
+    queue->newest = chunk;
+    ring->size += lasts ? 0 : size;
+    return true;
+}
+
+struct ring *ring_create(uint64_t size)
+{
+    struct ring *ring = memory_new(struct ring);
+
+    ring->sink.take = take_chunk;
+    ring->limit = size;
+    return ring;
+}
+
+struct chunk_sink *ring_sink(struct ring *ring)
+{
+    return &ring->sink;
+}
+
+size_t ring_chunk_events(uint64_t size)
+{
+    return MIN(size / BYTES_AN_EVENT / FEWEST_CHUNKS, PACKER_CHUNK_EVENTS);
+}
+
+static bool save_queue(const struct chunk_queue *queue, struct writer *writer, struct error *error)
+{
+    struct section_codec codec = {0};
+    struct columns columns = {0};
+    byte_buffer raw = {0};
+    byte_buffer payload = {0};
+    bool ok = true;
+
+    for (const struct kept_chunk *chunk = queue->oldest; ok && chunk; chunk = chunk->next) {
+        struct bytes stored = bytes_over(chunk->payload, chunk->header.size);
+
+        payload.count = 0;
+        if (chunk->header.type == CHUNK_RAW) {
+            section_take(&codec, &stored, &raw);
+            section_put(&codec, &payload, raw.items, raw.count, SECTION_REPETITIVE);
+        } else {
+            columns_unpack(&columns, &codec, stored);
+            columns_pack(&columns, &codec, true, &payload);
+        }
+        ok = writer->sink.take(&writer->sink, &chunk->header, &payload, error);
+    }
+
+    vector_free(&payload);
+    vector_free(&raw);
+    columns_free(&columns);
+    section_codec_free(&codec);
+    return ok;
+}
+
+bool ring_save(const struct ring *ring, struct writer *writer, struct error *error)
+{
+    struct gap overwritten = {
+        .cause = "the ring overwrote older events",
+        .remedy = "raise --ring to see further back",
+        .count = 1,
+        .lost = ring->forgotten_events,
+    };
+
+    return (!ring->has_forgotten || writer_add_gap(writer, &overwritten, error)) &&
+           save_queue(&ring->lasting, writer, error) && save_queue(&ring->latest, writer, error);
+}
+
+static void free_queue(struct chunk_queue *queue)
+{
+    while (queue->oldest) {
+        struct kept_chunk *chunk = queue->oldest;
+        queue->oldest = chunk->next;
+        free(chunk);
+    }
+}
+
+void ring_free(struct ring *ring)
+{
+    if (!ring)
+        return;
+
+    free_queue(&ring->latest);
+    free_queue(&ring->lasting);
+    free(ring);
+}

@@ -1,0 +1,152 @@
+#include "file/writer.h"
+
+#include "base/units.h"
+#include "os/files.h"
+
+#include <errno.h>
+
+/* Kept back from the limit, for the last gaps and the end chunk. */
+#define ROOM_TO_END 2048
+
+static bool write_pending(struct writer *writer, struct error *error)
+{
+    size_t size = writer->pending.count;
+    writer->pending.count = 0;
+
+    if (writer->is_broken)
+        return error_set(error, "cannot go on writing %s", writer->path);
+    if (file_write_all(writer->descriptor, writer->pending.items, size)) {
+        writer->size += size;
+        return true;
+    }
+
+    writer->is_broken = true;
+    error_set_system(error, "cannot write %s", writer->path);
+    if (error->number == ENOSPC || error->number == EDQUOT || error->number == EFBIG)
+        error_advise(error, "make room or use -o; --max-size, --ring and --summary bound the size");
+    return false;
+}
+
+static void put_entries(struct writer *writer, enum chunk_type type, const byte_buffer *entries)
+{
+    byte_buffer payload = {0};
+    if (!entries->count)
+        return;
+
+    section_put(&writer->codec, &payload, entries->items, entries->count, SECTION_REPETITIVE);
+    chunk_put(&writer->pending, &(struct chunk_header){.type = type}, &payload);
+    vector_free(&payload);
+}
+
+static void put_catalog(struct writer *writer, struct catalog *catalog, struct catalog_mark *mark)
+{
+    for (bool more = true; more;) {
+        byte_buffer entries = {0};
+        byte_buffer addresses = {0};
+
+        more = catalog_encode(catalog, mark, &entries, &addresses);
+        put_entries(writer, CHUNK_ADDRESSES, &addresses);
+        put_entries(writer, CHUNK_CATALOG, &entries);
+        vector_free(&entries);
+        vector_free(&addresses);
+    }
+}
+
+/* Writes the new catalog entries and the chunk, if any: both, or with too little room neither. */
+static bool write_within_limit(struct writer *writer, const struct chunk_header *header,
+                               const byte_buffer *payload, struct error *error)
+{
+    struct catalog_mark mark = writer->mark;
+
+    put_catalog(writer, writer->catalog, &mark);
+    if (header)
+        chunk_put(&writer->pending, header, payload);
+
+    if (writer->limit && writer->size + writer->pending.count + ROOM_TO_END > writer->limit)
+        writer->is_full = true;
+    if (writer->is_full) {
+        writer->pending.count = 0;
+        return error_set(error, "%s has reached %s", writer->path, units_size(writer->limit).text);
+    }
+
+    writer->mark = mark;
+    if (!write_pending(writer, error))
+        return false;
+    writer->event_count += header ? header->count : 0;
+    return true;
+}
+
+static bool take_chunk(struct chunk_sink *sink, const struct chunk_header *header,
+                       const byte_buffer *payload, struct error *error)
+{
+    return write_within_limit(CONTAINER_OF(sink, struct writer, sink), header, payload, error);
+}
+
+bool writer_begin(struct writer *writer, int descriptor, const char *path, struct catalog *catalog,
+                  struct error *error)
+{
+    *writer = (struct writer){
+        .sink.take = take_chunk,
+        .descriptor = descriptor,
+        .path = path,
+        .catalog = catalog,
+    };
+    buffer_put(&writer->pending, FILE_MAGIC, FILE_MAGIC_SIZE);
+    buffer_put_fixed(&writer->pending, FORMAT_VERSION, FILE_HEADER_SIZE - FILE_MAGIC_SIZE);
+    put_catalog(writer, catalog, &writer->mark);
+    return write_pending(writer, error);
+}
+
+void writer_branch(struct writer *writer, int descriptor, const char *path,
+                   const struct writer *original)
+{
+    *writer = (struct writer){
+        .sink.take = take_chunk,
+        .descriptor = descriptor,
+        .path = path,
+        .catalog = original->catalog,
+        .mark = original->mark,
+        .size = original->size,
+        .event_count = original->event_count,
+    };
+}
+
+bool writer_add_gap(struct writer *writer, const struct gap *gap, struct error *error)
+{
+    const struct catalog *shared = writer->catalog;
+    struct catalog *own = catalog_create(shared->source, shared->unit, shared->offers);
+
+    own->weight_unit = shared->weight_unit;
+    own->sample_time_unit = shared->sample_time_unit;
+    catalog_add_gaps(own, gap->cause, gap->remedy, gap->count, gap->lost);
+    put_catalog(writer, own, &(struct catalog_mark){0});
+    catalog_free(own);
+    return write_pending(writer, error);
+}
+
+bool writer_sync(struct writer *writer, struct error *error)
+{
+    return write_within_limit(writer, NULL, NULL, error);
+}
+
+bool writer_end(struct writer *writer, struct error *error)
+{
+    static const struct gap limit_reached = {
+        .cause = "the recording reached --max-size before the program ended",
+        .remedy = "raise --max-size, or keep the end of the run with --ring",
+        .count = 1,
+    };
+
+    if (!writer_sync(writer, error) &&
+        (!writer->is_full || !writer_add_gap(writer, &limit_reached, error)))
+        return false;
+
+    chunk_put(&writer->pending, &(struct chunk_header){.type = CHUNK_END}, &(byte_buffer){0});
+    return write_pending(writer, error);
+}
+
+void writer_free(struct writer *writer)
+{
+    section_codec_free(&writer->codec);
+    vector_free(&writer->pending);
+}

@@ -1,0 +1,94 @@
+#include "input/filters/filter.h"
+
+#include "model/batcher.h"
+
+#define SETTING(member) offsetof(struct filter, member)
+
+const struct option_spec filter_options[] = {
+    {"focus", 0, OPTION_LIST, SETTING(focus), "GLOB", "only these functions and what they call"},
+    {"hide", 0, OPTION_LIST, SETTING(hide), "GLOB",
+     "leave these out; their time goes to the caller"},
+    {"module", 0, OPTION_LIST, SETTING(modules), "GLOB",
+     "only the functions of these programs and libraries"},
+    {"thread", 0, OPTION_LIST, SETTING(threads), "ID|GLOB", "only these threads, by id or name"},
+    {"phase", 0, OPTION_LIST, SETTING(phases), "GLOB", "only what happened in these phases"},
+    {"time", 0, OPTION_TEXT, SETTING(time_text), "A..B",
+     "only this stretch, as in 1s..1.5s; either end may be left out"},
+    {"depth", 0, OPTION_COUNT, SETTING(depth), "N", "only N levels; deeper time goes to the last"},
+    {"min-time", 0, OPTION_TEXT, SETTING(min_time_text), "TIME",
+     "leave out shorter calls; their time goes to the caller"},
+    {0},
+};
+
+bool filter_parse(struct filter *filter, struct error *error)
+{
+    if (filter->time_text && !units_parse_range(filter->time_text, &filter->time, error))
+        return error_prefix(error, "--time");
+    if (filter->min_time_text && !units_parse_time(filter->min_time_text, &filter->min_time, error))
+        return error_prefix(error, "--min-time");
+    return true;
+}
+
+static bool check_unit(const char *text, const struct catalog *catalog, struct error *error)
+{
+    enum unit unit = catalog_time_unit(catalog);
+    if (!text || unit == UNIT_NANOSECONDS || !units_names_clock_time(text))
+        return true;
+
+    error_set(error, "'%s' is in seconds, and this profile's clock counts %s", text,
+              unit_name(unit));
+    return error_advise(error, "give numbers as `sonde replay` shows them, as in 500%s",
+                        unit_name(unit));
+}
+
+static bool check_support(const struct filter *filter, const struct catalog *catalog,
+                          struct error *error)
+{
+    if (filter_cuts_time(filter) && !(catalog->offers & OFFERS_TIMELINE)) {
+        error_set(error, "it holds totals and no timeline, so it cannot be cut by time or phase");
+        return error_advise(error, "leave that option out, or record every event");
+    }
+    if (filter->min_time && catalog->offers & OFFERS_SAMPLES) {
+        error_set(error, "samples do not tell how long a call took");
+        return error_advise(error, "leave out --min-time");
+    }
+    return check_unit(filter->time_text, catalog, error) &&
+           check_unit(filter->min_time_text, catalog, error);
+}
+
+struct stream *filter_apply(const struct filter *filter, struct stream *inner, struct error *error)
+{
+    if (!check_support(filter, inner->catalog, error)) {
+        inner->close(inner);
+        return NULL;
+    }
+
+    struct stream *stream = inner;
+    if (filter->threads.count || filter_cuts_time(filter))
+        stream = filter_window(filter, stream);
+    if (filter->focus.count || filter->hide.count || filter->modules.count || filter->depth)
+        stream = filter_frames(filter, stream);
+    if (filter->min_time)
+        stream = filter_short_calls(filter->min_time, stream);
+    return stream;
+}
+
+void filter_fold_summary(struct batcher *output, const struct batch *batch,
+                         const struct event *event)
+{
+    const struct detail *detail = event_detail(batch, event);
+    uint64_t values[SUMMARY_VALUES] = {
+        [SUMMARY_SELF] = detail_value(detail, SUMMARY_SELF),
+        [SUMMARY_PROBES] = detail_value(detail, SUMMARY_PROBES),
+    };
+
+    batcher_add_detailed(output, EVENT_SUMMARY, 0, event->time,
+                         &(struct detail){.values = values, .value_count = SUMMARY_VALUES});
+}
+
+bool filter_is_empty(const struct filter *filter)
+{
+    return !filter->focus.count && !filter->hide.count && !filter->modules.count &&
+           !filter->threads.count && !filter->phases.count && !filter->time.end && !filter->depth &&
+           !filter->min_time;
+}

@@ -1,0 +1,58 @@
+/* The filters that every reading command takes. They rewrite the stream, so no view knows them. */
+#ifndef INPUT_FILTERS_FILTER_H
+#define INPUT_FILTERS_FILTER_H
+
+#include "base/options.h"
+#include "model/stream.h"
+
+/* All zero lets everything through. */
+struct filter {
+    text_list focus;
+    text_list hide;
+    text_list modules;
+    text_list threads;
+    text_list phases;
+    uint64_t depth;
+    const char *time_text;
+    const char *min_time_text;
+
+    /* From those texts, by filter_parse(). */
+    struct time_range time;
+    uint64_t min_time;
+};
+
+extern const struct option_spec filter_options[];
+
+/* A failure is wrong usage. */
+bool filter_parse(struct filter *filter, struct error *error);
+
+bool filter_is_empty(const struct filter *filter);
+
+static inline bool filter_cuts_time(const struct filter *filter)
+{
+    return filter->time.end || filter->phases.count;
+}
+
+/*
+ * Returns a stream that takes over `inner`. If that cannot support a filter, closes it and returns
+ * null. The filter must outlive the stream.
+ */
+struct stream *filter_apply(const struct filter *filter, struct stream *inner, struct error *error);
+
+/* The three stages, in the order in which they apply. */
+
+/* --thread, --phase and --time: which stretches of which threads. */
+struct stream *filter_window(const struct filter *filter, struct stream *inner);
+
+/* --focus, --hide, --module and --depth: which frames. */
+struct stream *filter_frames(const struct filter *filter, struct stream *inner);
+
+/* --min-time: which calls. */
+struct stream *filter_short_calls(uint64_t min_time, struct stream *inner);
+
+/* Passes on a summary whose own frame is left out: its time, but not its calls. */
+struct batcher;
+void filter_fold_summary(struct batcher *output, const struct batch *batch,
+                         const struct event *event);
+
+#endif

@@ -1,0 +1,190 @@
+#include "input/filters/filter.h"
+#include "input/filters/stage.h"
+#include "symbols/names.h"
+
+#define NO_STAND_IN UINT32_MAX
+
+enum function_trait {
+    TRAIT_KNOWN = 1,
+    TRAIT_FOCUS = 2,
+    TRAIT_HIDDEN = 4,
+    TRAIT_FOREIGN = 8, /* of a module that was not asked for */
+};
+
+enum frame_trait {
+    FRAME_SHOWN = 1,
+    FRAME_STARTS_FOCUS = 2,
+    FRAME_STANDS_IN = 4, /* it is hidden, but has no caller to take its time */
+};
+
+struct thread_frames {
+    VECTOR(uint8_t) stack;
+    size_t shown;
+    bool in_focus;
+    uint32_t unseen_probes;
+    uint64_t time;
+};
+
+struct frame_filter {
+    struct stage stage;
+    const struct filter *filter;
+    VECTOR(struct thread_frames) threads;
+    VECTOR(uint8_t) traits; /* by function */
+    uint32_t stand_in;
+};
+
+static unsigned traits_of(struct frame_filter *frames, uint32_t function)
+{
+    uint8_t *traits = vector_reach(&frames->traits, function);
+    if (*traits)
+        return *traits;
+
+    const struct filter *filter = frames->filter;
+    const struct catalog *catalog = frames->stage.stream.catalog;
+    struct spare_name spare;
+    const char *name = catalog_function_name(catalog, function, &spare);
+    uint32_t module = catalog->functions.items[function].module;
+    const char *path = module == NO_MODULE ? NULL : catalog->modules.items[module].path;
+
+    *traits = TRAIT_KNOWN;
+    if (!filter->focus.count || name_matches_any(&filter->focus, name))
+        *traits |= TRAIT_FOCUS;
+    if (name_matches_any(&filter->hide, name))
+        *traits |= TRAIT_HIDDEN;
+    if (filter->modules.count && !path_matches_any(&filter->modules, path))
+        *traits |= TRAIT_FOREIGN;
+    return *traits;
+}
+
+static uint32_t stand_in_of(struct frame_filter *frames)
+{
+    if (frames->stand_in == NO_STAND_IN)
+        frames->stand_in =
+            catalog_add_function(frames->stage.stream.catalog,
+                                 &(struct function){.name = "[hidden]", .module = NO_MODULE});
+    return frames->stand_in;
+}
+
+/* Gives the time and the probes of the events that were left out to the frame that is shown. */
+static void settle(struct thread_frames *thread, struct batcher *output)
+{
+    batcher_add(output, EVENT_TICK, thread->unseen_probes, thread->time);
+    thread->unseen_probes = 0;
+}
+
+static void pass(struct thread_frames *thread, const struct batch *batch, const struct event *event,
+                 struct batcher *output)
+{
+    if (thread->unseen_probes || event->kind == EVENT_SKIP)
+        settle(thread, output);
+    batcher_forward(output, batch, event);
+}
+
+static void leave_out(struct thread_frames *thread, const struct event *event,
+                      struct batcher *output)
+{
+    if (event_probes(event) > UINT32_MAX - thread->unseen_probes)
+        settle(thread, output);
+    if (thread->shown)
+        thread->unseen_probes += event_probes(event);
+}
+
+static void push(struct frame_filter *frames, struct thread_frames *thread,
+                 const struct batch *batch, const struct event *event)
+{
+    struct batcher *output = &frames->stage.batcher;
+    unsigned traits = traits_of(frames, event->id);
+    uint8_t frame = !thread->in_focus && traits & TRAIT_FOCUS ? FRAME_STARTS_FOCUS : 0;
+    thread->in_focus = thread->in_focus || frame;
+
+    uint64_t depth = frames->filter->depth;
+    bool may_show =
+        thread->in_focus && !(traits & TRAIT_FOREIGN) && (!depth || thread->shown < depth);
+    if (may_show && !(traits & TRAIT_HIDDEN)) {
+        frame |= FRAME_SHOWN;
+        pass(thread, batch, event, output);
+    } else if (may_show && !thread->shown) {
+        frame |= FRAME_SHOWN | FRAME_STANDS_IN;
+        batcher_add(output, event->kind, stand_in_of(frames), event->time);
+    } else {
+        leave_out(thread, event, output);
+    }
+    thread->shown += frame & FRAME_SHOWN;
+    vector_push(&thread->stack, frame);
+}
+
+static void pop(struct thread_frames *thread, const struct batch *batch, const struct event *event,
+                struct batcher *output)
+{
+    uint8_t frame = thread->stack.items[--thread->stack.count];
+
+    if (frame & FRAME_SHOWN)
+        pass(thread, batch, event, output);
+    else
+        leave_out(thread, event, output);
+    thread->shown -= frame & FRAME_SHOWN;
+    thread->in_focus = thread->in_focus && !(frame & FRAME_STARTS_FOCUS);
+}
+
+static void take_other(const struct frame_filter *frames, struct thread_frames *thread,
+                       const struct batch *batch, const struct event *event, struct batcher *output)
+{
+    unsigned top = thread->stack.count ? *vector_last(&thread->stack) : 0;
+    bool is_own = (top & (FRAME_SHOWN | FRAME_STANDS_IN)) == FRAME_SHOWN;
+    if (!thread->shown && (event->kind != EVENT_MARK || frames->filter->focus.count))
+        return;
+
+    if (event->kind == EVENT_SUMMARY && !(top & FRAME_SHOWN))
+        filter_fold_summary(output, batch, event);
+    else if (event->kind == EVENT_BLOCK && !is_own)
+        leave_out(thread, event, output);
+    else if (event->kind == EVENT_SAMPLE && !is_own)
+        batcher_add_detailed(output, EVENT_SAMPLE, NO_OFFSET, event->time,
+                             event_detail(batch, event));
+    else
+        pass(thread, batch, event, output);
+}
+
+static void rewrite(struct stage *stage, const struct batch *batch)
+{
+    struct frame_filter *frames = CONTAINER_OF(stage, struct frame_filter, stage);
+    struct thread_frames *thread = vector_reach(&frames->threads, batch->thread);
+
+    for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
+        if (event_pushes(event->kind))
+            push(frames, thread, batch, event);
+        else if (event_pops(event->kind))
+            pop(thread, batch, event, &stage->batcher);
+        else
+            take_other(frames, thread, batch, event, &stage->batcher);
+        thread->time = event->time;
+    }
+
+    if (batch->ends_thread) {
+        if (thread->shown)
+            settle(thread, &stage->batcher);
+        vector_free(&thread->stack);
+    }
+}
+
+static void free_frames(struct stage *stage)
+{
+    struct frame_filter *frames = CONTAINER_OF(stage, struct frame_filter, stage);
+
+    vector_each(thread, &frames->threads)
+        vector_free(&thread->stack);
+    vector_free(&frames->threads);
+    vector_free(&frames->traits);
+    free(frames);
+}
+
+struct stream *filter_frames(const struct filter *filter, struct stream *inner)
+{
+    struct frame_filter *frames = memory_new(struct frame_filter);
+
+    frames->filter = filter;
+    frames->stand_in = NO_STAND_IN;
+    frames->stage.rewrite = rewrite;
+    frames->stage.free = free_frames;
+    return stage_wrap(&frames->stage, inner);
+}

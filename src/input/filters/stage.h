@@ -1,0 +1,24 @@
+/* A stream that rewrites another's batches, and shares its catalog. Each filter is one. */
+#ifndef INPUT_FILTERS_STAGE_H
+#define INPUT_FILTERS_STAGE_H
+
+#include "model/batcher.h"
+
+struct stage {
+    struct stream stream;
+    struct stream *inner;
+    struct sink sink;
+    struct sink *output;
+    struct batcher batcher;
+
+    /* Adds what is to be passed on to `stage->batcher`. */
+    void (*rewrite)(struct stage *stage, const struct batch *batch);
+
+    /* Frees whatever holds the stage. */
+    void (*free)(struct stage *stage);
+};
+
+/* Set the two functions first. Closing the result closes `inner`. */
+struct stream *stage_wrap(struct stage *stage, struct stream *inner);
+
+#endif

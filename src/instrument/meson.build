@@ -1,0 +1,7 @@
+library_files += files(
+  'compile.c',
+  'invocation.c',
+  'naked.c',
+  'probe_files.c',
+  'sleds.c',
+)

@@ -1,0 +1,76 @@
+#include "instrument/probe_files.h"
+
+#include "config.h"
+#include "os/files.h"
+
+#include <unistd.h>
+
+/* Each is relative to the program's folder, unless it is absolute. */
+struct layout {
+    const char *libraries;
+    const char *includes;
+    const char *sources;
+};
+
+static const struct layout layouts[] = {
+    {"probe", SOURCE_FROM_BUILD "/include", SOURCE_FROM_BUILD "/probe"},
+    {LIBRARIES_FROM_PROGRAM, INCLUDES_FROM_PROGRAM, SOURCES_FROM_PROGRAM},
+};
+
+static char *resolve(const char *base, const char *directory, const char *name)
+{
+    char *path = text_format("%s/%s/%s", *directory == '/' ? "" : base, directory, name);
+    char *real = realpath(path, NULL);
+
+    free(path);
+    return real;
+}
+
+/* The link itself, whose name matters: see probe/meson.build. */
+static char *find_preload(const char *base, const char *directory)
+{
+    char *folder = resolve(base, directory, ".");
+    char *path = folder ? text_format("%s/sonde-before-libasan.so", folder) : NULL;
+
+    if (path && access(path, R_OK) != 0)
+        text_replace(&path, NULL);
+    free(folder);
+    return path;
+}
+
+bool probe_files_find(struct probe_files *files, struct error *error)
+{
+    char *program = realpath("/proc/self/exe", NULL);
+    char *base = path_directory(program ? program : "");
+
+    *files = (struct probe_files){0};
+    for (size_t i = 0; i < COUNT_OF(layouts) && !files->archive; i++) {
+        const struct layout *layout = &layouts[i];
+        *files = (struct probe_files){
+            .archive = resolve(base, layout->libraries, "libsonde-probe.a"),
+            .preload = find_preload(base, layout->libraries),
+            .include_directory = resolve(base, layout->includes, "."),
+            .source_directory = resolve(base, layout->sources, "."),
+        };
+        if (!files->archive || !files->preload || !files->include_directory ||
+            !files->source_directory)
+            probe_files_free(files);
+    }
+
+    if (!files->archive) {
+        error_set(error, "the probe's libraries and headers are not where %s expects them",
+                  program ? program : "sonde");
+        error_advise(error, "run it from its build folder or install it; copying it is not enough");
+    }
+    free(base);
+    free(program);
+    return files->archive != NULL;
+}
+
+void probe_files_free(struct probe_files *files)
+{
+    text_replace(&files->archive, NULL);
+    text_replace(&files->preload, NULL);
+    text_replace(&files->include_directory, NULL);
+    text_replace(&files->source_directory, NULL);
+}

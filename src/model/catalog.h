@@ -1,0 +1,221 @@
+/*
+ * Everything about a profile but its events: what their ids name, and how far to trust them.
+ *
+ * Tables only grow, and an id is an index. The functions here take the lock; whoever reads the
+ * tables while a live source has threads at work takes it too.
+ */
+#ifndef MODEL_CATALOG_H
+#define MODEL_CATALOG_H
+
+#include "base/vector.h"
+
+#include <pthread.h>
+
+#define NO_MODULE UINT32_MAX
+#define BUILD_ID_LONGEST 32
+
+/* A fuzzer's build has fewer, so that a short input reaches the limits, and quickly. */
+#ifndef CATALOG_ID_BITS
+#define CATALOG_ID_BITS 22
+#endif
+#define MOST_FUNCTIONS (1U << CATALOG_ID_BITS)
+#define MOST_THREADS (1U << CATALOG_ID_BITS)
+#define MOST_MODULES (MOST_FUNCTIONS / 4)
+
+/* A probe's cost is in 1/1024 of the unit. */
+#define COST_SCALE 1024
+
+/* These numbers, and the next, are stored in recordings. */
+enum unit {
+    UNIT_NANOSECONDS,
+    UNIT_TICKS,
+    UNIT_CYCLES,
+    UNIT_SAMPLES,
+    UNIT_INSTRUCTIONS,
+    UNIT_EVENTS, /* of any other kind that a perf event counts */
+    UNITS,
+};
+
+#define UNIT_CHOICES "ns|ticks|cycles|samples|instructions|events"
+
+/* What a stream's events can support. */
+enum offer {
+    OFFERS_CALL_COUNTS = 1 << 0,
+    OFFERS_STACKS = 1 << 1,
+    OFFERS_TIMELINE = 1 << 2, /* each event, at its time */
+    OFFERS_SAMPLES = 1 << 3,
+    OFFERS_RESULTS = 1 << 4,      /* calls that can fail, with their errors and latencies */
+    OFFERS_INTERRUPTS = 1 << 5,   /* the entries and exits of exception handlers */
+    OFFERS_ESTIMATES = 1 << 6,    /* callers' totals are shared out by call count, not measured */
+    OFFERS_MASKABLE = 1 << 7,     /* samples wait while the code has interrupts off */
+    OFFERS_BLOCKS = 1 << 8,       /* every instruction that ran; only if that was asked for */
+    OFFERS_REPETITIONS = 1 << 13, /* it has only phases, as many runs as the recorder chose */
+    OFFERS_INLINING = 1 << 14,    /* stacks are only inlined functions: callers are not known */
+    OFFERS_STEPS = 1 << 15,       /* pushes and pops have the values of enum step_value */
+};
+
+/* What a source offers that sees each call. */
+#define OFFERS_TRACE (OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_TIMELINE)
+
+struct build_id {
+    size_t size; /* 0 if there is none */
+    uint8_t bytes[BUILD_ID_LONGEST];
+};
+
+struct module {
+    char *path;
+    struct build_id build_id;
+};
+
+struct function {
+    char *name;       /* demangled; null if unknown */
+    uint32_t module;  /* or NO_MODULE */
+    uint64_t address; /* as linked; 0 if it has none */
+    char *file;       /* or null */
+    uint32_t line;
+    bool is_inferred; /* its extent was guessed from the next label */
+    bool is_inlined;  /* it has no address, so a sample's offset in it is the address itself */
+};
+
+/*
+ * What lay at an address in a recording's raw bytes, so that decoding them needs no binary. Where
+ * code was inlined, an address has several sites in a row, outermost first.
+ */
+struct site {
+    uint64_t address;
+    uint32_t function;
+};
+
+struct thread {
+    uint64_t pid;
+    uint64_t tid;
+    char *name;          /* or null */
+    uint32_t probe_cost; /* for each event; 0 if not calibrated */
+};
+
+struct phase {
+    char *name;
+    uint64_t pid;
+    uint64_t start;
+    uint64_t end;
+    uint64_t cycles; /* its length by the processor's own counter; 0 if unknown */
+};
+
+/* All the gaps of one cause. */
+struct gap {
+    char *cause;
+    char *remedy;
+    uint64_t count;
+    uint64_t lost; /* events known to be missing */
+};
+
+/* A line for `sonde info`. */
+struct fact {
+    char *name;
+    char *value;
+};
+
+struct catalog {
+    pthread_mutex_t lock;
+
+    char *source;
+    enum unit unit;        /* of the figures; also of the events' times, unless they are samples */
+    enum unit weight_unit; /* of samples' weights; UNIT_SAMPLES if they have none */
+    enum unit sample_time_unit; /* of the events' times, if they are samples */
+    unsigned offers;
+    bool is_cut;
+    time_t written_at; /* of the .sonde file that it was read from; or 0 */
+
+    /* See periods.h. */
+    bool is_unit_chosen; /* by the user, so it stays */
+    bool has_unequal_periods;
+    bool has_period;
+    double first_period;
+
+    VECTOR(struct module) modules;
+    VECTOR(struct function) functions;
+    VECTOR(struct site) sites;
+    VECTOR(struct thread) threads;
+    VECTOR(struct phase) phases;
+    VECTOR(struct gap) gaps;
+    VECTOR(struct fact) facts;
+    text_list warnings;
+
+    /* For writers, which store only what has changed. */
+    id_list thread_changes;
+    uint64_t note_changes; /* counts changes to anything that is not in a table with ids */
+};
+
+struct catalog *catalog_create(const char *source, enum unit unit, unsigned offers);
+void catalog_free(struct catalog *catalog);
+
+/* These copy their texts. */
+uint32_t catalog_add_module(struct catalog *catalog, const struct module *module);
+uint32_t catalog_add_function(struct catalog *catalog, const struct function *function);
+uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread);
+void catalog_add_phase(struct catalog *catalog, const struct phase *phase);
+void catalog_add_site(struct catalog *catalog, const struct site *site);
+
+void catalog_name_thread(struct catalog *catalog, uint32_t thread, const char *name);
+void catalog_set_probe_cost(struct catalog *catalog, uint32_t thread, uint32_t cost);
+
+/* Adds to the gaps of this cause. */
+void catalog_add_gaps(struct catalog *catalog, const char *cause, const char *remedy,
+                      uint64_t count, uint64_t lost);
+
+/* For a decoder, which is about to find again the gaps that were seen while recording. */
+void catalog_forget_gaps(struct catalog *catalog, const char *cause);
+
+/* Replaces any fact of this name. */
+PRINTF_LIKE(3)
+void catalog_set_fact(struct catalog *catalog, const char *name, const char *format, ...);
+
+/* Its value, or null. */
+const char *catalog_fact(const struct catalog *catalog, const char *name);
+
+/* Withdraws the warnings that start with this text. */
+void catalog_forget_warnings(struct catalog *catalog, const char *start);
+
+/* A warning that is there already is not repeated. */
+PRINTF_LIKE(2) void catalog_warn(struct catalog *catalog, const char *format, ...);
+
+/* Whether there is room for one more than `count` things. If not, a warning names the limit. */
+bool catalog_check_limit(struct catalog *catalog, uint64_t count, uint64_t limit,
+                         const char *things);
+
+/* A function's name, or else its address, spelt out in `spare`. */
+struct spare_name {
+    char text[32];
+};
+const char *catalog_function_name(const struct catalog *catalog, uint32_t function,
+                                  struct spare_name *spare);
+
+/* The file name of a function's module, or null. */
+const char *catalog_module_name(const struct catalog *catalog, uint32_t function);
+
+/* The sums over all causes. Only `count` and `lost` are set. */
+struct gap catalog_all_gaps(const struct catalog *catalog);
+
+/* Whether it has no gap, and was not cut. */
+bool catalog_is_complete(const struct catalog *catalog);
+
+/* What the events' times count. */
+static inline enum unit catalog_time_unit(const struct catalog *catalog)
+{
+    return catalog->offers & OFFERS_SAMPLES ? catalog->sample_time_unit : catalog->unit;
+}
+
+const char *unit_name(enum unit unit);
+
+static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)
+{
+    return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+/* In hexadecimal; empty if there is none. Returned by value, like a struct figure. */
+struct build_id_hex {
+    char text[2 * BUILD_ID_LONGEST + 1];
+};
+struct build_id_hex build_id_hex(const struct build_id *id);
+
+#endif

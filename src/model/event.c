@@ -1,0 +1,23 @@
+#include "model/event.h"
+
+const char *event_kind_name(unsigned kind)
+{
+    static const char *const names[EVENT_KINDS] = {
+        [EVENT_LEAVE] = "leave",   [EVENT_ENTER] = "enter",     [EVENT_UNWIND] = "unwind",
+        [EVENT_RESUME] = "resume", [EVENT_SUSPEND] = "suspend", [EVENT_TICK] = "tick",
+        [EVENT_SKIP] = "skip",     [EVENT_MARK] = "mark",       [EVENT_SUMMARY] = "summary",
+        [EVENT_SAMPLE] = "sample", [EVENT_BLOCK] = "block",
+    };
+    return kind < EVENT_KINDS ? names[kind] : "unknown";
+}
+
+const char *skip_reason_name(unsigned reason)
+{
+    static const char *const names[SKIP_REASONS] = {
+        [SKIP_BOOKKEEPING] = "bookkeeping",
+        [SKIP_WAIT] = "wait",
+        [SKIP_PAUSE] = "pause",
+        [SKIP_GAP] = "gap",
+    };
+    return reason < SKIP_REASONS ? names[reason] : "unknown";
+}

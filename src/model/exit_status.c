@@ -1,0 +1,44 @@
+#include "model/exit_status.h"
+
+#include <sys/wait.h>
+
+#define FACT "ended"
+#define EXITED "exit status "
+#define KILLED "killed by "
+
+char *ending_describe(int status)
+{
+    if (!WIFSIGNALED(status))
+        return text_format(EXITED "%d", WEXITSTATUS(status));
+
+    const char *name = sigabbrev_np(WTERMSIG(status));
+    return name ? text_format(KILLED "SIG%s", name)
+                : text_format(KILLED "signal %d", WTERMSIG(status));
+}
+
+void ending_note(struct catalog *catalog, int status)
+{
+    char *text = ending_describe(status);
+
+    catalog_set_fact(catalog, FACT, "%s", text);
+    free(text);
+}
+
+const char *ending_text(const struct catalog *catalog)
+{
+    return catalog_fact(catalog, FACT);
+}
+
+enum command_end ending_of(const struct catalog *catalog)
+{
+    const char *text = ending_text(catalog);
+    const char *code = text ? text_after(text, EXITED) : NULL;
+    const char *signal = text ? text_after(text, KILLED) : NULL;
+
+    if (code)
+        return strcmp(code, "0") == 0 ? COMMAND_SUCCEEDED : COMMAND_FAILED;
+    if (!signal)
+        return COMMAND_END_UNKNOWN;
+    return strcmp(signal, "SIGINT") == 0 || strcmp(signal, "SIGTERM") == 0 ? COMMAND_STOPPED
+                                                                           : COMMAND_CRASHED;
+}

@@ -1,0 +1,10 @@
+library_files += files(
+  'batcher.c',
+  'catalog.c',
+  'event.c',
+  'exit_status.c',
+  'interrupt.c',
+  'periods.c',
+  'stream.c',
+  'tee.c',
+)

@@ -1,0 +1,41 @@
+/* Whole reads and writes, and paths. */
+#ifndef OS_FILES_H
+#define OS_FILES_H
+
+#include "base/bytes.h"
+
+#include <sys/types.h>
+
+/* Returns the bytes read, which are fewer only at the end of the file, or -1 with errno set. */
+ssize_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset);
+
+/* Returns false with errno set. */
+bool file_write_all(int descriptor, const void *data, size_t size);
+
+/* Appends a file or a pipe of at most `limit` bytes to the buffer. "-" is standard input. */
+bool file_load(const char *path, size_t limit, byte_buffer *contents, struct error *error);
+
+/* The first line of a small file, such as one in /proc, for the caller to free; or null. */
+char *file_first_line(const char *path);
+
+/* Opens a file so that it can be read at any offset, copying a pipe to a temporary file first. */
+int file_open_seekable(const char *path, struct error *error);
+
+/* A private file with no name, in `directory`; -1 with errno set. */
+int file_open_nameless(const char *directory);
+
+const char *file_temporary_directory(void);
+
+/* A nameless file there; or -1, with a remedy. */
+int file_open_temporary(struct error *error);
+
+/* What follows the last slash. */
+const char *path_base(const char *path);
+
+/* What precedes it, or ".", for the caller to free. */
+char *path_directory(const char *path);
+
+/* The file that the shell would run for this command, for the caller to free; or null. */
+char *path_of_command(const char *command);
+
+#endif

@@ -1,0 +1,11 @@
+library_files += files(
+  'child.c',
+  'compressed.c',
+  'files.c',
+  'outfile.c',
+  'safe_path.c',
+  'sockets.c',
+  'text_file.c',
+  'workers.c',
+  'yield_hook.c',
+)

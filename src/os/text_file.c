@@ -1,0 +1,112 @@
+#include "os/text_file.h"
+
+#include <ctype.h>
+#include <iconv.h>
+
+#define BYTE_ORDER_MARK 0xfeff
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define BLANKS " \t\f\v"
+
+static bool starts_with(const byte_buffer *text, const char *mark)
+{
+    return text->count >= strlen(mark) && memcmp(text->items, mark, strlen(mark)) == 0;
+}
+
+/* With no mark, a first character from ASCII gives UTF-16 away. */
+static const char *wide_encoding(const byte_buffer *text)
+{
+    const uint8_t *start = text->items;
+    bool is_long = text->count >= 4;
+
+    if (starts_with(text, "\xff\xfe") || (is_long && start[0] && !start[1] && !start[3]))
+        return "UTF-16LE";
+    if (starts_with(text, "\xfe\xff") || (is_long && !start[0] && start[1] && !start[2]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+/* Keeps what precedes any invalid character. */
+static void convert(byte_buffer *text, const char *encoding)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return;
+
+    byte_buffer narrow = {0};
+    vector_reserve(&narrow, 2 * text->count);
+    char *input = (char *)text->items;
+    char *output = (char *)narrow.items;
+    size_t room = narrow.capacity;
+    iconv(converter, &input, &text->count, &output, &room);
+    iconv_close(converter);
+
+    narrow.count = narrow.capacity - room;
+    vector_free(text);
+    *text = narrow;
+}
+
+/* Of a terminal's colour code, as in "\e[1;31m"; 0 if none starts here. */
+static size_t colour_code_length(const uint8_t *text, size_t size)
+{
+    size_t length = 2;
+    if (size <= length || text[0] != '\033' || text[1] != '[')
+        return 0;
+
+    while (length < size - 1 && (isdigit(text[length]) || text[length] == ';'))
+        length++;
+    return text[length] == 'm' ? length + 1 : 0;
+}
+
+void text_normalise(byte_buffer *text)
+{
+    const char *encoding = wide_encoding(text);
+    if (encoding)
+        convert(text, encoding);
+
+    size_t kept = 0;
+    for (size_t i = starts_with(text, "\xef\xbb\xbf") ? 3 : 0; i < text->count; i++) {
+        uint8_t byte = text->items[i];
+        size_t colour = colour_code_length(text->items + i, text->count - i);
+        if (colour)
+            i += colour - 1;
+        else if (byte != '\r' || i + 1 == text->count || text->items[i + 1] != '\n')
+            text->items[kept++] = byte == '\r' || byte == '\0' ? '\n' : byte;
+    }
+    text->count = kept;
+    vector_push(text, '\0');
+}
+
+bool text_is_marked_wide(struct bytes start)
+{
+    uint64_t mark = bytes_fixed(&start, sizeof(uint16_t));
+    return mark == BYTE_ORDER_MARK || mark == __builtin_bswap16(BYTE_ORDER_MARK);
+}
+
+void text_mend_spaces(char *text)
+{
+    char *kept = strstr(text, NO_BREAK_SPACE);
+    if (!kept)
+        return;
+
+    for (const char *next = kept; *next; kept++) {
+        const char *after = text_after(next, NO_BREAK_SPACE);
+        *kept = after ? ' ' : *next;
+        next = after ? after : next + 1;
+    }
+    *kept = '\0';
+}
+
+char *text_next_line(char **cursor)
+{
+    if (!**cursor)
+        return NULL;
+
+    char *line = *cursor + strspn(*cursor, BLANKS);
+    size_t length = strcspn(line, "\n");
+    *cursor = line + length + (line[length] == '\n');
+
+    while (length && strchr(BLANKS, line[length - 1]))
+        length--;
+    line[length] = '\0';
+    return line;
+}

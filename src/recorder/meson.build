@@ -1,7 +1,0 @@
-library_files += files(
-    'control.c',
-    'destination.c',
-    'family.c',
-    'recorder.c',
-    'signals.c',
-)

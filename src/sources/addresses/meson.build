@@ -1,1 +1,0 @@
-library_files += files('addresses.c')

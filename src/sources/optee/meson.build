@@ -1,4 +1,0 @@
-library_files += files(
-    'optee.c',
-    'preamble.c',
-)

@@ -1,5 +1,0 @@
-library_files += files(
-    'header.c',
-    'records.c',
-    'teeperf.c',
-)

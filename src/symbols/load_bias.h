@@ -1,0 +1,35 @@
+/* Where an image was loaded, worked out from where one known symbol of it turned out to be. */
+#ifndef SYMBOLS_LOAD_BIAS_H
+#define SYMBOLS_LOAD_BIAS_H
+
+#include "symbols/symbolizer.h"
+
+/* How the warning starts that there is no image to take names from. */
+#define PLACEMENT_UNNAMED "functions are shown as addresses"
+
+/* All zero takes addresses as they are. */
+struct placement {
+    struct image *image; /* one that the user named */
+    uint64_t bias;       /* an address as loaded, less the same as linked */
+};
+
+/* If none of the given images has the symbol, or two fit alike, the catalog gets a warning. */
+struct placement placement_by_anchor(const struct library *library, struct catalog *catalog,
+                                     const char *symbol, uint64_t address);
+
+/* For a recording that was made with no image, and so kept the anchor. Otherwise all zero. */
+struct placement placement_as_recorded(const struct library *library, struct catalog *catalog);
+
+/* Fails if the catalog has an anchor that two different images fit alike. */
+bool placement_check(const struct library *library, const struct catalog *catalog,
+                     struct error *error);
+
+/* The function that holds an address, as loaded. */
+uint32_t placement_function(const struct placement *placement, struct namer *namer,
+                            uint64_t address);
+
+/* The same, for what must be a function's first byte. If it is not, this is another build. */
+uint32_t placement_entry(const struct placement *placement, struct namer *namer,
+                         struct catalog *catalog, uint64_t address);
+
+#endif

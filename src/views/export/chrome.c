@@ -1,0 +1,237 @@
+/* The Trace Event Format, in JSON. Each event is written as it comes, so nothing is held back. */
+#include "analysis/stats/latency.h"
+#include "analysis/timeline/spans.h"
+#include "base/escape.h"
+#include "views/export/export.h"
+#include "views/render/output.h"
+
+#include <inttypes.h>
+
+/* About a gigabyte, which is more than a browser's tab takes in. */
+#define MOST_COMFORTABLE_EVENTS 10000000
+
+/* Above every id that Linux gives out. */
+#define FIRST_SPARE_ID (1U << 22)
+
+struct chrome {
+    struct spans spans;
+    const struct catalog *catalog;
+    FILE *file;
+    uint64_t count;
+    text_list names;  /* by function, as JSON */
+    text_list places; /* by thread: its pid and tid, as JSON; null until it has been named */
+    struct map taken; /* pairs of pid and tid */
+    uint32_t spare_ids;
+};
+
+/* Viewers show a name as it is, so what cannot be shown is spelt out first. */
+static char *quote(const char *text)
+{
+    char *quoted = escape_text(text ? text : "", ESCAPE_PLAIN);
+
+    text_replace(&quoted, escape_text(quoted, ESCAPE_JSON));
+    return quoted;
+}
+
+static void put_quoted(FILE *file, const char *text)
+{
+    char *quoted = quote(text);
+
+    fputs(quoted, file);
+    free(quoted);
+}
+
+static void open_event(struct chrome *chrome, const char *type, const char *place)
+{
+    fputs(chrome->count++ ? ",\n{\"ph\":\"" : "{\"ph\":\"", chrome->file);
+    fputs(type, chrome->file);
+    fputs("\",", chrome->file);
+    fputs(place, chrome->file);
+    fputs(",\"name\":", chrome->file);
+}
+
+/* The format counts microseconds. A tick or a cycle is written as if it were a nanosecond. */
+static void put_time(FILE *file, const char *key, uint64_t time)
+{
+    fprintf(file, ",\"%s\":%" PRIu64 ".%03" PRIu64, key, time / MICROSECOND, time % MICROSECOND);
+}
+
+/* Threads that share their ids, as those of several recordings may, must not share a track. */
+static char *add_track(struct chrome *chrome, uint64_t pid, uint64_t tid, const char *name)
+{
+    if (!tid || map_get(&chrome->taken, pid << 32 ^ tid))
+        tid = FIRST_SPARE_ID + chrome->spare_ids++;
+    map_put(&chrome->taken, pid << 32 ^ tid, 1);
+
+    char *place = text_format("\"pid\":%" PRIu64 ",\"tid\":%" PRIu64, pid, tid);
+    if (name) {
+        open_event(chrome, "M", place);
+        fputs("\"thread_name\",\"args\":{\"name\":", chrome->file);
+        put_quoted(chrome->file, name);
+        fputs("}}", chrome->file);
+    }
+    return place;
+}
+
+static const char *place_of(struct chrome *chrome, uint32_t index)
+{
+    const struct thread *thread = &chrome->catalog->threads.items[index];
+    char **place = vector_reach(&chrome->places, index);
+
+    if (!*place)
+        *place = add_track(chrome, thread->pid, thread->tid, thread->name);
+    return *place;
+}
+
+static const char *name_of(struct chrome *chrome, uint32_t function)
+{
+    char **name = vector_reach(&chrome->names, function);
+
+    if (!*name)
+        *name = quote(catalog_function_name(chrome->catalog, function, &(struct spare_name){0}));
+    return *name;
+}
+
+/* Leaves the event open, for its arguments. */
+static void open_span(struct chrome *chrome, const char *type, const struct span *span,
+                      uint64_t time)
+{
+    static const char *const categories[SPAN_KINDS] = {
+        "call", "call", "call", "interrupt", "sample", "mark", "gap", "pause", "wait",
+    };
+
+    open_event(chrome, type, place_of(chrome, span->thread));
+    if (span->kind < SPAN_MARK)
+        fputs(name_of(chrome, span->function), chrome->file);
+    else
+        put_quoted(chrome->file, span->text ? span->text : span_kind_label(span->kind));
+    fputs(",\"cat\":\"", chrome->file);
+    fputs(categories[span->kind], chrome->file);
+    fputc('"', chrome->file);
+    put_time(chrome->file, "ts", time);
+}
+
+/* One event for a whole frame would be shorter, but could not say how frames of equal times nest.
+ */
+static void put_beginning(void *context, const struct span *span)
+{
+    struct chrome *chrome = context;
+
+    open_span(chrome, "B", span, span->start);
+    fputc('}', chrome->file);
+}
+
+static void put_samples(const struct chrome *chrome, const struct span *span)
+{
+    enum unit unit = chrome->catalog->weight_unit;
+
+    fprintf(chrome->file, ",\"args\":{\"samples\":%" PRIu64, span->samples);
+    if (unit != UNIT_SAMPLES)
+        fprintf(chrome->file, ",\"%s\":%" PRIu64, unit_name(unit), span->weight);
+    fputc('}', chrome->file);
+}
+
+/* A gap need not nest among the frames, so it is an instant that states its length. */
+static void put_span(void *context, const struct span *span)
+{
+    struct chrome *chrome = context;
+    FILE *file = chrome->file;
+
+    if (span->kind < SPAN_MARK) {
+        open_span(chrome, "E", span, span->end);
+    } else {
+        open_span(chrome, "i", span, span->start);
+        fputs(",\"s\":\"t\"", file);
+    }
+
+    if (span->kind == SPAN_SAMPLED)
+        put_samples(chrome, span);
+    else if (span->kind == SPAN_FAILURE)
+        fprintf(file, ",\"args\":{\"error\":\"%s\"}",
+                latency_error_name(span->error, &(struct spare_name){0}));
+    else if (span->kind > SPAN_MARK)
+        fprintf(file, ",\"args\":{\"length\":%" PRIu64 "}", span->end - span->start);
+    fputc('}', file);
+}
+
+/* Phases may overlap, which only asynchronous events can. */
+static void put_phase(struct chrome *chrome, size_t index)
+{
+    const struct phase *phase = &chrome->catalog->phases.items[index];
+    char *place = text_format("\"pid\":%" PRIu64 ",\"tid\":%" PRIu64, phase->pid, phase->pid);
+
+    for (int is_end = 0; is_end < 2; is_end++) {
+        open_event(chrome, is_end ? "e" : "b", place);
+        put_quoted(chrome->file, phase->name);
+        put_time(chrome->file, "ts", is_end ? phase->end : phase->start);
+        fprintf(chrome->file, ",\"cat\":\"phase\",\"id\":%zu}", index + 1);
+    }
+    free(place);
+}
+
+static struct sink *listen_chrome(const struct export_job *job)
+{
+    struct chrome *chrome = memory_new(struct chrome);
+
+    chrome->catalog = job->catalog;
+    chrome->file = job->file;
+    spans_start(&chrome->spans, job->catalog, put_span, chrome);
+    chrome->spans.begin = put_beginning;
+    fputs("{\"traceEvents\":[\n", job->file);
+    return &chrome->spans.sink;
+}
+
+static void put_ending(struct chrome *chrome, const struct export_job *job)
+{
+    enum unit unit = catalog_time_unit(job->catalog);
+
+    for (size_t i = 0; i < job->catalog->phases.count; i++)
+        put_phase(chrome, i);
+    if (unit != UNIT_NANOSECONDS)
+        catalog_warn(job->catalog, "this profile's clock counts %s, which viewers will show as ns",
+                     unit_name(unit));
+    if (chrome->count > MOST_COMFORTABLE_EVENTS)
+        catalog_warn(job->catalog,
+                     "%s events may be too many for a browser; narrow them with --min-time or "
+                     "--time, or use `sonde view`",
+                     units_count(chrome->count).text);
+
+    text_list notes = export_caveats(job->catalog);
+    fputs("\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"schema\":1,\"notes\":[", job->file);
+    vector_each(note, &notes) {
+        fputs(note == notes.items ? "" : ",", job->file);
+        put_quoted(job->file, *note);
+    }
+    fputs("]}}\n", job->file);
+    text_list_free(&notes);
+}
+
+static bool write_chrome(const struct export_job *job, struct error *error)
+{
+    struct chrome *chrome = CONTAINER_OF(job->listener, struct chrome, spans.sink);
+    (void)error;
+
+    spans_finish(&chrome->spans);
+    put_ending(chrome, job);
+    return true;
+}
+
+static void free_chrome(struct sink *listener)
+{
+    struct chrome *chrome = CONTAINER_OF(listener, struct chrome, spans.sink);
+
+    spans_finish(&chrome->spans);
+    text_list_free(&chrome->names);
+    text_list_free(&chrome->places);
+    map_free(&chrome->taken);
+    free(chrome);
+}
+
+const struct exporter chrome_exporter = {
+    .name = "chrome",
+    .summary = "every span on a timeline, for Perfetto and Chrome",
+    .needs = OFFERS_TIMELINE,
+    .listen = listen_chrome,
+    .free_listener = free_chrome,
+    .write = write_chrome,
+};

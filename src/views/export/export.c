@@ -1,0 +1,44 @@
+#include "views/export/export.h"
+
+#include "views/trust.h"
+
+const struct exporter *const exporter_table[] = {
+    &folded_exporter, &svg_exporter,        &pprof_exporter,
+    &chrome_exporter, &speedscope_exporter, &callgrind_exporter,
+    &dot_exporter,    &gmon_exporter,       NULL,
+};
+
+text_list export_caveats(const struct catalog *catalog)
+{
+    caveat_list caveats = trust_caveats(catalog);
+    text_list notes = {0};
+
+    vector_each(caveat, &caveats) {
+        vector_push(&notes, text_copy(caveat->text));
+        if (caveat->remedy)
+            text_append(vector_last(&notes), "; ", caveat->remedy);
+    }
+    trust_free_caveats(&caveats);
+    return notes;
+}
+
+text_list export_notes(const struct export_job *job)
+{
+    text_list notes = export_caveats(job->catalog);
+    char *cost = trust_describe_cost(job->profile);
+
+    if (cost)
+        vector_push(&notes, cost);
+    if (trust_describe_totals(job->catalog))
+        vector_push(&notes, text_copy(trust_describe_totals(job->catalog)));
+    return notes;
+}
+
+char *export_group_label(const struct profile *profile, const struct tree_group *group)
+{
+    enum grouping grouping = profile->tree->grouping;
+
+    if (grouping == GROUP_NOTHING)
+        return text_copy("all threads");
+    return label_of_thread(profile->catalog, group->thread, grouping == GROUP_PROCESS);
+}

@@ -1,0 +1,281 @@
+/*
+ * pprof's profile.proto, in gzip. Repeated fields may come in any order, so each string is written
+ * when it is first needed, and nothing is held back.
+ */
+#include "base/bytes.h"
+#include "base/escape.h"
+#include "views/export/stacks.h"
+
+#include <zlib.h>
+
+#define WIRE_VARINT 0
+#define WIRE_BYTES 2
+#define GZIP_WINDOW (16 + MAX_WBITS)
+#define MEMORY_LEVEL 8
+#define PIECE_SIZE 16384
+
+/* The fields of each message in profile.proto. */
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_MAPPING = 3,
+    PROFILE_LOCATION = 4,
+    PROFILE_FUNCTION = 5,
+    PROFILE_STRING = 6,
+    PROFILE_PERIOD_TYPE = 11,
+    PROFILE_PERIOD = 12,
+    PROFILE_COMMENT = 13,
+    PROFILE_DEFAULT_SAMPLE_TYPE = 14,
+};
+enum {
+    VALUE_TYPE = 1,
+    VALUE_UNIT = 2
+};
+enum {
+    SAMPLE_LOCATIONS = 1,
+    SAMPLE_FIGURES = 2,
+    SAMPLE_LABEL = 3
+};
+enum {
+    LABEL_KEY = 1,
+    LABEL_TEXT = 2
+};
+enum {
+    MAPPING_ID = 1,
+    MAPPING_FILE = 5,
+    MAPPING_BUILD_ID = 6,
+    MAPPING_HAS_FUNCTIONS = 7
+};
+enum {
+    LOCATION_ID = 1,
+    LOCATION_MAPPING = 2,
+    LOCATION_ADDRESS = 3,
+    LOCATION_LINE = 4
+};
+enum {
+    LINE_FUNCTION = 1,
+    LINE_NUMBER = 2
+};
+enum {
+    FUNCTION_ID = 1,
+    FUNCTION_NAME = 2,
+    FUNCTION_FILE = 4,
+    FUNCTION_LINE = 5
+};
+
+struct pprof {
+    const struct export_job *job;
+    z_stream zip;
+    uint64_t strings;
+
+    /* Three levels of messages in the making. */
+    byte_buffer profile;
+    byte_buffer outer;
+    byte_buffer inner;
+};
+
+static void put_number(byte_buffer *message, unsigned field, uint64_t value)
+{
+    buffer_put_varint(message, field << 3 | WIRE_VARINT);
+    buffer_put_varint(message, value);
+}
+
+/* Empties the part. */
+static void put_part(byte_buffer *message, unsigned field, byte_buffer *part)
+{
+    buffer_put_varint(message, field << 3 | WIRE_BYTES);
+    buffer_put_field(message, part->items, part->count);
+    part->count = 0;
+}
+
+static void compress_pending(struct pprof *pprof, int flush)
+{
+    uint8_t piece[PIECE_SIZE];
+
+    pprof->zip.next_in = pprof->profile.items;
+    pprof->zip.avail_in = (uInt)pprof->profile.count;
+    do {
+        pprof->zip.next_out = piece;
+        pprof->zip.avail_out = sizeof(piece);
+        deflate(&pprof->zip, flush);
+        fwrite(piece, 1, sizeof(piece) - pprof->zip.avail_out, pprof->job->file);
+    } while (!pprof->zip.avail_out);
+    pprof->profile.count = 0;
+}
+
+static void end_outer(struct pprof *pprof, unsigned field)
+{
+    put_part(&pprof->profile, field, &pprof->outer);
+    if (pprof->profile.count >= PIECE_SIZE)
+        compress_pending(pprof, Z_NO_FLUSH);
+}
+
+/* Returns its index in the table of strings. Null is the empty string, which comes first. */
+static uint64_t add_string(struct pprof *pprof, const char *text)
+{
+    if (!text)
+        return 0;
+
+    char *plain = escape_text(text, ESCAPE_PLAIN);
+    buffer_put_varint(&pprof->profile, PROFILE_STRING << 3 | WIRE_BYTES);
+    buffer_put_text(&pprof->profile, plain);
+    free(plain);
+    return pprof->strings++;
+}
+
+/* Returns the index of the type's name. */
+static uint64_t put_type(struct pprof *pprof, unsigned field, const char *name, const char *unit)
+{
+    uint64_t index = add_string(pprof, name);
+
+    put_number(&pprof->outer, VALUE_TYPE, index);
+    put_number(&pprof->outer, VALUE_UNIT, add_string(pprof, unit));
+    end_outer(pprof, field);
+    return index;
+}
+
+static uint64_t put_unit(struct pprof *pprof, unsigned field, enum unit unit)
+{
+    bool is_sampled = pprof->job->catalog->offers & OFFERS_SAMPLES;
+
+    if (unit == UNIT_NANOSECONDS)
+        return put_type(pprof, field, is_sampled ? "cpu" : "wall", "nanoseconds");
+    return put_type(pprof, field, unit_name(unit), "count");
+}
+
+static bool has_weights(const struct catalog *catalog)
+{
+    return (catalog->offers & OFFERS_SAMPLES) && catalog->weight_unit != UNIT_SAMPLES;
+}
+
+/* In the order of put_figures(). */
+static void put_types(struct pprof *pprof)
+{
+    const struct profile *profile = pprof->job->profile;
+    const struct catalog *catalog = profile->catalog;
+    enum unit other = catalog->unit == UNIT_SAMPLES ? catalog->weight_unit : UNIT_SAMPLES;
+    bool has_period = has_weights(catalog) && profile->samples;
+
+    if (catalog->offers & OFFERS_CALL_COUNTS)
+        put_type(pprof, PROFILE_SAMPLE_TYPE, "calls", "count");
+    if (has_weights(catalog))
+        put_unit(pprof, PROFILE_SAMPLE_TYPE, other);
+    uint64_t chosen = put_unit(pprof, PROFILE_SAMPLE_TYPE, catalog->unit);
+    put_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE, chosen);
+
+    put_unit(pprof, PROFILE_PERIOD_TYPE, has_period ? catalog->weight_unit : catalog->unit);
+    put_number(&pprof->profile, PROFILE_PERIOD,
+               has_period ? profile->weight / profile->samples : 1);
+}
+
+static void put_figures(byte_buffer *figures, const struct stack_walk *stacks)
+{
+    const struct catalog *catalog = stacks->job->catalog;
+
+    if (catalog->offers & OFFERS_CALL_COUNTS)
+        buffer_put_varint(figures, stacks->calls);
+    if (has_weights(catalog))
+        buffer_put_varint(figures,
+                          catalog->unit == UNIT_SAMPLES ? stacks->weight : stacks->samples);
+    buffer_put_varint(figures, stacks->self);
+}
+
+/* Ids start at 1. Saying that a mapping has its functions keeps pprof from seeking the binary. */
+static void put_mapping(struct pprof *pprof, size_t index, const struct module *module)
+{
+
+    struct build_id_hex build_id = build_id_hex(&module->build_id);
+    put_number(&pprof->outer, MAPPING_ID, index + 1);
+    put_number(&pprof->outer, MAPPING_FILE, add_string(pprof, module->path));
+    put_number(&pprof->outer, MAPPING_BUILD_ID, add_string(pprof, build_id.text));
+    put_number(&pprof->outer, MAPPING_HAS_FUNCTIONS, true);
+    end_outer(pprof, PROFILE_MAPPING);
+}
+
+/* Each function has one location, with the same id. */
+static void put_function(struct pprof *pprof, uint32_t index)
+{
+    const struct catalog *catalog = pprof->job->catalog;
+    const struct function *function = &catalog->functions.items[index];
+    struct spare_name spare;
+    uint64_t id = (uint64_t)index + 1;
+
+    put_number(&pprof->outer, FUNCTION_ID, id);
+    put_number(&pprof->outer, FUNCTION_NAME,
+               add_string(pprof, catalog_function_name(catalog, index, &spare)));
+    put_number(&pprof->outer, FUNCTION_FILE, add_string(pprof, function->file));
+    put_number(&pprof->outer, FUNCTION_LINE, function->line);
+    end_outer(pprof, PROFILE_FUNCTION);
+
+    put_number(&pprof->outer, LOCATION_ID, id);
+    put_number(&pprof->outer, LOCATION_MAPPING, 1 + MIN(function->module, catalog->modules.count));
+    put_number(&pprof->outer, LOCATION_ADDRESS, function->address);
+    put_number(&pprof->inner, LINE_FUNCTION, id);
+    put_number(&pprof->inner, LINE_NUMBER, function->line);
+    put_part(&pprof->outer, LOCATION_LINE, &pprof->inner);
+    end_outer(pprof, PROFILE_LOCATION);
+}
+
+static void put_samples(struct pprof *pprof, const struct tree_group *group, uint64_t key)
+{
+    const struct export_job *job = pprof->job;
+    char *name = export_group_label(job->profile, group);
+    uint64_t label = add_string(pprof, name);
+
+    free(name);
+    for (struct stack_walk stacks = stack_walk_start(job, group->root); stack_walk_next(&stacks);) {
+        if (!stacks.self && !stacks.calls && !stacks.samples)
+            continue;
+
+        for (size_t i = stacks.functions.count; i-- > 0;)
+            buffer_put_varint(&pprof->inner, (uint64_t)stacks.functions.items[i] + 1);
+        put_part(&pprof->outer, SAMPLE_LOCATIONS, &pprof->inner);
+        put_figures(&pprof->inner, &stacks);
+        put_part(&pprof->outer, SAMPLE_FIGURES, &pprof->inner);
+        put_number(&pprof->inner, LABEL_KEY, key);
+        put_number(&pprof->inner, LABEL_TEXT, label);
+        put_part(&pprof->outer, SAMPLE_LABEL, &pprof->inner);
+        end_outer(pprof, PROFILE_SAMPLE);
+    }
+}
+
+static bool write_pprof(const struct export_job *job, struct error *error)
+{
+    const struct catalog *catalog = job->catalog;
+    struct pprof pprof = {.job = job};
+    if (deflateInit2(&pprof.zip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        return error_set(error, "there is no memory to compress with");
+
+    add_string(&pprof, "");
+    put_types(&pprof);
+    for (size_t i = 0; i < catalog->modules.count; i++)
+        put_mapping(&pprof, i, &catalog->modules.items[i]);
+    put_mapping(&pprof, catalog->modules.count, &(struct module){0});
+    for (uint32_t i = 0; i < catalog->functions.count; i++)
+        put_function(&pprof, i);
+
+    uint64_t key = add_string(&pprof, "thread");
+    vector_each(group, &job->profile->tree->groups)
+        put_samples(&pprof, group, key);
+
+    text_list notes = export_notes(job);
+    vector_each(note, &notes)
+        put_number(&pprof.profile, PROFILE_COMMENT, add_string(&pprof, *note));
+    text_list_free(&notes);
+
+    compress_pending(&pprof, Z_FINISH);
+    deflateEnd(&pprof.zip);
+    vector_free(&pprof.profile);
+    vector_free(&pprof.outer);
+    vector_free(&pprof.inner);
+    return true;
+}
+
+const struct exporter pprof_exporter = {
+    .name = "pprof",
+    .summary = "for `go tool pprof`, Pyroscope and Parca",
+    .is_binary = true,
+    .wants_threads = true,
+    .write = write_pprof,
+};

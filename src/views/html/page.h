@@ -1,0 +1,31 @@
+/* `sonde view`: one HTML file that holds a profile, and the script that shows it. */
+#ifndef VIEWS_HTML_PAGE_H
+#define VIEWS_HTML_PAGE_H
+
+#include "analysis/stats/latency.h"
+#include "analysis/timeline/timeline.h"
+#include "analysis/tree/profile.h"
+#include "views/report/report_section.h"
+
+/* A function's timed spans. As in latency_count_octaves(), counts[i] are those below 2^i. */
+struct page_histogram {
+    enum unit unit;
+    bool is_interrupt;
+    uint64_t counts[LATENCY_OCTAVES];
+};
+
+struct page {
+    struct spans spans; /* give its sink the batches, if they have times, and then finish it */
+    struct timeline timeline;
+    VECTOR(struct page_histogram *) histograms; /* by function; null if it has none */
+};
+
+void page_start(struct page *page, const struct catalog *catalog);
+
+/* The profile and the aspects heard the same batches. */
+void page_write(const struct page *page, const char *title, const struct profile *profile,
+                const aspect_list *aspects, FILE *file);
+
+void page_free(struct page *page);
+
+#endif

@@ -1,0 +1,407 @@
+#include "views/html/page_data.h"
+
+#include "analysis/tree/call_edges.h"
+#include "views/export/export.h"
+#include "views/trust.h"
+
+/* With the timeline's, these keep a page under 10 MB. */
+#define MOST_PATHS 60000
+#define DEEPEST_PATH 1000
+#define MOST_THREADS_APART 1000
+#define MOST_LINKS 20000
+#define MOST_PHASES 2000
+#define ROW_BYTES 1800000
+#define NAME_BYTES 400000
+
+/* A row of the report and its histogram, without their texts. */
+#define BYTES_A_ROW 320
+
+/* The page numbers functions by their rows, and goes on from there for those that have none. */
+struct page_writer {
+    const struct catalog *catalog;
+    const struct profile *profile;
+    struct json json;
+
+    size_t rows;
+    struct map numbers; /* from a function to 1 + its number */
+    id_list rowless;
+    size_t name_bytes;
+    bool lacks_names;
+    text_list left_out;
+};
+
+static size_t name_length(const struct catalog *catalog, uint32_t function)
+{
+    return strlen(catalog_function_name(catalog, function, &(struct spare_name){0}));
+}
+
+size_t page_data_row_limit(const struct report_part *whole)
+{
+    const struct catalog *catalog = whole->profile->catalog;
+    size_t bytes = 0;
+    size_t count = 0;
+
+    for (; count < whole->rows.count && bytes < ROW_BYTES; count++) {
+        uint32_t function = whole->rows.items[count].function;
+        const char *file = catalog->functions.items[function].file;
+        bytes += BYTES_A_ROW + name_length(catalog, function) + (file ? strlen(file) : 0);
+    }
+    return count;
+}
+
+/* The first number after the rows stands for every function whose name found no room. */
+static void put_function(struct page_writer *writer, uint32_t function)
+{
+    uint64_t number = map_get(&writer->numbers, function);
+
+    if (!number && writer->name_bytes < NAME_BYTES) {
+        writer->name_bytes += name_length(writer->catalog, function) + sizeof("    \"\",");
+        number = writer->rows + 2 + vector_push(&writer->rowless, function);
+        map_put(&writer->numbers, function, number);
+    }
+    writer->lacks_names |= !number;
+    json_count(&writer->json, NULL, number ? number - 1 : writer->rows);
+}
+
+static void put_names(struct page_writer *writer)
+{
+    json_open_array(&writer->json, "names");
+    json_text(&writer->json, NULL, "[name left out]");
+    vector_each(function, &writer->rowless)
+        json_text(&writer->json, NULL,
+                  catalog_function_name(writer->catalog, *function, &(struct spare_name){0}));
+    json_close(&writer->json);
+
+    if (writer->lacks_names)
+        vector_push(&writer->left_out, text_copy("Some small functions go without their names."));
+}
+
+static int compare_descending(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+/* The least total for which there is room. A caller is never smaller than its callee. */
+static uint64_t smallest_path(const struct profile *profile)
+{
+    VECTOR(uint64_t) totals = {0};
+
+    vector_each(group, &profile->tree->groups) {
+        for (struct walk walk = walk_start(profile, group->root); walk_next(&walk);) {
+            if (!walk.is_leaving)
+                vector_push(&totals, walk_path(&walk)->total);
+            walk.is_leaving |= walk.depth == DEEPEST_PATH;
+        }
+    }
+    vector_sort(&totals, compare_descending);
+
+    uint64_t smallest = totals.count > MOST_PATHS ? totals.items[MOST_PATHS] + 1 : 1;
+    vector_free(&totals);
+    return smallest;
+}
+
+/* Depth, function, total and self of each. Returns the sum of the last. */
+static uint64_t put_paths(struct page_writer *writer, uint32_t root, uint64_t smallest)
+{
+    uint64_t shown = 0;
+
+    for (struct walk walk = walk_start(writer->profile, root); walk_next(&walk);) {
+        const struct path *path = walk_path(&walk);
+        walk.is_leaving |= path->total < smallest || walk.depth > DEEPEST_PATH;
+        if (walk.is_leaving)
+            continue;
+
+        json_count(&writer->json, NULL, walk.depth);
+        put_function(writer, walk_node(&walk)->function);
+        json_count(&writer->json, NULL, path->total);
+        json_count(&writer->json, NULL, path->self);
+        shown += path->self;
+    }
+    return shown;
+}
+
+static int compare_groups(const void *left, const void *right, void *context)
+{
+    const struct path *paths = context;
+    uint32_t a = ((const struct tree_group *)left)->root;
+    uint32_t b = ((const struct tree_group *)right)->root;
+
+    return paths[a].total != paths[b].total ? COMPARE(paths[b].total, paths[a].total)
+                                            : COMPARE(a, b);
+}
+
+/* Takes the name, and the paths of one group or of several. Returns what put_paths() does. */
+static uint64_t put_thread(struct page_writer *writer, char *name, const struct tree_group *groups,
+                           size_t count, uint64_t smallest)
+{
+    uint64_t total = 0;
+    uint64_t shown = 0;
+
+    json_open_row(&writer->json, NULL);
+    json_text(&writer->json, "name", name);
+    json_open_tuple(&writer->json, "paths");
+    for (size_t i = 0; i < count; i++) {
+        total += writer->profile->paths[groups[i].root].total;
+        shown += put_paths(writer, groups[i].root, smallest);
+    }
+    json_close(&writer->json);
+    json_count(&writer->json, "total", total);
+    json_close(&writer->json);
+    free(name);
+    return shown;
+}
+
+static void put_threads(struct page_writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    struct tree_group *groups = memory_zeroed(profile->tree->groups.count + 1, sizeof(*groups));
+    uint64_t smallest = smallest_path(profile);
+    uint64_t shown = 0;
+    size_t count = 0;
+
+    vector_each(group, &profile->tree->groups) {
+        if (profile->paths[group->root].total)
+            groups[count++] = *group;
+    }
+    qsort_r(groups, count, sizeof(*groups), compare_groups, profile->paths);
+
+    json_open_array(&writer->json, "threads");
+    for (size_t i = 0; i < MIN(count, MOST_THREADS_APART); i++)
+        shown +=
+            put_thread(writer, export_group_label(profile, &groups[i]), &groups[i], 1, smallest);
+    if (count > MOST_THREADS_APART) {
+        count -= MOST_THREADS_APART;
+        shown += put_thread(writer, text_format("%s more threads", units_count(count).text),
+                            groups + MOST_THREADS_APART, count, smallest);
+    }
+    json_close(&writer->json);
+    free(groups);
+
+    if (shown < profile->total)
+        vector_push(&writer->left_out,
+                    text_format("The flame graph shows call paths below %s, or deeper than %s, as "
+                                "[small paths]. They hold %s of the total.",
+                                figure_with_unit((double)smallest, writer->catalog->unit).text,
+                                units_count(DEEPEST_PATH).text,
+                                figure_share(profile->total - shown, profile->total).text));
+}
+
+/* Caller, callee, calls, and the shares of the callee's and the caller's total. */
+static void put_links(struct page_writer *writer)
+{
+    link_list links = links_of(writer->profile);
+    size_t count = 0;
+
+    json_open_tuple(&writer->json, "links");
+    vector_each(link, &links) {
+        if (link->caller == NO_CALLER || count++ >= MOST_LINKS)
+            continue;
+
+        put_function(writer, link->caller);
+        put_function(writer, link->callee);
+        json_count(&writer->json, NULL, link->calls);
+        json_count(&writer->json, NULL, link->of_callee);
+        json_count(&writer->json, NULL, link->of_caller);
+    }
+    json_close(&writer->json);
+    vector_free(&links);
+
+    if (count > MOST_LINKS)
+        vector_push(&writer->left_out,
+                    text_format("Callers and callees are the heaviest %s pairs of %s.",
+                                units_count(MOST_LINKS).text, units_count(count).text));
+}
+
+static void put_histograms(struct page_writer *writer, const struct page *page)
+{
+    struct json *json = &writer->json;
+
+    json_open_array(json, "histograms");
+    for (uint32_t function = 0; function < page->histograms.count; function++) {
+        const struct page_histogram *histogram = page->histograms.items[function];
+        uint64_t number = map_get(&writer->numbers, function);
+        if (!histogram || !number || (number > writer->rows && !histogram->is_interrupt))
+            continue;
+
+        json_open_row(json, NULL);
+        json_count(json, "id", number - 1);
+        json_text(json, "unit", unit_name(histogram->unit));
+        json_flag(json, "interrupt", histogram->is_interrupt);
+        json_open_tuple(json, "octaves");
+        for (size_t i = 0; i < LATENCY_OCTAVES; i++) {
+            if (histogram->counts[i]) {
+                json_count(json, NULL, i);
+                json_count(json, NULL, histogram->counts[i]);
+            }
+        }
+        json_close(json);
+        json_close(json);
+    }
+    json_close(json);
+}
+
+/* The script's numbers have 53 bits, so its times count from here. */
+static uint64_t origin_of(const struct timeline *timeline)
+{
+    uint64_t origin = UINT64_MAX;
+
+    vector_each(track, &timeline->tracks) {
+        for (size_t lane = 0; lane < TIMELINE_LANES; lane++) {
+            vector_each(stretch, &track->lanes[lane])
+                origin = MIN(origin, stretch->start);
+        }
+    }
+    return origin;
+}
+
+/* Kind, depth, time since the last end, length, count, function or text, and a failure's error. */
+static void put_lane(struct page_writer *writer, const stretch_list *lane, uint64_t time)
+{
+    struct json *json = &writer->json;
+
+    json_open_tuple(json, NULL);
+    vector_each(stretch, lane) {
+        json_count(json, NULL, stretch->kind);
+        json_count(json, NULL, stretch->depth);
+        json_count(json, NULL, stretch->end - time);
+        json_count(json, NULL, stretch->end - stretch->start);
+        json_count(json, NULL, stretch->count);
+        time = stretch->end;
+
+        if (stretch->kind >= SPAN_MARK)
+            json_text(json, NULL, stretch->text ? stretch->text : span_kind_label(stretch->kind));
+        else
+            put_function(writer, stretch->function);
+        if (stretch->kind == SPAN_FAILURE)
+            json_text(json, NULL, latency_error_name(stretch->error, &(struct spare_name){0}));
+    }
+    json_close(json);
+}
+
+static void put_phases(struct page_writer *writer, uint64_t origin)
+{
+    size_t count = 0;
+
+    json_open_array(&writer->json, "phases");
+    vector_each(phase, &writer->catalog->phases) {
+        if (phase->end < origin || count++ >= MOST_PHASES)
+            continue;
+
+        json_open_row(&writer->json, NULL);
+        json_text(&writer->json, "name", phase->name ? phase->name : "");
+        json_count(&writer->json, "start", phase->start - MIN(origin, phase->start));
+        json_count(&writer->json, "end", phase->end - origin);
+        json_close(&writer->json);
+    }
+    json_close(&writer->json);
+
+    if (count > MOST_PHASES)
+        vector_push(&writer->left_out,
+                    text_format("The timeline has the first %s runs of phases, of %s.",
+                                units_count(MOST_PHASES).text, units_count(count).text));
+}
+
+static void confess_merging(struct page_writer *writer, const struct timeline_budget *budget,
+                            const char *what)
+{
+    enum unit unit = catalog_time_unit(writer->catalog);
+
+    if (budget->resolution)
+        vector_push(&writer->left_out,
+                    text_format("The timeline draws %s %s as %s: those under %s are merged. "
+                                "For more detail, view a part with --time or --thread.",
+                                units_count(budget->seen).text, what,
+                                units_count(budget->used).text,
+                                figure_with_unit((double)budget->resolution, unit).text));
+}
+
+static void put_timeline(struct page_writer *writer, const struct timeline *timeline)
+{
+    struct json *json = &writer->json;
+    uint64_t origin = origin_of(timeline);
+
+    json_open_object(json, "timeline");
+    json_text(json, "unit", unit_name(catalog_time_unit(writer->catalog)));
+    json_count(json, "origin", origin);
+    json_count(json, "resolution", timeline->frames.resolution);
+    put_phases(writer, origin);
+    json_open_array(json, "tracks");
+    vector_each(track, &timeline->tracks) {
+        char *name = label_of_thread(writer->catalog, track->thread, false);
+        json_open_row(json, NULL);
+        json_text(json, "name", name);
+        json_open_tuple(json, "lanes");
+        for (size_t lane = 0; lane < TIMELINE_LANES; lane++)
+            put_lane(writer, &track->lanes[lane], origin);
+        json_close(json);
+        json_close(json);
+        free(name);
+    }
+    json_close(json);
+    json_close(json);
+
+    confess_merging(writer, &timeline->frames, "spans");
+    confess_merging(writer, &timeline->notes, "marks, gaps and pauses");
+    if (timeline->too_deep)
+        vector_push(&writer->left_out,
+                    text_format("The timeline leaves out %s spans deeper than %d.",
+                                units_count(timeline->too_deep).text, TIMELINE_DEEPEST));
+    if (timeline->left_out.count)
+        vector_push(&writer->left_out,
+                    text_format("The timeline has the first %d threads, and leaves out %s. "
+                                "Choose among them with --thread.",
+                                TIMELINE_MOST_TRACKS, units_count(timeline->left_out.count).text));
+}
+
+static void put_heading(struct page_writer *writer, const char *title)
+{
+    struct json *json = &writer->json;
+    char *cost = trust_describe_cost(writer->profile);
+
+    json_text(json, "title", title);
+    json_text(json, "cost", cost);
+    json_flag(json, "stacks", writer->catalog->offers & OFFERS_STACKS);
+    json_open_array(json, "facts");
+    vector_each(fact, &writer->catalog->facts) {
+        json_open_tuple(json, NULL);
+        json_text(json, NULL, fact->name ? fact->name : "");
+        json_text(json, NULL, fact->value ? fact->value : "");
+        json_close(json);
+    }
+    json_close(json);
+    free(cost);
+}
+
+void page_data_write(const struct page *page, const char *title, const struct report *report,
+                     FILE *file)
+{
+    const struct report_part *whole = &report->whole;
+    struct page_writer writer = {whole->profile->catalog, whole->profile,
+                                 .rows = report_shown(report, whole)};
+
+    for (size_t i = 0; i < writer.rows; i++)
+        map_put(&writer.numbers, whole->rows.items[i].function, i + 1);
+    if (writer.rows < whole->rows.count)
+        vector_push(&writer.left_out,
+                    text_format("The table has the %s functions with the largest totals, of %s.",
+                                units_count(writer.rows).text,
+                                units_count(whole->rows.count).text));
+
+    json_begin(&writer.json, file);
+    put_heading(&writer, title);
+    put_threads(&writer);
+    if ((writer.catalog->offers & OFFERS_TIMELINE) && page->timeline.tracks.count)
+        put_timeline(&writer, &page->timeline);
+    else
+        json_null(&writer.json, "timeline");
+    put_links(&writer);
+    put_histograms(&writer, page);
+    put_names(&writer);
+
+    json_texts(&writer.json, "left_out", &writer.left_out);
+    json_close(&writer.json);
+
+    map_free(&writer.numbers);
+    vector_free(&writer.rowless);
+    text_list_free(&writer.left_out);
+}

@@ -1,0 +1,14 @@
+/* What a page holds beside the JSON report, each part within a budget. page/data.js reads it. */
+#ifndef VIEWS_HTML_PAGE_DATA_H
+#define VIEWS_HTML_PAGE_DATA_H
+
+#include "views/html/page.h"
+#include "views/report/report.h"
+
+/* How many of the rows there is room for. */
+size_t page_data_row_limit(const struct report_part *whole);
+
+void page_data_write(const struct page *page, const char *title, const struct report *report,
+                     FILE *file);
+
+#endif

@@ -1,0 +1,48 @@
+/* Where a view writes, and the ways of putting things that all views share. */
+#ifndef VIEWS_RENDER_OUTPUT_H
+#define VIEWS_RENDER_OUTPUT_H
+
+#include "base/units.h"
+#include "model/catalog.h"
+
+#include <stdio.h>
+
+struct output {
+    FILE *file;
+    bool has_colour;
+};
+
+enum ink {
+    INK_PLAIN,
+    INK_STRONG,
+    INK_FAINT,
+    INK_ALARM,
+};
+
+/* Escapes the text. */
+void output_put(const struct output *output, enum ink ink, const char *text);
+
+/* Escapes the whole line, and ends it. */
+PRINTF_LIKE(3) void output_line(const struct output *output, enum ink ink, const char *format, ...);
+
+/* Indents for a depth in a stack. Past some depth, it says the depth instead. */
+void output_indent(const struct output *output, size_t depth);
+
+/* A comma and a CSV cell, which is empty if the number is not finite. */
+void output_cell(FILE *file, int decimals, double number);
+
+/* A time with its unit, or a plain count. */
+struct figure figure_amount(double amount, enum unit unit);
+
+/* The same, but a count is followed by its unit. */
+struct figure figure_with_unit(double amount, enum unit unit);
+
+struct figure figure_share(uint64_t part, uint64_t whole);
+
+/* "file.c:12" or else the module's name, for the caller to free; null if neither is known. */
+char *label_of_place(const struct catalog *catalog, uint32_t function);
+
+/* "thread 12 (name)" or "process 12 (name)", for the caller to free. */
+char *label_of_thread(const struct catalog *catalog, uint32_t thread, bool as_process);
+
+#endif

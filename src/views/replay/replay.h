@@ -1,0 +1,25 @@
+/* `sonde replay`: what happened, in order, a line at a time. Times are as measured. */
+#ifndef VIEWS_REPLAY_REPLAY_H
+#define VIEWS_REPLAY_REPLAY_H
+
+#include "model/stream.h"
+#include "views/render/output.h"
+
+struct library;
+struct replay;
+
+struct replay_plan {
+    bool shows_instructions;
+    bool folds;
+    struct library *library; /* where the instructions are */
+};
+
+/* Prints the heading. */
+struct replay *replay_create(const struct catalog *catalog, const struct replay_plan *plan,
+                             const struct output *output);
+struct sink *replay_sink(struct replay *replay);
+
+/* Prints what is still held back, and frees it. */
+void replay_finish(struct replay *replay);
+
+#endif

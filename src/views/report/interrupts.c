@@ -1,0 +1,204 @@
+/* How often each exception's handler ran, and for how long. */
+#include "model/interrupt.h"
+#include "views/render/table.h"
+#include "views/report/report.h"
+
+struct handler {
+    uint64_t number;
+    uint32_t function;
+    uint64_t count;
+    uint64_t timed;     /* runs with a timestamp at both ends */
+    uint64_t time;      /* of those, less what interrupted them */
+    uint64_t latencies; /* from entry to exit, summed */
+    uint64_t min;
+    uint64_t max;
+};
+
+struct run {
+    size_t handler; /* plus 1; 0 for a frame that is no handler, or whose entry was not seen */
+    uint64_t start;
+    uint64_t interrupted;
+    bool is_stamped;
+};
+
+typedef VECTOR(struct run) run_stack;
+
+struct interrupts {
+    struct aspect aspect;
+    VECTOR(struct handler) handlers;
+    struct map indexes;       /* from a number and a function to 1 + a handler */
+    VECTOR(run_stack) stacks; /* by thread */
+    enum unit unit;           /* UNITS until a run is timed */
+};
+
+static bool is_stamped(const struct detail *detail)
+{
+    return detail && detail->value_count >= INTERRUPT_VALUES &&
+           detail_value(detail, INTERRUPT_STAMP_UNIT) < UNITS;
+}
+
+static struct run begin_run(struct interrupts *interrupts, const struct event *event,
+                            const struct detail *detail)
+{
+    if (event->kind != EVENT_ENTER || !detail)
+        return (struct run){0};
+
+    struct handler fresh = {detail_value(detail, INTERRUPT_NUMBER), event->id, .min = UINT64_MAX};
+    size_t index = map_index(&interrupts->indexes, fresh.number << 32 | fresh.function,
+                             &interrupts->handlers, fresh);
+
+    interrupts->handlers.items[index].count++;
+    return (struct run){1 + index, detail_value(detail, INTERRUPT_STAMP), 0, is_stamped(detail)};
+}
+
+static void end_run(struct interrupts *interrupts, run_stack *stack, const struct detail *detail)
+{
+    struct run run = stack->items[--stack->count];
+    uint64_t end = detail_value(detail, INTERRUPT_STAMP);
+    if (!run.is_stamped || !is_stamped(detail) || end < run.start)
+        return;
+
+    struct handler *handler = &interrupts->handlers.items[run.handler - 1];
+    uint64_t latency = end - run.start;
+    handler->timed++;
+    handler->time += latency - MIN(run.interrupted, latency);
+    handler->latencies += latency;
+    handler->min = MIN(handler->min, latency);
+    handler->max = MAX(handler->max, latency);
+    interrupts->unit = (enum unit)detail_value(detail, INTERRUPT_STAMP_UNIT);
+    if (stack->count)
+        vector_last(stack)->interrupted += latency;
+}
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct interrupts *interrupts = CONTAINER_OF(sink, struct interrupts, aspect.sink);
+    run_stack *stack = vector_reach(&interrupts->stacks, batch->thread);
+    (void)error;
+
+    for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
+        if (event_pushes(event->kind))
+            vector_push(stack, begin_run(interrupts, event, event_detail(batch, event)));
+        else if (event_pops(event->kind))
+            end_run(interrupts, stack, event_detail(batch, event));
+    }
+    return true;
+}
+
+static int compare_handlers(const void *left, const void *right)
+{
+    const struct handler *a = left;
+    const struct handler *b = right;
+
+    if (a->time != b->time)
+        return COMPARE(b->time, a->time);
+    return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->number, b->number);
+}
+
+static void finish(struct aspect *aspect, const struct profile *profile)
+{
+    (void)profile;
+    vector_sort(&CONTAINER_OF(aspect, struct interrupts, aspect)->handlers, compare_handlers);
+}
+
+static double mean_of(const struct handler *handler)
+{
+    return (double)handler->latencies / (double)MAX(handler->timed, 1);
+}
+
+static void put_handlers(struct aspect *aspect, const struct report_part *whole, struct json *json)
+{
+    const struct interrupts *interrupts = CONTAINER_OF(aspect, struct interrupts, aspect);
+    struct spare_name spare;
+
+    json_open_array(json, "interrupts");
+    vector_each(handler, &interrupts->handlers) {
+        json_open_row(json, NULL);
+        json_text(json, "name",
+                  catalog_function_name(whole->profile->catalog, handler->function, &spare));
+        json_count(json, "number", handler->number);
+        json_text(json, "exception", interrupt_name(handler->number).text);
+        json_count(json, "count", handler->count);
+        json_count(json, "timed", handler->timed);
+        json_text(json, "unit", handler->timed ? unit_name(interrupts->unit) : NULL);
+        json_count_if(json, "time", handler->timed, handler->time);
+        json_count_if(json, "min", handler->timed, handler->min);
+        if (handler->timed)
+            json_number(json, "mean", mean_of(handler));
+        else
+            json_null(json, "mean");
+        json_count_if(json, "max", handler->timed, handler->max);
+        json_close(json);
+    }
+    json_close(json);
+}
+
+static void add_times(struct grid *grid, const struct handler *handler, enum unit unit)
+{
+    double latencies[] = {(double)handler->min, mean_of(handler), (double)handler->max};
+
+    grid_add(grid, units_count(handler->timed).text);
+    grid_add(grid, handler->timed ? figure_with_unit((double)handler->time, unit).text : NULL);
+    for (size_t i = 0; i < COUNT_OF(latencies); i++)
+        grid_add(grid, handler->timed ? figure_amount(latencies[i], unit).text : NULL);
+}
+
+static void print_handlers(struct aspect *aspect, const struct report_part *whole,
+                           const struct output *output)
+{
+    static const char *const time_titles[] = {"timed", "time", "min latency", "mean", "max"};
+    const struct interrupts *interrupts = CONTAINER_OF(aspect, struct interrupts, aspect);
+    bool has_times = interrupts->unit != UNITS;
+    struct grid grid = {0};
+    if (!interrupts->handlers.count)
+        return;
+
+    grid_add_figure_column(&grid, "runs");
+    for (size_t i = 0; has_times && i < COUNT_OF(time_titles); i++)
+        grid_add_figure_column(&grid, time_titles[i]);
+    grid_add_text_column(&grid, "exception");
+    grid_add_text_column(&grid, "handler");
+
+    vector_each(handler, &interrupts->handlers) {
+        grid_add(&grid, units_count(handler->count).text);
+        if (has_times)
+            add_times(&grid, handler, interrupts->unit);
+        grid_add(&grid, interrupt_name(handler->number).text);
+        grid_add_function(&grid, whole->profile->catalog, handler->function, "");
+    }
+
+    fputc('\n', output->file);
+    grid_finish(&grid, output);
+    output_line(output, INK_FAINT, "%s",
+                has_times ? "latency is from entry to exit; time leaves out nested handlers"
+                          : "no run has a timestamp at both ends, so times are not known");
+}
+
+static void free_interrupts(struct aspect *aspect)
+{
+    struct interrupts *interrupts = CONTAINER_OF(aspect, struct interrupts, aspect);
+
+    vector_each(stack, &interrupts->stacks)
+        vector_free(stack);
+    vector_free(&interrupts->stacks);
+    vector_free(&interrupts->handlers);
+    map_free(&interrupts->indexes);
+    free(interrupts);
+}
+
+struct aspect *interrupts_aspect(const struct aspect_setting *setting)
+{
+    if (!(setting->catalog->offers & OFFERS_INTERRUPTS))
+        return NULL;
+
+    struct interrupts *interrupts = memory_new(struct interrupts);
+    interrupts->unit = UNITS;
+    interrupts->aspect = (struct aspect){
+        .sink.take = take_batch,
+        .finish = finish,
+        .put_keys = put_handlers,
+        .print_section = print_handlers,
+        .free = free_interrupts,
+    };
+    return &interrupts->aspect;
+}

@@ -1,0 +1,176 @@
+#include "views/render/table.h"
+#include "views/report/report.h"
+#include "views/trust.h"
+
+/* A column is shown if some row has a figure for it. */
+struct layout {
+    bool has_intervals;
+    bool has_totals;
+    bool has_estimates;
+    bool has_calls;
+    bool has_durations;
+};
+
+static struct layout choose_layout(const struct report_part *part)
+{
+    const struct catalog *catalog = part->profile->catalog;
+    struct layout layout = {
+        .has_intervals = part->effective_samples > 0,
+        .has_totals = catalog->offers & OFFERS_STACKS,
+        .has_estimates = catalog->offers & OFFERS_ESTIMATES,
+        .has_calls = catalog->offers & OFFERS_CALL_COUNTS,
+    };
+
+    vector_each(row, &part->rows)
+        layout.has_durations = layout.has_durations || row->timed;
+    return layout;
+}
+
+static void add_columns(struct grid *grid, struct layout layout)
+{
+    grid_add_figure_column(grid, "self");
+    grid_add_figure_column(grid, "share");
+    if (layout.has_intervals)
+        grid_add_figure_column(grid, "95% interval");
+    if (layout.has_totals)
+        grid_add_figure_column(grid, layout.has_estimates ? "est. total" : "total");
+    if (layout.has_calls)
+        grid_add_figure_column(grid, "calls");
+    if (layout.has_durations) {
+        grid_add_figure_column(grid, "mean");
+        grid_add_figure_column(grid, "min");
+        grid_add_figure_column(grid, "max");
+    }
+    grid_add_text_column(grid, "function");
+}
+
+static void add_interval(struct grid *grid, const struct report_part *part, const struct row *row)
+{
+    struct interval interval = {0};
+    char text[32];
+
+    bool is_known = report_interval(part, row, &interval);
+    snprintf(text, sizeof(text), "%.1f to %4.1f%%", 100 * interval.low, 100 * interval.high);
+    grid_add(grid, is_known ? text : NULL);
+}
+
+static void add_row(struct grid *grid, struct layout layout, const struct report_part *part,
+                    const struct row *row)
+{
+    const struct catalog *catalog = part->profile->catalog;
+    enum unit unit = catalog->unit;
+
+    grid_add(grid, figure_amount((double)row->self, unit).text);
+    grid_add(grid, figure_share(row->self, part->total).text);
+    if (layout.has_intervals)
+        add_interval(grid, part, row);
+    if (layout.has_totals)
+        grid_add(grid, figure_amount((double)row->total, unit).text);
+    if (layout.has_calls)
+        grid_add(grid, report_knows_calls(catalog, row) ? units_count(row->calls).text : NULL);
+    if (layout.has_durations) {
+        grid_add(grid, row->timed ? figure_amount(row_mean(row), unit).text : NULL);
+        grid_add(grid, row->timed ? figure_amount((double)row->min, unit).text : NULL);
+        grid_add(grid, row->timed ? figure_amount((double)row->max, unit).text : NULL);
+    }
+    grid_add_function(grid, catalog, row->function, "");
+
+    vector_each(aspect, part->aspects) {
+        const char *remark = (*aspect)->remark ? (*aspect)->remark(*aspect, part, row) : NULL;
+        if (remark)
+            text_append(&vector_last(&grid->cells)->aside, ", ", remark);
+    }
+}
+
+static void print_rows(const struct report *report, const struct report_part *part,
+                       const struct output *output)
+{
+    struct layout layout = choose_layout(part);
+    struct grid grid = {0};
+    size_t shown = report_shown(report, part);
+    uint64_t rest = part->total;
+
+    add_columns(&grid, layout);
+    for (size_t i = 0; i < shown; i++) {
+        add_row(&grid, layout, part, &part->rows.items[i]);
+        rest -= part->rows.items[i].self;
+    }
+    grid_finish(&grid, output);
+
+    if (shown < part->rows.count)
+        output_line(output, INK_FAINT, "and %s more, with %s; --limit 0 shows all",
+                    units_count(part->rows.count - shown).text,
+                    figure_share(rest, part->total).text);
+}
+
+static void print_heading(const struct report_part *part, const struct output *output)
+{
+    const struct catalog *catalog = part->profile->catalog;
+    uint64_t calls = 0;
+
+    vector_each(row, &part->rows)
+        calls += row->calls;
+
+    if (part->title) {
+        output_put(output, INK_STRONG, part->title);
+        fputs(": ", output->file);
+    }
+    fprintf(output->file, "%s in %s function%s",
+            figure_with_unit((double)part->total, catalog->unit).text,
+            units_count(part->rows.count).text, units_plural(part->rows.count));
+    if (calls)
+        fprintf(output->file, ", %s call%s", units_count(calls).text, units_plural(calls));
+    if (!part->title && !catalog_is_complete(catalog))
+        output_put(output, INK_ALARM, " (incomplete)");
+    fputc('\n', output->file);
+}
+
+static bool aspect_prints_rows(const struct report *report, const struct report_part *part,
+                               const struct output *output)
+{
+    vector_each(aspect, part->aspects) {
+        if ((*aspect)->print_rows && (*aspect)->print_rows(*aspect, report, part, output))
+            return true;
+    }
+    return false;
+}
+
+static void print_body(const struct report *report, const struct report_part *part,
+                       const struct output *output)
+{
+    if (part->rows.count && !aspect_prints_rows(report, part, output))
+        print_rows(report, part, output);
+}
+
+bool report_table(const struct report *report, const struct output *output, struct error *error)
+{
+    const struct report_part *whole = &report->whole;
+    char *cost = trust_describe_cost(whole->profile);
+    char *periods = trust_describe_periods(whole->profile);
+    (void)error;
+
+    print_heading(whole, output);
+    if (cost)
+        output_line(output, INK_FAINT, "%s", cost);
+    if (periods)
+        output_line(output, INK_FAINT, "%s", periods);
+    free(cost);
+    free(periods);
+    trust_print_totals(whole->profile->catalog, output);
+
+    if (!report->is_grouped && whole->rows.count) {
+        fputc('\n', output->file);
+        print_body(report, whole, output);
+    }
+    vector_each(part, &report->groups) {
+        fputc('\n', output->file);
+        print_heading(part, output);
+        print_body(report, part, output);
+    }
+
+    vector_each(aspect, whole->aspects) {
+        if ((*aspect)->print_section)
+            (*aspect)->print_section(*aspect, whole, output);
+    }
+    return true;
+}

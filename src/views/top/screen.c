@@ -1,0 +1,276 @@
+#include "views/top/screen.h"
+
+#include "analysis/stats/latencies.h"
+#include "analysis/tree/flat.h"
+#include "base/escape.h"
+#include "views/render/output.h"
+#include "views/trust.h"
+
+#include <curses.h>
+#include <locale.h>
+#include <math.h>
+
+#define KEYS_HELP "sort: s self  r recent  t total  c calls  n name    p pause  w save  q quit"
+#define ROW_FORMAT "%10s %7s %7s %10s %14s%s  %s"
+#define RESULT_FORMAT " %10.26s %8.11s"
+#define FIRST_ROW 3
+
+struct entry {
+    struct row row;
+    uint64_t recent; /* its self since the update before */
+    char *name;
+    struct figure errors; /* these two are "-" unless it has results */
+    struct figure p99;
+};
+
+struct screen {
+    SCREEN *terminal;
+    char *title;
+    int sort_key;
+    bool is_paused;
+    char *message;
+    struct sink sink; /* in use only if calls have results */
+    struct latencies latencies;
+
+    /* As of the last update. */
+    VECTOR(struct entry) entries;
+    VECTOR(uint64_t) selves; /* by function */
+    uint64_t total;
+    uint64_t recent_total;
+    uint64_t elapsed;
+    enum unit unit;
+    bool has_calls;
+    char *caveat;
+};
+
+struct screen *screen_open(FILE *input, FILE *output, const char *title, struct error *error)
+{
+    setlocale(LC_CTYPE, "");
+    SCREEN *terminal = newterm(NULL, output, input);
+    if (!terminal || !tigetstr("cup")) {
+        if (terminal)
+            endwin();
+        error_set(error, "this terminal cannot show a live table");
+        error_advise(error, "set TERM to its type, such as xterm");
+        return NULL;
+    }
+
+    cbreak();
+    noecho();
+    nodelay(stdscr, true);
+    keypad(stdscr, true);
+    curs_set(0);
+
+    struct screen *screen = memory_new(struct screen);
+    *screen = (struct screen){.terminal = terminal, .title = text_copy(title), .sort_key = 's'};
+    return screen;
+}
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    (void)error;
+    latencies_take(&CONTAINER_OF(sink, struct screen, sink)->latencies, batch);
+    return true;
+}
+
+struct sink *screen_listen(struct screen *screen, const struct catalog *catalog)
+{
+    if (!(catalog->offers & OFFERS_RESULTS))
+        return NULL;
+
+    screen->latencies.catalog = catalog;
+    screen->sink.take = take_batch;
+    return &screen->sink;
+}
+
+static uint64_t figure_for(const struct entry *entry, int key)
+{
+    switch (key) {
+    case 's':
+        return entry->row.self;
+    case 'r':
+        return entry->recent;
+    case 't':
+        return entry->row.total;
+    case 'c':
+        return entry->row.calls;
+    default:
+        return 0;
+    }
+}
+
+static int compare_entries(const void *left, const void *right, void *key)
+{
+    const struct entry *a = left;
+    const struct entry *b = right;
+    int order = COMPARE(figure_for(b, *(int *)key), figure_for(a, *(int *)key));
+
+    return order ? order : strcmp(a->name, b->name);
+}
+
+/* Takes over the text. */
+static void draw_line(int line, attr_t attributes, char *text)
+{
+    char *safe = escape_text(text, ESCAPE_PLAIN);
+
+    escape_shorten(safe, (size_t)MAX(COLS - 1, 0));
+    attrset(attributes);
+    mvaddstr(line, 0, safe);
+    free(safe);
+    free(text);
+}
+
+/* The columns that only calls with results have. */
+static struct figure result_columns(const struct screen *screen, const char *errors,
+                                    const char *p99)
+{
+    struct figure columns = {""};
+
+    if (screen->sink.take)
+        snprintf(columns.text, sizeof(columns.text), RESULT_FORMAT, errors, p99);
+    return columns;
+}
+
+static char *describe_entry(const struct screen *screen, const struct entry *entry)
+{
+    return text_format(ROW_FORMAT, figure_amount((double)entry->row.self, screen->unit).text,
+                       figure_share(entry->row.self, screen->total).text,
+                       figure_share(entry->recent, screen->recent_total).text,
+                       figure_amount((double)entry->row.total, screen->unit).text,
+                       screen->has_calls ? units_count(entry->row.calls).text : "-",
+                       result_columns(screen, entry->errors.text, entry->p99.text).text,
+                       entry->name);
+}
+
+static void draw(struct screen *screen)
+{
+    int key = screen->sort_key;
+
+    if (screen->entries.count)
+        qsort_r(screen->entries.items, screen->entries.count, sizeof(struct entry), compare_entries,
+                &key);
+
+    erase();
+    draw_line(0, A_BOLD,
+              text_format("%s%s, %s: %s in %s function%s", screen->is_paused ? "[paused] " : "",
+                          screen->title, units_time((double)screen->elapsed).text,
+                          figure_with_unit((double)screen->total, screen->unit).text,
+                          units_count(screen->entries.count).text,
+                          units_plural(screen->entries.count)));
+    if (screen->caveat)
+        draw_line(1, A_NORMAL, text_format("warning: %s", screen->caveat));
+    draw_line(2, A_REVERSE,
+              text_format(ROW_FORMAT "%*s", key == 's' ? "*self" : "self", "share",
+                          key == 'r' ? "*recent" : "recent", key == 't' ? "*total" : "total",
+                          key == 'c' ? "*calls" : "calls",
+                          result_columns(screen, "errors", "p99").text,
+                          key == 'n' ? "*function" : "function", COLS, ""));
+
+    for (int i = 0; (size_t)i < screen->entries.count && FIRST_ROW + i < LINES - 1; i++)
+        draw_line(FIRST_ROW + i, A_NORMAL, describe_entry(screen, &screen->entries.items[i]));
+    draw_line(LINES - 1, screen->message ? A_BOLD : A_DIM,
+              text_copy(screen->message ? screen->message : KEYS_HELP));
+    refresh();
+}
+
+static void forget_entries(struct screen *screen)
+{
+    vector_each(entry, &screen->entries)
+        free(entry->name);
+    screen->entries.count = 0;
+}
+
+static void add_results(const struct screen *screen, struct entry *entry, enum unit unit)
+{
+    const struct latency *latency =
+        latencies_find(&screen->latencies, GROUP_NOTHING, 0, entry->row.function);
+
+    entry->errors = latency ? units_count(latency->failures) : (struct figure){"-"};
+    entry->p99 = latency && latency_timed(latency)
+                     ? figure_amount(round(latency_percentile(latency, 99)), unit)
+                     : (struct figure){"-"};
+}
+
+static void take_rows(struct screen *screen, const struct profile *profile)
+{
+    row_list rows = flat_rows(profile, NO_NODE);
+
+    forget_entries(screen);
+    latencies_add_up(&screen->latencies, GROUP_NOTHING);
+    screen->recent_total = 0;
+    vector_each(row, &rows) {
+        uint64_t *before = vector_reach(&screen->selves, row->function);
+        struct spare_name spare;
+        struct entry entry = {
+            *row, row->self - MIN(row->self, *before),
+            text_copy(catalog_function_name(profile->catalog, row->function, &spare))};
+
+        add_results(screen, &entry, profile->catalog->unit);
+        vector_push(&screen->entries, entry);
+        screen->recent_total += entry.recent;
+        *before = row->self;
+    }
+    vector_free(&rows);
+}
+
+void screen_update(struct screen *screen, const struct tree *tree, uint64_t elapsed)
+{
+    if (!screen->is_paused) {
+        caveat_list caveats = trust_caveats(tree->catalog);
+        struct profile profile;
+
+        profile_compute(&profile, tree);
+        take_rows(screen, &profile);
+        screen->total = profile.total;
+        screen->elapsed = elapsed;
+        screen->unit = tree->catalog->unit;
+        screen->has_calls = tree->catalog->offers & OFFERS_CALL_COUNTS;
+        text_replace(&screen->caveat, caveats.count ? text_copy(caveats.items[0].text) : NULL);
+        trust_free_caveats(&caveats);
+        profile_free(&profile);
+    }
+
+    /* Asking for a key is how a change of the terminal's size comes to light. */
+    int key = getch();
+    if (key != ERR && key != KEY_RESIZE)
+        ungetch(key);
+    draw(screen);
+}
+
+enum screen_request screen_read_keys(struct screen *screen)
+{
+    for (int key; (key = getch()) != ERR;) {
+        text_replace(&screen->message, NULL);
+        if (key == 'q')
+            return SCREEN_QUIT;
+        if (key == 'w')
+            return SCREEN_SAVE;
+
+        if (key == 'p' || key == ' ')
+            screen->is_paused = !screen->is_paused;
+        else if (key > 0 && key <= 'z' && strchr("srtcn", key))
+            screen->sort_key = key;
+        draw(screen);
+    }
+    return SCREEN_GO_ON;
+}
+
+void screen_say(struct screen *screen, const char *text)
+{
+    text_replace(&screen->message, text_copy(text));
+    draw(screen);
+}
+
+void screen_close(struct screen *screen)
+{
+    endwin();
+    delscreen(screen->terminal);
+    forget_entries(screen);
+    vector_free(&screen->entries);
+    vector_free(&screen->selves);
+    latencies_free(&screen->latencies);
+    free(screen->caveat);
+    free(screen->message);
+    free(screen->title);
+    free(screen);
+}
