@@ -1,26 +1,27 @@
-"""Includes point one way. docs/architecture.md has the same table."""
+"""Includes point one way, and one name means one thing. docs/architecture.md has the same table."""
 
+import collections
 import re
 
 from harness import ROOT
 
-BOTTOM = {"base", "recording", "symbols"}
+BOTTOM = {"base", "os", "model", "symbols"}
 MAY_INCLUDE = {
     "base": set(),
-    "recording": {"base"},
-    "symbols": {"base", "recording"},
-    "perf": BOTTOM,
-    "sources": BOTTOM | {"perf", "core"},
-    "input": BOTTOM | {"sources"},
+    "os": {"base"},
+    "model": {"base"},
+    "symbols": BOTTOM,
+    "file": BOTTOM,
+    "decode": BOTTOM | {"file", "core"},
+    "input": BOTTOM | {"file", "decode"},
     "analysis": BOTTOM,
     "views": BOTTOM | {"analysis"},
-    "recorder": BOTTOM | {"analysis"},
-    "compare": BOTTOM | {"perf", "sources", "analysis", "views"},
-    "cli": BOTTOM | {"sources", "input", "analysis", "views", "recorder", "compare"},
+    "instrument": BOTTOM,
+    "capture": BOTTOM | {"file", "decode", "analysis", "instrument", "core"},
+    "bench": BOTTOM | {"capture", "analysis", "views"},
+    "cli": BOTTOM | {"file", "decode", "input", "analysis", "views", "instrument", "capture",
+                     "bench"},
 }
-
-# `record calls --syscalls` joins two sources.
-BETWEEN_SOURCES = {("calls", "sources/syscalls/syscalls.h")}
 
 
 def includes_under(folder):
@@ -32,12 +33,22 @@ def includes_under(folder):
 
 
 def test_the_host():
-    for path, header in includes_under("src"):
-        layer, theirs = path.parts[1], header.split("/")
-        assert len(theirs) == 1 or theirs[0] in MAY_INCLUDE[layer] | {layer}, f"{path}: {header}"
-        assert theirs[0] != "core" or header == "core/layout.h", f"{path}: {header}"
-        if layer == theirs[0] == "sources" and path.parts[2] != theirs[1]:
-            assert (path.parts[2], header) in BETWEEN_SOURCES, f"{path}: {header}"
+    strays = [f"{path}: {header}" for path, header in includes_under("src")
+              if "/" in header and header.split("/")[0] not in
+              MAY_INCLUDE[path.parts[1]] | {path.parts[1]}]
+    assert not strays
+
+
+def test_the_host_shares_one_header_with_the_probe():
+    assert {header for _, header in includes_under("src")
+            if header.startswith("core/")} == {"core/layout.h"}
+
+
+def test_no_live_source_knows_another():
+    for path, header in includes_under("src/capture"):
+        theirs = header.split("/")
+        if len(path.parts) > 3 and len(theirs) > 2 and theirs[0] == "capture":
+            assert theirs[1] in (path.parts[2], "perf_event"), f"{path}: {header}"
 
 
 def test_the_probe():
@@ -51,3 +62,10 @@ def test_only_the_command_line_prints_errors():
     for path in (ROOT / "src").rglob("*.c"):
         if path.parent.name != "cli" and path.name != "memory.c":  # it has no one to return to
             assert not re.search(r"\bstderr\b|\b(perror|exit)\(", path.read_text()), path
+
+
+def test_a_name_is_that_of_one_type():
+    names = collections.Counter(
+        name for path in (ROOT / "src").rglob("*.[ch]")
+        for name in re.findall(r"^(?:struct|enum|union) (\w+) \{", path.read_text(), re.M))
+    assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []

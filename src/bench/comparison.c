@@ -17,7 +17,7 @@
 
 #define UNTRACED 0 /* its index, until the measures are sorted */
 
-struct session {
+struct bench_session {
     struct comparison *comparison;
     const struct comparison_plan *plan;
     uint64_t start;
@@ -27,7 +27,7 @@ struct session {
     unsigned short dice[3];
 };
 
-static struct measure *measure_of(struct session *session, uint32_t call)
+static struct measure *measure_of(struct bench_session *session, uint32_t call)
 {
     struct comparison *comparison = session->comparison;
     size_t index = map_get(&session->by_call, call);
@@ -47,10 +47,10 @@ static struct measure *measure_of(struct session *session, uint32_t call)
     return measure;
 }
 
-static void count_cells(struct session *session, enum side_index side)
+static void count_cells(struct bench_session *session, enum side_index side)
 {
     session->cells.count = 0;
-    tracer_take_cells(session->plan->tracer, true, &session->cells);
+    bpf_tracer_take_cells(session->plan->tracer, true, &session->cells);
     vector_each(cell, &session->cells) {
         struct measure *measure = measure_of(session, cell->key.call);
         uint64_t calls = cell_calls(cell);
@@ -66,8 +66,8 @@ static void count_cells(struct session *session, enum side_index side)
 }
 
 /* With `is_warm_up`, nothing is kept. */
-static bool run_round(struct session *session, enum side_index side, struct tracer *tracer,
-                      bool is_warm_up, struct error *error)
+static bool run_round(struct bench_session *session, enum side_index side,
+                      struct bpf_tracer *tracer, bool is_warm_up, struct error *error)
 {
     const struct comparison_plan *plan = session->plan;
     uint64_t elapsed = 0;
@@ -89,7 +89,7 @@ static bool run_round(struct session *session, enum side_index side, struct trac
     return true;
 }
 
-static bool run_pair(struct session *session, struct tracer *tracer, bool is_warm_up,
+static bool run_pair(struct bench_session *session, struct bpf_tracer *tracer, bool is_warm_up,
                      struct error *error)
 {
     enum side_index first = nrand48(session->dice) % SIDES;
@@ -97,7 +97,7 @@ static bool run_pair(struct session *session, struct tracer *tracer, bool is_war
         !run_round(session, !first, tracer, is_warm_up, error))
         return false;
 
-    double cost = tracer ? tracer_cost(tracer).inside : 0;
+    double cost = tracer ? bpf_tracer_cost(tracer).inside : 0;
     vector_each(measure, &session->comparison->measures) {
         double means[SIDES];
         for (size_t side = 0; side < SIDES; side++) {
@@ -117,22 +117,23 @@ static bool run_pair(struct session *session, struct tracer *tracer, bool is_war
     return true;
 }
 
-static bool run_stretch(struct session *session, struct tracer *tracer, struct error *error)
+static bool run_stretch(struct bench_session *session, struct bpf_tracer *tracer,
+                        struct error *error)
 {
     uint64_t end = units_now() + MIN(STRETCH_TIME, session->plan->duration / 4);
-    bool ok = !tracer || tracer_attach(tracer, error);
+    bool ok = !tracer || bpf_tracer_attach(tracer, error);
 
     do
         ok = ok && run_pair(session, tracer, false, error);
     while (ok && units_now() < end);
 
     if (tracer)
-        tracer_detach(tracer);
+        bpf_tracer_detach(tracer);
     return ok;
 }
 
 /* The risk is shared out, so that a long table has no more false alarms than a short one. */
-static void estimate(struct session *session)
+static void estimate(struct bench_session *session)
 {
     struct comparison *comparison = session->comparison;
 
@@ -152,7 +153,7 @@ static double time_in(const struct measure *measure)
 }
 
 /* Only the margins decide when to stop. Stopping once a difference shows would make one show. */
-static bool is_precise(const struct session *session, bool is_traced)
+static bool is_precise(const struct bench_session *session, bool is_traced)
 {
     const struct comparison *comparison = session->comparison;
     size_t pairs =
@@ -172,7 +173,7 @@ static bool is_precise(const struct session *session, bool is_traced)
 }
 
 /* A kind of round that has reached the precision leaves its time to the other. */
-static bool run_to_end(struct session *session, struct error *error)
+static bool run_to_end(struct bench_session *session, struct error *error)
 {
     const struct comparison_plan *plan = session->plan;
     struct comparison *comparison = session->comparison;
@@ -213,14 +214,14 @@ static int compare_measures(const void *left, const void *right)
 bool comparison_run(struct comparison *comparison, const struct comparison_plan *plan,
                     struct error *error)
 {
-    struct session session = {comparison, plan, units_now()};
+    struct bench_session session = {comparison, plan, units_now()};
     const char *name = plan->micro == MICRO_NONE ? "whole command" : micro_name(plan->micro);
     uint64_t skipped = 0;
 
     memcpy(session.dice, &session.start, sizeof(session.dice));
     vector_push(&comparison->measures, (struct measure){.name = text_copy(name)});
     if (plan->tracer)
-        tracer_detach(plan->tracer);
+        bpf_tracer_detach(plan->tracer);
     bool ok = run_to_end(&session, error);
     if (*plan->is_interrupted)
         comparison->ending = ENDED_INTERRUPTED;
@@ -229,7 +230,7 @@ bool comparison_run(struct comparison *comparison, const struct comparison_plan 
     vector_sort(&comparison->measures, compare_measures);
     comparison->elapsed = units_now() - session.start;
     if (plan->tracer)
-        comparison->lost = tracer_take_losses(plan->tracer, &skipped).calls;
+        comparison->lost = bpf_tracer_take_losses(plan->tracer, &skipped).calls;
     comparison->lost += skipped;
 
     map_free(&session.by_call);

@@ -39,7 +39,7 @@ enum ending {
 
 struct comparison_plan {
     struct side sides[SIDES];
-    struct tracer *tracer; /* or null */
+    struct bpf_tracer *tracer; /* or null */
     enum micro_kind micro;
     bool may_fail;
 

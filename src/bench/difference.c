@@ -50,7 +50,7 @@ static void add_intervals(struct difference *difference, const double *bases, co
                           size_t count, double risk)
 {
     size_t kept = count - 2 * (count / TRIMMED_PART);
-    double t = student_critical_t(kept - 1, risk);
+    double t = t_distribution_critical(kept - 1, risk);
     double scale = t * t / (double)(kept * (kept - 1));
     double base = difference->base;
     double added = difference->added;

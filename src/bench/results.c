@@ -9,7 +9,7 @@
 
 #define NO_DIFFERENCE "no detectable difference"
 
-struct overhead verdict_overhead(const struct measure *measure)
+struct overhead bench_results_overhead(const struct measure *measure)
 {
     struct difference difference = measure->difference;
     double scale = difference.base > 0 ? 100 / difference.base : NAN;
@@ -42,107 +42,108 @@ static const char *ending_of(const struct comparison *comparison)
     return names[comparison->ending];
 }
 
-static void add_count(struct grid *grid, uint64_t count)
+static void add_count(struct table *table, uint64_t count)
 {
     if (count)
-        grid_add(grid, units_count(count).text);
+        table_add(table, units_count(count).text);
 }
 
-static void add_time(struct grid *grid, const char *sign, double time)
+static void add_time(struct table *table, const char *sign, double time)
 {
     char text[64];
 
     snprintf(text, sizeof(text), "%s%s", sign, isnan(time) ? "" : units_time(time).text);
-    grid_add(grid, isnan(time) ? NULL : text);
+    table_add(table, isnan(time) ? NULL : text);
 }
 
-static void add_row(struct grid *grid, const struct comparison *comparison,
+static void add_row(struct table *table, const struct comparison *comparison,
                     const struct measure *measure)
 {
     struct difference difference = measure->difference;
-    struct overhead overhead = verdict_overhead(measure);
+    struct overhead overhead = bench_results_overhead(measure);
     char text[64];
 
-    grid_add(grid, measure->name);
-    add_count(grid, comparison->depth);
-    add_count(grid, comparison->layers);
-    add_count(grid, comparison->rules);
-    grid_add(grid, units_count(measure->calls[SIDE_BASE]).text);
-    grid_add(grid, units_count(measure->calls[SIDE_TEST]).text);
-    add_time(grid, "", difference.base < 0 ? 0 : difference.base);
-    add_time(grid, difference.added < 0 ? "-" : "+", fabs(difference.added));
+    table_add(table, measure->name);
+    add_count(table, comparison->depth);
+    add_count(table, comparison->layers);
+    add_count(table, comparison->rules);
+    table_add(table, units_count(measure->calls[SIDE_BASE]).text);
+    table_add(table, units_count(measure->calls[SIDE_TEST]).text);
+    add_time(table, "", difference.base < 0 ? 0 : difference.base);
+    add_time(table, difference.added < 0 ? "-" : "+", fabs(difference.added));
 
     snprintf(text, sizeof(text), "%+.1f%%", overhead.estimate);
-    grid_add(grid, isnan(overhead.estimate) ? NULL : text);
+    table_add(table, isnan(overhead.estimate) ? NULL : text);
     snprintf(text, sizeof(text), "%+.1f%% to %+.1f%%", overhead.low, overhead.high);
-    grid_add(grid, isnan(overhead.low) ? NULL : text);
-    vector_last(&grid->cells)->aside = text_copy(verdict_of(measure));
+    table_add(table, isnan(overhead.low) ? NULL : text);
+    vector_last(&table->cells)->aside = text_copy(verdict_of(measure));
 }
 
-static void print_grid(const struct verdicts *verdicts, bool is_traced, const struct output *output)
+static void print_grid(const struct bench_results *results, bool is_traced,
+                       const struct output *output)
 {
-    const struct comparison *first = verdicts->comparisons.items;
-    bool has_calls = is_traced || verdicts->is_micro;
-    struct grid grid = {0};
+    const struct comparison *first = results->comparisons.items;
+    bool has_calls = is_traced || results->is_micro;
+    struct table table = {0};
 
-    grid_add_text_column(&grid, is_traced ? "syscall" : "workload");
+    table_add_text_column(&table, is_traced ? "syscall" : "workload");
     if (first->depth)
-        grid_add_figure_column(&grid, "depth");
+        table_add_figure_column(&table, "depth");
     if (first->layers) {
-        grid_add_figure_column(&grid, "layers");
-        grid_add_figure_column(&grid, "rules");
+        table_add_figure_column(&table, "layers");
+        table_add_figure_column(&table, "rules");
     }
-    grid_add_figure_column(&grid, has_calls ? "base calls" : "base runs");
-    grid_add_figure_column(&grid, has_calls ? "test calls" : "test runs");
-    grid_add_figure_column(&grid, "base");
-    grid_add_figure_column(&grid, "added");
-    grid_add_figure_column(&grid, "overhead");
-    grid_add_figure_column(&grid, "99% interval");
+    table_add_figure_column(&table, has_calls ? "base calls" : "base runs");
+    table_add_figure_column(&table, has_calls ? "test calls" : "test runs");
+    table_add_figure_column(&table, "base");
+    table_add_figure_column(&table, "added");
+    table_add_figure_column(&table, "overhead");
+    table_add_figure_column(&table, "99% interval");
 
-    vector_each(comparison, &verdicts->comparisons) {
+    vector_each(comparison, &results->comparisons) {
         vector_each(measure, &comparison->measures) {
             if (measure->is_traced == is_traced)
-                add_row(&grid, comparison, measure);
+                add_row(&table, comparison, measure);
         }
     }
-    grid_finish(&grid, output);
+    table_finish(&table, output);
 }
 
-static void print_table(const struct verdicts *verdicts, const struct output *output)
+static void print_table(const struct bench_results *results, const struct output *output)
 {
     size_t endings[ENDED_INTERRUPTED + 1] = {0};
     uint64_t elapsed = 0;
     bool has_traced = false;
 
-    vector_each(comparison, &verdicts->comparisons) {
+    vector_each(comparison, &results->comparisons) {
         endings[comparison->ending]++;
         elapsed += comparison->elapsed;
         has_traced = has_traced || comparison->measures.count > 1;
     }
 
-    output_line(output, INK_PLAIN, "%s, %s", verdicts->workload, verdicts->test);
+    output_line(output, INK_PLAIN, "%s, %s", results->workload, results->test);
     if (has_traced) {
         fputc('\n', output->file);
         output_line(output, INK_FAINT,
-                    "Inside the kernel, less %.1f ns for the tracer:", verdicts->tracer_cost);
-        print_grid(verdicts, true, output);
+                    "Inside the kernel, less %.1f ns for the tracer:", results->bpf_tracer_cost);
+        print_grid(results, true, output);
     }
 
     fputc('\n', output->file);
     output_line(output, INK_FAINT, "With no tracer, so seccomp and ptrace count too:");
-    print_grid(verdicts, false, output);
+    print_grid(results, false, output);
 
     fputc('\n', output->file);
     output_line(output, INK_FAINT, "%s %s, %s a precision of %g%%.",
                 endings[ENDED_INTERRUPTED] ? "Interrupted after" : "Took",
                 units_time((double)elapsed).text,
-                endings[ENDED_PRECISE] == verdicts->comparisons.count ? "and reached" : "short of",
-                100 * verdicts->precision);
+                endings[ENDED_PRECISE] == results->comparisons.count ? "and reached" : "short of",
+                100 * results->precision);
 }
 
 static void put_measure(struct json *json, const struct measure *measure)
 {
-    struct overhead overhead = verdict_overhead(measure);
+    struct overhead overhead = bench_results_overhead(measure);
 
     json_text(json, "name", measure->name);
     json_count(json, "pairs", measure->pairs.count);
@@ -181,24 +182,24 @@ static void put_comparison(struct json *json, const struct comparison *compariso
     json_close(json);
 }
 
-static void print_json(const struct verdicts *verdicts, const struct output *output)
+static void print_json(const struct bench_results *results, const struct output *output)
 {
     struct json json;
 
     json_begin(&json, output->file);
-    json_text(&json, "workload", verdicts->workload);
-    json_text(&json, "test", verdicts->test);
+    json_text(&json, "workload", results->workload);
+    json_text(&json, "test", results->test);
     json_text(&json, "unit", "ns");
     json_number(&json, "confidence", 1 - COMPARISON_RISK);
-    json_number(&json, "precision", 100 * verdicts->precision);
-    json_number(&json, "probe_cost", verdicts->tracer_cost > 0 ? verdicts->tracer_cost : NAN);
-    json_count_if(&json, "cpu", verdicts->cpu >= 0, (uint64_t)verdicts->cpu);
-    json_count_if(&json, "landlock_abi", verdicts->landlock_abi, (uint64_t)verdicts->landlock_abi);
+    json_number(&json, "precision", 100 * results->precision);
+    json_number(&json, "probe_cost", results->bpf_tracer_cost > 0 ? results->bpf_tracer_cost : NAN);
+    json_count_if(&json, "cpu", results->cpu >= 0, (uint64_t)results->cpu);
+    json_count_if(&json, "landlock_abi", results->landlock_abi, (uint64_t)results->landlock_abi);
 
-    json_texts(&json, "warnings", &verdicts->warnings);
+    json_texts(&json, "warnings", &results->warnings);
 
     json_open_array(&json, "comparisons");
-    vector_each(comparison, &verdicts->comparisons)
+    vector_each(comparison, &results->comparisons)
         put_comparison(&json, comparison);
     json_close(&json);
     json_close(&json);
@@ -207,7 +208,7 @@ static void print_json(const struct verdicts *verdicts, const struct output *out
 static void put_csv_row(FILE *file, const struct comparison *comparison,
                         const struct measure *measure)
 {
-    struct overhead overhead = verdict_overhead(measure);
+    struct overhead overhead = bench_results_overhead(measure);
     const double figures[] = {measure->difference.base, measure->difference.added,
                               overhead.estimate, overhead.low, overhead.high};
 
@@ -223,33 +224,34 @@ static void put_csv_row(FILE *file, const struct comparison *comparison,
     fprintf(file, ",%s\n", verdict_of(measure));
 }
 
-static void print_csv(const struct verdicts *verdicts, const struct output *output)
+static void print_csv(const struct bench_results *results, const struct output *output)
 {
     fputs("name,traced,path_depth,layers,rules,pairs,base_calls,test_calls,base,added,overhead,"
           "interval_low,interval_high,verdict\n",
           output->file);
-    vector_each(comparison, &verdicts->comparisons) {
+    vector_each(comparison, &results->comparisons) {
         vector_each(measure, &comparison->measures)
             put_csv_row(output->file, comparison, measure);
     }
 }
 
-void verdicts_print(const struct verdicts *verdicts, int format, const struct output *output)
+void bench_results_print(const struct bench_results *results, int format,
+                         const struct output *output)
 {
-    static void (*const formats[])(const struct verdicts *, const struct output *) = {
+    static void (*const formats[])(const struct bench_results *, const struct output *) = {
         print_table,
         print_json,
         print_csv,
     };
-    formats[format](verdicts, output);
+    formats[format](results, output);
 }
 
-void verdicts_free(struct verdicts *verdicts)
+void bench_results_free(struct bench_results *results)
 {
-    vector_each(comparison, &verdicts->comparisons)
+    vector_each(comparison, &results->comparisons)
         comparison_free(comparison);
-    vector_free(&verdicts->comparisons);
-    text_list_free(&verdicts->warnings);
-    free(verdicts->workload);
-    free(verdicts->test);
+    vector_free(&results->comparisons);
+    text_list_free(&results->warnings);
+    free(results->workload);
+    free(results->test);
 }

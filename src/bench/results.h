@@ -7,14 +7,14 @@
 
 #define VERDICT_FORMAT_CHOICES "table|json|csv"
 
-struct verdicts {
+struct bench_results {
     char *workload;
     bool is_micro;
     char *test;       /* what the test side does differently */
     int landlock_abi; /* or 0 */
     int cpu;          /* or -1, if it was not pinned */
     double precision;
-    double tracer_cost; /* 0 if there was none */
+    double bpf_tracer_cost; /* 0 if there was none */
 
     VECTOR(struct comparison) comparisons;
     text_list warnings;
@@ -27,11 +27,12 @@ struct overhead {
     double high;
 };
 
-struct overhead verdict_overhead(const struct measure *measure);
+struct overhead bench_results_overhead(const struct measure *measure);
 
 /* `format` indexes VERDICT_FORMAT_CHOICES. */
-void verdicts_print(const struct verdicts *verdicts, int format, const struct output *output);
+void bench_results_print(const struct bench_results *results, int format,
+                         const struct output *output);
 
-void verdicts_free(struct verdicts *verdicts);
+void bench_results_free(struct bench_results *results);
 
 #endif

@@ -62,7 +62,7 @@ static char *quote_complaints(int file)
     return quote;
 }
 
-static bool run(const struct side *side, struct tracer *tracer, int output, int complaints,
+static bool run(const struct side *side, struct bpf_tracer *tracer, int output, int complaints,
                 int *exit_code, struct error *error)
 {
     struct child_plan plan = {side->arguments.items, .output = output, .complaints = complaints};
@@ -70,7 +70,7 @@ static bool run(const struct side *side, struct tracer *tracer, int output, int 
     if (!child_start(&child, &plan, error))
         return false;
 
-    if (tracer && !tracer_follow_child(tracer, child.pid, TASK_WAITING, error)) {
+    if (tracer && !bpf_tracer_follow_child(tracer, child.pid, TASK_WAITING, error)) {
         child_abandon(&child);
         return false;
     }
@@ -106,7 +106,7 @@ static bool judge(const struct side *side, int output, int complaints, int exit_
     return false;
 }
 
-bool round_run(const struct side *side, struct tracer *tracer, bool may_fail, uint64_t *elapsed,
+bool round_run(const struct side *side, struct bpf_tracer *tracer, bool may_fail, uint64_t *elapsed,
                struct error *error)
 {
     int output = memfd_create("output", MFD_CLOEXEC);

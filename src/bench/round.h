@@ -19,7 +19,7 @@ void side_free(struct side *side);
  * Fails, quoting the end of what the round wrote to standard error, unless there is a report and
  * its exit code is 0 or `may_fail` is set. The tracer may be null.
  */
-bool round_run(const struct side *side, struct tracer *tracer, bool may_fail, uint64_t *elapsed,
+bool round_run(const struct side *side, struct bpf_tracer *tracer, bool may_fail, uint64_t *elapsed,
                struct error *error);
 
 #endif

@@ -10,20 +10,20 @@
 
 struct bench {
     const struct sweep *sweep;
-    struct verdicts *verdicts;
+    struct bench_results *results;
     char *program;
     char *scratch;
     text_list grants;
-    struct tracer *tracer;
+    struct bpf_tracer *tracer;
 };
 
 /* Takes the text over. */
-static void warn(struct verdicts *verdicts, char *text)
+static void warn(struct bench_results *results, char *text)
 {
-    if (text_list_has(&verdicts->warnings, text))
+    if (text_list_has(&results->warnings, text))
         free(text);
     else
-        vector_push(&verdicts->warnings, text);
+        vector_push(&results->warnings, text);
 }
 
 /* Rounds inherit it, wrappers and all. The last CPU tends to get the fewest interrupts. */
@@ -72,13 +72,13 @@ static bool prepare_files(struct bench *bench, struct error *error)
     if (bench->scratch && sweep->micro == MICRO_OPENAT && sweep->grants.count &&
         !ruleset_lets_read(&(struct ruleset){sweep->grants}, bench->scratch)) {
         vector_push(&bench->grants, text_format("%s:r", bench->scratch));
-        warn(bench->verdicts, text_copy("no rule lets openat read its files under TMPDIR, so one "
-                                        "was added for their folder"));
+        warn(bench->results, text_copy("no rule lets openat read its files under TMPDIR, so one "
+                                       "was added for their folder"));
     }
     return bench->scratch;
 }
 
-static void describe(const struct sweep *sweep, struct verdicts *verdicts)
+static void describe(const struct sweep *sweep, struct bench_results *results)
 {
     char *other = sweep->grants.count
                       ? NULL
@@ -87,16 +87,16 @@ static void describe(const struct sweep *sweep, struct verdicts *verdicts)
     vector_each(grant, &sweep->grants)
         text_append(&other, " ", *grant);
     if (sweep->grants.count)
-        verdicts->test =
-            text_format("under Landlock (ABI %d) with %s", verdicts->landlock_abi, other);
+        results->test =
+            text_format("under Landlock (ABI %d) with %s", results->landlock_abi, other);
     else
-        verdicts->test = text_format("%s %s", sweep->wrapper ? "under" : "against", other);
+        results->test = text_format("%s %s", sweep->wrapper ? "under" : "against", other);
     free(other);
 
-    verdicts->workload =
+    results->workload =
         sweep->command ? escape_command(sweep->command) : text_copy(micro_name(sweep->micro));
-    verdicts->is_micro = !sweep->command;
-    verdicts->precision = sweep->precision;
+    results->is_micro = !sweep->command;
+    results->precision = sweep->precision;
 }
 
 /* With no tracer, half of the answer can still be had. */
@@ -106,11 +106,11 @@ static void open_tracer(struct bench *bench)
     struct error error;
 
     settings.obeys_markers = true;
-    bench->tracer = tracer_open(&settings, (uint64_t)sysconf(_SC_PAGESIZE), &error);
+    bench->tracer = bpf_tracer_open(&settings, (uint64_t)sysconf(_SC_PAGESIZE), &error);
     if (bench->tracer)
-        bench->verdicts->tracer_cost = tracer_cost(bench->tracer).inside;
+        bench->results->bpf_tracer_cost = bpf_tracer_cost(bench->tracer).inside;
     else
-        warn(bench->verdicts,
+        warn(bench->results,
              text_format("no call was timed inside the kernel: %s; %s", error.cause, error.remedy));
 }
 
@@ -139,7 +139,7 @@ static void compare_failures(struct bench *bench, const struct measure *measure)
     struct difference difference = difference_of(failures, COMPARISON_RISK);
     bool is_chance = base_varies && test_varies && !(fabs(difference.added) > difference.margin);
     if (sum.base != sum.test && !is_chance)
-        warn(bench->verdicts,
+        warn(bench->results,
              text_format("%s has %.7g failures a round on the test side and %.7g on the base, so "
                          "they do different work",
                          measure->name, mean_to_show(sum.test, failures->count),
@@ -149,16 +149,16 @@ static void compare_failures(struct bench *bench, const struct measure *measure)
 static void look_for_trouble(struct bench *bench, const struct comparison *comparison)
 {
     if (comparison->lost)
-        warn(bench->verdicts, text_copy("the tracer missed some calls; choose fewer with -e"));
+        warn(bench->results, text_copy("the tracer missed some calls; choose fewer with -e"));
     if (bench->tracer && comparison->measures.count == 1 && comparison->ending != ENDED_INTERRUPTED)
-        warn(bench->verdicts, text_copy("the workload made none of the chosen calls"));
+        warn(bench->results, text_copy("the workload made none of the chosen calls"));
 
     vector_each(measure, &comparison->measures) {
         compare_failures(bench, measure);
         if (measure->is_traced && measure->calls[SIDE_BASE] && !measure->calls[SIDE_TEST] &&
             bench->sweep->wrapper)
-            warn(bench->verdicts, text_copy("some calls were seen only without the wrapper, which "
-                                            "may emulate them, or start its command elsewhere"));
+            warn(bench->results, text_copy("some calls were seen only without the wrapper, which "
+                                           "may emulate them, or start its command elsewhere"));
     }
 }
 
@@ -194,30 +194,30 @@ static bool compare_at(struct bench *bench, size_t index, size_t count, struct e
     if (ok)
         look_for_trouble(bench, &comparison);
 
-    vector_push(&bench->verdicts->comparisons, comparison);
+    vector_push(&bench->results->comparisons, comparison);
     side_free(&plan.sides[SIDE_BASE]);
     side_free(&plan.sides[SIDE_TEST]);
     return ok;
 }
 
-bool sweep_run(const struct sweep *sweep, struct verdicts *verdicts, struct error *error)
+bool sweep_run(const struct sweep *sweep, struct bench_results *results, struct error *error)
 {
-    struct bench bench = {sweep, verdicts};
+    struct bench bench = {sweep, results};
     size_t count = sweep->depths.count * sweep->layers.count * sweep->rules.count;
 
-    verdicts->cpu = -1;
-    if (sweep->grants.count && !(verdicts->landlock_abi = ruleset_abi(error)))
+    results->cpu = -1;
+    if (sweep->grants.count && !(results->landlock_abi = ruleset_abi(error)))
         return false;
 
-    describe(sweep, verdicts);
-    bool ok = (sweep->is_unpinned || pin(sweep->cpu, &verdicts->cpu, error)) &&
+    describe(sweep, results);
+    bool ok = (sweep->is_unpinned || pin(sweep->cpu, &results->cpu, error)) &&
               prepare_files(&bench, error);
     if (ok)
         open_tracer(&bench);
     for (size_t i = 0; ok && i < count && !(i && *sweep->is_interrupted); i++)
         ok = compare_at(&bench, i, count, error);
 
-    tracer_close(bench.tracer);
+    bpf_tracer_close(bench.tracer);
     scratch_remove(bench.scratch);
     text_list_free(&bench.grants);
     free(bench.program);

@@ -37,6 +37,6 @@ struct sweep {
 };
 
 /* Pins the calling process. The verdicts start all zero; free them either way. */
-bool sweep_run(const struct sweep *sweep, struct verdicts *verdicts, struct error *error);
+bool sweep_run(const struct sweep *sweep, struct bench_results *results, struct error *error);
 
 #endif

@@ -3,41 +3,41 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-bool family_start(struct family *family, const struct child_plan *plan, bool adopts_orphans,
-                  struct error *error)
+bool child_processes_start(struct child_processes *children, const struct child_plan *plan,
+                           bool adopts_orphans, struct error *error)
 {
-    family->adopts_orphans = adopts_orphans && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
-    return child_start(&family->child, plan, error);
+    children->adopts_orphans = adopts_orphans && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+    return child_start(&children->child, plan, error);
 }
 
-int family_release(struct family *family, struct error *error)
+int child_processes_release(struct child_processes *children, struct error *error)
 {
-    int failure = child_release(&family->child, error);
+    int failure = child_release(&children->child, error);
 
-    family->is_running = !failure;
-    family->has_members = !failure;
+    children->is_running = !failure;
+    children->has_members = !failure;
     return failure;
 }
 
-void family_reap(struct family *family)
+void child_processes_reap(struct child_processes *children)
 {
-    while (family->has_members) {
+    while (children->has_members) {
         int status;
-        pid_t pid = waitpid(family->adopts_orphans ? -1 : family->child.pid, &status, WNOHANG);
+        pid_t pid = waitpid(children->adopts_orphans ? -1 : children->child.pid, &status, WNOHANG);
         if (pid == 0)
             return;
 
         if (pid < 0)
-            family->has_members = false;
-        if (pid < 0 || pid == family->child.pid) {
-            family->status = pid < 0 ? family->status : status;
-            family->is_running = false;
+            children->has_members = false;
+        if (pid < 0 || pid == children->child.pid) {
+            children->status = pid < 0 ? children->status : status;
+            children->is_running = false;
         }
     }
 }
 
-void family_signal(const struct family *family, int signal)
+void child_processes_signal(const struct child_processes *children, int signal)
 {
-    if (family->is_running)
-        kill(family->child.pid, signal);
+    if (children->is_running)
+        kill(children->child.pid, signal);
 }

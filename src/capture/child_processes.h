@@ -5,7 +5,7 @@
 #include "os/child.h"
 
 /* All zero is a family with no command. */
-struct family {
+struct child_processes {
     struct child child;
     bool adopts_orphans;
     bool is_running;  /* the command itself */
@@ -13,17 +13,17 @@ struct family {
     int status;       /* the command's, as wait() gives it, once it has ended */
 };
 
-/* The command is held before its exec until family_release(). */
-bool family_start(struct family *family, const struct child_plan *plan, bool adopts_orphans,
-                  struct error *error);
+/* The command is held before its exec until child_processes_release(). */
+bool child_processes_start(struct child_processes *children, const struct child_plan *plan,
+                           bool adopts_orphans, struct error *error);
 
 /* Returns as child_release() does. */
-int family_release(struct family *family, struct error *error);
+int child_processes_release(struct child_processes *children, struct error *error);
 
 /* Collects whoever has ended, without waiting. */
-void family_reap(struct family *family);
+void child_processes_reap(struct child_processes *children);
 
 /* Sends the command a signal, if it is still running. */
-void family_signal(const struct family *family, int signal);
+void child_processes_signal(const struct child_processes *children, int signal);
 
 #endif

@@ -49,10 +49,10 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
 
     destination->catalog = catalog;
     if (plan->is_summary) {
-        catalog->offers &= ~(unsigned)OFFERS_TIMELINE;
+        catalog->capabilities &= ~(unsigned)HAS_TIMELINE;
         destination->tree = tree_create(catalog, GROUP_THREAD, false);
-        audience_start(&destination->audience);
-        audience_add(&destination->audience, &destination->tree->sink);
+        tee_start(&destination->tee);
+        tee_add(&destination->tee, &destination->tree->sink);
     } else if (plan->ring_size) {
         destination->ring = ring_create(plan->ring_size);
         destination->packer =
@@ -62,7 +62,7 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
         destination->packer = packer_create(&destination->writer.sink, events, true);
     }
     destination->sink =
-        plan->is_summary ? &destination->audience.sink : packer_sink(destination->packer);
+        plan->is_summary ? &destination->tee.sink : packer_sink(destination->packer);
 
     bool ok = writer_begin(&destination->writer, destination->file.descriptor, plan->path, catalog,
                            error);
@@ -174,7 +174,7 @@ void destination_free(struct destination *destination)
     packer_free(destination->packer);
     ring_free(destination->ring);
     tree_free(destination->tree);
-    audience_free(&destination->audience);
+    tee_free(&destination->tee);
     writer_free(&destination->writer);
     outfile_close(&destination->file);
     *destination = (struct destination){0};

@@ -22,10 +22,10 @@ struct destination {
 
     struct outfile file;
     struct writer writer;
-    struct packer *packer;    /* null for a summary */
-    struct ring *ring;        /* or null */
-    struct tree *tree;        /* or null */
-    struct audience audience; /* of a summary: the tree, and whoever else joins */
+    struct packer *packer; /* null for a summary */
+    struct ring *ring;     /* or null */
+    struct tree *tree;     /* or null */
+    struct tee tee;        /* of a summary: the tree, and whoever else joins */
     unsigned snapshots;
 };
 

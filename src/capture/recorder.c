@@ -63,7 +63,7 @@ static bool begin_capture(struct recorder *recorder, struct error *error)
 static int launch(struct recorder *recorder, struct error *error)
 {
     struct capture *capture = recorder->capture;
-    struct family *family = &recorder->family;
+    struct child_processes *children = &recorder->children;
     struct child_plan plan = {
         .command = recorder->plan.capture.command,
         .environment = &capture->environment,
@@ -72,14 +72,14 @@ static int launch(struct recorder *recorder, struct error *error)
         .output = strcmp(recorder->plan.destination.path, "-") == 0 ? STDERR_FILENO : 0,
     };
 
-    if (!family_start(family, &plan, capture->follows_descendants, error))
+    if (!child_processes_start(children, &plan, capture->follows_descendants, error))
         return RECORDING_FAILED;
-    if ((capture->attach && !capture->attach(capture, family->child.pid, error)) ||
+    if ((capture->attach && !capture->attach(capture, children->child.pid, error)) ||
         !begin_capture(recorder, error)) {
-        child_abandon(&family->child);
+        child_abandon(&children->child);
         return RECORDING_FAILED;
     }
-    return family_release(family, error);
+    return child_processes_release(children, error);
 }
 
 int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, struct error *error)
@@ -167,8 +167,8 @@ static bool serve_control(struct recorder *recorder, struct error *error)
 static void pass_on_interrupt(struct recorder *recorder)
 {
     if (!recorder->signals.is_from_terminal)
-        family_signal(&recorder->family, recorder->signals.number);
-    if (++recorder->interrupts > 1 || !recorder->family.is_running)
+        child_processes_signal(&recorder->children, recorder->signals.number);
+    if (++recorder->interrupts > 1 || !recorder->children.is_running)
         recorder->should_stop = true;
 }
 
@@ -176,7 +176,7 @@ static void serve_signals(struct recorder *recorder)
 {
     for (enum signal_meaning meaning; (meaning = signals_next(&recorder->signals));) {
         if (meaning == SIGNAL_CHILD)
-            family_reap(&recorder->family);
+            child_processes_reap(&recorder->children);
         else if (meaning == SIGNAL_INTERRUPT)
             pass_on_interrupt(recorder);
         else if (!recorder->should_stop)
@@ -215,13 +215,13 @@ struct timers {
 
 static void tell_of_orphans(struct recorder *recorder, struct timers *timers)
 {
-    bool has_orphans = recorder->family.has_members && !recorder->family.is_running;
+    bool has_orphans = recorder->children.has_members && !recorder->children.is_running;
 
     if (has_orphans && timers->has_seen_orphans && !timers->has_told_of_orphans) {
         capture_notify(&recorder->plan.capture,
                        "%s has ended, but left processes running; recording until they end, or "
                        "Ctrl-C",
-                       recorder->family.child.name);
+                       recorder->children.child.name);
         timers->has_told_of_orphans = true;
     }
     timers->has_seen_orphans = has_orphans;
@@ -266,7 +266,7 @@ static bool record_until_told(struct recorder *recorder, struct error *error)
     struct timers timers = {.next_sync = SYNC_PERIOD, .is_delaying = recorder->plan.delay};
     bool has_command = recorder->plan.capture.command;
 
-    while (!recorder->should_stop && (!has_command || recorder->family.has_members)) {
+    while (!recorder->should_stop && (!has_command || recorder->children.has_members)) {
         enum step step = stream->step(stream, destination->sink, error);
         if (step == STEP_END || step == STEP_FAILED)
             return step == STEP_END;
@@ -297,8 +297,8 @@ static bool finish(struct recorder *recorder, bool ok, struct error *error)
         ok = false;
     }
 
-    if (recorder->plan.capture.command && !recorder->family.is_running)
-        ending_note(catalog_of(recorder), recorder->family.status);
+    if (recorder->plan.capture.command && !recorder->children.is_running)
+        exit_status_note(catalog_of(recorder), recorder->children.status);
     ok = destination_finish(destination, ok ? error : &later) && ok;
     if (ok || has_content(recorder))
         ok = destination_publish(destination, ok ? error : &later) && ok;
@@ -320,19 +320,19 @@ bool recorder_run(struct recorder *recorder, struct error *error)
 
 int recorder_wait(struct recorder *recorder)
 {
-    struct family *family = &recorder->family;
+    struct child_processes *children = &recorder->children;
 
     if (recorder->plan.terminates)
-        family_signal(family, SIGTERM);
-    while (family->is_running && recorder->interrupts <= 1) {
+        child_processes_signal(children, SIGTERM);
+    while (children->is_running && recorder->interrupts <= 1) {
         poll(&(struct pollfd){recorder->signals.descriptor, POLLIN, 0}, 1, -1);
         serve_signals(recorder);
     }
 
-    if (family->is_running)
+    if (children->is_running)
         return 128 + recorder->signals.number;
 
-    int code = child_exit_code(family->status);
+    int code = child_exit_code(children->status);
     return recorder->plan.terminates && code == 128 + SIGTERM && !recorder->interrupts ? 0 : code;
 }
 

@@ -40,7 +40,7 @@ struct recorder {
     struct recorder_plan plan;
     struct capture *capture;
     struct destination destination;
-    struct family family;
+    struct child_processes children;
     struct signals signals;
     int listener;
 

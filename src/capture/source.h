@@ -8,13 +8,13 @@
 
 #include <stdio.h>
 
-struct library;
+struct image_cache;
 struct raw_recording;
 
 struct capture_plan {
     char *const *command;          /* or null */
     const struct account *account; /* whom it runs as, or null */
-    struct library *library;       /* where names come from; it outlives the capture */
+    struct image_cache *images;    /* where names come from; it outlives the capture */
     bool starts_paused;
     bool has_duration;                /* so a source need not find an end of its own */
     uint64_t ring_size;               /* of --ring, for a source with a ring of its own; or 0 */

@@ -3,7 +3,7 @@
 #include "symbols/names.h"
 #include "views/annotation.h"
 
-struct listener {
+struct annotate_sink {
     struct hot_spots spots;
     const char *pattern;
 };
@@ -12,7 +12,7 @@ static bool is_wanted(struct hot_spots *spots, uint32_t function)
 {
     struct spare_name spare;
 
-    return name_matches(CONTAINER_OF(spots, struct listener, spots)->pattern,
+    return name_matches(CONTAINER_OF(spots, struct annotate_sink, spots)->pattern,
                         catalog_function_name(spots->catalog, function, &spare));
 }
 
@@ -27,7 +27,7 @@ static bool make_listings(struct reading *reading, const struct hot_spots *spots
 
     vector_each(row, &rows) {
         struct listing listing;
-        if (listing_make(&listing, row->function, spots, catalog, &reading->input.library, error)) {
+        if (listing_make(&listing, row->function, spots, catalog, &reading->input.images, error)) {
             vector_push(listings, listing);
             continue;
         }
@@ -42,7 +42,7 @@ static bool make_listings(struct reading *reading, const struct hot_spots *spots
 static bool show_annotation(struct reading *reading, void *settings, struct error *error)
 {
     struct pass *pass = &reading->pass;
-    struct listener listener = {.pattern = reading->subject};
+    struct annotate_sink listener = {.pattern = reading->subject};
     listing_list listings = {0};
     (void)settings;
 
@@ -51,13 +51,13 @@ static bool show_annotation(struct reading *reading, void *settings, struct erro
         return false;
 
     const struct catalog *catalog = pass->stream->catalog;
-    if (!(catalog->offers & (OFFERS_SAMPLES | OFFERS_BLOCKS))) {
+    if (!(catalog->capabilities & (HAS_SAMPLES | HAS_BLOCKS))) {
         error_set(error, "this profile knows functions, and not the instructions in them");
         return error_advise(error, "annotate needs samples, as from `sonde record samples`, or an "
                                    "Intel PT trace that was not imported");
     }
 
-    if (catalog->offers & OFFERS_BLOCKS && reading->input.unit != UNITS &&
+    if (catalog->capabilities & HAS_BLOCKS && reading->input.unit != UNITS &&
         catalog->unit != UNIT_INSTRUCTIONS) {
         error_set(error, "a trace tells how often each instruction ran, not how long it took");
         return error_advise(error, "leave out --unit");

@@ -175,13 +175,13 @@ static bool understand(struct bench_settings *settings, struct error *error)
 }
 
 /* Noise alone must not fail a build, so it takes the whole interval. */
-static bool passes_gate(const struct verdicts *verdicts, double limit)
+static bool passes_gate(const struct bench_results *results, double limit)
 {
     bool passes = true;
 
-    vector_each(comparison, &verdicts->comparisons) {
+    vector_each(comparison, &results->comparisons) {
         vector_each(measure, &comparison->measures) {
-            struct overhead overhead = verdict_overhead(measure);
+            struct overhead overhead = bench_results_overhead(measure);
             bool fails = overhead.low > limit;
             if (overhead.estimate > limit)
                 console_say("%s%s is %.1f%% slower, %s %g%%", measure->name,
@@ -198,24 +198,24 @@ static int compare(struct bench_settings *settings)
     struct sigaction action = {.sa_handler = note_interruption,
                                .sa_flags = SA_RESTART | SA_RESETHAND};
     struct output output = console_results();
-    struct verdicts verdicts = {0};
+    struct bench_results results = {0};
     struct error error;
 
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
-    bool ok = sweep_run(&settings->sweep, &verdicts, &error);
+    bool ok = sweep_run(&settings->sweep, &results, &error);
     console_end_progress();
 
     if (ok)
-        verdicts_print(&verdicts, settings->format, &output);
+        bench_results_print(&results, settings->format, &output);
     fflush(output.file);
-    vector_each(warning, &verdicts.warnings)
+    vector_each(warning, &results.warnings)
         console_say("warning: %s", *warning);
 
     int status = ok ? EXIT_SUCCESS : console_error(&error);
-    if (ok && settings->limit && !passes_gate(&verdicts, settings->most_overhead))
+    if (ok && settings->limit && !passes_gate(&results, settings->most_overhead))
         status = EXIT_GATE;
-    verdicts_free(&verdicts);
+    bench_results_free(&results);
     return interruption ? 128 + interruption : status;
 }
 

@@ -8,7 +8,7 @@ static bool show_callers(struct reading *reading, void *settings, struct error *
     row_list rows = {0};
     (void)settings;
 
-    if (!pass_open(pass, reading, &reading->input.filter, OFFERS_STACKS, error) ||
+    if (!pass_open(pass, reading, &reading->input.filter, HAS_STACKS, error) ||
         !pass_fold(pass, reading, GROUP_NOTHING, error) ||
         !flat_find(&pass->profile, reading->subject, &rows, error))
         return false;

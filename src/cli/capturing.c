@@ -40,7 +40,7 @@ static int prepare_and_run(struct capturing *capturing)
 
     capturing->plan.capture.account = capturing->user ? &capturing->account : NULL;
     if ((!capturing->user || account_find(capturing->user, &capturing->account, &error)) &&
-        library_load(&capturing->library, &error))
+        image_cache_load(&capturing->images, &error))
         return capturing->run(capturing);
 
     console_error(&error);
@@ -58,7 +58,7 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
 
     plan->source = source;
     plan->settings = source_settings;
-    plan->capture.library = &capturing->library;
+    plan->capture.images = &capturing->images;
     plan->capture.notify = notify;
     if (source) {
         const char *examples = capturing->command == &record_command ? source->examples
@@ -70,7 +70,7 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     command_add_options(&line, "Options of every source", capturing->options.specs,
                         capturing->options.settings);
     command_add_options(&line, NULL, capturing_options, capturing);
-    command_add_options(&line, "Symbols", symbol_search_options, &capturing->library.search);
+    command_add_options(&line, "Symbols", symbol_search_options, &capturing->images.search);
 
     int status = command_parse(&line, arguments, OPERANDS_ARE_COMMAND);
     plan->capture.command = line.parsed.command;
@@ -80,7 +80,7 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
                                           : command_misused(&command, &error);
 
     command_line_free(&line);
-    library_free(&capturing->library);
+    image_cache_free(&capturing->images);
     account_free(&capturing->account);
     free(source_settings);
     free(name);

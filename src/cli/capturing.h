@@ -15,7 +15,7 @@ struct capturing {
     int (*run)(struct capturing *capturing);
 
     struct recorder_plan plan;
-    struct library library;
+    struct image_cache images;
     struct account account;
     const char *user;
 };

@@ -14,7 +14,7 @@
 #define MOST_WARNINGS 20
 
 /* In the order of --format's choices. */
-static void (*const formats[])(const struct diff *, const struct output *) = {
+static void (*const formats[])(const struct diff_view *, const struct output *) = {
     diff_table,
     diff_json,
     diff_flame,
@@ -27,7 +27,7 @@ struct diff_settings {
     double most_growth;
     struct symbol_search binaries[SIDES];
 
-    struct contrast contrast;
+    struct diff diff;
     uint64_t phase_names; /* a hash of those of the first run that had any */
     text_list warnings;
 };
@@ -114,7 +114,7 @@ static double count_repetitions(struct diff_settings *settings, const struct cat
 /* A stretch of time is compared as it is. */
 static bool is_repeated(const struct catalog *catalog, const struct filter *filter)
 {
-    return (catalog->offers & OFFERS_REPETITIONS) && catalog->phases.count && !filter->time.end;
+    return (catalog->capabilities & HAS_REPETITIONS) && catalog->phases.count && !filter->time.end;
 }
 
 /* A repetition that was cut short is left out, as it lies in no phase. */
@@ -128,7 +128,7 @@ static bool open_run(struct pass *pass, struct reading *reading, struct filter *
 
     const struct catalog *catalog = pass->stream->catalog;
     if (!is_repeated(catalog, filter) || filter->phases.count ||
-        !(catalog->offers & OFFERS_TIMELINE))
+        !(catalog->capabilities & HAS_TIMELINE))
         return true;
 
     pass_free(pass);
@@ -136,8 +136,8 @@ static bool open_run(struct pass *pass, struct reading *reading, struct filter *
     return pass_open(pass, reading, filter, 0, error);
 }
 
-static bool add_run(struct reading *reading, struct diff_settings *settings, enum side side,
-                    const char *path, struct error *error)
+static bool add_run(struct reading *reading, struct diff_settings *settings,
+                    enum diff_side_index side, const char *path, struct error *error)
 {
     struct filter filter = reading->input.filter;
     struct pass pass = {0};
@@ -148,16 +148,17 @@ static bool add_run(struct reading *reading, struct diff_settings *settings, enu
     double repetitions = ok && is_repeated(pass.stream->catalog, &filter)
                              ? count_repetitions(settings, pass.stream->catalog, &filter, path)
                              : 0;
-    ok = ok && (contrast_add(&settings->contrast, side, &pass.profile, repetitions, error) ||
+    ok = ok && (diff_add(&settings->diff, side, &pass.profile, repetitions, error) ||
                 error_prefix(error, "%s", path));
 
     caveat_list caveats = ok ? trust_caveats(pass.stream->catalog) : (caveat_list){0};
     vector_each(caveat, &caveats)
         warn(settings, text_format("%s: %s", path, caveat->text), caveat->remedy);
-    enum command_end end = ok ? ending_of(pass.stream->catalog) : COMMAND_END_UNKNOWN;
+    enum exit_kind end = ok ? exit_status_of(pass.stream->catalog) : COMMAND_END_UNKNOWN;
     if (end != COMMAND_END_UNKNOWN && end != COMMAND_SUCCEEDED)
         warn(settings,
-             text_format("%s: how its command ended: %s", path, ending_text(pass.stream->catalog)),
+             text_format("%s: how its command ended: %s", path,
+                         exit_status_text(pass.stream->catalog)),
              NULL);
     trust_free_caveats(&caveats);
     pass_free(&pass);
@@ -172,8 +173,8 @@ static int may_be_run(const struct dirent *entry)
            fnmatch("*.old", entry->d_name, 0) != 0 && fnmatch("*.sonde.log", entry->d_name, 0) != 0;
 }
 
-static bool add_runs(struct reading *reading, struct diff_settings *settings, enum side side,
-                     const char *path, struct error *error)
+static bool add_runs(struct reading *reading, struct diff_settings *settings,
+                     enum diff_side_index side, const char *path, struct error *error)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
@@ -195,32 +196,32 @@ static bool add_runs(struct reading *reading, struct diff_settings *settings, en
     return ok;
 }
 
-static bool add_side(struct reading *reading, struct diff_settings *settings, enum side side,
-                     const char *path, struct error *error)
+static bool add_side(struct reading *reading, struct diff_settings *settings,
+                     enum diff_side_index side, const char *path, struct error *error)
 {
-    struct library *library = &reading->input.library;
-    size_t shared = library->named.count;
-    bool ok = library_load_more(library, &settings->binaries[side], error) &&
+    struct image_cache *images = &reading->input.images;
+    size_t shared = images->named.count;
+    bool ok = image_cache_load_more(images, &settings->binaries[side], error) &&
               add_runs(reading, settings, side, path, error);
 
-    library_unload(library, shared);
+    image_cache_unload(images, shared);
     return ok;
 }
 
 static bool passes_gate(const struct diff_settings *settings)
 {
-    const struct contrast *contrast = &settings->contrast;
-    double growth = contrast_least_growth(contrast);
+    const struct diff *diff = &settings->diff;
+    double growth = diff_least_growth(diff);
 
-    if (contrast->sides[SIDE_BEFORE].incomplete_runs || contrast->sides[SIDE_AFTER].incomplete_runs)
+    if (diff->sides[SIDE_BEFORE].incomplete_runs || diff->sides[SIDE_AFTER].incomplete_runs)
         console_say("an incomplete recording, or a run that crashed, cannot pass --fail-above");
-    else if (contrast_rates_differ(contrast))
+    else if (diff_rates_differ(diff))
         console_say("counts of samples at different rates cannot pass --fail-above");
-    else if (contrast_total_change(contrast).after <= 0)
+    else if (diff_total_change(diff).after <= 0)
         console_say("there is nothing in the side after, so it cannot pass --fail-above");
     else if (growth > settings->most_growth)
         console_say("the total grew by %s%.1f%%, which is above %g%%",
-                    contrast_evidence(contrast) == EVIDENCE_NONE ? "" : "at least ", growth,
+                    diff_evidence(diff) == EVIDENCE_NONE ? "" : "at least ", growth,
                     settings->most_growth);
     else
         return true;
@@ -230,10 +231,10 @@ static bool passes_gate(const struct diff_settings *settings)
 static bool show_diff(struct reading *reading, void *untyped, struct error *error)
 {
     struct diff_settings *settings = untyped;
-    const struct contrast_side *sides = settings->contrast.sides;
+    const struct diff_side *sides = settings->diff.sides;
     char *after = text_copy(reading->input.paths.items[0]);
-    struct diff diff = {
-        &settings->contrast,
+    struct diff_view view = {
+        &settings->diff,
         {reading->subject, after},
         &settings->warnings,
         reading_row_limit(settings->limit, formats[settings->format] == diff_table)};
@@ -241,20 +242,20 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
     bool ok = add_side(reading, settings, SIDE_BEFORE, reading->subject, error) &&
               add_side(reading, settings, SIDE_AFTER, after, error);
 
-    if (ok && contrast_rates_differ(&settings->contrast))
+    if (ok && diff_rates_differ(&settings->diff))
         warn(settings, text_copy("the sides were sampled at different rates"),
              "leave out --unit samples, to compare what the samples stand for");
     if (ok && !sides[SIDE_BEFORE].repeated_runs != !sides[SIDE_AFTER].repeated_runs)
         warn(settings, text_copy("one side has only phases, and the other a whole run"),
              "record both with the same --phase");
     if (ok)
-        formats[settings->format](&diff, &reading->output);
+        formats[settings->format](&view, &reading->output);
     vector_each(warning, &settings->warnings)
         console_say("warning: %s", *warning);
     if (ok && settings->gate && !passes_gate(settings))
         reading->status = EXIT_GATE;
 
-    contrast_free(&settings->contrast);
+    diff_free(&settings->diff);
     text_list_free(&settings->warnings);
     free(after);
     return ok;

@@ -57,7 +57,7 @@ static bool write_export(struct reading *reading, const void *untyped, FILE *fil
     enum grouping grouping = exporter->wants_threads ? writing_grouping(reading) : GROUP_NOTHING;
     struct pass *pass = &reading->pass;
     char *title = writing_title(reading);
-    struct export_job job = {pass->stream->catalog, &reading->input.library, &pass->profile, file,
+    struct export_job job = {pass->stream->catalog, &reading->input.images, &pass->profile, file,
                              title};
 
     job.listener = pass->listener = exporter->listen ? exporter->listen(&job) : NULL;
@@ -73,7 +73,7 @@ static bool show_export(struct reading *reading, void *untyped, struct error *er
     const struct export_settings *settings = untyped;
 
     reading->input.ignores_threads =
-        !settings->exporter->wants_threads && !(settings->exporter->needs & OFFERS_TIMELINE);
+        !settings->exporter->wants_threads && !(settings->exporter->needs & HAS_TIMELINE);
     return pass_open(&reading->pass, reading, &reading->input.filter, settings->exporter->needs,
                      error) &&
            writing_run(reading, settings->path, write_export, settings, error);

@@ -6,22 +6,22 @@ static bool show_info(struct reading *reading, void *settings, struct error *err
 {
     struct input *input = &reading->input;
     struct pass *pass = &reading->pass;
-    struct census census;
+    struct event_counts counts;
     (void)settings;
 
     const struct format *format = input_recognise(input, 0, error);
     if (!format || !pass_open(pass, reading, &input->filter, 0, error))
         return false;
 
-    census_start(&census);
+    event_counts_start(&counts);
     struct info info = {input->current.path, format->name, input->current.size,
-                        pass->stream->catalog, &census};
-    bool ok = pass_drain(pass, &census.sink, false, error);
+                        pass->stream->catalog, &counts};
+    bool ok = pass_drain(pass, &counts.sink, false, error);
     if (ok && reading->is_json)
         info_json(&info, &reading->output);
     else if (ok)
         info_print(&info, &reading->output);
-    census_free(&census);
+    event_counts_free(&counts);
     return ok;
 }
 

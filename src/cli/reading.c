@@ -19,15 +19,15 @@ static const struct option_spec reading_options[] = {
     {0},
 };
 
-static bool check_offers(const struct catalog *catalog, unsigned needs, struct error *error)
+static bool check_capabilities(const struct catalog *catalog, unsigned needs, struct error *error)
 {
-    unsigned missing = needs & ~catalog->offers;
+    unsigned missing = needs & ~catalog->capabilities;
 
-    if (missing & OFFERS_TIMELINE) {
+    if (missing & HAS_TIMELINE) {
         error_set(error, "this profile holds totals, and not each event with its time");
         return error_advise(error, "use `sonde report` or `sonde tree`, or record every event");
     }
-    if (missing & OFFERS_STACKS) {
+    if (missing & HAS_STACKS) {
         error_set(error, "this profile has no stacks, so callers are not known");
         return error_advise(error, "use `sonde report`, or record with stacks");
     }
@@ -45,14 +45,14 @@ bool pass_open(struct pass *pass, struct reading *reading, const struct filter *
                unsigned needs, struct error *error)
 {
     pass->stream = input_open(&reading->input, filter, error);
-    return pass->stream && check_offers(pass->stream->catalog, needs, error);
+    return pass->stream && check_capabilities(pass->stream->catalog, needs, error);
 }
 
-void pass_add_aspects(struct pass *pass, struct reading *reading)
+void pass_add_sections(struct pass *pass, struct reading *reading)
 {
-    struct aspect_setting setting = {pass->stream->catalog, &reading->input.library,
-                                     reading->is_raw};
-    pass->aspects = aspects_start(&setting);
+    struct report_section_setting setting = {pass->stream->catalog, &reading->input.images,
+                                             reading->is_raw};
+    pass->sections = report_sections_start(&setting);
 }
 
 bool pass_drain(struct pass *pass, struct sink *sink, bool is_printing, struct error *error)
@@ -74,21 +74,21 @@ bool pass_drain(struct pass *pass, struct sink *sink, bool is_printing, struct e
 bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping grouping,
                struct error *error)
 {
-    struct audience audience;
+    struct tee tee;
 
     pass->tree = tree_create(pass->stream->catalog, grouping, reading->is_raw);
-    audience_start(&audience);
-    audience_add(&audience, &pass->tree->sink);
-    aspects_join(&pass->aspects, &audience);
-    audience_add(&audience, pass->listener);
+    tee_start(&tee);
+    tee_add(&tee, &pass->tree->sink);
+    report_sections_join(&pass->sections, &tee);
+    tee_add(&tee, pass->listener);
 
-    bool ok = pass_drain(pass, &audience.sink, false, error);
-    audience_free(&audience);
+    bool ok = pass_drain(pass, &tee.sink, false, error);
+    tee_free(&tee);
     if (!ok)
         return false;
 
     profile_compute(&pass->profile, pass->tree);
-    aspects_finish(&pass->aspects, &pass->profile);
+    report_sections_finish(&pass->sections, &pass->profile);
     if (pass->tree->nodes.count == pass->tree->groups.count &&
         !filter_is_empty(reading->input.active_filter))
         catalog_warn(pass->stream->catalog,
@@ -99,7 +99,7 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
 
 void pass_free(struct pass *pass)
 {
-    aspects_free(&pass->aspects);
+    report_sections_free(&pass->sections);
     profile_free(&pass->profile);
     tree_free(pass->tree);
     if (pass->stream)

@@ -12,7 +12,7 @@ struct pass {
     struct stream *stream;
     struct tree *tree;
     struct profile profile;
-    aspect_list aspects;
+    report_section_list sections;
     struct sink *listener; /* hears the batches as well, if it is set before pass_fold() */
 };
 
@@ -56,7 +56,7 @@ bool pass_open(struct pass *pass, struct reading *reading, const struct filter *
                unsigned needs, struct error *error);
 
 /* Chooses the aspects that apply, for pass_fold() to feed. */
-void pass_add_aspects(struct pass *pass, struct reading *reading);
+void pass_add_sections(struct pass *pass, struct reading *reading);
 
 /* Reads to the end, into the profile. */
 bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping grouping,

@@ -36,12 +36,12 @@ static const struct option_spec record_options[] = {
 static void describe_recording(const struct recorder *recorder)
 {
     const struct writer *writer = &recorder->destination.writer;
-    const struct family *family = &recorder->family;
+    const struct child_processes *children = &recorder->children;
     const char *path = recorder->plan.destination.path;
 
-    if (!family->is_running && WIFSIGNALED(family->status)) {
-        char *end = ending_describe(family->status);
-        console_say("%s was %s", family->child.name, end);
+    if (!children->is_running && WIFSIGNALED(children->status)) {
+        char *end = exit_status_describe(children->status);
+        console_say("%s was %s", children->child.name, end);
         free(end);
     }
 
@@ -53,16 +53,16 @@ static void describe_recording(const struct recorder *recorder)
     else
         console_say("wrote %s event%s to %s (%s)", units_count(writer->event_count).text,
                     units_plural(writer->event_count), path, units_size(writer->size).text);
-    if (family->is_running && !recorder->plan.terminates)
-        console_say("%s runs on, unrecorded", family->child.name);
+    if (children->is_running && !recorder->plan.terminates)
+        console_say("%s runs on, unrecorded", children->child.name);
 }
 
 /* A shell passes on the signal that killed its child as an exit code. */
 static void advise_on_death(const struct recorder *recorder)
 {
     struct capture *capture = recorder->capture;
-    int signal = child_exit_code(recorder->family.status) - 128;
-    const char *advice = capture->advise_on_signal && !recorder->family.is_running && signal > 0
+    int signal = child_exit_code(recorder->children.status) - 128;
+    const char *advice = capture->advise_on_signal && !recorder->children.is_running && signal > 0
                              ? capture->advise_on_signal(capture, signal)
                              : NULL;
     if (advice)

@@ -17,15 +17,15 @@ static bool show_replay(struct reading *reading, void *settings, struct error *e
 
     reading->input.wants_steps = true;
     reading->input.wants_blocks = plan->shows_instructions;
-    if (!pass_open(pass, reading, &reading->input.filter, OFFERS_TIMELINE, error))
+    if (!pass_open(pass, reading, &reading->input.filter, HAS_TIMELINE, error))
         return false;
 
-    if (plan->shows_instructions && !(pass->stream->catalog->offers & OFFERS_BLOCKS)) {
+    if (plan->shows_instructions && !(pass->stream->catalog->capabilities & HAS_BLOCKS)) {
         error_set(error, "this profile does not say which instructions ran");
         return error_advise(error, "a trace from `sonde record pt` does");
     }
 
-    plan->library = &reading->input.library;
+    plan->images = &reading->input.images;
     struct replay *replay = replay_create(pass->stream->catalog, plan, &reading->output);
     bool ok = pass_drain(pass, replay_sink(replay), true, error);
     replay_finish(replay);

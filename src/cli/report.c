@@ -66,10 +66,10 @@ static bool add_phases(struct report *report, struct reading *reading, pass_list
 
         ok = pass_open(pass, reading, &filter, 0, error);
         if (ok)
-            pass_add_aspects(pass, reading);
+            pass_add_sections(pass, reading);
         ok = ok && pass_fold(pass, reading, GROUP_NOTHING, error);
         if (ok)
-            report_add_phase(report, name, &pass->profile, &pass->aspects);
+            report_add_phase(report, name, &pass->profile, &pass->sections);
     }
     vector_free(&phases);
     return ok;
@@ -87,7 +87,7 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
     if (!pass_open(pass, reading, &reading->input.filter, 0, error))
         return false;
 
-    pass_add_aspects(pass, reading);
+    pass_add_sections(pass, reading);
     if (!pass_fold(pass, reading, grouping, error))
         return false;
 
@@ -102,7 +102,7 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
         .limit = reading_row_limit(settings->limit, formats[settings->format] == report_table),
         .is_grouped = settings->split != SPLIT_NONE,
     };
-    report_fill(&report, &pass->profile, &pass->aspects);
+    report_fill(&report, &pass->profile, &pass->sections);
     bool ok =
         (settings->split != SPLIT_PHASE || add_phases(&report, reading, &phase_passes, error)) &&
         formats[settings->format](&report, &reading->output, error);

@@ -18,7 +18,7 @@ struct top {
     struct watcher watcher;
     struct screen *screen;
     uint64_t final_rows;
-    aspect_list aspects; /* for the table that is left at the end */
+    report_section_list sections; /* for the table that is left at the end */
 
     /* While the screen is up, the command's output and our own messages are held in a file. */
     FILE *terminal[STANDARD_STREAMS];
@@ -110,8 +110,8 @@ static void print_final_table(const struct top *top, const struct tree *tree)
     struct error unused;
 
     profile_compute(&profile, tree);
-    aspects_finish(&top->aspects, &profile);
-    report_fill(&report, &profile, &top->aspects);
+    report_sections_finish(&top->sections, &profile);
+    report_fill(&report, &profile, &top->sections);
     report_table(&report, &output, &unused);
     report_free(&report);
     profile_free(&profile);
@@ -134,10 +134,10 @@ static bool open_screen(struct top *top, struct error *error)
 
 static void listen_in(struct top *top, struct destination *destination)
 {
-    top->aspects =
-        aspects_start(&(struct aspect_setting){destination->catalog, &top->capturing.library});
-    aspects_join(&top->aspects, &destination->audience);
-    audience_add(&destination->audience, screen_listen(top->screen, destination->catalog));
+    top->sections = report_sections_start(
+        &(struct report_section_setting){destination->catalog, &top->capturing.images});
+    report_sections_join(&top->sections, &destination->tee);
+    tee_add(&destination->tee, screen_listen(top->screen, destination->catalog));
 }
 
 static int watch(struct capturing *capturing)
@@ -172,7 +172,7 @@ static int watch(struct capturing *capturing)
         print_final_table(top, recorder.destination.tree);
     else
         console_error(&error);
-    aspects_free(&top->aspects);
+    report_sections_free(&top->sections);
     recorder_free(&recorder);
     return status;
 }

@@ -13,7 +13,7 @@ static bool show_tree(struct reading *reading, void *split, struct error *error)
     struct pass *pass = &reading->pass;
 
     reading->input.ignores_threads = grouping == GROUP_NOTHING;
-    if (!pass_open(pass, reading, &reading->input.filter, OFFERS_STACKS, error) ||
+    if (!pass_open(pass, reading, &reading->input.filter, HAS_STACKS, error) ||
         !pass_fold(pass, reading, grouping, error))
         return false;
 

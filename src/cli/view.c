@@ -54,8 +54,8 @@ static bool write_page(struct reading *reading, const void *settings, FILE *file
     (void)settings;
 
     page_start(&page, pass->stream->catalog);
-    pass_add_aspects(pass, reading);
-    if (pass->stream->catalog->offers & OFFERS_TIMELINE)
+    pass_add_sections(pass, reading);
+    if (pass->stream->catalog->capabilities & HAS_TIMELINE)
         pass->listener = &page.spans.sink;
 
     bool ok = pass_fold(pass, reading, writing_grouping(reading), error);
@@ -63,7 +63,7 @@ static bool write_page(struct reading *reading, const void *settings, FILE *file
     pass->listener = NULL;
     if (ok) {
         char *title = writing_title(reading);
-        page_write(&page, title, &pass->profile, &pass->aspects, file);
+        page_write(&page, title, &pass->profile, &pass->sections, file);
         free(title);
     }
     page_free(&page);

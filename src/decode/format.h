@@ -12,21 +12,21 @@
 /* How much of a file's start a format gets to recognise it by. */
 #define FORMAT_SNIFF_SIZE 65536
 
-struct library;
+struct image_cache;
 
 /* The descriptor, the path and the rest outlive the stream, and stay the caller's. */
 struct format_input {
     int descriptor; /* a regular file, to be read with file_read_at() */
     uint64_t size;
     const char *path; /* for messages, and to find files beside it */
-    struct library *library;
+    struct image_cache *images;
     const void *settings; /* of the format's own options */
     enum unit unit;       /* what --unit asks for, or UNITS */
     bool wants_blocks;
     bool wants_steps;   /* see enum step_value */
     bool ignores_times; /* the reader only adds samples up, so they may come late and in bulk */
     bool wants_stored_events; /* a recording's, with no stage between them and its chunks */
-    struct companions *companions;
+    struct sidecar_files *sidecars;
 
     void *const *every_setting; /* each format's, in the order of their table; may be null */
 };

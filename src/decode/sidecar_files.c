@@ -6,22 +6,22 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-int companions_open(struct companions *companions, const char *path, const char *name)
+int sidecar_files_open(struct sidecar_files *sidecars, const char *path, const char *name)
 {
-    if (!companions)
+    if (!sidecars)
         return -1;
 
-    vector_each(file, &companions->files) {
+    vector_each(file, &sidecars->files) {
         if (strcmp(file->name, name) == 0)
             return file->descriptor;
     }
-    if (companions->is_sealed)
+    if (sidecars->is_sealed)
         return -1;
 
     char *beside = text_format("%.*s%s", (int)(path_base(path) - path), path, name);
     int descriptor = open(beside, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor >= 0)
-        vector_push(&companions->files, (struct companion){text_copy(name), descriptor});
+        vector_push(&sidecars->files, (struct sidecar_file){text_copy(name), descriptor});
     free(beside);
     return descriptor;
 }
@@ -32,13 +32,14 @@ static void add_if_matching(text_list *names, const char *name, const char *pref
         vector_push(names, text_copy(name));
 }
 
-text_list companions_list(const struct companions *companions, const char *path, const char *prefix)
+text_list sidecar_files_list(const struct sidecar_files *sidecars, const char *path,
+                             const char *prefix)
 {
     text_list names = {0};
-    if (!companions)
+    if (!sidecars)
         return names;
-    if (companions->is_sealed) {
-        vector_each(file, &companions->files)
+    if (sidecars->is_sealed) {
+        vector_each(file, &sidecars->files)
             add_if_matching(&names, file->name, prefix);
         return names;
     }
@@ -55,12 +56,12 @@ text_list companions_list(const struct companions *companions, const char *path,
     return names;
 }
 
-void companions_free(struct companions *companions)
+void sidecar_files_free(struct sidecar_files *sidecars)
 {
-    vector_each(file, &companions->files) {
+    vector_each(file, &sidecars->files) {
         free(file->name);
         close(file->descriptor);
     }
-    vector_free(&companions->files);
-    companions->is_sealed = false;
+    vector_free(&sidecars->files);
+    sidecars->is_sealed = false;
 }

@@ -48,7 +48,7 @@ static void encode_notes(struct encoder *encoder, const struct catalog *catalog)
 {
     put_text(encoder, catalog->source);
     put_number(encoder, catalog->unit);
-    put_number(encoder, catalog->offers);
+    put_number(encoder, catalog->capabilities);
     put_number(encoder, catalog->weight_unit);
     put_number(encoder, catalog->sample_time_unit);
     copy_entry(encoder, ENTRY_PROFILE, encoder->addresses);
@@ -170,7 +170,7 @@ static bool decode_profile(struct catalog *catalog, struct bytes *fields)
     if (source)
         text_replace(&catalog->source, source);
     catalog->unit = decode_unit(fields);
-    catalog->offers = (unsigned)bytes_varint(fields);
+    catalog->capabilities = (unsigned)bytes_varint(fields);
     catalog->weight_unit = decode_unit(fields);
     if (bytes_left(fields))
         catalog->sample_time_unit = decode_unit(fields);

@@ -35,27 +35,27 @@ static bool may_come_next(const struct index_page *page, const chunk_place_list 
            is_before(&(struct chunk_place){page->offset, {.start = page->start}}, heap->items);
 }
 
-bool schedule_next(struct schedule *schedule, struct chunk_place *place)
+bool chunk_order_next(struct chunk_order *order, struct chunk_place *place)
 {
-    for (; schedule->next_page < schedule->index->pages.count; schedule->next_page++) {
-        const struct index_page *page = &schedule->index->pages.items[schedule->next_page];
-        if (!may_come_next(page, &schedule->heap))
+    for (; order->next_page < order->index->pages.count; order->next_page++) {
+        const struct index_page *page = &order->index->pages.items[order->next_page];
+        if (!may_come_next(page, &order->heap))
             break;
 
-        index_read_page(schedule->descriptor, page, &schedule->page);
-        vector_each(each, &schedule->page)
-            add_to_heap(&schedule->heap, each);
+        index_read_page(order->descriptor, page, &order->page);
+        vector_each(each, &order->page)
+            add_to_heap(&order->heap, each);
     }
-    if (!schedule->heap.count)
+    if (!order->heap.count)
         return false;
 
-    *place = schedule->heap.items[0];
-    drop_earliest(&schedule->heap);
+    *place = order->heap.items[0];
+    drop_earliest(&order->heap);
     return true;
 }
 
-void schedule_free(struct schedule *schedule)
+void chunk_order_free(struct chunk_order *order)
 {
-    vector_free(&schedule->page);
-    vector_free(&schedule->heap);
+    vector_free(&order->page);
+    vector_free(&order->heap);
 }

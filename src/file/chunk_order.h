@@ -8,7 +8,7 @@
 #include "file/index.h"
 
 /* All zero but for the first two members is a fresh one. */
-struct schedule {
+struct chunk_order {
     int descriptor;
     const struct chunk_index *index;
     size_t next_page;
@@ -17,8 +17,8 @@ struct schedule {
 };
 
 /* Returns false at the end. */
-bool schedule_next(struct schedule *schedule, struct chunk_place *place);
+bool chunk_order_next(struct chunk_order *order, struct chunk_place *place);
 
-void schedule_free(struct schedule *schedule);
+void chunk_order_free(struct chunk_order *order);
 
 #endif

@@ -165,7 +165,7 @@ void column_encoder_free(struct column_encoder *encoder)
     vector_free(&encoder->stack);
 }
 
-struct decoder {
+struct column_decoder {
     const uint16_t *operations;
     const uint8_t *deltas;
     size_t left;
@@ -193,7 +193,7 @@ static bool may_push(struct catalog *catalog, uint64_t depth)
            catalog_check_limit(catalog, depth, MOST_STACK_DEPTH, "frames in a stack");
 }
 
-static bool decode_checkpoint(struct decoder *decoder, uint64_t start, bool continues)
+static bool decode_checkpoint(struct column_decoder *decoder, uint64_t start, bool continues)
 {
     struct column_position *position = decoder->position;
     uint64_t depth = bytes_varint(&decoder->extras);
@@ -204,7 +204,7 @@ static bool decode_checkpoint(struct decoder *decoder, uint64_t start, bool cont
     continues = continues && depth == position->depth && start == position->time;
     if (!continues) {
         for (; position->depth; position->depth--)
-            batcher_add(decoder->batcher, EVENT_SUSPEND, 0, position->time);
+            batcher_add(decoder->batcher, EVENT_POP, 0, position->time);
         position->time = start;
     }
 
@@ -213,14 +213,14 @@ static bool decode_checkpoint(struct decoder *decoder, uint64_t start, bool cont
         if (decoder->extras.failed || !require_function(decoder->catalog, function))
             return false;
         if (!continues) {
-            batcher_add(decoder->batcher, EVENT_RESUME, (uint32_t)function, start);
+            batcher_add(decoder->batcher, EVENT_PUSH, (uint32_t)function, start);
             position->depth++;
         }
     }
     return !decoder->extras.failed;
 }
 
-static bool decode_detail(struct decoder *decoder, unsigned kind, uint32_t id, uint64_t time)
+static bool decode_detail(struct column_decoder *decoder, unsigned kind, uint32_t id, uint64_t time)
 {
     uint64_t values[DETAIL_MOST_VALUES];
     uint64_t count = bytes_varint(&decoder->extras);
@@ -238,7 +238,7 @@ static bool decode_detail(struct decoder *decoder, unsigned kind, uint32_t id, u
 }
 
 /* Decodes one event of any kind. */
-static bool decode_event(struct decoder *decoder)
+static bool decode_event(struct column_decoder *decoder)
 {
     struct column_position *position = decoder->position;
     unsigned operation = le16toh(*decoder->operations++);
@@ -279,7 +279,7 @@ static bool decode_event(struct decoder *decoder)
 }
 
 /* Decodes plain enters and leaves, up to the first event that needs more care. */
-__attribute__((noinline)) static void decode_plain_events(struct decoder *decoder)
+__attribute__((noinline)) static void decode_plain_events(struct column_decoder *decoder)
 {
     struct batcher *batcher = decoder->batcher;
     struct event *output = batcher->events + batcher->count;
@@ -317,7 +317,7 @@ bool columns_decode(const struct columns *columns, const struct chunk_header *he
                     bool continues, struct column_position *position, struct catalog *catalog,
                     struct batcher *batcher)
 {
-    struct decoder decoder = {
+    struct column_decoder decoder = {
         .operations = (const void *)columns->operations.items,
         .deltas = columns->deltas.items,
         .left = columns->deltas.count,

@@ -7,7 +7,7 @@
 /* Details can fill a chunk long before its events do. */
 #define MOST_EXTRAS (CHUNK_LARGEST / 2)
 
-struct lane {
+struct packed_track {
     struct column_encoder encoder;
     uint32_t sequence;
 };
@@ -18,7 +18,7 @@ struct channel {
 };
 
 /* What it takes to finish a chunk. There are as many as threads have ever done so at once. */
-struct press {
+struct compressor {
     struct section_codec codec;
     byte_buffer payload;
 };
@@ -30,61 +30,62 @@ struct packer {
     bool compress;
 
     pthread_mutex_t lock;
-    VECTOR(struct lane *) lanes; /* by thread; null before it starts and after it ends */
-    VECTOR(struct press *) idle_presses;
+    VECTOR(struct packed_track *) tracks; /* by thread; null before it starts and after it ends */
+    VECTOR(struct compressor *) idle_compressors;
     VECTOR(struct channel) channels;
     uint64_t event_count;
 };
 
-static struct press *borrow_press(struct packer *packer)
+static struct compressor *borrow_compressor(struct packer *packer)
 {
     pthread_mutex_lock(&packer->lock);
-    struct press *press = packer->idle_presses.count
-                              ? packer->idle_presses.items[--packer->idle_presses.count]
-                              : memory_new(struct press);
+    struct compressor *compressor =
+        packer->idle_compressors.count
+            ? packer->idle_compressors.items[--packer->idle_compressors.count]
+            : memory_new(struct compressor);
     pthread_mutex_unlock(&packer->lock);
-    return press;
+    return compressor;
 }
 
-/* Gives the press back. */
-static bool hand_over(struct packer *packer, const struct chunk_header *header, struct press *press,
-                      struct error *error)
+/* Gives the compressor back. */
+static bool hand_over(struct packer *packer, const struct chunk_header *header,
+                      struct compressor *compressor, struct error *error)
 {
     pthread_mutex_lock(&packer->lock);
-    bool ok = packer->output->take(packer->output, header, &press->payload, error);
+    bool ok = packer->output->take(packer->output, header, &compressor->payload, error);
     packer->event_count += ok ? header->count : 0;
-    vector_push(&packer->idle_presses, press);
+    vector_push(&packer->idle_compressors, compressor);
     pthread_mutex_unlock(&packer->lock);
     return ok;
 }
 
-static bool end_chunk(struct packer *packer, uint32_t thread, struct lane *lane,
+static bool end_chunk(struct packer *packer, uint32_t thread, struct packed_track *packed,
                       struct error *error)
 {
-    struct column_encoder *encoder = &lane->encoder;
+    struct column_encoder *encoder = &packed->encoder;
     if (!encoder->columns.deltas.count)
         return true;
 
     struct chunk_header header = {
         .type = CHUNK_EVENTS,
         .thread = thread,
-        .sequence = lane->sequence++,
+        .sequence = packed->sequence++,
         .count = (uint32_t)encoder->columns.deltas.count,
         .start = encoder->start,
         .end = encoder->time,
     };
-    struct press *press = borrow_press(packer);
-    press->payload.count = 0;
-    columns_pack(&encoder->columns, &press->codec, packer->compress, &press->payload);
+    struct compressor *compressor = borrow_compressor(packer);
+    compressor->payload.count = 0;
+    columns_pack(&encoder->columns, &compressor->codec, packer->compress, &compressor->payload);
     column_encoder_restart(encoder);
-    return hand_over(packer, &header, press, error);
+    return hand_over(packer, &header, compressor, error);
 }
 
-static void free_lane(struct lane *lane)
+static void free_packed(struct packed_track *packed)
 {
-    if (lane)
-        column_encoder_free(&lane->encoder);
-    free(lane);
+    if (packed)
+        column_encoder_free(&packed->encoder);
+    free(packed);
 }
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
@@ -92,19 +93,19 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     struct packer *packer = CONTAINER_OF(sink, struct packer, sink);
 
     pthread_mutex_lock(&packer->lock);
-    struct lane **slot = vector_reach(&packer->lanes, batch->thread);
-    struct lane *lane = *slot ? *slot : memory_new(struct lane);
-    *slot = batch->ends_thread ? NULL : lane;
+    struct packed_track **slot = vector_reach(&packer->tracks, batch->thread);
+    struct packed_track *packed = *slot ? *slot : memory_new(struct packed_track);
+    *slot = batch->ends_thread ? NULL : packed;
     pthread_mutex_unlock(&packer->lock);
 
-    column_encoder_add(&lane->encoder, batch);
+    column_encoder_add(&packed->encoder, batch);
 
-    const struct columns *columns = &lane->encoder.columns;
+    const struct columns *columns = &packed->encoder.columns;
     bool ends_chunk = batch->ends_thread || columns->deltas.count >= packer->chunk_events ||
                       columns->extras.count >= MOST_EXTRAS;
-    bool ok = !ends_chunk || end_chunk(packer, batch->thread, lane, error);
+    bool ok = !ends_chunk || end_chunk(packer, batch->thread, packed, error);
     if (batch->ends_thread)
-        free_lane(lane);
+        free_packed(packed);
     return ok;
 }
 
@@ -113,11 +114,11 @@ static bool end_raw_chunk(struct packer *packer, struct channel *channel, struct
     if (!channel->bytes.count)
         return true;
 
-    struct press *press = borrow_press(packer);
-    press->payload.count = 0;
-    section_put(&press->codec, &press->payload, channel->bytes.items, channel->bytes.count,
-                packer->compress ? SECTION_REPETITIVE : SECTION_STORED);
-    bool ok = hand_over(packer, &channel->header, press, error);
+    struct compressor *compressor = borrow_compressor(packer);
+    compressor->payload.count = 0;
+    section_put(&compressor->codec, &compressor->payload, channel->bytes.items,
+                channel->bytes.count, packer->compress ? SECTION_REPETITIVE : SECTION_STORED);
+    bool ok = hand_over(packer, &channel->header, compressor, error);
 
     channel->bytes.count = 0;
     channel->header.count = 0;
@@ -182,9 +183,9 @@ struct sink *packer_sink(struct packer *packer)
 
 bool packer_flush(struct packer *packer, struct error *error)
 {
-    for (size_t thread = 0; thread < packer->lanes.count; thread++) {
-        struct lane *lane = packer->lanes.items[thread];
-        if (lane && !end_chunk(packer, (uint32_t)thread, lane, error))
+    for (size_t thread = 0; thread < packer->tracks.count; thread++) {
+        struct packed_track *packed = packer->tracks.items[thread];
+        if (packed && !end_chunk(packer, (uint32_t)thread, packed, error))
             return false;
     }
     vector_each(channel, &packer->channels) {
@@ -204,17 +205,17 @@ void packer_free(struct packer *packer)
     if (!packer)
         return;
 
-    vector_each(lane, &packer->lanes)
-        free_lane(*lane);
-    vector_each(press, &packer->idle_presses) {
-        section_codec_free(&(*press)->codec);
-        vector_free(&(*press)->payload);
-        free(*press);
+    vector_each(packed, &packer->tracks)
+        free_packed(*packed);
+    vector_each(compressor, &packer->idle_compressors) {
+        section_codec_free(&(*compressor)->codec);
+        vector_free(&(*compressor)->payload);
+        free(*compressor);
     }
     vector_each(channel, &packer->channels)
         vector_free(&channel->bytes);
     vector_free(&packer->channels);
-    vector_free(&packer->lanes);
-    vector_free(&packer->idle_presses);
+    vector_free(&packer->tracks);
+    vector_free(&packer->idle_compressors);
     free(packer);
 }

@@ -8,7 +8,7 @@
 #include "file/index.h"
 #include "file/section.h"
 
-struct library;
+struct image_cache;
 
 /* One or more whole pieces of one channel. */
 struct raw_chunk {
@@ -27,7 +27,7 @@ struct raw_recording {
 
     int descriptor;
     const char *path; /* for messages */
-    struct library *library;
+    struct image_cache *images;
     const void *settings; /* of the format that has the source's name; null if there is none */
     enum unit unit;       /* what --unit asks for, or UNITS */
     bool wants_blocks;

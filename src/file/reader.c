@@ -26,7 +26,7 @@ struct reader {
     struct stream stream;
     int descriptor;
     struct chunk_index index;
-    struct schedule schedule;
+    struct chunk_order order;
     chunk_filter *wants; /* or null */
     void *wants_context;
     VECTOR(struct thread_progress) threads;
@@ -42,7 +42,7 @@ struct reader {
 };
 
 /* One step's two jobs. */
-struct round {
+struct reader_round {
     struct reader *reader;
     size_t decode_until;
     size_t load_until;
@@ -54,7 +54,7 @@ struct round {
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
-    struct round *round = CONTAINER_OF(sink, struct round, sink);
+    struct reader_round *round = CONTAINER_OF(sink, struct reader_round, sink);
 
     periods_note_batch(round->reader->stream.catalog, batch);
     return round->output->take(round->output, batch, error);
@@ -89,7 +89,7 @@ static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink
     if (!is_sound) {
         index_note_damage(reader->stream.catalog, place->offset, header->count);
         for (; position->depth; position->depth--)
-            batcher_add(batcher, EVENT_SUSPEND, 0, position->time);
+            batcher_add(batcher, EVENT_POP, 0, position->time);
         position->time = MAX(position->time, header->end);
         batcher_add(batcher, EVENT_SKIP, SKIP_GAP, position->time);
     }
@@ -98,7 +98,7 @@ static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink
 
 static void do_job(void *context, size_t job, size_t worker)
 {
-    struct round *round = context;
+    struct reader_round *round = context;
     struct reader *reader = round->reader;
     (void)worker;
 
@@ -124,7 +124,7 @@ static size_t place_group(struct reader *reader)
     size_t number = reader->loaded;
     struct chunk_place place;
 
-    while (number < reader->loaded + GROUP_SIZE && schedule_next(&reader->schedule, &place)) {
+    while (number < reader->loaded + GROUP_SIZE && chunk_order_next(&reader->order, &place)) {
         if (is_wanted(reader, &place.header))
             reader->slots[number++ % COUNT_OF(reader->slots)].place = place;
     }
@@ -134,7 +134,7 @@ static size_t place_group(struct reader *reader)
 static enum step step_reader(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
-    struct round round = {
+    struct reader_round round = {
         .reader = reader,
         .decode_until = reader->loaded,
         .load_until = place_group(reader),
@@ -160,7 +160,7 @@ static void close_reader(struct stream *stream)
     section_codec_free(&reader->codec);
     vector_free(&reader->payload);
     vector_free(&reader->threads);
-    schedule_free(&reader->schedule);
+    chunk_order_free(&reader->order);
     index_free(&reader->index);
     catalog_free(stream->catalog);
     free(reader);
@@ -205,7 +205,7 @@ struct stream *reader_open(int descriptor, const char *path, struct error *error
     struct reader *reader = memory_new(struct reader);
     reader->descriptor = descriptor;
     reader->stream = (struct stream){
-        .catalog = catalog_create("unknown", UNIT_NANOSECONDS, OFFERS_STACKS | OFFERS_TIMELINE),
+        .catalog = catalog_create("unknown", UNIT_NANOSECONDS, HAS_STACKS | HAS_TIMELINE),
         .step = step_reader,
         .close = close_reader,
     };
@@ -223,7 +223,7 @@ struct stream *reader_open(int descriptor, const char *path, struct error *error
     if (fstat(descriptor, &status) == 0)
         catalog->written_at = status.st_mtime;
 
-    reader->schedule = (struct schedule){descriptor, &reader->index};
+    reader->order = (struct chunk_order){descriptor, &reader->index};
     visit_chunks(reader, count_chunk);
     reader->workers =
         workers_create(reader->chunk_count > GROUP_SIZE ? MIN(workers_processor_count(), 2) : 1);

@@ -25,7 +25,7 @@ static size_t compress_in_slices(ZSTD_CCtx *compressor, void *output, const void
             ZSTD_CCtx_reset(compressor, ZSTD_reset_session_only);
             return size;
         }
-        pulse_beat();
+        yield_hook_run();
     }
     return out.pos;
 }
@@ -44,7 +44,7 @@ static size_t compress(struct section_codec *codec, const void *data, size_t siz
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, is_noisy ? 6 : 0);
 
     vector_reserve(&codec->scratch, size);
-    if (pulse_current)
+    if (yield_hook_current)
         return compress_in_slices(compressor, codec->scratch.items, data, size);
 
     size_t result = ZSTD_compress2(compressor, codec->scratch.items, size, data, size);

@@ -114,7 +114,7 @@ void writer_branch(struct writer *writer, int descriptor, const char *path,
 bool writer_add_gap(struct writer *writer, const struct gap *gap, struct error *error)
 {
     const struct catalog *shared = writer->catalog;
-    struct catalog *own = catalog_create(shared->source, shared->unit, shared->offers);
+    struct catalog *own = catalog_create(shared->source, shared->unit, shared->capabilities);
 
     own->weight_unit = shared->weight_unit;
     own->sample_time_unit = shared->sample_time_unit;

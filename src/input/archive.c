@@ -130,22 +130,22 @@ static bool put_image(struct archive *archive, enum member_kind kind, const stru
            (!image->debug_elf || put_elf(archive, MEMBER_DEBUG_FILE, module, 0, image->debug_elf));
 }
 
-static bool put_binaries(struct archive *archive, struct library *library, struct catalog *catalog,
-                         size_t *count)
+static bool put_binaries(struct archive *archive, struct image_cache *images,
+                         struct catalog *catalog, size_t *count)
 {
-    vector_each(given, &library->given) {
+    vector_each(given, &images->given) {
         if (!put_image(archive, MEMBER_GIVEN, &(struct module){.path = (*given)->path},
-                       map_get(&library->biases, (uintptr_t)*given), *given))
+                       map_get(&images->biases, (uintptr_t)*given), *given))
             return false;
         ++*count;
     }
 
     vector_each(module, &catalog->modules) {
         struct error why;
-        if (!module->path || library_find_given(library, module))
+        if (!module->path || image_cache_find_given(images, module))
             continue;
 
-        const struct image *image = library_find(library, module, &why);
+        const struct image *image = image_cache_find(images, module, &why);
         if (!image && module->path[0] != '[')
             catalog_warn(catalog, "the archive lacks a binary: %s", why.cause);
         if (image && image->elf && !put_image(archive, MEMBER_MODULE, module, 0, image))
@@ -162,8 +162,8 @@ bool archive_write(const struct format_input *input, struct catalog *catalog, in
 
     bool ok = (file_write_all(descriptor, MAGIC, MAGIC_SIZE) ||
                error_set_system(error, "cannot write the archive")) &&
-              put_binaries(&archive, input->library, catalog, binaries);
-    vector_each(file, &input->companions->files)
+              put_binaries(&archive, input->images, catalog, binaries);
+    vector_each(file, &input->sidecars->files)
         ok = ok && put_file(&archive, MEMBER_COMPANION, file->name, file->descriptor);
     ok = ok && put_file(&archive, MEMBER_PROFILE, path_base(input->path), input->descriptor);
     free_archive(&archive);
@@ -244,7 +244,7 @@ static bool take_contents(struct archive *archive, byte_buffer *contents)
     return false;
 }
 
-struct member {
+struct archive_member {
     uint64_t kind;
     struct module module;
     union {
@@ -253,7 +253,7 @@ struct member {
     };
 };
 
-static bool take_heading(struct archive *archive, struct member *member)
+static bool take_heading(struct archive *archive, struct archive_member *member)
 {
     if (!take_block(archive))
         return false;
@@ -269,40 +269,41 @@ static bool take_heading(struct archive *archive, struct member *member)
 }
 
 /* A second pass over the archive finds its files there already. */
-static bool is_given(const struct library *library, const struct member *member)
+static bool is_given(const struct image_cache *images, const struct archive_member *member)
 {
-    vector_each(given, &library->given) {
+    vector_each(given, &images->given) {
         if (strcmp((*given)->path, member->module.path) == 0 &&
-            map_get(&library->biases, (uintptr_t)*given) == member->bias)
+            map_get(&images->biases, (uintptr_t)*given) == member->bias)
             return true;
     }
     return false;
 }
 
 /* Takes over the contents. Returns null if they are unsound, or not needed. */
-static struct image *open_member(const struct library *library, const struct member *member,
-                                 byte_buffer contents, const struct image *last)
+static struct image *open_member(const struct image_cache *images,
+                                 const struct archive_member *member, byte_buffer contents,
+                                 const struct image *last)
 {
     const char *path = member->module.path;
     bool is_needed = member->kind == MEMBER_DEBUG_FILE
                          ? last != NULL
-                         : member->kind == MEMBER_MODULE || !is_given(library, member);
+                         : member->kind == MEMBER_MODULE || !is_given(images, member);
     if (is_needed && member->kind == MEMBER_SYMBOL_LIST)
         return symbol_list_parse(contents, path, &(struct error){0});
 
     struct image *image =
-        is_needed ? library_open_bytes(library, bytes_over(contents.items, contents.count), path)
+        is_needed ? image_cache_open_bytes(images, bytes_over(contents.items, contents.count), path)
                   : NULL;
     vector_free(&contents);
     return image;
 }
 
 /* Takes over the contents. Returns the image that a debug file may follow, or null. */
-static struct image *add_binary(struct library *library, const struct member *member,
+static struct image *add_binary(struct image_cache *images, const struct archive_member *member,
                                 byte_buffer contents, struct image *last)
 {
     const struct module *module = &member->module;
-    struct image *image = open_member(library, member, contents, last);
+    struct image *image = open_member(images, member, contents, last);
     if (!image)
         return NULL;
 
@@ -311,26 +312,27 @@ static struct image *add_binary(struct library *library, const struct member *me
         return NULL;
     }
     if (member->kind == MEMBER_MODULE) {
-        library_assign(library, module, library_keep(library, image));
-        library_assign(library, &(struct module){.path = module->path}, image);
-        library_assign(library, &(struct module){module->path, image->build_id}, image);
+        image_cache_assign(images, module, image_cache_keep(images, image));
+        image_cache_assign(images, &(struct module){.path = module->path}, image);
+        image_cache_assign(images, &(struct module){module->path, image->build_id}, image);
     } else {
-        library_give(library, library_keep(library, image), member->bias);
+        image_cache_give(images, image_cache_keep(images, image), member->bias);
         if (image->build_id.size)
-            library_assign(library, &(struct module){module->path, image->build_id}, image);
+            image_cache_assign(images, &(struct module){module->path, image->build_id}, image);
     }
     return image->elf ? image : NULL;
 }
 
-bool archive_open(const struct format_input *input, struct companion *profile, struct error *error)
+bool archive_open(const struct format_input *input, struct sidecar_file *profile,
+                  struct error *error)
 {
     struct archive archive = {
         .descriptor = input->descriptor, .offset = MAGIC_SIZE, .error = error};
-    struct member member = {0};
+    struct archive_member member = {0};
     struct image *last = NULL;
 
-    *profile = (struct companion){NULL, -1};
-    input->companions->is_sealed = true;
+    *profile = (struct sidecar_file){NULL, -1};
+    input->sidecars->is_sealed = true;
     while (!profile->name && take_heading(&archive, &member)) {
         if (member.kind > MEMBER_COMPANION) {
             byte_buffer contents = {0};
@@ -338,7 +340,7 @@ bool archive_open(const struct format_input *input, struct companion *profile, s
                 vector_free(&contents);
                 break;
             }
-            last = add_binary(input->library, &member, contents, last);
+            last = add_binary(input->images, &member, contents, last);
             continue;
         }
 
@@ -350,11 +352,11 @@ bool archive_open(const struct format_input *input, struct companion *profile, s
         if (member.date)
             futimens(descriptor, (struct timespec[]){date, date});
 
-        struct companion file = {text_copy(path_base(member.module.path)), descriptor};
+        struct sidecar_file file = {text_copy(path_base(member.module.path)), descriptor};
         if (member.kind == MEMBER_PROFILE)
             *profile = file;
         else
-            vector_push(&input->companions->files, file);
+            vector_push(&input->sidecars->files, file);
     }
 
     free(member.module.path);

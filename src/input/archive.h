@@ -15,7 +15,8 @@
 bool archive_recognise(int descriptor);
 
 /* Hands its binaries to the input's library and its files to the companions, and opens the rest. */
-bool archive_open(const struct format_input *input, struct companion *profile, struct error *error);
+bool archive_open(const struct format_input *input, struct sidecar_file *profile,
+                  struct error *error);
 
 /*
  * The input has been read to its end into the catalog, so its companions and modules are known.

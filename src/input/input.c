@@ -38,7 +38,7 @@ void input_start(struct input *input, option_group_list *groups)
     *input = (struct input){.unit = UNITS, .descriptor = -1, .active_filter = &input->filter};
 
     vector_push(groups, (struct option_group){"Input", input_options, input});
-    vector_push(groups, (struct option_group){NULL, symbol_search_options, &input->library.search});
+    vector_push(groups, (struct option_group){NULL, symbol_search_options, &input->images.search});
     for (const struct format *const *format = format_table; *format; format++) {
         void *settings = memory_zeroed(1, (*format)->settings_size + 1);
         vector_push(&input->format_settings, settings);
@@ -56,7 +56,7 @@ bool input_prepare(struct input *input, const text_list *paths, struct error *er
     while (input->copies.count < input->paths.count)
         vector_push(&input->copies, -1);
 
-    return library_load(&input->library, error);
+    return image_cache_load(&input->images, error);
 }
 
 void input_switch_to(struct input *input, const char *path)
@@ -72,7 +72,7 @@ void input_switch_to(struct input *input, const char *path)
 static bool open_archive(struct input *input, struct error *error)
 {
     struct format_input *file = &input->current;
-    struct companion recording;
+    struct sidecar_file recording;
     if (!archive_open(file, &recording, error))
         return error_prefix(error, "%s", file->path);
 
@@ -91,7 +91,7 @@ static bool open_file(struct input *input, size_t index, struct error *error)
     struct stat status;
 
     if (input->ordinal != 1 + index)
-        library_next_profile(&input->library, input->wants_blocks);
+        image_cache_next_profile(&input->images, input->wants_blocks);
     input->ordinal = 1 + index;
     if (input->descriptor >= 0)
         close(input->descriptor);
@@ -118,16 +118,16 @@ static bool open_file(struct input *input, size_t index, struct error *error)
         .descriptor = input->descriptor,
         .size = (uint64_t)status.st_size,
         .path = path,
-        .library = &input->library,
+        .images = &input->images,
         .unit = (enum unit)input->unit,
         .wants_blocks = input->wants_blocks,
         .wants_steps = input->wants_steps,
         .ignores_times = input->wants_only_totals && !filter_cuts_time(input->active_filter),
         .wants_stored_events = input->wants_stored_events,
-        .companions = &input->companions,
+        .sidecars = &input->sidecars,
         .every_setting = input->format_settings.items,
     };
-    companions_free(&input->companions);
+    sidecar_files_free(&input->sidecars);
     return !archive_recognise(input->descriptor) || open_archive(input, error);
 }
 
@@ -184,7 +184,7 @@ const struct format *input_recognise(struct input *input, size_t index, struct e
 /* A decoder that can count in another unit has done so already. Samples switch here. */
 static bool choose_unit(struct catalog *catalog, enum unit wanted, struct error *error)
 {
-    bool is_sampled = catalog->offers & OFFERS_SAMPLES;
+    bool is_sampled = catalog->capabilities & HAS_SAMPLES;
 
     catalog->is_unit_chosen = wanted != UNITS;
     if (is_sampled && (wanted == UNIT_SAMPLES || wanted == catalog->weight_unit))
@@ -212,7 +212,7 @@ static struct stream *open_part(void *context, size_t index, struct error *error
         catalog_warn(stream->catalog, "--perf-event %s has no effect: this is no perf.data file",
                      event);
 
-    if (placement_check(&input->library, stream->catalog, error) &&
+    if (load_bias_check(&input->images, stream->catalog, error) &&
         choose_unit(stream->catalog, input->current.unit, error)) {
         stream = filter_apply(input->active_filter, stream, error);
     } else {
@@ -253,11 +253,11 @@ bool input_reads(const struct input *input, const char *path)
 
     vector_each(name, &input->paths)
         is_read |= is_same_file(&file, strcmp(*name, "-") == 0 ? NULL : *name, STDIN_FILENO);
-    vector_each(companion, &input->companions.files)
-        is_read |= is_same_file(&file, NULL, companion->descriptor);
-    vector_each(image, &input->library.named)
+    vector_each(sidecar, &input->sidecars.files)
+        is_read |= is_same_file(&file, NULL, sidecar->descriptor);
+    vector_each(image, &input->images.named)
         is_read |= is_same_file(&file, (*image)->path, -1);
-    vector_each(image, &input->library.found)
+    vector_each(image, &input->images.found)
         is_read |= is_same_file(&file, (*image)->path, -1);
     return is_read;
 }
@@ -287,7 +287,7 @@ void input_free(struct input *input)
     vector_free(&input->format_settings);
     vector_free(&input->copies);
     text_list_free(&input->paths);
-    companions_free(&input->companions);
+    sidecar_files_free(&input->sidecars);
     free(input->member_name);
-    library_free(&input->library);
+    image_cache_free(&input->images);
 }

@@ -10,7 +10,7 @@
 
 struct input {
     /* Options set these. */
-    struct library library;
+    struct image_cache images;
     struct filter filter;
     const char *format_name;
     int unit; /* an enum unit; UNITS for each file's own */
@@ -26,8 +26,8 @@ struct input {
     int descriptor;     /* of the file that is being read, or -1 */
     size_t ordinal;     /* 1 + its index; 0 before the first, and after a switch */
     struct format_input current;
-    struct companions companions; /* of that file */
-    char *member_name;            /* what it is called, if it came from an archive */
+    struct sidecar_files sidecars; /* of that file */
+    char *member_name;             /* what it is called, if it came from an archive */
     const struct filter *active_filter;
 };
 

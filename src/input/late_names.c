@@ -17,8 +17,8 @@ struct sources {
 
 struct naming {
     struct catalog *catalog;
-    struct library *library;
-    struct placement placement;
+    struct image_cache *images;
+    struct load_bias load_bias;
     bool keeps_addresses_apart;
     VECTOR(struct sources) sources; /* by module */
     struct map list_users;          /* from a list to 1 + the first module that it named */
@@ -34,7 +34,7 @@ static uint64_t key_of(const struct function *function)
 static void find_sources(struct naming *naming, uint32_t id, struct sources *sources)
 {
     const struct module *module = &naming->catalog->modules.items[id];
-    struct image *binary = namer_find_recorded(naming->library, module);
+    struct image *binary = symbolizer_find_recorded(naming->images, module);
     bool is_vdso = module->path && strcmp(module->path, "[vdso]") == 0;
     bool is_kernel = module->path && module->path[0] == '[' && !is_vdso;
 
@@ -49,7 +49,7 @@ static void find_sources(struct naming *naming, uint32_t id, struct sources *sou
         vector_push(&sources->images, binary);
 
     /* A list does not say what it is of, and libraries are all linked at the same addresses. */
-    vector_each(list, &naming->library->given) {
+    vector_each(list, &naming->images->given) {
         if ((*list)->elf || is_vdso || (binary && images_conflict(binary, *list, 0)) ||
             image_find_misfit(*list, naming->catalog, id))
             continue;
@@ -80,7 +80,7 @@ static void note_use_of_list(struct naming *naming, const struct image *list, ui
 static bool fits_a_binary(struct naming *naming, const struct image *list)
 {
     vector_each(module, &naming->catalog->modules) {
-        const struct image *binary = namer_find_recorded(naming->library, module);
+        const struct image *binary = symbolizer_find_recorded(naming->images, module);
         if (binary && binary->elf && image_has_code_at(binary, list->symbols.items[0].address) &&
             !images_conflict(binary, list, 0) && !list_starts_elsewhere(list, binary))
             return true;
@@ -91,7 +91,7 @@ static bool fits_a_binary(struct naming *naming, const struct image *list)
 /* One module's list is a misfit for all the others, which is not worth a word. */
 static void warn_of_misfits(struct naming *naming)
 {
-    vector_each(list, &naming->library->given) {
+    vector_each(list, &naming->images->given) {
         uint64_t refuser = map_get(&naming->list_refusers, (uintptr_t)*list);
         if (refuser && !map_get(&naming->list_users, (uintptr_t)*list) &&
             !fits_a_binary(naming, *list))
@@ -108,7 +108,7 @@ static uint32_t describe(struct image *image, uint64_t linked, struct function *
     uint64_t recorded = function->address;
 
     function->address = linked;
-    if (image && namer_describe(image, function))
+    if (image && symbolizer_describe(image, function))
         return (uint32_t)MIN(linked - function->address, NO_OFFSET - 1);
     function->address = recorded;
     return NO_OFFSET;
@@ -128,8 +128,8 @@ static uint32_t name_in_module(struct naming *naming, struct function *function)
 
         if (!chosen) {
             chosen = *image;
-        } else if (!chosen->elf && given_rival(naming->library, chosen)) {
-            namer_warn_of_rival(naming->catalog, chosen, *image);
+        } else if (!chosen->elf && given_images_rival(naming->images, chosen)) {
+            symbolizer_warn_of_rival(naming->catalog, chosen, *image);
             return NO_OFFSET;
         }
     }
@@ -147,14 +147,15 @@ static uint32_t name_in_module(struct naming *naming, struct function *function)
 
 static uint32_t name_bare_address(struct naming *naming, struct function *function)
 {
-    const struct placement *placement = &naming->placement;
-    if (placement->image)
-        return describe(placement->image, function->address - placement->bias, function);
+    const struct load_bias *load_bias = &naming->load_bias;
+    if (load_bias->image)
+        return describe(load_bias->image, function->address - load_bias->bias, function);
 
-    struct given_place place = given_locate(naming->library, function->address);
-    const struct image *rival = place.image ? given_rival(naming->library, place.image) : NULL;
+    struct given_address place = given_images_locate(naming->images, function->address);
+    const struct image *rival =
+        place.image ? given_images_rival(naming->images, place.image) : NULL;
     if (rival)
-        namer_warn_of_rival(naming->catalog, place.image, rival);
+        symbolizer_warn_of_rival(naming->catalog, place.image, rival);
     return describe(rival ? NULL : place.image, place.address, function);
 }
 
@@ -168,7 +169,7 @@ static struct renaming rename_function(struct naming *naming, uint32_t id)
     if (offset == NO_OFFSET)
         return (struct renaming){0};
 
-    catalog_forget_warnings(naming->catalog, PLACEMENT_UNNAMED);
+    catalog_forget_warnings(naming->catalog, LOAD_BIAS_UNNAMED);
     if (naming->keeps_addresses_apart && offset) {
         text_replace(&named.name, text_format("%s+0x%" PRIx32, named.name, offset));
         offset = 0;
@@ -188,10 +189,10 @@ static struct renaming rename_function(struct naming *naming, uint32_t id)
     return (struct renaming){offset ? 1 + id : 0, offset};
 }
 
-bool late_names_find(struct catalog *catalog, struct library *library, renaming_list *renamings,
+bool late_names_find(struct catalog *catalog, struct image_cache *images, renaming_list *renamings,
                      struct error *error)
 {
-    struct naming naming = {catalog, library, placement_as_recorded(library, catalog), !renamings};
+    struct naming naming = {catalog, images, load_bias_as_recorded(images, catalog), !renamings};
     bool has_unnamed = false;
 
     vector_each(function, &catalog->functions) {
@@ -201,8 +202,8 @@ bool late_names_find(struct catalog *catalog, struct library *library, renaming_
                     1 + (uint64_t)(function - catalog->functions.items));
     }
 
-    bool has_only_addresses = has_unnamed && !catalog->modules.count && !naming.placement.image;
-    bool ok = !has_only_addresses || given_check_apart(library, error);
+    bool has_only_addresses = has_unnamed && !catalog->modules.count && !naming.load_bias.image;
+    bool ok = !has_only_addresses || given_images_check_apart(images, error);
     for (uint32_t id = 0; ok && id < catalog->functions.count; id++) {
         struct renaming renaming =
             catalog->functions.items[id].name ? (struct renaming){0} : rename_function(&naming, id);

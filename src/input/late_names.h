@@ -19,7 +19,7 @@ typedef VECTOR(struct renaming) renaming_list;
  * warning. Fails if several could be, and nothing tells which. With no list, each address stays a
  * function of its own, named as in "parse+0x24".
  */
-bool late_names_find(struct catalog *catalog, struct library *library, renaming_list *renamings,
+bool late_names_find(struct catalog *catalog, struct image_cache *images, renaming_list *renamings,
                      struct error *error);
 
 /* The stream with its events moved to those functions. Takes over both. */

@@ -133,7 +133,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     struct batch ours = *batch;
     ours.thread = *thread - 1;
     ours.events = merge->events;
-    ours.horizon = 0;
+    ours.watermark = 0;
     periods_note_batch(merge->stream.catalog, &ours);
     return merge->output->take(merge->output, &ours, error);
 }
@@ -163,8 +163,9 @@ static void close_part(struct merge *merge)
     ours->is_cut = ours->is_cut || theirs->is_cut;
     if (theirs->written_at && (!ours->written_at || theirs->written_at < ours->written_at))
         ours->written_at = theirs->written_at;
-    ours->offers = (ours->offers & theirs->offers) |
-                   ((ours->offers | theirs->offers) & (OFFERS_ESTIMATES | OFFERS_INLINING));
+    ours->capabilities =
+        (ours->capabilities & theirs->capabilities) |
+        ((ours->capabilities | theirs->capabilities) & (HAS_ESTIMATES | HAS_INLINING));
     vector_each(gap, &theirs->gaps)
         catalog_add_gaps(ours, gap->cause, gap->remedy, gap->count, gap->lost);
     vector_each(warning, &theirs->warnings)
@@ -183,9 +184,9 @@ static void close_part(struct merge *merge)
 /* Weights of one event add up, whether or not each file by itself would be shown by them. */
 static bool units_agree(struct catalog *ours, const struct catalog *theirs)
 {
-    if ((ours->offers ^ theirs->offers) & OFFERS_SAMPLES)
+    if ((ours->capabilities ^ theirs->capabilities) & HAS_SAMPLES)
         return false;
-    if (!(ours->offers & OFFERS_SAMPLES))
+    if (!(ours->capabilities & HAS_SAMPLES))
         return ours->unit == theirs->unit;
 
     if (strcmp(periods_event(ours), periods_event(theirs)) == 0) {
@@ -209,8 +210,9 @@ static bool units_agree(struct catalog *ours, const struct catalog *theirs)
 
 static const char *counted_in(const struct catalog *catalog)
 {
-    return catalog->offers & OFFERS_SAMPLES && !catalog->is_unit_chosen ? periods_event(catalog)
-                                                                        : unit_name(catalog->unit);
+    return catalog->capabilities & HAS_SAMPLES && !catalog->is_unit_chosen
+               ? periods_event(catalog)
+               : unit_name(catalog->unit);
 }
 
 static bool check_likeness(const struct merge *merge, struct error *error)
@@ -224,9 +226,9 @@ static bool check_likeness(const struct merge *merge, struct error *error)
         return true;
 
     error_set(error, "%s (%s%s) cannot be added to %s (%s%s)", merge->parts.names[merge->index],
-              counted_in(theirs), theirs->offers & OFFERS_SAMPLES ? ", sampled" : "",
+              counted_in(theirs), theirs->capabilities & HAS_SAMPLES ? ", sampled" : "",
               merge->parts.names[0], counted_in(ours),
-              ours->offers & OFFERS_SAMPLES ? ", sampled" : "");
+              ours->capabilities & HAS_SAMPLES ? ", sampled" : "");
     return error_advise(error, "read them apart, or pick a unit that both offer with --unit");
 }
 
@@ -285,7 +287,7 @@ struct stream *merge_open(const struct merge_parts *parts, struct error *error)
     merge->part = first;
     merge->sink.take = take_batch;
     merge->stream = (struct stream){
-        .catalog = catalog_create(theirs->source, theirs->unit, theirs->offers),
+        .catalog = catalog_create(theirs->source, theirs->unit, theirs->capabilities),
         .step = step_merge,
         .close = close_merge,
     };

@@ -19,9 +19,9 @@ static bool is_other_build(const struct image *image, const struct module *modul
            !build_id_equal(&image->build_id, &module->build_id);
 }
 
-static void warn_of_unused_binaries(struct catalog *catalog, const struct library *library)
+static void warn_of_unused_binaries(struct catalog *catalog, const struct image_cache *images)
 {
-    vector_each(given, &library->given) {
+    vector_each(given, &images->given) {
         const struct image *image = *given;
         bool is_used = !image->elf;
         bool is_rebuilt = false;
@@ -84,7 +84,7 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
         .catalog = reader->catalog,
         .descriptor = input->descriptor,
         .path = input->path,
-        .library = input->library,
+        .images = input->images,
         .settings = format >= 0 && input->every_setting ? input->every_setting[format] : NULL,
         .unit = input->unit,
         .wants_blocks = input->wants_blocks,
@@ -101,8 +101,8 @@ static struct stream *open_native(const struct format_input *input, struct error
         return NULL;
 
     renaming_list renamings = {0};
-    warn_of_unused_binaries(reader->catalog, input->library);
-    if (!late_names_find(reader->catalog, input->library,
+    warn_of_unused_binaries(reader->catalog, input->images);
+    if (!late_names_find(reader->catalog, input->images,
                          input->wants_stored_events ? NULL : &renamings, error)) {
         reader->close(reader);
         return NULL;

@@ -20,7 +20,7 @@ const struct source *const source_table[] = {
 const struct format *const format_table[] = {
     /* With a magic number. */
     &native_format,
-    &copied_format,
+    &enclave_dump_format,
     &pt_perf_format,
     &perf_data_format,
     &optee_format,

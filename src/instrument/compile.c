@@ -38,7 +38,7 @@ struct toolchain {
     bool is_linux;
 };
 
-struct job {
+struct compilation {
     const struct compile_settings *settings;
     struct invocation invocation;
     struct toolchain toolchain;
@@ -66,7 +66,8 @@ static void add_all(text_list *command, const text_list *words)
 }
 
 /* Runs the command and frees it. */
-static int run(const struct job *job, text_list *command, byte_buffer *output, struct error *error)
+static int run(const struct compilation *job, text_list *command, byte_buffer *output,
+               struct error *error)
 {
     vector_push(command, NULL);
     if (job->settings->show)
@@ -78,7 +79,7 @@ static int run(const struct job *job, text_list *command, byte_buffer *output, s
 }
 
 /* The compiler for the same machine as the user's command, with nothing else of it. */
-static text_list bare_compiler(const struct job *job)
+static text_list bare_compiler(const struct compilation *job)
 {
     text_list command = {0};
 
@@ -99,7 +100,7 @@ static int ask_quietly(text_list *command, byte_buffer *output)
 }
 
 /* One that cannot be started gets the benefit of the doubt, and its own error later. */
-static bool may_be_gnu_compiler(const struct job *job)
+static bool may_be_gnu_compiler(const struct compilation *job)
 {
     text_list command = {0};
     byte_buffer unused = {0};
@@ -111,7 +112,7 @@ static bool may_be_gnu_compiler(const struct job *job)
     return status == 0 || status == CHILD_NOT_FOUND || status == CHILD_NOT_EXECUTABLE;
 }
 
-static int refuse_compiler(const struct job *job, struct error *error)
+static int refuse_compiler(const struct compilation *job, struct error *error)
 {
     error_set(error,
               "%s is neither gcc nor clang, and `sonde cc` wraps only those and g++ and clang++",
@@ -122,7 +123,7 @@ static int refuse_compiler(const struct job *job, struct error *error)
 }
 
 /* Its name says little: cc may be either, and -m32 or --target may follow. So ask it. */
-static int identify_toolchain(struct job *job, struct error *error)
+static int identify_toolchain(struct compilation *job, struct error *error)
 {
     const char *name = path_base(*vector_last(&job->invocation.launcher));
     if (!strstr(name, "gcc") && !strstr(name, "g++") && !strstr(name, "clang") &&
@@ -149,7 +150,7 @@ static int identify_toolchain(struct job *job, struct error *error)
     return status;
 }
 
-static const char *scratch_file(struct job *job, const char *name, struct error *error)
+static const char *scratch_file(struct compilation *job, const char *name, struct error *error)
 {
     if (!job->scratch) {
         job->scratch = text_format("%s/sonde-XXXXXX", file_temporary_directory());
@@ -164,24 +165,24 @@ static const char *scratch_file(struct job *job, const char *name, struct error 
     return *vector_last(&job->scratch_files);
 }
 
-static bool has_exclusions(const struct job *job)
+static bool has_exclusions(const struct compilation *job)
 {
     return job->settings->exclusions.functions.count || job->settings->exclusions.files.count;
 }
 
-static void add_exclusion_macro(const struct job *job, text_list *command)
+static void add_exclusion_macro(const struct compilation *job, text_list *command)
 {
     char *bytes = exclusions_as_assembly(&job->settings->exclusions);
     vector_push(command, text_format("-DSONDE_EXCLUSIONS=%s", bytes));
     free(bytes);
 }
 
-static bool is_bare(const struct job *job)
+static bool is_bare(const struct compilation *job)
 {
     return job->settings->is_enclave || job->invocation.is_bare || !job->toolchain.is_linux;
 }
 
-static enum hooks choose_hooks(const struct job *job)
+static enum hooks choose_hooks(const struct compilation *job)
 {
     const struct toolchain *toolchain = &job->toolchain;
 
@@ -194,7 +195,7 @@ static enum hooks choose_hooks(const struct job *job)
 }
 
 /* clang has one place for each of these, and would keep one use of it in silence. */
-static int check_rival_options(const struct job *job, enum hooks hooks, struct error *error)
+static int check_rival_options(const struct compilation *job, enum hooks hooks, struct error *error)
 {
     const char *rival = hooks == HOOKS_SLEDS && job->invocation.wants_xray ? "-fxray-instrument"
                         : hooks == HOOKS_AFTER_INLINING && job->invocation.wants_gprof ? "-pg"
@@ -207,7 +208,7 @@ static int check_rival_options(const struct job *job, enum hooks hooks, struct e
     return EXIT_FAILURE;
 }
 
-static bool preprocess(const struct job *job, const char *options, byte_buffer *source)
+static bool preprocess(const struct compilation *job, const char *options, byte_buffer *source)
 {
     text_list command = {0};
 
@@ -220,7 +221,7 @@ static bool preprocess(const struct job *job, const char *options, byte_buffer *
     return ask_quietly(&command, source) == 0;
 }
 
-static void spare_naked_functions(struct job *job)
+static void spare_naked_functions(struct compilation *job)
 {
     byte_buffer source = {0};
     struct naked_uses uses = {0};
@@ -237,7 +238,7 @@ static void spare_naked_functions(struct job *job)
     vector_free(&source);
 }
 
-static int add_instrumentation(struct job *job, struct error *error)
+static int add_instrumentation(struct compilation *job, struct error *error)
 {
     const struct invocation *invocation = &job->invocation;
     text_list *command = &job->command;
@@ -264,7 +265,7 @@ static int add_instrumentation(struct job *job, struct error *error)
 }
 
 /* Compiles one of the probe's source files for the user's target, and adds it to the link. */
-static int add_probe_object(struct job *job, const char *source, const char *options,
+static int add_probe_object(struct compilation *job, const char *source, const char *options,
                             struct error *error)
 {
     const char *object = scratch_file(job, path_base(source), error);
@@ -284,7 +285,7 @@ static int add_probe_object(struct job *job, const char *source, const char *opt
 }
 
 /* The archive is for this machine. Any other gets the probe from source, in two objects. */
-static int add_probe(struct job *job, struct error *error)
+static int add_probe(struct compilation *job, struct error *error)
 {
     const struct toolchain *toolchain = &job->toolchain;
     bool is_executable = job->invocation.product == PRODUCT_EXECUTABLE;
@@ -320,7 +321,7 @@ static int add_probe(struct job *job, struct error *error)
     return status;
 }
 
-static int prepare_link(struct job *job, struct error *error)
+static int prepare_link(struct compilation *job, struct error *error)
 {
     add_words(&job->command, "-x none");
     if (has_exclusions(job) && !job->invocation.has_source) {
@@ -341,7 +342,7 @@ static int prepare_link(struct job *job, struct error *error)
     return add_probe(job, error);
 }
 
-static int build(struct job *job, char *const *command, struct error *error)
+static int build(struct compilation *job, char *const *command, struct error *error)
 {
     enum product product = job->invocation.product;
 
@@ -373,7 +374,7 @@ static int build(struct job *job, char *const *command, struct error *error)
 
 int compile_run(const struct compile_settings *settings, char *const *command, struct error *error)
 {
-    struct job job = {.settings = settings};
+    struct compilation job = {.settings = settings};
     if (!probe_files_find(&job.files, error))
         return EXIT_FAILURE;
 

@@ -75,7 +75,7 @@ static void expand_word(text_list *words, const char *word, unsigned depth)
     vector_free(&text);
 }
 
-struct tally {
+struct argument_counts {
     const char *language; /* of the latest -x */
     size_t inputs;
     size_t headers;
@@ -85,7 +85,8 @@ struct tally {
     bool links_libc;
 };
 
-static void take_input(struct invocation *invocation, struct tally *tally, const char *path)
+static void take_input(struct invocation *invocation, struct argument_counts *tally,
+                       const char *path)
 {
     const char *suffix = strrchr(path_base(path), '.');
     bool by_suffix = !tally->language || strcmp(tally->language, "none") == 0;
@@ -130,8 +131,8 @@ static void push_option(text_list *words, const char *option, const char *value)
         vector_push(words, text_copy(value));
 }
 
-static void take_option(struct invocation *invocation, struct tally *tally, const char *option,
-                        const char *value)
+static void take_option(struct invocation *invocation, struct argument_counts *tally,
+                        const char *option, const char *value)
 {
     tally->stops_early |= is_among(option, stops_early) || text_after(option, "-print-") ||
                           text_after(option, "--print-");
@@ -177,7 +178,7 @@ void invocation_parse(struct invocation *invocation, char *const *command)
     for (; *command; command++)
         expand_word(&words, *command, 0);
 
-    struct tally tally = {0};
+    struct argument_counts tally = {0};
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         bool has_value = is_among(word, take_a_value) && i + 1 < words.count;

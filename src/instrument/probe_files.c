@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 /* Each is relative to the program's folder, unless it is absolute. */
-struct layout {
+struct install_layout {
     const char *libraries;
     const char *includes;
     const char *sources;
 };
 
-static const struct layout layouts[] = {
+static const struct install_layout layouts[] = {
     {"probe", SOURCE_FROM_BUILD "/include", SOURCE_FROM_BUILD "/probe"},
     {LIBRARIES_FROM_PROGRAM, INCLUDES_FROM_PROGRAM, SOURCES_FROM_PROGRAM},
 };
@@ -45,7 +45,7 @@ bool probe_files_find(struct probe_files *files, struct error *error)
 
     *files = (struct probe_files){0};
     for (size_t i = 0; i < COUNT_OF(layouts) && !files->archive; i++) {
-        const struct layout *layout = &layouts[i];
+        const struct install_layout *layout = &layouts[i];
         *files = (struct probe_files){
             .archive = resolve(base, layout->libraries, "libsonde-probe.a"),
             .preload = find_preload(base, layout->libraries),

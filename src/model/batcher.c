@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-void batcher_begin(struct batcher *batcher, struct sink *sink, uint32_t thread, uint64_t horizon)
+void batcher_begin(struct batcher *batcher, struct sink *sink, uint32_t thread, uint64_t watermark)
 {
     batcher->sink = sink;
     batcher->thread = thread;
-    batcher->horizon = horizon;
+    batcher->watermark = watermark;
     batcher->failed = false;
     batcher->count = 0;
     batcher->detail_count = 0;
@@ -18,7 +18,7 @@ static void pass_on(struct batcher *batcher, bool ends_thread)
     struct batch batch = {
         .thread = batcher->thread,
         .ends_thread = ends_thread,
-        .horizon = batcher->horizon,
+        .watermark = batcher->watermark,
         .events = batcher->events,
         .count = batcher->count,
         .details = batcher->details,

@@ -11,7 +11,7 @@
 struct batcher {
     struct sink *sink;
     uint32_t thread;
-    uint64_t horizon;
+    uint64_t watermark;
     bool failed;
     struct error error;
 
@@ -23,7 +23,7 @@ struct batcher {
     uint64_t store[BATCHER_STORE_WORDS];
 };
 
-void batcher_begin(struct batcher *batcher, struct sink *sink, uint32_t thread, uint64_t horizon);
+void batcher_begin(struct batcher *batcher, struct sink *sink, uint32_t thread, uint64_t watermark);
 
 /* Passes on what has been collected, if anything. */
 void batcher_flush(struct batcher *batcher);

@@ -11,7 +11,7 @@
 #define LONGEST_NOTE 2048
 #define MOST_WARNINGS 100
 
-struct catalog *catalog_create(const char *source, enum unit unit, unsigned offers)
+struct catalog *catalog_create(const char *source, enum unit unit, unsigned capabilities)
 {
     struct catalog *catalog = memory_new(struct catalog);
 
@@ -19,7 +19,7 @@ struct catalog *catalog_create(const char *source, enum unit unit, unsigned offe
     catalog->source = text_copy(source);
     catalog->unit = unit;
     catalog->weight_unit = unit;
-    catalog->offers = offers;
+    catalog->capabilities = capabilities;
     return catalog;
 }
 

@@ -39,23 +39,23 @@ enum unit {
 #define UNIT_CHOICES "ns|ticks|cycles|samples|instructions|events"
 
 /* What a stream's events can support. */
-enum offer {
-    OFFERS_CALL_COUNTS = 1 << 0,
-    OFFERS_STACKS = 1 << 1,
-    OFFERS_TIMELINE = 1 << 2, /* each event, at its time */
-    OFFERS_SAMPLES = 1 << 3,
-    OFFERS_RESULTS = 1 << 4,      /* calls that can fail, with their errors and latencies */
-    OFFERS_INTERRUPTS = 1 << 5,   /* the entries and exits of exception handlers */
-    OFFERS_ESTIMATES = 1 << 6,    /* callers' totals are shared out by call count, not measured */
-    OFFERS_MASKABLE = 1 << 7,     /* samples wait while the code has interrupts off */
-    OFFERS_BLOCKS = 1 << 8,       /* every instruction that ran; only if that was asked for */
-    OFFERS_REPETITIONS = 1 << 13, /* it has only phases, as many runs as the recorder chose */
-    OFFERS_INLINING = 1 << 14,    /* stacks are only inlined functions: callers are not known */
-    OFFERS_STEPS = 1 << 15,       /* pushes and pops have the values of enum step_value */
+enum capability {
+    HAS_CALL_COUNTS = 1 << 0,
+    HAS_STACKS = 1 << 1,
+    HAS_TIMELINE = 1 << 2, /* each event, at its time */
+    HAS_SAMPLES = 1 << 3,
+    HAS_RESULTS = 1 << 4,      /* calls that can fail, with their errors and latencies */
+    HAS_INTERRUPTS = 1 << 5,   /* the entries and exits of exception handlers */
+    HAS_ESTIMATES = 1 << 6,    /* callers' totals are shared out by call count, not measured */
+    HAS_MASKABLE = 1 << 7,     /* samples wait while the code has interrupts off */
+    HAS_BLOCKS = 1 << 8,       /* every instruction that ran; only if that was asked for */
+    HAS_REPETITIONS = 1 << 13, /* it has only phases, as many runs as the recorder chose */
+    HAS_INLINING = 1 << 14,    /* stacks are only inlined functions: callers are not known */
+    HAS_STEPS = 1 << 15,       /* pushes and pops have the values of enum step_value */
 };
 
 /* What a source offers that sees each call. */
-#define OFFERS_TRACE (OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_TIMELINE)
+#define HAS_TRACE (HAS_CALL_COUNTS | HAS_STACKS | HAS_TIMELINE)
 
 struct build_id {
     size_t size; /* 0 if there is none */
@@ -122,7 +122,7 @@ struct catalog {
     enum unit unit;        /* of the figures; also of the events' times, unless they are samples */
     enum unit weight_unit; /* of samples' weights; UNIT_SAMPLES if they have none */
     enum unit sample_time_unit; /* of the events' times, if they are samples */
-    unsigned offers;
+    unsigned capabilities;
     bool is_cut;
     time_t written_at; /* of the .sonde file that it was read from; or 0 */
 
@@ -146,7 +146,7 @@ struct catalog {
     uint64_t note_changes; /* counts changes to anything that is not in a table with ids */
 };
 
-struct catalog *catalog_create(const char *source, enum unit unit, unsigned offers);
+struct catalog *catalog_create(const char *source, enum unit unit, unsigned capabilities);
 void catalog_free(struct catalog *catalog);
 
 /* These copy their texts. */
@@ -202,7 +202,7 @@ bool catalog_is_complete(const struct catalog *catalog);
 /* What the events' times count. */
 static inline enum unit catalog_time_unit(const struct catalog *catalog)
 {
-    return catalog->offers & OFFERS_SAMPLES ? catalog->sample_time_unit : catalog->unit;
+    return catalog->capabilities & HAS_SAMPLES ? catalog->sample_time_unit : catalog->unit;
 }
 
 const char *unit_name(enum unit unit);

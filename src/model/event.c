@@ -3,9 +3,9 @@
 const char *event_kind_name(unsigned kind)
 {
     static const char *const names[EVENT_KINDS] = {
-        [EVENT_LEAVE] = "leave",   [EVENT_ENTER] = "enter",     [EVENT_UNWIND] = "unwind",
-        [EVENT_RESUME] = "resume", [EVENT_SUSPEND] = "suspend", [EVENT_TICK] = "tick",
-        [EVENT_SKIP] = "skip",     [EVENT_MARK] = "mark",       [EVENT_SUMMARY] = "summary",
+        [EVENT_LEAVE] = "leave",   [EVENT_ENTER] = "enter", [EVENT_UNWIND] = "unwind",
+        [EVENT_PUSH] = "resume",   [EVENT_POP] = "suspend", [EVENT_TICK] = "tick",
+        [EVENT_SKIP] = "skip",     [EVENT_MARK] = "mark",   [EVENT_SUMMARY] = "summary",
         [EVENT_SAMPLE] = "sample", [EVENT_BLOCK] = "block",
     };
     return kind < EVENT_KINDS ? names[kind] : "unknown";

@@ -20,8 +20,8 @@ enum event_kind {
     EVENT_LEAVE,   /* the top function returns */
     EVENT_ENTER,   /* function `id` is called */
     EVENT_UNWIND,  /* the top function ends without returning: longjmp, a throw, exit */
-    EVENT_RESUME,  /* function `id` is on the stack, though no call to it is seen here */
-    EVENT_SUSPEND, /* the top function goes out of sight, though its end is not seen here */
+    EVENT_PUSH,    /* function `id` is on the stack, though no call to it is seen here */
+    EVENT_POP,     /* the top function goes out of sight, though its end is not seen here */
     EVENT_TICK,    /* time passes; `id` counts the probes that ran unseen in it */
     EVENT_SKIP,    /* the time since the last event is nobody's; `id` is an enum skip_reason */
     EVENT_MARK,    /* a label: the detail's text */
@@ -102,7 +102,7 @@ struct event {
 struct batch {
     uint32_t thread; /* an index in the catalog */
     bool ends_thread;
-    uint64_t horizon; /* no later batch, of any thread, has an earlier event; 0 if unknown */
+    uint64_t watermark; /* no later batch, of any thread, has an earlier event; 0 if unknown */
     const struct event *events;
     size_t count;
     const struct detail *details;
@@ -112,12 +112,12 @@ struct batch {
 
 static inline bool event_pushes(unsigned kind)
 {
-    return kind == EVENT_ENTER || kind == EVENT_RESUME;
+    return kind == EVENT_ENTER || kind == EVENT_PUSH;
 }
 
 static inline bool event_pops(unsigned kind)
 {
-    return kind == EVENT_LEAVE || kind == EVENT_UNWIND || kind == EVENT_SUSPEND;
+    return kind == EVENT_LEAVE || kind == EVENT_UNWIND || kind == EVENT_POP;
 }
 
 /* How many probes ran in the time that ends at this event. */

@@ -6,7 +6,7 @@
 #define EXITED "exit status "
 #define KILLED "killed by "
 
-char *ending_describe(int status)
+char *exit_status_describe(int status)
 {
     if (!WIFSIGNALED(status))
         return text_format(EXITED "%d", WEXITSTATUS(status));
@@ -16,22 +16,22 @@ char *ending_describe(int status)
                 : text_format(KILLED "signal %d", WTERMSIG(status));
 }
 
-void ending_note(struct catalog *catalog, int status)
+void exit_status_note(struct catalog *catalog, int status)
 {
-    char *text = ending_describe(status);
+    char *text = exit_status_describe(status);
 
     catalog_set_fact(catalog, FACT, "%s", text);
     free(text);
 }
 
-const char *ending_text(const struct catalog *catalog)
+const char *exit_status_text(const struct catalog *catalog)
 {
     return catalog_fact(catalog, FACT);
 }
 
-enum command_end ending_of(const struct catalog *catalog)
+enum exit_kind exit_status_of(const struct catalog *catalog)
 {
-    const char *text = ending_text(catalog);
+    const char *text = exit_status_text(catalog);
     const char *code = text ? text_after(text, EXITED) : NULL;
     const char *signal = text ? text_after(text, KILLED) : NULL;
 

@@ -8,7 +8,7 @@
 
 #include "model/catalog.h"
 
-enum command_end {
+enum exit_kind {
     COMMAND_END_UNKNOWN, /* there was no command, or it outlived the recording */
     COMMAND_SUCCEEDED,
     COMMAND_FAILED,  /* by its exit status */
@@ -17,12 +17,12 @@ enum command_end {
 };
 
 /* A status from wait() in those words, for the caller to free. */
-char *ending_describe(int status);
+char *exit_status_describe(int status);
 
-void ending_note(struct catalog *catalog, int status);
-enum command_end ending_of(const struct catalog *catalog);
+void exit_status_note(struct catalog *catalog, int status);
+enum exit_kind exit_status_of(const struct catalog *catalog);
 
 /* The words that were noted, or null. */
-const char *ending_text(const struct catalog *catalog);
+const char *exit_status_text(const struct catalog *catalog);
 
 #endif

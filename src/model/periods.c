@@ -30,7 +30,7 @@ void periods_note(struct catalog *catalog, const struct detail *sample)
 void periods_note_batch(struct catalog *catalog, const struct batch *batch)
 {
     if (catalog->has_unequal_periods || catalog->weight_unit == UNIT_SAMPLES ||
-        !(catalog->offers & OFFERS_SAMPLES))
+        !(catalog->capabilities & HAS_SAMPLES))
         return;
 
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {

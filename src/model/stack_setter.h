@@ -17,9 +17,9 @@ static inline void stack_set(id_list *current, const uint32_t *functions, size_t
         shared++;
 
     for (; current->count > shared; current->count--)
-        batcher_add(batcher, EVENT_SUSPEND, 0, time);
+        batcher_add(batcher, EVENT_POP, 0, time);
     for (size_t i = count - shared; i-- > 0;) {
-        batcher_add(batcher, EVENT_RESUME, functions[i], time);
+        batcher_add(batcher, EVENT_PUSH, functions[i], time);
         vector_push(current, functions[i]);
     }
 }

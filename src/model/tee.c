@@ -2,25 +2,25 @@
 
 static bool tell_audience(struct sink *sink, const struct batch *batch, struct error *error)
 {
-    vector_each(member, &CONTAINER_OF(sink, struct audience, sink)->members) {
+    vector_each(member, &CONTAINER_OF(sink, struct tee, sink)->members) {
         if (!(*member)->take(*member, batch, error))
             return false;
     }
     return true;
 }
 
-void audience_start(struct audience *audience)
+void tee_start(struct tee *tee)
 {
-    *audience = (struct audience){.sink.take = tell_audience};
+    *tee = (struct tee){.sink.take = tell_audience};
 }
 
-void audience_add(struct audience *audience, struct sink *member)
+void tee_add(struct tee *tee, struct sink *member)
 {
     if (member && member->take)
-        vector_push(&audience->members, member);
+        vector_push(&tee->members, member);
 }
 
-void audience_free(struct audience *audience)
+void tee_free(struct tee *tee)
 {
-    vector_free(&audience->members);
+    vector_free(&tee->members);
 }

@@ -4,16 +4,16 @@
 
 #include "model/stream.h"
 
-struct audience {
+struct tee {
     struct sink sink;
     VECTOR(struct sink *) members;
 };
 
-void audience_start(struct audience *audience);
+void tee_start(struct tee *tee);
 
 /* Passes over null, and a sink that takes nothing. */
-void audience_add(struct audience *audience, struct sink *member);
+void tee_add(struct tee *tee, struct sink *member);
 
-void audience_free(struct audience *audience);
+void tee_free(struct tee *tee);
 
 #endif

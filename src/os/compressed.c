@@ -18,7 +18,7 @@
 
 const char *const compressed_suffixes[] = {".gz", ".zst", ".zstd", NULL};
 
-struct unpacker {
+struct decompressor {
     z_stream gzip;
     ZSTD_DCtx *zstd;
     struct bytes input;
@@ -29,7 +29,7 @@ struct unpacker {
 };
 
 /* Members may follow each other, and a tape or a block device pads the last with zeros. */
-static void step_gzip(struct unpacker *unpacker)
+static void step_gzip(struct decompressor *unpacker)
 {
     z_stream *gzip = &unpacker->gzip;
     struct bytes *input = &unpacker->input;
@@ -54,7 +54,7 @@ static void step_gzip(struct unpacker *unpacker)
         unpacker->problem = gzip->msg ? gzip->msg : zError(result);
 }
 
-static void step_zstd(struct unpacker *unpacker)
+static void step_zstd(struct decompressor *unpacker)
 {
     ZSTD_inBuffer input = {unpacker->input.next, bytes_left(&unpacker->input), 0};
     ZSTD_outBuffer output = {unpacker->output, BLOCK_SIZE, 0};
@@ -71,8 +71,8 @@ static void step_zstd(struct unpacker *unpacker)
 
 struct method {
     const char *tool;
-    const char *magic;                       /* a question mark is any byte */
-    void (*step)(struct unpacker *unpacker); /* null if it is only recognised */
+    const char *magic;                           /* a question mark is any byte */
+    void (*step)(struct decompressor *unpacker); /* null if it is only recognised */
 };
 
 static const struct method methods[] = {
@@ -103,7 +103,7 @@ static const struct method *method_of(int descriptor)
     return method_by_magic(start);
 }
 
-static bool copy_out(const struct method *method, struct unpacker *unpacker, int from, int to,
+static bool copy_out(const struct method *method, struct decompressor *unpacker, int from, int to,
                      const char *path, struct error *error)
 {
     uint8_t *block = unpacker->output + BLOCK_SIZE;
@@ -144,7 +144,8 @@ static bool copy_out(const struct method *method, struct unpacker *unpacker, int
 static bool unpack(const struct method *method, int from, int to, const char *path,
                    struct error *error)
 {
-    struct unpacker unpacker = {.zstd = ZSTD_createDCtx(), .output = memory_zeroed(2, BLOCK_SIZE)};
+    struct decompressor unpacker = {.zstd = ZSTD_createDCtx(),
+                                    .output = memory_zeroed(2, BLOCK_SIZE)};
     bool ok = (unpacker.zstd && inflateInit2(&unpacker.gzip, GZIP_WINDOW) == Z_OK) ||
               error_set(error, "there is no memory to unpack %s with", path);
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define COPY_SIZE 65536
-#define PULSED_WRITE_SIZE 16384
+#define YIELDING_WRITE_SIZE 16384
 
 ssize_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset)
 {
@@ -30,8 +30,8 @@ ssize_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset)
 bool file_write_all(int descriptor, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        size_t slice = pulse_current ? MIN(size - done, PULSED_WRITE_SIZE) : size - done;
-        pulse_beat();
+        size_t slice = yield_hook_current ? MIN(size - done, YIELDING_WRITE_SIZE) : size - done;
+        yield_hook_run();
 
         ssize_t put = write(descriptor, (const char *)data + done, slice);
         if (put < 0 && errno != EINTR)

@@ -32,13 +32,13 @@ static bool hand_to_invoker(const struct outfile *file)
 {
     struct stat folder;
 
-    return fstat(file->place.folder, &folder) == 0 && route_is_invoker(folder.st_uid) &&
+    return fstat(file->place.folder, &folder) == 0 && safe_path_is_invoker(folder.st_uid) &&
            fchown(file->descriptor, folder.st_uid, folder.st_gid) == 0;
 }
 
 static int open_in_place(struct outfile *file, mode_t mode)
 {
-    const struct route *place = &file->place;
+    const struct safe_path *place = &file->place;
     struct stat status;
 
     file->is_direct = fstatat(place->folder, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -54,7 +54,7 @@ bool outfile_open(struct outfile *file, const char *path, mode_t mode, struct er
     bool is_standard = strcmp(path, "-") == 0;
 
     *file = (struct outfile){.is_direct = is_standard};
-    if (is_standard || route_follow(&file->place, path, error)) {
+    if (is_standard || safe_path_follow(&file->place, path, error)) {
         file->path = text_copy(is_standard ? path : file->place.path);
         file->descriptor =
             is_standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open_in_place(file, mode);
@@ -111,7 +111,7 @@ void outfile_close(struct outfile *file)
         unlinkat(file->place.folder, file->temporary, 0);
     if (file->descriptor >= 0)
         close(file->descriptor);
-    route_free(&file->place);
+    safe_path_free(&file->place);
     free(file->temporary);
     free(file->path);
     *file = (struct outfile){0};

@@ -9,7 +9,7 @@
 
 #include <sys/types.h>
 
-struct route {
+struct safe_path {
     int folder;   /* for openat() and its like */
     char *name;   /* in that folder; it need not exist */
     char *path;   /* both, for messages */
@@ -20,15 +20,15 @@ struct route {
  * Refuses another user's link as the last component, and for root as any. If it succeeds, free the
  * route afterwards.
  */
-bool route_follow(struct route *route, const char *path, struct error *error);
+bool safe_path_follow(struct safe_path *resolved, const char *path, struct error *error);
 
 /* Harmless on one that is all zero. */
-void route_free(struct route *route);
+void safe_path_free(struct safe_path *resolved);
 
 /* Whether sudo made us root, and this is the user who ran it. */
-bool route_is_invoker(uid_t user);
+bool safe_path_is_invoker(uid_t user);
 
 /* Whether this is neither root, nor our own user, nor that one. */
-bool route_is_foreign(uid_t owner);
+bool safe_path_is_foreign(uid_t owner);
 
 #endif

@@ -1,3 +1,3 @@
 #include "os/yield_hook.h"
 
-_Thread_local struct pulse *pulse_current;
+_Thread_local struct yield_hook *yield_hook_current;

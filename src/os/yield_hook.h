@@ -5,17 +5,17 @@
 #ifndef OS_YIELD_HOOK_H
 #define OS_YIELD_HOOK_H
 
-struct pulse {
-    void (*beat)(struct pulse *pulse);
+struct yield_hook {
+    void (*run)(struct yield_hook *hook);
 };
 
 /* This thread's; usually null. */
-extern _Thread_local struct pulse *pulse_current;
+extern _Thread_local struct yield_hook *yield_hook_current;
 
-static inline void pulse_beat(void)
+static inline void yield_hook_run(void)
 {
-    if (pulse_current)
-        pulse_current->beat(pulse_current);
+    if (yield_hook_current)
+        yield_hook_current->run(yield_hook_current);
 }
 
 #endif

@@ -119,29 +119,30 @@ static bool fill(const struct plan *plan, char *memory)
     return ok;
 }
 
-struct inflated inflated_open(Elf *original)
+struct debug_sections debug_sections_open(Elf *original)
 {
     struct plan plan = {.size = sizeof(struct front)};
     void *memory;
     if (!plan_file(&plan, original) || posix_memalign(&memory, HUGE_PAGE, plan.size) != 0)
-        return (struct inflated){0};
+        return (struct debug_sections){0};
 
     /* Faulting in small pages would take as long as inflating into them. */
     madvise(memory, plan.size, MADV_HUGEPAGE);
-    return (struct inflated){fill(&plan, memory) ? elf_memory(memory, plan.size) : NULL, memory};
+    return (struct debug_sections){fill(&plan, memory) ? elf_memory(memory, plan.size) : NULL,
+                                   memory};
 }
 
 #else
 
-struct inflated inflated_open(Elf *original)
+struct debug_sections debug_sections_open(Elf *original)
 {
     (void)original;
-    return (struct inflated){0};
+    return (struct debug_sections){0};
 }
 
 #endif
 
-void inflated_close(struct inflated *inflated)
+void debug_sections_close(struct debug_sections *inflated)
 {
     elf_end(inflated->elf);
     free(inflated->memory);

@@ -8,12 +8,12 @@
 
 #include <libelf.h>
 
-struct inflated {
+struct debug_sections {
     Elf *elf; /* null if there is nothing to gain, or anything is unusual: then use the original */
     char *memory;
 };
 
-struct inflated inflated_open(Elf *original);
-void inflated_close(struct inflated *inflated);
+struct debug_sections debug_sections_open(Elf *original);
+void debug_sections_close(struct debug_sections *inflated);
 
 #endif

@@ -2,13 +2,13 @@
 
 #include "symbols/overlap.h"
 
-uint64_t given_bias(const struct library *library, const struct image *image)
+uint64_t given_images_bias(const struct image_cache *images, const struct image *image)
 {
-    return map_get(&library->biases, (uintptr_t)image);
+    return map_get(&images->biases, (uintptr_t)image);
 }
 
 /* A list's symbol may run on over another list, so the nearer start wins. */
-static bool is_better(struct given_place place, struct given_place best)
+static bool is_better(struct given_address place, struct given_address best)
 {
     if (!best.image || !place.image->elf != !best.image->elf)
         return !best.image || place.image->elf;
@@ -16,12 +16,12 @@ static bool is_better(struct given_place place, struct given_place best)
            place.address - place.symbol->address < best.address - best.symbol->address;
 }
 
-struct given_place given_locate(const struct library *library, uint64_t address)
+struct given_address given_images_locate(const struct image_cache *images, uint64_t address)
 {
-    struct given_place best = {.address = address};
+    struct given_address best = {.address = address};
 
-    vector_each(image, &library->given) {
-        struct given_place place = {*image, NULL, address - given_bias(library, *image)};
+    vector_each(image, &images->given) {
+        struct given_address place = {*image, NULL, address - given_images_bias(images, *image)};
         place.symbol = symbol_table_find(&place.image->symbols, place.address);
         if (place.symbol && is_better(place, best))
             best = place;
@@ -29,31 +29,33 @@ struct given_place given_locate(const struct library *library, uint64_t address)
     return best;
 }
 
-static void find_rivals(struct library *library)
+static void find_rivals(struct image_cache *images)
 {
-    struct image **images = library->given.items;
+    struct image **given = images->given.items;
 
-    map_free(&library->rivals);
-    for (size_t i = 0; i < library->given.count; i++) {
-        for (size_t j = i + 1; j < library->given.count; j++) {
-            uint64_t distance = given_bias(library, images[i]) - given_bias(library, images[j]);
-            if (images_conflict(images[i], images[j], distance)) {
-                map_put(&library->rivals, (uintptr_t)images[i], (uintptr_t)images[j]);
-                map_put(&library->rivals, (uintptr_t)images[j], (uintptr_t)images[i]);
+    map_free(&images->rivals);
+    for (size_t i = 0; i < images->given.count; i++) {
+        for (size_t j = i + 1; j < images->given.count; j++) {
+            uint64_t distance =
+                given_images_bias(images, given[i]) - given_images_bias(images, given[j]);
+            if (images_conflict(given[i], given[j], distance)) {
+                map_put(&images->rivals, (uintptr_t)given[i], (uintptr_t)given[j]);
+                map_put(&images->rivals, (uintptr_t)given[j], (uintptr_t)given[i]);
             }
         }
     }
-    library->knows_rivals = true;
+    images->knows_rivals = true;
 }
 
-const struct image *given_rival(struct library *library, const struct image *image)
+const struct image *given_images_rival(struct image_cache *images, const struct image *image)
 {
-    if (!library->knows_rivals)
-        find_rivals(library);
-    return map_get_pointer(&library->rivals, (uintptr_t)image);
+    if (!images->knows_rivals)
+        find_rivals(images);
+    return map_get_pointer(&images->rivals, (uintptr_t)image);
 }
 
-bool given_refuse_pair(const struct image *one, const struct image *other, struct error *error)
+bool given_images_refuse_pair(const struct image *one, const struct image *other,
+                              struct error *error)
 {
     error_set(error,
               "%s and %s overlap, with different code at the same addresses, and nothing tells "
@@ -63,12 +65,12 @@ bool given_refuse_pair(const struct image *one, const struct image *other, struc
                                "with --before-elf and --after-elf");
 }
 
-bool given_check_apart(struct library *library, struct error *error)
+bool given_images_check_apart(struct image_cache *images, struct error *error)
 {
-    vector_each(image, &library->given) {
-        const struct image *rival = given_rival(library, *image);
+    vector_each(image, &images->given) {
+        const struct image *rival = given_images_rival(images, *image);
         if (rival)
-            return given_refuse_pair(*image, rival, error);
+            return given_images_refuse_pair(*image, rival, error);
     }
     return true;
 }

@@ -52,138 +52,139 @@ static struct image *open_list(const char *argument, struct error *error)
 }
 
 /* FILE@0x1000, unless a file has that very name. */
-static struct image *open_binary(struct library *library, const char *argument, struct error *error)
+static struct image *open_binary(struct image_cache *images, const char *argument,
+                                 struct error *error)
 {
     const char *at = strrchr(argument, '@');
     uint64_t bias;
     if (!at || access(argument, F_OK) == 0 || !parse_offset(at + 1, &bias, error))
-        return image_open(argument, &library->search, error);
+        return image_open(argument, &images->search, error);
 
     char *path = text_copy_bytes(argument, (size_t)(at - argument));
-    struct image *image = image_open(path, &library->search, error);
+    struct image *image = image_open(path, &images->search, error);
     if (image && bias)
-        map_put(&library->biases, (uintptr_t)image, bias);
+        map_put(&images->biases, (uintptr_t)image, bias);
     free(path);
     return image;
 }
 
-void library_give(struct library *library, struct image *image, uint64_t bias)
+void image_cache_give(struct image_cache *images, struct image *image, uint64_t bias)
 {
-    vector_push(&library->given, image);
+    vector_push(&images->given, image);
     if (bias)
-        map_put(&library->biases, (uintptr_t)image, bias);
-    library->knows_rivals = false;
+        map_put(&images->biases, (uintptr_t)image, bias);
+    images->knows_rivals = false;
 }
 
-void library_set_aside(struct library *library, const struct image *image)
+void image_cache_set_aside(struct image_cache *images, const struct image *image)
 {
-    for (size_t i = library->given.count; i-- > 0;) {
-        if (library->given.items[i] == image)
-            vector_remove(&library->given, i);
+    for (size_t i = images->given.count; i-- > 0;) {
+        if (images->given.items[i] == image)
+            vector_remove(&images->given, i);
     }
-    library->knows_rivals = false;
+    images->knows_rivals = false;
 }
 
-static bool add_named(struct library *library, struct image *image)
+static bool add_named(struct image_cache *images, struct image *image)
 {
     if (image) {
-        vector_push(&library->named, image);
-        library_give(library, image, 0);
+        vector_push(&images->named, image);
+        image_cache_give(images, image, 0);
     }
     return image;
 }
 
-bool library_load_more(struct library *library, const struct symbol_search *more,
-                       struct error *error)
+bool image_cache_load_more(struct image_cache *images, const struct symbol_search *more,
+                           struct error *error)
 {
     vector_each(path, &more->elf_files) {
-        if (!add_named(library, open_binary(library, *path, error)))
+        if (!add_named(images, open_binary(images, *path, error)))
             return error->number ? false : error_advise(error, "pass a symbol list with --symbols");
     }
 
     vector_each(path, &more->symbol_lists) {
-        if (!add_named(library, open_list(*path, error)))
+        if (!add_named(images, open_list(*path, error)))
             return false;
     }
     return true;
 }
 
-bool library_load(struct library *library, struct error *error)
+bool image_cache_load(struct image_cache *images, struct error *error)
 {
-    return library_load_more(library, &library->search, error);
+    return image_cache_load_more(images, &images->search, error);
 }
 
-static void close_image(struct library *library, struct image *image)
+static void close_image(struct image_cache *images, struct image *image)
 {
-    map_remove(&library->biases, (uintptr_t)image);
-    map_remove(&library->last_uses, (uintptr_t)image);
+    map_remove(&images->biases, (uintptr_t)image);
+    map_remove(&images->last_uses, (uintptr_t)image);
     image_close(image);
 }
 
-static bool is_still_wanted(const struct library *library, const struct image *image)
+static bool is_still_wanted(const struct image_cache *images, const struct image *image)
 {
-    vector_each(assignment, &library->assignments) {
+    vector_each(assignment, &images->assignments) {
         if (assignment->image == image)
             return true;
     }
-    return image == library->running_kernel ||
-           map_get(&library->last_uses, (uintptr_t)image) == 1 + library->profile;
+    return image == images->running_kernel ||
+           map_get(&images->last_uses, (uintptr_t)image) == 1 + images->profile;
 }
 
-void library_next_profile(struct library *library, bool keeps_builds)
+void image_cache_next_profile(struct image_cache *images, bool keeps_builds)
 {
     size_t kept = 0;
-    vector_each(assignment, &library->assignments) {
+    vector_each(assignment, &images->assignments) {
         if (keeps_builds && assignment->module.build_id.size)
-            library->assignments.items[kept++] = *assignment;
+            images->assignments.items[kept++] = *assignment;
         else
             free(assignment->module.path);
     }
-    library->assignments.count = kept;
+    images->assignments.count = kept;
 
-    bool is_as_named = library->given.count == library->named.count;
-    for (size_t i = 0; is_as_named && i < library->given.count; i++)
-        is_as_named = library->given.items[i] == library->named.items[i];
+    bool is_as_named = images->given.count == images->named.count;
+    for (size_t i = 0; is_as_named && i < images->given.count; i++)
+        is_as_named = images->given.items[i] == images->named.items[i];
     if (!is_as_named) {
-        library->given.count = 0;
-        library->knows_rivals = false;
-        vector_each(image, &library->named)
-            library_give(library, *image, 0);
+        images->given.count = 0;
+        images->knows_rivals = false;
+        vector_each(image, &images->named)
+            image_cache_give(images, *image, 0);
     }
 
     kept = 0;
-    vector_each(image, &library->found) {
-        if (is_still_wanted(library, *image))
-            library->found.items[kept++] = *image;
+    vector_each(image, &images->found) {
+        if (is_still_wanted(images, *image))
+            images->found.items[kept++] = *image;
         else
-            close_image(library, *image);
+            close_image(images, *image);
     }
-    library->found.count = kept;
-    library->profile++;
+    images->found.count = kept;
+    images->profile++;
 }
 
-void library_unload(struct library *library, size_t count)
+void image_cache_unload(struct image_cache *images, size_t count)
 {
-    while (library->named.count > count)
-        close_image(library, library->named.items[--library->named.count]);
-    library_next_profile(library, false);
+    while (images->named.count > count)
+        close_image(images, images->named.items[--images->named.count]);
+    image_cache_next_profile(images, false);
 }
 
-void library_free(struct library *library)
+void image_cache_free(struct image_cache *images)
 {
-    vector_each(image, &library->named)
+    vector_each(image, &images->named)
         image_close(*image);
-    vector_each(image, &library->found)
+    vector_each(image, &images->found)
         image_close(*image);
-    vector_each(assignment, &library->assignments)
+    vector_each(assignment, &images->assignments)
         free(assignment->module.path);
-    vector_free(&library->assignments);
-    map_free(&library->biases);
-    map_free(&library->last_uses);
-    map_free(&library->rivals);
-    vector_free(&library->named);
-    vector_free(&library->given);
-    vector_free(&library->found);
+    vector_free(&images->assignments);
+    map_free(&images->biases);
+    map_free(&images->last_uses);
+    map_free(&images->rivals);
+    vector_free(&images->named);
+    vector_free(&images->given);
+    vector_free(&images->found);
 }
 
 static bool check_build_id(const struct image *image, const struct module *module,
@@ -199,13 +200,13 @@ static bool check_build_id(const struct image *image, const struct module *modul
 }
 
 /* With no build id, the path decides, and then the file's name. `rival` is another of that name. */
-static struct image *find_given(const struct library *library, const struct module *module,
+static struct image *find_given(const struct image_cache *images, const struct module *module,
                                 const struct image **rival)
 {
     struct image *namesake = NULL;
 
     *rival = NULL;
-    vector_each(given, &library->given) {
+    vector_each(given, &images->given) {
         struct image *image = *given;
         if (!image->elf || (!module->build_id.size && !module->path))
             continue;
@@ -226,32 +227,32 @@ static struct image *find_given(const struct library *library, const struct modu
     return namesake;
 }
 
-struct image *library_find_given(const struct library *library, const struct module *module)
+struct image *image_cache_find_given(const struct image_cache *images, const struct module *module)
 {
     const struct image *rival;
-    struct image *image = find_given(library, module, &rival);
+    struct image *image = find_given(images, module, &rival);
 
     return rival ? NULL : image;
 }
 
 /* Only a build id shows that the file at a path is still the one that was opened. */
-static struct image *find_opened(const struct library *library, const char *path,
+static struct image *find_opened(const struct image_cache *images, const char *path,
                                  const struct build_id *id)
 {
-    vector_each(image, &library->found) {
+    vector_each(image, &images->found) {
         if (id->size && build_id_equal(&(*image)->build_id, id) &&
-            map_get(&library->last_uses, (uintptr_t)*image) && strcmp((*image)->path, path) == 0)
+            map_get(&images->last_uses, (uintptr_t)*image) && strcmp((*image)->path, path) == 0)
             return *image;
     }
     return NULL;
 }
 
-static struct image *open_matching(struct library *library, const char *root,
+static struct image *open_matching(struct image_cache *images, const char *root,
                                    const struct module *module, struct error *error)
 {
     char *path = text_format("%s%s", root, module->path);
-    struct image *known = find_opened(library, path, &module->build_id);
-    struct image *image = known ? known : image_open(path, &library->search, error);
+    struct image *known = find_opened(images, path, &module->build_id);
+    struct image *image = known ? known : image_open(path, &images->search, error);
     free(path);
 
     if (!image || !check_build_id(image, module, error)) {
@@ -259,14 +260,14 @@ static struct image *open_matching(struct library *library, const char *root,
         return NULL;
     }
     if (module->build_id.size)
-        map_put(&library->last_uses, (uintptr_t)image, 1 + library->profile);
-    return known ? known : library_keep(library, image);
+        map_put(&images->last_uses, (uintptr_t)image, 1 + images->profile);
+    return known ? known : image_cache_keep(images, image);
 }
 
-static struct assignment *find_assignment(const struct library *library,
+static struct assignment *find_assignment(const struct image_cache *images,
                                           const struct module *module)
 {
-    vector_each(assignment, &library->assignments) {
+    vector_each(assignment, &images->assignments) {
         if (build_id_equal(&assignment->module.build_id, &module->build_id) &&
             strcmp(assignment->module.path, module->path) == 0)
             return assignment;
@@ -274,60 +275,62 @@ static struct assignment *find_assignment(const struct library *library,
     return NULL;
 }
 
-struct image *library_find(struct library *library, const struct module *module,
-                           struct error *error)
+struct image *image_cache_find(struct image_cache *images, const struct module *module,
+                               struct error *error)
 {
     if (!module->path) {
         error_set(error, "a module has no path");
         return NULL;
     }
 
-    const struct assignment *assignment = find_assignment(library, module);
+    const struct assignment *assignment = find_assignment(images, module);
     const struct image *rival = NULL;
-    struct image *image = assignment ? assignment->image : find_given(library, module, &rival);
+    struct image *image = assignment ? assignment->image : find_given(images, module, &rival);
     if (rival) {
         error_set(error, "%s has no build id, and could be either %s or %s", module->path,
                   image->path, rival->path);
         return NULL;
     }
 
-    if (!image && library->search.sysroot)
-        image = open_matching(library, library->search.sysroot, module, error);
-    return image ? image : open_matching(library, "", module, error);
+    if (!image && images->search.sysroot)
+        image = open_matching(images, images->search.sysroot, module, error);
+    return image ? image : open_matching(images, "", module, error);
 }
 
-struct image *library_open_bytes(const struct library *library, struct bytes file, const char *path)
+struct image *image_cache_open_bytes(const struct image_cache *images, struct bytes file,
+                                     const char *path)
 {
-    return image_open_bytes(file, path, &library->search);
+    return image_open_bytes(file, path, &images->search);
 }
 
-struct image *library_keep(struct library *library, struct image *image)
+struct image *image_cache_keep(struct image_cache *images, struct image *image)
 {
-    vector_push(&library->found, image);
+    vector_push(&images->found, image);
     return image;
 }
 
-void library_assign(struct library *library, const struct module *module, struct image *image)
+void image_cache_assign(struct image_cache *images, const struct module *module,
+                        struct image *image)
 {
-    struct assignment *assignment = find_assignment(library, module);
+    struct assignment *assignment = find_assignment(images, module);
 
     if (assignment)
         assignment->image = image;
     else
-        vector_push(&library->assignments,
+        vector_push(&images->assignments,
                     (struct assignment){{text_copy(module->path), module->build_id}, image});
 }
 
-struct image *library_running_kernel(struct library *library, struct error *error)
+struct image *image_cache_running_kernel(struct image_cache *images, struct error *error)
 {
-    if (!library->running_kernel && (library->running_kernel = kernel_open_symbols(error)))
-        library_keep(library, library->running_kernel);
-    return library->running_kernel;
+    if (!images->running_kernel && (images->running_kernel = kernel_open_symbols(error)))
+        image_cache_keep(images, images->running_kernel);
+    return images->running_kernel;
 }
 
-bool library_address_of(const struct library *library, const char *name, uint64_t *address)
+bool image_cache_address_of(const struct image_cache *images, const char *name, uint64_t *address)
 {
-    vector_each(image, &library->given) {
+    vector_each(image, &images->given) {
         if (image_address_of(*image, name, address))
             return true;
     }

@@ -13,7 +13,7 @@ struct assignment {
 
 typedef VECTOR(struct image *) image_list;
 
-struct library {
+struct image_cache {
     struct symbol_search search;
     image_list named;  /* by the user: --elf first, then --symbols */
     image_list given;  /* for the profile being read: those, and any that its archive holds */
@@ -34,51 +34,53 @@ struct library {
 extern const struct option_spec symbol_search_options[];
 
 /* Opens what `library->search` names. Free the library whether or not this succeeds. */
-bool library_load(struct library *library, struct error *error);
-void library_free(struct library *library);
+bool image_cache_load(struct image_cache *images, struct error *error);
+void image_cache_free(struct image_cache *images);
 
 /* Opens more of the user's files. Only the search's ELF files and lists count. */
-bool library_load_more(struct library *library, const struct symbol_search *more,
-                       struct error *error);
+bool image_cache_load_more(struct image_cache *images, const struct symbol_search *more,
+                           struct error *error);
 
 /* Closes all but the first `count` of the user's files. No stream may be open. */
-void library_unload(struct library *library, size_t count);
+void image_cache_unload(struct image_cache *images, size_t count);
 
 /*
  * Between one profile and the next, with no stream open: forgets what the last one brought, and
  * closes the images that it did not use. So no profile gets another's names, and memory does not
  * grow with their number. With `keeps_builds`, whatever has a build id can still be found.
  */
-void library_next_profile(struct library *library, bool keeps_builds);
+void image_cache_next_profile(struct image_cache *images, bool keeps_builds);
 
 /* Until the next profile, one of the library's images counts as given, or no longer does. */
-void library_give(struct library *library, struct image *image, uint64_t bias);
-void library_set_aside(struct library *library, const struct image *image);
+void image_cache_give(struct image_cache *images, struct image *image, uint64_t bias);
+void image_cache_set_aside(struct image_cache *images, const struct image *image);
 
 /*
  * A module's image: among those given, under the sysroot, or at its own path. A file whose build
  * id differs is not it. Returns null, saying why. The image stays the library's.
  */
-struct image *library_find(struct library *library, const struct module *module,
-                           struct error *error);
+struct image *image_cache_find(struct image_cache *images, const struct module *module,
+                               struct error *error);
 
 /* The same among the ELF files that were given; null if none is, or several might be. */
-struct image *library_find_given(const struct library *library, const struct module *module);
+struct image *image_cache_find_given(const struct image_cache *images, const struct module *module);
 
 /* Opens a copy of an ELF file that is in memory, under a name; null if it is none. */
-struct image *library_open_bytes(const struct library *library, struct bytes file,
-                                 const char *path);
+struct image *image_cache_open_bytes(const struct image_cache *images, struct bytes file,
+                                     const char *path);
 
 /* Takes over an image that was opened some other way, and returns it. */
-struct image *library_keep(struct library *library, struct image *image);
+struct image *image_cache_keep(struct image_cache *images, struct image *image);
 
-/* Makes library_find() answer with one of the library's images, as for a module that is no file. */
-void library_assign(struct library *library, const struct module *module, struct image *image);
+/* Makes image_cache_find() answer with one of the library's images, as for a module that is no
+ * file. */
+void image_cache_assign(struct image_cache *images, const struct module *module,
+                        struct image *image);
 
 /* The symbols of the Linux kernel that runs here, read once. Returns null, saying why. */
-struct image *library_running_kernel(struct library *library, struct error *error);
+struct image *image_cache_running_kernel(struct image_cache *images, struct error *error);
 
 /* The address of a symbol in any of the given images. */
-bool library_address_of(const struct library *library, const char *name, uint64_t *address);
+bool image_cache_address_of(const struct image_cache *images, const char *name, uint64_t *address);
 
 #endif

@@ -15,7 +15,7 @@ struct unit_range {
 };
 
 struct lines {
-    struct inflated inflated;
+    struct debug_sections inflated;
     Dwarf *dwarf;
     VECTOR(struct unit_range) ranges;
     struct map units_read;
@@ -91,7 +91,7 @@ struct lines *lines_open(Elf *elf)
 {
     struct lines *lines = memory_new(struct lines);
 
-    lines->inflated = inflated_open(elf);
+    lines->inflated = debug_sections_open(elf);
     elf = lines->inflated.elf ? lines->inflated.elf : elf;
     lines->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     if (!lines->dwarf) {
@@ -243,7 +243,7 @@ void lines_close(struct lines *lines)
         return;
 
     dwarf_end(lines->dwarf);
-    inflated_close(&lines->inflated);
+    debug_sections_close(&lines->inflated);
     vector_free(&lines->ranges);
     map_free(&lines->units_read);
     map_free(&lines->functions);

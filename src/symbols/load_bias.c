@@ -42,20 +42,20 @@ static int fitness_of(uint64_t bias)
 }
 
 /* The image that fits best. `rival` is a different one that fits as well, or null. */
-static struct placement choose(const struct library *library, const char *symbol, uint64_t address,
-                               const struct image **rival)
+static struct load_bias choose(const struct image_cache *images, const char *symbol,
+                               uint64_t address, const struct image **rival)
 {
-    struct placement best = {0};
+    struct load_bias best = {0};
 
     *rival = NULL;
-    vector_each(image, &library->given) {
+    vector_each(image, &images->given) {
         uint64_t linked;
         if (!image_address_of(*image, symbol, &linked))
             continue;
 
         uint64_t bias = without_thumb_bit(*image, address) - without_thumb_bit(*image, linked);
         if (!best.image || fitness_of(bias) > fitness_of(best.bias)) {
-            best = (struct placement){*image, bias};
+            best = (struct load_bias){*image, bias};
             *rival = NULL;
         } else if (fitness_of(bias) == fitness_of(best.bias) &&
                    images_conflict(best.image, *image, best.bias - bias)) {
@@ -65,78 +65,79 @@ static struct placement choose(const struct library *library, const char *symbol
     return best;
 }
 
-struct placement placement_as_recorded(const struct library *library, struct catalog *catalog)
+struct load_bias load_bias_as_recorded(const struct image_cache *images, struct catalog *catalog)
 {
     uint64_t address = 0;
-    const char *symbol = library->given.count ? recall_anchor(catalog, &address) : NULL;
+    const char *symbol = images->given.count ? recall_anchor(catalog, &address) : NULL;
 
-    return symbol ? placement_by_anchor(library, catalog, symbol, address) : (struct placement){0};
+    return symbol ? load_bias_by_anchor(images, catalog, symbol, address) : (struct load_bias){0};
 }
 
-bool placement_check(const struct library *library, const struct catalog *catalog,
+bool load_bias_check(const struct image_cache *images, const struct catalog *catalog,
                      struct error *error)
 {
     uint64_t address = 0;
     const char *symbol = recall_anchor(catalog, &address);
     const struct image *rival = NULL;
-    struct placement best =
-        symbol ? choose(library, symbol, address, &rival) : (struct placement){0};
+    struct load_bias best =
+        symbol ? choose(images, symbol, address, &rival) : (struct load_bias){0};
 
-    return !rival || given_refuse_pair(best.image, rival, error);
+    return !rival || given_images_refuse_pair(best.image, rival, error);
 }
 
-struct placement placement_by_anchor(const struct library *library, struct catalog *catalog,
+struct load_bias load_bias_by_anchor(const struct image_cache *images, struct catalog *catalog,
                                      const char *symbol, uint64_t address)
 {
     const struct image *rival;
-    struct placement best = choose(library, symbol, address, &rival);
+    struct load_bias best = choose(images, symbol, address, &rival);
 
-    if (!library->given.count || rival)
+    if (!images->given.count || rival)
         remember_anchor(catalog, symbol, address);
-    if (!library->given.count)
-        catalog_warn(catalog, PLACEMENT_UNNAMED "; name the program with --elf, or "
+    if (!images->given.count)
+        catalog_warn(catalog, LOAD_BIAS_UNNAMED "; name the program with --elf, or "
                                                 "its symbols with --symbols");
     else if (rival)
         catalog_warn(catalog,
-                     PLACEMENT_UNNAMED ": %s and %s overlap, and either may be what ran; pass only "
+                     LOAD_BIAS_UNNAMED ": %s and %s overlap, and either may be what ran; pass only "
                                        "the one that did",
                      best.image->path, rival->path);
     else if (!best.image)
         catalog_warn(catalog,
                      "%s has no symbol %s, so it is stripped or another program, and names may be "
                      "wrong",
-                     library->given.items[0]->path, symbol);
-    return rival ? (struct placement){0} : best;
+                     images->given.items[0]->path, symbol);
+    return rival ? (struct load_bias){0} : best;
 }
 
-static const struct symbol *symbol_at(const struct placement *placement, uint64_t address)
+static const struct symbol *symbol_at(const struct load_bias *load_bias, uint64_t address)
 {
-    return placement->image
-               ? symbol_table_find(&placement->image->symbols, address - placement->bias)
+    return load_bias->image
+               ? symbol_table_find(&load_bias->image->symbols, address - load_bias->bias)
                : NULL;
 }
 
-uint32_t placement_function(const struct placement *placement, struct namer *namer,
+uint32_t load_bias_function(const struct load_bias *load_bias, struct symbolizer *symbolizer,
                             uint64_t address)
 {
-    struct image *image = placement->image;
-    if (!symbol_at(placement, address))
-        return namer_function(namer, NO_MODULE, image ? address : address - placement->bias);
+    struct image *image = load_bias->image;
+    if (!symbol_at(load_bias, address))
+        return symbolizer_function(symbolizer, NO_MODULE,
+                                   image ? address : address - load_bias->bias);
 
-    return namer_function_in(namer, image, address - placement->bias);
+    return symbolizer_function_in(symbolizer, image, address - load_bias->bias);
 }
 
-uint32_t placement_entry(const struct placement *placement, struct namer *namer,
+uint32_t load_bias_entry(const struct load_bias *load_bias, struct symbolizer *symbolizer,
                          struct catalog *catalog, uint64_t address)
 {
-    const struct image *image = placement->image;
-    const struct symbol *symbol = symbol_at(placement, address);
+    const struct image *image = load_bias->image;
+    const struct symbol *symbol = symbol_at(load_bias, address);
 
     if (symbol && without_thumb_bit(image, symbol->address) !=
-                      without_thumb_bit(image, address - placement->bias))
+                      without_thumb_bit(image, address - load_bias->bias))
         catalog_warn(catalog,
                      "%s is not the build that ran: calls go to the middle of its functions, so "
                      "names are wrong",
                      image->path);
-    return placement_function(placement, namer, address);
+    return load_bias_function(load_bias, symbolizer, address);
 }

@@ -5,31 +5,31 @@
 #include "symbols/symbolizer.h"
 
 /* How the warning starts that there is no image to take names from. */
-#define PLACEMENT_UNNAMED "functions are shown as addresses"
+#define LOAD_BIAS_UNNAMED "functions are shown as addresses"
 
 /* All zero takes addresses as they are. */
-struct placement {
+struct load_bias {
     struct image *image; /* one that the user named */
     uint64_t bias;       /* an address as loaded, less the same as linked */
 };
 
 /* If none of the given images has the symbol, or two fit alike, the catalog gets a warning. */
-struct placement placement_by_anchor(const struct library *library, struct catalog *catalog,
+struct load_bias load_bias_by_anchor(const struct image_cache *images, struct catalog *catalog,
                                      const char *symbol, uint64_t address);
 
 /* For a recording that was made with no image, and so kept the anchor. Otherwise all zero. */
-struct placement placement_as_recorded(const struct library *library, struct catalog *catalog);
+struct load_bias load_bias_as_recorded(const struct image_cache *images, struct catalog *catalog);
 
 /* Fails if the catalog has an anchor that two different images fit alike. */
-bool placement_check(const struct library *library, const struct catalog *catalog,
+bool load_bias_check(const struct image_cache *images, const struct catalog *catalog,
                      struct error *error);
 
 /* The function that holds an address, as loaded. */
-uint32_t placement_function(const struct placement *placement, struct namer *namer,
+uint32_t load_bias_function(const struct load_bias *load_bias, struct symbolizer *symbolizer,
                             uint64_t address);
 
 /* The same, for what must be a function's first byte. If it is not, this is another build. */
-uint32_t placement_entry(const struct placement *placement, struct namer *namer,
+uint32_t load_bias_entry(const struct load_bias *load_bias, struct symbolizer *symbolizer,
                          struct catalog *catalog, uint64_t address);
 
 #endif

@@ -13,7 +13,7 @@
 #define STARTS_PER_STRAY 10
 
 /* One image's side of a comparison. */
-struct side {
+struct overlap_side {
     const struct image *image;
     uint64_t distance; /* to the other's addresses */
     struct map names;  /* of all its symbols, by key_of() */
@@ -40,7 +40,8 @@ static bool is_mangled(const char *name)
     return text_after(name, "_Z") || text_after(name, "_R");
 }
 
-static bool other_knows(const struct side *ours, const struct symbol *symbol, struct side *theirs)
+static bool other_knows(const struct overlap_side *ours, const struct symbol *symbol,
+                        struct overlap_side *theirs)
 {
     if (!theirs->names.count) {
         vector_each(each, &theirs->image->named)
@@ -49,8 +50,8 @@ static bool other_knows(const struct side *ours, const struct symbol *symbol, st
     return map_get(&theirs->names, key_of(symbol->name, symbol->address + ours->distance));
 }
 
-static bool code_differs(const struct side *ours, const struct symbol *symbol,
-                         const struct side *theirs)
+static bool code_differs(const struct overlap_side *ours, const struct symbol *symbol,
+                         const struct overlap_side *theirs)
 {
     uint64_t unused;
     struct bytes own = image_bytes_at(ours->image, symbol->address, &unused);
@@ -64,7 +65,7 @@ static bool code_differs(const struct side *ours, const struct symbol *symbol,
  * Whether one of our symbols starts within one of theirs that is something else. Aliases, labels
  * within a function and lists that leave symbols out all have a name in common there.
  */
-static bool intrudes(struct side *ours, struct side *theirs)
+static bool intrudes(struct overlap_side *ours, struct overlap_side *theirs)
 {
     vector_each(symbol, &ours->image->symbols) {
         uint64_t address = symbol->address + ours->distance;
@@ -88,8 +89,8 @@ bool images_conflict(const struct image *first, const struct image *second, uint
     if (!distance && first->build_id.size && build_id_equal(&first->build_id, &second->build_id))
         return false;
 
-    struct side one = {first, distance};
-    struct side two = {second, -distance};
+    struct overlap_side one = {first, distance};
+    struct overlap_side two = {second, -distance};
     bool is_in_second = intrudes(&one, &two);
     bool is_in_first = intrudes(&two, &one);
     map_free(&one.names);

@@ -16,9 +16,9 @@ struct named_module {
     struct map functions; /* from a start address to 1 + an id */
 };
 
-struct namer {
+struct symbolizer {
     struct catalog *catalog;
-    struct library *library;
+    struct image_cache *images;
     VECTOR(struct named_module) modules; /* by the catalog's id */
     struct named_module nowhere;
     struct map module_ids;
@@ -26,27 +26,27 @@ struct namer {
     size_t unnamed;
 };
 
-struct namer *namer_create(struct catalog *catalog, struct library *library)
+struct symbolizer *symbolizer_create(struct catalog *catalog, struct image_cache *images)
 {
-    struct namer *namer = memory_new(struct namer);
+    struct symbolizer *symbolizer = memory_new(struct symbolizer);
 
-    namer->catalog = catalog;
-    namer->library = library;
-    return namer;
+    symbolizer->catalog = catalog;
+    symbolizer->images = images;
+    return symbolizer;
 }
 
-void namer_free(struct namer *namer)
+void symbolizer_free(struct symbolizer *symbolizer)
 {
-    if (!namer)
+    if (!symbolizer)
         return;
 
-    vector_each(module, &namer->modules)
+    vector_each(module, &symbolizer->modules)
         map_free(&module->functions);
-    vector_free(&namer->modules);
-    map_free(&namer->nowhere.functions);
-    map_free(&namer->module_ids);
-    map_free(&namer->labels);
-    free(namer);
+    vector_free(&symbolizer->modules);
+    map_free(&symbolizer->nowhere.functions);
+    map_free(&symbolizer->module_ids);
+    map_free(&symbolizer->labels);
+    free(symbolizer);
 }
 
 /* Without a build id, only the file itself tells a rebuilt binary from the one before. */
@@ -62,13 +62,13 @@ static uint64_t identity_of(const struct module *module)
     return map_key_of_text(map_key_of_text(version, hex.text), module->path);
 }
 
-static uint32_t add_module(struct namer *namer, uint64_t key, const struct module *module,
+static uint32_t add_module(struct symbolizer *symbolizer, uint64_t key, const struct module *module,
                            struct image *image)
 {
-    uint32_t id = catalog_add_module(namer->catalog, module);
+    uint32_t id = catalog_add_module(symbolizer->catalog, module);
 
-    vector_reach(&namer->modules, id)->image = image;
-    map_put(&namer->module_ids, key, 1 + (uint64_t)id);
+    vector_reach(&symbolizer->modules, id)->image = image;
+    map_put(&symbolizer->module_ids, key, 1 + (uint64_t)id);
     return id;
 }
 
@@ -78,76 +78,76 @@ static uint64_t key_of_label(const struct function *function)
     return map_key_of_text(map_key_of_text(place, function->file), function->name);
 }
 
-struct image *namer_find_recorded(struct library *library, const struct module *module)
+struct image *symbolizer_find_recorded(struct image_cache *images, const struct module *module)
 {
     struct error unused;
-    bool was_asked_for = library->given.count || library->search.sysroot;
+    bool was_asked_for = images->given.count || images->search.sysroot;
     if (module->build_id.size)
-        return library_find(library, module, &unused);
+        return image_cache_find(images, module, &unused);
 
-    struct image *image = was_asked_for ? library_find(library, module, &unused) : NULL;
+    struct image *image = was_asked_for ? image_cache_find(images, module, &unused) : NULL;
     bool was_only_found = image && !image->is_copy && strcmp(image->path, module->path) == 0 &&
-                          image != library_find_given(library, module);
+                          image != image_cache_find_given(images, module);
     return was_only_found ? NULL : image;
 }
 
-void namer_adopt(struct namer *namer)
+void symbolizer_adopt(struct symbolizer *symbolizer)
 {
-    const struct catalog *catalog = namer->catalog;
+    const struct catalog *catalog = symbolizer->catalog;
 
     for (size_t id = 0; id < catalog->modules.count; id++) {
         const struct module *module = &catalog->modules.items[id];
-        struct image *image = namer_find_recorded(namer->library, module);
+        struct image *image = symbolizer_find_recorded(symbolizer->images, module);
 
-        vector_reach(&namer->modules, id)->image = image;
+        vector_reach(&symbolizer->modules, id)->image = image;
         if (module->path)
-            map_put(&namer->module_ids, identity_of(module), 1 + id);
+            map_put(&symbolizer->module_ids, identity_of(module), 1 + id);
         if (image)
-            map_put(&namer->module_ids, (uintptr_t)image, 1 + id);
+            map_put(&symbolizer->module_ids, (uintptr_t)image, 1 + id);
     }
 
     for (size_t id = 0; id < catalog->functions.count; id++) {
         const struct function *function = &catalog->functions.items[id];
 
         if (function->is_inlined || (function->module == NO_MODULE && !function->address))
-            map_put(&namer->labels, key_of_label(function), 1 + id);
+            map_put(&symbolizer->labels, key_of_label(function), 1 + id);
         else if (function->module != NO_MODULE)
-            map_put(&vector_reach(&namer->modules, function->module)->functions, function->address,
-                    1 + id);
+            map_put(&vector_reach(&symbolizer->modules, function->module)->functions,
+                    function->address, 1 + id);
         else
-            map_put(&namer->nowhere.functions, function->address, 1 + id);
+            map_put(&symbolizer->nowhere.functions, function->address, 1 + id);
     }
 }
 
-uint32_t namer_module(struct namer *namer, const struct module *module)
+uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *module)
 {
     uint64_t key = identity_of(module);
-    uint64_t known = map_get(&namer->module_ids, key);
-    if (known || namer->modules.count >= MOST_MODULES)
+    uint64_t known = map_get(&symbolizer->module_ids, key);
+    if (known || symbolizer->modules.count >= MOST_MODULES)
         return (uint32_t)known - 1;
 
     struct error error;
-    struct image *image = library_find(namer->library, module, &error);
+    struct image *image = image_cache_find(symbolizer->images, module, &error);
     if (!image)
-        catalog_warn(namer->catalog, "%s; its functions are shown as addresses", error.cause);
-    return add_module(namer, key, module, image);
+        catalog_warn(symbolizer->catalog, "%s; its functions are shown as addresses", error.cause);
+    return add_module(symbolizer, key, module, image);
 }
 
-uint32_t namer_module_of_image(struct namer *namer, const struct module *module,
-                               struct image *image)
+uint32_t symbolizer_module_of_image(struct symbolizer *symbolizer, const struct module *module,
+                                    struct image *image)
 {
-    uint64_t known = map_get(&namer->module_ids, (uintptr_t)image);
-    if (known || namer->modules.count >= MOST_MODULES)
+    uint64_t known = map_get(&symbolizer->module_ids, (uintptr_t)image);
+    if (known || symbolizer->modules.count >= MOST_MODULES)
         return (uint32_t)known - 1;
-    return add_module(namer, (uintptr_t)image, module, image);
+    return add_module(symbolizer, (uintptr_t)image, module, image);
 }
 
-struct image *namer_image(const struct namer *namer, uint32_t module)
+struct image *symbolizer_image(const struct symbolizer *symbolizer, uint32_t module)
 {
-    return module < namer->modules.count ? namer->modules.items[module].image : NULL;
+    return module < symbolizer->modules.count ? symbolizer->modules.items[module].image : NULL;
 }
 
-bool namer_describe(struct image *image, struct function *function)
+bool symbolizer_describe(struct image *image, struct function *function)
 {
     const struct symbol *symbol = symbol_table_find(&image->symbols, function->address);
     if (!symbol)
@@ -162,10 +162,10 @@ bool namer_describe(struct image *image, struct function *function)
     return true;
 }
 
-static uint32_t find_function(struct namer *namer, uint32_t module, uint64_t address)
+static uint32_t find_function(struct symbolizer *symbolizer, uint32_t module, uint64_t address)
 {
     struct named_module *named =
-        module == NO_MODULE ? &namer->nowhere : vector_reach(&namer->modules, module);
+        module == NO_MODULE ? &symbolizer->nowhere : vector_reach(&symbolizer->modules, module);
     const struct symbol *symbol =
         named->image ? symbol_table_find(&named->image->symbols, address) : NULL;
     struct function function = {.module = module, .address = symbol ? symbol->address : address};
@@ -173,81 +173,85 @@ static uint32_t find_function(struct namer *namer, uint32_t module, uint64_t add
     uint64_t known = map_get(&named->functions, function.address);
     if (known)
         return (uint32_t)known - 1;
-    if (namer->catalog->functions.count + 1 >= MOST_FUNCTIONS ||
-        (!symbol && (++namer->unnamed > MOST_UNNAMED || (!address && module == NO_MODULE))))
-        return namer_label(namer, "[unknown]");
+    if (symbolizer->catalog->functions.count + 1 >= MOST_FUNCTIONS ||
+        (!symbol && (++symbolizer->unnamed > MOST_UNNAMED || (!address && module == NO_MODULE))))
+        return symbolizer_label(symbolizer, "[unknown]");
 
     if (symbol)
-        namer_describe(named->image, &function);
-    uint32_t id = catalog_add_function(namer->catalog, &function);
+        symbolizer_describe(named->image, &function);
+    uint32_t id = catalog_add_function(symbolizer->catalog, &function);
     map_put(&named->functions, function.address, 1 + (uint64_t)id);
     free(function.name);
     free(function.file);
     return id;
 }
 
-uint32_t namer_function_in(struct namer *namer, struct image *image, uint64_t address)
+uint32_t symbolizer_function_in(struct symbolizer *symbolizer, struct image *image,
+                                uint64_t address)
 {
     uint64_t key = (uintptr_t)image;
 
-    if (!map_get(&namer->module_ids, key))
-        add_module(namer, key, &(struct module){image->path, image->build_id}, image);
-    return find_function(namer, (uint32_t)map_get(&namer->module_ids, key) - 1, address);
+    if (!map_get(&symbolizer->module_ids, key))
+        add_module(symbolizer, key, &(struct module){image->path, image->build_id}, image);
+    return find_function(symbolizer, (uint32_t)map_get(&symbolizer->module_ids, key) - 1, address);
 }
 
-void namer_warn_of_rival(struct catalog *catalog, const struct image *one,
-                         const struct image *other)
+void symbolizer_warn_of_rival(struct catalog *catalog, const struct image *one,
+                              const struct image *other)
 {
     struct error error;
 
     /* In one order, so that a pair gets one warning. */
     bool is_first = strcmp(one->path, other->path) < 0;
-    given_refuse_pair(is_first ? one : other, is_first ? other : one, &error);
+    given_images_refuse_pair(is_first ? one : other, is_first ? other : one, &error);
     catalog_warn(catalog, "%s, so those addresses have no names; pass only the one that ran",
                  error.cause);
 }
 
-uint32_t namer_locate(struct namer *namer, uint64_t address, uint32_t *offset)
+uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint64_t address, uint32_t *offset)
 {
-    struct given_place place = given_locate(namer->library, address);
-    const struct image *rival = place.image ? given_rival(namer->library, place.image) : NULL;
+    struct given_address place = given_images_locate(symbolizer->images, address);
+    const struct image *rival =
+        place.image ? given_images_rival(symbolizer->images, place.image) : NULL;
 
     if (rival)
-        namer_warn_of_rival(namer->catalog, place.image, rival);
+        symbolizer_warn_of_rival(symbolizer->catalog, place.image, rival);
     if (place.image && !rival) {
         *offset = (uint32_t)MIN(place.address - place.symbol->address, NO_OFFSET);
-        return namer_function_in(namer, place.image, place.address);
+        return symbolizer_function_in(symbolizer, place.image, place.address);
     }
 
-    uint32_t id = find_function(namer, NO_MODULE, address);
-    *offset = namer->catalog->functions.items[id].name ? NO_OFFSET : 0;
+    uint32_t id = find_function(symbolizer, NO_MODULE, address);
+    *offset = symbolizer->catalog->functions.items[id].name ? NO_OFFSET : 0;
     return id;
 }
 
-uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address)
+uint32_t symbolizer_function(struct symbolizer *symbolizer, uint32_t module, uint64_t address)
 {
     uint32_t unused;
 
-    return module == NO_MODULE ? namer_locate(namer, address, &unused)
-                               : find_function(namer, module, address);
+    return module == NO_MODULE ? symbolizer_locate(symbolizer, address, &unused)
+                               : find_function(symbolizer, module, address);
 }
 
-static uint32_t find_label(struct namer *namer, const struct function *function)
+static uint32_t find_label(struct symbolizer *symbolizer, const struct function *function)
 {
     uint64_t key = key_of_label(function);
 
-    if (!map_get(&namer->labels, key))
-        map_put(&namer->labels, key, 1 + (uint64_t)catalog_add_function(namer->catalog, function));
-    return (uint32_t)map_get(&namer->labels, key) - 1;
+    if (!map_get(&symbolizer->labels, key))
+        map_put(&symbolizer->labels, key,
+                1 + (uint64_t)catalog_add_function(symbolizer->catalog, function));
+    return (uint32_t)map_get(&symbolizer->labels, key) - 1;
 }
 
-void namer_inlined(struct namer *namer, uint32_t function, uint64_t address, id_list *chain)
+void symbolizer_inlined(struct symbolizer *symbolizer, uint32_t function, uint64_t address,
+                        id_list *chain)
 {
-    uint32_t module = namer->catalog->functions.items[function].module;
-    struct image *image = namer_image(namer, module);
+    uint32_t module = symbolizer->catalog->functions.items[function].module;
+    struct image *image = symbolizer_image(symbolizer, module);
     inlined_list found = {0};
 
-    if (image && namer->catalog->functions.count + MOST_INLINED < MOST_FUNCTIONS)
+    if (image && symbolizer->catalog->functions.count + MOST_INLINED < MOST_FUNCTIONS)
         image_inlined_at(image, address, &found);
     vector_each(inlined, &found) {
         struct function entry = {
@@ -257,14 +261,14 @@ void namer_inlined(struct namer *namer, uint32_t function, uint64_t address, id_
             .line = inlined->place.line,
             .is_inlined = true,
         };
-        vector_push(chain, find_label(namer, &entry));
+        vector_push(chain, find_label(symbolizer, &entry));
         free(entry.name);
         free(entry.file);
     }
     vector_free(&found);
 }
 
-uint32_t namer_label(struct namer *namer, const char *name)
+uint32_t symbolizer_label(struct symbolizer *symbolizer, const char *name)
 {
-    return find_label(namer, &(struct function){.name = (char *)name, .module = NO_MODULE});
+    return find_label(symbolizer, &(struct function){.name = (char *)name, .module = NO_MODULE});
 }

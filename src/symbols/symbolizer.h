@@ -4,58 +4,60 @@
 
 #include "symbols/image_cache.h"
 
-struct namer;
+struct symbolizer;
 
-struct namer *namer_create(struct catalog *catalog, struct library *library);
-void namer_free(struct namer *namer);
+struct symbolizer *symbolizer_create(struct catalog *catalog, struct image_cache *images);
+void symbolizer_free(struct symbolizer *symbolizer);
 
 /*
  * For a catalog that was read from a file: takes up the modules and functions that it has, so that
  * they keep their ids. Call it first.
  */
-void namer_adopt(struct namer *namer);
+void symbolizer_adopt(struct symbolizer *symbolizer);
 
 /* The catalog's id of a module. If its binary cannot be had, the catalog gets a warning. */
-uint32_t namer_module(struct namer *namer, const struct module *module);
+uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *module);
 
 /* The same for a module whose image is known, where another may have had the same path. */
-uint32_t namer_module_of_image(struct namer *namer, const struct module *module,
-                               struct image *image);
+uint32_t symbolizer_module_of_image(struct symbolizer *symbolizer, const struct module *module,
+                                    struct image *image);
 
 /* A module's image, or null. */
-struct image *namer_image(const struct namer *namer, uint32_t module);
+struct image *symbolizer_image(const struct symbolizer *symbolizer, uint32_t module);
 
 /*
- * The function that holds an address, as linked. With NO_MODULE, it is as namer_locate() finds
+ * The function that holds an address, as linked. With NO_MODULE, it is as symbolizer_locate() finds
  * it. An address with no symbol is a function of its own.
  */
-uint32_t namer_function(struct namer *namer, uint32_t module, uint64_t address);
+uint32_t symbolizer_function(struct symbolizer *symbolizer, uint32_t module, uint64_t address);
 
 /* The same in one of the given images. */
-uint32_t namer_function_in(struct namer *namer, struct image *image, uint64_t address);
+uint32_t symbolizer_function_in(struct symbolizer *symbolizer, struct image *image,
+                                uint64_t address);
 
 /*
  * The same for a bare address, as it was when it ran; `offset` is where in the function it lies.
  * Where two given images conflict, it stays an address, with a warning.
  */
-uint32_t namer_locate(struct namer *namer, uint64_t address, uint32_t *offset);
+uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint64_t address, uint32_t *offset);
 
-void namer_warn_of_rival(struct catalog *catalog, const struct image *one,
-                         const struct image *other);
+void symbolizer_warn_of_rival(struct catalog *catalog, const struct image *one,
+                              const struct image *other);
 
 /*
  * Appends the functions that were inlined into another at an address, outermost first. Each has
  * one id, wherever it was inlined.
  */
-void namer_inlined(struct namer *namer, uint32_t function, uint64_t address, id_list *chain);
+void symbolizer_inlined(struct symbolizer *symbolizer, uint32_t function, uint64_t address,
+                        id_list *chain);
 
 /* A function that stands for something other than code, such as "[unknown]". */
-uint32_t namer_label(struct namer *namer, const char *name);
+uint32_t symbolizer_label(struct symbolizer *symbolizer, const char *name);
 
 /* A recorded module's image, or null: one at its path is trusted only if a build id vouches. */
-struct image *namer_find_recorded(struct library *library, const struct module *module);
+struct image *symbolizer_find_recorded(struct image_cache *images, const struct module *module);
 
 /* Fills in a function's name, start, file and line from an image. False if no symbol covers it. */
-bool namer_describe(struct image *image, struct function *function);
+bool symbolizer_describe(struct image *image, struct function *function);
 
 #endif

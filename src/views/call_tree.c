@@ -52,7 +52,7 @@ static void put_path(struct json *json, const struct walk *walk, const struct th
     json_open_row(json, NULL);
     json_count(json, "depth", walk->depth);
     report_put_function(json, profile->catalog, node->function);
-    json_count_if(json, "calls", profile->catalog->offers & OFFERS_CALL_COUNTS, node->calls);
+    json_count_if(json, "calls", profile->catalog->capabilities & HAS_CALL_COUNTS, node->calls);
     json_count(json, "self", walk_path(walk)->self);
     json_count(json, "total", walk_path(walk)->total);
     if (profile->tree->grouping != GROUP_NOTHING)

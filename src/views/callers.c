@@ -27,17 +27,17 @@ static int compare_arcs(const void *left, const void *right)
     return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->function, b->function);
 }
 
-static struct neighbours neighbours_of(const link_list *links, uint32_t function)
+static struct neighbours neighbours_of(const call_edge_list *edges, uint32_t function)
 {
     struct neighbours neighbours = {0};
 
-    vector_each(link, links) {
-        if (link->callee == function)
+    vector_each(edge, edges) {
+        if (edge->callee == function)
             vector_push(&neighbours.callers,
-                        (struct arc){link->caller, link->calls, link->of_callee});
-        if (link->caller == function)
+                        (struct arc){edge->caller, edge->calls, edge->of_callee});
+        if (edge->caller == function)
             vector_push(&neighbours.callees,
-                        (struct arc){link->callee, link->calls, link->of_caller});
+                        (struct arc){edge->callee, edge->calls, edge->of_caller});
     }
     vector_sort(&neighbours.callers, compare_arcs);
     vector_sort(&neighbours.callees, compare_arcs);
@@ -50,58 +50,58 @@ static void neighbours_free(struct neighbours *neighbours)
     vector_free(&neighbours->callees);
 }
 
-static void add_arc(struct grid *grid, const struct catalog *catalog, const struct row *row,
+static void add_arc(struct table *table, const struct catalog *catalog, const struct row *row,
                     const struct arc *arc, const char *role)
 {
-    grid_add(grid, role);
-    grid_add(grid, figure_amount((double)arc->total, catalog->unit).text);
-    grid_add(grid, figure_share(arc->total, row->total).text);
-    grid_add(grid, arc->calls ? units_count(arc->calls).text : NULL);
+    table_add(table, role);
+    table_add(table, figure_amount((double)arc->total, catalog->unit).text);
+    table_add(table, figure_share(arc->total, row->total).text);
+    table_add(table, arc->calls ? units_count(arc->calls).text : NULL);
     if (arc->function == NO_CALLER)
-        grid_add(grid, catalog->offers & OFFERS_INLINING ? "[not known]" : "[no caller]");
+        table_add(table, catalog->capabilities & HAS_INLINING ? "[not known]" : "[no caller]");
     else
-        grid_add_function(grid, catalog, arc->function, "");
+        table_add_function(table, catalog, arc->function, "");
 }
 
-static void print_function(const struct profile *profile, const link_list *links,
+static void print_function(const struct profile *profile, const call_edge_list *edges,
                            const struct row *row, const struct output *output)
 {
     const struct catalog *catalog = profile->catalog;
-    struct neighbours neighbours = neighbours_of(links, row->function);
+    struct neighbours neighbours = neighbours_of(edges, row->function);
     struct spare_name spare;
-    struct grid grid = {0};
+    struct table table = {0};
 
     output_put(output, INK_STRONG, catalog_function_name(catalog, row->function, &spare));
     fprintf(output->file, ": %s, %s of the profile\n\n",
             figure_with_unit((double)row->total, catalog->unit).text,
             figure_share(row->total, profile->total).text);
 
-    grid_add_text_column(&grid, "");
-    grid_add_figure_column(&grid, "total");
-    grid_add_figure_column(&grid, "share");
-    grid_add_figure_column(&grid, "calls");
-    grid_add_text_column(&grid, "function");
+    table_add_text_column(&table, "");
+    table_add_figure_column(&table, "total");
+    table_add_figure_column(&table, "share");
+    table_add_figure_column(&table, "calls");
+    table_add_text_column(&table, "function");
     vector_each(arc, &neighbours.callers)
-        add_arc(&grid, catalog, row, arc, "caller");
-    add_arc(&grid, catalog, row, &(struct arc){row->function, row->calls, row->self}, "self");
+        add_arc(&table, catalog, row, arc, "caller");
+    add_arc(&table, catalog, row, &(struct arc){row->function, row->calls, row->self}, "self");
     vector_each(arc, &neighbours.callees)
-        add_arc(&grid, catalog, row, arc, "callee");
+        add_arc(&table, catalog, row, arc, "callee");
 
-    grid_finish(&grid, output);
+    table_finish(&table, output);
     neighbours_free(&neighbours);
 }
 
 void callers_print(const struct profile *profile, const row_list *rows, const struct output *output)
 {
-    link_list links = links_of(profile);
+    call_edge_list edges = call_edges_of(profile);
 
     trust_print_totals(profile->catalog, output);
     vector_each(row, rows) {
         if (row != rows->items)
             fputc('\n', output->file);
-        print_function(profile, &links, row, output);
+        print_function(profile, &edges, row, output);
     }
-    vector_free(&links);
+    vector_free(&edges);
 }
 
 static void put_arcs(struct json *json, const char *key, const struct catalog *catalog,
@@ -114,7 +114,7 @@ static void put_arcs(struct json *json, const char *key, const struct catalog *c
             json_null(json, "name");
         else
             report_put_function(json, catalog, arc->function);
-        json_count_if(json, "calls", catalog->offers & OFFERS_CALL_COUNTS, arc->calls);
+        json_count_if(json, "calls", catalog->capabilities & HAS_CALL_COUNTS, arc->calls);
         json_count(json, "total", arc->total);
         json_close(json);
     }
@@ -124,14 +124,14 @@ static void put_arcs(struct json *json, const char *key, const struct catalog *c
 void callers_json(const struct profile *profile, const row_list *rows, const struct output *output)
 {
     const struct catalog *catalog = profile->catalog;
-    link_list links = links_of(profile);
+    call_edge_list edges = call_edges_of(profile);
     struct json json;
 
     json_begin(&json, output->file);
     trust_put_profile(&json, profile);
     json_open_array(&json, "functions");
     vector_each(row, rows) {
-        struct neighbours neighbours = neighbours_of(&links, row->function);
+        struct neighbours neighbours = neighbours_of(&edges, row->function);
 
         json_open_object(&json, NULL);
         report_put_function(&json, catalog, row->function);
@@ -145,5 +145,5 @@ void callers_json(const struct profile *profile, const row_list *rows, const str
     }
     json_close(&json);
     json_close(&json);
-    vector_free(&links);
+    vector_free(&edges);
 }

@@ -5,18 +5,18 @@
 #include "analysis/tree/diff.h"
 #include "views/render/output.h"
 
-struct diff {
-    const struct contrast *contrast;
+struct diff_view {
+    const struct diff *diff;
     const char *names[SIDES];
     const text_list *warnings;
     uint64_t limit; /* on the rows; 0 for none */
 };
 
 /* Rows come largest change of self first. */
-void diff_table(const struct diff *diff, const struct output *output);
-void diff_json(const struct diff *diff, const struct output *output);
+void diff_table(const struct diff_view *view, const struct output *output);
+void diff_json(const struct diff_view *view, const struct output *output);
 
 /* A flame graph of the side after, coloured by each path's change of self. */
-void diff_flame(const struct diff *diff, const struct output *output);
+void diff_flame(const struct diff_view *view, const struct output *output);
 
 #endif

@@ -11,31 +11,31 @@
 
 static struct presence presence_of(const struct info *info, size_t thread)
 {
-    return thread < info->census->threads.count ? info->census->threads.items[thread]
+    return thread < info->counts->threads.count ? info->counts->threads.items[thread]
                                                 : (struct presence){0};
 }
 
 static void print_event_counts(const struct info *info, const struct output *output)
 {
-    const struct census *census = info->census;
+    const struct event_counts *counts = info->counts;
     char *kinds = NULL;
 
     for (unsigned kind = 0; kind < EVENT_KINDS; kind++) {
         char *count =
-            text_format("%s %s", units_count(census->kinds[kind]).text, event_kind_name(kind));
-        if (census->kinds[kind])
+            text_format("%s %s", units_count(counts->kinds[kind]).text, event_kind_name(kind));
+        if (counts->kinds[kind])
             text_append(&kinds, ", ", count);
         free(count);
     }
     output_line(output, INK_PLAIN, FACT_FORMAT "%s%s%s", "events",
-                units_count(census->all.events).text, kinds ? ": " : "", kinds ? kinds : "");
+                units_count(counts->all.events).text, kinds ? ": " : "", kinds ? kinds : "");
     free(kinds);
 }
 
 static void print_facts(const struct info *info, const struct output *output)
 {
     const struct catalog *catalog = info->catalog;
-    const struct presence *all = &info->census->all;
+    const struct presence *all = &info->counts->all;
     struct gap gaps = catalog_all_gaps(catalog);
 
     output_line(output, INK_PLAIN, FACT_FORMAT "%s (%s)", "file", info->path, info->format);
@@ -49,7 +49,7 @@ static void print_facts(const struct info *info, const struct output *output)
     vector_each(fact, &catalog->facts)
         output_line(output, INK_PLAIN, FACT_FORMAT "%s", fact->name,
                     fact->value ? fact->value : "");
-    if (catalog->offers & OFFERS_TIMELINE)
+    if (catalog->capabilities & HAS_TIMELINE)
         output_line(
             output, INK_PLAIN, FACT_FORMAT "%s", "duration",
             figure_with_unit((double)(all->last - all->first), catalog_time_unit(catalog)).text);
@@ -65,38 +65,38 @@ static void print_facts(const struct info *info, const struct output *output)
                     units_plural(gaps.count));
 }
 
-static void add_number(struct grid *grid, uint64_t number)
+static void add_number(struct table *table, uint64_t number)
 {
     char text[24];
 
     snprintf(text, sizeof(text), "%" PRIu64, number);
-    grid_add(grid, text);
+    table_add(table, text);
 }
 
 static void print_threads(const struct info *info, const struct output *output)
 {
     const struct catalog *catalog = info->catalog;
     size_t shown = MIN(catalog->threads.count, MOST_THREADS_LISTED);
-    struct grid grid = {0};
+    struct table table = {0};
 
-    grid_add_figure_column(&grid, "process");
-    grid_add_figure_column(&grid, "thread");
-    grid_add_figure_column(&grid, "events");
-    grid_add_figure_column(&grid, "probe cost");
-    grid_add_text_column(&grid, "name");
+    table_add_figure_column(&table, "process");
+    table_add_figure_column(&table, "thread");
+    table_add_figure_column(&table, "events");
+    table_add_figure_column(&table, "probe cost");
+    table_add_text_column(&table, "name");
     for (size_t i = 0; i < shown; i++) {
         const struct thread *thread = &catalog->threads.items[i];
         double cost = (double)thread->probe_cost / COST_SCALE;
 
-        add_number(&grid, thread->pid);
-        add_number(&grid, thread->tid);
-        grid_add(&grid, units_count(presence_of(info, i).events).text);
-        grid_add(&grid, thread->probe_cost ? figure_with_unit(cost, catalog->unit).text : NULL);
-        grid_add(&grid, thread->name);
+        add_number(&table, thread->pid);
+        add_number(&table, thread->tid);
+        table_add(&table, units_count(presence_of(info, i).events).text);
+        table_add(&table, thread->probe_cost ? figure_with_unit(cost, catalog->unit).text : NULL);
+        table_add(&table, thread->name);
     }
 
     fputc('\n', output->file);
-    grid_finish(&grid, output);
+    table_finish(&table, output);
     if (shown < catalog->threads.count)
         output_line(output, INK_FAINT, "and %s more; --format json lists all",
                     units_count(catalog->threads.count - shown).text);
@@ -104,17 +104,17 @@ static void print_threads(const struct info *info, const struct output *output)
 
 static void print_modules(const struct catalog *catalog, const struct output *output)
 {
-    struct grid grid = {0};
+    struct table table = {0};
 
-    grid_add_text_column(&grid, "build id");
-    grid_add_text_column(&grid, "module");
+    table_add_text_column(&table, "build id");
+    table_add_text_column(&table, "module");
     vector_each(module, &catalog->modules) {
         struct build_id_hex build_id = build_id_hex(&module->build_id);
-        grid_add(&grid, module->build_id.size ? build_id.text : NULL);
-        grid_add(&grid, module->path);
+        table_add(&table, module->build_id.size ? build_id.text : NULL);
+        table_add(&table, module->path);
     }
     fputc('\n', output->file);
-    grid_finish(&grid, output);
+    table_finish(&table, output);
 }
 
 void info_print(const struct info *info, const struct output *output)
@@ -163,20 +163,20 @@ static void put_modules(struct json *json, const struct catalog *catalog)
 void info_json(const struct info *info, const struct output *output)
 {
     const struct catalog *catalog = info->catalog;
-    const struct census *census = info->census;
+    const struct event_counts *counts = info->counts;
     struct json json;
 
     json_begin(&json, output->file);
     json_text(&json, "format", info->format);
     json_count(&json, "size", info->size);
     trust_put_catalog(&json, catalog);
-    json_count_if(&json, "duration", catalog->offers & OFFERS_TIMELINE,
-                  census->all.last - census->all.first);
-    json_count(&json, "events", census->all.events);
+    json_count_if(&json, "duration", catalog->capabilities & HAS_TIMELINE,
+                  counts->all.last - counts->all.first);
+    json_count(&json, "events", counts->all.events);
 
     json_open_row(&json, "event_kinds");
     for (unsigned kind = 0; kind < EVENT_KINDS; kind++)
-        json_count(&json, event_kind_name(kind), census->kinds[kind]);
+        json_count(&json, event_kind_name(kind), counts->kinds[kind]);
     json_close(&json);
 
     json_open_object(&json, "facts");

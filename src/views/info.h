@@ -10,7 +10,7 @@ struct info {
     const char *format;
     uint64_t size;
     const struct catalog *catalog;
-    const struct census *census;
+    const struct event_counts *counts;
 };
 
 void info_print(const struct info *info, const struct output *output);

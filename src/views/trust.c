@@ -64,9 +64,9 @@ char *trust_describe_periods(const struct profile *profile)
 
 const char *trust_describe_totals(const struct catalog *catalog)
 {
-    if (catalog->offers & OFFERS_ESTIMATES)
+    if (catalog->capabilities & HAS_ESTIMATES)
         return "Totals are estimates: time is shared among callers by their call counts.";
-    if (catalog->offers & OFFERS_INLINING)
+    if (catalog->capabilities & HAS_INLINING)
         return "Callers are not known: a total holds only the function and what is inlined in it.";
     return NULL;
 }
@@ -107,12 +107,12 @@ void trust_put_profile(struct json *json, const struct profile *profile)
 {
     trust_put_catalog(json, profile->catalog);
     json_count(json, "total", profile->total);
-    json_count_if(json, "samples", profile->catalog->offers & OFFERS_SAMPLES, profile->samples);
+    json_count_if(json, "samples", profile->catalog->capabilities & HAS_SAMPLES, profile->samples);
     json_text(json, "weighted_by",
               periods_matter(profile->catalog) ? periods_event(profile->catalog) : NULL);
-    json_flag(json, "estimated", profile->catalog->offers & OFFERS_ESTIMATES);
+    json_flag(json, "estimated", profile->catalog->capabilities & HAS_ESTIMATES);
     json_flag(json, "callers_known",
-              (profile->catalog->offers & (OFFERS_STACKS | OFFERS_INLINING)) == OFFERS_STACKS);
+              (profile->catalog->capabilities & (HAS_STACKS | HAS_INLINING)) == HAS_STACKS);
 
     if (profile->probe_cost > 0)
         json_number(json, "probe_cost", profile->probe_cost);

@@ -33,7 +33,7 @@ static struct image *parse_list(const char *list)
     return image;
 }
 
-void fuzz_load_library(struct library *library)
+void fuzz_load_library(struct image_cache *images)
 {
     static const char program[] = "00000000 T start\n00000100 T sonde_anchor\n00001000 T main\n"
                                   "00001100 t spl0\n00002000 T __profiler_map_info\n"
@@ -44,14 +44,15 @@ void fuzz_load_library(struct library *library)
     const char *elf = getenv("SONDE_FUZZ_ELF");
     struct error error;
 
-    *library = (struct library){0};
+    *images = (struct image_cache){0};
     if (elf)
-        library_give(library, library_keep(library, image_open(elf, &library->search, &error)), 0);
-    library_give(library, library_keep(library, parse_list(program)), 0);
-    assert(library->given.items[0]);
+        image_cache_give(images, image_cache_keep(images, image_open(elf, &images->search, &error)),
+                         0);
+    image_cache_give(images, image_cache_keep(images, parse_list(program)), 0);
+    assert(images->given.items[0]);
 
     /* The real one takes a second to read. */
-    library->running_kernel = library_keep(library, parse_list(kernel));
+    images->running_kernel = image_cache_keep(images, parse_list(kernel));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -46,7 +46,7 @@ static void read_file(const struct format *format, const struct format_input *in
         return;
     }
 
-    referee_start(&referee, stream->catalog, input->library);
+    referee_start(&referee, stream->catalog, input->images);
     stream_drain(stream, &referee.sink, &error);
     referee_finish(&referee);
     stream->close(stream);
@@ -56,14 +56,14 @@ void fuzz_file(const struct format *format, struct bytes bytes)
 {
     VECTOR(void *) settings = {0};
     byte_buffer file = {0};
-    struct library library;
+    struct image_cache images;
 
     buffer_put(&file, bytes.next, bytes_left(&bytes));
     if (strcmp(format->name, "sonde") == 0)
         mend_checksums(&file);
-    fuzz_load_library(&library);
+    fuzz_load_library(&images);
 
-    struct format_input input = {memfd_create("input", 0), file.count, "input", &library,
+    struct format_input input = {memfd_create("input", 0), file.count, "input", &images,
                                  .unit = UNITS};
     assert(file_write_all(input.descriptor, file.items, file.count));
     for (const struct format *const *each = format_table; *each; each++) {
@@ -78,7 +78,7 @@ void fuzz_file(const struct format *format, struct bytes bytes)
         free(*each);
     vector_free(&settings);
     vector_free(&file);
-    library_free(&library);
+    image_cache_free(&images);
     close(input.descriptor);
 }
 
@@ -97,25 +97,25 @@ static void mend_block_checksums(byte_buffer *file)
 /* Only the wrapping: what is inside has targets of its own. */
 void fuzz_archive(struct bytes bytes)
 {
-    struct companions companions = {0};
-    struct library library = {0};
-    struct companion profile;
+    struct sidecar_files sidecars = {0};
+    struct image_cache images = {0};
+    struct sidecar_file profile;
     byte_buffer file = {0};
     struct error error;
 
     buffer_put(&file, bytes.next, bytes_left(&bytes));
     mend_block_checksums(&file);
-    struct format_input input = {memfd_create("input", 0), file.count, "input", &library,
-                                 .companions = &companions};
+    struct format_input input = {memfd_create("input", 0), file.count, "input", &images,
+                                 .sidecars = &sidecars};
     assert(file_write_all(input.descriptor, file.items, file.count));
 
     if (archive_open(&input, &profile, &error))
-        vector_push(&companions.files, profile);
-    vector_each(member, &companions.files)
+        vector_push(&sidecars.files, profile);
+    vector_each(member, &sidecars.files)
         assert(!strchr(member->name, '/'));
 
-    companions_free(&companions);
-    library_free(&library);
+    sidecar_files_free(&sidecars);
+    image_cache_free(&images);
     vector_free(&file);
     close(input.descriptor);
 }

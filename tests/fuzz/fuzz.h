@@ -20,18 +20,18 @@ void fuzz_gdb_replies(struct bytes input);
 void fuzz_tcl_replies(struct bytes input);
 
 /* A few symbols, a few more for the kernel, and the binary that SONDE_FUZZ_ELF names, if any. */
-void fuzz_load_library(struct library *library);
+void fuzz_load_library(struct image_cache *images);
 
 /* A sink that holds a stream to the rules of recording/event.h, and folds it into a tree. */
 struct referee {
     struct sink sink;
     struct tree *tree;
-    aspect_list aspects;
+    report_section_list sections;
     VECTOR(struct refereed_thread) threads;
     uint64_t events;
 };
 
-void referee_start(struct referee *referee, struct catalog *catalog, struct library *library);
+void referee_start(struct referee *referee, struct catalog *catalog, struct image_cache *images);
 
 /* Prints the report to nowhere, and frees it. */
 void referee_finish(struct referee *referee);

@@ -35,19 +35,19 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     if (referee->events > MOST_EVENTS)
         return error_set(error, "enough");
 
-    vector_each(aspect, &referee->aspects) {
-        if ((*aspect)->sink.take && !(*aspect)->sink.take(&(*aspect)->sink, batch, error))
+    vector_each(section, &referee->sections) {
+        if ((*section)->sink.take && !(*section)->sink.take(&(*section)->sink, batch, error))
             return false;
     }
     return referee->tree->sink.take(&referee->tree->sink, batch, error);
 }
 
-void referee_start(struct referee *referee, struct catalog *catalog, struct library *library)
+void referee_start(struct referee *referee, struct catalog *catalog, struct image_cache *images)
 {
     *referee = (struct referee){
         .sink.take = take_batch,
         .tree = tree_create(catalog, GROUP_THREAD, false),
-        .aspects = aspects_start(&(struct aspect_setting){catalog, library, false}),
+        .sections = report_sections_start(&(struct report_section_setting){catalog, images, false}),
     };
 }
 
@@ -60,11 +60,11 @@ void referee_finish(struct referee *referee)
     uint64_t sum = 0;
 
     profile_compute(&profile, referee->tree);
-    vector_each(aspect, &referee->aspects) {
-        if ((*aspect)->finish)
-            (*aspect)->finish(*aspect, &profile);
+    vector_each(section, &referee->sections) {
+        if ((*section)->finish)
+            (*section)->finish(*section, &profile);
     }
-    report_fill(&report, &profile, &referee->aspects);
+    report_fill(&report, &profile, &referee->sections);
     vector_each(row, &report.whole.rows)
         sum += row->self;
     assert(sum == profile.total);
@@ -73,7 +73,7 @@ void referee_finish(struct referee *referee)
     report_table(&report, &output, &error);
     report_free(&report);
     profile_free(&profile);
-    aspects_free(&referee->aspects);
+    report_sections_free(&referee->sections);
     tree_free(referee->tree);
     vector_free(&referee->threads);
 }

@@ -4,25 +4,25 @@
 
 #define REGION_SIZE 4096
 
-static void drain_all(struct region *region, struct catalog *catalog, struct library *library,
+static void drain_all(struct region *region, struct catalog *catalog, struct image_cache *images,
                       struct bytes input)
 {
     static const struct exclusions none;
     struct host_clock clock;
-    struct ticker ticker;
+    struct soft_clock soft_clock;
     struct referee referee;
     struct error error;
     struct drain drain = {0};
-    struct processes_setting setting = {catalog, library, namer_create(catalog, library), &none,
+    struct processes_setting setting = {catalog, images, symbolizer_create(catalog, images), &none,
                                         &clock};
 
     host_clock_start(&clock, false);
-    ticker_prepare(&ticker, &clock, &region->header->counter, 1, false);
+    soft_clock_prepare(&soft_clock, &clock, &region->header->counter, 1, false);
     processes_start(&drain.context.processes, &setting);
     drain.context.processes.pid_namespace = 0; /* so that no id in the input is taken for real */
-    drain.context.ticker = &ticker;
+    drain.context.soft_clock = &soft_clock;
     drain_start(&drain, region, SONDE_WHEN_FULL_WAIT, 1);
-    referee_start(&referee, catalog, library);
+    referee_start(&referee, catalog, images);
 
     /* Any more of the input is what the program wrote next. */
     while (bytes_left(&input)) {
@@ -36,23 +36,23 @@ static void drain_all(struct region *region, struct catalog *catalog, struct lib
 
     referee_finish(&referee);
     drain_free(&drain);
-    ticker_free(&ticker);
-    namer_free(setting.namer);
+    soft_clock_free(&soft_clock);
+    symbolizer_free(setting.symbolizer);
 }
 
 void fuzz_region(struct bytes input)
 {
     struct region region = {.header = memory_zeroed(1, REGION_SIZE), .size = REGION_SIZE};
     struct catalog *catalog =
-        catalog_create("calls", UNIT_NANOSECONDS, OFFERS_CALL_COUNTS | OFFERS_STACKS);
-    struct library library;
+        catalog_create("calls", UNIT_NANOSECONDS, HAS_CALL_COUNTS | HAS_STACKS);
+    struct image_cache images;
 
     sonde_geometry_of(REGION_SIZE, &region.geometry);
     region.open_blocks = region.geometry.blocks.count;
-    fuzz_load_library(&library);
-    drain_all(&region, catalog, &library, input);
+    fuzz_load_library(&images);
+    drain_all(&region, catalog, &images, input);
 
-    library_free(&library);
+    image_cache_free(&images);
     catalog_free(catalog);
     free(region.header);
 }

@@ -24,7 +24,7 @@ static void add_packet(struct packet_sink *sink, const struct itm_packet *packet
 static uint64_t decode(struct bytes input, bool is_framed, size_t piece)
 {
     struct digest digest = {.sink.take = add_packet};
-    struct wire wire = {
+    struct demux demux = {
         .trace_id = SOURCE,
         .is_settled = true,
         .is_framed = is_framed,
@@ -32,13 +32,13 @@ static uint64_t decode(struct bytes input, bool is_framed, size_t piece)
         .scanner.sink = &digest.sink,
     };
 
-    scanner_expect_code(&wire.scanner, CODE_START, 1);
+    scanner_expect_code(&demux.scanner, CODE_START, 1);
     while (bytes_left(&input)) {
         size_t size = MIN(piece, bytes_left(&input));
-        wire_feed(&wire, bytes_take(&input, size), size);
+        demux_feed(&demux, bytes_take(&input, size), size);
     }
-    wire_flush(&wire);
-    wire_free(&wire);
+    demux_flush(&demux);
+    demux_free(&demux);
     return digest.value;
 }
 

@@ -74,10 +74,10 @@ TEST(a_kernel_module_ends_where_the_next_begins)
                      "xfs 65536 1 - Live 0xffffffffc0000000 (E)\n"
                      "hidden 4096 0 - Live 0x0000000000000000\n";
     struct catalog *catalog = catalog_create("samples", UNIT_SAMPLES, 0);
-    struct library library = {0};
+    struct image_cache images = {0};
     struct sideband sideband;
 
-    sideband_start(&sideband, catalog, &library, NULL);
+    sideband_start(&sideband, catalog, &images, NULL);
     running_add_modules(&sideband, modules);
     assert_string_equal(
         sideband_locate(&sideband, &sideband.kernel, 0xffffffffc0000fff).file->module.path,
@@ -90,7 +90,7 @@ TEST(a_kernel_module_ends_where_the_next_begins)
         "[kernel]");
 
     sideband_free(&sideband);
-    library_free(&library);
+    image_cache_free(&images);
     catalog_free(catalog);
 }
 

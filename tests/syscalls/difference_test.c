@@ -8,11 +8,11 @@
 
 TEST(critical_values_are_those_of_the_tables)
 {
-    assert_float_equal(student_critical_t(1, 0.05), 12.706, 0.001);
-    assert_float_equal(student_critical_t(2, 0.01), 9.925, 0.001);
-    assert_float_equal(student_critical_t(5, 0.01), 4.032, 0.001);
-    assert_float_equal(student_critical_t(30, 0.05), 2.042, 0.001);
-    assert_float_equal(student_critical_t(100000, 0.01), 2.58, 0.005);
+    assert_float_equal(t_distribution_critical(1, 0.05), 12.706, 0.001);
+    assert_float_equal(t_distribution_critical(2, 0.01), 9.925, 0.001);
+    assert_float_equal(t_distribution_critical(5, 0.01), 4.032, 0.001);
+    assert_float_equal(t_distribution_critical(30, 0.05), 2.042, 0.001);
+    assert_float_equal(t_distribution_critical(100000, 0.01), 2.58, 0.005);
 }
 
 TEST(few_pairs_have_no_interval)

@@ -60,8 +60,8 @@ static void free_digest(struct digest *digest)
 static void add_random_event(struct batcher *batcher, size_t functions, uint64_t *state,
                              uint64_t *time, size_t *depth)
 {
-    static const unsigned kinds[] = {EVENT_ENTER, EVENT_ENTER, EVENT_ENTER,  EVENT_LEAVE,
-                                     EVENT_LEAVE, EVENT_LEAVE, EVENT_RESUME, EVENT_SUSPEND,
+    static const unsigned kinds[] = {EVENT_ENTER, EVENT_ENTER, EVENT_ENTER, EVENT_LEAVE,
+                                     EVENT_LEAVE, EVENT_LEAVE, EVENT_PUSH,  EVENT_POP,
                                      EVENT_MARK,  EVENT_TICK};
     unsigned kind = kinds[dice(state, COUNT_OF(kinds))];
     uint64_t values[] = {0, *state};
@@ -99,7 +99,7 @@ static void generate(struct recipe recipe, struct sink *sink)
 
 static int write_file(struct recipe recipe)
 {
-    struct catalog *catalog = catalog_create("test", UNIT_TICKS, OFFERS_STACKS | OFFERS_TIMELINE);
+    struct catalog *catalog = catalog_create("test", UNIT_TICKS, HAS_STACKS | HAS_TIMELINE);
     int descriptor = memfd_create("recording", 0);
     struct writer writer;
     struct error error;

@@ -12,7 +12,7 @@
 #define LARGEST_SOURCE (256 * MEBIBYTE)
 
 static struct image *find_code(const struct catalog *catalog, const struct function *function,
-                               struct library *library, struct error *error)
+                               struct image_cache *images, struct error *error)
 {
     struct image *image = NULL;
     uint64_t offset;
@@ -26,7 +26,7 @@ static struct image *find_code(const struct catalog *catalog, const struct funct
     if (function->module == NO_MODULE)
         error_set(error, "it is not known which binary holds it");
     else
-        image = library_find(library, &catalog->modules.items[function->module], error);
+        image = image_cache_find(images, &catalog->modules.items[function->module], error);
 
     struct bytes code = image && image->elf ? image_bytes_at(image, function->address, &offset)
                                             : bytes_over(NULL, 0);
@@ -43,12 +43,12 @@ static struct image *find_code(const struct catalog *catalog, const struct funct
 
 /* With no build id, only its symbols and its date can show that a binary is another. */
 static bool check_identity(struct catalog *catalog, const struct function *function,
-                           const struct image *image, const struct library *library,
+                           const struct image *image, const struct image_cache *images,
                            struct error *error)
 {
     const struct module *module = &catalog->modules.items[function->module];
     struct stat status;
-    if (module->build_id.size || image->is_copy || image == library_find_given(library, module))
+    if (module->build_id.size || image->is_copy || image == image_cache_find_given(images, module))
         return true;
 
     const struct symbol *symbol = symbol_table_find(&image->symbols, function->address);
@@ -247,13 +247,13 @@ static void read_sources(struct listing *listing, const struct image *image, con
 }
 
 bool listing_make(struct listing *listing, uint32_t function, const struct hot_spots *spots,
-                  struct catalog *catalog, struct library *library, struct error *error)
+                  struct catalog *catalog, struct image_cache *images, struct error *error)
 {
     const struct function *entry = &catalog->functions.items[function];
-    struct image *image = find_code(catalog, entry, library, error);
+    struct image *image = find_code(catalog, entry, images, error);
 
     *listing = (struct listing){.function = function};
-    if (!image || !check_identity(catalog, entry, image, library, error) ||
+    if (!image || !check_identity(catalog, entry, image, images, error) ||
         !disassemble(listing, image, entry->address, error))
         return false;
     if (!listing->instructions.count)
@@ -269,7 +269,7 @@ bool listing_make(struct listing *listing, uint32_t function, const struct hot_s
     }
 
     find_lines(listing, image, entry->file ? entry->file : "");
-    read_sources(listing, image, library->search.sysroot, catalog);
+    read_sources(listing, image, images->search.sysroot, catalog);
     return true;
 }
 

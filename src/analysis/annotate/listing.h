@@ -33,7 +33,7 @@ struct listing {
 
 /* Free the listing whether or not this succeeds. Doubts go into the catalog as warnings. */
 bool listing_make(struct listing *listing, uint32_t function, const struct hot_spots *spots,
-                  struct catalog *catalog, struct library *library, struct error *error);
+                  struct catalog *catalog, struct image_cache *images, struct error *error);
 void listing_free(struct listing *listing);
 
 #endif

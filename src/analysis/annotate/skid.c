@@ -56,7 +56,7 @@ static const struct image *given_image(const struct skid *skid, const struct fun
 {
     if (function->module == NO_MODULE)
         return NULL;
-    return library_find_given(skid->library, &skid->catalog->modules.items[function->module]);
+    return image_cache_find_given(skid->images, &skid->catalog->modules.items[function->module]);
 }
 
 static bool is_candidate(struct hot_spots *spots, uint32_t id)
@@ -67,9 +67,9 @@ static bool is_candidate(struct hot_spots *spots, uint32_t id)
     return function->name && (given_image(skid, function) || has_known_name(function));
 }
 
-void skid_start(struct skid *skid, const struct catalog *catalog, struct library *library)
+void skid_start(struct skid *skid, const struct catalog *catalog, struct image_cache *images)
 {
-    *skid = (struct skid){.catalog = catalog, .library = library};
+    *skid = (struct skid){.catalog = catalog, .images = images};
     hot_spots_start(&skid->spots);
     skid->spots.is_wanted = is_candidate;
 }

@@ -24,11 +24,11 @@ struct skid_finding {
 struct skid {
     struct hot_spots spots; /* give its sink the batches */
     const struct catalog *catalog;
-    struct library *library;
+    struct image_cache *images;
     VECTOR(struct skid_finding) findings; /* largest amount first */
 };
 
-void skid_start(struct skid *skid, const struct catalog *catalog, struct library *library);
+void skid_start(struct skid *skid, const struct catalog *catalog, struct image_cache *images);
 
 /* After the last batch. */
 void skid_finish(struct skid *skid);

@@ -11,24 +11,24 @@ static void add_batch(struct presence *presence, const struct batch *batch)
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
-    struct census *census = CONTAINER_OF(sink, struct census, sink);
+    struct event_counts *counts = CONTAINER_OF(sink, struct event_counts, sink);
     (void)error;
     if (!batch->count)
         return true;
 
-    add_batch(&census->all, batch);
-    add_batch(vector_reach(&census->threads, batch->thread), batch);
+    add_batch(&counts->all, batch);
+    add_batch(vector_reach(&counts->threads, batch->thread), batch);
     for (size_t i = 0; i < batch->count; i++)
-        census->kinds[batch->events[i].kind]++;
+        counts->kinds[batch->events[i].kind]++;
     return true;
 }
 
-void census_start(struct census *census)
+void event_counts_start(struct event_counts *counts)
 {
-    *census = (struct census){.sink.take = take_batch};
+    *counts = (struct event_counts){.sink.take = take_batch};
 }
 
-void census_free(struct census *census)
+void event_counts_free(struct event_counts *counts)
 {
-    vector_free(&census->threads);
+    vector_free(&counts->threads);
 }

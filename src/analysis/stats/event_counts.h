@@ -10,14 +10,14 @@ struct presence {
     uint64_t last;
 };
 
-struct census {
+struct event_counts {
     struct sink sink;
     struct presence all;
     VECTOR(struct presence) threads;
     uint64_t kinds[EVENT_KINDS];
 };
 
-void census_start(struct census *census);
-void census_free(struct census *census);
+void event_counts_start(struct event_counts *counts);
+void event_counts_free(struct event_counts *counts);
 
 #endif

@@ -110,7 +110,7 @@ const struct latency *latencies_find(const struct latencies *latencies, enum gro
 
 bool latencies_lack_threads(const struct catalog *catalog)
 {
-    return (catalog->offers & OFFERS_RESULTS) && catalog->threads.count &&
+    return (catalog->capabilities & HAS_RESULTS) && catalog->threads.count &&
            !catalog->threads.items[0].tid;
 }
 

@@ -23,7 +23,7 @@ static double t_coverage(size_t freedom, double angle)
     return is_odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
 }
 
-double student_critical_t(size_t freedom, double risk)
+double t_distribution_critical(size_t freedom, double risk)
 {
     double low = 0;
     double high = M_PI_2;

@@ -8,6 +8,6 @@
 #define NORMAL_CRITICAL 1.959964
 
 /* The value that t exceeds in size with a probability of `risk`. */
-double student_critical_t(size_t freedom, double risk);
+double t_distribution_critical(size_t freedom, double risk);
 
 #endif

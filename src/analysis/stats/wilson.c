@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-struct interval share_interval(double share, double samples)
+struct interval wilson_interval(double share, double samples)
 {
     if (samples <= 0)
         return (struct interval){0, 1};

@@ -8,6 +8,6 @@ struct interval {
 };
 
 /* Wilson's 95% bounds on a share, from 0 to 1, that was seen in this many independent samples. */
-struct interval share_interval(double share, double samples);
+struct interval wilson_interval(double share, double samples);
 
 #endif

@@ -125,7 +125,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 
     if (batch->count)
         hold_batch(queue_of(interleaver, batch->thread), batch);
-    release_until(interleaver, batch->horizon ? batch->horizon - 1 : UINT64_MAX);
+    release_until(interleaver, batch->watermark ? batch->watermark - 1 : UINT64_MAX);
     return true;
 }
 

@@ -17,7 +17,7 @@ struct span_frame {
 
 typedef VECTOR(struct span_frame) frame_stack;
 
-struct span_strand {
+struct span_thread {
     frame_stack frames;
     uint64_t time;
     uint64_t skipped; /* the time so far that was nobody's */
@@ -32,7 +32,7 @@ struct span_strand {
 
 static bool is_stamped(const struct spans *spans, const struct detail *detail)
 {
-    return detail && (spans->catalog->offers & OFFERS_INTERRUPTS) &&
+    return detail && (spans->catalog->capabilities & HAS_INTERRUPTS) &&
            detail->value_count >= INTERRUPT_VALUES &&
            detail_value(detail, INTERRUPT_STAMP_UNIT) < UNITS;
 }
@@ -40,28 +40,28 @@ static bool is_stamped(const struct spans *spans, const struct detail *detail)
 static inline void begin_frame(struct spans *spans, uint32_t thread, const struct event *event,
                                const struct detail *detail)
 {
-    frame_stack *frames = &spans->strands.items[thread].frames;
-    unsigned offers = spans->catalog->offers;
+    frame_stack *frames = &spans->threads.items[thread].frames;
+    unsigned capabilities = spans->catalog->capabilities;
     bool is_call = event->kind == EVENT_ENTER;
 
-    if (spans->begin && (is_call || !(offers & OFFERS_SAMPLES)))
+    if (spans->begin && (is_call || !(capabilities & HAS_SAMPLES)))
         spans->begin(spans->context,
-                     &(struct span){offers & OFFERS_INTERRUPTS ? SPAN_INTERRUPT : SPAN_CALL, thread,
-                                    event->id, frames->count, event->time});
+                     &(struct span){capabilities & HAS_INTERRUPTS ? SPAN_INTERRUPT : SPAN_CALL,
+                                    thread, event->id, frames->count, event->time});
 
     bool has_stamp = is_stamped(spans, detail);
     uint64_t mark =
-        has_stamp ? detail_value(detail, INTERRUPT_STAMP) : spans->strands.items[thread].skipped;
+        has_stamp ? detail_value(detail, INTERRUPT_STAMP) : spans->threads.items[thread].skipped;
     vector_push(frames, (struct span_frame){event->id, is_call, has_stamp, event->time, mark});
 }
 
 static void end_frame(struct spans *spans, uint32_t thread, const struct event *event,
                       const struct detail *detail)
 {
-    frame_stack *frames = &spans->strands.items[thread].frames;
+    frame_stack *frames = &spans->threads.items[thread].frames;
     const struct span_frame *frame = &frames->items[--frames->count];
-    unsigned offers = spans->catalog->offers;
-    if ((offers & OFFERS_SAMPLES) && !frame->is_call)
+    unsigned capabilities = spans->catalog->capabilities;
+    if ((capabilities & HAS_SAMPLES) && !frame->is_call)
         return;
 
     struct span span = {
@@ -71,19 +71,19 @@ static void end_frame(struct spans *spans, uint32_t thread, const struct event *
         .depth = frames->count,
         .start = frame->start,
         .end = event->time,
-        .is_timed = frame->is_call && event->kind != EVENT_SUSPEND,
+        .is_timed = frame->is_call && event->kind != EVENT_POP,
         .latency =
-            event->time - frame->start - (spans->strands.items[thread].skipped - frame->mark),
+            event->time - frame->start - (spans->threads.items[thread].skipped - frame->mark),
         .latency_unit = catalog_time_unit(spans->catalog),
     };
-    if (offers & OFFERS_INTERRUPTS) {
+    if (capabilities & HAS_INTERRUPTS) {
         uint64_t stamp = detail_value(detail, INTERRUPT_STAMP);
         span.kind = SPAN_INTERRUPT;
         span.is_timed = frame->is_stamped && is_stamped(spans, detail) && stamp >= frame->mark;
         span.latency = stamp - frame->mark;
         if (span.is_timed)
             span.latency_unit = (enum unit)detail_value(detail, INTERRUPT_STAMP_UNIT);
-    } else if (detail && detail->value_count && (offers & OFFERS_RESULTS)) {
+    } else if (detail && detail->value_count && (capabilities & HAS_RESULTS)) {
         span.error = detail_value(detail, RESULT_ERROR);
         span.kind = span.error ? SPAN_FAILURE : SPAN_RESULT;
     }
@@ -92,101 +92,101 @@ static void end_frame(struct spans *spans, uint32_t thread, const struct event *
 
 static void end_sampled(struct spans *spans, uint32_t thread, size_t kept, uint64_t time)
 {
-    struct span_strand *strand = &spans->strands.items[thread];
+    struct span_thread *state = &spans->threads.items[thread];
 
-    while (strand->sampled.count > kept) {
-        const struct span_frame *frame = &strand->sampled.items[--strand->sampled.count];
+    while (state->sampled.count > kept) {
+        const struct span_frame *frame = &state->sampled.items[--state->sampled.count];
         struct span span = {SPAN_SAMPLED,
                             thread,
                             frame->function,
-                            strand->sampled.count,
+                            state->sampled.count,
                             frame->start,
                             time,
-                            .samples = strand->samples - frame->mark,
-                            .weight = strand->weight - frame->weight_mark};
+                            .samples = state->samples - frame->mark,
+                            .weight = state->weight - frame->weight_mark};
         spans->take(spans->context, &span);
     }
 }
 
 /* A sample that weighs time knows its period. Otherwise it is a moving mean, wary of idleness. */
-static uint64_t next_period(const struct spans *spans, const struct span_strand *strand,
+static uint64_t next_period(const struct spans *spans, const struct span_thread *state,
                             uint64_t elapsed, const struct detail *detail)
 {
     uint64_t weight = detail_value(detail, SAMPLE_WEIGHT);
 
     if (weight && spans->catalog->weight_unit == spans->catalog->sample_time_unit)
         return weight;
-    if (!strand->samples || !elapsed)
-        return strand->period;
-    if (!strand->period || elapsed < strand->period / IDLE_PERIODS)
+    if (!state->samples || !elapsed)
+        return state->period;
+    if (!state->period || elapsed < state->period / IDLE_PERIODS)
         return elapsed;
-    return strand->period - strand->period / 4 + MIN(elapsed, strand->period * IDLE_PERIODS) / 4;
+    return state->period - state->period / 4 + MIN(elapsed, state->period * IDLE_PERIODS) / 4;
 }
 
 static void take_sample(struct spans *spans, uint32_t thread, uint64_t time,
                         const struct detail *detail)
 {
-    struct span_strand *strand = &spans->strands.items[thread];
-    uint64_t elapsed = time - strand->sample_time;
-    bool was_idle = strand->period && elapsed / IDLE_PERIODS > strand->period;
+    struct span_thread *state = &spans->threads.items[thread];
+    uint64_t elapsed = time - state->sample_time;
+    bool was_idle = state->period && elapsed / IDLE_PERIODS > state->period;
     size_t kept = 0;
 
-    while (!was_idle && kept < MIN(strand->sampled.count, strand->frames.count) &&
-           strand->sampled.items[kept].function == strand->frames.items[kept].function)
+    while (!was_idle && kept < MIN(state->sampled.count, state->frames.count) &&
+           state->sampled.items[kept].function == state->frames.items[kept].function)
         kept++;
-    end_sampled(spans, thread, kept, was_idle ? strand->sample_time + strand->period : time);
+    end_sampled(spans, thread, kept, was_idle ? state->sample_time + state->period : time);
 
-    for (size_t i = kept; i < strand->frames.count; i++) {
-        struct span_frame frame = {strand->frames.items[i].function, .start = time,
-                                   .mark = strand->samples, .weight_mark = strand->weight};
-        vector_push(&strand->sampled, frame);
+    for (size_t i = kept; i < state->frames.count; i++) {
+        struct span_frame frame = {state->frames.items[i].function, .start = time,
+                                   .mark = state->samples, .weight_mark = state->weight};
+        vector_push(&state->sampled, frame);
         if (spans->begin)
             spans->begin(spans->context,
                          &(struct span){SPAN_SAMPLED, thread, frame.function, i, time});
     }
-    strand->period = next_period(spans, strand, elapsed, detail);
-    strand->sample_time = time;
-    strand->samples += detail ? detail_value(detail, SAMPLE_COUNT) : 1;
-    strand->weight += detail ? detail_value(detail, SAMPLE_WEIGHT) : 1;
+    state->period = next_period(spans, state, elapsed, detail);
+    state->sample_time = time;
+    state->samples += detail ? detail_value(detail, SAMPLE_COUNT) : 1;
+    state->weight += detail ? detail_value(detail, SAMPLE_WEIGHT) : 1;
 }
 
 static void take_skip(struct spans *spans, uint32_t thread, const struct event *event)
 {
-    struct span_strand *strand = &spans->strands.items[thread];
+    struct span_thread *state = &spans->threads.items[thread];
 
-    strand->skipped += event->time - strand->time;
+    state->skipped += event->time - state->time;
     if (event->id != SKIP_GAP && event->id != SKIP_PAUSE && event->id != SKIP_WAIT)
         return;
 
     enum span_kind kind = event->id == SKIP_GAP     ? SPAN_GAP
                           : event->id == SKIP_PAUSE ? SPAN_PAUSE
                                                     : SPAN_WAIT;
-    end_sampled(spans, thread, 0, MIN(strand->sample_time + strand->period, event->time));
+    end_sampled(spans, thread, 0, MIN(state->sample_time + state->period, event->time));
     spans->take(spans->context,
-                &(struct span){kind, thread, .start = strand->time, .end = event->time});
+                &(struct span){kind, thread, .start = state->time, .end = event->time});
 }
 
 static void end_thread(struct spans *spans, uint32_t thread)
 {
-    struct span_strand *strand = &spans->strands.items[thread];
+    struct span_thread *state = &spans->threads.items[thread];
 
     end_sampled(spans, thread, 0,
-                strand->sample_time + MIN(strand->period, UINT64_MAX - strand->sample_time));
-    while (strand->frames.count)
-        end_frame(spans, thread, &(struct event){strand->time, .kind = EVENT_SUSPEND}, NULL);
-    vector_free(&strand->frames);
-    vector_free(&strand->sampled);
+                state->sample_time + MIN(state->period, UINT64_MAX - state->sample_time));
+    while (state->frames.count)
+        end_frame(spans, thread, &(struct event){state->time, .kind = EVENT_POP}, NULL);
+    vector_free(&state->frames);
+    vector_free(&state->sampled);
 }
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct spans *spans = CONTAINER_OF(sink, struct spans, sink);
-    struct span_strand *strand = vector_reach(&spans->strands, batch->thread);
+    struct span_thread *state = vector_reach(&spans->threads, batch->thread);
     (void)error;
 
-    if (!strand->has_begun && batch->count) {
-        strand->time = batch->events[0].time;
-        strand->has_begun = true;
+    if (!state->has_begun && batch->count) {
+        state->time = batch->events[0].time;
+        state->has_begun = true;
     }
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
         const struct detail *detail = event_detail(batch, event);
@@ -203,7 +203,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
             spans->take(spans->context,
                         &(struct span){SPAN_MARK, batch->thread, .start = event->time,
                                        .end = event->time, .text = detail->text});
-        strand->time = event->time;
+        state->time = event->time;
     }
 
     if (batch->ends_thread)
@@ -219,9 +219,9 @@ void spans_start(struct spans *spans, const struct catalog *catalog, span_taker 
 
 void spans_finish(struct spans *spans)
 {
-    for (uint32_t thread = 0; thread < spans->strands.count; thread++)
+    for (uint32_t thread = 0; thread < spans->threads.count; thread++)
         end_thread(spans, thread);
-    vector_free(&spans->strands);
+    vector_free(&spans->threads);
 }
 
 const char *span_kind_label(enum span_kind kind)

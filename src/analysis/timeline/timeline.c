@@ -8,12 +8,12 @@ _Static_assert(TIMELINE_DEEPEST < AFTER_MAKING_ROOM(TIMELINE_MOST_SPANS) / TIMEL
 _Static_assert(TIMELINE_LANES < AFTER_MAKING_ROOM(TIMELINE_MOST_NOTES) / TIMELINE_MOST_TRACKS,
                "notes");
 
-static inline bool is_short(const struct stretch *stretch, uint64_t resolution)
+static inline bool is_short(const struct merged_span *merged, uint64_t resolution)
 {
-    return stretch->end - stretch->start < resolution;
+    return merged->end - merged->start < resolution;
 }
 
-static inline void merge(struct stretch *into, const struct stretch *next)
+static inline void merge(struct merged_span *into, const struct merged_span *next)
 {
     into->end = next->end;
     into->count += next->count;
@@ -31,21 +31,21 @@ static inline void merge(struct stretch *into, const struct stretch *next)
  * A lane is in order of ends. So its last stretches that are deeper than the new one are that
  * one's callees, and a last one of the same depth has the same caller.
  */
-static inline void append(stretch_list *lane, const struct stretch *stretch,
+static inline void append(stretch_list *lane, const struct merged_span *merged,
                           struct timeline_budget *budget)
 {
-    if (is_short(stretch, budget->resolution)) {
-        for (; lane->count && vector_last(lane)->depth > stretch->depth; lane->count--)
+    if (is_short(merged, budget->resolution)) {
+        for (; lane->count && vector_last(lane)->depth > merged->depth; lane->count--)
             budget->used--;
 
-        struct stretch *last = lane->count ? vector_last(lane) : NULL;
-        if (last && last->depth == stretch->depth && is_short(last, budget->resolution) &&
-            stretch->start - last->end < budget->resolution) {
-            merge(last, stretch);
+        struct merged_span *last = lane->count ? vector_last(lane) : NULL;
+        if (last && last->depth == merged->depth && is_short(last, budget->resolution) &&
+            merged->start - last->end < budget->resolution) {
+            merge(last, merged);
             return;
         }
     }
-    vector_push(lane, *stretch);
+    vector_push(lane, *merged);
     budget->used++;
 }
 
@@ -56,8 +56,8 @@ static void coarsen(stretch_list *lane, struct timeline_budget *budget)
 
     lane->count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct stretch stretch = lane->items[i];
-        append(lane, &stretch, budget);
+        struct merged_span merged = lane->items[i];
+        append(lane, &merged, budget);
     }
 }
 
@@ -76,7 +76,7 @@ static void make_room(struct timeline *timeline, struct timeline_budget *budget,
     }
 }
 
-static struct track *track_of(struct timeline *timeline, uint32_t thread)
+static struct timeline_row *track_of(struct timeline *timeline, uint32_t thread)
 {
     uint64_t index = map_get(&timeline->indexes, thread);
 
@@ -85,7 +85,7 @@ static struct track *track_of(struct timeline *timeline, uint32_t thread)
             map_put(&timeline->left_out, thread, 1);
             return NULL;
         }
-        index = 1 + vector_push(&timeline->tracks, (struct track){thread});
+        index = 1 + vector_push(&timeline->tracks, (struct timeline_row){thread});
         map_put(&timeline->indexes, thread, index);
     }
     return &timeline->tracks.items[index - 1];
@@ -102,7 +102,7 @@ static char *shorten(const char *text)
 
 void timeline_add_span(struct timeline *timeline, const struct span *span)
 {
-    struct track *track = track_of(timeline, span->thread);
+    struct timeline_row *track = track_of(timeline, span->thread);
     if (!track)
         return;
     if (span->depth >= TIMELINE_DEEPEST) {
@@ -113,7 +113,7 @@ void timeline_add_span(struct timeline *timeline, const struct span *span)
     bool is_frame = span->kind < SPAN_MARK;
     struct timeline_budget *budget = is_frame ? &timeline->frames : &timeline->notes;
     size_t limit = is_frame ? TIMELINE_MOST_SPANS : TIMELINE_MOST_NOTES;
-    struct stretch stretch = {
+    struct merged_span merged = {
         .start = span->start,
         .end = span->end,
         .count = 1,
@@ -126,7 +126,7 @@ void timeline_add_span(struct timeline *timeline, const struct span *span)
     };
 
     budget->seen++;
-    append(&track->lanes[is_frame ? 0 : 1 + span->kind - SPAN_MARK], &stretch, budget);
+    append(&track->lanes[is_frame ? 0 : 1 + span->kind - SPAN_MARK], &merged, budget);
     if (UNLIKELY(budget->used > limit))
         make_room(timeline, budget, limit);
 }
@@ -135,8 +135,8 @@ void timeline_free_tracks(struct timeline *timeline)
 {
     vector_each(track, &timeline->tracks) {
         for (size_t lane = 0; lane < TIMELINE_LANES; lane++) {
-            vector_each(stretch, &track->lanes[lane])
-                free(stretch->text);
+            vector_each(merged, &track->lanes[lane])
+                free(merged->text);
             vector_free(&track->lanes[lane]);
         }
     }

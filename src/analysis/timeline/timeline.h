@@ -16,7 +16,7 @@
 #define TIMELINE_LONGEST_TEXT 120
 
 /* One span, or several that were merged. */
-struct stretch {
+struct merged_span {
     uint64_t start;
     uint64_t end;
     uint64_t count;   /* of spans at this depth */
@@ -28,12 +28,12 @@ struct stretch {
     uint8_t kind;
 };
 
-typedef VECTOR(struct stretch) stretch_list;
+typedef VECTOR(struct merged_span) stretch_list;
 
 /* A thread's frames are one lane; its marks, gaps, pauses and waits are one each. */
 #define TIMELINE_LANES (1 + SPAN_KINDS - SPAN_MARK)
 
-struct track {
+struct timeline_row {
     uint32_t thread;
     stretch_list lanes[TIMELINE_LANES]; /* in order of their ends */
 };
@@ -47,7 +47,7 @@ struct timeline_budget {
 
 /* All zero is an empty one. */
 struct timeline {
-    VECTOR(struct track) tracks;
+    VECTOR(struct timeline_row) tracks;
     struct map indexes; /* from a thread to 1 + its track */
     struct timeline_budget frames;
     struct timeline_budget notes;

@@ -1,12 +1,12 @@
 #include "analysis/tree/call_edges.h"
 
 struct open_link {
-    size_t link;       /* that led to this frame */
+    size_t edge;       /* that led to this frame */
     uint32_t shadowed; /* the depth of the same function's next frame outwards, or 0 */
 };
 
 struct linker {
-    link_list links;
+    call_edge_list edges;
     struct map indexes;            /* from a pair to 1 + its link */
     VECTOR(struct open_link) path; /* by depth, less one */
     id_list innermost;             /* by function: the depth of its innermost open frame, or 0 */
@@ -14,8 +14,8 @@ struct linker {
 
 static size_t link_between(struct linker *linker, uint32_t caller, uint32_t callee)
 {
-    return map_index(&linker->indexes, (uint64_t)caller << 32 | callee, &linker->links,
-                     (struct link){caller, callee});
+    return map_index(&linker->indexes, (uint64_t)caller << 32 | callee, &linker->edges,
+                     (struct call_edge){caller, callee});
 }
 
 static void visit(struct linker *linker, const struct walk *walk)
@@ -31,35 +31,35 @@ static void visit(struct linker *linker, const struct walk *walk)
     uint32_t caller =
         walk->depth > 1 ? walk->profile->tree->nodes.items[node->parent].function : NO_CALLER;
     size_t index = link_between(linker, caller, node->function);
-    struct link *links = linker->links.items;
+    struct call_edge *edges = linker->edges.items;
 
     *vector_reach(&linker->path, walk->depth - 1) = (struct open_link){index, *innermost};
-    links[index].calls += node->calls;
-    links[index].of_caller += total;
+    edges[index].calls += node->calls;
+    edges[index].of_caller += total;
 
     /* A recursive frame takes its time back from the callee through which it was reached. */
     if (*innermost)
-        links[linker->path.items[*innermost].link].of_caller -= total;
+        edges[linker->path.items[*innermost].edge].of_caller -= total;
     else
-        links[index].of_callee += total;
+        edges[index].of_callee += total;
     *innermost = (uint32_t)walk->depth;
 }
 
 static int compare_links(const void *left, const void *right)
 {
-    const struct link *a = left;
-    const struct link *b = right;
+    const struct call_edge *a = left;
+    const struct call_edge *b = right;
 
-    if (link_weight(a) != link_weight(b))
-        return COMPARE(link_weight(b), link_weight(a));
+    if (call_edge_weight(a) != call_edge_weight(b))
+        return COMPARE(call_edge_weight(b), call_edge_weight(a));
     return a->caller != b->caller ? COMPARE(a->caller, b->caller) : COMPARE(a->callee, b->callee);
 }
 
-link_list links_of(const struct profile *profile)
+call_edge_list call_edges_of(const struct profile *profile)
 {
     struct linker linker = {0};
 
-    vector_reserve(&linker.links, 1);
+    vector_reserve(&linker.edges, 1);
     vector_reserve(&linker.path, 1);
     vector_each(group, &profile->tree->groups) {
         for (struct walk walk = walk_start(profile, group->root); walk_next(&walk);)
@@ -68,6 +68,6 @@ link_list links_of(const struct profile *profile)
     map_free(&linker.indexes);
     vector_free(&linker.path);
     vector_free(&linker.innermost);
-    vector_sort(&linker.links, compare_links);
-    return linker.links;
+    vector_sort(&linker.edges, compare_links);
+    return linker.edges;
 }

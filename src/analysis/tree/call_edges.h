@@ -8,7 +8,7 @@
 #define NO_CALLER UINT32_MAX
 
 /* The two shares differ only where there is recursion. */
-struct link {
+struct call_edge {
     uint32_t caller; /* or NO_CALLER */
     uint32_t callee;
     uint64_t calls;
@@ -16,14 +16,14 @@ struct link {
     uint64_t of_caller; /* its callees and its self do too */
 };
 
-typedef VECTOR(struct link) link_list;
+typedef VECTOR(struct call_edge) call_edge_list;
 
-static inline uint64_t link_weight(const struct link *link)
+static inline uint64_t call_edge_weight(const struct call_edge *edge)
 {
-    return MAX(link->of_callee, link->of_caller);
+    return MAX(edge->of_callee, edge->of_caller);
 }
 
 /* Heaviest first. The caller frees the list. */
-link_list links_of(const struct profile *profile);
+call_edge_list call_edges_of(const struct profile *profile);
 
 #endif

@@ -10,32 +10,32 @@
 #define RISK 0.05
 #define RATE_TOLERANCE 1.1
 
-static uint32_t row_of(struct contrast *contrast, const char *full_name)
+static uint32_t row_of(struct diff *diff, const char *full_name)
 {
     char *name = name_without_clone(full_name);
     uint64_t key = map_key_of_text(0, name);
 
     /* Another name may have the same key. */
-    for (uint64_t index; (index = map_get(&contrast->rows_by_name, key)); key++) {
-        if (strcmp(contrast->rows.items[index - 1].name, name) == 0) {
+    for (uint64_t index; (index = map_get(&diff->rows_by_name, key)); key++) {
+        if (strcmp(diff->rows.items[index - 1].name, name) == 0) {
             free(name);
             return (uint32_t)index - 1;
         }
     }
 
-    size_t index = vector_push(&contrast->rows, (struct contrast_row){.name = name});
-    map_put(&contrast->rows_by_name, key, 1 + index);
+    size_t index = vector_push(&diff->rows, (struct diff_row){.name = name});
+    map_put(&diff->rows_by_name, key, 1 + index);
     return (uint32_t)index;
 }
 
-static uint32_t path_of(struct contrast *contrast, uint32_t parent, uint32_t row)
+static uint32_t path_of(struct diff *diff, uint32_t parent, uint32_t row)
 {
-    return (uint32_t)map_index(&contrast->paths_by_key, (uint64_t)parent << 32 | row,
-                               &contrast->paths, (struct contrast_path){row, parent});
+    return (uint32_t)map_index(&diff->paths_by_key, (uint64_t)parent << 32 | row, &diff->paths,
+                               (struct diff_path){row, parent});
 }
 
 /* A profile, as it is being added. */
-struct run {
+struct diff_run {
     const struct profile *profile;
     double scale;    /* from its unit and its repetitions to the contrast's */
     double *squares; /* by node: tree_squared_samples() of it and its callees */
@@ -55,14 +55,14 @@ static double *sum_squares(const struct tree *tree)
 }
 
 /* Samples are taken to arrive as Poisson's do, so a sum of them varies by their squares. */
-static void add_amount(struct spread *spread, const struct run *run, uint64_t amount,
+static void add_amount(struct spread *spread, const struct diff_run *run, uint64_t amount,
                        double squares)
 {
     spread->in_this_run += (double)amount * run->scale;
     spread->sampling_variance += squares * run->scale * run->scale;
 }
 
-static void add_paths(struct contrast *contrast, enum side side, const struct run *run,
+static void add_paths(struct diff *diff, enum diff_side_index side, const struct diff_run *run,
                       uint32_t root)
 {
     const struct profile *profile = run->profile;
@@ -70,20 +70,20 @@ static void add_paths(struct contrast *contrast, enum side side, const struct ru
 
     for (struct walk walk = walk_start(profile, root); walk_next(&walk);) {
         if (walk.is_leaving) {
-            contrast->rows.items[contrast->paths.items[current].row].nesting--;
-            current = contrast->paths.items[current].parent;
+            diff->rows.items[diff->paths.items[current].row].nesting--;
+            current = diff->paths.items[current].parent;
             continue;
         }
 
         struct spare_name spare;
         const struct path *own = walk_path(&walk);
         uint32_t index = row_of(
-            contrast, catalog_function_name(profile->catalog, walk_node(&walk)->function, &spare));
-        current = path_of(contrast, current, index);
-        contrast->paths.items[current].self[side] += (double)own->self * run->scale;
-        contrast->paths.items[current].total[side] += (double)own->total * run->scale;
+            diff, catalog_function_name(profile->catalog, walk_node(&walk)->function, &spare));
+        current = path_of(diff, current, index);
+        diff->paths.items[current].self[side] += (double)own->self * run->scale;
+        diff->paths.items[current].total[side] += (double)own->total * run->scale;
 
-        struct contrast_row *row = &contrast->rows.items[index];
+        struct diff_row *row = &diff->rows.items[index];
         add_amount(&row->spreads[MEASURE_SELF][side], run, own->self,
                    tree_squared_samples(profile->tree, walk.node));
         if (!row->nesting++)
@@ -107,15 +107,15 @@ static void scale_spread(struct spread *spread, double scale)
     spread->sampling_variance *= scale * scale;
 }
 
-static void scale_earlier_runs(struct contrast *contrast, double scale)
+static void scale_earlier_runs(struct diff *diff, double scale)
 {
-    for (enum side side = 0; side < SIDES; side++) {
-        scale_spread(&contrast->sides[side].total, scale);
-        vector_each(row, &contrast->rows) {
+    for (enum diff_side_index side = 0; side < SIDES; side++) {
+        scale_spread(&diff->sides[side].total, scale);
+        vector_each(row, &diff->rows) {
             scale_spread(&row->spreads[MEASURE_SELF][side], scale);
             scale_spread(&row->spreads[MEASURE_TOTAL][side], scale);
         }
-        vector_each(path, &contrast->paths) {
+        vector_each(path, &diff->paths) {
             path->self[side] *= scale;
             path->total[side] *= scale;
         }
@@ -123,117 +123,118 @@ static void scale_earlier_runs(struct contrast *contrast, double scale)
 }
 
 /* A run that is in samples has one period, so its weights follow from its counts. */
-static void weigh_if_periods_differ(struct contrast *contrast, struct run *run)
+static void weigh_if_periods_differ(struct diff *diff, struct diff_run *run)
 {
     const struct profile *profile = run->profile;
-    const struct contrast_side *sides = contrast->sides;
+    const struct diff_side *sides = diff->sides;
     double samples = sides[SIDE_BEFORE].samples + sides[SIDE_AFTER].samples;
     double earlier = (sides[SIDE_BEFORE].weight + sides[SIDE_AFTER].weight) / MAX(samples, 1);
     double period = (double)profile->weight / (double)MAX(profile->samples, 1);
 
-    if (contrast->unit == UNIT_SAMPLES && profile->catalog->unit == UNIT_SAMPLES &&
+    if (diff->unit == UNIT_SAMPLES && profile->catalog->unit == UNIT_SAMPLES &&
         !(samples > 0 && profile->samples && periods_differ(earlier, period)))
         return;
 
-    if (contrast->unit == UNIT_SAMPLES)
-        scale_earlier_runs(contrast, earlier);
+    if (diff->unit == UNIT_SAMPLES)
+        scale_earlier_runs(diff, earlier);
     if (profile->catalog->unit == UNIT_SAMPLES)
         run->scale = period;
-    contrast->unit = profile->catalog->weight_unit;
+    diff->unit = profile->catalog->weight_unit;
 }
 
-static bool agree_on_unit(struct contrast *contrast, struct run *run, struct error *error)
+static bool agree_on_unit(struct diff *diff, struct diff_run *run, struct error *error)
 {
     const struct catalog *catalog = run->profile->catalog;
-    bool has_weights = catalog->offers & OFFERS_SAMPLES && catalog->weight_unit != UNIT_SAMPLES;
+    bool has_weights = catalog->capabilities & HAS_SAMPLES && catalog->weight_unit != UNIT_SAMPLES;
     const char *event = has_weights ? periods_event(catalog) : NULL;
 
-    if (!contrast->sides[SIDE_BEFORE].runs && !contrast->sides[SIDE_AFTER].runs) {
-        contrast->unit = catalog->unit;
-        contrast->event = text_copy(event);
+    if (!diff->sides[SIDE_BEFORE].runs && !diff->sides[SIDE_AFTER].runs) {
+        diff->unit = catalog->unit;
+        diff->event = text_copy(event);
         return true;
     }
 
-    if (event && contrast->event && strcmp(event, contrast->event) == 0) {
+    if (event && diff->event && strcmp(event, diff->event) == 0) {
         if (!catalog->is_unit_chosen)
-            weigh_if_periods_differ(contrast, run);
+            weigh_if_periods_differ(diff, run);
         return true;
     }
 
-    bool has_other_event = event && contrast->event;
+    bool has_other_event = event && diff->event;
     bool wants_counts = catalog->is_unit_chosen && catalog->unit == UNIT_SAMPLES;
-    if (has_other_event ? wants_counts : catalog->unit == contrast->unit) {
-        text_replace(&contrast->event, NULL);
+    if (has_other_event ? wants_counts : catalog->unit == diff->unit) {
+        text_replace(&diff->event, NULL);
         return true;
     }
 
     error_set(error, "its figures are in %s, and cannot be compared with %s",
               has_other_event ? event : unit_name(catalog->unit),
-              has_other_event ? contrast->event : unit_name(contrast->unit));
+              has_other_event ? diff->event : unit_name(diff->unit));
     return error_advise(
         error, "record both sides the same way, or choose a unit that both offer with --unit");
 }
 
-bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,
-                  double repetitions, struct error *error)
+bool diff_add(struct diff *diff, enum diff_side_index side, const struct profile *profile,
+              double repetitions, struct error *error)
 {
     const struct catalog *catalog = profile->catalog;
-    struct contrast_side *ours = &contrast->sides[side];
-    struct run run = {profile, .scale = 1};
+    struct diff_side *ours = &diff->sides[side];
+    struct diff_run run = {profile, .scale = 1};
 
-    if (!agree_on_unit(contrast, &run, error))
+    if (!agree_on_unit(diff, &run, error))
         return false;
 
-    if (contrast->source && strcmp(contrast->source, catalog->source) != 0) {
+    if (diff->source && strcmp(diff->source, catalog->source) != 0) {
         error_set(error, "it is from %s, which measures something else than %s does",
-                  catalog->source, contrast->source);
+                  catalog->source, diff->source);
         return error_advise(error, "record both sides with one source");
     }
 
-    text_replace(&contrast->source, text_copy(catalog->source));
+    text_replace(&diff->source, text_copy(catalog->source));
     ours->runs++;
-    ours->incomplete_runs += !catalog_is_complete(catalog) || ending_of(catalog) == COMMAND_CRASHED;
-    ours->sampled_runs += (catalog->offers & OFFERS_SAMPLES) != 0;
-    ours->counted_runs += (catalog->offers & OFFERS_CALL_COUNTS) != 0;
+    ours->incomplete_runs +=
+        !catalog_is_complete(catalog) || exit_status_of(catalog) == COMMAND_CRASHED;
+    ours->sampled_runs += (catalog->capabilities & HAS_SAMPLES) != 0;
+    ours->counted_runs += (catalog->capabilities & HAS_CALL_COUNTS) != 0;
     ours->samples += (double)profile->samples;
     ours->weight += (double)profile->weight;
 
     ours->repeated_runs += repetitions > 0;
     ours->repetitions += repetitions;
-    contrast->repetitions = contrast->repetitions > 0 ? contrast->repetitions : repetitions;
-    run.scale *= repetitions > 0 ? contrast->repetitions / repetitions : 1;
+    diff->repetitions = diff->repetitions > 0 ? diff->repetitions : repetitions;
+    run.scale *= repetitions > 0 ? diff->repetitions / repetitions : 1;
 
     run.squares = sum_squares(profile->tree);
     vector_each(group, &profile->tree->groups) {
-        add_paths(contrast, side, &run, group->root);
+        add_paths(diff, side, &run, group->root);
         add_amount(&ours->total, &run, profile->paths[group->root].total, run.squares[group->root]);
     }
     free(run.squares);
 
     end_run(&ours->total);
-    vector_each(row, &contrast->rows) {
-        for (enum measure measure = 0; measure < MEASURES; measure++)
+    vector_each(row, &diff->rows) {
+        for (enum diff_measure measure = 0; measure < MEASURES; measure++)
             end_run(&row->spreads[measure][side]);
     }
     return true;
 }
 
-void contrast_free(struct contrast *contrast)
+void diff_free(struct diff *diff)
 {
-    vector_each(row, &contrast->rows)
+    vector_each(row, &diff->rows)
         free(row->name);
-    free(contrast->source);
-    free(contrast->event);
-    vector_free(&contrast->rows);
-    vector_free(&contrast->paths);
-    map_free(&contrast->rows_by_name);
-    map_free(&contrast->paths_by_key);
+    free(diff->source);
+    free(diff->event);
+    vector_free(&diff->rows);
+    vector_free(&diff->paths);
+    map_free(&diff->rows_by_name);
+    map_free(&diff->paths_by_key);
 }
 
-enum evidence contrast_evidence(const struct contrast *contrast)
+enum evidence diff_evidence(const struct diff *diff)
 {
-    const struct contrast_side *before = &contrast->sides[SIDE_BEFORE];
-    const struct contrast_side *after = &contrast->sides[SIDE_AFTER];
+    const struct diff_side *before = &diff->sides[SIDE_BEFORE];
+    const struct diff_side *after = &diff->sides[SIDE_AFTER];
 
     if (before->runs > 1 && after->runs > 1)
         return EVIDENCE_RUNS;
@@ -242,24 +243,23 @@ enum evidence contrast_evidence(const struct contrast *contrast)
                : EVIDENCE_NONE;
 }
 
-static double sampling_margin(const struct contrast *contrast, const struct spread spreads[SIDES])
+static double sampling_margin(const struct diff *diff, const struct spread spreads[SIDES])
 {
     double variance = 0;
 
-    for (enum side side = 0; side < SIDES; side++)
-        variance += spreads[side].sampling_variance / pow((double)contrast->sides[side].runs, 2);
+    for (enum diff_side_index side = 0; side < SIDES; side++)
+        variance += spreads[side].sampling_variance / pow((double)diff->sides[side].runs, 2);
     return NORMAL_CRITICAL * sqrt(variance);
 }
 
 /* Welch's, which lets the sides vary by different amounts. */
-static double margin_between_runs(const struct contrast *contrast,
-                                  const struct spread spreads[SIDES])
+static double margin_between_runs(const struct diff *diff, const struct spread spreads[SIDES])
 {
     double variance = 0;
     double shares = 0;
 
-    for (enum side side = 0; side < SIDES; side++) {
-        double runs = (double)contrast->sides[side].runs;
+    for (enum diff_side_index side = 0; side < SIDES; side++) {
+        double runs = (double)diff->sides[side].runs;
         double scatter = spreads[side].squares - spreads[side].sum * spreads[side].sum / runs;
         double of_mean = MAX(scatter, 0) / (runs - 1) / runs;
 
@@ -268,38 +268,37 @@ static double margin_between_runs(const struct contrast *contrast,
     }
     if (shares <= 0)
         return 0;
-    return student_critical_t((size_t)MAX(variance * variance / shares + 1e-9, 1), RISK) *
+    return t_distribution_critical((size_t)MAX(variance * variance / shares + 1e-9, 1), RISK) *
            sqrt(variance);
 }
 
-struct change contrast_change(const struct contrast *contrast, const struct spread spreads[SIDES])
+struct change diff_change(const struct diff *diff, const struct spread spreads[SIDES])
 {
-    enum evidence evidence = contrast_evidence(contrast);
-    double before = spreads[SIDE_BEFORE].sum / (double)contrast->sides[SIDE_BEFORE].runs;
-    double after = spreads[SIDE_AFTER].sum / (double)contrast->sides[SIDE_AFTER].runs;
+    enum evidence evidence = diff_evidence(diff);
+    double before = spreads[SIDE_BEFORE].sum / (double)diff->sides[SIDE_BEFORE].runs;
+    double after = spreads[SIDE_AFTER].sum / (double)diff->sides[SIDE_AFTER].runs;
     double margin = NAN;
 
     /* A few runs can agree by luck more closely than sampling allows. */
     if (evidence != EVIDENCE_NONE)
-        margin = sampling_margin(contrast, spreads);
+        margin = sampling_margin(diff, spreads);
     if (evidence == EVIDENCE_RUNS)
-        margin = fmax(margin, margin_between_runs(contrast, spreads));
+        margin = fmax(margin, margin_between_runs(diff, spreads));
 
     double low = after - before - margin;
     low = low < -before ? -before : low;
     return (struct change){before, after, low, after - before + margin};
 }
 
-struct change contrast_total_change(const struct contrast *contrast)
+struct change diff_total_change(const struct diff *diff)
 {
-    struct spread totals[SIDES] = {contrast->sides[SIDE_BEFORE].total,
-                                   contrast->sides[SIDE_AFTER].total};
-    return contrast_change(contrast, totals);
+    struct spread totals[SIDES] = {diff->sides[SIDE_BEFORE].total, diff->sides[SIDE_AFTER].total};
+    return diff_change(diff, totals);
 }
 
-double contrast_least_growth(const struct contrast *contrast)
+double diff_least_growth(const struct diff *diff)
 {
-    struct change change = contrast_total_change(contrast);
+    struct change change = diff_total_change(diff);
     double growth = isnan(change.low) ? change.after - change.before : change.low;
 
     if (change.before > 0)
@@ -307,13 +306,13 @@ double contrast_least_growth(const struct contrast *contrast)
     return growth > 0 ? INFINITY : 0;
 }
 
-bool contrast_rates_differ(const struct contrast *contrast)
+bool diff_rates_differ(const struct diff *diff)
 {
-    const struct contrast_side *before = &contrast->sides[SIDE_BEFORE];
-    const struct contrast_side *after = &contrast->sides[SIDE_AFTER];
+    const struct diff_side *before = &diff->sides[SIDE_BEFORE];
+    const struct diff_side *after = &diff->sides[SIDE_AFTER];
     double ours = before->weight * after->samples;
     double theirs = after->weight * before->samples;
 
-    return contrast->unit == UNIT_SAMPLES &&
+    return diff->unit == UNIT_SAMPLES &&
            (ours > theirs * RATE_TOLERANCE || theirs > ours * RATE_TOLERANCE);
 }

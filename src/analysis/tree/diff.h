@@ -4,7 +4,7 @@
 
 #include "analysis/tree/profile.h"
 
-enum side {
+enum diff_side_index {
     SIDE_BEFORE,
     SIDE_AFTER,
     SIDES,
@@ -18,20 +18,20 @@ struct spread {
     double in_this_run;
 };
 
-enum measure {
+enum diff_measure {
     MEASURE_SELF,
     MEASURE_TOTAL,
     MEASURE_CALLS,
     MEASURES,
 };
 
-struct contrast_row {
+struct diff_row {
     char *name;
     struct spread spreads[MEASURES][SIDES];
     size_t nesting; /* while a run is being added */
 };
 
-struct contrast_path {
+struct diff_path {
     uint32_t row;
     uint32_t parent;    /* an earlier path, or NO_NODE */
     double self[SIDES]; /* summed over the runs */
@@ -45,7 +45,7 @@ enum evidence {
     EVIDENCE_RUNS,
 };
 
-struct contrast_side {
+struct diff_side {
     size_t runs;
     size_t incomplete_runs; /* or crashed */
     size_t sampled_runs;
@@ -58,14 +58,14 @@ struct contrast_side {
 };
 
 /* All zero is an empty one. */
-struct contrast {
+struct diff {
     char *source;
     enum unit unit;
     double repetitions; /* that the figures are for; 0 if no run has any */
     char *event; /* what every run's samples are weighed in; null if there is no such thing */
-    struct contrast_side sides[SIDES];
-    VECTOR(struct contrast_row) rows;
-    VECTOR(struct contrast_path) paths;
+    struct diff_side sides[SIDES];
+    VECTOR(struct diff_row) rows;
+    VECTOR(struct diff_path) paths;
     struct map rows_by_name;
     struct map paths_by_key;
 };
@@ -75,11 +75,11 @@ struct contrast {
  * samples are weighed once any two periods differ, in one run or between runs. A run that holds
  * the same work several times is scaled to as many as the first; `repetitions` is otherwise 0.
  */
-bool contrast_add(struct contrast *contrast, enum side side, const struct profile *profile,
-                  double repetitions, struct error *error);
-void contrast_free(struct contrast *contrast);
+bool diff_add(struct diff *diff, enum diff_side_index side, const struct profile *profile,
+              double repetitions, struct error *error);
+void diff_free(struct diff *diff);
 
-enum evidence contrast_evidence(const struct contrast *contrast);
+enum evidence diff_evidence(const struct diff *diff);
 
 /* Means over the runs. Without evidence, the bounds are NAN. */
 struct change {
@@ -89,8 +89,8 @@ struct change {
     double high;
 };
 
-struct change contrast_change(const struct contrast *contrast, const struct spread spreads[SIDES]);
-struct change contrast_total_change(const struct contrast *contrast);
+struct change diff_change(const struct diff *diff, const struct spread spreads[SIDES]);
+struct change diff_total_change(const struct diff *diff);
 
 /* Whether the bounds leave out zero. */
 static inline bool change_is_clear(struct change change)
@@ -99,9 +99,9 @@ static inline bool change_is_clear(struct change change)
 }
 
 /* The total's growth in percent, by its lower bound where there is one. */
-double contrast_least_growth(const struct contrast *contrast);
+double diff_least_growth(const struct diff *diff);
 
 /* Whether the sides' samples stand for such different amounts that their counts do not compare. */
-bool contrast_rates_differ(const struct contrast *contrast);
+bool diff_rates_differ(const struct diff *diff);
 
 #endif

@@ -8,13 +8,13 @@
 /* With fewer calls, the probes' cost is too little to matter. */
 #define FEWEST_CHEAP_CALLS 100
 
-struct tally {
+struct flat_sums {
     row_list rows;
     struct map indexes; /* from a function to 1 + its row */
     id_list nesting;    /* by row: its frames on the path that is being visited */
 };
 
-static size_t row_of(struct tally *tally, uint32_t function)
+static size_t row_of(struct flat_sums *tally, uint32_t function)
 {
     uint64_t index = map_get(&tally->indexes, function);
 
@@ -27,7 +27,7 @@ static size_t row_of(struct tally *tally, uint32_t function)
     return index - 1;
 }
 
-static void add_paths(struct tally *tally, const struct profile *profile, uint32_t root)
+static void add_paths(struct flat_sums *tally, const struct profile *profile, uint32_t root)
 {
     for (struct walk walk = walk_start(profile, root); walk_next(&walk);) {
         const struct tree_node *node = walk_node(&walk);
@@ -60,7 +60,7 @@ static void add_paths(struct tally *tally, const struct profile *profile, uint32
 
 row_list flat_rows(const struct profile *profile, uint32_t root)
 {
-    struct tally tally = {0};
+    struct flat_sums tally = {0};
 
     if (root != NO_NODE) {
         add_paths(&tally, profile, root);

@@ -59,9 +59,9 @@ bool summary_deliver(const struct tree *tree, struct sink *sink, struct error *e
         batcher_begin(output, sink, group->thread, 0);
         for (struct walk walk = walk_start(&profile, group->root); walk_next(&walk);) {
             if (walk.is_leaving) {
-                batcher_add(output, EVENT_SUSPEND, 0, 0);
+                batcher_add(output, EVENT_POP, 0, 0);
             } else {
-                batcher_add(output, EVENT_RESUME, walk_node(&walk)->function, 0);
+                batcher_add(output, EVENT_PUSH, walk_node(&walk)->function, 0);
                 add_figures(tree, walk.node, cost, output);
             }
         }

@@ -117,7 +117,7 @@ static void take_event(struct tree *tree, struct tree_cursor *cursor, const stru
     struct open_frame *top = vector_last(&cursor->frames);
     struct tree_node *node = &tree->nodes.items[top->node];
 
-    if (event->kind != EVENT_SKIP && !(tree->catalog->offers & OFFERS_SAMPLES)) {
+    if (event->kind != EVENT_SKIP && !(tree->catalog->capabilities & HAS_SAMPLES)) {
         uint64_t elapsed = event->time - cursor->time;
         uint64_t overhead = event_probes(event) * cost;
         node->self += elapsed;
@@ -126,7 +126,7 @@ static void take_event(struct tree *tree, struct tree_cursor *cursor, const stru
     }
     cursor->time = event->time;
 
-    if (event->kind == EVENT_ENTER && (tree->catalog->offers & OFFERS_INTERRUPTS)) {
+    if (event->kind == EVENT_ENTER && (tree->catalog->capabilities & HAS_INTERRUPTS)) {
         /* A handler's run is for the timeline: its samples come on the core's thread. */
         top[1] = (struct open_frame){top->node, .start = UNTIMED};
         cursor->frames.count++;
@@ -137,7 +137,7 @@ static void take_event(struct tree *tree, struct tree_cursor *cursor, const stru
         top[1] = (struct open_frame){child, .start = is_call ? (int64_t)cursor->clock : UNTIMED};
         cursor->frames.count++;
     } else if (event_pops(event->kind)) {
-        if (event->kind != EVENT_SUSPEND && !(tree->catalog->offers & OFFERS_SAMPLES))
+        if (event->kind != EVENT_POP && !(tree->catalog->capabilities & HAS_SAMPLES))
             end_call(node, top, cursor->clock);
         cursor->frames.count--;
     } else if (event->kind == EVENT_SUMMARY) {
@@ -217,7 +217,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     uint64_t cost = tree->catalog->threads.items[batch->thread].probe_cost;
     const struct event *end = batch->events + batch->count;
     for (const struct event *event = batch->events; event < end;) {
-        if (event->kind <= EVENT_ENTER && !(tree->catalog->offers & OFFERS_SAMPLES))
+        if (event->kind <= EVENT_ENTER && !(tree->catalog->capabilities & HAS_SAMPLES))
             event = take_calls(tree, cursor, event, end, cost);
         else
             take_event(tree, cursor, batch, event++, cost);

@@ -20,7 +20,7 @@ struct calls {
     char *const *command;
     struct clocks clocks;
     struct region region;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     struct drain drain;
     struct waiters waiters;
     struct descendants descendants;
@@ -40,7 +40,7 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
     const struct processes *processes = &calls->drain.context.processes;
 
     clocks_steer(&calls->clocks, &calls->drain);
-    pulse_beat();
+    yield_hook_run();
     enum step step = drain_step(&calls->drain, sink, DRAIN_FULL_BLOCKS, error);
     waiters_serve(&calls->waiters);
     descendants_update(&calls->descendants, false);
@@ -49,10 +49,10 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
         return step;
     if (!calls->command && processes->exits && processes->exits == processes->ever_announced)
         return STEP_END;
-    if (!pulse_current)
+    if (!yield_hook_current)
         return STEP_IDLE;
 
-    ticker_idle(&calls->clocks.ticker);
+    soft_clock_idle(&calls->clocks.soft_clock);
     return STEP_BUSY;
 }
 
@@ -121,17 +121,17 @@ static void note_outcome(struct calls *calls)
                          "raise its ulimit -v, or record with a smaller --buffer", 1, 0);
 
     descendants_update(&calls->descendants, true);
-    calls->absent = attendance_absent(&calls->descendants.attendance,
-                                      units_now() - (has_children() ? STARTING_TIME : 0));
+    calls->absent = unrecorded_modules_absent(&calls->descendants.unrecorded,
+                                              units_now() - (has_children() ? STARTING_TIME : 0));
     if (context->processes.ever_announced)
-        reach_note_absent(catalog, &calls->absent);
+        preload_note_absent(catalog, &calls->absent);
     if (region_load(&calls->region.header->troubles) & SONDE_TROUBLE_OLD_MODULE)
         catalog_warn(catalog,
                      "some code was linked by an older `sonde cc`, so its probes are slower "
                      "and short calls read too long; link it again");
     if ((calls->switches & 1) && !catalog->threads.count)
         catalog_warn(catalog, "the recording was paused from start to end");
-    ticker_account(&calls->clocks.ticker, catalog);
+    soft_clock_account(&calls->clocks.soft_clock, catalog);
 
     if (context->waited)
         catalog_set_fact(catalog, "waited", "%s for the recorder, charged to no function",
@@ -143,13 +143,13 @@ static bool stop_calls(struct capture *capture, struct sink *sink, struct error 
     struct calls *calls = calls_of(capture);
     enum drain_depth depth = !calls->command || has_children() ? DRAIN_LAST : DRAIN_LAST_DEAD;
 
-    pulse_beat();
+    yield_hook_run();
     /* Probes see `closed` when the switch changes. It goes last, so that no wait ends in a drop. */
     drain_name_threads(&calls->drain);
     bool ok = !sink || drain_step(&calls->drain, sink, depth, error) != STEP_FAILED;
     if (calls->drain.context.processes.uses_counter)
-        ticker_watch(&calls->clocks.ticker);
-    ticker_run(&calls->clocks.ticker, false);
+        soft_clock_watch(&calls->clocks.soft_clock);
+    soft_clock_run(&calls->clocks.soft_clock, false);
     if (sink)
         note_outcome(calls);
     region_store(&calls->region.header->closed, true);
@@ -173,7 +173,7 @@ static bool verify_calls(struct capture *capture, struct error *error)
                    "call sonde_enclave_attach() with the same place and size");
     }
 
-    return reach_explain_silence(calls->command[0], &calls->absent, error);
+    return preload_explain_silence(calls->command[0], &calls->absent, error);
 }
 
 /* A forbidden rdtsc raises SIGSEGV. A forbidden system call, SIGSYS; in strict mode, SIGKILL. */
@@ -197,10 +197,10 @@ static void close_calls(struct stream *stream)
 
     if (calls->drain.region)
         drain_free(&calls->drain);
-    ticker_free(&calls->clocks.ticker);
+    soft_clock_free(&calls->clocks.soft_clock);
     descendants_free(&calls->descendants);
     text_list_free(&calls->absent);
-    namer_free(calls->namer);
+    symbolizer_free(calls->symbolizer);
     waiters_stop(&calls->waiters);
     region_free(&calls->region);
     text_list_free(&calls->capture.environment);
@@ -239,7 +239,7 @@ static bool open_region(struct calls *calls, const struct capture_plan *plan, st
     /* A launcher has a loader of its own, or runs another machine's code. */
     text_list *environment = &calls->capture.environment;
     vector_push(environment, text_format("SONDE_REGION=%s", calls->region.file.name));
-    return settings->no_preload || settings->place.shared || reach_add_preload(environment, error);
+    return settings->no_preload || settings->place.shared || preload_add(environment, error);
 }
 
 static void start_draining(struct calls *calls, const struct capture_plan *plan)
@@ -247,8 +247,8 @@ static void start_draining(struct calls *calls, const struct capture_plan *plan)
     const struct calls_settings *settings = calls->settings;
     struct processes_setting setting = {
         .catalog = calls->capture.stream.catalog,
-        .library = plan->library,
-        .namer = calls->namer,
+        .images = plan->images,
+        .symbolizer = calls->symbolizer,
         .exclusions = &settings->exclusions,
         .clock = &calls->clocks.host,
         .descendants = plan->command ? &calls->descendants : NULL,
@@ -265,12 +265,12 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
                                   struct error *error)
 {
     const struct calls_settings *settings = untyped;
-    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, OFFERS_TRACE);
+    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, HAS_TRACE);
     struct calls *calls = memory_new(struct calls);
     calls->settings = settings;
     calls->command = plan->command;
     calls->switches = plan->starts_paused;
-    calls->namer = namer_create(catalog, plan->library);
+    calls->symbolizer = symbolizer_create(catalog, plan->images);
     calls->capture = (struct capture){
         .stream = {.catalog = catalog, .step = step_calls, .close = close_calls},
         .follows_descendants = true,

@@ -40,9 +40,9 @@ void clocks_attach(struct clocks *clocks, struct drain *drain, bool has_several_
     uint64_t period = clocks->settings->clock_period;
 
     /* Several packers wait for each other, so none of them can be relied on to tick. */
-    ticker_prepare(&clocks->ticker, &clocks->host, &drain->region->header->counter,
-                   period ? period : COUNTER_PERIOD, has_several_packers);
-    drain->context.ticker = &clocks->ticker;
+    soft_clock_prepare(&clocks->soft_clock, &clocks->host, &drain->region->header->counter,
+                       period ? period : COUNTER_PERIOD, has_several_packers);
+    drain->context.soft_clock = &clocks->soft_clock;
     clocks_steer(clocks, drain);
 }
 
@@ -52,21 +52,21 @@ void clocks_steer(struct clocks *clocks, const struct drain *drain)
     const struct processes *processes = &drain->context.processes;
     bool awaits_enclave = clocks->settings->place.shared && !processes->ever_announced;
 
-    ticker_run(&clocks->ticker, clocks->settings->clock == CHOOSE_COUNTER ||
-                                    processes->uses_counter || awaits_enclave);
-    if (processes->uses_counter && drain->lanes.count && !clocks->ticker.watched_from)
-        ticker_watch(&clocks->ticker);
+    soft_clock_run(&clocks->soft_clock, clocks->settings->clock == CHOOSE_COUNTER ||
+                                            processes->uses_counter || awaits_enclave);
+    if (processes->uses_counter && drain->queues.count && !clocks->soft_clock.watched_from)
+        soft_clock_watch(&clocks->soft_clock);
 }
 
 /* A fast path looks at the switch when its window of ticks runs out. */
 void clocks_outlast_window(struct clocks *clocks)
 {
-    const struct timebase *timebase = clocks->host.uses_cpu && !clocks->ticker.is_running
+    const struct timebase *timebase = clocks->host.uses_cpu && !clocks->soft_clock.is_running
                                           ? &clocks->host.cpu
                                           : &clocks->host.monotonic;
     uint64_t window = MIN(timebase_length(timebase, SONDE_TICKS_WINDOW), 2 * MILLISECOND);
-    for (uint64_t end = units_now() + window; pulse_current && units_now() < end;)
-        ticker_idle(&clocks->ticker);
-    if (!pulse_current)
+    for (uint64_t end = units_now() + window; yield_hook_current && units_now() < end;)
+        soft_clock_idle(&clocks->soft_clock);
+    if (!yield_hook_current)
         nanosleep(&(struct timespec){.tv_nsec = (long)window}, NULL);
 }

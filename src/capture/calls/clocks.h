@@ -10,7 +10,7 @@
 struct clocks {
     const struct calls_settings *settings;
     struct host_clock host;
-    struct ticker ticker;
+    struct soft_clock soft_clock;
 };
 
 /* Starts the recorder's own, and tells the catalog which it is. */

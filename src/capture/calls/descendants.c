@@ -84,17 +84,17 @@ static void take_record(struct descendants *descendants, const struct perf_recor
         bool is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
         name_thread(descendants, (uint32_t)(first >> 32), is_exec ? NULL : perf_text(body));
         if (is_exec)
-            attendance_note_start(&descendants->attendance, pid, true);
+            unrecorded_modules_note_start(&descendants->unrecorded, pid, true);
     } else if (record->type == PERF_RECORD_FORK) {
         uint64_t threads = perf_word(&body);
         name_thread(descendants, (uint32_t)threads,
                     descendants_thread_name(descendants, threads >> 32));
         if ((uint32_t)threads == pid)
-            attendance_note_start(&descendants->attendance, pid, false);
+            unrecorded_modules_note_start(&descendants->unrecorded, pid, false);
     } else if (record->type == PERF_RECORD_EXIT && (uint32_t)perf_word(&body) == pid) {
         check_owner(descendants, (pid_t)pid);
     } else if (record->type == PERF_RECORD_MMAP2 && perf_record_mapping(record, &mapping)) {
-        attendance_note_loaded(&descendants->attendance, pid, &mapping.module);
+        unrecorded_modules_note_loaded(&descendants->unrecorded, pid, &mapping.module);
     } else if (record->type == PERF_RECORD_LOST) {
         note_blind_spot(descendants, "they came faster than they were read");
     }
@@ -113,7 +113,7 @@ static void poll_process(struct descendants *descendants, uint32_t pid)
         line[strcspn(line, "\n")] = '\0';
         char *file = strchr(line, '/');
         if (file && strstr(line, " r-xp "))
-            attendance_note_loaded(&descendants->attendance, pid, &(struct module){file});
+            unrecorded_modules_note_loaded(&descendants->unrecorded, pid, &(struct module){file});
     }
     if (maps)
         fclose(maps);
@@ -159,5 +159,5 @@ void descendants_free(struct descendants *descendants)
     perf_order_free(&descendants->order);
     perf_rings_free(&descendants->rings);
     perf_event_close(&descendants->event);
-    attendance_free(&descendants->attendance);
+    unrecorded_modules_free(&descendants->unrecorded);
 }

@@ -11,7 +11,7 @@
 /* All zero follows nothing. */
 struct descendants {
     struct catalog *catalog;
-    struct attendance attendance;
+    struct unrecorded_modules unrecorded;
     uint64_t next_look;
 
     struct perf_event_attr attributes;

@@ -21,23 +21,23 @@
 /* A busy thread fills a block in about 100 µs, and the default buffer in 15 ms. */
 #define SHORTEST_REST (500 * MICROSECOND)
 
-/* A look that finds work in fewer of the lanes than one in this many was not worth its time. */
+/* A look that finds work in fewer of the queues than one in this many was not worth its time. */
 #define WORTHWHILE_SHARE 16
 
 /* A thread that we cannot ask the kernel about is gone this long after it began to exit. */
 #define LONGEST_EXIT SECOND
 
-struct census {
+struct slot_counts {
     size_t open;
     size_t movable; /* free, or soon to be */
 };
 
-struct round {
+struct drain_round {
     struct drain *drain;
     struct sink *sink;
     enum drain_depth depth;
     uint64_t start;
-    VECTOR(struct lane *) lanes;
+    VECTOR(struct thread_queue *) queues;
     bool failed;
     struct error *error;
 };
@@ -66,24 +66,24 @@ static void enqueue_block(struct drain *drain, size_t index)
         region_slot(drain->region, &drain->region->geometry.blocks, index);
     uint64_t key = region_load(&block->thread);
 
-    struct lane *lane = map_get_pointer(&drain->lanes_by_key, key);
-    if (!lane) {
-        lane = memory_new(struct lane);
-        lane->key = key;
-        lane->process_key = region_load(&block->process);
-        lane->unpacker.context = &drain->context;
-        vector_push(&drain->lanes, lane);
-        map_put(&drain->lanes_by_key, key, (uintptr_t)lane);
+    struct thread_queue *queue = map_get_pointer(&drain->queues_by_key, key);
+    if (!queue) {
+        queue = memory_new(struct thread_queue);
+        queue->key = key;
+        queue->process_key = region_load(&block->process);
+        queue->unpacker.context = &drain->context;
+        vector_push(&drain->queues, queue);
+        map_put(&drain->queues_by_key, key, (uintptr_t)queue);
     }
-    lane_enqueue(lane, index, region_load(&block->sequence));
-    lane->last_block = drain->context.now;
+    thread_queue_enqueue(queue, index, region_load(&block->sequence));
+    queue->last_block = drain->context.now;
     drain->is_queued.items[index] = true;
 }
 
-static struct census scan_blocks(struct drain *drain)
+static struct slot_counts scan_blocks(struct drain *drain)
 {
     const struct region *region = drain->region;
-    struct census census = {0};
+    struct slot_counts census = {0};
 
     for (size_t index = 0; index < region->open_blocks; index++) {
         uint64_t state = region_load(region_state(region, &region->geometry.blocks, index));
@@ -120,7 +120,7 @@ static void repair_blocks(struct drain *drain)
 }
 
 /* Each thread holds a block. If they come to hold them all, waiting could last for ever. */
-static void balance_blocks(struct drain *drain, struct census census)
+static void balance_blocks(struct drain *drain, struct slot_counts census)
 {
     struct region *region = drain->region;
     size_t before = region->open_blocks;
@@ -138,22 +138,22 @@ static void balance_blocks(struct drain *drain, struct census census)
 }
 
 /*
- * Measures the new lanes, whose first words say who they are. Returns whether any is a child of
+ * Measures the new queues, whose first words say who they are. Returns whether any is a child of
  * fork, and marks its parent; or sets `everything` if that may be anybody.
  */
 static bool find_parents(struct drain *drain, bool *everything)
 {
     bool has_fork = false;
 
-    vector_each(entry, &drain->lanes) {
-        struct lane *lane = *entry;
-        if (lane->unpacker.has_started)
+    vector_each(entry, &drain->queues) {
+        struct thread_queue *queue = *entry;
+        if (queue->unpacker.has_started)
             continue;
 
-        lane->has_work = lane_measure(lane, drain->region, true);
-        uint64_t token = lane_fork_token(lane, drain->region);
+        queue->has_work = thread_queue_measure(queue, drain->region, true);
+        uint64_t token = thread_queue_fork_token(queue, drain->region);
         uint64_t parent_key = token >> SONDE_FORK_PARENT_SHIFT;
-        struct lane *parent = map_get_pointer(&drain->lanes_by_key, parent_key);
+        struct thread_queue *parent = map_get_pointer(&drain->queues_by_key, parent_key);
         if (parent)
             parent->has_forked = true;
         has_fork = has_fork || token;
@@ -162,47 +162,48 @@ static bool find_parents(struct drain *drain, bool *everything)
     return has_fork;
 }
 
-static void choose_lanes(struct round *round, bool everything)
+static void choose_queues(struct drain_round *round, bool everything)
 {
     struct drain *drain = round->drain;
 
-    vector_each(entry, &drain->lanes) {
-        struct lane *lane = *entry;
+    vector_each(entry, &drain->queues) {
+        struct thread_queue *queue = *entry;
 
         /* A new one has been measured, and measuring it again could outrun its parent. */
-        if (lane->unpacker.has_started)
-            lane->has_work = lane_measure(lane, drain->region, everything || lane->has_forked);
-        if (lane->has_work || round->depth >= DRAIN_TO_NOW)
-            vector_push(&round->lanes, lane);
-        lane->has_forked = false;
+        if (queue->unpacker.has_started)
+            queue->has_work =
+                thread_queue_measure(queue, drain->region, everything || queue->has_forked);
+        if (queue->has_work || round->depth >= DRAIN_TO_NOW)
+            vector_push(&round->queues, queue);
+        queue->has_forked = false;
     }
 }
 
 /* A process's notice is posted before its first block opens. */
-static void find_processes(struct round *round)
+static void find_processes(struct drain_round *round)
 {
     struct unpack_context *context = &round->drain->context;
 
-    vector_each(entry, &round->drain->lanes) {
-        struct lane *lane = *entry;
-        if (lane->unpacker.process || lane->is_dead)
+    vector_each(entry, &round->drain->queues) {
+        struct thread_queue *queue = *entry;
+        if (queue->unpacker.process || queue->is_dead)
             continue;
 
-        lane->unpacker.process = processes_find(&context->processes, lane->process_key);
-        if (lane->unpacker.process) {
-            lane->unpacker.process->thread_count++;
+        queue->unpacker.process = processes_find(&context->processes, queue->process_key);
+        if (queue->unpacker.process) {
+            queue->unpacker.process->thread_count++;
         } else {
             unpack_note_damage(context);
-            lane->is_dead = true;
+            queue->is_dead = true;
         }
     }
 }
 
 /* Gives the time after a thread's last event to the function that it was in. */
-static void close_lane(const struct round *round, struct lane *lane, bool was_dead,
-                       bool holds_block, struct batcher *output)
+static void close_queue(const struct drain_round *round, struct thread_queue *queue, bool was_dead,
+                        bool holds_block, struct batcher *output)
 {
-    struct unpacker *unpacker = &lane->unpacker;
+    struct unpacker *unpacker = &queue->unpacker;
     const struct process *process = unpacker->process;
     bool is_last = round->depth >= DRAIN_LAST;
 
@@ -210,7 +211,7 @@ static void close_lane(const struct round *round, struct lane *lane, bool was_de
     if (process->exit_time)
         until = process->exit_time;
     else if (process->shares_clock && was_dead)
-        until = process->is_dead ? process->last_seen : lane->last_seen;
+        until = process->is_dead ? process->last_seen : queue->last_seen;
     else if (process->shares_clock)
         until = round->start;
 
@@ -219,31 +220,31 @@ static void close_lane(const struct round *round, struct lane *lane, bool was_de
         unpack_run_until(unpacker, until, output);
     if (was_dead || is_last) {
         bool has_died = was_dead || process->exit_time || round->depth == DRAIN_LAST_DEAD;
-        unpack_end(unpacker, has_died && holds_block ? EVENT_UNWIND : EVENT_SUSPEND, output);
+        unpack_end(unpacker, has_died && holds_block ? EVENT_UNWIND : EVENT_POP, output);
     }
 }
 
-static void serve_lane(void *context, size_t job, size_t worker)
+static void serve_queue(void *context, size_t job, size_t worker)
 {
-    struct round *round = context;
+    struct drain_round *round = context;
     struct drain *drain = round->drain;
-    struct lane *lane = round->lanes.items[job];
-    struct unpacker *unpacker = &lane->unpacker;
+    struct thread_queue *queue = round->queues.items[job];
+    struct unpacker *unpacker = &queue->unpacker;
     struct batcher **output = &drain->batchers.items[worker];
     if (!*output)
         *output = memory_resize(NULL, 1, sizeof(**output));
 
     bool holds_block =
-        lane->queue.count &&
+        queue->queue.count &&
         region_load(region_state(drain->region, &drain->region->geometry.blocks,
-                                 vector_last(&lane->queue)->index)) == SONDE_SLOT_OPEN;
+                                 vector_last(&queue->queue)->index)) == SONDE_SLOT_OPEN;
 
     batcher_begin(*output, round->sink, unpacker->id, 0);
-    lane_unpack(lane, drain->region, drain->is_queued.items, *output);
+    thread_queue_unpack(queue, drain->region, drain->is_queued.items, *output);
     if (!unpacker->has_started)
         return;
-    if (!unpacker->has_ended && (lane->is_dead || round->depth >= DRAIN_TO_NOW))
-        close_lane(round, lane, lane->is_dead, holds_block, *output);
+    if (!unpacker->has_ended && (queue->is_dead || round->depth >= DRAIN_TO_NOW))
+        close_queue(round, queue, queue->is_dead, holds_block, *output);
 
     struct error error;
     if (!batcher_finish(*output, unpacker->has_ended, &error) &&
@@ -253,19 +254,21 @@ static void serve_lane(void *context, size_t job, size_t worker)
 
 static int compare_keys(const void *left, const void *right)
 {
-    return COMPARE((*(struct lane *const *)left)->key, (*(struct lane *const *)right)->key);
+    return COMPARE((*(struct thread_queue *const *)left)->key,
+                   (*(struct thread_queue *const *)right)->key);
 }
 
-static bool thread_is_gone(const struct lane *lane, uint64_t now)
+static bool thread_is_gone(const struct thread_queue *queue, uint64_t now)
 {
-    const struct process *process = lane->unpacker.process;
-    uint64_t tid = lane->unpacker.tid;
+    const struct process *process = queue->unpacker.process;
+    uint64_t tid = queue->unpacker.tid;
     if (!process || process->is_dead)
         return process != NULL;
 
     if (process->is_ours && tid && tid <= INT32_MAX)
         return tgkill((pid_t)process->pid, (pid_t)tid, 0) != 0 && errno == ESRCH;
-    return lane->unpacker.is_exiting && !lane->queue.count && now > lane->last_block + LONGEST_EXIT;
+    return queue->unpacker.is_exiting && !queue->queue.count &&
+           now > queue->last_block + LONGEST_EXIT;
 }
 
 /* What is found dead here is ended after the next scan, which is sure to see all that it wrote. */
@@ -274,13 +277,13 @@ static void check_lives(struct drain *drain)
     uint64_t now = now_of(drain);
 
     processes_check(&drain->context.processes, now);
-    vector_each(entry, &drain->lanes) {
-        struct lane *lane = *entry;
-        lane->is_dead = lane->is_dead || thread_is_gone(lane, now);
-        if (!lane->is_dead)
-            lane->last_seen = now;
+    vector_each(entry, &drain->queues) {
+        struct thread_queue *queue = *entry;
+        queue->is_dead = queue->is_dead || thread_is_gone(queue, now);
+        if (!queue->is_dead)
+            queue->last_seen = now;
     }
-    drain->next_check = now + MAX(CHECK_INTERVAL, CHECK_TIME_PER_LANE * drain->lanes.count);
+    drain->next_check = now + MAX(CHECK_INTERVAL, CHECK_TIME_PER_LANE * drain->queues.count);
     repair_blocks(drain);
     notices_repair(drain->region, &drain->context, &drain->notices_seen_moving, now);
 }
@@ -295,42 +298,42 @@ static void take_reported_name(const struct drain *drain, const struct unpacker 
         catalog_name_thread(processes->catalog, unpacker->id, name);
 }
 
-static void retire_lanes(struct drain *drain)
+static void retire_queues(struct drain *drain)
 {
     struct descendants *descendants = drain->context.processes.descendants;
     size_t kept = 0;
     size_t retired = 0;
 
-    vector_each(entry, &drain->lanes) {
-        struct lane *lane = *entry;
-        if (!lane->queue.count && (lane->is_dead || lane->unpacker.has_ended)) {
+    vector_each(entry, &drain->queues) {
+        struct thread_queue *queue = *entry;
+        if (!queue->queue.count && (queue->is_dead || queue->unpacker.has_ended)) {
             if (descendants && !retired++)
                 descendants_update(descendants, true);
             if (descendants)
-                take_reported_name(drain, &lane->unpacker);
-            map_remove(&drain->lanes_by_key, lane->key);
-            lane_free(lane);
+                take_reported_name(drain, &queue->unpacker);
+            map_remove(&drain->queues_by_key, queue->key);
+            thread_queue_free(queue);
         } else {
-            drain->lanes.items[kept++] = lane;
+            drain->queues.items[kept++] = queue;
         }
     }
-    drain->lanes.count = kept;
+    drain->queues.count = kept;
 }
 
 enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth depth,
                      struct error *error)
 {
-    struct round round = {drain, sink, depth, now_of(drain), {0}, false, error};
+    struct drain_round round = {drain, sink, depth, now_of(drain), {0}, false, error};
     bool everything = depth != DRAIN_FULL_BLOCKS;
 
     /* The second scan finds any block that the first passed just before it opened. */
-    struct census census = scan_blocks(drain);
+    struct slot_counts census = scan_blocks(drain);
     bool has_fork = find_parents(drain, &everything);
     if (has_fork || everything) {
         scan_blocks(drain);
         has_fork = find_parents(drain, &everything);
     }
-    choose_lanes(&round, everything);
+    choose_queues(&round, everything);
 
     /* Only now: a notice that was posted before an event we have measured must be seen first. */
     size_t notices = notices_collect(drain->region, &drain->context, &drain->snapshot_requests);
@@ -339,18 +342,18 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
     drain->context.now = now_of(drain);
 
     if (has_fork || !sink->is_concurrent) {
-        vector_sort(&round.lanes, compare_keys);
-        for (size_t i = 0; i < round.lanes.count; i++)
-            serve_lane(&round, i, 0);
+        vector_sort(&round.queues, compare_keys);
+        for (size_t i = 0; i < round.queues.count; i++)
+            serve_queue(&round, i, 0);
     } else {
-        workers_run(drain->workers, round.lanes.count, serve_lane, &round);
+        workers_run(drain->workers, round.queues.count, serve_queue, &round);
     }
 
     bool was_busy = drain_rest(drain) > SHORTEST_REST
-                        ? round.lanes.count * WORTHWHILE_SHARE > drain->lanes.count
-                        : round.lanes.count || notices;
-    vector_free(&round.lanes);
-    retire_lanes(drain);
+                        ? round.queues.count * WORTHWHILE_SHARE > drain->queues.count
+                        : round.queues.count || notices;
+    vector_free(&round.queues);
+    retire_queues(drain);
     processes_prune(&drain->context.processes, round.start);
     if (drain->context.now >= drain->next_check || drain->is_starved)
         check_lives(drain);
@@ -362,7 +365,7 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
 
 uint64_t drain_rest(const struct drain *drain)
 {
-    return MAX(SHORTEST_REST, REST_PER_LANE * drain->lanes.count);
+    return MAX(SHORTEST_REST, REST_PER_LANE * drain->queues.count);
 }
 
 void drain_acknowledge_snapshot(struct drain *drain)
@@ -380,12 +383,12 @@ void drain_name_threads(struct drain *drain)
 
     if (descendants && descendants->event.count) {
         descendants_update(descendants, true);
-        vector_each(entry, &drain->lanes)
+        vector_each(entry, &drain->queues)
             take_reported_name(drain, &(*entry)->unpacker);
         return;
     }
 
-    vector_each(entry, &drain->lanes) {
+    vector_each(entry, &drain->queues) {
         const struct unpacker *unpacker = &(*entry)->unpacker;
         if (!unpacker->has_started || !unpacker->process->is_ours || unpacker->process->is_dead)
             continue;
@@ -403,15 +406,15 @@ void drain_name_threads(struct drain *drain)
 void drain_free(struct drain *drain)
 {
     workers_free(drain->workers);
-    vector_each(lane, &drain->lanes)
-        lane_free(*lane);
+    vector_each(queue, &drain->queues)
+        thread_queue_free(*queue);
     vector_each(batcher, &drain->batchers)
         free(*batcher);
-    vector_free(&drain->lanes);
+    vector_free(&drain->queues);
     vector_free(&drain->batchers);
     vector_free(&drain->is_queued);
     vector_free(&drain->snapshot_requests);
-    map_free(&drain->lanes_by_key);
+    map_free(&drain->queues_by_key);
     free(drain->starved_cause);
     unpack_context_free(&drain->context);
 }

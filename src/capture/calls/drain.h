@@ -23,8 +23,8 @@ struct drain {
     bool was_starved;
     char *starved_cause;
 
-    VECTOR(struct lane *) lanes; /* one a thread */
-    struct map lanes_by_key;
+    VECTOR(struct thread_queue *) queues; /* one a thread */
+    struct map queues_by_key;
     VECTOR(uint8_t) is_queued; /* by block */
     id_list snapshot_requests; /* notice slots, freed when the snapshot is taken */
     uint64_t next_check;

@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct lifeline {
+struct liveness {
     uint32_t *word;
     struct robust_list_head head;
     struct robust_list entry;
@@ -30,41 +30,41 @@ static void wait_for(sem_t *semaphore)
 
 static void *hold(void *argument)
 {
-    struct lifeline *lifeline = argument;
+    struct liveness *liveness = argument;
 
-    lifeline->head.list.next = &lifeline->entry;
-    lifeline->head.futex_offset = (long)((uintptr_t)lifeline->word - (uintptr_t)&lifeline->entry);
-    lifeline->entry.next = &lifeline->head.list;
-    __atomic_store_n(lifeline->word, (uint32_t)gettid(), __ATOMIC_RELEASE);
-    syscall(SYS_set_robust_list, &lifeline->head, sizeof(lifeline->head));
+    liveness->head.list.next = &liveness->entry;
+    liveness->head.futex_offset = (long)((uintptr_t)liveness->word - (uintptr_t)&liveness->entry);
+    liveness->entry.next = &liveness->head.list;
+    __atomic_store_n(liveness->word, (uint32_t)gettid(), __ATOMIC_RELEASE);
+    syscall(SYS_set_robust_list, &liveness->head, sizeof(liveness->head));
 
-    sem_post(&lifeline->is_held);
-    wait_for(&lifeline->may_end);
+    sem_post(&liveness->is_held);
+    wait_for(&liveness->may_end);
     return NULL;
 }
 
-struct lifeline *lifeline_hold(uint32_t *word)
+struct liveness *liveness_hold(uint32_t *word)
 {
-    struct lifeline *lifeline = memory_new(struct lifeline);
+    struct liveness *liveness = memory_new(struct liveness);
 
-    lifeline->word = word;
-    sem_init(&lifeline->is_held, 0, 0);
-    sem_init(&lifeline->may_end, 0, 0);
-    if (pthread_create(&lifeline->thread, NULL, hold, lifeline) != 0) {
-        free(lifeline);
+    liveness->word = word;
+    sem_init(&liveness->is_held, 0, 0);
+    sem_init(&liveness->may_end, 0, 0);
+    if (pthread_create(&liveness->thread, NULL, hold, liveness) != 0) {
+        free(liveness);
         return NULL;
     }
 
-    wait_for(&lifeline->is_held);
-    return lifeline;
+    wait_for(&liveness->is_held);
+    return liveness;
 }
 
-void lifeline_release(struct lifeline *lifeline)
+void liveness_release(struct liveness *liveness)
 {
-    if (!lifeline)
+    if (!liveness)
         return;
 
-    sem_post(&lifeline->may_end);
-    pthread_join(lifeline->thread, NULL);
-    free(lifeline);
+    sem_post(&liveness->may_end);
+    pthread_join(liveness->thread, NULL);
+    free(liveness);
 }

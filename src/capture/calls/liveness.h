@@ -7,12 +7,12 @@
 
 #include <stdint.h>
 
-struct lifeline;
+struct liveness;
 
 /* Returns null if no thread can be started. */
-struct lifeline *lifeline_hold(uint32_t *word);
+struct liveness *liveness_hold(uint32_t *word);
 
 /* Sets the bit too. The word must still be mapped. */
-void lifeline_release(struct lifeline *lifeline);
+void liveness_release(struct liveness *liveness);
 
 #endif

@@ -18,7 +18,7 @@ static void extend_variable(text_list *environment, const char *name, const char
                                              : text_format("%s=%s", name, addition));
 }
 
-bool reach_add_preload(text_list *environment, struct error *error)
+bool preload_add(text_list *environment, struct error *error)
 {
     struct probe_files files;
     if (!probe_files_find(&files, error))
@@ -37,7 +37,7 @@ bool reach_add_preload(text_list *environment, struct error *error)
     return true;
 }
 
-void reach_note_absent(struct catalog *catalog, const text_list *paths)
+void preload_note_absent(struct catalog *catalog, const text_list *paths)
 {
     for (size_t i = 0; i < MIN(paths->count, MOST_NAMED); i++)
         catalog_warn(catalog, "%s has probes, but was loaded and left unrecorded", paths->items[i]);
@@ -48,7 +48,7 @@ void reach_note_absent(struct catalog *catalog, const text_list *paths)
                          0);
 }
 
-bool reach_explain_silence(const char *command, const text_list *absent, struct error *error)
+bool preload_explain_silence(const char *command, const text_list *absent, struct error *error)
 {
     char *path = path_of_command(command);
     bool has_probes = path && instrumented_file(path, &(struct build_id){0});

@@ -6,12 +6,12 @@
 #include "model/catalog.h"
 
 /* Adds the NAME=VALUE settings that preload the runtime. */
-bool reach_add_preload(text_list *environment, struct error *error);
+bool preload_add(text_list *environment, struct error *error);
 
 /* Names the files whose probes ran and were not heard, while others were. */
-void reach_note_absent(struct catalog *catalog, const text_list *paths);
+void preload_note_absent(struct catalog *catalog, const text_list *paths);
 
 /* For a command from which no probe was heard. Returns false. */
-bool reach_explain_silence(const char *command, const text_list *absent, struct error *error);
+bool preload_explain_silence(const char *command, const text_list *absent, struct error *error);
 
 #endif

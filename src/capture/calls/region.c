@@ -50,7 +50,7 @@ static void write_header(struct region *region, const struct region_plan *plan)
     header->when_full = plan->when_full;
     header->switches = plan->is_paused;
     header->root = stat("/", &root) == 0 ? SONDE_FILE_ID(root) : 0;
-    region->lifeline = lifeline_hold((uint32_t *)&header->recorder_lock[0]);
+    region->liveness = liveness_hold((uint32_t *)&header->recorder_lock[0]);
     region_store(&header->magic, SONDE_REGION_MAGIC);
 }
 
@@ -99,7 +99,7 @@ void region_free(struct region *region)
 {
     if (region->header) {
         region_store(&region->header->closed, true);
-        lifeline_release(region->lifeline);
+        liveness_release(region->liveness);
         munmap((char *)region->header - region->skew, region->skew + region->size);
     }
     region_file_close(&region->file);

@@ -18,7 +18,7 @@ struct region {
 
     struct region_file file;
     size_t skew; /* from the start of the mapping to the header */
-    struct lifeline *lifeline;
+    struct liveness *liveness;
 };
 
 struct region_plan {

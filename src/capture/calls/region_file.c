@@ -67,7 +67,7 @@ static bool create_own(struct region_file *file, const struct region_place *plac
     if (place->account && !place->is_inherited) {
         file->name = text_format("%s/sonde-%d-%" PRIx64, place->directory, getpid(),
                                  map_key_of_text(units_now(), place->directory));
-        if (!route_follow(&file->place, file->name, error))
+        if (!safe_path_follow(&file->place, file->name, error))
             return false;
         create_at_place(file);
     } else {
@@ -114,7 +114,7 @@ static bool choose_range(struct region_file *file, const struct region_place *pl
 
     uint64_t length = (uint64_t)status.st_size;
     file->is_exposed = (status.st_mode & (S_IROTH | S_IWOTH)) ||
-                       (route_is_foreign(status.st_uid) &&
+                       (safe_path_is_foreign(status.st_uid) &&
                         !(place->account && place->account->user == status.st_uid));
     file->offset = place->offset;
     file->size = place->size ? place->size
@@ -151,7 +151,7 @@ static bool lock_range(const struct region_file *file, const char *path, struct 
 static bool open_shared(struct region_file *file, const struct region_place *place,
                         struct error *error)
 {
-    if (!route_follow(&file->place, place->shared, error))
+    if (!safe_path_follow(&file->place, place->shared, error))
         return false;
 
     if (place->may_create && create_at_place(file)) {
@@ -195,7 +195,7 @@ void region_file_close(struct region_file *file)
         close(file->descriptor);
     if (file->inherited >= 0)
         close(file->inherited);
-    route_free(&file->place);
+    safe_path_free(&file->place);
     free(file->name);
     free(file->folder);
 }

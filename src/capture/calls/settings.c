@@ -42,7 +42,7 @@ bool calls_check(const void *untyped, const struct capture_plan *plan, struct er
 {
     const struct calls_settings *settings = untyped;
     const struct region_place *place = &settings->place;
-    const struct symbol_search *search = &plan->library->search;
+    const struct symbol_search *search = &plan->images->search;
 
     if (!plan->command && !place->shared) {
         error_set(error, "there is no command to record");

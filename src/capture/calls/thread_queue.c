@@ -13,13 +13,14 @@ static size_t block_capacity(const struct region *region)
            sizeof(uint64_t);
 }
 
-void lane_enqueue(struct lane *lane, size_t index, uint64_t sequence)
+void thread_queue_enqueue(struct thread_queue *queue, size_t index, uint64_t sequence)
 {
-    size_t place = lane->queue.count;
+    size_t place = queue->queue.count;
 
-    while (place && lane->queue.items[place - 1].sequence > sequence)
+    while (place && queue->queue.items[place - 1].sequence > sequence)
         place--;
-    vector_insert(&lane->queue, place, (struct queued_block){.index = index, .sequence = sequence});
+    vector_insert(&queue->queue, place,
+                  (struct queued_block){.index = index, .sequence = sequence});
 }
 
 /*
@@ -35,17 +36,17 @@ static size_t find_last_word(const struct sonde_block *block, size_t known, size
     return known;
 }
 
-bool lane_measure(struct lane *lane, const struct region *region, bool everything)
+bool thread_queue_measure(struct thread_queue *queue, const struct region *region, bool everything)
 {
     size_t capacity = block_capacity(region);
-    bool has_work = lane->is_dead;
+    bool has_work = queue->is_dead;
 
-    vector_each(queued, &lane->queue) {
+    vector_each(queued, &queue->queue) {
         const struct sonde_block *block = block_at(region, queued->index);
         const uint64_t *state = region_state(region, &region->geometry.blocks, queued->index);
 
         /* Look at the state after the successor: a block is FULL before the next one opens. */
-        bool is_abandoned = lane->is_dead || queued != vector_last(&lane->queue);
+        bool is_abandoned = queue->is_dead || queued != vector_last(&queue->queue);
         if (region_load(state) == SONDE_SLOT_FULL) {
             uint64_t used = region_load(&block->used);
             queued->extent = MIN(used, capacity);
@@ -54,46 +55,46 @@ bool lane_measure(struct lane *lane, const struct region *region, bool everythin
             queued->extent = find_last_word(block, queued->extent, capacity);
             queued->is_finished = is_abandoned;
         }
-        has_work = has_work || queued->is_finished || queued->extent > lane->words_read;
+        has_work = has_work || queued->is_finished || queued->extent > queue->words_read;
     }
     return has_work;
 }
 
-uint64_t lane_fork_token(const struct lane *lane, const struct region *region)
+uint64_t thread_queue_fork_token(const struct thread_queue *queue, const struct region *region)
 {
-    const struct queued_block *first = lane->queue.items;
+    const struct queued_block *first = queue->queue.items;
 
-    return !lane->unpacker.has_started && lane->queue.count
+    return !queue->unpacker.has_started && queue->queue.count
                ? unpack_fork_token(block_at(region, first->index)->words, first->extent)
                : 0;
 }
 
 /* A scan can see a block and miss the one before it, but never twice running. */
-static bool is_next(struct lane *lane, const struct queued_block *block)
+static bool is_next(struct thread_queue *queue, const struct queued_block *block)
 {
-    if (block->sequence > lane->next_sequence) {
-        if (!lane->has_stalled && !lane->is_dead) {
-            lane->has_stalled = true;
+    if (block->sequence > queue->next_sequence) {
+        if (!queue->has_stalled && !queue->is_dead) {
+            queue->has_stalled = true;
             return false;
         }
-        unpack_note_damage(lane->unpacker.context);
+        unpack_note_damage(queue->unpacker.context);
     }
 
-    lane->has_stalled = false;
-    lane->next_sequence = block->sequence;
+    queue->has_stalled = false;
+    queue->next_sequence = block->sequence;
     return true;
 }
 
-void lane_unpack(struct lane *lane, struct region *region, uint8_t *is_queued,
-                 struct batcher *output)
+void thread_queue_unpack(struct thread_queue *queue, struct region *region, uint8_t *is_queued,
+                         struct batcher *output)
 {
-    while (lane->queue.count && is_next(lane, lane->queue.items)) {
-        struct queued_block queued = lane->queue.items[0];
+    while (queue->queue.count && is_next(queue, queue->queue.items)) {
+        struct queued_block queued = queue->queue.items[0];
         struct sonde_block *block = block_at(region, queued.index);
 
-        if (queued.extent > lane->words_read && lane->unpacker.process)
-            lane->words_read += unpack_words(&lane->unpacker, block->words + lane->words_read,
-                                             queued.extent - lane->words_read, output);
+        if (queued.extent > queue->words_read && queue->unpacker.process)
+            queue->words_read += unpack_words(&queue->unpacker, block->words + queue->words_read,
+                                              queued.extent - queue->words_read, output);
         if (!queued.is_finished)
             return;
 
@@ -102,17 +103,17 @@ void lane_unpack(struct lane *lane, struct region *region, uint8_t *is_queued,
         is_queued[queued.index] = false;
         region_free_slot(region, &region->geometry.blocks, queued.index,
                          sizeof(*block) + used * sizeof(uint64_t));
-        vector_remove(&lane->queue, 0);
-        lane->words_read = 0;
-        lane->next_sequence++;
+        vector_remove(&queue->queue, 0);
+        queue->words_read = 0;
+        queue->next_sequence++;
     }
 }
 
-void lane_free(struct lane *lane)
+void thread_queue_free(struct thread_queue *queue)
 {
-    if (lane->unpacker.process)
-        lane->unpacker.process->thread_count--;
-    unpacker_free(&lane->unpacker);
-    vector_free(&lane->queue);
-    free(lane);
+    if (queue->unpacker.process)
+        queue->unpacker.process->thread_count--;
+    unpacker_free(&queue->unpacker);
+    vector_free(&queue->queue);
+    free(queue);
 }

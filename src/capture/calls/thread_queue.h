@@ -12,7 +12,7 @@ struct queued_block {
     bool is_finished;
 };
 
-struct lane {
+struct thread_queue {
     uint64_t key;
     uint64_t process_key;
     struct unpacker unpacker;
@@ -29,21 +29,21 @@ struct lane {
     bool has_forked; /* and its child is waiting to be read */
 };
 
-void lane_enqueue(struct lane *lane, size_t index, uint64_t sequence);
+void thread_queue_enqueue(struct thread_queue *queue, size_t index, uint64_t sequence);
 
 /*
- * Fixes how much of each block the next lane_unpack() reads: of a block that is still being
+ * Fixes how much of each block the next thread_queue_unpack() reads: of a block that is still being
  * filled, nothing unless `everything` is set. Returns whether there is anything to do.
  */
-bool lane_measure(struct lane *lane, const struct region *region, bool everything);
+bool thread_queue_measure(struct thread_queue *queue, const struct region *region, bool everything);
 
 /* The token, if what has been measured starts a child of fork; or 0. */
-uint64_t lane_fork_token(const struct lane *lane, const struct region *region);
+uint64_t thread_queue_fork_token(const struct thread_queue *queue, const struct region *region);
 
 /* Unpacks what has been measured. Frees the finished blocks, and clears their `is_queued`. */
-void lane_unpack(struct lane *lane, struct region *region, uint8_t *is_queued,
-                 struct batcher *output);
+void thread_queue_unpack(struct thread_queue *queue, struct region *region, uint8_t *is_queued,
+                         struct batcher *output);
 
-void lane_free(struct lane *lane);
+void thread_queue_free(struct thread_queue *queue);
 
 #endif

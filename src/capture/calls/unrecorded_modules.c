@@ -36,25 +36,27 @@ static uint64_t key_of_entry(uint32_t pid, uint64_t identity)
     return identity + 2 * (uint64_t)pid;
 }
 
-static struct attendance_entry *entry_of(struct attendance *attendance, uint32_t pid,
+static struct attendance_entry *entry_of(struct unrecorded_modules *unrecorded, uint32_t pid,
                                          uint64_t identity)
 {
     uint64_t key = key_of_entry(pid, identity);
 
-    if (!map_get(&attendance->entries, key))
-        map_put(&attendance->entries, key, (uintptr_t)memory_new(struct attendance_entry));
-    return map_get_pointer(&attendance->entries, key);
+    if (!map_get(&unrecorded->entries, key))
+        map_put(&unrecorded->entries, key, (uintptr_t)memory_new(struct attendance_entry));
+    return map_get_pointer(&unrecorded->entries, key);
 }
 
-void attendance_note_start(struct attendance *attendance, uint32_t pid, bool is_exec)
+void unrecorded_modules_note_start(struct unrecorded_modules *unrecorded, uint32_t pid,
+                                   bool is_exec)
 {
     if (is_exec)
-        map_put(&attendance->execs, pid, ++attendance->exec_count);
+        map_put(&unrecorded->execs, pid, ++unrecorded->exec_count);
     else
-        map_remove(&attendance->execs, pid);
+        map_remove(&unrecorded->execs, pid);
 }
 
-static const struct loaded_file *examine(struct attendance *attendance, const struct module *module)
+static const struct loaded_file *examine(struct unrecorded_modules *unrecorded,
+                                         const struct module *module)
 {
     struct stat status = {0};
     if (!module->build_id.size)
@@ -63,7 +65,7 @@ static const struct loaded_file *examine(struct attendance *attendance, const st
     uint64_t version = status.st_ino ^ (uint64_t)status.st_mtim.tv_nsec << 32;
     uint64_t key = map_key_of_text(map_key_of_text(version, module->path),
                                    build_id_hex(&module->build_id).text);
-    struct loaded_file *file = map_get_pointer(&attendance->files, key);
+    struct loaded_file *file = map_get_pointer(&unrecorded->files, key);
     if (file)
         return file;
 
@@ -73,19 +75,19 @@ static const struct loaded_file *examine(struct attendance *attendance, const st
     if (instrumented_file(module->path, &found.build_id) &&
         (!module->build_id.size || build_id_equal(&module->build_id, &found.build_id)))
         *file = (struct loaded_file){text_copy(module->path), identity_of(&found)};
-    map_put(&attendance->files, key, (uintptr_t)file);
+    map_put(&unrecorded->files, key, (uintptr_t)file);
     return file;
 }
 
-void attendance_note_loaded(struct attendance *attendance, uint32_t pid,
-                            const struct module *module)
+void unrecorded_modules_note_loaded(struct unrecorded_modules *unrecorded, uint32_t pid,
+                                    const struct module *module)
 {
-    const struct loaded_file *file = *module->path == '/' ? examine(attendance, module) : NULL;
+    const struct loaded_file *file = *module->path == '/' ? examine(unrecorded, module) : NULL;
     if (!file || !file->identity)
         return;
 
-    struct attendance_entry *entry = entry_of(attendance, pid, file->identity);
-    uint64_t exec = map_get(&attendance->execs, pid);
+    struct attendance_entry *entry = entry_of(unrecorded, pid, file->identity);
+    uint64_t exec = map_get(&unrecorded->execs, pid);
     if (!entry->file)
         entry->first_loaded = units_now();
     entry->file = file;
@@ -93,10 +95,10 @@ void attendance_note_loaded(struct attendance *attendance, uint32_t pid,
     entry->latest_exec = exec;
 }
 
-void attendance_note_announced(struct attendance *attendance, uint32_t pid,
-                               const struct module *module, bool is_forked)
+void unrecorded_modules_note_announced(struct unrecorded_modules *unrecorded, uint32_t pid,
+                                       const struct module *module, bool is_forked)
 {
-    struct attendance_entry *entry = entry_of(attendance, pid, identity_of(module));
+    struct attendance_entry *entry = entry_of(unrecorded, pid, identity_of(module));
 
     entry->was_announced = true;
     entry->announcements += !is_forked;
@@ -108,12 +110,12 @@ static int compare_paths(const void *left, const void *right)
 }
 
 /* Announcements from other namespaces of ids cannot be matched with processes, only counted. */
-static bool is_excused(const struct attendance *attendance, const struct attendance_entry *entry,
-                       struct map *unmatched)
+static bool is_excused(const struct unrecorded_modules *unrecorded,
+                       const struct attendance_entry *entry, struct map *unmatched)
 {
     uint64_t identity = entry->file->identity;
     const struct attendance_entry *foreign =
-        map_get_pointer(&attendance->entries, key_of_entry(0, identity));
+        map_get_pointer(&unrecorded->entries, key_of_entry(0, identity));
     uint64_t count = map_get(unmatched, identity) + entry->execs - entry->announcements;
 
     if (count)
@@ -121,18 +123,18 @@ static bool is_excused(const struct attendance *attendance, const struct attenda
     return foreign && count <= foreign->announcements;
 }
 
-text_list attendance_absent(const struct attendance *attendance, uint64_t before)
+text_list unrecorded_modules_absent(const struct unrecorded_modules *unrecorded, uint64_t before)
 {
     struct map unmatched = {0};
     text_list paths = {0};
 
-    map_each(slot, &attendance->entries) {
+    map_each(slot, &unrecorded->entries) {
         const struct attendance_entry *entry = (const void *)(uintptr_t)slot->value;
         if (!entry->file || entry->first_loaded >= before ||
             (entry->was_announced && entry->announcements >= entry->execs))
             continue;
 
-        if (!is_excused(attendance, entry, &unmatched) && !text_list_has(&paths, entry->file->path))
+        if (!is_excused(unrecorded, entry, &unmatched) && !text_list_has(&paths, entry->file->path))
             vector_push(&paths, text_copy(entry->file->path));
     }
     map_free(&unmatched);
@@ -140,16 +142,16 @@ text_list attendance_absent(const struct attendance *attendance, uint64_t before
     return paths;
 }
 
-void attendance_free(struct attendance *attendance)
+void unrecorded_modules_free(struct unrecorded_modules *unrecorded)
 {
-    map_each(slot, &attendance->files) {
+    map_each(slot, &unrecorded->files) {
         struct loaded_file *file = (void *)(uintptr_t)slot->value;
         free(file->path);
         free(file);
     }
-    map_each(slot, &attendance->entries)
+    map_each(slot, &unrecorded->entries)
         free((void *)(uintptr_t)slot->value);
-    map_free(&attendance->files);
-    map_free(&attendance->entries);
-    map_free(&attendance->execs);
+    map_free(&unrecorded->files);
+    map_free(&unrecorded->entries);
+    map_free(&unrecorded->execs);
 }

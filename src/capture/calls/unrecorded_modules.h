@@ -9,7 +9,7 @@
 #include "model/catalog.h"
 
 /* All zero is an empty one. */
-struct attendance {
+struct unrecorded_modules {
     struct map files;   /* by path and version: a struct loaded_file */
     struct map entries; /* by process and file: a struct attendance_entry */
     struct map execs;   /* by process: a number for its latest exec; none if it has only forked */
@@ -17,19 +17,20 @@ struct attendance {
 };
 
 /* A process has been made by fork, or has called exec. */
-void attendance_note_start(struct attendance *attendance, uint32_t pid, bool is_exec);
+void unrecorded_modules_note_start(struct unrecorded_modules *unrecorded, uint32_t pid,
+                                   bool is_exec);
 
 /* A process has mapped code from a file. The module's build id may be missing. */
-void attendance_note_loaded(struct attendance *attendance, uint32_t pid,
-                            const struct module *module);
+void unrecorded_modules_note_loaded(struct unrecorded_modules *unrecorded, uint32_t pid,
+                                    const struct module *module);
 
 /* `pid` is 0 if it means nothing here. A child of fork announces its parent's modules again. */
-void attendance_note_announced(struct attendance *attendance, uint32_t pid,
-                               const struct module *module, bool is_forked);
+void unrecorded_modules_note_announced(struct unrecorded_modules *unrecorded, uint32_t pid,
+                                       const struct module *module, bool is_forked);
 
 /* The paths of what was loaded before a time of units_now(), and not announced. Free the list. */
-text_list attendance_absent(const struct attendance *attendance, uint64_t before);
+text_list unrecorded_modules_absent(const struct unrecorded_modules *unrecorded, uint64_t before);
 
-void attendance_free(struct attendance *attendance);
+void unrecorded_modules_free(struct unrecorded_modules *unrecorded);
 
 #endif

@@ -52,7 +52,7 @@ struct gdb {
     struct capture capture;
     struct gdb_settings settings;
     struct target target;
-    struct viewer viewer;
+    struct stack_sampler sampler;
     bool is_paused;
 
     uint64_t start;
@@ -96,7 +96,7 @@ static size_t processor_of(struct gdb *gdb, const char *id)
 static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
 {
     struct target *target = &gdb->target;
-    const struct viewer *viewer = &gdb->viewer;
+    const struct stack_sampler *sampler = &gdb->sampler;
 
     if (now >= gdb->next_listing) {
         gdb->next_listing = now + LISTING_PERIOD;
@@ -105,11 +105,11 @@ static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
     }
 
     vector_each(thread, &target->threads) {
-        if (target_select(target, *thread, error) && viewer_look(&gdb->viewer, error)) {
+        if (target_select(target, *thread, error) && stack_sampler_look(&gdb->sampler, error)) {
             vector_push(&gdb->sightings, (struct sighting){processor_of(gdb, *thread),
-                                                           gdb->addresses.count, viewer->count});
-            for (size_t i = 0; i < viewer->count; i++)
-                vector_push(&gdb->addresses, viewer->addresses[i]);
+                                                           gdb->addresses.count, sampler->count});
+            for (size_t i = 0; i < sampler->count; i++)
+                vector_push(&gdb->addresses, sampler->addresses[i]);
         } else if (*error->cause) {
             return false;
         } else {
@@ -128,11 +128,11 @@ static bool deliver(struct gdb *gdb, uint64_t time, struct sink *sink, struct er
     vector_each(sighting, &gdb->sightings) {
         struct processor *processor = &gdb->processors.items[sighting->processor];
         const uint64_t *addresses = &gdb->addresses.items[sighting->first];
-        uint32_t functions[VIEWER_DEEPEST] = {0};
+        uint32_t functions[STACK_SAMPLER_DEEPEST] = {0};
         uint32_t offset;
-        functions[0] = namer_locate(gdb->viewer.namer, addresses[0], &offset);
+        functions[0] = symbolizer_locate(gdb->sampler.symbolizer, addresses[0], &offset);
         for (size_t i = 1; i < sighting->count; i++)
-            functions[i] = namer_function(gdb->viewer.namer, NO_MODULE, addresses[i]);
+            functions[i] = symbolizer_function(gdb->sampler.symbolizer, NO_MODULE, addresses[i]);
 
         batcher_begin(&gdb->batcher, sink, processor->thread, time);
         stack_set(&processor->stack, functions, sighting->count, time, &gdb->batcher);
@@ -178,7 +178,7 @@ static bool begin(struct gdb *gdb, struct error *error)
     struct catalog *catalog = gdb->capture.stream.catalog;
 
     gdb->start = units_now();
-    if (!target_greet(&gdb->target, error) || !viewer_prepare(&gdb->viewer, error))
+    if (!target_greet(&gdb->target, error) || !stack_sampler_prepare(&gdb->sampler, error))
         return false;
 
     catalog_set_fact(catalog, "stub", "%s%s", gdb->target.is_qemu ? "QEMU, at " : "",
@@ -274,7 +274,7 @@ static void note_outcome(const struct gdb *gdb)
 
     catalog_set_fact(catalog, "held", "%s", held);
     catalog_warn(catalog, "sampling held the target for up to %s", held);
-    viewer_judge(&gdb->viewer, gdb->samples);
+    stack_sampler_judge(&gdb->sampler, gdb->samples);
     free(held);
 }
 
@@ -313,7 +313,7 @@ static void close_gdb(struct stream *stream)
     struct gdb *gdb = CONTAINER_OF(stream, struct gdb, capture.stream);
 
     target_release(&gdb->target);
-    viewer_free(&gdb->viewer);
+    stack_sampler_free(&gdb->sampler);
     vector_each(processor, &gdb->processors)
         vector_free(&processor->stack);
     vector_free(&gdb->processors);
@@ -333,7 +333,7 @@ static bool check_gdb(const void *untyped, const struct capture_plan *plan, stru
         return error_advise(
             error, "name it, as in: sonde record gdb --connect localhost:1234 --elf kernel");
     }
-    if (settings->stacks != VIEWER_NO_STACKS && !plan->library->search.elf_files.count)
+    if (settings->stacks != STACK_SAMPLER_NO_STACKS && !plan->images->search.elf_files.count)
         return error_set(error, "--stacks needs the target's image, with --elf");
     return true;
 }
@@ -341,12 +341,12 @@ static bool check_gdb(const void *untyped, const struct capture_plan *plan, stru
 static struct capture *open_gdb(const void *untyped, const struct capture_plan *plan,
                                 struct error *error)
 {
-    if (!given_check_apart(plan->library, error))
+    if (!given_images_check_apart(plan->images, error))
         return NULL;
 
     const struct gdb_settings *settings = untyped;
-    unsigned offers = OFFERS_SAMPLES | OFFERS_TIMELINE | (settings->stacks ? OFFERS_STACKS : 0);
-    struct catalog *catalog = catalog_create("gdb", UNIT_SAMPLES, offers);
+    unsigned capabilities = HAS_SAMPLES | HAS_TIMELINE | (settings->stacks ? HAS_STACKS : 0);
+    struct catalog *catalog = catalog_create("gdb", UNIT_SAMPLES, capabilities);
     struct gdb *gdb = memory_new(struct gdb);
 
     gdb->settings = *settings;
@@ -354,8 +354,8 @@ static struct capture *open_gdb(const void *untyped, const struct capture_plan *
     gdb->start = units_now();
     gdb->target.remote.address = settings->address;
     gdb->target.remote.patience = settings->patience ? settings->patience : PATIENCE;
-    gdb->viewer =
-        (struct viewer){&gdb->target, catalog, plan->library, (enum viewer_stacks)settings->stacks};
+    gdb->sampler = (struct stack_sampler){&gdb->target, catalog, plan->images,
+                                          (enum stack_sampler_stacks)settings->stacks};
     gdb->capture = (struct capture){
         .stream = {.catalog = catalog, .step = step_gdb, .close = close_gdb},
         .pause = pause_gdb,
@@ -363,7 +363,7 @@ static struct capture *open_gdb(const void *untyped, const struct capture_plan *
         .stop = stop_gdb,
         .verify = verify_gdb,
     };
-    viewer_start(&gdb->viewer);
+    stack_sampler_start(&gdb->sampler);
     srand48((long)gdb->start);
 
     if (plan->command || (remote_connect(&gdb->target.remote, error) && begin(gdb, error)))

@@ -17,7 +17,7 @@
 #define SUSPICIOUS_PART 10
 
 /* A machine's names for its registers, in stubs' several spellings. */
-struct machine {
+struct target_machine {
     unsigned number; /* as in an ELF header */
     size_t word_size;
     const struct unwind_machine *unwind;
@@ -26,7 +26,7 @@ struct machine {
     const char *link_register;
 };
 
-static const struct machine machines[] = {
+static const struct target_machine machines[] = {
     {EM_386, 4, &unwind_i386, "esp rsp", "ebp rbp", NULL},
     {EM_X86_64, 8, &unwind_x86_64, "rsp", "rbp", NULL},
     {EM_ARM, 4, &unwind_arm, "sp r13", "r11", "lr r14"},
@@ -40,33 +40,33 @@ static size_t word_size_of(const struct image *image)
     return gelf_getclass(image->elf) == ELFCLASS64 ? 8 : 4;
 }
 
-void viewer_start(struct viewer *viewer)
+void stack_sampler_start(struct stack_sampler *sampler)
 {
-    const struct library *library = viewer->library;
+    const struct image_cache *images = sampler->images;
 
-    viewer->namer = namer_create(viewer->catalog, viewer->library);
-    viewer->unwinder.uses_only_frame_pointers = viewer->stacks == VIEWER_FRAME_POINTERS;
-    viewer->image =
-        library->given.count && library->given.items[0]->elf ? library->given.items[0] : NULL;
-    viewer->target->is_big_endian =
-        viewer->image && elf_getident(viewer->image->elf, NULL)[EI_DATA] == ELFDATA2MSB;
+    sampler->symbolizer = symbolizer_create(sampler->catalog, sampler->images);
+    sampler->unwinder.uses_only_frame_pointers = sampler->stacks == STACK_SAMPLER_FRAME_POINTERS;
+    sampler->image =
+        images->given.count && images->given.items[0]->elf ? images->given.items[0] : NULL;
+    sampler->target->is_big_endian =
+        sampler->image && elf_getident(sampler->image->elf, NULL)[EI_DATA] == ELFDATA2MSB;
 }
 
-static bool need(struct viewer *viewer, const char *names, unsigned number)
+static bool need(struct stack_sampler *sampler, const char *names, unsigned number)
 {
-    const struct target_register *which = description_find(&viewer->target->description, names);
+    const struct target_register *which = description_find(&sampler->target->description, names);
 
     if (which)
-        vector_push(&viewer->needed, (struct needed_register){which, number});
+        vector_push(&sampler->needed, (struct needed_register){which, number});
     return which;
 }
 
-static bool prepare_unwinding(struct viewer *viewer, struct error *error)
+static bool prepare_unwinding(struct stack_sampler *sampler, struct error *error)
 {
-    const struct machine *machine = NULL;
-    for (size_t i = 0; viewer->image && i < COUNT_OF(machines); i++) {
-        if (machines[i].number == viewer->image->machine &&
-            machines[i].word_size == word_size_of(viewer->image))
+    const struct target_machine *machine = NULL;
+    for (size_t i = 0; sampler->image && i < COUNT_OF(machines); i++) {
+        if (machines[i].number == sampler->image->machine &&
+            machines[i].word_size == word_size_of(sampler->image))
             machine = &machines[i];
     }
     if (!machine) {
@@ -75,191 +75,193 @@ static bool prepare_unwinding(struct viewer *viewer, struct error *error)
     }
 
     const struct unwind_machine *unwind = machine->unwind;
-    if (!need(viewer, machine->stack_pointer, unwind->stack_pointer) ||
-        !need(viewer, machine->frame_pointer, unwind->frame_pointer) ||
-        (machine->link_register && !need(viewer, machine->link_register, unwind->link_register))) {
-        error_set(error, "%s is not for the processor at %s", viewer->image->path,
-                  viewer->target->remote.address);
+    if (!need(sampler, machine->stack_pointer, unwind->stack_pointer) ||
+        !need(sampler, machine->frame_pointer, unwind->frame_pointer) ||
+        (machine->link_register && !need(sampler, machine->link_register, unwind->link_register))) {
+        error_set(error, "%s is not for the processor at %s", sampler->image->path,
+                  sampler->target->remote.address);
         return error_advise(error, "pass the image that the target runs with --elf");
     }
 
     /* Thumb code has another frame pointer, and an odd entry address. */
     GElf_Ehdr header;
-    bool is_thumb = unwind == &unwind_arm && need(viewer, "r7", unwind_thumb.frame_pointer) &&
-                    gelf_getehdr(viewer->image->elf, &header) && header.e_entry % 2;
-    viewer->machine = is_thumb ? &unwind_thumb : unwind;
-    viewer->process_stack = description_find(&viewer->target->description, "psp sp_process");
+    bool is_thumb = unwind == &unwind_arm && need(sampler, "r7", unwind_thumb.frame_pointer) &&
+                    gelf_getehdr(sampler->image->elf, &header) && header.e_entry % 2;
+    sampler->machine = is_thumb ? &unwind_thumb : unwind;
+    sampler->process_stack = description_find(&sampler->target->description, "psp sp_process");
     return true;
 }
 
-bool viewer_prepare(struct viewer *viewer, struct error *error)
+bool stack_sampler_prepare(struct stack_sampler *sampler, struct error *error)
 {
-    struct description *description = &viewer->target->description;
+    struct description *description = &sampler->target->description;
 
-    if (!description->registers.count && viewer->image)
-        description_assume(description, viewer->image->machine, word_size_of(viewer->image));
-    viewer->pc = description_find(description, "pc rip eip");
-    if (!viewer->pc) {
+    if (!description->registers.count && sampler->image)
+        description_assume(description, sampler->image->machine, word_size_of(sampler->image));
+    sampler->pc = description_find(description, "pc rip eip");
+    if (!sampler->pc) {
         error_set(error, "%s does not say which register is the program counter",
-                  viewer->target->remote.address);
+                  sampler->target->remote.address);
         return error_advise(
             error, "for x86, Arm, AArch64 and RISC-V, the image tells: pass it with --elf");
     }
-    return viewer->stacks == VIEWER_NO_STACKS || prepare_unwinding(viewer, error);
+    return sampler->stacks == STACK_SAMPLER_NO_STACKS || prepare_unwinding(sampler, error);
 }
 
 /* Neighbouring frames share a block, so a stack takes few requests. */
 static bool read_stack(void *context, uint64_t address, uint64_t *word)
 {
-    struct viewer *viewer = context;
-    size_t size = viewer->machine->word_size;
-    uint64_t start = address - address % VIEWER_BLOCK_SIZE;
-    if (address - viewer->stack_pointer > STACK_REACH || address % size || *viewer->error->cause)
+    struct stack_sampler *sampler = context;
+    size_t size = sampler->machine->word_size;
+    uint64_t start = address - address % STACK_SAMPLER_BLOCK_SIZE;
+    if (address - sampler->stack_pointer > STACK_REACH || address % size || *sampler->error->cause)
         return false;
 
-    if (!viewer->has_block || viewer->block_address != start) {
+    if (!sampler->has_block || sampler->block_address != start) {
         const char *digits =
-            target_read_memory(viewer->target, start, VIEWER_BLOCK_SIZE, viewer->error);
+            target_read_memory(sampler->target, start, STACK_SAMPLER_BLOCK_SIZE, sampler->error);
         if (!digits)
             return false;
-        memcpy(viewer->block, digits, sizeof(viewer->block));
-        viewer->block_address = start;
-        viewer->has_block = true;
+        memcpy(sampler->block, digits, sizeof(sampler->block));
+        sampler->block_address = start;
+        sampler->has_block = true;
     }
-    return remote_parse_value(viewer->block + 2 * (address - start), size,
-                              viewer->target->is_big_endian, word);
+    return remote_parse_value(sampler->block + 2 * (address - start), size,
+                              sampler->target->is_big_endian, word);
 }
 
-static bool leave_handler(struct viewer *viewer, struct unwind_frame *frame)
+static bool leave_handler(struct stack_sampler *sampler, struct unwind_frame *frame)
 {
-    uint64_t *stack_pointer = &frame->registers[viewer->machine->stack_pointer];
+    uint64_t *stack_pointer = &frame->registers[sampler->machine->stack_pointer];
 
     if (exception_uses_process_stack(frame->link)) {
-        viewer->without_process_stack += !viewer->process_stack;
-        if (!viewer->process_stack || *viewer->error->cause ||
-            !target_read_register(viewer->target, viewer->process_stack, stack_pointer,
-                                  viewer->error))
+        sampler->without_process_stack += !sampler->process_stack;
+        if (!sampler->process_stack || *sampler->error->cause ||
+            !target_read_register(sampler->target, sampler->process_stack, stack_pointer,
+                                  sampler->error))
             return false;
-        viewer->stack_pointer = *stack_pointer;
+        sampler->stack_pointer = *stack_pointer;
     }
     return exception_unwind(frame);
 }
 
 /* An RTOS starts a task with some function's first instruction as its return address. */
-static bool is_planted(const struct viewer *viewer, const struct unwind_frame *frame)
+static bool is_planted(const struct stack_sampler *sampler, const struct unwind_frame *frame)
 {
-    struct given_place place = given_locate(viewer->library, frame->pc);
+    struct given_address place = given_images_locate(sampler->images, frame->pc);
 
     return frame->is_return && place.image && place.address == place.symbol->address &&
            !thumb_follows_call(place.image, place.address);
 }
 
 /* Makes the frame its caller's, or that of the code which it interrupted. */
-static bool step_out(struct viewer *viewer, struct given_place place, struct unwind_frame *frame)
+static bool step_out(struct stack_sampler *sampler, struct given_address place,
+                     struct unwind_frame *frame)
 {
-    enum unwind_result result = unwind_step(&viewer->unwinder, place.image, place.address, frame);
+    enum unwind_result result = unwind_step(&sampler->unwinder, place.image, place.address, frame);
 
-    viewer->without_callers += result == UNWIND_LOST && viewer->count == 1 && place.image;
-    if (result != UNWIND_CALLER || viewer->machine != &unwind_thumb)
+    sampler->without_callers += result == UNWIND_LOST && sampler->count == 1 && place.image;
+    if (result != UNWIND_CALLER || sampler->machine != &unwind_thumb)
         return result == UNWIND_CALLER;
-    return exception_is_return(frame->link) ? leave_handler(viewer, frame)
-                                            : !is_planted(viewer, frame);
+    return exception_is_return(frame->link) ? leave_handler(sampler, frame)
+                                            : !is_planted(sampler, frame);
 }
 
-static void add_callers(struct viewer *viewer, struct error *error)
+static void add_callers(struct stack_sampler *sampler, struct error *error)
 {
-    struct unwind_frame frame = {.machine = viewer->machine,
-                                 .pc = viewer->addresses[0],
+    struct unwind_frame frame = {.machine = sampler->machine,
+                                 .pc = sampler->addresses[0],
                                  .read = read_stack,
-                                 .context = viewer};
+                                 .context = sampler};
 
-    vector_each(needed, &viewer->needed) {
-        if (!target_read_register(viewer->target, needed->which, &frame.registers[needed->number],
+    vector_each(needed, &sampler->needed) {
+        if (!target_read_register(sampler->target, needed->which, &frame.registers[needed->number],
                                   error))
             return;
     }
-    viewer->stack_pointer = frame.registers[viewer->machine->stack_pointer];
-    viewer->has_block = false;
-    viewer->error = error;
+    sampler->stack_pointer = frame.registers[sampler->machine->stack_pointer];
+    sampler->has_block = false;
+    sampler->error = error;
 
-    struct given_place place = given_locate(viewer->library, frame.pc);
-    while (viewer->count < VIEWER_DEEPEST && step_out(viewer, place, &frame)) {
+    struct given_address place = given_images_locate(sampler->images, frame.pc);
+    while (sampler->count < STACK_SAMPLER_DEEPEST && step_out(sampler, place, &frame)) {
         uint64_t address = frame.pc - frame.is_return;
-        place = given_locate(viewer->library, address);
+        place = given_images_locate(sampler->images, address);
         if (!place.image)
             return;
-        viewer->addresses[viewer->count++] = address;
+        sampler->addresses[sampler->count++] = address;
     }
 }
 
 /* The target has no build id to give, but it has its code. */
-static void compare_code(struct viewer *viewer, struct given_place place, struct error *error)
+static void compare_code(struct stack_sampler *sampler, struct given_address place,
+                         struct error *error)
 {
     char expected[2 * COMPARED_SIZE + 1];
     uint64_t unused;
     struct bytes code = image_bytes_at(place.image, place.address, &unused);
     const uint8_t *bytes = bytes_take(&code, COMPARED_SIZE);
     const char *found =
-        bytes ? target_read_memory(viewer->target, viewer->addresses[0], COMPARED_SIZE, error)
+        bytes ? target_read_memory(sampler->target, sampler->addresses[0], COMPARED_SIZE, error)
               : NULL;
 
-    viewer->compared++;
+    sampler->compared++;
     if (found) {
         bytes_to_hex(bytes, COMPARED_SIZE, expected);
         if (strcasecmp(found, expected) != 0) {
-            viewer->different++;
-            viewer->suspect = place.image;
+            sampler->different++;
+            sampler->suspect = place.image;
         }
     }
 }
 
-bool viewer_look(struct viewer *viewer, struct error *error)
+bool stack_sampler_look(struct stack_sampler *sampler, struct error *error)
 {
-    if (!target_read_register(viewer->target, viewer->pc, &viewer->addresses[0], error))
+    if (!target_read_register(sampler->target, sampler->pc, &sampler->addresses[0], error))
         return false;
 
-    struct given_place place = given_locate(viewer->library, viewer->addresses[0]);
-    viewer->count = 1;
-    viewer->unnamed += !place.image;
+    struct given_address place = given_images_locate(sampler->images, sampler->addresses[0]);
+    sampler->count = 1;
+    sampler->unnamed += !place.image;
     *error->cause = '\0';
-    if (place.image && viewer->compared < MOST_COMPARED)
-        compare_code(viewer, place, error);
-    if (viewer->machine && !*error->cause)
-        add_callers(viewer, error);
+    if (place.image && sampler->compared < MOST_COMPARED)
+        compare_code(sampler, place, error);
+    if (sampler->machine && !*error->cause)
+        add_callers(sampler, error);
     return !*error->cause;
 }
 
-void viewer_judge(const struct viewer *viewer, uint64_t samples)
+void stack_sampler_judge(const struct stack_sampler *sampler, uint64_t samples)
 {
-    if (viewer->different * 2 > viewer->compared)
-        catalog_warn(viewer->catalog,
+    if (sampler->different * 2 > sampler->compared)
+        catalog_warn(sampler->catalog,
                      "%s is not what the target runs: their code differs at %u of %u sampled "
                      "addresses, so the names are wrong",
-                     viewer->suspect->path, viewer->different, viewer->compared);
+                     sampler->suspect->path, sampler->different, sampler->compared);
 
     /* With no image, the names may yet be given to the report. */
-    if (viewer->library->given.count && viewer->unnamed * 2 > samples)
-        catalog_warn(viewer->catalog,
+    if (sampler->images->given.count && sampler->unnamed * 2 > samples)
+        catalog_warn(sampler->catalog,
                      "%s of %s samples lie outside every known function: pass each image that the "
                      "target runs with --elf",
-                     units_count(viewer->unnamed).text, units_count(samples).text);
+                     units_count(sampler->unnamed).text, units_count(samples).text);
 
-    if (viewer->without_process_stack)
-        catalog_warn(viewer->catalog,
+    if (sampler->without_process_stack)
+        catalog_warn(sampler->catalog,
                      "%s of %s stacks end at an exception handler: what it interrupted is on the "
                      "process stack, and the stub has no register psp",
-                     units_count(viewer->without_process_stack).text, units_count(samples).text);
-    if (viewer->without_callers * SUSPICIOUS_PART > samples)
-        catalog_warn(viewer->catalog,
+                     units_count(sampler->without_process_stack).text, units_count(samples).text);
+    if (sampler->without_callers * SUSPICIOUS_PART > samples)
+        catalog_warn(sampler->catalog,
                      "%s of %s samples have no callers, as their code has no %s, so callers' "
                      "totals are too low",
-                     units_count(viewer->without_callers).text, units_count(samples).text,
-                     viewer->stacks == VIEWER_DWARF ? "unwinding tables" : "frame pointer");
+                     units_count(sampler->without_callers).text, units_count(samples).text,
+                     sampler->stacks == STACK_SAMPLER_DWARF ? "unwinding tables" : "frame pointer");
 }
 
-void viewer_free(struct viewer *viewer)
+void stack_sampler_free(struct stack_sampler *sampler)
 {
-    namer_free(viewer->namer);
-    unwinder_free(&viewer->unwinder);
-    vector_free(&viewer->needed);
+    symbolizer_free(sampler->symbolizer);
+    unwinder_free(&sampler->unwinder);
+    vector_free(&sampler->needed);
 }

@@ -6,13 +6,13 @@
 #include "symbols/symbolizer.h"
 #include "symbols/unwind.h"
 
-#define VIEWER_DEEPEST 128
-#define VIEWER_BLOCK_SIZE 256
+#define STACK_SAMPLER_DEEPEST 128
+#define STACK_SAMPLER_BLOCK_SIZE 256
 
-enum viewer_stacks {
-    VIEWER_NO_STACKS,
-    VIEWER_FRAME_POINTERS,
-    VIEWER_DWARF,
+enum stack_sampler_stacks {
+    STACK_SAMPLER_NO_STACKS,
+    STACK_SAMPLER_FRAME_POINTERS,
+    STACK_SAMPLER_DWARF,
 };
 
 /* A register that unwinding needs, with its DWARF number. */
@@ -22,13 +22,13 @@ struct needed_register {
 };
 
 /* Set the first four members, and leave the rest zero. */
-struct viewer {
+struct stack_sampler {
     struct target *target;
     struct catalog *catalog;
-    struct library *library;
-    enum viewer_stacks stacks;
+    struct image_cache *images;
+    enum stack_sampler_stacks stacks;
 
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     const struct image *image; /* the first ELF file, which tells the machine; or null */
     const struct target_register *pc;
     const struct unwind_machine *machine;
@@ -39,7 +39,7 @@ struct viewer {
     uint64_t stack_pointer;
     bool has_block;
     uint64_t block_address;
-    char block[2 * VIEWER_BLOCK_SIZE];
+    char block[2 * STACK_SAMPLER_BLOCK_SIZE];
     struct error *error;
 
     unsigned compared; /* functions whose code was compared with the target's memory */
@@ -52,22 +52,22 @@ struct viewer {
     uint64_t without_process_stack;
 
     /* The result: addresses, innermost first, each within its call or instruction. */
-    uint64_t addresses[VIEWER_DEEPEST];
+    uint64_t addresses[STACK_SAMPLER_DEEPEST];
     size_t count;
 };
 
 /* Before the target is greeted. */
-void viewer_start(struct viewer *viewer);
+void stack_sampler_start(struct stack_sampler *sampler);
 
 /* After it: finds the registers. */
-bool viewer_prepare(struct viewer *viewer, struct error *error);
+bool stack_sampler_prepare(struct stack_sampler *sampler, struct error *error);
 
 /* Sets `addresses` and `count`. Where the stub only refuses, the cause is left empty. */
-bool viewer_look(struct viewer *viewer, struct error *error);
+bool stack_sampler_look(struct stack_sampler *sampler, struct error *error);
 
 /* Warns if the ELF file does not seem to be what the target runs, or stacks were cut short. */
-void viewer_judge(const struct viewer *viewer, uint64_t samples);
+void stack_sampler_judge(const struct stack_sampler *sampler, uint64_t samples);
 
-void viewer_free(struct viewer *viewer);
+void stack_sampler_free(struct stack_sampler *sampler);
 
 #endif

@@ -110,7 +110,7 @@ static bool find_spot(const struct pt_finder *finder, struct image *image, bool 
     }
 
     spot->image = NULL;
-    if (find_in(library_running_kernel(finder->library, error), text, offset, spot))
+    if (find_in(image_cache_running_kernel(finder->images, error), text, offset, spot))
         return true;
     error_set(error, "there is no symbol %s in %s%sthe kernel", text, image ? image->path : "",
               image ? ", nor in " : "");
@@ -135,8 +135,8 @@ static bool find_range(const struct pt_finder *finder, const char *text, struct 
     const char *file = at ? at + 1 : finder->program;
     char *path = file ? realpath(file, NULL) : NULL;
     struct image *image =
-        file ? library_find(finder->library, &(struct module){.path = path ? path : (char *)file},
-                            error)
+        file ? image_cache_find(finder->images,
+                                &(struct module){.path = path ? path : (char *)file}, error)
              : NULL;
     struct spot end;
     bool ok = (image || !at) && find_spot(finder, image, at, copy, spot, error) &&
@@ -191,8 +191,8 @@ static bool add_range(const struct pt_finder *finder, const struct pt_settings *
     return true;
 }
 
-bool pt_places_filter(const struct pt_finder *finder, const struct pt_settings *settings,
-                      char **filter, struct error *error)
+bool pt_address_filter(const struct pt_finder *finder, const struct pt_settings *settings,
+                       char **filter, struct error *error)
 {
     vector_each(text, &settings->filters) {
         if (!add_range(finder, settings, "filter", *text, filter, error))
@@ -228,8 +228,8 @@ static bool describe_uprobe(const struct spot *spot, struct perf_event_attr *att
     return true;
 }
 
-bool pt_places_trigger(const struct pt_finder *finder, const char *text,
-                       struct perf_event_attr *attributes, char **path, struct error *error)
+bool pt_address_trigger(const struct pt_finder *finder, const char *text,
+                        struct perf_event_attr *attributes, char **path, struct error *error)
 {
     struct spot spot;
     GElf_Ehdr header;

@@ -24,7 +24,7 @@ enum trigger_role {
     TRIGGER_ROLES, /* any further triggers are at the starts of stop ranges */
 };
 
-struct session {
+struct pt_session {
     struct capture capture;
     const struct pt_pmu *pmu;
     struct pt_settings settings;
@@ -49,18 +49,18 @@ struct session {
     byte_buffer records; /* that are yet to be saved */
 };
 
-static struct session *session_of(struct capture *capture)
+static struct pt_session *session_of(struct capture *capture)
 {
-    return CONTAINER_OF(capture, struct session, capture);
+    return CONTAINER_OF(capture, struct pt_session, capture);
 }
 
-static bool should_trace(const struct session *session)
+static bool should_trace(const struct pt_session *session)
 {
     return !session->is_paused && !session->awaits_start && !session->has_stopped;
 }
 
 /* Maps all or none, so that the first processors cannot use up the allowance. Returns an errno. */
-static int map_areas(struct session *session, size_t size)
+static int map_areas(struct pt_session *session, size_t size)
 {
     int failure = 0;
 
@@ -85,7 +85,7 @@ static size_t area_size_within(uint64_t most)
 }
 
 /* An event's watermark is fixed when it is opened, so each size to be tried needs new events. */
-static bool open_traced(struct session *session, struct error *error)
+static bool open_traced(struct pt_session *session, struct error *error)
 {
     uint64_t ring_size = session->plan.ring_size;
     uint64_t asked = ring_size ? ring_size : session->settings.buffer_size;
@@ -118,7 +118,7 @@ static bool open_traced(struct session *session, struct error *error)
     return error_advise(error, "ask for less, or raise kernel.perf_event_mlock_kb or `ulimit -l`");
 }
 
-static bool set_filter(const struct session *session, struct error *error)
+static bool set_filter(const struct pt_session *session, struct error *error)
 {
     vector_each(instance, &session->traced) {
         if (session->filter &&
@@ -130,7 +130,8 @@ static bool set_filter(const struct session *session, struct error *error)
     return true;
 }
 
-static bool wake_for(struct session *session, const struct perf_rings *rings, struct error *error)
+static bool wake_for(struct pt_session *session, const struct perf_rings *rings,
+                     struct error *error)
 {
     return epoll_ctl(session->rings.wakeup, EPOLL_CTL_ADD, rings->wakeup,
                      &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0 ||
@@ -138,7 +139,7 @@ static bool wake_for(struct session *session, const struct perf_rings *rings, st
 }
 
 /* On every processor: code that runs on a traced one may have been mapped on any other. */
-static bool open_sideband(struct session *session, bool is_held, struct error *error)
+static bool open_sideband(struct pt_session *session, bool is_held, struct error *error)
 {
     struct perf_event_attr sideband = perf_event_describe_sideband(&session->attributes);
     struct perf_target everywhere = session->target;
@@ -155,7 +156,7 @@ static bool open_sideband(struct session *session, bool is_held, struct error *e
            (!is_apart || wake_for(session, rings, error));
 }
 
-static bool open_events(struct session *session, pid_t pid, bool is_held, struct error *error)
+static bool open_events(struct pt_session *session, pid_t pid, bool is_held, struct error *error)
 {
     struct perf_event_attr *attributes = &session->attributes;
 
@@ -203,7 +204,7 @@ static bool save(struct sink *sink, uint32_t channel, byte_buffer *bytes, struct
     return ok;
 }
 
-static void read_clock(struct session *session)
+static void read_clock(struct pt_session *session)
 {
     const struct perf_event_mmap_page *page = session->rings.rings.items[0].control;
 
@@ -218,13 +219,13 @@ static void read_clock(struct session *session)
     }
 }
 
-static bool save_kernel(struct session *session, struct sink *sink, struct error *error)
+static bool save_kernel(struct pt_session *session, struct sink *sink, struct error *error)
 {
     byte_buffer symbols = {0};
     byte_buffer code = {0};
     struct error why;
 
-    if (!pt_scenery_kernel(session->plan.library, &symbols, &code, &why))
+    if (!pt_synthesize_kernel(session->plan.images, &symbols, &code, &why))
         catalog_warn(session->capture.stream.catalog,
                      "the kernel's code was not saved (%s); %s, or record with --user", why.cause,
                      geteuid() ? "record as root" : "pass its vmlinux with --elf when reading");
@@ -236,7 +237,7 @@ static bool save_kernel(struct session *session, struct sink *sink, struct error
     return ok;
 }
 
-static bool save_description(struct session *session, struct sink *sink, struct error *error)
+static bool save_description(struct pt_session *session, struct sink *sink, struct error *error)
 {
     byte_buffer description = {0};
     byte_buffer vdso = {0};
@@ -247,7 +248,7 @@ static bool save_description(struct session *session, struct sink *sink, struct 
     read_clock(session);
     pt_recorded_describe(&description, &session->timing, session->settings.has_no_branches,
                          session->settings.only_name);
-    pt_scenery_vdso(session->plan.library, &vdso);
+    pt_synthesize_vdso(session->plan.images, &vdso);
 
     bool ok = save(sink, PT_CHANNEL_DESCRIPTION, &description, error) &&
               save(sink, PT_CHANNEL_VDSO, &vdso, error);
@@ -262,7 +263,7 @@ static bool save_description(struct session *session, struct sink *sink, struct 
  */
 static bool begin_session(struct capture *capture, struct sink *sink, struct error *error)
 {
-    struct session *session = session_of(capture);
+    struct pt_session *session = session_of(capture);
 
     if (!sink->take_raw) {
         error_set(error, "a trace is saved as it is, and decoded afterwards");
@@ -276,13 +277,13 @@ static bool begin_session(struct capture *capture, struct sink *sink, struct err
         vector_each(trigger, &session->triggers)
             perf_event_enable(&trigger->event, true);
         perf_event_enable(&session->sideband, true);
-        pt_scenery_processes(session->plan.library, session->target.pid, &session->records);
+        pt_synthesize_processes(session->plan.images, session->target.pid, &session->records);
         perf_event_enable(&session->traced, should_trace(session));
     }
     return true;
 }
 
-static void take_record(struct session *session, const struct perf_record *record)
+static void take_record(struct pt_session *session, const struct perf_record *record)
 {
     struct bytes body = record->body;
     uint64_t first = perf_word(&body);
@@ -296,7 +297,7 @@ static void take_record(struct session *session, const struct perf_record *recor
         }
     } else if (record->type == PERF_RECORD_LOST) {
         pt_trace_note_lost_records(session->capture.stream.catalog, second);
-    } else if (pt_world_wants(record->type)) {
+    } else if (pt_machine_wants(record->type)) {
         struct perf_event_header header = {record->type, record->misc,
                                            (uint16_t)(sizeof(header) + bytes_left(&record->body))};
         buffer_put(&session->records, &header, sizeof(header));
@@ -304,7 +305,7 @@ static void take_record(struct session *session, const struct perf_record *recor
     }
 }
 
-static bool save_records(struct session *session, struct sink *sink, struct error *error)
+static bool save_records(struct pt_session *session, struct sink *sink, struct error *error)
 {
     struct perf_record record;
 
@@ -320,7 +321,7 @@ static bool save_records(struct session *session, struct sink *sink, struct erro
  * A stop range stops only its own processor, and the kernel undoes that when the task is next
  * scheduled out. So the events are disabled here, and the decoder drops what came meanwhile.
  */
-static void watch_stop_ranges(struct session *session)
+static void watch_stop_ranges(struct pt_session *session)
 {
     if (!session->settings.stop_ranges.count || session->has_stopped)
         return;
@@ -334,7 +335,7 @@ static void watch_stop_ranges(struct session *session)
         perf_event_enable(&session->traced, false);
 }
 
-static bool save_everything(struct session *session, struct sink *sink, struct error *error)
+static bool save_everything(struct pt_session *session, struct sink *sink, struct error *error)
 {
     uint64_t *heads = memory_zeroed(session->areas.count + 1, sizeof(*heads));
     bool has_begun = false;
@@ -359,7 +360,7 @@ static bool save_everything(struct session *session, struct sink *sink, struct e
     return ok;
 }
 
-static bool deliver(struct session *session, struct sink *sink, struct error *error)
+static bool deliver(struct pt_session *session, struct sink *sink, struct error *error)
 {
     if (!session->plan.ring_size)
         return save_everything(session, sink, error);
@@ -370,7 +371,7 @@ static bool deliver(struct session *session, struct sink *sink, struct error *er
 
 static enum step step_session(struct stream *stream, struct sink *sink, struct error *error)
 {
-    struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
+    struct pt_session *session = CONTAINER_OF(stream, struct pt_session, capture.stream);
 
     if (pt_trigger_has_fired(&session->triggers.items[TRIGGER_START])) {
         session->awaits_start = false;
@@ -389,7 +390,7 @@ static enum step step_session(struct stream *stream, struct sink *sink, struct e
 
 static void pause_session(struct capture *capture, bool paused)
 {
-    struct session *session = session_of(capture);
+    struct pt_session *session = session_of(capture);
 
     session->is_paused = paused;
     perf_event_enable(&session->traced, should_trace(session));
@@ -399,7 +400,7 @@ static void pause_session(struct capture *capture, bool paused)
 static bool flush_session(struct capture *capture, struct sink *sink, bool to_now,
                           struct error *error)
 {
-    struct session *session = session_of(capture);
+    struct pt_session *session = session_of(capture);
     if (!to_now)
         return deliver(session, sink, error);
 
@@ -411,7 +412,7 @@ static bool flush_session(struct capture *capture, struct sink *sink, bool to_no
 
 static bool stop_session(struct capture *capture, struct sink *sink, struct error *error)
 {
-    struct session *session = session_of(capture);
+    struct pt_session *session = session_of(capture);
 
     pause_session(capture, true);
     perf_event_enable(&session->sideband, false);
@@ -434,7 +435,7 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
 
 static void close_session(struct stream *stream)
 {
-    struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
+    struct pt_session *session = CONTAINER_OF(stream, struct pt_session, capture.stream);
 
     vector_each(trigger, &session->triggers)
         pt_trigger_free(trigger);
@@ -454,7 +455,7 @@ static void close_session(struct stream *stream)
     free(session);
 }
 
-static bool find_places(struct session *session, struct error *error)
+static bool find_places(struct pt_session *session, struct error *error)
 {
     const struct pt_settings *settings = &session->settings;
     const char *texts[TRIGGER_ROLES] = {settings->start_at, settings->snapshot_at,
@@ -462,9 +463,9 @@ static bool find_places(struct session *session, struct error *error)
     char *program = settings->pid           ? text_format("/proc/%d/exe", (int)settings->pid)
                     : session->plan.command ? path_of_command(session->plan.command[0])
                                             : NULL;
-    struct pt_finder finder = {session->plan.library, program};
+    struct pt_finder finder = {session->plan.images, program};
 
-    bool ok = pt_places_filter(&finder, settings, &session->filter, error);
+    bool ok = pt_address_filter(&finder, settings, &session->filter, error);
     for (size_t role = 0; ok && role < TRIGGER_ROLES; role++)
         ok = !texts[role] ||
              pt_trigger_set(&session->triggers.items[role], &finder, texts[role], error);
@@ -501,13 +502,13 @@ static bool choose_cpus(const char *text, id_list *cpus, struct error *error)
  * perf_event_paranoid=1 lets a user trace the kernel, but not read its code, and a trace is of no
  * use without that. Root can at least find out where a vmlinux belongs.
  */
-static bool can_follow_kernel(const struct session *session)
+static bool can_follow_kernel(const struct pt_session *session)
 {
     return perf_event_try(&session->attributes) != EACCES &&
-           (geteuid() == 0 || pt_scenery_can_read_kernel());
+           (geteuid() == 0 || pt_synthesize_can_read_kernel());
 }
 
-static bool start_session(struct session *session, struct error *error)
+static bool start_session(struct pt_session *session, struct error *error)
 {
     const struct pt_settings *settings = &session->settings;
     if (!pt_pmu_configure(session->pmu, settings, &session->attributes, &session->timing, error))
@@ -540,7 +541,7 @@ static bool start_session(struct session *session, struct error *error)
 struct capture *pt_session_open(const struct pt_pmu *pmu, const struct pt_settings *settings,
                                 const struct capture_plan *plan, struct error *error)
 {
-    struct session *session = memory_new(struct session);
+    struct pt_session *session = memory_new(struct pt_session);
 
     session->pmu = pmu;
     session->settings = *settings;
@@ -549,7 +550,7 @@ struct capture *pt_session_open(const struct pt_pmu *pmu, const struct pt_settin
     session->awaits_start = settings->start_at;
     vector_reach(&session->triggers, TRIGGER_ROLES - 1);
     session->capture = (struct capture){
-        .stream = {catalog_create("pt", UNIT_NANOSECONDS, OFFERS_TRACE), 0, step_session,
+        .stream = {catalog_create("pt", UNIT_NANOSECONDS, HAS_TRACE), 0, step_session,
                    close_session},
         .idle_time = IDLE_TIME,
         .follows_descendants = true,

@@ -54,10 +54,10 @@ static void put_process(struct sideband *sideband, pid_t pid, byte_buffer *recor
         put_record(records, PERF_RECORD_MMAP, leader, mapping, mapping->file->module.path);
 }
 
-void pt_scenery_processes(struct library *library, pid_t pid, byte_buffer *records)
+void pt_synthesize_processes(struct image_cache *images, pid_t pid, byte_buffer *records)
 {
     struct sideband sideband;
-    sideband_start(&sideband, catalog_create("pt", UNIT_TICKS, 0), library, NULL);
+    sideband_start(&sideband, catalog_create("pt", UNIT_TICKS, 0), images, NULL);
 
     DIR *folder = pid == PERF_EVERY_PROCESS ? opendir("/proc") : NULL;
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
@@ -79,9 +79,9 @@ void pt_scenery_processes(struct library *library, pid_t pid, byte_buffer *recor
     catalog_free(sideband.catalog);
 }
 
-void pt_scenery_vdso(const struct library *library, byte_buffer *file)
+void pt_synthesize_vdso(const struct image_cache *images, byte_buffer *file)
 {
-    struct image *image = kernel_open_vdso(&library->search);
+    struct image *image = kernel_open_vdso(&images->search);
     size_t size = 0;
     const char *bytes = image ? elf_rawfile(image->elf, &size) : NULL;
 
@@ -111,7 +111,7 @@ static void put_code(Elf *core, int descriptor, uint64_t start, uint64_t size, b
     }
 }
 
-bool pt_scenery_can_read_kernel(void)
+bool pt_synthesize_can_read_kernel(void)
 {
     int descriptor = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
 
@@ -120,10 +120,10 @@ bool pt_scenery_can_read_kernel(void)
     return descriptor >= 0;
 }
 
-bool pt_scenery_kernel(struct library *library, byte_buffer *symbols, byte_buffer *code,
-                       struct error *error)
+bool pt_synthesize_kernel(struct image_cache *images, byte_buffer *symbols, byte_buffer *code,
+                          struct error *error)
 {
-    const struct image *kernel = library_running_kernel(library, error);
+    const struct image *kernel = image_cache_running_kernel(images, error);
     uint64_t start, end;
     if (!kernel || !file_load("/proc/kallsyms", LARGEST_KERNEL_PART, symbols, error))
         return false;
@@ -135,7 +135,7 @@ bool pt_scenery_kernel(struct library *library, byte_buffer *symbols, byte_buffe
         return error_set_system(error, "cannot open /proc/kcore");
 
     struct sideband sideband;
-    sideband_start(&sideband, catalog_create("pt", UNIT_TICKS, 0), library, NULL);
+    sideband_start(&sideband, catalog_create("pt", UNIT_TICKS, 0), images, NULL);
     running_add_kernel(&sideband);
 
     elf_version(EV_CURRENT);

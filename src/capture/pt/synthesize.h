@@ -8,15 +8,15 @@
 #include <sys/types.h>
 
 /* Appends records for a running process's threads and code; or for every process's. */
-void pt_scenery_processes(struct library *library, pid_t pid, byte_buffer *records);
+void pt_synthesize_processes(struct image_cache *images, pid_t pid, byte_buffer *records);
 
-void pt_scenery_vdso(const struct library *library, byte_buffer *file);
+void pt_synthesize_vdso(const struct image_cache *images, byte_buffer *file);
 
 /* Whether this user may read the kernel's code. */
-bool pt_scenery_can_read_kernel(void);
+bool pt_synthesize_can_read_kernel(void);
 
 /* The kernel's symbols, and its code and its modules' as they are now. Only root can have them. */
-bool pt_scenery_kernel(struct library *library, byte_buffer *symbols, byte_buffer *code,
-                       struct error *error);
+bool pt_synthesize_kernel(struct image_cache *images, byte_buffer *symbols, byte_buffer *code,
+                          struct error *error);
 
 #endif

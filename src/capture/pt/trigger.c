@@ -5,7 +5,8 @@
 bool pt_trigger_set(struct pt_trigger *trigger, const struct pt_finder *finder, const char *place,
                     struct error *error)
 {
-    trigger->is_set = pt_places_trigger(finder, place, &trigger->attributes, &trigger->path, error);
+    trigger->is_set =
+        pt_address_trigger(finder, place, &trigger->attributes, &trigger->path, error);
     return trigger->is_set;
 }
 

@@ -98,7 +98,7 @@ static bool attach_command(struct capture *capture, pid_t pid, struct error *err
 
     /* These take a tenth of a second to read, in which the command's binary could be replaced. */
     if (!samples->attributes.exclude_kernel)
-        library_running_kernel(samples->translator.sideband.library, &unused);
+        image_cache_running_kernel(samples->translator.sideband.images, &unused);
     return open_events(samples, pid, error);
 }
 
@@ -235,7 +235,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     if (attributes.type == PERF_TYPE_HARDWARE)
         periods_note_unequal(catalog);
     sampled_event_describe(settings, &attributes, catalog);
-    translator_start(&samples->translator, catalog, plan->library, NULL);
+    translator_start(&samples->translator, catalog, plan->images, NULL);
     samples->translator.loss_remedy = "lower -F, or raise --buffer";
     if (!attributes.exclude_kernel)
         running_add_kernel(&samples->translator.sideband);

@@ -9,7 +9,7 @@
 /* With floating-point registers, Armv8-M's additional state, and padding. */
 #define LARGEST_EXCEPTION_FRAME 0xd4
 
-bool watch_check_phase(const char *text, struct error *error)
+bool phase_breakpoints_check_phase(const char *text, struct error *error)
 {
     const char *equals = strchr(text, '=');
     const char *dots = equals ? strstr(equals, "..") : NULL;
@@ -31,13 +31,13 @@ static bool is_named(const struct symbol *symbol, const char *name)
 }
 
 /* For a name that is no symbol as it stands: a C++ one, or one that the compiler has suffixed. */
-static bool search_functions(const struct library *library, const char *name, uint64_t *address,
+static bool search_functions(const struct image_cache *images, const char *name, uint64_t *address,
                              struct error *error)
 {
     struct suggestion suggestion = {.word = name};
     size_t matches = 0;
 
-    vector_each(image, &library->given) {
+    vector_each(image, &images->given) {
         vector_each(symbol, &(*image)->symbols) {
             suggestion_consider(&suggestion, symbol->name);
             if (is_named(symbol, name) && !matches++)
@@ -52,28 +52,28 @@ static bool search_functions(const struct library *library, const char *name, ui
         return error_advise(error, "give its whole name, or its address");
     }
     error_set(error, "the firmware has no symbol '%s'", name);
-    if (!library->given.count)
+    if (!images->given.count)
         return error_advise(error, "pass the firmware with --elf, or give an address");
     if (suggestion.best)
         return error_advise(error, "did you mean %s?", suggestion.best);
     return error_advise(error, "if it was inlined, mark it __attribute__((noinline))");
 }
 
-bool watch_find_address(const struct library *library, const char *name, uint32_t *address,
-                        struct error *error)
+bool phase_breakpoints_find_address(const struct image_cache *images, const char *name,
+                                    uint32_t *address, struct error *error)
 {
     uint64_t found = 0;
     bool ok = isdigit((unsigned char)*name) ? units_parse_count(name, &found, error)
-                                            : library_address_of(library, name, &found) ||
-                                                  search_functions(library, name, &found, error);
+                                            : image_cache_address_of(images, name, &found) ||
+                                                  search_functions(images, name, &found, error);
 
     *address = (uint32_t)found & ~1U;
     return ok && ((found > 1 && found <= UINT32_MAX) ||
                   error_set(error, "'%s' is not an address of code", name));
 }
 
-bool watch_add(struct watch *watch, const char *text, const struct library *library,
-               struct error *error)
+bool phase_breakpoints_add(struct phase_breakpoints *breakpoints, const char *text,
+                           const struct image_cache *images, struct error *error)
 {
     struct watched_phase phase = {.name = text_copy(text)};
     char *start = strchr(phase.name, '=');
@@ -82,31 +82,33 @@ bool watch_add(struct watch *watch, const char *text, const struct library *libr
     *start++ = '\0';
     if (dots)
         *dots = '\0';
-    bool ok = watch_find_address(library, start, &phase.start, error) &&
-              (!dots || watch_find_address(library, dots + 2, &phase.end, error));
+    bool ok = phase_breakpoints_find_address(images, start, &phase.start, error) &&
+              (!dots || phase_breakpoints_find_address(images, dots + 2, &phase.end, error));
 
-    const struct symbol *symbol = given_locate(library, phase.start | 1).symbol;
+    const struct symbol *symbol = given_images_locate(images, phase.start | 1).symbol;
     phase.starts_function = symbol && (symbol->address & ~UINT64_C(1)) == phase.start;
-    vector_push(&watch->phases, phase);
+    vector_push(&breakpoints->phases, phase);
     return ok || error_prefix(error, "phase %s", phase.name);
 }
 
-static bool is_waiting(const struct watch *watch, const struct watched_phase *phase)
+static bool is_waiting(const struct phase_breakpoints *breakpoints,
+                       const struct watched_phase *phase)
 {
-    return !phase->is_active && (!watch->repeat || phase->runs < watch->repeat);
+    return !phase->is_active && (!breakpoints->repeat || phase->runs < breakpoints->repeat);
 }
 
-void watch_breakpoints(const struct watch *watch, id_list *addresses)
+void phase_breakpoints_addresses(const struct phase_breakpoints *breakpoints, id_list *addresses)
 {
-    vector_each(phase, &watch->phases) {
-        if (phase->is_active || is_waiting(watch, phase))
+    vector_each(phase, &breakpoints->phases) {
+        if (phase->is_active || is_waiting(breakpoints, phase))
             vector_push(addresses, phase->is_active ? phase->exit : phase->start);
     }
 }
 
-void watch_end_runs(struct watch *watch, const struct arrival *arrival, struct catalog *catalog)
+void phase_breakpoints_end_runs(struct phase_breakpoints *breakpoints,
+                                const struct arrival *arrival, struct catalog *catalog)
 {
-    vector_each(phase, &watch->phases) {
+    vector_each(phase, &breakpoints->phases) {
         if (!phase->is_active || phase->exit != arrival->pc ||
             (!phase->end &&
              (arrival->stack < phase->stack || arrival->stack - phase->stack > phase->slack)))
@@ -123,16 +125,16 @@ void watch_end_runs(struct watch *watch, const struct arrival *arrival, struct c
     }
 }
 
-struct watched_phase *watch_next_at(struct watch *watch, uint32_t pc)
+struct watched_phase *phase_breakpoints_next_at(struct phase_breakpoints *breakpoints, uint32_t pc)
 {
-    vector_each(phase, &watch->phases) {
-        if (phase->start == pc && is_waiting(watch, phase))
+    vector_each(phase, &breakpoints->phases) {
+        if (phase->start == pc && is_waiting(breakpoints, phase))
             return phase;
     }
     return NULL;
 }
 
-void watch_begin_run(struct watched_phase *phase, const struct arrival *arrival)
+void phase_breakpoints_begin_run(struct watched_phase *phase, const struct arrival *arrival)
 {
     phase->is_active = true;
     phase->exit = phase->end ? phase->end : arrival->return_address;
@@ -144,27 +146,27 @@ void watch_begin_run(struct watched_phase *phase, const struct arrival *arrival)
     phase->start_cycles = arrival->cycles;
 }
 
-bool watch_is_in_phase(const struct watch *watch)
+bool phase_breakpoints_is_in_phase(const struct phase_breakpoints *breakpoints)
 {
-    vector_each(phase, &watch->phases) {
+    vector_each(phase, &breakpoints->phases) {
         if (phase->is_active)
             return true;
     }
     return false;
 }
 
-uint64_t watch_rounds(const struct watch *watch)
+uint64_t phase_breakpoints_rounds(const struct phase_breakpoints *breakpoints)
 {
-    uint64_t fewest = watch->phases.count ? UINT64_MAX : 0;
+    uint64_t fewest = breakpoints->phases.count ? UINT64_MAX : 0;
 
-    vector_each(phase, &watch->phases)
+    vector_each(phase, &breakpoints->phases)
         fewest = MIN(fewest, phase->runs);
     return fewest;
 }
 
-void watch_judge(const struct watch *watch, struct catalog *catalog)
+void phase_breakpoints_judge(const struct phase_breakpoints *breakpoints, struct catalog *catalog)
 {
-    vector_each(phase, &watch->phases) {
+    vector_each(phase, &breakpoints->phases) {
         if (phase->is_active)
             catalog_warn(catalog,
                          "phase %s had not ended when the recording did: that run's "
@@ -172,15 +174,15 @@ void watch_judge(const struct watch *watch, struct catalog *catalog)
                          phase->name);
         else if (!phase->runs)
             catalog_warn(catalog, "phase %s never began", phase->name);
-        if (phase->runs && phase->runs < watch->repeat)
+        if (phase->runs && phase->runs < breakpoints->repeat)
             catalog_warn(catalog, "phase %s ran %" PRIu64 " of the %" PRIu64 " times asked for",
-                         phase->name, phase->runs, watch->repeat);
+                         phase->name, phase->runs, breakpoints->repeat);
     }
 }
 
-void watch_free(struct watch *watch)
+void phase_breakpoints_free(struct phase_breakpoints *breakpoints)
 {
-    vector_each(phase, &watch->phases)
+    vector_each(phase, &breakpoints->phases)
         free(phase->name);
-    vector_free(&watch->phases);
+    vector_free(&breakpoints->phases);
 }

@@ -21,7 +21,7 @@ struct watched_phase {
     uint64_t start_cycles;
 };
 
-struct watch {
+struct phase_breakpoints {
     VECTOR(struct watched_phase) phases;
     uint64_t repeat; /* 0 for no limit */
 };
@@ -37,34 +37,35 @@ struct arrival {
 };
 
 /* Judges the form of NAME=START[..END]. */
-bool watch_check_phase(const char *text, struct error *error);
+bool phase_breakpoints_check_phase(const char *text, struct error *error);
 
 /* A function's or label's address, or a number. */
-bool watch_find_address(const struct library *library, const char *name, uint32_t *address,
-                        struct error *error);
+bool phase_breakpoints_find_address(const struct image_cache *images, const char *name,
+                                    uint32_t *address, struct error *error);
 
-/* The text has passed watch_check_phase(). */
-bool watch_add(struct watch *watch, const char *text, const struct library *library,
-               struct error *error);
+/* The text has passed phase_breakpoints_check_phase(). */
+bool phase_breakpoints_add(struct phase_breakpoints *breakpoints, const char *text,
+                           const struct image_cache *images, struct error *error);
 
 /* Appends those that are needed now. */
-void watch_breakpoints(const struct watch *watch, id_list *addresses);
+void phase_breakpoints_addresses(const struct phase_breakpoints *breakpoints, id_list *addresses);
 
 /* Adds the runs that end here to the catalog. */
-void watch_end_runs(struct watch *watch, const struct arrival *arrival, struct catalog *catalog);
+void phase_breakpoints_end_runs(struct phase_breakpoints *breakpoints,
+                                const struct arrival *arrival, struct catalog *catalog);
 
 /* The first phase that is waiting to start here, or null. */
-struct watched_phase *watch_next_at(struct watch *watch, uint32_t pc);
-void watch_begin_run(struct watched_phase *phase, const struct arrival *arrival);
+struct watched_phase *phase_breakpoints_next_at(struct phase_breakpoints *breakpoints, uint32_t pc);
+void phase_breakpoints_begin_run(struct watched_phase *phase, const struct arrival *arrival);
 
-bool watch_is_in_phase(const struct watch *watch);
+bool phase_breakpoints_is_in_phase(const struct phase_breakpoints *breakpoints);
 
 /* How often the phase with the fewest runs has run. */
-uint64_t watch_rounds(const struct watch *watch);
+uint64_t phase_breakpoints_rounds(const struct phase_breakpoints *breakpoints);
 
 /* Warns of phases that were cut short, or that ran too seldom. */
-void watch_judge(const struct watch *watch, struct catalog *catalog);
+void phase_breakpoints_judge(const struct phase_breakpoints *breakpoints, struct catalog *catalog);
 
-void watch_free(struct watch *watch);
+void phase_breakpoints_free(struct phase_breakpoints *breakpoints);
 
 #endif

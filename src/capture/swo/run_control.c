@@ -16,118 +16,118 @@
 /* A handler's return address is in the frame that the processor stacked. */
 #define STACKED_PC_OFFSET 24
 
-static bool has_phases(const struct pilot *pilot)
+static bool has_phases(const struct run_control *control)
 {
-    return pilot->watch.phases.count;
+    return control->breakpoints.phases.count;
 }
 
-static bool wants_samples(const struct pilot *pilot)
+static bool wants_samples(const struct run_control *control)
 {
-    return !pilot->is_paused && !pilot->awaits_start &&
-           (!has_phases(pilot) || watch_is_in_phase(&pilot->watch));
+    return !control->is_paused && !control->awaits_start &&
+           (!has_phases(control) || phase_breakpoints_is_in_phase(&control->breakpoints));
 }
 
-static bool deliver(struct pilot *pilot, bool is_at_rest, struct error *error)
+static bool deliver(struct run_control *control, bool is_at_rest, struct error *error)
 {
-    return intake_deliver(&pilot->intake, is_at_rest, pilot->sink, error);
+    return trace_input_deliver(&control->input, is_at_rest, control->sink, error);
 }
 
 /* Afterwards, everything that has happened has been delivered. */
-static bool come_to_rest(struct pilot *pilot, struct error *error)
+static bool come_to_rest(struct run_control *control, struct error *error)
 {
-    return tracer_stop(&pilot->tracer, error) && tracer_drain(&pilot->tracer, error) &&
-           deliver(pilot, true, error);
+    return trace_unit_stop(&control->trace_unit, error) &&
+           trace_unit_drain(&control->trace_unit, error) && deliver(control, true, error);
 }
 
-bool pilot_apply(struct pilot *pilot, struct error *error)
+bool run_control_apply(struct run_control *control, struct error *error)
 {
-    struct tracer *tracer = &pilot->tracer;
+    struct trace_unit *trace_unit = &control->trace_unit;
 
-    if (!wants_samples(pilot) || !pilot->is_tuned)
-        return tracer_stop(tracer, error);
-    if (tracer->is_sampling)
+    if (!wants_samples(control) || !control->is_tuned)
+        return trace_unit_stop(trace_unit, error);
+    if (trace_unit->is_sampling)
         return true;
 
-    intake_mark_time(&pilot->intake);
-    pilot->next_checkup = units_now() + CHECKUP_INTERVAL;
-    bool ok = tracer_start(tracer, error);
-    pilot->intake.stretch.period = tracer->period;
+    trace_input_mark_time(&control->input);
+    control->next_checkup = units_now() + CHECKUP_INTERVAL;
+    bool ok = trace_unit_start(trace_unit, error);
+    control->input.segment.period = trace_unit->period;
     return ok;
 }
 
-static void describe_link(const struct pilot *pilot)
+static void describe_link(const struct run_control *control)
 {
-    const struct tracer *tracer = &pilot->tracer;
-    struct catalog *catalog = pilot->intake.catalog;
-    char *clock = text_format("%s%s", rates_figure(tracer->hertz, "Hz").text,
-                              tracer->asked.cpu ? "" : " (measured)");
-    char *periods = text_copy(units_count(tracer->periods[0]).text);
+    const struct trace_unit *trace_unit = &control->trace_unit;
+    struct catalog *catalog = control->input.catalog;
+    char *clock = text_format("%s%s", rates_figure(trace_unit->hertz, "Hz").text,
+                              trace_unit->asked.cpu ? "" : " (measured)");
+    char *periods = text_copy(units_count(trace_unit->periods[0]).text);
 
-    if (tracer->periods[1] != tracer->periods[0])
-        text_append(&periods, " or ", units_count(tracer->periods[1]).text);
+    if (trace_unit->periods[1] != trace_unit->periods[0])
+        text_append(&periods, " or ", units_count(trace_unit->periods[1]).text);
     catalog_set_fact(catalog, "clock", "%s", clock);
-    catalog_set_fact(catalog, "link", "%s", rates_figure(tracer->baud, "baud").text);
+    catalog_set_fact(catalog, "link", "%s", rates_figure(trace_unit->baud, "baud").text);
     catalog_set_fact(catalog, "period", "%s cycles", periods);
-    capture_notify(pilot->plan, "core at %s, SWO at %s, a sample every %s cycles", clock,
-                   rates_figure(tracer->baud, "baud").text, periods);
+    capture_notify(control->plan, "core at %s, SWO at %s, a sample every %s cycles", clock,
+                   rates_figure(trace_unit->baud, "baud").text, periods);
     free(periods);
     free(clock);
 }
 
 /* With sampling off. */
-static bool tune(struct pilot *pilot, uint64_t hertz, struct error *error)
+static bool tune(struct run_control *control, uint64_t hertz, struct error *error)
 {
-    uint64_t before = pilot->tracer.hertz;
-    bool has_changed = before && !clock_agrees(hertz, before);
-    if (pilot->is_tuned && !has_changed)
+    uint64_t before = control->trace_unit.hertz;
+    bool has_changed = before && !cycle_counter_agrees(hertz, before);
+    if (control->is_tuned && !has_changed)
         return true;
-    if (!tracer_tune(&pilot->tracer, has_changed || !before ? hertz : before, error))
+    if (!trace_unit_tune(&control->trace_unit, has_changed || !before ? hertz : before, error))
         return false;
 
-    size_t warnings = pilot->intake.catalog->warnings.count;
+    size_t warnings = control->input.catalog->warnings.count;
     if (has_changed)
-        catalog_warn(pilot->intake.catalog,
+        catalog_warn(control->input.catalog,
                      "the core's clock changed from %s to %s; shares are of cycles, not of time",
                      rates_figure(before, "Hz").text, rates_figure(hertz, "Hz").text);
-    if (!before || pilot->intake.catalog->warnings.count != warnings)
-        describe_link(pilot);
-    pilot->intake.stretch.hertz = pilot->tracer.hertz;
-    pilot->is_tuned = true;
+    if (!before || control->input.catalog->warnings.count != warnings)
+        describe_link(control);
+    control->input.segment.hertz = control->trace_unit.hertz;
+    control->is_tuned = true;
     return true;
 }
 
 /* `known` remembers the clock at this point of the firmware. */
-static bool tune_here(struct pilot *pilot, uint64_t *known, struct error *error)
+static bool tune_here(struct run_control *control, uint64_t *known, struct error *error)
 {
-    struct core *core = &pilot->core;
+    struct core *core = &control->core;
 
-    if (pilot->settings->polls)
+    if (control->settings->polls)
         return true;
-    if (pilot->tracer.asked.cpu)
-        return tune(pilot, pilot->tracer.asked.cpu, error);
+    if (control->trace_unit.asked.cpu)
+        return tune(control, control->trace_unit.asked.cpu, error);
     if (*known)
-        return tune(pilot, *known, error);
+        return tune(control, *known, error);
     if (!core->is_halted)
-        return clock_measure(core, known, error) && tune(pilot, *known, error);
+        return cycle_counter_measure(core, known, error) && tune(control, *known, error);
 
     /* The cycles of the measurement are nobody's. */
-    bool ok = clock_measure_in_place(core, pilot->firmware, known, error);
-    pilot->count.last_time = 0;
-    return ok && clock_count(core, &pilot->count, error) && tune(pilot, *known, error);
+    bool ok = cycle_counter_measure_in_place(core, control->firmware, known, error);
+    control->count.last_time = 0;
+    return ok && cycle_counter_count(core, &control->count, error) && tune(control, *known, error);
 }
 
-static bool run_on(struct pilot *pilot, struct error *error)
+static bool run_on(struct run_control *control, struct error *error)
 {
     id_list addresses = {0};
 
-    if (pilot->awaits_start)
-        vector_push(&addresses, pilot->start_address);
+    if (control->awaits_start)
+        vector_push(&addresses, control->start_address);
     else
-        watch_breakpoints(&pilot->watch, &addresses);
+        phase_breakpoints_addresses(&control->breakpoints, &addresses);
 
-    bool ok = core_break_at(&pilot->core, &addresses, error) && pilot_apply(pilot, error) &&
-              core_resume(&pilot->core, error);
-    pilot->last_resume = units_now();
+    bool ok = core_break_at(&control->core, &addresses, error) &&
+              run_control_apply(control, error) && core_resume(&control->core, error);
+    control->last_resume = units_now();
     vector_free(&addresses);
     return ok;
 }
@@ -150,232 +150,243 @@ static bool find_return(struct core *core, struct arrival *arrival, struct error
     return ok;
 }
 
-static bool begin_runs(struct pilot *pilot, struct arrival *arrival, struct error *error)
+static bool begin_runs(struct run_control *control, struct arrival *arrival, struct error *error)
 {
-    for (struct watched_phase *phase; (phase = watch_next_at(&pilot->watch, arrival->pc));) {
-        if (!tune_here(pilot, &phase->hertz, error) || !find_return(&pilot->core, arrival, error) ||
-            (pilot->is_tuned && !tracer_shift(&pilot->tracer, &pilot->count, error)))
+    for (struct watched_phase *phase;
+         (phase = phase_breakpoints_next_at(&control->breakpoints, arrival->pc));) {
+        if (!tune_here(control, &phase->hertz, error) ||
+            !find_return(&control->core, arrival, error) ||
+            (control->is_tuned && !trace_unit_shift(&control->trace_unit, &control->count, error)))
             return false;
 
-        arrival->time = intake_mark_time(&pilot->intake);
-        watch_begin_run(phase, arrival);
+        arrival->time = trace_input_mark_time(&control->input);
+        phase_breakpoints_begin_run(phase, arrival);
     }
     return true;
 }
 
-static bool arrive(struct pilot *pilot, struct arrival *arrival, struct error *error);
+static bool arrive(struct run_control *control, struct arrival *arrival, struct error *error);
 
 /* A core does not stop at a breakpoint that it is resumed from. */
-static bool set_off(struct pilot *pilot, struct error *error)
+static bool set_off(struct run_control *control, struct error *error)
 {
     struct arrival arrival = {0};
 
-    pilot->awaits_start = pilot->start_address;
-    if (!pilot->core.is_halted)
-        return run_on(pilot, error);
-    return core_get(&pilot->core, "pc", &arrival.pc, error) && arrive(pilot, &arrival, error);
+    control->awaits_start = control->start_address;
+    if (!control->core.is_halted)
+        return run_on(control, error);
+    return core_get(&control->core, "pc", &arrival.pc, error) && arrive(control, &arrival, error);
 }
 
-static bool restart(struct pilot *pilot, struct error *error)
+static bool restart(struct run_control *control, struct error *error)
 {
-    pilot->round_at_reset = watch_rounds(&pilot->watch);
-    pilot->is_tuned = false;
-    pilot->count.last_time = 0;
-    return core_reset(&pilot->core, error) && set_off(pilot, error);
+    control->round_at_reset = phase_breakpoints_rounds(&control->breakpoints);
+    control->is_tuned = false;
+    control->count.last_time = 0;
+    return core_reset(&control->core, error) && set_off(control, error);
 }
 
-static bool can_restart(const struct pilot *pilot)
+static bool can_restart(const struct run_control *control)
 {
-    return (pilot->settings->resets || pilot->settings->flashes) &&
-           !watch_is_in_phase(&pilot->watch) && watch_rounds(&pilot->watch) > pilot->round_at_reset;
+    return (control->settings->resets || control->settings->flashes) &&
+           !phase_breakpoints_is_in_phase(&control->breakpoints) &&
+           phase_breakpoints_rounds(&control->breakpoints) > control->round_at_reset;
 }
 
-static bool arrive(struct pilot *pilot, struct arrival *arrival, struct error *error)
+static bool arrive(struct run_control *control, struct arrival *arrival, struct error *error)
 {
-    struct watch *watch = &pilot->watch;
+    struct phase_breakpoints *breakpoints = &control->breakpoints;
 
-    if (!core_get(&pilot->core, "sp", &arrival->stack, error) ||
-        !clock_count(&pilot->core, &pilot->count, error) || !come_to_rest(pilot, error))
+    if (!core_get(&control->core, "sp", &arrival->stack, error) ||
+        !cycle_counter_count(&control->core, &control->count, error) ||
+        !come_to_rest(control, error))
         return false;
 
-    arrival->cycles = pilot->count.cycles;
-    arrival->time = intake_mark_time(&pilot->intake);
-    watch_end_runs(watch, arrival, pilot->intake.catalog);
-    pilot->is_done = watch->repeat && watch_rounds(watch) >= watch->repeat;
-    if (pilot->is_done)
+    arrival->cycles = control->count.cycles;
+    arrival->time = trace_input_mark_time(&control->input);
+    phase_breakpoints_end_runs(breakpoints, arrival, control->input.catalog);
+    control->is_done =
+        breakpoints->repeat && phase_breakpoints_rounds(breakpoints) >= breakpoints->repeat;
+    if (control->is_done)
         return true;
-    if (pilot->runs_once && can_restart(pilot))
-        return restart(pilot, error);
+    if (control->runs_once && can_restart(control))
+        return restart(control, error);
 
-    if (pilot->awaits_start && arrival->pc == pilot->start_address) {
-        pilot->awaits_start = false;
-        if (!has_phases(pilot) && !tune_here(pilot, &(uint64_t){0}, error))
+    if (control->awaits_start && arrival->pc == control->start_address) {
+        control->awaits_start = false;
+        if (!has_phases(control) && !tune_here(control, &(uint64_t){0}, error))
             return false;
     }
-    return (pilot->awaits_start || begin_runs(pilot, arrival, error)) && run_on(pilot, error);
+    return (control->awaits_start || begin_runs(control, arrival, error)) && run_on(control, error);
 }
 
-static bool take_halt(struct pilot *pilot, bool is_ours, struct error *error)
+static bool take_halt(struct run_control *control, bool is_ours, struct error *error)
 {
     struct arrival arrival = {0};
-    if (!core_get(&pilot->core, "pc", &arrival.pc, error))
+    if (!core_get(&control->core, "pc", &arrival.pc, error))
         return false;
 
-    if (id_list_has(&pilot->core.breakpoints, arrival.pc))
-        return arrive(pilot, &arrival, error);
+    if (id_list_has(&control->core.breakpoints, arrival.pc))
+        return arrive(control, &arrival, error);
     if (is_ours)
-        return core_resume(&pilot->core, error);
+        return core_resume(&control->core, error);
 
-    catalog_warn(pilot->intake.catalog,
+    catalog_warn(control->input.catalog,
                  "the core halted at 0x%08" PRIx32 ", which ended the recording: at a BKPT "
                  "instruction, after a lockup, or for another debugger",
                  arrival.pc);
-    pilot->core.was_halted = true;
-    pilot->is_done = true;
+    control->core.was_halted = true;
+    control->is_done = true;
     return true;
 }
 
 /* Leaves sampling off, and in a phase the core halted. A clock that is unsteady gives no news. */
-static bool measure_again(struct pilot *pilot, uint64_t *hertz, struct error *error)
+static bool measure_again(struct run_control *control, uint64_t *hertz, struct error *error)
 {
-    struct core *core = &pilot->core;
+    struct core *core = &control->core;
     struct error unsteady;
 
     /* In a phase, the core could run past its end or stop at it while it was being timed. */
-    if (has_phases(pilot) && (!core_halt(core, error) || !clock_count(core, &pilot->count, error)))
+    if (has_phases(control) &&
+        (!core_halt(core, error) || !cycle_counter_count(core, &control->count, error)))
         return false;
-    if (!come_to_rest(pilot, error))
+    if (!come_to_rest(control, error))
         return false;
 
-    if (has_phases(pilot))
-        clock_measure_in_place(core, pilot->firmware, hertz, &unsteady);
+    if (has_phases(control))
+        cycle_counter_measure_in_place(core, control->firmware, hertz, &unsteady);
     else
-        clock_measure(core, hertz, &unsteady);
-    pilot->count.last_time = 0;
-    return clock_count(core, &pilot->count, error);
+        cycle_counter_measure(core, hertz, &unsteady);
+    control->count.last_time = 0;
+    return cycle_counter_count(core, &control->count, error);
 }
 
-static bool follow_clock(struct pilot *pilot, uint64_t hertz, struct error *error)
+static bool follow_clock(struct run_control *control, uint64_t hertz, struct error *error)
 {
-    if (clock_agrees(hertz, pilot->tracer.hertz)) {
-        if (!pilot->intake.decoder->bytes && pilot->checkup_interval == CHECKUP_INTERVAL)
-            capture_notify(pilot->plan, "nothing has come from the SWO pin so far");
+    if (cycle_counter_agrees(hertz, control->trace_unit.hertz)) {
+        if (!control->input.decoder->bytes && control->checkup_interval == CHECKUP_INTERVAL)
+            capture_notify(control->plan, "nothing has come from the SWO pin so far");
         return true;
     }
 
-    catalog_add_gaps(pilot->intake.catalog,
+    catalog_add_gaps(control->input.catalog,
                      "the baud did not fit the core's clock, so samples were lost",
                      "start after the firmware sets its clock, with --start-at or --phase", 1, 0);
-    if (!pilot->tracer.asked.cpu)
-        return tune(pilot, hertz, error);
+    if (!control->trace_unit.asked.cpu)
+        return tune(control, hertz, error);
 
-    if (!pilot->actual_hertz)
-        capture_notify(pilot->plan, "the core is running at about %s, not at --cpu-hz",
+    if (!control->actual_hertz)
+        capture_notify(control->plan, "the core is running at about %s, not at --cpu-hz",
                        rates_figure(hertz, "Hz").text);
-    pilot->actual_hertz = hertz;
+    control->actual_hertz = hertz;
     return true;
 }
 
 /* A baud that no longer fits the clock brings noise, or nothing. */
-static bool check_up(struct pilot *pilot, struct error *error)
+static bool check_up(struct run_control *control, struct error *error)
 {
-    const struct decoder *decoder = pilot->intake.decoder;
-    uint64_t bytes = decoder->bytes - pilot->bytes_at_checkup;
-    uint64_t skipped = decoder->skipped_bytes - pilot->skipped_at_checkup;
-    uint64_t hertz = pilot->tracer.hertz;
+    const struct swo_decoder *decoder = control->input.decoder;
+    uint64_t bytes = decoder->bytes - control->bytes_at_checkup;
+    uint64_t skipped = decoder->skipped_bytes - control->skipped_at_checkup;
+    uint64_t hertz = control->trace_unit.hertz;
     bool is_healthy = bytes && skipped <= bytes / NOISY_PART;
 
     if (!is_healthy &&
-        (!measure_again(pilot, &hertz, error) || !follow_clock(pilot, hertz, error) ||
-         !pilot_apply(pilot, error) || (pilot->core.is_halted && !take_halt(pilot, true, error))))
+        (!measure_again(control, &hertz, error) || !follow_clock(control, hertz, error) ||
+         !run_control_apply(control, error) ||
+         (control->core.is_halted && !take_halt(control, true, error))))
         return false;
 
-    pilot->checkup_interval =
-        is_healthy ? CHECKUP_INTERVAL : MIN(4 * pilot->checkup_interval, LONGEST_CHECKUP_INTERVAL);
-    pilot->next_checkup = units_now() + pilot->checkup_interval;
-    pilot->bytes_at_checkup = decoder->bytes;
-    pilot->skipped_at_checkup = decoder->skipped_bytes;
+    control->checkup_interval = is_healthy
+                                    ? CHECKUP_INTERVAL
+                                    : MIN(4 * control->checkup_interval, LONGEST_CHECKUP_INTERVAL);
+    control->next_checkup = units_now() + control->checkup_interval;
+    control->bytes_at_checkup = decoder->bytes;
+    control->skipped_at_checkup = decoder->skipped_bytes;
     return true;
 }
 
-static bool tend_sampler(struct pilot *pilot, struct error *error)
+static bool tend_sampler(struct run_control *control, struct error *error)
 {
-    struct tracer *tracer = &pilot->tracer;
+    struct trace_unit *trace_unit = &control->trace_unit;
 
-    if (units_now() >= pilot->next_checkup)
-        return check_up(pilot, error);
-    if (has_phases(pilot) || units_now() < pilot->next_slip)
+    if (units_now() >= control->next_checkup)
+        return check_up(control, error);
+    if (has_phases(control) || units_now() < control->next_slip)
         return true;
 
-    bool ok = tracer_slip(tracer, error) && deliver(pilot, false, error);
-    pilot->intake.stretch.period = tracer->period;
-    pilot->next_slip = units_now() + SLIP_INTERVAL;
+    bool ok = trace_unit_slip(trace_unit, error) && deliver(control, false, error);
+    control->input.segment.period = trace_unit->period;
+    control->next_slip = units_now() + SLIP_INTERVAL;
     return ok;
 }
 
-static bool await_breakpoint(struct pilot *pilot, struct error *error)
+static bool await_breakpoint(struct run_control *control, struct error *error)
 {
-    if (units_now() - pilot->last_resume < PATIENCE)
+    if (units_now() - control->last_resume < PATIENCE)
         return true;
 
-    if (can_restart(pilot)) {
-        pilot->runs_once = true;
-        return come_to_rest(pilot, error) && restart(pilot, error);
+    if (can_restart(control)) {
+        control->runs_once = true;
+        return come_to_rest(control, error) && restart(control, error);
     }
-    if (!pilot->has_told_of_waiting)
-        capture_notify(pilot->plan, "waiting for the firmware to reach %s%s",
-                       pilot->awaits_start ? pilot->settings->start_at : "a phase",
-                       pilot->settings->resets || pilot->settings->flashes
+    if (!control->has_told_of_waiting)
+        capture_notify(control->plan, "waiting for the firmware to reach %s%s",
+                       control->awaits_start ? control->settings->start_at : "a phase",
+                       control->settings->resets || control->settings->flashes
                            ? "; Ctrl-C gives up"
                            : "; if it has gone past, record with --reset");
-    pilot->has_told_of_waiting = true;
+    control->has_told_of_waiting = true;
     return true;
 }
 
-static bool take_polled_samples(struct pilot *pilot, struct error *error)
+static bool take_polled_samples(struct run_control *control, struct error *error)
 {
-    bool ok = poller_sample(&pilot->poller, &pilot->core, &pilot->intake.arrived, error) &&
-              deliver(pilot, true, error);
+    bool ok = poller_sample(&control->poller, &control->core, &control->input.arrived, error) &&
+              deliver(control, true, error);
 
-    return ok && (!pilot->core.is_halted || take_halt(pilot, pilot->poller.must_halt, error));
+    return ok && (!control->core.is_halted || take_halt(control, control->poller.must_halt, error));
 }
 
-bool pilot_step(struct pilot *pilot, struct error *error)
+bool run_control_step(struct run_control *control, struct error *error)
 {
-    struct core *core = &pilot->core;
+    struct core *core = &control->core;
 
     /* Reading the counter also shows at once that a probe has gone, which polling does not. */
-    if (!core_poll(core, error) || !clock_count(core, &pilot->count, error))
+    if (!core_poll(core, error) || !cycle_counter_count(core, &control->count, error))
         return false;
     if (core->is_halted)
-        return take_halt(pilot, false, error);
-    if (!deliver(pilot, false, error))
+        return take_halt(control, false, error);
+    if (!deliver(control, false, error))
         return false;
 
-    if (pilot->awaits_start || (has_phases(pilot) && !watch_is_in_phase(&pilot->watch)))
-        return await_breakpoint(pilot, error);
-    if (pilot->is_paused)
+    if (control->awaits_start ||
+        (has_phases(control) && !phase_breakpoints_is_in_phase(&control->breakpoints)))
+        return await_breakpoint(control, error);
+    if (control->is_paused)
         return true;
-    return pilot->settings->polls ? take_polled_samples(pilot, error) : tend_sampler(pilot, error);
+    return control->settings->polls ? take_polled_samples(control, error)
+                                    : tend_sampler(control, error);
 }
 
-bool pilot_launch(struct pilot *pilot, struct error *error)
+bool run_control_launch(struct run_control *control, struct error *error)
 {
-    const struct swo_settings *settings = pilot->settings;
-    struct core *core = &pilot->core;
+    const struct swo_settings *settings = control->settings;
+    struct core *core = &control->core;
 
-    pilot->checkup_interval = CHECKUP_INTERVAL;
-    if (settings->flashes ? !core_flash(core, pilot->firmware, error)
-                          : (pilot->firmware && !core_check_image(core, pilot->firmware, error)) ||
-                                (settings->resets && !core_reset(core, error)))
+    control->checkup_interval = CHECKUP_INTERVAL;
+    if (settings->flashes
+            ? !core_flash(core, control->firmware, error)
+            : (control->firmware && !core_check_image(core, control->firmware, error)) ||
+                  (settings->resets && !core_reset(core, error)))
         return false;
     if (settings->flashes || settings->resets)
         core->was_halted = false;
 
-    if (pilot->start_address || has_phases(pilot))
-        return set_off(pilot, error);
+    if (control->start_address || has_phases(control))
+        return set_off(control, error);
 
     /* With no clock given, the firmware runs unsampled until its clock has held steady. */
-    return (pilot->tracer.asked.cpu || core_resume(core, error)) &&
-           tune_here(pilot, &(uint64_t){0}, error) && run_on(pilot, error);
+    return (control->trace_unit.asked.cpu || core_resume(core, error)) &&
+           tune_here(control, &(uint64_t){0}, error) && run_on(control, error);
 }

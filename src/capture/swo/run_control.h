@@ -8,15 +8,15 @@
 #include "capture/swo/target/trace_unit.h"
 #include "capture/swo/trace_input.h"
 
-struct pilot {
+struct run_control {
     const struct swo_settings *settings;
     const struct capture_plan *plan;
     const struct image *firmware; /* or null */
     struct core core;
-    struct tracer tracer;
+    struct trace_unit trace_unit;
     struct poller poller;
-    struct watch watch;
-    struct intake intake;
+    struct phase_breakpoints breakpoints;
+    struct trace_input input;
     struct sink *sink; /* of the step that is under way, or null */
 
     bool is_paused;
@@ -40,12 +40,12 @@ struct pilot {
 };
 
 /* Once the core is attached: flashes, resets, and lets it run. */
-bool pilot_launch(struct pilot *pilot, struct error *error);
+bool run_control_launch(struct run_control *control, struct error *error);
 
 /* Takes in trace, and does whatever the core's state calls for. */
-bool pilot_step(struct pilot *pilot, struct error *error);
+bool run_control_step(struct run_control *control, struct error *error);
 
 /* Turns sampling on or off, as `is_paused` and the phases now require. */
-bool pilot_apply(struct pilot *pilot, struct error *error);
+bool run_control_apply(struct run_control *control, struct error *error);
 
 #endif

@@ -19,9 +19,9 @@
 /* How much of what is already waiting a flush takes, however fast more comes. */
 #define MOST_READS_A_FLUSH 64
 
-struct listener {
+struct serial_input {
     struct capture capture;
-    struct intake intake;
+    struct trace_input input;
     const char *name;
     int descriptor;
     bool is_paused;
@@ -31,9 +31,9 @@ struct listener {
     struct termios2 original;
 };
 
-static bool set_up_serial(struct listener *listener, uint64_t baud, struct error *error)
+static bool set_up_serial(struct serial_input *serial, uint64_t baud, struct error *error)
 {
-    struct termios2 mode = listener->original;
+    struct termios2 mode = serial->original;
 
     mode.c_iflag = 0;
     mode.c_oflag = 0;
@@ -44,85 +44,84 @@ static bool set_up_serial(struct listener *listener, uint64_t baud, struct error
     if (baud)
         mode.c_ispeed = mode.c_ospeed = (speed_t)baud;
 
-    if (ioctl(listener->descriptor, TCSETSF2, &mode) != 0)
-        return error_set_system(error, "cannot set %s to %s", listener->name,
+    if (ioctl(serial->descriptor, TCSETSF2, &mode) != 0)
+        return error_set_system(error, "cannot set %s to %s", serial->name,
                                 rates_figure(mode.c_ospeed, "baud").text);
-    catalog_set_fact(listener->intake.catalog, "link", "%s",
-                     rates_figure(mode.c_ospeed, "baud").text);
+    catalog_set_fact(serial->input.catalog, "link", "%s", rates_figure(mode.c_ospeed, "baud").text);
     return true;
 }
 
-static bool open_input(struct listener *listener, uint64_t baud, struct error *error)
+static bool open_input(struct serial_input *serial, uint64_t baud, struct error *error)
 {
-    const char *name = listener->name;
+    const char *name = serial->name;
     struct stat status;
 
     if (strchr(name, ':') && !strchr(name, '/') && stat(name, &status) != 0) {
-        listener->descriptor = socket_connect_tcp(name, error);
-        return listener->descriptor >= 0 ||
+        serial->descriptor = socket_connect_tcp(name, error);
+        return serial->descriptor >= 0 ||
                error_advise(error, "start the probe's SWO server first, and check its port");
     }
 
-    listener->descriptor = strcmp(name, "-") == 0
-                               ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 1)
-                               : open(name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (listener->descriptor < 0) {
+    serial->descriptor = strcmp(name, "-") == 0
+                             ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 1)
+                             : open(name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (serial->descriptor < 0) {
         error_set_system(error, "cannot open %s", name);
         return error->number == EACCES &&
                error_advise(error, "serial ports usually need membership of the group dialout");
     }
 
-    listener->is_serial =
-        strcmp(name, "-") != 0 && ioctl(listener->descriptor, TCGETS2, &listener->original) == 0;
-    return !listener->is_serial || set_up_serial(listener, baud, error);
+    serial->is_serial =
+        strcmp(name, "-") != 0 && ioctl(serial->descriptor, TCGETS2, &serial->original) == 0;
+    return !serial->is_serial || set_up_serial(serial, baud, error);
 }
 
 /* A FIFO that has had no writer yet reads as ended, but does not poll as ready. */
-static enum step receive(struct listener *listener, struct error *error)
+static enum step receive(struct serial_input *serial, struct error *error)
 {
-    byte_buffer *arrived = &listener->intake.arrived;
-    if (listener->has_ended)
+    byte_buffer *arrived = &serial->input.arrived;
+    if (serial->has_ended)
         return STEP_END;
-    if (poll(&(struct pollfd){listener->descriptor, POLLIN, 0}, 1, 0) <= 0)
+    if (poll(&(struct pollfd){serial->descriptor, POLLIN, 0}, 1, 0) <= 0)
         return STEP_IDLE;
 
     vector_reserve(arrived, READ_SIZE);
-    ssize_t size = read(listener->descriptor, arrived->items + arrived->count, READ_SIZE);
+    ssize_t size = read(serial->descriptor, arrived->items + arrived->count, READ_SIZE);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return STEP_IDLE;
     if (size > 0) {
-        arrived->count += listener->is_paused ? 0 : (size_t)size;
+        arrived->count += serial->is_paused ? 0 : (size_t)size;
         return STEP_BUSY;
     }
 
-    listener->has_ended = true;
-    if (!size && !listener->is_serial)
+    serial->has_ended = true;
+    if (!size && !serial->is_serial)
         return STEP_END;
 
-    error_set(error, "lost %s: %s", listener->name, size ? strerror(errno) : "it hung up");
+    error_set(error, "lost %s: %s", serial->name, size ? strerror(errno) : "it hung up");
     error_advise(error, "was it unplugged? What came before is kept");
-    catalog_add_gaps(listener->intake.catalog, "the input was lost, which ended the recording",
+    catalog_add_gaps(serial->input.catalog, "the input was lost, which ended the recording",
                      "check the cable, and record again", 1, 0);
     return STEP_FAILED;
 }
 
 static enum step step_listener(struct stream *stream, struct sink *sink, struct error *error)
 {
-    struct listener *listener = CONTAINER_OF(stream, struct listener, capture.stream);
-    enum step step = receive(listener, error);
+    struct serial_input *serial = CONTAINER_OF(stream, struct serial_input, capture.stream);
+    enum step step = receive(serial, error);
 
-    return step == STEP_FAILED || intake_deliver(&listener->intake, false, sink, error)
+    return step == STEP_FAILED || trace_input_deliver(&serial->input, false, sink, error)
                ? step
                : STEP_FAILED;
 }
 
 static void pause_listener(struct capture *capture, bool paused)
 {
-    struct listener *listener = CONTAINER_OF(capture, struct listener, capture);
+    struct serial_input *serial = CONTAINER_OF(capture, struct serial_input, capture);
 
-    listener->is_paused = paused;
+    serial->is_paused = paused;
     if (!paused)
-        intake_mark_time(&listener->intake);
+        trace_input_mark_time(&serial->input);
 }
 
 static bool flush_listener(struct capture *capture, struct sink *sink, bool to_now,
@@ -137,60 +136,60 @@ static bool flush_listener(struct capture *capture, struct sink *sink, bool to_n
 
 static bool stop_listener(struct capture *capture, struct sink *sink, struct error *error)
 {
-    struct listener *listener = CONTAINER_OF(capture, struct listener, capture);
+    struct serial_input *serial = CONTAINER_OF(capture, struct serial_input, capture);
     struct error later;
 
     bool ok = flush_listener(capture, sink, true, error);
-    return intake_finish(&listener->intake, sink, ok ? error : &later) && ok;
+    return trace_input_finish(&serial->input, sink, ok ? error : &later) && ok;
 }
 
 static bool verify_listener(struct capture *capture, struct error *error)
 {
-    const struct listener *listener = CONTAINER_OF(capture, struct listener, capture);
-    const struct decoder *decoder = listener->intake.decoder;
+    const struct serial_input *serial = CONTAINER_OF(capture, struct serial_input, capture);
+    const struct swo_decoder *decoder = serial->input.decoder;
 
     if (!decoder->bytes) {
-        error_set(error, "%s was silent: not one byte came", listener->name);
+        error_set(error, "%s was silent: not one byte came", serial->name);
         return error_advise(error, "check the wire from the SWO pin, and that the firmware or a "
                                    "debugger has turned on the TPIU, the ITM and PC sampling");
     }
-    if (!wire_check_source(&decoder->wire, listener->name, error))
+    if (!demux_check_source(&decoder->demux, serial->name, error))
         return false;
     if (!decoder_saw_noise(decoder))
         return true;
 
-    error_set(error, "what came from %s is not trace: the baud is probably wrong", listener->name);
+    error_set(error, "what came from %s is not trace: the baud is probably wrong", serial->name);
     return error_advise(error, "the pin's baud is the trace clock divided by TPIU_ACPR + 1, and %s",
-                        listener->is_serial ? "--baud must match it" : "the probe must match it");
+                        serial->is_serial ? "--baud must match it" : "the probe must match it");
 }
 
 static void close_listener(struct stream *stream)
 {
-    struct listener *listener = CONTAINER_OF(stream, struct listener, capture.stream);
+    struct serial_input *serial = CONTAINER_OF(stream, struct serial_input, capture.stream);
 
-    if (listener->is_serial)
-        ioctl(listener->descriptor, TCSETS2, &listener->original);
-    if (listener->descriptor >= 0)
-        close(listener->descriptor);
-    intake_free(&listener->intake);
-    free(listener);
+    if (serial->is_serial)
+        ioctl(serial->descriptor, TCSETS2, &serial->original);
+    if (serial->descriptor >= 0)
+        close(serial->descriptor);
+    trace_input_free(&serial->input);
+    free(serial);
 }
 
-struct capture *listener_open(const struct swo_settings *settings, const struct capture_plan *plan,
-                              struct error *error)
+struct capture *serial_input_open(const struct swo_settings *settings,
+                                  const struct capture_plan *plan, struct error *error)
 {
     struct swo_rates rates;
     if (!settings_parse_rates(settings, &rates, error))
         return NULL;
 
-    struct listener *listener = memory_new(struct listener);
-    intake_start(&listener->intake, settings->period ? UNIT_CYCLES : UNIT_SAMPLES, plan->library);
-    listener->intake.stretch = (struct stretch){
+    struct serial_input *serial = memory_new(struct serial_input);
+    trace_input_start(&serial->input, settings->period ? UNIT_CYCLES : UNIT_SAMPLES, plan->images);
+    serial->input.segment = (struct segment){
         .trace_id = settings->trace_id, .hertz = rates.cpu, .period = settings->period};
-    listener->name = settings->input;
-    listener->is_paused = plan->starts_paused;
-    listener->capture = (struct capture){
-        .stream = {.catalog = listener->intake.catalog,
+    serial->name = settings->input;
+    serial->is_paused = plan->starts_paused;
+    serial->capture = (struct capture){
+        .stream = {.catalog = serial->input.catalog,
                    .step = step_listener,
                    .close = close_listener},
         .idle_time = IDLE_TIME,
@@ -199,11 +198,11 @@ struct capture *listener_open(const struct swo_settings *settings, const struct 
         .stop = stop_listener,
         .verify = verify_listener,
     };
-    if (!open_input(listener, rates.baud, error)) {
-        close_listener(&listener->capture.stream);
+    if (!open_input(serial, rates.baud, error)) {
+        close_listener(&serial->capture.stream);
         return NULL;
     }
 
-    listener->capture.wakeup = listener->descriptor;
-    return &listener->capture;
+    serial->capture.wakeup = serial->descriptor;
+    return &serial->capture;
 }

@@ -4,7 +4,7 @@
 
 #include "capture/swo/settings.h"
 
-struct capture *listener_open(const struct swo_settings *settings, const struct capture_plan *plan,
-                              struct error *error);
+struct capture *serial_input_open(const struct swo_settings *settings,
+                                  const struct capture_plan *plan, struct error *error);
 
 #endif

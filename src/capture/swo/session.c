@@ -10,24 +10,24 @@
 /* So that --duration does not go on the firmware's start-up, unless that is very long. */
 #define LONGEST_WAIT_FOR_START SECOND
 
-struct session {
+struct swo_session {
     struct capture capture;
-    struct pilot pilot;
+    struct run_control control;
     bool has_lost_target;
     bool has_failed;
     struct error failure; /* of a pause, for the next step to return */
 };
 
-static struct session *session_of(struct capture *capture)
+static struct swo_session *session_of(struct capture *capture)
 {
-    return CONTAINER_OF(capture, struct session, capture);
+    return CONTAINER_OF(capture, struct swo_session, capture);
 }
 
 /* Any command may be the first to meet an unplugged probe, so the cause is worked out afterwards.
  */
-static bool explain_failure(struct session *session, struct error *error)
+static bool explain_failure(struct swo_session *session, struct error *error)
 {
-    struct core *core = &session->pilot.core;
+    struct core *core = &session->control.core;
     struct error unused;
     uint32_t cpuid;
 
@@ -35,7 +35,7 @@ static bool explain_failure(struct session *session, struct error *error)
         return false;
 
     session->has_lost_target = true;
-    catalog_add_gaps(session->pilot.intake.catalog, "the chip was lost, which ended the recording",
+    catalog_add_gaps(session->control.input.catalog, "the chip was lost, which ended the recording",
                      "check the probe's cable and the board's power, and record again", 1, 0);
     if (core->openocd.is_gone)
         return error_advise(error,
@@ -48,27 +48,28 @@ static bool explain_failure(struct session *session, struct error *error)
 
 static enum step step_session(struct stream *stream, struct sink *sink, struct error *error)
 {
-    struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
-    struct pilot *pilot = &session->pilot;
+    struct swo_session *session = CONTAINER_OF(stream, struct swo_session, capture.stream);
+    struct run_control *control = &session->control;
 
-    pilot->sink = sink;
+    control->sink = sink;
     if (session->has_failed)
         *error = session->failure;
-    if (session->has_failed || (!pilot->is_done && !pilot_step(pilot, error))) {
+    if (session->has_failed || (!control->is_done && !run_control_step(control, error))) {
         explain_failure(session, error);
         return STEP_FAILED;
     }
 
-    bool is_polling = pilot->settings->polls && !pilot->poller.must_halt && !pilot->is_paused;
-    return pilot->is_done ? STEP_END : is_polling ? STEP_BUSY : STEP_IDLE;
+    bool is_polling = control->settings->polls && !control->poller.must_halt && !control->is_paused;
+    return control->is_done ? STEP_END : is_polling ? STEP_BUSY : STEP_IDLE;
 }
 
 static void pause_session(struct capture *capture, bool paused)
 {
-    struct session *session = session_of(capture);
+    struct swo_session *session = session_of(capture);
 
-    session->pilot.is_paused = paused;
-    session->has_failed = session->has_failed || !pilot_apply(&session->pilot, &session->failure);
+    session->control.is_paused = paused;
+    session->has_failed =
+        session->has_failed || !run_control_apply(&session->control, &session->failure);
 }
 
 /* Each step delivers all that has arrived. */
@@ -76,87 +77,89 @@ static bool flush_session(struct capture *capture, struct sink *sink, bool to_no
                           struct error *error)
 {
     (void)to_now;
-    return intake_deliver(&session_of(capture)->pilot.intake, false, sink, error);
+    return trace_input_deliver(&session_of(capture)->control.input, false, sink, error);
 }
 
 /* Harmless a second time. */
-static void let_go(struct session *session)
+static void let_go(struct swo_session *session)
 {
-    struct pilot *pilot = &session->pilot;
+    struct run_control *control = &session->control;
     struct error error;
 
-    if (pilot->core.is_attached && !session->has_lost_target) {
-        bool ok = tracer_stop(&pilot->tracer, &error) && tracer_drain(&pilot->tracer, &error) &&
-                  tracer_restore(&pilot->tracer, &error);
-        if (!core_restore(&pilot->core, &error) || !ok)
-            capture_notify(pilot->plan, "could not put the chip back as it was: %s", error.cause);
+    if (control->core.is_attached && !session->has_lost_target) {
+        bool ok = trace_unit_stop(&control->trace_unit, &error) &&
+                  trace_unit_drain(&control->trace_unit, &error) &&
+                  trace_unit_restore(&control->trace_unit, &error);
+        if (!core_restore(&control->core, &error) || !ok)
+            capture_notify(control->plan, "could not put the chip back as it was: %s", error.cause);
     }
-    pilot->core.is_attached = false;
-    openocd_close(&pilot->core.openocd);
+    control->core.is_attached = false;
+    openocd_close(&control->core.openocd);
 }
 
 static bool stop_session(struct capture *capture, struct sink *sink, struct error *error)
 {
-    struct pilot *pilot = &session_of(capture)->pilot;
-    struct catalog *catalog = pilot->intake.catalog;
+    struct run_control *control = &session_of(capture)->control;
+    struct catalog *catalog = control->input.catalog;
 
     let_go(session_of(capture));
-    watch_judge(&pilot->watch, catalog);
-    if (pilot->count.was_disturbed && pilot->watch.phases.count)
+    phase_breakpoints_judge(&control->breakpoints, catalog);
+    if (control->count.was_disturbed && control->breakpoints.phases.count)
         catalog_warn(catalog,
                      "the firmware writes to DWT_CYCCNT, so phases' cycles may be too few");
-    if (pilot->actual_hertz)
+    if (control->actual_hertz)
         catalog_warn(catalog, "the core ran at %s, and not the %s that --cpu-hz says",
-                     rates_figure(pilot->actual_hertz, "Hz").text,
-                     rates_figure(pilot->tracer.asked.cpu, "Hz").text);
-    if (pilot->settings->polls)
+                     rates_figure(control->actual_hertz, "Hz").text,
+                     rates_figure(control->trace_unit.asked.cpu, "Hz").text);
+    if (control->settings->polls)
         catalog_set_fact(catalog, "sampling", "%s",
-                         pilot->poller.must_halt ? "by halting the core" : "by reading DWT_PCSR");
-    if (pilot->poller.must_halt)
+                         control->poller.must_halt ? "by halting the core" : "by reading DWT_PCSR");
+    if (control->poller.must_halt)
         catalog_warn(catalog, "this core has no DWT_PCSR, so it was halted for each sample, which "
                               "delays its interrupts");
-    return intake_finish(&pilot->intake, sink, error);
+    return trace_input_finish(&control->input, sink, error);
 }
 
-static bool explain_wrong_baud(const struct pilot *pilot, struct error *error)
+static bool explain_wrong_baud(const struct run_control *control, struct error *error)
 {
-    const struct tracer *tracer = &pilot->tracer;
+    const struct trace_unit *trace_unit = &control->trace_unit;
 
-    if (pilot->actual_hertz) {
+    if (control->actual_hertz) {
         error_set(error, "the baud is wrong: it was set for --cpu-hz %s, but the core runs at %s",
-                  pilot->settings->cpu_hz, rates_figure(pilot->actual_hertz, "Hz").text);
+                  control->settings->cpu_hz, rates_figure(control->actual_hertz, "Hz").text);
         return error_advise(error, "correct --cpu-hz, or leave it out to have the clock measured");
     }
     error_set(error, "the baud is wrong: what arrives at %s is noise",
-              rates_figure(tracer->baud, "baud").text);
+              rates_figure(trace_unit->baud, "baud").text);
     return error_advise(error, "if this chip's trace clock is not its core's, give it with "
                                "--trace-hz; for a long wire, lower --baud");
 }
 
 static bool verify_session(struct capture *capture, struct error *error)
 {
-    const struct pilot *pilot = &session_of(capture)->pilot;
-    const struct decoder *decoder = pilot->intake.decoder;
-    bool had_phase = watch_is_in_phase(&pilot->watch) || pilot->intake.catalog->phases.count;
+    const struct run_control *control = &session_of(capture)->control;
+    const struct swo_decoder *decoder = control->input.decoder;
+    bool had_phase = phase_breakpoints_is_in_phase(&control->breakpoints) ||
+                     control->input.catalog->phases.count;
 
-    if (pilot->watch.phases.count ? !had_phase : pilot->awaits_start) {
+    if (control->breakpoints.phases.count ? !had_phase : control->awaits_start) {
         error_set(error, "the firmware never reached %s",
-                  pilot->awaits_start ? pilot->settings->start_at : "any phase");
+                  control->awaits_start ? control->settings->start_at : "any phase");
         return error_advise(error, "if it had already gone past, record with --reset");
     }
-    if (decoder_saw_noise(decoder) || (pilot->actual_hertz && !decoder->bytes))
-        return explain_wrong_baud(pilot, error);
+    if (decoder_saw_noise(decoder) || (control->actual_hertz && !decoder->bytes))
+        return explain_wrong_baud(control, error);
 
     /* Phases can be shorter than a period, and their cycles are worth having all the same. */
     uint64_t cycles = 0;
-    vector_each(phase, &pilot->intake.catalog->phases)
+    vector_each(phase, &control->input.catalog->phases)
         cycles += phase->cycles;
-    bool were_short = pilot->intake.catalog->phases.count &&
-                      (pilot->settings->polls || cycles < 8 * pilot->tracer.periods[1]);
-    if (decoder->bytes || were_short || (!pilot->settings->polls && !pilot->tracer.period))
+    bool were_short = control->input.catalog->phases.count &&
+                      (control->settings->polls || cycles < 8 * control->trace_unit.periods[1]);
+    if (decoder->bytes || were_short || (!control->settings->polls && !control->trace_unit.period))
         return true;
 
-    if (pilot->settings->polls) {
+    if (control->settings->polls) {
         error_set(error, "DWT_PCSR gave no samples");
         return error_advise(error, "the core may be in code whose debugging is not allowed");
     }
@@ -168,54 +171,55 @@ static bool verify_session(struct capture *capture, struct error *error)
 
 static void close_session(struct stream *stream)
 {
-    struct session *session = CONTAINER_OF(stream, struct session, capture.stream);
-    struct pilot *pilot = &session->pilot;
+    struct swo_session *session = CONTAINER_OF(stream, struct swo_session, capture.stream);
+    struct run_control *control = &session->control;
 
     let_go(session);
-    vector_free(&pilot->core.breakpoints);
-    watch_free(&pilot->watch);
-    poller_free(&pilot->poller);
-    intake_free(&pilot->intake);
+    vector_free(&control->core.breakpoints);
+    phase_breakpoints_free(&control->breakpoints);
+    poller_free(&control->poller);
+    trace_input_free(&control->input);
     free(session);
 }
 
 /* What can go wrong before the chip is touched. */
-static bool read_settings(struct pilot *pilot, struct error *error)
+static bool read_settings(struct run_control *control, struct error *error)
 {
-    const struct swo_settings *settings = pilot->settings;
-    const struct library *library = pilot->plan->library;
+    const struct swo_settings *settings = control->settings;
+    const struct image_cache *images = control->plan->images;
 
-    if (library->given.count && library->given.items[0]->elf)
-        pilot->firmware = library->given.items[0];
-    if (pilot->firmware && pilot->firmware->machine != EM_ARM) {
-        error_set(error, "%s is not a program for a Cortex-M", pilot->firmware->path);
+    if (images->given.count && images->given.items[0]->elf)
+        control->firmware = images->given.items[0];
+    if (control->firmware && control->firmware->machine != EM_ARM) {
+        error_set(error, "%s is not a program for a Cortex-M", control->firmware->path);
         return error_advise(error, "pass the firmware's ELF with --elf");
     }
 
     vector_each(phase, &settings->phases) {
-        if (!watch_add(&pilot->watch, *phase, library, error))
+        if (!phase_breakpoints_add(&control->breakpoints, *phase, images, error))
             return false;
     }
-    pilot->watch.repeat = settings->repeat ? settings->repeat : !pilot->plan->has_duration;
-    return settings_parse_rates(settings, &pilot->tracer.asked, error) &&
-           (!settings->start_at ||
-            watch_find_address(library, settings->start_at, &pilot->start_address, error));
+    control->breakpoints.repeat =
+        settings->repeat ? settings->repeat : !control->plan->has_duration;
+    return settings_parse_rates(settings, &control->trace_unit.asked, error) &&
+           (!settings->start_at || phase_breakpoints_find_address(images, settings->start_at,
+                                                                  &control->start_address, error));
 }
 
-static bool take_hold(struct pilot *pilot, struct error *error)
+static bool take_hold(struct run_control *control, struct error *error)
 {
-    struct core *core = &pilot->core;
+    struct core *core = &control->core;
 
-    if (!openocd_open(&core->openocd, pilot->settings, &pilot->intake.arrived, error) ||
+    if (!openocd_open(&core->openocd, control->settings, &control->input.arrived, error) ||
         !core_attach(core, error) ||
-        (!pilot->settings->polls && !tracer_take_over(&pilot->tracer, error)) ||
-        !pilot_launch(pilot, error))
+        (!control->settings->polls && !trace_unit_take_over(&control->trace_unit, error)) ||
+        !run_control_launch(control, error))
         return false;
 
     /* Until it starts, nothing is sampled, so nothing is lost for want of a sink. */
     uint64_t limit = units_now() + LONGEST_WAIT_FOR_START;
-    while (pilot->awaits_start && !pilot->is_done && units_now() < limit) {
-        if (!openocd_listen(&core->openocd, IDLE_TIME, error) || !pilot_step(pilot, error))
+    while (control->awaits_start && !control->is_done && units_now() < limit) {
+        if (!openocd_listen(&core->openocd, IDLE_TIME, error) || !run_control_step(control, error))
             return false;
     }
     return true;
@@ -224,20 +228,20 @@ static bool take_hold(struct pilot *pilot, struct error *error)
 struct capture *session_open(const struct swo_settings *settings, const struct capture_plan *plan,
                              struct error *error)
 {
-    struct session *session = memory_new(struct session);
-    struct pilot *pilot = &session->pilot;
+    struct swo_session *session = memory_new(struct swo_session);
+    struct run_control *control = &session->control;
 
-    pilot->settings = settings;
-    pilot->plan = plan;
-    pilot->is_paused = plan->starts_paused;
-    pilot->tracer = (struct tracer){.core = &pilot->core, .settings = settings};
-    intake_start(&pilot->intake, settings->polls ? UNIT_SAMPLES : UNIT_CYCLES, plan->library);
-    pilot->intake.stretch.flags =
-        STRETCH_BARE | (settings->traces_exceptions ? STRETCH_STAMPED : 0);
-    pilot->intake.is_bounded = settings->phases.count;
-    pilot->intake.catalog->offers |= settings->phases.count ? OFFERS_REPETITIONS : 0;
+    control->settings = settings;
+    control->plan = plan;
+    control->is_paused = plan->starts_paused;
+    control->trace_unit = (struct trace_unit){.core = &control->core, .settings = settings};
+    trace_input_start(&control->input, settings->polls ? UNIT_SAMPLES : UNIT_CYCLES, plan->images);
+    control->input.segment.flags =
+        SEGMENT_BARE | (settings->traces_exceptions ? SEGMENT_STAMPED : 0);
+    control->input.is_bounded = settings->phases.count;
+    control->input.catalog->capabilities |= settings->phases.count ? HAS_REPETITIONS : 0;
     session->capture = (struct capture){
-        .stream = {.catalog = pilot->intake.catalog, .step = step_session, .close = close_session},
+        .stream = {.catalog = control->input.catalog, .step = step_session, .close = close_session},
         .idle_time = IDLE_TIME,
         .pause = pause_session,
         .flush = flush_session,
@@ -245,7 +249,7 @@ struct capture *session_open(const struct swo_settings *settings, const struct c
         .verify = verify_session,
     };
 
-    if (read_settings(pilot, error) && take_hold(pilot, error))
+    if (read_settings(control, error) && take_hold(control, error))
         return &session->capture;
 
     explain_failure(session, error);

@@ -99,12 +99,12 @@ bool settings_check(const void *untyped, const struct capture_plan *plan, struct
 {
     const struct swo_settings *settings = untyped;
 
-    if (settings->flashes && !plan->library->search.elf_files.count)
+    if (settings->flashes && !plan->images->search.elf_files.count)
         return error_set(error, "--flash needs the firmware: pass it with --elf");
     if (settings->repeat && !settings->phases.count)
         return error_set(error, "--repeat counts the runs of phases: name one with --phase");
     vector_each(phase, &settings->phases) {
-        if (!watch_check_phase(*phase, error))
+        if (!phase_breakpoints_check_phase(*phase, error))
             return false;
     }
     return check_route(settings, error) && rates_check_trace_id(settings->trace_id, error) &&

@@ -11,9 +11,9 @@ static struct capture *open_swo(const void *untyped, const struct capture_plan *
 {
     const struct swo_settings *settings = untyped;
 
-    if (!places_choose_images(NULL, plan->library, error))
+    if (!pc_cache_choose_images(NULL, plan->images, error))
         return NULL;
-    return settings->input ? listener_open(settings, plan, error)
+    return settings->input ? serial_input_open(settings, plan, error)
                            : session_open(settings, plan, error);
 }
 

@@ -3,91 +3,92 @@
 /* Bytes are taken to have been in the probe and the kernel for no longer than this. */
 #define LONGEST_DELAY (250 * MILLISECOND)
 
-void intake_start(struct intake *intake, enum unit unit, struct library *library)
+void trace_input_start(struct trace_input *input, enum unit unit, struct image_cache *images)
 {
-    *intake = (struct intake){.origin = units_now()};
-    intake->catalog = decoder_create_catalog(unit);
-    intake->decoder = decoder_create(intake->catalog, library, LIVE_CAPTURE_NAME);
-    intake->decoder->places.keeps_sites = true;
+    *input = (struct trace_input){.origin = units_now()};
+    input->catalog = decoder_create_catalog(unit);
+    input->decoder = decoder_create(input->catalog, images, LIVE_CAPTURE_NAME);
+    input->decoder->pc_cache.keeps_sites = true;
 }
 
-uint64_t intake_now(const struct intake *intake)
+uint64_t trace_input_now(const struct trace_input *input)
 {
-    return units_now() - intake->origin;
+    return units_now() - input->origin;
 }
 
-uint64_t intake_mark_time(struct intake *intake)
+uint64_t trace_input_mark_time(struct trace_input *input)
 {
-    return intake->stretch.earliest = intake_now(intake);
+    return input->segment.earliest = trace_input_now(input);
 }
 
-static bool pass_on(struct intake *intake, const struct stretch *stretch, struct sink *sink,
+static bool pass_on(struct trace_input *input, const struct segment *segment, struct sink *sink,
                     struct error *error)
 {
     if (!sink || !sink->take_raw)
-        return decoder_feed(intake->decoder, stretch, sink, error);
+        return decoder_feed(input->decoder, segment, sink, error);
 
     /* Decoding comes first, so that the names are in the file before the bytes that need them. */
-    uint64_t packets = decoder_packet_count(intake->decoder);
-    decoder_feed(intake->decoder, stretch, NULL, error);
+    uint64_t packets = decoder_packet_count(input->decoder);
+    decoder_feed(input->decoder, segment, NULL, error);
 
-    intake->encoded.count = 0;
-    stretch_put(&intake->encoded, stretch);
+    input->encoded.count = 0;
+    segment_put(&input->encoded, segment);
     struct raw_piece piece = {
-        .data = intake->encoded.items,
-        .size = intake->encoded.count,
-        .start = stretch->earliest,
-        .end = intake->last_delivery,
-        .events = (uint32_t)(decoder_packet_count(intake->decoder) - packets),
+        .data = input->encoded.items,
+        .size = input->encoded.count,
+        .start = segment->earliest,
+        .end = input->last_delivery,
+        .events = (uint32_t)(decoder_packet_count(input->decoder) - packets),
     };
     return sink->take_raw(sink, &piece, error);
 }
 
 /* With no clock of the chip's to go by, the time of arrival is the best there is. */
-static uint64_t earliest_time(const struct intake *intake, uint64_t now)
+static uint64_t earliest_time(const struct trace_input *input, uint64_t now)
 {
-    const struct stretch *stretch = &intake->stretch;
-    bool has_clock = stretch->hertz && (stretch->period || intake->decoder->is_stamped);
-    uint64_t before = intake->last_delivery;
+    const struct segment *segment = &input->segment;
+    bool has_clock = segment->hertz && (segment->period || input->decoder->is_stamped);
+    uint64_t before = input->last_delivery;
 
-    return MAX(stretch->earliest, has_clock ? before - MIN(before, LONGEST_DELAY) : now);
+    return MAX(segment->earliest, has_clock ? before - MIN(before, LONGEST_DELAY) : now);
 }
 
-bool intake_deliver(struct intake *intake, bool is_at_rest, struct sink *sink, struct error *error)
+bool trace_input_deliver(struct trace_input *input, bool is_at_rest, struct sink *sink,
+                         struct error *error)
 {
-    struct bytes rest = bytes_over(intake->arrived.items, intake->arrived.count);
+    struct bytes rest = bytes_over(input->arrived.items, input->arrived.count);
     size_t largest = sink && sink->take_raw ? sink->raw_piece_size : RAW_LARGEST_PIECE / 2;
-    uint64_t now = intake_now(intake);
-    struct stretch stretch = intake->stretch;
+    uint64_t now = trace_input_now(input);
+    struct segment segment = input->segment;
     bool ok = true;
 
-    stretch.earliest = earliest_time(intake, now);
-    stretch.latest = intake->is_bounded ? now : 0;
-    intake->last_delivery = now;
-    if (!bytes_left(&rest) && !(is_at_rest && intake->decoder->bytes))
+    segment.earliest = earliest_time(input, now);
+    segment.latest = input->is_bounded ? now : 0;
+    input->last_delivery = now;
+    if (!bytes_left(&rest) && !(is_at_rest && input->decoder->bytes))
         return true;
 
     do {
         size_t size = MIN(bytes_left(&rest), largest);
-        stretch.bytes = bytes_over(bytes_take(&rest, size), size);
-        stretch.flags |= is_at_rest && !bytes_left(&rest) ? STRETCH_RESTS : 0;
-        ok = pass_on(intake, &stretch, sink, error);
+        segment.bytes = bytes_over(bytes_take(&rest, size), size);
+        segment.flags |= is_at_rest && !bytes_left(&rest) ? SEGMENT_RESTS : 0;
+        ok = pass_on(input, &segment, sink, error);
     } while (ok && bytes_left(&rest));
 
-    intake->arrived.count = 0;
+    input->arrived.count = 0;
     return ok;
 }
 
-bool intake_finish(struct intake *intake, struct sink *sink, struct error *error)
+bool trace_input_finish(struct trace_input *input, struct sink *sink, struct error *error)
 {
-    return intake_deliver(intake, true, sink, error) &&
-           decoder_finish(intake->decoder, sink && !sink->take_raw ? sink : NULL, error);
+    return trace_input_deliver(input, true, sink, error) &&
+           decoder_finish(input->decoder, sink && !sink->take_raw ? sink : NULL, error);
 }
 
-void intake_free(struct intake *intake)
+void trace_input_free(struct trace_input *input)
 {
-    decoder_free(intake->decoder);
-    catalog_free(intake->catalog);
-    vector_free(&intake->arrived);
-    vector_free(&intake->encoded);
+    decoder_free(input->decoder);
+    catalog_free(input->catalog);
+    vector_free(&input->arrived);
+    vector_free(&input->encoded);
 }

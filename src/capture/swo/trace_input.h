@@ -7,13 +7,13 @@
 
 #include "decode/coresight/decoder.h"
 
-struct intake {
+struct trace_input {
     struct catalog *catalog;
-    struct decoder *decoder;
+    struct swo_decoder *decoder;
     byte_buffer arrived; /* for the source to add to */
 
     /* The source keeps its flags, rates and period up to date. */
-    struct stretch stretch;
+    struct segment segment;
 
     /* Events will be dated no later than they arrive, so that phases can be told apart. */
     bool is_bounded;
@@ -24,18 +24,19 @@ struct intake {
 };
 
 /* Makes the catalog, which the intake owns. */
-void intake_start(struct intake *intake, enum unit unit, struct library *library);
+void trace_input_start(struct trace_input *input, enum unit unit, struct image_cache *images);
 
 /* The present moment on the events' clock. */
-uint64_t intake_now(const struct intake *intake);
+uint64_t trace_input_now(const struct trace_input *input);
 
 /* Whatever is delivered from now on happened no earlier than now, which it returns. */
-uint64_t intake_mark_time(struct intake *intake);
+uint64_t trace_input_mark_time(struct trace_input *input);
 
 /* Passes on what has arrived. With `is_at_rest`, no more is on its way. The sink may be null. */
-bool intake_deliver(struct intake *intake, bool is_at_rest, struct sink *sink, struct error *error);
+bool trace_input_deliver(struct trace_input *input, bool is_at_rest, struct sink *sink,
+                         struct error *error);
 
-bool intake_finish(struct intake *intake, struct sink *sink, struct error *error);
-void intake_free(struct intake *intake);
+bool trace_input_finish(struct trace_input *input, struct sink *sink, struct error *error);
+void trace_input_free(struct trace_input *input);
 
 #endif

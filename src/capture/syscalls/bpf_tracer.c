@@ -29,13 +29,13 @@ free_skeleton(struct bpf_object_skeleton *skeleton);
 #define CALIBRATION_RUNS 31
 #define CALIBRATION_CALLS 64
 
-struct tracer {
+struct bpf_tracer {
     struct programs *programs;
     volatile struct tracer_board *board;
     struct cell *cells; /* both tables, mapped */
     size_t table_size;
     struct ring_buffer *ring;
-    struct tracer_cost cost;
+    struct bpf_tracer_cost cost;
     uint64_t clock_offset;
     struct tracer_losses told;
     uint64_t told_skipped;
@@ -46,7 +46,7 @@ struct tracer {
 };
 
 /* Returns how many tasks it found, or -1 with errno set. */
-static int64_t run_errand(struct tracer *tracer, enum errand errand)
+static int64_t run_errand(struct bpf_tracer *tracer, enum errand errand)
 {
     int walk = bpf_iter_create(bpf_link__fd(tracer->programs->links.visit_task));
     if (walk < 0)
@@ -72,7 +72,7 @@ static void wait_for_programs(void)
 }
 
 /* A null state takes the mark away. */
-static bool set_state(struct tracer *tracer, pid_t pid, const struct task_state *state)
+static bool set_state(struct bpf_tracer *tracer, pid_t pid, const struct task_state *state)
 {
     int states = bpf_map__fd(tracer->programs->maps.states);
     int process = (int)syscall(SYS_pidfd_open, pid, 0);
@@ -86,15 +86,15 @@ static bool set_state(struct tracer *tracer, pid_t pid, const struct task_state 
     return !failure;
 }
 
-bool tracer_follow_child(struct tracer *tracer, pid_t pid, enum task_stage stage,
-                         struct error *error)
+bool bpf_tracer_follow_child(struct bpf_tracer *tracer, pid_t pid, enum task_stage stage,
+                             struct error *error)
 {
     return set_state(tracer, pid, &(struct task_state){.stage = stage}) ||
            error_set_system(error, "cannot follow process %d", pid);
 }
 
 /* A task that is not yet marked can start another behind the walk, so walk until none is new. */
-bool tracer_follow_process(struct tracer *tracer, pid_t pid, struct error *error)
+bool bpf_tracer_follow_process(struct bpf_tracer *tracer, pid_t pid, struct error *error)
 {
     tracer->board->root = (uint32_t)pid;
     int64_t found = run_errand(tracer, ERRAND_MARK);
@@ -106,17 +106,17 @@ bool tracer_follow_process(struct tracer *tracer, pid_t pid, struct error *error
     return found >= 0 || error_set_system(error, "cannot follow process %d", pid);
 }
 
-bool tracer_follows_anyone(struct tracer *tracer)
+bool bpf_tracer_follows_anyone(struct bpf_tracer *tracer)
 {
     return run_errand(tracer, ERRAND_COUNT) != 0;
 }
 
-void tracer_peek(struct tracer *tracer)
+void bpf_tracer_peek(struct bpf_tracer *tracer)
 {
     run_errand(tracer, ERRAND_PEEK);
 }
 
-void tracer_pause(struct tracer *tracer, bool paused)
+void bpf_tracer_pause(struct bpf_tracer *tracer, bool paused)
 {
     tracer->board->is_paused = paused;
 }
@@ -134,7 +134,7 @@ static void detach(struct bpf_link **link)
     *link = NULL;
 }
 
-bool tracer_attach(struct tracer *tracer, struct error *error)
+bool bpf_tracer_attach(struct bpf_tracer *tracer, struct error *error)
 {
     struct programs *programs = tracer->programs;
 
@@ -144,16 +144,16 @@ bool tracer_attach(struct tracer *tracer, struct error *error)
 }
 
 /* The exit goes first: with no entry, every call would look refused. */
-void tracer_detach(struct tracer *tracer)
+void bpf_tracer_detach(struct bpf_tracer *tracer)
 {
     detach(&tracer->programs->links.leave_call);
     detach(&tracer->programs->links.enter_call);
 }
 
-void tracer_finish(struct tracer *tracer)
+void bpf_tracer_finish(struct bpf_tracer *tracer)
 {
-    tracer_pause(tracer, true);
-    tracer_detach(tracer);
+    bpf_tracer_pause(tracer, true);
+    bpf_tracer_detach(tracer);
     wait_for_programs();
     run_errand(tracer, ERRAND_FINISH);
     detach(&tracer->programs->links.end_task);
@@ -162,7 +162,7 @@ void tracer_finish(struct tracer *tracer)
 /* Left to itself, libbpf reads for as long as the kernel writes. */
 static int take_record(void *context, void *record, size_t size)
 {
-    struct tracer *tracer = context;
+    struct bpf_tracer *tracer = context;
     (void)size;
 
     if (tracer->take)
@@ -170,8 +170,9 @@ static int take_record(void *context, void *record, size_t size)
     return --tracer->budget ? 0 : -EAGAIN;
 }
 
-bool tracer_take_records(struct tracer *tracer,
-                         void (*take)(void *context, const struct record *record), void *context)
+bool bpf_tracer_take_records(struct bpf_tracer *tracer,
+                             void (*take)(void *context, const struct record *record),
+                             void *context)
 {
     tracer->take = take;
     tracer->context = context;
@@ -179,7 +180,7 @@ bool tracer_take_records(struct tracer *tracer,
     return ring_buffer__consume(tracer->ring) == -EAGAIN;
 }
 
-void tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells)
+void bpf_tracer_take_cells(struct bpf_tracer *tracer, bool is_still, cell_list *cells)
 {
     uint32_t generation = tracer->board->generation;
     struct cell *table = tracer->cells + generation * tracer->table_size;
@@ -199,12 +200,12 @@ void tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells)
     tracer->board->used_cells[generation] = 0;
 }
 
-bool tracer_is_filling(const struct tracer *tracer)
+bool bpf_tracer_is_filling(const struct bpf_tracer *tracer)
 {
     return tracer->board->used_cells[tracer->board->generation] > tracer->table_size / 8;
 }
 
-static uint64_t count_skipped(const struct tracer *tracer)
+static uint64_t count_skipped(const struct bpf_tracer *tracer)
 {
     struct bpf_program *program = NULL;
     uint64_t skipped = 0;
@@ -217,7 +218,7 @@ static uint64_t count_skipped(const struct tracer *tracer)
     return skipped;
 }
 
-struct tracer_losses tracer_take_losses(struct tracer *tracer, uint64_t *skipped)
+struct tracer_losses bpf_tracer_take_losses(struct bpf_tracer *tracer, uint64_t *skipped)
 {
     struct tracer_losses before = tracer->told;
 
@@ -231,12 +232,12 @@ struct tracer_losses tracer_take_losses(struct tracer *tracer, uint64_t *skipped
     };
 }
 
-struct tracer_cost tracer_cost(const struct tracer *tracer)
+struct bpf_tracer_cost bpf_tracer_cost(const struct bpf_tracer *tracer)
 {
     return tracer->cost;
 }
 
-uint64_t tracer_now(const struct tracer *tracer)
+uint64_t bpf_tracer_now(const struct bpf_tracer *tracer)
 {
     return units_now() - tracer->clock_offset;
 }
@@ -268,7 +269,7 @@ static double median(double *runs)
 }
 
 /* A call that does nothing: how long the tracer says that it takes, and how much longer it does. */
-static struct tracer_cost time_nothing(struct tracer *tracer)
+static struct bpf_tracer_cost time_nothing(struct bpf_tracer *tracer)
 {
     double insides[CALIBRATION_RUNS];
     double outsides[CALIBRATION_RUNS];
@@ -282,18 +283,18 @@ static struct tracer_cost time_nothing(struct tracer *tracer)
         }
         outsides[run] = (double)(units_now() - start - inside) / CALIBRATION_CALLS;
         insides[run] = (double)inside / CALIBRATION_CALLS;
-        tracer_take_records(tracer, NULL, NULL);
+        bpf_tracer_take_records(tracer, NULL, NULL);
     }
-    return (struct tracer_cost){median(insides), median(outsides)};
+    return (struct bpf_tracer_cost){median(insides), median(outsides)};
 }
 
-static bool attach_and_calibrate(struct tracer *tracer, struct error *error)
+static bool attach_and_calibrate(struct bpf_tracer *tracer, struct error *error)
 {
     double untraced = time_nothing(tracer).outside;
 
     if (programs__attach(tracer->programs) != 0 || run_errand(tracer, ERRAND_COUNT) < 0)
         return error_set_system(error, "cannot attach the BPF programs");
-    if (!tracer_follow_child(tracer, getpid(), TASK_CALIBRATING, error))
+    if (!bpf_tracer_follow_child(tracer, getpid(), TASK_CALIBRATING, error))
         return false;
 
     tracer->cost = time_nothing(tracer);
@@ -303,9 +304,9 @@ static bool attach_and_calibrate(struct tracer *tracer, struct error *error)
 
     cell_list cells = {0};
     uint64_t skipped;
-    tracer_take_cells(tracer, true, &cells);
+    bpf_tracer_take_cells(tracer, true, &cells);
     vector_free(&cells);
-    tracer_take_losses(tracer, &skipped);
+    bpf_tracer_take_losses(tracer, &skipped);
     return true;
 }
 
@@ -318,7 +319,7 @@ static uint32_t choose_table_size(const struct tracer_settings *settings)
     return settings->keeps_events ? 1 : size;
 }
 
-static bool load(struct tracer *tracer, struct tracer_settings settings, uint64_t ring_size,
+static bool load(struct bpf_tracer *tracer, struct tracer_settings settings, uint64_t ring_size,
                  struct error *error)
 {
     struct programs *programs = tracer->programs = programs__open();
@@ -343,10 +344,10 @@ static bool load(struct tracer *tracer, struct tracer_settings settings, uint64_
     return tracer->ring || error_set_system(error, "cannot map the kernel's ring buffer");
 }
 
-struct tracer *tracer_open(const struct tracer_settings *settings, uint64_t ring_size,
-                           struct error *error)
+struct bpf_tracer *bpf_tracer_open(const struct tracer_settings *settings, uint64_t ring_size,
+                                   struct error *error)
 {
-    struct tracer *tracer = memory_new(struct tracer);
+    struct bpf_tracer *tracer = memory_new(struct bpf_tracer);
 
     if (!getenv("SONDE_BPF_LOG"))
         libbpf_set_print(NULL);
@@ -356,11 +357,11 @@ struct tracer *tracer_open(const struct tracer_settings *settings, uint64_t ring
 
     struct machine machine = requirements_survey();
     requirements_explain(&machine, error);
-    tracer_close(tracer);
+    bpf_tracer_close(tracer);
     return NULL;
 }
 
-void tracer_close(struct tracer *tracer)
+void bpf_tracer_close(struct bpf_tracer *tracer)
 {
     if (!tracer)
         return;

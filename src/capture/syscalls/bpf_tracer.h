@@ -7,10 +7,10 @@
 
 #include <sys/types.h>
 
-struct tracer;
+struct bpf_tracer;
 
 /* Nanoseconds that tracing adds to a call; 0 if that could not be measured. */
-struct tracer_cost {
+struct bpf_tracer_cost {
     double inside; /* the duration that is measured */
     double outside;
 };
@@ -19,41 +19,42 @@ struct tracer_cost {
  * Loads, attaches and calibrates. `ring_size` is a power of two, and a page at least. A failure
  * says what the machine lacks.
  */
-struct tracer *tracer_open(const struct tracer_settings *settings, uint64_t ring_size,
-                           struct error *error);
-void tracer_close(struct tracer *tracer);
+struct bpf_tracer *bpf_tracer_open(const struct tracer_settings *settings, uint64_t ring_size,
+                                   struct error *error);
+void bpf_tracer_close(struct bpf_tracer *tracer);
 
-struct tracer_cost tracer_cost(const struct tracer *tracer);
+struct bpf_tracer_cost bpf_tracer_cost(const struct bpf_tracer *tracer);
 
 /* The present moment on the clock of the records. */
-uint64_t tracer_now(const struct tracer *tracer);
+uint64_t bpf_tracer_now(const struct bpf_tracer *tracer);
 
 /* Follows a child that is held before its exec, and all that it will start. */
-bool tracer_follow_child(struct tracer *tracer, pid_t pid, enum task_stage stage,
-                         struct error *error);
+bool bpf_tracer_follow_child(struct bpf_tracer *tracer, pid_t pid, enum task_stage stage,
+                             struct error *error);
 
 /* Follows a running process, its threads and its descendants, present and future. */
-bool tracer_follow_process(struct tracer *tracer, pid_t pid, struct error *error);
+bool bpf_tracer_follow_process(struct bpf_tracer *tracer, pid_t pid, struct error *error);
 
 /* This looks at every task on the machine. */
-bool tracer_follows_anyone(struct tracer *tracer);
+bool bpf_tracer_follows_anyone(struct bpf_tracer *tracer);
 
 /* Likewise, and has a record sent for each call that is under way. Only if it keeps events. */
-void tracer_peek(struct tracer *tracer);
+void bpf_tracer_peek(struct bpf_tracer *tracer);
 
 /* A call counts if it begins while the tracer is not paused. */
-void tracer_pause(struct tracer *tracer, bool paused);
+void bpf_tracer_pause(struct bpf_tracer *tracer, bool paused);
 
 /* While it is detached, system calls take the kernel's fast path again. */
-bool tracer_attach(struct tracer *tracer, struct error *error);
-void tracer_detach(struct tracer *tracer);
+bool bpf_tracer_attach(struct bpf_tracer *tracer, struct error *error);
+void bpf_tracer_detach(struct bpf_tracer *tracer);
 
 /* Detaches for good, and counts the calls that are still under way. */
-void tracer_finish(struct tracer *tracer);
+void bpf_tracer_finish(struct bpf_tracer *tracer);
 
 /* Hands over waiting records, some thousands at most. Returns whether there may be more. */
-bool tracer_take_records(struct tracer *tracer,
-                         void (*take)(void *context, const struct record *record), void *context);
+bool bpf_tracer_take_records(struct bpf_tracer *tracer,
+                             void (*take)(void *context, const struct record *record),
+                             void *context);
 
 typedef VECTOR(struct cell) cell_list;
 
@@ -61,13 +62,13 @@ typedef VECTOR(struct cell) cell_list;
  * Appends the totals since the last time. Unless `is_still` promises that no followed task is
  * running, this waits some milliseconds for the kernel to finish with them.
  */
-void tracer_take_cells(struct tracer *tracer, bool is_still, cell_list *cells);
+void bpf_tracer_take_cells(struct bpf_tracer *tracer, bool is_still, cell_list *cells);
 
 /* Whether the cells should be taken soon. */
-bool tracer_is_filling(const struct tracer *tracer);
+bool bpf_tracer_is_filling(const struct bpf_tracer *tracer);
 
 /* Since the last time. `skipped` is how often the kernel did not run a program, for any task. */
-struct tracer_losses tracer_take_losses(struct tracer *tracer, uint64_t *skipped);
+struct tracer_losses bpf_tracer_take_losses(struct bpf_tracer *tracer, uint64_t *skipped);
 
 static inline uint64_t cell_calls(const struct cell *cell)
 {

@@ -16,8 +16,8 @@
 struct join {
     struct capture capture;
     struct capture *host;
-    struct scribe scribe;
-    struct timeline timeline;
+    struct syscall_catalog names;
+    struct syscall_events events;
     uint64_t first_origin;
     uint64_t first_read_at;
 
@@ -33,34 +33,33 @@ static struct join *join_of(struct capture *capture)
 /* The clocks drift apart by microseconds a second, so this is done before each look at the ring. */
 static void pair_clocks(struct join *join)
 {
-    struct timeline *timeline = &join->timeline;
+    struct syscall_events *events = &join->events;
     uint64_t narrowest = UINT64_MAX;
 
     for (int i = 0; i < CLOCK_READINGS; i++) {
-        uint64_t before = tracer_now(join->scribe.tracer);
+        uint64_t before = bpf_tracer_now(join->names.tracer);
         uint64_t theirs = join->host->now(join->host);
-        uint64_t width = tracer_now(join->scribe.tracer) - before;
+        uint64_t width = bpf_tracer_now(join->names.tracer) - before;
         if (width < narrowest) {
             narrowest = width;
-            timeline->origin_read_at = before + width / 2;
-            timeline->origin = timeline->origin_read_at - theirs;
+            events->origin_read_at = before + width / 2;
+            events->origin = events->origin_read_at - theirs;
         }
     }
 
     if (!join->first_read_at) {
-        join->first_read_at = timeline->origin_read_at;
-        join->first_origin = timeline->origin;
+        join->first_read_at = events->origin_read_at;
+        join->first_origin = events->origin;
     }
-    uint64_t baseline = timeline->origin_read_at - join->first_read_at;
+    uint64_t baseline = events->origin_read_at - join->first_read_at;
     if (baseline >= SHORTEST_BASELINE)
-        timeline->drift =
-            (double)(int64_t)(timeline->origin - join->first_origin) / (double)baseline;
+        events->drift = (double)(int64_t)(events->origin - join->first_origin) / (double)baseline;
 }
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct join *join = CONTAINER_OF(sink, struct join, sink);
-    return timeline_weave(&join->timeline, batch, join->output, error);
+    return syscall_events_weave(&join->events, batch, join->output, error);
 }
 
 static struct sink *sink_for_host(struct join *join, struct sink *output)
@@ -76,7 +75,7 @@ static enum step step_join(struct stream *stream, struct sink *sink, struct erro
     struct stream *host = &join->host->stream;
 
     enum step step = host->step(host, sink_for_host(join, sink), error);
-    return timeline_listen(&join->timeline) && step == STEP_IDLE ? STEP_BUSY : step;
+    return syscall_events_listen(&join->events) && step == STEP_IDLE ? STEP_BUSY : step;
 }
 
 static const char *advise_on_signal(struct capture *capture, int signal)
@@ -90,7 +89,7 @@ static bool attach_join(struct capture *capture, pid_t pid, struct error *error)
     struct join *join = join_of(capture);
 
     return (!join->host->attach || join->host->attach(join->host, pid, error)) &&
-           tracer_follow_child(join->scribe.tracer, pid, TASK_BEFORE_EXEC, error);
+           bpf_tracer_follow_child(join->names.tracer, pid, TASK_BEFORE_EXEC, error);
 }
 
 static uint64_t now_of_join(struct capture *capture)
@@ -104,9 +103,9 @@ static void pause_join(struct capture *capture, bool paused)
 {
     struct join *join = join_of(capture);
 
-    tracer_pause(join->scribe.tracer, true);
+    bpf_tracer_pause(join->names.tracer, true);
     join->host->pause(join->host, paused);
-    tracer_pause(join->scribe.tracer, paused);
+    bpf_tracer_pause(join->names.tracer, paused);
 }
 
 static bool flush_join(struct capture *capture, struct sink *sink, bool to_now, struct error *error)
@@ -115,31 +114,31 @@ static bool flush_join(struct capture *capture, struct sink *sink, bool to_now, 
 
     /* Otherwise the host would give the time so far of a blocked call to its caller. */
     if (to_now)
-        tracer_peek(join->scribe.tracer);
+        bpf_tracer_peek(join->names.tracer);
 
     uint64_t now = now_of_join(capture);
     if (!join->host->flush(join->host, sink_for_host(join, sink), to_now, error))
         return false;
 
-    scribe_note_losses(&join->scribe);
-    timeline_catch_up(&join->timeline);
-    return timeline_release(&join->timeline, to_now ? now : now - MIN(now, GRACE_TIME), sink,
-                            error);
+    syscall_catalog_note_losses(&join->names);
+    syscall_events_catch_up(&join->events);
+    return syscall_events_release(&join->events, to_now ? now : now - MIN(now, GRACE_TIME), sink,
+                                  error);
 }
 
 static bool stop_join(struct capture *capture, struct sink *sink, struct error *error)
 {
     struct join *join = join_of(capture);
 
-    tracer_finish(join->scribe.tracer);
+    bpf_tracer_finish(join->names.tracer);
     if (!join->host->stop(join->host, sink_for_host(join, sink), error))
         return false;
     if (!sink)
         return true;
 
-    scribe_note_losses(&join->scribe);
-    timeline_catch_up(&join->timeline);
-    return timeline_release(&join->timeline, UINT64_MAX, sink, error);
+    syscall_catalog_note_losses(&join->names);
+    syscall_events_catch_up(&join->events);
+    return syscall_events_release(&join->events, UINT64_MAX, sink, error);
 }
 
 static bool verify_join(struct capture *capture, struct error *error)
@@ -152,8 +151,8 @@ static void close_join(struct stream *stream)
 {
     struct join *join = CONTAINER_OF(stream, struct join, capture.stream);
 
-    timeline_free(&join->timeline);
-    scribe_free(&join->scribe);
+    syscall_events_free(&join->events);
+    syscall_catalog_free(&join->names);
     join->host->stream.close(&join->host->stream);
     free(join);
 }
@@ -167,7 +166,7 @@ struct capture *syscalls_join(struct capture *inner, const struct capture_plan *
 
     join->host = inner;
     join->sink.take = take_batch;
-    join->timeline = (struct timeline){.scribe = &join->scribe, .has_host = true};
+    join->events = (struct syscall_events){.names = &join->names, .has_host = true};
     join->capture = (struct capture){
         .stream = {.catalog = catalog, .step = step_join, .close = close_join},
         .environment = inner->environment,
@@ -182,12 +181,12 @@ struct capture *syscalls_join(struct capture *inner, const struct capture_plan *
         .stop = stop_join,
         .verify = verify_join,
     };
-    if (!scribe_start(&join->scribe, catalog, &settings, TIMELINE_RING_SIZE, error)) {
+    if (!syscall_catalog_start(&join->names, catalog, &settings, SYSCALL_EVENTS_RING_SIZE, error)) {
         close_join(&join->capture.stream);
         return NULL;
     }
 
-    catalog->offers |= OFFERS_RESULTS;
-    tracer_pause(join->scribe.tracer, plan->starts_paused);
+    catalog->capabilities |= HAS_RESULTS;
+    bpf_tracer_pause(join->names.tracer, plan->starts_paused);
     return &join->capture;
 }

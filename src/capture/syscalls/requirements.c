@@ -123,8 +123,8 @@ void requirements_diagnose(finding_list *findings)
 {
     struct machine machine = requirements_survey();
     struct error trial;
-    struct tracer *tracer =
-        tracer_open(&(struct tracer_settings){0}, (uint64_t)sysconf(_SC_PAGESIZE), &trial);
+    struct bpf_tracer *tracer =
+        bpf_tracer_open(&(struct tracer_settings){0}, (uint64_t)sysconf(_SC_PAGESIZE), &trial);
     bool is_explained = false;
 
     for (size_t i = 0; i < COUNT_OF(requirements); i++) {
@@ -139,11 +139,11 @@ void requirements_diagnose(finding_list *findings)
     }
 
     if (tracer) {
-        struct tracer_cost cost = tracer_cost(tracer);
+        struct bpf_tracer_cost cost = bpf_tracer_cost(tracer);
         error_set(&trial, "adds %.0f ns to a call, %.0f ns of it inside the measured time",
                   cost.inside + cost.outside, cost.inside);
     }
     if (!is_explained)
         add_finding(findings, tracer ? VERDICT_GOOD : VERDICT_BAD, "tracer", &trial);
-    tracer_close(tracer);
+    bpf_tracer_close(tracer);
 }

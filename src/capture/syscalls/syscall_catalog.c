@@ -6,20 +6,21 @@
 /* A fuzzer can make up any number. */
 #define MOST_NAMED_CALLS 8192
 
-bool scribe_start(struct scribe *scribe, struct catalog *catalog,
-                  const struct tracer_settings *settings, uint64_t ring_size, struct error *error)
+bool syscall_catalog_start(struct syscall_catalog *names, struct catalog *catalog,
+                           const struct tracer_settings *settings, uint64_t ring_size,
+                           struct error *error)
 {
-    *scribe = (struct scribe){
-        .tracer = tracer_open(settings, ring_size, error),
+    *names = (struct syscall_catalog){
+        .tracer = bpf_tracer_open(settings, ring_size, error),
         .catalog = catalog,
         .output = memory_new(struct batcher),
         .keeps_events = settings->keeps_events,
         .module = catalog_add_module(catalog, &(struct module){.path = "[syscalls]"}),
     };
-    if (!scribe->tracer)
+    if (!names->tracer)
         return false;
 
-    struct tracer_cost cost = tracer_cost(scribe->tracer);
+    struct bpf_tracer_cost cost = bpf_tracer_cost(names->tracer);
     if (cost.inside > 0)
         catalog_set_fact(catalog, "tracer",
                          "adds %.1f ns to a system call's measured time, and %.1f ns around it",
@@ -30,66 +31,67 @@ bool scribe_start(struct scribe *scribe, struct catalog *catalog,
     return true;
 }
 
-void scribe_free(struct scribe *scribe)
+void syscall_catalog_free(struct syscall_catalog *names)
 {
-    tracer_close(scribe->tracer);
-    map_free(&scribe->by_call);
-    map_free(&scribe->by_name);
-    free(scribe->output);
+    bpf_tracer_close(names->tracer);
+    map_free(&names->by_call);
+    map_free(&names->by_name);
+    free(names->output);
 }
 
-uint32_t scribe_function(struct scribe *scribe, uint32_t call)
+uint32_t syscall_catalog_function(struct syscall_catalog *names, uint32_t call)
 {
-    uint64_t known = map_get(&scribe->by_call, call);
+    uint64_t known = map_get(&names->by_call, call);
     if (known)
         return (uint32_t)known - 1;
 
-    bool has_room = scribe->by_call.count < MOST_NAMED_CALLS;
+    bool has_room = names->by_call.count < MOST_NAMED_CALLS;
     char *name = has_room ? syscall_name(call) : text_copy("[other system calls]");
     uint64_t key = map_key_of_text(0, name);
-    known = map_get(&scribe->by_name, key);
+    known = map_get(&names->by_name, key);
     if (!known) {
-        struct function function = {.name = name, .module = scribe->module};
-        known = 1 + catalog_add_function(scribe->catalog, &function);
-        map_put(&scribe->by_name, key, known);
+        struct function function = {.name = name, .module = names->module};
+        known = 1 + catalog_add_function(names->catalog, &function);
+        map_put(&names->by_name, key, known);
     }
 
     if (has_room)
-        map_put(&scribe->by_call, call, known);
+        map_put(&names->by_call, call, known);
     free(name);
     return (uint32_t)known - 1;
 }
 
-uint32_t scribe_add_thread(struct scribe *scribe, uint32_t pid, uint32_t tid, const char *name)
+uint32_t syscall_catalog_add_thread(struct syscall_catalog *names, uint32_t pid, uint32_t tid,
+                                    const char *name)
 {
     struct thread thread = {
         .pid = pid,
         .tid = tid,
         .name = *name ? (char *)name : NULL,
-        .probe_cost = (uint32_t)(tracer_cost(scribe->tracer).inside * COST_SCALE),
+        .probe_cost = (uint32_t)(bpf_tracer_cost(names->tracer).inside * COST_SCALE),
     };
-    return catalog_add_thread(scribe->catalog, &thread);
+    return catalog_add_thread(names->catalog, &thread);
 }
 
-void scribe_note_losses(struct scribe *scribe)
+void syscall_catalog_note_losses(struct syscall_catalog *names)
 {
     uint64_t skipped;
-    struct tracer_losses losses = tracer_take_losses(scribe->tracer, &skipped);
+    struct tracer_losses losses = bpf_tracer_take_losses(names->tracer, &skipped);
     bool has_lost_calls = losses.calls || losses.gaps;
 
-    if (has_lost_calls && scribe->keeps_events)
-        catalog_add_gaps(scribe->catalog, "the kernel's buffer of system calls was full",
+    if (has_lost_calls && names->keeps_events)
+        catalog_add_gaps(names->catalog, "the kernel's buffer of system calls was full",
                          "record fewer calls; `sonde record syscalls` has -e and --buffer, and "
                          "needs no buffer without --events",
                          losses.gaps, losses.calls);
     else if (has_lost_calls)
-        catalog_add_gaps(scribe->catalog, "the kernel's table of system calls was full",
+        catalog_add_gaps(names->catalog, "the kernel's table of system calls was full",
                          "choose fewer calls with -e", losses.gaps, losses.calls);
     if (losses.tasks)
-        catalog_add_gaps(scribe->catalog, "the kernel had no memory to follow a new thread",
+        catalog_add_gaps(names->catalog, "the kernel had no memory to follow a new thread",
                          "free some memory", losses.tasks, 0);
     if (skipped)
-        catalog_add_gaps(scribe->catalog, "the kernel skipped the tracer, which it had preempted",
+        catalog_add_gaps(names->catalog, "the kernel skipped the tracer, which it had preempted",
                          "calls may be missing or look refused; boot with preempt=none", skipped,
                          0);
 }

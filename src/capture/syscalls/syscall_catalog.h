@@ -6,8 +6,8 @@
 #include "capture/syscalls/bpf_tracer.h"
 #include "model/batcher.h"
 
-struct scribe {
-    struct tracer *tracer;
+struct syscall_catalog {
+    struct bpf_tracer *tracer;
     struct catalog *catalog;
     struct batcher *output;
     bool keeps_events;
@@ -18,16 +18,18 @@ struct scribe {
 };
 
 /* Opens the tracer. Free the scribe either way. */
-bool scribe_start(struct scribe *scribe, struct catalog *catalog,
-                  const struct tracer_settings *settings, uint64_t ring_size, struct error *error);
-void scribe_free(struct scribe *scribe);
+bool syscall_catalog_start(struct syscall_catalog *names, struct catalog *catalog,
+                           const struct tracer_settings *settings, uint64_t ring_size,
+                           struct error *error);
+void syscall_catalog_free(struct syscall_catalog *names);
 
 /* 32-bit and 64-bit calls of one name are one function. */
-uint32_t scribe_function(struct scribe *scribe, uint32_t call);
+uint32_t syscall_catalog_function(struct syscall_catalog *names, uint32_t call);
 
 /* A thread whose probe is the tracer. */
-uint32_t scribe_add_thread(struct scribe *scribe, uint32_t pid, uint32_t tid, const char *name);
+uint32_t syscall_catalog_add_thread(struct syscall_catalog *names, uint32_t pid, uint32_t tid,
+                                    const char *name);
 
-void scribe_note_losses(struct scribe *scribe);
+void syscall_catalog_note_losses(struct syscall_catalog *names);
 
 #endif

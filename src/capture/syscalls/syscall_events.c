@@ -9,7 +9,7 @@
 #define MOST_HELPINGS 4096
 
 /* A thread, for as long as it runs one program: a host sees a new thread after an exec. */
-struct strand {
+struct traced_thread {
     struct task_ids ids;
     char name[TASK_NAME_SIZE];
     uint64_t birth;
@@ -25,67 +25,69 @@ struct strand {
     bool is_in_call; /* an enter has been passed on, and not yet its end */
 };
 
-static struct strand *add_strand(struct timeline *timeline, struct task_ids ids, uint64_t birth)
+static struct traced_thread *add_strand(struct syscall_events *events, struct task_ids ids,
+                                        uint64_t birth)
 {
-    struct strand *strand = memory_new(struct strand);
+    struct traced_thread *strand = memory_new(struct traced_thread);
 
-    *strand = (struct strand){.ids = ids, .birth = birth, .death = ALIVE, .thread = NO_THREAD};
-    vector_push(&timeline->strands, strand);
+    *strand =
+        (struct traced_thread){.ids = ids, .birth = birth, .death = ALIVE, .thread = NO_THREAD};
+    vector_push(&events->strands, strand);
     return strand;
 }
 
-static uint64_t event_time(const struct timeline *timeline, uint64_t time)
+static uint64_t event_time(const struct syscall_events *events, uint64_t time)
 {
-    double age = (double)(int64_t)(timeline->origin_read_at - time);
-    uint64_t origin = timeline->origin - (uint64_t)(int64_t)(age * timeline->drift);
+    double age = (double)(int64_t)(events->origin_read_at - time);
+    uint64_t origin = events->origin - (uint64_t)(int64_t)(age * events->drift);
 
     return (int64_t)(time - origin) > 0 ? time - origin : 0;
 }
 
 static void take_record(void *context, const struct record *record)
 {
-    struct timeline *timeline = context;
-    struct strand *strand = map_get_pointer(&timeline->by_tid, record->ids.tid);
+    struct syscall_events *events = context;
+    struct traced_thread *strand = map_get_pointer(&events->by_tid, record->ids.tid);
 
     /* It may have been announced before, or have ended while it was being looked at. */
     if (record->type == RECORD_UNDER_WAY && (!strand || record->start <= strand->latest_start))
         return;
 
     if (!strand) {
-        strand = add_strand(timeline, record->ids, event_time(timeline, record->end));
-        map_put(&timeline->by_tid, record->ids.tid, (uintptr_t)strand);
+        strand = add_strand(events, record->ids, event_time(events, record->end));
+        map_put(&events->by_tid, record->ids.tid, (uintptr_t)strand);
     }
 
     if (record->type == RECORD_CALL || record->type == RECORD_UNDER_WAY) {
         struct record call = *record;
         call.is_announced = call.start == strand->latest_start;
         strand->latest_start = call.start;
-        call.start = event_time(timeline, call.start);
-        call.end = event_time(timeline, call.end);
+        call.start = event_time(events, call.start);
+        call.end = event_time(events, call.end);
         vector_push(&strand->calls, call);
     } else if (record->type == RECORD_NAME) {
         memcpy(strand->name, record->name, sizeof(strand->name));
         if (strand->thread != NO_THREAD && !strand->is_hosted)
-            catalog_name_thread(timeline->scribe->catalog, strand->thread, strand->name);
-    } else if (record->type != RECORD_EXEC || timeline->has_host ||
+            catalog_name_thread(events->names->catalog, strand->thread, strand->name);
+    } else if (record->type != RECORD_EXEC || events->has_host ||
                record->ids.tid != record->ids.pid) {
-        strand->death = event_time(timeline, record->end);
-        map_remove(&timeline->by_tid, record->ids.tid);
+        strand->death = event_time(events, record->end);
+        map_remove(&events->by_tid, record->ids.tid);
     }
 }
 
-bool timeline_listen(struct timeline *timeline)
+bool syscall_events_listen(struct syscall_events *events)
 {
-    return tracer_take_records(timeline->scribe->tracer, take_record, timeline);
+    return bpf_tracer_take_records(events->names->tracer, take_record, events);
 }
 
-void timeline_catch_up(struct timeline *timeline)
+void syscall_events_catch_up(struct syscall_events *events)
 {
-    for (int i = 0; i < MOST_HELPINGS && timeline_listen(timeline); i++)
+    for (int i = 0; i < MOST_HELPINGS && syscall_events_listen(events); i++)
         continue;
 }
 
-static void emit(struct strand *strand, unsigned kind, uint32_t id, uint64_t time,
+static void emit(struct traced_thread *strand, unsigned kind, uint32_t id, uint64_t time,
                  const struct detail *detail, struct batcher *output)
 {
     strand->time = MAX(strand->time, time);
@@ -96,35 +98,38 @@ static void emit(struct strand *strand, unsigned kind, uint32_t id, uint64_t tim
  * A host's thread has its cost for each probe, and the tracer's is stated as so many more of
  * those. The enter or the leave that follows counts as one.
  */
-static void charge(const struct scribe *scribe, struct strand *strand, double cost, uint64_t time)
+static void charge(const struct syscall_catalog *names, struct traced_thread *strand, double cost,
+                   uint64_t time)
 {
-    uint32_t each = scribe->catalog->threads.items[strand->thread].probe_cost;
+    uint32_t each = names->catalog->threads.items[strand->thread].probe_cost;
     uint32_t probes = strand->is_hosted && each ? (uint32_t)(cost * COST_SCALE / each + 0.5) : 0;
 
     if (probes > 1)
-        emit(strand, EVENT_TICK, probes - 1, time, NULL, scribe->output);
+        emit(strand, EVENT_TICK, probes - 1, time, NULL, names->output);
 }
 
 /* The record of its end was lost. */
-static void abandon_call(struct strand *strand, struct batcher *output)
+static void abandon_call(struct traced_thread *strand, struct batcher *output)
 {
     if (strand->is_in_call)
-        emit(strand, EVENT_SUSPEND, 0, 0, NULL, output);
+        emit(strand, EVENT_POP, 0, 0, NULL, output);
     strand->is_in_call = false;
 }
 
-static void enter_call(struct scribe *scribe, struct strand *strand, const struct record *call)
+static void enter_call(struct syscall_catalog *names, struct traced_thread *strand,
+                       const struct record *call)
 {
-    abandon_call(strand, scribe->output);
+    abandon_call(strand, names->output);
     if (call->follows_gap)
-        emit(strand, EVENT_SKIP, SKIP_GAP, call->start, NULL, scribe->output);
+        emit(strand, EVENT_SKIP, SKIP_GAP, call->start, NULL, names->output);
 
-    charge(scribe, strand, tracer_cost(scribe->tracer).outside, call->start);
-    emit(strand, EVENT_ENTER, scribe_function(scribe, call->call), call->start, NULL,
-         scribe->output);
+    charge(names, strand, bpf_tracer_cost(names->tracer).outside, call->start);
+    emit(strand, EVENT_ENTER, syscall_catalog_function(names, call->call), call->start, NULL,
+         names->output);
 }
 
-static void put_call(struct scribe *scribe, struct strand *strand, const struct record *call)
+static void put_call(struct syscall_catalog *names, struct traced_thread *strand,
+                     const struct record *call)
 {
     bool is_timed = call->outcome == OUTCOME_RETURNED;
     uint64_t values[RESULT_VALUES] = {
@@ -134,21 +139,21 @@ static void put_call(struct scribe *scribe, struct strand *strand, const struct 
     };
 
     if (!call->is_announced || !strand->is_in_call)
-        enter_call(scribe, strand, call);
+        enter_call(names, strand, call);
     strand->is_in_call = call->type == RECORD_UNDER_WAY;
     if (strand->is_in_call) {
-        emit(strand, EVENT_TICK, 0, call->end, NULL, scribe->output);
+        emit(strand, EVENT_TICK, 0, call->end, NULL, names->output);
         return;
     }
 
     if (is_timed)
-        charge(scribe, strand, tracer_cost(scribe->tracer).inside, call->end);
-    emit(strand, is_timed ? EVENT_LEAVE : EVENT_SUSPEND, 0, call->end,
-         &(struct detail){.values = values, .value_count = RESULT_VALUES}, scribe->output);
+        charge(names, strand, bpf_tracer_cost(names->tracer).inside, call->end);
+    emit(strand, is_timed ? EVENT_LEAVE : EVENT_POP, 0, call->end,
+         &(struct detail){.values = values, .value_count = RESULT_VALUES}, names->output);
 }
 
 /* No probe runs during a call, so its middle places it even if the two clocks differ a little. */
-static const struct record *next_call_before(struct strand *strand, uint64_t time)
+static const struct record *next_call_before(struct traced_thread *strand, uint64_t time)
 {
     if (strand->next == strand->calls.count)
         return NULL;
@@ -161,7 +166,7 @@ static const struct record *next_call_before(struct strand *strand, uint64_t tim
     return call;
 }
 
-static void forget_delivered(struct strand *strand)
+static void forget_delivered(struct traced_thread *strand)
 {
     if (!strand->next || strand->next < strand->calls.count / 2)
         return;
@@ -170,19 +175,20 @@ static void forget_delivered(struct strand *strand)
     strand->next = 0;
 }
 
-static bool end_thread(const struct strand *strand, struct sink *sink, struct error *error)
+static bool end_thread(const struct traced_thread *strand, struct sink *sink, struct error *error)
 {
     return strand->thread == NO_THREAD ||
            sink->take(sink, &(struct batch){.thread = strand->thread, .ends_thread = true}, error);
 }
 
 /* The youngest with the thread's id that was there at its first event; or null. */
-static struct strand *find_strand(const struct timeline *timeline, const struct batch *batch)
+static struct traced_thread *find_strand(const struct syscall_events *events,
+                                         const struct batch *batch)
 {
-    uint64_t tid = timeline->scribe->catalog->threads.items[batch->thread].tid;
+    uint64_t tid = events->names->catalog->threads.items[batch->thread].tid;
 
-    for (size_t i = timeline->strands.count; batch->count && i-- > 0;) {
-        struct strand *strand = timeline->strands.items[i];
+    for (size_t i = events->strands.count; batch->count && i-- > 0;) {
+        struct traced_thread *strand = events->strands.items[i];
         if (strand->ids.own_tid == tid && strand->birth <= batch->events[0].time)
             return strand->is_hosted ? NULL : strand;
     }
@@ -190,14 +196,15 @@ static struct strand *find_strand(const struct timeline *timeline, const struct 
 }
 
 /* Calls in time that the host skips are the probe's own, or have no known caller. */
-static void drop_calls(struct timeline *timeline, struct strand *strand, const struct event *skip)
+static void drop_calls(struct syscall_events *events, struct traced_thread *strand,
+                       const struct event *skip)
 {
     uint64_t count = 0;
 
     while (!strand->is_in_call && next_call_before(strand, skip->time))
         count++;
     if (count && skip->id == SKIP_GAP)
-        catalog_add_gaps(timeline->scribe->catalog, "system calls fell in a gap between probes",
+        catalog_add_gaps(events->names->catalog, "system calls fell in a gap between probes",
                          "record with --when-full wait", 1, count);
 }
 
@@ -209,22 +216,22 @@ static size_t closing_index(const struct batch *batch)
 
     while (batch->ends_thread && index &&
            (batch->events[index - 1].kind == EVENT_UNWIND ||
-            batch->events[index - 1].kind == EVENT_SUSPEND))
+            batch->events[index - 1].kind == EVENT_POP))
         index--;
     return index;
 }
 
-bool timeline_weave(struct timeline *timeline, const struct batch *batch, struct sink *sink,
-                    struct error *error)
+bool syscall_events_weave(struct syscall_events *events, const struct batch *batch,
+                          struct sink *sink, struct error *error)
 {
-    struct scribe *scribe = timeline->scribe;
+    struct syscall_catalog *names = events->names;
 
     /* A call's record is sent before its thread runs another probe. */
-    timeline_catch_up(timeline);
+    syscall_events_catch_up(events);
 
-    struct strand *strand = map_get_pointer(&timeline->by_thread, batch->thread);
+    struct traced_thread *strand = map_get_pointer(&events->by_thread, batch->thread);
     if (!strand) {
-        strand = find_strand(timeline, batch);
+        strand = find_strand(events, batch);
         if (!strand)
             return sink->take(sink, batch, error);
         if (!end_thread(strand, sink, error))
@@ -232,83 +239,84 @@ bool timeline_weave(struct timeline *timeline, const struct batch *batch, struct
 
         strand->thread = batch->thread;
         strand->is_hosted = true;
-        map_put(&timeline->by_thread, batch->thread, (uintptr_t)strand);
+        map_put(&events->by_thread, batch->thread, (uintptr_t)strand);
     }
 
     size_t closing = closing_index(batch);
-    batcher_begin(scribe->output, sink, strand->thread, 0);
+    batcher_begin(names->output, sink, strand->thread, 0);
     for (size_t i = 0; i < batch->count; i++) {
         const struct event *event = &batch->events[i];
         uint64_t until = i < closing ? event->time : UINT64_MAX;
 
         if (event->kind == EVENT_SKIP)
-            drop_calls(timeline, strand, event);
+            drop_calls(events, strand, event);
         for (const struct record *call; (call = next_call_before(strand, until));)
-            put_call(scribe, strand, call);
+            put_call(names, strand, call);
         if (event->kind != EVENT_TICK && event->kind != EVENT_SKIP)
-            abandon_call(strand, scribe->output);
+            abandon_call(strand, names->output);
 
         /* The host can only guess when a thread died or ran another program. */
         emit(strand, event->kind, event->id, MIN(event->time, strand->death),
-             event_detail(batch, event), scribe->output);
+             event_detail(batch, event), names->output);
     }
 
     /* The thread stays open for the calls that it makes on its way out. */
     if (batch->ends_thread)
-        map_remove(&timeline->by_thread, batch->thread);
+        map_remove(&events->by_thread, batch->thread);
     forget_delivered(strand);
-    return batcher_finish(scribe->output, false, error);
+    return batcher_finish(names->output, false, error);
 }
 
-static bool release_strand(struct scribe *scribe, struct strand *strand, uint64_t time,
-                           struct sink *sink, struct error *error)
+static bool release_strand(struct syscall_catalog *names, struct traced_thread *strand,
+                           uint64_t time, struct sink *sink, struct error *error)
 {
     const struct record *call = next_call_before(strand, time);
     if (!call)
         return true;
 
     if (strand->thread == NO_THREAD)
-        strand->thread = scribe_add_thread(scribe, strand->ids.pid, strand->ids.tid, strand->name);
-    batcher_begin(scribe->output, sink, strand->thread, 0);
+        strand->thread =
+            syscall_catalog_add_thread(names, strand->ids.pid, strand->ids.tid, strand->name);
+    batcher_begin(names->output, sink, strand->thread, 0);
     for (; call; call = next_call_before(strand, time))
-        put_call(scribe, strand, call);
+        put_call(names, strand, call);
     forget_delivered(strand);
-    return batcher_finish(scribe->output, false, error);
+    return batcher_finish(names->output, false, error);
 }
 
-static void free_strand(struct strand *strand)
+static void free_strand(struct traced_thread *strand)
 {
     vector_free(&strand->calls);
     free(strand);
 }
 
-bool timeline_release(struct timeline *timeline, uint64_t time, struct sink *sink,
-                      struct error *error)
+bool syscall_events_release(struct syscall_events *events, uint64_t time, struct sink *sink,
+                            struct error *error)
 {
     size_t kept = 0;
     bool ok = true;
 
-    vector_each(entry, &timeline->strands) {
-        struct strand *strand = *entry;
-        ok = ok && release_strand(timeline->scribe, strand, time, sink, error);
+    vector_each(entry, &events->strands) {
+        struct traced_thread *strand = *entry;
+        ok = ok && release_strand(events->names, strand, time, sink, error);
 
         if (strand->death != ALIVE && strand->next == strand->calls.count &&
-            !map_get(&timeline->by_thread, strand->thread)) {
+            !map_get(&events->by_thread, strand->thread)) {
             ok = ok && end_thread(strand, sink, error);
             free_strand(strand);
         } else {
-            timeline->strands.items[kept++] = strand;
+            events->strands.items[kept++] = strand;
         }
     }
-    timeline->strands.count = kept;
+    events->strands.count = kept;
     return ok;
 }
 
-void timeline_free(struct timeline *timeline)
+void syscall_events_free(struct syscall_events *events)
 {
-    vector_each(strand, &timeline->strands)
+    vector_each(strand, &events->strands)
         free_strand(*strand);
-    vector_free(&timeline->strands);
-    map_free(&timeline->by_tid);
-    map_free(&timeline->by_thread);
+    vector_free(&events->strands);
+    map_free(&events->by_tid);
+    map_free(&events->by_thread);
 }

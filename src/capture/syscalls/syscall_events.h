@@ -7,11 +7,11 @@
 
 #include "capture/syscalls/syscall_catalog.h"
 
-#define TIMELINE_RING_SIZE (16U << 20)
+#define SYSCALL_EVENTS_RING_SIZE (16U << 20)
 
 /* Set the first three members, and the rest to zero. */
-struct timeline {
-    struct scribe *scribe;
+struct syscall_events {
+    struct syscall_catalog *names;
     bool has_host;
     uint64_t origin; /* the tracer's clock when the events' read 0; it may be kept up to date */
 
@@ -19,25 +19,25 @@ struct timeline {
     uint64_t origin_read_at;
     double drift;
 
-    VECTOR(struct strand *) strands;
+    VECTOR(struct traced_thread *) strands;
     struct map by_tid;    /* those that still make calls */
     struct map by_thread; /* those that the host still has events for */
 };
 
 /* Takes in some of what the kernel has sent. Returns whether there may be more. */
-bool timeline_listen(struct timeline *timeline);
+bool syscall_events_listen(struct syscall_events *events);
 
 /* Takes in all that it had sent by now. */
-void timeline_catch_up(struct timeline *timeline);
+void syscall_events_catch_up(struct syscall_events *events);
 
 /* Passes on a batch of the host's, with the calls that came before its last event. */
-bool timeline_weave(struct timeline *timeline, const struct batch *batch, struct sink *sink,
-                    struct error *error);
+bool syscall_events_weave(struct syscall_events *events, const struct batch *batch,
+                          struct sink *sink, struct error *error);
 
 /* Passes on the calls that ended by `time`. The host must have delivered all up to then. */
-bool timeline_release(struct timeline *timeline, uint64_t time, struct sink *sink,
-                      struct error *error);
+bool syscall_events_release(struct syscall_events *events, uint64_t time, struct sink *sink,
+                            struct error *error);
 
-void timeline_free(struct timeline *timeline);
+void syscall_events_free(struct syscall_events *events);
 
 #endif

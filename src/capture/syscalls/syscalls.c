@@ -43,9 +43,9 @@ static const struct option_spec syscalls_options[] = {
 
 struct syscalls {
     struct capture capture;
-    struct scribe scribe;
+    struct syscall_catalog names;
     struct totals totals;
-    struct timeline timeline;
+    struct syscall_events events;
 
     int process; /* a pidfd for -p, or -1 */
     uint64_t next_search;
@@ -64,7 +64,7 @@ static bool everyone_has_ended(struct syscalls *syscalls)
         return false;
 
     syscalls->next_search = units_now() + SEARCH_INTERVAL;
-    return !tracer_follows_anyone(syscalls->scribe.tracer);
+    return !bpf_tracer_follows_anyone(syscalls->names.tracer);
 }
 
 static enum step step_syscalls(struct stream *stream, struct sink *sink, struct error *error)
@@ -73,12 +73,12 @@ static enum step step_syscalls(struct stream *stream, struct sink *sink, struct 
     bool has_more;
     bool ok;
 
-    if (syscalls->scribe.keeps_events) {
-        has_more = timeline_listen(&syscalls->timeline);
-        ok = timeline_release(&syscalls->timeline, UINT64_MAX, sink, error);
+    if (syscalls->names.keeps_events) {
+        has_more = syscall_events_listen(&syscalls->events);
+        ok = syscall_events_release(&syscalls->events, UINT64_MAX, sink, error);
     } else {
         has_more = totals_listen(&syscalls->totals);
-        ok = !tracer_is_filling(syscalls->scribe.tracer) ||
+        ok = !bpf_tracer_is_filling(syscalls->names.tracer) ||
              totals_deliver(&syscalls->totals, false, sink, error);
     }
 
@@ -89,22 +89,23 @@ static enum step step_syscalls(struct stream *stream, struct sink *sink, struct 
 
 static bool attach_syscalls(struct capture *capture, pid_t pid, struct error *error)
 {
-    return tracer_follow_child(syscalls_of(capture)->scribe.tracer, pid, TASK_BEFORE_EXEC, error);
+    return bpf_tracer_follow_child(syscalls_of(capture)->names.tracer, pid, TASK_BEFORE_EXEC,
+                                   error);
 }
 
 static void pause_syscalls(struct capture *capture, bool paused)
 {
-    tracer_pause(syscalls_of(capture)->scribe.tracer, paused);
+    bpf_tracer_pause(syscalls_of(capture)->names.tracer, paused);
 }
 
 static bool deliver(struct syscalls *syscalls, bool is_last, struct sink *sink, struct error *error)
 {
-    scribe_note_losses(&syscalls->scribe);
-    if (!syscalls->scribe.keeps_events)
+    syscall_catalog_note_losses(&syscalls->names);
+    if (!syscalls->names.keeps_events)
         return totals_deliver(&syscalls->totals, is_last, sink, error);
 
-    timeline_catch_up(&syscalls->timeline);
-    return timeline_release(&syscalls->timeline, UINT64_MAX, sink, error);
+    syscall_events_catch_up(&syscalls->events);
+    return syscall_events_release(&syscalls->events, UINT64_MAX, sink, error);
 }
 
 /* Totals take in a call only when it ends. */
@@ -113,14 +114,14 @@ static bool flush_syscalls(struct capture *capture, struct sink *sink, bool to_n
 {
     struct syscalls *syscalls = syscalls_of(capture);
 
-    if (to_now && syscalls->scribe.keeps_events)
-        tracer_peek(syscalls->scribe.tracer);
+    if (to_now && syscalls->names.keeps_events)
+        bpf_tracer_peek(syscalls->names.tracer);
     return deliver(syscalls, false, sink, error);
 }
 
 static bool stop_syscalls(struct capture *capture, struct sink *sink, struct error *error)
 {
-    tracer_finish(syscalls_of(capture)->scribe.tracer);
+    bpf_tracer_finish(syscalls_of(capture)->names.tracer);
     if (sink && !deliver(syscalls_of(capture), true, sink, error))
         return false;
 
@@ -137,8 +138,8 @@ static void close_syscalls(struct stream *stream)
     if (syscalls->process >= 0)
         close(syscalls->process);
     totals_free(&syscalls->totals);
-    timeline_free(&syscalls->timeline);
-    scribe_free(&syscalls->scribe);
+    syscall_events_free(&syscalls->events);
+    syscall_catalog_free(&syscalls->names);
     catalog_free(stream->catalog);
     free(syscalls);
 }
@@ -181,7 +182,7 @@ static uint64_t choose_ring_size(const struct syscalls_settings *settings)
     uint64_t size = SMALLEST_RING;
 
     if (!settings->buffer_size)
-        return settings->keeps_events ? TIMELINE_RING_SIZE : TOTALS_RING_SIZE;
+        return settings->keeps_events ? SYSCALL_EVENTS_RING_SIZE : TOTALS_RING_SIZE;
     while (size < settings->buffer_size)
         size *= 2;
     return size;
@@ -191,7 +192,7 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
                   const struct capture_plan *plan, struct error *error)
 {
     struct catalog *catalog = syscalls->capture.stream.catalog;
-    struct scribe *scribe = &syscalls->scribe;
+    struct syscall_catalog *names = &syscalls->names;
     pid_t pid = (pid_t)settings->pid;
     struct tracer_settings tracing = {
         .keeps_events = settings->keeps_events,
@@ -200,7 +201,7 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
     };
     if (!syscalls_choose(&settings->calls, &tracing, error) ||
         (pid && !find_process(syscalls, pid, error)) ||
-        !scribe_start(scribe, catalog, &tracing, choose_ring_size(settings), error))
+        !syscall_catalog_start(names, catalog, &tracing, choose_ring_size(settings), error))
         return false;
 
     char *chosen = NULL;
@@ -212,20 +213,20 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
         catalog_set_fact(catalog, "process", "%d", pid);
     free(chosen);
 
-    uint64_t origin = tracer_now(scribe->tracer);
-    syscalls->totals = (struct totals){scribe, settings->is_per_thread, origin};
-    syscalls->timeline = (struct timeline){scribe, false, origin};
-    tracer_pause(scribe->tracer, plan->starts_paused);
-    return !pid || tracer_follow_process(scribe->tracer, pid, error);
+    uint64_t origin = bpf_tracer_now(names->tracer);
+    syscalls->totals = (struct totals){names, settings->is_per_thread, origin};
+    syscalls->events = (struct syscall_events){names, false, origin};
+    bpf_tracer_pause(names->tracer, plan->starts_paused);
+    return !pid || bpf_tracer_follow_process(names->tracer, pid, error);
 }
 
 static struct capture *open_syscalls(const void *untyped, const struct capture_plan *plan,
                                      struct error *error)
 {
     const struct syscalls_settings *settings = untyped;
-    unsigned offers =
-        OFFERS_CALL_COUNTS | OFFERS_RESULTS | (settings->keeps_events ? OFFERS_TIMELINE : 0);
-    struct catalog *catalog = catalog_create("syscalls", UNIT_NANOSECONDS, offers);
+    unsigned capabilities =
+        HAS_CALL_COUNTS | HAS_RESULTS | (settings->keeps_events ? HAS_TIMELINE : 0);
+    struct catalog *catalog = catalog_create("syscalls", UNIT_NANOSECONDS, capabilities);
     struct syscalls *syscalls = memory_new(struct syscalls);
 
     syscalls->process = -1;

@@ -5,20 +5,20 @@
 #define NO_THREAD UINT32_MAX
 
 /* A process or a thread. It enters the catalog with its first call. */
-struct owner {
+struct cell_owner {
     uint32_t pid;
     uint32_t thread;
     bool has_ended;
     char name[TASK_NAME_SIZE];
 };
 
-static struct owner *owner_of(struct totals *totals, uint32_t id)
+static struct cell_owner *owner_of(struct totals *totals, uint32_t id)
 {
-    struct owner *owner = map_get_pointer(&totals->owners, id);
+    struct cell_owner *owner = map_get_pointer(&totals->owners, id);
 
     if (!owner) {
-        owner = memory_new(struct owner);
-        *owner = (struct owner){.pid = id, .thread = NO_THREAD};
+        owner = memory_new(struct cell_owner);
+        *owner = (struct cell_owner){.pid = id, .thread = NO_THREAD};
         map_put(&totals->owners, id, (uintptr_t)owner);
     }
     return owner;
@@ -30,12 +30,12 @@ static void take_record(void *context, const struct record *record)
     uint32_t id = totals->is_per_thread ? record->ids.tid : record->ids.pid;
 
     if (record->type == RECORD_NAME && id == record->ids.tid) {
-        struct owner *owner = owner_of(totals, id);
+        struct cell_owner *owner = owner_of(totals, id);
         owner->pid = record->ids.pid;
         owner->has_ended = false;
         memcpy(owner->name, record->name, sizeof(owner->name));
         if (owner->thread != NO_THREAD)
-            catalog_name_thread(totals->scribe->catalog, owner->thread, owner->name);
+            catalog_name_thread(totals->names->catalog, owner->thread, owner->name);
     } else if (record->type == RECORD_PROCESS_END ||
                (record->type == RECORD_THREAD_END && totals->is_per_thread)) {
         owner_of(totals, id)->has_ended = true;
@@ -45,21 +45,22 @@ static void take_record(void *context, const struct record *record)
 
 bool totals_listen(struct totals *totals)
 {
-    return tracer_take_records(totals->scribe->tracer, take_record, totals);
+    return bpf_tracer_take_records(totals->names->tracer, take_record, totals);
 }
 
 /* A process's totals are of no one thread, which a tid of 0 says. */
 static uint32_t thread_of(struct totals *totals, uint32_t id)
 {
-    struct owner *owner = owner_of(totals, id);
+    struct cell_owner *owner = owner_of(totals, id);
     if (owner->thread != NO_THREAD)
         return owner->thread;
 
     if (id == OWNER_OTHERS)
-        catalog_warn(totals->scribe->catalog,
+        catalog_warn(totals->names->catalog,
                      "there were too many tasks to keep apart: some calls are under [others]");
-    owner->thread = scribe_add_thread(totals->scribe, owner->pid, totals->is_per_thread ? id : 0,
-                                      id == OWNER_OTHERS ? "[others]" : owner->name);
+    owner->thread =
+        syscall_catalog_add_thread(totals->names, owner->pid, totals->is_per_thread ? id : 0,
+                                   id == OWNER_OTHERS ? "[others]" : owner->name);
     return owner->thread;
 }
 
@@ -95,9 +96,9 @@ static void merge_processors(cell_list *cells)
 }
 
 /* A summary for each band, so that --min-time can tell the short calls from the long. */
-static void put_cell(struct scribe *scribe, const struct cell *cell, uint64_t time)
+static void put_cell(struct syscall_catalog *names, const struct cell *cell, uint64_t time)
 {
-    uint64_t cost = (uint64_t)(tracer_cost(scribe->tracer).inside + 0.5);
+    uint64_t cost = (uint64_t)(bpf_tracer_cost(names->tracer).inside + 0.5);
     uint64_t calls = cell_calls(cell);
     uint64_t timed = cell->key.outcome == OUTCOME_RETURNED ? calls : 0;
     uint32_t first = bucket_of(cell->min);
@@ -121,24 +122,24 @@ static void put_cell(struct scribe *scribe, const struct cell *cell, uint64_t ti
         return;
 
     memcpy(&values[LATENCY_COUNTS], &cell->counts[first % CELL_BUCKETS], width * sizeof(*values));
-    batcher_add(scribe->output, EVENT_RESUME, scribe_function(scribe, cell->key.call), time);
-    batcher_add_detailed(scribe->output, EVENT_SUMMARY, 0, time,
+    batcher_add(names->output, EVENT_PUSH, syscall_catalog_function(names, cell->key.call), time);
+    batcher_add_detailed(names->output, EVENT_SUMMARY, 0, time,
                          &(struct detail){.values = values, .value_count = LATENCY_COUNTS + width});
-    batcher_add(scribe->output, EVENT_SUSPEND, 0, time);
+    batcher_add(names->output, EVENT_POP, 0, time);
 }
 
 static bool put_cells(struct totals *totals, struct sink *sink, struct error *error)
 {
-    struct scribe *scribe = totals->scribe;
+    struct syscall_catalog *names = totals->names;
     const cell_list *cells = &totals->cells;
-    uint64_t time = tracer_now(scribe->tracer) - totals->origin;
+    uint64_t time = bpf_tracer_now(names->tracer) - totals->origin;
 
     for (size_t i = 0; i < cells->count;) {
         uint32_t owner = cells->items[i].key.owner;
-        batcher_begin(scribe->output, sink, thread_of(totals, owner), 0);
+        batcher_begin(names->output, sink, thread_of(totals, owner), 0);
         for (; i < cells->count && cells->items[i].key.owner == owner; i++)
-            put_cell(scribe, &cells->items[i], time);
-        if (!batcher_finish(scribe->output, false, error))
+            put_cell(names, &cells->items[i], time);
+        if (!batcher_finish(names->output, false, error))
             return false;
     }
     return true;
@@ -147,7 +148,7 @@ static bool put_cells(struct totals *totals, struct sink *sink, struct error *er
 /* Its id may have passed to another since. */
 static bool retire(struct totals *totals, uint32_t id, struct sink *sink, struct error *error)
 {
-    struct owner *owner = map_get_pointer(&totals->owners, id);
+    struct cell_owner *owner = map_get_pointer(&totals->owners, id);
     if (!owner || !owner->has_ended)
         return true;
 
@@ -163,7 +164,7 @@ bool totals_deliver(struct totals *totals, bool is_last, struct sink *sink, stru
     id_list ended = totals->ended;
     totals->ended = (id_list){0};
     totals->cells.count = 0;
-    tracer_take_cells(totals->scribe->tracer, is_last, &totals->cells);
+    bpf_tracer_take_cells(totals->names->tracer, is_last, &totals->cells);
 
     while (totals_listen(totals))
         continue;

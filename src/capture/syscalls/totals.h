@@ -6,7 +6,7 @@
 
 /* Set the first three members, and the rest to zero. */
 struct totals {
-    struct scribe *scribe;
+    struct syscall_catalog *names;
     bool is_per_thread;
     uint64_t origin; /* on the tracer's clock */
 

@@ -21,14 +21,14 @@
 #define DEEPEST_CHAIN 127
 #define FEWEST_CHAINS 3
 
-struct tally {
+struct address_counts {
     uint64_t address;
     uint64_t count;
     uint64_t nanoseconds;
 };
 
 struct address_list {
-    VECTOR(struct tally) tallies;
+    VECTOR(struct address_counts) tallies;
     struct map indexes; /* from an address to 1 + its tally */
     uint64_t samples;
     uint64_t strays; /* lines that are neither an address nor a comment */
@@ -51,7 +51,7 @@ struct address_list {
 struct addresses {
     struct stream stream;
     struct address_list list;
-    struct library *library;
+    struct image_cache *images;
     bool has_ended;
 };
 
@@ -67,8 +67,9 @@ static bool parse_address(const char *line, uint64_t *address)
 
 static void add_address(struct address_list *list, uint64_t address)
 {
-    size_t index = map_index(&list->indexes, address, &list->tallies, (struct tally){address});
-    struct tally *tally = &list->tallies.items[index];
+    size_t index =
+        map_index(&list->indexes, address, &list->tallies, (struct address_counts){address});
+    struct address_counts *tally = &list->tallies.items[index];
 
     tally->count++;
     tally->nanoseconds += list->tick;
@@ -173,7 +174,7 @@ static bool recognise_addresses(struct bytes start, uint64_t file_size)
 static bool deliver(struct addresses *addresses, struct sink *sink, struct error *error)
 {
     struct catalog *catalog = addresses->stream.catalog;
-    struct namer *namer = namer_create(catalog, addresses->library);
+    struct symbolizer *symbolizer = symbolizer_create(catalog, addresses->images);
     struct batcher *output = memory_new(struct batcher);
     uint64_t unnamed = 0;
 
@@ -182,21 +183,21 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
         /* Mach gives 0 for a tick that interrupted another interrupt. */
         uint32_t offset = NO_OFFSET;
         uint32_t id = !tally->address && addresses->list.is_from_mach
-                          ? namer_label(namer, "[interrupt]")
-                          : namer_locate(namer, tally->address, &offset);
+                          ? symbolizer_label(symbolizer, "[interrupt]")
+                          : symbolizer_locate(symbolizer, tally->address, &offset);
         const struct function *function = &catalog->functions.items[id];
         uint64_t values[] = {[SAMPLE_COUNT] = tally->count,
                              [SAMPLE_WEIGHT] =
                                  tally->nanoseconds ? tally->nanoseconds : tally->count};
 
         unnamed += function->name ? 0 : tally->count;
-        batcher_add(output, EVENT_RESUME, id, 0);
+        batcher_add(output, EVENT_PUSH, id, 0);
         batcher_add_detailed(output, EVENT_SAMPLE, offset, 0,
                              &(struct detail){.values = values, .value_count = COUNT_OF(values)});
-        batcher_add(output, EVENT_SUSPEND, 0, 0);
+        batcher_add(output, EVENT_POP, 0, 0);
     }
-    if (unnamed && !addresses->library->given.count)
-        catalog_warn(catalog, PLACEMENT_UNNAMED "; pass each binary that ran with --elf, or its "
+    if (unnamed && !addresses->images->given.count)
+        catalog_warn(catalog, LOAD_BIAS_UNNAMED "; pass each binary that ran with --elf, or its "
                                                 "`nm` listing with --symbols");
     else if (unnamed)
         catalog_warn(catalog,
@@ -205,7 +206,7 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
                      units_count(unnamed).text, units_count(addresses->list.samples).text);
 
     bool ok = batcher_finish(output, true, error);
-    namer_free(namer);
+    symbolizer_free(symbolizer);
     free(output);
     return ok;
 }
@@ -230,8 +231,7 @@ static void close_addresses(struct stream *stream)
 
 static struct catalog *describe(const struct address_list *list)
 {
-    struct catalog *catalog =
-        catalog_create("addresses", UNIT_SAMPLES, OFFERS_SAMPLES | OFFERS_MASKABLE);
+    struct catalog *catalog = catalog_create("addresses", UNIT_SAMPLES, HAS_SAMPLES | HAS_MASKABLE);
 
     if (list->tick)
         catalog->weight_unit = UNIT_NANOSECONDS;
@@ -257,7 +257,7 @@ static struct stream *open_addresses(const struct format_input *input, struct er
 {
     struct address_list list = {0};
     byte_buffer text = {0};
-    if (!given_check_apart(input->library, error) || !whole_file_load(input, &text, error)) {
+    if (!given_images_check_apart(input->images, error) || !whole_file_load(input, &text, error)) {
         vector_free(&text);
         return NULL;
     }
@@ -282,7 +282,7 @@ static struct stream *open_addresses(const struct format_input *input, struct er
     addresses->stream = (struct stream){
         .catalog = describe(&list), .step = step_addresses, .close = close_addresses};
     addresses->list = list;
-    addresses->library = input->library;
+    addresses->images = input->images;
     return &addresses->stream;
 }
 

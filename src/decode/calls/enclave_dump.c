@@ -19,7 +19,7 @@ struct piece {
 };
 
 /* From one sonde_enclave_start() to the next. */
-struct run {
+struct enclave_run {
     struct unpack_context context;
     VECTOR(struct unpacker *) threads;
     struct map threads_by_key;
@@ -29,12 +29,12 @@ struct run {
     bool is_broken; /* a piece is missing, and what follows means nothing without it */
 };
 
-struct copied {
+struct enclave_dump {
     struct stream stream;
     const struct format_input *input;
     uint64_t offset;
-    struct namer *namer;
-    struct run *run; /* or null */
+    struct symbolizer *symbolizer;
+    struct enclave_run *run; /* or null */
     uint64_t runs;
     uint64_t latest; /* the time of any event so far */
     struct piece piece;
@@ -47,10 +47,10 @@ static bool recognise_copied(struct bytes start, uint64_t file_size)
     return bytes_fixed(&start, sizeof(uint64_t)) == SONDE_PIECE_MAGIC;
 }
 
-static bool read_piece(struct copied *copied, uint64_t offset)
+static bool read_piece(struct enclave_dump *dump, uint64_t offset)
 {
-    struct piece *piece = &copied->piece;
-    int descriptor = copied->input->descriptor;
+    struct piece *piece = &dump->piece;
+    int descriptor = dump->input->descriptor;
     uint64_t head[SONDE_PIECE_OVERHEAD];
     if (file_read_at(descriptor, head, sizeof(head), offset) != sizeof(head) ||
         le64toh(head[0]) != SONDE_PIECE_MAGIC)
@@ -66,24 +66,23 @@ static bool read_piece(struct copied *copied, uint64_t offset)
         file_read_at(descriptor, piece->words, size, offset + sizeof(head)) != (ssize_t)size)
         return false;
 
-    copied->offset = offset + sizeof(head) + size;
+    dump->offset = offset + sizeof(head) + size;
     return true;
 }
 
 /* After damage, pieces may start at any byte. */
-static bool find_piece(struct copied *copied)
+static bool find_piece(struct enclave_dump *dump)
 {
     const uint64_t magic = htole64(SONDE_PIECE_MAGIC);
     uint8_t window[4096];
 
-    while (!read_piece(copied, copied->offset)) {
-        ssize_t got =
-            file_read_at(copied->input->descriptor, window, sizeof(window), ++copied->offset);
+    while (!read_piece(dump, dump->offset)) {
+        ssize_t got = file_read_at(dump->input->descriptor, window, sizeof(window), ++dump->offset);
         if (got < (ssize_t)sizeof(magic))
             return false;
 
         const uint8_t *found = memmem(window, (size_t)got, &magic, sizeof(magic));
-        copied->offset += found ? (size_t)(found - window) : (size_t)got - sizeof(magic);
+        dump->offset += found ? (size_t)(found - window) : (size_t)got - sizeof(magic);
     }
     return true;
 }
@@ -98,10 +97,10 @@ static void note_missing(struct catalog *catalog)
         0);
 }
 
-static bool end_run(struct copied *copied, struct sink *sink, struct error *error)
+static bool end_run(struct enclave_dump *dump, struct sink *sink, struct error *error)
 {
-    struct catalog *catalog = copied->stream.catalog;
-    struct run *run = copied->run;
+    struct catalog *catalog = dump->stream.catalog;
+    struct enclave_run *run = dump->run;
     bool ok = true;
     if (!run)
         return true;
@@ -109,10 +108,10 @@ static bool end_run(struct copied *copied, struct sink *sink, struct error *erro
     vector_each(thread, &run->threads) {
         struct unpacker *unpacker = *thread;
         if (ok && sink && unpacker->has_started) {
-            batcher_begin(&copied->batcher, sink, unpacker->id, 0);
+            batcher_begin(&dump->batcher, sink, unpacker->id, 0);
             if (!unpacker->has_ended)
-                unpack_end(unpacker, EVENT_SUSPEND, &copied->batcher);
-            ok = batcher_finish(&copied->batcher, true, error);
+                unpack_end(unpacker, EVENT_POP, &dump->batcher);
+            ok = batcher_finish(&dump->batcher, true, error);
         }
         unpacker_free(unpacker);
         free(unpacker);
@@ -132,29 +131,29 @@ static bool end_run(struct copied *copied, struct sink *sink, struct error *erro
     map_free(&run->threads_by_key);
     unpack_context_free(&run->context);
     free(run);
-    copied->run = NULL;
+    dump->run = NULL;
     return ok;
 }
 
-static void begin_run(struct copied *copied)
+static void begin_run(struct enclave_dump *dump)
 {
     static const struct exclusions none;
     struct processes_setting setting = {
-        .catalog = copied->stream.catalog,
-        .library = copied->input->library,
-        .namer = copied->namer,
+        .catalog = dump->stream.catalog,
+        .images = dump->input->images,
+        .symbolizer = dump->symbolizer,
         .exclusions = &none,
-        .offline_start = copied->latest,
-        .last_enclave = copied->runs++,
+        .offline_start = dump->latest,
+        .last_enclave = dump->runs++,
     };
 
-    copied->run = memory_new(struct run);
-    processes_start(&copied->run->context.processes, &setting);
-    unpack_context_start(&copied->run->context);
-    copied->run->context.loss_remedy = "copy out more often, or give the probe more memory";
+    dump->run = memory_new(struct enclave_run);
+    processes_start(&dump->run->context.processes, &setting);
+    unpack_context_start(&dump->run->context);
+    dump->run->context.loss_remedy = "copy out more often, or give the probe more memory";
 }
 
-static bool take_notice(struct run *run, const struct piece *piece)
+static bool take_notice(struct enclave_run *run, const struct piece *piece)
 {
     uint64_t words[NOTICE_WORDS] = {0};
 
@@ -163,7 +162,7 @@ static bool take_notice(struct run *run, const struct piece *piece)
 }
 
 /* Null if the piece names no process. */
-static struct unpacker *thread_of(struct run *run, const struct piece *piece)
+static struct unpacker *thread_of(struct enclave_run *run, const struct piece *piece)
 {
     struct process *process = processes_find(&run->context.processes, piece->words[0]);
     struct unpacker *unpacker = map_get_pointer(&run->threads_by_key, piece->words[1]);
@@ -179,10 +178,10 @@ static struct unpacker *thread_of(struct run *run, const struct piece *piece)
     return unpacker;
 }
 
-static bool take_piece(struct copied *copied, struct sink *sink, struct error *error)
+static bool take_piece(struct enclave_dump *dump, struct sink *sink, struct error *error)
 {
-    const struct piece *piece = &copied->piece;
-    struct run *run = copied->run;
+    const struct piece *piece = &dump->piece;
+    struct enclave_run *run = dump->run;
     struct unpacker *unpacker = piece->type == SONDE_PIECE_WORDS ? thread_of(run, piece) : NULL;
 
     run->is_level = piece->type == SONDE_PIECE_LEVEL && piece->count;
@@ -199,59 +198,58 @@ static bool take_piece(struct copied *copied, struct sink *sink, struct error *e
     if (!unpacker)
         return true;
 
-    batcher_begin(&copied->batcher, sink, unpacker->id, 0);
+    batcher_begin(&dump->batcher, sink, unpacker->id, 0);
     unpack_words(unpacker, piece->words + SONDE_PIECE_KEYS, piece->count - SONDE_PIECE_KEYS,
-                 &copied->batcher);
-    copied->latest = MAX(copied->latest, unpacker->time);
-    return batcher_finish(&copied->batcher, false, error);
+                 &dump->batcher);
+    dump->latest = MAX(dump->latest, unpacker->time);
+    return batcher_finish(&dump->batcher, false, error);
 }
 
 static enum step step_copied(struct stream *stream, struct sink *sink, struct error *error)
 {
-    struct copied *copied = CONTAINER_OF(stream, struct copied, stream);
+    struct enclave_dump *dump = CONTAINER_OF(stream, struct enclave_dump, stream);
 
-    if (!find_piece(copied))
-        return end_run(copied, sink, error) ? STEP_END : STEP_FAILED;
-    if (copied->piece.number == 0 || !copied->run) {
-        if (!end_run(copied, sink, error))
+    if (!find_piece(dump))
+        return end_run(dump, sink, error) ? STEP_END : STEP_FAILED;
+    if (dump->piece.number == 0 || !dump->run) {
+        if (!end_run(dump, sink, error))
             return STEP_FAILED;
-        begin_run(copied);
+        begin_run(dump);
     }
 
-    struct run *run = copied->run;
-    if (!run->is_broken && copied->piece.number != run->next_number++) {
+    struct enclave_run *run = dump->run;
+    if (!run->is_broken && dump->piece.number != run->next_number++) {
         run->is_broken = true;
         note_missing(stream->catalog);
     }
-    return run->is_broken || take_piece(copied, sink, error) ? STEP_BUSY : STEP_FAILED;
+    return run->is_broken || take_piece(dump, sink, error) ? STEP_BUSY : STEP_FAILED;
 }
 
 static void close_copied(struct stream *stream)
 {
-    struct copied *copied = CONTAINER_OF(stream, struct copied, stream);
+    struct enclave_dump *dump = CONTAINER_OF(stream, struct enclave_dump, stream);
     struct error unused;
 
-    end_run(copied, NULL, &unused);
-    namer_free(copied->namer);
+    end_run(dump, NULL, &unused);
+    symbolizer_free(dump->symbolizer);
     catalog_free(stream->catalog);
-    free(copied);
+    free(dump);
 }
 
 static struct stream *open_copied(const struct format_input *input, struct error *error)
 {
-    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, OFFERS_TRACE);
-    struct copied *copied = memory_new(struct copied);
+    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, HAS_TRACE);
+    struct enclave_dump *dump = memory_new(struct enclave_dump);
 
-    copied->stream =
-        (struct stream){.catalog = catalog, .step = step_copied, .close = close_copied};
-    copied->input = input;
-    copied->namer = namer_create(catalog, input->library);
+    dump->stream = (struct stream){.catalog = catalog, .step = step_copied, .close = close_copied};
+    dump->input = input;
+    dump->symbolizer = symbolizer_create(catalog, input->images);
 
     /* The unit and the phases come to light only as it is read, and filters need them first. */
-    return transcode_and_reopen(&copied->stream, input->path, error);
+    return transcode_and_reopen(&dump->stream, input->path, error);
 }
 
-const struct format copied_format = {
+const struct format enclave_dump_format = {
     .name = "enclave",
     .recognise = recognise_copied,
     .open = open_copied,

@@ -4,6 +4,6 @@
 
 #include "decode/format.h"
 
-extern const struct format copied_format;
+extern const struct format enclave_dump_format;
 
 #endif

@@ -95,7 +95,7 @@ static void return_to_own_stack(struct frames *frames, uint64_t time, struct bat
 
     for (size_t i = frames->own_count + 1; i < frames->live.count; i++) {
         vector_push(&stack->put_aside, frames->live.items[i]);
-        batcher_add(output, EVENT_SUSPEND, 0, time);
+        batcher_add(output, EVENT_POP, 0, time);
     }
     frames->live.count = frames->own_count;
     frames->current = NULL;
@@ -122,7 +122,7 @@ static void switch_to_stack(struct frames *frames, struct other_stack *stack,
     /* An enter on a reused stack shows the old frames to be dead: they need not come back. */
     vector_each(frame, &stack->put_aside) {
         if ((move->kind & SONDE_KIND_IS_LEAVE) || frame->position >= lowest_alive(move))
-            push(frames, *frame, EVENT_RESUME, move->time, output);
+            push(frames, *frame, EVENT_PUSH, move->time, output);
     }
     stack->put_aside.count = 0;
     if (frames->live.count == frames->own_count + 1 && previous != stack)
@@ -212,7 +212,7 @@ static void follow_position(struct frames *frames, const struct move *move, stru
 /* What happened out of sight is not known to have ended then. */
 static unsigned ending(const struct move *move, unsigned kind)
 {
-    return move->is_catch_up ? EVENT_SUSPEND : kind;
+    return move->is_catch_up ? EVENT_POP : kind;
 }
 
 /*
@@ -252,7 +252,7 @@ void frames_enter(struct frames *frames, const struct move *move, uint32_t funct
     }
 
     push(frames, (struct frame){move->position, move->code, function},
-         move->is_catch_up ? EVENT_RESUME : EVENT_ENTER, move->time, output);
+         move->is_catch_up ? EVENT_PUSH : EVENT_ENTER, move->time, output);
 }
 
 /*

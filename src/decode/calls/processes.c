@@ -23,8 +23,8 @@ void processes_start(struct processes *processes, const struct processes_setting
 {
     *processes = (struct processes){
         .catalog = setting->catalog,
-        .library = setting->library,
-        .namer = setting->namer,
+        .images = setting->images,
+        .symbolizer = setting->symbolizer,
         .exclusions = setting->exclusions,
         .clock = setting->clock,
         .offline_start = setting->offline_start,
@@ -191,15 +191,16 @@ static uint32_t name_module(struct processes *processes, const struct process *p
     if (!map_get(&processes->modules, key) || !(module.build_id.size || process->is_forked)) {
         if (processes->descendants && process->pid <= INT32_MAX)
             module_paths_resolve(&module.path, (pid_t)process->pid);
-        map_put(&processes->modules, key, 1 + (uint64_t)namer_module(processes->namer, &module));
+        map_put(&processes->modules, key,
+                1 + (uint64_t)symbolizer_module(processes->symbolizer, &module));
     }
     free(module.path);
 
     uint32_t id = (uint32_t)(map_get(&processes->modules, key) - 1);
     if (processes->descendants && id != NO_MODULE)
-        attendance_note_announced(&processes->descendants->attendance,
-                                  process->is_ours ? (uint32_t)process->pid : 0,
-                                  &processes->catalog->modules.items[id], process->is_forked);
+        unrecorded_modules_note_announced(
+            &processes->descendants->unrecorded, process->is_ours ? (uint32_t)process->pid : 0,
+            &processes->catalog->modules.items[id], process->is_forked);
     return id;
 }
 
@@ -213,7 +214,7 @@ static bool add_module(struct processes *processes, struct process *process,
 
     if (details->anchor) {
         process->is_anchored = true;
-        process->placement = placement_by_anchor(processes->library, processes->catalog,
+        process->load_bias = load_bias_by_anchor(processes->images, processes->catalog,
                                                  "sonde_anchor", details->anchor);
     } else {
         range.module =
@@ -222,8 +223,8 @@ static bool add_module(struct processes *processes, struct process *process,
     vector_push(&process->ranges, range);
 
     if (process->uses_counter)
-        read_lines_ahead(details->anchor ? process->placement.image
-                                         : namer_image(processes->namer, range.module));
+        read_lines_ahead(details->anchor ? process->load_bias.image
+                                         : symbolizer_image(processes->symbolizer, range.module));
     return true;
 }
 
@@ -319,17 +320,18 @@ static uint32_t name_address(struct processes *processes, const struct process *
                              uint32_t module, uint64_t address)
 {
     if (process->is_anchored)
-        return placement_entry(&process->placement, processes->namer, processes->catalog, address);
+        return load_bias_entry(&process->load_bias, processes->symbolizer, processes->catalog,
+                               address);
 
     /* The address that C gives an ifunc, or a function that a library defines, may be its stub's.
      */
-    struct image *image = namer_image(processes->namer, module);
+    struct image *image = symbolizer_image(processes->symbolizer, module);
     if (image && !symbol_table_find(&image->symbols, address) &&
         !id_list_has(&processes->stubbed, module)) {
         vector_push(&processes->stubbed, module);
         stubs_name_as_targets(image);
     }
-    return namer_function(processes->namer, module, address);
+    return symbolizer_function(processes->symbolizer, module, address);
 }
 
 static uint32_t name_code(struct processes *processes, const struct process *process, uint64_t code)
@@ -343,7 +345,7 @@ static uint32_t name_code(struct processes *processes, const struct process *pro
             return name_address(processes, process, range->module,
                                 range->address + (code - range->code));
     }
-    return namer_label(processes->namer, "[unknown]");
+    return symbolizer_label(processes->symbolizer, "[unknown]");
 }
 
 static bool is_excluded(struct processes *processes, uint32_t id)
@@ -353,7 +355,7 @@ static bool is_excluded(struct processes *processes, uint32_t id)
     if (*verdict == UNJUDGED) {
         const struct function *function = &processes->catalog->functions.items[id];
         struct exclusions own =
-            exclusions_of_image(namer_image(processes->namer, function->module));
+            exclusions_of_image(symbolizer_image(processes->symbolizer, function->module));
         bool excluded = exclusions_cover(&own, function->name, function->file) ||
                         exclusions_cover(processes->exclusions, function->name, function->file);
         *verdict = excluded ? EXCLUDED : RECORDED;

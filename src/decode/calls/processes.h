@@ -43,7 +43,7 @@ struct process {
 
     VECTOR(struct code_range) ranges;
     bool is_anchored; /* its addresses are as loaded, and lie in this: */
-    struct placement placement;
+    struct load_bias load_bias;
     uint64_t *sites; /* a cache of code << 32 | function, shared by the packers with no lock */
 
     size_t thread_count;
@@ -56,8 +56,8 @@ struct process {
 /* All that it points to outlives the processes. */
 struct processes_setting {
     struct catalog *catalog;
-    struct library *library;
-    struct namer *namer;
+    struct image_cache *images;
+    struct symbolizer *symbolizer;
     const struct exclusions *exclusions; /* besides each module's own */
     const struct host_clock *clock;      /* null when reading a file */
     uint64_t offline_start;              /* then, the time at which a process starts */
@@ -67,8 +67,8 @@ struct processes_setting {
 
 struct processes {
     struct catalog *catalog;
-    struct library *library;
-    struct namer *namer;
+    struct image_cache *images;
+    struct symbolizer *symbolizer;
     const struct exclusions *exclusions;
     const struct host_clock *clock;
     uint64_t offline_start;

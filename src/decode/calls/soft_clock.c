@@ -12,99 +12,100 @@
 #define NOTABLE_SHARE 1
 #define RUINOUS_SHARE 25
 
-static void note_stall(struct ticker *ticker, uint64_t start, uint64_t end)
+static void note_stall(struct soft_clock *soft_clock, uint64_t start, uint64_t end)
 {
-    pthread_mutex_lock(&ticker->lock);
-    if (ticker->watched_from && start >= ticker->watched_from) {
-        ticker->stall_count++;
-        ticker->stalled_time += end - start;
+    pthread_mutex_lock(&soft_clock->lock);
+    if (soft_clock->watched_from && start >= soft_clock->watched_from) {
+        soft_clock->stall_count++;
+        soft_clock->stalled_time += end - start;
     }
 
     /* The event after a stall this long follows a record, which is where readers look. */
     if (end - start >= SONDE_TICKS_WINDOW) {
-        if (ticker->stalls.count == MOST_STALLS)
-            vector_remove(&ticker->stalls, 0);
+        if (soft_clock->stalls.count == MOST_STALLS)
+            vector_remove(&soft_clock->stalls, 0);
 
-        uint64_t unclaimed = ticker->stalls.count ? vector_last(&ticker->stalls)->start + 1 : 0;
-        vector_push(&ticker->stalls,
-                    (struct stall){MAX(ticker->published_before, unclaimed), start, end});
+        uint64_t unclaimed =
+            soft_clock->stalls.count ? vector_last(&soft_clock->stalls)->start + 1 : 0;
+        vector_push(&soft_clock->stalls,
+                    (struct stall){MAX(soft_clock->published_before, unclaimed), start, end});
     }
-    pthread_mutex_unlock(&ticker->lock);
+    pthread_mutex_unlock(&soft_clock->lock);
 }
 
-static uint64_t tick(struct ticker *ticker)
+static uint64_t tick(struct soft_clock *soft_clock)
 {
-    uint64_t now = host_clock_now(ticker->clock);
-    if (now < ticker->published + ticker->period)
+    uint64_t now = host_clock_now(soft_clock->clock);
+    if (now < soft_clock->published + soft_clock->period)
         return now;
 
-    if (UNLIKELY(now - ticker->published > ticker->period + SHORTEST_STALL))
-        note_stall(ticker, ticker->published, now);
-    __atomic_store_n(ticker->counter, now, __ATOMIC_RELAXED);
-    ticker->published_before = ticker->published;
-    ticker->published = now;
+    if (UNLIKELY(now - soft_clock->published > soft_clock->period + SHORTEST_STALL))
+        note_stall(soft_clock, soft_clock->published, now);
+    __atomic_store_n(soft_clock->counter, now, __ATOMIC_RELAXED);
+    soft_clock->published_before = soft_clock->published;
+    soft_clock->published = now;
     return now;
 }
 
-static void beat(struct pulse *pulse)
+static void run(struct yield_hook *hook)
 {
-    tick(CONTAINER_OF(pulse, struct ticker, pulse));
+    tick(CONTAINER_OF(hook, struct soft_clock, hook));
 }
 
 static void *tick_until_stopped(void *argument)
 {
-    struct ticker *ticker = argument;
+    struct soft_clock *soft_clock = argument;
 
-    while (__atomic_load_n(&ticker->is_running, __ATOMIC_RELAXED))
-        tick(ticker);
-    tick(ticker);
+    while (__atomic_load_n(&soft_clock->is_running, __ATOMIC_RELAXED))
+        tick(soft_clock);
+    tick(soft_clock);
     return NULL;
 }
 
-void ticker_prepare(struct ticker *ticker, const struct host_clock *clock, uint64_t *counter,
-                    uint64_t period, bool has_own_thread)
+void soft_clock_prepare(struct soft_clock *soft_clock, const struct host_clock *clock,
+                        uint64_t *counter, uint64_t period, bool has_own_thread)
 {
-    *ticker = (struct ticker){
-        .pulse.beat = beat,
+    *soft_clock = (struct soft_clock){
+        .hook.run = run,
         .clock = clock,
         .counter = counter,
         .period = period,
         .has_own_thread = has_own_thread,
     };
-    pthread_mutex_init(&ticker->lock, NULL);
+    pthread_mutex_init(&soft_clock->lock, NULL);
 }
 
-void ticker_run(struct ticker *ticker, bool should_run)
+void soft_clock_run(struct soft_clock *soft_clock, bool should_run)
 {
-    if (should_run == ticker->is_running)
+    if (should_run == soft_clock->is_running)
         return;
 
-    __atomic_store_n(&ticker->is_running, should_run, __ATOMIC_RELAXED);
-    if (ticker->has_own_thread && should_run)
-        ticker->has_own_thread =
-            pthread_create(&ticker->thread, NULL, tick_until_stopped, ticker) == 0;
-    else if (ticker->has_own_thread)
-        pthread_join(ticker->thread, NULL);
+    __atomic_store_n(&soft_clock->is_running, should_run, __ATOMIC_RELAXED);
+    if (soft_clock->has_own_thread && should_run)
+        soft_clock->has_own_thread =
+            pthread_create(&soft_clock->thread, NULL, tick_until_stopped, soft_clock) == 0;
+    else if (soft_clock->has_own_thread)
+        pthread_join(soft_clock->thread, NULL);
 
-    if (!ticker->has_own_thread) {
-        tick(ticker);
-        pulse_current = should_run ? &ticker->pulse : NULL;
+    if (!soft_clock->has_own_thread) {
+        tick(soft_clock);
+        yield_hook_current = should_run ? &soft_clock->hook : NULL;
     }
 }
 
-void ticker_watch(struct ticker *ticker)
+void soft_clock_watch(struct soft_clock *soft_clock)
 {
-    pulse_beat();
-    pthread_mutex_lock(&ticker->lock);
-    if (!ticker->watched_from)
-        ticker->watched_from = MAX(__atomic_load_n(ticker->counter, __ATOMIC_RELAXED), 1);
-    ticker->watched_from = MIN(ticker->watched_from, host_clock_now(ticker->clock));
-    pthread_mutex_unlock(&ticker->lock);
+    yield_hook_run();
+    pthread_mutex_lock(&soft_clock->lock);
+    if (!soft_clock->watched_from)
+        soft_clock->watched_from = MAX(__atomic_load_n(soft_clock->counter, __ATOMIC_RELAXED), 1);
+    soft_clock->watched_from = MIN(soft_clock->watched_from, host_clock_now(soft_clock->clock));
+    pthread_mutex_unlock(&soft_clock->lock);
 }
 
-void ticker_idle(struct ticker *ticker)
+void soft_clock_idle(struct soft_clock *soft_clock)
 {
-    for (uint64_t end = tick(ticker) + IDLE_TIME; tick(ticker) < end;)
+    for (uint64_t end = tick(soft_clock) + IDLE_TIME; tick(soft_clock) < end;)
         continue;
 }
 
@@ -116,24 +117,24 @@ static int compare_start(const void *key, const void *item)
     return time < stall->earliest ? -1 : time > stall->start;
 }
 
-uint64_t ticker_note_calls_at(struct ticker *ticker, uint64_t time)
+uint64_t soft_clock_note_calls_at(struct soft_clock *soft_clock, uint64_t time)
 {
-    pthread_mutex_lock(&ticker->lock);
-    struct stall *stall = ticker->stalls.count
-                              ? bsearch(&time, ticker->stalls.items, ticker->stalls.count,
+    pthread_mutex_lock(&soft_clock->lock);
+    struct stall *stall = soft_clock->stalls.count
+                              ? bsearch(&time, soft_clock->stalls.items, soft_clock->stalls.count,
                                         sizeof(*stall), compare_start)
                               : NULL;
     uint64_t length = stall ? stall->end - stall->start : 0;
 
     if (stall && !stall->hid_calls) {
         stall->hid_calls = true;
-        ticker->hidden_time += length;
+        soft_clock->hidden_time += length;
     }
-    pthread_mutex_unlock(&ticker->lock);
+    pthread_mutex_unlock(&soft_clock->lock);
     return length;
 }
 
-void ticker_note_gap(struct catalog *catalog)
+void soft_clock_note_gap(struct catalog *catalog)
 {
     catalog_add_gaps(catalog,
                      "the software clock stood still while calls were made, so they are "
@@ -141,31 +142,31 @@ void ticker_note_gap(struct catalog *catalog)
                      "give the recorder a processor of its own", 1, 0);
 }
 
-void ticker_account(struct ticker *ticker, struct catalog *catalog)
+void soft_clock_account(struct soft_clock *soft_clock, struct catalog *catalog)
 {
-    if (!ticker->watched_from)
+    if (!soft_clock->watched_from)
         return;
 
-    uint64_t span = MAX(host_clock_now(ticker->clock) - ticker->watched_from, 1);
-    uint64_t stalled = MAX(ticker->stalled_time, ticker->hidden_time);
+    uint64_t span = MAX(host_clock_now(soft_clock->clock) - soft_clock->watched_from, 1);
+    uint64_t stalled = MAX(soft_clock->stalled_time, soft_clock->hidden_time);
     double share = MIN(100.0 * (double)stalled / (double)span, 100);
 
     catalog_set_fact(catalog, "clock", "the recorder's counter, every %s",
-                     units_time((double)ticker->period).text);
+                     units_time((double)soft_clock->period).text);
     catalog_set_fact(catalog, "stalls", "%s, for %s in all (%.1f%%)",
-                     units_count(ticker->stall_count).text, units_time((double)stalled).text,
+                     units_count(soft_clock->stall_count).text, units_time((double)stalled).text,
                      share);
     if (share >= NOTABLE_SHARE)
         catalog_warn(catalog,
                      "the software clock stalled for %.1f%% of the run: calls inside a stall look "
                      "instant, and its time goes to what ran as it ended",
                      share);
-    if (ticker->hidden_time * 100 >= span * RUINOUS_SHARE)
-        ticker_note_gap(catalog);
+    if (soft_clock->hidden_time * 100 >= span * RUINOUS_SHARE)
+        soft_clock_note_gap(catalog);
 }
 
-void ticker_free(struct ticker *ticker)
+void soft_clock_free(struct soft_clock *soft_clock)
 {
-    ticker_run(ticker, false);
-    vector_free(&ticker->stalls);
+    soft_clock_run(soft_clock, false);
+    vector_free(&soft_clock->stalls);
 }

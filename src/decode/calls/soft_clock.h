@@ -18,8 +18,8 @@ struct stall {
     bool hid_calls;
 };
 
-struct ticker {
-    struct pulse pulse;
+struct soft_clock {
+    struct yield_hook hook;
     const struct host_clock *clock;
     uint64_t *counter;
     uint64_t period;
@@ -38,25 +38,25 @@ struct ticker {
     VECTOR(struct stall) stalls; /* the latest of the long ones, in order */
 };
 
-void ticker_prepare(struct ticker *ticker, const struct host_clock *clock, uint64_t *counter,
-                    uint64_t period, bool has_own_thread);
-void ticker_run(struct ticker *ticker, bool should_run);
+void soft_clock_prepare(struct soft_clock *soft_clock, const struct host_clock *clock,
+                        uint64_t *counter, uint64_t period, bool has_own_thread);
+void soft_clock_run(struct soft_clock *soft_clock, bool should_run);
 
 /* Stalls count from the first call of this. */
-void ticker_watch(struct ticker *ticker);
+void soft_clock_watch(struct soft_clock *soft_clock);
 
 /* Does nothing but tick for a little while. */
-void ticker_idle(struct ticker *ticker);
+void soft_clock_idle(struct soft_clock *soft_clock);
 
 /* A thread made calls while the clock read `time`. Returns the length of any long stall there. */
-uint64_t ticker_note_calls_at(struct ticker *ticker, uint64_t time);
+uint64_t soft_clock_note_calls_at(struct soft_clock *soft_clock, uint64_t time);
 
 /* Tells the catalog how well the clock kept time. */
-void ticker_account(struct ticker *ticker, struct catalog *catalog);
+void soft_clock_account(struct soft_clock *soft_clock, struct catalog *catalog);
 
 /* For calls that fell in a stall so long that it is a gap. */
-void ticker_note_gap(struct catalog *catalog);
+void soft_clock_note_gap(struct catalog *catalog);
 
-void ticker_free(struct ticker *ticker);
+void soft_clock_free(struct soft_clock *soft_clock);
 
 #endif

@@ -24,7 +24,7 @@
 #define MOST_OPEN_PHASES 4096
 
 /* A private copy, with its missing fields zero and a NUL after the last. */
-struct record {
+struct probe_record {
     unsigned type;
     uint64_t ticks;
     uint64_t time;
@@ -114,7 +114,7 @@ static void pass_stall(struct unpacker *unpacker, uint64_t time, struct batcher 
         return;
 
     unpacker->stall_seen = start;
-    uint64_t length = ticker_note_calls_at(context->ticker, start);
+    uint64_t length = soft_clock_note_calls_at(context->soft_clock, start);
     if (!length)
         return;
 
@@ -123,7 +123,7 @@ static void pass_stall(struct unpacker *unpacker, uint64_t time, struct batcher 
     batcher_add_detailed(output, EVENT_MARK, 0, start, &(struct detail){.text = text});
     free(text);
     if (length >= LONGEST_CHARGED_STALL) {
-        ticker_note_gap(context->processes.catalog);
+        soft_clock_note_gap(context->processes.catalog);
         emit(unpacker, EVENT_SKIP, SKIP_GAP, MIN(start + length, time), output);
     }
 }
@@ -174,7 +174,7 @@ static void offer_fork(const struct unpacker *unpacker, uint64_t token)
     pthread_mutex_unlock(&context->lock);
 }
 
-static void start_thread(struct unpacker *unpacker, const struct record *record,
+static void start_thread(struct unpacker *unpacker, const struct probe_record *record,
                          struct batcher *output)
 {
     struct thread thread = {.pid = unpacker->process->pid, .tid = record->fields[START_ID]};
@@ -248,7 +248,7 @@ static void take_move(struct unpacker *unpacker, struct move move, struct batche
         unpacker->time = move.time;
 }
 
-static void take_wide_move(struct unpacker *unpacker, const struct record *record,
+static void take_wide_move(struct unpacker *unpacker, const struct probe_record *record,
                            struct batcher *output)
 {
     bool is_catch_up = record->type == SONDE_RECORD_CATCH_UP;
@@ -262,7 +262,7 @@ static void take_wide_move(struct unpacker *unpacker, const struct record *recor
     take_move(unpacker, move, output);
 }
 
-static void take_block_switch(struct unpacker *unpacker, const struct record *record,
+static void take_block_switch(struct unpacker *unpacker, const struct probe_record *record,
                               struct batcher *output)
 {
     uint64_t since = timebase_time(&unpacker->process->timebase, record->fields[0]);
@@ -296,11 +296,10 @@ static void close_frames(struct unpacker *unpacker, unsigned kind, struct batche
     report_excluded(unpacker, unpacker->time, output);
     while (unpacker->open_phases.count)
         end_phase(unpacker, unpacker->time);
-    frames_end(&unpacker->frames, unpacker->is_blind ? EVENT_SUSPEND : kind, unpacker->time,
-               output);
+    frames_end(&unpacker->frames, unpacker->is_blind ? EVENT_POP : kind, unpacker->time, output);
 }
 
-static void take_record(struct unpacker *unpacker, const struct record *record,
+static void take_record(struct unpacker *unpacker, const struct probe_record *record,
                         struct batcher *output)
 {
     const uint64_t *fields = record->fields;
@@ -388,7 +387,7 @@ static ptrdiff_t unpack_record(struct unpacker *unpacker, uint64_t header, const
         return trailer ? -1 : (ptrdiff_t)length;
 
     const struct process *process = unpacker->process;
-    struct record record = {.type = (uint32_t)header >> SONDE_RECORD_TYPE_SHIFT};
+    struct probe_record record = {.type = (uint32_t)header >> SONDE_RECORD_TYPE_SHIFT};
     record.ticks = load(&words[1]);
     record.time = timebase_time(&process->timebase, record.ticks);
     for (size_t i = 0; i < length - SONDE_RECORD_OVERHEAD; i++)
@@ -492,7 +491,7 @@ size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t cou
 
     output->thread = unpacker->id;
     while (done < count && !unpacker->has_ended) {
-        pulse_beat();
+        yield_hook_run();
         if (unpacker->has_cost && !unpacker->excluded && !unpacker->frames.interrupted)
             done += unpack_plain_words(unpacker, words + done, count - done, output);
         if (done == count)

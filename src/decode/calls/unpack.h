@@ -11,8 +11,8 @@
 /* What all threads share. */
 struct unpack_context {
     struct processes processes;
-    struct ticker *ticker;  /* null when reading a file */
-    const char *loss_cause; /* of events that found no room */
+    struct soft_clock *soft_clock; /* null when reading a file */
+    const char *loss_cause;        /* of events that found no room */
     const char *loss_remedy;
     pthread_mutex_t lock;
     struct map forks; /* from a token to the frame_list that the child inherits */
@@ -67,7 +67,7 @@ void unpack_note_loss(struct unpack_context *context, uint64_t events);
 /* Charges the time up to `time` to the current stack, unless it was paused. */
 void unpack_run_until(struct unpacker *unpacker, uint64_t time, struct batcher *output);
 
-/* Closes its phases and frames: with EVENT_UNWIND if it has died, else with EVENT_SUSPEND. */
+/* Closes its phases and frames: with EVENT_UNWIND if it has died, else with EVENT_POP. */
 void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output);
 
 void unpacker_free(struct unpacker *unpacker);

@@ -19,81 +19,82 @@ enum {
     HANDLER_THREAD
 };
 
-static uint64_t now(const struct decoder *decoder)
+static uint64_t now(const struct swo_decoder *decoder)
 {
     return (uint64_t)decoder->time;
 }
 
-static void advance(struct decoder *decoder, double elapsed)
+static void advance(struct swo_decoder *decoder, double elapsed)
 {
-    double limit = decoder->stretch.latest ? (double)decoder->stretch.latest : LATEST_TIME;
+    double limit = decoder->segment.latest ? (double)decoder->segment.latest : LATEST_TIME;
 
     limit = MIN(limit, LATEST_TIME);
     decoder->time = MAX(decoder->time, MIN(decoder->time + elapsed, limit));
 }
 
-static void pass_ticks(struct decoder *decoder, uint64_t ticks)
+static void pass_ticks(struct swo_decoder *decoder, uint64_t ticks)
 {
     decoder->stamp += ticks;
     advance(decoder, (double)ticks * decoder->tick);
 }
 
 /* Without timestamps, samples are the clock. */
-static void advance_by_samples(struct decoder *decoder, size_t count)
+static void advance_by_samples(struct swo_decoder *decoder, size_t count)
 {
     if (decoder->catalog->sample_time_unit == UNIT_SAMPLES)
         advance(decoder, (double)count);
     else if (!decoder->is_stamped)
-        advance(decoder, (double)(count * decoder->stretch.period) * decoder->tick);
+        advance(decoder, (double)(count * decoder->segment.period) * decoder->tick);
 }
 
-static void send_samples(struct decoder *decoder, struct place *place, uint64_t count)
+static void send_samples(struct swo_decoder *decoder, struct pc_entry *place, uint64_t count)
 {
     struct batcher *output = &decoder->core_events;
     uint64_t time = now(decoder);
-    uint64_t period = MAX(decoder->stretch.period, 1);
+    uint64_t period = MAX(decoder->segment.period, 1);
     uint64_t values[SAMPLE_VALUES] = {[SAMPLE_COUNT] = count, [SAMPLE_WEIGHT] = count * period};
     struct detail detail = {.values = values, .value_count = SAMPLE_VALUES};
 
     place->samples += count;
     for (size_t i = 0; i < place->depth; i++)
-        batcher_add(output, EVENT_RESUME, decoder->places.chains.items[place->first + i], time);
+        batcher_add(output, EVENT_PUSH, decoder->pc_cache.chains.items[place->first + i], time);
     batcher_add_detailed(output, EVENT_SAMPLE, place->offset, time,
                          count * period == 1 ? NULL : &detail);
     for (size_t i = 0; i < place->depth; i++)
-        batcher_add(output, EVENT_SUSPEND, 0, time);
+        batcher_add(output, EVENT_POP, 0, time);
 }
 
 static void send_tallied(void *context, uint32_t pc, uint32_t count)
 {
-    struct decoder *decoder = context;
+    struct swo_decoder *decoder = context;
 
-    send_samples(decoder, places_find(&decoder->places, pc), count);
+    send_samples(decoder, pc_cache_find(&decoder->pc_cache, pc), count);
 }
 
-static void take_sample(struct decoder *decoder, uint64_t key)
+static void take_sample(struct swo_decoder *decoder, uint64_t key)
 {
-    send_samples(decoder, places_find(&decoder->places, key), 1);
+    send_samples(decoder, pc_cache_find(&decoder->pc_cache, key), 1);
     advance_by_samples(decoder, 1);
 }
 
-static void take_exception(struct decoder *decoder, const struct itm_packet *packet)
+static void take_exception(struct swo_decoder *decoder, const struct itm_packet *packet)
 {
     struct moment moment = {now(decoder), decoder->stamp, UNITS};
 
-    if (decoder->stretch.flags & STRETCH_STAMPED) {
+    if (decoder->segment.flags & SEGMENT_STAMPED) {
         moment.stamp_unit = UNIT_CYCLES;
-    } else if (decoder->is_stamped && decoder->stretch.hertz) {
-        double time = (double)decoder->stamp * (double)SECOND / (double)decoder->stretch.hertz;
+    } else if (decoder->is_stamped && decoder->segment.hertz) {
+        double time = (double)decoder->stamp * (double)SECOND / (double)decoder->segment.hertz;
         moment.stamp = (uint64_t)MIN(time + 0.5, LATEST_TIME);
         moment.stamp_unit = UNIT_NANOSECONDS;
     } else if (decoder->is_stamped) {
         moment.stamp_unit = UNIT_TICKS;
     }
-    handlers_take(&decoder->handlers, packet, &moment, &decoder->places, &decoder->handler_events);
+    handlers_take(&decoder->handlers, packet, &moment, &decoder->pc_cache,
+                  &decoder->handler_events);
 }
 
-static void take_dated(struct decoder *decoder, const struct itm_packet *packet)
+static void take_dated(struct swo_decoder *decoder, const struct itm_packet *packet)
 {
     switch (packet->kind) {
     case ITM_SAMPLE:
@@ -124,7 +125,7 @@ static void take_dated(struct decoder *decoder, const struct itm_packet *packet)
     }
 }
 
-static void release_undated(struct decoder *decoder)
+static void release_undated(struct swo_decoder *decoder)
 {
     for (size_t i = 0; i < decoder->undated_count; i++)
         take_dated(decoder, &decoder->undated[i]);
@@ -133,12 +134,12 @@ static void release_undated(struct decoder *decoder)
 
 static void take_packet(struct packet_sink *sink, const struct itm_packet *packet, uint64_t offset)
 {
-    struct decoder *decoder = CONTAINER_OF(sink, struct decoder, sink);
+    struct swo_decoder *decoder = CONTAINER_OF(sink, struct swo_decoder, sink);
     (void)offset;
 
     decoder->packets[packet->kind]++;
     decoder->skipped_bytes += packet->kind == ITM_DAMAGE ? packet->size : 0;
-    decoder->is_stamped |= decoder->wire.has_timestamps;
+    decoder->is_stamped |= decoder->demux.has_timestamps;
 
     if (!decoder->is_stamped) {
         take_dated(decoder, packet);
@@ -153,19 +154,20 @@ static void take_packet(struct packet_sink *sink, const struct itm_packet *packe
 }
 
 /* Returns how many it could count. */
-static size_t tally_samples(struct tally *tally, const uint8_t *packets, size_t count)
+static size_t tally_samples(struct pc_histogram *histogram, const uint8_t *packets, size_t count)
 {
     size_t added = 0;
-    while (added < count && tally_add(tally, itm_sampled_pc(packets + added * ITM_SAMPLE_SIZE)))
+    while (added < count &&
+           pc_histogram_add(histogram, itm_sampled_pc(packets + added * ITM_SAMPLE_SIZE)))
         added++;
-    tally->count += added;
+    histogram->count += added;
     return added;
 }
 
 static void take_samples(struct packet_sink *sink, const uint8_t *packets, size_t count)
 {
-    struct decoder *decoder = CONTAINER_OF(sink, struct decoder, sink);
-    size_t tallied = decoder->tallies ? tally_samples(&decoder->tally, packets, count) : 0;
+    struct swo_decoder *decoder = CONTAINER_OF(sink, struct swo_decoder, sink);
+    size_t tallied = decoder->tallies ? tally_samples(&decoder->histogram, packets, count) : 0;
     decoder->packets[ITM_SAMPLE] += tallied;
     if (tallied)
         advance_by_samples(decoder, tallied);
@@ -175,7 +177,7 @@ static void take_samples(struct packet_sink *sink, const uint8_t *packets, size_
     }
 }
 
-static void take_stamped_sample(struct decoder *decoder, struct stamped_sample sample)
+static void take_stamped_sample(struct swo_decoder *decoder, struct stamped_sample sample)
 {
     take_packet(&decoder->sink, &(struct itm_packet){ITM_SAMPLE, .value = sample.pc}, 0);
     take_packet(&decoder->sink, &(struct itm_packet){ITM_TIMESTAMP, .value = sample.ticks}, 0);
@@ -184,16 +186,16 @@ static void take_stamped_sample(struct decoder *decoder, struct stamped_sample s
 static void take_stamped(struct packet_sink *sink, const struct stamped_sample *samples,
                          size_t count)
 {
-    struct decoder *decoder = CONTAINER_OF(sink, struct decoder, sink);
+    struct swo_decoder *decoder = CONTAINER_OF(sink, struct swo_decoder, sink);
     uint64_t ticks = 0;
     size_t next = 1;
 
     /* The first timestamp also dates whatever is waiting for one. */
     take_stamped_sample(decoder, samples[0]);
     if (decoder->tallies && decoder->is_stamped) {
-        for (; next < count && tally_add(&decoder->tally, samples[next].pc); next++)
+        for (; next < count && pc_histogram_add(&decoder->histogram, samples[next].pc); next++)
             ticks += samples[next].ticks;
-        decoder->tally.count += next - 1;
+        decoder->histogram.count += next - 1;
         decoder->packets[ITM_SAMPLE] += next - 1;
         decoder->packets[ITM_TIMESTAMP] += next - 1;
         pass_ticks(decoder, ticks);
@@ -204,46 +206,47 @@ static void take_stamped(struct packet_sink *sink, const struct stamped_sample *
 
 struct catalog *decoder_create_catalog(enum unit unit)
 {
-    return catalog_create("swo", unit, OFFERS_SAMPLES | OFFERS_TIMELINE | OFFERS_INTERRUPTS);
+    return catalog_create("swo", unit, HAS_SAMPLES | HAS_TIMELINE | HAS_INTERRUPTS);
 }
 
-struct decoder *decoder_create(struct catalog *catalog, struct library *library, const char *name)
+struct swo_decoder *decoder_create(struct catalog *catalog, struct image_cache *images,
+                                   const char *name)
 {
-    struct decoder *decoder = memory_new(struct decoder);
+    struct swo_decoder *decoder = memory_new(struct swo_decoder);
 
     decoder->catalog = catalog;
     decoder->name = name;
     decoder->sink = (struct packet_sink){take_packet, take_samples, take_stamped};
-    decoder->wire.scanner.sink = &decoder->sink;
-    places_start(&decoder->places, catalog, library, &decoder->wire.scanner);
+    decoder->demux.scanner.sink = &decoder->sink;
+    pc_cache_start(&decoder->pc_cache, catalog, images, &decoder->demux.scanner);
     catalog_forget_gaps(catalog, OVERFLOW_CAUSE);
     catalog_forget_gaps(catalog, DAMAGE_CAUSE);
 
     /* The only stacks are those of inlined functions. */
-    vector_each(image, &library->given) {
+    vector_each(image, &images->given) {
         struct bytes debug_information = image_section(*image, ".debug_info");
         if (bytes_left(&debug_information) || (*image)->debug_elf)
-            catalog->offers |= OFFERS_STACKS;
+            catalog->capabilities |= HAS_STACKS;
     }
-    if (catalog->offers & OFFERS_STACKS)
-        catalog->offers |= OFFERS_INLINING;
+    if (catalog->capabilities & HAS_STACKS)
+        catalog->capabilities |= HAS_INLINING;
     return decoder;
 }
 
-static void begin_batches(struct decoder *decoder, struct sink *sink)
+static void begin_batches(struct swo_decoder *decoder, struct sink *sink)
 {
-    uint64_t horizon = MAX(now(decoder), 1);
+    uint64_t watermark = MAX(now(decoder), 1);
 
     if (decoder->catalog->threads.count <= CORE_THREAD)
         catalog_add_thread(decoder->catalog, &(struct thread){.tid = 1, .name = "core"});
     if (decoder->catalog->threads.count <= HANDLER_THREAD)
         catalog_add_thread(decoder->catalog, &(struct thread){.tid = 2, .name = "exceptions"});
-    batcher_begin(&decoder->core_events, sink ? sink : &discarding_sink, CORE_THREAD, horizon);
+    batcher_begin(&decoder->core_events, sink ? sink : &discarding_sink, CORE_THREAD, watermark);
     batcher_begin(&decoder->handler_events, sink ? sink : &discarding_sink, HANDLER_THREAD,
-                  horizon);
+                  watermark);
 }
 
-static void tell_of_gaps(struct decoder *decoder)
+static void tell_of_gaps(struct swo_decoder *decoder)
 {
     uint64_t overflows = decoder->packets[ITM_OVERFLOW] - decoder->told_overflows;
     uint64_t damage = decoder->packets[ITM_DAMAGE] - decoder->told_damage;
@@ -261,10 +264,10 @@ static void tell_of_gaps(struct decoder *decoder)
     decoder->told_damage += damage;
 }
 
-static bool finish_batches(struct decoder *decoder, bool is_end, struct error *error)
+static bool finish_batches(struct swo_decoder *decoder, bool is_end, struct error *error)
 {
-    if (is_end || decoder->tally.count >= LARGEST_TALLY)
-        tally_empty(&decoder->tally, send_tallied, decoder);
+    if (is_end || decoder->histogram.count >= LARGEST_TALLY)
+        pc_histogram_empty(&decoder->histogram, send_tallied, decoder);
     tell_of_gaps(decoder);
     if (is_end)
         stimulus_flush(&decoder->stimulus, now(decoder), &decoder->core_events);
@@ -272,55 +275,55 @@ static bool finish_batches(struct decoder *decoder, bool is_end, struct error *e
            batcher_finish(&decoder->handler_events, is_end, error);
 }
 
-static void adopt_stretch(struct decoder *decoder, const struct stretch *stretch)
+static void adopt_stretch(struct swo_decoder *decoder, const struct segment *segment)
 {
     bool is_timed = decoder->catalog->sample_time_unit == UNIT_NANOSECONDS;
-    struct wire *wire = &decoder->wire;
+    struct demux *demux = &decoder->demux;
 
     /* Noise is how a change of clock gets noticed, and says nothing of the baud that follows it. */
-    if (decoder->stretch.hertz && stretch->hertz != decoder->stretch.hertz) {
+    if (decoder->segment.hertz && segment->hertz != decoder->segment.hertz) {
         decoder->earlier_bytes = decoder->bytes;
         decoder->earlier_skipped = decoder->skipped_bytes;
     }
     decoder->has_varied_period |=
-        decoder->stretch.period && stretch->period != decoder->stretch.period;
-    decoder->stretch = *stretch;
-    decoder->bytes += bytes_left(&stretch->bytes);
-    decoder->tick = !is_timed ? 1 : stretch->hertz ? (double)SECOND / (double)stretch->hertz : 0;
-    decoder->time = MAX(decoder->time, MIN((double)stretch->earliest, LATEST_TIME));
-    decoder->is_stamped |= (stretch->flags & STRETCH_STAMPED) != 0;
+        decoder->segment.period && segment->period != decoder->segment.period;
+    decoder->segment = *segment;
+    decoder->bytes += bytes_left(&segment->bytes);
+    decoder->tick = !is_timed ? 1 : segment->hertz ? (double)SECOND / (double)segment->hertz : 0;
+    decoder->time = MAX(decoder->time, MIN((double)segment->earliest, LATEST_TIME));
+    decoder->is_stamped |= (segment->flags & SEGMENT_STAMPED) != 0;
 
-    if (!wire->is_settled && !wire->trace_id)
-        wire->trace_id = (unsigned)stretch->trace_id;
-    if ((stretch->flags & STRETCH_BARE) && !wire->pending.count)
-        wire->is_settled = true;
+    if (!demux->is_settled && !demux->trace_id)
+        demux->trace_id = (unsigned)segment->trace_id;
+    if ((segment->flags & SEGMENT_BARE) && !demux->pending.count)
+        demux->is_settled = true;
 }
 
-bool decoder_feed(struct decoder *decoder, const struct stretch *stretch, struct sink *sink,
+bool decoder_feed(struct swo_decoder *decoder, const struct segment *segment, struct sink *sink,
                   struct error *error)
 {
-    adopt_stretch(decoder, stretch);
+    adopt_stretch(decoder, segment);
     if (!decoder->bytes)
         return true;
 
     begin_batches(decoder, sink);
-    wire_feed(&decoder->wire, stretch->bytes.next, bytes_left(&stretch->bytes));
-    if (stretch->flags & STRETCH_RESTS) {
-        wire_flush(&decoder->wire);
+    demux_feed(&decoder->demux, segment->bytes.next, bytes_left(&segment->bytes));
+    if (segment->flags & SEGMENT_RESTS) {
+        demux_flush(&decoder->demux);
         release_undated(decoder);
     }
     return finish_batches(decoder, false, error);
 }
 
-static void lose_track(struct decoder *decoder, struct sink *sink)
+static void lose_track(struct swo_decoder *decoder, struct sink *sink)
 {
     begin_batches(decoder, sink);
-    wire_break(&decoder->wire);
+    demux_break(&decoder->demux);
     release_undated(decoder);
     handlers_abandon(&decoder->handlers, now(decoder), &decoder->handler_events);
 }
 
-bool decoder_break(struct decoder *decoder, struct sink *sink, struct error *error)
+bool decoder_break(struct swo_decoder *decoder, struct sink *sink, struct error *error)
 {
     if (!decoder->bytes)
         return true;
@@ -330,13 +333,13 @@ bool decoder_break(struct decoder *decoder, struct sink *sink, struct error *err
     return finish_batches(decoder, false, error);
 }
 
-uint64_t decoder_sample_count(const struct decoder *decoder)
+uint64_t decoder_sample_count(const struct swo_decoder *decoder)
 {
     return decoder->packets[ITM_SAMPLE] + decoder->packets[ITM_SLEEP] +
            decoder->packets[ITM_PROHIBITED];
 }
 
-uint64_t decoder_packet_count(const struct decoder *decoder)
+uint64_t decoder_packet_count(const struct swo_decoder *decoder)
 {
     uint64_t count = 0;
 
@@ -345,7 +348,7 @@ uint64_t decoder_packet_count(const struct decoder *decoder)
     return count;
 }
 
-bool decoder_saw_noise(const struct decoder *decoder)
+bool decoder_saw_noise(const struct swo_decoder *decoder)
 {
     uint64_t bytes = decoder->bytes - decoder->earlier_bytes;
 
@@ -353,10 +356,10 @@ bool decoder_saw_noise(const struct decoder *decoder)
            (decoder->bytes && !decoder_packet_count(decoder));
 }
 
-static void describe_contents(const struct decoder *decoder)
+static void describe_contents(const struct swo_decoder *decoder)
 {
     struct catalog *catalog = decoder->catalog;
-    const struct wire *wire = &decoder->wire;
+    const struct demux *demux = &decoder->demux;
     char *packets = NULL;
 
     for (enum itm_kind kind = 0; kind < ITM_IDLE; kind++) {
@@ -369,9 +372,9 @@ static void describe_contents(const struct decoder *decoder)
     catalog_set_fact(catalog, "packets", "%s", packets ? packets : "none");
     catalog_set_fact(catalog, "skipped", "%s of %s bytes", units_count(decoder->skipped_bytes).text,
                      units_count(decoder->bytes).text);
-    if (wire->is_framed)
-        catalog_set_fact(catalog, "framing", "%s, source %u", wire_frame_name(wire),
-                         wire->trace_id);
+    if (demux->is_framed)
+        catalog_set_fact(catalog, "framing", "%s, source %u", demux_frame_name(demux),
+                         demux->trace_id);
 
     if (!decoder_sample_count(decoder) && !decoder_saw_noise(decoder))
         catalog_warn(catalog,
@@ -381,16 +384,16 @@ static void describe_contents(const struct decoder *decoder)
     free(packets);
 }
 
-static void judge(const struct decoder *decoder)
+static void judge(const struct swo_decoder *decoder)
 {
     struct catalog *catalog = decoder->catalog;
-    struct tpiu_ids others = decoder->wire.itm_sources;
+    struct tpiu_ids others = decoder->demux.itm_sources;
 
-    others.has[decoder->wire.trace_id] = false;
-    char *list = wire_list_ids(&others);
+    others.has[decoder->demux.trace_id] = false;
+    char *list = demux_list_ids(&others);
     if (list)
         catalog_warn(catalog, "this is trace source %u; --trace-id picks another: %s",
-                     decoder->wire.trace_id, list);
+                     decoder->demux.trace_id, list);
     free(list);
 
     if (decoder_saw_noise(decoder)) {
@@ -402,16 +405,16 @@ static void judge(const struct decoder *decoder)
         return;
     }
 
-    places_judge(&decoder->places, decoder->name);
+    pc_cache_judge(&decoder->pc_cache, decoder->name);
     if (!decoder->has_varied_period && decoder->packets[ITM_SAMPLE] >= SUSPICIOUS_SAMPLES &&
-        decoder->places.known.count <= SUSPICIOUS_PLACES)
+        decoder->pc_cache.known.count <= SUSPICIOUS_PLACES)
         catalog_warn(catalog,
                      "all samples fell on a few addresses: the core is in a very short "
                      "loop, or in one that keeps step with the sampler and is seen only in part; "
                      "`sonde record swo` without --period tells which");
 }
 
-bool decoder_finish(struct decoder *decoder, struct sink *sink, struct error *error)
+bool decoder_finish(struct swo_decoder *decoder, struct sink *sink, struct error *error)
 {
     if (!decoder->bytes)
         return true;
@@ -423,14 +426,14 @@ bool decoder_finish(struct decoder *decoder, struct sink *sink, struct error *er
     return ok;
 }
 
-void decoder_free(struct decoder *decoder)
+void decoder_free(struct swo_decoder *decoder)
 {
     if (!decoder)
         return;
 
-    wire_free(&decoder->wire);
-    places_free(&decoder->places);
+    demux_free(&decoder->demux);
+    pc_cache_free(&decoder->pc_cache);
     stimulus_free(&decoder->stimulus);
-    tally_free(&decoder->tally);
+    pc_histogram_free(&decoder->histogram);
     free(decoder);
 }

@@ -14,11 +14,11 @@
 
 #define LIVE_CAPTURE_NAME "the trace"
 
-struct decoder {
+struct swo_decoder {
     struct catalog *catalog;
     const char *name; /* the capture's, for messages */
-    struct wire wire;
-    struct places places;
+    struct demux demux;
+    struct pc_cache pc_cache;
 
     /* Samples come millions at a time, as one count an address: faster, and coarser in time. */
     bool tallies;
@@ -29,7 +29,7 @@ struct decoder {
 
     /* The rest is the decoder's own. */
     struct packet_sink sink;
-    struct stretch stretch;
+    struct segment segment;
     double time;
     double tick; /* of the chip's clock, in the timeline's unit */
     uint64_t stamp;
@@ -42,7 +42,7 @@ struct decoder {
 
     size_t undated_count;
     struct itm_packet undated[MOST_UNDATED];
-    struct tally tally;
+    struct pc_histogram histogram;
     struct stimulus stimulus;
     struct handlers handlers;
     struct batcher core_events;
@@ -53,24 +53,25 @@ struct decoder {
 struct catalog *decoder_create_catalog(enum unit unit);
 
 /* The catalog stays the caller's. */
-struct decoder *decoder_create(struct catalog *catalog, struct library *library, const char *name);
+struct swo_decoder *decoder_create(struct catalog *catalog, struct image_cache *images,
+                                   const char *name);
 
 /* With a null sink, it only fills in the catalog. */
-bool decoder_feed(struct decoder *decoder, const struct stretch *stretch, struct sink *sink,
+bool decoder_feed(struct swo_decoder *decoder, const struct segment *segment, struct sink *sink,
                   struct error *error);
 
 /* Says that an unknown number of bytes is missing here. */
-bool decoder_break(struct decoder *decoder, struct sink *sink, struct error *error);
+bool decoder_break(struct swo_decoder *decoder, struct sink *sink, struct error *error);
 
 /* Delivers the rest, and tells the catalog how far to trust it all. */
-bool decoder_finish(struct decoder *decoder, struct sink *sink, struct error *error);
+bool decoder_finish(struct swo_decoder *decoder, struct sink *sink, struct error *error);
 
-uint64_t decoder_sample_count(const struct decoder *decoder);
-uint64_t decoder_packet_count(const struct decoder *decoder);
+uint64_t decoder_sample_count(const struct swo_decoder *decoder);
+uint64_t decoder_packet_count(const struct swo_decoder *decoder);
 
 /* Whether so much was skipped that the bytes are not trace at all, as at a wrong baud. */
-bool decoder_saw_noise(const struct decoder *decoder);
+bool decoder_saw_noise(const struct swo_decoder *decoder);
 
-void decoder_free(struct decoder *decoder);
+void decoder_free(struct swo_decoder *decoder);
 
 #endif

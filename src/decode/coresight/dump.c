@@ -15,12 +15,12 @@ static void print_counters(FILE *file, uint64_t wrapped)
     }
 }
 
-static void print_fields(const struct listing *listing, const struct itm_packet *packet)
+static void print_fields(const struct itm_dump *dump, const struct itm_packet *packet)
 {
     static const char *const actions[] = {
         [ITM_ENTER] = "enter", [ITM_EXIT] = "exit", [ITM_RETURN] = "return"};
     static const char *const delays[] = {"", " late=timestamp", " late=packet", " late=both"};
-    FILE *file = listing->file;
+    FILE *file = dump->file;
     int digits = 2 * ((int)packet->size - 1);
 
     switch (packet->kind) {
@@ -28,8 +28,8 @@ static void print_fields(const struct listing *listing, const struct itm_packet 
         fprintf(file, " pc=0x%08" PRIx64, packet->value);
         break;
     case ITM_SOFTWARE:
-        fprintf(file, " port=%u value=0x%0*" PRIx64,
-                listing->page * ITM_PORTS_A_PAGE + packet->index, digits, packet->value);
+        fprintf(file, " port=%u value=0x%0*" PRIx64, dump->page * ITM_PORTS_A_PAGE + packet->index,
+                digits, packet->value);
         break;
     case ITM_EXCEPTION:
         fprintf(file, " action=%s number=%" PRIu64, actions[packet->index], packet->value);
@@ -72,16 +72,16 @@ static void print_fields(const struct listing *listing, const struct itm_packet 
 
 static void take_packet(struct packet_sink *sink, const struct itm_packet *packet, uint64_t offset)
 {
-    struct listing *listing = CONTAINER_OF(sink, struct listing, sink);
+    struct itm_dump *dump = CONTAINER_OF(sink, struct itm_dump, sink);
 
     if (packet->kind == ITM_PAGE || packet->kind == ITM_SYNC)
-        listing->page = (unsigned)packet->value;
-    fprintf(listing->file, "%08" PRIx64 " %s", offset, itm_kind_name(packet->kind));
-    print_fields(listing, packet);
-    fputc('\n', listing->file);
+        dump->page = (unsigned)packet->value;
+    fprintf(dump->file, "%08" PRIx64 " %s", offset, itm_kind_name(packet->kind));
+    print_fields(dump, packet);
+    fputc('\n', dump->file);
 }
 
-struct listing listing_start(FILE *file)
+struct itm_dump itm_dump_start(FILE *file)
 {
-    return (struct listing){.sink.take = take_packet, .file = file};
+    return (struct itm_dump){.sink.take = take_packet, .file = file};
 }

@@ -6,12 +6,12 @@
 
 #include <stdio.h>
 
-struct listing {
+struct itm_dump {
     struct packet_sink sink;
     FILE *file;
     unsigned page;
 };
 
-struct listing listing_start(FILE *file);
+struct itm_dump itm_dump_start(FILE *file);
 
 #endif

@@ -16,11 +16,11 @@ static void suspend_above(struct handlers *handlers, size_t depth, uint64_t time
                           struct batcher *output)
 {
     for (; handlers->depth > depth; handlers->depth--)
-        batcher_add(output, EVENT_SUSPEND, 0, time);
+        batcher_add(output, EVENT_POP, 0, time);
 }
 
 void handlers_take(struct handlers *handlers, const struct itm_packet *packet,
-                   const struct moment *moment, struct places *places, struct batcher *output)
+                   const struct moment *moment, struct pc_cache *pc_cache, struct batcher *output)
 {
     size_t depth = depth_of(handlers, packet->value);
     uint64_t values[INTERRUPT_VALUES] = {
@@ -44,8 +44,8 @@ void handlers_take(struct handlers *handlers, const struct itm_packet *packet,
         if (depth)
             suspend_above(handlers, depth - 1, moment->time, output);
 
-        uint32_t first = places_find(places, PLACE_FIRST_HANDLER + packet->value)->first;
-        batcher_add_detailed(output, EVENT_ENTER, places->chains.items[first], moment->time,
+        uint32_t first = pc_cache_find(pc_cache, PLACE_FIRST_HANDLER + packet->value)->first;
+        batcher_add_detailed(output, EVENT_ENTER, pc_cache->chains.items[first], moment->time,
                              &detail);
         handlers->active[handlers->depth++] = (uint16_t)packet->value;
     }

@@ -18,7 +18,7 @@ struct moment {
 };
 
 void handlers_take(struct handlers *handlers, const struct itm_packet *packet,
-                   const struct moment *moment, struct places *places, struct batcher *output);
+                   const struct moment *moment, struct pc_cache *pc_cache, struct batcher *output);
 
 /* Loses sight of all that are active. */
 void handlers_abandon(struct handlers *handlers, uint64_t time, struct batcher *output);

@@ -12,9 +12,9 @@
 #define FEWEST_MISFITS 5
 
 /* A build id is the only proof that a file is not the one that ran. */
-static bool trusts_given_images(const struct catalog *catalog, const struct library *library)
+static bool trusts_given_images(const struct catalog *catalog, const struct image_cache *images)
 {
-    vector_each(image, &library->given) {
+    vector_each(image, &images->given) {
         if (!(*image)->elf || !catalog->modules.count)
             return true;
         vector_each(module, &catalog->modules) {
@@ -43,35 +43,36 @@ static bool is_ruled_out(const struct catalog *catalog, const struct image *imag
            !image_find_misfit(rival, catalog, NO_MODULE);
 }
 
-static void set_aside_other_builds(const struct catalog *catalog, struct library *library)
+static void set_aside_other_builds(const struct catalog *catalog, struct image_cache *images)
 {
-    for (size_t i = 0; i < library->given.count; i++) {
-        const struct image *image = library->given.items[i];
-        const struct image *rival = given_rival(library, image);
+    for (size_t i = 0; i < images->given.count; i++) {
+        const struct image *image = images->given.items[i];
+        const struct image *rival = given_images_rival(images, image);
 
         if (rival && is_ruled_out(catalog, image, rival)) {
-            library_set_aside(library, image);
-            set_aside_other_builds(catalog, library);
+            image_cache_set_aside(images, image);
+            set_aside_other_builds(catalog, images);
             return;
         }
     }
 }
 
-bool places_choose_images(struct catalog *catalog, struct library *library, struct error *error)
+bool pc_cache_choose_images(struct catalog *catalog, struct image_cache *images,
+                            struct error *error)
 {
     if (catalog)
-        set_aside_other_builds(catalog, library);
+        set_aside_other_builds(catalog, images);
 
-    vector_each(image, &library->given) {
-        if (given_bias(library, *image)) {
+    vector_each(image, &images->given) {
+        if (given_images_bias(images, *image)) {
             error_set(error, "SWO takes %s as it was linked, and cannot move it", (*image)->path);
             return error_advise(error, "pass its `nm` listing, as --symbols LIST@OFFSET");
         }
     }
-    if (catalog && !trusts_given_images(catalog, library))
+    if (catalog && !trusts_given_images(catalog, images))
         return true;
 
-    vector_each(image, &library->given) {
+    vector_each(image, &images->given) {
         const struct function *misfit = catalog && !is_vouched_for(catalog, *image)
                                             ? image_find_misfit(*image, catalog, NO_MODULE)
                                             : NULL;
@@ -81,137 +82,138 @@ bool places_choose_images(struct catalog *catalog, struct library *library, stru
                          "names may be wrong; leave it out to have the recording's own",
                          (*image)->path, misfit->name);
     }
-    return given_check_apart(library, error);
+    return given_images_check_apart(images, error);
 }
 
-void places_start(struct places *places, struct catalog *catalog, struct library *library,
-                  struct scanner *scanner)
+void pc_cache_start(struct pc_cache *pc_cache, struct catalog *catalog, struct image_cache *images,
+                    struct scanner *scanner)
 {
-    places->catalog = catalog;
-    places->library = library;
-    places->namer = namer_create(catalog, library);
-    places->uses_images = trusts_given_images(catalog, library);
-    namer_adopt(places->namer);
+    pc_cache->catalog = catalog;
+    pc_cache->images = images;
+    pc_cache->symbolizer = symbolizer_create(catalog, images);
+    pc_cache->uses_images = trusts_given_images(catalog, images);
+    symbolizer_adopt(pc_cache->symbolizer);
 
-    for (size_t i = 0; places->uses_images && i < library->given.count; i++) {
-        vector_each(symbol, &library->given.items[i]->symbols)
+    for (size_t i = 0; pc_cache->uses_images && i < images->given.count; i++) {
+        vector_each(symbol, &images->given.items[i]->symbols)
             scanner_expect_code(scanner, symbol->address, symbol->size);
     }
-    for (size_t i = catalog->sites.count; !places->uses_images && i-- > 0;) {
-        map_put(&places->recorded, catalog->sites.items[i].address, i + 1);
+    for (size_t i = catalog->sites.count; !pc_cache->uses_images && i-- > 0;) {
+        map_put(&pc_cache->recorded, catalog->sites.items[i].address, i + 1);
         scanner_expect_code(scanner, catalog->sites.items[i].address, 1);
     }
 }
 
-static bool recall(struct places *places, uint64_t key)
+static bool recall(struct pc_cache *pc_cache, uint64_t key)
 {
-    const struct catalog *catalog = places->catalog;
-    size_t first = map_get(&places->recorded, key);
+    const struct catalog *catalog = pc_cache->catalog;
+    size_t first = map_get(&pc_cache->recorded, key);
 
     for (size_t i = first; i && i <= catalog->sites.count && i - first <= MOST_INLINED; i++) {
         const struct site *site = &catalog->sites.items[i - 1];
         if (site->address != key)
             break;
-        if (i == first || !places->hides_inlined)
-            vector_push(&places->chains, site->function);
+        if (i == first || !pc_cache->hides_inlined)
+            vector_push(&pc_cache->chains, site->function);
     }
     return first;
 }
 
 /* Returns false if the address is in no image's code. */
-static bool look_up(struct places *places, uint64_t address, struct place *place)
+static bool look_up(struct pc_cache *pc_cache, uint64_t address, struct pc_entry *place)
 {
     /* A list made by an nm that does not know Thumb has every function one byte late. */
-    struct given_place found = given_locate(places->library, address | 1);
+    struct given_address found = given_images_locate(pc_cache->images, address | 1);
     if (found.image) {
-        uint32_t function = namer_function_in(places->namer, found.image, address | 1);
-        vector_push(&places->chains, function);
-        if (!places->hides_inlined)
-            namer_inlined(places->namer, function, address, &places->chains);
+        uint32_t function = symbolizer_function_in(pc_cache->symbolizer, found.image, address | 1);
+        vector_push(&pc_cache->chains, function);
+        if (!pc_cache->hides_inlined)
+            symbolizer_inlined(pc_cache->symbolizer, function, address, &pc_cache->chains);
         place->is_misfit = thumb_is_inside_instruction(found.image, found.symbol->address, address);
         return true;
     }
 
-    vector_each(given, &places->library->given) {
+    vector_each(given, &pc_cache->images->given) {
         if (image_has_code_at(*given, address)) {
-            vector_push(&places->chains, namer_function(places->namer, NO_MODULE, address));
+            vector_push(&pc_cache->chains,
+                        symbolizer_function(pc_cache->symbolizer, NO_MODULE, address));
             return true;
         }
     }
     return false;
 }
 
-static uint32_t name_handler(struct places *places, unsigned number)
+static uint32_t name_handler(struct pc_cache *pc_cache, unsigned number)
 {
-    for (size_t i = 0; places->uses_images && i < places->library->given.count; i++) {
-        const struct image *image = places->library->given.items[i];
+    for (size_t i = 0; pc_cache->uses_images && i < pc_cache->images->given.count; i++) {
+        const struct image *image = pc_cache->images->given.items[i];
         uint64_t address;
         if (thumb_find_handler(image, number, &address) &&
             symbol_table_find(&image->symbols, address))
-            return namer_function(places->namer, NO_MODULE, address);
+            return symbolizer_function(pc_cache->symbolizer, NO_MODULE, address);
     }
 
     char *label = text_format("[%s]", interrupt_name(number).text);
-    uint32_t function = namer_label(places->namer, label);
+    uint32_t function = symbolizer_label(pc_cache->symbolizer, label);
     free(label);
     return function;
 }
 
 /* Adds the key's functions to `chains`. Returns false if it has none. */
-static bool resolve(struct places *places, uint64_t key, struct place *place)
+static bool resolve(struct pc_cache *pc_cache, uint64_t key, struct pc_entry *place)
 {
-    if (recall(places, key))
+    if (recall(pc_cache, key))
         return true;
 
     if (key == PLACE_SLEEP)
-        vector_push(&places->chains, namer_label(places->namer, SLEEP_LABEL));
+        vector_push(&pc_cache->chains, symbolizer_label(pc_cache->symbolizer, SLEEP_LABEL));
     else if (key == PLACE_PROHIBITED)
-        vector_push(&places->chains, namer_label(places->namer, "[prohibited]"));
+        vector_push(&pc_cache->chains, symbolizer_label(pc_cache->symbolizer, "[prohibited]"));
     else if (key >= PLACE_FIRST_HANDLER && key < PLACE_SLEEP)
-        vector_push(&places->chains, name_handler(places, (unsigned)key));
-    else if (key != PLACE_UNKNOWN && places->uses_images)
-        return look_up(places, key, place);
-    else if (key != PLACE_UNKNOWN && !places->library->given.count && !places->recorded.count)
-        vector_push(&places->chains, namer_function(places->namer, NO_MODULE, key));
+        vector_push(&pc_cache->chains, name_handler(pc_cache, (unsigned)key));
+    else if (key != PLACE_UNKNOWN && pc_cache->uses_images)
+        return look_up(pc_cache, key, place);
+    else if (key != PLACE_UNKNOWN && !pc_cache->images->given.count && !pc_cache->recorded.count)
+        vector_push(&pc_cache->chains, symbolizer_function(pc_cache->symbolizer, NO_MODULE, key));
     else
         return false;
     return true;
 }
 
-struct place *places_add(struct places *places, uint64_t key)
+struct pc_entry *pc_cache_add(struct pc_cache *pc_cache, uint64_t key)
 {
-    if (places->known.count >= MOST_PLACES && key < PLACE_FIRST_HANDLER)
-        return places_find(places, PLACE_UNKNOWN);
+    if (pc_cache->known.count >= MOST_PLACES && key < PLACE_FIRST_HANDLER)
+        return pc_cache_find(pc_cache, PLACE_UNKNOWN);
 
-    struct place place = {.first = (uint32_t)places->chains.count, .offset = NO_OFFSET};
-    place.is_outside = !resolve(places, key, &place);
+    struct pc_entry place = {.first = (uint32_t)pc_cache->chains.count, .offset = NO_OFFSET};
+    place.is_outside = !resolve(pc_cache, key, &place);
     if (place.is_outside)
-        vector_push(&places->chains, namer_label(places->namer, "[unknown]"));
-    place.depth = (uint32_t)places->chains.count - place.first;
+        vector_push(&pc_cache->chains, symbolizer_label(pc_cache->symbolizer, "[unknown]"));
+    place.depth = (uint32_t)pc_cache->chains.count - place.first;
 
-    uint64_t start = places->catalog->functions.items[*vector_last(&places->chains)].address;
+    uint64_t start = pc_cache->catalog->functions.items[*vector_last(&pc_cache->chains)].address;
     if (key < PLACE_FIRST_HANDLER)
         place.offset = (uint32_t)(key - (start & ~UINT64_C(1)));
 
-    if (places->keeps_sites && places->uses_images && !place.is_outside) {
-        for (size_t i = place.first; i < places->chains.count; i++)
-            catalog_add_site(places->catalog, &(struct site){key, places->chains.items[i]});
+    if (pc_cache->keeps_sites && pc_cache->uses_images && !place.is_outside) {
+        for (size_t i = place.first; i < pc_cache->chains.count; i++)
+            catalog_add_site(pc_cache->catalog, &(struct site){key, pc_cache->chains.items[i]});
     }
-    map_put(&places->indexes, key, 1 + vector_push(&places->known, place));
-    return vector_last(&places->known);
+    map_put(&pc_cache->indexes, key, 1 + vector_push(&pc_cache->known, place));
+    return vector_last(&pc_cache->known);
 }
 
-void places_judge(const struct places *places, const char *name)
+void pc_cache_judge(const struct pc_cache *pc_cache, const char *name)
 {
-    struct catalog *catalog = places->catalog;
-    const char *program = places->uses_images ? path_base(places->library->given.items[0]->path)
-                                              : "the ELF that was given when recording";
+    struct catalog *catalog = pc_cache->catalog;
+    const char *program = pc_cache->uses_images ? path_base(pc_cache->images->given.items[0]->path)
+                                                : "the ELF that was given when recording";
     uint64_t samples = 0;
     uint64_t outside = 0;
     uint64_t misfit_samples = 0;
     size_t misfits = 0;
 
-    vector_each(place, &places->known) {
+    vector_each(place, &pc_cache->known) {
         samples += place->offset != NO_OFFSET || place->is_outside ? place->samples : 0;
         outside += place->is_outside ? place->samples : 0;
         misfit_samples += place->is_misfit ? place->samples : 0;
@@ -228,11 +230,11 @@ void places_judge(const struct places *places, const char *name)
                      "%s is not the program in %s: %s of %s samples lie inside one of its "
                      "instructions; pass the ELF that was flashed with --elf",
                      program, name, units_count(misfit_samples).text, units_count(samples).text);
-    else if (misfits >= FEWEST_MISFITS && misfits * 20 > places->known.count)
+    else if (misfits >= FEWEST_MISFITS && misfits * 20 > pc_cache->known.count)
         catalog_warn(catalog,
                      "%s is not the program in %s: %zu of %zu sampled addresses lie inside one of "
                      "its instructions; pass the ELF that was flashed with --elf",
-                     program, name, misfits, places->known.count);
+                     program, name, misfits, pc_cache->known.count);
     else if (outside)
         catalog_warn(catalog,
                      "[unknown] holds %s sample%s outside the code: in a ROM or a bootloader, "
@@ -240,11 +242,11 @@ void places_judge(const struct places *places, const char *name)
                      units_count(outside).text, units_plural(outside));
 }
 
-void places_free(struct places *places)
+void pc_cache_free(struct pc_cache *pc_cache)
 {
-    namer_free(places->namer);
-    vector_free(&places->known);
-    vector_free(&places->chains);
-    map_free(&places->indexes);
-    map_free(&places->recorded);
+    symbolizer_free(pc_cache->symbolizer);
+    vector_free(&pc_cache->known);
+    vector_free(&pc_cache->chains);
+    map_free(&pc_cache->indexes);
+    map_free(&pc_cache->recorded);
 }

@@ -12,7 +12,7 @@
 #define PLACE_PROHIBITED (PLACE_SLEEP + 1)
 #define PLACE_UNKNOWN (PLACE_SLEEP + 2)
 
-struct place {
+struct pc_entry {
     uint32_t first;  /* in `chains`: its function, then those that are inlined there */
     uint32_t depth;  /* how many in all */
     uint32_t offset; /* from the address of the last of them, or NO_OFFSET */
@@ -21,42 +21,43 @@ struct place {
     uint64_t samples;
 };
 
-struct places {
+struct pc_cache {
     struct catalog *catalog;
-    struct library *library;
-    struct namer *namer;
+    struct image_cache *images;
+    struct symbolizer *symbolizer;
     bool uses_images;   /* and not the names that were recorded */
     bool keeps_sites;   /* in the catalog, for a recording that is being made */
     bool hides_inlined; /* their samples go to the function that they are in */
 
-    VECTOR(struct place) known;
+    VECTOR(struct pc_entry) known;
     id_list chains;
     struct map indexes;  /* from a key to 1 + its place */
     struct map recorded; /* from a key to 1 + its first site */
 };
 
 /*
- * Before places_start(). Of images that overlap, it sets aside those that a recording's catalog
+ * Before pc_cache_start(). Of images that overlap, it sets aside those that a recording's catalog
  * rules out, and fails if that leaves more than one. The catalog may be null.
  */
-bool places_choose_images(struct catalog *catalog, struct library *library, struct error *error);
+bool pc_cache_choose_images(struct catalog *catalog, struct image_cache *images,
+                            struct error *error);
 
 /* Also tells the scanner where code lies. */
-void places_start(struct places *places, struct catalog *catalog, struct library *library,
-                  struct scanner *scanner);
+void pc_cache_start(struct pc_cache *pc_cache, struct catalog *catalog, struct image_cache *images,
+                    struct scanner *scanner);
 
-struct place *places_add(struct places *places, uint64_t key);
+struct pc_entry *pc_cache_add(struct pc_cache *pc_cache, uint64_t key);
 
 /* The key is an even address, or one of those above. The result lasts until the next call. */
-static inline struct place *places_find(struct places *places, uint64_t key)
+static inline struct pc_entry *pc_cache_find(struct pc_cache *pc_cache, uint64_t key)
 {
-    uint64_t index = map_get(&places->indexes, key);
-    return LIKELY(index) ? &places->known.items[index - 1] : places_add(places, key);
+    uint64_t index = map_get(&pc_cache->indexes, key);
+    return LIKELY(index) ? &pc_cache->known.items[index - 1] : pc_cache_add(pc_cache, key);
 }
 
 /* Warns if the samples do not fit the symbols. `name` is the capture's. */
-void places_judge(const struct places *places, const char *name);
+void pc_cache_judge(const struct pc_cache *pc_cache, const char *name);
 
-void places_free(struct places *places);
+void pc_cache_free(struct pc_cache *pc_cache);
 
 #endif

@@ -3,34 +3,34 @@
 /* 16M of code, in 32M of counts. */
 #define MOST_REGIONS 256
 
-bool tally_add_region(struct tally *tally, uint32_t region)
+bool pc_histogram_add_region(struct pc_histogram *histogram, uint32_t region)
 {
-    if (tally->used.count == MOST_REGIONS)
+    if (histogram->used.count == MOST_REGIONS)
         return false;
 
-    tally->regions[region] = memory_zeroed(TALLY_SLOTS_A_REGION, sizeof(uint32_t));
-    vector_push(&tally->used, region);
+    histogram->regions[region] = memory_zeroed(PC_HISTOGRAM_SLOTS_A_REGION, sizeof(uint32_t));
+    vector_push(&histogram->used, region);
     return true;
 }
 
-void tally_empty(struct tally *tally, void (*take)(void *context, uint32_t pc, uint32_t count),
-                 void *context)
+void pc_histogram_empty(struct pc_histogram *histogram,
+                        void (*take)(void *context, uint32_t pc, uint32_t count), void *context)
 {
-    vector_each(region, &tally->used) {
-        uint32_t *counts = tally->regions[*region];
+    vector_each(region, &histogram->used) {
+        uint32_t *counts = histogram->regions[*region];
 
-        for (uint32_t slot = 0; slot < TALLY_SLOTS_A_REGION; slot++) {
+        for (uint32_t slot = 0; slot < PC_HISTOGRAM_SLOTS_A_REGION; slot++) {
             if (counts[slot])
                 take(context, *region << SCANNER_REGION_BITS | 2 * slot, counts[slot]);
             counts[slot] = 0;
         }
     }
-    tally->count = 0;
+    histogram->count = 0;
 }
 
-void tally_free(struct tally *tally)
+void pc_histogram_free(struct pc_histogram *histogram)
 {
-    vector_each(region, &tally->used)
-        free(tally->regions[*region]);
-    vector_free(&tally->used);
+    vector_each(region, &histogram->used)
+        free(histogram->regions[*region]);
+    vector_free(&histogram->used);
 }

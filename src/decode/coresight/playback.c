@@ -32,7 +32,7 @@ static const struct option_spec playback_options[] = {
 
 struct playback {
     struct stream stream;
-    struct decoder *decoder;
+    struct swo_decoder *decoder;
     uint64_t hertz;
 
     const struct raw_recording *recording; /* null for a plain file */
@@ -64,11 +64,11 @@ static bool play_block(struct playback *playback, struct sink *sink, struct erro
     if (!read_block(playback, error))
         return false;
 
-    struct stretch stretch = {.hertz = playback->hertz, .bytes = contents_of(playback)};
+    struct segment segment = {.hertz = playback->hertz, .bytes = contents_of(playback)};
     playback->position += playback->buffer.bytes.count;
     playback->has_ended = playback->buffer.bytes.count < BLOCK_SIZE;
     playback->stream.progress = (double)playback->position / (double)MAX(playback->file.size, 1);
-    return decoder_feed(playback->decoder, &stretch, sink, error);
+    return decoder_feed(playback->decoder, &segment, sink, error);
 }
 
 static bool play_chunk(struct playback *playback, struct sink *sink, struct error *error)
@@ -85,9 +85,9 @@ static bool play_chunk(struct playback *playback, struct sink *sink, struct erro
     bool ok = is_whole || decoder_break(playback->decoder, sink, error);
 
     struct bytes contents = contents_of(playback);
-    for (struct stretch stretch; ok && stretch_take(&contents, &stretch);) {
-        stretch.hertz = stretch.hertz ? stretch.hertz : playback->hertz;
-        ok = decoder_feed(playback->decoder, &stretch, sink, error);
+    for (struct segment segment; ok && segment_take(&contents, &segment);) {
+        segment.hertz = segment.hertz ? segment.hertz : playback->hertz;
+        ok = decoder_feed(playback->decoder, &segment, sink, error);
     }
     if (contents.failed)
         index_note_damage(recording->catalog, chunk->place.offset, 0);
@@ -97,7 +97,7 @@ static bool play_chunk(struct playback *playback, struct sink *sink, struct erro
 static enum step step_playback(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct playback *playback = CONTAINER_OF(stream, struct playback, stream);
-    struct decoder *decoder = playback->decoder;
+    struct swo_decoder *decoder = playback->decoder;
     if (playback->has_ended)
         return STEP_END;
 
@@ -105,7 +105,7 @@ static enum step step_playback(struct stream *stream, struct sink *sink, struct 
         playback->recording ? play_chunk(playback, sink, error) : play_block(playback, sink, error);
     if (ok && playback->has_ended)
         ok = decoder_finish(decoder, sink, error) &&
-             wire_check_source(&decoder->wire, decoder->name, error);
+             demux_check_source(&decoder->demux, decoder->name, error);
     return ok ? STEP_BUSY : STEP_FAILED;
 }
 
@@ -120,14 +120,14 @@ static void close_playback(struct stream *stream)
     free(playback);
 }
 
-static struct playback *create_playback(struct catalog *catalog, struct library *library,
+static struct playback *create_playback(struct catalog *catalog, struct image_cache *images,
                                         const char *name)
 {
     struct playback *playback = memory_new(struct playback);
 
     playback->stream =
         (struct stream){.catalog = catalog, .step = step_playback, .close = close_playback};
-    playback->decoder = decoder_create(catalog, library, name);
+    playback->decoder = decoder_create(catalog, images, name);
     return playback;
 }
 
@@ -137,8 +137,8 @@ static bool apply_settings(struct playback *playback, const struct playback_sett
     if (!settings)
         return true;
 
-    playback->decoder->wire.trace_id = (unsigned)settings->trace_id;
-    playback->decoder->places.hides_inlined = settings->hides_inlined;
+    playback->decoder->demux.trace_id = (unsigned)settings->trace_id;
+    playback->decoder->pc_cache.hides_inlined = settings->hides_inlined;
     return rates_check_trace_id(settings->trace_id, error) &&
            rates_parse("--cpu-hz", settings->cpu_hz, &playback->hertz, error);
 }
@@ -146,31 +146,31 @@ static bool apply_settings(struct playback *playback, const struct playback_sett
 /* The file's start says how it is framed, and what its clock is. */
 static bool look_ahead(struct playback *playback, struct error *error)
 {
-    struct decoder *decoder = playback->decoder;
+    struct swo_decoder *decoder = playback->decoder;
     struct catalog *catalog = decoder->catalog;
     if (!read_block(playback, error))
         return false;
 
-    wire_settle(&decoder->wire, contents_of(playback));
-    if (!decoder->wire.has_timestamps)
+    demux_settle(&decoder->demux, contents_of(playback));
+    if (!decoder->demux.has_timestamps)
         catalog->sample_time_unit = UNIT_SAMPLES;
     else if (!playback->hertz)
         catalog->sample_time_unit = UNIT_TICKS;
     decoder->tallies = playback->file.size > LARGEST_UNTALLIED &&
-                       (!decoder->wire.has_timestamps || playback->file.ignores_times);
+                       (!decoder->demux.has_timestamps || playback->file.ignores_times);
 
-    if (decoder->wire.trace_id && !decoder->wire.is_framed)
+    if (decoder->demux.trace_id && !decoder->demux.is_framed)
         catalog_warn(catalog, "%s has no TPIU frames, so --trace-id has no effect", decoder->name);
-    return wire_check_source(&decoder->wire, decoder->name, error);
+    return demux_check_source(&decoder->demux, decoder->name, error);
 }
 
 static struct stream *open_capture(const struct format_input *input, struct error *error)
 {
-    if (!places_choose_images(NULL, input->library, error))
+    if (!pc_cache_choose_images(NULL, input->images, error))
         return NULL;
 
     struct catalog *catalog = decoder_create_catalog(UNIT_SAMPLES);
-    struct playback *playback = create_playback(catalog, input->library, input->path);
+    struct playback *playback = create_playback(catalog, input->images, input->path);
 
     playback->file = *input;
     if (apply_settings(playback, input->settings, error) && look_ahead(playback, error))
@@ -181,16 +181,16 @@ static struct stream *open_capture(const struct format_input *input, struct erro
 
 struct stream *playback_decode(const struct raw_recording *recording, struct error *error)
 {
-    if (!places_choose_images(recording->catalog, recording->library, error))
+    if (!pc_cache_choose_images(recording->catalog, recording->images, error))
         return NULL;
 
     /* Earlier recordings do not say so themselves. */
     if (recording->catalog->phases.count)
-        recording->catalog->offers |= OFFERS_REPETITIONS;
+        recording->catalog->capabilities |= HAS_REPETITIONS;
 
     /* By the name that it had when recording, a warning that was given then is not repeated. */
     struct playback *playback =
-        create_playback(recording->catalog, recording->library, LIVE_CAPTURE_NAME);
+        create_playback(recording->catalog, recording->images, LIVE_CAPTURE_NAME);
 
     playback->recording = recording;
     if (apply_settings(playback, recording->settings, error))
@@ -205,10 +205,10 @@ static bool list_packets(struct stream *stream, FILE *output, struct error *erro
     if (!stream)
         return false;
 
-    struct listing listing = listing_start(output);
+    struct itm_dump dump = itm_dump_start(output);
     enum step step = STEP_BUSY;
 
-    CONTAINER_OF(stream, struct playback, stream)->decoder->wire.scanner.sink = &listing.sink;
+    CONTAINER_OF(stream, struct playback, stream)->decoder->demux.scanner.sink = &dump.sink;
     while (step == STEP_BUSY && !ferror(output))
         step = step_playback(stream, NULL, error);
     close_playback(stream);

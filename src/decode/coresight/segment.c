@@ -2,29 +2,29 @@
 
 #include "decode/coresight/framing/tpiu.h"
 
-void stretch_put(byte_buffer *output, const struct stretch *stretch)
+void segment_put(byte_buffer *output, const struct segment *segment)
 {
-    buffer_put_varint(output, stretch->flags);
-    buffer_put_varint(output, stretch->trace_id);
-    buffer_put_varint(output, stretch->hertz);
-    buffer_put_varint(output, stretch->period);
-    buffer_put_varint(output, stretch->earliest);
-    buffer_put_varint(output, stretch->latest);
-    buffer_put_field(output, stretch->bytes.next, bytes_left(&stretch->bytes));
+    buffer_put_varint(output, segment->flags);
+    buffer_put_varint(output, segment->trace_id);
+    buffer_put_varint(output, segment->hertz);
+    buffer_put_varint(output, segment->period);
+    buffer_put_varint(output, segment->earliest);
+    buffer_put_varint(output, segment->latest);
+    buffer_put_field(output, segment->bytes.next, bytes_left(&segment->bytes));
 }
 
-bool stretch_take(struct bytes *input, struct stretch *stretch)
+bool segment_take(struct bytes *input, struct segment *segment)
 {
     if (!bytes_left(input))
         return false;
 
-    stretch->flags = bytes_varint(input);
-    stretch->trace_id = bytes_varint(input);
-    stretch->hertz = bytes_varint(input);
-    stretch->period = bytes_varint(input);
-    stretch->earliest = bytes_varint(input);
-    stretch->latest = bytes_varint(input);
-    stretch->bytes = bytes_field(input);
-    input->failed |= stretch->trace_id > TPIU_LAST_SOURCE || stretch->period > UINT32_MAX;
+    segment->flags = bytes_varint(input);
+    segment->trace_id = bytes_varint(input);
+    segment->hertz = bytes_varint(input);
+    segment->period = bytes_varint(input);
+    segment->earliest = bytes_varint(input);
+    segment->latest = bytes_varint(input);
+    segment->bytes = bytes_field(input);
+    input->failed |= segment->trace_id > TPIU_LAST_SOURCE || segment->period > UINT32_MAX;
     return !input->failed;
 }

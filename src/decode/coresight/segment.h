@@ -5,14 +5,14 @@
 #include "base/bytes.h"
 
 /* These numbers are stored in recordings. */
-enum stretch_flag {
-    STRETCH_BARE = 1 << 0,    /* known to have no TPIU frames */
-    STRETCH_STAMPED = 1 << 1, /* known to have timestamps, which count cycles */
-    STRETCH_RESTS = 1 << 2,   /* the trace was quiet after it, so no packet goes on */
+enum segment_flag {
+    SEGMENT_BARE = 1 << 0,    /* known to have no TPIU frames */
+    SEGMENT_STAMPED = 1 << 1, /* known to have timestamps, which count cycles */
+    SEGMENT_RESTS = 1 << 2,   /* the trace was quiet after it, so no packet goes on */
 };
 
 /* What is not known is 0. Each stands alone, so that a ring may forget any. */
-struct stretch {
+struct segment {
     uint64_t flags;
     uint64_t trace_id;
     uint64_t hertz;    /* of the core */
@@ -22,9 +22,9 @@ struct stretch {
     struct bytes bytes;
 };
 
-void stretch_put(byte_buffer *output, const struct stretch *stretch);
+void segment_put(byte_buffer *output, const struct segment *segment);
 
 /* Returns false at the end, and where the bytes make no sense. */
-bool stretch_take(struct bytes *input, struct stretch *stretch);
+bool segment_take(struct bytes *input, struct segment *segment);
 
 #endif

@@ -17,13 +17,13 @@
 static const char *const code_ends[] = {"etext", "_etext", "__etext", NULL};
 
 /* OpenOCD cuts every address to 32 bits, and tools for MIPS extend their signs. */
-static void widen(struct gmon_file *file, const struct library *library)
+static void widen(struct gmon_file *file, const struct image_cache *images)
 {
     uint64_t top = 0;
 
-    vector_each(given, &library->given) {
+    vector_each(given, &images->given) {
         const symbol_table *symbols = &(*given)->symbols;
-        top = symbols->count ? symbols->items[0].address + given_bias(library, *given) : 0;
+        top = symbols->count ? symbols->items[0].address + given_images_bias(images, *given) : 0;
         top &= ~(uint64_t)UINT32_MAX;
         if (!top)
             return;
@@ -81,11 +81,11 @@ static bool check_target(const struct gmon_file *file, const struct image *image
     return true;
 }
 
-static bool is_code(const struct library *library, uint64_t start, uint64_t end)
+static bool is_code(const struct image_cache *images, uint64_t start, uint64_t end)
 {
-    vector_each(given, &library->given) {
+    vector_each(given, &images->given) {
         const symbol_table *symbols = &(*given)->symbols;
-        uint64_t bias = given_bias(library, *given);
+        uint64_t bias = given_images_bias(images, *given);
         uint64_t unused;
         struct bytes code = image_bytes_at(*given, start - bias, &unused);
 
@@ -97,19 +97,20 @@ static bool is_code(const struct library *library, uint64_t start, uint64_t end)
     return false;
 }
 
-static bool follows_code(const struct library *library, uint64_t address)
+static bool follows_code(const struct image_cache *images, uint64_t address)
 {
-    vector_each(given, &library->given) {
+    vector_each(given, &images->given) {
         const symbol_table *symbols = &(*given)->symbols;
         if (symbols->count &&
-            address - given_bias(library, *given) - vector_last(symbols)->address < NEIGHBOURHOOD)
+            address - given_images_bias(images, *given) - vector_last(symbols)->address <
+                NEIGHBOURHOOD)
             return true;
     }
     return false;
 }
 
 /* Firmware may spend most of its time in a ROM, which says nothing against the image. */
-static bool check_samples(const struct gmon_file *file, const struct library *library,
+static bool check_samples(const struct gmon_file *file, const struct image_cache *images,
                           struct catalog *catalog, struct error *error)
 {
     uint64_t inside = 0;
@@ -124,9 +125,9 @@ static bool check_samples(const struct gmon_file *file, const struct library *li
 
             uint64_t start = gmon_bin_start(histogram, i);
             all += count;
-            if (is_code(library, start, gmon_bin_start(histogram, i + 1)))
+            if (is_code(images, start, gmon_bin_start(histogram, i + 1)))
                 inside += count;
-            else if (follows_code(library, start))
+            else if (follows_code(images, start))
                 beyond += count;
         }
     }
@@ -194,14 +195,14 @@ static bool marks_range(const struct gmon_file *file, const struct image *list)
  * Arcs that were converted from another kind of profile need no mcount, and lead to the very start.
  * Filtering a list for functions drops glibc's, which is undefined there; MinGW's is linked in.
  */
-static bool check_mcount(const struct gmon_file *file, const struct library *library,
+static bool check_mcount(const struct gmon_file *file, const struct image_cache *images,
                          struct catalog *catalog, struct error *error)
 {
     bool is_certain = true;
     size_t exact = 0;
 
-    vector_each(given, &library->given) {
-        uint64_t bias = given_bias(library, *given);
+    vector_each(given, &images->given) {
+        uint64_t bias = given_images_bias(images, *given);
         if (mentions_mcount(*given) ||
             (!has_c_runtime(*given) && ((*given)->elf || marks_range(file, *given))))
             return true;
@@ -218,7 +219,7 @@ static bool check_mcount(const struct gmon_file *file, const struct library *lib
         return error_set(error, "it never calls mcount, so it cannot have made the call arcs");
 
     catalog_warn(catalog, "%s has no mcount, so nothing shows that it is the program that ran",
-                 (*vector_last(&library->given))->path);
+                 (*vector_last(&images->given))->path);
     return true;
 }
 
@@ -226,12 +227,12 @@ static bool check_mcount(const struct gmon_file *file, const struct library *lib
  * Only an ELF file's sizes tell the middle of a function from a later one that has no symbol, so a
  * list that has mcount is believed. One that has not must fit: a function calls it once, and early.
  */
-static bool leads_to_start(const struct library *library, uint64_t address, bool has_mcount,
+static bool leads_to_start(const struct image_cache *images, uint64_t address, bool has_mcount,
                            struct map *entries)
 {
-    struct given_place place = given_locate(library, address);
+    struct given_address place = given_images_locate(images, address);
     if (!place.image)
-        return is_code(library, address, address + 1);
+        return is_code(images, address, address + 1);
 
     bool is_early = place.address - place.symbol->address < LONGEST_PROLOGUE;
     if (place.image->elf)
@@ -244,17 +245,17 @@ static bool leads_to_start(const struct library *library, uint64_t address, bool
     return is_early && map_get(entries, (uintptr_t)place.symbol) == 1 + address;
 }
 
-static bool check_arcs(const struct gmon_file *file, const struct library *library,
+static bool check_arcs(const struct gmon_file *file, const struct image_cache *images,
                        struct error *error)
 {
     struct map entries = {0}; /* from a symbol to 1 + where the first arc entered it */
     bool has_mcount = false;
     size_t astray = 0;
 
-    vector_each(given, &library->given)
+    vector_each(given, &images->given)
         has_mcount = has_mcount || mentions_mcount(*given);
     vector_each(arc, &file->arcs)
-        astray += !leads_to_start(library, arc->to, has_mcount, &entries);
+        astray += !leads_to_start(images, arc->to, has_mcount, &entries);
     map_free(&entries);
     if (astray * 2 <= file->arcs.count)
         return true;
@@ -263,11 +264,11 @@ static bool check_arcs(const struct gmon_file *file, const struct library *libra
 }
 
 /* With a bias, the user has said where the code was. */
-static void move_to_code(struct gmon_file *file, const struct library *library,
+static void move_to_code(struct gmon_file *file, const struct image_cache *images,
                          struct catalog *catalog)
 {
-    const struct image *image = library->given.items[0];
-    uint64_t shift = given_bias(library, image) ? 0 : shift_find(file, image);
+    const struct image *image = images->given.items[0];
+    uint64_t shift = given_images_bias(images, image) ? 0 : shift_find(file, image);
     bool is_lower = (int64_t)shift > 0;
     if (!shift)
         return;
@@ -279,40 +280,40 @@ static void move_to_code(struct gmon_file *file, const struct library *library,
                  is_lower ? shift : -shift, is_lower ? "lower" : "higher", image->path);
 }
 
-bool binary_match(struct gmon_file *file, const char *path, struct library *library,
+bool binary_match(struct gmon_file *file, const char *path, struct image_cache *images,
                   struct catalog *catalog, struct error *error)
 {
-    if (!library->given.count)
+    if (!images->given.count)
         return true;
-    if (!given_check_apart(library, error))
+    if (!given_images_check_apart(images, error))
         return false;
     if (file->word_size == 4)
-        widen(file, library);
-    move_to_code(file, library, catalog);
+        widen(file, images);
+    move_to_code(file, images, catalog);
 
     /* With a kernel and a program, say, one of them has to fit. */
     bool fits = false;
     bool ends_fit = false;
-    vector_each(given, &library->given) {
+    vector_each(given, &images->given) {
         bool is_like = !ends_fit && check_target(file, *given, error);
         fits = fits || is_like;
-        ends_fit =
-            ends_fit || (is_like && check_end(file, *given, given_bias(library, *given), error));
+        ends_fit = ends_fit ||
+                   (is_like && check_end(file, *given, given_images_bias(images, *given), error));
     }
 
     /* Without arcs it need not come from -pg, and whoever wrote it may have chosen the range. */
-    const char *name = (*vector_last(&library->given))->path;
+    const char *name = (*vector_last(&images->given))->path;
     if (fits && !ends_fit && !file->arcs.count)
         catalog_warn(catalog, "%s may not be the program in %s: %s", name, path, error->cause);
     fits = ends_fit || (fits && !file->arcs.count);
 
     vector_each(histogram, &file->histograms) {
-        struct image *list = *vector_last(&library->given);
+        struct image *list = *vector_last(&images->given);
         if (!list->elf && vector_last(&list->symbols)->address >= histogram->low)
             symbol_list_extend(list, histogram->high);
     }
-    if (fits && check_samples(file, library, catalog, error) &&
-        check_mcount(file, library, catalog, error) && check_arcs(file, library, error))
+    if (fits && check_samples(file, images, catalog, error) &&
+        check_mcount(file, images, catalog, error) && check_arcs(file, images, error))
         return true;
 
     error_prefix(error, "%s is not the program in %s", name, path);

@@ -10,7 +10,7 @@
  * those that have a base of their own, and lets a list's last function run to the histogram's end.
  * Fails if they are of different programs.
  */
-bool binary_match(struct gmon_file *file, const char *path, struct library *library,
+bool binary_match(struct gmon_file *file, const char *path, struct image_cache *images,
                   struct catalog *catalog, struct error *error);
 
 #endif

@@ -18,9 +18,9 @@ struct overlap {
 };
 
 struct creditor {
-    const struct library *library;
+    const struct image_cache *images;
     struct catalog *catalog;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     struct credits *credits;
     VECTOR(struct overlap) overlaps;
     uint64_t shared;
@@ -38,9 +38,9 @@ static size_t first_reaching(const symbol_table *symbols, uint64_t address)
 static const struct image *find_overlaps(struct creditor *creditor, uint64_t start, uint64_t end)
 {
     creditor->overlaps.count = 0;
-    vector_each(given, &creditor->library->given) {
+    vector_each(given, &creditor->images->given) {
         const symbol_table *symbols = &(*given)->symbols;
-        uint64_t bias = given_bias(creditor->library, *given);
+        uint64_t bias = given_images_bias(creditor->images, *given);
 
         for (size_t i = first_reaching(symbols, start - bias);
              i < symbols->count && symbols->items[i].address < end - bias; i++) {
@@ -80,7 +80,7 @@ static void credit_bin(struct creditor *creditor, const struct gmon_histogram *h
             continue;
 
         uint32_t offset;
-        uint32_t function = namer_locate(creditor->namer, overlap->start, &offset);
+        uint32_t function = symbolizer_locate(creditor->symbolizer, overlap->start, &offset);
         vector_push(&creditor->credits->samples,
                     (struct credit){function, offset, (uint32_t)MIN(overlap->size, UINT32_MAX),
                                     part, histogram->rate, is_shared});
@@ -114,7 +114,7 @@ static uint64_t find_call_site(struct creditor *creditor, const struct gmon_file
     bool is_x86 = image->machine == EM_X86_64 || image->machine == EM_386;
     for (uint64_t address = rounded; is_x86 && creditor->overlaps.count > 1 && address < end;
          address++) {
-        if (calls_directly(image, address - given_bias(creditor->library, image), callee))
+        if (calls_directly(image, address - given_images_bias(creditor->images, image), callee))
             return address - 1;
     }
     return creditor->overlaps.items[0].start;
@@ -129,10 +129,10 @@ static void credit_arcs(struct creditor *creditor, const struct gmon_file *file)
         if (!arc->count)
             continue;
 
-        uint32_t callee = namer_function(creditor->namer, NO_MODULE, arc->to);
+        uint32_t callee = symbolizer_function(creditor->symbolizer, NO_MODULE, arc->to);
         uint64_t site = find_call_site(creditor, file, arc->from,
                                        creditor->catalog->functions.items[callee].address);
-        uint32_t caller = namer_function(creditor->namer, NO_MODULE, site);
+        uint32_t caller = symbolizer_function(creditor->symbolizer, NO_MODULE, site);
 
         size_t index = map_index(&known, (uint64_t)caller << 32 | callee, &credits->arcs,
                                  (struct edge){caller, callee});
@@ -150,10 +150,10 @@ static int compare_credits(const void *left, const void *right)
                                       : COMPARE(a->offset, b->offset);
 }
 
-void credit_file(const struct gmon_file *file, struct catalog *catalog, struct library *library,
+void credit_file(const struct gmon_file *file, struct catalog *catalog, struct image_cache *images,
                  struct credits *credits)
 {
-    struct creditor creditor = {library, catalog, namer_create(catalog, library), credits};
+    struct creditor creditor = {images, catalog, symbolizer_create(catalog, images), credits};
 
     vector_each(histogram, &file->histograms) {
         for (size_t bin = 0; bin < histogram->bin_count; bin++) {
@@ -170,7 +170,7 @@ void credit_file(const struct gmon_file *file, struct catalog *catalog, struct l
                      "bytes; any one of them may own the whole bin",
                      units_count(creditor.shared).text, units_plural(creditor.shared));
     vector_free(&creditor.overlaps);
-    namer_free(creditor.namer);
+    symbolizer_free(creditor.symbolizer);
 }
 
 void credits_free(struct credits *credits)

@@ -22,7 +22,7 @@ struct credits {
     VECTOR(uint64_t) calls;        /* by arc */
 };
 
-void credit_file(const struct gmon_file *file, struct catalog *catalog, struct library *library,
+void credit_file(const struct gmon_file *file, struct catalog *catalog, struct image_cache *images,
                  struct credits *credits);
 void credits_free(struct credits *credits);
 

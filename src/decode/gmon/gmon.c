@@ -46,12 +46,11 @@ static void close_gmon(struct stream *stream)
 
 static struct catalog *describe(const struct gmon_file *file, const struct format_input *input)
 {
-    struct catalog *catalog =
-        catalog_create("gmon", UNIT_SAMPLES, OFFERS_SAMPLES | OFFERS_MASKABLE);
+    struct catalog *catalog = catalog_create("gmon", UNIT_SAMPLES, HAS_SAMPLES | HAS_MASKABLE);
     bool has_rates = file->histograms.count;
 
     if (file->arcs.count)
-        catalog->offers |= OFFERS_CALL_COUNTS | OFFERS_STACKS | OFFERS_ESTIMATES;
+        catalog->capabilities |= HAS_CALL_COUNTS | HAS_STACKS | HAS_ESTIMATES;
     vector_each(histogram, &file->histograms)
         has_rates = has_rates && histogram->rate;
     if (has_rates) {
@@ -71,7 +70,7 @@ static struct catalog *describe(const struct gmon_file *file, const struct forma
                      file->sound_size, units_size(input->size - file->sound_size).text);
     if (file->has_blocks)
         catalog_warn(catalog, "its basic-block counts are not shown");
-    if (!input->library->given.count)
+    if (!input->images->given.count)
         catalog_warn(catalog, "gmon.out holds no names: pass the program with --elf, or its `nm` "
                               "listing with --symbols");
     return catalog;
@@ -84,10 +83,10 @@ static struct stream *open_gmon(const struct format_input *input, struct error *
     struct catalog *catalog = load(input, &contents, &file, error) ? describe(&file, input) : NULL;
     struct gmon *gmon = NULL;
 
-    if (catalog && binary_match(&file, input->path, input->library, catalog, error)) {
+    if (catalog && binary_match(&file, input->path, input->images, catalog, error)) {
         gmon = memory_new(struct gmon);
         gmon->stream = (struct stream){.catalog = catalog, .step = step_gmon, .close = close_gmon};
-        credit_file(&file, catalog, input->library, &gmon->credits);
+        credit_file(&file, catalog, input->images, &gmon->credits);
         gmon->function_count = catalog->functions.count;
     } else {
         catalog_free(catalog);

@@ -15,29 +15,29 @@ enum tag {
 };
 
 /* One guess at how the file was written. */
-struct reader {
+struct gmon_reader {
     struct bytes bytes;
     const uint8_t *start;
     struct gmon_file file;
 };
 
-static uint64_t take(struct reader *reader, size_t size)
+static uint64_t take(struct gmon_reader *reader, size_t size)
 {
     uint64_t value = bytes_fixed(&reader->bytes, size);
     return reader->file.is_big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
 }
 
-static uint64_t take_word(struct reader *reader)
+static uint64_t take_word(struct gmon_reader *reader)
 {
     return take(reader, reader->file.word_size);
 }
 
-static uint64_t position(const struct reader *reader)
+static uint64_t position(const struct gmon_reader *reader)
 {
     return (uint64_t)(reader->bytes.next - reader->start);
 }
 
-static bool take_arc(struct reader *reader, uint64_t offset, size_t count_size)
+static bool take_arc(struct gmon_reader *reader, uint64_t offset, size_t count_size)
 {
     struct gmon_arc arc = {.offset = offset};
 
@@ -63,7 +63,7 @@ static uint32_t glibc_scale(const struct gmon_histogram *histogram)
     return (uint32_t)((float)table_size / (float)range * SCALE_OF_ONE);
 }
 
-static bool take_gnu_histogram(struct reader *reader, uint64_t offset)
+static bool take_gnu_histogram(struct gmon_reader *reader, uint64_t offset)
 {
     struct gmon_histogram histogram = {.offset = offset,
                                        .is_big_endian = reader->file.is_big_endian};
@@ -84,7 +84,7 @@ static bool take_gnu_histogram(struct reader *reader, uint64_t offset)
     return true;
 }
 
-static bool take_gnu_record(struct reader *reader, size_t block_count_size)
+static bool take_gnu_record(struct gmon_reader *reader, size_t block_count_size)
 {
     uint64_t offset = position(reader);
 
@@ -128,7 +128,7 @@ static void choose_bin_order(struct gmon_file *file)
 }
 
 /* glibc counts basic blocks in a word, where gprof expects four bytes: that is the variant. */
-static void parse_gnu(struct reader *reader, bool is_variant)
+static void parse_gnu(struct gmon_reader *reader, bool is_variant)
 {
     bytes_take(&reader->bytes, GNU_MAGIC_SIZE);
     uint64_t version = take(reader, sizeof(uint32_t));
@@ -143,7 +143,7 @@ static void parse_gnu(struct reader *reader, bool is_variant)
 }
 
 /* With no magic number to go by, the header has to make sense. The variant pads the old one. */
-static bool take_bsd_header(struct reader *reader, bool is_variant, uint64_t file_size,
+static bool take_bsd_header(struct gmon_reader *reader, bool is_variant, uint64_t file_size,
                             struct gmon_histogram *histogram)
 {
     *histogram = (struct gmon_histogram){.is_big_endian = reader->file.is_big_endian};
@@ -192,7 +192,7 @@ static void drop_padding(struct gmon_file *file)
         arc->count &= has_junk ? UINT32_MAX : UINT64_MAX;
 }
 
-static void parse_bsd(struct reader *reader, bool is_variant)
+static void parse_bsd(struct gmon_reader *reader, bool is_variant)
 {
     struct gmon_histogram histogram;
     if (!take_bsd_header(reader, is_variant, bytes_left(&reader->bytes), &histogram))
@@ -215,9 +215,9 @@ enum {
     GUESSES = 6,
 };
 
-static struct reader start_reading(struct bytes contents, unsigned guess)
+static struct gmon_reader start_reading(struct bytes contents, unsigned guess)
 {
-    return (struct reader){
+    return (struct gmon_reader){
         .bytes = contents,
         .start = contents.next,
         .file.word_size = guess & (GUESS_WIDE | GUESS_VARIANT) ? 8 : 4,
@@ -237,7 +237,7 @@ static bool has_gnu_magic(struct bytes start)
 bool gmon_recognise(struct bytes start, uint64_t file_size)
 {
     for (unsigned guess = 0; guess < GUESSES; guess++) {
-        struct reader reader = start_reading(start, guess);
+        struct gmon_reader reader = start_reading(start, guess);
         struct gmon_histogram histogram;
         if (take_bsd_header(&reader, guess & GUESS_VARIANT, file_size, &histogram))
             return true;
@@ -264,7 +264,7 @@ bool gmon_parse(struct bytes contents, struct gmon_file *file)
 {
     *file = (struct gmon_file){0};
     for (unsigned guess = 0; guess < GUESSES; guess++) {
-        struct reader reader = start_reading(contents, guess);
+        struct gmon_reader reader = start_reading(contents, guess);
         if (has_gnu_magic(contents))
             parse_gnu(&reader, guess & GUESS_VARIANT);
         else

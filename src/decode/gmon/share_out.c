@@ -32,7 +32,7 @@ struct cut {
     uint32_t copy;
 };
 
-struct member {
+struct cycle_member {
     uint32_t node;
     uint32_t towards_head; /* the next function on a way to its cycle's head, plus 1 */
     bool is_placed;
@@ -42,7 +42,7 @@ struct forest {
     const struct credits *credits;
     struct graph graph;
     VECTOR(struct node) nodes;
-    struct member *members; /* by function */
+    struct cycle_member *members; /* by function */
     uint64_t finest;
     VECTOR(struct cut) cuts;
     id_list queue;
@@ -143,7 +143,7 @@ static void join_members(struct forest *forest, uint32_t head)
         uint32_t caller = queue->items[i];
         grouped_each(arc, &forest->graph.outgoing, caller) {
             uint32_t callee = forest->credits->arcs.items[*arc].to;
-            struct member *member = &forest->members[callee];
+            struct cycle_member *member = &forest->members[callee];
             if (!is_inner(forest, *arc))
                 continue;
 
@@ -258,7 +258,7 @@ struct cursor {
 static void put_figures(const struct forest *forest, const struct node *node, struct cursor *cursor,
                         struct batcher *output)
 {
-    batcher_add(output, EVENT_RESUME, node->function, 0);
+    batcher_add(output, EVENT_PUSH, node->function, 0);
     if (node->calls)
         batcher_add_detailed(
             output, EVENT_SUMMARY, 0, 0,
@@ -300,7 +300,7 @@ static bool deliver(struct forest *forest, uint32_t thread, struct sink *sink, s
             vector_push(&path, next);
             next = node->first_child;
         } else {
-            batcher_add(output, EVENT_SUSPEND, 0, 0);
+            batcher_add(output, EVENT_POP, 0, 0);
             next = node_at(forest, path.items[--path.count])->next_sibling;
         }
     }

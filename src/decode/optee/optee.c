@@ -20,7 +20,7 @@ struct optee {
     struct stream stream;
     const struct format_input *input;
     struct optee_preamble preamble;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     uint64_t offset;
 
     uint64_t time;
@@ -51,7 +51,7 @@ static void push(struct optee *trace, unsigned kind, uint32_t function)
 static void suspend_all(struct optee *trace)
 {
     for (; trace->depth; trace->depth--)
-        batcher_add(&trace->batcher, EVENT_SUSPEND, 0, trace->time);
+        batcher_add(&trace->batcher, EVENT_POP, 0, trace->time);
 }
 
 static void take_call(struct optee *trace, size_t depth, uint64_t address)
@@ -62,15 +62,15 @@ static void take_call(struct optee *trace, size_t depth, uint64_t address)
         suspend_all(trace);
         note_gap(trace, 0);
         while (trace->depth + 1 < depth)
-            push(trace, EVENT_RESUME, namer_label(trace->namer, "[unknown]"));
+            push(trace, EVENT_PUSH, symbolizer_label(trace->symbolizer, "[unknown]"));
     }
     trace->is_adrift = false;
 
-    const struct placement *placement = optee_placement_of(&trace->preamble, address);
-    uint32_t function = placement_function(placement, trace->namer, address);
-    trace->calls += placement->image != NULL;
+    const struct load_bias *load_bias = optee_placement_of(&trace->preamble, address);
+    uint32_t function = load_bias_function(load_bias, trace->symbolizer, address);
+    trace->calls += load_bias->image != NULL;
     trace->unnamed_calls +=
-        placement->image && !trace->stream.catalog->functions.items[function].name;
+        load_bias->image && !trace->stream.catalog->functions.items[function].name;
     push(trace, EVENT_ENTER, function);
 }
 
@@ -137,7 +137,7 @@ static void close_optee(struct stream *stream)
 {
     struct optee *trace = CONTAINER_OF(stream, struct optee, stream);
 
-    namer_free(trace->namer);
+    symbolizer_free(trace->symbolizer);
     vector_free(&trace->preamble.modules);
     catalog_free(stream->catalog);
     free(trace);
@@ -153,15 +153,15 @@ static struct stream *open_optee(const struct format_input *input, struct error 
         return NULL;
     }
 
-    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, OFFERS_TRACE);
+    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, HAS_TRACE);
     struct optee *trace = memory_new(struct optee);
     trace->stream = (struct stream){.catalog = catalog, .step = step_optee, .close = close_optee};
     trace->input = input;
     trace->preamble = preamble;
     trace->offset = preamble.size;
-    trace->namer = namer_create(catalog, input->library);
+    trace->symbolizer = symbolizer_create(catalog, input->images);
 
-    optee_place_modules(&trace->preamble, input->library, catalog);
+    optee_place_modules(&trace->preamble, input->images, catalog);
     catalog_add_thread(catalog, &(struct thread){1, 1, preamble.modules.items[0].uuid});
     catalog_warn(catalog, "OP-TEE keeps durations and no times: the figures are its own, but a "
                           "timeline shows each call as early as it can have been");

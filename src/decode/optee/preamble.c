@@ -90,23 +90,23 @@ static bool place_by_name(struct optee_preamble *preamble, struct image *image)
 
     vector_each(module, &preamble->modules) {
         if (is_core && !module->uuid[0] && module != preamble->modules.items) {
-            module->placement = (struct placement){image, module->address - start};
+            module->load_bias = (struct load_bias){image, module->address - start};
         } else if (module->uuid[0] && strcasestr(path_base(image->path), module->uuid)) {
-            module->placement = (struct placement){image, module->address};
+            module->load_bias = (struct load_bias){image, module->address};
             is_placed = true;
         }
     }
     return is_placed;
 }
 
-void optee_place_modules(struct optee_preamble *preamble, const struct library *library,
+void optee_place_modules(struct optee_preamble *preamble, const struct image_cache *images,
                          struct catalog *catalog)
 {
     struct optee_module *application = preamble->modules.items;
     struct image *other = NULL;
     const struct image *rival = NULL;
 
-    vector_each(image, &library->given) {
+    vector_each(image, &images->given) {
         if (place_by_name(preamble, *image))
             continue;
 
@@ -116,17 +116,17 @@ void optee_place_modules(struct optee_preamble *preamble, const struct library *
             rival = *image;
     }
 
-    if (!application->placement.image && rival) {
-        namer_warn_of_rival(catalog, other, rival);
+    if (!application->load_bias.image && rival) {
+        symbolizer_warn_of_rival(catalog, other, rival);
         other = NULL;
     }
-    if (!application->placement.image)
-        application->placement = (struct placement){other, application->address};
-    if (!application->placement.image)
-        catalog_warn(catalog, PLACEMENT_UNNAMED "; pass %s.elf with --elf", application->uuid);
+    if (!application->load_bias.image)
+        application->load_bias = (struct load_bias){other, application->address};
+    if (!application->load_bias.image)
+        catalog_warn(catalog, LOAD_BIAS_UNNAMED "; pass %s.elf with --elf", application->uuid);
 }
 
-const struct placement *optee_placement_of(const struct optee_preamble *preamble, uint64_t address)
+const struct load_bias *optee_placement_of(const struct optee_preamble *preamble, uint64_t address)
 {
     const struct optee_module *best = preamble->modules.items;
 
@@ -134,5 +134,5 @@ const struct placement *optee_placement_of(const struct optee_preamble *preamble
         if (address - module->address < address - best->address)
             best = module;
     }
-    return &best->placement;
+    return &best->load_bias;
 }

@@ -13,7 +13,7 @@
 struct optee_module {
     char uuid[OPTEE_UUID_LENGTH + 1]; /* empty for the core */
     uint64_t address;
-    struct placement placement;
+    struct load_bias load_bias;
 };
 
 struct optee_preamble {
@@ -25,10 +25,10 @@ bool optee_recognise(struct bytes start, uint64_t file_size);
 bool optee_parse_preamble(struct bytes start, struct optee_preamble *preamble, struct error *error);
 
 /* Matches the images that the user named to the modules. */
-void optee_place_modules(struct optee_preamble *preamble, const struct library *library,
+void optee_place_modules(struct optee_preamble *preamble, const struct image_cache *images,
                          struct catalog *catalog);
 
 /* Of the module that an address lies in. */
-const struct placement *optee_placement_of(const struct optee_preamble *preamble, uint64_t address);
+const struct load_bias *optee_placement_of(const struct optee_preamble *preamble, uint64_t address);
 
 #endif

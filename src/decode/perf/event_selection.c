@@ -14,7 +14,7 @@ struct candidate {
     uint64_t family_samples; /* if it is that one */
 };
 
-struct survey {
+struct event_survey {
     struct perf_file file;
     struct map samples; /* by the address of an event's attributes */
     uint64_t strays;    /* samples that do not say whose they are */
@@ -33,7 +33,7 @@ static bool is_only_read(const struct perf_event_attr *event)
     return !event->sample_period && event->sample_type & PERF_SAMPLE_READ;
 }
 
-static void count_samples(struct survey *survey)
+static void count_samples(struct event_survey *survey)
 {
     const struct perf_header *header = &survey->file.header;
     struct perf_record record;
@@ -53,7 +53,7 @@ static void count_samples(struct survey *survey)
     }
 }
 
-static void list_candidates(struct survey *survey, const char *wanted)
+static void list_candidates(struct event_survey *survey, const char *wanted)
 {
     const struct perf_header *header = &survey->file.header;
     bool has_exact = false;
@@ -77,7 +77,8 @@ static void list_candidates(struct survey *survey, const char *wanted)
 }
 
 /* A family has one event for each kind of core, even if perf was given an event twice. */
-static bool may_join(const struct survey *survey, uint32_t family, const struct candidate *newcomer)
+static bool may_join(const struct event_survey *survey, uint32_t family,
+                     const struct candidate *newcomer)
 {
     for (const struct candidate *each = &survey->candidates.items[family]; each < newcomer;
          each++) {
@@ -90,7 +91,7 @@ static bool may_join(const struct survey *survey, uint32_t family, const struct 
 }
 
 /* Returns the family with the most samples, or NO_EVENT. */
-static uint32_t find_busiest(struct survey *survey)
+static uint32_t find_busiest(struct event_survey *survey)
 {
     struct candidate *candidates = survey->candidates.items;
     uint32_t busiest = NO_EVENT;
@@ -114,7 +115,7 @@ static uint32_t find_busiest(struct survey *survey)
     return busiest;
 }
 
-static char *list_events(const struct survey *survey)
+static char *list_events(const struct event_survey *survey)
 {
     char *list = NULL;
 
@@ -131,7 +132,7 @@ static char *list_events(const struct survey *survey)
     return list ? list : text_copy("none");
 }
 
-static void select_family(struct event_selection *selection, const struct survey *survey,
+static void select_family(struct event_selection *selection, const struct event_survey *survey,
                           uint32_t family)
 {
     bool has_other_samples = false;
@@ -160,7 +161,7 @@ static void select_family(struct event_selection *selection, const struct survey
     free(list);
 }
 
-static bool select_from(struct event_selection *selection, struct survey *survey,
+static bool select_from(struct event_selection *selection, struct event_survey *survey,
                         const char *wanted, struct error *error)
 {
     const char *path = survey->file.path;
@@ -192,7 +193,7 @@ bool event_selection_make(struct event_selection *selection, const struct format
                           struct error *error)
 {
     const struct perf_file_settings *settings = input->settings;
-    struct survey survey = {0};
+    struct event_survey survey = {0};
 
     bool ok = perf_file_open(&survey.file, input->descriptor, input->size, input->path, error) &&
               select_from(selection, &survey, settings->event, error);

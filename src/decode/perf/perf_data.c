@@ -50,7 +50,7 @@ static void warn_of_unused_lists(const struct sideband *sideband)
 {
     uint64_t unused;
 
-    vector_each(list, &sideband->library->named) {
+    vector_each(list, &sideband->images->named) {
         bool is_of_kernel =
             *list == sideband->kernel_file.image || image_address_of(*list, "_stext", &unused);
         if (!(*list)->elf && !is_of_kernel && has_unnamed_user_code(sideband->catalog))
@@ -177,7 +177,7 @@ static struct stream *open_perf_data(const struct format_input *input, struct er
     struct catalog *catalog = create_catalog(header, &data->selection);
     data->stream =
         (struct stream){.catalog = catalog, .step = step_perf_data, .close = close_perf_data};
-    translator_start(&data->translator, catalog, input->library, header);
+    translator_start(&data->translator, catalog, input->images, header);
     data->translator.loss_remedy = "record with a lower -F, or more of perf's --mmap-pages";
     return &data->stream;
 }

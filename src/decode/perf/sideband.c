@@ -8,13 +8,13 @@
 #define CACHE_BITS 15
 #define MOST_MAPPINGS (1U << 16) /* of one process, as in Linux by default */
 
-void sideband_start(struct sideband *sideband, struct catalog *catalog, struct library *library,
+void sideband_start(struct sideband *sideband, struct catalog *catalog, struct image_cache *images,
                     const struct perf_header *header)
 {
     *sideband = (struct sideband){
         .catalog = catalog,
-        .library = library,
-        .namer = namer_create(catalog, library),
+        .images = images,
+        .symbolizer = symbolizer_create(catalog, images),
         .header = header,
         .versions = 1,
         .kernel.version = 1,
@@ -60,7 +60,7 @@ void sideband_free(struct sideband *sideband)
     map_free(&sideband->processes);
     map_free(&sideband->files);
     vector_free(&sideband->kernel.mappings);
-    namer_free(sideband->namer);
+    symbolizer_free(sideband->symbolizer);
     free(sideband->kernel_anchor);
     free(sideband->cache);
 }
@@ -341,13 +341,13 @@ const struct named_address *sideband_name(struct sideband *sideband, struct addr
     *named = (struct named_address){address, space->version, .offset = NO_OFFSET};
     named->is_mapped = place.file;
     if (!place.file || is_outside_kernel(sideband, place, address)) {
-        named->function = namer_label(sideband->namer, "[unmapped]");
+        named->function = symbolizer_label(sideband->symbolizer, "[unmapped]");
         return named;
     }
 
-    named->function = place.file->symbol
-                          ? sideband_function_of_symbol(sideband, place.file)
-                          : namer_function(sideband->namer, place.file->id, place.address);
+    named->function = place.file->symbol ? sideband_function_of_symbol(sideband, place.file)
+                                         : symbolizer_function(sideband->symbolizer, place.file->id,
+                                                               place.address);
     const struct function *function = &sideband->catalog->functions.items[named->function];
     if (function->module != NO_MODULE)
         named->offset = (uint32_t)MIN(place.address - function->address, NO_OFFSET);

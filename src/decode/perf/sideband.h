@@ -49,8 +49,8 @@ struct task {
 
 struct sideband {
     struct catalog *catalog;
-    struct library *library;
-    struct namer *namer;
+    struct image_cache *images;
+    struct symbolizer *symbolizer;
     const struct perf_header *header; /* of the file that the records are from; null if live */
 
     struct map tasks;     /* by thread id */
@@ -84,7 +84,7 @@ struct named_address {
 };
 
 /* The header, if there is one, must outlive the sideband. */
-void sideband_start(struct sideband *sideband, struct catalog *catalog, struct library *library,
+void sideband_start(struct sideband *sideband, struct catalog *catalog, struct image_cache *images,
                     const struct perf_header *header);
 void sideband_free(struct sideband *sideband);
 

@@ -21,9 +21,9 @@ static void find_build_id(const struct sideband *sideband, const char *path, str
 static void settle(struct sideband *sideband, struct mapped_file *file, struct image *image)
 {
     if (image)
-        library_assign(sideband->library, &file->module, image);
-    file->id = namer_module(sideband->namer, &file->module);
-    file->image = namer_image(sideband->namer, file->id);
+        image_cache_assign(sideband->images, &file->module, image);
+    file->id = symbolizer_module(sideband->symbolizer, &file->module);
+    file->image = symbolizer_image(sideband->symbolizer, file->id);
     file->was_opened = true;
 }
 
@@ -32,7 +32,7 @@ static struct image *no_symbols(struct sideband *sideband, const struct mapped_f
     struct image *image = memory_new(struct image);
 
     image->path = text_copy(file->module.path);
-    return library_keep(sideband->library, image);
+    return image_cache_keep(sideband->images, image);
 }
 
 /* Without a build id, the same release at the same address has to do. */
@@ -62,7 +62,7 @@ static bool find_kernel_bias(struct sideband *sideband, const struct image *imag
 
 static struct image *find_given_kernel(struct sideband *sideband, const struct build_id *id)
 {
-    vector_each(given, &sideband->library->given) {
+    vector_each(given, &sideband->images->given) {
         struct image *image = *given;
         bool may_be = !image->elf || !id->size || build_id_equal(id, &image->build_id);
         if (may_be && find_kernel_bias(sideband, image))
@@ -77,7 +77,7 @@ static struct image *find_running_kernel(struct sideband *sideband, const struct
     struct image *image = NULL;
 
     if (is_this_kernel(sideband, id))
-        image = library_running_kernel(sideband->library, &error);
+        image = image_cache_running_kernel(sideband->images, &error);
     else
         error_set(&error, "it was not the kernel that runs here");
 
@@ -132,16 +132,15 @@ static struct image *keep_if_same(struct sideband *sideband, struct mapped_file 
     }
 
     *id = image->build_id;
-    return library_keep(sideband->library, image);
+    return image_cache_keep(sideband->images, image);
 }
 
 static struct image *open_copy(struct sideband *sideband, struct mapped_file *file,
                                const char *path)
 {
     struct error unused;
-    return path
-               ? keep_if_same(sideband, file, image_open(path, &sideband->library->search, &unused))
-               : NULL;
+    return path ? keep_if_same(sideband, file, image_open(path, &sideband->images->search, &unused))
+                : NULL;
 }
 
 /* `perf record` keeps the binaries that it saw, by build id. */
@@ -166,7 +165,7 @@ static struct image *open_vdso(struct sideband *sideband, const struct mapping *
 
     if (file->module.build_id.size ||
         (has_our_width && is_this_kernel(sideband, &file->module.build_id)))
-        image = keep_if_same(sideband, file, kernel_open_vdso(&sideband->library->search));
+        image = keep_if_same(sideband, file, kernel_open_vdso(&sideband->images->search));
     return image ? image : open_cached_copy(sideband, file);
 }
 
@@ -203,8 +202,8 @@ static void settle_as_replaced(struct sideband *sideband, struct mapped_file *fi
 
 static void settle_apart(struct sideband *sideband, struct mapped_file *file, struct image *image)
 {
-    library_assign(sideband->library, &file->module, image);
-    file->id = namer_module_of_image(sideband->namer, &file->module, image);
+    image_cache_assign(sideband->images, &file->module, image);
+    file->id = symbolizer_module_of_image(sideband->symbolizer, &file->module, image);
     file->image = image;
     file->was_opened = true;
 }
@@ -245,7 +244,7 @@ static bool open_running_file(struct sideband *sideband, const struct mapping *m
 
     if (image)
         settle_apart(sideband, file, image);
-    else if (match == FILE_REPLACED && !library_find_given(sideband->library, &file->module))
+    else if (match == FILE_REPLACED && !image_cache_find_given(sideband->images, &file->module))
         settle_as_replaced(sideband, file);
     return file->was_opened;
 }
@@ -254,7 +253,7 @@ static bool is_from_its_path(struct sideband *sideband, const struct mapped_file
                              const struct image *image)
 {
     return image && !image->is_copy && strcmp(image->path, file->module.path) == 0 &&
-           image != library_find_given(sideband->library, &file->module);
+           image != image_cache_find_given(sideband->images, &file->module);
 }
 
 /* Whether it is from a Linux system, but perhaps not this one. Old files hold no inode to tell. */
@@ -306,7 +305,7 @@ static void open_file(struct sideband *sideband, const struct mapping *mapping)
     if (file->other_path && file->identity.mapped.end && open_running_file(sideband, mapping))
         return;
 
-    image = image ? image : library_find(sideband->library, &file->module, &unused);
+    image = image ? image : image_cache_find(sideband->images, &file->module, &unused);
     if (is_from_its_path(sideband, file, image)) {
         enum file_match match = judge_by_identity(sideband, file);
         if (match == FILE_REPLACED) {
@@ -328,7 +327,8 @@ uint32_t sideband_function_of_symbol(struct sideband *sideband, struct mapped_fi
     if (!file->function && sideband->catalog->functions.count + 1 < MOST_FUNCTIONS)
         file->function =
             1 + catalog_add_function(sideband->catalog, &(struct function){file->symbol, file->id});
-    return file->function ? file->function - 1 : namer_label(sideband->namer, "[unknown]");
+    return file->function ? file->function - 1
+                          : symbolizer_label(sideband->symbolizer, "[unknown]");
 }
 
 void sideband_open_mapping(struct sideband *sideband, struct mapping *mapping)

@@ -125,7 +125,8 @@ static void add_unwound(struct stack_reader *reader, struct unwind_frame *frame,
 
     if (result == UNWIND_OUT_OF_STACK && bytes_left(&frame->stack) &&
         reader->count < STACK_DEEPEST) {
-        reader->functions[reader->count++] = namer_label(reader->sideband->namer, "[truncated]");
+        reader->functions[reader->count++] =
+            symbolizer_label(reader->sideband->symbolizer, "[truncated]");
         reader->truncated++;
     }
 }
@@ -138,8 +139,8 @@ void stack_read(struct stack_reader *reader, const struct perf_record *record,
 
     reader->count = 1;
     if (mode > PERF_RECORD_MISC_USER) {
-        reader->functions[0] = namer_label(
-            sideband->namer, mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]");
+        reader->functions[0] = symbolizer_label(
+            sideband->symbolizer, mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]");
         reader->offset = NO_OFFSET;
         return;
     }

@@ -13,16 +13,16 @@ struct catalog *translate_create_catalog(const struct perf_event_attr *event, co
     bool is_x86 = known && strstr(known->name, "86");
     bool is_hardware = event->type == PERF_TYPE_HARDWARE;
     bool is_clock = perf_event_is_clock(event);
-    struct catalog *catalog = catalog_create("samples", UNIT_SAMPLES, OFFERS_SAMPLES);
+    struct catalog *catalog = catalog_create("samples", UNIT_SAMPLES, HAS_SAMPLES);
 
     if (event->sample_type & PERF_SAMPLE_TIME)
-        catalog->offers |= OFFERS_TIMELINE;
+        catalog->capabilities |= HAS_TIMELINE;
     if (event->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
-        catalog->offers |= OFFERS_STACKS;
+        catalog->capabilities |= HAS_STACKS;
 
     /* On x86 a counter's interrupt cannot be masked; a timer's can, anywhere. */
     if (!event->exclude_kernel && (is_clock || (is_hardware && !is_x86)))
-        catalog->offers |= OFFERS_MASKABLE;
+        catalog->capabilities |= HAS_MASKABLE;
 
     if (is_clock)
         catalog->weight_unit = UNIT_NANOSECONDS;
@@ -43,11 +43,11 @@ struct catalog *translate_create_catalog(const struct perf_event_attr *event, co
 }
 
 void translator_start(struct translator *translator, struct catalog *catalog,
-                      struct library *library, const struct perf_header *header)
+                      struct image_cache *images, const struct perf_header *header)
 {
     translator->catalog = catalog;
     translator->origin = TRANSLATE_FROM_FIRST_SAMPLE;
-    sideband_start(&translator->sideband, catalog, library, header);
+    sideband_start(&translator->sideband, catalog, images, header);
     translator->stacks.sideband = &translator->sideband;
     translator->stacks.machine =
         stack_find_machine(header ? perf_header_text(header, PERF_FEATURE_ARCHITECTURE) : NULL);

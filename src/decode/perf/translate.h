@@ -39,7 +39,7 @@ struct catalog *translate_create_catalog(const struct perf_event_attr *event, co
 
 /* The header is null for a live source. */
 void translator_start(struct translator *translator, struct catalog *catalog,
-                      struct library *library, const struct perf_header *header);
+                      struct image_cache *images, const struct perf_header *header);
 
 /* Takes the records up to a time, and delivers their events. */
 bool translator_run(struct translator *translator, struct perf_order *order, uint64_t limit,

@@ -177,7 +177,7 @@ static struct decoded decode(struct bytes code, uint64_t address, enum pt_width 
 
 #endif
 
-bool pt_graph_is_available(struct error *error)
+bool pt_block_cache_is_available(struct error *error)
 {
     if (HAVE_ZYDIS)
         return true;
@@ -187,28 +187,28 @@ bool pt_graph_is_available(struct error *error)
     return error_advise(error, "install libzydis-dev and build it again; `sonde dump` works now");
 }
 
-static void *allocate(struct pt_graph *graph, size_t size)
+static void *allocate(struct pt_block_cache *cache, size_t size)
 {
-    if (graph->slab_left < size) {
-        vector_push(&graph->slabs, memory_zeroed(1, SLAB_SIZE));
-        graph->slab_left = SLAB_SIZE;
+    if (cache->slab_left < size) {
+        vector_push(&cache->slabs, memory_zeroed(1, SLAB_SIZE));
+        cache->slab_left = SLAB_SIZE;
     }
-    graph->slab_left -= size;
-    return *vector_last(&graph->slabs) + graph->slab_left;
+    cache->slab_left -= size;
+    return *vector_last(&cache->slabs) + cache->slab_left;
 }
 
 /* With a null key, it is nobody else's. */
-static struct pt_routine *routine_of(struct pt_graph *graph, const void *key,
+static struct pt_routine *routine_of(struct pt_block_cache *cache, const void *key,
                                      struct pt_routine model)
 {
-    struct pt_routine *routine = key ? map_get_pointer(&graph->routines, (uintptr_t)key) : NULL;
+    struct pt_routine *routine = key ? map_get_pointer(&cache->routines, (uintptr_t)key) : NULL;
     if (routine)
         return routine;
 
-    routine = allocate(graph, sizeof(*routine));
+    routine = allocate(cache, sizeof(*routine));
     *routine = model;
     if (key)
-        map_put(&graph->routines, (uintptr_t)key, (uintptr_t)routine);
+        map_put(&cache->routines, (uintptr_t)key, (uintptr_t)routine);
     return routine;
 }
 
@@ -237,9 +237,9 @@ static void decode_block(struct pt_block *block, struct bytes code, uint64_t fun
         block->ending = PT_IS_MISSING;
 }
 
-static void fill_block(struct pt_graph *graph, struct pt_block *block)
+static void fill_block(struct pt_block_cache *cache, struct pt_block *block)
 {
-    struct pt_site site = pt_world_locate(graph->world, block->space, block->address);
+    struct pt_site site = pt_machine_locate(cache->machine, block->space, block->address);
     const struct image *image = site.file ? site.file->image : NULL;
     const struct symbol *symbol = image ? symbol_table_find(&image->symbols, site.linked) : NULL;
     struct pt_routine routine = {.file = site.file, .linked = site.linked};
@@ -257,40 +257,41 @@ static void fill_block(struct pt_graph *graph, struct pt_block *block)
         routine.switches_threads = strcmp(symbol->name, "__switch_to") == 0;
         routine.is_cold = strstr(symbol->name, ".cold");
         block->is_entry = !block->offset && !routine.is_cold;
-        block->routine = routine_of(graph, symbol, routine);
+        block->routine = routine_of(cache, symbol, routine);
     } else if (block->ending == PT_IS_MISSING) {
         routine.is_named = routine.is_missing = true;
         block->is_entry = true;
-        block->routine = routine_of(graph, site.file ? (const void *)site.file : graph, routine);
+        block->routine = routine_of(cache, site.file ? (const void *)site.file : cache, routine);
     } else {
-        block->routine = routine_of(graph, NULL, routine);
+        block->routine = routine_of(cache, NULL, routine);
     }
 }
 
-struct pt_block *pt_graph_find(struct pt_graph *graph, uint32_t space, enum pt_width width,
-                               uint64_t address)
+struct pt_block *pt_block_cache_find(struct pt_block_cache *cache, uint32_t space,
+                                     enum pt_width width, uint64_t address)
 {
     if (pt_is_kernel_address(address))
         space = PT_KERNEL_SPACE;
 
-    struct map *blocks = vector_reach(&graph->blocks, (size_t)space * PT_WIDTHS + width);
+    struct map *blocks = vector_reach(&cache->blocks, (size_t)space * PT_WIDTHS + width);
     struct pt_block *block = map_get_pointer(blocks, address);
     if (LIKELY(block))
         return block;
 
-    block = allocate(graph, sizeof(*block));
+    block = allocate(cache, sizeof(*block));
     *block = (struct pt_block){.address = address, .space = space, .width = width};
-    fill_block(graph, block);
+    fill_block(cache, block);
     map_put(blocks, address, (uintptr_t)block);
     return block;
 }
 
-int pt_graph_count_before(struct pt_graph *graph, const struct pt_block *block, uint64_t address)
+int pt_block_cache_count_before(struct pt_block_cache *cache, const struct pt_block *block,
+                                uint64_t address)
 {
     if (address == block->address)
         return 0;
 
-    struct bytes code = pt_world_locate(graph->world, block->space, block->address).code;
+    struct bytes code = pt_machine_locate(cache->machine, block->space, block->address).code;
     uint64_t next = block->address;
     for (int count = 1; count < block->instructions; count++) {
         size_t size = decode(code, next, block->width).size;
@@ -302,13 +303,13 @@ int pt_graph_count_before(struct pt_graph *graph, const struct pt_block *block, 
     return -1;
 }
 
-void pt_graph_free(struct pt_graph *graph)
+void pt_block_cache_free(struct pt_block_cache *cache)
 {
-    vector_each(blocks, &graph->blocks)
+    vector_each(blocks, &cache->blocks)
         map_free(blocks);
-    vector_free(&graph->blocks);
-    map_free(&graph->routines);
-    vector_each(slab, &graph->slabs)
+    vector_free(&cache->blocks);
+    map_free(&cache->routines);
+    vector_each(slab, &cache->slabs)
         free(*slab);
-    vector_free(&graph->slabs);
+    vector_free(&cache->slabs);
 }

@@ -77,8 +77,8 @@ struct pt_block {
 #define PT_RECENT_BLOCKS 4096
 
 /* Start it all zero but for the world. */
-struct pt_graph {
-    struct pt_world *world;
+struct pt_block_cache {
+    struct pt_machine *machine;
     VECTOR(struct map) blocks; /* by space and width, then by address */
     struct map routines;       /* by symbol, or by file where the code is missing */
     VECTOR(char *) slabs;
@@ -87,16 +87,17 @@ struct pt_graph {
 };
 
 /* Fails, naming the package, if this build cannot decode instructions. */
-bool pt_graph_is_available(struct error *error);
+bool pt_block_cache_is_available(struct error *error);
 
-/* pt_graph_block(), when the block is not a recent one. */
-struct pt_block *pt_graph_find(struct pt_graph *graph, uint32_t space, enum pt_width width,
-                               uint64_t address);
+/* pt_block_cache_block(), when the block is not a recent one. */
+struct pt_block *pt_block_cache_find(struct pt_block_cache *cache, uint32_t space,
+                                     enum pt_width width, uint64_t address);
 
 /* How many of a block's instructions lie before an address within it; -1 if none starts there. */
-int pt_graph_count_before(struct pt_graph *graph, const struct pt_block *block, uint64_t address);
+int pt_block_cache_count_before(struct pt_block_cache *cache, const struct pt_block *block,
+                                uint64_t address);
 
-void pt_graph_free(struct pt_graph *graph);
+void pt_block_cache_free(struct pt_block_cache *cache);
 
 static inline uint64_t pt_block_end(const struct pt_block *block)
 {
@@ -104,25 +105,25 @@ static inline uint64_t pt_block_end(const struct pt_block *block)
 }
 
 /* Blocks last as long as the graph. A kernel address is in the kernel's space, come what may. */
-static inline struct pt_block *pt_graph_block(struct pt_graph *graph, uint32_t space,
-                                              enum pt_width width, uint64_t address)
+static inline struct pt_block *pt_block_cache_block(struct pt_block_cache *cache, uint32_t space,
+                                                    enum pt_width width, uint64_t address)
 {
-    struct pt_block **slot = &graph->recent[(address ^ address >> 12) % PT_RECENT_BLOCKS];
+    struct pt_block **slot = &cache->recent[(address ^ address >> 12) % PT_RECENT_BLOCKS];
     const struct pt_block *block = *slot;
 
     space = pt_is_kernel_address(address) ? PT_KERNEL_SPACE : space;
     if (UNLIKELY(!block || block->address != address || block->space != space ||
                  block->width != width))
-        *slot = pt_graph_find(graph, space, width, address);
+        *slot = pt_block_cache_find(cache, space, width, address);
     return *slot;
 }
 
-static inline struct pt_block *pt_graph_next(struct pt_graph *graph, struct pt_block *block,
-                                             bool is_taken)
+static inline struct pt_block *pt_block_cache_next(struct pt_block_cache *cache,
+                                                   struct pt_block *block, bool is_taken)
 {
     if (UNLIKELY(!block->next[is_taken]))
-        block->next[is_taken] = pt_graph_find(graph, block->space, block->width,
-                                              is_taken ? block->target : pt_block_end(block));
+        block->next[is_taken] = pt_block_cache_find(cache, block->space, block->width,
+                                                    is_taken ? block->target : pt_block_end(block));
     return block->next[is_taken];
 }
 

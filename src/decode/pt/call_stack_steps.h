@@ -9,7 +9,7 @@
 #include "decode/pt/labels.h"
 #include "model/batcher.h"
 
-struct strand {
+struct thread_state {
     pt_stack frames;
     uint32_t id; /* 1 + the catalog's, or 0 */
     uint64_t time;
@@ -18,120 +18,121 @@ struct strand {
     bool is_paused;
 };
 
-struct pt_stacker {
+struct pt_call_stacks {
     struct pt_trace *trace;
     struct pt_labels labels;
     uint64_t origin;
     enum unit unit;
-    VECTOR(struct strand) strands;  /* by the world's thread */
-    VECTOR(struct pt_fibers) pools; /* by its process, as a fiber may go on in another thread */
+    VECTOR(struct thread_state) states; /* by the world's thread */
+    VECTOR(struct pt_fibers) pools;     /* by its process, as a fiber may go on in another thread */
 
-    struct strand *strand;
+    struct thread_state *state;
     struct pt_fibers *fibers;
     const struct pt_move *end; /* of the run */
-    uint64_t horizon;          /* of the other lanes */
+    uint64_t watermark;        /* of the other queues */
     struct sink guard;
     struct sink *sink;
     struct batcher batcher;
 };
 
-static inline uint32_t function_of(struct pt_stacker *stacker, const struct pt_block *block)
+static inline uint32_t function_of(struct pt_call_stacks *stacks, const struct pt_block *block)
 {
     if (UNLIKELY(!block->routine->function))
-        pt_labels_name(&stacker->labels, block->routine);
+        pt_labels_name(&stacks->labels, block->routine);
     return block->routine->function - 1;
 }
 
-static inline void add_step(struct pt_stacker *stacker, unsigned kind, uint32_t function,
+static inline void add_step(struct pt_call_stacks *stacks, unsigned kind, uint32_t function,
                             const struct pt_block *caller)
 {
-    uint64_t values[STEP_VALUES] = {[STEP_INSTRUCTIONS] = stacker->strand->instructions};
+    uint64_t values[STEP_VALUES] = {[STEP_INSTRUCTIONS] = stacks->state->instructions};
 
     if (caller) {
-        values[STEP_CALLER] = 1 + (uint64_t)function_of(stacker, caller);
+        values[STEP_CALLER] = 1 + (uint64_t)function_of(stacks, caller);
         values[STEP_CALL_OFFSET] = caller->offset + caller->size - caller->last_size;
     }
-    batcher_add_detailed(&stacker->batcher, kind, function, stacker->strand->time,
+    batcher_add_detailed(&stacks->batcher, kind, function, stacks->state->time,
                          &(struct detail){NULL, values, STEP_VALUES});
 }
 
-static inline void add(struct pt_stacker *stacker, unsigned kind, uint32_t function,
+static inline void add(struct pt_call_stacks *stacks, unsigned kind, uint32_t function,
                        const struct pt_block *caller)
 {
-    if (UNLIKELY(stacker->trace->wants_steps))
-        add_step(stacker, kind, function, caller);
+    if (UNLIKELY(stacks->trace->wants_steps))
+        add_step(stacks, kind, function, caller);
     else
-        batcher_add(&stacker->batcher, kind, function, stacker->strand->time);
+        batcher_add(&stacks->batcher, kind, function, stacks->state->time);
 }
 
-static inline size_t depth_of(const struct pt_stacker *stacker)
+static inline size_t depth_of(const struct pt_call_stacks *stacks)
 {
-    return stacker->strand->frames.count;
+    return stacks->state->frames.count;
 }
 
 /* An empty stack has a frame that matches nothing. */
-static inline struct pt_frame top_of(const struct pt_stacker *stacker)
+static inline struct pt_frame top_of(const struct pt_call_stacks *stacks)
 {
-    return depth_of(stacker) ? *vector_last(&stacker->strand->frames)
-                             : (struct pt_frame){.function = UINT32_MAX};
+    return depth_of(stacks) ? *vector_last(&stacks->state->frames)
+                            : (struct pt_frame){.function = UINT32_MAX};
 }
 
-static inline void pop(struct pt_stacker *stacker, unsigned kind)
+static inline void pop(struct pt_call_stacks *stacks, unsigned kind)
 {
-    struct pt_frame frame = stacker->strand->frames.items[--stacker->strand->frames.count];
+    struct pt_frame frame = stacks->state->frames.items[--stacks->state->frames.count];
 
-    add(stacker, frame.traits & FRAME_PART ? EVENT_SUSPEND : kind, 0, NULL);
+    add(stacks, frame.traits & FRAME_PART ? EVENT_POP : kind, 0, NULL);
 }
 
-static inline void pop_to(struct pt_stacker *stacker, size_t depth, unsigned kind)
+static inline void pop_to(struct pt_call_stacks *stacks, size_t depth, unsigned kind)
 {
-    while (depth_of(stacker) > depth)
-        pop(stacker, kind);
+    while (depth_of(stacks) > depth)
+        pop(stacks, kind);
 }
 
-static ALWAYS_INLINE void push(struct pt_stacker *stacker, unsigned kind,
+static ALWAYS_INLINE void push(struct pt_call_stacks *stacks, unsigned kind,
                                const struct pt_block *caller, const struct pt_block *to,
                                struct pt_frame frame)
 {
-    if (UNLIKELY(depth_of(stacker) >= MOST_STACK_DEPTH - 2))
-        pop_to(stacker, 0, EVENT_SUSPEND);
+    if (UNLIKELY(depth_of(stacks) >= MOST_STACK_DEPTH - 2))
+        pop_to(stacks, 0, EVENT_POP);
 
-    frame.function = function_of(stacker, to);
+    frame.function = function_of(stacks, to);
     frame.traits |= (to->routine->is_named ? 0 : FRAME_UNNAMED) |
                     (pt_is_kernel_address(to->address) ? FRAME_KERNEL : 0);
-    vector_push(&stacker->strand->frames, frame);
-    add(stacker, kind, frame.function, caller);
+    vector_push(&stacks->state->frames, frame);
+    add(stacks, kind, frame.function, caller);
 }
 
-static inline void pop_parts(struct pt_stacker *stacker)
+static inline void pop_parts(struct pt_call_stacks *stacks)
 {
-    while (top_of(stacker).traits & FRAME_PART)
-        pop(stacker, EVENT_SUSPEND);
+    while (top_of(stacks).traits & FRAME_PART)
+        pop(stacks, EVENT_POP);
 }
 
-static inline struct pt_landing landing_at(struct pt_stacker *stacker, const struct pt_block *block)
+static inline struct pt_landing landing_at(struct pt_call_stacks *stacks,
+                                           const struct pt_block *block)
 {
-    return (struct pt_landing){block, block->routine->is_named ? function_of(stacker, block) : 0};
+    return (struct pt_landing){block, block->routine->is_named ? function_of(stacks, block) : 0};
 }
 
-static inline bool is_in_top(struct pt_stacker *stacker, const struct pt_block *block)
+static inline bool is_in_top(struct pt_call_stacks *stacks, const struct pt_block *block)
 {
-    return pt_frame_holds(top_of(stacker), landing_at(stacker, block));
+    return pt_frame_holds(top_of(stacks), landing_at(stacks, block));
 }
 
 /* The index below `depth` of the frame that holds the block. */
-static inline size_t find_frame(struct pt_stacker *stacker, size_t depth,
+static inline size_t find_frame(struct pt_call_stacks *stacks, size_t depth,
                                 const struct pt_block *block)
 {
-    return pt_stack_find_holder(&stacker->strand->frames, depth, landing_at(stacker, block));
+    return pt_stack_find_holder(&stacks->state->frames, depth, landing_at(stacks, block));
 }
 
 /* Makes the top frame the block's: by dropping those above it, or else by adding one. */
-static inline void land(struct pt_stacker *stacker, const struct pt_block *to, unsigned dropped)
+static inline void land(struct pt_call_stacks *stacks, const struct pt_block *to, unsigned dropped)
 {
-    size_t index = find_frame(stacker, depth_of(stacker), to);
+    size_t index = find_frame(stacks, depth_of(stacks), to);
     if (index != PT_NO_FRAME) {
-        pop_to(stacker, index + 1, dropped);
+        pop_to(stacks, index + 1, dropped);
         return;
     }
 
@@ -139,15 +140,14 @@ static inline void land(struct pt_stacker *stacker, const struct pt_block *to, u
      * A thread wakes in the kernel many calls away from where it went to sleep. If those were
      * taken for parts, each of their returns would end one of the thread's own frames.
      */
-    pop_parts(stacker);
-    bool is_part =
-        depth_of(stacker) && (to->routine->is_cold || !pt_is_kernel_address(to->address));
-    push(stacker, EVENT_RESUME, NULL, to, (struct pt_frame){.traits = is_part ? FRAME_PART : 0});
+    pop_parts(stacks);
+    bool is_part = depth_of(stacks) && (to->routine->is_cold || !pt_is_kernel_address(to->address));
+    push(stacks, EVENT_PUSH, NULL, to, (struct pt_frame){.traits = is_part ? FRAME_PART : 0});
 }
 
-static inline struct pt_frame *running_frame(const struct pt_stacker *stacker)
+static inline struct pt_frame *running_frame(const struct pt_call_stacks *stacks)
 {
-    const pt_stack *frames = &stacker->strand->frames;
+    const pt_stack *frames = &stacks->state->frames;
     size_t depth = pt_stack_below_parts(frames, frames->count);
 
     return depth ? &frames->items[depth - 1] : NULL;

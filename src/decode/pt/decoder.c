@@ -17,35 +17,35 @@
 
 #define NO_THREAD UINT32_MAX
 
-struct job {
-    struct lane *lane;
+struct piece_job {
+    struct queue_state *queue;
     struct pt_piece piece;
     uint64_t time; /* at its start */
     struct pt_moves moves;
     size_t passed; /* runs of those */
-    struct job *next;
+    struct piece_job *next;
 };
 
-typedef VECTOR(struct job *) job_list;
+typedef VECTOR(struct piece_job *) job_list;
 
-struct lane {
-    struct pt_cutter cutter;
+struct queue_state {
+    struct pt_splitter splitter;
     uint32_t usual_thread;
-    struct job *upcoming; /* cut, but not in a round yet; null at the end */
-    struct job *oldest;   /* of those that were walked */
-    struct job *newest;
+    struct piece_job *upcoming; /* cut, but not in a round yet; null at the end */
+    struct piece_job *oldest;   /* of those that were walked */
+    struct piece_job *newest;
     uint32_t thread; /* that it was last running */
     bool was_away;
     bool has_stopped;
 };
 
-struct decoder {
+struct pt_decoder {
     struct stream stream;
     struct pt_trace *trace;
-    VECTOR(struct lane) lanes;
+    VECTOR(struct queue_state) queues;
     struct workers *workers;
-    struct pt_graph graphs[MOST_WORKERS];
-    struct pt_stacker *stacker;
+    struct pt_block_cache caches[MOST_WORKERS];
+    struct pt_call_stacks *stacks;
 
     job_list jobs; /* all there are */
     job_list spare;
@@ -59,7 +59,7 @@ struct decoder {
     bool has_time;
     bool has_fine_time;
     bool has_unused_time;
-    struct map last_lanes; /* by thread, if there is no time */
+    struct map last_queues; /* by thread, if there is no time */
     bool has_ended;
 
     struct sink *sink;
@@ -74,122 +74,122 @@ static uint64_t time_at_start(const struct pt_timing *timing, const struct pt_pi
     return payload ? pt_timing_extend(timing, payload) : 0;
 }
 
-static void cut_upcoming(struct decoder *decoder, struct lane *lane)
+static void cut_upcoming(struct pt_decoder *decoder, struct queue_state *queue)
 {
     if (!decoder->spare.count) {
-        vector_push(&decoder->jobs, memory_new(struct job));
+        vector_push(&decoder->jobs, memory_new(struct piece_job));
         vector_push(&decoder->spare, *vector_last(&decoder->jobs));
     }
 
-    struct job *job = *vector_last(&decoder->spare);
-    bool has_piece = pt_cutter_next(&lane->cutter, &job->piece);
+    struct piece_job *job = *vector_last(&decoder->spare);
+    bool has_piece = pt_splitter_next(&queue->splitter, &job->piece);
     decoder->skipped += job->piece.skipped;
-    lane->upcoming = has_piece ? job : NULL;
+    queue->upcoming = has_piece ? job : NULL;
     if (!has_piece)
         return;
 
     decoder->spare.count--;
     decoder->size += job->piece.size;
-    job->lane = lane;
+    job->queue = queue;
     job->time = time_at_start(&decoder->trace->timing, &job->piece);
     job->passed = 0;
     job->next = NULL;
 }
 
-static struct lane *earliest_upcoming(const struct decoder *decoder)
+static struct queue_state *earliest_upcoming(const struct pt_decoder *decoder)
 {
-    struct lane *earliest = NULL;
+    struct queue_state *earliest = NULL;
 
-    vector_each(lane, &decoder->lanes) {
-        if (lane->upcoming && (!earliest || lane->upcoming->time < earliest->upcoming->time))
-            earliest = lane;
+    vector_each(queue, &decoder->queues) {
+        if (queue->upcoming && (!earliest || queue->upcoming->time < earliest->upcoming->time))
+            earliest = queue;
     }
     return earliest;
 }
 
-static const struct pt_move *start_of_run(const struct job *job, size_t run)
+static const struct pt_move *start_of_run(const struct piece_job *job, size_t run)
 {
     return job->moves.list.items + (run ? job->moves.run_ends.items[run - 1] : 0);
 }
 
-static uint64_t next_time(const struct lane *lane)
+static uint64_t next_time(const struct queue_state *queue)
 {
-    return start_of_run(lane->oldest, lane->oldest->passed)->time;
+    return start_of_run(queue->oldest, queue->oldest->passed)->time;
 }
 
 /* Only time can put what a thread did on two processors in order. */
-static void note_untimed_run(struct decoder *decoder, const struct lane *lane)
+static void note_untimed_run(struct pt_decoder *decoder, const struct queue_state *queue)
 {
-    const struct lane *last = map_get_pointer(&decoder->last_lanes, lane->thread);
+    const struct queue_state *last = map_get_pointer(&decoder->last_queues, queue->thread);
 
-    if (last && last != lane)
+    if (last && last != queue)
         catalog_add_gaps(decoder->stream.catalog,
                          "a thread moved between processors, and with no timestamps its calls "
                          "cannot be put in order",
                          "record with the TSC, or keep the program to one processor", 1, 0);
-    map_put(&decoder->last_lanes, lane->thread, (uintptr_t)lane);
+    map_put(&decoder->last_queues, queue->thread, (uintptr_t)queue);
 }
 
-static void finish_run(struct decoder *decoder, struct lane *lane)
+static void finish_run(struct pt_decoder *decoder, struct queue_state *queue)
 {
-    struct job *job = lane->oldest;
+    struct piece_job *job = queue->oldest;
     if (++job->passed < job->moves.run_ends.count)
         return;
 
     if (job->moves.ends_trace) {
-        lane->has_stopped = true;
+        queue->has_stopped = true;
         decoder->stop_time = MIN(decoder->stop_time, vector_last(&job->moves.list)->time);
     }
-    lane->oldest = job->next;
+    queue->oldest = job->next;
     vector_push(&decoder->spare, job);
 }
 
 /* Passes on the moves of one thread, up to where it may have gone to another processor. */
-static bool pass_run(struct decoder *decoder, struct lane *lane, uint64_t horizon)
+static bool pass_run(struct pt_decoder *decoder, struct queue_state *queue, uint64_t watermark)
 {
-    struct job *job = lane->oldest;
+    struct piece_job *job = queue->oldest;
     const struct pt_move *first = start_of_run(job, job->passed);
     const struct pt_move *last = start_of_run(job, job->passed + 1) - 1;
     struct pt_move loss = {.time = first->time, .kind = PT_MOVE_GAP, .detail = PT_GAP_LOSS};
-    struct pt_run run = {lane->thread, false, MIN(horizon, first->time), &loss, 1};
+    struct pt_run run = {queue->thread, false, MIN(watermark, first->time), &loss, 1};
 
     if (!job->passed && job->piece.follows_loss) {
-        run.thread = lane->thread == NO_THREAD ? (uint32_t)first->value : lane->thread;
-        if (!pt_stacker_take(decoder->stacker, &run, decoder->sink, decoder->error))
+        run.thread = queue->thread == NO_THREAD ? (uint32_t)first->value : queue->thread;
+        if (!pt_call_stacks_take(decoder->stacks, &run, decoder->sink, decoder->error))
             return false;
     }
 
     /* A change of thread ends the run of the one before, whose instructions it counts. */
     if (job->passed) {
-        run = (struct pt_run){lane->thread, lane->was_away, horizon, first,
+        run = (struct pt_run){queue->thread, queue->was_away, watermark, first,
                               (size_t)(last + 1 - first)};
-        lane->was_away = false;
+        queue->was_away = false;
         if (!decoder->has_time && first->kind != PT_MOVE_THREAD)
-            note_untimed_run(decoder, lane);
-        if (!pt_stacker_take(decoder->stacker, &run, decoder->sink, decoder->error))
+            note_untimed_run(decoder, queue);
+        if (!pt_call_stacks_take(decoder->stacks, &run, decoder->sink, decoder->error))
             return false;
     }
-    if (last->kind == PT_MOVE_THREAD && last->value != lane->thread) {
-        lane->thread = (uint32_t)last->value;
-        lane->was_away = true;
+    if (last->kind == PT_MOVE_THREAD && last->value != queue->thread) {
+        queue->thread = (uint32_t)last->value;
+        queue->was_away = true;
     }
     return true;
 }
 
-/* Merges the lanes by time, as far as is safe. */
-static bool pass_walked(struct decoder *decoder)
+/* Merges the queues by time, as far as is safe. */
+static bool pass_walked(struct pt_decoder *decoder)
 {
     for (;;) {
-        struct lane *earliest = NULL;
-        uint64_t horizon = UINT64_MAX;
+        struct queue_state *earliest = NULL;
+        uint64_t watermark = UINT64_MAX;
 
-        vector_each(lane, &decoder->lanes) {
-            if (!lane->oldest)
+        vector_each(queue, &decoder->queues) {
+            if (!queue->oldest)
                 continue;
-            bool is_earlier = !earliest || next_time(lane) < next_time(earliest);
+            bool is_earlier = !earliest || next_time(queue) < next_time(earliest);
             if (earliest)
-                horizon = MIN(horizon, next_time(is_earlier ? earliest : lane));
-            earliest = is_earlier ? lane : earliest;
+                watermark = MIN(watermark, next_time(is_earlier ? earliest : queue));
+            earliest = is_earlier ? queue : earliest;
         }
 
         /* If a later piece has been walked, this one is due, whatever a damaged clock says. */
@@ -197,68 +197,68 @@ static bool pass_walked(struct decoder *decoder)
             return true;
 
         earliest->has_stopped |= next_time(earliest) > decoder->stop_time;
-        if (!earliest->has_stopped && !pass_run(decoder, earliest, MIN(horizon, decoder->limit)))
+        if (!earliest->has_stopped && !pass_run(decoder, earliest, MIN(watermark, decoder->limit)))
             return false;
         finish_run(decoder, earliest);
     }
 }
 
-static void plan_round(struct decoder *decoder)
+static void plan_round(struct pt_decoder *decoder)
 {
-    struct lane *lane = earliest_upcoming(decoder);
+    struct queue_state *queue = earliest_upcoming(decoder);
     job_list *round = &decoder->next_round;
     double progress = 0;
 
-    decoder->limit = lane ? lane->upcoming->time : UINT64_MAX;
+    decoder->limit = queue ? queue->upcoming->time : UINT64_MAX;
     round->count = 0;
     for (size_t size = 0;
-         lane && round->count < (size < ROUND_SIZE ? MOST_PIECES : FEWEST_PIECES);) {
-        size += lane->upcoming->piece.size;
-        vector_push(round, lane->upcoming);
-        cut_upcoming(decoder, lane);
-        lane = earliest_upcoming(decoder);
+         queue && round->count < (size < ROUND_SIZE ? MOST_PIECES : FEWEST_PIECES);) {
+        size += queue->upcoming->piece.size;
+        vector_push(round, queue->upcoming);
+        cut_upcoming(decoder, queue);
+        queue = earliest_upcoming(decoder);
     }
 
-    vector_each(each, &decoder->lanes) {
-        const struct pt_cutter *cutter = &each->cutter;
-        const struct pt_lane *source = cutter->lane;
-        double within =
-            cutter->extent_taken
-                ? (double)cutter->extent_taken / (double)source->extents.items[cutter->extent].size
-                : 0;
-        progress += ((double)cutter->extent + within) / (double)MAX(source->extents.count, 1);
+    vector_each(each, &decoder->queues) {
+        const struct pt_splitter *splitter = &each->splitter;
+        const struct pt_queue *source = splitter->queue;
+        double within = splitter->extent_taken
+                            ? (double)splitter->extent_taken /
+                                  (double)source->extents.items[splitter->extent].size
+                            : 0;
+        progress += ((double)splitter->extent + within) / (double)MAX(source->extents.count, 1);
     }
-    decoder->stream.progress = progress / (double)decoder->lanes.count;
+    decoder->stream.progress = progress / (double)decoder->queues.count;
 }
 
 static void work(void *context, size_t index, size_t worker)
 {
-    struct decoder *decoder = context;
+    struct pt_decoder *decoder = context;
     if (!index) {
         decoder->has_failed = !pass_walked(decoder);
         plan_round(decoder);
         return;
     }
 
-    struct job *job = decoder->round.items[index - 1];
-    pt_walk(&decoder->graphs[worker], decoder->trace, job->lane->cutter.lane,
-            job->lane->usual_thread, &job->piece, &job->moves);
+    struct piece_job *job = decoder->round.items[index - 1];
+    pt_flow_decode(&decoder->caches[worker], decoder->trace, job->queue->splitter.queue,
+                   job->queue->usual_thread, &job->piece, &job->moves);
 }
 
-static bool finish(struct decoder *decoder, struct sink *sink, struct error *error)
+static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *error)
 {
     struct catalog *catalog = decoder->stream.catalog;
     const struct pt_trace *trace = decoder->trace;
-    if (!pt_stacker_finish(decoder->stacker, sink, error))
+    if (!pt_call_stacks_finish(decoder->stacks, sink, error))
         return false;
 
     /* No piece came after these to tell of them. */
-    vector_each(lane, &decoder->lanes)
+    vector_each(queue, &decoder->queues)
         pt_trace_note_losses(catalog, trace->loss_remedy,
-                             lane->cutter.has_loss && !lane->has_stopped);
+                             queue->splitter.has_loss && !queue->has_stopped);
 
     catalog_set_fact(catalog, "trace", "%s in %zu stream%s", units_size(decoder->size).text,
-                     decoder->lanes.count, units_plural(decoder->lanes.count));
+                     decoder->queues.count, units_plural(decoder->queues.count));
     if (decoder->skipped)
         catalog_set_fact(catalog, "skipped", "%s that no PSB led, as in a ring that has wrapped",
                          units_size(decoder->skipped).text);
@@ -269,7 +269,7 @@ static bool finish(struct decoder *decoder, struct sink *sink, struct error *err
                      decoder->has_unused_time ? "MTC and CYC packets are of no use without the "
                                                 "clock's rates (see --pt-nominal-ratio and its kin)"
                                               : "the trace has no MTC or CYC packets");
-    vector_each(switches, &trace->world.processors) {
+    vector_each(switches, &trace->machine.processors) {
         if (!decoder->has_time && switches->count > 1)
             catalog_warn(catalog, "with no timestamps, threads that shared a processor cannot be "
                                   "told apart, and are shown as the last of them");
@@ -281,7 +281,7 @@ static bool finish(struct decoder *decoder, struct sink *sink, struct error *err
 
 static enum step step_decoder(struct stream *stream, struct sink *sink, struct error *error)
 {
-    struct decoder *decoder = CONTAINER_OF(stream, struct decoder, stream);
+    struct pt_decoder *decoder = CONTAINER_OF(stream, struct pt_decoder, stream);
     if (decoder->has_ended)
         return STEP_END;
 
@@ -295,10 +295,10 @@ static enum step step_decoder(struct stream *stream, struct sink *sink, struct e
         return STEP_FAILED;
 
     vector_each(walked, &decoder->round) {
-        struct job *job = *walked;
-        struct lane *lane = job->lane;
-        *(lane->oldest ? &lane->newest->next : &lane->oldest) = job;
-        lane->newest = job;
+        struct piece_job *job = *walked;
+        struct queue_state *queue = job->queue;
+        *(queue->oldest ? &queue->newest->next : &queue->oldest) = job;
+        queue->newest = job;
         decoder->has_fine_time |= job->moves.has_fine_time;
         decoder->has_unused_time |= job->moves.has_unused_time;
     }
@@ -311,51 +311,51 @@ static enum step step_decoder(struct stream *stream, struct sink *sink, struct e
 
 static void close_decoder(struct stream *stream)
 {
-    struct decoder *decoder = CONTAINER_OF(stream, struct decoder, stream);
+    struct pt_decoder *decoder = CONTAINER_OF(stream, struct pt_decoder, stream);
 
     workers_free(decoder->workers);
-    pt_stacker_free(decoder->stacker);
+    pt_call_stacks_free(decoder->stacks);
     for (size_t i = 0; i < MOST_WORKERS; i++)
-        pt_graph_free(&decoder->graphs[i]);
+        pt_block_cache_free(&decoder->caches[i]);
     vector_each(job, &decoder->jobs) {
         vector_free(&(*job)->piece.bytes);
         vector_free(&(*job)->moves.list);
         vector_free(&(*job)->moves.run_ends);
         free(*job);
     }
-    vector_each(lane, &decoder->lanes)
-        pt_cutter_free(&lane->cutter);
+    vector_each(queue, &decoder->queues)
+        pt_splitter_free(&queue->splitter);
 
     vector_free(&decoder->jobs);
     vector_free(&decoder->spare);
     vector_free(&decoder->round);
     vector_free(&decoder->next_round);
-    vector_free(&decoder->lanes);
-    map_free(&decoder->last_lanes);
+    vector_free(&decoder->queues);
+    map_free(&decoder->last_queues);
     pt_trace_free(decoder->trace);
     free(decoder);
 }
 
 /* A processor that no switch is known of gets a thread of its own, in the likeliest process. */
-static uint32_t usual_thread_of(struct pt_trace *trace, const struct pt_lane *lane)
+static uint32_t usual_thread_of(struct pt_trace *trace, const struct pt_queue *queue)
 {
-    struct pt_world *world = &trace->world;
-    uint64_t known = map_get(&world->thread_indexes, lane->tid);
+    struct pt_machine *machine = &trace->machine;
+    uint64_t known = map_get(&machine->thread_indexes, queue->tid);
     if (known)
         return (uint32_t)known - 1;
-    if (world->usual_thread && trace->lanes.count == 1)
-        return world->usual_thread - 1;
+    if (machine->usual_thread && trace->queues.count == 1)
+        return machine->usual_thread - 1;
 
-    struct pt_thread thread = {.tid = lane->cpu == PERF_NO_ID ? 0 : lane->cpu};
-    if (world->usual_thread) {
-        thread.pid = world->threads.items[world->usual_thread - 1].pid;
-        thread.process = world->threads.items[world->usual_thread - 1].process;
+    struct pt_thread thread = {.tid = queue->cpu == PERF_NO_ID ? 0 : queue->cpu};
+    if (machine->usual_thread) {
+        thread.pid = machine->threads.items[machine->usual_thread - 1].pid;
+        thread.process = machine->threads.items[machine->usual_thread - 1].process;
     } else {
-        thread.process = (uint32_t)vector_push(&world->processes, (pt_history){0});
+        thread.process = (uint32_t)vector_push(&machine->processes, (pt_history){0});
     }
-    if (lane->cpu != PERF_NO_ID)
-        thread.name = text_format("cpu %u", lane->cpu);
-    return (uint32_t)vector_push(&world->threads, thread);
+    if (queue->cpu != PERF_NO_ID)
+        thread.name = text_format("cpu %u", queue->cpu);
+    return (uint32_t)vector_push(&machine->threads, thread);
 }
 
 static bool choose_unit(const struct pt_trace *trace, bool has_time, struct error *error)
@@ -375,12 +375,12 @@ static bool choose_unit(const struct pt_trace *trace, bool has_time, struct erro
 }
 
 /* With no sideband to give the counter's top bits, any will do that leave room for a wrap. */
-static void choose_reference(struct decoder *decoder)
+static void choose_reference(struct pt_decoder *decoder)
 {
     struct pt_timing *timing = &decoder->trace->timing;
 
-    vector_each(lane, &decoder->lanes) {
-        struct job *job = lane->upcoming;
+    vector_each(queue, &decoder->queues) {
+        struct piece_job *job = queue->upcoming;
         if (!job || !job->time)
             continue;
 
@@ -389,25 +389,26 @@ static void choose_reference(struct decoder *decoder)
     }
 }
 
-static bool start(struct decoder *decoder, struct error *error)
+static bool start(struct pt_decoder *decoder, struct error *error)
 {
     struct pt_trace *trace = decoder->trace;
 
-    vector_each(lane, &trace->lanes)
-        vector_push(&decoder->lanes, (struct lane){.cutter = {trace, lane},
-                                                   .usual_thread = usual_thread_of(trace, lane),
-                                                   .thread = NO_THREAD});
-    pt_world_seal(&trace->world);
+    vector_each(queue, &trace->queues)
+        vector_push(&decoder->queues,
+                    (struct queue_state){.splitter = {trace, queue},
+                                         .usual_thread = usual_thread_of(trace, queue),
+                                         .thread = NO_THREAD});
+    pt_machine_seal(&trace->machine);
 
-    trace->timing.reference = trace->world.latest_time;
-    vector_each(lane, &decoder->lanes)
-        cut_upcoming(decoder, lane);
+    trace->timing.reference = trace->machine.latest_time;
+    vector_each(queue, &decoder->queues)
+        cut_upcoming(decoder, queue);
     choose_reference(decoder);
 
     uint64_t origin = UINT64_MAX;
-    vector_each(lane, &decoder->lanes) {
-        if (lane->upcoming && lane->upcoming->time)
-            origin = MIN(origin, lane->upcoming->time);
+    vector_each(queue, &decoder->queues) {
+        if (queue->upcoming && queue->upcoming->time)
+            origin = MIN(origin, queue->upcoming->time);
     }
     if (!earliest_upcoming(decoder)) {
         error_set(error, "%s holds no trace to decode: it has no PSB packet", trace->path);
@@ -417,9 +418,9 @@ static bool start(struct decoder *decoder, struct error *error)
     if (!choose_unit(trace, decoder->has_time, error))
         return false;
 
-    trace->catalog->offers |= trace->wants_blocks ? OFFERS_BLOCKS : 0;
-    trace->catalog->offers |= trace->wants_steps ? OFFERS_STEPS : 0;
-    decoder->stacker = pt_stacker_create(trace, origin);
+    trace->catalog->capabilities |= trace->wants_blocks ? HAS_BLOCKS : 0;
+    trace->catalog->capabilities |= trace->wants_steps ? HAS_STEPS : 0;
+    decoder->stacks = pt_call_stacks_create(trace, origin);
     plan_round(decoder);
     return true;
 }
@@ -429,16 +430,16 @@ struct stream *pt_trace_decode(struct pt_trace *trace, struct error *error)
     if (!trace)
         return NULL;
 
-    struct decoder *decoder = memory_new(struct decoder);
+    struct pt_decoder *decoder = memory_new(struct pt_decoder);
     decoder->stream =
         (struct stream){.catalog = trace->catalog, .step = step_decoder, .close = close_decoder};
     decoder->trace = trace;
     decoder->stop_time = UINT64_MAX;
     decoder->workers = workers_create(MIN(workers_processor_count(), MOST_WORKERS));
     for (size_t i = 0; i < MOST_WORKERS; i++)
-        decoder->graphs[i].world = &trace->world;
+        decoder->caches[i].machine = &trace->machine;
 
-    if (pt_graph_is_available(error) && start(decoder, error))
+    if (pt_block_cache_is_available(error) && start(decoder, error))
         return &decoder->stream;
     close_decoder(&decoder->stream);
     return NULL;

@@ -74,19 +74,19 @@ static void list_piece(const struct pt_piece *piece, FILE *output)
     }
 }
 
-static void list_lane(const struct pt_trace *trace, const struct pt_lane *lane, FILE *output)
+static void list_queue(const struct pt_trace *trace, const struct pt_queue *queue, FILE *output)
 {
-    struct pt_cutter cutter = {.trace = trace, .lane = lane};
+    struct pt_splitter splitter = {.trace = trace, .queue = queue};
     struct pt_piece piece = {0};
 
-    if (lane->cpu != PERF_NO_ID)
-        fprintf(output, "0 trace cpu=%" PRIu32 "\n", lane->cpu);
-    else if (lane->tid != PERF_NO_ID)
-        fprintf(output, "0 trace tid=%" PRIu32 "\n", lane->tid);
+    if (queue->cpu != PERF_NO_ID)
+        fprintf(output, "0 trace cpu=%" PRIu32 "\n", queue->cpu);
+    else if (queue->tid != PERF_NO_ID)
+        fprintf(output, "0 trace tid=%" PRIu32 "\n", queue->tid);
 
     for (bool has_piece = true; has_piece && !ferror(output);) {
-        uint64_t offset = cutter.offset;
-        has_piece = pt_cutter_next(&cutter, &piece);
+        uint64_t offset = splitter.offset;
+        has_piece = pt_splitter_next(&splitter, &piece);
         if (has_piece && piece.follows_loss)
             fprintf(output, "%" PRIu64 " loss\n", offset);
         if (piece.skipped)
@@ -95,7 +95,7 @@ static void list_lane(const struct pt_trace *trace, const struct pt_lane *lane, 
             list_piece(&piece, output);
     }
     vector_free(&piece.bytes);
-    pt_cutter_free(&cutter);
+    pt_splitter_free(&splitter);
 }
 
 bool pt_trace_list(struct pt_trace *trace, FILE *output)
@@ -103,8 +103,8 @@ bool pt_trace_list(struct pt_trace *trace, FILE *output)
     if (!trace)
         return false;
 
-    vector_each(lane, &trace->lanes)
-        list_lane(trace, lane, output);
+    vector_each(queue, &trace->queues)
+        list_queue(trace, queue, output);
     pt_trace_free(trace);
     return true;
 }

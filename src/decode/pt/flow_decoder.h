@@ -59,7 +59,8 @@ struct pt_moves {
 };
 
 /* `thread` is the world's, for when nothing says which one ran. */
-void pt_walk(struct pt_graph *graph, const struct pt_trace *trace, const struct pt_lane *lane,
-             uint32_t thread, const struct pt_piece *piece, struct pt_moves *moves);
+void pt_flow_decode(struct pt_block_cache *cache, const struct pt_trace *trace,
+                    const struct pt_queue *queue, uint32_t thread, const struct pt_piece *piece,
+                    struct pt_moves *moves);
 
 #endif

@@ -21,14 +21,14 @@ enum fup_meaning {
     FUP_RESUMES,    /* after an overflow */
 };
 
-struct walker {
+struct flow_decoder {
     struct pt_block *block; /* about to run; null if tracing is off, or the way is lost */
     uint64_t bits;          /* that wait for a deferred TIP */
     uint64_t instructions;
     uint64_t told_instructions; /* at the last move */
     struct pt_reader reader;
     struct pt_moves *moves;
-    struct pt_graph *graph;
+    struct pt_block_cache *cache;
     bool wants_blocks;
 
     bool is_lost;                          /* and a gap has said so */
@@ -59,20 +59,20 @@ struct walker {
     uint32_t space;
 };
 
-static inline struct pt_move *tell(struct walker *walker, enum pt_move_kind kind,
+static inline struct pt_move *tell(struct flow_decoder *flow, enum pt_move_kind kind,
                                    const struct pt_block *from, const struct pt_block *to)
 {
-    vector_reserve(&walker->moves->list, 1);
-    struct pt_move *move = &walker->moves->list.items[walker->moves->list.count++];
+    vector_reserve(&flow->moves->list, 1);
+    struct pt_move *move = &flow->moves->list.items[flow->moves->list.count++];
 
     memory_will_write(move, PT_MOVES_AHEAD * sizeof(*move));
     *move = (struct pt_move){
-        .instructions = (uint32_t)(walker->instructions - walker->told_instructions),
+        .instructions = (uint32_t)(flow->instructions - flow->told_instructions),
         .kind = kind,
         .from = from,
         .to = to,
     };
-    walker->told_instructions = walker->instructions;
+    flow->told_instructions = flow->instructions;
     return move;
 }
 
@@ -81,88 +81,88 @@ static inline struct pt_move *tell(struct walker *walker, enum pt_move_kind kind
  * the last such moment among the moves between, by their instructions. If tracing was off for part
  * of it, an instruction is given at most a tick.
  */
-static inline void anchor(struct walker *walker, uint64_t ahead)
+static inline void anchor(struct flow_decoder *flow, uint64_t ahead)
 {
-    uint64_t now = MAX(walker->clock.now, walker->anchor_time);
-    uint64_t start = walker->anchor_time ? walker->anchor_time : now;
-    uint64_t instructions = MAX(walker->instructions + ahead, walker->anchor_instructions);
+    uint64_t now = MAX(flow->clock.now, flow->anchor_time);
+    uint64_t start = flow->anchor_time ? flow->anchor_time : now;
+    uint64_t instructions = MAX(flow->instructions + ahead, flow->anchor_instructions);
 
-    if (walker->timed < walker->moves->list.count) {
-        uint64_t span = instructions - walker->anchor_instructions;
+    if (flow->timed < flow->moves->list.count) {
+        uint64_t span = instructions - flow->anchor_instructions;
         double rate = span ? (double)MIN(now - start, UINT64_C(1) << 56) / (double)span : 0;
-        uint64_t reached = walker->timed_instructions;
+        uint64_t reached = flow->timed_instructions;
 
-        rate = walker->block ? rate : MIN(rate, 1);
-        for (size_t i = walker->timed; i < walker->moves->list.count; i++) {
-            struct pt_move *move = &walker->moves->list.items[i];
+        rate = flow->block ? rate : MIN(rate, 1);
+        for (size_t i = flow->timed; i < flow->moves->list.count; i++) {
+            struct pt_move *move = &flow->moves->list.items[i];
             reached += move->instructions;
-            int64_t within = MAX((int64_t)(reached - walker->anchor_instructions), 0);
+            int64_t within = MAX((int64_t)(reached - flow->anchor_instructions), 0);
             move->time = start + (uint64_t)(int64_t)((double)within * rate);
         }
-        walker->timed = walker->moves->list.count;
-        walker->timed_instructions = reached;
+        flow->timed = flow->moves->list.count;
+        flow->timed_instructions = reached;
     }
-    walker->anchor_time = now;
-    walker->anchor_instructions = instructions;
-    walker->has_new_time = false;
+    flow->anchor_time = now;
+    flow->anchor_instructions = instructions;
+    flow->has_new_time = false;
 }
 
-static inline void lose_way(struct walker *walker, enum pt_gap why)
+static inline void lose_way(struct flow_decoder *flow, enum pt_gap why)
 {
-    if (!walker->is_lost || why >= PT_GAP_OVERFLOW)
-        tell(walker, PT_MOVE_GAP, NULL, walker->block)->detail = why;
-    walker->is_lost = true;
-    walker->is_interrupted = false;
-    walker->block = NULL;
-    walker->bits = NO_BITS;
+    if (!flow->is_lost || why >= PT_GAP_OVERFLOW)
+        tell(flow, PT_MOVE_GAP, NULL, flow->block)->detail = why;
+    flow->is_lost = true;
+    flow->is_interrupted = false;
+    flow->block = NULL;
+    flow->bits = NO_BITS;
     if (why != PT_GAP_MISSING_CODE)
-        walker->caller_count = 0;
+        flow->caller_count = 0;
 }
 
-static inline void end_run(struct walker *walker)
+static inline void end_run(struct flow_decoder *flow)
 {
-    id_list *ends = &walker->moves->run_ends;
+    id_list *ends = &flow->moves->run_ends;
 
-    if (walker->moves->list.count > (ends->count ? *vector_last(ends) : 0))
-        vector_push(ends, (uint32_t)walker->moves->list.count);
+    if (flow->moves->list.count > (ends->count ? *vector_last(ends) : 0))
+        vector_push(ends, (uint32_t)flow->moves->list.count);
 }
 
-static inline void tell_thread(struct walker *walker, uint32_t thread)
+static inline void tell_thread(struct flow_decoder *flow, uint32_t thread)
 {
-    tell(walker, PT_MOVE_THREAD, NULL, NULL)->value = walker->thread = thread;
-    end_run(walker);
+    tell(flow, PT_MOVE_THREAD, NULL, NULL)->value = flow->thread = thread;
+    end_run(flow);
 }
 
 /* Threads and mappings change only in the kernel, so this is asked there and on the way out. */
-static inline void update_thread(struct walker *walker, enum pt_moment moment)
+static inline void update_thread(struct flow_decoder *flow, enum pt_moment moment)
 {
-    uint64_t time = walker->clock.now ? walker->clock.now : UINT64_MAX;
-    uint32_t thread = walker->usual_thread;
+    uint64_t time = flow->clock.now ? flow->clock.now : UINT64_MAX;
+    uint32_t thread = flow->usual_thread;
 
-    if (walker->switches) {
-        size_t index = pt_history_find_thread(walker->switches, time, moment);
-        walker->switch_index = MAX(walker->switch_index, index);
-        thread = walker->switches->items[walker->switch_index].index;
+    if (flow->switches) {
+        size_t index = pt_history_find_thread(flow->switches, time, moment);
+        flow->switch_index = MAX(flow->switch_index, index);
+        thread = flow->switches->items[flow->switch_index].index;
     }
-    walker->space = pt_world_space_of(walker->graph->world, thread, time);
-    if (thread != walker->thread) {
-        tell_thread(walker, thread);
-        walker->is_lost = false;
+    flow->space = pt_machine_space_of(flow->cache->machine, thread, time);
+    if (thread != flow->thread) {
+        tell_thread(flow, thread);
+        flow->is_lost = false;
     }
 }
 
-static inline struct pt_block *block_at(struct walker *walker, uint64_t address)
+static inline struct pt_block *block_at(struct flow_decoder *flow, uint64_t address)
 {
-    return pt_graph_block(walker->graph, walker->space, walker->width, address);
+    return pt_block_cache_block(flow->cache, flow->space, flow->width, address);
 }
 
-static inline void run_block(struct walker *walker)
+static inline void run_block(struct flow_decoder *flow)
 {
-    const struct pt_block *block = walker->block;
+    const struct pt_block *block = flow->block;
 
-    if (UNLIKELY(walker->wants_blocks))
-        tell(walker, PT_MOVE_BLOCK, NULL, block)->value = block->size;
-    walker->instructions += block->instructions;
+    if (UNLIKELY(flow->wants_blocks))
+        tell(flow, PT_MOVE_BLOCK, NULL, block)->value = block->size;
+    flow->instructions += block->instructions;
 }
 
 static inline bool changes_function(const struct pt_block *from, const struct pt_block *to)
@@ -170,58 +170,58 @@ static inline bool changes_function(const struct pt_block *from, const struct pt
     return from->routine != to->routine && (from->routine->is_named || to->routine->is_named);
 }
 
-static inline void jump(struct walker *walker, struct pt_block *to)
+static inline void jump(struct flow_decoder *flow, struct pt_block *to)
 {
-    run_block(walker);
-    if (UNLIKELY(changes_function(walker->block, to))) {
-        if (to->routine->switches_threads && walker->switches && walker->clock.now)
-            update_thread(walker, PT_SWITCHES);
-        tell(walker, PT_MOVE_JUMP, walker->block, to);
+    run_block(flow);
+    if (UNLIKELY(changes_function(flow->block, to))) {
+        if (to->routine->switches_threads && flow->switches && flow->clock.now)
+            update_thread(flow, PT_SWITCHES);
+        tell(flow, PT_MOVE_JUMP, flow->block, to);
     }
-    walker->block = to;
+    flow->block = to;
 }
 
-static inline void call(struct walker *walker, struct pt_block *to)
+static inline void call(struct flow_decoder *flow, struct pt_block *to)
 {
-    run_block(walker);
-    tell(walker, PT_MOVE_CALL, walker->block, to);
-    walker->callers[++walker->caller_top % RETURNS] = walker->block;
-    walker->caller_count += walker->caller_count < RETURNS;
-    walker->block = to;
+    run_block(flow);
+    tell(flow, PT_MOVE_CALL, flow->block, to);
+    flow->callers[++flow->caller_top % RETURNS] = flow->block;
+    flow->caller_count += flow->caller_count < RETURNS;
+    flow->block = to;
 }
 
-static inline struct pt_block *pop_caller(struct walker *walker)
+static inline struct pt_block *pop_caller(struct flow_decoder *flow)
 {
-    if (!walker->caller_count)
+    if (!flow->caller_count)
         return NULL;
 
-    walker->caller_count--;
-    return walker->callers[walker->caller_top-- % RETURNS];
+    flow->caller_count--;
+    return flow->callers[flow->caller_top-- % RETURNS];
 }
 
-static inline void go_back(struct walker *walker, struct pt_block *to)
+static inline void go_back(struct flow_decoder *flow, struct pt_block *to)
 {
-    run_block(walker);
-    tell(walker, PT_MOVE_RETURN, walker->block, to);
-    walker->block = to;
+    run_block(flow);
+    tell(flow, PT_MOVE_RETURN, flow->block, to);
+    flow->block = to;
 }
 
 /* Runs a block whose ending needs no packet. */
-static inline void run_direct(struct walker *walker)
+static inline void run_direct(struct flow_decoder *flow)
 {
-    struct pt_block *block = walker->block;
-    struct pt_block *to = pt_graph_next(walker->graph, block, block->ending >= PT_ENDS_IN_JUMP);
+    struct pt_block *block = flow->block;
+    struct pt_block *to = pt_block_cache_next(flow->cache, block, block->ending >= PT_ENDS_IN_JUMP);
 
     if (block->ending == PT_ENDS_IN_CALL) {
-        call(walker, to);
+        call(flow, to);
         return;
     }
 
     if (UNLIKELY(block->ending == PT_ENDS_IN_STACK_LOAD)) {
-        tell(walker, PT_MOVE_STACK, block, NULL);
-        walker->has_loaded_stack = true;
+        tell(flow, PT_MOVE_STACK, block, NULL);
+        flow->has_loaded_stack = true;
     }
-    jump(walker, to);
+    jump(flow, to);
 }
 
 static inline bool is_direct(const struct pt_block *block)
@@ -246,54 +246,53 @@ static inline bool is_going_round(struct lap *lap, const struct pt_block *block)
     return false;
 }
 
-static inline bool can_run_on(const struct walker *walker, struct lap *lap)
+static inline bool can_run_on(const struct flow_decoder *flow, struct lap *lap)
 {
-    return is_direct(walker->block) && !is_going_round(lap, walker->block);
+    return is_direct(flow->block) && !is_going_round(lap, flow->block);
 }
 
-static inline void fail_at_block(struct walker *walker)
+static inline void fail_at_block(struct flow_decoder *flow)
 {
-    lose_way(walker,
-             walker->block->ending == PT_IS_MISSING ? PT_GAP_MISSING_CODE : PT_GAP_MISMATCH);
+    lose_way(flow, flow->block->ending == PT_IS_MISSING ? PT_GAP_MISSING_CODE : PT_GAP_MISMATCH);
 }
 
 /* Runs up to the block whose branch the packet in hand is about, or else loses the way. */
-static ALWAYS_INLINE bool run_to_decision(struct walker *walker)
+static ALWAYS_INLINE bool run_to_decision(struct flow_decoder *flow)
 {
-    for (struct lap lap = {0}; can_run_on(walker, &lap);)
-        run_direct(walker);
+    for (struct lap lap = {0}; can_run_on(flow, &lap);)
+        run_direct(flow);
 
-    if (UNLIKELY(is_direct(walker->block) || walker->block->ending == PT_IS_MISSING)) {
-        fail_at_block(walker);
+    if (UNLIKELY(is_direct(flow->block) || flow->block->ending == PT_IS_MISSING)) {
+        fail_at_block(flow);
         return false;
     }
-    if (walker->has_new_time)
-        anchor(walker, walker->block->instructions);
+    if (flow->has_new_time)
+        anchor(flow, flow->block->instructions);
     return true;
 }
 
 /* Runs everything before an address that no packet-making branch comes before. */
-static inline void run_to_address(struct walker *walker, uint64_t address)
+static inline void run_to_address(struct flow_decoder *flow, uint64_t address)
 {
     for (struct lap lap = {0};;) {
-        const struct pt_block *block = walker->block;
+        const struct pt_block *block = flow->block;
         int count = address == block->address || address - block->address < block->size
-                        ? pt_graph_count_before(walker->graph, block, address)
+                        ? pt_block_cache_count_before(flow->cache, block, address)
                         : -1;
         if (count >= 0) {
-            if (count && walker->wants_blocks)
-                tell(walker, PT_MOVE_BLOCK, NULL, block)->value = address - block->address;
-            walker->instructions += (unsigned)count;
-            walker->block = pt_graph_block(walker->graph, block->space, block->width, address);
-            if (walker->has_new_time)
-                anchor(walker, 0);
+            if (count && flow->wants_blocks)
+                tell(flow, PT_MOVE_BLOCK, NULL, block)->value = address - block->address;
+            flow->instructions += (unsigned)count;
+            flow->block = pt_block_cache_block(flow->cache, block->space, block->width, address);
+            if (flow->has_new_time)
+                anchor(flow, 0);
             return;
         }
-        if (!can_run_on(walker, &lap))
+        if (!can_run_on(flow, &lap))
             break;
-        run_direct(walker);
+        run_direct(flow);
     }
-    fail_at_block(walker);
+    fail_at_block(flow);
 }
 
 #endif

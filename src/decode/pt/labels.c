@@ -12,7 +12,7 @@ static uint32_t name_missing(struct pt_labels *labels, const struct mapped_file 
                        : file->module.path[0] == '[' ? NULL
                                                      : path_base(file->module.path);
     char *label = name ? text_format("[%s]", name) : text_copy(file->module.path);
-    uint32_t function = namer_label(labels->namer, label);
+    uint32_t function = symbolizer_label(labels->symbolizer, label);
 
     free(label);
     return function;
@@ -20,18 +20,18 @@ static uint32_t name_missing(struct pt_labels *labels, const struct mapped_file 
 
 void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine)
 {
-    struct pt_world *world = &labels->trace->world;
+    struct pt_machine *machine = &labels->trace->machine;
 
-    pthread_mutex_lock(&world->lock);
+    pthread_mutex_lock(&machine->lock);
     if (routine->is_missing || !routine->file) {
         routine->function = 1 + name_missing(labels, routine->file);
     } else {
-        uint32_t module = namer_module(labels->namer, &routine->file->module);
-        routine->function = 1 + namer_function(labels->namer, module, routine->linked);
+        uint32_t module = symbolizer_module(labels->symbolizer, &routine->file->module);
+        routine->function = 1 + symbolizer_function(labels->symbolizer, module, routine->linked);
         if (routine->file->doubt)
             catalog_warn(labels->trace->catalog, "%s", routine->file->doubt);
     }
-    pthread_mutex_unlock(&world->lock);
+    pthread_mutex_unlock(&machine->lock);
 }
 
 void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move)
@@ -75,7 +75,7 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
     } else if (missing->is_misfit) {
         cause = text_format("the trace does not fit the code of %s", file->module.path);
     } else if (!file->image && file->module.path[0] != '[' &&
-               !library_find(labels->trace->world.library, &file->module, &why)) {
+               !image_cache_find(labels->trace->machine.images, &file->module, &why)) {
         cause = text_format("the code of %s is missing (%s)", file->module.path, why.cause);
 
         /* The catalog's modules are what an archive looks for, and says that it lacks. */
@@ -83,7 +83,7 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
             catalog_add_module(labels->trace->catalog, &file->module);
     } else {
         cause = text_format("the code of %s is missing", file->module.path);
-        if (file == &labels->trace->world.sideband.kernel_file)
+        if (file == &labels->trace->machine.sideband.kernel_file)
             remedy =
                 "pass its vmlinux with --elf, or record where /proc/kcore can be read, as root";
         else if (text_after(file->module.path, "//"))

@@ -12,7 +12,7 @@ struct pt_missing_file {
 
 struct pt_labels {
     struct pt_trace *trace;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     uint64_t gaps[PT_GAPS];
     VECTOR(struct pt_missing_file) missing;
     bool has_guessed_frame;

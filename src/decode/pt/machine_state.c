@@ -7,43 +7,45 @@
 
 #include <gelf.h>
 
-void pt_world_start(struct pt_world *world, struct library *library, const struct pt_timing *timing)
+void pt_machine_start(struct pt_machine *machine, struct image_cache *images,
+                      const struct pt_timing *timing)
 {
-    *world = (struct pt_world){.library = library, .timing = timing};
-    pthread_mutex_init(&world->lock, NULL);
-    sideband_start(&world->sideband, catalog_create("pt", UNIT_TICKS, 0), library, &world->header);
-    vector_reach(&world->spaces, PT_COMMON_SPACE);
+    *machine = (struct pt_machine){.images = images, .timing = timing};
+    pthread_mutex_init(&machine->lock, NULL);
+    sideband_start(&machine->sideband, catalog_create("pt", UNIT_TICKS, 0), images,
+                   &machine->header);
+    vector_reach(&machine->spaces, PT_COMMON_SPACE);
 }
 
-void pt_world_free(struct pt_world *world)
+void pt_machine_free(struct pt_machine *machine)
 {
-    vector_each(space, &world->spaces) {
+    vector_each(space, &machine->spaces) {
         vector_free(&space->space.mappings);
         free(space->is_open);
     }
-    vector_each(history, &world->processes)
+    vector_each(history, &machine->processes)
         vector_free(history);
-    vector_each(history, &world->processors)
+    vector_each(history, &machine->processors)
         vector_free(history);
-    vector_each(thread, &world->threads)
+    vector_each(thread, &machine->threads)
         free(thread->name);
-    vector_each(code, &world->saved_code)
+    vector_each(code, &machine->saved_code)
         vector_free(&code->bytes);
 
-    vector_free(&world->spaces);
-    vector_free(&world->processes);
-    vector_free(&world->processors);
-    vector_free(&world->threads);
-    vector_free(&world->saved_code);
-    map_free(&world->process_indexes);
-    map_free(&world->processor_indexes);
-    map_free(&world->thread_indexes);
-    map_free(&world->page_tables);
-    map_free(&world->departures);
-    sideband_free(&world->sideband);
-    catalog_free(world->sideband.catalog);
-    perf_header_free(&world->header);
-    pthread_mutex_destroy(&world->lock);
+    vector_free(&machine->spaces);
+    vector_free(&machine->processes);
+    vector_free(&machine->processors);
+    vector_free(&machine->threads);
+    vector_free(&machine->saved_code);
+    map_free(&machine->process_indexes);
+    map_free(&machine->processor_indexes);
+    map_free(&machine->thread_indexes);
+    map_free(&machine->page_tables);
+    map_free(&machine->departures);
+    sideband_free(&machine->sideband);
+    catalog_free(machine->sideband.catalog);
+    perf_header_free(&machine->header);
+    pthread_mutex_destroy(&machine->lock);
 }
 
 /* Gives a new key the next index. */
@@ -54,15 +56,15 @@ static uint32_t index_of(struct map *indexes, uint64_t key)
     return (uint32_t)map_get(indexes, key) - 1;
 }
 
-uint32_t pt_world_thread(struct pt_world *world, uint32_t pid, uint32_t tid)
+uint32_t pt_machine_thread(struct pt_machine *machine, uint32_t pid, uint32_t tid)
 {
-    uint32_t index = index_of(&world->thread_indexes, tid);
-    struct pt_thread *thread = vector_reach(&world->threads, index);
+    uint32_t index = index_of(&machine->thread_indexes, tid);
+    struct pt_thread *thread = vector_reach(&machine->threads, index);
 
     thread->pid = pid;
     thread->tid = tid;
-    thread->process = index_of(&world->process_indexes, pid);
-    vector_reach(&world->processes, thread->process);
+    thread->process = index_of(&machine->process_indexes, pid);
+    vector_reach(&machine->processes, thread->process);
     return index;
 }
 
@@ -91,56 +93,56 @@ static bool only_adds(const struct address_space *before, const struct address_s
  * Code cannot run before it is mapped, so an addition may as well have been there from the start.
  * Exact times then matter only where something was replaced.
  */
-static void note_task(struct pt_world *world, uint32_t pid, uint32_t tid, uint64_t time)
+static void note_task(struct pt_machine *machine, uint32_t pid, uint32_t tid, uint64_t time)
 {
-    const struct task *task = sideband_task(&world->sideband, pid, tid);
-    uint32_t index = pt_world_thread(world, pid, tid);
-    struct pt_thread *thread = &world->threads.items[index];
-    pt_history *history = &world->processes.items[thread->process];
+    const struct task *task = sideband_task(&machine->sideband, pid, tid);
+    uint32_t index = pt_machine_thread(machine, pid, tid);
+    struct pt_thread *thread = &machine->threads.items[index];
+    pt_history *history = &machine->processes.items[thread->process];
 
     if (task->name)
         text_replace(&thread->name, text_copy(task->name));
-    world->latest_time = MAX(world->latest_time, time);
+    machine->latest_time = MAX(machine->latest_time, time);
     if (!history->count ||
-        !only_adds(&world->spaces.items[vector_last(history)->index].space, task->space)) {
-        vector_push(history, (struct pt_change){time, (uint32_t)world->spaces.count});
-        vector_push(&world->spaces, (struct pt_space){0});
+        !only_adds(&machine->spaces.items[vector_last(history)->index].space, task->space)) {
+        vector_push(history, (struct pt_change){time, (uint32_t)machine->spaces.count});
+        vector_push(&machine->spaces, (struct pt_space){0});
     }
-    copy_mappings(&world->spaces.items[vector_last(history)->index].space, task->space);
+    copy_mappings(&machine->spaces.items[vector_last(history)->index].space, task->space);
     if (task->space->mappings.count)
-        world->usual_thread = index + 1;
+        machine->usual_thread = index + 1;
 }
 
-static void note_switch(struct pt_world *world, uint32_t cpu, uint64_t ids, uint64_t time)
+static void note_switch(struct pt_machine *machine, uint32_t cpu, uint64_t ids, uint64_t time)
 {
     if ((uint32_t)ids == PERF_NO_ID || ids >> 32 == PERF_NO_ID)
         return;
 
-    uint32_t thread = pt_world_thread(world, (uint32_t)ids, (uint32_t)(ids >> 32));
+    uint32_t thread = pt_machine_thread(machine, (uint32_t)ids, (uint32_t)(ids >> 32));
     if (cpu == PERF_NO_ID)
         return;
 
     pt_history *history =
-        vector_reach(&world->processors, index_of(&world->processor_indexes, cpu));
+        vector_reach(&machine->processors, index_of(&machine->processor_indexes, cpu));
     if (!history->count || vector_last(history)->index != thread)
-        vector_push(history, (struct pt_change){time, thread, map_get(&world->departures, cpu)});
+        vector_push(history, (struct pt_change){time, thread, map_get(&machine->departures, cpu)});
     else if (vector_last(history)->vacated == vector_last(history)->time)
         vector_last(history)->time = time; /* until now, only the one before had told of it */
 
-    map_remove(&world->departures, cpu);
-    world->latest_time = MAX(world->latest_time, time);
+    map_remove(&machine->departures, cpu);
+    machine->latest_time = MAX(machine->latest_time, time);
 }
 
-static void note_departure(struct pt_world *world, struct perf_origin origin, uint64_t time)
+static void note_departure(struct pt_machine *machine, struct perf_origin origin, uint64_t time)
 {
     /* A thread that was running when tracing began has no record of its arrival. */
-    if (!map_get(&world->processor_indexes, origin.cpu))
-        note_switch(world, origin.cpu, (uint64_t)origin.tid << 32 | origin.pid, time);
+    if (!map_get(&machine->processor_indexes, origin.cpu))
+        note_switch(machine, origin.cpu, (uint64_t)origin.tid << 32 | origin.pid, time);
     if (time)
-        map_put(&world->departures, origin.cpu, time);
+        map_put(&machine->departures, origin.cpu, time);
 }
 
-bool pt_world_wants(uint32_t type)
+bool pt_machine_wants(uint32_t type)
 {
     return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
            type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT ||
@@ -148,10 +150,10 @@ bool pt_world_wants(uint32_t type)
            type == PERF_RECORD_SWITCH_CPU_WIDE;
 }
 
-void pt_world_take(struct pt_world *world, const struct perf_record *record)
+void pt_machine_take(struct pt_machine *machine, const struct perf_record *record)
 {
     struct perf_origin origin = perf_record_origin(record);
-    uint64_t time = pt_timing_ticks_at(world->timing, origin.time);
+    uint64_t time = pt_timing_ticks_at(machine->timing, origin.time);
     struct bytes body = record->body;
     uint64_t ids = perf_word(&body);
     bool is_out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
@@ -160,74 +162,74 @@ void pt_world_take(struct pt_world *world, const struct perf_record *record)
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
     case PERF_RECORD_COMM:
-        sideband_take(&world->sideband, record);
+        sideband_take(&machine->sideband, record);
         if ((uint32_t)ids != PERF_NO_ID)
-            note_task(world, (uint32_t)ids, (uint32_t)(ids >> 32), time);
+            note_task(machine, (uint32_t)ids, (uint32_t)(ids >> 32), time);
         break;
     case PERF_RECORD_FORK:
-        sideband_take(&world->sideband, record);
-        note_task(world, (uint32_t)ids, (uint32_t)perf_word(&body), time);
+        sideband_take(&machine->sideband, record);
+        note_task(machine, (uint32_t)ids, (uint32_t)perf_word(&body), time);
         break;
     case PERF_RECORD_ITRACE_START:
-        note_switch(world, origin.cpu, ids, time);
+        note_switch(machine, origin.cpu, ids, time);
         break;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
         if (is_out)
-            note_departure(world, origin, time);
+            note_departure(machine, origin, time);
         else
-            note_switch(world, origin.cpu, (uint64_t)origin.tid << 32 | origin.pid, time);
+            note_switch(machine, origin.cpu, (uint64_t)origin.tid << 32 | origin.pid, time);
         if (is_out && record->type == PERF_RECORD_SWITCH_CPU_WIDE)
-            note_switch(world, origin.cpu, ids, time);
+            note_switch(machine, origin.cpu, ids, time);
         break;
     case PERF_RECORD_EXIT:
         /* A task's own events end with it, so no record of its last switch follows. */
         if (time)
-            map_put(&world->departures, origin.cpu, time);
+            map_put(&machine->departures, origin.cpu, time);
         break;
     default:
         break;
     }
 }
 
-bool pt_world_map(struct pt_world *world, uint32_t pid, const char *path, struct mapping mapping,
-                  uint64_t time)
+bool pt_machine_map(struct pt_machine *machine, uint32_t pid, const char *path,
+                    struct mapping mapping, uint64_t time)
 {
-    struct task *task = sideband_task(&world->sideband, pid, pid);
+    struct task *task = sideband_task(&machine->sideband, pid, pid);
     bool replaces = false;
 
     vector_each(old, &task->space->mappings)
         replaces |= old->start == mapping.start && strcmp(old->file->module.path, path) != 0;
     if (!task->name)
         task->name = text_copy(path_base(path));
-    sideband_map(&world->sideband, task->space, &(struct module){.path = (char *)path}, mapping);
-    note_task(world, pid, pid, time);
+    sideband_map(&machine->sideband, task->space, &(struct module){.path = (char *)path}, mapping);
+    note_task(machine, pid, pid, time);
     return replaces;
 }
 
 /* Libraries overlap as linked, which is harmless where the trace has mappings of its own. */
-static bool has_rival(struct library *library, const struct image *image, bool has_mappings,
+static bool has_rival(struct image_cache *images, const struct image *image, bool has_mappings,
                       struct catalog *catalog)
 {
-    const struct image *rival = given_rival(library, image);
+    const struct image *rival = given_images_rival(images, image);
     if (!rival || !rival->elf || !image->elf)
         return false;
 
     if (!has_mappings || pt_is_kernel_address(image->symbols.items[0].address))
-        namer_warn_of_rival(catalog, image, rival);
+        symbolizer_warn_of_rival(catalog, image, rival);
     return true;
 }
 
-void pt_world_map_given(struct pt_world *world, struct catalog *catalog)
+void pt_machine_map_given(struct pt_machine *machine, struct catalog *catalog)
 {
-    bool has_mappings = world->sideband.files.count;
+    bool has_mappings = machine->sideband.files.count;
 
-    vector_each(given, &world->library->given) {
+    vector_each(given, &machine->images->given) {
         struct image *image = *given;
         struct module module = {image->path, image->build_id};
-        uint64_t bias = map_get(&world->library->biases, (uintptr_t)image);
+        uint64_t bias = map_get(&machine->images->biases, (uintptr_t)image);
         GElf_Phdr segment;
-        if (has_rival(world->library, image, has_mappings, catalog))
+        if (has_rival(machine->images, image, has_mappings, catalog))
             continue;
 
         for (int i = 0; image->elf && gelf_getphdr(image->elf, i, &segment); i++) {
@@ -238,19 +240,19 @@ void pt_world_map_given(struct pt_world *world, struct catalog *catalog)
 
             uint32_t space =
                 pt_is_kernel_address(mapping.start) ? PT_KERNEL_SPACE : PT_COMMON_SPACE;
-            library_assign(world->library, &module, image);
-            sideband_map(&world->sideband, &world->spaces.items[space].space, &module, mapping);
+            image_cache_assign(machine->images, &module, image);
+            sideband_map(&machine->sideband, &machine->spaces.items[space].space, &module, mapping);
         }
     }
 }
 
-void pt_world_seal(struct pt_world *world)
+void pt_machine_seal(struct pt_machine *machine)
 {
-    struct address_space *kernel = &world->spaces.items[PT_KERNEL_SPACE].space;
+    struct address_space *kernel = &machine->spaces.items[PT_KERNEL_SPACE].space;
 
     if (!kernel->mappings.count)
-        copy_mappings(kernel, &world->sideband.kernel);
-    vector_each(space, &world->spaces)
+        copy_mappings(kernel, &machine->sideband.kernel);
+    vector_each(space, &machine->spaces)
         space->is_open = memory_zeroed(space->space.mappings.count + 1, sizeof(bool));
 }
 
@@ -283,17 +285,17 @@ size_t pt_history_find_thread(const pt_history *history, uint64_t time, enum pt_
     return index;
 }
 
-uint32_t pt_world_space_of(const struct pt_world *world, uint32_t thread, uint64_t time)
+uint32_t pt_machine_space_of(const struct pt_machine *machine, uint32_t thread, uint64_t time)
 {
-    const pt_history *history = &world->processes.items[world->threads.items[thread].process];
+    const pt_history *history = &machine->processes.items[machine->threads.items[thread].process];
 
     return history->count ? history->items[pt_history_find(history, time)].index : PT_COMMON_SPACE;
 }
 
 /* A recording or an archive may have brought the file along. */
-static void adopt_assigned(struct pt_world *world, struct mapped_file *file)
+static void adopt_assigned(struct pt_machine *machine, struct mapped_file *file)
 {
-    vector_each(assignment, &world->library->assignments) {
+    vector_each(assignment, &machine->images->assignments) {
         bool needs_check = file->identity.mapped.end && !assignment->image->is_copy;
         if (!file->was_opened && !needs_check &&
             strcmp(assignment->module.path, file->module.path) == 0 &&
@@ -311,66 +313,66 @@ static bool may_be_kernel(const struct image *image)
 }
 
 /* With no anchor, nothing can show that the running kernel is the one, so it is not even read. */
-static void open_kernel(struct pt_world *world)
+static void open_kernel(struct pt_machine *machine)
 {
-    struct sideband *sideband = &world->sideband;
+    struct sideband *sideband = &machine->sideband;
     struct mapped_file *file = &sideband->kernel_file;
 
-    adopt_assigned(world, file);
+    adopt_assigned(machine, file);
     if (!file->was_opened && !sideband->kernel_anchor) {
         file->was_opened = true;
-        vector_each(given, &world->library->given)
+        vector_each(given, &machine->images->given)
             file->image = may_be_kernel(*given) ? *given : file->image;
         if (file->image)
-            library_assign(world->library, &file->module, file->image);
+            image_cache_assign(machine->images, &file->module, file->image);
     }
     sideband_open_kernel(sideband);
 }
 
-static void open_mapping(struct pt_world *world, struct mapping *mapping, bool *is_open)
+static void open_mapping(struct pt_machine *machine, struct mapping *mapping, bool *is_open)
 {
     struct image *fresh = NULL;
 
-    pthread_mutex_lock(&world->lock);
+    pthread_mutex_lock(&machine->lock);
     if (!*is_open) {
         bool was_opened = mapping->file->was_opened;
-        adopt_assigned(world, mapping->file);
+        adopt_assigned(machine, mapping->file);
         if (mapping->file->is_kernel_module)
-            open_kernel(world);
-        sideband_open_mapping(&world->sideband, mapping);
+            open_kernel(machine);
+        sideband_open_mapping(&machine->sideband, mapping);
         if (mapping->file->image)
             stubs_name(mapping->file->image);
         fresh = was_opened ? NULL : mapping->file->image;
         __atomic_store_n(is_open, true, __ATOMIC_RELEASE);
     }
-    pthread_mutex_unlock(&world->lock);
+    pthread_mutex_unlock(&machine->lock);
 
     /* Or else the stacker would, while every walker waited for it. */
     if (fresh)
         image_prepare_lines(fresh);
 }
 
-static struct pt_site locate_in_kernel(struct pt_world *world, uint64_t address)
+static struct pt_site locate_in_kernel(struct pt_machine *machine, uint64_t address)
 {
-    struct sideband *sideband = &world->sideband;
+    struct sideband *sideband = &machine->sideband;
 
-    if (!__atomic_load_n(&world->is_kernel_open, __ATOMIC_ACQUIRE)) {
-        pthread_mutex_lock(&world->lock);
-        open_kernel(world);
+    if (!__atomic_load_n(&machine->is_kernel_open, __ATOMIC_ACQUIRE)) {
+        pthread_mutex_lock(&machine->lock);
+        open_kernel(machine);
         if (sideband->kernel_file.image)
             stubs_name(sideband->kernel_file.image);
-        __atomic_store_n(&world->is_kernel_open, true, __ATOMIC_RELEASE);
-        pthread_mutex_unlock(&world->lock);
+        __atomic_store_n(&machine->is_kernel_open, true, __ATOMIC_RELEASE);
+        pthread_mutex_unlock(&machine->lock);
     }
     return (struct pt_site){&sideband->kernel_file, address - sideband->kernel_bias};
 }
 
-static struct bytes code_at(const struct pt_world *world, const struct pt_site *site,
+static struct bytes code_at(const struct pt_machine *machine, const struct pt_site *site,
                             uint64_t address)
 {
     uint64_t offset;
 
-    vector_each(saved, &world->saved_code) {
+    vector_each(saved, &machine->saved_code) {
         offset = address - saved->address;
         if (offset < saved->bytes.count)
             return bytes_over(saved->bytes.items + offset, saved->bytes.count - offset);
@@ -388,9 +390,9 @@ static int compare_with_mapping(const void *key, const void *item)
     return address < mapping->start ? -1 : address >= mapping->end;
 }
 
-struct pt_site pt_world_locate(struct pt_world *world, uint32_t space, uint64_t address)
+struct pt_site pt_machine_locate(struct pt_machine *machine, uint32_t space, uint64_t address)
 {
-    const struct pt_space *own = &world->spaces.items[space];
+    const struct pt_space *own = &machine->spaces.items[space];
     struct mapping *mappings = own->space.mappings.items;
     struct mapping *mapping = mappings ? bsearch(&address, mappings, own->space.mappings.count,
                                                  sizeof(*mappings), compare_with_mapping)
@@ -400,11 +402,11 @@ struct pt_site pt_world_locate(struct pt_world *world, uint32_t space, uint64_t 
     if (mapping) {
         bool *is_open = &own->is_open[mapping - mappings];
         if (!__atomic_load_n(is_open, __ATOMIC_ACQUIRE))
-            open_mapping(world, mapping, is_open);
+            open_mapping(machine, mapping, is_open);
         site = (struct pt_site){mapping->file, address - mapping->bias};
     } else if (space == PT_KERNEL_SPACE) {
-        site = locate_in_kernel(world, address);
+        site = locate_in_kernel(machine, address);
     }
-    site.code = code_at(world, &site, address);
+    site.code = code_at(machine, &site, address);
     return site;
 }

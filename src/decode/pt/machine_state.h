@@ -44,8 +44,8 @@ struct pt_saved_code {
     byte_buffer bytes;
 };
 
-struct pt_world {
-    struct library *library;
+struct pt_machine {
+    struct image_cache *images;
     const struct pt_timing *timing;
     struct perf_header header;
 
@@ -77,34 +77,34 @@ struct pt_site {
     struct bytes code; /* empty if it cannot be had */
 };
 
-void pt_world_start(struct pt_world *world, struct library *library,
-                    const struct pt_timing *timing);
-void pt_world_free(struct pt_world *world);
+void pt_machine_start(struct pt_machine *machine, struct image_cache *images,
+                      const struct pt_timing *timing);
+void pt_machine_free(struct pt_machine *machine);
 
-/* Whether pt_world_take() has a use for records of this type. */
-bool pt_world_wants(uint32_t type);
+/* Whether pt_machine_take() has a use for records of this type. */
+bool pt_machine_wants(uint32_t type);
 
 /* Takes any of the kernel's records, in order of time, once the timing is complete. */
-void pt_world_take(struct pt_world *world, const struct perf_record *record);
+void pt_machine_take(struct pt_machine *machine, const struct perf_record *record);
 
 /*
  * For sources that have no such records; in order of `time`, which is in ticks. Returns whether
  * another file's code began at the same address.
  */
-bool pt_world_map(struct pt_world *world, uint32_t pid, const char *path, struct mapping mapping,
-                  uint64_t time);
+bool pt_machine_map(struct pt_machine *machine, uint32_t pid, const char *path,
+                    struct mapping mapping, uint64_t time);
 
 /*
  * Maps each --elf file where it was linked, plus its bias, for threads that have no mappings. Two
  * that overlap are both left out, and the catalog gets a warning.
  */
-void pt_world_map_given(struct pt_world *world, struct catalog *catalog);
+void pt_machine_map_given(struct pt_machine *machine, struct catalog *catalog);
 
 /* Adds the thread if it is new, and returns its index. */
-uint32_t pt_world_thread(struct pt_world *world, uint32_t pid, uint32_t tid);
+uint32_t pt_machine_thread(struct pt_machine *machine, uint32_t pid, uint32_t tid);
 
 /* Ends the building. What follows may be called by several threads at once. */
-void pt_world_seal(struct pt_world *world);
+void pt_machine_seal(struct pt_machine *machine);
 
 /* The last change that is not after `time`, or else the first. The history is not empty. */
 size_t pt_history_find(const pt_history *history, uint64_t time);
@@ -120,8 +120,8 @@ enum pt_moment {
 /* Like pt_history_find(), for a processor's threads. */
 size_t pt_history_find_thread(const pt_history *history, uint64_t time, enum pt_moment moment);
 
-uint32_t pt_world_space_of(const struct pt_world *world, uint32_t thread, uint64_t time);
-struct pt_site pt_world_locate(struct pt_world *world, uint32_t space, uint64_t address);
+uint32_t pt_machine_space_of(const struct pt_machine *machine, uint32_t thread, uint64_t time);
+struct pt_site pt_machine_locate(struct pt_machine *machine, uint32_t space, uint64_t address);
 
 static inline bool pt_is_kernel_address(uint64_t address)
 {

@@ -7,7 +7,7 @@
 #define CFE_HAS_ADDRESS 0x80
 
 /* A packet of fixed size: its opcode, and then a payload of at most 8 bytes. */
-struct layout {
+struct packet_layout {
     uint8_t type;
     uint8_t opcode_size;
     uint8_t payload_size;
@@ -15,7 +15,7 @@ struct layout {
 };
 
 /* By the byte that follows EXTENDED. */
-static const struct layout extended_layouts[256] = {
+static const struct packet_layout extended_layouts[256] = {
     [0x03] = {PT_CBR, 2, 2},
     [0x12] = {PT_PTWRITE, 2, 4},
     [0x13] = {PT_CONTROL_EVENT, 2, 2},
@@ -42,7 +42,7 @@ static const struct layout extended_layouts[256] = {
     [0xf3] = {PT_OVERFLOW, 2, 0},
 };
 
-static inline struct pt_packet take(struct pt_reader *reader, struct layout layout)
+static inline struct pt_packet take(struct pt_reader *reader, struct packet_layout layout)
 {
     struct pt_packet packet = {.type = layout.type, .owns_fup = layout.owns_fup};
     size_t left = bytes_left(&reader->bytes);
@@ -73,7 +73,7 @@ static struct pt_packet take_address(struct pt_reader *reader, enum pt_packet_ty
         return (struct pt_packet){.type = PT_BAD};
 
     uint8_t size = (uint8_t)sizes[compression];
-    struct pt_packet packet = take(reader, (struct layout){type, 1, size});
+    struct pt_packet packet = take(reader, (struct packet_layout){type, 1, size});
     if (packet.type == PT_CUT || !size)
         return packet;
 
@@ -109,7 +109,7 @@ static struct pt_packet take_mode(struct pt_reader *reader)
     if (bytes_left(&reader->bytes) > 1 && reader->bytes.next[1] >> 5 > 1)
         return (struct pt_packet){.type = PT_BAD};
 
-    struct pt_packet packet = take(reader, (struct layout){PT_MODE_EXEC, 1, 1});
+    struct pt_packet packet = take(reader, (struct packet_layout){PT_MODE_EXEC, 1, 1});
     if (packet.payload >> 5)
         packet.type = PT_MODE_TSX;
     packet.payload &= 0x1f;
@@ -124,8 +124,8 @@ static struct pt_packet take_trigger(struct pt_reader *reader)
     };
     uint8_t flags = bytes_left(&reader->bytes) > 1 ? reader->bytes.next[1] : 0;
 
-    return take(reader, (struct layout){PT_TRIGGER, 1, flags & HAS_COUNT ? 4 : 2,
-                                        (flags & HAS_ADDRESS) != 0});
+    return take(reader, (struct packet_layout){PT_TRIGGER, 1, flags & HAS_COUNT ? 4 : 2,
+                                               (flags & HAS_ADDRESS) != 0});
 }
 
 static bool is_well_formed(const struct pt_packet *packet, const uint8_t *start)
@@ -159,7 +159,7 @@ static struct pt_packet take_extended(struct pt_reader *reader)
         break;
     case PT_TMA:
         if (packet.payload & TMA_RESERVED_BITS)
-            return take(reader, (struct layout){PT_INVALID, 1, 0});
+            return take(reader, (struct packet_layout){PT_INVALID, 1, 0});
         packet.extra = packet.payload >> 24 & 0x1ff;
         packet.payload &= 0xffff;
         break;
@@ -202,13 +202,13 @@ struct pt_packet pt_packet_read(struct pt_reader *reader)
 
     switch (first) {
     case 0x00:
-        return take(reader, (struct layout){PT_PAD, 1, 0});
+        return take(reader, (struct packet_layout){PT_PAD, 1, 0});
     case EXTENDED:
         return take_extended(reader);
     case 0x19:
-        return take(reader, (struct layout){PT_TSC, 1, 7});
+        return take(reader, (struct packet_layout){PT_TSC, 1, 7});
     case 0x59:
-        return take(reader, (struct layout){PT_MTC, 1, 1});
+        return take(reader, (struct packet_layout){PT_MTC, 1, 1});
     case 0x99:
         return take_mode(reader);
     case 0xd9:
@@ -225,8 +225,9 @@ struct pt_packet pt_packet_read(struct pt_reader *reader)
     case 0x1d:
         return take_address(reader, PT_FUP);
     default:
-        return first & 1 ? (struct pt_packet){.type = PT_BAD}
-                         : take(reader, (struct layout){PT_BLOCK_ITEM, 1, reader->item_size});
+        return first & 1
+                   ? (struct pt_packet){.type = PT_BAD}
+                   : take(reader, (struct packet_layout){PT_BLOCK_ITEM, 1, reader->item_size});
     }
 }
 

@@ -14,37 +14,37 @@
 /* Enough for a PSB and the status packets that follow it. */
 #define OVERLAP 256
 
-static struct bytes untaken(const struct pt_cutter *cutter)
+static struct bytes untaken(const struct pt_splitter *splitter)
 {
-    struct bytes bytes = bytes_over(cutter->window.items, cutter->window.count);
+    struct bytes bytes = bytes_over(splitter->window.items, splitter->window.count);
 
-    bytes.next += cutter->window_taken;
+    bytes.next += splitter->window_taken;
     return bytes;
 }
 
-static void take(struct pt_cutter *cutter, size_t size)
+static void take(struct pt_splitter *splitter, size_t size)
 {
-    cutter->window_taken += size;
-    cutter->offset += size;
+    splitter->window_taken += size;
+    splitter->offset += size;
 }
 
 /* Returns false if the bytes cannot be had. */
-static bool read_extent(struct pt_cutter *cutter, const struct pt_extent *extent)
+static bool read_extent(struct pt_splitter *splitter, const struct pt_extent *extent)
 {
-    byte_buffer *window = &cutter->window;
+    byte_buffer *window = &splitter->window;
     if (extent->chunk) {
-        cutter->extent_taken = extent->size;
-        if (!raw_read(cutter->trace->recording, extent->chunk, &cutter->chunk))
+        splitter->extent_taken = extent->size;
+        if (!raw_read(splitter->trace->recording, extent->chunk, &splitter->chunk))
             return false;
-        buffer_put(window, cutter->chunk.bytes.items, cutter->chunk.bytes.count);
+        buffer_put(window, splitter->chunk.bytes.items, splitter->chunk.bytes.count);
         return true;
     }
 
-    size_t size = MIN(extent->size - cutter->extent_taken, READ_SIZE);
-    uint64_t offset = extent->offset + cutter->extent_taken;
-    cutter->extent_taken += size;
+    size_t size = MIN(extent->size - splitter->extent_taken, READ_SIZE);
+    uint64_t offset = extent->offset + splitter->extent_taken;
+    splitter->extent_taken += size;
     if (extent->descriptor < 0) {
-        buffer_put(window, cutter->trace->memory.items + offset, size);
+        buffer_put(window, splitter->trace->memory.items + offset, size);
         return true;
     }
 
@@ -52,34 +52,34 @@ static bool read_extent(struct pt_cutter *cutter, const struct pt_extent *extent
     ssize_t got = file_read_at(extent->descriptor, window->items + window->count, size, offset);
     window->count += (size_t)MAX(got, 0);
     if (got != (ssize_t)size)
-        cutter->extent_taken = extent->size;
+        splitter->extent_taken = extent->size;
     return got == (ssize_t)size;
 }
 
 /* Adds to the window. Returns false at a loss, and at the end. */
-static bool read_more(struct pt_cutter *cutter)
+static bool read_more(struct pt_splitter *splitter)
 {
-    if (cutter->is_at_loss || cutter->extent == cutter->lane->extents.count)
+    if (splitter->is_at_loss || splitter->extent == splitter->queue->extents.count)
         return false;
 
-    vector_drop_leading(&cutter->window, cutter->window_taken);
-    cutter->window_taken = 0;
+    vector_drop_leading(&splitter->window, splitter->window_taken);
+    splitter->window_taken = 0;
 
-    const struct pt_extent *extent = &cutter->lane->extents.items[cutter->extent];
-    cutter->is_at_loss = !read_extent(cutter, extent);
-    if (cutter->extent_taken == extent->size) {
-        cutter->extent_taken = 0;
-        if (++cutter->extent < cutter->lane->extents.count && extent[1].follows_loss)
-            cutter->is_at_loss = true;
+    const struct pt_extent *extent = &splitter->queue->extents.items[splitter->extent];
+    splitter->is_at_loss = !read_extent(splitter, extent);
+    if (splitter->extent_taken == extent->size) {
+        splitter->extent_taken = 0;
+        if (++splitter->extent < splitter->queue->extents.count && extent[1].follows_loss)
+            splitter->is_at_loss = true;
     }
     return true;
 }
 
 /* Finds the first PSB at or after `from`, with its overlap read. Otherwise `*at` is the end. */
-static bool find_psb(struct pt_cutter *cutter, size_t from, size_t limit, size_t *at)
+static bool find_psb(struct pt_splitter *splitter, size_t from, size_t limit, size_t *at)
 {
-    for (bool has_more = true;; has_more = read_more(cutter)) {
-        struct bytes bytes = untaken(cutter);
+    for (bool has_more = true;; has_more = read_more(splitter)) {
+        struct bytes bytes = untaken(splitter);
         size_t size = bytes_left(&bytes);
         const uint8_t *psb =
             from < size ? pt_packet_find_psb(bytes_over(bytes.next + from, size - from)) : NULL;
@@ -92,50 +92,50 @@ static bool find_psb(struct pt_cutter *cutter, size_t from, size_t limit, size_t
     }
 }
 
-static bool skip_to_psb(struct pt_cutter *cutter, uint64_t *skipped)
+static bool skip_to_psb(struct pt_splitter *splitter, uint64_t *skipped)
 {
     for (;;) {
         size_t at;
-        bool is_found = find_psb(cutter, 0, READ_SIZE, &at);
+        bool is_found = find_psb(splitter, 0, READ_SIZE, &at);
         bool goes_on = !is_found && at > READ_SIZE;
 
         at -= goes_on ? PT_PSB_SIZE : 0;
-        take(cutter, at);
+        take(splitter, at);
         *skipped += at;
         if (is_found)
             return true;
         if (goes_on)
             continue;
-        if (!cutter->is_at_loss)
+        if (!splitter->is_at_loss)
             return false;
 
-        cutter->is_at_loss = false;
-        cutter->has_loss = true;
+        splitter->is_at_loss = false;
+        splitter->has_loss = true;
     }
 }
 
-bool pt_cutter_next(struct pt_cutter *cutter, struct pt_piece *piece)
+bool pt_splitter_next(struct pt_splitter *splitter, struct pt_piece *piece)
 {
     piece->skipped = 0;
-    if (!skip_to_psb(cutter, &piece->skipped))
+    if (!skip_to_psb(splitter, &piece->skipped))
         return false;
 
-    find_psb(cutter, SMALLEST_PIECE, LARGEST_PIECE, &piece->size);
-    struct bytes bytes = untaken(cutter);
+    find_psb(splitter, SMALLEST_PIECE, LARGEST_PIECE, &piece->size);
+    struct bytes bytes = untaken(splitter);
     piece->bytes.count = 0;
     buffer_put(&piece->bytes, bytes.next, MIN(bytes_left(&bytes), piece->size + OVERLAP));
-    piece->offset = cutter->offset;
-    piece->follows_loss = cutter->has_loss;
+    piece->offset = splitter->offset;
+    piece->follows_loss = splitter->has_loss;
 
-    cutter->has_loss = false;
-    take(cutter, piece->size);
+    splitter->has_loss = false;
+    take(splitter, piece->size);
     return true;
 }
 
-void pt_cutter_free(struct pt_cutter *cutter)
+void pt_splitter_free(struct pt_splitter *splitter)
 {
-    vector_free(&cutter->window);
-    raw_buffer_free(&cutter->chunk);
+    vector_free(&splitter->window);
+    raw_buffer_free(&splitter->chunk);
 }
 
 uint64_t pt_piece_time(const struct pt_piece *piece)

@@ -3,80 +3,81 @@
 #include "decode/pt/call_stack_steps.h"
 
 /* Takes over the stack. */
-static void replace_stack(struct pt_stacker *stacker, pt_stack stack)
+static void replace_stack(struct pt_call_stacks *stacks, pt_stack stack)
 {
-    pop_to(stacker, 0, EVENT_SUSPEND);
+    pop_to(stacks, 0, EVENT_POP);
     vector_each(frame, &stack) {
-        vector_push(&stacker->strand->frames, *frame);
-        add(stacker, EVENT_RESUME, frame->function, NULL);
+        vector_push(&stacks->state->frames, *frame);
+        add(stacks, EVENT_PUSH, frame->function, NULL);
     }
     vector_free(&stack);
 }
 
-static void park(struct pt_stacker *stacker, size_t base)
+static void park(struct pt_call_stacks *stacks, size_t base)
 {
-    pt_fibers_park(stacker->fibers, &stacker->strand->frames, base);
-    pop_to(stacker, base, EVENT_SUSPEND);
+    pt_fibers_park(stacks->fibers, &stacks->state->frames, base);
+    pop_to(stacks, base, EVENT_POP);
 }
 
-static bool resume_fiber(struct pt_stacker *stacker, enum pt_fiber_match match,
+static bool resume_fiber(struct pt_call_stacks *stacks, enum pt_fiber_match match,
                          const struct pt_block *to, const struct pt_returns *returns)
 {
     pt_stack stack;
-    if (!pt_fibers_take(stacker->fibers, match, landing_at(stacker, to), returns, &stack))
+    if (!pt_fibers_take(stacks->fibers, match, landing_at(stacks, to), returns, &stack))
         return false;
 
-    park(stacker, 0);
-    replace_stack(stacker, stack);
+    park(stacks, 0);
+    replace_stack(stacks, stack);
     if (match == PT_FIBER_RETURNS_THERE)
-        pop(stacker, EVENT_LEAVE);
-    land(stacker, to, EVENT_UNWIND);
+        pop(stacks, EVENT_LEAVE);
+    land(stacks, to, EVENT_UNWIND);
     return true;
 }
 
 /* A fiber that was begun by a call lies on top of the function that began it, until it yields. */
-static bool yield_to_starter(struct pt_stacker *stacker, size_t starter, const struct pt_block *to)
+static bool yield_to_starter(struct pt_call_stacks *stacks, size_t starter,
+                             const struct pt_block *to)
 {
-    const pt_stack *frames = &stacker->strand->frames;
+    const pt_stack *frames = &stacks->state->frames;
     if (starter + 1 >= pt_stack_below_parts(frames, frames->count) ||
         !(frames->items[starter].traits & FRAME_LOADS_STACK))
         return false;
 
-    park(stacker, starter + 1);
-    pop(stacker, EVENT_LEAVE);
-    land(stacker, to, EVENT_UNWIND);
+    park(stacks, starter + 1);
+    pop(stacks, EVENT_LEAVE);
+    land(stacks, to, EVENT_UNWIND);
     return true;
 }
 
-static void start_fiber(struct pt_stacker *stacker, const struct pt_block *to, bool is_called)
+static void start_fiber(struct pt_call_stacks *stacks, const struct pt_block *to, bool is_called)
 {
-    park(stacker, 0);
-    push(stacker, is_called ? EVENT_ENTER : EVENT_RESUME, NULL, to, (struct pt_frame){0});
+    park(stacks, 0);
+    push(stacks, is_called ? EVENT_ENTER : EVENT_PUSH, NULL, to, (struct pt_frame){0});
 }
 
 /* Loading the stack pointer is also what longjmp, an unwinder or a variable-length array does. */
-bool pt_switches_take(struct pt_stacker *stacker, const struct pt_move *move)
+bool pt_switches_take(struct pt_call_stacks *stacks, const struct pt_move *move)
 {
     const struct pt_block *to = move->to;
-    const pt_stack *frames = &stacker->strand->frames;
-    const struct pt_frame *running = running_frame(stacker);
+    const pt_stack *frames = &stacks->state->frames;
+    const struct pt_frame *running = running_frame(stacks);
     if (!running || !(running->traits & FRAME_LOADS_STACK) || to->routine->is_missing)
         return false;
 
     struct pt_returns returns;
-    pt_returns_ahead(&returns, move + 1, stacker->fibers->parked.count ? stacker->end : move);
-    if (resume_fiber(stacker, PT_FIBER_RETURNS_THERE, to, &returns))
+    pt_returns_ahead(&returns, move + 1, stacks->fibers->parked.count ? stacks->end : move);
+    if (resume_fiber(stacks, PT_FIBER_RETURNS_THERE, to, &returns))
         return true;
 
     size_t callee = pt_stack_find_callee(frames, to->address);
     bool is_return = move->kind == PT_MOVE_RETURN;
     if (callee != PT_NO_FRAME && !is_return && &frames->items[callee] == running) {
-        pop_to(stacker, callee, EVENT_LEAVE);
-        land(stacker, to, EVENT_UNWIND);
+        pop_to(stacks, callee, EVENT_LEAVE);
+        land(stacks, to, EVENT_UNWIND);
         return true;
     }
     if (callee != PT_NO_FRAME)
-        return yield_to_starter(stacker, callee, to);
+        return yield_to_starter(stacks, callee, to);
 
     /* After an epilogue, a jump is a tail call. With no symbols, it may as well be a longjmp. */
     bool is_epilogue = move->from->restores_stack;
@@ -84,54 +85,54 @@ bool pt_switches_take(struct pt_stacker *stacker, const struct pt_move *move)
     bool is_start = to->is_entry ? is_return || !is_epilogue
                                  : !to->routine->is_named && is_deliberate && !is_epilogue;
     if (is_start) {
-        start_fiber(stacker, to, true);
+        start_fiber(stacks, to, true);
         return true;
     }
     if (is_epilogue || !to->routine->is_named || to->routine->is_cold)
         return false;
 
     /* Fibers that are built on longjmp land in a function that every one of them is in. */
-    size_t holder = find_frame(stacker, frames->count, to);
+    size_t holder = find_frame(stacks, frames->count, to);
     if (holder != PT_NO_FRAME && pt_returns_fit(&returns, frames, holder + 1))
         return holder + 1 == frames->count;
-    if (resume_fiber(stacker, PT_FIBER_HOLDS_IT, to, &returns))
+    if (resume_fiber(stacks, PT_FIBER_HOLDS_IT, to, &returns))
         return true;
     if (holder == PT_NO_FRAME)
-        start_fiber(stacker, to, false);
+        start_fiber(stacks, to, false);
     return holder == PT_NO_FRAME;
 }
 
-void pt_switches_correct(struct pt_stacker *stacker, const struct pt_block *to)
+void pt_switches_correct(struct pt_call_stacks *stacks, const struct pt_block *to)
 {
     pt_stack stack;
 
-    if (pt_fibers_exchange(stacker->fibers, &stacker->strand->frames, to->address, &stack))
-        replace_stack(stacker, stack);
+    if (pt_fibers_exchange(stacks->fibers, &stacks->state->frames, to->address, &stack))
+        replace_stack(stacks, stack);
 }
 
 /*
  * A task's tracing stops on its way to sleep, and starts on its way back, both deep in calls that
  * the scheduler made. The returns that follow tell which calls it is in now.
  */
-void pt_switches_wake(struct pt_stacker *stacker, const struct pt_move *move)
+void pt_switches_wake(struct pt_call_stacks *stacks, const struct pt_move *move)
 {
     struct pt_returns returns;
     size_t known = 0;
     size_t holder = PT_NO_FRAME;
 
-    pt_returns_ahead(&returns, move + 1, stacker->end);
-    if (is_in_top(stacker, move->to) &&
-        pt_returns_fit(&returns, &stacker->strand->frames, depth_of(stacker)))
+    pt_returns_ahead(&returns, move + 1, stacks->end);
+    if (is_in_top(stacks, move->to) &&
+        pt_returns_fit(&returns, &stacks->state->frames, depth_of(stacks)))
         return;
 
     while (known < returns.count && returns.targets[known]->routine->is_named &&
-           (holder = find_frame(stacker, depth_of(stacker), returns.targets[known])) == PT_NO_FRAME)
+           (holder = find_frame(stacks, depth_of(stacks), returns.targets[known])) == PT_NO_FRAME)
         known++;
     if (holder == PT_NO_FRAME)
         return;
 
-    pop_to(stacker, holder + 1, EVENT_SUSPEND);
+    pop_to(stacks, holder + 1, EVENT_POP);
     for (size_t i = known + 1; i--;)
-        push(stacker, EVENT_RESUME, NULL, i ? returns.targets[i - 1] : move->to,
+        push(stacks, EVENT_PUSH, NULL, i ? returns.targets[i - 1] : move->to,
              (struct pt_frame){returns.targets[i]->address});
 }

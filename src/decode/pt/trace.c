@@ -9,12 +9,12 @@ struct pt_trace *pt_trace_for_file(const struct format_input *input)
     struct pt_trace *trace = memory_new(struct pt_trace);
 
     trace->path = input->path;
-    trace->catalog = catalog_create("pt", UNIT_NANOSECONDS, OFFERS_TRACE);
+    trace->catalog = catalog_create("pt", UNIT_NANOSECONDS, HAS_TRACE);
     trace->loss_remedy = "copy the files again, or capture once more";
     trace->unit = input->unit;
     trace->wants_blocks = input->wants_blocks;
     trace->wants_steps = input->wants_steps;
-    pt_world_start(&trace->world, input->library, &trace->timing);
+    pt_machine_start(&trace->machine, input->images, &trace->timing);
     return trace;
 }
 
@@ -24,41 +24,41 @@ struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording)
 
     trace->path = recording->path;
     trace->catalog = recording->catalog;
-    trace->catalog->offers = OFFERS_TRACE;
+    trace->catalog->capabilities = HAS_TRACE;
     trace->recording = recording;
     trace->ends_at_stop = true;
     trace->loss_remedy = PT_BUFFER_REMEDY;
     trace->unit = recording->unit;
     trace->wants_blocks = recording->wants_blocks;
     trace->wants_steps = recording->wants_steps;
-    pt_world_start(&trace->world, recording->library, &trace->timing);
+    pt_machine_start(&trace->machine, recording->images, &trace->timing);
     return trace;
 }
 
 void pt_trace_free(struct pt_trace *trace)
 {
-    vector_each(lane, &trace->lanes)
-        vector_free(&lane->extents);
-    vector_free(&trace->lanes);
+    vector_each(queue, &trace->queues)
+        vector_free(&queue->extents);
+    vector_free(&trace->queues);
     vector_free(&trace->memory);
     vector_each(descriptor, &trace->descriptors)
         close(*descriptor);
     vector_free(&trace->descriptors);
-    pt_world_free(&trace->world);
+    pt_machine_free(&trace->machine);
     if (!trace->recording)
         catalog_free(trace->catalog);
     free(trace->only_name);
     free(trace);
 }
 
-struct pt_lane *pt_trace_lane(struct pt_trace *trace, uint32_t cpu, uint32_t tid)
+struct pt_queue *pt_trace_queue(struct pt_trace *trace, uint32_t cpu, uint32_t tid)
 {
-    vector_each(lane, &trace->lanes) {
-        if (lane->cpu == cpu && lane->tid == tid)
-            return lane;
+    vector_each(queue, &trace->queues) {
+        if (queue->cpu == cpu && queue->tid == tid)
+            return queue;
     }
-    vector_push(&trace->lanes, (struct pt_lane){.cpu = cpu, .tid = tid});
-    return vector_last(&trace->lanes);
+    vector_push(&trace->queues, (struct pt_queue){.cpu = cpu, .tid = tid});
+    return vector_last(&trace->queues);
 }
 
 void pt_trace_note_losses(struct catalog *catalog, const char *remedy, uint64_t count)

@@ -1,4 +1,5 @@
-/* What every kind of file is turned into: lanes of packets, their clock, and the world they ran in.
+/* What every kind of file is turned into: queues of packets, their clock, and the world they ran
+ * in.
  */
 #ifndef DECODE_PT_TRACE_H
 #define DECODE_PT_TRACE_H
@@ -11,7 +12,7 @@
 
 #define PT_BUFFER_REMEDY "record with a larger --buffer, or with --ring"
 
-/* Some of a lane's bytes: a chunk of a recording, or else part of a file or of `memory`. */
+/* Some of a queue's bytes: a chunk of a recording, or else part of a file or of `memory`. */
 struct pt_extent {
     const struct raw_chunk *chunk;
     int descriptor; /* or -1 */
@@ -21,7 +22,7 @@ struct pt_extent {
 };
 
 /* The packets of one processor, or of one thread. */
-struct pt_lane {
+struct pt_queue {
     uint32_t cpu; /* or PERF_NO_ID */
     uint32_t tid; /* or PERF_NO_ID */
     VECTOR(struct pt_extent) extents;
@@ -32,18 +33,18 @@ struct pt_trace {
     struct catalog *catalog;
     const struct raw_recording *recording; /* owns the catalog; null for another tool's file */
 
-    VECTOR(struct pt_lane) lanes;
+    VECTOR(struct pt_queue) queues;
     byte_buffer memory;
     VECTOR(int) descriptors; /* that are its own to close */
     const char *loss_remedy;
     struct pt_timing timing;
-    struct pt_world world;
+    struct pt_machine machine;
 
     enum unit unit; /* what --unit asks for, or UNITS */
     bool wants_blocks;
     bool wants_steps;
     bool has_no_branches;
-    bool ends_at_stop; /* every lane does, at the first TraceStop packet */
+    bool ends_at_stop; /* every queue does, at the first TraceStop packet */
     char *only_name;   /* of the threads to keep; null for all */
 };
 
@@ -53,8 +54,8 @@ struct pt_trace *pt_trace_for_file(const struct format_input *input);
 struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording);
 void pt_trace_free(struct pt_trace *trace);
 
-/* Adds the lane if it is new. Valid until the next call. */
-struct pt_lane *pt_trace_lane(struct pt_trace *trace, uint32_t cpu, uint32_t tid);
+/* Adds the queue if it is new. Valid until the next call. */
+struct pt_queue *pt_trace_queue(struct pt_trace *trace, uint32_t cpu, uint32_t tid);
 
 /* Tells a catalog that the kernel dropped this many sideband records, which may be none. */
 void pt_trace_note_lost_records(struct catalog *catalog, uint64_t count);

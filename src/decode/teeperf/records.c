@@ -34,8 +34,8 @@ struct recent {
 struct teeperf_decoder {
     struct teeperf_header header;
     struct catalog *catalog;
-    struct namer *namer;
-    struct placement placement;
+    struct symbolizer *symbolizer;
+    struct load_bias load_bias;
     struct map functions;       /* from an address to 1 + an id */
     struct recent recent[4096]; /* a cache of that, which takes no branch to look in */
 
@@ -44,7 +44,7 @@ struct teeperf_decoder {
     struct map threads_by_key;
     VECTOR(struct time_range) pauses; /* in stamps; the last may have no end yet */
     uint64_t origin;
-    uint64_t horizon;
+    uint64_t watermark;
 
     uint64_t records;
     uint64_t searched;
@@ -56,14 +56,14 @@ struct teeperf_decoder {
 };
 
 struct teeperf_decoder *teeperf_decoder_create(const struct teeperf_header *header,
-                                               struct catalog *catalog, struct library *library)
+                                               struct catalog *catalog, struct image_cache *images)
 {
     struct teeperf_decoder *decoder = memory_new(struct teeperf_decoder);
 
     decoder->header = *header;
     decoder->catalog = catalog;
-    decoder->namer = namer_create(catalog, library);
-    decoder->placement = placement_by_anchor(library, catalog, TEEPERF_ANCHOR, header->anchor);
+    decoder->symbolizer = symbolizer_create(catalog, images);
+    decoder->load_bias = load_bias_by_anchor(images, catalog, TEEPERF_ANCHOR, header->anchor);
     return decoder;
 }
 
@@ -146,9 +146,9 @@ static inline struct recent *recent_of(struct teeperf_decoder *decoder, uint64_t
 static uint32_t name_address(struct teeperf_decoder *decoder, uint64_t address)
 {
     uint64_t known = map_get(&decoder->functions, address);
-    uint32_t function =
-        known ? (uint32_t)known - 1
-              : placement_entry(&decoder->placement, decoder->namer, decoder->catalog, address);
+    uint32_t function = known ? (uint32_t)known - 1
+                              : load_bias_entry(&decoder->load_bias, decoder->symbolizer,
+                                                decoder->catalog, address);
 
     if (!known && decoder->functions.count < MOST_ADDRESSES)
         map_put(&decoder->functions, address, 1 + (uint64_t)function);
@@ -249,7 +249,7 @@ static inline size_t take_plain_records(struct teeperf_decoder *decoder, struct 
     return i;
 }
 
-static bool deliver(struct log_thread *thread, uint64_t horizon, bool ends_thread,
+static bool deliver(struct log_thread *thread, uint64_t watermark, bool ends_thread,
                     struct sink *sink, struct error *error)
 {
     size_t done = 0;
@@ -258,7 +258,7 @@ static bool deliver(struct log_thread *thread, uint64_t horizon, bool ends_threa
     do {
         struct batch batch = {
             .thread = thread->id,
-            .horizon = horizon,
+            .watermark = watermark,
             .events = thread->events.items + done,
             .count = MIN(thread->events.count - done, BATCH_CAPACITY),
         };
@@ -279,11 +279,11 @@ static bool deliver_all(struct teeperf_decoder *decoder, struct sink *sink, stru
 
     vector_each(thread, &decoder->busy) {
         earliest = MIN(earliest, (*thread)->events.items[0].time);
-        ok = ok && deliver(*thread, MAX(decoder->horizon, 1), false, sink, error);
+        ok = ok && deliver(*thread, MAX(decoder->watermark, 1), false, sink, error);
         if (decoder->threads.count > MOST_KEPT_BUFFERS)
             vector_free(&(*thread)->events);
     }
-    decoder->horizon = decoder->busy.count ? earliest : decoder->horizon;
+    decoder->watermark = decoder->busy.count ? earliest : decoder->watermark;
     decoder->busy.count = 0;
     return ok;
 }
@@ -359,8 +359,8 @@ bool teeperf_finish(struct teeperf_decoder *decoder, struct sink *sink, struct e
 
         vector_reserve(&thread->events, 1);
         for (; thread->stack.count > 1; thread->stack.count--)
-            emit(thread, EVENT_SUSPEND, 0);
-        if (!deliver(thread, MAX(decoder->horizon, 1), true, sink, error))
+            emit(thread, EVENT_POP, 0);
+        if (!deliver(thread, MAX(decoder->watermark, 1), true, sink, error))
             return false;
     }
     note_faults(decoder);
@@ -379,6 +379,6 @@ void teeperf_decoder_free(struct teeperf_decoder *decoder)
     vector_free(&decoder->pauses);
     map_free(&decoder->threads_by_key);
     map_free(&decoder->functions);
-    namer_free(decoder->namer);
+    symbolizer_free(decoder->symbolizer);
     free(decoder);
 }

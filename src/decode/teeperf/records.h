@@ -9,7 +9,7 @@
 struct teeperf_decoder;
 
 struct teeperf_decoder *teeperf_decoder_create(const struct teeperf_header *header,
-                                               struct catalog *catalog, struct library *library);
+                                               struct catalog *catalog, struct image_cache *images);
 
 /* `words` holds `count` whole records. */
 bool teeperf_decode(struct teeperf_decoder *decoder, const uint64_t *words, size_t count,

@@ -79,13 +79,13 @@ static struct stream *open_teeperf(const struct format_input *input, struct erro
         return NULL;
     }
 
-    struct catalog *catalog = catalog_create("calls", UNIT_TICKS, OFFERS_TRACE);
+    struct catalog *catalog = catalog_create("calls", UNIT_TICKS, HAS_TRACE);
     struct teeperf *log = memory_new(struct teeperf);
     log->stream = (struct stream){.catalog = catalog, .step = step_teeperf, .close = close_teeperf};
     log->input = input;
     log->header = header;
     log->usable = count_usable(&header, input->size, catalog);
-    log->decoder = teeperf_decoder_create(&header, catalog, input->library);
+    log->decoder = teeperf_decoder_create(&header, catalog, input->images);
     catalog_set_fact(catalog, "clock", "TEE-perf's counter: turns of a loop, at no known rate");
     return &log->stream;
 }

@@ -44,11 +44,11 @@ static bool check_unit(const char *text, const struct catalog *catalog, struct e
 static bool check_support(const struct filter *filter, const struct catalog *catalog,
                           struct error *error)
 {
-    if (filter_cuts_time(filter) && !(catalog->offers & OFFERS_TIMELINE)) {
+    if (filter_cuts_time(filter) && !(catalog->capabilities & HAS_TIMELINE)) {
         error_set(error, "it holds totals and no timeline, so it cannot be cut by time or phase");
         return error_advise(error, "leave that option out, or record every event");
     }
-    if (filter->min_time && catalog->offers & OFFERS_SAMPLES) {
+    if (filter->min_time && catalog->capabilities & HAS_SAMPLES) {
         error_set(error, "samples do not tell how long a call took");
         return error_advise(error, "leave out --min-time");
     }

@@ -112,8 +112,8 @@ static void rewrite(struct stage *stage, const struct batch *batch)
     struct short_filter *filter = CONTAINER_OF(stage, struct short_filter, stage);
     struct thread_calls *thread = vector_reach(&filter->threads, batch->thread);
 
-    if (batch->horizon)
-        stage->batcher.horizon = MAX(batch->horizon, filter->min_time + 1) - filter->min_time;
+    if (batch->watermark)
+        stage->batcher.watermark = MAX(batch->watermark, filter->min_time + 1) - filter->min_time;
     for (size_t i = 0; i < batch->count; i++)
         take_event(thread, filter->min_time, batch, &batch->events[i], &stage->batcher);
 

@@ -4,7 +4,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 {
     struct stage *stage = CONTAINER_OF(sink, struct stage, sink);
 
-    batcher_begin(&stage->batcher, stage->output, batch->thread, batch->horizon);
+    batcher_begin(&stage->batcher, stage->output, batch->thread, batch->watermark);
     stage->rewrite(stage, batch);
     return batcher_finish(&stage->batcher, batch->ends_thread, error);
 }

@@ -119,7 +119,7 @@ static void cross_boundaries(struct thread_window *thread, const struct event *e
 
         if (!thread->is_inside) {
             vector_each(function, &thread->stack)
-                batcher_add(output, EVENT_RESUME, *function, range.start);
+                batcher_add(output, EVENT_PUSH, *function, range.start);
         }
         thread->is_inside = event->time < range.end;
         if (thread->is_inside)
@@ -128,7 +128,7 @@ static void cross_boundaries(struct thread_window *thread, const struct event *e
         if (event->kind == EVENT_SKIP)
             batcher_add(output, EVENT_SKIP, event->id, range.end);
         for (size_t i = 0; i < thread->stack.count; i++)
-            batcher_add(output, EVENT_SUSPEND, 0, range.end);
+            batcher_add(output, EVENT_POP, 0, range.end);
     }
 }
 

@@ -74,7 +74,7 @@ static void put_header(const struct export_job *job)
 
     fputs("# callgrind format\nversion: 1\ncreator: sonde " SONDE_VERSION "\ncmd: ", job->file);
     escape_put(job->file, job->title, ESCAPE_PLAIN);
-    if (!(job->catalog->offers & OFFERS_CALL_COUNTS))
+    if (!(job->catalog->capabilities & HAS_CALL_COUNTS))
         vector_push(&notes, text_copy("Calls were not counted, so each is given as 1."));
     vector_each(note, &notes) {
         fputs("\ndesc: Note: ", job->file);
@@ -91,7 +91,7 @@ static bool write_callgrind(const struct export_job *job, struct error *error)
     (void)error;
 
     row_list rows = flat_rows(job->profile, NO_NODE);
-    link_list links = links_of(job->profile);
+    call_edge_list edges = call_edges_of(job->profile);
 
     put_header(job);
     vector_each(row, &rows) {
@@ -101,16 +101,16 @@ static bool write_callgrind(const struct export_job *job, struct error *error)
     }
 
     /* After a count of 0, readers would take the cost for the caller's own. */
-    vector_each(link, &links) {
+    vector_each(edge, &edges) {
         fputc('\n', job->file);
-        uint32_t from = put_function(&out, link->caller, false);
-        uint32_t to = put_function(&out, link->callee, true);
+        uint32_t from = put_function(&out, edge->caller, false);
+        uint32_t to = put_function(&out, edge->callee, true);
         fprintf(job->file, "calls=%" PRIu64 " %" PRIu32 "\n%" PRIu32 " %" PRIu64 "\n",
-                MAX(link->calls, 1), to, from, link->of_callee);
+                MAX(edge->calls, 1), to, from, edge->of_callee);
     }
 
     vector_free(&rows);
-    vector_free(&links);
+    vector_free(&edges);
     map_free(&out.objects);
     map_free(&out.files);
     map_free(&out.functions);

@@ -230,7 +230,7 @@ static void free_chrome(struct sink *listener)
 const struct exporter chrome_exporter = {
     .name = "chrome",
     .summary = "every span on a timeline, for Perfetto and Chrome",
-    .needs = OFFERS_TIMELINE,
+    .needs = HAS_TIMELINE,
     .listen = listen_chrome,
     .free_listener = free_chrome,
     .write = write_chrome,

@@ -43,28 +43,28 @@ static void put_node(const struct export_job *job, const struct row *row)
     free(name);
 }
 
-static void put_edge(const struct export_job *job, const struct link *link)
+static void put_edge(const struct export_job *job, const struct call_edge *edge)
 {
-    fprintf(job->file, "  f%" PRIu32 " -> f%" PRIu32 " [label=\"", link->caller, link->callee);
-    if (link->caller != link->callee)
-        put_figure(job, " ", link_weight(link));
-    if (link->calls)
-        fprintf(job->file, "\\n %s call%s", units_count(link->calls).text,
-                units_plural(link->calls));
-    fprintf(job->file, "\", penwidth=%.2f];\n", 0.7 + 4 * share_of(job, link_weight(link)));
+    fprintf(job->file, "  f%" PRIu32 " -> f%" PRIu32 " [label=\"", edge->caller, edge->callee);
+    if (edge->caller != edge->callee)
+        put_figure(job, " ", call_edge_weight(edge));
+    if (edge->calls)
+        fprintf(job->file, "\\n %s call%s", units_count(edge->calls).text,
+                units_plural(edge->calls));
+    fprintf(job->file, "\", penwidth=%.2f];\n", 0.7 + 4 * share_of(job, call_edge_weight(edge)));
 }
 
 /* Returns how many there was no room for. */
 static size_t put_edges(const struct export_job *job, const struct map *drawn)
 {
-    link_list links = links_of(job->profile);
+    call_edge_list edges = call_edges_of(job->profile);
     size_t count = 0;
 
-    vector_each(link, &links) {
-        if (map_get(drawn, link->caller) && map_get(drawn, link->callee) && count++ < MOST_EDGES)
-            put_edge(job, link);
+    vector_each(edge, &edges) {
+        if (map_get(drawn, edge->caller) && map_get(drawn, edge->callee) && count++ < MOST_EDGES)
+            put_edge(job, edge);
     }
-    vector_free(&links);
+    vector_free(&edges);
     return count - MIN(count, MOST_EDGES);
 }
 

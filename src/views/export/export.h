@@ -6,12 +6,12 @@
 
 #include <stdio.h>
 
-struct library;
+struct image_cache;
 
 /* What there is to export. An exporter that leaves something out warns in the catalog. */
 struct export_job {
     struct catalog *catalog;
-    struct library *library;
+    struct image_cache *images;
     const struct profile *profile;
     FILE *file;
     const char *title;

@@ -70,7 +70,7 @@ static uint32_t choose_module(const struct writing *writing)
         const struct module *module = &catalog->modules.items[i];
         bool is_program = module->path && module->path[0] != '[' && !strstr(module->path, ".so");
         int rank = amounts[i] > 0
-                       ? 1 + is_program + 2 * !!library_find_given(writing->job->library, module)
+                       ? 1 + is_program + 2 * !!image_cache_find_given(writing->job->images, module)
                        : 0;
         if (rank > best_rank || (rank == best_rank && amounts[i] > amounts[best])) {
             best = i;
@@ -89,9 +89,9 @@ static void choose_target(struct writing *writing)
     const struct image *image =
         writing->module == NO_MODULE
             ? NULL
-            : library_find(writing->job->library, &catalog->modules.items[writing->module],
-                           &unused);
-    vector_each(given, &writing->job->library->given)
+            : image_cache_find(writing->job->images, &catalog->modules.items[writing->module],
+                               &unused);
+    vector_each(given, &writing->job->images->given)
         image = image && image->elf ? image : *given;
 
     const char *identity = image && image->elf ? elf_getident(image->elf, NULL) : NULL;
@@ -300,7 +300,7 @@ static bool write_gmon(const struct export_job *job, struct error *error)
     choose_target(&writing);
     if (periods_matter(job->catalog))
         bin_weights(&writing, CONTAINER_OF(job->listener, struct hot_spots, sink));
-    else if (job->catalog->offers & OFFERS_SAMPLES)
+    else if (job->catalog->capabilities & HAS_SAMPLES)
         bin_samples(&writing, CONTAINER_OF(job->listener, struct hot_spots, sink));
     else
         bin_times(&writing);
@@ -309,7 +309,7 @@ static bool write_gmon(const struct export_job *job, struct error *error)
     put(&writing, 1, sizeof(uint32_t));
     fwrite((char[SPARE_SIZE]){0}, 1, SPARE_SIZE, job->file);
     put_histograms(&writing);
-    if (job->catalog->offers & OFFERS_CALL_COUNTS)
+    if (job->catalog->capabilities & HAS_CALL_COUNTS)
         put_arcs(&writing);
     warn_of_the_rest(&writing);
 

@@ -136,7 +136,7 @@ static uint64_t put_type(struct pprof *pprof, unsigned field, const char *name, 
 
 static uint64_t put_unit(struct pprof *pprof, unsigned field, enum unit unit)
 {
-    bool is_sampled = pprof->job->catalog->offers & OFFERS_SAMPLES;
+    bool is_sampled = pprof->job->catalog->capabilities & HAS_SAMPLES;
 
     if (unit == UNIT_NANOSECONDS)
         return put_type(pprof, field, is_sampled ? "cpu" : "wall", "nanoseconds");
@@ -145,7 +145,7 @@ static uint64_t put_unit(struct pprof *pprof, unsigned field, enum unit unit)
 
 static bool has_weights(const struct catalog *catalog)
 {
-    return (catalog->offers & OFFERS_SAMPLES) && catalog->weight_unit != UNIT_SAMPLES;
+    return (catalog->capabilities & HAS_SAMPLES) && catalog->weight_unit != UNIT_SAMPLES;
 }
 
 /* In the order of put_figures(). */
@@ -156,7 +156,7 @@ static void put_types(struct pprof *pprof)
     enum unit other = catalog->unit == UNIT_SAMPLES ? catalog->weight_unit : UNIT_SAMPLES;
     bool has_period = has_weights(catalog) && profile->samples;
 
-    if (catalog->offers & OFFERS_CALL_COUNTS)
+    if (catalog->capabilities & HAS_CALL_COUNTS)
         put_type(pprof, PROFILE_SAMPLE_TYPE, "calls", "count");
     if (has_weights(catalog))
         put_unit(pprof, PROFILE_SAMPLE_TYPE, other);
@@ -172,7 +172,7 @@ static void put_figures(byte_buffer *figures, const struct stack_walk *stacks)
 {
     const struct catalog *catalog = stacks->job->catalog;
 
-    if (catalog->offers & OFFERS_CALL_COUNTS)
+    if (catalog->capabilities & HAS_CALL_COUNTS)
         buffer_put_varint(figures, stacks->calls);
     if (has_weights(catalog))
         buffer_put_varint(figures,

@@ -24,7 +24,7 @@ void page_start(struct page *page, const struct catalog *catalog);
 
 /* The profile and the aspects heard the same batches. */
 void page_write(const struct page *page, const char *title, const struct profile *profile,
-                const aspect_list *aspects, FILE *file);
+                const report_section_list *sections, FILE *file);
 
 void page_free(struct page *page);
 

@@ -189,22 +189,22 @@ static void put_threads(struct page_writer *writer)
 /* Caller, callee, calls, and the shares of the callee's and the caller's total. */
 static void put_links(struct page_writer *writer)
 {
-    link_list links = links_of(writer->profile);
+    call_edge_list edges = call_edges_of(writer->profile);
     size_t count = 0;
 
     json_open_tuple(&writer->json, "links");
-    vector_each(link, &links) {
-        if (link->caller == NO_CALLER || count++ >= MOST_LINKS)
+    vector_each(edge, &edges) {
+        if (edge->caller == NO_CALLER || count++ >= MOST_LINKS)
             continue;
 
-        put_function(writer, link->caller);
-        put_function(writer, link->callee);
-        json_count(&writer->json, NULL, link->calls);
-        json_count(&writer->json, NULL, link->of_callee);
-        json_count(&writer->json, NULL, link->of_caller);
+        put_function(writer, edge->caller);
+        put_function(writer, edge->callee);
+        json_count(&writer->json, NULL, edge->calls);
+        json_count(&writer->json, NULL, edge->of_callee);
+        json_count(&writer->json, NULL, edge->of_caller);
     }
     json_close(&writer->json);
-    vector_free(&links);
+    vector_free(&edges);
 
     if (count > MOST_LINKS)
         vector_push(&writer->left_out,
@@ -247,8 +247,8 @@ static uint64_t origin_of(const struct timeline *timeline)
 
     vector_each(track, &timeline->tracks) {
         for (size_t lane = 0; lane < TIMELINE_LANES; lane++) {
-            vector_each(stretch, &track->lanes[lane])
-                origin = MIN(origin, stretch->start);
+            vector_each(merged, &track->lanes[lane])
+                origin = MIN(origin, merged->start);
         }
     }
     return origin;
@@ -260,20 +260,20 @@ static void put_lane(struct page_writer *writer, const stretch_list *lane, uint6
     struct json *json = &writer->json;
 
     json_open_tuple(json, NULL);
-    vector_each(stretch, lane) {
-        json_count(json, NULL, stretch->kind);
-        json_count(json, NULL, stretch->depth);
-        json_count(json, NULL, stretch->end - time);
-        json_count(json, NULL, stretch->end - stretch->start);
-        json_count(json, NULL, stretch->count);
-        time = stretch->end;
+    vector_each(merged, lane) {
+        json_count(json, NULL, merged->kind);
+        json_count(json, NULL, merged->depth);
+        json_count(json, NULL, merged->end - time);
+        json_count(json, NULL, merged->end - merged->start);
+        json_count(json, NULL, merged->count);
+        time = merged->end;
 
-        if (stretch->kind >= SPAN_MARK)
-            json_text(json, NULL, stretch->text ? stretch->text : span_kind_label(stretch->kind));
+        if (merged->kind >= SPAN_MARK)
+            json_text(json, NULL, merged->text ? merged->text : span_kind_label(merged->kind));
         else
-            put_function(writer, stretch->function);
-        if (stretch->kind == SPAN_FAILURE)
-            json_text(json, NULL, latency_error_name(stretch->error, &(struct spare_name){0}));
+            put_function(writer, merged->function);
+        if (merged->kind == SPAN_FAILURE)
+            json_text(json, NULL, latency_error_name(merged->error, &(struct spare_name){0}));
     }
     json_close(json);
 }
@@ -360,7 +360,7 @@ static void put_heading(struct page_writer *writer, const char *title)
 
     json_text(json, "title", title);
     json_text(json, "cost", cost);
-    json_flag(json, "stacks", writer->catalog->offers & OFFERS_STACKS);
+    json_flag(json, "stacks", writer->catalog->capabilities & HAS_STACKS);
     json_open_array(json, "facts");
     vector_each(fact, &writer->catalog->facts) {
         json_open_tuple(json, NULL);
@@ -390,7 +390,7 @@ void page_data_write(const struct page *page, const char *title, const struct re
     json_begin(&writer.json, file);
     put_heading(&writer, title);
     put_threads(&writer);
-    if ((writer.catalog->offers & OFFERS_TIMELINE) && page->timeline.tracks.count)
+    if ((writer.catalog->capabilities & HAS_TIMELINE) && page->timeline.tracks.count)
         put_timeline(&writer, &page->timeline);
     else
         json_null(&writer.json, "timeline");

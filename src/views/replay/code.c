@@ -14,19 +14,19 @@ struct module_code {
 
 struct replay_code {
     const struct catalog *catalog;
-    struct library *library;
+    struct image_cache *images;
     VECTOR(struct module_code) modules;
     VECTOR(struct map) blocks; /* by function, then by offset and size */
     VECTOR(code_line_list *) lists;
     const char *last_source;
 };
 
-struct replay_code *replay_code_create(const struct catalog *catalog, struct library *library)
+struct replay_code *replay_code_create(const struct catalog *catalog, struct image_cache *images)
 {
     struct replay_code *code = memory_new(struct replay_code);
 
     code->catalog = catalog;
-    code->library = library;
+    code->images = images;
     return code;
 }
 
@@ -39,7 +39,7 @@ static struct module_code module_of(struct replay_code *code, uint32_t id)
     struct module_code *module = vector_reach(&code->modules, id);
     if (!module->was_sought) {
         module->was_sought = true;
-        module->image = library_find(code->library, &code->catalog->modules.items[id], &unused);
+        module->image = image_cache_find(code->images, &code->catalog->modules.items[id], &unused);
         if (module->image)
             module->disassembler = disassembler_create(module->image->machine, false, &unused);
     }

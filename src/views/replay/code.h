@@ -14,7 +14,7 @@ typedef VECTOR(struct code_line) code_line_list;
 
 struct replay_code;
 
-struct replay_code *replay_code_create(const struct catalog *catalog, struct library *library);
+struct replay_code *replay_code_create(const struct catalog *catalog, struct image_cache *images);
 
 /* A block's lines. They are made once, and last until the end. */
 const code_line_list *replay_code_of(struct replay_code *code, uint32_t function, uint32_t offset,

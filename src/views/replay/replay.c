@@ -18,7 +18,7 @@ struct open_call {
     bool is_part;   /* it was jumped into, as the cold part of a function is */
 };
 
-struct strand {
+struct replay_thread {
     VECTOR(struct open_call) calls;
     uint64_t time;
     uint64_t shown_time; /* at its last line that counted instructions */
@@ -36,7 +36,7 @@ struct replay {
     const struct catalog *catalog;
     const struct output *output;
     struct interleaver *interleaver;
-    VECTOR(struct strand) strands; /* by thread */
+    VECTOR(struct replay_thread) states; /* by thread */
     VECTOR(struct phase_edge) edges;
     size_t next_edge;
     char result[64];
@@ -69,7 +69,7 @@ static void start_line(const struct replay *replay, uint64_t time, uint64_t dura
 }
 
 /* The time and the instructions since the thread's last such line; blanks if there is no detail. */
-static void print_step(const struct replay *replay, struct strand *strand, uint64_t time,
+static void print_step(const struct replay *replay, struct replay_thread *state, uint64_t time,
                        const struct detail *step)
 {
     if (!step) {
@@ -78,17 +78,17 @@ static void print_step(const struct replay *replay, struct strand *strand, uint6
     }
 
     uint64_t instructions = detail_value(step, STEP_INSTRUCTIONS);
-    if (!strand->has_shown_step) {
-        strand->has_shown_step = true;
-        strand->shown_time = time;
-        strand->shown_instructions = instructions;
+    if (!state->has_shown_step) {
+        state->has_shown_step = true;
+        state->shown_time = time;
+        state->shown_instructions = instructions;
     }
     fprintf(
         replay->output->file, STEP_FORMAT,
-        figure_amount((double)(time - strand->shown_time), catalog_time_unit(replay->catalog)).text,
-        units_count(instructions - strand->shown_instructions).text);
-    strand->shown_time = time;
-    strand->shown_instructions = instructions;
+        figure_amount((double)(time - state->shown_time), catalog_time_unit(replay->catalog)).text,
+        units_count(instructions - state->shown_instructions).text);
+    state->shown_time = time;
+    state->shown_instructions = instructions;
 }
 
 /* Lines with the same key are repeats. */
@@ -118,7 +118,7 @@ static void print_edges_until(struct replay *replay, uint64_t time)
 }
 
 /* A line of one thread. */
-struct line {
+struct replay_line {
     uint64_t duration;
     const char *before;
     const char *text;
@@ -128,17 +128,18 @@ struct line {
     const struct detail *step; /* or null */
 };
 
-static void print_line(const struct replay *replay, const struct turn *turn, struct line line)
+static void print_line(const struct replay *replay, const struct turn *turn,
+                       struct replay_line line)
 {
     const struct output *output = replay->output;
-    bool is_sampled = replay->catalog->offers & OFFERS_SAMPLES;
-    struct strand *strand = &replay->strands.items[turn->thread];
-    size_t depth = is_sampled ? 0 : strand->calls.count;
+    bool is_sampled = replay->catalog->capabilities & HAS_SAMPLES;
+    struct replay_thread *state = &replay->states.items[turn->thread];
+    size_t depth = is_sampled ? 0 : state->calls.count;
 
     start_line(replay, turn->event->time, line.duration,
                replay->catalog->threads.items[turn->thread].tid);
     if (replay->has_steps)
-        print_step(replay, strand, turn->event->time, line.step);
+        print_step(replay, state, turn->event->time, line.step);
     output_indent(output, depth);
     fputs(line.before, output->file);
     output_put(output, line.ink, line.text);
@@ -158,7 +159,7 @@ static void print_line(const struct replay *replay, const struct turn *turn, str
 /* Samples rebuild the stack all the time, which is no news. A call is, and so is its end. */
 static bool is_news(const struct replay *replay, bool is_call)
 {
-    return is_call || !(replay->catalog->offers & OFFERS_SAMPLES);
+    return is_call || !(replay->catalog->capabilities & HAS_SAMPLES);
 }
 
 /* "from main+0x1c", for the caller to free; or null. */
@@ -182,7 +183,7 @@ static const char *text_of(const struct detail *detail)
 /* What the event that ends a call has to say, or null. */
 static const char *result_of(struct replay *replay, const struct detail *detail)
 {
-    if (!(replay->catalog->offers & OFFERS_RESULTS) || !detail || !detail->value_count)
+    if (!(replay->catalog->capabilities & HAS_RESULTS) || !detail || !detail->value_count)
         return text_of(detail);
 
     uint64_t outcome = detail_value(detail, RESULT_OUTCOME);
@@ -202,12 +203,12 @@ static const char *result_of(struct replay *replay, const struct detail *detail)
     return replay->result;
 }
 
-static void show_push(struct replay *replay, struct strand *strand, const struct turn *turn)
+static void show_push(struct replay *replay, struct replay_thread *state, const struct turn *turn)
 {
     const struct event *event = turn->event;
     bool is_call = event->kind == EVENT_ENTER;
     struct spare_name spare;
-    struct line line = {
+    struct replay_line line = {
         .duration = turn->end ? turn->end->time - event->time : NOT_SEEN,
         .before = "",
         .text = catalog_function_name(replay->catalog, event->id, &spare),
@@ -226,17 +227,17 @@ static void show_push(struct replay *replay, struct strand *strand, const struct
         print_line(replay, turn, line);
     free(call_site);
     if (!turn->end)
-        vector_push(&strand->calls,
+        vector_push(&state->calls,
                     (struct open_call){event->id, is_call ? event->time : NOT_SEEN, is_part});
 }
 
-static void show_pop(struct replay *replay, struct strand *strand, const struct turn *turn)
+static void show_pop(struct replay *replay, struct replay_thread *state, const struct turn *turn)
 {
     const struct event *event = turn->event;
-    struct open_call call = strand->calls.items[--strand->calls.count];
-    bool is_timed = call.start != NOT_SEEN && event->kind != EVENT_SUSPEND;
+    struct open_call call = state->calls.items[--state->calls.count];
+    bool is_timed = call.start != NOT_SEEN && event->kind != EVENT_POP;
     struct spare_name spare;
-    struct line line = {
+    struct replay_line line = {
         .duration = is_timed ? event->time - call.start : NOT_SEEN,
         .before = "} ",
         .text = catalog_function_name(replay->catalog, call.function, &spare),
@@ -251,7 +252,8 @@ static void show_pop(struct replay *replay, struct strand *strand, const struct 
         print_line(replay, turn, line);
 }
 
-static void show_skip(struct replay *replay, const struct strand *strand, const struct turn *turn)
+static void show_skip(struct replay *replay, const struct replay_thread *state,
+                      const struct turn *turn)
 {
     static const char *const texts[SKIP_REASONS] = {
         [SKIP_WAIT] = "waited for the recorder",
@@ -262,8 +264,8 @@ static void show_skip(struct replay *replay, const struct strand *strand, const 
     if (event->id >= SKIP_REASONS || !texts[event->id])
         return;
 
-    struct line line = {
-        .duration = strand->time ? event->time - strand->time : NOT_SEEN,
+    struct replay_line line = {
+        .duration = state->time ? event->time - state->time : NOT_SEEN,
         .before = "-- ",
         .text = texts[event->id],
         .after = "",
@@ -272,18 +274,19 @@ static void show_skip(struct replay *replay, const struct strand *strand, const 
     print_line(replay, turn, line);
 }
 
-static void show_sample(struct replay *replay, const struct strand *strand, const struct turn *turn)
+static void show_sample(struct replay *replay, const struct replay_thread *state,
+                        const struct turn *turn)
 {
     struct spare_name spare;
     char offset[16] = "";
-    if (!strand->calls.count)
+    if (!state->calls.count)
         return;
 
     /* Inlined code has no start of its own, so the offset is in the function that holds it. */
     const struct function *functions = replay->catalog->functions.items;
-    const struct open_call *top = vector_last(&strand->calls);
+    const struct open_call *top = vector_last(&state->calls);
     const struct open_call *holder = top;
-    while (holder > strand->calls.items && functions[holder->function].is_inlined)
+    while (holder > state->calls.items && functions[holder->function].is_inlined)
         holder--;
     if (functions[holder->function].is_inlined || functions[holder->function].module == NO_MODULE)
         holder = top;
@@ -298,50 +301,52 @@ static void show_sample(struct replay *replay, const struct strand *strand, cons
                       : text_format("in inlined %s",
                                     catalog_function_name(replay->catalog, top->function, &spare));
     const char *name = catalog_function_name(replay->catalog, holder->function, &spare);
-    print_line(replay, turn, (struct line){NOT_SEEN, "sample in ", name, offset, .aside = inlined});
+    print_line(replay, turn,
+               (struct replay_line){NOT_SEEN, "sample in ", name, offset, .aside = inlined});
     free(inlined);
 }
 
-static void show_block(struct replay *replay, const struct strand *strand, const struct turn *turn)
+static void show_block(struct replay *replay, const struct replay_thread *state,
+                       const struct turn *turn)
 {
-    if (!replay->code || !strand->calls.count)
+    if (!replay->code || !state->calls.count)
         return;
 
     const code_line_list *lines =
-        replay_code_of(replay->code, vector_last(&strand->calls)->function, turn->event->id,
+        replay_code_of(replay->code, vector_last(&state->calls)->function, turn->event->id,
                        detail_value(turn->detail, BLOCK_SIZE));
     vector_each(line, lines) {
         if (!line->is_source || replay_code_moves_to(replay->code, line))
             print_line(replay, turn,
-                       (struct line){NOT_SEEN, "", line->text, "",
-                                     .ink = line->is_source ? INK_FAINT : INK_PLAIN});
+                       (struct replay_line){NOT_SEEN, "", line->text, "",
+                                            .ink = line->is_source ? INK_FAINT : INK_PLAIN});
     }
 }
 
 static void take_turn(void *context, const struct turn *turn)
 {
     struct replay *replay = context;
-    struct strand *strand = vector_reach(&replay->strands, turn->thread);
+    struct replay_thread *state = vector_reach(&replay->states, turn->thread);
     const struct event *event = turn->event;
 
     print_edges_until(replay, event->time);
     if (event_pushes(event->kind))
-        show_push(replay, strand, turn);
+        show_push(replay, state, turn);
     else if (event_pops(event->kind))
-        show_pop(replay, strand, turn);
+        show_pop(replay, state, turn);
     else if (event->kind == EVENT_SKIP)
-        show_skip(replay, strand, turn);
+        show_skip(replay, state, turn);
     else if (event->kind == EVENT_SAMPLE)
-        show_sample(replay, strand, turn);
+        show_sample(replay, state, turn);
     else if (event->kind == EVENT_BLOCK)
-        show_block(replay, strand, turn);
+        show_block(replay, state, turn);
     else if (event->kind == EVENT_MARK && text_of(turn->detail))
         print_line(replay, turn,
-                   (struct line){NOT_SEEN, "# ", turn->detail->text, "", .ink = INK_STRONG});
+                   (struct replay_line){NOT_SEEN, "# ", turn->detail->text, "", .ink = INK_STRONG});
 
-    strand->time = (turn->end ? turn->end : event)->time;
-    if (!strand->calls.count)
-        vector_free(&strand->calls);
+    state->time = (turn->end ? turn->end : event)->time;
+    if (!state->calls.count)
+        vector_free(&state->calls);
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -360,8 +365,8 @@ struct replay *replay_create(const struct catalog *catalog, const struct replay_
     struct replay *replay = memory_new(struct replay);
 
     replay->catalog = catalog;
-    replay->has_steps = catalog->offers & OFFERS_STEPS;
-    replay->code = plan->shows_instructions ? replay_code_create(catalog, plan->library) : NULL;
+    replay->has_steps = catalog->capabilities & HAS_STEPS;
+    replay->code = plan->shows_instructions ? replay_code_create(catalog, plan->images) : NULL;
     replay->folder = plan->folds ? folder_create(output) : NULL;
     replay->output = replay->folder ? folder_output(replay->folder) : output;
     replay->interleaver = interleaver_create(take_turn, replay);
@@ -393,9 +398,9 @@ void replay_finish(struct replay *replay)
     folder_finish(replay->folder);
     replay_code_free(replay->code);
 
-    vector_each(strand, &replay->strands)
-        vector_free(&strand->calls);
-    vector_free(&replay->strands);
+    vector_each(state, &replay->states)
+        vector_free(&state->calls);
+    vector_free(&replay->states);
     vector_free(&replay->edges);
     free(replay);
 }

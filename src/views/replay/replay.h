@@ -5,13 +5,13 @@
 #include "model/stream.h"
 #include "views/render/output.h"
 
-struct library;
+struct image_cache;
 struct replay;
 
 struct replay_plan {
     bool shows_instructions;
     bool folds;
-    struct library *library; /* where the instructions are */
+    struct image_cache *images; /* where the instructions are */
 };
 
 /* Prints the heading. */

@@ -3,28 +3,28 @@
 
 #define MOST_NAMED 5
 
-static void put_row(struct aspect *aspect, const struct report_part *part, const struct row *row,
-                    struct json *json)
+static void put_row(struct report_section *section, const struct report_part *part,
+                    const struct row *row, struct json *json)
 {
-    (void)aspect;
+    (void)section;
     json_flag(json, "cheaper_than_probe", row_is_cheaper_than_probe(row, part->profile));
 }
 
-static const char *remark(struct aspect *aspect, const struct report_part *part,
+static const char *remark(struct report_section *section, const struct report_part *part,
                           const struct row *row)
 {
-    (void)aspect;
+    (void)section;
     return row_is_cheaper_than_probe(row, part->profile) ? "cheaper than its probe" : NULL;
 }
 
-static void print_section(struct aspect *aspect, const struct report_part *whole,
+static void print_section(struct report_section *section, const struct report_part *whole,
                           const struct output *output)
 {
     const struct catalog *catalog = whole->profile->catalog;
     row_list cheap = {0};
     uint64_t cheap_calls = 0;
     uint64_t calls = 0;
-    (void)aspect;
+    (void)section;
 
     vector_each(row, &whole->rows) {
         calls += row->calls;
@@ -54,14 +54,14 @@ static void print_section(struct aspect *aspect, const struct report_part *whole
     vector_free(&cheap);
 }
 
-struct aspect *cheap_calls_aspect(const struct aspect_setting *setting)
+struct report_section *cheap_calls_section(const struct report_section_setting *setting)
 {
-    static struct aspect aspect = {
+    static struct report_section section = {
         .put_row = put_row,
         .remark = remark,
         .print_section = print_section,
     };
-    unsigned needs = OFFERS_CALL_COUNTS | OFFERS_STACKS;
+    unsigned needs = HAS_CALL_COUNTS | HAS_STACKS;
 
-    return (setting->catalog->offers & (needs | OFFERS_SAMPLES)) == needs ? &aspect : NULL;
+    return (setting->catalog->capabilities & (needs | HAS_SAMPLES)) == needs ? &section : NULL;
 }

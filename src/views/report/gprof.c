@@ -10,13 +10,13 @@
 #define INDEX_NAME_WIDTH 21
 
 /* A block of the call graph: a function, or a cycle as a whole. */
-struct entry {
+struct gprof_entry {
     const struct graph_figures *figures;
     char *name;  /* escaped; null for a cycle */
     uint32_t id; /* of the function, or of the component */
 };
 
-struct listing {
+struct gprof_report {
     FILE *file;
     const struct catalog *catalog;
     struct call_graph graph;
@@ -24,7 +24,7 @@ struct listing {
     double scale; /* from the profile's unit to what is printed */
     const char *unit;
 
-    VECTOR(struct entry) entries;
+    VECTOR(struct gprof_entry) entries;
     uint32_t *indexes; /* by function: 1 + its entry */
     uint32_t *cycles;  /* by component: its number, or 0 */
     id_list sorted;
@@ -35,15 +35,15 @@ static double total_of(const struct graph_figures *figures)
     return figures->self + figures->children;
 }
 
-static double percent(const struct listing *listing, double amount)
+static double percent(const struct gprof_report *gprof, double amount)
 {
-    return listing->total > 0 ? 100 * amount / listing->total : 0;
+    return gprof->total > 0 ? 100 * amount / gprof->total : 0;
 }
 
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left;
-    const struct entry *b = right;
+    const struct gprof_entry *a = left;
+    const struct gprof_entry *b = right;
     int order = COMPARE(total_of(b->figures), total_of(a->figures));
     if (order)
         return order;
@@ -56,114 +56,115 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : COMPARE(a->id, b->id);
 }
 
-static void make_entries(struct listing *listing, const row_list *rows)
+static void make_entries(struct gprof_report *gprof, const row_list *rows)
 {
-    const struct graph *graph = &listing->graph.graph;
+    const struct graph *graph = &gprof->graph.graph;
     uint32_t cycles = 0;
 
     vector_each(row, rows) {
         struct spare_name spare;
-        char *name = escape_text(catalog_function_name(listing->catalog, row->function, &spare),
-                                 ESCAPE_PLAIN);
-        vector_push(&listing->entries,
-                    (struct entry){&listing->graph.functions[row->function], name, row->function});
+        char *name =
+            escape_text(catalog_function_name(gprof->catalog, row->function, &spare), ESCAPE_PLAIN);
+        vector_push(&gprof->entries, (struct gprof_entry){&gprof->graph.functions[row->function],
+                                                          name, row->function});
     }
     for (uint32_t i = 0; i < graph->component_count; i++) {
         if (grouped_count(&graph->members, i) > 1)
-            vector_push(&listing->entries, (struct entry){&listing->graph.components[i], NULL, i});
+            vector_push(&gprof->entries,
+                        (struct gprof_entry){&gprof->graph.components[i], NULL, i});
     }
-    vector_sort(&listing->entries, compare_entries);
+    vector_sort(&gprof->entries, compare_entries);
 
-    listing->indexes = memory_zeroed(graph->vertex_count + 1, sizeof(uint32_t));
-    listing->cycles = memory_zeroed(graph->vertex_count + 1, sizeof(uint32_t));
-    for (uint32_t i = 0; i < listing->entries.count; i++) {
-        const struct entry *entry = &listing->entries.items[i];
+    gprof->indexes = memory_zeroed(graph->vertex_count + 1, sizeof(uint32_t));
+    gprof->cycles = memory_zeroed(graph->vertex_count + 1, sizeof(uint32_t));
+    for (uint32_t i = 0; i < gprof->entries.count; i++) {
+        const struct gprof_entry *entry = &gprof->entries.items[i];
         if (entry->name)
-            listing->indexes[entry->id] = i + 1;
+            gprof->indexes[entry->id] = i + 1;
         else
-            listing->cycles[entry->id] = ++cycles;
+            gprof->cycles[entry->id] = ++cycles;
     }
 }
 
-static void sort_by(struct listing *listing, int (*compare)(const void *, const void *, void *))
+static void sort_by(struct gprof_report *gprof, int (*compare)(const void *, const void *, void *))
 {
-    if (listing->sorted.count > 1)
-        qsort_r(listing->sorted.items, listing->sorted.count, sizeof(uint32_t), compare, listing);
+    if (gprof->sorted.count > 1)
+        qsort_r(gprof->sorted.items, gprof->sorted.count, sizeof(uint32_t), compare, gprof);
 }
 
-static const struct entry *entry_at(const struct listing *listing, const void *index)
+static const struct gprof_entry *entry_at(const struct gprof_report *gprof, const void *index)
 {
-    return &listing->entries.items[*(const uint32_t *)index];
+    return &gprof->entries.items[*(const uint32_t *)index];
 }
 
 static int compare_flat(const void *left, const void *right, void *context)
 {
-    const struct entry *a = entry_at(context, left);
-    const struct entry *b = entry_at(context, right);
+    const struct gprof_entry *a = entry_at(context, left);
+    const struct gprof_entry *b = entry_at(context, right);
     int order = COMPARE(b->figures->self, a->figures->self);
 
     order = order ? order : COMPARE(b->figures->calls, a->figures->calls);
     return order ? order : strcmp(a->name, b->name);
 }
 
-static bool has_calls(const struct listing *listing)
+static bool has_calls(const struct gprof_report *gprof)
 {
-    return listing->catalog->offers & OFFERS_CALL_COUNTS;
+    return gprof->catalog->capabilities & HAS_CALL_COUNTS;
 }
 
 /* Picks the multiple in which the dearest call has one to three digits. */
-static double print_flat_heading(const struct listing *listing)
+static double print_flat_heading(const struct gprof_report *gprof)
 {
     static const char prefixes[] = "TGMK munpfa";
     double dearest = 0;
     double factor = 1e-12;
     size_t prefix = 0;
 
-    vector_each(entry, &listing->entries) {
-        if (entry->name && entry->figures->calls && has_calls(listing))
+    vector_each(entry, &gprof->entries) {
+        if (entry->name && entry->figures->calls && has_calls(gprof))
             dearest = MAX(dearest, total_of(entry->figures) / (double)entry->figures->calls);
     }
-    for (; dearest > 0 && dearest * listing->scale * factor < 1 && prefixes[prefix + 1]; prefix++)
+    for (; dearest > 0 && dearest * gprof->scale * factor < 1 && prefixes[prefix + 1]; prefix++)
         factor *= 1000;
 
-    char per_call[] = {prefixes[prefix], listing->unit[0], '/', 'c', 'a', 'l', 'l', '\0'};
-    fprintf(listing->file, "  %%   cumulative   self              self     total           \n");
-    fprintf(listing->file, " time %9.9s %9.9s    calls %8s %8s  name    \n", listing->unit,
-            listing->unit, per_call, per_call);
-    return factor * listing->scale;
+    char per_call[] = {prefixes[prefix], gprof->unit[0], '/', 'c', 'a', 'l', 'l', '\0'};
+    fprintf(gprof->file, "  %%   cumulative   self              self     total           \n");
+    fprintf(gprof->file, " time %9.9s %9.9s    calls %8s %8s  name    \n", gprof->unit, gprof->unit,
+            per_call, per_call);
+    return factor * gprof->scale;
 }
 
-static void print_flat(struct listing *listing, const struct report *report)
+static void print_flat(struct gprof_report *gprof, const struct report *report)
 {
     const struct profile *profile = report->whole.profile;
-    FILE *file = listing->file;
+    FILE *file = gprof->file;
     double cumulative = 0;
 
     fputs("Flat profile:\n\n", file);
     if (profile->samples)
         fprintf(file, "Each sample counts as %g %s.\n",
-                listing->total * listing->scale / (double)profile->samples, listing->unit);
+                gprof->total * gprof->scale / (double)profile->samples, gprof->unit);
     if (!profile->total)
         fputs(" no time accumulated\n\n", file);
-    double per_call = print_flat_heading(listing);
+    double per_call = print_flat_heading(gprof);
 
-    for (uint32_t i = 0; i < listing->entries.count; i++) {
-        const struct entry *entry = &listing->entries.items[i];
+    for (uint32_t i = 0; i < gprof->entries.count; i++) {
+        const struct gprof_entry *entry = &gprof->entries.items[i];
         if (entry->name &&
-            (entry->figures->self > 0 || (entry->figures->calls && has_calls(listing))))
-            vector_push(&listing->sorted, i);
+            (entry->figures->self > 0 || (entry->figures->calls && has_calls(gprof))))
+            vector_push(&gprof->sorted, i);
     }
-    sort_by(listing, compare_flat);
+    sort_by(gprof, compare_flat);
     if (report->limit)
-        listing->sorted.count = MIN(listing->sorted.count, report->limit);
+        gprof->sorted.count = MIN(gprof->sorted.count, report->limit);
 
-    vector_each(index, &listing->sorted) {
-        const struct entry *entry = entry_at(listing, index);
+    vector_each(index, &gprof->sorted) {
+        const struct gprof_entry *entry = entry_at(gprof, index);
         const struct graph_figures *figures = entry->figures;
         cumulative += figures->self;
-        fprintf(file, "%6.2f %9.2f %8.2f", percent(listing, figures->self),
-                cumulative * listing->scale, figures->self * listing->scale);
-        if (figures->calls && has_calls(listing))
+        fprintf(file, "%6.2f %9.2f %8.2f", percent(gprof, figures->self), cumulative * gprof->scale,
+                figures->self * gprof->scale);
+        if (figures->calls && has_calls(gprof))
             fprintf(file, " %8" PRIu64 " %8.2f %8.2f  %s\n", figures->calls,
                     figures->self * per_call / (double)figures->calls,
                     total_of(figures) * per_call / (double)figures->calls, entry->name);
@@ -172,52 +173,51 @@ static void print_flat(struct listing *listing, const struct report *report)
     }
 }
 
-static void print_name(const struct listing *listing, uint32_t function)
+static void print_name(const struct gprof_report *gprof, uint32_t function)
 {
-    uint32_t index = listing->indexes[function];
-    uint32_t cycle = listing->cycles[listing->graph.graph.components[function]];
+    uint32_t index = gprof->indexes[function];
+    uint32_t cycle = gprof->cycles[gprof->graph.graph.components[function]];
 
-    fputs(listing->entries.items[index - 1].name, listing->file);
+    fputs(gprof->entries.items[index - 1].name, gprof->file);
     if (cycle)
-        fprintf(listing->file, " <cycle %" PRIu32 ">", cycle);
-    fprintf(listing->file, " [%" PRIu32 "]\n", index);
+        fprintf(gprof->file, " <cycle %" PRIu32 ">", cycle);
+    fprintf(gprof->file, " [%" PRIu32 "]\n", index);
 }
 
-static void print_times(const struct listing *listing, const struct graph_figures *figures)
+static void print_times(const struct gprof_report *gprof, const struct graph_figures *figures)
 {
-    fprintf(listing->file, " %7.2f %7.2f", figures->self * listing->scale,
-            figures->children * listing->scale);
+    fprintf(gprof->file, " %7.2f %7.2f", figures->self * gprof->scale,
+            figures->children * gprof->scale);
 }
 
 /* "calls", or "calls+inner"; blank if there are none, unless a number has to be there. */
-static void print_calls(const struct listing *listing, const struct graph_figures *figures,
+static void print_calls(const struct gprof_report *gprof, const struct graph_figures *figures,
                         bool is_required)
 {
     if (figures->inner_calls)
-        fprintf(listing->file, " %7" PRIu64 "+%-7" PRIu64 " ", figures->calls,
-                figures->inner_calls);
+        fprintf(gprof->file, " %7" PRIu64 "+%-7" PRIu64 " ", figures->calls, figures->inner_calls);
     else if (figures->calls || is_required)
-        fprintf(listing->file, " %7" PRIu64 "%9s", figures->calls, "");
+        fprintf(gprof->file, " %7" PRIu64 "%9s", figures->calls, "");
     else
-        fprintf(listing->file, "%17s", "");
+        fprintf(gprof->file, "%17s", "");
 }
 
-static void print_main_figures(const struct listing *listing, const struct entry *entry)
+static void print_main_figures(const struct gprof_report *gprof, const struct gprof_entry *entry)
 {
     char index[16];
 
-    snprintf(index, sizeof(index), "[%td]", entry - listing->entries.items + 1);
-    fprintf(listing->file, "%-6s %5.1f", index, percent(listing, total_of(entry->figures)));
-    print_times(listing, entry->figures);
-    print_calls(listing, entry->figures, false);
+    snprintf(index, sizeof(index), "[%td]", entry - gprof->entries.items + 1);
+    fprintf(gprof->file, "%-6s %5.1f", index, percent(gprof, total_of(entry->figures)));
+    print_times(gprof, entry->figures);
+    print_calls(gprof, entry->figures, false);
 }
 
 /* Least first: calls to itself, then calls within its cycle, then by time and count. */
 static int compare_arcs(const void *left, const void *right, void *context)
 {
-    const struct listing *listing = context;
-    const struct call_graph *graph = &listing->graph;
-    const struct function *functions = listing->catalog->functions.items;
+    const struct gprof_report *gprof = context;
+    const struct call_graph *graph = &gprof->graph;
+    const struct function *functions = gprof->catalog->functions.items;
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;
     const struct edge *edges = graph->edges.items;
@@ -232,45 +232,45 @@ static int compare_arcs(const void *left, const void *right, void *context)
     return order ? order : COMPARE(functions[edges[b].to].address, functions[edges[a].to].address);
 }
 
-static void print_arc(const struct listing *listing, uint32_t index, bool names_caller)
+static void print_arc(const struct gprof_report *gprof, uint32_t index, bool names_caller)
 {
-    const struct call_graph *graph = &listing->graph;
+    const struct call_graph *graph = &gprof->graph;
     const struct edge *edge = &graph->edges.items[index];
     const struct graph_figures *arc = &graph->arcs.items[index];
 
     if (call_graph_is_inner(graph, index)) {
-        fprintf(listing->file, "%28s %7" PRIu64 "%13s", "", arc->calls, "");
+        fprintf(gprof->file, "%28s %7" PRIu64 "%13s", "", arc->calls, "");
     } else {
-        fprintf(listing->file, "%12s", "");
-        print_times(listing, arc);
-        fprintf(listing->file, " %7" PRIu64 "/%-7" PRIu64 "     ", arc->calls,
+        fprintf(gprof->file, "%12s", "");
+        print_times(gprof, arc);
+        fprintf(gprof->file, " %7" PRIu64 "/%-7" PRIu64 "     ", arc->calls,
                 graph->components[graph->graph.components[edge->to]].calls);
     }
-    print_name(listing, names_caller ? edge->from : edge->to);
+    print_name(gprof, names_caller ? edge->from : edge->to);
 }
 
-static void sort_arcs(struct listing *listing, const struct grouped *arcs, uint32_t function)
+static void sort_arcs(struct gprof_report *gprof, const struct grouped *arcs, uint32_t function)
 {
-    listing->sorted.count = 0;
+    gprof->sorted.count = 0;
     grouped_each(arc, arcs, function)
-        vector_push(&listing->sorted, *arc);
-    sort_by(listing, compare_arcs);
+        vector_push(&gprof->sorted, *arc);
+    sort_by(gprof, compare_arcs);
 }
 
-static void print_function(struct listing *listing, const struct entry *entry)
+static void print_function(struct gprof_report *gprof, const struct gprof_entry *entry)
 {
-    sort_arcs(listing, &listing->graph.graph.incoming, entry->id);
-    if (!listing->sorted.count)
-        fprintf(listing->file, "%49s<spontaneous>\n", "");
-    vector_each(arc, &listing->sorted)
-        print_arc(listing, *arc, true);
+    sort_arcs(gprof, &gprof->graph.graph.incoming, entry->id);
+    if (!gprof->sorted.count)
+        fprintf(gprof->file, "%49s<spontaneous>\n", "");
+    vector_each(arc, &gprof->sorted)
+        print_arc(gprof, *arc, true);
 
-    print_main_figures(listing, entry);
-    print_name(listing, entry->id);
+    print_main_figures(gprof, entry);
+    print_name(gprof, entry->id);
 
-    sort_arcs(listing, &listing->graph.graph.outgoing, entry->id);
-    for (size_t i = listing->sorted.count; i-- > 0;)
-        print_arc(listing, listing->sorted.items[i], false);
+    sort_arcs(gprof, &gprof->graph.graph.outgoing, entry->id);
+    for (size_t i = gprof->sorted.count; i-- > 0;)
+        print_arc(gprof, gprof->sorted.items[i], false);
 }
 
 static int compare_indexes(const void *left, const void *right, void *context)
@@ -279,44 +279,44 @@ static int compare_indexes(const void *left, const void *right, void *context)
     return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-static void print_cycle(struct listing *listing, const struct entry *entry)
+static void print_cycle(struct gprof_report *gprof, const struct gprof_entry *entry)
 {
-    print_main_figures(listing, entry);
-    fprintf(listing->file, "<cycle %" PRIu32 " as a whole> [%td]\n", listing->cycles[entry->id],
-            entry - listing->entries.items + 1);
+    print_main_figures(gprof, entry);
+    fprintf(gprof->file, "<cycle %" PRIu32 " as a whole> [%td]\n", gprof->cycles[entry->id],
+            entry - gprof->entries.items + 1);
 
-    listing->sorted.count = 0;
-    grouped_each(function, &listing->graph.graph.members, entry->id)
-        vector_push(&listing->sorted, listing->indexes[*function] - 1);
-    sort_by(listing, compare_indexes);
+    gprof->sorted.count = 0;
+    grouped_each(function, &gprof->graph.graph.members, entry->id)
+        vector_push(&gprof->sorted, gprof->indexes[*function] - 1);
+    sort_by(gprof, compare_indexes);
 
-    vector_each(index, &listing->sorted) {
-        const struct entry *member = entry_at(listing, index);
-        fprintf(listing->file, "%12s", "");
-        print_times(listing, member->figures);
-        print_calls(listing, member->figures, true);
-        fputs("    ", listing->file);
-        print_name(listing, member->id);
+    vector_each(index, &gprof->sorted) {
+        const struct gprof_entry *member = entry_at(gprof, index);
+        fprintf(gprof->file, "%12s", "");
+        print_times(gprof, member->figures);
+        print_calls(gprof, member->figures, true);
+        fputs("    ", gprof->file);
+        print_name(gprof, member->id);
     }
 }
 
-static void print_graph(struct listing *listing)
+static void print_graph(struct gprof_report *gprof)
 {
-    FILE *file = listing->file;
+    FILE *file = gprof->file;
 
     fputs("\f\n\t\t\tCall graph\n\n\n", file);
-    if (listing->catalog->offers & OFFERS_ESTIMATES)
+    if (gprof->catalog->capabilities & HAS_ESTIMATES)
         fputs("Time along arcs is an estimate: it is shared out by call count.\n\n", file);
-    else if (!has_calls(listing))
+    else if (!has_calls(gprof))
         fputs("Calls were not counted: \"called\" is how much was sampled along each arc.\n\n",
               file);
     fputs("index % time    self  children    called     name\n", file);
 
-    vector_each(entry, &listing->entries) {
+    vector_each(entry, &gprof->entries) {
         if (entry->name)
-            print_function(listing, entry);
+            print_function(gprof, entry);
         else
-            print_cycle(listing, entry);
+            print_cycle(gprof, entry);
         fputs(SEPARATOR, file);
     }
     fputs("\f\n", file);
@@ -324,74 +324,74 @@ static void print_graph(struct listing *listing)
 
 static int compare_names(const void *left, const void *right, void *context)
 {
-    const struct entry *a = entry_at(context, left);
-    const struct entry *b = entry_at(context, right);
+    const struct gprof_entry *a = entry_at(context, left);
+    const struct gprof_entry *b = entry_at(context, right);
 
     return a->name && b->name ? strcmp(a->name, b->name) : COMPARE(!a->name, !b->name);
 }
 
-static void print_index(struct listing *listing)
+static void print_index(struct gprof_report *gprof)
 {
-    size_t count = listing->entries.count;
+    size_t count = gprof->entries.count;
     size_t lines = (count + INDEX_COLUMNS - 1) / INDEX_COLUMNS;
 
-    for (listing->sorted.count = 0; listing->sorted.count < count;)
-        vector_push(&listing->sorted, (uint32_t)listing->sorted.count);
-    sort_by(listing, compare_names);
+    for (gprof->sorted.count = 0; gprof->sorted.count < count;)
+        vector_push(&gprof->sorted, (uint32_t)gprof->sorted.count);
+    sort_by(gprof, compare_names);
 
-    fputs("Index by function name\n\n", listing->file);
+    fputs("Index by function name\n\n", gprof->file);
     for (size_t line = 0; line < lines; line++) {
         for (size_t i = line; i < count; i += lines) {
-            const struct entry *entry = entry_at(listing, &listing->sorted.items[i]);
+            const struct gprof_entry *entry = entry_at(gprof, &gprof->sorted.items[i]);
             char index[16];
             char cycle[24];
 
-            snprintf(index, sizeof(index), "[%" PRIu32 "]", listing->sorted.items[i] + 1);
+            snprintf(index, sizeof(index), "[%" PRIu32 "]", gprof->sorted.items[i] + 1);
             if (!entry->name)
-                snprintf(cycle, sizeof(cycle), "<cycle %" PRIu32 ">", listing->cycles[entry->id]);
-            fprintf(listing->file, "%6s %-*s", index, i + lines < count ? INDEX_NAME_WIDTH : 0,
+                snprintf(cycle, sizeof(cycle), "<cycle %" PRIu32 ">", gprof->cycles[entry->id]);
+            fprintf(gprof->file, "%6s %-*s", index, i + lines < count ? INDEX_NAME_WIDTH : 0,
                     entry->name ? entry->name : cycle);
         }
-        fputc('\n', listing->file);
+        fputc('\n', gprof->file);
     }
 }
 
 /* Seconds, wherever the profile knows what a sample is worth. */
-static void choose_unit(struct listing *listing, const struct profile *profile)
+static void choose_unit(struct gprof_report *gprof, const struct profile *profile)
 {
     const struct catalog *catalog = profile->catalog;
     bool has_period = catalog->unit == UNIT_SAMPLES && catalog->weight_unit == UNIT_NANOSECONDS;
 
-    listing->total = (double)profile->total;
-    listing->unit =
+    gprof->total = (double)profile->total;
+    gprof->unit =
         has_period || catalog->unit == UNIT_NANOSECONDS ? "seconds" : unit_name(catalog->unit);
-    listing->scale = has_period ? (double)profile->weight / MAX(listing->total, 1) / SECOND
-                     : catalog->unit == UNIT_NANOSECONDS ? 1.0 / SECOND
-                                                         : 1;
+    gprof->scale = has_period ? (double)profile->weight / MAX(gprof->total, 1) / SECOND
+                   : catalog->unit == UNIT_NANOSECONDS ? 1.0 / SECOND
+                                                       : 1;
 }
 
 bool report_gprof(const struct report *report, const struct output *output, struct error *error)
 {
     const struct profile *profile = report->whole.profile;
-    struct listing listing = {.file = output->file, .catalog = profile->catalog};
+    struct gprof_report gprof = {.file = output->file, .catalog = profile->catalog};
     if (report->is_grouped) {
         error_set(error, "gprof's layout has no place for groups");
         return error_advise(error, "leave out --by, or pick one with --thread or --phase");
     }
 
-    choose_unit(&listing, profile);
-    call_graph_build(&listing.graph, profile);
-    make_entries(&listing, &report->whole.rows);
-    print_flat(&listing, report);
-    print_graph(&listing);
-    print_index(&listing);
+    choose_unit(&gprof, profile);
+    call_graph_build(&gprof.graph, profile);
+    make_entries(&gprof, &report->whole.rows);
+    print_flat(&gprof, report);
+    print_graph(&gprof);
+    print_index(&gprof);
 
-    vector_each(entry, &listing.entries)
+    vector_each(entry, &gprof.entries)
         free(entry->name);
-    vector_free(&listing.entries);
-    vector_free(&listing.sorted);
-    free(listing.indexes);
-    free(listing.cycles);
-    call_graph_free(&listing.graph);
+    vector_free(&gprof.entries);
+    vector_free(&gprof.sorted);
+    free(gprof.indexes);
+    free(gprof.cycles);
+    call_graph_free(&gprof.graph);
     return true;
 }

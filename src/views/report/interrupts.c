@@ -14,17 +14,17 @@ struct handler {
     uint64_t max;
 };
 
-struct run {
+struct handler_run {
     size_t handler; /* plus 1; 0 for a frame that is no handler, or whose entry was not seen */
     uint64_t start;
     uint64_t interrupted;
     bool is_stamped;
 };
 
-typedef VECTOR(struct run) run_stack;
+typedef VECTOR(struct handler_run) run_stack;
 
 struct interrupts {
-    struct aspect aspect;
+    struct report_section section;
     VECTOR(struct handler) handlers;
     struct map indexes;       /* from a number and a function to 1 + a handler */
     VECTOR(run_stack) stacks; /* by thread */
@@ -37,23 +37,24 @@ static bool is_stamped(const struct detail *detail)
            detail_value(detail, INTERRUPT_STAMP_UNIT) < UNITS;
 }
 
-static struct run begin_run(struct interrupts *interrupts, const struct event *event,
-                            const struct detail *detail)
+static struct handler_run begin_run(struct interrupts *interrupts, const struct event *event,
+                                    const struct detail *detail)
 {
     if (event->kind != EVENT_ENTER || !detail)
-        return (struct run){0};
+        return (struct handler_run){0};
 
     struct handler fresh = {detail_value(detail, INTERRUPT_NUMBER), event->id, .min = UINT64_MAX};
     size_t index = map_index(&interrupts->indexes, fresh.number << 32 | fresh.function,
                              &interrupts->handlers, fresh);
 
     interrupts->handlers.items[index].count++;
-    return (struct run){1 + index, detail_value(detail, INTERRUPT_STAMP), 0, is_stamped(detail)};
+    return (struct handler_run){1 + index, detail_value(detail, INTERRUPT_STAMP), 0,
+                                is_stamped(detail)};
 }
 
 static void end_run(struct interrupts *interrupts, run_stack *stack, const struct detail *detail)
 {
-    struct run run = stack->items[--stack->count];
+    struct handler_run run = stack->items[--stack->count];
     uint64_t end = detail_value(detail, INTERRUPT_STAMP);
     if (!run.is_stamped || !is_stamped(detail) || end < run.start)
         return;
@@ -72,7 +73,7 @@ static void end_run(struct interrupts *interrupts, run_stack *stack, const struc
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
-    struct interrupts *interrupts = CONTAINER_OF(sink, struct interrupts, aspect.sink);
+    struct interrupts *interrupts = CONTAINER_OF(sink, struct interrupts, section.sink);
     run_stack *stack = vector_reach(&interrupts->stacks, batch->thread);
     (void)error;
 
@@ -95,10 +96,10 @@ static int compare_handlers(const void *left, const void *right)
     return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->number, b->number);
 }
 
-static void finish(struct aspect *aspect, const struct profile *profile)
+static void finish(struct report_section *section, const struct profile *profile)
 {
     (void)profile;
-    vector_sort(&CONTAINER_OF(aspect, struct interrupts, aspect)->handlers, compare_handlers);
+    vector_sort(&CONTAINER_OF(section, struct interrupts, section)->handlers, compare_handlers);
 }
 
 static double mean_of(const struct handler *handler)
@@ -106,9 +107,10 @@ static double mean_of(const struct handler *handler)
     return (double)handler->latencies / (double)MAX(handler->timed, 1);
 }
 
-static void put_handlers(struct aspect *aspect, const struct report_part *whole, struct json *json)
+static void put_handlers(struct report_section *section, const struct report_part *whole,
+                         struct json *json)
 {
-    const struct interrupts *interrupts = CONTAINER_OF(aspect, struct interrupts, aspect);
+    const struct interrupts *interrupts = CONTAINER_OF(section, struct interrupts, section);
     struct spare_name spare;
 
     json_open_array(json, "interrupts");
@@ -133,50 +135,50 @@ static void put_handlers(struct aspect *aspect, const struct report_part *whole,
     json_close(json);
 }
 
-static void add_times(struct grid *grid, const struct handler *handler, enum unit unit)
+static void add_times(struct table *table, const struct handler *handler, enum unit unit)
 {
     double latencies[] = {(double)handler->min, mean_of(handler), (double)handler->max};
 
-    grid_add(grid, units_count(handler->timed).text);
-    grid_add(grid, handler->timed ? figure_with_unit((double)handler->time, unit).text : NULL);
+    table_add(table, units_count(handler->timed).text);
+    table_add(table, handler->timed ? figure_with_unit((double)handler->time, unit).text : NULL);
     for (size_t i = 0; i < COUNT_OF(latencies); i++)
-        grid_add(grid, handler->timed ? figure_amount(latencies[i], unit).text : NULL);
+        table_add(table, handler->timed ? figure_amount(latencies[i], unit).text : NULL);
 }
 
-static void print_handlers(struct aspect *aspect, const struct report_part *whole,
+static void print_handlers(struct report_section *section, const struct report_part *whole,
                            const struct output *output)
 {
     static const char *const time_titles[] = {"timed", "time", "min latency", "mean", "max"};
-    const struct interrupts *interrupts = CONTAINER_OF(aspect, struct interrupts, aspect);
+    const struct interrupts *interrupts = CONTAINER_OF(section, struct interrupts, section);
     bool has_times = interrupts->unit != UNITS;
-    struct grid grid = {0};
+    struct table table = {0};
     if (!interrupts->handlers.count)
         return;
 
-    grid_add_figure_column(&grid, "runs");
+    table_add_figure_column(&table, "runs");
     for (size_t i = 0; has_times && i < COUNT_OF(time_titles); i++)
-        grid_add_figure_column(&grid, time_titles[i]);
-    grid_add_text_column(&grid, "exception");
-    grid_add_text_column(&grid, "handler");
+        table_add_figure_column(&table, time_titles[i]);
+    table_add_text_column(&table, "exception");
+    table_add_text_column(&table, "handler");
 
     vector_each(handler, &interrupts->handlers) {
-        grid_add(&grid, units_count(handler->count).text);
+        table_add(&table, units_count(handler->count).text);
         if (has_times)
-            add_times(&grid, handler, interrupts->unit);
-        grid_add(&grid, interrupt_name(handler->number).text);
-        grid_add_function(&grid, whole->profile->catalog, handler->function, "");
+            add_times(&table, handler, interrupts->unit);
+        table_add(&table, interrupt_name(handler->number).text);
+        table_add_function(&table, whole->profile->catalog, handler->function, "");
     }
 
     fputc('\n', output->file);
-    grid_finish(&grid, output);
+    table_finish(&table, output);
     output_line(output, INK_FAINT, "%s",
                 has_times ? "latency is from entry to exit; time leaves out nested handlers"
                           : "no run has a timestamp at both ends, so times are not known");
 }
 
-static void free_interrupts(struct aspect *aspect)
+static void free_interrupts(struct report_section *section)
 {
-    struct interrupts *interrupts = CONTAINER_OF(aspect, struct interrupts, aspect);
+    struct interrupts *interrupts = CONTAINER_OF(section, struct interrupts, section);
 
     vector_each(stack, &interrupts->stacks)
         vector_free(stack);
@@ -186,19 +188,19 @@ static void free_interrupts(struct aspect *aspect)
     free(interrupts);
 }
 
-struct aspect *interrupts_aspect(const struct aspect_setting *setting)
+struct report_section *interrupts_section(const struct report_section_setting *setting)
 {
-    if (!(setting->catalog->offers & OFFERS_INTERRUPTS))
+    if (!(setting->catalog->capabilities & HAS_INTERRUPTS))
         return NULL;
 
     struct interrupts *interrupts = memory_new(struct interrupts);
     interrupts->unit = UNITS;
-    interrupts->aspect = (struct aspect){
+    interrupts->section = (struct report_section){
         .sink.take = take_batch,
         .finish = finish,
         .put_keys = put_handlers,
         .print_section = print_handlers,
         .free = free_interrupts,
     };
-    return &interrupts->aspect;
+    return &interrupts->section;
 }

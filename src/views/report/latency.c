@@ -11,7 +11,7 @@
 #define BAR_WIDTH 40
 
 struct latency_view {
-    struct aspect aspect;
+    struct report_section section;
     struct catalog *catalog;
     struct latencies latencies;
     char *remark;
@@ -26,43 +26,45 @@ static const struct {
     [OUTCOME_BLOCKED] = {"blocked", "still blocked"},
 };
 
-static struct latency_view *view_of(struct aspect *aspect)
+static struct latency_view *view_of(struct report_section *section)
 {
-    return CONTAINER_OF(aspect, struct latency_view, aspect);
+    return CONTAINER_OF(section, struct latency_view, section);
 }
 
-static const struct latency *latency_of(struct aspect *aspect, const struct report_part *part,
-                                        const struct row *row)
+static const struct latency *latency_of(struct report_section *section,
+                                        const struct report_part *part, const struct row *row)
 {
-    return latencies_find(&view_of(aspect)->latencies, part->grouping, part->thread, row->function);
+    return latencies_find(&view_of(section)->latencies, part->grouping, part->thread,
+                          row->function);
 }
 
 /* NAN stands for a figure that is not known. */
-struct spread {
+struct latency_spread {
     double deviation;
     double relative_error;
     double p50;
     double p99;
 };
 
-static struct spread spread_of(const struct latency *latency)
+static struct latency_spread spread_of(const struct latency *latency)
 {
     if (!latency || !latency_timed(latency))
-        return (struct spread){NAN, NAN, NAN, NAN};
-    return (struct spread){latency_deviation(latency), latency_relative_error(latency),
-                           latency_percentile(latency, 50), latency_percentile(latency, 99)};
+        return (struct latency_spread){NAN, NAN, NAN, NAN};
+    return (struct latency_spread){latency_deviation(latency), latency_relative_error(latency),
+                                   latency_percentile(latency, 50),
+                                   latency_percentile(latency, 99)};
 }
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     (void)error;
-    latencies_take(&CONTAINER_OF(sink, struct latency_view, aspect.sink)->latencies, batch);
+    latencies_take(&CONTAINER_OF(sink, struct latency_view, section.sink)->latencies, batch);
     return true;
 }
 
-static void finish(struct aspect *aspect, const struct profile *profile)
+static void finish(struct report_section *section, const struct profile *profile)
 {
-    struct latency_view *view = view_of(aspect);
+    struct latency_view *view = view_of(section);
 
     latencies_add_up(&view->latencies, profile->tree->grouping);
     if (view->latencies.lacks_details)
@@ -75,9 +77,10 @@ static uint64_t whole_number(double number)
 }
 
 /* The tree's mean is over all calls, and ours over those that have a duration. */
-static void amend_row(struct aspect *aspect, const struct report_part *part, struct row *row)
+static void amend_row(struct report_section *section, const struct report_part *part,
+                      struct row *row)
 {
-    const struct latency *latency = latency_of(aspect, part, row);
+    const struct latency *latency = latency_of(section, part, row);
     row->has_results = latency;
     if (!latency || !latency_timed(latency))
         return;
@@ -117,11 +120,11 @@ static void put_percentile(struct json *json, const char *key, double duration)
     json_count_if(json, key, !isnan(duration), isnan(duration) ? 0 : whole_number(duration));
 }
 
-static void put_row(struct aspect *aspect, const struct report_part *part, const struct row *row,
-                    struct json *json)
+static void put_row(struct report_section *section, const struct report_part *part,
+                    const struct row *row, struct json *json)
 {
-    const struct latency *latency = latency_of(aspect, part, row);
-    struct spread spread = spread_of(latency);
+    const struct latency *latency = latency_of(section, part, row);
+    struct latency_spread spread = spread_of(latency);
 
     json_count_if(json, "errors", latency, latency ? latency->failures : 0);
     json_number(json, "stddev", spread.deviation);
@@ -152,11 +155,11 @@ static void append_count(char **text, uint64_t count, const char *what)
     free(phrase);
 }
 
-static const char *remark(struct aspect *aspect, const struct report_part *part,
+static const char *remark(struct report_section *section, const struct report_part *part,
                           const struct row *row)
 {
-    const struct latency *latency = latency_of(aspect, part, row);
-    char **text = &view_of(aspect)->remark;
+    const struct latency *latency = latency_of(section, part, row);
+    char **text = &view_of(section)->remark;
     if (!latency)
         return NULL;
 
@@ -172,11 +175,11 @@ static const char *remark(struct aspect *aspect, const struct report_part *part,
     return *text;
 }
 
-static void put_csv(struct aspect *aspect, const struct report_part *part, const struct row *row,
-                    FILE *file)
+static void put_csv(struct report_section *section, const struct report_part *part,
+                    const struct row *row, FILE *file)
 {
-    const struct latency *latency = latency_of(aspect, part, row);
-    struct spread spread = spread_of(latency);
+    const struct latency *latency = latency_of(section, part, row);
+    struct latency_spread spread = spread_of(latency);
 
     output_cell(file, 0, latency ? (double)latency->failures : NAN);
     output_cell(file, 1, spread.deviation);
@@ -185,60 +188,60 @@ static void put_csv(struct aspect *aspect, const struct report_part *part, const
     output_cell(file, 0, round(spread.p99));
 }
 
-static void add_duration(struct grid *grid, double duration, enum unit unit)
+static void add_duration(struct table *table, double duration, enum unit unit)
 {
-    grid_add(grid, isfinite(duration) ? figure_amount(round(duration), unit).text : NULL);
+    table_add(table, isfinite(duration) ? figure_amount(round(duration), unit).text : NULL);
 }
 
-static void add_row(struct grid *grid, struct aspect *aspect, const struct report_part *part,
-                    const struct row *row)
+static void add_row(struct table *table, struct report_section *section,
+                    const struct report_part *part, const struct row *row)
 {
     const struct catalog *catalog = part->profile->catalog;
-    const struct latency *latency = latency_of(aspect, part, row);
-    struct spread spread = spread_of(latency);
+    const struct latency *latency = latency_of(section, part, row);
+    struct latency_spread spread = spread_of(latency);
     struct spare_name spare;
     char error[32];
 
     snprintf(error, sizeof(error), "%.1f%%", 100 * spread.relative_error);
-    add_duration(grid, (double)row->self, catalog->unit);
-    grid_add(grid, figure_share(row->self, part->total).text);
-    grid_add(grid, units_count(row->calls).text);
-    grid_add(grid, latency ? units_count(latency->failures).text : NULL);
-    add_duration(grid, row->timed ? row_mean(row) : NAN, catalog->unit);
-    grid_add(grid, isfinite(spread.relative_error) ? error : NULL);
-    add_duration(grid, spread.deviation, catalog->unit);
-    add_duration(grid, row->timed ? (double)row->min : NAN, catalog->unit);
-    add_duration(grid, spread.p50, catalog->unit);
-    add_duration(grid, spread.p99, catalog->unit);
-    add_duration(grid, row->timed ? (double)row->max : NAN, catalog->unit);
-    grid_add(grid, catalog_function_name(catalog, row->function, &spare));
-    vector_last(&grid->cells)->aside = text_copy(remark(aspect, part, row));
+    add_duration(table, (double)row->self, catalog->unit);
+    table_add(table, figure_share(row->self, part->total).text);
+    table_add(table, units_count(row->calls).text);
+    table_add(table, latency ? units_count(latency->failures).text : NULL);
+    add_duration(table, row->timed ? row_mean(row) : NAN, catalog->unit);
+    table_add(table, isfinite(spread.relative_error) ? error : NULL);
+    add_duration(table, spread.deviation, catalog->unit);
+    add_duration(table, row->timed ? (double)row->min : NAN, catalog->unit);
+    add_duration(table, spread.p50, catalog->unit);
+    add_duration(table, spread.p99, catalog->unit);
+    add_duration(table, row->timed ? (double)row->max : NAN, catalog->unit);
+    table_add(table, catalog_function_name(catalog, row->function, &spare));
+    vector_last(&table->cells)->aside = text_copy(remark(section, part, row));
 }
 
-static void print_table(struct aspect *aspect, const struct report_part *part,
+static void print_table(struct report_section *section, const struct report_part *part,
                         const struct row *rows, size_t count, const struct output *output)
 {
     static const char *const titles[] = {"total",  "share", "calls", "errors", "mean", "rse",
                                          "stddev", "min",   "p50",   "p99",    "max"};
-    struct grid grid = {0};
+    struct table table = {0};
 
     for (size_t i = 0; i < COUNT_OF(titles); i++)
-        grid_add_figure_column(&grid, titles[i]);
-    grid_add_text_column(&grid, "syscall");
+        table_add_figure_column(&table, titles[i]);
+    table_add_text_column(&table, "syscall");
     for (size_t i = 0; i < count; i++)
-        add_row(&grid, aspect, part, &rows[i]);
-    grid_finish(&grid, output);
+        add_row(&table, section, part, &rows[i]);
+    table_finish(&table, output);
 }
 
 /* Among functions, these calls keep the usual columns, and get a table of their own below. */
-static bool print_rows(struct aspect *aspect, const struct report *report,
+static bool print_rows(struct report_section *section, const struct report *report,
                        const struct report_part *part, const struct output *output)
 {
     size_t shown = report_shown(report, part);
-    if (part->profile->catalog->offers & OFFERS_STACKS)
+    if (part->profile->catalog->capabilities & HAS_STACKS)
         return false;
 
-    print_table(aspect, part, part->rows.items, shown, output);
+    print_table(section, part, part->rows.items, shown, output);
     if (shown < part->rows.count)
         output_line(output, INK_FAINT, "and %s more; --limit 0 shows all",
                     units_count(part->rows.count - shown).text);
@@ -252,7 +255,7 @@ static void print_histogram(const struct latency *latency, const char *name, enu
     uint64_t largest = 0;
     size_t first = LATENCY_OCTAVES;
     size_t last = 0;
-    struct grid grid = {0};
+    struct table table = {0};
 
     latency_count_octaves(latency, counts);
     for (size_t i = 0; i < LATENCY_OCTAVES; i++) {
@@ -262,41 +265,41 @@ static void print_histogram(const struct latency *latency, const char *name, enu
     }
 
     char *title = escape_text(name, ESCAPE_PLAIN);
-    grid_add_figure_column(&grid, "under");
-    grid_add_figure_column(&grid, "calls");
-    grid_add_text_column(&grid, title);
+    table_add_figure_column(&table, "under");
+    table_add_figure_column(&table, "calls");
+    table_add_text_column(&table, title);
     for (size_t i = first; i <= last; i++) {
         char bar[BAR_WIDTH + 1] = {0};
         memset(bar, '#', (size_t)ceil((double)counts[i] / (double)largest * BAR_WIDTH));
-        add_duration(&grid, (double)octave_start(i + 1), unit);
-        grid_add(&grid, units_count(counts[i]).text);
-        grid_add(&grid, bar);
+        add_duration(&table, (double)octave_start(i + 1), unit);
+        table_add(&table, units_count(counts[i]).text);
+        table_add(&table, bar);
     }
     fputc('\n', output->file);
-    grid_finish(&grid, output);
+    table_finish(&table, output);
     free(title);
 }
 
-static void print_section(struct aspect *aspect, const struct report_part *whole,
+static void print_section(struct report_section *section, const struct report_part *whole,
                           const struct output *output)
 {
     const struct catalog *catalog = whole->profile->catalog;
-    size_t most = catalog->offers & OFFERS_STACKS ? MOST_SECTION_ROWS : MOST_HISTOGRAMS;
+    size_t most = catalog->capabilities & HAS_STACKS ? MOST_SECTION_ROWS : MOST_HISTOGRAMS;
     row_list rows = {0};
 
     vector_each(row, &whole->rows) {
-        const struct latency *latency = latency_of(aspect, whole, row);
-        if (latency && latency_timed(latency) > !(catalog->offers & OFFERS_STACKS))
+        const struct latency *latency = latency_of(section, whole, row);
+        if (latency && latency_timed(latency) > !(catalog->capabilities & HAS_STACKS))
             vector_push(&rows, *row);
     }
 
-    if (rows.count && catalog->offers & OFFERS_STACKS) {
+    if (rows.count && catalog->capabilities & HAS_STACKS) {
         fputc('\n', output->file);
-        print_table(aspect, whole, rows.items, MIN(rows.count, most), output);
+        print_table(section, whole, rows.items, MIN(rows.count, most), output);
     } else {
         for (size_t i = 0; i < MIN(rows.count, most); i++) {
             struct spare_name spare;
-            print_histogram(latency_of(aspect, whole, &rows.items[i]),
+            print_histogram(latency_of(section, whole, &rows.items[i]),
                             catalog_function_name(catalog, rows.items[i].function, &spare),
                             catalog->unit, output);
         }
@@ -306,24 +309,24 @@ static void print_section(struct aspect *aspect, const struct report_part *whole
     vector_free(&rows);
 }
 
-static void free_view(struct aspect *aspect)
+static void free_view(struct report_section *section)
 {
-    struct latency_view *view = view_of(aspect);
+    struct latency_view *view = view_of(section);
 
     latencies_free(&view->latencies);
     free(view->remark);
     free(view);
 }
 
-struct aspect *latency_aspect(const struct aspect_setting *setting)
+struct report_section *latency_section(const struct report_section_setting *setting)
 {
-    if (!(setting->catalog->offers & OFFERS_RESULTS))
+    if (!(setting->catalog->capabilities & HAS_RESULTS))
         return NULL;
 
     struct latency_view *view = memory_new(struct latency_view);
     view->catalog = setting->catalog;
     view->latencies = (struct latencies){setting->catalog, setting->is_raw};
-    view->aspect = (struct aspect){
+    view->section = (struct report_section){
         .sink.take = take_batch,
         .finish = finish,
         .amend_row = amend_row,
@@ -335,5 +338,5 @@ struct aspect *latency_aspect(const struct aspect_setting *setting)
         .print_section = print_section,
         .free = free_view,
     };
-    return &view->aspect;
+    return &view->section;
 }

@@ -4,17 +4,17 @@
 
 #include <inttypes.h>
 
-struct line {
+struct pcsampl_line {
     char *name;
     uint64_t self;
 };
 
-typedef VECTOR(struct line) line_list;
+typedef VECTOR(struct pcsampl_line) line_list;
 
 static int compare_lines(const void *left, const void *right)
 {
-    const struct line *a = left;
-    const struct line *b = right;
+    const struct pcsampl_line *a = left;
+    const struct pcsampl_line *b = right;
 
     return a->self != b->self ? COMPARE(b->self, a->self) : strcmp(a->name, b->name);
 }
@@ -27,7 +27,7 @@ static line_list gather_lines(const struct profile *profile)
     struct map indexes = {0}; /* from a name to 1 + its line */
     line_list lines = {0};
 
-    vector_push(&lines, (struct line){text_copy("*SLEEP*")});
+    vector_push(&lines, (struct pcsampl_line){text_copy("*SLEEP*")});
     map_put(&indexes, map_key_of_text(0, SLEEP_LABEL), 1);
     for (size_t i = 0; i < profile->tree->nodes.count; i++) {
         const struct tree_node *node = &nodes[i];
@@ -39,8 +39,8 @@ static line_list gather_lines(const struct profile *profile)
 
         struct spare_name spare;
         const char *name = catalog_function_name(catalog, node->function, &spare);
-        size_t index =
-            map_index(&indexes, map_key_of_text(0, name), &lines, (struct line){text_copy(name)});
+        size_t index = map_index(&indexes, map_key_of_text(0, name), &lines,
+                                 (struct pcsampl_line){text_copy(name)});
         lines.items[index].self += profile->paths[i].self;
     }
 
@@ -53,7 +53,7 @@ bool report_pcsampl(const struct report *report, const struct output *output, st
 {
     const struct profile *profile = report->whole.profile;
 
-    if (!(profile->catalog->offers & OFFERS_SAMPLES)) {
+    if (!(profile->catalog->capabilities & HAS_SAMPLES)) {
         error_set(error, "pcsampl's table is of samples, and this profile has none");
         return error_advise(error, "use --format table, json or csv");
     }

@@ -3,11 +3,12 @@
 #include "views/render/table.h"
 #include "views/report/report.h"
 
-static void put_phases(struct aspect *aspect, const struct report_part *whole, struct json *json)
+static void put_phases(struct report_section *section, const struct report_part *whole,
+                       struct json *json)
 {
     const struct catalog *catalog = whole->profile->catalog;
     phase_summary_list phases = phases_summarise(catalog);
-    (void)aspect;
+    (void)section;
 
     json_open_array(json, "phases");
     vector_each(phase, &phases) {
@@ -27,43 +28,43 @@ static void put_phases(struct aspect *aspect, const struct report_part *whole, s
     vector_free(&phases);
 }
 
-static void print_phases(struct aspect *aspect, const struct report_part *whole,
+static void print_phases(struct report_section *section, const struct report_part *whole,
                          const struct output *output)
 {
     const struct catalog *catalog = whole->profile->catalog;
-    struct grid grid = {0};
-    (void)aspect;
+    struct table table = {0};
+    (void)section;
     if (!catalog->phases.count)
         return;
 
-    grid_add_figure_column(&grid, "runs");
-    grid_add_figure_column(&grid, "elapsed");
-    grid_add_figure_column(&grid, "min");
-    grid_add_figure_column(&grid, "median");
-    grid_add_figure_column(&grid, "max");
-    grid_add_text_column(&grid, "phase");
+    table_add_figure_column(&table, "runs");
+    table_add_figure_column(&table, "elapsed");
+    table_add_figure_column(&table, "min");
+    table_add_figure_column(&table, "median");
+    table_add_figure_column(&table, "max");
+    table_add_text_column(&table, "phase");
 
     phase_summary_list phases = phases_summarise(catalog);
     vector_each(phase, &phases) {
         enum unit unit = phase->unit;
 
-        grid_add(&grid, units_count(phase->count).text);
-        grid_add(&grid, figure_with_unit((double)phase->total, unit).text);
-        grid_add(&grid, figure_amount((double)phase->min, unit).text);
-        grid_add(&grid, figure_amount((double)phase->median, unit).text);
-        grid_add(&grid, figure_amount((double)phase->max, unit).text);
-        grid_add(&grid, phase->name);
+        table_add(&table, units_count(phase->count).text);
+        table_add(&table, figure_with_unit((double)phase->total, unit).text);
+        table_add(&table, figure_amount((double)phase->min, unit).text);
+        table_add(&table, figure_amount((double)phase->median, unit).text);
+        table_add(&table, figure_amount((double)phase->max, unit).text);
+        table_add(&table, phase->name);
     }
     vector_free(&phases);
 
     fputc('\n', output->file);
-    grid_finish(&grid, output);
+    table_finish(&table, output);
 }
 
-struct aspect *phases_aspect(const struct aspect_setting *setting)
+struct report_section *phases_section(const struct report_section_setting *setting)
 {
-    static struct aspect aspect = {.put_keys = put_phases, .print_section = print_phases};
+    static struct report_section section = {.put_keys = put_phases, .print_section = print_phases};
 
     (void)setting;
-    return &aspect;
+    return &section;
 }

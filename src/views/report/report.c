@@ -2,22 +2,23 @@
 
 static void amend_rows(struct report_part *part)
 {
-    vector_each(aspect, part->aspects) {
-        for (size_t i = 0; (*aspect)->amend_row && i < part->rows.count; i++)
-            (*aspect)->amend_row(*aspect, part, &part->rows.items[i]);
+    vector_each(section, part->sections) {
+        for (size_t i = 0; (*section)->amend_row && i < part->rows.count; i++)
+            (*section)->amend_row(*section, part, &part->rows.items[i]);
     }
 }
 
 /* Of the whole profile, if the group is null. */
 static struct report_part make_part(const struct report *report, const struct profile *profile,
-                                    const aspect_list *aspects, const struct tree_group *group)
+                                    const report_section_list *sections,
+                                    const struct tree_group *group)
 {
     uint32_t root = group ? group->root : NO_NODE;
     struct report_part part = {
         .thread = group ? group->thread : 0,
         .grouping = group ? profile->tree->grouping : GROUP_NOTHING,
         .profile = profile,
-        .aspects = aspects,
+        .sections = sections,
         .rows = flat_rows(profile, root),
         .total = root == NO_NODE ? profile->total : profile->paths[root].total,
     };
@@ -42,11 +43,12 @@ static int compare_parts(const void *left, const void *right)
     return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->thread, b->thread);
 }
 
-void report_fill(struct report *report, const struct profile *profile, const aspect_list *aspects)
+void report_fill(struct report *report, const struct profile *profile,
+                 const report_section_list *sections)
 {
     enum grouping grouping = profile->tree->grouping;
 
-    report->whole = make_part(report, profile, aspects, NULL);
+    report->whole = make_part(report, profile, sections, NULL);
     if (grouping == GROUP_NOTHING || !report->is_grouped)
         return;
 
@@ -54,7 +56,7 @@ void report_fill(struct report *report, const struct profile *profile, const asp
         if (profile->paths[group->root].first_child == NO_NODE)
             continue;
 
-        struct report_part part = make_part(report, profile, aspects, group);
+        struct report_part part = make_part(report, profile, sections, group);
         part.title = label_of_thread(profile->catalog, group->thread, grouping == GROUP_PROCESS);
         vector_push(&report->groups, part);
     }
@@ -62,9 +64,9 @@ void report_fill(struct report *report, const struct profile *profile, const asp
 }
 
 void report_add_phase(struct report *report, const char *name, const struct profile *profile,
-                      const aspect_list *aspects)
+                      const report_section_list *sections)
 {
-    struct report_part part = make_part(report, profile, aspects, NULL);
+    struct report_part part = make_part(report, profile, sections, NULL);
 
     part.title = text_format("phase %s", name);
     part.phase = name;
@@ -88,8 +90,8 @@ size_t report_shown(const struct report *report, const struct report_part *part)
 
 bool report_knows_calls(const struct catalog *catalog, const struct row *row)
 {
-    return (catalog->offers & OFFERS_CALL_COUNTS) &&
-           (row->calls || !(catalog->offers & OFFERS_SAMPLES));
+    return (catalog->capabilities & HAS_CALL_COUNTS) &&
+           (row->calls || !(catalog->capabilities & HAS_SAMPLES));
 }
 
 bool report_interval(const struct report_part *part, const struct row *row,
@@ -98,6 +100,6 @@ bool report_interval(const struct report_part *part, const struct row *row,
     if (part->effective_samples <= 0 || !part->total)
         return false;
 
-    *interval = share_interval((double)row->self / (double)part->total, part->effective_samples);
+    *interval = wilson_interval((double)row->self / (double)part->total, part->effective_samples);
     return true;
 }

@@ -14,7 +14,7 @@ struct report_part {
     enum grouping grouping;
 
     const struct profile *profile;
-    const aspect_list *aspects; /* which heard the same events as the profile */
+    const report_section_list *sections; /* which heard the same events as the profile */
     row_list rows;
     uint64_t total;
     double effective_samples;
@@ -31,11 +31,12 @@ struct report {
 
 /* Set the first three members first. If it is grouped, it takes the groups of the profile's tree.
  */
-void report_fill(struct report *report, const struct profile *profile, const aspect_list *aspects);
+void report_fill(struct report *report, const struct profile *profile,
+                 const report_section_list *sections);
 
 /* Adds a group, from a profile of that phase alone. All three must outlive the report. */
 void report_add_phase(struct report *report, const char *name, const struct profile *profile,
-                      const aspect_list *aspects);
+                      const report_section_list *sections);
 
 void report_free(struct report *report);
 

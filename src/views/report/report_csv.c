@@ -48,9 +48,9 @@ static void put_row(FILE *file, const struct report_part *part, const struct row
     else
         fputs(",,", file);
 
-    vector_each(aspect, part->aspects) {
-        if ((*aspect)->csv_columns)
-            (*aspect)->put_csv(*aspect, part, row, file);
+    vector_each(section, part->sections) {
+        if ((*section)->csv_columns)
+            (*section)->put_csv(*section, part, row, file);
     }
     if (part->title)
         put_text(file, part->title);
@@ -71,9 +71,9 @@ bool report_csv(const struct report *report, const struct output *output, struct
     fputs("name,module,calls,self,total,mean,min,max,unit,file,line,address,"
           "interval_low,interval_high",
           file);
-    vector_each(aspect, report->whole.aspects) {
-        if ((*aspect)->csv_columns)
-            fprintf(file, ",%s", (*aspect)->csv_columns);
+    vector_each(section, report->whole.sections) {
+        if ((*section)->csv_columns)
+            fprintf(file, ",%s", (*section)->csv_columns);
     }
     fputs(report->is_grouped ? ",group\n" : "\n", file);
 

@@ -48,9 +48,9 @@ static void put_row(struct json *json, const struct report_part *part, const str
         json_null(json, "interval");
     }
 
-    vector_each(aspect, part->aspects) {
-        if ((*aspect)->put_row)
-            (*aspect)->put_row(*aspect, part, row, json);
+    vector_each(section, part->sections) {
+        if ((*section)->put_row)
+            (*section)->put_row(*section, part, row, json);
     }
     json_close(json);
 }
@@ -88,9 +88,9 @@ bool report_json(const struct report *report, const struct output *output, struc
 
     json_begin(&json, output->file);
     trust_put_profile(&json, whole->profile);
-    vector_each(aspect, whole->aspects) {
-        if ((*aspect)->put_keys)
-            (*aspect)->put_keys(*aspect, whole, &json);
+    vector_each(section, whole->sections) {
+        if ((*section)->put_keys)
+            (*section)->put_keys(*section, whole, &json);
     }
     put_rows(&json, report, whole);
 

@@ -1,42 +1,42 @@
 #include "views/report/report_section.h"
 
 /* In the order of their sections. */
-static struct aspect *(*const aspect_table[])(const struct aspect_setting *) = {
-    phases_aspect, latency_aspect,     interrupts_aspect,
-    skid_aspect,   shared_bins_aspect, cheap_calls_aspect,
+static struct report_section *(*const aspect_table[])(const struct report_section_setting *) = {
+    phases_section, latency_section,     interrupts_section,
+    skid_section,   shared_bins_section, cheap_calls_section,
 };
 
-aspect_list aspects_start(const struct aspect_setting *setting)
+report_section_list report_sections_start(const struct report_section_setting *setting)
 {
-    aspect_list aspects = {0};
+    report_section_list sections = {0};
 
     for (size_t i = 0; i < COUNT_OF(aspect_table); i++) {
-        struct aspect *aspect = aspect_table[i](setting);
-        if (aspect)
-            vector_push(&aspects, aspect);
+        struct report_section *section = aspect_table[i](setting);
+        if (section)
+            vector_push(&sections, section);
     }
-    return aspects;
+    return sections;
 }
 
-void aspects_join(const aspect_list *aspects, struct audience *audience)
+void report_sections_join(const report_section_list *sections, struct tee *tee)
 {
-    vector_each(aspect, aspects)
-        audience_add(audience, &(*aspect)->sink);
+    vector_each(section, sections)
+        tee_add(tee, &(*section)->sink);
 }
 
-void aspects_finish(const aspect_list *aspects, const struct profile *profile)
+void report_sections_finish(const report_section_list *sections, const struct profile *profile)
 {
-    vector_each(aspect, aspects) {
-        if ((*aspect)->finish)
-            (*aspect)->finish(*aspect, profile);
+    vector_each(section, sections) {
+        if ((*section)->finish)
+            (*section)->finish(*section, profile);
     }
 }
 
-void aspects_free(aspect_list *aspects)
+void report_sections_free(report_section_list *sections)
 {
-    vector_each(aspect, aspects) {
-        if ((*aspect)->free)
-            (*aspect)->free(*aspect);
+    vector_each(section, sections) {
+        if ((*section)->free)
+            (*section)->free(*section);
     }
-    vector_free(aspects);
+    vector_free(sections);
 }

@@ -3,7 +3,7 @@
 #include "views/trust.h"
 
 /* A column is shown if some row has a figure for it. */
-struct layout {
+struct report_layout {
     bool has_intervals;
     bool has_totals;
     bool has_estimates;
@@ -11,14 +11,14 @@ struct layout {
     bool has_durations;
 };
 
-static struct layout choose_layout(const struct report_part *part)
+static struct report_layout choose_layout(const struct report_part *part)
 {
     const struct catalog *catalog = part->profile->catalog;
-    struct layout layout = {
+    struct report_layout layout = {
         .has_intervals = part->effective_samples > 0,
-        .has_totals = catalog->offers & OFFERS_STACKS,
-        .has_estimates = catalog->offers & OFFERS_ESTIMATES,
-        .has_calls = catalog->offers & OFFERS_CALL_COUNTS,
+        .has_totals = catalog->capabilities & HAS_STACKS,
+        .has_estimates = catalog->capabilities & HAS_ESTIMATES,
+        .has_calls = catalog->capabilities & HAS_CALL_COUNTS,
     };
 
     vector_each(row, &part->rows)
@@ -26,76 +26,76 @@ static struct layout choose_layout(const struct report_part *part)
     return layout;
 }
 
-static void add_columns(struct grid *grid, struct layout layout)
+static void add_columns(struct table *table, struct report_layout layout)
 {
-    grid_add_figure_column(grid, "self");
-    grid_add_figure_column(grid, "share");
+    table_add_figure_column(table, "self");
+    table_add_figure_column(table, "share");
     if (layout.has_intervals)
-        grid_add_figure_column(grid, "95% interval");
+        table_add_figure_column(table, "95% interval");
     if (layout.has_totals)
-        grid_add_figure_column(grid, layout.has_estimates ? "est. total" : "total");
+        table_add_figure_column(table, layout.has_estimates ? "est. total" : "total");
     if (layout.has_calls)
-        grid_add_figure_column(grid, "calls");
+        table_add_figure_column(table, "calls");
     if (layout.has_durations) {
-        grid_add_figure_column(grid, "mean");
-        grid_add_figure_column(grid, "min");
-        grid_add_figure_column(grid, "max");
+        table_add_figure_column(table, "mean");
+        table_add_figure_column(table, "min");
+        table_add_figure_column(table, "max");
     }
-    grid_add_text_column(grid, "function");
+    table_add_text_column(table, "function");
 }
 
-static void add_interval(struct grid *grid, const struct report_part *part, const struct row *row)
+static void add_interval(struct table *table, const struct report_part *part, const struct row *row)
 {
     struct interval interval = {0};
     char text[32];
 
     bool is_known = report_interval(part, row, &interval);
     snprintf(text, sizeof(text), "%.1f to %4.1f%%", 100 * interval.low, 100 * interval.high);
-    grid_add(grid, is_known ? text : NULL);
+    table_add(table, is_known ? text : NULL);
 }
 
-static void add_row(struct grid *grid, struct layout layout, const struct report_part *part,
-                    const struct row *row)
+static void add_row(struct table *table, struct report_layout layout,
+                    const struct report_part *part, const struct row *row)
 {
     const struct catalog *catalog = part->profile->catalog;
     enum unit unit = catalog->unit;
 
-    grid_add(grid, figure_amount((double)row->self, unit).text);
-    grid_add(grid, figure_share(row->self, part->total).text);
+    table_add(table, figure_amount((double)row->self, unit).text);
+    table_add(table, figure_share(row->self, part->total).text);
     if (layout.has_intervals)
-        add_interval(grid, part, row);
+        add_interval(table, part, row);
     if (layout.has_totals)
-        grid_add(grid, figure_amount((double)row->total, unit).text);
+        table_add(table, figure_amount((double)row->total, unit).text);
     if (layout.has_calls)
-        grid_add(grid, report_knows_calls(catalog, row) ? units_count(row->calls).text : NULL);
+        table_add(table, report_knows_calls(catalog, row) ? units_count(row->calls).text : NULL);
     if (layout.has_durations) {
-        grid_add(grid, row->timed ? figure_amount(row_mean(row), unit).text : NULL);
-        grid_add(grid, row->timed ? figure_amount((double)row->min, unit).text : NULL);
-        grid_add(grid, row->timed ? figure_amount((double)row->max, unit).text : NULL);
+        table_add(table, row->timed ? figure_amount(row_mean(row), unit).text : NULL);
+        table_add(table, row->timed ? figure_amount((double)row->min, unit).text : NULL);
+        table_add(table, row->timed ? figure_amount((double)row->max, unit).text : NULL);
     }
-    grid_add_function(grid, catalog, row->function, "");
+    table_add_function(table, catalog, row->function, "");
 
-    vector_each(aspect, part->aspects) {
-        const char *remark = (*aspect)->remark ? (*aspect)->remark(*aspect, part, row) : NULL;
+    vector_each(section, part->sections) {
+        const char *remark = (*section)->remark ? (*section)->remark(*section, part, row) : NULL;
         if (remark)
-            text_append(&vector_last(&grid->cells)->aside, ", ", remark);
+            text_append(&vector_last(&table->cells)->aside, ", ", remark);
     }
 }
 
 static void print_rows(const struct report *report, const struct report_part *part,
                        const struct output *output)
 {
-    struct layout layout = choose_layout(part);
-    struct grid grid = {0};
+    struct report_layout layout = choose_layout(part);
+    struct table table = {0};
     size_t shown = report_shown(report, part);
     uint64_t rest = part->total;
 
-    add_columns(&grid, layout);
+    add_columns(&table, layout);
     for (size_t i = 0; i < shown; i++) {
-        add_row(&grid, layout, part, &part->rows.items[i]);
+        add_row(&table, layout, part, &part->rows.items[i]);
         rest -= part->rows.items[i].self;
     }
-    grid_finish(&grid, output);
+    table_finish(&table, output);
 
     if (shown < part->rows.count)
         output_line(output, INK_FAINT, "and %s more, with %s; --limit 0 shows all",
@@ -128,8 +128,8 @@ static void print_heading(const struct report_part *part, const struct output *o
 static bool aspect_prints_rows(const struct report *report, const struct report_part *part,
                                const struct output *output)
 {
-    vector_each(aspect, part->aspects) {
-        if ((*aspect)->print_rows && (*aspect)->print_rows(*aspect, report, part, output))
+    vector_each(section, part->sections) {
+        if ((*section)->print_rows && (*section)->print_rows(*section, report, part, output))
             return true;
     }
     return false;
@@ -168,9 +168,9 @@ bool report_table(const struct report *report, const struct output *output, stru
         print_body(report, part, output);
     }
 
-    vector_each(aspect, whole->aspects) {
-        if ((*aspect)->print_section)
-            (*aspect)->print_section(*aspect, whole, output);
+    vector_each(section, whole->sections) {
+        if ((*section)->print_section)
+            (*section)->print_section(*section, whole, output);
     }
     return true;
 }

@@ -2,7 +2,7 @@
 #include "views/report/report.h"
 
 struct shared_bins {
-    struct aspect aspect;
+    struct report_section section;
     VECTOR(id_list) stacks; /* by thread */
     struct map samples;     /* by thread << 32 | function */
 };
@@ -12,7 +12,7 @@ struct shared_bins {
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
-    struct shared_bins *self = CONTAINER_OF(sink, struct shared_bins, aspect.sink);
+    struct shared_bins *self = CONTAINER_OF(sink, struct shared_bins, section.sink);
     id_list *stack = vector_reach(&self->stacks, batch->thread);
     (void)error;
 
@@ -33,30 +33,30 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 }
 
 /* A histogram knows no processes, so a process's group is the whole. */
-static uint64_t shared_in(struct aspect *aspect, const struct report_part *part,
+static uint64_t shared_in(struct report_section *section, const struct report_part *part,
                           const struct row *row)
 {
     uint64_t thread = part->grouping == GROUP_THREAD ? part->thread : EVERY_THREAD;
-    return map_get(&CONTAINER_OF(aspect, struct shared_bins, aspect)->samples,
+    return map_get(&CONTAINER_OF(section, struct shared_bins, section)->samples,
                    thread << 32 | row->function);
 }
 
-static void put_row(struct aspect *aspect, const struct report_part *part, const struct row *row,
-                    struct json *json)
+static void put_row(struct report_section *section, const struct report_part *part,
+                    const struct row *row, struct json *json)
 {
-    if (shared_in(aspect, part, row))
-        json_count(json, "shared_samples", shared_in(aspect, part, row));
+    if (shared_in(section, part, row))
+        json_count(json, "shared_samples", shared_in(section, part, row));
 }
 
-static const char *remark(struct aspect *aspect, const struct report_part *part,
+static const char *remark(struct report_section *section, const struct report_part *part,
                           const struct row *row)
 {
-    return shared_in(aspect, part, row) ? "shares a bin" : NULL;
+    return shared_in(section, part, row) ? "shares a bin" : NULL;
 }
 
-static void free_shared_bins(struct aspect *aspect)
+static void free_shared_bins(struct report_section *section)
 {
-    struct shared_bins *self = CONTAINER_OF(aspect, struct shared_bins, aspect);
+    struct shared_bins *self = CONTAINER_OF(section, struct shared_bins, section);
 
     vector_each(stack, &self->stacks)
         vector_free(stack);
@@ -65,17 +65,17 @@ static void free_shared_bins(struct aspect *aspect)
     free(self);
 }
 
-struct aspect *shared_bins_aspect(const struct aspect_setting *setting)
+struct report_section *shared_bins_section(const struct report_section_setting *setting)
 {
-    if ((setting->catalog->offers & (OFFERS_SAMPLES | OFFERS_TIMELINE)) != OFFERS_SAMPLES)
+    if ((setting->catalog->capabilities & (HAS_SAMPLES | HAS_TIMELINE)) != HAS_SAMPLES)
         return NULL;
 
     struct shared_bins *self = memory_new(struct shared_bins);
-    self->aspect = (struct aspect){
+    self->section = (struct report_section){
         .sink.take = take_batch,
         .put_row = put_row,
         .remark = remark,
         .free = free_shared_bins,
     };
-    return &self->aspect;
+    return &self->section;
 }

@@ -8,37 +8,37 @@
 /* After the largest, what would print as 0.0% is left out. */
 #define SMALLEST_SHOWN(all) ((all) / 2000)
 
-struct skid_aspect {
-    struct aspect aspect;
+struct skid_section {
+    struct report_section section;
     struct skid skid;
 };
 
 /* A caller, whose section with interrupts off ended in the function. */
-struct owner {
+struct skid_owner {
     uint32_t function;
     uint64_t samples;
     uint64_t amount;
 };
 
-typedef VECTOR(struct owner) owner_list;
+typedef VECTOR(struct skid_owner) owner_list;
 
-static struct skid_aspect *self_of(struct aspect *aspect)
+static struct skid_section *self_of(struct report_section *section)
 {
-    return CONTAINER_OF(aspect, struct skid_aspect, aspect);
+    return CONTAINER_OF(section, struct skid_section, section);
 }
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
-    struct sink *spots = &CONTAINER_OF(sink, struct skid_aspect, aspect.sink)->skid.spots.sink;
+    struct sink *spots = &CONTAINER_OF(sink, struct skid_section, section.sink)->skid.spots.sink;
 
     return spots->take(spots, batch, error);
 }
 
 /* One of several files may have turned out to see into such code. */
-static void finish(struct aspect *aspect, const struct profile *profile)
+static void finish(struct report_section *section, const struct profile *profile)
 {
-    if (profile->catalog->offers & OFFERS_MASKABLE)
-        skid_finish(&self_of(aspect)->skid);
+    if (profile->catalog->capabilities & HAS_MASKABLE)
+        skid_finish(&self_of(section)->skid);
 }
 
 static bool is_in_part(const struct report_part *part, const struct hot_spot *spot)
@@ -60,17 +60,17 @@ static uint64_t count_delayed(const struct report_part *part, const struct skid_
 }
 
 /* Null unless some of the row's samples were delayed. */
-static const struct skid_finding *finding_of(struct aspect *aspect, const struct report_part *part,
-                                             const struct row *row)
+static const struct skid_finding *finding_of(struct report_section *section,
+                                             const struct report_part *part, const struct row *row)
 {
-    const struct skid_finding *finding = skid_of(&self_of(aspect)->skid, row->function);
+    const struct skid_finding *finding = skid_of(&self_of(section)->skid, row->function);
     return finding && count_delayed(part, finding) ? finding : NULL;
 }
 
 static int compare_owners(const void *left, const void *right)
 {
-    const struct owner *a = left;
-    const struct owner *b = right;
+    const struct skid_owner *a = left;
+    const struct skid_owner *b = right;
 
     return a->amount != b->amount ? COMPARE(b->amount, a->amount)
                                   : COMPARE(a->function, b->function);
@@ -81,15 +81,16 @@ static owner_list find_owners(const struct report_part *part, const struct skid_
 {
     owner_list owners = {0};
     struct map indexes = {0};
-    if (part->profile->catalog->offers & OFFERS_ESTIMATES)
+    if (part->profile->catalog->capabilities & HAS_ESTIMATES)
         return owners;
 
     vector_each(spot, &finding->spots) {
         if (spot->caller == HOT_SPOT_NO_CALLER || !is_in_part(part, spot))
             continue;
 
-        size_t index = map_index(&indexes, spot->caller, &owners, (struct owner){spot->caller});
-        struct owner *owner = vector_reach(&owners, index);
+        size_t index =
+            map_index(&indexes, spot->caller, &owners, (struct skid_owner){spot->caller});
+        struct skid_owner *owner = vector_reach(&owners, index);
         owner->samples += spot->samples;
         owner->amount += hot_spot_amount(spot, part->profile->catalog);
     }
@@ -98,10 +99,10 @@ static owner_list find_owners(const struct report_part *part, const struct skid_
     return owners;
 }
 
-static void put_row(struct aspect *aspect, const struct report_part *part, const struct row *row,
-                    struct json *json)
+static void put_row(struct report_section *section, const struct report_part *part,
+                    const struct row *row, struct json *json)
 {
-    const struct skid_finding *finding = finding_of(aspect, part, row);
+    const struct skid_finding *finding = finding_of(section, part, row);
     if (!finding)
         return;
 
@@ -122,17 +123,17 @@ static void put_row(struct aspect *aspect, const struct report_part *part, const
     vector_free(&owners);
 }
 
-static void put_csv(struct aspect *aspect, const struct report_part *part, const struct row *row,
-                    FILE *file)
+static void put_csv(struct report_section *section, const struct report_part *part,
+                    const struct row *row, FILE *file)
 {
-    const struct skid_finding *finding = finding_of(aspect, part, row);
+    const struct skid_finding *finding = finding_of(section, part, row);
     fprintf(file, ",%s", finding ? skid_verdict_name(finding->verdict) : "");
 }
 
-static const char *remark(struct aspect *aspect, const struct report_part *part,
+static const char *remark(struct report_section *section, const struct report_part *part,
                           const struct row *row)
 {
-    const struct skid_finding *finding = finding_of(aspect, part, row);
+    const struct skid_finding *finding = finding_of(section, part, row);
 
     if (!finding)
         return NULL;
@@ -165,10 +166,10 @@ static void print_finding(const struct report_part *whole, const struct skid_fin
     vector_free(&owners);
 }
 
-static void print_section(struct aspect *aspect, const struct report_part *whole,
+static void print_section(struct report_section *section, const struct report_part *whole,
                           const struct output *output)
 {
-    const struct skid *skid = &self_of(aspect)->skid;
+    const struct skid *skid = &self_of(section)->skid;
     uint64_t delayed = 0;
     bool has_guesses = false;
     if (!skid->findings.count)
@@ -196,20 +197,20 @@ static void print_section(struct aspect *aspect, const struct report_part *whole
                     "confirm it.");
 }
 
-static void free_skid(struct aspect *aspect)
+static void free_skid(struct report_section *section)
 {
-    skid_free(&self_of(aspect)->skid);
-    free(self_of(aspect));
+    skid_free(&self_of(section)->skid);
+    free(self_of(section));
 }
 
-struct aspect *skid_aspect(const struct aspect_setting *setting)
+struct report_section *skid_section(const struct report_section_setting *setting)
 {
-    if (!(setting->catalog->offers & OFFERS_MASKABLE))
+    if (!(setting->catalog->capabilities & HAS_MASKABLE))
         return NULL;
 
-    struct skid_aspect *self = memory_new(struct skid_aspect);
-    skid_start(&self->skid, setting->catalog, setting->library);
-    self->aspect = (struct aspect){
+    struct skid_section *self = memory_new(struct skid_section);
+    skid_start(&self->skid, setting->catalog, setting->images);
+    self->section = (struct report_section){
         .sink.take = take_batch,
         .finish = finish,
         .put_row = put_row,
@@ -219,5 +220,5 @@ struct aspect *skid_aspect(const struct aspect_setting *setting)
         .print_section = print_section,
         .free = free_skid,
     };
-    return &self->aspect;
+    return &self->section;
 }

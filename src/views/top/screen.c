@@ -15,7 +15,7 @@
 #define RESULT_FORMAT " %10.26s %8.11s"
 #define FIRST_ROW 3
 
-struct entry {
+struct screen_entry {
     struct row row;
     uint64_t recent; /* its self since the update before */
     char *name;
@@ -33,7 +33,7 @@ struct screen {
     struct latencies latencies;
 
     /* As of the last update. */
-    VECTOR(struct entry) entries;
+    VECTOR(struct screen_entry) entries;
     VECTOR(uint64_t) selves; /* by function */
     uint64_t total;
     uint64_t recent_total;
@@ -75,7 +75,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 
 struct sink *screen_listen(struct screen *screen, const struct catalog *catalog)
 {
-    if (!(catalog->offers & OFFERS_RESULTS))
+    if (!(catalog->capabilities & HAS_RESULTS))
         return NULL;
 
     screen->latencies.catalog = catalog;
@@ -83,7 +83,7 @@ struct sink *screen_listen(struct screen *screen, const struct catalog *catalog)
     return &screen->sink;
 }
 
-static uint64_t figure_for(const struct entry *entry, int key)
+static uint64_t figure_for(const struct screen_entry *entry, int key)
 {
     switch (key) {
     case 's':
@@ -101,8 +101,8 @@ static uint64_t figure_for(const struct entry *entry, int key)
 
 static int compare_entries(const void *left, const void *right, void *key)
 {
-    const struct entry *a = left;
-    const struct entry *b = right;
+    const struct screen_entry *a = left;
+    const struct screen_entry *b = right;
     int order = COMPARE(figure_for(b, *(int *)key), figure_for(a, *(int *)key));
 
     return order ? order : strcmp(a->name, b->name);
@@ -131,7 +131,7 @@ static struct figure result_columns(const struct screen *screen, const char *err
     return columns;
 }
 
-static char *describe_entry(const struct screen *screen, const struct entry *entry)
+static char *describe_entry(const struct screen *screen, const struct screen_entry *entry)
 {
     return text_format(ROW_FORMAT, figure_amount((double)entry->row.self, screen->unit).text,
                        figure_share(entry->row.self, screen->total).text,
@@ -147,8 +147,8 @@ static void draw(struct screen *screen)
     int key = screen->sort_key;
 
     if (screen->entries.count)
-        qsort_r(screen->entries.items, screen->entries.count, sizeof(struct entry), compare_entries,
-                &key);
+        qsort_r(screen->entries.items, screen->entries.count, sizeof(struct screen_entry),
+                compare_entries, &key);
 
     erase();
     draw_line(0, A_BOLD,
@@ -180,7 +180,7 @@ static void forget_entries(struct screen *screen)
     screen->entries.count = 0;
 }
 
-static void add_results(const struct screen *screen, struct entry *entry, enum unit unit)
+static void add_results(const struct screen *screen, struct screen_entry *entry, enum unit unit)
 {
     const struct latency *latency =
         latencies_find(&screen->latencies, GROUP_NOTHING, 0, entry->row.function);
@@ -201,7 +201,7 @@ static void take_rows(struct screen *screen, const struct profile *profile)
     vector_each(row, &rows) {
         uint64_t *before = vector_reach(&screen->selves, row->function);
         struct spare_name spare;
-        struct entry entry = {
+        struct screen_entry entry = {
             *row, row->self - MIN(row->self, *before),
             text_copy(catalog_function_name(profile->catalog, row->function, &spare))};
 
@@ -224,7 +224,7 @@ void screen_update(struct screen *screen, const struct tree *tree, uint64_t elap
         screen->total = profile.total;
         screen->elapsed = elapsed;
         screen->unit = tree->catalog->unit;
-        screen->has_calls = tree->catalog->offers & OFFERS_CALL_COUNTS;
+        screen->has_calls = tree->catalog->capabilities & HAS_CALL_COUNTS;
         text_replace(&screen->caveat, caveats.count ? text_copy(caveats.items[0].text) : NULL);
         trust_free_caveats(&caveats);
         profile_free(&profile);

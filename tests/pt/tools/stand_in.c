@@ -28,7 +28,7 @@
 extern const struct pt_pmu stand_in_pmu __asm__("__wrap_pt_kernel_pmu");
 __typeof__(pt_session_open) stand_in_open __asm__("__wrap_pt_session_open");
 __typeof__(pt_session_open) real_open __asm__("__real_pt_session_open");
-__typeof__(pt_scenery_kernel) stand_in_kernel __asm__("__wrap_pt_scenery_kernel");
+__typeof__(pt_synthesize_kernel) stand_in_kernel __asm__("__wrap_pt_scenery_kernel");
 __typeof__(perf_event_try) stand_in_try __asm__("__wrap_perf_event_try");
 __typeof__(perf_event_try) real_try __asm__("__real_perf_event_try");
 
@@ -49,10 +49,10 @@ static struct {
     bool has_ranges;
 } processor;
 
-bool stand_in_kernel(struct library *library, byte_buffer *symbols, byte_buffer *code,
+bool stand_in_kernel(struct image_cache *images, byte_buffer *symbols, byte_buffer *code,
                      struct error *error)
 {
-    (void)library;
+    (void)images;
     (void)symbols;
     (void)code;
     usleep(KERNEL_READING_TIME);
@@ -152,13 +152,13 @@ static bool stop(struct capture *capture, struct sink *sink, struct error *error
 static void show(const struct pt_settings *settings, const struct capture_plan *plan,
                  struct error *error)
 {
-    struct pt_finder finder = {plan->library, plan->command[0]};
+    struct pt_finder finder = {plan->images, plan->command[0]};
     struct perf_event_attr attributes;
     struct pt_timing timing;
     char *filter = NULL;
 
     if (pt_pmu_configure(&stand_in_pmu, settings, &attributes, &timing, error) &&
-        pt_places_filter(&finder, settings, &filter, error)) {
+        pt_address_filter(&finder, settings, &filter, error)) {
         dprintf(STDOUT_FILENO, "%#llx user=%d kernel=%d %s\n", attributes.config,
                 !attributes.exclude_user, !attributes.exclude_kernel, filter ? filter : "");
         _exit(0);

@@ -219,13 +219,13 @@ static bool find_stored(const struct image *image, uint64_t offset, uint32_t *ad
     return false;
 }
 
-struct comparison {
+struct image_check {
     unsigned compared;
     unsigned different;
 };
 
 static void compare_section(struct core *core, const struct image *image, const GElf_Shdr *section,
-                            struct comparison *comparison)
+                            struct image_check *comparison)
 {
     uint64_t step = MAX(section->sh_size / WORDS_COMPARED / 4, 1) * 4;
     struct error unreadable;
@@ -246,7 +246,7 @@ static void compare_section(struct core *core, const struct image *image, const 
 
 bool core_check_image(struct core *core, const struct image *image, struct error *error)
 {
-    struct comparison comparison = {0};
+    struct image_check comparison = {0};
 
     for (Elf_Scn *section = NULL; image->elf && (section = elf_nextscn(image->elf, section));) {
         GElf_Shdr header;

@@ -17,7 +17,7 @@
 #define BRANCH_TO_SELF 0xe7feU
 #define SRAM_START 0x20000000U
 
-bool clock_count(struct core *core, struct cycle_count *count, struct error *error)
+bool cycle_counter_count(struct core *core, struct cycle_count *count, struct error *error)
 {
     uint64_t before = units_now();
     uint32_t reading = 0;
@@ -34,24 +34,25 @@ bool clock_count(struct core *core, struct cycle_count *count, struct error *err
     return true;
 }
 
-bool clock_shift(struct core *core, struct cycle_count *count, uint32_t cycles, struct error *error)
+bool cycle_counter_shift(struct core *core, struct cycle_count *count, uint32_t cycles,
+                         struct error *error)
 {
     count->last_reading += cycles;
     return core_write(core, DWT_CYCCNT, count->last_reading, error);
 }
 
 /* The counter had this value at some moment between two times. */
-struct reading {
+struct counter_reading {
     uint32_t value;
     uint64_t before;
     uint64_t after;
 };
 
-static bool read_promptly(struct core *core, struct reading *best, struct error *error)
+static bool read_promptly(struct core *core, struct counter_reading *best, struct error *error)
 {
-    *best = (struct reading){.after = UINT64_MAX};
+    *best = (struct counter_reading){.after = UINT64_MAX};
     for (unsigned i = 0; i < READINGS_A_TRY; i++) {
-        struct reading reading = {.before = units_now()};
+        struct counter_reading reading = {.before = units_now()};
         if (!core_read(core, DWT_CYCCNT, &reading.value, error))
             return false;
 
@@ -77,26 +78,26 @@ struct estimate {
     double high;
 };
 
-static struct estimate estimate_rate(uint64_t cycles, const struct reading *first,
-                                     const struct reading *last)
+static struct estimate estimate_rate(uint64_t cycles, const struct counter_reading *first,
+                                     const struct counter_reading *last)
 {
     return (struct estimate){(double)cycles * SECOND / (double)(last->after - first->before),
                              (double)cycles * SECOND / (double)(last->before - first->after)};
 }
 
 /* Adds windows until they are precise enough together, and starts again if one disagrees. */
-bool clock_measure(struct core *core, uint64_t *hertz, struct error *error)
+bool cycle_counter_measure(struct core *core, uint64_t *hertz, struct error *error)
 {
     uint64_t limit = units_now() + LONGEST_MEASUREMENT;
-    struct reading first;
+    struct counter_reading first;
     if (!read_promptly(core, &first, error))
         return false;
 
-    struct reading last = first;
+    struct counter_reading last = first;
     struct estimate whole = {0};
     uint64_t cycles = 0;
     for (unsigned windows = 0; units_now() < limit;) {
-        struct reading next;
+        struct counter_reading next;
         if (!wait_for(core, SHORTEST_WINDOW, error) || !read_promptly(core, &next, error))
             return false;
 
@@ -125,7 +126,7 @@ bool clock_measure(struct core *core, uint64_t *hertz, struct error *error)
                                "while the core sleeps, and --start-at or --phase gets round that");
 }
 
-bool clock_agrees(uint64_t a, uint64_t b)
+bool cycle_counter_agrees(uint64_t a, uint64_t b)
 {
     return fabs((double)a - (double)b) <= AGREEMENT * (double)b;
 }
@@ -134,13 +135,13 @@ bool clock_agrees(uint64_t a, uint64_t b)
 static uint32_t find_spin(const struct image *image)
 {
     for (size_t i = 0; image && i < image->mapped_code.count; i++) {
-        const struct symbol *stretch = &image->mapped_code.items[i];
+        const struct symbol *segment = &image->mapped_code.items[i];
         uint64_t offset;
-        struct bytes code = image_bytes_at(image, stretch->address, &offset);
+        struct bytes code = image_bytes_at(image, segment->address, &offset);
 
-        for (uint64_t at = 0; at < stretch->size && bytes_left(&code) >= 2; at += 2) {
-            if (bytes_fixed(&code, 2) == BRANCH_TO_SELF && stretch->address + at < SRAM_START)
-                return (uint32_t)(stretch->address + at);
+        for (uint64_t at = 0; at < segment->size && bytes_left(&code) >= 2; at += 2) {
+            if (bytes_fixed(&code, 2) == BRANCH_TO_SELF && segment->address + at < SRAM_START)
+                return (uint32_t)(segment->address + at);
         }
     }
     return 0;
@@ -155,14 +156,14 @@ static bool spin_and_measure(struct core *core, uint32_t spin, uint64_t *hertz, 
 
     struct error later;
     bool ok = core_set(core, "primask", 1, error) && core_set(core, "pc", spin, error) &&
-              core_resume(core, error) && clock_measure(core, hertz, error);
+              core_resume(core, error) && cycle_counter_measure(core, hertz, error);
     struct error *next = ok ? error : &later;
     return core_halt(core, next) && core_set(core, "pc", pc, next) &&
            core_set(core, "primask", primask, next) && ok;
 }
 
-bool clock_measure_in_place(struct core *core, const struct image *image, uint64_t *hertz,
-                            struct error *error)
+bool cycle_counter_measure_in_place(struct core *core, const struct image *image, uint64_t *hertz,
+                                    struct error *error)
 {
     uint32_t spin = find_spin(image);
     if (spin)

@@ -13,23 +13,23 @@ struct cycle_count {
 };
 
 /* Must be called more often than the counter wraps. */
-bool clock_count(struct core *core, struct cycle_count *count, struct error *error);
+bool cycle_counter_count(struct core *core, struct cycle_count *count, struct error *error);
 
 /* Moves the halted core's counter on by some cycles, which are not counted. */
-bool clock_shift(struct core *core, struct cycle_count *count, uint32_t cycles,
-                 struct error *error);
+bool cycle_counter_shift(struct core *core, struct cycle_count *count, uint32_t cycles,
+                         struct error *error);
 
 /* Takes a tenth of a second or so, in which the core runs and its counter must not be paused. */
-bool clock_measure(struct core *core, uint64_t *hertz, struct error *error);
+bool cycle_counter_measure(struct core *core, uint64_t *hertz, struct error *error);
 
 /*
  * The same for a halted core, whose firmware does not advance: the core spins with interrupts
  * masked, and is put back. The image may be null.
  */
-bool clock_measure_in_place(struct core *core, const struct image *image, uint64_t *hertz,
-                            struct error *error);
+bool cycle_counter_measure_in_place(struct core *core, const struct image *image, uint64_t *hertz,
+                                    struct error *error);
 
 /* Whether two clocks are close enough for one baud to serve both. */
-bool clock_agrees(uint64_t a, uint64_t b);
+bool cycle_counter_agrees(uint64_t a, uint64_t b);
 
 #endif

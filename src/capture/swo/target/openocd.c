@@ -45,7 +45,7 @@ char *openocd_quote(const char *text)
 /* OpenOCD's answers often give no reason, where its log does. */
 static bool fail(struct openocd *openocd, const char *what, struct error *error)
 {
-    char *complaints = server_complaints(&openocd->server);
+    char *complaints = openocd_server_complaints(&openocd->server);
 
     error_set(error, "%s%s%s", what, *what && complaints ? ": " : "",
               complaints ? complaints
@@ -240,7 +240,7 @@ static bool await_server(struct openocd *openocd, const char *port, const char *
 {
     uint64_t limit = units_now() + START_PATIENCE;
 
-    while (server_is_running(&openocd->server) && units_now() < limit &&
+    while (openocd_server_is_running(&openocd->server) && units_now() < limit &&
            (openocd->socket = socket_connect_tcp(port, error)) < 0)
         usleep(10000);
 
@@ -250,7 +250,8 @@ static bool await_server(struct openocd *openocd, const char *port, const char *
         return true;
 
     openocd->is_gone = true;
-    for (limit = units_now() + SECOND; server_is_running(&openocd->server) && units_now() < limit;)
+    for (limit = units_now() + SECOND;
+         openocd_server_is_running(&openocd->server) && units_now() < limit;)
         usleep(10000);
     openocd->server.log_read = 0;
     fail(openocd, "OpenOCD did not start", error);
@@ -276,8 +277,8 @@ static bool start_server(struct openocd *openocd, const struct swo_settings *set
     add_configuration(&words, settings);
     add_command(&words, text_format("catch {%s}; " ENSURE_TPIU, ports));
 
-    bool ok =
-        server_start(&openocd->server, &words, error) && await_server(openocd, port, token, error);
+    bool ok = openocd_server_start(&openocd->server, &words, error) &&
+              await_server(openocd, port, token, error);
     text_list_free(&words);
     free(ports);
     free(token);
@@ -303,7 +304,7 @@ void openocd_close(struct openocd *openocd)
 {
     if (openocd->socket > 0)
         close(openocd->socket);
-    server_stop(&openocd->server);
+    openocd_server_stop(&openocd->server);
     vector_free(&openocd->received);
     free(openocd->answer);
     *openocd = (struct openocd){.socket = -1, .is_gone = true};

@@ -7,7 +7,7 @@
 #include "capture/swo/target/openocd_server.h"
 
 struct openocd {
-    struct server server; /* unless it was joined */
+    struct openocd_server server; /* unless it was joined */
     int socket;
     bool is_gone;
     bool is_stranger;  /* it was joined, and has not answered yet */

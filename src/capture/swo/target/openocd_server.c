@@ -32,7 +32,8 @@ static _Noreturn void become_server(const char *program, char *const *words, int
     _exit(EXIT_FAILURE);
 }
 
-bool server_start(struct server *server, const text_list *words, struct error *error)
+bool openocd_server_start(struct openocd_server *server, const text_list *words,
+                          struct error *error)
 {
     char *program = path_of_command(words->items[0]);
     if (!program || access(program, X_OK) != 0) {
@@ -59,14 +60,14 @@ bool server_start(struct server *server, const text_list *words, struct error *e
     return pid > 0;
 }
 
-bool server_is_running(struct server *server)
+bool openocd_server_is_running(struct openocd_server *server)
 {
     if (server->pid && waitpid(server->pid, NULL, WNOHANG) != 0)
         server->pid = 0;
     return server->pid;
 }
 
-char *server_complaints(struct server *server)
+char *openocd_server_complaints(struct openocd_server *server)
 {
     struct stat status;
     if (server->log <= 0 || fstat(server->log, &status) != 0)
@@ -94,17 +95,18 @@ char *server_complaints(struct server *server)
     }
 
     /* Its last words are not always labelled. */
-    if (!complaints && !server_is_running(server))
+    if (!complaints && !openocd_server_is_running(server))
         complaints = text_copy(last_line);
     vector_free(&tail);
     return complaints;
 }
 
-void server_stop(struct server *server)
+void openocd_server_stop(struct openocd_server *server)
 {
-    if (server_is_running(server))
+    if (openocd_server_is_running(server))
         kill(server->pid, SIGTERM);
-    for (uint64_t limit = units_now() + PATIENCE; server_is_running(server) && units_now() < limit;)
+    for (uint64_t limit = units_now() + PATIENCE;
+         openocd_server_is_running(server) && units_now() < limit;)
         usleep(2000);
     if (server->pid) {
         kill(server->pid, SIGKILL);
@@ -112,5 +114,5 @@ void server_stop(struct server *server)
     }
     if (server->log > 0)
         close(server->log);
-    *server = (struct server){0};
+    *server = (struct openocd_server){0};
 }

@@ -21,9 +21,9 @@
 /* An ST-Link V2 manages the first, and every probe with SWO the last. */
 static const uint64_t baud_limits[] = {2000000, 1000000, 500000, 115200};
 
-bool tracer_take_over(struct tracer *tracer, struct error *error)
+bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
 {
-    struct core *core = tracer->core;
+    struct core *core = trace_unit->core;
     struct error unused;
 
     if (!core->can_sample) {
@@ -31,24 +31,24 @@ bool tracer_take_over(struct tracer *tracer, struct error *error)
         return error_advise(error, "a Cortex-M0, M0+ or M23 never can: use --poll");
     }
 
-    tracer->random = units_now() | 1;
-    tracer->has_tpiu_object = openocd_run(&core->openocd, &unused, FIND_TPIU);
-    tracer->is_attached = core_read(core, ITM_TCR, &tracer->original_tcr, error) &&
-                          core_read(core, ITM_TER, &tracer->original_ter, error);
+    trace_unit->random = units_now() | 1;
+    trace_unit->has_tpiu_object = openocd_run(&core->openocd, &unused, FIND_TPIU);
+    trace_unit->is_attached = core_read(core, ITM_TCR, &trace_unit->original_tcr, error) &&
+                              core_read(core, ITM_TER, &trace_unit->original_ter, error);
 
     /* Before 0.12, an idle OpenOCD sleeps for 100 ms, in which a probe's buffer overflows. */
-    return tracer->is_attached &&
+    return trace_unit->is_attached &&
            openocd_run(&core->openocd, error, "tcl_trace on%s",
-                       tracer->has_tpiu_object ? "" : "; catch {poll_period 1}");
+                       trace_unit->has_tpiu_object ? "" : "; catch {poll_period 1}");
 }
 
-static bool open_link(struct tracer *tracer, uint64_t trace_hertz, uint64_t baud,
+static bool open_link(struct trace_unit *trace_unit, uint64_t trace_hertz, uint64_t baud,
                       struct error *error)
 {
-    struct openocd *openocd = &tracer->core->openocd;
+    struct openocd *openocd = &trace_unit->core->openocd;
 
-    tracer->baud = baud;
-    if (!tracer->has_tpiu_object)
+    trace_unit->baud = baud;
+    if (!trace_unit->has_tpiu_object)
         return openocd_run(openocd, error,
                            "catch {tpiu config disable}; tpiu config internal - uart off %" PRIu64
                            " %" PRIu64,
@@ -61,16 +61,16 @@ static bool open_link(struct tracer *tracer, uint64_t trace_hertz, uint64_t baud
                " -pin-freq %" PRIu64 " -formatter off -output -; $sonde_tpiu enable; "
                "$sonde_tpiu cget -pin-freq",
                trace_hertz, baud) &&
-           openocd_number(openocd, &tracer->baud, error);
+           openocd_number(openocd, &trace_unit->baud, error);
 }
 
-static bool choose_link(struct tracer *tracer, uint64_t trace_hertz, struct error *error)
+static bool choose_link(struct trace_unit *trace_unit, uint64_t trace_hertz, struct error *error)
 {
-    uint64_t asked = tracer->asked.baud;
+    uint64_t asked = trace_unit->asked.baud;
 
     if (asked && !rates_check_baud(trace_hertz, asked, error))
         return false;
-    if (asked && !open_link(tracer, trace_hertz, asked, error)) {
+    if (asked && !open_link(trace_unit, trace_hertz, asked, error)) {
         error_prefix(error, "the probe cannot take SWO at %s", rates_figure(asked, "baud").text);
         return error_advise(error, "lower --baud, or leave it out");
     }
@@ -80,90 +80,94 @@ static bool choose_link(struct tracer *tracer, uint64_t trace_hertz, struct erro
     error_set(error, "no baud divides from %s", rates_figure(trace_hertz, "Hz").text);
     for (size_t i = 0; i < COUNT_OF(baud_limits); i++) {
         uint64_t baud = rates_baud_up_to(trace_hertz, baud_limits[i]);
-        if (baud && open_link(tracer, trace_hertz, baud, error))
+        if (baud && open_link(trace_unit, trace_hertz, baud, error))
             return true;
     }
     error_prefix(error, "the probe cannot take SWO");
     return error_advise(error, "--poll samples without it");
 }
 
-bool tracer_tune(struct tracer *tracer, uint64_t hertz, struct error *error)
+bool trace_unit_tune(struct trace_unit *trace_unit, uint64_t hertz, struct error *error)
 {
-    struct core *core = tracer->core;
-    bool has_exceptions = tracer->settings->traces_exceptions;
+    struct core *core = trace_unit->core;
+    bool has_exceptions = trace_unit->settings->traces_exceptions;
     uint32_t control =
         ITM_BUS_ID_1 | ITM_TXENA | ITM_SYNCENA | ITM_ITMENA | (has_exceptions ? ITM_TSENA : 0);
 
-    tracer->hertz = hertz;
-    if (!choose_link(tracer, tracer->asked.trace ? tracer->asked.trace : hertz, error))
+    trace_unit->hertz = hertz;
+    if (!choose_link(trace_unit, trace_unit->asked.trace ? trace_unit->asked.trace : hertz, error))
         return false;
 
-    struct link_budget budget = {hertz, tracer->baud, has_exceptions, tracer->settings->period};
-    return rates_choose_periods(&budget, tracer->periods, error) &&
+    struct link_budget budget = {hertz, trace_unit->baud, has_exceptions,
+                                 trace_unit->settings->period};
+    return rates_choose_periods(&budget, trace_unit->periods, error) &&
            core_write(core, ITM_LAR, LAR_KEY, error) && core_write(core, ITM_TCR, control, error) &&
            core_write(core, ITM_TER, UINT32_MAX, error);
 }
 
 /* Marsaglia's xorshift. */
-static uint32_t random_below(struct tracer *tracer, uint64_t limit)
+static uint32_t random_below(struct trace_unit *trace_unit, uint64_t limit)
 {
-    tracer->random ^= tracer->random << 13;
-    tracer->random ^= tracer->random >> 7;
-    tracer->random ^= tracer->random << 17;
-    return (uint32_t)((tracer->random >> 16) % limit);
+    trace_unit->random ^= trace_unit->random << 13;
+    trace_unit->random ^= trace_unit->random >> 7;
+    trace_unit->random ^= trace_unit->random << 17;
+    return (uint32_t)((trace_unit->random >> 16) % limit);
 }
 
 /* Tap and preset may change only while sampling is off, so there are two writes. */
-static bool program(struct tracer *tracer, bool pauses_counter, struct error *error)
+static bool program(struct trace_unit *trace_unit, bool pauses_counter, struct error *error)
 {
-    uint64_t period = tracer->periods[tracer->turns++ % COUNT_OF(tracer->periods)];
+    uint64_t period = trace_unit->periods[trace_unit->turns++ % COUNT_OF(trace_unit->periods)];
     bool is_long = period > RATES_MOST_TAPS * RATES_SHORT_TAP;
     uint32_t taps = (uint32_t)(period / (is_long ? RATES_LONG_TAP : RATES_SHORT_TAP));
 
     /* A first sample that always came a whole period in would slight what comes early. */
     uint32_t control = (taps - 1) << DWT_POSTPRESET_SHIFT |
-                       random_below(tracer, taps) << DWT_POSTINIT_SHIFT |
+                       random_below(trace_unit, taps) << DWT_POSTINIT_SHIFT |
                        (is_long ? DWT_CYCTAP : 0) | DWT_SYNCTAP_24 |
-                       (tracer->settings->traces_exceptions ? DWT_EXCTRCENA : 0);
+                       (trace_unit->settings->traces_exceptions ? DWT_EXCTRCENA : 0);
 
-    tracer->period = period;
-    tracer->is_sampling = true;
-    return openocd_run(&tracer->core->openocd, error, "mww 0x%x 0x%" PRIx32 "; mww 0x%x 0x%" PRIx32,
-                       DWT_CTRL, control | (pauses_counter ? 0 : DWT_CYCCNTENA), DWT_CTRL,
+    trace_unit->period = period;
+    trace_unit->is_sampling = true;
+    return openocd_run(&trace_unit->core->openocd, error,
+                       "mww 0x%x 0x%" PRIx32 "; mww 0x%x 0x%" PRIx32, DWT_CTRL,
+                       control | (pauses_counter ? 0 : DWT_CYCCNTENA), DWT_CTRL,
                        control | DWT_CYCCNTENA | DWT_PCSAMPLENA);
 }
 
-bool tracer_start(struct tracer *tracer, struct error *error)
+bool trace_unit_start(struct trace_unit *trace_unit, struct error *error)
 {
-    return tracer->is_sampling || program(tracer, false, error);
+    return trace_unit->is_sampling || program(trace_unit, false, error);
 }
 
-bool tracer_stop(struct tracer *tracer, struct error *error)
+bool trace_unit_stop(struct trace_unit *trace_unit, struct error *error)
 {
-    bool was_sampling = tracer->is_sampling;
+    bool was_sampling = trace_unit->is_sampling;
 
-    tracer->is_sampling = false;
-    return !was_sampling || core_write(tracer->core, DWT_CTRL, DWT_CYCCNTENA, error);
+    trace_unit->is_sampling = false;
+    return !was_sampling || core_write(trace_unit->core, DWT_CTRL, DWT_CYCCNTENA, error);
 }
 
-bool tracer_slip(struct tracer *tracer, struct error *error)
+bool trace_unit_slip(struct trace_unit *trace_unit, struct error *error)
 {
-    return tracer->settings->period || program(tracer, true, error);
+    return trace_unit->settings->period || program(trace_unit, true, error);
 }
 
-bool tracer_shift(struct tracer *tracer, struct cycle_count *count, struct error *error)
+bool trace_unit_shift(struct trace_unit *trace_unit, struct cycle_count *count, struct error *error)
 {
-    return tracer->settings->period ||
-           clock_shift(tracer->core, count, random_below(tracer, RATES_LONG_TAP), error);
+    return trace_unit->settings->period ||
+           cycle_counter_shift(trace_unit->core, count, random_below(trace_unit, RATES_LONG_TAP),
+                               error);
 }
 
 /* Silence alone could be an OpenOCD that has not had its turn, so it has to answer in between. */
-bool tracer_drain(struct tracer *tracer, struct error *error)
+bool trace_unit_drain(struct trace_unit *trace_unit, struct error *error)
 {
-    struct openocd *openocd = &tracer->core->openocd;
-    uint64_t limit = units_now() + (tracer->core->is_halted ? LONGEST_DRAIN : LONGEST_DRAIN / 10);
+    struct openocd *openocd = &trace_unit->core->openocd;
+    uint64_t limit =
+        units_now() + (trace_unit->core->is_halted ? LONGEST_DRAIN : LONGEST_DRAIN / 10);
 
-    for (unsigned quiet = 0; tracer->baud && quiet < QUIET_ROUNDS && units_now() < limit;) {
+    for (unsigned quiet = 0; trace_unit->baud && quiet < QUIET_ROUNDS && units_now() < limit;) {
         uint64_t total = openocd->trace_total;
         if (!openocd_listen(openocd, QUIET_TIME, error) || !openocd_run(openocd, error, "list"))
             return false;
@@ -172,18 +176,18 @@ bool tracer_drain(struct tracer *tracer, struct error *error)
     return true;
 }
 
-bool tracer_restore(struct tracer *tracer, struct error *error)
+bool trace_unit_restore(struct trace_unit *trace_unit, struct error *error)
 {
-    struct core *core = tracer->core;
-    if (!tracer->is_attached)
+    struct core *core = trace_unit->core;
+    if (!trace_unit->is_attached)
         return true;
 
-    tracer->is_attached = false;
-    return core_write(core, ITM_TER, tracer->original_ter, error) &&
-           core_write(core, ITM_TCR, tracer->original_tcr, error) &&
-           (!tracer->baud ||
+    trace_unit->is_attached = false;
+    return core_write(core, ITM_TER, trace_unit->original_ter, error) &&
+           core_write(core, ITM_TCR, trace_unit->original_tcr, error) &&
+           (!trace_unit->baud ||
             openocd_run(&core->openocd, error, "%s",
-                        tracer->has_tpiu_object
+                        trace_unit->has_tpiu_object
                             ? "$sonde_tpiu disable; catch {$sonde_tpiu configure {*}$sonde_options}"
                             : "catch {tpiu config disable}"));
 }

@@ -5,12 +5,12 @@
 #include "capture/swo/target/cycle_counter.h"
 #include "decode/coresight/rates.h"
 
-struct tracer {
+struct trace_unit {
     struct core *core;
     const struct swo_settings *settings;
     struct swo_rates asked;
 
-    /* Set by tracer_tune(). */
+    /* Set by trace_unit_tune(). */
     uint64_t hertz;
     uint64_t baud;
     uint64_t periods[2];
@@ -28,13 +28,13 @@ struct tracer {
 };
 
 /* Set the first three members first. */
-bool tracer_take_over(struct tracer *tracer, struct error *error);
+bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error);
 
 /* With sampling off: chooses the baud and the periods for this clock, and opens the link. */
-bool tracer_tune(struct tracer *tracer, uint64_t hertz, struct error *error);
+bool trace_unit_tune(struct trace_unit *trace_unit, uint64_t hertz, struct error *error);
 
-bool tracer_start(struct tracer *tracer, struct error *error);
-bool tracer_stop(struct tracer *tracer, struct error *error);
+bool trace_unit_start(struct trace_unit *trace_unit, struct error *error);
+bool trace_unit_stop(struct trace_unit *trace_unit, struct error *error);
 
 /*
  * Every period is a multiple of 64 or 1024 cycles, so no choice of periods gets out of step with a
@@ -43,15 +43,17 @@ bool tracer_stop(struct tracer *tracer, struct error *error);
  */
 
 /* While the core runs: pauses the cycle counter, for as long as a command happens to take. */
-bool tracer_slip(struct tracer *tracer, struct error *error);
+bool trace_unit_slip(struct trace_unit *trace_unit, struct error *error);
 
-/* While it is halted, before tracer_start(): moves the counter on, and the count stays exact. */
-bool tracer_shift(struct tracer *tracer, struct cycle_count *count, struct error *error);
+/* While it is halted, before trace_unit_start(): moves the counter on, and the count stays exact.
+ */
+bool trace_unit_shift(struct trace_unit *trace_unit, struct cycle_count *count,
+                      struct error *error);
 
 /* With sampling off: waits until what was on its way has arrived. */
-bool tracer_drain(struct tracer *tracer, struct error *error);
+bool trace_unit_drain(struct trace_unit *trace_unit, struct error *error);
 
 /* Closes the link, and puts the ITM and OpenOCD's TPIU settings back. */
-bool tracer_restore(struct tracer *tracer, struct error *error);
+bool trace_unit_restore(struct trace_unit *trace_unit, struct error *error);
 
 #endif

@@ -8,7 +8,7 @@
 #include "decode/coresight/itm/scanner.h"
 
 /* Start with all zero, but for the scanner's sink and the first member. */
-struct wire {
+struct demux {
     unsigned trace_id; /* the source to decode; 0 for the first that holds ITM */
     bool is_settled;   /* whether it is framed is known */
     bool is_framed;
@@ -25,28 +25,28 @@ struct wire {
 };
 
 /* Works out the framing from a capture's first bytes, which are then still to be fed. */
-void wire_settle(struct wire *wire, struct bytes start);
+void demux_settle(struct demux *demux, struct bytes start);
 
 /* If it is not settled, it holds bytes back until it has enough to be. */
-void wire_feed(struct wire *wire, const uint8_t *data, size_t size);
+void demux_feed(struct demux *demux, const uint8_t *data, size_t size);
 
 /* Passes on everything that is held back. */
-void wire_flush(struct wire *wire);
+void demux_flush(struct demux *demux);
 
 /* Says that an unknown number of bytes is missing here. */
-void wire_break(struct wire *wire);
+void demux_break(struct demux *demux);
 
 /* Fails if it is framed, and the source to decode is not there. `name` is for the message. */
-bool wire_check_source(const struct wire *wire, const char *name, struct error *error);
+bool demux_check_source(const struct demux *demux, const char *name, struct error *error);
 
-static inline const char *wire_frame_name(const struct wire *wire)
+static inline const char *demux_frame_name(const struct demux *demux)
 {
-    return wire->is_orbflow ? "ORBFLOW" : "TPIU";
+    return demux->is_orbflow ? "ORBFLOW" : "TPIU";
 }
 
 /* "1, 2", for the caller to free; null if the set is empty. */
-char *wire_list_ids(const struct tpiu_ids *ids);
+char *demux_list_ids(const struct tpiu_ids *ids);
 
-void wire_free(struct wire *wire);
+void demux_free(struct demux *demux);
 
 #endif

@@ -122,11 +122,11 @@ static bool is_believable(const struct scanner *scanner, struct bytes bytes,
     if (packet->kind == ITM_IDLE || is_anchor(scanner, bytes))
         return true;
 
-    if (scanner->footing == FOOTING_LOST)
+    if (scanner->sync_state == SYNC_LOST)
         return !(scanner->skipped < PC_SIZE &&
                  find_anchor(scanner, bytes, PC_SIZE - scanner->skipped)) &&
                runs_well(scanner, bytes);
-    if (scanner->footing == FOOTING_UNTRIED) {
+    if (scanner->sync_state == SYNC_UNKNOWN) {
         size_t distance = find_anchor(scanner, bytes, PC_SIZE);
         return !(distance && is_rest_of_sample(scanner, bytes, distance)) &&
                runs_well(scanner, bytes);
@@ -161,10 +161,10 @@ static void tell_of_skipped(struct scanner *scanner, uint64_t offset)
     scanner->skipped = 0;
 }
 
-static void lose_footing(struct scanner *scanner, size_t skipped)
+static void lose_sync(struct scanner *scanner, size_t skipped)
 {
-    scanner->mishaps += scanner->footing != FOOTING_LOST;
-    scanner->footing = FOOTING_LOST;
+    scanner->mishaps += scanner->sync_state != SYNC_LOST;
+    scanner->sync_state = SYNC_LOST;
     scanner->skipped += skipped;
 }
 
@@ -212,12 +212,12 @@ static size_t scan_packet(struct scanner *scanner, struct bytes bytes)
     struct itm_packet packet = itm_parse(bytes);
     if (!is_believable(scanner, bytes, &packet)) {
         size_t skipped = packet.kind == ITM_CUT ? packet.size : 1;
-        lose_footing(scanner, skipped);
+        lose_sync(scanner, skipped);
         return skipped;
     }
 
     tell_of_skipped(scanner, scanner->offset);
-    scanner->footing = FOOTING_FIRM;
+    scanner->sync_state = SYNC_HELD;
     scanner->has_seen_header[*bytes.next] = packet.kind != ITM_SAMPLE;
     if (packet.kind == ITM_SAMPLE && !is_sample_in_code(scanner, bytes))
         learn_from(scanner, packet.value);
@@ -234,7 +234,7 @@ static void scan(struct scanner *scanner, size_t held_back)
         if (!is_certain && bytes_left(&bytes) <= held_back)
             break;
 
-        bool is_run = is_certain && scanner->footing == FOOTING_FIRM && scanner->sink->take_samples;
+        bool is_run = is_certain && scanner->sync_state == SYNC_HELD && scanner->sink->take_samples;
         size_t used = is_run ? scan_stamped(scanner, bytes) : scan_packet(scanner, bytes);
         if (!used)
             used = scan_samples(scanner, bytes);
@@ -261,10 +261,10 @@ void scanner_break(struct scanner *scanner, size_t discarded)
 {
     scan(scanner, 0);
     if (discarded) {
-        lose_footing(scanner, discarded);
+        lose_sync(scanner, discarded);
     } else {
         tell_of_skipped(scanner, scanner->offset);
-        scanner->footing = FOOTING_UNTRIED;
+        scanner->sync_state = SYNC_UNKNOWN;
     }
 }
 

@@ -31,10 +31,10 @@ struct packet_sink {
                          size_t count);
 };
 
-enum footing {
-    FOOTING_UNTRIED, /* the stream may start inside a packet */
-    FOOTING_FIRM,
-    FOOTING_LOST,
+enum sync_state {
+    SYNC_UNKNOWN, /* the stream may start inside a packet */
+    SYNC_HELD,
+    SYNC_LOST,
 };
 
 /* All zero but for the sink is a fresh one. */
@@ -42,7 +42,7 @@ struct scanner {
     struct packet_sink *sink;
     byte_buffer pending;
     uint64_t offset; /* of the first pending byte */
-    enum footing footing;
+    enum sync_state sync_state;
     size_t skipped;   /* since it was lost */
     uint64_t mishaps; /* how often it has been */
 

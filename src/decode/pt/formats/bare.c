@@ -55,11 +55,11 @@ static bool open_beside(struct pt_trace *trace, const struct format_input *input
                         struct error *error)
 {
     char *name = text_format("%s%s", prefix, suffix);
-    int found = companions_open(input->companions, input->path, name);
+    int found = sidecar_files_open(input->sidecars, input->path, name);
 
     for (const char *const *ending = compressed_suffixes; found < 0 && *ending; ending++) {
         text_replace(&name, text_format("%s%s%s", prefix, suffix, *ending));
-        found = companions_open(input->companions, input->path, name);
+        found = sidecar_files_open(input->sidecars, input->path, name);
     }
 
     *descriptor = found < 0 ? -1 : fcntl(found, F_DUPFD_CLOEXEC, 0);
@@ -93,10 +93,10 @@ static char *prefix_of(const char *path)
 
 static void add_file(struct pt_trace *trace, uint32_t cpu, int descriptor)
 {
-    struct pt_lane *lane = pt_trace_lane(trace, cpu, PERF_NO_ID);
+    struct pt_queue *queue = pt_trace_queue(trace, cpu, PERF_NO_ID);
 
     if (size_of(descriptor))
-        vector_push(&lane->extents, (struct pt_extent){NULL, descriptor, 0, size_of(descriptor)});
+        vector_push(&queue->extents, (struct pt_extent){NULL, descriptor, 0, size_of(descriptor)});
 }
 
 /* What the user says of the clock comes first. */
@@ -122,7 +122,7 @@ static bool describe_trace(struct pt_trace *trace, const struct format_input *in
     char *sideband = read_text(sideband_file);
     pt_simple_take_cpuid(&trace->timing, cpuid);
     pt_simple_take_sideband(trace, sideband);
-    pt_world_map_given(&trace->world, trace->catalog);
+    pt_machine_map_given(&trace->machine, trace->catalog);
     complete_timing(&trace->timing, input->settings);
     free(cpuid);
     free(sideband);
@@ -149,21 +149,21 @@ static struct pt_trace *load_raw(const struct format_input *input, struct error 
     return kept_if(ok, trace);
 }
 
-static int compare_lanes(const void *left, const void *right)
+static int compare_queues(const void *left, const void *right)
 {
-    return COMPARE(((const struct pt_lane *)left)->cpu, ((const struct pt_lane *)right)->cpu);
+    return COMPARE(((const struct pt_queue *)left)->cpu, ((const struct pt_queue *)right)->cpu);
 }
 
 /* A processor's file may be there twice: as it was, and compressed. */
 static bool add_processors(struct pt_trace *trace, const struct format_input *input,
                            const char *prefix, struct error *error)
 {
-    text_list names = companions_list(input->companions, input->path, prefix);
+    text_list names = sidecar_files_list(input->sidecars, input->path, prefix);
     bool ok = true;
 
     vector_each(name, &names) {
         uint32_t cpu = cpu_in_name(*name, prefix);
-        if (!ok || cpu == PERF_NO_ID || pt_trace_lane(trace, cpu, PERF_NO_ID)->extents.count)
+        if (!ok || cpu == PERF_NO_ID || pt_trace_queue(trace, cpu, PERF_NO_ID)->extents.count)
             continue;
 
         int descriptor;
@@ -171,7 +171,7 @@ static bool add_processors(struct pt_trace *trace, const struct format_input *in
         ok = open_beside(trace, input, *name, "", &descriptor, error);
         add_file(trace, cpu, descriptor);
     }
-    vector_sort(&trace->lanes, compare_lanes);
+    vector_sort(&trace->queues, compare_queues);
     text_list_free(&names);
     return ok;
 }
@@ -183,12 +183,12 @@ static struct pt_trace *load_set(const struct format_input *input, struct error 
     bool ok = describe_trace(trace, input, prefix, input->descriptor, error) &&
               add_processors(trace, input, prefix, error);
 
-    if (trace->lanes.count > 1)
+    if (trace->queues.count > 1)
         catalog_warn(
             trace->catalog,
             "simple-pt records no context switches, so each processor is shown as a thread; "
             "where a thread moved, calls and totals are not to be trusted, though self values are");
-    if (ok && !trace->lanes.count) {
+    if (ok && !trace->queues.count) {
         error_set(error, "%s is simple-pt's sideband, but no trace lies beside it", input->path);
         ok = error_advise(error, "put %s.0 and the other processors' files in the same folder",
                           prefix);
@@ -211,7 +211,7 @@ static struct pt_trace *load_log(const struct format_input *input)
     char *text = read_log(input);
 
     pt_simple_take_log(trace, text);
-    pt_world_map_given(&trace->world, trace->catalog);
+    pt_machine_map_given(&trace->machine, trace->catalog);
     complete_timing(&trace->timing, input->settings);
     free(text);
     return trace;

@@ -6,7 +6,7 @@
 #define LOG_END "PT DUMP END"
 #define LINE_LENGTH 76
 
-struct dump {
+struct logged_trace {
     uint32_t cpu;
     size_t start;           /* in the trace's memory */
     size_t prefix_words;    /* before the marker, which each line of data has too */
@@ -28,7 +28,7 @@ static size_t count_words(const char *text, const char *end)
 }
 
 /* The base64 that ends a line, or null. */
-static const char *data_of(const struct dump *dump, const char *line)
+static const char *data_of(const struct logged_trace *dump, const char *line)
 {
     const char *end = line + strlen(line);
     const char *data = end;
@@ -56,15 +56,15 @@ static void decode(const char *data, byte_buffer *bytes)
     }
 }
 
-static void end_dump(struct pt_trace *trace, const struct dump *dump)
+static void end_dump(struct pt_trace *trace, const struct logged_trace *dump)
 {
-    struct pt_lane *lane = pt_trace_lane(trace, dump->cpu, PERF_NO_ID);
+    struct pt_queue *queue = pt_trace_queue(trace, dump->cpu, PERF_NO_ID);
 
     if (dump->short_line)
         decode(dump->short_line, &trace->memory);
     if (trace->memory.count > dump->start)
-        vector_push(&lane->extents, (struct pt_extent){NULL, -1, dump->start,
-                                                       trace->memory.count - dump->start, true});
+        vector_push(&queue->extents, (struct pt_extent){NULL, -1, dump->start,
+                                                        trace->memory.count - dump->start, true});
 }
 
 /* As the console, journald and rsyslog put it. */
@@ -74,7 +74,7 @@ static bool tells_of_hole(const char *line)
            (strstr(line, "Missed ") && strstr(line, " kernel messages"));
 }
 
-static void take_hole(struct pt_trace *trace, struct dump *dump)
+static void take_hole(struct pt_trace *trace, struct logged_trace *dump)
 {
     catalog_warn(trace->catalog, "the kernel log dropped lines of the dump");
     dump->short_line = NULL;
@@ -91,7 +91,7 @@ static char *take_dump(struct pt_trace *trace, const char *first, char **text)
 {
     const char *marker = strstr(first, PT_LOG_START);
     const char *cpu = strstr(marker, "CPU ");
-    struct dump dump = {
+    struct logged_trace dump = {
         .cpu = cpu ? (uint32_t)strtoul(cpu + strlen("CPU "), NULL, 10) : 0,
         .start = trace->memory.count,
         .prefix_words = count_words(first, marker),

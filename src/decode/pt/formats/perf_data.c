@@ -36,14 +36,14 @@ enum info_word {
 
 /* An AUXTRACE record's bytes; or, with no size, the place where the kernel ran out of room. */
 struct portion {
-    uint64_t lane; /* its processor, or else its thread, above that */
+    uint64_t queue; /* its processor, or else its thread, above that */
     uint64_t
         position; /* in all that was ever written to the AUX area; in a snapshot, in the ring */
     uint64_t size;
     uint64_t offset; /* in the file */
 };
 
-struct survey {
+struct pt_survey {
     struct pt_trace *trace;
     struct perf_file file;
     struct perf_order order;
@@ -62,12 +62,12 @@ static bool is_pt_info(const struct perf_record *record)
            (uint32_t)perf_word(&body) == AUXTRACE_INTEL_PT;
 }
 
-static uint64_t lane_key(uint32_t cpu, uint32_t tid)
+static uint64_t queue_key(uint32_t cpu, uint32_t tid)
 {
     return (uint64_t)(cpu == PERF_NO_ID ? tid : PERF_NO_ID) << 32 | cpu;
 }
 
-static void take_info(struct survey *survey, struct bytes body)
+static void take_info(struct pt_survey *survey, struct bytes body)
 {
     struct pt_trace *trace = survey->trace;
     uint64_t words[INFO_WORDS];
@@ -95,7 +95,7 @@ static void take_info(struct survey *survey, struct bytes body)
     pt_timing_complete(&trace->timing);
 }
 
-static void take_record(struct survey *survey, const struct perf_record *record)
+static void take_record(struct pt_survey *survey, const struct perf_record *record)
 {
     struct bytes body = record->body;
     uint64_t words[5];
@@ -106,9 +106,9 @@ static void take_record(struct survey *survey, const struct perf_record *record)
         take_info(survey, record->body);
     } else if (record->type == PERF_TOOL_AUXTRACE && record->payload_size) {
         /* size, position, reference, index and thread, processor */
-        uint64_t lane = lane_key((uint32_t)words[4], (uint32_t)(words[3] >> 32));
-        vector_push(&survey->portions,
-                    (struct portion){lane, words[1], record->payload_size, record->payload_offset});
+        uint64_t queue = queue_key((uint32_t)words[4], (uint32_t)(words[3] >> 32));
+        vector_push(&survey->portions, (struct portion){queue, words[1], record->payload_size,
+                                                        record->payload_offset});
     } else if (record->type == PERF_RECORD_AUX &&
                pt_trace_take_aux_flags(survey->trace->catalog, words[2])) {
         struct perf_origin origin = perf_record_origin(record);
@@ -118,29 +118,30 @@ static void take_record(struct survey *survey, const struct perf_record *record)
         survey->samples++;
     } else if (record->type == PERF_RECORD_LOST) {
         survey->lost_records += words[1];
-    } else if (pt_world_wants(record->type)) {
+    } else if (pt_machine_wants(record->type)) {
         perf_order_add(&survey->order, record);
     }
 }
 
-/* A loss names both its processor and its thread; the data tells which of them a lane is. */
-static void put_losses_in_lanes(struct survey *survey)
+/* A loss names both its processor and its thread; the data tells which of them a queue is. */
+static void put_losses_in_queues(struct pt_survey *survey)
 {
     bool is_per_thread =
-        survey->portions.count && (uint32_t)survey->portions.items[0].lane == PERF_NO_ID;
+        survey->portions.count && (uint32_t)survey->portions.items[0].queue == PERF_NO_ID;
 
     vector_each(loss, &survey->losses)
-        loss->lane = lane_key(is_per_thread ? PERF_NO_ID : (uint32_t)loss->lane,
-                              (uint32_t)(loss->lane >> 32));
+        loss->queue = queue_key(is_per_thread ? PERF_NO_ID : (uint32_t)loss->queue,
+                                (uint32_t)(loss->queue >> 32));
 }
 
 /* The first place in (start, end] after which data was lost; or 0. */
-static uint64_t next_loss(const struct survey *survey, uint64_t lane, uint64_t start, uint64_t end)
+static uint64_t next_loss(const struct pt_survey *survey, uint64_t queue, uint64_t start,
+                          uint64_t end)
 {
     uint64_t first = 0;
 
     vector_each(loss, &survey->losses) {
-        if (loss->lane == lane && loss->position > start && loss->position <= end)
+        if (loss->queue == queue && loss->position > start && loss->position <= end)
             first = first ? MIN(first, loss->position) : loss->position;
     }
     return first;
@@ -153,30 +154,30 @@ static void read_into(byte_buffer *buffer, int descriptor, uint64_t offset, size
         (size_t)MAX(file_read_at(descriptor, buffer->items + buffer->count, size, offset), 0);
 }
 
-/* At most `size` of the lane's last bytes, and none from before a loss. */
-static void read_lane_end(const struct pt_lane *lane, uint64_t size, byte_buffer *buffer)
+/* At most `size` of the queue's last bytes, and none from before a loss. */
+static void read_lane_end(const struct pt_queue *queue, uint64_t size, byte_buffer *buffer)
 {
-    const struct pt_extent *end = lane->extents.items + lane->extents.count;
+    const struct pt_extent *end = queue->extents.items + queue->extents.count;
     const struct pt_extent *first = end;
     uint64_t held = 0;
 
     do
         held += (--first)->size;
-    while (held < size && first > lane->extents.items && !first->follows_loss);
+    while (held < size && first > queue->extents.items && !first->follows_loss);
 
     for (uint64_t surplus = held - MIN(held, size); first < end; first++, surplus = 0)
         read_into(buffer, first->descriptor, first->offset + surplus, first->size - surplus);
 }
 
-static void trim_lane(struct pt_lane *lane, uint64_t size)
+static void trim_queue(struct pt_queue *queue, uint64_t size)
 {
-    struct pt_extent *last = vector_last(&lane->extents);
+    struct pt_extent *last = vector_last(&queue->extents);
 
     last->size -= MIN(size, last->size);
 }
 
-/* Leaves out of a snapshot what the lane has already. Returns false if they share nothing. */
-static bool drop_overlap(struct survey *survey, struct pt_lane *lane, struct portion *portion,
+/* Leaves out of a snapshot what the queue has already. Returns false if they share nothing. */
+static bool drop_overlap(struct pt_survey *survey, struct pt_queue *queue, struct portion *portion,
                          uint64_t last_end)
 {
     size_t size = MIN(portion->size, LARGEST_OVERLAP);
@@ -184,19 +185,19 @@ static bool drop_overlap(struct survey *survey, struct pt_lane *lane, struct por
     byte_buffer later = {0};
     size_t padding = 0;
 
-    read_lane_end(lane, size + AUXTRACE_ALIGNMENT, &earlier);
+    read_lane_end(queue, size + AUXTRACE_ALIGNMENT, &earlier);
     read_into(&later, survey->file.descriptor, portion->offset, size);
 
     /* Zeros at the end may be perf's padding. If they are not, the snapshot has them too. */
-    while (padding <
-               MIN(AUXTRACE_ALIGNMENT - 1, MIN(earlier.count, vector_last(&lane->extents)->size)) &&
+    while (padding < MIN(AUXTRACE_ALIGNMENT - 1,
+                         MIN(earlier.count, vector_last(&queue->extents)->size)) &&
            !earlier.items[earlier.count - 1 - padding])
         padding++;
 
     size_t overlap = pt_overlap_find(bytes_over(earlier.items, earlier.count - padding),
                                      bytes_over(later.items, later.count),
                                      last_end - padding - portion->position);
-    trim_lane(lane, overlap ? padding : 0);
+    trim_queue(queue, overlap ? padding : 0);
     portion->position += overlap;
     portion->offset += overlap;
     vector_free(&earlier);
@@ -204,8 +205,8 @@ static bool drop_overlap(struct survey *survey, struct pt_lane *lane, struct por
     return overlap;
 }
 
-/* Returns whether the portion's bytes, or what is left of them, follow on from the lane's. */
-static bool join(struct survey *survey, struct pt_lane *lane, struct portion *portion,
+/* Returns whether the portion's bytes, or what is left of them, follow on from the queue's. */
+static bool join(struct pt_survey *survey, struct pt_queue *queue, struct portion *portion,
                  uint64_t last_end)
 {
     uint64_t back = last_end - portion->position;
@@ -214,63 +215,63 @@ static bool join(struct survey *survey, struct pt_lane *lane, struct portion *po
 
     if (lap) {
         survey->has_snapshots |= last_end > portion->position;
-        if (survey->has_snapshots && drop_overlap(survey, lane, portion, last_end))
+        if (survey->has_snapshots && drop_overlap(survey, queue, portion, last_end))
             return true;
 
         /* perf saves only what is new if the ring has not lapped, though its head has wrapped. */
         if (lap & (lap - 1) || lap <= portion->size || lap > last_end || lap < SMALLEST_AUX_AREA)
             return false;
     }
-    trim_lane(lane, padding);
-    return !next_loss(survey, portion->lane, portion->position - 1, portion->position);
+    trim_queue(queue, padding);
+    return !next_loss(survey, portion->queue, portion->position - 1, portion->position);
 }
 
-/* `reached` holds where each lane's last portion ended. */
-static void add_portion(struct survey *survey, struct portion portion, struct map *reached)
+/* `reached` holds where each queue's last portion ended. */
+static void add_portion(struct pt_survey *survey, struct portion portion, struct map *reached)
 {
-    struct pt_lane *lane =
-        pt_trace_lane(survey->trace, (uint32_t)portion.lane, (uint32_t)(portion.lane >> 32));
+    struct pt_queue *queue =
+        pt_trace_queue(survey->trace, (uint32_t)portion.queue, (uint32_t)(portion.queue >> 32));
     uint64_t end = portion.position + portion.size;
     bool is_lost =
-        lane->extents.count && !join(survey, lane, &portion, map_get(reached, portion.lane));
+        queue->extents.count && !join(survey, queue, &portion, map_get(reached, portion.queue));
 
     while (portion.position < end) {
-        uint64_t loss = next_loss(survey, portion.lane, portion.position, end);
+        uint64_t loss = next_loss(survey, portion.queue, portion.position, end);
         bool is_inside = loss && end - loss >= AUXTRACE_ALIGNMENT;
         uint64_t size = (is_inside ? loss : end) - portion.position;
 
-        vector_push(&lane->extents, (struct pt_extent){NULL, survey->file.descriptor,
-                                                       portion.offset, size, is_lost});
+        vector_push(&queue->extents, (struct pt_extent){NULL, survey->file.descriptor,
+                                                        portion.offset, size, is_lost});
         portion.position += size;
         portion.offset += size;
         is_lost = true;
     }
-    if (end && lane->extents.count)
-        map_put(reached, portion.lane, end);
+    if (end && queue->extents.count)
+        map_put(reached, portion.queue, end);
 }
 
-/* The losses that no bytes follow: one at most in each lane. */
-static void note_last_losses(const struct survey *survey, const struct map *reached)
+/* The losses that no bytes follow: one at most in each queue. */
+static void note_last_losses(const struct pt_survey *survey, const struct map *reached)
 {
-    struct map lanes = {0};
+    struct map queues = {0};
 
     vector_each(loss, &survey->losses) {
-        uint64_t end = map_get(reached, loss->lane);
-        if (loss->position + AUXTRACE_ALIGNMENT <= end || map_get(&lanes, loss->lane))
+        uint64_t end = map_get(reached, loss->queue);
+        if (loss->position + AUXTRACE_ALIGNMENT <= end || map_get(&queues, loss->queue))
             continue;
 
         /* perf's padding must not complete a packet that the loss cut. */
-        map_put(&lanes, loss->lane, 1);
+        map_put(&queues, loss->queue, 1);
         if (end > loss->position)
-            trim_lane(
-                pt_trace_lane(survey->trace, (uint32_t)loss->lane, (uint32_t)(loss->lane >> 32)),
+            trim_queue(
+                pt_trace_queue(survey->trace, (uint32_t)loss->queue, (uint32_t)(loss->queue >> 32)),
                 end - loss->position);
     }
-    pt_trace_note_losses(survey->trace->catalog, survey->trace->loss_remedy, lanes.count);
-    map_free(&lanes);
+    pt_trace_note_losses(survey->trace->catalog, survey->trace->loss_remedy, queues.count);
+    map_free(&queues);
 }
 
-static void survey_file(struct survey *survey)
+static void survey_file(struct pt_survey *survey)
 {
     struct pt_trace *trace = survey->trace;
     struct perf_record record;
@@ -286,7 +287,7 @@ static void survey_file(struct survey *survey)
                      "--perf-event",
                      units_count(survey->samples).text, units_plural(survey->samples));
 
-    put_losses_in_lanes(survey);
+    put_losses_in_queues(survey);
     vector_each(portion, &survey->portions)
         add_portion(survey, *portion, &reached);
     if (survey->has_snapshots)
@@ -295,15 +296,15 @@ static void survey_file(struct survey *survey)
     note_last_losses(survey, &reached);
     map_free(&reached);
 
-    trace->world.header = survey->file.header;
+    trace->machine.header = survey->file.header;
     survey->file.header = (struct perf_header){0};
     while (perf_order_next(&survey->order, UINT64_MAX, &record))
-        pt_world_take(&trace->world, &record);
+        pt_machine_take(&trace->machine, &record);
 }
 
 static struct pt_trace *load(const struct format_input *input, struct error *error)
 {
-    struct survey survey = {0};
+    struct pt_survey survey = {0};
 
     if (perf_file_open(&survey.file, input->descriptor, input->size, input->path, error)) {
         survey.trace = pt_trace_for_file(input);

@@ -59,48 +59,48 @@ static void take_records(struct pt_trace *trace, struct bytes bytes)
 
     while (perf_record_take(&bytes, &record)) {
         record.attributes = &attributes;
-        if (pt_world_wants(record.type))
+        if (pt_machine_wants(record.type))
             perf_order_add(&order, &record);
     }
     while (perf_order_next(&order, UINT64_MAX, &record))
-        pt_world_take(&trace->world, &record);
+        pt_machine_take(&trace->machine, &record);
     perf_order_free(&order);
 }
 
-static void take_kernel_code(struct pt_world *world, struct bytes bytes)
+static void take_kernel_code(struct pt_machine *machine, struct bytes bytes)
 {
     while (bytes_left(&bytes) && !bytes.failed) {
         struct pt_saved_code code = {.address = bytes_varint(&bytes)};
         struct bytes field = bytes_field(&bytes);
         buffer_put(&code.bytes, field.next, bytes_left(&field));
-        vector_push(&world->saved_code, code);
+        vector_push(&machine->saved_code, code);
     }
 }
 
-static void assign(struct library *library, const char *path, struct image *image)
+static void assign(struct image_cache *images, const char *path, struct image *image)
 {
     if (image)
-        library_assign(library, &(struct module){.path = (char *)path},
-                       library_keep(library, image));
+        image_cache_assign(images, &(struct module){.path = (char *)path},
+                           image_cache_keep(images, image));
 }
 
 static void take_sideband(struct pt_trace *trace)
 {
     const struct raw_recording *recording = trace->recording;
-    struct library *library = recording->library;
+    struct image_cache *images = recording->images;
     byte_buffer contents = {0};
     struct error unused;
 
     take_description(trace, read_channel(recording, PT_CHANNEL_DESCRIPTION, &contents));
     take_records(trace, read_channel(recording, PT_CHANNEL_RECORDS, &contents));
-    take_kernel_code(&trace->world, read_channel(recording, PT_CHANNEL_KERNEL_CODE, &contents));
-    assign(
-        library, "[vdso]",
-        library_open_bytes(library, read_channel(recording, PT_CHANNEL_VDSO, &contents), "[vdso]"));
+    take_kernel_code(&trace->machine, read_channel(recording, PT_CHANNEL_KERNEL_CODE, &contents));
+    assign(images, "[vdso]",
+           image_cache_open_bytes(images, read_channel(recording, PT_CHANNEL_VDSO, &contents),
+                                  "[vdso]"));
 
     read_channel(recording, PT_CHANNEL_KERNEL_SYMBOLS, &contents);
     if (contents.count)
-        assign(library, KERNEL_MODULE_PATH,
+        assign(images, KERNEL_MODULE_PATH,
                symbol_list_parse(contents, KERNEL_MODULE_PATH, &unused));
     else
         vector_free(&contents);
@@ -114,10 +114,10 @@ static struct pt_trace *load(const struct raw_recording *recording)
         if (chunk->channel >= RAW_FIRST_LASTING_CHANNEL)
             continue;
 
-        struct pt_lane *lane = pt_trace_lane(trace, chunk->channel % PT_MOST_CPUS, PERF_NO_ID);
-        bool follows_on = chunk->follows_on && lane->extents.count &&
-                          vector_last(&lane->extents)->chunk->channel == chunk->channel;
-        vector_push(&lane->extents, (struct pt_extent){chunk, -1, 0, 1, !follows_on});
+        struct pt_queue *queue = pt_trace_queue(trace, chunk->channel % PT_MOST_CPUS, PERF_NO_ID);
+        bool follows_on = chunk->follows_on && queue->extents.count &&
+                          vector_last(&queue->extents)->chunk->channel == chunk->channel;
+        vector_push(&queue->extents, (struct pt_extent){chunk, -1, 0, 1, !follows_on});
     }
     return trace;
 }
@@ -126,10 +126,10 @@ struct stream *pt_recorded_decode(const struct raw_recording *recording, struct 
 {
     struct pt_trace *trace = load(recording);
 
-    trace->world.header.recorded = file_identity_writing_time(recording->descriptor);
+    trace->machine.header.recorded = file_identity_writing_time(recording->descriptor);
     take_sideband(trace);
-    if (!trace->world.saved_code.count)
-        pt_world_map_given(&trace->world, trace->catalog);
+    if (!trace->machine.saved_code.count)
+        pt_machine_map_given(&trace->machine, trace->catalog);
     return pt_trace_decode(trace, error);
 }
 

@@ -107,7 +107,7 @@ static bool is_same_but_for_spaces(const char *written, const char *real)
     return !*written && !*real;
 }
 
-static char *restore_path(const struct library *library, const char *path)
+static char *restore_path(const struct image_cache *images, const char *path)
 {
     /* Of SYMBOLS:CODE, the code is what must be had. */
     const char *code = strstr(path, ":/");
@@ -115,17 +115,17 @@ static char *restore_path(const struct library *library, const char *path)
     if (!strchr(path, '_'))
         return text_copy(path);
 
-    vector_each(assignment, &library->assignments) {
+    vector_each(assignment, &images->assignments) {
         if (is_same_but_for_spaces(path, assignment->module.path))
             return text_copy(assignment->module.path);
     }
-    vector_each(image, &library->given) {
+    vector_each(image, &images->given) {
         const char *name = path_base((*image)->path);
         if (is_same_but_for_spaces(path_base(path), name))
             return text_format("%.*s%s", (int)(path_base(path) - path), path, name);
     }
 
-    char *found = library->search.sysroot ? find_with_spaces(library->search.sysroot, path) : NULL;
+    char *found = images->search.sysroot ? find_with_spaces(images->search.sysroot, path) : NULL;
     found = found ? found : find_with_spaces("", path);
     return found ? found : text_copy(path);
 }
@@ -133,18 +133,18 @@ static char *restore_path(const struct library *library, const char *path)
 /* Nothing in a capture relates the two clocks, so they are taken to have started together. */
 static void add_mapping(struct pt_trace *trace, const struct mapping_line *line)
 {
-    struct pt_world *world = &trace->world;
+    struct pt_machine *machine = &trace->machine;
     struct pt_timing timing = trace->timing;
-    char *path = restore_path(world->library, line->path);
+    char *path = restore_path(machine->images, line->path);
 
     pt_timing_complete(&timing);
-    if (pt_world_map(world, line->pid, path, line->mapping,
-                     pt_timing_ticks_at(&timing, line->time)))
+    if (pt_machine_map(machine, line->pid, path, line->mapping,
+                       pt_timing_ticks_at(&timing, line->time)))
         catalog_warn(trace->catalog,
                      "code was replaced at one address, and simple-pt's clock tells only roughly "
                      "when, so some of the trace may be decoded with the wrong file");
-    map_put(&world->page_tables, pt_page_table_key(line->cr3),
-            1 + (uint64_t)pt_world_thread(world, line->pid, line->pid));
+    map_put(&machine->page_tables, pt_page_table_key(line->cr3),
+            1 + (uint64_t)pt_machine_thread(machine, line->pid, line->pid));
     free(path);
 }
 
