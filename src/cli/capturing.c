@@ -1,7 +1,7 @@
 #include "cli/capturing.h"
 
 #include "cli/console.h"
-#include "input/table.h"
+#include "decode/table.h"
 
 #define SETTING(member) offsetof(struct capturing, member)
 

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/console.h"
-#include "input/table.h"
+#include "decode/table.h"
 
 /* Returns false if the source cannot work here. */
 static bool examine(const struct source *source, const struct output *output)

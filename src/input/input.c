@@ -1,9 +1,9 @@
 #include "input/input.h"
 
 #include "capture/samples/samples.h"
+#include "decode/table.h"
 #include "input/archive.h"
 #include "input/merge.h"
-#include "input/table.h"
 #include "os/compressed.h"
 #include "os/files.h"
 #include "os/text_file.h"

@@ -3,11 +3,7 @@ library_files += files(
   'filters/filter.c',
   'filters/frames.c',
   'filters/short_calls.c',
-  'filters/stage.c',
   'filters/window.c',
   'input.c',
-  'late_names.c',
   'merge.c',
-  'native.c',
-  'table.c',
 )

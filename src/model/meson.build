@@ -5,6 +5,7 @@ library_files += files(
   'exit_status.c',
   'interrupt.c',
   'periods.c',
+  'stage.c',
   'stream.c',
   'tee.c',
 )

@@ -1,6 +1,6 @@
 /* SONDE_FUZZ names the target: one of these, or an input format. */
+#include "decode/table.h"
 #include "fuzz.h"
-#include "input/table.h"
 #include "symbols/list.h"
 
 static const struct {

@@ -1,8 +1,8 @@
 #include "os/files.h"
+#include "decode/table.h"
 #include "file/chunk.h"
 #include "fuzz.h"
 #include "input/archive.h"
-#include "input/table.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -5,7 +5,7 @@
 
 #include "capture/calls/drain.h"
 #include "capture/calls/settings.h"
-#include "decode/calls/soft_clock.h"
+#include "capture/calls/soft_clock.h"
 
 struct clocks {
     const struct calls_settings *settings;

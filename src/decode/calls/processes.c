@@ -1,8 +1,8 @@
 #include "decode/calls/processes.h"
 
 #include "base/units.h"
+#include "capture/calls/module_paths.h"
 #include "capture/calls/procfs.h"
-#include "decode/calls/module_paths.h"
 #include "symbols/stubs.h"
 
 #include <elf.h>

@@ -2,9 +2,9 @@
 #ifndef DECODE_CALLS_UNPACK_H
 #define DECODE_CALLS_UNPACK_H
 
+#include "capture/calls/soft_clock.h"
 #include "decode/calls/frames.h"
 #include "decode/calls/processes.h"
-#include "decode/calls/soft_clock.h"
 
 #define UNPACK_BUFFER_WAS_FULL "the probes' buffer was full"
 

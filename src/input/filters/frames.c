@@ -1,5 +1,5 @@
 #include "input/filters/filter.h"
-#include "input/filters/stage.h"
+#include "model/stage.h"
 #include "symbols/names.h"
 
 #define NO_STAND_IN UINT32_MAX

@@ -3,7 +3,7 @@
  * so what is held is only ever the open calls, and a tick or a skip between them.
  */
 #include "input/filters/filter.h"
-#include "input/filters/stage.h"
+#include "model/stage.h"
 
 struct held_call {
     size_t index; /* of its event */

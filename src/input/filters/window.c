@@ -1,7 +1,7 @@
 #include "base/map.h"
 #include "file/reader.h"
 #include "input/filters/filter.h"
-#include "input/filters/stage.h"
+#include "model/stage.h"
 #include "symbols/names.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "input/filters/stage.h"
+#include "model/stage.h"
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {

@@ -1,6 +1,6 @@
 /* Every live source, and every format that can be read. Both tables end with null. */
-#ifndef INPUT_TABLE_H
-#define INPUT_TABLE_H
+#ifndef DECODE_TABLE_H
+#define DECODE_TABLE_H
 
 #include "capture/source.h"
 #include "decode/format.h"

@@ -1,6 +1,6 @@
 /* A stream that rewrites another's batches, and shares its catalog. Each filter is one. */
-#ifndef INPUT_FILTERS_STAGE_H
-#define INPUT_FILTERS_STAGE_H
+#ifndef MODEL_STAGE_H
+#define MODEL_STAGE_H
 
 #include "model/batcher.h"
 

@@ -1,6 +1,6 @@
-#include "input/late_names.h"
+#include "decode/native/late_names.h"
 
-#include "input/filters/stage.h"
+#include "model/stage.h"
 #include "symbols/given_images.h"
 #include "symbols/list.h"
 #include "symbols/load_bias.h"

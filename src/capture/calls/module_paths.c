@@ -1,4 +1,4 @@
-#include "decode/calls/module_paths.h"
+#include "capture/calls/module_paths.h"
 
 #include "base/memory.h"
 #include "capture/calls/procfs.h"

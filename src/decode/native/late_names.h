@@ -1,7 +1,7 @@
 /* Names for the addresses that a recording has none for, from the binaries that can be found now.
  */
-#ifndef INPUT_LATE_NAMES_H
-#define INPUT_LATE_NAMES_H
+#ifndef DECODE_NATIVE_LATE_NAMES_H
+#define DECODE_NATIVE_LATE_NAMES_H
 
 #include "model/stream.h"
 #include "symbols/image_cache.h"

@@ -1,4 +1,4 @@
-#include "input/table.h"
+#include "decode/table.h"
 
 #include "capture/calls/calls.h"
 #include "capture/gdb/gdb.h"
@@ -9,9 +9,9 @@
 #include "decode/addresses/addresses.h"
 #include "decode/calls/enclave_dump.h"
 #include "decode/gmon/gmon.h"
+#include "decode/native/native.h"
 #include "decode/optee/optee.h"
 #include "decode/teeperf/teeperf.h"
-#include "input/native.h"
 
 const struct source *const source_table[] = {
     &calls_source, &syscalls_source, &swo_source, &samples_source, &gdb_source, &pt_source, NULL,

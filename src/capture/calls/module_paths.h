@@ -1,6 +1,6 @@
 /* A probe names a file as its own process sees it: from another folder, or under another root. */
-#ifndef DECODE_CALLS_MODULE_PATHS_H
-#define DECODE_CALLS_MODULE_PATHS_H
+#ifndef CAPTURE_CALLS_MODULE_PATHS_H
+#define CAPTURE_CALLS_MODULE_PATHS_H
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "decode/calls/soft_clock.h"
+#include "capture/calls/soft_clock.h"
 
 #include "base/units.h"
 #include "core/layout.h"

@@ -2,8 +2,8 @@
  * The software clock: the recorder publishes its own time, in nanoseconds, in the region, and
  * probes only load it. Whenever the recorder cannot run, that clock stalls, and this notes when.
  */
-#ifndef DECODE_CALLS_SOFT_CLOCK_H
-#define DECODE_CALLS_SOFT_CLOCK_H
+#ifndef CAPTURE_CALLS_SOFT_CLOCK_H
+#define CAPTURE_CALLS_SOFT_CLOCK_H
 
 #include "decode/calls/timebase.h"
 #include "model/catalog.h"

@@ -1,9 +1,9 @@
-#include "input/native.h"
+#include "decode/native/native.h"
 
+#include "decode/native/late_names.h"
+#include "decode/table.h"
 #include "file/raw.h"
 #include "file/reader.h"
-#include "input/late_names.h"
-#include "input/table.h"
 #include "os/files.h"
 
 static bool recognise_native(struct bytes start, uint64_t file_size)
