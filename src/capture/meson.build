@@ -54,6 +54,7 @@ library_files += files(
   'swo/target/openocd_server.c',
   'swo/target/trace_unit.c',
   'swo/trace_input.c',
+  'table.c',
 )
 
 subdir('syscalls')

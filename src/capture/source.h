@@ -6,10 +6,7 @@
 #include "model/stream.h"
 #include "os/child.h"
 
-#include <stdio.h>
-
 struct image_cache;
-struct raw_recording;
 
 struct capture_plan {
     char *const *command;          /* or null */
@@ -109,10 +106,6 @@ struct source {
 
     /* For `sonde doctor SOURCE --has FEATURE`. May be null. */
     enum feature_answer (*has_feature)(const char *feature, struct error *error);
-
-    /* For a source that records raw bytes (see raw.h): their events, and their packets. */
-    struct stream *(*decode)(const struct raw_recording *recording, struct error *error);
-    bool (*dump)(const struct raw_recording *recording, FILE *output, struct error *error);
 };
 
 #endif

@@ -1,7 +1,7 @@
 #include "cli/capturing.h"
 
+#include "capture/table.h"
 #include "cli/console.h"
-#include "decode/table.h"
 
 #define SETTING(member) offsetof(struct capturing, member)
 
@@ -93,7 +93,7 @@ int capturing_run(struct capturing *capturing, char **arguments)
     if (!arguments[0] || arguments[0][0] == '-')
         return parse_and_run(capturing, NULL, arguments);
 
-    const struct source *source = table_find_source(arguments[0], &error);
+    const struct source *source = source_table_find(arguments[0], &error);
     return source ? parse_and_run(capturing, source, arguments + 1)
                   : command_misused(capturing->command, &error);
 }

@@ -1,6 +1,6 @@
+#include "capture/table.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "decode/table.h"
 
 /* Returns false if the source cannot work here. */
 static bool examine(const struct source *source, const struct output *output)
@@ -40,7 +40,7 @@ static int examine_named(const text_list *names)
         examine(*source, &output);
 
     vector_each(name, names) {
-        const struct source *source = table_find_source(*name, &error);
+        const struct source *source = source_table_find(*name, &error);
         if (!source)
             return command_misused(&doctor_command, &error);
         if (!examine(source, &output))
@@ -59,7 +59,7 @@ static int test_features(const text_list *names, const text_list *features)
 {
     struct error error;
     const struct source *source =
-        names->count == 1 ? table_find_source(names->items[0], &error) : NULL;
+        names->count == 1 ? source_table_find(names->items[0], &error) : NULL;
     if (!source || !source->has_feature) {
         error_set(&error,
                   "--has needs one source that has features, as in `sonde doctor pt --has cyc`");

@@ -1,6 +1,7 @@
 #include "cli/background.h"
 #include "cli/capturing.h"
 #include "cli/console.h"
+#include "decode/table.h"
 #include "input/input.h"
 #include "model/exit_status.h"
 
@@ -47,7 +48,7 @@ static void describe_recording(const struct recorder *recorder)
 
     if (recorder->plan.destination.is_summary)
         console_say("wrote a summary to %s (%s)", path, units_size(writer->size).text);
-    else if (recorder->plan.source->decode && !writer->event_count)
+    else if (raw_decoder_find(recorder->plan.source->name) && !writer->event_count)
         console_say("wrote %s (%s), which is decoded when it is read", path,
                     units_size(writer->size).text);
     else

@@ -41,6 +41,9 @@ struct format {
     const struct option_spec *options;
     size_t settings_size;
 
+    /* Called when the file is of a format that lacks those options. May be null. */
+    void (*warn_of_unused_options)(const void *settings, struct catalog *catalog);
+
     bool (*recognise)(struct bytes start, uint64_t file_size);
 
     /* If set, a file that was recognised is of this format only if a closer look agrees. */

@@ -1,21 +1,15 @@
 #include "decode/table.h"
 
-#include "capture/calls/calls.h"
-#include "capture/gdb/gdb.h"
-#include "capture/pt/pt.h"
-#include "capture/samples/samples.h"
-#include "capture/swo/swo.h"
-#include "capture/syscalls/syscalls.h"
 #include "decode/addresses/addresses.h"
 #include "decode/calls/enclave_dump.h"
+#include "decode/coresight/playback.h"
 #include "decode/gmon/gmon.h"
 #include "decode/native/native.h"
 #include "decode/optee/optee.h"
+#include "decode/perf/perf_data.h"
+#include "decode/pt/formats/formats.h"
+#include "decode/pt/formats/recorded.h"
 #include "decode/teeperf/teeperf.h"
-
-const struct source *const source_table[] = {
-    &calls_source, &syscalls_source, &swo_source, &samples_source, &gdb_source, &pt_source, NULL,
-};
 
 const struct format *const format_table[] = {
     /* With a magic number. */
@@ -35,26 +29,12 @@ const struct format *const format_table[] = {
     NULL,
 };
 
-const struct source *table_find_source(const char *name, struct error *error)
-{
-    char *names = NULL;
+static const struct raw_decoder raw_decoders[] = {
+    {"pt", pt_recorded_decode, pt_recorded_dump},
+    {"swo", playback_decode, playback_dump},
+};
 
-    for (const struct source *const *source = source_table; *source; source++) {
-        if (strcmp((*source)->name, name) == 0) {
-            free(names);
-            return *source;
-        }
-        text_append(&names, ", ", (*source)->name);
-    }
-
-    error_set(error, "there is no source '%s'", name);
-    error_advise(error, "name one first, as in `sonde record calls -- ./app`; there are: %s",
-                 names);
-    free(names);
-    return NULL;
-}
-
-char *table_format_names(void)
+char *format_table_names(void)
 {
     char *names = NULL;
 
@@ -63,16 +43,25 @@ char *table_format_names(void)
     return names;
 }
 
-int table_find_format(const char *name, struct error *error)
+int format_table_find(const char *name, struct error *error)
 {
     for (int i = 0; format_table[i]; i++) {
         if (strcmp(format_table[i]->name, name) == 0)
             return i;
     }
 
-    char *names = table_format_names();
+    char *names = format_table_names();
     error_set(error, "there is no input format '%s'", name);
     error_advise(error, "there are: %s", names);
     free(names);
     return -1;
+}
+
+const struct raw_decoder *raw_decoder_find(const char *source)
+{
+    for (size_t i = 0; i < COUNT_OF(raw_decoders); i++) {
+        if (strcmp(raw_decoders[i].source, source) == 0)
+            return &raw_decoders[i];
+    }
+    return NULL;
 }

@@ -1,21 +1,29 @@
-/* Every live source, and every format that can be read. Both tables end with null. */
+/* Every format that can be read, and every decoder of a recording's raw bytes. */
 #ifndef DECODE_TABLE_H
 #define DECODE_TABLE_H
 
-#include "capture/source.h"
 #include "decode/format.h"
+#include "file/raw.h"
 
-extern const struct source *const source_table[];
+/* For a live source that records its raw bytes, and not events. */
+struct raw_decoder {
+    const char *source;
+    struct stream *(*decode)(const struct raw_recording *recording, struct error *error);
 
-/* In the order in which they are tried: those with a magic number first. */
+    /* Lists the packets, for `sonde dump`. */
+    bool (*dump)(const struct raw_recording *recording, FILE *output, struct error *error);
+};
+
+/* In the order in which they are tried: those with a magic number first. It ends with null. */
 extern const struct format *const format_table[];
 
-const struct source *table_find_source(const char *name, struct error *error);
-
 /* Returns an index in format_table, or -1. */
-int table_find_format(const char *name, struct error *error);
+int format_table_find(const char *name, struct error *error);
 
 /* Their names, with commas between, for the caller to free. */
-char *table_format_names(void);
+char *format_table_names(void);
+
+/* Null if the source has none. */
+const struct raw_decoder *raw_decoder_find(const char *source);
 
 #endif

@@ -1,6 +1,5 @@
 #include "input/input.h"
 
-#include "capture/samples/samples.h"
 #include "decode/table.h"
 #include "input/archive.h"
 #include "input/merge.h"
@@ -159,7 +158,7 @@ static int guess_format(struct format_input *file, struct error *error)
             return -1;
         }
 
-        char *names = table_format_names();
+        char *names = format_table_names();
         error_set(error, "%s is not a profile in any format that sonde recognises", file->path);
         error_advise(error, "if it is one, say which with --input-format: %s", names);
         free(names);
@@ -172,7 +171,7 @@ const struct format *input_recognise(struct input *input, size_t index, struct e
     if (!open_file(input, index, error))
         return NULL;
 
-    int format = input->format_name ? table_find_format(input->format_name, error)
+    int format = input->format_name ? format_table_find(input->format_name, error)
                                     : guess_format(&input->current, error);
     if (format < 0)
         return NULL;
@@ -206,11 +205,11 @@ static struct stream *open_part(void *context, size_t index, struct error *error
     if (!stream)
         return NULL;
 
-    const char *event =
-        perf_data_wanted_event(input->format_settings.items[owner_of_options(&perf_data_format)]);
-    if (event && format->options != perf_data_format.options)
-        catalog_warn(stream->catalog, "--perf-event %s has no effect: this is no perf.data file",
-                     event);
+    for (const struct format *const *other = format_table; *other; other++) {
+        if ((*other)->warn_of_unused_options && (*other)->options != format->options)
+            (*other)->warn_of_unused_options(input->format_settings.items[owner_of_options(*other)],
+                                             stream->catalog);
+    }
 
     if (load_bias_check(&input->images, stream->catalog, error) &&
         choose_unit(stream->catalog, input->current.unit, error)) {

@@ -68,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         }
     }
 
-    int format = table_find_format(name, &error);
+    int format = format_table_find(name, &error);
     assert(format >= 0);
     fuzz_file(format_table[format], bytes_over(data, size));
     return 0;

@@ -5,6 +5,6 @@ executable(
   dependencies: libsonde,
   link_args: [
     '-Wl,--wrap=pt_kernel_pmu,--wrap=pt_session_open',
-    '-Wl,--wrap=pt_scenery_kernel,--wrap=perf_event_try',
+    '-Wl,--wrap=pt_synthesize_kernel,--wrap=perf_event_try',
   ],
 )

@@ -1,7 +1,6 @@
 #include "capture/pt/pt.h"
 
 #include "capture/pt/session.h"
-#include "decode/pt/formats/recorded.h"
 
 #include <inttypes.h>
 
@@ -107,6 +106,4 @@ const struct source pt_source = {
     .open = open_pt,
     .diagnose = diagnose_pt,
     .has_feature = has_feature,
-    .decode = pt_recorded_decode,
-    .dump = pt_recorded_dump,
 };

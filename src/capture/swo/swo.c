@@ -3,7 +3,6 @@
 #include "capture/swo/serial_input.h"
 #include "capture/swo/session.h"
 #include "decode/coresight/pc_cache.h"
-#include "decode/coresight/playback.h"
 #include "os/files.h"
 
 static struct capture *open_swo(const void *untyped, const struct capture_plan *plan,
@@ -43,6 +42,4 @@ const struct source swo_source = {
     .check = settings_check,
     .open = open_swo,
     .diagnose = diagnose_swo,
-    .decode = playback_decode,
-    .dump = playback_dump,
 };

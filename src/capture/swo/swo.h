@@ -3,11 +3,7 @@
 #define CAPTURE_SWO_SWO_H
 
 #include "capture/source.h"
-#include "decode/format.h"
 
 extern const struct source swo_source;
-
-/* The pin's bytes as another tool saved them. They have no magic number, so try it last. */
-extern const struct format swo_format;
 
 #endif

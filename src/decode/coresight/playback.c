@@ -1,7 +1,6 @@
 /* Reads the pin's bytes from a file of nothing else, or from a recording's raw chunks. */
 #include "decode/coresight/playback.h"
 
-#include "capture/swo/swo.h"
 #include "decode/coresight/decoder.h"
 #include "decode/coresight/dump.h"
 #include "decode/coresight/rates.h"

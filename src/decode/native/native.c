@@ -41,7 +41,7 @@ static void warn_of_unused_binaries(struct catalog *catalog, const struct image_
 struct decoding {
     struct stream *reader; /* owns the catalog */
     struct raw_recording recording;
-    const struct source *source;
+    const struct raw_decoder *decoder;
 };
 
 static bool holds_raw_bytes(const struct stream *reader)
@@ -67,8 +67,8 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
                                          struct error *error)
 {
     const char *name = reader->catalog->source;
-    const struct source *source = table_find_source(name, error);
-    if (!source || !source->decode) {
+    const struct raw_decoder *decoder = raw_decoder_find(name);
+    if (!decoder) {
         error_set(error, "%s holds raw %s data, which this sonde cannot decode", input->path, name);
         error_advise(error, "read it with a sonde that has that source");
         reader->close(reader);
@@ -76,10 +76,10 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
     }
 
     struct error unused;
-    int format = table_find_format(name, &unused);
+    int format = format_table_find(name, &unused);
     struct decoding *decoding = memory_new(struct decoding);
     decoding->reader = reader;
-    decoding->source = source;
+    decoding->decoder = decoder;
     decoding->recording = (struct raw_recording){
         .catalog = reader->catalog,
         .descriptor = input->descriptor,
@@ -115,9 +115,9 @@ static struct stream *open_native(const struct format_input *input, struct error
     if (!decoding)
         return NULL;
 
-    struct stream *decoder = decoding->source->decode(&decoding->recording, error);
-    if (decoder)
-        return stream_with_release(decoder, free_decoding, decoding);
+    struct stream *stream = decoding->decoder->decode(&decoding->recording, error);
+    if (stream)
+        return stream_with_release(stream, free_decoding, decoding);
     free_decoding(decoding);
     return NULL;
 }
@@ -129,8 +129,7 @@ static bool has_packets(const struct format_input *input)
     if (!reader)
         return false;
 
-    const struct source *source = table_find_source(reader->catalog->source, &unused);
-    bool can_list = source && source->dump && holds_raw_bytes(reader);
+    bool can_list = raw_decoder_find(reader->catalog->source) && holds_raw_bytes(reader);
     reader->close(reader);
     return can_list;
 }
@@ -142,7 +141,7 @@ static bool dump_packets(const struct format_input *input, FILE *output, struct 
     if (!decoding)
         return false;
 
-    bool ok = decoding->source->dump(&decoding->recording, output, error);
+    bool ok = decoding->decoder->dump(&decoding->recording, output, error);
     free_decoding(decoding);
     return ok;
 }

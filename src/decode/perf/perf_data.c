@@ -1,4 +1,5 @@
-#include "capture/samples/samples.h"
+#include "decode/perf/perf_data.h"
+
 #include "decode/perf/data_file.h"
 #include "decode/perf/event_selection.h"
 #include "decode/perf/translate.h"
@@ -222,15 +223,19 @@ static bool recognise_perf_data(struct bytes start, uint64_t file_size)
     return perf_file_recognise(start);
 }
 
-const char *perf_data_wanted_event(const void *settings)
+static void warn_of_unused_event(const void *settings, struct catalog *catalog)
 {
-    return ((const struct perf_file_settings *)settings)->event;
+    const char *event = ((const struct perf_file_settings *)settings)->event;
+
+    if (event)
+        catalog_warn(catalog, "--perf-event %s has no effect: this is no perf.data file", event);
 }
 
 const struct format perf_data_format = {
     .name = "perf",
     .options = perf_file_options,
     .settings_size = sizeof(struct perf_file_settings),
+    .warn_of_unused_options = warn_of_unused_event,
     .recognise = recognise_perf_data,
     .open = open_perf_data,
     .dump = dump_perf_data,

@@ -17,6 +17,7 @@
 #include "os/files.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
@@ -28,7 +29,7 @@
 extern const struct pt_pmu stand_in_pmu __asm__("__wrap_pt_kernel_pmu");
 __typeof__(pt_session_open) stand_in_open __asm__("__wrap_pt_session_open");
 __typeof__(pt_session_open) real_open __asm__("__real_pt_session_open");
-__typeof__(pt_synthesize_kernel) stand_in_kernel __asm__("__wrap_pt_scenery_kernel");
+__typeof__(pt_synthesize_kernel) stand_in_kernel __asm__("__wrap_pt_synthesize_kernel");
 __typeof__(perf_event_try) stand_in_try __asm__("__wrap_perf_event_try");
 __typeof__(perf_event_try) real_try __asm__("__real_perf_event_try");
 

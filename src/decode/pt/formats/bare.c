@@ -1,6 +1,6 @@
 /* Traces with no container: raw packets, simple-pt's set of files, and its dumps in a kernel log.
  */
-#include "capture/pt/pt.h"
+#include "decode/pt/formats/formats.h"
 #include "decode/pt/formats/simple_pt.h"
 #include "os/compressed.h"
 #include "os/files.h"

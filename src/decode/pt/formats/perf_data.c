@@ -1,9 +1,9 @@
 /* perf.data with PT, of which tools/perf/util/intel-pt.h gives the layout. */
 #include "base/units.h"
-#include "capture/pt/pt.h"
 #include "decode/perf/data_file.h"
 #include "decode/perf/event_names.h"
 #include "decode/perf/order.h"
+#include "decode/pt/formats/formats.h"
 #include "decode/pt/formats/overlap.h"
 #include "decode/pt/trace.h"
 #include "os/files.h"

@@ -1,0 +1,31 @@
+#include "capture/table.h"
+
+#include "capture/calls/calls.h"
+#include "capture/gdb/gdb.h"
+#include "capture/pt/pt.h"
+#include "capture/samples/samples.h"
+#include "capture/swo/swo.h"
+#include "capture/syscalls/syscalls.h"
+
+const struct source *const source_table[] = {
+    &calls_source, &syscalls_source, &swo_source, &samples_source, &gdb_source, &pt_source, NULL,
+};
+
+const struct source *source_table_find(const char *name, struct error *error)
+{
+    char *names = NULL;
+
+    for (const struct source *const *source = source_table; *source; source++) {
+        if (strcmp((*source)->name, name) == 0) {
+            free(names);
+            return *source;
+        }
+        text_append(&names, ", ", (*source)->name);
+    }
+
+    error_set(error, "there is no source '%s'", name);
+    error_advise(error, "name one first, as in `sonde record calls -- ./app`; there are: %s",
+                 names);
+    free(names);
+    return NULL;
+}
