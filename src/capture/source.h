@@ -10,6 +10,7 @@ struct image_cache;
 
 struct capture_plan {
     char *const *command;          /* or null */
+    uint64_t pid;                  /* of a running process to follow instead; or 0 */
     const struct account *account; /* whom it runs as, or null */
     struct image_cache *images;    /* where names come from; it outlives the capture */
     bool starts_paused;
@@ -17,6 +18,12 @@ struct capture_plan {
     uint64_t ring_size;               /* of --ring, for a source with a ring of its own; or 0 */
     void (*notify)(const char *text); /* tells the user at once; may be null */
 };
+
+/* -p, for the sources that can follow a running process. Its settings are a struct capture_plan. */
+extern const struct option_spec capture_pid_options[];
+
+/* A failure is wrong usage. */
+bool capture_check_pid(const struct capture_plan *plan, struct error *error);
 
 PRINTF_LIKE(2) void capture_notify(const struct capture_plan *plan, const char *format, ...);
 
@@ -97,6 +104,7 @@ struct source {
 
     const struct option_spec *options;
     size_t settings_size; /* the settings start all zero */
+    bool takes_pid;       /* it also has capture_pid_options */
 
     /* Judges the command line alone. A failure is wrong usage. */
     bool (*check)(const void *settings, const struct capture_plan *plan, struct error *error);

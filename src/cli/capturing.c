@@ -31,6 +31,7 @@ static bool check(const struct capturing *capturing, struct error *error)
     if (capturing->user && !plan->capture.command)
         return error_set(error, "--run-as needs a command to run");
     return destination_check(&plan->destination, error) &&
+           capture_check_pid(&plan->capture, error) &&
            plan->source->check(plan->settings, &plan->capture, error);
 }
 
@@ -66,6 +67,8 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
                                                                      : command.examples;
         command = (struct command){name, "[OPTIONS] [-- COMMAND...]", source->summary, examples};
         command_add_options(&line, "Options", source->options, source_settings);
+        if (source->takes_pid)
+            command_add_options(&line, NULL, capture_pid_options, &plan->capture);
     }
     command_add_options(&line, "Options of every source", capturing->options.specs,
                         capturing->options.settings);

@@ -8,7 +8,6 @@
 #include "decode/pt/clock.h"
 
 struct pt_settings {
-    uint64_t pid;
     const char *cpus;
     bool is_everywhere;
     const char *only_name;

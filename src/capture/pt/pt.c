@@ -2,12 +2,9 @@
 
 #include "capture/pt/session.h"
 
-#include <inttypes.h>
-
 #define SETTING(member) offsetof(struct pt_settings, member)
 
 static const struct option_spec pt_options[] = {
-    {"pid", 'p', OPTION_COUNT, SETTING(pid), "PID", "a running process, instead of a command"},
     {"cpus", 'C', OPTION_TEXT, SETTING(cpus), "LIST",
      "only these processors, as in 0-3,8; alone, all that runs on them"},
     {"all-cpus", 'a', OPTION_FLAG, SETTING(is_everywhere), NULL,
@@ -67,11 +64,9 @@ static bool check_pt(const void *untyped, const struct capture_plan *plan, struc
         return error_set(error, "--mtc-period does not go with --no-mtc or --no-tsc");
     if (settings->buffer_size && plan->ring_size)
         return error_set(error, "--buffer is for streaming, and does not go with --ring");
-    if (settings->pid > INT32_MAX)
-        return error_set(error, "%" PRIu64 " is no process id", settings->pid);
-    if (settings->pid && (plan->command || settings->is_everywhere))
-        return error_set(error, "-p does not go with a command or --all-cpus");
-    if (settings->pid || plan->command || settings->is_everywhere || settings->cpus)
+    if (plan->pid && settings->is_everywhere)
+        return error_set(error, "-p and --all-cpus do not go together");
+    if (plan->pid || plan->command || settings->is_everywhere || settings->cpus)
         return check_cpus(settings->cpus, error);
 
     error_set(error, "there is nothing to trace");
@@ -102,6 +97,7 @@ const struct source pt_source = {
                 "sonde record pt --all-cpus --kernel --ring 16M --background\n",
     .options = pt_options,
     .settings_size = sizeof(struct pt_settings),
+    .takes_pid = true,
     .check = check_pt,
     .open = open_pt,
     .diagnose = diagnose_pt,

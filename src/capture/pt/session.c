@@ -385,7 +385,7 @@ static enum step step_session(struct stream *stream, struct sink *sink, struct e
         return STEP_END;
     if (!deliver(session, sink, error))
         return STEP_FAILED;
-    return session->settings.pid && perf_event_has_ended(&session->sideband) ? STEP_END : STEP_IDLE;
+    return session->plan.pid && perf_event_has_ended(&session->sideband) ? STEP_END : STEP_IDLE;
 }
 
 static void pause_session(struct capture *capture, bool paused)
@@ -460,7 +460,7 @@ static bool find_places(struct pt_session *session, struct error *error)
     const struct pt_settings *settings = &session->settings;
     const char *texts[TRIGGER_ROLES] = {settings->start_at, settings->snapshot_at,
                                         settings->stop_at};
-    char *program = settings->pid           ? text_format("/proc/%d/exe", (int)settings->pid)
+    char *program = session->plan.pid       ? text_format("/proc/%d/exe", (int)session->plan.pid)
                     : session->plan.command ? path_of_command(session->plan.command[0])
                                             : NULL;
     struct pt_finder finder = {session->plan.images, program};
@@ -530,8 +530,8 @@ static bool start_session(struct pt_session *session, struct error *error)
     if (session->plan.ring_size)
         session->capture.ring_room = cpus * area_size_within(session->plan.ring_size) / 8 * 9;
 
-    if (settings->pid)
-        return open_events(session, running_process_of((pid_t)settings->pid), false, error);
+    if (session->plan.pid)
+        return open_events(session, running_process_of((pid_t)session->plan.pid), false, error);
     if (settings->is_everywhere || !session->plan.command)
         return open_events(session, PERF_EVERY_PROCESS, false, error);
     session->capture.attach = attach_command;

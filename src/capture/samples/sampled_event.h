@@ -26,7 +26,6 @@ enum event_choice {
 /* Zero is the default of each. */
 struct samples_settings {
     uint64_t frequency;
-    uint64_t pid;
     bool is_kernel_only;
     bool is_user_only;
     int stacks;

@@ -8,7 +8,6 @@
 #include "os/workers.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 /* Short, since a binary with no build id has to be read before another takes its path. */
 #define IDLE_TIME (20 * MILLISECOND)
@@ -24,8 +23,6 @@
 static const struct option_spec samples_options[] = {
     {"frequency", 'F', OPTION_COUNT, SETTING(frequency), "HZ",
      "samples a second, of each running thread (default: 4000)"},
-    {"pid", 'p', OPTION_COUNT, SETTING(pid), "PID",
-     "a running process and its descendants, instead of a command"},
     {"kernel", 0, OPTION_FLAG, SETTING(is_kernel_only), NULL,
      "only what the kernel does for it, with the user code that asked"},
     {"user", 0, OPTION_FLAG, SETTING(is_user_only), NULL, "only its own code"},
@@ -43,6 +40,7 @@ static const struct option_spec samples_options[] = {
 struct samples {
     struct capture capture;
     struct samples_settings settings;
+    bool is_attached; /* to a process that was running already */
     bool starts_paused;
 
     struct perf_event_attr attributes;
@@ -68,12 +66,11 @@ static size_t choose_ring_size(const struct samples_settings *settings)
 
 static bool open_events(struct samples *samples, pid_t pid, struct error *error)
 {
-    struct perf_target target = {.pid = pid,
-                                 .is_running = samples->settings.pid,
-                                 .catalog = samples->capture.stream.catalog};
+    struct perf_target target = {
+        .pid = pid, .is_running = samples->is_attached, .catalog = samples->capture.stream.catalog};
     struct perf_event_attr sideband = perf_event_describe_sideband(&samples->attributes);
     size_t ring_size = choose_ring_size(&samples->settings);
-    bool is_held = !samples->settings.pid;
+    bool is_held = !samples->is_attached;
 
     /* A user's ring may be as small as SMALLEST_RING_SIZE, whatever was asked for. */
     sideband.watermark = 1;
@@ -133,7 +130,7 @@ static enum step step_samples(struct stream *stream, struct sink *sink, struct e
 
     if (!deliver(samples, sink, error))
         return STEP_FAILED;
-    return samples->settings.pid && perf_event_has_ended(&samples->sideband) ? STEP_END : STEP_IDLE;
+    return samples->is_attached && perf_event_has_ended(&samples->sideband) ? STEP_END : STEP_IDLE;
 }
 
 static uint64_t now_of_samples(struct capture *capture)
@@ -197,13 +194,10 @@ static bool check_samples(const void *untyped, const struct capture_plan *plan, 
         return error_set(error, "--stack-size needs --stacks dwarf");
     if (settings->stack_size > 64 * KIBIBYTE)
         return error_set(error, "the kernel copies at most 64K of a stack");
-    if (settings->pid > INT32_MAX)
-        return error_set(error, "%" PRIu64 " is no process id", settings->pid);
-    if (!settings->pid != !plan->command)
+    if (plan->pid || plan->command)
         return true;
 
-    error_set(error,
-              settings->pid ? "-p and a command do not go together" : "there is nothing to sample");
+    error_set(error, "there is nothing to sample");
     return error_advise(error, "name one, as in `sonde record samples -- ./app` or with -p PID");
 }
 
@@ -218,6 +212,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     struct catalog *catalog = translate_create_catalog(&attributes, NULL);
     struct samples *samples = memory_new(struct samples);
     samples->settings = *settings;
+    samples->is_attached = plan->pid;
     samples->starts_paused = plan->starts_paused;
     samples->attributes = attributes;
     samples->capture = (struct capture){
@@ -240,7 +235,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     if (!attributes.exclude_kernel)
         running_add_kernel(&samples->translator.sideband);
 
-    if (!settings->pid || attach_process(samples, running_process_of((pid_t)settings->pid), error))
+    if (!plan->pid || attach_process(samples, running_process_of((pid_t)plan->pid), error))
         return &samples->capture;
     close_samples(&samples->capture.stream);
     return NULL;
@@ -255,6 +250,7 @@ const struct source samples_source = {
     .top_example = "sonde top samples -- ./app\n",
     .options = samples_options,
     .settings_size = sizeof(struct samples_settings),
+    .takes_pid = true,
     .check = check_samples,
     .open = open_samples,
     .diagnose = sampled_event_diagnose,

@@ -20,7 +20,6 @@
 
 struct syscalls_settings {
     text_list calls;
-    uint64_t pid;
     bool keeps_events;
     bool is_per_thread;
     uint64_t buffer_size;
@@ -31,7 +30,6 @@ struct syscalls_settings {
 static const struct option_spec syscalls_options[] = {
     {"calls", 'e', OPTION_LIST, SETTING(calls), "LIST",
      "only these names, numbers, globs, or classes such as %file"},
-    {"pid", 'p', OPTION_COUNT, SETTING(pid), "PID", "follow a running process and its descendants"},
     {"events", 0, OPTION_FLAG, SETTING(keeps_events), NULL,
      "keep each call, for `sonde replay` and timelines"},
     {"buffer", 0, OPTION_SIZE, SETTING(buffer_size), "SIZE",
@@ -150,14 +148,11 @@ static bool check_syscalls(const void *untyped, const struct capture_plan *plan,
     const struct syscalls_settings *settings = untyped;
     uint64_t size = settings->buffer_size;
 
-    if (!plan->command == !settings->pid) {
-        error_set(error, settings->pid ? "-p and a command do not go together"
-                                       : "there is nothing to record");
+    if (!plan->command && !plan->pid) {
+        error_set(error, "there is nothing to record");
         return error_advise(error, "give either -p PID or a command, as in: "
                                    "sonde record syscalls -- ls");
     }
-    if (settings->pid > INT32_MAX)
-        return error_set(error, "--pid: no process has so large an id");
     if (size && !settings->keeps_events)
         return error_set(error, "--buffer is for --events; totals need none");
     if (size && (size < SMALLEST_RING || size > LARGEST_RING))
@@ -193,7 +188,7 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
 {
     struct catalog *catalog = syscalls->capture.stream.catalog;
     struct syscall_catalog *names = &syscalls->names;
-    pid_t pid = (pid_t)settings->pid;
+    pid_t pid = (pid_t)plan->pid;
     struct tracer_settings tracing = {
         .keeps_events = settings->keeps_events,
         .tells_of_tasks = true,
@@ -255,6 +250,7 @@ const struct source syscalls_source = {
     .top_example = "sonde top syscalls -p 1234\n",
     .options = syscalls_options,
     .settings_size = sizeof(struct syscalls_settings),
+    .takes_pid = true,
     .check = check_syscalls,
     .open = open_syscalls,
     .diagnose = requirements_diagnose,
