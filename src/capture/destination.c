@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define COPY_SIZE (64U << 10)
-
 bool destination_check(const struct destination_plan *plan, struct error *error)
 {
     if ((plan->max_size != 0) + (plan->ring_size != 0) + plan->is_summary > 1) {
@@ -67,6 +65,7 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
     bool ok = writer_begin(&destination->writer, destination->file.descriptor, plan->path, catalog,
                            error);
     destination->writer.limit = plan->max_size;
+    writer_yield_to(&destination->writer, &destination->yield_hook);
     return ok;
 }
 
@@ -104,20 +103,6 @@ static bool save_rest(const struct destination *destination, struct writer *writ
            writer_end(writer, error);
 }
 
-static bool copy_file(const struct destination *destination, const struct outfile *copy,
-                      struct error *error)
-{
-    uint8_t block[COPY_SIZE];
-
-    for (uint64_t offset = 0; offset < destination->writer.size;) {
-        ssize_t got = file_read_at(destination->file.descriptor, block, sizeof(block), offset);
-        if (got <= 0 || !file_write_all(copy->descriptor, block, (size_t)got))
-            return error_set_system(error, "cannot write %s", copy->path);
-        offset += (uint64_t)got;
-    }
-    return true;
-}
-
 /* profile.sonde gives profile.1.sonde, and so on. */
 static char *next_snapshot_name(struct destination *destination)
 {
@@ -147,11 +132,9 @@ char *destination_snapshot(struct destination *destination, struct error *error)
     struct outfile file;
     struct writer writer = {0};
 
-    bool ok =
-        outfile_open(&file, name, OUTFILE_PRIVATE, error) && copy_file(destination, &file, error);
-    if (ok)
-        writer_branch(&writer, file.descriptor, name, &destination->writer);
-    ok = ok && save_rest(destination, &writer, error) && outfile_publish(&file, false, error);
+    bool ok = outfile_open(&file, name, OUTFILE_PRIVATE, error) &&
+              writer_branch(&writer, file.descriptor, name, &destination->writer, error) &&
+              save_rest(destination, &writer, error) && outfile_publish(&file, false, error);
 
     writer_free(&writer);
     outfile_close(&file);

@@ -27,6 +27,7 @@ struct destination {
     struct tree *tree;     /* or null */
     struct tee tee;        /* of a summary: the tree, and whoever else joins */
     unsigned snapshots;
+    struct yield_hook yield_hook; /* runs between slices of compressing and writing */
 };
 
 /* A failure is wrong usage. */

@@ -88,6 +88,7 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     recorder->is_paused = plan->capture.starts_paused || plan->delay;
     recorder->plan.capture.starts_paused = recorder->is_paused;
     recorder->plan.capture.has_duration = plan->duration;
+    recorder->plan.capture.yield_hook = &recorder->destination.yield_hook;
     plan = &recorder->plan;
 
     if (!destination_open(&recorder->destination, &plan->destination, error) ||

@@ -3,6 +3,7 @@
 #define CAPTURE_SOURCE_H
 
 #include "base/options.h"
+#include "base/yield_hook.h"
 #include "model/stream.h"
 #include "os/child.h"
 
@@ -17,6 +18,9 @@ struct capture_plan {
     bool has_duration;                /* so a source need not find an end of its own */
     uint64_t ring_size;               /* of --ring, for a source with a ring of its own; or 0 */
     void (*notify)(const char *text); /* tells the user at once; may be null */
+
+    /* A source sets this while it cannot wait for the recorder to compress and write a chunk. */
+    struct yield_hook *yield_hook;
 };
 
 /* -p, for the sources that can follow a running process. Its settings are a struct capture_plan. */

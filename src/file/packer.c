@@ -44,6 +44,7 @@ static struct compressor *borrow_compressor(struct packer *packer)
             ? packer->idle_compressors.items[--packer->idle_compressors.count]
             : memory_new(struct compressor);
     pthread_mutex_unlock(&packer->lock);
+    compressor->codec.yield_hook = packer->output->yield_hook;
     return compressor;
 }
 

@@ -2,6 +2,7 @@
 #ifndef FILE_PACKER_H
 #define FILE_PACKER_H
 
+#include "base/yield_hook.h"
 #include "file/chunk.h"
 #include "model/stream.h"
 
@@ -12,6 +13,9 @@
 struct chunk_sink {
     bool (*take)(struct chunk_sink *sink, const struct chunk_header *header,
                  const byte_buffer *payload, struct error *error);
+
+    /* Whoever compresses chunks for this sink runs it meanwhile. May be null. */
+    const struct yield_hook *yield_hook;
 };
 
 struct packer;

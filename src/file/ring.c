@@ -82,7 +82,7 @@ size_t ring_chunk_events(uint64_t size)
 
 static bool save_queue(const struct chunk_queue *queue, struct writer *writer, struct error *error)
 {
-    struct section_codec codec = {0};
+    struct section_codec codec = {.yield_hook = writer->sink.yield_hook};
     struct columns columns = {0};
     byte_buffer raw = {0};
     byte_buffer payload = {0};

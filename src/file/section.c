@@ -1,7 +1,6 @@
 #include "file/section.h"
 
 #include "file/chunk.h"
-#include "os/yield_hook.h"
 
 #include <zstd.h>
 
@@ -11,10 +10,11 @@
 /* Takes zstd some ten microseconds. */
 #define SLICE_SIZE (8U << 10)
 
-/* The same one frame, but in blocks so small that the pulse can beat between them. */
-static size_t compress_in_slices(ZSTD_CCtx *compressor, void *output, const void *data, size_t size)
+/* The same one frame, but in blocks so small that the yield hook can run between them. */
+static size_t compress_in_slices(struct section_codec *codec, const void *data, size_t size)
 {
-    ZSTD_outBuffer out = {output, size, 0};
+    ZSTD_CCtx *compressor = codec->compressor;
+    ZSTD_outBuffer out = {codec->scratch.items, size, 0};
     ZSTD_inBuffer in = {data, 0, 0};
 
     ZSTD_CCtx_setPledgedSrcSize(compressor, size);
@@ -25,7 +25,7 @@ static size_t compress_in_slices(ZSTD_CCtx *compressor, void *output, const void
             ZSTD_CCtx_reset(compressor, ZSTD_reset_session_only);
             return size;
         }
-        yield_hook_run();
+        yield_hook_run(codec->yield_hook);
     }
     return out.pos;
 }
@@ -44,8 +44,8 @@ static size_t compress(struct section_codec *codec, const void *data, size_t siz
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, is_noisy ? 6 : 0);
 
     vector_reserve(&codec->scratch, size);
-    if (yield_hook_current)
-        return compress_in_slices(compressor, codec->scratch.items, data, size);
+    if (yield_hook_is_set(codec->yield_hook))
+        return compress_in_slices(codec, data, size);
 
     size_t result = ZSTD_compress2(compressor, codec->scratch.items, size, data, size);
     return ZSTD_isError(result) ? size : result;

@@ -3,6 +3,7 @@
 #define FILE_SECTION_H
 
 #include "base/bytes.h"
+#include "base/yield_hook.h"
 
 enum section_style {
     SECTION_STORED,
@@ -15,6 +16,7 @@ struct section_codec {
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *decompressor;
     byte_buffer scratch;
+    const struct yield_hook *yield_hook; /* for compressing; may be null */
 };
 
 void section_put(struct section_codec *codec, byte_buffer *payload, const void *data, size_t size,

@@ -8,6 +8,22 @@
 /* Kept back from the limit, for the last gaps and the end chunk. */
 #define ROOM_TO_END 2048
 
+#define COPY_SIZE (64U << 10)
+#define SLICE_SIZE (16U << 10)
+
+static bool write_bytes(const struct writer *writer, const uint8_t *data, size_t size)
+{
+    const struct yield_hook *hook = writer->sink.yield_hook;
+    size_t slice = yield_hook_is_set(hook) ? SLICE_SIZE : size;
+
+    for (size_t done = 0; done < size; done += slice) {
+        yield_hook_run(hook);
+        if (!file_write_all(writer->descriptor, data + done, MIN(slice, size - done)))
+            return false;
+    }
+    return true;
+}
+
 static bool write_pending(struct writer *writer, struct error *error)
 {
     size_t size = writer->pending.count;
@@ -15,7 +31,7 @@ static bool write_pending(struct writer *writer, struct error *error)
 
     if (writer->is_broken)
         return error_set(error, "cannot go on writing %s", writer->path);
-    if (file_write_all(writer->descriptor, writer->pending.items, size)) {
+    if (write_bytes(writer, writer->pending.items, size)) {
         writer->size += size;
         return true;
     }
@@ -97,9 +113,17 @@ bool writer_begin(struct writer *writer, int descriptor, const char *path, struc
     return write_pending(writer, error);
 }
 
-void writer_branch(struct writer *writer, int descriptor, const char *path,
-                   const struct writer *original)
+void writer_yield_to(struct writer *writer, const struct yield_hook *hook)
 {
+    writer->sink.yield_hook = hook;
+    writer->codec.yield_hook = hook;
+}
+
+bool writer_branch(struct writer *writer, int descriptor, const char *path,
+                   const struct writer *original, struct error *error)
+{
+    uint8_t block[COPY_SIZE];
+
     *writer = (struct writer){
         .sink.take = take_chunk,
         .descriptor = descriptor,
@@ -109,6 +133,15 @@ void writer_branch(struct writer *writer, int descriptor, const char *path,
         .size = original->size,
         .event_count = original->event_count,
     };
+    writer_yield_to(writer, original->sink.yield_hook);
+
+    for (uint64_t offset = 0; offset < original->size;) {
+        ssize_t got = file_read_at(original->descriptor, block, sizeof(block), offset);
+        if (got <= 0 || !write_bytes(writer, block, (size_t)got))
+            return error_set_system(error, "cannot write %s", path);
+        offset += (uint64_t)got;
+    }
+    return true;
 }
 
 bool writer_add_gap(struct writer *writer, const struct gap *gap, struct error *error)

@@ -29,9 +29,12 @@ struct writer {
 bool writer_begin(struct writer *writer, int descriptor, const char *path, struct catalog *catalog,
                   struct error *error);
 
-/* Continues a copy of what `original` has written so far, which `descriptor` already holds. */
-void writer_branch(struct writer *writer, int descriptor, const char *path,
-                   const struct writer *original);
+/* From now on, compressing and writing for this file go in slices whenever the hook is set. */
+void writer_yield_to(struct writer *writer, const struct yield_hook *hook);
+
+/* Copies what `original` has written so far to another file, and continues there. */
+bool writer_branch(struct writer *writer, int descriptor, const char *path,
+                   const struct writer *original, struct error *error);
 
 /* Records gaps that belong to this file alone, and not to the catalog. */
 bool writer_add_gap(struct writer *writer, const struct gap *gap, struct error *error);

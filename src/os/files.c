@@ -1,7 +1,6 @@
 #include "os/files.h"
 
 #include "base/units.h"
-#include "os/yield_hook.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +9,6 @@
 #include <unistd.h>
 
 #define COPY_SIZE 65536
-#define YIELDING_WRITE_SIZE 16384
 
 ssize_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset)
 {
@@ -30,10 +28,7 @@ ssize_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset)
 bool file_write_all(int descriptor, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        size_t slice = yield_hook_current ? MIN(size - done, YIELDING_WRITE_SIZE) : size - done;
-        yield_hook_run();
-
-        ssize_t put = write(descriptor, (const char *)data + done, slice);
+        ssize_t put = write(descriptor, (const char *)data + done, size - done);
         if (put < 0 && errno != EINTR)
             return false;
         done += put > 0 ? (size_t)put : 0;

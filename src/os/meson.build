@@ -7,5 +7,4 @@ library_files += files(
   'sockets.c',
   'text_file.c',
   'workers.c',
-  'yield_hook.c',
 )

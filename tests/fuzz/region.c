@@ -14,13 +14,13 @@ static void drain_all(struct region *region, struct catalog *catalog, struct ima
     struct error error;
     struct drain drain = {0};
     struct processes_setting setting = {catalog, images, symbolizer_create(catalog, images), &none,
-                                        &clock};
+                                        &drain.observer.interface};
 
     host_clock_start(&clock, false);
-    soft_clock_prepare(&soft_clock, &clock, &region->header->counter, 1, false);
+    soft_clock_prepare(&soft_clock, &clock, &region->header->counter, 1, NULL, false);
+    observer_start(&drain.observer, &clock, &soft_clock, NULL);
     processes_start(&drain.context.processes, &setting);
-    drain.context.processes.pid_namespace = 0; /* so that no id in the input is taken for real */
-    drain.context.soft_clock = &soft_clock;
+    drain.observer.interface.pid_namespace = 0; /* so that no id in the input is taken for real */
     drain_start(&drain, region, SONDE_WHEN_FULL_WAIT, 1);
     referee_start(&referee, catalog, images);
 

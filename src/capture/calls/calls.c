@@ -40,7 +40,7 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
     const struct processes *processes = &calls->drain.context.processes;
 
     clocks_steer(&calls->clocks, &calls->drain);
-    yield_hook_run();
+    yield_hook_run(calls->clocks.soft_clock.hook);
     enum step step = drain_step(&calls->drain, sink, DRAIN_FULL_BLOCKS, error);
     waiters_serve(&calls->waiters);
     descendants_update(&calls->descendants, false);
@@ -49,7 +49,7 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
         return step;
     if (!calls->command && processes->exits && processes->exits == processes->ever_announced)
         return STEP_END;
-    if (!yield_hook_current)
+    if (!yield_hook_is_set(calls->clocks.soft_clock.hook))
         return STEP_IDLE;
 
     soft_clock_idle(&calls->clocks.soft_clock);
@@ -143,7 +143,7 @@ static bool stop_calls(struct capture *capture, struct sink *sink, struct error 
     struct calls *calls = calls_of(capture);
     enum drain_depth depth = !calls->command || has_children() ? DRAIN_LAST : DRAIN_LAST_DEAD;
 
-    yield_hook_run();
+    yield_hook_run(calls->clocks.soft_clock.hook);
     /* Probes see `closed` when the switch changes. It goes last, so that no wait ends in a drop. */
     drain_name_threads(&calls->drain);
     bool ok = !sink || drain_step(&calls->drain, sink, depth, error) != STEP_FAILED;
@@ -250,15 +250,16 @@ static void start_draining(struct calls *calls, const struct capture_plan *plan)
         .images = plan->images,
         .symbolizer = calls->symbolizer,
         .exclusions = &settings->exclusions,
-        .clock = &calls->clocks.host,
-        .descendants = plan->command ? &calls->descendants : NULL,
+        .observer = &calls->drain.observer.interface,
     };
     size_t packers = settings->packers ? settings->packers : workers_processor_count() / 2;
 
+    observer_start(&calls->drain.observer, &calls->clocks.host, &calls->clocks.soft_clock,
+                   plan->command ? &calls->descendants : NULL);
     processes_start(&calls->drain.context.processes, &setting);
     drain_start(&calls->drain, &calls->region, (enum sonde_when_full)settings->when_full,
                 MIN(MAX(packers, 1), MOST_PACKERS));
-    clocks_attach(&calls->clocks, &calls->drain, packers > 1);
+    clocks_attach(&calls->clocks, &calls->drain, plan->yield_hook, packers > 1);
 }
 
 static struct capture *open_calls(const void *untyped, const struct capture_plan *plan,

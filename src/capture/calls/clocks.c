@@ -35,14 +35,15 @@ enum sonde_clock clocks_for_probes(const struct clocks *clocks)
     return clocks->host.uses_cpu ? SONDE_CLOCK_CPU : SONDE_CLOCK_MONOTONIC;
 }
 
-void clocks_attach(struct clocks *clocks, struct drain *drain, bool has_several_packers)
+void clocks_attach(struct clocks *clocks, struct drain *drain, struct yield_hook *hook,
+                   bool has_several_packers)
 {
     uint64_t period = clocks->settings->clock_period;
 
     /* Several packers wait for each other, so none of them can be relied on to tick. */
     soft_clock_prepare(&clocks->soft_clock, &clocks->host, &drain->region->header->counter,
-                       period ? period : COUNTER_PERIOD, has_several_packers);
-    drain->context.soft_clock = &clocks->soft_clock;
+                       period ? period : COUNTER_PERIOD, hook, has_several_packers);
+    drain->context.yield_hook = hook;
     clocks_steer(clocks, drain);
 }
 
@@ -65,8 +66,10 @@ void clocks_outlast_window(struct clocks *clocks)
                                           ? &clocks->host.cpu
                                           : &clocks->host.monotonic;
     uint64_t window = MIN(timebase_length(timebase, SONDE_TICKS_WINDOW), 2 * MILLISECOND);
-    for (uint64_t end = units_now() + window; yield_hook_current && units_now() < end;)
+    bool must_tick = yield_hook_is_set(clocks->soft_clock.hook);
+
+    for (uint64_t end = units_now() + window; must_tick && units_now() < end;)
         soft_clock_idle(&clocks->soft_clock);
-    if (!yield_hook_current)
+    if (!must_tick)
         nanosleep(&(struct timespec){.tv_nsec = (long)window}, NULL);
 }

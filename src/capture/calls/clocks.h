@@ -21,7 +21,8 @@ void clocks_start(struct clocks *clocks, const struct calls_settings *settings,
 enum sonde_clock clocks_for_probes(const struct clocks *clocks);
 
 /* Once there is a drain: gives it the counter, which is published in its region. */
-void clocks_attach(struct clocks *clocks, struct drain *drain, bool has_several_packers);
+void clocks_attach(struct clocks *clocks, struct drain *drain, struct yield_hook *hook,
+                   bool has_several_packers);
 
 /* Runs the counter for as long as some probe may be reading it. */
 void clocks_steer(struct clocks *clocks, const struct drain *drain);

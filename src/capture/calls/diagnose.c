@@ -2,9 +2,9 @@
 #include "capture/calls/calls.h"
 
 #include "base/units.h"
+#include "capture/calls/host_clock.h"
 #include "capture/calls/region.h"
 #include "capture/perf_event/events.h"
-#include "decode/calls/timebase.h"
 #include "instrument/probe_files.h"
 #include "os/files.h"
 #include "os/workers.h"

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <unistd.h>
 
 /* How often to ask which threads have died without saying so, and thus how well we date it. */
@@ -15,8 +16,8 @@
 
 /* Each thread makes a look and a check take longer. Spaced out by these, they cost a few percent.
  */
-#define CHECK_TIME_PER_LANE (50 * MICROSECOND)
-#define REST_PER_LANE (3 * MICROSECOND)
+#define CHECK_TIME_PER_THREAD (50 * MICROSECOND)
+#define REST_PER_THREAD (3 * MICROSECOND)
 
 /* A busy thread fills a block in about 100 µs, and the default buffer in 15 ms. */
 #define SHORTEST_REST (500 * MICROSECOND)
@@ -57,7 +58,7 @@ void drain_start(struct drain *drain, struct region *region, enum sonde_when_ful
 
 static uint64_t now_of(const struct drain *drain)
 {
-    return host_clock_now(drain->context.processes.clock);
+    return host_clock_now(drain->observer.clock);
 }
 
 static void enqueue_block(struct drain *drain, size_t index)
@@ -83,7 +84,7 @@ static void enqueue_block(struct drain *drain, size_t index)
 static struct slot_counts scan_blocks(struct drain *drain)
 {
     const struct region *region = drain->region;
-    struct slot_counts census = {0};
+    struct slot_counts counts = {0};
 
     for (size_t index = 0; index < region->open_blocks; index++) {
         uint64_t state = region_load(region_state(region, &region->geometry.blocks, index));
@@ -91,10 +92,10 @@ static struct slot_counts scan_blocks(struct drain *drain)
             (state == SONDE_SLOT_OPEN || state == SONDE_SLOT_FULL))
             enqueue_block(drain, index);
 
-        census.open += state == SONDE_SLOT_OPEN;
-        census.movable += state == SONDE_SLOT_FREE || state == SONDE_SLOT_FULL;
+        counts.open += state == SONDE_SLOT_OPEN;
+        counts.movable += state == SONDE_SLOT_FREE || state == SONDE_SLOT_FULL;
     }
-    return census;
+    return counts;
 }
 
 /* Probes wait for a free slot, so one that a stray write has spoilt must become free again. */
@@ -120,15 +121,15 @@ static void repair_blocks(struct drain *drain)
 }
 
 /* Each thread holds a block. If they come to hold them all, waiting could last for ever. */
-static void balance_blocks(struct drain *drain, struct slot_counts census)
+static void balance_blocks(struct drain *drain, struct slot_counts counts)
 {
     struct region *region = drain->region;
     size_t before = region->open_blocks;
 
-    if (census.open + drain->buffer_blocks / 2 > before)
-        region_grow(region, census.open + MAX(drain->buffer_blocks, census.open / 4));
+    if (counts.open + drain->buffer_blocks / 2 > before)
+        region_grow(region, counts.open + MAX(drain->buffer_blocks, counts.open / 4));
 
-    drain->is_starved = !census.movable && region->open_blocks == before;
+    drain->is_starved = !counts.movable && region->open_blocks == before;
     drain->was_starved = drain->was_starved || drain->is_starved;
     losses_explain(drain);
 
@@ -271,19 +272,31 @@ static bool thread_is_gone(const struct thread_queue *queue, uint64_t now)
            now > queue->last_block + LONGEST_EXIT;
 }
 
+static void check_processes(struct processes *processes, uint64_t now)
+{
+    vector_each(entry, &processes->all) {
+        struct process *process = *entry;
+        if (process->is_dead)
+            continue;
+
+        process->is_dead = process->is_ours && kill((pid_t)process->pid, 0) != 0 && errno == ESRCH;
+        *(process->is_dead ? &process->found_dead : &process->last_seen) = now;
+    }
+}
+
 /* What is found dead here is ended after the next scan, which is sure to see all that it wrote. */
 static void check_lives(struct drain *drain)
 {
     uint64_t now = now_of(drain);
 
-    processes_check(&drain->context.processes, now);
+    check_processes(&drain->context.processes, now);
     vector_each(entry, &drain->queues) {
         struct thread_queue *queue = *entry;
         queue->is_dead = queue->is_dead || thread_is_gone(queue, now);
         if (!queue->is_dead)
             queue->last_seen = now;
     }
-    drain->next_check = now + MAX(CHECK_INTERVAL, CHECK_TIME_PER_LANE * drain->queues.count);
+    drain->next_check = now + MAX(CHECK_INTERVAL, CHECK_TIME_PER_THREAD * drain->queues.count);
     repair_blocks(drain);
     notices_repair(drain->region, &drain->context, &drain->notices_seen_moving, now);
 }
@@ -292,7 +305,7 @@ static void take_reported_name(const struct drain *drain, const struct unpacker 
 {
     const struct processes *processes = &drain->context.processes;
     const char *name = unpacker->has_started && unpacker->process->is_ours
-                           ? descendants_thread_name(processes->descendants, unpacker->tid)
+                           ? descendants_thread_name(drain->observer.descendants, unpacker->tid)
                            : NULL;
     if (name)
         catalog_name_thread(processes->catalog, unpacker->id, name);
@@ -300,7 +313,7 @@ static void take_reported_name(const struct drain *drain, const struct unpacker 
 
 static void retire_queues(struct drain *drain)
 {
-    struct descendants *descendants = drain->context.processes.descendants;
+    struct descendants *descendants = drain->observer.descendants;
     size_t kept = 0;
     size_t retired = 0;
 
@@ -327,7 +340,7 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
     bool everything = depth != DRAIN_FULL_BLOCKS;
 
     /* The second scan finds any block that the first passed just before it opened. */
-    struct slot_counts census = scan_blocks(drain);
+    struct slot_counts counts = scan_blocks(drain);
     bool has_fork = find_parents(drain, &everything);
     if (has_fork || everything) {
         scan_blocks(drain);
@@ -338,7 +351,7 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
     /* Only now: a notice that was posted before an event we have measured must be seen first. */
     size_t notices = notices_collect(drain->region, &drain->context, &drain->snapshot_requests);
     find_processes(&round);
-    balance_blocks(drain, census);
+    balance_blocks(drain, counts);
     drain->context.now = now_of(drain);
 
     if (has_fork || !sink->is_concurrent) {
@@ -365,7 +378,7 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
 
 uint64_t drain_rest(const struct drain *drain)
 {
-    return MAX(SHORTEST_REST, REST_PER_LANE * drain->queues.count);
+    return MAX(SHORTEST_REST, REST_PER_THREAD * drain->queues.count);
 }
 
 void drain_acknowledge_snapshot(struct drain *drain)
@@ -379,7 +392,7 @@ void drain_acknowledge_snapshot(struct drain *drain)
 
 void drain_name_threads(struct drain *drain)
 {
-    struct descendants *descendants = drain->context.processes.descendants;
+    struct descendants *descendants = drain->observer.descendants;
 
     if (descendants && descendants->event.count) {
         descendants_update(descendants, true);

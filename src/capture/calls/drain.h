@@ -2,6 +2,7 @@
 #ifndef CAPTURE_CALLS_DRAIN_H
 #define CAPTURE_CALLS_DRAIN_H
 
+#include "capture/calls/observer.h"
 #include "capture/calls/region.h"
 #include "decode/calls/unpack.h"
 #include "os/workers.h"
@@ -16,6 +17,7 @@ enum drain_depth {
 
 struct drain {
     struct region *region;
+    struct observer observer;
     struct unpack_context context;
     enum sonde_when_full when_full;
     size_t buffer_blocks; /* how many to keep beyond one for each thread */
@@ -34,7 +36,7 @@ struct drain {
     VECTOR(struct batcher *) batchers; /* by worker */
 };
 
-/* The caller starts `context.processes`. */
+/* The caller starts `observer` and `context.processes`. */
 void drain_start(struct drain *drain, struct region *region, enum sonde_when_full when_full,
                  size_t worker_count);
 

@@ -56,7 +56,7 @@ size_t notices_collect(struct region *region, struct unpack_context *context, id
             unpack_note_damage(context);
 
         /* A probe may be waiting for this slot, and should not go on with a stale counter. */
-        yield_hook_run();
+        yield_hook_run(context->yield_hook);
         if (is_sound && entry->copy->type == SONDE_NOTICE_SNAPSHOT)
             vector_push(held, entry->slot);
         else

@@ -1,7 +1,7 @@
 #include "capture/calls/soft_clock.h"
 
 #include "base/units.h"
-#include "core/layout.h"
+#include "decode/calls/unpack.h"
 
 /* The recorder's own slices of work are well under this. */
 #define SHORTEST_STALL (100 * MICROSECOND)
@@ -47,9 +47,12 @@ static uint64_t tick(struct soft_clock *soft_clock)
     return now;
 }
 
-static void run(struct yield_hook *hook)
+static void tick_between_slices(void *context)
 {
-    tick(CONTAINER_OF(hook, struct soft_clock, hook));
+    struct soft_clock *soft_clock = context;
+
+    if (pthread_equal(pthread_self(), soft_clock->thread))
+        tick(soft_clock);
 }
 
 static void *tick_until_stopped(void *argument)
@@ -63,14 +66,15 @@ static void *tick_until_stopped(void *argument)
 }
 
 void soft_clock_prepare(struct soft_clock *soft_clock, const struct host_clock *clock,
-                        uint64_t *counter, uint64_t period, bool has_own_thread)
+                        uint64_t *counter, uint64_t period, struct yield_hook *hook,
+                        bool has_own_thread)
 {
     *soft_clock = (struct soft_clock){
-        .hook.run = run,
         .clock = clock,
         .counter = counter,
         .period = period,
         .has_own_thread = has_own_thread,
+        .hook = hook,
     };
     pthread_mutex_init(&soft_clock->lock, NULL);
 }
@@ -89,13 +93,15 @@ void soft_clock_run(struct soft_clock *soft_clock, bool should_run)
 
     if (!soft_clock->has_own_thread) {
         tick(soft_clock);
-        yield_hook_current = should_run ? &soft_clock->hook : NULL;
+        soft_clock->thread = pthread_self();
+        *soft_clock->hook =
+            (struct yield_hook){should_run ? tick_between_slices : NULL, soft_clock};
     }
 }
 
 void soft_clock_watch(struct soft_clock *soft_clock)
 {
-    yield_hook_run();
+    yield_hook_run(soft_clock->hook);
     pthread_mutex_lock(&soft_clock->lock);
     if (!soft_clock->watched_from)
         soft_clock->watched_from = MAX(__atomic_load_n(soft_clock->counter, __ATOMIC_RELAXED), 1);
@@ -134,14 +140,6 @@ uint64_t soft_clock_note_calls_at(struct soft_clock *soft_clock, uint64_t time)
     return length;
 }
 
-void soft_clock_note_gap(struct catalog *catalog)
-{
-    catalog_add_gaps(catalog,
-                     "the software clock stood still while calls were made, so they are "
-                     "counted but not timed",
-                     "give the recorder a processor of its own", 1, 0);
-}
-
 void soft_clock_account(struct soft_clock *soft_clock, struct catalog *catalog)
 {
     if (!soft_clock->watched_from)
@@ -162,7 +160,7 @@ void soft_clock_account(struct soft_clock *soft_clock, struct catalog *catalog)
                      "instant, and its time goes to what ran as it ended",
                      share);
     if (soft_clock->hidden_time * 100 >= span * RUINOUS_SHARE)
-        soft_clock_note_gap(catalog);
+        unpack_note_stall(catalog);
 }
 
 void soft_clock_free(struct soft_clock *soft_clock)

@@ -5,9 +5,9 @@
 #ifndef CAPTURE_CALLS_SOFT_CLOCK_H
 #define CAPTURE_CALLS_SOFT_CLOCK_H
 
-#include "decode/calls/timebase.h"
+#include "base/yield_hook.h"
+#include "capture/calls/host_clock.h"
 #include "model/catalog.h"
-#include "os/yield_hook.h"
 
 /* The clock read `start` until `end`. */
 struct stall {
@@ -19,14 +19,14 @@ struct stall {
 };
 
 struct soft_clock {
-    struct yield_hook hook;
     const struct host_clock *clock;
     uint64_t *counter;
     uint64_t period;
-    bool has_own_thread; /* otherwise it is the pulse of the thread that drains */
+    bool has_own_thread;
+    struct yield_hook *hook; /* by which it ticks otherwise */
 
     bool is_running;
-    pthread_t thread;
+    pthread_t thread; /* the one that ticks */
     uint64_t published;
     uint64_t published_before;
 
@@ -39,7 +39,8 @@ struct soft_clock {
 };
 
 void soft_clock_prepare(struct soft_clock *soft_clock, const struct host_clock *clock,
-                        uint64_t *counter, uint64_t period, bool has_own_thread);
+                        uint64_t *counter, uint64_t period, struct yield_hook *hook,
+                        bool has_own_thread);
 void soft_clock_run(struct soft_clock *soft_clock, bool should_run);
 
 /* Stalls count from the first call of this. */
@@ -53,9 +54,6 @@ uint64_t soft_clock_note_calls_at(struct soft_clock *soft_clock, uint64_t time);
 
 /* Tells the catalog how well the clock kept time. */
 void soft_clock_account(struct soft_clock *soft_clock, struct catalog *catalog);
-
-/* For calls that fell in a stall so long that it is a gap. */
-void soft_clock_note_gap(struct catalog *catalog);
 
 void soft_clock_free(struct soft_clock *soft_clock);
 

@@ -1,13 +1,7 @@
 #include "decode/calls/processes.h"
 
 #include "base/units.h"
-#include "capture/calls/module_paths.h"
-#include "capture/calls/procfs.h"
 #include "symbols/stubs.h"
-
-#include <elf.h>
-#include <errno.h>
-#include <signal.h>
 
 #define MOST_LIVE_PROCESSES 65536
 #define MOST_RANGES 8192
@@ -26,11 +20,9 @@ void processes_start(struct processes *processes, const struct processes_setting
         .images = setting->images,
         .symbolizer = setting->symbolizer,
         .exclusions = setting->exclusions,
-        .clock = setting->clock,
+        .observer = setting->observer,
         .offline_start = setting->offline_start,
         .last_enclave = setting->last_enclave,
-        .descendants = setting->descendants,
-        .pid_namespace = procfs_pid_namespace(),
     };
     pthread_mutex_init(&processes->naming_lock, NULL);
 }
@@ -61,7 +53,8 @@ struct process *processes_find(const struct processes *processes, uint64_t key)
 
 static uint64_t now_of(const struct processes *processes)
 {
-    return processes->clock ? host_clock_now(processes->clock) : processes->offline_start;
+    return processes->observer ? processes->observer->now(processes->observer)
+                               : processes->offline_start;
 }
 
 /* An emulator's clock, say, or an enclave's own. It is placed by when we heard of it. */
@@ -86,23 +79,16 @@ static void adopt_foreign_clock(struct processes *processes, struct process *pro
 static void choose_timebase(struct processes *processes, struct process *process,
                             const struct sonde_process_notice *notice, uint64_t ticks)
 {
-    const struct host_clock *clock = processes->clock;
-    unsigned machine = notice->machine == EM_386 ? EM_X86_64 : (unsigned)notice->machine;
+    struct process_observer *observer = processes->observer;
+    const struct timebase *shared = observer ? observer->find_timebase(observer, notice) : NULL;
 
-    process->shares_clock = true;
-    if (clock && notice->clock == SONDE_CLOCK_COUNTER) {
-        process->timebase = timebase_of_rate(SECOND, 0, 0);
-        process->uses_counter = true;
-        processes->uses_counter = true;
-    } else if (clock && notice->clock == SONDE_CLOCK_MONOTONIC) {
-        process->timebase = clock->monotonic;
-    } else if (clock && notice->clock == SONDE_CLOCK_CPU && clock->uses_cpu &&
-               machine == cpu_clock_machine()) {
-        process->timebase = clock->cpu;
-    } else {
-        process->shares_clock = false;
+    process->shares_clock = shared;
+    process->uses_counter = shared && notice->clock == SONDE_CLOCK_COUNTER;
+    processes->uses_counter |= process->uses_counter;
+    if (shared)
+        process->timebase = *shared;
+    else
         adopt_foreign_clock(processes, process, notice, ticks);
-    }
 
     bool is_in_ticks =
         !process->shares_clock && !notice->clock_hz && notice->clock != SONDE_CLOCK_COUNTER;
@@ -137,9 +123,9 @@ static bool add_process(struct processes *processes, const struct sonde_notice *
     process->key = notice->process;
     process->pid = details->pid ? details->pid : ++processes->last_enclave;
     process->pid_namespace = details->pid_namespace;
-    process->is_ours = processes->clock && details->pid_namespace &&
-                       details->pid_namespace == processes->pid_namespace && details->pid > 0 &&
-                       details->pid <= INT32_MAX;
+    process->is_ours = processes->observer && details->pid_namespace &&
+                       details->pid_namespace == processes->observer->pid_namespace &&
+                       details->pid > 0 && details->pid <= INT32_MAX;
     process->is_forked = details->is_forked;
     process->sites = memory_zeroed(SITE_CACHE_SIZE, sizeof(*process->sites));
 
@@ -179,6 +165,7 @@ static void read_lines_ahead(struct image *image)
 static uint32_t name_module(struct processes *processes, const struct process *process,
                             const struct sonde_module_notice *details, size_t path_size)
 {
+    struct process_observer *observer = processes->observer;
     struct module module = {
         .path = text_copy_bytes(details + 1, path_size),
         .build_id.size = details->build_id_size,
@@ -189,18 +176,16 @@ static uint32_t name_module(struct processes *processes, const struct process *p
     uint64_t key = map_key_of_text(details->size << 32 ^ details->address, module.path);
     key = map_key_of_text(key, build_id_hex(&module.build_id).text);
     if (!map_get(&processes->modules, key) || !(module.build_id.size || process->is_forked)) {
-        if (processes->descendants && process->pid <= INT32_MAX)
-            module_paths_resolve(&module.path, (pid_t)process->pid);
+        if (observer)
+            observer->resolve_path(observer, process, &module.path);
         map_put(&processes->modules, key,
                 1 + (uint64_t)symbolizer_module(processes->symbolizer, &module));
     }
     free(module.path);
 
     uint32_t id = (uint32_t)(map_get(&processes->modules, key) - 1);
-    if (processes->descendants && id != NO_MODULE)
-        unrecorded_modules_note_announced(
-            &processes->descendants->unrecorded, process->is_ours ? (uint32_t)process->pid : 0,
-            &processes->catalog->modules.items[id], process->is_forked);
+    if (observer && id != NO_MODULE)
+        observer->note_module(observer, process, &processes->catalog->modules.items[id]);
     return id;
 }
 
@@ -277,18 +262,6 @@ void processes_switch(struct processes *processes, bool pauses, uint64_t time)
 {
     vector_each(process, &processes->all)
         add_switch(*process, pauses, time);
-}
-
-void processes_check(struct processes *processes, uint64_t now)
-{
-    vector_each(entry, &processes->all) {
-        struct process *process = *entry;
-        if (process->is_dead)
-            continue;
-
-        process->is_dead = process->is_ours && kill((pid_t)process->pid, 0) != 0 && errno == ESRCH;
-        *(process->is_dead ? &process->found_dead : &process->last_seen) = now;
-    }
 }
 
 void processes_prune(struct processes *processes, uint64_t scan_start)

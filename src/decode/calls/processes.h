@@ -3,7 +3,6 @@
 #define DECODE_CALLS_PROCESSES_H
 
 #include "base/map.h"
-#include "capture/calls/descendants.h"
 #include "core/layout.h"
 #include "decode/calls/exclusion.h"
 #include "decode/calls/timebase.h"
@@ -53,16 +52,36 @@ struct process {
     uint64_t found_dead;
 };
 
+/* What only a recorder knows, since it runs beside the processes. A file is read without one. */
+struct process_observer {
+    uint64_t pid_namespace; /* its own; 0 if that is unknown */
+
+    uint64_t (*now)(struct process_observer *observer);
+
+    /* How to convert the process's ticks, if it reads one of the recorder's clocks; or null. */
+    const struct timebase *(*find_timebase)(struct process_observer *observer,
+                                            const struct sonde_process_notice *notice);
+
+    /* May replace a path, as the process sees it, with one that leads there from here. */
+    void (*resolve_path)(struct process_observer *observer, const struct process *process,
+                         char **path);
+
+    void (*note_module)(struct process_observer *observer, const struct process *process,
+                        const struct module *module);
+
+    /* Calls were made while the software clock read `time`. Returns how long it stalled there. */
+    uint64_t (*note_calls_at)(struct process_observer *observer, uint64_t time);
+};
+
 /* All that it points to outlives the processes. */
 struct processes_setting {
     struct catalog *catalog;
     struct image_cache *images;
     struct symbolizer *symbolizer;
     const struct exclusions *exclusions; /* besides each module's own */
-    const struct host_clock *clock;      /* null when reading a file */
+    struct process_observer *observer;   /* null when reading a file */
     uint64_t offline_start;              /* then, the time at which a process starts */
     uint64_t last_enclave;               /* enclaves have no ids, and are numbered on from this */
-    struct descendants *descendants;     /* null unless there is a command */
 };
 
 struct processes {
@@ -70,11 +89,9 @@ struct processes {
     struct image_cache *images;
     struct symbolizer *symbolizer;
     const struct exclusions *exclusions;
-    const struct host_clock *clock;
+    struct process_observer *observer;
     uint64_t offline_start;
     uint64_t last_enclave;
-    struct descendants *descendants;
-    uint64_t pid_namespace;
 
     struct map modules; /* from what a notice says to 1 + the catalog's latest id for it */
     VECTOR(struct process *) all;
@@ -99,9 +116,6 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
 
 /* The recorder pauses or resumes them all. */
 void processes_switch(struct processes *processes, bool pauses, uint64_t time);
-
-/* Asks the kernel which are still alive. */
-void processes_check(struct processes *processes, uint64_t now);
 
 /* Forgets those with no threads left that were found dead before the last scan began. */
 void processes_prune(struct processes *processes, uint64_t scan_start);

@@ -66,6 +66,14 @@ void unpack_note_damage(struct unpack_context *context)
                      0);
 }
 
+void unpack_note_stall(struct catalog *catalog)
+{
+    catalog_add_gaps(catalog,
+                     "the software clock stood still while calls were made, so they are "
+                     "counted but not timed",
+                     "give the recorder a processor of its own", 1, 0);
+}
+
 void unpack_note_loss(struct unpack_context *context, uint64_t events)
 {
     catalog_add_gaps(context->processes.catalog, context->loss_cause, context->loss_remedy, 1,
@@ -114,7 +122,8 @@ static void pass_stall(struct unpacker *unpacker, uint64_t time, struct batcher 
         return;
 
     unpacker->stall_seen = start;
-    uint64_t length = soft_clock_note_calls_at(context->soft_clock, start);
+    struct process_observer *observer = context->processes.observer;
+    uint64_t length = observer->note_calls_at(observer, start);
     if (!length)
         return;
 
@@ -123,7 +132,7 @@ static void pass_stall(struct unpacker *unpacker, uint64_t time, struct batcher 
     batcher_add_detailed(output, EVENT_MARK, 0, start, &(struct detail){.text = text});
     free(text);
     if (length >= LONGEST_CHARGED_STALL) {
-        soft_clock_note_gap(context->processes.catalog);
+        unpack_note_stall(context->processes.catalog);
         emit(unpacker, EVENT_SKIP, SKIP_GAP, MIN(start + length, time), output);
     }
 }
@@ -491,7 +500,7 @@ size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t cou
 
     output->thread = unpacker->id;
     while (done < count && !unpacker->has_ended) {
-        yield_hook_run();
+        yield_hook_run(unpacker->context->yield_hook);
         if (unpacker->has_cost && !unpacker->excluded && !unpacker->frames.interrupted)
             done += unpack_plain_words(unpacker, words + done, count - done, output);
         if (done == count)

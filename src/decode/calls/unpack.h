@@ -2,7 +2,7 @@
 #ifndef DECODE_CALLS_UNPACK_H
 #define DECODE_CALLS_UNPACK_H
 
-#include "capture/calls/soft_clock.h"
+#include "base/yield_hook.h"
 #include "decode/calls/frames.h"
 #include "decode/calls/processes.h"
 
@@ -11,8 +11,8 @@
 /* What all threads share. */
 struct unpack_context {
     struct processes processes;
-    struct soft_clock *soft_clock; /* null when reading a file */
-    const char *loss_cause;        /* of events that found no room */
+    const struct yield_hook *yield_hook; /* may be null */
+    const char *loss_cause;              /* of events that found no room */
     const char *loss_remedy;
     pthread_mutex_t lock;
     struct map forks; /* from a token to the frame_list that the child inherits */
@@ -63,6 +63,9 @@ uint64_t unpack_fork_token(const uint64_t *words, size_t count);
 void unpack_note_damage(struct unpack_context *context);
 
 void unpack_note_loss(struct unpack_context *context, uint64_t events);
+
+/* For calls that fell in a stall of the software clock so long that it is a gap. */
+void unpack_note_stall(struct catalog *catalog);
 
 /* Charges the time up to `time` to the current stack, unless it was paused. */
 void unpack_run_until(struct unpacker *unpacker, uint64_t time, struct batcher *output);

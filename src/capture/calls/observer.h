@@ -1,0 +1,19 @@
+/* Tells the decoder of probes' words what only a recorder can know: its clocks, and /proc. */
+#ifndef CAPTURE_CALLS_OBSERVER_H
+#define CAPTURE_CALLS_OBSERVER_H
+
+#include "capture/calls/descendants.h"
+#include "capture/calls/soft_clock.h"
+#include "decode/calls/processes.h"
+
+struct observer {
+    struct process_observer interface;
+    const struct host_clock *clock;
+    struct soft_clock *soft_clock;
+    struct descendants *descendants; /* null unless there is a command */
+};
+
+void observer_start(struct observer *observer, const struct host_clock *clock,
+                    struct soft_clock *soft_clock, struct descendants *descendants);
+
+#endif
