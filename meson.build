@@ -25,14 +25,17 @@ public_includes = include_directories('include')
 probe_library_dir = get_option('libdir') / 'sonde'
 probe_source_dir = get_option('datadir') / 'sonde/probe'
 
-subdir('probe')
+if get_option('capture')
+  subdir('probe')
+  install_subdir('include/sonde', install_dir: get_option('includedir'))
+endif
 subdir('src')
 
 sonde = executable('sonde', cli_files, dependencies: libsonde, install: true)
-install_subdir('include/sonde', install_dir: get_option('includedir'))
 
 subdir('packaging')
 
 if get_option('tests')
+  assert(get_option('capture'), 'the test tools need -Dcapture=true')
   subdir('tests')
 endif

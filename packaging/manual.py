@@ -76,7 +76,7 @@ def render_page(program: str, page: str, pages: list[str]) -> str:
     if command == ["record"]:
         lines += render_sources(program, "record", help_text)
 
-    others = ["sonde"] if command else [other for other in pages if other != page]
+    others = ["sonde"] if command else [other for other in sorted(pages) if other != page]
     lines += [*([] if command else CLOSING.splitlines()), ".SH SEE ALSO", ".nh", ".ad l",
               ",\n".join(f"\\fB{other}\\fR(1)" for other in others)]
     return "\n".join(lines) + "\n"

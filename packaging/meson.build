@@ -1,7 +1,10 @@
 commands = [
-  'annotate', 'archive', 'bench', 'callers', 'cc', 'control', 'diff', 'doctor', 'dump', 'export',
-  'import', 'info', 'record', 'replay', 'report', 'top', 'tree', 'view',
+  'annotate', 'archive', 'callers', 'diff', 'dump', 'export', 'import', 'info', 'replay', 'report',
+  'tree', 'view',
 ]
+if get_option('capture')
+  commands += ['bench', 'cc', 'control', 'doctor', 'record', 'top']
+endif
 pages = ['sonde.1']
 foreach command : commands
   pages += 'sonde-' + command + '.1'
@@ -28,6 +31,10 @@ install_data('sonde.zsh', rename: '_sonde', install_dir: data / zsh_folder)
 install_data('../README.md', '../LICENSE', install_dir: data / 'doc/sonde')
 install_subdir('../docs', install_dir: data / 'doc/sonde')
 install_subdir('../examples', install_dir: data / 'doc/sonde')
+
+if not get_option('capture')
+  subdir_done()
+endif
 
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(

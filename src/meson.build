@@ -15,13 +15,14 @@ foreach name, ends : places
   config.set_quoted(name, run_command(relative_path, ends, check: true).stdout().strip())
 endforeach
 
+# What reads goes in one library, and what records in another that uses it.
 library_files = []
+capture_files = []
 library_dependencies = [
   dependency('libelf'),
   dependency('libdw'),
   dependency('libzstd'),
   dependency('zlib'),
-  dependency('ncursesw'),
   dependency('threads'),
   compiler.find_library('iberty'),
   compiler.find_library('m'),
@@ -36,17 +37,21 @@ subdir('decode')
 subdir('input')
 subdir('analysis')
 subdir('views')
-subdir('instrument')
-subdir('capture')
-subdir('bench')
+if get_option('capture')
+  capture_dependencies = [dependency('ncursesw')]
+  subdir('instrument')
+  subdir('capture')
+  subdir('bench')
+endif
 subdir('cli')
 
 configure_file(output: 'config.h', configuration: config)
 library_includes = [include_directories('.', '../probe'), public_includes]
 
+# Linked whole, so that a build without capture fails if any part of this needs some.
 libsonde = declare_dependency(
-  link_with: static_library(
-    'sonde',
+  link_whole: static_library(
+    'sonde-reading',
     library_files,
     include_directories: library_includes,
     dependencies: library_dependencies,
@@ -54,3 +59,15 @@ libsonde = declare_dependency(
   include_directories: library_includes,
   dependencies: library_dependencies,
 )
+
+if get_option('capture')
+  libsonde = declare_dependency(
+    link_with: static_library(
+      'sonde-capture',
+      capture_files,
+      include_directories: library_includes,
+      dependencies: [library_dependencies, capture_dependencies],
+    ),
+    dependencies: [libsonde, capture_dependencies],
+  )
+endif

@@ -1,4 +1,4 @@
-library_files += files(
+capture_files += files(
   'comparison.c',
   'difference.c',
   'micro.c',

@@ -1,4 +1,4 @@
-library_files += files(
+capture_files += files(
   'calls/calls.c',
   'calls/clocks.c',
   'calls/descendants.c',

@@ -19,7 +19,7 @@ struct command {
     /* Prints what else the help should list; may be null. */
     void (*explain)(void);
 
-    /* `arguments` follow the name, and end with null. Returns the exit code. */
+    /* `arguments` follow the name, and end with null. Returns the exit code. See absent.c. */
     int (*run)(char **arguments);
 };
 

@@ -28,6 +28,16 @@ static void print_overview(FILE *file)
           file);
 }
 
+static int refuse_absent(const struct command *command)
+{
+    struct error error;
+
+    error_set(&error, "this build only reads recordings, so it has no `sonde %s`", command->name);
+    error_advise(&error, "use one that was built with Meson's -Dcapture=true");
+    console_error(&error);
+    return EXIT_USAGE;
+}
+
 static int run_command(const char *name, char **arguments)
 {
     struct suggestion suggestion = {.word = name};
@@ -35,7 +45,7 @@ static int run_command(const char *name, char **arguments)
 
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(commands[i]->name, name) == 0)
-            return commands[i]->run(arguments);
+            return commands[i]->run ? commands[i]->run(arguments) : refuse_absent(commands[i]);
         suggestion_consider(&suggestion, commands[i]->name);
     }
 

@@ -1,27 +1,34 @@
 cli_files = files(
     'annotate.c',
     'archive.c',
-    'background.c',
-    'bench.c',
     'callers.c',
-    'capturing.c',
-    'cc.c',
     'command.c',
     'console.c',
-    'control.c',
     'diff.c',
-    'doctor.c',
     'dump.c',
     'export.c',
     'import.c',
     'info.c',
     'main.c',
     'reading.c',
-    'record.c',
     'replay.c',
     'report.c',
-    'top.c',
     'tree.c',
     'view.c',
     'writing.c',
 )
+
+if get_option('capture')
+  cli_files += files(
+    'background.c',
+    'bench.c',
+    'capturing.c',
+    'cc.c',
+    'control.c',
+    'doctor.c',
+    'record.c',
+    'top.c',
+  )
+else
+  cli_files += files('absent.c')
+endif

@@ -1,4 +1,4 @@
-library_files += files(
+capture_files += files(
   'compile.c',
   'invocation.c',
   'naked.c',

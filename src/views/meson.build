@@ -38,8 +38,9 @@ library_files += files(
   'report/report_table.c',
   'report/shared_bins.c',
   'report/skid.c',
-  'top/screen.c',
   'trust.c',
 )
+
+capture_files += files('top/screen.c')
 
 subdir('html/page')

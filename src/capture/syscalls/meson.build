@@ -1,5 +1,5 @@
-library_dependencies += dependency('libseccomp')
-library_files += files(
+capture_dependencies += dependency('libseccomp')
+capture_files += files(
   'join.c',
   'names.c',
   'requirements.c',
@@ -26,7 +26,7 @@ endforeach
 config.set_quoted('BPF_LACKS', ', '.join(bpf_lacks))
 
 if bpf_lacks.length() > 0
-  library_files += files('bpf_tracer_absent.c')
+  capture_files += files('bpf_tracer_absent.c')
   subdir_done()
 endif
 
@@ -68,5 +68,5 @@ skeleton = custom_target(
   capture: true,
 )
 
-library_dependencies += libbpf
-library_files += [files('bpf_tracer.c'), skeleton]
+capture_dependencies += libbpf
+capture_files += [files('bpf_tracer.c'), skeleton]
