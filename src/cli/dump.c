@@ -1,4 +1,4 @@
-#include "views/dump.h"
+#include "file/dump.h"
 
 #include "cli/reading.h"
 

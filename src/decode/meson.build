@@ -1,7 +1,6 @@
 library_files += files(
   'addresses/addresses.c',
   'calls/enclave_dump.c',
-  'calls/exclusion.c',
   'calls/frames.c',
   'calls/processes.c',
   'calls/timebase.c',

@@ -3,6 +3,7 @@ library_files += files(
   'chunk.c',
   'chunk_order.c',
   'columns.c',
+  'dump.c',
   'index.c',
   'packer.c',
   'raw.c',

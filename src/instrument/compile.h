@@ -3,7 +3,7 @@
 #define INSTRUMENT_COMPILE_H
 
 #include "base/options.h"
-#include "decode/calls/exclusion.h"
+#include "symbols/exclusion.h"
 
 struct compile_settings {
     struct exclusions exclusions;

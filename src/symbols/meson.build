@@ -2,6 +2,7 @@ library_files += files(
   'debug_sections.c',
   'disassembly.c',
   'exception_frame.c',
+  'exclusion.c',
   'given_images.c',
   'image.c',
   'image_cache.c',

@@ -4,7 +4,6 @@ library_files += files(
   'callers.c',
   'diff.c',
   'diff_flame.c',
-  'dump.c',
   'export/callgrind.c',
   'export/chrome.c',
   'export/dot.c',

@@ -4,7 +4,7 @@
 
 #include "capture/calls/region_file.h"
 #include "capture/source.h"
-#include "decode/calls/exclusion.h"
+#include "symbols/exclusion.h"
 
 enum clock_choice {
     CHOOSE_BEST,

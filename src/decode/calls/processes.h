@@ -4,8 +4,8 @@
 
 #include "base/map.h"
 #include "core/layout.h"
-#include "decode/calls/exclusion.h"
 #include "decode/calls/timebase.h"
+#include "symbols/exclusion.h"
 #include "symbols/load_bias.h"
 
 #define FUNCTION_EXCLUDED UINT32_MAX

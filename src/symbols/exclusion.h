@@ -2,8 +2,8 @@
  * Code that is to go unrecorded. `sonde cc` leaves the patterns in a section of the binary, so
  * that they get from a compilation to its link, and from there to the recorder.
  */
-#ifndef DECODE_CALLS_EXCLUSION_H
-#define DECODE_CALLS_EXCLUSION_H
+#ifndef SYMBOLS_EXCLUSION_H
+#define SYMBOLS_EXCLUSION_H
 
 #include "symbols/image.h"
 

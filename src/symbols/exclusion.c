@@ -1,4 +1,4 @@
-#include "decode/calls/exclusion.h"
+#include "symbols/exclusion.h"
 
 #include "symbols/names.h"
 

@@ -1,4 +1,4 @@
-#include "views/dump.h"
+#include "file/dump.h"
 
 #include "base/escape.h"
 #include "file/reader.h"

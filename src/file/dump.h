@@ -1,6 +1,6 @@
 /* `sonde dump` for any stream: one event a line, as offset, name and fields. */
-#ifndef VIEWS_DUMP_H
-#define VIEWS_DUMP_H
+#ifndef FILE_DUMP_H
+#define FILE_DUMP_H
 
 #include "model/stream.h"
 
