@@ -16,7 +16,7 @@ MAY_INCLUDE = {
     "input": BOTTOM | {"file", "decode"},
     "analysis": BOTTOM,
     "views": BOTTOM | {"analysis"},
-    "instrument": BOTTOM,
+    "instrument": BOTTOM | {"core"},
     "capture": BOTTOM | {"file", "decode", "analysis", "instrument", "core"},
     "bench": BOTTOM | {"capture", "analysis", "views"},
     "cli": BOTTOM | {"file", "decode", "input", "analysis", "views", "instrument", "capture",
@@ -37,6 +37,13 @@ def test_the_host():
               if "/" in header and header.split("/")[0] not in
               MAY_INCLUDE[path.parts[1]] | {path.parts[1]}]
     assert not strays
+
+
+def test_base_knows_no_operating_system():
+    standard = {"assert.h", "ctype.h", "errno.h", "inttypes.h", "limits.h", "math.h", "stdarg.h",
+                "stdbool.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h"}
+    for path in (ROOT / "src" / "base").glob("*.[ch]"):
+        assert set(re.findall(r"^#include <(.+)>", path.read_text(), re.M)) <= standard, path
 
 
 def test_the_host_shares_one_header_with_the_probe():

@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 static void *required(void *memory)
 {
@@ -11,7 +10,7 @@ static void *required(void *memory)
         fputs("sonde: out of memory\n  narrow the work with --depth, --focus or --time, or allow "
               "it more\n",
               stderr);
-        _exit(EXIT_FAILURE);
+        _Exit(EXIT_FAILURE);
     }
     return memory;
 }

@@ -8,7 +8,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 /* Anything larger is a slip, and would overflow when added to. */
 #define LARGEST_VALUE 4e18L
@@ -178,17 +177,4 @@ struct figure units_count(uint64_t count)
 const char *units_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
-}
-
-uint64_t units_of_timespec(struct timespec time)
-{
-    return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
-uint64_t units_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return units_of_timespec(now);
 }

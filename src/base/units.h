@@ -5,7 +5,6 @@
 #include "base/error.h"
 
 #include <stdint.h>
-#include <time.h>
 
 #define MICROSECOND UINT64_C(1000)
 #define MILLISECOND UINT64_C(1000000)
@@ -49,11 +48,5 @@ struct figure units_count(uint64_t count);
 
 /* "s" unless the count is one. */
 const char *units_plural(uint64_t count);
-
-/* In nanoseconds; 0 if it is negative. */
-uint64_t units_of_timespec(struct timespec time);
-
-/* CLOCK_MONOTONIC. */
-uint64_t units_now(void);
 
 #endif

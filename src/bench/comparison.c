@@ -1,8 +1,8 @@
 #include "bench/comparison.h"
 
 #include "base/map.h"
-#include "base/units.h"
 #include "capture/syscalls/names.h"
+#include "os/time.h"
 
 #include <math.h>
 
@@ -120,12 +120,12 @@ static bool run_pair(struct bench_session *session, struct bpf_tracer *tracer, b
 static bool run_stretch(struct bench_session *session, struct bpf_tracer *tracer,
                         struct error *error)
 {
-    uint64_t end = units_now() + MIN(STRETCH_TIME, session->plan->duration / 4);
+    uint64_t end = time_now() + MIN(STRETCH_TIME, session->plan->duration / 4);
     bool ok = !tracer || bpf_tracer_attach(tracer, error);
 
     do
         ok = ok && run_pair(session, tracer, false, error);
-    while (ok && units_now() < end);
+    while (ok && time_now() < end);
 
     if (tracer)
         bpf_tracer_detach(tracer);
@@ -186,7 +186,7 @@ static bool run_to_end(struct bench_session *session, struct error *error)
         bool wants_traced = plan->tracer && !is_precise(session, true);
         comparison->ending = wants_untraced || wants_traced ? ENDED_OUT_OF_TIME : ENDED_PRECISE;
 
-        uint64_t elapsed = units_now() - session->start;
+        uint64_t elapsed = time_now() - session->start;
         if (elapsed >= plan->duration) {
             wants_untraced = comparison->measures.items[UNTRACED].pairs.count < FEWEST_PAIRS;
             wants_traced = plan->tracer && session->traced_pairs < FEWEST_PAIRS;
@@ -214,7 +214,7 @@ static int compare_measures(const void *left, const void *right)
 bool comparison_run(struct comparison *comparison, const struct comparison_plan *plan,
                     struct error *error)
 {
-    struct bench_session session = {comparison, plan, units_now()};
+    struct bench_session session = {comparison, plan, time_now()};
     const char *name = plan->micro == MICRO_NONE ? "whole command" : micro_name(plan->micro);
     uint64_t skipped = 0;
 
@@ -228,7 +228,7 @@ bool comparison_run(struct comparison *comparison, const struct comparison_plan 
 
     estimate(&session);
     vector_sort(&comparison->measures, compare_measures);
-    comparison->elapsed = units_now() - session.start;
+    comparison->elapsed = time_now() - session.start;
     if (plan->tracer)
         comparison->lost = bpf_tracer_take_losses(plan->tracer, &skipped).calls;
     comparison->lost += skipped;

@@ -1,7 +1,7 @@
 #include "bench/micro.h"
 
-#include "base/units.h"
 #include "bench/scratch.h"
+#include "os/time.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -70,12 +70,12 @@ bool micro_run(const struct micro *micro, uint64_t *elapsed, struct error *error
 
     *elapsed = 0;
     for (size_t done = 0; done < MICRO_CALLS; done += BURST) {
-        uint64_t start = units_now();
+        uint64_t start = time_now();
         for (size_t i = 0; i < BURST; i++) {
             if ((results[i] = call_once(micro)) < 0)
                 return error_set_system(error, "%s failed", micro_name(micro->kind));
         }
-        *elapsed += units_now() - start;
+        *elapsed += time_now() - start;
 
         for (size_t i = 0; micro->kind == MICRO_OPENAT && i < BURST; i++)
             close((int)results[i]);

@@ -4,6 +4,7 @@
 #include "capture/perf_event/running.h"
 #include "capture/syscalls/bpf/layout.h"
 #include "os/child.h"
+#include "os/time.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,7 +101,7 @@ static bool run_command(const struct job *job, struct job_report *report, struct
         !check_wrapper_follows(&child, error))
         return false;
 
-    uint64_t start = units_now();
+    uint64_t start = time_now();
     if (child_release(&child, error) != 0) {
         if (job->ruleset.layers && error->number == EACCES)
             error_advise(error, "let it run and load its libraries, as with --landlock /usr:rx");
@@ -108,7 +109,7 @@ static bool run_command(const struct job *job, struct job_report *report, struct
     }
 
     report->exit_code = child_wait(&child);
-    report->elapsed = units_now() - start;
+    report->elapsed = time_now() - start;
     return true;
 }
 

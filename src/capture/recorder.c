@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "capture/control.h"
 #include "model/exit_status.h"
+#include "os/time.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -111,7 +112,7 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     int failure = plan->capture.command ? launch(recorder, error) : 0;
     if (!failure && plan->publishes_at_once && !destination_publish(&recorder->destination, error))
         failure = RECORDING_FAILED;
-    recorder->start = units_now();
+    recorder->start = time_now();
     return failure;
 }
 
@@ -232,7 +233,7 @@ static bool keep_time(struct recorder *recorder, struct timers *timers, struct e
 {
     const struct recorder_plan *plan = &recorder->plan;
     struct destination *destination = &recorder->destination;
-    uint64_t elapsed = units_now() - recorder->start;
+    uint64_t elapsed = time_now() - recorder->start;
 
     if (timers->is_delaying && elapsed >= plan->delay) {
         timers->is_delaying = false;

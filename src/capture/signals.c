@@ -1,7 +1,7 @@
 #include "capture/signals.h"
 
 #include "base/memory.h"
-#include "base/units.h"
+#include "os/time.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -48,11 +48,11 @@ enum signal_meaning signals_next(struct signals *signals)
             break;
         }
 
-        if (signals->time && units_now() - signals->time < ECHO_TIME)
+        if (signals->time && time_now() - signals->time < ECHO_TIME)
             continue;
         signals->number = (int)info.ssi_signo;
         signals->is_from_terminal = info.ssi_code == SI_KERNEL;
-        signals->time = units_now();
+        signals->time = time_now();
         return SIGNAL_INTERRUPT;
     }
     return SIGNAL_NONE;

@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include "os/time.h"
 #include "views/trust.h"
 
 #include <stdarg.h>
@@ -71,7 +72,7 @@ void console_caveats(const struct catalog *catalog)
 
 void console_progress(const char *activity, double fraction)
 {
-    uint64_t now = units_now();
+    uint64_t now = time_now();
 
     if (!next_progress)
         next_progress = isatty(STDERR_FILENO) ? now + PROGRESS_DELAY : UINT64_MAX;

@@ -1,6 +1,7 @@
 #include "cli/capturing.h"
 #include "cli/console.h"
 #include "os/files.h"
+#include "os/time.h"
 #include "views/report/report.h"
 #include "views/top/screen.h"
 
@@ -63,7 +64,7 @@ static void look(struct watcher *watcher, struct recorder *recorder)
 {
     struct top *top = CONTAINER_OF(watcher, struct top, watcher);
 
-    screen_update(top->screen, recorder->destination.tree, units_now() - recorder->start);
+    screen_update(top->screen, recorder->destination.tree, time_now() - recorder->start);
     attend(watcher, recorder);
 }
 

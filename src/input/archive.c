@@ -1,9 +1,9 @@
 #include "input/archive.h"
 
-#include "base/units.h"
 #include "file/chunk.h"
 #include "file/section.h"
 #include "os/files.h"
+#include "os/time.h"
 #include "symbols/list.h"
 #include "symbols/symbolizer.h"
 
@@ -84,7 +84,7 @@ static bool put_contents(struct archive *archive, const char *data, size_t size)
 static bool put_file(struct archive *archive, enum member_kind kind, const char *name, int file)
 {
     struct stat status;
-    uint64_t date = fstat(file, &status) == 0 ? units_of_timespec(status.st_mtim) : 0;
+    uint64_t date = fstat(file, &status) == 0 ? time_of_timespec(status.st_mtim) : 0;
     if (!put_heading(archive, kind, &(struct module){.path = (char *)name}, date))
         return false;
 

@@ -2,7 +2,6 @@
 
 #include "base/bytes.h"
 #include "base/units.h"
-#include "os/files.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -231,7 +230,10 @@ const char *catalog_module_name(const struct catalog *catalog, uint32_t function
     uint32_t module = catalog->functions.items[function].module;
     if (module >= catalog->modules.count || !catalog->modules.items[module].path)
         return NULL;
-    return path_base(catalog->modules.items[module].path);
+
+    const char *path = catalog->modules.items[module].path;
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
 }
 
 bool catalog_is_complete(const struct catalog *catalog)

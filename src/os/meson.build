@@ -6,5 +6,6 @@ library_files += files(
   'safe_path.c',
   'sockets.c',
   'text_file.c',
+  'time.c',
   'workers.c',
 )

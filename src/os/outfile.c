@@ -1,7 +1,7 @@
 #include "os/outfile.h"
 
 #include "base/map.h"
-#include "base/units.h"
+#include "os/time.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 static void choose_temporary_name(struct outfile *file)
 {
     file->temporary = text_format(".sonde-%d-%llx", getpid(),
-                                  (unsigned long long)map_key_of_text(units_now(), file->path));
+                                  (unsigned long long)map_key_of_text(time_now(), file->path));
 }
 
 static int open_unpublished(struct outfile *file, mode_t mode)

@@ -6,6 +6,7 @@
 #include "capture/calls/preload.h"
 #include "capture/calls/waiters.h"
 #include "capture/syscalls/syscalls.h"
+#include "os/time.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -122,7 +123,7 @@ static void note_outcome(struct calls *calls)
 
     descendants_update(&calls->descendants, true);
     calls->absent = unrecorded_modules_absent(&calls->descendants.unrecorded,
-                                              units_now() - (has_children() ? STARTING_TIME : 0));
+                                              time_now() - (has_children() ? STARTING_TIME : 0));
     if (context->processes.ever_announced)
         preload_note_absent(catalog, &calls->absent);
     if (region_load(&calls->region.header->troubles) & SONDE_TROUBLE_OLD_MODULE)

@@ -1,6 +1,6 @@
 #include "capture/calls/clocks.h"
 
-#include "base/units.h"
+#include "os/time.h"
 
 #include <time.h>
 
@@ -68,7 +68,7 @@ void clocks_outlast_window(struct clocks *clocks)
     uint64_t window = MIN(timebase_length(timebase, SONDE_TICKS_WINDOW), 2 * MILLISECOND);
     bool must_tick = yield_hook_is_set(clocks->soft_clock.hook);
 
-    for (uint64_t end = units_now() + window; must_tick && units_now() < end;)
+    for (uint64_t end = time_now() + window; must_tick && time_now() < end;)
         soft_clock_idle(&clocks->soft_clock);
     if (!must_tick)
         nanosleep(&(struct timespec){.tv_nsec = (long)window}, NULL);

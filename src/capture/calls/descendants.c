@@ -1,7 +1,7 @@
 #include "capture/calls/descendants.h"
 
-#include "base/units.h"
 #include "capture/calls/procfs.h"
+#include "os/time.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -123,7 +123,7 @@ static void poll_process(struct descendants *descendants, uint32_t pid)
 
 void descendants_update(struct descendants *descendants, bool is_urgent)
 {
-    uint64_t now = units_now();
+    uint64_t now = time_now();
     bool polls = !descendants->event.count;
     if (!descendants->catalog || (now < descendants->next_look && (polls || !is_urgent)))
         return;

@@ -1,7 +1,7 @@
 #include "capture/calls/host_clock.h"
 
-#include "base/units.h"
 #include "os/files.h"
+#include "os/time.h"
 
 #include <elf.h>
 #include <time.h>
@@ -27,7 +27,7 @@ static uint64_t read_cpu_clock(void)
     __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
     return ticks;
 #else
-    return units_now();
+    return time_now();
 #endif
 }
 
@@ -80,7 +80,7 @@ static struct pairing read_both_clocks(void)
 
     for (int try = 0; try < PAIRING_TRIES; try++) {
         uint64_t before = read_cpu_clock();
-        uint64_t nanoseconds = units_now();
+        uint64_t nanoseconds = time_now();
         uint64_t width = read_cpu_clock() - before;
         if (width < narrowest) {
             narrowest = width;
@@ -94,7 +94,7 @@ void host_clock_start(struct host_clock *clock, bool uses_cpu)
 {
     *clock = (struct host_clock){.uses_cpu = uses_cpu};
     if (!uses_cpu) {
-        clock->monotonic = timebase_of_rate(SECOND, units_now(), 0);
+        clock->monotonic = timebase_of_rate(SECOND, time_now(), 0);
         return;
     }
 
@@ -111,5 +111,5 @@ void host_clock_start(struct host_clock *clock, bool uses_cpu)
 uint64_t host_clock_now(const struct host_clock *clock)
 {
     return clock->uses_cpu ? timebase_time(&clock->cpu, read_cpu_clock())
-                           : timebase_time(&clock->monotonic, units_now());
+                           : timebase_time(&clock->monotonic, time_now());
 }

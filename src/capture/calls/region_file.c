@@ -5,6 +5,7 @@
 #include "core/layout.h"
 #include "os/files.h"
 #include "os/outfile.h"
+#include "os/time.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -66,7 +67,7 @@ static bool create_own(struct region_file *file, const struct region_place *plac
     file->size = permitted_size();
     if (place->account && !place->is_inherited) {
         file->name = text_format("%s/sonde-%d-%" PRIx64, place->directory, getpid(),
-                                 map_key_of_text(units_now(), place->directory));
+                                 map_key_of_text(time_now(), place->directory));
         if (!safe_path_follow(&file->place, file->name, error))
             return false;
         create_at_place(file);

@@ -1,7 +1,7 @@
 #include "capture/calls/unrecorded_modules.h"
 
-#include "base/units.h"
 #include "capture/calls/instrumented.h"
+#include "os/time.h"
 
 #include <sys/stat.h>
 
@@ -89,7 +89,7 @@ void unrecorded_modules_note_loaded(struct unrecorded_modules *unrecorded, uint3
     struct attendance_entry *entry = entry_of(unrecorded, pid, file->identity);
     uint64_t exec = map_get(&unrecorded->execs, pid);
     if (!entry->file)
-        entry->first_loaded = units_now();
+        entry->first_loaded = time_now();
     entry->file = file;
     entry->execs += exec && exec != entry->latest_exec;
     entry->latest_exec = exec;

@@ -28,7 +28,7 @@ void unrecorded_modules_note_loaded(struct unrecorded_modules *unrecorded, uint3
 void unrecorded_modules_note_announced(struct unrecorded_modules *unrecorded, uint32_t pid,
                                        const struct module *module, bool is_forked);
 
-/* The paths of what was loaded before a time of units_now(), and not announced. Free the list. */
+/* The paths of what was loaded before a time of time_now(), and not announced. Free the list. */
 text_list unrecorded_modules_absent(const struct unrecorded_modules *unrecorded, uint64_t before);
 
 void unrecorded_modules_free(struct unrecorded_modules *unrecorded);

@@ -1,8 +1,8 @@
 #include "capture/calls/waiters.h"
 
-#include "base/units.h"
 #include "capture/calls/procfs.h"
 #include "capture/perf_event/events.h"
+#include "os/time.h"
 #include "os/workers.h"
 
 #include <limits.h>
@@ -102,7 +102,7 @@ static void *respond(void *argument)
     struct waiters *waiters = argument;
 
     for (uint64_t beat = 1;; beat++) {
-        uint64_t next = units_now() + HEARTBEAT_INTERVAL;
+        uint64_t next = time_now() + HEARTBEAT_INTERVAL;
         struct timespec deadline = {(time_t)(next / SECOND), (long)(next % SECOND)};
         if (sem_clockwait(&waiters->may_end, CLOCK_MONOTONIC, &deadline) == 0)
             return NULL;
@@ -194,7 +194,7 @@ void waiters_serve(struct waiters *waiters)
     const struct region *region = waiters->region;
     const struct sonde_geometry *geometry = &region->geometry;
     struct sonde_region *header = region->header;
-    uint64_t now = units_now();
+    uint64_t now = time_now();
 
     answer_questions(waiters);
     sweep_questions(waiters, now);

@@ -2,6 +2,7 @@
 
 #include "capture/gdb/stack_sampler.h"
 #include "model/stack_setter.h"
+#include "os/time.h"
 #include "symbols/given_images.h"
 
 #include <errno.h>
@@ -161,14 +162,14 @@ static void plan_next_stop(struct gdb *gdb, uint64_t now, uint64_t hold)
 
 static bool take_sample(struct gdb *gdb, struct sink *sink, struct error *error)
 {
-    uint64_t before = units_now();
+    uint64_t before = time_now();
 
     gdb->sightings.count = 0;
     gdb->addresses.count = 0;
     if (!target_stop(&gdb->target, error) || !look_at_all(gdb, before, error))
         return false;
 
-    uint64_t after = units_now();
+    uint64_t after = time_now();
     plan_next_stop(gdb, after, after - before);
     return target_resume(&gdb->target, error) && deliver(gdb, before - gdb->start, sink, error);
 }
@@ -177,7 +178,7 @@ static bool begin(struct gdb *gdb, struct error *error)
 {
     struct catalog *catalog = gdb->capture.stream.catalog;
 
-    gdb->start = units_now();
+    gdb->start = time_now();
     if (!target_greet(&gdb->target, error) || !stack_sampler_prepare(&gdb->sampler, error))
         return false;
 
@@ -186,8 +187,8 @@ static bool begin(struct gdb *gdb, struct error *error)
     if (gdb->target.is_qemu)
         catalog_warn(catalog, "the target is QEMU, and an emulator's time is not the hardware's: "
                               "device access and paging weigh far more");
-    gdb->held = units_now() - gdb->start;
-    gdb->next_stop = units_now() + SHORTEST_RUN;
+    gdb->held = time_now() - gdb->start;
+    gdb->next_stop = time_now() + SHORTEST_RUN;
     return target_resume(&gdb->target, error);
 }
 
@@ -198,8 +199,8 @@ static enum step connect_to_command(struct gdb *gdb, struct error *error)
         return begin(gdb, error) ? STEP_BUSY : STEP_FAILED;
 
     bool may_come = error->number == ENOENT || error->number == ECONNREFUSED;
-    return may_come && units_now() - gdb->start < gdb->target.remote.patience ? STEP_IDLE
-                                                                              : STEP_FAILED;
+    return may_come && time_now() - gdb->start < gdb->target.remote.patience ? STEP_IDLE
+                                                                             : STEP_FAILED;
 }
 
 static enum step note_departure(struct gdb *gdb, struct error *error)
@@ -232,12 +233,12 @@ static enum step step_gdb(struct stream *stream, struct sink *sink, struct error
     /* A stop of its own, as for a signal, is not a random moment. */
     if (target_has_news(target))
         ok = target_is_gone(target) || target_resume(target, error);
-    else if (!gdb->is_paused && units_now() >= gdb->next_stop)
+    else if (!gdb->is_paused && time_now() >= gdb->next_stop)
         ok = take_sample(gdb, sink, error);
     if (target_is_gone(target))
         return note_departure(gdb, error);
 
-    uint64_t now = units_now();
+    uint64_t now = time_now();
     if (!gdb->is_paused)
         gdb->capture.idle_time = MIN(gdb->next_stop - MIN(now, gdb->next_stop), IDLE_TIME);
     return ok ? STEP_IDLE : STEP_FAILED;
@@ -248,8 +249,8 @@ static void pause_gdb(struct capture *capture, bool paused)
     struct gdb *gdb = gdb_of(capture);
 
     if (gdb->is_paused)
-        gdb->paused += units_now() - MAX(gdb->pause_start, gdb->start);
-    gdb->pause_start = units_now();
+        gdb->paused += time_now() - MAX(gdb->pause_start, gdb->start);
+    gdb->pause_start = time_now();
     gdb->is_paused = paused;
 }
 
@@ -267,7 +268,7 @@ static void note_outcome(const struct gdb *gdb)
 {
     struct catalog *catalog = gdb->capture.stream.catalog;
     double elapsed =
-        (double)((gdb->is_paused ? gdb->pause_start : units_now()) - gdb->start - gdb->paused);
+        (double)((gdb->is_paused ? gdb->pause_start : time_now()) - gdb->start - gdb->paused);
     char *held = text_format("%s of %s (%.0f%%), in %s stop%s", units_time((double)gdb->held).text,
                              units_time(elapsed).text, 100 * (double)gdb->held / elapsed,
                              units_count(gdb->stops).text, units_plural(gdb->stops));
@@ -281,7 +282,7 @@ static void note_outcome(const struct gdb *gdb)
 static bool stop_gdb(struct capture *capture, struct sink *sink, struct error *error)
 {
     struct gdb *gdb = gdb_of(capture);
-    uint64_t time = units_now() - gdb->start;
+    uint64_t time = time_now() - gdb->start;
 
     if (gdb->stops)
         note_outcome(gdb);
@@ -351,7 +352,7 @@ static struct capture *open_gdb(const void *untyped, const struct capture_plan *
 
     gdb->settings = *settings;
     gdb->is_paused = plan->starts_paused;
-    gdb->start = units_now();
+    gdb->start = time_now();
     gdb->target.remote.address = settings->address;
     gdb->target.remote.patience = settings->patience ? settings->patience : PATIENCE;
     gdb->sampler = (struct stack_sampler){&gdb->target, catalog, plan->images,

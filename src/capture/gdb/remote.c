@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "os/sockets.h"
+#include "os/time.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -155,7 +156,7 @@ bool remote_interrupt(struct remote *remote, struct error *error)
 /* Returns false if nothing came by the deadline. */
 static bool fill(struct remote *remote, uint64_t deadline)
 {
-    uint64_t now = units_now();
+    uint64_t now = time_now();
     int milliseconds = deadline > now ? (int)MIN((deadline - now) / MILLISECOND + 1, INT32_MAX) : 0;
     if (milliseconds && !remote->is_closed &&
         poll(&(struct pollfd){remote->socket, POLLIN, 0}, 1, milliseconds) <= 0)
@@ -192,7 +193,7 @@ static bool acknowledge(struct remote *remote, struct error *error)
 
 const char *remote_receive(struct remote *remote, struct error *error)
 {
-    uint64_t deadline = units_now() + remote->patience;
+    uint64_t deadline = time_now() + remote->patience;
 
     for (bool ok = acknowledge(remote, error); ok;) {
         enum remote_scan scan = take_packet(remote);
@@ -201,7 +202,7 @@ const char *remote_receive(struct remote *remote, struct error *error)
             return (const char *)remote->reply.items;
         }
 
-        if (units_now() > deadline || remote->input.count > LARGEST_PACKET ||
+        if (time_now() > deadline || remote->input.count > LARGEST_PACKET ||
             (scan == REMOTE_INCOMPLETE && !fill(remote, deadline))) {
             error_set(error, "%s gave no answer in %s", remote->address,
                       units_time((double)remote->patience).text);
@@ -227,9 +228,9 @@ void remote_close(struct remote *remote)
 {
     /* Closing with input unread resets the connection, which may discard what we sent last. */
     if (remote->socket) {
-        uint64_t deadline = units_now() + CLOSING_TIME;
+        uint64_t deadline = time_now() + CLOSING_TIME;
         shutdown(remote->socket, SHUT_WR);
-        while (units_now() < deadline && fill(remote, deadline))
+        while (time_now() < deadline && fill(remote, deadline))
             remote->input.count = 0;
         close(remote->socket);
     }

@@ -1,10 +1,10 @@
 #include "capture/perf_event/running.h"
 
-#include "base/units.h"
 #include "capture/perf_event/events.h"
 #include "decode/perf/sideband_files.h"
 #include "os/files.h"
 #include "os/text_file.h"
+#include "os/time.h"
 
 #include <unistd.h>
 
@@ -32,7 +32,7 @@ static void add_mapping(struct sideband *sideband, const struct task *task, uint
     mapping.end = strtoull(rest + 1, NULL, 16);
     mapping.offset = *path ? strtoull(after_fields(line, 2), NULL, 16) : mapping.start;
     struct module module = {.path = *path ? path : "//anon"};
-    uint64_t now = file_identity_date_of(units_now());
+    uint64_t now = file_identity_date_of(time_now());
     struct file_identity identity = {strtoull(after_fields(line, 4), NULL, 10),
                                      .mapped = {now, now}};
     struct mapped_file *file = sideband_map_for_task(sideband, task, &module, identity, mapping);

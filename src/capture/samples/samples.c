@@ -5,6 +5,7 @@
 #include "capture/samples/sampled_event.h"
 #include "decode/perf/translate.h"
 #include "model/periods.h"
+#include "os/time.h"
 #include "os/workers.h"
 
 #include <errno.h>
@@ -84,7 +85,7 @@ static bool open_events(struct samples *samples, pid_t pid, struct error *error)
         return false;
 
     samples->capture.wakeup = samples->rings.wakeup;
-    samples->translator.origin = units_now();
+    samples->translator.origin = time_now();
     return true;
 }
 
@@ -118,7 +119,7 @@ static bool attach_process(struct samples *samples, pid_t pid, struct error *err
 /* Whatever led up to a record that is older than the start of the drain has been drained too. */
 static bool deliver(struct samples *samples, struct sink *sink, struct error *error)
 {
-    uint64_t limit = units_now();
+    uint64_t limit = time_now();
 
     perf_rings_drain(&samples->rings, &samples->attributes, &samples->order);
     return translator_run(&samples->translator, &samples->order, limit, sink, error);
@@ -135,7 +136,7 @@ static enum step step_samples(struct stream *stream, struct sink *sink, struct e
 
 static uint64_t now_of_samples(struct capture *capture)
 {
-    return units_now() - samples_of(capture)->translator.origin;
+    return time_now() - samples_of(capture)->translator.origin;
 }
 
 static void pause_samples(struct capture *capture, bool paused)

@@ -1,5 +1,6 @@
 #include "capture/swo/run_control.h"
 
+#include "os/time.h"
 #include "symbols/exception_frame.h"
 
 #include <inttypes.h>
@@ -49,7 +50,7 @@ bool run_control_apply(struct run_control *control, struct error *error)
         return true;
 
     trace_input_mark_time(&control->input);
-    control->next_checkup = units_now() + CHECKUP_INTERVAL;
+    control->next_checkup = time_now() + CHECKUP_INTERVAL;
     bool ok = trace_unit_start(trace_unit, error);
     control->input.segment.period = trace_unit->period;
     return ok;
@@ -127,7 +128,7 @@ static bool run_on(struct run_control *control, struct error *error)
 
     bool ok = core_break_at(&control->core, &addresses, error) &&
               run_control_apply(control, error) && core_resume(&control->core, error);
-    control->last_resume = units_now();
+    control->last_resume = time_now();
     vector_free(&addresses);
     return ok;
 }
@@ -300,7 +301,7 @@ static bool check_up(struct run_control *control, struct error *error)
     control->checkup_interval = is_healthy
                                     ? CHECKUP_INTERVAL
                                     : MIN(4 * control->checkup_interval, LONGEST_CHECKUP_INTERVAL);
-    control->next_checkup = units_now() + control->checkup_interval;
+    control->next_checkup = time_now() + control->checkup_interval;
     control->bytes_at_checkup = decoder->bytes;
     control->skipped_at_checkup = decoder->skipped_bytes;
     return true;
@@ -310,20 +311,20 @@ static bool tend_sampler(struct run_control *control, struct error *error)
 {
     struct trace_unit *trace_unit = &control->trace_unit;
 
-    if (units_now() >= control->next_checkup)
+    if (time_now() >= control->next_checkup)
         return check_up(control, error);
-    if (has_phases(control) || units_now() < control->next_slip)
+    if (has_phases(control) || time_now() < control->next_slip)
         return true;
 
     bool ok = trace_unit_slip(trace_unit, error) && deliver(control, false, error);
     control->input.segment.period = trace_unit->period;
-    control->next_slip = units_now() + SLIP_INTERVAL;
+    control->next_slip = time_now() + SLIP_INTERVAL;
     return ok;
 }
 
 static bool await_breakpoint(struct run_control *control, struct error *error)
 {
-    if (units_now() - control->last_resume < PATIENCE)
+    if (time_now() - control->last_resume < PATIENCE)
         return true;
 
     if (can_restart(control)) {

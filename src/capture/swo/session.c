@@ -2,6 +2,7 @@
 
 #include "capture/swo/run_control.h"
 #include "capture/swo/target/registers.h"
+#include "os/time.h"
 
 #include <elf.h>
 
@@ -217,8 +218,8 @@ static bool take_hold(struct run_control *control, struct error *error)
         return false;
 
     /* Until it starts, nothing is sampled, so nothing is lost for want of a sink. */
-    uint64_t limit = units_now() + LONGEST_WAIT_FOR_START;
-    while (control->awaits_start && !control->is_done && units_now() < limit) {
+    uint64_t limit = time_now() + LONGEST_WAIT_FOR_START;
+    while (control->awaits_start && !control->is_done && time_now() < limit) {
         if (!openocd_listen(&core->openocd, IDLE_TIME, error) || !run_control_step(control, error))
             return false;
     }

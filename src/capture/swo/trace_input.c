@@ -1,11 +1,13 @@
 #include "capture/swo/trace_input.h"
 
+#include "os/time.h"
+
 /* Bytes are taken to have been in the probe and the kernel for no longer than this. */
 #define LONGEST_DELAY (250 * MILLISECOND)
 
 void trace_input_start(struct trace_input *input, enum unit unit, struct image_cache *images)
 {
-    *input = (struct trace_input){.origin = units_now()};
+    *input = (struct trace_input){.origin = time_now()};
     input->catalog = decoder_create_catalog(unit);
     input->decoder = decoder_create(input->catalog, images, LIVE_CAPTURE_NAME);
     input->decoder->pc_cache.keeps_sites = true;
@@ -13,7 +15,7 @@ void trace_input_start(struct trace_input *input, enum unit unit, struct image_c
 
 uint64_t trace_input_now(const struct trace_input *input)
 {
-    return units_now() - input->origin;
+    return time_now() - input->origin;
 }
 
 uint64_t trace_input_mark_time(struct trace_input *input)

@@ -1,8 +1,8 @@
 #include "capture/syscalls/bpf_tracer.h"
 
-#include "base/units.h"
 #include "capture/syscalls/requirements.h"
 #include "os/files.h"
+#include "os/time.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -239,7 +239,7 @@ struct bpf_tracer_cost bpf_tracer_cost(const struct bpf_tracer *tracer)
 
 uint64_t bpf_tracer_now(const struct bpf_tracer *tracer)
 {
-    return units_now() - tracer->clock_offset;
+    return time_now() - tracer->clock_offset;
 }
 
 /* A time namespace shifts our CLOCK_MONOTONIC, and not the programs'. */
@@ -276,12 +276,12 @@ static struct bpf_tracer_cost time_nothing(struct bpf_tracer *tracer)
 
     for (size_t run = 0; run < CALIBRATION_RUNS; run++) {
         uint64_t inside = 0;
-        uint64_t start = units_now();
+        uint64_t start = time_now();
         for (size_t i = 0; i < CALIBRATION_CALLS; i++) {
             syscall(CALL_OF_NOTHING);
             inside += tracer->board->calibration;
         }
-        outsides[run] = (double)(units_now() - start - inside) / CALIBRATION_CALLS;
+        outsides[run] = (double)(time_now() - start - inside) / CALIBRATION_CALLS;
         insides[run] = (double)inside / CALIBRATION_CALLS;
         bpf_tracer_take_records(tracer, NULL, NULL);
     }

@@ -4,6 +4,7 @@
 #include "capture/syscalls/requirements.h"
 #include "capture/syscalls/syscall_events.h"
 #include "capture/syscalls/totals.h"
+#include "os/time.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -57,11 +58,11 @@ static struct syscalls *syscalls_of(struct capture *capture)
 /* With -p. The recorder watches over a command itself. */
 static bool everyone_has_ended(struct syscalls *syscalls)
 {
-    if (syscalls->process < 0 || units_now() < syscalls->next_search ||
+    if (syscalls->process < 0 || time_now() < syscalls->next_search ||
         poll(&(struct pollfd){syscalls->process, POLLIN, 0}, 1, 0) <= 0)
         return false;
 
-    syscalls->next_search = units_now() + SEARCH_INTERVAL;
+    syscalls->next_search = time_now() + SEARCH_INTERVAL;
     return !bpf_tracer_follows_anyone(syscalls->names.tracer);
 }
 

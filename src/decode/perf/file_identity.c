@@ -1,6 +1,7 @@
 #include "decode/perf/file_identity.h"
 
 #include "base/memory.h"
+#include "os/time.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -14,13 +15,13 @@ static uint64_t date_now(void)
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME, &now);
-    return units_of_timespec(now);
+    return time_of_timespec(now);
 }
 
 /* A date in the future is by some other machine's clock, and shows nothing. */
 static bool is_after(struct timespec time, uint64_t date)
 {
-    return date && units_of_timespec(time) > date && units_of_timespec(time) <= date_now();
+    return date && time_of_timespec(time) > date && time_of_timespec(time) <= date_now();
 }
 
 /* Only some file systems will say. Despite the request's type, they write 32 bits. */
@@ -59,7 +60,7 @@ uint64_t file_identity_changed_at(const char *path)
 {
     struct stat status;
 
-    return stat(path, &status) == 0 ? units_of_timespec(status.st_ctim) : 0;
+    return stat(path, &status) == 0 ? time_of_timespec(status.st_ctim) : 0;
 }
 
 struct time_range file_identity_writing_time(int descriptor)
@@ -75,5 +76,5 @@ struct time_range file_identity_writing_time(int descriptor)
 
 uint64_t file_identity_date_of(uint64_t time)
 {
-    return date_now() - units_now() + time;
+    return date_now() - time_now() + time;
 }

@@ -2,6 +2,7 @@
 
 #include "capture/swo/target/registers.h"
 #include "decode/coresight/rates.h"
+#include "os/time.h"
 
 #include <math.h>
 
@@ -19,13 +20,13 @@
 
 bool cycle_counter_count(struct core *core, struct cycle_count *count, struct error *error)
 {
-    uint64_t before = units_now();
+    uint64_t before = time_now();
     uint32_t reading = 0;
     if (core->has_cycle_counter && !core_read(core, DWT_CYCCNT, &reading, error))
         return false;
 
     uint32_t elapsed = reading - count->last_reading;
-    if (count->last_time && elapsed / FASTEST_CORE > units_now() - count->last_time)
+    if (count->last_time && elapsed / FASTEST_CORE > time_now() - count->last_time)
         count->was_disturbed = true;
     else if (count->last_time)
         count->cycles += elapsed;
@@ -52,11 +53,11 @@ static bool read_promptly(struct core *core, struct counter_reading *best, struc
 {
     *best = (struct counter_reading){.after = UINT64_MAX};
     for (unsigned i = 0; i < READINGS_A_TRY; i++) {
-        struct counter_reading reading = {.before = units_now()};
+        struct counter_reading reading = {.before = time_now()};
         if (!core_read(core, DWT_CYCCNT, &reading.value, error))
             return false;
 
-        reading.after = units_now();
+        reading.after = time_now();
         if (reading.after - reading.before < best->after - best->before)
             *best = reading;
     }
@@ -65,7 +66,7 @@ static bool read_promptly(struct core *core, struct counter_reading *best, struc
 
 static bool wait_for(struct core *core, uint64_t time, struct error *error)
 {
-    for (uint64_t limit = units_now() + time, now; (now = units_now()) < limit;) {
+    for (uint64_t limit = time_now() + time, now; (now = time_now()) < limit;) {
         if (!openocd_listen(&core->openocd, limit - now, error))
             return false;
     }
@@ -88,7 +89,7 @@ static struct estimate estimate_rate(uint64_t cycles, const struct counter_readi
 /* Adds windows until they are precise enough together, and starts again if one disagrees. */
 bool cycle_counter_measure(struct core *core, uint64_t *hertz, struct error *error)
 {
-    uint64_t limit = units_now() + LONGEST_MEASUREMENT;
+    uint64_t limit = time_now() + LONGEST_MEASUREMENT;
     struct counter_reading first;
     if (!read_promptly(core, &first, error))
         return false;
@@ -96,7 +97,7 @@ bool cycle_counter_measure(struct core *core, uint64_t *hertz, struct error *err
     struct counter_reading last = first;
     struct estimate whole = {0};
     uint64_t cycles = 0;
-    for (unsigned windows = 0; units_now() < limit;) {
+    for (unsigned windows = 0; time_now() < limit;) {
         struct counter_reading next;
         if (!wait_for(core, SHORTEST_WINDOW, error) || !read_promptly(core, &next, error))
             return false;

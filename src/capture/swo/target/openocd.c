@@ -1,14 +1,15 @@
 #include "capture/swo/target/openocd.h"
 
 #include "os/sockets.h"
+#include "os/time.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -133,14 +134,14 @@ static bool check_stranger(struct openocd *openocd, struct error *error)
 static bool exchange(struct openocd *openocd, const char *request, struct error *error)
 {
     size_t size = strlen(request);
-    uint64_t limit = units_now() + openocd->patience;
+    uint64_t limit = time_now() + openocd->patience;
 
     text_replace(&openocd->answer, NULL);
     if (openocd->is_gone || send(openocd->socket, request, size, MSG_NOSIGNAL) != (ssize_t)size)
         return lose(openocd, "OpenOCD closed the connection", error);
 
     for (uint64_t now; !openocd->answer;) {
-        if ((now = units_now()) >= limit)
+        if ((now = time_now()) >= limit)
             return lose(openocd, "OpenOCD stopped answering", error);
         if ((openocd->is_stranger && !check_stranger(openocd, error)) ||
             !openocd_listen(openocd, MIN(limit - now, GLANCE_TIME), error))
@@ -239,9 +240,9 @@ static bool explain_start(struct error *error)
 static bool await_server(struct openocd *openocd, const char *port, const char *token,
                          struct error *error)
 {
-    uint64_t limit = units_now() + START_PATIENCE;
+    uint64_t limit = time_now() + START_PATIENCE;
 
-    while (openocd_server_is_running(&openocd->server) && units_now() < limit &&
+    while (openocd_server_is_running(&openocd->server) && time_now() < limit &&
            (openocd->socket = socket_connect_tcp(port, error)) < 0)
         usleep(10000);
 
@@ -251,8 +252,8 @@ static bool await_server(struct openocd *openocd, const char *port, const char *
         return true;
 
     openocd->is_gone = true;
-    for (limit = units_now() + SECOND;
-         openocd_server_is_running(&openocd->server) && units_now() < limit;)
+    for (limit = time_now() + SECOND;
+         openocd_server_is_running(&openocd->server) && time_now() < limit;)
         usleep(10000);
     openocd->server.log_read = 0;
     fail(openocd, "OpenOCD did not start", error);
@@ -267,7 +268,7 @@ static bool start_server(struct openocd *openocd, const struct swo_settings *set
         return false;
 
     char *port = text_format("%u", number);
-    char *token = text_format("%d-%" PRIu64, getpid(), units_now());
+    char *token = text_format("%d-%" PRIu64, getpid(), time_now());
     text_list words = {0};
 
     /* Before the scripts in case they run `init`, and after them in case they name ports. */

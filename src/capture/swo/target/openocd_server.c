@@ -1,8 +1,8 @@
 #include "capture/swo/target/openocd_server.h"
 
-#include "base/units.h"
 #include "os/files.h"
 #include "os/text_file.h"
+#include "os/time.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -105,8 +105,8 @@ void openocd_server_stop(struct openocd_server *server)
 {
     if (openocd_server_is_running(server))
         kill(server->pid, SIGTERM);
-    for (uint64_t limit = units_now() + PATIENCE;
-         openocd_server_is_running(server) && units_now() < limit;)
+    for (uint64_t limit = time_now() + PATIENCE;
+         openocd_server_is_running(server) && time_now() < limit;)
         usleep(2000);
     if (server->pid) {
         kill(server->pid, SIGKILL);

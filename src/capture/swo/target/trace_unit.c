@@ -1,6 +1,7 @@
 #include "capture/swo/target/trace_unit.h"
 
 #include "capture/swo/target/registers.h"
+#include "os/time.h"
 
 #include <inttypes.h>
 
@@ -31,7 +32,7 @@ bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
         return error_advise(error, "a Cortex-M0, M0+ or M23 never can: use --poll");
     }
 
-    trace_unit->random = units_now() | 1;
+    trace_unit->random = time_now() | 1;
     trace_unit->has_tpiu_object = openocd_run(&core->openocd, &unused, FIND_TPIU);
     trace_unit->is_attached = core_read(core, ITM_TCR, &trace_unit->original_tcr, error) &&
                               core_read(core, ITM_TER, &trace_unit->original_ter, error);
@@ -165,9 +166,9 @@ bool trace_unit_drain(struct trace_unit *trace_unit, struct error *error)
 {
     struct openocd *openocd = &trace_unit->core->openocd;
     uint64_t limit =
-        units_now() + (trace_unit->core->is_halted ? LONGEST_DRAIN : LONGEST_DRAIN / 10);
+        time_now() + (trace_unit->core->is_halted ? LONGEST_DRAIN : LONGEST_DRAIN / 10);
 
-    for (unsigned quiet = 0; trace_unit->baud && quiet < QUIET_ROUNDS && units_now() < limit;) {
+    for (unsigned quiet = 0; trace_unit->baud && quiet < QUIET_ROUNDS && time_now() < limit;) {
         uint64_t total = openocd->trace_total;
         if (!openocd_listen(openocd, QUIET_TIME, error) || !openocd_run(openocd, error, "list"))
             return false;
