@@ -303,8 +303,10 @@ static int add_probe(struct compilation *job, struct error *error)
                                  "-u,pthread_key_create,-u,pthread_setspecific,-u,pthread_atfork");
 
     add_words(&job->command, "-Wl,--wrap=swapcontext,--wrap=setcontext,--wrap=sigaltstack");
+
+    /* The C library's archive calls these too, and is searched after the probe's. */
     if (is_executable && (job->invocation.is_static || !is_native))
-        add_words(&job->command, "-Wl,--wrap=prctl,--wrap=syscall");
+        add_words(&job->command, "-Wl,--wrap=prctl,--wrap=syscall,-u,__wrap_prctl");
     if (is_native) {
         add_words(&job->command, "-Wl,-u,sonde_open_module,-u,sonde_with_hooks");
         if (is_executable)
