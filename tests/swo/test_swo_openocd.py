@@ -184,7 +184,7 @@ def test_polling(sonde, board, fault, method):
 def test_polled_code_that_may_not_be_traced_keeps_its_share(sonde, board):
     record_samples(board.load("halves", "no-swo,secret-ram"), 1000, "--poll")
     measured = self_by_name(sonde.report("--no-inlined"))
-    assert worst_error(measured, {"in_flash": 1, "[prohibited]": 1}) < 15
+    assert worst_error(measured, {"in_flash": 1, "[prohibited]": 1}) < 7
 
 
 def test_a_halted_core_gives_no_prohibited_samples(sonde, board):

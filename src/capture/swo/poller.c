@@ -34,11 +34,15 @@ bool poller_sample(struct poller *poller, struct core *core, byte_buffer *packet
     if (!core_read_often(core, DWT_PCSR, READINGS_A_COMMAND, &poller->readings, error))
         return false;
 
-    /* A halted core reads the same as code that may not be traced. */
+    /*
+     * A halted core reads the same as code that may not be traced. Asking which it is takes time,
+     * so from then on it is always asked: otherwise that code alone would lose samples to it.
+     */
     id_list *readings = &poller->readings;
     bool ends_blind = readings->count && *vector_last(readings) == DWT_PCSR_NO_SAMPLE;
     poller->must_halt = !ends_blind;
-    if (ends_blind && !core_poll(core, error))
+    poller->has_been_blind = poller->has_been_blind || ends_blind;
+    if (poller->has_been_blind && !core_poll(core, error))
         return false;
     while (core->is_halted && readings->count && *vector_last(readings) == DWT_PCSR_NO_SAMPLE)
         readings->count--;

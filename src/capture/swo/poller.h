@@ -6,6 +6,7 @@
 
 /* All zero is one that has not begun. */
 struct poller {
+    bool has_been_blind;
     bool must_halt; /* the core has no DWT_PCSR */
     id_list readings;
 };

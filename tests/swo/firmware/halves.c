@@ -3,18 +3,17 @@
 
 #define ROUNDS 101
 
-volatile uint32_t sink;
-
+/* Neither stores, since a store near code in RAM slows the simulator, and so its polling. */
 NOINLINE void in_flash(void)
 {
     for (unsigned i = 0; i < ROUNDS; i++)
-        sink++;
+        __asm__ volatile("nop");
 }
 
 IN_RAM void in_ram(void)
 {
     for (unsigned i = 0; i < ROUNDS; i++)
-        sink--;
+        __asm__ volatile("nop");
 }
 
 int main(void)
