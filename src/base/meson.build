@@ -6,5 +6,6 @@ library_files += files(
   'map.c',
   'memory.c',
   'options.c',
+  'string_map.c',
   'units.c',
 )

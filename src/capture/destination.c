@@ -47,10 +47,14 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
 
     destination->catalog = catalog;
     if (plan->is_summary) {
-        catalog->capabilities &= ~(unsigned)HAS_TIMELINE;
-        destination->tree = tree_create(catalog, GROUP_THREAD, false);
         tee_start(&destination->tee);
-        tee_add(&destination->tee, &destination->tree->sink);
+        vector_each(type, &catalog->types) {
+            struct tree *tree = tree_create(catalog, *type, GROUP_TRACK, false);
+
+            (*type)->capabilities &= ~(unsigned)HAS_TIMELINE;
+            vector_push(&destination->trees, tree);
+            tee_add(&destination->tee, &tree->sink);
+        }
     } else if (plan->ring_size) {
         destination->ring = ring_create(plan->ring_size);
         destination->packer =
@@ -76,7 +80,7 @@ bool destination_publish(struct destination *destination, struct error *error)
 
 static bool writes_as_it_goes(const struct destination *destination)
 {
-    return !destination->ring && !destination->tree;
+    return !destination->ring && !destination->trees.count;
 }
 
 bool destination_sync(struct destination *destination, struct error *error)
@@ -85,11 +89,15 @@ bool destination_sync(struct destination *destination, struct error *error)
            writer_sync(&destination->writer, error);
 }
 
-static bool save_summary(const struct tree *tree, struct writer *writer, struct error *error)
+static bool save_summary(const struct destination *destination, struct writer *writer,
+                         struct error *error)
 {
     struct packer *packer = packer_create(&writer->sink, PACKER_CHUNK_EVENTS, true);
-    bool ok = summary_deliver(tree, packer_sink(packer), error) && packer_flush(packer, error);
+    bool ok = true;
 
+    vector_each(tree, &destination->trees)
+        ok =
+            ok && summary_deliver(*tree, packer_sink(packer), error) && packer_flush(packer, error);
     packer_free(packer);
     return ok;
 }
@@ -99,8 +107,7 @@ static bool save_rest(const struct destination *destination, struct writer *writ
                       struct error *error)
 {
     return (!destination->ring || ring_save(destination->ring, writer, error)) &&
-           (!destination->tree || save_summary(destination->tree, writer, error)) &&
-           writer_end(writer, error);
+           save_summary(destination, writer, error) && writer_end(writer, error);
 }
 
 /* profile.sonde gives profile.1.sonde, and so on. */
@@ -156,7 +163,9 @@ void destination_free(struct destination *destination)
 {
     packer_free(destination->packer);
     ring_free(destination->ring);
-    tree_free(destination->tree);
+    vector_each(tree, &destination->trees)
+        tree_free(*tree);
+    vector_free(&destination->trees);
     tee_free(&destination->tee);
     writer_free(&destination->writer);
     outfile_close(&destination->file);

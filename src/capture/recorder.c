@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "capture/control.h"
+#include "capture/join.h"
 #include "model/exit_status.h"
 #include "os/time.h"
 
@@ -16,7 +17,7 @@
 
 static struct catalog *catalog_of(const struct recorder *recorder)
 {
-    return recorder->capture->stream.catalog;
+    return recorder->plan.capture.catalog;
 }
 
 static void note_circumstances(struct catalog *catalog, char *const *command)
@@ -83,11 +84,33 @@ static int launch(struct recorder *recorder, struct error *error)
     return child_processes_release(children, error);
 }
 
+static struct capture *open_sources(const struct recorder_plan *plan, struct error *error)
+{
+    struct capture *capture = plan->source->open(plan->settings, &plan->capture, error);
+    capture_list captures = {0};
+    if (!capture || !plan->followers.count)
+        return capture;
+
+    vector_push(&captures, capture);
+    vector_each(source, &plan->followers) {
+        capture =
+            capture ? (*source)->open((*source)->follower_settings, &plan->capture, error) : NULL;
+        if (capture)
+            vector_push(&captures, capture);
+    }
+
+    struct capture *join = join_open(captures, plan->destination.is_summary);
+    if (!capture)
+        join->stream.close(&join->stream);
+    return capture ? join : NULL;
+}
+
 int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, struct error *error)
 {
     *recorder = (struct recorder){.plan = *plan, .listener = -1, .stopper = -1};
     recorder->is_paused = plan->capture.starts_paused || plan->delay;
     recorder->plan.capture.starts_paused = recorder->is_paused;
+    recorder->plan.capture.catalog = catalog_create();
     recorder->plan.capture.has_duration = plan->duration;
     recorder->plan.capture.yield_hook = &recorder->destination.yield_hook;
     plan = &recorder->plan;
@@ -96,7 +119,7 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
         !listen_for_control(recorder, error) || !signals_start(&recorder->signals, error))
         return RECORDING_FAILED;
 
-    recorder->capture = plan->source->open(plan->settings, &plan->capture, error);
+    recorder->capture = open_sources(plan, error);
     if (!recorder->capture)
         return RECORDING_FAILED;
 
@@ -343,6 +366,7 @@ void recorder_free(struct recorder *recorder)
     destination_free(&recorder->destination);
     if (recorder->capture)
         recorder->capture->stream.close(&recorder->capture->stream);
+    catalog_free(catalog_of(recorder));
     if (recorder->listener >= 0)
         close(recorder->listener);
     if (recorder->signals.descriptor > 0)

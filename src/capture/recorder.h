@@ -1,4 +1,4 @@
-/* Runs a live source into a destination: the command, signals, `sonde control` and the timers. */
+/* Runs live sources into a destination: the command, signals, `sonde control` and the timers. */
 #ifndef CAPTURE_RECORDER_H
 #define CAPTURE_RECORDER_H
 
@@ -25,7 +25,8 @@ struct watcher {
 
 struct recorder_plan {
     const struct source *source;
-    const void *settings; /* the source's own */
+    const void *settings;                    /* the source's own */
+    VECTOR(const struct source *) followers; /* recorded beside it, on its time axis */
     struct capture_plan capture;
     struct destination_plan destination;
 

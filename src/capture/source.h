@@ -13,7 +13,9 @@ struct capture_plan {
     char *const *command;          /* or null */
     uint64_t pid;                  /* of a running process to follow instead; or 0 */
     const struct account *account; /* whom it runs as, or null */
+    struct catalog *catalog;       /* the recorder's: a source adds its types and tracks to it */
     struct image_cache *images;    /* where names come from; it outlives the capture */
+    bool is_joined;                /* other sources record beside it */
     bool starts_paused;
     bool has_duration;                /* so a source need not find an end of its own */
     uint64_t ring_size;               /* of --ring, for a source with a ring of its own; or 0 */
@@ -53,7 +55,7 @@ struct capture {
      */
     bool (*begin)(struct capture *capture, struct sink *sink, struct error *error);
 
-    /* The present moment on the events' clock, for a second source to join it. May be null. */
+    /* The present moment on the events' clock, for a join. May be null. */
     uint64_t (*now)(struct capture *capture);
 
     /* Returns once it has taken effect. */
@@ -109,6 +111,10 @@ struct source {
     const struct option_spec *options;
     size_t settings_size; /* the settings start all zero */
     bool takes_pid;       /* it also has capture_pid_options */
+
+    /* To be joined, a source needs a `now` in nanoseconds, and to record events and not bytes. */
+    bool can_lead;
+    const void *follower_settings; /* those with which it follows another; null if it cannot */
 
     /* Judges the command line alone. A failure is wrong usage. */
     bool (*check)(const void *settings, const struct capture_plan *plan, struct error *error);

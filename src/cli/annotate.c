@@ -51,14 +51,15 @@ static bool show_annotation(struct reading *reading, void *settings, struct erro
         return false;
 
     const struct catalog *catalog = pass->stream->catalog;
-    if (!(catalog->capabilities & (HAS_SAMPLES | HAS_BLOCKS))) {
+    if (!track_type_is_sampled(catalog->choice.type) &&
+        !(catalog->choice.type->capabilities & HAS_BLOCKS)) {
         error_set(error, "this profile knows functions, and not the instructions in them");
         return error_advise(error, "annotate needs samples, as from `sonde record samples`, or an "
                                    "Intel PT trace that was not imported");
     }
 
-    if (catalog->capabilities & HAS_BLOCKS && reading->input.unit != UNITS &&
-        catalog->unit != UNIT_INSTRUCTIONS) {
+    if (catalog->choice.type->capabilities & HAS_BLOCKS && reading->input.unit != UNITS &&
+        catalog->choice.type->unit != UNIT_INSTRUCTIONS) {
         error_set(error, "a trace tells how often each instruction ran, not how long it took");
         return error_advise(error, "leave out --unit");
     }

@@ -57,8 +57,9 @@ static bool archive(struct reading *reading, void *settings, struct error *error
 static int run_archive(char **arguments)
 {
     const char *path = NULL;
-    struct reading_plan plan = {&archive_command,       archive_options,        (void *)&path,
-                                .reads_one_file = true, .has_no_filters = true, .show = archive};
+    struct reading_plan plan = {
+        &archive_command,       archive_options,          (void *)&path,  .reads_one_file = true,
+        .has_no_filters = true, .takes_all_tracks = true, .show = archive};
 
     return reading_run(&plan, arguments);
 }

@@ -12,6 +12,13 @@ static const struct option_spec capturing_options[] = {
     {0},
 };
 
+/* Each is named after the source that it adds. */
+static const struct option_spec follower_options[] = {
+    {"syscalls", 0, OPTION_FLAG, SETTING(with_syscalls), NULL,
+     "record system calls too; with calls, under the functions that made them"},
+    {0},
+};
+
 static void notify(const char *text)
 {
     console_say("%s", text);
@@ -30,6 +37,8 @@ static bool check(const struct capturing *capturing, struct error *error)
         return error_set(error, "--delay and --paused do not go together");
     if (capturing->user && !plan->capture.command)
         return error_set(error, "--run-as needs a command to run");
+    if (plan->followers.count && !plan->capture.command && !plan->capture.pid)
+        return error_set(error, "--%s needs a command to follow", plan->followers.items[0]->name);
     return destination_check(&plan->destination, error) &&
            capture_check_pid(&plan->capture, error) &&
            plan->source->check(plan->settings, &plan->capture, error);
@@ -67,6 +76,8 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
                                                                      : command.examples;
         command = (struct command){name, "[OPTIONS] [-- COMMAND...]", source->summary, examples};
         command_add_options(&line, "Options", source->options, source_settings);
+        if (source->can_lead)
+            command_add_options(&line, NULL, follower_options, capturing);
         if (source->takes_pid)
             command_add_options(&line, NULL, capture_pid_options, &plan->capture);
     }
@@ -78,6 +89,9 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     int status = command_parse(&line, arguments, OPERANDS_ARE_COMMAND);
     plan->capture.command = line.parsed.command;
     plan->capture.ring_size = plan->destination.ring_size;
+    if (capturing->with_syscalls)
+        vector_push(&plan->followers, source_table_find("syscalls", &error));
+    plan->capture.is_joined = plan->followers.count;
     if (status == GO_ON)
         status = check(capturing, &error) ? prepare_and_run(capturing)
                                           : command_misused(&command, &error);
@@ -85,6 +99,7 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     command_line_free(&line);
     image_cache_free(&capturing->images);
     account_free(&capturing->account);
+    vector_free(&plan->followers);
     free(source_settings);
     free(name);
     return status;

@@ -18,6 +18,7 @@ struct capturing {
     struct image_cache images;
     struct account account;
     const char *user;
+    bool with_syscalls;
 };
 
 /* Returns the exit code. */

@@ -114,7 +114,8 @@ static double count_repetitions(struct diff_settings *settings, const struct cat
 /* A stretch of time is compared as it is. */
 static bool is_repeated(const struct catalog *catalog, const struct filter *filter)
 {
-    return (catalog->capabilities & HAS_REPETITIONS) && catalog->phases.count && !filter->time.end;
+    return (catalog->choice.type->capabilities & HAS_REPETITIONS) && catalog->phases.count &&
+           !filter->time.end;
 }
 
 /* A repetition that was cut short is left out, as it lies in no phase. */
@@ -128,7 +129,7 @@ static bool open_run(struct pass *pass, struct reading *reading, struct filter *
 
     const struct catalog *catalog = pass->stream->catalog;
     if (!is_repeated(catalog, filter) || filter->phases.count ||
-        !(catalog->capabilities & HAS_TIMELINE))
+        !(catalog->choice.type->capabilities & HAS_TIMELINE))
         return true;
 
     pass_free(pass);

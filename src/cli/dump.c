@@ -9,13 +9,13 @@ static bool show_dump(struct reading *reading, void *settings, struct error *err
     struct dump dump;
     (void)settings;
 
-    input->wants_stored_events = filter_is_empty(&input->filter);
+    input->wants_stored_events = filter_is_empty(&input->filter) && input->track == TRACK_KINDS;
     const struct format *format = input_recognise(input, 0, error);
     if (!format)
         return false;
 
     /* Filters choose among events, and know nothing of packets. */
-    if (format->dump && filter_is_empty(&input->filter) &&
+    if (format->dump && input->wants_stored_events &&
         (!format->has_packets || format->has_packets(&input->current)))
         return format->dump(&input->current, reading->output.file, error);
 
@@ -27,7 +27,8 @@ static bool show_dump(struct reading *reading, void *settings, struct error *err
 
 static int run_dump(char **arguments)
 {
-    struct reading_plan plan = {&dump_command, .reads_one_file = true, .show = show_dump};
+    struct reading_plan plan = {&dump_command, .reads_one_file = true, .takes_all_tracks = true,
+                                .show = show_dump};
     return reading_run(&plan, arguments);
 }
 

@@ -49,8 +49,8 @@ static bool import(struct reading *reading, void *settings, struct error *error)
 static int run_import(char **arguments)
 {
     const char *path = NULL;
-    struct reading_plan plan = {&import_command, import_options, (void *)&path,
-                                .check = check_import, .show = import};
+    struct reading_plan plan = {&import_command,       import_options,           (void *)&path,
+                                .check = check_import, .takes_all_tracks = true, .show = import};
 
     return reading_run(&plan, arguments);
 }

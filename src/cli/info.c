@@ -28,7 +28,7 @@ static bool show_info(struct reading *reading, void *settings, struct error *err
 static int run_info(char **arguments)
 {
     struct reading_plan plan = {&info_command, .has_json = true, .reads_one_file = true,
-                                .show = show_info};
+                                .takes_all_tracks = true, .show = show_info};
 
     return reading_run(&plan, arguments);
 }

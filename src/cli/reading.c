@@ -21,7 +21,7 @@ static const struct option_spec reading_options[] = {
 
 static bool check_capabilities(const struct catalog *catalog, unsigned needs, struct error *error)
 {
-    unsigned missing = needs & ~catalog->capabilities;
+    unsigned missing = needs & ~catalog->choice.type->capabilities;
 
     if (missing & HAS_TIMELINE) {
         error_set(error, "this profile holds totals, and not each event with its time");
@@ -76,7 +76,8 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
 {
     struct tee tee;
 
-    pass->tree = tree_create(pass->stream->catalog, grouping, reading->is_raw);
+    pass->tree = tree_create(pass->stream->catalog, pass->stream->catalog->choice.type, grouping,
+                             reading->is_raw);
     tee_start(&tee);
     tee_add(&tee, &pass->tree->sink);
     report_sections_join(&pass->sections, &tee);
@@ -149,6 +150,7 @@ int reading_run(const struct reading_plan *plan, char **arguments)
                         &reading.input.filter);
     input_start(&reading.input, &line.groups);
     reading.input.wants_only_totals = plan->shows_only_totals;
+    reading.input.wants_all_tracks = plan->takes_all_tracks;
     reading.input.ignores_threads = plan->shows_only_totals;
 
     int status = command_parse(&line, arguments, OPERANDS_ANYWHERE);

@@ -36,7 +36,8 @@ struct reading_plan {
         shows_only_totals; /* and nothing of when things happened, nor by default in which thread */
     bool reads_one_file;
     bool has_no_filters;
-    bool needs_file; /* there is no default */
+    bool takes_all_tracks; /* and not the most useful, unless --track names one */
+    bool needs_file;       /* there is no default */
 
     /* Judges the settings before any file is opened. A failure is wrong usage. May be null. */
     bool (*check)(void *settings, struct error *error);

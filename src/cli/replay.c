@@ -20,7 +20,8 @@ static bool show_replay(struct reading *reading, void *settings, struct error *e
     if (!pass_open(pass, reading, &reading->input.filter, HAS_TIMELINE, error))
         return false;
 
-    if (plan->shows_instructions && !(pass->stream->catalog->capabilities & HAS_BLOCKS)) {
+    if (plan->shows_instructions &&
+        !(pass->stream->catalog->choice.type->capabilities & HAS_BLOCKS)) {
         error_set(error, "this profile does not say which instructions ran");
         return error_advise(error, "a trace from `sonde record pt` does");
     }

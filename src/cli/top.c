@@ -64,7 +64,7 @@ static void look(struct watcher *watcher, struct recorder *recorder)
 {
     struct top *top = CONTAINER_OF(watcher, struct top, watcher);
 
-    screen_update(top->screen, recorder->destination.tree, time_now() - recorder->start);
+    screen_update(top->screen, recorder->destination.trees.items[0], time_now() - recorder->start);
     attend(watcher, recorder);
 }
 
@@ -170,7 +170,7 @@ static int watch(struct capturing *capturing)
 
     release_output(top);
     if (ok)
-        print_final_table(top, recorder.destination.tree);
+        print_final_table(top, recorder.destination.trees.items[0]);
     else
         console_error(&error);
     report_sections_free(&top->sections);

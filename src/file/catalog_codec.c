@@ -1,10 +1,13 @@
 #include "file/catalog_codec.h"
 
+#include "file/chunk.h"
+#include "file/version1.h"
+
 #define ENOUGH_FOR_ONE_CHUNK (1U << 20)
 #define MOST_NOTES 1000
 
 enum entry_tag {
-    ENTRY_PROFILE = 1,
+    ENTRY_PROFILE = 1, /* only in version 1 */
     ENTRY_MODULE,
     ENTRY_ADDRESS,
     ENTRY_FUNCTION,
@@ -14,6 +17,8 @@ enum entry_tag {
     ENTRY_FACT,
     ENTRY_WARNING,
     ENTRY_SITE,
+    ENTRY_TRACK_TYPE,
+    ENTRY_TRACK,
 };
 
 struct encoder {
@@ -44,16 +49,42 @@ static void end_entry(struct encoder *encoder, enum entry_tag tag)
     encoder->fields.count = 0;
 }
 
+static void encode_type(struct encoder *encoder, const struct track_type *type)
+{
+    put_number(encoder, type->id);
+    put_number(encoder, type->kind);
+    put_text(encoder, type->source);
+    put_number(encoder, type->capabilities);
+    put_number(encoder, type->clock);
+    put_number(encoder, type->unit);
+    put_number(encoder, type->weight_unit);
+    put_text(encoder, type->event);
+    put_number(encoder, type->outer_cost);
+    end_entry(encoder, ENTRY_TRACK_TYPE);
+}
+
+/* Sources change their types as they learn more, so they are written whenever they differ. */
+static void encode_types(struct encoder *encoder, const struct catalog *catalog,
+                         struct catalog_mark *mark)
+{
+    byte_buffer types = {0};
+    struct encoder apart = {.entries = &types};
+
+    vector_each(type, &catalog->types)
+        encode_type(&apart, *type);
+
+    uint32_t checksum = chunk_checksum(types.items, types.count);
+    if (types.count && (!mark->has_begun || checksum != mark->types_checksum)) {
+        buffer_put(encoder->entries, types.items, types.count);
+        buffer_put(encoder->addresses, types.items, types.count);
+    }
+    mark->types_checksum = checksum;
+    vector_free(&apart.fields);
+    vector_free(&types);
+}
+
 static void encode_notes(struct encoder *encoder, const struct catalog *catalog)
 {
-    put_text(encoder, catalog->source);
-    put_number(encoder, catalog->unit);
-    put_number(encoder, catalog->capabilities);
-    put_number(encoder, catalog->weight_unit);
-    put_number(encoder, catalog->sample_time_unit);
-    copy_entry(encoder, ENTRY_PROFILE, encoder->addresses);
-    end_entry(encoder, ENTRY_PROFILE);
-
     vector_each(gap, &catalog->gaps) {
         put_text(encoder, gap->cause);
         put_text(encoder, gap->remedy);
@@ -102,14 +133,24 @@ static void encode_site(struct encoder *encoder, const struct site *site)
     end_entry(encoder, ENTRY_SITE);
 }
 
-static void encode_thread(struct encoder *encoder, size_t id, const struct thread *thread)
+static void encode_track(struct encoder *encoder, const struct catalog *catalog, uint32_t id)
 {
-    put_number(encoder, id);
+    const struct track *track = &catalog->tracks.items[id];
+    const struct thread *thread = catalog_thread_of(catalog, id);
+
+    put_number(encoder, track->thread);
     put_number(encoder, thread->pid);
     put_number(encoder, thread->tid);
     put_text(encoder, thread->name);
-    put_number(encoder, thread->probe_cost);
     end_entry(encoder, ENTRY_THREAD);
+
+    put_number(encoder, id);
+    put_number(encoder, track->type->id);
+    put_number(encoder, track->thread);
+    put_number(encoder, track->is_of_processor ? 1 + (uint64_t)track->processor : 0);
+    put_number(encoder, track->probe_cost);
+    copy_entry(encoder, ENTRY_TRACK, encoder->addresses);
+    end_entry(encoder, ENTRY_TRACK);
 }
 
 static void encode_phase(struct encoder *encoder, const struct phase *phase)
@@ -128,6 +169,7 @@ bool catalog_encode(struct catalog *catalog, struct catalog_mark *mark, byte_buf
     struct encoder encoder = {.entries = entries, .addresses = addresses};
 
     pthread_mutex_lock(&catalog->lock);
+    encode_types(&encoder, catalog, mark);
     if (!mark->has_begun || mark->note_changes != catalog->note_changes)
         encode_notes(&encoder, catalog);
     mark->has_begun = true;
@@ -142,9 +184,8 @@ bool catalog_encode(struct catalog *catalog, struct catalog_mark *mark, byte_buf
             mark->functions++;
         } else if (mark->sites < catalog->sites.count) {
             encode_site(&encoder, &catalog->sites.items[mark->sites++]);
-        } else if (mark->thread_changes < catalog->thread_changes.count) {
-            uint32_t id = catalog->thread_changes.items[mark->thread_changes++];
-            encode_thread(&encoder, id, &catalog->threads.items[id]);
+        } else if (mark->track_changes < catalog->track_changes.count) {
+            encode_track(&encoder, catalog, catalog->track_changes.items[mark->track_changes++]);
         } else if (mark->phases < catalog->phases.count) {
             encode_phase(&encoder, &catalog->phases.items[mark->phases++]);
         } else {
@@ -166,14 +207,54 @@ static enum unit decode_unit(struct bytes *fields)
 static bool decode_profile(struct catalog *catalog, struct bytes *fields)
 {
     char *source = bytes_text(fields);
+    enum unit unit = decode_unit(fields);
+    unsigned capabilities = (unsigned)bytes_varint(fields);
+    enum unit weight_unit = decode_unit(fields);
 
-    if (source)
-        text_replace(&catalog->source, source);
-    catalog->unit = decode_unit(fields);
-    catalog->capabilities = (unsigned)bytes_varint(fields);
-    catalog->weight_unit = decode_unit(fields);
-    if (bytes_left(fields))
-        catalog->sample_time_unit = decode_unit(fields);
+    version1_set_profile(catalog, source ? source : "unknown", unit, capabilities, weight_unit,
+                         bytes_left(fields) ? decode_unit(fields) : UNIT_NANOSECONDS);
+    free(source);
+    return true;
+}
+
+/* A kind that a later format adds is taken as states, which nothing shows unless it is asked to. */
+static bool decode_type(struct catalog *catalog, struct bytes *fields)
+{
+    uint64_t id = bytes_varint(fields);
+    uint64_t kind = bytes_varint(fields);
+    if (!catalog_check_limit(catalog, id, MOST_TRACK_TYPES, "types of track"))
+        return false;
+
+    char *source = bytes_text(fields);
+    struct track_type type = {.kind = kind < TRACK_KINDS ? (enum track_kind)kind : TRACK_STATES,
+                              .source = source ? source : "unknown"};
+    type.capabilities = (unsigned)bytes_varint(fields);
+    type.clock = decode_unit(fields);
+    type.unit = decode_unit(fields);
+    type.weight_unit = decode_unit(fields);
+    type.event = bytes_text(fields);
+    type.outer_cost = (uint32_t)bytes_varint(fields);
+
+    catalog_set_type(catalog, (uint32_t)id, type);
+    free(type.event);
+    free(source);
+    return true;
+}
+
+static bool decode_track(struct catalog *catalog, struct bytes *fields)
+{
+    uint64_t id = bytes_varint(fields);
+    uint64_t type = bytes_varint(fields);
+    uint64_t thread = bytes_varint(fields);
+    uint64_t processor = bytes_varint(fields);
+    if (!catalog_check_limit(catalog, MAX(id, thread), MOST_TRACKS, "threads") ||
+        type >= MOST_TRACK_TYPES)
+        return false;
+
+    catalog_set_track(catalog, (uint32_t)id,
+                      (struct track){catalog_reach_type(catalog, (uint32_t)type), (uint32_t)thread,
+                                     processor != 0, (uint32_t)processor - (processor != 0),
+                                     (uint32_t)bytes_varint(fields)});
     return true;
 }
 
@@ -230,7 +311,7 @@ static bool decode_site(struct catalog *catalog, struct bytes *fields)
     return true;
 }
 
-static bool decode_thread(struct catalog *catalog, struct bytes *fields)
+static bool decode_thread(struct catalog *catalog, struct bytes *fields, unsigned version)
 {
     uint64_t id = bytes_varint(fields);
     if (!catalog_check_limit(catalog, id, MOST_THREADS, "threads"))
@@ -240,7 +321,8 @@ static bool decode_thread(struct catalog *catalog, struct bytes *fields)
     thread->pid = bytes_varint(fields);
     thread->tid = bytes_varint(fields);
     text_replace(&thread->name, bytes_text(fields));
-    catalog_set_probe_cost(catalog, (uint32_t)id, (uint32_t)bytes_varint(fields));
+    if (version == 1)
+        version1_set_track(catalog, (uint32_t)id, (uint32_t)bytes_varint(fields));
     return true;
 }
 
@@ -289,7 +371,8 @@ static bool decode_note(struct catalog *catalog, enum entry_tag tag, struct byte
     return is_valid;
 }
 
-static bool decode_entry(struct catalog *catalog, uint64_t tag, struct bytes *fields)
+static bool decode_entry(struct catalog *catalog, uint64_t tag, struct bytes *fields,
+                         unsigned version)
 {
     switch (tag) {
     case ENTRY_PROFILE:
@@ -302,7 +385,11 @@ static bool decode_entry(struct catalog *catalog, uint64_t tag, struct bytes *fi
     case ENTRY_SITE:
         return decode_site(catalog, fields);
     case ENTRY_THREAD:
-        return decode_thread(catalog, fields);
+        return decode_thread(catalog, fields, version);
+    case ENTRY_TRACK_TYPE:
+        return decode_type(catalog, fields);
+    case ENTRY_TRACK:
+        return decode_track(catalog, fields);
     case ENTRY_PHASE:
         return decode_phase(catalog, fields);
     case ENTRY_GAP:
@@ -314,12 +401,12 @@ static bool decode_entry(struct catalog *catalog, uint64_t tag, struct bytes *fi
     }
 }
 
-bool catalog_decode(struct catalog *catalog, struct bytes entries)
+bool catalog_decode(struct catalog *catalog, struct bytes entries, unsigned version)
 {
     while (bytes_left(&entries)) {
         uint64_t tag = bytes_varint(&entries);
         struct bytes fields = bytes_field(&entries);
-        if (entries.failed || !decode_entry(catalog, tag, &fields) || fields.failed)
+        if (entries.failed || !decode_entry(catalog, tag, &fields, version) || fields.failed)
             return false;
     }
     return true;

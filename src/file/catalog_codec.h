@@ -11,7 +11,8 @@ struct catalog_mark {
     size_t modules;
     size_t functions;
     size_t sites;
-    size_t thread_changes;
+    size_t track_changes;
+    uint32_t types_checksum;
     size_t phases;
     uint64_t note_changes;
 };
@@ -24,6 +25,6 @@ bool catalog_encode(struct catalog *catalog, struct catalog_mark *mark, byte_buf
                     byte_buffer *addresses);
 
 /* Returns false where the entries stop making sense. */
-bool catalog_decode(struct catalog *catalog, struct bytes entries);
+bool catalog_decode(struct catalog *catalog, struct bytes entries, unsigned version);
 
 #endif

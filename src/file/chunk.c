@@ -17,7 +17,7 @@ void chunk_put(byte_buffer *output, const struct chunk_header *header, const byt
     buffer_put_fixed(output, header->type, 4);
     buffer_put_fixed(output, payload->count, 4);
     buffer_put_fixed(output, chunk_checksum(payload->items, payload->count), 4);
-    buffer_put_fixed(output, header->thread, 4);
+    buffer_put_fixed(output, header->track, 4);
     buffer_put_fixed(output, header->sequence, 4);
     buffer_put_fixed(output, header->start, 8);
     buffer_put_fixed(output, header->end, 8);
@@ -35,7 +35,7 @@ bool chunk_parse_header(const uint8_t data[CHUNK_HEADER_SIZE], struct chunk_head
     header->type = (uint32_t)bytes_fixed(&bytes, 4);
     header->size = (uint32_t)bytes_fixed(&bytes, 4);
     header->checksum = (uint32_t)bytes_fixed(&bytes, 4);
-    header->thread = (uint32_t)bytes_fixed(&bytes, 4);
+    header->track = (uint32_t)bytes_fixed(&bytes, 4);
     header->sequence = (uint32_t)bytes_fixed(&bytes, 4);
     header->start = bytes_fixed(&bytes, 8);
     header->end = bytes_fixed(&bytes, 8);

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 #define FILE_MAGIC "\x89SONDE\r\n"
 #define FILE_MAGIC_SIZE 8
 #define FILE_HEADER_SIZE 12
@@ -28,8 +28,8 @@ struct chunk_header {
     uint32_t checksum;
 
     /* Of an events chunk or a raw one, so that it can be skipped unread; otherwise zero. */
-    uint32_t thread;   /* or a raw chunk's channel */
-    uint32_t sequence; /* counts the thread's chunks from 0 */
+    uint32_t track;    /* or a raw chunk's channel */
+    uint32_t sequence; /* counts the track's chunks from 0 */
     uint32_t count;
     uint64_t start; /* the time of the event before its first, if there is one */
     uint64_t end;

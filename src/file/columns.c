@@ -1,5 +1,7 @@
 #include "file/columns.h"
 
+#include "file/version1.h"
+
 #include <endian.h>
 
 /*
@@ -58,6 +60,7 @@ static uint16_t encode_unusual(byte_buffer *extras, const struct batch *batch,
 
     buffer_put_varint(extras, event->id);
     if (detail) {
+        buffer_put_varint(extras, detail->type);
         buffer_put_varint(extras, detail->value_count);
         for (size_t i = 0; i < detail->value_count; i++)
             buffer_put_varint(extras, detail->values[i]);
@@ -173,6 +176,7 @@ struct column_decoder {
     struct column_position *position;
     struct catalog *catalog;
     struct batcher *batcher;
+    unsigned version;
 };
 
 static bool require_function(struct catalog *catalog, uint64_t function)
@@ -223,16 +227,21 @@ static bool decode_checkpoint(struct column_decoder *decoder, uint64_t start, bo
 static bool decode_detail(struct column_decoder *decoder, unsigned kind, uint32_t id, uint64_t time)
 {
     uint64_t values[DETAIL_MOST_VALUES];
+    uint64_t type = decoder->version > 1 ? bytes_varint(&decoder->extras) : 0;
     uint64_t count = bytes_varint(&decoder->extras);
     if (count > DETAIL_MOST_VALUES)
         return false;
+    if (decoder->version == 1)
+        type = version1_detail_type(
+            catalog_type_of(decoder->catalog, decoder->batcher->track)->kind, kind, count);
 
     for (size_t i = 0; i < count; i++)
         values[i] = bytes_varint(&decoder->extras);
     char *text = bytes_text(&decoder->extras);
     if (!decoder->extras.failed)
-        batcher_add_detailed(decoder->batcher, kind, id, time,
-                             &(struct detail){text, values, count});
+        batcher_add_detailed(
+            decoder->batcher, kind, id, time,
+            &(struct detail){(enum detail_type)MIN(type, DETAIL_TYPES), values, count, text});
     free(text);
     return !decoder->extras.failed;
 }
@@ -314,8 +323,8 @@ __attribute__((noinline)) static void decode_plain_events(struct column_decoder 
 }
 
 bool columns_decode(const struct columns *columns, const struct chunk_header *header,
-                    bool continues, struct column_position *position, struct catalog *catalog,
-                    struct batcher *batcher)
+                    unsigned version, bool continues, struct column_position *position,
+                    struct catalog *catalog, struct batcher *batcher)
 {
     struct column_decoder decoder = {
         .operations = (const void *)columns->operations.items,
@@ -325,6 +334,7 @@ bool columns_decode(const struct columns *columns, const struct chunk_header *he
         .position = position,
         .catalog = catalog,
         .batcher = batcher,
+        .version = version,
     };
     if (!decode_checkpoint(&decoder, header->start, continues))
         return false;

@@ -1,5 +1,5 @@
 /*
- * A run of one thread's events as three columns, which compress far better apart than together:
+ * A run of one track's events as three columns, which compress far better apart than together:
  * what happened, how long after the last event, and whatever fits neither. See docs/format.md.
  */
 #ifndef FILE_COLUMNS_H
@@ -20,7 +20,7 @@ void columns_pack(const struct columns *columns, struct section_codec *codec, bo
                   byte_buffer *payload);
 bool columns_unpack(struct columns *columns, struct section_codec *codec, struct bytes payload);
 
-/* Follows one thread from chunk to chunk. All zero is a thread that has not started. */
+/* Follows one track from chunk to chunk. All zero is a track that has not started. */
 struct column_encoder {
     struct columns columns;
     id_list stack;
@@ -35,7 +35,7 @@ void column_encoder_add(struct column_encoder *encoder, const struct batch *batc
 void column_encoder_restart(struct column_encoder *encoder);
 void column_encoder_free(struct column_encoder *encoder);
 
-/* Where a thread's events have got to. */
+/* Where a track's events have got to. */
 struct column_position {
     size_t depth;
     uint64_t time;
@@ -47,7 +47,7 @@ struct column_position {
  * catalog lacks are added to it, unnamed. Returns false where the columns stop making sense.
  */
 bool columns_decode(const struct columns *columns, const struct chunk_header *header,
-                    bool continues, struct column_position *position, struct catalog *catalog,
-                    struct batcher *batcher);
+                    unsigned version, bool continues, struct column_position *position,
+                    struct catalog *catalog, struct batcher *batcher);
 
 #endif

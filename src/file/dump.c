@@ -45,13 +45,18 @@ static void print_event(const struct dump *dump, const struct batch *batch,
     struct spare_name spare;
 
     fprintf(file, "%08" PRIx64 " %s time=%" PRIu64 " thread=%" PRIu64, dump->offset,
-            event_kind_name(event->kind), event->time, catalog->threads.items[batch->thread].tid);
+            event_kind_name(event->kind), event->time,
+            catalog_thread_of(catalog, batch->track)->tid);
+    if (catalog->types.count > 1)
+        fprintf(file, " track=%s", track_kind_name(catalog_type_of(catalog, batch->track)->kind));
     if (event->kind == EVENT_TICK)
         fprintf(file, " probes=%" PRIu32, event->id);
     if (event->kind == EVENT_SKIP)
         fprintf(file, " reason=%s", skip_reason_name(event->id));
     if (event->kind == EVENT_SAMPLE && event->id != NO_OFFSET)
         fprintf(file, " %s=0x%" PRIx32, dump->is_in_inlined ? "address" : "offset", event->id);
+    if (event->detail && (event_pushes(event->kind) || event_pops(event->kind)))
+        fprintf(file, " detail=%s", detail_type_name(event_detail(batch, event)->type));
     if (event->detail)
         print_detail(file, event_detail(batch, event));
 

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "file/catalog_codec.h"
 #include "file/section.h"
+#include "file/version1.h"
 #include "os/files.h"
 
 #include <inttypes.h>
@@ -63,7 +64,7 @@ static uint64_t find_next_header(int descriptor, uint64_t damaged)
     }
 }
 
-static bool check_version(int descriptor, const char *path, struct error *error)
+static bool check_version(int descriptor, const char *path, unsigned *known, struct error *error)
 {
     uint8_t data[FILE_HEADER_SIZE];
     ssize_t size = file_read_at(descriptor, data, sizeof(data), 0);
@@ -75,6 +76,7 @@ static bool check_version(int descriptor, const char *path, struct error *error)
     struct bytes bytes = bytes_over(data, (size_t)size);
     bytes_take(&bytes, FILE_MAGIC_SIZE);
     uint64_t version = bytes_fixed(&bytes, FILE_HEADER_SIZE - FILE_MAGIC_SIZE);
+    *known = (unsigned)MAX(version, 1);
     if (version <= FORMAT_VERSION)
         return true;
 
@@ -84,7 +86,7 @@ static bool check_version(int descriptor, const char *path, struct error *error)
 }
 
 static void read_entries(int descriptor, const struct chunk_place *place,
-                         struct section_codec *codec, struct catalog *catalog)
+                         struct section_codec *codec, struct catalog *catalog, unsigned version)
 {
     byte_buffer payload = {0};
     byte_buffer entries = {0};
@@ -92,7 +94,7 @@ static void read_entries(int descriptor, const struct chunk_place *place,
     bool ok = index_read_payload(descriptor, place, &payload);
     struct bytes bytes = bytes_over(payload.items, payload.count);
     if (!ok || !section_take(codec, &bytes, &entries) ||
-        !catalog_decode(catalog, bytes_over(entries.items, entries.count)))
+        !catalog_decode(catalog, bytes_over(entries.items, entries.count), version))
         index_note_damage(catalog, place->offset, 0);
 
     vector_free(&payload);
@@ -150,7 +152,7 @@ bool index_read(int descriptor, const char *path, struct chunk_index *index,
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return error_set_system(error, "cannot read %s", path);
-    if (!check_version(descriptor, path, error))
+    if (!check_version(descriptor, path, &index->version, error))
         return false;
 
     struct section_codec codec = {0};
@@ -177,7 +179,7 @@ bool index_read(int descriptor, const char *path, struct chunk_index *index,
         else
             vector_push(&index->chunks, place);
         if (place.header.type == CHUNK_CATALOG || place.header.type == CHUNK_ADDRESSES)
-            read_entries(descriptor, &place, &codec, catalog);
+            read_entries(descriptor, &place, &codec, catalog, index->version);
         catalog->is_cut = place.header.type != CHUNK_END;
         place.offset = end;
     }
@@ -187,6 +189,9 @@ bool index_read(int descriptor, const char *path, struct chunk_index *index,
                      "the file was cut short, at %s: its recorder is still running, was killed or "
                      "ran out of disk; everything up to the last whole chunk is shown",
                      units_size(index->file_size).text);
+    catalog_reach_type(catalog, 0);
+    if (index->version == 1)
+        version1_finish(catalog);
     vector_sort(&index->pages, compare_pages);
     section_codec_free(&codec);
     return true;

@@ -23,6 +23,7 @@ struct index_page {
 struct chunk_index {
     chunk_place_list chunks;         /* of every other type, in the file's order */
     VECTOR(struct index_page) pages; /* by start, and then by offset */
+    unsigned version;
     uint64_t file_size;
 };
 

@@ -11,5 +11,6 @@ library_files += files(
   'ring.c',
   'section.c',
   'transcode.c',
+  'version1.c',
   'writer.c',
 )

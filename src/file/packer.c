@@ -30,7 +30,7 @@ struct packer {
     bool compress;
 
     pthread_mutex_t lock;
-    VECTOR(struct packed_track *) tracks; /* by thread; null before it starts and after it ends */
+    VECTOR(struct packed_track *) tracks; /* by track; null before it starts and after it ends */
     VECTOR(struct compressor *) idle_compressors;
     VECTOR(struct channel) channels;
     uint64_t event_count;
@@ -60,7 +60,7 @@ static bool hand_over(struct packer *packer, const struct chunk_header *header,
     return ok;
 }
 
-static bool end_chunk(struct packer *packer, uint32_t thread, struct packed_track *packed,
+static bool end_chunk(struct packer *packer, uint32_t track, struct packed_track *packed,
                       struct error *error)
 {
     struct column_encoder *encoder = &packed->encoder;
@@ -69,7 +69,7 @@ static bool end_chunk(struct packer *packer, uint32_t thread, struct packed_trac
 
     struct chunk_header header = {
         .type = CHUNK_EVENTS,
-        .thread = thread,
+        .track = track,
         .sequence = packed->sequence++,
         .count = (uint32_t)encoder->columns.deltas.count,
         .start = encoder->start,
@@ -94,18 +94,18 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     struct packer *packer = CONTAINER_OF(sink, struct packer, sink);
 
     pthread_mutex_lock(&packer->lock);
-    struct packed_track **slot = vector_reach(&packer->tracks, batch->thread);
+    struct packed_track **slot = vector_reach(&packer->tracks, batch->track);
     struct packed_track *packed = *slot ? *slot : memory_new(struct packed_track);
-    *slot = batch->ends_thread ? NULL : packed;
+    *slot = batch->ends_track ? NULL : packed;
     pthread_mutex_unlock(&packer->lock);
 
     column_encoder_add(&packed->encoder, batch);
 
     const struct columns *columns = &packed->encoder.columns;
-    bool ends_chunk = batch->ends_thread || columns->deltas.count >= packer->chunk_events ||
+    bool ends_chunk = batch->ends_track || columns->deltas.count >= packer->chunk_events ||
                       columns->extras.count >= MOST_EXTRAS;
-    bool ok = !ends_chunk || end_chunk(packer, batch->thread, packed, error);
-    if (batch->ends_thread)
+    bool ok = !ends_chunk || end_chunk(packer, batch->track, packed, error);
+    if (batch->ends_track)
         free_packed(packed);
     return ok;
 }
@@ -130,10 +130,10 @@ static bool end_raw_chunk(struct packer *packer, struct channel *channel, struct
 static struct channel *find_channel(struct packer *packer, uint32_t number)
 {
     vector_each(channel, &packer->channels) {
-        if (channel->header.thread == number)
+        if (channel->header.track == number)
             return channel;
     }
-    vector_push(&packer->channels, (struct channel){{.type = CHUNK_RAW, .thread = number}});
+    vector_push(&packer->channels, (struct channel){{.type = CHUNK_RAW, .track = number}});
     return vector_last(&packer->channels);
 }
 
@@ -153,7 +153,7 @@ static bool take_piece(struct sink *sink, const struct raw_piece *piece, struct 
 
     /* What it takes to decode the chunk goes first, as the file may end after any of them. */
     vector_each(other, &packer->channels) {
-        if (other->header.thread >= RAW_FIRST_LASTING_CHANNEL &&
+        if (other->header.track >= RAW_FIRST_LASTING_CHANNEL &&
             !end_raw_chunk(packer, other, error))
             return false;
     }
@@ -184,9 +184,9 @@ struct sink *packer_sink(struct packer *packer)
 
 bool packer_flush(struct packer *packer, struct error *error)
 {
-    for (size_t thread = 0; thread < packer->tracks.count; thread++) {
-        struct packed_track *packed = packer->tracks.items[thread];
-        if (packed && !end_chunk(packer, (uint32_t)thread, packed, error))
+    for (size_t track = 0; track < packer->tracks.count; track++) {
+        struct packed_track *packed = packer->tracks.items[track];
+        if (packed && !end_chunk(packer, (uint32_t)track, packed, error))
             return false;
     }
     vector_each(channel, &packer->channels) {

@@ -24,7 +24,7 @@ struct packer;
 struct packer *packer_create(struct chunk_sink *output, size_t chunk_events, bool compress);
 struct sink *packer_sink(struct packer *packer);
 
-/* Ends every thread's and channel's current chunk. Not while batches are coming. */
+/* Ends every track's and channel's current chunk. Not while batches are coming. */
 bool packer_flush(struct packer *packer, struct error *error);
 
 uint64_t packer_event_count(const struct packer *packer);

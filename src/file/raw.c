@@ -12,14 +12,14 @@ void raw_list_chunks(struct raw_recording *recording, const struct chunk_index *
             continue;
 
         struct raw_chunk chunk = {
-            .channel = header->thread,
-            .follows_on = header->sequence == map_get(&next_sequences, header->thread),
+            .channel = header->track,
+            .follows_on = header->sequence == map_get(&next_sequences, header->track),
             .start = header->start,
             .end = header->end,
             .place = *place,
         };
         vector_push(&recording->chunks, chunk);
-        map_put(&next_sequences, header->thread, (uint64_t)header->sequence + 1);
+        map_put(&next_sequences, header->track, (uint64_t)header->sequence + 1);
     }
     map_free(&next_sequences);
 }

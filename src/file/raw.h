@@ -23,6 +23,7 @@ struct raw_chunk {
 struct raw_recording {
     /* As recorded. The decoder adds to it, and makes it its stream's, but does not free it. */
     struct catalog *catalog;
+    struct track_type *type;         /* of the source whose bytes they are */
     VECTOR(struct raw_chunk) chunks; /* in the file's order, so each channel's are in order */
 
     int descriptor;

@@ -16,7 +16,7 @@ struct loaded_chunk {
     bool is_sound;
 };
 
-struct thread_progress {
+struct track_progress {
     struct column_position position;
     uint32_t next_sequence;
     size_t chunks_left;
@@ -29,7 +29,7 @@ struct reader {
     struct chunk_order order;
     chunk_filter *wants; /* or null */
     void *wants_context;
-    VECTOR(struct thread_progress) threads;
+    VECTOR(struct track_progress) tracks;
 
     size_t chunk_count; /* that are wanted */
     size_t loaded;
@@ -56,7 +56,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 {
     struct reader_round *round = CONTAINER_OF(sink, struct reader_round, sink);
 
-    periods_note_batch(round->reader->stream.catalog, batch);
+    periods_note_batch(catalog_type_of(round->reader->stream.catalog, batch->track), batch);
     return round->output->take(round->output, batch, error);
 }
 
@@ -76,15 +76,15 @@ static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink
     const struct loaded_chunk *slot = &reader->slots[number % COUNT_OF(reader->slots)];
     const struct chunk_place *place = &slot->place;
     const struct chunk_header *header = &place->header;
-    struct thread_progress *thread = &reader->threads.items[header->thread];
-    struct column_position *position = &thread->position;
+    struct track_progress *track = &reader->tracks.items[header->track];
+    struct column_position *position = &track->position;
     struct batcher *batcher = &reader->batcher;
 
-    batcher_begin(batcher, sink, header->thread, header->start);
-    bool is_sound = slot->is_sound && columns_decode(&slot->columns, header,
-                                                     header->sequence == thread->next_sequence,
+    batcher_begin(batcher, sink, header->track, header->start);
+    bool is_sound = slot->is_sound && columns_decode(&slot->columns, header, reader->index.version,
+                                                     header->sequence == track->next_sequence,
                                                      position, reader->stream.catalog, batcher);
-    thread->next_sequence = header->sequence + 1;
+    track->next_sequence = header->sequence + 1;
 
     if (!is_sound) {
         index_note_damage(reader->stream.catalog, place->offset, header->count);
@@ -93,7 +93,7 @@ static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink
         position->time = MAX(position->time, header->end);
         batcher_add(batcher, EVENT_SKIP, SKIP_GAP, position->time);
     }
-    return batcher_finish(batcher, --thread->chunks_left == 0, error);
+    return batcher_finish(batcher, --track->chunks_left == 0, error);
 }
 
 static void do_job(void *context, size_t job, size_t worker)
@@ -113,9 +113,9 @@ static void do_job(void *context, size_t job, size_t worker)
 
 static bool is_wanted(const struct reader *reader, const struct chunk_header *header)
 {
-    return header->thread < reader->threads.count &&
+    return header->track < reader->tracks.count &&
            (!reader->wants ||
-            reader->wants(reader->wants_context, header->thread, header->start, header->end));
+            reader->wants(reader->wants_context, header->track, header->start, header->end));
 }
 
 /* Says where the next group's chunks are. Returns how many chunks that makes in all. */
@@ -159,7 +159,7 @@ static void close_reader(struct stream *stream)
         columns_free(&reader->slots[i].columns);
     section_codec_free(&reader->codec);
     vector_free(&reader->payload);
-    vector_free(&reader->threads);
+    vector_free(&reader->tracks);
     chunk_order_free(&reader->order);
     index_free(&reader->index);
     catalog_free(stream->catalog);
@@ -183,19 +183,21 @@ static void count_chunk(struct reader *reader, const struct chunk_place *place)
 {
     struct catalog *catalog = reader->stream.catalog;
 
-    if (!catalog_check_limit(catalog, place->header.thread, MOST_THREADS, "threads")) {
+    if (!catalog_check_limit(catalog, place->header.track, MOST_TRACKS, "threads")) {
         index_note_damage(catalog, place->offset, place->header.count);
         return;
     }
-    vector_reach(&catalog->threads, place->header.thread);
-    vector_reach(&reader->threads, place->header.thread)->chunks_left++;
+    catalog_reach_track(catalog, place->header.track);
+    if (!vector_reach(&reader->tracks, place->header.track)->chunks_left++ &&
+        place->header.sequence)
+        catalog->tracks.items[place->header.track].known_from = place->header.start;
     reader->chunk_count++;
 }
 
 static void uncount_unwanted(struct reader *reader, const struct chunk_place *place)
 {
-    if (place->header.thread < reader->threads.count && !is_wanted(reader, &place->header)) {
-        reader->threads.items[place->header.thread].chunks_left--;
+    if (place->header.track < reader->tracks.count && !is_wanted(reader, &place->header)) {
+        reader->tracks.items[place->header.track].chunks_left--;
         reader->chunk_count--;
     }
 }
@@ -205,7 +207,7 @@ struct stream *reader_open(int descriptor, const char *path, struct error *error
     struct reader *reader = memory_new(struct reader);
     reader->descriptor = descriptor;
     reader->stream = (struct stream){
-        .catalog = catalog_create("unknown", UNIT_NANOSECONDS, HAS_STACKS | HAS_TIMELINE),
+        .catalog = catalog_create(),
         .step = step_reader,
         .close = close_reader,
     };
@@ -214,14 +216,9 @@ struct stream *reader_open(int descriptor, const char *path, struct error *error
         return NULL;
     }
 
-    /* The first release kept the periods of every perf event, but had no unit for most. */
-    struct catalog *catalog = reader->stream.catalog;
-    if (catalog->weight_unit == UNIT_SAMPLES && catalog_fact(catalog, "event"))
-        catalog->weight_unit = UNIT_EVENTS;
-
     struct stat status;
     if (fstat(descriptor, &status) == 0)
-        catalog->written_at = status.st_mtime;
+        reader->stream.catalog->written_at = status.st_mtime;
 
     reader->order = (struct chunk_order){descriptor, &reader->index};
     visit_chunks(reader, count_chunk);

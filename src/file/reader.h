@@ -16,7 +16,7 @@ const struct chunk_index *reader_index(const struct stream *stream);
 const struct chunk_place *reader_current_chunk(const struct stream *stream);
 
 /* It is asked more than once about a chunk, until the stream ends, and must give one answer. */
-typedef bool chunk_filter(void *context, uint32_t thread, uint64_t start, uint64_t end);
+typedef bool chunk_filter(void *context, uint32_t track, uint64_t start, uint64_t end);
 
 /* Once, before the first step: leaves out the chunks that `wants` turns down. */
 void reader_select(struct stream *stream, chunk_filter *wants, void *context);

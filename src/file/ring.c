@@ -42,7 +42,7 @@ static bool take_chunk(struct chunk_sink *sink, const struct chunk_header *heade
 {
     struct ring *ring = CONTAINER_OF(sink, struct ring, sink);
     size_t size = sizeof(struct kept_chunk) + payload->count;
-    bool lasts = header->type == CHUNK_RAW && header->thread >= RAW_FIRST_LASTING_CHANNEL;
+    bool lasts = header->type == CHUNK_RAW && header->track >= RAW_FIRST_LASTING_CHANNEL;
     struct chunk_queue *queue = lasts ? &ring->lasting : &ring->latest;
     (void)error;
 

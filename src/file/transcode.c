@@ -20,8 +20,6 @@ bool transcode(struct stream *stream, int descriptor, const char *path,
             show_progress(stream->progress);
     }
 
-    /* The unit and the offers may have changed on the way. */
-    stream->catalog->note_changes++;
     ok = ok && packer_flush(packer, error) && writer_end(&writer, error);
     packer_free(packer);
     writer_free(&writer);

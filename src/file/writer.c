@@ -146,11 +146,8 @@ bool writer_branch(struct writer *writer, int descriptor, const char *path,
 
 bool writer_add_gap(struct writer *writer, const struct gap *gap, struct error *error)
 {
-    const struct catalog *shared = writer->catalog;
-    struct catalog *own = catalog_create(shared->source, shared->unit, shared->capabilities);
+    struct catalog *own = catalog_create();
 
-    own->weight_unit = shared->weight_unit;
-    own->sample_time_unit = shared->sample_time_unit;
     catalog_add_gaps(own, gap->cause, gap->remedy, gap->count, gap->lost);
     put_catalog(writer, own, &(struct catalog_mark){0});
     catalog_free(own);

@@ -17,6 +17,8 @@
 static const struct option_spec input_options[] = {
     {"input-format", 0, OPTION_TEXT, offsetof(struct input, format_name), "NAME",
      "read the files as this, whatever they look like"},
+    {"track", 0, OPTION_CHOICE, offsetof(struct input, track), TRACK_CHOICES,
+     "the kind of events to show, of several (default: the most useful)"},
     {"unit", 0, OPTION_CHOICE, offsetof(struct input, unit), UNIT_CHOICES,
      "one of the units that the recording offers"},
     {0},
@@ -34,7 +36,8 @@ static size_t owner_of_options(const struct format *format)
 
 void input_start(struct input *input, option_group_list *groups)
 {
-    *input = (struct input){.unit = UNITS, .descriptor = -1, .active_filter = &input->filter};
+    *input = (struct input){
+        .track = TRACK_KINDS, .unit = UNITS, .descriptor = -1, .active_filter = &input->filter};
 
     vector_push(groups, (struct option_group){"Input", input_options, input});
     vector_push(groups, (struct option_group){NULL, symbol_search_options, &input->images.search});
@@ -181,23 +184,27 @@ const struct format *input_recognise(struct input *input, size_t index, struct e
 }
 
 /* A decoder that can count in another unit has done so already. Samples switch here. */
-static bool choose_unit(struct catalog *catalog, enum unit wanted, struct error *error)
+static bool choose_unit(struct track_type *type, enum unit wanted)
 {
-    bool is_sampled = catalog->capabilities & HAS_SAMPLES;
+    type->is_unit_chosen = wanted != UNITS;
+    if (track_type_is_sampled(type) && (wanted == UNIT_SAMPLES || wanted == type->weight_unit))
+        type->unit = wanted;
+    return wanted == UNITS || wanted == type->unit;
+}
 
-    catalog->is_unit_chosen = wanted != UNITS;
-    if (is_sampled && (wanted == UNIT_SAMPLES || wanted == catalog->weight_unit))
-        catalog->unit = wanted;
-    if (wanted == UNITS || wanted == catalog->unit)
+static bool check_unit(struct track_type *type, enum unit wanted, struct error *error)
+{
+    if (choose_unit(type, wanted))
         return true;
 
     error_set(error, "it has no figures in %s", unit_name(wanted));
-    if (is_sampled && catalog->weight_unit != UNIT_SAMPLES)
-        return error_advise(error, "it offers samples and %s", unit_name(catalog->weight_unit));
-    return error_advise(error, "it offers %s", unit_name(catalog->unit));
+    if (track_type_is_sampled(type) && type->weight_unit != UNIT_SAMPLES)
+        return error_advise(error, "it offers samples and %s", unit_name(type->weight_unit));
+    return error_advise(error, "it offers %s", unit_name(type->unit));
 }
 
-static struct stream *open_part(void *context, size_t index, struct error *error)
+static struct stream *open_part(void *context, size_t index, const struct selection *selection,
+                                struct error *error)
 {
     struct input *input = context;
     const struct format *format = input_recognise(input, index, error);
@@ -205,15 +212,25 @@ static struct stream *open_part(void *context, size_t index, struct error *error
     if (!stream)
         return NULL;
 
+    struct catalog *catalog = stream->catalog;
+    if (!selection || !selection->keeps_all || input->paths.count > 1 ||
+        !filter_is_empty(input->active_filter))
+        stream = selection_nest(stream);
+    vector_each(type, &catalog->types)
+        choose_unit(*type, input->current.unit);
+    if (!selection)
+        return stream;
+
     for (const struct format *const *other = format_table; *other; other++) {
         if ((*other)->warn_of_unused_options && (*other)->options != format->options)
             (*other)->warn_of_unused_options(input->format_settings.items[owner_of_options(*other)],
-                                             stream->catalog);
+                                             catalog);
     }
 
-    if (load_bias_check(&input->images, stream->catalog, error) &&
-        choose_unit(stream->catalog, input->current.unit, error)) {
-        stream = filter_apply(input->active_filter, stream, error);
+    if (load_bias_check(&input->images, catalog, error) &&
+        selection_choose(selection, catalog, error) &&
+        check_unit(catalog->choice.type, input->current.unit, error)) {
+        stream = filter_apply(input->active_filter, selection_apply(stream), error);
     } else {
         stream->close(stream);
         stream = NULL;
@@ -225,13 +242,16 @@ static struct stream *open_part(void *context, size_t index, struct error *error
 
 struct stream *input_open(struct input *input, const struct filter *filter, struct error *error)
 {
+    bool is_default = input->track == TRACK_KINDS;
+    struct selection selection = {input->track, is_default, is_default && input->wants_all_tracks};
+
     input->active_filter = filter;
     if (input->paths.count == 1)
-        return open_part(input, 0, error);
+        return open_part(input, 0, &selection, error);
 
     struct merge_parts parts = {input->paths.count,  input->paths.items,    open_part, input,
                                 input->wants_blocks, input->ignores_threads};
-    return merge_open(&parts, error);
+    return merge_open(&parts, &selection, error);
 }
 
 /* By its path, or with a null one by its descriptor. */

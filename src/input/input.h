@@ -13,7 +13,9 @@ struct input {
     struct image_cache images;
     struct filter filter;
     const char *format_name;
-    int unit; /* an enum unit; UNITS for each file's own */
+    int track;             /* an enum track_kind; TRACK_KINDS for the most useful */
+    int unit;              /* an enum unit; UNITS for each file's own */
+    bool wants_all_tracks; /* unless one is named */
     bool wants_blocks;
     bool wants_steps;
     bool wants_only_totals;

@@ -1,12 +1,27 @@
 #include "input/merge.h"
 
-#include "base/bytes.h"
-#include "base/map.h"
+#include "base/string_map.h"
+#include "base/units.h"
 #include "model/periods.h"
+
+#include <inttypes.h>
+
+/* What one part's having is true of the sum. The sum has the rest only if every part has. */
+#define CONTAGIOUS (HAS_ESTIMATES | HAS_INLINING | HAS_RESULTS)
+
+/* The tracks of one kind that parts take turns with, and the costs of all that they stood for. */
+struct track_pool {
+    id_list tracks;
+    size_t used;
+    double probe_costs;
+    double calibrated;
+};
 
 struct merge {
     struct stream stream;
     struct merge_parts parts;
+    struct selection selection;
+    VECTOR(unsigned) kinds; /* by part */
     size_t index;
     struct stream *part;
     struct sink sink;
@@ -15,36 +30,35 @@ struct merge {
     /* From the part's ids to 1 + ours, or 0. */
     id_list functions;
     id_list threads;
-
-    /* If threads are pooled: how many of ours this part uses, and all the costs there have been. */
-    uint32_t pooled;
-    double probe_costs;
-    double calibrated;
+    id_list tracks;
+    struct track_pool pools[TRACK_KINDS];
 
     /* Of this part's samples; and the weight of one in the first part that had any. */
     double samples;
     double weight;
     double usual_weight;
 
-    struct map modules;
-    struct map by_address;
-    struct map by_name;
-    VECTOR(uint64_t) builds; /* by our function: the last build that it stood for a function of */
+    struct string_map texts;
+    struct string_map by_address;
+    struct string_map by_name;
+    id_list modules; /* by build: 1 + ours, or 0 */
+    id_list builds;  /* by our function: the last build that it stood for a function of */
     struct event events[BATCH_CAPACITY];
 };
 
-static uint64_t build_of(const struct module *module)
+static uint32_t build_of(struct merge *merge, const struct module *module)
 {
     struct build_id_hex hex = build_id_hex(&module->build_id);
-    return map_key_of_text(0, module->build_id.size ? hex.text : module->path);
+    return string_map_intern(&merge->texts, module->build_id.size ? hex.text : module->path);
 }
 
 static uint32_t adopt_module(struct merge *merge, const struct module *module)
 {
-    uint64_t key = build_of(module);
-    if (!map_get(&merge->modules, key))
-        map_put(&merge->modules, key, 1 + catalog_add_module(merge->stream.catalog, module));
-    return (uint32_t)map_get(&merge->modules, key) - 1;
+    uint32_t *known = vector_reach(&merge->modules, build_of(merge, module));
+
+    if (!*known)
+        *known = 1 + catalog_add_module(merge->stream.catalog, module);
+    return *known - 1;
 }
 
 static uint32_t adopt_function(struct merge *merge, uint32_t id)
@@ -56,64 +70,84 @@ static uint32_t adopt_function(struct merge *merge, uint32_t id)
     struct spare_name spare;
     const char *name = catalog_function_name(theirs, id, &spare);
 
-    uint64_t build = module ? build_of(module) : 0;
-    uint64_t address_key = map_key_of_text(build ^ function.address, name);
-    uint64_t known = map_get(&merge->by_address, address_key);
-    if (known)
-        return (uint32_t)known - 1;
+    uint32_t build = module ? build_of(merge, module) : 0;
+    uint64_t *same = string_map_at_format(&merge->by_address, "%u %" PRIx64 " %s", build,
+                                          function.address, name);
+    if (*same)
+        return (uint32_t)*same - 1;
 
     /* Two functions of one build are never the same, whatever their names. */
-    uint64_t name_key = map_key_of_text(map_key_of_text(map_key_of_text(0, name), function.file),
-                                        catalog_module_name(theirs, id));
-    known = map_get(&merge->by_name, name_key);
-    if (!known || merge->parts.keeps_builds_apart || merge->builds.items[known - 1] == build) {
+    uint64_t *namesake = string_map_at_format(
+        &merge->by_name, "%u %u %s", string_map_intern(&merge->texts, function.file),
+        string_map_intern(&merge->texts, catalog_module_name(theirs, id)), name);
+    if (!*namesake || merge->parts.keeps_builds_apart ||
+        merge->builds.items[*namesake - 1] == build) {
         function.module = module ? adopt_module(merge, module) : NO_MODULE;
-        known = 1 + catalog_add_function(merge->stream.catalog, &function);
-        map_put(&merge->by_name, name_key, known);
+        *namesake = 1 + catalog_add_function(merge->stream.catalog, &function);
     }
-    *vector_reach(&merge->builds, known - 1) = build;
-    map_put(&merge->by_address, address_key, known);
-    return (uint32_t)known - 1;
+    *vector_reach(&merge->builds, *namesake - 1) = build;
+    *same = *namesake;
+    return (uint32_t)*same - 1;
 }
 
-static uint32_t adopt_thread(struct merge *merge, const struct thread *thread)
+static uint32_t adopt_track(struct merge *merge, uint32_t id)
 {
     struct catalog *ours = merge->stream.catalog;
-    if (!merge->parts.pools_threads)
-        return catalog_add_thread(ours, thread);
+    struct track track = merge->part->catalog->tracks.items[id];
+    struct track_pool *pool = &merge->pools[track.type->kind];
 
-    if (merge->pooled == ours->threads.count)
-        catalog_add_thread(ours, thread);
-    ours->threads.items[merge->pooled].probe_cost = thread->probe_cost;
-    merge->probe_costs += thread->probe_cost;
-    merge->calibrated += thread->probe_cost != 0;
-    return merge->pooled++;
+    if (!merge->parts.pools_tracks || pool->used == pool->tracks.count) {
+        uint32_t *thread = vector_reach(&merge->threads, track.thread);
+        if (!*thread)
+            *thread = 1 + catalog_add_thread(ours, catalog_thread_of(merge->part->catalog, id));
+
+        track.type = catalog_find_type(ours, track.type->kind);
+        track.thread = *thread - 1;
+        id = catalog_add_track(ours, track, NULL);
+        if (!merge->parts.pools_tracks)
+            return id;
+        vector_push(&pool->tracks, id);
+    }
+
+    id = pool->tracks.items[pool->used++];
+    ours->tracks.items[id].probe_cost = track.probe_cost;
+    pool->probe_costs += track.probe_cost;
+    pool->calibrated += track.probe_cost != 0;
+    return id;
 }
 
-/* The next part starts with empty stacks. In the end, each thread has the mean cost of a probe. */
-static bool release_pool(struct merge *merge, struct error *error)
+/* The next part starts with empty stacks. */
+static bool release_pools(struct merge *merge, struct error *error)
 {
-    for (; merge->pooled; merge->pooled--) {
-        struct batch end = {
-            .thread = merge->pooled - 1, .ends_thread = true, .events = merge->events};
-        if (!merge->output->take(merge->output, &end, error))
-            return false;
-    }
-
-    if (merge->calibrated > 0 && merge->index + 1 == merge->parts.count) {
-        vector_each(thread, &merge->stream.catalog->threads)
-            thread->probe_cost = (uint32_t)(merge->probe_costs / merge->calibrated + 0.5);
+    for (struct track_pool *pool = merge->pools; pool < merge->pools + TRACK_KINDS; pool++) {
+        for (; pool->used; pool->used--) {
+            struct batch end = {pool->tracks.items[pool->used - 1], .ends_track = true,
+                                .events = merge->events};
+            if (!merge->output->take(merge->output, &end, error))
+                return false;
+        }
     }
     return true;
+}
+
+static void average_probe_costs(struct merge *merge)
+{
+    for (struct track_pool *pool = merge->pools; pool < merge->pools + TRACK_KINDS; pool++) {
+        vector_each(track, &pool->tracks) {
+            merge->stream.catalog->tracks.items[*track].probe_cost =
+                (uint32_t)(pool->probe_costs / MAX(pool->calibrated, 1) + 0.5);
+        }
+    }
 }
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct merge *merge = CONTAINER_OF(sink, struct merge, sink);
-    const struct thread *their_thread = &merge->part->catalog->threads.items[batch->thread];
-    uint32_t *thread = vector_reach(&merge->threads, batch->thread);
-    if (!*thread)
-        *thread = 1 + adopt_thread(merge, their_thread);
+    uint32_t *track = vector_reach(&merge->tracks, batch->track);
+    if (!*track && !batch->count)
+        return true;
+    if (!*track)
+        *track = 1 + adopt_track(merge, batch->track);
 
     for (size_t i = 0; i < batch->count; i++) {
         struct event event = batch->events[i];
@@ -131,26 +165,26 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     }
 
     struct batch ours = *batch;
-    ours.thread = *thread - 1;
+    ours.track = *track - 1;
     ours.events = merge->events;
     ours.watermark = 0;
-    periods_note_batch(merge->stream.catalog, &ours);
+    periods_note_batch(catalog_type_of(merge->stream.catalog, ours.track), &ours);
     return merge->output->take(merge->output, &ours, error);
 }
 
 static void compare_rates(struct merge *merge)
 {
     const double tolerance = 1.25;
-    struct catalog *ours = merge->stream.catalog;
+    const struct track_type *ours = catalog_find_type(merge->stream.catalog, TRACK_SAMPLES);
     double each = merge->samples > 0 ? merge->weight / merge->samples : 0;
 
     merge->usual_weight = merge->usual_weight > 0 ? merge->usual_weight : each;
-    if (ours->unit == UNIT_SAMPLES && ours->weight_unit != UNIT_SAMPLES && each > 0 &&
+    if (each > 0 && ours && ours->unit == UNIT_SAMPLES && ours->weight_unit != UNIT_SAMPLES &&
         (each > merge->usual_weight * tolerance || merge->usual_weight > each * tolerance))
-        catalog_warn(ours,
+        catalog_warn(merge->stream.catalog,
                      "the files were sampled at different rates, so counts of samples give "
                      "wrong shares; use --unit %s",
-                     unit_name(merge->part->catalog->weight_unit));
+                     unit_name(ours->weight_unit));
     merge->samples = 0;
     merge->weight = 0;
 }
@@ -163,9 +197,6 @@ static void close_part(struct merge *merge)
     ours->is_cut = ours->is_cut || theirs->is_cut;
     if (theirs->written_at && (!ours->written_at || theirs->written_at < ours->written_at))
         ours->written_at = theirs->written_at;
-    ours->capabilities =
-        (ours->capabilities & theirs->capabilities) |
-        ((ours->capabilities | theirs->capabilities) & (HAS_ESTIMATES | HAS_INLINING));
     vector_each(gap, &theirs->gaps)
         catalog_add_gaps(ours, gap->cause, gap->remedy, gap->count, gap->lost);
     vector_each(warning, &theirs->warnings)
@@ -178,15 +209,15 @@ static void close_part(struct merge *merge)
     merge->part = NULL;
     merge->functions.count = 0;
     merge->threads.count = 0;
+    merge->tracks.count = 0;
     merge->index++;
 }
 
 /* Weights of one event add up, whether or not each file by itself would be shown by them. */
-static bool units_agree(struct catalog *ours, const struct catalog *theirs)
+static bool units_agree(struct catalog *catalog, struct track_type *ours,
+                        const struct track_type *theirs)
 {
-    if ((ours->capabilities ^ theirs->capabilities) & HAS_SAMPLES)
-        return false;
-    if (!(ours->capabilities & HAS_SAMPLES))
+    if (!track_type_is_sampled(ours))
         return ours->unit == theirs->unit;
 
     if (strcmp(periods_event(ours), periods_event(theirs)) == 0) {
@@ -200,7 +231,7 @@ static bool units_agree(struct catalog *ours, const struct catalog *theirs)
     if (ours->unit != UNIT_SAMPLES || theirs->unit != UNIT_SAMPLES)
         return false;
     if (ours->weight_unit != UNIT_SAMPLES && theirs->weight_unit != UNIT_SAMPLES)
-        catalog_warn(ours,
+        catalog_warn(catalog,
                      "samples that count %s are added to samples that count %s, so the shares "
                      "are of neither; read the files apart",
                      periods_event(theirs), periods_event(ours));
@@ -208,38 +239,56 @@ static bool units_agree(struct catalog *ours, const struct catalog *theirs)
     return true;
 }
 
-static const char *counted_in(const struct catalog *catalog)
+static const char *counted_in(const struct track_type *type)
 {
-    return catalog->capabilities & HAS_SAMPLES && !catalog->is_unit_chosen
-               ? periods_event(catalog)
-               : unit_name(catalog->unit);
+    return track_type_is_sampled(type) && !type->is_unit_chosen ? periods_event(type)
+                                                                : unit_name(type->unit);
 }
 
 static bool check_likeness(const struct merge *merge, struct error *error)
 {
-    struct catalog *ours = merge->stream.catalog;
-    const struct catalog *theirs = merge->part->catalog;
+    struct catalog *catalog = merge->stream.catalog;
 
-    if (strcmp(ours->source, theirs->source) != 0)
-        text_replace(&ours->source, text_copy("mixed"));
-    if (units_agree(ours, theirs))
-        return true;
+    vector_each(type, &merge->part->catalog->types) {
+        const struct track_type *theirs = *type;
+        struct track_type *ours = catalog_find_type(catalog, theirs->kind);
+        bool adds_up = theirs->kind == catalog->choice.type->kind ||
+                       (merge->selection.keeps_all && theirs->kind != TRACK_INTERRUPTS);
+        if (!adds_up || theirs->capabilities & HAS_HOST || units_agree(catalog, ours, theirs))
+            continue;
 
-    error_set(error, "%s (%s%s) cannot be added to %s (%s%s)", merge->parts.names[merge->index],
-              counted_in(theirs), theirs->capabilities & HAS_SAMPLES ? ", sampled" : "",
-              merge->parts.names[0], counted_in(ours),
-              ours->capabilities & HAS_SAMPLES ? ", sampled" : "");
-    return error_advise(error, "read them apart, or pick a unit that both offer with --unit");
+        size_t first = 0;
+        while (!(merge->kinds.items[first] & TRACK_BIT(theirs->kind)))
+            first++;
+
+        const char *manner = track_type_is_sampled(ours) ? ", sampled" : "";
+        error_set(error, "%s (%s%s) cannot be added to %s (%s%s)", merge->parts.names[merge->index],
+                  counted_in(theirs), manner, merge->parts.names[first], counted_in(ours), manner);
+        return error_advise(error, "read them apart, or pick a unit that both offer with --unit");
+    }
+    return true;
+}
+
+static bool is_wanted(const struct merge *merge, size_t part)
+{
+    return merge->selection.keeps_all ||
+           merge->kinds.items[part] & TRACK_BIT(merge->stream.catalog->choice.type->kind);
 }
 
 static enum step step_merge(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct merge *merge = CONTAINER_OF(stream, struct merge, stream);
-    if (merge->index == merge->parts.count)
+
+    while (merge->index < merge->parts.count && !is_wanted(merge, merge->index))
+        merge->index++;
+    if (merge->index == merge->parts.count) {
+        average_probe_costs(merge);
         return STEP_END;
+    }
 
     if (!merge->part) {
-        merge->part = merge->parts.open(merge->parts.context, merge->index, error);
+        merge->part =
+            merge->parts.open(merge->parts.context, merge->index, &merge->selection, error);
         if (!merge->part || !check_likeness(merge, error))
             return STEP_FAILED;
     }
@@ -249,11 +298,9 @@ static enum step step_merge(struct stream *stream, struct sink *sink, struct err
     stream->progress = ((double)merge->index + merge->part->progress) / (double)merge->parts.count;
     if (step != STEP_END)
         return step;
-    if (!release_pool(merge, error))
-        return STEP_FAILED;
 
     /* Again, for its periods may have turned out to differ. */
-    if (!check_likeness(merge, error))
+    if (!release_pools(merge, error) || !check_likeness(merge, error))
         return STEP_FAILED;
     close_part(merge);
     return STEP_BUSY;
@@ -265,36 +312,85 @@ static void close_merge(struct stream *stream)
 
     if (merge->part)
         merge->part->close(merge->part);
+    for (size_t i = 0; i < TRACK_KINDS; i++)
+        vector_free(&merge->pools[i].tracks);
+    vector_free(&merge->kinds);
     vector_free(&merge->functions);
     vector_free(&merge->threads);
+    vector_free(&merge->tracks);
+    vector_free(&merge->modules);
     vector_free(&merge->builds);
-    map_free(&merge->modules);
-    map_free(&merge->by_address);
-    map_free(&merge->by_name);
+    string_map_free(&merge->texts);
+    string_map_free(&merge->by_address);
+    string_map_free(&merge->by_name);
     catalog_free(stream->catalog);
     free(merge);
 }
 
-struct stream *merge_open(const struct merge_parts *parts, struct error *error)
+static void adopt_type(struct catalog *catalog, const struct track_type *theirs)
 {
-    struct stream *first = parts->open(parts->context, 0, error);
-    if (!first)
-        return NULL;
+    struct track_type *ours = catalog_find_type(catalog, theirs->kind);
+    if (!ours)
+        ours = catalog_add_type(catalog, *theirs);
 
-    const struct catalog *theirs = first->catalog;
+    ours->capabilities = (ours->capabilities & theirs->capabilities) |
+                         ((ours->capabilities | theirs->capabilities) & CONTAGIOUS);
+    if (strcmp(ours->source, theirs->source) != 0)
+        text_replace(&ours->source, text_copy("mixed"));
+}
+
+static bool survey(struct merge *merge, struct error *error)
+{
+    for (size_t i = 0; i < merge->parts.count; i++) {
+        struct stream *part = merge->parts.open(merge->parts.context, i, NULL, error);
+        if (!part)
+            return false;
+
+        vector_push(&merge->kinds, selection_kinds(part->catalog));
+        vector_each(type, &part->catalog->types)
+            adopt_type(merge->stream.catalog, *type);
+        part->close(part);
+    }
+    return true;
+}
+
+static void warn_of_unwanted(const struct merge *merge)
+{
+    struct catalog *catalog = merge->stream.catalog;
+    unsigned kinds = 0;
+    size_t count = 0;
+
+    for (size_t i = 0; i < merge->parts.count; i++) {
+        count += !is_wanted(merge, i);
+        kinds |= is_wanted(merge, i) ? 0 : merge->kinds.items[i];
+    }
+
+    char *names = track_kind_names(kinds);
+    if (count)
+        catalog_warn(catalog,
+                     "%zu of the %zu files %s no %s, and %s left out; --track shows their %s",
+                     count, merge->parts.count, count == 1 ? "has" : "have",
+                     track_kind_name(catalog->choice.type->kind), count == 1 ? "is" : "are", names);
+    free(names);
+}
+
+struct stream *merge_open(const struct merge_parts *parts, const struct selection *selection,
+                          struct error *error)
+{
     struct merge *merge = memory_new(struct merge);
+    struct catalog *catalog = catalog_create();
+
     merge->parts = *parts;
-    merge->part = first;
+    merge->selection = *selection;
     merge->sink.take = take_batch;
-    merge->stream = (struct stream){
-        .catalog = catalog_create(theirs->source, theirs->unit, theirs->capabilities),
-        .step = step_merge,
-        .close = close_merge,
-    };
-    merge->stream.catalog->weight_unit = theirs->weight_unit;
-    merge->stream.catalog->sample_time_unit = theirs->sample_time_unit;
-    merge->stream.catalog->is_unit_chosen = theirs->is_unit_chosen;
-    if (theirs->weight_unit == UNIT_EVENTS)
-        catalog_set_fact(merge->stream.catalog, PERIODS_EVENT_FACT, "%s", periods_event(theirs));
+    merge->stream = (struct stream){.catalog = catalog, .step = step_merge, .close = close_merge};
+    if (!survey(merge, error) || !selection_choose(selection, catalog, error)) {
+        close_merge(&merge->stream);
+        return NULL;
+    }
+
+    if (!selection->keeps_all)
+        merge->selection.kind = (int)catalog->choice.type->kind;
+    warn_of_unwanted(merge);
     return &merge->stream;
 }

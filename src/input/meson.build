@@ -6,4 +6,5 @@ library_files += files(
   'filters/window.c',
   'input.c',
   'merge.c',
+  'selection.c',
 )

@@ -33,7 +33,7 @@
 #define BRANCH_SIZE 5
 #define GROUP_5 0xff
 #define GROUP_5_JUMP 4
-#define NO_TRACK 0x3e
+#define NO_BRANCH_TRACKING 0x3e
 #define REX 0x40
 
 static const uint8_t return_sled[SLED_SIZE] = {RETURN, 0x2e, 0x66, 0x0f, 0x1f, 0x84, 0, 0, 2, 0, 0};
@@ -115,7 +115,7 @@ static bool is_plain_jump(struct bytes code)
 {
     uint64_t opcode = bytes_fixed(&code, 1);
 
-    while (opcode == NO_TRACK || (opcode & 0xf0) == REX)
+    while (opcode == NO_BRANCH_TRACKING || (opcode & 0xf0) == REX)
         opcode = bytes_fixed(&code, 1);
     return opcode == JUMP || opcode == SHORT_JUMP ||
            (opcode == GROUP_5 && (bytes_fixed(&code, 1) >> 3 & 7) == GROUP_5_JUMP);

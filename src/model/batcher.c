@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-void batcher_begin(struct batcher *batcher, struct sink *sink, uint32_t thread, uint64_t watermark)
+void batcher_begin(struct batcher *batcher, struct sink *sink, uint32_t track, uint64_t watermark)
 {
     batcher->sink = sink;
-    batcher->thread = thread;
+    batcher->track = track;
     batcher->watermark = watermark;
     batcher->failed = false;
     batcher->count = 0;
@@ -13,17 +13,17 @@ void batcher_begin(struct batcher *batcher, struct sink *sink, uint32_t thread, 
     batcher->store_used = 0;
 }
 
-static void pass_on(struct batcher *batcher, bool ends_thread)
+static void pass_on(struct batcher *batcher, bool ends_track)
 {
     struct batch batch = {
-        .thread = batcher->thread,
-        .ends_thread = ends_thread,
+        .track = batcher->track,
+        .ends_track = ends_track,
         .watermark = batcher->watermark,
         .events = batcher->events,
         .count = batcher->count,
         .details = batcher->details,
     };
-    if (!batcher->failed && (batch.count || ends_thread))
+    if (!batcher->failed && (batch.count || ends_track))
         batcher->failed = !batcher->sink->take(batcher->sink, &batch, &batcher->error);
 
     batcher->count = 0;
@@ -36,9 +36,9 @@ void batcher_flush(struct batcher *batcher)
     pass_on(batcher, false);
 }
 
-bool batcher_finish(struct batcher *batcher, bool ends_thread, struct error *error)
+bool batcher_finish(struct batcher *batcher, bool ends_track, struct error *error)
 {
-    pass_on(batcher, ends_thread);
+    pass_on(batcher, ends_track);
     if (batcher->failed)
         *error = batcher->error;
     return !batcher->failed;
@@ -68,7 +68,8 @@ void batcher_add_detailed(struct batcher *batcher, unsigned kind, uint32_t id, u
         text[text_length] = '\0';
     }
 
-    batcher->details[batcher->detail_count++] = (struct detail){text, values, value_count};
+    batcher->details[batcher->detail_count++] =
+        (struct detail){detail->type, values, value_count, text};
     batcher->events[batcher->count++] =
         (struct event){time, id, (uint16_t)kind, (uint16_t)batcher->detail_count};
 }

@@ -10,7 +10,7 @@
 
 struct batcher {
     struct sink *sink;
-    uint32_t thread;
+    uint32_t track;
     uint64_t watermark;
     bool failed;
     struct error error;
@@ -23,13 +23,13 @@ struct batcher {
     uint64_t store[BATCHER_STORE_WORDS];
 };
 
-void batcher_begin(struct batcher *batcher, struct sink *sink, uint32_t thread, uint64_t watermark);
+void batcher_begin(struct batcher *batcher, struct sink *sink, uint32_t track, uint64_t watermark);
 
 /* Passes on what has been collected, if anything. */
 void batcher_flush(struct batcher *batcher);
 
 /* Passes on the rest. Returns false if the sink has failed since batcher_begin(). */
-bool batcher_finish(struct batcher *batcher, bool ends_thread, struct error *error);
+bool batcher_finish(struct batcher *batcher, bool ends_track, struct error *error);
 
 static inline void batcher_add(struct batcher *batcher, unsigned kind, uint32_t id, uint64_t time)
 {
@@ -38,7 +38,7 @@ static inline void batcher_add(struct batcher *batcher, unsigned kind, uint32_t 
     batcher->events[batcher->count++] = (struct event){time, id, (uint16_t)kind, 0};
 }
 
-/* Copies the detail, which may be null, and cuts it to the limits in event.h. */
+/* Copies the detail, which may be null, and cuts it to the limits in detail.h. */
 void batcher_add_detailed(struct batcher *batcher, unsigned kind, uint32_t id, uint64_t time,
                           const struct detail *detail);
 

@@ -10,15 +10,11 @@
 #define LONGEST_NOTE 2048
 #define MOST_WARNINGS 100
 
-struct catalog *catalog_create(const char *source, enum unit unit, unsigned capabilities)
+struct catalog *catalog_create(void)
 {
     struct catalog *catalog = memory_new(struct catalog);
 
     pthread_mutex_init(&catalog->lock, NULL);
-    catalog->source = text_copy(source);
-    catalog->unit = unit;
-    catalog->weight_unit = unit;
-    catalog->capabilities = capabilities;
     return catalog;
 }
 
@@ -27,6 +23,11 @@ void catalog_free(struct catalog *catalog)
     if (!catalog)
         return;
 
+    vector_each(type, &catalog->types) {
+        free((*type)->source);
+        free((*type)->event);
+        free(*type);
+    }
     vector_each(module, &catalog->modules)
         free(module->path);
     vector_each(function, &catalog->functions) {
@@ -46,6 +47,8 @@ void catalog_free(struct catalog *catalog)
         free(fact->value);
     }
 
+    vector_free(&catalog->types);
+    vector_free(&catalog->tracks);
     vector_free(&catalog->modules);
     vector_free(&catalog->functions);
     vector_free(&catalog->sites);
@@ -53,9 +56,9 @@ void catalog_free(struct catalog *catalog)
     vector_free(&catalog->phases);
     vector_free(&catalog->gaps);
     vector_free(&catalog->facts);
-    vector_free(&catalog->thread_changes);
+    vector_free(&catalog->track_changes);
     text_list_free(&catalog->warnings);
-    free(catalog->source);
+    map_free(&catalog->threads_by_tid);
     free(catalog);
 }
 
@@ -82,18 +85,6 @@ uint32_t catalog_add_function(struct catalog *catalog, const struct function *fu
     return (uint32_t)id;
 }
 
-uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread)
-{
-    struct thread copy = *thread;
-    copy.name = text_copy(thread->name);
-
-    pthread_mutex_lock(&catalog->lock);
-    uint32_t id = (uint32_t)vector_push(&catalog->threads, copy);
-    vector_push(&catalog->thread_changes, id);
-    pthread_mutex_unlock(&catalog->lock);
-    return id;
-}
-
 void catalog_add_phase(struct catalog *catalog, const struct phase *phase)
 {
     struct phase copy = *phase;
@@ -108,25 +99,6 @@ void catalog_add_site(struct catalog *catalog, const struct site *site)
 {
     pthread_mutex_lock(&catalog->lock);
     vector_push(&catalog->sites, *site);
-    pthread_mutex_unlock(&catalog->lock);
-}
-
-void catalog_name_thread(struct catalog *catalog, uint32_t thread, const char *name)
-{
-    pthread_mutex_lock(&catalog->lock);
-    char **current = &catalog->threads.items[thread].name;
-    if (*name && (!*current || strcmp(*current, name) != 0)) {
-        text_replace(current, text_copy(name));
-        vector_push(&catalog->thread_changes, thread);
-    }
-    pthread_mutex_unlock(&catalog->lock);
-}
-
-void catalog_set_probe_cost(struct catalog *catalog, uint32_t thread, uint32_t cost)
-{
-    pthread_mutex_lock(&catalog->lock);
-    catalog->threads.items[thread].probe_cost = cost;
-    vector_push(&catalog->thread_changes, thread);
     pthread_mutex_unlock(&catalog->lock);
 }
 
@@ -250,13 +222,6 @@ struct gap catalog_all_gaps(const struct catalog *catalog)
         all.lost += gap->lost;
     }
     return all;
-}
-
-const char *unit_name(enum unit unit)
-{
-    static const char *const names[UNITS] = {"ns",      "ticks",        "cycles",
-                                             "samples", "instructions", "events"};
-    return names[unit];
 }
 
 const char *catalog_fact(const struct catalog *catalog, const char *name)

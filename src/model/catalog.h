@@ -7,11 +7,14 @@
 #ifndef MODEL_CATALOG_H
 #define MODEL_CATALOG_H
 
+#include "base/map.h"
 #include "base/vector.h"
+#include "model/track.h"
 
 #include <pthread.h>
 
 #define NO_MODULE UINT32_MAX
+#define NO_TRACK UINT32_MAX
 #define BUILD_ID_LONGEST 32
 
 /* A fuzzer's build has fewer, so that a short input reaches the limits, and quickly. */
@@ -20,42 +23,9 @@
 #endif
 #define MOST_FUNCTIONS (1U << CATALOG_ID_BITS)
 #define MOST_THREADS (1U << CATALOG_ID_BITS)
+#define MOST_TRACKS MOST_THREADS
 #define MOST_MODULES (MOST_FUNCTIONS / 4)
-
-/* A probe's cost is in 1/1024 of the unit. */
-#define COST_SCALE 1024
-
-/* These numbers, and the next, are stored in recordings. */
-enum unit {
-    UNIT_NANOSECONDS,
-    UNIT_TICKS,
-    UNIT_CYCLES,
-    UNIT_SAMPLES,
-    UNIT_INSTRUCTIONS,
-    UNIT_EVENTS, /* of any other kind that a perf event counts */
-    UNITS,
-};
-
-#define UNIT_CHOICES "ns|ticks|cycles|samples|instructions|events"
-
-/* What a stream's events can support. */
-enum capability {
-    HAS_CALL_COUNTS = 1 << 0,
-    HAS_STACKS = 1 << 1,
-    HAS_TIMELINE = 1 << 2, /* each event, at its time */
-    HAS_SAMPLES = 1 << 3,
-    HAS_RESULTS = 1 << 4,      /* calls that can fail, with their errors and latencies */
-    HAS_INTERRUPTS = 1 << 5,   /* the entries and exits of exception handlers */
-    HAS_ESTIMATES = 1 << 6,    /* callers' totals are shared out by call count, not measured */
-    HAS_MASKABLE = 1 << 7,     /* samples wait while the code has interrupts off */
-    HAS_BLOCKS = 1 << 8,       /* every instruction that ran; only if that was asked for */
-    HAS_REPETITIONS = 1 << 13, /* it has only phases, as many runs as the recorder chose */
-    HAS_INLINING = 1 << 14,    /* stacks are only inlined functions: callers are not known */
-    HAS_STEPS = 1 << 15,       /* pushes and pops have the values of enum step_value */
-};
-
-/* What a source offers that sees each call. */
-#define HAS_TRACE (HAS_CALL_COUNTS | HAS_STACKS | HAS_TIMELINE)
+#define MOST_TRACK_TYPES 32
 
 struct build_id {
     size_t size; /* 0 if there is none */
@@ -89,8 +59,8 @@ struct site {
 struct thread {
     uint64_t pid;
     uint64_t tid;
-    char *name;          /* or null */
-    uint32_t probe_cost; /* for each event; 0 if not calibrated */
+    char *name;     /* or null */
+    unsigned kinds; /* of its tracks, a TRACK_BIT each */
 };
 
 struct phase {
@@ -118,20 +88,12 @@ struct fact {
 struct catalog {
     pthread_mutex_t lock;
 
-    char *source;
-    enum unit unit;        /* of the figures; also of the events' times, unless they are samples */
-    enum unit weight_unit; /* of samples' weights; UNIT_SAMPLES if they have none */
-    enum unit sample_time_unit; /* of the events' times, if they are samples */
-    unsigned capabilities;
+    struct track_choice choice;
     bool is_cut;
     time_t written_at; /* of the .sonde file that it was read from; or 0 */
 
-    /* See periods.h. */
-    bool is_unit_chosen; /* by the user, so it stays */
-    bool has_unequal_periods;
-    bool has_period;
-    double first_period;
-
+    VECTOR(struct track_type *) types;
+    VECTOR(struct track) tracks;
     VECTOR(struct module) modules;
     VECTOR(struct function) functions;
     VECTOR(struct site) sites;
@@ -140,24 +102,55 @@ struct catalog {
     VECTOR(struct gap) gaps;
     VECTOR(struct fact) facts;
     text_list warnings;
+    struct map threads_by_tid; /* 1 + the latest, where several sources may meet it */
 
     /* For writers, which store only what has changed. */
-    id_list thread_changes;
+    id_list track_changes; /* to a track, or to its thread */
     uint64_t note_changes; /* counts changes to anything that is not in a table with ids */
 };
 
-struct catalog *catalog_create(const char *source, enum unit unit, unsigned capabilities);
+struct catalog *catalog_create(void);
 void catalog_free(struct catalog *catalog);
 
-/* These copy their texts. */
+/* These copy their texts. A type stays where it is for as long as the catalog lasts. */
+struct track_type *catalog_add_type(struct catalog *catalog, struct track_type type);
 uint32_t catalog_add_module(struct catalog *catalog, const struct module *module);
 uint32_t catalog_add_function(struct catalog *catalog, const struct function *function);
 uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread);
 void catalog_add_phase(struct catalog *catalog, const struct phase *phase);
 void catalog_add_site(struct catalog *catalog, const struct site *site);
 
-void catalog_name_thread(struct catalog *catalog, uint32_t thread, const char *name);
-void catalog_set_probe_cost(struct catalog *catalog, uint32_t thread, uint32_t cost);
+/*
+ * With a thread, that is added for the track, unless another source has just added it for a track
+ * of another kind. With none, the track names its own.
+ */
+uint32_t catalog_add_track(struct catalog *catalog, struct track track,
+                           const struct thread *thread);
+
+void catalog_name_thread(struct catalog *catalog, uint32_t track, const char *name);
+void catalog_set_probe_cost(struct catalog *catalog, uint32_t track, uint32_t cost);
+
+/* For readers of files, where entries may be missing: those of lower ids become unknown ones. */
+struct track_type *catalog_reach_type(struct catalog *catalog, uint32_t id);
+void catalog_set_type(struct catalog *catalog, uint32_t id, struct track_type type);
+void catalog_reach_track(struct catalog *catalog, uint32_t id);
+void catalog_set_track(struct catalog *catalog, uint32_t id, struct track track);
+
+/* The first of this kind, or null. */
+struct track_type *catalog_find_type(const struct catalog *catalog, enum track_kind kind);
+
+/* The first of this type, or NO_TRACK. */
+uint32_t catalog_find_track(const struct catalog *catalog, const struct track_type *type);
+
+static inline struct track_type *catalog_type_of(const struct catalog *catalog, uint32_t track)
+{
+    return catalog->tracks.items[track].type;
+}
+
+static inline const struct thread *catalog_thread_of(const struct catalog *catalog, uint32_t track)
+{
+    return &catalog->threads.items[catalog->tracks.items[track].thread];
+}
 
 /* Adds to the gaps of this cause. */
 void catalog_add_gaps(struct catalog *catalog, const char *cause, const char *remedy,
@@ -198,14 +191,6 @@ struct gap catalog_all_gaps(const struct catalog *catalog);
 
 /* Whether it has no gap, and was not cut. */
 bool catalog_is_complete(const struct catalog *catalog);
-
-/* What the events' times count. */
-static inline enum unit catalog_time_unit(const struct catalog *catalog)
-{
-    return catalog->capabilities & HAS_SAMPLES ? catalog->sample_time_unit : catalog->unit;
-}
-
-const char *unit_name(enum unit unit);
 
 static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {

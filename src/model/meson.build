@@ -1,11 +1,16 @@
 library_files += files(
   'batcher.c',
   'catalog.c',
+  'catalog_tracks.c',
+  'detail.c',
   'event.c',
+  'event_queue.c',
   'exit_status.c',
   'interrupt.c',
+  'nest.c',
   'periods.c',
   'stage.c',
   'stream.c',
   'tee.c',
+  'track.c',
 )

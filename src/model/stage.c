@@ -4,9 +4,9 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 {
     struct stage *stage = CONTAINER_OF(sink, struct stage, sink);
 
-    batcher_begin(&stage->batcher, stage->output, batch->thread, batch->watermark);
+    batcher_begin(&stage->batcher, stage->output, batch->track, batch->watermark);
     stage->rewrite(stage, batch);
-    return batcher_finish(&stage->batcher, batch->ends_thread, error);
+    return batcher_finish(&stage->batcher, batch->ends_track, error);
 }
 
 static enum step step_stage(struct stream *stream, struct sink *sink, struct error *error)

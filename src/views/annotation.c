@@ -14,9 +14,9 @@
 
 static enum unit unit_of(const struct catalog *catalog)
 {
-    if (periods_matter(catalog))
-        return catalog->unit;
-    return catalog->capabilities & HAS_SAMPLES ? UNIT_SAMPLES : UNIT_INSTRUCTIONS;
+    if (periods_matter(catalog->choice.type))
+        return catalog->choice.type->unit;
+    return track_type_is_sampled(catalog->choice.type) ? UNIT_SAMPLES : UNIT_INSTRUCTIONS;
 }
 
 /* Returns the ink for the rest of the line. */
@@ -63,7 +63,7 @@ static void print_listing(const struct listing *listing, const struct catalog *c
     if (listing->unplaced)
         output_line(output, INK_ALARM, "%s of them are at no known instruction, as in a summary.",
                     units_count(listing->unplaced).text);
-    if (catalog->capabilities & HAS_MASKABLE)
+    if (catalog->choice.type->capabilities & HAS_MASKABLE)
         output_line(output, INK_FAINT,
                     "A sample often lands just after the instruction that was slow.");
 
@@ -76,7 +76,7 @@ static void print_listing(const struct listing *listing, const struct catalog *c
 
     fputc('\n', output->file);
     output_line(output, INK_STRONG, COUNTS_FORMAT "instruction", "share",
-                catalog->capabilities & HAS_SAMPLES ? unit_name(unit) : "runs");
+                track_type_is_sampled(catalog->choice.type) ? unit_name(unit) : "runs");
     print_instructions(listing, output);
 }
 

@@ -54,11 +54,12 @@ static void add_arc(struct table *table, const struct catalog *catalog, const st
                     const struct arc *arc, const char *role)
 {
     table_add(table, role);
-    table_add(table, figure_amount((double)arc->total, catalog->unit).text);
+    table_add(table, figure_amount((double)arc->total, catalog->choice.type->unit).text);
     table_add(table, figure_share(arc->total, row->total).text);
     table_add(table, arc->calls ? units_count(arc->calls).text : NULL);
     if (arc->function == NO_CALLER)
-        table_add(table, catalog->capabilities & HAS_INLINING ? "[not known]" : "[no caller]");
+        table_add(table, catalog->choice.type->capabilities & HAS_INLINING ? "[not known]"
+                                                                           : "[no caller]");
     else
         table_add_function(table, catalog, arc->function, "");
 }
@@ -73,7 +74,7 @@ static void print_function(const struct profile *profile, const call_edge_list *
 
     output_put(output, INK_STRONG, catalog_function_name(catalog, row->function, &spare));
     fprintf(output->file, ": %s, %s of the profile\n\n",
-            figure_with_unit((double)row->total, catalog->unit).text,
+            figure_with_unit((double)row->total, catalog->choice.type->unit).text,
             figure_share(row->total, profile->total).text);
 
     table_add_text_column(&table, "");
@@ -114,7 +115,8 @@ static void put_arcs(struct json *json, const char *key, const struct catalog *c
             json_null(json, "name");
         else
             report_put_function(json, catalog, arc->function);
-        json_count_if(json, "calls", catalog->capabilities & HAS_CALL_COUNTS, arc->calls);
+        json_count_if(json, "calls", catalog->choice.type->capabilities & HAS_CALL_COUNTS,
+                      arc->calls);
         json_count(json, "total", arc->total);
         json_close(json);
     }

@@ -9,10 +9,31 @@
 #define MOST_THREADS_LISTED 32
 #define FACT_FORMAT "%-12s "
 
-static struct presence presence_of(const struct info *info, size_t thread)
+/* What a thread's tracks add up to. */
+struct thread_figures {
+    uint64_t events;
+    uint32_t probe_cost; /* of the track whose figures would be shown */
+};
+
+static uint64_t events_of(const struct info *info, size_t track)
 {
-    return thread < info->counts->threads.count ? info->counts->threads.items[thread]
-                                                : (struct presence){0};
+    return track < info->counts->tracks.count ? info->counts->tracks.items[track].events : 0;
+}
+
+/* By thread, for the caller to free. */
+static struct thread_figures *sum_threads(const struct info *info)
+{
+    const struct catalog *catalog = info->catalog;
+    struct thread_figures *threads = memory_zeroed(catalog->threads.count + 1, sizeof(*threads));
+
+    for (size_t i = 0; i < catalog->tracks.count; i++) {
+        const struct track *track = &catalog->tracks.items[i];
+
+        threads[track->thread].events += events_of(info, i);
+        if (track->type == catalog->choice.type)
+            threads[track->thread].probe_cost = track->probe_cost;
+    }
+    return threads;
 }
 
 static void print_event_counts(const struct info *info, const struct output *output)
@@ -44,15 +65,19 @@ static void print_facts(const struct info *info, const struct output *output)
         fprintf(output->file, ", %.2f bytes an event", (double)info->size / (double)all->events);
     fputc('\n', output->file);
 
-    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "source", catalog->source);
-    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "unit", unit_name(catalog->unit));
+    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "source", catalog->choice.type->source);
+    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "unit", unit_name(catalog->choice.type->unit));
+
+    char *kinds = track_kind_names(catalog->choice.all_kinds);
+    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "tracks", kinds);
+    free(kinds);
     vector_each(fact, &catalog->facts)
         output_line(output, INK_PLAIN, FACT_FORMAT "%s", fact->name,
                     fact->value ? fact->value : "");
-    if (catalog->capabilities & HAS_TIMELINE)
+    if (catalog->choice.type->capabilities & HAS_TIMELINE)
         output_line(
             output, INK_PLAIN, FACT_FORMAT "%s", "duration",
-            figure_with_unit((double)(all->last - all->first), catalog_time_unit(catalog)).text);
+            figure_with_unit((double)(all->last - all->first), catalog->choice.type->clock).text);
 
     print_event_counts(info, output);
     output_line(output, INK_PLAIN, FACT_FORMAT "%s", "functions",
@@ -77,6 +102,7 @@ static void print_threads(const struct info *info, const struct output *output)
 {
     const struct catalog *catalog = info->catalog;
     size_t shown = MIN(catalog->threads.count, MOST_THREADS_LISTED);
+    struct thread_figures *figures = sum_threads(info);
     struct table table = {0};
 
     table_add_figure_column(&table, "process");
@@ -86,14 +112,18 @@ static void print_threads(const struct info *info, const struct output *output)
     table_add_text_column(&table, "name");
     for (size_t i = 0; i < shown; i++) {
         const struct thread *thread = &catalog->threads.items[i];
-        double cost = (double)thread->probe_cost / COST_SCALE;
+        double cost = (double)figures[i].probe_cost / COST_SCALE;
 
         add_number(&table, thread->pid);
         add_number(&table, thread->tid);
-        table_add(&table, units_count(presence_of(info, i).events).text);
-        table_add(&table, thread->probe_cost ? figure_with_unit(cost, catalog->unit).text : NULL);
+        table_add(&table, units_count(figures[i].events).text);
+        table_add(&table, figures[i].probe_cost
+                              ? figure_with_unit(cost, catalog->choice.type->unit).text
+                              : NULL);
         table_add(&table, thread->name);
     }
+
+    free(figures);
 
     fputc('\n', output->file);
     table_finish(&table, output);
@@ -128,6 +158,8 @@ void info_print(const struct info *info, const struct output *output)
 
 static void put_threads(struct json *json, const struct info *info)
 {
+    struct thread_figures *figures = sum_threads(info);
+
     json_open_array(json, "threads");
     for (size_t i = 0; i < info->catalog->threads.count; i++) {
         const struct thread *thread = &info->catalog->threads.items[i];
@@ -136,11 +168,31 @@ static void put_threads(struct json *json, const struct info *info)
         json_count(json, "pid", thread->pid);
         json_count(json, "tid", thread->tid);
         json_text(json, "name", thread->name);
-        json_count(json, "events", presence_of(info, i).events);
-        if (thread->probe_cost)
-            json_number(json, "probe_cost", (double)thread->probe_cost / COST_SCALE);
+        json_count(json, "events", figures[i].events);
+        if (figures[i].probe_cost)
+            json_number(json, "probe_cost", (double)figures[i].probe_cost / COST_SCALE);
         else
             json_null(json, "probe_cost");
+        json_close(json);
+    }
+    json_close(json);
+    free(figures);
+}
+
+static void put_tracks(struct json *json, const struct info *info)
+{
+    json_open_array(json, "tracks");
+    for (uint32_t i = 0; i < info->catalog->tracks.count; i++) {
+        const struct track *track = &info->catalog->tracks.items[i];
+
+        json_open_row(json, NULL);
+        json_text(json, "kind", track_kind_name(track->type->kind));
+        json_text(json, "source", track->type->source);
+        json_text(json, "clock", unit_name(track->type->clock));
+        json_text(json, "unit", unit_name(track->type->unit));
+        json_count(json, "tid", catalog_thread_of(info->catalog, i)->tid);
+        json_count_if(json, "processor", track->is_of_processor, track->processor);
+        json_count(json, "events", events_of(info, i));
         json_close(json);
     }
     json_close(json);
@@ -170,7 +222,7 @@ void info_json(const struct info *info, const struct output *output)
     json_text(&json, "format", info->format);
     json_count(&json, "size", info->size);
     trust_put_catalog(&json, catalog);
-    json_count_if(&json, "duration", catalog->capabilities & HAS_TIMELINE,
+    json_count_if(&json, "duration", catalog->choice.type->capabilities & HAS_TIMELINE,
                   counts->all.last - counts->all.first);
     json_count(&json, "events", counts->all.events);
 
@@ -185,6 +237,7 @@ void info_json(const struct info *info, const struct output *output)
     json_close(&json);
 
     put_threads(&json, info);
+    put_tracks(&json, info);
     put_modules(&json, catalog);
     json_close(&json);
 }

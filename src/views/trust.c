@@ -33,7 +33,7 @@ void trust_free_caveats(caveat_list *caveats)
 
 char *trust_describe_cost(const struct profile *profile)
 {
-    enum unit unit = profile->catalog->unit;
+    enum unit unit = profile->catalog->choice.type->unit;
     if (profile->probe_cost <= 0)
         return NULL;
 
@@ -54,37 +54,70 @@ char *trust_describe_cost(const struct profile *profile)
 
 char *trust_describe_periods(const struct profile *profile)
 {
-    if (!periods_matter(profile->catalog))
+    if (!periods_matter(profile->catalog->choice.type))
         return NULL;
     return text_format("Each of %s sample%s counts for its period, in %s; --unit samples counts "
                        "them alike.",
                        units_count(profile->samples).text, units_plural(profile->samples),
-                       periods_event(profile->catalog));
+                       periods_event(profile->catalog->choice.type));
 }
 
 const char *trust_describe_totals(const struct catalog *catalog)
 {
-    if (catalog->capabilities & HAS_ESTIMATES)
+    if (catalog->choice.type->capabilities & HAS_ESTIMATES)
         return "Totals are estimates: time is shared among callers by their call counts.";
-    if (catalog->capabilities & HAS_INLINING)
+    if (catalog->choice.type->capabilities & HAS_INLINING)
         return "Callers are not known: a total holds only the function and what is inlined in it.";
     return NULL;
+}
+
+char *trust_describe_tracks(const struct track_choice *choice)
+{
+    unsigned own = TRACK_BIT(choice->type->kind);
+    if (!(choice->all_kinds & ~own))
+        return NULL;
+
+    char *companions = track_kind_names(choice->shown_kinds & ~own);
+    char *all = track_kind_names(choice->all_kinds);
+    char *text = text_format("Track: %s%s%s. --track chooses one of: %s.",
+                             track_kind_name(choice->type->kind), companions ? ", with " : "",
+                             companions ? companions : "", all);
+    free(companions);
+    free(all);
+    return text;
 }
 
 void trust_print_totals(const struct catalog *catalog, const struct output *output)
 {
     const char *text = trust_describe_totals(catalog);
+    char *tracks = trust_describe_tracks(&catalog->choice);
 
+    if (tracks)
+        output_line(output, INK_FAINT, "%s", tracks);
+    free(tracks);
     if (text)
         output_line(output, INK_FAINT, "%s", text);
+}
+
+static void put_kinds(struct json *json, const char *key, unsigned kinds)
+{
+    json_open_array(json, key);
+    for (enum track_kind kind = 0; kind < TRACK_KINDS; kind++) {
+        if (kinds & TRACK_BIT(kind))
+            json_text(json, NULL, track_kind_name(kind));
+    }
+    json_close(json);
 }
 
 void trust_put_catalog(struct json *json, const struct catalog *catalog)
 {
     struct gap all = catalog_all_gaps(catalog);
 
-    json_text(json, "source", catalog->source);
-    json_text(json, "unit", unit_name(catalog->unit));
+    json_text(json, "source", catalog->choice.type->source);
+    json_text(json, "unit", unit_name(catalog->choice.type->unit));
+    json_text(json, "track", track_kind_name(catalog->choice.type->kind));
+    put_kinds(json, "shown_tracks", catalog->choice.shown_kinds);
+    put_kinds(json, "available_tracks", catalog->choice.all_kinds);
     json_flag(json, "complete", catalog_is_complete(catalog));
     json_count(json, "gaps", all.count);
     json_count(json, "lost", all.lost);
@@ -107,12 +140,16 @@ void trust_put_profile(struct json *json, const struct profile *profile)
 {
     trust_put_catalog(json, profile->catalog);
     json_count(json, "total", profile->total);
-    json_count_if(json, "samples", profile->catalog->capabilities & HAS_SAMPLES, profile->samples);
+    json_count_if(json, "samples", track_type_is_sampled(profile->catalog->choice.type),
+                  profile->samples);
     json_text(json, "weighted_by",
-              periods_matter(profile->catalog) ? periods_event(profile->catalog) : NULL);
-    json_flag(json, "estimated", profile->catalog->capabilities & HAS_ESTIMATES);
+              periods_matter(profile->catalog->choice.type)
+                  ? periods_event(profile->catalog->choice.type)
+                  : NULL);
+    json_flag(json, "estimated", profile->catalog->choice.type->capabilities & HAS_ESTIMATES);
     json_flag(json, "callers_known",
-              (profile->catalog->capabilities & (HAS_STACKS | HAS_INLINING)) == HAS_STACKS);
+              (profile->catalog->choice.type->capabilities & (HAS_STACKS | HAS_INLINING)) ==
+                  HAS_STACKS);
 
     if (profile->probe_cost > 0)
         json_number(json, "probe_cost", profile->probe_cost);

@@ -12,9 +12,9 @@ struct refereed_thread {
 static void check_batch(struct referee *referee, const struct batch *batch)
 {
     const struct catalog *catalog = referee->tree->catalog;
-    assert(batch->thread < catalog->threads.count && batch->count <= BATCH_CAPACITY);
+    assert(batch->track < catalog->tracks.count && batch->count <= BATCH_CAPACITY);
 
-    struct refereed_thread *thread = vector_reach(&referee->threads, batch->thread);
+    struct refereed_thread *thread = vector_reach(&referee->threads, batch->track);
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
         assert(event->kind < EVENT_KINDS && event->time >= thread->time);
         assert(!event_pushes(event->kind) || event->id < catalog->functions.count);
@@ -22,7 +22,7 @@ static void check_batch(struct referee *referee, const struct batch *batch)
         thread->time = event->time;
         thread->depth += (size_t)(event_pushes(event->kind) - event_pops(event->kind));
     }
-    if (batch->ends_thread)
+    if (batch->ends_track)
         thread->depth = 0;
 }
 
@@ -46,7 +46,7 @@ void referee_start(struct referee *referee, struct catalog *catalog, struct imag
 {
     *referee = (struct referee){
         .sink.take = take_batch,
-        .tree = tree_create(catalog, GROUP_THREAD, false),
+        .tree = tree_create(catalog, catalog->types.items[0], GROUP_THREAD, false),
         .sections = report_sections_start(&(struct report_section_setting){catalog, images, false}),
     };
 }

@@ -43,8 +43,9 @@ static void drain_all(struct region *region, struct catalog *catalog, struct ima
 void fuzz_region(struct bytes input)
 {
     struct region region = {.header = memory_zeroed(1, REGION_SIZE), .size = REGION_SIZE};
-    struct catalog *catalog =
-        catalog_create("calls", UNIT_NANOSECONDS, HAS_CALL_COUNTS | HAS_STACKS);
+    struct catalog *catalog = catalog_create();
+    catalog_add_type(catalog, track_type_timed(TRACK_CALLS, "calls", UNIT_NANOSECONDS,
+                                               HAS_CALL_COUNTS | HAS_STACKS));
     struct image_cache images;
 
     sonde_geometry_of(REGION_SIZE, &region.geometry);

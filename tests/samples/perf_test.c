@@ -73,7 +73,7 @@ TEST(a_kernel_module_ends_where_the_next_begins)
     char modules[] = "nvme 8192 0 - Live 0xffffffffc0001000\n"
                      "xfs 65536 1 - Live 0xffffffffc0000000 (E)\n"
                      "hidden 4096 0 - Live 0x0000000000000000\n";
-    struct catalog *catalog = catalog_create("samples", UNIT_SAMPLES, 0);
+    struct catalog *catalog = catalog_create();
     struct image_cache images = {0};
     struct sideband sideband;
 

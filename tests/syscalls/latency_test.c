@@ -38,7 +38,7 @@ TEST(a_damaged_summary_is_harmless)
     memset(values, 0xff, sizeof(values));
     values[LATENCY_OUTCOME] = OUTCOME_RETURNED;
     values[LATENCY_FIRST_BUCKET] = BUCKETS - 1;
-    latency_add_summary(&latency, &(struct detail){NULL, values, COUNT_OF(values)});
+    latency_add_summary(&latency, &(struct detail){DETAIL_RESULT, values, COUNT_OF(values)});
     latency_count_octaves(&latency, counts);
 
     assert_int_equal(latency.buckets.count, 1);

@@ -36,7 +36,7 @@ static uint64_t dice(uint64_t *state, uint64_t sides)
 static bool add_to_digest(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct digest *digest = CONTAINER_OF(sink, struct digest, sink);
-    __typeof__(digest->threads[0]) *hashes = &digest->threads[batch->thread];
+    __typeof__(digest->threads[0]) *hashes = &digest->threads[batch->track];
     (void)error;
 
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
@@ -71,7 +71,8 @@ static void add_random_event(struct batcher *batcher, size_t functions, uint64_t
     *depth += (size_t)(event_pushes(kind) - event_pops(kind));
     batcher_add_detailed(
         batcher, kind, event_pops(kind) ? 0 : (uint32_t)dice(state, functions), *time,
-        kind == EVENT_MARK ? &(struct detail){"text", values, COUNT_OF(values)} : NULL);
+        kind == EVENT_MARK ? &(struct detail){DETAIL_TEXT, values, COUNT_OF(values), "text"}
+                           : NULL);
 }
 
 /* Each thread's events depend only on the seed, and not on where the batches end. */
@@ -99,7 +100,9 @@ static void generate(struct recipe recipe, struct sink *sink)
 
 static int write_file(struct recipe recipe)
 {
-    struct catalog *catalog = catalog_create("test", UNIT_TICKS, HAS_STACKS | HAS_TIMELINE);
+    struct catalog *catalog = catalog_create();
+    struct track_type *type = catalog_add_type(
+        catalog, track_type_timed(TRACK_CALLS, "test", UNIT_TICKS, HAS_STACKS | HAS_TIMELINE));
     int descriptor = memfd_create("recording", 0);
     struct writer writer;
     struct error error;
@@ -107,7 +110,7 @@ static int write_file(struct recipe recipe)
     for (size_t i = 0; i < recipe.functions; i++)
         catalog_add_function(catalog, &(struct function){"f", NO_MODULE, i});
     for (size_t i = 0; i < THREADS; i++)
-        catalog_add_thread(catalog, &(struct thread){1, i});
+        catalog_add_track(catalog, (struct track){type}, &(struct thread){1, i});
 
     assert_true(writer_begin(&writer, descriptor, "test", catalog, &error));
     struct packer *packer = packer_create(&writer.sink, recipe.chunk_events, true);

@@ -25,13 +25,13 @@ static int compare_spots(const void *left, const void *right)
     order = order ? order : COMPARE(a->offset, b->offset);
     order = order ? order : COMPARE(a->is_block * a->span, b->is_block * b->span);
     order = order ? order : COMPARE(a->caller, b->caller);
-    return order ? order : COMPARE(a->thread, b->thread);
+    return order ? order : COMPARE(a->track, b->track);
 }
 
 static struct hot_spot *find_spot(struct hot_spots *spots, const struct hot_spot *like)
 {
     uint64_t key = ((uint64_t)like->function << 32 | like->offset) ^
-                   ((uint64_t)like->caller << 32 | like->thread) * UINT64_C(0xff51afd7ed558ccd);
+                   ((uint64_t)like->caller << 32 | like->track) * UINT64_C(0xff51afd7ed558ccd);
 
     /* Another spot may have the same key. */
     for (uint64_t index; (index = map_get(&spots->indexes, key)); key++) {
@@ -64,7 +64,7 @@ static void add_spot(struct hot_spots *spots, const id_list *stack, const struct
         .span = (uint32_t)MAX(
             (is_block ? detail_value(detail, BLOCK_SIZE) : detail_value(detail, SAMPLE_SPAN)), 1),
         .caller = top ? stack->items[top - 1] : HOT_SPOT_NO_CALLER,
-        .thread = batch->thread,
+        .track = batch->track,
         .is_block = is_block,
     };
     if (top + 1 < stack->count && like.offset != NO_OFFSET)
@@ -81,7 +81,7 @@ static void add_spot(struct hot_spots *spots, const id_list *stack, const struct
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct hot_spots *spots = CONTAINER_OF(sink, struct hot_spots, sink);
-    id_list *stack = vector_reach(&spots->stacks, batch->thread);
+    id_list *stack = vector_reach(&spots->stacks, batch->track);
     (void)error;
 
     vector_reserve(stack, batch->count + 1);
@@ -91,7 +91,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
         if ((event->kind == EVENT_SAMPLE || event->kind == EVENT_BLOCK) && stack->count)
             add_spot(spots, stack, batch, event);
     }
-    if (batch->ends_thread)
+    if (batch->ends_track)
         vector_free(stack);
     return true;
 }

@@ -13,7 +13,7 @@ struct hot_spot {
     uint32_t offset; /* or NO_OFFSET */
     uint32_t span;   /* at least 1 */
     uint32_t caller;
-    uint32_t thread;
+    uint32_t track;
     bool is_block;
     uint64_t samples; /* or runs */
     uint64_t weight;  /* of the samples */
@@ -22,7 +22,7 @@ struct hot_spot {
 /* What a spot counts for: its samples or runs, or their weight where periods differ. */
 static inline uint64_t hot_spot_amount(const struct hot_spot *spot, const struct catalog *catalog)
 {
-    return periods_matter(catalog) ? spot->weight : spot->samples;
+    return periods_matter(catalog->choice.type) ? spot->weight : spot->samples;
 }
 
 struct hot_spots {
@@ -36,7 +36,7 @@ struct hot_spots {
 
     VECTOR(struct hot_spot) spots;
     struct map indexes;
-    VECTOR(id_list) stacks;  /* by thread */
+    VECTOR(id_list) stacks;  /* by track */
     VECTOR(uint8_t) answers; /* by function */
 };
 

@@ -17,7 +17,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
         return true;
 
     add_batch(&counts->all, batch);
-    add_batch(vector_reach(&counts->threads, batch->thread), batch);
+    add_batch(vector_reach(&counts->tracks, batch->track), batch);
     for (size_t i = 0; i < batch->count; i++)
         counts->kinds[batch->events[i].kind]++;
     return true;
@@ -30,5 +30,5 @@ void event_counts_start(struct event_counts *counts)
 
 void event_counts_free(struct event_counts *counts)
 {
-    vector_free(&counts->threads);
+    vector_free(&counts->tracks);
 }

@@ -1,4 +1,4 @@
-/* A sink that counts events, and notes when each thread was first and last seen. */
+/* A sink that counts events, and notes when each track was first and last seen. */
 #ifndef ANALYSIS_STATS_EVENT_COUNTS_H
 #define ANALYSIS_STATS_EVENT_COUNTS_H
 
@@ -13,7 +13,7 @@ struct presence {
 struct event_counts {
     struct sink sink;
     struct presence all;
-    VECTOR(struct presence) threads;
+    VECTOR(struct presence) tracks;
     uint64_t kinds[EVENT_KINDS];
 };
 

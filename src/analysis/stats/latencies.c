@@ -28,7 +28,7 @@ static void take_summary(struct latencies *latencies, uint32_t thread, uint32_t 
 {
     if (!detail_value(detail, SUMMARY_CALLS))
         return;
-    if (detail->value_count < LATENCY_COUNTS) {
+    if (detail->type != DETAIL_LATENCIES) {
         latencies->lacks_details = true;
         return;
     }
@@ -40,9 +40,9 @@ static void take_summary(struct latencies *latencies, uint32_t thread, uint32_t 
 
 void latencies_take(struct latencies *latencies, const struct batch *batch)
 {
-    struct open_leaf *leaf = vector_reach(&latencies->leaves, batch->thread);
-    uint32_t scaled_cost = latencies->catalog->threads.items[batch->thread].probe_cost;
-    double cost = latencies->is_raw ? 0 : (double)scaled_cost / COST_SCALE;
+    struct open_leaf *leaf = vector_reach(&latencies->leaves, batch->track);
+    const struct track *track = &latencies->catalog->tracks.items[batch->track];
+    double cost = latencies->is_raw ? 0 : (double)track->probe_cost / COST_SCALE;
 
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
         const struct detail *detail = event_detail(batch, event);
@@ -53,10 +53,10 @@ void latencies_take(struct latencies *latencies, const struct batch *batch)
         if (event_pushes(event->kind)) {
             *leaf = (struct open_leaf){true, event->kind == EVENT_ENTER, event->id, event->time};
         } else if (event->kind == EVENT_SUMMARY && leaf->is_open) {
-            take_summary(latencies, batch->thread, leaf->function, detail, cost);
+            take_summary(latencies, track->thread, leaf->function, detail, cost);
         } else if (event_pops(event->kind)) {
-            if (leaf->is_open && leaf->is_call && detail && detail->value_count) {
-                struct latency *latency = reach(&latencies->threads, batch->thread, leaf->function);
+            if (leaf->is_open && leaf->is_call && detail_as(detail, DETAIL_RESULT)) {
+                struct latency *latency = reach(&latencies->threads, track->thread, leaf->function);
                 latency_add_call(latency, detail, leaf->duration);
                 latency->overhead += event->kind == EVENT_LEAVE ? (double)leaf->probes * cost : 0;
             }
@@ -110,7 +110,7 @@ const struct latency *latencies_find(const struct latencies *latencies, enum gro
 
 bool latencies_lack_threads(const struct catalog *catalog)
 {
-    return (catalog->capabilities & HAS_RESULTS) && catalog->threads.count &&
+    return (catalog->choice.type->capabilities & HAS_RESULTS) && catalog->threads.count &&
            !catalog->threads.items[0].tid;
 }
 

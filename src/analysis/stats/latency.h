@@ -3,7 +3,7 @@
 #define ANALYSIS_STATS_LATENCY_H
 
 #include "analysis/tree/tree.h"
-#include "model/results.h"
+#include "model/event.h"
 
 #define LATENCY_OCTAVES 65
 #define HIGHEST_ERROR 4095

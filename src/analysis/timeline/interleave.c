@@ -1,14 +1,10 @@
 #include "analysis/timeline/interleave.h"
 
-struct held_event {
-    struct event event;
-    struct detail *detail; /* a copy, in one allocation; or null */
-};
+#include "model/event_queue.h"
 
 struct queue {
-    uint32_t thread;
-    size_t next;
-    VECTOR(struct held_event) events;
+    uint32_t track;
+    struct event_queue events;
 };
 
 struct interleaver {
@@ -18,72 +14,54 @@ struct interleaver {
     VECTOR(struct queue) queues; /* none is empty */
 };
 
-static struct detail *copy_detail(const struct detail *detail)
-{
-    if (!detail)
-        return NULL;
-
-    size_t values_size = detail->value_count * sizeof(uint64_t);
-    size_t text_size = detail->text ? strlen(detail->text) + 1 : 0;
-    struct detail *copy = memory_zeroed(1, sizeof(*copy) + values_size + text_size);
-    char *store = (char *)(copy + 1);
-
-    copy->value_count = detail->value_count;
-    if (values_size)
-        copy->values = memcpy(store, detail->values, values_size);
-    if (text_size)
-        copy->text = memcpy(store + values_size, detail->text, text_size);
-    return copy;
-}
-
-static struct queue *queue_of(struct interleaver *interleaver, uint32_t thread)
+static struct queue *queue_of(struct interleaver *interleaver, uint32_t track)
 {
     vector_each(queue, &interleaver->queues) {
-        if (queue->thread == thread)
+        if (queue->track == track)
             return queue;
     }
-    vector_push(&interleaver->queues, (struct queue){.thread = thread});
+    vector_push(&interleaver->queues, (struct queue){.track = track});
     return vector_last(&interleaver->queues);
 }
 
 static uint64_t next_time(const struct queue *queue)
 {
-    return queue->events.items[queue->next].event.time;
+    return event_queue_at(&queue->events, 0)->event.time;
 }
 
-static bool only_passes_time(const struct held_event *held)
+static bool only_passes_time(const struct queued_event *held)
 {
     return !held->detail &&
            (held->event.kind == EVENT_TICK ||
             (held->event.kind == EVENT_SKIP && held->event.id == SKIP_BOOKKEEPING));
 }
 
-/* If the next thing to happen is a return, takes it. */
-static struct held_event *take_return(struct queue *queue)
+/* If the first event is a call, and the next thing to happen is its return: where that is. */
+static size_t find_return(const struct event_queue *events)
 {
-    size_t next = queue->next;
+    size_t next = 1;
+    if (event_queue_at(events, 0)->event.kind != EVENT_ENTER)
+        return 0;
 
-    while (next < queue->events.count && only_passes_time(&queue->events.items[next]))
+    while (next < event_queue_count(events) && only_passes_time(event_queue_at(events, next)))
         next++;
-    if (next == queue->events.count || queue->events.items[next].event.kind != EVENT_LEAVE)
-        return NULL;
-
-    queue->next = next + 1;
-    return &queue->events.items[next];
+    return next < event_queue_count(events) &&
+                   event_queue_at(events, next)->event.kind == EVENT_LEAVE
+               ? next
+               : 0;
 }
 
 static void take_turn(struct interleaver *interleaver, struct queue *queue)
 {
-    struct held_event *held = &queue->events.items[queue->next++];
-    struct held_event *end = held->event.kind == EVENT_ENTER ? take_return(queue) : NULL;
-    struct turn turn = {queue->thread, &held->event, held->detail, end ? &end->event : NULL,
-                        end ? end->detail : NULL};
+    size_t last = find_return(&queue->events);
+    const struct queued_event *held = event_queue_at(&queue->events, 0);
+    const struct queued_event *end = event_queue_at(&queue->events, last);
 
-    interleaver->take(interleaver->context, &turn);
-
-    free(held->detail);
-    if (end)
-        free(end->detail);
+    interleaver->take(interleaver->context,
+                      &(struct turn){queue->track, &held->event, held->detail,
+                                     last ? &end->event : NULL, last ? end->detail : NULL});
+    for (size_t i = 0; i <= last; i++)
+        event_queue_drop(&queue->events);
 }
 
 static void release_until(struct interleaver *interleaver, uint64_t last)
@@ -98,23 +76,10 @@ static void release_until(struct interleaver *interleaver, uint64_t last)
             return;
 
         take_turn(interleaver, earliest);
-        if (earliest->next == earliest->events.count) {
-            vector_free(&earliest->events);
+        if (!event_queue_count(&earliest->events)) {
+            event_queue_free(&earliest->events);
             vector_remove(&interleaver->queues, (size_t)(earliest - interleaver->queues.items));
         }
-    }
-}
-
-static void hold_batch(struct queue *queue, const struct batch *batch)
-{
-    if (queue->next > queue->events.count / 2) {
-        vector_drop_leading(&queue->events, queue->next);
-        queue->next = 0;
-    }
-
-    for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
-        struct held_event held = {*event, copy_detail(event_detail(batch, event))};
-        vector_push(&queue->events, held);
     }
 }
 
@@ -124,7 +89,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     (void)error;
 
     if (batch->count)
-        hold_batch(queue_of(interleaver, batch->thread), batch);
+        event_queue_add_batch(&queue_of(interleaver, batch->track)->events, batch);
     release_until(interleaver, batch->watermark ? batch->watermark - 1 : UINT64_MAX);
     return true;
 }

@@ -1,11 +1,11 @@
-/* A sink that hands on the events of all threads one at a time, in order of time. */
+/* A sink that hands on the events of all tracks one at a time, in order of time. */
 #ifndef ANALYSIS_TIMELINE_INTERLEAVE_H
 #define ANALYSIS_TIMELINE_INTERLEAVE_H
 
 #include "model/stream.h"
 
 struct turn {
-    uint32_t thread;
+    uint32_t track;
     const struct event *event;
     const struct detail *detail; /* or null */
 
@@ -16,7 +16,8 @@ struct turn {
 
 struct interleaver;
 
-/* Holds events back only until a batch's horizon passes them. With no horizon, none are held. */
+/* Holds events back only until a batch's watermark passes them. With no watermark, none are held.
+ */
 struct interleaver *interleaver_create(void (*take)(void *context, const struct turn *turn),
                                        void *context);
 struct sink *interleaver_sink(struct interleaver *interleaver);

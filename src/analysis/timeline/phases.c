@@ -56,7 +56,7 @@ phase_summary_list phases_summarise(const struct catalog *catalog)
         while (end < runs.count && strcmp(runs.items[end].name, runs.items[first].name) == 0)
             end++;
         vector_push(&summaries,
-                    summarise(&runs.items[first], end - first, catalog_time_unit(catalog)));
+                    summarise(&runs.items[first], end - first, catalog->choice.type->clock));
     }
 
     vector_sort(&summaries, compare_starts);

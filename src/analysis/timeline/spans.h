@@ -51,7 +51,7 @@ struct spans {
     span_taker *take;
     span_taker *begin; /* may be set, to hear of each frame as it starts, with no result or end */
     void *context;
-    VECTOR(struct span_thread) threads; /* by thread */
+    VECTOR(struct span_track) tracks;
 };
 
 void spans_start(struct spans *spans, const struct catalog *catalog, span_taker *take,

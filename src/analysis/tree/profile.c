@@ -11,11 +11,12 @@ static void subtract_cost(struct profile *profile, const struct tree_node *node,
     profile->clamped += due - taken;
 }
 
-static void add_samples(struct profile *profile, const struct tree_node *node, struct path *path)
+static void add_samples(struct profile *profile, size_t index, struct path *path)
 {
-    uint64_t weight = node->samples ? node->weight : 0;
+    const struct tree_node *node = &profile->tree->nodes.items[index];
+    uint64_t weight = tree_weights_of(profile->tree, index).sum;
 
-    path->self += profile->catalog->unit == UNIT_SAMPLES ? node->samples : weight;
+    path->self += profile->type->unit == UNIT_SAMPLES ? node->samples : weight;
     profile->samples += node->samples;
     profile->weight += weight;
 }
@@ -52,14 +53,14 @@ static void link_children(struct profile *profile)
     free(order);
 }
 
-static double mean_probe_cost(const struct catalog *catalog)
+static double mean_probe_cost(const struct tree *tree)
 {
     double sum = 0;
     size_t count = 0;
 
-    vector_each(thread, &catalog->threads) {
-        sum += thread->probe_cost;
-        count += thread->probe_cost != 0;
+    vector_each(track, &tree->catalog->tracks) {
+        sum += track->type == tree->type ? track->probe_cost : 0;
+        count += track->type == tree->type && track->probe_cost;
     }
     return count ? sum / (double)count / COST_SCALE : 0;
 }
@@ -69,8 +70,9 @@ static void sum_paths(struct profile *profile, const struct tree *tree)
     *profile = (struct profile){
         .tree = tree,
         .catalog = tree->catalog,
+        .type = tree->type,
         .paths = memory_zeroed(tree->nodes.count + 1, sizeof(*profile->paths)),
-        .probe_cost = mean_probe_cost(tree->catalog),
+        .probe_cost = mean_probe_cost(tree),
     };
 
     for (size_t i = tree->nodes.count; i-- > 0;) {
@@ -80,7 +82,7 @@ static void sum_paths(struct profile *profile, const struct tree *tree)
             continue;
 
         subtract_cost(profile, node, path);
-        add_samples(profile, node, path);
+        add_samples(profile, i, path);
         path->total += path->self;
         profile->total += path->self;
         profile->paths[node->parent].total += path->total;

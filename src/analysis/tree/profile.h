@@ -15,6 +15,7 @@ struct path {
 struct profile {
     const struct tree *tree;
     const struct catalog *catalog;
+    const struct track_type *type;
     struct path *paths; /* by node */
 
     uint64_t total; /* the sum of every `self` */
@@ -23,7 +24,7 @@ struct profile {
     double probe_cost; /* for one event; 0 if not calibrated */
 
     uint64_t samples;
-    uint64_t weight; /* of them all, in the catalog's weight unit */
+    uint64_t weight; /* of them all, in the weight unit */
 
     /* As it would be with no groups; null unless subtracting the probes' cost makes that matter. */
     struct profile *merged;

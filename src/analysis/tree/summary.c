@@ -9,10 +9,10 @@
 static uint64_t deviation_of_weights(const struct tree *tree, uint32_t index)
 {
     const struct tree_node *node = &tree->nodes.items[index];
-    if (!periods_matter(tree->catalog))
+    if (!periods_matter(tree->type))
         return 0;
 
-    double mean = (double)node->weight / (double)node->samples;
+    double mean = (double)tree_weights_of(tree, index).sum / (double)node->samples;
     double variance = tree_squared_samples(tree, index) / (double)node->samples - mean * mean;
     return (uint64_t)(sqrt(MAX(variance, 0)) + 0.5);
 }
@@ -25,11 +25,11 @@ static void add_figures(const struct tree *tree, uint32_t index, uint64_t cost,
     if (node->samples) {
         uint64_t sample[SAMPLE_VALUES] = {
             [SAMPLE_COUNT] = node->samples,
-            [SAMPLE_WEIGHT] = node->weight,
+            [SAMPLE_WEIGHT] = tree_weights_of(tree, index).sum,
             [SAMPLE_DEVIATION] = deviation_of_weights(tree, index),
         };
         batcher_add_detailed(output, EVENT_SAMPLE, NO_OFFSET, 0,
-                             &(struct detail){.values = sample, .value_count = SAMPLE_VALUES});
+                             &(struct detail){DETAIL_SAMPLE, sample, SAMPLE_VALUES});
         return;
     }
 
@@ -42,7 +42,7 @@ static void add_figures(const struct tree *tree, uint32_t index, uint64_t cost,
         [SUMMARY_MAX] = node->max,
     };
     batcher_add_detailed(output, EVENT_SUMMARY, 0, 0,
-                         &(struct detail){.values = values, .value_count = SUMMARY_VALUES});
+                         &(struct detail){DETAIL_SUMMARY, values, SUMMARY_VALUES});
 }
 
 bool summary_deliver(const struct tree *tree, struct sink *sink, struct error *error)
@@ -54,9 +54,9 @@ bool summary_deliver(const struct tree *tree, struct sink *sink, struct error *e
     profile_compute(&profile, tree);
     for (size_t i = 0; ok && i < tree->groups.count; i++) {
         const struct tree_group *group = &tree->groups.items[i];
-        uint64_t cost = tree->catalog->threads.items[group->thread].probe_cost;
+        uint64_t cost = tree->catalog->tracks.items[group->track].probe_cost;
 
-        batcher_begin(output, sink, group->thread, 0);
+        batcher_begin(output, sink, group->track, 0);
         for (struct walk walk = walk_start(&profile, group->root); walk_next(&walk);) {
             if (walk.is_leaving) {
                 batcher_add(output, EVENT_POP, 0, 0);

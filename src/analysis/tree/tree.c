@@ -16,7 +16,7 @@ struct open_frame {
     uint32_t calls;
 };
 
-/* Where a thread is in the tree. */
+/* Where a track is in the tree. */
 struct tree_cursor {
     VECTOR(struct open_frame) frames; /* the first is the root */
     uint64_t time;
@@ -29,14 +29,16 @@ static uint32_t add_node(struct tree *tree, uint32_t parent, uint32_t function)
     return (uint32_t)vector_push(&tree->nodes, node);
 }
 
-static uint32_t root_of(struct tree *tree, uint32_t thread)
+static uint32_t root_of(struct tree *tree, uint32_t track)
 {
-    uint64_t key = tree->grouping == GROUP_THREAD    ? thread
+    uint32_t thread = tree->catalog->tracks.items[track].thread;
+    uint64_t key = tree->grouping == GROUP_TRACK     ? track
+                   : tree->grouping == GROUP_THREAD  ? thread
                    : tree->grouping == GROUP_PROCESS ? tree->catalog->threads.items[thread].pid
                                                      : 0;
     if (!map_get(&tree->roots, key)) {
         uint32_t root = add_node(tree, NO_NODE, 0);
-        vector_push(&tree->groups, (struct tree_group){root, thread});
+        vector_push(&tree->groups, (struct tree_group){root, track, thread});
         map_put(&tree->roots, key, 1 + (uint64_t)root);
     }
     return (uint32_t)map_get(&tree->roots, key) - 1;
@@ -106,9 +108,10 @@ static void add_sample(struct tree *tree, struct tree_node *node, const struct d
     double mean = (double)weight / (double)count;
     double deviation = (double)detail_value(detail, SAMPLE_DEVIATION);
     node->samples += count;
-    node->weight += weight;
-    *vector_reach(&tree->squared_weights, (size_t)(node - tree->nodes.items)) +=
-        (double)count * (mean * mean + deviation * deviation);
+
+    struct tree_weights *weights = vector_reach(&tree->weights, (size_t)(node - tree->nodes.items));
+    weights->sum += weight;
+    weights->squares += (double)count * (mean * mean + deviation * deviation);
 }
 
 static void take_event(struct tree *tree, struct tree_cursor *cursor, const struct batch *batch,
@@ -117,7 +120,7 @@ static void take_event(struct tree *tree, struct tree_cursor *cursor, const stru
     struct open_frame *top = vector_last(&cursor->frames);
     struct tree_node *node = &tree->nodes.items[top->node];
 
-    if (event->kind != EVENT_SKIP && !(tree->catalog->capabilities & HAS_SAMPLES)) {
+    if (event->kind != EVENT_SKIP && !track_type_is_sampled(tree->type)) {
         uint64_t elapsed = event->time - cursor->time;
         uint64_t overhead = event_probes(event) * cost;
         node->self += elapsed;
@@ -126,18 +129,14 @@ static void take_event(struct tree *tree, struct tree_cursor *cursor, const stru
     }
     cursor->time = event->time;
 
-    if (event->kind == EVENT_ENTER && (tree->catalog->capabilities & HAS_INTERRUPTS)) {
-        /* A handler's run is for the timeline: its samples come on the core's thread. */
-        top[1] = (struct open_frame){top->node, .start = UNTIMED};
-        cursor->frames.count++;
-    } else if (event_pushes(event->kind)) {
+    if (event_pushes(event->kind)) {
         bool is_call = event->kind == EVENT_ENTER;
         uint32_t child = child_of(tree, top->node, event->id);
         tree->nodes.items[child].calls += is_call;
         top[1] = (struct open_frame){child, .start = is_call ? (int64_t)cursor->clock : UNTIMED};
         cursor->frames.count++;
     } else if (event_pops(event->kind)) {
-        if (event->kind != EVENT_POP && !(tree->catalog->capabilities & HAS_SAMPLES))
+        if (event->kind != EVENT_POP && !track_type_is_sampled(tree->type))
             end_call(node, top, cursor->clock);
         cursor->frames.count--;
     } else if (event->kind == EVENT_SUMMARY) {
@@ -200,40 +199,44 @@ static const struct event *take_calls(struct tree *tree, struct tree_cursor *cur
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct tree *tree = CONTAINER_OF(sink, struct tree, sink);
+    if (catalog_type_of(tree->catalog, batch->track) != tree->type)
+        return true;
     if (tree->nodes.count > MOST_CALL_PATHS) {
         error_set(error, "there are more than %s distinct call paths",
                   units_count(MOST_CALL_PATHS).text);
         return error_advise(error, "narrow it with --depth, --focus or --time");
     }
 
-    struct tree_cursor *cursor = vector_reach(&tree->cursors, batch->thread);
+    struct tree_cursor *cursor = vector_reach(&tree->cursors, batch->track);
     if (!cursor->frames.count && batch->count) {
         vector_push(&cursor->frames,
-                    (struct open_frame){root_of(tree, batch->thread), .start = UNTIMED});
+                    (struct open_frame){root_of(tree, batch->track), .start = UNTIMED});
         cursor->time = batch->events[0].time;
     }
     vector_reserve(&cursor->frames, batch->count);
 
-    uint64_t cost = tree->catalog->threads.items[batch->thread].probe_cost;
+    uint64_t cost = tree->catalog->tracks.items[batch->track].probe_cost;
     const struct event *end = batch->events + batch->count;
     for (const struct event *event = batch->events; event < end;) {
-        if (event->kind <= EVENT_ENTER && !(tree->catalog->capabilities & HAS_SAMPLES))
+        if (event->kind <= EVENT_ENTER && !track_type_is_sampled(tree->type))
             event = take_calls(tree, cursor, event, end, cost);
         else
             take_event(tree, cursor, batch, event++, cost);
     }
 
-    if (batch->ends_thread)
+    if (batch->ends_track)
         vector_free(&cursor->frames);
     return true;
 }
 
-struct tree *tree_create(const struct catalog *catalog, enum grouping grouping, bool is_raw)
+struct tree *tree_create(const struct catalog *catalog, const struct track_type *type,
+                         enum grouping grouping, bool is_raw)
 {
     struct tree *tree = memory_new(struct tree);
 
     tree->sink.take = take_batch;
     tree->catalog = catalog;
+    tree->type = type;
     tree->grouping = grouping;
     tree->is_raw = is_raw;
     return tree;
@@ -241,7 +244,7 @@ struct tree *tree_create(const struct catalog *catalog, enum grouping grouping, 
 
 struct tree *tree_merge_groups(const struct tree *tree, id_list *places)
 {
-    struct tree *merged = tree_create(tree->catalog, GROUP_NOTHING, tree->is_raw);
+    struct tree *merged = tree_create(tree->catalog, tree->type, GROUP_NOTHING, tree->is_raw);
 
     vector_each(node, &tree->nodes) {
         uint32_t place =
@@ -262,9 +265,9 @@ struct tree *tree_merge_groups(const struct tree *tree, id_list *places)
 
 double tree_squared_samples(const struct tree *tree, size_t node)
 {
-    if (tree->catalog->unit == UNIT_SAMPLES)
+    if (tree->type->unit == UNIT_SAMPLES)
         return (double)tree->nodes.items[node].samples;
-    return node < tree->squared_weights.count ? tree->squared_weights.items[node] : 0;
+    return tree_weights_of(tree, node).squares;
 }
 
 void tree_free(struct tree *tree)
@@ -277,7 +280,7 @@ void tree_free(struct tree *tree)
     vector_free(&tree->cursors);
     vector_free(&tree->nodes);
     vector_free(&tree->groups);
-    vector_free(&tree->squared_weights);
+    vector_free(&tree->weights);
     map_free(&tree->children);
     map_free(&tree->roots);
     free(tree);

@@ -13,47 +13,54 @@ enum grouping {
     GROUP_NOTHING,
     GROUP_THREAD,
     GROUP_PROCESS,
+    GROUP_TRACK,
 };
 
 /* As measured. One cache line, since folding visits nodes in no order. */
 struct tree_node {
     uint32_t function;
     uint32_t parent; /* always an earlier node; NO_NODE for a root, which stands for no function */
-    uint64_t self;   /* time; what samples stand for is in `samples` and `weight` */
+    uint64_t self;   /* time; samples are counted apart */
     uint64_t overhead; /* the probes' cost in `self`, times COST_SCALE */
     uint64_t calls;
     uint64_t timed; /* calls whose start and end were both seen */
     uint64_t min;   /* of those, less the probes' cost unless the tree is raw */
-    union {
-        uint64_t max;
-        uint64_t weight; /* of its samples, in the weight unit; a sampled stream times no calls */
-    };
+    uint64_t max;
     uint64_t samples;
 };
 
 struct tree_group {
     uint32_t root;
-    uint32_t thread; /* its first */
+    uint32_t track;  /* its first */
+    uint32_t thread; /* that one's */
+};
+
+/* Of a node's samples, in the weight unit. */
+struct tree_weights {
+    uint64_t sum;
+    double squares;
 };
 
 struct tree {
     struct sink sink;
     const struct catalog *catalog;
+    const struct track_type *type; /* it ignores tracks of any other */
     enum grouping grouping;
     bool is_raw;
 
     VECTOR(struct tree_node) nodes;
     VECTOR(struct tree_group) groups;
-    VECTOR(double) squared_weights; /* of samples, by node; it may end before the nodes do */
+    VECTOR(struct tree_weights) weights; /* by node; it may end before the nodes do */
 
     struct map children;                    /* from parent << 32 | function to a node */
     uint32_t guesses[1 << TREE_GUESS_BITS]; /* nodes, by a hash of their path */
     struct map roots;
-    VECTOR(struct tree_cursor) cursors; /* by thread */
+    VECTOR(struct tree_cursor) cursors; /* by track */
 };
 
 /* With `is_raw`, the probes' cost is left in. */
-struct tree *tree_create(const struct catalog *catalog, enum grouping grouping, bool is_raw);
+struct tree *tree_create(const struct catalog *catalog, const struct track_type *type,
+                         enum grouping grouping, bool is_raw);
 
 /*
  * For a tree without samples: one with a single root, in which the groups' paths are added up.
@@ -61,7 +68,12 @@ struct tree *tree_create(const struct catalog *catalog, enum grouping grouping, 
  */
 struct tree *tree_merge_groups(const struct tree *tree, id_list *places);
 
-/* The sum of the squares of what a node's samples count for, in the catalog's unit. */
+static inline struct tree_weights tree_weights_of(const struct tree *tree, size_t node)
+{
+    return node < tree->weights.count ? tree->weights.items[node] : (struct tree_weights){0};
+}
+
+/* The sum of the squares of what a node's samples count for, in the figures' unit. */
 double tree_squared_samples(const struct tree *tree, size_t node);
 
 void tree_free(struct tree *tree);

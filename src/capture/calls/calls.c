@@ -5,7 +5,6 @@
 #include "capture/calls/losses.h"
 #include "capture/calls/preload.h"
 #include "capture/calls/waiters.h"
-#include "capture/syscalls/syscalls.h"
 #include "os/time.h"
 
 #include <errno.h>
@@ -130,7 +129,7 @@ static void note_outcome(struct calls *calls)
         catalog_warn(catalog,
                      "some code was linked by an older `sonde cc`, so its probes are slower "
                      "and short calls read too long; link it again");
-    if ((calls->switches & 1) && !catalog->threads.count)
+    if ((calls->switches & 1) && catalog_find_track(catalog, context->processes.type) == NO_TRACK)
         catalog_warn(catalog, "the recording was paused from start to end");
     soft_clock_account(&calls->clocks.soft_clock, catalog);
 
@@ -205,7 +204,6 @@ static void close_calls(struct stream *stream)
     waiters_stop(&calls->waiters);
     region_free(&calls->region);
     text_list_free(&calls->capture.environment);
-    catalog_free(stream->catalog);
     free(calls);
 }
 
@@ -267,7 +265,8 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
                                   struct error *error)
 {
     const struct calls_settings *settings = untyped;
-    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, HAS_TRACE);
+    struct catalog *catalog = plan->catalog;
+    catalog_add_type(catalog, track_type_timed(TRACK_CALLS, "calls", UNIT_NANOSECONDS, HAS_TRACE));
     struct calls *calls = memory_new(struct calls);
     calls->settings = settings;
     calls->command = plan->command;
@@ -292,7 +291,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
     }
     start_draining(calls, plan);
     calls->capture.idle_time = drain_rest(&calls->drain);
-    return settings->with_syscalls ? syscalls_join(&calls->capture, plan, error) : &calls->capture;
+    return &calls->capture;
 }
 
 const struct source calls_source = {
@@ -305,6 +304,7 @@ const struct source calls_source = {
     .top_example = "sonde top calls -- ./app\n",
     .options = calls_options,
     .settings_size = sizeof(struct calls_settings),
+    .can_lead = true,
     .check = calls_check,
     .open = open_calls,
     .diagnose = calls_diagnose,

@@ -29,8 +29,6 @@ const struct option_spec calls_options[] = {
      "leave these out; their probes still run, unlike with `sonde cc`"},
     {"exclude-file", 0, OPTION_LIST, SETTING(exclusions.files), "GLOB",
      "likewise, the functions defined in these source files"},
-    {"syscalls", 0, OPTION_FLAG, SETTING(with_syscalls), NULL,
-     "show system calls too, under the functions that made them"},
     {"packers", 0, OPTION_COUNT, SETTING(packers), "N",
      "threads that pack events (default: half the processors)"},
     {"no-preload", 0, OPTION_FLAG, SETTING(no_preload), NULL,
@@ -52,9 +50,7 @@ bool calls_check(const void *untyped, const struct capture_plan *plan, struct er
         error_set(error, "which program is it that will write to %s?", place->shared);
         return error_advise(error, "name its image with --elf, or its symbols with --symbols");
     }
-    if (settings->with_syscalls && !plan->command)
-        return error_set(error, "--syscalls needs a command to follow");
-    if (settings->with_syscalls && settings->clock == CHOOSE_COUNTER)
+    if (plan->is_joined && settings->clock == CHOOSE_COUNTER)
         return error_set(error, "--clock counter is too coarse to place system calls");
     if ((place->offset || place->size) && !place->shared)
         return error_set(error, "--offset and --size go with --shared");

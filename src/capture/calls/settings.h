@@ -21,7 +21,6 @@ struct calls_settings {
     uint64_t buffer_size;
     uint64_t packers;
     bool no_preload;
-    bool with_syscalls;
     struct exclusions exclusions;
 };
 

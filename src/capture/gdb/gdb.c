@@ -51,6 +51,7 @@ struct sighting {
 
 struct gdb {
     struct capture capture;
+    struct track_type *type;
     struct gdb_settings settings;
     struct target target;
     struct stack_sampler sampler;
@@ -87,7 +88,9 @@ static size_t processor_of(struct gdb *gdb, const char *id)
         struct thread thread = {.tid = strtoull(dot ? dot + 1 : id, NULL, 16)};
         thread.name = gdb->target.is_qemu ? text_format("cpu%zu", gdb->processors.count) : NULL;
 
-        struct processor added = {catalog_add_thread(gdb->capture.stream.catalog, &thread)};
+        struct track track = {gdb->type, .is_of_processor = gdb->target.is_qemu,
+                              .processor = (uint32_t)gdb->processors.count};
+        struct processor added = {catalog_add_track(gdb->capture.stream.catalog, track, &thread)};
         map_put(&gdb->processor_indexes, key, 1 + vector_push(&gdb->processors, added));
         free(thread.name);
     }
@@ -321,7 +324,6 @@ static void close_gdb(struct stream *stream)
     vector_free(&gdb->sightings);
     vector_free(&gdb->addresses);
     map_free(&gdb->processor_indexes);
-    catalog_free(stream->catalog);
     free(gdb);
 }
 
@@ -346,10 +348,11 @@ static struct capture *open_gdb(const void *untyped, const struct capture_plan *
         return NULL;
 
     const struct gdb_settings *settings = untyped;
-    unsigned capabilities = HAS_SAMPLES | HAS_TIMELINE | (settings->stacks ? HAS_STACKS : 0);
-    struct catalog *catalog = catalog_create("gdb", UNIT_SAMPLES, capabilities);
+    unsigned capabilities = HAS_TIMELINE | (settings->stacks ? HAS_STACKS : 0);
+    struct catalog *catalog = plan->catalog;
     struct gdb *gdb = memory_new(struct gdb);
 
+    gdb->type = catalog_add_type(catalog, track_type_sampled("gdb", capabilities));
     gdb->settings = *settings;
     gdb->is_paused = plan->starts_paused;
     gdb->start = time_now();

@@ -451,7 +451,6 @@ static void close_session(struct stream *stream)
     vector_free(&session->records);
     vector_free(&session->target.cpus);
     free(session->filter);
-    catalog_free(stream->catalog);
     free(session);
 }
 
@@ -549,9 +548,10 @@ struct capture *pt_session_open(const struct pt_pmu *pmu, const struct pt_settin
     session->is_paused = plan->starts_paused;
     session->awaits_start = settings->start_at;
     vector_reach(&session->triggers, TRIGGER_ROLES - 1);
+    catalog_add_type(plan->catalog,
+                     track_type_timed(TRACK_INSTRUCTIONS, "pt", UNIT_NANOSECONDS, HAS_TRACE));
     session->capture = (struct capture){
-        .stream = {catalog_create("pt", UNIT_NANOSECONDS, HAS_TRACE), 0, step_session,
-                   close_session},
+        .stream = {plan->catalog, 0, step_session, close_session},
         .idle_time = IDLE_TIME,
         .follows_descendants = true,
         .begin = begin_session,

@@ -57,7 +57,7 @@ static void put_process(struct sideband *sideband, pid_t pid, byte_buffer *recor
 void pt_synthesize_processes(struct image_cache *images, pid_t pid, byte_buffer *records)
 {
     struct sideband sideband;
-    sideband_start(&sideband, catalog_create("pt", UNIT_TICKS, 0), images, NULL);
+    sideband_start(&sideband, catalog_create(), images, NULL);
 
     DIR *folder = pid == PERF_EVERY_PROCESS ? opendir("/proc") : NULL;
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
@@ -135,7 +135,7 @@ bool pt_synthesize_kernel(struct image_cache *images, byte_buffer *symbols, byte
         return error_set_system(error, "cannot open /proc/kcore");
 
     struct sideband sideband;
-    sideband_start(&sideband, catalog_create("pt", UNIT_TICKS, 0), images, NULL);
+    sideband_start(&sideband, catalog_create(), images, NULL);
     running_add_kernel(&sideband);
 
     elf_version(EV_CURRENT);

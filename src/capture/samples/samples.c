@@ -179,7 +179,6 @@ static void close_samples(struct stream *stream)
     perf_event_close(&samples->sideband);
     perf_order_free(&samples->order);
     translator_free(&samples->translator);
-    catalog_free(stream->catalog);
     free(samples);
 }
 
@@ -210,7 +209,8 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     if (!sampled_event_choose(settings, &attributes, error))
         return NULL;
 
-    struct catalog *catalog = translate_create_catalog(&attributes, NULL);
+    struct catalog *catalog = plan->catalog;
+    struct track_type *type = translate_add_type(catalog, &attributes, NULL);
     struct samples *samples = memory_new(struct samples);
     samples->settings = *settings;
     samples->is_attached = plan->pid;
@@ -229,7 +229,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
 
     /* The kernel keeps adjusting a counter's period, to hold the frequency. */
     if (attributes.type == PERF_TYPE_HARDWARE)
-        periods_note_unequal(catalog);
+        periods_note_unequal(type);
     sampled_event_describe(settings, &attributes, catalog);
     translator_start(&samples->translator, catalog, plan->images, NULL);
     samples->translator.loss_remedy = "lower -F, or raise --buffer";
@@ -252,6 +252,7 @@ const struct source samples_source = {
     .options = samples_options,
     .settings_size = sizeof(struct samples_settings),
     .takes_pid = true,
+    .can_lead = true,
     .check = check_samples,
     .open = open_samples,
     .diagnose = sampled_event_diagnose,

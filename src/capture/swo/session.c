@@ -236,11 +236,12 @@ struct capture *session_open(const struct swo_settings *settings, const struct c
     control->plan = plan;
     control->is_paused = plan->starts_paused;
     control->trace_unit = (struct trace_unit){.core = &control->core, .settings = settings};
-    trace_input_start(&control->input, settings->polls ? UNIT_SAMPLES : UNIT_CYCLES, plan->images);
+    trace_input_start(&control->input, settings->polls ? UNIT_SAMPLES : UNIT_CYCLES, plan);
     control->input.segment.flags =
         SEGMENT_BARE | (settings->traces_exceptions ? SEGMENT_STAMPED : 0);
     control->input.is_bounded = settings->phases.count;
-    control->input.catalog->capabilities |= settings->phases.count ? HAS_REPETITIONS : 0;
+    control->input.decoder->samples_type->capabilities |=
+        settings->phases.count ? HAS_REPETITIONS : 0;
     session->capture = (struct capture){
         .stream = {.catalog = control->input.catalog, .step = step_session, .close = close_session},
         .idle_time = IDLE_TIME,

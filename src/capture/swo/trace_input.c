@@ -5,11 +5,12 @@
 /* Bytes are taken to have been in the probe and the kernel for no longer than this. */
 #define LONGEST_DELAY (250 * MILLISECOND)
 
-void trace_input_start(struct trace_input *input, enum unit unit, struct image_cache *images)
+void trace_input_start(struct trace_input *input, enum unit unit, const struct capture_plan *plan)
 {
     *input = (struct trace_input){.origin = time_now()};
-    input->catalog = decoder_create_catalog(unit);
-    input->decoder = decoder_create(input->catalog, images, LIVE_CAPTURE_NAME);
+    input->catalog = plan->catalog;
+    decoder_add_types(input->catalog, unit);
+    input->decoder = decoder_create(input->catalog, plan->images, LIVE_CAPTURE_NAME);
     input->decoder->pc_cache.keeps_sites = true;
 }
 
@@ -90,7 +91,6 @@ bool trace_input_finish(struct trace_input *input, struct sink *sink, struct err
 void trace_input_free(struct trace_input *input)
 {
     decoder_free(input->decoder);
-    catalog_free(input->catalog);
     vector_free(&input->arrived);
     vector_free(&input->encoded);
 }

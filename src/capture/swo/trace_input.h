@@ -5,6 +5,7 @@
 #ifndef CAPTURE_SWO_TRACE_INPUT_H
 #define CAPTURE_SWO_TRACE_INPUT_H
 
+#include "capture/source.h"
 #include "decode/coresight/decoder.h"
 
 struct trace_input {
@@ -23,8 +24,7 @@ struct trace_input {
     byte_buffer encoded;
 };
 
-/* Makes the catalog, which the intake owns. */
-void trace_input_start(struct trace_input *input, enum unit unit, struct image_cache *images);
+void trace_input_start(struct trace_input *input, enum unit unit, const struct capture_plan *plan);
 
 /* The present moment on the events' clock. */
 uint64_t trace_input_now(const struct trace_input *input);

@@ -1,6 +1,5 @@
 capture_dependencies += dependency('libseccomp')
 capture_files += files(
-  'join.c',
   'names.c',
   'requirements.c',
   'syscall_catalog.c',

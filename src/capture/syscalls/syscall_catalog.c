@@ -10,17 +10,24 @@ bool syscall_catalog_start(struct syscall_catalog *names, struct catalog *catalo
                            const struct tracer_settings *settings, uint64_t ring_size,
                            struct error *error)
 {
+    unsigned capabilities = HAS_CALL_COUNTS | HAS_RESULTS |
+                            (settings->keeps_events ? HAS_TIMELINE : 0) |
+                            (catalog_find_type(catalog, TRACK_CALLS) ? HAS_HOST : 0);
+
     *names = (struct syscall_catalog){
         .tracer = bpf_tracer_open(settings, ring_size, error),
         .catalog = catalog,
+        .type = catalog_add_type(
+            catalog, track_type_timed(TRACK_SYSCALLS, "syscalls", UNIT_NANOSECONDS, capabilities)),
         .output = memory_new(struct batcher),
         .keeps_events = settings->keeps_events,
-        .module = catalog_add_module(catalog, &(struct module){.path = "[syscalls]"}),
+        .module = catalog_add_module(catalog, &(struct module){.path = SYSCALL_MODULE}),
     };
     if (!names->tracer)
         return false;
 
     struct bpf_tracer_cost cost = bpf_tracer_cost(names->tracer);
+    names->type->outer_cost = (uint32_t)(cost.outside * COST_SCALE);
     if (cost.inside > 0)
         catalog_set_fact(catalog, "tracer",
                          "adds %.1f ns to a system call's measured time, and %.1f ns around it",
@@ -35,7 +42,7 @@ void syscall_catalog_free(struct syscall_catalog *names)
 {
     bpf_tracer_close(names->tracer);
     map_free(&names->by_call);
-    map_free(&names->by_name);
+    string_map_free(&names->by_name);
     free(names->output);
 }
 
@@ -47,30 +54,26 @@ uint32_t syscall_catalog_function(struct syscall_catalog *names, uint32_t call)
 
     bool has_room = names->by_call.count < MOST_NAMED_CALLS;
     char *name = has_room ? syscall_name(call) : text_copy("[other system calls]");
-    uint64_t key = map_key_of_text(0, name);
-    known = map_get(&names->by_name, key);
-    if (!known) {
-        struct function function = {.name = name, .module = names->module};
-        known = 1 + catalog_add_function(names->catalog, &function);
-        map_put(&names->by_name, key, known);
-    }
+    uint64_t *named = string_map_at(&names->by_name, name);
+    if (!*named)
+        *named = 1 + catalog_add_function(
+                         names->catalog, &(struct function){.name = name, .module = names->module});
 
+    known = *named;
     if (has_room)
         map_put(&names->by_call, call, known);
     free(name);
     return (uint32_t)known - 1;
 }
 
-uint32_t syscall_catalog_add_thread(struct syscall_catalog *names, uint32_t pid, uint32_t tid,
-                                    const char *name)
+uint32_t syscall_catalog_add_track(struct syscall_catalog *names, uint32_t pid, uint32_t tid,
+                                   const char *name)
 {
-    struct thread thread = {
-        .pid = pid,
-        .tid = tid,
-        .name = *name ? (char *)name : NULL,
-        .probe_cost = (uint32_t)(bpf_tracer_cost(names->tracer).inside * COST_SCALE),
-    };
-    return catalog_add_thread(names->catalog, &thread);
+    struct track track = {
+        names->type, .probe_cost = (uint32_t)(bpf_tracer_cost(names->tracer).inside * COST_SCALE)};
+
+    return catalog_add_track(names->catalog, track,
+                             &(struct thread){pid, tid, *name ? (char *)name : NULL});
 }
 
 void syscall_catalog_note_losses(struct syscall_catalog *names)

@@ -14,10 +14,14 @@
 /* A thread that does nothing but call fills the default ring in about a tenth of a second. */
 #define EVENTS_IDLE_TIME (2 * MILLISECOND)
 #define TOTALS_IDLE_TIME (20 * MILLISECOND)
+#define EVENTS_RING_SIZE (16 * MEBIBYTE)
 #define TOTALS_RING_SIZE MEBIBYTE /* for the tasks' names and ends */
 #define SMALLEST_RING (64 * KIBIBYTE)
 #define LARGEST_RING GIBIBYTE
 #define SEARCH_INTERVAL (200 * MILLISECOND)
+
+/* The largest ring is empty after this many. */
+#define MOST_STEPS 4096
 
 struct syscalls_settings {
     text_list calls;
@@ -69,21 +73,22 @@ static bool everyone_has_ended(struct syscalls *syscalls)
 static enum step step_syscalls(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct syscalls *syscalls = CONTAINER_OF(stream, struct syscalls, capture.stream);
-    bool has_more;
-    bool ok;
+    enum step step;
 
     if (syscalls->names.keeps_events) {
-        has_more = syscall_events_listen(&syscalls->events);
-        ok = syscall_events_release(&syscalls->events, UINT64_MAX, sink, error);
+        step = syscall_events_step(&syscalls->events, sink, error);
     } else {
-        has_more = totals_listen(&syscalls->totals);
-        ok = !bpf_tracer_is_filling(syscalls->names.tracer) ||
-             totals_deliver(&syscalls->totals, false, sink, error);
+        step = totals_listen(&syscalls->totals) ? STEP_BUSY : STEP_IDLE;
+        if (bpf_tracer_is_filling(syscalls->names.tracer) &&
+            !totals_deliver(&syscalls->totals, false, sink, error))
+            step = STEP_FAILED;
     }
+    return step == STEP_IDLE && everyone_has_ended(syscalls) ? STEP_END : step;
+}
 
-    if (!ok)
-        return STEP_FAILED;
-    return has_more ? STEP_BUSY : everyone_has_ended(syscalls) ? STEP_END : STEP_IDLE;
+static uint64_t now_of_syscalls(struct capture *capture)
+{
+    return bpf_tracer_now(syscalls_of(capture)->names.tracer) - syscalls_of(capture)->events.origin;
 }
 
 static bool attach_syscalls(struct capture *capture, pid_t pid, struct error *error)
@@ -103,8 +108,10 @@ static bool deliver(struct syscalls *syscalls, bool is_last, struct sink *sink, 
     if (!syscalls->names.keeps_events)
         return totals_deliver(&syscalls->totals, is_last, sink, error);
 
-    syscall_events_catch_up(&syscalls->events);
-    return syscall_events_release(&syscalls->events, UINT64_MAX, sink, error);
+    enum step step = STEP_BUSY;
+    for (int i = 0; i < MOST_STEPS && step == STEP_BUSY; i++)
+        step = syscall_events_step(&syscalls->events, sink, error);
+    return step != STEP_FAILED;
 }
 
 /* Totals take in a call only when it ends. */
@@ -124,7 +131,7 @@ static bool stop_syscalls(struct capture *capture, struct sink *sink, struct err
     if (sink && !deliver(syscalls_of(capture), true, sink, error))
         return false;
 
-    if (!capture->stream.catalog->threads.count)
+    if (catalog_find_track(capture->stream.catalog, syscalls_of(capture)->names.type) == NO_TRACK)
         catalog_warn(capture->stream.catalog,
                      "none of the chosen calls began during the recording");
     return true;
@@ -139,7 +146,6 @@ static void close_syscalls(struct stream *stream)
     totals_free(&syscalls->totals);
     syscall_events_free(&syscalls->events);
     syscall_catalog_free(&syscalls->names);
-    catalog_free(stream->catalog);
     free(syscalls);
 }
 
@@ -178,7 +184,7 @@ static uint64_t choose_ring_size(const struct syscalls_settings *settings)
     uint64_t size = SMALLEST_RING;
 
     if (!settings->buffer_size)
-        return settings->keeps_events ? SYSCALL_EVENTS_RING_SIZE : TOTALS_RING_SIZE;
+        return settings->keeps_events ? EVENTS_RING_SIZE : TOTALS_RING_SIZE;
     while (size < settings->buffer_size)
         size *= 2;
     return size;
@@ -211,7 +217,7 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
 
     uint64_t origin = bpf_tracer_now(names->tracer);
     syscalls->totals = (struct totals){names, settings->is_per_thread, origin};
-    syscalls->events = (struct syscall_events){names, false, origin};
+    syscalls->events = (struct syscall_events){names, origin};
     bpf_tracer_pause(names->tracer, plan->starts_paused);
     return !pid || bpf_tracer_follow_process(names->tracer, pid, error);
 }
@@ -220,17 +226,15 @@ static struct capture *open_syscalls(const void *untyped, const struct capture_p
                                      struct error *error)
 {
     const struct syscalls_settings *settings = untyped;
-    unsigned capabilities =
-        HAS_CALL_COUNTS | HAS_RESULTS | (settings->keeps_events ? HAS_TIMELINE : 0);
-    struct catalog *catalog = catalog_create("syscalls", UNIT_NANOSECONDS, capabilities);
     struct syscalls *syscalls = memory_new(struct syscalls);
 
     syscalls->process = -1;
     syscalls->capture = (struct capture){
-        .stream = {.catalog = catalog, .step = step_syscalls, .close = close_syscalls},
+        .stream = {.catalog = plan->catalog, .step = step_syscalls, .close = close_syscalls},
         .idle_time = settings->keeps_events ? EVENTS_IDLE_TIME : TOTALS_IDLE_TIME,
         .follows_descendants = true,
         .attach = attach_syscalls,
+        .now = now_of_syscalls,
         .pause = pause_syscalls,
         .flush = flush_syscalls,
         .stop = stop_syscalls,
@@ -252,6 +256,7 @@ const struct source syscalls_source = {
     .options = syscalls_options,
     .settings_size = sizeof(struct syscalls_settings),
     .takes_pid = true,
+    .follower_settings = &(const struct syscalls_settings){.keeps_events = true},
     .check = check_syscalls,
     .open = open_syscalls,
     .diagnose = requirements_diagnose,

@@ -6,11 +6,4 @@
 
 extern const struct source syscalls_source;
 
-/*
- * A capture that gives the events of `inner`, which must have a clock, with system calls as leaves
- * among them. It takes `inner` over, also on failure.
- */
-struct capture *syscalls_join(struct capture *inner, const struct capture_plan *plan,
-                              struct error *error);
-
 #endif

@@ -1,13 +1,11 @@
 #include "capture/syscalls/totals.h"
 
-#include "model/results.h"
-
-#define NO_THREAD UINT32_MAX
+#include "model/event.h"
 
 /* A process or a thread. It enters the catalog with its first call. */
 struct cell_owner {
     uint32_t pid;
-    uint32_t thread;
+    uint32_t track;
     bool has_ended;
     char name[TASK_NAME_SIZE];
 };
@@ -18,7 +16,7 @@ static struct cell_owner *owner_of(struct totals *totals, uint32_t id)
 
     if (!owner) {
         owner = memory_new(struct cell_owner);
-        *owner = (struct cell_owner){.pid = id, .thread = NO_THREAD};
+        *owner = (struct cell_owner){.pid = id, .track = NO_TRACK};
         map_put(&totals->owners, id, (uintptr_t)owner);
     }
     return owner;
@@ -34,8 +32,8 @@ static void take_record(void *context, const struct record *record)
         owner->pid = record->ids.pid;
         owner->has_ended = false;
         memcpy(owner->name, record->name, sizeof(owner->name));
-        if (owner->thread != NO_THREAD)
-            catalog_name_thread(totals->names->catalog, owner->thread, owner->name);
+        if (owner->track != NO_TRACK)
+            catalog_name_thread(totals->names->catalog, owner->track, owner->name);
     } else if (record->type == RECORD_PROCESS_END ||
                (record->type == RECORD_THREAD_END && totals->is_per_thread)) {
         owner_of(totals, id)->has_ended = true;
@@ -49,19 +47,19 @@ bool totals_listen(struct totals *totals)
 }
 
 /* A process's totals are of no one thread, which a tid of 0 says. */
-static uint32_t thread_of(struct totals *totals, uint32_t id)
+static uint32_t track_of(struct totals *totals, uint32_t id)
 {
     struct cell_owner *owner = owner_of(totals, id);
-    if (owner->thread != NO_THREAD)
-        return owner->thread;
+    if (owner->track != NO_TRACK)
+        return owner->track;
 
     if (id == OWNER_OTHERS)
         catalog_warn(totals->names->catalog,
                      "there were too many tasks to keep apart: some calls are under [others]");
-    owner->thread =
-        syscall_catalog_add_thread(totals->names, owner->pid, totals->is_per_thread ? id : 0,
-                                   id == OWNER_OTHERS ? "[others]" : owner->name);
-    return owner->thread;
+    owner->track =
+        syscall_catalog_add_track(totals->names, owner->pid, totals->is_per_thread ? id : 0,
+                                  id == OWNER_OTHERS ? "[others]" : owner->name);
+    return owner->track;
 }
 
 /* Owners stay together, and cells that differ only in their CPU are equal. */
@@ -124,7 +122,7 @@ static void put_cell(struct syscall_catalog *names, const struct cell *cell, uin
     memcpy(&values[LATENCY_COUNTS], &cell->counts[first % CELL_BUCKETS], width * sizeof(*values));
     batcher_add(names->output, EVENT_PUSH, syscall_catalog_function(names, cell->key.call), time);
     batcher_add_detailed(names->output, EVENT_SUMMARY, 0, time,
-                         &(struct detail){.values = values, .value_count = LATENCY_COUNTS + width});
+                         &(struct detail){DETAIL_LATENCIES, values, LATENCY_COUNTS + width});
     batcher_add(names->output, EVENT_POP, 0, time);
 }
 
@@ -136,7 +134,7 @@ static bool put_cells(struct totals *totals, struct sink *sink, struct error *er
 
     for (size_t i = 0; i < cells->count;) {
         uint32_t owner = cells->items[i].key.owner;
-        batcher_begin(names->output, sink, thread_of(totals, owner), 0);
+        batcher_begin(names->output, sink, track_of(totals, owner), 0);
         for (; i < cells->count && cells->items[i].key.owner == owner; i++)
             put_cell(names, &cells->items[i], time);
         if (!batcher_finish(names->output, false, error))
@@ -152,10 +150,10 @@ static bool retire(struct totals *totals, uint32_t id, struct sink *sink, struct
     if (!owner || !owner->has_ended)
         return true;
 
-    struct batch last = {.thread = owner->thread, .ends_thread = true};
+    struct batch last = {.track = owner->track, .ends_track = true};
     map_remove(&totals->owners, id);
     free(owner);
-    return last.thread == NO_THREAD || sink->take(sink, &last, error);
+    return last.track == NO_TRACK || sink->take(sink, &last, error);
 }
 
 bool totals_deliver(struct totals *totals, bool is_last, struct sink *sink, struct error *error)

@@ -178,7 +178,7 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
     struct batcher *output = memory_new(struct batcher);
     uint64_t unnamed = 0;
 
-    batcher_begin(output, sink, catalog_add_thread(catalog, &(struct thread){0}), 0);
+    batcher_begin(output, sink, 0, 0);
     vector_each(tally, &addresses->list.tallies) {
         /* Mach gives 0 for a tick that interrupted another interrupt. */
         uint32_t offset = NO_OFFSET;
@@ -193,7 +193,7 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
         unnamed += function->name ? 0 : tally->count;
         batcher_add(output, EVENT_PUSH, id, 0);
         batcher_add_detailed(output, EVENT_SAMPLE, offset, 0,
-                             &(struct detail){.values = values, .value_count = COUNT_OF(values)});
+                             &(struct detail){DETAIL_SAMPLE, values, COUNT_OF(values)});
         batcher_add(output, EVENT_POP, 0, 0);
     }
     if (unnamed && !addresses->images->given.count)
@@ -231,10 +231,13 @@ static void close_addresses(struct stream *stream)
 
 static struct catalog *describe(const struct address_list *list)
 {
-    struct catalog *catalog = catalog_create("addresses", UNIT_SAMPLES, HAS_SAMPLES | HAS_MASKABLE);
+    struct catalog *catalog = catalog_create();
+    struct track_type *type =
+        catalog_add_type(catalog, track_type_sampled("addresses", HAS_MASKABLE));
+    catalog_add_track(catalog, (struct track){type}, &(struct thread){0});
 
     if (list->tick)
-        catalog->weight_unit = UNIT_NANOSECONDS;
+        type->weight_unit = UNIT_NANOSECONDS;
     if (list->overruns)
         catalog_add_gaps(catalog, "the kernel's ring of samples overran",
                          "call sonde_mach_poll() at least as often as sonde_mach_period() says",

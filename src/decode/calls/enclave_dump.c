@@ -238,7 +238,8 @@ static void close_copied(struct stream *stream)
 
 static struct stream *open_copied(const struct format_input *input, struct error *error)
 {
-    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, HAS_TRACE);
+    struct catalog *catalog = catalog_create();
+    catalog_add_type(catalog, track_type_timed(TRACK_CALLS, "calls", UNIT_NANOSECONDS, HAS_TRACE));
     struct enclave_dump *dump = memory_new(struct enclave_dump);
 
     dump->stream = (struct stream){.catalog = catalog, .step = step_copied, .close = close_copied};

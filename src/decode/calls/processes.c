@@ -17,6 +17,7 @@ void processes_start(struct processes *processes, const struct processes_setting
 {
     *processes = (struct processes){
         .catalog = setting->catalog,
+        .type = catalog_find_type(setting->catalog, TRACK_CALLS),
         .images = setting->images,
         .symbolizer = setting->symbolizer,
         .exclusions = setting->exclusions,
@@ -71,7 +72,7 @@ static void adopt_foreign_clock(struct processes *processes, struct process *pro
         catalog_set_fact(catalog, "clock", "the target's own, at %.3f MHz",
                          (double)notice->clock_hz / 1e6);
     } else if (!processes->ever_announced) {
-        catalog->unit = UNIT_TICKS;
+        track_type_set_clock(processes->type, UNIT_TICKS);
         catalog_set_fact(catalog, "clock", "the target's own, at an unknown rate");
     }
 }
@@ -92,7 +93,7 @@ static void choose_timebase(struct processes *processes, struct process *process
 
     bool is_in_ticks =
         !process->shares_clock && !notice->clock_hz && notice->clock != SONDE_CLOCK_COUNTER;
-    if (is_in_ticks != (processes->catalog->unit == UNIT_TICKS))
+    if (is_in_ticks != (processes->type->clock == UNIT_TICKS))
         catalog_warn(processes->catalog, "one clock's rate is unknown, so its ticks are mixed with "
                                          "nanoseconds; set clock_hz in the enclave's port");
 }

@@ -86,6 +86,7 @@ struct processes_setting {
 
 struct processes {
     struct catalog *catalog;
+    struct track_type *type;
     struct image_cache *images;
     struct symbolizer *symbolizer;
     const struct exclusions *exclusions;

@@ -129,7 +129,7 @@ static void pass_stall(struct unpacker *unpacker, uint64_t time, struct batcher 
 
     char *text = text_format("the clock stalled for %s, and the calls before this are not timed",
                              units_time((double)length).text);
-    batcher_add_detailed(output, EVENT_MARK, 0, start, &(struct detail){.text = text});
+    batcher_add_detailed(output, EVENT_MARK, 0, start, &(struct detail){DETAIL_TEXT, .text = text});
     free(text);
     if (length >= LONGEST_CHARGED_STALL) {
         unpack_note_stall(context->processes.catalog);
@@ -191,8 +191,9 @@ static void start_thread(struct unpacker *unpacker, const struct probe_record *r
     unpacker->has_started = true;
     unpacker->tid = thread.tid;
     unpacker->time = record->time;
-    unpacker->id = catalog_add_thread(catalog_of(unpacker), &thread);
-    output->thread = unpacker->id;
+    unpacker->id = catalog_add_track(catalog_of(unpacker),
+                                     (struct track){unpacker->context->processes.type}, &thread);
+    output->track = unpacker->id;
     set_name(unpacker, &record->fields[START_NAME]);
     frames_start(&unpacker->frames, record->fields[START_STACK_TOP]);
 
@@ -353,7 +354,8 @@ static void take_record(struct unpacker *unpacker, const struct probe_record *re
         break;
     case SONDE_RECORD_MARK:
         unpacker->time = time;
-        batcher_add_detailed(output, EVENT_MARK, 0, time, &(struct detail){.text = text});
+        batcher_add_detailed(output, EVENT_MARK, 0, time,
+                             &(struct detail){DETAIL_TEXT, .text = text});
         break;
     case SONDE_RECORD_PHASE_BEGIN:
         if (unpacker->open_phases.count < MOST_OPEN_PHASES)
@@ -498,7 +500,7 @@ size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t cou
 {
     size_t done = 0;
 
-    output->thread = unpacker->id;
+    output->track = unpacker->id;
     while (done < count && !unpacker->has_ended) {
         yield_hook_run(unpacker->context->yield_hook);
         if (unpacker->has_cost && !unpacker->excluded && !unpacker->frames.interrupted)

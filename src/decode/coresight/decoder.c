@@ -14,11 +14,6 @@
 
 #define LARGEST_TALLY (1U << 22)
 
-enum {
-    CORE_THREAD,
-    HANDLER_THREAD
-};
-
 static uint64_t now(const struct swo_decoder *decoder)
 {
     return (uint64_t)decoder->time;
@@ -41,7 +36,7 @@ static void pass_ticks(struct swo_decoder *decoder, uint64_t ticks)
 /* Without timestamps, samples are the clock. */
 static void advance_by_samples(struct swo_decoder *decoder, size_t count)
 {
-    if (decoder->catalog->sample_time_unit == UNIT_SAMPLES)
+    if (decoder->samples_type->clock == UNIT_SAMPLES)
         advance(decoder, (double)count);
     else if (!decoder->is_stamped)
         advance(decoder, (double)(count * decoder->segment.period) * decoder->tick);
@@ -53,7 +48,7 @@ static void send_samples(struct swo_decoder *decoder, struct pc_entry *place, ui
     uint64_t time = now(decoder);
     uint64_t period = MAX(decoder->segment.period, 1);
     uint64_t values[SAMPLE_VALUES] = {[SAMPLE_COUNT] = count, [SAMPLE_WEIGHT] = count * period};
-    struct detail detail = {.values = values, .value_count = SAMPLE_VALUES};
+    struct detail detail = {DETAIL_SAMPLE, values, SAMPLE_VALUES};
 
     place->samples += count;
     for (size_t i = 0; i < place->depth; i++)
@@ -204,9 +199,18 @@ static void take_stamped(struct packet_sink *sink, const struct stamped_sample *
         take_stamped_sample(decoder, samples[next]);
 }
 
-struct catalog *decoder_create_catalog(enum unit unit)
+void decoder_add_types(struct catalog *catalog, enum unit unit)
 {
-    return catalog_create("swo", unit, HAS_SAMPLES | HAS_TIMELINE | HAS_INTERRUPTS);
+    struct track_type *samples = catalog_add_type(catalog, track_type_sampled("swo", HAS_TIMELINE));
+
+    samples->unit = samples->weight_unit = unit;
+    catalog_add_type(catalog, track_type_timed(TRACK_INTERRUPTS, "swo", samples->clock, HAS_TRACE));
+}
+
+void decoder_set_clock(struct swo_decoder *decoder, enum unit clock)
+{
+    track_type_set_clock(decoder->samples_type, clock);
+    track_type_set_clock(decoder->interrupts_type, clock);
 }
 
 struct swo_decoder *decoder_create(struct catalog *catalog, struct image_cache *images,
@@ -215,6 +219,8 @@ struct swo_decoder *decoder_create(struct catalog *catalog, struct image_cache *
     struct swo_decoder *decoder = memory_new(struct swo_decoder);
 
     decoder->catalog = catalog;
+    decoder->samples_type = catalog_find_type(catalog, TRACK_SAMPLES);
+    decoder->interrupts_type = catalog_find_type(catalog, TRACK_INTERRUPTS);
     decoder->name = name;
     decoder->sink = (struct packet_sink){take_packet, take_samples, take_stamped};
     decoder->demux.scanner.sink = &decoder->sink;
@@ -226,24 +232,32 @@ struct swo_decoder *decoder_create(struct catalog *catalog, struct image_cache *
     vector_each(image, &images->given) {
         struct bytes debug_information = image_section(*image, ".debug_info");
         if (bytes_left(&debug_information) || (*image)->debug_elf)
-            catalog->capabilities |= HAS_STACKS;
+            decoder->samples_type->capabilities |= HAS_STACKS;
     }
-    if (catalog->capabilities & HAS_STACKS)
-        catalog->capabilities |= HAS_INLINING;
+    if (decoder->samples_type->capabilities & HAS_STACKS)
+        decoder->samples_type->capabilities |= HAS_INLINING;
     return decoder;
+}
+
+/* A recording has it already. */
+static uint32_t reach_track(struct catalog *catalog, struct track_type *type, struct thread thread)
+{
+    uint32_t known = catalog_find_track(catalog, type);
+    return known != NO_TRACK
+               ? known
+               : catalog_add_track(catalog, (struct track){type, .is_of_processor = true}, &thread);
 }
 
 static void begin_batches(struct swo_decoder *decoder, struct sink *sink)
 {
     uint64_t watermark = MAX(now(decoder), 1);
+    uint32_t core = reach_track(decoder->catalog, decoder->samples_type,
+                                (struct thread){.tid = 1, .name = "core"});
+    uint32_t handlers = reach_track(decoder->catalog, decoder->interrupts_type,
+                                    (struct thread){.tid = 2, .name = "exceptions"});
 
-    if (decoder->catalog->threads.count <= CORE_THREAD)
-        catalog_add_thread(decoder->catalog, &(struct thread){.tid = 1, .name = "core"});
-    if (decoder->catalog->threads.count <= HANDLER_THREAD)
-        catalog_add_thread(decoder->catalog, &(struct thread){.tid = 2, .name = "exceptions"});
-    batcher_begin(&decoder->core_events, sink ? sink : &discarding_sink, CORE_THREAD, watermark);
-    batcher_begin(&decoder->handler_events, sink ? sink : &discarding_sink, HANDLER_THREAD,
-                  watermark);
+    batcher_begin(&decoder->core_events, sink ? sink : &discarding_sink, core, watermark);
+    batcher_begin(&decoder->handler_events, sink ? sink : &discarding_sink, handlers, watermark);
 }
 
 static void tell_of_gaps(struct swo_decoder *decoder)
@@ -277,7 +291,7 @@ static bool finish_batches(struct swo_decoder *decoder, bool is_end, struct erro
 
 static void adopt_stretch(struct swo_decoder *decoder, const struct segment *segment)
 {
-    bool is_timed = decoder->catalog->sample_time_unit == UNIT_NANOSECONDS;
+    bool is_timed = decoder->samples_type->clock == UNIT_NANOSECONDS;
     struct demux *demux = &decoder->demux;
 
     /* Noise is how a change of clock gets noticed, and says nothing of the baud that follows it. */

@@ -16,6 +16,8 @@
 
 struct swo_decoder {
     struct catalog *catalog;
+    struct track_type *samples_type;
+    struct track_type *interrupts_type;
     const char *name; /* the capture's, for messages */
     struct demux demux;
     struct pc_cache pc_cache;
@@ -49,12 +51,14 @@ struct swo_decoder {
     struct batcher handler_events;
 };
 
-/* For a capture that has no catalog yet. Samples are weighed in the unit. */
-struct catalog *decoder_create_catalog(enum unit unit);
+/* Those of samples and of interrupts, which a decoder needs. Samples are weighed in the unit. */
+void decoder_add_types(struct catalog *catalog, enum unit unit);
 
 /* The catalog stays the caller's. */
 struct swo_decoder *decoder_create(struct catalog *catalog, struct image_cache *images,
                                    const char *name);
+
+void decoder_set_clock(struct swo_decoder *decoder, enum unit clock);
 
 /* With a null sink, it only fills in the catalog. */
 bool decoder_feed(struct swo_decoder *decoder, const struct segment *segment, struct sink *sink,

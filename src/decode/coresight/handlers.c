@@ -1,7 +1,5 @@
 #include "decode/coresight/handlers.h"
 
-#include "model/interrupt.h"
-
 /* How deep the stack is with this exception on top; 0 if it is not active. */
 static size_t depth_of(const struct handlers *handlers, uint64_t number)
 {
@@ -29,6 +27,7 @@ void handlers_take(struct handlers *handlers, const struct itm_packet *packet,
         [INTERRUPT_STAMP_UNIT] = moment->stamp_unit,
     };
     struct detail detail = {
+        .type = DETAIL_INTERRUPT,
         .values = values,
         .value_count = moment->stamp_unit == UNITS ? INTERRUPT_STAMP : INTERRUPT_VALUES,
     };

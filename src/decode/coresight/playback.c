@@ -152,9 +152,9 @@ static bool look_ahead(struct playback *playback, struct error *error)
 
     demux_settle(&decoder->demux, contents_of(playback));
     if (!decoder->demux.has_timestamps)
-        catalog->sample_time_unit = UNIT_SAMPLES;
+        decoder_set_clock(decoder, UNIT_SAMPLES);
     else if (!playback->hertz)
-        catalog->sample_time_unit = UNIT_TICKS;
+        decoder_set_clock(decoder, UNIT_TICKS);
     decoder->tallies = playback->file.size > LARGEST_UNTALLIED &&
                        (!decoder->demux.has_timestamps || playback->file.ignores_times);
 
@@ -168,7 +168,8 @@ static struct stream *open_capture(const struct format_input *input, struct erro
     if (!pc_cache_choose_images(NULL, input->images, error))
         return NULL;
 
-    struct catalog *catalog = decoder_create_catalog(UNIT_SAMPLES);
+    struct catalog *catalog = catalog_create();
+    decoder_add_types(catalog, UNIT_SAMPLES);
     struct playback *playback = create_playback(catalog, input->images, input->path);
 
     playback->file = *input;
@@ -183,9 +184,13 @@ struct stream *playback_decode(const struct raw_recording *recording, struct err
     if (!pc_cache_choose_images(recording->catalog, recording->images, error))
         return NULL;
 
+    if (!catalog_find_type(recording->catalog, TRACK_SAMPLES) ||
+        !catalog_find_type(recording->catalog, TRACK_INTERRUPTS))
+        decoder_add_types(recording->catalog, UNIT_SAMPLES);
+
     /* Earlier recordings do not say so themselves. */
     if (recording->catalog->phases.count)
-        recording->catalog->capabilities |= HAS_REPETITIONS;
+        recording->type->capabilities |= HAS_REPETITIONS;
 
     /* By the name that it had when recording, a warning that was given then is not repeated. */
     struct playback *playback =

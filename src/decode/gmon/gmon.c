@@ -46,21 +46,22 @@ static void close_gmon(struct stream *stream)
 
 static struct catalog *describe(const struct gmon_file *file, const struct format_input *input)
 {
-    struct catalog *catalog = catalog_create("gmon", UNIT_SAMPLES, HAS_SAMPLES | HAS_MASKABLE);
+    struct catalog *catalog = catalog_create();
+    struct track_type *type = catalog_add_type(catalog, track_type_sampled("gmon", HAS_MASKABLE));
     bool has_rates = file->histograms.count;
 
     if (file->arcs.count)
-        catalog->capabilities |= HAS_CALL_COUNTS | HAS_STACKS | HAS_ESTIMATES;
+        type->capabilities |= HAS_CALL_COUNTS | HAS_STACKS | HAS_ESTIMATES;
     vector_each(histogram, &file->histograms)
         has_rates = has_rates && histogram->rate;
     if (has_rates) {
-        catalog->weight_unit = UNIT_NANOSECONDS;
+        type->weight_unit = UNIT_NANOSECONDS;
         catalog_set_fact(catalog, "rate", "%s Hz",
                          units_count(file->histograms.items[0].rate).text);
     }
     catalog_set_fact(catalog, "layout", "%s, %zu-bit, %s-endian", gmon_layout_name(file->layout),
                      8 * file->word_size, file->is_big_endian ? "big" : "little");
-    catalog_add_thread(catalog, &(struct thread){0});
+    catalog_add_track(catalog, (struct track){type}, &(struct thread){0});
 
     catalog->is_cut = file->sound_size < input->size;
     if (catalog->is_cut)

@@ -260,9 +260,8 @@ static void put_figures(const struct forest *forest, const struct node *node, st
 {
     batcher_add(output, EVENT_PUSH, node->function, 0);
     if (node->calls)
-        batcher_add_detailed(
-            output, EVENT_SUMMARY, 0, 0,
-            &(struct detail){.values = &node->calls, .value_count = SUMMARY_CALLS + 1});
+        batcher_add_detailed(output, EVENT_SUMMARY, 0, 0,
+                             &(struct detail){DETAIL_SUMMARY, &node->calls, SUMMARY_CALLS + 1});
 
     for (uint64_t left = node->self; left;) {
         const struct credit *credit = &forest->credits->samples.items[cursor->index];
@@ -274,7 +273,7 @@ static void put_figures(const struct forest *forest, const struct node *node, st
             [SAMPLE_SHARED] = credit->is_shared,
         };
         batcher_add_detailed(output, EVENT_SAMPLE, credit->offset, 0,
-                             &(struct detail){.values = values, .value_count = SAMPLE_VALUES});
+                             &(struct detail){DETAIL_SAMPLE, values, SAMPLE_VALUES});
 
         left -= count;
         cursor->used += count;

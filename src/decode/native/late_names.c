@@ -240,7 +240,7 @@ struct renamer {
 static void rename_events(struct stage *stage, const struct batch *batch)
 {
     struct renamer *renamer = CONTAINER_OF(stage, struct renamer, stage);
-    id_list *offsets = vector_reach(&renamer->offsets, batch->thread);
+    id_list *offsets = vector_reach(&renamer->offsets, batch->track);
 
     for (size_t i = 0; i < batch->count; i++) {
         struct event event = batch->events[i];
@@ -259,7 +259,7 @@ static void rename_events(struct stage *stage, const struct batch *batch)
         }
         batcher_forward(&stage->batcher, batch, &event);
     }
-    if (batch->ends_thread)
+    if (batch->ends_track)
         vector_free(offsets);
 }
 

@@ -39,7 +39,10 @@ static void warn_of_unused_binaries(struct catalog *catalog, const struct image_
 
 /* A recording of raw bytes, as its source's decoder needs it. */
 struct decoding {
-    struct stream *reader; /* owns the catalog */
+    struct stream stream;
+    struct stream *reader;  /* owns the catalog, and gives any tracks that were stored as events */
+    struct stream *decoded; /* null before it is opened */
+    bool has_decoded_all;
     struct raw_recording recording;
     const struct raw_decoder *decoder;
 };
@@ -53,10 +56,34 @@ static bool holds_raw_bytes(const struct stream *reader)
     return false;
 }
 
-static void free_decoding(void *context)
+/* The first whose source has a decoder, or else the first. */
+static struct track_type *find_raw_type(const struct catalog *catalog)
 {
-    struct decoding *decoding = context;
+    vector_each(type, &catalog->types) {
+        if (raw_decoder_find((*type)->source))
+            return *type;
+    }
+    return catalog->types.items[0];
+}
 
+static enum step step_decoding(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct decoding *decoding = CONTAINER_OF(stream, struct decoding, stream);
+    if (decoding->has_decoded_all)
+        return decoding->reader->step(decoding->reader, sink, error);
+
+    enum step step = decoding->decoded->step(decoding->decoded, sink, error);
+    stream->progress = decoding->decoded->progress;
+    decoding->has_decoded_all = step == STEP_END;
+    return step == STEP_END ? STEP_BUSY : step;
+}
+
+static void close_decoding(struct stream *stream)
+{
+    struct decoding *decoding = CONTAINER_OF(stream, struct decoding, stream);
+
+    if (decoding->decoded)
+        decoding->decoded->close(decoding->decoded);
     decoding->reader->close(decoding->reader);
     vector_free(&decoding->recording.chunks);
     free(decoding);
@@ -66,7 +93,8 @@ static void free_decoding(void *context)
 static struct decoding *prepare_decoding(const struct format_input *input, struct stream *reader,
                                          struct error *error)
 {
-    const char *name = reader->catalog->source;
+    struct track_type *type = find_raw_type(reader->catalog);
+    const char *name = type->source;
     const struct raw_decoder *decoder = raw_decoder_find(name);
     if (!decoder) {
         error_set(error, "%s holds raw %s data, which this sonde cannot decode", input->path, name);
@@ -78,10 +106,13 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
     struct error unused;
     int format = format_table_find(name, &unused);
     struct decoding *decoding = memory_new(struct decoding);
+    decoding->stream =
+        (struct stream){.catalog = reader->catalog, .step = step_decoding, .close = close_decoding};
     decoding->reader = reader;
     decoding->decoder = decoder;
     decoding->recording = (struct raw_recording){
         .catalog = reader->catalog,
+        .type = type,
         .descriptor = input->descriptor,
         .path = input->path,
         .images = input->images,
@@ -115,10 +146,10 @@ static struct stream *open_native(const struct format_input *input, struct error
     if (!decoding)
         return NULL;
 
-    struct stream *stream = decoding->decoder->decode(&decoding->recording, error);
-    if (stream)
-        return stream_with_release(stream, free_decoding, decoding);
-    free_decoding(decoding);
+    decoding->decoded = decoding->decoder->decode(&decoding->recording, error);
+    if (decoding->decoded)
+        return &decoding->stream;
+    close_decoding(&decoding->stream);
     return NULL;
 }
 
@@ -129,7 +160,8 @@ static bool has_packets(const struct format_input *input)
     if (!reader)
         return false;
 
-    bool can_list = raw_decoder_find(reader->catalog->source) && holds_raw_bytes(reader);
+    bool can_list =
+        raw_decoder_find(find_raw_type(reader->catalog)->source) && holds_raw_bytes(reader);
     reader->close(reader);
     return can_list;
 }
@@ -142,7 +174,7 @@ static bool dump_packets(const struct format_input *input, FILE *output, struct 
         return false;
 
     bool ok = decoding->decoder->dump(&decoding->recording, output, error);
-    free_decoding(decoding);
+    close_decoding(&decoding->stream);
     return ok;
 }
 

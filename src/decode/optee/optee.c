@@ -153,7 +153,9 @@ static struct stream *open_optee(const struct format_input *input, struct error 
         return NULL;
     }
 
-    struct catalog *catalog = catalog_create("calls", UNIT_NANOSECONDS, HAS_TRACE);
+    struct catalog *catalog = catalog_create();
+    struct track_type *type = catalog_add_type(
+        catalog, track_type_timed(TRACK_CALLS, "calls", UNIT_NANOSECONDS, HAS_TRACE));
     struct optee *trace = memory_new(struct optee);
     trace->stream = (struct stream){.catalog = catalog, .step = step_optee, .close = close_optee};
     trace->input = input;
@@ -162,7 +164,8 @@ static struct stream *open_optee(const struct format_input *input, struct error 
     trace->symbolizer = symbolizer_create(catalog, input->images);
 
     optee_place_modules(&trace->preamble, input->images, catalog);
-    catalog_add_thread(catalog, &(struct thread){1, 1, preamble.modules.items[0].uuid});
+    catalog_add_track(catalog, (struct track){type},
+                      &(struct thread){1, 1, preamble.modules.items[0].uuid});
     catalog_warn(catalog, "OP-TEE keeps durations and no times: the figures are its own, but a "
                           "timeline shows each call as early as it can have been");
     return &trace->stream;

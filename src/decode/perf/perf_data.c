@@ -139,17 +139,18 @@ static struct catalog *create_catalog(const struct perf_header *header,
     const struct perf_event_attr *event = header->events.items[selection->events.items[0]];
     const char *release = perf_header_text(header, PERF_FEATURE_RELEASE);
     const char *machine = perf_header_text(header, PERF_FEATURE_ARCHITECTURE);
-    struct catalog *catalog = translate_create_catalog(event, machine);
+    struct catalog *catalog = catalog_create();
+    struct track_type *type = translate_add_type(catalog, event, machine);
 
     /* A PMU's own number for an event says nothing here, but its name may. */
-    if (catalog->weight_unit == UNIT_EVENTS && strcmp(selection->counts, "cycles") == 0)
-        catalog->weight_unit = UNIT_CYCLES;
-    if (catalog->weight_unit == UNIT_EVENTS && strcmp(selection->counts, "instructions") == 0)
-        catalog->weight_unit = UNIT_INSTRUCTIONS;
+    if (type->weight_unit == UNIT_EVENTS && strcmp(selection->counts, "cycles") == 0)
+        type->weight_unit = UNIT_CYCLES;
+    if (type->weight_unit == UNIT_EVENTS && strcmp(selection->counts, "instructions") == 0)
+        type->weight_unit = UNIT_INSTRUCTIONS;
 
     catalog_set_fact(catalog, "event", "%s", selection->name);
-    if (catalog->weight_unit == UNIT_EVENTS)
-        catalog_set_fact(catalog, PERIODS_EVENT_FACT, "%s", selection->counts);
+    if (type->weight_unit == UNIT_EVENTS)
+        type->event = text_copy(selection->counts);
     if (release && machine)
         catalog_set_fact(catalog, "system", "Linux %s %s", release, machine);
 

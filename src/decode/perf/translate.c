@@ -7,45 +7,47 @@
 /* The top half of a hardware event's number picks among unlike processors. */
 #define EVENT_NUMBER(event) ((uint32_t)(event)->config)
 
-struct catalog *translate_create_catalog(const struct perf_event_attr *event, const char *machine)
+struct track_type *translate_add_type(struct catalog *catalog, const struct perf_event_attr *event,
+                                      const char *machine)
 {
     const struct stack_machine *known = stack_find_machine(machine);
     bool is_x86 = known && strstr(known->name, "86");
     bool is_hardware = event->type == PERF_TYPE_HARDWARE;
     bool is_clock = perf_event_is_clock(event);
-    struct catalog *catalog = catalog_create("samples", UNIT_SAMPLES, HAS_SAMPLES);
+    struct track_type *type = catalog_add_type(catalog, track_type_sampled("samples", 0));
 
     if (event->sample_type & PERF_SAMPLE_TIME)
-        catalog->capabilities |= HAS_TIMELINE;
+        type->capabilities |= HAS_TIMELINE;
     if (event->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
-        catalog->capabilities |= HAS_STACKS;
+        type->capabilities |= HAS_STACKS;
 
     /* On x86 a counter's interrupt cannot be masked; a timer's can, anywhere. */
     if (!event->exclude_kernel && (is_clock || (is_hardware && !is_x86)))
-        catalog->capabilities |= HAS_MASKABLE;
+        type->capabilities |= HAS_MASKABLE;
 
     if (is_clock)
-        catalog->weight_unit = UNIT_NANOSECONDS;
+        type->weight_unit = UNIT_NANOSECONDS;
     else if (is_hardware && EVENT_NUMBER(event) == PERF_COUNT_HW_CPU_CYCLES)
-        catalog->weight_unit = UNIT_CYCLES;
+        type->weight_unit = UNIT_CYCLES;
     else if (is_hardware && EVENT_NUMBER(event) == PERF_COUNT_HW_INSTRUCTIONS)
-        catalog->weight_unit = UNIT_INSTRUCTIONS;
+        type->weight_unit = UNIT_INSTRUCTIONS;
     else
-        catalog->weight_unit = UNIT_EVENTS;
+        type->weight_unit = UNIT_EVENTS;
 
     /* At a set frequency the kernel keeps changing the period, and only the samples can tell it. */
     if (event->freq && !is_clock && !(event->sample_type & PERF_SAMPLE_PERIOD)) {
-        catalog->weight_unit = UNIT_SAMPLES;
+        type->weight_unit = UNIT_SAMPLES;
         catalog_warn(catalog, "the samples' periods were not recorded, so they count alike and "
                               "shares may be wrong; record without --no-period");
     }
-    return catalog;
+    return type;
 }
 
 void translator_start(struct translator *translator, struct catalog *catalog,
                       struct image_cache *images, const struct perf_header *header)
 {
     translator->catalog = catalog;
+    translator->type = catalog_find_type(catalog, TRACK_SAMPLES);
     translator->origin = TRANSLATE_FROM_FIRST_SAMPLE;
     sideband_start(&translator->sideband, catalog, images, header);
     translator->stacks.sideband = &translator->sideband;
@@ -53,12 +55,12 @@ void translator_start(struct translator *translator, struct catalog *catalog,
         stack_find_machine(header ? perf_header_text(header, PERF_FEATURE_ARCHITECTURE) : NULL);
 }
 
-static bool end_batch(struct translator *translator, bool ends_thread, struct error *error)
+static bool end_batch(struct translator *translator, bool ends_track, struct error *error)
 {
     bool is_open = translator->batched;
 
     translator->batched = NULL;
-    return !is_open || batcher_finish(&translator->batcher, ends_thread, error);
+    return !is_open || batcher_finish(&translator->batcher, ends_track, error);
 }
 
 static bool switch_to(struct translator *translator, struct sampled_thread *thread,
@@ -110,7 +112,7 @@ static struct sampled_thread *thread_of(struct translator *translator, const str
 
     struct thread entry = {.pid = task->pid, .tid = task->tid, .name = task->name};
     thread = memory_new(struct sampled_thread);
-    thread->id = catalog_add_thread(translator->catalog, &entry);
+    thread->id = catalog_add_track(translator->catalog, (struct track){translator->type}, &entry);
     thread->pid = task->pid;
     thread->tid = task->tid;
     map_put(&translator->threads, task->tid, (uintptr_t)thread);
@@ -161,8 +163,8 @@ static bool take_sample(struct translator *translator, const struct perf_record 
 
     struct stack_reader *stack = &translator->stacks;
     uint64_t values[] = {[SAMPLE_COUNT] = 1, [SAMPLE_WEIGHT] = sample.period};
-    struct detail detail = {.values = values, .value_count = COUNT_OF(values)};
-    periods_note(translator->catalog, &detail);
+    struct detail detail = {DETAIL_SAMPLE, values, COUNT_OF(values)};
+    periods_note(translator->type, &detail);
     stack_read(stack, record, &sample, task->space);
     stack_set(&thread->stack, stack->functions, stack->count, translator->time,
               &translator->batcher);

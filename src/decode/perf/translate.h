@@ -9,7 +9,7 @@
 #define TRANSLATE_FROM_FIRST_SAMPLE UINT64_MAX
 
 struct sampled_thread {
-    uint32_t id; /* in the catalog */
+    uint32_t id; /* of its track */
     uint32_t pid;
     uint32_t tid;
     id_list stack;
@@ -17,6 +17,7 @@ struct sampled_thread {
 
 struct translator {
     struct catalog *catalog;
+    struct track_type *type;
     struct sideband sideband;
     struct stack_reader stacks;
     const char *loss_remedy;
@@ -35,7 +36,8 @@ struct translator {
 };
 
 /* What samples of this event can support, on this machine; a null name is the one here. */
-struct catalog *translate_create_catalog(const struct perf_event_attr *event, const char *machine);
+struct track_type *translate_add_type(struct catalog *catalog, const struct perf_event_attr *event,
+                                      const char *machine);
 
 /* The header is null for a live source. */
 void translator_start(struct translator *translator, struct catalog *catalog,

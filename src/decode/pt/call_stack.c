@@ -26,7 +26,7 @@ struct pt_call_stacks *pt_call_stacks_create(struct pt_trace *trace, uint64_t or
     stacks->labels.symbolizer = symbolizer_create(trace->catalog, trace->machine.images);
     symbolizer_adopt(stacks->labels.symbolizer);
     stacks->origin = origin;
-    stacks->unit = trace->catalog->unit;
+    stacks->unit = trace->type->unit;
     stacks->guard.take = pass_on;
     return stacks;
 }
@@ -239,7 +239,7 @@ static void take_block(struct pt_call_stacks *stacks, const struct pt_move *move
     if (is_apart)
         batcher_add(&stacks->batcher, EVENT_PUSH, function, time);
     batcher_add_detailed(&stacks->batcher, EVENT_BLOCK, block->offset, time,
-                         &(struct detail){NULL, values, BLOCK_VALUES});
+                         &(struct detail){DETAIL_BLOCK, values, BLOCK_VALUES});
     if (is_apart)
         batcher_add(&stacks->batcher, EVENT_POP, 0, time);
 }
@@ -251,7 +251,8 @@ static void take_mark(struct pt_call_stacks *stacks, const struct pt_move *move)
 
     if (state->is_lost || state->is_paused)
         batcher_add(&stacks->batcher, EVENT_SKIP, SKIP_BOOKKEEPING, state->time);
-    batcher_add_detailed(&stacks->batcher, EVENT_MARK, 0, state->time, &(struct detail){text});
+    batcher_add_detailed(&stacks->batcher, EVENT_MARK, 0, state->time,
+                         &(struct detail){DETAIL_TEXT, .text = text});
     free(text);
 }
 
@@ -348,8 +349,8 @@ bool pt_call_stacks_take(struct pt_call_stacks *stacks, const struct pt_run *run
 
     if (!state->id)
         state->id =
-            1 + catalog_add_thread(stacks->trace->catalog,
-                                   &(struct thread){thread->pid, thread->tid, thread->name});
+            1 + catalog_add_track(stacks->trace->catalog, (struct track){stacks->trace->type},
+                                  &(struct thread){thread->pid, thread->tid, thread->name});
     begin(stacks, state, sink);
     stacks->fibers = vector_reach(&stacks->pools, thread->process);
     stacks->end = run->moves + run->count;

@@ -52,7 +52,7 @@ static inline void add_step(struct pt_call_stacks *stacks, unsigned kind, uint32
         values[STEP_CALL_OFFSET] = caller->offset + caller->size - caller->last_size;
     }
     batcher_add_detailed(&stacks->batcher, kind, function, stacks->state->time,
-                         &(struct detail){NULL, values, STEP_VALUES});
+                         &(struct detail){DETAIL_STEP, values, STEP_VALUES});
 }
 
 static inline void add(struct pt_call_stacks *stacks, unsigned kind, uint32_t function,

@@ -262,7 +262,7 @@ static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *
     if (decoder->skipped)
         catalog_set_fact(catalog, "skipped", "%s that no PSB led, as in a ring that has wrapped",
                          units_size(decoder->skipped).text);
-    if (catalog->unit != UNIT_INSTRUCTIONS && !decoder->has_fine_time)
+    if (trace->type->unit != UNIT_INSTRUCTIONS && !decoder->has_fine_time)
         catalog_warn(catalog,
                      "%s, so times are shared out by instruction between sparse timestamps; "
                      "--unit instructions is exact",
@@ -365,7 +365,7 @@ static bool choose_unit(const struct pt_trace *trace, bool has_time, struct erro
                                                 : UNIT_TICKS;
     enum unit unit = trace->unit == UNITS ? best : trace->unit;
 
-    trace->catalog->unit = unit;
+    track_type_set_clock(trace->type, unit);
     if (unit == best || unit == UNIT_INSTRUCTIONS || (unit == UNIT_TICKS && has_time))
         return true;
 
@@ -418,8 +418,8 @@ static bool start(struct pt_decoder *decoder, struct error *error)
     if (!choose_unit(trace, decoder->has_time, error))
         return false;
 
-    trace->catalog->capabilities |= trace->wants_blocks ? HAS_BLOCKS : 0;
-    trace->catalog->capabilities |= trace->wants_steps ? HAS_STEPS : 0;
+    trace->type->capabilities |= trace->wants_blocks ? HAS_BLOCKS : 0;
+    trace->type->capabilities |= trace->wants_steps ? HAS_STEPS : 0;
     decoder->stacks = pt_call_stacks_create(trace, origin);
     plan_round(decoder);
     return true;

@@ -12,8 +12,7 @@ void pt_machine_start(struct pt_machine *machine, struct image_cache *images,
 {
     *machine = (struct pt_machine){.images = images, .timing = timing};
     pthread_mutex_init(&machine->lock, NULL);
-    sideband_start(&machine->sideband, catalog_create("pt", UNIT_TICKS, 0), images,
-                   &machine->header);
+    sideband_start(&machine->sideband, catalog_create(), images, &machine->header);
     vector_reach(&machine->spaces, PT_COMMON_SPACE);
 }
 

@@ -9,7 +9,9 @@ struct pt_trace *pt_trace_for_file(const struct format_input *input)
     struct pt_trace *trace = memory_new(struct pt_trace);
 
     trace->path = input->path;
-    trace->catalog = catalog_create("pt", UNIT_NANOSECONDS, HAS_TRACE);
+    trace->catalog = catalog_create();
+    trace->type = catalog_add_type(
+        trace->catalog, track_type_timed(TRACK_INSTRUCTIONS, "pt", UNIT_NANOSECONDS, HAS_TRACE));
     trace->loss_remedy = "copy the files again, or capture once more";
     trace->unit = input->unit;
     trace->wants_blocks = input->wants_blocks;
@@ -24,7 +26,8 @@ struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording)
 
     trace->path = recording->path;
     trace->catalog = recording->catalog;
-    trace->catalog->capabilities = HAS_TRACE;
+    trace->type = recording->type;
+    trace->type->capabilities = HAS_TRACE;
     trace->recording = recording;
     trace->ends_at_stop = true;
     trace->loss_remedy = PT_BUFFER_REMEDY;

@@ -31,6 +31,7 @@ struct pt_queue {
 struct pt_trace {
     const char *path; /* for messages */
     struct catalog *catalog;
+    struct track_type *type;
     const struct raw_recording *recording; /* owns the catalog; null for another tool's file */
 
     VECTOR(struct pt_queue) queues;

@@ -84,7 +84,8 @@ static struct log_thread *add_thread(struct teeperf_decoder *decoder, uint64_t k
     char *name = key ? text_format("0x%jx", (uintmax_t)key) : NULL;
     struct thread entry = {decoder->header.pid, decoder->threads.count + 1, name};
 
-    thread->id = catalog_add_thread(decoder->catalog, &entry);
+    thread->id = catalog_add_track(
+        decoder->catalog, (struct track){catalog_find_type(decoder->catalog, TRACK_CALLS)}, &entry);
     thread->stamp = stamp;
     thread->time = MIN(stamp - MIN(stamp, decoder->origin), LATEST_TIME);
     vector_push(&thread->stack, 0);
@@ -249,7 +250,7 @@ static inline size_t take_plain_records(struct teeperf_decoder *decoder, struct 
     return i;
 }
 
-static bool deliver(struct log_thread *thread, uint64_t watermark, bool ends_thread,
+static bool deliver(struct log_thread *thread, uint64_t watermark, bool ends_track,
                     struct sink *sink, struct error *error)
 {
     size_t done = 0;
@@ -257,13 +258,13 @@ static bool deliver(struct log_thread *thread, uint64_t watermark, bool ends_thr
 
     do {
         struct batch batch = {
-            .thread = thread->id,
+            .track = thread->id,
             .watermark = watermark,
             .events = thread->events.items + done,
             .count = MIN(thread->events.count - done, BATCH_CAPACITY),
         };
         done += batch.count;
-        batch.ends_thread = ends_thread && done == thread->events.count;
+        batch.ends_track = ends_track && done == thread->events.count;
         ok = sink->take(sink, &batch, error);
     } while (ok && done < thread->events.count);
 

@@ -79,7 +79,8 @@ static struct stream *open_teeperf(const struct format_input *input, struct erro
         return NULL;
     }
 
-    struct catalog *catalog = catalog_create("calls", UNIT_TICKS, HAS_TRACE);
+    struct catalog *catalog = catalog_create();
+    catalog_add_type(catalog, track_type_timed(TRACK_CALLS, "calls", UNIT_TICKS, HAS_TRACE));
     struct teeperf *log = memory_new(struct teeperf);
     log->stream = (struct stream){.catalog = catalog, .step = step_teeperf, .close = close_teeperf};
     log->input = input;

@@ -31,7 +31,7 @@ bool filter_parse(struct filter *filter, struct error *error)
 
 static bool check_unit(const char *text, const struct catalog *catalog, struct error *error)
 {
-    enum unit unit = catalog_time_unit(catalog);
+    enum unit unit = catalog->choice.type->clock;
     if (!text || unit == UNIT_NANOSECONDS || !units_names_clock_time(text))
         return true;
 
@@ -44,11 +44,11 @@ static bool check_unit(const char *text, const struct catalog *catalog, struct e
 static bool check_support(const struct filter *filter, const struct catalog *catalog,
                           struct error *error)
 {
-    if (filter_cuts_time(filter) && !(catalog->capabilities & HAS_TIMELINE)) {
+    if (filter_cuts_time(filter) && !(catalog->choice.type->capabilities & HAS_TIMELINE)) {
         error_set(error, "it holds totals and no timeline, so it cannot be cut by time or phase");
         return error_advise(error, "leave that option out, or record every event");
     }
-    if (filter->min_time && catalog->capabilities & HAS_SAMPLES) {
+    if (filter->min_time && track_type_is_sampled(catalog->choice.type)) {
         error_set(error, "samples do not tell how long a call took");
         return error_advise(error, "leave out --min-time");
     }
@@ -83,7 +83,7 @@ void filter_fold_summary(struct batcher *output, const struct batch *batch,
     };
 
     batcher_add_detailed(output, EVENT_SUMMARY, 0, event->time,
-                         &(struct detail){.values = values, .value_count = SUMMARY_VALUES});
+                         &(struct detail){DETAIL_SUMMARY, values, SUMMARY_VALUES});
 }
 
 bool filter_is_empty(const struct filter *filter)

@@ -16,6 +16,12 @@ struct filter {
     const char *time_text;
     const char *min_time_text;
 
+    enum {
+        KEEP_ALL,
+        KEEP_SYSCALLS,
+        KEEP_FUNCTIONS
+    } keeps; /* for --track */
+
     /* From those texts, by filter_parse(). */
     struct time_range time;
     uint64_t min_time;

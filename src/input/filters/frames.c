@@ -53,6 +53,9 @@ static unsigned traits_of(struct frame_filter *frames, uint32_t function)
         *traits |= TRAIT_HIDDEN;
     if (filter->modules.count && !path_matches_any(&filter->modules, path))
         *traits |= TRAIT_FOREIGN;
+    if (filter->keeps &&
+        (path && strcmp(path, SYSCALL_MODULE) == 0) != (filter->keeps == KEEP_SYSCALLS))
+        *traits |= TRAIT_FOREIGN;
     return *traits;
 }
 
@@ -148,7 +151,7 @@ static void take_other(const struct frame_filter *frames, struct thread_frames *
 static void rewrite(struct stage *stage, const struct batch *batch)
 {
     struct frame_filter *frames = CONTAINER_OF(stage, struct frame_filter, stage);
-    struct thread_frames *thread = vector_reach(&frames->threads, batch->thread);
+    struct thread_frames *thread = vector_reach(&frames->threads, batch->track);
 
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
         if (event_pushes(event->kind))
@@ -160,7 +163,7 @@ static void rewrite(struct stage *stage, const struct batch *batch)
         thread->time = event->time;
     }
 
-    if (batch->ends_thread) {
+    if (batch->ends_track) {
         if (thread->shown)
             settle(thread, &stage->batcher);
         vector_free(&thread->stack);

@@ -3,17 +3,18 @@
  * so what is held is only ever the open calls, and a tick or a skip between them.
  */
 #include "input/filters/filter.h"
+#include "model/event_queue.h"
 #include "model/stage.h"
 
 struct held_call {
-    size_t index; /* of its event */
+    size_t index; /* of its event, counting all that the track has held */
     uint64_t start;
 };
 
 struct thread_calls {
-    VECTOR(struct event) events;
-    VECTOR(struct held_call) calls; /* the innermost open ones, outermost first */
+    struct event_queue events;
     size_t released_events;
+    VECTOR(struct held_call) calls; /* the innermost open ones, outermost first */
     size_t released_calls;
     uint64_t time;
     uint64_t skipped;
@@ -36,29 +37,25 @@ static void release(struct thread_calls *thread, uint64_t latest, struct batcher
     while (holds_a_call(thread) && thread->calls.items[thread->released_calls].start <= latest)
         thread->released_calls++;
 
-    size_t end = holds_a_call(thread) ? thread->calls.items[thread->released_calls].index
-                                      : thread->events.count;
-    for (; thread->released_events < end; thread->released_events++) {
-        const struct event *event = &thread->events.items[thread->released_events];
-        batcher_add(output, event->kind, event->id, event->time);
-    }
-
-    if (!holds_a_call(thread)) {
-        thread->events.count = thread->released_events = 0;
+    size_t end =
+        holds_a_call(thread) ? thread->calls.items[thread->released_calls].index : SIZE_MAX;
+    for (; event_queue_count(&thread->events) && thread->released_events < end;
+         thread->released_events++)
+        event_queue_forward(&thread->events, output);
+    if (!holds_a_call(thread))
         thread->calls.count = thread->released_calls = 0;
-    }
 }
 
 static void hold(struct thread_calls *thread, struct event event)
 {
-    while (event.kind == EVENT_TICK && thread->events.count > thread->released_events) {
-        const struct event *last = vector_last(&thread->events);
+    while (event.kind == EVENT_TICK && event_queue_count(&thread->events)) {
+        const struct event *last = &vector_last(&thread->events.events)->event;
         if (last->kind != EVENT_TICK || last->id > UINT32_MAX - event.id)
             break;
         event.id += last->id;
-        thread->events.count--;
+        thread->events.events.count--;
     }
-    vector_push(&thread->events, event);
+    event_queue_add(&thread->events, event, NULL);
 }
 
 static struct event as_tick(const struct event *event)
@@ -79,15 +76,18 @@ static void take_event(struct thread_calls *thread, uint64_t min_time, const str
 
     const struct detail *detail = event_detail(batch, event);
     if (event_pushes(event->kind)) {
-        vector_push(&thread->calls, (struct held_call){thread->events.count, clock});
-        hold(thread, (struct event){event->time, event->id, event->kind, 0});
+        size_t index = thread->released_events + event_queue_count(&thread->events);
+        vector_push(&thread->calls, (struct held_call){index, clock});
+        event_queue_add(&thread->events, *event, detail);
     } else if (!holds_a_call(thread)) { // NOLINT(bugprone-branch-clone): the order of cases matters
         release(thread, UINT64_MAX, output);
         batcher_forward(output, batch, event);
     } else if (event_pops(event->kind)) {
-        struct event *start =
-            &thread->events.items[thread->calls.items[--thread->calls.count].index];
-        *start = as_tick(start);
+        size_t index = thread->calls.items[--thread->calls.count].index;
+        struct queued_event *start =
+            event_queue_at(&thread->events, index - thread->released_events);
+        free(start->detail);
+        *start = (struct queued_event){as_tick(&start->event)};
         hold(thread, as_tick(event));
     } else if (!detail) {
         hold(thread, *event);
@@ -103,21 +103,21 @@ static void take_event(struct thread_calls *thread, uint64_t min_time, const str
 
 static void free_thread(struct thread_calls *thread)
 {
-    vector_free(&thread->events);
+    event_queue_free(&thread->events);
     vector_free(&thread->calls);
 }
 
 static void rewrite(struct stage *stage, const struct batch *batch)
 {
     struct short_filter *filter = CONTAINER_OF(stage, struct short_filter, stage);
-    struct thread_calls *thread = vector_reach(&filter->threads, batch->thread);
+    struct thread_calls *thread = vector_reach(&filter->threads, batch->track);
 
     if (batch->watermark)
         stage->batcher.watermark = MAX(batch->watermark, filter->min_time + 1) - filter->min_time;
     for (size_t i = 0; i < batch->count; i++)
         take_event(thread, filter->min_time, batch, &batch->events[i], &stage->batcher);
 
-    if (batch->ends_thread) {
+    if (batch->ends_track) {
         release(thread, UINT64_MAX, &stage->batcher);
         free_thread(thread);
     }

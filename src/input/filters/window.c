@@ -74,9 +74,9 @@ static bool thread_matches(const char *pattern, const struct thread *thread)
 }
 
 static const range_list *ranges_of(struct window *window, const struct catalog *catalog,
-                                   uint32_t id)
+                                   uint32_t track)
 {
-    const struct thread *thread = &catalog->threads.items[id];
+    const struct thread *thread = catalog_thread_of(catalog, track);
     bool is_wanted = !window->filter->threads.count;
     vector_each(pattern, &window->filter->threads)
         is_wanted = is_wanted || thread_matches(*pattern, thread);
@@ -99,10 +99,10 @@ static size_t first_range_after(const range_list *ranges, uint64_t time)
     return vector_count_leading(each, ranges, each->end <= time);
 }
 
-static bool wants_chunk(void *context, uint32_t thread, uint64_t start, uint64_t end)
+static bool wants_chunk(void *context, uint32_t track, uint64_t start, uint64_t end)
 {
     struct window *window = context;
-    const range_list *ranges = ranges_of(window, window->stage.stream.catalog, thread);
+    const range_list *ranges = ranges_of(window, window->stage.stream.catalog, track);
     size_t index = first_range_after(ranges, start);
 
     return index < ranges->count && ranges->items[index].start <= end;
@@ -135,9 +135,9 @@ static void cross_boundaries(struct thread_window *thread, const struct event *e
 static void rewrite(struct stage *stage, const struct batch *batch)
 {
     struct window *window = CONTAINER_OF(stage, struct window, stage);
-    struct thread_window *thread = vector_reach(&window->threads, batch->thread);
+    struct thread_window *thread = vector_reach(&window->threads, batch->track);
     if (!thread->ranges)
-        thread->ranges = ranges_of(window, stage->stream.catalog, batch->thread);
+        thread->ranges = ranges_of(window, stage->stream.catalog, batch->track);
 
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
         cross_boundaries(thread, event, &stage->batcher);
@@ -149,7 +149,7 @@ static void rewrite(struct stage *stage, const struct batch *batch)
         thread->stack.count -= event_pops(event->kind);
     }
 
-    if (batch->ends_thread)
+    if (batch->ends_track)
         vector_free(&thread->stack);
 }
 

@@ -123,7 +123,8 @@ static void add_bin(struct writing *writing, uint32_t function, uint32_t offset,
 static void bin_samples(struct writing *writing, const struct hot_spots *spots)
 {
     const struct profile *profile = writing->job->profile;
-    bool has_period = profile->catalog->weight_unit == UNIT_NANOSECONDS && profile->weight;
+    bool has_period =
+        profile->catalog->choice.type->weight_unit == UNIT_NANOSECONDS && profile->weight;
 
     writing->unit = has_period ? "seconds" : "samples";
     writing->rate =
@@ -137,7 +138,7 @@ static void bin_samples(struct writing *writing, const struct hot_spots *spots)
 /* Returns what a bin's count stands for: as little as lets one bin hold the most. */
 static double choose_period(struct writing *writing, double most)
 {
-    enum unit unit = writing->job->catalog->unit;
+    enum unit unit = writing->job->catalog->choice.type->unit;
     bool is_time = unit == UNIT_NANOSECONDS;
     double period = 1;
 
@@ -286,7 +287,7 @@ static void warn_of_the_rest(const struct writing *writing)
         catalog_warn(
             catalog,
             "gmon.out holds one binary, so %s outside %s are left out; pick another with --elf",
-            figure_with_unit(rest, catalog->unit).text,
+            figure_with_unit(rest, catalog->choice.type->unit).text,
             writing->module == NO_MODULE ? "it" : catalog->modules.items[writing->module].path);
 }
 
@@ -298,9 +299,9 @@ static bool write_gmon(const struct export_job *job, struct error *error)
     call_graph_build(&writing.graph, job->profile);
     writing.module = choose_module(&writing);
     choose_target(&writing);
-    if (periods_matter(job->catalog))
+    if (periods_matter(job->catalog->choice.type))
         bin_weights(&writing, CONTAINER_OF(job->listener, struct hot_spots, sink));
-    else if (job->catalog->capabilities & HAS_SAMPLES)
+    else if (track_type_is_sampled(job->catalog->choice.type))
         bin_samples(&writing, CONTAINER_OF(job->listener, struct hot_spots, sink));
     else
         bin_times(&writing);
@@ -309,7 +310,7 @@ static bool write_gmon(const struct export_job *job, struct error *error)
     put(&writing, 1, sizeof(uint32_t));
     fwrite((char[SPARE_SIZE]){0}, 1, SPARE_SIZE, job->file);
     put_histograms(&writing);
-    if (job->catalog->capabilities & HAS_CALL_COUNTS)
+    if (job->catalog->choice.type->capabilities & HAS_CALL_COUNTS)
         put_arcs(&writing);
     warn_of_the_rest(&writing);
 

@@ -136,7 +136,7 @@ static uint64_t put_type(struct pprof *pprof, unsigned field, const char *name, 
 
 static uint64_t put_unit(struct pprof *pprof, unsigned field, enum unit unit)
 {
-    bool is_sampled = pprof->job->catalog->capabilities & HAS_SAMPLES;
+    bool is_sampled = track_type_is_sampled(pprof->job->catalog->choice.type);
 
     if (unit == UNIT_NANOSECONDS)
         return put_type(pprof, field, is_sampled ? "cpu" : "wall", "nanoseconds");
@@ -145,7 +145,8 @@ static uint64_t put_unit(struct pprof *pprof, unsigned field, enum unit unit)
 
 static bool has_weights(const struct catalog *catalog)
 {
-    return (catalog->capabilities & HAS_SAMPLES) && catalog->weight_unit != UNIT_SAMPLES;
+    return track_type_is_sampled(catalog->choice.type) &&
+           catalog->choice.type->weight_unit != UNIT_SAMPLES;
 }
 
 /* In the order of put_figures(). */
@@ -153,17 +154,19 @@ static void put_types(struct pprof *pprof)
 {
     const struct profile *profile = pprof->job->profile;
     const struct catalog *catalog = profile->catalog;
-    enum unit other = catalog->unit == UNIT_SAMPLES ? catalog->weight_unit : UNIT_SAMPLES;
+    enum unit other = catalog->choice.type->unit == UNIT_SAMPLES ? catalog->choice.type->weight_unit
+                                                                 : UNIT_SAMPLES;
     bool has_period = has_weights(catalog) && profile->samples;
 
-    if (catalog->capabilities & HAS_CALL_COUNTS)
+    if (catalog->choice.type->capabilities & HAS_CALL_COUNTS)
         put_type(pprof, PROFILE_SAMPLE_TYPE, "calls", "count");
     if (has_weights(catalog))
         put_unit(pprof, PROFILE_SAMPLE_TYPE, other);
-    uint64_t chosen = put_unit(pprof, PROFILE_SAMPLE_TYPE, catalog->unit);
+    uint64_t chosen = put_unit(pprof, PROFILE_SAMPLE_TYPE, catalog->choice.type->unit);
     put_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE, chosen);
 
-    put_unit(pprof, PROFILE_PERIOD_TYPE, has_period ? catalog->weight_unit : catalog->unit);
+    put_unit(pprof, PROFILE_PERIOD_TYPE,
+             has_period ? catalog->choice.type->weight_unit : catalog->choice.type->unit);
     put_number(&pprof->profile, PROFILE_PERIOD,
                has_period ? profile->weight / profile->samples : 1);
 }
@@ -172,11 +175,11 @@ static void put_figures(byte_buffer *figures, const struct stack_walk *stacks)
 {
     const struct catalog *catalog = stacks->job->catalog;
 
-    if (catalog->capabilities & HAS_CALL_COUNTS)
+    if (catalog->choice.type->capabilities & HAS_CALL_COUNTS)
         buffer_put_varint(figures, stacks->calls);
     if (has_weights(catalog))
-        buffer_put_varint(figures,
-                          catalog->unit == UNIT_SAMPLES ? stacks->weight : stacks->samples);
+        buffer_put_varint(figures, catalog->choice.type->unit == UNIT_SAMPLES ? stacks->weight
+                                                                              : stacks->samples);
     buffer_put_varint(figures, stacks->self);
 }
 

@@ -11,7 +11,7 @@ static void add_node(struct stack_walk *stacks, const struct walk *walk)
 
     stacks->self += walk_path(walk)->self;
     stacks->samples += node->samples;
-    stacks->weight += node->samples ? node->weight : 0;
+    stacks->weight += tree_weights_of(walk->profile->tree, walk->node).sum;
 }
 
 static void absorb_callees(struct stack_walk *stacks)

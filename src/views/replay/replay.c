@@ -36,7 +36,7 @@ struct replay {
     const struct catalog *catalog;
     const struct output *output;
     struct interleaver *interleaver;
-    VECTOR(struct replay_thread) states; /* by thread */
+    VECTOR(struct replay_thread) states; /* by track */
     VECTOR(struct phase_edge) edges;
     size_t next_edge;
     char result[64];
@@ -60,7 +60,7 @@ static struct figure figure_moment(uint64_t time, enum unit unit)
 
 static void start_line(const struct replay *replay, uint64_t time, uint64_t duration, uint64_t tid)
 {
-    enum unit unit = catalog_time_unit(replay->catalog);
+    enum unit unit = replay->catalog->choice.type->clock;
     char thread[24];
 
     snprintf(thread, sizeof(thread), "%" PRIu64, tid);
@@ -85,7 +85,7 @@ static void print_step(const struct replay *replay, struct replay_thread *state,
     }
     fprintf(
         replay->output->file, STEP_FORMAT,
-        figure_amount((double)(time - state->shown_time), catalog_time_unit(replay->catalog)).text,
+        figure_amount((double)(time - state->shown_time), replay->catalog->choice.type->clock).text,
         units_count(instructions - state->shown_instructions).text);
     state->shown_time = time;
     state->shown_instructions = instructions;
@@ -132,12 +132,12 @@ static void print_line(const struct replay *replay, const struct turn *turn,
                        struct replay_line line)
 {
     const struct output *output = replay->output;
-    bool is_sampled = replay->catalog->capabilities & HAS_SAMPLES;
-    struct replay_thread *state = &replay->states.items[turn->thread];
+    bool is_sampled = track_type_is_sampled(replay->catalog->choice.type);
+    struct replay_thread *state = &replay->states.items[turn->track];
     size_t depth = is_sampled ? 0 : state->calls.count;
 
     start_line(replay, turn->event->time, line.duration,
-               replay->catalog->threads.items[turn->thread].tid);
+               catalog_thread_of(replay->catalog, turn->track)->tid);
     if (replay->has_steps)
         print_step(replay, state, turn->event->time, line.step);
     output_indent(output, depth);
@@ -149,7 +149,7 @@ static void print_line(const struct replay *replay, const struct turn *turn,
         output_put(output, INK_FAINT, line.aside);
     }
 
-    uint64_t key = (uint64_t)turn->thread << 32 | depth;
+    uint64_t key = (uint64_t)turn->track << 32 | depth;
     const char *parts[] = {line.before, line.text, line.after, line.aside};
     for (size_t i = 0; replay->folder && i < COUNT_OF(parts); i++)
         key = map_key_of_text(key, parts[i]);
@@ -159,7 +159,7 @@ static void print_line(const struct replay *replay, const struct turn *turn,
 /* Samples rebuild the stack all the time, which is no news. A call is, and so is its end. */
 static bool is_news(const struct replay *replay, bool is_call)
 {
-    return is_call || !(replay->catalog->capabilities & HAS_SAMPLES);
+    return is_call || !track_type_is_sampled(replay->catalog->choice.type);
 }
 
 /* "from main+0x1c", for the caller to free; or null. */
@@ -183,7 +183,7 @@ static const char *text_of(const struct detail *detail)
 /* What the event that ends a call has to say, or null. */
 static const char *result_of(struct replay *replay, const struct detail *detail)
 {
-    if (!(replay->catalog->capabilities & HAS_RESULTS) || !detail || !detail->value_count)
+    if (!detail_as(detail, DETAIL_RESULT))
         return text_of(detail);
 
     uint64_t outcome = detail_value(detail, RESULT_OUTCOME);
@@ -214,7 +214,7 @@ static void show_push(struct replay *replay, struct replay_thread *state, const 
         .text = catalog_function_name(replay->catalog, event->id, &spare),
         .after = turn->end ? "" : " {",
         .aside = turn->end ? result_of(replay, turn->end_detail) : text_of(turn->detail),
-        .step = replay->has_steps ? turn->detail : NULL,
+        .step = detail_as(turn->detail, DETAIL_STEP),
     };
     char *call_site = call_site_of(replay, line.step);
     bool is_part = call_site && !is_call;
@@ -243,7 +243,7 @@ static void show_pop(struct replay *replay, struct replay_thread *state, const s
         .text = catalog_function_name(replay->catalog, call.function, &spare),
         .after = "",
         .aside = result_of(replay, turn->detail),
-        .step = replay->has_steps ? turn->detail : NULL,
+        .step = detail_as(turn->detail, DETAIL_STEP),
     };
 
     if (event->kind != EVENT_LEAVE && !line.aside && !call.is_part)
@@ -326,7 +326,7 @@ static void show_block(struct replay *replay, const struct replay_thread *state,
 static void take_turn(void *context, const struct turn *turn)
 {
     struct replay *replay = context;
-    struct replay_thread *state = vector_reach(&replay->states, turn->thread);
+    struct replay_thread *state = vector_reach(&replay->states, turn->track);
     const struct event *event = turn->event;
 
     print_edges_until(replay, event->time);
@@ -365,7 +365,7 @@ struct replay *replay_create(const struct catalog *catalog, const struct replay_
     struct replay *replay = memory_new(struct replay);
 
     replay->catalog = catalog;
-    replay->has_steps = catalog->capabilities & HAS_STEPS;
+    replay->has_steps = catalog->choice.type->capabilities & HAS_STEPS;
     replay->code = plan->shows_instructions ? replay_code_create(catalog, plan->images) : NULL;
     replay->folder = plan->folds ? folder_create(output) : NULL;
     replay->output = replay->folder ? folder_output(replay->folder) : output;
@@ -376,7 +376,7 @@ struct replay *replay_create(const struct catalog *catalog, const struct replay_
     }
     vector_sort(&replay->edges, compare_edges);
 
-    enum unit unit = catalog_time_unit(catalog);
+    enum unit unit = catalog->choice.type->clock;
     char steps[32] = "";
     if (replay->has_steps)
         snprintf(steps, sizeof(steps), STEP_FORMAT, "delta", "instructions");

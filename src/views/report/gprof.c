@@ -109,7 +109,7 @@ static int compare_flat(const void *left, const void *right, void *context)
 
 static bool has_calls(const struct gprof_report *gprof)
 {
-    return gprof->catalog->capabilities & HAS_CALL_COUNTS;
+    return gprof->catalog->choice.type->capabilities & HAS_CALL_COUNTS;
 }
 
 /* Picks the multiple in which the dearest call has one to three digits. */
@@ -305,7 +305,7 @@ static void print_graph(struct gprof_report *gprof)
     FILE *file = gprof->file;
 
     fputs("\f\n\t\t\tCall graph\n\n\n", file);
-    if (gprof->catalog->capabilities & HAS_ESTIMATES)
+    if (gprof->catalog->choice.type->capabilities & HAS_ESTIMATES)
         fputs("Time along arcs is an estimate: it is shared out by call count.\n\n", file);
     else if (!has_calls(gprof))
         fputs("Calls were not counted: \"called\" is how much was sampled along each arc.\n\n",
@@ -360,14 +360,16 @@ static void print_index(struct gprof_report *gprof)
 static void choose_unit(struct gprof_report *gprof, const struct profile *profile)
 {
     const struct catalog *catalog = profile->catalog;
-    bool has_period = catalog->unit == UNIT_SAMPLES && catalog->weight_unit == UNIT_NANOSECONDS;
+    bool has_period = catalog->choice.type->unit == UNIT_SAMPLES &&
+                      catalog->choice.type->weight_unit == UNIT_NANOSECONDS;
 
     gprof->total = (double)profile->total;
-    gprof->unit =
-        has_period || catalog->unit == UNIT_NANOSECONDS ? "seconds" : unit_name(catalog->unit);
+    gprof->unit = has_period || catalog->choice.type->unit == UNIT_NANOSECONDS
+                      ? "seconds"
+                      : unit_name(catalog->choice.type->unit);
     gprof->scale = has_period ? (double)profile->weight / MAX(gprof->total, 1) / SECOND
-                   : catalog->unit == UNIT_NANOSECONDS ? 1.0 / SECOND
-                                                       : 1;
+                   : catalog->choice.type->unit == UNIT_NANOSECONDS ? 1.0 / SECOND
+                                                                    : 1;
 }
 
 bool report_gprof(const struct report *report, const struct output *output, struct error *error)

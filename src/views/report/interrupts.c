@@ -33,14 +33,14 @@ struct interrupts {
 
 static bool is_stamped(const struct detail *detail)
 {
-    return detail && detail->value_count >= INTERRUPT_VALUES &&
+    return detail_as(detail, DETAIL_INTERRUPT) && detail->value_count >= INTERRUPT_VALUES &&
            detail_value(detail, INTERRUPT_STAMP_UNIT) < UNITS;
 }
 
 static struct handler_run begin_run(struct interrupts *interrupts, const struct event *event,
                                     const struct detail *detail)
 {
-    if (event->kind != EVENT_ENTER || !detail)
+    if (event->kind != EVENT_ENTER || !detail_as(detail, DETAIL_INTERRUPT))
         return (struct handler_run){0};
 
     struct handler fresh = {detail_value(detail, INTERRUPT_NUMBER), event->id, .min = UINT64_MAX};
@@ -74,7 +74,7 @@ static void end_run(struct interrupts *interrupts, run_stack *stack, const struc
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct interrupts *interrupts = CONTAINER_OF(sink, struct interrupts, section.sink);
-    run_stack *stack = vector_reach(&interrupts->stacks, batch->thread);
+    run_stack *stack = vector_reach(&interrupts->stacks, batch->track);
     (void)error;
 
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
@@ -190,7 +190,7 @@ static void free_interrupts(struct report_section *section)
 
 struct report_section *interrupts_section(const struct report_section_setting *setting)
 {
-    if (!(setting->catalog->capabilities & HAS_INTERRUPTS))
+    if (!(setting->catalog->choice.shown_kinds & TRACK_BIT(TRACK_INTERRUPTS)))
         return NULL;
 
     struct interrupts *interrupts = memory_new(struct interrupts);

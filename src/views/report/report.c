@@ -90,8 +90,8 @@ size_t report_shown(const struct report *report, const struct report_part *part)
 
 bool report_knows_calls(const struct catalog *catalog, const struct row *row)
 {
-    return (catalog->capabilities & HAS_CALL_COUNTS) &&
-           (row->calls || !(catalog->capabilities & HAS_SAMPLES));
+    return (catalog->choice.type->capabilities & HAS_CALL_COUNTS) &&
+           (row->calls || !track_type_is_sampled(catalog->choice.type));
 }
 
 bool report_interval(const struct report_part *part, const struct row *row,

@@ -35,7 +35,7 @@ static void put_row(FILE *file, const struct report_part *part, const struct row
         fprintf(file, "%.1f", row_mean(row));
     put_count(file, row->timed, row->min);
     put_count(file, row->timed, row->max);
-    put_text(file, unit_name(catalog->unit));
+    put_text(file, unit_name(catalog->choice.type->unit));
 
     put_text(file, function->file);
     put_count(file, function->line, function->line);

@@ -16,9 +16,9 @@ static struct report_layout choose_layout(const struct report_part *part)
     const struct catalog *catalog = part->profile->catalog;
     struct report_layout layout = {
         .has_intervals = part->effective_samples > 0,
-        .has_totals = catalog->capabilities & HAS_STACKS,
-        .has_estimates = catalog->capabilities & HAS_ESTIMATES,
-        .has_calls = catalog->capabilities & HAS_CALL_COUNTS,
+        .has_totals = catalog->choice.type->capabilities & HAS_STACKS,
+        .has_estimates = catalog->choice.type->capabilities & HAS_ESTIMATES,
+        .has_calls = catalog->choice.type->capabilities & HAS_CALL_COUNTS,
     };
 
     vector_each(row, &part->rows)
@@ -58,7 +58,7 @@ static void add_row(struct table *table, struct report_layout layout,
                     const struct report_part *part, const struct row *row)
 {
     const struct catalog *catalog = part->profile->catalog;
-    enum unit unit = catalog->unit;
+    enum unit unit = catalog->choice.type->unit;
 
     table_add(table, figure_amount((double)row->self, unit).text);
     table_add(table, figure_share(row->self, part->total).text);
@@ -116,7 +116,7 @@ static void print_heading(const struct report_part *part, const struct output *o
         fputs(": ", output->file);
     }
     fprintf(output->file, "%s in %s function%s",
-            figure_with_unit((double)part->total, catalog->unit).text,
+            figure_with_unit((double)part->total, catalog->choice.type->unit).text,
             units_count(part->rows.count).text, units_plural(part->rows.count));
     if (calls)
         fprintf(output->file, ", %s call%s", units_count(calls).text, units_plural(calls));

@@ -3,7 +3,8 @@
 
 struct shared_bins {
     struct report_section section;
-    VECTOR(id_list) stacks; /* by thread */
+    const struct catalog *catalog;
+    VECTOR(id_list) stacks; /* by track */
     struct map samples;     /* by thread << 32 | function */
 };
 
@@ -13,7 +14,7 @@ struct shared_bins {
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct shared_bins *self = CONTAINER_OF(sink, struct shared_bins, section.sink);
-    id_list *stack = vector_reach(&self->stacks, batch->thread);
+    id_list *stack = vector_reach(&self->stacks, batch->track);
     (void)error;
 
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
@@ -25,7 +26,10 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
         } else if (event->kind == EVENT_SAMPLE && stack->count &&
                    detail_value(detail, SAMPLE_SHARED)) {
             uint64_t count = detail_value(detail, SAMPLE_COUNT);
-            map_add(&self->samples, (uint64_t)batch->thread << 32 | *vector_last(stack), count);
+            map_add(&self->samples,
+                    (uint64_t)self->catalog->tracks.items[batch->track].thread << 32 |
+                        *vector_last(stack),
+                    count);
             map_add(&self->samples, (uint64_t)EVERY_THREAD << 32 | *vector_last(stack), count);
         }
     }
@@ -67,10 +71,12 @@ static void free_shared_bins(struct report_section *section)
 
 struct report_section *shared_bins_section(const struct report_section_setting *setting)
 {
-    if ((setting->catalog->capabilities & (HAS_SAMPLES | HAS_TIMELINE)) != HAS_SAMPLES)
+    if (!track_type_is_sampled(setting->catalog->choice.type) ||
+        setting->catalog->choice.type->capabilities & HAS_TIMELINE)
         return NULL;
 
     struct shared_bins *self = memory_new(struct shared_bins);
+    self->catalog = setting->catalog;
     self->section = (struct report_section){
         .sink.take = take_batch,
         .put_row = put_row,

@@ -91,8 +91,7 @@ enum record_type {
 struct record {
     uint8_t type;
     uint8_t outcome;
-    uint16_t error : 14;
-    uint16_t is_announced : 1; /* by a RECORD_UNDER_WAY; the recorder sets this */
+    uint16_t error : 15;
     uint16_t follows_gap : 1;
     struct task_ids ids;
     uint64_t end; /* or the moment, if it is no call */

@@ -12,7 +12,7 @@ static void add_mark(unsigned port, const char *text, uint64_t time, struct batc
 {
     char *line = port ? text_format("port %u: %s", port, text) : text_copy(text);
 
-    batcher_add_detailed(output, EVENT_MARK, 0, time, &(struct detail){.text = line});
+    batcher_add_detailed(output, EVENT_MARK, 0, time, &(struct detail){DETAIL_TEXT, .text = line});
     free(line);
 }
 

@@ -1,0 +1,19 @@
+/*
+ * Several live sources as one, on one time axis: that of the first, which leads. The events of the
+ * others, which follow, are moved onto it. Each keeps its own tracks, in the catalog that they
+ * share.
+ */
+#ifndef CAPTURE_JOIN_H
+#define CAPTURE_JOIN_H
+
+#include "capture/source.h"
+
+typedef VECTOR(struct capture *) capture_list;
+
+/*
+ * Takes over the captures, which must each have a `now`. With `nests`, for a sink that adds events
+ * up at once, system calls are put among their callers here and not when the file is read.
+ */
+struct capture *join_open(capture_list captures, bool nests);
+
+#endif

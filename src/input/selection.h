@@ -1,0 +1,26 @@
+/* Which of a recording's tracks a command shows: `--track`, or else the most useful. */
+#ifndef INPUT_SELECTION_H
+#define INPUT_SELECTION_H
+
+#include "model/stream.h"
+
+struct selection {
+    int kind;            /* an enum track_kind; TRACK_KINDS for the most useful */
+    bool has_companions; /* also what belongs with it: calls' system calls, samples' interrupts */
+    bool keeps_all;      /* the other tracks go through too, for a command that shows no figures */
+};
+
+/* A stream that takes over `inner`, and has any system calls among the calls that made them. */
+struct stream *selection_nest(struct stream *inner);
+
+/* The kinds that can be chosen, a TRACK_BIT each. */
+unsigned selection_kinds(const struct catalog *catalog);
+
+/* Sets the catalog's choice. Fails if there is no such track. */
+bool selection_choose(const struct selection *selection, struct catalog *catalog,
+                      struct error *error);
+
+/* A stream that takes over `inner`, and has only what was chosen. */
+struct stream *selection_apply(struct stream *inner);
+
+#endif

@@ -1,0 +1,108 @@
+/*
+ * A track is one sequence of events, of one kind, from one thread or processor. What its events
+ * mean follows from its type, which it shares with the same source's tracks of other threads.
+ */
+#ifndef MODEL_TRACK_H
+#define MODEL_TRACK_H
+
+#include "model/unit.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* These numbers, and the next, are stored in recordings. */
+enum track_kind {
+    TRACK_CALLS,        /* enters and leaves; the time between them is the top function's */
+    TRACK_SAMPLES,      /* stacks and their samples; time passing is charged to nobody */
+    TRACK_SYSCALLS,     /* calls that have results, and make no calls themselves */
+    TRACK_STATES,       /* running, ready or blocked; no source gives these yet */
+    TRACK_INTERRUPTS,   /* the entries and exits of exception handlers */
+    TRACK_INSTRUCTIONS, /* calls, from a trace that can also give every instruction */
+    TRACK_KINDS,
+};
+
+#define TRACK_CHOICES "calls|samples|syscalls|states|interrupts|instructions"
+
+/* What a track's events can support. Bits 3 and 5 belong to format version 1. */
+enum capability {
+    HAS_CALL_COUNTS = 1 << 0,
+    HAS_STACKS = 1 << 1,
+    HAS_TIMELINE = 1 << 2,     /* each event, at its time */
+    HAS_RESULTS = 1 << 4,      /* system calls, with their errors and latencies */
+    HAS_ESTIMATES = 1 << 6,    /* callers' totals are shared out by call count, not measured */
+    HAS_MASKABLE = 1 << 7,     /* samples wait while the code has interrupts off */
+    HAS_BLOCKS = 1 << 8,       /* every instruction that ran; only if that was asked for */
+    HAS_HOST = 1 << 9,         /* system calls whose callers are on other tracks: see nest.h */
+    HAS_REPETITIONS = 1 << 13, /* it has only phases, as many runs as the recorder chose */
+    HAS_INLINING = 1 << 14,    /* stacks are only inlined functions: callers are not known */
+    HAS_STEPS = 1 << 15,       /* pushes and pops have a DETAIL_STEP */
+};
+
+/* Those of a source that sees each call. */
+#define HAS_TRACE (HAS_CALL_COUNTS | HAS_STACKS | HAS_TIMELINE)
+
+/* A probe's cost is in 1/1024 of the clock's unit. */
+#define COST_SCALE 1024
+
+struct track_type {
+    uint32_t id; /* its index in the catalog */
+    enum track_kind kind;
+    char *source;
+    unsigned capabilities;
+    enum unit clock;     /* of the events' times */
+    enum unit unit;      /* of the figures; the clock's, unless they are samples */
+    uint32_t outer_cost; /* of system calls: what tracing one adds to its caller's time */
+
+    /* Of samples; see periods.h. */
+    enum unit weight_unit; /* UNIT_SAMPLES if they have no weights */
+    char *event;           /* what UNIT_EVENTS counts, as in "page-faults"; or null */
+    bool is_unit_chosen;   /* by the user, so it stays */
+    bool has_unequal_periods;
+    bool has_period;
+    double first_period;
+};
+
+struct track {
+    struct track_type *type;
+    uint32_t thread; /* in the catalog; a processor that runs no known thread stands as one */
+    bool is_of_processor;
+    uint32_t processor;
+    uint32_t probe_cost; /* for each event; 0 if not calibrated */
+    uint64_t known_from; /* if its first chunks are missing, as after a ring: where it begins */
+};
+
+/* What reading has chosen of a recording's tracks. The sets have a TRACK_BIT for each kind. */
+struct track_choice {
+    struct track_type *type; /* whose figures are shown */
+    unsigned shown_kinds;    /* its own, and those that are shown with it */
+    unsigned all_kinds;
+    bool is_split; /* its tracks have both calls and system calls, and only one is shown */
+};
+
+/* The module of the functions that stand for system calls. */
+#define SYSCALL_MODULE "[syscalls]"
+
+#define TRACK_BIT(kind) (1U << (kind))
+
+/* Types to give to catalog_add_type(). Samples start out unweighted, and timed in nanoseconds. */
+struct track_type track_type_timed(enum track_kind kind, const char *source, enum unit clock,
+                                   unsigned capabilities);
+struct track_type track_type_sampled(const char *source, unsigned capabilities);
+
+/* For a source that learns only from its data what its times count. */
+void track_type_set_clock(struct track_type *type, enum unit clock);
+
+static inline bool track_type_is_sampled(const struct track_type *type)
+{
+    return type->kind == TRACK_SAMPLES;
+}
+
+/* Its own kind, and that of system calls if they are nested among its calls. */
+unsigned track_type_kinds(const struct track_type *type);
+
+const char *track_kind_name(enum track_kind kind);
+
+/* The names of a set of kinds, with commas between, for the caller to free. Null if it is empty. */
+char *track_kind_names(unsigned kinds);
+
+#endif
