@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 
 #include "cli/console.h"
+#include "os/heap.h"
 
 #include <unistd.h>
 
@@ -149,6 +150,7 @@ int reading_run(const struct reading_plan *plan, char **arguments)
     command_add_options(&line, "Filters", plan->has_no_filters ? NULL : filter_options,
                         &reading.input.filter);
     input_start(&reading.input, &line.groups);
+    heap_use_huge_pages();
     reading.input.wants_only_totals = plan->shows_only_totals;
     reading.input.wants_all_tracks = plan->takes_all_tracks;
     reading.input.ignores_threads = plan->shows_only_totals;

@@ -2,6 +2,7 @@ library_files += files(
   'child.c',
   'compressed.c',
   'files.c',
+  'heap.c',
   'outfile.c',
   'safe_path.c',
   'sockets.c',

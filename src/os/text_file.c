@@ -57,14 +57,23 @@ static size_t colour_code_length(const uint8_t *text, size_t size)
     return text[length] == 'm' ? length + 1 : 0;
 }
 
+/* How many bytes at the start text_normalise() leaves as they are. Most texts have no others. */
+static size_t plain_length(byte_buffer *text)
+{
+    vector_reserve(text, 1);
+    text->items[text->count] = '\0';
+    return strcspn((const char *)text->items, "\r\033");
+}
+
 void text_normalise(byte_buffer *text)
 {
     const char *encoding = wide_encoding(text);
     if (encoding)
         convert(text, encoding);
 
-    size_t kept = 0;
-    for (size_t i = starts_with(text, "\xef\xbb\xbf") ? 3 : 0; i < text->count; i++) {
+    bool is_marked = starts_with(text, "\xef\xbb\xbf");
+    size_t kept = is_marked ? 0 : plain_length(text);
+    for (size_t i = is_marked ? 3 : kept; i < text->count; i++) {
         uint8_t byte = text->items[i];
         size_t colour = colour_code_length(text->items + i, text->count - i);
         if (colour)
@@ -102,7 +111,7 @@ char *text_next_line(char **cursor)
         return NULL;
 
     char *line = *cursor + strspn(*cursor, BLANKS);
-    size_t length = strcspn(line, "\n");
+    size_t length = (size_t)(strchrnul(line, '\n') - line);
     *cursor = line + length + (line[length] == '\n');
 
     while (length && strchr(BLANKS, line[length - 1]))

@@ -123,11 +123,14 @@ struct debug_sections debug_sections_open(Elf *original)
 {
     struct plan plan = {.size = sizeof(struct front)};
     void *memory;
-    if (!plan_file(&plan, original) || posix_memalign(&memory, HUGE_PAGE, plan.size) != 0)
+    if (!plan_file(&plan, original) ||
+        posix_memalign(&memory, plan.size < HUGE_PAGE ? sizeof(Elf64_Xword) : HUGE_PAGE,
+                       plan.size) != 0)
         return (struct debug_sections){0};
 
     /* Faulting in small pages would take as long as inflating into them. */
-    madvise(memory, plan.size, MADV_HUGEPAGE);
+    if (plan.size >= HUGE_PAGE)
+        madvise(memory, plan.size, MADV_HUGEPAGE);
     return (struct debug_sections){fill(&plan, memory) ? elf_memory(memory, plan.size) : NULL,
                                    memory};
 }
