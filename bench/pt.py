@@ -74,5 +74,5 @@ def bench_interpreter(scorecard: Scorecard) -> None:
     timings = interleave({"sonde": (SONDE, "report", "trace.0"),
                           "libipt": ("./oracle", "count", "trace")}, runs=5)
     scorecard.at_least("times libipt's block decoder, an interpreter",
-                       timings["libipt"].seconds / timings["sonde"].seconds, 2)
+                       timings["libipt"].seconds / timings["sonde"].seconds, 5)
     compare_cores(scorecard, "an interpreter")

@@ -25,6 +25,7 @@ struct format_input {
     bool wants_blocks;
     bool wants_steps;   /* see enum step_value */
     bool ignores_times; /* the reader only adds samples up, so they may come late and in bulk */
+    bool ignores_lines; /* nor does it look at source lines until the stream has ended */
     bool wants_stored_events; /* a recording's, with no stage between them and its chunks */
     struct sidecar_files *sidecars;
 

@@ -33,6 +33,7 @@ struct raw_recording {
     enum unit unit;       /* what --unit asks for, or UNITS */
     bool wants_blocks;
     bool wants_steps;
+    bool ignores_lines;
 };
 
 /* One thread's means of reading chunks. All zero is a fresh one. */

@@ -125,6 +125,7 @@ static bool open_file(struct input *input, size_t index, struct error *error)
         .wants_blocks = input->wants_blocks,
         .wants_steps = input->wants_steps,
         .ignores_times = input->wants_only_totals && !filter_cuts_time(input->active_filter),
+        .ignores_lines = input->wants_only_totals && input->paths.count == 1,
         .wants_stored_events = input->wants_stored_events,
         .sidecars = &input->sidecars,
         .every_setting = input->format_settings.items,

@@ -333,18 +333,10 @@ bool image_address_of(const struct image *image, const char *name, uint64_t *add
 
 static struct lines *lines_of(struct image *image)
 {
-    pthread_mutex_lock(&image->opening_lines);
     if (!image->has_tried_lines && image->elf)
         image->lines = lines_open(image->debug_elf ? image->debug_elf : image->elf);
     image->has_tried_lines = true;
-    pthread_mutex_unlock(&image->opening_lines);
     return image->lines;
-}
-
-void image_prepare_lines(struct image *image)
-{
-    if (image->debug_elf)
-        lines_of(image);
 }
 
 bool image_is_thumb_at(const struct image *image, uint64_t address)

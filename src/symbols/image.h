@@ -30,7 +30,6 @@ struct image {
     byte_buffer text;    /* a list's names */
     struct lines *lines;
     bool has_tried_lines;
-    pthread_mutex_t opening_lines;
 };
 
 /* Reads the file now, so that deleting or rebuilding it afterwards changes nothing. */
@@ -47,12 +46,6 @@ void image_close(struct image *image);
 
 /* Returns false if no symbol has this name. */
 bool image_address_of(const struct image *image, const char *name, uint64_t *address);
-
-/*
- * Opens a separate debug file's lines ahead of need, which can be slow. Another thread may use the
- * image meanwhile.
- */
-void image_prepare_lines(struct image *image);
 
 struct source_place image_place_of_function(struct image *image, uint64_t address);
 struct source_place image_place_at(struct image *image, uint64_t address);

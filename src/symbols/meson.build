@@ -7,6 +7,7 @@ library_files += files(
   'image.c',
   'image_cache.c',
   'kernel.c',
+  'late_lines.c',
   'lines.c',
   'list.c',
   'load_bias.c',

@@ -4,6 +4,7 @@
 #include "model/event.h"
 #include "os/files.h"
 #include "symbols/given_images.h"
+#include "symbols/late_lines.h"
 #include "symbols/names.h"
 
 #include <sys/stat.h>
@@ -24,6 +25,8 @@ struct symbolizer {
     struct map module_ids;
     struct map labels; /* and inlined functions: from key_of_label() to 1 + an id */
     size_t unnamed;
+    bool defers_lines;
+    struct late_lines *late_lines; /* null until one is deferred */
 };
 
 struct symbolizer *symbolizer_create(struct catalog *catalog, struct image_cache *images)
@@ -35,11 +38,23 @@ struct symbolizer *symbolizer_create(struct catalog *catalog, struct image_cache
     return symbolizer;
 }
 
+void symbolizer_defer_lines(struct symbolizer *symbolizer)
+{
+    symbolizer->defers_lines = true;
+}
+
+void symbolizer_finish_lines(struct symbolizer *symbolizer)
+{
+    late_lines_finish(symbolizer->late_lines, symbolizer->catalog);
+    symbolizer->late_lines = NULL;
+}
+
 void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
 
+    symbolizer_finish_lines(symbolizer);
     vector_each(module, &symbolizer->modules)
         map_free(&module->functions);
     vector_free(&symbolizer->modules);
@@ -147,6 +162,13 @@ struct image *symbolizer_image(const struct symbolizer *symbolizer, uint32_t mod
     return module < symbolizer->modules.count ? symbolizer->modules.items[module].image : NULL;
 }
 
+static void name_function(const struct symbol *symbol, struct function *function)
+{
+    text_replace(&function->name, name_demangle(symbol->name));
+    function->address = symbol->address;
+    function->is_inferred = symbol->is_inferred;
+}
+
 bool symbolizer_describe(struct image *image, struct function *function)
 {
     const struct symbol *symbol = symbol_table_find(&image->symbols, function->address);
@@ -154,12 +176,26 @@ bool symbolizer_describe(struct image *image, struct function *function)
         return false;
 
     struct source_place place = image_place_of_function(image, symbol->address);
-    text_replace(&function->name, name_demangle(symbol->name));
+    name_function(symbol, function);
     text_replace(&function->file, place.file);
-    function->address = symbol->address;
     function->line = place.line;
-    function->is_inferred = symbol->is_inferred;
     return true;
+}
+
+/* Only a separate debug file can be read while other threads use the binary. */
+static bool can_defer_lines(struct symbolizer *symbolizer, const struct image *image)
+{
+    if (!symbolizer->defers_lines || !image->debug_elf)
+        return false;
+    if (!symbolizer->late_lines)
+        symbolizer->late_lines = late_lines_start();
+    return symbolizer->late_lines;
+}
+
+void symbolizer_prepare_lines(struct symbolizer *symbolizer, struct image *image)
+{
+    if (can_defer_lines(symbolizer, image))
+        late_lines_ask(symbolizer->late_lines, image, 0, LATE_LINES_NO_FUNCTION);
 }
 
 static uint32_t find_function(struct symbolizer *symbolizer, uint32_t module, uint64_t address)
@@ -177,9 +213,15 @@ static uint32_t find_function(struct symbolizer *symbolizer, uint32_t module, ui
         (!symbol && (++symbolizer->unnamed > MOST_UNNAMED || (!address && module == NO_MODULE))))
         return symbolizer_label(symbolizer, "[unknown]");
 
-    if (symbol)
+    bool is_deferred = symbol && can_defer_lines(symbolizer, named->image);
+    if (is_deferred)
+        name_function(symbol, &function);
+    else if (symbol)
         symbolizer_describe(named->image, &function);
+
     uint32_t id = catalog_add_function(symbolizer->catalog, &function);
+    if (is_deferred)
+        late_lines_ask(symbolizer->late_lines, named->image, function.address, id);
     map_put(&named->functions, function.address, 1 + (uint64_t)id);
     free(function.name);
     free(function.file);

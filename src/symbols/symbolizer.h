@@ -15,6 +15,16 @@ void symbolizer_free(struct symbolizer *symbolizer);
  */
 void symbolizer_adopt(struct symbolizer *symbolizer);
 
+/*
+ * From now on, functions may lack their file and line until symbolizer_finish_lines(). Nothing else
+ * may read an image's debug file in between.
+ */
+void symbolizer_defer_lines(struct symbolizer *symbolizer);
+void symbolizer_finish_lines(struct symbolizer *symbolizer);
+
+/* If lines are deferred, starts on those of an image whose functions will soon be named. */
+void symbolizer_prepare_lines(struct symbolizer *symbolizer, struct image *image);
+
 /* The catalog's id of a module. If its binary cannot be had, the catalog gets a warning. */
 uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *module);
 

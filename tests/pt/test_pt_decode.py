@@ -45,6 +45,15 @@ def test_shared_libraries_are_followed(sonde, dynamic):
                for path in sonde.paths(dynamic.file()))
 
 
+def test_lines_that_are_found_late_are_the_same(sonde, dynamic):
+    """One file's totals get them from another thread; those of several files do not."""
+    def places(*files):
+        return {(row["name"], row["module"], row["file"], row["line"])
+                for row in sonde.report(*files)["functions"]}
+
+    assert places(dynamic.file()) == places(dynamic.file(), dynamic.file())
+
+
 def test_times_are_those_of_the_encoded_clock(sonde, static):
     listing = sonde("replay", static.file("timed"), "--unit", "ticks").stdout
     entries = [int(line.split()[0]) for line in listing.splitlines() if " tail  from main+" in line]

@@ -120,6 +120,7 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
         .unit = input->unit,
         .wants_blocks = input->wants_blocks,
         .wants_steps = input->wants_steps,
+        .ignores_lines = input->ignores_lines,
     };
     raw_list_chunks(&decoding->recording, reader_index(reader));
     return decoding;

@@ -25,6 +25,9 @@ struct pt_call_stacks *pt_call_stacks_create(struct pt_trace *trace, uint64_t or
     stacks->labels.trace = trace;
     stacks->labels.symbolizer = symbolizer_create(trace->catalog, trace->machine.images);
     symbolizer_adopt(stacks->labels.symbolizer);
+    trace->machine.symbolizer = stacks->labels.symbolizer;
+    if (trace->ignores_lines)
+        symbolizer_defer_lines(stacks->labels.symbolizer);
     stacks->origin = origin;
     stacks->unit = trace->type->unit;
     stacks->guard.take = pass_on;
@@ -385,6 +388,7 @@ bool pt_call_stacks_finish(struct pt_call_stacks *stacks, struct sink *sink, str
     vector_each(pool, &stacks->pools)
         stacks->labels.has_guessed_fiber |= pool->has_guessed;
     pt_labels_tell_gaps(&stacks->labels);
+    symbolizer_finish_lines(stacks->labels.symbolizer);
     return true;
 }
 
@@ -400,6 +404,7 @@ void pt_call_stacks_free(struct pt_call_stacks *stacks)
         pt_fibers_clear(pool);
     vector_free(&stacks->pools);
     vector_free(&stacks->labels.missing);
+    map_free(&stacks->labels.modules);
     symbolizer_free(stacks->labels.symbolizer);
     free(stacks);
 }

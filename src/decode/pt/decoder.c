@@ -8,7 +8,7 @@
 #include "os/workers.h"
 
 /* A round has as many pieces as make this size, within these bounds. */
-#define ROUND_SIZE (512 * KIBIBYTE)
+#define ROUND_SIZE (128 * KIBIBYTE)
 #define FEWEST_PIECES 8
 #define MOST_PIECES 32
 

@@ -2,6 +2,8 @@
 
 #include "decode/pt/flow_decoder_steps.h"
 
+#define MOST_MOVES_RESERVED 65536
+
 /* Returns false if the outcome is not for this branch, or leads nowhere. */
 static inline bool take_outcome(struct flow_decoder *flow, bool is_taken)
 {
@@ -440,7 +442,9 @@ void pt_flow_decode(struct pt_block_cache *cache, const struct pt_trace *trace,
         .thread = NO_THREAD,
     };
 
+    /* Growing the list would copy it, and touch twice the memory. */
     moves->list.count = 0;
+    vector_reserve(&moves->list, MIN(piece->size / 2, MOST_MOVES_RESERVED));
     moves->run_ends.count = 0;
     moves->has_fine_time = moves->has_unused_time = moves->ends_trace = false;
     take_packets(&flow);

@@ -18,6 +18,15 @@ static uint32_t name_missing(struct pt_labels *labels, const struct mapped_file 
     return function;
 }
 
+/* Remembered, since the symbolizer asks the file system about a module that has no build id. */
+static uint32_t module_of(struct pt_labels *labels, const struct mapped_file *file)
+{
+    if (!map_get(&labels->modules, (uintptr_t)file))
+        map_put(&labels->modules, (uintptr_t)file,
+                1 + (uint64_t)symbolizer_module(labels->symbolizer, &file->module));
+    return (uint32_t)(map_get(&labels->modules, (uintptr_t)file) - 1);
+}
+
 void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine)
 {
     struct pt_machine *machine = &labels->trace->machine;
@@ -26,7 +35,7 @@ void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine)
     if (routine->is_missing || !routine->file) {
         routine->function = 1 + name_missing(labels, routine->file);
     } else {
-        uint32_t module = symbolizer_module(labels->symbolizer, &routine->file->module);
+        uint32_t module = module_of(labels, routine->file);
         routine->function = 1 + symbolizer_function(labels->symbolizer, module, routine->linked);
         if (routine->file->doubt)
             catalog_warn(labels->trace->catalog, "%s", routine->file->doubt);

@@ -13,6 +13,7 @@ struct pt_missing_file {
 struct pt_labels {
     struct pt_trace *trace;
     struct symbolizer *symbolizer;
+    struct map modules; /* from a mapped file to 1 + its id in the catalog */
     uint64_t gaps[PT_GAPS];
     VECTOR(struct pt_missing_file) missing;
     bool has_guessed_frame;

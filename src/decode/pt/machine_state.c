@@ -330,25 +330,19 @@ static void open_kernel(struct pt_machine *machine)
 
 static void open_mapping(struct pt_machine *machine, struct mapping *mapping, bool *is_open)
 {
-    struct image *fresh = NULL;
-
     pthread_mutex_lock(&machine->lock);
     if (!*is_open) {
-        bool was_opened = mapping->file->was_opened;
         adopt_assigned(machine, mapping->file);
         if (mapping->file->is_kernel_module)
             open_kernel(machine);
         sideband_open_mapping(&machine->sideband, mapping);
-        if (mapping->file->image)
+        if (mapping->file->image) {
+            symbolizer_prepare_lines(machine->symbolizer, mapping->file->image);
             stubs_name(mapping->file->image);
-        fresh = was_opened ? NULL : mapping->file->image;
+        }
         __atomic_store_n(is_open, true, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&machine->lock);
-
-    /* Or else the stacker would, while every walker waited for it. */
-    if (fresh)
-        image_prepare_lines(fresh);
 }
 
 static struct pt_site locate_in_kernel(struct pt_machine *machine, uint64_t address)

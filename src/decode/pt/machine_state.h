@@ -54,6 +54,7 @@ struct pt_machine {
 
     /* It has a catalog of its own, because files are opened in no fixed order. */
     struct sideband sideband;
+    struct symbolizer *symbolizer; /* of the trace's catalog, once decoding has begun */
 
     VECTOR(struct pt_space) spaces;
     VECTOR(pt_history) processes;

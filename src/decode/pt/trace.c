@@ -16,6 +16,7 @@ struct pt_trace *pt_trace_for_file(const struct format_input *input)
     trace->unit = input->unit;
     trace->wants_blocks = input->wants_blocks;
     trace->wants_steps = input->wants_steps;
+    trace->ignores_lines = input->ignores_lines;
     pt_machine_start(&trace->machine, input->images, &trace->timing);
     return trace;
 }
@@ -34,6 +35,7 @@ struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording)
     trace->unit = recording->unit;
     trace->wants_blocks = recording->wants_blocks;
     trace->wants_steps = recording->wants_steps;
+    trace->ignores_lines = recording->ignores_lines;
     pt_machine_start(&trace->machine, recording->images, &trace->timing);
     return trace;
 }

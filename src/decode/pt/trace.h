@@ -44,6 +44,7 @@ struct pt_trace {
     enum unit unit; /* what --unit asks for, or UNITS */
     bool wants_blocks;
     bool wants_steps;
+    bool ignores_lines;
     bool has_no_branches;
     bool ends_at_stop; /* every queue does, at the first TraceStop packet */
     char *only_name;   /* of the threads to keep; null for all */
