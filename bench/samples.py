@@ -50,7 +50,7 @@ def bench_report(scorecard: Scorecard) -> None:
                         "sonde": [SONDE, "report", "perf.data"]}, runs=3)
     scorecard.at_least("millions of samples in perf.data", count_samples("perf.data") / 1e6, 1)
     scorecard.at_least("report on them: times faster than perf report --stdio",
-                       times["perf"].seconds / times["sonde"].seconds, 5)
+                       times["perf"].seconds / times["sonde"].seconds, 15)
 
 
 def write_wide_program(count: int) -> None:

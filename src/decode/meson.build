@@ -42,6 +42,7 @@ library_files += files(
   'perf/sideband.c',
   'perf/sideband_files.c',
   'perf/stack.c',
+  'perf/stack_groups.c',
   'perf/translate.c',
   'pt/block_cache.c',
   'pt/call_stack.c',

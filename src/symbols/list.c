@@ -9,22 +9,31 @@
 #include <inttypes.h>
 
 #define LARGEST_LIST (512 * MEBIBYTE)
-#define BLANKS " \t"
 
+/* This and the next run for each of a kernel's 100,000 symbols, where strspn() would be slow. */
 static char *skip_blanks(char *text)
 {
-    return text + strspn(text, BLANKS);
+    while (*text == ' ' || *text == '\t')
+        text++;
+    return text;
 }
 
 static bool take_hex(char **cursor, size_t fewest_digits, uint64_t *value)
 {
-    char *digits = *cursor + (strncasecmp(*cursor, "0x", 2) == 0 ? 2 : 0);
-    size_t length = strspn(digits, "0123456789abcdefABCDEF");
+    char *digits =
+        *cursor + ((*cursor)[0] == '0' && tolower((unsigned char)(*cursor)[1]) == 'x' ? 2 : 0);
+    uint64_t number = 0;
+    size_t length = 0;
+
+    /* Bit 6 is set in the letters, whose low bits count from 1. */
+    for (; isxdigit((unsigned char)digits[length]); length++)
+        number = number << 4 | (uint64_t)((digits[length] & 0xf) + 9 * (digits[length] >> 6));
+
     char *next = skip_blanks(digits + length);
     if (length < fewest_digits || length > 16 || next == digits + length)
         return false;
 
-    *value = strtoull(digits, NULL, 16);
+    *value = number;
     *cursor = next;
     return true;
 }
@@ -48,7 +57,7 @@ static enum symbol_rank rank_of(char type)
 /* kallsyms puts a module after the name, and `nm -l` a source line; demangling puts in spaces. */
 static void cut_after_name(char *name)
 {
-    name[strcspn(name, "\t")] = '\0';
+    *strchrnul(name, '\t') = '\0';
 
     char *bracket = strstr(name, " [");
     if (bracket && !strchr(name, '(') && !strchr(bracket + 1, ' '))
@@ -79,7 +88,8 @@ static bool parse_line(char *line, struct symbol *symbol, char *type)
 /* The linker's marks, and the section names that lists of Windows programs are full of. */
 static bool is_no_function(const char *name)
 {
-    return text_after(name, ".text") || strcmp(name + strspn(name, "_"), "etext") == 0;
+    return text_after(name, ".text") ||
+           (strstr(name, "etext") && strcmp(name + strspn(name, "_"), "etext") == 0);
 }
 
 /* On 32-bit Windows, the compiler puts an underscore before every name. */

@@ -1,9 +1,11 @@
 #include "symbols/table.h"
 
+#include "base/sort.h"
+
 /* How far the last symbol reaches, when nothing says where it ends. */
 #define LAST_SYMBOL_REACH 4096
 
-static int compare_symbols(const void *left, const void *right)
+static inline int compare_symbols(const void *left, const void *right)
 {
     const struct symbol *a = left;
     const struct symbol *b = right;
@@ -33,7 +35,7 @@ void symbol_table_finish(symbol_table *table)
     struct symbol *symbols = table->items;
     size_t distinct = 0;
 
-    vector_sort(table, compare_symbols);
+    sort_runs(symbols, table->count, sizeof(*symbols), compare_symbols);
     for (size_t i = 0; i < table->count; i++) {
         if (!distinct || !lies_within(&symbols[i], &symbols[distinct - 1]))
             symbols[distinct++] = symbols[i];

@@ -101,6 +101,21 @@ def test_samples_count_for_their_periods_as_in_perf(sonde):
     assert "no effect" in sonde("report", "--perf-event", "cycles").stderr
 
 
+@pytest.mark.parametrize("event", ["cpu-clock", "page-faults:u"])
+def test_totals_are_those_of_the_samples_one_by_one(sonde, event):
+    """A reader of totals gets samples grouped by stack, and source lines late. Import does not."""
+    work = build_work_with_frames()
+    run("objcopy", "--only-keep-debug", work, "work.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=work.debug", work)
+    record(sonde, "-g", "-e", event, "--", "sh", "-c", f"{work} family 30; exec {work} faults 300")
+    sonde("import", "perf.data", "-o", "profile.sonde")
+
+    assert any((row["file"] or "").endswith("work.c") for row in sonde.rows("perf.data").values())
+    assert sonde.report("perf.data") == sonde.report()
+    assert sorted(sonde("tree", "perf.data").stdout.splitlines()) == sorted(
+        sonde("tree").stdout.splitlines())
+
+
 def test_a_rebuilt_binary_is_not_believed(sonde, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     record(sonde, build_work(), "split", 50)

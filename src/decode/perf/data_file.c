@@ -228,6 +228,18 @@ static bool next_unpacked(struct perf_file *file, struct perf_record *record)
     return false;
 }
 
+static void take_tool_record(struct perf_file *file, struct perf_record *record)
+{
+    struct bytes body = record->body;
+
+    if (record->type == PERF_TOOL_AUXTRACE)
+        record->payload_size = perf_word(&body);
+    else if (record->type == PERF_TOOL_TRACING_DATA)
+        record->payload_size = bytes_fixed(&body, sizeof(uint32_t));
+    else if (record->type == PERF_TOOL_COMPRESSED || record->type == PERF_TOOL_COMPRESSED_2)
+        start_unpacking(file, record);
+}
+
 static bool next_stored(struct perf_file *file, struct perf_record *record)
 {
     struct bytes rest = look_ahead(file);
@@ -238,15 +250,11 @@ static bool next_stored(struct perf_file *file, struct perf_record *record)
         return false;
     }
 
-    struct bytes body = record->body;
     record->offset = file->offset;
-    record->payload_offset = file->offset + sizeof(struct perf_event_header) + bytes_left(&body);
-    if (record->type == PERF_TOOL_AUXTRACE)
-        record->payload_size = perf_word(&body);
-    else if (record->type == PERF_TOOL_TRACING_DATA)
-        record->payload_size = bytes_fixed(&body, sizeof(uint32_t));
-    else if (record->type == PERF_TOOL_COMPRESSED || record->type == PERF_TOOL_COMPRESSED_2)
-        start_unpacking(file, record);
+    record->payload_offset =
+        file->offset + sizeof(struct perf_event_header) + bytes_left(&record->body);
+    if (record->type >= PERF_TOOL_FIRST)
+        take_tool_record(file, record);
 
     if (record->payload_size > file->end - record->payload_offset) {
         record->payload_size = file->end - record->payload_offset;
@@ -258,7 +266,9 @@ static bool next_stored(struct perf_file *file, struct perf_record *record)
 
 bool perf_file_next(struct perf_file *file, struct perf_record *record)
 {
-    if (!next_unpacked(file, record) && (file->damage || !next_stored(file, record)))
+    bool has_packed = file->has_more_packed || file->unpacked.count;
+    if (!(has_packed && next_unpacked(file, record)) &&
+        (file->damage || !next_stored(file, record)))
         return false;
 
     if (record->type >= PERF_TOOL_FIRST && record->offset >= file->header_end)

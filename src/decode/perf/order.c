@@ -1,15 +1,34 @@
 #include "decode/perf/order.h"
 
+#include "base/sort.h"
+
+/* In the store, before a record's body. It is small, as a round should fit a processor's cache. */
+struct held_header {
+    const struct perf_event_attr *attributes;
+    uint32_t type;
+    uint16_t misc;
+    uint16_t size;
+};
+
 static void hold(byte_buffer *store, const struct perf_record *record)
 {
-    buffer_put(store, record, sizeof(*record));
-    buffer_put(store, record->body.next, bytes_left(&record->body));
+    size_t size = bytes_left(&record->body);
+    struct held_header header = {record->attributes, record->type, record->misc, (uint16_t)size};
+
+    vector_reserve(store, sizeof(header) + size);
+    memcpy(store->items + store->count, &header, sizeof(header));
+    memcpy(store->items + store->count + sizeof(header), record->body.next, size);
+    store->count += sizeof(header) + size;
 }
 
 static void fetch(const byte_buffer *store, size_t place, struct perf_record *record)
 {
-    memcpy(record, store->items + place, sizeof(*record));
-    record->body = bytes_over(store->items + place + sizeof(*record), bytes_left(&record->body));
+    struct held_header header;
+
+    memcpy(&header, store->items + place, sizeof(header));
+    *record = (struct perf_record){header.type, header.misc, .attributes = header.attributes};
+    record->body.next = store->items + place + sizeof(header);
+    record->body.end = record->body.next + header.size;
 }
 
 /* Moves what is still held to the other buffer, once that is cheap beside what was taken. */
@@ -37,7 +56,7 @@ static void reclaim(struct perf_order *order)
 
 void perf_order_add(struct perf_order *order, const struct perf_record *record)
 {
-    uint64_t time = perf_record_origin(record).time;
+    uint64_t time = perf_record_time(record);
 
     /* perf gives some of the records that it makes up a time of all ones. */
     time = time == UINT64_MAX ? 0 : time;
@@ -50,10 +69,7 @@ void perf_order_add(struct perf_order *order, const struct perf_record *record)
 
 static int compare_held(const void *left, const void *right)
 {
-    const struct perf_held *a = left;
-    const struct perf_held *b = right;
-
-    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->place, b->place);
+    return COMPARE(((const struct perf_held *)left)->time, ((const struct perf_held *)right)->time);
 }
 
 bool perf_order_next(struct perf_order *order, uint64_t limit, struct perf_record *record)
@@ -63,7 +79,7 @@ bool perf_order_next(struct perf_order *order, uint64_t limit, struct perf_recor
 
     struct perf_held *first = &order->held.items[order->taken];
     if (order->is_unsorted)
-        qsort(first, order->held.count - order->taken, sizeof(*first), compare_held);
+        sort_runs(first, order->held.count - order->taken, sizeof(*first), compare_held);
     order->is_unsorted = false;
     if (first->time > limit)
         return false;

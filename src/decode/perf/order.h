@@ -19,7 +19,7 @@ struct perf_order {
     uint64_t latest; /* of all the times that were added */
 };
 
-/* Copies the record. Records of one time keep their order. */
+/* Copies the record, but for its offsets in a file. Records of one time keep their order. */
 void perf_order_add(struct perf_order *order, const struct perf_record *record);
 
 /* Takes the earliest, unless it is later than `limit`. It is valid until the next call of either.

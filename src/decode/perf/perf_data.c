@@ -73,6 +73,7 @@ static enum step finish(struct perf_data *data, struct sink *sink, struct error 
         !translator_finish(&data->translator, sink, error))
         return STEP_FAILED;
 
+    symbolizer_finish_lines(data->translator.sideband.symbolizer);
     perf_file_note_end(&data->file, catalog);
     warn_of_unused_lists(&data->translator.sideband);
     if (data->has_trace)
@@ -161,6 +162,15 @@ static struct catalog *create_catalog(const struct perf_header *header,
     return catalog;
 }
 
+static bool copies_stacks(const struct perf_header *header)
+{
+    vector_each(event, &header->events) {
+        if ((*event)->sample_type & PERF_SAMPLE_STACK_USER)
+            return true;
+    }
+    return false;
+}
+
 static struct stream *open_perf_data(const struct format_input *input, struct error *error)
 {
     struct perf_data *data = memory_new(struct perf_data);
@@ -180,7 +190,12 @@ static struct stream *open_perf_data(const struct format_input *input, struct er
     data->stream =
         (struct stream){.catalog = catalog, .step = step_perf_data, .close = close_perf_data};
     translator_start(&data->translator, catalog, input->images, header);
+    data->translator.ignores_times = input->ignores_times;
     data->translator.loss_remedy = "record with a lower -F, or more of perf's --mmap-pages";
+
+    /* Unwinding reads debug files too. */
+    if (input->ignores_lines && !copies_stacks(header))
+        symbolizer_defer_lines(data->translator.sideband.symbolizer);
     return &data->stream;
 }
 

@@ -17,7 +17,7 @@ static uint64_t word_if(struct bytes *bytes, uint64_t is_present)
     return is_present ? perf_word(bytes) : 0;
 }
 
-static struct bytes take_items(struct bytes *bytes, uint64_t count, size_t size)
+static inline struct bytes take_items(struct bytes *bytes, uint64_t count, size_t size)
 {
     const uint8_t *start = bytes_take(bytes, count > UINT16_MAX ? UINT64_MAX : count * size);
     return bytes_over(start, start ? count * size : 0);
@@ -38,17 +38,15 @@ bool perf_record_take(struct bytes *bytes, struct perf_record *record)
     if (header.size < sizeof(header) || header.size > bytes_left(bytes))
         return false;
 
-    *record = (struct perf_record){
-        .type = header.type,
-        .misc = header.misc,
-        .body = bytes_over(bytes->next + sizeof(header), header.size - sizeof(header)),
-    };
-    bytes->next += header.size;
+    *record = (struct perf_record){.type = header.type, .misc = header.misc};
+    record->body.next = bytes->next + sizeof(header);
+    record->body.end = bytes->next += header.size;
     return true;
 }
 
 /* A sample starts with these fields, and a trailer holds some of them in the same order. */
-static uint64_t take_identity(struct bytes *bytes, uint64_t fields, struct perf_sample *sample)
+static ALWAYS_INLINE uint64_t take_identity(struct bytes *bytes, uint64_t fields,
+                                            struct perf_sample *sample)
 {
     sample->address = word_if(bytes, fields & PERF_SAMPLE_IP);
     uint64_t task = fields & PERF_SAMPLE_TID ? perf_word(bytes) : UINT64_MAX;
@@ -62,7 +60,7 @@ static uint64_t take_identity(struct bytes *bytes, uint64_t fields, struct perf_
     return id;
 }
 
-static uint64_t identify(const struct perf_record *record, struct perf_sample *sample)
+static ALWAYS_INLINE uint64_t identify(const struct perf_record *record, struct perf_sample *sample)
 {
     uint64_t fields = record->attributes->sample_type;
     struct bytes bytes = record->body;
@@ -88,6 +86,14 @@ struct perf_origin perf_record_origin(const struct perf_record *record)
 
     identify(record, &sample);
     return sample.origin;
+}
+
+uint64_t perf_record_time(const struct perf_record *record)
+{
+    struct perf_sample sample;
+
+    identify(record, &sample);
+    return sample.origin.time;
 }
 
 uint64_t perf_record_event_id(const struct perf_record *record)

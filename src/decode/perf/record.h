@@ -90,8 +90,11 @@ struct perf_mapping {
 static inline uint64_t perf_word(struct bytes *bytes)
 {
     uint64_t word;
-    if (UNLIKELY(bytes_left(bytes) < sizeof(word)))
-        return bytes_fixed(bytes, sizeof(word));
+    if (UNLIKELY(bytes_left(bytes) < sizeof(word))) {
+        bytes->next = bytes->end;
+        bytes->failed = true;
+        return 0;
+    }
 
     memcpy(&word, bytes->next, sizeof(word));
     bytes->next += sizeof(word);
@@ -108,6 +111,7 @@ static inline bool perf_event_is_clock(const struct perf_event_attr *event)
 bool perf_record_take(struct bytes *bytes, struct perf_record *record);
 
 struct perf_origin perf_record_origin(const struct perf_record *record);
+uint64_t perf_record_time(const struct perf_record *record);
 
 /* The id of the event that wrote it, or 0. All of a file's events keep it in the same place. */
 uint64_t perf_record_event_id(const struct perf_record *record);

@@ -5,7 +5,6 @@
 #include "os/files.h"
 #include "symbols/kernel.h"
 
-#define CACHE_BITS 15
 #define MOST_MAPPINGS (1U << 16) /* of one process, as in Linux by default */
 
 void sideband_start(struct sideband *sideband, struct catalog *catalog, struct image_cache *images,
@@ -19,7 +18,7 @@ void sideband_start(struct sideband *sideband, struct catalog *catalog, struct i
         .versions = 1,
         .kernel.version = 1,
         .kernel_file.module.path = KERNEL_MODULE_PATH,
-        .cache = memory_zeroed(1U << CACHE_BITS, sizeof(*sideband->cache)),
+        .cache = memory_zeroed(1U << SIDEBAND_CACHE_BITS, sizeof(*sideband->cache)),
     };
 }
 
@@ -329,20 +328,15 @@ static bool is_outside_kernel(const struct sideband *sideband, struct place plac
            !(place.file->image && symbol_table_find(&place.file->image->symbols, place.address));
 }
 
-const struct named_address *sideband_name(struct sideband *sideband, struct address_space *space,
-                                          uint64_t address)
+void sideband_name_anew(struct sideband *sideband, struct address_space *space, uint64_t address,
+                        struct named_address *named)
 {
-    uint64_t hash = (address + (space->version << 40)) * UINT64_C(0x9e3779b97f4a7c15);
-    struct named_address *named = &sideband->cache[hash >> (64 - CACHE_BITS)];
-    if (LIKELY(named->address == address && named->version == space->version))
-        return named;
-
     struct place place = sideband_locate(sideband, space, address);
     *named = (struct named_address){address, space->version, .offset = NO_OFFSET};
     named->is_mapped = place.file;
     if (!place.file || is_outside_kernel(sideband, place, address)) {
         named->function = symbolizer_label(sideband->symbolizer, "[unmapped]");
-        return named;
+        return;
     }
 
     named->function = place.file->symbol ? sideband_function_of_symbol(sideband, place.file)
@@ -351,5 +345,4 @@ const struct named_address *sideband_name(struct sideband *sideband, struct addr
     const struct function *function = &sideband->catalog->functions.items[named->function];
     if (function->module != NO_MODULE)
         named->offset = (uint32_t)MIN(place.address - function->address, NO_OFFSET);
-    return named;
 }

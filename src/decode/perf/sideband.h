@@ -9,6 +9,8 @@
 #include "decode/perf/file_identity.h"
 #include "symbols/symbolizer.h"
 
+#define SIDEBAND_CACHE_BITS 15
+
 /* Something that code was mapped from. It is opened when an address first falls into it. */
 struct mapped_file {
     struct module module; /* "[vdso]", "[kernel]" and "[NAME]" of a kernel module are no paths */
@@ -107,8 +109,20 @@ struct task *sideband_task(struct sideband *sideband, uint32_t pid, uint32_t tid
 struct place sideband_locate(struct sideband *sideband, struct address_space *space,
                              uint64_t address);
 
-/* The same, down to the catalog's function, and remembered. Valid until the next call. */
-const struct named_address *sideband_name(struct sideband *sideband, struct address_space *space,
-                                          uint64_t address);
+/* sideband_name(), for an address that is not remembered. */
+void sideband_name_anew(struct sideband *sideband, struct address_space *space, uint64_t address,
+                        struct named_address *named);
+
+/* sideband_locate(), down to the catalog's function, and remembered. Valid until the next call. */
+static inline const struct named_address *
+sideband_name(struct sideband *sideband, struct address_space *space, uint64_t address)
+{
+    uint64_t hash = (address + (space->version << 40)) * UINT64_C(0x9e3779b97f4a7c15);
+    struct named_address *named = &sideband->cache[hash >> (64 - SIDEBAND_CACHE_BITS)];
+
+    if (UNLIKELY(named->address != address || named->version != space->version))
+        sideband_name_anew(sideband, space, address, named);
+    return named;
+}
 
 #endif

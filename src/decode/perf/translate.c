@@ -76,6 +76,34 @@ static bool switch_to(struct translator *translator, struct sampled_thread *thre
     return true;
 }
 
+static void add_samples(struct translator *translator, uint32_t offset, uint64_t count,
+                        uint64_t period)
+{
+    uint64_t values[] = {[SAMPLE_COUNT] = count, [SAMPLE_WEIGHT] = count * period};
+    struct detail detail = {DETAIL_SAMPLE, values, COUNT_OF(values)};
+
+    periods_note(translator->type, &detail);
+    batcher_add_detailed(&translator->batcher, EVENT_SAMPLE, offset, translator->time, &detail);
+}
+
+static bool deliver_groups(struct translator *translator, struct error *error)
+{
+    struct stack_groups *groups = &translator->groups;
+
+    vector_each(group, &groups->list) {
+        if (!switch_to(translator, group->thread, error))
+            return false;
+
+        stack_set(&group->thread->stack, groups->functions.items + group->start, group->depth,
+                  translator->time, &translator->batcher);
+        for (const struct period_run *run = &group->latest; run;
+             run = stack_groups_previous(groups, run))
+            add_samples(translator, group->offset, run->count, run->period);
+    }
+    stack_groups_free(groups);
+    return true;
+}
+
 static void free_thread(struct sampled_thread *thread)
 {
     if (thread)
@@ -88,7 +116,7 @@ static bool end_thread(struct translator *translator, uint32_t tid, struct error
     struct sampled_thread *thread = map_get_pointer(&translator->threads, tid);
     if (!thread)
         return true;
-    if (!switch_to(translator, thread, error))
+    if (!deliver_groups(translator, error) || !switch_to(translator, thread, error))
         return false;
 
     stack_set(&thread->stack, NULL, 0, translator->time, &translator->batcher);
@@ -158,19 +186,19 @@ static bool take_sample(struct translator *translator, const struct perf_record 
         translator->origin = sample.origin.time;
     if (sample.origin.time > translator->origin)
         translator->time = MAX(translator->time, sample.origin.time - translator->origin);
-    if (!switch_to(translator, thread, error))
-        return false;
 
     struct stack_reader *stack = &translator->stacks;
-    uint64_t values[] = {[SAMPLE_COUNT] = 1, [SAMPLE_WEIGHT] = sample.period};
-    struct detail detail = {DETAIL_SAMPLE, values, COUNT_OF(values)};
-    periods_note(translator->type, &detail);
     stack_read(stack, record, &sample, task->space);
+    translator->samples++;
+    if (translator->ignores_times)
+        return stack_groups_add(&translator->groups, thread, stack, sample.period) ||
+               deliver_groups(translator, error);
+
+    if (!switch_to(translator, thread, error))
+        return false;
     stack_set(&thread->stack, stack->functions, stack->count, translator->time,
               &translator->batcher);
-    batcher_add_detailed(&translator->batcher, EVENT_SAMPLE, stack->offset, translator->time,
-                         &detail);
-    translator->samples++;
+    add_samples(translator, stack->offset, 1, sample.period);
     return true;
 }
 
@@ -195,6 +223,9 @@ static bool take_other(struct translator *translator, const struct perf_record *
     case PERF_RECORD_EXIT:
         return end_thread(translator, (uint32_t)second, error);
     case PERF_RECORD_COMM:
+        /* A filter judges samples by the name that their thread has when they arrive. */
+        if (!deliver_groups(translator, error))
+            return false;
         rename_thread(translator, (uint32_t)(first >> 32));
         break;
     case PERF_RECORD_LOST:
@@ -265,6 +296,7 @@ void translator_free(struct translator *translator)
         free_thread((struct sampled_thread *)(uintptr_t)thread->value);
     map_free(&translator->threads);
     map_free(&translator->counts);
+    stack_groups_free(&translator->groups);
     unwinder_free(&translator->stacks.unwinder);
     sideband_free(&translator->sideband);
 }

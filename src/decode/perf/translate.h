@@ -3,7 +3,7 @@
 #define DECODE_PERF_TRANSLATE_H
 
 #include "decode/perf/order.h"
-#include "decode/perf/stack.h"
+#include "decode/perf/stack_groups.h"
 #include "model/batcher.h"
 
 #define TRANSLATE_FROM_FIRST_SAMPLE UINT64_MAX
@@ -21,6 +21,8 @@ struct translator {
     struct sideband sideband;
     struct stack_reader stacks;
     const char *loss_remedy;
+    bool ignores_times; /* so samples may wait in `groups` */
+    struct stack_groups groups;
 
     uint64_t origin; /* the records' time that is 0 for the events */
     uint64_t time;   /* of the latest event */
