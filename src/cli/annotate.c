@@ -50,30 +50,29 @@ static bool show_annotation(struct reading *reading, void *settings, struct erro
     if (!pass_open(pass, reading, &reading->input.filter, 0, error))
         return false;
 
-    const struct catalog *catalog = pass->stream->catalog;
-    if (!track_type_is_sampled(catalog->choice.type) &&
-        !(catalog->choice.type->capabilities & HAS_BLOCKS)) {
+    const struct track_type *type = pass->stream->choice.type;
+    if (!track_type_is_sampled(type) && !(type->capabilities & HAS_BLOCKS)) {
         error_set(error, "this profile knows functions, and not the instructions in them");
         return error_advise(error, "annotate needs samples, as from `sonde record samples`, or an "
                                    "Intel PT trace that was not imported");
     }
 
-    if (catalog->choice.type->capabilities & HAS_BLOCKS && reading->input.unit != UNITS &&
-        catalog->choice.type->unit != UNIT_INSTRUCTIONS) {
+    if (type->capabilities & HAS_BLOCKS && reading->input.unit != UNITS &&
+        type->unit != UNIT_INSTRUCTIONS) {
         error_set(error, "a trace tells how often each instruction ran, not how long it took");
         return error_advise(error, "leave out --unit");
     }
 
     hot_spots_start(&listener.spots);
     listener.spots.is_wanted = is_wanted;
-    listener.spots.catalog = catalog;
+    listener.spots.catalog = pass->stream->catalog;
     pass->listener = &listener.spots.sink;
     bool ok = pass_fold(pass, reading, GROUP_NOTHING, error) &&
               make_listings(reading, &listener.spots, &listings, error);
     if (ok && reading->is_json)
-        annotation_json(&listings, catalog, &reading->output);
+        annotation_json(&listings, &pass->profile, &reading->output);
     else if (ok)
-        annotation_print(&listings, catalog, &reading->output);
+        annotation_print(&listings, &pass->profile, &reading->output);
 
     vector_each(listing, &listings)
         listing_free(listing);

@@ -75,10 +75,10 @@ static void warn(struct diff_settings *settings, char *text, const char *remedy)
  * How often the chosen phases ran. If some ran more often than others, it is the number that gives
  * the right total: the sum of each one's mean run.
  */
-static double count_repetitions(struct diff_settings *settings, const struct catalog *catalog,
+static double count_repetitions(struct diff_settings *settings, const struct stream *stream,
                                 const struct filter *filter, const char *path)
 {
-    phase_summary_list phases = phases_summarise(catalog);
+    phase_summary_list phases = phases_summarise(stream->catalog, stream->choice.type->clock);
     uint64_t fewest = UINT64_MAX;
     uint64_t most = 0;
     uint64_t names = 0;
@@ -112,9 +112,9 @@ static double count_repetitions(struct diff_settings *settings, const struct cat
 }
 
 /* A stretch of time is compared as it is. */
-static bool is_repeated(const struct catalog *catalog, const struct filter *filter)
+static bool is_repeated(const struct stream *stream, const struct filter *filter)
 {
-    return (catalog->choice.type->capabilities & HAS_REPETITIONS) && catalog->phases.count &&
+    return (stream->choice.type->capabilities & HAS_REPETITIONS) && stream->catalog->phases.count &&
            !filter->time.end;
 }
 
@@ -127,9 +127,8 @@ static bool open_run(struct pass *pass, struct reading *reading, struct filter *
     if (!pass_open(pass, reading, filter, 0, error))
         return false;
 
-    const struct catalog *catalog = pass->stream->catalog;
-    if (!is_repeated(catalog, filter) || filter->phases.count ||
-        !(catalog->choice.type->capabilities & HAS_TIMELINE))
+    if (!is_repeated(pass->stream, filter) || filter->phases.count ||
+        !(pass->stream->choice.type->capabilities & HAS_TIMELINE))
         return true;
 
     pass_free(pass);
@@ -146,8 +145,8 @@ static bool add_run(struct reading *reading, struct diff_settings *settings,
     input_switch_to(&reading->input, path);
     bool ok =
         open_run(&pass, reading, &filter, error) && pass_fold(&pass, reading, GROUP_NOTHING, error);
-    double repetitions = ok && is_repeated(pass.stream->catalog, &filter)
-                             ? count_repetitions(settings, pass.stream->catalog, &filter, path)
+    double repetitions = ok && is_repeated(pass.stream, &filter)
+                             ? count_repetitions(settings, pass.stream, &filter, path)
                              : 0;
     ok = ok && (diff_add(&settings->diff, side, &pass.profile, repetitions, error) ||
                 error_prefix(error, "%s", path));

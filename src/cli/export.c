@@ -57,7 +57,11 @@ static bool write_export(struct reading *reading, const void *untyped, FILE *fil
     enum grouping grouping = exporter->wants_threads ? writing_grouping(reading) : GROUP_NOTHING;
     struct pass *pass = &reading->pass;
     char *title = writing_title(reading);
-    struct export_job job = {pass->stream->catalog, &reading->input.images, &pass->profile, file,
+    struct export_job job = {pass->stream->catalog,
+                             pass->stream->choice.type,
+                             &reading->input.images,
+                             &pass->profile,
+                             file,
                              title};
 
     job.listener = pass->listener = exporter->listen ? exporter->listen(&job) : NULL;

@@ -14,8 +14,8 @@ static bool show_info(struct reading *reading, void *settings, struct error *err
         return false;
 
     event_counts_start(&counts);
-    struct info info = {input->current.path, format->name, input->current.size,
-                        pass->stream->catalog, &counts};
+    struct info info = {input->current.path,   format->name,          input->current.size,
+                        pass->stream->catalog, &pass->stream->choice, &counts};
     bool ok = pass_drain(pass, &counts.sink, false, error);
     if (ok && reading->is_json)
         info_json(&info, &reading->output);

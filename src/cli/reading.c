@@ -20,9 +20,9 @@ static const struct option_spec reading_options[] = {
     {0},
 };
 
-static bool check_capabilities(const struct catalog *catalog, unsigned needs, struct error *error)
+static bool check_capabilities(const struct track_type *type, unsigned needs, struct error *error)
 {
-    unsigned missing = needs & ~catalog->choice.type->capabilities;
+    unsigned missing = needs & ~type->capabilities;
 
     if (missing & HAS_TIMELINE) {
         error_set(error, "this profile holds totals, and not each event with its time");
@@ -46,13 +46,13 @@ bool pass_open(struct pass *pass, struct reading *reading, const struct filter *
                unsigned needs, struct error *error)
 {
     pass->stream = input_open(&reading->input, filter, error);
-    return pass->stream && check_capabilities(pass->stream->catalog, needs, error);
+    return pass->stream && check_capabilities(pass->stream->choice.type, needs, error);
 }
 
 void pass_add_sections(struct pass *pass, struct reading *reading)
 {
-    struct report_section_setting setting = {pass->stream->catalog, &reading->input.images,
-                                             reading->is_raw};
+    struct report_section_setting setting = {pass->stream->catalog, &pass->stream->choice,
+                                             &reading->input.images, reading->is_raw};
     pass->sections = report_sections_start(&setting);
 }
 
@@ -77,8 +77,8 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
 {
     struct tee tee;
 
-    pass->tree = tree_create(pass->stream->catalog, pass->stream->catalog->choice.type, grouping,
-                             reading->is_raw);
+    pass->tree =
+        tree_create(pass->stream->catalog, pass->stream->choice.type, grouping, reading->is_raw);
     tee_start(&tee);
     tee_add(&tee, &pass->tree->sink);
     report_sections_join(&pass->sections, &tee);
@@ -90,6 +90,7 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
         return false;
 
     profile_compute(&pass->profile, pass->tree);
+    pass->profile.choice = &pass->stream->choice;
     report_sections_finish(&pass->sections, &pass->profile);
     if (pass->tree->nodes.count == pass->tree->groups.count &&
         !filter_is_empty(reading->input.active_filter))

@@ -20,14 +20,13 @@ static bool show_replay(struct reading *reading, void *settings, struct error *e
     if (!pass_open(pass, reading, &reading->input.filter, HAS_TIMELINE, error))
         return false;
 
-    if (plan->shows_instructions &&
-        !(pass->stream->catalog->choice.type->capabilities & HAS_BLOCKS)) {
+    if (plan->shows_instructions && !(pass->stream->choice.type->capabilities & HAS_BLOCKS)) {
         error_set(error, "this profile does not say which instructions ran");
         return error_advise(error, "a trace from `sonde record pt` does");
     }
 
     plan->images = &reading->input.images;
-    struct replay *replay = replay_create(pass->stream->catalog, plan, &reading->output);
+    struct replay *replay = replay_create(pass->stream, plan, &reading->output);
     bool ok = pass_drain(pass, replay_sink(replay), true, error);
     replay_finish(replay);
     return ok;

@@ -49,7 +49,7 @@ static bool add_phases(struct report *report, struct reading *reading, pass_list
                        struct error *error)
 {
     struct catalog *catalog = reading->pass.stream->catalog;
-    phase_summary_list phases = phases_summarise(catalog);
+    phase_summary_list phases = phases_summarise(catalog, reading->pass.profile.type->clock);
     bool ok = true;
 
     if (!phases.count)
@@ -91,7 +91,8 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
     if (!pass_fold(pass, reading, grouping, error))
         return false;
 
-    if (grouping == GROUP_THREAD && latencies_lack_threads(pass->stream->catalog))
+    if (grouping == GROUP_THREAD &&
+        latencies_lack_threads(pass->stream->catalog, pass->profile.type))
         catalog_warn(pass->stream->catalog,
                      "these totals are of whole processes; to tell threads apart, "
                      "record with --per-thread or --events");

@@ -1,5 +1,6 @@
 #include "cli/capturing.h"
 #include "cli/console.h"
+#include "input/selection.h"
 #include "os/files.h"
 #include "os/time.h"
 #include "views/report/report.h"
@@ -19,6 +20,8 @@ struct top {
     struct watcher watcher;
     struct screen *screen;
     uint64_t final_rows;
+    struct stream chosen; /* only its catalog and its choice */
+    const struct tree *tree;
     report_section_list sections; /* for the table that is left at the end */
 
     /* While the screen is up, the command's output and our own messages are held in a file. */
@@ -64,7 +67,7 @@ static void look(struct watcher *watcher, struct recorder *recorder)
 {
     struct top *top = CONTAINER_OF(watcher, struct top, watcher);
 
-    screen_update(top->screen, recorder->destination.trees.items[0], time_now() - recorder->start);
+    screen_update(top->screen, top->tree, time_now() - recorder->start);
     attend(watcher, recorder);
 }
 
@@ -103,20 +106,21 @@ static void release_output(struct top *top)
     close(top->held);
 }
 
-static void print_final_table(const struct top *top, const struct tree *tree)
+static void print_final_table(const struct top *top)
 {
     struct output output = console_results();
     struct report report = {.limit = top->final_rows};
     struct profile profile;
     struct error unused;
 
-    profile_compute(&profile, tree);
+    profile_compute(&profile, top->tree);
+    profile.choice = &top->chosen.choice;
     report_sections_finish(&top->sections, &profile);
     report_fill(&report, &profile, &top->sections);
     report_table(&report, &output, &unused);
     report_free(&report);
     profile_free(&profile);
-    console_caveats(tree->catalog);
+    console_caveats(top->tree->catalog);
 }
 
 static bool open_screen(struct top *top, struct error *error)
@@ -135,10 +139,16 @@ static bool open_screen(struct top *top, struct error *error)
 
 static void listen_in(struct top *top, struct destination *destination)
 {
+    const struct track_choice *choice = &top->chosen.choice;
+
+    top->chosen.catalog = destination->catalog;
+    selection_choose(&(struct selection){TRACK_KINDS, .has_companions = true}, &top->chosen,
+                     &(struct error){0});
+    top->tree = destination->trees.items[choice->type->id];
     top->sections = report_sections_start(
-        &(struct report_section_setting){destination->catalog, &top->capturing.images});
+        &(struct report_section_setting){destination->catalog, choice, &top->capturing.images});
     report_sections_join(&top->sections, &destination->tee);
-    tee_add(&destination->tee, screen_listen(top->screen, destination->catalog));
+    tee_add(&destination->tee, screen_listen(top->screen, destination->catalog, choice));
 }
 
 static int watch(struct capturing *capturing)
@@ -170,7 +180,7 @@ static int watch(struct capturing *capturing)
 
     release_output(top);
     if (ok)
-        print_final_table(top, recorder.destination.trees.items[0]);
+        print_final_table(top);
     else
         console_error(&error);
     report_sections_free(&top->sections);

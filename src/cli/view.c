@@ -55,7 +55,7 @@ static bool write_page(struct reading *reading, const void *settings, FILE *file
 
     page_start(&page, pass->stream->catalog);
     pass_add_sections(pass, reading);
-    if (pass->stream->catalog->choice.type->capabilities & HAS_TIMELINE)
+    if (pass->stream->choice.type->capabilities & HAS_TIMELINE)
         pass->listener = &page.spans.sink;
 
     bool ok = pass_fold(pass, reading, writing_grouping(reading), error);

@@ -54,9 +54,12 @@ bool writing_run(struct reading *reading, const char *path, file_writer *write,
 
 enum grouping writing_grouping(const struct reading *reading)
 {
+    const struct stream *stream = reading->pass.stream;
+
     if (reading->input.paths.count > 1)
         return GROUP_NOTHING;
-    return latencies_lack_threads(reading->pass.stream->catalog) ? GROUP_PROCESS : GROUP_THREAD;
+    return latencies_lack_threads(stream->catalog, stream->choice.type) ? GROUP_PROCESS
+                                                                        : GROUP_THREAD;
 }
 
 char *writing_title(const struct reading *reading)

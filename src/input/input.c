@@ -229,8 +229,8 @@ static struct stream *open_part(void *context, size_t index, const struct select
     }
 
     if (load_bias_check(&input->images, catalog, error) &&
-        selection_choose(selection, catalog, error) &&
-        check_unit(catalog->choice.type, input->current.unit, error)) {
+        selection_choose(selection, stream, error) &&
+        check_unit(stream->choice.type, input->current.unit, error)) {
         stream = filter_apply(input->active_filter, selection_apply(stream), error);
     } else {
         stream->close(stream);

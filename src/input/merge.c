@@ -252,7 +252,7 @@ static bool check_likeness(const struct merge *merge, struct error *error)
     vector_each(type, &merge->part->catalog->types) {
         const struct track_type *theirs = *type;
         struct track_type *ours = catalog_find_type(catalog, theirs->kind);
-        bool adds_up = theirs->kind == catalog->choice.type->kind ||
+        bool adds_up = theirs->kind == merge->stream.choice.type->kind ||
                        (merge->selection.keeps_all && theirs->kind != TRACK_INTERRUPTS);
         if (!adds_up || theirs->capabilities & HAS_HOST || units_agree(catalog, ours, theirs))
             continue;
@@ -272,7 +272,7 @@ static bool check_likeness(const struct merge *merge, struct error *error)
 static bool is_wanted(const struct merge *merge, size_t part)
 {
     return merge->selection.keeps_all ||
-           merge->kinds.items[part] & TRACK_BIT(merge->stream.catalog->choice.type->kind);
+           merge->kinds.items[part] & TRACK_BIT(merge->stream.choice.type->kind);
 }
 
 static enum step step_merge(struct stream *stream, struct sink *sink, struct error *error)
@@ -367,10 +367,10 @@ static void warn_of_unwanted(const struct merge *merge)
 
     char *names = track_kind_names(kinds);
     if (count)
-        catalog_warn(catalog,
-                     "%zu of the %zu files %s no %s, and %s left out; --track shows their %s",
-                     count, merge->parts.count, count == 1 ? "has" : "have",
-                     track_kind_name(catalog->choice.type->kind), count == 1 ? "is" : "are", names);
+        catalog_warn(
+            catalog, "%zu of the %zu files %s no %s, and %s left out; --track shows their %s",
+            count, merge->parts.count, count == 1 ? "has" : "have",
+            track_kind_name(merge->stream.choice.type->kind), count == 1 ? "is" : "are", names);
     free(names);
 }
 
@@ -384,13 +384,13 @@ struct stream *merge_open(const struct merge_parts *parts, const struct selectio
     merge->selection = *selection;
     merge->sink.take = take_batch;
     merge->stream = (struct stream){.catalog = catalog, .step = step_merge, .close = close_merge};
-    if (!survey(merge, error) || !selection_choose(selection, catalog, error)) {
+    if (!survey(merge, error) || !selection_choose(selection, &merge->stream, error)) {
         close_merge(&merge->stream);
         return NULL;
     }
 
     if (!selection->keeps_all)
-        merge->selection.kind = (int)catalog->choice.type->kind;
+        merge->selection.kind = (int)merge->stream.choice.type->kind;
     warn_of_unwanted(merge);
     return &merge->stream;
 }

@@ -69,9 +69,9 @@ static struct track_type *find_type(const struct catalog *catalog, enum track_ki
     return type;
 }
 
-bool selection_choose(const struct selection *selection, struct catalog *catalog,
-                      struct error *error)
+bool selection_choose(const struct selection *selection, struct stream *stream, struct error *error)
 {
+    struct catalog *catalog = stream->catalog;
     unsigned all = selection_kinds(catalog);
     enum track_kind kind = (enum track_kind)selection->kind;
     for (size_t i = 0; kind == TRACK_KINDS; i++)
@@ -100,7 +100,7 @@ bool selection_choose(const struct selection *selection, struct catalog *catalog
     unsigned shown = selection->keeps_all ? all : track_type_kinds(type);
     if (selection->has_companions && kind == TRACK_SAMPLES)
         shown |= all & TRACK_BIT(TRACK_INTERRUPTS);
-    catalog->choice = (struct track_choice){type, shown, all, is_split};
+    stream->choice = (struct track_choice){type, shown, all, is_split};
 
     if (kind == TRACK_INTERRUPTS)
         catalog_warn(catalog,
@@ -111,8 +111,8 @@ bool selection_choose(const struct selection *selection, struct catalog *catalog
 
 static void keep_chosen(struct stage *stage, const struct batch *batch)
 {
-    const struct catalog *catalog = stage->stream.catalog;
-    if (!(catalog->choice.shown_kinds & TRACK_BIT(catalog_type_of(catalog, batch->track)->kind)))
+    enum track_kind kind = catalog_type_of(stage->stream.catalog, batch->track)->kind;
+    if (!(stage->stream.choice.shown_kinds & TRACK_BIT(kind)))
         return;
 
     for (size_t i = 0; i < batch->count; i++)
@@ -128,7 +128,7 @@ struct stream *selection_apply(struct stream *inner)
 {
     static const struct filter only_syscalls = {.keeps = KEEP_SYSCALLS};
     static const struct filter only_functions = {.keeps = KEEP_FUNCTIONS};
-    const struct track_choice *choice = &inner->catalog->choice;
+    const struct track_choice *choice = &inner->choice;
 
     if (choice->is_split)
         inner = filter_frames(

@@ -16,8 +16,8 @@ struct stream *selection_nest(struct stream *inner);
 /* The kinds that can be chosen, a TRACK_BIT each. */
 unsigned selection_kinds(const struct catalog *catalog);
 
-/* Sets the catalog's choice. Fails if there is no such track. */
-bool selection_choose(const struct selection *selection, struct catalog *catalog,
+/* Sets the stream's choice. Fails if there is no such track. */
+bool selection_choose(const struct selection *selection, struct stream *stream,
                       struct error *error);
 
 /* A stream that takes over `inner`, and has only what was chosen. */

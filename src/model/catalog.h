@@ -88,7 +88,6 @@ struct fact {
 struct catalog {
     pthread_mutex_t lock;
 
-    struct track_choice choice;
     bool is_cut;
     time_t written_at; /* of the .sonde file that it was read from; or 0 */
 

@@ -18,7 +18,6 @@ struct track_type *catalog_add_type(struct catalog *catalog, struct track_type t
 
     pthread_mutex_lock(&catalog->lock);
     copy->id = (uint32_t)vector_push(&catalog->types, copy);
-    catalog->choice.type = catalog->types.items[0];
     pthread_mutex_unlock(&catalog->lock);
     return copy;
 }

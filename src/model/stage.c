@@ -31,7 +31,9 @@ struct stream *stage_wrap(struct stage *stage, struct stream *inner)
 {
     stage->inner = inner;
     stage->sink.take = take_batch;
-    stage->stream =
-        (struct stream){.catalog = inner->catalog, .step = step_stage, .close = close_stage};
+    stage->stream = (struct stream){.catalog = inner->catalog,
+                                    .choice = inner->choice,
+                                    .step = step_stage,
+                                    .close = close_stage};
     return &stage->stream;
 }

@@ -54,6 +54,8 @@ struct stream {
 
     /* Frees the stream and its catalog. */
     void (*close)(struct stream *stream);
+
+    struct track_choice choice; /* all zero until input/selection.h has made it */
 };
 
 /* The same stream, which also calls `release` once it is closed. */

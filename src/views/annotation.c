@@ -12,11 +12,11 @@
 /* What has at least one part in this many stands out. */
 #define HOT_FRACTION 10
 
-static enum unit unit_of(const struct catalog *catalog)
+static enum unit unit_of(const struct profile *profile)
 {
-    if (periods_matter(catalog->choice.type))
-        return catalog->choice.type->unit;
-    return track_type_is_sampled(catalog->choice.type) ? UNIT_SAMPLES : UNIT_INSTRUCTIONS;
+    if (periods_matter(profile->type))
+        return profile->type->unit;
+    return track_type_is_sampled(profile->type) ? UNIT_SAMPLES : UNIT_INSTRUCTIONS;
 }
 
 /* Returns the ink for the rest of the line. */
@@ -52,18 +52,19 @@ static void print_instructions(const struct listing *listing, const struct outpu
     }
 }
 
-static void print_listing(const struct listing *listing, const struct catalog *catalog,
+static void print_listing(const struct listing *listing, const struct profile *profile,
                           const struct output *output)
 {
-    enum unit unit = unit_of(catalog);
+    enum unit unit = unit_of(profile);
     struct spare_name spare;
 
-    output_put(output, INK_STRONG, catalog_function_name(catalog, listing->function, &spare));
+    output_put(output, INK_STRONG,
+               catalog_function_name(profile->catalog, listing->function, &spare));
     output_line(output, INK_PLAIN, ": %s", figure_with_unit((double)listing->count, unit).text);
     if (listing->unplaced)
         output_line(output, INK_ALARM, "%s of them are at no known instruction, as in a summary.",
                     units_count(listing->unplaced).text);
-    if (catalog->choice.type->capabilities & HAS_MASKABLE)
+    if (profile->type->capabilities & HAS_MASKABLE)
         output_line(output, INK_FAINT,
                     "A sample often lands just after the instruction that was slow.");
 
@@ -76,17 +77,17 @@ static void print_listing(const struct listing *listing, const struct catalog *c
 
     fputc('\n', output->file);
     output_line(output, INK_STRONG, COUNTS_FORMAT "instruction", "share",
-                track_type_is_sampled(catalog->choice.type) ? unit_name(unit) : "runs");
+                track_type_is_sampled(profile->type) ? unit_name(unit) : "runs");
     print_instructions(listing, output);
 }
 
-void annotation_print(const listing_list *listings, const struct catalog *catalog,
+void annotation_print(const listing_list *listings, const struct profile *profile,
                       const struct output *output)
 {
     vector_each(listing, listings) {
         if (listing != listings->items)
             fputc('\n', output->file);
-        print_listing(listing, catalog, output);
+        print_listing(listing, profile, output);
     }
 }
 
@@ -121,18 +122,18 @@ static void put_listing(struct json *json, const struct listing *listing)
     json_close(json);
 }
 
-void annotation_json(const listing_list *listings, const struct catalog *catalog,
+void annotation_json(const listing_list *listings, const struct profile *profile,
                      const struct output *output)
 {
     struct json json;
 
     json_begin(&json, output->file);
-    trust_put_catalog(&json, catalog);
-    json_text(&json, "counts", unit_name(unit_of(catalog)));
+    trust_put_catalog(&json, profile->catalog, profile->choice);
+    json_text(&json, "counts", unit_name(unit_of(profile)));
     json_open_array(&json, "functions");
     vector_each(listing, listings) {
         json_open_object(&json, NULL);
-        report_put_function(&json, catalog, listing->function);
+        report_put_function(&json, profile->catalog, listing->function);
         put_listing(&json, listing);
         json_close(&json);
     }

@@ -14,9 +14,9 @@ static void print_path(const struct walk *walk, uint64_t whole, const struct out
     struct spare_name spare;
 
     fprintf(output->file, ROW_FORMAT,
-            figure_amount((double)path->total, catalog->choice.type->unit).text,
+            figure_amount((double)path->total, walk->profile->type->unit).text,
             figure_share(path->total, whole).text,
-            figure_amount((double)path->self, catalog->choice.type->unit).text,
+            figure_amount((double)path->self, walk->profile->type->unit).text,
             node->calls ? units_count(node->calls).text : "-");
     output_indent(output, walk->depth - 1);
     output_put(output, INK_PLAIN, catalog_function_name(catalog, node->function, &spare));
@@ -27,7 +27,7 @@ void call_tree_print(const struct profile *profile, const struct output *output)
 {
     const struct tree *tree = profile->tree;
 
-    trust_print_totals(profile->catalog, output);
+    trust_print_totals(profile, output);
     output_line(output, INK_STRONG, ROW_FORMAT "function", "total", "share", "self", "calls");
     vector_each(group, &tree->groups) {
         if (tree->grouping != GROUP_NOTHING) {
@@ -53,8 +53,7 @@ static void put_path(struct json *json, const struct walk *walk, const struct th
     json_open_row(json, NULL);
     json_count(json, "depth", walk->depth);
     report_put_function(json, profile->catalog, node->function);
-    json_count_if(json, "calls", profile->catalog->choice.type->capabilities & HAS_CALL_COUNTS,
-                  node->calls);
+    json_count_if(json, "calls", profile->type->capabilities & HAS_CALL_COUNTS, node->calls);
     json_count(json, "self", walk_path(walk)->self);
     json_count(json, "total", walk_path(walk)->total);
     if (profile->tree->grouping != GROUP_NOTHING)

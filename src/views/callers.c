@@ -50,18 +50,18 @@ static void neighbours_free(struct neighbours *neighbours)
     vector_free(&neighbours->callees);
 }
 
-static void add_arc(struct table *table, const struct catalog *catalog, const struct row *row,
+static void add_arc(struct table *table, const struct profile *profile, const struct row *row,
                     const struct arc *arc, const char *role)
 {
     table_add(table, role);
-    table_add(table, figure_amount((double)arc->total, catalog->choice.type->unit).text);
+    table_add(table, figure_amount((double)arc->total, profile->type->unit).text);
     table_add(table, figure_share(arc->total, row->total).text);
     table_add(table, arc->calls ? units_count(arc->calls).text : NULL);
     if (arc->function == NO_CALLER)
-        table_add(table, catalog->choice.type->capabilities & HAS_INLINING ? "[not known]"
-                                                                           : "[no caller]");
+        table_add(table,
+                  profile->type->capabilities & HAS_INLINING ? "[not known]" : "[no caller]");
     else
-        table_add_function(table, catalog, arc->function, "");
+        table_add_function(table, profile->catalog, arc->function, "");
 }
 
 static void print_function(const struct profile *profile, const call_edge_list *edges,
@@ -74,7 +74,7 @@ static void print_function(const struct profile *profile, const call_edge_list *
 
     output_put(output, INK_STRONG, catalog_function_name(catalog, row->function, &spare));
     fprintf(output->file, ": %s, %s of the profile\n\n",
-            figure_with_unit((double)row->total, catalog->choice.type->unit).text,
+            figure_with_unit((double)row->total, profile->type->unit).text,
             figure_share(row->total, profile->total).text);
 
     table_add_text_column(&table, "");
@@ -83,10 +83,10 @@ static void print_function(const struct profile *profile, const call_edge_list *
     table_add_figure_column(&table, "calls");
     table_add_text_column(&table, "function");
     vector_each(arc, &neighbours.callers)
-        add_arc(&table, catalog, row, arc, "caller");
-    add_arc(&table, catalog, row, &(struct arc){row->function, row->calls, row->self}, "self");
+        add_arc(&table, profile, row, arc, "caller");
+    add_arc(&table, profile, row, &(struct arc){row->function, row->calls, row->self}, "self");
     vector_each(arc, &neighbours.callees)
-        add_arc(&table, catalog, row, arc, "callee");
+        add_arc(&table, profile, row, arc, "callee");
 
     table_finish(&table, output);
     neighbours_free(&neighbours);
@@ -96,7 +96,7 @@ void callers_print(const struct profile *profile, const row_list *rows, const st
 {
     call_edge_list edges = call_edges_of(profile);
 
-    trust_print_totals(profile->catalog, output);
+    trust_print_totals(profile, output);
     vector_each(row, rows) {
         if (row != rows->items)
             fputc('\n', output->file);
@@ -105,7 +105,7 @@ void callers_print(const struct profile *profile, const row_list *rows, const st
     vector_free(&edges);
 }
 
-static void put_arcs(struct json *json, const char *key, const struct catalog *catalog,
+static void put_arcs(struct json *json, const char *key, const struct profile *profile,
                      const arc_list *arcs)
 {
     json_open_array(json, key);
@@ -114,9 +114,8 @@ static void put_arcs(struct json *json, const char *key, const struct catalog *c
         if (arc->function == NO_CALLER)
             json_null(json, "name");
         else
-            report_put_function(json, catalog, arc->function);
-        json_count_if(json, "calls", catalog->choice.type->capabilities & HAS_CALL_COUNTS,
-                      arc->calls);
+            report_put_function(json, profile->catalog, arc->function);
+        json_count_if(json, "calls", profile->type->capabilities & HAS_CALL_COUNTS, arc->calls);
         json_count(json, "total", arc->total);
         json_close(json);
     }
@@ -137,11 +136,11 @@ void callers_json(const struct profile *profile, const row_list *rows, const str
 
         json_open_object(&json, NULL);
         report_put_function(&json, catalog, row->function);
-        json_count_if(&json, "calls", report_knows_calls(catalog, row), row->calls);
+        json_count_if(&json, "calls", report_knows_calls(profile->type, row), row->calls);
         json_count(&json, "self", row->self);
         json_count(&json, "total", row->total);
-        put_arcs(&json, "callers", catalog, &neighbours.callers);
-        put_arcs(&json, "callees", catalog, &neighbours.callees);
+        put_arcs(&json, "callers", profile, &neighbours.callers);
+        put_arcs(&json, "callees", profile, &neighbours.callees);
         json_close(&json);
         neighbours_free(&neighbours);
     }

@@ -30,7 +30,7 @@ static struct thread_figures *sum_threads(const struct info *info)
         const struct track *track = &catalog->tracks.items[i];
 
         threads[track->thread].events += events_of(info, i);
-        if (track->type == catalog->choice.type)
+        if (track->type == info->choice->type)
             threads[track->thread].probe_cost = track->probe_cost;
     }
     return threads;
@@ -65,19 +65,19 @@ static void print_facts(const struct info *info, const struct output *output)
         fprintf(output->file, ", %.2f bytes an event", (double)info->size / (double)all->events);
     fputc('\n', output->file);
 
-    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "source", catalog->choice.type->source);
-    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "unit", unit_name(catalog->choice.type->unit));
+    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "source", info->choice->type->source);
+    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "unit", unit_name(info->choice->type->unit));
 
-    char *kinds = track_kind_names(catalog->choice.all_kinds);
+    char *kinds = track_kind_names(info->choice->all_kinds);
     output_line(output, INK_PLAIN, FACT_FORMAT "%s", "tracks", kinds);
     free(kinds);
     vector_each(fact, &catalog->facts)
         output_line(output, INK_PLAIN, FACT_FORMAT "%s", fact->name,
                     fact->value ? fact->value : "");
-    if (catalog->choice.type->capabilities & HAS_TIMELINE)
+    if (info->choice->type->capabilities & HAS_TIMELINE)
         output_line(
             output, INK_PLAIN, FACT_FORMAT "%s", "duration",
-            figure_with_unit((double)(all->last - all->first), catalog->choice.type->clock).text);
+            figure_with_unit((double)(all->last - all->first), info->choice->type->clock).text);
 
     print_event_counts(info, output);
     output_line(output, INK_PLAIN, FACT_FORMAT "%s", "functions",
@@ -118,7 +118,7 @@ static void print_threads(const struct info *info, const struct output *output)
         add_number(&table, thread->tid);
         table_add(&table, units_count(figures[i].events).text);
         table_add(&table, figures[i].probe_cost
-                              ? figure_with_unit(cost, catalog->choice.type->unit).text
+                              ? figure_with_unit(cost, info->choice->type->unit).text
                               : NULL);
         table_add(&table, thread->name);
     }
@@ -221,8 +221,8 @@ void info_json(const struct info *info, const struct output *output)
     json_begin(&json, output->file);
     json_text(&json, "format", info->format);
     json_count(&json, "size", info->size);
-    trust_put_catalog(&json, catalog);
-    json_count_if(&json, "duration", catalog->choice.type->capabilities & HAS_TIMELINE,
+    trust_put_catalog(&json, catalog, info->choice);
+    json_count_if(&json, "duration", info->choice->type->capabilities & HAS_TIMELINE,
                   counts->all.last - counts->all.first);
     json_count(&json, "events", counts->all.events);
 

@@ -10,6 +10,7 @@ struct info {
     const char *format;
     uint64_t size;
     const struct catalog *catalog;
+    const struct track_choice *choice;
     const struct event_counts *counts;
 };
 

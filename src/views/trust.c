@@ -33,7 +33,7 @@ void trust_free_caveats(caveat_list *caveats)
 
 char *trust_describe_cost(const struct profile *profile)
 {
-    enum unit unit = profile->catalog->choice.type->unit;
+    enum unit unit = profile->type->unit;
     if (profile->probe_cost <= 0)
         return NULL;
 
@@ -54,19 +54,19 @@ char *trust_describe_cost(const struct profile *profile)
 
 char *trust_describe_periods(const struct profile *profile)
 {
-    if (!periods_matter(profile->catalog->choice.type))
+    if (!periods_matter(profile->type))
         return NULL;
     return text_format("Each of %s sample%s counts for its period, in %s; --unit samples counts "
                        "them alike.",
                        units_count(profile->samples).text, units_plural(profile->samples),
-                       periods_event(profile->catalog->choice.type));
+                       periods_event(profile->type));
 }
 
-const char *trust_describe_totals(const struct catalog *catalog)
+const char *trust_describe_totals(const struct track_type *type)
 {
-    if (catalog->choice.type->capabilities & HAS_ESTIMATES)
+    if (type->capabilities & HAS_ESTIMATES)
         return "Totals are estimates: time is shared among callers by their call counts.";
-    if (catalog->choice.type->capabilities & HAS_INLINING)
+    if (type->capabilities & HAS_INLINING)
         return "Callers are not known: a total holds only the function and what is inlined in it.";
     return NULL;
 }
@@ -87,10 +87,10 @@ char *trust_describe_tracks(const struct track_choice *choice)
     return text;
 }
 
-void trust_print_totals(const struct catalog *catalog, const struct output *output)
+void trust_print_totals(const struct profile *profile, const struct output *output)
 {
-    const char *text = trust_describe_totals(catalog);
-    char *tracks = trust_describe_tracks(&catalog->choice);
+    const char *text = trust_describe_totals(profile->type);
+    char *tracks = trust_describe_tracks(profile->choice);
 
     if (tracks)
         output_line(output, INK_FAINT, "%s", tracks);
@@ -109,15 +109,16 @@ static void put_kinds(struct json *json, const char *key, unsigned kinds)
     json_close(json);
 }
 
-void trust_put_catalog(struct json *json, const struct catalog *catalog)
+void trust_put_catalog(struct json *json, const struct catalog *catalog,
+                       const struct track_choice *choice)
 {
     struct gap all = catalog_all_gaps(catalog);
 
-    json_text(json, "source", catalog->choice.type->source);
-    json_text(json, "unit", unit_name(catalog->choice.type->unit));
-    json_text(json, "track", track_kind_name(catalog->choice.type->kind));
-    put_kinds(json, "shown_tracks", catalog->choice.shown_kinds);
-    put_kinds(json, "available_tracks", catalog->choice.all_kinds);
+    json_text(json, "source", choice->type->source);
+    json_text(json, "unit", unit_name(choice->type->unit));
+    json_text(json, "track", track_kind_name(choice->type->kind));
+    put_kinds(json, "shown_tracks", choice->shown_kinds);
+    put_kinds(json, "available_tracks", choice->all_kinds);
     json_flag(json, "complete", catalog_is_complete(catalog));
     json_count(json, "gaps", all.count);
     json_count(json, "lost", all.lost);
@@ -138,18 +139,14 @@ void trust_put_catalog(struct json *json, const struct catalog *catalog)
 
 void trust_put_profile(struct json *json, const struct profile *profile)
 {
-    trust_put_catalog(json, profile->catalog);
+    trust_put_catalog(json, profile->catalog, profile->choice);
     json_count(json, "total", profile->total);
-    json_count_if(json, "samples", track_type_is_sampled(profile->catalog->choice.type),
-                  profile->samples);
+    json_count_if(json, "samples", track_type_is_sampled(profile->type), profile->samples);
     json_text(json, "weighted_by",
-              periods_matter(profile->catalog->choice.type)
-                  ? periods_event(profile->catalog->choice.type)
-                  : NULL);
-    json_flag(json, "estimated", profile->catalog->choice.type->capabilities & HAS_ESTIMATES);
+              periods_matter(profile->type) ? periods_event(profile->type) : NULL);
+    json_flag(json, "estimated", profile->type->capabilities & HAS_ESTIMATES);
     json_flag(json, "callers_known",
-              (profile->catalog->choice.type->capabilities & (HAS_STACKS | HAS_INLINING)) ==
-                  HAS_STACKS);
+              (profile->type->capabilities & (HAS_STACKS | HAS_INLINING)) == HAS_STACKS);
 
     if (profile->probe_cost > 0)
         json_number(json, "probe_cost", profile->probe_cost);

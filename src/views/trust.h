@@ -24,16 +24,17 @@ char *trust_describe_cost(const struct profile *profile);
 char *trust_describe_periods(const struct profile *profile);
 
 /* What to know of the totals if they are not simply measured; or else null. */
-const char *trust_describe_totals(const struct catalog *catalog);
+const char *trust_describe_totals(const struct track_type *type);
 
 /* Which tracks are shown, for the caller to free; null if there is only one kind. */
 char *trust_describe_tracks(const struct track_choice *choice);
 
 /* Those two as lines, if there is anything to say. */
-void trust_print_totals(const struct catalog *catalog, const struct output *output);
+void trust_print_totals(const struct profile *profile, const struct output *output);
 
 /* "source", "unit", the tracks, "complete", "gaps", "lost", "gap_list" and "warnings". */
-void trust_put_catalog(struct json *json, const struct catalog *catalog);
+void trust_put_catalog(struct json *json, const struct catalog *catalog,
+                       const struct track_choice *choice);
 
 /* Those, and "total", "samples", "estimated", "callers_known", and the probes' cost. */
 void trust_put_profile(struct json *json, const struct profile *profile);

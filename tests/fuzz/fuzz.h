@@ -26,6 +26,7 @@ void fuzz_load_library(struct image_cache *images);
 struct referee {
     struct sink sink;
     struct tree *tree;
+    struct track_choice choice;
     report_section_list sections;
     VECTOR(struct refereed_thread) threads;
     uint64_t events;

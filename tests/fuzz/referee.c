@@ -1,4 +1,5 @@
 #include "fuzz.h"
+#include "input/selection.h"
 #include "views/report/report.h"
 
 /* A few bytes can stand for any number of events. That is no fault, but it is slow. */
@@ -47,8 +48,10 @@ void referee_start(struct referee *referee, struct catalog *catalog, struct imag
     *referee = (struct referee){
         .sink.take = take_batch,
         .tree = tree_create(catalog, catalog->types.items[0], GROUP_THREAD, false),
-        .sections = report_sections_start(&(struct report_section_setting){catalog, images, false}),
+        .choice = {catalog->types.items[0], selection_kinds(catalog), selection_kinds(catalog)},
     };
+    referee->sections = report_sections_start(
+        &(struct report_section_setting){catalog, &referee->choice, images, false});
 }
 
 void referee_finish(struct referee *referee)
@@ -60,6 +63,7 @@ void referee_finish(struct referee *referee)
     uint64_t sum = 0;
 
     profile_compute(&profile, referee->tree);
+    profile.choice = &referee->choice;
     vector_each(section, &referee->sections) {
         if ((*section)->finish)
             (*section)->finish(*section, &profile);

@@ -22,7 +22,7 @@ struct hot_spot {
 /* What a spot counts for: its samples or runs, or their weight where periods differ. */
 static inline uint64_t hot_spot_amount(const struct hot_spot *spot, const struct catalog *catalog)
 {
-    return periods_matter(catalog->choice.type) ? spot->weight : spot->samples;
+    return periods_matter(catalog_type_of(catalog, spot->track)) ? spot->weight : spot->samples;
 }
 
 struct hot_spots {

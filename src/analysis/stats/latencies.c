@@ -108,9 +108,9 @@ const struct latency *latencies_find(const struct latencies *latencies, enum gro
     return index ? &table->entries.items[index - 1].latency : NULL;
 }
 
-bool latencies_lack_threads(const struct catalog *catalog)
+bool latencies_lack_threads(const struct catalog *catalog, const struct track_type *type)
 {
-    return (catalog->choice.type->capabilities & HAS_RESULTS) && catalog->threads.count &&
+    return (type->capabilities & HAS_RESULTS) && catalog->threads.count &&
            !catalog->threads.items[0].tid;
 }
 

@@ -38,7 +38,7 @@ const struct latency *latencies_find(const struct latencies *latencies, enum gro
                                      uint32_t thread, uint32_t function);
 
 /* Whether the results came as totals of whole processes, which know no threads. */
-bool latencies_lack_threads(const struct catalog *catalog);
+bool latencies_lack_threads(const struct catalog *catalog, const struct track_type *type);
 
 void latencies_free(struct latencies *latencies);
 

@@ -38,7 +38,7 @@ static struct phase_summary summarise(const struct phase *runs, size_t count, en
     return summary;
 }
 
-phase_summary_list phases_summarise(const struct catalog *catalog)
+phase_summary_list phases_summarise(const struct catalog *catalog, enum unit clock)
 {
     phase_summary_list summaries = {0};
     VECTOR(struct phase) runs = {0};
@@ -55,8 +55,7 @@ phase_summary_list phases_summarise(const struct catalog *catalog)
     for (size_t first = 0, end = 0; first < runs.count; first = end) {
         while (end < runs.count && strcmp(runs.items[end].name, runs.items[first].name) == 0)
             end++;
-        vector_push(&summaries,
-                    summarise(&runs.items[first], end - first, catalog->choice.type->clock));
+        vector_push(&summaries, summarise(&runs.items[first], end - first, clock));
     }
 
     vector_sort(&summaries, compare_starts);

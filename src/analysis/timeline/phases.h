@@ -21,6 +21,6 @@ struct phase_summary {
 typedef VECTOR(struct phase_summary) phase_summary_list;
 
 /* In order of their first start. The caller frees the list. */
-phase_summary_list phases_summarise(const struct catalog *catalog);
+phase_summary_list phases_summarise(const struct catalog *catalog, enum unit clock);
 
 #endif

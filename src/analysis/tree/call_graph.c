@@ -6,7 +6,7 @@
 static uint32_t *collect_arcs(struct call_graph *graph, const struct profile *profile)
 {
     const struct tree_node *nodes = profile->tree->nodes.items;
-    bool has_calls = profile->catalog->choice.type->capabilities & HAS_CALL_COUNTS;
+    bool has_calls = profile->type->capabilities & HAS_CALL_COUNTS;
     uint32_t *arcs = memory_zeroed(profile->tree->nodes.count + 1, sizeof(*arcs));
     struct map known = {0};
 
@@ -108,7 +108,7 @@ static void sum_children(struct call_graph *graph, bool estimates)
 void call_graph_build(struct call_graph *graph, const struct profile *profile)
 {
     size_t count = profile->catalog->functions.count;
-    bool estimates = profile->catalog->choice.type->capabilities & HAS_ESTIMATES;
+    bool estimates = profile->type->capabilities & HAS_ESTIMATES;
 
     *graph = (struct call_graph){
         .functions = memory_zeroed(count + 1, sizeof(*graph->functions)),

@@ -37,7 +37,7 @@ static uint32_t path_of(struct diff *diff, uint32_t parent, uint32_t row)
 /* A profile, as it is being added. */
 struct diff_run {
     const struct profile *profile;
-    double scale;    /* from its unit and its repetitions to the contrast's */
+    double scale;    /* from its unit and its repetitions to the diff's */
     double *squares; /* by node: tree_squared_samples() of it and its callees */
 };
 
@@ -131,46 +131,44 @@ static void weigh_if_periods_differ(struct diff *diff, struct diff_run *run)
     double earlier = (sides[SIDE_BEFORE].weight + sides[SIDE_AFTER].weight) / MAX(samples, 1);
     double period = (double)profile->weight / (double)MAX(profile->samples, 1);
 
-    if (diff->unit == UNIT_SAMPLES && profile->catalog->choice.type->unit == UNIT_SAMPLES &&
+    if (diff->unit == UNIT_SAMPLES && profile->type->unit == UNIT_SAMPLES &&
         !(samples > 0 && profile->samples && periods_differ(earlier, period)))
         return;
 
     if (diff->unit == UNIT_SAMPLES)
         scale_earlier_runs(diff, earlier);
-    if (profile->catalog->choice.type->unit == UNIT_SAMPLES)
+    if (profile->type->unit == UNIT_SAMPLES)
         run->scale = period;
-    diff->unit = profile->catalog->choice.type->weight_unit;
+    diff->unit = profile->type->weight_unit;
 }
 
 static bool agree_on_unit(struct diff *diff, struct diff_run *run, struct error *error)
 {
-    const struct catalog *catalog = run->profile->catalog;
-    bool has_weights = track_type_is_sampled(catalog->choice.type) &&
-                       catalog->choice.type->weight_unit != UNIT_SAMPLES;
-    const char *event = has_weights ? periods_event(catalog->choice.type) : NULL;
+    const struct track_type *type = run->profile->type;
+    bool has_weights = track_type_is_sampled(type) && type->weight_unit != UNIT_SAMPLES;
+    const char *event = has_weights ? periods_event(type) : NULL;
 
     if (!diff->sides[SIDE_BEFORE].runs && !diff->sides[SIDE_AFTER].runs) {
-        diff->unit = catalog->choice.type->unit;
+        diff->unit = type->unit;
         diff->event = text_copy(event);
         return true;
     }
 
     if (event && diff->event && strcmp(event, diff->event) == 0) {
-        if (!catalog->choice.type->is_unit_chosen)
+        if (!type->is_unit_chosen)
             weigh_if_periods_differ(diff, run);
         return true;
     }
 
     bool has_other_event = event && diff->event;
-    bool wants_counts =
-        catalog->choice.type->is_unit_chosen && catalog->choice.type->unit == UNIT_SAMPLES;
-    if (has_other_event ? wants_counts : catalog->choice.type->unit == diff->unit) {
+    bool wants_counts = type->is_unit_chosen && type->unit == UNIT_SAMPLES;
+    if (has_other_event ? wants_counts : type->unit == diff->unit) {
         text_replace(&diff->event, NULL);
         return true;
     }
 
     error_set(error, "its figures are in %s, and cannot be compared with %s",
-              has_other_event ? event : unit_name(catalog->choice.type->unit),
+              has_other_event ? event : unit_name(type->unit),
               has_other_event ? diff->event : unit_name(diff->unit));
     return error_advise(
         error, "record both sides the same way, or choose a unit that both offer with --unit");
@@ -180,24 +178,25 @@ bool diff_add(struct diff *diff, enum diff_side_index side, const struct profile
               double repetitions, struct error *error)
 {
     const struct catalog *catalog = profile->catalog;
+    const struct track_type *type = profile->type;
     struct diff_side *ours = &diff->sides[side];
     struct diff_run run = {profile, .scale = 1};
 
     if (!agree_on_unit(diff, &run, error))
         return false;
 
-    if (diff->source && strcmp(diff->source, catalog->choice.type->source) != 0) {
-        error_set(error, "it is from %s, which measures something else than %s does",
-                  catalog->choice.type->source, diff->source);
+    if (diff->source && strcmp(diff->source, type->source) != 0) {
+        error_set(error, "it is from %s, which measures something else than %s does", type->source,
+                  diff->source);
         return error_advise(error, "record both sides with one source");
     }
 
-    text_replace(&diff->source, text_copy(catalog->choice.type->source));
+    text_replace(&diff->source, text_copy(type->source));
     ours->runs++;
     ours->incomplete_runs +=
         !catalog_is_complete(catalog) || exit_status_of(catalog) == COMMAND_CRASHED;
-    ours->sampled_runs += track_type_is_sampled(catalog->choice.type) != 0;
-    ours->counted_runs += (catalog->choice.type->capabilities & HAS_CALL_COUNTS) != 0;
+    ours->sampled_runs += track_type_is_sampled(type) != 0;
+    ours->counted_runs += (type->capabilities & HAS_CALL_COUNTS) != 0;
     ours->samples += (double)profile->samples;
     ours->weight += (double)profile->weight;
 

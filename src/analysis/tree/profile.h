@@ -16,7 +16,8 @@ struct profile {
     const struct tree *tree;
     const struct catalog *catalog;
     const struct track_type *type;
-    struct path *paths; /* by node */
+    const struct track_choice *choice; /* of that type; for whoever shows the profile to set */
+    struct path *paths;                /* by node */
 
     uint64_t total; /* the sum of every `self` */
     uint64_t subtracted;

@@ -29,9 +29,9 @@ bool filter_parse(struct filter *filter, struct error *error)
     return true;
 }
 
-static bool check_unit(const char *text, const struct catalog *catalog, struct error *error)
+static bool check_unit(const char *text, const struct track_type *type, struct error *error)
 {
-    enum unit unit = catalog->choice.type->clock;
+    enum unit unit = type->clock;
     if (!text || unit == UNIT_NANOSECONDS || !units_names_clock_time(text))
         return true;
 
@@ -41,24 +41,24 @@ static bool check_unit(const char *text, const struct catalog *catalog, struct e
                         unit_name(unit));
 }
 
-static bool check_support(const struct filter *filter, const struct catalog *catalog,
+static bool check_support(const struct filter *filter, const struct track_type *type,
                           struct error *error)
 {
-    if (filter_cuts_time(filter) && !(catalog->choice.type->capabilities & HAS_TIMELINE)) {
+    if (filter_cuts_time(filter) && !(type->capabilities & HAS_TIMELINE)) {
         error_set(error, "it holds totals and no timeline, so it cannot be cut by time or phase");
         return error_advise(error, "leave that option out, or record every event");
     }
-    if (filter->min_time && track_type_is_sampled(catalog->choice.type)) {
+    if (filter->min_time && track_type_is_sampled(type)) {
         error_set(error, "samples do not tell how long a call took");
         return error_advise(error, "leave out --min-time");
     }
-    return check_unit(filter->time_text, catalog, error) &&
-           check_unit(filter->min_time_text, catalog, error);
+    return check_unit(filter->time_text, type, error) &&
+           check_unit(filter->min_time_text, type, error);
 }
 
 struct stream *filter_apply(const struct filter *filter, struct stream *inner, struct error *error)
 {
-    if (!check_support(filter, inner->catalog, error)) {
+    if (!check_support(filter, inner->choice.type, error)) {
         inner->close(inner);
         return NULL;
     }

@@ -74,14 +74,14 @@ static void put_header(const struct export_job *job)
 
     fputs("# callgrind format\nversion: 1\ncreator: sonde " SONDE_VERSION "\ncmd: ", job->file);
     escape_put(job->file, job->title, ESCAPE_PLAIN);
-    if (!(job->catalog->choice.type->capabilities & HAS_CALL_COUNTS))
+    if (!(job->type->capabilities & HAS_CALL_COUNTS))
         vector_push(&notes, text_copy("Calls were not counted, so each is given as 1."));
     vector_each(note, &notes) {
         fputs("\ndesc: Note: ", job->file);
         escape_put(job->file, *note, ESCAPE_PLAIN);
     }
     fprintf(job->file, "\npositions: line\nevents: %s\nsummary: %" PRIu64 "\n",
-            unit_name(job->catalog->choice.type->unit), job->profile->total);
+            unit_name(job->type->unit), job->profile->total);
     text_list_free(&notes);
 }
 

@@ -123,7 +123,7 @@ static void put_beginning(void *context, const struct span *span)
 
 static void put_samples(const struct chrome *chrome, const struct span *span)
 {
-    enum unit unit = chrome->catalog->choice.type->weight_unit;
+    enum unit unit = catalog_find_type(chrome->catalog, TRACK_SAMPLES)->weight_unit;
 
     fprintf(chrome->file, ",\"args\":{\"samples\":%" PRIu64, span->samples);
     if (unit != UNIT_SAMPLES)
@@ -183,7 +183,7 @@ static struct sink *listen_chrome(const struct export_job *job)
 
 static void put_ending(struct chrome *chrome, const struct export_job *job)
 {
-    enum unit unit = job->catalog->choice.type->clock;
+    enum unit unit = job->type->clock;
 
     for (size_t i = 0; i < job->catalog->phases.count; i++)
         put_phase(chrome, i);

@@ -19,8 +19,7 @@ static double share_of(const struct export_job *job, uint64_t value)
 
 static void put_figure(const struct export_job *job, const char *title, uint64_t value)
 {
-    fprintf(job->file, "%s%s (%s)", title,
-            figure_with_unit((double)value, job->catalog->choice.type->unit).text,
+    fprintf(job->file, "%s%s (%s)", title, figure_with_unit((double)value, job->type->unit).text,
             figure_share(value, job->profile->total).text);
 }
 

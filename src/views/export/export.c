@@ -29,8 +29,8 @@ text_list export_notes(const struct export_job *job)
 
     if (cost)
         vector_push(&notes, cost);
-    if (trust_describe_totals(job->catalog))
-        vector_push(&notes, text_copy(trust_describe_totals(job->catalog)));
+    if (trust_describe_totals(job->type))
+        vector_push(&notes, text_copy(trust_describe_totals(job->type)));
     return notes;
 }
 

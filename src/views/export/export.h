@@ -11,6 +11,7 @@ struct image_cache;
 /* What there is to export. An exporter that leaves something out warns in the catalog. */
 struct export_job {
     struct catalog *catalog;
+    const struct track_type *type; /* the profile's, which is known before that is made */
     struct image_cache *images;
     const struct profile *profile;
     FILE *file;
@@ -23,7 +24,7 @@ struct exporter {
     const char *summary;
     bool is_binary;
     bool wants_threads; /* as the tree's groups, where the input allows */
-    unsigned needs;     /* of enum offer */
+    unsigned needs;     /* of enum capability */
 
     /* For one that needs more than the profile: a sink that hears every batch, and its end. */
     struct sink *(*listen)(const struct export_job *job);

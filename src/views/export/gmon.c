@@ -123,8 +123,7 @@ static void add_bin(struct writing *writing, uint32_t function, uint32_t offset,
 static void bin_samples(struct writing *writing, const struct hot_spots *spots)
 {
     const struct profile *profile = writing->job->profile;
-    bool has_period =
-        profile->catalog->choice.type->weight_unit == UNIT_NANOSECONDS && profile->weight;
+    bool has_period = profile->type->weight_unit == UNIT_NANOSECONDS && profile->weight;
 
     writing->unit = has_period ? "seconds" : "samples";
     writing->rate =
@@ -138,7 +137,7 @@ static void bin_samples(struct writing *writing, const struct hot_spots *spots)
 /* Returns what a bin's count stands for: as little as lets one bin hold the most. */
 static double choose_period(struct writing *writing, double most)
 {
-    enum unit unit = writing->job->catalog->choice.type->unit;
+    enum unit unit = writing->job->type->unit;
     bool is_time = unit == UNIT_NANOSECONDS;
     double period = 1;
 
@@ -287,7 +286,7 @@ static void warn_of_the_rest(const struct writing *writing)
         catalog_warn(
             catalog,
             "gmon.out holds one binary, so %s outside %s are left out; pick another with --elf",
-            figure_with_unit(rest, catalog->choice.type->unit).text,
+            figure_with_unit(rest, writing->job->type->unit).text,
             writing->module == NO_MODULE ? "it" : catalog->modules.items[writing->module].path);
 }
 
@@ -299,9 +298,9 @@ static bool write_gmon(const struct export_job *job, struct error *error)
     call_graph_build(&writing.graph, job->profile);
     writing.module = choose_module(&writing);
     choose_target(&writing);
-    if (periods_matter(job->catalog->choice.type))
+    if (periods_matter(job->type))
         bin_weights(&writing, CONTAINER_OF(job->listener, struct hot_spots, sink));
-    else if (track_type_is_sampled(job->catalog->choice.type))
+    else if (track_type_is_sampled(job->type))
         bin_samples(&writing, CONTAINER_OF(job->listener, struct hot_spots, sink));
     else
         bin_times(&writing);
@@ -310,7 +309,7 @@ static bool write_gmon(const struct export_job *job, struct error *error)
     put(&writing, 1, sizeof(uint32_t));
     fwrite((char[SPARE_SIZE]){0}, 1, SPARE_SIZE, job->file);
     put_histograms(&writing);
-    if (job->catalog->choice.type->capabilities & HAS_CALL_COUNTS)
+    if (job->type->capabilities & HAS_CALL_COUNTS)
         put_arcs(&writing);
     warn_of_the_rest(&writing);
 

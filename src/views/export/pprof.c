@@ -136,50 +136,46 @@ static uint64_t put_type(struct pprof *pprof, unsigned field, const char *name, 
 
 static uint64_t put_unit(struct pprof *pprof, unsigned field, enum unit unit)
 {
-    bool is_sampled = track_type_is_sampled(pprof->job->catalog->choice.type);
+    bool is_sampled = track_type_is_sampled(pprof->job->type);
 
     if (unit == UNIT_NANOSECONDS)
         return put_type(pprof, field, is_sampled ? "cpu" : "wall", "nanoseconds");
     return put_type(pprof, field, unit_name(unit), "count");
 }
 
-static bool has_weights(const struct catalog *catalog)
+static bool has_weights(const struct track_type *type)
 {
-    return track_type_is_sampled(catalog->choice.type) &&
-           catalog->choice.type->weight_unit != UNIT_SAMPLES;
+    return track_type_is_sampled(type) && type->weight_unit != UNIT_SAMPLES;
 }
 
 /* In the order of put_figures(). */
 static void put_types(struct pprof *pprof)
 {
     const struct profile *profile = pprof->job->profile;
-    const struct catalog *catalog = profile->catalog;
-    enum unit other = catalog->choice.type->unit == UNIT_SAMPLES ? catalog->choice.type->weight_unit
-                                                                 : UNIT_SAMPLES;
-    bool has_period = has_weights(catalog) && profile->samples;
+    const struct track_type *type = profile->type;
+    enum unit other = type->unit == UNIT_SAMPLES ? type->weight_unit : UNIT_SAMPLES;
+    bool has_period = has_weights(type) && profile->samples;
 
-    if (catalog->choice.type->capabilities & HAS_CALL_COUNTS)
+    if (type->capabilities & HAS_CALL_COUNTS)
         put_type(pprof, PROFILE_SAMPLE_TYPE, "calls", "count");
-    if (has_weights(catalog))
+    if (has_weights(type))
         put_unit(pprof, PROFILE_SAMPLE_TYPE, other);
-    uint64_t chosen = put_unit(pprof, PROFILE_SAMPLE_TYPE, catalog->choice.type->unit);
+    uint64_t chosen = put_unit(pprof, PROFILE_SAMPLE_TYPE, type->unit);
     put_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE, chosen);
 
-    put_unit(pprof, PROFILE_PERIOD_TYPE,
-             has_period ? catalog->choice.type->weight_unit : catalog->choice.type->unit);
+    put_unit(pprof, PROFILE_PERIOD_TYPE, has_period ? type->weight_unit : type->unit);
     put_number(&pprof->profile, PROFILE_PERIOD,
                has_period ? profile->weight / profile->samples : 1);
 }
 
 static void put_figures(byte_buffer *figures, const struct stack_walk *stacks)
 {
-    const struct catalog *catalog = stacks->job->catalog;
+    const struct track_type *type = stacks->job->type;
 
-    if (catalog->choice.type->capabilities & HAS_CALL_COUNTS)
+    if (type->capabilities & HAS_CALL_COUNTS)
         buffer_put_varint(figures, stacks->calls);
-    if (has_weights(catalog))
-        buffer_put_varint(figures, catalog->choice.type->unit == UNIT_SAMPLES ? stacks->weight
-                                                                              : stacks->samples);
+    if (has_weights(type))
+        buffer_put_varint(figures, type->unit == UNIT_SAMPLES ? stacks->weight : stacks->samples);
     buffer_put_varint(figures, stacks->self);
 }
 

@@ -42,8 +42,7 @@ static void put_profile(struct json *json, const struct export_job *job,
     json_open_object(json, NULL);
     json_text(json, "type", "sampled");
     put_plain(json, "name", name);
-    json_text(json, "unit",
-              job->catalog->choice.type->unit == UNIT_NANOSECONDS ? "nanoseconds" : "none");
+    json_text(json, "unit", job->type->unit == UNIT_NANOSECONDS ? "nanoseconds" : "none");
     json_count(json, "startValue", 0);
     json_count(json, "endValue", job->profile->paths[group->root].total);
     free(name);

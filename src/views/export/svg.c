@@ -6,7 +6,7 @@ static bool write_svg(const struct export_job *job, struct error *error)
 {
     (void)error;
 
-    struct flame flame = {job->title, job->catalog->choice.type->unit, job->profile->total};
+    struct flame flame = {job->title, job->type->unit, job->profile->total};
     text_list notes = export_notes(job);
     vector_each(note, &notes)
         flame_note(&flame, *note);

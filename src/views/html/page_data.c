@@ -182,7 +182,7 @@ static void put_threads(struct page_writer *writer)
             &writer->left_out,
             text_format("The flame graph shows call paths below %s, or deeper than %s, as "
                         "[small paths]. They hold %s of the total.",
-                        figure_with_unit((double)smallest, writer->catalog->choice.type->unit).text,
+                        figure_with_unit((double)smallest, writer->profile->type->unit).text,
                         units_count(DEEPEST_PATH).text,
                         figure_share(profile->total - shown, profile->total).text));
 }
@@ -305,7 +305,7 @@ static void put_phases(struct page_writer *writer, uint64_t origin)
 static void confess_merging(struct page_writer *writer, const struct timeline_budget *budget,
                             const char *what)
 {
-    enum unit unit = writer->catalog->choice.type->clock;
+    enum unit unit = writer->profile->type->clock;
 
     if (budget->resolution)
         vector_push(&writer->left_out,
@@ -322,7 +322,7 @@ static void put_timeline(struct page_writer *writer, const struct timeline *time
     uint64_t origin = origin_of(timeline);
 
     json_open_object(json, "timeline");
-    json_text(json, "unit", unit_name(writer->catalog->choice.type->clock));
+    json_text(json, "unit", unit_name(writer->profile->type->clock));
     json_count(json, "origin", origin);
     json_count(json, "resolution", timeline->frames.resolution);
     put_phases(writer, origin);
@@ -361,7 +361,7 @@ static void put_heading(struct page_writer *writer, const char *title)
 
     json_text(json, "title", title);
     json_text(json, "cost", cost);
-    json_flag(json, "stacks", writer->catalog->choice.type->capabilities & HAS_STACKS);
+    json_flag(json, "stacks", writer->profile->type->capabilities & HAS_STACKS);
     json_open_array(json, "facts");
     vector_each(fact, &writer->catalog->facts) {
         json_open_tuple(json, NULL);
@@ -391,7 +391,7 @@ void page_data_write(const struct page *page, const char *title, const struct re
     json_begin(&writer.json, file);
     put_heading(&writer, title);
     put_threads(&writer);
-    if ((writer.catalog->choice.type->capabilities & HAS_TIMELINE) && page->timeline.tracks.count)
+    if ((writer.profile->type->capabilities & HAS_TIMELINE) && page->timeline.tracks.count)
         put_timeline(&writer, &page->timeline);
     else
         json_null(&writer.json, "timeline");

@@ -34,6 +34,7 @@ struct phase_edge {
 
 struct replay {
     const struct catalog *catalog;
+    enum unit clock;
     const struct output *output;
     struct interleaver *interleaver;
     VECTOR(struct replay_thread) states; /* by track */
@@ -60,7 +61,7 @@ static struct figure figure_moment(uint64_t time, enum unit unit)
 
 static void start_line(const struct replay *replay, uint64_t time, uint64_t duration, uint64_t tid)
 {
-    enum unit unit = replay->catalog->choice.type->clock;
+    enum unit unit = replay->clock;
     char thread[24];
 
     snprintf(thread, sizeof(thread), "%" PRIu64, tid);
@@ -83,10 +84,9 @@ static void print_step(const struct replay *replay, struct replay_thread *state,
         state->shown_time = time;
         state->shown_instructions = instructions;
     }
-    fprintf(
-        replay->output->file, STEP_FORMAT,
-        figure_amount((double)(time - state->shown_time), replay->catalog->choice.type->clock).text,
-        units_count(instructions - state->shown_instructions).text);
+    fprintf(replay->output->file, STEP_FORMAT,
+            figure_amount((double)(time - state->shown_time), replay->clock).text,
+            units_count(instructions - state->shown_instructions).text);
     state->shown_time = time;
     state->shown_instructions = instructions;
 }
@@ -128,13 +128,17 @@ struct replay_line {
     const struct detail *step; /* or null */
 };
 
+static bool is_sampled(const struct replay *replay, const struct turn *turn)
+{
+    return track_type_is_sampled(catalog_type_of(replay->catalog, turn->track));
+}
+
 static void print_line(const struct replay *replay, const struct turn *turn,
                        struct replay_line line)
 {
     const struct output *output = replay->output;
-    bool is_sampled = track_type_is_sampled(replay->catalog->choice.type);
     struct replay_thread *state = &replay->states.items[turn->track];
-    size_t depth = is_sampled ? 0 : state->calls.count;
+    size_t depth = is_sampled(replay, turn) ? 0 : state->calls.count;
 
     start_line(replay, turn->event->time, line.duration,
                catalog_thread_of(replay->catalog, turn->track)->tid);
@@ -157,9 +161,9 @@ static void print_line(const struct replay *replay, const struct turn *turn,
 }
 
 /* Samples rebuild the stack all the time, which is no news. A call is, and so is its end. */
-static bool is_news(const struct replay *replay, bool is_call)
+static bool is_news(const struct replay *replay, const struct turn *turn, bool is_call)
 {
-    return is_call || !track_type_is_sampled(replay->catalog->choice.type);
+    return is_call || !is_sampled(replay, turn);
 }
 
 /* "from main+0x1c", for the caller to free; or null. */
@@ -223,7 +227,7 @@ static void show_push(struct replay *replay, struct replay_thread *state, const 
         line.aside = call_site ? call_site : "already running";
 
     /* Code with no symbol is given a frame for each block, which its instructions show anyway. */
-    if (is_news(replay, is_call) && (line.step || !replay->code))
+    if (is_news(replay, turn, is_call) && (line.step || !replay->code))
         print_line(replay, turn, line);
     free(call_site);
     if (!turn->end)
@@ -248,7 +252,7 @@ static void show_pop(struct replay *replay, struct replay_thread *state, const s
 
     if (event->kind != EVENT_LEAVE && !line.aside && !call.is_part)
         line.aside = event->kind == EVENT_UNWIND ? "did not return" : "end not seen";
-    if (is_news(replay, call.start != NOT_SEEN) && (line.step || !replay->code))
+    if (is_news(replay, turn, call.start != NOT_SEEN) && (line.step || !replay->code))
         print_line(replay, turn, line);
 }
 
@@ -359,13 +363,15 @@ static int compare_edges(const void *left, const void *right)
     return a->phase != b->phase ? COMPARE(a->phase, b->phase) : COMPARE(a->is_end, b->is_end);
 }
 
-struct replay *replay_create(const struct catalog *catalog, const struct replay_plan *plan,
+struct replay *replay_create(const struct stream *stream, const struct replay_plan *plan,
                              const struct output *output)
 {
+    const struct catalog *catalog = stream->catalog;
     struct replay *replay = memory_new(struct replay);
 
     replay->catalog = catalog;
-    replay->has_steps = catalog->choice.type->capabilities & HAS_STEPS;
+    replay->clock = stream->choice.type->clock;
+    replay->has_steps = stream->choice.type->capabilities & HAS_STEPS;
     replay->code = plan->shows_instructions ? replay_code_create(catalog, plan->images) : NULL;
     replay->folder = plan->folds ? folder_create(output) : NULL;
     replay->output = replay->folder ? folder_output(replay->folder) : output;
@@ -376,7 +382,7 @@ struct replay *replay_create(const struct catalog *catalog, const struct replay_
     }
     vector_sort(&replay->edges, compare_edges);
 
-    enum unit unit = catalog->choice.type->clock;
+    enum unit unit = replay->clock;
     char steps[32] = "";
     if (replay->has_steps)
         snprintf(steps, sizeof(steps), STEP_FORMAT, "delta", "instructions");

@@ -15,7 +15,7 @@ struct replay_plan {
 };
 
 /* Prints the heading. */
-struct replay *replay_create(const struct catalog *catalog, const struct replay_plan *plan,
+struct replay *replay_create(const struct stream *stream, const struct replay_plan *plan,
                              const struct output *output);
 struct sink *replay_sink(struct replay *replay);
 

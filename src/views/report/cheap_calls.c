@@ -63,8 +63,8 @@ struct report_section *cheap_calls_section(const struct report_section_setting *
     };
     unsigned needs = HAS_CALL_COUNTS | HAS_STACKS;
 
-    return (setting->catalog->choice.type->capabilities & needs) == needs &&
-                   !track_type_is_sampled(setting->catalog->choice.type)
+    return (setting->choice->type->capabilities & needs) == needs &&
+                   !track_type_is_sampled(setting->choice->type)
                ? &section
                : NULL;
 }

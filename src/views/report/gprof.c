@@ -19,6 +19,7 @@ struct gprof_entry {
 struct gprof_report {
     FILE *file;
     const struct catalog *catalog;
+    const struct track_type *type;
     struct call_graph graph;
     double total;
     double scale; /* from the profile's unit to what is printed */
@@ -109,7 +110,7 @@ static int compare_flat(const void *left, const void *right, void *context)
 
 static bool has_calls(const struct gprof_report *gprof)
 {
-    return gprof->catalog->choice.type->capabilities & HAS_CALL_COUNTS;
+    return gprof->type->capabilities & HAS_CALL_COUNTS;
 }
 
 /* Picks the multiple in which the dearest call has one to three digits. */
@@ -305,7 +306,7 @@ static void print_graph(struct gprof_report *gprof)
     FILE *file = gprof->file;
 
     fputs("\f\n\t\t\tCall graph\n\n\n", file);
-    if (gprof->catalog->choice.type->capabilities & HAS_ESTIMATES)
+    if (gprof->type->capabilities & HAS_ESTIMATES)
         fputs("Time along arcs is an estimate: it is shared out by call count.\n\n", file);
     else if (!has_calls(gprof))
         fputs("Calls were not counted: \"called\" is how much was sampled along each arc.\n\n",
@@ -359,23 +360,21 @@ static void print_index(struct gprof_report *gprof)
 /* Seconds, wherever the profile knows what a sample is worth. */
 static void choose_unit(struct gprof_report *gprof, const struct profile *profile)
 {
-    const struct catalog *catalog = profile->catalog;
-    bool has_period = catalog->choice.type->unit == UNIT_SAMPLES &&
-                      catalog->choice.type->weight_unit == UNIT_NANOSECONDS;
+    const struct track_type *type = profile->type;
+    bool has_period = type->unit == UNIT_SAMPLES && type->weight_unit == UNIT_NANOSECONDS;
 
     gprof->total = (double)profile->total;
-    gprof->unit = has_period || catalog->choice.type->unit == UNIT_NANOSECONDS
-                      ? "seconds"
-                      : unit_name(catalog->choice.type->unit);
+    gprof->unit = has_period || type->unit == UNIT_NANOSECONDS ? "seconds" : unit_name(type->unit);
     gprof->scale = has_period ? (double)profile->weight / MAX(gprof->total, 1) / SECOND
-                   : catalog->choice.type->unit == UNIT_NANOSECONDS ? 1.0 / SECOND
-                                                                    : 1;
+                   : type->unit == UNIT_NANOSECONDS ? 1.0 / SECOND
+                                                    : 1;
 }
 
 bool report_gprof(const struct report *report, const struct output *output, struct error *error)
 {
     const struct profile *profile = report->whole.profile;
-    struct gprof_report gprof = {.file = output->file, .catalog = profile->catalog};
+    struct gprof_report gprof = {
+        .file = output->file, .catalog = profile->catalog, .type = profile->type};
     if (report->is_grouped) {
         error_set(error, "gprof's layout has no place for groups");
         return error_advise(error, "leave out --by, or pick one with --thread or --phase");

@@ -190,7 +190,7 @@ static void free_interrupts(struct report_section *section)
 
 struct report_section *interrupts_section(const struct report_section_setting *setting)
 {
-    if (!(setting->catalog->choice.shown_kinds & TRACK_BIT(TRACK_INTERRUPTS)))
+    if (!(setting->choice->shown_kinds & TRACK_BIT(TRACK_INTERRUPTS)))
         return NULL;
 
     struct interrupts *interrupts = memory_new(struct interrupts);

@@ -203,17 +203,17 @@ static void add_row(struct table *table, struct report_section *section,
     char error[32];
 
     snprintf(error, sizeof(error), "%.1f%%", 100 * spread.relative_error);
-    add_duration(table, (double)row->self, catalog->choice.type->unit);
+    add_duration(table, (double)row->self, part->profile->type->unit);
     table_add(table, figure_share(row->self, part->total).text);
     table_add(table, units_count(row->calls).text);
     table_add(table, latency ? units_count(latency->failures).text : NULL);
-    add_duration(table, row->timed ? row_mean(row) : NAN, catalog->choice.type->unit);
+    add_duration(table, row->timed ? row_mean(row) : NAN, part->profile->type->unit);
     table_add(table, isfinite(spread.relative_error) ? error : NULL);
-    add_duration(table, spread.deviation, catalog->choice.type->unit);
-    add_duration(table, row->timed ? (double)row->min : NAN, catalog->choice.type->unit);
-    add_duration(table, spread.p50, catalog->choice.type->unit);
-    add_duration(table, spread.p99, catalog->choice.type->unit);
-    add_duration(table, row->timed ? (double)row->max : NAN, catalog->choice.type->unit);
+    add_duration(table, spread.deviation, part->profile->type->unit);
+    add_duration(table, row->timed ? (double)row->min : NAN, part->profile->type->unit);
+    add_duration(table, spread.p50, part->profile->type->unit);
+    add_duration(table, spread.p99, part->profile->type->unit);
+    add_duration(table, row->timed ? (double)row->max : NAN, part->profile->type->unit);
     table_add(table, catalog_function_name(catalog, row->function, &spare));
     vector_last(&table->cells)->aside = text_copy(remark(section, part, row));
 }
@@ -238,7 +238,7 @@ static bool print_rows(struct report_section *section, const struct report *repo
                        const struct report_part *part, const struct output *output)
 {
     size_t shown = report_shown(report, part);
-    if (part->profile->catalog->choice.type->capabilities & HAS_STACKS)
+    if (part->profile->type->capabilities & HAS_STACKS)
         return false;
 
     print_table(section, part, part->rows.items, shown, output);
@@ -285,16 +285,16 @@ static void print_section(struct report_section *section, const struct report_pa
 {
     const struct catalog *catalog = whole->profile->catalog;
     size_t most =
-        catalog->choice.type->capabilities & HAS_STACKS ? MOST_SECTION_ROWS : MOST_HISTOGRAMS;
+        whole->profile->type->capabilities & HAS_STACKS ? MOST_SECTION_ROWS : MOST_HISTOGRAMS;
     row_list rows = {0};
 
     vector_each(row, &whole->rows) {
         const struct latency *latency = latency_of(section, whole, row);
-        if (latency && latency_timed(latency) > !(catalog->choice.type->capabilities & HAS_STACKS))
+        if (latency && latency_timed(latency) > !(whole->profile->type->capabilities & HAS_STACKS))
             vector_push(&rows, *row);
     }
 
-    if (rows.count && catalog->choice.type->capabilities & HAS_STACKS) {
+    if (rows.count && whole->profile->type->capabilities & HAS_STACKS) {
         fputc('\n', output->file);
         print_table(section, whole, rows.items, MIN(rows.count, most), output);
     } else {
@@ -302,7 +302,7 @@ static void print_section(struct report_section *section, const struct report_pa
             struct spare_name spare;
             print_histogram(latency_of(section, whole, &rows.items[i]),
                             catalog_function_name(catalog, rows.items[i].function, &spare),
-                            catalog->choice.type->unit, output);
+                            whole->profile->type->unit, output);
         }
     }
     if (rows.count > most)
@@ -321,7 +321,7 @@ static void free_view(struct report_section *section)
 
 struct report_section *latency_section(const struct report_section_setting *setting)
 {
-    if (!(setting->catalog->choice.type->capabilities & HAS_RESULTS))
+    if (!(setting->choice->type->capabilities & HAS_RESULTS))
         return NULL;
 
     struct latency_view *view = memory_new(struct latency_view);

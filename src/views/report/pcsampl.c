@@ -53,7 +53,7 @@ bool report_pcsampl(const struct report *report, const struct output *output, st
 {
     const struct profile *profile = report->whole.profile;
 
-    if (!track_type_is_sampled(profile->catalog->choice.type)) {
+    if (!track_type_is_sampled(profile->type)) {
         error_set(error, "pcsampl's table is of samples, and this profile has none");
         return error_advise(error, "use --format table, json or csv");
     }

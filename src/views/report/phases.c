@@ -7,7 +7,7 @@ static void put_phases(struct report_section *section, const struct report_part 
                        struct json *json)
 {
     const struct catalog *catalog = whole->profile->catalog;
-    phase_summary_list phases = phases_summarise(catalog);
+    phase_summary_list phases = phases_summarise(catalog, whole->profile->type->clock);
     (void)section;
 
     json_open_array(json, "phases");
@@ -44,7 +44,7 @@ static void print_phases(struct report_section *section, const struct report_par
     table_add_figure_column(&table, "max");
     table_add_text_column(&table, "phase");
 
-    phase_summary_list phases = phases_summarise(catalog);
+    phase_summary_list phases = phases_summarise(catalog, whole->profile->type->clock);
     vector_each(phase, &phases) {
         enum unit unit = phase->unit;
 

@@ -88,10 +88,9 @@ size_t report_shown(const struct report *report, const struct report_part *part)
     return report->limit ? MIN(report->limit, part->rows.count) : part->rows.count;
 }
 
-bool report_knows_calls(const struct catalog *catalog, const struct row *row)
+bool report_knows_calls(const struct track_type *type, const struct row *row)
 {
-    return (catalog->choice.type->capabilities & HAS_CALL_COUNTS) &&
-           (row->calls || !track_type_is_sampled(catalog->choice.type));
+    return (type->capabilities & HAS_CALL_COUNTS) && (row->calls || !track_type_is_sampled(type));
 }
 
 bool report_interval(const struct report_part *part, const struct row *row,

@@ -44,7 +44,7 @@ void report_free(struct report *report);
 size_t report_shown(const struct report *report, const struct report_part *part);
 
 /* Sources that count some calls and sample the time know nothing of the other calls. */
-bool report_knows_calls(const struct catalog *catalog, const struct row *row);
+bool report_knows_calls(const struct track_type *type, const struct row *row);
 
 /* Returns false unless the row's share was sampled. */
 bool report_interval(const struct report_part *part, const struct row *row,

@@ -27,7 +27,7 @@ static void put_row(FILE *file, const struct report_part *part, const struct row
 
     escape_put(file, catalog_function_name(catalog, row->function, &spare), ESCAPE_CSV);
     put_text(file, catalog_module_name(catalog, row->function));
-    put_count(file, report_knows_calls(catalog, row), row->calls);
+    put_count(file, report_knows_calls(part->profile->type, row), row->calls);
     put_count(file, true, row->self);
     put_count(file, true, row->total);
     fputc(',', file);
@@ -35,7 +35,7 @@ static void put_row(FILE *file, const struct report_part *part, const struct row
         fprintf(file, "%.1f", row_mean(row));
     put_count(file, row->timed, row->min);
     put_count(file, row->timed, row->max);
-    put_text(file, unit_name(catalog->choice.type->unit));
+    put_text(file, unit_name(part->profile->type->unit));
 
     put_text(file, function->file);
     put_count(file, function->line, function->line);

@@ -31,7 +31,7 @@ static void put_row(struct json *json, const struct report_part *part, const str
 
     json_open_row(json, NULL);
     report_put_function(json, catalog, row->function);
-    json_count_if(json, "calls", report_knows_calls(catalog, row), row->calls);
+    json_count_if(json, "calls", report_knows_calls(part->profile->type, row), row->calls);
     json_count(json, "self", row->self);
     json_count(json, "total", row->total);
     if (row->timed)

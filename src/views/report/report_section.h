@@ -58,6 +58,7 @@ typedef VECTOR(struct report_section *) report_section_list;
 
 struct report_section_setting {
     struct catalog *catalog;
+    const struct track_choice *choice;
     struct image_cache *images;
     bool is_raw;
 };

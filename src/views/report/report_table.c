@@ -13,12 +13,11 @@ struct report_layout {
 
 static struct report_layout choose_layout(const struct report_part *part)
 {
-    const struct catalog *catalog = part->profile->catalog;
     struct report_layout layout = {
         .has_intervals = part->effective_samples > 0,
-        .has_totals = catalog->choice.type->capabilities & HAS_STACKS,
-        .has_estimates = catalog->choice.type->capabilities & HAS_ESTIMATES,
-        .has_calls = catalog->choice.type->capabilities & HAS_CALL_COUNTS,
+        .has_totals = part->profile->type->capabilities & HAS_STACKS,
+        .has_estimates = part->profile->type->capabilities & HAS_ESTIMATES,
+        .has_calls = part->profile->type->capabilities & HAS_CALL_COUNTS,
     };
 
     vector_each(row, &part->rows)
@@ -58,7 +57,7 @@ static void add_row(struct table *table, struct report_layout layout,
                     const struct report_part *part, const struct row *row)
 {
     const struct catalog *catalog = part->profile->catalog;
-    enum unit unit = catalog->choice.type->unit;
+    enum unit unit = part->profile->type->unit;
 
     table_add(table, figure_amount((double)row->self, unit).text);
     table_add(table, figure_share(row->self, part->total).text);
@@ -67,7 +66,8 @@ static void add_row(struct table *table, struct report_layout layout,
     if (layout.has_totals)
         table_add(table, figure_amount((double)row->total, unit).text);
     if (layout.has_calls)
-        table_add(table, report_knows_calls(catalog, row) ? units_count(row->calls).text : NULL);
+        table_add(table, report_knows_calls(part->profile->type, row) ? units_count(row->calls).text
+                                                                      : NULL);
     if (layout.has_durations) {
         table_add(table, row->timed ? figure_amount(row_mean(row), unit).text : NULL);
         table_add(table, row->timed ? figure_amount((double)row->min, unit).text : NULL);
@@ -116,7 +116,7 @@ static void print_heading(const struct report_part *part, const struct output *o
         fputs(": ", output->file);
     }
     fprintf(output->file, "%s in %s function%s",
-            figure_with_unit((double)part->total, catalog->choice.type->unit).text,
+            figure_with_unit((double)part->total, part->profile->type->unit).text,
             units_count(part->rows.count).text, units_plural(part->rows.count));
     if (calls)
         fprintf(output->file, ", %s call%s", units_count(calls).text, units_plural(calls));
@@ -156,7 +156,7 @@ bool report_table(const struct report *report, const struct output *output, stru
         output_line(output, INK_FAINT, "%s", periods);
     free(cost);
     free(periods);
-    trust_print_totals(whole->profile->catalog, output);
+    trust_print_totals(whole->profile, output);
 
     if (!report->is_grouped && whole->rows.count) {
         fputc('\n', output->file);

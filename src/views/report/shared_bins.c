@@ -71,8 +71,8 @@ static void free_shared_bins(struct report_section *section)
 
 struct report_section *shared_bins_section(const struct report_section_setting *setting)
 {
-    if (!track_type_is_sampled(setting->catalog->choice.type) ||
-        setting->catalog->choice.type->capabilities & HAS_TIMELINE)
+    if (!track_type_is_sampled(setting->choice->type) ||
+        setting->choice->type->capabilities & HAS_TIMELINE)
         return NULL;
 
     struct shared_bins *self = memory_new(struct shared_bins);

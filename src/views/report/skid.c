@@ -37,7 +37,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 /* One of several files may have turned out to see into such code. */
 static void finish(struct report_section *section, const struct profile *profile)
 {
-    if (profile->catalog->choice.type->capabilities & HAS_MASKABLE)
+    if (profile->type->capabilities & HAS_MASKABLE)
         skid_finish(&self_of(section)->skid);
 }
 
@@ -83,7 +83,7 @@ static owner_list find_owners(const struct report_part *part, const struct skid_
 {
     owner_list owners = {0};
     struct map indexes = {0};
-    if (part->profile->catalog->choice.type->capabilities & HAS_ESTIMATES)
+    if (part->profile->type->capabilities & HAS_ESTIMATES)
         return owners;
 
     vector_each(spot, &finding->spots) {
@@ -144,7 +144,7 @@ static const char *remark(struct report_section *section, const struct report_pa
 
 static uint64_t whole_amount(const struct profile *profile)
 {
-    return periods_matter(profile->catalog->choice.type) ? profile->weight : profile->samples;
+    return periods_matter(profile->type) ? profile->weight : profile->samples;
 }
 
 static void print_finding(const struct report_part *whole, const struct skid_finding *finding,
@@ -207,7 +207,7 @@ static void free_skid(struct report_section *section)
 
 struct report_section *skid_section(const struct report_section_setting *setting)
 {
-    if (!(setting->catalog->choice.type->capabilities & HAS_MASKABLE))
+    if (!(setting->choice->type->capabilities & HAS_MASKABLE))
         return NULL;
 
     struct skid_section *self = memory_new(struct skid_section);

@@ -73,9 +73,10 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     return true;
 }
 
-struct sink *screen_listen(struct screen *screen, const struct catalog *catalog)
+struct sink *screen_listen(struct screen *screen, const struct catalog *catalog,
+                           const struct track_choice *choice)
 {
-    if (!(catalog->choice.type->capabilities & HAS_RESULTS))
+    if (!(choice->type->capabilities & HAS_RESULTS))
         return NULL;
 
     screen->latencies.catalog = catalog;
@@ -205,7 +206,7 @@ static void take_rows(struct screen *screen, const struct profile *profile)
             *row, row->self - MIN(row->self, *before),
             text_copy(catalog_function_name(profile->catalog, row->function, &spare))};
 
-        add_results(screen, &entry, profile->catalog->choice.type->unit);
+        add_results(screen, &entry, profile->type->unit);
         vector_push(&screen->entries, entry);
         screen->recent_total += entry.recent;
         *before = row->self;
@@ -223,8 +224,8 @@ void screen_update(struct screen *screen, const struct tree *tree, uint64_t elap
         take_rows(screen, &profile);
         screen->total = profile.total;
         screen->elapsed = elapsed;
-        screen->unit = tree->catalog->choice.type->unit;
-        screen->has_calls = tree->catalog->choice.type->capabilities & HAS_CALL_COUNTS;
+        screen->unit = tree->type->unit;
+        screen->has_calls = tree->type->capabilities & HAS_CALL_COUNTS;
         text_replace(&screen->caveat, caveats.count ? text_copy(caveats.items[0].text) : NULL);
         trust_free_caveats(&caveats);
         profile_free(&profile);

@@ -18,7 +18,8 @@ struct screen;
 struct screen *screen_open(FILE *input, FILE *output, const char *title, struct error *error);
 
 /* A sink for the batches, if they hold more to show than the tree keeps; or null. */
-struct sink *screen_listen(struct screen *screen, const struct catalog *catalog);
+struct sink *screen_listen(struct screen *screen, const struct catalog *catalog,
+                           const struct track_choice *choice);
 
 /* Takes new figures, unless the user has paused it. */
 void screen_update(struct screen *screen, const struct tree *tree, uint64_t elapsed);
