@@ -2,6 +2,7 @@ library_files += files(
   'annotate/hot_spots.c',
   'annotate/listing.c',
   'annotate/skid.c',
+  'stats/difference.c',
   'stats/event_counts.c',
   'stats/latencies.c',
   'stats/latency.c',

@@ -2,7 +2,7 @@
 #ifndef BENCH_COMPARISON_H
 #define BENCH_COMPARISON_H
 
-#include "bench/difference.h"
+#include "analysis/stats/difference.h"
 #include "bench/round.h"
 
 #include <signal.h>

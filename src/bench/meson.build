@@ -1,6 +1,5 @@
 capture_files += files(
   'comparison.c',
-  'difference.c',
   'micro.c',
   'results.c',
   'round.c',

@@ -1,7 +1,7 @@
 #include "analysis/tree/flat.h"
 #include "cli/reading.h"
 #include "symbols/names.h"
-#include "views/annotation.h"
+#include "views/report/annotation.h"
 
 struct annotate_sink {
     struct hot_spots spots;

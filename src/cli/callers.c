@@ -1,4 +1,4 @@
-#include "views/callers.h"
+#include "views/report/callers.h"
 
 #include "cli/reading.h"
 

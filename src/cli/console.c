@@ -1,7 +1,7 @@
 #include "cli/console.h"
 
 #include "os/time.h"
-#include "views/trust.h"
+#include "views/render/trust.h"
 
 #include <stdarg.h>
 #include <unistd.h>

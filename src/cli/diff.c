@@ -1,11 +1,11 @@
-#include "views/diff.h"
+#include "views/report/diff.h"
 #include "model/exit_status.h"
 
 #include "analysis/timeline/phases.h"
 #include "cli/console.h"
 #include "cli/reading.h"
 #include "symbols/names.h"
-#include "views/trust.h"
+#include "views/render/trust.h"
 
 #include <dirent.h>
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-#include "views/info.h"
+#include "views/report/info.h"
 
 #include "cli/reading.h"
 

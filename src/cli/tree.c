@@ -1,5 +1,5 @@
 #include "cli/reading.h"
-#include "views/call_tree.h"
+#include "views/report/call_tree.h"
 
 /* Its value is an enum grouping, less one. */
 static const struct option_spec tree_options[] = {

@@ -1,6 +1,6 @@
 #include "../unit/unit.h"
+#include "analysis/stats/difference.h"
 #include "analysis/stats/t_distribution.h"
-#include "bench/difference.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "views/export/export.h"
 
-#include "views/trust.h"
+#include "views/render/trust.h"
 
 const struct exporter *const exporter_table[] = {
     &folded_exporter, &svg_exporter,        &pprof_exporter,

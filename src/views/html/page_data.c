@@ -2,7 +2,7 @@
 
 #include "analysis/tree/call_edges.h"
 #include "views/export/export.h"
-#include "views/trust.h"
+#include "views/render/trust.h"
 
 /* With the timeline's, these keep a page under 10 MB. */
 #define MOST_PATHS 60000

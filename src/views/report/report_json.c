@@ -1,6 +1,6 @@
 /* See docs/json.md. */
+#include "views/render/trust.h"
 #include "views/report/report.h"
-#include "views/trust.h"
 
 #include <inttypes.h>
 

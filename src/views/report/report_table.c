@@ -1,6 +1,6 @@
 #include "views/render/table.h"
+#include "views/render/trust.h"
 #include "views/report/report.h"
-#include "views/trust.h"
 
 /* A column is shown if some row has a figure for it. */
 struct report_layout {

@@ -4,7 +4,7 @@
 #include "analysis/tree/flat.h"
 #include "base/escape.h"
 #include "views/render/output.h"
-#include "views/trust.h"
+#include "views/render/trust.h"
 
 #include <curses.h>
 #include <locale.h>

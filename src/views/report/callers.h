@@ -1,6 +1,6 @@
 /* `sonde callers`: for each of some functions, who calls it and whom it calls. */
-#ifndef VIEWS_CALLERS_H
-#define VIEWS_CALLERS_H
+#ifndef VIEWS_REPORT_CALLERS_H
+#define VIEWS_REPORT_CALLERS_H
 
 #include "analysis/tree/flat.h"
 #include "views/render/output.h"

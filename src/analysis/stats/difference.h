@@ -1,6 +1,6 @@
 /* How much two sides differ, judged from pairs of rounds. */
-#ifndef BENCH_DIFFERENCE_H
-#define BENCH_DIFFERENCE_H
+#ifndef ANALYSIS_STATS_DIFFERENCE_H
+#define ANALYSIS_STATS_DIFFERENCE_H
 
 #include "base/vector.h"
 

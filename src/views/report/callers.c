@@ -1,9 +1,9 @@
-#include "views/callers.h"
+#include "views/report/callers.h"
 
 #include "analysis/tree/call_edges.h"
 #include "views/render/table.h"
+#include "views/render/trust.h"
 #include "views/report/report.h"
-#include "views/trust.h"
 
 /* A link, as seen from one of its ends. */
 struct arc {

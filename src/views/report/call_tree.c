@@ -1,7 +1,7 @@
-#include "views/call_tree.h"
+#include "views/report/call_tree.h"
 
+#include "views/render/trust.h"
 #include "views/report/report.h"
-#include "views/trust.h"
 
 /* Rows are printed as they are met, since there can be millions, so the widths are fixed. */
 #define ROW_FORMAT "%13s %7s %13s %13s  "

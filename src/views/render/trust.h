@@ -1,6 +1,6 @@
 /* How far a profile can be trusted, put the same way in every view. */
-#ifndef VIEWS_TRUST_H
-#define VIEWS_TRUST_H
+#ifndef VIEWS_RENDER_TRUST_H
+#define VIEWS_RENDER_TRUST_H
 
 #include "analysis/tree/profile.h"
 #include "views/render/json.h"

@@ -1,6 +1,6 @@
 /* `sonde diff`: what changed between two sets of runs. */
-#ifndef VIEWS_DIFF_H
-#define VIEWS_DIFF_H
+#ifndef VIEWS_REPORT_DIFF_H
+#define VIEWS_REPORT_DIFF_H
 
 #include "analysis/tree/diff.h"
 #include "views/render/output.h"

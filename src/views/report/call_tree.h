@@ -1,6 +1,6 @@
 /* `sonde tree`: every call path, largest first. */
-#ifndef VIEWS_CALL_TREE_H
-#define VIEWS_CALL_TREE_H
+#ifndef VIEWS_REPORT_CALL_TREE_H
+#define VIEWS_REPORT_CALL_TREE_H
 
 #include "analysis/tree/profile.h"
 #include "views/render/output.h"

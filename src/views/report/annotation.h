@@ -1,6 +1,6 @@
 /* `sonde annotate`: the share of each source line, and of each instruction. */
-#ifndef VIEWS_ANNOTATION_H
-#define VIEWS_ANNOTATION_H
+#ifndef VIEWS_REPORT_ANNOTATION_H
+#define VIEWS_REPORT_ANNOTATION_H
 
 #include "analysis/annotate/listing.h"
 #include "analysis/tree/profile.h"

@@ -1,8 +1,8 @@
-#include "views/info.h"
+#include "views/report/info.h"
 
 #include "base/bytes.h"
 #include "views/render/table.h"
-#include "views/trust.h"
+#include "views/render/trust.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "views/diff.h"
+#include "views/report/diff.h"
 
 #include "views/render/json.h"
 #include "views/render/table.h"

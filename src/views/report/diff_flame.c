@@ -1,5 +1,5 @@
-#include "views/diff.h"
 #include "views/export/flame.h"
+#include "views/report/diff.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* `sonde info`: what a file is, how it was made, and what is in it. */
-#ifndef VIEWS_INFO_H
-#define VIEWS_INFO_H
+#ifndef VIEWS_REPORT_INFO_H
+#define VIEWS_REPORT_INFO_H
 
 #include "analysis/stats/event_counts.h"
 #include "views/render/output.h"

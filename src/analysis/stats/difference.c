@@ -1,4 +1,4 @@
-#include "bench/difference.h"
+#include "analysis/stats/difference.h"
 
 #include "analysis/stats/t_distribution.h"
 

@@ -1,9 +1,9 @@
-#include "views/annotation.h"
+#include "views/report/annotation.h"
 
 #include "os/files.h"
 #include "symbols/names.h"
+#include "views/render/trust.h"
 #include "views/report/report.h"
-#include "views/trust.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "views/trust.h"
+#include "views/render/trust.h"
 
 #include "model/periods.h"
 
