@@ -28,14 +28,14 @@ static void note_circumstances(struct catalog *catalog, char *const *command)
 
     if (command) {
         char *line = escape_command(command);
-        catalog_set_fact(catalog, "command", "%s", line);
+        metadata_set(metadata_of(catalog), "command", "%s", line);
         free(line);
     }
     if (gmtime_r(&(time_t){time(NULL)}, &now) && strftime(date, sizeof(date), "%F %T UTC", &now))
-        catalog_set_fact(catalog, "started", "%s", date);
+        metadata_set(metadata_of(catalog), "started", "%s", date);
     if (uname(&system) == 0)
-        catalog_set_fact(catalog, "system", "%s %s %s", system.sysname, system.release,
-                         system.machine);
+        metadata_set(metadata_of(catalog), "system", "%s %s %s", system.sysname, system.release,
+                     system.machine);
 }
 
 static bool listen_for_control(struct recorder *recorder, struct error *error)

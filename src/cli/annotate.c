@@ -32,7 +32,7 @@ static bool make_listings(struct reading *reading, const struct hot_spots *spots
             continue;
         }
         if (rows.count > 1)
-            catalog_warn(catalog, "%s", error->cause);
+            diagnostics_warn(diagnostics_of(catalog), "%s", error->cause);
         listing_free(&listing);
     }
     vector_free(&rows);

@@ -44,8 +44,8 @@ static bool archive(struct reading *reading, void *settings, struct error *error
         return false;
 
     if (input_has_format_settings(&reading->input))
-        catalog_warn(
-            reading->pass.stream->catalog,
+        diagnostics_warn(
+            diagnostics_of(reading->pass.stream->catalog),
             "an archive does not keep the options of a format: give them again to read it");
 
     char *path = output ? text_copy(output) : text_format("%s.archive", profile);

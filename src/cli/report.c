@@ -53,7 +53,7 @@ static bool add_phases(struct report *report, struct reading *reading, pass_list
     bool ok = true;
 
     if (!phases.count)
-        catalog_warn(catalog, "this profile has no phases");
+        diagnostics_warn(diagnostics_of(catalog), "this profile has no phases");
     for (size_t i = 0; ok && i < phases.count; i++) {
         char *name = (char *)phases.items[i].name;
         if (!is_selected(&reading->input.filter.phases, name))
@@ -93,9 +93,9 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
 
     if (grouping == GROUP_THREAD &&
         latencies_lack_threads(pass->stream->catalog, pass->profile.type))
-        catalog_warn(pass->stream->catalog,
-                     "these totals are of whole processes; to tell threads apart, "
-                     "record with --per-thread or --events");
+        diagnostics_warn(diagnostics_of(pass->stream->catalog),
+                         "these totals are of whole processes; to tell threads apart, record with "
+                         "--per-thread or --events");
 
     pass_list phase_passes = {0};
     struct report report = {

@@ -2,6 +2,7 @@
 
 #include "file/chunk.h"
 #include "file/version1.h"
+#include "model/recording.h"
 
 #define ENOUGH_FOR_ONE_CHUNK (1U << 20)
 #define MOST_NOTES 1000
@@ -83,24 +84,40 @@ static void encode_types(struct encoder *encoder, const struct catalog *catalog,
     vector_free(&types);
 }
 
-static void encode_notes(struct encoder *encoder, const struct catalog *catalog)
+static void encode_diagnostics(struct encoder *encoder, struct diagnostics *diagnostics,
+                               struct catalog_mark *mark)
 {
-    vector_each(gap, &catalog->gaps) {
-        put_text(encoder, gap->cause);
-        put_text(encoder, gap->remedy);
-        put_number(encoder, gap->count);
-        put_number(encoder, gap->lost);
-        end_entry(encoder, ENTRY_GAP);
+    pthread_mutex_lock(&diagnostics->lock);
+    if (mark->diagnostics_changes != diagnostics->changes) {
+        vector_each(gap, &diagnostics->gaps) {
+            put_text(encoder, gap->cause);
+            put_text(encoder, gap->remedy);
+            put_number(encoder, gap->count);
+            put_number(encoder, gap->lost);
+            end_entry(encoder, ENTRY_GAP);
+        }
+        vector_each(warning, &diagnostics->warnings) {
+            put_text(encoder, *warning);
+            end_entry(encoder, ENTRY_WARNING);
+        }
     }
-    vector_each(fact, &catalog->facts) {
-        put_text(encoder, fact->name);
-        put_text(encoder, fact->value);
-        end_entry(encoder, ENTRY_FACT);
+    mark->diagnostics_changes = diagnostics->changes;
+    pthread_mutex_unlock(&diagnostics->lock);
+}
+
+static void encode_metadata(struct encoder *encoder, struct metadata *metadata,
+                            struct catalog_mark *mark)
+{
+    pthread_mutex_lock(&metadata->lock);
+    if (mark->metadata_changes != metadata->changes) {
+        vector_each(entry, &metadata->entries) {
+            put_text(encoder, entry->name);
+            put_text(encoder, entry->value);
+            end_entry(encoder, ENTRY_FACT);
+        }
     }
-    vector_each(warning, &catalog->warnings) {
-        put_text(encoder, *warning);
-        end_entry(encoder, ENTRY_WARNING);
-    }
+    mark->metadata_changes = metadata->changes;
+    pthread_mutex_unlock(&metadata->lock);
 }
 
 static void encode_module(struct encoder *encoder, size_t id, const struct module *module)
@@ -170,10 +187,9 @@ bool catalog_encode(struct catalog *catalog, struct catalog_mark *mark, byte_buf
 
     pthread_mutex_lock(&catalog->lock);
     encode_types(&encoder, catalog, mark);
-    if (!mark->has_begun || mark->note_changes != catalog->note_changes)
-        encode_notes(&encoder, catalog);
+    encode_diagnostics(&encoder, diagnostics_of(catalog), mark);
+    encode_metadata(&encoder, metadata_of(catalog), mark);
     mark->has_begun = true;
-    mark->note_changes = catalog->note_changes;
 
     while (entries->count < ENOUGH_FOR_ONE_CHUNK) {
         if (mark->modules < catalog->modules.count) {
@@ -222,7 +238,7 @@ static bool decode_type(struct catalog *catalog, struct bytes *fields)
 {
     uint64_t id = bytes_varint(fields);
     uint64_t kind = bytes_varint(fields);
-    if (!catalog_check_limit(catalog, id, MOST_TRACK_TYPES, "types of track"))
+    if (!diagnostics_check_limit(diagnostics_of(catalog), id, MOST_TRACK_TYPES, "types of track"))
         return false;
 
     char *source = bytes_text(fields);
@@ -247,7 +263,8 @@ static bool decode_track(struct catalog *catalog, struct bytes *fields)
     uint64_t type = bytes_varint(fields);
     uint64_t thread = bytes_varint(fields);
     uint64_t processor = bytes_varint(fields);
-    if (!catalog_check_limit(catalog, MAX(id, thread), MOST_TRACKS, "threads") ||
+    if (!diagnostics_check_limit(diagnostics_of(catalog), MAX(id, thread), MOST_TRACKS,
+                                 "threads") ||
         type >= MOST_TRACK_TYPES)
         return false;
 
@@ -261,7 +278,7 @@ static bool decode_track(struct catalog *catalog, struct bytes *fields)
 static bool decode_module(struct catalog *catalog, struct bytes *fields)
 {
     uint64_t id = bytes_varint(fields);
-    if (!catalog_check_limit(catalog, id, MOST_MODULES, "modules"))
+    if (!diagnostics_check_limit(diagnostics_of(catalog), id, MOST_MODULES, "modules"))
         return false;
 
     struct module *module = vector_reach(&catalog->modules, id);
@@ -277,7 +294,8 @@ static bool decode_function(struct catalog *catalog, struct bytes *fields, bool 
 {
     uint64_t id = bytes_varint(fields);
     uint64_t module = bytes_varint(fields);
-    if (!catalog_check_limit(catalog, id, MOST_FUNCTIONS, "functions") || module > MOST_MODULES)
+    if (!diagnostics_check_limit(diagnostics_of(catalog), id, MOST_FUNCTIONS, "functions") ||
+        module > MOST_MODULES)
         return false;
 
     while (catalog->functions.count <= id)
@@ -314,7 +332,7 @@ static bool decode_site(struct catalog *catalog, struct bytes *fields)
 static bool decode_thread(struct catalog *catalog, struct bytes *fields, unsigned version)
 {
     uint64_t id = bytes_varint(fields);
-    if (!catalog_check_limit(catalog, id, MOST_THREADS, "threads"))
+    if (!diagnostics_check_limit(diagnostics_of(catalog), id, MOST_THREADS, "threads"))
         return false;
 
     struct thread *thread = vector_reach(&catalog->threads, id);
@@ -344,8 +362,8 @@ static bool decode_phase(struct catalog *catalog, struct bytes *fields)
 static void set_gap(struct catalog *catalog, const char *cause, const char *remedy,
                     struct bytes *fields)
 {
-    catalog_add_gaps(catalog, cause, remedy, 0, 0);
-    vector_each(gap, &catalog->gaps) {
+    diagnostics_add_gaps(diagnostics_of(catalog), cause, remedy, 0, 0);
+    vector_each(gap, &diagnostics_of(catalog)->gaps) {
         if (strcmp(gap->cause, cause) == 0) {
             gap->count = bytes_varint(fields);
             gap->lost = bytes_varint(fields);
@@ -357,14 +375,16 @@ static bool decode_note(struct catalog *catalog, enum entry_tag tag, struct byte
 {
     char *first = bytes_text(fields);
     char *second = tag == ENTRY_WARNING ? NULL : bytes_text(fields);
-    bool is_valid = first && catalog->gaps.count + catalog->facts.count < MOST_NOTES;
+    bool is_valid =
+        first &&
+        diagnostics_of(catalog)->gaps.count + metadata_of(catalog)->entries.count < MOST_NOTES;
 
     if (is_valid && tag == ENTRY_GAP)
         set_gap(catalog, first, second ? second : "", fields);
     else if (is_valid && tag == ENTRY_FACT)
-        catalog_set_fact(catalog, first, "%s", second ? second : "");
+        metadata_set(metadata_of(catalog), first, "%s", second ? second : "");
     else if (is_valid)
-        catalog_warn(catalog, "%s", first);
+        diagnostics_warn(diagnostics_of(catalog), "%s", first);
 
     free(first);
     free(second);

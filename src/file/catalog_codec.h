@@ -14,7 +14,8 @@ struct catalog_mark {
     size_t track_changes;
     uint32_t types_checksum;
     size_t phases;
-    uint64_t note_changes;
+    uint64_t diagnostics_changes;
+    uint64_t metadata_changes;
 };
 
 /*

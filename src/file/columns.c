@@ -183,7 +183,7 @@ static bool require_function(struct catalog *catalog, uint64_t function)
 {
     if (LIKELY(function < catalog->functions.count))
         return true;
-    if (!catalog_check_limit(catalog, function, MOST_FUNCTIONS, "functions"))
+    if (!diagnostics_check_limit(diagnostics_of(catalog), function, MOST_FUNCTIONS, "functions"))
         return false;
 
     while (catalog->functions.count <= function)
@@ -194,7 +194,8 @@ static bool require_function(struct catalog *catalog, uint64_t function)
 static bool may_push(struct catalog *catalog, uint64_t depth)
 {
     return LIKELY(depth < MOST_STACK_DEPTH) ||
-           catalog_check_limit(catalog, depth, MOST_STACK_DEPTH, "frames in a stack");
+           diagnostics_check_limit(diagnostics_of(catalog), depth, MOST_STACK_DEPTH,
+                                   "frames in a stack");
 }
 
 static bool decode_checkpoint(struct column_decoder *decoder, uint64_t start, bool continues)

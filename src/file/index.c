@@ -4,6 +4,7 @@
 #include "file/catalog_codec.h"
 #include "file/section.h"
 #include "file/version1.h"
+#include "model/recording.h"
 #include "os/files.h"
 
 #include <inttypes.h>
@@ -19,9 +20,10 @@ bool index_recognise(const uint8_t *start, size_t size)
 
 void index_note_damage(struct catalog *catalog, uint64_t offset, uint64_t lost)
 {
-    catalog_add_gaps(catalog, "part of the file is damaged", "copy it again, or record again", 1,
-                     lost);
-    catalog_warn(catalog, "the chunk at offset %" PRIu64 " is damaged, and was skipped", offset);
+    diagnostics_add_gaps(diagnostics_of(catalog), "part of the file is damaged",
+                         "copy it again, or record again", 1, lost);
+    diagnostics_warn(diagnostics_of(catalog),
+                     "the chunk at offset %" PRIu64 " is damaged, and was skipped", offset);
 }
 
 bool index_read_payload(int descriptor, const struct chunk_place *place, byte_buffer *payload)
@@ -159,9 +161,10 @@ bool index_read(int descriptor, const char *path, struct chunk_index *index,
     struct chunk_place place = {.offset = FILE_HEADER_SIZE};
     uint64_t last_damage = 0;
     index->file_size = (uint64_t)status.st_size;
-    catalog->is_cut = true;
+    diagnostics_of(catalog)->is_cut = true;
 
-    while (catalog->is_cut && place.offset + CHUNK_HEADER_SIZE <= index->file_size) {
+    while (diagnostics_of(catalog)->is_cut &&
+           place.offset + CHUNK_HEADER_SIZE <= index->file_size) {
         if (!read_header(descriptor, &place)) {
             index_note_damage(catalog, place.offset, 0);
             last_damage = place.offset;
@@ -180,15 +183,15 @@ bool index_read(int descriptor, const char *path, struct chunk_index *index,
             vector_push(&index->chunks, place);
         if (place.header.type == CHUNK_CATALOG || place.header.type == CHUNK_ADDRESSES)
             read_entries(descriptor, &place, &codec, catalog, index->version);
-        catalog->is_cut = place.header.type != CHUNK_END;
+        diagnostics_of(catalog)->is_cut = place.header.type != CHUNK_END;
         place.offset = end;
     }
 
-    if (catalog->is_cut)
-        catalog_warn(catalog,
-                     "the file was cut short, at %s: its recorder is still running, was killed or "
-                     "ran out of disk; everything up to the last whole chunk is shown",
-                     units_size(index->file_size).text);
+    if (diagnostics_of(catalog)->is_cut)
+        diagnostics_warn(diagnostics_of(catalog),
+                         "the file was cut short, at %s: its recorder is still running, was killed "
+                         "or ran out of disk; everything up to the last whole chunk is shown",
+                         units_size(index->file_size).text);
     catalog_reach_type(catalog, 0);
     if (index->version == 1)
         version1_finish(catalog);

@@ -183,7 +183,8 @@ static void count_chunk(struct reader *reader, const struct chunk_place *place)
 {
     struct catalog *catalog = reader->stream.catalog;
 
-    if (!catalog_check_limit(catalog, place->header.track, MOST_TRACKS, "threads")) {
+    if (!diagnostics_check_limit(diagnostics_of(catalog), place->header.track, MOST_TRACKS,
+                                 "threads")) {
         index_note_damage(catalog, place->offset, place->header.count);
         return;
     }
@@ -218,7 +219,7 @@ struct stream *reader_open(int descriptor, const char *path, struct error *error
 
     struct stat status;
     if (fstat(descriptor, &status) == 0)
-        reader->stream.catalog->written_at = status.st_mtime;
+        metadata_of(reader->stream.catalog)->written_at = status.st_mtime;
 
     reader->order = (struct chunk_order){descriptor, &reader->index};
     visit_chunks(reader, count_chunk);

@@ -1,5 +1,7 @@
 #include "file/version1.h"
 
+#include "model/recording.h"
+
 /* The capabilities that stood for a kind of track. */
 #define HAD_SAMPLES (1U << 3)
 #define HAD_INTERRUPTS (1U << 5)
@@ -49,7 +51,7 @@ void version1_finish(struct catalog *catalog)
 {
     struct track_type *type = catalog_reach_type(catalog, 0);
 
-    if (type->weight_unit == UNIT_SAMPLES && catalog_fact(catalog, "event"))
+    if (type->weight_unit == UNIT_SAMPLES && metadata_text(metadata_of(catalog), "event"))
         type->weight_unit = UNIT_EVENTS;
 }
 

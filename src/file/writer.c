@@ -148,7 +148,7 @@ bool writer_add_gap(struct writer *writer, const struct gap *gap, struct error *
 {
     struct catalog *own = catalog_create();
 
-    catalog_add_gaps(own, gap->cause, gap->remedy, gap->count, gap->lost);
+    diagnostics_add_gaps(diagnostics_of(own), gap->cause, gap->remedy, gap->count, gap->lost);
     put_catalog(writer, own, &(struct catalog_mark){0});
     catalog_free(own);
     return write_pending(writer, error);

@@ -181,10 +181,10 @@ static void compare_rates(struct merge *merge)
     merge->usual_weight = merge->usual_weight > 0 ? merge->usual_weight : each;
     if (each > 0 && ours && ours->unit == UNIT_SAMPLES && ours->weight_unit != UNIT_SAMPLES &&
         (each > merge->usual_weight * tolerance || merge->usual_weight > each * tolerance))
-        catalog_warn(merge->stream.catalog,
-                     "the files were sampled at different rates, so counts of samples give "
-                     "wrong shares; use --unit %s",
-                     unit_name(ours->weight_unit));
+        diagnostics_warn(diagnostics_of(merge->stream.catalog),
+                         "the files were sampled at different rates, so counts of samples give "
+                         "wrong shares; use --unit %s",
+                         unit_name(ours->weight_unit));
     merge->samples = 0;
     merge->weight = 0;
 }
@@ -194,13 +194,16 @@ static void close_part(struct merge *merge)
     struct catalog *ours = merge->stream.catalog;
     const struct catalog *theirs = merge->part->catalog;
 
-    ours->is_cut = ours->is_cut || theirs->is_cut;
-    if (theirs->written_at && (!ours->written_at || theirs->written_at < ours->written_at))
-        ours->written_at = theirs->written_at;
-    vector_each(gap, &theirs->gaps)
-        catalog_add_gaps(ours, gap->cause, gap->remedy, gap->count, gap->lost);
-    vector_each(warning, &theirs->warnings)
-        catalog_warn(ours, "%s: %s", merge->parts.names[merge->index], *warning);
+    diagnostics_of(ours)->is_cut = diagnostics_of(ours)->is_cut || diagnostics_of(theirs)->is_cut;
+    if (metadata_of(theirs)->written_at &&
+        (!metadata_of(ours)->written_at ||
+         metadata_of(theirs)->written_at < metadata_of(ours)->written_at))
+        metadata_of(ours)->written_at = metadata_of(theirs)->written_at;
+    vector_each(gap, &diagnostics_of(theirs)->gaps)
+        diagnostics_add_gaps(diagnostics_of(ours), gap->cause, gap->remedy, gap->count, gap->lost);
+    vector_each(warning, &diagnostics_of(theirs)->warnings)
+        diagnostics_warn(diagnostics_of(ours), "%s: %s", merge->parts.names[merge->index],
+                         *warning);
     vector_each(phase, &theirs->phases)
         catalog_add_phase(ours, phase);
 
@@ -231,10 +234,10 @@ static bool units_agree(struct catalog *catalog, struct track_type *ours,
     if (ours->unit != UNIT_SAMPLES || theirs->unit != UNIT_SAMPLES)
         return false;
     if (ours->weight_unit != UNIT_SAMPLES && theirs->weight_unit != UNIT_SAMPLES)
-        catalog_warn(catalog,
-                     "samples that count %s are added to samples that count %s, so the shares "
-                     "are of neither; read the files apart",
-                     periods_event(theirs), periods_event(ours));
+        diagnostics_warn(diagnostics_of(catalog),
+                         "samples that count %s are added to samples that count %s, so the shares "
+                         "are of neither; read the files apart",
+                         periods_event(theirs), periods_event(ours));
     ours->weight_unit = UNIT_SAMPLES;
     return true;
 }
@@ -367,10 +370,11 @@ static void warn_of_unwanted(const struct merge *merge)
 
     char *names = track_kind_names(kinds);
     if (count)
-        catalog_warn(
-            catalog, "%zu of the %zu files %s no %s, and %s left out; --track shows their %s",
-            count, merge->parts.count, count == 1 ? "has" : "have",
-            track_kind_name(merge->stream.choice.type->kind), count == 1 ? "is" : "are", names);
+        diagnostics_warn(diagnostics_of(catalog),
+                         "%zu of the %zu files %s no %s, and %s left out; --track shows their %s",
+                         count, merge->parts.count, count == 1 ? "has" : "have",
+                         track_kind_name(merge->stream.choice.type->kind),
+                         count == 1 ? "is" : "are", names);
     free(names);
 }
 

@@ -1,5 +1,5 @@
 /*
- * Everything about a profile but its events: what their ids name, and how far to trust them.
+ * What the ids in a recording's events name.
  *
  * Tables only grow, and an id is an index. The functions here take the lock; whoever reads the
  * tables while a live source has threads at work takes it too.
@@ -71,25 +71,8 @@ struct phase {
     uint64_t cycles; /* its length by the processor's own counter; 0 if unknown */
 };
 
-/* All the gaps of one cause. */
-struct gap {
-    char *cause;
-    char *remedy;
-    uint64_t count;
-    uint64_t lost; /* events known to be missing */
-};
-
-/* A line for `sonde info`. */
-struct fact {
-    char *name;
-    char *value;
-};
-
 struct catalog {
     pthread_mutex_t lock;
-
-    bool is_cut;
-    time_t written_at; /* of the .sonde file that it was read from; or 0 */
 
     VECTOR(struct track_type *) types;
     VECTOR(struct track) tracks;
@@ -98,16 +81,13 @@ struct catalog {
     VECTOR(struct site) sites;
     VECTOR(struct thread) threads;
     VECTOR(struct phase) phases;
-    VECTOR(struct gap) gaps;
-    VECTOR(struct fact) facts;
-    text_list warnings;
     struct map threads_by_tid; /* 1 + the latest, where several sources may meet it */
 
     /* For writers, which store only what has changed. */
     id_list track_changes; /* to a track, or to its thread */
-    uint64_t note_changes; /* counts changes to anything that is not in a table with ids */
 };
 
+/* A catalog is always part of a struct recording, which these make and free whole. */
 struct catalog *catalog_create(void);
 void catalog_free(struct catalog *catalog);
 
@@ -151,30 +131,6 @@ static inline const struct thread *catalog_thread_of(const struct catalog *catal
     return &catalog->threads.items[catalog->tracks.items[track].thread];
 }
 
-/* Adds to the gaps of this cause. */
-void catalog_add_gaps(struct catalog *catalog, const char *cause, const char *remedy,
-                      uint64_t count, uint64_t lost);
-
-/* For a decoder, which is about to find again the gaps that were seen while recording. */
-void catalog_forget_gaps(struct catalog *catalog, const char *cause);
-
-/* Replaces any fact of this name. */
-PRINTF_LIKE(3)
-void catalog_set_fact(struct catalog *catalog, const char *name, const char *format, ...);
-
-/* Its value, or null. */
-const char *catalog_fact(const struct catalog *catalog, const char *name);
-
-/* Withdraws the warnings that start with this text. */
-void catalog_forget_warnings(struct catalog *catalog, const char *start);
-
-/* A warning that is there already is not repeated. */
-PRINTF_LIKE(2) void catalog_warn(struct catalog *catalog, const char *format, ...);
-
-/* Whether there is room for one more than `count` things. If not, a warning names the limit. */
-bool catalog_check_limit(struct catalog *catalog, uint64_t count, uint64_t limit,
-                         const char *things);
-
 /* A function's name, or else its address, spelt out in `spare`. */
 struct spare_name {
     char text[32];
@@ -184,12 +140,6 @@ const char *catalog_function_name(const struct catalog *catalog, uint32_t functi
 
 /* The file name of a function's module, or null. */
 const char *catalog_module_name(const struct catalog *catalog, uint32_t function);
-
-/* The sums over all causes. Only `count` and `lost` are set. */
-struct gap catalog_all_gaps(const struct catalog *catalog);
-
-/* Whether it has no gap, and was not cut. */
-bool catalog_is_complete(const struct catalog *catalog);
 
 static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {

@@ -1,5 +1,7 @@
 #include "model/exit_status.h"
 
+#include "model/recording.h"
+
 #include <sys/wait.h>
 
 #define FACT "ended"
@@ -20,13 +22,13 @@ void exit_status_note(struct catalog *catalog, int status)
 {
     char *text = exit_status_describe(status);
 
-    catalog_set_fact(catalog, FACT, "%s", text);
+    metadata_set(metadata_of(catalog), FACT, "%s", text);
     free(text);
 }
 
 const char *exit_status_text(const struct catalog *catalog)
 {
-    return catalog_fact(catalog, FACT);
+    return metadata_text(metadata_of(catalog), FACT);
 }
 
 enum exit_kind exit_status_of(const struct catalog *catalog)

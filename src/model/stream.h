@@ -3,8 +3,8 @@
 #define MODEL_STREAM_H
 
 #include "base/error.h"
-#include "model/catalog.h"
 #include "model/event.h"
+#include "model/recording.h"
 
 /* A ring never forgets channels from this one up. They are for what decoding cannot do without. */
 #define RAW_FIRST_LASTING_CHANNEL (1U << 31)

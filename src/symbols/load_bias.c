@@ -1,5 +1,6 @@
 #include "symbols/load_bias.h"
 
+#include "model/recording.h"
 #include "symbols/given_images.h"
 #include "symbols/overlap.h"
 
@@ -15,18 +16,18 @@ static uint64_t without_thumb_bit(const struct image *image, uint64_t address)
 
 static void remember_anchor(struct catalog *catalog, const char *symbol, uint64_t address)
 {
-    const char *known = catalog_fact(catalog, "anchor");
+    const char *known = metadata_text(metadata_of(catalog), "anchor");
     char *value = text_format("0x%jx %s", (uintmax_t)address, symbol);
 
-    catalog_set_fact(catalog, "anchor", "%s",
-                     known && strcmp(known, value) != 0 ? "several" : value);
+    metadata_set(metadata_of(catalog), "anchor", "%s",
+                 known && strcmp(known, value) != 0 ? "several" : value);
     free(value);
 }
 
 /* Returns the symbol; null if there is no one anchor. */
 static const char *recall_anchor(const struct catalog *catalog, uint64_t *address)
 {
-    const char *anchor = catalog_fact(catalog, "anchor");
+    const char *anchor = metadata_text(metadata_of(catalog), "anchor");
     char *symbol;
     if (!anchor)
         return NULL;
@@ -94,18 +95,19 @@ struct load_bias load_bias_by_anchor(const struct image_cache *images, struct ca
     if (!images->given.count || rival)
         remember_anchor(catalog, symbol, address);
     if (!images->given.count)
-        catalog_warn(catalog, LOAD_BIAS_UNNAMED "; name the program with --elf, or "
-                                                "its symbols with --symbols");
+        diagnostics_warn(diagnostics_of(catalog), LOAD_BIAS_UNNAMED
+                         "; name the program with --elf, or its symbols with --symbols");
     else if (rival)
-        catalog_warn(catalog,
-                     LOAD_BIAS_UNNAMED ": %s and %s overlap, and either may be what ran; pass only "
-                                       "the one that did",
-                     best.image->path, rival->path);
+        diagnostics_warn(
+            diagnostics_of(catalog),
+            LOAD_BIAS_UNNAMED
+            ": %s and %s overlap, and either may be what ran; pass only the one that did",
+            best.image->path, rival->path);
     else if (!best.image)
-        catalog_warn(catalog,
-                     "%s has no symbol %s, so it is stripped or another program, and names may be "
-                     "wrong",
-                     images->given.items[0]->path, symbol);
+        diagnostics_warn(
+            diagnostics_of(catalog),
+            "%s has no symbol %s, so it is stripped or another program, and names may be wrong",
+            images->given.items[0]->path, symbol);
     return rival ? (struct load_bias){0} : best;
 }
 
@@ -135,9 +137,9 @@ uint32_t load_bias_entry(const struct load_bias *load_bias, struct symbolizer *s
 
     if (symbol && without_thumb_bit(image, symbol->address) !=
                       without_thumb_bit(image, address - load_bias->bias))
-        catalog_warn(catalog,
-                     "%s is not the build that ran: calls go to the middle of its functions, so "
-                     "names are wrong",
-                     image->path);
+        diagnostics_warn(diagnostics_of(catalog),
+                         "%s is not the build that ran: calls go to the middle of its functions, "
+                         "so names are wrong",
+                         image->path);
     return load_bias_function(load_bias, symbolizer, address);
 }

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "model/event.h"
+#include "model/recording.h"
 #include "os/files.h"
 #include "symbols/given_images.h"
 #include "symbols/late_lines.h"
@@ -144,7 +145,8 @@ uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *m
     struct error error;
     struct image *image = image_cache_find(symbolizer->images, module, &error);
     if (!image)
-        catalog_warn(symbolizer->catalog, "%s; its functions are shown as addresses", error.cause);
+        diagnostics_warn(diagnostics_of(symbolizer->catalog),
+                         "%s; its functions are shown as addresses", error.cause);
     return add_module(symbolizer, key, module, image);
 }
 
@@ -246,8 +248,9 @@ void symbolizer_warn_of_rival(struct catalog *catalog, const struct image *one,
     /* In one order, so that a pair gets one warning. */
     bool is_first = strcmp(one->path, other->path) < 0;
     given_images_refuse_pair(is_first ? one : other, is_first ? other : one, &error);
-    catalog_warn(catalog, "%s, so those addresses have no names; pass only the one that ran",
-                 error.cause);
+    diagnostics_warn(diagnostics_of(catalog),
+                     "%s, so those addresses have no names; pass only the one that ran",
+                     error.cause);
 }
 
 uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint64_t address, uint32_t *offset)

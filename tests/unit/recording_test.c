@@ -133,7 +133,7 @@ static bool read_file(int descriptor, struct digest *digest)
     assert_non_null(stream);
     assert_true(stream_drain(stream, &digest->sink, &error));
 
-    bool is_complete = catalog_is_complete(stream->catalog);
+    bool is_complete = diagnostics_is_complete(diagnostics_of(stream->catalog));
     stream->close(stream);
     return is_complete;
 }

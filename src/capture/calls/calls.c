@@ -117,8 +117,9 @@ static void note_outcome(struct calls *calls)
     else if (unreported)
         unpack_note_loss(context, unreported);
     if (region_load(&calls->region.header->absentees))
-        catalog_add_gaps(catalog, "a process had no address space for the probes' buffer",
-                         "raise its ulimit -v, or record with a smaller --buffer", 1, 0);
+        diagnostics_add_gaps(diagnostics_of(catalog),
+                             "a process had no address space for the probes' buffer",
+                             "raise its ulimit -v, or record with a smaller --buffer", 1, 0);
 
     descendants_update(&calls->descendants, true);
     calls->absent = unrecorded_modules_absent(&calls->descendants.unrecorded,
@@ -126,16 +127,16 @@ static void note_outcome(struct calls *calls)
     if (context->processes.ever_announced)
         preload_note_absent(catalog, &calls->absent);
     if (region_load(&calls->region.header->troubles) & SONDE_TROUBLE_OLD_MODULE)
-        catalog_warn(catalog,
-                     "some code was linked by an older `sonde cc`, so its probes are slower "
-                     "and short calls read too long; link it again");
+        diagnostics_warn(diagnostics_of(catalog),
+                         "some code was linked by an older `sonde cc`, so its probes are slower "
+                         "and short calls read too long; link it again");
     if ((calls->switches & 1) && catalog_find_track(catalog, context->processes.type) == NO_TRACK)
-        catalog_warn(catalog, "the recording was paused from start to end");
+        diagnostics_warn(diagnostics_of(catalog), "the recording was paused from start to end");
     soft_clock_account(&calls->clocks.soft_clock, catalog);
 
     if (context->waited)
-        catalog_set_fact(catalog, "waited", "%s for the recorder, charged to no function",
-                         units_time((double)context->waited).text);
+        metadata_set(metadata_of(catalog), "waited", "%s for the recorder, charged to no function",
+                     units_time((double)context->waited).text);
 }
 
 static bool stop_calls(struct capture *capture, struct sink *sink, struct error *error)
@@ -161,7 +162,8 @@ static bool stop_calls(struct capture *capture, struct sink *sink, struct error 
 static bool verify_calls(struct capture *capture, struct error *error)
 {
     struct calls *calls = calls_of(capture);
-    if (calls->drain.context.processes.ever_announced || capture->stream.catalog->gaps.count)
+    if (calls->drain.context.processes.ever_announced ||
+        diagnostics_of(capture->stream.catalog)->gaps.count)
         return true;
 
     if (calls->settings->place.shared) {
@@ -230,10 +232,10 @@ static bool open_region(struct calls *calls, const struct capture_plan *plan, st
 
     waiters_start(&calls->waiters, &calls->region, settings->place.shared);
     if (calls->region.file.is_exposed)
-        catalog_warn(calls->capture.stream.catalog,
-                     "other users can open %s, and so read or forge the trace: make it yours, with "
-                     "mode 600",
-                     settings->place.shared);
+        diagnostics_warn(
+            diagnostics_of(calls->capture.stream.catalog),
+            "other users can open %s, and so read or forge the trace: make it yours, with mode 600",
+            settings->place.shared);
 
     /* A launcher has a loader of its own, or runs another machine's code. */
     text_list *environment = &calls->capture.environment;

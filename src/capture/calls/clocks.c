@@ -17,15 +17,15 @@ void clocks_start(struct clocks *clocks, const struct calls_settings *settings,
     clocks->settings = settings;
     host_clock_start(&clocks->host, uses_cpu);
     if (uses_cpu)
-        catalog_set_fact(catalog, "clock", "%s, at %.3f MHz", cpu_clock_name(),
-                         timebase_hertz(&clocks->host.cpu) / 1e6);
+        metadata_set(metadata_of(catalog), "clock", "%s, at %.3f MHz", cpu_clock_name(),
+                     timebase_hertz(&clocks->host.cpu) / 1e6);
     else
-        catalog_set_fact(catalog, "clock", "CLOCK_MONOTONIC");
+        metadata_set(metadata_of(catalog), "clock", "CLOCK_MONOTONIC");
 
     if (fault && choice != CHOOSE_COUNTER)
-        catalog_warn(catalog, "%s, so %s", fault,
-                     uses_cpu ? "times may be wrong"
-                              : "each probe made a system call for the time");
+        diagnostics_warn(diagnostics_of(catalog), "%s, so %s", fault,
+                         uses_cpu ? "times may be wrong"
+                                  : "each probe made a system call for the time");
 }
 
 enum sonde_clock clocks_for_probes(const struct clocks *clocks)

@@ -1,6 +1,7 @@
 #include "capture/calls/descendants.h"
 
 #include "capture/calls/procfs.h"
+#include "model/recording.h"
 #include "os/time.h"
 
 #include <stdio.h>
@@ -33,9 +34,9 @@ static bool open_event(struct descendants *descendants, pid_t command)
 
 static void note_blind_spot(const struct descendants *descendants, const char *reason)
 {
-    catalog_set_fact(descendants->catalog, "descendants",
-                     "%s, so a short-lived one whose probes did not connect may have been missed",
-                     reason);
+    metadata_set(metadata_of(descendants->catalog), "descendants",
+                 "%s, so a short-lived one whose probes did not connect may have been missed",
+                 reason);
 }
 
 bool descendants_follow(struct descendants *descendants, struct catalog *catalog, pid_t command)
@@ -55,10 +56,10 @@ static void check_owner(const struct descendants *descendants, pid_t pid)
     struct task_status status;
 
     if (geteuid() != 0 && procfs_read_status(pid, &status) && status.user != geteuid())
-        catalog_warn(descendants->catalog,
-                     "%s ran as another user, out of sight, and nothing that it ran is recorded; "
-                     "record as root, with --run-as or --inherit",
-                     status.name);
+        diagnostics_warn(diagnostics_of(descendants->catalog),
+                         "%s ran as another user, out of sight, and nothing that it ran is "
+                         "recorded; record as root, with --run-as or --inherit",
+                         status.name);
 }
 
 /* The name may be null, or the thread's own. */

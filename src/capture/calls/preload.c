@@ -2,6 +2,7 @@
 
 #include "capture/calls/instrumented.h"
 #include "instrument/probe_files.h"
+#include "model/recording.h"
 #include "os/files.h"
 
 #define MOST_NAMED 20
@@ -40,12 +41,14 @@ bool preload_add(text_list *environment, struct error *error)
 void preload_note_absent(struct catalog *catalog, const text_list *paths)
 {
     for (size_t i = 0; i < MIN(paths->count, MOST_NAMED); i++)
-        catalog_warn(catalog, "%s has probes, but was loaded and left unrecorded", paths->items[i]);
+        diagnostics_warn(diagnostics_of(catalog),
+                         "%s has probes, but was loaded and left unrecorded", paths->items[i]);
     if (paths->count > MOST_NAMED)
-        catalog_warn(catalog, "so did %zu more files", paths->count - MOST_NAMED);
+        diagnostics_warn(diagnostics_of(catalog), "so did %zu more files",
+                         paths->count - MOST_NAMED);
     if (paths->count)
-        catalog_add_gaps(catalog, "some probes did not reach the recorder", REMEDY, paths->count,
-                         0);
+        diagnostics_add_gaps(diagnostics_of(catalog), "some probes did not reach the recorder",
+                             REMEDY, paths->count, 0);
 }
 
 bool preload_explain_silence(const char *command, const text_list *absent, struct error *error)

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "decode/perf/record.h"
+#include "model/recording.h"
 #include "os/files.h"
 
 #include <dirent.h>
@@ -111,8 +112,9 @@ static void warn_of_refusal(struct catalog *catalog, uint32_t pid)
     char *path = text_format("/proc/%u/comm", pid);
     char *name = file_first_line(path);
 
-    catalog_warn(catalog, "process %u (%s) is left out: only its owner or root may record it", pid,
-                 name ? name : "ended");
+    diagnostics_warn(diagnostics_of(catalog),
+                     "process %u (%s) is left out: only its owner or root may record it", pid,
+                     name ? name : "ended");
     free(name);
     free(path);
 }

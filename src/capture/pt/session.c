@@ -107,8 +107,8 @@ static bool open_traced(struct pt_session *session, struct error *error)
         perf_event_close(&session->traced);
     }
     if (!failure) {
-        catalog_set_fact(session->capture.stream.catalog, "buffer", "%s on each processor",
-                         units_size(size).text);
+        metadata_set(metadata_of(session->capture.stream.catalog), "buffer", "%s on each processor",
+                     units_size(size).text);
         return true;
     }
 
@@ -213,9 +213,9 @@ static void read_clock(struct pt_session *session)
         session->timing.shift = page->time_shift;
         session->timing.zero = page->time_zero;
     } else if (!session->settings.has_no_tsc) {
-        catalog_warn(session->capture.stream.catalog,
-                     "the kernel does not relate the TSC to its clock, so threads that share a "
-                     "processor cannot be told apart");
+        diagnostics_warn(diagnostics_of(session->capture.stream.catalog),
+                         "the kernel does not relate the TSC to its clock, so threads that share a "
+                         "processor cannot be told apart");
     }
 }
 
@@ -226,9 +226,10 @@ static bool save_kernel(struct pt_session *session, struct sink *sink, struct er
     struct error why;
 
     if (!pt_synthesize_kernel(session->plan.images, &symbols, &code, &why))
-        catalog_warn(session->capture.stream.catalog,
-                     "the kernel's code was not saved (%s); %s, or record with --user", why.cause,
-                     geteuid() ? "record as root" : "pass its vmlinux with --elf when reading");
+        diagnostics_warn(diagnostics_of(session->capture.stream.catalog),
+                         "the kernel's code was not saved (%s); %s, or record with --user",
+                         why.cause,
+                         geteuid() ? "record as root" : "pass its vmlinux with --elf when reading");
 
     bool ok = save(sink, PT_CHANNEL_KERNEL_SYMBOLS, &symbols, error) &&
               save(sink, PT_CHANNEL_KERNEL_CODE, &code, error);
@@ -417,12 +418,13 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
     pause_session(capture, true);
     perf_event_enable(&session->sideband, false);
     if (session->awaits_start && !pt_trigger_has_fired(&session->triggers.items[TRIGGER_START]))
-        catalog_warn(capture->stream.catalog, "%s was never reached, so nothing was traced%s",
-                     session->settings.start_at,
-                     session->triggers.items[TRIGGER_START].path
-                         ? "; in position-independent code, a trigger does not see threads or "
-                           "children that start later, so link with -no-pie if one of those runs it"
-                         : "");
+        diagnostics_warn(
+            diagnostics_of(capture->stream.catalog),
+            "%s was never reached, so nothing was traced%s", session->settings.start_at,
+            session->triggers.items[TRIGGER_START].path
+                ? "; in position-independent code, a trigger does not see threads or children that "
+                  "start later, so link with -no-pie if one of those runs it"
+                : "");
     vector_each(trigger, &session->triggers)
         perf_event_enable(&trigger->event, false);
 
@@ -516,8 +518,8 @@ static bool start_session(struct pt_session *session, struct error *error)
     if (!settings->is_kernel_only && !settings->is_user_only && !can_follow_kernel(session)) {
         session->attributes.exclude_kernel = 1;
         session->settings.is_user_only = true;
-        catalog_set_fact(session->capture.stream.catalog, "traced",
-                         "user code only; record as root for the kernel too");
+        metadata_set(metadata_of(session->capture.stream.catalog), "traced",
+                     "user code only; record as root for the kernel too");
     }
     if (!find_places(session, error))
         return false;

@@ -112,7 +112,7 @@ static bool attach_process(struct samples *samples, pid_t pid, struct error *err
     if (!running_add_family(&samples->translator.sideband, pid, error))
         return false;
     perf_event_enable(&samples->sampled, !samples->starts_paused);
-    catalog_set_fact(samples->capture.stream.catalog, "process", "%d", pid);
+    metadata_set(metadata_of(samples->capture.stream.catalog), "process", "%d", pid);
     return true;
 }
 
@@ -165,8 +165,9 @@ static bool stop_samples(struct capture *capture, struct sink *sink, struct erro
         return false;
 
     if (!translator->samples && !translator->lost && !translator->lost_in_all)
-        catalog_warn(translator->catalog, "there are no samples: only running threads are sampled, "
-                                          "so give it more work, or raise -F");
+        diagnostics_warn(diagnostics_of(translator->catalog),
+                         "there are no samples: only running threads are sampled, so give it more "
+                         "work, or raise -F");
     return true;
 }
 

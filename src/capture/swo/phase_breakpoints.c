@@ -1,5 +1,6 @@
 #include "capture/swo/phase_breakpoints.h"
 
+#include "model/recording.h"
 #include "symbols/given_images.h"
 #include "symbols/names.h"
 
@@ -168,15 +169,16 @@ void phase_breakpoints_judge(const struct phase_breakpoints *breakpoints, struct
 {
     vector_each(phase, &breakpoints->phases) {
         if (phase->is_active)
-            catalog_warn(catalog,
-                         "phase %s had not ended when the recording did: that run's "
-                         "samples are in the total, but in no phase",
-                         phase->name);
+            diagnostics_warn(diagnostics_of(catalog),
+                             "phase %s had not ended when the recording did: that run's samples "
+                             "are in the total, but in no phase",
+                             phase->name);
         else if (!phase->runs)
-            catalog_warn(catalog, "phase %s never began", phase->name);
+            diagnostics_warn(diagnostics_of(catalog), "phase %s never began", phase->name);
         if (phase->runs && phase->runs < breakpoints->repeat)
-            catalog_warn(catalog, "phase %s ran %" PRIu64 " of the %" PRIu64 " times asked for",
-                         phase->name, phase->runs, breakpoints->repeat);
+            diagnostics_warn(diagnostics_of(catalog),
+                             "phase %s ran %" PRIu64 " of the %" PRIu64 " times asked for",
+                             phase->name, phase->runs, breakpoints->repeat);
     }
 }
 

@@ -36,8 +36,9 @@ static bool explain_failure(struct swo_session *session, struct error *error)
         return false;
 
     session->has_lost_target = true;
-    catalog_add_gaps(session->control.input.catalog, "the chip was lost, which ended the recording",
-                     "check the probe's cable and the board's power, and record again", 1, 0);
+    diagnostics_add_gaps(diagnostics_of(session->control.input.catalog),
+                         "the chip was lost, which ended the recording",
+                         "check the probe's cable and the board's power, and record again", 1, 0);
     if (core->openocd.is_gone)
         return error_advise(error,
                             "what came before is kept; the chip is still set up for tracing");
@@ -106,18 +107,19 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
     let_go(session_of(capture));
     phase_breakpoints_judge(&control->breakpoints, catalog);
     if (control->count.was_disturbed && control->breakpoints.phases.count)
-        catalog_warn(catalog,
-                     "the firmware writes to DWT_CYCCNT, so phases' cycles may be too few");
+        diagnostics_warn(diagnostics_of(catalog),
+                         "the firmware writes to DWT_CYCCNT, so phases' cycles may be too few");
     if (control->actual_hertz)
-        catalog_warn(catalog, "the core ran at %s, and not the %s that --cpu-hz says",
-                     rates_figure(control->actual_hertz, "Hz").text,
-                     rates_figure(control->trace_unit.asked.cpu, "Hz").text);
+        diagnostics_warn(diagnostics_of(catalog),
+                         "the core ran at %s, and not the %s that --cpu-hz says",
+                         rates_figure(control->actual_hertz, "Hz").text,
+                         rates_figure(control->trace_unit.asked.cpu, "Hz").text);
     if (control->settings->polls)
-        catalog_set_fact(catalog, "sampling", "%s",
-                         control->poller.must_halt ? "by halting the core" : "by reading DWT_PCSR");
+        metadata_set(metadata_of(catalog), "sampling", "%s",
+                     control->poller.must_halt ? "by halting the core" : "by reading DWT_PCSR");
     if (control->poller.must_halt)
-        catalog_warn(catalog, "this core has no DWT_PCSR, so it was halted for each sample, which "
-                              "delays its interrupts");
+        diagnostics_warn(diagnostics_of(catalog), "this core has no DWT_PCSR, so it was halted for "
+                                                  "each sample, which delays its interrupts");
     return trace_input_finish(&control->input, sink, error);
 }
 

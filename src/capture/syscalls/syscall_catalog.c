@@ -29,12 +29,13 @@ bool syscall_catalog_start(struct syscall_catalog *names, struct catalog *catalo
     struct bpf_tracer_cost cost = bpf_tracer_cost(names->tracer);
     names->type->outer_cost = (uint32_t)(cost.outside * COST_SCALE);
     if (cost.inside > 0)
-        catalog_set_fact(catalog, "tracer",
-                         "adds %.1f ns to a system call's measured time, and %.1f ns around it",
-                         cost.inside, cost.outside);
+        metadata_set(metadata_of(catalog), "tracer",
+                     "adds %.1f ns to a system call's measured time, and %.1f ns around it",
+                     cost.inside, cost.outside);
     else
-        catalog_warn(catalog, "a seccomp filter kept the tracer from measuring its own cost, so "
-                              "that is left in");
+        diagnostics_warn(
+            diagnostics_of(catalog),
+            "a seccomp filter kept the tracer from measuring its own cost, so that is left in");
     return true;
 }
 
@@ -83,18 +84,21 @@ void syscall_catalog_note_losses(struct syscall_catalog *names)
     bool has_lost_calls = losses.calls || losses.gaps;
 
     if (has_lost_calls && names->keeps_events)
-        catalog_add_gaps(names->catalog, "the kernel's buffer of system calls was full",
-                         "record fewer calls; `sonde record syscalls` has -e and --buffer, and "
-                         "needs no buffer without --events",
-                         losses.gaps, losses.calls);
+        diagnostics_add_gaps(diagnostics_of(names->catalog),
+                             "the kernel's buffer of system calls was full",
+                             "record fewer calls; `sonde record syscalls` has -e and --buffer, and "
+                             "needs no buffer without --events",
+                             losses.gaps, losses.calls);
     else if (has_lost_calls)
-        catalog_add_gaps(names->catalog, "the kernel's table of system calls was full",
-                         "choose fewer calls with -e", losses.gaps, losses.calls);
+        diagnostics_add_gaps(diagnostics_of(names->catalog),
+                             "the kernel's table of system calls was full",
+                             "choose fewer calls with -e", losses.gaps, losses.calls);
     if (losses.tasks)
-        catalog_add_gaps(names->catalog, "the kernel had no memory to follow a new thread",
-                         "free some memory", losses.tasks, 0);
+        diagnostics_add_gaps(diagnostics_of(names->catalog),
+                             "the kernel had no memory to follow a new thread", "free some memory",
+                             losses.tasks, 0);
     if (skipped)
-        catalog_add_gaps(names->catalog, "the kernel skipped the tracer, which it had preempted",
-                         "calls may be missing or look refused; boot with preempt=none", skipped,
-                         0);
+        diagnostics_add_gaps(
+            diagnostics_of(names->catalog), "the kernel skipped the tracer, which it had preempted",
+            "calls may be missing or look refused; boot with preempt=none", skipped, 0);
 }

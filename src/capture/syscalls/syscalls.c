@@ -132,8 +132,8 @@ static bool stop_syscalls(struct capture *capture, struct sink *sink, struct err
         return false;
 
     if (catalog_find_track(capture->stream.catalog, syscalls_of(capture)->names.type) == NO_TRACK)
-        catalog_warn(capture->stream.catalog,
-                     "none of the chosen calls began during the recording");
+        diagnostics_warn(diagnostics_of(capture->stream.catalog),
+                         "none of the chosen calls began during the recording");
     return true;
 }
 
@@ -210,9 +210,9 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
     vector_each(list, &settings->calls)
         text_append(&chosen, ",", *list);
     if (chosen)
-        catalog_set_fact(catalog, "chosen", "%s", chosen);
+        metadata_set(metadata_of(catalog), "chosen", "%s", chosen);
     if (pid)
-        catalog_set_fact(catalog, "process", "%d", pid);
+        metadata_set(metadata_of(catalog), "process", "%d", pid);
     free(chosen);
 
     uint64_t origin = bpf_tracer_now(names->tracer);

@@ -197,13 +197,14 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
         batcher_add(output, EVENT_POP, 0, 0);
     }
     if (unnamed && !addresses->images->given.count)
-        catalog_warn(catalog, LOAD_BIAS_UNNAMED "; pass each binary that ran with --elf, or its "
-                                                "`nm` listing with --symbols");
+        diagnostics_warn(
+            diagnostics_of(catalog), LOAD_BIAS_UNNAMED
+            "; pass each binary that ran with --elf, or its `nm` listing with --symbols");
     else if (unnamed)
-        catalog_warn(catalog,
-                     "%s of %s samples lie outside every known function: pass each binary that ran "
-                     "with --elf, or its `nm` listing with --symbols",
-                     units_count(unnamed).text, units_count(addresses->list.samples).text);
+        diagnostics_warn(diagnostics_of(catalog),
+                         "%s of %s samples lie outside every known function: pass each binary that "
+                         "ran with --elf, or its `nm` listing with --symbols",
+                         units_count(unnamed).text, units_count(addresses->list.samples).text);
 
     bool ok = batcher_finish(output, true, error);
     symbolizer_free(symbolizer);
@@ -239,20 +240,22 @@ static struct catalog *describe(const struct address_list *list)
     if (list->tick)
         type->weight_unit = UNIT_NANOSECONDS;
     if (list->overruns)
-        catalog_add_gaps(catalog, "the kernel's ring of samples overran",
-                         "call sonde_mach_poll() at least as often as sonde_mach_period() says",
-                         list->overruns, list->lost);
+        diagnostics_add_gaps(diagnostics_of(catalog), "the kernel's ring of samples overran",
+                             "call sonde_mach_poll() at least as often as sonde_mach_period() says",
+                             list->overruns, list->lost);
     if (list->strays)
-        catalog_warn(catalog, "%s line%s with no address on %s passed over",
-                     units_count(list->strays).text, units_plural(list->strays),
-                     list->strays == 1 ? "it was" : "them were");
+        diagnostics_warn(diagnostics_of(catalog), "%s line%s with no address on %s passed over",
+                         units_count(list->strays).text, units_plural(list->strays),
+                         list->strays == 1 ? "it was" : "them were");
     if (looks_like_chains(list) && list->groups >= FEWEST_CHAINS)
-        catalog_warn(catalog, "the addresses come in groups, and each counts as a sample; if the "
-                              "groups are call chains, keep only the first line of each");
-    catalog->is_cut = list->is_cut;
+        diagnostics_warn(diagnostics_of(catalog),
+                         "the addresses come in groups, and each counts as a sample; if the groups "
+                         "are call chains, keep only the first line of each");
+    diagnostics_of(catalog)->is_cut = list->is_cut;
     if (list->is_cut)
-        catalog_warn(catalog, "the list has no end: its program is still running, or did not call "
-                              "sonde_mach_stop()");
+        diagnostics_warn(
+            diagnostics_of(catalog),
+            "the list has no end: its program is still running, or did not call sonde_mach_stop()");
     return catalog;
 }
 

@@ -89,8 +89,8 @@ static bool find_piece(struct enclave_dump *dump)
 
 static void note_missing(struct catalog *catalog)
 {
-    catalog_add_gaps(
-        catalog,
+    diagnostics_add_gaps(
+        diagnostics_of(catalog),
         "some of the copied-out bytes are missing or damaged, and the rest of that run cannot be "
         "read",
         "append all that sonde_enclave_copy_out() gives, in order, to one file for each enclave", 1,
@@ -120,9 +120,9 @@ static bool end_run(struct enclave_dump *dump, struct sink *sink, struct error *
     if (run->unreported)
         unpack_note_loss(&run->context, run->unreported);
     if (!(run->is_level && run->context.processes.exits) && !run->is_broken) {
-        catalog->is_cut = true;
-        catalog_add_gaps(
-            catalog, "the file ends before the enclave's recording does",
+        diagnostics_of(catalog)->is_cut = true;
+        diagnostics_add_gaps(
+            diagnostics_of(catalog), "the file ends before the enclave's recording does",
             "call sonde_enclave_stop(), and then sonde_enclave_copy_out() until it returns 0", 1,
             0);
     }
@@ -190,9 +190,9 @@ static bool take_piece(struct enclave_dump *dump, struct sink *sink, struct erro
 
     bool is_homeless = piece->type == SONDE_PIECE_WORDS && !unpacker;
     if (is_homeless && run->threads.count == MOST_COPIED_THREADS)
-        catalog_add_gaps(run->context.processes.catalog,
-                         "the run has more threads than the limit of 65,536",
-                         "record a shorter run", 1, 0);
+        diagnostics_add_gaps(diagnostics_of(run->context.processes.catalog),
+                             "the run has more threads than the limit of 65,536",
+                             "record a shorter run", 1, 0);
     else if (is_homeless || (piece->type == SONDE_PIECE_NOTICE && !take_notice(run, piece)))
         unpack_note_damage(&run->context);
     if (!unpacker)

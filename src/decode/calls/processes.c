@@ -1,6 +1,7 @@
 #include "decode/calls/processes.h"
 
 #include "base/units.h"
+#include "model/recording.h"
 #include "symbols/stubs.h"
 
 #define MOST_LIVE_PROCESSES 65536
@@ -66,14 +67,14 @@ static void adopt_foreign_clock(struct processes *processes, struct process *pro
 
     process->timebase = timebase_of_rate(notice->clock_hz, ticks, now_of(processes));
     if (notice->clock == SONDE_CLOCK_COUNTER) {
-        catalog_warn(catalog,
-                     "the enclave's port has no clock, so calls are counted but not timed");
+        diagnostics_warn(diagnostics_of(catalog),
+                         "the enclave's port has no clock, so calls are counted but not timed");
     } else if (notice->clock_hz) {
-        catalog_set_fact(catalog, "clock", "the target's own, at %.3f MHz",
-                         (double)notice->clock_hz / 1e6);
+        metadata_set(metadata_of(catalog), "clock", "the target's own, at %.3f MHz",
+                     (double)notice->clock_hz / 1e6);
     } else if (!processes->ever_announced) {
         track_type_set_clock(processes->type, UNIT_TICKS);
-        catalog_set_fact(catalog, "clock", "the target's own, at an unknown rate");
+        metadata_set(metadata_of(catalog), "clock", "the target's own, at an unknown rate");
     }
 }
 
@@ -94,8 +95,9 @@ static void choose_timebase(struct processes *processes, struct process *process
     bool is_in_ticks =
         !process->shares_clock && !notice->clock_hz && notice->clock != SONDE_CLOCK_COUNTER;
     if (is_in_ticks != (processes->type->clock == UNIT_TICKS))
-        catalog_warn(processes->catalog, "one clock's rate is unknown, so its ticks are mixed with "
-                                         "nanoseconds; set clock_hz in the enclave's port");
+        diagnostics_warn(diagnostics_of(processes->catalog),
+                         "one clock's rate is unknown, so its ticks are mixed with nanoseconds; "
+                         "set clock_hz in the enclave's port");
 }
 
 static uint32_t cost_of(const struct process *process, uint64_t ticks)
@@ -217,13 +219,14 @@ static bool add_module(struct processes *processes, struct process *process,
 static void note_early_events(struct processes *processes, uint64_t untimed, uint64_t lost)
 {
     if (untimed)
-        catalog_warn(processes->catalog,
-                     "some calls came before the C library was ready, as an ifunc resolver's do; "
-                     "they are counted, but have no time and no caller");
+        diagnostics_warn(diagnostics_of(processes->catalog),
+                         "some calls came before the C library was ready, as an ifunc resolver's "
+                         "do; they are counted, but have no time and no caller");
     if (lost)
-        catalog_add_gaps(processes->catalog,
-                         "more calls came before the C library was ready than the probe can keep",
-                         "leave those functions out, with `sonde cc --exclude-function`", 1, lost);
+        diagnostics_add_gaps(
+            diagnostics_of(processes->catalog),
+            "more calls came before the C library was ready than the probe can keep",
+            "leave those functions out, with `sonde cc --exclude-function`", 1, lost);
 }
 
 bool processes_take_notice(struct processes *processes, const struct sonde_notice *notice,

@@ -61,23 +61,23 @@ void unpack_context_free(struct unpack_context *context)
 
 void unpack_note_damage(struct unpack_context *context)
 {
-    catalog_add_gaps(context->processes.catalog, "something overwrote the probes' buffer",
-                     "look for a stray write in the program, with AddressSanitizer for example", 1,
-                     0);
+    diagnostics_add_gaps(
+        diagnostics_of(context->processes.catalog), "something overwrote the probes' buffer",
+        "look for a stray write in the program, with AddressSanitizer for example", 1, 0);
 }
 
 void unpack_note_stall(struct catalog *catalog)
 {
-    catalog_add_gaps(catalog,
-                     "the software clock stood still while calls were made, so they are "
-                     "counted but not timed",
-                     "give the recorder a processor of its own", 1, 0);
+    diagnostics_add_gaps(
+        diagnostics_of(catalog),
+        "the software clock stood still while calls were made, so they are counted but not timed",
+        "give the recorder a processor of its own", 1, 0);
 }
 
 void unpack_note_loss(struct unpack_context *context, uint64_t events)
 {
-    catalog_add_gaps(context->processes.catalog, context->loss_cause, context->loss_remedy, 1,
-                     events);
+    diagnostics_add_gaps(diagnostics_of(context->processes.catalog), context->loss_cause,
+                         context->loss_remedy, 1, events);
 }
 
 static void emit(struct unpacker *unpacker, unsigned kind, uint32_t id, uint64_t time,
@@ -214,11 +214,11 @@ static void report_excluded(struct unpacker *unpacker, uint64_t time, struct bat
 static void warn_of_stack_switch(struct unpacker *unpacker)
 {
     if (!unpacker->has_switched_stacks)
-        catalog_warn(
-            catalog_of(unpacker),
+        diagnostics_warn(
+            diagnostics_of(catalog_of(unpacker)),
             "calls that seemed to have ended returned later, so the program switches stacks "
-            "unseen, and callers and times are mixed up; declare each coroutine's stack "
-            "with sonde_stack(), or give an RTOS's port a thread_identity");
+            "unseen, and callers and times are mixed up; declare each coroutine's stack with "
+            "sonde_stack(), or give an RTOS's port a thread_identity");
     unpacker->has_switched_stacks = true;
 }
 
@@ -541,9 +541,9 @@ static void note_too_deep(const struct unpacker *unpacker)
     char *cause = text_format("a stack went past the limit of %s frames, and deeper calls count "
                               "towards the last",
                               units_count(MOST_STACK_DEPTH).text);
-    catalog_add_gaps(unpacker->context->processes.catalog, cause,
-                     "leave the recursive function out, with --exclude-function", 1,
-                     2 * unpacker->frames.too_deep);
+    diagnostics_add_gaps(diagnostics_of(unpacker->context->processes.catalog), cause,
+                         "leave the recursive function out, with --exclude-function", 1,
+                         2 * unpacker->frames.too_deep);
     free(cause);
 }
 
@@ -554,9 +554,9 @@ void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output
         pass_stall(unpacker, unpacker->context->now, output);
     note_too_deep(unpacker);
     if (unpacker->frames.dead && !unpacker->has_cost)
-        catalog_warn(catalog_of(unpacker),
-                     "a thread's calls have no exit probes, so each seems to last until the next; "
-                     "link with `sonde cc`, and name the output with -o");
+        diagnostics_warn(diagnostics_of(catalog_of(unpacker)),
+                         "a thread's calls have no exit probes, so each seems to last until the "
+                         "next; link with `sonde cc`, and name the output with -o");
     close_frames(unpacker, kind, output);
     unpacker->has_ended = true;
 }

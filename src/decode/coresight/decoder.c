@@ -225,8 +225,8 @@ struct swo_decoder *decoder_create(struct catalog *catalog, struct image_cache *
     decoder->sink = (struct packet_sink){take_packet, take_samples, take_stamped};
     decoder->demux.scanner.sink = &decoder->sink;
     pc_cache_start(&decoder->pc_cache, catalog, images, &decoder->demux.scanner);
-    catalog_forget_gaps(catalog, OVERFLOW_CAUSE);
-    catalog_forget_gaps(catalog, DAMAGE_CAUSE);
+    diagnostics_forget_gaps(diagnostics_of(catalog), OVERFLOW_CAUSE);
+    diagnostics_forget_gaps(diagnostics_of(catalog), DAMAGE_CAUSE);
 
     /* The only stacks are those of inlined functions. */
     vector_each(image, &images->given) {
@@ -266,14 +266,14 @@ static void tell_of_gaps(struct swo_decoder *decoder)
     uint64_t damage = decoder->packets[ITM_DAMAGE] - decoder->told_damage;
 
     if (overflows)
-        catalog_add_gaps(decoder->catalog, OVERFLOW_CAUSE,
-                         "raise --baud, sample less often with --period, or trace less", overflows,
-                         0);
+        diagnostics_add_gaps(diagnostics_of(decoder->catalog), OVERFLOW_CAUSE,
+                             "raise --baud, sample less often with --period, or trace less",
+                             overflows, 0);
     if (damage)
-        catalog_add_gaps(decoder->catalog, DAMAGE_CAUSE,
-                         "one is normal where a capture starts or ends; for many, check the baud "
-                         "and the wiring",
-                         damage, 0);
+        diagnostics_add_gaps(
+            diagnostics_of(decoder->catalog), DAMAGE_CAUSE,
+            "one is normal where a capture starts or ends; for many, check the baud and the wiring",
+            damage, 0);
     decoder->told_overflows += overflows;
     decoder->told_damage += damage;
 }
@@ -383,18 +383,18 @@ static void describe_contents(const struct swo_decoder *decoder)
             text_append(&packets, ", ", count);
         free(count);
     }
-    catalog_set_fact(catalog, "packets", "%s", packets ? packets : "none");
-    catalog_set_fact(catalog, "skipped", "%s of %s bytes", units_count(decoder->skipped_bytes).text,
-                     units_count(decoder->bytes).text);
+    metadata_set(metadata_of(catalog), "packets", "%s", packets ? packets : "none");
+    metadata_set(metadata_of(catalog), "skipped", "%s of %s bytes",
+                 units_count(decoder->skipped_bytes).text, units_count(decoder->bytes).text);
     if (demux->is_framed)
-        catalog_set_fact(catalog, "framing", "%s, source %u", demux_frame_name(demux),
-                         demux->trace_id);
+        metadata_set(metadata_of(catalog), "framing", "%s, source %u", demux_frame_name(demux),
+                     demux->trace_id);
 
     if (!decoder_sample_count(decoder) && !decoder_saw_noise(decoder))
-        catalog_warn(catalog,
-                     "%s holds no PC samples, only other packets (%s); PCSAMPLENA in "
-                     "DWT_CTRL turns sampling on",
-                     decoder->name, packets ? packets : "none");
+        diagnostics_warn(diagnostics_of(catalog),
+                         "%s holds no PC samples, only other packets (%s); PCSAMPLENA in DWT_CTRL "
+                         "turns sampling on",
+                         decoder->name, packets ? packets : "none");
     free(packets);
 }
 
@@ -406,26 +406,27 @@ static void judge(const struct swo_decoder *decoder)
     others.has[decoder->demux.trace_id] = false;
     char *list = demux_list_ids(&others);
     if (list)
-        catalog_warn(catalog, "this is trace source %u; --trace-id picks another: %s",
-                     decoder->demux.trace_id, list);
+        diagnostics_warn(diagnostics_of(catalog),
+                         "this is trace source %u; --trace-id picks another: %s",
+                         decoder->demux.trace_id, list);
     free(list);
 
     if (decoder_saw_noise(decoder)) {
-        catalog_warn(catalog,
-                     "much of %s is not trace (%s of %s bytes were skipped), as happens "
-                     "at a wrong baud",
-                     decoder->name, units_count(decoder->skipped_bytes).text,
-                     units_count(decoder->bytes).text);
+        diagnostics_warn(
+            diagnostics_of(catalog),
+            "much of %s is not trace (%s of %s bytes were skipped), as happens at a wrong baud",
+            decoder->name, units_count(decoder->skipped_bytes).text,
+            units_count(decoder->bytes).text);
         return;
     }
 
     pc_cache_judge(&decoder->pc_cache, decoder->name);
     if (!decoder->has_varied_period && decoder->packets[ITM_SAMPLE] >= SUSPICIOUS_SAMPLES &&
         decoder->pc_cache.known.count <= SUSPICIOUS_PLACES)
-        catalog_warn(catalog,
-                     "all samples fell on a few addresses: the core is in a very short "
-                     "loop, or in one that keeps step with the sampler and is seen only in part; "
-                     "`sonde record swo` without --period tells which");
+        diagnostics_warn(diagnostics_of(catalog),
+                         "all samples fell on a few addresses: the core is in a very short loop, "
+                         "or in one that keeps step with the sampler and is seen only in part; "
+                         "`sonde record swo` without --period tells which");
 }
 
 bool decoder_finish(struct swo_decoder *decoder, struct sink *sink, struct error *error)

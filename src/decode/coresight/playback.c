@@ -159,7 +159,8 @@ static bool look_ahead(struct playback *playback, struct error *error)
                        (!decoder->demux.has_timestamps || playback->file.ignores_times);
 
     if (decoder->demux.trace_id && !decoder->demux.is_framed)
-        catalog_warn(catalog, "%s has no TPIU frames, so --trace-id has no effect", decoder->name);
+        diagnostics_warn(diagnostics_of(catalog),
+                         "%s has no TPIU frames, so --trace-id has no effect", decoder->name);
     return demux_check_source(&decoder->demux, decoder->name, error);
 }
 

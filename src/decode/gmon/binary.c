@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "decode/gmon/shift.h"
+#include "model/recording.h"
 #include "symbols/given_images.h"
 #include "symbols/list.h"
 
@@ -136,10 +137,10 @@ static bool check_samples(const struct gmon_file *file, const struct image_cache
                          units_count(all - inside).text, units_count(all).text);
 
     if (all > 2 * inside)
-        catalog_warn(catalog,
-                     "%s of %s samples lie outside the code: in a ROM, which another --elf would "
-                     "name, or else this is not the program that ran",
-                     units_count(all - inside).text, units_count(all).text);
+        diagnostics_warn(diagnostics_of(catalog),
+                         "%s of %s samples lie outside the code: in a ROM, which another --elf "
+                         "would name, or else this is not the program that ran",
+                         units_count(all - inside).text, units_count(all).text);
     return true;
 }
 
@@ -218,8 +219,9 @@ static bool check_mcount(const struct gmon_file *file, const struct image_cache 
     if (is_certain)
         return error_set(error, "it never calls mcount, so it cannot have made the call arcs");
 
-    catalog_warn(catalog, "%s has no mcount, so nothing shows that it is the program that ran",
-                 (*vector_last(&images->given))->path);
+    diagnostics_warn(diagnostics_of(catalog),
+                     "%s has no mcount, so nothing shows that it is the program that ran",
+                     (*vector_last(&images->given))->path);
     return true;
 }
 
@@ -274,10 +276,10 @@ static void move_to_code(struct gmon_file *file, const struct image_cache *image
         return;
 
     shift_apply(file, shift);
-    catalog_warn(catalog,
-                 "the file's addresses are 0x%" PRIx64 " %s than those of %s, by the range that "
-                 "it covers, and were moved to fit",
-                 is_lower ? shift : -shift, is_lower ? "lower" : "higher", image->path);
+    diagnostics_warn(diagnostics_of(catalog),
+                     "the file's addresses are 0x%" PRIx64
+                     " %s than those of %s, by the range that it covers, and were moved to fit",
+                     is_lower ? shift : -shift, is_lower ? "lower" : "higher", image->path);
 }
 
 bool binary_match(struct gmon_file *file, const char *path, struct image_cache *images,
@@ -304,7 +306,8 @@ bool binary_match(struct gmon_file *file, const char *path, struct image_cache *
     /* Without arcs it need not come from -pg, and whoever wrote it may have chosen the range. */
     const char *name = (*vector_last(&images->given))->path;
     if (fits && !ends_fit && !file->arcs.count)
-        catalog_warn(catalog, "%s may not be the program in %s: %s", name, path, error->cause);
+        diagnostics_warn(diagnostics_of(catalog), "%s may not be the program in %s: %s", name, path,
+                         error->cause);
     fits = ends_fit || (fits && !file->arcs.count);
 
     vector_each(histogram, &file->histograms) {

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/units.h"
 #include "model/event.h"
+#include "model/recording.h"
 #include "symbols/given_images.h"
 
 #include <elf.h>
@@ -89,8 +90,9 @@ static void credit_bin(struct creditor *creditor, const struct gmon_histogram *h
 
     creditor->shared += is_shared ? count : 0;
     if (count == FULL_BIN)
-        catalog_add_gaps(creditor->catalog, "a bin is full, so its count may be too low",
-                         "profile for a shorter time, and name several files", 1, 0);
+        diagnostics_add_gaps(diagnostics_of(creditor->catalog),
+                             "a bin is full, so its count may be too low",
+                             "profile for a shorter time, and name several files", 1, 0);
 }
 
 static bool calls_directly(const struct image *image, uint64_t return_address, uint64_t callee)
@@ -165,10 +167,10 @@ void credit_file(const struct gmon_file *file, struct catalog *catalog, struct i
     credit_arcs(&creditor, file);
 
     if (creditor.shared)
-        catalog_warn(catalog,
-                     "bins that two or more functions share hold %s sample%s, split here by their "
-                     "bytes; any one of them may own the whole bin",
-                     units_count(creditor.shared).text, units_plural(creditor.shared));
+        diagnostics_warn(diagnostics_of(catalog),
+                         "bins that two or more functions share hold %s sample%s, split here by "
+                         "their bytes; any one of them may own the whole bin",
+                         units_count(creditor.shared).text, units_plural(creditor.shared));
     vector_free(&creditor.overlaps);
     symbolizer_free(creditor.symbolizer);
 }

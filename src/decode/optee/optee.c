@@ -34,9 +34,9 @@ struct optee {
 
 static void note_gap(struct optee *trace, uint64_t lost)
 {
-    catalog_add_gaps(trace->stream.catalog, "OP-TEE's trace buffer overflowed",
-                     "build the application with a larger CFG_FTRACE_BUF_SIZE", !trace->is_adrift,
-                     lost);
+    diagnostics_add_gaps(diagnostics_of(trace->stream.catalog), "OP-TEE's trace buffer overflowed",
+                         "build the application with a larger CFG_FTRACE_BUF_SIZE",
+                         !trace->is_adrift, lost);
     if (!trace->is_adrift)
         batcher_add(&trace->batcher, EVENT_SKIP, SKIP_GAP, trace->time);
     trace->is_adrift = true;
@@ -91,16 +91,19 @@ static void finish(struct optee *trace, bool ends_in_word)
     struct catalog *catalog = trace->stream.catalog;
 
     if (ends_in_word) {
-        catalog->is_cut = true;
-        catalog_add_gaps(catalog, "the file ends in the middle of a word", "copy it again", 1, 0);
+        diagnostics_of(catalog)->is_cut = true;
+        diagnostics_add_gaps(diagnostics_of(catalog), "the file ends in the middle of a word",
+                             "copy it again", 1, 0);
     }
     if (trace->depth)
-        catalog_warn(catalog, "%zu call%s had not returned, and show%s no self time", trace->depth,
-                     units_plural(trace->depth), trace->depth == 1 ? "s" : "");
+        diagnostics_warn(diagnostics_of(catalog),
+                         "%zu call%s had not returned, and show%s no self time", trace->depth,
+                         units_plural(trace->depth), trace->depth == 1 ? "s" : "");
     if (trace->unnamed_calls > trace->calls / 4)
-        catalog_warn(catalog,
-                     "%s of %s calls lie outside the symbols given: is that the build that ran?",
-                     units_count(trace->unnamed_calls).text, units_count(trace->calls).text);
+        diagnostics_warn(
+            diagnostics_of(catalog),
+            "%s of %s calls lie outside the symbols given: is that the build that ran?",
+            units_count(trace->unnamed_calls).text, units_count(trace->calls).text);
     suspend_all(trace);
 }
 
@@ -166,8 +169,9 @@ static struct stream *open_optee(const struct format_input *input, struct error 
     optee_place_modules(&trace->preamble, input->images, catalog);
     catalog_add_track(catalog, (struct track){type},
                       &(struct thread){1, 1, preamble.modules.items[0].uuid});
-    catalog_warn(catalog, "OP-TEE keeps durations and no times: the figures are its own, but a "
-                          "timeline shows each call as early as it can have been");
+    diagnostics_warn(diagnostics_of(catalog),
+                     "OP-TEE keeps durations and no times: the figures are its own, but a timeline "
+                     "shows each call as early as it can have been");
     return &trace->stream;
 }
 

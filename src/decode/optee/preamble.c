@@ -1,5 +1,6 @@
 #include "decode/optee/preamble.h"
 
+#include "model/recording.h"
 #include "os/files.h"
 #include "os/text_file.h"
 #include "symbols/overlap.h"
@@ -123,7 +124,8 @@ void optee_place_modules(struct optee_preamble *preamble, const struct image_cac
     if (!application->load_bias.image)
         application->load_bias = (struct load_bias){other, application->address};
     if (!application->load_bias.image)
-        catalog_warn(catalog, LOAD_BIAS_UNNAMED "; pass %s.elf with --elf", application->uuid);
+        diagnostics_warn(diagnostics_of(catalog), LOAD_BIAS_UNNAMED "; pass %s.elf with --elf",
+                         application->uuid);
 }
 
 const struct load_bias *optee_placement_of(const struct optee_preamble *preamble, uint64_t address)

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "decode/perf/file_identity.h"
+#include "model/recording.h"
 #include "os/files.h"
 
 #include <inttypes.h>
@@ -280,12 +281,15 @@ bool perf_file_next(struct perf_file *file, struct perf_record *record)
 void perf_file_note_end(const struct perf_file *file, struct catalog *catalog)
 {
     if (file->damage)
-        catalog_warn(catalog, "%s, at offset %" PRIu64 "; %s from there on cannot be read",
-                     file->damage, file->offset, units_size(file->size - file->offset).text);
+        diagnostics_warn(diagnostics_of(catalog),
+                         "%s, at offset %" PRIu64 "; %s from there on cannot be read", file->damage,
+                         file->offset, units_size(file->size - file->offset).text);
     else if (file->is_cut)
-        catalog_warn(catalog, "the file was cut short, or its recorder was killed; binaries cannot "
-                              "be checked without the build ids at its end");
-    catalog->is_cut = catalog->is_cut || file->damage || file->is_cut;
+        diagnostics_warn(diagnostics_of(catalog),
+                         "the file was cut short, or its recorder was killed; binaries cannot be "
+                         "checked without the build ids at its end");
+    diagnostics_of(catalog)->is_cut =
+        diagnostics_of(catalog)->is_cut || file->damage || file->is_cut;
 }
 
 void perf_file_close(struct perf_file *file)

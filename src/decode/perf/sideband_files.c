@@ -1,5 +1,6 @@
 #include "decode/perf/sideband_files.h"
 
+#include "model/recording.h"
 #include "symbols/kernel.h"
 
 #include <gelf.h>
@@ -88,10 +89,10 @@ static struct image *find_running_kernel(struct sideband *sideband, const struct
         image = NULL;
     }
     if (!image)
-        catalog_warn(sideband->catalog,
-                     "kernel functions are shown as addresses: %s; pass its vmlinux with --elf, or "
-                     "root's copy of /proc/kallsyms with --symbols",
-                     error.cause);
+        diagnostics_warn(diagnostics_of(sideband->catalog),
+                         "kernel functions are shown as addresses: %s; pass its vmlinux with "
+                         "--elf, or root's copy of /proc/kallsyms with --symbols",
+                         error.cause);
     return image;
 }
 
@@ -184,17 +185,18 @@ static void warn_of_doubt(struct sideband *sideband, struct mapped_file *file,
                               match == FILE_TOUCHED ? "changed after the recording began"
                                                     : "may not be the file that was mapped",
                               remedy);
-    catalog_warn(sideband->catalog, "%s", file->doubt);
+    diagnostics_warn(diagnostics_of(sideband->catalog), "%s", file->doubt);
 }
 
 /* Under another name, so that no later search takes the file at the path for it. */
 static void settle_as_replaced(struct sideband *sideband, struct mapped_file *file)
 {
-    catalog_warn(sideband->catalog,
-                 "%s was replaced after it was mapped, so its functions are shown as addresses; %s",
-                 file->module.path,
-                 sideband->header ? "pass the binary that ran with --elf"
-                                  : "give each binary a path of its own");
+    diagnostics_warn(
+        diagnostics_of(sideband->catalog),
+        "%s was replaced after it was mapped, so its functions are shown as addresses; %s",
+        file->module.path,
+        sideband->header ? "pass the binary that ran with --elf"
+                         : "give each binary a path of its own");
     text_append(&file->module.path, " ", "(replaced)");
     file->module.build_id.size = 0;
     settle(sideband, file, no_symbols(sideband, file));

@@ -123,10 +123,10 @@ static void note_untimed_run(struct pt_decoder *decoder, const struct queue_stat
     const struct queue_state *last = map_get_pointer(&decoder->last_queues, queue->thread);
 
     if (last && last != queue)
-        catalog_add_gaps(decoder->stream.catalog,
-                         "a thread moved between processors, and with no timestamps its calls "
-                         "cannot be put in order",
-                         "record with the TSC, or keep the program to one processor", 1, 0);
+        diagnostics_add_gaps(diagnostics_of(decoder->stream.catalog),
+                             "a thread moved between processors, and with no timestamps its calls "
+                             "cannot be put in order",
+                             "record with the TSC, or keep the program to one processor", 1, 0);
     map_put(&decoder->last_queues, queue->thread, (uintptr_t)queue);
 }
 
@@ -257,25 +257,30 @@ static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *
         pt_trace_note_losses(catalog, trace->loss_remedy,
                              queue->splitter.has_loss && !queue->has_stopped);
 
-    catalog_set_fact(catalog, "trace", "%s in %zu stream%s", units_size(decoder->size).text,
-                     decoder->queues.count, units_plural(decoder->queues.count));
+    metadata_set(metadata_of(catalog), "trace", "%s in %zu stream%s",
+                 units_size(decoder->size).text, decoder->queues.count,
+                 units_plural(decoder->queues.count));
     if (decoder->skipped)
-        catalog_set_fact(catalog, "skipped", "%s that no PSB led, as in a ring that has wrapped",
-                         units_size(decoder->skipped).text);
+        metadata_set(metadata_of(catalog), "skipped",
+                     "%s that no PSB led, as in a ring that has wrapped",
+                     units_size(decoder->skipped).text);
     if (trace->type->unit != UNIT_INSTRUCTIONS && !decoder->has_fine_time)
-        catalog_warn(catalog,
-                     "%s, so times are shared out by instruction between sparse timestamps; "
-                     "--unit instructions is exact",
-                     decoder->has_unused_time ? "MTC and CYC packets are of no use without the "
-                                                "clock's rates (see --pt-nominal-ratio and its kin)"
-                                              : "the trace has no MTC or CYC packets");
+        diagnostics_warn(diagnostics_of(catalog),
+                         "%s, so times are shared out by instruction between sparse timestamps; "
+                         "--unit instructions is exact",
+                         decoder->has_unused_time
+                             ? "MTC and CYC packets are of no use without the clock's rates (see "
+                               "--pt-nominal-ratio and its kin)"
+                             : "the trace has no MTC or CYC packets");
     vector_each(switches, &trace->machine.processors) {
         if (!decoder->has_time && switches->count > 1)
-            catalog_warn(catalog, "with no timestamps, threads that shared a processor cannot be "
-                                  "told apart, and are shown as the last of them");
+            diagnostics_warn(diagnostics_of(catalog),
+                             "with no timestamps, threads that shared a processor cannot be told "
+                             "apart, and are shown as the last of them");
     }
     if (trace->only_name && !catalog->threads.count)
-        catalog_warn(catalog, "no thread named %s ran while it was traced", trace->only_name);
+        diagnostics_warn(diagnostics_of(catalog), "no thread named %s ran while it was traced",
+                         trace->only_name);
     return true;
 }
 

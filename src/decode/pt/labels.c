@@ -38,7 +38,7 @@ void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine)
         uint32_t module = module_of(labels, routine->file);
         routine->function = 1 + symbolizer_function(labels->symbolizer, module, routine->linked);
         if (routine->file->doubt)
-            catalog_warn(labels->trace->catalog, "%s", routine->file->doubt);
+            diagnostics_warn(diagnostics_of(labels->trace->catalog), "%s", routine->file->doubt);
     }
     pthread_mutex_unlock(&machine->lock);
 }
@@ -98,7 +98,7 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
         else if (text_after(file->module.path, "//"))
             remedy = "code that is made at run time is not saved, and cannot be followed";
     }
-    catalog_add_gaps(labels->trace->catalog, cause, remedy, missing->gaps, 0);
+    diagnostics_add_gaps(diagnostics_of(labels->trace->catalog), cause, remedy, missing->gaps, 0);
     free(cause);
 }
 
@@ -119,14 +119,14 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
     };
 
     if (labels->has_guessed_frame)
-        catalog_warn(
-            labels->trace->catalog,
+        diagnostics_warn(
+            diagnostics_of(labels->trace->catalog),
             "an exception or longjmp landed in a function that had recursed; a trace does not say "
             "in which of its calls, so the innermost was assumed, and totals may be off");
     if (labels->has_guessed_fiber)
-        catalog_warn(labels->trace->catalog,
-                     "several fibers were waiting at one place, and a trace does not say which one "
-                     "went on, so their callers' totals may be off; self values are right");
+        diagnostics_warn(diagnostics_of(labels->trace->catalog),
+                         "several fibers were waiting at one place, and a trace does not say which "
+                         "one went on, so their callers' totals may be off; self values are right");
     vector_each(missing, &labels->missing)
         tell_missing(labels, missing);
     for (size_t why = 0; why < PT_GAPS; why++) {
@@ -134,8 +134,8 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
             pt_trace_note_losses(labels->trace->catalog, labels->trace->loss_remedy,
                                  labels->gaps[why]);
         else if (labels->gaps[why])
-            catalog_add_gaps(labels->trace->catalog, texts[why].cause, texts[why].remedy,
-                             labels->gaps[why], 0);
+            diagnostics_add_gaps(diagnostics_of(labels->trace->catalog), texts[why].cause,
+                                 texts[why].remedy, labels->gaps[why], 0);
     }
 }
 

@@ -55,17 +55,17 @@ static uint64_t count_usable(const struct teeperf_header *header, uint64_t file_
     uint64_t written = MIN(header->claimed, capacity);
 
     if (header->claimed > capacity)
-        catalog_add_gaps(catalog, "the log filled up before the program ended",
-                         "give TEE-perf's timer a larger size, or use `sonde record calls`", 1,
-                         header->claimed - capacity);
+        diagnostics_add_gaps(diagnostics_of(catalog), "the log filled up before the program ended",
+                             "give TEE-perf's timer a larger size, or use `sonde record calls`", 1,
+                             header->claimed - capacity);
     if (present < written) {
-        catalog->is_cut = true;
-        catalog_add_gaps(catalog, "the file is shorter than its header says", "copy it again", 1,
-                         written - present);
+        diagnostics_of(catalog)->is_cut = true;
+        diagnostics_add_gaps(diagnostics_of(catalog), "the file is shorter than its header says",
+                             "copy it again", 1, written - present);
     }
     if (!header->claimed)
-        catalog_warn(catalog,
-                     "the log is empty: the program had no probes, or did not find the log");
+        diagnostics_warn(diagnostics_of(catalog),
+                         "the log is empty: the program had no probes, or did not find the log");
     return MIN(written, present);
 }
 
@@ -87,7 +87,8 @@ static struct stream *open_teeperf(const struct format_input *input, struct erro
     log->header = header;
     log->usable = count_usable(&header, input->size, catalog);
     log->decoder = teeperf_decoder_create(&header, catalog, input->images);
-    catalog_set_fact(catalog, "clock", "TEE-perf's counter: turns of a loop, at no known rate");
+    metadata_set(metadata_of(catalog), "clock",
+                 "TEE-perf's counter: turns of a loop, at no known rate");
     return &log->stream;
 }
 

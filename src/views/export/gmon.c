@@ -98,8 +98,8 @@ static void choose_target(struct writing *writing)
     writing->word_size = identity && identity[EI_CLASS] == ELFCLASS32 ? 4 : 8;
     writing->is_big_endian = identity && identity[EI_DATA] == ELFDATA2MSB;
     if (!identity)
-        catalog_warn(
-            catalog,
+        diagnostics_warn(
+            diagnostics_of(catalog),
             "written for a 64-bit little-endian program; for any other, pass it with --elf");
 }
 
@@ -166,11 +166,11 @@ static void warn_of_rescaling(const struct writing *writing)
     vector_each(bin, &writing->bins)
         counts += bin->count;
     if (counts > samples)
-        catalog_warn(writing->job->catalog,
-                     "gmon.out has one period, so %s samples of unequal periods became %s counts: "
-                     "shares hold, but intervals worked out from the file are too narrow; --unit "
-                     "samples writes the samples unweighted",
-                     units_count(samples).text, units_count(counts).text);
+        diagnostics_warn(diagnostics_of(writing->job->catalog),
+                         "gmon.out has one period, so %s samples of unequal periods became %s "
+                         "counts: shares hold, but intervals worked out from the file are too "
+                         "narrow; --unit samples writes the samples unweighted",
+                         units_count(samples).text, units_count(counts).text);
 }
 
 /* A histogram has one rate. What rounding takes from a spot goes to its function's next. */
@@ -283,8 +283,8 @@ static void warn_of_the_rest(const struct writing *writing)
     for (uint32_t i = 0; i < writing->graph.graph.vertex_count; i++)
         rest += is_kept(writing, i) ? 0 : writing->graph.functions[i].self;
     if (rest > 0)
-        catalog_warn(
-            catalog,
+        diagnostics_warn(
+            diagnostics_of(catalog),
             "gmon.out holds one binary, so %s outside %s are left out; pick another with --elf",
             figure_with_unit(rest, writing->job->type->unit).text,
             writing->module == NO_MODULE ? "it" : catalog->modules.items[writing->module].path);

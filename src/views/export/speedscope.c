@@ -74,7 +74,8 @@ static bool write_speedscope(const struct export_job *job, struct error *error)
     (void)error;
 
     char *title =
-        text_format("%s%s", job->title, catalog_is_complete(job->catalog) ? "" : " (incomplete)");
+        text_format("%s%s", job->title,
+                    diagnostics_is_complete(diagnostics_of(job->catalog)) ? "" : " (incomplete)");
     json_begin(&json, job->file);
     json_text(&json, "$schema", "https://www.speedscope.app/file-format-schema.json");
     json_text(&json, "exporter", "sonde@" SONDE_VERSION);

@@ -22,8 +22,9 @@ static void absorb_callees(struct stack_walk *stacks)
             add_node(stacks, &below);
     }
     stacks->walk.is_leaving = true;
-    catalog_warn(stacks->job->catalog, "frames deeper than %s count towards the one at that depth",
-                 units_count(DEEPEST_STACK).text);
+    diagnostics_warn(diagnostics_of(stacks->job->catalog),
+                     "frames deeper than %s count towards the one at that depth",
+                     units_count(DEEPEST_STACK).text);
 }
 
 bool stack_walk_next(struct stack_walk *stacks)

@@ -17,9 +17,9 @@ caveat_list trust_caveats(const struct catalog *catalog)
 {
     caveat_list caveats = {0};
 
-    vector_each(gap, &catalog->gaps)
+    vector_each(gap, &diagnostics_of(catalog)->gaps)
         vector_push(&caveats, (struct caveat){describe_gap(gap), gap->remedy});
-    vector_each(warning, &catalog->warnings)
+    vector_each(warning, &diagnostics_of(catalog)->warnings)
         vector_push(&caveats, (struct caveat){text_copy(*warning), NULL});
     return caveats;
 }
@@ -112,19 +112,19 @@ static void put_kinds(struct json *json, const char *key, unsigned kinds)
 void trust_put_catalog(struct json *json, const struct catalog *catalog,
                        const struct track_choice *choice)
 {
-    struct gap all = catalog_all_gaps(catalog);
+    struct gap all = diagnostics_all_gaps(diagnostics_of(catalog));
 
     json_text(json, "source", choice->type->source);
     json_text(json, "unit", unit_name(choice->type->unit));
     json_text(json, "track", track_kind_name(choice->type->kind));
     put_kinds(json, "shown_tracks", choice->shown_kinds);
     put_kinds(json, "available_tracks", choice->all_kinds);
-    json_flag(json, "complete", catalog_is_complete(catalog));
+    json_flag(json, "complete", diagnostics_is_complete(diagnostics_of(catalog)));
     json_count(json, "gaps", all.count);
     json_count(json, "lost", all.lost);
 
     json_open_array(json, "gap_list");
-    vector_each(gap, &catalog->gaps) {
+    vector_each(gap, &diagnostics_of(catalog)->gaps) {
         json_open_row(json, NULL);
         json_text(json, "cause", gap->cause);
         json_count(json, "count", gap->count);
@@ -134,7 +134,7 @@ void trust_put_catalog(struct json *json, const struct catalog *catalog,
     }
     json_close(json);
 
-    json_texts(json, "warnings", &catalog->warnings);
+    json_texts(json, "warnings", &diagnostics_of(catalog)->warnings);
 }
 
 void trust_put_profile(struct json *json, const struct profile *profile)

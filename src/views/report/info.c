@@ -57,7 +57,7 @@ static void print_facts(const struct info *info, const struct output *output)
 {
     const struct catalog *catalog = info->catalog;
     const struct presence *all = &info->counts->all;
-    struct gap gaps = catalog_all_gaps(catalog);
+    struct gap gaps = diagnostics_all_gaps(diagnostics_of(catalog));
 
     output_line(output, INK_PLAIN, FACT_FORMAT "%s (%s)", "file", info->path, info->format);
     fprintf(output->file, FACT_FORMAT "%s", "size", units_size(info->size).text);
@@ -71,7 +71,7 @@ static void print_facts(const struct info *info, const struct output *output)
     char *kinds = track_kind_names(info->choice->all_kinds);
     output_line(output, INK_PLAIN, FACT_FORMAT "%s", "tracks", kinds);
     free(kinds);
-    vector_each(fact, &catalog->facts)
+    vector_each(fact, &metadata_of(catalog)->entries)
         output_line(output, INK_PLAIN, FACT_FORMAT "%s", fact->name,
                     fact->value ? fact->value : "");
     if (info->choice->type->capabilities & HAS_TIMELINE)
@@ -82,12 +82,12 @@ static void print_facts(const struct info *info, const struct output *output)
     print_event_counts(info, output);
     output_line(output, INK_PLAIN, FACT_FORMAT "%s", "functions",
                 units_count(catalog->functions.count).text);
-    if (catalog_is_complete(catalog))
+    if (diagnostics_is_complete(diagnostics_of(catalog)))
         output_line(output, INK_PLAIN, FACT_FORMAT "yes", "complete");
     else
         output_line(output, INK_ALARM, FACT_FORMAT "no: %s%s gap%s", "complete",
-                    catalog->is_cut ? "cut short, " : "", units_count(gaps.count).text,
-                    units_plural(gaps.count));
+                    diagnostics_of(catalog)->is_cut ? "cut short, " : "",
+                    units_count(gaps.count).text, units_plural(gaps.count));
 }
 
 static void add_number(struct table *table, uint64_t number)
@@ -232,7 +232,7 @@ void info_json(const struct info *info, const struct output *output)
     json_close(&json);
 
     json_open_object(&json, "facts");
-    vector_each(fact, &catalog->facts)
+    vector_each(fact, &metadata_of(catalog)->entries)
         json_text(&json, fact->name, fact->value);
     json_close(&json);
 

@@ -68,7 +68,8 @@ static void finish(struct report_section *section, const struct profile *profile
 
     latencies_add_up(&view->latencies, profile->tree->grouping);
     if (view->latencies.lacks_details)
-        catalog_warn(view->catalog, "--summary kept no errors or percentiles of system calls");
+        diagnostics_warn(diagnostics_of(view->catalog),
+                         "--summary kept no errors or percentiles of system calls");
 }
 
 static uint64_t whole_number(double number)

@@ -120,7 +120,7 @@ static void print_heading(const struct report_part *part, const struct output *o
             units_count(part->rows.count).text, units_plural(part->rows.count));
     if (calls)
         fprintf(output->file, ", %s call%s", units_count(calls).text, units_plural(calls));
-    if (!part->title && !catalog_is_complete(catalog))
+    if (!part->title && !diagnostics_is_complete(diagnostics_of(catalog)))
         output_put(output, INK_ALARM, " (incomplete)");
     fputc('\n', output->file);
 }

@@ -76,7 +76,7 @@ static bool tells_of_hole(const char *line)
 
 static void take_hole(struct pt_trace *trace, struct logged_trace *dump)
 {
-    catalog_warn(trace->catalog, "the kernel log dropped lines of the dump");
+    diagnostics_warn(diagnostics_of(trace->catalog), "the kernel log dropped lines of the dump");
     dump->short_line = NULL;
     dump->has_hole = dump->has_hole || trace->memory.count > dump->start;
     if (!dump->has_hole)
@@ -113,7 +113,7 @@ static char *take_dump(struct pt_trace *trace, const char *first, char **text)
 
     if (!line || !strstr(line, LOG_END)) {
         dump.short_line = NULL;
-        trace->catalog->is_cut = true;
+        diagnostics_of(trace->catalog)->is_cut = true;
     }
     end_dump(trace, &dump);
     pt_trace_note_losses(trace->catalog, trace->loss_remedy,

@@ -140,9 +140,9 @@ static void add_mapping(struct pt_trace *trace, const struct mapping_line *line)
     pt_timing_complete(&timing);
     if (pt_machine_map(machine, line->pid, path, line->mapping,
                        pt_timing_ticks_at(&timing, line->time)))
-        catalog_warn(trace->catalog,
-                     "code was replaced at one address, and simple-pt's clock tells only roughly "
-                     "when, so some of the trace may be decoded with the wrong file");
+        diagnostics_warn(diagnostics_of(trace->catalog),
+                         "code was replaced at one address, and simple-pt's clock tells only "
+                         "roughly when, so some of the trace may be decoded with the wrong file");
     map_put(&machine->page_tables, pt_page_table_key(line->cr3),
             1 + (uint64_t)pt_machine_thread(machine, line->pid, line->pid));
     free(path);
@@ -159,8 +159,9 @@ void pt_simple_take_sideband(struct pt_trace *trace, char *text)
             take_meta(&trace->timing, line);
         else if (parse_mapping(line, &parsed))
             vector_push(&lines, parsed);
-        else if (*line && trace->catalog->warnings.count < 3)
-            catalog_warn(trace->catalog, "line %zu of the sideband file is no mapping", number);
+        else if (*line && diagnostics_of(trace->catalog)->warnings.count < 3)
+            diagnostics_warn(diagnostics_of(trace->catalog),
+                             "line %zu of the sideband file is no mapping", number);
     }
 
     /* Those of processes that were running already are listed last, but came first. */
