@@ -19,6 +19,10 @@ mkdir "$root/DEBIAN"
 # dpkg-shlibdeps works only in what looks like a source package.
 touch "$work/debian/control"
 depends=$(cd "$work" && dpkg-shlibdeps -O "$program")
+# The program loads Capstone only when it needs it, so dpkg-shlibdeps does not see that.
+if capstone=$(grep -aom1 'libcapstone\.so\.[0-9]\+' "$program"); then
+    depends+=", libcapstone${capstone##*.}"
+fi
 version=$("$program" --version)
 
 cat >"$root/DEBIAN/control" <<END

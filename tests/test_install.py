@@ -90,7 +90,9 @@ def test_the_debian_package_is_enough(sonde, public):
     need("dpkg-deb", "dpkg-shlibdeps")
     run(ROOT / "packaging" / "make-deb.sh", sonde.build, ".")
     [package] = Path().glob("sonde_*.deb")
-    assert "libelf1" in run("dpkg-deb", "--field", package, "Depends").stdout
+    depends = run("dpkg-deb", "--field", package, "Depends").stdout
+    assert "libelf1" in depends
+    assert ("libcapstone" in depends) == (b"libcapstone.so" in sonde.path.read_bytes())
     run("dpkg-deb", "--extract", package, public / "root")
 
     [program] = public.glob("root/usr/**/bin/sonde")

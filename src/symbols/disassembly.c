@@ -11,6 +11,13 @@
 #endif
 #if HAVE_CAPSTONE
 #include <capstone/capstone.h>
+#include <dlfcn.h>
+
+/* It is loaded on first use, since relocating it doubles the time that the program takes to start.
+ */
+#define QUOTED(number) #number
+#define CAPSTONE_FILE(major) "libcapstone.so." QUOTED(major)
+#define CAPSTONE(disassembler, name) ((__typeof__(name) *)dlsym((disassembler)->library, #name))
 #endif
 
 struct disassembler {
@@ -20,6 +27,7 @@ struct disassembler {
     unsigned machine;
     size_t smallest;
 #if HAVE_CAPSTONE
+    void *library;
     csh capstone;
 #endif
 };
@@ -102,7 +110,8 @@ static bool decode_arm(struct disassembler *disassembler, struct bytes code, uin
 {
     csh capstone = disassembler->capstone;
     cs_insn *decoded;
-    if (!cs_disasm(capstone, code.next, bytes_left(&code), address, 1, &decoded))
+    if (!CAPSTONE(disassembler, cs_disasm)(capstone, code.next, bytes_left(&code), address, 1,
+                                           &decoded))
         return false;
 
     snprintf(instruction->text, sizeof(instruction->text), "%s%s%s", decoded->mnemonic,
@@ -110,9 +119,10 @@ static bool decode_arm(struct disassembler *disassembler, struct bytes code, uin
     instruction->size = decoded->size;
 
     const char *last_operand = strrchr(decoded->op_str, '#');
-    if (last_operand && cs_insn_group(capstone, decoded, CS_GRP_BRANCH_RELATIVE))
+    if (last_operand &&
+        CAPSTONE(disassembler, cs_insn_group)(capstone, decoded, CS_GRP_BRANCH_RELATIVE))
         instruction->target = strtoull(last_operand + 1, NULL, 0);
-    cs_free(decoded, 1);
+    CAPSTONE(disassembler, cs_free)(decoded, 1);
     return true;
 }
 
@@ -120,10 +130,17 @@ static bool start_arm(struct disassembler *disassembler, bool is_thumb, struct e
 {
     bool is_wide = disassembler->machine == EM_AARCH64;
     cs_mode mode = is_thumb && !is_wide ? CS_MODE_THUMB | CS_MODE_MCLASS : CS_MODE_ARM;
-    if (cs_open(is_wide ? CS_ARCH_ARM64 : CS_ARCH_ARM, mode, &disassembler->capstone) != CS_ERR_OK)
+
+    disassembler->library = dlopen(CAPSTONE_FILE(CS_API_MAJOR), RTLD_NOW);
+    if (!disassembler->library) {
+        error_set(error, "cannot load the disassembler for Arm: %s", dlerror());
+        return error_advise(error, "install libcapstone%d", CS_API_MAJOR);
+    }
+    if (CAPSTONE(disassembler, cs_open)(is_wide ? CS_ARCH_ARM64 : CS_ARCH_ARM, mode,
+                                        &disassembler->capstone) != CS_ERR_OK)
         return error_set(error, "Capstone was built without Arm");
 
-    cs_option(disassembler->capstone, CS_OPT_DETAIL, CS_OPT_ON);
+    CAPSTONE(disassembler, cs_option)(disassembler->capstone, CS_OPT_DETAIL, CS_OPT_ON);
     disassembler->decode = decode_arm;
     disassembler->smallest = mode == CS_MODE_ARM ? 4 : 2;
     return true;
@@ -173,7 +190,7 @@ void disassembler_free(struct disassembler *disassembler)
 {
 #if HAVE_CAPSTONE
     if (disassembler && disassembler->capstone)
-        cs_close(&disassembler->capstone);
+        CAPSTONE(disassembler, cs_close)(&disassembler->capstone);
 #endif
     free(disassembler);
 }

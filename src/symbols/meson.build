@@ -25,7 +25,7 @@ library_files += files(
 zydis = compiler.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: get_option('zydis'))
 capstone = compiler.find_library('capstone', has_headers: 'capstone/capstone.h', required: get_option('capstone'))
 libdeflate = dependency('libdeflate', required: get_option('libdeflate'))
-library_dependencies += [zydis, capstone, libdeflate]
+library_dependencies += [zydis, libdeflate, dependency('dl')]
 config.set10('HAVE_CAPSTONE', capstone.found())
 config.set10('HAVE_LIBDEFLATE', libdeflate.found())
 config.set10('HAVE_ZYDIS', zydis.found())
