@@ -53,6 +53,13 @@ char *bytes_text(struct bytes *bytes)
     return bytes_left(&field) ? text_copy_bytes(field.next, bytes_left(&field)) : NULL;
 }
 
+char *bytes_text_or_empty(struct bytes *bytes)
+{
+    char *text = bytes_text(bytes);
+
+    return text ? text : text_copy("");
+}
+
 void buffer_put(byte_buffer *buffer, const void *data, size_t size)
 {
     if (!size)

@@ -41,6 +41,9 @@ struct bytes bytes_field(struct bytes *bytes);
 /* A field as a text that the caller frees; null if it is empty. */
 char *bytes_text(struct bytes *bytes);
 
+/* The same, but never null. */
+char *bytes_text_or_empty(struct bytes *bytes);
+
 typedef VECTOR(uint8_t) byte_buffer;
 
 void buffer_put(byte_buffer *buffer, const void *data, size_t size);

@@ -28,14 +28,14 @@ static void note_circumstances(struct catalog *catalog, char *const *command)
 
     if (command) {
         char *line = escape_command(command);
-        metadata_set(metadata_of(catalog), "command", "%s", line);
+        metadata_set(metadata_of(catalog), METADATA_COMMAND, "{line}", line);
         free(line);
     }
     if (gmtime_r(&(time_t){time(NULL)}, &now) && strftime(date, sizeof(date), "%F %T UTC", &now))
-        metadata_set(metadata_of(catalog), "started", "%s", date);
+        metadata_set(metadata_of(catalog), METADATA_STARTED, "{date}", date);
     if (uname(&system) == 0)
-        metadata_set(metadata_of(catalog), "system", "%s %s %s", system.sysname, system.release,
-                     system.machine);
+        metadata_set(metadata_of(catalog), METADATA_SYSTEM, "{name} {release} {machine}",
+                     system.sysname, system.release, system.machine);
 }
 
 static bool listen_for_control(struct recorder *recorder, struct error *error)
@@ -323,7 +323,8 @@ static bool finish(struct recorder *recorder, bool ok, struct error *error)
     }
 
     if (recorder->plan.capture.command && !recorder->children.is_running)
-        exit_status_note(catalog_of(recorder), recorder->children.status);
+        metadata_put(metadata_of(catalog_of(recorder)),
+                     exit_status_describe(recorder->children.status));
     ok = destination_finish(destination, ok ? error : &later) && ok;
     if (ok || has_content(recorder))
         ok = destination_publish(destination, ok ? error : &later) && ok;

@@ -32,7 +32,8 @@ static bool make_listings(struct reading *reading, const struct hot_spots *spots
             continue;
         }
         if (rows.count > 1)
-            diagnostics_warn(diagnostics_of(catalog), "%s", error->cause);
+            diagnostics_warn(diagnostics_of(catalog), "function-unlisted", "{reason}",
+                             error->cause);
         listing_free(&listing);
     }
     vector_free(&rows);

@@ -45,7 +45,7 @@ static bool archive(struct reading *reading, void *settings, struct error *error
 
     if (input_has_format_settings(&reading->input))
         diagnostics_warn(
-            diagnostics_of(reading->pass.stream->catalog),
+            diagnostics_of(reading->pass.stream->catalog), "archive-lacks-options",
             "an archive does not keep the options of a format: give them again to read it");
 
     char *path = output ? text_copy(output) : text_format("%s.archive", profile);

@@ -154,11 +154,12 @@ static bool add_run(struct reading *reading, struct diff_settings *settings,
     caveat_list caveats = ok ? trust_caveats(pass.stream->catalog) : (caveat_list){0};
     vector_each(caveat, &caveats)
         warn(settings, text_format("%s: %s", path, caveat->text), caveat->remedy);
-    enum exit_kind end = ok ? exit_status_of(pass.stream->catalog) : COMMAND_END_UNKNOWN;
+    enum exit_kind end =
+        ok ? exit_status_of(metadata_of(pass.stream->catalog)) : COMMAND_END_UNKNOWN;
     if (end != COMMAND_END_UNKNOWN && end != COMMAND_SUCCEEDED)
         warn(settings,
              text_format("%s: how its command ended: %s", path,
-                         exit_status_text(pass.stream->catalog)),
+                         metadata_find(metadata_of(pass.stream->catalog), METADATA_ENDED)->text),
              NULL);
     trust_free_caveats(&caveats);
     pass_free(&pass);

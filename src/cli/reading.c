@@ -94,7 +94,7 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
     report_sections_finish(&pass->sections, &pass->profile);
     if (pass->tree->nodes.count == pass->tree->groups.count &&
         !filter_is_empty(reading->input.active_filter))
-        diagnostics_warn(diagnostics_of(pass->stream->catalog),
+        diagnostics_warn(diagnostics_of(pass->stream->catalog), "all-filtered",
                          "nothing passed the filters; without them, `sonde report` and `sonde "
                          "info` show what there is");
     return true;

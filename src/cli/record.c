@@ -41,9 +41,9 @@ static void describe_recording(const struct recorder *recorder)
     const char *path = recorder->plan.destination.path;
 
     if (!children->is_running && WIFSIGNALED(children->status)) {
-        char *end = exit_status_describe(children->status);
-        console_say("%s was %s", children->child.name, end);
-        free(end);
+        struct message end = exit_status_describe(children->status);
+        console_say("%s was %s", children->child.name, end.text);
+        message_free(&end);
     }
 
     if (recorder->plan.destination.is_summary)

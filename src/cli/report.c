@@ -53,7 +53,7 @@ static bool add_phases(struct report *report, struct reading *reading, pass_list
     bool ok = true;
 
     if (!phases.count)
-        diagnostics_warn(diagnostics_of(catalog), "this profile has no phases");
+        diagnostics_warn(diagnostics_of(catalog), "no-phases", "this profile has no phases");
     for (size_t i = 0; ok && i < phases.count; i++) {
         char *name = (char *)phases.items[i].name;
         if (!is_selected(&reading->input.filter.phases, name))
@@ -93,7 +93,7 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
 
     if (grouping == GROUP_THREAD &&
         latencies_lack_threads(pass->stream->catalog, pass->profile.type))
-        diagnostics_warn(diagnostics_of(pass->stream->catalog),
+        diagnostics_warn(diagnostics_of(pass->stream->catalog), "no-thread-totals",
                          "these totals are of whole processes; to tell threads apart, record with "
                          "--per-thread or --events");
 

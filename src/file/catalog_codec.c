@@ -5,7 +5,8 @@
 #include "model/recording.h"
 
 #define ENOUGH_FOR_ONE_CHUNK (1U << 20)
-#define MOST_NOTES 1000
+#define MOST_MESSAGES 1000
+#define MOST_FIELDS 32
 
 enum entry_tag {
     ENTRY_PROFILE = 1, /* only in version 1 */
@@ -14,12 +15,15 @@ enum entry_tag {
     ENTRY_FUNCTION,
     ENTRY_THREAD,
     ENTRY_PHASE,
-    ENTRY_GAP,
-    ENTRY_FACT,
-    ENTRY_WARNING,
+    ENTRY_GAP_TEXT, /* only in version 1, like the next two */
+    ENTRY_METADATA_TEXT,
+    ENTRY_WARNING_TEXT,
     ENTRY_SITE,
     ENTRY_TRACK_TYPE,
     ENTRY_TRACK,
+    ENTRY_GAP,
+    ENTRY_METADATA,
+    ENTRY_WARNING,
 };
 
 struct encoder {
@@ -84,20 +88,33 @@ static void encode_types(struct encoder *encoder, const struct catalog *catalog,
     vector_free(&types);
 }
 
+static void put_message(struct encoder *encoder, const struct message *message)
+{
+    put_text(encoder, message->code);
+    put_text(encoder, message->text);
+    put_number(encoder, message->fields.count);
+    vector_each(field, &message->fields) {
+        put_text(encoder, field->name);
+        put_number(encoder, field->type);
+        put_number(encoder, field->number);
+        put_text(encoder, field->text);
+    }
+}
+
 static void encode_diagnostics(struct encoder *encoder, struct diagnostics *diagnostics,
                                struct catalog_mark *mark)
 {
     pthread_mutex_lock(&diagnostics->lock);
     if (mark->diagnostics_changes != diagnostics->changes) {
         vector_each(gap, &diagnostics->gaps) {
-            put_text(encoder, gap->cause);
+            put_message(encoder, &gap->cause);
             put_text(encoder, gap->remedy);
             put_number(encoder, gap->count);
             put_number(encoder, gap->lost);
             end_entry(encoder, ENTRY_GAP);
         }
         vector_each(warning, &diagnostics->warnings) {
-            put_text(encoder, *warning);
+            put_message(encoder, warning);
             end_entry(encoder, ENTRY_WARNING);
         }
     }
@@ -111,9 +128,8 @@ static void encode_metadata(struct encoder *encoder, struct metadata *metadata,
     pthread_mutex_lock(&metadata->lock);
     if (mark->metadata_changes != metadata->changes) {
         vector_each(entry, &metadata->entries) {
-            put_text(encoder, entry->name);
-            put_text(encoder, entry->value);
-            end_entry(encoder, ENTRY_FACT);
+            put_message(encoder, entry);
+            end_entry(encoder, ENTRY_METADATA);
         }
     }
     mark->metadata_changes = metadata->changes;
@@ -358,37 +374,65 @@ static bool decode_phase(struct catalog *catalog, struct bytes *fields)
     return phase.end >= phase.start;
 }
 
-/* An entry has the totals so far, and replaces an earlier one of its cause. */
-static void set_gap(struct catalog *catalog, const char *cause, const char *remedy,
-                    struct bytes *fields)
+static struct message decode_message(struct bytes *fields)
 {
-    diagnostics_add_gaps(diagnostics_of(catalog), cause, remedy, 0, 0);
-    vector_each(gap, &diagnostics_of(catalog)->gaps) {
-        if (strcmp(gap->cause, cause) == 0) {
-            gap->count = bytes_varint(fields);
-            gap->lost = bytes_varint(fields);
-        }
+    struct message message = {.code = bytes_text_or_empty(fields)};
+    message.text = bytes_text_or_empty(fields);
+
+    uint64_t count = bytes_varint(fields);
+    fields->failed = fields->failed || count > MOST_FIELDS;
+    for (uint64_t i = 0; i < count && !fields->failed; i++) {
+        struct field field = {.name = bytes_text_or_empty(fields)};
+        field.type = (enum field_type)bytes_varint(fields);
+        field.number = bytes_varint(fields);
+        field.text = bytes_text_or_empty(fields);
+        vector_push(&message.fields, field);
     }
+    return message;
 }
 
-static bool decode_note(struct catalog *catalog, enum entry_tag tag, struct bytes *fields)
+/* Frees a message that cannot be kept beside `count` others. */
+static bool check_message(struct message *message, const struct bytes *fields, size_t count)
 {
-    char *first = bytes_text(fields);
-    char *second = tag == ENTRY_WARNING ? NULL : bytes_text(fields);
-    bool is_valid =
-        first &&
-        diagnostics_of(catalog)->gaps.count + metadata_of(catalog)->entries.count < MOST_NOTES;
+    bool is_valid = !fields->failed && message->code[0] && count < MOST_MESSAGES;
 
-    if (is_valid && tag == ENTRY_GAP)
-        set_gap(catalog, first, second ? second : "", fields);
-    else if (is_valid && tag == ENTRY_FACT)
-        metadata_set(metadata_of(catalog), first, "%s", second ? second : "");
-    else if (is_valid)
-        diagnostics_warn(diagnostics_of(catalog), "%s", first);
-
-    free(first);
-    free(second);
+    if (!is_valid)
+        message_free(message);
     return is_valid;
+}
+
+/* An entry has the totals so far, and replaces an earlier one of its cause. */
+static bool decode_gap(struct catalog *catalog, struct message cause, struct bytes *fields)
+{
+    if (!check_message(&cause, fields, diagnostics_of(catalog)->gaps.count))
+        return false;
+
+    char *remedy = bytes_text_or_empty(fields);
+    struct gap *gap = diagnostics_add_gaps(diagnostics_of(catalog), cause, remedy, 0, 0);
+    gap->count = bytes_varint(fields);
+    gap->lost = bytes_varint(fields);
+    free(remedy);
+    return true;
+}
+
+static bool decode_metadata(struct catalog *catalog, struct message entry,
+                            const struct bytes *fields)
+{
+    if (!check_message(&entry, fields, metadata_of(catalog)->entries.count))
+        return false;
+
+    metadata_put(metadata_of(catalog), entry);
+    return true;
+}
+
+static bool decode_warning(struct catalog *catalog, struct message warning,
+                           const struct bytes *fields)
+{
+    if (!check_message(&warning, fields, 0))
+        return false;
+
+    diagnostics_add_warning(diagnostics_of(catalog), warning);
+    return true;
 }
 
 static bool decode_entry(struct catalog *catalog, uint64_t tag, struct bytes *fields,
@@ -413,9 +457,17 @@ static bool decode_entry(struct catalog *catalog, uint64_t tag, struct bytes *fi
     case ENTRY_PHASE:
         return decode_phase(catalog, fields);
     case ENTRY_GAP:
-    case ENTRY_FACT:
+        return decode_gap(catalog, decode_message(fields), fields);
+    case ENTRY_GAP_TEXT:
+        return decode_gap(catalog, version1_read_gap(fields), fields);
+    case ENTRY_METADATA:
+        return decode_metadata(catalog, decode_message(fields), fields);
+    case ENTRY_METADATA_TEXT:
+        return decode_metadata(catalog, version1_read_metadata(fields), fields);
     case ENTRY_WARNING:
-        return decode_note(catalog, (enum entry_tag)tag, fields);
+        return decode_warning(catalog, decode_message(fields), fields);
+    case ENTRY_WARNING_TEXT:
+        return decode_warning(catalog, version1_read_warning(fields), fields);
     default:
         return true;
     }

@@ -20,10 +20,11 @@ bool index_recognise(const uint8_t *start, size_t size)
 
 void index_note_damage(struct catalog *catalog, uint64_t offset, uint64_t lost)
 {
-    diagnostics_add_gaps(diagnostics_of(catalog), "part of the file is damaged",
+    diagnostics_add_gaps(diagnostics_of(catalog),
+                         MESSAGE(GAP_FILE_DAMAGED, "part of the file is damaged"),
                          "copy it again, or record again", 1, lost);
-    diagnostics_warn(diagnostics_of(catalog),
-                     "the chunk at offset %" PRIu64 " is damaged, and was skipped", offset);
+    diagnostics_warn(diagnostics_of(catalog), "chunk-damaged",
+                     "the chunk at offset {offset:plain} is damaged, and was skipped", offset);
 }
 
 bool index_read_payload(int descriptor, const struct chunk_place *place, byte_buffer *payload)
@@ -188,10 +189,11 @@ bool index_read(int descriptor, const char *path, struct chunk_index *index,
     }
 
     if (diagnostics_of(catalog)->is_cut)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "the file was cut short, at %s: its recorder is still running, was killed "
-                         "or ran out of disk; everything up to the last whole chunk is shown",
-                         units_size(index->file_size).text);
+        diagnostics_warn(
+            diagnostics_of(catalog), "file-cut",
+            "the file was cut short, at {bytes:size}: its recorder is still running, was killed or "
+            "ran out of disk; everything up to the last whole chunk is shown",
+            index->file_size);
     catalog_reach_type(catalog, 0);
     if (index->version == 1)
         version1_finish(catalog);

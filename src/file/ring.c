@@ -111,14 +111,9 @@ static bool save_queue(const struct chunk_queue *queue, struct writer *writer, s
 
 bool ring_save(const struct ring *ring, struct writer *writer, struct error *error)
 {
-    struct gap overwritten = {
-        .cause = "the ring overwrote older events",
-        .remedy = "raise --ring to see further back",
-        .count = 1,
-        .lost = ring->forgotten_events,
-    };
-
-    return (!ring->has_forgotten || writer_add_gap(writer, &overwritten, error)) &&
+    return (!ring->has_forgotten ||
+            writer_add_gap(writer, MESSAGE("ring-overwritten", "the ring overwrote older events"),
+                           "raise --ring to see further back", ring->forgotten_events, error)) &&
            save_queue(&ring->lasting, writer, error) && save_queue(&ring->latest, writer, error);
 }
 

@@ -144,11 +144,12 @@ bool writer_branch(struct writer *writer, int descriptor, const char *path,
     return true;
 }
 
-bool writer_add_gap(struct writer *writer, const struct gap *gap, struct error *error)
+bool writer_add_gap(struct writer *writer, struct message cause, const char *remedy, uint64_t lost,
+                    struct error *error)
 {
     struct catalog *own = catalog_create();
 
-    diagnostics_add_gaps(diagnostics_of(own), gap->cause, gap->remedy, gap->count, gap->lost);
+    diagnostics_add_gaps(diagnostics_of(own), cause, remedy, 1, lost);
     put_catalog(writer, own, &(struct catalog_mark){0});
     catalog_free(own);
     return write_pending(writer, error);
@@ -161,14 +162,12 @@ bool writer_sync(struct writer *writer, struct error *error)
 
 bool writer_end(struct writer *writer, struct error *error)
 {
-    static const struct gap limit_reached = {
-        .cause = "the recording reached --max-size before the program ended",
-        .remedy = "raise --max-size, or keep the end of the run with --ring",
-        .count = 1,
-    };
-
     if (!writer_sync(writer, error) &&
-        (!writer->is_full || !writer_add_gap(writer, &limit_reached, error)))
+        (!writer->is_full ||
+         !writer_add_gap(
+             writer,
+             MESSAGE("max-size", "the recording reached --max-size before the program ended"),
+             "raise --max-size, or keep the end of the run with --ring", 0, error)))
         return false;
 
     chunk_put(&writer->pending, &(struct chunk_header){.type = CHUNK_END}, &(byte_buffer){0});

@@ -37,7 +37,8 @@ bool writer_branch(struct writer *writer, int descriptor, const char *path,
                    const struct writer *original, struct error *error);
 
 /* Records gaps that belong to this file alone, and not to the catalog. */
-bool writer_add_gap(struct writer *writer, const struct gap *gap, struct error *error);
+bool writer_add_gap(struct writer *writer, struct message cause, const char *remedy, uint64_t lost,
+                    struct error *error);
 
 /* Writes what is new in the catalog. */
 bool writer_sync(struct writer *writer, struct error *error);

@@ -147,7 +147,8 @@ static bool put_binaries(struct archive *archive, struct image_cache *images,
 
         const struct image *image = image_cache_find(images, module, &why);
         if (!image && module->path[0] != '[')
-            diagnostics_warn(diagnostics_of(catalog), "the archive lacks a binary: %s", why.cause);
+            diagnostics_warn(diagnostics_of(catalog), "archive-lacks-binary",
+                             "the archive lacks a binary: {reason}", why.cause);
         if (image && image->elf && !put_image(archive, MEMBER_MODULE, module, 0, image))
             return false;
         *count += image && image->elf;

@@ -181,9 +181,9 @@ static void compare_rates(struct merge *merge)
     merge->usual_weight = merge->usual_weight > 0 ? merge->usual_weight : each;
     if (each > 0 && ours && ours->unit == UNIT_SAMPLES && ours->weight_unit != UNIT_SAMPLES &&
         (each > merge->usual_weight * tolerance || merge->usual_weight > each * tolerance))
-        diagnostics_warn(diagnostics_of(merge->stream.catalog),
+        diagnostics_warn(diagnostics_of(merge->stream.catalog), "rates-differ",
                          "the files were sampled at different rates, so counts of samples give "
-                         "wrong shares; use --unit %s",
+                         "wrong shares; use --unit {unit}",
                          unit_name(ours->weight_unit));
     merge->samples = 0;
     merge->weight = 0;
@@ -200,10 +200,11 @@ static void close_part(struct merge *merge)
          metadata_of(theirs)->written_at < metadata_of(ours)->written_at))
         metadata_of(ours)->written_at = metadata_of(theirs)->written_at;
     vector_each(gap, &diagnostics_of(theirs)->gaps)
-        diagnostics_add_gaps(diagnostics_of(ours), gap->cause, gap->remedy, gap->count, gap->lost);
+        diagnostics_add_gaps(diagnostics_of(ours), message_copy(&gap->cause), gap->remedy,
+                             gap->count, gap->lost);
     vector_each(warning, &diagnostics_of(theirs)->warnings)
-        diagnostics_warn(diagnostics_of(ours), "%s: %s", merge->parts.names[merge->index],
-                         *warning);
+        diagnostics_add_warning(diagnostics_of(ours),
+                                message_about_file(warning, merge->parts.names[merge->index]));
     vector_each(phase, &theirs->phases)
         catalog_add_phase(ours, phase);
 
@@ -234,9 +235,9 @@ static bool units_agree(struct catalog *catalog, struct track_type *ours,
     if (ours->unit != UNIT_SAMPLES || theirs->unit != UNIT_SAMPLES)
         return false;
     if (ours->weight_unit != UNIT_SAMPLES && theirs->weight_unit != UNIT_SAMPLES)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "samples that count %s are added to samples that count %s, so the shares "
-                         "are of neither; read the files apart",
+        diagnostics_warn(diagnostics_of(catalog), "events-differ",
+                         "samples that count {event} are added to samples that count "
+                         "{other_event}, so the shares are of neither; read the files apart",
                          periods_event(theirs), periods_event(ours));
     ours->weight_unit = UNIT_SAMPLES;
     return true;
@@ -370,8 +371,9 @@ static void warn_of_unwanted(const struct merge *merge)
 
     char *names = track_kind_names(kinds);
     if (count)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%zu of the %zu files %s no %s, and %s left out; --track shows their %s",
+        diagnostics_warn(diagnostics_of(catalog), "files-left-out",
+                         "{count:plain} of the {total:plain} files {} no {track}, and {} left out; "
+                         "--track shows their {}",
                          count, merge->parts.count, count == 1 ? "has" : "have",
                          track_kind_name(merge->stream.choice.type->kind),
                          count == 1 ? "is" : "are", names);

@@ -103,7 +103,7 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
     stream->choice = (struct track_choice){type, shown, all, is_split};
 
     if (kind == TRACK_INTERRUPTS)
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "coarse-interrupt-times",
                          "these times are the timeline's, which can be coarser than a handler; the "
                          "table of handlers has them by the chip's own clock");
     return true;

@@ -47,7 +47,7 @@ void catalog_free(struct catalog *catalog)
     vector_free(&catalog->track_changes);
     map_free(&catalog->threads_by_tid);
     diagnostics_free(diagnostics_of(catalog));
-    metadata_free(metadata_of(catalog));
+    message_list_free(&metadata_of(catalog)->entries);
     free(catalog);
 }
 

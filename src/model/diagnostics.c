@@ -1,53 +1,87 @@
 #include "model/diagnostics.h"
 
-#include "base/units.h"
-
-#include <stdarg.h>
-#include <stdio.h>
-
-#define LONGEST_TEXT 2048
 #define MOST_WARNINGS 100
+
+static void free_gap(struct gap *gap)
+{
+    message_free(&gap->cause);
+    free(gap->remedy);
+}
 
 void diagnostics_free(struct diagnostics *diagnostics)
 {
-    vector_each(gap, &diagnostics->gaps) {
-        free(gap->cause);
-        free(gap->remedy);
-    }
+    vector_each(gap, &diagnostics->gaps)
+        free_gap(gap);
     vector_free(&diagnostics->gaps);
-    text_list_free(&diagnostics->warnings);
+    message_list_free(&diagnostics->warnings);
 }
 
-void diagnostics_add_gaps(struct diagnostics *diagnostics, const char *cause, const char *remedy,
-                          uint64_t count, uint64_t lost)
+struct gap *diagnostics_add_gaps(struct diagnostics *diagnostics, struct message cause,
+                                 const char *remedy, uint64_t count, uint64_t lost)
 {
     pthread_mutex_lock(&diagnostics->lock);
     size_t index = 0;
     while (index < diagnostics->gaps.count &&
-           strcmp(diagnostics->gaps.items[index].cause, cause) != 0)
+           !message_is_same(&diagnostics->gaps.items[index].cause, &cause))
         index++;
 
     struct gap *gap = vector_reach(&diagnostics->gaps, index);
-    if (!gap->cause)
-        *gap = (struct gap){.cause = text_copy(cause), .remedy = text_copy(remedy)};
+    if (gap->cause.code)
+        message_free(&cause);
+    else
+        *gap = (struct gap){cause, text_copy(remedy)};
     gap->count += count;
     gap->lost += lost;
     diagnostics->changes++;
     pthread_mutex_unlock(&diagnostics->lock);
+    return gap;
 }
 
-void diagnostics_forget_gaps(struct diagnostics *diagnostics, const char *cause)
+bool diagnostics_add_warning(struct diagnostics *diagnostics, struct message warning)
+{
+    pthread_mutex_lock(&diagnostics->lock);
+    bool is_new = diagnostics->warnings.count <= MOST_WARNINGS;
+    vector_each(known, &diagnostics->warnings)
+        is_new = is_new && strcmp(known->text, warning.text) != 0;
+
+    bool is_last = diagnostics->warnings.count == MOST_WARNINGS;
+    if (is_new) {
+        vector_push(&diagnostics->warnings,
+                    is_last ? MESSAGE("more-warnings", "further warnings are left out") : warning);
+        diagnostics->changes++;
+    }
+    if (!is_new || is_last)
+        message_free(&warning);
+    pthread_mutex_unlock(&diagnostics->lock);
+    return is_new;
+}
+
+void diagnostics_forget(struct diagnostics *diagnostics, const char *code)
 {
     pthread_mutex_lock(&diagnostics->lock);
     for (size_t i = diagnostics->gaps.count; i-- > 0;) {
-        struct gap *gap = &diagnostics->gaps.items[i];
-        if (strcmp(gap->cause, cause) == 0) {
-            free(gap->cause);
-            free(gap->remedy);
+        if (strcmp(diagnostics->gaps.items[i].cause.code, code) == 0) {
+            free_gap(&diagnostics->gaps.items[i]);
             vector_remove(&diagnostics->gaps, i);
         }
     }
+    for (size_t i = diagnostics->warnings.count; i-- > 0;) {
+        struct message *warning = &diagnostics->warnings.items[i];
+        if (strcmp(warning->code, code) == 0 && !message_field(warning, "file")) {
+            message_free(warning);
+            vector_remove(&diagnostics->warnings, i);
+        }
+    }
     pthread_mutex_unlock(&diagnostics->lock);
+}
+
+bool diagnostics_check_limit(struct diagnostics *diagnostics, uint64_t count, uint64_t limit,
+                             const char *things)
+{
+    if (count >= limit)
+        diagnostics_warn(diagnostics, "past-limit", "it goes past the limit of {limit} {things}",
+                         limit, things);
+    return count < limit;
 }
 
 struct gap diagnostics_all_gaps(const struct diagnostics *diagnostics)
@@ -64,45 +98,4 @@ struct gap diagnostics_all_gaps(const struct diagnostics *diagnostics)
 bool diagnostics_is_complete(const struct diagnostics *diagnostics)
 {
     return !diagnostics->is_cut && !diagnostics_all_gaps(diagnostics).count;
-}
-
-void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
-{
-    char text[LONGEST_TEXT];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-
-    pthread_mutex_lock(&diagnostics->lock);
-    bool is_new = diagnostics->warnings.count <= MOST_WARNINGS;
-    vector_each(warning, &diagnostics->warnings)
-        is_new = is_new && strcmp(*warning, text) != 0;
-
-    if (is_new) {
-        bool is_last = diagnostics->warnings.count == MOST_WARNINGS;
-        vector_push(&diagnostics->warnings,
-                    text_copy(is_last ? "further warnings are left out" : text));
-        diagnostics->changes++;
-    }
-    pthread_mutex_unlock(&diagnostics->lock);
-}
-
-void diagnostics_forget_warnings(struct diagnostics *diagnostics, const char *start)
-{
-    for (size_t i = diagnostics->warnings.count; i-- > 0;) {
-        if (strncmp(diagnostics->warnings.items[i], start, strlen(start)) == 0) {
-            free(diagnostics->warnings.items[i]);
-            vector_remove(&diagnostics->warnings, i);
-        }
-    }
-}
-
-bool diagnostics_check_limit(struct diagnostics *diagnostics, uint64_t count, uint64_t limit,
-                             const char *things)
-{
-    if (count >= limit)
-        diagnostics_warn(diagnostics, "it goes past the limit of %s %s", units_count(limit).text,
-                         things);
-    return count < limit;
 }

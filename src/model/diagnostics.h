@@ -1,15 +1,26 @@
-/* How far a recording can be trusted: its gaps and warnings. Any thread may add to them. */
+/*
+ * How far a recording can be trusted: its gaps and warnings. Any thread may add to them. Functions
+ * that are given a message take it over.
+ */
 #ifndef MODEL_DIAGNOSTICS_H
 #define MODEL_DIAGNOSTICS_H
 
-#include "base/error.h"
-#include "base/vector.h"
+#include "model/message.h"
 
 #include <pthread.h>
 
-/* All the gaps of one cause. */
+/* The codes that are acted on. Others are written out where they arise. */
+#define GAP_FILE_DAMAGED "file-damaged"
+#define GAP_PT_DATA_LOST "pt-data-lost"
+#define GAP_PT_SIDEBAND_LOST "pt-sideband-lost"
+#define GAP_SWO_DAMAGED "swo-damaged"
+#define GAP_SWO_OVERFLOW "swo-overflow"
+#define WARNING_LIST_KERNEL_ONLY "list-kernel-only"
+#define WARNING_NO_SYMBOLS "no-symbols"
+
+/* All the gaps of one cause: the same code, and the same fields. */
 struct gap {
-    char *cause;
+    struct message cause;
     char *remedy;
     uint64_t count;
     uint64_t lost; /* events known to be missing */
@@ -18,25 +29,29 @@ struct gap {
 struct diagnostics {
     pthread_mutex_t lock;
     VECTOR(struct gap) gaps;
-    text_list warnings;
+    message_list warnings;
     bool is_cut;
     uint64_t changes; /* counts them, for writers */
 };
 
 void diagnostics_free(struct diagnostics *diagnostics);
 
-/* Adds to the gaps of this cause. */
-void diagnostics_add_gaps(struct diagnostics *diagnostics, const char *cause, const char *remedy,
-                          uint64_t count, uint64_t lost);
+/* Adds to the gaps of this cause. Their entry is valid until another cause is added. */
+struct gap *diagnostics_add_gaps(struct diagnostics *diagnostics, struct message cause,
+                                 const char *remedy, uint64_t count, uint64_t lost);
 
-/* For a decoder, which is about to find again the gaps that were seen while recording. */
-void diagnostics_forget_gaps(struct diagnostics *diagnostics, const char *cause);
+/* Returns false if it is left out: users are not told the same thing twice, nor too many. */
+bool diagnostics_add_warning(struct diagnostics *diagnostics, struct message warning);
 
-/* Withdraws the warnings that start with this text. */
-void diagnostics_forget_warnings(struct diagnostics *diagnostics, const char *start);
+/* Takes a code, a pattern and values, as MESSAGE() does. */
+#define diagnostics_warn(diagnostics, ...) \
+    diagnostics_add_warning(diagnostics, MESSAGE(__VA_ARGS__))
 
-/* A warning that is there already is not repeated. */
-PRINTF_LIKE(2) void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...);
+/*
+ * Withdraws the gaps and warnings of a code, as they no longer hold or are about to be found again.
+ * Warnings about one of several merged files stay.
+ */
+void diagnostics_forget(struct diagnostics *diagnostics, const char *code);
 
 /* Whether there is room for one more than `count` things. If not, a warning names the limit. */
 bool diagnostics_check_limit(struct diagnostics *diagnostics, uint64_t count, uint64_t limit,

@@ -1,46 +1,31 @@
 #include "model/exit_status.h"
 
-#include "model/recording.h"
-
 #include <sys/wait.h>
 
-#define FACT "ended"
-#define EXITED "exit status "
-#define KILLED "killed by "
-
-char *exit_status_describe(int status)
+/* A signal goes by name where it has one, because their numbers differ between machines. */
+struct message exit_status_describe(int status)
 {
     if (!WIFSIGNALED(status))
-        return text_format(EXITED "%d", WEXITSTATUS(status));
+        return MESSAGE(METADATA_ENDED, "exit status {status}", WEXITSTATUS(status));
 
     const char *name = sigabbrev_np(WTERMSIG(status));
-    return name ? text_format(KILLED "SIG%s", name)
-                : text_format(KILLED "signal %d", WTERMSIG(status));
+    char *signal = name ? text_format("SIG%s", name) : text_format("signal %d", WTERMSIG(status));
+    struct message end = MESSAGE(METADATA_ENDED, "killed by {signal}", signal);
+    free(signal);
+    return end;
 }
 
-void exit_status_note(struct catalog *catalog, int status)
+enum exit_kind exit_status_of(const struct metadata *metadata)
 {
-    char *text = exit_status_describe(status);
+    const struct message *end = metadata_find(metadata, METADATA_ENDED);
+    const struct field *status = message_field(end, "status");
+    const struct field *signal = message_field(end, "signal");
 
-    metadata_set(metadata_of(catalog), FACT, "%s", text);
-    free(text);
-}
-
-const char *exit_status_text(const struct catalog *catalog)
-{
-    return metadata_text(metadata_of(catalog), FACT);
-}
-
-enum exit_kind exit_status_of(const struct catalog *catalog)
-{
-    const char *text = exit_status_text(catalog);
-    const char *code = text ? text_after(text, EXITED) : NULL;
-    const char *signal = text ? text_after(text, KILLED) : NULL;
-
-    if (code)
-        return strcmp(code, "0") == 0 ? COMMAND_SUCCEEDED : COMMAND_FAILED;
+    if (status)
+        return status->number ? COMMAND_FAILED : COMMAND_SUCCEEDED;
     if (!signal)
         return COMMAND_END_UNKNOWN;
-    return strcmp(signal, "SIGINT") == 0 || strcmp(signal, "SIGTERM") == 0 ? COMMAND_STOPPED
-                                                                           : COMMAND_CRASHED;
+    return strcmp(signal->text, "SIGINT") == 0 || strcmp(signal->text, "SIGTERM") == 0
+               ? COMMAND_STOPPED
+               : COMMAND_CRASHED;
 }

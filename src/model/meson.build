@@ -8,6 +8,7 @@ library_files += files(
   'event_queue.c',
   'exit_status.c',
   'interrupt.c',
+  'message.c',
   'metadata.c',
   'nest.c',
   'periods.c',

@@ -1,32 +1,54 @@
-/* How a recording was made, for `sonde info` and for readers. Any thread may add to it. */
+/* How a recording was made: a message for each key, which is its code. Any thread may add to it. */
 #ifndef MODEL_METADATA_H
 #define MODEL_METADATA_H
 
-#include "base/error.h"
-#include "base/vector.h"
+#include "model/message.h"
 
 #include <pthread.h>
 
-/* A line for `sonde info`. */
-struct metadata_entry {
-    char *name;
-    char *value;
-};
+#define METADATA_ANCHOR "anchor"
+#define METADATA_BUFFER "buffer"
+#define METADATA_CHOSEN "chosen"
+#define METADATA_CLOCK "clock"
+#define METADATA_COMMAND "command"
+#define METADATA_DESCENDANTS "descendants"
+#define METADATA_ENDED "ended"
+#define METADATA_EVENT "event"
+#define METADATA_FRAMING "framing"
+#define METADATA_HELD "held"
+#define METADATA_LAYOUT "layout"
+#define METADATA_LINK "link"
+#define METADATA_PACKETS "packets"
+#define METADATA_PERIOD "period"
+#define METADATA_PROCESS "process"
+#define METADATA_RATE "rate"
+#define METADATA_SAMPLING "sampling"
+#define METADATA_SKIPPED "skipped"
+#define METADATA_STACKS "stacks"
+#define METADATA_STALLS "stalls"
+#define METADATA_STARTED "started"
+#define METADATA_STUB "stub"
+#define METADATA_SYSTEM "system"
+#define METADATA_TARGET "target"
+#define METADATA_TRACE "trace"
+#define METADATA_TRACED "traced"
+#define METADATA_TRACER "tracer"
+#define METADATA_WAITED "waited"
 
 struct metadata {
     pthread_mutex_t lock;
-    VECTOR(struct metadata_entry) entries;
+    message_list entries;
     time_t written_at; /* of the .sonde file that it was read from; or 0 */
     uint64_t changes;  /* counts them, for writers */
 };
 
-void metadata_free(struct metadata *metadata);
+/* Takes over the entry, which replaces any of its key. */
+void metadata_put(struct metadata *metadata, struct message entry);
 
-/* Replaces any entry of this name. */
-PRINTF_LIKE(3)
-void metadata_set(struct metadata *metadata, const char *name, const char *format, ...);
+/* Takes a key, a pattern and values, as MESSAGE() does. */
+#define metadata_set(metadata, ...) metadata_put(metadata, MESSAGE(__VA_ARGS__))
 
-/* Its value, or null. */
-const char *metadata_text(const struct metadata *metadata, const char *name);
+/* Null if there is none. */
+struct message *metadata_find(const struct metadata *metadata, const char *key);
 
 #endif

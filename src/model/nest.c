@@ -143,9 +143,10 @@ static void drop_guests(struct nest *nest, struct nested_thread *thread, const s
          event_queue_drop(&thread->guest.queue))
         count += peek(&thread->guest, 0)->kind == EVENT_ENTER;
     if (count && skip->id == SKIP_GAP)
-        diagnostics_add_gaps(diagnostics_of(nest->catalog),
-                             "system calls fell in a gap between probes",
-                             "record with --when-full wait", 1, count);
+        diagnostics_add_gaps(
+            diagnostics_of(nest->catalog),
+            MESSAGE("syscalls-unplaced", "system calls fell in a gap between probes"),
+            "record with --when-full wait", 1, count);
 }
 
 /* The host closes the frames of a thread that has ended at a time that it guessed. */

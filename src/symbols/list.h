@@ -7,9 +7,6 @@
 
 #include "symbols/image.h"
 
-/* How a warning starts that no longer holds once a list has given names. */
-#define LIST_ONLY_FOR_KERNEL "in perf.data a symbol list names only the kernel"
-
 /* The path may name a pipe, or be "-". The list may be in gzip or zstd. */
 struct image *symbol_list_open(const char *path, struct error *error);
 

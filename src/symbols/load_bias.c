@@ -14,26 +14,29 @@ static uint64_t without_thumb_bit(const struct image *image, uint64_t address)
     return !image->elf || image->machine == EM_ARM ? address & ~UINT64_C(1) : address;
 }
 
-static void remember_anchor(struct catalog *catalog, const char *symbol, uint64_t address)
+static void remember_anchor(struct metadata *metadata, const char *symbol, uint64_t address)
 {
-    const char *known = metadata_text(metadata_of(catalog), "anchor");
-    char *value = text_format("0x%jx %s", (uintmax_t)address, symbol);
+    const struct message *known = metadata_find(metadata, METADATA_ANCHOR);
+    struct message anchor = MESSAGE(METADATA_ANCHOR, "{address:hex} {symbol}", address, symbol);
 
-    metadata_set(metadata_of(catalog), "anchor", "%s",
-                 known && strcmp(known, value) != 0 ? "several" : value);
-    free(value);
+    if (known && !message_is_same(known, &anchor)) {
+        message_free(&anchor);
+        anchor = MESSAGE(METADATA_ANCHOR, "several");
+    }
+    metadata_put(metadata, anchor);
 }
 
 /* Returns the symbol; null if there is no one anchor. */
 static const char *recall_anchor(const struct catalog *catalog, uint64_t *address)
 {
-    const char *anchor = metadata_text(metadata_of(catalog), "anchor");
-    char *symbol;
-    if (!anchor)
+    const struct message *anchor = metadata_find(metadata_of(catalog), METADATA_ANCHOR);
+    const struct field *loaded = message_field(anchor, "address");
+    const struct field *symbol = message_field(anchor, "symbol");
+    if (!loaded || !symbol)
         return NULL;
 
-    *address = strtoull(anchor, &symbol, 16);
-    return *symbol == ' ' ? symbol + 1 : NULL;
+    *address = loaded->number;
+    return symbol->text;
 }
 
 /* Of several enclaves' images, the right one was moved by whole pages, or not at all. */
@@ -93,21 +96,21 @@ struct load_bias load_bias_by_anchor(const struct image_cache *images, struct ca
     struct load_bias best = choose(images, symbol, address, &rival);
 
     if (!images->given.count || rival)
-        remember_anchor(catalog, symbol, address);
+        remember_anchor(metadata_of(catalog), symbol, address);
     if (!images->given.count)
-        diagnostics_warn(diagnostics_of(catalog), LOAD_BIAS_UNNAMED
-                         "; name the program with --elf, or its symbols with --symbols");
+        diagnostics_warn(diagnostics_of(catalog), WARNING_NO_SYMBOLS,
+                         "functions are shown as addresses; name the program with --elf, or its "
+                         "symbols with --symbols");
     else if (rival)
-        diagnostics_warn(
-            diagnostics_of(catalog),
-            LOAD_BIAS_UNNAMED
-            ": %s and %s overlap, and either may be what ran; pass only the one that did",
-            best.image->path, rival->path);
+        diagnostics_warn(diagnostics_of(catalog), WARNING_NO_SYMBOLS,
+                         "functions are shown as addresses: {path} and {other_path} overlap, and "
+                         "either may be what ran; pass only the one that did",
+                         best.image->path, rival->path);
     else if (!best.image)
-        diagnostics_warn(
-            diagnostics_of(catalog),
-            "%s has no symbol %s, so it is stripped or another program, and names may be wrong",
-            images->given.items[0]->path, symbol);
+        diagnostics_warn(diagnostics_of(catalog), "doubtful-binary",
+                         "{path} has no symbol {symbol}, so it is stripped or another program, and "
+                         "names may be wrong",
+                         images->given.items[0]->path, symbol);
     return rival ? (struct load_bias){0} : best;
 }
 
@@ -137,9 +140,9 @@ uint32_t load_bias_entry(const struct load_bias *load_bias, struct symbolizer *s
 
     if (symbol && without_thumb_bit(image, symbol->address) !=
                       without_thumb_bit(image, address - load_bias->bias))
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s is not the build that ran: calls go to the middle of its functions, "
-                         "so names are wrong",
+        diagnostics_warn(diagnostics_of(catalog), "wrong-binary",
+                         "{path} is not the build that ran: calls go to the middle of its "
+                         "functions, so names are wrong",
                          image->path);
     return load_bias_function(load_bias, symbolizer, address);
 }

@@ -4,9 +4,6 @@
 
 #include "symbols/symbolizer.h"
 
-/* How the warning starts that there is no image to take names from. */
-#define LOAD_BIAS_UNNAMED "functions are shown as addresses"
-
 /* All zero takes addresses as they are. */
 struct load_bias {
     struct image *image; /* one that the user named */

@@ -145,8 +145,8 @@ uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *m
     struct error error;
     struct image *image = image_cache_find(symbolizer->images, module, &error);
     if (!image)
-        diagnostics_warn(diagnostics_of(symbolizer->catalog),
-                         "%s; its functions are shown as addresses", error.cause);
+        diagnostics_warn(diagnostics_of(symbolizer->catalog), "binary-missing",
+                         "{reason}; its functions are shown as addresses", error.cause);
     return add_module(symbolizer, key, module, image);
 }
 
@@ -248,8 +248,8 @@ void symbolizer_warn_of_rival(struct catalog *catalog, const struct image *one,
     /* In one order, so that a pair gets one warning. */
     bool is_first = strcmp(one->path, other->path) < 0;
     given_images_refuse_pair(is_first ? one : other, is_first ? other : one, &error);
-    diagnostics_warn(diagnostics_of(catalog),
-                     "%s, so those addresses have no names; pass only the one that ran",
+    diagnostics_warn(diagnostics_of(catalog), "binaries-overlap",
+                     "{reason}, so those addresses have no names; pass only the one that ran",
                      error.cause);
 }
 

@@ -64,9 +64,9 @@ static bool check_identity(struct catalog *catalog, const struct function *funct
 
     if (metadata_of(catalog)->written_at && !image->is_copy && stat(image->path, &status) == 0 &&
         status.st_mtime > metadata_of(catalog)->written_at)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s is newer than the recording and has no build id, so this may not be "
-                         "the code that ran; pass the binary that did with --elf",
+        diagnostics_warn(diagnostics_of(catalog), "binary-newer",
+                         "{path} is newer than the recording and has no build id, so this may not "
+                         "be the code that ran; pass the binary that did with --elf",
                          image->path);
     return true;
 }
@@ -200,11 +200,12 @@ static void load_source(const char *file, const struct image *image, const char 
     const char *path = sysroot && stat(rooted, &source) == 0 ? rooted : file;
     if (stat(path, &source) != 0 || !S_ISREG(source.st_mode) ||
         !file_load(path, LARGEST_SOURCE, text, &unused))
-        diagnostics_warn(diagnostics_of(catalog),
-                         "cannot read %s, so its lines are shown by number", file);
+        diagnostics_warn(diagnostics_of(catalog), "source-unreadable",
+                         "cannot read {path}, so its lines are shown by number", file);
     else if (stat(image->path, &binary) == 0 && source.st_mtime > binary.st_mtime)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s is newer than %s, so its lines may have moved", path, image->path);
+        diagnostics_warn(diagnostics_of(catalog), "source-newer",
+                         "{path} is newer than {binary}, so its lines may have moved", path,
+                         image->path);
     text_normalise(text);
     free(rooted);
 }
@@ -233,8 +234,8 @@ static void read_sources(struct listing *listing, const struct image *image, con
                          struct catalog *catalog)
 {
     if (!listing->lines.count) {
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s has no source lines for this code; a compiler adds them with -g",
+        diagnostics_warn(diagnostics_of(catalog), "no-source-lines",
+                         "{path} has no source lines for this code; a compiler adds them with -g",
                          image->path);
         return;
     }
@@ -266,7 +267,7 @@ bool listing_make(struct listing *listing, uint32_t function, const struct hot_s
             continue;
         place_spot(listing, spot, hot_spot_amount(spot, catalog));
         if (!spot->is_block && spot->span > 1)
-            diagnostics_warn(diagnostics_of(catalog),
+            diagnostics_warn(diagnostics_of(catalog), "binned-samples",
                              "samples come in bins, and each bin's go to its first instruction");
     }
 

@@ -194,7 +194,7 @@ bool diff_add(struct diff *diff, enum diff_side_index side, const struct profile
     text_replace(&diff->source, text_copy(type->source));
     ours->runs++;
     ours->incomplete_runs += !diagnostics_is_complete(diagnostics_of(catalog)) ||
-                             exit_status_of(catalog) == COMMAND_CRASHED;
+                             exit_status_of(metadata_of(catalog)) == COMMAND_CRASHED;
     ours->sampled_runs += track_type_is_sampled(type) != 0;
     ours->counted_runs += (type->capabilities & HAS_CALL_COUNTS) != 0;
     ours->samples += (double)profile->samples;

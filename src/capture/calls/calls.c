@@ -117,9 +117,10 @@ static void note_outcome(struct calls *calls)
     else if (unreported)
         unpack_note_loss(context, unreported);
     if (region_load(&calls->region.header->absentees))
-        diagnostics_add_gaps(diagnostics_of(catalog),
-                             "a process had no address space for the probes' buffer",
-                             "raise its ulimit -v, or record with a smaller --buffer", 1, 0);
+        diagnostics_add_gaps(
+            diagnostics_of(catalog),
+            MESSAGE("buffer-unmapped", "a process had no address space for the probes' buffer"),
+            "raise its ulimit -v, or record with a smaller --buffer", 1, 0);
 
     descendants_update(&calls->descendants, true);
     calls->absent = unrecorded_modules_absent(&calls->descendants.unrecorded,
@@ -127,16 +128,18 @@ static void note_outcome(struct calls *calls)
     if (context->processes.ever_announced)
         preload_note_absent(catalog, &calls->absent);
     if (region_load(&calls->region.header->troubles) & SONDE_TROUBLE_OLD_MODULE)
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "old-probe",
                          "some code was linked by an older `sonde cc`, so its probes are slower "
                          "and short calls read too long; link it again");
     if ((calls->switches & 1) && catalog_find_track(catalog, context->processes.type) == NO_TRACK)
-        diagnostics_warn(diagnostics_of(catalog), "the recording was paused from start to end");
+        diagnostics_warn(diagnostics_of(catalog), "always-paused",
+                         "the recording was paused from start to end");
     soft_clock_account(&calls->clocks.soft_clock, catalog);
 
     if (context->waited)
-        metadata_set(metadata_of(catalog), "waited", "%s for the recorder, charged to no function",
-                     units_time((double)context->waited).text);
+        metadata_set(metadata_of(catalog), METADATA_WAITED,
+                     "{nanoseconds:time} for the recorder, charged to no function",
+                     context->waited);
 }
 
 static bool stop_calls(struct capture *capture, struct sink *sink, struct error *error)
@@ -232,10 +235,10 @@ static bool open_region(struct calls *calls, const struct capture_plan *plan, st
 
     waiters_start(&calls->waiters, &calls->region, settings->place.shared);
     if (calls->region.file.is_exposed)
-        diagnostics_warn(
-            diagnostics_of(calls->capture.stream.catalog),
-            "other users can open %s, and so read or forge the trace: make it yours, with mode 600",
-            settings->place.shared);
+        diagnostics_warn(diagnostics_of(calls->capture.stream.catalog), "shared-file-exposed",
+                         "other users can open {path}, and so read or forge the trace: make it "
+                         "yours, with mode 600",
+                         settings->place.shared);
 
     /* A launcher has a loader of its own, or runs another machine's code. */
     text_list *environment = &calls->capture.environment;

@@ -17,13 +17,13 @@ void clocks_start(struct clocks *clocks, const struct calls_settings *settings,
     clocks->settings = settings;
     host_clock_start(&clocks->host, uses_cpu);
     if (uses_cpu)
-        metadata_set(metadata_of(catalog), "clock", "%s, at %.3f MHz", cpu_clock_name(),
-                     timebase_hertz(&clocks->host.cpu) / 1e6);
+        metadata_set(metadata_of(catalog), METADATA_CLOCK, "{name}, at {megahertz:.3} MHz",
+                     cpu_clock_name(), timebase_hertz(&clocks->host.cpu) / 1e6);
     else
-        metadata_set(metadata_of(catalog), "clock", "CLOCK_MONOTONIC");
+        metadata_set(metadata_of(catalog), METADATA_CLOCK, "CLOCK_MONOTONIC");
 
     if (fault && choice != CHOOSE_COUNTER)
-        diagnostics_warn(diagnostics_of(catalog), "%s, so %s", fault,
+        diagnostics_warn(diagnostics_of(catalog), "clock-unfit", "{reason}, so {}", fault,
                          uses_cpu ? "times may be wrong"
                                   : "each probe made a system call for the time");
 }

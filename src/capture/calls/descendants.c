@@ -34,8 +34,8 @@ static bool open_event(struct descendants *descendants, pid_t command)
 
 static void note_blind_spot(const struct descendants *descendants, const char *reason)
 {
-    metadata_set(metadata_of(descendants->catalog), "descendants",
-                 "%s, so a short-lived one whose probes did not connect may have been missed",
+    metadata_set(metadata_of(descendants->catalog), METADATA_DESCENDANTS,
+                 "{reason}, so a short-lived one whose probes did not connect may have been missed",
                  reason);
 }
 
@@ -56,8 +56,8 @@ static void check_owner(const struct descendants *descendants, pid_t pid)
     struct task_status status;
 
     if (geteuid() != 0 && procfs_read_status(pid, &status) && status.user != geteuid())
-        diagnostics_warn(diagnostics_of(descendants->catalog),
-                         "%s ran as another user, out of sight, and nothing that it ran is "
+        diagnostics_warn(diagnostics_of(descendants->catalog), "process-hidden",
+                         "{name} ran as another user, out of sight, and nothing that it ran is "
                          "recorded; record as root, with --run-as or --inherit",
                          status.name);
 }

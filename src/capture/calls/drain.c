@@ -428,6 +428,5 @@ void drain_free(struct drain *drain)
     vector_free(&drain->is_queued);
     vector_free(&drain->snapshot_requests);
     map_free(&drain->queues_by_key);
-    free(drain->starved_cause);
     unpack_context_free(&drain->context);
 }

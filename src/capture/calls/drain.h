@@ -23,7 +23,7 @@ struct drain {
     size_t buffer_blocks; /* how many to keep beyond one for each thread */
     bool is_starved;      /* threads hold every block, and there can be no more */
     bool was_starved;
-    char *starved_cause;
+    bool lacked_space; /* in the buffer's folder, while it was starved */
 
     VECTOR(struct thread_queue *) queues; /* one a thread */
     struct map queues_by_key;

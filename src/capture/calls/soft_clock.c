@@ -149,15 +149,15 @@ void soft_clock_account(struct soft_clock *soft_clock, struct catalog *catalog)
     uint64_t stalled = MAX(soft_clock->stalled_time, soft_clock->hidden_time);
     double share = MIN(100.0 * (double)stalled / (double)span, 100);
 
-    metadata_set(metadata_of(catalog), "clock", "the recorder's counter, every %s",
-                 units_time((double)soft_clock->period).text);
-    metadata_set(metadata_of(catalog), "stalls", "%s, for %s in all (%.1f%%)",
-                 units_count(soft_clock->stall_count).text, units_time((double)stalled).text,
-                 share);
+    metadata_set(metadata_of(catalog), METADATA_CLOCK,
+                 "the recorder's counter, every {period_nanoseconds:time}", soft_clock->period);
+    metadata_set(metadata_of(catalog), METADATA_STALLS,
+                 "{count}, for {nanoseconds:time} in all ({percent:.1}%)", soft_clock->stall_count,
+                 stalled, share);
     if (share >= NOTABLE_SHARE)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "the software clock stalled for %.1f%% of the run: calls inside a stall "
-                         "look instant, and its time goes to what ran as it ended",
+        diagnostics_warn(diagnostics_of(catalog), "clock-stalled",
+                         "the software clock stalled for {percent:.1}% of the run: calls inside a "
+                         "stall look instant, and its time goes to what ran as it ended",
                          share);
     if (soft_clock->hidden_time * 100 >= span * RUINOUS_SHARE)
         unpack_note_stall(catalog);

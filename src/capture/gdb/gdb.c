@@ -118,10 +118,10 @@ static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
             return false;
         } else {
             gdb->next_listing = 0;
-            diagnostics_add_gaps(diagnostics_of(gdb->capture.stream.catalog),
-                                 "the stub would not give a processor's registers",
-                                 "it may be asleep or powered down, or its thread may have ended",
-                                 1, 1);
+            diagnostics_add_gaps(
+                diagnostics_of(gdb->capture.stream.catalog),
+                MESSAGE("gdb-no-registers", "the stub would not give a processor's registers"),
+                "it may be asleep or powered down, or its thread may have ended", 1, 1);
         }
     }
     return true;
@@ -186,10 +186,10 @@ static bool begin(struct gdb *gdb, struct error *error)
     if (!target_greet(&gdb->target, error) || !stack_sampler_prepare(&gdb->sampler, error))
         return false;
 
-    metadata_set(metadata_of(catalog), "stub", "%s%s", gdb->target.is_qemu ? "QEMU, at " : "",
-                 gdb->settings.address);
+    metadata_set(metadata_of(catalog), METADATA_STUB, "{}{address}",
+                 gdb->target.is_qemu ? "QEMU, at " : "", gdb->settings.address);
     if (gdb->target.is_qemu)
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "emulated-target",
                          "the target is QEMU, and an emulator's time is not the hardware's: device "
                          "access and paging weigh far more");
     gdb->held = time_now() - gdb->start;
@@ -213,11 +213,13 @@ static enum step note_departure(struct gdb *gdb, struct error *error)
     struct catalog *catalog = gdb->capture.stream.catalog;
     bool has_exited = target_said_farewell(&gdb->target);
 
-    metadata_set(metadata_of(catalog), "target", has_exited ? "exited" : "closed the connection");
+    metadata_set(metadata_of(catalog), METADATA_TARGET, "{end}",
+                 has_exited ? "exited" : "closed the connection");
     if (has_exited)
         return STEP_END;
 
-    diagnostics_add_gaps(diagnostics_of(catalog), "the stub was lost, which ended the recording",
+    diagnostics_add_gaps(diagnostics_of(catalog),
+                         MESSAGE("target-lost", "the stub was lost, which ended the recording"),
                          "see why it ended, and record again", 1, 0);
     error_set(error, "%s closed the connection, with no word that its target had exited",
               gdb->settings.address);
@@ -278,8 +280,9 @@ static void note_outcome(const struct gdb *gdb)
                              units_time(elapsed).text, 100 * (double)gdb->held / elapsed,
                              units_count(gdb->stops).text, units_plural(gdb->stops));
 
-    metadata_set(metadata_of(catalog), "held", "%s", held);
-    diagnostics_warn(diagnostics_of(catalog), "sampling held the target for up to %s", held);
+    metadata_set(metadata_of(catalog), METADATA_HELD, "{nanoseconds:as}", gdb->held, held);
+    diagnostics_warn(diagnostics_of(catalog), "target-held",
+                     "sampling held the target for up to {nanoseconds:as}", gdb->held, held);
     stack_sampler_judge(&gdb->sampler, gdb->samples);
     free(held);
 }

@@ -235,29 +235,28 @@ bool stack_sampler_look(struct stack_sampler *sampler, struct error *error)
 void stack_sampler_judge(const struct stack_sampler *sampler, uint64_t samples)
 {
     if (sampler->different * 2 > sampler->compared)
-        diagnostics_warn(diagnostics_of(sampler->catalog),
-                         "%s is not what the target runs: their code differs at %u of %u sampled "
-                         "addresses, so the names are wrong",
+        diagnostics_warn(diagnostics_of(sampler->catalog), "wrong-binary",
+                         "{path} is not what the target runs: their code differs at {:plain} of "
+                         "{:plain} sampled addresses, so the names are wrong",
                          sampler->suspect->path, sampler->different, sampler->compared);
 
     /* With no image, the names may yet be given to the report. */
     if (sampler->images->given.count && sampler->unnamed * 2 > samples)
-        diagnostics_warn(diagnostics_of(sampler->catalog),
-                         "%s of %s samples lie outside every known function: pass each image that "
-                         "the target runs with --elf",
-                         units_count(sampler->unnamed).text, units_count(samples).text);
+        diagnostics_warn(diagnostics_of(sampler->catalog), "samples-unnamed",
+                         "{count} of {total} samples lie outside every known function: pass each "
+                         "image that the target runs with --elf",
+                         sampler->unnamed, samples);
 
     if (sampler->without_process_stack)
-        diagnostics_warn(diagnostics_of(sampler->catalog),
-                         "%s of %s stacks end at an exception handler: what it interrupted is on "
-                         "the process stack, and the stub has no register psp",
-                         units_count(sampler->without_process_stack).text,
-                         units_count(samples).text);
+        diagnostics_warn(diagnostics_of(sampler->catalog), "no-process-stack",
+                         "{count} of {total} stacks end at an exception handler: what it "
+                         "interrupted is on the process stack, and the stub has no register psp",
+                         sampler->without_process_stack, samples);
     if (sampler->without_callers * SUSPICIOUS_PART > samples)
-        diagnostics_warn(diagnostics_of(sampler->catalog),
-                         "%s of %s samples have no callers, as their code has no %s, so callers' "
-                         "totals are too low",
-                         units_count(sampler->without_callers).text, units_count(samples).text,
+        diagnostics_warn(diagnostics_of(sampler->catalog), "no-callers",
+                         "{count} of {total} samples have no callers, as their code has no {}, so "
+                         "callers' totals are too low",
+                         sampler->without_callers, samples,
                          sampler->stacks == STACK_SAMPLER_DWARF ? "unwinding tables"
                                                                 : "frame pointer");
 }

@@ -112,9 +112,10 @@ static void warn_of_refusal(struct catalog *catalog, uint32_t pid)
     char *path = text_format("/proc/%u/comm", pid);
     char *name = file_first_line(path);
 
-    diagnostics_warn(diagnostics_of(catalog),
-                     "process %u (%s) is left out: only its owner or root may record it", pid,
-                     name ? name : "ended");
+    diagnostics_warn(
+        diagnostics_of(catalog), "process-refused",
+        "process {pid:plain} ({name}) is left out: only its owner or root may record it", pid,
+        name ? name : "ended");
     free(name);
     free(path);
 }

@@ -107,8 +107,8 @@ static bool open_traced(struct pt_session *session, struct error *error)
         perf_event_close(&session->traced);
     }
     if (!failure) {
-        metadata_set(metadata_of(session->capture.stream.catalog), "buffer", "%s on each processor",
-                     units_size(size).text);
+        metadata_set(metadata_of(session->capture.stream.catalog), METADATA_BUFFER,
+                     "{bytes:size} on each processor", size);
         return true;
     }
 
@@ -213,7 +213,7 @@ static void read_clock(struct pt_session *session)
         session->timing.shift = page->time_shift;
         session->timing.zero = page->time_zero;
     } else if (!session->settings.has_no_tsc) {
-        diagnostics_warn(diagnostics_of(session->capture.stream.catalog),
+        diagnostics_warn(diagnostics_of(session->capture.stream.catalog), "pt-no-tsc-conversion",
                          "the kernel does not relate the TSC to its clock, so threads that share a "
                          "processor cannot be told apart");
     }
@@ -226,8 +226,8 @@ static bool save_kernel(struct pt_session *session, struct sink *sink, struct er
     struct error why;
 
     if (!pt_synthesize_kernel(session->plan.images, &symbols, &code, &why))
-        diagnostics_warn(diagnostics_of(session->capture.stream.catalog),
-                         "the kernel's code was not saved (%s); %s, or record with --user",
+        diagnostics_warn(diagnostics_of(session->capture.stream.catalog), "pt-kernel-unsaved",
+                         "the kernel's code was not saved ({reason}); {}, or record with --user",
                          why.cause,
                          geteuid() ? "record as root" : "pass its vmlinux with --elf when reading");
 
@@ -419,8 +419,8 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
     perf_event_enable(&session->sideband, false);
     if (session->awaits_start && !pt_trigger_has_fired(&session->triggers.items[TRIGGER_START]))
         diagnostics_warn(
-            diagnostics_of(capture->stream.catalog),
-            "%s was never reached, so nothing was traced%s", session->settings.start_at,
+            diagnostics_of(capture->stream.catalog), "pt-trigger-unreached",
+            "{function} was never reached, so nothing was traced{}", session->settings.start_at,
             session->triggers.items[TRIGGER_START].path
                 ? "; in position-independent code, a trigger does not see threads or children that "
                   "start later, so link with -no-pie if one of those runs it"
@@ -518,7 +518,7 @@ static bool start_session(struct pt_session *session, struct error *error)
     if (!settings->is_kernel_only && !settings->is_user_only && !can_follow_kernel(session)) {
         session->attributes.exclude_kernel = 1;
         session->settings.is_user_only = true;
-        metadata_set(metadata_of(session->capture.stream.catalog), "traced",
+        metadata_set(metadata_of(session->capture.stream.catalog), METADATA_TRACED,
                      "user code only; record as root for the kernel too");
     }
     if (!find_places(session, error))

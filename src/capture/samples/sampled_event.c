@@ -95,22 +95,21 @@ void sampled_event_describe(const struct samples_settings *settings,
     };
     uint64_t frequency = event->sample_freq;
 
-    metadata_set(metadata_of(catalog), "event", "%s at %s Hz, in %s",
-                 event->type == PERF_TYPE_HARDWARE ? "cycles" : "cpu-clock",
-                 units_count(frequency).text,
+    metadata_set(metadata_of(catalog), METADATA_EVENT, "{name} at {hertz} Hz, in {scope}",
+                 event->type == PERF_TYPE_HARDWARE ? "cycles" : "cpu-clock", frequency,
                  event->exclude_kernel ? "user code"
                  : event->exclude_user ? "the kernel"
                                        : "user code and the kernel");
-    metadata_set(metadata_of(catalog), "stacks", "%s", methods[settings->stacks]);
+    metadata_set(metadata_of(catalog), METADATA_STACKS, "{method}", methods[settings->stacks]);
 
     if (event->exclude_kernel && !settings->is_user_only)
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "user-code-only",
                          "only user code was sampled; for the kernel too, " KERNEL_REMEDY);
     if (frequency < settings->frequency)
-        diagnostics_warn(
-            diagnostics_of(catalog),
-            "sampled at %s Hz, not %s: raise kernel.perf_event_max_sample_rate for more",
-            units_count(frequency).text, units_count(settings->frequency).text);
+        diagnostics_warn(diagnostics_of(catalog), "rate-lowered",
+                         "sampled at {hertz} Hz, not {asked_hertz}: raise "
+                         "kernel.perf_event_max_sample_rate for more",
+                         frequency, settings->frequency);
 }
 
 uint64_t sampled_event_lost(const perf_event *instances, const struct perf_event_attr *event)

@@ -112,7 +112,8 @@ static bool attach_process(struct samples *samples, pid_t pid, struct error *err
     if (!running_add_family(&samples->translator.sideband, pid, error))
         return false;
     perf_event_enable(&samples->sampled, !samples->starts_paused);
-    metadata_set(metadata_of(samples->capture.stream.catalog), "process", "%d", pid);
+    metadata_set(metadata_of(samples->capture.stream.catalog), METADATA_PROCESS, "{pid:plain}",
+                 pid);
     return true;
 }
 
@@ -165,7 +166,7 @@ static bool stop_samples(struct capture *capture, struct sink *sink, struct erro
         return false;
 
     if (!translator->samples && !translator->lost && !translator->lost_in_all)
-        diagnostics_warn(diagnostics_of(translator->catalog),
+        diagnostics_warn(diagnostics_of(translator->catalog), "no-samples",
                          "there are no samples: only running threads are sampled, so give it more "
                          "work, or raise -F");
     return true;

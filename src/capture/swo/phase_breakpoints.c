@@ -169,15 +169,16 @@ void phase_breakpoints_judge(const struct phase_breakpoints *breakpoints, struct
 {
     vector_each(phase, &breakpoints->phases) {
         if (phase->is_active)
-            diagnostics_warn(diagnostics_of(catalog),
-                             "phase %s had not ended when the recording did: that run's samples "
-                             "are in the total, but in no phase",
+            diagnostics_warn(diagnostics_of(catalog), "phase-unfinished",
+                             "phase {phase} had not ended when the recording did: that run's "
+                             "samples are in the total, but in no phase",
                              phase->name);
         else if (!phase->runs)
-            diagnostics_warn(diagnostics_of(catalog), "phase %s never began", phase->name);
+            diagnostics_warn(diagnostics_of(catalog), "phase-unreached",
+                             "phase {phase} never began", phase->name);
         if (phase->runs && phase->runs < breakpoints->repeat)
-            diagnostics_warn(diagnostics_of(catalog),
-                             "phase %s ran %" PRIu64 " of the %" PRIu64 " times asked for",
+            diagnostics_warn(diagnostics_of(catalog), "phase-too-few",
+                             "phase {phase} ran {count:plain} of the {asked:plain} times asked for",
                              phase->name, phase->runs, breakpoints->repeat);
     }
 }

@@ -66,9 +66,11 @@ static void describe_link(const struct run_control *control)
 
     if (trace_unit->periods[1] != trace_unit->periods[0])
         text_append(&periods, " or ", units_count(trace_unit->periods[1]).text);
-    metadata_set(metadata_of(catalog), "clock", "%s", clock);
-    metadata_set(metadata_of(catalog), "link", "%s", rates_figure(trace_unit->baud, "baud").text);
-    metadata_set(metadata_of(catalog), "period", "%s cycles", periods);
+    metadata_set(metadata_of(catalog), METADATA_CLOCK, "{hertz:as}", trace_unit->hertz, clock);
+    metadata_set(metadata_of(catalog), METADATA_LINK, "{baud:as}", trace_unit->baud,
+                 rates_figure(trace_unit->baud, "baud").text);
+    metadata_set(metadata_of(catalog), METADATA_PERIOD, "{cycles:as}{other_cycles:as}",
+                 trace_unit->periods[0], periods, trace_unit->periods[1], " cycles");
     capture_notify(control->plan, "core at %s, SWO at %s, a sample every %s cycles", clock,
                    rates_figure(trace_unit->baud, "baud").text, periods);
     free(periods);
@@ -85,13 +87,13 @@ static bool tune(struct run_control *control, uint64_t hertz, struct error *erro
     if (!trace_unit_tune(&control->trace_unit, has_changed || !before ? hertz : before, error))
         return false;
 
-    size_t warnings = diagnostics_of(control->input.catalog)->warnings.count;
-    if (has_changed)
-        diagnostics_warn(
-            diagnostics_of(control->input.catalog),
-            "the core's clock changed from %s to %s; shares are of cycles, not of time",
-            rates_figure(before, "Hz").text, rates_figure(hertz, "Hz").text);
-    if (!before || diagnostics_of(control->input.catalog)->warnings.count != warnings)
+    bool is_news = has_changed &&
+                   diagnostics_warn(diagnostics_of(control->input.catalog), "core-clock-changed",
+                                    "the core's clock changed from {old_hertz:as} to {hertz:as}; "
+                                    "shares are of cycles, not of time",
+                                    before, rates_figure(before, "Hz").text, hertz,
+                                    rates_figure(hertz, "Hz").text);
+    if (!before || is_news)
         describe_link(control);
     control->input.segment.hertz = control->trace_unit.hertz;
     control->is_tuned = true;
@@ -233,10 +235,9 @@ static bool take_halt(struct run_control *control, bool is_ours, struct error *e
     if (is_ours)
         return core_resume(&control->core, error);
 
-    diagnostics_warn(diagnostics_of(control->input.catalog),
-                     "the core halted at 0x%08" PRIx32
-                     ", which ended the recording: at a BKPT instruction, after a lockup, or for "
-                     "another debugger",
+    diagnostics_warn(diagnostics_of(control->input.catalog), "core-halted",
+                     "the core halted at {address:hex8}, which ended the recording: at a BKPT "
+                     "instruction, after a lockup, or for another debugger",
                      arrival.pc);
     control->core.was_halted = true;
     control->is_done = true;
@@ -272,10 +273,10 @@ static bool follow_clock(struct run_control *control, uint64_t hertz, struct err
         return true;
     }
 
-    diagnostics_add_gaps(diagnostics_of(control->input.catalog),
-                         "the baud did not fit the core's clock, so samples were lost",
-                         "start after the firmware sets its clock, with --start-at or --phase", 1,
-                         0);
+    diagnostics_add_gaps(
+        diagnostics_of(control->input.catalog),
+        MESSAGE("swo-wrong-baud", "the baud did not fit the core's clock, so samples were lost"),
+        "start after the firmware sets its clock, with --start-at or --phase", 1, 0);
     if (!control->trace_unit.asked.cpu)
         return tune(control, hertz, error);
 

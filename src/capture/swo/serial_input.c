@@ -47,7 +47,7 @@ static bool set_up_serial(struct serial_input *serial, uint64_t baud, struct err
     if (ioctl(serial->descriptor, TCSETSF2, &mode) != 0)
         return error_set_system(error, "cannot set %s to %s", serial->name,
                                 rates_figure(mode.c_ospeed, "baud").text);
-    metadata_set(metadata_of(serial->input.catalog), "link", "%s",
+    metadata_set(metadata_of(serial->input.catalog), METADATA_LINK, "{baud:as}", mode.c_ospeed,
                  rates_figure(mode.c_ospeed, "baud").text);
     return true;
 }
@@ -102,7 +102,7 @@ static enum step receive(struct serial_input *serial, struct error *error)
     error_set(error, "lost %s: %s", serial->name, size ? strerror(errno) : "it hung up");
     error_advise(error, "was it unplugged? What came before is kept");
     diagnostics_add_gaps(diagnostics_of(serial->input.catalog),
-                         "the input was lost, which ended the recording",
+                         MESSAGE("input-lost", "the input was lost, which ended the recording"),
                          "check the cable, and record again", 1, 0);
     return STEP_FAILED;
 }

@@ -37,7 +37,7 @@ static bool explain_failure(struct swo_session *session, struct error *error)
 
     session->has_lost_target = true;
     diagnostics_add_gaps(diagnostics_of(session->control.input.catalog),
-                         "the chip was lost, which ended the recording",
+                         MESSAGE("chip-lost", "the chip was lost, which ended the recording"),
                          "check the probe's cable and the board's power, and record again", 1, 0);
     if (core->openocd.is_gone)
         return error_advise(error,
@@ -107,19 +107,21 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
     let_go(session_of(capture));
     phase_breakpoints_judge(&control->breakpoints, catalog);
     if (control->count.was_disturbed && control->breakpoints.phases.count)
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "cycle-counter-written",
                          "the firmware writes to DWT_CYCCNT, so phases' cycles may be too few");
     if (control->actual_hertz)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "the core ran at %s, and not the %s that --cpu-hz says",
-                         rates_figure(control->actual_hertz, "Hz").text,
-                         rates_figure(control->trace_unit.asked.cpu, "Hz").text);
+        diagnostics_warn(
+            diagnostics_of(catalog), "core-clock-differs",
+            "the core ran at {hertz:as}, and not the {asked_hertz:as} that --cpu-hz says",
+            control->actual_hertz, rates_figure(control->actual_hertz, "Hz").text,
+            control->trace_unit.asked.cpu, rates_figure(control->trace_unit.asked.cpu, "Hz").text);
     if (control->settings->polls)
-        metadata_set(metadata_of(catalog), "sampling", "%s",
+        metadata_set(metadata_of(catalog), METADATA_SAMPLING, "{method}",
                      control->poller.must_halt ? "by halting the core" : "by reading DWT_PCSR");
     if (control->poller.must_halt)
-        diagnostics_warn(diagnostics_of(catalog), "this core has no DWT_PCSR, so it was halted for "
-                                                  "each sample, which delays its interrupts");
+        diagnostics_warn(diagnostics_of(catalog), "halting-sampler",
+                         "this core has no DWT_PCSR, so it was halted for each sample, which "
+                         "delays its interrupts");
     return trace_input_finish(&control->input, sink, error);
 }
 

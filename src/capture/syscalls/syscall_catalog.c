@@ -29,12 +29,13 @@ bool syscall_catalog_start(struct syscall_catalog *names, struct catalog *catalo
     struct bpf_tracer_cost cost = bpf_tracer_cost(names->tracer);
     names->type->outer_cost = (uint32_t)(cost.outside * COST_SCALE);
     if (cost.inside > 0)
-        metadata_set(metadata_of(catalog), "tracer",
-                     "adds %.1f ns to a system call's measured time, and %.1f ns around it",
+        metadata_set(metadata_of(catalog), METADATA_TRACER,
+                     "adds {inside_nanoseconds:.1} ns to a system call's measured time, and "
+                     "{outside_nanoseconds:.1} ns around it",
                      cost.inside, cost.outside);
     else
         diagnostics_warn(
-            diagnostics_of(catalog),
+            diagnostics_of(catalog), "tracer-cost-unknown",
             "a seccomp filter kept the tracer from measuring its own cost, so that is left in");
     return true;
 }
@@ -84,21 +85,26 @@ void syscall_catalog_note_losses(struct syscall_catalog *names)
     bool has_lost_calls = losses.calls || losses.gaps;
 
     if (has_lost_calls && names->keeps_events)
-        diagnostics_add_gaps(diagnostics_of(names->catalog),
-                             "the kernel's buffer of system calls was full",
-                             "record fewer calls; `sonde record syscalls` has -e and --buffer, and "
-                             "needs no buffer without --events",
-                             losses.gaps, losses.calls);
-    else if (has_lost_calls)
-        diagnostics_add_gaps(diagnostics_of(names->catalog),
-                             "the kernel's table of system calls was full",
-                             "choose fewer calls with -e", losses.gaps, losses.calls);
-    if (losses.tasks)
-        diagnostics_add_gaps(diagnostics_of(names->catalog),
-                             "the kernel had no memory to follow a new thread", "free some memory",
-                             losses.tasks, 0);
-    if (skipped)
         diagnostics_add_gaps(
-            diagnostics_of(names->catalog), "the kernel skipped the tracer, which it had preempted",
-            "calls may be missing or look refused; boot with preempt=none", skipped, 0);
+            diagnostics_of(names->catalog),
+            MESSAGE("syscall-buffer-full", "the kernel's buffer of system calls was full"),
+            "record fewer calls; `sonde record syscalls` has -e and --buffer, and needs no buffer "
+            "without --events",
+            losses.gaps, losses.calls);
+    else if (has_lost_calls)
+        diagnostics_add_gaps(
+            diagnostics_of(names->catalog),
+            MESSAGE("syscall-table-full", "the kernel's table of system calls was full"),
+            "choose fewer calls with -e", losses.gaps, losses.calls);
+    if (losses.tasks)
+        diagnostics_add_gaps(
+            diagnostics_of(names->catalog),
+            MESSAGE("syscall-no-memory", "the kernel had no memory to follow a new thread"),
+            "free some memory", losses.tasks, 0);
+    if (skipped)
+        diagnostics_add_gaps(diagnostics_of(names->catalog),
+                             MESSAGE("syscall-tracer-skipped",
+                                     "the kernel skipped the tracer, which it had preempted"),
+                             "calls may be missing or look refused; boot with preempt=none",
+                             skipped, 0);
 }

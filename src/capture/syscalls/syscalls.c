@@ -132,7 +132,7 @@ static bool stop_syscalls(struct capture *capture, struct sink *sink, struct err
         return false;
 
     if (catalog_find_track(capture->stream.catalog, syscalls_of(capture)->names.type) == NO_TRACK)
-        diagnostics_warn(diagnostics_of(capture->stream.catalog),
+        diagnostics_warn(diagnostics_of(capture->stream.catalog), "no-syscalls",
                          "none of the chosen calls began during the recording");
     return true;
 }
@@ -210,9 +210,9 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
     vector_each(list, &settings->calls)
         text_append(&chosen, ",", *list);
     if (chosen)
-        metadata_set(metadata_of(catalog), "chosen", "%s", chosen);
+        metadata_set(metadata_of(catalog), METADATA_CHOSEN, "{calls}", chosen);
     if (pid)
-        metadata_set(metadata_of(catalog), "process", "%d", pid);
+        metadata_set(metadata_of(catalog), METADATA_PROCESS, "{pid:plain}", pid);
     free(chosen);
 
     uint64_t origin = bpf_tracer_now(names->tracer);

@@ -54,7 +54,7 @@ static uint32_t track_of(struct totals *totals, uint32_t id)
         return owner->track;
 
     if (id == OWNER_OTHERS)
-        diagnostics_warn(diagnostics_of(totals->names->catalog),
+        diagnostics_warn(diagnostics_of(totals->names->catalog), "task-limit",
                          "there were too many tasks to keep apart: some calls are under [others]");
     owner->track =
         syscall_catalog_add_track(totals->names, owner->pid, totals->is_per_thread ? id : 0,

@@ -197,14 +197,14 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
         batcher_add(output, EVENT_POP, 0, 0);
     }
     if (unnamed && !addresses->images->given.count)
-        diagnostics_warn(
-            diagnostics_of(catalog), LOAD_BIAS_UNNAMED
-            "; pass each binary that ran with --elf, or its `nm` listing with --symbols");
+        diagnostics_warn(diagnostics_of(catalog), WARNING_NO_SYMBOLS,
+                         "functions are shown as addresses; pass each binary that ran with --elf, "
+                         "or its `nm` listing with --symbols");
     else if (unnamed)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s of %s samples lie outside every known function: pass each binary that "
-                         "ran with --elf, or its `nm` listing with --symbols",
-                         units_count(unnamed).text, units_count(addresses->list.samples).text);
+        diagnostics_warn(diagnostics_of(catalog), "samples-unnamed",
+                         "{count} of {total} samples lie outside every known function: pass each "
+                         "binary that ran with --elf, or its `nm` listing with --symbols",
+                         unnamed, addresses->list.samples);
 
     bool ok = batcher_finish(output, true, error);
     symbolizer_free(symbolizer);
@@ -240,21 +240,22 @@ static struct catalog *describe(const struct address_list *list)
     if (list->tick)
         type->weight_unit = UNIT_NANOSECONDS;
     if (list->overruns)
-        diagnostics_add_gaps(diagnostics_of(catalog), "the kernel's ring of samples overran",
+        diagnostics_add_gaps(diagnostics_of(catalog),
+                             MESSAGE("sample-ring-overrun", "the kernel's ring of samples overran"),
                              "call sonde_mach_poll() at least as often as sonde_mach_period() says",
                              list->overruns, list->lost);
     if (list->strays)
-        diagnostics_warn(diagnostics_of(catalog), "%s line%s with no address on %s passed over",
-                         units_count(list->strays).text, units_plural(list->strays),
-                         list->strays == 1 ? "it was" : "them were");
+        diagnostics_warn(diagnostics_of(catalog), "lines-skipped",
+                         "{count} line{} with no address on {} passed over", list->strays,
+                         units_plural(list->strays), list->strays == 1 ? "it was" : "them were");
     if (looks_like_chains(list) && list->groups >= FEWEST_CHAINS)
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "addresses-grouped",
                          "the addresses come in groups, and each counts as a sample; if the groups "
                          "are call chains, keep only the first line of each");
     diagnostics_of(catalog)->is_cut = list->is_cut;
     if (list->is_cut)
         diagnostics_warn(
-            diagnostics_of(catalog),
+            diagnostics_of(catalog), "file-cut",
             "the list has no end: its program is still running, or did not call sonde_mach_stop()");
     return catalog;
 }

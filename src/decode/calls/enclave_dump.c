@@ -91,8 +91,8 @@ static void note_missing(struct catalog *catalog)
 {
     diagnostics_add_gaps(
         diagnostics_of(catalog),
-        "some of the copied-out bytes are missing or damaged, and the rest of that run cannot be "
-        "read",
+        MESSAGE("enclave-damaged", "some of the copied-out bytes are missing or damaged, and the "
+                                   "rest of that run cannot be read"),
         "append all that sonde_enclave_copy_out() gives, in order, to one file for each enclave", 1,
         0);
 }
@@ -122,7 +122,8 @@ static bool end_run(struct enclave_dump *dump, struct sink *sink, struct error *
     if (!(run->is_level && run->context.processes.exits) && !run->is_broken) {
         diagnostics_of(catalog)->is_cut = true;
         diagnostics_add_gaps(
-            diagnostics_of(catalog), "the file ends before the enclave's recording does",
+            diagnostics_of(catalog),
+            MESSAGE("enclave-cut", "the file ends before the enclave's recording does"),
             "call sonde_enclave_stop(), and then sonde_enclave_copy_out() until it returns 0", 1,
             0);
     }
@@ -150,7 +151,7 @@ static void begin_run(struct enclave_dump *dump)
     dump->run = memory_new(struct enclave_run);
     processes_start(&dump->run->context.processes, &setting);
     unpack_context_start(&dump->run->context);
-    dump->run->context.loss_remedy = "copy out more often, or give the probe more memory";
+    dump->run->context.loss.remedy = "copy out more often, or give the probe more memory";
 }
 
 static bool take_notice(struct enclave_run *run, const struct piece *piece)
@@ -191,7 +192,9 @@ static bool take_piece(struct enclave_dump *dump, struct sink *sink, struct erro
     bool is_homeless = piece->type == SONDE_PIECE_WORDS && !unpacker;
     if (is_homeless && run->threads.count == MOST_COPIED_THREADS)
         diagnostics_add_gaps(diagnostics_of(run->context.processes.catalog),
-                             "the run has more threads than the limit of 65,536",
+                             MESSAGE("thread-limit",
+                                     "the run has more threads than the limit of {limit}",
+                                     MOST_COPIED_THREADS),
                              "record a shorter run", 1, 0);
     else if (is_homeless || (piece->type == SONDE_PIECE_NOTICE && !take_notice(run, piece)))
         unpack_note_damage(&run->context);

@@ -67,14 +67,14 @@ static void adopt_foreign_clock(struct processes *processes, struct process *pro
 
     process->timebase = timebase_of_rate(notice->clock_hz, ticks, now_of(processes));
     if (notice->clock == SONDE_CLOCK_COUNTER) {
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "no-clock",
                          "the enclave's port has no clock, so calls are counted but not timed");
     } else if (notice->clock_hz) {
-        metadata_set(metadata_of(catalog), "clock", "the target's own, at %.3f MHz",
-                     (double)notice->clock_hz / 1e6);
+        metadata_set(metadata_of(catalog), METADATA_CLOCK,
+                     "the target's own, at {megahertz:.3} MHz", (double)notice->clock_hz / 1e6);
     } else if (!processes->ever_announced) {
         track_type_set_clock(processes->type, UNIT_TICKS);
-        metadata_set(metadata_of(catalog), "clock", "the target's own, at an unknown rate");
+        metadata_set(metadata_of(catalog), METADATA_CLOCK, "the target's own, at an unknown rate");
     }
 }
 
@@ -95,7 +95,7 @@ static void choose_timebase(struct processes *processes, struct process *process
     bool is_in_ticks =
         !process->shares_clock && !notice->clock_hz && notice->clock != SONDE_CLOCK_COUNTER;
     if (is_in_ticks != (processes->type->clock == UNIT_TICKS))
-        diagnostics_warn(diagnostics_of(processes->catalog),
+        diagnostics_warn(diagnostics_of(processes->catalog), "clock-rate-unknown",
                          "one clock's rate is unknown, so its ticks are mixed with nanoseconds; "
                          "set clock_hz in the enclave's port");
 }
@@ -219,13 +219,14 @@ static bool add_module(struct processes *processes, struct process *process,
 static void note_early_events(struct processes *processes, uint64_t untimed, uint64_t lost)
 {
     if (untimed)
-        diagnostics_warn(diagnostics_of(processes->catalog),
+        diagnostics_warn(diagnostics_of(processes->catalog), "early-calls",
                          "some calls came before the C library was ready, as an ifunc resolver's "
                          "do; they are counted, but have no time and no caller");
     if (lost)
         diagnostics_add_gaps(
             diagnostics_of(processes->catalog),
-            "more calls came before the C library was ready than the probe can keep",
+            MESSAGE("early-calls-lost",
+                    "more calls came before the C library was ready than the probe can keep"),
             "leave those functions out, with `sonde cc --exclude-function`", 1, lost);
 }
 

@@ -41,7 +41,7 @@ enum start_field {
 void unpack_context_start(struct unpack_context *context)
 {
     pthread_mutex_init(&context->lock, NULL);
-    context->loss_cause = UNPACK_BUFFER_WAS_FULL;
+    context->loss = (struct loss_reason){UNPACK_BUFFER_WAS_FULL};
 }
 
 static void free_frame_list(frame_list *frames)
@@ -61,23 +61,25 @@ void unpack_context_free(struct unpack_context *context)
 
 void unpack_note_damage(struct unpack_context *context)
 {
-    diagnostics_add_gaps(
-        diagnostics_of(context->processes.catalog), "something overwrote the probes' buffer",
-        "look for a stray write in the program, with AddressSanitizer for example", 1, 0);
+    diagnostics_add_gaps(diagnostics_of(context->processes.catalog),
+                         MESSAGE("buffer-overwritten", "something overwrote the probes' buffer"),
+                         "look for a stray write in the program, with AddressSanitizer for example",
+                         1, 0);
 }
 
 void unpack_note_stall(struct catalog *catalog)
 {
-    diagnostics_add_gaps(
-        diagnostics_of(catalog),
-        "the software clock stood still while calls were made, so they are counted but not timed",
-        "give the recorder a processor of its own", 1, 0);
+    diagnostics_add_gaps(diagnostics_of(catalog),
+                         MESSAGE("clock-stopped", "the software clock stood still while calls were "
+                                                  "made, so they are counted but not timed"),
+                         "give the recorder a processor of its own", 1, 0);
 }
 
 void unpack_note_loss(struct unpack_context *context, uint64_t events)
 {
-    diagnostics_add_gaps(diagnostics_of(context->processes.catalog), context->loss_cause,
-                         context->loss_remedy, 1, events);
+    diagnostics_add_gaps(diagnostics_of(context->processes.catalog),
+                         MESSAGE(context->loss.code, context->loss.cause, context->loss.folder),
+                         context->loss.remedy, 1, events);
 }
 
 static void emit(struct unpacker *unpacker, unsigned kind, uint32_t id, uint64_t time,
@@ -215,7 +217,7 @@ static void warn_of_stack_switch(struct unpacker *unpacker)
 {
     if (!unpacker->has_switched_stacks)
         diagnostics_warn(
-            diagnostics_of(catalog_of(unpacker)),
+            diagnostics_of(catalog_of(unpacker)), "stack-switch-unseen",
             "calls that seemed to have ended returned later, so the program switches stacks "
             "unseen, and callers and times are mixed up; declare each coroutine's stack with "
             "sonde_stack(), or give an RTOS's port a thread_identity");
@@ -538,13 +540,13 @@ static void note_too_deep(const struct unpacker *unpacker)
     if (!unpacker->frames.too_deep)
         return;
 
-    char *cause = text_format("a stack went past the limit of %s frames, and deeper calls count "
-                              "towards the last",
-                              units_count(MOST_STACK_DEPTH).text);
-    diagnostics_add_gaps(diagnostics_of(unpacker->context->processes.catalog), cause,
+    diagnostics_add_gaps(diagnostics_of(unpacker->context->processes.catalog),
+                         MESSAGE("depth-limit",
+                                 "a stack went past the limit of {limit} frames, and deeper calls "
+                                 "count towards the last",
+                                 MOST_STACK_DEPTH),
                          "leave the recursive function out, with --exclude-function", 1,
                          2 * unpacker->frames.too_deep);
-    free(cause);
 }
 
 void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output)
@@ -554,7 +556,7 @@ void unpack_end(struct unpacker *unpacker, unsigned kind, struct batcher *output
         pass_stall(unpacker, unpacker->context->now, output);
     note_too_deep(unpacker);
     if (unpacker->frames.dead && !unpacker->has_cost)
-        diagnostics_warn(diagnostics_of(catalog_of(unpacker)),
+        diagnostics_warn(diagnostics_of(catalog_of(unpacker)), "no-exit-probes",
                          "a thread's calls have no exit probes, so each seems to last until the "
                          "next; link with `sonde cc`, and name the output with -o");
     close_frames(unpacker, kind, output);

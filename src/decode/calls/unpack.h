@@ -6,14 +6,21 @@
 #include "decode/calls/frames.h"
 #include "decode/calls/processes.h"
 
-#define UNPACK_BUFFER_WAS_FULL "the probes' buffer was full"
+/* Why events found no room. The cause is a pattern for MESSAGE(), and may show the folder. */
+struct loss_reason {
+    const char *code;
+    const char *cause;
+    const char *remedy;
+    const char *folder;
+};
+
+#define UNPACK_BUFFER_WAS_FULL "buffer-full", "the probes' buffer was full"
 
 /* What all threads share. */
 struct unpack_context {
     struct processes processes;
     const struct yield_hook *yield_hook; /* may be null */
-    const char *loss_cause;              /* of events that found no room */
-    const char *loss_remedy;
+    struct loss_reason loss;
     pthread_mutex_t lock;
     struct map forks; /* from a token to the frame_list that the child inherits */
     uint64_t waited;  /* nanoseconds that threads spent waiting for room */

@@ -2,9 +2,6 @@
 
 #include "symbols/image_cache.h"
 
-#define OVERFLOW_CAUSE "the chip's trace FIFO overflowed, and dropped packets"
-#define DAMAGE_CAUSE "bytes were lost or damaged between the chip and sonde, and were skipped"
-
 /* Far beyond any capture, and safe to convert to an integer. */
 #define LATEST_TIME 9e18
 
@@ -225,8 +222,8 @@ struct swo_decoder *decoder_create(struct catalog *catalog, struct image_cache *
     decoder->sink = (struct packet_sink){take_packet, take_samples, take_stamped};
     decoder->demux.scanner.sink = &decoder->sink;
     pc_cache_start(&decoder->pc_cache, catalog, images, &decoder->demux.scanner);
-    diagnostics_forget_gaps(diagnostics_of(catalog), OVERFLOW_CAUSE);
-    diagnostics_forget_gaps(diagnostics_of(catalog), DAMAGE_CAUSE);
+    diagnostics_forget(diagnostics_of(catalog), GAP_SWO_OVERFLOW);
+    diagnostics_forget(diagnostics_of(catalog), GAP_SWO_DAMAGED);
 
     /* The only stacks are those of inlined functions. */
     vector_each(image, &images->given) {
@@ -266,12 +263,15 @@ static void tell_of_gaps(struct swo_decoder *decoder)
     uint64_t damage = decoder->packets[ITM_DAMAGE] - decoder->told_damage;
 
     if (overflows)
-        diagnostics_add_gaps(diagnostics_of(decoder->catalog), OVERFLOW_CAUSE,
-                             "raise --baud, sample less often with --period, or trace less",
-                             overflows, 0);
+        diagnostics_add_gaps(
+            diagnostics_of(decoder->catalog),
+            MESSAGE(GAP_SWO_OVERFLOW, "the chip's trace FIFO overflowed, and dropped packets"),
+            "raise --baud, sample less often with --period, or trace less", overflows, 0);
     if (damage)
         diagnostics_add_gaps(
-            diagnostics_of(decoder->catalog), DAMAGE_CAUSE,
+            diagnostics_of(decoder->catalog),
+            MESSAGE(GAP_SWO_DAMAGED,
+                    "bytes were lost or damaged between the chip and sonde, and were skipped"),
             "one is normal where a capture starts or ends; for many, check the baud and the wiring",
             damage, 0);
     decoder->told_overflows += overflows;
@@ -383,17 +383,17 @@ static void describe_contents(const struct swo_decoder *decoder)
             text_append(&packets, ", ", count);
         free(count);
     }
-    metadata_set(metadata_of(catalog), "packets", "%s", packets ? packets : "none");
-    metadata_set(metadata_of(catalog), "skipped", "%s of %s bytes",
-                 units_count(decoder->skipped_bytes).text, units_count(decoder->bytes).text);
+    metadata_set(metadata_of(catalog), METADATA_PACKETS, "{counts}", packets ? packets : "none");
+    metadata_set(metadata_of(catalog), METADATA_SKIPPED, "{bytes} of {total_bytes} bytes",
+                 decoder->skipped_bytes, decoder->bytes);
     if (demux->is_framed)
-        metadata_set(metadata_of(catalog), "framing", "%s, source %u", demux_frame_name(demux),
-                     demux->trace_id);
+        metadata_set(metadata_of(catalog), METADATA_FRAMING, "{name}, source {trace_id:plain}",
+                     demux_frame_name(demux), demux->trace_id);
 
     if (!decoder_sample_count(decoder) && !decoder_saw_noise(decoder))
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s holds no PC samples, only other packets (%s); PCSAMPLENA in DWT_CTRL "
-                         "turns sampling on",
+        diagnostics_warn(diagnostics_of(catalog), "no-samples",
+                         "{path} holds no PC samples, only other packets ({}); PCSAMPLENA in "
+                         "DWT_CTRL turns sampling on",
                          decoder->name, packets ? packets : "none");
     free(packets);
 }
@@ -406,24 +406,23 @@ static void judge(const struct swo_decoder *decoder)
     others.has[decoder->demux.trace_id] = false;
     char *list = demux_list_ids(&others);
     if (list)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "this is trace source %u; --trace-id picks another: %s",
+        diagnostics_warn(diagnostics_of(catalog), "swo-other-sources",
+                         "this is trace source {trace_id:plain}; --trace-id picks another: {}",
                          decoder->demux.trace_id, list);
     free(list);
 
     if (decoder_saw_noise(decoder)) {
-        diagnostics_warn(
-            diagnostics_of(catalog),
-            "much of %s is not trace (%s of %s bytes were skipped), as happens at a wrong baud",
-            decoder->name, units_count(decoder->skipped_bytes).text,
-            units_count(decoder->bytes).text);
+        diagnostics_warn(diagnostics_of(catalog), "swo-not-trace",
+                         "much of {path} is not trace ({bytes} of {total_bytes} bytes were "
+                         "skipped), as happens at a wrong baud",
+                         decoder->name, decoder->skipped_bytes, decoder->bytes);
         return;
     }
 
     pc_cache_judge(&decoder->pc_cache, decoder->name);
     if (!decoder->has_varied_period && decoder->packets[ITM_SAMPLE] >= SUSPICIOUS_SAMPLES &&
         decoder->pc_cache.known.count <= SUSPICIOUS_PLACES)
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "swo-few-addresses",
                          "all samples fell on a few addresses: the core is in a very short loop, "
                          "or in one that keeps step with the sampler and is seen only in part; "
                          "`sonde record swo` without --period tells which");

@@ -78,10 +78,11 @@ bool pc_cache_choose_images(struct catalog *catalog, struct image_cache *images,
                                             ? image_find_misfit(*image, catalog, NO_MODULE)
                                             : NULL;
         if (misfit)
-            diagnostics_warn(diagnostics_of(catalog),
-                             "%s is not the build that was given when recording, as %s has moved, "
-                             "so names may be wrong; leave it out to have the recording's own",
-                             (*image)->path, misfit->name);
+            diagnostics_warn(
+                diagnostics_of(catalog), "wrong-binary",
+                "{path} is not the build that was given when recording, as {function} has moved, "
+                "so names may be wrong; leave it out to have the recording's own",
+                (*image)->path, misfit->name);
     }
     return given_images_check_apart(images, error);
 }
@@ -222,26 +223,26 @@ void pc_cache_judge(const struct pc_cache *pc_cache, const char *name)
     }
 
     if (outside > samples / 2)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s is not the program in %s: %s of %s samples lie outside its code; pass "
-                         "the ELF that was flashed with --elf",
-                         program, name, units_count(outside).text, units_count(samples).text);
+        diagnostics_warn(diagnostics_of(catalog), "wrong-binary",
+                         "{path} is not the program in {}: {} of {} samples lie outside its code; "
+                         "pass the ELF that was flashed with --elf",
+                         program, name, outside, samples);
     else if (misfit_samples >= FEWEST_MISFITS && misfit_samples * 20 > samples)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s is not the program in %s: %s of %s samples lie inside one of its "
+        diagnostics_warn(diagnostics_of(catalog), "wrong-binary",
+                         "{path} is not the program in {}: {} of {} samples lie inside one of its "
                          "instructions; pass the ELF that was flashed with --elf",
-                         program, name, units_count(misfit_samples).text,
-                         units_count(samples).text);
+                         program, name, misfit_samples, samples);
     else if (misfits >= FEWEST_MISFITS && misfits * 20 > pc_cache->known.count)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s is not the program in %s: %zu of %zu sampled addresses lie inside one "
-                         "of its instructions; pass the ELF that was flashed with --elf",
-                         program, name, misfits, pc_cache->known.count);
+        diagnostics_warn(
+            diagnostics_of(catalog), "wrong-binary",
+            "{path} is not the program in {}: {:plain} of {:plain} sampled addresses lie inside "
+            "one of its instructions; pass the ELF that was flashed with --elf",
+            program, name, misfits, pc_cache->known.count);
     else if (outside)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "[unknown] holds %s sample%s outside the code: in a ROM or a bootloader, "
-                         "which another --elf would name, or made up by damage",
-                         units_count(outside).text, units_plural(outside));
+        diagnostics_warn(diagnostics_of(catalog), "samples-unnamed",
+                         "[unknown] holds {count} sample{} outside the code: in a ROM or a "
+                         "bootloader, which another --elf would name, or made up by damage",
+                         outside, units_plural(outside));
 }
 
 void pc_cache_free(struct pc_cache *pc_cache)

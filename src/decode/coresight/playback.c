@@ -159,8 +159,8 @@ static bool look_ahead(struct playback *playback, struct error *error)
                        (!decoder->demux.has_timestamps || playback->file.ignores_times);
 
     if (decoder->demux.trace_id && !decoder->demux.is_framed)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s has no TPIU frames, so --trace-id has no effect", decoder->name);
+        diagnostics_warn(diagnostics_of(catalog), "option-unused",
+                         "{path} has no TPIU frames, so --trace-id has no effect", decoder->name);
     return demux_check_source(&decoder->demux, decoder->name, error);
 }
 

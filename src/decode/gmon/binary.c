@@ -137,10 +137,10 @@ static bool check_samples(const struct gmon_file *file, const struct image_cache
                          units_count(all - inside).text, units_count(all).text);
 
     if (all > 2 * inside)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s of %s samples lie outside the code: in a ROM, which another --elf "
-                         "would name, or else this is not the program that ran",
-                         units_count(all - inside).text, units_count(all).text);
+        diagnostics_warn(diagnostics_of(catalog), "samples-unnamed",
+                         "{count} of {total} samples lie outside the code: in a ROM, which another "
+                         "--elf would name, or else this is not the program that ran",
+                         all - inside, all);
     return true;
 }
 
@@ -219,8 +219,8 @@ static bool check_mcount(const struct gmon_file *file, const struct image_cache 
     if (is_certain)
         return error_set(error, "it never calls mcount, so it cannot have made the call arcs");
 
-    diagnostics_warn(diagnostics_of(catalog),
-                     "%s has no mcount, so nothing shows that it is the program that ran",
+    diagnostics_warn(diagnostics_of(catalog), "gmon-no-mcount",
+                     "{path} has no mcount, so nothing shows that it is the program that ran",
                      (*vector_last(&images->given))->path);
     return true;
 }
@@ -276,9 +276,9 @@ static void move_to_code(struct gmon_file *file, const struct image_cache *image
         return;
 
     shift_apply(file, shift);
-    diagnostics_warn(diagnostics_of(catalog),
-                     "the file's addresses are 0x%" PRIx64
-                     " %s than those of %s, by the range that it covers, and were moved to fit",
+    diagnostics_warn(diagnostics_of(catalog), "gmon-moved",
+                     "the file's addresses are {:hex} {} than those of {path}, by the range that "
+                     "it covers, and were moved to fit",
                      is_lower ? shift : -shift, is_lower ? "lower" : "higher", image->path);
 }
 
@@ -306,8 +306,8 @@ bool binary_match(struct gmon_file *file, const char *path, struct image_cache *
     /* Without arcs it need not come from -pg, and whoever wrote it may have chosen the range. */
     const char *name = (*vector_last(&images->given))->path;
     if (fits && !ends_fit && !file->arcs.count)
-        diagnostics_warn(diagnostics_of(catalog), "%s may not be the program in %s: %s", name, path,
-                         error->cause);
+        diagnostics_warn(diagnostics_of(catalog), "doubtful-binary",
+                         "{path} may not be the program in {}: {reason}", name, path, error->cause);
     fits = ends_fit || (fits && !file->arcs.count);
 
     vector_each(histogram, &file->histograms) {

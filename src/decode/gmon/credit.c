@@ -91,7 +91,7 @@ static void credit_bin(struct creditor *creditor, const struct gmon_histogram *h
     creditor->shared += is_shared ? count : 0;
     if (count == FULL_BIN)
         diagnostics_add_gaps(diagnostics_of(creditor->catalog),
-                             "a bin is full, so its count may be too low",
+                             MESSAGE("gmon-bin-full", "a bin is full, so its count may be too low"),
                              "profile for a shorter time, and name several files", 1, 0);
 }
 
@@ -167,10 +167,10 @@ void credit_file(const struct gmon_file *file, struct catalog *catalog, struct i
     credit_arcs(&creditor, file);
 
     if (creditor.shared)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "bins that two or more functions share hold %s sample%s, split here by "
-                         "their bytes; any one of them may own the whole bin",
-                         units_count(creditor.shared).text, units_plural(creditor.shared));
+        diagnostics_warn(diagnostics_of(catalog), "gmon-shared-bins",
+                         "bins that two or more functions share hold {count} sample{}, split here "
+                         "by their bytes; any one of them may own the whole bin",
+                         creditor.shared, units_plural(creditor.shared));
     vector_free(&creditor.overlaps);
     symbolizer_free(creditor.symbolizer);
 }

@@ -56,25 +56,27 @@ static struct catalog *describe(const struct gmon_file *file, const struct forma
         has_rates = has_rates && histogram->rate;
     if (has_rates) {
         type->weight_unit = UNIT_NANOSECONDS;
-        metadata_set(metadata_of(catalog), "rate", "%s Hz",
-                     units_count(file->histograms.items[0].rate).text);
+        metadata_set(metadata_of(catalog), METADATA_RATE, "{hertz} Hz",
+                     file->histograms.items[0].rate);
     }
-    metadata_set(metadata_of(catalog), "layout", "%s, %zu-bit, %s-endian",
+    metadata_set(metadata_of(catalog), METADATA_LAYOUT, "{name}, {bits:plain}-bit, {endian}-endian",
                  gmon_layout_name(file->layout), 8 * file->word_size,
                  file->is_big_endian ? "big" : "little");
     catalog_add_track(catalog, (struct track){type}, &(struct thread){0});
 
     diagnostics_of(catalog)->is_cut = file->sound_size < input->size;
     if (diagnostics_of(catalog)->is_cut)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "the record at offset %" PRIu64
-                         " is cut or unknown, so the last %s are left out",
-                         file->sound_size, units_size(input->size - file->sound_size).text);
+        diagnostics_warn(diagnostics_of(catalog), "file-cut",
+                         "the record at offset {offset:plain} is cut or unknown, so the last "
+                         "{bytes:size} are left out",
+                         file->sound_size, input->size - file->sound_size);
     if (file->has_blocks)
-        diagnostics_warn(diagnostics_of(catalog), "its basic-block counts are not shown");
+        diagnostics_warn(diagnostics_of(catalog), "gmon-blocks-unshown",
+                         "its basic-block counts are not shown");
     if (!input->images->given.count)
-        diagnostics_warn(diagnostics_of(catalog), "gmon.out holds no names: pass the program with "
-                                                  "--elf, or its `nm` listing with --symbols");
+        diagnostics_warn(diagnostics_of(catalog), "gmon-no-symbols",
+                         "gmon.out holds no names: pass the program with --elf, or its `nm` "
+                         "listing with --symbols");
     return catalog;
 }
 

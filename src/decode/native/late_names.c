@@ -40,8 +40,8 @@ static void find_sources(struct naming *naming, uint32_t id, struct sources *sou
 
     if (binary && !module->build_id.size && image_find_misfit(binary, naming->catalog, id)) {
         diagnostics_warn(
-            diagnostics_of(naming->catalog),
-            "%s is not the build that ran: its functions lie elsewhere, so it was not used",
+            diagnostics_of(naming->catalog), "binary-unused",
+            "{path} is not the build that ran: its functions lie elsewhere, so it was not used",
             binary->path);
         binary = NULL;
     }
@@ -71,9 +71,9 @@ static void note_use_of_list(struct naming *naming, const struct image *list, ui
         map_put(&naming->list_users, (uintptr_t)list, 1 + (uint64_t)module);
     else if (first - 1 != module && modules[module].path && modules[module].path[0] != '[' &&
              modules[first - 1].path)
-        diagnostics_warn(diagnostics_of(naming->catalog),
-                         "%s gave names to both %s and %s, and can be the list of only one; pass "
-                         "the binary with --elf",
+        diagnostics_warn(diagnostics_of(naming->catalog), "list-ambiguous",
+                         "{path} gave names to both {module} and {other_module}, and can be the "
+                         "list of only one; pass the binary with --elf",
                          list->path, modules[first - 1].path, modules[module].path);
 }
 
@@ -95,9 +95,9 @@ static void warn_of_misfits(struct naming *naming)
         uint64_t refuser = map_get(&naming->list_refusers, (uintptr_t)*list);
         if (refuser && !map_get(&naming->list_users, (uintptr_t)*list) &&
             !fits_a_binary(naming, *list))
-            diagnostics_warn(diagnostics_of(naming->catalog),
-                             "%s was not used: its functions do not start where those of %s do; "
-                             "pass the list of the build that ran",
+            diagnostics_warn(diagnostics_of(naming->catalog), "list-unused",
+                             "{path} was not used: its functions do not start where those of "
+                             "{module} do; pass the list of the build that ran",
                              (*list)->path, naming->catalog->modules.items[refuser - 1].path);
     }
 }
@@ -169,7 +169,7 @@ static struct renaming rename_function(struct naming *naming, uint32_t id)
     if (offset == NO_OFFSET)
         return (struct renaming){0};
 
-    diagnostics_forget_warnings(diagnostics_of(naming->catalog), LOAD_BIAS_UNNAMED);
+    diagnostics_forget(diagnostics_of(naming->catalog), WARNING_NO_SYMBOLS);
     if (naming->keeps_addresses_apart && offset) {
         text_replace(&named.name, text_format("%s+0x%" PRIx32, named.name, offset));
         offset = 0;
@@ -218,7 +218,7 @@ bool late_names_find(struct catalog *catalog, struct image_cache *images, renami
     }
     warn_of_misfits(&naming);
     if (naming.list_users.count)
-        diagnostics_forget_warnings(diagnostics_of(catalog), LIST_ONLY_FOR_KERNEL);
+        diagnostics_forget(diagnostics_of(catalog), WARNING_LIST_KERNEL_ONLY);
 
     vector_each(sources, &naming.sources) {
         vector_free(&sources->images);

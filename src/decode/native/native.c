@@ -32,9 +32,9 @@ static void warn_of_unused_binaries(struct catalog *catalog, const struct image_
             is_rebuilt = is_rebuilt || is_other_build(image, module);
         }
         if (!is_used && catalog->modules.count)
-            diagnostics_warn(diagnostics_of(catalog),
-                             "%s is not %s: its build id differs, so it was not used", image->path,
-                             is_rebuilt ? "the build that ran" : "in this recording");
+            diagnostics_warn(diagnostics_of(catalog), "binary-unused",
+                             "{path} is not {}: its build id differs, so it was not used",
+                             image->path, is_rebuilt ? "the build that ran" : "in this recording");
     }
 }
 

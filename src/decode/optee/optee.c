@@ -34,7 +34,8 @@ struct optee {
 
 static void note_gap(struct optee *trace, uint64_t lost)
 {
-    diagnostics_add_gaps(diagnostics_of(trace->stream.catalog), "OP-TEE's trace buffer overflowed",
+    diagnostics_add_gaps(diagnostics_of(trace->stream.catalog),
+                         MESSAGE("optee-overflow", "OP-TEE's trace buffer overflowed"),
                          "build the application with a larger CFG_FTRACE_BUF_SIZE",
                          !trace->is_adrift, lost);
     if (!trace->is_adrift)
@@ -92,18 +93,19 @@ static void finish(struct optee *trace, bool ends_in_word)
 
     if (ends_in_word) {
         diagnostics_of(catalog)->is_cut = true;
-        diagnostics_add_gaps(diagnostics_of(catalog), "the file ends in the middle of a word",
+        diagnostics_add_gaps(diagnostics_of(catalog),
+                             MESSAGE("optee-cut", "the file ends in the middle of a word"),
                              "copy it again", 1, 0);
     }
     if (trace->depth)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%zu call%s had not returned, and show%s no self time", trace->depth,
-                         units_plural(trace->depth), trace->depth == 1 ? "s" : "");
+        diagnostics_warn(diagnostics_of(catalog), "calls-unfinished",
+                         "{count:plain} call{} had not returned, and show{} no self time",
+                         trace->depth, units_plural(trace->depth), trace->depth == 1 ? "s" : "");
     if (trace->unnamed_calls > trace->calls / 4)
         diagnostics_warn(
-            diagnostics_of(catalog),
-            "%s of %s calls lie outside the symbols given: is that the build that ran?",
-            units_count(trace->unnamed_calls).text, units_count(trace->calls).text);
+            diagnostics_of(catalog), "calls-unnamed",
+            "{count} of {total} calls lie outside the symbols given: is that the build that ran?",
+            trace->unnamed_calls, trace->calls);
     suspend_all(trace);
 }
 
@@ -169,7 +171,7 @@ static struct stream *open_optee(const struct format_input *input, struct error 
     optee_place_modules(&trace->preamble, input->images, catalog);
     catalog_add_track(catalog, (struct track){type},
                       &(struct thread){1, 1, preamble.modules.items[0].uuid});
-    diagnostics_warn(diagnostics_of(catalog),
+    diagnostics_warn(diagnostics_of(catalog), "optee-no-times",
                      "OP-TEE keeps durations and no times: the figures are its own, but a timeline "
                      "shows each call as early as it can have been");
     return &trace->stream;

@@ -124,7 +124,8 @@ void optee_place_modules(struct optee_preamble *preamble, const struct image_cac
     if (!application->load_bias.image)
         application->load_bias = (struct load_bias){other, application->address};
     if (!application->load_bias.image)
-        diagnostics_warn(diagnostics_of(catalog), LOAD_BIAS_UNNAMED "; pass %s.elf with --elf",
+        diagnostics_warn(diagnostics_of(catalog), WARNING_NO_SYMBOLS,
+                         "functions are shown as addresses; pass {uuid}.elf with --elf",
                          application->uuid);
 }
 

@@ -281,11 +281,12 @@ bool perf_file_next(struct perf_file *file, struct perf_record *record)
 void perf_file_note_end(const struct perf_file *file, struct catalog *catalog)
 {
     if (file->damage)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s, at offset %" PRIu64 "; %s from there on cannot be read", file->damage,
-                         file->offset, units_size(file->size - file->offset).text);
+        diagnostics_warn(
+            diagnostics_of(catalog), "file-unreadable",
+            "{reason}, at offset {offset:plain}; {bytes:size} from there on cannot be read",
+            file->damage, file->offset, file->size - file->offset);
     else if (file->is_cut)
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "file-cut",
                          "the file was cut short, or its recorder was killed; binaries cannot be "
                          "checked without the build ids at its end");
     diagnostics_of(catalog)->is_cut =

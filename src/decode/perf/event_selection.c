@@ -150,14 +150,17 @@ static void select_family(struct event_selection *selection, const struct event_
 
     char *list = list_events(survey);
     if (has_other_samples)
-        vector_push(&selection->warnings,
-                    text_format("only %s is shown, of these events: %s; pick with --perf-event",
-                                selection->name, list));
+        vector_push(
+            &selection->warnings,
+            MESSAGE("perf-other-events",
+                    "only {event} is shown, of these events: {events}; pick with --perf-event",
+                    selection->name, list));
     if (survey->strays)
-        vector_push(&selection->warnings,
-                    text_format("%s samples do not say which event took them, and count as %s",
-                                units_count(survey->strays).text,
-                                survey->candidates.items[0].name));
+        vector_push(
+            &selection->warnings,
+            MESSAGE("perf-event-unknown",
+                    "{count} samples do not say which event took them, and count as {event}",
+                    survey->strays, survey->candidates.items[0].name));
     free(list);
 }
 
@@ -209,7 +212,7 @@ bool event_selection_make(struct event_selection *selection, const struct format
 void event_selection_free(struct event_selection *selection)
 {
     vector_free(&selection->events);
-    text_list_free(&selection->warnings);
+    message_list_free(&selection->warnings);
     free(selection->name);
     free(selection->counts);
 }

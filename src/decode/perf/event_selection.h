@@ -10,7 +10,7 @@ struct event_selection {
     id_list events; /* indexes in the header: one event, or one for each kind of core */
     char *name;     /* of them all */
     char *counts;   /* the same without modifiers */
-    text_list warnings;
+    message_list warnings;
 };
 
 /*

@@ -55,10 +55,10 @@ static void warn_of_unused_lists(const struct sideband *sideband)
         bool is_of_kernel =
             *list == sideband->kernel_file.image || image_address_of(*list, "_stext", &unused);
         if (!(*list)->elf && !is_of_kernel && has_unnamed_user_code(sideband->catalog))
-            diagnostics_warn(diagnostics_of(sideband->catalog),
-                             LIST_ONLY_FOR_KERNEL
-                             ", so %s was not used; run `sonde import` first and give the list "
-                             "with the recording, or pass the unstripped binary with --elf",
+            diagnostics_warn(diagnostics_of(sideband->catalog), WARNING_LIST_KERNEL_ONLY,
+                             "in perf.data a symbol list names only the kernel, so {path} was not "
+                             "used; run `sonde import` first and give the list with the recording, "
+                             "or pass the unstripped binary with --elf",
                              (*list)->path);
     }
 }
@@ -76,11 +76,11 @@ static enum step finish(struct perf_data *data, struct sink *sink, struct error 
     perf_file_note_end(&data->file, catalog);
     warn_of_unused_lists(&data->translator.sideband);
     if (data->has_trace)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "its hardware trace is left out: these are the samples of %s",
+        diagnostics_warn(diagnostics_of(catalog), "perf-trace-unshown",
+                         "its hardware trace is left out: these are the samples of {event}",
                          data->selection.name);
     if (!data->translator.samples)
-        diagnostics_warn(diagnostics_of(catalog), "it holds no samples of %s",
+        diagnostics_warn(diagnostics_of(catalog), "no-samples", "it holds no samples of {event}",
                          data->selection.name);
     return STEP_END;
 }
@@ -150,16 +150,17 @@ static struct catalog *create_catalog(const struct perf_header *header,
     if (type->weight_unit == UNIT_EVENTS && strcmp(selection->counts, "instructions") == 0)
         type->weight_unit = UNIT_INSTRUCTIONS;
 
-    metadata_set(metadata_of(catalog), "event", "%s", selection->name);
+    metadata_set(metadata_of(catalog), METADATA_EVENT, "{name}", selection->name);
     if (type->weight_unit == UNIT_EVENTS)
         type->event = text_copy(selection->counts);
     if (release && machine)
-        metadata_set(metadata_of(catalog), "system", "Linux %s %s", release, machine);
+        metadata_set(metadata_of(catalog), METADATA_SYSTEM, "Linux {release} {machine}", release,
+                     machine);
 
     vector_each(warning, &selection->warnings)
-        diagnostics_warn(diagnostics_of(catalog), "%s", *warning);
+        diagnostics_add_warning(diagnostics_of(catalog), message_copy(warning));
     if (event->sample_type & PERF_SAMPLE_STACK_USER && !stack_find_machine(machine))
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "perf-stacks-unsupported",
                          "user stacks are left out: sonde unwinds only x86 and AArch64");
     return catalog;
 }
@@ -246,8 +247,8 @@ static void warn_of_unused_event(const void *settings, struct catalog *catalog)
     const char *event = ((const struct perf_file_settings *)settings)->event;
 
     if (event)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "--perf-event %s has no effect: this is no perf.data file", event);
+        diagnostics_warn(diagnostics_of(catalog), "option-unused",
+                         "--perf-event {event} has no effect: this is no perf.data file", event);
 }
 
 const struct format perf_data_format = {

@@ -51,7 +51,7 @@ void sideband_free(struct sideband *sideband)
         free(file->module.path);
         free(file->other_path);
         free(file->symbol);
-        free(file->doubt);
+        message_free(&file->doubt);
         free(file);
     }
 

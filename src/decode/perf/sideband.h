@@ -7,6 +7,7 @@
 
 #include "decode/perf/data_header.h"
 #include "decode/perf/file_identity.h"
+#include "model/recording.h"
 #include "symbols/symbolizer.h"
 
 #define SIDEBAND_CACHE_BITS 15
@@ -22,9 +23,9 @@ struct mapped_file {
     uint32_t function; /* 1 + that symbol's id in the catalog, or 0 */
 
     bool was_opened;
-    char *doubt;         /* the warning, if `image` may not be what ran */
-    uint32_t id;         /* in the catalog */
-    struct image *image; /* or null */
+    struct message doubt; /* the warning, if `image` may not be what ran */
+    uint32_t id;          /* in the catalog */
+    struct image *image;  /* or null */
 };
 
 struct mapping {

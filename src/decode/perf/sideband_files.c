@@ -89,8 +89,8 @@ static struct image *find_running_kernel(struct sideband *sideband, const struct
         image = NULL;
     }
     if (!image)
-        diagnostics_warn(diagnostics_of(sideband->catalog),
-                         "kernel functions are shown as addresses: %s; pass its vmlinux with "
+        diagnostics_warn(diagnostics_of(sideband->catalog), "no-kernel-symbols",
+                         "kernel functions are shown as addresses: {reason}; pass its vmlinux with "
                          "--elf, or root's copy of /proc/kallsyms with --symbols",
                          error.cause);
     return image;
@@ -181,19 +181,21 @@ static void warn_of_doubt(struct sideband *sideband, struct mapped_file *file,
                          : has_build_id
                              ? "use perf record --buildid-mmap"
                              : "link it with -Wl,--build-id, and use perf record --buildid-mmap";
-    file->doubt = text_format("%s %s, so its names may be another binary's; %s", file->module.path,
-                              match == FILE_TOUCHED ? "changed after the recording began"
-                                                    : "may not be the file that was mapped",
-                              remedy);
-    diagnostics_warn(diagnostics_of(sideband->catalog), "%s", file->doubt);
+    file->doubt =
+        MESSAGE("doubtful-binary", "{path} {reason}, so its names may be another binary's; {}",
+                file->module.path,
+                match == FILE_TOUCHED ? "changed after the recording began"
+                                      : "may not be the file that was mapped",
+                remedy);
+    diagnostics_add_warning(diagnostics_of(sideband->catalog), message_copy(&file->doubt));
 }
 
 /* Under another name, so that no later search takes the file at the path for it. */
 static void settle_as_replaced(struct sideband *sideband, struct mapped_file *file)
 {
     diagnostics_warn(
-        diagnostics_of(sideband->catalog),
-        "%s was replaced after it was mapped, so its functions are shown as addresses; %s",
+        diagnostics_of(sideband->catalog), "binary-replaced",
+        "{path} was replaced after it was mapped, so its functions are shown as addresses; {}",
         file->module.path,
         sideband->header ? "pass the binary that ran with --elf"
                          : "give each binary a path of its own");

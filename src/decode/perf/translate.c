@@ -37,7 +37,7 @@ struct track_type *translate_add_type(struct catalog *catalog, const struct perf
     /* At a set frequency the kernel keeps changing the period, and only the samples can tell it. */
     if (event->freq && !is_clock && !(event->sample_type & PERF_SAMPLE_PERIOD)) {
         type->weight_unit = UNIT_SAMPLES;
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "perf-no-periods",
                          "the samples' periods were not recorded, so they count alike and shares "
                          "may be wrong; record without --no-period");
     }
@@ -165,7 +165,8 @@ static bool take_sample(struct translator *translator, const struct perf_record 
 {
     struct perf_sample sample;
     if (!perf_record_sample(record, &sample)) {
-        diagnostics_add_gaps(diagnostics_of(translator->catalog), "a sample's record is malformed",
+        diagnostics_add_gaps(diagnostics_of(translator->catalog),
+                             MESSAGE("perf-malformed", "a sample's record is malformed"),
                              "the file is damaged; record again", 1, 1);
         return true;
     }
@@ -231,17 +232,20 @@ static bool take_other(struct translator *translator, const struct perf_record *
         break;
     case PERF_RECORD_LOST:
         translator->lost += second;
-        diagnostics_add_gaps(diagnostics_of(translator->catalog),
-                             "the kernel dropped records, because its ring was full",
-                             translator->loss_remedy, 1, second);
+        diagnostics_add_gaps(
+            diagnostics_of(translator->catalog),
+            MESSAGE("perf-ring-full", "the kernel dropped records, because its ring was full"),
+            translator->loss_remedy, 1, second);
         break;
     case PERF_RECORD_LOST_SAMPLES:
         translator->lost_in_all += first;
         break;
     case PERF_RECORD_THROTTLE:
-        diagnostics_add_gaps(diagnostics_of(translator->catalog),
-                             "the kernel throttled sampling, which was taking too much of its time",
-                             "lower -F, or raise kernel.perf_event_max_sample_rate", 1, 0);
+        diagnostics_add_gaps(
+            diagnostics_of(translator->catalog),
+            MESSAGE("perf-throttled",
+                    "the kernel throttled sampling, which was taking too much of its time"),
+            "lower -F, or raise kernel.perf_event_max_sample_rate", 1, 0);
         break;
     default:
         break;
@@ -281,14 +285,14 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
     /* A full ring is told of with the next record that fits, if any; other losses only in sum. */
     if (translator->lost_in_all > translator->lost)
         diagnostics_add_gaps(
-            diagnostics_of(translator->catalog), "the kernel dropped samples, and did not say when",
+            diagnostics_of(translator->catalog),
+            MESSAGE("perf-samples-lost", "the kernel dropped samples, and did not say when"),
             translator->loss_remedy, 1, translator->lost_in_all - translator->lost);
     if (translator->stacks.truncated)
-        diagnostics_warn(diagnostics_of(translator->catalog),
-                         "%s of %s stacks were deeper than their copy, and start at [truncated]; "
-                         "record with a larger stack size",
-                         units_count(translator->stacks.truncated).text,
-                         units_count(translator->samples).text);
+        diagnostics_warn(diagnostics_of(translator->catalog), "stacks-truncated",
+                         "{count} of {total} stacks were deeper than their copy, and start at "
+                         "[truncated]; record with a larger stack size",
+                         translator->stacks.truncated, translator->samples);
     return ok;
 }
 

@@ -123,10 +123,11 @@ static void note_untimed_run(struct pt_decoder *decoder, const struct queue_stat
     const struct queue_state *last = map_get_pointer(&decoder->last_queues, queue->thread);
 
     if (last && last != queue)
-        diagnostics_add_gaps(diagnostics_of(decoder->stream.catalog),
-                             "a thread moved between processors, and with no timestamps its calls "
-                             "cannot be put in order",
-                             "record with the TSC, or keep the program to one processor", 1, 0);
+        diagnostics_add_gaps(
+            diagnostics_of(decoder->stream.catalog),
+            MESSAGE("pt-unordered", "a thread moved between processors, and with no timestamps its "
+                                    "calls cannot be put in order"),
+            "record with the TSC, or keep the program to one processor", 1, 0);
     map_put(&decoder->last_queues, queue->thread, (uintptr_t)queue);
 }
 
@@ -257,16 +258,15 @@ static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *
         pt_trace_note_losses(catalog, trace->loss_remedy,
                              queue->splitter.has_loss && !queue->has_stopped);
 
-    metadata_set(metadata_of(catalog), "trace", "%s in %zu stream%s",
-                 units_size(decoder->size).text, decoder->queues.count,
-                 units_plural(decoder->queues.count));
+    metadata_set(metadata_of(catalog), METADATA_TRACE, "{bytes:size} in {streams:plain} stream{}",
+                 decoder->size, decoder->queues.count, units_plural(decoder->queues.count));
     if (decoder->skipped)
-        metadata_set(metadata_of(catalog), "skipped",
-                     "%s that no PSB led, as in a ring that has wrapped",
-                     units_size(decoder->skipped).text);
+        metadata_set(metadata_of(catalog), METADATA_SKIPPED,
+                     "{bytes:size} that no PSB led, as in a ring that has wrapped",
+                     decoder->skipped);
     if (trace->type->unit != UNIT_INSTRUCTIONS && !decoder->has_fine_time)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s, so times are shared out by instruction between sparse timestamps; "
+        diagnostics_warn(diagnostics_of(catalog), "pt-coarse-times",
+                         "{}, so times are shared out by instruction between sparse timestamps; "
                          "--unit instructions is exact",
                          decoder->has_unused_time
                              ? "MTC and CYC packets are of no use without the clock's rates (see "
@@ -274,13 +274,13 @@ static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *
                              : "the trace has no MTC or CYC packets");
     vector_each(switches, &trace->machine.processors) {
         if (!decoder->has_time && switches->count > 1)
-            diagnostics_warn(diagnostics_of(catalog),
+            diagnostics_warn(diagnostics_of(catalog), "pt-no-timestamps",
                              "with no timestamps, threads that shared a processor cannot be told "
                              "apart, and are shown as the last of them");
     }
     if (trace->only_name && !catalog->threads.count)
-        diagnostics_warn(diagnostics_of(catalog), "no thread named %s ran while it was traced",
-                         trace->only_name);
+        diagnostics_warn(diagnostics_of(catalog), "pt-thread-absent",
+                         "no thread named {name} ran while it was traced", trace->only_name);
     return true;
 }
 

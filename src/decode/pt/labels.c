@@ -37,8 +37,9 @@ void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine)
     } else {
         uint32_t module = module_of(labels, routine->file);
         routine->function = 1 + symbolizer_function(labels->symbolizer, module, routine->linked);
-        if (routine->file->doubt)
-            diagnostics_warn(diagnostics_of(labels->trace->catalog), "%s", routine->file->doubt);
+        if (routine->file->doubt.code)
+            diagnostics_add_warning(diagnostics_of(labels->trace->catalog),
+                                    message_copy(&routine->file->doubt));
     }
     pthread_mutex_unlock(&machine->lock);
 }
@@ -76,22 +77,25 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
     const char *remedy =
         "pass the file that ran with --elf, under the same name, or its machine's with --sysroot";
     struct error why;
-    char *cause;
+    struct message cause;
 
     if (!file) {
-        cause = text_copy("code ran at addresses where no file is known to have been");
+        cause =
+            MESSAGE("pt-code-unknown", "code ran at addresses where no file is known to have been");
         remedy = "for a raw trace, pass each binary with --elf FILE@BIAS";
     } else if (missing->is_misfit) {
-        cause = text_format("the trace does not fit the code of %s", file->module.path);
+        cause = MESSAGE("pt-code-mismatch", "the trace does not fit the code of {path}",
+                        file->module.path);
     } else if (!file->image && file->module.path[0] != '[' &&
                !image_cache_find(labels->trace->machine.images, &file->module, &why)) {
-        cause = text_format("the code of %s is missing (%s)", file->module.path, why.cause);
+        cause = MESSAGE("pt-code-missing", "the code of {path} is missing ({reason})",
+                        file->module.path, why.cause);
 
         /* The catalog's modules are what an archive looks for, and says that it lacks. */
         if (!text_after(file->module.path, "//"))
             catalog_add_module(labels->trace->catalog, &file->module);
     } else {
-        cause = text_format("the code of %s is missing", file->module.path);
+        cause = MESSAGE("pt-code-missing", "the code of {path} is missing", file->module.path);
         if (file == &labels->trace->machine.sideband.kernel_file)
             remedy =
                 "pass its vmlinux with --elf, or record where /proc/kcore can be read, as root";
@@ -99,32 +103,33 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
             remedy = "code that is made at run time is not saved, and cannot be followed";
     }
     diagnostics_add_gaps(diagnostics_of(labels->trace->catalog), cause, remedy, missing->gaps, 0);
-    free(cause);
 }
 
 void pt_labels_tell_gaps(struct pt_labels *labels)
 {
     static const struct {
+        const char *code;
         const char *cause;
         const char *remedy;
     } texts[PT_GAPS] = {
-        [PT_GAP_MISMATCH] = {"the trace does not fit the code",
+        [PT_GAP_MISMATCH] = {"pt-code-mismatch", "the trace does not fit the code",
                              "check that the binaries are those that ran, at these addresses"},
-        [PT_GAP_UNSEEN_CALL] = {"a function returned to a caller that a gap hid",
+        [PT_GAP_UNSEEN_CALL] = {"pt-caller-unseen",
+                                "a function returned to a caller that a gap hid",
                                 "mend the other gaps, or record with --no-return-compression"},
-        [PT_GAP_OVERFLOW] = {"the processor's trace buffer overflowed",
+        [PT_GAP_OVERFLOW] = {"pt-overflow", "the processor's trace buffer overflowed",
                              "record fewer timing packets, or less code with --filter"},
-        [PT_GAP_BAD_PACKET] = {"the trace has bytes that are no packet",
+        [PT_GAP_BAD_PACKET] = {"pt-bad-packet", "the trace has bytes that are no packet",
                                "`sonde dump` shows where; decoding went on at the next PSB"},
     };
 
     if (labels->has_guessed_frame)
         diagnostics_warn(
-            diagnostics_of(labels->trace->catalog),
+            diagnostics_of(labels->trace->catalog), "pt-frame-guessed",
             "an exception or longjmp landed in a function that had recursed; a trace does not say "
             "in which of its calls, so the innermost was assumed, and totals may be off");
     if (labels->has_guessed_fiber)
-        diagnostics_warn(diagnostics_of(labels->trace->catalog),
+        diagnostics_warn(diagnostics_of(labels->trace->catalog), "pt-fiber-guessed",
                          "several fibers were waiting at one place, and a trace does not say which "
                          "one went on, so their callers' totals may be off; self values are right");
     vector_each(missing, &labels->missing)
@@ -134,8 +139,9 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
             pt_trace_note_losses(labels->trace->catalog, labels->trace->loss_remedy,
                                  labels->gaps[why]);
         else if (labels->gaps[why])
-            diagnostics_add_gaps(diagnostics_of(labels->trace->catalog), texts[why].cause,
-                                 texts[why].remedy, labels->gaps[why], 0);
+            diagnostics_add_gaps(diagnostics_of(labels->trace->catalog),
+                                 MESSAGE(texts[why].code, texts[why].cause), texts[why].remedy,
+                                 labels->gaps[why], 0);
     }
 }
 

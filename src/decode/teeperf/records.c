@@ -135,8 +135,8 @@ static void take_marker(struct teeperf_decoder *decoder, uint64_t word)
     else if (!(word & TEEPERF_RETURN) && !is_paused && decoder->pauses.count < MOST_PAUSES)
         vector_push(&decoder->pauses, (struct time_range){word, UINT64_MAX});
     else if (!(word & TEEPERF_RETURN) && !is_paused)
-        diagnostics_warn(diagnostics_of(decoder->catalog),
-                         "pauses after the first %d count as running time", MOST_PAUSES);
+        diagnostics_warn(diagnostics_of(decoder->catalog), "teeperf-pause-limit",
+                         "pauses after the first {limit:plain} count as running time", MOST_PAUSES);
 }
 
 static inline struct recent *recent_of(struct teeperf_decoder *decoder, uint64_t address)
@@ -329,29 +329,32 @@ static void note_faults(const struct teeperf_decoder *decoder)
     struct catalog *catalog = decoder->catalog;
 
     if (decoder->unusable)
-        diagnostics_add_gaps(diagnostics_of(catalog),
-                             "slots of the log were claimed and never filled, or make no sense",
-                             "let the program end by itself, with every thread joined", 1,
-                             decoder->unusable);
+        diagnostics_add_gaps(
+            diagnostics_of(catalog),
+            MESSAGE("teeperf-unusable-slots",
+                    "slots of the log were claimed and never filled, or make no sense"),
+            "let the program end by itself, with every thread joined", 1, decoder->unusable);
     if (decoder->past_limit)
         diagnostics_add_gaps(diagnostics_of(catalog),
-                             "the log has more threads than the limit of 65,536",
+                             MESSAGE("thread-limit",
+                                     "the log has more threads than the limit of {limit}",
+                                     MOST_LOG_THREADS),
                              "record a shorter run; if the program has fewer, the log is damaged",
                              1, decoder->past_limit);
     if (decoder->unmatched)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "%s return%s matched no call, as after a pause; such functions' time goes "
-                         "to their callers",
-                         units_count(decoder->unmatched).text, units_plural(decoder->unmatched));
+        diagnostics_warn(diagnostics_of(catalog), "returns-unmatched",
+                         "{count} return{} matched no call, as after a pause; such functions' time "
+                         "goes to their callers",
+                         decoder->unmatched, units_plural(decoder->unmatched));
     if (decoder->reversals)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "TEE-perf's counter ran backwards %s time%s, as it does when the file is "
-                         "left from an earlier run; no time is charged there",
-                         units_count(decoder->reversals).text, units_plural(decoder->reversals));
+        diagnostics_warn(diagnostics_of(catalog), "clock-reversed",
+                         "TEE-perf's counter ran backwards {count} time{}, as it does when the "
+                         "file is left from an earlier run; no time is charged there",
+                         decoder->reversals, units_plural(decoder->reversals));
     if (decoder->moves < decoder->records / 2)
-        diagnostics_warn(diagnostics_of(catalog),
-                         "TEE-perf's counter stood still for %.0f%% of the records, so calls are "
-                         "counted right but look faster than they were",
+        diagnostics_warn(diagnostics_of(catalog), "clock-stalled",
+                         "TEE-perf's counter stood still for {percent:.0}% of the records, so "
+                         "calls are counted right but look faster than they were",
                          100 - 100.0 * (double)decoder->moves / (double)decoder->records);
 }
 

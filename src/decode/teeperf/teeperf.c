@@ -55,16 +55,19 @@ static uint64_t count_usable(const struct teeperf_header *header, uint64_t file_
     uint64_t written = MIN(header->claimed, capacity);
 
     if (header->claimed > capacity)
-        diagnostics_add_gaps(diagnostics_of(catalog), "the log filled up before the program ended",
-                             "give TEE-perf's timer a larger size, or use `sonde record calls`", 1,
-                             header->claimed - capacity);
+        diagnostics_add_gaps(
+            diagnostics_of(catalog),
+            MESSAGE("teeperf-log-full", "the log filled up before the program ended"),
+            "give TEE-perf's timer a larger size, or use `sonde record calls`", 1,
+            header->claimed - capacity);
     if (present < written) {
         diagnostics_of(catalog)->is_cut = true;
-        diagnostics_add_gaps(diagnostics_of(catalog), "the file is shorter than its header says",
+        diagnostics_add_gaps(diagnostics_of(catalog),
+                             MESSAGE("teeperf-cut", "the file is shorter than its header says"),
                              "copy it again", 1, written - present);
     }
     if (!header->claimed)
-        diagnostics_warn(diagnostics_of(catalog),
+        diagnostics_warn(diagnostics_of(catalog), "teeperf-empty",
                          "the log is empty: the program had no probes, or did not find the log");
     return MIN(written, present);
 }
@@ -87,7 +90,7 @@ static struct stream *open_teeperf(const struct format_input *input, struct erro
     log->header = header;
     log->usable = count_usable(&header, input->size, catalog);
     log->decoder = teeperf_decoder_create(&header, catalog, input->images);
-    metadata_set(metadata_of(catalog), "clock",
+    metadata_set(metadata_of(catalog), METADATA_CLOCK,
                  "TEE-perf's counter: turns of a loop, at no known rate");
     return &log->stream;
 }

@@ -188,14 +188,14 @@ static void put_ending(struct chrome *chrome, const struct export_job *job)
     for (size_t i = 0; i < job->catalog->phases.count; i++)
         put_phase(chrome, i);
     if (unit != UNIT_NANOSECONDS)
-        diagnostics_warn(diagnostics_of(job->catalog),
-                         "this profile's clock counts %s, which viewers will show as ns",
+        diagnostics_warn(diagnostics_of(job->catalog), "export-unit",
+                         "this profile's clock counts {unit}, which viewers will show as ns",
                          unit_name(unit));
     if (chrome->count > MOST_COMFORTABLE_EVENTS)
-        diagnostics_warn(diagnostics_of(job->catalog),
-                         "%s events may be too many for a browser; narrow them with --min-time or "
-                         "--time, or use `sonde view`",
-                         units_count(chrome->count).text);
+        diagnostics_warn(diagnostics_of(job->catalog), "export-large",
+                         "{count} events may be too many for a browser; narrow them with "
+                         "--min-time or --time, or use `sonde view`",
+                         chrome->count);
 
     text_list notes = export_caveats(job->catalog);
     fputs("\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"schema\":1,\"notes\":[", job->file);

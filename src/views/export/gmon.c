@@ -99,7 +99,7 @@ static void choose_target(struct writing *writing)
     writing->is_big_endian = identity && identity[EI_DATA] == ELFDATA2MSB;
     if (!identity)
         diagnostics_warn(
-            diagnostics_of(catalog),
+            diagnostics_of(catalog), "export-layout-assumed",
             "written for a 64-bit little-endian program; for any other, pass it with --elf");
 }
 
@@ -166,11 +166,11 @@ static void warn_of_rescaling(const struct writing *writing)
     vector_each(bin, &writing->bins)
         counts += bin->count;
     if (counts > samples)
-        diagnostics_warn(diagnostics_of(writing->job->catalog),
-                         "gmon.out has one period, so %s samples of unequal periods became %s "
-                         "counts: shares hold, but intervals worked out from the file are too "
-                         "narrow; --unit samples writes the samples unweighted",
-                         units_count(samples).text, units_count(counts).text);
+        diagnostics_warn(diagnostics_of(writing->job->catalog), "export-periods-unequal",
+                         "gmon.out has one period, so {count} samples of unequal periods became "
+                         "{written} counts: shares hold, but intervals worked out from the file "
+                         "are too narrow; --unit samples writes the samples unweighted",
+                         samples, counts);
 }
 
 /* A histogram has one rate. What rounding takes from a spot goes to its function's next. */
@@ -284,8 +284,8 @@ static void warn_of_the_rest(const struct writing *writing)
         rest += is_kept(writing, i) ? 0 : writing->graph.functions[i].self;
     if (rest > 0)
         diagnostics_warn(
-            diagnostics_of(catalog),
-            "gmon.out holds one binary, so %s outside %s are left out; pick another with --elf",
+            diagnostics_of(catalog), "export-one-binary",
+            "gmon.out holds one binary, so {} outside {} are left out; pick another with --elf",
             figure_with_unit(rest, writing->job->type->unit).text,
             writing->module == NO_MODULE ? "it" : catalog->modules.items[writing->module].path);
 }

@@ -22,9 +22,9 @@ static void absorb_callees(struct stack_walk *stacks)
             add_node(stacks, &below);
     }
     stacks->walk.is_leaving = true;
-    diagnostics_warn(diagnostics_of(stacks->job->catalog),
-                     "frames deeper than %s count towards the one at that depth",
-                     units_count(DEEPEST_STACK).text);
+    diagnostics_warn(diagnostics_of(stacks->job->catalog), "export-depth-limit",
+                     "frames deeper than {limit} count towards the one at that depth",
+                     DEEPEST_STACK);
 }
 
 bool stack_walk_next(struct stack_walk *stacks)

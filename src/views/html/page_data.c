@@ -363,10 +363,10 @@ static void put_heading(struct page_writer *writer, const char *title)
     json_text(json, "cost", cost);
     json_flag(json, "stacks", writer->profile->type->capabilities & HAS_STACKS);
     json_open_array(json, "facts");
-    vector_each(fact, &metadata_of(writer->catalog)->entries) {
+    vector_each(entry, &metadata_of(writer->catalog)->entries) {
         json_open_tuple(json, NULL);
-        json_text(json, NULL, fact->name ? fact->name : "");
-        json_text(json, NULL, fact->value ? fact->value : "");
+        json_text(json, NULL, entry->code);
+        json_text(json, NULL, entry->text);
         json_close(json);
     }
     json_close(json);

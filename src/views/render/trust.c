@@ -9,7 +9,7 @@ static char *describe_gap(const struct gap *gap)
     if (gap->lost)
         text_replace(&text, text_format("%s, %s event%s lost", text, units_count(gap->lost).text,
                                         units_plural(gap->lost)));
-    text_append(&text, ": ", gap->cause ? gap->cause : "cause unknown");
+    text_append(&text, ": ", gap->cause.text);
     return text;
 }
 
@@ -20,7 +20,7 @@ caveat_list trust_caveats(const struct catalog *catalog)
     vector_each(gap, &diagnostics_of(catalog)->gaps)
         vector_push(&caveats, (struct caveat){describe_gap(gap), gap->remedy});
     vector_each(warning, &diagnostics_of(catalog)->warnings)
-        vector_push(&caveats, (struct caveat){text_copy(*warning), NULL});
+        vector_push(&caveats, (struct caveat){text_copy(warning->text), NULL});
     return caveats;
 }
 
@@ -109,6 +109,60 @@ static void put_kinds(struct json *json, const char *key, unsigned kinds)
     json_close(json);
 }
 
+static void put_fields(struct json *json, const char *key, const struct message *message)
+{
+    json_open_row(json, key);
+    vector_each(field, &message->fields) {
+        char address[24];
+        snprintf(address, sizeof(address), "0x%jx", (uintmax_t)field->number);
+        if (field->type == FIELD_COUNT)
+            json_count(json, field->name, field->number);
+        else if (field->type == FIELD_REAL)
+            json_number(json, field->name, field->real);
+        else
+            json_text(json, field->name, field->type == FIELD_ADDRESS ? address : field->text);
+    }
+    json_close(json);
+}
+
+static void put_diagnostic(struct json *json, const char *kind, const struct message *message)
+{
+    json_open_row(json, NULL);
+    json_text(json, "kind", kind);
+    json_text(json, "code", message->code);
+    json_text(json, "message", message->text);
+    put_fields(json, "fields", message);
+    json_close(json);
+}
+
+void trust_put_warnings(struct json *json, const struct diagnostics *diagnostics)
+{
+    json_open_array(json, "warnings");
+    vector_each(warning, &diagnostics->warnings)
+        json_text(json, NULL, warning->text);
+    json_close(json);
+
+    json_open_array(json, "diagnostics");
+    vector_each(gap, &diagnostics->gaps)
+        put_diagnostic(json, "gap", &gap->cause);
+    vector_each(warning, &diagnostics->warnings)
+        put_diagnostic(json, "warning", warning);
+    json_close(json);
+}
+
+void trust_put_metadata(struct json *json, const struct metadata *metadata)
+{
+    json_open_object(json, "facts");
+    vector_each(entry, &metadata->entries)
+        json_text(json, entry->code, entry->text);
+    json_close(json);
+
+    json_open_object(json, "metadata");
+    vector_each(entry, &metadata->entries)
+        put_fields(json, entry->code, entry);
+    json_close(json);
+}
+
 void trust_put_catalog(struct json *json, const struct catalog *catalog,
                        const struct track_choice *choice)
 {
@@ -126,7 +180,8 @@ void trust_put_catalog(struct json *json, const struct catalog *catalog,
     json_open_array(json, "gap_list");
     vector_each(gap, &diagnostics_of(catalog)->gaps) {
         json_open_row(json, NULL);
-        json_text(json, "cause", gap->cause);
+        json_text(json, "code", gap->cause.code);
+        json_text(json, "cause", gap->cause.text);
         json_count(json, "count", gap->count);
         json_count(json, "lost", gap->lost);
         json_text(json, "remedy", gap->remedy);
@@ -134,7 +189,7 @@ void trust_put_catalog(struct json *json, const struct catalog *catalog,
     }
     json_close(json);
 
-    json_texts(json, "warnings", &diagnostics_of(catalog)->warnings);
+    trust_put_warnings(json, diagnostics_of(catalog));
 }
 
 void trust_put_profile(struct json *json, const struct profile *profile)

@@ -32,6 +32,12 @@ char *trust_describe_tracks(const struct track_choice *choice);
 /* Those two as lines, if there is anything to say. */
 void trust_print_totals(const struct profile *profile, const struct output *output);
 
+/* "warnings" and "diagnostics". */
+void trust_put_warnings(struct json *json, const struct diagnostics *diagnostics);
+
+/* "facts" and "metadata". */
+void trust_put_metadata(struct json *json, const struct metadata *metadata);
+
 /* "source", "unit", the tracks, "complete", "gaps", "lost", "gap_list" and "warnings". */
 void trust_put_catalog(struct json *json, const struct catalog *catalog,
                        const struct track_choice *choice);

@@ -71,9 +71,8 @@ static void print_facts(const struct info *info, const struct output *output)
     char *kinds = track_kind_names(info->choice->all_kinds);
     output_line(output, INK_PLAIN, FACT_FORMAT "%s", "tracks", kinds);
     free(kinds);
-    vector_each(fact, &metadata_of(catalog)->entries)
-        output_line(output, INK_PLAIN, FACT_FORMAT "%s", fact->name,
-                    fact->value ? fact->value : "");
+    vector_each(entry, &metadata_of(catalog)->entries)
+        output_line(output, INK_PLAIN, FACT_FORMAT "%s", entry->code, entry->text);
     if (info->choice->type->capabilities & HAS_TIMELINE)
         output_line(
             output, INK_PLAIN, FACT_FORMAT "%s", "duration",
@@ -231,10 +230,7 @@ void info_json(const struct info *info, const struct output *output)
         json_count(&json, event_kind_name(kind), counts->kinds[kind]);
     json_close(&json);
 
-    json_open_object(&json, "facts");
-    vector_each(fact, &metadata_of(catalog)->entries)
-        json_text(&json, fact->name, fact->value);
-    json_close(&json);
+    trust_put_metadata(&json, metadata_of(catalog));
 
     put_threads(&json, info);
     put_tracks(&json, info);

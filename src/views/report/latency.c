@@ -68,7 +68,7 @@ static void finish(struct report_section *section, const struct profile *profile
 
     latencies_add_up(&view->latencies, profile->tree->grouping);
     if (view->latencies.lacks_details)
-        diagnostics_warn(diagnostics_of(view->catalog),
+        diagnostics_warn(diagnostics_of(view->catalog), "summary-no-latencies",
                          "--summary kept no errors or percentiles of system calls");
 }
 

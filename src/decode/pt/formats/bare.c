@@ -185,7 +185,7 @@ static struct pt_trace *load_set(const struct format_input *input, struct error 
 
     if (trace->queues.count > 1)
         diagnostics_warn(
-            diagnostics_of(trace->catalog),
+            diagnostics_of(trace->catalog), "pt-no-switches",
             "simple-pt records no context switches, so each processor is shown as a thread; where "
             "a thread moved, calls and totals are not to be trusted, though self values are");
     if (ok && !trace->queues.count) {

@@ -76,7 +76,8 @@ static bool tells_of_hole(const char *line)
 
 static void take_hole(struct pt_trace *trace, struct logged_trace *dump)
 {
-    diagnostics_warn(diagnostics_of(trace->catalog), "the kernel log dropped lines of the dump");
+    diagnostics_warn(diagnostics_of(trace->catalog), "pt-log-lines-lost",
+                     "the kernel log dropped lines of the dump");
     dump->short_line = NULL;
     dump->has_hole = dump->has_hole || trace->memory.count > dump->start;
     if (!dump->has_hole)

@@ -282,10 +282,10 @@ static void survey_file(struct pt_survey *survey)
     perf_file_note_end(&survey->file, trace->catalog);
     pt_trace_note_lost_records(trace->catalog, survey->lost_records);
     if (survey->samples)
-        diagnostics_warn(diagnostics_of(trace->catalog),
-                         "the trace is shown, and not the file's %s sample%s; pick their event "
-                         "with --perf-event",
-                         units_count(survey->samples).text, units_plural(survey->samples));
+        diagnostics_warn(diagnostics_of(trace->catalog), "perf-samples-unshown",
+                         "the trace is shown, and not the file's {count} sample{}; pick their "
+                         "event with --perf-event",
+                         survey->samples, units_plural(survey->samples));
 
     put_losses_in_queues(survey);
     vector_each(portion, &survey->portions)

@@ -140,7 +140,7 @@ static void add_mapping(struct pt_trace *trace, const struct mapping_line *line)
     pt_timing_complete(&timing);
     if (pt_machine_map(machine, line->pid, path, line->mapping,
                        pt_timing_ticks_at(&timing, line->time)))
-        diagnostics_warn(diagnostics_of(trace->catalog),
+        diagnostics_warn(diagnostics_of(trace->catalog), "pt-code-replaced",
                          "code was replaced at one address, and simple-pt's clock tells only "
                          "roughly when, so some of the trace may be decoded with the wrong file");
     map_put(&machine->page_tables, pt_page_table_key(line->cr3),
@@ -160,8 +160,8 @@ void pt_simple_take_sideband(struct pt_trace *trace, char *text)
         else if (parse_mapping(line, &parsed))
             vector_push(&lines, parsed);
         else if (*line && diagnostics_of(trace->catalog)->warnings.count < 3)
-            diagnostics_warn(diagnostics_of(trace->catalog),
-                             "line %zu of the sideband file is no mapping", number);
+            diagnostics_warn(diagnostics_of(trace->catalog), "pt-sideband-line",
+                             "line {line:plain} of the sideband file is no mapping", number);
     }
 
     /* Those of processes that were running already are listed last, but came first. */
