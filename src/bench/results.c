@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "views/render/json.h"
 #include "views/render/table.h"
+#include "views/render/trust.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -196,7 +197,7 @@ static void print_json(const struct bench_results *results, const struct output 
     json_count_if(&json, "cpu", results->cpu >= 0, (uint64_t)results->cpu);
     json_count_if(&json, "landlock_abi", results->landlock_abi, (uint64_t)results->landlock_abi);
 
-    json_texts(&json, "warnings", &results->warnings);
+    trust_put_warnings(&json, &results->diagnostics);
 
     json_open_array(&json, "comparisons");
     vector_each(comparison, &results->comparisons)
@@ -251,7 +252,7 @@ void bench_results_free(struct bench_results *results)
     vector_each(comparison, &results->comparisons)
         comparison_free(comparison);
     vector_free(&results->comparisons);
-    text_list_free(&results->warnings);
+    diagnostics_free(&results->diagnostics);
     free(results->workload);
     free(results->test);
 }

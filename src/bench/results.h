@@ -3,6 +3,7 @@
 #define BENCH_RESULTS_H
 
 #include "bench/comparison.h"
+#include "model/diagnostics.h"
 #include "views/render/output.h"
 
 #define VERDICT_FORMAT_CHOICES "table|json|csv"
@@ -17,7 +18,7 @@ struct bench_results {
     double bpf_tracer_cost; /* 0 if there was none */
 
     VECTOR(struct comparison) comparisons;
-    text_list warnings;
+    struct diagnostics diagnostics;
 };
 
 /* In percent of the base. What is not known is NAN. */

@@ -17,15 +17,6 @@ struct bench {
     struct bpf_tracer *tracer;
 };
 
-/* Takes the text over. */
-static void warn(struct bench_results *results, char *text)
-{
-    if (text_list_has(&results->warnings, text))
-        free(text);
-    else
-        vector_push(&results->warnings, text);
-}
-
 /* Rounds inherit it, wrappers and all. The last CPU tends to get the fewest interrupts. */
 static bool pin(uint64_t wanted, int *cpu, struct error *error)
 {
@@ -72,8 +63,9 @@ static bool prepare_files(struct bench *bench, struct error *error)
     if (bench->scratch && sweep->micro == MICRO_OPENAT && sweep->grants.count &&
         !ruleset_lets_read(&(struct ruleset){sweep->grants}, bench->scratch)) {
         vector_push(&bench->grants, text_format("%s:r", bench->scratch));
-        warn(bench->results, text_copy("no rule lets openat read its files under TMPDIR, so one "
-                                       "was added for their folder"));
+        diagnostics_warn(
+            &bench->results->diagnostics, "bench-rule-added",
+            "no rule lets openat read its files under TMPDIR, so one was added for their folder");
     }
     return bench->scratch;
 }
@@ -110,8 +102,9 @@ static void open_tracer(struct bench *bench)
     if (bench->tracer)
         bench->results->bpf_tracer_cost = bpf_tracer_cost(bench->tracer).inside;
     else
-        warn(bench->results,
-             text_format("no call was timed inside the kernel: %s; %s", error.cause, error.remedy));
+        diagnostics_warn(&bench->results->diagnostics, "bench-untraced",
+                         "no call was timed inside the kernel: {reason}; {}", error.cause,
+                         error.remedy);
 }
 
 static double mean_to_show(double sum, size_t count)
@@ -139,26 +132,29 @@ static void compare_failures(struct bench *bench, const struct measure *measure)
     struct difference difference = difference_of(failures, COMPARISON_RISK);
     bool is_chance = base_varies && test_varies && !(fabs(difference.added) > difference.margin);
     if (sum.base != sum.test && !is_chance)
-        warn(bench->results,
-             text_format("%s has %.7g failures a round on the test side and %.7g on the base, so "
-                         "they do different work",
+        diagnostics_warn(&bench->results->diagnostics, "bench-failures-differ",
+                         "{name} has {test:g} failures a round on the test side and {base:g} on "
+                         "the base, so they do different work",
                          measure->name, mean_to_show(sum.test, failures->count),
-                         mean_to_show(sum.base, failures->count)));
+                         mean_to_show(sum.base, failures->count));
 }
 
 static void look_for_trouble(struct bench *bench, const struct comparison *comparison)
 {
     if (comparison->lost)
-        warn(bench->results, text_copy("the tracer missed some calls; choose fewer with -e"));
+        diagnostics_warn(&bench->results->diagnostics, "bench-calls-missed",
+                         "the tracer missed some calls; choose fewer with -e");
     if (bench->tracer && comparison->measures.count == 1 && comparison->ending != ENDED_INTERRUPTED)
-        warn(bench->results, text_copy("the workload made none of the chosen calls"));
+        diagnostics_warn(&bench->results->diagnostics, "no-syscalls",
+                         "the workload made none of the chosen calls");
 
     vector_each(measure, &comparison->measures) {
         compare_failures(bench, measure);
         if (measure->is_traced && measure->calls[SIDE_BASE] && !measure->calls[SIDE_TEST] &&
             bench->sweep->wrapper)
-            warn(bench->results, text_copy("some calls were seen only without the wrapper, which "
-                                           "may emulate them, or start its command elsewhere"));
+            diagnostics_warn(&bench->results->diagnostics, "bench-calls-unseen",
+                             "some calls were seen only without the wrapper, which may emulate "
+                             "them, or start its command elsewhere");
     }
 }
 

@@ -209,8 +209,8 @@ static int compare(struct bench_settings *settings)
     if (ok)
         bench_results_print(&results, settings->format, &output);
     fflush(output.file);
-    vector_each(warning, &results.warnings)
-        console_say("warning: %s", *warning);
+    vector_each(warning, &results.diagnostics.warnings)
+        console_say("warning: %s", warning->text);
 
     int status = ok ? EXIT_SUCCESS : console_error(&error);
     if (ok && settings->limit && !passes_gate(&results, settings->most_overhead))

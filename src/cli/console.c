@@ -66,7 +66,7 @@ void console_caveats(const struct catalog *catalog)
     caveat_list caveats = trust_caveats(catalog);
 
     vector_each(caveat, &caveats)
-        print_message(INK_STRONG, "sonde: warning:", caveat->text, caveat->remedy);
+        print_message(INK_STRONG, "sonde: warning:", caveat->message.text, caveat->remedy);
     trust_free_caveats(&caveats);
 }
 

@@ -12,7 +12,7 @@ int console_error(const struct error *error);
 
 PRINTF_LIKE(1) void console_say(const char *format, ...);
 
-/* A catalog's gaps and warnings, with their remedies. */
+/* A recording's gaps and warnings, with their remedies. */
 void console_caveats(const struct catalog *catalog);
 
 /* Shows how far some work has got, from 0 to 1, once it has proved long. Only on a terminal. */

@@ -29,7 +29,7 @@ struct diff_settings {
 
     struct diff diff;
     uint64_t phase_names; /* a hash of those of the first run that had any */
-    text_list warnings;
+    message_list warnings;
 };
 
 #define SETTING(member) offsetof(struct diff_settings, member)
@@ -60,15 +60,15 @@ static bool check_diff(void *untyped, struct error *error)
            error_prefix(error, "--fail-above");
 }
 
-/* Takes over the text. */
-static void warn(struct diff_settings *settings, char *text, const char *remedy)
+/* Takes over the message. Both sides may be one file, so a warning may come twice. */
+static void warn(struct diff_settings *settings, struct message warning, const char *remedy)
 {
     if (remedy && *remedy)
-        text_append(&text, "; ", remedy);
+        text_append(&warning.text, "; ", remedy);
     if (settings->warnings.count < MOST_WARNINGS)
-        vector_push(&settings->warnings, text);
+        vector_push(&settings->warnings, warning);
     else
-        free(text);
+        message_free(&warning);
 }
 
 /*
@@ -100,13 +100,15 @@ static double count_repetitions(struct diff_settings *settings, const struct str
     if (!settings->phase_names)
         settings->phase_names = names;
     if (names != settings->phase_names)
-        warn(settings, text_format("%s has other phases than the runs before it", path),
+        warn(settings,
+             MESSAGE("phases-differ", "{file} has other phases than the runs before it", path),
              "compare those that all have, with --phase");
     if (fewest >= most || mean_runs <= 0)
         return (double)most;
 
     warn(settings,
-         text_format("%s: its phases ran unequally often, so rows favour the most frequent", path),
+         MESSAGE("phases-unequal",
+                 "{file}: its phases ran unequally often, so rows favour the most frequent", path),
          "compare one at a time, with --phase");
     return all_runs / mean_runs;
 }
@@ -153,13 +155,13 @@ static bool add_run(struct reading *reading, struct diff_settings *settings,
 
     caveat_list caveats = ok ? trust_caveats(pass.stream->catalog) : (caveat_list){0};
     vector_each(caveat, &caveats)
-        warn(settings, text_format("%s: %s", path, caveat->text), caveat->remedy);
+        warn(settings, message_about_file(&caveat->message, path), caveat->remedy);
     enum exit_kind end =
         ok ? exit_status_of(metadata_of(pass.stream->catalog)) : COMMAND_END_UNKNOWN;
     if (end != COMMAND_END_UNKNOWN && end != COMMAND_SUCCEEDED)
         warn(settings,
-             text_format("%s: how its command ended: %s", path,
-                         metadata_find(metadata_of(pass.stream->catalog), METADATA_ENDED)->text),
+             MESSAGE("command-failed", "{file}: how its command ended: {end}", path,
+                     metadata_find(metadata_of(pass.stream->catalog), METADATA_ENDED)->text),
              NULL);
     trust_free_caveats(&caveats);
     pass_free(&pass);
@@ -244,20 +246,21 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
               add_side(reading, settings, SIDE_AFTER, after, error);
 
     if (ok && diff_rates_differ(&settings->diff))
-        warn(settings, text_copy("the sides were sampled at different rates"),
+        warn(settings, MESSAGE("rates-differ", "the sides were sampled at different rates"),
              "leave out --unit samples, to compare what the samples stand for");
     if (ok && !sides[SIDE_BEFORE].repeated_runs != !sides[SIDE_AFTER].repeated_runs)
-        warn(settings, text_copy("one side has only phases, and the other a whole run"),
+        warn(settings,
+             MESSAGE("phases-differ", "one side has only phases, and the other a whole run"),
              "record both with the same --phase");
     if (ok)
         formats[settings->format](&view, &reading->output);
     vector_each(warning, &settings->warnings)
-        console_say("warning: %s", *warning);
+        console_say("warning: %s", warning->text);
     if (ok && settings->gate && !passes_gate(settings))
         reading->status = EXIT_GATE;
 
     diff_free(&settings->diff);
-    text_list_free(&settings->warnings);
+    message_list_free(&settings->warnings);
     free(after);
     return ok;
 }

@@ -47,7 +47,7 @@ struct raw_buffer {
 void raw_list_chunks(struct raw_recording *recording, const struct chunk_index *index);
 
 /*
- * Puts a chunk's bytes in `buffer->bytes`. If it is damaged, the catalog gets a gap and the result
+ * Puts a chunk's bytes in `buffer->bytes`. If it is damaged, there is a gap and the result
  * is false. Chunks may be read in any order, and by several threads at once.
  */
 bool raw_read(const struct raw_recording *recording, const struct raw_chunk *chunk,

@@ -20,7 +20,7 @@ bool archive_open(const struct format_input *input, struct sidecar_file *profile
 
 /*
  * The input has been read to its end into the catalog, so its companions and modules are known.
- * `binaries` counts those that went in; the catalog gets a warning for each that did not.
+ * `binaries` counts those that went in; there is a warning for each that did not.
  */
 bool archive_write(const struct format_input *input, struct catalog *catalog, int descriptor,
                    size_t *binaries, struct error *error);

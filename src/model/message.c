@@ -31,6 +31,8 @@ static char *show(const struct field *value, const char *style)
         return text_format("0x%0*" PRIx64, strcmp(style, "hex8") == 0 ? 8 : 1, value->number);
     if (style[0] == '.')
         return text_format("%.*f", style[1] - '0', real);
+    if (strcmp(style, "g") == 0)
+        return text_format("%.7g", real);
     if (strcmp(style, "plain") == 0)
         return text_format("%" PRIu64, value->number);
     if (strcmp(style, "size") == 0)

@@ -40,9 +40,9 @@ typedef VECTOR(struct message) message_list;
  * and up to six values. Each pair of braces shows the next value, and with a name in it makes that
  * a field too. A whole number is shown as 12,345, unless a style follows a colon:
  *
- *     plain       12345            size   12.1 KiB
- *     hex, hex8   0x3039           time   12.3 us
- *     .2          12345.00         as     as the next value, a text, puts it
+ *     plain       12345        size   12.1 KiB
+ *     hex, hex8   0x3039       time   12.3 us
+ *     .2, g       %.2f, %.7g   as     the next value, a text, is shown in its place
  */
 #define MESSAGE(code, ...) MESSAGE_OF(code, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define MESSAGE_OF(code, pattern, a, b, c, d, e, f, ...)                                           \

@@ -10,14 +10,14 @@ struct load_bias {
     uint64_t bias;       /* an address as loaded, less the same as linked */
 };
 
-/* If none of the given images has the symbol, or two fit alike, the catalog gets a warning. */
+/* If none of the given images has the symbol, or two fit alike, there is a warning. */
 struct load_bias load_bias_by_anchor(const struct image_cache *images, struct catalog *catalog,
                                      const char *symbol, uint64_t address);
 
 /* For a recording that was made with no image, and so kept the anchor. Otherwise all zero. */
 struct load_bias load_bias_as_recorded(const struct image_cache *images, struct catalog *catalog);
 
-/* Fails if the catalog has an anchor that two different images fit alike. */
+/* Fails if the recording has an anchor that two different images fit alike. */
 bool load_bias_check(const struct image_cache *images, const struct catalog *catalog,
                      struct error *error);
 

@@ -25,7 +25,7 @@ void symbolizer_finish_lines(struct symbolizer *symbolizer);
 /* If lines are deferred, starts on those of an image whose functions will soon be named. */
 void symbolizer_prepare_lines(struct symbolizer *symbolizer, struct image *image);
 
-/* The catalog's id of a module. If its binary cannot be had, the catalog gets a warning. */
+/* The catalog's id of a module. If its binary cannot be had, there is a warning. */
 uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *module);
 
 /* The same for a module whose image is known, where another may have had the same path. */

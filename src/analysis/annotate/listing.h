@@ -31,7 +31,7 @@ struct listing {
     VECTOR(struct listed_line) lines; /* the function's own file first, in order */
 };
 
-/* Free the listing whether or not this succeeds. Doubts go into the catalog as warnings. */
+/* Free the listing whether or not this succeeds. Doubts become warnings. */
 bool listing_make(struct listing *listing, uint32_t function, const struct hot_spots *spots,
                   struct catalog *catalog, struct image_cache *images, struct error *error);
 void listing_free(struct listing *listing);

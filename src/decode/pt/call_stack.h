@@ -28,7 +28,7 @@ struct pt_run {
 bool pt_call_stacks_take(struct pt_call_stacks *stacks, const struct pt_run *run, struct sink *sink,
                          struct error *error);
 
-/* Ends every thread, and tells the catalog of the gaps. */
+/* Ends every thread, and reports the gaps. */
 bool pt_call_stacks_finish(struct pt_call_stacks *stacks, struct sink *sink, struct error *error);
 
 void pt_call_stacks_free(struct pt_call_stacks *stacks);

@@ -1,4 +1,4 @@
-/* Puts what the walker found into words: the catalog's functions, its gaps, and marks. */
+/* Puts what the flow decoder found into words: functions, gaps and marks. */
 #ifndef DECODE_PT_LABELS_H
 #define DECODE_PT_LABELS_H
 
@@ -28,7 +28,7 @@ void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move);
 /* Whether a gap has been counted for the want of this file, which may be null. */
 bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_file *file);
 
-/* Tells the catalog of the gaps that were counted, and of the guesses. */
+/* Reports the gaps that were counted, and the guesses. */
 void pt_labels_tell_gaps(struct pt_labels *labels);
 
 /* For the caller to free. */

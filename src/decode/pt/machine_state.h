@@ -97,7 +97,7 @@ bool pt_machine_map(struct pt_machine *machine, uint32_t pid, const char *path,
 
 /*
  * Maps each --elf file where it was linked, plus its bias, for threads that have no mappings. Two
- * that overlap are both left out, and the catalog gets a warning.
+ * that overlap are both left out, with a warning.
  */
 void pt_machine_map_given(struct pt_machine *machine, struct catalog *catalog);
 

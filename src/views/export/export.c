@@ -14,7 +14,7 @@ text_list export_caveats(const struct catalog *catalog)
     text_list notes = {0};
 
     vector_each(caveat, &caveats) {
-        vector_push(&notes, text_copy(caveat->text));
+        vector_push(&notes, text_copy(caveat->message.text));
         if (caveat->remedy)
             text_append(vector_last(&notes), "; ", caveat->remedy);
     }

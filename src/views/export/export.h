@@ -8,7 +8,7 @@
 
 struct image_cache;
 
-/* What there is to export. An exporter that leaves something out warns in the catalog. */
+/* What there is to export. An exporter that leaves something out gives a warning. */
 struct export_job {
     struct catalog *catalog;
     const struct track_type *type; /* the profile's, which is known before that is made */

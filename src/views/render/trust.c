@@ -2,7 +2,7 @@
 
 #include "model/periods.h"
 
-static char *describe_gap(const struct gap *gap)
+static struct message describe_gap(const struct gap *gap)
 {
     char *text = text_format("%s gap%s", units_count(gap->count).text, units_plural(gap->count));
 
@@ -10,7 +10,10 @@ static char *describe_gap(const struct gap *gap)
         text_replace(&text, text_format("%s, %s event%s lost", text, units_count(gap->lost).text,
                                         units_plural(gap->lost)));
     text_append(&text, ": ", gap->cause.text);
-    return text;
+
+    struct message message = message_copy(&gap->cause);
+    text_replace(&message.text, text);
+    return message;
 }
 
 caveat_list trust_caveats(const struct catalog *catalog)
@@ -20,14 +23,14 @@ caveat_list trust_caveats(const struct catalog *catalog)
     vector_each(gap, &diagnostics_of(catalog)->gaps)
         vector_push(&caveats, (struct caveat){describe_gap(gap), gap->remedy});
     vector_each(warning, &diagnostics_of(catalog)->warnings)
-        vector_push(&caveats, (struct caveat){text_copy(warning->text), NULL});
+        vector_push(&caveats, (struct caveat){message_copy(warning), NULL});
     return caveats;
 }
 
 void trust_free_caveats(caveat_list *caveats)
 {
     vector_each(caveat, caveats)
-        free(caveat->text);
+        message_free(&caveat->message);
     vector_free(caveats);
 }
 

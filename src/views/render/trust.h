@@ -7,13 +7,13 @@
 #include "views/render/output.h"
 
 struct caveat {
-    char *text;
+    struct message message;
     const char *remedy; /* or null */
 };
 
 typedef VECTOR(struct caveat) caveat_list;
 
-/* The catalog's gaps and warnings, in words. */
+/* The recording's gaps and warnings, in words. */
 caveat_list trust_caveats(const struct catalog *catalog);
 void trust_free_caveats(caveat_list *caveats);
 

@@ -2,6 +2,7 @@
 
 #include "views/render/json.h"
 #include "views/render/table.h"
+#include "views/render/trust.h"
 
 #include <math.h>
 
@@ -210,7 +211,7 @@ void diff_json(const struct diff_view *view, const struct output *output)
     json_text(&json, "intervals_from", bases[diff_evidence(diff)]);
     put_change(&json, "total", diff_total_change(diff));
 
-    json_texts(&json, "warnings", view->warnings);
+    trust_put_warnings(&json, &(struct diagnostics){.warnings = *view->warnings});
 
     json_open_array(&json, "functions");
     vector_each(line, &lines) {

@@ -3,12 +3,13 @@
 #define VIEWS_REPORT_DIFF_H
 
 #include "analysis/tree/diff.h"
+#include "model/message.h"
 #include "views/render/output.h"
 
 struct diff_view {
     const struct diff *diff;
     const char *names[SIDES];
-    const text_list *warnings;
+    const message_list *warnings;
     uint64_t limit; /* on the rows; 0 for none */
 };
 

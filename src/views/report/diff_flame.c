@@ -99,7 +99,7 @@ void diff_flame(const struct diff_view *view, const struct output *output)
                     figure_with_unit(vanished, diff->unit).text);
     flame_note(&flame, legend);
     vector_each(warning, view->warnings)
-        flame_note(&flame, *warning);
+        flame_note(&flame, warning->text);
 
     add_paths(&flame, diff);
     flame_finish(&flame, output->file);

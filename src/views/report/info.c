@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 #define MOST_THREADS_LISTED 32
-#define FACT_FORMAT "%-12s "
+#define LABEL_FORMAT "%-12s "
 
 /* What a thread's tracks add up to. */
 struct thread_figures {
@@ -48,43 +48,43 @@ static void print_event_counts(const struct info *info, const struct output *out
             text_append(&kinds, ", ", count);
         free(count);
     }
-    output_line(output, INK_PLAIN, FACT_FORMAT "%s%s%s", "events",
+    output_line(output, INK_PLAIN, LABEL_FORMAT "%s%s%s", "events",
                 units_count(counts->all.events).text, kinds ? ": " : "", kinds ? kinds : "");
     free(kinds);
 }
 
-static void print_facts(const struct info *info, const struct output *output)
+static void print_overview(const struct info *info, const struct output *output)
 {
     const struct catalog *catalog = info->catalog;
     const struct presence *all = &info->counts->all;
     struct gap gaps = diagnostics_all_gaps(diagnostics_of(catalog));
 
-    output_line(output, INK_PLAIN, FACT_FORMAT "%s (%s)", "file", info->path, info->format);
-    fprintf(output->file, FACT_FORMAT "%s", "size", units_size(info->size).text);
+    output_line(output, INK_PLAIN, LABEL_FORMAT "%s (%s)", "file", info->path, info->format);
+    fprintf(output->file, LABEL_FORMAT "%s", "size", units_size(info->size).text);
     if (all->events)
         fprintf(output->file, ", %.2f bytes an event", (double)info->size / (double)all->events);
     fputc('\n', output->file);
 
-    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "source", info->choice->type->source);
-    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "unit", unit_name(info->choice->type->unit));
+    output_line(output, INK_PLAIN, LABEL_FORMAT "%s", "source", info->choice->type->source);
+    output_line(output, INK_PLAIN, LABEL_FORMAT "%s", "unit", unit_name(info->choice->type->unit));
 
     char *kinds = track_kind_names(info->choice->all_kinds);
-    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "tracks", kinds);
+    output_line(output, INK_PLAIN, LABEL_FORMAT "%s", "tracks", kinds);
     free(kinds);
     vector_each(entry, &metadata_of(catalog)->entries)
-        output_line(output, INK_PLAIN, FACT_FORMAT "%s", entry->code, entry->text);
+        output_line(output, INK_PLAIN, LABEL_FORMAT "%s", entry->code, entry->text);
     if (info->choice->type->capabilities & HAS_TIMELINE)
         output_line(
-            output, INK_PLAIN, FACT_FORMAT "%s", "duration",
+            output, INK_PLAIN, LABEL_FORMAT "%s", "duration",
             figure_with_unit((double)(all->last - all->first), info->choice->type->clock).text);
 
     print_event_counts(info, output);
-    output_line(output, INK_PLAIN, FACT_FORMAT "%s", "functions",
+    output_line(output, INK_PLAIN, LABEL_FORMAT "%s", "functions",
                 units_count(catalog->functions.count).text);
     if (diagnostics_is_complete(diagnostics_of(catalog)))
-        output_line(output, INK_PLAIN, FACT_FORMAT "yes", "complete");
+        output_line(output, INK_PLAIN, LABEL_FORMAT "yes", "complete");
     else
-        output_line(output, INK_ALARM, FACT_FORMAT "no: %s%s gap%s", "complete",
+        output_line(output, INK_ALARM, LABEL_FORMAT "no: %s%s gap%s", "complete",
                     diagnostics_of(catalog)->is_cut ? "cut short, " : "",
                     units_count(gaps.count).text, units_plural(gaps.count));
 }
@@ -148,7 +148,7 @@ static void print_modules(const struct catalog *catalog, const struct output *ou
 
 void info_print(const struct info *info, const struct output *output)
 {
-    print_facts(info, output);
+    print_overview(info, output);
     if (info->catalog->threads.count)
         print_threads(info, output);
     if (info->catalog->modules.count)

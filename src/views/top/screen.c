@@ -226,7 +226,8 @@ void screen_update(struct screen *screen, const struct tree *tree, uint64_t elap
         screen->elapsed = elapsed;
         screen->unit = tree->type->unit;
         screen->has_calls = tree->type->capabilities & HAS_CALL_COUNTS;
-        text_replace(&screen->caveat, caveats.count ? text_copy(caveats.items[0].text) : NULL);
+        text_replace(&screen->caveat,
+                     caveats.count ? text_copy(caveats.items[0].message.text) : NULL);
         trust_free_caveats(&caveats);
         profile_free(&profile);
     }
