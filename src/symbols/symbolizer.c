@@ -1,6 +1,7 @@
 #include "symbols/symbolizer.h"
 
 #include "base/map.h"
+#include "base/string_map.h"
 #include "model/event.h"
 #include "model/recording.h"
 #include "os/files.h"
@@ -23,8 +24,12 @@ struct symbolizer {
     struct image_cache *images;
     VECTOR(struct named_module) modules; /* by the catalog's id */
     struct named_module nowhere;
-    struct map module_ids;
-    struct map labels; /* and inlined functions: from key_of_label() to 1 + an id */
+    /* These map to 1 + an id in the catalog. */
+    struct string_map modules_by_file;
+    struct map modules_by_image;
+    struct string_map labels;
+    struct string_map inlined;
+
     size_t unnamed;
     bool defers_lines;
     struct late_lines *late_lines; /* null until one is deferred */
@@ -60,38 +65,44 @@ void symbolizer_free(struct symbolizer *symbolizer)
         map_free(&module->functions);
     vector_free(&symbolizer->modules);
     map_free(&symbolizer->nowhere.functions);
-    map_free(&symbolizer->module_ids);
-    map_free(&symbolizer->labels);
+    string_map_free(&symbolizer->modules_by_file);
+    map_free(&symbolizer->modules_by_image);
+    string_map_free(&symbolizer->labels);
+    string_map_free(&symbolizer->inlined);
     free(symbolizer);
 }
 
 /* Without a build id, only the file itself tells a rebuilt binary from the one before. */
-static uint64_t identity_of(const struct module *module)
+static uint64_t *slot_of_module(struct symbolizer *symbolizer, const struct module *module)
 {
-    struct stat status;
-    uint64_t version = 0;
+    struct stat status = {0};
 
-    if (!module->build_id.size && stat(module->path, &status) == 0)
-        version = status.st_ino ^ (uint64_t)status.st_mtim.tv_sec << 30 ^
-                  (uint64_t)status.st_mtim.tv_nsec;
-    struct build_id_hex hex = build_id_hex(&module->build_id);
-    return map_key_of_text(map_key_of_text(version, hex.text), module->path);
+    if (!module->build_id.size)
+        stat(module->path, &status);
+    return string_map_at_format(&symbolizer->modules_by_file, "%ju %jd.%ld %s %s",
+                                (uintmax_t)status.st_ino, (intmax_t)status.st_mtim.tv_sec,
+                                status.st_mtim.tv_nsec, build_id_hex(&module->build_id).text,
+                                module->path);
 }
 
-static uint32_t add_module(struct symbolizer *symbolizer, uint64_t key, const struct module *module,
+static uint32_t add_module(struct symbolizer *symbolizer, const struct module *module,
                            struct image *image)
 {
     uint32_t id = catalog_add_module(symbolizer->catalog, module);
 
     vector_reach(&symbolizer->modules, id)->image = image;
-    map_put(&symbolizer->module_ids, key, 1 + (uint64_t)id);
     return id;
 }
 
-static uint64_t key_of_label(const struct function *function)
+static uint64_t *slot_of_label(struct symbolizer *symbolizer, const struct function *function)
 {
-    uint64_t place = (uint64_t)function->module << 32 | function->line;
-    return map_key_of_text(map_key_of_text(place, function->file), function->name);
+    const char *name = function->name ? function->name : "";
+    if (!function->is_inlined)
+        return string_map_at(&symbolizer->labels, name);
+
+    return string_map_at_format(&symbolizer->inlined, "%u %u %zu %s%s", function->module,
+                                function->line, strlen(name), name,
+                                function->file ? function->file : "");
 }
 
 struct image *symbolizer_find_recorded(struct image_cache *images, const struct module *module)
@@ -117,16 +128,16 @@ void symbolizer_adopt(struct symbolizer *symbolizer)
 
         vector_reach(&symbolizer->modules, id)->image = image;
         if (module->path)
-            map_put(&symbolizer->module_ids, identity_of(module), 1 + id);
+            *slot_of_module(symbolizer, module) = 1 + id;
         if (image)
-            map_put(&symbolizer->module_ids, (uintptr_t)image, 1 + id);
+            map_put(&symbolizer->modules_by_image, (uintptr_t)image, 1 + id);
     }
 
     for (size_t id = 0; id < catalog->functions.count; id++) {
         const struct function *function = &catalog->functions.items[id];
 
         if (function->is_inlined || (function->module == NO_MODULE && !function->address))
-            map_put(&symbolizer->labels, key_of_label(function), 1 + id);
+            *slot_of_label(symbolizer, function) = 1 + id;
         else if (function->module != NO_MODULE)
             map_put(&vector_reach(&symbolizer->modules, function->module)->functions,
                     function->address, 1 + id);
@@ -137,26 +148,29 @@ void symbolizer_adopt(struct symbolizer *symbolizer)
 
 uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *module)
 {
-    uint64_t key = identity_of(module);
-    uint64_t known = map_get(&symbolizer->module_ids, key);
-    if (known || symbolizer->modules.count >= MOST_MODULES)
-        return (uint32_t)known - 1;
+    uint64_t *known = slot_of_module(symbolizer, module);
+    if (*known || symbolizer->modules.count >= MOST_MODULES)
+        return (uint32_t)*known - 1;
 
     struct error error;
     struct image *image = image_cache_find(symbolizer->images, module, &error);
     if (!image)
         diagnostics_warn(diagnostics_of(symbolizer->catalog), "binary-missing",
                          "{reason}; its functions are shown as addresses", error.cause);
-    return add_module(symbolizer, key, module, image);
+    *known = 1 + (uint64_t)add_module(symbolizer, module, image);
+    return (uint32_t)*known - 1;
 }
 
 uint32_t symbolizer_module_of_image(struct symbolizer *symbolizer, const struct module *module,
                                     struct image *image)
 {
-    uint64_t known = map_get(&symbolizer->module_ids, (uintptr_t)image);
+    uint64_t known = map_get(&symbolizer->modules_by_image, (uintptr_t)image);
     if (known || symbolizer->modules.count >= MOST_MODULES)
         return (uint32_t)known - 1;
-    return add_module(symbolizer, (uintptr_t)image, module, image);
+
+    uint32_t id = add_module(symbolizer, module, image);
+    map_put(&symbolizer->modules_by_image, (uintptr_t)image, 1 + (uint64_t)id);
+    return id;
 }
 
 struct image *symbolizer_image(const struct symbolizer *symbolizer, uint32_t module)
@@ -233,11 +247,10 @@ static uint32_t find_function(struct symbolizer *symbolizer, uint32_t module, ui
 uint32_t symbolizer_function_in(struct symbolizer *symbolizer, struct image *image,
                                 uint64_t address)
 {
-    uint64_t key = (uintptr_t)image;
+    uint32_t module = symbolizer_module_of_image(
+        symbolizer, &(struct module){image->path, image->build_id}, image);
 
-    if (!map_get(&symbolizer->module_ids, key))
-        add_module(symbolizer, key, &(struct module){image->path, image->build_id}, image);
-    return find_function(symbolizer, (uint32_t)map_get(&symbolizer->module_ids, key) - 1, address);
+    return find_function(symbolizer, module, address);
 }
 
 void symbolizer_warn_of_rival(struct catalog *catalog, const struct image *one,
@@ -281,12 +294,11 @@ uint32_t symbolizer_function(struct symbolizer *symbolizer, uint32_t module, uin
 
 static uint32_t find_label(struct symbolizer *symbolizer, const struct function *function)
 {
-    uint64_t key = key_of_label(function);
+    uint64_t *known = slot_of_label(symbolizer, function);
 
-    if (!map_get(&symbolizer->labels, key))
-        map_put(&symbolizer->labels, key,
-                1 + (uint64_t)catalog_add_function(symbolizer->catalog, function));
-    return (uint32_t)map_get(&symbolizer->labels, key) - 1;
+    if (!*known)
+        *known = 1 + (uint64_t)catalog_add_function(symbolizer->catalog, function);
+    return (uint32_t)*known - 1;
 }
 
 void symbolizer_inlined(struct symbolizer *symbolizer, uint32_t function, uint64_t address,

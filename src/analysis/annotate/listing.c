@@ -1,5 +1,6 @@
 #include "analysis/annotate/listing.h"
 
+#include "base/string_map.h"
 #include "os/files.h"
 #include "os/text_file.h"
 #include "symbols/names.h"
@@ -153,21 +154,22 @@ static int compare_places(const void *left, const void *right, void *own_file)
     return order ? order : COMPARE(a->line, b->line);
 }
 
-static uint64_t key_of(struct source_place place)
+static uint64_t key_of(struct string_map *files, struct source_place place)
 {
-    return map_key_of_text(place.line * UINT64_C(0x9e3779b97f4a7c15), place.file);
+    return (uint64_t)string_map_intern(files, place.file) << 32 | place.line;
 }
 
 static void find_lines(struct listing *listing, struct image *image, const char *own_file)
 {
+    struct string_map files = {0};
     struct map indexes = {0};
     VECTOR(uint64_t) keys = {0}; /* by instruction */
 
     vector_each(listed, &listing->instructions) {
         struct source_place place = image_place_at(image, listed->address);
-        vector_push(&keys, place.file ? key_of(place) : 0);
-        if (place.file && !map_get(&indexes, key_of(place)))
-            map_put(&indexes, key_of(place),
+        vector_push(&keys, place.file ? key_of(&files, place) : 0);
+        if (place.file && !map_get(&indexes, key_of(&files, place)))
+            map_put(&indexes, key_of(&files, place),
                     1 + vector_push(&listing->lines, (struct listed_line){place}));
         else
             free(place.file);
@@ -177,7 +179,7 @@ static void find_lines(struct listing *listing, struct image *image, const char 
         qsort_r(listing->lines.items, listing->lines.count, sizeof(struct listed_line),
                 compare_places, (void *)own_file);
     for (size_t i = 0; i < listing->lines.count; i++)
-        map_put(&indexes, key_of(listing->lines.items[i].place), 1 + i);
+        map_put(&indexes, key_of(&files, listing->lines.items[i].place), 1 + i);
 
     for (size_t i = 0; i < keys.count && listing->lines.count; i++) {
         struct listed_instruction *listed = &listing->instructions.items[i];
@@ -187,6 +189,7 @@ static void find_lines(struct listing *listing, struct image *image, const char 
     }
     vector_free(&keys);
     map_free(&indexes);
+    string_map_free(&files);
 }
 
 static void load_source(const char *file, const struct image *image, const char *sysroot,

@@ -13,19 +13,13 @@
 static uint32_t row_of(struct diff *diff, const char *full_name)
 {
     char *name = name_without_clone(full_name);
-    uint64_t key = map_key_of_text(0, name);
+    uint64_t *known = string_map_at(&diff->rows_by_name, name);
 
-    /* Another name may have the same key. */
-    for (uint64_t index; (index = map_get(&diff->rows_by_name, key)); key++) {
-        if (strcmp(diff->rows.items[index - 1].name, name) == 0) {
-            free(name);
-            return (uint32_t)index - 1;
-        }
-    }
-
-    size_t index = vector_push(&diff->rows, (struct diff_row){.name = name});
-    map_put(&diff->rows_by_name, key, 1 + index);
-    return (uint32_t)index;
+    if (*known)
+        free(name);
+    else
+        *known = 1 + vector_push(&diff->rows, (struct diff_row){.name = name});
+    return (uint32_t)*known - 1;
 }
 
 static uint32_t path_of(struct diff *diff, uint32_t parent, uint32_t row)
@@ -228,7 +222,7 @@ void diff_free(struct diff *diff)
     free(diff->event);
     vector_free(&diff->rows);
     vector_free(&diff->paths);
-    map_free(&diff->rows_by_name);
+    string_map_free(&diff->rows_by_name);
     map_free(&diff->paths_by_key);
 }
 

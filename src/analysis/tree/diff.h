@@ -3,6 +3,7 @@
 #define ANALYSIS_TREE_DIFF_H
 
 #include "analysis/tree/profile.h"
+#include "base/string_map.h"
 
 enum diff_side_index {
     SIDE_BEFORE,
@@ -66,7 +67,7 @@ struct diff {
     struct diff_side sides[SIDES];
     VECTOR(struct diff_row) rows;
     VECTOR(struct diff_path) paths;
-    struct map rows_by_name;
+    struct string_map rows_by_name;
     struct map paths_by_key;
 };
 

@@ -20,20 +20,20 @@ struct attendance_entry {
 };
 
 /* The loader and the kernel spell a path differently. */
-static uint64_t identity_of(const struct module *module)
+static uint64_t identity_of(struct unrecorded_modules *unrecorded, const struct module *module)
 {
     if (module->build_id.size)
-        return map_key_of_text(0, build_id_hex(&module->build_id).text) | 1;
+        return string_map_intern(&unrecorded->identities, build_id_hex(&module->build_id).text);
 
     char *real = realpath(module->path, NULL);
-    uint64_t identity = map_key_of_text(1, real ? real : module->path) | 1;
+    uint64_t identity = string_map_intern(&unrecorded->identities, real ? real : module->path);
     free(real);
     return identity;
 }
 
 static uint64_t key_of_entry(uint32_t pid, uint64_t identity)
 {
-    return identity + 2 * (uint64_t)pid;
+    return identity << 32 | pid;
 }
 
 static struct attendance_entry *entry_of(struct unrecorded_modules *unrecorded, uint32_t pid,
@@ -62,10 +62,10 @@ static const struct loaded_file *examine(struct unrecorded_modules *unrecorded,
     if (!module->build_id.size)
         stat(module->path, &status);
 
-    uint64_t version = status.st_ino ^ (uint64_t)status.st_mtim.tv_nsec << 32;
-    uint64_t key = map_key_of_text(map_key_of_text(version, module->path),
-                                   build_id_hex(&module->build_id).text);
-    struct loaded_file *file = map_get_pointer(&unrecorded->files, key);
+    uint64_t *slot = string_map_at_format(&unrecorded->files, "%ju %ld %s %s",
+                                          (uintmax_t)status.st_ino, status.st_mtim.tv_nsec,
+                                          build_id_hex(&module->build_id).text, module->path);
+    struct loaded_file *file = (void *)(uintptr_t)*slot;
     if (file)
         return file;
 
@@ -74,8 +74,8 @@ static const struct loaded_file *examine(struct unrecorded_modules *unrecorded,
     file = memory_new(struct loaded_file);
     if (instrumented_file(module->path, &found.build_id) &&
         (!module->build_id.size || build_id_equal(&module->build_id, &found.build_id)))
-        *file = (struct loaded_file){text_copy(module->path), identity_of(&found)};
-    map_put(&unrecorded->files, key, (uintptr_t)file);
+        *file = (struct loaded_file){text_copy(module->path), identity_of(unrecorded, &found)};
+    *slot = (uintptr_t)file;
     return file;
 }
 
@@ -98,7 +98,7 @@ void unrecorded_modules_note_loaded(struct unrecorded_modules *unrecorded, uint3
 void unrecorded_modules_note_announced(struct unrecorded_modules *unrecorded, uint32_t pid,
                                        const struct module *module, bool is_forked)
 {
-    struct attendance_entry *entry = entry_of(unrecorded, pid, identity_of(module));
+    struct attendance_entry *entry = entry_of(unrecorded, pid, identity_of(unrecorded, module));
 
     entry->was_announced = true;
     entry->announcements += !is_forked;
@@ -144,14 +144,15 @@ text_list unrecorded_modules_absent(const struct unrecorded_modules *unrecorded,
 
 void unrecorded_modules_free(struct unrecorded_modules *unrecorded)
 {
-    map_each(slot, &unrecorded->files) {
+    vector_each(slot, &unrecorded->files.entries) {
         struct loaded_file *file = (void *)(uintptr_t)slot->value;
         free(file->path);
         free(file);
     }
     map_each(slot, &unrecorded->entries)
         free((void *)(uintptr_t)slot->value);
-    map_free(&unrecorded->files);
+    string_map_free(&unrecorded->files);
+    string_map_free(&unrecorded->identities);
     map_free(&unrecorded->entries);
     map_free(&unrecorded->execs);
 }

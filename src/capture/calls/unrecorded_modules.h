@@ -5,14 +5,15 @@
 #ifndef CAPTURE_CALLS_UNRECORDED_MODULES_H
 #define CAPTURE_CALLS_UNRECORDED_MODULES_H
 
-#include "base/map.h"
+#include "base/string_map.h"
 #include "model/catalog.h"
 
 /* All zero is an empty one. */
 struct unrecorded_modules {
-    struct map files;   /* by path and version: a struct loaded_file */
-    struct map entries; /* by process and file: a struct attendance_entry */
-    struct map execs;   /* by process: a number for its latest exec; none if it has only forked */
+    struct string_map identities; /* build ids, and the paths of files that have none */
+    struct string_map files;      /* by path and version: a struct loaded_file */
+    struct map entries;           /* by process and file: a struct attendance_entry */
+    struct map execs; /* by process: a number for its latest exec; none if it has only forked */
     uint64_t exec_count;
 };
 

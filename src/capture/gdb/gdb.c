@@ -1,5 +1,6 @@
 #include "capture/gdb/gdb.h"
 
+#include "base/string_map.h"
 #include "capture/gdb/stack_sampler.h"
 #include "model/stack_setter.h"
 #include "os/time.h"
@@ -68,7 +69,7 @@ struct gdb {
     uint64_t samples;
 
     VECTOR(struct processor) processors;
-    struct map processor_indexes; /* from the stub's id to 1 + the index */
+    struct string_map processor_indexes; /* from the stub's id to 1 + the index */
     VECTOR(struct sighting) sightings;
     VECTOR(uint64_t) addresses;
     struct batcher batcher;
@@ -81,9 +82,9 @@ static struct gdb *gdb_of(struct capture *capture)
 
 static size_t processor_of(struct gdb *gdb, const char *id)
 {
-    uint64_t key = map_key_of_text(0, id);
+    uint64_t *known = string_map_at(&gdb->processor_indexes, id);
 
-    if (!map_get(&gdb->processor_indexes, key)) {
+    if (!*known) {
         const char *dot = strchr(id, '.');
         struct thread thread = {.tid = strtoull(dot ? dot + 1 : id, NULL, 16)};
         thread.name = gdb->target.is_qemu ? text_format("cpu%zu", gdb->processors.count) : NULL;
@@ -91,10 +92,10 @@ static size_t processor_of(struct gdb *gdb, const char *id)
         struct track track = {gdb->type, .is_of_processor = gdb->target.is_qemu,
                               .processor = (uint32_t)gdb->processors.count};
         struct processor added = {catalog_add_track(gdb->capture.stream.catalog, track, &thread)};
-        map_put(&gdb->processor_indexes, key, 1 + vector_push(&gdb->processors, added));
+        *known = 1 + vector_push(&gdb->processors, added);
         free(thread.name);
     }
-    return map_get(&gdb->processor_indexes, key) - 1;
+    return *known - 1;
 }
 
 static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
@@ -328,7 +329,7 @@ static void close_gdb(struct stream *stream)
     vector_free(&gdb->processors);
     vector_free(&gdb->sightings);
     vector_free(&gdb->addresses);
-    map_free(&gdb->processor_indexes);
+    string_map_free(&gdb->processor_indexes);
     free(gdb);
 }
 

@@ -45,7 +45,7 @@ void processes_free(struct processes *processes)
     vector_free(&processes->verdicts);
     vector_free(&processes->stubbed);
     map_free(&processes->by_key);
-    map_free(&processes->modules);
+    string_map_free(&processes->modules);
 }
 
 struct process *processes_find(const struct processes *processes, uint64_t key)
@@ -176,17 +176,17 @@ static uint32_t name_module(struct processes *processes, const struct process *p
     memcpy(module.build_id.bytes, details->build_id, module.build_id.size);
 
     /* A child of fork has what its parent loaded, whatever has become of the file since. */
-    uint64_t key = map_key_of_text(details->size << 32 ^ details->address, module.path);
-    key = map_key_of_text(key, build_id_hex(&module.build_id).text);
-    if (!map_get(&processes->modules, key) || !(module.build_id.size || process->is_forked)) {
+    uint64_t *known = string_map_at_format(&processes->modules, "%jx %jx %s %s",
+                                           (uintmax_t)details->address, (uintmax_t)details->size,
+                                           build_id_hex(&module.build_id).text, module.path);
+    if (!*known || !(module.build_id.size || process->is_forked)) {
         if (observer)
             observer->resolve_path(observer, process, &module.path);
-        map_put(&processes->modules, key,
-                1 + (uint64_t)symbolizer_module(processes->symbolizer, &module));
+        *known = 1 + (uint64_t)symbolizer_module(processes->symbolizer, &module);
     }
     free(module.path);
 
-    uint32_t id = (uint32_t)(map_get(&processes->modules, key) - 1);
+    uint32_t id = (uint32_t)(*known - 1);
     if (observer && id != NO_MODULE)
         observer->note_module(observer, process, &processes->catalog->modules.items[id]);
     return id;

@@ -3,6 +3,7 @@
 #define DECODE_CALLS_PROCESSES_H
 
 #include "base/map.h"
+#include "base/string_map.h"
 #include "core/layout.h"
 #include "decode/calls/timebase.h"
 #include "symbols/exclusion.h"
@@ -94,7 +95,7 @@ struct processes {
     uint64_t offline_start;
     uint64_t last_enclave;
 
-    struct map modules; /* from what a notice says to 1 + the catalog's latest id for it */
+    struct string_map modules; /* from what a notice says to 1 + the catalog's latest id for it */
     VECTOR(struct process *) all;
     struct map by_key;
     uint64_t ever_announced;

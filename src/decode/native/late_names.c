@@ -1,5 +1,6 @@
 #include "decode/native/late_names.h"
 
+#include "base/string_map.h"
 #include "model/stage.h"
 #include "symbols/given_images.h"
 #include "symbols/list.h"
@@ -23,12 +24,13 @@ struct naming {
     VECTOR(struct sources) sources; /* by module */
     struct map list_users;          /* from a list to 1 + the first module that it named */
     struct map list_refusers;       /* from a misfit to 1 + a module that it would have named */
-    struct map by_start;            /* from key_of() to 1 + a named function */
+    struct string_map by_start;     /* to 1 + a named function */
 };
 
-static uint64_t key_of(const struct function *function)
+static uint64_t *slot_of(struct naming *naming, const struct function *function)
 {
-    return map_key_of_text(function->address * MOST_MODULES + function->module, function->name);
+    return string_map_at_format(&naming->by_start, "%u %jx %s", function->module,
+                                (uintmax_t)function->address, function->name);
 }
 
 static void find_sources(struct naming *naming, uint32_t id, struct sources *sources)
@@ -175,8 +177,7 @@ static struct renaming rename_function(struct naming *naming, uint32_t id)
         offset = 0;
     }
 
-    uint32_t known =
-        naming->keeps_addresses_apart ? 0 : (uint32_t)map_get(&naming->by_start, key_of(&named));
+    uint32_t known = naming->keeps_addresses_apart ? 0 : (uint32_t)*slot_of(naming, &named);
     if (known) {
         free(named.name);
         free(named.file);
@@ -185,7 +186,7 @@ static struct renaming rename_function(struct naming *naming, uint32_t id)
 
     free(function->file);
     *function = named;
-    map_put(&naming->by_start, key_of(function), 1 + (uint64_t)id);
+    *slot_of(naming, function) = 1 + (uint64_t)id;
     return (struct renaming){offset ? 1 + id : 0, offset};
 }
 
@@ -195,11 +196,12 @@ bool late_names_find(struct catalog *catalog, struct image_cache *images, renami
     struct naming naming = {catalog, images, load_bias_as_recorded(images, catalog), !renamings};
     bool has_unnamed = false;
 
-    vector_each(function, &catalog->functions) {
+    vector_each(function, &catalog->functions)
         has_unnamed = has_unnamed || !function->name;
+    for (size_t id = 0; has_unnamed && id < catalog->functions.count; id++) {
+        const struct function *function = &catalog->functions.items[id];
         if (function->name && !function->is_inlined)
-            map_put(&naming.by_start, key_of(function),
-                    1 + (uint64_t)(function - catalog->functions.items));
+            *slot_of(&naming, function) = 1 + id;
     }
 
     bool has_only_addresses = has_unnamed && !catalog->modules.count && !naming.load_bias.image;
@@ -227,7 +229,7 @@ bool late_names_find(struct catalog *catalog, struct image_cache *images, renami
     vector_free(&naming.sources);
     map_free(&naming.list_users);
     map_free(&naming.list_refusers);
-    map_free(&naming.by_start);
+    string_map_free(&naming.by_start);
     return ok;
 }
 

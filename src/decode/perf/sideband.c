@@ -46,7 +46,7 @@ void sideband_free(struct sideband *sideband)
 {
     map_each(slot, &sideband->tasks)
         remove_task(sideband, (struct task *)(uintptr_t)slot->value);
-    map_each(slot, &sideband->files) {
+    vector_each(slot, &sideband->files.entries) {
         struct mapped_file *file = (struct mapped_file *)(uintptr_t)slot->value;
         free(file->module.path);
         free(file->other_path);
@@ -57,7 +57,8 @@ void sideband_free(struct sideband *sideband)
 
     map_free(&sideband->tasks);
     map_free(&sideband->processes);
-    map_free(&sideband->files);
+    string_map_free(&sideband->files);
+    string_map_free(&sideband->kernel_symbols);
     vector_free(&sideband->kernel.mappings);
     symbolizer_free(sideband->symbolizer);
     free(sideband->kernel_anchor);
@@ -95,14 +96,14 @@ static size_t find_mapping(const struct address_space *space, uint64_t address)
 static struct mapped_file *file_of(struct sideband *sideband, const struct module *module,
                                    uint64_t version)
 {
-    struct build_id_hex hex = build_id_hex(&module->build_id);
+    uint64_t *slot = string_map_at_format(&sideband->files, "%jx %s %s", (uintmax_t)version,
+                                          build_id_hex(&module->build_id).text, module->path);
+    struct mapped_file *file = (struct mapped_file *)(uintptr_t)*slot;
 
-    uint64_t key = map_key_of_text(map_key_of_text(version, hex.text), module->path);
-    struct mapped_file *file = map_get_pointer(&sideband->files, key);
     if (!file) {
         file = memory_new(struct mapped_file);
         file->module = (struct module){text_copy(module->path), module->build_id};
-        map_put(&sideband->files, key, (uintptr_t)file);
+        *slot = (uintptr_t)file;
     }
     return file;
 }
@@ -211,7 +212,8 @@ static void take_kernel_symbol(struct sideband *sideband, struct bytes body)
 
     if (!(flags & PERF_KSYMBOL_UNREGISTER)) {
         struct module module = {.path = kind == PERF_KSYMBOL_BPF ? "[bpf]" : "[trampolines]"};
-        mapping.file = file_of(sideband, &module, map_key_of_text(0, perf_text(body)));
+        mapping.file = file_of(sideband, &module,
+                               string_map_intern(&sideband->kernel_symbols, perf_text(body)));
         text_replace(&mapping.file->symbol, text_copy(perf_text(body)));
     }
     put_mapping(sideband, &sideband->kernel, mapping);

@@ -5,6 +5,7 @@
 #ifndef DECODE_PERF_SIDEBAND_H
 #define DECODE_PERF_SIDEBAND_H
 
+#include "base/string_map.h"
 #include "decode/perf/data_header.h"
 #include "decode/perf/file_identity.h"
 #include "model/recording.h"
@@ -58,7 +59,8 @@ struct sideband {
 
     struct map tasks;     /* by thread id */
     struct map processes; /* their spaces, by process id */
-    struct map files;
+    struct string_map files;
+    struct string_map kernel_symbols; /* of code that the kernel made: a version for each */
     uint64_t versions;
 
     struct address_space kernel; /* its modules; any other kernel address is the kernel's own */

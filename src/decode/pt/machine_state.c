@@ -221,7 +221,7 @@ static bool has_rival(struct image_cache *images, const struct image *image, boo
 
 void pt_machine_map_given(struct pt_machine *machine, struct catalog *catalog)
 {
-    bool has_mappings = machine->sideband.files.count;
+    bool has_mappings = machine->sideband.files.entries.count;
 
     vector_each(given, &machine->images->given) {
         struct image *image = *given;

@@ -2,6 +2,7 @@
 #include "analysis/tree/call_edges.h"
 #include "analysis/tree/flat.h"
 #include "base/escape.h"
+#include "base/string_map.h"
 #include "config.h"
 #include "views/export/export.h"
 
@@ -16,6 +17,7 @@ struct callgrind {
     const struct catalog *catalog;
     FILE *file;
     uint64_t current_file;
+    struct string_map paths;
     struct map objects;
     struct map files;
     struct map functions;
@@ -59,7 +61,7 @@ static uint32_t put_function(struct callgrind *out, uint32_t index, bool is_call
     struct spare_name spare;
 
     put_name(out->file, is_callee ? "cob" : "ob", &out->objects, function->module, object);
-    uint64_t file = map_key_of_text(0, function->file);
+    uint64_t file = string_map_intern(&out->paths, function->file);
     if (!is_callee || file != out->current_file)
         put_file(out, is_callee ? "cfi" : "fl", file, function->file);
     out->current_file = is_callee ? out->current_file : file;
@@ -111,6 +113,7 @@ static bool write_callgrind(const struct export_job *job, struct error *error)
 
     vector_free(&rows);
     vector_free(&edges);
+    string_map_free(&out.paths);
     map_free(&out.objects);
     map_free(&out.files);
     map_free(&out.functions);

@@ -1,4 +1,5 @@
 /* The table of itm-tools' pcsampl, for scripts that read it. */
+#include "base/string_map.h"
 #include "model/interrupt.h"
 #include "views/report/report.h"
 
@@ -24,11 +25,11 @@ static line_list gather_lines(const struct profile *profile)
 {
     const struct catalog *catalog = profile->catalog;
     const struct tree_node *nodes = profile->tree->nodes.items;
-    struct map indexes = {0}; /* from a name to 1 + its line */
+    struct string_map indexes = {0}; /* from a name to 1 + its line */
     line_list lines = {0};
 
     vector_push(&lines, (struct pcsampl_line){text_copy("*SLEEP*")});
-    map_put(&indexes, map_key_of_text(0, SLEEP_LABEL), 1);
+    *string_map_at(&indexes, SLEEP_LABEL) = 1;
     for (size_t i = 0; i < profile->tree->nodes.count; i++) {
         const struct tree_node *node = &nodes[i];
         if (!profile->paths[i].self)
@@ -39,12 +40,13 @@ static line_list gather_lines(const struct profile *profile)
 
         struct spare_name spare;
         const char *name = catalog_function_name(catalog, node->function, &spare);
-        size_t index = map_index(&indexes, map_key_of_text(0, name), &lines,
-                                 (struct pcsampl_line){text_copy(name)});
-        lines.items[index].self += profile->paths[i].self;
+        uint64_t *known = string_map_at(&indexes, name);
+        if (!*known)
+            *known = 1 + vector_push(&lines, (struct pcsampl_line){text_copy(name)});
+        lines.items[*known - 1].self += profile->paths[i].self;
     }
 
-    map_free(&indexes);
+    string_map_free(&indexes);
     qsort(lines.items + 1, lines.count - 1, sizeof(*lines.items), compare_lines);
     return lines;
 }
