@@ -20,8 +20,33 @@ static void append_cause(struct error *error, const char *text)
              (int)(sizeof(error->cause) - used), text);
 }
 
-bool error_set(struct error *error, const char *format, ...)
+static enum error_code code_of_errno(int number)
 {
+    switch (number) {
+    case ENOENT:
+    case ESRCH:
+        return ERROR_NOT_FOUND;
+    case EACCES:
+    case EPERM:
+        return ERROR_PERMISSION;
+    case EADDRINUSE:
+    case EBUSY:
+        return ERROR_BUSY;
+    case EDQUOT:
+    case EFBIG:
+    case ENOSPC:
+        return ERROR_NO_SPACE;
+    case ENOSYS:
+    case EOPNOTSUPP:
+        return ERROR_UNSUPPORTED;
+    default:
+        return ERROR_SYSTEM;
+    }
+}
+
+bool error_set(struct error *error, enum error_code code, const char *format, ...)
+{
+    error->code = code;
     FORMAT_INTO(error->cause, format);
     error->remedy[0] = '\0';
     error->number = 0;
@@ -31,6 +56,7 @@ bool error_set(struct error *error, const char *format, ...)
 bool error_set_system(struct error *error, const char *format, ...)
 {
     error->number = errno;
+    error->code = code_of_errno(errno);
     FORMAT_INTO(error->cause, format);
     append_cause(error, strerror(error->number));
     error->remedy[0] = '\0';

@@ -56,7 +56,7 @@ static bool find_option(const option_group_list *groups, const char *argument, s
     if (match->spec)
         return true;
 
-    error_set(error, "unknown option %s", argument);
+    error_set(error, ERROR_USAGE, "unknown option %s", argument);
     if (suggestion.best && strlen(argument) > 2)
         error_advise(error, "did you mean --%s?", suggestion.best);
     return false;
@@ -74,7 +74,7 @@ static bool parse_choice(const char *choices, const char *value, int *target, st
         }
         choice += length + (choice[length] == '|');
     }
-    return error_set(error, "'%s' is not one of %s", value, choices);
+    return error_set(error, ERROR_USAGE, "'%s' is not one of %s", value, choices);
 }
 
 static bool store_value(const struct match *match, char *value, struct error *error)
@@ -82,7 +82,7 @@ static bool store_value(const struct match *match, char *value, struct error *er
     switch (match->spec->type) {
     case OPTION_FLAG:
         *(bool *)match->target = true;
-        return !value || error_set(error, "it takes no value");
+        return !value || error_set(error, ERROR_USAGE, "it takes no value");
     case OPTION_TEXT:
         *(const char **)match->target = value;
         return true;
@@ -93,7 +93,8 @@ static bool store_value(const struct match *match, char *value, struct error *er
         return parse_choice(match->spec->value, value, match->target, error);
     case OPTION_COUNT:
         return units_parse_count(value, match->target, error) &&
-               (*(uint64_t *)match->target || error_set(error, "it must be 1 or more"));
+               (*(uint64_t *)match->target ||
+                error_set(error, ERROR_USAGE, "it must be 1 or more"));
     case OPTION_NUMBER:
         return units_parse_count(value, match->target, error);
     case OPTION_TIME:
@@ -118,7 +119,8 @@ static bool parse_option(char ***cursor, const option_group_list *groups, struct
     else if (strchr(argument, '='))
         value = strchr(argument, '=') + 1;
     else if (match.spec->type != OPTION_FLAG && !(value = *++*cursor))
-        return error_set(error, "--%s needs a value: %s", match.spec->name, match.spec->value);
+        return error_set(error, ERROR_USAGE, "--%s needs a value: %s", match.spec->name,
+                         match.spec->value);
 
     return store_value(&match, value, error) || error_prefix(error, "--%s", match.spec->name);
 }

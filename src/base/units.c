@@ -55,7 +55,7 @@ bool units_parse_time(const char *text, uint64_t *nanoseconds, struct error *err
     if (parse_scaled(text, time_suffixes, strcmp, nanoseconds))
         return true;
 
-    error_set(error, "'%s' is not a time", text);
+    error_set(error, ERROR_USAGE, "'%s' is not a time", text);
     return error_advise(error, "give a number and a unit, as in 250ms: ns, us, ms, s, m or h");
 }
 
@@ -72,7 +72,7 @@ bool units_parse_range(const char *text, struct time_range *range, struct error 
 {
     const char *dots = strstr(text, "..");
     if (!dots) {
-        error_set(error, "'%s' is not a range of time", text);
+        error_set(error, ERROR_USAGE, "'%s' is not a range of time", text);
         return error_advise(error, "put two dots between its ends, as in 1s..1.5s, ..2s or 1s..");
     }
 
@@ -81,8 +81,8 @@ bool units_parse_range(const char *text, struct time_range *range, struct error 
     bool ok = (!*start || units_parse_time(start, &range->start, error)) &&
               (!dots[2] || units_parse_time(dots + 2, &range->end, error));
     free(start);
-    return ok &&
-           (range->start < range->end || error_set(error, "'%s' ends before it starts", text));
+    return ok && (range->start < range->end ||
+                  error_set(error, ERROR_USAGE, "'%s' ends before it starts", text));
 }
 
 bool units_parse_size(const char *text, uint64_t *bytes, struct error *error)
@@ -90,7 +90,7 @@ bool units_parse_size(const char *text, uint64_t *bytes, struct error *error)
     if (parse_scaled(text, size_suffixes, strcasecmp, bytes))
         return true;
 
-    error_set(error, "'%s' is not a size", text);
+    error_set(error, ERROR_USAGE, "'%s' is not a size", text);
     return error_advise(error, "give a number of bytes, or one with K, M or G, as in 64M");
 }
 
@@ -102,7 +102,7 @@ bool units_parse_count(const char *text, uint64_t *count, struct error *error)
     *count = strtoull(text, &rest, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
     if (isdigit((unsigned char)*text) && !*rest && !errno)
         return true;
-    return error_set(error, "'%s' is not a whole number", text);
+    return error_set(error, ERROR_USAGE, "'%s' is not a whole number", text);
 }
 
 bool units_parse_percent(const char *text, double *percent, struct error *error)
@@ -112,7 +112,7 @@ bool units_parse_percent(const char *text, double *percent, struct error *error)
     *percent = strtod(text, &rest);
     if (rest != text && !rest[*rest == '%'] && isfinite(*percent) && *percent >= 0)
         return true;
-    return error_set(error, "'%s' is not a percentage, such as 0.5", text);
+    return error_set(error, ERROR_USAGE, "'%s' is not a percentage, such as 0.5", text);
 }
 
 /* Three significant digits. */

@@ -94,7 +94,7 @@ static bool judge(const struct side *side, int output, int complaints, int exit_
         return true;
 
     char *quote = quote_complaints(complaints);
-    error_set(error, "%s %s with status %d%s%s", side->subject,
+    error_set(error, ERROR_TARGET, "%s %s with status %d%s%s", side->subject,
               has_report ? "failed" : "did not run: the round ended",
               has_report ? report.exit_code : exit_code, quote ? ": " : "", quote ? quote : "");
     if (has_report)

@@ -71,7 +71,7 @@ static bool parse_right(const char *word, uint64_t *granted, struct error *error
     if (found)
         return true;
 
-    error_set(error, "--landlock: there is no right '%s'", word);
+    error_set(error, ERROR_USAGE, "--landlock: there is no right '%s'", word);
     if (suggestion.best)
         return error_advise(error, "did you mean %s?", suggestion.best);
     return error_advise(error, "use the letters r, w and x, or names such as read_file,make_dir");
@@ -83,7 +83,7 @@ static bool parse_grant(const char *text, struct grant *grant, struct error *err
     *grant = (struct grant){.path = text_copy(text)};
     char *rest = strrchr(grant->path, ':');
     if (!rest) {
-        error_set(error, "--landlock: '%s' has no rights", text);
+        error_set(error, ERROR_USAGE, "--landlock: '%s' has no rights", text);
         return error_advise(error, "write PATH:RIGHTS, as in /usr:rx");
     }
 

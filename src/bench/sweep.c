@@ -29,7 +29,8 @@ static bool pin(uint64_t wanted, int *cpu, struct error *error)
             *cpu = (int)i;
     }
     if (*cpu < 0)
-        return error_set(error, "there is no CPU %" PRIu64 " that sonde may use", wanted);
+        return error_set(error, ERROR_NOT_FOUND, "there is no CPU %" PRIu64 " that sonde may use",
+                         wanted);
 
     CPU_ZERO(&set);
     CPU_SET((size_t)*cpu, &set);

@@ -83,7 +83,8 @@ static bool check_wrapper_follows(struct child *child, struct error *error)
         return true;
 
     child_abandon(child);
-    error_set(error, "the wrapper does not follow forks, so it would never reach the command");
+    error_set(error, ERROR_TARGET,
+              "the wrapper does not follow forks, so it would never reach the command");
     return error_advise(error, "make it trace child processes, as with strace -f");
 }
 
@@ -126,7 +127,8 @@ bool worker_run(char **arguments, struct error *error)
     if (ok && job.micro != MICRO_NONE)
         ok = run_micro(&job, &report, error);
     else if (ok)
-        ok = job.command ? run_command(&job, &report, error) : error_set(error, "there is no job");
+        ok = job.command ? run_command(&job, &report, error)
+                         : error_set(error, ERROR_USAGE, "there is no job");
     options_free(&groups, &parsed);
 
     return ok && (dprintf(STDOUT_FILENO, REPORT_PREFIX "%" PRIu64 " %d\n", report.elapsed,

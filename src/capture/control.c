@@ -59,9 +59,8 @@ int control_listen(const char *path, struct error *error)
         return listener;
 
     if (errno == EADDRINUSE) {
-        error_set(error, "another recorder is writing %s", path);
+        error_set(error, ERROR_BUSY, "another recorder is writing %s", path);
         error_advise(error, "choose another file with -o, or run: sonde control %s stop", path);
-        error->number = EADDRINUSE;
     } else {
         error_set_system(error, "cannot listen for `sonde control`");
     }
@@ -108,14 +107,14 @@ static char *converse(int connection, const char *path, const char *word, struct
 
     if (send(connection, word, strlen(word), MSG_NOSIGNAL) < 0 ||
         recv(connection, answer, sizeof(answer) - 1, 0) <= 0) {
-        error_set(error, "the recorder of %s gave no answer", path);
+        error_set(error, ERROR_TARGET, "the recorder of %s gave no answer", path);
         error_advise(error, "it has just ended, or it belongs to another user");
         return NULL;
     }
     if (answer[0] == SUCCEEDED)
         return text_copy(answer + 1);
 
-    error_set(error, "%s", answer + 1);
+    error_set(error, ERROR_TARGET, "%s", answer + 1);
     return NULL;
 }
 
@@ -130,7 +129,7 @@ char *control_ask(const char *path, enum control_request request, struct error *
         connect(connection, (struct sockaddr *)&address, length) == 0) {
         result = converse(connection, path, control_request_names[request], error);
     } else {
-        error_set(error, "no recorder is writing %s", path);
+        error_set(error, ERROR_NOT_FOUND, "no recorder is writing %s", path);
         error_advise(error, "name the file that `sonde record` was given with -o, while it runs");
     }
     if (connection >= 0)

@@ -10,16 +10,17 @@
 bool destination_check(const struct destination_plan *plan, struct error *error)
 {
     if ((plan->max_size != 0) + (plan->ring_size != 0) + plan->is_summary > 1) {
-        error_set(error, "--max-size, --ring and --summary do not go together");
+        error_set(error, ERROR_USAGE, "--max-size, --ring and --summary do not go together");
         return error_advise(error, "they keep the start, the end or the totals: choose one");
     }
     if (plan->max_size && plan->max_size < WRITER_SMALLEST_LIMIT)
-        return error_set(error, "--max-size must be at least %s",
+        return error_set(error, ERROR_USAGE, "--max-size must be at least %s",
                          units_size(WRITER_SMALLEST_LIMIT).text);
     if (plan->ring_size && plan->ring_size < RING_SMALLEST)
-        return error_set(error, "--ring must be at least %s", units_size(RING_SMALLEST).text);
+        return error_set(error, ERROR_USAGE, "--ring must be at least %s",
+                         units_size(RING_SMALLEST).text);
     if (strcmp(plan->path, "-") == 0 && isatty(STDOUT_FILENO)) {
-        error_set(error, "a recording is not for a terminal");
+        error_set(error, ERROR_USAGE, "a recording is not for a terminal");
         return error_advise(error, "redirect standard output, or name a file");
     }
     return true;
@@ -129,7 +130,8 @@ static char *next_snapshot_name(struct destination *destination)
 char *destination_snapshot(struct destination *destination, struct error *error)
 {
     if (destination->file.is_direct) {
-        error_set(error, "%s is not a file, so it has no snapshots", destination->plan.path);
+        error_set(error, ERROR_USAGE, "%s is not a file, so it has no snapshots",
+                  destination->plan.path);
         return NULL;
     }
     if (destination->packer && !packer_flush(destination->packer, error))

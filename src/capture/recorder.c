@@ -48,7 +48,7 @@ static bool listen_for_control(struct recorder *recorder, struct error *error)
     recorder->listener = control_listen(file->path, error);
     if (recorder->listener >= 0 || file->is_direct)
         return true;
-    if (error->number == EADDRINUSE)
+    if (error->code == ERROR_BUSY)
         return false;
 
     capture_notify(&recorder->plan.capture, "%s", error->cause);

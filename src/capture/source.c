@@ -13,11 +13,11 @@ const struct option_spec capture_pid_options[] = {
 bool capture_check_pid(const struct capture_plan *plan, struct error *error)
 {
     if (plan->pid > INT32_MAX)
-        return error_set(error, "%" PRIu64 " is no process id", plan->pid);
+        return error_set(error, ERROR_USAGE, "%" PRIu64 " is no process id", plan->pid);
     if (!plan->pid || !plan->command)
         return true;
 
-    error_set(error, "-p and a command do not go together");
+    error_set(error, ERROR_USAGE, "-p and a command do not go together");
     return error_advise(error, "give either -p PID or a command");
 }
 

@@ -23,7 +23,7 @@ const struct source *source_table_find(const char *name, struct error *error)
         text_append(&names, ", ", (*source)->name);
     }
 
-    error_set(error, "there is no source '%s'", name);
+    error_set(error, ERROR_USAGE, "there is no source '%s'", name);
     error_advise(error, "name one first, as in `sonde record calls -- ./app`; there are: %s",
                  names);
     free(names);

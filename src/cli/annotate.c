@@ -53,14 +53,16 @@ static bool show_annotation(struct reading *reading, void *settings, struct erro
 
     const struct track_type *type = pass->stream->choice.type;
     if (!track_type_is_sampled(type) && !(type->capabilities & HAS_BLOCKS)) {
-        error_set(error, "this profile knows functions, and not the instructions in them");
+        error_set(error, ERROR_UNSUPPORTED,
+                  "this profile knows functions, and not the instructions in them");
         return error_advise(error, "annotate needs samples, as from `sonde record samples`, or an "
                                    "Intel PT trace that was not imported");
     }
 
     if (type->capabilities & HAS_BLOCKS && reading->input.unit != UNITS &&
         type->unit != UNIT_INSTRUCTIONS) {
-        error_set(error, "a trace tells how often each instruction ran, not how long it took");
+        error_set(error, ERROR_UNSUPPORTED,
+                  "a trace tells how often each instruction ran, not how long it took");
         return error_advise(error, "leave out --unit");
     }
 

@@ -34,9 +34,10 @@ static bool archive(struct reading *reading, void *settings, struct error *error
     const char *profile = reading->input.paths.items[0];
 
     if (!output && strcmp(profile, "-") == 0)
-        return error_set(error, "standard input has no name to give the archive: use -o");
+        return error_set(error, ERROR_USAGE,
+                         "standard input has no name to give the archive: use -o");
     if (output && strcmp(output, "-") == 0 && isatty(STDOUT_FILENO))
-        return error_set(error, "an archive is not for a terminal");
+        return error_set(error, ERROR_USAGE, "an archive is not for a terminal");
 
     /* Only reading it tells which binaries ran. */
     if (!pass_open(&reading->pass, reading, &reading->input.filter, 0, error) ||

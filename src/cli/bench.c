@@ -100,7 +100,7 @@ static bool parse_counts(const char *option, const char *text, uint64_t usual, u
             vector_push(counts, first++);
     }
     free(copy);
-    return ok || error_set(error,
+    return ok || error_set(error, ERROR_USAGE,
                            "--%s: '%s' is not a list of numbers from 1 to %" PRIu64
                            ", such as 1,2,4 or 1..4",
                            option, text, most);
@@ -120,7 +120,7 @@ static bool split_command(struct bench_settings *settings, struct error *error)
         return true;
 
     if (wordexp(text, &settings->words, WRDE_NOCMD) != 0 || !settings->words.we_wordc) {
-        error_set(error, "'%s' is not a simple command", text);
+        error_set(error, ERROR_USAGE, "'%s' is not a simple command", text);
         return error_advise(error, "for pipes and redirections, write it as: sh -c '...'");
     }
     *(settings->wrapper ? &settings->sweep.wrapper : &settings->sweep.versus) =
@@ -133,21 +133,22 @@ static bool check_choices(const struct bench_settings *settings, struct error *e
     const struct sweep *sweep = &settings->sweep;
 
     if ((sweep->grants.count > 0) + !!settings->wrapper + !!settings->versus != 1) {
-        error_set(error, "give one of --landlock, --wrap and --versus");
+        error_set(error, ERROR_USAGE, "give one of --landlock, --wrap and --versus");
         return error_advise(error, "as in: sonde bench --landlock /:rx --micro openat");
     }
     if ((sweep->micro != MICRO_NONE) == !!sweep->command) {
-        error_set(error, "give one workload: --micro NAME, or a command after --");
+        error_set(error, ERROR_USAGE, "give one workload: --micro NAME, or a command after --");
         return error_advise(error, "the names are " MICRO_CHOICES);
     }
     if (settings->versus && !sweep->command)
-        return error_set(error, "--versus takes the place of a command, so not of --micro");
+        return error_set(error, ERROR_USAGE,
+                         "--versus takes the place of a command, so not of --micro");
     if ((settings->layers || settings->rules) && !sweep->grants.count)
-        return error_set(error, "--layers and --rules are for --landlock");
+        return error_set(error, ERROR_USAGE, "--layers and --rules are for --landlock");
     if (settings->depths && !micro_has_path(sweep->micro))
-        return error_set(error, "--path-depth is for --micro openat and --micro stat");
+        return error_set(error, ERROR_USAGE, "--path-depth is for --micro openat and --micro stat");
     if (sweep->is_unpinned && sweep->cpu != ANY_CPU)
-        return error_set(error, "--cpu and --no-pin do not go together");
+        return error_set(error, ERROR_USAGE, "--cpu and --no-pin do not go together");
     return true;
 }
 

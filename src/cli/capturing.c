@@ -29,16 +29,17 @@ static bool check(const struct capturing *capturing, struct error *error)
     const struct recorder_plan *plan = &capturing->plan;
 
     if (!plan->source) {
-        error_set(error, "which source?");
+        error_set(error, ERROR_USAGE, "which source?");
         return error_advise(error, "name it first, as in: sonde %s calls -- ./app",
                             capturing->command->name);
     }
     if (plan->delay && plan->capture.starts_paused)
-        return error_set(error, "--delay and --paused do not go together");
+        return error_set(error, ERROR_USAGE, "--delay and --paused do not go together");
     if (capturing->user && !plan->capture.command)
-        return error_set(error, "--run-as needs a command to run");
+        return error_set(error, ERROR_USAGE, "--run-as needs a command to run");
     if (plan->followers.count && !plan->capture.command && !plan->capture.pid)
-        return error_set(error, "--%s needs a command to follow", plan->followers.items[0]->name);
+        return error_set(error, ERROR_USAGE, "--%s needs a command to follow",
+                         plan->followers.items[0]->name);
     return destination_check(&plan->destination, error) &&
            capture_check_pid(&plan->capture, error) &&
            plan->source->check(plan->settings, &plan->capture, error);

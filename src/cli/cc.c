@@ -40,7 +40,7 @@ static int compile(struct cc_settings *settings, char *const *command)
 {
     struct error error;
     if (!command) {
-        error_set(&error, "which compiler?");
+        error_set(&error, ERROR_USAGE, "which compiler?");
         error_advise(&error, "name it and its arguments, as in: sonde cc gcc -O2 -g app.c -o app");
         return command_misused(&cc_command, &error);
     }
@@ -48,7 +48,7 @@ static int compile(struct cc_settings *settings, char *const *command)
     settings->compile.show = settings->is_verbose ? show_command : NULL;
     settings->compile.warn = warn;
     int status = compile_run(&settings->compile, command, &error);
-    if (status && error.cause[0])
+    if (status && error.code)
         console_error(&error);
     return status;
 }

@@ -24,7 +24,7 @@ static int send_request(const text_list *operands)
         return EXIT_SUCCESS;
     }
 
-    error_set(&error, "name a file, and then pause, resume, snapshot or stop");
+    error_set(&error, ERROR_USAGE, "name a file, and then pause, resume, snapshot or stop");
     return command_misused(&control_command, &error);
 }
 

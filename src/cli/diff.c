@@ -188,7 +188,7 @@ static bool add_runs(struct reading *reading, struct diff_settings *settings,
     if (count < 0)
         return error_set_system(error, "cannot read %s", path);
 
-    bool ok = count || error_set(error, "there are no recordings in %s", path);
+    bool ok = count || error_set(error, ERROR_NOT_FOUND, "there are no recordings in %s", path);
     for (int i = 0; i < count; i++) {
         char *file = text_format("%s/%s", path, entries[i]->d_name);
         ok = ok && add_run(reading, settings, side, file, error);

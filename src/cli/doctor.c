@@ -61,7 +61,7 @@ static int test_features(const text_list *names, const text_list *features)
     const struct source *source =
         names->count == 1 ? source_table_find(names->items[0], &error) : NULL;
     if (!source || !source->has_feature) {
-        error_set(&error,
+        error_set(&error, ERROR_USAGE,
                   "--has needs one source that has features, as in `sonde doctor pt --has cyc`");
         return command_misused(&doctor_command, &error);
     }

@@ -35,16 +35,17 @@ static bool check_export(void *untyped, struct error *error)
         text_append(&names, ", ", (*exporter)->name);
     }
     if (settings->format)
-        error_set(error, "there is no export format '%s'", settings->format);
+        error_set(error, ERROR_USAGE, "there is no export format '%s'", settings->format);
     else
-        error_set(error, "to which format?");
+        error_set(error, ERROR_USAGE, "to which format?");
     error_advise(error, "name one with --to: %s", names);
     free(names);
     if (!settings->exporter)
         return false;
 
     if (settings->exporter->is_binary && !strcmp(settings->path, "-") && isatty(STDOUT_FILENO)) {
-        error_set(error, "%s is a binary format, and not for a terminal", settings->format);
+        error_set(error, ERROR_USAGE, "%s is a binary format, and not for a terminal",
+                  settings->format);
         return error_advise(error, "name a file with -o");
     }
     return true;

@@ -16,11 +16,11 @@ static bool check_import(void *settings, struct error *error)
     const char *path = *(const char **)settings;
 
     if (!path) {
-        error_set(error, "where to?");
+        error_set(error, ERROR_USAGE, "where to?");
         return error_advise(error, "name the recording to write, as in: -o profile.sonde");
     }
     return strcmp(path, "-") != 0 || !isatty(STDOUT_FILENO) ||
-           error_set(error, "a recording is not for a terminal");
+           error_set(error, ERROR_USAGE, "a recording is not for a terminal");
 }
 
 static void show_progress(double fraction)

@@ -32,7 +32,8 @@ static int refuse_absent(const struct command *command)
 {
     struct error error;
 
-    error_set(&error, "this build only reads recordings, so it has no `sonde %s`", command->name);
+    error_set(&error, ERROR_NOT_BUILT, "this build only reads recordings, so it has no `sonde %s`",
+              command->name);
     error_advise(&error, "use one that was built with Meson's -Dcapture=true");
     console_error(&error);
     return EXIT_USAGE;
@@ -49,7 +50,7 @@ static int run_command(const char *name, char **arguments)
         suggestion_consider(&suggestion, commands[i]->name);
     }
 
-    error_set(&error, "there is no command '%s'", name);
+    error_set(&error, ERROR_USAGE, "there is no command '%s'", name);
     if (suggestion.best)
         error_advise(&error, "did you mean `sonde %s`?", suggestion.best);
     else

@@ -25,14 +25,16 @@ static bool check_capabilities(const struct track_type *type, unsigned needs, st
     unsigned missing = needs & ~type->capabilities;
 
     if (missing & HAS_TIMELINE) {
-        error_set(error, "this profile holds totals, and not each event with its time");
+        error_set(error, ERROR_UNSUPPORTED,
+                  "this profile holds totals, and not each event with its time");
         return error_advise(error, "use `sonde report` or `sonde tree`, or record every event");
     }
     if (missing & HAS_STACKS) {
-        error_set(error, "this profile has no stacks, so callers are not known");
+        error_set(error, ERROR_UNSUPPORTED, "this profile has no stacks, so callers are not known");
         return error_advise(error, "use `sonde report`, or record with stacks");
     }
-    return !missing || error_set(error, "this profile does not hold what this command shows");
+    return !missing || error_set(error, ERROR_UNSUPPORTED,
+                                 "this profile does not hold what this command shows");
 }
 
 uint64_t reading_row_limit(uint64_t given, bool is_table)
@@ -114,15 +116,16 @@ static bool check_line(const struct reading_plan *plan, struct reading *reading,
                        text_list *operands, struct error *error)
 {
     if (plan->subject && !operands->count)
-        return error_set(error, "which %s?", plan->subject);
+        return error_set(error, ERROR_USAGE, "which %s?", plan->subject);
     if (plan->subject) {
         reading->subject = operands->items[0];
         vector_remove(operands, 0);
     }
     if (plan->needs_file && operands->count != 1)
-        return error_set(error, "it takes %s", plan->command->usage);
+        return error_set(error, ERROR_USAGE, "it takes %s", plan->command->usage);
     if (plan->reads_one_file && operands->count > 1)
-        return error_set(error, "`sonde %s` reads one file at a time", plan->command->name);
+        return error_set(error, ERROR_USAGE, "`sonde %s` reads one file at a time",
+                         plan->command->name);
     return filter_parse(&reading->input.filter, error) &&
            (!plan->check || plan->check(plan->settings, error));
 }

@@ -96,7 +96,7 @@ static int record(struct capturing *capturing)
     struct error error;
 
     if (settings->in_background && strcmp(path, "-") == 0) {
-        error_set(&error, "--background needs a file to write");
+        error_set(&error, ERROR_USAGE, "--background needs a file to write");
         return command_misused(&record_command, &error);
     }
     if (settings->in_background && !background_enter(path, &error)) {

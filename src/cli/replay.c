@@ -21,7 +21,7 @@ static bool show_replay(struct reading *reading, void *settings, struct error *e
         return false;
 
     if (plan->shows_instructions && !(pass->stream->choice.type->capabilities & HAS_BLOCKS)) {
-        error_set(error, "this profile does not say which instructions ran");
+        error_set(error, ERROR_UNSUPPORTED, "this profile does not say which instructions ran");
         return error_advise(error, "a trace from `sonde record pt` does");
     }
 

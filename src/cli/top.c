@@ -158,7 +158,7 @@ static int watch(struct capturing *capturing)
     struct error error;
 
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) {
-        error_set(&error, "`sonde top` needs a terminal");
+        error_set(&error, ERROR_USAGE, "`sonde top` needs a terminal");
         error_advise(&error, "in a script, use `sonde record` and then `sonde report`");
         return command_misused(&top_command, &error);
     }

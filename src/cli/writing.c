@@ -13,7 +13,7 @@ static bool check_not_input(const struct reading *reading, const char *path, str
     if (!input_reads(&reading->input, path))
         return true;
 
-    error_set(error, "writing %s would destroy a file that is being read", path);
+    error_set(error, ERROR_USAGE, "writing %s would destroy a file that is being read", path);
     return error_advise(error, "name another file with -o");
 }
 
@@ -23,7 +23,8 @@ bool writing_may_keep_old(const struct reading *reading, const char *path, struc
     bool ok = access(path, F_OK) != 0 || !input_reads(&reading->input, old);
 
     if (!ok) {
-        error_set(error, "keeping %s as %s would destroy a file that is being read", path, old);
+        error_set(error, ERROR_USAGE, "keeping %s as %s would destroy a file that is being read",
+                  path, old);
         error_advise(error, "name another file with -o");
     }
     free(old);

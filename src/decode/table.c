@@ -51,7 +51,7 @@ int format_table_find(const char *name, struct error *error)
     }
 
     char *names = format_table_names();
-    error_set(error, "there is no input format '%s'", name);
+    error_set(error, ERROR_USAGE, "there is no input format '%s'", name);
     error_advise(error, "there are: %s", names);
     free(names);
     return -1;

@@ -12,7 +12,7 @@ static inline bool whole_file_load(const struct format_input *input, byte_buffer
                                    struct error *error)
 {
     if (input->size > WHOLE_FILE_LARGEST)
-        return error_set(error, "%s is larger than the limit of %s", input->path,
+        return error_set(error, ERROR_LIMIT, "%s is larger than the limit of %s", input->path,
                          units_size(WHOLE_FILE_LARGEST).text);
 
     vector_reserve(contents, input->size + 1);

@@ -74,7 +74,7 @@ static bool check_version(int descriptor, const char *path, unsigned *known, str
     if (size < 0)
         return error_set_system(error, "cannot read %s", path);
     if (!index_recognise(data, (size_t)size))
-        return error_set(error, "%s is not a sonde recording", path);
+        return error_set(error, ERROR_MALFORMED, "%s is not a sonde recording", path);
 
     struct bytes bytes = bytes_over(data, (size_t)size);
     bytes_take(&bytes, FILE_MAGIC_SIZE);
@@ -83,8 +83,9 @@ static bool check_version(int descriptor, const char *path, unsigned *known, str
     if (version <= FORMAT_VERSION)
         return true;
 
-    error_set(error, "%s has format version %" PRIu64 ", and this sonde reads up to %d", path,
-              version, FORMAT_VERSION);
+    error_set(error, ERROR_UNSUPPORTED,
+              "%s has format version %" PRIu64 ", and this sonde reads up to %d", path, version,
+              FORMAT_VERSION);
     return error_advise(error, "read it with a newer sonde");
 }
 

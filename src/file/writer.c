@@ -30,7 +30,7 @@ static bool write_pending(struct writer *writer, struct error *error)
     writer->pending.count = 0;
 
     if (writer->is_broken)
-        return error_set(error, "cannot go on writing %s", writer->path);
+        return error_set(error, ERROR_SYSTEM, "cannot go on writing %s", writer->path);
     if (write_bytes(writer, writer->pending.items, size)) {
         writer->size += size;
         return true;
@@ -38,7 +38,7 @@ static bool write_pending(struct writer *writer, struct error *error)
 
     writer->is_broken = true;
     error_set_system(error, "cannot write %s", writer->path);
-    if (error->number == ENOSPC || error->number == EDQUOT || error->number == EFBIG)
+    if (error->code == ERROR_NO_SPACE)
         error_advise(error, "make room or use -o; --max-size, --ring and --summary bound the size");
     return false;
 }
@@ -82,7 +82,8 @@ static bool write_within_limit(struct writer *writer, const struct chunk_header 
         writer->is_full = true;
     if (writer->is_full) {
         writer->pending.count = 0;
-        return error_set(error, "%s has reached %s", writer->path, units_size(writer->limit).text);
+        return error_set(error, ERROR_LIMIT, "%s has reached %s", writer->path,
+                         units_size(writer->limit).text);
     }
 
     writer->mark = mark;

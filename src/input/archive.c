@@ -181,7 +181,8 @@ bool archive_recognise(int descriptor)
 
 static bool fail_as_damaged(const struct archive *archive)
 {
-    error_set(archive->error, "the archive is cut or damaged at byte %" PRIu64, archive->offset);
+    error_set(archive->error, ERROR_MALFORMED, "the archive is cut or damaged at byte %" PRIu64,
+              archive->offset);
     return error_advise(archive->error, "copy it again, or make it again with `sonde archive`");
 }
 

@@ -99,7 +99,8 @@ static bool open_file(struct input *input, size_t index, struct error *error)
         close(input->descriptor);
     input->descriptor =
         *copy >= 0 ? fcntl(*copy, F_DUPFD_CLOEXEC, 0) : file_open_seekable(path, error);
-    if (input->descriptor < 0 && error->number == ENOENT && strcmp(path, DEFAULT_RECORDING) == 0)
+    if (input->descriptor < 0 && error->code == ERROR_NOT_FOUND &&
+        strcmp(path, DEFAULT_RECORDING) == 0)
         error_advise(error, "record first, as in `sonde record calls -- ./app`, or name a file");
     if (input->descriptor < 0)
         return false;
@@ -142,10 +143,10 @@ static int guess_format(struct format_input *file, struct error *error)
     if (size < 0) {
         error_set_system(error, "cannot read %s", file->path);
     } else if (size == 0) {
-        error_set(error, "%s is empty", file->path);
+        error_set(error, ERROR_MALFORMED, "%s is empty", file->path);
         error_advise(error, "whatever was to write it did not; record again");
     } else if (size >= SELFMAG && memcmp(start, ELFMAG, SELFMAG) == 0) {
-        error_set(error, "%s is a program, not a profile", file->path);
+        error_set(error, ERROR_USAGE, "%s is a program, not a profile", file->path);
         error_advise(error, "name the profile, and pass the program with --elf");
     } else {
         for (int i = 0; format_table[i]; i++) {
@@ -157,13 +158,15 @@ static int guess_format(struct format_input *file, struct error *error)
         }
 
         if (text_is_marked_wide(bytes_over(start, (size_t)size))) {
-            error_set(error, "%s is UTF-16 text, and no profile that sonde recognises", file->path);
+            error_set(error, ERROR_UNSUPPORTED,
+                      "%s is UTF-16 text, and no profile that sonde recognises", file->path);
             error_advise(error, "a Windows shell's > does that to a binary file: copy it again");
             return -1;
         }
 
         char *names = format_table_names();
-        error_set(error, "%s is not a profile in any format that sonde recognises", file->path);
+        error_set(error, ERROR_UNSUPPORTED,
+                  "%s is not a profile in any format that sonde recognises", file->path);
         error_advise(error, "if it is one, say which with --input-format: %s", names);
         free(names);
     }
@@ -198,7 +201,7 @@ static bool check_unit(struct track_type *type, enum unit wanted, struct error *
     if (choose_unit(type, wanted))
         return true;
 
-    error_set(error, "it has no figures in %s", unit_name(wanted));
+    error_set(error, ERROR_UNSUPPORTED, "it has no figures in %s", unit_name(wanted));
     if (track_type_is_sampled(type) && type->weight_unit != UNIT_SAMPLES)
         return error_advise(error, "it offers samples and %s", unit_name(type->weight_unit));
     return error_advise(error, "it offers %s", unit_name(type->unit));

@@ -266,8 +266,9 @@ static bool check_likeness(const struct merge *merge, struct error *error)
             first++;
 
         const char *manner = track_type_is_sampled(ours) ? ", sampled" : "";
-        error_set(error, "%s (%s%s) cannot be added to %s (%s%s)", merge->parts.names[merge->index],
-                  counted_in(theirs), manner, merge->parts.names[first], counted_in(ours), manner);
+        error_set(error, ERROR_MISMATCH, "%s (%s%s) cannot be added to %s (%s%s)",
+                  merge->parts.names[merge->index], counted_in(theirs), manner,
+                  merge->parts.names[first], counted_in(ours), manner);
         return error_advise(error, "read them apart, or pick a unit that both offer with --unit");
     }
     return true;

@@ -80,7 +80,7 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
     struct track_type *type = find_type(catalog, kind);
     if (!type) {
         char *names = track_kind_names(all);
-        error_set(error, "it has no track of %s", track_kind_name(kind));
+        error_set(error, ERROR_NOT_FOUND, "it has no track of %s", track_kind_name(kind));
         error_advise(error, "with --track, choose among: %s", names);
         free(names);
         return false;

@@ -114,7 +114,7 @@ static bool may_be_gnu_compiler(const struct compilation *job)
 
 static int refuse_compiler(const struct compilation *job, struct error *error)
 {
-    error_set(error,
+    error_set(error, ERROR_UNSUPPORTED,
               "%s is neither gcc nor clang, and `sonde cc` wraps only those and g++ and clang++",
               *vector_last(&job->invocation.launcher));
     error_advise(error, "name the compiler first, as in: sonde cc gcc -O2 -g app.c -o app; for "
@@ -203,7 +203,7 @@ static int check_rival_options(const struct compilation *job, enum hooks hooks, 
     if (!rival)
         return 0;
 
-    error_set(error, "%s would displace sonde's probes", rival);
+    error_set(error, ERROR_USAGE, "%s would displace sonde's probes", rival);
     error_advise(error, "leave it out, or use `sonde cc --before-inlining`");
     return EXIT_FAILURE;
 }
@@ -370,7 +370,7 @@ static int build(struct compilation *job, char *const *command, struct error *er
     const char *output = job->invocation.output ? job->invocation.output : "a.out";
     if (!sleds_fill(output, error) || !exclusions_apply_to_file(output, error))
         return EXIT_FAILURE;
-    error->cause[0] = '\0';
+    *error = (struct error){0};
     return 0;
 }
 

@@ -17,7 +17,7 @@ struct compile_settings {
 
 /*
  * Returns the compiler's exit code. If sonde's own part fails, that is not zero and the error has
- * a cause; otherwise the cause is empty.
+ * a cause; otherwise its code is ERROR_NONE.
  */
 int compile_run(const struct compile_settings *settings, char *const *command, struct error *error);
 

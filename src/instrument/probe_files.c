@@ -58,7 +58,8 @@ bool probe_files_find(struct probe_files *files, struct error *error)
     }
 
     if (!files->archive) {
-        error_set(error, "the probe's libraries and headers are not where %s expects them",
+        error_set(error, ERROR_NOT_FOUND,
+                  "the probe's libraries and headers are not where %s expects them",
                   program ? program : "sonde");
         error_advise(error, "run it from its build folder or install it; copying it is not enough");
     }

@@ -16,9 +16,9 @@ bool account_find(const char *name, struct account *account, struct error *error
     unsigned long number = strtoul(name, &rest, 10);
     const struct passwd *entry = *name && !*rest ? getpwuid((uid_t)number) : getpwnam(name);
     if (!entry)
-        return error_set(error, "there is no user '%s'", name);
+        return error_set(error, ERROR_NOT_FOUND, "there is no user '%s'", name);
     if (geteuid() != 0 && entry->pw_uid != geteuid()) {
-        error_set(error, "only root can run a command as %s", name);
+        error_set(error, ERROR_PERMISSION, "only root can run a command as %s", name);
         return error_advise(error, "use sudo, or leave out --run-as");
     }
 
@@ -180,7 +180,7 @@ static int run_to_end(char *const *command, byte_buffer *output, int complaints,
     if (failure)
         return failure;
 
-    error->cause[0] = '\0';
+    *error = (struct error){0};
     return child_wait(&child);
 }
 

@@ -53,7 +53,7 @@ int child_exit_code(int status);
 
 /*
  * Runs a command to its end, appending what it prints to `output` unless that is null. Returns
- * its exit code. Sets the error only if it could not start, and otherwise empties the cause.
+ * its exit code. Sets the error only if it could not start, and otherwise clears it.
  */
 int child_run(char *const *command, byte_buffer *output, struct error *error);
 

@@ -127,15 +127,15 @@ static bool copy_out(const struct method *method, struct decompressor *unpacker,
     }
 
     if (unpacker->problem) {
-        error_set(error, "%s has damaged %s data near byte %" PRIu64 ": %s", path, method->tool,
-                  offset, unpacker->problem);
+        error_set(error, ERROR_MALFORMED, "%s has damaged %s data near byte %" PRIu64 ": %s", path,
+                  method->tool, offset, unpacker->problem);
         return error_advise(error, "copy it again, as a binary file");
     }
     if (unpacker->is_whole)
         return true;
 
-    error_set(error, "%s is cut short: its %s data breaks off at byte %" PRIu64, path, method->tool,
-              offset);
+    error_set(error, ERROR_MALFORMED, "%s is cut short: its %s data breaks off at byte %" PRIu64,
+              path, method->tool, offset);
     return error_advise(error,
                         "copy it again, or read what there is with `%s -dc FILE | sonde report -`",
                         method->tool);
@@ -147,7 +147,7 @@ static bool unpack(const struct method *method, int from, int to, const char *pa
     struct decompressor unpacker = {.zstd = ZSTD_createDCtx(),
                                     .output = memory_zeroed(2, BLOCK_SIZE)};
     bool ok = (unpacker.zstd && inflateInit2(&unpacker.gzip, GZIP_WINDOW) == Z_OK) ||
-              error_set(error, "there is no memory to unpack %s with", path);
+              error_set(error, ERROR_SYSTEM, "there is no memory to unpack %s with", path);
 
     /* For what `zstd --long` writes. */
     if (ok)
@@ -176,7 +176,8 @@ bool compressed_unpack(int *descriptor, const char *path, struct error *error)
 
     for (int layer = 0; layer < MOST_LAYERS && (method = method_of(*descriptor)); layer++) {
         if (!method->step) {
-            error_set(error, "%s is compressed with %s, and sonde reads only gzip and zstd", path,
+            error_set(error, ERROR_UNSUPPORTED,
+                      "%s is compressed with %s, and sonde reads only gzip and zstd", path,
                       method->tool);
             return error_advise(error, "unpack it first, as in `%s -dc FILE | sonde report -`",
                                 method->tool);
@@ -203,7 +204,7 @@ static bool read_back(int descriptor, const char *path, size_t limit, byte_buffe
     if (fstat(descriptor, &status) != 0)
         return error_set_system(error, "cannot read %s", path);
     if ((uint64_t)status.st_size > limit)
-        return error_set(error, "%s unpacks to more than the limit of %s", path,
+        return error_set(error, ERROR_LIMIT, "%s unpacks to more than the limit of %s", path,
                          units_size(limit).text);
 
     contents->count = 0;

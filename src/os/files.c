@@ -62,7 +62,8 @@ bool file_load(const char *path, size_t limit, byte_buffer *contents, struct err
     if (got < 0)
         error_set_system(error, "cannot read %s", path);
     else if (got > 0)
-        error_set(error, "%s is larger than the limit of %s", path, units_size(limit).text);
+        error_set(error, ERROR_LIMIT, "%s is larger than the limit of %s", path,
+                  units_size(limit).text);
     close(descriptor);
     return got == 0;
 }
@@ -112,9 +113,9 @@ int file_open_seekable(const char *path, struct error *error)
 
     int copy = -1;
     if (S_ISDIR(status.st_mode))
-        error_set(error, "%s is a folder, not a file", path);
+        error_set(error, ERROR_USAGE, "%s is a folder, not a file", path);
     else if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
-        error_set(error, "%s is a terminal or a device, not a file or a pipe", path);
+        error_set(error, ERROR_USAGE, "%s is a terminal or a device, not a file or a pipe", path);
     else
         copy = spool(descriptor, path, error);
     close(descriptor);

@@ -101,8 +101,8 @@ static bool step(struct path_walk *walk, const char *whole, struct error *error)
     /* Anyone may go through a colleague's link to a folder, except root. */
     if (S_ISLNK(status.st_mode) && safe_path_is_foreign(status.st_uid) &&
         (!*walk->rest || !geteuid())) {
-        error_set(error, "%s%s is a symbolic link that belongs to another user", resolved->path,
-                  resolved->name);
+        error_set(error, ERROR_PERMISSION, "%s%s is a symbolic link that belongs to another user",
+                  resolved->path, resolved->name);
         ok = error_advise(error, "remove it, or name the file that it leads to");
     } else if (!ok || !pass(walk, entry, S_ISLNK(status.st_mode))) {
         ok = error_set_system(error, "cannot write %s", whole);

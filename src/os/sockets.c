@@ -51,7 +51,7 @@ int socket_connect_tcp(const char *address, struct error *error)
     char *rest;
     unsigned long number = strtoul(port, &rest, 10);
     if (*rest || !number || number > UINT16_MAX) {
-        error_set(error, "'%s' does not end in a port from 1 to 65535", address);
+        error_set(error, ERROR_USAGE, "'%s' does not end in a port from 1 to 65535", address);
         return -1;
     }
 
@@ -62,7 +62,7 @@ int socket_connect_tcp(const char *address, struct error *error)
 
     int failure = getaddrinfo(host, port, &hints, &found);
     if (failure)
-        error_set(error, "cannot find %s: %s", host, gai_strerror(failure));
+        error_set(error, ERROR_NOT_FOUND, "cannot find %s: %s", host, gai_strerror(failure));
     for (const struct addrinfo *each = found; each && descriptor < 0; each = each->ai_next) {
         if ((descriptor = connect_to(each->ai_addr, each->ai_addrlen)) < 0)
             error_set_system(error, "cannot connect to %s:%s", host, port);

@@ -35,7 +35,7 @@ struct disassembler {
 #if !HAVE_ZYDIS || !HAVE_CAPSTONE
 static bool lacks(const char *what, const char *package, struct error *error)
 {
-    error_set(error, "this sonde was built without the disassembler for %s", what);
+    error_set(error, ERROR_NOT_BUILT, "this sonde was built without the disassembler for %s", what);
     return error_advise(error, "install %s, and build it again", package);
 }
 #endif
@@ -133,12 +133,12 @@ static bool start_arm(struct disassembler *disassembler, bool is_thumb, struct e
 
     disassembler->library = dlopen(CAPSTONE_FILE(CS_API_MAJOR), RTLD_NOW);
     if (!disassembler->library) {
-        error_set(error, "cannot load the disassembler for Arm: %s", dlerror());
+        error_set(error, ERROR_SYSTEM, "cannot load the disassembler for Arm: %s", dlerror());
         return error_advise(error, "install libcapstone%d", CS_API_MAJOR);
     }
     if (CAPSTONE(disassembler, cs_open)(is_wide ? CS_ARCH_ARM64 : CS_ARCH_ARM, mode,
                                         &disassembler->capstone) != CS_ERR_OK)
-        return error_set(error, "Capstone was built without Arm");
+        return error_set(error, ERROR_NOT_BUILT, "Capstone was built without Arm");
 
     CAPSTONE(disassembler, cs_option)(disassembler->capstone, CS_OPT_DETAIL, CS_OPT_ON);
     disassembler->decode = decode_arm;
@@ -165,7 +165,8 @@ struct disassembler *disassembler_create(unsigned machine, bool is_thumb, struct
     else if (machine == EM_ARM || machine == EM_AARCH64)
         ok = start_arm(disassembler, is_thumb, error);
     else
-        ok = error_set(error, "only x86, Arm and AArch64 code can be disassembled");
+        ok = error_set(error, ERROR_UNSUPPORTED,
+                       "only x86, Arm and AArch64 code can be disassembled");
 
     if (ok)
         return disassembler;

@@ -156,7 +156,8 @@ bool exclusions_apply_to_file(const char *path, struct error *error)
     if (!ok)
         error_set_system(error, "cannot take the excluded functions' probes out of %s", path);
     if (ok && exclusions.functions.count + exclusions.files.count && is_stripped(patcher.image)) {
-        error_set(error, "%s has no symbols, so what is to be excluded cannot be found", path);
+        error_set(error, ERROR_NOT_FOUND,
+                  "%s has no symbols, so what is to be excluded cannot be found", path);
         ok = error_advise(error, "link without -s, and strip it afterwards");
     }
     if (patcher.descriptor >= 0)

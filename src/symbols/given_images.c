@@ -57,7 +57,7 @@ const struct image *given_images_rival(struct image_cache *images, const struct 
 bool given_images_refuse_pair(const struct image *one, const struct image *other,
                               struct error *error)
 {
-    error_set(error,
+    error_set(error, ERROR_MISMATCH,
               "%s and %s overlap, with different code at the same addresses, and nothing tells "
               "which of them ran",
               one->path, other->path);

@@ -34,7 +34,7 @@ static Elf *open_elf(const char *path, bool may_change, struct error *error)
         elf = elf_begin(descriptor, is_copied ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
     }
     if (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0) {
-        error_set(error, "%s is not an ELF file", path);
+        error_set(error, ERROR_MALFORMED, "%s is not an ELF file", path);
         elf_end(elf);
         elf = NULL;
     }

@@ -38,7 +38,7 @@ static struct image *open_list(const char *argument, struct error *error)
 
     uint64_t offset;
     if (!parse_offset(at + 1, &offset, error)) {
-        error_set(error, "%s is neither a file nor LIST@OFFSET", argument);
+        error_set(error, ERROR_USAGE, "%s is neither a file nor LIST@OFFSET", argument);
         error_advise(error, "write a hexadecimal offset with 0x, as in kernel.nm@0xc0000000");
         return NULL;
     }
@@ -195,8 +195,9 @@ static bool check_build_id(const struct image *image, const struct module *modul
 
     struct build_id_hex recorded = build_id_hex(&module->build_id);
     struct build_id_hex found = build_id_hex(&image->build_id);
-    return error_set(error, "%s is not the binary that ran: its build id is %s, not %s",
-                     image->path, *found.text ? found.text : "missing", recorded.text);
+    return error_set(error, ERROR_MISMATCH,
+                     "%s is not the binary that ran: its build id is %s, not %s", image->path,
+                     *found.text ? found.text : "missing", recorded.text);
 }
 
 /* With no build id, the path decides, and then the file's name. `rival` is another of that name. */
@@ -279,7 +280,7 @@ struct image *image_cache_find(struct image_cache *images, const struct module *
                                struct error *error)
 {
     if (!module->path) {
-        error_set(error, "a module has no path");
+        error_set(error, ERROR_NOT_FOUND, "a module has no path");
         return NULL;
     }
 
@@ -287,8 +288,8 @@ struct image *image_cache_find(struct image_cache *images, const struct module *
     const struct image *rival = NULL;
     struct image *image = assignment ? assignment->image : find_given(images, module, &rival);
     if (rival) {
-        error_set(error, "%s has no build id, and could be either %s or %s", module->path,
-                  image->path, rival->path);
+        error_set(error, ERROR_MISMATCH, "%s has no build id, and could be either %s or %s",
+                  module->path, image->path, rival->path);
         return NULL;
     }
 

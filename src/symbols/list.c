@@ -110,12 +110,12 @@ static bool check_symbols(const struct image *image, struct error *error)
         has_address = has_address || symbol->address;
 
     if (image->named.count && !has_address) {
-        error_set(error, "every address in %s is zero", image->path);
+        error_set(error, ERROR_MALFORMED, "every address in %s is zero", image->path);
         return error_advise(error, "the kernel hides them from ordinary users: copy /proc/kallsyms "
                                    "as root, or set kernel.kptr_restrict to 0");
     }
     if (!image->symbols.count) {
-        error_set(error, "%s lists no functions", image->path);
+        error_set(error, ERROR_MALFORMED, "%s lists no functions", image->path);
         return error_advise(error, "expected lines of ADDRESS [SIZE] TYPE NAME, as `nm` prints "
                                    "for a binary that is not stripped");
     }
@@ -126,7 +126,7 @@ struct image *symbol_list_parse(byte_buffer text, const char *path, struct error
 {
     if (text.count >= SELFMAG && memcmp(text.items, ELFMAG, SELFMAG) == 0) {
         vector_free(&text);
-        error_set(error, "%s is an ELF file, not a symbol list", path);
+        error_set(error, ERROR_USAGE, "%s is an ELF file, not a symbol list", path);
         error_advise(error, "pass it with --elf");
         return NULL;
     }

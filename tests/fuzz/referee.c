@@ -34,7 +34,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     check_batch(referee, batch);
     referee->events += batch->count;
     if (referee->events > MOST_EVENTS)
-        return error_set(error, "enough");
+        return error_set(error, ERROR_LIMIT, "enough");
 
     vector_each(section, &referee->sections) {
         if ((*section)->sink.take && !(*section)->sink.take(&(*section)->sink, batch, error))

@@ -19,13 +19,14 @@ static struct image *find_code(const struct catalog *catalog, const struct funct
     uint64_t offset;
 
     if (function->is_inlined) {
-        error_set(error, "%s was inlined, and has no code of its own", function->name);
+        error_set(error, ERROR_UNSUPPORTED, "%s was inlined, and has no code of its own",
+                  function->name);
         error_advise(error, "annotate the function that `sonde callers` shows it in");
         return NULL;
     }
 
     if (function->module == NO_MODULE)
-        error_set(error, "it is not known which binary holds it");
+        error_set(error, ERROR_NOT_FOUND, "it is not known which binary holds it");
     else
         image = image_cache_find(images, &catalog->modules.items[function->module], error);
 
@@ -35,7 +36,7 @@ static struct image *find_code(const struct catalog *catalog, const struct funct
         return image;
 
     if (image)
-        error_set(error, "%s does not have its code and its symbol", image->path);
+        error_set(error, ERROR_NOT_FOUND, "%s does not have its code and its symbol", image->path);
     error_prefix(error, "cannot annotate %s", function->name ? function->name : "an address");
     error_advise(error,
                  "pass the binary that ran with --elf or --sysroot; for the kernel, its vmlinux");
@@ -58,7 +59,8 @@ static bool check_identity(struct catalog *catalog, const struct function *funct
                     (symbol->address == function->address && strcmp(name, function->name) == 0);
     free(name);
     if (!is_there) {
-        error_set(error, "%s is not the binary that ran: it has no %s at 0x%" PRIx64, image->path,
+        error_set(error, ERROR_MISMATCH,
+                  "%s is not the binary that ran: it has no %s at 0x%" PRIx64, image->path,
                   function->name, function->address);
         return error_advise(error, "pass the one that did with --elf");
     }
@@ -263,7 +265,8 @@ bool listing_make(struct listing *listing, uint32_t function, const struct hot_s
         !disassemble(listing, image, entry->address, error))
         return false;
     if (!listing->instructions.count)
-        return error_set(error, "%s has no size in %s", entry->name, image->path);
+        return error_set(error, ERROR_UNSUPPORTED, "%s has no size in %s", entry->name,
+                         image->path);
 
     vector_each(spot, &spots->spots) {
         if (spot->function != function)

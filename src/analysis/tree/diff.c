@@ -161,7 +161,7 @@ static bool agree_on_unit(struct diff *diff, struct diff_run *run, struct error 
         return true;
     }
 
-    error_set(error, "its figures are in %s, and cannot be compared with %s",
+    error_set(error, ERROR_MISMATCH, "its figures are in %s, and cannot be compared with %s",
               has_other_event ? event : unit_name(type->unit),
               has_other_event ? diff->event : unit_name(diff->unit));
     return error_advise(
@@ -180,7 +180,8 @@ bool diff_add(struct diff *diff, enum diff_side_index side, const struct profile
         return false;
 
     if (diff->source && strcmp(diff->source, type->source) != 0) {
-        error_set(error, "it is from %s, which measures something else than %s does", type->source,
+        error_set(error, ERROR_MISMATCH,
+                  "it is from %s, which measures something else than %s does", type->source,
                   diff->source);
         return error_advise(error, "record both sides with one source");
     }

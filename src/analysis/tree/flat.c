@@ -94,7 +94,7 @@ bool flat_find(const struct profile *profile, const char *pattern, row_list *row
     if (rows->count)
         return true;
 
-    error_set(error, "no function in this profile matches '%s'", pattern);
+    error_set(error, ERROR_NOT_FOUND, "no function in this profile matches '%s'", pattern);
     if (suggestion.best)
         return error_advise(error, "did you mean %s?", suggestion.best);
     return error_advise(error, "it may have been inlined; `sonde report` lists those there are");

@@ -202,7 +202,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     if (catalog_type_of(tree->catalog, batch->track) != tree->type)
         return true;
     if (tree->nodes.count > MOST_CALL_PATHS) {
-        error_set(error, "there are more than %s distinct call paths",
+        error_set(error, ERROR_LIMIT, "there are more than %s distinct call paths",
                   units_count(MOST_CALL_PATHS).text);
         return error_advise(error, "narrow it with --depth, --focus or --time");
     }

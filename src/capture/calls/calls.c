@@ -170,7 +170,7 @@ static bool verify_calls(struct capture *capture, struct error *error)
         return true;
 
     if (calls->settings->place.shared) {
-        error_set(error, "nothing was recorded: no probe attached to %s",
+        error_set(error, ERROR_TARGET, "nothing was recorded: no probe attached to %s",
                   calls->settings->place.shared);
         return error_advise(
             error, "a Linux program needs `sonde cc`, SONDE_REGION, and the file on a mount where "

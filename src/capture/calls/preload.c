@@ -60,11 +60,11 @@ bool preload_explain_silence(const char *command, const text_list *absent, struc
     free(path);
 
     if (has_probes || absent->count) {
-        error_set(error, "%s has probes, but they did not reach the recorder",
+        error_set(error, ERROR_TARGET, "%s has probes, but they did not reach the recorder",
                   has_probes ? command : absent->items[0]);
         return error_advise(error, REMEDY);
     }
-    error_set(error, "nothing was recorded: %s is not instrumented, nor is anything that it ran",
-              command);
+    error_set(error, ERROR_TARGET,
+              "nothing was recorded: %s is not instrumented, nor is anything that it ran", command);
     return error_advise(error, "build it with probes, as in: sonde cc gcc -O2 -g app.c -o app");
 }

@@ -96,7 +96,7 @@ static bool clear_range(const struct region_file *file, const char *path, struct
         if (memcmp(words, zeros, size) == 0)
             continue;
         if (!was_region) {
-            error_set(error, "%s holds other data where the region would go", path);
+            error_set(error, ERROR_USAGE, "%s holds other data where the region would go", path);
             return error_advise(error, "check --offset and --size: the range must be all zero, or "
                                        "an earlier region");
         }
@@ -111,7 +111,7 @@ static bool choose_range(struct region_file *file, const struct region_place *pl
 {
     struct stat status;
     if (fstat(file->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
-        return error_set(error, "%s is not a regular file", place->shared);
+        return error_set(error, ERROR_USAGE, "%s is not a regular file", place->shared);
 
     uint64_t length = (uint64_t)status.st_size;
     file->is_exposed = (status.st_mode & (S_IROTH | S_IWOTH)) ||
@@ -126,7 +126,7 @@ static bool choose_range(struct region_file *file, const struct region_place *pl
                region_file_fail(place, error);
 
     if (file->size < SONDE_REGION_MIN_SIZE || file->offset + file->size > length) {
-        error_set(error, "the region does not fit in %s, which has %s", place->shared,
+        error_set(error, ERROR_LIMIT, "the region does not fit in %s, which has %s", place->shared,
                   units_size(length).text);
         return error_advise(error,
                             "--offset counts from the start of the file, not from address 0");
@@ -145,7 +145,7 @@ static bool lock_range(const struct region_file *file, const char *path, struct 
     if (fcntl(file->descriptor, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES))
         return true;
 
-    error_set(error, "another recorder is using that part of %s", path);
+    error_set(error, ERROR_BUSY, "another recorder is using that part of %s", path);
     return error_advise(error, "stop it, or give this one another file or --offset");
 }
 

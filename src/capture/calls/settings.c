@@ -43,21 +43,22 @@ bool calls_check(const void *untyped, const struct capture_plan *plan, struct er
     const struct symbol_search *search = &plan->images->search;
 
     if (!plan->command && !place->shared) {
-        error_set(error, "there is no command to record");
+        error_set(error, ERROR_USAGE, "there is no command to record");
         return error_advise(error, "name it after --, as in: sonde record calls -- ./app");
     }
     if (!plan->command && !search->elf_files.count && !search->symbol_lists.count) {
-        error_set(error, "which program is it that will write to %s?", place->shared);
+        error_set(error, ERROR_USAGE, "which program is it that will write to %s?", place->shared);
         return error_advise(error, "name its image with --elf, or its symbols with --symbols");
     }
     if (plan->is_joined && settings->clock == CHOOSE_COUNTER)
-        return error_set(error, "--clock counter is too coarse to place system calls");
+        return error_set(error, ERROR_USAGE, "--clock counter is too coarse to place system calls");
     if ((place->offset || place->size) && !place->shared)
-        return error_set(error, "--offset and --size go with --shared");
+        return error_set(error, ERROR_USAGE, "--offset and --size go with --shared");
     if (place->offset % sizeof(uint64_t) || (place->size && place->size < SONDE_REGION_MIN_SIZE))
-        return error_set(error, "--offset must be a multiple of 8, and --size at least 4K");
+        return error_set(error, ERROR_USAGE,
+                         "--offset must be a multiple of 8, and --size at least 4K");
     if (settings->clock_period > LONGEST_COUNTER_PERIOD)
-        return error_set(error, "--clock-period can be at most %s",
+        return error_set(error, ERROR_USAGE, "--clock-period can be at most %s",
                          units_time(LONGEST_COUNTER_PERIOD).text);
     return true;
 }

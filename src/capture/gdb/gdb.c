@@ -115,7 +115,7 @@ static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
                                                            gdb->addresses.count, sampler->count});
             for (size_t i = 0; i < sampler->count; i++)
                 vector_push(&gdb->addresses, sampler->addresses[i]);
-        } else if (*error->cause) {
+        } else if (error->code) {
             return false;
         } else {
             gdb->next_listing = 0;
@@ -222,7 +222,8 @@ static enum step note_departure(struct gdb *gdb, struct error *error)
     diagnostics_add_gaps(diagnostics_of(catalog),
                          MESSAGE("target-lost", "the stub was lost, which ended the recording"),
                          "see why it ended, and record again", 1, 0);
-    error_set(error, "%s closed the connection, with no word that its target had exited",
+    error_set(error, ERROR_TARGET,
+              "%s closed the connection, with no word that its target had exited",
               gdb->settings.address);
     error_advise(error, "what came before is kept; see whether the stub crashed or was killed");
     return STEP_FAILED;
@@ -313,7 +314,7 @@ static bool verify_gdb(struct capture *capture, struct error *error)
     if (gdb->samples || gdb->is_paused)
         return true;
 
-    error_set(error, "%s gave no samples", gdb->settings.address);
+    error_set(error, ERROR_TARGET, "%s gave no samples", gdb->settings.address);
     return error_advise(error,
                         "check with GDB that it can be interrupted, and shows its registers");
 }
@@ -338,12 +339,12 @@ static bool check_gdb(const void *untyped, const struct capture_plan *plan, stru
     const struct gdb_settings *settings = untyped;
 
     if (!settings->address || !*settings->address) {
-        error_set(error, "which stub?");
+        error_set(error, ERROR_USAGE, "which stub?");
         return error_advise(
             error, "name it, as in: sonde record gdb --connect localhost:1234 --elf kernel");
     }
     if (settings->stacks != STACK_SAMPLER_NO_STACKS && !plan->images->search.elf_files.count)
-        return error_set(error, "--stacks needs the target's image, with --elf");
+        return error_set(error, ERROR_USAGE, "--stacks needs the target's image, with --elf");
     return true;
 }
 

@@ -110,7 +110,7 @@ bool remote_connect(struct remote *remote, struct error *error)
 static bool note_closed(struct remote *remote, struct error *error)
 {
     remote->is_closed = true;
-    error_set(error, "%s closed the connection", remote->address);
+    error_set(error, ERROR_TARGET, "%s closed the connection", remote->address);
     return error_advise(error, "check that it is a GDB stub, and that no debugger is attached");
 }
 
@@ -204,7 +204,7 @@ const char *remote_receive(struct remote *remote, struct error *error)
 
         if (time_now() > deadline || remote->input.count > LARGEST_PACKET ||
             (scan == REMOTE_INCOMPLETE && !fill(remote, deadline))) {
-            error_set(error, "%s gave no answer in %s", remote->address,
+            error_set(error, ERROR_TARGET, "%s gave no answer in %s", remote->address,
                       units_time((double)remote->patience).text);
             error_advise(error, "check that it is a GDB stub, and that no debugger is attached");
             ok = remote->is_closed && note_closed(remote, error);

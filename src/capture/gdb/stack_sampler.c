@@ -71,7 +71,8 @@ static bool prepare_unwinding(struct stack_sampler *sampler, struct error *error
             machine = &machines[i];
     }
     if (!machine) {
-        error_set(error, "sonde knows the stacks of x86, Arm, AArch64 and RISC-V only");
+        error_set(error, ERROR_UNSUPPORTED,
+                  "sonde knows the stacks of x86, Arm, AArch64 and RISC-V only");
         return error_advise(error, "leave out --stacks");
     }
 
@@ -79,7 +80,7 @@ static bool prepare_unwinding(struct stack_sampler *sampler, struct error *error
     if (!need(sampler, machine->stack_pointer, unwind->stack_pointer) ||
         !need(sampler, machine->frame_pointer, unwind->frame_pointer) ||
         (machine->link_register && !need(sampler, machine->link_register, unwind->link_register))) {
-        error_set(error, "%s is not for the processor at %s", sampler->image->path,
+        error_set(error, ERROR_MISMATCH, "%s is not for the processor at %s", sampler->image->path,
                   sampler->target->remote.address);
         return error_advise(error, "pass the image that the target runs with --elf");
     }
@@ -101,7 +102,7 @@ bool stack_sampler_prepare(struct stack_sampler *sampler, struct error *error)
         description_assume(description, sampler->image->machine, word_size_of(sampler->image));
     sampler->pc = description_find(description, "pc rip eip");
     if (!sampler->pc) {
-        error_set(error, "%s does not say which register is the program counter",
+        error_set(error, ERROR_TARGET, "%s does not say which register is the program counter",
                   sampler->target->remote.address);
         return error_advise(
             error, "for x86, Arm, AArch64 and RISC-V, the image tells: pass it with --elf");
@@ -115,7 +116,7 @@ static bool read_stack(void *context, uint64_t address, uint64_t *word)
     struct stack_sampler *sampler = context;
     size_t size = sampler->machine->word_size;
     uint64_t start = address - address % STACK_SAMPLER_BLOCK_SIZE;
-    if (address - sampler->stack_pointer > STACK_REACH || address % size || *sampler->error->cause)
+    if (address - sampler->stack_pointer > STACK_REACH || address % size || sampler->error->code)
         return false;
 
     if (!sampler->has_block || sampler->block_address != start) {
@@ -137,7 +138,7 @@ static bool leave_handler(struct stack_sampler *sampler, struct unwind_frame *fr
 
     if (exception_uses_process_stack(frame->link)) {
         sampler->without_process_stack += !sampler->process_stack;
-        if (!sampler->process_stack || *sampler->error->cause ||
+        if (!sampler->process_stack || sampler->error->code ||
             !target_read_register(sampler->target, sampler->process_stack, stack_pointer,
                                   sampler->error))
             return false;
@@ -224,12 +225,12 @@ bool stack_sampler_look(struct stack_sampler *sampler, struct error *error)
     struct given_address place = given_images_locate(sampler->images, sampler->addresses[0]);
     sampler->count = 1;
     sampler->unnamed += !place.image;
-    *error->cause = '\0';
+    error->code = ERROR_NONE;
     if (place.image && sampler->compared < MOST_COMPARED)
         compare_code(sampler, place, error);
-    if (sampler->machine && !*error->cause)
+    if (sampler->machine && !error->code)
         add_callers(sampler, error);
-    return !*error->cause;
+    return !error->code;
 }
 
 void stack_sampler_judge(const struct stack_sampler *sampler, uint64_t samples)

@@ -62,7 +62,7 @@ void stack_sampler_start(struct stack_sampler *sampler);
 /* After it: finds the registers. */
 bool stack_sampler_prepare(struct stack_sampler *sampler, struct error *error);
 
-/* Sets `addresses` and `count`. Where the stub only refuses, the cause is left empty. */
+/* Sets `addresses` and `count`. Where the stub only refuses, the code is ERROR_NONE. */
 bool stack_sampler_look(struct stack_sampler *sampler, struct error *error);
 
 /* Warns if the ELF file does not seem to be what the target runs, or stacks were cut short. */

@@ -43,13 +43,13 @@ static const char *await(struct target *target, bool wants_stop, struct error *e
         const char *reply = remote_receive(&target->remote, error);
         bool is_news = reply && take_news(target, reply);
         if (target->has_exited) {
-            error_set(error, "the target at %s has exited", target->remote.address);
+            error_set(error, ERROR_TARGET, "the target at %s has exited", target->remote.address);
             return NULL;
         }
         if (!reply || (wants_stop ? is_news && *reply != 'O' : !is_news))
             return reply;
     }
-    error_set(error, "%s talks, but does not answer", target->remote.address);
+    error_set(error, ERROR_TARGET, "%s talks, but does not answer", target->remote.address);
     return NULL;
 }
 

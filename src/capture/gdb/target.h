@@ -29,7 +29,7 @@ bool target_has_news(struct target *target);
 bool target_stop(struct target *target, struct error *error);
 bool target_resume(struct target *target, struct error *error);
 
-/* Each of these needs it stopped. Where the stub only refuses, the cause is left empty. */
+/* Each of these needs it stopped. Where the stub only refuses, the code is ERROR_NONE. */
 bool target_list_threads(struct target *target, struct error *error);
 bool target_select(struct target *target, const char *thread, struct error *error);
 bool target_read_register(struct target *target, const struct target_register *which,

@@ -189,7 +189,7 @@ bool perf_event_open(perf_event *event, const struct perf_event_attr *attributes
 
     if (!ok || event->count)
         return ok;
-    error_set(error, "there is no process %d", target->pid);
+    error_set(error, ERROR_NOT_FOUND, "there is no process %d", target->pid);
     return error_advise(error, "it may have ended; `ps` lists those there are");
 }
 

@@ -86,7 +86,7 @@ bool perf_rings_attach(struct perf_rings *rings, const perf_event *event, size_t
     vector_each(instance, event) {
         const struct perf_ring *ring = ring_of(rings, instance->cpu);
         if (!ring)
-            return error_set(error, "processor %u has no perf ring", instance->cpu);
+            return error_set(error, ERROR_SYSTEM, "processor %u has no perf ring", instance->cpu);
         if (ring->descriptor != instance->descriptor &&
             ioctl(instance->descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0)
             return error_set_system(error, "cannot share a perf ring");

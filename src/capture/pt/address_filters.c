@@ -55,7 +55,8 @@ static bool check_direct(const struct image *image, const char *name, struct err
     if (!has_indirect_function(image->elf, name) && !has_indirect_function(image->debug_elf, name))
         return true;
 
-    error_set(error, "%s in %s is an IFUNC: it only chooses the code that runs", name, image->path);
+    error_set(error, ERROR_USAGE, "%s in %s is an IFUNC: it only chooses the code that runs", name,
+              image->path);
     return error_advise(error, "name the version that it chooses, which `sonde report` shows");
 }
 
@@ -72,7 +73,7 @@ static const char *mangled_name(const struct image *image, const char *name, str
         bool matches = !strstr(symbol->name, ".cold") && name_matches(name, shown);
         free(shown);
         if (matches && found) {
-            error_set(error, "%s is more than one function of %s", name, image->path);
+            error_set(error, ERROR_USAGE, "%s is more than one function of %s", name, image->path);
             error_advise(error, "name one of them, such as %s or %s", found, symbol->name);
             return NULL;
         }
@@ -92,7 +93,8 @@ static bool find_spot(const struct pt_finder *finder, struct image *image, bool 
     if (units_parse_count(text, &spot->address, error)) {
         spot->image = pt_is_kernel_address(spot->address) ? NULL : image;
         return spot->image || pt_is_kernel_address(spot->address) ||
-               error_set(error, "%s is in no file: write it as %s@FILE", text, text);
+               error_set(error, ERROR_NOT_FOUND, "%s is in no file: write it as %s@FILE", text,
+                         text);
     }
     if (plus && !units_parse_count(plus + 1, &offset, error))
         return false;
@@ -105,15 +107,15 @@ static bool find_spot(const struct pt_finder *finder, struct image *image, bool 
     if (find_in(image, name, offset, spot))
         return check_direct(image, name, error);
     if (was_named) {
-        error_set(error, "there is no symbol %s in %s", text, image->path);
+        error_set(error, ERROR_NOT_FOUND, "there is no symbol %s in %s", text, image->path);
         return error_advise(error, "`nm` lists those there are; for the kernel's, leave out @FILE");
     }
 
     spot->image = NULL;
     if (find_in(image_cache_running_kernel(finder->images, error), text, offset, spot))
         return true;
-    error_set(error, "there is no symbol %s in %s%sthe kernel", text, image ? image->path : "",
-              image ? ", nor in " : "");
+    error_set(error, ERROR_NOT_FOUND, "there is no symbol %s in %s%sthe kernel", text,
+              image ? image->path : "", image ? ", nor in " : "");
     return error_advise(error,
                         "name its library as in %s@/usr/lib/libx.so; only root sees the "
                         "kernel's symbols",
@@ -154,8 +156,8 @@ static bool find_offset(const struct spot *spot, uint64_t *offset, struct error 
 {
     struct bytes code = image_bytes_at(spot->image, spot->address, offset);
 
-    return bytes_left(&code) ||
-           error_set(error, "%s has no code at 0x%" PRIx64, spot->image->path, spot->address);
+    return bytes_left(&code) || error_set(error, ERROR_NOT_FOUND, "%s has no code at 0x%" PRIx64,
+                                          spot->image->path, spot->address);
 }
 
 static bool add_range(const struct pt_finder *finder, const struct pt_settings *settings,
@@ -165,11 +167,11 @@ static bool add_range(const struct pt_finder *finder, const struct pt_settings *
     if (!find_range(finder, text, &spot, error))
         return false;
     if (!spot.size) {
-        error_set(error, "%s is an empty range", text);
+        error_set(error, ERROR_USAGE, "%s is an empty range", text);
         return error_advise(error, "name a function, or write FROM..TO");
     }
     if (spot.image ? settings->is_kernel_only : settings->is_user_only) {
-        error_set(error, "%s is in %s, which is not traced", text,
+        error_set(error, ERROR_USAGE, "%s is in %s, which is not traced", text,
                   spot.image ? "user code" : "the kernel");
         return error_advise(error, "%s",
                             spot.image ? "leave out --kernel"
@@ -180,7 +182,8 @@ static bool add_range(const struct pt_finder *finder, const struct pt_settings *
     if (spot.image && !find_offset(&spot, &start, error))
         return false;
     if (spot.image && strpbrk(spot.image->path, " ,\n")) {
-        error_set(error, "the kernel's filters cannot name %s", spot.image->path);
+        error_set(error, ERROR_UNSUPPORTED, "the kernel's filters cannot name %s",
+                  spot.image->path);
         return error_advise(error, "run it from a path with no space or comma");
     }
 
@@ -212,7 +215,8 @@ static bool describe_uprobe(const struct spot *spot, struct perf_event_attr *att
     char *type = file_first_line(UPROBE_TYPE);
     uint64_t offset;
     if (!type) {
-        error_set(error, "a trigger in code that moves needs uprobes, which this kernel lacks");
+        error_set(error, ERROR_UNSUPPORTED,
+                  "a trigger in code that moves needs uprobes, which this kernel lacks");
         return error_advise(error, "link the program with -no-pie");
     }
 

@@ -99,7 +99,7 @@ static bool require(const struct pt_pmu *pmu, const char *name, const uint64_t *
     const struct feature *feature = find_feature(name, strlen(name));
     uint64_t value = capability(pmu, name);
     if (!value) {
-        error_set(error, "this processor's trace lacks %s", feature->subject);
+        error_set(error, ERROR_UNSUPPORTED, "this processor's trace lacks %s", feature->subject);
         return error_advise(error, "`sonde doctor pt` lists what it has");
     }
     if (!number || (feature->kind == IS_COUNT ? *number <= value
@@ -107,7 +107,7 @@ static bool require(const struct pt_pmu *pmu, const char *name, const uint64_t *
         return true;
 
     char *offered = describe(feature, value);
-    error_set(error, "%" PRIu64 " is %s this processor's %s", *number,
+    error_set(error, ERROR_USAGE, "%" PRIu64 " is %s this processor's %s", *number,
               feature->kind == IS_COUNT ? "more than" : "not among", feature->subject);
     error_advise(error, "it has: %s", offered);
     free(offered);
@@ -123,7 +123,7 @@ bool pt_pmu_exists(const struct pt_pmu *pmu, struct error *error)
     file_load("/proc/cpuinfo", 64 * MEBIBYTE, &text, error);
     vector_push(&text, '\0');
     const char *cpus = (const char *)text.items;
-    error_set(error, "there is no Intel Processor Trace here: %s",
+    error_set(error, ERROR_UNSUPPORTED, "there is no Intel Processor Trace here: %s",
               !strstr(cpus, "GenuineIntel") ? "the processor is not Intel's"
               : strstr(cpus, " intel_pt")   ? "the kernel does not offer its intel_pt PMU"
               : strstr(cpus, " hypervisor") ? "the hypervisor does not pass it on"
@@ -149,7 +149,7 @@ static bool set_field(const struct pt_pmu *pmu, const char *name, uint64_t value
     if (is_known)
         return true;
 
-    error_set(error, "this kernel's intel_pt PMU has no setting '%s'", name);
+    error_set(error, ERROR_UNSUPPORTED, "this kernel's intel_pt PMU has no setting '%s'", name);
     return error_advise(error, "use a newer kernel, or leave that option out");
 }
 
@@ -291,7 +291,7 @@ enum feature_answer pt_pmu_has(const struct pt_pmu *pmu, const char *feature, st
             text_append(&names, ", ", features[i].name);
             text_append(&names, "", features[i].kind == IS_FLAG ? "" : "=N");
         }
-        error_set(error, "there is no feature '%s'", feature);
+        error_set(error, ERROR_USAGE, "there is no feature '%s'", feature);
         error_advise(error, "there are: %s", names);
         free(names);
         return FEATURE_UNKNOWN;

@@ -49,7 +49,8 @@ static bool check_cpus(const char *text, struct error *error)
     bool ok = !text || perf_parse_cpus(text, &cpus);
 
     vector_free(&cpus);
-    return ok || error_set(error, "'%s' is no list of processors, such as 0-3,8", text);
+    return ok ||
+           error_set(error, ERROR_USAGE, "'%s' is no list of processors, such as 0-3,8", text);
 }
 
 static bool check_pt(const void *untyped, const struct capture_plan *plan, struct error *error)
@@ -57,19 +58,20 @@ static bool check_pt(const void *untyped, const struct capture_plan *plan, struc
     const struct pt_settings *settings = untyped;
 
     if (settings->is_kernel_only && settings->is_user_only) {
-        error_set(error, "--kernel and --user do not go together");
+        error_set(error, ERROR_USAGE, "--kernel and --user do not go together");
         return error_advise(error, "leave out both to trace both");
     }
     if (settings->mtc_period && (settings->has_no_mtc || settings->has_no_tsc))
-        return error_set(error, "--mtc-period does not go with --no-mtc or --no-tsc");
+        return error_set(error, ERROR_USAGE, "--mtc-period does not go with --no-mtc or --no-tsc");
     if (settings->buffer_size && plan->ring_size)
-        return error_set(error, "--buffer is for streaming, and does not go with --ring");
+        return error_set(error, ERROR_USAGE,
+                         "--buffer is for streaming, and does not go with --ring");
     if (plan->pid && settings->is_everywhere)
-        return error_set(error, "-p and --all-cpus do not go together");
+        return error_set(error, ERROR_USAGE, "-p and --all-cpus do not go together");
     if (plan->pid || plan->command || settings->is_everywhere || settings->cpus)
         return check_cpus(settings->cpus, error);
 
-    error_set(error, "there is nothing to trace");
+    error_set(error, ERROR_USAGE, "there is nothing to trace");
     return error_advise(error, "name it, as in `sonde record pt -- ./app`, -p PID or --all-cpus");
 }
 

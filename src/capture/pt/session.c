@@ -267,7 +267,7 @@ static bool begin_session(struct capture *capture, struct sink *sink, struct err
     struct pt_session *session = session_of(capture);
 
     if (!sink->take_raw) {
-        error_set(error, "a trace is saved as it is, and decoded afterwards");
+        error_set(error, ERROR_UNSUPPORTED, "a trace is saved as it is, and decoded afterwards");
         return error_advise(error, "record it to a file, without --summary");
     }
     if (!session->attributes.exclude_kernel && !save_kernel(session, sink, error))
@@ -490,7 +490,7 @@ static bool choose_cpus(const char *text, id_list *cpus, struct error *error)
     for (size_t i = 0; ok && can_tell && i < cpus->count; i++) {
         ok = id_list_has(&online, cpus->items[i]);
         if (!ok) {
-            error_set(error, "there is no processor %u online", cpus->items[i]);
+            error_set(error, ERROR_NOT_FOUND, "there is no processor %u online", cpus->items[i]);
             error_advise(error, "give --cpus some of %s", listed);
         }
     }

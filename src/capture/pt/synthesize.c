@@ -128,7 +128,8 @@ bool pt_synthesize_kernel(struct image_cache *images, byte_buffer *symbols, byte
     if (!kernel || !file_load("/proc/kallsyms", LARGEST_KERNEL_PART, symbols, error))
         return false;
     if (!image_address_of(kernel, "_stext", &start) || !image_address_of(kernel, "_etext", &end))
-        return error_set(error, "/proc/kallsyms does not say where the kernel's code is");
+        return error_set(error, ERROR_PERMISSION,
+                         "/proc/kallsyms does not say where the kernel's code is");
 
     int descriptor = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
@@ -148,5 +149,6 @@ bool pt_synthesize_kernel(struct image_cache *images, byte_buffer *symbols, byte
     close(descriptor);
     sideband_free(&sideband);
     catalog_free(sideband.catalog);
-    return code->count || error_set(error, "/proc/kcore does not hold the kernel's code");
+    return code->count ||
+           error_set(error, ERROR_SYSTEM, "/proc/kcore does not hold the kernel's code");
 }

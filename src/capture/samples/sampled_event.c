@@ -28,7 +28,7 @@ static bool ask_for_stacks(const struct samples_settings *settings, struct perf_
     if (settings->stacks != STACKS_DWARF)
         return true;
     if (!machine) {
-        error_set(error, "sonde unwinds by DWARF only on x86 and AArch64");
+        error_set(error, ERROR_UNSUPPORTED, "sonde unwinds by DWARF only on x86 and AArch64");
         return error_advise(error, "build with -fno-omit-frame-pointer, and use --stacks fp");
     }
 
@@ -50,7 +50,7 @@ static bool choose_privilege(const struct samples_settings *settings, struct per
         event->exclude_kernel = event->exclude_callchain_kernel = 1;
         failure = perf_event_try(event);
         if (!failure && settings->is_kernel_only) {
-            error_set(error, "this user may not sample the kernel");
+            error_set(error, ERROR_PERMISSION, "this user may not sample the kernel");
             return error_advise(error, KERNEL_REMEDY);
         }
     }
@@ -79,7 +79,7 @@ bool sampled_event_choose(const struct samples_settings *settings, struct perf_e
     if (settings->event != EVENT_CHOICE_CLOCK && !perf_event_try(&cycles)) {
         *event = cycles;
     } else if (settings->event == EVENT_CHOICE_CYCLES) {
-        error_set(error, "this machine has no cycle counter that can interrupt");
+        error_set(error, ERROR_UNSUPPORTED, "this machine has no cycle counter that can interrupt");
         return error_advise(error, "virtual machines often lack one; leave out --event");
     }
     return true;

@@ -103,7 +103,7 @@ static bool attach_command(struct capture *capture, pid_t pid, struct error *err
 static bool attach_process(struct samples *samples, pid_t pid, struct error *error)
 {
     if (!open_events(samples, pid, error)) {
-        if (error->number == EACCES || error->number == EPERM)
+        if (error->code == ERROR_PERMISSION)
             error_advise(error, "only its owner or root may sample process %d", pid);
         return false;
     }
@@ -189,17 +189,17 @@ static bool check_samples(const void *untyped, const struct capture_plan *plan, 
     const struct samples_settings *settings = untyped;
 
     if (settings->is_kernel_only && settings->is_user_only) {
-        error_set(error, "--kernel and --user do not go together");
+        error_set(error, ERROR_USAGE, "--kernel and --user do not go together");
         return error_advise(error, "leave out both to sample both");
     }
     if (settings->stack_size && settings->stacks != STACKS_DWARF)
-        return error_set(error, "--stack-size needs --stacks dwarf");
+        return error_set(error, ERROR_USAGE, "--stack-size needs --stacks dwarf");
     if (settings->stack_size > 64 * KIBIBYTE)
-        return error_set(error, "the kernel copies at most 64K of a stack");
+        return error_set(error, ERROR_USAGE, "the kernel copies at most 64K of a stack");
     if (plan->pid || plan->command)
         return true;
 
-    error_set(error, "there is nothing to sample");
+    error_set(error, ERROR_USAGE, "there is nothing to sample");
     return error_advise(error, "name one, as in `sonde record samples -- ./app` or with -p PID");
 }
 

@@ -18,7 +18,7 @@ bool phase_breakpoints_check_phase(const char *text, struct error *error)
     if (equals && equals != text && equals[1] && (!dots || (dots != equals + 1 && dots[2])))
         return true;
 
-    error_set(error, "'%s' is not a phase", text);
+    error_set(error, ERROR_USAGE, "'%s' is not a phase", text);
     return error_advise(error, "write NAME=START or NAME=START..END, as in keygen=crypto_keypair");
 }
 
@@ -49,10 +49,10 @@ static bool search_functions(const struct image_cache *images, const char *name,
         return true;
 
     if (matches) {
-        error_set(error, "%zu functions match '%s'", matches, name);
+        error_set(error, ERROR_USAGE, "%zu functions match '%s'", matches, name);
         return error_advise(error, "give its whole name, or its address");
     }
-    error_set(error, "the firmware has no symbol '%s'", name);
+    error_set(error, ERROR_NOT_FOUND, "the firmware has no symbol '%s'", name);
     if (!images->given.count)
         return error_advise(error, "pass the firmware with --elf, or give an address");
     if (suggestion.best)
@@ -70,7 +70,7 @@ bool phase_breakpoints_find_address(const struct image_cache *images, const char
 
     *address = (uint32_t)found & ~1U;
     return ok && ((found > 1 && found <= UINT32_MAX) ||
-                  error_set(error, "'%s' is not an address of code", name));
+                  error_set(error, ERROR_USAGE, "'%s' is not an address of code", name));
 }
 
 bool phase_breakpoints_add(struct phase_breakpoints *breakpoints, const char *text,

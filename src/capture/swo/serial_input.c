@@ -99,7 +99,8 @@ static enum step receive(struct serial_input *serial, struct error *error)
     if (!size && !serial->is_serial)
         return STEP_END;
 
-    error_set(error, "lost %s: %s", serial->name, size ? strerror(errno) : "it hung up");
+    error_set(error, ERROR_TARGET, "lost %s: %s", serial->name,
+              size ? strerror(errno) : "it hung up");
     error_advise(error, "was it unplugged? What came before is kept");
     diagnostics_add_gaps(diagnostics_of(serial->input.catalog),
                          MESSAGE("input-lost", "the input was lost, which ended the recording"),
@@ -151,7 +152,7 @@ static bool verify_listener(struct capture *capture, struct error *error)
     const struct swo_decoder *decoder = serial->input.decoder;
 
     if (!decoder->bytes) {
-        error_set(error, "%s was silent: not one byte came", serial->name);
+        error_set(error, ERROR_TARGET, "%s was silent: not one byte came", serial->name);
         return error_advise(error, "check the wire from the SWO pin, and that the firmware or a "
                                    "debugger has turned on the TPIU, the ITM and PC sampling");
     }
@@ -160,7 +161,8 @@ static bool verify_listener(struct capture *capture, struct error *error)
     if (!decoder_saw_noise(decoder))
         return true;
 
-    error_set(error, "what came from %s is not trace: the baud is probably wrong", serial->name);
+    error_set(error, ERROR_TARGET, "what came from %s is not trace: the baud is probably wrong",
+              serial->name);
     return error_advise(error, "the pin's baud is the trace clock divided by TPIU_ACPR + 1, and %s",
                         serial->is_serial ? "--baud must match it" : "the probe must match it");
 }

@@ -130,11 +130,12 @@ static bool explain_wrong_baud(const struct run_control *control, struct error *
     const struct trace_unit *trace_unit = &control->trace_unit;
 
     if (control->actual_hertz) {
-        error_set(error, "the baud is wrong: it was set for --cpu-hz %s, but the core runs at %s",
+        error_set(error, ERROR_TARGET,
+                  "the baud is wrong: it was set for --cpu-hz %s, but the core runs at %s",
                   control->settings->cpu_hz, rates_figure(control->actual_hertz, "Hz").text);
         return error_advise(error, "correct --cpu-hz, or leave it out to have the clock measured");
     }
-    error_set(error, "the baud is wrong: what arrives at %s is noise",
+    error_set(error, ERROR_TARGET, "the baud is wrong: what arrives at %s is noise",
               rates_figure(trace_unit->baud, "baud").text);
     return error_advise(error, "if this chip's trace clock is not its core's, give it with "
                                "--trace-hz; for a long wire, lower --baud");
@@ -148,7 +149,7 @@ static bool verify_session(struct capture *capture, struct error *error)
                      control->input.catalog->phases.count;
 
     if (control->breakpoints.phases.count ? !had_phase : control->awaits_start) {
-        error_set(error, "the firmware never reached %s",
+        error_set(error, ERROR_TARGET, "the firmware never reached %s",
                   control->awaits_start ? control->settings->start_at : "any phase");
         return error_advise(error, "if it had already gone past, record with --reset");
     }
@@ -165,10 +166,10 @@ static bool verify_session(struct capture *capture, struct error *error)
         return true;
 
     if (control->settings->polls) {
-        error_set(error, "DWT_PCSR gave no samples");
+        error_set(error, ERROR_TARGET, "DWT_PCSR gave no samples");
         return error_advise(error, "the core may be in code whose debugging is not allowed");
     }
-    error_set(error, "the SWO pin is silent: sampling was on, but not one byte came");
+    error_set(error, ERROR_TARGET, "the SWO pin is silent: sampling was on, but not one byte came");
     return error_advise(error,
                         "check the wire or solder bridge from the pin to the probe, and that "
                         "the firmware leaves the pin alone; --poll needs no pin");
@@ -196,7 +197,8 @@ static bool read_settings(struct run_control *control, struct error *error)
     if (images->given.count && images->given.items[0]->elf)
         control->firmware = images->given.items[0];
     if (control->firmware && control->firmware->machine != EM_ARM) {
-        error_set(error, "%s is not a program for a Cortex-M", control->firmware->path);
+        error_set(error, ERROR_MISMATCH, "%s is not a program for a Cortex-M",
+                  control->firmware->path);
         return error_advise(error, "pass the firmware's ELF with --elf");
     }
 

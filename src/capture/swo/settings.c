@@ -56,7 +56,7 @@ static bool check_route(const struct swo_settings *settings, struct error *error
     int routes = starts_openocd + (settings->connect != NULL) + (settings->input != NULL);
 
     if (routes != 1) {
-        error_set(error, "%s",
+        error_set(error, ERROR_USAGE, "%s",
                   routes ? "-f, --connect and --input do not go together"
                          : "how is the chip to be reached?");
         return error_advise(error, "give an OpenOCD script, as in -f board/stm32f4discovery.cfg, "
@@ -65,14 +65,16 @@ static bool check_route(const struct swo_settings *settings, struct error *error
     if (settings->input &&
         (settings->flashes || settings->resets || settings->start_at || settings->phases.count ||
          settings->polls || settings->traces_exceptions || settings->trace_hz)) {
-        error_set(error, "--input only listens, so it cannot control or set up the chip");
+        error_set(error, ERROR_USAGE,
+                  "--input only listens, so it cannot control or set up the chip");
         return error_advise(error, "--flash, --reset, --start-at, --phase, --exceptions, --poll "
                                    "and --trace-hz need OpenOCD: use -f or --connect");
     }
     if (settings->trace_id && !settings->input)
-        return error_set(error, "--trace-id is for --input: through OpenOCD there is one source");
+        return error_set(error, ERROR_USAGE,
+                         "--trace-id is for --input: through OpenOCD there is one source");
     if (settings->polls && (settings->traces_exceptions || settings->baud || settings->period))
-        return error_set(error,
+        return error_set(error, ERROR_USAGE,
                          "--exceptions, --baud and --period need SWO, which --poll does not use");
     return true;
 }
@@ -100,9 +102,10 @@ bool settings_check(const void *untyped, const struct capture_plan *plan, struct
     const struct swo_settings *settings = untyped;
 
     if (settings->flashes && !plan->images->search.elf_files.count)
-        return error_set(error, "--flash needs the firmware: pass it with --elf");
+        return error_set(error, ERROR_USAGE, "--flash needs the firmware: pass it with --elf");
     if (settings->repeat && !settings->phases.count)
-        return error_set(error, "--repeat counts the runs of phases: name one with --phase");
+        return error_set(error, ERROR_USAGE,
+                         "--repeat counts the runs of phases: name one with --phase");
     vector_each(phase, &settings->phases) {
         if (!phase_breakpoints_check_phase(*phase, error))
             return false;

@@ -99,7 +99,7 @@ bool bpf_tracer_follow_process(struct bpf_tracer *tracer, pid_t pid, struct erro
     tracer->board->root = (uint32_t)pid;
     int64_t found = run_errand(tracer, ERRAND_MARK);
     if (!found)
-        return error_set(error, "process %d has ended, or is sonde itself", pid);
+        return error_set(error, ERROR_NOT_FOUND, "process %d has ended, or is sonde itself", pid);
 
     for (int walk = 1; found > 0 && walk < MOST_MARKING_WALKS; walk++)
         found = run_errand(tracer, ERRAND_MARK);

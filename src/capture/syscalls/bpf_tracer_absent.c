@@ -13,7 +13,8 @@
 struct bpf_tracer *bpf_tracer_open(const struct tracer_settings *settings, uint64_t ring_size,
                                    struct error *error)
 {
-    error_set(error, "this sonde was built without BPF, so it cannot trace system calls");
+    error_set(error, ERROR_NOT_BUILT,
+              "this sonde was built without BPF, so it cannot trace system calls");
     error_advise(error, "install %s, and build it again with -Dbpf=enabled", BPF_LACKS);
     return NULL;
 }

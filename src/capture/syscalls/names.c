@@ -78,7 +78,8 @@ static bool refuse(const struct name_table *table, const char *word, struct erro
             suggestion_consider(&suggestion, table->names[abi][number]);
     }
 
-    error_set(error, "there is no %s '%s'", *word == '%' ? "class of calls" : "system call", word);
+    error_set(error, ERROR_USAGE, "there is no %s '%s'",
+              *word == '%' ? "class of calls" : "system call", word);
     if (suggestion.best)
         return error_advise(error, "did you mean %s?", suggestion.best);
     return error_advise(error, "give a name from syscalls(2), a number below %d, or one of %s",

@@ -46,22 +46,24 @@ struct machine requirements_survey(void)
 static bool check_kernel(const struct machine *machine, struct error *error)
 {
     if (strverscmp(machine->release, OLDEST_KERNEL) < 0) {
-        error_set(error, "Linux %s is too old: BPF tracers have task storage from " OLDEST_KERNEL,
+        error_set(error, ERROR_UNSUPPORTED,
+                  "Linux %s is too old: BPF tracers have task storage from " OLDEST_KERNEL,
                   machine->release);
         return error_advise(error, "boot a newer kernel");
     }
     if (!machine->has_bpf) {
-        error_set(error, "Linux %s has no bpf system call, or a sandbox hides it",
-                  machine->release);
+        error_set(error, ERROR_UNSUPPORTED,
+                  "Linux %s has no bpf system call, or a sandbox hides it", machine->release);
         return error_advise(error, "use a kernel with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS");
     }
-    error_set(error, "Linux %s", machine->release);
+    error_set(error, ERROR_NONE, "Linux %s", machine->release);
     return true;
 }
 
 static bool check_btf(const struct machine *machine, struct error *error)
 {
-    error_set(error, machine->has_btf ? "%s" : "the kernel's BTF is not at %s", BTF_PATH);
+    error_set(error, machine->has_btf ? ERROR_NONE : ERROR_UNSUPPORTED,
+              machine->has_btf ? "%s" : "the kernel's BTF is not at %s", BTF_PATH);
     return machine->has_btf ||
            error_advise(error, "mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF");
 }
@@ -69,18 +71,20 @@ static bool check_btf(const struct machine *machine, struct error *error)
 static bool check_privilege(const struct machine *machine, struct error *error)
 {
     if (machine->is_in_user_namespace) {
-        error_set(error, "sonde is in a user namespace, whose capabilities do not count for BPF");
+        error_set(error, ERROR_PERMISSION,
+                  "sonde is in a user namespace, whose capabilities do not count for BPF");
         return error_advise(error, "run it as root outside, with -p for a process inside");
     }
     if (!machine->may_load || !machine->may_trace) {
-        error_set(error, "tracing system calls takes CAP_BPF and CAP_PERFMON, and sonde lacks %s",
+        error_set(error, ERROR_PERMISSION,
+                  "tracing system calls takes CAP_BPF and CAP_PERFMON, and sonde lacks %s",
                   machine->may_load    ? "CAP_PERFMON"
                   : machine->may_trace ? "CAP_BPF"
                                        : "both");
         return error_advise(error,
                             "use sudo; `record --run-as USER` keeps the command unprivileged");
     }
-    error_set(error, "CAP_BPF and CAP_PERFMON");
+    error_set(error, ERROR_NONE, "CAP_BPF and CAP_PERFMON");
     return true;
 }
 
@@ -103,7 +107,7 @@ void requirements_explain(const struct machine *machine, struct error *error)
         }
     }
 
-    if (error->number == EPERM || error->number == EACCES)
+    if (error->code == ERROR_PERMISSION)
         error_advise(error, "seccomp, lockdown or a security module may forbid BPF here; "
                             "SONDE_BPF_LOG=1 shows libbpf's account");
     else
@@ -135,12 +139,14 @@ void requirements_diagnose(finding_list *findings)
                     : tracer ? VERDICT_LIMITED
                              : VERDICT_BAD,
                     requirements[i].subject, &found);
-        is_explained = is_explained || (!tracer && strcmp(found.cause, trial.cause) == 0);
+        is_explained =
+            is_explained || (!tracer && !is_met && !trial.number && found.code == trial.code);
     }
 
     if (tracer) {
         struct bpf_tracer_cost cost = bpf_tracer_cost(tracer);
-        error_set(&trial, "adds %.0f ns to a call, %.0f ns of it inside the measured time",
+        error_set(&trial, ERROR_NONE,
+                  "adds %.0f ns to a call, %.0f ns of it inside the measured time",
                   cost.inside + cost.outside, cost.inside);
     }
     if (!is_explained)

@@ -156,14 +156,14 @@ static bool check_syscalls(const void *untyped, const struct capture_plan *plan,
     uint64_t size = settings->buffer_size;
 
     if (!plan->command && !plan->pid) {
-        error_set(error, "there is nothing to record");
+        error_set(error, ERROR_USAGE, "there is nothing to record");
         return error_advise(error, "give either -p PID or a command, as in: "
                                    "sonde record syscalls -- ls");
     }
     if (size && !settings->keeps_events)
-        return error_set(error, "--buffer is for --events; totals need none");
+        return error_set(error, ERROR_USAGE, "--buffer is for --events; totals need none");
     if (size && (size < SMALLEST_RING || size > LARGEST_RING))
-        return error_set(error, "--buffer must be from 64K to 1G");
+        return error_set(error, ERROR_USAGE, "--buffer must be from 64K to 1G");
     return syscalls_choose(&settings->calls, &(struct tracer_settings){0}, error);
 }
 
@@ -174,7 +174,7 @@ static bool find_process(struct syscalls *syscalls, pid_t pid, struct error *err
         return true;
 
     if (errno == ESRCH)
-        return error_set(error, "there is no process %d", pid);
+        return error_set(error, ERROR_NOT_FOUND, "there is no process %d", pid);
     error_set_system(error, "cannot follow %d", pid);
     return error_advise(error, "give the id of a process, not of one of its threads");
 }

@@ -271,7 +271,7 @@ static struct stream *open_addresses(const struct format_input *input, struct er
 
     parse_list(&text, &list);
     if (!list.samples && !list.is_from_mach) {
-        error_set(error, "%s lists no addresses", input->path);
+        error_set(error, ERROR_MALFORMED, "%s lists no addresses", input->path);
         error_advise(error, "expected one in hexadecimal on each line, as in c1008c4a");
         return NULL;
     }
@@ -279,7 +279,8 @@ static struct stream *open_addresses(const struct format_input *input, struct er
     /* They cannot be read as stacks: perf prints a frame as an offset in a file that it omits. */
     if (is_perf_chains(&list)) {
         free_list(&list);
-        error_set(error, "%s holds call chains from `perf script`, and not one address a sample",
+        error_set(error, ERROR_UNSUPPORTED,
+                  "%s holds call chains from `perf script`, and not one address a sample",
                   input->path);
         error_advise(error, "read the perf.data itself, or print it with `perf script -G -F ip`");
         return NULL;

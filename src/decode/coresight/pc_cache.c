@@ -66,7 +66,8 @@ bool pc_cache_choose_images(struct catalog *catalog, struct image_cache *images,
 
     vector_each(image, &images->given) {
         if (given_images_bias(images, *image)) {
-            error_set(error, "SWO takes %s as it was linked, and cannot move it", (*image)->path);
+            error_set(error, ERROR_USAGE, "SWO takes %s as it was linked, and cannot move it",
+                      (*image)->path);
             return error_advise(error, "pass its `nm` listing, as --symbols LIST@OFFSET");
         }
     }

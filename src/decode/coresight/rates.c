@@ -36,7 +36,7 @@ bool rates_parse(const char *option, const char *text, uint64_t *rate, struct er
         *rate = (uint64_t)llround(number);
         return true;
     }
-    error_set(error, "%s: '%s' is not a rate between 1k and 4G", option, text);
+    error_set(error, ERROR_USAGE, "%s: '%s' is not a rate between 1k and 4G", option, text);
     return error_advise(error, "give a number with k or M, as in 168M, or all its digits");
 }
 
@@ -64,7 +64,8 @@ uint64_t rates_roundest(double low, double high)
 
 bool rates_check_trace_id(uint64_t id, struct error *error)
 {
-    return id <= TPIU_LAST_SOURCE || error_set(error, "--trace-id goes up to %d", TPIU_LAST_SOURCE);
+    return id <= TPIU_LAST_SOURCE ||
+           error_set(error, ERROR_USAGE, "--trace-id goes up to %d", TPIU_LAST_SOURCE);
 }
 
 /* The shortest that the DWT can count and that is no shorter than this; 0 if there is none. */
@@ -79,7 +80,7 @@ bool rates_check_period(uint64_t period, struct error *error)
     if (!period || period_from(period) == period)
         return true;
 
-    error_set(error, "the chip cannot sample every %" PRIu64 " cycles", period);
+    error_set(error, ERROR_UNSUPPORTED, "the chip cannot sample every %" PRIu64 " cycles", period);
     return error_advise(error, "a period is 1 to 16 times 64 or 1024: try --period %" PRIu64,
                         period_from(MIN(period, LONGEST_PERIOD)));
 }
@@ -97,7 +98,7 @@ bool rates_check_baud(uint64_t trace_hertz, uint64_t baud, struct error *error)
     if (fabs((double)actual / (double)baud - 1) <= UART_TOLERANCE)
         return true;
 
-    error_set(error, "a trace clock of %s cannot be divided to within 3%% of %s",
+    error_set(error, ERROR_UNSUPPORTED, "a trace clock of %s cannot be divided to within 3%% of %s",
               rates_figure(trace_hertz, "Hz").text, rates_figure(baud, "baud").text);
     return error_advise(error, "the nearest is --baud %" PRIu64, actual);
 }
@@ -114,7 +115,8 @@ static bool explain_misfit(const struct link_budget *budget, uint64_t period, ui
 {
     uint64_t needed = (uint64_t)ceil(baud_for(budget, period));
 
-    error_set(error, "a sample every %s cycles at %s%s needs %s, and the link has %s",
+    error_set(error, ERROR_UNSUPPORTED,
+              "a sample every %s cycles at %s%s needs %s, and the link has %s",
               units_count(period).text, rates_figure(budget->hertz, "Hz").text,
               period == LONGEST_PERIOD ? ", the slowest that the chip offers," : "",
               rates_figure(needed, "baud").text, rates_figure(budget->baud, "baud").text);

@@ -64,7 +64,8 @@ static bool check_end(const struct gmon_file *file, const struct image *image, u
         !starts_like(image, histogram->low - bias) || !find_any(image, code_ends, &end) ||
         histogram->high - bias - end < 4)
         return true;
-    return error_set(error, "its code ends at 0x%" PRIx64 ", and the profiled code at 0x%" PRIx64,
+    return error_set(error, ERROR_MISMATCH,
+                     "its code ends at 0x%" PRIx64 ", and the profiled code at 0x%" PRIx64,
                      end + bias, histogram->high);
 }
 
@@ -76,9 +77,10 @@ static bool check_target(const struct gmon_file *file, const struct image *image
         return true;
 
     if ((identity[EI_DATA] == ELFDATA2MSB) != file->is_big_endian)
-        return error_set(error, "their byte orders differ");
+        return error_set(error, ERROR_MISMATCH, "their byte orders differ");
     if ((identity[EI_CLASS] == ELFCLASS64) != (file->word_size == 8) && file->arcs.count)
-        return error_set(error, "the profile is of a %zu-bit program", 8 * file->word_size);
+        return error_set(error, ERROR_MISMATCH, "the profile is of a %zu-bit program",
+                         8 * file->word_size);
     return true;
 }
 
@@ -133,7 +135,7 @@ static bool check_samples(const struct gmon_file *file, const struct image_cache
         }
     }
     if (all && (!inside || beyond > 9 * inside))
-        return error_set(error, "%s of %s samples lie outside its code",
+        return error_set(error, ERROR_MISMATCH, "%s of %s samples lie outside its code",
                          units_count(all - inside).text, units_count(all).text);
 
     if (all > 2 * inside)
@@ -217,7 +219,8 @@ static bool check_mcount(const struct gmon_file *file, const struct image_cache 
     if (exact * 2 >= file->arcs.count)
         return true;
     if (is_certain)
-        return error_set(error, "it never calls mcount, so it cannot have made the call arcs");
+        return error_set(error, ERROR_MISMATCH,
+                         "it never calls mcount, so it cannot have made the call arcs");
 
     diagnostics_warn(diagnostics_of(catalog), "gmon-no-mcount",
                      "{path} has no mcount, so nothing shows that it is the program that ran",
@@ -261,7 +264,7 @@ static bool check_arcs(const struct gmon_file *file, const struct image_cache *i
     map_free(&entries);
     if (astray * 2 <= file->arcs.count)
         return true;
-    return error_set(error, "%s of %s call arcs lead to no function's start",
+    return error_set(error, ERROR_MISMATCH, "%s of %s call arcs lead to no function's start",
                      units_count(astray).text, units_count(file->arcs.count).text);
 }
 

@@ -22,7 +22,8 @@ static bool load(const struct format_input *input, byte_buffer *contents, struct
     if (gmon_parse(bytes_over(contents->items, contents->count), file))
         return true;
 
-    error_set(error, "%s is cut or damaged: it fits none of the layouts of gmon.out", input->path);
+    error_set(error, ERROR_MALFORMED,
+              "%s is cut or damaged: it fits none of the layouts of gmon.out", input->path);
     return error_advise(error, "a program writes it only when it exits normally; run it again");
 }
 
@@ -129,7 +130,8 @@ static bool dump_gmon(const struct format_input *input, FILE *output, struct err
         fprintf(output, "%" PRIu64 " arc from=0x%" PRIx64 " to=0x%" PRIx64 " count=%" PRIu64 "\n",
                 arc->offset, arc->from, arc->to, arc->count);
     if (ok && file.sound_size < input->size)
-        ok = error_set(error, "%s: the record at offset %" PRIu64 " is cut or unknown", input->path,
+        ok = error_set(error, ERROR_MALFORMED,
+                       "%s: the record at offset %" PRIu64 " is cut or unknown", input->path,
                        file.sound_size);
 
     gmon_file_free(&file);

@@ -332,7 +332,7 @@ bool share_out(const struct credits *credits, size_t function_count, uint32_t th
         share_component(&forest, component);
     bool ok = forest.nodes.count <= MOST_NODES
                   ? deliver(&forest, thread, sink, error)
-                  : error_set(error, "its call graph makes more than %s call paths",
+                  : error_set(error, ERROR_LIMIT, "its call graph makes more than %s call paths",
                               units_count(MOST_NODES).text);
 
     graph_free(&forest.graph);

@@ -98,7 +98,8 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
     const char *name = type->source;
     const struct raw_decoder *decoder = raw_decoder_find(name);
     if (!decoder) {
-        error_set(error, "%s holds raw %s data, which this sonde cannot decode", input->path, name);
+        error_set(error, ERROR_UNSUPPORTED, "%s holds raw %s data, which this sonde cannot decode",
+                  input->path, name);
         error_advise(error, "read it with a sonde that has that source");
         reader->close(reader);
         return NULL;

@@ -59,14 +59,15 @@ bool optee_parse_preamble(struct bytes start, struct optee_preamble *preamble, s
 {
     const uint8_t *magic = find(start, MAGIC, MAGIC_SIZE);
     if (!magic) {
-        error_set(error,
-                  "it has no binary trace: it is from before OP-TEE 3.22, or has been turned "
-                  "into text");
+        error_set(
+            error, ERROR_UNSUPPORTED,
+            "it has no binary trace: it is from before OP-TEE 3.22, or has been turned into text");
         return error_advise(error, "pass the ftrace-UUID.out that OP-TEE 3.22 or later wrote");
     }
 
     if (find(bytes_over(start.next, (size_t)(magic - start.next)), "\r\n", 2)) {
-        error_set(error, "its lines end in CRLF, so it was copied as text, which spoils its trace");
+        error_set(error, ERROR_MALFORMED,
+                  "its lines end in CRLF, so it was copied as text, which spoils its trace");
         return error_advise(error, "copy it again byte for byte, and not through a terminal");
     }
 

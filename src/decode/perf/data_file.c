@@ -147,9 +147,9 @@ bool perf_file_open(struct perf_file *file, int descriptor, uint64_t size, const
     struct bytes header =
         load(file, (struct section){0, MIN(size, FILE_HEADER_SIZE)}, &file->window);
     if (!perf_file_recognise(header))
-        return error_set(error, "%s is not a perf.data file", path);
+        return error_set(error, ERROR_MALFORMED, "%s is not a perf.data file", path);
     if (memcmp(bytes_take(&header, MAGIC_SIZE), MAGIC, MAGIC_SIZE) != 0) {
-        error_set(error, "%s was recorded on a big-endian machine", path);
+        error_set(error, ERROR_UNSUPPORTED, "%s was recorded on a big-endian machine", path);
         return error_advise(error, "sonde reads only little-endian perf.data");
     }
 
@@ -160,7 +160,8 @@ bool perf_file_open(struct perf_file *file, int descriptor, uint64_t size, const
     } else if (read_file_header(file, header)) {
         return true;
     }
-    error_set(error, "%s has a cut or damaged header, which describes no event", path);
+    error_set(error, ERROR_MALFORMED, "%s has a cut or damaged header, which describes no event",
+              path);
     return error_advise(error, "record again, and let the recorder end by itself or by Ctrl-C");
 }
 

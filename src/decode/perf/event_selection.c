@@ -175,7 +175,8 @@ static bool select_from(struct event_selection *selection, struct event_survey *
     uint32_t family = find_busiest(survey);
     if (family == NO_EVENT) {
         char *list = list_events(survey);
-        error_set(error, "%s has no event %s", path, wanted ? wanted : "that takes samples");
+        error_set(error, ERROR_NOT_FOUND, "%s has no event %s", path,
+                  wanted ? wanted : "that takes samples");
         error_advise(error, "its events are: %s", list);
         free(list);
         return false;
@@ -183,8 +184,9 @@ static bool select_from(struct event_selection *selection, struct event_survey *
 
     const struct candidate *chosen = &survey->candidates.items[family];
     if (is_only_read(chosen->attributes)) {
-        error_set(error, "%s has no samples of %s, which was only read at its group leader's (:S)",
-                  path, chosen->name);
+        error_set(error, ERROR_UNSUPPORTED,
+                  "%s has no samples of %s, which was only read at its group leader's (:S)", path,
+                  chosen->name);
         return error_advise(error, "pick the leader, or record the events without :S");
     }
 

@@ -182,8 +182,9 @@ static struct stream *open_perf_data(const struct format_input *input, struct er
     bool ok = perf_file_open(&data->file, input->descriptor, input->size, input->path, error) &&
               event_selection_make(&data->selection, input, error);
     if (ok && data->selection.events.items[0] >= header->events.count)
-        ok = error_set(error, "%s describes %s only after its samples have begun", input->path,
-                       data->selection.name);
+        ok =
+            error_set(error, ERROR_UNSUPPORTED, "%s describes %s only after its samples have begun",
+                      input->path, data->selection.name);
     if (!ok) {
         close_perf_data(&data->stream);
         return NULL;
@@ -231,7 +232,8 @@ static bool dump_perf_data(const struct format_input *input, FILE *output, struc
     while (ok && !ferror(output) && perf_file_next(&file, &record))
         dump_record(&record, output);
     if (ok && file.damage)
-        ok = error_set(error, "%s: %s, at offset %" PRIu64, input->path, file.damage, file.offset);
+        ok = error_set(error, ERROR_MALFORMED, "%s: %s, at offset %" PRIu64, input->path,
+                       file.damage, file.offset);
     perf_file_close(&file);
     return ok;
 }

@@ -80,11 +80,11 @@ static struct image *find_running_kernel(struct sideband *sideband, const struct
     if (is_this_kernel(sideband, id))
         image = image_cache_running_kernel(sideband->images, &error);
     else
-        error_set(&error, "it was not the kernel that runs here");
+        error_set(&error, ERROR_MISMATCH, "it was not the kernel that runs here");
 
     if (image && sideband->header &&
         !(find_kernel_bias(sideband, image) && (id->size || !sideband->kernel_bias))) {
-        error_set(&error, "nothing shows that it was the kernel that runs here");
+        error_set(&error, ERROR_MISMATCH, "nothing shows that it was the kernel that runs here");
         sideband->kernel_bias = 0;
         image = NULL;
     }

@@ -135,7 +135,8 @@ static struct sampled_thread *thread_of(struct translator *translator, const str
     if (!end_thread(translator, task->tid, error))
         return NULL;
     if (translator->catalog->threads.count >= MOST_THREADS) {
-        error_set(error, "there are more than %s threads", units_count(MOST_THREADS).text);
+        error_set(error, ERROR_LIMIT, "there are more than %s threads",
+                  units_count(MOST_THREADS).text);
         return NULL;
     }
 

@@ -182,7 +182,7 @@ bool pt_block_cache_is_available(struct error *error)
     if (HAVE_ZYDIS)
         return true;
 
-    error_set(error,
+    error_set(error, ERROR_NOT_BUILT,
               "this sonde was built without Zydis, so it cannot follow a trace through code");
     return error_advise(error, "install libzydis-dev and build it again; `sonde dump` works now");
 }

@@ -374,7 +374,7 @@ static bool choose_unit(const struct pt_trace *trace, bool has_time, struct erro
     if (unit == best || unit == UNIT_INSTRUCTIONS || (unit == UNIT_TICKS && has_time))
         return true;
 
-    error_set(error, "%s has no figures in %s", trace->path, unit_name(unit));
+    error_set(error, ERROR_UNSUPPORTED, "%s has no figures in %s", trace->path, unit_name(unit));
     return error_advise(error, "it offers %s%sinstructions", best == UNIT_NANOSECONDS ? "ns, " : "",
                         has_time ? "ticks and " : "");
 }
@@ -416,7 +416,8 @@ static bool start(struct pt_decoder *decoder, struct error *error)
             origin = MIN(origin, queue->upcoming->time);
     }
     if (!earliest_upcoming(decoder)) {
-        error_set(error, "%s holds no trace to decode: it has no PSB packet", trace->path);
+        error_set(error, ERROR_MALFORMED, "%s holds no trace to decode: it has no PSB packet",
+                  trace->path);
         return error_advise(error, "record for longer, with a larger ring, or with wider filters");
     }
     decoder->has_time = origin != UINT64_MAX;

@@ -65,15 +65,17 @@ bool teeperf_parse_header(struct bytes start, struct teeperf_header *header, str
 {
     uint64_t words[WORDS];
     if (!read_words(start, words))
-        return error_set(error, "it is shorter than a TEE-perf log's header");
+        return error_set(error, ERROR_MALFORMED, "it is shorter than a TEE-perf log's header");
 
     if (has_old_layout(words)) {
-        error_set(error, "it is a TEE-perf log in a layout from before November 2018");
+        error_set(error, ERROR_UNSUPPORTED,
+                  "it is a TEE-perf log in a layout from before November 2018");
         return error_advise(error,
                             "record again, with a later TEE-perf or with `sonde record calls`");
     }
     if (!has_current_layout(words))
-        return error_set(error, "it does not start as a TEE-perf log of version %d does", VERSION);
+        return error_set(error, ERROR_MALFORMED,
+                         "it does not start as a TEE-perf log of version %d does", VERSION);
 
     *header = (struct teeperf_header){
         .pid = words[WORD_PID],

@@ -27,7 +27,7 @@ static enum step step_teeperf(struct stream *stream, struct sink *sink, struct e
     if (file_read_at(log->input->descriptor, log->words, count * record_size,
                      TEEPERF_HEADER_SIZE + log->done * record_size) !=
         (ssize_t)(count * record_size)) {
-        error_set(error, "cannot read all of %s", log->input->path);
+        error_set(error, ERROR_SYSTEM, "cannot read all of %s", log->input->path);
         error_advise(error, "wait until nothing is writing it");
         return STEP_FAILED;
     }

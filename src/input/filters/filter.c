@@ -35,7 +35,7 @@ static bool check_unit(const char *text, const struct track_type *type, struct e
     if (!text || unit == UNIT_NANOSECONDS || !units_names_clock_time(text))
         return true;
 
-    error_set(error, "'%s' is in seconds, and this profile's clock counts %s", text,
+    error_set(error, ERROR_USAGE, "'%s' is in seconds, and this profile's clock counts %s", text,
               unit_name(unit));
     return error_advise(error, "give numbers as `sonde replay` shows them, as in 500%s",
                         unit_name(unit));
@@ -45,11 +45,12 @@ static bool check_support(const struct filter *filter, const struct track_type *
                           struct error *error)
 {
     if (filter_cuts_time(filter) && !(type->capabilities & HAS_TIMELINE)) {
-        error_set(error, "it holds totals and no timeline, so it cannot be cut by time or phase");
+        error_set(error, ERROR_UNSUPPORTED,
+                  "it holds totals and no timeline, so it cannot be cut by time or phase");
         return error_advise(error, "leave that option out, or record every event");
     }
     if (filter->min_time && track_type_is_sampled(type)) {
-        error_set(error, "samples do not tell how long a call took");
+        error_set(error, ERROR_UNSUPPORTED, "samples do not tell how long a call took");
         return error_advise(error, "leave out --min-time");
     }
     return check_unit(filter->time_text, type, error) &&

@@ -244,7 +244,7 @@ static bool write_pprof(const struct export_job *job, struct error *error)
     struct pprof pprof = {.job = job};
     if (deflateInit2(&pprof.zip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
-        return error_set(error, "there is no memory to compress with");
+        return error_set(error, ERROR_SYSTEM, "there is no memory to compress with");
 
     add_string(&pprof, "");
     put_types(&pprof);

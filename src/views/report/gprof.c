@@ -376,7 +376,7 @@ bool report_gprof(const struct report *report, const struct output *output, stru
     struct gprof_report gprof = {
         .file = output->file, .catalog = profile->catalog, .type = profile->type};
     if (report->is_grouped) {
-        error_set(error, "gprof's layout has no place for groups");
+        error_set(error, ERROR_USAGE, "gprof's layout has no place for groups");
         return error_advise(error, "leave out --by, or pick one with --thread or --phase");
     }
 

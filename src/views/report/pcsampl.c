@@ -56,11 +56,12 @@ bool report_pcsampl(const struct report *report, const struct output *output, st
     const struct profile *profile = report->whole.profile;
 
     if (!track_type_is_sampled(profile->type)) {
-        error_set(error, "pcsampl's table is of samples, and this profile has none");
+        error_set(error, ERROR_UNSUPPORTED,
+                  "pcsampl's table is of samples, and this profile has none");
         return error_advise(error, "use --format table, json or csv");
     }
     if (report->is_grouped) {
-        error_set(error, "pcsampl's table has no groups");
+        error_set(error, ERROR_USAGE, "pcsampl's table has no groups");
         return error_advise(error, "leave out --by; --phase and --thread pick one");
     }
 

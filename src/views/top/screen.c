@@ -50,7 +50,7 @@ struct screen *screen_open(FILE *input, FILE *output, const char *title, struct 
     if (!terminal || !tigetstr("cup")) {
         if (terminal)
             endwin();
-        error_set(error, "this terminal cannot show a live table");
+        error_set(error, ERROR_UNSUPPORTED, "this terminal cannot show a live table");
         error_advise(error, "set TERM to its type, such as xterm");
         return NULL;
     }

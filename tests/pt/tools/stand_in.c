@@ -17,9 +17,9 @@
 #include "os/files.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -58,7 +58,7 @@ bool stand_in_kernel(struct image_cache *images, byte_buffer *symbols, byte_buff
     (void)code;
     usleep(KERNEL_READING_TIME);
     close(creat("kernel-read", 0600));
-    return error_set(error, "there is only a stand-in");
+    return error_set(error, ERROR_NOT_BUILT, "there is only a stand-in");
 }
 
 int stand_in_try(const struct perf_event_attr *attributes)

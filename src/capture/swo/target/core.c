@@ -259,8 +259,9 @@ bool core_check_image(struct core *core, const struct image *image, struct error
     if (comparison.different <= 1)
         return true;
 
-    error_set(error, "%s is not the program on the chip: %u of %u words of its code differ",
-              image->path, comparison.different, comparison.compared);
+    error_set(error, ERROR_MISMATCH,
+              "%s is not the program on the chip: %u of %u words of its code differ", image->path,
+              comparison.different, comparison.compared);
     return error_advise(error, "pass the ELF that was flashed with --elf, or flash this one with "
                                "--flash");
 }

@@ -121,7 +121,7 @@ bool cycle_counter_measure(struct core *core, uint64_t *hertz, struct error *err
         }
     }
 
-    error_set(error, "cannot measure the core's clock: its cycle counter %s",
+    error_set(error, ERROR_TARGET, "cannot measure the core's clock: its cycle counter %s",
               whole.high < 1000 ? "stands still" : "keeps no steady pace");
     return error_advise(error, "give the clock with --cpu-hz; on many chips the counter stops "
                                "while the core sleeps, and --start-at or --phase gets round that");

@@ -49,7 +49,7 @@ static bool fail(struct openocd *openocd, const char *what, struct error *error)
 {
     char *complaints = openocd_server_complaints(&openocd->server);
 
-    error_set(error, "%s%s%s", what, *what && complaints ? ": " : "",
+    error_set(error, ERROR_TARGET, "%s%s%s", what, *what && complaints ? ": " : "",
               complaints ? complaints
               : *what    ? ""
                          : "OpenOCD gave no reason; see its log");
@@ -99,7 +99,7 @@ bool openocd_listen(struct openocd *openocd, uint64_t time, struct error *error)
     byte_buffer *received = &openocd->received;
 
     if (openocd->is_gone)
-        return error_set(error, "OpenOCD has gone");
+        return error_set(error, ERROR_TARGET, "OpenOCD has gone");
     if (ppoll(&(struct pollfd){openocd->socket, POLLIN, 0}, 1, &timeout, NULL) <= 0)
         return true;
 
@@ -185,7 +185,8 @@ bool openocd_number(const struct openocd *openocd, uint64_t *number, struct erro
     const char *blank = strrchr(openocd->answer, ' ');
 
     return units_parse_count(blank ? blank + 1 : openocd->answer, number, error) ||
-           error_set(error, "OpenOCD answered '%s' where a number was due", openocd->answer);
+           error_set(error, ERROR_TARGET, "OpenOCD answered '%s' where a number was due",
+                     openocd->answer);
 }
 
 static void add_command(text_list *words, char *command)

@@ -38,7 +38,8 @@ bool openocd_server_start(struct openocd_server *server, const text_list *words,
     char *program = path_of_command(words->items[0]);
     if (!program || access(program, X_OK) != 0) {
         free(program);
-        error_set(error, "OpenOCD is not installed: there is no program '%s'", words->items[0]);
+        error_set(error, ERROR_NOT_FOUND, "OpenOCD is not installed: there is no program '%s'",
+                  words->items[0]);
         return error_advise(error, "install it (apt install openocd), or name it with --openocd");
     }
 

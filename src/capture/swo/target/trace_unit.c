@@ -28,7 +28,7 @@ bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
     struct error unused;
 
     if (!core->can_sample) {
-        error_set(error, "this core cannot send PC samples over SWO");
+        error_set(error, ERROR_UNSUPPORTED, "this core cannot send PC samples over SWO");
         return error_advise(error, "a Cortex-M0, M0+ or M23 never can: use --poll");
     }
 
@@ -78,7 +78,8 @@ static bool choose_link(struct trace_unit *trace_unit, uint64_t trace_hertz, str
     if (asked)
         return true;
 
-    error_set(error, "no baud divides from %s", rates_figure(trace_hertz, "Hz").text);
+    error_set(error, ERROR_UNSUPPORTED, "no baud divides from %s",
+              rates_figure(trace_hertz, "Hz").text);
     for (size_t i = 0; i < COUNT_OF(baud_limits); i++) {
         uint64_t baud = rates_baud_up_to(trace_hertz, baud_limits[i]);
         if (baud && open_link(trace_unit, trace_hertz, baud, error))

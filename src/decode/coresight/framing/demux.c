@@ -226,12 +226,12 @@ bool demux_check_source(const struct demux *demux, const char *name, struct erro
 
     char *sources = demux_list_ids(&demux->sources);
     if (demux->trace_id) {
-        error_set(error, "%s has no trace source %u", name, demux->trace_id);
+        error_set(error, ERROR_NOT_FOUND, "%s has no trace source %u", name, demux->trace_id);
         error_advise(error, "its frames hold: %s", sources ? sources : "none");
     } else {
-        error_set(error,
-                  "%s holds no ITM data: its %s frames have only source %s, which is "
-                  "something else, such as ETM instruction trace",
+        error_set(error, ERROR_UNSUPPORTED,
+                  "%s holds no ITM data: its %s frames have only source %s, which is something "
+                  "else, such as ETM instruction trace",
                   name, demux_frame_name(demux), sources ? sources : "0");
         error_advise(error, "turn on the ITM and PC sampling, as `sonde record swo` does");
     }

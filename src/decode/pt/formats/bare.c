@@ -189,7 +189,8 @@ static struct pt_trace *load_set(const struct format_input *input, struct error 
             "simple-pt records no context switches, so each processor is shown as a thread; where "
             "a thread moved, calls and totals are not to be trusted, though self values are");
     if (ok && !trace->queues.count) {
-        error_set(error, "%s is simple-pt's sideband, but no trace lies beside it", input->path);
+        error_set(error, ERROR_NOT_FOUND, "%s is simple-pt's sideband, but no trace lies beside it",
+                  input->path);
         ok = error_advise(error, "put %s.0 and the other processors' files in the same folder",
                           prefix);
     }

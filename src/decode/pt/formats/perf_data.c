@@ -364,7 +364,8 @@ static struct stream *open_perf(const struct format_input *input, struct error *
     const struct perf_file_settings *settings = input->settings;
 
     if (settings->event && !has_wanted_pt(input)) {
-        error_set(error, "%s: %s is not its Intel PT trace", input->path, settings->event);
+        error_set(error, ERROR_MALFORMED, "%s: %s is not its Intel PT trace", input->path,
+                  settings->event);
         error_advise(error, "leave out --input-format");
         return NULL;
     }
