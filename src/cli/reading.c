@@ -136,6 +136,7 @@ static int run_parsed(const struct reading_plan *plan, struct reading *reading, 
     if (!check_line(plan, reading, operands, &error))
         return command_misused(plan->command, &error);
 
+    reading->input.is_raw = reading->is_raw;
     bool ok = input_prepare(&reading->input, operands, &error) &&
               plan->show(reading, plan->settings, &error);
     if (reading->pass.stream)

@@ -24,7 +24,8 @@ struct format_input {
     enum unit unit;       /* what --unit asks for, or UNITS */
     bool wants_blocks;
     bool wants_steps;   /* see enum step_value */
-    bool ignores_times; /* the reader only adds samples up, so they may come late and in bulk */
+    bool ignores_times; /* the reader only adds events up, so they may come late and in bulk */
+    bool is_raw;        /* and leaves the probes' cost in */
     bool ignores_lines; /* nor does it look at source lines until the stream has ended */
     bool wants_stored_events; /* a recording's, with no stage between them and its chunks */
     struct sidecar_files *sidecars;

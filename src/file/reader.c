@@ -2,6 +2,7 @@
 
 #include "file/chunk_order.h"
 #include "file/columns.h"
+#include "file/parallel_fold.h"
 #include "model/periods.h"
 #include "os/workers.h"
 
@@ -9,6 +10,9 @@
 
 /* Chunks are read and decompressed in groups: one group, while the one before it is decoded. */
 #define GROUP_SIZE 8
+
+/* With fewer, folding them here saves nothing. */
+#define FEWEST_FOLDED_EVENTS (1U << 16)
 
 struct loaded_chunk {
     struct chunk_place place;
@@ -32,6 +36,7 @@ struct reader {
     VECTOR(struct track_progress) tracks;
 
     size_t chunk_count; /* that are wanted */
+    uint64_t event_count;
     size_t loaded;
     size_t decoded;
     struct loaded_chunk slots[2 * GROUP_SIZE];
@@ -39,6 +44,7 @@ struct reader {
     byte_buffer payload;
     struct workers *workers;
     struct batcher batcher;
+    struct parallel_fold *folder; /* or null */
 };
 
 /* One step's two jobs. */
@@ -63,11 +69,9 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 static void load_chunk(struct reader *reader, size_t number)
 {
     struct loaded_chunk *slot = &reader->slots[number % COUNT_OF(reader->slots)];
-    byte_buffer *payload = &reader->payload;
 
-    slot->is_sound =
-        index_read_payload(reader->descriptor, &slot->place, payload) &&
-        columns_unpack(&slot->columns, &reader->codec, bytes_over(payload->items, payload->count));
+    slot->is_sound = columns_read(&slot->columns, reader->descriptor, &slot->place, &reader->codec,
+                                  &reader->payload);
 }
 
 static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink,
@@ -131,9 +135,33 @@ static size_t place_group(struct reader *reader)
     return number;
 }
 
+static enum step step_folding(struct reader *reader, struct sink *sink, struct error *error)
+{
+    struct chunk_place place;
+    size_t before = reader->decoded;
+
+    for (uint32_t track = 0; !before && track < reader->tracks.count; track++)
+        parallel_fold_expect(reader->folder, track, reader->tracks.items[track].chunks_left);
+    for (bool has_room = true; has_room && chunk_order_next(&reader->order, &place);) {
+        if (is_wanted(reader, &place.header)) {
+            has_room = parallel_fold_add(reader->folder, &place);
+            reader->decoded++;
+        }
+    }
+    if (reader->decoded == before)
+        return STEP_END;
+
+    reader->stream.progress =
+        (double)reader->decoded / (double)MAX(reader->chunk_count, reader->decoded);
+    return parallel_fold_run(reader->folder, sink, error) ? STEP_BUSY : STEP_FAILED;
+}
+
 static enum step step_reader(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    if (reader->folder)
+        return step_folding(reader, sink, error);
+
     struct reader_round round = {
         .reader = reader,
         .decode_until = reader->loaded,
@@ -154,6 +182,7 @@ static void close_reader(struct stream *stream)
 {
     struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
 
+    parallel_fold_free(reader->folder);
     workers_free(reader->workers);
     for (size_t i = 0; i < COUNT_OF(reader->slots); i++)
         columns_free(&reader->slots[i].columns);
@@ -193,6 +222,7 @@ static void count_chunk(struct reader *reader, const struct chunk_place *place)
         place->header.sequence)
         catalog->tracks.items[place->header.track].known_from = place->header.start;
     reader->chunk_count++;
+    reader->event_count += place->header.count;
 }
 
 static void uncount_unwanted(struct reader *reader, const struct chunk_place *place)
@@ -251,4 +281,16 @@ void reader_select(struct stream *stream, chunk_filter *wants, void *context)
     reader->wants = wants;
     reader->wants_context = context;
     visit_chunks(reader, uncount_unwanted);
+}
+
+void reader_fold_calls(struct stream *stream, bool is_raw)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    const struct track_type *type = stream->catalog->types.items[0];
+
+    if (stream->catalog->types.count == 1 && reader->event_count >= FEWEST_FOLDED_EVENTS &&
+        (type->kind == TRACK_CALLS || type->kind == TRACK_INSTRUCTIONS) &&
+        (type->capabilities & (HAS_TIMELINE | HAS_RESULTS)) == HAS_TIMELINE)
+        reader->folder = parallel_fold_create(reader->descriptor, stream->catalog,
+                                              reader->index.version, is_raw, reader->event_count);
 }

@@ -1,4 +1,4 @@
-/* A .sonde file as a stream. Chunks come in order of their start, so batches carry a horizon. */
+/* A .sonde file as a stream. Chunks come in order of their start, so batches carry a watermark. */
 #ifndef FILE_READER_H
 #define FILE_READER_H
 
@@ -8,7 +8,7 @@
 /* The descriptor stays the caller's. The catalog is whole before the first step. */
 struct stream *reader_open(int descriptor, const char *path, struct error *error);
 
-/* These four apply to a stream that reader_open() returned. */
+/* These apply to a stream that reader_open() returned. */
 bool reader_is(const struct stream *stream);
 const struct chunk_index *reader_index(const struct stream *stream);
 
@@ -20,5 +20,11 @@ typedef bool chunk_filter(void *context, uint32_t track, uint64_t start, uint64_
 
 /* Once, before the first step: leaves out the chunks that `wants` turns down. */
 void reader_select(struct stream *stream, chunk_filter *wants, void *context);
+
+/*
+ * Before the first step, for a sink that only adds calls up: if the file has nothing but calls, it
+ * gives summaries of them instead, several times as fast. `is_raw` is as for the call tree.
+ */
+void reader_fold_calls(struct stream *stream, bool is_raw);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "file/chunk.h"
 
+#define ZSTD_STATIC_LINKING_ONLY /* for the name of a parameter, and no function */
 #include <zstd.h>
 
 /* Too few bytes for a zstd frame to pay for itself. */
@@ -42,6 +43,12 @@ static size_t compress(struct section_codec *codec, const void *data, size_t siz
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, is_noisy ? 6 : 0);
+
+    /* The longest stride finds none, but turns off the coding of bytes unless that is asked for. */
+    bool codes_bytes =
+        !ZSTD_isError(ZSTD_CCtx_setParameter(compressor, ZSTD_c_literalCompressionMode, 1));
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_targetLength,
+                           is_noisy && codes_bytes ? ZSTD_TARGETLENGTH_MAX : 0);
 
     vector_reserve(&codec->scratch, size);
     if (yield_hook_is_set(codec->yield_hook))

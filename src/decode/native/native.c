@@ -141,8 +141,11 @@ static struct stream *open_native(const struct format_input *input, struct error
         reader->close(reader);
         return NULL;
     }
-    if (!holds_raw_bytes(reader))
+    if (!holds_raw_bytes(reader)) {
+        if (input->ignores_times)
+            reader_fold_calls(reader, input->is_raw);
         return late_names_apply(reader, renamings);
+    }
 
     vector_free(&renamings);
     struct decoding *decoding = prepare_decoding(input, reader, error);

@@ -1,0 +1,441 @@
+#include "file/fold.h"
+
+#include <endian.h>
+
+#define UNTIMED INT64_MIN
+#define RECENT_CHILDREN 4
+
+/*
+ * One cache line, with all that a plain call touches. It holds the sum of its frames' lengths, and
+ * its own time is worked out on delivery. Node 0 is none.
+ */
+struct fold_node {
+    uint32_t operation; /* FIRST_ENTER + its function */
+    uint32_t parent;
+    uint32_t recent[RECENT_CHILDREN]; /* by the low bits of their operations */
+    uint64_t length;                  /* on the clock, as are the extremes */
+    uint64_t plain_calls;             /* that an enter began and a leave ended, in one chunk */
+    int64_t min;
+    int64_t max;
+    uint32_t first_child;
+    uint32_t next_sibling;
+};
+
+/* What a node has besides its plain calls. */
+struct fold_rest {
+    uint64_t calls;
+    uint64_t timed;
+    uint64_t probes;
+};
+
+struct fold_frame {
+    uint32_t parent; /* the top frame's own node is `fold->node` */
+    uint64_t start;
+};
+
+/* What delivery must know of a chunk's ends. */
+struct fold_edge {
+    enum {
+        EDGE_CLOSE,     /* a frame that the chunk began with; `node` is 0 if its end was not seen */
+        EDGE_OPEN_CALL, /* a frame that it leaves open */
+        EDGE_OPEN_PUSHED, /* the same, with no call seen */
+    } kind;
+    uint32_t node;
+    uint64_t clock;
+};
+
+struct folded_chunk {
+    struct chunk_place place;
+    bool is_sound;
+    size_t depth; /* at its start */
+    size_t edges_end;
+    uint64_t clock; /* at its end; it starts at 0 */
+};
+
+struct fold_root {
+    uint32_t track;
+    uint32_t node;
+};
+
+struct fold {
+    struct catalog *catalog;
+    unsigned version;
+    bool is_raw;
+
+    VECTOR(struct fold_node) nodes;
+    VECTOR(struct fold_rest) rests; /* by node; it may end before the nodes do */
+    struct map children;            /* from parent << 32 | operation to a node */
+    struct map root_indexes;        /* by track */
+    VECTOR(struct fold_root) roots;
+    VECTOR(struct folded_chunk) chunks;
+    VECTOR(struct fold_edge) edges;
+
+    /* In the chunk that is being folded. */
+    struct column_cursor cursor;
+    VECTOR(struct fold_frame) frames;
+    id_list pushed;   /* the depths of the frames whose calls were not seen in it */
+    size_t inherited; /* how many of those it began with */
+    uint32_t node;
+    uint64_t clock;
+    uint64_t cost;
+
+    struct batcher batcher;
+};
+
+static uint32_t add_node(struct fold *fold, uint32_t parent, uint32_t operation)
+{
+    struct fold_node node = {operation, parent, .min = INT64_MAX, .max = INT64_MIN};
+    return (uint32_t)vector_push(&fold->nodes, node);
+}
+
+__attribute__((noinline)) static uint32_t child_of(struct fold *fold, uint32_t parent,
+                                                   uint32_t operation)
+{
+    uint64_t key = (uint64_t)parent << 32 | operation;
+    uint32_t child = (uint32_t)map_get(&fold->children, key);
+
+    if (!child) {
+        child = add_node(fold, parent, operation);
+        map_put(&fold->children, key, child);
+    }
+    fold->nodes.items[parent].recent[operation % RECENT_CHILDREN] = child;
+    return child;
+}
+
+static inline void note_extremes(struct fold_node *node, int64_t length)
+{
+    if (UNLIKELY(length < node->min))
+        node->min = length;
+    if (UNLIKELY(length > node->max))
+        node->max = length;
+}
+
+static inline void end_plain_call(struct fold_node *node, uint64_t length)
+{
+    node->length += length;
+    node->plain_calls++;
+    note_extremes(node, (int64_t)length);
+}
+
+/* Folds plain enters and leaves, up to the first event that needs more care, or the last. */
+__attribute__((noinline)) static void fold_plain_events(struct fold *fold)
+{
+    struct column_cursor *cursor = &fold->cursor;
+    if (fold->frames.count + cursor->left > MOST_STACK_DEPTH)
+        return;
+
+    vector_reserve(&fold->frames, cursor->left);
+    struct fold_frame *top = fold->frames.items + fold->frames.count;
+    const struct fold_frame *floor =
+        fold->frames.items + (fold->pushed.count ? *vector_last(&fold->pushed) : 0);
+    const uint16_t *operations = cursor->operations + cursor->left - 1;
+    const uint8_t *deltas = cursor->deltas + cursor->left - 1;
+    struct fold_node *nodes = fold->nodes.items;
+    size_t node = fold->node;
+    uint64_t clock = fold->clock;
+    const uint64_t cost = fold->cost;
+
+    /* The index counts up to 0, which spares a register. */
+    ptrdiff_t i = 1 - (ptrdiff_t)cursor->left;
+    for (; i < 0; i++) {
+        uint32_t operation = le16toh(operations[i]);
+        size_t child = nodes[node].recent[operation % RECENT_CHILDREN];
+
+        if (!operation) {
+            if (UNLIKELY(top == floor))
+                break;
+        } else if (UNLIKELY(nodes[child].operation != operation)) {
+            if (operation < FIRST_ENTER)
+                break;
+            child = child_of(fold, (uint32_t)node, operation);
+            nodes = fold->nodes.items;
+        }
+
+        uint64_t delta = deltas[i];
+        if (UNLIKELY(delta == LONG_DELTA))
+            delta = column_cursor_long_delta(cursor);
+        clock += delta * COST_SCALE - cost;
+
+        if (!operation) {
+            top--;
+            end_plain_call(&nodes[node], clock - top->start);
+            node = top->parent;
+        } else if (!operations[i + 1] && LIKELY(deltas[i + 1] != LONG_DELTA)) {
+            uint64_t length = (uint64_t)deltas[++i] * COST_SCALE - cost;
+            end_plain_call(&nodes[child], length);
+            clock += length;
+        } else {
+            *top++ = (struct fold_frame){(uint32_t)node, clock};
+            node = child;
+        }
+    }
+
+    cursor->operations = operations + i;
+    cursor->deltas = deltas + i;
+    cursor->left = (size_t)(1 - i);
+    fold->frames.count = (size_t)(top - fold->frames.items);
+    fold->node = (uint32_t)node;
+    fold->clock = clock;
+}
+
+static bool push(struct fold *fold, uint64_t function, bool is_call)
+{
+    if (!columns_may_push(fold->catalog, fold->frames.count, function))
+        return false;
+
+    vector_push(&fold->frames, (struct fold_frame){fold->node, fold->clock});
+    fold->node = child_of(fold, fold->node, FIRST_ENTER + (uint32_t)function);
+    if (!is_call)
+        vector_push(&fold->pushed, (uint32_t)fold->frames.count);
+    return true;
+}
+
+/* Returns whether the frame's call was seen in this chunk. */
+static bool pop(struct fold *fold, bool sees_end)
+{
+    bool is_call = !fold->pushed.count || *vector_last(&fold->pushed) != fold->frames.count;
+    const struct fold_frame *frame = &fold->frames.items[--fold->frames.count];
+    struct fold_node *node = &fold->nodes.items[fold->node];
+
+    node->length += fold->clock - frame->start;
+    fold->pushed.count -= !is_call;
+    if (is_call) {
+        vector_reach(&fold->rests, frame->parent)->probes++;
+        vector_reach(&fold->rests, fold->node)->calls++;
+        fold->rests.items[fold->node].timed += sees_end;
+    }
+    if (is_call && sees_end)
+        note_extremes(node, (int64_t)(fold->clock - frame->start));
+    fold->node = frame->parent;
+    return is_call;
+}
+
+/* Folds one event of any kind. An enter's probe is counted when its frame ends. */
+static bool fold_event(struct fold *fold)
+{
+    struct event event;
+    uint64_t values[DETAIL_MOST_VALUES];
+    struct detail detail = {0};
+    bool ok = column_cursor_next(&fold->cursor, &event, &detail, values);
+
+    free((char *)detail.text);
+    if (!ok || (event_pops(event.kind) && !fold->frames.count))
+        return false;
+
+    if (event.kind != EVENT_SKIP)
+        fold->clock += event.time * COST_SCALE - event_probes(&event) * fold->cost;
+    if (event.kind == EVENT_TICK || event.kind == EVENT_LEAVE)
+        vector_reach(&fold->rests, fold->node)->probes += event_probes(&event);
+    if (!event_pops(event.kind))
+        return !event_pushes(event.kind) || push(fold, event.id, event.kind == EVENT_ENTER);
+
+    if (fold->frames.count == fold->inherited) {
+        vector_push(
+            &fold->edges,
+            (struct fold_edge){EDGE_CLOSE, event.kind == EVENT_POP ? 0 : fold->node, fold->clock});
+        fold->inherited--;
+    }
+    pop(fold, event.kind != EVENT_POP);
+    return true;
+}
+
+static bool fold_columns(struct fold *fold, const struct columns *columns,
+                         struct folded_chunk *chunk)
+{
+    struct bytes *extras = &fold->cursor.extras;
+
+    fold->cursor = column_cursor_start(columns, fold->version);
+    for (uint64_t depth = bytes_varint(extras); depth; depth--) {
+        uint64_t function = bytes_varint(extras);
+        if (extras->failed || !push(fold, function, false))
+            return false;
+        chunk->depth = ++fold->inherited;
+    }
+
+    while (fold->cursor.left) {
+        fold_plain_events(fold);
+        if (fold->cursor.left && !fold_event(fold))
+            return false;
+    }
+    return !extras->failed;
+}
+
+static uint64_t cost_of(const struct fold *fold, uint32_t track)
+{
+    return fold->is_raw ? 0 : fold->catalog->tracks.items[track].probe_cost;
+}
+
+void fold_add_chunk(struct fold *fold, const struct chunk_place *place,
+                    const struct columns *columns)
+{
+    uint32_t track = place->header.track;
+    size_t root = map_index(&fold->root_indexes, track, &fold->roots,
+                            (struct fold_root){track, add_node(fold, 0, 0)});
+    struct folded_chunk chunk = {*place};
+
+    fold->node = fold->roots.items[root].node;
+    fold->cost = cost_of(fold, track);
+    fold->clock = 0;
+    fold->inherited = 0;
+    chunk.is_sound = columns && fold_columns(fold, columns, &chunk);
+
+    /* The open frames are popped from the top, and their edges go in from the bottom. */
+    size_t first_open = fold->edges.count;
+    while (fold->frames.count) {
+        size_t depth = fold->frames.count;
+        uint64_t start = vector_last(&fold->frames)->start;
+        bool is_call = pop(fold, false);
+
+        if (depth > fold->inherited)
+            *vector_reach(&fold->edges, first_open + depth - 1 - fold->inherited) =
+                (struct fold_edge){is_call ? EDGE_OPEN_CALL : EDGE_OPEN_PUSHED, 0, start};
+    }
+
+    chunk.edges_end = fold->edges.count;
+    chunk.clock = fold->clock;
+    vector_push(&fold->chunks, chunk);
+}
+
+/* Times the calls that began in earlier chunks and end in this one. */
+static void settle_chunk(struct fold *fold, const struct folded_chunk *chunk, size_t first_edge,
+                         struct fold_carry *carry)
+{
+    const struct chunk_header *header = &chunk->place.header;
+
+    if (header->sequence != carry->next_sequence || header->start != carry->time ||
+        chunk->depth != carry->starts.count) {
+        for (carry->starts.count = 0; carry->starts.count < chunk->depth;)
+            vector_push(&carry->starts, UNTIMED);
+    }
+
+    for (size_t i = first_edge; i < chunk->edges_end; i++) {
+        const struct fold_edge *edge = &fold->edges.items[i];
+        uint64_t clock = carry->clock + edge->clock;
+        if (edge->kind != EDGE_CLOSE) {
+            vector_push(&carry->starts, edge->kind == EDGE_OPEN_CALL ? (int64_t)clock : UNTIMED);
+            continue;
+        }
+
+        int64_t start = carry->starts.items[--carry->starts.count];
+        if (edge->node && start != UNTIMED) {
+            note_extremes(&fold->nodes.items[edge->node], (int64_t)(clock - (uint64_t)start));
+            vector_reach(&fold->rests, edge->node)->timed++;
+        }
+    }
+
+    carry->clock += chunk->clock;
+    carry->time = header->end;
+    carry->next_sequence = header->sequence + 1;
+    carry->chunks_left--;
+    if (!chunk->is_sound)
+        index_note_damage(fold->catalog, chunk->place.offset, header->count);
+    if (!chunk->is_sound || !carry->chunks_left)
+        vector_free(&carry->starts);
+}
+
+static void add_summary(struct fold *fold, uint32_t index, uint64_t cost)
+{
+    const struct fold_node *nodes = fold->nodes.items;
+    const struct fold_node *node = &nodes[index];
+    const struct fold_rest *rest = &fold->rests.items[index];
+    uint64_t timed = node->plain_calls + rest->timed;
+    uint64_t probes = node->plain_calls + rest->probes;
+    uint64_t length = node->length;
+
+    for (uint32_t child = node->first_child; child; child = nodes[child].next_sibling) {
+        probes += nodes[child].plain_calls;
+        length -= nodes[child].length;
+    }
+
+    uint64_t values[SUMMARY_VALUES] = {
+        [SUMMARY_CALLS] = node->plain_calls + rest->calls,
+        [SUMMARY_SELF] = (length + probes * cost) / COST_SCALE,
+        [SUMMARY_PROBES] = probes,
+        [SUMMARY_TIMED] = timed,
+        [SUMMARY_MIN] = timed ? (uint64_t)MAX(node->min, 0) / COST_SCALE : 0,
+        [SUMMARY_MAX] = (uint64_t)MAX(node->max, 0) / COST_SCALE,
+    };
+    columns_require_function(fold->catalog, node->operation - FIRST_ENTER);
+    batcher_add(&fold->batcher, EVENT_PUSH, node->operation - FIRST_ENTER, 0);
+    batcher_add_detailed(&fold->batcher, EVENT_SUMMARY, 0, 0,
+                         &(struct detail){DETAIL_SUMMARY, values, SUMMARY_VALUES});
+}
+
+/* Children come in the order in which they were first called, as they would event by event. */
+static void add_paths(struct fold *fold, const struct fold_root *root)
+{
+    const struct fold_node *nodes = fold->nodes.items;
+
+    for (uint32_t node = root->node, next = nodes[node].first_child; next || node != root->node;) {
+        if (next) {
+            node = next;
+            next = nodes[node].first_child;
+            add_summary(fold, node, cost_of(fold, root->track));
+        } else {
+            next = nodes[node].next_sibling;
+            node = nodes[node].parent;
+            batcher_add(&fold->batcher, EVENT_POP, 0, 0);
+        }
+    }
+}
+
+bool fold_deliver(struct fold *fold, struct fold_carry *carries, struct sink *sink,
+                  struct error *error)
+{
+    size_t first_edge = 0;
+    bool ok = true;
+
+    vector_each(chunk, &fold->chunks) {
+        settle_chunk(fold, chunk, first_edge, &carries[chunk->place.header.track]);
+        first_edge = chunk->edges_end;
+    }
+
+    vector_reach(&fold->rests, fold->nodes.count - 1);
+    for (uint32_t i = (uint32_t)fold->nodes.count; --i > 0;) {
+        struct fold_node *parent = &fold->nodes.items[fold->nodes.items[i].parent];
+        fold->nodes.items[i].next_sibling = parent->first_child;
+        parent->first_child = i;
+    }
+
+    vector_each(root, &fold->roots) {
+        batcher_begin(&fold->batcher, sink, root->track, 0);
+        batcher_add(&fold->batcher, EVENT_TICK, 0, 0); /* the track is there even with no calls */
+        add_paths(fold, root);
+        if (!(ok = batcher_finish(&fold->batcher, !carries[root->track].chunks_left, error)))
+            break;
+    }
+
+    fold->nodes.count = 1;
+    fold->rests.count = fold->roots.count = fold->chunks.count = fold->edges.count = 0;
+    map_free(&fold->children);
+    map_free(&fold->root_indexes);
+    return ok;
+}
+
+struct fold *fold_create(struct catalog *catalog, unsigned version, bool is_raw)
+{
+    struct fold *fold = memory_new(struct fold);
+
+    fold->catalog = catalog;
+    fold->version = version;
+    fold->is_raw = is_raw;
+    add_node(fold, 0, 0);
+    return fold;
+}
+
+void fold_free(struct fold *fold)
+{
+    if (!fold)
+        return;
+
+    vector_free(&fold->nodes);
+    vector_free(&fold->rests);
+    vector_free(&fold->roots);
+    vector_free(&fold->chunks);
+    vector_free(&fold->edges);
+    vector_free(&fold->frames);
+    vector_free(&fold->pushed);
+    map_free(&fold->children);
+    map_free(&fold->root_indexes);
+    free(fold);
+}
