@@ -65,16 +65,37 @@ def bench_record(scorecard: Scorecard) -> None:
     scorecard.at_most("bytes an event", os.path.getsize("profile.sonde") / events, 1)
 
 
+def compare_reports(scorecard: Scorecard, name: str) -> None:
+    """A report leaves nothing behind that would speed up the next, so each is a first one."""
+    times = interleave({"sonde": [SONDE, "report"], "uftrace": ["uftrace", "report"]}, 3)
+    report = [SONDE, "report", "--format", "json"]
+    is_same = run(*report) == run("taskset", "-c", min(os.sched_getaffinity(0)), *report)
+
+    scorecard.at_least(f"{name}: million events reported", count_events() / 1e6, 80)
+    scorecard.at_least(f"{name}: report, times faster than uftrace",
+                       times["uftrace"].seconds / times["sonde"].seconds, 60)
+    scorecard.at_most(f"{name}: report, MB", times["sonde"].megabytes, 100)
+    scorecard.add(f"{name}: reports that differ on one core", float(not is_same), "none", is_same)
+
+
 def bench_report(scorecard: Scorecard) -> None:
     build_duktape()
     run(*recording())
     run(*uftrace_recording())
-    times = interleave({"sonde": [SONDE, "report"], "uftrace": ["uftrace", "report"]}, 3)
+    compare_reports(scorecard, "Duktape")
 
-    scorecard.at_least("million events reported", count_events() / 1e6, 80)
-    scorecard.at_least("report, times faster than uftrace",
-                       times["uftrace"].seconds / times["sonde"].seconds, 25)
-    scorecard.at_most("report, MB", times["sonde"].megabytes, 100)
+
+def bench_recursion(scorecard: Scorecard) -> None:
+    for name, argument in [("fibonacci", 36), ("ackermann", 10)]:
+        command = ["gcc", "-O1", PROGRAMS / f"{name}.c", "-o"]
+        run(SONDE, "cc", *command, "with-sonde")
+        run(*command, "with-uftrace", "-finstrument-functions")
+
+        clear_uftrace_data(name)
+        run(SONDE, "record", "calls", "--", "./with-sonde", argument)
+        run("uftrace", "record", "--no-libcall", "--no-event", "--max-stack=16384",
+            "./with-uftrace", argument)
+        compare_reports(scorecard, name)
 
 
 def bench_scaling(scorecard: Scorecard) -> None:

@@ -15,6 +15,11 @@ static void *required(void *memory)
     return memory;
 }
 
+void *memory_aligned(size_t alignment, size_t size)
+{
+    return required(aligned_alloc(alignment, size));
+}
+
 void *memory_zeroed(size_t count, size_t size)
 {
     return required(calloc(count ? count : 1, size ? size : 1));

@@ -25,6 +25,7 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 __attribute__((returns_nonnull)) void *memory_zeroed(size_t count, size_t size);
+void *memory_aligned(size_t alignment, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t count, size_t size);
 
 #define memory_new(type) ((type *)memory_zeroed(1, sizeof(type)))

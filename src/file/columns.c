@@ -9,30 +9,77 @@ void columns_free(struct columns *columns)
     vector_free(&columns->extras);
 }
 
+/* In blocks of a fixed size, which compilers turn into vector instructions. */
+#define PLANE_BLOCK 32
+
+static inline void split_block(const uint8_t *restrict pairs, uint8_t *restrict low, uint8_t *restrict high, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        low[i] = pairs[2 * i];
+        high[i] = pairs[2 * i + 1];
+    }
+}
+
+static inline void join_block(uint8_t *restrict pairs, const uint8_t *restrict low, const uint8_t *restrict high, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        pairs[2 * i] = low[i];
+        pairs[2 * i + 1] = high[i];
+    }
+}
+
+/* A file has the operations' low bytes and then their high ones, in which zstd finds longer repeats. */
+static void transpose(const byte_buffer *from, byte_buffer *to, bool is_to_planes)
+{
+    size_t count = from->count / 2;
+    const uint8_t *in = from->items;
+    size_t i = 0;
+
+    to->count = 0;
+    vector_reserve(to, from->count);
+    to->count = from->count;
+
+    uint8_t *out = to->items;
+    for (; is_to_planes && i + PLANE_BLOCK <= count; i += PLANE_BLOCK)
+        split_block(in + 2 * i, out + i, out + count + i, PLANE_BLOCK);
+    for (; !is_to_planes && i + PLANE_BLOCK <= count; i += PLANE_BLOCK)
+        join_block(out + 2 * i, in + i, in + count + i, PLANE_BLOCK);
+
+    if (i < count && is_to_planes)
+        split_block(in + 2 * i, out + i, out + count + i, count - i);
+    else if (i < count)
+        join_block(out + 2 * i, in + i, in + count + i, count - i);
+}
+
 void columns_pack(const struct columns *columns, struct section_codec *codec, bool compress,
                   byte_buffer *payload)
 {
     enum section_style repetitive = compress ? SECTION_REPETITIVE : SECTION_STORED;
     enum section_style noisy = compress ? SECTION_NOISY : SECTION_STORED;
 
-    section_put(codec, payload, columns->operations.items, columns->operations.count, repetitive);
+    transpose(&columns->operations, &codec->planes, true);
+    section_put(codec, payload, codec->planes.items, codec->planes.count, repetitive);
     section_put(codec, payload, columns->deltas.items, columns->deltas.count, noisy);
     section_put(codec, payload, columns->extras.items, columns->extras.count, repetitive);
 }
 
-bool columns_unpack(struct columns *columns, struct section_codec *codec, struct bytes payload)
+bool columns_unpack(struct columns *columns, struct section_codec *codec, unsigned version, struct bytes payload)
 {
-    return section_take(codec, &payload, &columns->operations) &&
-           section_take(codec, &payload, &columns->deltas) &&
+    if (!section_take(codec, &payload, version > 1 ? &codec->planes : &columns->operations))
+        return false;
+    if (version > 1)
+        transpose(&codec->planes, &columns->operations, false);
+
+    return section_take(codec, &payload, &columns->deltas) &&
            section_take(codec, &payload, &columns->extras) &&
            columns->operations.count == columns->deltas.count * sizeof(uint16_t);
 }
 
-bool columns_read(struct columns *columns, int descriptor, const struct chunk_place *place,
-                  struct section_codec *codec, byte_buffer *payload)
+bool columns_read(struct columns *columns, int descriptor, unsigned version, const struct chunk_place *place,
+                  struct section_codec *codec)
 {
-    return index_read_payload(descriptor, place, payload) &&
-           columns_unpack(columns, codec, bytes_over(payload->items, payload->count));
+    return index_read_payload(descriptor, place, &codec->scratch) &&
+           columns_unpack(columns, codec, version, bytes_over(codec->scratch.items, codec->scratch.count));
 }
 
 static bool is_plain_event(const struct event *event)

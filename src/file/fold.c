@@ -4,6 +4,10 @@
 
 #define UNTIMED INT64_MIN
 #define RECENT_CHILDREN 4
+#define FIRST_CAPACITY 256
+
+/* More than a call tree will take. So a file cannot use up the memory before that refuses it. */
+#define MOST_NODES ((1U << 25) + (1U << 20))
 
 /*
  * One cache line, with all that a plain call touches. It holds the sum of its frames' lengths, and
@@ -12,7 +16,7 @@
 struct fold_node {
     uint32_t operation; /* FIRST_ENTER + its function */
     uint32_t parent;
-    uint32_t recent[RECENT_CHILDREN]; /* by the low bits of their operations */
+    uint32_t recent[RECENT_CHILDREN]; /* their offsets, by the low bits of their operations */
     uint64_t length;                  /* on the clock, as are the extremes */
     uint64_t plain_calls;             /* that an enter began and a leave ended, in one chunk */
     int64_t min;
@@ -29,7 +33,7 @@ struct fold_rest {
 };
 
 struct fold_frame {
-    uint32_t parent; /* the top frame's own node is `fold->node` */
+    size_t parent; /* its offset; the top frame's own node is `fold->node` */
     uint64_t start;
 };
 
@@ -62,7 +66,7 @@ struct fold {
     unsigned version;
     bool is_raw;
 
-    VECTOR(struct fold_node) nodes;
+    VECTOR(struct fold_node) nodes; /* aligned, so only add_node() makes it grow */
     VECTOR(struct fold_rest) rests; /* by node; it may end before the nodes do */
     struct map children;            /* from parent << 32 | operation to a node */
     struct map root_indexes;        /* by track */
@@ -85,7 +89,28 @@ struct fold {
 static uint32_t add_node(struct fold *fold, uint32_t parent, uint32_t operation)
 {
     struct fold_node node = {operation, parent, .min = INT64_MAX, .max = INT64_MIN};
+
+    if (fold->nodes.count == fold->nodes.capacity) {
+        struct fold_node *old = fold->nodes.items;
+
+        fold->nodes.capacity = MAX(2 * fold->nodes.count, FIRST_CAPACITY);
+        fold->nodes.items = memory_aligned(sizeof(node), fold->nodes.capacity * sizeof(node));
+        if (old)
+            memcpy(fold->nodes.items, old, fold->nodes.count * sizeof(node));
+        free(old);
+    }
     return (uint32_t)vector_push(&fold->nodes, node);
+}
+
+/* An offset in bytes takes one instruction less to follow than an index. */
+static inline size_t offset_of(uint32_t node)
+{
+    return node * sizeof(struct fold_node);
+}
+
+static inline struct fold_node *node_at(struct fold_node *nodes, size_t offset)
+{
+    return (struct fold_node *)((char *)nodes + offset);
 }
 
 __attribute__((noinline)) static uint32_t child_of(struct fold *fold, uint32_t parent,
@@ -98,7 +123,7 @@ __attribute__((noinline)) static uint32_t child_of(struct fold *fold, uint32_t p
         child = add_node(fold, parent, operation);
         map_put(&fold->children, key, child);
     }
-    fold->nodes.items[parent].recent[operation % RECENT_CHILDREN] = child;
+    fold->nodes.items[parent].recent[operation % RECENT_CHILDREN] = (uint32_t)offset_of(child);
     return child;
 }
 
@@ -117,6 +142,11 @@ static inline void end_plain_call(struct fold_node *node, uint64_t length)
     note_extremes(node, (int64_t)length);
 }
 
+static inline uint64_t delta_of(struct column_cursor *cursor, uint64_t stored)
+{
+    return (UNLIKELY(stored == LONG_DELTA) ? column_cursor_long_delta(cursor) : stored) * COST_SCALE;
+}
+
 /* Folds plain enters and leaves, up to the first event that needs more care, or the last. */
 __attribute__((noinline)) static void fold_plain_events(struct fold *fold)
 {
@@ -131,7 +161,7 @@ __attribute__((noinline)) static void fold_plain_events(struct fold *fold)
     const uint16_t *operations = cursor->operations + cursor->left - 1;
     const uint8_t *deltas = cursor->deltas + cursor->left - 1;
     struct fold_node *nodes = fold->nodes.items;
-    size_t node = fold->node;
+    struct fold_node *node = &nodes[fold->node];
     uint64_t clock = fold->clock;
     const uint64_t cost = fold->cost;
 
@@ -139,34 +169,35 @@ __attribute__((noinline)) static void fold_plain_events(struct fold *fold)
     ptrdiff_t i = 1 - (ptrdiff_t)cursor->left;
     for (; i < 0; i++) {
         uint32_t operation = le16toh(operations[i]);
-        size_t child = nodes[node].recent[operation % RECENT_CHILDREN];
-
         if (!operation) {
             if (UNLIKELY(top == floor))
                 break;
-        } else if (UNLIKELY(nodes[child].operation != operation)) {
-            if (operation < FIRST_ENTER)
-                break;
-            child = child_of(fold, (uint32_t)node, operation);
-            nodes = fold->nodes.items;
+            clock += delta_of(cursor, deltas[i]) - cost;
+            top--;
+            end_plain_call(node, clock - top->start);
+            node = node_at(nodes, top->parent);
+            continue;
         }
 
-        uint64_t delta = deltas[i];
-        if (UNLIKELY(delta == LONG_DELTA))
-            delta = column_cursor_long_delta(cursor);
-        clock += delta * COST_SCALE - cost;
+        size_t parent = (size_t)((char *)node - (char *)nodes);
+        struct fold_node *child = node_at(nodes, node->recent[operation % RECENT_CHILDREN]);
+        if (UNLIKELY(child->operation != operation)) {
+            if (operation < FIRST_ENTER)
+                break;
+            uint32_t found = child_of(fold, (uint32_t)(node - nodes), operation);
+            nodes = fold->nodes.items;
+            node = node_at(nodes, parent);
+            child = &nodes[found];
+        }
 
-        if (!operation) {
-            top--;
-            end_plain_call(&nodes[node], clock - top->start);
-            node = top->parent;
-        } else if (!operations[i + 1] && LIKELY(deltas[i + 1] != LONG_DELTA)) {
-            uint64_t length = (uint64_t)deltas[++i] * COST_SCALE - cost;
-            end_plain_call(&nodes[child], length);
-            clock += length;
-        } else {
-            *top++ = (struct fold_frame){(uint32_t)node, clock};
+        clock += delta_of(cursor, deltas[i]) - cost;
+        if (operations[i + 1]) {
+            *top++ = (struct fold_frame){parent, clock};
             node = child;
+        } else {
+            uint64_t length = delta_of(cursor, deltas[++i]) - cost;
+            end_plain_call(child, length);
+            clock += length;
         }
     }
 
@@ -174,7 +205,7 @@ __attribute__((noinline)) static void fold_plain_events(struct fold *fold)
     cursor->deltas = deltas + i;
     cursor->left = (size_t)(1 - i);
     fold->frames.count = (size_t)(top - fold->frames.items);
-    fold->node = (uint32_t)node;
+    fold->node = (uint32_t)(node - nodes);
     fold->clock = clock;
 }
 
@@ -183,7 +214,7 @@ static bool push(struct fold *fold, uint64_t function, bool is_call)
     if (!columns_may_push(fold->catalog, fold->frames.count, function))
         return false;
 
-    vector_push(&fold->frames, (struct fold_frame){fold->node, fold->clock});
+    vector_push(&fold->frames, (struct fold_frame){offset_of(fold->node), fold->clock});
     fold->node = child_of(fold, fold->node, FIRST_ENTER + (uint32_t)function);
     if (!is_call)
         vector_push(&fold->pushed, (uint32_t)fold->frames.count);
@@ -196,17 +227,18 @@ static bool pop(struct fold *fold, bool sees_end)
     bool is_call = !fold->pushed.count || *vector_last(&fold->pushed) != fold->frames.count;
     const struct fold_frame *frame = &fold->frames.items[--fold->frames.count];
     struct fold_node *node = &fold->nodes.items[fold->node];
+    uint32_t parent = (uint32_t)(frame->parent / sizeof(*node));
 
     node->length += fold->clock - frame->start;
     fold->pushed.count -= !is_call;
     if (is_call) {
-        vector_reach(&fold->rests, frame->parent)->probes++;
+        vector_reach(&fold->rests, parent)->probes++;
         vector_reach(&fold->rests, fold->node)->calls++;
         fold->rests.items[fold->node].timed += sees_end;
     }
     if (is_call && sees_end)
         note_extremes(node, (int64_t)(fold->clock - frame->start));
-    fold->node = frame->parent;
+    fold->node = parent;
     return is_call;
 }
 
@@ -277,7 +309,7 @@ void fold_add_chunk(struct fold *fold, const struct chunk_place *place,
     fold->cost = cost_of(fold, track);
     fold->clock = 0;
     fold->inherited = 0;
-    chunk.is_sound = columns && fold_columns(fold, columns, &chunk);
+    chunk.is_sound = columns && fold->nodes.count < MOST_NODES && fold_columns(fold, columns, &chunk);
 
     /* The open frames are popped from the top, and their edges go in from the bottom. */
     size_t first_open = fold->edges.count;

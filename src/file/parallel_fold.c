@@ -19,11 +19,11 @@ struct fold_worker {
     struct fold *fold;
     struct section_codec codec;
     struct columns columns;
-    byte_buffer payload;
 };
 
 struct parallel_fold {
     int descriptor;
+    unsigned version;
     uint64_t job_events;
     VECTOR(struct fold_carry) carries;
     struct workers *team;
@@ -48,6 +48,7 @@ struct parallel_fold *parallel_fold_create(int descriptor, struct catalog *catal
     struct parallel_fold *folder = memory_new(struct parallel_fold);
 
     folder->descriptor = descriptor;
+    folder->version = version;
     folder->job_events = MIN(MAX(event_count / USUAL_JOBS, FEWEST_JOB_EVENTS), MOST_JOB_EVENTS);
     while (folder->workers.count < MIN(workers_processor_count(), MOST_WORKERS))
         vector_push(&folder->workers, (struct fold_worker){fold_create(catalog, version, is_raw)});
@@ -89,8 +90,7 @@ static void do_job(void *context, size_t job, size_t number)
 
     for (size_t i = folder->job_starts.items[job]; i < end; i++) {
         const struct chunk_place *place = &folder->places.items[i];
-        bool is_sound = columns_read(&worker->columns, folder->descriptor, place, &worker->codec,
-                                     &worker->payload);
+        bool is_sound = columns_read(&worker->columns, folder->descriptor, folder->version, place, &worker->codec);
         fold_add_chunk(worker->fold, place, is_sound ? &worker->columns : NULL);
     }
 
@@ -127,7 +127,6 @@ void parallel_fold_free(struct parallel_fold *folder)
         fold_free(worker->fold);
         section_codec_free(&worker->codec);
         columns_free(&worker->columns);
-        vector_free(&worker->payload);
     }
     vector_each(carry, &folder->carries)
         vector_free(&carry->starts);

@@ -41,7 +41,6 @@ struct reader {
     size_t decoded;
     struct loaded_chunk slots[2 * GROUP_SIZE];
     struct section_codec codec;
-    byte_buffer payload;
     struct workers *workers;
     struct batcher batcher;
     struct parallel_fold *folder; /* or null */
@@ -70,8 +69,7 @@ static void load_chunk(struct reader *reader, size_t number)
 {
     struct loaded_chunk *slot = &reader->slots[number % COUNT_OF(reader->slots)];
 
-    slot->is_sound = columns_read(&slot->columns, reader->descriptor, &slot->place, &reader->codec,
-                                  &reader->payload);
+    slot->is_sound = columns_read(&slot->columns, reader->descriptor, reader->index.version, &slot->place, &reader->codec);
 }
 
 static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink,
@@ -187,7 +185,6 @@ static void close_reader(struct stream *stream)
     for (size_t i = 0; i < COUNT_OF(reader->slots); i++)
         columns_free(&reader->slots[i].columns);
     section_codec_free(&reader->codec);
-    vector_free(&reader->payload);
     vector_free(&reader->tracks);
     chunk_order_free(&reader->order);
     index_free(&reader->index);

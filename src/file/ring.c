@@ -96,7 +96,7 @@ static bool save_queue(const struct chunk_queue *queue, struct writer *writer, s
             section_take(&codec, &stored, &raw);
             section_put(&codec, &payload, raw.items, raw.count, SECTION_REPETITIVE);
         } else {
-            columns_unpack(&columns, &codec, stored);
+            columns_unpack(&columns, &codec, FORMAT_VERSION, stored);
             columns_pack(&columns, &codec, true, &payload);
         }
         ok = writer->sink.take(&writer->sink, &chunk->header, &payload, error);

@@ -94,4 +94,5 @@ void section_codec_free(struct section_codec *codec)
     ZSTD_freeCCtx(codec->compressor);
     ZSTD_freeDCtx(codec->decompressor);
     vector_free(&codec->scratch);
+    vector_free(&codec->planes);
 }

@@ -1,5 +1,7 @@
 """`sonde record calls --syscalls`: each system call under the function that made it."""
 
+import re
+
 import pytest
 from harness import run
 from syscall_tools import PROGRAMS, need_bpf, wait_until_child_sleeps
@@ -85,3 +87,49 @@ def test_replay(sonde):
     thread = [line[37:].partition("  =")[0] for line in lines if line[27:35] == lines[0][27:35]]
     assert thread == ["outer {", "  getppid", "  inner {", "    getuid", "  } inner", "  fchdir",
                       "} outer"]
+
+
+@pytest.mark.parametrize("options", [[], ["--summary"]], ids=str)
+def test_either_track_alone(sonde, options):
+    record(sonde, [*options, "--buffer", "256K"], "./app", 20_000)
+    both, functions, system = (sonde.rows("--raw", *track) for track in (
+        [], ["--track", "calls"], ["--track", "syscalls"]))
+
+    assert sonde.report()["shown_tracks"] == ["calls", "syscalls"]
+    assert set(functions) == {"main", "work", "outer", "inner"} == set(both) - set(system)
+    assert functions["inner"]["self"] == both["inner"]["total"]
+    assert system == {name: both[name] for name in system} and system["getuid"]["calls"] == 40_000
+    assert system.get("futex", {"calls": 0})["calls"] <= 1  # the join's, and none of the probe's
+
+
+def test_the_file_has_two_tracks_for_a_thread(sonde):
+    record(sonde, [], "./app", 10)
+    info = sonde.json("info")
+    assert sorted((track["tid"], track["kind"]) for track in info["tracks"]) == sorted(
+        (thread["tid"], kind) for thread in info["threads"] for kind in ("calls", "syscalls"))
+    assert len(info["threads"]) == 2
+
+    sonde("import", "profile.sonde", "-o", "copy")
+    assert sonde.report("copy") == sonde.report()
+    assert sonde.calls("copy", "copy")["getuid"] == 40
+
+
+def test_a_ring_keeps_both_tracks_for_the_same_time(sonde):
+    paths = ours(record(sonde, ["--ring", "1M"], "./app", 200_000))
+    assert paths and set(paths) <= set(expected(0))
+
+    calls = sonde.calls()
+    assert 1000 < calls["outer"] < 400_000
+    assert calls["getuid"] == pytest.approx(calls["inner"], abs=4)
+
+
+def test_samples_and_system_calls_share_a_time_axis(sonde):
+    record(sonde, [], "./app", 1)
+    sonde("record", "samples", "--syscalls", "--", "./app", 100_000, "more")
+    assert sonde.report()["track"] == "samples" and "--track" in sonde("report").stdout
+    assert sonde.calls("--track", "syscalls")["getuid"] == 200_003
+
+    lines = sonde("dump").stdout
+    sleep = int(re.search(r"enter time=(\d+) .*function=nanosleep", lines)[1]) / 1e6
+    samples = [int(time) / 1e6 - sleep for time in re.findall(r" sample time=(\d+)", lines)]
+    assert min(samples) < 0 and not [time for time in samples if 1 < time < 599]

@@ -1,0 +1,72 @@
+"""Folding chunks in parallel gives exactly what reading each event in turn gives."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from tracing import compile_program, record
+
+# A window needs the events' times, so it turns the folding of chunks off.
+EACH_EVENT = ["--time", "0..1000s"]
+VIEWS = [["report"], ["report", "--raw"], ["tree"], ["report", "--by", "thread", "--raw"],
+         ["report", "--depth", 2], ["report", "--hide", "*e*"], ["tree", "--focus", "*o*"]]
+RECURSION = """
+#define KEPT __attribute__((noinline))
+KEPT long ackermann(long m, long n)
+{
+    return !m ? n + 1 : ackermann(m - 1, n ? ackermann(m, n - 1) : 1);
+}
+KEPT void doze(void) { for (volatile int i = 0; i < 1000; i++); }
+int main(void) { for (int i = 0; i < 1000; i++) doze(); return ackermann(3, 8) != 2045; }
+"""
+
+
+def one_processor():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+def assert_folds_exactly(sonde, file="profile.sonde"):
+    assert sonde.json("info", file)["events"] > 1 << 16  # fewer are not folded by chunk
+    for view in VIEWS:
+        assert sonde.json(*view, file) == sonde.json(*view, file, *EACH_EVENT)
+    assert sonde("tree", file).stdout == sonde("tree", file, preexec_fn=one_processor).stdout
+
+
+def test_calls_that_span_many_chunks(sonde):
+    Path("app.c").write_text(RECURSION)
+    sonde("cc", "gcc", "-O1", "app.c", "-o", "app")
+    record(sonde)
+    assert_folds_exactly(sonde)
+
+    rows = sonde.rows("--raw")
+    assert rows["ackermann"]["calls"] == rows["ackermann"]["timed"] == 2785999
+    assert rows["main"]["min"] == rows["main"]["max"] == rows["main"]["total"]
+
+
+@pytest.mark.parametrize("options", [[], ["--ring", "1M"], ["--buffer", "64K"],
+                                     ["--buffer", "64K", "--when-full", "drop"]], ids=str)
+def test_threads(sonde, options):
+    compile_program(sonde, "threads.c")
+    record(sonde, 3, 4, 100_000, options=options)
+    assert_folds_exactly(sonde)
+
+
+def test_throws_longjmps_and_coroutines(sonde):
+    compile_program(sonde, "wander.cc", "-U_FORTIFY_SOURCE")
+    record(sonde, 200_000)
+    kinds = sonde.json("info")["event_kinds"]
+    assert kinds["unwind"] and kinds["resume"] and kinds["suspend"]
+    assert_folds_exactly(sonde)
+
+
+def test_a_damaged_chunk(sonde):
+    compile_program(sonde, "nested.c")
+    record(sonde, 50_000)
+    chunks = re.findall(r"^(\w+) chunk type=events", sonde("dump").stdout, re.M)
+    damaged = bytearray(Path("profile.sonde").read_bytes())
+    damaged[int(chunks[3], 16) + 60] ^= 1
+    Path("damaged").write_bytes(damaged)
+
+    assert_folds_exactly(sonde, "damaged")
+    assert sonde.report("damaged")["lost"] and sonde.rows("damaged")["main"]["max"] is None
