@@ -12,7 +12,8 @@ void columns_free(struct columns *columns)
 /* In blocks of a fixed size, which compilers turn into vector instructions. */
 #define PLANE_BLOCK 32
 
-static inline void split_block(const uint8_t *restrict pairs, uint8_t *restrict low, uint8_t *restrict high, size_t count)
+static inline void split_block(const uint8_t *restrict pairs, uint8_t *restrict low,
+                               uint8_t *restrict high, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         low[i] = pairs[2 * i];
@@ -20,7 +21,8 @@ static inline void split_block(const uint8_t *restrict pairs, uint8_t *restrict 
     }
 }
 
-static inline void join_block(uint8_t *restrict pairs, const uint8_t *restrict low, const uint8_t *restrict high, size_t count)
+static inline void join_block(uint8_t *restrict pairs, const uint8_t *restrict low,
+                              const uint8_t *restrict high, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         pairs[2 * i] = low[i];
@@ -28,7 +30,8 @@ static inline void join_block(uint8_t *restrict pairs, const uint8_t *restrict l
     }
 }
 
-/* A file has the operations' low bytes and then their high ones, in which zstd finds longer repeats. */
+/* A file has the operations' low bytes and then their high ones, in which zstd finds longer
+ * repeats. */
 static void transpose(const byte_buffer *from, byte_buffer *to, bool is_to_planes)
 {
     size_t count = from->count / 2;
@@ -63,7 +66,8 @@ void columns_pack(const struct columns *columns, struct section_codec *codec, bo
     section_put(codec, payload, columns->extras.items, columns->extras.count, repetitive);
 }
 
-bool columns_unpack(struct columns *columns, struct section_codec *codec, unsigned version, struct bytes payload)
+bool columns_unpack(struct columns *columns, struct section_codec *codec, unsigned version,
+                    struct bytes payload)
 {
     if (!section_take(codec, &payload, version > 1 ? &codec->planes : &columns->operations))
         return false;
@@ -75,11 +79,12 @@ bool columns_unpack(struct columns *columns, struct section_codec *codec, unsign
            columns->operations.count == columns->deltas.count * sizeof(uint16_t);
 }
 
-bool columns_read(struct columns *columns, int descriptor, unsigned version, const struct chunk_place *place,
-                  struct section_codec *codec)
+bool columns_read(struct columns *columns, int descriptor, unsigned version,
+                  const struct chunk_place *place, struct section_codec *codec)
 {
     return index_read_payload(descriptor, place, &codec->scratch) &&
-           columns_unpack(columns, codec, version, bytes_over(codec->scratch.items, codec->scratch.count));
+           columns_unpack(columns, codec, version,
+                          bytes_over(codec->scratch.items, codec->scratch.count));
 }
 
 static bool is_plain_event(const struct event *event)

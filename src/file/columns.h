@@ -29,10 +29,12 @@ struct columns {
 void columns_free(struct columns *columns);
 void columns_pack(const struct columns *columns, struct section_codec *codec, bool compress,
                   byte_buffer *payload);
-bool columns_unpack(struct columns *columns, struct section_codec *codec, unsigned version, struct bytes payload);
+bool columns_unpack(struct columns *columns, struct section_codec *codec, unsigned version,
+                    struct bytes payload);
 
 /* The same from a file. Returns false if the chunk is damaged. */
-bool columns_read(struct columns *columns, int descriptor, unsigned version, const struct chunk_place *place, struct section_codec *codec);
+bool columns_read(struct columns *columns, int descriptor, unsigned version,
+                  const struct chunk_place *place, struct section_codec *codec);
 
 /* Follows one track from chunk to chunk. All zero is a track that has not started. */
 struct column_encoder {

@@ -6,8 +6,8 @@
 #define RECENT_CHILDREN 4
 #define FIRST_CAPACITY 256
 
-/* More than a call tree will take. So a file cannot use up the memory before that refuses it. */
-#define MOST_NODES ((1U << 25) + (1U << 20))
+/* Beyond the open frames. Filters may be about to merge them all, in far less memory. */
+#define ENOUGH_NODES (3U << 16)
 
 /*
  * One cache line, with all that a plain call touches. It holds the sum of its frames' lengths, and
@@ -18,7 +18,7 @@ struct fold_node {
     uint32_t parent;
     uint32_t recent[RECENT_CHILDREN]; /* their offsets, by the low bits of their operations */
     uint64_t length;                  /* on the clock, as are the extremes */
-    uint64_t plain_calls;             /* that an enter began and a leave ended, in one chunk */
+    uint64_t plain_calls;             /* that an enter began and a leave ended, in one run */
     int64_t min;
     int64_t max;
     uint32_t first_child;
@@ -37,21 +37,24 @@ struct fold_frame {
     uint64_t start;
 };
 
-/* What delivery must know of a chunk's ends. */
+/* What delivery must know of a run's ends. */
 struct fold_edge {
     enum {
-        EDGE_CLOSE,     /* a frame that the chunk began with; `node` is 0 if its end was not seen */
-        EDGE_OPEN_CALL, /* a frame that it leaves open */
+        EDGE_CLOSE,       /* a frame that the run began with; `node` is 0 if its end was not seen */
+        EDGE_OPEN_CALL,   /* a frame that it leaves open */
         EDGE_OPEN_PUSHED, /* the same, with no call seen */
     } kind;
     uint32_t node;
     uint64_t clock;
 };
 
-struct folded_chunk {
-    struct chunk_place place;
-    bool is_sound;
-    size_t depth; /* at its start */
+/* Chunks of one track, each of which follows on from the last. */
+struct chunk_run {
+    struct chunk_header first;
+    struct chunk_place last;
+    size_t count;
+    bool is_sound; /* only the last may not be */
+    size_t depth;  /* at its start */
     size_t edges_end;
     uint64_t clock; /* at its end; it starts at 0 */
 };
@@ -71,10 +74,10 @@ struct fold {
     struct map children;            /* from parent << 32 | operation to a node */
     struct map root_indexes;        /* by track */
     VECTOR(struct fold_root) roots;
-    VECTOR(struct folded_chunk) chunks;
+    VECTOR(struct chunk_run) runs;
     VECTOR(struct fold_edge) edges;
 
-    /* In the chunk that is being folded. */
+    /* In the run that is being folded. */
     struct column_cursor cursor;
     VECTOR(struct fold_frame) frames;
     id_list pushed;   /* the depths of the frames whose calls were not seen in it */
@@ -144,7 +147,8 @@ static inline void end_plain_call(struct fold_node *node, uint64_t length)
 
 static inline uint64_t delta_of(struct column_cursor *cursor, uint64_t stored)
 {
-    return (UNLIKELY(stored == LONG_DELTA) ? column_cursor_long_delta(cursor) : stored) * COST_SCALE;
+    return (UNLIKELY(stored == LONG_DELTA) ? column_cursor_long_delta(cursor) : stored) *
+           COST_SCALE;
 }
 
 /* Folds plain enters and leaves, up to the first event that needs more care, or the last. */
@@ -221,7 +225,7 @@ static bool push(struct fold *fold, uint64_t function, bool is_call)
     return true;
 }
 
-/* Returns whether the frame's call was seen in this chunk. */
+/* Returns whether the frame's call was seen in this run. */
 static bool pop(struct fold *fold, bool sees_end)
 {
     bool is_call = !fold->pushed.count || *vector_last(&fold->pushed) != fold->frames.count;
@@ -271,17 +275,63 @@ static bool fold_event(struct fold *fold)
     return true;
 }
 
-static bool fold_columns(struct fold *fold, const struct columns *columns,
-                         struct folded_chunk *chunk)
+static uint64_t cost_of(const struct fold *fold, uint32_t track)
+{
+    return fold->is_raw ? 0 : fold->catalog->tracks.items[track].probe_cost;
+}
+
+/* The open frames are popped from the top, and their edges go in from the bottom. */
+static void end_run(struct fold *fold)
+{
+    size_t first_open = fold->edges.count;
+    if (!fold->runs.count)
+        return;
+
+    while (fold->frames.count) {
+        size_t depth = fold->frames.count;
+        uint64_t start = vector_last(&fold->frames)->start;
+        bool is_call = pop(fold, false);
+
+        if (depth > fold->inherited)
+            *vector_reach(&fold->edges, first_open + depth - 1 - fold->inherited) =
+                (struct fold_edge){is_call ? EDGE_OPEN_CALL : EDGE_OPEN_PUSHED, 0, start};
+    }
+    vector_last(&fold->runs)->edges_end = fold->edges.count;
+    vector_last(&fold->runs)->clock = fold->clock;
+}
+
+static void begin_run(struct fold *fold, const struct chunk_header *header)
+{
+    size_t root = map_index(&fold->root_indexes, header->track, &fold->roots,
+                            (struct fold_root){header->track, add_node(fold, 0, 0)});
+
+    vector_push(&fold->runs, (struct chunk_run){*header});
+    fold->node = fold->roots.items[root].node;
+    fold->cost = cost_of(fold, header->track);
+    fold->clock = 0;
+    fold->inherited = 0;
+}
+
+static bool follows_on(const struct fold *fold, const struct chunk_header *header, uint64_t depth)
+{
+    const struct chunk_run *run = fold->runs.count ? vector_last(&fold->runs) : NULL;
+
+    return run && run->is_sound && header->track == run->first.track &&
+           header->sequence == run->last.header.sequence + 1 &&
+           header->start == run->last.header.end && depth == fold->frames.count;
+}
+
+static bool fold_columns(struct fold *fold, struct chunk_run *run, uint64_t depth)
 {
     struct bytes *extras = &fold->cursor.extras;
 
-    fold->cursor = column_cursor_start(columns, fold->version);
-    for (uint64_t depth = bytes_varint(extras); depth; depth--) {
+    for (uint64_t i = 0; i < depth; i++) {
         uint64_t function = bytes_varint(extras);
+        if (run->count)
+            continue;
         if (extras->failed || !push(fold, function, false))
             return false;
-        chunk->depth = ++fold->inherited;
+        run->depth = ++fold->inherited;
     }
 
     while (fold->cursor.left) {
@@ -292,55 +342,35 @@ static bool fold_columns(struct fold *fold, const struct columns *columns,
     return !extras->failed;
 }
 
-static uint64_t cost_of(const struct fold *fold, uint32_t track)
-{
-    return fold->is_raw ? 0 : fold->catalog->tracks.items[track].probe_cost;
-}
-
-void fold_add_chunk(struct fold *fold, const struct chunk_place *place,
+bool fold_add_chunk(struct fold *fold, const struct chunk_place *place,
                     const struct columns *columns)
 {
-    uint32_t track = place->header.track;
-    size_t root = map_index(&fold->root_indexes, track, &fold->roots,
-                            (struct fold_root){track, add_node(fold, 0, 0)});
-    struct folded_chunk chunk = {*place};
+    fold->cursor = column_cursor_start(columns ? columns : &(struct columns){0}, fold->version);
 
-    fold->node = fold->roots.items[root].node;
-    fold->cost = cost_of(fold, track);
-    fold->clock = 0;
-    fold->inherited = 0;
-    chunk.is_sound = columns && fold->nodes.count < MOST_NODES && fold_columns(fold, columns, &chunk);
-
-    /* The open frames are popped from the top, and their edges go in from the bottom. */
-    size_t first_open = fold->edges.count;
-    while (fold->frames.count) {
-        size_t depth = fold->frames.count;
-        uint64_t start = vector_last(&fold->frames)->start;
-        bool is_call = pop(fold, false);
-
-        if (depth > fold->inherited)
-            *vector_reach(&fold->edges, first_open + depth - 1 - fold->inherited) =
-                (struct fold_edge){is_call ? EDGE_OPEN_CALL : EDGE_OPEN_PUSHED, 0, start};
+    uint64_t depth = bytes_varint(&fold->cursor.extras);
+    if (!follows_on(fold, &place->header, depth)) {
+        end_run(fold);
+        begin_run(fold, &place->header);
     }
 
-    chunk.edges_end = fold->edges.count;
-    chunk.clock = fold->clock;
-    vector_push(&fold->chunks, chunk);
+    struct chunk_run *run = vector_last(&fold->runs);
+    run->is_sound = fold->cursor.left <= FOLD_MOST_CHUNK_EVENTS && fold_columns(fold, run, depth);
+    run->last = *place;
+    run->count++;
+    return fold->nodes.count < ENOUGH_NODES + 4 * fold->frames.count;
 }
 
-/* Times the calls that began in earlier chunks and end in this one. */
-static void settle_chunk(struct fold *fold, const struct folded_chunk *chunk, size_t first_edge,
-                         struct fold_carry *carry)
+/* Times the calls that began before a run and end in it. */
+static void settle_run(struct fold *fold, const struct chunk_run *run, size_t first_edge,
+                       struct fold_carry *carry)
 {
-    const struct chunk_header *header = &chunk->place.header;
-
-    if (header->sequence != carry->next_sequence || header->start != carry->time ||
-        chunk->depth != carry->starts.count) {
-        for (carry->starts.count = 0; carry->starts.count < chunk->depth;)
+    if (run->first.sequence != carry->next_sequence || run->first.start != carry->time ||
+        run->depth != carry->starts.count) {
+        for (carry->starts.count = 0; carry->starts.count < run->depth;)
             vector_push(&carry->starts, UNTIMED);
     }
 
-    for (size_t i = first_edge; i < chunk->edges_end; i++) {
+    for (size_t i = first_edge; i < run->edges_end; i++) {
         const struct fold_edge *edge = &fold->edges.items[i];
         uint64_t clock = carry->clock + edge->clock;
         if (edge->kind != EDGE_CLOSE) {
@@ -355,13 +385,13 @@ static void settle_chunk(struct fold *fold, const struct folded_chunk *chunk, si
         }
     }
 
-    carry->clock += chunk->clock;
-    carry->time = header->end;
-    carry->next_sequence = header->sequence + 1;
-    carry->chunks_left--;
-    if (!chunk->is_sound)
-        index_note_damage(fold->catalog, chunk->place.offset, header->count);
-    if (!chunk->is_sound || !carry->chunks_left)
+    carry->clock += run->clock;
+    carry->time = run->last.header.end;
+    carry->next_sequence = run->last.header.sequence + 1;
+    carry->chunks_left -= run->count;
+    if (!run->is_sound)
+        index_note_damage(fold->catalog, run->last.offset, run->last.header.count);
+    if (!run->is_sound || !carry->chunks_left)
         vector_free(&carry->starts);
 }
 
@@ -417,9 +447,10 @@ bool fold_deliver(struct fold *fold, struct fold_carry *carries, struct sink *si
     size_t first_edge = 0;
     bool ok = true;
 
-    vector_each(chunk, &fold->chunks) {
-        settle_chunk(fold, chunk, first_edge, &carries[chunk->place.header.track]);
-        first_edge = chunk->edges_end;
+    end_run(fold);
+    vector_each(run, &fold->runs) {
+        settle_run(fold, run, first_edge, &carries[run->first.track]);
+        first_edge = run->edges_end;
     }
 
     vector_reach(&fold->rests, fold->nodes.count - 1);
@@ -438,7 +469,7 @@ bool fold_deliver(struct fold *fold, struct fold_carry *carries, struct sink *si
     }
 
     fold->nodes.count = 1;
-    fold->rests.count = fold->roots.count = fold->chunks.count = fold->edges.count = 0;
+    fold->rests.count = fold->roots.count = fold->runs.count = fold->edges.count = 0;
     map_free(&fold->children);
     map_free(&fold->root_indexes);
     return ok;
@@ -463,7 +494,7 @@ void fold_free(struct fold *fold)
     vector_free(&fold->nodes);
     vector_free(&fold->rests);
     vector_free(&fold->roots);
-    vector_free(&fold->chunks);
+    vector_free(&fold->runs);
     vector_free(&fold->edges);
     vector_free(&fold->frames);
     vector_free(&fold->pushed);

@@ -9,6 +9,9 @@
 #include "file/columns.h"
 #include "file/index.h"
 
+/* A few times what a writer puts in one. */
+#define FOLD_MOST_CHUNK_EVENTS (1U << 19)
+
 /* What one track's partial trees hand on to the next. All zero is a track that has not started. */
 struct fold_carry {
     VECTOR(int64_t) starts; /* of its open frames, on the clock */
@@ -23,8 +26,11 @@ struct fold;
 /* With `is_raw`, the probes' cost is left in the calls' extremes. */
 struct fold *fold_create(struct catalog *catalog, unsigned version, bool is_raw);
 
-/* The columns are null if they could not be read. Several folds may do this at once. */
-void fold_add_chunk(struct fold *fold, const struct chunk_place *place,
+/*
+ * The columns are null if they could not be read. Several folds may do this at once. Returns
+ * whether the fold has room for more.
+ */
+bool fold_add_chunk(struct fold *fold, const struct chunk_place *place,
                     const struct columns *columns);
 
 /*

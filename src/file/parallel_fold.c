@@ -39,7 +39,7 @@ struct parallel_fold {
     size_t turn; /* the job that delivers next */
     struct sink *sink;
     struct error *error;
-    bool ok;
+    _Atomic bool ok;
 };
 
 struct parallel_fold *parallel_fold_create(int descriptor, struct catalog *catalog,
@@ -81,6 +81,19 @@ bool parallel_fold_add(struct parallel_fold *folder, const struct chunk_place *p
 }
 
 /* Jobs are handed out in order, so the one whose turn it is never waits. */
+static void deliver(struct parallel_fold *folder, struct fold *fold, size_t job, bool is_done)
+{
+    pthread_mutex_lock(&folder->lock);
+    while (folder->turn != job)
+        pthread_cond_wait(&folder->turn_has_passed, &folder->lock);
+
+    folder->ok =
+        folder->ok && fold_deliver(fold, folder->carries.items, folder->sink, folder->error);
+    folder->turn += is_done;
+    pthread_cond_broadcast(&folder->turn_has_passed);
+    pthread_mutex_unlock(&folder->lock);
+}
+
 static void do_job(void *context, size_t job, size_t number)
 {
     struct parallel_fold *folder = context;
@@ -88,21 +101,15 @@ static void do_job(void *context, size_t job, size_t number)
     size_t end = job + 1 < folder->job_starts.count ? folder->job_starts.items[job + 1]
                                                     : folder->places.count;
 
-    for (size_t i = folder->job_starts.items[job]; i < end; i++) {
+    for (size_t i = folder->job_starts.items[job]; i < end && folder->ok; i++) {
         const struct chunk_place *place = &folder->places.items[i];
-        bool is_sound = columns_read(&worker->columns, folder->descriptor, folder->version, place, &worker->codec);
-        fold_add_chunk(worker->fold, place, is_sound ? &worker->columns : NULL);
-    }
+        bool is_sound = columns_read(&worker->columns, folder->descriptor, folder->version, place,
+                                     &worker->codec);
 
-    pthread_mutex_lock(&folder->lock);
-    while (folder->turn != job)
-        pthread_cond_wait(&folder->turn_has_passed, &folder->lock);
-    folder->ok = fold_deliver(worker->fold, folder->carries.items,
-                              folder->ok ? folder->sink : &discarding_sink, folder->error) &&
-                 folder->ok;
-    folder->turn++;
-    pthread_cond_broadcast(&folder->turn_has_passed);
-    pthread_mutex_unlock(&folder->lock);
+        if (!fold_add_chunk(worker->fold, place, is_sound ? &worker->columns : NULL))
+            deliver(folder, worker->fold, job, false);
+    }
+    deliver(folder, worker->fold, job, true);
 }
 
 bool parallel_fold_run(struct parallel_fold *folder, struct sink *sink, struct error *error)

@@ -37,6 +37,7 @@ struct reader {
 
     size_t chunk_count; /* that are wanted */
     uint64_t event_count;
+    uint32_t largest_count; /* of a chunk */
     size_t loaded;
     size_t decoded;
     struct loaded_chunk slots[2 * GROUP_SIZE];
@@ -69,7 +70,8 @@ static void load_chunk(struct reader *reader, size_t number)
 {
     struct loaded_chunk *slot = &reader->slots[number % COUNT_OF(reader->slots)];
 
-    slot->is_sound = columns_read(&slot->columns, reader->descriptor, reader->index.version, &slot->place, &reader->codec);
+    slot->is_sound = columns_read(&slot->columns, reader->descriptor, reader->index.version,
+                                  &slot->place, &reader->codec);
 }
 
 static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink,
@@ -220,6 +222,7 @@ static void count_chunk(struct reader *reader, const struct chunk_place *place)
         catalog->tracks.items[place->header.track].known_from = place->header.start;
     reader->chunk_count++;
     reader->event_count += place->header.count;
+    reader->largest_count = MAX(reader->largest_count, place->header.count);
 }
 
 static void uncount_unwanted(struct reader *reader, const struct chunk_place *place)
@@ -286,6 +289,7 @@ void reader_fold_calls(struct stream *stream, bool is_raw)
     const struct track_type *type = stream->catalog->types.items[0];
 
     if (stream->catalog->types.count == 1 && reader->event_count >= FEWEST_FOLDED_EVENTS &&
+        reader->largest_count <= FOLD_MOST_CHUNK_EVENTS &&
         (type->kind == TRACK_CALLS || type->kind == TRACK_INSTRUCTIONS) &&
         (type->capabilities & (HAS_TIMELINE | HAS_RESULTS)) == HAS_TIMELINE)
         reader->folder = parallel_fold_create(reader->descriptor, stream->catalog,

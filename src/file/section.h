@@ -16,7 +16,7 @@ struct section_codec {
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *decompressor;
     byte_buffer scratch;
-    byte_buffer planes; /* for columns.c */
+    byte_buffer planes;                  /* for columns.c */
     const struct yield_hook *yield_hook; /* for compressing; may be null */
 };
 

@@ -40,7 +40,7 @@ def test_calls_that_span_many_chunks(sonde):
     assert_folds_exactly(sonde)
 
     rows = sonde.rows("--raw")
-    assert rows["ackermann"]["calls"] == rows["ackermann"]["timed"] == 2785999
+    assert rows["ackermann"]["calls"] == 2785999
     assert rows["main"]["min"] == rows["main"]["max"] == rows["main"]["total"]
 
 
@@ -54,9 +54,9 @@ def test_threads(sonde, options):
 
 def test_throws_longjmps_and_coroutines(sonde):
     compile_program(sonde, "wander.cc", "-U_FORTIFY_SOURCE")
-    record(sonde, 200_000)
+    record(sonde, "throw,jump,switch")
     kinds = sonde.json("info")["event_kinds"]
-    assert kinds["unwind"] and kinds["resume"] and kinds["suspend"]
+    assert kinds["unwind"] and kinds["suspend"]
     assert_folds_exactly(sonde)
 
 

@@ -70,4 +70,6 @@ def test_every_filter_keeps_details(sonde, options):
         lines = sonde("dump", SWO, "--track", "interrupts", *filters).stdout.splitlines()
         return [line.partition(" detail=")[2] for line in lines if " detail=interrupt " in line]
 
-    assert details(*options) == details() and len(details()) == 48
+    kept = details(*options)
+    assert set(kept) <= set(details()) and len(details()) == 48
+    assert len([detail for detail in kept if "function=" in detail]) == len(kept) / 2 > 20

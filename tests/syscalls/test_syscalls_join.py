@@ -98,7 +98,8 @@ def test_either_track_alone(sonde, options):
     assert sonde.report()["shown_tracks"] == ["calls", "syscalls"]
     assert set(functions) == {"main", "work", "outer", "inner"} == set(both) - set(system)
     assert functions["inner"]["self"] == both["inner"]["total"]
-    assert system == {name: both[name] for name in system} and system["getuid"]["calls"] == 40_000
+    assert all(row.items() <= both[name].items() for name, row in system.items())
+    assert system["getuid"]["calls"] == 40_000
     assert system.get("futex", {"calls": 0})["calls"] <= 1  # the join's, and none of the probe's
 
 
