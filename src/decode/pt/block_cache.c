@@ -11,7 +11,7 @@
 
 struct decoded {
     size_t size; /* 0 if it is no instruction */
-    enum pt_ending ending;
+    enum flow_ending ending;
     uint64_t target;
     bool restores_stack;
     bool saves_stack;
@@ -21,50 +21,50 @@ struct decoded {
 
 #include <Zydis/Zydis.h>
 
-static enum pt_ending ending_of(const ZydisDecodedInstruction *instruction)
+static enum flow_ending ending_of(const ZydisDecodedInstruction *instruction)
 {
     bool is_direct = instruction->raw.imm[0].is_relative;
     bool is_far = instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
 
     switch (instruction->mnemonic) {
     case ZYDIS_MNEMONIC_CALL:
-        return is_far      ? PT_ENDS_IN_FAR_CALL
-               : is_direct ? PT_ENDS_IN_CALL
-                           : PT_ENDS_IN_INDIRECT_CALL;
+        return is_far      ? FLOW_ENDS_IN_FAR_CALL
+               : is_direct ? FLOW_ENDS_IN_CALL
+                           : FLOW_ENDS_IN_INDIRECT_CALL;
     case ZYDIS_MNEMONIC_JMP:
-        return is_far      ? PT_ENDS_IN_FAR_JUMP
-               : is_direct ? PT_ENDS_IN_JUMP
-                           : PT_ENDS_IN_INDIRECT_JUMP;
+        return is_far      ? FLOW_ENDS_IN_FAR_JUMP
+               : is_direct ? FLOW_ENDS_IN_JUMP
+                           : FLOW_ENDS_IN_INDIRECT_JUMP;
     case ZYDIS_MNEMONIC_RET:
-        return is_far ? PT_ENDS_IN_FAR_RETURN : PT_ENDS_IN_RETURN;
+        return is_far ? FLOW_ENDS_IN_FAR_RETURN : FLOW_ENDS_IN_RETURN;
     case ZYDIS_MNEMONIC_SYSCALL:
     case ZYDIS_MNEMONIC_SYSENTER:
     case ZYDIS_MNEMONIC_INT:
     case ZYDIS_MNEMONIC_INT1:
     case ZYDIS_MNEMONIC_INT3:
     case ZYDIS_MNEMONIC_VMCALL:
-        return PT_ENDS_IN_FAR_CALL;
+        return FLOW_ENDS_IN_FAR_CALL;
     case ZYDIS_MNEMONIC_SYSRET:
     case ZYDIS_MNEMONIC_SYSEXIT:
     case ZYDIS_MNEMONIC_IRET:
     case ZYDIS_MNEMONIC_IRETD:
     case ZYDIS_MNEMONIC_IRETQ:
     case ZYDIS_MNEMONIC_UIRET:
-        return PT_ENDS_IN_FAR_RETURN;
+        return FLOW_ENDS_IN_FAR_RETURN;
     case ZYDIS_MNEMONIC_VMLAUNCH:
     case ZYDIS_MNEMONIC_VMRESUME:
-        return PT_ENDS_IN_FAR_JUMP;
+        return FLOW_ENDS_IN_FAR_JUMP;
     case ZYDIS_MNEMONIC_PTWRITE:
-        return PT_ENDS_IN_PTWRITE;
+        return FLOW_ENDS_IN_MARK;
     case ZYDIS_MNEMONIC_MOV:
         return instruction->opcode_map == ZYDIS_OPCODE_MAP_0F &&
                        instruction->opcode == MOV_TO_CONTROL && instruction->raw.modrm.reg == 3
-                   ? PT_ENDS_IN_CR3_WRITE
-                   : PT_ENDS_ANYWHERE;
+                   ? FLOW_ENDS_IN_SPACE_SWITCH
+                   : FLOW_ENDS_ANYWHERE;
     case ZYDIS_MNEMONIC_XBEGIN: /* its target is reached only by an abort, which has packets */
-        return PT_ENDS_ANYWHERE;
+        return FLOW_ENDS_ANYWHERE;
     default:
-        return is_direct ? PT_ENDS_IN_CONDITION : PT_ENDS_ANYWHERE;
+        return is_direct ? FLOW_ENDS_IN_CONDITION : FLOW_ENDS_ANYWHERE;
     }
 }
 
@@ -147,8 +147,8 @@ static struct decoded decode(struct bytes code, uint64_t address, enum pt_width 
 
     const struct recent_branch *recent = width == PT_64_BITS ? recent_branch_at(code) : NULL;
     if (recent)
-        return (struct decoded){recent->size, recent->is_return ? PT_ENDS_IN_FAR_RETURN
-                                                                : PT_ENDS_IN_INDIRECT_JUMP};
+        return (struct decoded){recent->size, recent->is_return ? FLOW_ENDS_IN_FAR_RETURN
+                                                                : FLOW_ENDS_IN_INDIRECT_JUMP};
 
     ZydisDecoderInit(&decoder, modes[width].mode, modes[width].stack);
     ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
@@ -161,7 +161,7 @@ static struct decoded decode(struct bytes code, uint64_t address, enum pt_width 
     /* The kernel's stacks go with its threads, which the sideband tells apart. */
     enum stack_use use = pt_is_kernel_address(address) ? STACK_KEPT : stack_use_of(&instruction);
     return (struct decoded){instruction.length,
-                            use == STACK_LOADED ? PT_ENDS_IN_STACK_LOAD : ending_of(&instruction),
+                            use == STACK_LOADED ? FLOW_ENDS_IN_STACK_LOAD : ending_of(&instruction),
                             target & modes[width].mask, use == STACK_RESTORED, use == STACK_SAVED};
 }
 
@@ -198,10 +198,10 @@ static void *allocate(struct pt_block_cache *cache, size_t size)
 }
 
 /* With a null key, it is nobody else's. */
-static struct pt_routine *routine_of(struct pt_block_cache *cache, const void *key,
-                                     struct pt_routine model)
+static struct flow_routine *routine_of(struct pt_block_cache *cache, const void *key,
+                                       struct flow_routine model)
 {
-    struct pt_routine *routine = key ? map_get_pointer(&cache->routines, (uintptr_t)key) : NULL;
+    struct flow_routine *routine = key ? map_get_pointer(&cache->routines, (uintptr_t)key) : NULL;
     if (routine)
         return routine;
 
@@ -212,11 +212,11 @@ static struct pt_routine *routine_of(struct pt_block_cache *cache, const void *k
     return routine;
 }
 
-static void decode_block(struct pt_block *block, struct bytes code, uint64_t function_left)
+static void decode_block(struct flow_block *block, struct bytes code, uint64_t function_left)
 {
-    while (block->ending == PT_ENDS_ANYWHERE && block->instructions < LONGEST_BLOCK &&
+    while (block->ending == FLOW_ENDS_ANYWHERE && block->instructions < LONGEST_BLOCK &&
            block->size < function_left) {
-        struct decoded instruction = decode(code, pt_block_end(block), block->width);
+        struct decoded instruction = decode(code, flow_block_end(block), block->width);
         if (!instruction.size)
             break;
 
@@ -231,18 +231,18 @@ static void decode_block(struct pt_block *block, struct bytes code, uint64_t fun
     }
 
     /* A call to the next instruction only fetches its address, and the processor knows that. */
-    if (block->ending == PT_ENDS_IN_CALL && block->target == pt_block_end(block))
-        block->ending = PT_ENDS_IN_JUMP;
+    if (block->ending == FLOW_ENDS_IN_CALL && block->target == flow_block_end(block))
+        block->ending = FLOW_ENDS_IN_JUMP;
     if (!block->instructions)
-        block->ending = PT_IS_MISSING;
+        block->ending = FLOW_IS_MISSING;
 }
 
-static void fill_block(struct pt_block_cache *cache, struct pt_block *block)
+static void fill_block(struct pt_block_cache *cache, struct flow_block *block)
 {
     struct pt_site site = pt_machine_locate(cache->machine, block->space, block->address);
     const struct image *image = site.file ? site.file->image : NULL;
     const struct symbol *symbol = image ? symbol_table_find(&image->symbols, site.linked) : NULL;
-    struct pt_routine routine = {.file = site.file, .linked = site.linked};
+    struct flow_routine routine = {.file = site.file, .linked = site.linked};
 
     GElf_Ehdr header;
     routine.starts_program = image && image->elf && gelf_getehdr(image->elf, &header) &&
@@ -258,7 +258,7 @@ static void fill_block(struct pt_block_cache *cache, struct pt_block *block)
         routine.is_cold = strstr(symbol->name, ".cold");
         block->is_entry = !block->offset && !routine.is_cold;
         block->routine = routine_of(cache, symbol, routine);
-    } else if (block->ending == PT_IS_MISSING) {
+    } else if (block->ending == FLOW_IS_MISSING) {
         routine.is_named = routine.is_missing = true;
         block->is_entry = true;
         block->routine = routine_of(cache, site.file ? (const void *)site.file : cache, routine);
@@ -267,25 +267,25 @@ static void fill_block(struct pt_block_cache *cache, struct pt_block *block)
     }
 }
 
-struct pt_block *pt_block_cache_find(struct pt_block_cache *cache, uint32_t space,
-                                     enum pt_width width, uint64_t address)
+struct flow_block *pt_block_cache_find(struct pt_block_cache *cache, uint32_t space,
+                                       enum pt_width width, uint64_t address)
 {
     if (pt_is_kernel_address(address))
         space = PT_KERNEL_SPACE;
 
     struct map *blocks = vector_reach(&cache->blocks, (size_t)space * PT_WIDTHS + width);
-    struct pt_block *block = map_get_pointer(blocks, address);
+    struct flow_block *block = map_get_pointer(blocks, address);
     if (LIKELY(block))
         return block;
 
     block = allocate(cache, sizeof(*block));
-    *block = (struct pt_block){.address = address, .space = space, .width = width};
+    *block = (struct flow_block){.address = address, .space = space, .width = width};
     fill_block(cache, block);
     map_put(blocks, address, (uintptr_t)block);
     return block;
 }
 
-int pt_block_cache_count_before(struct pt_block_cache *cache, const struct pt_block *block,
+int pt_block_cache_count_before(struct pt_block_cache *cache, const struct flow_block *block,
                                 uint64_t address)
 {
     if (address == block->address)

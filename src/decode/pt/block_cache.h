@@ -8,25 +8,25 @@
 
 #include "decode/pt/machine_state.h"
 
-enum pt_ending {
+enum flow_ending {
     /* Where these lead is in the code. */
-    PT_ENDS_ANYWHERE, /* at the end of its function, or of the longest block */
-    PT_ENDS_IN_PTWRITE,
-    PT_ENDS_IN_CR3_WRITE,
-    PT_ENDS_IN_STACK_LOAD, /* user code sets the stack pointer, other than from a frame pointer */
-    PT_ENDS_IN_JUMP,
-    PT_ENDS_IN_CALL,
+    FLOW_ENDS_ANYWHERE, /* at the end of its function, or of the longest block */
+    FLOW_ENDS_IN_MARK,
+    FLOW_ENDS_IN_SPACE_SWITCH,
+    FLOW_ENDS_IN_STACK_LOAD, /* user code sets the stack pointer, other than from a frame pointer */
+    FLOW_ENDS_IN_JUMP,
+    FLOW_ENDS_IN_CALL,
 
     /* Where these lead is in the trace. */
-    PT_ENDS_IN_CONDITION,
-    PT_ENDS_IN_RETURN,
-    PT_ENDS_IN_INDIRECT_JUMP,
-    PT_ENDS_IN_INDIRECT_CALL,
-    PT_ENDS_IN_FAR_CALL, /* a system call or a software interrupt, too */
-    PT_ENDS_IN_FAR_RETURN,
-    PT_ENDS_IN_FAR_JUMP,
+    FLOW_ENDS_IN_CONDITION,
+    FLOW_ENDS_IN_RETURN,
+    FLOW_ENDS_IN_INDIRECT_JUMP,
+    FLOW_ENDS_IN_INDIRECT_CALL,
+    FLOW_ENDS_IN_FAR_CALL, /* a system call or a software interrupt, too */
+    FLOW_ENDS_IN_FAR_RETURN,
+    FLOW_ENDS_IN_FAR_JUMP,
 
-    PT_IS_MISSING, /* there is no code to be had here, or it is no instruction */
+    FLOW_IS_MISSING, /* there is no code to be had here, or it is no instruction */
 };
 
 enum pt_width {
@@ -37,7 +37,7 @@ enum pt_width {
 };
 
 /* A function. Code with no symbol has one for each block, as any of them may be called. */
-struct pt_routine {
+struct flow_routine {
     const struct mapped_file *file; /* or null */
     uint64_t linked;
     bool is_named;
@@ -48,12 +48,12 @@ struct pt_routine {
     uint32_t function;     /* 1 + its id in the catalog, or 0; only the stacker touches this */
 };
 
-struct pt_block {
+struct flow_block {
     /*
      * Where the next conditional branch leads, by whether it is taken, if that is known and there
      * is nothing to tell on the way. The branch may be some direct jumps ahead.
      */
-    struct pt_block *quick[2];
+    struct flow_block *quick[2];
     uint32_t quick_instructions;
 
     uint16_t instructions;
@@ -64,9 +64,9 @@ struct pt_block {
     bool is_entry; /* of its function */
     uint32_t space;
 
-    struct pt_routine *routine;
+    struct flow_routine *routine;
     uint64_t address;
-    struct pt_block *next[2]; /* what follows it in memory, and its target; null until needed */
+    struct flow_block *next[2]; /* what follows it in memory, and its target; null until needed */
 
     uint64_t target;
     uint32_t offset;     /* in the routine */
@@ -83,33 +83,33 @@ struct pt_block_cache {
     struct map routines;       /* by symbol, or by file where the code is missing */
     VECTOR(char *) slabs;
     size_t slab_left;
-    struct pt_block *recent[PT_RECENT_BLOCKS]; /* by a hash of the address; each may be null */
+    struct flow_block *recent[PT_RECENT_BLOCKS]; /* by a hash of the address; each may be null */
 };
 
 /* Fails, naming the package, if this build cannot decode instructions. */
 bool pt_block_cache_is_available(struct error *error);
 
 /* pt_block_cache_block(), when the block is not a recent one. */
-struct pt_block *pt_block_cache_find(struct pt_block_cache *cache, uint32_t space,
-                                     enum pt_width width, uint64_t address);
+struct flow_block *pt_block_cache_find(struct pt_block_cache *cache, uint32_t space,
+                                       enum pt_width width, uint64_t address);
 
 /* How many of a block's instructions lie before an address within it; -1 if none starts there. */
-int pt_block_cache_count_before(struct pt_block_cache *cache, const struct pt_block *block,
+int pt_block_cache_count_before(struct pt_block_cache *cache, const struct flow_block *block,
                                 uint64_t address);
 
 void pt_block_cache_free(struct pt_block_cache *cache);
 
-static inline uint64_t pt_block_end(const struct pt_block *block)
+static inline uint64_t flow_block_end(const struct flow_block *block)
 {
     return block->address + block->size;
 }
 
 /* Blocks last as long as the graph. A kernel address is in the kernel's space, come what may. */
-static inline struct pt_block *pt_block_cache_block(struct pt_block_cache *cache, uint32_t space,
-                                                    enum pt_width width, uint64_t address)
+static inline struct flow_block *pt_block_cache_block(struct pt_block_cache *cache, uint32_t space,
+                                                      enum pt_width width, uint64_t address)
 {
-    struct pt_block **slot = &cache->recent[(address ^ address >> 12) % PT_RECENT_BLOCKS];
-    const struct pt_block *block = *slot;
+    struct flow_block **slot = &cache->recent[(address ^ address >> 12) % PT_RECENT_BLOCKS];
+    const struct flow_block *block = *slot;
 
     space = pt_is_kernel_address(address) ? PT_KERNEL_SPACE : space;
     if (UNLIKELY(!block || block->address != address || block->space != space ||
@@ -118,12 +118,12 @@ static inline struct pt_block *pt_block_cache_block(struct pt_block_cache *cache
     return *slot;
 }
 
-static inline struct pt_block *pt_block_cache_next(struct pt_block_cache *cache,
-                                                   struct pt_block *block, bool is_taken)
+static inline struct flow_block *pt_block_cache_next(struct pt_block_cache *cache,
+                                                     struct flow_block *block, bool is_taken)
 {
     if (UNLIKELY(!block->next[is_taken]))
-        block->next[is_taken] = pt_block_cache_find(cache, block->space, block->width,
-                                                    is_taken ? block->target : pt_block_end(block));
+        block->next[is_taken] = pt_block_cache_find(
+            cache, block->space, block->width, is_taken ? block->target : flow_block_end(block));
     return block->next[is_taken];
 }
 

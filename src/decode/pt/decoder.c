@@ -4,7 +4,7 @@
  * many threads there are, and so is the result.
  */
 #include "base/units.h"
-#include "decode/pt/call_stack.h"
+#include "decode/flow/call_stack.h"
 #include "os/workers.h"
 
 /* A round has as many pieces as make this size, within these bounds. */
@@ -45,7 +45,7 @@ struct pt_decoder {
     VECTOR(struct queue_state) queues;
     struct workers *workers;
     struct pt_block_cache caches[MOST_WORKERS];
-    struct pt_call_stacks *stacks;
+    struct call_stacks *stacks;
 
     job_list jobs; /* all there are */
     job_list spare;
@@ -107,7 +107,7 @@ static struct queue_state *earliest_upcoming(const struct pt_decoder *decoder)
     return earliest;
 }
 
-static const struct pt_move *start_of_run(const struct piece_job *job, size_t run)
+static const struct flow_move *start_of_run(const struct piece_job *job, size_t run)
 {
     return job->moves.list.items + (run ? job->moves.run_ends.items[run - 1] : 0);
 }
@@ -149,28 +149,28 @@ static void finish_run(struct pt_decoder *decoder, struct queue_state *queue)
 static bool pass_run(struct pt_decoder *decoder, struct queue_state *queue, uint64_t watermark)
 {
     struct piece_job *job = queue->oldest;
-    const struct pt_move *first = start_of_run(job, job->passed);
-    const struct pt_move *last = start_of_run(job, job->passed + 1) - 1;
-    struct pt_move loss = {.time = first->time, .kind = PT_MOVE_GAP, .detail = PT_GAP_LOSS};
-    struct pt_run run = {queue->thread, false, MIN(watermark, first->time), &loss, 1};
+    const struct flow_move *first = start_of_run(job, job->passed);
+    const struct flow_move *last = start_of_run(job, job->passed + 1) - 1;
+    struct flow_move loss = {.time = first->time, .kind = FLOW_MOVE_GAP, .detail = PT_GAP_LOSS};
+    struct flow_run run = {queue->thread, false, MIN(watermark, first->time), &loss, 1};
 
     if (!job->passed && job->piece.follows_loss) {
         run.thread = queue->thread == NO_THREAD ? (uint32_t)first->value : queue->thread;
-        if (!pt_call_stacks_take(decoder->stacks, &run, decoder->sink, decoder->error))
+        if (!call_stacks_take(decoder->stacks, &run, decoder->sink, decoder->error))
             return false;
     }
 
     /* A change of thread ends the run of the one before, whose instructions it counts. */
     if (job->passed) {
-        run = (struct pt_run){queue->thread, queue->was_away, watermark, first,
-                              (size_t)(last + 1 - first)};
+        run = (struct flow_run){queue->thread, queue->was_away, watermark, first,
+                                (size_t)(last + 1 - first)};
         queue->was_away = false;
-        if (!decoder->has_time && first->kind != PT_MOVE_THREAD)
+        if (!decoder->has_time && first->kind != FLOW_MOVE_THREAD)
             note_untimed_run(decoder, queue);
-        if (!pt_call_stacks_take(decoder->stacks, &run, decoder->sink, decoder->error))
+        if (!call_stacks_take(decoder->stacks, &run, decoder->sink, decoder->error))
             return false;
     }
-    if (last->kind == PT_MOVE_THREAD && last->value != queue->thread) {
+    if (last->kind == FLOW_MOVE_THREAD && last->value != queue->thread) {
         queue->thread = (uint32_t)last->value;
         queue->was_away = true;
     }
@@ -250,7 +250,7 @@ static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *
 {
     struct catalog *catalog = decoder->stream.catalog;
     const struct pt_trace *trace = decoder->trace;
-    if (!pt_call_stacks_finish(decoder->stacks, sink, error))
+    if (!call_stacks_finish(decoder->stacks, sink, error))
         return false;
 
     /* No piece came after these to tell of them. */
@@ -319,7 +319,7 @@ static void close_decoder(struct stream *stream)
     struct pt_decoder *decoder = CONTAINER_OF(stream, struct pt_decoder, stream);
 
     workers_free(decoder->workers);
-    pt_call_stacks_free(decoder->stacks);
+    call_stacks_free(decoder->stacks);
     for (size_t i = 0; i < MOST_WORKERS; i++)
         pt_block_cache_free(&decoder->caches[i]);
     vector_each(job, &decoder->jobs) {
@@ -426,7 +426,7 @@ static bool start(struct pt_decoder *decoder, struct error *error)
 
     trace->type->capabilities |= trace->wants_blocks ? HAS_BLOCKS : 0;
     trace->type->capabilities |= trace->wants_steps ? HAS_STEPS : 0;
-    decoder->stacks = pt_call_stacks_create(trace, origin);
+    decoder->stacks = call_stacks_create(trace, origin);
     plan_round(decoder);
     return true;
 }

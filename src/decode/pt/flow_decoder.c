@@ -7,16 +7,16 @@
 /* Returns false if the outcome is not for this branch, or leads nowhere. */
 static inline bool take_outcome(struct flow_decoder *flow, bool is_taken)
 {
-    struct pt_block *block = flow->block;
+    struct flow_block *block = flow->block;
 
-    if (block->ending == PT_ENDS_IN_CONDITION) {
+    if (block->ending == FLOW_ENDS_IN_CONDITION) {
         jump(flow, pt_block_cache_next(flow->cache, block, is_taken));
         return true;
     }
-    if (block->ending != PT_ENDS_IN_RETURN)
+    if (block->ending != FLOW_ENDS_IN_RETURN)
         return false;
 
-    struct pt_block *caller = pop_caller(flow);
+    struct flow_block *caller = pop_caller(flow);
     if (LIKELY(caller && is_taken)) {
         go_back(flow, pt_block_cache_next(flow->cache, caller, false));
         return true;
@@ -24,7 +24,7 @@ static inline bool take_outcome(struct flow_decoder *flow, bool is_taken)
 
     if (is_taken) {
         run_block(flow);
-        tell(flow, PT_MOVE_DISABLE, block, NULL);
+        tell(flow, FLOW_MOVE_DISABLE, block, NULL);
     }
     lose_way(flow, is_taken ? PT_GAP_UNSEEN_CALL : PT_GAP_MISMATCH);
     return false;
@@ -33,7 +33,7 @@ static inline bool take_outcome(struct flow_decoder *flow, bool is_taken)
 /* Follows the next outcome, and leaves a short cut if there was nothing to tell. */
 static inline bool take_bit(struct flow_decoder *flow, bool is_taken)
 {
-    struct pt_block *start = flow->block;
+    struct flow_block *start = flow->block;
     uint64_t instructions = flow->instructions;
     size_t told = flow->moves->list.count;
     if (!run_to_decision(flow) || !take_outcome(flow, is_taken))
@@ -58,7 +58,7 @@ static void take_bits(struct flow_decoder *flow, uint64_t bits)
         return;
 
     for (;;) {
-        struct pt_block *block = flow->block;
+        struct flow_block *block = flow->block;
         const uint8_t *next = flow->reader.bytes.next;
         uint64_t instructions = flow->instructions;
 
@@ -68,7 +68,7 @@ static void take_bits(struct flow_decoder *flow, uint64_t bits)
                     break;
                 bits = align_bits(*next++ >> 1);
             }
-            struct pt_block *to = block->quick[bits >> 63];
+            struct flow_block *to = block->quick[bits >> 63];
             if (!to)
                 break;
             instructions += block->quick_instructions;
@@ -100,31 +100,31 @@ static void take_tnt(struct flow_decoder *flow, uint64_t payload)
  */
 static void keep_callers_up_to(struct flow_decoder *flow, uint64_t address)
 {
-    const struct pt_block *caller;
+    const struct flow_block *caller;
 
-    while ((caller = pop_caller(flow)) && pt_block_end(caller) != address)
+    while ((caller = pop_caller(flow)) && flow_block_end(caller) != address)
         continue;
 }
 
-static void resume(struct flow_decoder *flow, enum pt_move_kind kind, uint64_t address)
+static void resume(struct flow_decoder *flow, enum flow_move_kind kind, uint64_t address)
 {
     if (flow->has_new_time)
         anchor(flow, 0);
     update_thread(flow, !pt_is_kernel_address(address) ? PT_RUNS_USER_CODE
-                        : kind == PT_MOVE_ENABLE       ? PT_WAKES_IN_KERNEL
+                        : kind == FLOW_MOVE_ENABLE     ? PT_WAKES_IN_KERNEL
                                                        : PT_RUNS_IN_KERNEL);
 
-    struct pt_block *block = block_at(flow, address);
-    if (flow->is_lost && block->ending == PT_IS_MISSING) {
+    struct flow_block *block = block_at(flow, address);
+    if (flow->is_lost && block->ending == FLOW_IS_MISSING) {
         /* The gap goes on, but perhaps in a file that has not been named yet. */
         if (block->routine != flow->last_missing)
-            tell(flow, PT_MOVE_GAP, NULL, block)->detail = PT_GAP_MISSING_CODE;
+            tell(flow, FLOW_MOVE_GAP, NULL, block)->detail = PT_GAP_MISSING_CODE;
         flow->last_missing = block->routine;
         return;
     }
     if (flow->is_lost)
         keep_callers_up_to(flow, address);
-    if (kind == PT_MOVE_ENABLE)
+    if (kind == FLOW_MOVE_ENABLE)
         end_run(flow);
 
     tell(flow, kind, NULL, block);
@@ -134,25 +134,25 @@ static void resume(struct flow_decoder *flow, enum pt_move_kind kind, uint64_t a
 
 static void take_branch(struct flow_decoder *flow, uint64_t address)
 {
-    const struct pt_block *from = flow->block;
+    const struct flow_block *from = flow->block;
 
     switch (from->ending) {
-    case PT_ENDS_IN_INDIRECT_JUMP:
+    case FLOW_ENDS_IN_INDIRECT_JUMP:
         jump(flow, block_at(flow, address));
 
         /* In code with no symbols, a switch of stacks would otherwise go untold. */
         if (UNLIKELY(flow->has_loaded_stack) && !changes_function(from, flow->block))
-            tell(flow, PT_MOVE_JUMP, from, flow->block)->detail = 1;
+            tell(flow, FLOW_MOVE_JUMP, from, flow->block)->detail = 1;
         flow->has_loaded_stack = false;
         break;
-    case PT_ENDS_IN_INDIRECT_CALL:
+    case FLOW_ENDS_IN_INDIRECT_CALL:
         call(flow, block_at(flow, address));
         break;
-    case PT_ENDS_IN_RETURN:
+    case FLOW_ENDS_IN_RETURN:
         pop_caller(flow);
         go_back(flow, block_at(flow, address));
         break;
-    case PT_ENDS_IN_CONDITION:
+    case FLOW_ENDS_IN_CONDITION:
         lose_way(flow, PT_GAP_MISMATCH);
         break;
     default:
@@ -160,13 +160,13 @@ static void take_branch(struct flow_decoder *flow, uint64_t address)
         if (!pt_is_kernel_address(address))
             update_thread(flow, PT_RUNS_USER_CODE);
         flow->block = block_at(flow, address);
-        tell(flow, PT_MOVE_FAR, from, flow->block);
+        tell(flow, FLOW_MOVE_FAR, from, flow->block);
     }
 }
 
 static void tell_mark(struct flow_decoder *flow, const struct pt_packet *packet)
 {
-    struct pt_move *move = tell(flow, PT_MOVE_MARK, NULL, NULL);
+    struct flow_move *move = tell(flow, FLOW_MOVE_MARK, NULL, NULL);
 
     move->detail = packet->type;
     move->value = packet->payload;
@@ -179,7 +179,7 @@ static ALWAYS_INLINE void take_tip(struct flow_decoder *flow, uint64_t address)
         flow->is_interrupted = false;
         flow->fup = FUP_INTERRUPTS;
         flow->block = block_at(flow, address);
-        tell(flow, is_abort ? PT_MOVE_FOUND : PT_MOVE_INTERRUPT, NULL, flow->block)->value =
+        tell(flow, is_abort ? FLOW_MOVE_FOUND : FLOW_MOVE_INTERRUPT, NULL, flow->block)->value =
             flow->interrupted_at;
         return;
     }
@@ -188,7 +188,7 @@ static ALWAYS_INLINE void take_tip(struct flow_decoder *flow, uint64_t address)
         take_branch(flow, address);
     if (!flow->block) {
         flow->fup = FUP_INTERRUPTS;
-        resume(flow, PT_MOVE_FOUND, address);
+        resume(flow, FLOW_MOVE_FOUND, address);
     } else if (flow->bits != NO_BITS) {
         take_bits(flow, flow->bits);
     }
@@ -198,9 +198,9 @@ static ALWAYS_INLINE void take_tip(struct flow_decoder *flow, uint64_t address)
 static bool run_to_exit(struct flow_decoder *flow, uint64_t address)
 {
     for (struct lap lap = {0}; can_run_on(flow, &lap);) {
-        const struct pt_block *block = flow->block;
-        if (address ? block->ending >= PT_ENDS_IN_JUMP && block->target == address
-                    : block->ending == PT_ENDS_IN_CR3_WRITE)
+        const struct flow_block *block = flow->block;
+        if (address ? block->ending >= FLOW_ENDS_IN_JUMP && block->target == address
+                    : block->ending == FLOW_ENDS_IN_SPACE_SWITCH)
             return true;
         run_direct(flow);
     }
@@ -210,11 +210,11 @@ static bool run_to_exit(struct flow_decoder *flow, uint64_t address)
 static void take_disable(struct flow_decoder *flow, const struct pt_packet *packet)
 {
     if (flow->is_interrupted) {
-        tell(flow, PT_MOVE_DISABLE, NULL, NULL);
+        tell(flow, FLOW_MOVE_DISABLE, NULL, NULL);
     } else if (flow->block && run_to_exit(flow, packet->extra ? packet->payload : 0)) {
         run_block(flow);
-        tell(flow, PT_MOVE_DISABLE, flow->block, NULL);
-        if (flow->block->ending == PT_ENDS_IN_RETURN)
+        tell(flow, FLOW_MOVE_DISABLE, flow->block, NULL);
+        if (flow->block->ending == FLOW_ENDS_IN_RETURN)
             pop_caller(flow);
     }
     flow->is_interrupted = false;
@@ -229,7 +229,7 @@ static void take_enable(struct flow_decoder *flow, const struct pt_packet *packe
         lose_way(flow, PT_GAP_MISMATCH);
     flow->fup = FUP_INTERRUPTS;
     if (packet->extra)
-        resume(flow, PT_MOVE_ENABLE, packet->payload);
+        resume(flow, FLOW_MOVE_ENABLE, packet->payload);
 }
 
 static void take_fup(struct flow_decoder *flow, const struct pt_packet *packet)
@@ -243,7 +243,7 @@ static void take_fup(struct flow_decoder *flow, const struct pt_packet *packet)
     if (packet->extra && flow->block)
         run_to_address(flow, packet->payload);
     if (packet->extra && !flow->block && flow->is_lost && !flow->trace->has_no_branches)
-        resume(flow, PT_MOVE_FOUND, packet->payload);
+        resume(flow, FLOW_MOVE_FOUND, packet->payload);
 
     if (mark.type != PT_BAD)
         tell_mark(flow, &mark);
@@ -255,7 +255,7 @@ static void take_fup(struct flow_decoder *flow, const struct pt_packet *packet)
 static void run_past_ptwrite(struct flow_decoder *flow)
 {
     for (struct lap lap = {0}; can_run_on(flow, &lap);) {
-        bool is_last = flow->block->ending == PT_ENDS_IN_PTWRITE;
+        bool is_last = flow->block->ending == FLOW_ENDS_IN_MARK;
         run_direct(flow);
         if (is_last)
             return;
@@ -334,7 +334,7 @@ static void take_psb(struct flow_decoder *flow, bool is_of_next_piece)
     if (flow->fup == FUP_RESUMES)
         flow->fup = FUP_INTERRUPTS;
     if (!flow->block && fup.extra && !flow->trace->has_no_branches)
-        resume(flow, PT_MOVE_FOUND, fup.payload);
+        resume(flow, FLOW_MOVE_FOUND, fup.payload);
     if (flow->has_new_time && !flow->block)
         anchor(flow, 0);
     if (packet.type == PT_OVERFLOW)

@@ -8,20 +8,20 @@
 #include "decode/pt/block_cache.h"
 #include "decode/pt/psb_splitter.h"
 
-enum pt_move_kind {
-    PT_MOVE_CALL, /* `from` branched to `to`, in these four */
-    PT_MOVE_RETURN,
-    PT_MOVE_JUMP, /* to another function; with a `detail`, within one, after a PT_MOVE_STACK */
-    PT_MOVE_FAR,
-    PT_MOVE_INTERRUPT, /* to `to`, before the instruction at the address `value` */
-    PT_MOVE_FOUND,     /* it is at `to`: at a PSB, after a gap, or after an aborted transaction */
-    PT_MOVE_ENABLE,    /* tracing goes on at `to` */
-    PT_MOVE_DISABLE,   /* by the branch that ends `from`; or by an interrupt, if that is null */
-    PT_MOVE_STACK,     /* `from` loads the stack pointer */
-    PT_MOVE_THREAD,    /* what follows is of the world's thread `value` */
-    PT_MOVE_BLOCK,     /* the first `value` bytes of `to` ran */
-    PT_MOVE_MARK,      /* a packet of type `detail`, with the payload `value` */
-    PT_MOVE_GAP,       /* `detail` is an enum pt_gap; `to` is where the way was lost, or null */
+enum flow_move_kind {
+    FLOW_MOVE_CALL, /* `from` branched to `to`, in these four */
+    FLOW_MOVE_RETURN,
+    FLOW_MOVE_JUMP, /* to another function; with a `detail`, within one, after a FLOW_MOVE_STACK */
+    FLOW_MOVE_FAR,
+    FLOW_MOVE_INTERRUPT, /* to `to`, before the instruction at the address `value` */
+    FLOW_MOVE_FOUND,     /* it is at `to`: at a PSB, after a gap, or after an aborted transaction */
+    FLOW_MOVE_ENABLE,    /* tracing goes on at `to` */
+    FLOW_MOVE_DISABLE,   /* by the branch that ends `from`; or by an interrupt, if that is null */
+    FLOW_MOVE_STACK,     /* `from` loads the stack pointer */
+    FLOW_MOVE_THREAD,    /* what follows is of the world's thread `value` */
+    FLOW_MOVE_BLOCK,     /* the first `value` bytes of `to` ran */
+    FLOW_MOVE_MARK,      /* a packet of type `detail`, with the payload `value` */
+    FLOW_MOVE_GAP,       /* `detail` is an enum pt_gap; `to` is where the way was lost, or null */
 };
 
 enum pt_gap {
@@ -34,24 +34,24 @@ enum pt_gap {
     PT_GAPS,
 };
 
-struct pt_move {
+struct flow_move {
     uint64_t time;         /* in ticks; 0 if the trace has none */
     uint32_t instructions; /* that ran since the move before */
     uint8_t kind;
     uint8_t detail;
     union {
-        const struct pt_block *from;
+        const struct flow_block *from;
         uint64_t value;
     };
-    const struct pt_block *to;
+    const struct flow_block *to;
 };
 
 /* Moves are written by one core and read by another, so both ask for them this far ahead. */
-#define PT_MOVES_AHEAD 96
+#define FLOW_MOVES_AHEAD 96
 
-/* The first is always a PT_MOVE_THREAD. They point into the graph. */
+/* The first is always a FLOW_MOVE_THREAD. They point into the graph. */
 struct pt_moves {
-    VECTOR(struct pt_move) list;
+    VECTOR(struct flow_move) list;
     id_list run_ends;     /* in the list: after a change of thread, and before tracing goes on */
     bool has_fine_time;   /* an MTC or a CYC was of use */
     bool has_unused_time; /* one was not */

@@ -22,8 +22,8 @@ enum fup_meaning {
 };
 
 struct flow_decoder {
-    struct pt_block *block; /* about to run; null if tracing is off, or the way is lost */
-    uint64_t bits;          /* that wait for a deferred TIP */
+    struct flow_block *block; /* about to run; null if tracing is off, or the way is lost */
+    uint64_t bits;            /* that wait for a deferred TIP */
     uint64_t instructions;
     uint64_t told_instructions; /* at the last move */
     struct pt_reader reader;
@@ -31,8 +31,8 @@ struct flow_decoder {
     struct pt_block_cache *cache;
     bool wants_blocks;
 
-    bool is_lost;                          /* and a gap has said so */
-    const struct pt_routine *last_missing; /* that was come upon while lost */
+    bool is_lost;                            /* and a gap has said so */
+    const struct flow_routine *last_missing; /* that was come upon while lost */
     bool is_interrupted;
     uint64_t interrupted_at;
     enum fup_meaning fup;
@@ -40,7 +40,7 @@ struct flow_decoder {
     enum pt_width width;
     bool has_loaded_stack; /* since the last indirect jump */
 
-    struct pt_block *callers[RETURNS];
+    struct flow_block *callers[RETURNS];
     unsigned caller_top;
     unsigned caller_count;
 
@@ -59,14 +59,14 @@ struct flow_decoder {
     uint32_t space;
 };
 
-static inline struct pt_move *tell(struct flow_decoder *flow, enum pt_move_kind kind,
-                                   const struct pt_block *from, const struct pt_block *to)
+static inline struct flow_move *tell(struct flow_decoder *flow, enum flow_move_kind kind,
+                                     const struct flow_block *from, const struct flow_block *to)
 {
     vector_reserve(&flow->moves->list, 1);
-    struct pt_move *move = &flow->moves->list.items[flow->moves->list.count++];
+    struct flow_move *move = &flow->moves->list.items[flow->moves->list.count++];
 
-    memory_will_write(move, PT_MOVES_AHEAD * sizeof(*move));
-    *move = (struct pt_move){
+    memory_will_write(move, FLOW_MOVES_AHEAD * sizeof(*move));
+    *move = (struct flow_move){
         .instructions = (uint32_t)(flow->instructions - flow->told_instructions),
         .kind = kind,
         .from = from,
@@ -94,7 +94,7 @@ static inline void anchor(struct flow_decoder *flow, uint64_t ahead)
 
         rate = flow->block ? rate : MIN(rate, 1);
         for (size_t i = flow->timed; i < flow->moves->list.count; i++) {
-            struct pt_move *move = &flow->moves->list.items[i];
+            struct flow_move *move = &flow->moves->list.items[i];
             reached += move->instructions;
             int64_t within = MAX((int64_t)(reached - flow->anchor_instructions), 0);
             move->time = start + (uint64_t)(int64_t)((double)within * rate);
@@ -110,7 +110,7 @@ static inline void anchor(struct flow_decoder *flow, uint64_t ahead)
 static inline void lose_way(struct flow_decoder *flow, enum pt_gap why)
 {
     if (!flow->is_lost || why >= PT_GAP_OVERFLOW)
-        tell(flow, PT_MOVE_GAP, NULL, flow->block)->detail = why;
+        tell(flow, FLOW_MOVE_GAP, NULL, flow->block)->detail = why;
     flow->is_lost = true;
     flow->is_interrupted = false;
     flow->block = NULL;
@@ -129,7 +129,7 @@ static inline void end_run(struct flow_decoder *flow)
 
 static inline void tell_thread(struct flow_decoder *flow, uint32_t thread)
 {
-    tell(flow, PT_MOVE_THREAD, NULL, NULL)->value = flow->thread = thread;
+    tell(flow, FLOW_MOVE_THREAD, NULL, NULL)->value = flow->thread = thread;
     end_run(flow);
 }
 
@@ -151,46 +151,46 @@ static inline void update_thread(struct flow_decoder *flow, enum pt_moment momen
     }
 }
 
-static inline struct pt_block *block_at(struct flow_decoder *flow, uint64_t address)
+static inline struct flow_block *block_at(struct flow_decoder *flow, uint64_t address)
 {
     return pt_block_cache_block(flow->cache, flow->space, flow->width, address);
 }
 
 static inline void run_block(struct flow_decoder *flow)
 {
-    const struct pt_block *block = flow->block;
+    const struct flow_block *block = flow->block;
 
     if (UNLIKELY(flow->wants_blocks))
-        tell(flow, PT_MOVE_BLOCK, NULL, block)->value = block->size;
+        tell(flow, FLOW_MOVE_BLOCK, NULL, block)->value = block->size;
     flow->instructions += block->instructions;
 }
 
-static inline bool changes_function(const struct pt_block *from, const struct pt_block *to)
+static inline bool changes_function(const struct flow_block *from, const struct flow_block *to)
 {
     return from->routine != to->routine && (from->routine->is_named || to->routine->is_named);
 }
 
-static inline void jump(struct flow_decoder *flow, struct pt_block *to)
+static inline void jump(struct flow_decoder *flow, struct flow_block *to)
 {
     run_block(flow);
     if (UNLIKELY(changes_function(flow->block, to))) {
         if (to->routine->switches_threads && flow->switches && flow->clock.now)
             update_thread(flow, PT_SWITCHES);
-        tell(flow, PT_MOVE_JUMP, flow->block, to);
+        tell(flow, FLOW_MOVE_JUMP, flow->block, to);
     }
     flow->block = to;
 }
 
-static inline void call(struct flow_decoder *flow, struct pt_block *to)
+static inline void call(struct flow_decoder *flow, struct flow_block *to)
 {
     run_block(flow);
-    tell(flow, PT_MOVE_CALL, flow->block, to);
+    tell(flow, FLOW_MOVE_CALL, flow->block, to);
     flow->callers[++flow->caller_top % RETURNS] = flow->block;
     flow->caller_count += flow->caller_count < RETURNS;
     flow->block = to;
 }
 
-static inline struct pt_block *pop_caller(struct flow_decoder *flow)
+static inline struct flow_block *pop_caller(struct flow_decoder *flow)
 {
     if (!flow->caller_count)
         return NULL;
@@ -199,44 +199,45 @@ static inline struct pt_block *pop_caller(struct flow_decoder *flow)
     return flow->callers[flow->caller_top-- % RETURNS];
 }
 
-static inline void go_back(struct flow_decoder *flow, struct pt_block *to)
+static inline void go_back(struct flow_decoder *flow, struct flow_block *to)
 {
     run_block(flow);
-    tell(flow, PT_MOVE_RETURN, flow->block, to);
+    tell(flow, FLOW_MOVE_RETURN, flow->block, to);
     flow->block = to;
 }
 
 /* Runs a block whose ending needs no packet. */
 static inline void run_direct(struct flow_decoder *flow)
 {
-    struct pt_block *block = flow->block;
-    struct pt_block *to = pt_block_cache_next(flow->cache, block, block->ending >= PT_ENDS_IN_JUMP);
+    struct flow_block *block = flow->block;
+    struct flow_block *to =
+        pt_block_cache_next(flow->cache, block, block->ending >= FLOW_ENDS_IN_JUMP);
 
-    if (block->ending == PT_ENDS_IN_CALL) {
+    if (block->ending == FLOW_ENDS_IN_CALL) {
         call(flow, to);
         return;
     }
 
-    if (UNLIKELY(block->ending == PT_ENDS_IN_STACK_LOAD)) {
-        tell(flow, PT_MOVE_STACK, block, NULL);
+    if (UNLIKELY(block->ending == FLOW_ENDS_IN_STACK_LOAD)) {
+        tell(flow, FLOW_MOVE_STACK, block, NULL);
         flow->has_loaded_stack = true;
     }
     jump(flow, to);
 }
 
-static inline bool is_direct(const struct pt_block *block)
+static inline bool is_direct(const struct flow_block *block)
 {
-    return block->ending <= PT_ENDS_IN_CALL;
+    return block->ending <= FLOW_ENDS_IN_CALL;
 }
 
 /* Direct branches that come back to a block have no way out. Start it all zero. */
 struct lap {
-    const struct pt_block *mark;
+    const struct flow_block *mark;
     uint64_t steps;
 };
 
 /* Brent's method: the mark moves up at each power of two. */
-static inline bool is_going_round(struct lap *lap, const struct pt_block *block)
+static inline bool is_going_round(struct lap *lap, const struct flow_block *block)
 {
     if (block == lap->mark)
         return true;
@@ -253,7 +254,7 @@ static inline bool can_run_on(const struct flow_decoder *flow, struct lap *lap)
 
 static inline void fail_at_block(struct flow_decoder *flow)
 {
-    lose_way(flow, flow->block->ending == PT_IS_MISSING ? PT_GAP_MISSING_CODE : PT_GAP_MISMATCH);
+    lose_way(flow, flow->block->ending == FLOW_IS_MISSING ? PT_GAP_MISSING_CODE : PT_GAP_MISMATCH);
 }
 
 /* Runs up to the block whose branch the packet in hand is about, or else loses the way. */
@@ -262,7 +263,7 @@ static ALWAYS_INLINE bool run_to_decision(struct flow_decoder *flow)
     for (struct lap lap = {0}; can_run_on(flow, &lap);)
         run_direct(flow);
 
-    if (UNLIKELY(is_direct(flow->block) || flow->block->ending == PT_IS_MISSING)) {
+    if (UNLIKELY(is_direct(flow->block) || flow->block->ending == FLOW_IS_MISSING)) {
         fail_at_block(flow);
         return false;
     }
@@ -275,13 +276,13 @@ static ALWAYS_INLINE bool run_to_decision(struct flow_decoder *flow)
 static inline void run_to_address(struct flow_decoder *flow, uint64_t address)
 {
     for (struct lap lap = {0};;) {
-        const struct pt_block *block = flow->block;
+        const struct flow_block *block = flow->block;
         int count = address == block->address || address - block->address < block->size
                         ? pt_block_cache_count_before(flow->cache, block, address)
                         : -1;
         if (count >= 0) {
             if (count && flow->wants_blocks)
-                tell(flow, PT_MOVE_BLOCK, NULL, block)->value = address - block->address;
+                tell(flow, FLOW_MOVE_BLOCK, NULL, block)->value = address - block->address;
             flow->instructions += (unsigned)count;
             flow->block = pt_block_cache_block(flow->cache, block->space, block->width, address);
             if (flow->has_new_time)

@@ -27,7 +27,7 @@ static uint32_t module_of(struct pt_labels *labels, const struct mapped_file *fi
     return (uint32_t)(map_get(&labels->modules, (uintptr_t)file) - 1);
 }
 
-void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine)
+void pt_labels_name(struct pt_labels *labels, struct flow_routine *routine)
 {
     struct pt_machine *machine = &labels->trace->machine;
 
@@ -44,7 +44,7 @@ void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine)
     pthread_mutex_unlock(&machine->lock);
 }
 
-void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move)
+void pt_labels_count_gap(struct pt_labels *labels, const struct flow_move *move)
 {
     const struct mapped_file *file = move->to ? move->to->routine->file : NULL;
     bool is_misfit = move->detail == PT_GAP_MISMATCH && file;
@@ -145,7 +145,7 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
     }
 }
 
-char *pt_labels_mark(const struct pt_move *move)
+char *pt_labels_mark(const struct flow_move *move)
 {
     switch (move->detail) {
     case PT_MODE_TSX:

@@ -21,9 +21,9 @@ struct pt_labels {
 };
 
 /* Sets the routine's `function`. */
-void pt_labels_name(struct pt_labels *labels, struct pt_routine *routine);
+void pt_labels_name(struct pt_labels *labels, struct flow_routine *routine);
 
-void pt_labels_count_gap(struct pt_labels *labels, const struct pt_move *move);
+void pt_labels_count_gap(struct pt_labels *labels, const struct flow_move *move);
 
 /* Whether a gap has been counted for the want of this file, which may be null. */
 bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_file *file);
@@ -32,6 +32,6 @@ bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_fi
 void pt_labels_tell_gaps(struct pt_labels *labels);
 
 /* For the caller to free. */
-char *pt_labels_mark(const struct pt_move *move);
+char *pt_labels_mark(const struct flow_move *move);
 
 #endif

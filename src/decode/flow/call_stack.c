@@ -1,12 +1,12 @@
-#include "decode/pt/call_stack.h"
+#include "decode/flow/call_stack.h"
 
-#include "decode/pt/call_stack_steps.h"
-#include "decode/pt/switches.h"
+#include "decode/flow/call_stack_steps.h"
+#include "decode/flow/switches.h"
 
 /* A sink may use the library, which walkers are adding to meanwhile. */
 static bool pass_on(struct sink *guard, const struct batch *batch, struct error *error)
 {
-    struct pt_call_stacks *stacks = CONTAINER_OF(guard, struct pt_call_stacks, guard);
+    struct call_stacks *stacks = CONTAINER_OF(guard, struct call_stacks, guard);
     struct batch bounded = *batch;
 
     if (stacks->unit != UNIT_INSTRUCTIONS)
@@ -17,9 +17,9 @@ static bool pass_on(struct sink *guard, const struct batch *batch, struct error 
     return ok;
 }
 
-struct pt_call_stacks *pt_call_stacks_create(struct pt_trace *trace, uint64_t origin)
+struct call_stacks *call_stacks_create(struct pt_trace *trace, uint64_t origin)
 {
-    struct pt_call_stacks *stacks = memory_new(struct pt_call_stacks);
+    struct call_stacks *stacks = memory_new(struct call_stacks);
 
     stacks->trace = trace;
     stacks->labels.trace = trace;
@@ -34,7 +34,7 @@ struct pt_call_stacks *pt_call_stacks_create(struct pt_trace *trace, uint64_t or
     return stacks;
 }
 
-static inline uint64_t time_of(const struct pt_call_stacks *stacks, uint64_t ticks)
+static inline uint64_t time_of(const struct call_stacks *stacks, uint64_t ticks)
 {
     ticks = ticks > stacks->origin ? ticks - stacks->origin : 0;
     return stacks->unit == UNIT_TICKS ? ticks
@@ -42,61 +42,61 @@ static inline uint64_t time_of(const struct pt_call_stacks *stacks, uint64_t tic
 }
 
 /* The callee takes the caller's place, as it does on the real stack. */
-static void tail_call(struct pt_call_stacks *stacks, const struct pt_block *from,
-                      const struct pt_block *to)
+static void tail_call(struct call_stacks *stacks, const struct flow_block *from,
+                      const struct flow_block *to)
 {
     pop_parts(stacks);
 
-    struct pt_frame replaced = top_of(stacks);
+    struct flow_frame replaced = top_of(stacks);
     uint32_t kept = FRAME_FAR | FRAME_GUESSED | (from->restores_stack ? 0 : FRAME_LOADS_STACK);
     if (depth_of(stacks))
         pop(stacks, EVENT_LEAVE);
     push(stacks, EVENT_ENTER, from, to,
-         (struct pt_frame){replaced.return_address, .traits = replaced.traits & kept});
+         (struct flow_frame){replaced.return_address, .traits = replaced.traits & kept});
 }
 
 /* A longjmp or an exception. Nothing in a trace says which frame of a function it is for. */
-static void leap(struct pt_call_stacks *stacks, const struct pt_block *to)
+static void leap(struct call_stacks *stacks, const struct flow_block *to)
 {
     size_t index = find_frame(stacks, depth_of(stacks), to);
 
-    if (index == PT_NO_FRAME) {
+    if (index == FLOW_NO_FRAME) {
         pop_to(stacks, 0, EVENT_UNWIND);
-        push(stacks, EVENT_PUSH, NULL, to, (struct pt_frame){0});
+        push(stacks, EVENT_PUSH, NULL, to, (struct flow_frame){0});
         return;
     }
 
     /* From a function's own cold part, it is only a way back. */
     size_t parts = top_of(stacks).traits & FRAME_PART ? 1 : 0;
     bool drops_calls = index + 1 + parts < depth_of(stacks);
-    if (drops_calls && find_frame(stacks, index, to) != PT_NO_FRAME)
+    if (drops_calls && find_frame(stacks, index, to) != FLOW_NO_FRAME)
         stacks->labels.has_guessed_frame = true;
     pop_to(stacks, index + 1, EVENT_UNWIND);
 }
 
-static void take_jump(struct pt_call_stacks *stacks, const struct pt_move *move)
+static void take_jump(struct call_stacks *stacks, const struct flow_move *move)
 {
-    const struct pt_block *to = move->to;
-    if ((move->from->ending == PT_ENDS_IN_INDIRECT_JUMP && pt_switches_take(stacks, move)) ||
+    const struct flow_block *to = move->to;
+    if ((move->from->ending == FLOW_ENDS_IN_INDIRECT_JUMP && switches_take(stacks, move)) ||
         move->detail)
         return;
 
     if (to->is_entry || !to->routine->is_named) {
         tail_call(stacks, move->from, to);
-    } else if (move->from->ending == PT_ENDS_IN_INDIRECT_JUMP && !to->routine->is_cold) {
+    } else if (move->from->ending == FLOW_ENDS_IN_INDIRECT_JUMP && !to->routine->is_cold) {
         leap(stacks, to);
     } else {
         pop_parts(stacks);
         if (!is_in_top(stacks, to))
-            push(stacks, EVENT_PUSH, move->from, to, (struct pt_frame){.traits = FRAME_PART});
+            push(stacks, EVENT_PUSH, move->from, to, (struct flow_frame){.traits = FRAME_PART});
     }
 }
 
 /* Ends the frame that returns to the block, and those above it. False if there is none. */
-static bool return_to(struct pt_call_stacks *stacks, const struct pt_block *to, unsigned dropped)
+static bool return_to(struct call_stacks *stacks, const struct flow_block *to, unsigned dropped)
 {
-    size_t index = pt_stack_find_callee(&stacks->state->frames, to->address);
-    if (index == PT_NO_FRAME)
+    size_t index = flow_stack_find_callee(&stacks->state->frames, to->address);
+    if (index == FLOW_NO_FRAME)
         return false;
 
     pop_to(stacks, index + 1, dropped);
@@ -104,10 +104,10 @@ static bool return_to(struct pt_call_stacks *stacks, const struct pt_block *to, 
     return true;
 }
 
-static void take_odd_return(struct pt_call_stacks *stacks, const struct pt_move *move)
+static void take_odd_return(struct call_stacks *stacks, const struct flow_move *move)
 {
-    const struct pt_block *to = move->to;
-    if (pt_switches_take(stacks, move))
+    const struct flow_block *to = move->to;
+    if (switches_take(stacks, move))
         return;
 
     pop_parts(stacks);
@@ -116,7 +116,7 @@ static void take_odd_return(struct pt_call_stacks *stacks, const struct pt_move 
         return;
     }
 
-    pt_switches_correct(stacks, to);
+    switches_correct(stacks, to);
     bool was_called = top_of(stacks).return_address;
     if (depth_of(stacks))
         pop(stacks, EVENT_LEAVE);
@@ -127,11 +127,11 @@ static void take_odd_return(struct pt_call_stacks *stacks, const struct pt_move 
     else if (was_called)
         tail_call(stacks, move->from, to);
     else
-        push(stacks, EVENT_ENTER, NULL, to, (struct pt_frame){0});
+        push(stacks, EVENT_ENTER, NULL, to, (struct flow_frame){0});
 }
 
 /* Entry code need not return from the calls it makes, and a trace may begin within it. */
-static void take_far_return(struct pt_call_stacks *stacks, const struct pt_block *to)
+static void take_far_return(struct call_stacks *stacks, const struct flow_block *to)
 {
     if (pt_is_kernel_address(to->address)) {
         return_to(stacks, to, EVENT_UNWIND);
@@ -144,56 +144,56 @@ static void take_far_return(struct pt_call_stacks *stacks, const struct pt_block
 }
 
 /* It is at a block, and how it came there was not seen. */
-static void turn_up(struct pt_call_stacks *stacks, const struct pt_block *to, bool may_be_call,
+static void turn_up(struct call_stacks *stacks, const struct flow_block *to, bool may_be_call,
                     unsigned dropped)
 {
     if (is_in_top(stacks, to))
         return;
 
     if (may_be_call && to->is_entry && !to->routine->is_missing)
-        push(stacks, EVENT_ENTER, NULL, to, (struct pt_frame){0});
+        push(stacks, EVENT_ENTER, NULL, to, (struct flow_frame){0});
     else
         land(stacks, to, dropped);
 }
 
-static void take_far(struct pt_call_stacks *stacks, const struct pt_move *move)
+static void take_far(struct call_stacks *stacks, const struct flow_move *move)
 {
-    if (move->from->ending == PT_ENDS_IN_FAR_CALL) {
+    if (move->from->ending == FLOW_ENDS_IN_FAR_CALL) {
         push(stacks, EVENT_ENTER, move->from, move->to,
-             (struct pt_frame){pt_block_end(move->from), .traits = FRAME_FAR});
+             (struct flow_frame){flow_block_end(move->from), .traits = FRAME_FAR});
         return;
     }
-    if (move->from->ending == PT_ENDS_IN_FAR_RETURN)
+    if (move->from->ending == FLOW_ENDS_IN_FAR_RETURN)
         take_far_return(stacks, move->to);
     turn_up(stacks, move->to, true, EVENT_UNWIND);
 }
 
-static void take_disable(struct pt_call_stacks *stacks, const struct pt_block *from)
+static void take_disable(struct call_stacks *stacks, const struct flow_block *from)
 {
-    if (from && from->ending == PT_ENDS_IN_FAR_CALL) {
+    if (from && from->ending == FLOW_ENDS_IN_FAR_CALL) {
         pthread_mutex_lock(&stacks->trace->machine.lock);
         uint32_t function = symbolizer_label(stacks->labels.symbolizer, "[system call]");
         pthread_mutex_unlock(&stacks->trace->machine.lock);
-        vector_push(&stacks->state->frames, (struct pt_frame){0, function, FRAME_UNTRACED});
+        vector_push(&stacks->state->frames, (struct flow_frame){0, function, FRAME_UNTRACED});
         add(stacks, EVENT_ENTER, function, from);
         return;
     }
 
-    if (from && from->ending == PT_ENDS_IN_RETURN) {
+    if (from && from->ending == FLOW_ENDS_IN_RETURN) {
         pop_parts(stacks);
         pop_to(stacks, depth_of(stacks) - (depth_of(stacks) > 0), EVENT_LEAVE);
-    } else if (from && from->ending == PT_ENDS_IN_FAR_RETURN) {
-        take_far_return(stacks, &(struct pt_block){0});
+    } else if (from && from->ending == FLOW_ENDS_IN_FAR_RETURN) {
+        take_far_return(stacks, &(struct flow_block){0});
     }
     batcher_add(&stacks->batcher, EVENT_TICK, 0, stacks->state->time);
     stacks->state->is_paused = true;
 }
 
-static void take_arrival(struct pt_call_stacks *stacks, const struct pt_move *move)
+static void take_arrival(struct call_stacks *stacks, const struct flow_move *move)
 {
     struct thread_state *state = stacks->state;
     bool was_lost = state->is_lost;
-    if (was_lost && move->to->ending == PT_IS_MISSING)
+    if (was_lost && move->to->ending == FLOW_IS_MISSING)
         return;
 
     if (was_lost || (state->is_paused && depth_of(stacks)))
@@ -203,21 +203,21 @@ static void take_arrival(struct pt_call_stacks *stacks, const struct pt_move *mo
         pop(stacks, EVENT_LEAVE);
 
     /* An exec leaves nothing of the old stack. */
-    if (move->kind == PT_MOVE_ENABLE && move->to->routine->starts_program && !move->to->offset &&
+    if (move->kind == FLOW_MOVE_ENABLE && move->to->routine->starts_program && !move->to->offset &&
         !move->to->routine->is_missing) {
         pop_to(stacks, 0, EVENT_UNWIND);
-        pt_fibers_clear(stacks->fibers);
+        fibers_clear(stacks->fibers);
     }
-    if (move->kind == PT_MOVE_ENABLE && top_of(stacks).traits & FRAME_KERNEL &&
+    if (move->kind == FLOW_MOVE_ENABLE && top_of(stacks).traits & FRAME_KERNEL &&
         pt_is_kernel_address(move->to->address) && !move->to->is_entry)
-        pt_switches_wake(stacks, move);
+        switches_wake(stacks, move);
     if (was_lost)
         return_to(stacks, move->to, EVENT_POP);
-    turn_up(stacks, move->to, was_lost || move->kind == PT_MOVE_ENABLE,
+    turn_up(stacks, move->to, was_lost || move->kind == FLOW_MOVE_ENABLE,
             was_lost ? EVENT_POP : EVENT_UNWIND);
 }
 
-static void take_gap(struct pt_call_stacks *stacks, const struct pt_move *move)
+static void take_gap(struct call_stacks *stacks, const struct flow_move *move)
 {
     struct thread_state *state = stacks->state;
 
@@ -230,9 +230,9 @@ static void take_gap(struct pt_call_stacks *stacks, const struct pt_move *move)
     state->is_lost = true;
 }
 
-static void take_block(struct pt_call_stacks *stacks, const struct pt_move *move)
+static void take_block(struct call_stacks *stacks, const struct flow_move *move)
 {
-    const struct pt_block *block = move->to;
+    const struct flow_block *block = move->to;
     uint64_t values[BLOCK_VALUES] = {[BLOCK_SIZE] = move->value, [BLOCK_RUNS] = 1};
     uint32_t function = function_of(stacks, block);
     uint64_t time = stacks->state->time;
@@ -247,7 +247,7 @@ static void take_block(struct pt_call_stacks *stacks, const struct pt_move *move
         batcher_add(&stacks->batcher, EVENT_POP, 0, time);
 }
 
-static void take_mark(struct pt_call_stacks *stacks, const struct pt_move *move)
+static void take_mark(struct call_stacks *stacks, const struct flow_move *move)
 {
     struct thread_state *state = stacks->state;
     char *text = pt_labels_mark(move);
@@ -259,41 +259,41 @@ static void take_mark(struct pt_call_stacks *stacks, const struct pt_move *move)
     free(text);
 }
 
-static void take_rare(struct pt_call_stacks *stacks, const struct pt_move *move)
+static void take_rare(struct call_stacks *stacks, const struct flow_move *move)
 {
     switch (move->kind) {
-    case PT_MOVE_RETURN:
+    case FLOW_MOVE_RETURN:
         take_odd_return(stacks, move);
         break;
-    case PT_MOVE_JUMP:
+    case FLOW_MOVE_JUMP:
         take_jump(stacks, move);
         break;
-    case PT_MOVE_FAR:
+    case FLOW_MOVE_FAR:
         take_far(stacks, move);
         break;
-    case PT_MOVE_INTERRUPT:
+    case FLOW_MOVE_INTERRUPT:
         push(stacks, EVENT_ENTER, NULL, move->to,
-             (struct pt_frame){move->value, .traits = FRAME_FAR});
+             (struct flow_frame){move->value, .traits = FRAME_FAR});
         break;
-    case PT_MOVE_FOUND:
-    case PT_MOVE_ENABLE:
+    case FLOW_MOVE_FOUND:
+    case FLOW_MOVE_ENABLE:
         take_arrival(stacks, move);
         break;
-    case PT_MOVE_DISABLE:
+    case FLOW_MOVE_DISABLE:
         take_disable(stacks, move->from);
         break;
-    case PT_MOVE_STACK:
+    case FLOW_MOVE_STACK:
         if (running_frame(stacks))
             running_frame(stacks)->traits |=
                 FRAME_LOADS_STACK | (move->from->saves_stack ? FRAME_SAVES_STACK : 0);
         break;
-    case PT_MOVE_BLOCK:
+    case FLOW_MOVE_BLOCK:
         take_block(stacks, move);
         break;
-    case PT_MOVE_MARK:
+    case FLOW_MOVE_MARK:
         take_mark(stacks, move);
         break;
-    case PT_MOVE_GAP:
+    case FLOW_MOVE_GAP:
         take_gap(stacks, move);
         break;
     default:
@@ -303,8 +303,8 @@ static void take_rare(struct pt_call_stacks *stacks, const struct pt_move *move)
     }
 }
 
-static inline void advance(struct pt_call_stacks *stacks, struct thread_state *state,
-                           const struct pt_move *move)
+static inline void advance(struct call_stacks *stacks, struct thread_state *state,
+                           const struct flow_move *move)
 {
     state->instructions += move->instructions;
     uint64_t time =
@@ -312,17 +312,17 @@ static inline void advance(struct pt_call_stacks *stacks, struct thread_state *s
     state->time = MAX(state->time, time);
 }
 
-static void take_moves(struct pt_call_stacks *stacks, const struct pt_run *run)
+static void take_moves(struct call_stacks *stacks, const struct flow_run *run)
 {
     struct thread_state *state = stacks->state;
 
-    for (const struct pt_move *move = run->moves; move < run->moves + run->count; move++) {
-        memory_will_read(move, PT_MOVES_AHEAD * sizeof(*move));
+    for (const struct flow_move *move = run->moves; move < run->moves + run->count; move++) {
+        memory_will_read(move, FLOW_MOVES_AHEAD * sizeof(*move));
         advance(stacks, state, move);
-        if (move->kind == PT_MOVE_CALL) {
+        if (move->kind == FLOW_MOVE_CALL) {
             push(stacks, EVENT_ENTER, move->from, move->to,
-                 (struct pt_frame){pt_block_end(move->from)});
-        } else if (move->kind == PT_MOVE_RETURN && state->frames.count > 1 &&
+                 (struct flow_frame){flow_block_end(move->from)});
+        } else if (move->kind == FLOW_MOVE_RETURN && state->frames.count > 1 &&
                    vector_last(&state->frames)->return_address == move->to->address &&
                    !(vector_last(&state->frames)->traits & FRAME_LOADS_STACK)) {
             pop(stacks, EVENT_LEAVE);
@@ -332,22 +332,22 @@ static void take_moves(struct pt_call_stacks *stacks, const struct pt_run *run)
     }
 }
 
-static void begin(struct pt_call_stacks *stacks, struct thread_state *state, struct sink *sink)
+static void begin(struct call_stacks *stacks, struct thread_state *state, struct sink *sink)
 {
     stacks->state = state;
     stacks->sink = sink;
     batcher_begin(&stacks->batcher, &stacks->guard, state->id - 1, 0);
 }
 
-bool pt_call_stacks_take(struct pt_call_stacks *stacks, const struct pt_run *run, struct sink *sink,
-                         struct error *error)
+bool call_stacks_take(struct call_stacks *stacks, const struct flow_run *run, struct sink *sink,
+                      struct error *error)
 {
     const struct pt_thread *thread = &stacks->trace->machine.threads.items[run->thread];
     const char *only_name = stacks->trace->only_name;
     struct thread_state *state = vector_reach(&stacks->states, run->thread);
     if (only_name && (!thread->name || strcmp(thread->name, only_name) != 0))
         return true;
-    if (!state->id && run->count == 1 && run->moves->kind == PT_MOVE_THREAD)
+    if (!state->id && run->count == 1 && run->moves->kind == FLOW_MOVE_THREAD)
         return true;
 
     if (!state->id)
@@ -362,14 +362,14 @@ bool pt_call_stacks_take(struct pt_call_stacks *stacks, const struct pt_run *run
     /* It was switched out with tracing on, which only a trace of the kernel shows. */
     if (run->was_away && depth_of(stacks) && !state->is_paused && !state->is_lost &&
         !(top_of(stacks).traits & FRAME_UNTRACED)) {
-        advance(stacks, state, &(struct pt_move){.time = run->moves->time});
+        advance(stacks, state, &(struct flow_move){.time = run->moves->time});
         batcher_add(&stacks->batcher, EVENT_SKIP, SKIP_PAUSE, state->time);
     }
     take_moves(stacks, run);
     return batcher_finish(&stacks->batcher, false, error);
 }
 
-bool pt_call_stacks_finish(struct pt_call_stacks *stacks, struct sink *sink, struct error *error)
+bool call_stacks_finish(struct call_stacks *stacks, struct sink *sink, struct error *error)
 {
     stacks->watermark = 0;
     vector_each(state, &stacks->states) {
@@ -380,7 +380,7 @@ bool pt_call_stacks_finish(struct pt_call_stacks *stacks, struct sink *sink, str
         if (state->is_lost || state->is_paused)
             batcher_add(&stacks->batcher, EVENT_SKIP, state->is_lost ? SKIP_GAP : SKIP_BOOKKEEPING,
                         state->time);
-        pt_fibers_note_guesses(stacks->fibers, &state->frames);
+        fibers_note_guesses(stacks->fibers, &state->frames);
         pop_to(stacks, 0, EVENT_POP);
         if (!batcher_finish(&stacks->batcher, true, error))
             return false;
@@ -392,7 +392,7 @@ bool pt_call_stacks_finish(struct pt_call_stacks *stacks, struct sink *sink, str
     return true;
 }
 
-void pt_call_stacks_free(struct pt_call_stacks *stacks)
+void call_stacks_free(struct call_stacks *stacks)
 {
     if (!stacks)
         return;
@@ -401,7 +401,7 @@ void pt_call_stacks_free(struct pt_call_stacks *stacks)
         vector_free(&state->frames);
     vector_free(&stacks->states);
     vector_each(pool, &stacks->pools)
-        pt_fibers_clear(pool);
+        fibers_clear(pool);
     vector_free(&stacks->pools);
     vector_free(&stacks->labels.missing);
     map_free(&stacks->labels.modules);

@@ -2,15 +2,15 @@
  * Private to stacker.c, which follows calls and returns, and switches.c, which follows changes of
  * stack: their state, and the steps that change a thread's stack and tell of it.
  */
-#ifndef DECODE_PT_CALL_STACK_STEPS_H
-#define DECODE_PT_CALL_STACK_STEPS_H
+#ifndef DECODE_FLOW_CALL_STACK_STEPS_H
+#define DECODE_FLOW_CALL_STACK_STEPS_H
 
-#include "decode/pt/fibers.h"
+#include "decode/flow/fibers.h"
 #include "decode/pt/labels.h"
 #include "model/batcher.h"
 
 struct thread_state {
-    pt_stack frames;
+    flow_stack frames;
     uint32_t id; /* 1 + the catalog's, or 0 */
     uint64_t time;
     uint64_t instructions;
@@ -18,32 +18,32 @@ struct thread_state {
     bool is_paused;
 };
 
-struct pt_call_stacks {
+struct call_stacks {
     struct pt_trace *trace;
     struct pt_labels labels;
     uint64_t origin;
     enum unit unit;
     VECTOR(struct thread_state) states; /* by the world's thread */
-    VECTOR(struct pt_fibers) pools;     /* by its process, as a fiber may go on in another thread */
+    VECTOR(struct fibers) pools;        /* by its process, as a fiber may go on in another thread */
 
     struct thread_state *state;
-    struct pt_fibers *fibers;
-    const struct pt_move *end; /* of the run */
-    uint64_t watermark;        /* of the other queues */
+    struct fibers *fibers;
+    const struct flow_move *end; /* of the run */
+    uint64_t watermark;          /* of the other queues */
     struct sink guard;
     struct sink *sink;
     struct batcher batcher;
 };
 
-static inline uint32_t function_of(struct pt_call_stacks *stacks, const struct pt_block *block)
+static inline uint32_t function_of(struct call_stacks *stacks, const struct flow_block *block)
 {
     if (UNLIKELY(!block->routine->function))
         pt_labels_name(&stacks->labels, block->routine);
     return block->routine->function - 1;
 }
 
-static inline void add_step(struct pt_call_stacks *stacks, unsigned kind, uint32_t function,
-                            const struct pt_block *caller)
+static inline void add_step(struct call_stacks *stacks, unsigned kind, uint32_t function,
+                            const struct flow_block *caller)
 {
     uint64_t values[STEP_VALUES] = {[STEP_INSTRUCTIONS] = stacks->state->instructions};
 
@@ -55,8 +55,8 @@ static inline void add_step(struct pt_call_stacks *stacks, unsigned kind, uint32
                          &(struct detail){DETAIL_STEP, values, STEP_VALUES});
 }
 
-static inline void add(struct pt_call_stacks *stacks, unsigned kind, uint32_t function,
-                       const struct pt_block *caller)
+static inline void add(struct call_stacks *stacks, unsigned kind, uint32_t function,
+                       const struct flow_block *caller)
 {
     if (UNLIKELY(stacks->trace->wants_steps))
         add_step(stacks, kind, function, caller);
@@ -64,34 +64,34 @@ static inline void add(struct pt_call_stacks *stacks, unsigned kind, uint32_t fu
         batcher_add(&stacks->batcher, kind, function, stacks->state->time);
 }
 
-static inline size_t depth_of(const struct pt_call_stacks *stacks)
+static inline size_t depth_of(const struct call_stacks *stacks)
 {
     return stacks->state->frames.count;
 }
 
 /* An empty stack has a frame that matches nothing. */
-static inline struct pt_frame top_of(const struct pt_call_stacks *stacks)
+static inline struct flow_frame top_of(const struct call_stacks *stacks)
 {
     return depth_of(stacks) ? *vector_last(&stacks->state->frames)
-                            : (struct pt_frame){.function = UINT32_MAX};
+                            : (struct flow_frame){.function = UINT32_MAX};
 }
 
-static inline void pop(struct pt_call_stacks *stacks, unsigned kind)
+static inline void pop(struct call_stacks *stacks, unsigned kind)
 {
-    struct pt_frame frame = stacks->state->frames.items[--stacks->state->frames.count];
+    struct flow_frame frame = stacks->state->frames.items[--stacks->state->frames.count];
 
     add(stacks, frame.traits & FRAME_PART ? EVENT_POP : kind, 0, NULL);
 }
 
-static inline void pop_to(struct pt_call_stacks *stacks, size_t depth, unsigned kind)
+static inline void pop_to(struct call_stacks *stacks, size_t depth, unsigned kind)
 {
     while (depth_of(stacks) > depth)
         pop(stacks, kind);
 }
 
-static ALWAYS_INLINE void push(struct pt_call_stacks *stacks, unsigned kind,
-                               const struct pt_block *caller, const struct pt_block *to,
-                               struct pt_frame frame)
+static ALWAYS_INLINE void push(struct call_stacks *stacks, unsigned kind,
+                               const struct flow_block *caller, const struct flow_block *to,
+                               struct flow_frame frame)
 {
     if (UNLIKELY(depth_of(stacks) >= MOST_STACK_DEPTH - 2))
         pop_to(stacks, 0, EVENT_POP);
@@ -103,35 +103,35 @@ static ALWAYS_INLINE void push(struct pt_call_stacks *stacks, unsigned kind,
     add(stacks, kind, frame.function, caller);
 }
 
-static inline void pop_parts(struct pt_call_stacks *stacks)
+static inline void pop_parts(struct call_stacks *stacks)
 {
     while (top_of(stacks).traits & FRAME_PART)
         pop(stacks, EVENT_POP);
 }
 
-static inline struct pt_landing landing_at(struct pt_call_stacks *stacks,
-                                           const struct pt_block *block)
+static inline struct flow_landing landing_at(struct call_stacks *stacks,
+                                             const struct flow_block *block)
 {
-    return (struct pt_landing){block, block->routine->is_named ? function_of(stacks, block) : 0};
+    return (struct flow_landing){block, block->routine->is_named ? function_of(stacks, block) : 0};
 }
 
-static inline bool is_in_top(struct pt_call_stacks *stacks, const struct pt_block *block)
+static inline bool is_in_top(struct call_stacks *stacks, const struct flow_block *block)
 {
-    return pt_frame_holds(top_of(stacks), landing_at(stacks, block));
+    return flow_frame_holds(top_of(stacks), landing_at(stacks, block));
 }
 
 /* The index below `depth` of the frame that holds the block. */
-static inline size_t find_frame(struct pt_call_stacks *stacks, size_t depth,
-                                const struct pt_block *block)
+static inline size_t find_frame(struct call_stacks *stacks, size_t depth,
+                                const struct flow_block *block)
 {
-    return pt_stack_find_holder(&stacks->state->frames, depth, landing_at(stacks, block));
+    return flow_stack_find_holder(&stacks->state->frames, depth, landing_at(stacks, block));
 }
 
 /* Makes the top frame the block's: by dropping those above it, or else by adding one. */
-static inline void land(struct pt_call_stacks *stacks, const struct pt_block *to, unsigned dropped)
+static inline void land(struct call_stacks *stacks, const struct flow_block *to, unsigned dropped)
 {
     size_t index = find_frame(stacks, depth_of(stacks), to);
-    if (index != PT_NO_FRAME) {
+    if (index != FLOW_NO_FRAME) {
         pop_to(stacks, index + 1, dropped);
         return;
     }
@@ -142,13 +142,13 @@ static inline void land(struct pt_call_stacks *stacks, const struct pt_block *to
      */
     pop_parts(stacks);
     bool is_part = depth_of(stacks) && (to->routine->is_cold || !pt_is_kernel_address(to->address));
-    push(stacks, EVENT_PUSH, NULL, to, (struct pt_frame){.traits = is_part ? FRAME_PART : 0});
+    push(stacks, EVENT_PUSH, NULL, to, (struct flow_frame){.traits = is_part ? FRAME_PART : 0});
 }
 
-static inline struct pt_frame *running_frame(const struct pt_call_stacks *stacks)
+static inline struct flow_frame *running_frame(const struct call_stacks *stacks)
 {
-    const pt_stack *frames = &stacks->state->frames;
-    size_t depth = pt_stack_below_parts(frames, frames->count);
+    const flow_stack *frames = &stacks->state->frames;
+    size_t depth = flow_stack_below_parts(frames, frames->count);
 
     return depth ? &frames->items[depth - 1] : NULL;
 }

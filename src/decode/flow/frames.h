@@ -1,15 +1,15 @@
 /* A call stack as a trace shows it, and what the moves that are yet to come tell of one. */
-#ifndef DECODE_PT_FRAMES_H
-#define DECODE_PT_FRAMES_H
+#ifndef DECODE_FLOW_FRAMES_H
+#define DECODE_FLOW_FRAMES_H
 
 #include "decode/pt/flow_decoder.h"
 
 /* How far down a stack is searched for where a branch has landed. */
-#define PT_DEEPEST_SEARCH 4096
+#define FLOW_DEEPEST_SEARCH 4096
 
-#define PT_NO_FRAME SIZE_MAX
+#define FLOW_NO_FRAME SIZE_MAX
 
-enum pt_frame_trait {
+enum flow_frame_trait {
     FRAME_UNNAMED = 1,
     FRAME_PART = 2, /* it was jumped into, as a function's cold part is; its caller lives on */
     FRAME_FAR = 4,  /* an interrupt or a system call began it */
@@ -20,54 +20,54 @@ enum pt_frame_trait {
     FRAME_SAVES_STACK = 128, /* it stored the old stack pointer first, which longjmp does not */
 };
 
-struct pt_frame {
+struct flow_frame {
     uint64_t return_address; /* 0 if unknown */
     uint32_t function;
     uint32_t traits;
 };
 
 /* The outermost is first. */
-typedef VECTOR(struct pt_frame) pt_stack;
+typedef VECTOR(struct flow_frame) flow_stack;
 
 /* Where a branch has landed. */
-struct pt_landing {
-    const struct pt_block *block;
+struct flow_landing {
+    const struct flow_block *block;
     uint32_t function; /* if the block has a name */
 };
 
-static inline bool pt_frame_holds(struct pt_frame frame, struct pt_landing landing)
+static inline bool flow_frame_holds(struct flow_frame frame, struct flow_landing landing)
 {
     return landing.block->routine->is_named ? frame.function == landing.function
                                             : frame.traits & FRAME_UNNAMED;
 }
 
-/* The highest frame below `depth` that holds the landing, or PT_NO_FRAME. */
-size_t pt_stack_find_holder(const pt_stack *stack, size_t depth, struct pt_landing landing);
+/* The highest frame below `depth` that holds the landing, or FLOW_NO_FRAME. */
+size_t flow_stack_find_holder(const flow_stack *stack, size_t depth, struct flow_landing landing);
 
-/* The highest frame that returns to the address, or PT_NO_FRAME. */
-size_t pt_stack_find_callee(const pt_stack *stack, uint64_t return_address);
+/* The highest frame that returns to the address, or FLOW_NO_FRAME. */
+size_t flow_stack_find_callee(const flow_stack *stack, uint64_t return_address);
 
 /* What is left of `depth` without the parts on top of it. */
-static inline size_t pt_stack_below_parts(const pt_stack *stack, size_t depth)
+static inline size_t flow_stack_below_parts(const flow_stack *stack, size_t depth)
 {
     while (depth && stack->items[depth - 1].traits & FRAME_PART)
         depth--;
     return depth;
 }
 
-#define PT_MOST_RETURNS_AHEAD 64
+#define FLOW_MOST_RETURNS_AHEAD 64
 
 /* Where the calls that are open at some moment go on to return to, the innermost first. */
-struct pt_returns {
-    const struct pt_block *targets[PT_MOST_RETURNS_AHEAD];
+struct flow_returns {
+    const struct flow_block *targets[FLOW_MOST_RETURNS_AHEAD];
     size_t count;
 };
 
 /* Looks through moves for as long as calls and returns surely pair up. */
-void pt_returns_ahead(struct pt_returns *returns, const struct pt_move *next,
-                      const struct pt_move *end);
+void flow_returns_ahead(struct flow_returns *returns, const struct flow_move *next,
+                        const struct flow_move *end);
 
 /* Whether they can be the returns of the stack's lowest `depth` frames. */
-bool pt_returns_fit(const struct pt_returns *returns, const pt_stack *stack, size_t depth);
+bool flow_returns_fit(const struct flow_returns *returns, const flow_stack *stack, size_t depth);
 
 #endif

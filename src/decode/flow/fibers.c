@@ -1,36 +1,36 @@
-#include "decode/pt/fibers.h"
+#include "decode/flow/fibers.h"
 
 /* Fibers that end leave their stacks behind, and each switch looks at all there are. */
 #define MOST_PARKED 4096
 
-static void append(pt_stack *stack, const pt_stack *from, size_t start, size_t end)
+static void append(flow_stack *stack, const flow_stack *from, size_t start, size_t end)
 {
     for (size_t i = start; i < end; i++)
         vector_push(stack, from->items[i]);
 }
 
-static bool are_equal(const pt_stack *left, const pt_stack *right)
+static bool are_equal(const flow_stack *left, const flow_stack *right)
 {
     return left->count == right->count &&
            memcmp(left->items, right->items, left->count * sizeof(*left->items)) == 0;
 }
 
-static void remove_parked(struct pt_fibers *fibers, size_t index)
+static void remove_parked(struct fibers *fibers, size_t index)
 {
-    pt_stack *stack = &fibers->parked.items[index].stack;
+    flow_stack *stack = &fibers->parked.items[index].stack;
 
     fibers->frames -= stack->count;
     vector_free(stack);
     vector_remove(&fibers->parked, index);
 }
 
-static void remove_fiber(struct pt_fibers *fibers, size_t index)
+static void remove_fiber(struct fibers *fibers, size_t index)
 {
     if (!--fibers->parked.items[index].fibers)
         remove_parked(fibers, index);
 }
 
-void pt_fibers_note_guesses(struct pt_fibers *fibers, pt_stack *stack)
+void fibers_note_guesses(struct fibers *fibers, flow_stack *stack)
 {
     vector_each(frame, stack) {
         fibers->has_guessed = fibers->has_guessed || frame->traits & FRAME_GUESSED;
@@ -39,9 +39,9 @@ void pt_fibers_note_guesses(struct pt_fibers *fibers, pt_stack *stack)
 }
 
 /* Takes over the stack, which is not empty. */
-static void add_fiber(struct pt_fibers *fibers, pt_stack stack)
+static void add_fiber(struct fibers *fibers, flow_stack stack)
 {
-    pt_fibers_note_guesses(fibers, &stack);
+    fibers_note_guesses(fibers, &stack);
     vector_each(parked, &fibers->parked) {
         if (are_equal(&parked->stack, &stack)) {
             parked->fibers++;
@@ -50,7 +50,7 @@ static void add_fiber(struct pt_fibers *fibers, pt_stack stack)
         }
     }
 
-    vector_push(&fibers->parked, (struct pt_parked){stack, 1});
+    vector_push(&fibers->parked, (struct flow_parked){stack, 1});
     fibers->frames += stack.count;
     while (fibers->parked.count > MOST_PARKED || fibers->frames > MOST_STACK_DEPTH) {
         remove_parked(fibers, 0);
@@ -58,9 +58,9 @@ static void add_fiber(struct pt_fibers *fibers, pt_stack stack)
     }
 }
 
-void pt_fibers_park(struct pt_fibers *fibers, const pt_stack *stack, size_t base)
+void fibers_park(struct fibers *fibers, const flow_stack *stack, size_t base)
 {
-    pt_stack copy = {0};
+    flow_stack copy = {0};
 
     append(&copy, stack, base, stack->count);
     if (copy.count)
@@ -68,25 +68,26 @@ void pt_fibers_park(struct pt_fibers *fibers, const pt_stack *stack, size_t base
 }
 
 /* How many of the stack's frames there are up to the one that matches; 0 if none does. */
-static size_t matching_depth(const pt_stack *stack, enum pt_fiber_match match,
-                             struct pt_landing landing, const struct pt_returns *returns)
+static size_t matching_depth(const flow_stack *stack, enum flow_fiber_match match,
+                             struct flow_landing landing, const struct flow_returns *returns)
 {
-    if (match == PT_FIBER_HOLDS_IT) {
-        size_t index = pt_stack_find_holder(stack, stack->count, landing);
-        return index != PT_NO_FRAME && pt_returns_fit(returns, stack, index + 1) ? index + 1 : 0;
+    if (match == FLOW_FIBER_HOLDS_IT) {
+        size_t index = flow_stack_find_holder(stack, stack->count, landing);
+        return index != FLOW_NO_FRAME && flow_returns_fit(returns, stack, index + 1) ? index + 1
+                                                                                     : 0;
     }
 
-    size_t depth = pt_stack_below_parts(stack, stack->count);
+    size_t depth = flow_stack_below_parts(stack, stack->count);
     bool returns_there = depth && stack->items[depth - 1].return_address == landing.block->address;
-    return returns_there && pt_returns_fit(returns, stack, depth - 1) ? depth : 0;
+    return returns_there && flow_returns_fit(returns, stack, depth - 1) ? depth : 0;
 }
 
 /* Marks the frame whose return would tell the stack from its rival. */
-static void mark_guess(pt_stack *stack, const pt_stack *rival, size_t rival_depth)
+static void mark_guess(flow_stack *stack, const flow_stack *rival, size_t rival_depth)
 {
     for (size_t depth = stack->count; depth && rival_depth; depth--, rival_depth--) {
-        struct pt_frame *own = &stack->items[depth - 1];
-        const struct pt_frame *other = &rival->items[rival_depth - 1];
+        struct flow_frame *own = &stack->items[depth - 1];
+        const struct flow_frame *other = &rival->items[rival_depth - 1];
         if (own->return_address != other->return_address || own->function != other->function) {
             own->traits |= FRAME_GUESSED;
             return;
@@ -95,14 +96,14 @@ static void mark_guess(pt_stack *stack, const pt_stack *rival, size_t rival_dept
 }
 
 /* Most schedulers take turns, so of several the one that has waited longest is the likeliest. */
-bool pt_fibers_take(struct pt_fibers *fibers, enum pt_fiber_match match, struct pt_landing landing,
-                    const struct pt_returns *returns, pt_stack *stack)
+bool fibers_take(struct fibers *fibers, enum flow_fiber_match match, struct flow_landing landing,
+                 const struct flow_returns *returns, flow_stack *stack)
 {
     size_t chosen = 0;
 
-    *stack = (pt_stack){0};
+    *stack = (flow_stack){0};
     for (size_t i = 0; i < fibers->parked.count; i++) {
-        const pt_stack *parked = &fibers->parked.items[i].stack;
+        const flow_stack *parked = &fibers->parked.items[i].stack;
         size_t depth = matching_depth(parked, match, landing, returns);
         if (depth && stack->count) {
             mark_guess(stack, parked, depth);
@@ -117,19 +118,19 @@ bool pt_fibers_take(struct pt_fibers *fibers, enum pt_fiber_match match, struct 
     return stack->count;
 }
 
-bool pt_fibers_exchange(struct pt_fibers *fibers, const pt_stack *running, uint64_t return_address,
-                        pt_stack *stack)
+bool fibers_exchange(struct fibers *fibers, const flow_stack *running, uint64_t return_address,
+                     flow_stack *stack)
 {
     for (size_t i = 0; running->count && i < fibers->parked.count; i++) {
-        const pt_stack *parked = &fibers->parked.items[i].stack;
-        size_t index = pt_stack_find_callee(parked, return_address);
-        if (index == PT_NO_FRAME)
+        const flow_stack *parked = &fibers->parked.items[i].stack;
+        size_t index = flow_stack_find_callee(parked, return_address);
+        if (index == FLOW_NO_FRAME)
             continue;
 
-        pt_stack other = {0};
+        flow_stack other = {0};
         append(&other, running, 0, running->count);
         append(&other, parked, index + 1, parked->count);
-        *stack = (pt_stack){0};
+        *stack = (flow_stack){0};
         append(stack, parked, 0, index + 1);
 
         remove_fiber(fibers, i);
@@ -140,7 +141,7 @@ bool pt_fibers_exchange(struct pt_fibers *fibers, const pt_stack *running, uint6
     return false;
 }
 
-void pt_fibers_clear(struct pt_fibers *fibers)
+void fibers_clear(struct fibers *fibers)
 {
     vector_each(parked, &fibers->parked)
         vector_free(&parked->stack);
