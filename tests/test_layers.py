@@ -51,6 +51,11 @@ def test_the_host_shares_one_header_with_the_probe():
             if header.startswith("core/")} == {"core/layout.h"}
 
 
+def test_call_stacks_know_no_trace_format():
+    assert all(header.startswith(("decode/flow/", "base/", "model/"))
+               for _, header in includes_under("src/decode/flow"))
+
+
 def test_no_live_source_knows_another():
     for path, header in includes_under("src/capture"):
         theirs = header.split("/")

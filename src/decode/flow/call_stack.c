@@ -1,44 +1,35 @@
 #include "decode/flow/call_stack.h"
 
 #include "decode/flow/call_stack_steps.h"
-#include "decode/flow/switches.h"
 
-/* A sink may use the library, which walkers are adding to meanwhile. */
 static bool pass_on(struct sink *guard, const struct batch *batch, struct error *error)
 {
     struct call_stacks *stacks = CONTAINER_OF(guard, struct call_stacks, guard);
     struct batch bounded = *batch;
 
-    if (stacks->unit != UNIT_INSTRUCTIONS)
+    if (!stacks->source.counts_instructions)
         bounded.watermark = MAX(MIN(stacks->watermark, stacks->state->time), 1);
-    pthread_mutex_lock(&stacks->trace->machine.lock);
+    pthread_mutex_lock(stacks->source.lock);
     bool ok = stacks->sink->take(stacks->sink, &bounded, error);
-    pthread_mutex_unlock(&stacks->trace->machine.lock);
+    pthread_mutex_unlock(stacks->source.lock);
     return ok;
 }
 
-struct call_stacks *call_stacks_create(struct pt_trace *trace, uint64_t origin)
+struct call_stacks *call_stacks_create(const struct flow_source *source)
 {
     struct call_stacks *stacks = memory_new(struct call_stacks);
 
-    stacks->trace = trace;
-    stacks->labels.trace = trace;
-    stacks->labels.symbolizer = symbolizer_create(trace->catalog, trace->machine.images);
-    symbolizer_adopt(stacks->labels.symbolizer);
-    trace->machine.symbolizer = stacks->labels.symbolizer;
-    if (trace->ignores_lines)
-        symbolizer_defer_lines(stacks->labels.symbolizer);
-    stacks->origin = origin;
-    stacks->unit = trace->type->unit;
+    stacks->source = *source;
     stacks->guard.take = pass_on;
     return stacks;
 }
 
 static inline uint64_t time_of(const struct call_stacks *stacks, uint64_t ticks)
 {
-    ticks = ticks > stacks->origin ? ticks - stacks->origin : 0;
-    return stacks->unit == UNIT_TICKS ? ticks
-                                      : pt_timing_nanoseconds(&stacks->trace->timing, ticks);
+    const struct flow_source *source = &stacks->source;
+    unsigned __int128 elapsed = ticks > source->origin ? ticks - source->origin : 0;
+
+    return (uint64_t)(elapsed * source->multiplier >> source->shift % 64);
 }
 
 /* The callee takes the caller's place, as it does on the real stack. */
@@ -70,7 +61,7 @@ static void leap(struct call_stacks *stacks, const struct flow_block *to)
     size_t parts = top_of(stacks).traits & FRAME_PART ? 1 : 0;
     bool drops_calls = index + 1 + parts < depth_of(stacks);
     if (drops_calls && find_frame(stacks, index, to) != FLOW_NO_FRAME)
-        stacks->labels.has_guessed_frame = true;
+        stacks->has_guessed_frame = true;
     pop_to(stacks, index + 1, EVENT_UNWIND);
 }
 
@@ -133,7 +124,7 @@ static void take_odd_return(struct call_stacks *stacks, const struct flow_move *
 /* Entry code need not return from the calls it makes, and a trace may begin within it. */
 static void take_far_return(struct call_stacks *stacks, const struct flow_block *to)
 {
-    if (pt_is_kernel_address(to->address)) {
+    if (to->is_kernel) {
         return_to(stacks, to, EVENT_UNWIND);
     } else {
         while (top_of(stacks).traits & FRAME_KERNEL)
@@ -171,9 +162,7 @@ static void take_far(struct call_stacks *stacks, const struct flow_move *move)
 static void take_disable(struct call_stacks *stacks, const struct flow_block *from)
 {
     if (from && from->ending == FLOW_ENDS_IN_FAR_CALL) {
-        pthread_mutex_lock(&stacks->trace->machine.lock);
-        uint32_t function = symbolizer_label(stacks->labels.symbolizer, "[system call]");
-        pthread_mutex_unlock(&stacks->trace->machine.lock);
+        uint32_t function = stacks->source.name(stacks->source.context, NULL);
         vector_push(&stacks->state->frames, (struct flow_frame){0, function, FRAME_UNTRACED});
         add(stacks, EVENT_ENTER, function, from);
         return;
@@ -209,7 +198,7 @@ static void take_arrival(struct call_stacks *stacks, const struct flow_move *mov
         fibers_clear(stacks->fibers);
     }
     if (move->kind == FLOW_MOVE_ENABLE && top_of(stacks).traits & FRAME_KERNEL &&
-        pt_is_kernel_address(move->to->address) && !move->to->is_entry)
+        move->to->is_kernel && !move->to->is_entry)
         switches_wake(stacks, move);
     if (was_lost)
         return_to(stacks, move->to, EVENT_POP);
@@ -221,11 +210,8 @@ static void take_gap(struct call_stacks *stacks, const struct flow_move *move)
 {
     struct thread_state *state = stacks->state;
 
-    if (!state->is_lost || move->detail >= PT_GAP_OVERFLOW ||
-        (move->detail == PT_GAP_MISSING_CODE &&
-         !pt_labels_has_missed(&stacks->labels, move->to->routine->file)))
-        pt_labels_count_gap(&stacks->labels, move);
-    if (!state->is_lost && !state->is_paused && move->detail != PT_GAP_LOSS)
+    stacks->source.count_gap(stacks->source.context, move, state->is_lost);
+    if (!state->is_lost && !state->is_paused && move->kind != FLOW_MOVE_LOSS)
         batcher_add(&stacks->batcher, EVENT_TICK, 0, state->time);
     state->is_lost = true;
 }
@@ -250,7 +236,7 @@ static void take_block(struct call_stacks *stacks, const struct flow_move *move)
 static void take_mark(struct call_stacks *stacks, const struct flow_move *move)
 {
     struct thread_state *state = stacks->state;
-    char *text = pt_labels_mark(move);
+    char *text = stacks->source.describe_mark(move);
 
     if (state->is_lost || state->is_paused)
         batcher_add(&stacks->batcher, EVENT_SKIP, SKIP_BOOKKEEPING, state->time);
@@ -294,6 +280,7 @@ static void take_rare(struct call_stacks *stacks, const struct flow_move *move)
         take_mark(stacks, move);
         break;
     case FLOW_MOVE_GAP:
+    case FLOW_MOVE_LOSS:
         take_gap(stacks, move);
         break;
     default:
@@ -308,7 +295,7 @@ static inline void advance(struct call_stacks *stacks, struct thread_state *stat
 {
     state->instructions += move->instructions;
     uint64_t time =
-        stacks->unit == UNIT_INSTRUCTIONS ? state->instructions : time_of(stacks, move->time);
+        stacks->source.counts_instructions ? state->instructions : time_of(stacks, move->time);
     state->time = MAX(state->time, time);
 }
 
@@ -342,20 +329,11 @@ static void begin(struct call_stacks *stacks, struct thread_state *state, struct
 bool call_stacks_take(struct call_stacks *stacks, const struct flow_run *run, struct sink *sink,
                       struct error *error)
 {
-    const struct pt_thread *thread = &stacks->trace->machine.threads.items[run->thread];
-    const char *only_name = stacks->trace->only_name;
     struct thread_state *state = vector_reach(&stacks->states, run->thread);
-    if (only_name && (!thread->name || strcmp(thread->name, only_name) != 0))
-        return true;
-    if (!state->id && run->count == 1 && run->moves->kind == FLOW_MOVE_THREAD)
-        return true;
 
-    if (!state->id)
-        state->id =
-            1 + catalog_add_track(stacks->trace->catalog, (struct track){stacks->trace->type},
-                                  &(struct thread){thread->pid, thread->tid, thread->name});
+    state->id = 1 + run->track;
     begin(stacks, state, sink);
-    stacks->fibers = vector_reach(&stacks->pools, thread->process);
+    stacks->fibers = vector_reach(&stacks->pools, run->process);
     stacks->end = run->moves + run->count;
     stacks->watermark = run->watermark == UINT64_MAX ? UINT64_MAX : time_of(stacks, run->watermark);
 
@@ -369,7 +347,25 @@ bool call_stacks_take(struct call_stacks *stacks, const struct flow_run *run, st
     return batcher_finish(&stacks->batcher, false, error);
 }
 
-bool call_stacks_finish(struct call_stacks *stacks, struct sink *sink, struct error *error)
+static void warn_of_guesses(const struct call_stacks *stacks, struct catalog *catalog)
+{
+    bool has_guessed_fiber = false;
+
+    vector_each(pool, &stacks->pools)
+        has_guessed_fiber |= pool->has_guessed;
+    if (stacks->has_guessed_frame)
+        diagnostics_warn(
+            diagnostics_of(catalog), "pt-frame-guessed",
+            "an exception or longjmp landed in a function that had recursed; a trace does not say "
+            "in which of its calls, so the innermost was assumed, and totals may be off");
+    if (has_guessed_fiber)
+        diagnostics_warn(diagnostics_of(catalog), "pt-fiber-guessed",
+                         "several fibers were waiting at one place, and a trace does not say which "
+                         "one went on, so their callers' totals may be off; self values are right");
+}
+
+bool call_stacks_finish(struct call_stacks *stacks, struct catalog *catalog, struct sink *sink,
+                        struct error *error)
 {
     stacks->watermark = 0;
     vector_each(state, &stacks->states) {
@@ -385,10 +381,7 @@ bool call_stacks_finish(struct call_stacks *stacks, struct sink *sink, struct er
         if (!batcher_finish(&stacks->batcher, true, error))
             return false;
     }
-    vector_each(pool, &stacks->pools)
-        stacks->labels.has_guessed_fiber |= pool->has_guessed;
-    pt_labels_tell_gaps(&stacks->labels);
-    symbolizer_finish_lines(stacks->labels.symbolizer);
+    warn_of_guesses(stacks, catalog);
     return true;
 }
 
@@ -403,8 +396,5 @@ void call_stacks_free(struct call_stacks *stacks)
     vector_each(pool, &stacks->pools)
         fibers_clear(pool);
     vector_free(&stacks->pools);
-    vector_free(&stacks->labels.missing);
-    map_free(&stacks->labels.modules);
-    symbolizer_free(stacks->labels.symbolizer);
     free(stacks);
 }

@@ -5,22 +5,40 @@
 #ifndef DECODE_FLOW_CALL_STACK_H
 #define DECODE_FLOW_CALL_STACK_H
 
-#include "decode/pt/flow_decoder.h"
+#include "decode/flow/moves.h"
+#include "model/stream.h"
 
-struct call_stacks;
+/* What the decoder of a trace provides. */
+struct flow_source {
+    void *context;
 
-/* Times are counted from the tick `origin`, in the catalog's unit. */
-struct call_stacks *call_stacks_create(struct pt_trace *trace, uint64_t origin);
+    /* The catalog's function for a routine; for null, one that stands for a system call. */
+    uint32_t (*name)(void *context, const struct flow_routine *routine);
 
-/*
- * Takes moves of one of the world's threads. `was_away` says that another one ran on its processor
- * before them. No later move of any thread is earlier than `horizon`, but for those that follow
- * these in their queue.
- */
+    /* `is_lost` says that the thread was in a gap already. */
+    void (*count_gap)(void *context, const struct flow_move *move, bool is_lost);
+
+    /* For the caller to free. */
+    char *(*describe_mark)(const struct flow_move *move);
+
+    pthread_mutex_t *lock; /* held while a sink takes a batch */
+    bool wants_steps;
+    bool
+        counts_instructions; /* or else an event's time is (ticks - origin) * multiplier >> shift */
+    uint64_t origin;
+    uint64_t multiplier;
+    unsigned shift;
+};
+
+struct call_stacks *call_stacks_create(const struct flow_source *source);
+
+/* Moves of one thread. */
 struct flow_run {
-    uint32_t thread;
-    bool was_away;
-    uint64_t watermark;
+    uint32_t thread; /* this and the next are indexes, from 0 */
+    uint32_t process;
+    uint32_t track;
+    bool was_away;      /* another thread ran on its processor before them */
+    uint64_t watermark; /* no later move on another processor is earlier */
     const struct flow_move *moves;
     size_t count;
 };
@@ -28,8 +46,9 @@ struct flow_run {
 bool call_stacks_take(struct call_stacks *stacks, const struct flow_run *run, struct sink *sink,
                       struct error *error);
 
-/* Ends every thread, and reports the gaps. */
-bool call_stacks_finish(struct call_stacks *stacks, struct sink *sink, struct error *error);
+/* Ends every thread, and warns of any guesses. */
+bool call_stacks_finish(struct call_stacks *stacks, struct catalog *catalog, struct sink *sink,
+                        struct error *error);
 
 void call_stacks_free(struct call_stacks *stacks);
 

@@ -1,17 +1,17 @@
 /*
- * Private to stacker.c, which follows calls and returns, and switches.c, which follows changes of
- * stack: their state, and the steps that change a thread's stack and tell of it.
+ * Private to call_stack.c, which follows calls and returns, and switches.c, which follows changes
+ * of stack: their state, and the steps that change a thread's stack and tell of it.
  */
 #ifndef DECODE_FLOW_CALL_STACK_STEPS_H
 #define DECODE_FLOW_CALL_STACK_STEPS_H
 
+#include "decode/flow/call_stack.h"
 #include "decode/flow/fibers.h"
-#include "decode/pt/labels.h"
 #include "model/batcher.h"
 
 struct thread_state {
     flow_stack frames;
-    uint32_t id; /* 1 + the catalog's, or 0 */
+    uint32_t id; /* 1 + its track's, or 0 */
     uint64_t time;
     uint64_t instructions;
     bool is_lost;
@@ -19,12 +19,10 @@ struct thread_state {
 };
 
 struct call_stacks {
-    struct pt_trace *trace;
-    struct pt_labels labels;
-    uint64_t origin;
-    enum unit unit;
-    VECTOR(struct thread_state) states; /* by the world's thread */
-    VECTOR(struct fibers) pools;        /* by its process, as a fiber may go on in another thread */
+    struct flow_source source;
+    bool has_guessed_frame;
+    VECTOR(struct thread_state) states; /* by thread */
+    VECTOR(struct fibers) pools;        /* by process, as a fiber may go on in another thread */
 
     struct thread_state *state;
     struct fibers *fibers;
@@ -38,7 +36,7 @@ struct call_stacks {
 static inline uint32_t function_of(struct call_stacks *stacks, const struct flow_block *block)
 {
     if (UNLIKELY(!block->routine->function))
-        pt_labels_name(&stacks->labels, block->routine);
+        block->routine->function = 1 + stacks->source.name(stacks->source.context, block->routine);
     return block->routine->function - 1;
 }
 
@@ -58,7 +56,7 @@ static inline void add_step(struct call_stacks *stacks, unsigned kind, uint32_t 
 static inline void add(struct call_stacks *stacks, unsigned kind, uint32_t function,
                        const struct flow_block *caller)
 {
-    if (UNLIKELY(stacks->trace->wants_steps))
+    if (UNLIKELY(stacks->source.wants_steps))
         add_step(stacks, kind, function, caller);
     else
         batcher_add(&stacks->batcher, kind, function, stacks->state->time);
@@ -97,8 +95,8 @@ static ALWAYS_INLINE void push(struct call_stacks *stacks, unsigned kind,
         pop_to(stacks, 0, EVENT_POP);
 
     frame.function = function_of(stacks, to);
-    frame.traits |= (to->routine->is_named ? 0 : FRAME_UNNAMED) |
-                    (pt_is_kernel_address(to->address) ? FRAME_KERNEL : 0);
+    frame.traits |=
+        (to->routine->is_named ? 0 : FRAME_UNNAMED) | (to->is_kernel ? FRAME_KERNEL : 0);
     vector_push(&stacks->state->frames, frame);
     add(stacks, kind, frame.function, caller);
 }
@@ -141,7 +139,7 @@ static inline void land(struct call_stacks *stacks, const struct flow_block *to,
      * taken for parts, each of their returns would end one of the thread's own frames.
      */
     pop_parts(stacks);
-    bool is_part = depth_of(stacks) && (to->routine->is_cold || !pt_is_kernel_address(to->address));
+    bool is_part = depth_of(stacks) && (to->routine->is_cold || !to->is_kernel);
     push(stacks, EVENT_PUSH, NULL, to, (struct flow_frame){.traits = is_part ? FRAME_PART : 0});
 }
 
@@ -152,5 +150,14 @@ static inline struct flow_frame *running_frame(const struct call_stacks *stacks)
 
     return depth ? &frames->items[depth - 1] : NULL;
 }
+
+/* Takes a return or an indirect jump that leaves a switch routine. False if it is not one. */
+bool switches_take(struct call_stacks *stacks, const struct flow_move *move);
+
+/* Before a return that the stack does not explain: puts the fiber that does in its place. */
+void switches_correct(struct call_stacks *stacks, const struct flow_block *to);
+
+/* Where tracing goes on within the kernel: sets the frames that the thread is now in, if it can. */
+void switches_wake(struct call_stacks *stacks, const struct flow_move *move);
 
 #endif

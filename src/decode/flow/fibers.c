@@ -1,5 +1,7 @@
 #include "decode/flow/fibers.h"
 
+#include "model/stream.h"
+
 /* Fibers that end leave their stacks behind, and each switch looks at all there are. */
 #define MOST_PARKED 4096
 

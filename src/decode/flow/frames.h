@@ -2,7 +2,7 @@
 #ifndef DECODE_FLOW_FRAMES_H
 #define DECODE_FLOW_FRAMES_H
 
-#include "decode/pt/flow_decoder.h"
+#include "decode/flow/moves.h"
 
 /* How far down a stack is searched for where a branch has landed. */
 #define FLOW_DEEPEST_SEARCH 4096

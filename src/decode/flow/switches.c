@@ -1,5 +1,4 @@
-#include "decode/flow/switches.h"
-
+/* The moves after which a thread goes on with other frames than it had. */
 #include "decode/flow/call_stack_steps.h"
 
 /* Takes over the stack. */

@@ -279,7 +279,10 @@ struct flow_block *pt_block_cache_find(struct pt_block_cache *cache, uint32_t sp
         return block;
 
     block = allocate(cache, sizeof(*block));
-    *block = (struct flow_block){.address = address, .space = space, .width = width};
+    *block = (struct flow_block){.address = address,
+                                 .space = space,
+                                 .width = width,
+                                 .is_kernel = pt_is_kernel_address(address)};
     fill_block(cache, block);
     map_put(blocks, address, (uintptr_t)block);
     return block;

@@ -49,11 +49,4 @@ uint64_t pt_timing_extend(const struct pt_timing *timing, uint64_t payload);
 /* The counter at a time of the sideband's; 0 if they cannot be related. */
 uint64_t pt_timing_ticks_at(const struct pt_timing *timing, uint64_t nanoseconds);
 
-static inline uint64_t pt_timing_nanoseconds(const struct pt_timing *timing, uint64_t ticks)
-{
-    uint64_t fraction = ticks & ((UINT64_C(1) << timing->shift) - 1);
-    return (ticks >> timing->shift) * timing->multiplier +
-           (fraction * timing->multiplier >> timing->shift);
-}
-
 #endif

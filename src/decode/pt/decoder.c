@@ -4,7 +4,7 @@
  * many threads there are, and so is the result.
  */
 #include "base/units.h"
-#include "decode/flow/call_stack.h"
+#include "decode/pt/labels.h"
 #include "os/workers.h"
 
 /* A round has as many pieces as make this size, within these bounds. */
@@ -45,7 +45,9 @@ struct pt_decoder {
     VECTOR(struct queue_state) queues;
     struct workers *workers;
     struct pt_block_cache caches[MOST_WORKERS];
+    struct pt_labels labels;
     struct call_stacks *stacks;
+    id_list tracks; /* by the machine's thread: 1 + an id in the catalog, or 0 */
 
     job_list jobs; /* all there are */
     job_list spare;
@@ -145,29 +147,47 @@ static void finish_run(struct pt_decoder *decoder, struct queue_state *queue)
     vector_push(&decoder->spare, job);
 }
 
+static bool take_run(struct pt_decoder *decoder, struct flow_run run)
+{
+    const struct pt_trace *trace = decoder->trace;
+    const struct pt_thread *thread = &trace->machine.threads.items[run.thread];
+    uint32_t *track = vector_reach(&decoder->tracks, run.thread);
+    if (trace->only_name && (!thread->name || strcmp(thread->name, trace->only_name) != 0))
+        return true;
+    if (!*track && run.count == 1 && run.moves->kind == FLOW_MOVE_THREAD)
+        return true;
+
+    if (!*track)
+        *track = 1 + catalog_add_track(trace->catalog, (struct track){trace->type},
+                                       &(struct thread){thread->pid, thread->tid, thread->name});
+    run.process = thread->process;
+    run.track = *track - 1;
+    return call_stacks_take(decoder->stacks, &run, decoder->sink, decoder->error);
+}
+
 /* Passes on the moves of one thread, up to where it may have gone to another processor. */
 static bool pass_run(struct pt_decoder *decoder, struct queue_state *queue, uint64_t watermark)
 {
     struct piece_job *job = queue->oldest;
     const struct flow_move *first = start_of_run(job, job->passed);
     const struct flow_move *last = start_of_run(job, job->passed + 1) - 1;
-    struct flow_move loss = {.time = first->time, .kind = FLOW_MOVE_GAP, .detail = PT_GAP_LOSS};
-    struct flow_run run = {queue->thread, false, MIN(watermark, first->time), &loss, 1};
+    struct flow_move loss = {.time = first->time, .kind = FLOW_MOVE_LOSS, .detail = PT_GAP_LOSS};
+    struct flow_run run = {.watermark = MIN(watermark, first->time), &loss, 1};
 
     if (!job->passed && job->piece.follows_loss) {
         run.thread = queue->thread == NO_THREAD ? (uint32_t)first->value : queue->thread;
-        if (!call_stacks_take(decoder->stacks, &run, decoder->sink, decoder->error))
+        if (!take_run(decoder, run))
             return false;
     }
 
     /* A change of thread ends the run of the one before, whose instructions it counts. */
     if (job->passed) {
-        run = (struct flow_run){queue->thread, queue->was_away, watermark, first,
+        run = (struct flow_run){queue->thread, .was_away = queue->was_away, watermark, first,
                                 (size_t)(last + 1 - first)};
         queue->was_away = false;
         if (!decoder->has_time && first->kind != FLOW_MOVE_THREAD)
             note_untimed_run(decoder, queue);
-        if (!call_stacks_take(decoder->stacks, &run, decoder->sink, decoder->error))
+        if (!take_run(decoder, run))
             return false;
     }
     if (last->kind == FLOW_MOVE_THREAD && last->value != queue->thread) {
@@ -250,8 +270,9 @@ static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *
 {
     struct catalog *catalog = decoder->stream.catalog;
     const struct pt_trace *trace = decoder->trace;
-    if (!call_stacks_finish(decoder->stacks, sink, error))
+    if (!call_stacks_finish(decoder->stacks, catalog, sink, error))
         return false;
+    pt_labels_finish(&decoder->labels);
 
     /* No piece came after these to tell of them. */
     vector_each(queue, &decoder->queues)
@@ -320,6 +341,7 @@ static void close_decoder(struct stream *stream)
 
     workers_free(decoder->workers);
     call_stacks_free(decoder->stacks);
+    pt_labels_free(&decoder->labels);
     for (size_t i = 0; i < MOST_WORKERS; i++)
         pt_block_cache_free(&decoder->caches[i]);
     vector_each(job, &decoder->jobs) {
@@ -336,6 +358,7 @@ static void close_decoder(struct stream *stream)
     vector_free(&decoder->round);
     vector_free(&decoder->next_round);
     vector_free(&decoder->queues);
+    vector_free(&decoder->tracks);
     map_free(&decoder->last_queues);
     pt_trace_free(decoder->trace);
     free(decoder);
@@ -426,7 +449,8 @@ static bool start(struct pt_decoder *decoder, struct error *error)
 
     trace->type->capabilities |= trace->wants_blocks ? HAS_BLOCKS : 0;
     trace->type->capabilities |= trace->wants_steps ? HAS_STEPS : 0;
-    decoder->stacks = call_stacks_create(trace, origin);
+    struct flow_source source = pt_labels_start(&decoder->labels, trace, origin);
+    decoder->stacks = call_stacks_create(&source);
     plan_round(decoder);
     return true;
 }

@@ -1,5 +1,5 @@
 /*
- * Private to walker.c, which reads the packets: the walker's state, and its steps through code,
+ * Private to flow_decoder.c, which reads the packets: its state, and its steps through code,
  * time and threads. They are inline because they run for nearly every packet.
  */
 #ifndef DECODE_PT_FLOW_DECODER_STEPS_H

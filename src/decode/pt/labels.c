@@ -27,27 +27,36 @@ static uint32_t module_of(struct pt_labels *labels, const struct mapped_file *fi
     return (uint32_t)(map_get(&labels->modules, (uintptr_t)file) - 1);
 }
 
-void pt_labels_name(struct pt_labels *labels, struct flow_routine *routine)
+static uint32_t name_routine(void *context, const struct flow_routine *routine)
 {
-    struct pt_machine *machine = &labels->trace->machine;
+    struct pt_labels *labels = context;
+    const struct mapped_file *file = routine ? routine->file : NULL;
+    uint32_t function;
 
-    pthread_mutex_lock(&machine->lock);
-    if (routine->is_missing || !routine->file) {
-        routine->function = 1 + name_missing(labels, routine->file);
+    pthread_mutex_lock(&labels->trace->machine.lock);
+    if (!routine) {
+        function = symbolizer_label(labels->symbolizer, "[system call]");
+    } else if (routine->is_missing || !file) {
+        function = name_missing(labels, file);
     } else {
-        uint32_t module = module_of(labels, routine->file);
-        routine->function = 1 + symbolizer_function(labels->symbolizer, module, routine->linked);
-        if (routine->file->doubt.code)
+        function =
+            symbolizer_function(labels->symbolizer, module_of(labels, file), routine->linked);
+        if (file->doubt.code)
             diagnostics_add_warning(diagnostics_of(labels->trace->catalog),
-                                    message_copy(&routine->file->doubt));
+                                    message_copy(&file->doubt));
     }
-    pthread_mutex_unlock(&machine->lock);
+    pthread_mutex_unlock(&labels->trace->machine.lock);
+    return function;
 }
 
-void pt_labels_count_gap(struct pt_labels *labels, const struct flow_move *move)
+/* Within a gap, only lost data counts again, and a file that had not been missed before. */
+static void count_gap(void *context, const struct flow_move *move, bool is_lost)
 {
+    struct pt_labels *labels = context;
     const struct mapped_file *file = move->to ? move->to->routine->file : NULL;
     bool is_misfit = move->detail == PT_GAP_MISMATCH && file;
+    if (is_lost && move->detail != PT_GAP_MISSING_CODE && move->detail < PT_GAP_OVERFLOW)
+        return;
     if (move->detail != PT_GAP_MISSING_CODE && !is_misfit) {
         labels->gaps[move->detail]++;
         return;
@@ -55,20 +64,11 @@ void pt_labels_count_gap(struct pt_labels *labels, const struct flow_move *move)
 
     vector_each(missing, &labels->missing) {
         if (missing->file == file && missing->is_misfit == is_misfit) {
-            missing->gaps++;
+            missing->gaps += !is_lost;
             return;
         }
     }
     vector_push(&labels->missing, (struct pt_missing_file){file, is_misfit, 1});
-}
-
-bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_file *file)
-{
-    vector_each(missing, &labels->missing) {
-        if (missing->file == file && !missing->is_misfit)
-            return true;
-    }
-    return false;
 }
 
 static void tell_missing(struct pt_labels *labels, const struct pt_missing_file *missing)
@@ -105,7 +105,7 @@ static void tell_missing(struct pt_labels *labels, const struct pt_missing_file 
     diagnostics_add_gaps(diagnostics_of(labels->trace->catalog), cause, remedy, missing->gaps, 0);
 }
 
-void pt_labels_tell_gaps(struct pt_labels *labels)
+void pt_labels_finish(struct pt_labels *labels)
 {
     static const struct {
         const char *code;
@@ -123,15 +123,7 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
                                "`sonde dump` shows where; decoding went on at the next PSB"},
     };
 
-    if (labels->has_guessed_frame)
-        diagnostics_warn(
-            diagnostics_of(labels->trace->catalog), "pt-frame-guessed",
-            "an exception or longjmp landed in a function that had recursed; a trace does not say "
-            "in which of its calls, so the innermost was assumed, and totals may be off");
-    if (labels->has_guessed_fiber)
-        diagnostics_warn(diagnostics_of(labels->trace->catalog), "pt-fiber-guessed",
-                         "several fibers were waiting at one place, and a trace does not say which "
-                         "one went on, so their callers' totals may be off; self values are right");
+    symbolizer_finish_lines(labels->symbolizer);
     vector_each(missing, &labels->missing)
         tell_missing(labels, missing);
     for (size_t why = 0; why < PT_GAPS; why++) {
@@ -145,7 +137,7 @@ void pt_labels_tell_gaps(struct pt_labels *labels)
     }
 }
 
-char *pt_labels_mark(const struct flow_move *move)
+static char *describe_mark(const struct flow_move *move)
 {
     switch (move->detail) {
     case PT_MODE_TSX:
@@ -163,4 +155,37 @@ char *pt_labels_mark(const struct flow_move *move)
     default:
         return text_format("%s 0x%" PRIx64, pt_packet_name(move->detail), move->value);
     }
+}
+
+struct flow_source pt_labels_start(struct pt_labels *labels, struct pt_trace *trace,
+                                   uint64_t origin)
+{
+    bool is_scaled = trace->type->unit == UNIT_NANOSECONDS;
+
+    labels->trace = trace;
+    labels->symbolizer = symbolizer_create(trace->catalog, trace->machine.images);
+    symbolizer_adopt(labels->symbolizer);
+    trace->machine.symbolizer = labels->symbolizer;
+    if (trace->ignores_lines)
+        symbolizer_defer_lines(labels->symbolizer);
+
+    return (struct flow_source){
+        .context = labels,
+        .name = name_routine,
+        .count_gap = count_gap,
+        .describe_mark = describe_mark,
+        .lock = &trace->machine.lock, /* a sink may use the images, which workers are adding to */
+        .wants_steps = trace->wants_steps,
+        .counts_instructions = trace->type->unit == UNIT_INSTRUCTIONS,
+        .origin = origin,
+        .multiplier = is_scaled ? trace->timing.multiplier : 1,
+        .shift = is_scaled ? (unsigned)trace->timing.shift : 0,
+    };
+}
+
+void pt_labels_free(struct pt_labels *labels)
+{
+    vector_free(&labels->missing);
+    map_free(&labels->modules);
+    symbolizer_free(labels->symbolizer);
 }

@@ -2,6 +2,7 @@
 #ifndef DECODE_PT_LABELS_H
 #define DECODE_PT_LABELS_H
 
+#include "decode/flow/call_stack.h"
 #include "decode/pt/flow_decoder.h"
 
 struct pt_missing_file {
@@ -16,22 +17,15 @@ struct pt_labels {
     struct map modules; /* from a mapped file to 1 + its id in the catalog */
     uint64_t gaps[PT_GAPS];
     VECTOR(struct pt_missing_file) missing;
-    bool has_guessed_frame;
-    bool has_guessed_fiber;
 };
 
-/* Sets the routine's `function`. */
-void pt_labels_name(struct pt_labels *labels, struct flow_routine *routine);
+/* Returns what the call stacks need of the trace, whose times count from the tick `origin`. */
+struct flow_source pt_labels_start(struct pt_labels *labels, struct pt_trace *trace,
+                                   uint64_t origin);
 
-void pt_labels_count_gap(struct pt_labels *labels, const struct flow_move *move);
+/* Reports the gaps that were counted, and fills in any source lines that are missing. */
+void pt_labels_finish(struct pt_labels *labels);
 
-/* Whether a gap has been counted for the want of this file, which may be null. */
-bool pt_labels_has_missed(const struct pt_labels *labels, const struct mapped_file *file);
-
-/* Reports the gaps that were counted, and the guesses. */
-void pt_labels_tell_gaps(struct pt_labels *labels);
-
-/* For the caller to free. */
-char *pt_labels_mark(const struct flow_move *move);
+void pt_labels_free(struct pt_labels *labels);
 
 #endif

@@ -49,7 +49,7 @@ struct pt_machine {
     const struct pt_timing *timing;
     struct perf_header header;
 
-    /* Held while the library is used, once decoding has begun. */
+    /* Held while the image cache is used, once decoding has begun. */
     pthread_mutex_t lock;
 
     /* It has a catalog of its own, because files are opened in no fixed order. */

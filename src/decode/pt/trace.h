@@ -1,6 +1,4 @@
-/* What every kind of file is turned into: queues of packets, their clock, and the world they ran
- * in.
- */
+/* What every kind of file is turned into: queues of packets, their clock, and their machine. */
 #ifndef DECODE_PT_TRACE_H
 #define DECODE_PT_TRACE_H
 
