@@ -12,7 +12,7 @@
 #define GROUP_SIZE 8
 
 /* With fewer, folding them here saves nothing. */
-#define FEWEST_FOLDED_EVENTS (1U << 16)
+#define FEWEST_FOLDED_EVENTS (1U << 14)
 
 struct loaded_chunk {
     struct chunk_place place;

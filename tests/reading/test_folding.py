@@ -27,7 +27,7 @@ def one_processor():
 
 
 def assert_folds_exactly(sonde, file="profile.sonde"):
-    assert sonde.json("info", file)["events"] > 1 << 16  # fewer are not folded by chunk
+    assert sonde.json("info", file)["events"] > 1 << 14  # fewer are not folded by chunk
     for view in VIEWS:
         assert sonde.json(*view, file) == sonde.json(*view, file, *EACH_EVENT)
     assert sonde("tree", file).stdout == sonde("tree", file, preexec_fn=one_processor).stdout
