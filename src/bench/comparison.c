@@ -22,7 +22,7 @@ struct bench_session {
     const struct comparison_plan *plan;
     uint64_t start;
     struct map by_call; /* to the index of a measure */
-    cell_list cells;
+    latency_cell_list cells;
     size_t traced_pairs;
     unsigned short dice[3];
 };

@@ -32,7 +32,7 @@ free_skeleton(struct bpf_object_skeleton *skeleton);
 struct bpf_tracer {
     struct programs *programs;
     volatile struct tracer_board *board;
-    struct cell *cells; /* both tables, mapped */
+    struct latency_cell *cells; /* both tables, mapped */
     size_t table_size;
     struct ring_buffer *ring;
     struct bpf_tracer_cost cost;
@@ -180,10 +180,10 @@ bool bpf_tracer_take_records(struct bpf_tracer *tracer,
     return ring_buffer__consume(tracer->ring) == -EAGAIN;
 }
 
-void bpf_tracer_take_cells(struct bpf_tracer *tracer, bool is_still, cell_list *cells)
+void bpf_tracer_take_cells(struct bpf_tracer *tracer, bool is_still, latency_cell_list *cells)
 {
     uint32_t generation = tracer->board->generation;
-    struct cell *table = tracer->cells + generation * tracer->table_size;
+    struct latency_cell *table = tracer->cells + generation * tracer->table_size;
     if (!tracer->board->used_cells[generation])
         return;
 
@@ -191,10 +191,10 @@ void bpf_tracer_take_cells(struct bpf_tracer *tracer, bool is_still, cell_list *
     if (!is_still)
         wait_for_programs();
 
-    for (struct cell *cell = table; cell < table + tracer->table_size; cell++) {
+    for (struct latency_cell *cell = table; cell < table + tracer->table_size; cell++) {
         if (cell->key.cpu) {
             vector_push(cells, *cell);
-            *cell = (struct cell){0};
+            *cell = (struct latency_cell){0};
         }
     }
     tracer->board->used_cells[generation] = 0;
@@ -302,7 +302,7 @@ static bool attach_and_calibrate(struct bpf_tracer *tracer, struct error *error)
     if (!set_state(tracer, getpid(), NULL))
         return error_set_system(error, "cannot end the tracer's calibration");
 
-    cell_list cells = {0};
+    latency_cell_list cells = {0};
     uint64_t skipped;
     bpf_tracer_take_cells(tracer, true, &cells);
     vector_free(&cells);
@@ -333,8 +333,8 @@ static bool load(struct bpf_tracer *tracer, struct tracer_settings settings, uin
     if (programs__load(programs) != 0)
         return error_set_system(error, "the kernel refused the BPF programs");
 
-    void *cells = mmap(NULL, 2 * tracer->table_size * sizeof(struct cell), PROT_READ | PROT_WRITE,
-                       MAP_SHARED, bpf_map__fd(programs->maps.cells), 0);
+    void *cells = mmap(NULL, 2 * tracer->table_size * sizeof(struct latency_cell),
+                       PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(programs->maps.cells), 0);
     if (cells == MAP_FAILED)
         return error_set_system(error, "cannot map the kernel's totals");
 
@@ -367,7 +367,7 @@ void bpf_tracer_close(struct bpf_tracer *tracer)
         return;
 
     if (tracer->cells)
-        munmap(tracer->cells, 2 * tracer->table_size * sizeof(struct cell));
+        munmap(tracer->cells, 2 * tracer->table_size * sizeof(struct latency_cell));
     ring_buffer__free(tracer->ring);
     programs__destroy(tracer->programs);
     free(tracer);

@@ -56,13 +56,13 @@ bool bpf_tracer_take_records(struct bpf_tracer *tracer,
                              void (*take)(void *context, const struct record *record),
                              void *context);
 
-typedef VECTOR(struct cell) cell_list;
+typedef VECTOR(struct latency_cell) latency_cell_list;
 
 /*
  * Appends the totals since the last time. Unless `is_still` promises that no followed task is
  * running, this waits some milliseconds for the kernel to finish with them.
  */
-void bpf_tracer_take_cells(struct bpf_tracer *tracer, bool is_still, cell_list *cells);
+void bpf_tracer_take_cells(struct bpf_tracer *tracer, bool is_still, latency_cell_list *cells);
 
 /* Whether the cells should be taken soon. */
 bool bpf_tracer_is_filling(const struct bpf_tracer *tracer);
@@ -70,7 +70,7 @@ bool bpf_tracer_is_filling(const struct bpf_tracer *tracer);
 /* Since the last time. `skipped` is how often the kernel did not run a program, for any task. */
 struct tracer_losses bpf_tracer_take_losses(struct bpf_tracer *tracer, uint64_t *skipped);
 
-static inline uint64_t cell_calls(const struct cell *cell)
+static inline uint64_t cell_calls(const struct latency_cell *cell)
 {
     uint64_t calls = 0;
 

@@ -38,7 +38,7 @@ void bpf_tracer_finish(struct bpf_tracer *tracer) UNREACHED
 bool bpf_tracer_take_records(struct bpf_tracer *tracer,
                          void (*take)(void *context, const struct record *record),
                          void *context) UNREACHED
-void bpf_tracer_take_cells(struct bpf_tracer *tracer, bool is_still, cell_list *cells) UNREACHED
+void bpf_tracer_take_cells(struct bpf_tracer *tracer, bool is_still, latency_cell_list *cells) UNREACHED
 bool bpf_tracer_is_filling(const struct bpf_tracer *tracer) UNREACHED
 struct tracer_losses bpf_tracer_take_losses(struct bpf_tracer *tracer, uint64_t *skipped) UNREACHED
     /* clang-format on */

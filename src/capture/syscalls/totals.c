@@ -65,10 +65,10 @@ static uint32_t track_of(struct totals *totals, uint32_t id)
 /* Owners stay together, and cells that differ only in their CPU are equal. */
 static int compare_cells(const void *left, const void *right)
 {
-    return memcmp(left, right, offsetof(struct cell, key.cpu));
+    return memcmp(left, right, offsetof(struct latency_cell, key.cpu));
 }
 
-static void merge_cell(struct cell *into, const struct cell *cell)
+static void merge_cell(struct latency_cell *into, const struct latency_cell *cell)
 {
     into->sum += cell->sum;
     into->squares_low += cell->squares_low;
@@ -79,7 +79,7 @@ static void merge_cell(struct cell *into, const struct cell *cell)
         into->counts[i] += cell->counts[i];
 }
 
-static void merge_processors(cell_list *cells)
+static void merge_processors(latency_cell_list *cells)
 {
     size_t kept = 0;
 
@@ -94,7 +94,7 @@ static void merge_processors(cell_list *cells)
 }
 
 /* A summary for each band, so that --min-time can tell the short calls from the long. */
-static void put_cell(struct syscall_catalog *names, const struct cell *cell, uint64_t time)
+static void put_cell(struct syscall_catalog *names, const struct latency_cell *cell, uint64_t time)
 {
     uint64_t cost = (uint64_t)(bpf_tracer_cost(names->tracer).inside + 0.5);
     uint64_t calls = cell_calls(cell);
@@ -129,7 +129,7 @@ static void put_cell(struct syscall_catalog *names, const struct cell *cell, uin
 static bool put_cells(struct totals *totals, struct sink *sink, struct error *error)
 {
     struct syscall_catalog *names = totals->names;
-    const cell_list *cells = &totals->cells;
+    const latency_cell_list *cells = &totals->cells;
     uint64_t time = bpf_tracer_now(names->tracer) - totals->origin;
 
     for (size_t i = 0; i < cells->count;) {

@@ -12,7 +12,7 @@ struct totals {
 
     struct map owners; /* from a pid, or a tid, to a struct owner */
     id_list ended;
-    cell_list cells;
+    latency_cell_list cells;
 };
 
 /* Keeps up with tasks that start and end. Returns whether there may be more to hear. */

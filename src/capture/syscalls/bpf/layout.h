@@ -68,7 +68,7 @@ union cell_key {
 };
 
 /* All zero is a free one. Its size is that of three cache lines, so CPUs share none. */
-struct cell {
+struct latency_cell {
     union cell_key key;
     uint64_t sum;
     uint64_t squares_low;

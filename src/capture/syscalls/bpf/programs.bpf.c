@@ -27,7 +27,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_MMAPABLE);
     __type(key, uint32_t);
-    __type(value, struct cell);
+    __type(value, struct latency_cell);
 } cells SEC(".maps");
 
 struct {
@@ -100,7 +100,7 @@ static __always_inline void lose_call(struct task_state *state)
  * Double hashing. A new cell is taken only while fewer than `limit` are in use. The word that
  * claims it has the CPU in it, so no other CPU looks at the rest.
  */
-static __always_inline struct cell *find_cell(union cell_key key, uint32_t limit)
+static __always_inline struct latency_cell *find_cell(union cell_key key, uint32_t limit)
 {
     uint32_t generation = board.generation & 1;
     uint64_t hash = (key.words[0] * GOLDEN_RATIO ^ key.words[1]) * GOLDEN_RATIO;
@@ -111,7 +111,7 @@ static __always_inline struct cell *find_cell(union cell_key key, uint32_t limit
     for (uint32_t probe = 0; probe < MOST_PROBES; probe++) {
         uint32_t slot = ((uint32_t)(hash >> 40) + probe * stride) & (settings.table_size - 1);
         uint32_t index = generation * settings.table_size + slot;
-        struct cell *cell = bpf_map_lookup_elem(&cells, &index);
+        struct latency_cell *cell = bpf_map_lookup_elem(&cells, &index);
         if (!cell || (cell->key.words[1] == key.words[1] && cell->key.words[0] == key.words[0]))
             return cell;
         if (cell->key.words[1])
@@ -130,7 +130,7 @@ static __always_inline struct cell *find_cell(union cell_key key, uint32_t limit
 }
 
 /* In 128 bits, which is enough for as long as the plain sum fits in 64. */
-static __always_inline void add_square(struct cell *cell, uint64_t value)
+static __always_inline void add_square(struct latency_cell *cell, uint64_t value)
 {
     uint64_t high = value >> 32;
     uint64_t low = (uint32_t)value;
@@ -156,7 +156,7 @@ static __always_inline bool add_to_cell(const struct task_state *state, enum out
 
     /* Half of the table is kept back, so that a crowd of tasks loses its names and not its calls.
      */
-    struct cell *cell = find_cell(key, settings.table_size / 2);
+    struct latency_cell *cell = find_cell(key, settings.table_size / 2);
     if (!cell) {
         key.owner = OWNER_OTHERS;
         cell = find_cell(key, settings.table_size);
