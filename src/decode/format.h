@@ -44,7 +44,7 @@ struct format {
     size_t settings_size;
 
     /* Called when the file is of a format that lacks those options. May be null. */
-    void (*warn_of_unused_options)(const void *settings, struct catalog *catalog);
+    void (*warn_of_unused_options)(const void *settings, struct diagnostics *diagnostics);
 
     bool (*recognise)(struct bytes start, uint64_t file_size);
 

@@ -390,7 +390,7 @@ static void settle_run(struct fold *fold, const struct chunk_run *run, size_t fi
     carry->next_sequence = run->last.header.sequence + 1;
     carry->chunks_left -= run->count;
     if (!run->is_sound)
-        index_note_damage(fold->catalog, run->last.offset, run->last.header.count);
+        index_note_damage(diagnostics_of(fold->catalog), run->last.offset, run->last.header.count);
     if (!run->is_sound || !carry->chunks_left)
         vector_free(&carry->starts);
 }

@@ -18,12 +18,11 @@ bool index_recognise(const uint8_t *start, size_t size)
     return size && memcmp(start, FILE_MAGIC, MIN(size, FILE_MAGIC_SIZE)) == 0;
 }
 
-void index_note_damage(struct catalog *catalog, uint64_t offset, uint64_t lost)
+void index_note_damage(struct diagnostics *diagnostics, uint64_t offset, uint64_t lost)
 {
-    diagnostics_add_gaps(diagnostics_of(catalog),
-                         MESSAGE(GAP_FILE_DAMAGED, "part of the file is damaged"),
+    diagnostics_add_gaps(diagnostics, MESSAGE(GAP_FILE_DAMAGED, "part of the file is damaged"),
                          "copy it again, or record again", 1, lost);
-    diagnostics_warn(diagnostics_of(catalog), "chunk-damaged",
+    diagnostics_warn(diagnostics, "chunk-damaged",
                      "the chunk at offset {offset:plain} is damaged, and was skipped", offset);
 }
 
@@ -99,7 +98,7 @@ static void read_entries(int descriptor, const struct chunk_place *place,
     struct bytes bytes = bytes_over(payload.items, payload.count);
     if (!ok || !section_take(codec, &bytes, &entries) ||
         !catalog_decode(catalog, bytes_over(entries.items, entries.count), version))
-        index_note_damage(catalog, place->offset, 0);
+        index_note_damage(diagnostics_of(catalog), place->offset, 0);
 
     vector_free(&payload);
     vector_free(&entries);
@@ -168,7 +167,7 @@ bool index_read(int descriptor, const char *path, struct chunk_index *index,
     while (diagnostics_of(catalog)->is_cut &&
            place.offset + CHUNK_HEADER_SIZE <= index->file_size) {
         if (!read_header(descriptor, &place)) {
-            index_note_damage(catalog, place.offset, 0);
+            index_note_damage(diagnostics_of(catalog), place.offset, 0);
             last_damage = place.offset;
             if (!(place.offset = find_next_header(descriptor, place.offset)))
                 break;

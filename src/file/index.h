@@ -3,7 +3,7 @@
 #define FILE_INDEX_H
 
 #include "file/chunk.h"
-#include "model/catalog.h"
+#include "model/recording.h"
 
 struct chunk_place {
     uint64_t offset; /* of its header */
@@ -42,6 +42,6 @@ void index_read_page(int descriptor, const struct index_page *page, chunk_place_
 /* Replaces `payload`'s contents. Returns false if they cannot be read or fail their checksum. */
 bool index_read_payload(int descriptor, const struct chunk_place *place, byte_buffer *payload);
 
-void index_note_damage(struct catalog *catalog, uint64_t offset, uint64_t lost);
+void index_note_damage(struct diagnostics *diagnostics, uint64_t offset, uint64_t lost);
 
 #endif

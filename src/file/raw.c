@@ -34,7 +34,8 @@ bool raw_read(const struct raw_recording *recording, const struct raw_chunk *chu
     }
 
     buffer->bytes.count = 0;
-    index_note_damage(recording->catalog, chunk->place.offset, chunk->place.header.count);
+    index_note_damage(diagnostics_of(recording->catalog), chunk->place.offset,
+                      chunk->place.header.count);
     return false;
 }
 

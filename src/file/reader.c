@@ -91,7 +91,7 @@ static bool decode_chunk(struct reader *reader, size_t number, struct sink *sink
     track->next_sequence = header->sequence + 1;
 
     if (!is_sound) {
-        index_note_damage(reader->stream.catalog, place->offset, header->count);
+        index_note_damage(diagnostics_of(reader->stream.catalog), place->offset, header->count);
         for (; position->depth; position->depth--)
             batcher_add(batcher, EVENT_POP, 0, position->time);
         position->time = MAX(position->time, header->end);
@@ -213,7 +213,7 @@ static void count_chunk(struct reader *reader, const struct chunk_place *place)
 
     if (!diagnostics_check_limit(diagnostics_of(catalog), place->header.track, MOST_TRACKS,
                                  "threads")) {
-        index_note_damage(catalog, place->offset, place->header.count);
+        index_note_damage(diagnostics_of(catalog), place->offset, place->header.count);
         return;
     }
     catalog_reach_track(catalog, place->header.track);

@@ -230,7 +230,7 @@ static struct stream *open_part(void *context, size_t index, const struct select
     for (const struct format *const *other = format_table; *other; other++) {
         if ((*other)->warn_of_unused_options && (*other)->options != format->options)
             (*other)->warn_of_unused_options(input->format_settings.items[owner_of_options(*other)],
-                                             catalog);
+                                             diagnostics_of(catalog));
     }
 
     if (load_bias_check(&input->images, catalog, error) &&

@@ -133,14 +133,14 @@ uint32_t load_bias_function(const struct load_bias *load_bias, struct symbolizer
 }
 
 uint32_t load_bias_entry(const struct load_bias *load_bias, struct symbolizer *symbolizer,
-                         struct catalog *catalog, uint64_t address)
+                         struct diagnostics *diagnostics, uint64_t address)
 {
     const struct image *image = load_bias->image;
     const struct symbol *symbol = symbol_at(load_bias, address);
 
     if (symbol && without_thumb_bit(image, symbol->address) !=
                       without_thumb_bit(image, address - load_bias->bias))
-        diagnostics_warn(diagnostics_of(catalog), "wrong-binary",
+        diagnostics_warn(diagnostics, "wrong-binary",
                          "{path} is not the build that ran: calls go to the middle of its "
                          "functions, so names are wrong",
                          image->path);

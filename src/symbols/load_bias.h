@@ -2,6 +2,7 @@
 #ifndef SYMBOLS_LOAD_BIAS_H
 #define SYMBOLS_LOAD_BIAS_H
 
+#include "model/recording.h"
 #include "symbols/symbolizer.h"
 
 /* All zero takes addresses as they are. */
@@ -27,6 +28,6 @@ uint32_t load_bias_function(const struct load_bias *load_bias, struct symbolizer
 
 /* The same, for what must be a function's first byte. If it is not, this is another build. */
 uint32_t load_bias_entry(const struct load_bias *load_bias, struct symbolizer *symbolizer,
-                         struct catalog *catalog, uint64_t address);
+                         struct diagnostics *diagnostics, uint64_t address);
 
 #endif

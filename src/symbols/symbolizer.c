@@ -253,7 +253,7 @@ uint32_t symbolizer_function_in(struct symbolizer *symbolizer, struct image *ima
     return find_function(symbolizer, module, address);
 }
 
-void symbolizer_warn_of_rival(struct catalog *catalog, const struct image *one,
+void symbolizer_warn_of_rival(struct diagnostics *diagnostics, const struct image *one,
                               const struct image *other)
 {
     struct error error;
@@ -261,7 +261,7 @@ void symbolizer_warn_of_rival(struct catalog *catalog, const struct image *one,
     /* In one order, so that a pair gets one warning. */
     bool is_first = strcmp(one->path, other->path) < 0;
     given_images_refuse_pair(is_first ? one : other, is_first ? other : one, &error);
-    diagnostics_warn(diagnostics_of(catalog), "binaries-overlap",
+    diagnostics_warn(diagnostics, "binaries-overlap",
                      "{reason}, so those addresses have no names; pass only the one that ran",
                      error.cause);
 }
@@ -273,7 +273,7 @@ uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint64_t address, uint
         place.image ? given_images_rival(symbolizer->images, place.image) : NULL;
 
     if (rival)
-        symbolizer_warn_of_rival(symbolizer->catalog, place.image, rival);
+        symbolizer_warn_of_rival(diagnostics_of(symbolizer->catalog), place.image, rival);
     if (place.image && !rival) {
         *offset = (uint32_t)MIN(place.address - place.symbol->address, NO_OFFSET);
         return symbolizer_function_in(symbolizer, place.image, place.address);

@@ -2,6 +2,7 @@
 #ifndef SYMBOLS_SYMBOLIZER_H
 #define SYMBOLS_SYMBOLIZER_H
 
+#include "model/recording.h"
 #include "symbols/image_cache.h"
 
 struct symbolizer;
@@ -51,7 +52,7 @@ uint32_t symbolizer_function_in(struct symbolizer *symbolizer, struct image *ima
  */
 uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint64_t address, uint32_t *offset);
 
-void symbolizer_warn_of_rival(struct catalog *catalog, const struct image *one,
+void symbolizer_warn_of_rival(struct diagnostics *diagnostics, const struct image *one,
                               const struct image *other);
 
 /*

@@ -126,7 +126,7 @@ static void note_outcome(struct calls *calls)
     calls->absent = unrecorded_modules_absent(&calls->descendants.unrecorded,
                                               time_now() - (has_children() ? STARTING_TIME : 0));
     if (context->processes.ever_announced)
-        preload_note_absent(catalog, &calls->absent);
+        preload_note_absent(diagnostics_of(catalog), &calls->absent);
     if (region_load(&calls->region.header->troubles) & SONDE_TROUBLE_OLD_MODULE)
         diagnostics_warn(diagnostics_of(catalog), "old-probe",
                          "some code was linked by an older `sonde cc`, so its probes are slower "

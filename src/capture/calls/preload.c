@@ -38,19 +38,18 @@ bool preload_add(text_list *environment, struct error *error)
     return true;
 }
 
-void preload_note_absent(struct catalog *catalog, const text_list *paths)
+void preload_note_absent(struct diagnostics *diagnostics, const text_list *paths)
 {
     for (size_t i = 0; i < MIN(paths->count, MOST_NAMED); i++)
-        diagnostics_warn(diagnostics_of(catalog), "module-unrecorded",
+        diagnostics_warn(diagnostics, "module-unrecorded",
                          "{path} has probes, but was loaded and left unrecorded", paths->items[i]);
     if (paths->count > MOST_NAMED)
-        diagnostics_warn(diagnostics_of(catalog), "more-modules-unrecorded",
-                         "so did {count:plain} more files", paths->count - MOST_NAMED);
+        diagnostics_warn(diagnostics, "more-modules-unrecorded", "so did {count:plain} more files",
+                         paths->count - MOST_NAMED);
     if (paths->count)
         diagnostics_add_gaps(
-            diagnostics_of(catalog),
-            MESSAGE("probes-unconnected", "some probes did not reach the recorder"), REMEDY,
-            paths->count, 0);
+            diagnostics, MESSAGE("probes-unconnected", "some probes did not reach the recorder"),
+            REMEDY, paths->count, 0);
 }
 
 bool preload_explain_silence(const char *command, const text_list *absent, struct error *error)

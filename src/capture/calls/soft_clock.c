@@ -160,7 +160,7 @@ void soft_clock_account(struct soft_clock *soft_clock, struct catalog *catalog)
                          "stall look instant, and its time goes to what ran as it ended",
                          share);
     if (soft_clock->hidden_time * 100 >= span * RUINOUS_SHARE)
-        unpack_note_stall(catalog);
+        unpack_note_stall(diagnostics_of(catalog));
 }
 
 void soft_clock_free(struct soft_clock *soft_clock)

@@ -107,13 +107,13 @@ static bool open_for_thread(perf_event *event, const struct perf_event_attr *att
     return true;
 }
 
-static void warn_of_refusal(struct catalog *catalog, uint32_t pid)
+static void warn_of_refusal(struct diagnostics *diagnostics, uint32_t pid)
 {
     char *path = text_format("/proc/%u/comm", pid);
     char *name = file_first_line(path);
 
     diagnostics_warn(
-        diagnostics_of(catalog), "process-refused",
+        diagnostics, "process-refused",
         "process {pid:plain} ({name}) is left out: only its owner or root may record it", pid,
         name ? name : "ended");
     free(name);
@@ -134,7 +134,7 @@ static void add_descendants(id_list *threads, const struct perf_target *target)
         if (descriptor >= 0) {
             close(descriptor);
         } else if (own.count && (errno == EACCES || errno == EPERM)) {
-            warn_of_refusal(target->catalog, *descendant);
+            warn_of_refusal(diagnostics_of(target->catalog), *descendant);
             own.count = 0;
         }
         vector_each(thread, &own)

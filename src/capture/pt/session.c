@@ -291,13 +291,14 @@ static void take_record(struct pt_session *session, const struct perf_record *re
     uint64_t second = perf_word(&body);
 
     if (record->type == PERF_RECORD_AUX &&
-        pt_trace_take_aux_flags(session->capture.stream.catalog, perf_word(&body))) {
+        pt_trace_take_aux_flags(diagnostics_of(session->capture.stream.catalog),
+                                perf_word(&body))) {
         vector_each(aux, &session->areas) {
             if (aux->cpu == perf_record_origin(record).cpu)
                 pt_aux_note_break(aux, first + second);
         }
     } else if (record->type == PERF_RECORD_LOST) {
-        pt_trace_note_lost_records(session->capture.stream.catalog, second);
+        pt_trace_note_lost_records(diagnostics_of(session->capture.stream.catalog), second);
     } else if (pt_machine_wants(record->type)) {
         struct perf_event_header header = {record->type, record->misc,
                                            (uint16_t)(sizeof(header) + bytes_left(&record->body))};
@@ -430,7 +431,7 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
 
     bool ok = !sink || save_everything(session, sink, error);
     vector_each(aux, &session->areas)
-        pt_trace_note_losses(capture->stream.catalog, PT_BUFFER_REMEDY,
+        pt_trace_note_losses(diagnostics_of(capture->stream.catalog), PT_BUFFER_REMEDY,
                              aux->ends_in_loss && !session->has_stopped);
     return ok;
 }

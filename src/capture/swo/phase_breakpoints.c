@@ -165,19 +165,20 @@ uint64_t phase_breakpoints_rounds(const struct phase_breakpoints *breakpoints)
     return fewest;
 }
 
-void phase_breakpoints_judge(const struct phase_breakpoints *breakpoints, struct catalog *catalog)
+void phase_breakpoints_judge(const struct phase_breakpoints *breakpoints,
+                             struct diagnostics *diagnostics)
 {
     vector_each(phase, &breakpoints->phases) {
         if (phase->is_active)
-            diagnostics_warn(diagnostics_of(catalog), "phase-unfinished",
+            diagnostics_warn(diagnostics, "phase-unfinished",
                              "phase {phase} had not ended when the recording did: that run's "
                              "samples are in the total, but in no phase",
                              phase->name);
         else if (!phase->runs)
-            diagnostics_warn(diagnostics_of(catalog), "phase-unreached",
-                             "phase {phase} never began", phase->name);
+            diagnostics_warn(diagnostics, "phase-unreached", "phase {phase} never began",
+                             phase->name);
         if (phase->runs && phase->runs < breakpoints->repeat)
-            diagnostics_warn(diagnostics_of(catalog), "phase-too-few",
+            diagnostics_warn(diagnostics, "phase-too-few",
                              "phase {phase} ran {count:plain} of the {asked:plain} times asked for",
                              phase->name, phase->runs, breakpoints->repeat);
     }

@@ -2,6 +2,7 @@
 #ifndef CAPTURE_SWO_PHASE_BREAKPOINTS_H
 #define CAPTURE_SWO_PHASE_BREAKPOINTS_H
 
+#include "model/recording.h"
 #include "symbols/image_cache.h"
 
 struct watched_phase {
@@ -64,7 +65,8 @@ bool phase_breakpoints_is_in_phase(const struct phase_breakpoints *breakpoints);
 uint64_t phase_breakpoints_rounds(const struct phase_breakpoints *breakpoints);
 
 /* Warns of phases that were cut short, or that ran too seldom. */
-void phase_breakpoints_judge(const struct phase_breakpoints *breakpoints, struct catalog *catalog);
+void phase_breakpoints_judge(const struct phase_breakpoints *breakpoints,
+                             struct diagnostics *diagnostics);
 
 void phase_breakpoints_free(struct phase_breakpoints *breakpoints);
 

@@ -105,7 +105,7 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
     struct catalog *catalog = control->input.catalog;
 
     let_go(session_of(capture));
-    phase_breakpoints_judge(&control->breakpoints, catalog);
+    phase_breakpoints_judge(&control->breakpoints, diagnostics_of(catalog));
     if (control->count.was_disturbed && control->breakpoints.phases.count)
         diagnostics_warn(diagnostics_of(catalog), "cycle-counter-written",
                          "the firmware writes to DWT_CYCCNT, so phases' cycles may be too few");

@@ -87,10 +87,10 @@ static bool find_piece(struct enclave_dump *dump)
     return true;
 }
 
-static void note_missing(struct catalog *catalog)
+static void note_missing(struct diagnostics *diagnostics)
 {
     diagnostics_add_gaps(
-        diagnostics_of(catalog),
+        diagnostics,
         MESSAGE("enclave-damaged", "some of the copied-out bytes are missing or damaged, and the "
                                    "rest of that run cannot be read"),
         "append all that sonde_enclave_copy_out() gives, in order, to one file for each enclave", 1,
@@ -99,7 +99,7 @@ static void note_missing(struct catalog *catalog)
 
 static bool end_run(struct enclave_dump *dump, struct sink *sink, struct error *error)
 {
-    struct catalog *catalog = dump->stream.catalog;
+    struct diagnostics *diagnostics = diagnostics_of(dump->stream.catalog);
     struct enclave_run *run = dump->run;
     bool ok = true;
     if (!run)
@@ -120,9 +120,9 @@ static bool end_run(struct enclave_dump *dump, struct sink *sink, struct error *
     if (run->unreported)
         unpack_note_loss(&run->context, run->unreported);
     if (!(run->is_level && run->context.processes.exits) && !run->is_broken) {
-        diagnostics_of(catalog)->is_cut = true;
+        diagnostics->is_cut = true;
         diagnostics_add_gaps(
-            diagnostics_of(catalog),
+            diagnostics,
             MESSAGE("enclave-cut", "the file ends before the enclave's recording does"),
             "call sonde_enclave_stop(), and then sonde_enclave_copy_out() until it returns 0", 1,
             0);
@@ -223,7 +223,7 @@ static enum step step_copied(struct stream *stream, struct sink *sink, struct er
     struct enclave_run *run = dump->run;
     if (!run->is_broken && dump->piece.number != run->next_number++) {
         run->is_broken = true;
-        note_missing(stream->catalog);
+        note_missing(diagnostics_of(stream->catalog));
     }
     return run->is_broken || take_piece(dump, sink, error) ? STEP_BUSY : STEP_FAILED;
 }

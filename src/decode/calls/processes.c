@@ -298,8 +298,8 @@ static uint32_t name_address(struct processes *processes, const struct process *
                              uint32_t module, uint64_t address)
 {
     if (process->is_anchored)
-        return load_bias_entry(&process->load_bias, processes->symbolizer, processes->catalog,
-                               address);
+        return load_bias_entry(&process->load_bias, processes->symbolizer,
+                               diagnostics_of(processes->catalog), address);
 
     /* The address that C gives an ifunc, or a function that a library defines, may be its stub's.
      */

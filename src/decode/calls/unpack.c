@@ -67,9 +67,9 @@ void unpack_note_damage(struct unpack_context *context)
                          1, 0);
 }
 
-void unpack_note_stall(struct catalog *catalog)
+void unpack_note_stall(struct diagnostics *diagnostics)
 {
-    diagnostics_add_gaps(diagnostics_of(catalog),
+    diagnostics_add_gaps(diagnostics,
                          MESSAGE("clock-stopped", "the software clock stood still while calls were "
                                                   "made, so they are counted but not timed"),
                          "give the recorder a processor of its own", 1, 0);
@@ -134,7 +134,7 @@ static void pass_stall(struct unpacker *unpacker, uint64_t time, struct batcher 
     batcher_add_detailed(output, EVENT_MARK, 0, start, &(struct detail){DETAIL_TEXT, .text = text});
     free(text);
     if (length >= LONGEST_CHARGED_STALL) {
-        unpack_note_stall(context->processes.catalog);
+        unpack_note_stall(diagnostics_of(context->processes.catalog));
         emit(unpacker, EVENT_SKIP, SKIP_GAP, MIN(start + length, time), output);
     }
 }

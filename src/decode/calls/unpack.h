@@ -72,7 +72,7 @@ void unpack_note_damage(struct unpack_context *context);
 void unpack_note_loss(struct unpack_context *context, uint64_t events);
 
 /* For calls that fell in a stall of the software clock so long that it is a gap. */
-void unpack_note_stall(struct catalog *catalog);
+void unpack_note_stall(struct diagnostics *diagnostics);
 
 /* Charges the time up to `time` to the current stack, unless it was paused. */
 void unpack_run_until(struct unpacker *unpacker, uint64_t time, struct batcher *output);

@@ -400,19 +400,19 @@ static void describe_contents(const struct swo_decoder *decoder)
 
 static void judge(const struct swo_decoder *decoder)
 {
-    struct catalog *catalog = decoder->catalog;
+    struct diagnostics *diagnostics = diagnostics_of(decoder->catalog);
     struct tpiu_ids others = decoder->demux.itm_sources;
 
     others.has[decoder->demux.trace_id] = false;
     char *list = demux_list_ids(&others);
     if (list)
-        diagnostics_warn(diagnostics_of(catalog), "swo-other-sources",
+        diagnostics_warn(diagnostics, "swo-other-sources",
                          "this is trace source {trace_id:plain}; --trace-id picks another: {}",
                          decoder->demux.trace_id, list);
     free(list);
 
     if (decoder_saw_noise(decoder)) {
-        diagnostics_warn(diagnostics_of(catalog), "swo-not-trace",
+        diagnostics_warn(diagnostics, "swo-not-trace",
                          "much of {path} is not trace ({bytes} of {total_bytes} bytes were "
                          "skipped), as happens at a wrong baud",
                          decoder->name, decoder->skipped_bytes, decoder->bytes);
@@ -422,7 +422,7 @@ static void judge(const struct swo_decoder *decoder)
     pc_cache_judge(&decoder->pc_cache, decoder->name);
     if (!decoder->has_varied_period && decoder->packets[ITM_SAMPLE] >= SUSPICIOUS_SAMPLES &&
         decoder->pc_cache.known.count <= SUSPICIOUS_PLACES)
-        diagnostics_warn(diagnostics_of(catalog), "swo-few-addresses",
+        diagnostics_warn(diagnostics, "swo-few-addresses",
                          "all samples fell on a few addresses: the core is in a very short loop, "
                          "or in one that keeps step with the sampler and is seen only in part; "
                          "`sonde record swo` without --period tells which");

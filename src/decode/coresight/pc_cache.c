@@ -208,7 +208,7 @@ struct pc_entry *pc_cache_add(struct pc_cache *pc_cache, uint64_t key)
 
 void pc_cache_judge(const struct pc_cache *pc_cache, const char *name)
 {
-    struct catalog *catalog = pc_cache->catalog;
+    struct diagnostics *diagnostics = diagnostics_of(pc_cache->catalog);
     const char *program = pc_cache->uses_images ? path_base(pc_cache->images->given.items[0]->path)
                                                 : "the ELF that was given when recording";
     uint64_t samples = 0;
@@ -224,23 +224,23 @@ void pc_cache_judge(const struct pc_cache *pc_cache, const char *name)
     }
 
     if (outside > samples / 2)
-        diagnostics_warn(diagnostics_of(catalog), "wrong-binary",
+        diagnostics_warn(diagnostics, "wrong-binary",
                          "{path} is not the program in {}: {} of {} samples lie outside its code; "
                          "pass the ELF that was flashed with --elf",
                          program, name, outside, samples);
     else if (misfit_samples >= FEWEST_MISFITS && misfit_samples * 20 > samples)
-        diagnostics_warn(diagnostics_of(catalog), "wrong-binary",
+        diagnostics_warn(diagnostics, "wrong-binary",
                          "{path} is not the program in {}: {} of {} samples lie inside one of its "
                          "instructions; pass the ELF that was flashed with --elf",
                          program, name, misfit_samples, samples);
     else if (misfits >= FEWEST_MISFITS && misfits * 20 > pc_cache->known.count)
         diagnostics_warn(
-            diagnostics_of(catalog), "wrong-binary",
+            diagnostics, "wrong-binary",
             "{path} is not the program in {}: {:plain} of {:plain} sampled addresses lie inside "
             "one of its instructions; pass the ELF that was flashed with --elf",
             program, name, misfits, pc_cache->known.count);
     else if (outside)
-        diagnostics_warn(diagnostics_of(catalog), "samples-unnamed",
+        diagnostics_warn(diagnostics, "samples-unnamed",
                          "[unknown] holds {count} sample{} outside the code: in a ROM or a "
                          "bootloader, which another --elf would name, or made up by damage",
                          outside, units_plural(outside));

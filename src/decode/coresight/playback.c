@@ -89,7 +89,7 @@ static bool play_chunk(struct playback *playback, struct sink *sink, struct erro
         ok = decoder_feed(playback->decoder, &segment, sink, error);
     }
     if (contents.failed)
-        index_note_damage(recording->catalog, chunk->place.offset, 0);
+        index_note_damage(diagnostics_of(recording->catalog), chunk->place.offset, 0);
     return ok;
 }
 
@@ -146,7 +146,7 @@ static bool apply_settings(struct playback *playback, const struct playback_sett
 static bool look_ahead(struct playback *playback, struct error *error)
 {
     struct swo_decoder *decoder = playback->decoder;
-    struct catalog *catalog = decoder->catalog;
+    struct diagnostics *diagnostics = diagnostics_of(decoder->catalog);
     if (!read_block(playback, error))
         return false;
 
@@ -159,7 +159,7 @@ static bool look_ahead(struct playback *playback, struct error *error)
                        (!decoder->demux.has_timestamps || playback->file.ignores_times);
 
     if (decoder->demux.trace_id && !decoder->demux.is_framed)
-        diagnostics_warn(diagnostics_of(catalog), "option-unused",
+        diagnostics_warn(diagnostics, "option-unused",
                          "{path} has no TPIU frames, so --trace-id has no effect", decoder->name);
     return demux_check_source(&decoder->demux, decoder->name, error);
 }

@@ -347,7 +347,7 @@ bool call_stacks_take(struct call_stacks *stacks, const struct flow_run *run, st
     return batcher_finish(&stacks->batcher, false, error);
 }
 
-static void warn_of_guesses(const struct call_stacks *stacks, struct catalog *catalog)
+static void warn_of_guesses(const struct call_stacks *stacks, struct diagnostics *diagnostics)
 {
     bool has_guessed_fiber = false;
 
@@ -355,17 +355,17 @@ static void warn_of_guesses(const struct call_stacks *stacks, struct catalog *ca
         has_guessed_fiber |= pool->has_guessed;
     if (stacks->has_guessed_frame)
         diagnostics_warn(
-            diagnostics_of(catalog), "pt-frame-guessed",
+            diagnostics, "frame-guessed",
             "an exception or longjmp landed in a function that had recursed; a trace does not say "
             "in which of its calls, so the innermost was assumed, and totals may be off");
     if (has_guessed_fiber)
-        diagnostics_warn(diagnostics_of(catalog), "pt-fiber-guessed",
+        diagnostics_warn(diagnostics, "fiber-guessed",
                          "several fibers were waiting at one place, and a trace does not say which "
                          "one went on, so their callers' totals may be off; self values are right");
 }
 
-bool call_stacks_finish(struct call_stacks *stacks, struct catalog *catalog, struct sink *sink,
-                        struct error *error)
+bool call_stacks_finish(struct call_stacks *stacks, struct diagnostics *diagnostics,
+                        struct sink *sink, struct error *error)
 {
     stacks->watermark = 0;
     vector_each(state, &stacks->states) {
@@ -381,7 +381,7 @@ bool call_stacks_finish(struct call_stacks *stacks, struct catalog *catalog, str
         if (!batcher_finish(&stacks->batcher, true, error))
             return false;
     }
-    warn_of_guesses(stacks, catalog);
+    warn_of_guesses(stacks, diagnostics);
     return true;
 }
 

@@ -47,8 +47,8 @@ bool call_stacks_take(struct call_stacks *stacks, const struct flow_run *run, st
                       struct error *error);
 
 /* Ends every thread, and warns of any guesses. */
-bool call_stacks_finish(struct call_stacks *stacks, struct catalog *catalog, struct sink *sink,
-                        struct error *error);
+bool call_stacks_finish(struct call_stacks *stacks, struct diagnostics *diagnostics,
+                        struct sink *sink, struct error *error);
 
 void call_stacks_free(struct call_stacks *stacks);
 

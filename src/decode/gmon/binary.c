@@ -114,7 +114,7 @@ static bool follows_code(const struct image_cache *images, uint64_t address)
 
 /* Firmware may spend most of its time in a ROM, which says nothing against the image. */
 static bool check_samples(const struct gmon_file *file, const struct image_cache *images,
-                          struct catalog *catalog, struct error *error)
+                          struct diagnostics *diagnostics, struct error *error)
 {
     uint64_t inside = 0;
     uint64_t beyond = 0;
@@ -139,7 +139,7 @@ static bool check_samples(const struct gmon_file *file, const struct image_cache
                          units_count(all - inside).text, units_count(all).text);
 
     if (all > 2 * inside)
-        diagnostics_warn(diagnostics_of(catalog), "samples-unnamed",
+        diagnostics_warn(diagnostics, "samples-unnamed",
                          "{count} of {total} samples lie outside the code: in a ROM, which another "
                          "--elf would name, or else this is not the program that ran",
                          all - inside, all);
@@ -199,7 +199,7 @@ static bool marks_range(const struct gmon_file *file, const struct image *list)
  * Filtering a list for functions drops glibc's, which is undefined there; MinGW's is linked in.
  */
 static bool check_mcount(const struct gmon_file *file, const struct image_cache *images,
-                         struct catalog *catalog, struct error *error)
+                         struct diagnostics *diagnostics, struct error *error)
 {
     bool is_certain = true;
     size_t exact = 0;
@@ -222,7 +222,7 @@ static bool check_mcount(const struct gmon_file *file, const struct image_cache 
         return error_set(error, ERROR_MISMATCH,
                          "it never calls mcount, so it cannot have made the call arcs");
 
-    diagnostics_warn(diagnostics_of(catalog), "gmon-no-mcount",
+    diagnostics_warn(diagnostics, "gmon-no-mcount",
                      "{path} has no mcount, so nothing shows that it is the program that ran",
                      (*vector_last(&images->given))->path);
     return true;
@@ -270,7 +270,7 @@ static bool check_arcs(const struct gmon_file *file, const struct image_cache *i
 
 /* With a bias, the user has said where the code was. */
 static void move_to_code(struct gmon_file *file, const struct image_cache *images,
-                         struct catalog *catalog)
+                         struct diagnostics *diagnostics)
 {
     const struct image *image = images->given.items[0];
     uint64_t shift = given_images_bias(images, image) ? 0 : shift_find(file, image);
@@ -279,14 +279,14 @@ static void move_to_code(struct gmon_file *file, const struct image_cache *image
         return;
 
     shift_apply(file, shift);
-    diagnostics_warn(diagnostics_of(catalog), "gmon-moved",
+    diagnostics_warn(diagnostics, "gmon-moved",
                      "the file's addresses are {:hex} {} than those of {path}, by the range that "
                      "it covers, and were moved to fit",
                      is_lower ? shift : -shift, is_lower ? "lower" : "higher", image->path);
 }
 
 bool binary_match(struct gmon_file *file, const char *path, struct image_cache *images,
-                  struct catalog *catalog, struct error *error)
+                  struct diagnostics *diagnostics, struct error *error)
 {
     if (!images->given.count)
         return true;
@@ -294,7 +294,7 @@ bool binary_match(struct gmon_file *file, const char *path, struct image_cache *
         return false;
     if (file->word_size == 4)
         widen(file, images);
-    move_to_code(file, images, catalog);
+    move_to_code(file, images, diagnostics);
 
     /* With a kernel and a program, say, one of them has to fit. */
     bool fits = false;
@@ -309,7 +309,7 @@ bool binary_match(struct gmon_file *file, const char *path, struct image_cache *
     /* Without arcs it need not come from -pg, and whoever wrote it may have chosen the range. */
     const char *name = (*vector_last(&images->given))->path;
     if (fits && !ends_fit && !file->arcs.count)
-        diagnostics_warn(diagnostics_of(catalog), "doubtful-binary",
+        diagnostics_warn(diagnostics, "doubtful-binary",
                          "{path} may not be the program in {}: {reason}", name, path, error->cause);
     fits = ends_fit || (fits && !file->arcs.count);
 
@@ -318,8 +318,8 @@ bool binary_match(struct gmon_file *file, const char *path, struct image_cache *
         if (!list->elf && vector_last(&list->symbols)->address >= histogram->low)
             symbol_list_extend(list, histogram->high);
     }
-    if (fits && check_samples(file, images, catalog, error) &&
-        check_mcount(file, images, catalog, error) && check_arcs(file, images, error))
+    if (fits && check_samples(file, images, diagnostics, error) &&
+        check_mcount(file, images, diagnostics, error) && check_arcs(file, images, error))
         return true;
 
     error_prefix(error, "%s is not the program in %s", name, path);

@@ -3,6 +3,7 @@
 #define DECODE_GMON_BINARY_H
 
 #include "decode/gmon/parse.h"
+#include "model/recording.h"
 #include "symbols/image_cache.h"
 
 /*
@@ -11,6 +12,6 @@
  * Fails if they are of different programs.
  */
 bool binary_match(struct gmon_file *file, const char *path, struct image_cache *images,
-                  struct catalog *catalog, struct error *error);
+                  struct diagnostics *diagnostics, struct error *error);
 
 #endif

@@ -88,7 +88,8 @@ static struct stream *open_gmon(const struct format_input *input, struct error *
     struct catalog *catalog = load(input, &contents, &file, error) ? describe(&file, input) : NULL;
     struct gmon *gmon = NULL;
 
-    if (catalog && binary_match(&file, input->path, input->images, catalog, error)) {
+    if (catalog &&
+        binary_match(&file, input->path, input->images, diagnostics_of(catalog), error)) {
         gmon = memory_new(struct gmon);
         gmon->stream = (struct stream){.catalog = catalog, .step = step_gmon, .close = close_gmon};
         credit_file(&file, catalog, input->images, &gmon->credits);

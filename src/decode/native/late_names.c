@@ -131,7 +131,7 @@ static uint32_t name_in_module(struct naming *naming, struct function *function)
         if (!chosen) {
             chosen = *image;
         } else if (!chosen->elf && given_images_rival(naming->images, chosen)) {
-            symbolizer_warn_of_rival(naming->catalog, chosen, *image);
+            symbolizer_warn_of_rival(diagnostics_of(naming->catalog), chosen, *image);
             return NO_OFFSET;
         }
     }
@@ -157,7 +157,7 @@ static uint32_t name_bare_address(struct naming *naming, struct function *functi
     const struct image *rival =
         place.image ? given_images_rival(naming->images, place.image) : NULL;
     if (rival)
-        symbolizer_warn_of_rival(naming->catalog, place.image, rival);
+        symbolizer_warn_of_rival(diagnostics_of(naming->catalog), place.image, rival);
     return describe(rival ? NULL : place.image, place.address, function);
 }
 

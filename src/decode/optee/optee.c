@@ -89,21 +89,21 @@ static void take_return(struct optee *trace, uint64_t duration)
 
 static void finish(struct optee *trace, bool ends_in_word)
 {
-    struct catalog *catalog = trace->stream.catalog;
+    struct diagnostics *diagnostics = diagnostics_of(trace->stream.catalog);
 
     if (ends_in_word) {
-        diagnostics_of(catalog)->is_cut = true;
-        diagnostics_add_gaps(diagnostics_of(catalog),
+        diagnostics->is_cut = true;
+        diagnostics_add_gaps(diagnostics,
                              MESSAGE("optee-cut", "the file ends in the middle of a word"),
                              "copy it again", 1, 0);
     }
     if (trace->depth)
-        diagnostics_warn(diagnostics_of(catalog), "calls-unfinished",
+        diagnostics_warn(diagnostics, "calls-unfinished",
                          "{count:plain} call{} had not returned, and show{} no self time",
                          trace->depth, units_plural(trace->depth), trace->depth == 1 ? "s" : "");
     if (trace->unnamed_calls > trace->calls / 4)
         diagnostics_warn(
-            diagnostics_of(catalog), "calls-unnamed",
+            diagnostics, "calls-unnamed",
             "{count} of {total} calls lie outside the symbols given: is that the build that ran?",
             trace->unnamed_calls, trace->calls);
     suspend_all(trace);
@@ -168,7 +168,7 @@ static struct stream *open_optee(const struct format_input *input, struct error 
     trace->offset = preamble.size;
     trace->symbolizer = symbolizer_create(catalog, input->images);
 
-    optee_place_modules(&trace->preamble, input->images, catalog);
+    optee_place_modules(&trace->preamble, input->images, diagnostics_of(catalog));
     catalog_add_track(catalog, (struct track){type},
                       &(struct thread){1, 1, preamble.modules.items[0].uuid});
     diagnostics_warn(diagnostics_of(catalog), "optee-no-times",

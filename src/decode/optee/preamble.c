@@ -102,7 +102,7 @@ static bool place_by_name(struct optee_preamble *preamble, struct image *image)
 }
 
 void optee_place_modules(struct optee_preamble *preamble, const struct image_cache *images,
-                         struct catalog *catalog)
+                         struct diagnostics *diagnostics)
 {
     struct optee_module *application = preamble->modules.items;
     struct image *other = NULL;
@@ -119,13 +119,13 @@ void optee_place_modules(struct optee_preamble *preamble, const struct image_cac
     }
 
     if (!application->load_bias.image && rival) {
-        symbolizer_warn_of_rival(catalog, other, rival);
+        symbolizer_warn_of_rival(diagnostics, other, rival);
         other = NULL;
     }
     if (!application->load_bias.image)
         application->load_bias = (struct load_bias){other, application->address};
     if (!application->load_bias.image)
-        diagnostics_warn(diagnostics_of(catalog), WARNING_NO_SYMBOLS,
+        diagnostics_warn(diagnostics, WARNING_NO_SYMBOLS,
                          "functions are shown as addresses; pass {uuid}.elf with --elf",
                          application->uuid);
 }

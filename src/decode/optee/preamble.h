@@ -26,7 +26,7 @@ bool optee_parse_preamble(struct bytes start, struct optee_preamble *preamble, s
 
 /* Matches the images that the user named to the modules. */
 void optee_place_modules(struct optee_preamble *preamble, const struct image_cache *images,
-                         struct catalog *catalog);
+                         struct diagnostics *diagnostics);
 
 /* Of the module that an address lies in. */
 const struct load_bias *optee_placement_of(const struct optee_preamble *preamble, uint64_t address);

@@ -279,19 +279,18 @@ bool perf_file_next(struct perf_file *file, struct perf_record *record)
     return true;
 }
 
-void perf_file_note_end(const struct perf_file *file, struct catalog *catalog)
+void perf_file_note_end(const struct perf_file *file, struct diagnostics *diagnostics)
 {
     if (file->damage)
         diagnostics_warn(
-            diagnostics_of(catalog), "file-unreadable",
+            diagnostics, "file-unreadable",
             "{reason}, at offset {offset:plain}; {bytes:size} from there on cannot be read",
             file->damage, file->offset, file->size - file->offset);
     else if (file->is_cut)
-        diagnostics_warn(diagnostics_of(catalog), "file-cut",
+        diagnostics_warn(diagnostics, "file-cut",
                          "the file was cut short, or its recorder was killed; binaries cannot be "
                          "checked without the build ids at its end");
-    diagnostics_of(catalog)->is_cut =
-        diagnostics_of(catalog)->is_cut || file->damage || file->is_cut;
+    diagnostics->is_cut = diagnostics->is_cut || file->damage || file->is_cut;
 }
 
 void perf_file_close(struct perf_file *file)

@@ -4,6 +4,7 @@
 
 #include "base/options.h"
 #include "decode/perf/data_header.h"
+#include "model/recording.h"
 
 /* Of every format that is a perf.data file. */
 struct perf_file_settings {
@@ -52,8 +53,8 @@ bool perf_file_open(struct perf_file *file, int descriptor, uint64_t size, const
  */
 bool perf_file_next(struct perf_file *file, struct perf_record *record);
 
-/* After the end: tells the catalog if the file was cut or damaged. */
-void perf_file_note_end(const struct perf_file *file, struct catalog *catalog);
+/* After the end: warns if the file was cut or damaged. */
+void perf_file_note_end(const struct perf_file *file, struct diagnostics *diagnostics);
 
 void perf_file_close(struct perf_file *file);
 

@@ -65,7 +65,7 @@ static void warn_of_unused_lists(const struct sideband *sideband)
 
 static enum step finish(struct perf_data *data, struct sink *sink, struct error *error)
 {
-    struct catalog *catalog = data->stream.catalog;
+    struct diagnostics *diagnostics = diagnostics_of(data->stream.catalog);
 
     data->has_ended = true;
     if (!translator_run(&data->translator, &data->order, UINT64_MAX, sink, error) ||
@@ -73,14 +73,14 @@ static enum step finish(struct perf_data *data, struct sink *sink, struct error 
         return STEP_FAILED;
 
     symbolizer_finish_lines(data->translator.sideband.symbolizer);
-    perf_file_note_end(&data->file, catalog);
+    perf_file_note_end(&data->file, diagnostics);
     warn_of_unused_lists(&data->translator.sideband);
     if (data->has_trace)
-        diagnostics_warn(diagnostics_of(catalog), "perf-trace-unshown",
+        diagnostics_warn(diagnostics, "perf-trace-unshown",
                          "its hardware trace is left out: these are the samples of {event}",
                          data->selection.name);
     if (!data->translator.samples)
-        diagnostics_warn(diagnostics_of(catalog), "no-samples", "it holds no samples of {event}",
+        diagnostics_warn(diagnostics, "no-samples", "it holds no samples of {event}",
                          data->selection.name);
     return STEP_END;
 }
@@ -244,12 +244,12 @@ static bool recognise_perf_data(struct bytes start, uint64_t file_size)
     return perf_file_recognise(start);
 }
 
-static void warn_of_unused_event(const void *settings, struct catalog *catalog)
+static void warn_of_unused_event(const void *settings, struct diagnostics *diagnostics)
 {
     const char *event = ((const struct perf_file_settings *)settings)->event;
 
     if (event)
-        diagnostics_warn(diagnostics_of(catalog), "option-unused",
+        diagnostics_warn(diagnostics, "option-unused",
                          "--perf-event {event} has no effect: this is no perf.data file", event);
 }
 

@@ -270,13 +270,13 @@ static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *
 {
     struct catalog *catalog = decoder->stream.catalog;
     const struct pt_trace *trace = decoder->trace;
-    if (!call_stacks_finish(decoder->stacks, catalog, sink, error))
+    if (!call_stacks_finish(decoder->stacks, diagnostics_of(catalog), sink, error))
         return false;
     pt_labels_finish(&decoder->labels);
 
     /* No piece came after these to tell of them. */
     vector_each(queue, &decoder->queues)
-        pt_trace_note_losses(catalog, trace->loss_remedy,
+        pt_trace_note_losses(diagnostics_of(catalog), trace->loss_remedy,
                              queue->splitter.has_loss && !queue->has_stopped);
 
     metadata_set(metadata_of(catalog), METADATA_TRACE, "{bytes:size} in {streams:plain} stream{}",

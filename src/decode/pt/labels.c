@@ -128,7 +128,7 @@ void pt_labels_finish(struct pt_labels *labels)
         tell_missing(labels, missing);
     for (size_t why = 0; why < PT_GAPS; why++) {
         if (why == PT_GAP_LOSS)
-            pt_trace_note_losses(labels->trace->catalog, labels->trace->loss_remedy,
+            pt_trace_note_losses(diagnostics_of(labels->trace->catalog), labels->trace->loss_remedy,
                                  labels->gaps[why]);
         else if (labels->gaps[why])
             diagnostics_add_gaps(diagnostics_of(labels->trace->catalog),

@@ -208,18 +208,18 @@ bool pt_machine_map(struct pt_machine *machine, uint32_t pid, const char *path,
 
 /* Libraries overlap as linked, which is harmless where the trace has mappings of its own. */
 static bool has_rival(struct image_cache *images, const struct image *image, bool has_mappings,
-                      struct catalog *catalog)
+                      struct diagnostics *diagnostics)
 {
     const struct image *rival = given_images_rival(images, image);
     if (!rival || !rival->elf || !image->elf)
         return false;
 
     if (!has_mappings || pt_is_kernel_address(image->symbols.items[0].address))
-        symbolizer_warn_of_rival(catalog, image, rival);
+        symbolizer_warn_of_rival(diagnostics, image, rival);
     return true;
 }
 
-void pt_machine_map_given(struct pt_machine *machine, struct catalog *catalog)
+void pt_machine_map_given(struct pt_machine *machine, struct diagnostics *diagnostics)
 {
     bool has_mappings = machine->sideband.files.entries.count;
 
@@ -228,7 +228,7 @@ void pt_machine_map_given(struct pt_machine *machine, struct catalog *catalog)
         struct module module = {image->path, image->build_id};
         uint64_t bias = map_get(&machine->images->biases, (uintptr_t)image);
         GElf_Phdr segment;
-        if (has_rival(machine->images, image, has_mappings, catalog))
+        if (has_rival(machine->images, image, has_mappings, diagnostics))
             continue;
 
         for (int i = 0; image->elf && gelf_getphdr(image->elf, i, &segment); i++) {

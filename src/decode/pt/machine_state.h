@@ -99,7 +99,7 @@ bool pt_machine_map(struct pt_machine *machine, uint32_t pid, const char *path,
  * Maps each --elf file where it was linked, plus its bias, for threads that have no mappings. Two
  * that overlap are both left out, with a warning.
  */
-void pt_machine_map_given(struct pt_machine *machine, struct catalog *catalog);
+void pt_machine_map_given(struct pt_machine *machine, struct diagnostics *diagnostics);
 
 /* Adds the thread if it is new, and returns its index. */
 uint32_t pt_machine_thread(struct pt_machine *machine, uint32_t pid, uint32_t tid);

@@ -66,28 +66,27 @@ struct pt_queue *pt_trace_queue(struct pt_trace *trace, uint32_t cpu, uint32_t t
     return vector_last(&trace->queues);
 }
 
-void pt_trace_note_losses(struct catalog *catalog, const char *remedy, uint64_t count)
+void pt_trace_note_losses(struct diagnostics *diagnostics, const char *remedy, uint64_t count)
 {
     if (count)
         diagnostics_add_gaps(
-            diagnostics_of(catalog),
-            MESSAGE(GAP_PT_DATA_LOST, "trace data was lost before it could be saved"), remedy,
-            count, 0);
+            diagnostics, MESSAGE(GAP_PT_DATA_LOST, "trace data was lost before it could be saved"),
+            remedy, count, 0);
 }
 
-bool pt_trace_take_aux_flags(struct catalog *catalog, uint64_t flags)
+bool pt_trace_take_aux_flags(struct diagnostics *diagnostics, uint64_t flags)
 {
     if (flags & PERF_AUX_FLAG_PARTIAL)
-        diagnostics_warn(diagnostics_of(catalog), "pt-holes",
+        diagnostics_warn(diagnostics, "pt-holes",
                          "the kernel left holes in the trace, as it does on some processors while "
                          "a virtual machine runs; a larger buffer will not mend those");
     return flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL);
 }
 
-void pt_trace_note_lost_records(struct catalog *catalog, uint64_t count)
+void pt_trace_note_lost_records(struct diagnostics *diagnostics, uint64_t count)
 {
     if (count)
-        diagnostics_add_gaps(diagnostics_of(catalog),
+        diagnostics_add_gaps(diagnostics,
                              MESSAGE(GAP_PT_SIDEBAND_LOST,
                                      "the kernel dropped records of mappings and context switches"),
                              "trace fewer processes, or on a quieter machine", 1, count);

@@ -57,14 +57,14 @@ void pt_trace_free(struct pt_trace *trace);
 /* Adds the queue if it is new. Valid until the next call. */
 struct pt_queue *pt_trace_queue(struct pt_trace *trace, uint32_t cpu, uint32_t tid);
 
-/* Tells a catalog that the kernel dropped this many sideband records, which may be none. */
-void pt_trace_note_lost_records(struct catalog *catalog, uint64_t count);
+/* Notes that the kernel dropped this many sideband records, which may be none. */
+void pt_trace_note_lost_records(struct diagnostics *diagnostics, uint64_t count);
 
-/* Tells a catalog of places where trace data was lost, of which there may be none. */
-void pt_trace_note_losses(struct catalog *catalog, const char *remedy, uint64_t count);
+/* Notes places where trace data was lost, of which there may be none. */
+void pt_trace_note_losses(struct diagnostics *diagnostics, const char *remedy, uint64_t count);
 
 /* Whether a PERF_RECORD_AUX's flags tell of a loss. One that no buffer would mend is explained. */
-bool pt_trace_take_aux_flags(struct catalog *catalog, uint64_t flags);
+bool pt_trace_take_aux_flags(struct diagnostics *diagnostics, uint64_t flags);
 
 /* These two take over the trace. If it is null they fail, leaving the error as it is. */
 struct stream *pt_trace_decode(struct pt_trace *trace, struct error *error);

@@ -149,7 +149,7 @@ static uint32_t name_address(struct teeperf_decoder *decoder, uint64_t address)
     uint64_t known = map_get(&decoder->functions, address);
     uint32_t function = known ? (uint32_t)known - 1
                               : load_bias_entry(&decoder->load_bias, decoder->symbolizer,
-                                                decoder->catalog, address);
+                                                diagnostics_of(decoder->catalog), address);
 
     if (!known && decoder->functions.count < MOST_ADDRESSES)
         map_put(&decoder->functions, address, 1 + (uint64_t)function);
@@ -326,33 +326,33 @@ bool teeperf_decode(struct teeperf_decoder *decoder, const uint64_t *words, size
 
 static void note_faults(const struct teeperf_decoder *decoder)
 {
-    struct catalog *catalog = decoder->catalog;
+    struct diagnostics *diagnostics = diagnostics_of(decoder->catalog);
 
     if (decoder->unusable)
         diagnostics_add_gaps(
-            diagnostics_of(catalog),
+            diagnostics,
             MESSAGE("teeperf-unusable-slots",
                     "slots of the log were claimed and never filled, or make no sense"),
             "let the program end by itself, with every thread joined", 1, decoder->unusable);
     if (decoder->past_limit)
-        diagnostics_add_gaps(diagnostics_of(catalog),
+        diagnostics_add_gaps(diagnostics,
                              MESSAGE("thread-limit",
                                      "the log has more threads than the limit of {limit}",
                                      MOST_LOG_THREADS),
                              "record a shorter run; if the program has fewer, the log is damaged",
                              1, decoder->past_limit);
     if (decoder->unmatched)
-        diagnostics_warn(diagnostics_of(catalog), "returns-unmatched",
+        diagnostics_warn(diagnostics, "returns-unmatched",
                          "{count} return{} matched no call, as after a pause; such functions' time "
                          "goes to their callers",
                          decoder->unmatched, units_plural(decoder->unmatched));
     if (decoder->reversals)
-        diagnostics_warn(diagnostics_of(catalog), "clock-reversed",
+        diagnostics_warn(diagnostics, "clock-reversed",
                          "TEE-perf's counter ran backwards {count} time{}, as it does when the "
                          "file is left from an earlier run; no time is charged there",
                          decoder->reversals, units_plural(decoder->reversals));
     if (decoder->moves < decoder->records / 2)
-        diagnostics_warn(diagnostics_of(catalog), "clock-stalled",
+        diagnostics_warn(diagnostics, "clock-stalled",
                          "TEE-perf's counter stood still for {percent:.0}% of the records, so "
                          "calls are counted right but look faster than they were",
                          100 - 100.0 * (double)decoder->moves / (double)decoder->records);

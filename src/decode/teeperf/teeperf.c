@@ -48,7 +48,7 @@ static void close_teeperf(struct stream *stream)
 
 /* What lies beyond the claimed slots is left from an earlier run. */
 static uint64_t count_usable(const struct teeperf_header *header, uint64_t file_size,
-                             struct catalog *catalog)
+                             struct diagnostics *diagnostics)
 {
     uint64_t capacity = (header->size - TEEPERF_HEADER_SIZE) / header->record_size;
     uint64_t present = (file_size - TEEPERF_HEADER_SIZE) / header->record_size;
@@ -56,18 +56,17 @@ static uint64_t count_usable(const struct teeperf_header *header, uint64_t file_
 
     if (header->claimed > capacity)
         diagnostics_add_gaps(
-            diagnostics_of(catalog),
-            MESSAGE("teeperf-log-full", "the log filled up before the program ended"),
+            diagnostics, MESSAGE("teeperf-log-full", "the log filled up before the program ended"),
             "give TEE-perf's timer a larger size, or use `sonde record calls`", 1,
             header->claimed - capacity);
     if (present < written) {
-        diagnostics_of(catalog)->is_cut = true;
-        diagnostics_add_gaps(diagnostics_of(catalog),
+        diagnostics->is_cut = true;
+        diagnostics_add_gaps(diagnostics,
                              MESSAGE("teeperf-cut", "the file is shorter than its header says"),
                              "copy it again", 1, written - present);
     }
     if (!header->claimed)
-        diagnostics_warn(diagnostics_of(catalog), "teeperf-empty",
+        diagnostics_warn(diagnostics, "teeperf-empty",
                          "the log is empty: the program had no probes, or did not find the log");
     return MIN(written, present);
 }
@@ -88,7 +87,7 @@ static struct stream *open_teeperf(const struct format_input *input, struct erro
     log->stream = (struct stream){.catalog = catalog, .step = step_teeperf, .close = close_teeperf};
     log->input = input;
     log->header = header;
-    log->usable = count_usable(&header, input->size, catalog);
+    log->usable = count_usable(&header, input->size, diagnostics_of(catalog));
     log->decoder = teeperf_decoder_create(&header, catalog, input->images);
     metadata_set(metadata_of(catalog), METADATA_CLOCK,
                  "TEE-perf's counter: turns of a loop, at no known rate");

@@ -122,7 +122,7 @@ static bool describe_trace(struct pt_trace *trace, const struct format_input *in
     char *sideband = read_text(sideband_file);
     pt_simple_take_cpuid(&trace->timing, cpuid);
     pt_simple_take_sideband(trace, sideband);
-    pt_machine_map_given(&trace->machine, trace->catalog);
+    pt_machine_map_given(&trace->machine, diagnostics_of(trace->catalog));
     complete_timing(&trace->timing, input->settings);
     free(cpuid);
     free(sideband);
@@ -212,7 +212,7 @@ static struct pt_trace *load_log(const struct format_input *input)
     char *text = read_log(input);
 
     pt_simple_take_log(trace, text);
-    pt_machine_map_given(&trace->machine, trace->catalog);
+    pt_machine_map_given(&trace->machine, diagnostics_of(trace->catalog));
     complete_timing(&trace->timing, input->settings);
     free(text);
     return trace;

@@ -117,7 +117,7 @@ static char *take_dump(struct pt_trace *trace, const char *first, char **text)
         diagnostics_of(trace->catalog)->is_cut = true;
     }
     end_dump(trace, &dump);
-    pt_trace_note_losses(trace->catalog, trace->loss_remedy,
+    pt_trace_note_losses(diagnostics_of(trace->catalog), trace->loss_remedy,
                          dump.has_hole && trace->memory.count == dump.start);
     return line;
 }

@@ -110,7 +110,7 @@ static void take_record(struct pt_survey *survey, const struct perf_record *reco
         vector_push(&survey->portions, (struct portion){queue, words[1], record->payload_size,
                                                         record->payload_offset});
     } else if (record->type == PERF_RECORD_AUX &&
-               pt_trace_take_aux_flags(survey->trace->catalog, words[2])) {
+               pt_trace_take_aux_flags(diagnostics_of(survey->trace->catalog), words[2])) {
         struct perf_origin origin = perf_record_origin(record);
         vector_push(&survey->losses,
                     (struct portion){(uint64_t)origin.tid << 32 | origin.cpu, words[0] + words[1]});
@@ -267,7 +267,8 @@ static void note_last_losses(const struct pt_survey *survey, const struct map *r
                 pt_trace_queue(survey->trace, (uint32_t)loss->queue, (uint32_t)(loss->queue >> 32)),
                 end - loss->position);
     }
-    pt_trace_note_losses(survey->trace->catalog, survey->trace->loss_remedy, queues.count);
+    pt_trace_note_losses(diagnostics_of(survey->trace->catalog), survey->trace->loss_remedy,
+                         queues.count);
     map_free(&queues);
 }
 
@@ -279,8 +280,8 @@ static void survey_file(struct pt_survey *survey)
 
     while (perf_file_next(&survey->file, &record))
         take_record(survey, &record);
-    perf_file_note_end(&survey->file, trace->catalog);
-    pt_trace_note_lost_records(trace->catalog, survey->lost_records);
+    perf_file_note_end(&survey->file, diagnostics_of(trace->catalog));
+    pt_trace_note_lost_records(diagnostics_of(trace->catalog), survey->lost_records);
     if (survey->samples)
         diagnostics_warn(diagnostics_of(trace->catalog), "perf-samples-unshown",
                          "the trace is shown, and not the file's {count} sample{}; pick their "

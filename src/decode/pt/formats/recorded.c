@@ -129,7 +129,7 @@ struct stream *pt_recorded_decode(const struct raw_recording *recording, struct 
     trace->machine.header.recorded = file_identity_writing_time(recording->descriptor);
     take_sideband(trace);
     if (!trace->machine.saved_code.count)
-        pt_machine_map_given(&trace->machine, trace->catalog);
+        pt_machine_map_given(&trace->machine, diagnostics_of(trace->catalog));
     return pt_trace_decode(trace, error);
 }
 
