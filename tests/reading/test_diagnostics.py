@@ -2,6 +2,8 @@
 
 import re
 import signal
+import struct
+import zlib
 from pathlib import Path
 
 import pytest
@@ -113,3 +115,55 @@ def test_version_1_keeps_its_texts(sonde):
     assert [(each["code"], "QEMU" in each["message"]) for each in warnings] == [("uncoded", True),
                                                                                 ("uncoded", False)]
     assert sonde.json("info", KEPT / "samples-v1.sonde")["metadata"]["ended"] == {"status": 0}
+
+
+def entry(tag, *fields):
+    """Every length and number here fits in a varint of one byte."""
+    body = b"".join(bytes([field]) if isinstance(field, int)
+                    else bytes([len(field)]) + field.encode() for field in fields)
+    return bytes([tag, len(body)]) + body
+
+
+def with_entries(name, *entries):
+    """A copy of a kept recording, with a catalog chunk for each entry before its end chunk."""
+    whole, added = (KEPT / name).read_bytes(), b""
+    for each in entries:
+        payload = bytes([len(each), len(each)]) + each
+        header = b"\xf5sCk" + struct.pack("<IIIIIQQI", 1, len(payload), zlib.crc32(payload),
+                                          0, 0, 0, 0, 0)
+        added += header + struct.pack("<I", zlib.crc32(header)) + payload
+    Path(name).write_bytes(whole[:-48] + added + whole[-48:])
+    return name
+
+
+def test_version_1_gaps_are_neither_repeated_nor_lost(sonde):
+    """Decoding the raw trace finds its overflows anew, and this one has none."""
+    report = sonde.report(with_entries(
+        "swo-v1.sonde", entry(7, "the chip's trace FIFO overflowed, and dropped packets", "", 5, 0),
+        entry(7, "one cause", "", 1, 0), entry(7, "another", "", 2, 9),
+        entry(7, "one cause", "", 3, 0)))
+    assert [(gap["code"], gap["cause"], gap["count"], gap["lost"]) for gap in report["gap_list"]] \
+        == [("uncoded", "one cause", 3, 0), ("uncoded", "another", 2, 9)]
+
+
+@pytest.mark.parametrize("end, is_complete", [("exit status 3", True), ("killed by SIGINT", True),
+                                              ("killed by SIGSEGV", False)])
+def test_version_1_tells_how_its_command_ended(sonde, end, is_complete):
+    name = with_entries("calls-v1.sonde", entry(8, "ended", end))
+    compared = sonde.json("diff", KEPT / name, name)
+    assert compared["after"]["complete"] == is_complete
+    assert codes(compared) == [("warning", "command-failed", {"file": name, "end": end})]
+
+
+def test_a_later_releases_codes_survive_import(sonde):
+    sonde("import", with_entries("calls-v1.sonde",
+                                 entry(13, "new-gap", "a cause", 1, "cpu", 1, 7, "", "mend", 2, 0),
+                                 entry(15, "new-warning", "a text", 1, "path", 0, 0, "/a")),
+          "-o", "imported.sonde")
+    assert codes(sonde.report("imported.sonde")) == [("gap", "new-gap", {"cpu": 7}),
+                                                     ("warning", "new-warning", {"path": "/a"})]
+
+
+def test_a_message_with_too_many_fields_is_damage(sonde):
+    report = sonde.report(with_entries("calls-v1.sonde", entry(15, "code", "text", 127)))
+    assert [code for _, code, _ in codes(report)] == ["file-damaged", "chunk-damaged"]
