@@ -174,6 +174,14 @@ struct figure units_count(uint64_t count)
     return figure;
 }
 
+struct figure units_address(uint64_t address)
+{
+    struct figure figure;
+
+    snprintf(figure.text, sizeof(figure.text), "0x%jx", (uintmax_t)address);
+    return figure;
+}
+
 const char *units_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

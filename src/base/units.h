@@ -45,6 +45,7 @@ struct figure {
 struct figure units_time(double nanoseconds);
 struct figure units_size(uint64_t bytes);
 struct figure units_count(uint64_t count);
+struct figure units_address(uint64_t address);
 
 /* "s" unless the count is one. */
 const char *units_plural(uint64_t count);

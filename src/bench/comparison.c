@@ -138,7 +138,7 @@ static void estimate(struct bench_session *session)
     struct comparison *comparison = session->comparison;
 
     vector_each(measure, &comparison->measures)
-        measure->difference = difference_of(
+        measure->difference = difference_of_pairs(
             &measure->pairs, session->plan->risk / (double)comparison->measures.count);
 }
 

@@ -10,12 +10,6 @@
 /* That any interval of a run misses the truth. */
 #define COMPARISON_RISK 0.01
 
-enum side_index {
-    SIDE_BASE,
-    SIDE_TEST,
-    SIDES,
-};
-
 /* One system call, as the tracer times it; or the workload, as the worker does with no tracer. */
 struct measure {
     char *name;

@@ -1,14 +1,14 @@
 #include "bench/results.h"
 
-#include "base/escape.h"
-#include "views/render/json.h"
+#include "views/render/csv.h"
+#include "views/render/json_result.h"
 #include "views/render/table.h"
 #include "views/render/trust.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #define NO_DIFFERENCE "no detectable difference"
+#define CSV_DECIMALS 2
 
 struct overhead bench_results_overhead(const struct measure *measure)
 {
@@ -28,7 +28,7 @@ static const char *verdict_of(const struct measure *measure)
         return "on one side only";
     if (isnan(difference.margin))
         return measure->pairs.count ? "too few rounds" : "not timed";
-    if (fabs(difference.added) <= difference.margin)
+    if (!difference_sign(difference))
         return isnan(difference.low) ? "too few rounds" : NO_DIFFERENCE;
     return difference.added > 0 ? "slower" : "faster";
 }
@@ -43,71 +43,87 @@ static const char *ending_of(const struct comparison *comparison)
     return names[comparison->ending];
 }
 
-static void add_count(struct table *table, uint64_t count)
+/* A figure that a table shows as this text, if it is known. */
+static struct cell figure_cell(struct cell cell, const char *text)
 {
-    if (count)
-        table_add(table, units_count(count).text);
+    cell.decimals = CSV_DECIMALS;
+    cell.text = cell.is_known ? text : NULL;
+    return cell;
 }
 
-static void add_time(struct table *table, const char *sign, double time)
-{
-    char text[64];
-
-    snprintf(text, sizeof(text), "%s%s", sign, isnan(time) ? "" : units_time(time).text);
-    table_add(table, isnan(time) ? NULL : text);
-}
-
-static void add_row(struct table *table, const struct comparison *comparison,
-                    const struct measure *measure)
+static void put_estimates(struct result *result, const struct measure *measure)
 {
     struct difference difference = measure->difference;
     struct overhead overhead = bench_results_overhead(measure);
     char text[64];
 
-    table_add(table, measure->name);
-    add_count(table, comparison->depth);
-    add_count(table, comparison->layers);
-    add_count(table, comparison->rules);
-    table_add(table, units_count(measure->calls[SIDE_BASE]).text);
-    table_add(table, units_count(measure->calls[SIDE_TEST]).text);
-    add_time(table, "", difference.base < 0 ? 0 : difference.base);
-    add_time(table, difference.added < 0 ? "-" : "+", fabs(difference.added));
-
+    result_put(result, "base", "base",
+               figure_cell(cell_measure(difference.base, UNIT_NANOSECONDS),
+                           units_time(fmax(difference.base, 0)).text));
+    snprintf(text, sizeof(text), "%s%s", difference.added < 0 ? "-" : "+",
+             units_time(fmax(fabs(difference.added), 0)).text);
+    result_put(result, "added", "added",
+               figure_cell(cell_measure(difference.added, UNIT_NANOSECONDS), text));
+    result_put_in(result, IN_JSON, "margin", cell_measure(difference.margin, UNIT_NANOSECONDS));
     snprintf(text, sizeof(text), "%+.1f%%", overhead.estimate);
-    table_add(table, isnan(overhead.estimate) ? NULL : text);
+    result_put(result, "overhead", "overhead",
+               figure_cell(cell_measure(overhead.estimate, UNIT_EVENTS), text));
     snprintf(text, sizeof(text), "%+.1f%% to %+.1f%%", overhead.low, overhead.high);
-    table_add(table, isnan(overhead.low) ? NULL : text);
-    vector_last(&table->cells)->aside = text_copy(verdict_of(measure));
+    result_put(result, "interval", "99% interval",
+               figure_cell(cell_interval(overhead.low, overhead.high), text));
 }
 
-static void print_grid(const struct bench_results *results, bool is_traced,
-                       const struct output *output)
+/* JSON has these in the comparison, and not in each of its rows. */
+static void put_setting(struct result *result, const char *key, const char *heading, uint64_t value)
 {
-    const struct comparison *first = results->comparisons.items;
-    bool has_calls = is_traced || results->is_micro;
-    struct table table = {0};
+    result_put_in(result, IN_CSV, key, cell_if(value, cell_count(value)));
+    result_put(result, NULL, value ? heading : NULL, cell_count(value));
+}
 
-    table_add_text_column(&table, is_traced ? "syscall" : "workload");
-    if (first->depth)
-        table_add_figure_column(&table, "depth");
-    if (first->layers) {
-        table_add_figure_column(&table, "layers");
-        table_add_figure_column(&table, "rules");
-    }
-    table_add_figure_column(&table, has_calls ? "base calls" : "base runs");
-    table_add_figure_column(&table, has_calls ? "test calls" : "test runs");
-    table_add_figure_column(&table, "base");
-    table_add_figure_column(&table, "added");
-    table_add_figure_column(&table, "overhead");
-    table_add_figure_column(&table, "99% interval");
+static void put_measure(struct result *result, const struct bench_results *results,
+                        const struct comparison *comparison, const struct measure *measure)
+{
+    bool is_traced = measure->is_traced;
+    bool has_calls = is_traced || results->is_micro;
+
+    result_add_row(result);
+    result_put(result, "name", is_traced ? "syscall" : "workload", cell_text(measure->name));
+    result_put_in(result, IN_CSV, "traced", cell_flag(is_traced));
+    put_setting(result, "path_depth", "depth", comparison->depth);
+    put_setting(result, "layers", "layers", comparison->layers);
+    put_setting(result, "rules", "rules", comparison->rules);
+    result_put(result, "pairs", NULL, cell_count(measure->pairs.count));
+    result_put(result, "base_calls", has_calls ? "base calls" : "base runs",
+               cell_count(measure->calls[SIDE_BASE]));
+    result_put(result, "test_calls", has_calls ? "test calls" : "test runs",
+               cell_count(measure->calls[SIDE_TEST]));
+    result_put_in(result, IN_JSON, "base_errors",
+                  cell_if(is_traced, cell_count(measure->errors[SIDE_BASE])));
+    result_put_in(result, IN_JSON, "test_errors",
+                  cell_if(is_traced, cell_count(measure->errors[SIDE_TEST])));
+    put_estimates(result, measure);
+    result_put(result, "verdict", NULL, cell_text(verdict_of(measure)));
+    result_note(result, "%s", verdict_of(measure));
+}
+
+enum measure_kind {
+    UNTRACED = 1,
+    TRACED = 2,
+};
+
+/* The measures of a set of kinds: in one comparison, or in all if that is null. */
+static struct result query_measures(const struct bench_results *results,
+                                    const struct comparison *only, unsigned kinds)
+{
+    struct result result = {0};
 
     vector_each(comparison, &results->comparisons) {
         vector_each(measure, &comparison->measures) {
-            if (measure->is_traced == is_traced)
-                add_row(&table, comparison, measure);
+            if ((!only || comparison == only) && kinds & (measure->is_traced ? TRACED : UNTRACED))
+                put_measure(&result, results, comparison, measure);
         }
     }
-    table_finish(&table, output);
+    return result;
 }
 
 static void print_table(const struct bench_results *results, const struct output *output)
@@ -127,12 +143,12 @@ static void print_table(const struct bench_results *results, const struct output
         fputc('\n', output->file);
         output_line(output, INK_FAINT,
                     "Inside the kernel, less %.1f ns for the tracer:", results->bpf_tracer_cost);
-        print_grid(results, true, output);
+        table_print(query_measures(results, NULL, TRACED), output);
     }
 
     fputc('\n', output->file);
     output_line(output, INK_FAINT, "With no tracer, so seccomp and ptrace count too:");
-    print_grid(results, false, output);
+    table_print(query_measures(results, NULL, UNTRACED), output);
 
     fputc('\n', output->file);
     output_line(output, INK_FAINT, "%s %s, %s a precision of %g%%.",
@@ -142,25 +158,8 @@ static void print_table(const struct bench_results *results, const struct output
                 100 * results->precision);
 }
 
-static void put_measure(struct json *json, const struct measure *measure)
-{
-    struct overhead overhead = bench_results_overhead(measure);
-
-    json_text(json, "name", measure->name);
-    json_count(json, "pairs", measure->pairs.count);
-    json_count(json, "base_calls", measure->calls[SIDE_BASE]);
-    json_count(json, "test_calls", measure->calls[SIDE_TEST]);
-    json_count_if(json, "base_errors", measure->is_traced, measure->errors[SIDE_BASE]);
-    json_count_if(json, "test_errors", measure->is_traced, measure->errors[SIDE_TEST]);
-    json_number(json, "base", measure->difference.base);
-    json_number(json, "added", measure->difference.added);
-    json_number(json, "margin", measure->difference.margin);
-    json_number(json, "overhead", overhead.estimate);
-    json_interval(json, "interval", overhead.low, overhead.high);
-    json_text(json, "verdict", verdict_of(measure));
-}
-
-static void put_comparison(struct json *json, const struct comparison *comparison)
+static void put_comparison(struct json *json, const struct bench_results *results,
+                           const struct comparison *comparison)
 {
     json_open_object(json, NULL);
     json_count_if(json, "path_depth", comparison->depth, comparison->depth);
@@ -169,16 +168,9 @@ static void put_comparison(struct json *json, const struct comparison *compariso
     json_text(json, "stopped_by", ending_of(comparison));
     json_count(json, "elapsed", comparison->elapsed);
 
-    json_open_array(json, "syscalls");
-    for (size_t i = 0; i + 1 < comparison->measures.count; i++) {
-        json_open_row(json, NULL);
-        put_measure(json, &comparison->measures.items[i]);
-        json_close(json);
-    }
-    json_close(json);
-
+    json_result(json, "syscalls", query_measures(results, comparison, TRACED));
     json_open_row(json, "untraced");
-    put_measure(json, vector_last(&comparison->measures));
+    json_members(json, query_measures(results, comparison, UNTRACED));
     json_close(json);
     json_close(json);
 }
@@ -201,39 +193,14 @@ static void print_json(const struct bench_results *results, const struct output 
 
     json_open_array(&json, "comparisons");
     vector_each(comparison, &results->comparisons)
-        put_comparison(&json, comparison);
+        put_comparison(&json, results, comparison);
     json_close(&json);
     json_close(&json);
-}
-
-static void put_csv_row(FILE *file, const struct comparison *comparison,
-                        const struct measure *measure)
-{
-    struct overhead overhead = bench_results_overhead(measure);
-    const double figures[] = {measure->difference.base, measure->difference.added,
-                              overhead.estimate, overhead.low, overhead.high};
-
-    escape_put(file, measure->name, ESCAPE_CSV);
-    fputs(measure->is_traced ? ",true" : ",false", file);
-    output_cell(file, 0, comparison->depth ? (double)comparison->depth : NAN);
-    output_cell(file, 0, comparison->layers ? (double)comparison->layers : NAN);
-    output_cell(file, 0, comparison->rules ? (double)comparison->rules : NAN);
-    fprintf(file, ",%zu,%" PRIu64 ",%" PRIu64, measure->pairs.count, measure->calls[SIDE_BASE],
-            measure->calls[SIDE_TEST]);
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        output_cell(file, 2, figures[i]);
-    fprintf(file, ",%s\n", verdict_of(measure));
 }
 
 static void print_csv(const struct bench_results *results, const struct output *output)
 {
-    fputs("name,traced,path_depth,layers,rules,pairs,base_calls,test_calls,base,added,overhead,"
-          "interval_low,interval_high,verdict\n",
-          output->file);
-    vector_each(comparison, &results->comparisons) {
-        vector_each(measure, &comparison->measures)
-            put_csv_row(output->file, comparison, measure);
-    }
+    csv_print(query_measures(results, NULL, TRACED | UNTRACED), true, output->file);
 }
 
 void bench_results_print(const struct bench_results *results, int format,

@@ -130,8 +130,8 @@ static void compare_failures(struct bench *bench, const struct measure *measure)
         test_varies = test_varies || pair->test != failures->items[0].test;
     }
 
-    struct difference difference = difference_of(failures, COMPARISON_RISK);
-    bool is_chance = base_varies && test_varies && !(fabs(difference.added) > difference.margin);
+    struct difference difference = difference_of_pairs(failures, COMPARISON_RISK);
+    bool is_chance = base_varies && test_varies && !difference_sign(difference);
     if (sum.base != sum.test && !is_chance)
         diagnostics_warn(&bench->results->diagnostics, "bench-failures-differ",
                          "{name} has {test:g} failures a round on the test side and {base:g} on "

@@ -1,50 +1,10 @@
-#include "analysis/tree/flat.h"
 #include "cli/reading.h"
-#include "symbols/names.h"
 #include "views/report/annotation.h"
-
-struct annotate_sink {
-    struct hot_spots spots;
-    const char *pattern;
-};
-
-static bool is_wanted(struct hot_spots *spots, uint32_t function)
-{
-    struct spare_name spare;
-
-    return name_matches(CONTAINER_OF(spots, struct annotate_sink, spots)->pattern,
-                        catalog_function_name(spots->catalog, function, &spare));
-}
-
-/* Of several functions that match, those that cannot be shown are only a warning. */
-static bool make_listings(struct reading *reading, const struct hot_spots *spots,
-                          listing_list *listings, struct error *error)
-{
-    struct catalog *catalog = reading->pass.stream->catalog;
-    row_list rows = {0};
-    if (!flat_find(&reading->pass.profile, reading->subject, &rows, error))
-        return false;
-
-    vector_each(row, &rows) {
-        struct listing listing;
-        if (listing_make(&listing, row->function, spots, catalog, &reading->input.images, error)) {
-            vector_push(listings, listing);
-            continue;
-        }
-        if (rows.count > 1)
-            diagnostics_warn(diagnostics_of(catalog), "function-unlisted", "{reason}",
-                             error->cause);
-        listing_free(&listing);
-    }
-    vector_free(&rows);
-    return listings->count;
-}
 
 static bool show_annotation(struct reading *reading, void *settings, struct error *error)
 {
     struct pass *pass = &reading->pass;
-    struct annotate_sink listener = {.pattern = reading->subject};
-    listing_list listings = {0};
+    struct listings listings;
     (void)settings;
 
     reading->input.wants_blocks = true;
@@ -66,21 +26,16 @@ static bool show_annotation(struct reading *reading, void *settings, struct erro
         return error_advise(error, "leave out --unit");
     }
 
-    hot_spots_start(&listener.spots);
-    listener.spots.is_wanted = is_wanted;
-    listener.spots.catalog = pass->stream->catalog;
-    pass->listener = &listener.spots.sink;
+    listings_start(&listings, pass->stream->catalog, reading->subject);
+    pass->listener = &listings.spots.sink;
     bool ok = pass_fold(pass, reading, GROUP_NOTHING, error) &&
-              make_listings(reading, &listener.spots, &listings, error);
+              listings_make(&listings, &pass->profile, &reading->input.images, error);
     if (ok && reading->is_json)
         annotation_json(&listings, &pass->profile, &reading->output);
     else if (ok)
         annotation_print(&listings, &pass->profile, &reading->output);
 
-    vector_each(listing, &listings)
-        listing_free(listing);
-    vector_free(&listings);
-    hot_spots_free(&listener.spots);
+    listings_free(&listings);
     return ok;
 }
 

@@ -70,6 +70,15 @@ void console_caveats(const struct catalog *catalog)
     trust_free_caveats(&caveats);
 }
 
+void console_tracks(const struct track_choice *choice)
+{
+    char *text = choice->shown_kinds == choice->all_kinds ? NULL : trust_describe_tracks(choice);
+
+    if (text)
+        console_say("%s", text);
+    free(text);
+}
+
 void console_progress(const char *activity, double fraction)
 {
     uint64_t now = time_now();

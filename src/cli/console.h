@@ -15,6 +15,9 @@ PRINTF_LIKE(1) void console_say(const char *format, ...);
 /* A recording's gaps and warnings, with their remedies. */
 void console_caveats(const struct catalog *catalog);
 
+/* For a format that has no room to say which tracks it holds: says so if any is left out. */
+void console_tracks(const struct track_choice *choice);
+
 /* Shows how far some work has got, from 0 to 1, once it has proved long. Only on a terminal. */
 void console_progress(const char *activity, double fraction);
 void console_end_progress(void);

@@ -1,17 +1,12 @@
 #include "views/report/diff.h"
-#include "model/exit_status.h"
 
-#include "analysis/timeline/phases.h"
 #include "cli/console.h"
 #include "cli/reading.h"
-#include "symbols/names.h"
 #include "views/render/trust.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
-
-#define MOST_WARNINGS 20
 
 /* In the order of --format's choices. */
 static void (*const formats[])(const struct diff_view *, const struct output *) = {
@@ -28,8 +23,6 @@ struct diff_settings {
     struct symbol_search binaries[SIDES];
 
     struct diff diff;
-    uint64_t phase_names; /* a hash of those of the first run that had any */
-    message_list warnings;
 };
 
 #define SETTING(member) offsetof(struct diff_settings, member)
@@ -41,13 +34,13 @@ static const struct option_spec diff_options[] = {
      "rows; 0 for all (default: 30 on a terminal)"},
     {"fail-above", 0, OPTION_TEXT, SETTING(gate), "PERCENT",
      "exit with 3 if the total grew by more, or a run is incomplete"},
-    {"before-elf", 0, OPTION_LIST, SETTING(binaries[SIDE_BEFORE].elf_files), "FILE",
+    {"before-elf", 0, OPTION_LIST, SETTING(binaries[SIDE_BASE].elf_files), "FILE",
      "as --elf, for the side before alone"},
-    {"after-elf", 0, OPTION_LIST, SETTING(binaries[SIDE_AFTER].elf_files), "FILE",
+    {"after-elf", 0, OPTION_LIST, SETTING(binaries[SIDE_TEST].elf_files), "FILE",
      "the same for the side after"},
-    {"before-symbols", 0, OPTION_LIST, SETTING(binaries[SIDE_BEFORE].symbol_lists), "LIST",
+    {"before-symbols", 0, OPTION_LIST, SETTING(binaries[SIDE_BASE].symbol_lists), "LIST",
      "as --symbols, for the side before alone"},
-    {"after-symbols", 0, OPTION_LIST, SETTING(binaries[SIDE_AFTER].symbol_lists), "LIST",
+    {"after-symbols", 0, OPTION_LIST, SETTING(binaries[SIDE_TEST].symbol_lists), "LIST",
      "the same for the side after"},
     {0},
 };
@@ -58,59 +51,6 @@ static bool check_diff(void *untyped, struct error *error)
 
     return !settings->gate || units_parse_percent(settings->gate, &settings->most_growth, error) ||
            error_prefix(error, "--fail-above");
-}
-
-/* Takes over the message. Both sides may be one file, so a warning may come twice. */
-static void warn(struct diff_settings *settings, struct message warning, const char *remedy)
-{
-    if (remedy && *remedy)
-        text_append(&warning.text, "; ", remedy);
-    if (settings->warnings.count < MOST_WARNINGS)
-        vector_push(&settings->warnings, warning);
-    else
-        message_free(&warning);
-}
-
-/*
- * How often the chosen phases ran. If some ran more often than others, it is the number that gives
- * the right total: the sum of each one's mean run.
- */
-static double count_repetitions(struct diff_settings *settings, const struct stream *stream,
-                                const struct filter *filter, const char *path)
-{
-    phase_summary_list phases = phases_summarise(stream->catalog, stream->choice.type->clock);
-    uint64_t fewest = UINT64_MAX;
-    uint64_t most = 0;
-    uint64_t names = 0;
-    double all_runs = 0;
-    double mean_runs = 0;
-
-    vector_each(phase, &phases) {
-        if (filter->phases.count && !name_matches_any(&filter->phases, phase->name))
-            continue;
-
-        names += map_key_of_text(0, phase->name);
-        fewest = MIN(fewest, phase->count);
-        most = MAX(most, phase->count);
-        all_runs += (double)phase->total;
-        mean_runs += (double)phase->total / (double)phase->count;
-    }
-    vector_free(&phases);
-
-    if (!settings->phase_names)
-        settings->phase_names = names;
-    if (names != settings->phase_names)
-        warn(settings,
-             MESSAGE("phases-differ", "{file} has other phases than the runs before it", path),
-             "compare those that all have, with --phase");
-    if (fewest >= most || mean_runs <= 0)
-        return (double)most;
-
-    warn(settings,
-         MESSAGE("phases-unequal",
-                 "{file}: its phases ran unequally often, so rows favour the most frequent", path),
-         "compare one at a time, with --phase");
-    return all_runs / mean_runs;
 }
 
 /* A stretch of time is compared as it is. */
@@ -138,8 +78,8 @@ static bool open_run(struct pass *pass, struct reading *reading, struct filter *
     return pass_open(pass, reading, filter, 0, error);
 }
 
-static bool add_run(struct reading *reading, struct diff_settings *settings,
-                    enum diff_side_index side, const char *path, struct error *error)
+static bool add_run(struct reading *reading, struct diff_settings *settings, enum side_index side,
+                    const char *path, struct error *error)
 {
     struct filter filter = reading->input.filter;
     struct pass pass = {0};
@@ -147,23 +87,17 @@ static bool add_run(struct reading *reading, struct diff_settings *settings,
     input_switch_to(&reading->input, path);
     bool ok =
         open_run(&pass, reading, &filter, error) && pass_fold(&pass, reading, GROUP_NOTHING, error);
-    double repetitions = ok && is_repeated(pass.stream, &filter)
-                             ? count_repetitions(settings, pass.stream, &filter, path)
-                             : 0;
-    ok = ok && (diff_add(&settings->diff, side, &pass.profile, repetitions, error) ||
+    const text_list *repeated = ok && is_repeated(pass.stream, &filter) ? &filter.phases : NULL;
+    ok = ok && (diff_add(&settings->diff, side, &pass.profile, repeated, path, error) ||
                 error_prefix(error, "%s", path));
 
-    caveat_list caveats = ok ? trust_caveats(pass.stream->catalog) : (caveat_list){0};
-    vector_each(caveat, &caveats)
-        warn(settings, message_about_file(&caveat->message, path), caveat->remedy);
-    enum exit_kind end =
-        ok ? exit_status_of(metadata_of(pass.stream->catalog)) : COMMAND_END_UNKNOWN;
-    if (end != COMMAND_END_UNKNOWN && end != COMMAND_SUCCEEDED)
-        warn(settings,
-             MESSAGE("command-failed", "{file}: how its command ended: {end}", path,
-                     metadata_find(metadata_of(pass.stream->catalog), METADATA_ENDED)->text),
-             NULL);
-    trust_free_caveats(&caveats);
+    if (ok) {
+        caveat_list caveats = trust_caveats(pass.stream->catalog);
+        vector_each(caveat, &caveats)
+            diff_warn(&settings->diff, message_about_file(&caveat->message, path), caveat->remedy);
+        diff_warn_of_exit(&settings->diff, pass.stream->catalog, path);
+        trust_free_caveats(&caveats);
+    }
     pass_free(&pass);
     reading->input.active_filter = &reading->input.filter;
     return ok;
@@ -176,8 +110,8 @@ static int may_be_run(const struct dirent *entry)
            fnmatch("*.old", entry->d_name, 0) != 0 && fnmatch("*.sonde.log", entry->d_name, 0) != 0;
 }
 
-static bool add_runs(struct reading *reading, struct diff_settings *settings,
-                     enum diff_side_index side, const char *path, struct error *error)
+static bool add_runs(struct reading *reading, struct diff_settings *settings, enum side_index side,
+                     const char *path, struct error *error)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
@@ -199,8 +133,8 @@ static bool add_runs(struct reading *reading, struct diff_settings *settings,
     return ok;
 }
 
-static bool add_side(struct reading *reading, struct diff_settings *settings,
-                     enum diff_side_index side, const char *path, struct error *error)
+static bool add_side(struct reading *reading, struct diff_settings *settings, enum side_index side,
+                     const char *path, struct error *error)
 {
     struct image_cache *images = &reading->input.images;
     size_t shared = images->named.count;
@@ -211,56 +145,34 @@ static bool add_side(struct reading *reading, struct diff_settings *settings,
     return ok;
 }
 
-static bool passes_gate(const struct diff_settings *settings)
-{
-    const struct diff *diff = &settings->diff;
-    double growth = diff_least_growth(diff);
-
-    if (diff->sides[SIDE_BEFORE].incomplete_runs || diff->sides[SIDE_AFTER].incomplete_runs)
-        console_say("an incomplete recording, or a run that crashed, cannot pass --fail-above");
-    else if (diff_rates_differ(diff))
-        console_say("counts of samples at different rates cannot pass --fail-above");
-    else if (diff_total_change(diff).after <= 0)
-        console_say("there is nothing in the side after, so it cannot pass --fail-above");
-    else if (growth > settings->most_growth)
-        console_say("the total grew by %s%.1f%%, which is above %g%%",
-                    diff_evidence(diff) == EVIDENCE_NONE ? "" : "at least ", growth,
-                    settings->most_growth);
-    else
-        return true;
-    return false;
-}
-
 static bool show_diff(struct reading *reading, void *untyped, struct error *error)
 {
     struct diff_settings *settings = untyped;
-    const struct diff_side *sides = settings->diff.sides;
     char *after = text_copy(reading->input.paths.items[0]);
     struct diff_view view = {
         &settings->diff,
         {reading->subject, after},
-        &settings->warnings,
         reading_row_limit(settings->limit, formats[settings->format] == diff_table)};
 
-    bool ok = add_side(reading, settings, SIDE_BEFORE, reading->subject, error) &&
-              add_side(reading, settings, SIDE_AFTER, after, error);
+    bool ok = add_side(reading, settings, SIDE_BASE, reading->subject, error) &&
+              add_side(reading, settings, SIDE_TEST, after, error);
 
-    if (ok && diff_rates_differ(&settings->diff))
-        warn(settings, MESSAGE("rates-differ", "the sides were sampled at different rates"),
-             "leave out --unit samples, to compare what the samples stand for");
-    if (ok && !sides[SIDE_BEFORE].repeated_runs != !sides[SIDE_AFTER].repeated_runs)
-        warn(settings,
-             MESSAGE("phases-differ", "one side has only phases, and the other a whole run"),
-             "record both with the same --phase");
-    if (ok)
+    if (ok) {
+        changes_check_sides(&settings->diff);
         formats[settings->format](&view, &reading->output);
-    vector_each(warning, &settings->warnings)
+    }
+    vector_each(warning, &settings->diff.warnings)
         console_say("warning: %s", warning->text);
-    if (ok && settings->gate && !passes_gate(settings))
+
+    char *failure =
+        ok && settings->gate ? changes_gate_failure(&settings->diff, settings->most_growth) : NULL;
+    if (failure) {
+        console_say("%s", failure);
         reading->status = EXIT_GATE;
+    }
 
     diff_free(&settings->diff);
-    message_list_free(&settings->warnings);
+    free(failure);
     free(after);
     return ok;
 }

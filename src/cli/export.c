@@ -1,5 +1,6 @@
 #include "views/export/export.h"
 
+#include "cli/console.h"
 #include "cli/writing.h"
 
 #include <unistd.h>
@@ -69,6 +70,8 @@ static bool write_export(struct reading *reading, const void *untyped, FILE *fil
     bool ok = pass_fold(pass, reading, grouping, error) && exporter->write(&job, error);
     if (job.listener)
         exporter->free_listener(job.listener);
+    if (ok)
+        console_tracks(&pass->stream->choice);
     free(title);
     return ok;
 }

@@ -51,11 +51,9 @@ bool pass_open(struct pass *pass, struct reading *reading, const struct filter *
     return pass->stream && check_capabilities(pass->stream->choice.type, needs, error);
 }
 
-void pass_add_sections(struct pass *pass, struct reading *reading)
+void pass_add_supplements(struct pass *pass, struct reading *reading)
 {
-    struct report_section_setting setting = {pass->stream->catalog, &pass->stream->choice,
-                                             &reading->input.images, reading->is_raw};
-    pass->sections = report_sections_start(&setting);
+    supplements_start(&pass->supplements, pass->stream, &reading->input.images, reading->is_raw);
 }
 
 bool pass_drain(struct pass *pass, struct sink *sink, bool is_printing, struct error *error)
@@ -83,7 +81,7 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
         tree_create(pass->stream->catalog, pass->stream->choice.type, grouping, reading->is_raw);
     tee_start(&tee);
     tee_add(&tee, &pass->tree->sink);
-    report_sections_join(&pass->sections, &tee);
+    supplements_join(&pass->supplements, &tee);
     tee_add(&tee, pass->listener);
 
     bool ok = pass_drain(pass, &tee.sink, false, error);
@@ -93,7 +91,7 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
 
     profile_compute(&pass->profile, pass->tree);
     pass->profile.choice = &pass->stream->choice;
-    report_sections_finish(&pass->sections, &pass->profile);
+    supplements_finish(&pass->supplements, &pass->profile);
     if (pass->tree->nodes.count == pass->tree->groups.count &&
         !filter_is_empty(reading->input.active_filter))
         diagnostics_warn(diagnostics_of(pass->stream->catalog), "all-filtered",
@@ -104,7 +102,7 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
 
 void pass_free(struct pass *pass)
 {
-    report_sections_free(&pass->sections);
+    supplements_free(&pass->supplements);
     profile_free(&pass->profile);
     tree_free(pass->tree);
     if (pass->stream)

@@ -3,16 +3,17 @@
 #define CLI_READING_H
 
 #include "analysis/tree/profile.h"
+#include "analysis/tree/supplements.h"
 #include "cli/command.h"
 #include "input/input.h"
-#include "views/report/report_section.h"
+#include "views/render/output.h"
 
 /* One pass over the input. All zero is one that has not begun. */
 struct pass {
     struct stream *stream;
     struct tree *tree;
     struct profile profile;
-    report_section_list sections;
+    struct supplements supplements;
     struct sink *listener; /* hears the batches as well, if it is set before pass_fold() */
 };
 
@@ -52,12 +53,12 @@ int reading_run(const struct reading_plan *plan, char **arguments);
 /* What --limit comes to: if it is not given, a table on a terminal gets as many rows as fit. */
 uint64_t reading_row_limit(uint64_t given, bool is_table);
 
-/* Opens the files with these filters, and checks that they offer all that `needs` names. */
+/* Opens the files with these filters, and checks that they have all that `needs` names. */
 bool pass_open(struct pass *pass, struct reading *reading, const struct filter *filter,
                unsigned needs, struct error *error);
 
-/* Chooses the aspects that apply, for pass_fold() to feed. */
-void pass_add_sections(struct pass *pass, struct reading *reading);
+/* Starts those that apply, for pass_fold() to feed. */
+void pass_add_supplements(struct pass *pass, struct reading *reading);
 
 /* Reads to the end, into the profile. */
 bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping grouping,

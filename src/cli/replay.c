@@ -1,5 +1,6 @@
 #include "views/replay/replay.h"
 
+#include "cli/console.h"
 #include "cli/reading.h"
 
 static const struct option_spec replay_options[] = {
@@ -25,6 +26,7 @@ static bool show_replay(struct reading *reading, void *settings, struct error *e
         return error_advise(error, "a trace from `sonde record pt` does");
     }
 
+    console_tracks(&pass->stream->choice);
     plan->images = &reading->input.images;
     struct replay *replay = replay_create(pass->stream, plan, &reading->output);
     bool ok = pass_drain(pass, replay_sink(replay), true, error);

@@ -1,9 +1,8 @@
-#include "views/report/report.h"
-#include "analysis/stats/latencies.h"
-
+#include "analysis/timeline/phase_profiles.h"
 #include "analysis/timeline/phases.h"
+#include "cli/console.h"
 #include "cli/reading.h"
-#include "symbols/names.h"
+#include "views/report/report_formats.h"
 
 #define FORMAT_CHOICES "table|json|csv|gprof|pcsampl"
 
@@ -37,42 +36,20 @@ static const struct option_spec report_options[] = {
     {0},
 };
 
-typedef VECTOR(struct pass *) pass_list;
-
-static bool is_selected(const text_list *patterns, const char *phase)
+static void add_phases(struct report *report, const struct reading *reading,
+                       struct phase_profiles *profiles)
 {
-    return phase && (!patterns->count || name_matches_any(patterns, phase));
-}
-
-/* Phases can overlap and nest, so each takes a pass of its own. */
-static bool add_phases(struct report *report, struct reading *reading, pass_list *passes,
-                       struct error *error)
-{
-    struct catalog *catalog = reading->pass.stream->catalog;
-    phase_summary_list phases = phases_summarise(catalog, reading->pass.profile.type->clock);
-    bool ok = true;
+    const struct stream *stream = reading->pass.stream;
+    phase_summary_list phases = phases_summarise(stream->catalog, stream->choice.type->clock);
 
     if (!phases.count)
-        diagnostics_warn(diagnostics_of(catalog), "no-phases", "this profile has no phases");
-    for (size_t i = 0; ok && i < phases.count; i++) {
-        char *name = (char *)phases.items[i].name;
-        if (!is_selected(&reading->input.filter.phases, name))
-            continue;
-
-        struct filter filter = reading->input.filter;
-        struct pass *pass = memory_new(struct pass);
-        filter.phases = (text_list){.items = &name, .count = 1};
-        vector_push(passes, pass);
-
-        ok = pass_open(pass, reading, &filter, 0, error);
-        if (ok)
-            pass_add_sections(pass, reading);
-        ok = ok && pass_fold(pass, reading, GROUP_NOTHING, error);
-        if (ok)
-            report_add_phase(report, name, &pass->profile, &pass->sections);
+        diagnostics_warn(diagnostics_of(stream->catalog), "no-phases",
+                         "this profile has no phases");
+    vector_each(phase, &phases) {
+        if (filter_keeps_phase(&reading->input.filter, phase->name))
+            phase_profiles_report(profiles, phase->name, report);
     }
     vector_free(&phases);
-    return ok;
 }
 
 static bool show_report(struct reading *reading, void *untyped, struct error *error)
@@ -84,10 +61,16 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
                                                                 : GROUP_NOTHING;
 
     reading->input.ignores_threads = grouping == GROUP_NOTHING;
+    reading->input.filter.copies_phases = settings->split == SPLIT_PHASE;
     if (!pass_open(pass, reading, &reading->input.filter, 0, error))
         return false;
 
-    pass_add_sections(pass, reading);
+    struct phase_profiles *profiles = NULL;
+    if (settings->split == SPLIT_PHASE) {
+        profiles = phase_profiles_open(pass->stream, &reading->input.images, reading->is_raw);
+        pass->stream = phase_profiles_stream(profiles);
+    }
+    pass_add_supplements(pass, reading);
     if (!pass_fold(pass, reading, grouping, error))
         return false;
 
@@ -97,23 +80,19 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
                          "these totals are of whole processes; to tell threads apart, record with "
                          "--per-thread or --events");
 
-    pass_list phase_passes = {0};
     struct report report = {
         .order = (enum row_order)settings->order,
         .limit = reading_row_limit(settings->limit, formats[settings->format] == report_table),
         .is_grouped = settings->split != SPLIT_NONE,
     };
-    report_fill(&report, &pass->profile, &pass->sections);
-    bool ok =
-        (settings->split != SPLIT_PHASE || add_phases(&report, reading, &phase_passes, error)) &&
-        formats[settings->format](&report, &reading->output, error);
+    report_fill(&report, &pass->profile, &pass->supplements);
+    if (profiles)
+        add_phases(&report, reading, profiles);
 
+    bool ok = formats[settings->format](&report, &reading->output, error);
+    if (ok && formats[settings->format] != report_table && formats[settings->format] != report_json)
+        console_tracks(&pass->stream->choice);
     report_free(&report);
-    vector_each(phase_pass, &phase_passes) {
-        pass_free(*phase_pass);
-        free(*phase_pass);
-    }
-    vector_free(&phase_passes);
     return ok;
 }
 

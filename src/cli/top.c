@@ -3,7 +3,7 @@
 #include "input/selection.h"
 #include "os/files.h"
 #include "os/time.h"
-#include "views/report/report.h"
+#include "views/report/report_formats.h"
 #include "views/top/screen.h"
 
 #include <fcntl.h>
@@ -22,7 +22,7 @@ struct top {
     uint64_t final_rows;
     struct stream chosen; /* only its catalog and its choice */
     const struct tree *tree;
-    report_section_list sections; /* for the table that is left at the end */
+    struct supplements supplements;
 
     /* While the screen is up, the command's output and our own messages are held in a file. */
     FILE *terminal[STANDARD_STREAMS];
@@ -67,7 +67,7 @@ static void look(struct watcher *watcher, struct recorder *recorder)
 {
     struct top *top = CONTAINER_OF(watcher, struct top, watcher);
 
-    screen_update(top->screen, top->tree, time_now() - recorder->start);
+    screen_update(top->screen, top->tree, &top->supplements, time_now() - recorder->start);
     attend(watcher, recorder);
 }
 
@@ -106,7 +106,7 @@ static void release_output(struct top *top)
     close(top->held);
 }
 
-static void print_final_table(const struct top *top)
+static void print_final_table(struct top *top)
 {
     struct output output = console_results();
     struct report report = {.limit = top->final_rows};
@@ -115,8 +115,8 @@ static void print_final_table(const struct top *top)
 
     profile_compute(&profile, top->tree);
     profile.choice = &top->chosen.choice;
-    report_sections_finish(&top->sections, &profile);
-    report_fill(&report, &profile, &top->sections);
+    supplements_finish(&top->supplements, &profile);
+    report_fill(&report, &profile, &top->supplements);
     report_table(&report, &output, &unused);
     report_free(&report);
     profile_free(&profile);
@@ -139,16 +139,16 @@ static bool open_screen(struct top *top, struct error *error)
 
 static void listen_in(struct top *top, struct destination *destination)
 {
-    const struct track_choice *choice = &top->chosen.choice;
+    struct track_choice *choice = &top->chosen.choice;
 
     top->chosen.catalog = destination->catalog;
     selection_choose(&(struct selection){TRACK_KINDS, .has_companions = true}, &top->chosen,
                      &(struct error){0});
+    choice->is_fixed = true;
     top->tree = destination->trees.items[choice->type->id];
-    top->sections = report_sections_start(
-        &(struct report_section_setting){destination->catalog, choice, &top->capturing.images});
-    report_sections_join(&top->sections, &destination->tee);
-    tee_add(&destination->tee, screen_listen(top->screen, destination->catalog, choice));
+    supplements_start(&top->supplements, &top->chosen, &top->capturing.images, false);
+    supplements_join(&top->supplements, &destination->tee);
+    screen_name_tracks(top->screen, choice);
 }
 
 static int watch(struct capturing *capturing)
@@ -183,7 +183,7 @@ static int watch(struct capturing *capturing)
         print_final_table(top);
     else
         console_error(&error);
-    report_sections_free(&top->sections);
+    supplements_free(&top->supplements);
     recorder_free(&recorder);
     return status;
 }

@@ -54,7 +54,7 @@ static bool write_page(struct reading *reading, const void *settings, FILE *file
     (void)settings;
 
     page_start(&page, pass->stream->catalog);
-    pass_add_sections(pass, reading);
+    pass_add_supplements(pass, reading);
     if (pass->stream->choice.type->capabilities & HAS_TIMELINE)
         pass->listener = &page.spans.sink;
 
@@ -63,7 +63,7 @@ static bool write_page(struct reading *reading, const void *settings, FILE *file
     pass->listener = NULL;
     if (ok) {
         char *title = writing_title(reading);
-        page_write(&page, title, &pass->profile, &pass->sections, file);
+        page_write(&page, title, &pass->profile, &pass->supplements, file);
         free(title);
     }
     page_free(&page);

@@ -157,7 +157,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
                 *function = 1 + adopt_function(merge, event.id);
             event.id = *function - 1;
         }
-        if (event.kind == EVENT_SAMPLE && event.detail) {
+        if (event.kind == EVENT_SAMPLE && event.detail && !batch->phase) {
             merge->samples += (double)detail_value(event_detail(batch, &event), SAMPLE_COUNT);
             merge->weight += (double)detail_value(event_detail(batch, &event), SAMPLE_WEIGHT);
         }

@@ -138,6 +138,9 @@ struct spare_name {
 const char *catalog_function_name(const struct catalog *catalog, uint32_t function,
                                   struct spare_name *spare);
 
+/* "thread 12 (name)" or "process 12 (name)", for the caller to free. */
+char *catalog_thread_label(const struct catalog *catalog, uint32_t thread, bool as_process);
+
 /* The file name of a function's module, or null. */
 const char *catalog_module_name(const struct catalog *catalog, uint32_t function);
 

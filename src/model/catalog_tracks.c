@@ -1,6 +1,8 @@
 /* The catalog's threads, tracks and types of track. */
 #include "model/catalog.h"
 
+#include <inttypes.h>
+
 static void copy_type(struct track_type *copy, struct track_type type)
 {
     type.id = copy->id;
@@ -135,4 +137,15 @@ void catalog_set_probe_cost(struct catalog *catalog, uint32_t track, uint32_t co
     catalog->tracks.items[track].probe_cost = cost;
     vector_push(&catalog->track_changes, track);
     pthread_mutex_unlock(&catalog->lock);
+}
+
+char *catalog_thread_label(const struct catalog *catalog, uint32_t thread, bool as_process)
+{
+    const struct thread *entry = &catalog->threads.items[thread];
+    char *label = as_process ? text_format("process %" PRIu64, entry->pid)
+                             : text_format("thread %" PRIu64, entry->tid);
+
+    if (entry->name)
+        text_replace(&label, text_format("%s (%s)", label, entry->name));
+    return label;
 }

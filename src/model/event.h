@@ -58,6 +58,7 @@ struct batch {
     const struct event *events;
     size_t count;
     const struct detail *details;
+    const char *phase; /* null, but in the copies that are made for `--by phase` */
 };
 
 #define MOST_STACK_DEPTH (1U << 22)

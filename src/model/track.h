@@ -77,6 +77,7 @@ struct track_choice {
     unsigned shown_kinds;    /* its own, and those that are shown with it */
     unsigned all_kinds;
     bool is_split; /* its tracks have both calls and system calls, and only one is shown */
+    bool is_fixed; /* the command has no --track */
 };
 
 /* The module of the functions that stand for system calls. */

@@ -2,11 +2,11 @@
 #ifndef TESTS_FUZZ_H
 #define TESTS_FUZZ_H
 
+#include "analysis/tree/supplements.h"
 #include "analysis/tree/tree.h"
 #include "base/bytes.h"
 #include "decode/format.h"
 #include "symbols/image_cache.h"
-#include "views/report/report_section.h"
 
 #include <assert.h>
 
@@ -27,7 +27,8 @@ struct referee {
     struct sink sink;
     struct tree *tree;
     struct track_choice choice;
-    report_section_list sections;
+    struct supplements supplements;
+    struct tee tee;
     VECTOR(struct refereed_thread) threads;
     uint64_t events;
 };

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 #include "input/selection.h"
-#include "views/report/report.h"
+#include "views/report/report_formats.h"
 
 /* A few bytes can stand for any number of events. That is no fault, but it is slow. */
 #define MOST_EVENTS 300000
@@ -36,11 +36,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     if (referee->events > MOST_EVENTS)
         return error_set(error, ERROR_LIMIT, "enough");
 
-    vector_each(section, &referee->sections) {
-        if ((*section)->sink.take && !(*section)->sink.take(&(*section)->sink, batch, error))
-            return false;
-    }
-    return referee->tree->sink.take(&referee->tree->sink, batch, error);
+    return referee->tee.sink.take(&referee->tee.sink, batch, error);
 }
 
 void referee_start(struct referee *referee, struct catalog *catalog, struct image_cache *images)
@@ -50,8 +46,11 @@ void referee_start(struct referee *referee, struct catalog *catalog, struct imag
         .tree = tree_create(catalog, catalog->types.items[0], GROUP_THREAD, false),
         .choice = {catalog->types.items[0], selection_kinds(catalog), selection_kinds(catalog)},
     };
-    referee->sections = report_sections_start(
-        &(struct report_section_setting){catalog, &referee->choice, images, false});
+    supplements_start(&referee->supplements, &(struct stream){catalog, .choice = referee->choice},
+                      images, false);
+    tee_start(&referee->tee);
+    tee_add(&referee->tee, &referee->tree->sink);
+    supplements_join(&referee->supplements, &referee->tee);
 }
 
 void referee_finish(struct referee *referee)
@@ -64,11 +63,8 @@ void referee_finish(struct referee *referee)
 
     profile_compute(&profile, referee->tree);
     profile.choice = &referee->choice;
-    vector_each(section, &referee->sections) {
-        if ((*section)->finish)
-            (*section)->finish(*section, &profile);
-    }
-    report_fill(&report, &profile, &referee->sections);
+    supplements_finish(&referee->supplements, &profile);
+    report_fill(&report, &profile, &referee->supplements);
     vector_each(row, &report.whole.rows)
         sum += row->self;
     assert(sum == profile.total);
@@ -77,7 +73,8 @@ void referee_finish(struct referee *referee)
     report_table(&report, &output, &error);
     report_free(&report);
     profile_free(&profile);
-    report_sections_free(&referee->sections);
+    supplements_free(&referee->supplements);
+    tee_free(&referee->tee);
     tree_free(referee->tree);
     vector_free(&referee->threads);
 }

@@ -57,6 +57,18 @@ def test_handlers_are_a_track_beside_the_samples(sonde):
     assert sonde.calls(SWO, "--track", "interrupts") == {"tick_handler": 24}
 
 
+def test_every_output_names_its_track(sonde):
+    line = "Track: calls. --track chooses one of: calls, syscalls."
+    sonde("import", SYSCALLS, CALLS, "-o", "all")
+    for command in [["report"], ["tree"], ["callers", "main"], ["diff", "all"], ["view", "-o", "-"]]:
+        assert line in sonde(*command, "all").stdout, command
+    for command in [["report", "--format", "csv"], ["export", "--to", "folded"], ["replay"]]:
+        result = sonde(*command, "all")
+        assert line in result.stderr and line not in result.stdout, command
+        assert "Track" not in sonde(*command, SWO).stderr, "none of its tracks is left out"
+    assert sonde.json("diff", "all", "all")["available_tracks"] == ["calls", "syscalls"]
+
+
 def test_an_instruction_trace_gives_calls(sonde):
     trace = KEPT / "pt-v1.sonde.archive"
     assert sonde.report(trace)["track"] == "instructions"

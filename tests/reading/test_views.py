@@ -156,6 +156,23 @@ def test_phases_and_marks(sonde):
     assert re.search("# half way.*phase load begins.*in_load", sonde("replay").stdout, re.S)
 
 
+@pytest.mark.parametrize("more", [[], ["--hide", "main", "--depth", "2"], ["--min-time", "300ns"],
+                                  ["--phase", "*er"], ["profile.sonde", "profile.sonde.old"]])
+def test_each_phase_of_one_pass_is_as_it_is_alone(sonde, more):
+    compile_program(sonde, "phases.c")
+    record(sonde)
+    record(sonde)
+    groups = sonde.report("--by", "phase", *more)["groups"]
+    chosen = "--phase" in more
+    names = ["inner", "outer"] if chosen else ["beside", "inner", "outer"]
+    assert sorted(group["name"] for group in groups) == names
+    for group in groups:
+        alone = sonde.report("--phase", group["name"], *([] if chosen else more))
+        for row in group["functions"] + alone["functions"]:
+            del row["cheaper_than_probe"]  # it goes by the mean cost in the threads that are read
+        assert (group["total"], group["functions"]) == (alone["total"], alone["functions"])
+
+
 def test_several_files_add_up(sonde, nested):
     record(sonde, 4)
     assert sonde.paths("profile.sonde", "profile.sonde.old") == {**nested_paths(7), "main": 2}

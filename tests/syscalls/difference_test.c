@@ -18,7 +18,7 @@ TEST(critical_values_are_those_of_the_tables)
 TEST(few_pairs_have_no_interval)
 {
     struct pair pairs[] = {{10, 12}, {20, 24}};
-    struct difference difference = difference_of(&(pair_list){pairs, 2}, 0.01);
+    struct difference difference = difference_of_pairs(&(pair_list){pairs, 2}, 0.01);
 
     assert_float_equal(difference.base, 15, 0);
     assert_float_equal(difference.added, 3, 0);
@@ -28,7 +28,7 @@ TEST(few_pairs_have_no_interval)
 TEST(nothing_is_more_than_wholly_faster)
 {
     struct pair pairs[] = {{100, 1}, {100, 30}, {100, 2}, {100, 40}, {100, 3}};
-    struct difference difference = difference_of(&(pair_list){pairs, 5}, 0.01);
+    struct difference difference = difference_of_pairs(&(pair_list){pairs, 5}, 0.01);
 
     assert_true(difference.low == -1);
 }
@@ -51,7 +51,7 @@ static size_t count_claims(size_t count, double added)
             pairs[i].base = noisy_round(dice);
             pairs[i].test = noisy_round(dice) + added;
         }
-        struct difference difference = difference_of(&(pair_list){pairs, count}, 0.01);
+        struct difference difference = difference_of_pairs(&(pair_list){pairs, count}, 0.01);
         bool is_claimed = fabs(difference.added) > difference.margin;
         assert_true(isnan(difference.low) || is_claimed == (difference.low * difference.high > 0));
         claims += is_claimed;
@@ -83,7 +83,8 @@ TEST(the_ratio_allows_for_doubt_about_the_base)
             pairs[i].base = 50 + 100 * erand48(dice);
             pairs[i].test = pairs[i].base + 200;
         }
-        struct difference difference = difference_of(&(pair_list){pairs, COUNT_OF(pairs)}, 0.01);
+        struct difference difference =
+            difference_of_pairs(&(pair_list){pairs, COUNT_OF(pairs)}, 0.01);
         misses += !(difference.low < 2 && 2 < difference.high);
     }
     assert_in_range(misses, TRIALS / 400, TRIALS / 50);

@@ -1,6 +1,7 @@
 #include "analysis/annotate/listing.h"
 
 #include "base/string_map.h"
+#include "base/units.h"
 #include "os/files.h"
 #include "os/text_file.h"
 #include "symbols/names.h"
@@ -290,4 +291,33 @@ void listing_free(struct listing *listing)
     }
     vector_free(&listing->lines);
     vector_free(&listing->instructions);
+}
+
+struct result listing_query_lines(const struct listing *listing)
+{
+    struct result result = {0};
+
+    vector_each(line, &listing->lines) {
+        result_add_row(&result);
+        result_put(&result, "file", NULL, cell_text(line->place.file));
+        result_put(&result, "line", NULL, cell_id(line->place.line));
+        result_put(&result, "text", NULL, cell_text(line->text));
+        result_put(&result, "count", NULL, cell_count(line->count));
+    }
+    return result;
+}
+
+struct result listing_query_instructions(const struct listing *listing)
+{
+    struct result result = {0};
+
+    vector_each(listed, &listing->instructions) {
+        result_add_row(&result);
+        result_put(&result, "address", NULL, cell_text(units_address(listed->address).text));
+        result_put(&result, "text", NULL, cell_text(listed->instruction.text));
+        result_put(&result, "line_index", NULL,
+                   cell_if(listed->line != NO_LINE, cell_id(listed->line)));
+        result_put(&result, "count", NULL, cell_count(listed->count));
+    }
+    return result;
 }

@@ -3,6 +3,7 @@
 #define ANALYSIS_ANNOTATE_LISTING_H
 
 #include "analysis/annotate/hot_spots.h"
+#include "analysis/result.h"
 #include "symbols/disassembly.h"
 #include "symbols/image_cache.h"
 
@@ -35,5 +36,8 @@ struct listing {
 bool listing_make(struct listing *listing, uint32_t function, const struct hot_spots *spots,
                   struct catalog *catalog, struct image_cache *images, struct error *error);
 void listing_free(struct listing *listing);
+
+struct result listing_query_lines(const struct listing *listing);
+struct result listing_query_instructions(const struct listing *listing);
 
 #endif

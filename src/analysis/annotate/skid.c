@@ -167,6 +167,8 @@ static void judge(struct skid *skid, const struct hot_spot *first, const struct 
     vector_each(spot, &finding.spots)
         finding.amount += hot_spot_amount(spot, skid->catalog);
     vector_push(&skid->findings, finding);
+    skid->amount += finding.amount;
+    skid->has_guesses = skid->has_guesses || finding.verdict == SKID_PROBABLE;
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -199,6 +201,49 @@ const struct skid_finding *skid_of(const struct skid *skid, uint32_t function)
             return finding;
     }
     return NULL;
+}
+
+static bool is_in_group(const struct catalog *catalog, uint32_t track, enum grouping grouping,
+                        uint32_t thread)
+{
+    if (grouping == GROUP_PROCESS)
+        return catalog_thread_of(catalog, track)->pid == catalog->threads.items[thread].pid;
+    return grouping == GROUP_NOTHING || catalog->tracks.items[track].thread == thread;
+}
+
+static int compare_owners(const void *left, const void *right)
+{
+    const struct skid_owner *a = left;
+    const struct skid_owner *b = right;
+
+    return a->amount != b->amount ? COMPARE(b->amount, a->amount)
+                                  : COMPARE(a->function, b->function);
+}
+
+struct skid_shares skid_share_out(const struct skid *skid, const struct skid_finding *finding,
+                                  enum grouping grouping, uint32_t thread)
+{
+    struct skid_shares shares = {0};
+    struct map indexes = {0};
+
+    vector_each(spot, &finding->spots) {
+        if (!is_in_group(skid->catalog, spot->track, grouping, thread))
+            continue;
+
+        shares.samples += spot->samples;
+        if (spot->caller == HOT_SPOT_NO_CALLER ||
+            catalog_type_of(skid->catalog, spot->track)->capabilities & HAS_ESTIMATES)
+            continue;
+
+        size_t index =
+            map_index(&indexes, spot->caller, &shares.owners, (struct skid_owner){spot->caller});
+        struct skid_owner *owner = vector_reach(&shares.owners, index);
+        owner->samples += spot->samples;
+        owner->amount += hot_spot_amount(spot, skid->catalog);
+    }
+    map_free(&indexes);
+    vector_sort(&shares.owners, compare_owners);
+    return shares;
 }
 
 const char *skid_verdict_name(enum skid_verdict verdict)

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #define TRIMMED_PART 5
+#define RISK_OF_RUNS 0.05
 
 static int compare_numbers(const void *left, const void *right)
 {
@@ -69,9 +70,9 @@ static void add_intervals(struct difference *difference, const double *bases, co
     }
 }
 
-struct difference difference_of(const pair_list *pairs, double risk)
+struct difference difference_of_pairs(const pair_list *pairs, double risk)
 {
-    struct difference difference = {NAN, NAN, NAN, NAN, NAN};
+    struct difference difference = {NAN, NAN, NAN, NAN, NAN, NAN};
     size_t count = pairs->count;
     if (!count)
         return difference;
@@ -85,10 +86,54 @@ struct difference difference_of(const pair_list *pairs, double risk)
 
     difference.base = trimmed_mean(bases, count);
     difference.added = trimmed_mean(addeds, count);
+    difference.test = difference.base + difference.added;
     if (count >= FEWEST_PAIRS)
         add_intervals(&difference, bases, addeds, count, risk);
 
     free(bases);
     free(addeds);
     return difference;
+}
+
+static double sampling_margin(const struct spread spreads[SIDES], const size_t counts[SIDES])
+{
+    double variance = 0;
+
+    for (enum side_index side = 0; side < SIDES; side++)
+        variance += spreads[side].sampling_variance / pow((double)counts[side], 2);
+    return NORMAL_CRITICAL * sqrt(variance);
+}
+
+/* Welch's, which lets the sides vary by different amounts. */
+static double margin_between_runs(const struct spread spreads[SIDES], const size_t counts[SIDES])
+{
+    double variance = 0;
+    double shares = 0;
+
+    for (enum side_index side = 0; side < SIDES; side++) {
+        double runs = (double)counts[side];
+        double scatter = spreads[side].squares - spreads[side].sum * spreads[side].sum / runs;
+        double of_mean = MAX(scatter, 0) / (runs - 1) / runs;
+
+        variance += of_mean;
+        shares += of_mean * of_mean / (runs - 1);
+    }
+    if (shares <= 0)
+        return 0;
+    return t_distribution_critical((size_t)MAX(variance * variance / shares + 1e-9, 1),
+                                   RISK_OF_RUNS) *
+           sqrt(variance);
+}
+
+struct difference difference_of_runs(const struct spread spreads[SIDES], const size_t runs[SIDES],
+                                     enum evidence evidence)
+{
+    double base = spreads[SIDE_BASE].sum / (double)runs[SIDE_BASE];
+    double test = spreads[SIDE_TEST].sum / (double)runs[SIDE_TEST];
+    double margin = evidence == EVIDENCE_NONE ? NAN : sampling_margin(spreads, runs);
+
+    /* A few runs can agree by luck more closely than sampling allows. */
+    if (evidence == EVIDENCE_RUNS)
+        margin = fmax(margin, margin_between_runs(spreads, runs));
+    return (struct difference){base, test, test - base, margin, NAN, NAN};
 }

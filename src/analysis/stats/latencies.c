@@ -38,11 +38,13 @@ static void take_summary(struct latencies *latencies, uint32_t thread, uint32_t 
     latency->overhead += (double)detail_value(detail, SUMMARY_PROBES) * cost;
 }
 
-void latencies_take(struct latencies *latencies, const struct batch *batch)
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
+    struct latencies *latencies = CONTAINER_OF(sink, struct latencies, sink);
     struct open_leaf *leaf = vector_reach(&latencies->leaves, batch->track);
     const struct track *track = &latencies->catalog->tracks.items[batch->track];
     double cost = latencies->is_raw ? 0 : (double)track->probe_cost / COST_SCALE;
+    (void)error;
 
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
         const struct detail *detail = event_detail(batch, event);
@@ -63,6 +65,12 @@ void latencies_take(struct latencies *latencies, const struct batch *batch)
             leaf->is_open = false;
         }
     }
+    return true;
+}
+
+void latencies_start(struct latencies *latencies, const struct catalog *catalog, bool is_raw)
+{
+    *latencies = (struct latencies){{.take = take_batch}, catalog, is_raw};
 }
 
 static void free_table(struct latency_table *table)
@@ -94,6 +102,8 @@ const struct latency *latencies_find(const struct latencies *latencies, enum gro
                                      uint32_t thread, uint32_t function)
 {
     const struct latency_table *table = &latencies->threads;
+    if (!table->entries.count)
+        return NULL;
 
     if (grouping == GROUP_NOTHING) {
         table = &latencies->whole;

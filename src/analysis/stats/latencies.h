@@ -15,8 +15,9 @@ struct latency_table {
     struct map indexes;
 };
 
-/* Set the first two members, and the rest to zero. */
+/* All zero is an empty one. */
 struct latencies {
+    struct sink sink;
     const struct catalog *catalog;
     bool is_raw;
 
@@ -28,7 +29,7 @@ struct latencies {
     struct map first_threads; /* from a pid to 1 + a thread */
 };
 
-void latencies_take(struct latencies *latencies, const struct batch *batch);
+void latencies_start(struct latencies *latencies, const struct catalog *catalog, bool is_raw);
 
 /* Adds up the threads, as they are so far. */
 void latencies_add_up(struct latencies *latencies, enum grouping grouping);

@@ -141,6 +141,38 @@ void latency_count_octaves(const struct latency *latency, uint64_t counts[LATENC
     }
 }
 
+static uint64_t octave_start(size_t octave)
+{
+    return !octave ? 0 : octave < LATENCY_OCTAVES ? UINT64_C(1) << (octave - 1) : UINT64_MAX;
+}
+
+struct result latency_query_histogram(const struct latency *latency, enum unit unit,
+                                      const char *heading)
+{
+    uint64_t counts[LATENCY_OCTAVES] = {0};
+    uint64_t largest = 0;
+    size_t end = 0;
+    struct result result = {0};
+
+    latency_count_octaves(latency, counts);
+    for (size_t i = 0; i < LATENCY_OCTAVES; i++) {
+        largest = MAX(largest, counts[i]);
+        end = counts[i] ? i + 1 : end;
+    }
+
+    for (size_t i = 0; i < end; i++) {
+        if (!counts[i] && !(heading && result.rows.count))
+            continue;
+
+        result_add_row(&result);
+        result_put(&result, "from", NULL, cell_amount(octave_start(i), unit));
+        result_put(&result, "to", "under", cell_amount(octave_start(i + 1), unit));
+        result_put(&result, "count", "calls", cell_count(counts[i]));
+        result_put(&result, NULL, heading, cell_bar((double)counts[i], (double)largest));
+    }
+    return result;
+}
+
 static int compare_errors(const void *left, const void *right)
 {
     const struct error_count *a = left;

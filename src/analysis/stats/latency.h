@@ -2,6 +2,7 @@
 #ifndef ANALYSIS_STATS_LATENCY_H
 #define ANALYSIS_STATS_LATENCY_H
 
+#include "analysis/result.h"
 #include "analysis/tree/tree.h"
 #include "model/event.h"
 
@@ -32,6 +33,11 @@ double latency_mean(const struct latency *latency);
 double latency_deviation(const struct latency *latency);
 double latency_correct(const struct latency *latency, double measured);
 
+static inline uint64_t latency_round(double duration)
+{
+    return duration + 0.5 < (double)UINT64_MAX ? (uint64_t)(duration + 0.5) : UINT64_MAX;
+}
+
 /* The least duration that this many in a hundred calls did not exceed, to within its bucket. */
 double latency_percentile(const struct latency *latency, unsigned percent);
 
@@ -40,6 +46,10 @@ double latency_relative_error(const struct latency *latency);
 
 /* Adds the calls from 2^(i-1) up to 2^i to counts[i], and those that took no time to counts[0]. */
 void latency_count_octaves(const struct latency *latency, uint64_t counts[LATENCY_OCTAVES]);
+
+/* A row for each octave that has calls. With a heading, also bars, and the empty rows between. */
+struct result latency_query_histogram(const struct latency *latency, enum unit unit,
+                                      const char *heading);
 
 struct error_count {
     uint64_t error;

@@ -62,3 +62,26 @@ phase_summary_list phases_summarise(const struct catalog *catalog, enum unit clo
     vector_free(&runs);
     return summaries;
 }
+
+struct result phases_query(const struct catalog *catalog, enum unit clock)
+{
+    phase_summary_list phases = phases_summarise(catalog, clock);
+    struct result result = {catalog, "* name"};
+
+    vector_each(phase, &phases) {
+        enum unit unit = phase->unit;
+
+        result_add_row(&result);
+        result_put(&result, "name", "phase", cell_text(phase->name));
+        result_put(&result, "unit", NULL, cell_text(unit_name(unit)));
+        result_put(&result, "count", "runs", cell_count(phase->count));
+        result_put(&result, "start", NULL, cell_amount(phase->start, clock));
+        result_put(&result, "end", NULL, cell_amount(phase->end, clock));
+        result_put(&result, "total", "elapsed", cell_with_unit(cell_amount(phase->total, unit)));
+        result_put(&result, "min", "min", cell_amount(phase->min, unit));
+        result_put(&result, "median", "median", cell_amount(phase->median, unit));
+        result_put(&result, "max", "max", cell_amount(phase->max, unit));
+    }
+    vector_free(&phases);
+    return result;
+}

@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_TIMELINE_PHASES_H
 #define ANALYSIS_TIMELINE_PHASES_H
 
-#include "model/catalog.h"
+#include "analysis/result.h"
 
 /* Nothing is subtracted. `start` and `end` are on the recording's clock. */
 struct phase_summary {
@@ -22,5 +22,8 @@ typedef VECTOR(struct phase_summary) phase_summary_list;
 
 /* In order of their first start. The caller frees the list. */
 phase_summary_list phases_summarise(const struct catalog *catalog, enum unit clock);
+
+/* The same, a row each. */
+struct result phases_query(const struct catalog *catalog, enum unit clock);
 
 #endif

@@ -7,9 +7,12 @@ struct span_frame {
     uint32_t function;
     bool is_call;
     bool is_stamped;
+    bool has_number;
     uint64_t start;
     uint64_t mark; /* at its start: the chip's stamp, or else the thread's `skipped` or `samples` */
     uint64_t weight_mark;
+    uint64_t number;
+    uint64_t interrupted;
 };
 
 typedef VECTOR(struct span_frame) frame_stack;
@@ -51,17 +54,39 @@ static inline void begin_frame(struct spans *spans, uint32_t track, const struct
                                     thread_of(spans, track), event->id, frames->count,
                                     event->time});
 
-    bool has_stamp = is_stamped(detail);
+    const struct detail *interrupt = detail_as(detail, DETAIL_INTERRUPT);
+    bool has_stamp = is_stamped(interrupt);
     uint64_t mark =
         has_stamp ? detail_value(detail, INTERRUPT_STAMP) : spans->tracks.items[track].skipped;
-    vector_push(frames, (struct span_frame){event->id, is_call, has_stamp, event->time, mark});
+    vector_push(frames, (struct span_frame){event->id, is_call, has_stamp, is_call && interrupt,
+                                            event->time, mark,
+                                            .number = detail_value(interrupt, INTERRUPT_NUMBER)});
+}
+
+/* `frame` has just left the stack. */
+static void time_interrupt(struct span *span, struct span_frame *frame, const struct detail *detail)
+{
+    uint64_t stamp = detail_value(detail, INTERRUPT_STAMP);
+
+    span->kind = SPAN_INTERRUPT;
+    span->has_number = frame->has_number;
+    span->number = frame->number;
+    span->is_timed = frame->is_stamped && is_stamped(detail) && stamp >= frame->mark;
+    if (!span->is_timed)
+        return;
+
+    span->latency = stamp - frame->mark;
+    span->latency_unit = (enum unit)detail_value(detail, INTERRUPT_STAMP_UNIT);
+    span->interrupted = frame->interrupted;
+    if (span->depth)
+        frame[-1].interrupted += span->latency;
 }
 
 static void end_frame(struct spans *spans, uint32_t track, const struct event *event,
                       const struct detail *detail)
 {
     frame_stack *frames = &spans->tracks.items[track].frames;
-    const struct span_frame *frame = &frames->items[--frames->count];
+    struct span_frame *frame = &frames->items[--frames->count];
     const struct track_type *type = catalog_type_of(spans->catalog, track);
     if (track_type_is_sampled(type) && !frame->is_call)
         return;
@@ -78,12 +103,7 @@ static void end_frame(struct spans *spans, uint32_t track, const struct event *e
         .latency_unit = type->clock,
     };
     if (type->kind == TRACK_INTERRUPTS) {
-        uint64_t stamp = detail_value(detail, INTERRUPT_STAMP);
-        span.kind = SPAN_INTERRUPT;
-        span.is_timed = frame->is_stamped && is_stamped(detail) && stamp >= frame->mark;
-        span.latency = stamp - frame->mark;
-        if (span.is_timed)
-            span.latency_unit = (enum unit)detail_value(detail, INTERRUPT_STAMP_UNIT);
+        time_interrupt(&span, frame, detail);
     } else if (detail_as(detail, DETAIL_RESULT)) {
         span.error = detail_value(detail, RESULT_ERROR);
         span.kind = span.error ? SPAN_FAILURE : SPAN_RESULT;

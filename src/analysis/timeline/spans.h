@@ -36,6 +36,9 @@ struct span {
     bool is_timed;    /* both ends were seen, so it has a latency */
     uint64_t latency; /* its length less any skips; for an interrupt, by the chip's own clock */
     enum unit latency_unit;
+    uint64_t interrupted; /* the part of that in handlers that it was interrupted by */
+    bool has_number;      /* of an interrupt whose entry was seen */
+    uint64_t number;
     uint64_t samples; /* in it and its callees */
     uint64_t weight;  /* of those */
     uint64_t error;   /* of a failure */

@@ -1,51 +1,62 @@
 #include "analysis/tree/call_edges.h"
 
-struct open_link {
-    size_t edge;       /* that led to this frame */
+call_edge_list call_edges_find(const struct profile *profile, id_list *by_node)
+{
+    const struct tree_node *nodes = profile->tree->nodes.items;
+    call_edge_list edges = {0};
+    struct map indexes = {0};
+
+    for (size_t i = 0; i < profile->tree->nodes.count; i++) {
+        const struct tree_node *node = &nodes[i];
+        uint32_t *index = vector_reach(by_node, i);
+        if (node->parent == NO_NODE)
+            continue;
+
+        const struct tree_node *parent = &nodes[node->parent];
+        struct call_edge edge = {parent->parent == NO_NODE ? NO_CALLER : parent->function,
+                                 node->function};
+        *index =
+            (uint32_t)map_index(&indexes, (uint64_t)edge.caller << 32 | edge.callee, &edges, edge);
+        edges.items[*index].calls += node->calls;
+        edges.items[*index].of_caller += profile->paths[i].total;
+    }
+    map_free(&indexes);
+    return edges;
+}
+
+struct open_edge {
+    uint32_t edge;     /* that led to this frame */
     uint32_t shadowed; /* the depth of the same function's next frame outwards, or 0 */
 };
 
-struct linker {
+struct edge_walk {
     call_edge_list edges;
-    struct map indexes;            /* from a pair to 1 + its link */
-    VECTOR(struct open_link) path; /* by depth, less one */
+    id_list by_node;
+    VECTOR(struct open_edge) path; /* by depth, less one */
     id_list innermost;             /* by function: the depth of its innermost open frame, or 0 */
 };
 
-static size_t link_between(struct linker *linker, uint32_t caller, uint32_t callee)
+static void visit(struct edge_walk *state, const struct walk *walk)
 {
-    return map_index(&linker->indexes, (uint64_t)caller << 32 | callee, &linker->edges,
-                     (struct call_edge){caller, callee});
-}
-
-static void visit(struct linker *linker, const struct walk *walk)
-{
-    const struct tree_node *node = walk_node(walk);
-    uint32_t *innermost = vector_reach(&linker->innermost, node->function);
+    uint32_t *innermost = vector_reach(&state->innermost, walk_node(walk)->function);
+    struct open_edge *frame = vector_reach(&state->path, walk->depth - 1);
     if (walk->is_leaving) {
-        *innermost = linker->path.items[walk->depth - 1].shadowed;
+        *innermost = frame->shadowed;
         return;
     }
 
     uint64_t total = walk_path(walk)->total;
-    uint32_t caller =
-        walk->depth > 1 ? walk->profile->tree->nodes.items[node->parent].function : NO_CALLER;
-    size_t index = link_between(linker, caller, node->function);
-    struct call_edge *edges = linker->edges.items;
-
-    *vector_reach(&linker->path, walk->depth - 1) = (struct open_link){index, *innermost};
-    edges[index].calls += node->calls;
-    edges[index].of_caller += total;
+    *frame = (struct open_edge){*vector_reach(&state->by_node, walk->node), *innermost};
 
     /* A recursive frame takes its time back from the callee through which it was reached. */
     if (*innermost)
-        edges[linker->path.items[*innermost].edge].of_caller -= total;
+        vector_reach(&state->edges, state->path.items[*innermost].edge)->of_caller -= total;
     else
-        edges[index].of_callee += total;
+        vector_reach(&state->edges, frame->edge)->of_callee += total;
     *innermost = (uint32_t)walk->depth;
 }
 
-static int compare_links(const void *left, const void *right)
+static int compare_edges(const void *left, const void *right)
 {
     const struct call_edge *a = left;
     const struct call_edge *b = right;
@@ -57,17 +68,16 @@ static int compare_links(const void *left, const void *right)
 
 call_edge_list call_edges_of(const struct profile *profile)
 {
-    struct linker linker = {0};
+    struct edge_walk state = {0};
 
-    vector_reserve(&linker.edges, 1);
-    vector_reserve(&linker.path, 1);
+    state.edges = call_edges_find(profile, &state.by_node);
     vector_each(group, &profile->tree->groups) {
         for (struct walk walk = walk_start(profile, group->root); walk_next(&walk);)
-            visit(&linker, &walk);
+            visit(&state, &walk);
     }
-    map_free(&linker.indexes);
-    vector_free(&linker.path);
-    vector_free(&linker.innermost);
-    vector_sort(&linker.edges, compare_links);
-    return linker.edges;
+    vector_free(&state.by_node);
+    vector_free(&state.path);
+    vector_free(&state.innermost);
+    vector_sort(&state.edges, compare_edges);
+    return state.edges;
 }

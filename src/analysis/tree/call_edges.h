@@ -23,6 +23,12 @@ static inline uint64_t call_edge_weight(const struct call_edge *edge)
     return MAX(edge->of_callee, edge->of_caller);
 }
 
+/*
+ * In the order of their first nodes, before recursion is allowed for: `of_caller` is the sum over
+ * all calls, and `of_callee` is 0. Fills the empty list with the edge that leads to each node.
+ */
+call_edge_list call_edges_find(const struct profile *profile, id_list *by_node);
+
 /* Heaviest first. The caller frees the list. */
 call_edge_list call_edges_of(const struct profile *profile);
 

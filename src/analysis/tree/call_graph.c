@@ -1,35 +1,37 @@
 #include "analysis/tree/call_graph.h"
 
+#include "analysis/tree/call_edges.h"
+
 #define NO_ARC UINT32_MAX
 
-/* Returns the arc that leads to each node, or NO_ARC. */
+/* Returns the arc that leads to each node, or NO_ARC. An edge that has no caller is no arc. */
 static uint32_t *collect_arcs(struct call_graph *graph, const struct profile *profile)
 {
-    const struct tree_node *nodes = profile->tree->nodes.items;
     bool has_calls = profile->type->capabilities & HAS_CALL_COUNTS;
-    uint32_t *arcs = memory_zeroed(profile->tree->nodes.count + 1, sizeof(*arcs));
-    struct map known = {0};
+    id_list by_node = {0};
+    call_edge_list edges = call_edges_find(profile, &by_node);
+    id_list arcs = {0}; /* by edge */
 
-    for (size_t i = 0; i < profile->tree->nodes.count; i++) {
-        const struct tree_node *node = &nodes[i];
-        arcs[i] = NO_ARC;
-        if (node->parent == NO_NODE)
-            continue;
-
-        graph->functions[node->function].self += (double)profile->paths[i].self;
-        if (nodes[node->parent].parent == NO_NODE) {
-            graph->functions[node->function].calls += node->calls;
-            continue;
+    vector_each(edge, &edges) {
+        vector_push(&arcs, edge->caller == NO_CALLER ? NO_ARC : (uint32_t)graph->arcs.count);
+        if (edge->caller == NO_CALLER) {
+            graph->functions[edge->callee].calls += edge->calls;
+        } else {
+            vector_push(&graph->edges, (struct edge){edge->caller, edge->callee});
+            vector_push(&graph->arcs,
+                        (struct graph_figures){.calls = has_calls ? edge->calls : edge->of_caller});
         }
-
-        struct edge edge = {nodes[node->parent].function, node->function};
-        arcs[i] =
-            (uint32_t)map_index(&known, (uint64_t)edge.from << 32 | edge.to, &graph->edges, edge);
-        vector_reach(&graph->arcs, arcs[i])->calls +=
-            has_calls ? node->calls : profile->paths[i].total;
     }
-    map_free(&known);
-    return arcs;
+
+    for (size_t i = 0; i < by_node.count; i++) {
+        const struct tree_node *node = &profile->tree->nodes.items[i];
+        by_node.items[i] =
+            node->parent == NO_NODE ? NO_ARC : *vector_reach(&arcs, by_node.items[i]);
+        graph->functions[node->function].self += (double)profile->paths[i].self;
+    }
+    vector_free(&edges);
+    vector_free(&arcs);
+    return by_node.items;
 }
 
 static void count_calls(struct call_graph *graph)

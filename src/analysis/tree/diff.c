@@ -1,25 +1,32 @@
 #include "analysis/tree/diff.h"
 
-#include "analysis/stats/t_distribution.h"
+#include "analysis/timeline/phases.h"
 #include "model/exit_status.h"
 #include "model/periods.h"
 #include "symbols/names.h"
 
-#include <math.h>
+#define MOST_WARNINGS 20
 
-#define RISK 0.05
-#define RATE_TOLERANCE 1.1
+void diff_warn(struct diff *diff, struct message warning, const char *remedy)
+{
+    if (remedy && *remedy)
+        text_append(&warning.text, "; ", remedy);
+    if (diff->warnings.count < MOST_WARNINGS)
+        vector_push(&diff->warnings, warning);
+    else
+        message_free(&warning);
+}
 
 static uint32_t row_of(struct diff *diff, const char *full_name)
 {
     char *name = name_without_clone(full_name);
-    uint64_t *known = string_map_at(&diff->rows_by_name, name);
+    uint64_t *index = string_map_at(&diff->rows_by_name, name);
 
-    if (*known)
+    if (*index)
         free(name);
     else
-        *known = 1 + vector_push(&diff->rows, (struct diff_row){.name = name});
-    return (uint32_t)*known - 1;
+        *index = 1 + vector_push(&diff->rows, (struct diff_row){.name = name});
+    return (uint32_t)*index - 1;
 }
 
 static uint32_t path_of(struct diff *diff, uint32_t parent, uint32_t row)
@@ -56,7 +63,7 @@ static void add_amount(struct spread *spread, const struct diff_run *run, uint64
     spread->sampling_variance += squares * run->scale * run->scale;
 }
 
-static void add_paths(struct diff *diff, enum diff_side_index side, const struct diff_run *run,
+static void add_paths(struct diff *diff, enum side_index side, const struct diff_run *run,
                       uint32_t root)
 {
     const struct profile *profile = run->profile;
@@ -103,7 +110,7 @@ static void scale_spread(struct spread *spread, double scale)
 
 static void scale_earlier_runs(struct diff *diff, double scale)
 {
-    for (enum diff_side_index side = 0; side < SIDES; side++) {
+    for (enum side_index side = 0; side < SIDES; side++) {
         scale_spread(&diff->sides[side].total, scale);
         vector_each(row, &diff->rows) {
             scale_spread(&row->spreads[MEASURE_SELF][side], scale);
@@ -121,8 +128,8 @@ static void weigh_if_periods_differ(struct diff *diff, struct diff_run *run)
 {
     const struct profile *profile = run->profile;
     const struct diff_side *sides = diff->sides;
-    double samples = sides[SIDE_BEFORE].samples + sides[SIDE_AFTER].samples;
-    double earlier = (sides[SIDE_BEFORE].weight + sides[SIDE_AFTER].weight) / MAX(samples, 1);
+    double samples = sides[SIDE_BASE].samples + sides[SIDE_TEST].samples;
+    double earlier = (sides[SIDE_BASE].weight + sides[SIDE_TEST].weight) / MAX(samples, 1);
     double period = (double)profile->weight / (double)MAX(profile->samples, 1);
 
     if (diff->unit == UNIT_SAMPLES && profile->type->unit == UNIT_SAMPLES &&
@@ -142,7 +149,7 @@ static bool agree_on_unit(struct diff *diff, struct diff_run *run, struct error 
     bool has_weights = track_type_is_sampled(type) && type->weight_unit != UNIT_SAMPLES;
     const char *event = has_weights ? periods_event(type) : NULL;
 
-    if (!diff->sides[SIDE_BEFORE].runs && !diff->sides[SIDE_AFTER].runs) {
+    if (!diff->sides[SIDE_BASE].runs && !diff->sides[SIDE_TEST].runs) {
         diff->unit = type->unit;
         diff->event = text_copy(event);
         return true;
@@ -168,9 +175,57 @@ static bool agree_on_unit(struct diff *diff, struct diff_run *run, struct error 
         error, "record both sides the same way, or choose a unit that both offer with --unit");
 }
 
-bool diff_add(struct diff *diff, enum diff_side_index side, const struct profile *profile,
-              double repetitions, struct error *error)
+/*
+ * How often the chosen phases ran. If some ran more often than others, it is the number that gives
+ * the right total: the sum of each one's mean run.
+ */
+static double count_repetitions(struct diff *diff, const struct profile *profile,
+                                const text_list *chosen, const char *path)
 {
+    phase_summary_list phases = phases_summarise(profile->catalog, profile->type->clock);
+    uint64_t fewest = UINT64_MAX;
+    uint64_t most = 0;
+    bool is_first = !diff->phases.entries.count;
+    size_t names = 0;
+    size_t known = 0;
+    double all_runs = 0;
+    double mean_runs = 0;
+
+    vector_each(phase, &phases) {
+        if (chosen->count && !name_matches_any(chosen, phase->name))
+            continue;
+
+        uint64_t *is_known = string_map_at(&diff->phases, phase->name);
+        *is_known |= is_first;
+        known += *is_known;
+        names++;
+        fewest = MIN(fewest, phase->count);
+        most = MAX(most, phase->count);
+        all_runs += (double)phase->total;
+        mean_runs += (double)phase->total / (double)phase->count;
+    }
+    vector_free(&phases);
+
+    diff->phase_count = is_first ? names : diff->phase_count;
+    if (names != known || known != diff->phase_count)
+        diff_warn(diff,
+                  MESSAGE("phases-differ", "{file} has other phases than the runs before it", path),
+                  "compare those that all have, with --phase");
+    if (fewest >= most || mean_runs <= 0)
+        return (double)most;
+
+    diff_warn(diff,
+              MESSAGE("phases-unequal",
+                      "{file}: its phases ran unequally often, so rows favour the most frequent",
+                      path),
+              "compare one at a time, with --phase");
+    return all_runs / mean_runs;
+}
+
+bool diff_add(struct diff *diff, enum side_index side, const struct profile *profile,
+              const text_list *repeated, const char *path, struct error *error)
+{
+    double repetitions = repeated ? count_repetitions(diff, profile, repeated, path) : 0;
     const struct catalog *catalog = profile->catalog;
     const struct track_type *type = profile->type;
     struct diff_side *ours = &diff->sides[side];
@@ -187,6 +242,9 @@ bool diff_add(struct diff *diff, enum diff_side_index side, const struct profile
     }
 
     text_replace(&diff->source, text_copy(type->source));
+    diff->kind = type->kind;
+    diff->shown_kinds |= profile->choice->shown_kinds;
+    diff->all_kinds |= profile->choice->all_kinds;
     ours->runs++;
     ours->incomplete_runs += !diagnostics_is_complete(diagnostics_of(catalog)) ||
                              exit_status_of(metadata_of(catalog)) == COMMAND_CRASHED;
@@ -215,6 +273,17 @@ bool diff_add(struct diff *diff, enum diff_side_index side, const struct profile
     return true;
 }
 
+void diff_warn_of_exit(struct diff *diff, const struct catalog *catalog, const char *path)
+{
+    enum exit_kind end = exit_status_of(metadata_of(catalog));
+
+    if (end != COMMAND_END_UNKNOWN && end != COMMAND_SUCCEEDED)
+        diff_warn(diff,
+                  MESSAGE("command-failed", "{file}: how its command ended: {end}", path,
+                          metadata_find(metadata_of(catalog), METADATA_ENDED)->text),
+                  NULL);
+}
+
 void diff_free(struct diff *diff)
 {
     vector_each(row, &diff->rows)
@@ -223,92 +292,8 @@ void diff_free(struct diff *diff)
     free(diff->event);
     vector_free(&diff->rows);
     vector_free(&diff->paths);
+    message_list_free(&diff->warnings);
+    string_map_free(&diff->phases);
     string_map_free(&diff->rows_by_name);
     map_free(&diff->paths_by_key);
-}
-
-enum evidence diff_evidence(const struct diff *diff)
-{
-    const struct diff_side *before = &diff->sides[SIDE_BEFORE];
-    const struct diff_side *after = &diff->sides[SIDE_AFTER];
-
-    if (before->runs > 1 && after->runs > 1)
-        return EVIDENCE_RUNS;
-    return before->sampled_runs == before->runs && after->sampled_runs == after->runs
-               ? EVIDENCE_SAMPLES
-               : EVIDENCE_NONE;
-}
-
-static double sampling_margin(const struct diff *diff, const struct spread spreads[SIDES])
-{
-    double variance = 0;
-
-    for (enum diff_side_index side = 0; side < SIDES; side++)
-        variance += spreads[side].sampling_variance / pow((double)diff->sides[side].runs, 2);
-    return NORMAL_CRITICAL * sqrt(variance);
-}
-
-/* Welch's, which lets the sides vary by different amounts. */
-static double margin_between_runs(const struct diff *diff, const struct spread spreads[SIDES])
-{
-    double variance = 0;
-    double shares = 0;
-
-    for (enum diff_side_index side = 0; side < SIDES; side++) {
-        double runs = (double)diff->sides[side].runs;
-        double scatter = spreads[side].squares - spreads[side].sum * spreads[side].sum / runs;
-        double of_mean = MAX(scatter, 0) / (runs - 1) / runs;
-
-        variance += of_mean;
-        shares += of_mean * of_mean / (runs - 1);
-    }
-    if (shares <= 0)
-        return 0;
-    return t_distribution_critical((size_t)MAX(variance * variance / shares + 1e-9, 1), RISK) *
-           sqrt(variance);
-}
-
-struct change diff_change(const struct diff *diff, const struct spread spreads[SIDES])
-{
-    enum evidence evidence = diff_evidence(diff);
-    double before = spreads[SIDE_BEFORE].sum / (double)diff->sides[SIDE_BEFORE].runs;
-    double after = spreads[SIDE_AFTER].sum / (double)diff->sides[SIDE_AFTER].runs;
-    double margin = NAN;
-
-    /* A few runs can agree by luck more closely than sampling allows. */
-    if (evidence != EVIDENCE_NONE)
-        margin = sampling_margin(diff, spreads);
-    if (evidence == EVIDENCE_RUNS)
-        margin = fmax(margin, margin_between_runs(diff, spreads));
-
-    double low = after - before - margin;
-    low = low < -before ? -before : low;
-    return (struct change){before, after, low, after - before + margin};
-}
-
-struct change diff_total_change(const struct diff *diff)
-{
-    struct spread totals[SIDES] = {diff->sides[SIDE_BEFORE].total, diff->sides[SIDE_AFTER].total};
-    return diff_change(diff, totals);
-}
-
-double diff_least_growth(const struct diff *diff)
-{
-    struct change change = diff_total_change(diff);
-    double growth = isnan(change.low) ? change.after - change.before : change.low;
-
-    if (change.before > 0)
-        return 100 * growth / change.before;
-    return growth > 0 ? INFINITY : 0;
-}
-
-bool diff_rates_differ(const struct diff *diff)
-{
-    const struct diff_side *before = &diff->sides[SIDE_BEFORE];
-    const struct diff_side *after = &diff->sides[SIDE_AFTER];
-    double ours = before->weight * after->samples;
-    double theirs = after->weight * before->samples;
-
-    return diff->unit == UNIT_SAMPLES &&
-           (ours > theirs * RATE_TOLERANCE || theirs > ours * RATE_TOLERANCE);
 }

@@ -2,22 +2,10 @@
 #ifndef ANALYSIS_TREE_DIFF_H
 #define ANALYSIS_TREE_DIFF_H
 
+#include "analysis/stats/difference.h"
 #include "analysis/tree/profile.h"
 #include "base/string_map.h"
-
-enum diff_side_index {
-    SIDE_BEFORE,
-    SIDE_AFTER,
-    SIDES,
-};
-
-/* One figure over one side's runs. A run that lacks it counts as 0. */
-struct spread {
-    double sum;
-    double squares;
-    double sampling_variance; /* summed over the runs */
-    double in_this_run;
-};
+#include "model/message.h"
 
 enum diff_measure {
     MEASURE_SELF,
@@ -39,13 +27,6 @@ struct diff_path {
     double total[SIDES];
 };
 
-/* What an interval can rest on. */
-enum evidence {
-    EVIDENCE_NONE,
-    EVIDENCE_SAMPLES,
-    EVIDENCE_RUNS,
-};
-
 struct diff_side {
     size_t runs;
     size_t incomplete_runs; /* or crashed */
@@ -61,48 +42,39 @@ struct diff_side {
 /* All zero is an empty one. */
 struct diff {
     char *source;
+    enum track_kind kind;
+    unsigned shown_kinds; /* of any run, as in a struct track_choice */
+    unsigned all_kinds;
     enum unit unit;
     double repetitions; /* that the figures are for; 0 if no run has any */
     char *event; /* what every run's samples are weighed in; null if there is no such thing */
     struct diff_side sides[SIDES];
     VECTOR(struct diff_row) rows;
     VECTOR(struct diff_path) paths;
+    message_list warnings;
+
     struct string_map rows_by_name;
     struct map paths_by_key;
+    struct string_map phases; /* 1 for those of the first run that had any */
+    size_t phase_count;
 };
 
 /*
  * Fails if the run's unit or source is not that of the others. Unless the user chose the unit,
- * samples are weighed once any two periods differ, in one run or between runs. A run that holds
- * the same work several times is scaled to as many as the first; `repetitions` is otherwise 0.
+ * samples are weighed once any two periods differ, in one run or between runs.
+ *
+ * `repeated` is null unless the run holds the same work several times, in the phases that match
+ * those patterns, or in all if there are none. It is scaled to as many repetitions as the first.
  */
-bool diff_add(struct diff *diff, enum diff_side_index side, const struct profile *profile,
-              double repetitions, struct error *error);
+bool diff_add(struct diff *diff, enum side_index side, const struct profile *profile,
+              const text_list *repeated, const char *path, struct error *error);
+
+/* Takes over the message. Both sides may be one file, so a warning may come twice. */
+void diff_warn(struct diff *diff, struct message warning, const char *remedy);
+
+/* Warns if a run's command did not succeed. */
+void diff_warn_of_exit(struct diff *diff, const struct catalog *catalog, const char *path);
+
 void diff_free(struct diff *diff);
-
-enum evidence diff_evidence(const struct diff *diff);
-
-/* Means over the runs. Without evidence, the bounds are NAN. */
-struct change {
-    double before;
-    double after;
-    double low; /* 95% bounds on after - before */
-    double high;
-};
-
-struct change diff_change(const struct diff *diff, const struct spread spreads[SIDES]);
-struct change diff_total_change(const struct diff *diff);
-
-/* Whether the bounds leave out zero. */
-static inline bool change_is_clear(struct change change)
-{
-    return change.low > 0 || change.high < 0;
-}
-
-/* The total's growth in percent, by its lower bound where there is one. */
-double diff_least_growth(const struct diff *diff);
-
-/* Whether the sides' samples stand for such different amounts that their counts do not compare. */
-bool diff_rates_differ(const struct diff *diff);
 
 #endif

@@ -1,6 +1,7 @@
 #include "analysis/tree/flat.h"
 
 #include "base/options.h"
+#include "base/string_map.h"
 #include "symbols/names.h"
 
 #include <assert.h>
@@ -14,33 +15,32 @@ struct flat_sums {
     id_list nesting;    /* by row: its frames on the path that is being visited */
 };
 
-static size_t row_of(struct flat_sums *tally, uint32_t function)
+static size_t row_of(struct flat_sums *sums, uint32_t function)
 {
-    uint64_t index = map_get(&tally->indexes, function);
+    uint64_t index = map_get(&sums->indexes, function);
 
     if (!index) {
-        index =
-            1 + vector_push(&tally->rows, (struct row){.function = function, .min = UINT64_MAX});
-        vector_push(&tally->nesting, 0);
-        map_put(&tally->indexes, function, index);
+        index = 1 + vector_push(&sums->rows, (struct row){.function = function, .min = UINT64_MAX});
+        vector_push(&sums->nesting, 0);
+        map_put(&sums->indexes, function, index);
     }
     return index - 1;
 }
 
-static void add_paths(struct flat_sums *tally, const struct profile *profile, uint32_t root)
+static void add_paths(struct flat_sums *sums, const struct profile *profile, uint32_t root)
 {
     for (struct walk walk = walk_start(profile, root); walk_next(&walk);) {
         const struct tree_node *node = walk_node(&walk);
         const struct path *path = walk_path(&walk);
-        size_t index = row_of(tally, node->function);
-        assert(tally->rows.items && tally->nesting.items);
-        struct row *row = &tally->rows.items[index];
+        size_t index = row_of(sums, node->function);
+        assert(sums->rows.items && sums->nesting.items);
+        struct row *row = &sums->rows.items[index];
         if (walk.is_leaving) {
-            tally->nesting.items[index]--;
+            sums->nesting.items[index]--;
             continue;
         }
 
-        row->total += tally->nesting.items[index]++ ? 0 : path->total;
+        row->total += sums->nesting.items[index]++ ? 0 : path->total;
         row->self += path->self;
         row->durations += path->total;
         row->calls += node->calls;
@@ -60,18 +60,18 @@ static void add_paths(struct flat_sums *tally, const struct profile *profile, ui
 
 row_list flat_rows(const struct profile *profile, uint32_t root)
 {
-    struct flat_sums tally = {0};
+    struct flat_sums sums = {0};
 
     if (root != NO_NODE) {
-        add_paths(&tally, profile, root);
+        add_paths(&sums, profile, root);
     } else {
         profile = profile->merged ? profile->merged : profile;
         vector_each(group, &profile->tree->groups)
-            add_paths(&tally, profile, group->root);
+            add_paths(&sums, profile, group->root);
     }
-    map_free(&tally.indexes);
-    vector_free(&tally.nesting);
-    return tally.rows;
+    map_free(&sums.indexes);
+    vector_free(&sums.nesting);
+    return sums.rows;
 }
 
 bool flat_find(const struct profile *profile, const char *pattern, row_list *rows,
@@ -100,6 +100,54 @@ bool flat_find(const struct profile *profile, const char *pattern, row_list *row
     return error_advise(error, "it may have been inlined; `sonde report` lists those there are");
 }
 
+static int compare_name_totals(const void *left, const void *right)
+{
+    const struct name_total *a = left;
+    const struct name_total *b = right;
+
+    return a->self != b->self ? COMPARE(b->self, a->self) : strcmp(a->name, b->name);
+}
+
+name_total_list flat_by_name(const struct profile *profile)
+{
+    const struct catalog *catalog = profile->catalog;
+    const struct tree_node *nodes = profile->tree->nodes.items;
+    struct string_map indexes = {0}; /* to 1 + a total */
+    name_total_list totals = {0};
+
+    for (size_t i = 0; i < profile->tree->nodes.count; i++) {
+        const struct tree_node *node = &nodes[i];
+        if (!profile->paths[i].self)
+            continue;
+        while (catalog->functions.items[node->function].is_inlined &&
+               nodes[node->parent].parent != NO_NODE)
+            node = &nodes[node->parent];
+
+        struct spare_name spare;
+        const char *name = catalog_function_name(catalog, node->function, &spare);
+        uint64_t *index = string_map_at(&indexes, name);
+        if (!*index)
+            *index = 1 + vector_push(&totals, (struct name_total){text_copy(name)});
+        vector_reach(&totals, *index - 1)->self += profile->paths[i].self;
+    }
+
+    string_map_free(&indexes);
+    vector_sort(&totals, compare_name_totals);
+    return totals;
+}
+
+bool flat_has_probes(const struct track_type *type)
+{
+    unsigned needs = HAS_CALL_COUNTS | HAS_STACKS;
+
+    return (type->capabilities & needs) == needs && !track_type_is_sampled(type);
+}
+
+bool row_knows_calls(const struct row *row, const struct track_type *type)
+{
+    return (type->capabilities & HAS_CALL_COUNTS) && (row->calls || !track_type_is_sampled(type));
+}
+
 /* Sums are clamped by path and extremes by call, and sums include calls that were seen in part. */
 double row_mean(const struct row *row)
 {
@@ -112,8 +160,8 @@ bool row_is_cheaper_than_probe(const struct row *row, const struct profile *prof
     /* A raw figure still holds one probe for each call. */
     double limit = (profile->tree->is_raw ? 3 : 2) * profile->probe_cost;
 
-    return !row->has_results && row->calls >= FEWEST_CHEAP_CALLS &&
-           (double)row->durations < limit * (double)row->calls;
+    return flat_has_probes(profile->type) && !row->has_results &&
+           row->calls >= FEWEST_CHEAP_CALLS && (double)row->durations < limit * (double)row->calls;
 }
 
 struct sorting {

@@ -42,6 +42,25 @@ bool flat_find(const struct profile *profile, const char *pattern, row_list *row
 /* Names go up, and figures down. */
 void flat_sort(row_list *rows, enum row_order order, const struct catalog *catalog);
 
+struct name_total {
+    char *name;
+    uint64_t self;
+};
+
+typedef VECTOR(struct name_total) name_total_list;
+
+/*
+ * Functions of one name added up, with what is inlined in them; largest first. The caller frees the
+ * list and the names.
+ */
+name_total_list flat_by_name(const struct profile *profile);
+
+/* Whether tracks of this type time each call of a function with probes. */
+bool flat_has_probes(const struct track_type *type);
+
+/* Sources that count some calls and sample the time know nothing of the other calls. */
+bool row_knows_calls(const struct row *row, const struct track_type *type);
+
 /* Meaningful if some call was timed. */
 double row_mean(const struct row *row);
 

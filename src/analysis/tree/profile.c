@@ -179,6 +179,15 @@ void profile_free(struct profile *profile)
     profile->paths = NULL;
 }
 
+char *profile_group_label(const struct profile *profile, const struct tree_group *group)
+{
+    enum grouping grouping = profile->tree->grouping;
+
+    if (grouping == GROUP_NOTHING)
+        return text_copy("all threads");
+    return catalog_thread_label(profile->catalog, group->thread, grouping == GROUP_PROCESS);
+}
+
 bool walk_next(struct walk *walk)
 {
     const struct path *path = walk_path(walk);

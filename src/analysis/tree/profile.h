@@ -35,6 +35,9 @@ struct profile {
 void profile_compute(struct profile *profile, const struct tree *tree);
 void profile_free(struct profile *profile);
 
+/* The name of a thread, a process or everything, for the caller to free. */
+char *profile_group_label(const struct profile *profile, const struct tree_group *group);
+
 /* Visits the paths under a root, each before and after its children, without recursion. */
 struct walk {
     const struct profile *profile;

@@ -1,6 +1,7 @@
 #include "input/filters/filter.h"
 
 #include "model/batcher.h"
+#include "symbols/names.h"
 
 #define SETTING(member) offsetof(struct filter, member)
 
@@ -29,6 +30,11 @@ bool filter_parse(struct filter *filter, struct error *error)
     return true;
 }
 
+bool filter_keeps_phase(const struct filter *filter, const char *name)
+{
+    return name && (!filter->phases.count || name_matches_any(&filter->phases, name));
+}
+
 static bool check_unit(const char *text, const struct track_type *type, struct error *error)
 {
     enum unit unit = type->clock;
@@ -41,12 +47,15 @@ static bool check_unit(const char *text, const struct track_type *type, struct e
                         unit_name(unit));
 }
 
-static bool check_support(const struct filter *filter, const struct track_type *type,
+static bool check_support(const struct filter *filter, const struct stream *stream,
                           struct error *error)
 {
-    if (filter_cuts_time(filter) && !(type->capabilities & HAS_TIMELINE)) {
-        error_set(error, ERROR_UNSUPPORTED,
-                  "it holds totals and no timeline, so it cannot be cut by time or phase");
+    const struct track_type *type = stream->choice.type;
+    bool cuts_time =
+        filter_cuts_time(filter) || (filter->copies_phases && stream->catalog->phases.count);
+
+    if (cuts_time && !(type->capabilities & HAS_TIMELINE)) {
+        error_set(error, ERROR_UNSUPPORTED, "it holds totals and no timeline, so it cannot be cut by time or phase");
         return error_advise(error, "leave that option out, or record every event");
     }
     if (filter->min_time && track_type_is_sampled(type)) {
@@ -59,19 +68,21 @@ static bool check_support(const struct filter *filter, const struct track_type *
 
 struct stream *filter_apply(const struct filter *filter, struct stream *inner, struct error *error)
 {
-    if (!check_support(filter, inner->choice.type, error)) {
+    if (!check_support(filter, inner, error)) {
         inner->close(inner);
         return NULL;
     }
 
-    struct stream *stream = inner;
-    if (filter->threads.count || filter_cuts_time(filter))
-        stream = filter_window(filter, stream);
+    if (filter->threads.count || filter_cuts_time(filter) || filter->copies_phases)
+        return filter_window(filter, inner);
+    return filter_calls(filter, inner);
+}
+
+struct stream *filter_calls(const struct filter *filter, struct stream *inner)
+{
     if (filter->focus.count || filter->hide.count || filter->modules.count || filter->depth)
-        stream = filter_frames(filter, stream);
-    if (filter->min_time)
-        stream = filter_short_calls(filter->min_time, stream);
-    return stream;
+        inner = filter_frames(filter, inner);
+    return filter->min_time ? filter_short_calls(filter->min_time, inner) : inner;
 }
 
 void filter_fold_summary(struct batcher *output, const struct batch *batch,

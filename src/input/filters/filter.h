@@ -22,6 +22,9 @@ struct filter {
         KEEP_FUNCTIONS
     } keeps; /* for --track */
 
+    /* For --by phase: each phase's events come a second time, in batches that name it. */
+    bool copies_phases;
+
     /* From those texts, by filter_parse(). */
     struct time_range time;
     uint64_t min_time;
@@ -33,6 +36,9 @@ extern const struct option_spec filter_options[];
 bool filter_parse(struct filter *filter, struct error *error);
 
 bool filter_is_empty(const struct filter *filter);
+
+/* Whether --phase lets this one through. */
+bool filter_keeps_phase(const struct filter *filter, const char *name);
 
 static inline bool filter_cuts_time(const struct filter *filter)
 {
@@ -47,7 +53,7 @@ struct stream *filter_apply(const struct filter *filter, struct stream *inner, s
 
 /* The three stages, in the order in which they apply. */
 
-/* --thread, --phase and --time: which stretches of which threads. */
+/* --thread, --phase and --time: which parts of which threads. It applies the other two itself. */
 struct stream *filter_window(const struct filter *filter, struct stream *inner);
 
 /* --focus, --hide, --module and --depth: which frames. */
@@ -55,6 +61,9 @@ struct stream *filter_frames(const struct filter *filter, struct stream *inner);
 
 /* --min-time: which calls. */
 struct stream *filter_short_calls(uint64_t min_time, struct stream *inner);
+
+/* Those two, as far as the filter has them. */
+struct stream *filter_calls(const struct filter *filter, struct stream *inner);
 
 /* Passes on a summary whose own frame is left out: its time, but not its calls. */
 struct batcher;

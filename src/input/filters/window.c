@@ -1,68 +1,161 @@
-#include "base/map.h"
+/*
+ * Events go to one or more branches, each with its own ranges of time and its own later filters.
+ * The first is the whole, and each other is one phase. A branch costs nothing while it is closed.
+ */
+#include "base/string_map.h"
 #include "file/reader.h"
 #include "input/filters/filter.h"
-#include "model/stage.h"
+#include "model/batcher.h"
 #include "symbols/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-/* In order, and apart. */
-typedef VECTOR(struct time_range) range_list;
+struct branch {
+    struct window *window;
+    char *phase;          /* null for the whole */
+    struct stream source; /* what its filters take for their inner stream */
+    struct stream *filters;
+    struct sink *input; /* of those */
+    struct sink output;
+    struct batcher batcher;
+};
 
-struct thread_window {
-    const range_list *ranges; /* null until the thread is first met */
-    size_t next;              /* the range that it is in, or comes to next */
-    bool is_inside;
+/* Where a branch opens or closes. */
+struct boundary {
+    uint64_t time;
+    uint32_t branch;
+    bool closes;
+};
+
+/* In order. Each branch's own open and close by turns. */
+typedef VECTOR(struct boundary) boundary_list;
+
+/* What the threads of one process are cut by. */
+struct process_window {
+    boundary_list boundaries;
+    boundary_list of_whole;
+};
+
+struct track_window {
+    const boundary_list *boundaries; /* null until the track is first met */
+    size_t next;
+    id_list open; /* branches */
     id_list stack;
 };
 
 struct window {
-    struct stage stage;
+    struct stream stream;
+    struct stream *inner;
+    struct sink sink;
+    struct sink *output;
     const struct filter *filter;
-    VECTOR(struct thread_window) threads;
-    VECTOR(range_list *) lists;
-    struct map lists_by_pid;
+
+    VECTOR(struct branch *) branches;
+    struct string_map branches_by_phase;
+    VECTOR(struct track_window) tracks;
+    struct map processes; /* by pid */
 };
 
-static const range_list no_ranges;
-
-static int compare_starts(const void *left, const void *right)
+/* Stepping a branch's filters only connects them, for the window to push its batches through. */
+static enum step connect_source(struct stream *source, struct sink *sink, struct error *error)
 {
-    return COMPARE(((const struct time_range *)left)->start,
-                   ((const struct time_range *)right)->start);
+    (void)error;
+    CONTAINER_OF(source, struct branch, source)->input = sink;
+    return STEP_IDLE;
 }
 
-static void add_clipped(range_list *ranges, struct time_range range, struct time_range limit)
+static void close_source(struct stream *source)
+{
+    (void)source;
+}
+
+static bool name_phase(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    const struct branch *branch = CONTAINER_OF(sink, struct branch, output);
+    struct batch named = *batch;
+
+    named.phase = branch->phase;
+    return branch->window->output->take(branch->window->output, &named, error);
+}
+
+static uint32_t add_branch(struct window *window, const char *phase)
+{
+    struct branch *branch = memory_new(struct branch);
+
+    branch->window = window;
+    branch->phase = text_copy(phase);
+    branch->source =
+        (struct stream){window->stream.catalog, .step = connect_source, .close = close_source};
+    branch->output.take = name_phase;
+    branch->filters = filter_calls(window->filter, &branch->source);
+    branch->filters->step(branch->filters, &branch->output, NULL);
+    return (uint32_t)vector_push(&window->branches, branch);
+}
+
+static void add_range(boundary_list *list, uint32_t branch, struct time_range range,
+                      struct time_range limit)
 {
     range.start = MAX(range.start, limit.start);
     range.end = limit.end ? MIN(range.end, limit.end) : range.end;
-    if (range.start < range.end)
-        vector_push(ranges, range);
+    if (range.start < range.end) {
+        vector_push(list, (struct boundary){range.start, branch, false});
+        vector_push(list, (struct boundary){range.end, branch, true});
+    }
 }
 
-static range_list choose_ranges(const struct filter *filter, const struct catalog *catalog,
-                                uint64_t pid)
+/* Opening comes first, so that ranges which touch are joined. */
+static int compare_boundaries(const void *left, const void *right)
 {
-    range_list ranges = {0};
+    const struct boundary *a = left;
+    const struct boundary *b = right;
+
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->closes, b->closes);
+}
+
+/* Keeps the outermost boundaries of each branch's ranges, which may overlap. */
+static void join_ranges(struct process_window *process, boundary_list *all)
+{
+    id_list depths = {0}; /* by branch */
+
+    vector_sort(all, compare_boundaries);
+    vector_each(boundary, all) {
+        uint32_t *depth = vector_reach(&depths, boundary->branch);
+        if (boundary->closes ? --*depth : (*depth)++)
+            continue;
+
+        vector_push(&process->boundaries, *boundary);
+        if (!boundary->branch)
+            vector_push(&process->of_whole, *boundary);
+    }
+    vector_free(&depths);
+}
+
+static struct process_window *make_process(struct window *window, uint64_t pid)
+{
+    const struct filter *filter = window->filter;
+    struct process_window *process = memory_new(struct process_window);
+    boundary_list all = {0};
 
     if (!filter->phases.count)
-        add_clipped(&ranges, (struct time_range){0, UINT64_MAX}, filter->time);
-    vector_each(phase, &catalog->phases) {
-        if (phase->pid == pid && name_matches_any(&filter->phases, phase->name))
-            add_clipped(&ranges, (struct time_range){phase->start, phase->end}, filter->time);
+        add_range(&all, 0, (struct time_range){0, UINT64_MAX}, filter->time);
+    vector_each(phase, &window->stream.catalog->phases) {
+        struct time_range range = {phase->start, phase->end};
+        if (phase->pid != pid || !filter_keeps_phase(filter, phase->name))
+            continue;
+
+        if (filter->phases.count)
+            add_range(&all, 0, range, filter->time);
+        if (filter->copies_phases) {
+            uint64_t *branch = string_map_at(&window->branches_by_phase, phase->name);
+            *branch = *branch ? *branch : add_branch(window, phase->name);
+            add_range(&all, (uint32_t)*branch, range, filter->time);
+        }
     }
 
-    size_t kept = 0;
-    vector_sort(&ranges, compare_starts);
-    vector_each(range, &ranges) {
-        if (kept && range->start <= ranges.items[kept - 1].end)
-            ranges.items[kept - 1].end = MAX(ranges.items[kept - 1].end, range->end);
-        else
-            ranges.items[kept++] = *range;
-    }
-    ranges.count = kept;
-    return ranges;
+    join_ranges(process, &all);
+    vector_free(&all);
+    return process;
 }
 
 static bool thread_matches(const char *pattern, const struct thread *thread)
@@ -73,99 +166,157 @@ static bool thread_matches(const char *pattern, const struct thread *thread)
     return strcmp(pattern, id) == 0 || (thread->name && name_matches(pattern, thread->name));
 }
 
-static const range_list *ranges_of(struct window *window, const struct catalog *catalog,
-                                   uint32_t track)
+static const struct process_window *process_of(struct window *window, uint32_t track)
 {
-    const struct thread *thread = catalog_thread_of(catalog, track);
+    static const struct process_window never;
+    const struct thread *thread = catalog_thread_of(window->stream.catalog, track);
     bool is_wanted = !window->filter->threads.count;
+
     vector_each(pattern, &window->filter->threads)
         is_wanted = is_wanted || thread_matches(*pattern, thread);
     if (!is_wanted)
-        return &no_ranges;
+        return &never;
 
-    range_list *ranges = map_get_pointer(&window->lists_by_pid, thread->pid);
-    if (!ranges) {
-        ranges = memory_new(range_list);
-        *ranges = choose_ranges(window->filter, catalog, thread->pid);
-        vector_push(&window->lists, ranges);
-        map_put(&window->lists_by_pid, thread->pid, (uintptr_t)ranges);
-    }
-    return ranges;
+    if (!map_get(&window->processes, thread->pid))
+        map_put(&window->processes, thread->pid, (uintptr_t)make_process(window, thread->pid));
+    return map_get_pointer(&window->processes, thread->pid);
 }
 
-/* The index of the first range that ends after a time. */
-static size_t first_range_after(const range_list *ranges, uint64_t time)
-{
-    return vector_count_leading(each, ranges, each->end <= time);
-}
-
+/* The phases lie within the whole. */
 static bool wants_chunk(void *context, uint32_t track, uint64_t start, uint64_t end)
 {
-    struct window *window = context;
-    const range_list *ranges = ranges_of(window, window->stage.stream.catalog, track);
-    size_t index = first_range_after(ranges, start);
+    const boundary_list *whole = &process_of(context, track)->of_whole;
+    size_t next = vector_count_leading(each, whole, each->time <= start);
 
-    return index < ranges->count && ranges->items[index].start <= end;
+    return next < whole->count && (whole->items[next].closes || whole->items[next].time <= end);
 }
 
-/* Opens and closes the window at each boundary up to this event. */
-static void cross_boundaries(struct thread_window *thread, const struct event *event,
-                             struct batcher *output)
+static struct batcher *batcher_of(const struct window *window, uint32_t branch)
 {
-    for (; thread->next < thread->ranges->count; thread->next++) {
-        struct time_range range = thread->ranges->items[thread->next];
-        if (event->time < range.start)
-            return;
+    return &window->branches.items[branch]->batcher;
+}
 
-        if (!thread->is_inside) {
-            vector_each(function, &thread->stack)
-                batcher_add(output, EVENT_PUSH, *function, range.start);
-        }
-        thread->is_inside = event->time < range.end;
-        if (thread->is_inside)
-            return;
+static void begin_batch(const struct window *window, uint32_t branch, const struct batch *batch)
+{
+    batcher_begin(batcher_of(window, branch), window->branches.items[branch]->input, batch->track,
+                  batch->watermark);
+}
 
-        if (event->kind == EVENT_SKIP)
-            batcher_add(output, EVENT_SKIP, event->id, range.end);
-        for (size_t i = 0; i < thread->stack.count; i++)
-            batcher_add(output, EVENT_POP, 0, range.end);
+/* Opens or closes a branch, before this event. The whole's batcher stays begun either way. */
+static bool cross_boundary(const struct window *window, struct track_window *track,
+                           const struct batch *batch, const struct event *event,
+                           struct error *error)
+{
+    struct boundary boundary = track->boundaries->items[track->next++];
+    struct batcher *output = batcher_of(window, boundary.branch);
+
+    if (!boundary.closes) {
+        if (boundary.branch)
+            begin_batch(window, boundary.branch, batch);
+        vector_push(&track->open, boundary.branch);
+        vector_each(function, &track->stack)
+            batcher_add(output, EVENT_PUSH, *function, boundary.time);
+        return true;
     }
+
+    if (event->kind == EVENT_SKIP)
+        batcher_add(output, EVENT_SKIP, event->id, boundary.time);
+    for (size_t i = 0; i < track->stack.count; i++)
+        batcher_add(output, EVENT_POP, 0, boundary.time);
+    vector_each(branch, &track->open) {
+        if (*branch == boundary.branch)
+            *branch = track->open.items[--track->open.count];
+    }
+    return !boundary.branch || batcher_finish(output, false, error);
 }
 
-static void rewrite(struct stage *stage, const struct batch *batch)
+static bool take_events(const struct window *window, struct track_window *track,
+                        const struct batch *batch, struct error *error)
 {
-    struct window *window = CONTAINER_OF(stage, struct window, stage);
-    struct thread_window *thread = vector_reach(&window->threads, batch->track);
-    if (!thread->ranges)
-        thread->ranges = ranges_of(window, stage->stream.catalog, batch->track);
+    const boundary_list *boundaries = track->boundaries;
 
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
-        cross_boundaries(thread, event, &stage->batcher);
-        if (thread->is_inside)
-            batcher_forward(&stage->batcher, batch, event);
+        while (track->next < boundaries->count &&
+               boundaries->items[track->next].time <= event->time) {
+            if (!cross_boundary(window, track, batch, event, error))
+                return false;
+        }
+        vector_each(branch, &track->open)
+            batcher_forward(batcher_of(window, *branch), batch, event);
 
         if (event_pushes(event->kind))
-            vector_push(&thread->stack, event->id);
-        thread->stack.count -= event_pops(event->kind);
+            vector_push(&track->stack, event->id);
+        track->stack.count -= event_pops(event->kind);
     }
-
-    if (batch->ends_track)
-        vector_free(&thread->stack);
+    return true;
 }
 
-static void free_window(struct stage *stage)
+/* The filters of a branch that has closed may still hold some of its events. */
+static bool end_track(const struct window *window, const struct batch *batch, struct error *error)
 {
-    struct window *window = CONTAINER_OF(stage, struct window, stage);
-
-    vector_each(thread, &window->threads)
-        vector_free(&thread->stack);
-    vector_each(list, &window->lists) {
-        vector_free(*list);
-        free(*list);
+    for (uint32_t branch = 1; branch < window->branches.count; branch++) {
+        begin_batch(window, branch, batch);
+        if (!batcher_finish(batcher_of(window, branch), true, error))
+            return false;
     }
-    vector_free(&window->threads);
-    vector_free(&window->lists);
-    map_free(&window->lists_by_pid);
+    return true;
+}
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct window *window = CONTAINER_OF(sink, struct window, sink);
+    struct track_window *track = vector_reach(&window->tracks, batch->track);
+    if (!track->boundaries)
+        track->boundaries = &process_of(window, batch->track)->boundaries;
+
+    begin_batch(window, 0, batch);
+    vector_each(branch, &track->open)
+        begin_batch(window, *branch, batch);
+
+    bool ok = take_events(window, track, batch, error);
+    vector_each(branch, &track->open)
+        ok = ok && (!*branch || batcher_finish(batcher_of(window, *branch), false, error));
+    if (batch->ends_track) {
+        ok = ok && end_track(window, batch, error);
+        vector_free(&track->stack);
+    }
+    return ok && batcher_finish(batcher_of(window, 0), batch->ends_track, error);
+}
+
+static enum step step_window(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct window *window = CONTAINER_OF(stream, struct window, stream);
+
+    window->output = sink;
+    enum step step = window->inner->step(window->inner, &window->sink, error);
+    stream->progress = window->inner->progress;
+    return step;
+}
+
+static void close_window(struct stream *stream)
+{
+    struct window *window = CONTAINER_OF(stream, struct window, stream);
+
+    window->inner->close(window->inner);
+    vector_each(branch, &window->branches) {
+        (*branch)->filters->close((*branch)->filters);
+        free((*branch)->phase);
+        free(*branch);
+    }
+    vector_each(track, &window->tracks) {
+        vector_free(&track->open);
+        vector_free(&track->stack);
+    }
+    map_each(slot, &window->processes) {
+        struct process_window *process = map_get_pointer(&window->processes, slot->key);
+        vector_free(&process->boundaries);
+        vector_free(&process->of_whole);
+        free(process);
+    }
+    vector_free(&window->branches);
+    vector_free(&window->tracks);
+    string_map_free(&window->branches_by_phase);
+    map_free(&window->processes);
     free(window);
 }
 
@@ -173,11 +324,11 @@ struct stream *filter_window(const struct filter *filter, struct stream *inner)
 {
     struct window *window = memory_new(struct window);
 
-    window->filter = filter;
-    window->stage.rewrite = rewrite;
-    window->stage.free = free_window;
-    struct stream *stream = stage_wrap(&window->stage, inner);
+    *window = (struct window){*inner, inner, {.take = take_batch}, .filter = filter};
+    window->stream.step = step_window;
+    window->stream.close = close_window;
+    add_branch(window, NULL);
     if (reader_is(inner))
         reader_select(inner, wants_chunk, window);
-    return stream;
+    return &window->stream;
 }

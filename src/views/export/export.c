@@ -33,12 +33,3 @@ text_list export_notes(const struct export_job *job)
         vector_push(&notes, text_copy(trust_describe_totals(job->type)));
     return notes;
 }
-
-char *export_group_label(const struct profile *profile, const struct tree_group *group)
-{
-    enum grouping grouping = profile->tree->grouping;
-
-    if (grouping == GROUP_NOTHING)
-        return text_copy("all threads");
-    return label_of_thread(profile->catalog, group->thread, grouping == GROUP_PROCESS);
-}

@@ -51,7 +51,4 @@ text_list export_caveats(const struct catalog *catalog);
 /* Those, and what was done to the profile's figures. */
 text_list export_notes(const struct export_job *job);
 
-/* The name of a thread, a process or everything, for the caller to free. */
-char *export_group_label(const struct profile *profile, const struct tree_group *group);
-
 #endif

@@ -218,7 +218,7 @@ static void put_function(struct pprof *pprof, uint32_t index)
 static void put_samples(struct pprof *pprof, const struct tree_group *group, uint64_t key)
 {
     const struct export_job *job = pprof->job;
-    char *name = export_group_label(job->profile, group);
+    char *name = profile_group_label(job->profile, group);
     uint64_t label = add_string(pprof, name);
 
     free(name);

@@ -37,7 +37,7 @@ static void put_frames(struct json *json, const struct catalog *catalog)
 static void put_profile(struct json *json, const struct export_job *job,
                         const struct tree_group *group)
 {
-    char *name = export_group_label(job->profile, group);
+    char *name = profile_group_label(job->profile, group);
 
     json_open_object(json, NULL);
     json_text(json, "type", "sampled");

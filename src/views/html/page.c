@@ -54,12 +54,12 @@ static const char *copy_until(const char *text, const char *slot, FILE *file)
 }
 
 void page_write(const struct page *page, const char *title, const struct profile *profile,
-                const report_section_list *sections, FILE *file)
+                const struct supplements *supplements, FILE *file)
 {
     struct report report = {.order = ORDER_TOTAL};
 
-    report_fill(&report, profile, sections);
-    report.limit = page_data_row_limit(&report.whole);
+    report_fill(&report, profile, supplements);
+    report.whole.shown = page_data_row_limit(&report.whole);
 
     const char *rest = copy_until(template, "/* style */", file);
     fputs(style, file);

@@ -5,7 +5,9 @@
 #include "analysis/stats/latency.h"
 #include "analysis/timeline/timeline.h"
 #include "analysis/tree/profile.h"
-#include "views/report/report_section.h"
+#include "analysis/tree/supplements.h"
+
+#include <stdio.h>
 
 /* A function's timed spans. As in latency_count_octaves(), counts[i] are those below 2^i. */
 struct page_histogram {
@@ -22,9 +24,9 @@ struct page {
 
 void page_start(struct page *page, const struct catalog *catalog);
 
-/* The profile and the aspects heard the same batches. */
+/* The profile and the supplements heard the same batches. */
 void page_write(const struct page *page, const char *title, const struct profile *profile,
-                const report_section_list *sections, FILE *file);
+                const struct supplements *supplements, FILE *file);
 
 void page_free(struct page *page);
 

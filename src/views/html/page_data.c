@@ -8,7 +8,7 @@
 #define MOST_PATHS 60000
 #define DEEPEST_PATH 1000
 #define MOST_THREADS_APART 1000
-#define MOST_LINKS 20000
+#define MOST_CALL_EDGES 20000
 #define MOST_PHASES 2000
 #define ROW_BYTES 1800000
 #define NAME_BYTES 400000
@@ -168,7 +168,7 @@ static void put_threads(struct page_writer *writer)
     json_open_array(&writer->json, "threads");
     for (size_t i = 0; i < MIN(count, MOST_THREADS_APART); i++)
         shown +=
-            put_thread(writer, export_group_label(profile, &groups[i]), &groups[i], 1, smallest);
+            put_thread(writer, profile_group_label(profile, &groups[i]), &groups[i], 1, smallest);
     if (count > MOST_THREADS_APART) {
         count -= MOST_THREADS_APART;
         shown += put_thread(writer, text_format("%s more threads", units_count(count).text),
@@ -188,14 +188,14 @@ static void put_threads(struct page_writer *writer)
 }
 
 /* Caller, callee, calls, and the shares of the callee's and the caller's total. */
-static void put_links(struct page_writer *writer)
+static void put_call_edges(struct page_writer *writer)
 {
     call_edge_list edges = call_edges_of(writer->profile);
     size_t count = 0;
 
     json_open_tuple(&writer->json, "links");
     vector_each(edge, &edges) {
-        if (edge->caller == NO_CALLER || count++ >= MOST_LINKS)
+        if (edge->caller == NO_CALLER || count++ >= MOST_CALL_EDGES)
             continue;
 
         put_function(writer, edge->caller);
@@ -207,10 +207,10 @@ static void put_links(struct page_writer *writer)
     json_close(&writer->json);
     vector_free(&edges);
 
-    if (count > MOST_LINKS)
+    if (count > MOST_CALL_EDGES)
         vector_push(&writer->left_out,
                     text_format("Callers and callees are the heaviest %s pairs of %s.",
-                                units_count(MOST_LINKS).text, units_count(count).text));
+                                units_count(MOST_CALL_EDGES).text, units_count(count).text));
 }
 
 static void put_histograms(struct page_writer *writer, const struct page *page)
@@ -328,7 +328,7 @@ static void put_timeline(struct page_writer *writer, const struct timeline *time
     put_phases(writer, origin);
     json_open_array(json, "tracks");
     vector_each(track, &timeline->tracks) {
-        char *name = label_of_thread(writer->catalog, track->thread, false);
+        char *name = catalog_thread_label(writer->catalog, track->thread, false);
         json_open_row(json, NULL);
         json_text(json, "name", name);
         json_open_tuple(json, "lanes");
@@ -358,9 +358,11 @@ static void put_heading(struct page_writer *writer, const char *title)
 {
     struct json *json = &writer->json;
     char *cost = trust_describe_cost(writer->profile);
+    char *tracks = trust_describe_tracks(writer->profile->choice);
 
     json_text(json, "title", title);
     json_text(json, "cost", cost);
+    json_text(json, "tracks", tracks);
     json_flag(json, "stacks", writer->profile->type->capabilities & HAS_STACKS);
     json_open_array(json, "facts");
     vector_each(entry, &metadata_of(writer->catalog)->entries) {
@@ -371,14 +373,14 @@ static void put_heading(struct page_writer *writer, const char *title)
     }
     json_close(json);
     free(cost);
+    free(tracks);
 }
 
 void page_data_write(const struct page *page, const char *title, const struct report *report,
                      FILE *file)
 {
     const struct report_part *whole = &report->whole;
-    struct page_writer writer = {whole->profile->catalog, whole->profile,
-                                 .rows = report_shown(report, whole)};
+    struct page_writer writer = {whole->profile->catalog, whole->profile, .rows = whole->shown};
 
     for (size_t i = 0; i < writer.rows; i++)
         map_put(&writer.numbers, whole->rows.items[i].function, i + 1);
@@ -395,7 +397,7 @@ void page_data_write(const struct page *page, const char *title, const struct re
         put_timeline(&writer, &page->timeline);
     else
         json_null(&writer.json, "timeline");
-    put_links(&writer);
+    put_call_edges(&writer);
     put_histograms(&writer, page);
     put_names(&writer);
 

@@ -3,7 +3,7 @@
 #define VIEWS_HTML_PAGE_DATA_H
 
 #include "views/html/page.h"
-#include "views/report/report.h"
+#include "views/report/report_formats.h"
 
 /* How many of the rows there is room for. */
 size_t page_data_row_limit(const struct report_part *whole);

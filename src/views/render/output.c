@@ -4,7 +4,6 @@
 #include "os/files.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 
 #define INDENT 2
@@ -46,13 +45,6 @@ void output_indent(const struct output *output, size_t depth)
         fprintf(output->file, "[%zu] ", depth + 1);
 }
 
-void output_cell(FILE *file, int decimals, double number)
-{
-    fputc(',', file);
-    if (isfinite(number))
-        fprintf(file, "%.*f", decimals, number);
-}
-
 struct figure figure_amount(double amount, enum unit unit)
 {
     if (unit == UNIT_NANOSECONDS)
@@ -86,15 +78,4 @@ char *label_of_place(const struct catalog *catalog, uint32_t function)
     if (entry->file && entry->line)
         return text_format("%s:%" PRIu32, path_base(entry->file), entry->line);
     return text_copy(entry->file ? path_base(entry->file) : catalog_module_name(catalog, function));
-}
-
-char *label_of_thread(const struct catalog *catalog, uint32_t thread, bool as_process)
-{
-    const struct thread *entry = &catalog->threads.items[thread];
-    char *label = as_process ? text_format("process %" PRIu64, entry->pid)
-                             : text_format("thread %" PRIu64, entry->tid);
-
-    if (entry->name)
-        text_replace(&label, text_format("%s (%s)", label, entry->name));
-    return label;
 }

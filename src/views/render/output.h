@@ -28,9 +28,6 @@ PRINTF_LIKE(3) void output_line(const struct output *output, enum ink ink, const
 /* Indents for a depth in a stack. Past some depth, it says the depth instead. */
 void output_indent(const struct output *output, size_t depth);
 
-/* A comma and a CSV cell, which is empty if the number is not finite. */
-void output_cell(FILE *file, int decimals, double number);
-
 /* A time with its unit, or a plain count. */
 struct figure figure_amount(double amount, enum unit unit);
 
@@ -41,8 +38,5 @@ struct figure figure_share(uint64_t part, uint64_t whole);
 
 /* "file.c:12" or else the module's name, for the caller to free; null if neither is known. */
 char *label_of_place(const struct catalog *catalog, uint32_t function);
-
-/* "thread 12 (name)" or "process 12 (name)", for the caller to free. */
-char *label_of_thread(const struct catalog *catalog, uint32_t thread, bool as_process);
 
 #endif

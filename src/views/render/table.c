@@ -2,79 +2,149 @@
 
 #include "base/escape.h"
 
+#include <inttypes.h>
+
 #define GUTTER 2
+#define BAR_WIDTH 40
 
-void table_add_figure_column(struct table *table, const char *title)
+static struct figure measure_figure(struct cell cell, double number)
 {
-    vector_push(&table->columns, (struct table_column){title, false, escape_width(title)});
+    const char *sign = !cell.is_change || number == 0 ? "" : number < 0 ? "-" : "+";
+    struct figure size = (cell.shows_unit ? figure_with_unit : figure_amount)(fabs(number), cell.unit);
+    struct figure figure;
+
+    snprintf(figure.text, sizeof(figure.text), "%s%.38s", sign, size.text);
+    return figure;
 }
 
-void table_add_text_column(struct table *table, const char *title)
+static struct figure share_figure(struct cell cell, double part, double whole)
 {
-    vector_push(&table->columns, (struct table_column){title, true, escape_width(title)});
+    struct figure figure = {"new"};
+
+    if (!cell.is_change || whole > 0 || part == 0)
+        snprintf(figure.text, sizeof(figure.text), cell.is_change ? "%+.1f%%" : "%.1f%%",
+                 whole > 0 ? 100 * part / whole : 0);
+    return figure;
 }
 
-void table_add(struct table *table, const char *text)
+struct figure table_figure(struct cell cell)
 {
-    struct table_column *column = &table->columns.items[table->cells.count % table->columns.count];
-    struct table_cell cell = {.text = escape_text(text ? text : "-", ESCAPE_PLAIN)};
+    struct figure figure = {"-"};
+    if (!cell.is_known)
+        return figure;
 
-    column->width = MAX(column->width, escape_width(cell.text));
-    vector_push(&table->cells, cell);
+    switch (cell.type) {
+    case CELL_COUNT:
+        return units_count(cell.count);
+    case CELL_AMOUNT:
+        return measure_figure(cell, (double)cell.count);
+    case CELL_MEASURE:
+        return measure_figure(cell, cell.numbers[0]);
+    case CELL_SHARE:
+        return share_figure(cell, cell.numbers[0], cell.numbers[1]);
+    case CELL_INTERVAL:
+        snprintf(figure.text, sizeof(figure.text), "%.1f to %4.1f%%", 100 * cell.numbers[0],
+                 100 * cell.numbers[1]);
+        return figure;
+    case CELL_FLAG:
+        return cell.count ? (struct figure){"yes"} : (struct figure){"no"};
+    default:
+        snprintf(figure.text, sizeof(figure.text), "%" PRIu64, cell.count);
+        return figure;
+    }
 }
 
-void table_add_function(struct table *table, const struct catalog *catalog, uint32_t function,
-                        const char *prefix)
+/* Escaped, for the caller to free. */
+static char *text_of(const struct result *result, struct cell cell)
 {
     struct spare_name spare;
-    char *text = text_format("%s%s", prefix, catalog_function_name(catalog, function, &spare));
-    char **aside;
 
-    table_add(table, text);
-    free(text);
-
-    aside = &vector_last(&table->cells)->aside;
-    *aside = label_of_place(catalog, function);
-    if (catalog->functions.items[function].is_inferred)
-        text_append(aside, ", ", "extent inferred");
-    if (catalog->functions.items[function].is_inlined)
-        text_append(aside, ", ", "inlined");
+    if (cell.text)
+        return escape_text(cell.text, ESCAPE_PLAIN);
+    if (cell.type == CELL_FUNCTION && cell.is_known)
+        return escape_text(catalog_function_name(result->catalog, (uint32_t)cell.count, &spare), ESCAPE_PLAIN);
+    if (cell.type == CELL_BAR)
+        return memset(memory_zeroed(BAR_WIDTH + 1, 1), '#',
+                      (size_t)ceil(cell.numbers[0] / cell.numbers[1] * BAR_WIDTH));
+    return text_copy(table_figure(cell).text);
 }
 
-static void print_cell(const struct table *table, size_t index, struct table_cell cell,
-                       enum ink ink, const struct output *output)
+/* What follows a row faintly, for the caller to free; or null. */
+static char *aside_of(const struct result *result, size_t row, struct cell last)
 {
-    const struct table_column *column = &table->columns.items[index];
-    bool is_last = index + 1 == table->columns.count;
-    int padding = (int)(column->width - escape_width(cell.text));
+    char *aside = NULL;
+
+    if (last.type == CELL_FUNCTION && last.is_known) {
+        const struct function *function = &result->catalog->functions.items[last.count];
+
+        aside = label_of_place(result->catalog, (uint32_t)last.count);
+        if (function->is_inferred)
+            text_append(&aside, ", ", "extent inferred");
+        if (function->is_inlined)
+            text_append(&aside, ", ", "inlined");
+    }
+    if (result->rows.items[row].note)
+        text_append(&aside, ", ", result->rows.items[row].note);
+    return aside;
+}
+
+/* A column's heading and cells, as they are shown. */
+struct table_column {
+    text_list texts;
+    size_t width;
+    bool is_left_aligned;
+};
+
+static struct table_column lay_out(const struct result *result, size_t index)
+{
+    const struct column *column = &result->columns.items[index];
+    struct table_column shown = {.is_left_aligned = column->type >= CELL_TEXT};
+
+    vector_push(&shown.texts, escape_text(column->heading, ESCAPE_PLAIN));
+    for (size_t row = 0; row < result->rows.count; row++)
+        vector_push(&shown.texts, text_of(result, result_cell(result, row, index)));
+    vector_each(text, &shown.texts)
+        shown.width = MAX(shown.width, escape_width(*text));
+    return shown;
+}
+
+static void print_cell(const struct table_column *column, size_t line, bool is_last,
+                       const struct output *output)
+{
+    const char *text = column->texts.items[line];
+    int padding = (int)(column->width - escape_width(text));
 
     if (!column->is_left_aligned)
         fprintf(output->file, "%*s", padding, "");
-    output_put(output, ink, cell.text);
-    if (cell.aside) {
-        fprintf(output->file, "%*s", GUTTER, "");
-        output_put(output, INK_FAINT, cell.aside);
-    }
-
-    if (is_last)
-        fputc('\n', output->file);
-    else
+    output_put(output, line ? INK_PLAIN : INK_STRONG, text);
+    if (!is_last)
         fprintf(output->file, "%*s", GUTTER + (column->is_left_aligned ? padding : 0), "");
 }
 
-void table_finish(struct table *table, const struct output *output)
+void table_print(struct result result, const struct output *output)
 {
-    size_t width = table->columns.count;
+    id_list indexes = result_columns(&result, IN_TABLE);
+    VECTOR(struct table_column) columns = {0};
 
-    for (size_t i = 0; i < width; i++) {
-        struct table_cell title = {.text = (char *)table->columns.items[i].title};
-        print_cell(table, i, title, INK_STRONG, output);
+    vector_each(index, &indexes)
+        vector_push(&columns, lay_out(&result, *index));
+
+    for (size_t line = 0; indexes.count && line <= result.rows.count; line++) {
+        vector_each(column, &columns)
+            print_cell(column, line, column == vector_last(&columns), output);
+
+        char *aside = line ? aside_of(&result, line - 1, result_cell(&result, line - 1, *vector_last(&indexes))) : NULL;
+        if (aside) {
+            fprintf(output->file, "%*s", GUTTER, "");
+            output_put(output, INK_FAINT, aside);
+        }
+        fputc('\n', output->file);
+        free(aside);
     }
-    for (size_t i = 0; width && i < table->cells.count; i++) {
-        print_cell(table, i % width, table->cells.items[i], INK_PLAIN, output);
-        free(table->cells.items[i].text);
-        free(table->cells.items[i].aside);
-    }
-    vector_free(&table->cells);
-    vector_free(&table->columns);
+
+    vector_each(column, &columns)
+        text_list_free(&column->texts);
+    vector_free(&columns);
+    vector_free(&indexes);
+    result_free(&result);
 }

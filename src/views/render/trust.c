@@ -82,22 +82,29 @@ char *trust_describe_tracks(const struct track_choice *choice)
 
     char *companions = track_kind_names(choice->shown_kinds & ~own);
     char *all = track_kind_names(choice->all_kinds);
-    char *text = text_format("Track: %s%s%s. --track chooses one of: %s.",
-                             track_kind_name(choice->type->kind), companions ? ", with " : "",
-                             companions ? companions : "", all);
+    char *text = text_format("Track: %s%s%s.", track_kind_name(choice->type->kind),
+                             companions ? ", with " : "", companions ? companions : "");
+    if (!choice->is_fixed)
+        text_replace(&text, text_format("%s --track chooses one of: %s.", text, all));
     free(companions);
     free(all);
     return text;
 }
 
+void trust_print_tracks(const struct track_choice *choice, const struct output *output)
+{
+    char *text = trust_describe_tracks(choice);
+
+    if (text)
+        output_line(output, INK_FAINT, "%s", text);
+    free(text);
+}
+
 void trust_print_totals(const struct profile *profile, const struct output *output)
 {
     const char *text = trust_describe_totals(profile->type);
-    char *tracks = trust_describe_tracks(profile->choice);
 
-    if (tracks)
-        output_line(output, INK_FAINT, "%s", tracks);
-    free(tracks);
+    trust_print_tracks(profile->choice, output);
     if (text)
         output_line(output, INK_FAINT, "%s", text);
 }
@@ -110,6 +117,13 @@ static void put_kinds(struct json *json, const char *key, unsigned kinds)
             json_text(json, NULL, track_kind_name(kind));
     }
     json_close(json);
+}
+
+void trust_put_tracks(struct json *json, const struct track_choice *choice)
+{
+    json_text(json, "track", track_kind_name(choice->type->kind));
+    put_kinds(json, "shown_tracks", choice->shown_kinds);
+    put_kinds(json, "available_tracks", choice->all_kinds);
 }
 
 static void put_fields(struct json *json, const char *key, const struct message *message)
@@ -173,9 +187,7 @@ void trust_put_catalog(struct json *json, const struct catalog *catalog,
 
     json_text(json, "source", choice->type->source);
     json_text(json, "unit", unit_name(choice->type->unit));
-    json_text(json, "track", track_kind_name(choice->type->kind));
-    put_kinds(json, "shown_tracks", choice->shown_kinds);
-    put_kinds(json, "available_tracks", choice->all_kinds);
+    trust_put_tracks(json, choice);
     json_flag(json, "complete", diagnostics_is_complete(diagnostics_of(catalog)));
     json_count(json, "gaps", all.count);
     json_count(json, "lost", all.lost);

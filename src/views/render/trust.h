@@ -29,8 +29,12 @@ const char *trust_describe_totals(const struct track_type *type);
 /* Which tracks are shown, for the caller to free; null if there is only one kind. */
 char *trust_describe_tracks(const struct track_choice *choice);
 
-/* Those two as lines, if there is anything to say. */
+/* The last as a line, or the last two, if there is anything to say. */
+void trust_print_tracks(const struct track_choice *choice, const struct output *output);
 void trust_print_totals(const struct profile *profile, const struct output *output);
+
+/* "track", "shown_tracks" and "available_tracks". */
+void trust_put_tracks(struct json *json, const struct track_choice *choice);
 
 /* "warnings" and "diagnostics". */
 void trust_put_warnings(struct json *json, const struct diagnostics *diagnostics);

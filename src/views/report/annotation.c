@@ -2,8 +2,8 @@
 
 #include "os/files.h"
 #include "symbols/names.h"
+#include "views/render/json_result.h"
 #include "views/render/trust.h"
-#include "views/report/report.h"
 
 #include <inttypes.h>
 
@@ -81,48 +81,18 @@ static void print_listing(const struct listing *listing, const struct profile *p
     print_instructions(listing, output);
 }
 
-void annotation_print(const listing_list *listings, const struct profile *profile,
+void annotation_print(const struct listings *listings, const struct profile *profile,
                       const struct output *output)
 {
-    vector_each(listing, listings) {
-        if (listing != listings->items)
+    trust_print_tracks(profile->choice, output);
+    vector_each(listing, &listings->all) {
+        if (listing != listings->all.items)
             fputc('\n', output->file);
         print_listing(listing, profile, output);
     }
 }
 
-static void put_listing(struct json *json, const struct listing *listing)
-{
-    json_count(json, "count", listing->count);
-    json_count(json, "unplaced", listing->unplaced);
-
-    json_open_array(json, "lines");
-    vector_each(line, &listing->lines) {
-        json_open_row(json, NULL);
-        json_text(json, "file", line->place.file);
-        json_count(json, "line", line->place.line);
-        json_text(json, "text", line->text);
-        json_count(json, "count", line->count);
-        json_close(json);
-    }
-    json_close(json);
-
-    json_open_array(json, "instructions");
-    vector_each(listed, &listing->instructions) {
-        char address[24];
-        snprintf(address, sizeof(address), "0x%" PRIx64, listed->address);
-
-        json_open_row(json, NULL);
-        json_text(json, "address", address);
-        json_text(json, "text", listed->instruction.text);
-        json_count_if(json, "line_index", listed->line != NO_LINE, listed->line);
-        json_count(json, "count", listed->count);
-        json_close(json);
-    }
-    json_close(json);
-}
-
-void annotation_json(const listing_list *listings, const struct profile *profile,
+void annotation_json(const struct listings *listings, const struct profile *profile,
                      const struct output *output)
 {
     struct json json;
@@ -131,10 +101,13 @@ void annotation_json(const listing_list *listings, const struct profile *profile
     trust_put_catalog(&json, profile->catalog, profile->choice);
     json_text(&json, "counts", unit_name(unit_of(profile)));
     json_open_array(&json, "functions");
-    vector_each(listing, listings) {
+    vector_each(listing, &listings->all) {
         json_open_object(&json, NULL);
-        report_put_function(&json, profile->catalog, listing->function);
-        put_listing(&json, listing);
+        json_function(&json, profile->catalog, listing->function);
+        json_count(&json, "count", listing->count);
+        json_count(&json, "unplaced", listing->unplaced);
+        json_result(&json, "lines", listing_query_lines(listing));
+        json_result(&json, "instructions", listing_query_instructions(listing));
         json_close(&json);
     }
     json_close(&json);

@@ -2,15 +2,12 @@
 #ifndef VIEWS_REPORT_ANNOTATION_H
 #define VIEWS_REPORT_ANNOTATION_H
 
-#include "analysis/annotate/listing.h"
-#include "analysis/tree/profile.h"
+#include "analysis/annotate/listings.h"
 #include "views/render/output.h"
 
-typedef VECTOR(struct listing) listing_list;
-
-void annotation_print(const listing_list *listings, const struct profile *profile,
+void annotation_print(const struct listings *listings, const struct profile *profile,
                       const struct output *output);
-void annotation_json(const listing_list *listings, const struct profile *profile,
+void annotation_json(const struct listings *listings, const struct profile *profile,
                      const struct output *output);
 
 #endif

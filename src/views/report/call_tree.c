@@ -1,7 +1,7 @@
 #include "views/report/call_tree.h"
 
+#include "views/render/json_result.h"
 #include "views/render/trust.h"
-#include "views/report/report.h"
 
 /* Rows are printed as they are met, since there can be millions, so the widths are fixed. */
 #define ROW_FORMAT "%13s %7s %13s %13s  "
@@ -31,8 +31,7 @@ void call_tree_print(const struct profile *profile, const struct output *output)
     output_line(output, INK_STRONG, ROW_FORMAT "function", "total", "share", "self", "calls");
     vector_each(group, &tree->groups) {
         if (tree->grouping != GROUP_NOTHING) {
-            char *label =
-                label_of_thread(profile->catalog, group->thread, tree->grouping == GROUP_PROCESS);
+            char *label = profile_group_label(profile, group);
             fputc('\n', output->file);
             output_line(output, INK_STRONG, "%s", label);
             free(label);
@@ -52,7 +51,7 @@ static void put_path(struct json *json, const struct walk *walk, const struct th
 
     json_open_row(json, NULL);
     json_count(json, "depth", walk->depth);
-    report_put_function(json, profile->catalog, node->function);
+    json_function(json, profile->catalog, node->function);
     json_count_if(json, "calls", profile->type->capabilities & HAS_CALL_COUNTS, node->calls);
     json_count(json, "self", walk_path(walk)->self);
     json_count(json, "total", walk_path(walk)->total);

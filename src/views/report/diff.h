@@ -2,18 +2,15 @@
 #ifndef VIEWS_REPORT_DIFF_H
 #define VIEWS_REPORT_DIFF_H
 
-#include "analysis/tree/diff.h"
-#include "model/message.h"
+#include "analysis/tree/changes.h"
 #include "views/render/output.h"
 
 struct diff_view {
     const struct diff *diff;
     const char *names[SIDES];
-    const message_list *warnings;
     uint64_t limit; /* on the rows; 0 for none */
 };
 
-/* Rows come largest change of self first. */
 void diff_table(const struct diff_view *view, const struct output *output);
 void diff_json(const struct diff_view *view, const struct output *output);
 

@@ -8,14 +8,14 @@ struct links {
     uint32_t next_sibling;
 };
 
-static double mean_of(const struct diff *diff, const double sums[SIDES], enum diff_side_index side)
+static double mean_of(const struct diff *diff, const double sums[SIDES], enum side_index side)
 {
     return sums[side] / (double)diff->sides[side].runs;
 }
 
 static double change_of(const struct diff *diff, const struct diff_path *path)
 {
-    return mean_of(diff, path->self, SIDE_AFTER) - mean_of(diff, path->self, SIDE_BEFORE);
+    return mean_of(diff, path->self, SIDE_TEST) - mean_of(diff, path->self, SIDE_BASE);
 }
 
 /* By path; the last stands for the root. */
@@ -39,14 +39,14 @@ static bool add_path(struct flame *flame, const struct diff *diff, const struct 
 {
     char *tooltip =
         text_format("self %s to %s, total %s to %s",
-                    figure_amount(mean_of(diff, path->self, SIDE_BEFORE), diff->unit).text,
-                    figure_with_unit(mean_of(diff, path->self, SIDE_AFTER), diff->unit).text,
-                    figure_amount(mean_of(diff, path->total, SIDE_BEFORE), diff->unit).text,
-                    figure_with_unit(mean_of(diff, path->total, SIDE_AFTER), diff->unit).text);
+                    figure_amount(mean_of(diff, path->self, SIDE_BASE), diff->unit).text,
+                    figure_with_unit(mean_of(diff, path->self, SIDE_TEST), diff->unit).text,
+                    figure_amount(mean_of(diff, path->total, SIDE_BASE), diff->unit).text,
+                    figure_with_unit(mean_of(diff, path->total, SIDE_TEST), diff->unit).text);
     struct flame_frame frame = {
         .depth = depth,
         .name = diff->rows.items[path->row].name,
-        .value = (uint64_t)mean_of(diff, path->total, SIDE_AFTER),
+        .value = (uint64_t)mean_of(diff, path->total, SIDE_TEST),
         .has_change = true,
         .change = largest_change > 0 ? change_of(diff, path) / largest_change : 0,
         .tooltip = tooltip,
@@ -86,19 +86,19 @@ static void add_paths(struct flame *flame, const struct diff *diff)
 void diff_flame(const struct diff_view *view, const struct output *output)
 {
     const struct diff *diff = view->diff;
-    char *title = text_format("From %s to %s", view->names[SIDE_BEFORE], view->names[SIDE_AFTER]);
-    struct flame flame = {title, diff->unit, (uint64_t)ceil(diff_total_change(diff).after)};
+    char *title = text_format("From %s to %s", view->names[SIDE_BASE], view->names[SIDE_TEST]);
+    struct flame flame = {title, diff->unit, (uint64_t)ceil(changes_of_total(diff).test)};
     double vanished = 0;
 
     vector_each(path, &diff->paths)
-        vanished += path->total[SIDE_AFTER] > 0 ? 0 : mean_of(diff, path->self, SIDE_BEFORE);
+        vanished += path->total[SIDE_TEST] > 0 ? 0 : mean_of(diff, path->self, SIDE_BASE);
 
     char *legend =
         text_format("Widths are after. Red paths' self grew and blue ones' shrank, noise included. "
                     "Paths that are gone had %s.",
                     figure_with_unit(vanished, diff->unit).text);
     flame_note(&flame, legend);
-    vector_each(warning, view->warnings)
+    vector_each(warning, &diff->warnings)
         flame_note(&flame, warning->text);
 
     add_paths(&flame, diff);

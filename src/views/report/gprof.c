@@ -1,7 +1,7 @@
 /* The flat profile and the call graph, in the layout of `gprof -b`, which gprof2dot parses. */
 #include "analysis/tree/call_graph.h"
 #include "base/escape.h"
-#include "views/report/report.h"
+#include "views/report/report_formats.h"
 
 #include <inttypes.h>
 

@@ -1,14 +1,12 @@
 #include "views/top/screen.h"
 
-#include "analysis/stats/latencies.h"
-#include "analysis/tree/flat.h"
+#include "analysis/tree/report.h"
 #include "base/escape.h"
-#include "views/render/output.h"
+#include "views/render/table.h"
 #include "views/render/trust.h"
 
 #include <curses.h>
 #include <locale.h>
-#include <math.h>
 
 #define KEYS_HELP "sort: s self  r recent  t total  c calls  n name    p pause  w save  q quit"
 #define ROW_FORMAT "%10s %7s %7s %10s %14s%s  %s"
@@ -19,6 +17,7 @@ struct screen_entry {
     struct row row;
     uint64_t recent; /* its self since the update before */
     char *name;
+    struct figure calls;
     struct figure errors; /* these two are "-" unless it has results */
     struct figure p99;
 };
@@ -29,8 +28,7 @@ struct screen {
     int sort_key;
     bool is_paused;
     char *message;
-    struct sink sink; /* in use only if calls have results */
-    struct latencies latencies;
+    char *tracks; /* or null */
 
     /* As of the last update. */
     VECTOR(struct screen_entry) entries;
@@ -39,7 +37,7 @@ struct screen {
     uint64_t recent_total;
     uint64_t elapsed;
     enum unit unit;
-    bool has_calls;
+    bool has_results;
     char *caveat;
 };
 
@@ -66,22 +64,9 @@ struct screen *screen_open(FILE *input, FILE *output, const char *title, struct 
     return screen;
 }
 
-static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+void screen_name_tracks(struct screen *screen, const struct track_choice *choice)
 {
-    (void)error;
-    latencies_take(&CONTAINER_OF(sink, struct screen, sink)->latencies, batch);
-    return true;
-}
-
-struct sink *screen_listen(struct screen *screen, const struct catalog *catalog,
-                           const struct track_choice *choice)
-{
-    if (!(choice->type->capabilities & HAS_RESULTS))
-        return NULL;
-
-    screen->latencies.catalog = catalog;
-    screen->sink.take = take_batch;
-    return &screen->sink;
+    text_replace(&screen->tracks, trust_describe_tracks(choice));
 }
 
 static uint64_t figure_for(const struct screen_entry *entry, int key)
@@ -122,25 +107,24 @@ static void draw_line(int line, attr_t attributes, char *text)
 }
 
 /* The columns that only calls with results have. */
-static struct figure result_columns(const struct screen *screen, const char *errors,
+static struct figure latency_columns(const struct screen *screen, const char *errors,
                                     const char *p99)
 {
     struct figure columns = {""};
 
-    if (screen->sink.take)
+    if (screen->has_results)
         snprintf(columns.text, sizeof(columns.text), RESULT_FORMAT, errors, p99);
     return columns;
 }
 
 static char *describe_entry(const struct screen *screen, const struct screen_entry *entry)
 {
-    return text_format(ROW_FORMAT, figure_amount((double)entry->row.self, screen->unit).text,
-                       figure_share(entry->row.self, screen->total).text,
-                       figure_share(entry->recent, screen->recent_total).text,
-                       figure_amount((double)entry->row.total, screen->unit).text,
-                       screen->has_calls ? units_count(entry->row.calls).text : "-",
-                       result_columns(screen, entry->errors.text, entry->p99.text).text,
-                       entry->name);
+    return text_format(
+        ROW_FORMAT, figure_amount((double)entry->row.self, screen->unit).text,
+        figure_share(entry->row.self, screen->total).text,
+        figure_share(entry->recent, screen->recent_total).text,
+        figure_amount((double)entry->row.total, screen->unit).text, entry->calls.text,
+        latency_columns(screen, entry->errors.text, entry->p99.text).text, entry->name);
 }
 
 static void draw(struct screen *screen)
@@ -153,18 +137,19 @@ static void draw(struct screen *screen)
 
     erase();
     draw_line(0, A_BOLD,
-              text_format("%s%s, %s: %s in %s function%s", screen->is_paused ? "[paused] " : "",
+              text_format("%s%s, %s: %s in %s function%s%s%s", screen->is_paused ? "[paused] " : "",
                           screen->title, units_time((double)screen->elapsed).text,
                           figure_with_unit((double)screen->total, screen->unit).text,
                           units_count(screen->entries.count).text,
-                          units_plural(screen->entries.count)));
+                          units_plural(screen->entries.count), screen->tracks ? ". " : "",
+                          screen->tracks ? screen->tracks : ""));
     if (screen->caveat)
         draw_line(1, A_NORMAL, text_format("warning: %s", screen->caveat));
     draw_line(2, A_REVERSE,
               text_format(ROW_FORMAT "%*s", key == 's' ? "*self" : "self", "share",
                           key == 'r' ? "*recent" : "recent", key == 't' ? "*total" : "total",
                           key == 'c' ? "*calls" : "calls",
-                          result_columns(screen, "errors", "p99").text,
+                          latency_columns(screen, "errors", "p99").text,
                           key == 'n' ? "*function" : "function", COLS, ""));
 
     for (int i = 0; (size_t)i < screen->entries.count && FIRST_ROW + i < LINES - 1; i++)
@@ -181,53 +166,50 @@ static void forget_entries(struct screen *screen)
     screen->entries.count = 0;
 }
 
-static void add_results(const struct screen *screen, struct screen_entry *entry, enum unit unit)
+static void take_rows(struct screen *screen, const struct report_part *whole)
 {
-    const struct latency *latency =
-        latencies_find(&screen->latencies, GROUP_NOTHING, 0, entry->row.function);
-
-    entry->errors = latency ? units_count(latency->failures) : (struct figure){"-"};
-    entry->p99 = latency && latency_timed(latency)
-                     ? figure_amount(round(latency_percentile(latency, 99)), unit)
-                     : (struct figure){"-"};
-}
-
-static void take_rows(struct screen *screen, const struct profile *profile)
-{
-    row_list rows = flat_rows(profile, NO_NODE);
+    struct result result = report_query(whole);
 
     forget_entries(screen);
-    latencies_add_up(&screen->latencies, GROUP_NOTHING);
     screen->recent_total = 0;
-    vector_each(row, &rows) {
+    for (size_t i = 0; i < whole->rows.count; i++) {
+        const struct row *row = &whole->rows.items[i];
         uint64_t *before = vector_reach(&screen->selves, row->function);
         struct spare_name spare;
         struct screen_entry entry = {
-            *row, row->self - MIN(row->self, *before),
-            text_copy(catalog_function_name(profile->catalog, row->function, &spare))};
+            .row = *row,
+            .recent = row->self - MIN(row->self, *before),
+            .name = text_copy(catalog_function_name(result.catalog, row->function, &spare)),
+            .calls = table_figure(result_find(&result, i, "calls")),
+            .errors = table_figure(result_find(&result, i, "errors")),
+            .p99 = table_figure(result_find(&result, i, "p99")),
+        };
 
-        add_results(screen, &entry, profile->type->unit);
         vector_push(&screen->entries, entry);
         screen->recent_total += entry.recent;
         *before = row->self;
     }
-    vector_free(&rows);
+    result_free(&result);
 }
 
-void screen_update(struct screen *screen, const struct tree *tree, uint64_t elapsed)
+void screen_update(struct screen *screen, const struct tree *tree, struct supplements *supplements,
+                   uint64_t elapsed)
 {
     if (!screen->is_paused) {
         caveat_list caveats = trust_caveats(tree->catalog);
         struct profile profile;
+        struct report report = {0};
 
         profile_compute(&profile, tree);
-        take_rows(screen, &profile);
+        latencies_add_up(&supplements->latencies, GROUP_NOTHING);
+        report_fill(&report, &profile, supplements);
+        take_rows(screen, &report.whole);
+        report_free(&report);
         screen->total = profile.total;
         screen->elapsed = elapsed;
         screen->unit = tree->type->unit;
-        screen->has_calls = tree->type->capabilities & HAS_CALL_COUNTS;
-        text_replace(&screen->caveat,
-                     caveats.count ? text_copy(caveats.items[0].message.text) : NULL);
+        screen->has_results = tree->type->capabilities & HAS_RESULTS;
+        text_replace(&screen->caveat, caveats.count ? text_copy(caveats.items[0].message.text) : NULL);
         trust_free_caveats(&caveats);
         profile_free(&profile);
     }
@@ -270,7 +252,7 @@ void screen_close(struct screen *screen)
     forget_entries(screen);
     vector_free(&screen->entries);
     vector_free(&screen->selves);
-    latencies_free(&screen->latencies);
+    free(screen->tracks);
     free(screen->caveat);
     free(screen->message);
     free(screen->title);

@@ -2,7 +2,7 @@
 #ifndef VIEWS_TOP_SCREEN_H
 #define VIEWS_TOP_SCREEN_H
 
-#include "analysis/tree/tree.h"
+#include "analysis/tree/supplements.h"
 
 #include <stdio.h>
 
@@ -17,12 +17,12 @@ struct screen;
 /* The two files stay the caller's. Returns null if the terminal cannot do it. */
 struct screen *screen_open(FILE *input, FILE *output, const char *title, struct error *error);
 
-/* A sink for the batches, if they hold more to show than the tree keeps; or null. */
-struct sink *screen_listen(struct screen *screen, const struct catalog *catalog,
-                           const struct track_choice *choice);
+/* Says which tracks it shows, if there are several. */
+void screen_name_tracks(struct screen *screen, const struct track_choice *choice);
 
 /* Takes new figures, unless the user has paused it. */
-void screen_update(struct screen *screen, const struct tree *tree, uint64_t elapsed);
+void screen_update(struct screen *screen, const struct tree *tree, struct supplements *supplements,
+                   uint64_t elapsed);
 
 /* Acts on the keys that have been pressed, up to one that is the caller's business. */
 enum screen_request screen_read_keys(struct screen *screen);

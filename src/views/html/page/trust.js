@@ -34,6 +34,7 @@ function describeMethod() {
   const measured = report.total + report.subtracted;
 
   return [
+    detail.tracks,
     isSampled && `The figures rest on ${counted(report.samples || 0, "sample")}. With 95% ` +
       `confidence, a self share is within ${(50 * widest).toFixed(1)} points, or fewer. ` +
       "That allows for chance, but not for work that keeps step with the sampling.",

@@ -1,0 +1,109 @@
+#include "analysis/timeline/phase_profiles.h"
+
+#include "base/string_map.h"
+
+struct phase_profile {
+    struct tee tee;
+    struct tree *tree;
+    struct supplements supplements;
+    struct profile profile;
+};
+
+struct phase_profiles {
+    struct stream stream;
+    struct stream *inner;
+    struct sink sink;
+    struct sink *output;
+    struct image_cache *images;
+    bool is_raw;
+
+    VECTOR(struct phase_profile *) phases;
+    struct string_map indexes; /* from a name to 1 + its phase */
+};
+
+static struct phase_profile *reach_phase(struct phase_profiles *profiles, const char *name)
+{
+    const struct stream *stream = &profiles->stream;
+    uint64_t *index = string_map_at(&profiles->indexes, name);
+    if (*index)
+        return profiles->phases.items[*index - 1];
+
+    struct phase_profile *phase = memory_new(struct phase_profile);
+    phase->tree =
+        tree_create(stream->catalog, stream->choice.type, GROUP_NOTHING, profiles->is_raw);
+    supplements_start(&phase->supplements, stream, profiles->images, profiles->is_raw);
+    tee_start(&phase->tee);
+    tee_add(&phase->tee, &phase->tree->sink);
+    supplements_join(&phase->supplements, &phase->tee);
+    *index = 1 + vector_push(&profiles->phases, phase);
+    return phase;
+}
+
+static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct phase_profiles *profiles = CONTAINER_OF(sink, struct phase_profiles, sink);
+    struct sink *output =
+        batch->phase ? &reach_phase(profiles, batch->phase)->tee.sink : profiles->output;
+    bool ok = output->take(output, batch, error);
+
+    /* A merge ends a track just once, before the next file takes it over. */
+    if (batch->ends_track && !batch->phase) {
+        struct batch end = *batch;
+        end.count = 0;
+        vector_each(phase, &profiles->phases)
+            ok = ok && (*phase)->tee.sink.take(&(*phase)->tee.sink, &end, error);
+    }
+    return ok;
+}
+
+static enum step step_profiles(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct phase_profiles *profiles = CONTAINER_OF(stream, struct phase_profiles, stream);
+
+    profiles->output = sink;
+    enum step step = profiles->inner->step(profiles->inner, &profiles->sink, error);
+    stream->progress = profiles->inner->progress;
+    return step;
+}
+
+static void close_profiles(struct stream *stream)
+{
+    struct phase_profiles *profiles = CONTAINER_OF(stream, struct phase_profiles, stream);
+
+    vector_each(phase, &profiles->phases) {
+        supplements_free(&(*phase)->supplements);
+        profile_free(&(*phase)->profile);
+        tree_free((*phase)->tree);
+        tee_free(&(*phase)->tee);
+        free(*phase);
+    }
+    vector_free(&profiles->phases);
+    string_map_free(&profiles->indexes);
+    profiles->inner->close(profiles->inner);
+    free(profiles);
+}
+
+struct phase_profiles *phase_profiles_open(struct stream *inner, struct image_cache *images,
+                                           bool is_raw)
+{
+    struct phase_profiles *profiles = memory_new(struct phase_profiles);
+
+    *profiles = (struct phase_profiles){*inner, inner, {.take = take_batch}, NULL, images, is_raw};
+    profiles->stream.step = step_profiles;
+    profiles->stream.close = close_profiles;
+    return profiles;
+}
+
+struct stream *phase_profiles_stream(struct phase_profiles *profiles)
+{
+    return &profiles->stream;
+}
+
+void phase_profiles_report(struct phase_profiles *profiles, const char *name, struct report *report)
+{
+    struct phase_profile *phase = reach_phase(profiles, name);
+
+    profile_compute(&phase->profile, phase->tree);
+    supplements_finish(&phase->supplements, &phase->profile);
+    report_add_phase(report, name, &phase->profile, &phase->supplements);
+}

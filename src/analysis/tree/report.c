@@ -1,0 +1,122 @@
+#include "analysis/tree/report.h"
+
+const struct latency *report_latency(const struct report_part *part, const struct row *row)
+{
+    return latencies_find(&part->supplements->latencies, part->grouping, part->thread, row->function);
+}
+
+/* The tree's mean is over all calls, and a latency's over those that have a duration. */
+static void amend_row(struct row *row, const struct latency *latency)
+{
+    row->has_results = latency;
+    if (!latency || !latency_timed(latency))
+        return;
+
+    row->durations = latency_round(latency_mean(latency) * (double)row->calls);
+    row->min = latency_round(latency_correct(latency, (double)latency->min));
+    row->max = latency_round(latency_correct(latency, (double)latency->max));
+}
+
+/* Of the whole profile, if the group is null. */
+static struct report_part make_part(const struct report *report, const struct profile *profile,
+                                    const struct supplements *supplements,
+                                    const struct tree_group *group)
+{
+    uint32_t root = group ? group->root : NO_NODE;
+    struct report_part part = {
+        .thread = group ? group->thread : 0,
+        .grouping = group ? profile->tree->grouping : GROUP_NOTHING,
+        .profile = profile,
+        .supplements = supplements,
+        .rows = flat_rows(profile, root),
+        .total = root == NO_NODE ? profile->total : profile->paths[root].total,
+    };
+    double squares = 0;
+
+    vector_each(row, &part.rows) {
+        amend_row(row, report_latency(&part, row));
+        squares += row->squared_samples;
+        part.calls += row->calls;
+        part.has_durations = part.has_durations || row->timed;
+    }
+
+    /* Kish's: how many samples of equal weight would say as much. */
+    if (squares > 0)
+        part.effective_samples = (double)part.total * (double)part.total / squares;
+
+    part.shown = report->limit ? MIN(report->limit, part.rows.count) : part.rows.count;
+    flat_sort(&part.rows, report->order, profile->catalog);
+    return part;
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct report_part *a = left;
+    const struct report_part *b = right;
+
+    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->thread, b->thread);
+}
+
+void report_fill(struct report *report, const struct profile *profile,
+                 const struct supplements *supplements)
+{
+    enum grouping grouping = profile->tree->grouping;
+
+    report->whole = make_part(report, profile, supplements, NULL);
+    if (grouping == GROUP_NOTHING || !report->is_grouped)
+        return;
+
+    vector_each(group, &profile->tree->groups) {
+        if (profile->paths[group->root].first_child == NO_NODE)
+            continue;
+
+        struct report_part part = make_part(report, profile, supplements, group);
+        part.title = profile_group_label(profile, group);
+        vector_push(&report->groups, part);
+    }
+    vector_sort(&report->groups, compare_parts);
+}
+
+void report_add_phase(struct report *report, const char *name, const struct profile *profile,
+                      const struct supplements *supplements)
+{
+    struct report_part part = make_part(report, profile, supplements, NULL);
+
+    part.title = text_format("phase %s", name);
+    part.phase = name;
+    vector_push(&report->groups, part);
+}
+
+void report_free(struct report *report)
+{
+    vector_each(part, &report->groups) {
+        free(part->title);
+        vector_free(&part->rows);
+    }
+    vector_free(&report->groups);
+    vector_free(&report->whole.rows);
+}
+
+row_list report_timed_rows(const struct report_part *part, uint64_t fewest)
+{
+    row_list rows = {0};
+
+    vector_each(row, &part->rows) {
+        const struct latency *latency = report_latency(part, row);
+        if (latency && latency_timed(latency) >= fewest)
+            vector_push(&rows, *row);
+    }
+    return rows;
+}
+
+row_list report_cheap_rows(const struct report_part *part)
+{
+    row_list rows = {0};
+
+    vector_each(row, &part->rows) {
+        if (row_is_cheaper_than_probe(row, part->profile))
+            vector_push(&rows, *row);
+    }
+    flat_sort(&rows, ORDER_CALLS, part->profile->catalog);
+    return rows;
+}
