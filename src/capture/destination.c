@@ -1,6 +1,7 @@
 #include "capture/destination.h"
 
 #include "analysis/tree/summary.h"
+#include "capture/stored_summary.h"
 #include "file/ring.h"
 #include "os/files.h"
 
@@ -63,6 +64,9 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
     } else {
         size_t events = plan->max_size ? ring_chunk_events(plan->max_size) : PACKER_CHUNK_EVENTS;
         destination->packer = packer_create(&destination->writer.sink, events, true);
+        if (!plan->max_size)
+            destination->stored_summary =
+                stored_summary_start(catalog, destination->packer, &destination->yield_hook);
     }
     destination->sink =
         plan->is_summary ? &destination->tee.sink : packer_sink(destination->packer);
@@ -158,12 +162,14 @@ bool destination_finish(struct destination *destination, struct error *error)
 
     if (destination->packer && !packer_flush(destination->packer, error) && !writer->is_full)
         return false;
-    return save_rest(destination, writer, error);
+    return stored_summary_save(destination->stored_summary, writer, error) &&
+           save_rest(destination, writer, error);
 }
 
 void destination_free(struct destination *destination)
 {
     packer_free(destination->packer);
+    stored_summary_free(destination->stored_summary);
     ring_free(destination->ring);
     vector_each(tree, &destination->trees)
         tree_free(*tree);

@@ -22,10 +22,11 @@ struct destination {
 
     struct outfile file;
     struct writer writer;
-    struct packer *packer;       /* null for a summary */
-    struct ring *ring;           /* or null */
-    VECTOR(struct tree *) trees; /* of a summary, by type of track */
-    struct tee tee;              /* of a summary: the trees, and whoever else joins */
+    struct packer *packer;                 /* null for a summary */
+    struct ring *ring;                     /* or null */
+    VECTOR(struct tree *) trees;           /* of a summary, by type of track */
+    struct tee tee;                        /* of a summary: the trees, and whoever else joins */
+    struct stored_summary *stored_summary; /* or null */
     unsigned snapshots;
     struct yield_hook yield_hook; /* runs between slices of compressing and writing */
 };

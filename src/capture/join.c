@@ -100,25 +100,25 @@ static struct sink *aim_at(struct join *join, struct sink *output)
     return join->output;
 }
 
+/* Followers catch up first, so that nesting seldom has to hold the leader's events back. */
 static enum step step_join(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct join *join = CONTAINER_OF(stream, struct join, capture.stream);
-    enum step step = join->leader->stream.step(&join->leader->stream, aim_at(join, sink), error);
+    struct sink *own = aim_at(join, sink);
     uint64_t now = join->leader->now(join->leader);
-    if (step == STEP_FAILED)
-        return step;
 
     vector_each(follower, &join->followers) {
-        struct stream *own = &follower->capture->stream;
-        enum step theirs = STEP_BUSY;
+        struct stream *theirs = &follower->capture->stream;
+        enum step step = STEP_BUSY;
 
-        for (int i = 0; i < MOST_STEPS && theirs == STEP_BUSY; i++)
-            theirs = own->step(own, &follower->sink, error);
-        if (theirs == STEP_FAILED)
-            return theirs;
+        for (int i = 0; i < MOST_STEPS && step == STEP_BUSY; i++)
+            step = theirs->step(theirs, &follower->sink, error);
+        if (step == STEP_FAILED)
+            return step;
     }
-    return !join->nest || nest_advance(join->nest, now, join->guests_until, error) ? step
-                                                                                   : STEP_FAILED;
+    if (join->nest && !nest_advance(join->nest, now, join->guests_until, error))
+        return STEP_FAILED;
+    return join->leader->stream.step(&join->leader->stream, own, error);
 }
 
 static bool attach_join(struct capture *capture, pid_t pid, struct error *error)

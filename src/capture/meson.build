@@ -43,6 +43,7 @@ capture_files += files(
   'samples/samples.c',
   'signals.c',
   'source.c',
+  'stored_summary.c',
   'swo/phase_breakpoints.c',
   'swo/poller.c',
   'swo/run_control.c',

@@ -19,7 +19,8 @@ enum chunk_type {
     CHUNK_ADDRESSES, /* repeats part of the catalog, so that losing names leaves addresses */
     CHUNK_EVENTS,
     CHUNK_END,
-    CHUNK_RAW, /* a source's own bytes, for its decoder */
+    CHUNK_RAW,     /* a source's own bytes, for its decoder */
+    CHUNK_SUMMARY, /* like CHUNK_EVENTS; together they have the sums of all the file's calls */
 };
 
 struct chunk_header {

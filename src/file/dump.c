@@ -10,7 +10,7 @@ static void print_chunk(FILE *file, const struct chunk_place *place)
     static const char *const names[] = {
         [CHUNK_CATALOG] = "catalog", [CHUNK_ADDRESSES] = "addresses",
         [CHUNK_EVENTS] = "events",   [CHUNK_END] = "end",
-        [CHUNK_RAW] = "raw",
+        [CHUNK_RAW] = "raw",         [CHUNK_SUMMARY] = "summary",
     };
     const struct chunk_header *header = &place->header;
 

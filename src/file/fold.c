@@ -475,6 +475,15 @@ bool fold_deliver(struct fold *fold, struct fold_carry *carries, struct sink *si
     return ok;
 }
 
+bool fold_suits(const struct catalog *catalog)
+{
+    const struct track_type *type = catalog->types.items[0];
+
+    return catalog->types.count == 1 &&
+           (type->kind == TRACK_CALLS || type->kind == TRACK_INSTRUCTIONS) &&
+           (type->capabilities & (HAS_TIMELINE | HAS_RESULTS)) == HAS_TIMELINE;
+}
+
 struct fold *fold_create(struct catalog *catalog, unsigned version, bool is_raw)
 {
     struct fold *fold = memory_new(struct fold);

@@ -23,6 +23,9 @@ struct fold_carry {
 
 struct fold;
 
+/* Whether the recording has each call, and nothing else. */
+bool fold_suits(const struct catalog *catalog);
+
 /* With `is_raw`, the probes' cost is left in the calls' extremes. */
 struct fold *fold_create(struct catalog *catalog, unsigned version, bool is_raw);
 

@@ -194,6 +194,7 @@ bool index_read(int descriptor, const char *path, struct chunk_index *index,
             "the file was cut short, at {bytes:size}: its recorder is still running, was killed or "
             "ran out of disk; everything up to the last whole chunk is shown",
             index->file_size);
+    index->is_whole = !last_damage && !diagnostics_of(catalog)->is_cut;
     catalog_reach_type(catalog, 0);
     if (index->version == 1)
         version1_finish(catalog);

@@ -24,6 +24,7 @@ struct chunk_index {
     chunk_place_list chunks;         /* of every other type, in the file's order */
     VECTOR(struct index_page) pages; /* by start, and then by offset */
     unsigned version;
+    bool is_whole; /* it has its end, and every chunk before that */
     uint64_t file_size;
 };
 

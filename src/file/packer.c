@@ -1,7 +1,5 @@
 #include "file/packer.h"
 
-#include "file/columns.h"
-
 #include <assert.h>
 
 /* Details can fill a chunk long before its events do. */
@@ -28,6 +26,9 @@ struct packer {
     struct chunk_sink *output;
     size_t chunk_events;
     bool compress;
+    enum chunk_type type;
+    packer_watcher *watch; /* or null */
+    void *watch_context;
 
     pthread_mutex_t lock;
     VECTOR(struct packed_track *) tracks; /* by track; null before it starts and after it ends */
@@ -68,7 +69,7 @@ static bool end_chunk(struct packer *packer, uint32_t track, struct packed_track
         return true;
 
     struct chunk_header header = {
-        .type = CHUNK_EVENTS,
+        .type = packer->type,
         .track = track,
         .sequence = packed->sequence++,
         .count = (uint32_t)encoder->columns.deltas.count,
@@ -78,6 +79,8 @@ static bool end_chunk(struct packer *packer, uint32_t track, struct packed_track
     struct compressor *compressor = borrow_compressor(packer);
     compressor->payload.count = 0;
     columns_pack(&encoder->columns, &compressor->codec, packer->compress, &compressor->payload);
+    if (packer->watch)
+        packer->watch(packer->watch_context, &header, &encoder->columns);
     column_encoder_restart(encoder);
     return hand_over(packer, &header, compressor, error);
 }
@@ -173,6 +176,7 @@ struct packer *packer_create(struct chunk_sink *output, size_t chunk_events, boo
     packer->output = output;
     packer->chunk_events = chunk_events;
     packer->compress = compress;
+    packer->type = CHUNK_EVENTS;
     pthread_mutex_init(&packer->lock, NULL);
     return packer;
 }
@@ -180,6 +184,17 @@ struct packer *packer_create(struct chunk_sink *output, size_t chunk_events, boo
 struct sink *packer_sink(struct packer *packer)
 {
     return &packer->sink;
+}
+
+void packer_watch(struct packer *packer, packer_watcher *watch, void *context)
+{
+    packer->watch = watch;
+    packer->watch_context = context;
+}
+
+void packer_set_chunk_type(struct packer *packer, enum chunk_type type)
+{
+    packer->type = type;
 }
 
 bool packer_flush(struct packer *packer, struct error *error)

@@ -3,7 +3,7 @@
 #define FILE_PACKER_H
 
 #include "base/yield_hook.h"
-#include "file/chunk.h"
+#include "file/columns.h"
 #include "model/stream.h"
 
 /* Long enough to compress well; short enough that its columns stay in a processor's cache. */
@@ -23,6 +23,14 @@ struct packer;
 /* A chunk ends with the batch that brings it to `chunk_events`; a raw one at as many bytes. */
 struct packer *packer_create(struct chunk_sink *output, size_t chunk_events, bool compress);
 struct sink *packer_sink(struct packer *packer);
+
+/* Has each chunk of events shown to `watch` as it ends, on the thread that ends it. */
+typedef void packer_watcher(void *context, const struct chunk_header *header,
+                            const struct columns *columns);
+void packer_watch(struct packer *packer, packer_watcher *watch, void *context);
+
+/* Instead of CHUNK_EVENTS. */
+void packer_set_chunk_type(struct packer *packer, enum chunk_type type);
 
 /* Ends every track's and channel's current chunk. Not while batches are coming. */
 bool packer_flush(struct packer *packer, struct error *error);

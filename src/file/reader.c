@@ -38,6 +38,7 @@ struct reader {
     size_t chunk_count; /* that are wanted */
     uint64_t event_count;
     uint32_t largest_count; /* of a chunk */
+    bool is_damaged;        /* as far as has been checked */
     size_t loaded;
     size_t decoded;
     struct loaded_chunk slots[2 * GROUP_SIZE];
@@ -217,9 +218,11 @@ static void count_chunk(struct reader *reader, const struct chunk_place *place)
         return;
     }
     catalog_reach_track(catalog, place->header.track);
-    if (!vector_reach(&reader->tracks, place->header.track)->chunks_left++ &&
-        place->header.sequence)
-        catalog->tracks.items[place->header.track].known_from = place->header.start;
+
+    uint64_t *known_from = &catalog->tracks.items[place->header.track].known_from;
+    uint64_t start = place->header.sequence ? place->header.start : 0;
+    bool is_first = !vector_reach(&reader->tracks, place->header.track)->chunks_left++;
+    *known_from = is_first ? start : MIN(*known_from, start);
     reader->chunk_count++;
     reader->event_count += place->header.count;
     reader->largest_count = MAX(reader->largest_count, place->header.count);
@@ -283,15 +286,47 @@ void reader_select(struct stream *stream, chunk_filter *wants, void *context)
     visit_chunks(reader, uncount_unwanted);
 }
 
+static void check_chunk(struct reader *reader, const struct chunk_place *place)
+{
+    reader->is_damaged = reader->is_damaged ||
+                         !index_read_payload(reader->descriptor, place, &reader->codec.scratch);
+}
+
+/* Only those of a whole file, so that every command tells of the same gaps. */
+static bool use_stored_summaries(struct reader *reader)
+{
+    chunk_place_list places = {0};
+
+    vector_each(place, &reader->index.chunks) {
+        if (place->header.type == CHUNK_SUMMARY && place->header.track < reader->tracks.count) {
+            vector_push(&places, *place);
+            check_chunk(reader, place);
+        }
+    }
+    if (places.count)
+        visit_chunks(reader, check_chunk);
+    if (!places.count || reader->is_damaged || !reader->index.is_whole) {
+        vector_free(&places);
+        return false;
+    }
+
+    vector_each(track, &reader->tracks)
+        track->chunks_left = 0;
+    vector_each(place, &places)
+        reader->tracks.items[place->header.track].chunks_left++;
+    reader->chunk_count = places.count;
+    reader->order.heap = places;
+    reader->order.next_page = reader->index.pages.count;
+    return true;
+}
+
 void reader_fold_calls(struct stream *stream, bool is_raw)
 {
     struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
-    const struct track_type *type = stream->catalog->types.items[0];
 
-    if (stream->catalog->types.count == 1 && reader->event_count >= FEWEST_FOLDED_EVENTS &&
-        reader->largest_count <= FOLD_MOST_CHUNK_EVENTS &&
-        (type->kind == TRACK_CALLS || type->kind == TRACK_INSTRUCTIONS) &&
-        (type->capabilities & (HAS_TIMELINE | HAS_RESULTS)) == HAS_TIMELINE)
+    if (fold_suits(stream->catalog) && (is_raw || !use_stored_summaries(reader)) &&
+        reader->event_count >= FEWEST_FOLDED_EVENTS &&
+        reader->largest_count <= FOLD_MOST_CHUNK_EVENTS)
         reader->folder = parallel_fold_create(reader->descriptor, stream->catalog,
                                               reader->index.version, is_raw, reader->event_count);
 }

@@ -23,7 +23,8 @@ void reader_select(struct stream *stream, chunk_filter *wants, void *context);
 
 /*
  * Before the first step, for a sink that only adds calls up: if the file has nothing but calls, it
- * gives summaries of them instead, several times as fast. `is_raw` is as for the call tree.
+ * gives summaries of them instead, folded in parallel or as the recorder stored them. `is_raw` is
+ * as for the call tree.
  */
 void reader_fold_calls(struct stream *stream, bool is_raw);
 

@@ -24,6 +24,8 @@ struct nested_thread {
 
     uint64_t time; /* of the last event that was passed on */
     uint64_t call_start;
+    uint64_t place; /* where the guest's next event belongs */
+    bool has_place;
     bool is_in_call;    /* the guest's enter has been passed on, and not yet its end */
     bool has_own_track; /* the guest's calls have been passed on with no host */
 };
@@ -55,11 +57,14 @@ static uint64_t next_time(const struct nested_side *side)
     return peek(side, 0) ? peek(side, 0)->time : UINT64_MAX;
 }
 
-static void emit(struct nest *nest, struct nested_thread *thread, struct event event,
-                 const struct detail *detail)
+static inline void emit(struct nest *nest, struct nested_thread *thread, struct event event,
+                        const struct detail *detail)
 {
     thread->time = MAX(thread->time, event.time);
-    batcher_add_detailed(&nest->batcher, event.kind, event.id, thread->time, detail);
+    if (UNLIKELY(detail))
+        batcher_add_detailed(&nest->batcher, event.kind, event.id, thread->time, detail);
+    else
+        batcher_add(&nest->batcher, event.kind, event.id, thread->time);
 }
 
 /*
@@ -78,31 +83,48 @@ static void charge(struct nest *nest, struct nested_thread *thread, uint32_t cos
 }
 
 /*
- * Where the guest's next event belongs. No probe runs during a system call, so its middle places it
- * even if the two clocks differ a little. Returns false if that is not known.
+ * Works out where the guest's next event belongs. No probe runs during a system call, so its middle
+ * places it even if the two clocks differ a little.
  */
-static bool place_guest(const struct nested_thread *thread, uint64_t *place)
+static void place_guest(struct nested_thread *thread)
 {
     const struct event *event = peek(&thread->guest, 0);
     size_t start = event && event->kind == EVENT_SKIP;
     const struct event *call = peek(&thread->guest, start);
     const struct event *end = peek(&thread->guest, start + 1);
-    if (!event)
-        return false;
-
     bool begins_call = call && event_pushes(call->kind);
+
+    thread->has_place = event && (!begins_call || end || thread->guest.has_ended);
+    if (!thread->has_place)
+        return;
+
     uint64_t from = begins_call          ? call->time
                     : thread->is_in_call ? thread->call_start
                                          : event->time;
     uint64_t to = begins_call && end ? end->time : MAX(event->time, from);
-    *place = from + (to - from) / 2;
-    return !begins_call || end || thread->guest.has_ended;
+    thread->place = from + (to - from) / 2;
 }
 
 static bool guest_comes_by(const struct nested_thread *thread, uint64_t time)
 {
-    uint64_t place;
-    return place_guest(thread, &place) && place <= time;
+    return thread->has_place && thread->place <= time;
+}
+
+static void drop_guest(struct nested_thread *thread)
+{
+    event_queue_drop(&thread->guest.queue);
+    place_guest(thread);
+}
+
+/* What a host does while the guest is in a call ends that call: the record of its end was lost. */
+static void abandon_call(struct nest *nest, struct nested_thread *thread)
+{
+    if (!thread->is_in_call)
+        return;
+
+    emit(nest, thread, (struct event){.kind = EVENT_POP}, NULL);
+    thread->is_in_call = false;
+    place_guest(thread);
 }
 
 /* Outside a call, only a gap or a new call is news: the rest ends a call that was given up. */
@@ -113,7 +135,7 @@ static void put_guest(struct nest *nest, struct nested_thread *thread)
 
     /* Its caller is forgotten. */
     if (event.time < thread->known_from) {
-        event_queue_drop(&thread->guest.queue);
+        drop_guest(thread);
         return;
     }
 
@@ -122,8 +144,8 @@ static void put_guest(struct nest *nest, struct nested_thread *thread)
     if (event.kind == EVENT_LEAVE && thread->is_in_call)
         charge(nest, thread, nest->catalog->tracks.items[thread->guest.track].probe_cost,
                event.time);
-    if (event_pushes(event.kind) && thread->is_in_call)
-        emit(nest, thread, (struct event){.kind = EVENT_POP}, NULL);
+    if (event_pushes(event.kind))
+        abandon_call(nest, thread);
     if (thread->is_in_call || event_pushes(event.kind) || event.kind == EVENT_SKIP)
         emit(nest, thread, event, next->detail);
 
@@ -131,7 +153,7 @@ static void put_guest(struct nest *nest, struct nested_thread *thread)
         thread->call_start = event.time;
     thread->is_in_call =
         event_pushes(event.kind) || (thread->is_in_call && !event_pops(event.kind));
-    event_queue_drop(&thread->guest.queue);
+    drop_guest(thread);
 }
 
 /* Calls in time that the host skips are the probe's own, or have no known caller. */
@@ -139,8 +161,7 @@ static void drop_guests(struct nest *nest, struct nested_thread *thread, const s
 {
     uint64_t count = 0;
 
-    for (; !thread->is_in_call && guest_comes_by(thread, skip->time);
-         event_queue_drop(&thread->guest.queue))
+    for (; !thread->is_in_call && guest_comes_by(thread, skip->time); drop_guest(thread))
         count += peek(&thread->guest, 0)->kind == EVENT_ENTER;
     if (count && skip->id == SKIP_GAP)
         diagnostics_add_gaps(
@@ -162,19 +183,15 @@ static size_t count_closing(const struct nested_side *host)
     return closing;
 }
 
-static void put_host(struct nest *nest, struct nested_thread *thread, bool is_closing)
+static inline void put_host(struct nest *nest, struct nested_thread *thread, struct event event,
+                            const struct detail *detail, bool is_closing)
 {
-    const struct queued_event *next = event_queue_at(&thread->host.queue, 0);
-    struct event event = next->event;
-
     if (event.kind == EVENT_SKIP)
         drop_guests(nest, thread, &event);
     while (guest_comes_by(thread, is_closing ? UINT64_MAX : event.time))
         put_guest(nest, thread);
-    if (thread->is_in_call && event.kind != EVENT_TICK && event.kind != EVENT_SKIP) {
-        emit(nest, thread, (struct event){.kind = EVENT_POP}, NULL);
-        thread->is_in_call = false;
-    }
+    if (UNLIKELY(thread->is_in_call) && event.kind != EVENT_TICK && event.kind != EVENT_SKIP)
+        abandon_call(nest, thread);
 
     /* Where the guest is forgotten, its time would go to the callers. They keep only their stack.
      */
@@ -186,8 +203,26 @@ static void put_host(struct nest *nest, struct nested_thread *thread, bool is_cl
         event.time = thread->known_from;
     }
     event.time = MIN(event.time, thread->death);
-    emit(nest, thread, event, next->detail);
+    emit(nest, thread, event, detail);
+}
+
+static void put_queued_host(struct nest *nest, struct nested_thread *thread, bool is_closing)
+{
+    const struct queued_event *next = event_queue_at(&thread->host.queue, 0);
+
+    put_host(nest, thread, next->event, next->detail, is_closing);
     event_queue_drop(&thread->host.queue);
+}
+
+static bool has_all_guests(const struct nested_thread *thread)
+{
+    return thread->guest.track == NO_TRACK || thread->guest.has_ended;
+}
+
+/* The time up to which the guest has delivered all its calls. */
+static uint64_t guest_known_until(const struct nest *nest, const struct nested_thread *thread)
+{
+    return has_all_guests(thread) ? UINT64_MAX : MAX(nest->hosts_until, thread->guest.last);
 }
 
 static bool is_over(const struct nested_side *side)
@@ -198,19 +233,21 @@ static bool is_over(const struct nested_side *side)
 static bool weave(struct nest *nest, struct nested_thread *thread, struct error *error)
 {
     bool has_host = thread->host.track != NO_TRACK;
-    bool has_all_guests = thread->guest.track == NO_TRACK || thread->guest.has_ended;
-    uint64_t until = has_all_guests ? UINT64_MAX : MAX(nest->hosts_until, thread->guest.last);
+    uint64_t until = guest_known_until(nest, thread);
     size_t closing = count_closing(&thread->host);
     if (thread->is_unmatched)
         return true;
 
+    place_guest(thread);
     batcher_begin(&nest->batcher, nest->output, has_host ? thread->host.track : thread->guest.track,
                   nest->watermark);
     while (event_queue_count(&thread->host.queue) > closing &&
            peek(&thread->host, 0)->time <= until)
-        put_host(nest, thread, false);
-    while (has_all_guests && event_queue_count(&thread->host.queue))
-        put_host(nest, thread, true);
+        put_queued_host(nest, thread, false);
+    while (has_all_guests(thread) && event_queue_count(&thread->host.queue))
+        put_queued_host(nest, thread, true);
+    if (!event_queue_count(&thread->host.queue))
+        event_queue_free(&thread->host.queue);
 
     until = has_host && is_over(&thread->host) ? UINT64_MAX : nest->guests_until;
     while (guest_comes_by(thread, closing ? until : MIN(until, next_time(&thread->host)))) {
@@ -221,7 +258,7 @@ static bool weave(struct nest *nest, struct nested_thread *thread, struct error 
         if (has_host || thread->has_own_track)
             put_guest(nest, thread);
         else
-            event_queue_drop(&thread->guest.queue);
+            drop_guest(thread);
     }
 
     bool ends = is_over(&thread->host) && is_over(&thread->guest);
@@ -254,9 +291,7 @@ static bool match(struct nest *nest, struct nested_thread *thread, struct error 
         return true;
 
     batcher_begin(&nest->batcher, nest->output, guest->guest.track, nest->watermark);
-    if (guest->is_in_call)
-        emit(nest, guest, (struct event){.kind = EVENT_POP}, NULL);
-    guest->is_in_call = false;
+    abandon_call(nest, guest);
     guest->host = thread->host;
     thread->host = (struct nested_side){NO_TRACK};
     nest->by_track.items[guest->host.track] = guest;
@@ -328,6 +363,37 @@ static struct nested_thread *thread_of(struct nest *nest, const struct batch *ba
     return *slot;
 }
 
+static void take_guest(struct nested_thread *thread, const struct batch *batch)
+{
+    struct nested_side *guest = &thread->guest;
+
+    event_queue_add_batch(&guest->queue, batch);
+    for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
+        if (event->kind == EVENT_TICK && !guest->depth && event->time > guest->first)
+            thread->death = event->time;
+        guest->depth += event_pushes(event->kind) - event_pops(event->kind);
+    }
+}
+
+/* Most of its events need not wait, and go straight through. */
+static bool take_host(struct nest *nest, struct nested_thread *thread, const struct batch *batch,
+                      struct error *error)
+{
+    bool must_wait =
+        thread->is_unmatched || batch->ends_track || event_queue_count(&thread->host.queue);
+    uint64_t until = guest_known_until(nest, thread);
+    size_t i = 0;
+
+    place_guest(thread);
+    batcher_begin(&nest->batcher, nest->output, batch->track, nest->watermark);
+    for (; !must_wait && i < batch->count && batch->events[i].time <= until; i++)
+        put_host(nest, thread, batch->events[i], event_detail(batch, &batch->events[i]), false);
+    for (; i < batch->count; i++)
+        event_queue_add(&thread->host.queue, batch->events[i],
+                        event_detail(batch, &batch->events[i]));
+    return batcher_finish(&nest->batcher, false, error);
+}
+
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct nest *nest = CONTAINER_OF(sink, struct nest, sink);
@@ -343,17 +409,16 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
         return true;
 
     struct nested_side *side = thread->host.track == batch->track ? &thread->host : &thread->guest;
-    event_queue_add_batch(&side->queue, batch);
-    for (size_t i = 0; side == &thread->guest && i < batch->count; i++) {
-        const struct event *event = &batch->events[i];
-        if (event->kind == EVENT_TICK && !side->depth && event->time > side->first)
-            thread->death = event->time;
-        side->depth += event_pushes(event->kind) - event_pops(event->kind);
-    }
+    if (side == &thread->guest)
+        take_guest(thread, batch);
+    else if (!take_host(nest, thread, batch, error))
+        return false;
     side->last = batch->count ? batch->events[batch->count - 1].time : side->last;
     side->has_ended = batch->ends_track;
 
-    if (batch->watermark > nest->hosts_until || (batch->watermark && thread->is_unmatched))
+    if (thread->is_unmatched && side->first <= nest->hosts_until)
+        return match(nest, thread, error) && weave(nest, nest->by_track.items[batch->track], error);
+    if (batch->watermark > nest->hosts_until)
         return nest_advance(nest, batch->watermark,
                             batch->watermark - MIN(batch->watermark, NEST_GRACE_TIME), error);
     return side != &thread->host || weave(nest, thread, error);

@@ -12,3 +12,11 @@ uint64_t time_now(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return time_of_timespec(now);
 }
+
+uint64_t time_of_thread(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time_of_timespec(time);
+}

@@ -12,4 +12,7 @@ uint64_t time_of_timespec(struct timespec time);
 /* CLOCK_MONOTONIC. */
 uint64_t time_now(void);
 
+/* How long this thread has run. */
+uint64_t time_of_thread(void);
+
 #endif

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from harness import run
 from tracing import compile_program, record
 
 # A window needs the events' times, so it turns the folding of chunks off.
@@ -19,6 +20,12 @@ KEPT long ackermann(long m, long n)
 }
 KEPT void doze(void) { for (volatile int i = 0; i < 1000; i++); }
 int main(void) { for (int i = 0; i < 1000; i++) doze(); return ackermann(3, 8) != 2045; }
+"""
+LEISURE = """
+#include <unistd.h>
+__attribute__((noinline)) void leaf(void) { __asm__ volatile(""); }
+__attribute__((noinline)) void burst(void) { for (int i = 0; i < 30000; i++) leaf(); }
+int main(void) { for (int i = 0; i < 40; i++) { usleep(100000); burst(); } }
 """
 
 
@@ -70,3 +77,19 @@ def test_a_damaged_chunk(sonde):
 
     assert_folds_exactly(sonde, "damaged")
     assert sonde.report("damaged")["lost"] and sonde.rows("damaged")["main"]["max"] is None
+
+
+def test_a_recorder_with_time_to_spare_stores_the_sums(sonde):
+    Path("app.c").write_text(LEISURE)
+    sonde("cc", "gcc", "-O1", "app.c", "-o", "app")
+    record(sonde)
+    [summary] = re.findall(r"^(\w+) chunk type=summary", run(
+        "sh", "-c", f"{sonde.path} dump | head -n 100").stdout, re.M)
+    assert_folds_exactly(sonde)
+    assert sonde.calls() == {"main": 1, "burst": 40, "leaf": 1_200_000}
+
+    # Without its sums the file gives the same; and with them, damage to its events still shows.
+    whole = Path("profile.sonde").read_bytes()
+    for offset, is_complete in [(int(summary, 16) + 50, True), (len(whole) // 2, False)]:
+        Path("damaged").write_bytes(whole[:offset] + bytes([whole[offset] ^ 1]) + whole[offset + 1:])
+        assert (sonde.report("damaged") == sonde.report()) == is_complete

@@ -134,3 +134,13 @@ def test_samples_and_system_calls_share_a_time_axis(sonde):
     sleep = int(re.search(r"enter time=(\d+) .*function=nanosleep", lines)[1]) / 1e6
     samples = [int(time) / 1e6 - sleep for time in re.findall(r" sample time=(\d+)", lines)]
     assert min(samples) < 0 and not [time for time in samples if 1 < time < 599]
+
+
+@pytest.mark.parametrize("options", [[], ["--summary"]], ids=str)
+def test_many_threads_in_many_chunks(sonde, options):
+    need_bpf()
+    sonde("cc", "gcc", "-O2", "-pthread", PROGRAMS / "askers.c", "-o", "app")
+    sonde("record", "calls", "--syscalls", *options, "--", "./app")
+    paths = sonde.paths()
+    assert paths["work;ask"] == paths["work;ask;getppid"] == 300 * 500
+    assert paths["work;leaf"] == 300 * 500 * 20 and sonde.report()["complete"]
