@@ -81,3 +81,9 @@ def test_a_name_is_that_of_one_type():
         name for path in (ROOT / "src").rglob("*.[ch]")
         for name in re.findall(r"^(?:struct|enum|union) (\w+) \{", path.read_text(), re.M))
     assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_architecture_names_files_that_exist():
+    text = (ROOT / "docs" / "architecture.md").read_text()
+    paths = re.findall(r"`((?:src|probe|tests)/[a-z0-9_/.]*)`", text)
+    assert len(paths) > 40 and [path for path in paths if not (ROOT / path).exists()] == []
