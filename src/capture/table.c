@@ -1,12 +1,5 @@
 #include "capture/table.h"
 
-#include "capture/calls/calls.h"
-#include "capture/gdb/gdb.h"
-#include "capture/pt/pt.h"
-#include "capture/samples/samples.h"
-#include "capture/swo/swo.h"
-#include "capture/syscalls/syscalls.h"
-
 const struct source *const source_table[] = {
     &calls_source, &syscalls_source, &swo_source, &samples_source, &gdb_source, &pt_source, NULL,
 };

@@ -4,6 +4,13 @@
 
 #include "capture/source.h"
 
+extern const struct source calls_source;
+extern const struct source gdb_source;
+extern const struct source pt_source;
+extern const struct source samples_source;
+extern const struct source swo_source;
+extern const struct source syscalls_source;
+
 /* It ends with null. */
 extern const struct source *const source_table[];
 

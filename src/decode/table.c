@@ -1,15 +1,7 @@
 #include "decode/table.h"
 
-#include "decode/addresses/addresses.h"
-#include "decode/calls/enclave_dump.h"
 #include "decode/coresight/playback.h"
-#include "decode/gmon/gmon.h"
-#include "decode/native/native.h"
-#include "decode/optee/optee.h"
-#include "decode/perf/perf_data.h"
-#include "decode/pt/formats/formats.h"
 #include "decode/pt/formats/recorded.h"
-#include "decode/teeperf/teeperf.h"
 
 const struct format *const format_table[] = {
     /* With a magic number. */

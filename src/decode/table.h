@@ -14,6 +14,19 @@ struct raw_decoder {
     bool (*dump)(const struct raw_recording *recording, FILE *output, struct error *error);
 };
 
+extern const struct format addresses_format;
+extern const struct format enclave_dump_format;
+extern const struct format gmon_format;
+extern const struct format native_format;
+extern const struct format optee_format;
+extern const struct format perf_data_format;
+extern const struct format pt_log_format;      /* simple-pt's dumps in a kernel log */
+extern const struct format pt_perf_format;     /* perf.data */
+extern const struct format pt_raw_format;      /* bare packets, such as simple-pt's PREFIX.N */
+extern const struct format pt_sideband_format; /* simple-pt's PREFIX.sideband: every processor */
+extern const struct format swo_format;
+extern const struct format teeperf_format;
+
 /* In the order in which they are tried: those with a magic number first. It ends with null. */
 extern const struct format *const format_table[];
 

@@ -5,6 +5,7 @@
 #include "capture/calls/losses.h"
 #include "capture/calls/preload.h"
 #include "capture/calls/waiters.h"
+#include "capture/table.h"
 #include "os/time.h"
 
 #include <errno.h>

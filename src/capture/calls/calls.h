@@ -7,8 +7,6 @@
 #define CALLS_BUFFER_DIRECTORY "/dev/shm"
 #define CALLS_BUFFER_SIZE (8U << 20)
 
-extern const struct source calls_source;
-
 void calls_diagnose(finding_list *findings);
 
 #endif

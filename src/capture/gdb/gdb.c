@@ -1,7 +1,7 @@
-#include "capture/gdb/gdb.h"
-
+/* Samples of anything with a GDB stub, taken by stopping it, asking where it is, and going on. */
 #include "base/string_map.h"
 #include "capture/gdb/stack_sampler.h"
+#include "capture/table.h"
 #include "model/stack_setter.h"
 #include "os/time.h"
 #include "symbols/given_images.h"

@@ -1,6 +1,6 @@
-#include "capture/pt/pt.h"
-
+/* The `pt` source: every branch, from Intel Processor Trace. */
 #include "capture/pt/session.h"
+#include "capture/table.h"
 
 #define SETTING(member) offsetof(struct pt_settings, member)
 

@@ -1,8 +1,8 @@
-#include "capture/samples/samples.h"
-
+/* The `samples` source: user and kernel stacks, from perf_event. */
 #include "capture/perf_event/rings.h"
 #include "capture/perf_event/running.h"
 #include "capture/samples/sampled_event.h"
+#include "capture/table.h"
 #include "decode/perf/translate.h"
 #include "model/periods.h"
 #include "os/time.h"

@@ -1,7 +1,7 @@
-#include "capture/swo/swo.h"
-
+/* Cortex-M firmware, by the samples, exceptions and text on its SWO pin. See docs/swo.md. */
 #include "capture/swo/serial_input.h"
 #include "capture/swo/session.h"
+#include "capture/table.h"
 #include "decode/coresight/pc_cache.h"
 #include "os/files.h"
 

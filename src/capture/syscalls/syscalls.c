@@ -1,9 +1,9 @@
-#include "capture/syscalls/syscalls.h"
-
+/* The `syscalls` source: how long each system call takes, timed in the kernel by BPF. */
 #include "capture/syscalls/names.h"
 #include "capture/syscalls/requirements.h"
 #include "capture/syscalls/syscall_events.h"
 #include "capture/syscalls/totals.h"
+#include "capture/table.h"
 #include "os/time.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
-#include "decode/addresses/addresses.h"
-
+/* A text file of sampled addresses, one in hexadecimal on each line. See docs/mach.md. */
 #include "base/map.h"
+#include "decode/table.h"
 #include "decode/whole_file.h"
 #include "model/batcher.h"
 #include "os/text_file.h"

@@ -1,6 +1,6 @@
-#include "decode/calls/enclave_dump.h"
-
+/* A file of the bytes that an enclave copied out of its private buffer. */
 #include "decode/calls/unpack.h"
+#include "decode/table.h"
 #include "file/transcode.h"
 #include "os/files.h"
 

@@ -4,6 +4,7 @@
 #include "decode/coresight/decoder.h"
 #include "decode/coresight/dump.h"
 #include "decode/coresight/rates.h"
+#include "decode/table.h"
 #include "os/files.h"
 
 #define BLOCK_SIZE MEBIBYTE
@@ -253,6 +254,7 @@ static bool recognise_capture(struct bytes start, uint64_t file_size)
            (orbflow_recognise(start) || framing_detect(start).is_recognised);
 }
 
+/* The pin's bytes as another tool saved them. They have no magic number, so try it last. */
 const struct format swo_format = {
     .name = "swo",
     .options = playback_options,

@@ -1,8 +1,8 @@
-#include "decode/gmon/gmon.h"
-
+/* gmon.out: a histogram of sampled addresses, and a count of the calls along each arc. */
 #include "base/units.h"
 #include "decode/gmon/binary.h"
 #include "decode/gmon/share_out.h"
+#include "decode/table.h"
 #include "decode/whole_file.h"
 
 #include <inttypes.h>

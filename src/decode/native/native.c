@@ -1,5 +1,7 @@
-#include "decode/native/native.h"
-
+/*
+ * sonde's own recordings, with any missing names filled in from binaries that can be found. One
+ * that holds raw bytes goes to its source's decoder.
+ */
 #include "decode/native/late_names.h"
 #include "decode/table.h"
 #include "file/raw.h"

@@ -1,12 +1,13 @@
 /*
+ * OP-TEE's function traces, ftrace-UUID.out, in the binary form that they have had since 3.22.
+ *
  * A word is a call (its depth, from 1, and an address in the function) or a return (depth 0, and
  * the call's duration in nanoseconds). There are no times, so each call is placed as early as it
  * can have been: self and total times are exact, and the timeline is not.
  */
-#include "decode/optee/optee.h"
-
 #include "base/units.h"
 #include "decode/optee/preamble.h"
+#include "decode/table.h"
 #include "model/batcher.h"
 #include "os/files.h"
 

@@ -1,8 +1,8 @@
-#include "decode/perf/perf_data.h"
-
+/* The samples in a perf.data file. */
 #include "decode/perf/data_file.h"
 #include "decode/perf/event_selection.h"
 #include "decode/perf/translate.h"
+#include "decode/table.h"
 #include "model/periods.h"
 #include "symbols/list.h"
 

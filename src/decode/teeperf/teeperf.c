@@ -1,5 +1,5 @@
-#include "decode/teeperf/teeperf.h"
-
+/* TEE-perf's logs. */
+#include "decode/table.h"
 #include "decode/teeperf/records.h"
 #include "os/files.h"
 

@@ -1,7 +1,7 @@
 /* Traces with no container: raw packets, simple-pt's set of files, and its dumps in a kernel log.
  */
-#include "decode/pt/formats/formats.h"
 #include "decode/pt/formats/simple_pt.h"
+#include "decode/table.h"
 #include "os/compressed.h"
 #include "os/files.h"
 #include "os/text_file.h"

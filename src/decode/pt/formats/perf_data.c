@@ -3,9 +3,9 @@
 #include "decode/perf/data_file.h"
 #include "decode/perf/event_names.h"
 #include "decode/perf/order.h"
-#include "decode/pt/formats/formats.h"
 #include "decode/pt/formats/overlap.h"
 #include "decode/pt/trace.h"
+#include "decode/table.h"
 #include "os/files.h"
 
 #define AUXTRACE_INTEL_PT 1
