@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) \
@@ -29,6 +30,20 @@ void *memory_aligned(size_t alignment, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t count, size_t size);
 
 #define memory_new(type) ((type *)memory_zeroed(1, sizeof(type)))
+
+/*
+ * Before a local variable's declaration, frees it when its block is left. The variable is a pointer
+ * from malloc(); or a vector or a map, which begin with one. What their items own is not freed.
+ */
+#define AUTO_FREE __attribute__((cleanup(memory_free_variable)))
+
+static inline void memory_free_variable(const void *variable)
+{
+    void *memory;
+
+    memcpy(&memory, variable, sizeof(memory));
+    free(memory);
+}
 
 /* Hints about the memory that is `ahead` bytes on, which need not exist. */
 static inline void memory_will_read(const void *memory, size_t ahead)

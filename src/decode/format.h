@@ -46,9 +46,8 @@ struct format {
     /* Called when the file is of a format that lacks those options. May be null. */
     void (*warn_of_unused_options)(const void *settings, struct diagnostics *diagnostics);
 
-    bool (*recognise)(struct bytes start, uint64_t file_size);
-
-    /* If set, a file that was recognised is of this format only if a closer look agrees. */
+    /* A file is of this format if its start says so and a closer look agrees. One may be null. */
+    bool (*recognise)(struct bytes start);
     bool (*confirm)(const struct format_input *input);
 
     struct stream *(*open)(const struct format_input *input, struct error *error);

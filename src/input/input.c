@@ -154,7 +154,7 @@ static int guess_format(struct format_input *file, struct error *error)
         for (int i = 0; format_table[i]; i++) {
             const struct format *format = format_table[i];
             file->settings = file->every_setting[owner_of_options(format)];
-            if (format->recognise(bytes_over(start, (size_t)size), file->size) &&
+            if ((!format->recognise || format->recognise(bytes_over(start, (size_t)size))) &&
                 (!format->confirm || format->confirm(file)))
                 return i;
         }

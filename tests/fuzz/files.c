@@ -71,7 +71,10 @@ void fuzz_file(const struct format *format, struct bytes bytes)
         input.settings = *each == format ? *vector_last(&settings) : input.settings;
     }
     input.every_setting = settings.items;
-    format->recognise(bytes_over(file.items, MIN(file.count, FORMAT_SNIFF_SIZE)), file.count);
+    if (format->recognise)
+        format->recognise(bytes_over(file.items, MIN(file.count, FORMAT_SNIFF_SIZE)));
+    else
+        format->confirm(&input);
     read_file(format, &input);
 
     vector_each(each, &settings)

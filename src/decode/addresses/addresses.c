@@ -159,11 +159,10 @@ static void free_list(struct address_list *list)
     map_free(&list->indexes);
 }
 
-static bool recognise_addresses(struct bytes start, uint64_t file_size)
+static bool recognise_addresses(struct bytes start)
 {
     struct address_list list = {0};
     byte_buffer text = {0};
-    (void)file_size;
 
     buffer_put(&text, start.next, bytes_left(&start));
     parse_list(&text, &list);

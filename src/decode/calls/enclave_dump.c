@@ -41,9 +41,8 @@ struct enclave_dump {
     struct batcher batcher;
 };
 
-static bool recognise_copied(struct bytes start, uint64_t file_size)
+static bool recognise_copied(struct bytes start)
 {
-    (void)file_size;
     return bytes_fixed(&start, sizeof(uint64_t)) == SONDE_PIECE_MAGIC;
 }
 

@@ -6,6 +6,7 @@
 #include "decode/coresight/rates.h"
 #include "decode/table.h"
 #include "os/files.h"
+#include "os/text_file.h"
 
 #define BLOCK_SIZE MEBIBYTE
 
@@ -241,16 +242,9 @@ static bool is_text(struct bytes bytes)
     return true;
 }
 
-static bool is_utf16(struct bytes bytes)
+static bool recognise_capture(struct bytes start)
 {
-    uint64_t mark = bytes_fixed(&bytes, 2);
-    return mark == 0xfeff || mark == 0xfffe;
-}
-
-static bool recognise_capture(struct bytes start, uint64_t file_size)
-{
-    (void)file_size;
-    return !is_text(start) && !is_utf16(start) &&
+    return !is_text(start) && !text_is_marked_wide(start) &&
            (orbflow_recognise(start) || framing_detect(start).is_recognised);
 }
 

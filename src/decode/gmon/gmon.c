@@ -4,8 +4,11 @@
 #include "decode/gmon/share_out.h"
 #include "decode/table.h"
 #include "decode/whole_file.h"
+#include "os/files.h"
 
 #include <inttypes.h>
+
+#define LONGEST_HEADER 64
 
 struct gmon {
     struct stream stream;
@@ -140,9 +143,17 @@ static bool dump_gmon(const struct format_input *input, FILE *output, struct err
     return ok;
 }
 
+static bool has_header(const struct format_input *input)
+{
+    uint8_t start[LONGEST_HEADER];
+    ssize_t size = file_read_at(input->descriptor, start, sizeof(start), 0);
+
+    return size > 0 && gmon_recognise(bytes_over(start, (size_t)size), input->size);
+}
+
 const struct format gmon_format = {
     .name = "gmon",
-    .recognise = gmon_recognise,
+    .confirm = has_header,
     .open = open_gmon,
     .dump = dump_gmon,
 };

@@ -41,6 +41,7 @@ struct gmon_file {
     uint64_t sound_size; /* up to the first record that is cut or unknown */
 };
 
+/* The layouts with no magic number are known by how their header fits the size of the file. */
 bool gmon_recognise(struct bytes start, uint64_t file_size);
 
 /* Returns false if no layout fits. Free the file either way; the bytes must outlive it. */

@@ -8,9 +8,8 @@
 #include "file/reader.h"
 #include "os/files.h"
 
-static bool recognise_native(struct bytes start, uint64_t file_size)
+static bool recognise_native(struct bytes start)
 {
-    (void)file_size;
     return index_recognise(start.next, bytes_left(&start));
 }
 

@@ -19,11 +19,10 @@ static const uint8_t *find(struct bytes bytes, const char *text, size_t size)
     return memmem(bytes.next, bytes_left(&bytes), text, size);
 }
 
-bool optee_recognise(struct bytes start, uint64_t file_size)
+bool optee_recognise(struct bytes start)
 {
     const uint8_t *title = find(start, TITLE, strlen(TITLE));
 
-    (void)file_size;
     return title && !memchr(start.next, 0, (size_t)(title - start.next));
 }
 

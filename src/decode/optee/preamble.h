@@ -21,7 +21,7 @@ struct optee_preamble {
     VECTOR(struct optee_module) modules; /* the application is first */
 };
 
-bool optee_recognise(struct bytes start, uint64_t file_size);
+bool optee_recognise(struct bytes start);
 bool optee_parse_preamble(struct bytes start, struct optee_preamble *preamble, struct error *error);
 
 /* Matches the images that the user named to the modules. */

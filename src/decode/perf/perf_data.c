@@ -238,12 +238,6 @@ static bool dump_perf_data(const struct format_input *input, FILE *output, struc
     return ok;
 }
 
-static bool recognise_perf_data(struct bytes start, uint64_t file_size)
-{
-    (void)file_size;
-    return perf_file_recognise(start);
-}
-
 static void warn_of_unused_event(const void *settings, struct diagnostics *diagnostics)
 {
     const char *event = ((const struct perf_file_settings *)settings)->event;
@@ -258,7 +252,7 @@ const struct format perf_data_format = {
     .options = perf_file_options,
     .settings_size = sizeof(struct perf_file_settings),
     .warn_of_unused_options = warn_of_unused_event,
-    .recognise = recognise_perf_data,
+    .recognise = perf_file_recognise,
     .open = open_perf_data,
     .dump = dump_perf_data,
 };

@@ -53,11 +53,10 @@ static bool has_current_layout(const uint64_t words[WORDS])
            words[WORD_SIZE] >= TEEPERF_HEADER_SIZE && words[WORD_SIZE] < LARGEST_LOG;
 }
 
-bool teeperf_recognise(struct bytes start, uint64_t file_size)
+bool teeperf_recognise(struct bytes start)
 {
     uint64_t words[WORDS];
 
-    (void)file_size;
     return read_words(start, words) && (has_current_layout(words) || has_old_layout(words));
 }
 

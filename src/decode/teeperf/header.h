@@ -23,7 +23,7 @@ struct teeperf_header {
 };
 
 /* True also of the layouts before November 2018, so that they can be refused by name. */
-bool teeperf_recognise(struct bytes start, uint64_t file_size);
+bool teeperf_recognise(struct bytes start);
 
 bool teeperf_parse_header(struct bytes start, struct teeperf_header *header, struct error *error);
 

@@ -218,16 +218,14 @@ static struct pt_trace *load_log(const struct format_input *input)
     return trace;
 }
 
-static bool recognise_raw(struct bytes start, uint64_t file_size)
+static bool recognise_raw(struct bytes start)
 {
-    (void)file_size;
     return pt_packet_find_psb(start);
 }
 
-static bool recognise_set(struct bytes start, uint64_t file_size)
+static bool recognise_set(struct bytes start)
 {
     byte_buffer text = {0};
-    (void)file_size;
 
     buffer_put(&text, start.next, MIN(bytes_left(&start), 8 * KIBIBYTE));
     text_normalise(&text);
@@ -246,21 +244,17 @@ static bool recognise_set(struct bytes start, uint64_t file_size)
 }
 
 /* A dump may come anywhere in a log, so any text gets a closer look. Consoles add stray NULs. */
-static bool recognise_log(struct bytes start, uint64_t file_size)
+static bool recognise_log(struct bytes start)
 {
-    return file_size <= LARGEST_TEXT &&
-           (text_is_marked_wide(start) ||
-            !memchr(start.next, 0, MIN(bytes_left(&start), KIBIBYTE)) ||
-            memmem(start.next, bytes_left(&start), PT_LOG_START, strlen(PT_LOG_START)));
+    return text_is_marked_wide(start) ||
+           !memchr(start.next, 0, MIN(bytes_left(&start), KIBIBYTE)) ||
+           memmem(start.next, bytes_left(&start), PT_LOG_START, strlen(PT_LOG_START));
 }
 
 static bool has_dump(const struct format_input *input)
 {
-    char *text = read_log(input);
-    bool is_found = strstr(text, PT_LOG_START);
-
-    free(text);
-    return is_found;
+    AUTO_FREE char *text = input->size <= LARGEST_TEXT ? read_log(input) : NULL;
+    return text && strstr(text, PT_LOG_START);
 }
 
 static struct stream *open_raw(const struct format_input *input, struct error *error)

@@ -320,12 +320,6 @@ static struct pt_trace *load(const struct format_input *input, struct error *err
     return survey.trace;
 }
 
-static bool recognise_perf(struct bytes start, uint64_t file_size)
-{
-    (void)file_size;
-    return perf_file_recognise(start);
-}
-
 static bool names_trace(const struct perf_header *header, struct bytes info, const char *wanted)
 {
     perf_word(&info);
@@ -382,7 +376,7 @@ const struct format pt_perf_format = {
     .name = "perf-pt",
     .options = perf_file_options,
     .settings_size = sizeof(struct perf_file_settings),
-    .recognise = recognise_perf,
+    .recognise = perf_file_recognise,
     .confirm = has_wanted_pt,
     .open = open_perf,
     .dump = dump_perf,
