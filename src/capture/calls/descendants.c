@@ -1,6 +1,6 @@
 #include "capture/calls/descendants.h"
 
-#include "capture/calls/procfs.h"
+#include "capture/procfs.h"
 #include "model/recording.h"
 #include "os/time.h"
 

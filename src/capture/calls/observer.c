@@ -1,6 +1,6 @@
 #include "capture/calls/observer.h"
 
-#include "capture/calls/procfs.h"
+#include "capture/procfs.h"
 
 #include <elf.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 #include "capture/calls/waiters.h"
 
-#include "capture/calls/procfs.h"
 #include "capture/perf_event/events.h"
+#include "capture/procfs.h"
 #include "os/time.h"
 #include "os/workers.h"
 

@@ -1,6 +1,6 @@
 /* What /proc says of a thread. */
-#ifndef CAPTURE_CALLS_PROCFS_H
-#define CAPTURE_CALLS_PROCFS_H
+#ifndef CAPTURE_PROCFS_H
+#define CAPTURE_PROCFS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "capture/calls/procfs.h"
+#include "capture/procfs.h"
 
 #include "base/memory.h"
 #include "core/layout.h"
