@@ -30,6 +30,9 @@ struct error {
     int number;       /* errno, if the system gave one */
 };
 
+/* For a caller that has no use for the reason. */
+#define IGNORED_ERROR (&(struct error){0})
+
 /* Each of these returns false, so that a failing function can end in `return error_set(...)`. */
 PRINTF_LIKE(3) bool error_set(struct error *error, enum error_code code, const char *format, ...);
 

@@ -1,7 +1,7 @@
 #include "bench/worker.h"
 
 #include "base/options.h"
-#include "capture/perf_event/running.h"
+#include "capture/procfs.h"
 #include "capture/syscalls/bpf/layout.h"
 #include "os/child.h"
 #include "os/time.h"
@@ -76,10 +76,16 @@ static bool run_micro(const struct job *job, struct job_report *report, struct e
     return ok;
 }
 
+static bool is_traced(pid_t pid)
+{
+    struct task_status status;
+    return procfs_read_status(pid, &status) && status.tracer;
+}
+
 /* Otherwise both sides would run the bare command, and pass any gate. */
 static bool check_wrapper_follows(struct child *child, struct error *error)
 {
-    if (!running_tracer_of(getpid()) || running_tracer_of(child->pid))
+    if (!is_traced(getpid()) || is_traced(child->pid))
         return true;
 
     child_abandon(child);

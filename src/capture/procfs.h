@@ -1,27 +1,45 @@
-/* What /proc says of a thread. */
+/* What /proc says of processes and their threads. */
 #ifndef CAPTURE_PROCFS_H
 #define CAPTURE_PROCFS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/vector.h"
+
 #include <sys/types.h>
 
 #define PROCFS_NAME_SIZE 64
 
 struct task_status {
     char name[PROCFS_NAME_SIZE];
+    pid_t process; /* /proc answers to a thread's id too */
     pid_t parent;
+    pid_t tracer;     /* who has it under ptrace, or 0 */
     uid_t user;       /* effective */
     uint64_t filters; /* as SONDE_FILTERS() gives them */
 };
 
-/* False if the thread is gone, or hidden. */
+/* A whole file, for the caller to free; or null. */
+PRINTF_LIKE(2) char *procfs_read(struct error *error, const char *path_format, ...);
+
+/* False if the thread is gone, or hidden. The status is then all zero. */
 bool procfs_read_status(pid_t thread, struct task_status *status);
+
+/* The process that a thread belongs to; the same id, if that cannot be read. */
+pid_t procfs_process_of(pid_t thread);
+
+/* The caller frees these lists. A process that is not there has no threads. */
+id_list procfs_processes(void);
+id_list procfs_threads_of(pid_t pid);
+
+/* Its children, theirs and so on, but for this process and its own. */
+id_list procfs_descendants_of(pid_t pid);
 
 /* Whether it is this process's child, or a child's, and so on. */
 bool procfs_is_descendant(pid_t thread);
 
 /* This process's namespace of process ids; 0 if that is unknown. */
 uint64_t procfs_pid_namespace(void);
+
+/* A number from /proc/sys/kernel, such as "perf_event_paranoid"; or `otherwise`. */
+long procfs_kernel_setting(const char *name, long otherwise);
 
 #endif

@@ -15,10 +15,8 @@ static inline bool whole_file_load(const struct format_input *input, byte_buffer
         return error_set(error, ERROR_LIMIT, "%s is larger than the limit of %s", input->path,
                          units_size(WHOLE_FILE_LARGEST).text);
 
-    vector_reserve(contents, input->size + 1);
-    ssize_t size = file_read_at(input->descriptor, contents->items, input->size, 0);
-    contents->count = (size_t)MAX(size, 0);
-    return size >= 0 || error_set_system(error, "cannot read %s", input->path);
+    return file_append_from(contents, input->descriptor, input->size, 0) >= 0 ||
+           error_set_system(error, "cannot read %s", input->path);
 }
 
 #endif

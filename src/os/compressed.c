@@ -208,13 +208,8 @@ static bool read_back(int descriptor, const char *path, size_t limit, byte_buffe
                          units_size(limit).text);
 
     contents->count = 0;
-    vector_reserve(contents, (size_t)status.st_size);
-    ssize_t got = file_read_at(descriptor, contents->items, (size_t)status.st_size, 0);
-    if (got < 0)
-        return error_set_system(error, "cannot read %s", path);
-
-    contents->count = (size_t)got;
-    return true;
+    return file_append_from(contents, descriptor, (size_t)status.st_size, 0) >= 0 ||
+           error_set_system(error, "cannot read %s", path);
 }
 
 bool compressed_load(const char *path, size_t limit, byte_buffer *contents, struct error *error)

@@ -10,6 +10,15 @@
 
 #define COPY_SIZE 65536
 
+void file_close_variable(const int *descriptor)
+{
+    int number = errno;
+
+    if (*descriptor >= 0)
+        close(*descriptor);
+    errno = number;
+}
+
 ssize_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset)
 {
     size_t done = 0;
@@ -23,6 +32,14 @@ ssize_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset)
         done += got > 0 ? (size_t)got : 0;
     }
     return (ssize_t)done;
+}
+
+ssize_t file_append_from(byte_buffer *buffer, int descriptor, size_t size, uint64_t offset)
+{
+    vector_reserve(buffer, size + 1);
+    ssize_t got = file_read_at(descriptor, buffer->items + buffer->count, size, offset);
+    buffer->count += (size_t)MAX(got, 0);
+    return got;
 }
 
 bool file_write_all(int descriptor, const void *data, size_t size)
@@ -68,19 +85,17 @@ bool file_load(const char *path, size_t limit, byte_buffer *contents, struct err
     return got == 0;
 }
 
-char *file_first_line(const char *path)
+char *file_first_line(const char *path_format, ...)
 {
-    char line[512];
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return NULL;
+    va_list arguments;
+    va_start(arguments, path_format);
+    AUTO_FREE char *path = text_format_list(path_format, arguments);
+    va_end(arguments);
 
-    ssize_t got = read(descriptor, line, sizeof(line) - 1);
-    close(descriptor);
-    if (got <= 0)
+    char line[512] = "";
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 || read(descriptor, line, sizeof(line) - 1) <= 0)
         return NULL;
-
-    line[got] = '\0';
     return text_copy_bytes(line, strcspn(line, "\n"));
 }
 

@@ -6,8 +6,17 @@
 
 #include <sys/types.h>
 
+/* Before a local descriptor's declaration, closes it when its block is left. It may be -1. */
+#define AUTO_CLOSE __attribute__((cleanup(file_close_variable)))
+
+/* Leaves errno as it is. */
+void file_close_variable(const int *descriptor);
+
 /* Returns the bytes read, which are fewer only at the end of the file, or -1 with errno set. */
 ssize_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset);
+
+/* The same, onto the end of a buffer. */
+ssize_t file_append_from(byte_buffer *buffer, int descriptor, size_t size, uint64_t offset);
 
 /* Returns false with errno set. */
 bool file_write_all(int descriptor, const void *data, size_t size);
@@ -16,7 +25,7 @@ bool file_write_all(int descriptor, const void *data, size_t size);
 bool file_load(const char *path, size_t limit, byte_buffer *contents, struct error *error);
 
 /* The first line of a small file, such as one in /proc, for the caller to free; or null. */
-char *file_first_line(const char *path);
+PRINTF_LIKE(1) char *file_first_line(const char *path_format, ...);
 
 /* Opens a file so that it can be read at any offset, copying a pipe to a temporary file first. */
 int file_open_seekable(const char *path, struct error *error);

@@ -103,23 +103,15 @@ static void take_record(struct descendants *descendants, const struct perf_recor
 
 static void poll_process(struct descendants *descendants, uint32_t pid)
 {
-    char *path = text_format("/proc/%u/maps", pid);
-    FILE *maps = fopen(path, "re");
-    char *line = NULL;
-    size_t size = 0;
+    AUTO_FREE char *maps = procfs_read(IGNORED_ERROR, "/proc/%u/maps", pid);
 
     if (!maps)
         check_owner(descendants, (pid_t)pid);
-    while (maps && getline(&line, &size, maps) > 0) {
-        line[strcspn(line, "\n")] = '\0';
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
         char *file = strchr(line, '/');
         if (file && strstr(line, " r-xp "))
             unrecorded_modules_note_loaded(&descendants->unrecorded, pid, &(struct module){file});
     }
-    if (maps)
-        fclose(maps);
-    free(line);
-    free(path);
 }
 
 void descendants_update(struct descendants *descendants, bool is_urgent)
@@ -131,7 +123,7 @@ void descendants_update(struct descendants *descendants, bool is_urgent)
 
     if (polls) {
         clock_t start = clock();
-        id_list processes = perf_descendants_of(getpid());
+        id_list processes = procfs_descendants_of(getpid());
         vector_each(pid, &processes)
             poll_process(descendants, *pid);
         vector_free(&processes);

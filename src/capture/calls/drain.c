@@ -406,13 +406,11 @@ void drain_name_threads(struct drain *drain)
         if (!unpacker->has_started || !unpacker->process->is_ours || unpacker->process->is_dead)
             continue;
 
-        char *path = text_format("/proc/%" PRIu64 "/task/%" PRIu64 "/comm", unpacker->process->pid,
-                                 unpacker->tid);
-        char *name = file_first_line(path);
+        char *name = file_first_line("/proc/%" PRIu64 "/task/%" PRIu64 "/comm",
+                                     unpacker->process->pid, unpacker->tid);
         if (name)
             catalog_name_thread(drain->context.processes.catalog, unpacker->id, name);
         free(name);
-        free(path);
     }
 }
 

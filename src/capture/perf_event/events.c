@@ -1,6 +1,7 @@
 #include "capture/perf_event/events.h"
 
 #include "base/map.h"
+#include "capture/procfs.h"
 #include "decode/perf/record.h"
 #include "model/recording.h"
 #include "os/files.h"
@@ -15,7 +16,6 @@
 #include <unistd.h>
 
 #define MOST_CPUS 65536
-#define LARGEST_STATUS 65536
 
 static int open_instance(const struct perf_event_attr *attributes, pid_t thread, int cpu)
 {
@@ -71,7 +71,7 @@ int perf_event_try(const struct perf_event_attr *attributes)
 
 bool perf_event_explain(int number, struct error *error)
 {
-    long paranoia = perf_kernel_setting("perf_event_paranoid", 2);
+    long paranoia = procfs_kernel_setting("perf_event_paranoid", 2);
 
     errno = number;
     error_set_system(error, "the kernel refused a perf event");
@@ -109,26 +109,24 @@ static bool open_for_thread(perf_event *event, const struct perf_event_attr *att
 
 static void warn_of_refusal(struct diagnostics *diagnostics, uint32_t pid)
 {
-    char *path = text_format("/proc/%u/comm", pid);
-    char *name = file_first_line(path);
+    char *name = file_first_line("/proc/%u/comm", pid);
 
     diagnostics_warn(
         diagnostics, "process-refused",
         "process {pid:plain} ({name}) is left out: only its owner or root may record it", pid,
         name ? name : "ended");
     free(name);
-    free(path);
 }
 
 /* Appends the threads of the descendants that this user may follow. */
 static void add_descendants(id_list *threads, const struct perf_target *target)
 {
     struct perf_event_attr trial = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    id_list descendants = perf_descendants_of(target->pid);
+    id_list descendants = procfs_descendants_of(target->pid);
 
     trial.exclude_kernel = 1;
     vector_each(descendant, &descendants) {
-        id_list own = perf_threads_of((pid_t)*descendant);
+        id_list own = procfs_threads_of((pid_t)*descendant);
         int descriptor = own.count ? open_instance(&trial, (pid_t)*vector_last(&own), -1) : -1;
 
         if (descriptor >= 0) {
@@ -171,7 +169,7 @@ bool perf_event_open(perf_event *event, const struct perf_event_attr *attributes
 {
     id_list online = online_cpus();
     id_list threads =
-        target->pid == PERF_EVERY_PROCESS ? (id_list){0} : perf_threads_of(target->pid);
+        target->pid == PERF_EVERY_PROCESS ? (id_list){0} : procfs_threads_of(target->pid);
     bool ok = true;
 
     allow_many_descriptors();
@@ -231,85 +229,4 @@ bool perf_parse_cpus(const char *text, id_list *cpus)
         if (*end != ',')
             return !*end;
     }
-}
-
-static id_list numbers_in(const char *path)
-{
-    id_list numbers = {0};
-    DIR *folder = opendir(path);
-    if (!folder)
-        return numbers;
-
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        uint32_t number = (uint32_t)strtoul(entry->d_name, NULL, 10);
-        if (number)
-            vector_push(&numbers, number);
-    }
-    closedir(folder);
-    return numbers;
-}
-
-id_list perf_threads_of(pid_t pid)
-{
-    char *path = text_format("/proc/%d/task", pid);
-    id_list threads = numbers_in(path);
-
-    free(path);
-    return threads;
-}
-
-/* PID (NAME) STATE PARENT, where the name may hold anything. Returns 0 if it has ended. */
-static uint32_t parent_of(uint32_t pid)
-{
-    byte_buffer text = {0};
-    char *path = text_format("/proc/%u/stat", pid);
-
-    file_load(path, LARGEST_STATUS, &text, &(struct error){0});
-    vector_push(&text, '\0');
-    const char *rest = strrchr((char *)text.items, ')');
-    bool has_parent = rest && strlen(rest) > strlen(") S ");
-    uint32_t parent = has_parent ? (uint32_t)strtoul(rest + strlen(") S "), NULL, 10) : 0;
-
-    vector_free(&text);
-    free(path);
-    return parent;
-}
-
-/* Not every kernel lists a task's children, but each gives its parent. */
-id_list perf_descendants_of(pid_t pid)
-{
-    id_list descendants = {0};
-    id_list processes = numbers_in("/proc");
-    struct map parents = {0};
-
-    vector_each(process, &processes) {
-        uint32_t parent = (pid_t)*process == getpid() ? 0 : parent_of(*process);
-        if (parent)
-            map_put(&parents, *process, parent);
-    }
-
-    /* Ids that were used again meanwhile could make a loop. */
-    vector_each(process, &processes) {
-        uint64_t ancestor = map_get(&parents, *process);
-        for (size_t steps = 0; ancestor && ancestor != (uint64_t)pid && steps < parents.count;
-             steps++)
-            ancestor = map_get(&parents, ancestor);
-        if (ancestor == (uint64_t)pid && *process != (uint32_t)pid)
-            vector_push(&descendants, *process);
-    }
-
-    map_free(&parents);
-    vector_free(&processes);
-    return descendants;
-}
-
-long perf_kernel_setting(const char *name, long otherwise)
-{
-    char *path = text_format("/proc/sys/kernel/%s", name);
-    char *text = file_first_line(path);
-    long value = text ? strtol(text, NULL, 10) : otherwise;
-
-    free(text);
-    free(path);
-    return value;
 }

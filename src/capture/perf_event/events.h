@@ -55,13 +55,4 @@ void perf_event_close(perf_event *event);
 /* Parses a list such as "0-3,8", and appends it. */
 bool perf_parse_cpus(const char *text, id_list *cpus);
 
-/* A process's threads, for the caller to free. Empty if there is no such process. */
-id_list perf_threads_of(pid_t pid);
-
-/* Its children, theirs and so on, but for this process and its own. The caller frees them. */
-id_list perf_descendants_of(pid_t pid);
-
-/* A number from /proc/sys/kernel, such as "perf_event_paranoid"; or `otherwise`. */
-long perf_kernel_setting(const char *name, long otherwise);
-
 #endif

@@ -1,14 +1,13 @@
 #include "capture/perf_event/running.h"
 
 #include "capture/perf_event/events.h"
+#include "capture/procfs.h"
 #include "decode/perf/sideband_files.h"
 #include "os/files.h"
 #include "os/text_file.h"
 #include "os/time.h"
 
 #include <unistd.h>
-
-#define LARGEST_TEXT (64 * MEBIBYTE)
 
 static char *after_fields(char *text, int count)
 {
@@ -45,57 +44,23 @@ static void add_mapping(struct sideband *sideband, const struct task *task, uint
         text_replace(&file->other_path, text_format("/proc/%u/root%s", thread, path));
 }
 
-/* `field` has its newline and colon. */
-static pid_t id_in_status(pid_t thread, const char *field, pid_t otherwise)
-{
-    struct error unused;
-    byte_buffer text = {0};
-    char *path = text_format("/proc/%d/status", thread);
-
-    file_load(path, LARGEST_TEXT, &text, &unused);
-    vector_push(&text, '\0');
-    const char *line = strstr((char *)text.items, field);
-    pid_t id = line ? (pid_t)strtol(line + strlen(field), NULL, 10) : otherwise;
-
-    vector_free(&text);
-    free(path);
-    return id;
-}
-
-pid_t running_process_of(pid_t thread)
-{
-    return id_in_status(thread, "\nTgid:", thread);
-}
-
-pid_t running_tracer_of(pid_t thread)
-{
-    return id_in_status(thread, "\nTracerPid:", 0);
-}
-
 static bool add_mappings(struct sideband *sideband, pid_t pid, uint32_t thread, bool *has_any,
                          struct error *error)
 {
-    byte_buffer text = {0};
-    char *path = text_format("/proc/%u/maps", thread);
-    bool ok = file_load(path, LARGEST_TEXT, &text, error);
+    AUTO_FREE char *text = procfs_read(error, "/proc/%u/maps", thread);
 
-    *has_any = ok && text.count;
-    vector_push(&text, '\0');
-    char *cursor = (char *)text.items;
-    for (char *line; ok && (line = text_next_line(&cursor));)
+    *has_any = text && *text;
+    for (char *cursor = text, *line; text && (line = text_next_line(&cursor));)
         add_mapping(sideband, sideband_task(sideband, (uint32_t)pid, (uint32_t)pid), thread, line);
-    vector_free(&text);
-    free(path);
-    return ok;
+    return text;
 }
 
 bool running_add_process(struct sideband *sideband, pid_t pid, struct error *error)
 {
-    id_list threads = perf_threads_of(pid);
+    id_list threads = procfs_threads_of(pid);
     vector_each(thread, &threads) {
-        char *path = text_format("/proc/%d/task/%u/comm", pid, *thread);
-        text_replace(&sideband_task(sideband, (uint32_t)pid, *thread)->name, file_first_line(path));
-        free(path);
+        text_replace(&sideband_task(sideband, (uint32_t)pid, *thread)->name,
+                     file_first_line("/proc/%d/task/%u/comm", pid, *thread));
     }
 
     /* A main thread that has ended has no mappings, though the others run on. */
@@ -109,7 +74,7 @@ bool running_add_process(struct sideband *sideband, pid_t pid, struct error *err
 
 bool running_add_family(struct sideband *sideband, pid_t pid, struct error *error)
 {
-    id_list descendants = perf_descendants_of(pid);
+    id_list descendants = procfs_descendants_of(pid);
 
     /* One may have ended, or be another user's, of which opening its events has told. */
     vector_each(descendant, &descendants)
@@ -156,13 +121,9 @@ void running_add_modules(struct sideband *sideband, char *text)
 
 void running_add_kernel(struct sideband *sideband)
 {
-    struct error unused;
-    byte_buffer text = {0};
-
     sideband_open_kernel(sideband);
-    if (file_load("/proc/modules", LARGEST_TEXT, &text, &unused)) {
-        vector_push(&text, '\0');
-        running_add_modules(sideband, (char *)text.items);
-    }
-    vector_free(&text);
+
+    AUTO_FREE char *modules = procfs_read(IGNORED_ERROR, "/proc/modules");
+    if (modules)
+        running_add_modules(sideband, modules);
 }

@@ -6,12 +6,6 @@
 
 #include <sys/types.h>
 
-/* The process that a thread belongs to, since /proc answers to either id. */
-pid_t running_process_of(pid_t thread);
-
-/* Who has it under ptrace; 0 for nobody, or if that cannot be read. */
-pid_t running_tracer_of(pid_t thread);
-
 /* Its threads and their names, and its code. Enable the sideband event first, to miss nothing. */
 bool running_add_process(struct sideband *sideband, pid_t pid, struct error *error);
 

@@ -1,5 +1,6 @@
 #include "capture/pt/pmu.h"
 
+#include "capture/procfs.h"
 #include "decode/pt/formats/recorded.h"
 #include "os/files.h"
 
@@ -44,20 +45,10 @@ static const struct feature {
     {"power", "power_event_trace", IS_FLAG, "power events"},
 };
 
-/* For the caller to free; or null. */
-static char *read_line(const struct pt_pmu *pmu, const char *folder, const char *name)
-{
-    char *path = text_format("%s/%s%s", pmu->folder, folder, name);
-    char *line = file_first_line(path);
-
-    free(path);
-    return line;
-}
-
 static uint64_t read_number(const struct pt_pmu *pmu, const char *folder, const char *name,
                             int base)
 {
-    char *line = read_line(pmu, folder, name);
+    char *line = file_first_line("%s/%s%s", pmu->folder, folder, name);
     uint64_t number = line ? strtoull(line, NULL, base) : 0;
 
     free(line);
@@ -119,16 +110,12 @@ bool pt_pmu_exists(const struct pt_pmu *pmu, struct error *error)
     if (access(pmu->folder, F_OK) == 0)
         return true;
 
-    byte_buffer text = {0};
-    file_load("/proc/cpuinfo", 64 * MEBIBYTE, &text, error);
-    vector_push(&text, '\0');
-    const char *cpus = (const char *)text.items;
+    AUTO_FREE char *cpus = procfs_read(error, "/proc/cpuinfo");
     error_set(error, ERROR_UNSUPPORTED, "there is no Intel Processor Trace here: %s",
-              !strstr(cpus, "GenuineIntel") ? "the processor is not Intel's"
-              : strstr(cpus, " intel_pt")   ? "the kernel does not offer its intel_pt PMU"
-              : strstr(cpus, " hypervisor") ? "the hypervisor does not pass it on"
+              !cpus || !strstr(cpus, "GenuineIntel") ? "the processor is not Intel's"
+              : strstr(cpus, " intel_pt")            ? "the kernel does not offer its intel_pt PMU"
+              : strstr(cpus, " hypervisor")          ? "the hypervisor does not pass it on"
                                             : "the processor is older than Broadwell, or hides it");
-    vector_free(&text);
     return error_advise(error, "`sonde record calls` times every call on any machine; traces that "
                                "were taken elsewhere decode here");
 }
@@ -140,7 +127,7 @@ static bool set_field(const struct pt_pmu *pmu, const char *name, uint64_t value
     if (!value)
         return true;
 
-    char *format = read_line(pmu, "format/", name);
+    char *format = file_first_line("%s/format/%s", pmu->folder, name);
     const char *bits = format ? text_after(format, "config:") : NULL;
     bool is_known = bits;
     if (is_known)
@@ -197,7 +184,7 @@ static bool configure_packets(const struct pt_pmu *pmu, const struct pt_settings
         return false;
 
     /* Without "pt", the kernel turns branches on by itself; older ones have neither setting. */
-    char *pass_through = read_line(pmu, "format/", "pt");
+    char *pass_through = file_first_line("%s/format/pt", pmu->folder);
     const struct {
         const char *name;
         uint64_t value;
@@ -232,7 +219,7 @@ bool pt_pmu_configure(const struct pt_pmu *pmu, const struct pt_settings *settin
         return false;
 
     *timing = (struct pt_timing){.nominal_ratio = read_number(pmu, "", "max_nonturbo_ratio", 10)};
-    char *ratio = read_line(pmu, "", "tsc_art_ratio");
+    char *ratio = file_first_line("%s/tsc_art_ratio", pmu->folder);
     if (ratio && strchr(ratio, ':')) {
         timing->tsc_ticks = strtoull(ratio, NULL, 10);
         timing->crystal_ticks = strtoull(strchr(ratio, ':') + 1, NULL, 10);

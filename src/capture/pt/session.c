@@ -1,6 +1,7 @@
 #include "capture/pt/session.h"
 
 #include "capture/perf_event/running.h"
+#include "capture/procfs.h"
 #include "capture/pt/synthesize.h"
 #include "capture/pt/trigger.h"
 #include "decode/pt/formats/recorded.h"
@@ -533,7 +534,7 @@ static bool start_session(struct pt_session *session, struct error *error)
         session->capture.ring_room = cpus * area_size_within(session->plan.ring_size) / 8 * 9;
 
     if (session->plan.pid)
-        return open_events(session, running_process_of((pid_t)session->plan.pid), false, error);
+        return open_events(session, procfs_process_of((pid_t)session->plan.pid), false, error);
     if (settings->is_everywhere || !session->plan.command)
         return open_events(session, PERF_EVERY_PROCESS, false, error);
     session->capture.attach = attach_command;

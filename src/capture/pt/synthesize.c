@@ -2,6 +2,7 @@
 
 #include "capture/perf_event/events.h"
 #include "capture/perf_event/running.h"
+#include "capture/procfs.h"
 #include "os/files.h"
 #include "symbols/kernel.h"
 
@@ -42,7 +43,7 @@ static void put_process(struct sideband *sideband, pid_t pid, byte_buffer *recor
     if (!running_add_process(sideband, pid, &unused))
         return;
 
-    id_list threads = perf_threads_of(pid);
+    id_list threads = procfs_threads_of(pid);
     vector_each(thread, &threads) {
         const struct task *task = sideband_task(sideband, (uint32_t)pid, *thread);
         put_record(records, PERF_RECORD_COMM, task, NULL, task->name ? task->name : "");
@@ -59,21 +60,12 @@ void pt_synthesize_processes(struct image_cache *images, pid_t pid, byte_buffer 
     struct sideband sideband;
     sideband_start(&sideband, catalog_create(), images, NULL);
 
-    DIR *folder = pid == PERF_EVERY_PROCESS ? opendir("/proc") : NULL;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        pid_t each = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (each)
-            put_process(&sideband, each, records);
-    }
-    if (folder) {
-        closedir(folder);
-    } else {
-        id_list family = perf_descendants_of(pid);
-        vector_push(&family, (uint32_t)pid);
-        vector_each(member, &family)
-            put_process(&sideband, (pid_t)*member, records);
-        vector_free(&family);
-    }
+    AUTO_FREE id_list processes =
+        pid == PERF_EVERY_PROCESS ? procfs_processes() : procfs_descendants_of(pid);
+    if (pid != PERF_EVERY_PROCESS)
+        vector_push(&processes, (uint32_t)pid);
+    vector_each(process, &processes)
+        put_process(&sideband, (pid_t)*process, records);
 
     sideband_free(&sideband);
     catalog_free(sideband.catalog);
@@ -100,13 +92,11 @@ static void put_code(Elf *core, int descriptor, uint64_t start, uint64_t size, b
             continue;
 
         size = MIN(MIN(size, segment.p_filesz - within), LARGEST_KERNEL_PART);
-        uint8_t *bytes = memory_zeroed(size + 1, 1);
-        ssize_t got = file_read_at(descriptor, bytes, size, segment.p_offset + within);
-        if (got > 0) {
+        AUTO_FREE byte_buffer bytes = {0};
+        if (file_append_from(&bytes, descriptor, size, segment.p_offset + within) > 0) {
             buffer_put_varint(code, start);
-            buffer_put_field(code, bytes, (size_t)got);
+            buffer_put_field(code, bytes.items, bytes.count);
         }
-        free(bytes);
         return;
     }
 }

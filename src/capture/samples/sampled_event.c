@@ -1,5 +1,6 @@
 #include "capture/samples/sampled_event.h"
 
+#include "capture/procfs.h"
 #include "decode/perf/record.h"
 #include "decode/perf/stack.h"
 #include "symbols/kernel.h"
@@ -13,7 +14,8 @@
 
 static uint64_t frequency_of(const struct samples_settings *settings)
 {
-    uint64_t limit = (uint64_t)perf_kernel_setting("perf_event_max_sample_rate", SAMPLES_FREQUENCY);
+    uint64_t limit =
+        (uint64_t)procfs_kernel_setting("perf_event_max_sample_rate", SAMPLES_FREQUENCY);
     return MIN(settings->frequency ? settings->frequency : SAMPLES_FREQUENCY, limit);
 }
 

@@ -1,6 +1,7 @@
 /* The `samples` source: user and kernel stacks, from perf_event. */
 #include "capture/perf_event/rings.h"
 #include "capture/perf_event/running.h"
+#include "capture/procfs.h"
 #include "capture/samples/sampled_event.h"
 #include "capture/table.h"
 #include "decode/perf/translate.h"
@@ -238,7 +239,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     if (!attributes.exclude_kernel)
         running_add_kernel(&samples->translator.sideband);
 
-    if (!plan->pid || attach_process(samples, running_process_of((pid_t)plan->pid), error))
+    if (!plan->pid || attach_process(samples, procfs_process_of((pid_t)plan->pid), error))
         return &samples->capture;
     close_samples(&samples->capture.stream);
     return NULL;

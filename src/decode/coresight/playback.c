@@ -45,14 +45,10 @@ struct playback {
 
 static bool read_block(struct playback *playback, struct error *error)
 {
-    byte_buffer *block = &playback->buffer.bytes;
-
-    block->count = 0;
-    vector_reserve(block, BLOCK_SIZE);
-    ssize_t size =
-        file_read_at(playback->file.descriptor, block->items, BLOCK_SIZE, playback->position);
-    block->count = (size_t)MAX(size, 0);
-    return size >= 0 || error_set_system(error, "cannot read %s", playback->file.path);
+    playback->buffer.bytes.count = 0;
+    return file_append_from(&playback->buffer.bytes, playback->file.descriptor, BLOCK_SIZE,
+                            playback->position) >= 0 ||
+           error_set_system(error, "cannot read %s", playback->file.path);
 }
 
 static struct bytes contents_of(const struct playback *playback)

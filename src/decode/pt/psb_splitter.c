@@ -48,9 +48,7 @@ static bool read_extent(struct pt_splitter *splitter, const struct pt_extent *ex
         return true;
     }
 
-    vector_reserve(window, size + 1);
-    ssize_t got = file_read_at(extent->descriptor, window->items + window->count, size, offset);
-    window->count += (size_t)MAX(got, 0);
+    ssize_t got = file_append_from(window, extent->descriptor, size, offset);
     if (got != (ssize_t)size)
         splitter->extent_taken = extent->size;
     return got == (ssize_t)size;

@@ -77,9 +77,7 @@ char *openocd_server_complaints(struct openocd_server *server)
     uint64_t end = (uint64_t)status.st_size;
     uint64_t start = MAX(server->log_read, end - MIN(end, LONGEST_LOG_TAIL));
     byte_buffer tail = {0};
-    vector_reserve(&tail, LONGEST_LOG_TAIL);
-    ssize_t size = file_read_at(server->log, tail.items, end - MIN(start, end), start);
-    tail.count = (size_t)MAX(size, 0);
+    file_append_from(&tail, server->log, end - MIN(start, end), start);
     text_normalise(&tail);
     server->log_read = end;
 

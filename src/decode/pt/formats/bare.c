@@ -37,11 +37,8 @@ static uint64_t size_of(int descriptor)
 static char *read_text(int descriptor)
 {
     byte_buffer text = {0};
-    size_t size = MIN(size_of(descriptor), LARGEST_TEXT);
 
-    vector_reserve(&text, size + 1);
-    ssize_t got = file_read_at(descriptor, text.items, size, 0);
-    text.count = (size_t)MAX(got, 0);
+    file_append_from(&text, descriptor, MIN(size_of(descriptor), LARGEST_TEXT), 0);
     text_normalise(&text);
     return (char *)text.items;
 }

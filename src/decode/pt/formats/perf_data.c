@@ -147,13 +147,6 @@ static uint64_t next_loss(const struct pt_survey *survey, uint64_t queue, uint64
     return first;
 }
 
-static void read_into(byte_buffer *buffer, int descriptor, uint64_t offset, size_t size)
-{
-    vector_reserve(buffer, size + 1);
-    buffer->count +=
-        (size_t)MAX(file_read_at(descriptor, buffer->items + buffer->count, size, offset), 0);
-}
-
 /* At most `size` of the queue's last bytes, and none from before a loss. */
 static void read_lane_end(const struct pt_queue *queue, uint64_t size, byte_buffer *buffer)
 {
@@ -166,7 +159,7 @@ static void read_lane_end(const struct pt_queue *queue, uint64_t size, byte_buff
     while (held < size && first > queue->extents.items && !first->follows_loss);
 
     for (uint64_t surplus = held - MIN(held, size); first < end; first++, surplus = 0)
-        read_into(buffer, first->descriptor, first->offset + surplus, first->size - surplus);
+        file_append_from(buffer, first->descriptor, first->size - surplus, first->offset + surplus);
 }
 
 static void trim_queue(struct pt_queue *queue, uint64_t size)
@@ -186,7 +179,7 @@ static bool drop_overlap(struct pt_survey *survey, struct pt_queue *queue, struc
     size_t padding = 0;
 
     read_lane_end(queue, size + AUXTRACE_ALIGNMENT, &earlier);
-    read_into(&later, survey->file.descriptor, portion->offset, size);
+    file_append_from(&later, survey->file.descriptor, size, portion->offset);
 
     /* Zeros at the end may be perf's padding. If they are not, the snapshot has them too. */
     while (padding < MIN(AUXTRACE_ALIGNMENT - 1,
