@@ -293,9 +293,9 @@ static struct image *open_member(const struct image_cache *images,
     if (is_needed && member->kind == MEMBER_SYMBOL_LIST)
         return symbol_list_parse(contents, path, &(struct error){0});
 
-    struct image *image =
-        is_needed ? image_cache_open_bytes(images, bytes_over(contents.items, contents.count), path)
-                  : NULL;
+    struct image *image = is_needed ? image_open_bytes(bytes_over(contents.items, contents.count),
+                                                       path, &images->search)
+                                    : NULL;
     vector_free(&contents);
     return image;
 }

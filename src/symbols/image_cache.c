@@ -298,12 +298,6 @@ struct image *image_cache_find(struct image_cache *images, const struct module *
     return image ? image : open_matching(images, "", module, error);
 }
 
-struct image *image_cache_open_bytes(const struct image_cache *images, struct bytes file,
-                                     const char *path)
-{
-    return image_open_bytes(file, path, &images->search);
-}
-
 struct image *image_cache_keep(struct image_cache *images, struct image *image)
 {
     vector_push(&images->found, image);

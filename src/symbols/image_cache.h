@@ -65,10 +65,6 @@ struct image *image_cache_find(struct image_cache *images, const struct module *
 /* The same among the ELF files that were given; null if none is, or several might be. */
 struct image *image_cache_find_given(const struct image_cache *images, const struct module *module);
 
-/* Opens a copy of an ELF file that is in memory, under a name; null if it is none. */
-struct image *image_cache_open_bytes(const struct image_cache *images, struct bytes file,
-                                     const char *path);
-
 /* Takes over an image that was opened some other way, and returns it. */
 struct image *image_cache_keep(struct image_cache *images, struct image *image);
 

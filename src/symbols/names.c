@@ -70,7 +70,7 @@ bool name_matches_any(const text_list *patterns, const char *name)
     return false;
 }
 
-bool path_matches(const char *pattern, const char *path)
+static bool path_matches(const char *pattern, const char *path)
 {
     if (strncmp(pattern, "./", 2) == 0)
         pattern += 2;

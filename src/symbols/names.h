@@ -18,7 +18,6 @@ bool name_matches_any(const text_list *patterns, const char *name);
 char *name_without_clone(const char *name);
 
 /* Whether a glob matches a path, or any tail of it that starts after a slash. Null never does. */
-bool path_matches(const char *pattern, const char *path);
 bool path_matches_any(const text_list *patterns, const char *path);
 
 #endif

@@ -12,14 +12,14 @@ static void drain_all(struct region *region, struct catalog *catalog, struct ima
     struct soft_clock soft_clock;
     struct referee referee;
     struct error error;
-    struct drain drain = {0};
-    struct processes_setting setting = {catalog, images, symbolizer_create(catalog, images), &none,
-                                        &drain.observer.interface};
+    struct symbolizer *symbolizer = symbolizer_create(catalog, images);
+    struct drain drain = {
+        .context.processes = {catalog, images, symbolizer, &none, &drain.observer.interface}};
 
     host_clock_start(&clock, false);
     soft_clock_prepare(&soft_clock, &clock, &region->header->counter, 1, NULL, false);
     observer_start(&drain.observer, &clock, &soft_clock, NULL);
-    processes_start(&drain.context.processes, &setting);
+    processes_start(&drain.context.processes);
     drain.observer.interface.pid_namespace = 0; /* so that no id in the input is taken for real */
     drain_start(&drain, region, SONDE_WHEN_FULL_WAIT, 1);
     referee_start(&referee, catalog, images);
@@ -37,7 +37,7 @@ static void drain_all(struct region *region, struct catalog *catalog, struct ima
     referee_finish(&referee);
     drain_free(&drain);
     soft_clock_free(&soft_clock);
-    symbolizer_free(setting.symbolizer);
+    symbolizer_free(symbolizer);
 }
 
 void fuzz_region(struct bytes input)

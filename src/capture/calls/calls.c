@@ -250,7 +250,8 @@ static bool open_region(struct calls *calls, const struct capture_plan *plan, st
 static void start_draining(struct calls *calls, const struct capture_plan *plan)
 {
     const struct calls_settings *settings = calls->settings;
-    struct processes_setting setting = {
+
+    calls->drain.context.processes = (struct processes){
         .catalog = calls->capture.stream.catalog,
         .images = plan->images,
         .symbolizer = calls->symbolizer,
@@ -261,7 +262,7 @@ static void start_draining(struct calls *calls, const struct capture_plan *plan)
 
     observer_start(&calls->drain.observer, &calls->clocks.host, &calls->clocks.soft_clock,
                    plan->command ? &calls->descendants : NULL);
-    processes_start(&calls->drain.context.processes, &setting);
+    processes_start(&calls->drain.context.processes);
     drain_start(&calls->drain, &calls->region, (enum sonde_when_full)settings->when_full,
                 MIN(MAX(packers, 1), MOST_PACKERS));
     clocks_attach(&calls->clocks, &calls->drain, plan->yield_hook, packers > 1);

@@ -105,7 +105,8 @@ static bool require(const struct pt_pmu *pmu, const char *name, const uint64_t *
     return false;
 }
 
-bool pt_pmu_exists(const struct pt_pmu *pmu, struct error *error)
+/* Fails, saying why and what to do instead, if there is none. */
+static bool pt_pmu_exists(const struct pt_pmu *pmu, struct error *error)
 {
     if (access(pmu->folder, F_OK) == 0)
         return true;

@@ -44,9 +44,6 @@ struct pt_pmu {
 
 extern const struct pt_pmu pt_kernel_pmu;
 
-/* Fails, saying why and what to do instead, if there is none. */
-bool pt_pmu_exists(const struct pt_pmu *pmu, struct error *error);
-
 /* Checks each setting against the capabilities. Fills in all of the timing that sysfs tells. */
 bool pt_pmu_configure(const struct pt_pmu *pmu, const struct pt_settings *settings,
                       struct perf_event_attr *attributes, struct pt_timing *timing,

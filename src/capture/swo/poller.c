@@ -30,24 +30,23 @@ bool poller_sample(struct poller *poller, struct core *core, byte_buffer *packet
     if (poller->must_halt)
         return sample_by_halting(core, packets, error);
 
-    poller->readings.count = 0;
-    if (!core_read_often(core, DWT_PCSR, READINGS_A_COMMAND, &poller->readings, error))
+    AUTO_FREE id_list readings = {0};
+    if (!core_read_often(core, DWT_PCSR, READINGS_A_COMMAND, &readings, error))
         return false;
 
     /*
      * A halted core reads the same as code that may not be traced. Asking which it is takes time,
      * so from then on it is always asked: otherwise that code alone would lose samples to it.
      */
-    id_list *readings = &poller->readings;
-    bool ends_blind = readings->count && *vector_last(readings) == DWT_PCSR_NO_SAMPLE;
+    bool ends_blind = readings.count && *vector_last(&readings) == DWT_PCSR_NO_SAMPLE;
     poller->must_halt = !ends_blind;
     poller->has_been_blind = poller->has_been_blind || ends_blind;
     if (poller->has_been_blind && !core_poll(core, error))
         return false;
-    while (core->is_halted && readings->count && *vector_last(readings) == DWT_PCSR_NO_SAMPLE)
-        readings->count--;
+    while (core->is_halted && readings.count && *vector_last(&readings) == DWT_PCSR_NO_SAMPLE)
+        readings.count--;
 
-    vector_each(pc, readings) {
+    vector_each(pc, &readings) {
         poller->must_halt = poller->must_halt && !*pc;
         if (*pc == DWT_PCSR_NO_SAMPLE)
             buffer_put_fixed(packets, ITM_PROHIBITED_PACKET, ITM_PROHIBITED_SIZE);
@@ -55,9 +54,4 @@ bool poller_sample(struct poller *poller, struct core *core, byte_buffer *packet
             add_sample(packets, *pc);
     }
     return true;
-}
-
-void poller_free(struct poller *poller)
-{
-    vector_free(&poller->readings);
 }

@@ -8,7 +8,6 @@
 struct poller {
     bool has_been_blind;
     bool must_halt; /* the core has no DWT_PCSR */
-    id_list readings;
 };
 
 /*
@@ -17,7 +16,5 @@ struct poller {
  */
 bool poller_sample(struct poller *poller, struct core *core, byte_buffer *packets,
                    struct error *error);
-
-void poller_free(struct poller *poller);
 
 #endif

@@ -183,7 +183,6 @@ static void close_session(struct stream *stream)
     let_go(session);
     vector_free(&control->core.breakpoints);
     phase_breakpoints_free(&control->breakpoints);
-    poller_free(&control->poller);
     trace_input_free(&control->input);
     free(session);
 }

@@ -14,7 +14,8 @@ void trace_input_start(struct trace_input *input, enum unit unit, const struct c
     input->decoder->pc_cache.keeps_sites = true;
 }
 
-uint64_t trace_input_now(const struct trace_input *input)
+/* The present moment on the events' clock. */
+static uint64_t trace_input_now(const struct trace_input *input)
 {
     return time_now() - input->origin;
 }

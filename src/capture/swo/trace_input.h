@@ -26,9 +26,6 @@ struct trace_input {
 
 void trace_input_start(struct trace_input *input, enum unit unit, const struct capture_plan *plan);
 
-/* The present moment on the events' clock. */
-uint64_t trace_input_now(const struct trace_input *input);
-
 /* Whatever is delivered from now on happened no earlier than now, which it returns. */
 uint64_t trace_input_mark_time(struct trace_input *input);
 

@@ -138,7 +138,9 @@ static bool end_run(struct enclave_dump *dump, struct sink *sink, struct error *
 static void begin_run(struct enclave_dump *dump)
 {
     static const struct exclusions none;
-    struct processes_setting setting = {
+
+    dump->run = memory_new(struct enclave_run);
+    dump->run->context.processes = (struct processes){
         .catalog = dump->stream.catalog,
         .images = dump->input->images,
         .symbolizer = dump->symbolizer,
@@ -146,9 +148,7 @@ static void begin_run(struct enclave_dump *dump)
         .offline_start = dump->latest,
         .last_enclave = dump->runs++,
     };
-
-    dump->run = memory_new(struct enclave_run);
-    processes_start(&dump->run->context.processes, &setting);
+    processes_start(&dump->run->context.processes);
     unpack_context_start(&dump->run->context);
     dump->run->context.loss.remedy = "copy out more often, or give the probe more memory";
 }

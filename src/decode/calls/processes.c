@@ -14,18 +14,9 @@ enum exclusion_verdict {
     EXCLUDED,
 };
 
-void processes_start(struct processes *processes, const struct processes_setting *setting)
+void processes_start(struct processes *processes)
 {
-    *processes = (struct processes){
-        .catalog = setting->catalog,
-        .type = catalog_find_type(setting->catalog, TRACK_CALLS),
-        .images = setting->images,
-        .symbolizer = setting->symbolizer,
-        .exclusions = setting->exclusions,
-        .observer = setting->observer,
-        .offline_start = setting->offline_start,
-        .last_enclave = setting->last_enclave,
-    };
+    processes->type = catalog_find_type(processes->catalog, TRACK_CALLS);
     pthread_mutex_init(&processes->naming_lock, NULL);
 }
 

@@ -74,8 +74,8 @@ struct process_observer {
     uint64_t (*note_calls_at)(struct process_observer *observer, uint64_t time);
 };
 
-/* All that it points to outlives the processes. */
-struct processes_setting {
+/* Set the first seven members, which must outlive it, and leave the rest zero. */
+struct processes {
     struct catalog *catalog;
     struct image_cache *images;
     struct symbolizer *symbolizer;
@@ -83,18 +83,8 @@ struct processes_setting {
     struct process_observer *observer;   /* null when reading a file */
     uint64_t offline_start;              /* then, the time at which a process starts */
     uint64_t last_enclave;               /* enclaves have no ids, and are numbered on from this */
-};
 
-struct processes {
-    struct catalog *catalog;
     struct track_type *type;
-    struct image_cache *images;
-    struct symbolizer *symbolizer;
-    const struct exclusions *exclusions;
-    struct process_observer *observer;
-    uint64_t offline_start;
-    uint64_t last_enclave;
-
     struct string_map modules; /* from what a notice says to 1 + the catalog's latest id for it */
     VECTOR(struct process *) all;
     struct map by_key;
@@ -107,7 +97,7 @@ struct processes {
     VECTOR(uint8_t) verdicts; /* by function: whether it is excluded, once that is known */
 };
 
-void processes_start(struct processes *processes, const struct processes_setting *setting);
+void processes_start(struct processes *processes);
 void processes_free(struct processes *processes);
 
 struct process *processes_find(const struct processes *processes, uint64_t key);

@@ -347,7 +347,7 @@ bool decoder_break(struct swo_decoder *decoder, struct sink *sink, struct error 
     return finish_batches(decoder, false, error);
 }
 
-uint64_t decoder_sample_count(const struct swo_decoder *decoder)
+static uint64_t decoder_sample_count(const struct swo_decoder *decoder)
 {
     return decoder->packets[ITM_SAMPLE] + decoder->packets[ITM_SLEEP] +
            decoder->packets[ITM_PROHIBITED];

@@ -70,7 +70,6 @@ bool decoder_break(struct swo_decoder *decoder, struct sink *sink, struct error 
 /* Delivers the rest, and tells the catalog how far to trust it all. */
 bool decoder_finish(struct swo_decoder *decoder, struct sink *sink, struct error *error);
 
-uint64_t decoder_sample_count(const struct swo_decoder *decoder);
 uint64_t decoder_packet_count(const struct swo_decoder *decoder);
 
 /* Whether so much was skipped that the bytes are not trace at all, as at a wrong baud. */

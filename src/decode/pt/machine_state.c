@@ -255,7 +255,8 @@ void pt_machine_seal(struct pt_machine *machine)
         space->is_open = memory_zeroed(space->space.mappings.count + 1, sizeof(bool));
 }
 
-size_t pt_history_find(const pt_history *history, uint64_t time)
+/* The last change that is not after `time`, or else the first. The history is not empty. */
+static size_t pt_history_find(const pt_history *history, uint64_t time)
 {
     size_t earlier = vector_count_leading(change, history, change->time <= time);
 

@@ -107,9 +107,6 @@ uint32_t pt_machine_thread(struct pt_machine *machine, uint32_t pid, uint32_t ti
 /* Ends the building. What follows may be called by several threads at once. */
 void pt_machine_seal(struct pt_machine *machine);
 
-/* The last change that is not after `time`, or else the first. The history is not empty. */
-size_t pt_history_find(const pt_history *history, uint64_t time);
-
 /* What a thread can be doing at a moment when it must be told from others by the time alone. */
 enum pt_moment {
     PT_RUNS_IN_KERNEL,
@@ -118,7 +115,7 @@ enum pt_moment {
     PT_SWITCHES, /* it is entering __switch_to, and the thread that is wanted is the new one */
 };
 
-/* Like pt_history_find(), for a processor's threads. */
+/* The change in a processor's history, which is not empty, that says which thread is running. */
 size_t pt_history_find_thread(const pt_history *history, uint64_t time, enum pt_moment moment);
 
 uint32_t pt_machine_space_of(const struct pt_machine *machine, uint32_t thread, uint64_t time);

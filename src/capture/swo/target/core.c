@@ -89,7 +89,8 @@ bool core_resume(struct core *core, struct error *error)
     return !core->is_halted;
 }
 
-bool core_prepare(struct core *core, struct error *error)
+/* Turns the trace blocks and the cycle counter on, and sampling off. */
+static bool core_prepare(struct core *core, struct error *error)
 {
     uint32_t demcr;
     struct error unused;

@@ -28,9 +28,6 @@ bool core_attach(struct core *core, struct error *error);
  */
 bool core_restore(struct core *core, struct error *error);
 
-/* Turns the trace blocks and the cycle counter on, and sampling off. */
-bool core_prepare(struct core *core, struct error *error);
-
 bool core_read(struct core *core, uint32_t address, uint32_t *value, struct error *error);
 bool core_write(struct core *core, uint32_t address, uint32_t value, struct error *error);
 

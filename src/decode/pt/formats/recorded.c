@@ -95,8 +95,8 @@ static void take_sideband(struct pt_trace *trace)
     take_records(trace, read_channel(recording, PT_CHANNEL_RECORDS, &contents));
     take_kernel_code(&trace->machine, read_channel(recording, PT_CHANNEL_KERNEL_CODE, &contents));
     assign(images, "[vdso]",
-           image_cache_open_bytes(images, read_channel(recording, PT_CHANNEL_VDSO, &contents),
-                                  "[vdso]"));
+           image_open_bytes(read_channel(recording, PT_CHANNEL_VDSO, &contents), "[vdso]",
+                            &images->search));
 
     read_channel(recording, PT_CHANNEL_KERNEL_SYMBOLS, &contents);
     if (contents.count)
