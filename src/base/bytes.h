@@ -46,6 +46,11 @@ char *bytes_text_or_empty(struct bytes *bytes);
 
 typedef VECTOR(uint8_t) byte_buffer;
 
+static inline struct bytes buffer_bytes(const byte_buffer *buffer)
+{
+    return bytes_over(buffer->items, buffer->count);
+}
+
 void buffer_put(byte_buffer *buffer, const void *data, size_t size);
 void buffer_put_fixed(byte_buffer *buffer, uint64_t value, size_t size);
 void buffer_put_varint(byte_buffer *buffer, uint64_t value);

@@ -75,6 +75,13 @@ void map_free(struct map *map)
     *map = (struct map){0};
 }
 
+void map_free_with_values(struct map *map)
+{
+    map_each(slot, map)
+        free((void *)(uintptr_t)slot->value);
+    map_free(map);
+}
+
 uint64_t map_key_of_text(uint64_t seed, const char *text)
 {
     /* FNV-1a, with the end of the text hashed too. */

@@ -68,6 +68,9 @@ void map_add(struct map *map, uint64_t key, uint64_t amount);
 void map_remove(struct map *map, uint64_t key);
 void map_free(struct map *map);
 
+/* For a map of pointers that it owns: frees them too. */
+void map_free_with_values(struct map *map);
+
 /* A key for a text, which may be null. Pass an earlier key, or any number, to combine with. */
 uint64_t map_key_of_text(uint64_t seed, const char *text);
 

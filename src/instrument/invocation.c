@@ -61,10 +61,9 @@ static char *next_word(char **cursor)
 static void expand_word(text_list *words, const char *word, unsigned depth)
 {
     byte_buffer text = {0};
-    struct error ignored;
 
     if (word[0] == '@' && word[1] != '-' && depth < DEEPEST_RESPONSE_FILE &&
-        file_load(word + 1, LARGEST_RESPONSE_FILE, &text, &ignored)) {
+        file_load(word + 1, LARGEST_RESPONSE_FILE, &text, IGNORED_ERROR)) {
         vector_push(&text, '\0');
         char *cursor = (char *)text.items;
         for (char *inner; (inner = next_word(&cursor));)

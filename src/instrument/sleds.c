@@ -48,16 +48,10 @@ struct sled {
 
 typedef VECTOR(struct sled) sled_list;
 
-static struct bytes code_at(const struct image *image, uint64_t address)
-{
-    uint64_t unused;
-    return image_bytes_at(image, address, &unused);
-}
-
 /* The address of __return__; or 0 if the function has no entry hook, as with SONDE_NO_TRACE. */
 static uint64_t find_exit_hook(const struct image *image, const struct sled *sled)
 {
-    struct bytes code = code_at(image, sled->function);
+    struct bytes code = image_code_at(image, sled->function);
     size_t size = MIN(MIN(bytes_left(&code), sled->address - sled->function), LONGEST_PROLOGUE);
 
     for (size_t offset = 0; offset + BRANCH_SIZE <= size; offset++) {
@@ -67,7 +61,7 @@ static uint64_t find_exit_hook(const struct image *image, const struct sled *sle
         struct bytes operand = bytes_over(code.next + offset + 1, sizeof(int32_t));
         uint64_t callee = sled->function + offset + BRANCH_SIZE +
                           (uint64_t)(int32_t)bytes_fixed(&operand, sizeof(int32_t));
-        struct bytes preamble = code_at(image, callee - SONDE_HOOK_PREAMBLE_SIZE);
+        struct bytes preamble = image_code_at(image, callee - SONDE_HOOK_PREAMBLE_SIZE);
         if (bytes_fixed(&preamble, sizeof(uint64_t)) == SONDE_HOOK_SIGNATURE)
             return callee + bytes_fixed(&preamble, sizeof(uint64_t));
     }
@@ -182,7 +176,7 @@ static void search_functions(const struct image *image, const uint8_t *pattern, 
                              sled_list *sleds)
 {
     vector_each(symbol, &image->symbols) {
-        struct bytes code = code_at(image, symbol->address);
+        struct bytes code = image_code_at(image, symbol->address);
         size_t size = MIN(bytes_left(&code), symbol->size);
 
         for (size_t offset = 0; offset + SLED_SIZE <= size; offset += SLED_SIZE) {

@@ -192,7 +192,7 @@ int child_run(char *const *command, byte_buffer *output, struct error *error)
 int child_run_quietly(char *const *command, byte_buffer *output)
 {
     int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    int status = run_to_end(command, output, null > 0 ? null : 0, &(struct error){0});
+    int status = run_to_end(command, output, null > 0 ? null : 0, IGNORED_ERROR);
 
     if (null >= 0)
         close(null);

@@ -42,33 +42,19 @@ static Elf *open_elf(const char *path, bool may_change, struct error *error)
     return elf;
 }
 
-static struct build_id read_build_id(Elf *elf)
-{
-    struct build_id id = {0};
-    const void *bytes;
-    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-
-    if (size > 0 && size <= BUILD_ID_LONGEST) {
-        id.size = (size_t)size;
-        memcpy(id.bytes, bytes, id.size);
-    }
-    return id;
-}
-
 /* Takes the path to free. With no build id to go by, the debug link's checksum decides. */
 static void try_debug_file(struct image *image, char *path, GElf_Word checksum)
 {
-    struct error ignored;
     bool is_packaged = text_after(path, SYSTEM_DEBUG_DIRECTORY);
     Elf *elf = image->debug_elf || strcmp(path, image->path) == 0
                    ? NULL
-                   : open_elf(path, !is_packaged, &ignored);
+                   : open_elf(path, !is_packaged, IGNORED_ERROR);
     free(path);
     if (!elf)
         return;
 
     size_t size;
-    struct build_id id = read_build_id(elf);
+    struct build_id id = section_build_id(elf);
     const void *contents = elf_rawfile(elf, &size);
     if (id.size ? build_id_equal(&id, &image->build_id) : crc32_z(0, contents, size) == checksum)
         image->debug_elf = elf;
@@ -78,13 +64,13 @@ static void try_debug_file(struct image *image, char *path, GElf_Word checksum)
 
 static void try_debug_directory(struct image *image, const char *root, const char *directory)
 {
-    char hex[2 * BUILD_ID_LONGEST + 1];
-    if (image->build_id.size < 2)
-        return;
+    struct build_id_hex hex = build_id_hex(&image->build_id);
 
-    bytes_to_hex(image->build_id.bytes, image->build_id.size, hex);
-    try_debug_file(image,
-                   text_format("%s%s/.build-id/%.2s/%s.debug", root, directory, hex, hex + 2), 0);
+    if (image->build_id.size >= 2)
+        try_debug_file(
+            image,
+            text_format("%s%s/.build-id/%.2s/%s.debug", root, directory, hex.text, hex.text + 2),
+            0);
 }
 
 /* The places are those that GDB looks in. */
@@ -215,8 +201,7 @@ static void map_arm_code(struct image *image, Elf *elf, Elf_Data *symbols, size_
     symbol_table_finish(&image->mapped_code);
 
     vector_each(stretch, &image->mapped_code) {
-        uint64_t offset;
-        struct bytes code = image_bytes_at(image, stretch->address, &offset);
+        struct bytes code = image_code_at(image, stretch->address);
         thumb_find_calls(bytes_over(code.next, MIN(bytes_left(&code), stretch->size)),
                          stretch->address, calls);
     }
@@ -257,7 +242,7 @@ struct image *image_open(const char *path, const struct symbol_search *search, s
     struct image *image = memory_new(struct image);
     image->path = text_copy(path);
     image->elf = elf;
-    image->build_id = read_build_id(elf);
+    image->build_id = section_build_id(elf);
     image->machine = gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
 
     if (!section_find(elf, ".debug_info"))
@@ -276,9 +261,8 @@ struct image *image_open_bytes(struct bytes file, const char *path,
         return NULL;
 
     char *link = text_format("/proc/self/fd/%d", copy);
-    struct error unused;
     struct image *image = file_write_all(copy, file.next, bytes_left(&file))
-                              ? image_open(link, search, &unused)
+                              ? image_open(link, search, IGNORED_ERROR)
                               : NULL;
     if (image) {
         text_replace(&image->path, text_copy(path));
@@ -329,6 +313,11 @@ bool image_address_of(const struct image *image, const char *name, uint64_t *add
         }
     }
     return false;
+}
+
+bool image_has_symbol(const struct image *image, const char *name)
+{
+    return image_address_of(image, name, &(uint64_t){0});
 }
 
 static struct lines *lines_of(struct image *image)
@@ -394,4 +383,9 @@ struct bytes image_bytes_at(const struct image *image, uint64_t address, uint64_
             return bytes_over(file + *offset, MIN(segment.p_filesz - within, file_size - *offset));
     }
     return bytes_over(NULL, 0);
+}
+
+struct bytes image_code_at(const struct image *image, uint64_t address)
+{
+    return image_bytes_at(image, address, &(uint64_t){0});
 }

@@ -46,6 +46,7 @@ void image_close(struct image *image);
 
 /* Returns false if no symbol has this name. */
 bool image_address_of(const struct image *image, const char *name, uint64_t *address);
+bool image_has_symbol(const struct image *image, const char *name);
 
 struct source_place image_place_of_function(struct image *image, uint64_t address);
 struct source_place image_place_at(struct image *image, uint64_t address);
@@ -62,7 +63,10 @@ bool image_has_code_at(const struct image *image, uint64_t address);
 /* A section's contents; empty if there is no such section. */
 struct bytes image_section(const struct image *image, const char *name);
 
-/* The file's bytes from an address to the end of its segment, and where in the file they lie. */
+/* The file's bytes from an address to the end of its segment. */
+struct bytes image_code_at(const struct image *image, uint64_t address);
+
+/* The same, and where in the file they lie. */
 struct bytes image_bytes_at(const struct image *image, uint64_t address, uint64_t *offset);
 
 #endif

@@ -12,11 +12,10 @@
 struct build_id kernel_build_id(void)
 {
     struct build_id id = {0};
-    struct error unused;
     byte_buffer file = {0};
 
-    file_load("/sys/kernel/notes", MEBIBYTE, &file, &unused);
-    for (struct bytes notes = bytes_over(file.items, file.count); bytes_left(&notes);) {
+    file_load("/sys/kernel/notes", MEBIBYTE, &file, IGNORED_ERROR);
+    for (struct bytes notes = buffer_bytes(&file); bytes_left(&notes);) {
         uint64_t name_size = bytes_fixed(&notes, sizeof(uint32_t));
         uint64_t size = bytes_fixed(&notes, sizeof(uint32_t));
         uint64_t type = bytes_fixed(&notes, sizeof(uint32_t));

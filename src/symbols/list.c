@@ -95,8 +95,7 @@ static bool is_no_function(const char *name)
 /* On 32-bit Windows, the compiler puts an underscore before every name. */
 static void drop_windows_underscores(struct image *image)
 {
-    uint64_t unused;
-    if (!image_address_of(image, "_mainCRTStartup", &unused))
+    if (!image_has_symbol(image, "_mainCRTStartup"))
         return;
 
     vector_each(symbol, &image->symbols)

@@ -53,9 +53,8 @@ static bool other_knows(const struct overlap_side *ours, const struct symbol *sy
 static bool code_differs(const struct overlap_side *ours, const struct symbol *symbol,
                          const struct overlap_side *theirs)
 {
-    uint64_t unused;
-    struct bytes own = image_bytes_at(ours->image, symbol->address, &unused);
-    struct bytes other = image_bytes_at(theirs->image, symbol->address + ours->distance, &unused);
+    struct bytes own = image_code_at(ours->image, symbol->address);
+    struct bytes other = image_code_at(theirs->image, symbol->address + ours->distance);
     size_t size = MIN(MIN(bytes_left(&own), bytes_left(&other)), symbol->size);
 
     return size && !ours->distance && memcmp(own.next, other.next, size) != 0;
@@ -157,10 +156,8 @@ static bool contradicts(const struct image *image, const struct function *functi
 static bool may_be_left_out(const struct image *image, const struct symbol *symbol,
                             const struct function *function)
 {
-    uint64_t unused;
-
     return !image->elf && even(symbol->address) != even(function->address) &&
-           !image_address_of(image, function->name, &unused);
+           !image_has_symbol(image, function->name);
 }
 
 const struct function *image_find_misfit(const struct image *image, const struct catalog *catalog,

@@ -1,5 +1,7 @@
 #include "symbols/sections.h"
 
+#include <elfutils/libdwelf.h>
+
 Elf_Scn *section_find(Elf *elf, const char *name)
 {
     size_t names;
@@ -22,4 +24,17 @@ struct bytes section_bytes(Elf *elf, const char *name)
     const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
 
     return data && data->d_buf ? bytes_over(data->d_buf, data->d_size) : bytes_over(NULL, 0);
+}
+
+struct build_id section_build_id(Elf *elf)
+{
+    struct build_id id = {0};
+    const void *bytes;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+
+    if (size > 0 && size <= BUILD_ID_LONGEST) {
+        id.size = (size_t)size;
+        memcpy(id.bytes, bytes, id.size);
+    }
+    return id;
 }

@@ -3,6 +3,7 @@
 #define SYMBOLS_SECTIONS_H
 
 #include "base/bytes.h"
+#include "model/catalog.h"
 
 #include <gelf.h>
 
@@ -11,5 +12,8 @@ Elf_Scn *section_find(Elf *elf, const char *name);
 
 /* Empty in those cases. */
 struct bytes section_bytes(Elf *elf, const char *name);
+
+/* Empty if the file has none. */
+struct build_id section_build_id(Elf *elf);
 
 #endif

@@ -107,12 +107,11 @@ static uint64_t *slot_of_label(struct symbolizer *symbolizer, const struct funct
 
 struct image *symbolizer_find_recorded(struct image_cache *images, const struct module *module)
 {
-    struct error unused;
     bool was_asked_for = images->given.count || images->search.sysroot;
     if (module->build_id.size)
-        return image_cache_find(images, module, &unused);
+        return image_cache_find(images, module, IGNORED_ERROR);
 
-    struct image *image = was_asked_for ? image_cache_find(images, module, &unused) : NULL;
+    struct image *image = was_asked_for ? image_cache_find(images, module, IGNORED_ERROR) : NULL;
     bool was_only_found = image && !image->is_copy && strcmp(image->path, module->path) == 0 &&
                           image != image_cache_find_given(images, module);
     return was_only_found ? NULL : image;

@@ -36,8 +36,7 @@ void thumb_find_calls(struct bytes code, uint64_t address, struct map *targets)
 /* Zero if the image has no such bytes. */
 static uint64_t read_number(const struct image *image, uint64_t address, size_t size)
 {
-    uint64_t offset;
-    struct bytes bytes = image_bytes_at(image, address, &offset);
+    struct bytes bytes = image_code_at(image, address);
 
     return bytes_fixed(&bytes, size);
 }

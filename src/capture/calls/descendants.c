@@ -20,7 +20,6 @@
 static bool open_event(struct descendants *descendants, pid_t command)
 {
     struct perf_event_attr like = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    struct error unused;
 
     like.use_clockid = 1;
     like.clockid = CLOCK_MONOTONIC;
@@ -28,8 +27,8 @@ static bool open_event(struct descendants *descendants, pid_t command)
     descendants->attributes.enable_on_exec = 1;
     return sysconf(_SC_NPROCESSORS_ONLN) <= MOST_PROCESSORS &&
            perf_event_open(&descendants->event, &descendants->attributes,
-                           &(struct perf_target){.pid = command}, &unused) &&
-           perf_rings_attach(&descendants->rings, &descendants->event, RING_SIZE, &unused);
+                           &(struct perf_target){.pid = command}, IGNORED_ERROR) &&
+           perf_rings_attach(&descendants->rings, &descendants->event, RING_SIZE, IGNORED_ERROR);
 }
 
 static void note_blind_spot(const struct descendants *descendants, const char *reason)
@@ -146,9 +145,7 @@ const char *descendants_thread_name(const struct descendants *descendants, uint6
 
 void descendants_free(struct descendants *descendants)
 {
-    map_each(name, &descendants->names)
-        free((void *)(uintptr_t)name->value);
-    map_free(&descendants->names);
+    map_free_with_values(&descendants->names);
     perf_order_free(&descendants->order);
     perf_rings_free(&descendants->rings);
     perf_event_close(&descendants->event);

@@ -65,11 +65,7 @@ bool instrumented_file(const char *path, struct build_id *build_id)
     Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
     bool is_instrumented = elf && elf_kind(elf) == ELF_K_ELF && has_probes(elf);
 
-    const void *bytes;
-    ssize_t size = is_instrumented ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
-    build_id->size = size > 0 && size <= BUILD_ID_LONGEST ? (size_t)size : 0;
-    if (build_id->size)
-        memcpy(build_id->bytes, bytes, build_id->size);
+    *build_id = is_instrumented ? section_build_id(elf) : (struct build_id){0};
     elf_end(elf);
     close(descriptor);
     return is_instrumented;

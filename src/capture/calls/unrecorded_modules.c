@@ -149,10 +149,8 @@ void unrecorded_modules_free(struct unrecorded_modules *unrecorded)
         free(file->path);
         free(file);
     }
-    map_each(slot, &unrecorded->entries)
-        free((void *)(uintptr_t)slot->value);
     string_map_free(&unrecorded->files);
     string_map_free(&unrecorded->identities);
-    map_free(&unrecorded->entries);
+    map_free_with_values(&unrecorded->entries);
     map_free(&unrecorded->execs);
 }

@@ -175,7 +175,7 @@ static bool fill(struct remote *remote, uint64_t deadline)
 
 static enum remote_scan take_packet(struct remote *remote)
 {
-    struct bytes rest = bytes_over(remote->input.items, remote->input.count);
+    struct bytes rest = buffer_bytes(&remote->input);
     enum remote_scan scan = remote_scan(&rest, &remote->reply);
 
     vector_drop_leading(&remote->input, remote->input.count - bytes_left(&rest));

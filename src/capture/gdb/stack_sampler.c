@@ -200,8 +200,7 @@ static void compare_code(struct stack_sampler *sampler, struct given_address pla
                          struct error *error)
 {
     char expected[2 * COMPARED_SIZE + 1];
-    uint64_t unused;
-    struct bytes code = image_bytes_at(place.image, place.address, &unused);
+    struct bytes code = image_code_at(place.image, place.address);
     const uint8_t *bytes = bytes_take(&code, COMPARED_SIZE);
     const char *found =
         bytes ? target_read_memory(sampler->target, sampler->addresses[0], COMPARED_SIZE, error)

@@ -66,12 +66,11 @@ static bool refuse(struct error *error)
 static char *fetch_document(void *context, const char *name)
 {
     struct target *target = context;
-    struct error unused;
     byte_buffer text = {0};
 
     for (bool has_more = !strpbrk(name, "$#}*"); has_more && text.count < LARGEST_DOCUMENT;) {
-        const char *reply =
-            ASK(target, &unused, "qXfer:features:read:%s:%zx,%x", name, text.count, DOCUMENT_PIECE);
+        const char *reply = ASK(target, IGNORED_ERROR, "qXfer:features:read:%s:%zx,%x", name,
+                                text.count, DOCUMENT_PIECE);
         if (!reply || (*reply != 'm' && *reply != 'l'))
             break;
 
@@ -110,10 +109,8 @@ bool target_greet(struct target *target, struct error *error)
 
 bool target_has_news(struct target *target)
 {
-    struct error unused;
-
     while (!target->may_be_stopped && !target_is_gone(target) && remote_has_news(&target->remote)) {
-        const char *reply = remote_receive(&target->remote, &unused);
+        const char *reply = remote_receive(&target->remote, IGNORED_ERROR);
         if (!reply)
             break;
         take_news(target, reply);
@@ -123,11 +120,9 @@ bool target_has_news(struct target *target)
 
 bool target_said_farewell(struct target *target)
 {
-    struct error unused;
-
     /* A send can fail while the news of the exit is still unread. */
     if (!target->has_exited)
-        await(target, true, &unused);
+        await(target, true, IGNORED_ERROR);
     return target->has_exited;
 }
 
@@ -201,10 +196,8 @@ const char *target_read_memory(struct target *target, uint64_t address, size_t s
 /* Not by detaching, after which OpenOCD leaves its target halted. */
 void target_release(struct target *target)
 {
-    struct error unused;
-
     if (target->remote.socket && target_has_news(target) && !target_is_gone(target))
-        target_resume(target, &unused);
+        target_resume(target, IGNORED_ERROR);
     remote_close(&target->remote);
     vector_free(&target->description.registers);
     text_list_free(&target->threads);

@@ -110,7 +110,7 @@ static void drain_ring(struct perf_rings *rings, const struct perf_ring *ring,
             rings->unwrapped.count = 0;
             buffer_put(&rings->unwrapped, rest.next, bytes_left(&rest));
             buffer_put(&rings->unwrapped, data, wrapped);
-            rest = bytes_over(rings->unwrapped.items, rings->unwrapped.count);
+            rest = buffer_bytes(&rings->unwrapped);
             if (!perf_record_take(&rest, &record))
                 break;
         }

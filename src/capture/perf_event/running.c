@@ -67,7 +67,7 @@ bool running_add_process(struct sideband *sideband, pid_t pid, struct error *err
     bool has_any;
     bool ok = add_mappings(sideband, pid, (uint32_t)pid, &has_any, error);
     for (size_t i = 0; ok && !has_any && i < threads.count; i++)
-        add_mappings(sideband, pid, threads.items[i], &has_any, &(struct error){0});
+        add_mappings(sideband, pid, threads.items[i], &has_any, IGNORED_ERROR);
     vector_free(&threads);
     return ok;
 }
@@ -78,7 +78,7 @@ bool running_add_family(struct sideband *sideband, pid_t pid, struct error *erro
 
     /* One may have ended, or be another user's, of which opening its events has told. */
     vector_each(descendant, &descendants)
-        running_add_process(sideband, (pid_t)*descendant, &(struct error){0});
+        running_add_process(sideband, (pid_t)*descendant, IGNORED_ERROR);
     vector_free(&descendants);
     return running_add_process(sideband, pid, error);
 }

@@ -64,8 +64,7 @@ static bool check_direct(const struct image *image, const char *name, struct err
 static const char *mangled_name(const struct image *image, const char *name, struct error *error)
 {
     const char *found = NULL;
-    uint64_t unused;
-    if (!image || image_address_of(image, name, &unused))
+    if (!image || image_has_symbol(image, name))
         return name;
 
     vector_each(symbol, &image->symbols) {

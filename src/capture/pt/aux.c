@@ -106,7 +106,7 @@ static bool holds_stop(struct bytes bytes)
 
 static void keep_from_last_psb(byte_buffer *bytes)
 {
-    struct bytes rest = bytes_over(bytes->items, bytes->count);
+    struct bytes rest = buffer_bytes(bytes);
     size_t kept = MIN(bytes->count, PT_PSB_SIZE);
 
     for (const uint8_t *psb; (psb = pt_packet_find_psb(rest)); rest.next = psb + PT_PSB_SIZE)
@@ -145,7 +145,7 @@ bool pt_aux_has_stopped(struct pt_aux *aux)
 
     bool has_stopped =
         memmem(bytes->items + seen, bytes->count - seen, TRACE_STOP, strlen(TRACE_STOP)) &&
-        holds_stop(bytes_over(bytes->items, bytes->count));
+        holds_stop(buffer_bytes(bytes));
     keep_from_last_psb(bytes);
     return has_stopped;
 }

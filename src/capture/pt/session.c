@@ -476,29 +476,25 @@ static bool find_places(struct pt_session *session, struct error *error)
     /* A ring may lap between two looks at it, so it helps to be woken, where that is allowed. */
     for (size_t i = 0; ok && session->plan.ring_size && i < settings->stop_ranges.count; i++)
         pt_trigger_set(vector_reach(&session->triggers, TRIGGER_ROLES + i), &finder,
-                       settings->stop_ranges.items[i], &(struct error){0});
+                       settings->stop_ranges.items[i], IGNORED_ERROR);
     free(program);
     return ok;
 }
 
 static bool choose_cpus(const char *text, id_list *cpus, struct error *error)
 {
-    char *listed = file_first_line("/sys/devices/system/cpu/online");
-    id_list online = {0};
+    AUTO_FREE char *listed = file_first_line("/sys/devices/system/cpu/online");
+    AUTO_FREE id_list online = {0};
     bool can_tell = listed && perf_parse_cpus(listed, &online);
-    bool ok = true;
 
     perf_parse_cpus(text, cpus);
-    for (size_t i = 0; ok && can_tell && i < cpus->count; i++) {
-        ok = id_list_has(&online, cpus->items[i]);
-        if (!ok) {
-            error_set(error, ERROR_NOT_FOUND, "there is no processor %u online", cpus->items[i]);
-            error_advise(error, "give --cpus some of %s", listed);
+    vector_each(cpu, cpus) {
+        if (can_tell && !id_list_has(&online, *cpu)) {
+            error_set(error, ERROR_NOT_FOUND, "there is no processor %u online", *cpu);
+            return error_advise(error, "give --cpus some of %s", listed);
         }
     }
-    vector_free(&online);
-    free(listed);
-    return ok;
+    return true;
 }
 
 /*

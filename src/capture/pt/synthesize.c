@@ -39,8 +39,7 @@ static void put_record(byte_buffer *records, uint32_t type, const struct task *t
 
 static void put_process(struct sideband *sideband, pid_t pid, byte_buffer *records)
 {
-    struct error unused;
-    if (!running_add_process(sideband, pid, &unused))
+    if (!running_add_process(sideband, pid, IGNORED_ERROR))
         return;
 
     id_list threads = procfs_threads_of(pid);

@@ -93,11 +93,10 @@ static bool open_events(struct samples *samples, pid_t pid, struct error *error)
 static bool attach_command(struct capture *capture, pid_t pid, struct error *error)
 {
     struct samples *samples = samples_of(capture);
-    struct error unused;
 
     /* These take a tenth of a second to read, in which the command's binary could be replaced. */
     if (!samples->attributes.exclude_kernel)
-        image_cache_running_kernel(samples->translator.sideband.images, &unused);
+        image_cache_running_kernel(samples->translator.sideband.images, IGNORED_ERROR);
     return open_events(samples, pid, error);
 }
 

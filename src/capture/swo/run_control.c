@@ -248,7 +248,6 @@ static bool take_halt(struct run_control *control, bool is_ours, struct error *e
 static bool measure_again(struct run_control *control, uint64_t *hertz, struct error *error)
 {
     struct core *core = &control->core;
-    struct error unsteady;
 
     /* In a phase, the core could run past its end or stop at it while it was being timed. */
     if (has_phases(control) &&
@@ -258,9 +257,9 @@ static bool measure_again(struct run_control *control, uint64_t *hertz, struct e
         return false;
 
     if (has_phases(control))
-        cycle_counter_measure_in_place(core, control->firmware, hertz, &unsteady);
+        cycle_counter_measure_in_place(core, control->firmware, hertz, IGNORED_ERROR);
     else
-        cycle_counter_measure(core, hertz, &unsteady);
+        cycle_counter_measure(core, hertz, IGNORED_ERROR);
     control->count.last_time = 0;
     return cycle_counter_count(core, &control->count, error);
 }

@@ -29,10 +29,9 @@ static struct swo_session *session_of(struct capture *capture)
 static bool explain_failure(struct swo_session *session, struct error *error)
 {
     struct core *core = &session->control.core;
-    struct error unused;
     uint32_t cpuid;
 
-    if (!core->is_attached || core_read(core, CPUID, &cpuid, &unused))
+    if (!core->is_attached || core_read(core, CPUID, &cpuid, IGNORED_ERROR))
         return false;
 
     session->has_lost_target = true;

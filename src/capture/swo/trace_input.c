@@ -60,7 +60,7 @@ static uint64_t earliest_time(const struct trace_input *input, uint64_t now)
 bool trace_input_deliver(struct trace_input *input, bool is_at_rest, struct sink *sink,
                          struct error *error)
 {
-    struct bytes rest = bytes_over(input->arrived.items, input->arrived.count);
+    struct bytes rest = buffer_bytes(&input->arrived);
     size_t largest = sink && sink->take_raw ? sink->raw_piece_size : RAW_LARGEST_PIECE / 2;
     uint64_t now = trace_input_now(input);
     struct segment segment = input->segment;

@@ -142,7 +142,5 @@ enum step syscall_events_step(struct syscall_events *events, struct sink *sink, 
 
 void syscall_events_free(struct syscall_events *events)
 {
-    map_each(slot, &events->threads)
-        free((void *)(uintptr_t)slot->value);
-    map_free(&events->threads);
+    map_free_with_values(&events->threads);
 }

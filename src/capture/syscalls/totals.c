@@ -176,9 +176,7 @@ bool totals_deliver(struct totals *totals, bool is_last, struct sink *sink, stru
 
 void totals_free(struct totals *totals)
 {
-    map_each(owner, &totals->owners)
-        free((void *)(uintptr_t)owner->value);
-    map_free(&totals->owners);
+    map_free_with_values(&totals->owners);
     vector_free(&totals->ended);
     vector_free(&totals->cells);
 }

@@ -230,9 +230,8 @@ static enum step step_copied(struct stream *stream, struct sink *sink, struct er
 static void close_copied(struct stream *stream)
 {
     struct enclave_dump *dump = CONTAINER_OF(stream, struct enclave_dump, stream);
-    struct error unused;
 
-    end_run(dump, NULL, &unused);
+    end_run(dump, NULL, IGNORED_ERROR);
     symbolizer_free(dump->symbolizer);
     catalog_free(stream->catalog);
     free(dump);

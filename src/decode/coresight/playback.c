@@ -51,17 +51,13 @@ static bool read_block(struct playback *playback, struct error *error)
            error_set_system(error, "cannot read %s", playback->file.path);
 }
 
-static struct bytes contents_of(const struct playback *playback)
-{
-    return bytes_over(playback->buffer.bytes.items, playback->buffer.bytes.count);
-}
-
 static bool play_block(struct playback *playback, struct sink *sink, struct error *error)
 {
     if (!read_block(playback, error))
         return false;
 
-    struct segment segment = {.hertz = playback->hertz, .bytes = contents_of(playback)};
+    struct segment segment = {.hertz = playback->hertz,
+                              .bytes = buffer_bytes(&playback->buffer.bytes)};
     playback->position += playback->buffer.bytes.count;
     playback->has_ended = playback->buffer.bytes.count < BLOCK_SIZE;
     playback->stream.progress = (double)playback->position / (double)MAX(playback->file.size, 1);
@@ -81,7 +77,7 @@ static bool play_chunk(struct playback *playback, struct sink *sink, struct erro
     bool is_whole = raw_read(recording, chunk, &playback->buffer) && chunk->follows_on;
     bool ok = is_whole || decoder_break(playback->decoder, sink, error);
 
-    struct bytes contents = contents_of(playback);
+    struct bytes contents = buffer_bytes(&playback->buffer.bytes);
     for (struct segment segment; ok && segment_take(&contents, &segment);) {
         segment.hertz = segment.hertz ? segment.hertz : playback->hertz;
         ok = decoder_feed(playback->decoder, &segment, sink, error);
@@ -148,7 +144,7 @@ static bool look_ahead(struct playback *playback, struct error *error)
     if (!read_block(playback, error))
         return false;
 
-    demux_settle(&decoder->demux, contents_of(playback));
+    demux_settle(&decoder->demux, buffer_bytes(&playback->buffer.bytes));
     if (!decoder->demux.has_timestamps)
         decoder_set_clock(decoder, UNIT_SAMPLES);
     else if (!playback->hertz)

@@ -89,8 +89,7 @@ static bool is_code(const struct image_cache *images, uint64_t start, uint64_t e
     vector_each(given, &images->given) {
         const symbol_table *symbols = &(*given)->symbols;
         uint64_t bias = given_images_bias(images, *given);
-        uint64_t unused;
-        struct bytes code = image_bytes_at(*given, start - bias, &unused);
+        struct bytes code = image_code_at(*given, start - bias);
 
         if (bytes_left(&code) ||
             (symbols->count && end > symbols->items[0].address + bias &&
@@ -148,7 +147,7 @@ static bool check_samples(const struct gmon_file *file, const struct image_cache
 
 static bool mentions(const struct image *image, const char *name)
 {
-    struct bytes tables[] = {bytes_over(image->text.items, image->text.count), {0}};
+    struct bytes tables[] = {buffer_bytes(&image->text), {0}};
 
     if (image->elf) {
         tables[0] = image_section(image, ".dynstr");

@@ -97,8 +97,7 @@ static void credit_bin(struct creditor *creditor, const struct gmon_histogram *h
 
 static bool calls_directly(const struct image *image, uint64_t return_address, uint64_t callee)
 {
-    uint64_t unused;
-    struct bytes code = image_bytes_at(image, return_address - X86_CALL_SIZE, &unused);
+    struct bytes code = image_code_at(image, return_address - X86_CALL_SIZE);
 
     return bytes_fixed(&code, 1) == X86_CALL &&
            return_address + (uint64_t)(int32_t)bytes_fixed(&code, sizeof(int32_t)) == callee;

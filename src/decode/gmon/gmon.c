@@ -22,7 +22,7 @@ static bool load(const struct format_input *input, byte_buffer *contents, struct
 {
     if (!whole_file_load(input, contents, error))
         return false;
-    if (gmon_parse(bytes_over(contents->items, contents->count), file))
+    if (gmon_parse(buffer_bytes(contents), file))
         return true;
 
     error_set(error, ERROR_MALFORMED,

@@ -106,8 +106,7 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
         return NULL;
     }
 
-    struct error unused;
-    int format = format_table_find(name, &unused);
+    int format = format_table_find(name, IGNORED_ERROR);
     struct decoding *decoding = memory_new(struct decoding);
     decoding->stream =
         (struct stream){.catalog = reader->catalog, .step = step_decoding, .close = close_decoding};
@@ -162,8 +161,7 @@ static struct stream *open_native(const struct format_input *input, struct error
 
 static bool has_packets(const struct format_input *input)
 {
-    struct error unused;
-    struct stream *reader = reader_open(input->descriptor, input->path, &unused);
+    struct stream *reader = reader_open(input->descriptor, input->path, IGNORED_ERROR);
     if (!reader)
         return false;
 

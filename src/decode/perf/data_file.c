@@ -57,7 +57,7 @@ static struct bytes load(const struct perf_file *file, struct section section, b
                                         section.offset) == (ssize_t)section.size;
     buffer->count = is_sound ? section.size : 0;
 
-    struct bytes bytes = bytes_over(buffer->items, buffer->count);
+    struct bytes bytes = buffer_bytes(buffer);
     bytes.failed = !is_sound;
     return bytes;
 }

@@ -115,11 +115,6 @@ void perf_header_attribute(const struct perf_header *header, struct perf_record 
     }
 }
 
-static struct bytes contents_of(const struct perf_header *header, enum perf_feature feature)
-{
-    return bytes_over(header->features[feature].items, header->features[feature].count);
-}
-
 static const char *take_text(struct bytes *bytes)
 {
     uint64_t size = bytes_fixed(bytes, sizeof(uint32_t));
@@ -130,13 +125,13 @@ static const char *take_text(struct bytes *bytes)
 
 const char *perf_header_text(const struct perf_header *header, enum perf_feature feature)
 {
-    struct bytes contents = contents_of(header, feature);
+    struct bytes contents = buffer_bytes(&header->features[feature]);
     return take_text(&contents);
 }
 
 static const char *name_in_features(const struct perf_header *header, size_t index)
 {
-    struct bytes contents = contents_of(header, PERF_FEATURE_EVENT_NAMES);
+    struct bytes contents = buffer_bytes(&header->features[PERF_FEATURE_EVENT_NAMES]);
     uint64_t count = bytes_fixed(&contents, sizeof(uint32_t));
     uint64_t attributes_size = bytes_fixed(&contents, sizeof(uint32_t));
     const char *name = NULL;
@@ -172,17 +167,10 @@ bool perf_header_event_matches(const struct perf_header *header, size_t index, c
     return matches;
 }
 
-static void free_names(struct map *names)
-{
-    map_each(slot, names)
-        free((char *)(uintptr_t)slot->value);
-    map_free(names);
-}
-
 void perf_header_free(struct perf_header *header)
 {
-    free_names(&header->given_names);
-    free_names(&header->tracepoint_names);
+    map_free_with_values(&header->given_names);
+    map_free_with_values(&header->tracepoint_names);
     vector_each(event, &header->events)
         free(*event);
     vector_each(module, &header->build_ids)

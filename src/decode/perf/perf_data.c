@@ -49,11 +49,9 @@ static bool has_unnamed_user_code(const struct catalog *catalog)
 /* Which program a list is of can be judged only once all modules are known, as in a recording. */
 static void warn_of_unused_lists(const struct sideband *sideband)
 {
-    uint64_t unused;
-
     vector_each(list, &sideband->images->named) {
         bool is_of_kernel =
-            *list == sideband->kernel_file.image || image_address_of(*list, "_stext", &unused);
+            *list == sideband->kernel_file.image || image_has_symbol(*list, "_stext");
         if (!(*list)->elf && !is_of_kernel && has_unnamed_user_code(sideband->catalog))
             diagnostics_warn(diagnostics_of(sideband->catalog), WARNING_LIST_KERNEL_ONLY,
                              "in perf.data a symbol list names only the kernel, so {path} was not "

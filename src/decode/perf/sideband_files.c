@@ -139,8 +139,8 @@ static struct image *keep_if_same(struct sideband *sideband, struct mapped_file 
 static struct image *open_copy(struct sideband *sideband, struct mapped_file *file,
                                const char *path)
 {
-    struct error unused;
-    return path ? keep_if_same(sideband, file, image_open(path, &sideband->images->search, &unused))
+    return path ? keep_if_same(sideband, file,
+                               image_open(path, &sideband->images->search, IGNORED_ERROR))
                 : NULL;
 }
 
@@ -296,7 +296,6 @@ static void open_file(struct sideband *sideband, const struct mapping *mapping)
 {
     struct mapped_file *file = mapping->file;
     const char *path = file->module.path;
-    struct error unused;
     struct image *image = NULL;
 
     find_build_id(sideband, path, &file->module.build_id);
@@ -309,7 +308,7 @@ static void open_file(struct sideband *sideband, const struct mapping *mapping)
     if (file->other_path && file->identity.mapped.end && open_running_file(sideband, mapping))
         return;
 
-    image = image ? image : image_cache_find(sideband->images, &file->module, &unused);
+    image = image ? image : image_cache_find(sideband->images, &file->module, IGNORED_ERROR);
     if (is_from_its_path(sideband, file, image)) {
         enum file_match match = judge_by_identity(sideband, file);
         if (match == FILE_REPLACED) {

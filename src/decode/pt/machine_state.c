@@ -376,25 +376,15 @@ static struct bytes code_at(const struct pt_machine *machine, const struct pt_si
                : bytes_over(NULL, 0);
 }
 
-static int compare_with_mapping(const void *key, const void *item)
-{
-    uint64_t address = *(const uint64_t *)key;
-    const struct mapping *mapping = item;
-
-    return address < mapping->start ? -1 : address >= mapping->end;
-}
-
 struct pt_site pt_machine_locate(struct pt_machine *machine, uint32_t space, uint64_t address)
 {
     const struct pt_space *own = &machine->spaces.items[space];
-    struct mapping *mappings = own->space.mappings.items;
-    struct mapping *mapping = mappings ? bsearch(&address, mappings, own->space.mappings.count,
-                                                 sizeof(*mappings), compare_with_mapping)
-                                       : NULL;
+    size_t index = vector_count_leading(each, &own->space.mappings, each->end <= address);
     struct pt_site site = {.linked = address};
 
-    if (mapping) {
-        bool *is_open = &own->is_open[mapping - mappings];
+    if (index < own->space.mappings.count && own->space.mappings.items[index].start <= address) {
+        struct mapping *mapping = &own->space.mappings.items[index];
+        bool *is_open = &own->is_open[index];
         if (!__atomic_load_n(is_open, __ATOMIC_ACQUIRE))
             open_mapping(machine, mapping, is_open);
         site = (struct pt_site){mapping->file, address - mapping->bias};

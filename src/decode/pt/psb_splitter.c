@@ -16,7 +16,7 @@
 
 static struct bytes untaken(const struct pt_splitter *splitter)
 {
-    struct bytes bytes = bytes_over(splitter->window.items, splitter->window.count);
+    struct bytes bytes = buffer_bytes(&splitter->window);
 
     bytes.next += splitter->window_taken;
     return bytes;

@@ -93,7 +93,6 @@ bool core_resume(struct core *core, struct error *error)
 static bool core_prepare(struct core *core, struct error *error)
 {
     uint32_t demcr;
-    struct error unused;
 
     if (!core_read(core, DEMCR, &demcr, error) ||
         !core_write(core, DEMCR, demcr | DEMCR_TRCENA, error))
@@ -101,7 +100,7 @@ static bool core_prepare(struct core *core, struct error *error)
 
     /* Only some cores have the lock, and Armv6-M ones may refuse the address. */
     if (core->can_sample)
-        core_write(core, DWT_LAR, LAR_KEY, &unused);
+        core_write(core, DWT_LAR, LAR_KEY, IGNORED_ERROR);
     return !core->has_cycle_counter || core_write(core, DWT_CTRL, DWT_CYCCNTENA, error);
 }
 
@@ -116,8 +115,8 @@ bool core_reset(struct core *core, struct error *error)
 
 static bool has_command(struct core *core, const char *name)
 {
-    struct error unused;
-    return openocd_run(&core->openocd, &unused, "info commands %s", name) && *core->openocd.answer;
+    return openocd_run(&core->openocd, IGNORED_ERROR, "info commands %s", name) &&
+           *core->openocd.answer;
 }
 
 /* Armv6-M, and the baseline of Armv8-M, have neither counter nor ITM, and no bit that says so. */
@@ -229,7 +228,6 @@ static void compare_section(struct core *core, const struct image *image, const 
                             struct image_check *comparison)
 {
     uint64_t step = MAX(section->sh_size / WORDS_COMPARED / 4, 1) * 4;
-    struct error unreadable;
 
     for (uint64_t at = -section->sh_addr % 4; at + 4 <= section->sh_size; at += step) {
         uint64_t offset;
@@ -241,7 +239,7 @@ static void compare_section(struct core *core, const struct image *image, const 
 
         comparison->compared++;
         comparison->different +=
-            !core_read(core, stored, &word, &unreadable) || word != bytes_fixed(&bytes, 4);
+            !core_read(core, stored, &word, IGNORED_ERROR) || word != bytes_fixed(&bytes, 4);
     }
 }
 

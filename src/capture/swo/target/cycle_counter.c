@@ -137,8 +137,7 @@ static uint32_t find_spin(const struct image *image)
 {
     for (size_t i = 0; image && i < image->mapped_code.count; i++) {
         const struct symbol *segment = &image->mapped_code.items[i];
-        uint64_t offset;
-        struct bytes code = image_bytes_at(image, segment->address, &offset);
+        struct bytes code = image_code_at(image, segment->address);
 
         for (uint64_t at = 0; at < segment->size && bytes_left(&code) >= 2; at += 2) {
             if (bytes_fixed(&code, 2) == BRANCH_TO_SELF && segment->address + at < SRAM_START)

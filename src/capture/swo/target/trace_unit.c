@@ -25,7 +25,6 @@ static const uint64_t baud_limits[] = {2000000, 1000000, 500000, 115200};
 bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
 {
     struct core *core = trace_unit->core;
-    struct error unused;
 
     if (!core->can_sample) {
         error_set(error, ERROR_UNSUPPORTED, "this core cannot send PC samples over SWO");
@@ -33,7 +32,7 @@ bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
     }
 
     trace_unit->random = time_now() | 1;
-    trace_unit->has_tpiu_object = openocd_run(&core->openocd, &unused, FIND_TPIU);
+    trace_unit->has_tpiu_object = openocd_run(&core->openocd, IGNORED_ERROR, FIND_TPIU);
     trace_unit->is_attached = core_read(core, ITM_TCR, &trace_unit->original_tcr, error) &&
                               core_read(core, ITM_TER, &trace_unit->original_ter, error);
 

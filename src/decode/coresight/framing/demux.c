@@ -12,7 +12,7 @@ static void choose_source(struct demux *demux, byte_buffer contents[TPIU_IDS],
                           const struct tpiu_ids *known)
 {
     for (unsigned id = 0; id < TPIU_IDS; id++) {
-        struct bytes content = bytes_over(contents[id].items, contents[id].count);
+        struct bytes content = buffer_bytes(&contents[id]);
         bool is_real = known->has[id] || (id == demux->trace_id && id != TPIU_FILLER);
 
         demux->sources.has[id] = is_real && contents[id].count;
@@ -148,7 +148,7 @@ static void pass_on_orbflow(struct demux *demux, struct bytes bytes)
 
 static void pass_on(struct demux *demux, size_t held_back)
 {
-    struct bytes bytes = bytes_over(demux->pending.items, demux->pending.count);
+    struct bytes bytes = buffer_bytes(&demux->pending);
     struct deframed frame;
 
     if (!demux->is_settled)

@@ -227,7 +227,7 @@ static size_t scan_packet(struct scanner *scanner, struct bytes bytes)
 
 static void scan(struct scanner *scanner, size_t held_back)
 {
-    struct bytes bytes = bytes_over(scanner->pending.items, scanner->pending.count);
+    struct bytes bytes = buffer_bytes(&scanner->pending);
 
     for (;;) {
         bool is_certain = is_sample_in_code(scanner, bytes);

@@ -29,7 +29,7 @@ static void end_line(struct stimulus *stimulus, unsigned port, uint64_t time,
                      struct batcher *output)
 {
     byte_buffer *line = &stimulus->lines[port];
-    struct bytes word = bytes_over(line->items, line->count);
+    struct bytes word = buffer_bytes(line);
     size_t size = stimulus->doubtful[port];
 
     if (size) {

@@ -188,8 +188,7 @@ static bool drop_overlap(struct pt_survey *survey, struct pt_queue *queue, struc
         padding++;
 
     size_t overlap = pt_overlap_find(bytes_over(earlier.items, earlier.count - padding),
-                                     bytes_over(later.items, later.count),
-                                     last_end - padding - portion->position);
+                                     buffer_bytes(&later), last_end - padding - portion->position);
     trim_queue(queue, overlap ? padding : 0);
     portion->position += overlap;
     portion->offset += overlap;
@@ -332,10 +331,9 @@ static bool has_wanted_pt(const struct format_input *input)
     const struct perf_file_settings *settings = input->settings;
     struct perf_file file;
     struct perf_record record;
-    struct error unused;
     bool is_found = false;
 
-    if (perf_file_open(&file, input->descriptor, input->size, input->path, &unused)) {
+    if (perf_file_open(&file, input->descriptor, input->size, input->path, IGNORED_ERROR)) {
         for (int i = 0; !is_found && i < FURTHEST_INFO && perf_file_next(&file, &record) &&
                         record.type != PERF_RECORD_SAMPLE;
              i++)

@@ -48,7 +48,7 @@ static struct bytes read_channel(const struct raw_recording *recording, uint32_t
             buffer_put(contents, buffer.bytes.items, buffer.bytes.count);
     }
     raw_buffer_free(&buffer);
-    return bytes_over(contents->items, contents->count);
+    return buffer_bytes(contents);
 }
 
 static void take_records(struct pt_trace *trace, struct bytes bytes)
@@ -89,7 +89,6 @@ static void take_sideband(struct pt_trace *trace)
     const struct raw_recording *recording = trace->recording;
     struct image_cache *images = recording->images;
     byte_buffer contents = {0};
-    struct error unused;
 
     take_description(trace, read_channel(recording, PT_CHANNEL_DESCRIPTION, &contents));
     take_records(trace, read_channel(recording, PT_CHANNEL_RECORDS, &contents));
@@ -101,7 +100,7 @@ static void take_sideband(struct pt_trace *trace)
     read_channel(recording, PT_CHANNEL_KERNEL_SYMBOLS, &contents);
     if (contents.count)
         assign(images, KERNEL_MODULE_PATH,
-               symbol_list_parse(contents, KERNEL_MODULE_PATH, &unused));
+               symbol_list_parse(contents, KERNEL_MODULE_PATH, IGNORED_ERROR));
     else
         vector_free(&contents);
 }
