@@ -132,9 +132,8 @@ void escape_put(FILE *file, const char *text, enum escape_style style)
         return;
     }
 
-    char *escaped = escape_text(text, style);
+    AUTO_FREE char *escaped = escape_text(text, style);
     fputs(escaped, file);
-    free(escaped);
 }
 
 size_t escape_width(const char *text)

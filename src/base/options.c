@@ -41,7 +41,8 @@ static bool find_option(const option_group_list *groups, const char *argument, s
                         struct error *error)
 {
     bool is_long = argument[1] == '-';
-    char *name = text_copy_bytes(argument + 1 + is_long, strcspn(argument + 1 + is_long, "="));
+    AUTO_FREE char *name =
+        text_copy_bytes(argument + 1 + is_long, strcspn(argument + 1 + is_long, "="));
     struct suggestion suggestion = {.word = name};
 
     match->spec = NULL;
@@ -52,7 +53,6 @@ static bool find_option(const option_group_list *groups, const char *argument, s
             suggestion_consider(&suggestion, spec->name);
         }
     }
-    free(name);
     if (match->spec)
         return true;
 

@@ -27,12 +27,10 @@ uint64_t *string_map_at_format(struct string_map *map, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *key = text_format_list(format, arguments);
+    AUTO_FREE char *key = text_format_list(format, arguments);
     va_end(arguments);
 
-    uint64_t *value = string_map_at(map, key);
-    free(key);
-    return value;
+    return string_map_at(map, key);
 }
 
 uint32_t string_map_intern(struct string_map *map, const char *text)

@@ -76,11 +76,10 @@ bool units_parse_range(const char *text, struct time_range *range, struct error 
         return error_advise(error, "put two dots between its ends, as in 1s..1.5s, ..2s or 1s..");
     }
 
-    char *start = text_copy_bytes(text, (size_t)(dots - text));
+    AUTO_FREE char *start = text_copy_bytes(text, (size_t)(dots - text));
     *range = (struct time_range){0, UINT64_MAX};
     bool ok = (!*start || units_parse_time(start, &range->start, error)) &&
               (!dots[2] || units_parse_time(dots + 2, &range->end, error));
-    free(start);
     return ok && (range->start < range->end ||
                   error_set(error, ERROR_USAGE, "'%s' ends before it starts", text));
 }

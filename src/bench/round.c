@@ -46,7 +46,7 @@ static char *read_tail(int file, size_t most)
 /* Its last lines, as one. The caller frees it. */
 static char *quote_complaints(int file)
 {
-    char *tail = read_tail(file, QUOTED_TAIL);
+    AUTO_FREE char *tail = read_tail(file, QUOTED_TAIL);
     char *lines[QUOTED_TAIL];
     size_t count = 0;
     char *quote = NULL;
@@ -58,7 +58,6 @@ static char *quote_complaints(int file)
     }
     for (size_t i = count - MIN(count, QUOTED_LINES); i < count; i++)
         text_append(&quote, "; ", lines[i]);
-    free(tail);
     return quote;
 }
 
@@ -85,15 +84,14 @@ static bool judge(const struct side *side, int output, int complaints, int exit_
                   uint64_t *elapsed, struct error *error)
 {
     struct job_report report = {0};
-    char *text = read_tail(output, OUTPUT_TAIL);
+    AUTO_FREE char *text = read_tail(output, OUTPUT_TAIL);
     bool has_report = worker_read_report(text, &report);
 
-    free(text);
     *elapsed = report.elapsed;
     if (has_report && (may_fail || !report.exit_code))
         return true;
 
-    char *quote = quote_complaints(complaints);
+    AUTO_FREE char *quote = quote_complaints(complaints);
     error_set(error, ERROR_TARGET, "%s %s with status %d%s%s", side->subject,
               has_report ? "failed" : "did not run: the round ended",
               has_report ? report.exit_code : exit_code, quote ? ": " : "", quote ? quote : "");
@@ -102,24 +100,18 @@ static bool judge(const struct side *side, int output, int complaints, int exit_
     else if (!quote)
         error_advise(error, "a wrapper must run the command that follows its own arguments, and "
                             "leave it standard output");
-    free(quote);
     return false;
 }
 
 bool round_run(const struct side *side, struct bpf_tracer *tracer, bool may_fail, uint64_t *elapsed,
                struct error *error)
 {
-    int output = memfd_create("output", MFD_CLOEXEC);
-    int complaints = memfd_create("complaints", MFD_CLOEXEC);
+    AUTO_CLOSE int output = memfd_create("output", MFD_CLOEXEC);
+    AUTO_CLOSE int complaints = memfd_create("complaints", MFD_CLOEXEC);
     int exit_code = 0;
 
-    bool ok = (output >= 0 && complaints >= 0) || error_set_system(error, "cannot start a round");
-    ok = ok && run(side, tracer, output, complaints, &exit_code, error) &&
-         judge(side, output, complaints, exit_code, may_fail, elapsed, error);
-
-    if (output >= 0)
-        close(output);
-    if (complaints >= 0)
-        close(complaints);
-    return ok;
+    if (output < 0 || complaints < 0)
+        return error_set_system(error, "cannot start a round");
+    return run(side, tracer, output, complaints, &exit_code, error) &&
+           judge(side, output, complaints, exit_code, may_fail, elapsed, error);
 }

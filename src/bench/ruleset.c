@@ -122,11 +122,10 @@ bool ruleset_lets_read(const struct ruleset *ruleset, const char *folder)
 
     vector_each(text, &ruleset->grants) {
         struct grant grant;
-        struct error error;
-        char *path = parse_grant(*text, &grant, &error) ? realpath(grant.path, NULL) : NULL;
+        AUTO_FREE char *path =
+            parse_grant(*text, &grant, IGNORED_ERROR) ? realpath(grant.path, NULL) : NULL;
         lets = lets ||
                (path && grant.rights & LANDLOCK_ACCESS_FS_READ_FILE && is_within(folder, path));
-        free(path);
         free(grant.path);
     }
     return lets;

@@ -42,7 +42,7 @@ static bool make_file(char *path, struct error *error)
 
 static bool fill(const char *scratch, uint64_t depth, uint64_t fillers, struct error *error)
 {
-    char *folder = text_copy(scratch);
+    AUTO_FREE char *folder = text_copy(scratch);
     bool ok = true;
 
     for (uint64_t level = 0; ok && level < depth; level++) {
@@ -51,7 +51,6 @@ static bool fill(const char *scratch, uint64_t depth, uint64_t fillers, struct e
         if (ok && mkdir(folder, FOLDER_MODE) != 0)
             ok = error_set_system(error, "cannot create %s", folder);
     }
-    free(folder);
 
     for (uint64_t i = 0; ok && i < fillers; i++)
         ok = make_file(scratch_filler(scratch, i), error);
@@ -60,13 +59,12 @@ static bool fill(const char *scratch, uint64_t depth, uint64_t fillers, struct e
 
 char *scratch_create(uint64_t depth, uint64_t fillers, struct error *error)
 {
-    char *pattern = text_format("%s/sonde-bench-XXXXXX", file_temporary_directory());
+    AUTO_FREE char *pattern = text_format("%s/sonde-bench-XXXXXX", file_temporary_directory());
     char *scratch =
         mkdtemp(pattern) && !chmod(pattern, FOLDER_MODE) ? realpath(pattern, NULL) : NULL;
 
     if (!scratch)
         error_set_system(error, "cannot make a folder in %s", file_temporary_directory());
-    free(pattern);
     if (scratch && fill(scratch, depth, fillers, error))
         return scratch;
 

@@ -73,9 +73,9 @@ static bool prepare_files(struct bench *bench, struct error *error)
 
 static void describe(const struct sweep *sweep, struct bench_results *results)
 {
-    char *other = sweep->grants.count
-                      ? NULL
-                      : escape_command(sweep->wrapper ? sweep->wrapper : sweep->versus);
+    AUTO_FREE char *other = sweep->grants.count
+                                ? NULL
+                                : escape_command(sweep->wrapper ? sweep->wrapper : sweep->versus);
 
     vector_each(grant, &sweep->grants)
         text_append(&other, " ", *grant);
@@ -84,7 +84,6 @@ static void describe(const struct sweep *sweep, struct bench_results *results)
             text_format("under Landlock (ABI %d) with %s", results->landlock_abi, other);
     else
         results->test = text_format("%s %s", sweep->wrapper ? "under" : "against", other);
-    free(other);
 
     results->workload =
         sweep->command ? escape_command(sweep->command) : text_copy(micro_name(sweep->micro));

@@ -22,15 +22,12 @@ const char *const control_request_names[CONTROL_REQUESTS] = {"pause", "resume", 
 /* Returns the address's length, or 0 if the folder is not there. */
 static socklen_t address_of(const char *path, struct sockaddr_un *address)
 {
-    char *real = realpath(path, NULL);
-    char *directory = path_directory(real ? real : path);
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *directory = path_directory(real ? real : path);
     uint64_t name = map_key_of_text(0, path_base(real ? real : path));
     struct stat status;
 
-    bool found = stat(directory, &status) == 0;
-    free(directory);
-    free(real);
-    if (!found)
+    if (stat(directory, &status) != 0)
         return 0;
 
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
@@ -94,10 +91,9 @@ int control_accept(int listener, enum control_request *request)
 
 void control_answer(int connection, bool succeeded, const char *text)
 {
-    char *answer = text_format("%c%s", succeeded ? SUCCEEDED : FAILED, text);
+    AUTO_FREE char *answer = text_format("%c%s", succeeded ? SUCCEEDED : FAILED, text);
 
     send(connection, answer, strlen(answer), MSG_NOSIGNAL | MSG_DONTWAIT);
-    free(answer);
     close(connection);
 }
 
@@ -122,17 +118,12 @@ char *control_ask(const char *path, enum control_request request, struct error *
 {
     struct sockaddr_un address;
     socklen_t length = address_of(path, &address);
-    int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    char *result = NULL;
+    AUTO_CLOSE int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
-    if (length && connection >= 0 &&
-        connect(connection, (struct sockaddr *)&address, length) == 0) {
-        result = converse(connection, path, control_request_names[request], error);
-    } else {
-        error_set(error, ERROR_NOT_FOUND, "no recorder is writing %s", path);
-        error_advise(error, "name the file that `sonde record` was given with -o, while it runs");
-    }
-    if (connection >= 0)
-        close(connection);
-    return result;
+    if (length && connection >= 0 && connect(connection, (struct sockaddr *)&address, length) == 0)
+        return converse(connection, path, control_request_names[request], error);
+
+    error_set(error, ERROR_NOT_FOUND, "no recorder is writing %s", path);
+    error_advise(error, "name the file that `sonde record` was given with -o, while it runs");
+    return NULL;
 }

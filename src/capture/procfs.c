@@ -105,8 +105,8 @@ static uint32_t parent_of(uint32_t pid)
 id_list procfs_descendants_of(pid_t pid)
 {
     id_list descendants = {0};
-    id_list processes = procfs_processes();
-    struct map parents = {0};
+    AUTO_FREE id_list processes = procfs_processes();
+    AUTO_FREE struct map parents = {0};
 
     vector_each(process, &processes) {
         uint32_t parent = (pid_t)*process == getpid() ? 0 : parent_of(*process);
@@ -124,8 +124,6 @@ id_list procfs_descendants_of(pid_t pid)
             vector_push(&descendants, *process);
     }
 
-    map_free(&parents);
-    vector_free(&processes);
     return descendants;
 }
 

@@ -27,9 +27,8 @@ static void note_circumstances(struct catalog *catalog, char *const *command)
     char date[32];
 
     if (command) {
-        char *line = escape_command(command);
+        AUTO_FREE char *line = escape_command(command);
         metadata_set(metadata_of(catalog), METADATA_COMMAND, "{line}", line);
-        free(line);
     }
     if (gmtime_r(&(time_t){time(NULL)}, &now) && strftime(date, sizeof(date), "%F %T UTC", &now))
         metadata_set(metadata_of(catalog), METADATA_STARTED, "{date}", date);
@@ -158,14 +157,12 @@ static bool take_snapshot(struct recorder *recorder, int connection, struct erro
         return false;
     }
 
-    char *name = destination_snapshot(&recorder->destination, &failure);
-    char *whole_name = name ? realpath(name, NULL) : NULL;
+    AUTO_FREE char *name = destination_snapshot(&recorder->destination, &failure);
+    AUTO_FREE char *whole_name = name ? realpath(name, NULL) : NULL;
     capture_notify(&recorder->plan.capture, name ? "saved %s" : "no snapshot: %s",
                    name ? name : failure.cause);
     if (connection >= 0)
         control_answer(connection, whole_name, whole_name ? whole_name : failure.cause);
-    free(whole_name);
-    free(name);
     return true;
 }
 

@@ -18,11 +18,10 @@ int sidecar_files_open(struct sidecar_files *sidecars, const char *path, const c
     if (sidecars->is_sealed)
         return -1;
 
-    char *beside = text_format("%.*s%s", (int)(path_base(path) - path), path, name);
+    AUTO_FREE char *beside = text_format("%.*s%s", (int)(path_base(path) - path), path, name);
     int descriptor = open(beside, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor >= 0)
         vector_push(&sidecars->files, (struct sidecar_file){text_copy(name), descriptor});
-    free(beside);
     return descriptor;
 }
 
@@ -44,9 +43,8 @@ text_list sidecar_files_list(const struct sidecar_files *sidecars, const char *p
         return names;
     }
 
-    char *directory = path_directory(path);
+    AUTO_FREE char *directory = path_directory(path);
     DIR *folder = opendir(directory);
-    free(directory);
     if (!folder)
         return names;
 

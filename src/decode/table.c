@@ -42,10 +42,9 @@ int format_table_find(const char *name, struct error *error)
             return i;
     }
 
-    char *names = format_table_names();
+    AUTO_FREE char *names = format_table_names();
     error_set(error, ERROR_USAGE, "there is no input format '%s'", name);
     error_advise(error, "there are: %s", names);
-    free(names);
     return -1;
 }
 

@@ -103,12 +103,11 @@ static int ask_quietly(text_list *command, byte_buffer *output)
 static bool may_be_gnu_compiler(const struct compilation *job)
 {
     text_list command = {0};
-    byte_buffer unused = {0};
+    AUTO_FREE byte_buffer unused = {0};
 
     vector_push(&command, text_copy(*vector_last(&job->invocation.launcher)));
     add_words(&command, "-w -dM -E -x c /dev/null");
     int status = ask_quietly(&command, &unused);
-    vector_free(&unused);
     return status == 0 || status == CHILD_NOT_FOUND || status == CHILD_NOT_EXECUTABLE;
 }
 
@@ -131,7 +130,7 @@ static int identify_toolchain(struct compilation *job, struct error *error)
         return refuse_compiler(job, error);
 
     text_list command = bare_compiler(job);
-    byte_buffer macros = {0};
+    AUTO_FREE byte_buffer macros = {0};
 
     add_words(&command, "-w -dM -E -x c /dev/null");
     int status = run(job, &command, &macros, error);
@@ -146,7 +145,6 @@ static int identify_toolchain(struct compilation *job, struct error *error)
     };
     if (!status && !strstr(text, "#define __GNUC__ "))
         status = refuse_compiler(job, error);
-    vector_free(&macros);
     return status;
 }
 
@@ -172,9 +170,8 @@ static bool has_exclusions(const struct compilation *job)
 
 static void add_exclusion_macro(const struct compilation *job, text_list *command)
 {
-    char *bytes = exclusions_as_assembly(&job->settings->exclusions);
+    AUTO_FREE char *bytes = exclusions_as_assembly(&job->settings->exclusions);
     vector_push(command, text_format("-DSONDE_EXCLUSIONS=%s", bytes));
-    free(bytes);
 }
 
 static bool is_bare(const struct compilation *job)
@@ -223,7 +220,7 @@ static bool preprocess(const struct compilation *job, const char *options, byte_
 
 static void spare_naked_functions(struct compilation *job)
 {
-    byte_buffer source = {0};
+    AUTO_FREE byte_buffer source = {0};
     struct naked_uses uses = {0};
 
     if (preprocess(job, "", &source))
@@ -235,7 +232,6 @@ static void spare_naked_functions(struct compilation *job)
     else if ((uses.as_attribute || uses.as_standard_attribute) && job->settings->warn)
         job->settings->warn("probes break naked functions, and these cannot be left out for you; "
                             "see that each is marked SONDE_NO_TRACE");
-    vector_free(&source);
 }
 
 static int add_instrumentation(struct compilation *job, struct error *error)

@@ -60,7 +60,7 @@ static char *next_word(char **cursor)
 
 static void expand_word(text_list *words, const char *word, unsigned depth)
 {
-    byte_buffer text = {0};
+    AUTO_FREE byte_buffer text = {0};
 
     if (word[0] == '@' && word[1] != '-' && depth < DEEPEST_RESPONSE_FILE &&
         file_load(word + 1, LARGEST_RESPONSE_FILE, &text, IGNORED_ERROR)) {
@@ -71,7 +71,6 @@ static void expand_word(text_list *words, const char *word, unsigned depth)
     } else {
         vector_push(words, text_copy(word));
     }
-    vector_free(&text);
 }
 
 struct argument_counts {

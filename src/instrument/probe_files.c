@@ -19,29 +19,25 @@ static const struct install_layout layouts[] = {
 
 static char *resolve(const char *base, const char *directory, const char *name)
 {
-    char *path = text_format("%s/%s/%s", *directory == '/' ? "" : base, directory, name);
-    char *real = realpath(path, NULL);
-
-    free(path);
-    return real;
+    AUTO_FREE char *path = text_format("%s/%s/%s", *directory == '/' ? "" : base, directory, name);
+    return realpath(path, NULL);
 }
 
 /* The link itself, whose name matters: see probe/meson.build. */
 static char *find_preload(const char *base, const char *directory)
 {
-    char *folder = resolve(base, directory, ".");
+    AUTO_FREE char *folder = resolve(base, directory, ".");
     char *path = folder ? text_format("%s/sonde-before-libasan.so", folder) : NULL;
 
     if (path && access(path, R_OK) != 0)
         text_replace(&path, NULL);
-    free(folder);
     return path;
 }
 
 bool probe_files_find(struct probe_files *files, struct error *error)
 {
-    char *program = realpath("/proc/self/exe", NULL);
-    char *base = path_directory(program ? program : "");
+    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *base = path_directory(program ? program : "");
 
     *files = (struct probe_files){0};
     for (size_t i = 0; i < COUNT_OF(layouts) && !files->archive; i++) {
@@ -63,8 +59,6 @@ bool probe_files_find(struct probe_files *files, struct error *error)
                   program ? program : "sonde");
         error_advise(error, "run it from its build folder or install it; copying it is not enough");
     }
-    free(base);
-    free(program);
     return files->archive != NULL;
 }
 

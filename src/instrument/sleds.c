@@ -1,6 +1,7 @@
 #include "instrument/sleds.h"
 
 #include "core/layout.h"
+#include "os/files.h"
 #include "symbols/image.h"
 #include "symbols/sections.h"
 
@@ -140,14 +141,12 @@ static bool fill_sled(const struct image *image, const struct sled *sled, int de
 {
     uint64_t hook = find_exit_hook(image, sled);
     uint64_t offset;
-    byte_buffer code = {0};
+    AUTO_FREE byte_buffer code = {0};
 
     if (hook)
         write_filling(&code, sled, image_bytes_at(image, sled->address, &offset), hook);
-    bool ok = !code.count ||
-              pwrite(descriptor, code.items, code.count, (off_t)offset) == (ssize_t)code.count;
-    vector_free(&code);
-    return ok;
+    return !code.count ||
+           pwrite(descriptor, code.items, code.count, (off_t)offset) == (ssize_t)code.count;
 }
 
 static void read_table(const struct image *image, sled_list *sleds)
@@ -191,22 +190,20 @@ static void search_functions(const struct image *image, const uint8_t *pattern, 
 
 static bool fill_all(const struct image *image, const sled_list *sleds, struct error *error)
 {
-    int descriptor = open(image->path, O_WRONLY | O_CLOEXEC);
+    AUTO_CLOSE int descriptor = open(image->path, O_WRONLY | O_CLOEXEC);
     bool ok = descriptor >= 0;
 
     for (size_t i = 0; ok && i < sleds->count; i++)
         ok = fill_sled(image, &sleds->items[i], descriptor);
     if (!ok)
         error_set_system(error, "cannot put the exit probes into %s", image->path);
-    if (descriptor >= 0)
-        close(descriptor);
     return ok;
 }
 
 bool sleds_fill(const char *path, struct error *error)
 {
     struct image *image = image_open(path, &(struct symbol_search){0}, error);
-    sled_list sleds = {0};
+    AUTO_FREE sled_list sleds = {0};
 
     if (image && image->machine == EM_X86_64) {
         read_table(image, &sleds);
@@ -217,7 +214,6 @@ bool sleds_fill(const char *path, struct error *error)
     }
 
     bool ok = !sleds.count || fill_all(image, &sleds, error);
-    vector_free(&sleds);
     image_close(image);
     return ok;
 }

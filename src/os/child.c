@@ -1,5 +1,7 @@
 #include "os/child.h"
 
+#include "os/files.h"
+
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -191,10 +193,6 @@ int child_run(char *const *command, byte_buffer *output, struct error *error)
 
 int child_run_quietly(char *const *command, byte_buffer *output)
 {
-    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    int status = run_to_end(command, output, null > 0 ? null : 0, IGNORED_ERROR);
-
-    if (null >= 0)
-        close(null);
-    return status;
+    AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    return run_to_end(command, output, null > 0 ? null : 0, IGNORED_ERROR);
 }

@@ -222,7 +222,7 @@ bool compressed_load(const char *path, size_t limit, byte_buffer *contents, stru
     if (!method_by_magic(start))
         return true;
 
-    int copy = file_open_temporary(error);
+    AUTO_CLOSE int copy = file_open_temporary(error);
     if (copy < 0)
         return false;
 
@@ -232,9 +232,7 @@ bool compressed_load(const char *path, size_t limit, byte_buffer *contents, stru
         /* The usual remedy is to pipe it in as the profile, which this file is not. */
         ok = error->number ? false : error_advise(error, "copy it again, or unpack it first");
     }
-    ok = ok && read_back(copy, path, limit, contents, error);
-    close(copy);
-    return ok;
+    return ok && read_back(copy, path, limit, contents, error);
 }
 
 size_t compressed_stem_length(const char *name)

@@ -65,7 +65,7 @@ static int open_input(const char *path, struct error *error)
 
 bool file_load(const char *path, size_t limit, byte_buffer *contents, struct error *error)
 {
-    int descriptor = open_input(path, error);
+    AUTO_CLOSE int descriptor = open_input(path, error);
     if (descriptor < 0)
         return false;
 
@@ -81,7 +81,6 @@ bool file_load(const char *path, size_t limit, byte_buffer *contents, struct err
     else if (got > 0)
         error_set(error, ERROR_LIMIT, "%s is larger than the limit of %s", path,
                   units_size(limit).text);
-    close(descriptor);
     return got == 0;
 }
 
@@ -143,11 +142,10 @@ int file_open_nameless(const char *directory)
     if (descriptor >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
         return descriptor;
 
-    char *path = text_format("%s/sonde-XXXXXX", directory);
+    AUTO_FREE char *path = text_format("%s/sonde-XXXXXX", directory);
     descriptor = mkostemp(path, O_CLOEXEC);
     if (descriptor >= 0)
         unlink(path);
-    free(path);
     return descriptor;
 }
 

@@ -90,7 +90,7 @@ bool outfile_publish(struct outfile *file, bool keep_old, struct error *error)
 
     int folder = file->place.folder;
     const char *name = file->place.name;
-    char *old = text_format("%s.old", name);
+    AUTO_FREE char *old = text_format("%s.old", name);
     if (keep_old && renameat(folder, name, folder, old) != 0 && errno != ENOENT)
         error_set_system(error, "cannot keep the previous %s as %s.old", file->path, file->path);
     else if (renameat(folder, file->temporary, folder, name) != 0)
@@ -98,7 +98,6 @@ bool outfile_publish(struct outfile *file, bool keep_old, struct error *error)
     else
         file->is_published = true;
 
-    free(old);
     return file->is_published;
 }
 

@@ -1,6 +1,7 @@
 #include "os/safe_path.h"
 
 #include "base/memory.h"
+#include "os/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -95,7 +96,8 @@ static bool step(struct path_walk *walk, const char *whole, struct error *error)
     text_replace(&walk->rest, text_copy(start + length));
 
     struct stat status = {0};
-    int entry = openat(resolved->folder, resolved->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE int entry =
+        openat(resolved->folder, resolved->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     bool ok = entry >= 0 ? fstat(entry, &status) == 0 : errno == ENOENT;
 
     /* Anyone may go through a colleague's link to a folder, except root. */
@@ -107,8 +109,6 @@ static bool step(struct path_walk *walk, const char *whole, struct error *error)
     } else if (!ok || !pass(walk, entry, S_ISLNK(status.st_mode))) {
         ok = error_set_system(error, "cannot write %s", whole);
     }
-    if (entry >= 0)
-        close(entry);
     return ok;
 }
 

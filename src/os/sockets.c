@@ -1,6 +1,7 @@
 #include "os/sockets.h"
 
 #include "base/memory.h"
+#include "os/files.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -55,7 +56,7 @@ int socket_connect_tcp(const char *address, struct error *error)
         return -1;
     }
 
-    char *host = host_of(address, colon);
+    AUTO_FREE char *host = host_of(address, colon);
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found = NULL;
     int descriptor = -1;
@@ -70,7 +71,6 @@ int socket_connect_tcp(const char *address, struct error *error)
 
     if (found)
         freeaddrinfo(found);
-    free(host);
     return descriptor;
 }
 
@@ -92,12 +92,10 @@ int socket_connect_unix(const char *path, struct error *error)
 unsigned socket_free_port(struct error *error)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (descriptor < 0 || bind(descriptor, (struct sockaddr *)&address, sizeof(address)) != 0 ||
         getsockname(descriptor, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) != 0)
         error_set_system(error, "cannot find a free port");
-    if (descriptor >= 0)
-        close(descriptor);
     return ntohs(address.sin_port);
 }

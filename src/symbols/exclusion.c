@@ -109,14 +109,12 @@ static bool remove_hook_calls(const struct patcher *patcher, const struct symbol
 static bool is_excluded(struct image *image, const struct exclusions *exclusions,
                         const struct symbol *symbol)
 {
-    char *name = name_demangle(symbol->name);
-    char *file =
+    AUTO_FREE char *name = name_demangle(symbol->name);
+    AUTO_FREE char *file =
         exclusions->files.count ? image_place_of_function(image, symbol->address).file : NULL;
-    bool excluded = exclusions_cover(exclusions, name, file);
 
-    free(name);
-    free(file);
-    return excluded && strcmp(symbol->name, "sonde_empty_function") != 0;
+    return exclusions_cover(exclusions, name, file) &&
+           strcmp(symbol->name, "sonde_empty_function") != 0;
 }
 
 static bool is_stripped(const struct image *image)

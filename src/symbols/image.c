@@ -21,7 +21,7 @@
 static Elf *open_elf(const char *path, bool may_change, struct error *error)
 {
     struct stat status;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0) {
         error_set_system(error, "cannot open %s", path);
         return NULL;
@@ -38,7 +38,6 @@ static Elf *open_elf(const char *path, bool may_change, struct error *error)
         elf_end(elf);
         elf = NULL;
     }
-    close(descriptor);
     return elf;
 }
 
@@ -85,12 +84,11 @@ static void find_debug_file(struct image *image, const struct symbol_search *sea
     GElf_Word checksum;
     const char *link = dwelf_elf_gnu_debuglink(image->elf, &checksum);
     if (link) {
-        char *directory = path_directory(image->path);
+        AUTO_FREE char *directory = path_directory(image->path);
         try_debug_file(image, text_format("%s/%s", directory, link), checksum);
         try_debug_file(image, text_format("%s/.debug/%s", directory, link), checksum);
         try_debug_file(image, text_format(SYSTEM_DEBUG_DIRECTORY "%s/%s", directory, link),
                        checksum);
-        free(directory);
     }
 }
 
@@ -216,7 +214,7 @@ static bool read_symbols(struct image *image, Elf *elf, const char *table_name)
     if (!data)
         return false;
 
-    struct map calls = {0};
+    AUTO_FREE struct map calls = {0};
     if (image->machine == EM_ARM)
         map_arm_code(image, elf, data, header.sh_link, &calls);
 
@@ -228,7 +226,6 @@ static bool read_symbols(struct image *image, Elf *elf, const char *table_name)
     }
 
     add_section_ends(elf, &image->symbols);
-    map_free(&calls);
     return true;
 }
 
@@ -256,11 +253,11 @@ struct image *image_open(const char *path, const struct symbol_search *search, s
 struct image *image_open_bytes(struct bytes file, const char *path,
                                const struct symbol_search *search)
 {
-    int copy = memfd_create("binary", MFD_CLOEXEC);
+    AUTO_CLOSE int copy = memfd_create("binary", MFD_CLOEXEC);
     if (copy < 0)
         return NULL;
 
-    char *link = text_format("/proc/self/fd/%d", copy);
+    AUTO_FREE char *link = text_format("/proc/self/fd/%d", copy);
     struct image *image = file_write_all(copy, file.next, bytes_left(&file))
                               ? image_open(link, search, IGNORED_ERROR)
                               : NULL;
@@ -268,8 +265,6 @@ struct image *image_open_bytes(struct bytes file, const char *path,
         text_replace(&image->path, text_copy(path));
         image->is_copy = true;
     }
-    free(link);
-    close(copy);
     return image;
 }
 

@@ -43,11 +43,10 @@ static struct image *open_list(const char *argument, struct error *error)
         return NULL;
     }
 
-    char *path = text_copy_bytes(argument, (size_t)(at - argument));
+    AUTO_FREE char *path = text_copy_bytes(argument, (size_t)(at - argument));
     struct image *image = symbol_list_open(path, error);
     if (image)
         symbol_list_move(image, offset);
-    free(path);
     return image;
 }
 
@@ -60,11 +59,10 @@ static struct image *open_binary(struct image_cache *images, const char *argumen
     if (!at || access(argument, F_OK) == 0 || !parse_offset(at + 1, &bias, error))
         return image_open(argument, &images->search, error);
 
-    char *path = text_copy_bytes(argument, (size_t)(at - argument));
+    AUTO_FREE char *path = text_copy_bytes(argument, (size_t)(at - argument));
     struct image *image = image_open(path, &images->search, error);
     if (image && bias)
         map_put(&images->biases, (uintptr_t)image, bias);
-    free(path);
     return image;
 }
 
@@ -251,10 +249,9 @@ static struct image *find_opened(const struct image_cache *images, const char *p
 static struct image *open_matching(struct image_cache *images, const char *root,
                                    const struct module *module, struct error *error)
 {
-    char *path = text_format("%s%s", root, module->path);
+    AUTO_FREE char *path = text_format("%s%s", root, module->path);
     struct image *known = find_opened(images, path, &module->build_id);
     struct image *image = known ? known : image_open(path, &images->search, error);
-    free(path);
 
     if (!image || !check_build_id(image, module, error)) {
         image_close(image);

@@ -12,7 +12,7 @@
 struct build_id kernel_build_id(void)
 {
     struct build_id id = {0};
-    byte_buffer file = {0};
+    AUTO_FREE byte_buffer file = {0};
 
     file_load("/sys/kernel/notes", MEBIBYTE, &file, IGNORED_ERROR);
     for (struct bytes notes = buffer_bytes(&file); bytes_left(&notes);) {
@@ -28,7 +28,6 @@ struct build_id kernel_build_id(void)
             memcpy(id.bytes, contents, size);
         }
     }
-    vector_free(&file);
     return id;
 }
 

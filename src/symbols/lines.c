@@ -68,7 +68,7 @@ static void take_own_ranges(struct lines *lines, Dwarf_Off offset)
 /* Asking each unit is slow where there are thousands, but clang lists none in .debug_aranges. */
 static void find_ranges(struct lines *lines, struct bytes table)
 {
-    struct map listed = {0};
+    AUTO_FREE struct map listed = {0};
     while (bytes_left(&table) && !table.failed) {
         uint64_t size = bytes_fixed(&table, 4);
         const uint8_t *set = bytes_take(&table, size);
@@ -84,7 +84,6 @@ static void find_ranges(struct lines *lines, struct bytes table)
             take_own_ranges(lines, offset + header_size);
     }
     vector_sort(&lines->ranges, compare_ranges);
-    map_free(&listed);
 }
 
 struct lines *lines_open(Elf *elf)

@@ -201,9 +201,8 @@ void symbol_list_write(const struct image *list, byte_buffer *text)
 {
     buffer_put(text, "\n", 1);
     vector_each(symbol, &list->symbols) {
-        char *line = text_format("%016" PRIx64 " %016" PRIx64 " T %s\n", symbol->address,
-                                 symbol->size, symbol->name);
+        AUTO_FREE char *line = text_format("%016" PRIx64 " %016" PRIx64 " T %s\n", symbol->address,
+                                           symbol->size, symbol->name);
         buffer_put(text, line, strlen(line));
-        free(line);
     }
 }

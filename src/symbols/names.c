@@ -55,10 +55,8 @@ bool name_matches(const char *pattern, const char *name)
     if (glob_matches(pattern, name))
         return true;
 
-    char *bare = text_copy_bytes(name, bare_length(name));
-    bool matches = *bare && glob_matches(pattern, bare);
-    free(bare);
-    return matches;
+    AUTO_FREE char *bare = text_copy_bytes(name, bare_length(name));
+    return *bare && glob_matches(pattern, bare);
 }
 
 bool name_matches_any(const text_list *patterns, const char *name)

@@ -28,11 +28,8 @@ static uint64_t even(uint64_t address)
 /* Without a version, which `nm` prints after the name. */
 static uint64_t key_of(const char *name, uint64_t address)
 {
-    char *plain = text_copy_bytes(name, strcspn(name, "@"));
-    uint64_t key = map_key_of_text(map_key_of_text(0, plain) + even(address), plain);
-
-    free(plain);
-    return key;
+    AUTO_FREE char *plain = text_copy_bytes(name, strcspn(name, "@"));
+    return map_key_of_text(map_key_of_text(0, plain) + even(address), plain);
 }
 
 static bool is_mangled(const char *name)
@@ -144,10 +141,9 @@ static bool contradicts(const struct image *image, const struct function *functi
         if (even(alias->address) != even(function->address))
             continue;
 
-        char *name = name_demangle(alias->name);
+        AUTO_FREE char *name = name_demangle(alias->name);
         name[strcspn(name, "@")] = '\0';
         is_known = strcmp(name, function->name) == 0;
-        free(name);
     }
     return !is_known;
 }

@@ -99,8 +99,8 @@ static void name_stubs(struct image *image, const char *suffix)
         elf_getshdrstrndx(image->elf, &titles) != 0)
         return;
 
-    struct map slots = {0};
-    symbol_table found = {0};
+    AUTO_FREE struct map slots = {0};
+    AUTO_FREE symbol_table found = {0};
     name_slots(image, ".rela.plt", &slots);
     name_slots(image, ".rela.dyn", &slots);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
@@ -115,8 +115,6 @@ static void name_stubs(struct image *image, const char *suffix)
         vector_push(&image->symbols, *symbol);
     if (found.count)
         vector_sort(&image->symbols, compare_symbols);
-    vector_free(&found);
-    map_free(&slots);
 }
 
 void stubs_name(struct image *image)

@@ -305,7 +305,7 @@ void symbolizer_inlined(struct symbolizer *symbolizer, uint32_t function, uint64
 {
     uint32_t module = symbolizer->catalog->functions.items[function].module;
     struct image *image = symbolizer_image(symbolizer, module);
-    inlined_list found = {0};
+    AUTO_FREE inlined_list found = {0};
 
     if (image && symbolizer->catalog->functions.count + MOST_INLINED < MOST_FUNCTIONS)
         image_inlined_at(image, address, &found);
@@ -321,7 +321,6 @@ void symbolizer_inlined(struct symbolizer *symbolizer, uint32_t function, uint64
         free(entry.name);
         free(entry.file);
     }
-    vector_free(&found);
 }
 
 uint32_t symbolizer_label(struct symbolizer *symbolizer, const char *name)

@@ -114,10 +114,9 @@ static const struct rules *rules_at(struct unwinder *unwinder, const struct imag
         return rules;
 
     rules = memory_new(struct rules);
-    Dwarf_Frame *frame = find_frame(tables, image, address);
+    AUTO_FREE Dwarf_Frame *frame = find_frame(tables, image, address);
     if (frame)
         read_rules(frame, rules);
-    free(frame);
     map_put(&tables->by_address, address, (uintptr_t)rules);
     vector_push(&tables->rules, rules);
     return rules;

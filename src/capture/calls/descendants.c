@@ -122,10 +122,9 @@ void descendants_update(struct descendants *descendants, bool is_urgent)
 
     if (polls) {
         clock_t start = clock();
-        id_list processes = procfs_descendants_of(getpid());
+        AUTO_FREE id_list processes = procfs_descendants_of(getpid());
         vector_each(pid, &processes)
             poll_process(descendants, *pid);
-        vector_free(&processes);
 
         uint64_t cost = (uint64_t)(clock() - start) * (SECOND / CLOCKS_PER_SEC);
         descendants->next_look = now + MAX(POLL_INTERVAL, POLLING_SHARE * cost);

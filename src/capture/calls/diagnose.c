@@ -27,10 +27,9 @@ static void check_compilers(finding_list *findings)
     char *found = NULL;
 
     for (size_t i = 0; i < COUNT_OF(compilers); i++) {
-        char *path = path_of_command(compilers[i]);
+        AUTO_FREE char *path = path_of_command(compilers[i]);
         if (path)
             text_append(&found, ", ", compilers[i]);
-        free(path);
     }
 
     if (found)

@@ -406,11 +406,10 @@ void drain_name_threads(struct drain *drain)
         if (!unpacker->has_started || !unpacker->process->is_ours || unpacker->process->is_dead)
             continue;
 
-        char *name = file_first_line("/proc/%" PRIu64 "/task/%" PRIu64 "/comm",
-                                     unpacker->process->pid, unpacker->tid);
+        AUTO_FREE char *name = file_first_line("/proc/%" PRIu64 "/task/%" PRIu64 "/comm",
+                                               unpacker->process->pid, unpacker->tid);
         if (name)
             catalog_name_thread(drain->context.processes.catalog, unpacker->id, name);
-        free(name);
     }
 }
 

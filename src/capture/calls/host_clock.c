@@ -51,12 +51,9 @@ const char *cpu_clock_fault(void)
 {
 #ifdef __x86_64__
     /* The kernel withdraws a TSC that it has seen drift or differ between cores. */
-    char *sources = file_first_line(CLOCK_SOURCES);
-    bool is_known = sources != NULL;
-    bool is_offered = sources && strstr(sources, "tsc ");
-    free(sources);
-    if (is_known)
-        return is_offered ? NULL : "the kernel found the time-stamp counter unstable";
+    AUTO_FREE char *sources = file_first_line(CLOCK_SOURCES);
+    if (sources)
+        return strstr(sources, "tsc ") ? NULL : "the kernel found the time-stamp counter unstable";
 
     unsigned unused;
     unsigned features = 0;

@@ -1,5 +1,6 @@
 #include "capture/calls/instrumented.h"
 
+#include "os/files.h"
 #include "symbols/sections.h"
 
 #include <elfutils/libdwelf.h>
@@ -56,7 +57,7 @@ static bool has_probes(Elf *elf)
 
 bool instrumented_file(const char *path, struct build_id *build_id)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0)
         return false;
 
@@ -67,6 +68,5 @@ bool instrumented_file(const char *path, struct build_id *build_id)
 
     *build_id = is_instrumented ? section_build_id(elf) : (struct build_id){0};
     elf_end(elf);
-    close(descriptor);
     return is_instrumented;
 }

@@ -33,7 +33,7 @@ size_t notices_collect(struct region *region, struct unpack_context *context, id
 {
     const struct sonde_pool_geometry *pool = &region->geometry.notices;
     size_t size = (size_t)1 << pool->slot_shift;
-    posted_list posted = {0};
+    AUTO_FREE posted_list posted = {0};
 
     /* An earlier notice may land in a slot that we have passed, so look until there is no news. */
     for (size_t seen = SIZE_MAX; seen != posted.count;) {
@@ -64,9 +64,7 @@ size_t notices_collect(struct region *region, struct unpack_context *context, id
         free(entry->copy);
     }
 
-    size_t count = posted.count;
-    vector_free(&posted);
-    return count;
+    return posted.count;
 }
 
 void notices_repair(struct region *region, struct unpack_context *context, uint64_t *seen_moving,

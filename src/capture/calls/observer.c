@@ -46,19 +46,17 @@ static void resolve_path(struct process_observer *interface, const struct proces
         return;
 
     pid_t pid = (pid_t)process->pid;
-    char *view = !**path         ? text_format("/proc/%d/exe", pid)
-                 : **path == '/' ? text_format("/proc/%d/root%s", pid, *path)
-                                 : text_format("/proc/%d/cwd/%s", pid, *path);
+    AUTO_FREE char *view = !**path         ? text_format("/proc/%d/exe", pid)
+                           : **path == '/' ? text_format("/proc/%d/root%s", pid, *path)
+                                           : text_format("/proc/%d/cwd/%s", pid, *path);
     struct stat file;
 
     if (stat(view, &file) == 0 && !(**path == '/' && is_same_file(*path, &file)) &&
         procfs_is_descendant(pid)) {
         /* A file in another mount namespace has no other path here. */
-        char *lasting = realpath(view, NULL);
+        AUTO_FREE char *lasting = realpath(view, NULL);
         text_replace(path, text_copy(is_same_file(lasting, &file) ? lasting : view));
-        free(lasting);
     }
-    free(view);
 }
 
 static void note_module(struct process_observer *interface, const struct process *process,

@@ -27,10 +27,9 @@ bool preload_add(text_list *environment, struct error *error)
 
     /* The loader splits LD_PRELOAD at blanks, and has no way to quote one. */
     if (strpbrk(files.preload, " :")) {
-        char *directory = path_directory(files.preload);
+        AUTO_FREE char *directory = path_directory(files.preload);
         extend_variable(environment, "LD_LIBRARY_PATH", directory);
         extend_variable(environment, "LD_PRELOAD", path_base(files.preload));
-        free(directory);
     } else {
         extend_variable(environment, "LD_PRELOAD", files.preload);
     }
@@ -54,9 +53,8 @@ void preload_note_absent(struct diagnostics *diagnostics, const text_list *paths
 
 bool preload_explain_silence(const char *command, const text_list *absent, struct error *error)
 {
-    char *path = path_of_command(command);
+    AUTO_FREE char *path = path_of_command(command);
     bool has_probes = path && instrumented_file(path, &(struct build_id){0});
-    free(path);
 
     if (has_probes || absent->count) {
         error_set(error, ERROR_TARGET, "%s has probes, but they did not reach the recorder",

@@ -25,10 +25,8 @@ static uint64_t identity_of(struct unrecorded_modules *unrecorded, const struct 
     if (module->build_id.size)
         return string_map_intern(&unrecorded->identities, build_id_hex(&module->build_id).text);
 
-    char *real = realpath(module->path, NULL);
-    uint64_t identity = string_map_intern(&unrecorded->identities, real ? real : module->path);
-    free(real);
-    return identity;
+    AUTO_FREE char *real = realpath(module->path, NULL);
+    return string_map_intern(&unrecorded->identities, real ? real : module->path);
 }
 
 static uint64_t key_of_entry(uint32_t pid, uint64_t identity)
@@ -125,7 +123,7 @@ static bool is_excused(const struct unrecorded_modules *unrecorded,
 
 text_list unrecorded_modules_absent(const struct unrecorded_modules *unrecorded, uint64_t before)
 {
-    struct map unmatched = {0};
+    AUTO_FREE struct map unmatched = {0};
     text_list paths = {0};
 
     map_each(slot, &unrecorded->entries) {
@@ -137,7 +135,6 @@ text_list unrecorded_modules_absent(const struct unrecorded_modules *unrecorded,
         if (!is_excused(unrecorded, entry, &unmatched) && !text_list_has(&paths, entry->file->path))
             vector_push(&paths, text_copy(entry->file->path));
     }
-    map_free(&unmatched);
     vector_sort(&paths, compare_paths);
     return paths;
 }

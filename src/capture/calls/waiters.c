@@ -44,19 +44,17 @@ static bool has_own_filter(struct waiters *waiters, const struct task_status *st
 
 static bool is_family_unfiltered(struct waiters *waiters)
 {
-    id_list processes = procfs_descendants_of(getpid());
+    AUTO_FREE id_list processes = procfs_descendants_of(getpid());
     bool is_unfiltered = processes.count;
 
     for (size_t i = 0; is_unfiltered && i < processes.count; i++) {
-        id_list threads = procfs_threads_of((pid_t)processes.items[i]);
+        AUTO_FREE id_list threads = procfs_threads_of((pid_t)processes.items[i]);
         struct task_status status;
         vector_each(thread, &threads) {
             if (procfs_read_status((pid_t)*thread, &status) && has_own_filter(waiters, &status))
                 is_unfiltered = false;
         }
-        vector_free(&threads);
     }
-    vector_free(&processes);
     return is_unfiltered;
 }
 

@@ -51,9 +51,9 @@ static bool is_named(const char *tag, const char *name)
 /* Stubs use the prefix "xi" without declaring it, which an XML library would refuse. */
 static void read_document(struct description *description, const char *name)
 {
-    char *text = description->documents++ < MOST_DOCUMENTS
-                     ? description->fetch(description->context, name)
-                     : NULL;
+    AUTO_FREE char *text = description->documents++ < MOST_DOCUMENTS
+                               ? description->fetch(description->context, name)
+                               : NULL;
 
     for (char *tag = text, *end; tag && (tag = strchr(tag, '<')); tag = end ? end + 1 : NULL) {
         end = strstr(tag, text_after(tag, "<!--") ? "-->" : ">");
@@ -68,7 +68,6 @@ static void read_document(struct description *description, const char *name)
             read_document(description, included);
         }
     }
-    free(text);
 }
 
 static int compare_registers(const void *left, const void *right)

@@ -278,15 +278,15 @@ static void note_outcome(const struct gdb *gdb)
     struct catalog *catalog = gdb->capture.stream.catalog;
     double elapsed =
         (double)((gdb->is_paused ? gdb->pause_start : time_now()) - gdb->start - gdb->paused);
-    char *held = text_format("%s of %s (%.0f%%), in %s stop%s", units_time((double)gdb->held).text,
-                             units_time(elapsed).text, 100 * (double)gdb->held / elapsed,
-                             units_count(gdb->stops).text, units_plural(gdb->stops));
+    AUTO_FREE char *held =
+        text_format("%s of %s (%.0f%%), in %s stop%s", units_time((double)gdb->held).text,
+                    units_time(elapsed).text, 100 * (double)gdb->held / elapsed,
+                    units_count(gdb->stops).text, units_plural(gdb->stops));
 
     metadata_set(metadata_of(catalog), METADATA_HELD, "{nanoseconds:as}", gdb->held, held);
     diagnostics_warn(diagnostics_of(catalog), "target-held",
                      "sampling held the target for up to {nanoseconds:as}", gdb->held, held);
     stack_sampler_judge(&gdb->sampler, gdb->samples);
-    free(held);
 }
 
 static bool stop_gdb(struct capture *capture, struct sink *sink, struct error *error)

@@ -61,12 +61,8 @@ struct perf_event_attr perf_event_describe_sideband(const struct perf_event_attr
 
 int perf_event_try(const struct perf_event_attr *attributes)
 {
-    int descriptor = open_instance(attributes, 0, -1);
-    if (descriptor < 0)
-        return errno;
-
-    close(descriptor);
-    return 0;
+    AUTO_CLOSE int descriptor = open_instance(attributes, 0, -1);
+    return descriptor < 0 ? errno : 0;
 }
 
 bool perf_event_explain(int number, struct error *error)
@@ -109,37 +105,33 @@ static bool open_for_thread(perf_event *event, const struct perf_event_attr *att
 
 static void warn_of_refusal(struct diagnostics *diagnostics, uint32_t pid)
 {
-    char *name = file_first_line("/proc/%u/comm", pid);
+    AUTO_FREE char *name = file_first_line("/proc/%u/comm", pid);
 
     diagnostics_warn(
         diagnostics, "process-refused",
         "process {pid:plain} ({name}) is left out: only its owner or root may record it", pid,
         name ? name : "ended");
-    free(name);
 }
 
 /* Appends the threads of the descendants that this user may follow. */
 static void add_descendants(id_list *threads, const struct perf_target *target)
 {
     struct perf_event_attr trial = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    id_list descendants = procfs_descendants_of(target->pid);
+    AUTO_FREE id_list descendants = procfs_descendants_of(target->pid);
 
     trial.exclude_kernel = 1;
     vector_each(descendant, &descendants) {
-        id_list own = procfs_threads_of((pid_t)*descendant);
-        int descriptor = own.count ? open_instance(&trial, (pid_t)*vector_last(&own), -1) : -1;
+        AUTO_FREE id_list own = procfs_threads_of((pid_t)*descendant);
+        AUTO_CLOSE int descriptor =
+            own.count ? open_instance(&trial, (pid_t)*vector_last(&own), -1) : -1;
 
-        if (descriptor >= 0) {
-            close(descriptor);
-        } else if (own.count && (errno == EACCES || errno == EPERM)) {
+        if (descriptor < 0 && own.count && (errno == EACCES || errno == EPERM)) {
             warn_of_refusal(diagnostics_of(target->catalog), *descendant);
             own.count = 0;
         }
         vector_each(thread, &own)
             vector_push(threads, *thread);
-        vector_free(&own);
     }
-    vector_free(&descendants);
 }
 
 static void allow_many_descriptors(void)
@@ -153,13 +145,12 @@ static void allow_many_descriptors(void)
 static id_list online_cpus(void)
 {
     id_list cpus = {0};
-    char *text = file_first_line("/sys/devices/system/cpu/online");
+    AUTO_FREE char *text = file_first_line("/sys/devices/system/cpu/online");
 
     if (!text || !perf_parse_cpus(text, &cpus)) {
         for (cpus.count = 0; (long)cpus.count < sysconf(_SC_NPROCESSORS_ONLN);)
             vector_push(&cpus, (uint32_t)cpus.count);
     }
-    free(text);
     return cpus;
 }
 
@@ -167,10 +158,9 @@ static id_list online_cpus(void)
 bool perf_event_open(perf_event *event, const struct perf_event_attr *attributes,
                      const struct perf_target *target, struct error *error)
 {
-    id_list online = online_cpus();
-    id_list threads =
+    AUTO_FREE id_list online = online_cpus();
+    AUTO_FREE id_list threads =
         target->pid == PERF_EVERY_PROCESS ? (id_list){0} : procfs_threads_of(target->pid);
-    bool ok = true;
 
     allow_many_descriptors();
     if (!threads.count)
@@ -179,14 +169,13 @@ bool perf_event_open(perf_event *event, const struct perf_event_attr *attributes
     /* All are listed before any is opened: one that inherited the event must not get it twice. */
     if (target->is_running && target->pid != PERF_EVERY_PROCESS)
         add_descendants(&threads, target);
-    for (size_t i = 0; ok && i < threads.count; i++)
-        ok = open_for_thread(event, attributes, (pid_t)threads.items[i],
-                             target->cpus.count ? &target->cpus : &online, error);
-    vector_free(&threads);
-    vector_free(&online);
-
-    if (!ok || event->count)
-        return ok;
+    vector_each(thread, &threads) {
+        if (!open_for_thread(event, attributes, (pid_t)*thread,
+                             target->cpus.count ? &target->cpus : &online, error))
+            return false;
+    }
+    if (event->count)
+        return true;
     error_set(error, ERROR_NOT_FOUND, "there is no process %d", target->pid);
     return error_advise(error, "it may have ended; `ps` lists those there are");
 }

@@ -57,29 +57,26 @@ static bool add_mappings(struct sideband *sideband, pid_t pid, uint32_t thread, 
 
 bool running_add_process(struct sideband *sideband, pid_t pid, struct error *error)
 {
-    id_list threads = procfs_threads_of(pid);
-    vector_each(thread, &threads) {
+    AUTO_FREE id_list threads = procfs_threads_of(pid);
+    vector_each(thread, &threads)
         text_replace(&sideband_task(sideband, (uint32_t)pid, *thread)->name,
                      file_first_line("/proc/%d/task/%u/comm", pid, *thread));
-    }
 
     /* A main thread that has ended has no mappings, though the others run on. */
     bool has_any;
     bool ok = add_mappings(sideband, pid, (uint32_t)pid, &has_any, error);
     for (size_t i = 0; ok && !has_any && i < threads.count; i++)
         add_mappings(sideband, pid, threads.items[i], &has_any, IGNORED_ERROR);
-    vector_free(&threads);
     return ok;
 }
 
 bool running_add_family(struct sideband *sideband, pid_t pid, struct error *error)
 {
-    id_list descendants = procfs_descendants_of(pid);
+    AUTO_FREE id_list descendants = procfs_descendants_of(pid);
 
     /* One may have ended, or be another user's, of which opening its events has told. */
     vector_each(descendant, &descendants)
         running_add_process(sideband, (pid_t)*descendant, IGNORED_ERROR);
-    vector_free(&descendants);
     return running_add_process(sideband, pid, error);
 }
 
@@ -99,7 +96,7 @@ static int compare_modules(const void *left, const void *right)
 /* NAME SIZE USERS DEPENDENTS STATE ADDRESS. The size includes data, which may lie elsewhere. */
 void running_add_modules(struct sideband *sideband, char *text)
 {
-    VECTOR(struct kernel_module) modules = {0};
+    AUTO_FREE VECTOR(struct kernel_module) modules = {0};
 
     for (char *line; (line = text_next_line(&text));) {
         struct mapping mapping = {.start = strtoull(after_fields(line, 5), NULL, 16)};
@@ -116,7 +113,6 @@ void running_add_modules(struct sideband *sideband, char *text)
                      module->mapping);
         free(module->path);
     }
-    vector_free(&modules);
 }
 
 void running_add_kernel(struct sideband *sideband)

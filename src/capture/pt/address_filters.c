@@ -68,9 +68,8 @@ static const char *mangled_name(const struct image *image, const char *name, str
         return name;
 
     vector_each(symbol, &image->symbols) {
-        char *shown = name_demangle(symbol->name);
+        AUTO_FREE char *shown = name_demangle(symbol->name);
         bool matches = !strstr(symbol->name, ".cold") && name_matches(name, shown);
-        free(shown);
         if (matches && found) {
             error_set(error, ERROR_USAGE, "%s is more than one function of %s", name, image->path);
             error_advise(error, "name one of them, such as %s or %s", found, symbol->name);
@@ -125,7 +124,7 @@ static bool find_spot(const struct pt_finder *finder, struct image *image, bool 
 static bool find_range(const struct pt_finder *finder, const char *text, struct spot *spot,
                        struct error *error)
 {
-    char *copy = text_copy(text);
+    AUTO_FREE char *copy = text_copy(text);
     char *at = strchr(copy, '@');
     if (at)
         *at = '\0';
@@ -134,7 +133,7 @@ static bool find_range(const struct pt_finder *finder, const char *text, struct 
         *dots = '\0';
 
     const char *file = at ? at + 1 : finder->program;
-    char *path = file ? realpath(file, NULL) : NULL;
+    AUTO_FREE char *path = file ? realpath(file, NULL) : NULL;
     struct image *image =
         file ? image_cache_find(finder->images,
                                 &(struct module){.path = path ? path : (char *)file}, error)
@@ -146,8 +145,6 @@ static bool find_range(const struct pt_finder *finder, const char *text, struct 
         spot->size = end.image == spot->image && end.address > spot->address
                          ? end.address - spot->address
                          : 0;
-    free(path);
-    free(copy);
     return ok;
 }
 
@@ -186,10 +183,10 @@ static bool add_range(const struct pt_finder *finder, const struct pt_settings *
         return error_advise(error, "run it from a path with no space or comma");
     }
 
-    char *range = text_format("%s 0x%" PRIx64 "/0x%" PRIx64 "%s%s", action, start, spot.size,
-                              spot.image ? "@" : "", spot.image ? spot.image->path : "");
+    AUTO_FREE char *range =
+        text_format("%s 0x%" PRIx64 "/0x%" PRIx64 "%s%s", action, start, spot.size,
+                    spot.image ? "@" : "", spot.image ? spot.image->path : "");
     text_append(filter, ",", range);
-    free(range);
     return true;
 }
 
@@ -211,7 +208,7 @@ bool pt_address_filter(const struct pt_finder *finder, const struct pt_settings 
 static bool describe_uprobe(const struct spot *spot, struct perf_event_attr *attributes,
                             char **path, struct error *error)
 {
-    char *type = file_first_line(UPROBE_TYPE);
+    AUTO_FREE char *type = file_first_line(UPROBE_TYPE);
     uint64_t offset;
     if (!type) {
         error_set(error, ERROR_UNSUPPORTED,
@@ -220,7 +217,6 @@ static bool describe_uprobe(const struct spot *spot, struct perf_event_attr *att
     }
 
     attributes->type = (uint32_t)strtoul(type, NULL, 10);
-    free(type);
     if (!find_offset(spot, &offset, error))
         return false;
 

@@ -48,11 +48,8 @@ static const struct feature {
 static uint64_t read_number(const struct pt_pmu *pmu, const char *folder, const char *name,
                             int base)
 {
-    char *line = file_first_line("%s/%s%s", pmu->folder, folder, name);
-    uint64_t number = line ? strtoull(line, NULL, base) : 0;
-
-    free(line);
-    return number;
+    AUTO_FREE char *line = file_first_line("%s/%s%s", pmu->folder, folder, name);
+    return line ? strtoull(line, NULL, base) : 0;
 }
 
 static const struct feature *find_feature(const char *name, size_t length)
@@ -97,12 +94,10 @@ static bool require(const struct pt_pmu *pmu, const char *name, const uint64_t *
                                               : *number < FIELD_VALUES && value >> *number & 1))
         return true;
 
-    char *offered = describe(feature, value);
+    AUTO_FREE char *offered = describe(feature, value);
     error_set(error, ERROR_USAGE, "%" PRIu64 " is %s this processor's %s", *number,
               feature->kind == IS_COUNT ? "more than" : "not among", feature->subject);
-    error_advise(error, "it has: %s", offered);
-    free(offered);
-    return false;
+    return error_advise(error, "it has: %s", offered);
 }
 
 /* Fails, saying why and what to do instead, if there is none. */
@@ -128,14 +123,12 @@ static bool set_field(const struct pt_pmu *pmu, const char *name, uint64_t value
     if (!value)
         return true;
 
-    char *format = file_first_line("%s/format/%s", pmu->folder, name);
+    AUTO_FREE char *format = file_first_line("%s/format/%s", pmu->folder, name);
     const char *bits = format ? text_after(format, "config:") : NULL;
-    bool is_known = bits;
-    if (is_known)
+    if (bits) {
         attributes->config |= value << strtoul(bits, NULL, 10) % 64;
-    free(format);
-    if (is_known)
         return true;
+    }
 
     error_set(error, ERROR_UNSUPPORTED, "this kernel's intel_pt PMU has no setting '%s'", name);
     return error_advise(error, "use a newer kernel, or leave that option out");
@@ -185,7 +178,7 @@ static bool configure_packets(const struct pt_pmu *pmu, const struct pt_settings
         return false;
 
     /* Without "pt", the kernel turns branches on by itself; older ones have neither setting. */
-    char *pass_through = file_first_line("%s/format/pt", pmu->folder);
+    AUTO_FREE char *pass_through = file_first_line("%s/format/pt", pmu->folder);
     const struct {
         const char *name;
         uint64_t value;
@@ -203,7 +196,6 @@ static bool configure_packets(const struct pt_pmu *pmu, const struct pt_settings
         {"fup_on_ptw", settings->has_fup_on_ptwrite},
         {"pwr_evt", settings->has_power_events},
     };
-    free(pass_through);
 
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         if (!set_field(pmu, fields[i].name, fields[i].value, attributes, error))
@@ -220,12 +212,11 @@ bool pt_pmu_configure(const struct pt_pmu *pmu, const struct pt_settings *settin
         return false;
 
     *timing = (struct pt_timing){.nominal_ratio = read_number(pmu, "", "max_nonturbo_ratio", 10)};
-    char *ratio = file_first_line("%s/tsc_art_ratio", pmu->folder);
+    AUTO_FREE char *ratio = file_first_line("%s/tsc_art_ratio", pmu->folder);
     if (ratio && strchr(ratio, ':')) {
         timing->tsc_ticks = strtoull(ratio, NULL, 10);
         timing->crystal_ticks = strtoull(strchr(ratio, ':') + 1, NULL, 10);
     }
-    free(ratio);
 
     /* The clock stays perf's own, the only one that the kernel relates to the TSC. */
     *attributes = perf_event_describe((uint32_t)read_number(pmu, "", "type", 10), 0);
@@ -255,10 +246,9 @@ void pt_pmu_diagnose(const struct pt_pmu *pmu, finding_list *findings)
 
     for (size_t i = 0; i < COUNT_OF(features); i++) {
         uint64_t value = capability(pmu, features[i].name);
-        char *text = describe(&features[i], value);
+        AUTO_FREE char *text = describe(&features[i], value);
         finding_add(findings, value ? VERDICT_GOOD : VERDICT_LIMITED, features[i].name,
                     text_format("%s: %s", features[i].subject, text), NULL);
-        free(text);
     }
     finding_add(findings, VERDICT_GOOD, "clock",
                 text_format("nominal ratio %" PRIu64 "; %" PRIu64 " TSC ticks in %" PRIu64
@@ -274,14 +264,13 @@ enum feature_answer pt_pmu_has(const struct pt_pmu *pmu, const char *feature, st
     uint64_t number;
 
     if (strcmp(feature, "pt") != 0 && (!known || (value && known->kind == IS_FLAG))) {
-        char *names = text_copy("pt");
+        AUTO_FREE char *names = text_copy("pt");
         for (size_t i = 0; i < COUNT_OF(features); i++) {
             text_append(&names, ", ", features[i].name);
             text_append(&names, "", features[i].kind == IS_FLAG ? "" : "=N");
         }
         error_set(error, ERROR_USAGE, "there is no feature '%s'", feature);
         error_advise(error, "there are: %s", names);
-        free(names);
         return FEATURE_UNKNOWN;
     }
     if (value && !units_parse_count(value + 1, &number, error))

@@ -45,11 +45,9 @@ static const struct option_spec pt_options[] = {
 
 static bool check_cpus(const char *text, struct error *error)
 {
-    id_list cpus = {0};
-    bool ok = !text || perf_parse_cpus(text, &cpus);
+    AUTO_FREE id_list cpus = {0};
 
-    vector_free(&cpus);
-    return ok ||
+    return !text || perf_parse_cpus(text, &cpus) ||
            error_set(error, ERROR_USAGE, "'%s' is no list of processors, such as 0-3,8", text);
 }
 

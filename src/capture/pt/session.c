@@ -222,8 +222,8 @@ static void read_clock(struct pt_session *session)
 
 static bool save_kernel(struct pt_session *session, struct sink *sink, struct error *error)
 {
-    byte_buffer symbols = {0};
-    byte_buffer code = {0};
+    AUTO_FREE byte_buffer symbols = {0};
+    AUTO_FREE byte_buffer code = {0};
     struct error why;
 
     if (!pt_synthesize_kernel(session->plan.images, &symbols, &code, &why))
@@ -232,17 +232,14 @@ static bool save_kernel(struct pt_session *session, struct sink *sink, struct er
                          why.cause,
                          geteuid() ? "record as root" : "pass its vmlinux with --elf when reading");
 
-    bool ok = save(sink, PT_CHANNEL_KERNEL_SYMBOLS, &symbols, error) &&
-              save(sink, PT_CHANNEL_KERNEL_CODE, &code, error);
-    vector_free(&symbols);
-    vector_free(&code);
-    return ok;
+    return save(sink, PT_CHANNEL_KERNEL_SYMBOLS, &symbols, error) &&
+           save(sink, PT_CHANNEL_KERNEL_CODE, &code, error);
 }
 
 static bool save_description(struct pt_session *session, struct sink *sink, struct error *error)
 {
-    byte_buffer description = {0};
-    byte_buffer vdso = {0};
+    AUTO_FREE byte_buffer description = {0};
+    AUTO_FREE byte_buffer vdso = {0};
 
     /* The recorder takes a module as the sign that there is something to keep. */
     catalog_add_module(session->capture.stream.catalog, &(struct module){.path = "[vdso]"});
@@ -252,11 +249,8 @@ static bool save_description(struct pt_session *session, struct sink *sink, stru
                          session->settings.only_name);
     pt_synthesize_vdso(session->plan.images, &vdso);
 
-    bool ok = save(sink, PT_CHANNEL_DESCRIPTION, &description, error) &&
-              save(sink, PT_CHANNEL_VDSO, &vdso, error);
-    vector_free(&description);
-    vector_free(&vdso);
-    return ok;
+    return save(sink, PT_CHANNEL_DESCRIPTION, &description, error) &&
+           save(sink, PT_CHANNEL_VDSO, &vdso, error);
 }
 
 /*
@@ -340,7 +334,7 @@ static void watch_stop_ranges(struct pt_session *session)
 
 static bool save_everything(struct pt_session *session, struct sink *sink, struct error *error)
 {
-    uint64_t *heads = memory_zeroed(session->areas.count + 1, sizeof(*heads));
+    AUTO_FREE uint64_t *heads = memory_zeroed(session->areas.count + 1, sizeof(*heads));
     bool has_begun = false;
 
     for (size_t i = 0; i < session->areas.count; i++)
@@ -352,7 +346,6 @@ static bool save_everything(struct pt_session *session, struct sink *sink, struc
         ok = pt_aux_drain(&session->areas.items[i], heads[i], sink, error);
         has_begun = has_begun || heads[i];
     }
-    free(heads);
 
     /*
      * The kernel disables an event whose area is full, and the record that says so can be lost.
@@ -463,9 +456,10 @@ static bool find_places(struct pt_session *session, struct error *error)
     const struct pt_settings *settings = &session->settings;
     const char *texts[TRIGGER_ROLES] = {settings->start_at, settings->snapshot_at,
                                         settings->stop_at};
-    char *program = session->plan.pid       ? text_format("/proc/%d/exe", (int)session->plan.pid)
-                    : session->plan.command ? path_of_command(session->plan.command[0])
-                                            : NULL;
+    AUTO_FREE char *program = session->plan.pid
+                                  ? text_format("/proc/%d/exe", (int)session->plan.pid)
+                              : session->plan.command ? path_of_command(session->plan.command[0])
+                                                      : NULL;
     struct pt_finder finder = {session->plan.images, program};
 
     bool ok = pt_address_filter(&finder, settings, &session->filter, error);
@@ -477,7 +471,6 @@ static bool find_places(struct pt_session *session, struct error *error)
     for (size_t i = 0; ok && session->plan.ring_size && i < settings->stop_ranges.count; i++)
         pt_trigger_set(vector_reach(&session->triggers, TRIGGER_ROLES + i), &finder,
                        settings->stop_ranges.items[i], IGNORED_ERROR);
-    free(program);
     return ok;
 }
 

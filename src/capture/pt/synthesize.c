@@ -42,12 +42,11 @@ static void put_process(struct sideband *sideband, pid_t pid, byte_buffer *recor
     if (!running_add_process(sideband, pid, IGNORED_ERROR))
         return;
 
-    id_list threads = procfs_threads_of(pid);
+    AUTO_FREE id_list threads = procfs_threads_of(pid);
     vector_each(thread, &threads) {
         const struct task *task = sideband_task(sideband, (uint32_t)pid, *thread);
         put_record(records, PERF_RECORD_COMM, task, NULL, task->name ? task->name : "");
     }
-    vector_free(&threads);
 
     const struct task *leader = sideband_task(sideband, (uint32_t)pid, (uint32_t)pid);
     vector_each(mapping, &leader->space->mappings)
@@ -102,10 +101,7 @@ static void put_code(Elf *core, int descriptor, uint64_t start, uint64_t size, b
 
 bool pt_synthesize_can_read_kernel(void)
 {
-    int descriptor = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
-
-    if (descriptor >= 0)
-        close(descriptor);
+    AUTO_CLOSE int descriptor = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
     return descriptor >= 0;
 }
 
@@ -120,7 +116,7 @@ bool pt_synthesize_kernel(struct image_cache *images, byte_buffer *symbols, byte
         return error_set(error, ERROR_PERMISSION,
                          "/proc/kallsyms does not say where the kernel's code is");
 
-    int descriptor = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int descriptor = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return error_set_system(error, "cannot open /proc/kcore");
 
@@ -135,7 +131,6 @@ bool pt_synthesize_kernel(struct image_cache *images, byte_buffer *symbols, byte
         put_code(core, descriptor, module->start, module->end - module->start, code);
 
     elf_end(core);
-    close(descriptor);
     sideband_free(&sideband);
     catalog_free(sideband.catalog);
     return code->count ||

@@ -24,11 +24,8 @@ bool phase_breakpoints_check_phase(const char *text, struct error *error)
 
 static bool is_named(const struct symbol *symbol, const char *name)
 {
-    char *plain = name_demangle(symbol->name);
-    bool matches = name_matches(name, plain);
-
-    free(plain);
-    return matches;
+    AUTO_FREE char *plain = name_demangle(symbol->name);
+    return name_matches(name, plain);
 }
 
 /* For a name that is no symbol as it stands: a C++ one, or one that the compiler has suffixed. */

@@ -60,9 +60,9 @@ static void describe_link(const struct run_control *control)
 {
     const struct trace_unit *trace_unit = &control->trace_unit;
     struct catalog *catalog = control->input.catalog;
-    char *clock = text_format("%s%s", rates_figure(trace_unit->hertz, "Hz").text,
-                              trace_unit->asked.cpu ? "" : " (measured)");
-    char *periods = text_copy(units_count(trace_unit->periods[0]).text);
+    AUTO_FREE char *clock = text_format("%s%s", rates_figure(trace_unit->hertz, "Hz").text,
+                                        trace_unit->asked.cpu ? "" : " (measured)");
+    AUTO_FREE char *periods = text_copy(units_count(trace_unit->periods[0]).text);
 
     if (trace_unit->periods[1] != trace_unit->periods[0])
         text_append(&periods, " or ", units_count(trace_unit->periods[1]).text);
@@ -73,8 +73,6 @@ static void describe_link(const struct run_control *control)
                  trace_unit->periods[0], periods, trace_unit->periods[1], " cycles");
     capture_notify(control->plan, "core at %s, SWO at %s, a sample every %s cycles", clock,
                    rates_figure(trace_unit->baud, "baud").text, periods);
-    free(periods);
-    free(clock);
 }
 
 /* With sampling off. */
@@ -122,7 +120,7 @@ static bool tune_here(struct run_control *control, uint64_t *known, struct error
 
 static bool run_on(struct run_control *control, struct error *error)
 {
-    id_list addresses = {0};
+    AUTO_FREE id_list addresses = {0};
 
     if (control->awaits_start)
         vector_push(&addresses, control->start_address);
@@ -132,7 +130,6 @@ static bool run_on(struct run_control *control, struct error *error)
     bool ok = core_break_at(&control->core, &addresses, error) &&
               run_control_apply(control, error) && core_resume(&control->core, error);
     control->last_resume = time_now();
-    vector_free(&addresses);
     return ok;
 }
 

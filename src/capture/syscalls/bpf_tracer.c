@@ -48,7 +48,7 @@ struct bpf_tracer {
 /* Returns how many tasks it found, or -1 with errno set. */
 static int64_t run_errand(struct bpf_tracer *tracer, enum errand errand)
 {
-    int walk = bpf_iter_create(bpf_link__fd(tracer->programs->links.visit_task));
+    AUTO_CLOSE int walk = bpf_iter_create(bpf_link__fd(tracer->programs->links.visit_task));
     if (walk < 0)
         return -1;
 
@@ -60,7 +60,6 @@ static int64_t run_errand(struct bpf_tracer *tracer, enum errand errand)
     ssize_t got;
     while ((got = read(walk, &unused, 1)) < 0 && (errno == EAGAIN || errno == EINTR))
         continue;
-    close(walk);
     return got < 0 ? -1 : (int64_t)tracer->board->found;
 }
 
@@ -245,7 +244,7 @@ uint64_t bpf_tracer_now(const struct bpf_tracer *tracer)
 /* A time namespace shifts our CLOCK_MONOTONIC, and not the programs'. */
 static uint64_t find_clock_offset(void)
 {
-    char *line = file_first_line("/proc/self/timens_offsets");
+    AUTO_FREE char *line = file_first_line("/proc/self/timens_offsets");
     char *next = line ? strchr(line, ' ') : NULL;
     uint64_t offset = 0;
 
@@ -253,7 +252,6 @@ static uint64_t find_clock_offset(void)
         offset = (uint64_t)strtoll(next, &next, 10) * SECOND;
         offset += (uint64_t)strtoll(next, NULL, 10);
     }
-    free(line);
     return offset;
 }
 
@@ -302,10 +300,9 @@ static bool attach_and_calibrate(struct bpf_tracer *tracer, struct error *error)
     if (!set_state(tracer, getpid(), NULL))
         return error_set_system(error, "cannot end the tracer's calibration");
 
-    latency_cell_list cells = {0};
+    AUTO_FREE latency_cell_list cells = {0};
     uint64_t skipped;
     bpf_tracer_take_cells(tracer, true, &cells);
-    vector_free(&cells);
     bpf_tracer_take_losses(tracer, &skipped);
     return true;
 }

@@ -117,7 +117,7 @@ bool syscalls_choose(const text_list *lists, struct tracer_settings *settings, s
     if (!lists->count)
         return true;
 
-    struct name_table *table = memory_new(struct name_table);
+    AUTO_FREE struct name_table *table = memory_new(struct name_table);
     for (uint32_t number = 0; number < CALL_NUMBERS; number++) {
         table->names[0][number] = syscall_name(number);
         table->names[1][number] = syscall_name(number | CALL_COMPAT);
@@ -125,17 +125,15 @@ bool syscalls_choose(const text_list *lists, struct tracer_settings *settings, s
 
     bool ok = true;
     vector_each(list, lists) {
-        char *copy = text_copy(*list);
+        AUTO_FREE char *copy = text_copy(*list);
         char *rest = copy;
         for (const char *word; ok && (word = strsep(&rest, ","));)
             ok = choose_word(table, word + strspn(word, " "), settings, error);
-        free(copy);
     }
 
     for (size_t number = 0; number < CALL_NUMBERS; number++) {
         free(table->names[0][number]);
         free(table->names[1][number]);
     }
-    free(table);
     return ok;
 }

@@ -55,7 +55,7 @@ uint32_t syscall_catalog_function(struct syscall_catalog *names, uint32_t call)
         return (uint32_t)known - 1;
 
     bool has_room = names->by_call.count < MOST_NAMED_CALLS;
-    char *name = has_room ? syscall_name(call) : text_copy("[other system calls]");
+    AUTO_FREE char *name = has_room ? syscall_name(call) : text_copy("[other system calls]");
     uint64_t *named = string_map_at(&names->by_name, name);
     if (!*named)
         *named = 1 + catalog_add_function(
@@ -64,7 +64,6 @@ uint32_t syscall_catalog_function(struct syscall_catalog *names, uint32_t call)
     known = *named;
     if (has_room)
         map_put(&names->by_call, call, known);
-    free(name);
     return (uint32_t)known - 1;
 }
 

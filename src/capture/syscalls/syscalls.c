@@ -206,14 +206,13 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
         !syscall_catalog_start(names, catalog, &tracing, choose_ring_size(settings), error))
         return false;
 
-    char *chosen = NULL;
+    AUTO_FREE char *chosen = NULL;
     vector_each(list, &settings->calls)
         text_append(&chosen, ",", *list);
     if (chosen)
         metadata_set(metadata_of(catalog), METADATA_CHOSEN, "{calls}", chosen);
     if (pid)
         metadata_set(metadata_of(catalog), METADATA_PROCESS, "{pid:plain}", pid);
-    free(chosen);
 
     uint64_t origin = bpf_tracer_now(names->tracer);
     syscalls->totals = (struct totals){names, settings->is_per_thread, origin};

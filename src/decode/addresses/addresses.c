@@ -133,7 +133,7 @@ static void note_layout(struct address_list *list, const char *text)
     }
 }
 
-/* Cuts up the text, and frees it. */
+/* Cuts up the text. */
 static void parse_list(byte_buffer *text, struct address_list *list)
 {
     text_normalise(text);
@@ -150,7 +150,6 @@ static void parse_list(byte_buffer *text, struct address_list *list)
     for (char *line; (line = text_next_line(&cursor));)
         take_line(list, line);
     list->is_cut = list->is_cut || list->is_inside;
-    vector_free(text);
 }
 
 static void free_list(struct address_list *list)
@@ -162,7 +161,7 @@ static void free_list(struct address_list *list)
 static bool recognise_addresses(struct bytes start)
 {
     struct address_list list = {0};
-    byte_buffer text = {0};
+    AUTO_FREE byte_buffer text = {0};
 
     buffer_put(&text, start.next, bytes_left(&start));
     parse_list(&text, &list);
@@ -174,7 +173,7 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
 {
     struct catalog *catalog = addresses->stream.catalog;
     struct symbolizer *symbolizer = symbolizer_create(catalog, addresses->images);
-    struct batcher *output = memory_new(struct batcher);
+    AUTO_FREE struct batcher *output = memory_new(struct batcher);
     uint64_t unnamed = 0;
 
     batcher_begin(output, sink, 0, 0);
@@ -207,7 +206,6 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
 
     bool ok = batcher_finish(output, true, error);
     symbolizer_free(symbolizer);
-    free(output);
     return ok;
 }
 
@@ -262,11 +260,10 @@ static struct catalog *describe(const struct address_list *list)
 static struct stream *open_addresses(const struct format_input *input, struct error *error)
 {
     struct address_list list = {0};
-    byte_buffer text = {0};
-    if (!given_images_check_apart(input->images, error) || !whole_file_load(input, &text, error)) {
-        vector_free(&text);
+    AUTO_FREE byte_buffer text = {0};
+
+    if (!given_images_check_apart(input->images, error) || !whole_file_load(input, &text, error))
         return NULL;
-    }
 
     parse_list(&text, &list);
     if (!list.samples && !list.is_from_mach) {

@@ -129,10 +129,10 @@ static void pass_stall(struct unpacker *unpacker, uint64_t time, struct batcher 
     if (!length)
         return;
 
-    char *text = text_format("the clock stalled for %s, and the calls before this are not timed",
-                             units_time((double)length).text);
+    AUTO_FREE char *text =
+        text_format("the clock stalled for %s, and the calls before this are not timed",
+                    units_time((double)length).text);
     batcher_add_detailed(output, EVENT_MARK, 0, start, &(struct detail){DETAIL_TEXT, .text = text});
-    free(text);
     if (length >= LONGEST_CHARGED_STALL) {
         unpack_note_stall(diagnostics_of(context->processes.catalog));
         emit(unpacker, EVENT_SKIP, SKIP_GAP, MIN(start + length, time), output);
@@ -156,11 +156,10 @@ static struct catalog *catalog_of(const struct unpacker *unpacker)
 
 static void set_name(const struct unpacker *unpacker, const uint64_t *words)
 {
-    char *name = text_copy_bytes(words, SONDE_NAME_WORDS * sizeof(*words));
+    AUTO_FREE char *name = text_copy_bytes(words, SONDE_NAME_WORDS * sizeof(*words));
 
     if (*name)
         catalog_name_thread(catalog_of(unpacker), unpacker->id, name);
-    free(name);
 }
 
 static frame_list *take_fork(struct unpack_context *context, uint64_t token)

@@ -374,14 +374,13 @@ static void describe_contents(const struct swo_decoder *decoder)
 {
     struct catalog *catalog = decoder->catalog;
     const struct demux *demux = &decoder->demux;
-    char *packets = NULL;
+    AUTO_FREE char *packets = NULL;
 
     for (enum itm_kind kind = 0; kind < ITM_IDLE; kind++) {
-        char *count =
+        AUTO_FREE char *count =
             text_format("%s %s", units_count(decoder->packets[kind]).text, itm_kind_name(kind));
         if (decoder->packets[kind])
             text_append(&packets, ", ", count);
-        free(count);
     }
     metadata_set(metadata_of(catalog), METADATA_PACKETS, "{counts}", packets ? packets : "none");
     metadata_set(metadata_of(catalog), METADATA_SKIPPED, "{bytes} of {total_bytes} bytes",
@@ -395,7 +394,6 @@ static void describe_contents(const struct swo_decoder *decoder)
                          "{path} holds no PC samples, only other packets ({}); PCSAMPLENA in "
                          "DWT_CTRL turns sampling on",
                          decoder->name, packets ? packets : "none");
-    free(packets);
 }
 
 static void judge(const struct swo_decoder *decoder)
@@ -404,12 +402,11 @@ static void judge(const struct swo_decoder *decoder)
     struct tpiu_ids others = decoder->demux.itm_sources;
 
     others.has[decoder->demux.trace_id] = false;
-    char *list = demux_list_ids(&others);
+    AUTO_FREE char *list = demux_list_ids(&others);
     if (list)
         diagnostics_warn(diagnostics, "swo-other-sources",
                          "this is trace source {trace_id:plain}; --trace-id picks another: {}",
                          decoder->demux.trace_id, list);
-    free(list);
 
     if (decoder_saw_noise(decoder)) {
         diagnostics_warn(diagnostics, "swo-not-trace",

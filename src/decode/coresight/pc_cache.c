@@ -156,10 +156,8 @@ static uint32_t name_handler(struct pc_cache *pc_cache, unsigned number)
             return symbolizer_function(pc_cache->symbolizer, NO_MODULE, address);
     }
 
-    char *label = text_format("[%s]", interrupt_name(number).text);
-    uint32_t function = symbolizer_label(pc_cache->symbolizer, label);
-    free(label);
-    return function;
+    AUTO_FREE char *label = text_format("[%s]", interrupt_name(number).text);
+    return symbolizer_label(pc_cache->symbolizer, label);
 }
 
 /* Adds the key's functions to `chains`. Returns false if it has none. */

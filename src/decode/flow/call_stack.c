@@ -236,13 +236,12 @@ static void take_block(struct call_stacks *stacks, const struct flow_move *move)
 static void take_mark(struct call_stacks *stacks, const struct flow_move *move)
 {
     struct thread_state *state = stacks->state;
-    char *text = stacks->source.describe_mark(move);
+    AUTO_FREE char *text = stacks->source.describe_mark(move);
 
     if (state->is_lost || state->is_paused)
         batcher_add(&stacks->batcher, EVENT_SKIP, SKIP_BOOKKEEPING, state->time);
     batcher_add_detailed(&stacks->batcher, EVENT_MARK, 0, state->time,
                          &(struct detail){DETAIL_TEXT, .text = text});
-    free(text);
 }
 
 static void take_rare(struct call_stacks *stacks, const struct flow_move *move)

@@ -252,7 +252,7 @@ static bool leads_to_start(const struct image_cache *images, uint64_t address, b
 static bool check_arcs(const struct gmon_file *file, const struct image_cache *images,
                        struct error *error)
 {
-    struct map entries = {0}; /* from a symbol to 1 + where the first arc entered it */
+    AUTO_FREE struct map entries = {0}; /* from a symbol to 1 + where the first arc entered it */
     bool has_mcount = false;
     size_t astray = 0;
 
@@ -260,7 +260,6 @@ static bool check_arcs(const struct gmon_file *file, const struct image_cache *i
         has_mcount = has_mcount || mentions_mcount(*given);
     vector_each(arc, &file->arcs)
         astray += !leads_to_start(images, arc->to, has_mcount, &entries);
-    map_free(&entries);
     if (astray * 2 <= file->arcs.count)
         return true;
     return error_set(error, ERROR_MISMATCH, "%s of %s call arcs lead to no function's start",

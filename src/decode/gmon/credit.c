@@ -124,7 +124,7 @@ static uint64_t find_call_site(struct creditor *creditor, const struct gmon_file
 static void credit_arcs(struct creditor *creditor, const struct gmon_file *file)
 {
     struct credits *credits = creditor->credits;
-    struct map known = {0};
+    AUTO_FREE struct map known = {0};
 
     vector_each(arc, &file->arcs) {
         if (!arc->count)
@@ -139,7 +139,6 @@ static void credit_arcs(struct creditor *creditor, const struct gmon_file *file)
                                  (struct edge){caller, callee});
         *vector_reach(&credits->calls, index) += arc->count;
     }
-    map_free(&known);
 }
 
 static int compare_credits(const void *left, const void *right)

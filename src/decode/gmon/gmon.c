@@ -86,7 +86,7 @@ static struct catalog *describe(const struct gmon_file *file, const struct forma
 
 static struct stream *open_gmon(const struct format_input *input, struct error *error)
 {
-    byte_buffer contents = {0};
+    AUTO_FREE byte_buffer contents = {0};
     struct gmon_file file = {0};
     struct catalog *catalog = load(input, &contents, &file, error) ? describe(&file, input) : NULL;
     struct gmon *gmon = NULL;
@@ -101,7 +101,6 @@ static struct stream *open_gmon(const struct format_input *input, struct error *
         catalog_free(catalog);
     }
     gmon_file_free(&file);
-    vector_free(&contents);
     return gmon ? &gmon->stream : NULL;
 }
 
@@ -124,7 +123,7 @@ static void dump_histogram(const struct gmon_histogram *histogram, const uint8_t
 
 static bool dump_gmon(const struct format_input *input, FILE *output, struct error *error)
 {
-    byte_buffer contents = {0};
+    AUTO_FREE byte_buffer contents = {0};
     struct gmon_file file = {0};
     bool ok = load(input, &contents, &file, error);
 
@@ -139,7 +138,6 @@ static bool dump_gmon(const struct format_input *input, FILE *output, struct err
                        file.sound_size);
 
     gmon_file_free(&file);
-    vector_free(&contents);
     return ok;
 }
 

@@ -284,9 +284,10 @@ static void put_figures(const struct forest *forest, const struct node *node, st
 
 static bool deliver(struct forest *forest, uint32_t thread, struct sink *sink, struct error *error)
 {
-    struct cursor *cursors = memory_zeroed(forest->graph.vertex_count + 1, sizeof(*cursors));
-    struct batcher *output = memory_new(struct batcher);
-    id_list path = {0};
+    AUTO_FREE struct cursor *cursors =
+        memory_zeroed(forest->graph.vertex_count + 1, sizeof(*cursors));
+    AUTO_FREE struct batcher *output = memory_new(struct batcher);
+    AUTO_FREE id_list path = {0};
 
     for (size_t i = forest->credits->samples.count; i-- > 0;)
         cursors[forest->credits->samples.items[i].function].index = i;
@@ -304,11 +305,7 @@ static bool deliver(struct forest *forest, uint32_t thread, struct sink *sink, s
         }
     }
 
-    bool ok = batcher_finish(output, true, error);
-    vector_free(&path);
-    free(output);
-    free(cursors);
-    return ok;
+    return batcher_finish(output, true, error);
 }
 
 bool share_out(const struct credits *credits, size_t function_count, uint32_t thread,

@@ -70,7 +70,7 @@ bool optee_parse_preamble(struct bytes start, struct optee_preamble *preamble, s
         return error_advise(error, "copy it again byte for byte, and not through a terminal");
     }
 
-    byte_buffer text = {0};
+    AUTO_FREE byte_buffer text = {0};
     buffer_put(&text, start.next, strnlen((const char *)start.next, (size_t)(magic - start.next)));
     text_normalise(&text);
 
@@ -78,7 +78,6 @@ bool optee_parse_preamble(struct bytes start, struct optee_preamble *preamble, s
     vector_reach(&preamble->modules, 0);
     for (char *cursor = (char *)text.items, *line; (line = text_next_line(&cursor));)
         parse_line(line, preamble);
-    vector_free(&text);
     return true;
 }
 

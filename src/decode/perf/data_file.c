@@ -65,8 +65,8 @@ static struct bytes load(const struct perf_file *file, struct section section, b
 /* The header's own size for an entry is not used: Gramine leaves the ids out of it. */
 static bool read_events(struct perf_file *file, struct section section)
 {
-    byte_buffer table = {0};
-    byte_buffer ids = {0};
+    AUTO_FREE byte_buffer table = {0};
+    AUTO_FREE byte_buffer ids = {0};
     struct bytes entries = load(file, section, &table);
     uint64_t ids_size = 0;
 
@@ -81,14 +81,12 @@ static bool read_events(struct perf_file *file, struct section section)
             entries.failed || ids_size > MOST_IDS_SIZE ||
             !perf_header_add_event(&file->header, bytes_over(attributes, size), own_ids);
     }
-    vector_free(&table);
-    vector_free(&ids);
     return !entries.failed && file->header.events.count;
 }
 
 static void read_features(struct perf_file *file, uint64_t present)
 {
-    byte_buffer buffer = {0};
+    AUTO_FREE byte_buffer buffer = {0};
     struct section entry = {file->end, SECTION_SIZE};
 
     for (unsigned feature = 0; feature < PERF_FEATURES; feature++) {
@@ -101,7 +99,6 @@ static void read_features(struct perf_file *file, uint64_t present)
         perf_header_add_feature(&file->header, feature, bytes);
         entry.offset += SECTION_SIZE;
     }
-    vector_free(&buffer);
 }
 
 static bool read_file_header(struct perf_file *file, struct bytes header)

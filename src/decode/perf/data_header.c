@@ -158,13 +158,9 @@ char *perf_header_event_name(const struct perf_header *header, size_t index)
 
 bool perf_header_event_matches(const struct perf_header *header, size_t index, const char *wanted)
 {
-    char *name = perf_header_event_name(header, index);
-    char *place = text_format("%zu", index + 1);
-    bool matches = perf_event_name_matches(name, wanted) || strcmp(place, wanted) == 0;
-
-    free(name);
-    free(place);
-    return matches;
+    AUTO_FREE char *name = perf_header_event_name(header, index);
+    AUTO_FREE char *place = text_format("%zu", index + 1);
+    return perf_event_name_matches(name, wanted) || strcmp(place, wanted) == 0;
 }
 
 void perf_header_free(struct perf_header *header)

@@ -131,13 +131,9 @@ bool perf_event_name_matches(const char *name, const char *wanted)
 
     /* By another spelling, but on the kind of core that was asked for, if one was. */
     size_t core_length = after_core(wanted) ? (size_t)(after_core(wanted) - wanted) : 0;
-    char *ours = perf_event_base_name(name);
-    char *theirs = perf_event_base_name(wanted);
-    bool matches = strcmp(ours, theirs) == 0 && strncmp(name, wanted, core_length) == 0;
-
-    free(ours);
-    free(theirs);
-    return matches;
+    AUTO_FREE char *ours = perf_event_base_name(name);
+    AUTO_FREE char *theirs = perf_event_base_name(wanted);
+    return strcmp(ours, theirs) == 0 && strncmp(name, wanted, core_length) == 0;
 }
 
 bool perf_event_is_on_other_core(const struct perf_event_attr *event, const char *name,
@@ -157,14 +153,10 @@ bool perf_event_is_on_other_core(const struct perf_event_attr *event, const char
         return false;
 
     /* Terms such as a load's least latency may differ between the cores. */
-    char *ours = perf_event_base_name(name);
-    char *theirs = perf_event_base_name(other_name);
+    AUTO_FREE char *ours = perf_event_base_name(name);
+    AUTO_FREE char *theirs = perf_event_base_name(other_name);
     size_t length = strchr(ours, '=') && strcspn(ours, "=") < strcspn(ours, ",")
                         ? strlen(ours)
                         : strcspn(ours, ",");
-    bool is_same = strncmp(ours, theirs, length) == 0 && strchr(",", theirs[length]);
-
-    free(ours);
-    free(theirs);
-    return is_same;
+    return strncmp(ours, theirs, length) == 0 && strchr(",", theirs[length]);
 }

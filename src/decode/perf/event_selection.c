@@ -148,7 +148,7 @@ static void select_family(struct event_selection *selection, const struct event_
     }
     selection->counts = perf_event_base_name(survey->candidates.items[family].name);
 
-    char *list = list_events(survey);
+    AUTO_FREE char *list = list_events(survey);
     if (has_other_samples)
         vector_push(
             &selection->warnings,
@@ -161,7 +161,6 @@ static void select_family(struct event_selection *selection, const struct event_
             MESSAGE("perf-event-unknown",
                     "{count} samples do not say which event took them, and count as {event}",
                     survey->strays, survey->candidates.items[0].name));
-    free(list);
 }
 
 static bool select_from(struct event_selection *selection, struct event_survey *survey,
@@ -174,12 +173,10 @@ static bool select_from(struct event_selection *selection, struct event_survey *
 
     uint32_t family = find_busiest(survey);
     if (family == NO_EVENT) {
-        char *list = list_events(survey);
+        AUTO_FREE char *list = list_events(survey);
         error_set(error, ERROR_NOT_FOUND, "%s has no event %s", path,
                   wanted ? wanted : "that takes samples");
-        error_advise(error, "its events are: %s", list);
-        free(list);
-        return false;
+        return error_advise(error, "its events are: %s", list);
     }
 
     const struct candidate *chosen = &survey->candidates.items[family];

@@ -1,6 +1,7 @@
 #include "decode/perf/file_identity.h"
 
 #include "base/memory.h"
+#include "os/files.h"
 #include "os/time.h"
 
 #include <fcntl.h>
@@ -28,12 +29,12 @@ static bool is_after(struct timespec time, uint64_t date)
 static bool has_other_generation(const char *path, uint64_t generation)
 {
     uint32_t own[2] = {0};
-    int descriptor = generation ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    AUTO_CLOSE int descriptor =
+        generation ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
     if (descriptor < 0)
         return false;
 
     bool is_known = ioctl(descriptor, FS_IOC_GETVERSION, own) == 0 && own[0];
-    close(descriptor);
     return is_known && own[0] != (uint32_t)generation;
 }
 

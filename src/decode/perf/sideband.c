@@ -155,7 +155,8 @@ struct mapped_file *sideband_map_for_task(struct sideband *sideband, const struc
                                           struct file_identity identity, struct mapping mapping)
 {
     bool needs_identity = !module->build_id.size && sideband_is_file(module->path);
-    char *view = sideband->header ? NULL : text_format("/proc/%u/root%s", task->pid, module->path);
+    AUTO_FREE char *view =
+        sideband->header ? NULL : text_format("/proc/%u/root%s", task->pid, module->path);
     uint64_t version = needs_identity ? mix(identity.inode, identity.generation) : 0;
 
     /* Copying over a file keeps its inode, so a live source also notes what is there by now. */
@@ -172,7 +173,6 @@ struct mapped_file *sideband_map_for_task(struct sideband *sideband, const struc
         text_replace(&file->other_path, text_copy(view));
     }
     put_mapping(sideband, task->space, mapping);
-    free(view);
     return file;
 }
 
@@ -194,9 +194,8 @@ static void take_kernel_mapping(struct sideband *sideband, const struct module *
         return;
 
     name += *name == '[';
-    char *path = text_format("[%.*s]", (int)strcspn(name, ".]"), name);
+    AUTO_FREE char *path = text_format("[%.*s]", (int)strcspn(name, ".]"), name);
     sideband_map(sideband, &sideband->kernel, &(struct module){.path = path}, mapping);
-    free(path);
 }
 
 /* The kernel makes code of its own: BPF programs, and trampolines for ftrace and kprobes. */

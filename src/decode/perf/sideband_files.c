@@ -151,11 +151,9 @@ static struct image *open_cached_copy(struct sideband *sideband, struct mapped_f
         return NULL;
 
     struct build_id_hex hex = build_id_hex(&file->module.build_id);
-    char *path = text_format("%s/.debug/.build-id/%.2s/%s/%s", getenv("HOME"), hex.text,
-                             hex.text + 2, file->module.path[0] == '[' ? "vdso" : "elf");
-    struct image *image = open_copy(sideband, file, path);
-    free(path);
-    return image;
+    AUTO_FREE char *path = text_format("%s/.debug/.build-id/%.2s/%s/%s", getenv("HOME"), hex.text,
+                                       hex.text + 2, file->module.path[0] == '[' ? "vdso" : "elf");
+    return open_copy(sideband, file, path);
 }
 
 static struct image *open_vdso(struct sideband *sideband, const struct mapping *mapping)

@@ -271,7 +271,7 @@ bool translator_run(struct translator *translator, struct perf_order *order, uin
 
 bool translator_finish(struct translator *translator, struct sink *sink, struct error *error)
 {
-    id_list tids = {0};
+    AUTO_FREE id_list tids = {0};
     bool ok = true;
 
     /* Ending one takes it out of the map. */
@@ -281,7 +281,6 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
     translator->sink = sink;
     vector_each(tid, &tids)
         ok = ok && end_thread(translator, *tid, error);
-    vector_free(&tids);
 
     /* A full ring is told of with the next record that fits, if any; other losses only in sum. */
     if (translator->lost_in_all > translator->lost)

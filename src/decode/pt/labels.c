@@ -11,11 +11,8 @@ static uint32_t name_missing(struct pt_labels *labels, const struct mapped_file 
     const char *name = !file                         ? "unmapped"
                        : file->module.path[0] == '[' ? NULL
                                                      : path_base(file->module.path);
-    char *label = name ? text_format("[%s]", name) : text_copy(file->module.path);
-    uint32_t function = symbolizer_label(labels->symbolizer, label);
-
-    free(label);
-    return function;
+    AUTO_FREE char *label = name ? text_format("[%s]", name) : text_copy(file->module.path);
+    return symbolizer_label(labels->symbolizer, label);
 }
 
 /* Remembered, since the symbolizer asks the file system about a module that has no build id. */

@@ -81,7 +81,7 @@ static struct log_thread *add_thread(struct teeperf_decoder *decoder, uint64_t k
         decoder->origin = stamp;
 
     struct log_thread *thread = memory_new(struct log_thread);
-    char *name = key ? text_format("0x%jx", (uintmax_t)key) : NULL;
+    AUTO_FREE char *name = key ? text_format("0x%jx", (uintmax_t)key) : NULL;
     struct thread entry = {decoder->header.pid, decoder->threads.count + 1, name};
 
     thread->id = catalog_add_track(
@@ -91,7 +91,6 @@ static struct log_thread *add_thread(struct teeperf_decoder *decoder, uint64_t k
     vector_push(&thread->stack, 0);
     vector_push(&decoder->threads, thread);
     map_put(&decoder->threads_by_key, key, (uintptr_t)thread);
-    free(name);
     return thread;
 }
 

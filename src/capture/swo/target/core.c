@@ -27,23 +27,19 @@ static bool take_word(const struct core *core, uint32_t *value, struct error *er
 
 bool core_read(struct core *core, uint32_t address, uint32_t *value, struct error *error)
 {
-    char *script = reading_of(core, address);
-    bool ok = openocd_run(&core->openocd, error, "%s", script) && take_word(core, value, error);
-
-    free(script);
-    return ok;
+    AUTO_FREE char *script = reading_of(core, address);
+    return openocd_run(&core->openocd, error, "%s", script) && take_word(core, value, error);
 }
 
 bool core_read_often(struct core *core, uint32_t address, unsigned count, id_list *values,
                      struct error *error)
 {
     /* A block read would move on to the next address. */
-    char *script = reading_of(core, address);
+    AUTO_FREE char *script = reading_of(core, address);
     bool ok = openocd_run(&core->openocd, error,
                           "set sonde_words {}; while {[llength $sonde_words] < %u} "
                           "{lappend sonde_words [%s]}; set sonde_words",
                           count, script);
-    free(script);
 
     char *next = core->openocd.answer;
     for (unsigned i = 0; ok && i < count && *next; i++)
@@ -192,8 +188,8 @@ bool core_restore(struct core *core, struct error *error)
 bool core_flash(struct core *core, const struct image *image, struct error *error)
 {
     /* An OpenOCD that was joined may have another working directory. */
-    char *path = realpath(image->path, NULL);
-    char *name = openocd_quote(path ? path : image->path);
+    AUTO_FREE char *path = realpath(image->path, NULL);
+    AUTO_FREE char *name = openocd_quote(path ? path : image->path);
     uint64_t patience = core->openocd.patience;
 
     core->openocd.patience = FLASH_PATIENCE;
@@ -201,8 +197,6 @@ bool core_flash(struct core *core, const struct image *image, struct error *erro
                           "reset init; flash write_image erase %s 0 elf; verify_image %s 0 elf",
                           name, name);
     core->openocd.patience = patience;
-    free(name);
-    free(path);
     return ok ? core_reset(core, error) : error_prefix(error, "cannot flash %s", image->path);
 }
 

@@ -47,14 +47,12 @@ char *openocd_quote(const char *text)
 /* OpenOCD's answers often give no reason, where its log does. */
 static bool fail(struct openocd *openocd, const char *what, struct error *error)
 {
-    char *complaints = openocd_server_complaints(&openocd->server);
+    AUTO_FREE char *complaints = openocd_server_complaints(&openocd->server);
 
-    error_set(error, ERROR_TARGET, "%s%s%s", what, *what && complaints ? ": " : "",
-              complaints ? complaints
-              : *what    ? ""
-                         : "OpenOCD gave no reason; see its log");
-    free(complaints);
-    return false;
+    return error_set(error, ERROR_TARGET, "%s%s%s", what, *what && complaints ? ": " : "",
+                     complaints ? complaints
+                     : *what    ? ""
+                                : "OpenOCD gave no reason; see its log");
 }
 
 static bool lose(struct openocd *openocd, const char *how, struct error *error)
@@ -156,16 +154,13 @@ bool openocd_run(struct openocd *openocd, struct error *error, const char *forma
     va_list arguments;
 
     va_start(arguments, format);
-    char *script = text_format_list(format, arguments);
+    AUTO_FREE char *script = text_format_list(format, arguments);
     va_end(arguments);
 
     /* The port does not say whether a script failed, so the script has to. */
-    char *request = text_format("format {%%d %%s} [catch {%s} sonde_result] $sonde_result%c",
-                                script, END_OF_MESSAGE);
-    bool ok = exchange(openocd, request, error);
-    free(request);
-    free(script);
-    if (!ok)
+    AUTO_FREE char *request = text_format(
+        "format {%%d %%s} [catch {%s} sonde_result] $sonde_result%c", script, END_OF_MESSAGE);
+    if (!exchange(openocd, request, error))
         return false;
 
     char *text;
@@ -210,9 +205,8 @@ static void add_configuration(text_list *words, const struct swo_settings *setti
         }
 
         /* Not -f, which pastes the name into a script between braces. */
-        char *name = openocd_quote(scripts->items[script++]);
+        AUTO_FREE char *name = openocd_quote(scripts->items[script++]);
         add_command(words, text_format("source [find %s]", name));
-        free(name);
     }
 }
 
@@ -268,12 +262,12 @@ static bool start_server(struct openocd *openocd, const struct swo_settings *set
     if (!number)
         return false;
 
-    char *port = text_format("%u", number);
-    char *token = text_format("%d-%" PRIu64, getpid(), time_now());
+    AUTO_FREE char *port = text_format("%u", number);
+    AUTO_FREE char *token = text_format("%d-%" PRIu64, getpid(), time_now());
     text_list words = {0};
 
     /* Before the scripts in case they run `init`, and after them in case they name ports. */
-    char *ports =
+    AUTO_FREE char *ports =
         text_format("bindto 127.0.0.1; gdb_port disabled; telnet_port disabled; tcl_port %s", port);
     vector_push(&words, text_copy(settings->openocd ? settings->openocd : "openocd"));
     add_command(&words, text_format("set sonde_token %s; %s", token, ports));
@@ -283,9 +277,6 @@ static bool start_server(struct openocd *openocd, const struct swo_settings *set
     bool ok = openocd_server_start(&openocd->server, &words, error) &&
               await_server(openocd, port, token, error);
     text_list_free(&words);
-    free(ports);
-    free(token);
-    free(port);
     return ok;
 }
 

@@ -35,15 +35,14 @@ static _Noreturn void become_server(const char *program, char *const *words, int
 bool openocd_server_start(struct openocd_server *server, const text_list *words,
                           struct error *error)
 {
-    char *program = path_of_command(words->items[0]);
+    AUTO_FREE char *program = path_of_command(words->items[0]);
     if (!program || access(program, X_OK) != 0) {
-        free(program);
         error_set(error, ERROR_NOT_FOUND, "OpenOCD is not installed: there is no program '%s'",
                   words->items[0]);
         return error_advise(error, "install it (apt install openocd), or name it with --openocd");
     }
 
-    char **arguments = memory_zeroed(words->count + 1, sizeof(*arguments));
+    AUTO_FREE char **arguments = memory_zeroed(words->count + 1, sizeof(*arguments));
     memcpy(arguments, words->items, words->count * sizeof(*arguments));
 
     /* A pipe could fill, and stop it while nobody is reading. */
@@ -56,8 +55,6 @@ bool openocd_server_start(struct openocd_server *server, const text_list *words,
         error_set_system(error, "cannot start %s", program);
 
     server->pid = MAX(pid, 0);
-    free(arguments);
-    free(program);
     return pid > 0;
 }
 
@@ -76,7 +73,7 @@ char *openocd_server_complaints(struct openocd_server *server)
 
     uint64_t end = (uint64_t)status.st_size;
     uint64_t start = MAX(server->log_read, end - MIN(end, LONGEST_LOG_TAIL));
-    byte_buffer tail = {0};
+    AUTO_FREE byte_buffer tail = {0};
     file_append_from(&tail, server->log, end - MIN(start, end), start);
     text_normalise(&tail);
     server->log_read = end;
@@ -96,7 +93,6 @@ char *openocd_server_complaints(struct openocd_server *server)
     /* Its last words are not always labelled. */
     if (!complaints && !openocd_server_is_running(server))
         complaints = text_copy(last_line);
-    vector_free(&tail);
     return complaints;
 }
 

@@ -224,7 +224,7 @@ bool demux_check_source(const struct demux *demux, const char *name, struct erro
     if (!demux->is_framed || (demux->trace_id && demux->sources.has[demux->trace_id]))
         return true;
 
-    char *sources = demux_list_ids(&demux->sources);
+    AUTO_FREE char *sources = demux_list_ids(&demux->sources);
     if (demux->trace_id) {
         error_set(error, ERROR_NOT_FOUND, "%s has no trace source %u", name, demux->trace_id);
         error_advise(error, "its frames hold: %s", sources ? sources : "none");
@@ -235,7 +235,6 @@ bool demux_check_source(const struct demux *demux, const char *name, struct erro
                   name, demux_frame_name(demux), sources ? sources : "0");
         error_advise(error, "turn on the ITM and PC sampling, as `sonde record swo` does");
     }
-    free(sources);
     return false;
 }
 

@@ -10,10 +10,9 @@
 
 static void add_mark(unsigned port, const char *text, uint64_t time, struct batcher *output)
 {
-    char *line = port ? text_format("port %u: %s", port, text) : text_copy(text);
+    AUTO_FREE char *line = port ? text_format("port %u: %s", port, text) : text_copy(text);
 
     batcher_add_detailed(output, EVENT_MARK, 0, time, &(struct detail){DETAIL_TEXT, .text = line});
-    free(line);
 }
 
 static void add_number(unsigned port, uint64_t value, size_t size, uint64_t time,

@@ -51,7 +51,7 @@ static bool open_beside(struct pt_trace *trace, const struct format_input *input
                         const char *prefix, const char *suffix, int *descriptor,
                         struct error *error)
 {
-    char *name = text_format("%s%s", prefix, suffix);
+    AUTO_FREE char *name = text_format("%s%s", prefix, suffix);
     int found = sidecar_files_open(input->sidecars, input->path, name);
 
     for (const char *const *ending = compressed_suffixes; found < 0 && *ending; ending++) {
@@ -64,7 +64,6 @@ static bool open_beside(struct pt_trace *trace, const struct format_input *input
                                              : error_set_system(error, "cannot open %s", name));
     if (*descriptor >= 0)
         vector_push(&trace->descriptors, *descriptor);
-    free(name);
     return ok;
 }
 
@@ -115,14 +114,12 @@ static bool describe_trace(struct pt_trace *trace, const struct format_input *in
     if (!open_beside(trace, input, prefix, ".cpuid", &cpuid_file, error))
         return false;
 
-    char *cpuid = read_text(cpuid_file);
-    char *sideband = read_text(sideband_file);
+    AUTO_FREE char *cpuid = read_text(cpuid_file);
+    AUTO_FREE char *sideband = read_text(sideband_file);
     pt_simple_take_cpuid(&trace->timing, cpuid);
     pt_simple_take_sideband(trace, sideband);
     pt_machine_map_given(&trace->machine, diagnostics_of(trace->catalog));
     complete_timing(&trace->timing, input->settings);
-    free(cpuid);
-    free(sideband);
     return true;
 }
 
@@ -136,13 +133,12 @@ static struct pt_trace *kept_if(bool ok, struct pt_trace *trace)
 static struct pt_trace *load_raw(const struct format_input *input, struct error *error)
 {
     struct pt_trace *trace = pt_trace_for_file(input);
-    char *prefix = prefix_of(input->path);
+    AUTO_FREE char *prefix = prefix_of(input->path);
     int sideband;
 
     bool ok = open_beside(trace, input, prefix, SIDEBAND_SUFFIX, &sideband, error) &&
               describe_trace(trace, input, prefix, sideband, error);
     add_file(trace, cpu_in_name(path_base(input->path), prefix), input->descriptor);
-    free(prefix);
     return kept_if(ok, trace);
 }
 
@@ -176,7 +172,7 @@ static bool add_processors(struct pt_trace *trace, const struct format_input *in
 static struct pt_trace *load_set(const struct format_input *input, struct error *error)
 {
     struct pt_trace *trace = pt_trace_for_file(input);
-    char *prefix = prefix_of(input->path);
+    AUTO_FREE char *prefix = prefix_of(input->path);
     bool ok = describe_trace(trace, input, prefix, input->descriptor, error) &&
               add_processors(trace, input, prefix, error);
 
@@ -191,7 +187,6 @@ static struct pt_trace *load_set(const struct format_input *input, struct error 
         ok = error_advise(error, "put %s.0 and the other processors' files in the same folder",
                           prefix);
     }
-    free(prefix);
     return kept_if(ok, trace);
 }
 
@@ -206,12 +201,11 @@ static char *read_log(const struct format_input *input)
 static struct pt_trace *load_log(const struct format_input *input)
 {
     struct pt_trace *trace = pt_trace_for_file(input);
-    char *text = read_log(input);
+    AUTO_FREE char *text = read_log(input);
 
     pt_simple_take_log(trace, text);
     pt_machine_map_given(&trace->machine, diagnostics_of(trace->catalog));
     complete_timing(&trace->timing, input->settings);
-    free(text);
     return trace;
 }
 
@@ -222,7 +216,7 @@ static bool recognise_raw(struct bytes start)
 
 static bool recognise_set(struct bytes start)
 {
-    byte_buffer text = {0};
+    AUTO_FREE byte_buffer text = {0};
 
     buffer_put(&text, start.next, MIN(bytes_left(&start), 8 * KIBIBYTE));
     text_normalise(&text);
@@ -236,7 +230,6 @@ static bool recognise_set(struct bytes start)
         is_sideband = pt_simple_is_sideband(line);
         others += *line != '\0';
     }
-    vector_free(&text);
     return is_sideband;
 }
 

@@ -174,8 +174,8 @@ static bool drop_overlap(struct pt_survey *survey, struct pt_queue *queue, struc
                          uint64_t last_end)
 {
     size_t size = MIN(portion->size, LARGEST_OVERLAP);
-    byte_buffer earlier = {0};
-    byte_buffer later = {0};
+    AUTO_FREE byte_buffer earlier = {0};
+    AUTO_FREE byte_buffer later = {0};
     size_t padding = 0;
 
     read_lane_end(queue, size + AUXTRACE_ALIGNMENT, &earlier);
@@ -192,8 +192,6 @@ static bool drop_overlap(struct pt_survey *survey, struct pt_queue *queue, struc
     trim_queue(queue, overlap ? padding : 0);
     portion->position += overlap;
     portion->offset += overlap;
-    vector_free(&earlier);
-    vector_free(&later);
     return overlap;
 }
 
@@ -245,7 +243,7 @@ static void add_portion(struct pt_survey *survey, struct portion portion, struct
 /* The losses that no bytes follow: one at most in each queue. */
 static void note_last_losses(const struct pt_survey *survey, const struct map *reached)
 {
-    struct map queues = {0};
+    AUTO_FREE struct map queues = {0};
 
     vector_each(loss, &survey->losses) {
         uint64_t end = map_get(reached, loss->queue);
@@ -261,14 +259,13 @@ static void note_last_losses(const struct pt_survey *survey, const struct map *r
     }
     pt_trace_note_losses(diagnostics_of(survey->trace->catalog), survey->trace->loss_remedy,
                          queues.count);
-    map_free(&queues);
 }
 
 static void survey_file(struct pt_survey *survey)
 {
     struct pt_trace *trace = survey->trace;
     struct perf_record record;
-    struct map reached = {0};
+    AUTO_FREE struct map reached = {0};
 
     while (perf_file_next(&survey->file, &record))
         take_record(survey, &record);
@@ -287,7 +284,6 @@ static void survey_file(struct pt_survey *survey)
         trace->loss_remedy = "the ring was overwritten between snapshots: take them more often, or "
                              "give perf record a larger one with -m,SIZE";
     note_last_losses(survey, &reached);
-    map_free(&reached);
 
     trace->machine.header = survey->file.header;
     survey->file.header = (struct perf_header){0};

@@ -78,13 +78,11 @@ static void take_meta(struct pt_timing *timing, const char *line)
 /* simple-pt writes a space in a path as an underscore. Returns the path that exists, or null. */
 static char *find_with_spaces(const char *root, const char *path)
 {
-    char *whole = text_format("%s%s", root, path);
-    bool exists = access(whole, F_OK) == 0;
-    free(whole);
-    if (exists)
+    AUTO_FREE char *whole = text_format("%s%s", root, path);
+    if (access(whole, F_OK) == 0)
         return text_copy(path);
 
-    char *pattern = text_copy(root);
+    AUTO_FREE char *pattern = text_copy(root);
     for (const char *next = path; *next; next++)
         text_append(&pattern, strchr("*?[\\", *next) ? "\\" : "",
                     *next == '_' ? "[_ ]" : (char[]){*next, 0});
@@ -94,7 +92,6 @@ static char *find_with_spaces(const char *root, const char *path)
                       ? text_copy(found.gl_pathv[0] + strlen(root))
                       : NULL;
     globfree(&found);
-    free(pattern);
     return match;
 }
 
@@ -135,7 +132,7 @@ static void add_mapping(struct pt_trace *trace, const struct mapping_line *line)
 {
     struct pt_machine *machine = &trace->machine;
     struct pt_timing timing = trace->timing;
-    char *path = restore_path(machine->images, line->path);
+    AUTO_FREE char *path = restore_path(machine->images, line->path);
 
     pt_timing_complete(&timing);
     if (pt_machine_map(machine, line->pid, path, line->mapping,
@@ -145,12 +142,11 @@ static void add_mapping(struct pt_trace *trace, const struct mapping_line *line)
                          "roughly when, so some of the trace may be decoded with the wrong file");
     map_put(&machine->page_tables, pt_page_table_key(line->cr3),
             1 + (uint64_t)pt_machine_thread(machine, line->pid, line->pid));
-    free(path);
 }
 
 void pt_simple_take_sideband(struct pt_trace *trace, char *text)
 {
-    VECTOR(struct mapping_line) lines = {0};
+    AUTO_FREE VECTOR(struct mapping_line) lines = {0};
     struct mapping_line parsed;
     size_t number = 1;
 
@@ -171,7 +167,6 @@ void pt_simple_take_sideband(struct pt_trace *trace, char *text)
                 add_mapping(trace, line);
         }
     }
-    vector_free(&lines);
 }
 
 void pt_simple_take_cpuid(struct pt_timing *timing, char *text)
