@@ -60,7 +60,8 @@ def test_handlers_are_a_track_beside_the_samples(sonde):
 def test_every_output_names_its_track(sonde):
     line = "Track: calls. --track chooses one of: calls, syscalls."
     sonde("import", SYSCALLS, CALLS, "-o", "all")
-    for command in [["report"], ["tree"], ["callers", "main"], ["diff", "all"], ["view", "-o", "-"]]:
+    for command in [["report"], ["tree"], ["callers", "main"], ["diff", "all"],
+                    ["view", "-o", "-"]]:
         assert line in sonde(*command, "all").stdout, command
     for command in [["report", "--format", "csv"], ["export", "--to", "folded"], ["replay"]]:
         result = sonde(*command, "all")
