@@ -53,7 +53,7 @@ static bool check_diff(void *untyped, struct error *error)
            error_prefix(error, "--fail-above");
 }
 
-/* A stretch of time is compared as it is. */
+/* A range of time is compared as it is. */
 static bool is_repeated(const struct stream *stream, const struct filter *filter)
 {
     return (stream->choice.type->capabilities & HAS_REPETITIONS) && stream->catalog->phases.count &&

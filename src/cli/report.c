@@ -66,10 +66,8 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
         return false;
 
     struct phase_profiles *profiles = NULL;
-    if (settings->split == SPLIT_PHASE) {
-        profiles = phase_profiles_open(pass->stream, &reading->input.images, reading->is_raw);
-        pass->stream = phase_profiles_stream(profiles);
-    }
+    if (settings->split == SPLIT_PHASE)
+        profiles = phase_profiles_open(&pass->stream, &reading->input.images, reading->is_raw);
     pass_add_supplements(pass, reading);
     if (!pass_fold(pass, reading, grouping, error))
         return false;

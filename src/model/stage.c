@@ -30,7 +30,8 @@ static void close_stage(struct stream *stream)
 struct stream *stage_wrap(struct stage *stage, struct stream *inner)
 {
     stage->inner = inner;
-    stage->sink.take = take_batch;
+    if (stage->rewrite)
+        stage->sink.take = take_batch;
     stage->stream = (struct stream){.catalog = inner->catalog,
                                     .choice = inner->choice,
                                     .step = step_stage,

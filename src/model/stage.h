@@ -18,7 +18,8 @@ struct stage {
     void (*free)(struct stage *stage);
 };
 
-/* Set the two functions first. Closing the result closes `inner`. */
+/* Set the two functions first; or `sink.take` in place of `rewrite`, to pass batches to `output` by
+ * other means. Closing the result closes `inner`. */
 struct stream *stage_wrap(struct stage *stage, struct stream *inner);
 
 #endif

@@ -1,6 +1,7 @@
 #include "analysis/timeline/phase_profiles.h"
 
 #include "base/string_map.h"
+#include "model/stage.h"
 
 struct phase_profile {
     struct tee tee;
@@ -10,10 +11,7 @@ struct phase_profile {
 };
 
 struct phase_profiles {
-    struct stream stream;
-    struct stream *inner;
-    struct sink sink;
-    struct sink *output;
+    struct stage stage;
     struct image_cache *images;
     bool is_raw;
 
@@ -23,7 +21,7 @@ struct phase_profiles {
 
 static struct phase_profile *reach_phase(struct phase_profiles *profiles, const char *name)
 {
-    const struct stream *stream = &profiles->stream;
+    const struct stream *stream = &profiles->stage.stream;
     uint64_t *index = string_map_at(&profiles->indexes, name);
     if (*index)
         return profiles->phases.items[*index - 1];
@@ -41,9 +39,9 @@ static struct phase_profile *reach_phase(struct phase_profiles *profiles, const 
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
-    struct phase_profiles *profiles = CONTAINER_OF(sink, struct phase_profiles, sink);
+    struct phase_profiles *profiles = CONTAINER_OF(sink, struct phase_profiles, stage.sink);
     struct sink *output =
-        batch->phase ? &reach_phase(profiles, batch->phase)->tee.sink : profiles->output;
+        batch->phase ? &reach_phase(profiles, batch->phase)->tee.sink : profiles->stage.output;
     bool ok = output->take(output, batch, error);
 
     /* A merge ends a track just once, before the next file takes it over. */
@@ -56,19 +54,9 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     return ok;
 }
 
-static enum step step_profiles(struct stream *stream, struct sink *sink, struct error *error)
+static void free_profiles(struct stage *stage)
 {
-    struct phase_profiles *profiles = CONTAINER_OF(stream, struct phase_profiles, stream);
-
-    profiles->output = sink;
-    enum step step = profiles->inner->step(profiles->inner, &profiles->sink, error);
-    stream->progress = profiles->inner->progress;
-    return step;
-}
-
-static void close_profiles(struct stream *stream)
-{
-    struct phase_profiles *profiles = CONTAINER_OF(stream, struct phase_profiles, stream);
+    struct phase_profiles *profiles = CONTAINER_OF(stage, struct phase_profiles, stage);
 
     vector_each(phase, &profiles->phases) {
         supplements_free(&(*phase)->supplements);
@@ -79,24 +67,20 @@ static void close_profiles(struct stream *stream)
     }
     vector_free(&profiles->phases);
     string_map_free(&profiles->indexes);
-    profiles->inner->close(profiles->inner);
     free(profiles);
 }
 
-struct phase_profiles *phase_profiles_open(struct stream *inner, struct image_cache *images,
+struct phase_profiles *phase_profiles_open(struct stream **stream, struct image_cache *images,
                                            bool is_raw)
 {
     struct phase_profiles *profiles = memory_new(struct phase_profiles);
 
-    *profiles = (struct phase_profiles){*inner, inner, {.take = take_batch}, NULL, images, is_raw};
-    profiles->stream.step = step_profiles;
-    profiles->stream.close = close_profiles;
+    profiles->images = images;
+    profiles->is_raw = is_raw;
+    profiles->stage.sink.take = take_batch;
+    profiles->stage.free = free_profiles;
+    *stream = stage_wrap(&profiles->stage, *stream);
     return profiles;
-}
-
-struct stream *phase_profiles_stream(struct phase_profiles *profiles)
-{
-    return &profiles->stream;
 }
 
 void phase_profiles_report(struct phase_profiles *profiles, const char *name, struct report *report)

@@ -6,12 +6,12 @@
 
 struct phase_profiles;
 
-/* Takes over a stream in which batches that name a phase are copies of that phase's events. */
-struct phase_profiles *phase_profiles_open(struct stream *inner, struct image_cache *images,
+/*
+ * In the stream, batches that name a phase are copies of that phase's events. It is replaced by one
+ * that has only the others, and frees the profiles when it is closed.
+ */
+struct phase_profiles *phase_profiles_open(struct stream **stream, struct image_cache *images,
                                            bool is_raw);
-
-/* It has only the other batches. Closing it frees the profiles. */
-struct stream *phase_profiles_stream(struct phase_profiles *profiles);
 
 /* After the last batch, and once for a phase: adds its group. The name must outlive the report. */
 void phase_profiles_report(struct phase_profiles *profiles, const char *name,

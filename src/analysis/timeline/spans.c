@@ -37,7 +37,8 @@ static uint32_t thread_of(const struct spans *spans, uint32_t track)
 
 static bool is_stamped(const struct detail *detail)
 {
-    return detail_as(detail, DETAIL_INTERRUPT) && detail->value_count >= INTERRUPT_VALUES &&
+    detail = detail_as(detail, DETAIL_INTERRUPT);
+    return detail && detail->value_count >= INTERRUPT_VALUES &&
            detail_value(detail, INTERRUPT_STAMP_UNIT) < UNITS;
 }
 
@@ -55,7 +56,7 @@ static inline void begin_frame(struct spans *spans, uint32_t track, const struct
                                     event->time});
 
     const struct detail *interrupt = detail_as(detail, DETAIL_INTERRUPT);
-    bool has_stamp = is_stamped(interrupt);
+    bool has_stamp = is_stamped(detail);
     uint64_t mark =
         has_stamp ? detail_value(detail, INTERRUPT_STAMP) : spans->tracks.items[track].skipped;
     vector_push(frames, (struct span_frame){event->id, is_call, has_stamp, is_call && interrupt,

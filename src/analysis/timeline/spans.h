@@ -1,5 +1,5 @@
 /*
- * A sink that turns events into stretches of time, for timelines. Times are as measured.
+ * A sink that turns events into spans of time, for timelines. Times are as measured.
  *
  * A sampled frame is taken to last from its first sample until the next sample that lacks it. If
  * that is long in coming, the thread was not running, and the frame ends after one period.

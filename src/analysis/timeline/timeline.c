@@ -2,7 +2,7 @@
 
 #define AFTER_MAKING_ROOM(limit) ((limit) / 4 * 3)
 
-/* At the coarsest resolution a lane keeps one stretch a depth, so making room always ends. */
+/* At the coarsest resolution a lane keeps one span a depth, so making room always ends. */
 _Static_assert(TIMELINE_DEEPEST < AFTER_MAKING_ROOM(TIMELINE_MOST_SPANS) / TIMELINE_MOST_TRACKS,
                "frames");
 _Static_assert(TIMELINE_LANES < AFTER_MAKING_ROOM(TIMELINE_MOST_NOTES) / TIMELINE_MOST_TRACKS,
@@ -28,10 +28,10 @@ static inline void merge(struct merged_span *into, const struct merged_span *nex
 }
 
 /*
- * A lane is in order of ends. So its last stretches that are deeper than the new one are that
+ * A lane is in order of ends. So its last spans that are deeper than the new one are that
  * one's callees, and a last one of the same depth has the same caller.
  */
-static inline void append(stretch_list *lane, const struct merged_span *merged,
+static inline void append(merged_span_list *lane, const struct merged_span *merged,
                           struct timeline_budget *budget)
 {
     if (is_short(merged, budget->resolution)) {
@@ -50,7 +50,7 @@ static inline void append(stretch_list *lane, const struct merged_span *merged,
 }
 
 /* In place: a lane never grows by it. */
-static void coarsen(stretch_list *lane, struct timeline_budget *budget)
+static void coarsen(merged_span_list *lane, struct timeline_budget *budget)
 {
     size_t count = lane->count;
 

@@ -28,14 +28,14 @@ struct merged_span {
     uint8_t kind;
 };
 
-typedef VECTOR(struct merged_span) stretch_list;
+typedef VECTOR(struct merged_span) merged_span_list;
 
 /* A thread's frames are one lane; its marks, gaps, pauses and waits are one each. */
 #define TIMELINE_LANES (1 + SPAN_KINDS - SPAN_MARK)
 
 struct timeline_row {
     uint32_t thread;
-    stretch_list lanes[TIMELINE_LANES]; /* in order of their ends */
+    merged_span_list lanes[TIMELINE_LANES]; /* in order of their ends */
 };
 
 /* Frames and notes have a budget each, so that a busy thread does not crowd out its marks. */

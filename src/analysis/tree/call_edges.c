@@ -17,8 +17,10 @@ call_edge_list call_edges_find(const struct profile *profile, id_list *by_node)
                                  node->function};
         *index =
             (uint32_t)map_index(&indexes, (uint64_t)edge.caller << 32 | edge.callee, &edges, edge);
-        edges.items[*index].calls += node->calls;
-        edges.items[*index].of_caller += profile->paths[i].total;
+
+        struct call_edge *sum = vector_reach(&edges, *index);
+        sum->calls += node->calls;
+        sum->of_caller += profile->paths[i].total;
     }
     map_free(&indexes);
     return edges;

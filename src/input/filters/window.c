@@ -5,7 +5,7 @@
 #include "base/string_map.h"
 #include "file/reader.h"
 #include "input/filters/filter.h"
-#include "model/batcher.h"
+#include "model/stage.h"
 #include "symbols/names.h"
 
 #include <inttypes.h>
@@ -45,10 +45,7 @@ struct track_window {
 };
 
 struct window {
-    struct stream stream;
-    struct stream *inner;
-    struct sink sink;
-    struct sink *output;
+    struct stage stage;
     const struct filter *filter;
 
     VECTOR(struct branch *) branches;
@@ -73,10 +70,11 @@ static void close_source(struct stream *source)
 static bool name_phase(struct sink *sink, const struct batch *batch, struct error *error)
 {
     const struct branch *branch = CONTAINER_OF(sink, struct branch, output);
+    struct sink *output = branch->window->stage.output;
     struct batch named = *batch;
 
     named.phase = branch->phase;
-    return branch->window->output->take(branch->window->output, &named, error);
+    return output->take(output, &named, error);
 }
 
 static uint32_t add_branch(struct window *window, const char *phase)
@@ -85,8 +83,8 @@ static uint32_t add_branch(struct window *window, const char *phase)
 
     branch->window = window;
     branch->phase = text_copy(phase);
-    branch->source =
-        (struct stream){window->stream.catalog, .step = connect_source, .close = close_source};
+    branch->source = (struct stream){window->stage.stream.catalog, .step = connect_source,
+                                     .close = close_source};
     branch->output.take = name_phase;
     branch->filters = filter_calls(window->filter, &branch->source);
     branch->filters->step(branch->filters, &branch->output, NULL);
@@ -139,7 +137,7 @@ static struct process_window *make_process(struct window *window, uint64_t pid)
 
     if (!filter->phases.count)
         add_range(&all, 0, (struct time_range){0, UINT64_MAX}, filter->time);
-    vector_each(phase, &window->stream.catalog->phases) {
+    vector_each(phase, &window->stage.stream.catalog->phases) {
         struct time_range range = {phase->start, phase->end};
         if (phase->pid != pid || !filter_keeps_phase(filter, phase->name))
             continue;
@@ -169,7 +167,7 @@ static bool thread_matches(const char *pattern, const struct thread *thread)
 static const struct process_window *process_of(struct window *window, uint32_t track)
 {
     static const struct process_window never;
-    const struct thread *thread = catalog_thread_of(window->stream.catalog, track);
+    const struct thread *thread = catalog_thread_of(window->stage.stream.catalog, track);
     bool is_wanted = !window->filter->threads.count;
 
     vector_each(pattern, &window->filter->threads)
@@ -230,24 +228,43 @@ static bool cross_boundary(const struct window *window, struct track_window *tra
     return !boundary.branch || batcher_finish(output, false, error);
 }
 
-static bool take_events(const struct window *window, struct track_window *track,
-                        const struct batch *batch, struct error *error)
+/* For events that have no boundary among them. */
+static void forward_events(const struct window *window, struct track_window *track,
+                           const struct batch *batch, const struct event *first,
+                           const struct event *end)
 {
-    const boundary_list *boundaries = track->boundaries;
+    vector_each(branch, &track->open) {
+        struct batcher *output = batcher_of(window, *branch);
+        for (const struct event *event = first; event < end; event++)
+            batcher_forward(output, batch, event);
+    }
 
-    for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
-        while (track->next < boundaries->count &&
-               boundaries->items[track->next].time <= event->time) {
-            if (!cross_boundary(window, track, batch, event, error))
-                return false;
-        }
-        vector_each(branch, &track->open)
-            batcher_forward(batcher_of(window, *branch), batch, event);
-
+    for (const struct event *event = first; event < end; event++) {
         if (event_pushes(event->kind))
             vector_push(&track->stack, event->id);
         track->stack.count -= event_pops(event->kind);
     }
+}
+
+static bool take_events(const struct window *window, struct track_window *track,
+                        const struct batch *batch, struct error *error)
+{
+    const boundary_list *boundaries = track->boundaries;
+    const struct event *end = batch->events + batch->count;
+    const struct event *first = batch->events;
+
+    while (first < end && track->next < boundaries->count &&
+           boundaries->items[track->next].time <= end[-1].time) {
+        const struct event *after = first;
+        while (after->time < boundaries->items[track->next].time)
+            after++;
+
+        forward_events(window, track, batch, first, after);
+        if (!cross_boundary(window, track, batch, after, error))
+            return false;
+        first = after;
+    }
+    forward_events(window, track, batch, first, end);
     return true;
 }
 
@@ -264,7 +281,7 @@ static bool end_track(const struct window *window, const struct batch *batch, st
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
-    struct window *window = CONTAINER_OF(sink, struct window, sink);
+    struct window *window = CONTAINER_OF(sink, struct window, stage.sink);
     struct track_window *track = vector_reach(&window->tracks, batch->track);
     if (!track->boundaries)
         track->boundaries = &process_of(window, batch->track)->boundaries;
@@ -283,21 +300,10 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     return ok && batcher_finish(batcher_of(window, 0), batch->ends_track, error);
 }
 
-static enum step step_window(struct stream *stream, struct sink *sink, struct error *error)
+static void free_window(struct stage *stage)
 {
-    struct window *window = CONTAINER_OF(stream, struct window, stream);
+    struct window *window = CONTAINER_OF(stage, struct window, stage);
 
-    window->output = sink;
-    enum step step = window->inner->step(window->inner, &window->sink, error);
-    stream->progress = window->inner->progress;
-    return step;
-}
-
-static void close_window(struct stream *stream)
-{
-    struct window *window = CONTAINER_OF(stream, struct window, stream);
-
-    window->inner->close(window->inner);
     vector_each(branch, &window->branches) {
         (*branch)->filters->close((*branch)->filters);
         free((*branch)->phase);
@@ -324,11 +330,12 @@ struct stream *filter_window(const struct filter *filter, struct stream *inner)
 {
     struct window *window = memory_new(struct window);
 
-    *window = (struct window){*inner, inner, {.take = take_batch}, .filter = filter};
-    window->stream.step = step_window;
-    window->stream.close = close_window;
+    window->filter = filter;
+    window->stage.sink.take = take_batch;
+    window->stage.free = free_window;
+    struct stream *stream = stage_wrap(&window->stage, inner);
     add_branch(window, NULL);
     if (reader_is(inner))
         reader_select(inner, wants_chunk, window);
-    return &window->stream;
+    return stream;
 }

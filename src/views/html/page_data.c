@@ -256,7 +256,7 @@ static uint64_t origin_of(const struct timeline *timeline)
 }
 
 /* Kind, depth, time since the last end, length, count, function or text, and a failure's error. */
-static void put_lane(struct page_writer *writer, const stretch_list *lane, uint64_t time)
+static void put_lane(struct page_writer *writer, const merged_span_list *lane, uint64_t time)
 {
     struct json *json = &writer->json;
 

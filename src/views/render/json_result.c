@@ -29,7 +29,14 @@ static void put_tally(struct json *json, const char *key, const struct result *t
     json_close(json);
 }
 
-static void put_rows(struct json *json, const char *key, const struct result *result);
+static void put_rows(struct json *json, const struct result *result);
+
+static void put_list(struct json *json, const char *key, const struct result *list)
+{
+    json_open_array(json, key);
+    put_rows(json, list);
+    json_close(json);
+}
 
 static void put_cell(struct json *json, const char *key, const struct result *result,
                      const struct cell *cell)
@@ -49,7 +56,7 @@ static void put_cell(struct json *json, const char *key, const struct result *re
     else if (cell->type == CELL_FUNCTION)
         json_function(json, result->catalog, (uint32_t)cell->count);
     else if (cell->type == CELL_LIST)
-        put_rows(json, key, cell->list);
+        put_list(json, key, cell->list);
     else if (cell->type == CELL_TALLY)
         put_tally(json, key, cell->list);
     else
@@ -80,20 +87,24 @@ static void put_members(struct json *json, const struct result *result, size_t r
     free(inner);
 }
 
-static void put_rows(struct json *json, const char *key, const struct result *result)
+static void put_rows(struct json *json, const struct result *result)
 {
-    json_open_array(json, key);
     for (size_t row = 0; row < result->rows.count; row++) {
         json_open_row(json, NULL);
         put_members(json, result, row);
         json_close(json);
     }
-    json_close(json);
+}
+
+void json_rows(struct json *json, struct result result)
+{
+    put_rows(json, &result);
+    result_free(&result);
 }
 
 void json_result(struct json *json, const char *key, struct result result)
 {
-    put_rows(json, key, &result);
+    put_list(json, key, &result);
     result_free(&result);
 }
 

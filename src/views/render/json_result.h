@@ -8,6 +8,9 @@
 /* An array with an object for each row. Frees the result. */
 void json_result(struct json *json, const char *key, struct result result);
 
+/* The same, into an array that is open. */
+void json_rows(struct json *json, struct result result);
+
 /* The cells of its only row, as members of the object that is open. Frees the result. */
 void json_members(struct json *json, struct result result);
 

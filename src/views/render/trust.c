@@ -130,14 +130,14 @@ static void put_fields(struct json *json, const char *key, const struct message 
 {
     json_open_row(json, key);
     vector_each(field, &message->fields) {
-        char address[24];
-        snprintf(address, sizeof(address), "0x%jx", (uintmax_t)field->number);
         if (field->type == FIELD_COUNT)
             json_count(json, field->name, field->number);
         else if (field->type == FIELD_REAL)
             json_number(json, field->name, field->real);
         else
-            json_text(json, field->name, field->type == FIELD_ADDRESS ? address : field->text);
+            json_text(json, field->name,
+                      field->type == FIELD_ADDRESS ? units_address(field->number).text
+                                                   : field->text);
     }
     json_close(json);
 }

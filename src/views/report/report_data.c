@@ -5,6 +5,32 @@
 #include "views/render/trust.h"
 #include "views/report/report_formats.h"
 
+/* Rows are asked for a page at a time, as a result takes much more room than they do. */
+#define PAGE_ROWS 4096
+
+static struct result query_page(const struct report_part *part, size_t first)
+{
+    struct report_part page = *part;
+
+    page.rows.items += first;
+    page.shown = MIN(part->shown - first, PAGE_ROWS);
+    return report_query(&page);
+}
+
+static void put_functions(struct json *json, const struct report_part *part)
+{
+    json_open_array(json, "functions");
+    for (size_t first = 0; first < part->shown; first += PAGE_ROWS)
+        json_rows(json, query_page(part, first));
+    json_close(json);
+}
+
+static void put_csv_rows(const struct report_part *part, FILE *file)
+{
+    for (size_t first = 0; first < part->shown; first += PAGE_ROWS)
+        csv_print(query_page(part, first), false, file);
+}
+
 static void put_group(struct json *json, const struct report_part *part)
 {
     json_open_object(json, NULL);
@@ -17,7 +43,7 @@ static void put_group(struct json *json, const struct report_part *part)
         json_count_if(json, "tid", part->grouping == GROUP_THREAD, thread->tid);
     }
     json_count(json, "total", part->total);
-    json_result(json, "functions", report_query(part));
+    put_functions(json, part);
     json_close(json);
 }
 
@@ -33,7 +59,7 @@ bool report_json(const struct report *report, const struct output *output, struc
     json_result(&json, "phases", phases_query(profile->catalog, profile->type->clock));
     if (profile->choice->shown_kinds & TRACK_BIT(TRACK_INTERRUPTS))
         json_result(&json, "interrupts", interrupts_query(&whole->supplements->interrupts));
-    json_result(&json, "functions", report_query(whole));
+    put_functions(&json, whole);
 
     if (report->is_grouped) {
         json_open_array(&json, "groups");
@@ -47,16 +73,15 @@ bool report_json(const struct report *report, const struct output *output, struc
 
 bool report_csv(const struct report *report, const struct output *output, struct error *error)
 {
-    struct report_part first = report->whole;
+    struct report_part header = report->whole;
     (void)error;
 
-    /* Groups take the place of the whole, which gives only the header. */
-    if (report->is_grouped) {
-        first.title = "";
-        first.shown = 0;
-    }
-    csv_print(report_query(&first), true, output->file);
+    header.shown = 0;
+    header.title = report->is_grouped ? "" : NULL;
+    csv_print(report_query(&header), true, output->file);
+    if (!report->is_grouped)
+        put_csv_rows(&report->whole, output->file);
     vector_each(part, &report->groups)
-        csv_print(report_query(part), false, output->file);
+        put_csv_rows(part, output->file);
     return true;
 }
