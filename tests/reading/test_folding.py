@@ -91,5 +91,7 @@ def test_a_recorder_with_time_to_spare_stores_the_sums(sonde):
     # Without its sums the file gives the same; and with them, damage to its events still shows.
     whole = Path("profile.sonde").read_bytes()
     for offset, is_complete in [(int(summary, 16) + 50, True), (len(whole) // 2, False)]:
-        Path("damaged").write_bytes(whole[:offset] + bytes([whole[offset] ^ 1]) + whole[offset + 1:])
+        damaged = bytearray(whole)
+        damaged[offset] ^= 1
+        Path("damaged").write_bytes(damaged)
         assert (sonde.report("damaged") == sonde.report()) == is_complete

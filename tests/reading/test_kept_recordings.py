@@ -65,5 +65,5 @@ def test_raw_bytes_and_events_in_one_file(sonde):
         raw[:-48] + chunk(1, section(*calls_type, *entry(12, 2, 2, 0, 1, 0), *function))
         + chunk(3, enter_and_leave, track=2, end=9, count=2) + raw[-48:])
 
-    assert [(row["name"], row["self"]) for row in sonde.report("both")["functions"]] == [("main", 9)]
+    assert {name: row["self"] for name, row in sonde.rows("both").items()} == {"main": 9}
     assert sonde.report("both", "--track", "samples")["total"] == FIGURES["swo-v2.sonde"][1]
