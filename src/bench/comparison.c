@@ -6,8 +6,8 @@
 
 #include <math.h>
 
-/* Attaching takes milliseconds, so traced and untraced pairs take turns in stretches. */
-#define STRETCH_TIME (150 * MILLISECOND)
+/* Attaching takes milliseconds, so traced and untraced pairs take turns of this length. */
+#define TURN_TIME (150 * MILLISECOND)
 
 /* With fewer, an interval may be narrow by luck. */
 #define FEWEST_PRECISE_PAIRS 30
@@ -117,10 +117,9 @@ static bool run_pair(struct bench_session *session, struct bpf_tracer *tracer, b
     return true;
 }
 
-static bool run_stretch(struct bench_session *session, struct bpf_tracer *tracer,
-                        struct error *error)
+static bool run_turn(struct bench_session *session, struct bpf_tracer *tracer, struct error *error)
 {
-    uint64_t end = time_now() + MIN(STRETCH_TIME, session->plan->duration / 4);
+    uint64_t end = time_now() + MIN(TURN_TIME, session->plan->duration / 4);
     bool ok = !tracer || bpf_tracer_attach(tracer, error);
 
     do
@@ -195,8 +194,8 @@ static bool run_to_end(struct bench_session *session, struct error *error)
             return true;
 
         plan->show_progress(fmin((double)elapsed / (double)plan->duration, 1));
-        if ((wants_traced && !run_stretch(session, plan->tracer, error)) ||
-            (wants_untraced && !run_stretch(session, NULL, error)))
+        if ((wants_traced && !run_turn(session, plan->tracer, error)) ||
+            (wants_untraced && !run_turn(session, NULL, error)))
             return false;
     }
 }

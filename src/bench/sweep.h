@@ -36,7 +36,7 @@ struct sweep {
     void (*show_progress)(double fraction); /* of one comparison */
 };
 
-/* Pins the calling process. The verdicts start all zero; free them either way. */
+/* Pins the calling process. The results start all zero; free them either way. */
 bool sweep_run(const struct sweep *sweep, struct bench_results *results, struct error *error);
 
 #endif

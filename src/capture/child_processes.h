@@ -4,7 +4,7 @@
 
 #include "os/child.h"
 
-/* All zero is a family with no command. */
+/* All zero stands for no command. */
 struct child_processes {
     struct child child;
     bool adopts_orphans;

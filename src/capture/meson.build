@@ -51,7 +51,7 @@ capture_files += files(
   'swo/session.c',
   'swo/settings.c',
   'swo/swo.c',
-  'swo/target/core.c',
+  'swo/target/cortex_m.c',
   'swo/target/cycle_counter.c',
   'swo/target/openocd.c',
   'swo/target/openocd_server.c',

@@ -83,21 +83,21 @@ struct argument_counts {
     bool links_libc;
 };
 
-static void take_input(struct invocation *invocation, struct argument_counts *tally,
+static void take_input(struct invocation *invocation, struct argument_counts *counts,
                        const char *path)
 {
     const char *suffix = strrchr(path_base(path), '.');
-    bool by_suffix = !tally->language || strcmp(tally->language, "none") == 0;
+    bool by_suffix = !counts->language || strcmp(counts->language, "none") == 0;
 
-    tally->inputs++;
+    counts->inputs++;
     vector_push(&invocation->reading, text_copy(path));
     invocation->reads_standard_input |= strcmp(path, "-") == 0 || text_after(path, "/dev/");
     if (by_suffix) {
-        tally->headers += suffix && is_among(suffix, " .h .hh .hpp .hxx .H ");
+        counts->headers += suffix && is_among(suffix, " .h .hh .hpp .hxx .H ");
         invocation->has_source |= suffix && !is_among(suffix, not_source) && !strstr(path, ".so.");
     } else {
-        tally->headers += strstr(tally->language, "header") != NULL;
-        invocation->has_source |= !text_after(tally->language, "assembler");
+        counts->headers += strstr(counts->language, "header") != NULL;
+        invocation->has_source |= !text_after(counts->language, "assembler");
     }
 }
 
@@ -129,19 +129,19 @@ static void push_option(text_list *words, const char *option, const char *value)
         vector_push(words, text_copy(value));
 }
 
-static void take_option(struct invocation *invocation, struct argument_counts *tally,
+static void take_option(struct invocation *invocation, struct argument_counts *counts,
                         const char *option, const char *value)
 {
-    tally->stops_early |= is_among(option, stops_early) || text_after(option, "-print-") ||
-                          text_after(option, "--print-");
-    tally->stops_at_object |= is_among(option, stops_at_object);
-    tally->is_shared |= is_among(option, " -shared --shared ");
+    counts->stops_early |= is_among(option, stops_early) || text_after(option, "-print-") ||
+                           text_after(option, "--print-");
+    counts->stops_at_object |= is_among(option, stops_at_object);
+    counts->is_shared |= is_among(option, " -shared --shared ");
     invocation->is_static |= is_among(option, " -static --static -static-pie ");
     invocation->is_bare |= is_among(option, " -nostdlib -nolibc ");
     invocation->wants_gprof |= is_among(option, " -pg -p ");
     invocation->has_own_hooks |=
         is_among(option, " -finstrument-functions -finstrument-functions-after-inlining ");
-    tally->links_libc |= strcmp(option, "-lc") == 0;
+    counts->links_libc |= strcmp(option, "-lc") == 0;
 
     const char *output = output_named_by(option, value);
     if (!output && !is_about_products(option))
@@ -151,9 +151,9 @@ static void take_option(struct invocation *invocation, struct argument_counts *t
         text_replace(&invocation->output,
                      text_copy_bytes(output, strcspn(output, option[1] == 'W' ? "," : "")));
     else if (text_after(option, "-x"))
-        tally->language = value ? value : option + 2;
+        counts->language = value ? value : option + 2;
     else if (text_after(option, "-l"))
-        tally->inputs++;
+        counts->inputs++;
     else if (is_among(option, " -fxray-instrument -fno-xray-instrument "))
         invocation->wants_xray = option[2] == 'x';
     else if (text_after(option, "-g") && !text_after(option, "-gno") && !text_after(option, "-gz"))
@@ -176,25 +176,25 @@ void invocation_parse(struct invocation *invocation, char *const *command)
     for (; *command; command++)
         expand_word(&words, *command, 0);
 
-    struct argument_counts tally = {0};
+    struct argument_counts counts = {0};
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         bool has_value = is_among(word, take_a_value) && i + 1 < words.count;
         if (word[0] == '-' && word[1])
-            take_option(invocation, &tally, word, has_value ? words.items[++i] : NULL);
+            take_option(invocation, &counts, word, has_value ? words.items[++i] : NULL);
         else
-            take_input(invocation, &tally, word);
+            take_input(invocation, &counts, word);
     }
     text_list_free(&words);
 
     /* libtool links a C++ library with -nostdlib, and then names the usual libraries itself. */
-    invocation->is_bare &= !(tally.is_shared && tally.links_libc);
-    if (tally.stops_early || !tally.inputs)
+    invocation->is_bare &= !(counts.is_shared && counts.links_libc);
+    if (counts.stops_early || !counts.inputs)
         invocation->product = PRODUCT_NOTHING;
-    else if (tally.stops_at_object || tally.headers == tally.inputs)
+    else if (counts.stops_at_object || counts.headers == counts.inputs)
         invocation->product = PRODUCT_OBJECT;
     else
-        invocation->product = tally.is_shared ? PRODUCT_LIBRARY : PRODUCT_EXECUTABLE;
+        invocation->product = counts.is_shared ? PRODUCT_LIBRARY : PRODUCT_EXECUTABLE;
 }
 
 void invocation_free(struct invocation *invocation)

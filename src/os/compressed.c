@@ -29,50 +29,50 @@ struct decompressor {
 };
 
 /* Members may follow each other, and a tape or a block device pads the last with zeros. */
-static void step_gzip(struct decompressor *unpacker)
+static void step_gzip(struct decompressor *state)
 {
-    z_stream *gzip = &unpacker->gzip;
-    struct bytes *input = &unpacker->input;
+    z_stream *gzip = &state->gzip;
+    struct bytes *input = &state->input;
 
-    while (unpacker->is_whole && bytes_left(input) && !*input->next)
+    while (state->is_whole && bytes_left(input) && !*input->next)
         input->next++;
-    if (unpacker->is_whole && !bytes_left(input))
+    if (state->is_whole && !bytes_left(input))
         return;
 
     gzip->next_in = (Bytef *)input->next;
     gzip->avail_in = (uInt)bytes_left(input);
-    gzip->next_out = unpacker->output;
+    gzip->next_out = state->output;
     gzip->avail_out = BLOCK_SIZE;
     int result = inflate(gzip, Z_NO_FLUSH);
 
     input->next = gzip->next_in;
-    unpacker->produced = BLOCK_SIZE - gzip->avail_out;
-    unpacker->is_whole = result == Z_STREAM_END;
-    if (unpacker->is_whole)
+    state->produced = BLOCK_SIZE - gzip->avail_out;
+    state->is_whole = result == Z_STREAM_END;
+    if (state->is_whole)
         inflateReset(gzip);
     else if (result != Z_OK && result != Z_BUF_ERROR)
-        unpacker->problem = gzip->msg ? gzip->msg : zError(result);
+        state->problem = gzip->msg ? gzip->msg : zError(result);
 }
 
-static void step_zstd(struct decompressor *unpacker)
+static void step_zstd(struct decompressor *state)
 {
-    ZSTD_inBuffer input = {unpacker->input.next, bytes_left(&unpacker->input), 0};
-    ZSTD_outBuffer output = {unpacker->output, BLOCK_SIZE, 0};
-    if (unpacker->is_whole && !input.size)
+    ZSTD_inBuffer input = {state->input.next, bytes_left(&state->input), 0};
+    ZSTD_outBuffer output = {state->output, BLOCK_SIZE, 0};
+    if (state->is_whole && !input.size)
         return;
 
-    size_t result = ZSTD_decompressStream(unpacker->zstd, &output, &input);
-    unpacker->input.next += input.pos;
-    unpacker->produced = output.pos;
-    unpacker->is_whole = result == 0;
+    size_t result = ZSTD_decompressStream(state->zstd, &output, &input);
+    state->input.next += input.pos;
+    state->produced = output.pos;
+    state->is_whole = result == 0;
     if (ZSTD_isError(result))
-        unpacker->problem = ZSTD_getErrorName(result);
+        state->problem = ZSTD_getErrorName(result);
 }
 
 struct method {
     const char *tool;
-    const char *magic;                           /* a question mark is any byte */
-    void (*step)(struct decompressor *unpacker); /* null if it is only recognised */
+    const char *magic;                        /* a question mark is any byte */
+    void (*step)(struct decompressor *state); /* null if it is only recognised */
 };
 
 static const struct method methods[] = {
@@ -103,35 +103,34 @@ static const struct method *method_of(int descriptor)
     return method_by_magic(start);
 }
 
-static bool copy_out(const struct method *method, struct decompressor *unpacker, int from, int to,
+static bool copy_out(const struct method *method, struct decompressor *state, int from, int to,
                      const char *path, struct error *error)
 {
-    uint8_t *block = unpacker->output + BLOCK_SIZE;
+    uint8_t *block = state->output + BLOCK_SIZE;
     uint64_t offset = 0;
 
-    for (ssize_t got;
-         !unpacker->problem && (got = file_read_at(from, block, BLOCK_SIZE, offset));) {
+    for (ssize_t got; !state->problem && (got = file_read_at(from, block, BLOCK_SIZE, offset));) {
         if (got < 0)
             return error_set_system(error, "cannot read %s", path);
 
-        unpacker->input = bytes_over(block, (size_t)got);
+        state->input = bytes_over(block, (size_t)got);
         do {
-            unpacker->produced = 0;
-            method->step(unpacker);
-            if (!file_write_all(to, unpacker->output, unpacker->produced)) {
+            state->produced = 0;
+            method->step(state);
+            if (!file_write_all(to, state->output, state->produced)) {
                 error_set_system(error, "cannot unpack %s in %s", path, file_temporary_directory());
                 return error_advise(error, "set TMPDIR to a folder with room");
             }
-        } while (!unpacker->problem && (bytes_left(&unpacker->input) || unpacker->produced));
-        offset += (uint64_t)(unpacker->input.next - block);
+        } while (!state->problem && (bytes_left(&state->input) || state->produced));
+        offset += (uint64_t)(state->input.next - block);
     }
 
-    if (unpacker->problem) {
+    if (state->problem) {
         error_set(error, ERROR_MALFORMED, "%s has damaged %s data near byte %" PRIu64 ": %s", path,
-                  method->tool, offset, unpacker->problem);
+                  method->tool, offset, state->problem);
         return error_advise(error, "copy it again, as a binary file");
     }
-    if (unpacker->is_whole)
+    if (state->is_whole)
         return true;
 
     error_set(error, ERROR_MALFORMED, "%s is cut short: its %s data breaks off at byte %" PRIu64,
@@ -144,20 +143,19 @@ static bool copy_out(const struct method *method, struct decompressor *unpacker,
 static bool unpack(const struct method *method, int from, int to, const char *path,
                    struct error *error)
 {
-    struct decompressor unpacker = {.zstd = ZSTD_createDCtx(),
-                                    .output = memory_zeroed(2, BLOCK_SIZE)};
-    bool ok = (unpacker.zstd && inflateInit2(&unpacker.gzip, GZIP_WINDOW) == Z_OK) ||
+    struct decompressor state = {.zstd = ZSTD_createDCtx(), .output = memory_zeroed(2, BLOCK_SIZE)};
+    bool ok = (state.zstd && inflateInit2(&state.gzip, GZIP_WINDOW) == Z_OK) ||
               error_set(error, ERROR_SYSTEM, "there is no memory to unpack %s with", path);
 
     /* For what `zstd --long` writes. */
     if (ok)
-        ZSTD_DCtx_setParameter(unpacker.zstd, ZSTD_d_windowLogMax,
+        ZSTD_DCtx_setParameter(state.zstd, ZSTD_d_windowLogMax,
                                ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
-    ok = ok && copy_out(method, &unpacker, from, to, path, error);
+    ok = ok && copy_out(method, &state, from, to, path, error);
 
-    inflateEnd(&unpacker.gzip);
-    ZSTD_freeDCtx(unpacker.zstd);
-    free(unpacker.output);
+    inflateEnd(&state.gzip);
+    ZSTD_freeDCtx(state.zstd);
+    free(state.output);
     return ok;
 }
 

@@ -17,7 +17,7 @@ static void choose_temporary_name(struct outfile *file)
 
 static int open_unpublished(struct outfile *file, mode_t mode)
 {
-    int folder = file->place.folder;
+    int folder = file->target.folder;
     bool can_link = access("/proc/self/fd", X_OK) == 0;
     int descriptor = can_link ? openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode) : -1;
     if (descriptor >= 0)
@@ -32,21 +32,21 @@ static bool hand_to_invoker(const struct outfile *file)
 {
     struct stat folder;
 
-    return fstat(file->place.folder, &folder) == 0 && safe_path_is_invoker(folder.st_uid) &&
+    return fstat(file->target.folder, &folder) == 0 && safe_path_is_invoker(folder.st_uid) &&
            fchown(file->descriptor, folder.st_uid, folder.st_gid) == 0;
 }
 
 static int open_in_place(struct outfile *file, mode_t mode)
 {
-    const struct safe_path *place = &file->place;
+    const struct safe_path *target = &file->target;
     struct stat status;
 
-    file->is_direct = fstatat(place->folder, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    file->is_direct = fstatat(target->folder, target->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
                       !S_ISREG(status.st_mode);
     if (!file->is_direct)
         return open_unpublished(file, mode);
-    return openat(place->folder, place->name,
-                  O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | place->nofollow);
+    return openat(target->folder, target->name,
+                  O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | target->nofollow);
 }
 
 bool outfile_open(struct outfile *file, const char *path, mode_t mode, struct error *error)
@@ -54,8 +54,8 @@ bool outfile_open(struct outfile *file, const char *path, mode_t mode, struct er
     bool is_standard = strcmp(path, "-") == 0;
 
     *file = (struct outfile){.is_direct = is_standard};
-    if (is_standard || safe_path_follow(&file->place, path, error)) {
-        file->path = text_copy(is_standard ? path : file->place.path);
+    if (is_standard || safe_path_follow(&file->target, path, error)) {
+        file->path = text_copy(is_standard ? path : file->target.path);
         file->descriptor =
             is_standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open_in_place(file, mode);
         file->is_published = file->is_direct;
@@ -78,7 +78,7 @@ static bool give_temporary_name(struct outfile *file)
 
     snprintf(link, sizeof(link), "/proc/self/fd/%d", file->descriptor);
     choose_temporary_name(file);
-    return linkat(AT_FDCWD, link, file->place.folder, file->temporary, AT_SYMLINK_FOLLOW) == 0;
+    return linkat(AT_FDCWD, link, file->target.folder, file->temporary, AT_SYMLINK_FOLLOW) == 0;
 }
 
 bool outfile_publish(struct outfile *file, bool keep_old, struct error *error)
@@ -88,8 +88,8 @@ bool outfile_publish(struct outfile *file, bool keep_old, struct error *error)
     if (!file->temporary && !give_temporary_name(file))
         return error_set_system(error, "cannot create %s", file->path);
 
-    int folder = file->place.folder;
-    const char *name = file->place.name;
+    int folder = file->target.folder;
+    const char *name = file->target.name;
     AUTO_FREE char *old = text_format("%s.old", name);
     if (keep_old && renameat(folder, name, folder, old) != 0 && errno != ENOENT)
         error_set_system(error, "cannot keep the previous %s as %s.old", file->path, file->path);
@@ -107,10 +107,10 @@ void outfile_close(struct outfile *file)
         return;
 
     if (file->temporary && !file->is_published)
-        unlinkat(file->place.folder, file->temporary, 0);
+        unlinkat(file->target.folder, file->temporary, 0);
     if (file->descriptor >= 0)
         close(file->descriptor);
-    safe_path_free(&file->place);
+    safe_path_free(&file->target);
     free(file->temporary);
     free(file->path);
     *file = (struct outfile){0};

@@ -12,9 +12,9 @@
 
 struct outfile {
     int descriptor;
-    char *path;             /* with symbolic links followed; null until it is open */
-    struct safe_path place; /* all zero for "-" */
-    char *temporary;        /* its name for now, where files cannot go without one */
+    char *path;              /* with symbolic links followed; null until it is open */
+    struct safe_path target; /* all zero for "-" */
+    char *temporary;         /* its name for now, where files cannot go without one */
     bool is_direct;
     bool is_published;
 };

@@ -67,7 +67,7 @@ static bool put_target_first(struct path_walk *walk, int link)
     return *target != '/' || move_to(walk->resolved, open("/", FOLDER_FLAGS), text_copy("/"));
 }
 
-/* `entry` is what the route's name refers to. Leaves the reason for a failure in errno. */
+/* `entry` is what the resolved name refers to. Leaves the reason for a failure in errno. */
 static bool pass(struct path_walk *walk, int entry, bool is_link)
 {
     struct safe_path *resolved = walk->resolved;

@@ -18,7 +18,7 @@ struct safe_path {
 
 /*
  * Refuses another user's link as the last component, and for root as any. If it succeeds, free the
- * route afterwards.
+ * result afterwards.
  */
 bool safe_path_follow(struct safe_path *resolved, const char *path, struct error *error);
 

@@ -198,10 +198,10 @@ static void map_arm_code(struct image *image, Elf *elf, Elf_Data *symbols, size_
     add_section_ends(elf, &image->mapped_code);
     symbol_table_finish(&image->mapped_code);
 
-    vector_each(stretch, &image->mapped_code) {
-        struct bytes code = image_code_at(image, stretch->address);
-        thumb_find_calls(bytes_over(code.next, MIN(bytes_left(&code), stretch->size)),
-                         stretch->address, calls);
+    vector_each(range, &image->mapped_code) {
+        struct bytes code = image_code_at(image, range->address);
+        thumb_find_calls(bytes_over(code.next, MIN(bytes_left(&code), range->size)), range->address,
+                         calls);
     }
 }
 
@@ -325,11 +325,11 @@ static struct lines *lines_of(struct image *image)
 
 bool image_is_thumb_at(const struct image *image, uint64_t address)
 {
-    const struct symbol *stretch = symbol_table_find(&image->mapped_code, address);
+    const struct symbol *range = symbol_table_find(&image->mapped_code, address);
     GElf_Ehdr header;
 
-    if (stretch)
-        return stretch->name[1] == 't';
+    if (range)
+        return range->name[1] == 't';
     return image->machine == EM_ARM && gelf_getehdr(image->elf, &header) && (header.e_entry & 1);
 }
 

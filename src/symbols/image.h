@@ -22,7 +22,7 @@ struct image {
     unsigned machine; /* as in an ELF header; 0 for a list */
     symbol_table symbols;
     symbol_table named;       /* every symbol as it was read, of any type, in no order */
-    symbol_table mapped_code; /* Arm: the stretches that mapping symbols call code */
+    symbol_table mapped_code; /* Arm: the ranges that mapping symbols call code */
 
     Elf *elf; /* null for a list */
     Elf *debug_elf;

@@ -262,8 +262,8 @@ static struct image *open_matching(struct image_cache *images, const char *root,
     return known ? known : image_cache_keep(images, image);
 }
 
-static struct assignment *find_assignment(const struct image_cache *images,
-                                          const struct module *module)
+static struct image_assignment *find_assignment(const struct image_cache *images,
+                                                const struct module *module)
 {
     vector_each(assignment, &images->assignments) {
         if (build_id_equal(&assignment->module.build_id, &module->build_id) &&
@@ -281,7 +281,7 @@ struct image *image_cache_find(struct image_cache *images, const struct module *
         return NULL;
     }
 
-    const struct assignment *assignment = find_assignment(images, module);
+    const struct image_assignment *assignment = find_assignment(images, module);
     const struct image *rival = NULL;
     struct image *image = assignment ? assignment->image : find_given(images, module, &rival);
     if (rival) {
@@ -304,13 +304,13 @@ struct image *image_cache_keep(struct image_cache *images, struct image *image)
 void image_cache_assign(struct image_cache *images, const struct module *module,
                         struct image *image)
 {
-    struct assignment *assignment = find_assignment(images, module);
+    struct image_assignment *assignment = find_assignment(images, module);
 
     if (assignment)
         assignment->image = image;
     else
         vector_push(&images->assignments,
-                    (struct assignment){{text_copy(module->path), module->build_id}, image});
+                    (struct image_assignment){{text_copy(module->path), module->build_id}, image});
 }
 
 struct image *image_cache_running_kernel(struct image_cache *images, struct error *error)

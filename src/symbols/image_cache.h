@@ -6,7 +6,7 @@
 #include "base/options.h"
 #include "symbols/image.h"
 
-struct assignment {
+struct image_assignment {
     struct module module;
     struct image *image;
 };
@@ -19,21 +19,21 @@ struct image_cache {
     image_list given;  /* for the profile being read: those, and any that its archive holds */
     struct map biases; /* of --elf FILE@BIAS, by image */
     image_list found;
-    VECTOR(struct assignment) assignments;
+    VECTOR(struct image_assignment) assignments;
     struct image *running_kernel; /* one of those found, or null */
 
     /* Of images that were opened at a module's path: 1 + the last profile that used each. */
     struct map last_uses;
     uint64_t profile;
 
-    struct map rivals; /* see given.h */
+    struct map rivals; /* see given_images.h */
     bool knows_rivals;
 };
 
 /* --elf, --symbols, --sysroot and --debug-dir, into a struct symbol_search. */
 extern const struct option_spec symbol_search_options[];
 
-/* Opens what `library->search` names. Free the library whether or not this succeeds. */
+/* Opens what `images->search` names. Free the cache whether or not this succeeds. */
 bool image_cache_load(struct image_cache *images, struct error *error);
 void image_cache_free(struct image_cache *images);
 
@@ -51,13 +51,13 @@ void image_cache_unload(struct image_cache *images, size_t count);
  */
 void image_cache_next_profile(struct image_cache *images, bool keeps_builds);
 
-/* Until the next profile, one of the library's images counts as given, or no longer does. */
+/* Until the next profile, one of the cache's images counts as given, or no longer does. */
 void image_cache_give(struct image_cache *images, struct image *image, uint64_t bias);
 void image_cache_set_aside(struct image_cache *images, const struct image *image);
 
 /*
  * A module's image: among those given, under the sysroot, or at its own path. A file whose build
- * id differs is not it. Returns null, saying why. The image stays the library's.
+ * id differs is not it. Returns null, saying why. The image stays the cache's.
  */
 struct image *image_cache_find(struct image_cache *images, const struct module *module,
                                struct error *error);
@@ -68,8 +68,7 @@ struct image *image_cache_find_given(const struct image_cache *images, const str
 /* Takes over an image that was opened some other way, and returns it. */
 struct image *image_cache_keep(struct image_cache *images, struct image *image);
 
-/* Makes image_cache_find() answer with one of the library's images, as for a module that is no
- * file. */
+/* Makes image_cache_find() answer with one of its images, as for a module that is no file. */
 void image_cache_assign(struct image_cache *images, const struct module *module,
                         struct image *image);
 

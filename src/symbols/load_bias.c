@@ -114,35 +114,33 @@ struct load_bias load_bias_by_anchor(const struct image_cache *images, struct ca
     return rival ? (struct load_bias){0} : best;
 }
 
-static const struct symbol *symbol_at(const struct load_bias *load_bias, uint64_t address)
+static const struct symbol *symbol_at(const struct load_bias *loaded, uint64_t address)
 {
-    return load_bias->image
-               ? symbol_table_find(&load_bias->image->symbols, address - load_bias->bias)
-               : NULL;
+    return loaded->image ? symbol_table_find(&loaded->image->symbols, address - loaded->bias)
+                         : NULL;
 }
 
-uint32_t load_bias_function(const struct load_bias *load_bias, struct symbolizer *symbolizer,
-                            uint64_t address)
+uint32_t load_bias_find_function(const struct load_bias *loaded, struct symbolizer *symbolizer,
+                                 uint64_t address)
 {
-    struct image *image = load_bias->image;
-    if (!symbol_at(load_bias, address))
-        return symbolizer_function(symbolizer, NO_MODULE,
-                                   image ? address : address - load_bias->bias);
+    struct image *image = loaded->image;
+    if (!symbol_at(loaded, address))
+        return symbolizer_function(symbolizer, NO_MODULE, image ? address : address - loaded->bias);
 
-    return symbolizer_function_in(symbolizer, image, address - load_bias->bias);
+    return symbolizer_function_in(symbolizer, image, address - loaded->bias);
 }
 
-uint32_t load_bias_entry(const struct load_bias *load_bias, struct symbolizer *symbolizer,
-                         struct diagnostics *diagnostics, uint64_t address)
+uint32_t load_bias_find_entry(const struct load_bias *loaded, struct symbolizer *symbolizer,
+                              struct diagnostics *diagnostics, uint64_t address)
 {
-    const struct image *image = load_bias->image;
-    const struct symbol *symbol = symbol_at(load_bias, address);
+    const struct image *image = loaded->image;
+    const struct symbol *symbol = symbol_at(loaded, address);
 
     if (symbol && without_thumb_bit(image, symbol->address) !=
-                      without_thumb_bit(image, address - load_bias->bias))
+                      without_thumb_bit(image, address - loaded->bias))
         diagnostics_warn(diagnostics, "wrong-binary",
                          "{path} is not the build that ran: calls go to the middle of its "
                          "functions, so names are wrong",
                          image->path);
-    return load_bias_function(load_bias, symbolizer, address);
+    return load_bias_find_function(loaded, symbolizer, address);
 }

@@ -23,11 +23,11 @@ bool load_bias_check(const struct image_cache *images, const struct catalog *cat
                      struct error *error);
 
 /* The function that holds an address, as loaded. */
-uint32_t load_bias_function(const struct load_bias *load_bias, struct symbolizer *symbolizer,
-                            uint64_t address);
+uint32_t load_bias_find_function(const struct load_bias *loaded, struct symbolizer *symbolizer,
+                                 uint64_t address);
 
 /* The same, for what must be a function's first byte. If it is not, this is another build. */
-uint32_t load_bias_entry(const struct load_bias *load_bias, struct symbolizer *symbolizer,
-                         struct diagnostics *diagnostics, uint64_t address);
+uint32_t load_bias_find_entry(const struct load_bias *loaded, struct symbolizer *symbolizer,
+                              struct diagnostics *diagnostics, uint64_t address);
 
 #endif

@@ -33,7 +33,7 @@ static struct image *parse_list(const char *list)
     return image;
 }
 
-void fuzz_load_library(struct image_cache *images)
+void fuzz_load_images(struct image_cache *images)
 {
     static const char program[] = "00000000 T start\n00000100 T sonde_anchor\n00001000 T main\n"
                                   "00001100 t spl0\n00002000 T __profiler_map_info\n"

@@ -61,7 +61,7 @@ void fuzz_file(const struct format *format, struct bytes bytes)
     buffer_put(&file, bytes.next, bytes_left(&bytes));
     if (strcmp(format->name, "sonde") == 0)
         mend_checksums(&file);
-    fuzz_load_library(&images);
+    fuzz_load_images(&images);
 
     struct format_input input = {memfd_create("input", 0), file.count, "input", &images,
                                  .unit = UNITS};

@@ -20,7 +20,7 @@ void fuzz_gdb_replies(struct bytes input);
 void fuzz_tcl_replies(struct bytes input);
 
 /* A few symbols, a few more for the kernel, and the binary that SONDE_FUZZ_ELF names, if any. */
-void fuzz_load_library(struct image_cache *images);
+void fuzz_load_images(struct image_cache *images);
 
 /* A sink that holds a stream to the rules of recording/event.h, and folds it into a tree. */
 struct referee {

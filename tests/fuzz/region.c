@@ -50,7 +50,7 @@ void fuzz_region(struct bytes input)
 
     sonde_geometry_of(REGION_SIZE, &region.geometry);
     region.open_blocks = region.geometry.blocks.count;
-    fuzz_load_library(&images);
+    fuzz_load_images(&images);
     drain_all(&region, catalog, &images, input);
 
     image_cache_free(&images);

@@ -153,7 +153,7 @@ static bool stop_calls(struct capture *capture, struct sink *sink, struct error 
     drain_name_threads(&calls->drain);
     bool ok = !sink || drain_step(&calls->drain, sink, depth, error) != STEP_FAILED;
     if (calls->drain.context.processes.uses_counter)
-        soft_clock_watch(&calls->clocks.soft_clock);
+        soft_clock_count_stalls(&calls->clocks.soft_clock);
     soft_clock_run(&calls->clocks.soft_clock, false);
     if (sink)
         note_outcome(calls);

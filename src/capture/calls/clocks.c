@@ -55,8 +55,8 @@ void clocks_steer(struct clocks *clocks, const struct drain *drain)
 
     soft_clock_run(&clocks->soft_clock, clocks->settings->clock == CHOOSE_COUNTER ||
                                             processes->uses_counter || awaits_enclave);
-    if (processes->uses_counter && drain->queues.count && !clocks->soft_clock.watched_from)
-        soft_clock_watch(&clocks->soft_clock);
+    if (processes->uses_counter && drain->queues.count && !clocks->soft_clock.counted_from)
+        soft_clock_count_stalls(&clocks->soft_clock);
 }
 
 /* A fast path looks at the switch when its window of ticks runs out. */

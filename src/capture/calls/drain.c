@@ -236,9 +236,9 @@ static void serve_queue(void *context, size_t job, size_t worker)
         *output = memory_resize(NULL, 1, sizeof(**output));
 
     bool holds_block =
-        queue->queue.count &&
+        queue->blocks.count &&
         region_load(region_state(drain->region, &drain->region->geometry.blocks,
-                                 vector_last(&queue->queue)->index)) == SONDE_SLOT_OPEN;
+                                 vector_last(&queue->blocks)->index)) == SONDE_SLOT_OPEN;
 
     batcher_begin(*output, round->sink, unpacker->id, 0);
     thread_queue_unpack(queue, drain->region, drain->is_queued.items, *output);
@@ -268,7 +268,7 @@ static bool thread_is_gone(const struct thread_queue *queue, uint64_t now)
 
     if (process->is_ours && tid && tid <= INT32_MAX)
         return tgkill((pid_t)process->pid, (pid_t)tid, 0) != 0 && errno == ESRCH;
-    return queue->unpacker.is_exiting && !queue->queue.count &&
+    return queue->unpacker.is_exiting && !queue->blocks.count &&
            now > queue->last_block + LONGEST_EXIT;
 }
 
@@ -319,7 +319,7 @@ static void retire_queues(struct drain *drain)
 
     vector_each(entry, &drain->queues) {
         struct thread_queue *queue = *entry;
-        if (!queue->queue.count && (queue->is_dead || queue->unpacker.has_ended)) {
+        if (!queue->blocks.count && (queue->is_dead || queue->unpacker.has_ended)) {
             if (descendants && !retired++)
                 descendants_update(descendants, true);
             if (descendants)

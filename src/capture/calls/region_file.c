@@ -46,16 +46,16 @@ static bool give_to_account(const struct region_file *file, const struct account
     return !account || fchown(file->descriptor, account->user, account->group) == 0;
 }
 
-static int open_place(const struct region_file *file, int flags)
+static int open_target(const struct region_file *file, int flags)
 {
-    return openat(file->place.folder, file->place.name,
-                  flags | O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | file->place.nofollow,
+    return openat(file->target.folder, file->target.name,
+                  flags | O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | file->target.nofollow,
                   OUTFILE_PRIVATE);
 }
 
-static bool create_at_place(struct region_file *file)
+static bool create_target(struct region_file *file)
 {
-    file->descriptor = open_place(file, O_CREAT | O_EXCL);
+    file->descriptor = open_target(file, O_CREAT | O_EXCL);
     file->is_ours = file->descriptor >= 0;
     return file->is_ours;
 }
@@ -68,9 +68,9 @@ static bool create_own(struct region_file *file, const struct region_place *plac
     if (place->account && !place->is_inherited) {
         file->name = text_format("%s/sonde-%d-%" PRIx64, place->directory, getpid(),
                                  map_key_of_text(time_now(), place->directory));
-        if (!safe_path_follow(&file->place, file->name, error))
+        if (!safe_path_follow(&file->target, file->name, error))
             return false;
-        create_at_place(file);
+        create_target(file);
     } else {
         file->descriptor = file_open_nameless(place->directory);
         file->name = text_format("/proc/%d/fd/%d", getpid(), file->descriptor);
@@ -152,15 +152,15 @@ static bool lock_range(const struct region_file *file, const char *path, struct 
 static bool open_shared(struct region_file *file, const struct region_place *place,
                         struct error *error)
 {
-    if (!safe_path_follow(&file->place, place->shared, error))
+    if (!safe_path_follow(&file->target, place->shared, error))
         return false;
 
-    if (place->may_create && create_at_place(file)) {
+    if (place->may_create && create_target(file)) {
         if (!give_to_account(file, place->account))
             return region_file_fail(place, error);
     } else if (place->may_create && errno != EEXIST) {
         return region_file_fail(place, error);
-    } else if ((file->descriptor = open_place(file, 0)) < 0) {
+    } else if ((file->descriptor = open_target(file, 0)) < 0) {
         error_set_system(error, "cannot open %s", place->shared);
         return error_advise(error, "start what makes that file first, or run it after --");
     }
@@ -191,12 +191,12 @@ bool region_file_open(struct region_file *file, const struct region_place *place
 void region_file_close(struct region_file *file)
 {
     if (file->is_ours)
-        unlinkat(file->place.folder, file->place.name, 0);
+        unlinkat(file->target.folder, file->target.name, 0);
     if (file->descriptor >= 0)
         close(file->descriptor);
     if (file->inherited >= 0)
         close(file->inherited);
-    safe_path_free(&file->place);
+    safe_path_free(&file->target);
     free(file->name);
     free(file->folder);
 }

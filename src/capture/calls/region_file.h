@@ -21,11 +21,11 @@ struct region_file {
     int inherited; /* a copy for the command; or -1 */
     uint64_t offset;
     uint64_t size;
-    char *name;             /* the value of SONDE_REGION */
-    char *folder;           /* that holds it */
-    struct safe_path place; /* if it has a name */
-    bool is_ours;           /* we made that name, and remove it */
-    bool is_exposed;        /* it was there already, and other users may open it */
+    char *name;              /* the value of SONDE_REGION */
+    char *folder;            /* that holds it */
+    struct safe_path target; /* if it has a name */
+    bool is_ours;            /* we made that name, and remove it */
+    bool is_exposed;         /* it was there already, and other users may open it */
 };
 
 /* The range exists afterwards, and is all zero. Close the file whether or not this succeeds. */

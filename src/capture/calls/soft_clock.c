@@ -15,7 +15,7 @@
 static void note_stall(struct soft_clock *soft_clock, uint64_t start, uint64_t end)
 {
     pthread_mutex_lock(&soft_clock->lock);
-    if (soft_clock->watched_from && start >= soft_clock->watched_from) {
+    if (soft_clock->counted_from && start >= soft_clock->counted_from) {
         soft_clock->stall_count++;
         soft_clock->stalled_time += end - start;
     }
@@ -99,13 +99,13 @@ void soft_clock_run(struct soft_clock *soft_clock, bool should_run)
     }
 }
 
-void soft_clock_watch(struct soft_clock *soft_clock)
+void soft_clock_count_stalls(struct soft_clock *soft_clock)
 {
     yield_hook_run(soft_clock->hook);
     pthread_mutex_lock(&soft_clock->lock);
-    if (!soft_clock->watched_from)
-        soft_clock->watched_from = MAX(__atomic_load_n(soft_clock->counter, __ATOMIC_RELAXED), 1);
-    soft_clock->watched_from = MIN(soft_clock->watched_from, host_clock_now(soft_clock->clock));
+    if (!soft_clock->counted_from)
+        soft_clock->counted_from = MAX(__atomic_load_n(soft_clock->counter, __ATOMIC_RELAXED), 1);
+    soft_clock->counted_from = MIN(soft_clock->counted_from, host_clock_now(soft_clock->clock));
     pthread_mutex_unlock(&soft_clock->lock);
 }
 
@@ -142,10 +142,10 @@ uint64_t soft_clock_note_calls_at(struct soft_clock *soft_clock, uint64_t time)
 
 void soft_clock_account(struct soft_clock *soft_clock, struct catalog *catalog)
 {
-    if (!soft_clock->watched_from)
+    if (!soft_clock->counted_from)
         return;
 
-    uint64_t span = MAX(host_clock_now(soft_clock->clock) - soft_clock->watched_from, 1);
+    uint64_t span = MAX(host_clock_now(soft_clock->clock) - soft_clock->counted_from, 1);
     uint64_t stalled = MAX(soft_clock->stalled_time, soft_clock->hidden_time);
     double share = MIN(100.0 * (double)stalled / (double)span, 100);
 

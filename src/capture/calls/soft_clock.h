@@ -31,7 +31,7 @@ struct soft_clock {
     uint64_t published_before;
 
     pthread_mutex_t lock;
-    uint64_t watched_from; /* when the first probe began to use it; 0 until then */
+    uint64_t counted_from; /* when the first probe began to use it; 0 until then */
     uint64_t stall_count;
     uint64_t stalled_time;
     uint64_t hidden_time;        /* of the stalls in which calls were made */
@@ -44,7 +44,7 @@ void soft_clock_prepare(struct soft_clock *soft_clock, const struct host_clock *
 void soft_clock_run(struct soft_clock *soft_clock, bool should_run);
 
 /* Stalls count from the first call of this. */
-void soft_clock_watch(struct soft_clock *soft_clock);
+void soft_clock_count_stalls(struct soft_clock *soft_clock);
 
 /* Does nothing but tick for a little while. */
 void soft_clock_idle(struct soft_clock *soft_clock);

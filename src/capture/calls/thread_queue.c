@@ -15,11 +15,11 @@ static size_t block_capacity(const struct region *region)
 
 void thread_queue_enqueue(struct thread_queue *queue, size_t index, uint64_t sequence)
 {
-    size_t place = queue->queue.count;
+    size_t place = queue->blocks.count;
 
-    while (place && queue->queue.items[place - 1].sequence > sequence)
+    while (place && queue->blocks.items[place - 1].sequence > sequence)
         place--;
-    vector_insert(&queue->queue, place,
+    vector_insert(&queue->blocks, place,
                   (struct queued_block){.index = index, .sequence = sequence});
 }
 
@@ -41,12 +41,12 @@ bool thread_queue_measure(struct thread_queue *queue, const struct region *regio
     size_t capacity = block_capacity(region);
     bool has_work = queue->is_dead;
 
-    vector_each(queued, &queue->queue) {
+    vector_each(queued, &queue->blocks) {
         const struct sonde_block *block = block_at(region, queued->index);
         const uint64_t *state = region_state(region, &region->geometry.blocks, queued->index);
 
         /* Look at the state after the successor: a block is FULL before the next one opens. */
-        bool is_abandoned = queue->is_dead || queued != vector_last(&queue->queue);
+        bool is_abandoned = queue->is_dead || queued != vector_last(&queue->blocks);
         if (region_load(state) == SONDE_SLOT_FULL) {
             uint64_t used = region_load(&block->used);
             queued->extent = MIN(used, capacity);
@@ -62,9 +62,9 @@ bool thread_queue_measure(struct thread_queue *queue, const struct region *regio
 
 uint64_t thread_queue_fork_token(const struct thread_queue *queue, const struct region *region)
 {
-    const struct queued_block *first = queue->queue.items;
+    const struct queued_block *first = queue->blocks.items;
 
-    return !queue->unpacker.has_started && queue->queue.count
+    return !queue->unpacker.has_started && queue->blocks.count
                ? unpack_fork_token(block_at(region, first->index)->words, first->extent)
                : 0;
 }
@@ -88,8 +88,8 @@ static bool is_next(struct thread_queue *queue, const struct queued_block *block
 void thread_queue_unpack(struct thread_queue *queue, struct region *region, uint8_t *is_queued,
                          struct batcher *output)
 {
-    while (queue->queue.count && is_next(queue, queue->queue.items)) {
-        struct queued_block queued = queue->queue.items[0];
+    while (queue->blocks.count && is_next(queue, queue->blocks.items)) {
+        struct queued_block queued = queue->blocks.items[0];
         struct sonde_block *block = block_at(region, queued.index);
 
         if (queued.extent > queue->words_read && queue->unpacker.process)
@@ -103,7 +103,7 @@ void thread_queue_unpack(struct thread_queue *queue, struct region *region, uint
         is_queued[queued.index] = false;
         region_free_slot(region, &region->geometry.blocks, queued.index,
                          sizeof(*block) + used * sizeof(uint64_t));
-        vector_remove(&queue->queue, 0);
+        vector_remove(&queue->blocks, 0);
         queue->words_read = 0;
         queue->next_sequence++;
     }
@@ -114,6 +114,6 @@ void thread_queue_free(struct thread_queue *queue)
     if (queue->unpacker.process)
         queue->unpacker.process->thread_count--;
     unpacker_free(&queue->unpacker);
-    vector_free(&queue->queue);
+    vector_free(&queue->blocks);
     free(queue);
 }

@@ -17,9 +17,9 @@ struct thread_queue {
     uint64_t process_key;
     struct unpacker unpacker;
 
-    VECTOR(struct queued_block) queue;
+    VECTOR(struct queued_block) blocks;
     uint64_t next_sequence;
-    size_t words_read; /* of the first in the queue */
+    size_t words_read; /* of the first block */
     bool has_stalled;  /* the next block was missing at the last look too */
 
     uint64_t last_block; /* when it was found */

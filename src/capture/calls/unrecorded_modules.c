@@ -10,7 +10,7 @@ struct loaded_file {
     uint64_t identity; /* 0 if it has no probes */
 };
 
-struct attendance_entry {
+struct module_use {
     const struct loaded_file *file; /* null until it has been loaded */
     uint64_t first_loaded;
     uint64_t latest_exec;
@@ -34,13 +34,13 @@ static uint64_t key_of_entry(uint32_t pid, uint64_t identity)
     return identity << 32 | pid;
 }
 
-static struct attendance_entry *entry_of(struct unrecorded_modules *unrecorded, uint32_t pid,
-                                         uint64_t identity)
+static struct module_use *entry_of(struct unrecorded_modules *unrecorded, uint32_t pid,
+                                   uint64_t identity)
 {
     uint64_t key = key_of_entry(pid, identity);
 
     if (!map_get(&unrecorded->entries, key))
-        map_put(&unrecorded->entries, key, (uintptr_t)memory_new(struct attendance_entry));
+        map_put(&unrecorded->entries, key, (uintptr_t)memory_new(struct module_use));
     return map_get_pointer(&unrecorded->entries, key);
 }
 
@@ -84,7 +84,7 @@ void unrecorded_modules_note_loaded(struct unrecorded_modules *unrecorded, uint3
     if (!file || !file->identity)
         return;
 
-    struct attendance_entry *entry = entry_of(unrecorded, pid, file->identity);
+    struct module_use *entry = entry_of(unrecorded, pid, file->identity);
     uint64_t exec = map_get(&unrecorded->execs, pid);
     if (!entry->file)
         entry->first_loaded = time_now();
@@ -96,7 +96,7 @@ void unrecorded_modules_note_loaded(struct unrecorded_modules *unrecorded, uint3
 void unrecorded_modules_note_announced(struct unrecorded_modules *unrecorded, uint32_t pid,
                                        const struct module *module, bool is_forked)
 {
-    struct attendance_entry *entry = entry_of(unrecorded, pid, identity_of(unrecorded, module));
+    struct module_use *entry = entry_of(unrecorded, pid, identity_of(unrecorded, module));
 
     entry->was_announced = true;
     entry->announcements += !is_forked;
@@ -108,11 +108,11 @@ static int compare_paths(const void *left, const void *right)
 }
 
 /* Announcements from other namespaces of ids cannot be matched with processes, only counted. */
-static bool is_excused(const struct unrecorded_modules *unrecorded,
-                       const struct attendance_entry *entry, struct map *unmatched)
+static bool is_excused(const struct unrecorded_modules *unrecorded, const struct module_use *entry,
+                       struct map *unmatched)
 {
     uint64_t identity = entry->file->identity;
-    const struct attendance_entry *foreign =
+    const struct module_use *foreign =
         map_get_pointer(&unrecorded->entries, key_of_entry(0, identity));
     uint64_t count = map_get(unmatched, identity) + entry->execs - entry->announcements;
 
@@ -127,7 +127,7 @@ text_list unrecorded_modules_absent(const struct unrecorded_modules *unrecorded,
     text_list paths = {0};
 
     map_each(slot, &unrecorded->entries) {
-        const struct attendance_entry *entry = (const void *)(uintptr_t)slot->value;
+        const struct module_use *entry = (const void *)(uintptr_t)slot->value;
         if (!entry->file || entry->first_loaded >= before ||
             (entry->was_announced && entry->announcements >= entry->execs))
             continue;

@@ -12,7 +12,7 @@
 struct unrecorded_modules {
     struct string_map identities; /* build ids, and the paths of files that have none */
     struct string_map files;      /* by path and version: a struct loaded_file */
-    struct map entries;           /* by process and file: a struct attendance_entry */
+    struct map entries;           /* by process and file: a struct module_use */
     struct map execs; /* by process: a number for its latest exec; none if it has only forked */
     uint64_t exec_count;
 };

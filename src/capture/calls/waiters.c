@@ -42,7 +42,7 @@ static bool has_own_filter(struct waiters *waiters, const struct task_status *st
     return true;
 }
 
-static bool is_family_unfiltered(struct waiters *waiters)
+static bool are_descendants_unfiltered(struct waiters *waiters)
 {
     AUTO_FREE id_list processes = procfs_descendants_of(getpid());
     bool is_unfiltered = processes.count;
@@ -65,7 +65,7 @@ static bool is_unfiltered(struct waiters *waiters, pid_t thread)
     if (waiters->is_shared && !(thread && procfs_is_descendant(thread)))
         return false;
     if (!thread)
-        return is_family_unfiltered(waiters);
+        return are_descendants_unfiltered(waiters);
     return procfs_read_status(thread, &status) && !has_own_filter(waiters, &status);
 }
 

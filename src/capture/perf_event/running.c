@@ -70,7 +70,7 @@ bool running_add_process(struct sideband *sideband, pid_t pid, struct error *err
     return ok;
 }
 
-bool running_add_family(struct sideband *sideband, pid_t pid, struct error *error)
+bool running_add_process_tree(struct sideband *sideband, pid_t pid, struct error *error)
 {
     AUTO_FREE id_list descendants = procfs_descendants_of(pid);
 

@@ -10,7 +10,7 @@
 bool running_add_process(struct sideband *sideband, pid_t pid, struct error *error);
 
 /* The same, and for its descendants too. */
-bool running_add_family(struct sideband *sideband, pid_t pid, struct error *error);
+bool running_add_process_tree(struct sideband *sideband, pid_t pid, struct error *error);
 
 /* The kernel's symbols and modules. */
 void running_add_kernel(struct sideband *sideband);

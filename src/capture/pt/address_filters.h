@@ -1,4 +1,4 @@
-/* The places in code that options name: ranges to filter by, and triggers. */
+/* The addresses that options name: ranges to filter by, and triggers. */
 #ifndef CAPTURE_PT_ADDRESS_FILTERS_H
 #define CAPTURE_PT_ADDRESS_FILTERS_H
 

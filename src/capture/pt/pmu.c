@@ -94,10 +94,10 @@ static bool require(const struct pt_pmu *pmu, const char *name, const uint64_t *
                                               : *number < FIELD_VALUES && value >> *number & 1))
         return true;
 
-    AUTO_FREE char *offered = describe(feature, value);
+    AUTO_FREE char *supported = describe(feature, value);
     error_set(error, ERROR_USAGE, "%" PRIu64 " is %s this processor's %s", *number,
               feature->kind == IS_COUNT ? "more than" : "not among", feature->subject);
-    return error_advise(error, "it has: %s", offered);
+    return error_advise(error, "it has: %s", supported);
 }
 
 /* Fails, saying why and what to do instead, if there is none. */
@@ -141,11 +141,11 @@ static bool choose(const struct pt_pmu *pmu, const char *name, const char *text,
     if (text)
         return units_parse_count(text, value, error) && require(pmu, name, value, error);
 
-    uint64_t offered = capability(pmu, name);
-    uint64_t lower = offered & ((UINT64_C(2) << usual) - 1);
-    *value = (uint64_t)(lower     ? 63 - __builtin_clzll(lower)
-                        : offered ? __builtin_ctzll(offered)
-                                  : 0);
+    uint64_t supported = capability(pmu, name);
+    uint64_t lower = supported & ((UINT64_C(2) << usual) - 1);
+    *value = (uint64_t)(lower       ? 63 - __builtin_clzll(lower)
+                        : supported ? __builtin_ctzll(supported)
+                                    : 0);
     return true;
 }
 

@@ -318,7 +318,7 @@ static bool save_records(struct pt_session *session, struct sink *sink, struct e
  * A stop range stops only its own processor, and the kernel undoes that when the task is next
  * scheduled out. So the events are disabled here, and the decoder drops what came meanwhile.
  */
-static void watch_stop_ranges(struct pt_session *session)
+static void check_stop_ranges(struct pt_session *session)
 {
     if (!session->settings.stop_ranges.count || session->has_stopped)
         return;
@@ -340,7 +340,7 @@ static bool save_everything(struct pt_session *session, struct sink *sink, struc
     for (size_t i = 0; i < session->areas.count; i++)
         heads[i] = pt_aux_head(&session->areas.items[i]);
 
-    watch_stop_ranges(session);
+    check_stop_ranges(session);
     bool ok = save_records(session, sink, error);
     for (size_t i = 0; ok && i < session->areas.count; i++) {
         ok = pt_aux_drain(&session->areas.items[i], heads[i], sink, error);
@@ -361,7 +361,7 @@ static bool deliver(struct pt_session *session, struct sink *sink, struct error 
     if (!session->plan.ring_size)
         return save_everything(session, sink, error);
 
-    watch_stop_ranges(session);
+    check_stop_ranges(session);
     return save_records(session, sink, error);
 }
 
@@ -451,7 +451,7 @@ static void close_session(struct stream *stream)
     free(session);
 }
 
-static bool find_places(struct pt_session *session, struct error *error)
+static bool find_filters_and_triggers(struct pt_session *session, struct error *error)
 {
     const struct pt_settings *settings = &session->settings;
     const char *texts[TRIGGER_ROLES] = {settings->start_at, settings->snapshot_at,
@@ -512,7 +512,7 @@ static bool start_session(struct pt_session *session, struct error *error)
         metadata_set(metadata_of(session->capture.stream.catalog), METADATA_TRACED,
                      "user code only; record as root for the kernel too");
     }
-    if (!find_places(session, error))
+    if (!find_filters_and_triggers(session, error))
         return false;
     if (settings->cpus && !choose_cpus(settings->cpus, &session->target.cpus, error))
         return false;

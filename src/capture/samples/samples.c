@@ -109,7 +109,7 @@ static bool attach_process(struct samples *samples, pid_t pid, struct error *err
     }
 
     perf_event_enable(&samples->sideband, true);
-    if (!running_add_family(&samples->translator.sideband, pid, error))
+    if (!running_add_process_tree(&samples->translator.sideband, pid, error))
         return false;
     perf_event_enable(&samples->sampled, !samples->starts_paused);
     metadata_set(metadata_of(samples->capture.stream.catalog), METADATA_PROCESS, "{pid:plain}",
@@ -212,7 +212,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
         return NULL;
 
     struct catalog *catalog = plan->catalog;
-    struct track_type *type = translate_add_type(catalog, &attributes, NULL);
+    struct track_type *type = translator_add_type(catalog, &attributes, NULL);
     struct samples *samples = memory_new(struct samples);
     samples->settings = *settings;
     samples->is_attached = plan->pid;

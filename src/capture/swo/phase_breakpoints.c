@@ -10,7 +10,7 @@
 /* With floating-point registers, Armv8-M's additional state, and padding. */
 #define LARGEST_EXCEPTION_FRAME 0xd4
 
-bool phase_breakpoints_check_phase(const char *text, struct error *error)
+bool phase_breakpoints_check(const char *text, struct error *error)
 {
     const char *equals = strchr(text, '=');
     const char *dots = equals ? strstr(equals, "..") : NULL;
@@ -73,7 +73,7 @@ bool phase_breakpoints_find_address(const struct image_cache *images, const char
 bool phase_breakpoints_add(struct phase_breakpoints *breakpoints, const char *text,
                            const struct image_cache *images, struct error *error)
 {
-    struct watched_phase phase = {.name = text_copy(text)};
+    struct phase_breakpoint phase = {.name = text_copy(text)};
     char *start = strchr(phase.name, '=');
     char *dots = strstr(start, "..");
 
@@ -90,7 +90,7 @@ bool phase_breakpoints_add(struct phase_breakpoints *breakpoints, const char *te
 }
 
 static bool is_waiting(const struct phase_breakpoints *breakpoints,
-                       const struct watched_phase *phase)
+                       const struct phase_breakpoint *phase)
 {
     return !phase->is_active && (!breakpoints->repeat || phase->runs < breakpoints->repeat);
 }
@@ -123,7 +123,8 @@ void phase_breakpoints_end_runs(struct phase_breakpoints *breakpoints,
     }
 }
 
-struct watched_phase *phase_breakpoints_next_at(struct phase_breakpoints *breakpoints, uint32_t pc)
+struct phase_breakpoint *phase_breakpoints_waiting_at(struct phase_breakpoints *breakpoints,
+                                                      uint32_t pc)
 {
     vector_each(phase, &breakpoints->phases) {
         if (phase->start == pc && is_waiting(breakpoints, phase))
@@ -132,7 +133,7 @@ struct watched_phase *phase_breakpoints_next_at(struct phase_breakpoints *breakp
     return NULL;
 }
 
-void phase_breakpoints_begin_run(struct watched_phase *phase, const struct arrival *arrival)
+void phase_breakpoint_begin_run(struct phase_breakpoint *phase, const struct arrival *arrival)
 {
     phase->is_active = true;
     phase->exit = phase->end ? phase->end : arrival->return_address;
@@ -144,7 +145,7 @@ void phase_breakpoints_begin_run(struct watched_phase *phase, const struct arriv
     phase->start_cycles = arrival->cycles;
 }
 
-bool phase_breakpoints_is_in_phase(const struct phase_breakpoints *breakpoints)
+bool phase_breakpoints_any_active(const struct phase_breakpoints *breakpoints)
 {
     vector_each(phase, &breakpoints->phases) {
         if (phase->is_active)

@@ -5,7 +5,7 @@
 #include "model/recording.h"
 #include "symbols/image_cache.h"
 
-struct watched_phase {
+struct phase_breakpoint {
     char *name;
     uint32_t start;
     uint32_t end; /* 0 for the return of the function at `start` */
@@ -23,7 +23,7 @@ struct watched_phase {
 };
 
 struct phase_breakpoints {
-    VECTOR(struct watched_phase) phases;
+    VECTOR(struct phase_breakpoint) phases;
     uint64_t repeat; /* 0 for no limit */
 };
 
@@ -38,13 +38,13 @@ struct arrival {
 };
 
 /* Judges the form of NAME=START[..END]. */
-bool phase_breakpoints_check_phase(const char *text, struct error *error);
+bool phase_breakpoints_check(const char *text, struct error *error);
 
 /* A function's or label's address, or a number. */
 bool phase_breakpoints_find_address(const struct image_cache *images, const char *name,
                                     uint32_t *address, struct error *error);
 
-/* The text has passed phase_breakpoints_check_phase(). */
+/* The text has passed phase_breakpoints_check(). */
 bool phase_breakpoints_add(struct phase_breakpoints *breakpoints, const char *text,
                            const struct image_cache *images, struct error *error);
 
@@ -56,10 +56,11 @@ void phase_breakpoints_end_runs(struct phase_breakpoints *breakpoints,
                                 const struct arrival *arrival, struct catalog *catalog);
 
 /* The first phase that is waiting to start here, or null. */
-struct watched_phase *phase_breakpoints_next_at(struct phase_breakpoints *breakpoints, uint32_t pc);
-void phase_breakpoints_begin_run(struct watched_phase *phase, const struct arrival *arrival);
+struct phase_breakpoint *phase_breakpoints_waiting_at(struct phase_breakpoints *breakpoints,
+                                                      uint32_t pc);
+void phase_breakpoint_begin_run(struct phase_breakpoint *phase, const struct arrival *arrival);
 
-bool phase_breakpoints_is_in_phase(const struct phase_breakpoints *breakpoints);
+bool phase_breakpoints_any_active(const struct phase_breakpoints *breakpoints);
 
 /* How often the phase with the fewest runs has run. */
 uint64_t phase_breakpoints_rounds(const struct phase_breakpoints *breakpoints);

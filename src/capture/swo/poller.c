@@ -12,10 +12,10 @@ static void add_sample(byte_buffer *packets, uint32_t pc)
     buffer_put_fixed(packets, pc & ~1U, ITM_SAMPLE_SIZE - 1);
 }
 
-static bool sample_by_halting(struct core *core, byte_buffer *packets, struct error *error)
+static bool sample_by_halting(struct cortex_m *core, byte_buffer *packets, struct error *error)
 {
     uint32_t pc;
-    if (!core_halt(core, error) || !core_get(core, "pc", &pc, error))
+    if (!cortex_m_halt(core, error) || !cortex_m_get(core, "pc", &pc, error))
         return false;
 
     /* At a breakpoint it was there first, and has been waiting. */
@@ -24,14 +24,14 @@ static bool sample_by_halting(struct core *core, byte_buffer *packets, struct er
     return true;
 }
 
-bool poller_sample(struct poller *poller, struct core *core, byte_buffer *packets,
+bool poller_sample(struct poller *poller, struct cortex_m *core, byte_buffer *packets,
                    struct error *error)
 {
     if (poller->must_halt)
         return sample_by_halting(core, packets, error);
 
     AUTO_FREE id_list readings = {0};
-    if (!core_read_often(core, DWT_PCSR, READINGS_A_COMMAND, &readings, error))
+    if (!cortex_m_read_often(core, DWT_PCSR, READINGS_A_COMMAND, &readings, error))
         return false;
 
     /*
@@ -41,7 +41,7 @@ bool poller_sample(struct poller *poller, struct core *core, byte_buffer *packet
     bool ends_blind = readings.count && *vector_last(&readings) == DWT_PCSR_NO_SAMPLE;
     poller->must_halt = !ends_blind;
     poller->has_been_blind = poller->has_been_blind || ends_blind;
-    if (poller->has_been_blind && !core_poll(core, error))
+    if (poller->has_been_blind && !cortex_m_poll(core, error))
         return false;
     while (core->is_halted && readings.count && *vector_last(&readings) == DWT_PCSR_NO_SAMPLE)
         readings.count--;

@@ -2,7 +2,7 @@
 #ifndef CAPTURE_SWO_POLLER_H
 #define CAPTURE_SWO_POLLER_H
 
-#include "capture/swo/target/core.h"
+#include "capture/swo/target/cortex_m.h"
 
 /* All zero is one that has not begun. */
 struct poller {
@@ -14,7 +14,7 @@ struct poller {
  * Appends a few samples, as the packets that the chip would have sent. If the core had to be halted
  * it is left so, as it may have come to a breakpoint.
  */
-bool poller_sample(struct poller *poller, struct core *core, byte_buffer *packets,
+bool poller_sample(struct poller *poller, struct cortex_m *core, byte_buffer *packets,
                    struct error *error);
 
 #endif

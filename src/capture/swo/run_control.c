@@ -25,7 +25,7 @@ static bool has_phases(const struct run_control *control)
 static bool wants_samples(const struct run_control *control)
 {
     return !control->is_paused && !control->awaits_start &&
-           (!has_phases(control) || phase_breakpoints_is_in_phase(&control->breakpoints));
+           (!has_phases(control) || phase_breakpoints_any_active(&control->breakpoints));
 }
 
 static bool deliver(struct run_control *control, bool is_at_rest, struct error *error)
@@ -101,7 +101,7 @@ static bool tune(struct run_control *control, uint64_t hertz, struct error *erro
 /* `known` remembers the clock at this point of the firmware. */
 static bool tune_here(struct run_control *control, uint64_t *known, struct error *error)
 {
-    struct core *core = &control->core;
+    struct cortex_m *core = &control->core;
 
     if (control->settings->polls)
         return true;
@@ -127,16 +127,16 @@ static bool run_on(struct run_control *control, struct error *error)
     else
         phase_breakpoints_addresses(&control->breakpoints, &addresses);
 
-    bool ok = core_break_at(&control->core, &addresses, error) &&
-              run_control_apply(control, error) && core_resume(&control->core, error);
+    bool ok = cortex_m_break_at(&control->core, &addresses, error) &&
+              run_control_apply(control, error) && cortex_m_resume(&control->core, error);
     control->last_resume = time_now();
     return ok;
 }
 
-static bool find_return(struct core *core, struct arrival *arrival, struct error *error)
+static bool find_return(struct cortex_m *core, struct arrival *arrival, struct error *error)
 {
     uint32_t link;
-    if (!core_get(core, "lr", &link, error))
+    if (!cortex_m_get(core, "lr", &link, error))
         return false;
 
     arrival->return_address = link & ~1U;
@@ -144,8 +144,9 @@ static bool find_return(struct core *core, struct arrival *arrival, struct error
         return true;
 
     uint32_t frame = 0;
-    bool ok = core_get(core, exception_uses_process_stack(link) ? "psp" : "msp", &frame, error) &&
-              core_read(core, frame + STACKED_PC_OFFSET, &arrival->return_address, error);
+    bool ok =
+        cortex_m_get(core, exception_uses_process_stack(link) ? "psp" : "msp", &frame, error) &&
+        cortex_m_read(core, frame + STACKED_PC_OFFSET, &arrival->return_address, error);
     arrival->stack = frame;
     arrival->is_in_handler = true;
     return ok;
@@ -153,15 +154,15 @@ static bool find_return(struct core *core, struct arrival *arrival, struct error
 
 static bool begin_runs(struct run_control *control, struct arrival *arrival, struct error *error)
 {
-    for (struct watched_phase *phase;
-         (phase = phase_breakpoints_next_at(&control->breakpoints, arrival->pc));) {
+    for (struct phase_breakpoint *phase;
+         (phase = phase_breakpoints_waiting_at(&control->breakpoints, arrival->pc));) {
         if (!tune_here(control, &phase->hertz, error) ||
             !find_return(&control->core, arrival, error) ||
             (control->is_tuned && !trace_unit_shift(&control->trace_unit, &control->count, error)))
             return false;
 
         arrival->time = trace_input_mark_time(&control->input);
-        phase_breakpoints_begin_run(phase, arrival);
+        phase_breakpoint_begin_run(phase, arrival);
     }
     return true;
 }
@@ -176,7 +177,8 @@ static bool set_off(struct run_control *control, struct error *error)
     control->awaits_start = control->start_address;
     if (!control->core.is_halted)
         return run_on(control, error);
-    return core_get(&control->core, "pc", &arrival.pc, error) && arrive(control, &arrival, error);
+    return cortex_m_get(&control->core, "pc", &arrival.pc, error) &&
+           arrive(control, &arrival, error);
 }
 
 static bool restart(struct run_control *control, struct error *error)
@@ -184,13 +186,13 @@ static bool restart(struct run_control *control, struct error *error)
     control->round_at_reset = phase_breakpoints_rounds(&control->breakpoints);
     control->is_tuned = false;
     control->count.last_time = 0;
-    return core_reset(&control->core, error) && set_off(control, error);
+    return cortex_m_reset(&control->core, error) && set_off(control, error);
 }
 
 static bool can_restart(const struct run_control *control)
 {
     return (control->settings->resets || control->settings->flashes) &&
-           !phase_breakpoints_is_in_phase(&control->breakpoints) &&
+           !phase_breakpoints_any_active(&control->breakpoints) &&
            phase_breakpoints_rounds(&control->breakpoints) > control->round_at_reset;
 }
 
@@ -198,7 +200,7 @@ static bool arrive(struct run_control *control, struct arrival *arrival, struct 
 {
     struct phase_breakpoints *breakpoints = &control->breakpoints;
 
-    if (!core_get(&control->core, "sp", &arrival->stack, error) ||
+    if (!cortex_m_get(&control->core, "sp", &arrival->stack, error) ||
         !cycle_counter_count(&control->core, &control->count, error) ||
         !come_to_rest(control, error))
         return false;
@@ -224,13 +226,13 @@ static bool arrive(struct run_control *control, struct arrival *arrival, struct 
 static bool take_halt(struct run_control *control, bool is_ours, struct error *error)
 {
     struct arrival arrival = {0};
-    if (!core_get(&control->core, "pc", &arrival.pc, error))
+    if (!cortex_m_get(&control->core, "pc", &arrival.pc, error))
         return false;
 
     if (id_list_has(&control->core.breakpoints, arrival.pc))
         return arrive(control, &arrival, error);
     if (is_ours)
-        return core_resume(&control->core, error);
+        return cortex_m_resume(&control->core, error);
 
     diagnostics_warn(diagnostics_of(control->input.catalog), "core-halted",
                      "the core halted at {address:hex8}, which ended the recording: at a BKPT "
@@ -244,11 +246,11 @@ static bool take_halt(struct run_control *control, bool is_ours, struct error *e
 /* Leaves sampling off, and in a phase the core halted. A clock that is unsteady gives no news. */
 static bool measure_again(struct run_control *control, uint64_t *hertz, struct error *error)
 {
-    struct core *core = &control->core;
+    struct cortex_m *core = &control->core;
 
     /* In a phase, the core could run past its end or stop at it while it was being timed. */
     if (has_phases(control) &&
-        (!core_halt(core, error) || !cycle_counter_count(core, &control->count, error)))
+        (!cortex_m_halt(core, error) || !cycle_counter_count(core, &control->count, error)))
         return false;
     if (!come_to_rest(control, error))
         return false;
@@ -351,10 +353,10 @@ static bool take_polled_samples(struct run_control *control, struct error *error
 
 bool run_control_step(struct run_control *control, struct error *error)
 {
-    struct core *core = &control->core;
+    struct cortex_m *core = &control->core;
 
     /* Reading the counter also shows at once that a probe has gone, which polling does not. */
-    if (!core_poll(core, error) || !cycle_counter_count(core, &control->count, error))
+    if (!cortex_m_poll(core, error) || !cycle_counter_count(core, &control->count, error))
         return false;
     if (core->is_halted)
         return take_halt(control, false, error);
@@ -362,7 +364,7 @@ bool run_control_step(struct run_control *control, struct error *error)
         return false;
 
     if (control->awaits_start ||
-        (has_phases(control) && !phase_breakpoints_is_in_phase(&control->breakpoints)))
+        (has_phases(control) && !phase_breakpoints_any_active(&control->breakpoints)))
         return await_breakpoint(control, error);
     if (control->is_paused)
         return true;
@@ -373,13 +375,13 @@ bool run_control_step(struct run_control *control, struct error *error)
 bool run_control_launch(struct run_control *control, struct error *error)
 {
     const struct swo_settings *settings = control->settings;
-    struct core *core = &control->core;
+    struct cortex_m *core = &control->core;
 
     control->checkup_interval = CHECKUP_INTERVAL;
     if (settings->flashes
-            ? !core_flash(core, control->firmware, error)
-            : (control->firmware && !core_check_image(core, control->firmware, error)) ||
-                  (settings->resets && !core_reset(core, error)))
+            ? !cortex_m_flash(core, control->firmware, error)
+            : (control->firmware && !cortex_m_check_image(core, control->firmware, error)) ||
+                  (settings->resets && !cortex_m_reset(core, error)))
         return false;
     if (settings->flashes || settings->resets)
         core->was_halted = false;
@@ -388,6 +390,6 @@ bool run_control_launch(struct run_control *control, struct error *error)
         return set_off(control, error);
 
     /* With no clock given, the firmware runs unsampled until its clock has held steady. */
-    return (control->trace_unit.asked.cpu || core_resume(core, error)) &&
+    return (control->trace_unit.asked.cpu || cortex_m_resume(core, error)) &&
            tune_here(control, &(uint64_t){0}, error) && run_on(control, error);
 }

@@ -12,7 +12,7 @@ struct run_control {
     const struct swo_settings *settings;
     const struct capture_plan *plan;
     const struct image *firmware; /* or null */
-    struct core core;
+    struct cortex_m core;
     struct trace_unit trace_unit;
     struct poller poller;
     struct phase_breakpoints breakpoints;
@@ -25,7 +25,7 @@ struct run_control {
     bool is_done;
     uint64_t actual_hertz; /* if it was measured, and is not what --cpu-hz says */
 
-    /* The rest is the pilot's own. */
+    /* The rest is its own. */
     struct cycle_count count;
     bool is_tuned;
     bool runs_once; /* the firmware does not come round to its phases again */

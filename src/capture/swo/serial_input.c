@@ -108,7 +108,7 @@ static enum step receive(struct serial_input *serial, struct error *error)
     return STEP_FAILED;
 }
 
-static enum step step_listener(struct stream *stream, struct sink *sink, struct error *error)
+static enum step step_serial(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct serial_input *serial = CONTAINER_OF(stream, struct serial_input, capture.stream);
     enum step step = receive(serial, error);
@@ -118,7 +118,7 @@ static enum step step_listener(struct stream *stream, struct sink *sink, struct 
                : STEP_FAILED;
 }
 
-static void pause_listener(struct capture *capture, bool paused)
+static void pause_serial(struct capture *capture, bool paused)
 {
     struct serial_input *serial = CONTAINER_OF(capture, struct serial_input, capture);
 
@@ -127,26 +127,26 @@ static void pause_listener(struct capture *capture, bool paused)
         trace_input_mark_time(&serial->input);
 }
 
-static bool flush_listener(struct capture *capture, struct sink *sink, bool to_now,
-                           struct error *error)
+static bool flush_serial(struct capture *capture, struct sink *sink, bool to_now,
+                         struct error *error)
 {
     enum step step = STEP_BUSY;
 
     for (size_t i = 0; to_now && step == STEP_BUSY && i < MOST_READS_A_FLUSH; i++)
-        step = step_listener(&capture->stream, sink, error);
+        step = step_serial(&capture->stream, sink, error);
     return step != STEP_FAILED;
 }
 
-static bool stop_listener(struct capture *capture, struct sink *sink, struct error *error)
+static bool stop_serial(struct capture *capture, struct sink *sink, struct error *error)
 {
     struct serial_input *serial = CONTAINER_OF(capture, struct serial_input, capture);
     struct error later;
 
-    bool ok = flush_listener(capture, sink, true, error);
+    bool ok = flush_serial(capture, sink, true, error);
     return trace_input_finish(&serial->input, sink, ok ? error : &later) && ok;
 }
 
-static bool verify_listener(struct capture *capture, struct error *error)
+static bool verify_serial(struct capture *capture, struct error *error)
 {
     const struct serial_input *serial = CONTAINER_OF(capture, struct serial_input, capture);
     const struct swo_decoder *decoder = serial->input.decoder;
@@ -158,7 +158,7 @@ static bool verify_listener(struct capture *capture, struct error *error)
     }
     if (!demux_check_source(&decoder->demux, serial->name, error))
         return false;
-    if (!decoder_saw_noise(decoder))
+    if (!swo_decoder_saw_noise(decoder))
         return true;
 
     error_set(error, ERROR_TARGET, "what came from %s is not trace: the baud is probably wrong",
@@ -167,7 +167,7 @@ static bool verify_listener(struct capture *capture, struct error *error)
                         serial->is_serial ? "--baud must match it" : "the probe must match it");
 }
 
-static void close_listener(struct stream *stream)
+static void close_serial(struct stream *stream)
 {
     struct serial_input *serial = CONTAINER_OF(stream, struct serial_input, capture.stream);
 
@@ -183,7 +183,7 @@ struct capture *serial_input_open(const struct swo_settings *settings,
                                   const struct capture_plan *plan, struct error *error)
 {
     struct swo_rates rates;
-    if (!settings_parse_rates(settings, &rates, error))
+    if (!swo_parse_rates(settings, &rates, error))
         return NULL;
 
     struct serial_input *serial = memory_new(struct serial_input);
@@ -193,17 +193,15 @@ struct capture *serial_input_open(const struct swo_settings *settings,
     serial->name = settings->input;
     serial->is_paused = plan->starts_paused;
     serial->capture = (struct capture){
-        .stream = {.catalog = serial->input.catalog,
-                   .step = step_listener,
-                   .close = close_listener},
+        .stream = {.catalog = serial->input.catalog, .step = step_serial, .close = close_serial},
         .idle_time = IDLE_TIME,
-        .pause = pause_listener,
-        .flush = flush_listener,
-        .stop = stop_listener,
-        .verify = verify_listener,
+        .pause = pause_serial,
+        .flush = flush_serial,
+        .stop = stop_serial,
+        .verify = verify_serial,
     };
     if (!open_input(serial, rates.baud, error)) {
-        close_listener(&serial->capture.stream);
+        close_serial(&serial->capture.stream);
         return NULL;
     }
 

@@ -28,10 +28,10 @@ static struct swo_session *session_of(struct capture *capture)
  */
 static bool explain_failure(struct swo_session *session, struct error *error)
 {
-    struct core *core = &session->control.core;
+    struct cortex_m *core = &session->control.core;
     uint32_t cpuid;
 
-    if (!core->is_attached || core_read(core, CPUID, &cpuid, IGNORED_ERROR))
+    if (!core->is_attached || cortex_m_read(core, CPUID, &cpuid, IGNORED_ERROR))
         return false;
 
     session->has_lost_target = true;
@@ -91,7 +91,7 @@ static void let_go(struct swo_session *session)
         bool ok = trace_unit_stop(&control->trace_unit, &error) &&
                   trace_unit_drain(&control->trace_unit, &error) &&
                   trace_unit_restore(&control->trace_unit, &error);
-        if (!core_restore(&control->core, &error) || !ok)
+        if (!cortex_m_restore(&control->core, &error) || !ok)
             capture_notify(control->plan, "could not put the chip back as it was: %s", error.cause);
     }
     control->core.is_attached = false;
@@ -144,15 +144,15 @@ static bool verify_session(struct capture *capture, struct error *error)
 {
     const struct run_control *control = &session_of(capture)->control;
     const struct swo_decoder *decoder = control->input.decoder;
-    bool had_phase = phase_breakpoints_is_in_phase(&control->breakpoints) ||
-                     control->input.catalog->phases.count;
+    bool had_phase =
+        phase_breakpoints_any_active(&control->breakpoints) || control->input.catalog->phases.count;
 
     if (control->breakpoints.phases.count ? !had_phase : control->awaits_start) {
         error_set(error, ERROR_TARGET, "the firmware never reached %s",
                   control->awaits_start ? control->settings->start_at : "any phase");
         return error_advise(error, "if it had already gone past, record with --reset");
     }
-    if (decoder_saw_noise(decoder) || (control->actual_hertz && !decoder->bytes))
+    if (swo_decoder_saw_noise(decoder) || (control->actual_hertz && !decoder->bytes))
         return explain_wrong_baud(control, error);
 
     /* Phases can be shorter than a period, and their cycles are worth having all the same. */
@@ -206,17 +206,17 @@ static bool read_settings(struct run_control *control, struct error *error)
     }
     control->breakpoints.repeat =
         settings->repeat ? settings->repeat : !control->plan->has_duration;
-    return settings_parse_rates(settings, &control->trace_unit.asked, error) &&
+    return swo_parse_rates(settings, &control->trace_unit.asked, error) &&
            (!settings->start_at || phase_breakpoints_find_address(images, settings->start_at,
                                                                   &control->start_address, error));
 }
 
 static bool take_hold(struct run_control *control, struct error *error)
 {
-    struct core *core = &control->core;
+    struct cortex_m *core = &control->core;
 
     if (!openocd_open(&core->openocd, control->settings, &control->input.arrived, error) ||
-        !core_attach(core, error) ||
+        !cortex_m_attach(core, error) ||
         (!control->settings->polls && !trace_unit_take_over(&control->trace_unit, error)) ||
         !run_control_launch(control, error))
         return false;
@@ -230,8 +230,8 @@ static bool take_hold(struct run_control *control, struct error *error)
     return true;
 }
 
-struct capture *session_open(const struct swo_settings *settings, const struct capture_plan *plan,
-                             struct error *error)
+struct capture *swo_session_open(const struct swo_settings *settings,
+                                 const struct capture_plan *plan, struct error *error)
 {
     struct swo_session *session = memory_new(struct swo_session);
     struct run_control *control = &session->control;

@@ -6,7 +6,7 @@
 
 #define SETTING(member) offsetof(struct swo_settings, member)
 
-const struct option_spec settings_options[] = {
+const struct option_spec swo_options[] = {
     {"file", 'f', OPTION_LIST, SETTING(scripts), "SCRIPT",
      "start OpenOCD with this script; repeatable"},
     {"command", 'c', OPTION_LIST, SETTING(commands), "TCL",
@@ -41,8 +41,8 @@ const struct option_spec settings_options[] = {
     {0},
 };
 
-bool settings_parse_rates(const struct swo_settings *settings, struct swo_rates *rates,
-                          struct error *error)
+bool swo_parse_rates(const struct swo_settings *settings, struct swo_rates *rates,
+                     struct error *error)
 {
     *rates = (struct swo_rates){0};
     return rates_parse("--cpu-hz", settings->cpu_hz, &rates->cpu, error) &&
@@ -50,15 +50,15 @@ bool settings_parse_rates(const struct swo_settings *settings, struct swo_rates 
            rates_parse("--baud", settings->baud, &rates->baud, error);
 }
 
-static bool check_route(const struct swo_settings *settings, struct error *error)
+static bool check_connection(const struct swo_settings *settings, struct error *error)
 {
     bool starts_openocd = settings->scripts.count || settings->commands.count;
-    int routes = starts_openocd + (settings->connect != NULL) + (settings->input != NULL);
+    int connections = starts_openocd + (settings->connect != NULL) + (settings->input != NULL);
 
-    if (routes != 1) {
+    if (connections != 1) {
         error_set(error, ERROR_USAGE, "%s",
-                  routes ? "-f, --connect and --input do not go together"
-                         : "how is the chip to be reached?");
+                  connections ? "-f, --connect and --input do not go together"
+                              : "how is the chip to be reached?");
         return error_advise(error, "give an OpenOCD script, as in -f board/stm32f4discovery.cfg, "
                                    "or --connect to a running one, or --input for another probe");
     }
@@ -85,8 +85,7 @@ static bool check_budget(const struct swo_settings *settings, struct error *erro
     struct swo_rates rates;
     uint64_t periods[2];
 
-    if (!settings_parse_rates(settings, &rates, error) ||
-        !rates_check_period(settings->period, error))
+    if (!swo_parse_rates(settings, &rates, error) || !rates_check_period(settings->period, error))
         return false;
     if (settings->input || !rates.cpu || !rates.baud)
         return true;
@@ -97,7 +96,7 @@ static bool check_budget(const struct swo_settings *settings, struct error *erro
            rates_choose_periods(&budget, periods, error);
 }
 
-bool settings_check(const void *untyped, const struct capture_plan *plan, struct error *error)
+bool swo_check(const void *untyped, const struct capture_plan *plan, struct error *error)
 {
     const struct swo_settings *settings = untyped;
 
@@ -107,9 +106,9 @@ bool settings_check(const void *untyped, const struct capture_plan *plan, struct
         return error_set(error, ERROR_USAGE,
                          "--repeat counts the runs of phases: name one with --phase");
     vector_each(phase, &settings->phases) {
-        if (!phase_breakpoints_check_phase(*phase, error))
+        if (!phase_breakpoints_check(*phase, error))
             return false;
     }
-    return check_route(settings, error) && rates_check_trace_id(settings->trace_id, error) &&
+    return check_connection(settings, error) && rates_check_trace_id(settings->trace_id, error) &&
            check_budget(settings, error);
 }

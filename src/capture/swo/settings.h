@@ -33,12 +33,12 @@ struct swo_rates {
     uint64_t baud;
 };
 
-extern const struct option_spec settings_options[];
+extern const struct option_spec swo_options[];
 
-bool settings_parse_rates(const struct swo_settings *settings, struct swo_rates *rates,
-                          struct error *error);
+bool swo_parse_rates(const struct swo_settings *settings, struct swo_rates *rates,
+                     struct error *error);
 
 /* A struct source's `check`. */
-bool settings_check(const void *untyped, const struct capture_plan *plan, struct error *error);
+bool swo_check(const void *untyped, const struct capture_plan *plan, struct error *error);
 
 #endif

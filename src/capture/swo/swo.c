@@ -13,7 +13,7 @@ static struct capture *open_swo(const void *untyped, const struct capture_plan *
     if (!pc_cache_choose_images(NULL, plan->images, error))
         return NULL;
     return settings->input ? serial_input_open(settings, plan, error)
-                           : session_open(settings, plan, error);
+                           : swo_session_open(settings, plan, error);
 }
 
 static void diagnose_swo(finding_list *findings)
@@ -37,9 +37,9 @@ const struct source swo_source = {
         "sonde record swo --elf fw.elf --connect 6666 --poll --duration 10s\n"
         "sonde record swo --elf fw.elf --input /dev/ttyUSB0 --baud 2M\n",
     .top_example = "sonde top swo --elf fw.elf -f board/stm32f4discovery.cfg --cpu-hz 168M\n",
-    .options = settings_options,
+    .options = swo_options,
     .settings_size = sizeof(struct swo_settings),
-    .check = settings_check,
+    .check = swo_check,
     .open = open_swo,
     .diagnose = diagnose_swo,
 };

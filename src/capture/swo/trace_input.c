@@ -9,31 +9,31 @@ void trace_input_start(struct trace_input *input, enum unit unit, const struct c
 {
     *input = (struct trace_input){.origin = time_now()};
     input->catalog = plan->catalog;
-    decoder_add_types(input->catalog, unit);
-    input->decoder = decoder_create(input->catalog, plan->images, LIVE_CAPTURE_NAME);
+    swo_decoder_add_types(input->catalog, unit);
+    input->decoder = swo_decoder_create(input->catalog, plan->images, LIVE_CAPTURE_NAME);
     input->decoder->pc_cache.keeps_sites = true;
 }
 
 /* The present moment on the events' clock. */
-static uint64_t trace_input_now(const struct trace_input *input)
+static uint64_t now_of(const struct trace_input *input)
 {
     return time_now() - input->origin;
 }
 
 uint64_t trace_input_mark_time(struct trace_input *input)
 {
-    return input->segment.earliest = trace_input_now(input);
+    return input->segment.earliest = now_of(input);
 }
 
 static bool pass_on(struct trace_input *input, const struct segment *segment, struct sink *sink,
                     struct error *error)
 {
     if (!sink || !sink->take_raw)
-        return decoder_feed(input->decoder, segment, sink, error);
+        return swo_decoder_feed(input->decoder, segment, sink, error);
 
     /* Decoding comes first, so that the names are in the file before the bytes that need them. */
-    uint64_t packets = decoder_packet_count(input->decoder);
-    decoder_feed(input->decoder, segment, NULL, error);
+    uint64_t packets = swo_decoder_packet_count(input->decoder);
+    swo_decoder_feed(input->decoder, segment, NULL, error);
 
     input->encoded.count = 0;
     segment_put(&input->encoded, segment);
@@ -42,7 +42,7 @@ static bool pass_on(struct trace_input *input, const struct segment *segment, st
         .size = input->encoded.count,
         .start = segment->earliest,
         .end = input->last_delivery,
-        .events = (uint32_t)(decoder_packet_count(input->decoder) - packets),
+        .events = (uint32_t)(swo_decoder_packet_count(input->decoder) - packets),
     };
     return sink->take_raw(sink, &piece, error);
 }
@@ -62,7 +62,7 @@ bool trace_input_deliver(struct trace_input *input, bool is_at_rest, struct sink
 {
     struct bytes rest = buffer_bytes(&input->arrived);
     size_t largest = sink && sink->take_raw ? sink->raw_piece_size : RAW_LARGEST_PIECE / 2;
-    uint64_t now = trace_input_now(input);
+    uint64_t now = now_of(input);
     struct segment segment = input->segment;
     bool ok = true;
 
@@ -86,12 +86,12 @@ bool trace_input_deliver(struct trace_input *input, bool is_at_rest, struct sink
 bool trace_input_finish(struct trace_input *input, struct sink *sink, struct error *error)
 {
     return trace_input_deliver(input, true, sink, error) &&
-           decoder_finish(input->decoder, sink && !sink->take_raw ? sink : NULL, error);
+           swo_decoder_finish(input->decoder, sink && !sink->take_raw ? sink : NULL, error);
 }
 
 void trace_input_free(struct trace_input *input)
 {
-    decoder_free(input->decoder);
+    swo_decoder_free(input->decoder);
     vector_free(&input->arrived);
     vector_free(&input->encoded);
 }

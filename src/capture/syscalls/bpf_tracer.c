@@ -352,8 +352,8 @@ struct bpf_tracer *bpf_tracer_open(const struct tracer_settings *settings, uint6
     if (load(tracer, *settings, ring_size, error) && attach_and_calibrate(tracer, error))
         return tracer;
 
-    struct machine machine = requirements_survey();
-    requirements_explain(&machine, error);
+    struct bpf_support support = requirements_survey();
+    requirements_explain(&support, error);
     bpf_tracer_close(tracer);
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* Stands in for tracer.c in a build without BPF. No tracer opens, so nothing else is reached. */
+/* Stands in for bpf_tracer.c in a build without BPF. No tracer opens, so nothing else runs. */
 #include "capture/syscalls/bpf_tracer.h"
 #include "config.h"
 

@@ -24,11 +24,11 @@ static bool has_capability(unsigned capability)
            sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-struct machine requirements_survey(void)
+struct bpf_support requirements_survey(void)
 {
     struct utsname system = {0};
     struct stat status;
-    struct machine machine = {
+    struct bpf_support support = {
         .has_bpf = syscall(SYS_bpf, -1, NULL, 0) == 0 || errno != ENOSYS,
         .has_btf = access(BTF_PATH, R_OK) == 0,
         .may_load = has_capability(CAP_BPF) || has_capability(CAP_SYS_ADMIN),
@@ -38,48 +38,48 @@ struct machine requirements_survey(void)
     };
 
     uname(&system);
-    snprintf(machine.release, sizeof(machine.release), "%s", system.release);
-    return machine;
+    snprintf(support.release, sizeof(support.release), "%s", system.release);
+    return support;
 }
 
 /* Each check leaves what it found as the error's cause, even if that is good. */
-static bool check_kernel(const struct machine *machine, struct error *error)
+static bool check_kernel(const struct bpf_support *support, struct error *error)
 {
-    if (strverscmp(machine->release, OLDEST_KERNEL) < 0) {
+    if (strverscmp(support->release, OLDEST_KERNEL) < 0) {
         error_set(error, ERROR_UNSUPPORTED,
                   "Linux %s is too old: BPF tracers have task storage from " OLDEST_KERNEL,
-                  machine->release);
+                  support->release);
         return error_advise(error, "boot a newer kernel");
     }
-    if (!machine->has_bpf) {
+    if (!support->has_bpf) {
         error_set(error, ERROR_UNSUPPORTED,
-                  "Linux %s has no bpf system call, or a sandbox hides it", machine->release);
+                  "Linux %s has no bpf system call, or a sandbox hides it", support->release);
         return error_advise(error, "use a kernel with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS");
     }
-    error_set(error, ERROR_NONE, "Linux %s", machine->release);
+    error_set(error, ERROR_NONE, "Linux %s", support->release);
     return true;
 }
 
-static bool check_btf(const struct machine *machine, struct error *error)
+static bool check_btf(const struct bpf_support *support, struct error *error)
 {
-    error_set(error, machine->has_btf ? ERROR_NONE : ERROR_UNSUPPORTED,
-              machine->has_btf ? "%s" : "the kernel's BTF is not at %s", BTF_PATH);
-    return machine->has_btf ||
+    error_set(error, support->has_btf ? ERROR_NONE : ERROR_UNSUPPORTED,
+              support->has_btf ? "%s" : "the kernel's BTF is not at %s", BTF_PATH);
+    return support->has_btf ||
            error_advise(error, "mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF");
 }
 
-static bool check_privilege(const struct machine *machine, struct error *error)
+static bool check_privilege(const struct bpf_support *support, struct error *error)
 {
-    if (machine->is_in_user_namespace) {
+    if (support->is_in_user_namespace) {
         error_set(error, ERROR_PERMISSION,
                   "sonde is in a user namespace, whose capabilities do not count for BPF");
         return error_advise(error, "run it as root outside, with -p for a process inside");
     }
-    if (!machine->may_load || !machine->may_trace) {
+    if (!support->may_load || !support->may_trace) {
         error_set(error, ERROR_PERMISSION,
                   "tracing system calls takes CAP_BPF and CAP_PERFMON, and sonde lacks %s",
-                  machine->may_load    ? "CAP_PERFMON"
-                  : machine->may_trace ? "CAP_BPF"
+                  support->may_load    ? "CAP_PERFMON"
+                  : support->may_trace ? "CAP_BPF"
                                        : "both");
         return error_advise(error,
                             "use sudo; `record --run-as USER` keeps the command unprivileged");
@@ -90,18 +90,18 @@ static bool check_privilege(const struct machine *machine, struct error *error)
 
 static const struct requirement {
     const char *subject;
-    bool (*check)(const struct machine *machine, struct error *error);
+    bool (*check)(const struct bpf_support *support, struct error *error);
 } requirements[] = {
     {"kernel", check_kernel},
     {"BTF", check_btf},
     {"privilege", check_privilege},
 };
 
-void requirements_explain(const struct machine *machine, struct error *error)
+void requirements_explain(const struct bpf_support *support, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(requirements); i++) {
         struct error lack;
-        if (!requirements[i].check(machine, &lack)) {
+        if (!requirements[i].check(support, &lack)) {
             *error = lack;
             return;
         }
@@ -125,7 +125,7 @@ static void add_finding(finding_list *findings, enum verdict verdict, const char
 /* The trial has the last word: a vendor's kernel may do more than its version says. */
 void requirements_diagnose(finding_list *findings)
 {
-    struct machine machine = requirements_survey();
+    struct bpf_support support = requirements_survey();
     struct error trial;
     struct bpf_tracer *tracer =
         bpf_tracer_open(&(struct tracer_settings){0}, (uint64_t)sysconf(_SC_PAGESIZE), &trial);
@@ -133,7 +133,7 @@ void requirements_diagnose(finding_list *findings)
 
     for (size_t i = 0; i < COUNT_OF(requirements); i++) {
         struct error found;
-        bool is_met = requirements[i].check(&machine, &found);
+        bool is_met = requirements[i].check(&support, &found);
         add_finding(findings,
                     is_met   ? VERDICT_GOOD
                     : tracer ? VERDICT_LIMITED

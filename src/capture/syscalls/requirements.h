@@ -4,7 +4,7 @@
 
 #include "capture/source.h"
 
-struct machine {
+struct bpf_support {
     char release[72]; /* the kernel's */
     bool has_bpf;
     bool has_btf;
@@ -13,10 +13,10 @@ struct machine {
     bool is_in_user_namespace;
 };
 
-struct machine requirements_survey(void);
+struct bpf_support requirements_survey(void);
 
 /* Rewrites a failure of the tracer as what is missing, if anything is. */
-void requirements_explain(const struct machine *machine, struct error *error);
+void requirements_explain(const struct bpf_support *support, struct error *error);
 
 /* For `sonde doctor`. */
 void requirements_diagnose(finding_list *findings);

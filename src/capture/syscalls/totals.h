@@ -10,7 +10,7 @@ struct totals {
     bool is_per_thread;
     uint64_t origin; /* on the tracer's clock */
 
-    struct map owners; /* from a pid, or a tid, to a struct owner */
+    struct map owners; /* from a pid, or a tid, to a struct cell_owner */
     id_list ended;
     latency_cell_list cells;
 };

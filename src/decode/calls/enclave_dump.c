@@ -9,7 +9,7 @@
 /* The largest block, with its two keys. */
 #define MOST_PIECE_WORDS 8192
 #define NOTICE_WORDS 512
-#define MOST_COPIED_THREADS 65536
+#define MOST_DUMP_THREADS 65536
 
 struct piece {
     unsigned type;
@@ -41,7 +41,7 @@ struct enclave_dump {
     struct batcher batcher;
 };
 
-static bool recognise_copied(struct bytes start)
+static bool recognise_dump(struct bytes start)
 {
     return bytes_fixed(&start, sizeof(uint64_t)) == SONDE_PIECE_MAGIC;
 }
@@ -169,7 +169,7 @@ static struct unpacker *thread_of(struct enclave_run *run, const struct piece *p
     if (piece->count < SONDE_PIECE_KEYS || !process)
         return NULL;
 
-    if (!unpacker && run->threads.count < MOST_COPIED_THREADS) {
+    if (!unpacker && run->threads.count < MOST_DUMP_THREADS) {
         unpacker = memory_new(struct unpacker);
         *unpacker = (struct unpacker){.context = &run->context, .process = process};
         vector_push(&run->threads, unpacker);
@@ -189,11 +189,11 @@ static bool take_piece(struct enclave_dump *dump, struct sink *sink, struct erro
         run->unreported = piece->words[0];
 
     bool is_homeless = piece->type == SONDE_PIECE_WORDS && !unpacker;
-    if (is_homeless && run->threads.count == MOST_COPIED_THREADS)
+    if (is_homeless && run->threads.count == MOST_DUMP_THREADS)
         diagnostics_add_gaps(diagnostics_of(run->context.processes.catalog),
                              MESSAGE("thread-limit",
                                      "the run has more threads than the limit of {limit}",
-                                     MOST_COPIED_THREADS),
+                                     MOST_DUMP_THREADS),
                              "record a shorter run", 1, 0);
     else if (is_homeless || (piece->type == SONDE_PIECE_NOTICE && !take_notice(run, piece)))
         unpack_note_damage(&run->context);
@@ -207,7 +207,7 @@ static bool take_piece(struct enclave_dump *dump, struct sink *sink, struct erro
     return batcher_finish(&dump->batcher, false, error);
 }
 
-static enum step step_copied(struct stream *stream, struct sink *sink, struct error *error)
+static enum step step_dump(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct enclave_dump *dump = CONTAINER_OF(stream, struct enclave_dump, stream);
 
@@ -227,7 +227,7 @@ static enum step step_copied(struct stream *stream, struct sink *sink, struct er
     return run->is_broken || take_piece(dump, sink, error) ? STEP_BUSY : STEP_FAILED;
 }
 
-static void close_copied(struct stream *stream)
+static void close_dump(struct stream *stream)
 {
     struct enclave_dump *dump = CONTAINER_OF(stream, struct enclave_dump, stream);
 
@@ -237,13 +237,13 @@ static void close_copied(struct stream *stream)
     free(dump);
 }
 
-static struct stream *open_copied(const struct format_input *input, struct error *error)
+static struct stream *open_dump(const struct format_input *input, struct error *error)
 {
     struct catalog *catalog = catalog_create();
     catalog_add_type(catalog, track_type_timed(TRACK_CALLS, "calls", UNIT_NANOSECONDS, HAS_TRACE));
     struct enclave_dump *dump = memory_new(struct enclave_dump);
 
-    dump->stream = (struct stream){.catalog = catalog, .step = step_copied, .close = close_copied};
+    dump->stream = (struct stream){.catalog = catalog, .step = step_dump, .close = close_dump};
     dump->input = input;
     dump->symbolizer = symbolizer_create(catalog, input->images);
 
@@ -253,6 +253,6 @@ static struct stream *open_copied(const struct format_input *input, struct error
 
 const struct format enclave_dump_format = {
     .name = "enclave",
-    .recognise = recognise_copied,
-    .open = open_copied,
+    .recognise = recognise_dump,
+    .open = open_dump,
 };

@@ -54,7 +54,7 @@ static void remember_dead(struct frames *frames, const struct frame *frame)
 }
 
 /* For a leave that matches no live frame. */
-static bool was_taken_for_dead(const struct frames *frames, const struct move *move)
+static bool was_taken_for_dead(const struct frames *frames, const struct probe_move *move)
 {
     if (!frames->dead || move->is_catch_up)
         return false;
@@ -102,13 +102,13 @@ static void return_to_own_stack(struct frames *frames, uint64_t time, struct bat
 }
 
 /* The first position at which frames survive this event. */
-static uint64_t lowest_alive(const struct move *move)
+static uint64_t lowest_alive(const struct probe_move *move)
 {
     return move->position + (move->kind == SONDE_ENTER);
 }
 
 static void switch_to_stack(struct frames *frames, struct other_stack *stack,
-                            const struct move *move, struct batcher *output)
+                            const struct probe_move *move, struct batcher *output)
 {
     struct other_stack *previous = frames->current;
 
@@ -169,7 +169,7 @@ static bool is_on_own_stack(const struct frames *frames, uint64_t position)
 }
 
 /* Makes the stack that the position is on the current one. */
-static void find_stack(struct frames *frames, const struct move *move, struct batcher *output)
+static void find_stack(struct frames *frames, const struct probe_move *move, struct batcher *output)
 {
     uint64_t position = move->position;
     size_t index = first_stack_above(frames, position);
@@ -203,14 +203,15 @@ static void find_stack(struct frames *frames, const struct move *move, struct ba
     frames->window_size = minus(high, frames->window_low);
 }
 
-static void follow_position(struct frames *frames, const struct move *move, struct batcher *output)
+static void follow_position(struct frames *frames, const struct probe_move *move,
+                            struct batcher *output)
 {
     if (move->position - frames->window_low >= frames->window_size)
         find_stack(frames, move, output);
 }
 
 /* What happened out of sight is not known to have ended then. */
-static unsigned ending(const struct move *move, unsigned kind)
+static unsigned ending(const struct probe_move *move, unsigned kind)
 {
     return move->is_catch_up ? EVENT_POP : kind;
 }
@@ -220,7 +221,7 @@ static unsigned ending(const struct move *move, unsigned kind)
  * into itself, or a new call of it after longjmp. It is the second if frames below have just died,
  * or if there are more such frames than a compiler makes. Returns how many frames stay.
  */
-static size_t survivors_of_loose_enter(const struct frames *frames, const struct move *move,
+static size_t survivors_of_loose_enter(const struct frames *frames, const struct probe_move *move,
                                        bool follows_jump)
 {
     const struct frame *live = frames->live.items;
@@ -237,7 +238,7 @@ static size_t survivors_of_loose_enter(const struct frames *frames, const struct
     return follows_jump || repeats > DEEPEST_SELF_INLINING ? outermost : frames->live.count;
 }
 
-void frames_enter(struct frames *frames, const struct move *move, uint32_t function,
+void frames_enter(struct frames *frames, const struct probe_move *move, uint32_t function,
                   struct batcher *output)
 {
     follow_position(frames, move, output);
@@ -260,7 +261,7 @@ void frames_enter(struct frames *frames, const struct move *move, uint32_t funct
  * position may be above the function's, if it left by a jump to the hook; below, after alloca;
  * and shared with the functions that it is inlined into, or that are inlined into it.
  */
-static size_t survivors_of_loose_leave(const struct frames *frames, const struct move *move,
+static size_t survivors_of_loose_leave(const struct frames *frames, const struct probe_move *move,
                                        bool *found)
 {
     const struct frame *live = frames->live.items;
@@ -283,7 +284,7 @@ static size_t survivors_of_loose_leave(const struct frames *frames, const struct
     return count;
 }
 
-bool frames_leave(struct frames *frames, const struct move *move, struct batcher *output)
+bool frames_leave(struct frames *frames, const struct probe_move *move, struct batcher *output)
 {
     follow_position(frames, move, output);
 
@@ -349,7 +350,7 @@ void frames_inherit(struct frames *frames, const frame_list *parent, uint64_t ti
                     struct batcher *output)
 {
     vector_each(frame, parent) {
-        struct move move = {SONDE_ENTER_LOOSE, frame->code, frame->position, time, true};
+        struct probe_move move = {SONDE_ENTER_LOOSE, frame->code, frame->position, time, true};
         frames_enter(frames, &move, frame->function, output);
     }
 }

@@ -48,7 +48,7 @@ struct frames {
 };
 
 /* One event from a probe. */
-struct move {
+struct probe_move {
     unsigned kind; /* SONDE_ENTER and so on */
     uint64_t code;
     uint64_t position;
@@ -57,11 +57,11 @@ struct move {
 };
 
 void frames_start(struct frames *frames, uint64_t own_top);
-void frames_enter(struct frames *frames, const struct move *move, uint32_t function,
+void frames_enter(struct frames *frames, const struct probe_move *move, uint32_t function,
                   struct batcher *output);
 
 /* Returns false if its frame had been taken for dead: there is a stack that nobody declared. */
-bool frames_leave(struct frames *frames, const struct move *move, struct batcher *output);
+bool frames_leave(struct frames *frames, const struct probe_move *move, struct batcher *output);
 
 /* `position` is that of the code which declares the stack. */
 void frames_declare_stack(struct frames *frames, uint64_t low, uint64_t size, uint64_t position,

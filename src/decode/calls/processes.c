@@ -193,8 +193,8 @@ static bool add_module(struct processes *processes, struct process *process,
 
     if (details->anchor) {
         process->is_anchored = true;
-        process->load_bias = load_bias_by_anchor(processes->images, processes->catalog,
-                                                 "sonde_anchor", details->anchor);
+        process->loaded = load_bias_by_anchor(processes->images, processes->catalog, "sonde_anchor",
+                                              details->anchor);
     } else {
         range.module =
             name_module(processes, process, details, size - sizeof(*notice) - sizeof(*details));
@@ -202,7 +202,7 @@ static bool add_module(struct processes *processes, struct process *process,
     vector_push(&process->ranges, range);
 
     if (process->uses_counter)
-        read_lines_ahead(details->anchor ? process->load_bias.image
+        read_lines_ahead(details->anchor ? process->loaded.image
                                          : symbolizer_image(processes->symbolizer, range.module));
     return true;
 }
@@ -289,8 +289,8 @@ static uint32_t name_address(struct processes *processes, const struct process *
                              uint32_t module, uint64_t address)
 {
     if (process->is_anchored)
-        return load_bias_entry(&process->load_bias, processes->symbolizer,
-                               diagnostics_of(processes->catalog), address);
+        return load_bias_find_entry(&process->loaded, processes->symbolizer,
+                                    diagnostics_of(processes->catalog), address);
 
     /* The address that C gives an ifunc, or a function that a library defines, may be its stub's.
      */

@@ -43,7 +43,7 @@ struct process {
 
     VECTOR(struct code_range) ranges;
     bool is_anchored; /* its addresses are as loaded, and lie in this: */
-    struct load_bias load_bias;
+    struct load_bias loaded;
     uint64_t *sites; /* a cache of code << 32 | function, shared by the packers with no lock */
 
     size_t thread_count;

@@ -223,7 +223,7 @@ static void warn_of_stack_switch(struct unpacker *unpacker)
     unpacker->has_switched_stacks = true;
 }
 
-static void take_move(struct unpacker *unpacker, struct move move, struct batcher *output)
+static void take_move(struct unpacker *unpacker, struct probe_move move, struct batcher *output)
 {
     struct process *process = unpacker->process;
     if (!process_has_code(process, move.code)) {
@@ -263,7 +263,7 @@ static void take_wide_move(struct unpacker *unpacker, const struct probe_record 
                            struct batcher *output)
 {
     bool is_catch_up = record->type == SONDE_RECORD_CATCH_UP;
-    struct move move = {
+    struct probe_move move = {
         .kind = record->fields[0] & (SONDE_KIND_IS_LEAVE | SONDE_KIND_IS_LOOSE),
         .code = record->fields[1] ? record->fields[1] : SONDE_CODE_ABSOLUTE,
         .position = MIN(record->fields[2], HIGHEST_POSITION),
@@ -416,12 +416,12 @@ static ptrdiff_t unpack_record(struct unpacker *unpacker, uint64_t header, const
     return (ptrdiff_t)length;
 }
 
-static struct move decode_word(const struct unpacker *unpacker, uint64_t word)
+static struct probe_move decode_word(const struct unpacker *unpacker, uint64_t word)
 {
     uint64_t ticks = unpacker->base_ticks + (word >> SONDE_TICKS_SHIFT);
     uint64_t offset = (uint16_t)(word >> SONDE_STACK_SHIFT);
 
-    return (struct move){
+    return (struct probe_move){
         .kind = word >> SONDE_KIND_SHIFT & (SONDE_KIND_IS_LEAVE | SONDE_KIND_IS_LOOSE),
         .code = word & CODE_MASK,
         .position = unpacker->stack_base + (offset << SONDE_STACK_ALIGN_BITS),

@@ -7,7 +7,7 @@
 
 /* A sampler in step with a loop sees the same few addresses, however long it runs. */
 #define SUSPICIOUS_SAMPLES 1000
-#define SUSPICIOUS_PLACES 4
+#define SUSPICIOUS_ADDRESSES 4
 
 #define LARGEST_TALLY (1U << 22)
 
@@ -39,7 +39,7 @@ static void advance_by_samples(struct swo_decoder *decoder, size_t count)
         advance(decoder, (double)(count * decoder->segment.period) * decoder->tick);
 }
 
-static void send_samples(struct swo_decoder *decoder, struct pc_entry *place, uint64_t count)
+static void send_samples(struct swo_decoder *decoder, struct pc_entry *entry, uint64_t count)
 {
     struct batcher *output = &decoder->core_events;
     uint64_t time = now(decoder);
@@ -47,12 +47,12 @@ static void send_samples(struct swo_decoder *decoder, struct pc_entry *place, ui
     uint64_t values[SAMPLE_VALUES] = {[SAMPLE_COUNT] = count, [SAMPLE_WEIGHT] = count * period};
     struct detail detail = {DETAIL_SAMPLE, values, SAMPLE_VALUES};
 
-    place->samples += count;
-    for (size_t i = 0; i < place->depth; i++)
-        batcher_add(output, EVENT_PUSH, decoder->pc_cache.chains.items[place->first + i], time);
-    batcher_add_detailed(output, EVENT_SAMPLE, place->offset, time,
+    entry->samples += count;
+    for (size_t i = 0; i < entry->depth; i++)
+        batcher_add(output, EVENT_PUSH, decoder->pc_cache.chains.items[entry->first + i], time);
+    batcher_add_detailed(output, EVENT_SAMPLE, entry->offset, time,
                          count * period == 1 ? NULL : &detail);
-    for (size_t i = 0; i < place->depth; i++)
+    for (size_t i = 0; i < entry->depth; i++)
         batcher_add(output, EVENT_POP, 0, time);
 }
 
@@ -71,7 +71,7 @@ static void take_sample(struct swo_decoder *decoder, uint64_t key)
 
 static void take_exception(struct swo_decoder *decoder, const struct itm_packet *packet)
 {
-    struct moment moment = {now(decoder), decoder->stamp, UNITS};
+    struct exception_time moment = {now(decoder), decoder->stamp, UNITS};
 
     if (decoder->segment.flags & SEGMENT_STAMPED) {
         moment.stamp_unit = UNIT_CYCLES;
@@ -94,7 +94,7 @@ static void take_dated(struct swo_decoder *decoder, const struct itm_packet *pac
         break;
     case ITM_SLEEP:
     case ITM_PROHIBITED:
-        take_sample(decoder, packet->kind == ITM_SLEEP ? PLACE_SLEEP : PLACE_PROHIBITED);
+        take_sample(decoder, packet->kind == ITM_SLEEP ? PC_KEY_SLEEP : PC_KEY_PROHIBITED);
         break;
     case ITM_EXCEPTION:
         take_exception(decoder, packet);
@@ -196,7 +196,7 @@ static void take_stamped(struct packet_sink *sink, const struct stamped_sample *
         take_stamped_sample(decoder, samples[next]);
 }
 
-void decoder_add_types(struct catalog *catalog, enum unit unit)
+void swo_decoder_add_types(struct catalog *catalog, enum unit unit)
 {
     struct track_type *samples = catalog_add_type(catalog, track_type_sampled("swo", HAS_TIMELINE));
 
@@ -204,14 +204,14 @@ void decoder_add_types(struct catalog *catalog, enum unit unit)
     catalog_add_type(catalog, track_type_timed(TRACK_INTERRUPTS, "swo", samples->clock, HAS_TRACE));
 }
 
-void decoder_set_clock(struct swo_decoder *decoder, enum unit clock)
+void swo_decoder_set_clock(struct swo_decoder *decoder, enum unit clock)
 {
     track_type_set_clock(decoder->samples_type, clock);
     track_type_set_clock(decoder->interrupts_type, clock);
 }
 
-struct swo_decoder *decoder_create(struct catalog *catalog, struct image_cache *images,
-                                   const char *name)
+struct swo_decoder *swo_decoder_create(struct catalog *catalog, struct image_cache *images,
+                                       const char *name)
 {
     struct swo_decoder *decoder = memory_new(struct swo_decoder);
 
@@ -289,7 +289,7 @@ static bool finish_batches(struct swo_decoder *decoder, bool is_end, struct erro
            batcher_finish(&decoder->handler_events, is_end, error);
 }
 
-static void adopt_stretch(struct swo_decoder *decoder, const struct segment *segment)
+static void adopt_segment(struct swo_decoder *decoder, const struct segment *segment)
 {
     bool is_timed = decoder->samples_type->clock == UNIT_NANOSECONDS;
     struct demux *demux = &decoder->demux;
@@ -313,10 +313,10 @@ static void adopt_stretch(struct swo_decoder *decoder, const struct segment *seg
         demux->is_settled = true;
 }
 
-bool decoder_feed(struct swo_decoder *decoder, const struct segment *segment, struct sink *sink,
-                  struct error *error)
+bool swo_decoder_feed(struct swo_decoder *decoder, const struct segment *segment, struct sink *sink,
+                      struct error *error)
 {
-    adopt_stretch(decoder, segment);
+    adopt_segment(decoder, segment);
     if (!decoder->bytes)
         return true;
 
@@ -337,7 +337,7 @@ static void lose_track(struct swo_decoder *decoder, struct sink *sink)
     handlers_abandon(&decoder->handlers, now(decoder), &decoder->handler_events);
 }
 
-bool decoder_break(struct swo_decoder *decoder, struct sink *sink, struct error *error)
+bool swo_decoder_break(struct swo_decoder *decoder, struct sink *sink, struct error *error)
 {
     if (!decoder->bytes)
         return true;
@@ -347,13 +347,13 @@ bool decoder_break(struct swo_decoder *decoder, struct sink *sink, struct error 
     return finish_batches(decoder, false, error);
 }
 
-static uint64_t decoder_sample_count(const struct swo_decoder *decoder)
+static uint64_t count_samples(const struct swo_decoder *decoder)
 {
     return decoder->packets[ITM_SAMPLE] + decoder->packets[ITM_SLEEP] +
            decoder->packets[ITM_PROHIBITED];
 }
 
-uint64_t decoder_packet_count(const struct swo_decoder *decoder)
+uint64_t swo_decoder_packet_count(const struct swo_decoder *decoder)
 {
     uint64_t count = 0;
 
@@ -362,12 +362,12 @@ uint64_t decoder_packet_count(const struct swo_decoder *decoder)
     return count;
 }
 
-bool decoder_saw_noise(const struct swo_decoder *decoder)
+bool swo_decoder_saw_noise(const struct swo_decoder *decoder)
 {
     uint64_t bytes = decoder->bytes - decoder->earlier_bytes;
 
     return decoder->skipped_bytes - decoder->earlier_skipped > bytes / 3 ||
-           (decoder->bytes && !decoder_packet_count(decoder));
+           (decoder->bytes && !swo_decoder_packet_count(decoder));
 }
 
 static void describe_contents(const struct swo_decoder *decoder)
@@ -389,7 +389,7 @@ static void describe_contents(const struct swo_decoder *decoder)
         metadata_set(metadata_of(catalog), METADATA_FRAMING, "{name}, source {trace_id:plain}",
                      demux_frame_name(demux), demux->trace_id);
 
-    if (!decoder_sample_count(decoder) && !decoder_saw_noise(decoder))
+    if (!count_samples(decoder) && !swo_decoder_saw_noise(decoder))
         diagnostics_warn(diagnostics_of(catalog), "no-samples",
                          "{path} holds no PC samples, only other packets ({}); PCSAMPLENA in "
                          "DWT_CTRL turns sampling on",
@@ -408,7 +408,7 @@ static void judge(const struct swo_decoder *decoder)
                          "this is trace source {trace_id:plain}; --trace-id picks another: {}",
                          decoder->demux.trace_id, list);
 
-    if (decoder_saw_noise(decoder)) {
+    if (swo_decoder_saw_noise(decoder)) {
         diagnostics_warn(diagnostics, "swo-not-trace",
                          "much of {path} is not trace ({bytes} of {total_bytes} bytes were "
                          "skipped), as happens at a wrong baud",
@@ -418,14 +418,14 @@ static void judge(const struct swo_decoder *decoder)
 
     pc_cache_judge(&decoder->pc_cache, decoder->name);
     if (!decoder->has_varied_period && decoder->packets[ITM_SAMPLE] >= SUSPICIOUS_SAMPLES &&
-        decoder->pc_cache.known.count <= SUSPICIOUS_PLACES)
+        decoder->pc_cache.known.count <= SUSPICIOUS_ADDRESSES)
         diagnostics_warn(diagnostics, "swo-few-addresses",
                          "all samples fell on a few addresses: the core is in a very short loop, "
                          "or in one that keeps step with the sampler and is seen only in part; "
                          "`sonde record swo` without --period tells which");
 }
 
-bool decoder_finish(struct swo_decoder *decoder, struct sink *sink, struct error *error)
+bool swo_decoder_finish(struct swo_decoder *decoder, struct sink *sink, struct error *error)
 {
     if (!decoder->bytes)
         return true;
@@ -437,7 +437,7 @@ bool decoder_finish(struct swo_decoder *decoder, struct sink *sink, struct error
     return ok;
 }
 
-void decoder_free(struct swo_decoder *decoder)
+void swo_decoder_free(struct swo_decoder *decoder)
 {
     if (!decoder)
         return;

@@ -52,29 +52,29 @@ struct swo_decoder {
 };
 
 /* Those of samples and of interrupts, which a decoder needs. Samples are weighed in the unit. */
-void decoder_add_types(struct catalog *catalog, enum unit unit);
+void swo_decoder_add_types(struct catalog *catalog, enum unit unit);
 
 /* The catalog stays the caller's. */
-struct swo_decoder *decoder_create(struct catalog *catalog, struct image_cache *images,
-                                   const char *name);
+struct swo_decoder *swo_decoder_create(struct catalog *catalog, struct image_cache *images,
+                                       const char *name);
 
-void decoder_set_clock(struct swo_decoder *decoder, enum unit clock);
+void swo_decoder_set_clock(struct swo_decoder *decoder, enum unit clock);
 
 /* With a null sink, it only fills in the catalog. */
-bool decoder_feed(struct swo_decoder *decoder, const struct segment *segment, struct sink *sink,
-                  struct error *error);
+bool swo_decoder_feed(struct swo_decoder *decoder, const struct segment *segment, struct sink *sink,
+                      struct error *error);
 
 /* Says that an unknown number of bytes is missing here. */
-bool decoder_break(struct swo_decoder *decoder, struct sink *sink, struct error *error);
+bool swo_decoder_break(struct swo_decoder *decoder, struct sink *sink, struct error *error);
 
 /* Delivers the rest, and tells the catalog how far to trust it all. */
-bool decoder_finish(struct swo_decoder *decoder, struct sink *sink, struct error *error);
+bool swo_decoder_finish(struct swo_decoder *decoder, struct sink *sink, struct error *error);
 
-uint64_t decoder_packet_count(const struct swo_decoder *decoder);
+uint64_t swo_decoder_packet_count(const struct swo_decoder *decoder);
 
 /* Whether so much was skipped that the bytes are not trace at all, as at a wrong baud. */
-bool decoder_saw_noise(const struct swo_decoder *decoder);
+bool swo_decoder_saw_noise(const struct swo_decoder *decoder);
 
-void decoder_free(struct swo_decoder *decoder);
+void swo_decoder_free(struct swo_decoder *decoder);
 
 #endif

@@ -10,15 +10,16 @@ static size_t depth_of(const struct handlers *handlers, uint64_t number)
     return depth;
 }
 
-static void suspend_above(struct handlers *handlers, size_t depth, uint64_t time,
-                          struct batcher *output)
+static void pop_above(struct handlers *handlers, size_t depth, uint64_t time,
+                      struct batcher *output)
 {
     for (; handlers->depth > depth; handlers->depth--)
         batcher_add(output, EVENT_POP, 0, time);
 }
 
 void handlers_take(struct handlers *handlers, const struct itm_packet *packet,
-                   const struct moment *moment, struct pc_cache *pc_cache, struct batcher *output)
+                   const struct exception_time *moment, struct pc_cache *pc_cache,
+                   struct batcher *output)
 {
     size_t depth = depth_of(handlers, packet->value);
     uint64_t values[INTERRUPT_VALUES] = {
@@ -33,17 +34,17 @@ void handlers_take(struct handlers *handlers, const struct itm_packet *packet,
     };
 
     if (packet->index == ITM_RETURN) {
-        suspend_above(handlers, depth, moment->time, output);
+        pop_above(handlers, depth, moment->time, output);
     } else if (packet->index == ITM_EXIT && depth) {
-        suspend_above(handlers, depth, moment->time, output);
+        pop_above(handlers, depth, moment->time, output);
         batcher_add_detailed(output, EVENT_LEAVE, 0, moment->time, &detail);
         handlers->depth--;
     } else if (packet->index == ITM_ENTER && packet->value) {
         /* An exception cannot interrupt itself, so its last run ended unseen. */
         if (depth)
-            suspend_above(handlers, depth - 1, moment->time, output);
+            pop_above(handlers, depth - 1, moment->time, output);
 
-        uint32_t first = pc_cache_find(pc_cache, PLACE_FIRST_HANDLER + packet->value)->first;
+        uint32_t first = pc_cache_find(pc_cache, PC_KEY_FIRST_HANDLER + packet->value)->first;
         batcher_add_detailed(output, EVENT_ENTER, pc_cache->chains.items[first], moment->time,
                              &detail);
         handlers->active[handlers->depth++] = (uint16_t)packet->value;
@@ -52,5 +53,5 @@ void handlers_take(struct handlers *handlers, const struct itm_packet *packet,
 
 void handlers_abandon(struct handlers *handlers, uint64_t time, struct batcher *output)
 {
-    suspend_above(handlers, 0, time, output);
+    pop_above(handlers, 0, time, output);
 }

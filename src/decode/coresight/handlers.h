@@ -11,14 +11,15 @@ struct handlers {
     uint16_t active[ITM_EXCEPTIONS]; /* none twice */
 };
 
-struct moment {
+struct exception_time {
     uint64_t time;
     uint64_t stamp;       /* the sum of the chip's timestamps */
     enum unit stamp_unit; /* UNITS if there are none */
 };
 
 void handlers_take(struct handlers *handlers, const struct itm_packet *packet,
-                   const struct moment *moment, struct pc_cache *pc_cache, struct batcher *output);
+                   const struct exception_time *moment, struct pc_cache *pc_cache,
+                   struct batcher *output);
 
 /* Loses sight of all that are active. */
 void handlers_abandon(struct handlers *handlers, uint64_t time, struct batcher *output);

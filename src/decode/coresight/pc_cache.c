@@ -8,8 +8,8 @@
 #include "symbols/overlap.h"
 #include "symbols/thumb.h"
 
-/* Beyond this many, which only noise reaches, addresses share one place. */
-#define MOST_PLACES (1U << 21)
+/* Beyond this many, which only noise reaches, addresses share one entry. */
+#define MOST_ENTRIES (1U << 21)
 #define FEWEST_MISFITS 5
 
 /* A build id is the only proof that a file is not the one that ran. */
@@ -123,7 +123,7 @@ static bool recall(struct pc_cache *pc_cache, uint64_t key)
 }
 
 /* Returns false if the address is in no image's code. */
-static bool look_up(struct pc_cache *pc_cache, uint64_t address, struct pc_entry *place)
+static bool look_up(struct pc_cache *pc_cache, uint64_t address, struct pc_entry *entry)
 {
     /* A list made by an nm that does not know Thumb has every function one byte late. */
     struct given_address found = given_images_locate(pc_cache->images, address | 1);
@@ -132,7 +132,7 @@ static bool look_up(struct pc_cache *pc_cache, uint64_t address, struct pc_entry
         vector_push(&pc_cache->chains, function);
         if (!pc_cache->hides_inlined)
             symbolizer_inlined(pc_cache->symbolizer, function, address, &pc_cache->chains);
-        place->is_misfit = thumb_is_inside_instruction(found.image, found.symbol->address, address);
+        entry->is_misfit = thumb_is_inside_instruction(found.image, found.symbol->address, address);
         return true;
     }
 
@@ -161,20 +161,20 @@ static uint32_t name_handler(struct pc_cache *pc_cache, unsigned number)
 }
 
 /* Adds the key's functions to `chains`. Returns false if it has none. */
-static bool resolve(struct pc_cache *pc_cache, uint64_t key, struct pc_entry *place)
+static bool resolve(struct pc_cache *pc_cache, uint64_t key, struct pc_entry *entry)
 {
     if (recall(pc_cache, key))
         return true;
 
-    if (key == PLACE_SLEEP)
+    if (key == PC_KEY_SLEEP)
         vector_push(&pc_cache->chains, symbolizer_label(pc_cache->symbolizer, SLEEP_LABEL));
-    else if (key == PLACE_PROHIBITED)
+    else if (key == PC_KEY_PROHIBITED)
         vector_push(&pc_cache->chains, symbolizer_label(pc_cache->symbolizer, "[prohibited]"));
-    else if (key >= PLACE_FIRST_HANDLER && key < PLACE_SLEEP)
+    else if (key >= PC_KEY_FIRST_HANDLER && key < PC_KEY_SLEEP)
         vector_push(&pc_cache->chains, name_handler(pc_cache, (unsigned)key));
-    else if (key != PLACE_UNKNOWN && pc_cache->uses_images)
-        return look_up(pc_cache, key, place);
-    else if (key != PLACE_UNKNOWN && !pc_cache->images->given.count && !pc_cache->recorded.count)
+    else if (key != PC_KEY_UNKNOWN && pc_cache->uses_images)
+        return look_up(pc_cache, key, entry);
+    else if (key != PC_KEY_UNKNOWN && !pc_cache->images->given.count && !pc_cache->recorded.count)
         vector_push(&pc_cache->chains, symbolizer_function(pc_cache->symbolizer, NO_MODULE, key));
     else
         return false;
@@ -183,24 +183,24 @@ static bool resolve(struct pc_cache *pc_cache, uint64_t key, struct pc_entry *pl
 
 struct pc_entry *pc_cache_add(struct pc_cache *pc_cache, uint64_t key)
 {
-    if (pc_cache->known.count >= MOST_PLACES && key < PLACE_FIRST_HANDLER)
-        return pc_cache_find(pc_cache, PLACE_UNKNOWN);
+    if (pc_cache->known.count >= MOST_ENTRIES && key < PC_KEY_FIRST_HANDLER)
+        return pc_cache_find(pc_cache, PC_KEY_UNKNOWN);
 
-    struct pc_entry place = {.first = (uint32_t)pc_cache->chains.count, .offset = NO_OFFSET};
-    place.is_outside = !resolve(pc_cache, key, &place);
-    if (place.is_outside)
+    struct pc_entry entry = {.first = (uint32_t)pc_cache->chains.count, .offset = NO_OFFSET};
+    entry.is_outside = !resolve(pc_cache, key, &entry);
+    if (entry.is_outside)
         vector_push(&pc_cache->chains, symbolizer_label(pc_cache->symbolizer, "[unknown]"));
-    place.depth = (uint32_t)pc_cache->chains.count - place.first;
+    entry.depth = (uint32_t)pc_cache->chains.count - entry.first;
 
     uint64_t start = pc_cache->catalog->functions.items[*vector_last(&pc_cache->chains)].address;
-    if (key < PLACE_FIRST_HANDLER)
-        place.offset = (uint32_t)(key - (start & ~UINT64_C(1)));
+    if (key < PC_KEY_FIRST_HANDLER)
+        entry.offset = (uint32_t)(key - (start & ~UINT64_C(1)));
 
-    if (pc_cache->keeps_sites && pc_cache->uses_images && !place.is_outside) {
-        for (size_t i = place.first; i < pc_cache->chains.count; i++)
+    if (pc_cache->keeps_sites && pc_cache->uses_images && !entry.is_outside) {
+        for (size_t i = entry.first; i < pc_cache->chains.count; i++)
             catalog_add_site(pc_cache->catalog, &(struct site){key, pc_cache->chains.items[i]});
     }
-    map_put(&pc_cache->indexes, key, 1 + vector_push(&pc_cache->known, place));
+    map_put(&pc_cache->indexes, key, 1 + vector_push(&pc_cache->known, entry));
     return vector_last(&pc_cache->known);
 }
 
@@ -214,11 +214,11 @@ void pc_cache_judge(const struct pc_cache *pc_cache, const char *name)
     uint64_t misfit_samples = 0;
     size_t misfits = 0;
 
-    vector_each(place, &pc_cache->known) {
-        samples += place->offset != NO_OFFSET || place->is_outside ? place->samples : 0;
-        outside += place->is_outside ? place->samples : 0;
-        misfit_samples += place->is_misfit ? place->samples : 0;
-        misfits += place->is_misfit;
+    vector_each(entry, &pc_cache->known) {
+        samples += entry->offset != NO_OFFSET || entry->is_outside ? entry->samples : 0;
+        outside += entry->is_outside ? entry->samples : 0;
+        misfit_samples += entry->is_misfit ? entry->samples : 0;
+        misfits += entry->is_misfit;
     }
 
     if (outside > samples / 2)

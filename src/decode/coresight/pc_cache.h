@@ -7,10 +7,10 @@
 #include "symbols/symbolizer.h"
 
 /* Keys beside addresses. They are stored in recordings, as sites. */
-#define PLACE_FIRST_HANDLER (UINT64_C(1) << 32)
-#define PLACE_SLEEP (UINT64_C(2) << 32)
-#define PLACE_PROHIBITED (PLACE_SLEEP + 1)
-#define PLACE_UNKNOWN (PLACE_SLEEP + 2)
+#define PC_KEY_FIRST_HANDLER (UINT64_C(1) << 32)
+#define PC_KEY_SLEEP (UINT64_C(2) << 32)
+#define PC_KEY_PROHIBITED (PC_KEY_SLEEP + 1)
+#define PC_KEY_UNKNOWN (PC_KEY_SLEEP + 2)
 
 struct pc_entry {
     uint32_t first;  /* in `chains`: its function, then those that are inlined there */
@@ -31,7 +31,7 @@ struct pc_cache {
 
     VECTOR(struct pc_entry) known;
     id_list chains;
-    struct map indexes;  /* from a key to 1 + its place */
+    struct map indexes;  /* from a key to 1 + its entry */
     struct map recorded; /* from a key to 1 + its first site */
 };
 

@@ -61,7 +61,7 @@ static bool play_block(struct playback *playback, struct sink *sink, struct erro
     playback->position += playback->buffer.bytes.count;
     playback->has_ended = playback->buffer.bytes.count < BLOCK_SIZE;
     playback->stream.progress = (double)playback->position / (double)MAX(playback->file.size, 1);
-    return decoder_feed(playback->decoder, &segment, sink, error);
+    return swo_decoder_feed(playback->decoder, &segment, sink, error);
 }
 
 static bool play_chunk(struct playback *playback, struct sink *sink, struct error *error)
@@ -75,12 +75,12 @@ static bool play_chunk(struct playback *playback, struct sink *sink, struct erro
     playback->has_ended = playback->position == recording->chunks.count;
     playback->stream.progress = (double)playback->position / (double)recording->chunks.count;
     bool is_whole = raw_read(recording, chunk, &playback->buffer) && chunk->follows_on;
-    bool ok = is_whole || decoder_break(playback->decoder, sink, error);
+    bool ok = is_whole || swo_decoder_break(playback->decoder, sink, error);
 
     struct bytes contents = buffer_bytes(&playback->buffer.bytes);
     for (struct segment segment; ok && segment_take(&contents, &segment);) {
         segment.hertz = segment.hertz ? segment.hertz : playback->hertz;
-        ok = decoder_feed(playback->decoder, &segment, sink, error);
+        ok = swo_decoder_feed(playback->decoder, &segment, sink, error);
     }
     if (contents.failed)
         index_note_damage(diagnostics_of(recording->catalog), chunk->place.offset, 0);
@@ -97,7 +97,7 @@ static enum step step_playback(struct stream *stream, struct sink *sink, struct 
     bool ok =
         playback->recording ? play_chunk(playback, sink, error) : play_block(playback, sink, error);
     if (ok && playback->has_ended)
-        ok = decoder_finish(decoder, sink, error) &&
+        ok = swo_decoder_finish(decoder, sink, error) &&
              demux_check_source(&decoder->demux, decoder->name, error);
     return ok ? STEP_BUSY : STEP_FAILED;
 }
@@ -106,7 +106,7 @@ static void close_playback(struct stream *stream)
 {
     struct playback *playback = CONTAINER_OF(stream, struct playback, stream);
 
-    decoder_free(playback->decoder);
+    swo_decoder_free(playback->decoder);
     raw_buffer_free(&playback->buffer);
     if (!playback->recording)
         catalog_free(stream->catalog);
@@ -120,7 +120,7 @@ static struct playback *create_playback(struct catalog *catalog, struct image_ca
 
     playback->stream =
         (struct stream){.catalog = catalog, .step = step_playback, .close = close_playback};
-    playback->decoder = decoder_create(catalog, images, name);
+    playback->decoder = swo_decoder_create(catalog, images, name);
     return playback;
 }
 
@@ -146,9 +146,9 @@ static bool look_ahead(struct playback *playback, struct error *error)
 
     demux_settle(&decoder->demux, buffer_bytes(&playback->buffer.bytes));
     if (!decoder->demux.has_timestamps)
-        decoder_set_clock(decoder, UNIT_SAMPLES);
+        swo_decoder_set_clock(decoder, UNIT_SAMPLES);
     else if (!playback->hertz)
-        decoder_set_clock(decoder, UNIT_TICKS);
+        swo_decoder_set_clock(decoder, UNIT_TICKS);
     decoder->tallies = playback->file.size > LARGEST_UNTALLIED &&
                        (!decoder->demux.has_timestamps || playback->file.ignores_times);
 
@@ -164,7 +164,7 @@ static struct stream *open_capture(const struct format_input *input, struct erro
         return NULL;
 
     struct catalog *catalog = catalog_create();
-    decoder_add_types(catalog, UNIT_SAMPLES);
+    swo_decoder_add_types(catalog, UNIT_SAMPLES);
     struct playback *playback = create_playback(catalog, input->images, input->path);
 
     playback->file = *input;
@@ -181,7 +181,7 @@ struct stream *playback_decode(const struct raw_recording *recording, struct err
 
     if (!catalog_find_type(recording->catalog, TRACK_SAMPLES) ||
         !catalog_find_type(recording->catalog, TRACK_INTERRUPTS))
-        decoder_add_types(recording->catalog, UNIT_SAMPLES);
+        swo_decoder_add_types(recording->catalog, UNIT_SAMPLES);
 
     /* Earlier recordings do not say so themselves. */
     if (recording->catalog->phases.count)

@@ -19,7 +19,7 @@ struct sources {
 struct naming {
     struct catalog *catalog;
     struct image_cache *images;
-    struct load_bias load_bias;
+    struct load_bias loaded;
     bool keeps_addresses_apart;
     VECTOR(struct sources) sources; /* by module */
     struct map list_users;          /* from a list to 1 + the first module that it named */
@@ -149,9 +149,9 @@ static uint32_t name_in_module(struct naming *naming, struct function *function)
 
 static uint32_t name_bare_address(struct naming *naming, struct function *function)
 {
-    const struct load_bias *load_bias = &naming->load_bias;
-    if (load_bias->image)
-        return describe(load_bias->image, function->address - load_bias->bias, function);
+    const struct load_bias *loaded = &naming->loaded;
+    if (loaded->image)
+        return describe(loaded->image, function->address - loaded->bias, function);
 
     struct given_address place = given_images_locate(naming->images, function->address);
     const struct image *rival =
@@ -204,7 +204,7 @@ bool late_names_find(struct catalog *catalog, struct image_cache *images, renami
             *slot_of(&naming, function) = 1 + id;
     }
 
-    bool has_only_addresses = has_unnamed && !catalog->modules.count && !naming.load_bias.image;
+    bool has_only_addresses = has_unnamed && !catalog->modules.count && !naming.loaded.image;
     bool ok = !has_only_addresses || given_images_check_apart(images, error);
     for (uint32_t id = 0; ok && id < catalog->functions.count; id++) {
         struct renaming renaming =

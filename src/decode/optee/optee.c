@@ -50,7 +50,7 @@ static void push(struct optee *trace, unsigned kind, uint32_t function)
     batcher_add(&trace->batcher, kind, function, trace->time);
 }
 
-static void suspend_all(struct optee *trace)
+static void pop_all(struct optee *trace)
 {
     for (; trace->depth; trace->depth--)
         batcher_add(&trace->batcher, EVENT_POP, 0, trace->time);
@@ -61,18 +61,17 @@ static void take_call(struct optee *trace, size_t depth, uint64_t address)
     /* The calls below it went with the words that were lost. Their returns still give their time.
      */
     if (depth != trace->depth + 1) {
-        suspend_all(trace);
+        pop_all(trace);
         note_gap(trace, 0);
         while (trace->depth + 1 < depth)
             push(trace, EVENT_PUSH, symbolizer_label(trace->symbolizer, "[unknown]"));
     }
     trace->is_adrift = false;
 
-    const struct load_bias *load_bias = optee_placement_of(&trace->preamble, address);
-    uint32_t function = load_bias_function(load_bias, trace->symbolizer, address);
-    trace->calls += load_bias->image != NULL;
-    trace->unnamed_calls +=
-        load_bias->image && !trace->stream.catalog->functions.items[function].name;
+    const struct load_bias *loaded = optee_load_bias_of(&trace->preamble, address);
+    uint32_t function = load_bias_find_function(loaded, trace->symbolizer, address);
+    trace->calls += loaded->image != NULL;
+    trace->unnamed_calls += loaded->image && !trace->stream.catalog->functions.items[function].name;
     push(trace, EVENT_ENTER, function);
 }
 
@@ -107,7 +106,7 @@ static void finish(struct optee *trace, bool ends_in_word)
             diagnostics, "calls-unnamed",
             "{count} of {total} calls lie outside the symbols given: is that the build that ran?",
             trace->unnamed_calls, trace->calls);
-    suspend_all(trace);
+    pop_all(trace);
 }
 
 static enum step step_optee(struct stream *stream, struct sink *sink, struct error *error)

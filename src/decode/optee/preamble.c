@@ -90,9 +90,9 @@ static bool place_by_name(struct optee_preamble *preamble, struct image *image)
 
     vector_each(module, &preamble->modules) {
         if (is_core && !module->uuid[0] && module != preamble->modules.items) {
-            module->load_bias = (struct load_bias){image, module->address - start};
+            module->loaded = (struct load_bias){image, module->address - start};
         } else if (module->uuid[0] && strcasestr(path_base(image->path), module->uuid)) {
-            module->load_bias = (struct load_bias){image, module->address};
+            module->loaded = (struct load_bias){image, module->address};
             is_placed = true;
         }
     }
@@ -116,19 +116,19 @@ void optee_place_modules(struct optee_preamble *preamble, const struct image_cac
             rival = *image;
     }
 
-    if (!application->load_bias.image && rival) {
+    if (!application->loaded.image && rival) {
         symbolizer_warn_of_rival(diagnostics, other, rival);
         other = NULL;
     }
-    if (!application->load_bias.image)
-        application->load_bias = (struct load_bias){other, application->address};
-    if (!application->load_bias.image)
+    if (!application->loaded.image)
+        application->loaded = (struct load_bias){other, application->address};
+    if (!application->loaded.image)
         diagnostics_warn(diagnostics, WARNING_NO_SYMBOLS,
                          "functions are shown as addresses; pass {uuid}.elf with --elf",
                          application->uuid);
 }
 
-const struct load_bias *optee_placement_of(const struct optee_preamble *preamble, uint64_t address)
+const struct load_bias *optee_load_bias_of(const struct optee_preamble *preamble, uint64_t address)
 {
     const struct optee_module *best = preamble->modules.items;
 
@@ -136,5 +136,5 @@ const struct load_bias *optee_placement_of(const struct optee_preamble *preamble
         if (address - module->address < address - best->address)
             best = module;
     }
-    return &best->load_bias;
+    return &best->loaded;
 }

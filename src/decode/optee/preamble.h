@@ -13,7 +13,7 @@
 struct optee_module {
     char uuid[OPTEE_UUID_LENGTH + 1]; /* empty for the core */
     uint64_t address;
-    struct load_bias load_bias;
+    struct load_bias loaded;
 };
 
 struct optee_preamble {
@@ -29,6 +29,6 @@ void optee_place_modules(struct optee_preamble *preamble, const struct image_cac
                          struct diagnostics *diagnostics);
 
 /* Of the module that an address lies in. */
-const struct load_bias *optee_placement_of(const struct optee_preamble *preamble, uint64_t address);
+const struct load_bias *optee_load_bias_of(const struct optee_preamble *preamble, uint64_t address);
 
 #endif

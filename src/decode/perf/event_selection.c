@@ -10,8 +10,8 @@ struct candidate {
     char *name;
     uint64_t samples;
     bool is_wanted;
-    uint32_t family;         /* the first wanted event that this is the same as, on its own cores */
-    uint64_t family_samples; /* if it is that one */
+    uint32_t set;         /* the first wanted event that this is the same as, on its own cores */
+    uint64_t set_samples; /* if it is that one */
 };
 
 struct event_survey {
@@ -76,41 +76,37 @@ static void list_candidates(struct event_survey *survey, const char *wanted)
     }
 }
 
-/* A family has one event for each kind of core, even if perf was given an event twice. */
-static bool may_join(const struct event_survey *survey, uint32_t family,
+/* A set has one event for each kind of core, even if perf was given an event twice. */
+static bool may_join(const struct event_survey *survey, uint32_t set,
                      const struct candidate *newcomer)
 {
-    for (const struct candidate *each = &survey->candidates.items[family]; each < newcomer;
-         each++) {
-        if (each->family == family &&
-            !perf_event_is_on_other_core(each->attributes, each->name, newcomer->attributes,
-                                         newcomer->name))
+    for (const struct candidate *each = &survey->candidates.items[set]; each < newcomer; each++) {
+        if (each->set == set && !perf_event_is_on_other_core(each->attributes, each->name,
+                                                             newcomer->attributes, newcomer->name))
             return false;
     }
     return true;
 }
 
-/* Returns the family with the most samples, or NO_EVENT. */
+/* Returns the set with the most samples, or NO_EVENT. */
 static uint32_t find_busiest(struct event_survey *survey)
 {
     struct candidate *candidates = survey->candidates.items;
     uint32_t busiest = NO_EVENT;
 
     for (uint32_t i = 0; i < survey->candidates.count; i++) {
-        candidates[i].family = NO_EVENT;
+        candidates[i].set = NO_EVENT;
         if (!candidates[i].is_wanted)
             continue;
 
-        uint32_t family = 0;
-        while (family < i &&
-               !(candidates[family].family == family && may_join(survey, family, &candidates[i])))
-            family++;
+        uint32_t set = 0;
+        while (set < i && !(candidates[set].set == set && may_join(survey, set, &candidates[i])))
+            set++;
 
-        candidates[i].family = family;
-        candidates[family].family_samples += candidates[i].samples;
-        if (busiest == NO_EVENT ||
-            candidates[family].family_samples > candidates[busiest].family_samples)
-            busiest = family;
+        candidates[i].set = set;
+        candidates[set].set_samples += candidates[i].samples;
+        if (busiest == NO_EVENT || candidates[set].set_samples > candidates[busiest].set_samples)
+            busiest = set;
     }
     return busiest;
 }
@@ -132,21 +128,21 @@ static char *list_events(const struct event_survey *survey)
     return list ? list : text_copy("none");
 }
 
-static void select_family(struct event_selection *selection, const struct event_survey *survey,
-                          uint32_t family)
+static void select_set(struct event_selection *selection, const struct event_survey *survey,
+                       uint32_t set)
 {
     bool has_other_samples = false;
 
     for (uint32_t i = 0; i < survey->candidates.count; i++) {
         const struct candidate *candidate = &survey->candidates.items[i];
-        if (candidate->family == family) {
+        if (candidate->set == set) {
             vector_push(&selection->events, i);
             text_append(&selection->name, " + ", candidate->name);
         } else {
             has_other_samples = has_other_samples || candidate->samples;
         }
     }
-    selection->counts = perf_event_base_name(survey->candidates.items[family].name);
+    selection->counts = perf_event_base_name(survey->candidates.items[set].name);
 
     AUTO_FREE char *list = list_events(survey);
     if (has_other_samples)
@@ -171,15 +167,15 @@ static bool select_from(struct event_selection *selection, struct event_survey *
     count_samples(survey);
     list_candidates(survey, wanted);
 
-    uint32_t family = find_busiest(survey);
-    if (family == NO_EVENT) {
+    uint32_t set = find_busiest(survey);
+    if (set == NO_EVENT) {
         AUTO_FREE char *list = list_events(survey);
         error_set(error, ERROR_NOT_FOUND, "%s has no event %s", path,
                   wanted ? wanted : "that takes samples");
         return error_advise(error, "its events are: %s", list);
     }
 
-    const struct candidate *chosen = &survey->candidates.items[family];
+    const struct candidate *chosen = &survey->candidates.items[set];
     if (is_only_read(chosen->attributes)) {
         error_set(error, ERROR_UNSUPPORTED,
                   "%s has no samples of %s, which was only read at its group leader's (:S)", path,
@@ -187,7 +183,7 @@ static bool select_from(struct event_selection *selection, struct event_survey *
         return error_advise(error, "pick the leader, or record the events without :S");
     }
 
-    select_family(selection, survey, family);
+    select_set(selection, survey, set);
     return true;
 }
 

@@ -140,7 +140,7 @@ static struct catalog *create_catalog(const struct perf_header *header,
     const char *release = perf_header_text(header, PERF_FEATURE_RELEASE);
     const char *machine = perf_header_text(header, PERF_FEATURE_ARCHITECTURE);
     struct catalog *catalog = catalog_create();
-    struct track_type *type = translate_add_type(catalog, event, machine);
+    struct track_type *type = translator_add_type(catalog, event, machine);
 
     /* A PMU's own number for an event says nothing here, but its name may. */
     if (type->weight_unit == UNIT_EVENTS && strcmp(selection->counts, "cycles") == 0)

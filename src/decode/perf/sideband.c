@@ -303,8 +303,8 @@ void sideband_take(struct sideband *sideband, const struct perf_record *record)
         end_task(sideband, (uint32_t)tids);
 }
 
-struct place sideband_locate(struct sideband *sideband, struct address_space *space,
-                             uint64_t address)
+struct mapped_address sideband_locate(struct sideband *sideband, struct address_space *space,
+                                      uint64_t address)
 {
     size_t index = find_mapping(space, address);
 
@@ -312,17 +312,18 @@ struct place sideband_locate(struct sideband *sideband, struct address_space *sp
         struct mapping *mapping = &space->mappings.items[index];
         if (!mapping->has_bias)
             sideband_open_mapping(sideband, mapping);
-        return (struct place){mapping->file, address - mapping->bias};
+        return (struct mapped_address){mapping->file, address - mapping->bias};
     }
     if (space != &sideband->kernel)
-        return (struct place){NULL, address};
+        return (struct mapped_address){NULL, address};
 
     sideband_open_kernel(sideband);
-    return (struct place){&sideband->kernel_file, address - sideband->kernel_bias};
+    return (struct mapped_address){&sideband->kernel_file, address - sideband->kernel_bias};
 }
 
 /* As the code of a seccomp filter is, of which the kernel tells nobody. */
-static bool is_outside_kernel(const struct sideband *sideband, struct place place, uint64_t address)
+static bool is_outside_kernel(const struct sideband *sideband, struct mapped_address place,
+                              uint64_t address)
 {
     return place.file == &sideband->kernel_file && sideband->kernel_start < sideband->kernel_end &&
            (address < sideband->kernel_start || address >= sideband->kernel_end) &&
@@ -332,7 +333,7 @@ static bool is_outside_kernel(const struct sideband *sideband, struct place plac
 void sideband_name_anew(struct sideband *sideband, struct address_space *space, uint64_t address,
                         struct named_address *named)
 {
-    struct place place = sideband_locate(sideband, space, address);
+    struct mapped_address place = sideband_locate(sideband, space, address);
     *named = (struct named_address){address, space->version, .offset = NO_OFFSET};
     named->is_mapped = place.file;
     if (!place.file || is_outside_kernel(sideband, place, address)) {

@@ -75,7 +75,7 @@ struct sideband {
 };
 
 /* Where an address lies. */
-struct place {
+struct mapped_address {
     struct mapped_file *file; /* null if nothing is mapped there */
     uint64_t address;         /* as linked */
 };
@@ -109,8 +109,8 @@ struct mapped_file *sideband_map_for_task(struct sideband *sideband, const struc
 struct task *sideband_task(struct sideband *sideband, uint32_t pid, uint32_t tid);
 
 /* The space is a task's, or `&sideband->kernel`. */
-struct place sideband_locate(struct sideband *sideband, struct address_space *space,
-                             uint64_t address);
+struct mapped_address sideband_locate(struct sideband *sideband, struct address_space *space,
+                                      uint64_t address);
 
 /* sideband_name(), for an address that is not remembered. */
 void sideband_name_anew(struct sideband *sideband, struct address_space *space, uint64_t address,

@@ -18,7 +18,7 @@ static void find_build_id(const struct sideband *sideband, const char *path, str
     }
 }
 
-/* From here on, the library answers for this module with this image. */
+/* From here on, the image cache answers for this module with this image. */
 static void settle(struct sideband *sideband, struct mapped_file *file, struct image *image)
 {
     if (image)

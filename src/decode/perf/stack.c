@@ -118,7 +118,7 @@ static void add_unwound(struct stack_reader *reader, struct unwind_frame *frame,
         if (!has_first && !add_caller(reader, user, address))
             return;
 
-        struct place place = sideband_locate(reader->sideband, user, address);
+        struct mapped_address place = sideband_locate(reader->sideband, user, address);
         result = unwind_step(&reader->unwinder, place.file ? place.file->image : NULL,
                              place.address, frame);
     }

@@ -7,8 +7,8 @@
 /* The top half of a hardware event's number picks among unlike processors. */
 #define EVENT_NUMBER(event) ((uint32_t)(event)->config)
 
-struct track_type *translate_add_type(struct catalog *catalog, const struct perf_event_attr *event,
-                                      const char *machine)
+struct track_type *translator_add_type(struct catalog *catalog, const struct perf_event_attr *event,
+                                       const char *machine)
 {
     const struct stack_machine *known = stack_find_machine(machine);
     bool is_x86 = known && strstr(known->name, "86");

@@ -38,8 +38,8 @@ struct translator {
 };
 
 /* What samples of this event can support, on this machine; a null name is the one here. */
-struct track_type *translate_add_type(struct catalog *catalog, const struct perf_event_attr *event,
-                                      const char *machine);
+struct track_type *translator_add_type(struct catalog *catalog, const struct perf_event_attr *event,
+                                       const char *machine);
 
 /* The header is null for a live source. */
 void translator_start(struct translator *translator, struct catalog *catalog,

@@ -1,7 +1,7 @@
 /*
- * The stream. Work goes in rounds: while one thread passes on the pieces that the last round walked
- * and cuts those of the next, the others walk this round's. Pieces and rounds are the same however
- * many threads there are, and so is the result.
+ * The stream. Work goes in rounds: while one thread passes on the pieces that the last round
+ * decoded and cuts those of the next, the others decode this round's. Pieces and rounds are the
+ * same however many threads there are, and so is the result.
  */
 #include "base/units.h"
 #include "decode/pt/labels.h"
@@ -18,7 +18,7 @@
 #define NO_THREAD UINT32_MAX
 
 struct piece_job {
-    struct queue_state *queue;
+    struct buffer_state *buffer;
     struct pt_piece piece;
     uint64_t time; /* at its start */
     struct pt_moves moves;
@@ -28,11 +28,11 @@ struct piece_job {
 
 typedef VECTOR(struct piece_job *) job_list;
 
-struct queue_state {
+struct buffer_state {
     struct pt_splitter splitter;
     uint32_t usual_thread;
     struct piece_job *upcoming; /* cut, but not in a round yet; null at the end */
-    struct piece_job *oldest;   /* of those that were walked */
+    struct piece_job *oldest;   /* of those that were decoded */
     struct piece_job *newest;
     uint32_t thread; /* that it was last running */
     bool was_away;
@@ -42,7 +42,7 @@ struct queue_state {
 struct pt_decoder {
     struct stream stream;
     struct pt_trace *trace;
-    VECTOR(struct queue_state) queues;
+    VECTOR(struct buffer_state) buffers;
     struct workers *workers;
     struct pt_block_cache caches[MOST_WORKERS];
     struct pt_labels labels;
@@ -53,7 +53,7 @@ struct pt_decoder {
     job_list spare;
     job_list round;
     job_list next_round;
-    uint64_t limit;     /* nothing that is yet to be walked is earlier */
+    uint64_t limit;     /* nothing that is yet to be decoded is earlier */
     uint64_t stop_time; /* when a stop range was entered, or UINT64_MAX */
 
     uint64_t size;
@@ -61,7 +61,7 @@ struct pt_decoder {
     bool has_time;
     bool has_fine_time;
     bool has_unused_time;
-    struct map last_queues; /* by thread, if there is no time */
+    struct map last_buffers; /* by thread, if there is no time */
     bool has_ended;
 
     struct sink *sink;
@@ -76,7 +76,7 @@ static uint64_t time_at_start(const struct pt_timing *timing, const struct pt_pi
     return payload ? pt_timing_extend(timing, payload) : 0;
 }
 
-static void cut_upcoming(struct pt_decoder *decoder, struct queue_state *queue)
+static void cut_upcoming(struct pt_decoder *decoder, struct buffer_state *buffer)
 {
     if (!decoder->spare.count) {
         vector_push(&decoder->jobs, memory_new(struct piece_job));
@@ -84,27 +84,27 @@ static void cut_upcoming(struct pt_decoder *decoder, struct queue_state *queue)
     }
 
     struct piece_job *job = *vector_last(&decoder->spare);
-    bool has_piece = pt_splitter_next(&queue->splitter, &job->piece);
+    bool has_piece = pt_splitter_next(&buffer->splitter, &job->piece);
     decoder->skipped += job->piece.skipped;
-    queue->upcoming = has_piece ? job : NULL;
+    buffer->upcoming = has_piece ? job : NULL;
     if (!has_piece)
         return;
 
     decoder->spare.count--;
     decoder->size += job->piece.size;
-    job->queue = queue;
+    job->buffer = buffer;
     job->time = time_at_start(&decoder->trace->timing, &job->piece);
     job->passed = 0;
     job->next = NULL;
 }
 
-static struct queue_state *earliest_upcoming(const struct pt_decoder *decoder)
+static struct buffer_state *earliest_upcoming(const struct pt_decoder *decoder)
 {
-    struct queue_state *earliest = NULL;
+    struct buffer_state *earliest = NULL;
 
-    vector_each(queue, &decoder->queues) {
-        if (queue->upcoming && (!earliest || queue->upcoming->time < earliest->upcoming->time))
-            earliest = queue;
+    vector_each(buffer, &decoder->buffers) {
+        if (buffer->upcoming && (!earliest || buffer->upcoming->time < earliest->upcoming->time))
+            earliest = buffer;
     }
     return earliest;
 }
@@ -114,36 +114,36 @@ static const struct flow_move *start_of_run(const struct piece_job *job, size_t 
     return job->moves.list.items + (run ? job->moves.run_ends.items[run - 1] : 0);
 }
 
-static uint64_t next_time(const struct queue_state *queue)
+static uint64_t next_time(const struct buffer_state *buffer)
 {
-    return start_of_run(queue->oldest, queue->oldest->passed)->time;
+    return start_of_run(buffer->oldest, buffer->oldest->passed)->time;
 }
 
 /* Only time can put what a thread did on two processors in order. */
-static void note_untimed_run(struct pt_decoder *decoder, const struct queue_state *queue)
+static void note_untimed_run(struct pt_decoder *decoder, const struct buffer_state *buffer)
 {
-    const struct queue_state *last = map_get_pointer(&decoder->last_queues, queue->thread);
+    const struct buffer_state *last = map_get_pointer(&decoder->last_buffers, buffer->thread);
 
-    if (last && last != queue)
+    if (last && last != buffer)
         diagnostics_add_gaps(
             diagnostics_of(decoder->stream.catalog),
             MESSAGE("pt-unordered", "a thread moved between processors, and with no timestamps its "
                                     "calls cannot be put in order"),
             "record with the TSC, or keep the program to one processor", 1, 0);
-    map_put(&decoder->last_queues, queue->thread, (uintptr_t)queue);
+    map_put(&decoder->last_buffers, buffer->thread, (uintptr_t)buffer);
 }
 
-static void finish_run(struct pt_decoder *decoder, struct queue_state *queue)
+static void finish_run(struct pt_decoder *decoder, struct buffer_state *buffer)
 {
-    struct piece_job *job = queue->oldest;
+    struct piece_job *job = buffer->oldest;
     if (++job->passed < job->moves.run_ends.count)
         return;
 
     if (job->moves.ends_trace) {
-        queue->has_stopped = true;
+        buffer->has_stopped = true;
         decoder->stop_time = MIN(decoder->stop_time, vector_last(&job->moves.list)->time);
     }
-    queue->oldest = job->next;
+    buffer->oldest = job->next;
     vector_push(&decoder->spare, job);
 }
 
@@ -166,54 +166,54 @@ static bool take_run(struct pt_decoder *decoder, struct flow_run run)
 }
 
 /* Passes on the moves of one thread, up to where it may have gone to another processor. */
-static bool pass_run(struct pt_decoder *decoder, struct queue_state *queue, uint64_t watermark)
+static bool pass_run(struct pt_decoder *decoder, struct buffer_state *buffer, uint64_t watermark)
 {
-    struct piece_job *job = queue->oldest;
+    struct piece_job *job = buffer->oldest;
     const struct flow_move *first = start_of_run(job, job->passed);
     const struct flow_move *last = start_of_run(job, job->passed + 1) - 1;
     struct flow_move loss = {.time = first->time, .kind = FLOW_MOVE_LOSS, .detail = PT_GAP_LOSS};
     struct flow_run run = {.watermark = MIN(watermark, first->time), &loss, 1};
 
     if (!job->passed && job->piece.follows_loss) {
-        run.thread = queue->thread == NO_THREAD ? (uint32_t)first->value : queue->thread;
+        run.thread = buffer->thread == NO_THREAD ? (uint32_t)first->value : buffer->thread;
         if (!take_run(decoder, run))
             return false;
     }
 
     /* A change of thread ends the run of the one before, whose instructions it counts. */
     if (job->passed) {
-        run = (struct flow_run){queue->thread, .was_away = queue->was_away, watermark, first,
+        run = (struct flow_run){buffer->thread, .was_away = buffer->was_away, watermark, first,
                                 (size_t)(last + 1 - first)};
-        queue->was_away = false;
+        buffer->was_away = false;
         if (!decoder->has_time && first->kind != FLOW_MOVE_THREAD)
-            note_untimed_run(decoder, queue);
+            note_untimed_run(decoder, buffer);
         if (!take_run(decoder, run))
             return false;
     }
-    if (last->kind == FLOW_MOVE_THREAD && last->value != queue->thread) {
-        queue->thread = (uint32_t)last->value;
-        queue->was_away = true;
+    if (last->kind == FLOW_MOVE_THREAD && last->value != buffer->thread) {
+        buffer->thread = (uint32_t)last->value;
+        buffer->was_away = true;
     }
     return true;
 }
 
-/* Merges the queues by time, as far as is safe. */
-static bool pass_walked(struct pt_decoder *decoder)
+/* Merges the buffers by time, as far as is safe. */
+static bool pass_decoded(struct pt_decoder *decoder)
 {
     for (;;) {
-        struct queue_state *earliest = NULL;
+        struct buffer_state *earliest = NULL;
         uint64_t watermark = UINT64_MAX;
 
-        vector_each(queue, &decoder->queues) {
-            if (!queue->oldest)
+        vector_each(buffer, &decoder->buffers) {
+            if (!buffer->oldest)
                 continue;
-            bool is_earlier = !earliest || next_time(queue) < next_time(earliest);
+            bool is_earlier = !earliest || next_time(buffer) < next_time(earliest);
             if (earliest)
-                watermark = MIN(watermark, next_time(is_earlier ? earliest : queue));
-            earliest = is_earlier ? queue : earliest;
+                watermark = MIN(watermark, next_time(is_earlier ? earliest : buffer));
+            earliest = is_earlier ? buffer : earliest;
         }
 
-        /* If a later piece has been walked, this one is due, whatever a damaged clock says. */
+        /* If a later piece has been decoded, this one is due, whatever a damaged clock says. */
         if (!earliest || (next_time(earliest) > decoder->limit && !earliest->oldest->next))
             return true;
 
@@ -226,44 +226,44 @@ static bool pass_walked(struct pt_decoder *decoder)
 
 static void plan_round(struct pt_decoder *decoder)
 {
-    struct queue_state *queue = earliest_upcoming(decoder);
+    struct buffer_state *buffer = earliest_upcoming(decoder);
     job_list *round = &decoder->next_round;
     double progress = 0;
 
-    decoder->limit = queue ? queue->upcoming->time : UINT64_MAX;
+    decoder->limit = buffer ? buffer->upcoming->time : UINT64_MAX;
     round->count = 0;
     for (size_t size = 0;
-         queue && round->count < (size < ROUND_SIZE ? MOST_PIECES : FEWEST_PIECES);) {
-        size += queue->upcoming->piece.size;
-        vector_push(round, queue->upcoming);
-        cut_upcoming(decoder, queue);
-        queue = earliest_upcoming(decoder);
+         buffer && round->count < (size < ROUND_SIZE ? MOST_PIECES : FEWEST_PIECES);) {
+        size += buffer->upcoming->piece.size;
+        vector_push(round, buffer->upcoming);
+        cut_upcoming(decoder, buffer);
+        buffer = earliest_upcoming(decoder);
     }
 
-    vector_each(each, &decoder->queues) {
+    vector_each(each, &decoder->buffers) {
         const struct pt_splitter *splitter = &each->splitter;
-        const struct pt_queue *source = splitter->queue;
+        const struct pt_buffer *source = splitter->buffer;
         double within = splitter->extent_taken
                             ? (double)splitter->extent_taken /
                                   (double)source->extents.items[splitter->extent].size
                             : 0;
         progress += ((double)splitter->extent + within) / (double)MAX(source->extents.count, 1);
     }
-    decoder->stream.progress = progress / (double)decoder->queues.count;
+    decoder->stream.progress = progress / (double)decoder->buffers.count;
 }
 
 static void work(void *context, size_t index, size_t worker)
 {
     struct pt_decoder *decoder = context;
     if (!index) {
-        decoder->has_failed = !pass_walked(decoder);
+        decoder->has_failed = !pass_decoded(decoder);
         plan_round(decoder);
         return;
     }
 
     struct piece_job *job = decoder->round.items[index - 1];
-    pt_flow_decode(&decoder->caches[worker], decoder->trace, job->queue->splitter.queue,
-                   job->queue->usual_thread, &job->piece, &job->moves);
+    pt_flow_decode(&decoder->caches[worker], decoder->trace, job->buffer->splitter.buffer,
+                   job->buffer->usual_thread, &job->piece, &job->moves);
 }
 
 static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *error)
@@ -275,12 +275,12 @@ static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *
     pt_labels_finish(&decoder->labels);
 
     /* No piece came after these to tell of them. */
-    vector_each(queue, &decoder->queues)
+    vector_each(buffer, &decoder->buffers)
         pt_trace_note_losses(diagnostics_of(catalog), trace->loss_remedy,
-                             queue->splitter.has_loss && !queue->has_stopped);
+                             buffer->splitter.has_loss && !buffer->has_stopped);
 
     metadata_set(metadata_of(catalog), METADATA_TRACE, "{bytes:size} in {streams:plain} stream{}",
-                 decoder->size, decoder->queues.count, units_plural(decoder->queues.count));
+                 decoder->size, decoder->buffers.count, units_plural(decoder->buffers.count));
     if (decoder->skipped)
         metadata_set(metadata_of(catalog), METADATA_SKIPPED,
                      "{bytes:size} that no PSB led, as in a ring that has wrapped",
@@ -311,20 +311,20 @@ static enum step step_decoder(struct stream *stream, struct sink *sink, struct e
     if (decoder->has_ended)
         return STEP_END;
 
-    job_list walked_last = decoder->round;
+    job_list decoded_last = decoder->round;
     decoder->round = decoder->next_round;
-    decoder->next_round = walked_last;
+    decoder->next_round = decoded_last;
     decoder->sink = sink;
     decoder->error = error;
     workers_run(decoder->workers, 1 + decoder->round.count, work, decoder);
     if (decoder->has_failed)
         return STEP_FAILED;
 
-    vector_each(walked, &decoder->round) {
-        struct piece_job *job = *walked;
-        struct queue_state *queue = job->queue;
-        *(queue->oldest ? &queue->newest->next : &queue->oldest) = job;
-        queue->newest = job;
+    vector_each(decoded, &decoder->round) {
+        struct piece_job *job = *decoded;
+        struct buffer_state *buffer = job->buffer;
+        *(buffer->oldest ? &buffer->newest->next : &buffer->oldest) = job;
+        buffer->newest = job;
         decoder->has_fine_time |= job->moves.has_fine_time;
         decoder->has_unused_time |= job->moves.has_unused_time;
     }
@@ -350,39 +350,39 @@ static void close_decoder(struct stream *stream)
         vector_free(&(*job)->moves.run_ends);
         free(*job);
     }
-    vector_each(queue, &decoder->queues)
-        pt_splitter_free(&queue->splitter);
+    vector_each(buffer, &decoder->buffers)
+        pt_splitter_free(&buffer->splitter);
 
     vector_free(&decoder->jobs);
     vector_free(&decoder->spare);
     vector_free(&decoder->round);
     vector_free(&decoder->next_round);
-    vector_free(&decoder->queues);
+    vector_free(&decoder->buffers);
     vector_free(&decoder->tracks);
-    map_free(&decoder->last_queues);
+    map_free(&decoder->last_buffers);
     pt_trace_free(decoder->trace);
     free(decoder);
 }
 
 /* A processor that no switch is known of gets a thread of its own, in the likeliest process. */
-static uint32_t usual_thread_of(struct pt_trace *trace, const struct pt_queue *queue)
+static uint32_t usual_thread_of(struct pt_trace *trace, const struct pt_buffer *buffer)
 {
     struct pt_machine *machine = &trace->machine;
-    uint64_t known = map_get(&machine->thread_indexes, queue->tid);
+    uint64_t known = map_get(&machine->thread_indexes, buffer->tid);
     if (known)
         return (uint32_t)known - 1;
-    if (machine->usual_thread && trace->queues.count == 1)
+    if (machine->usual_thread && trace->buffers.count == 1)
         return machine->usual_thread - 1;
 
-    struct pt_thread thread = {.tid = queue->cpu == PERF_NO_ID ? 0 : queue->cpu};
+    struct pt_thread thread = {.tid = buffer->cpu == PERF_NO_ID ? 0 : buffer->cpu};
     if (machine->usual_thread) {
         thread.pid = machine->threads.items[machine->usual_thread - 1].pid;
         thread.process = machine->threads.items[machine->usual_thread - 1].process;
     } else {
         thread.process = (uint32_t)vector_push(&machine->processes, (pt_history){0});
     }
-    if (queue->cpu != PERF_NO_ID)
-        thread.name = text_format("cpu %u", queue->cpu);
+    if (buffer->cpu != PERF_NO_ID)
+        thread.name = text_format("cpu %u", buffer->cpu);
     return (uint32_t)vector_push(&machine->threads, thread);
 }
 
@@ -407,8 +407,8 @@ static void choose_reference(struct pt_decoder *decoder)
 {
     struct pt_timing *timing = &decoder->trace->timing;
 
-    vector_each(queue, &decoder->queues) {
-        struct piece_job *job = queue->upcoming;
+    vector_each(buffer, &decoder->buffers) {
+        struct piece_job *job = buffer->upcoming;
         if (!job || !job->time)
             continue;
 
@@ -421,22 +421,22 @@ static bool start(struct pt_decoder *decoder, struct error *error)
 {
     struct pt_trace *trace = decoder->trace;
 
-    vector_each(queue, &trace->queues)
-        vector_push(&decoder->queues,
-                    (struct queue_state){.splitter = {trace, queue},
-                                         .usual_thread = usual_thread_of(trace, queue),
-                                         .thread = NO_THREAD});
+    vector_each(buffer, &trace->buffers)
+        vector_push(&decoder->buffers,
+                    (struct buffer_state){.splitter = {trace, buffer},
+                                          .usual_thread = usual_thread_of(trace, buffer),
+                                          .thread = NO_THREAD});
     pt_machine_seal(&trace->machine);
 
     trace->timing.reference = trace->machine.latest_time;
-    vector_each(queue, &decoder->queues)
-        cut_upcoming(decoder, queue);
+    vector_each(buffer, &decoder->buffers)
+        cut_upcoming(decoder, buffer);
     choose_reference(decoder);
 
     uint64_t origin = UINT64_MAX;
-    vector_each(queue, &decoder->queues) {
-        if (queue->upcoming && queue->upcoming->time)
-            origin = MIN(origin, queue->upcoming->time);
+    vector_each(buffer, &decoder->buffers) {
+        if (buffer->upcoming && buffer->upcoming->time)
+            origin = MIN(origin, buffer->upcoming->time);
     }
     if (!earliest_upcoming(decoder)) {
         error_set(error, ERROR_MALFORMED, "%s holds no trace to decode: it has no PSB packet",

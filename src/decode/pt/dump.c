@@ -74,15 +74,15 @@ static void list_piece(const struct pt_piece *piece, FILE *output)
     }
 }
 
-static void list_queue(const struct pt_trace *trace, const struct pt_queue *queue, FILE *output)
+static void list_buffer(const struct pt_trace *trace, const struct pt_buffer *buffer, FILE *output)
 {
-    struct pt_splitter splitter = {.trace = trace, .queue = queue};
+    struct pt_splitter splitter = {.trace = trace, .buffer = buffer};
     struct pt_piece piece = {0};
 
-    if (queue->cpu != PERF_NO_ID)
-        fprintf(output, "0 trace cpu=%" PRIu32 "\n", queue->cpu);
-    else if (queue->tid != PERF_NO_ID)
-        fprintf(output, "0 trace tid=%" PRIu32 "\n", queue->tid);
+    if (buffer->cpu != PERF_NO_ID)
+        fprintf(output, "0 trace cpu=%" PRIu32 "\n", buffer->cpu);
+    else if (buffer->tid != PERF_NO_ID)
+        fprintf(output, "0 trace tid=%" PRIu32 "\n", buffer->tid);
 
     for (bool has_piece = true; has_piece && !ferror(output);) {
         uint64_t offset = splitter.offset;
@@ -103,8 +103,8 @@ bool pt_trace_list(struct pt_trace *trace, FILE *output)
     if (!trace)
         return false;
 
-    vector_each(queue, &trace->queues)
-        list_queue(trace, queue, output);
+    vector_each(buffer, &trace->buffers)
+        list_buffer(trace, buffer, output);
     pt_trace_free(trace);
     return true;
 }

@@ -424,11 +424,11 @@ static void take_packets(struct flow_decoder *flow)
 }
 
 void pt_flow_decode(struct pt_block_cache *cache, const struct pt_trace *trace,
-                    const struct pt_queue *queue, uint32_t thread, const struct pt_piece *piece,
+                    const struct pt_buffer *buffer, uint32_t thread, const struct pt_piece *piece,
                     struct pt_moves *moves)
 {
     const struct pt_machine *machine = cache->machine;
-    uint64_t processor = map_get(&machine->processor_indexes, queue->cpu);
+    uint64_t processor = map_get(&machine->processor_indexes, buffer->cpu);
     struct flow_decoder flow = {
         .bits = NO_BITS,
         .reader.bytes = bytes_over(piece->bytes.items, piece->size),

@@ -30,7 +30,7 @@ struct pt_moves {
 
 /* `thread` is the machine's, for when nothing says which one ran. */
 void pt_flow_decode(struct pt_block_cache *cache, const struct pt_trace *trace,
-                    const struct pt_queue *queue, uint32_t thread, const struct pt_piece *piece,
+                    const struct pt_buffer *buffer, uint32_t thread, const struct pt_piece *piece,
                     struct pt_moves *moves);
 
 #endif

@@ -57,17 +57,17 @@ static bool read_extent(struct pt_splitter *splitter, const struct pt_extent *ex
 /* Adds to the window. Returns false at a loss, and at the end. */
 static bool read_more(struct pt_splitter *splitter)
 {
-    if (splitter->is_at_loss || splitter->extent == splitter->queue->extents.count)
+    if (splitter->is_at_loss || splitter->extent == splitter->buffer->extents.count)
         return false;
 
     vector_drop_leading(&splitter->window, splitter->window_taken);
     splitter->window_taken = 0;
 
-    const struct pt_extent *extent = &splitter->queue->extents.items[splitter->extent];
+    const struct pt_extent *extent = &splitter->buffer->extents.items[splitter->extent];
     splitter->is_at_loss = !read_extent(splitter, extent);
     if (splitter->extent_taken == extent->size) {
         splitter->extent_taken = 0;
-        if (++splitter->extent < splitter->queue->extents.count && extent[1].follows_loss)
+        if (++splitter->extent < splitter->buffer->extents.count && extent[1].follows_loss)
             splitter->is_at_loss = true;
     }
     return true;

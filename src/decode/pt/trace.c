@@ -42,9 +42,9 @@ struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording)
 
 void pt_trace_free(struct pt_trace *trace)
 {
-    vector_each(queue, &trace->queues)
-        vector_free(&queue->extents);
-    vector_free(&trace->queues);
+    vector_each(buffer, &trace->buffers)
+        vector_free(&buffer->extents);
+    vector_free(&trace->buffers);
     vector_free(&trace->memory);
     vector_each(descriptor, &trace->descriptors)
         close(*descriptor);
@@ -56,14 +56,14 @@ void pt_trace_free(struct pt_trace *trace)
     free(trace);
 }
 
-struct pt_queue *pt_trace_queue(struct pt_trace *trace, uint32_t cpu, uint32_t tid)
+struct pt_buffer *pt_trace_buffer(struct pt_trace *trace, uint32_t cpu, uint32_t tid)
 {
-    vector_each(queue, &trace->queues) {
-        if (queue->cpu == cpu && queue->tid == tid)
-            return queue;
+    vector_each(buffer, &trace->buffers) {
+        if (buffer->cpu == cpu && buffer->tid == tid)
+            return buffer;
     }
-    vector_push(&trace->queues, (struct pt_queue){.cpu = cpu, .tid = tid});
-    return vector_last(&trace->queues);
+    vector_push(&trace->buffers, (struct pt_buffer){.cpu = cpu, .tid = tid});
+    return vector_last(&trace->buffers);
 }
 
 void pt_trace_note_losses(struct diagnostics *diagnostics, const char *remedy, uint64_t count)

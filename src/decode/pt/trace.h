@@ -1,4 +1,4 @@
-/* What every kind of file is turned into: queues of packets, their clock, and their machine. */
+/* What every kind of file is turned into: buffers of packets, their clock, and their machine. */
 #ifndef DECODE_PT_TRACE_H
 #define DECODE_PT_TRACE_H
 
@@ -10,7 +10,7 @@
 
 #define PT_BUFFER_REMEDY "record with a larger --buffer, or with --ring"
 
-/* Some of a queue's bytes: a chunk of a recording, or else part of a file or of `memory`. */
+/* Some of a buffer's bytes: a chunk of a recording, or else part of a file or of `memory`. */
 struct pt_extent {
     const struct raw_chunk *chunk;
     int descriptor; /* or -1 */
@@ -19,8 +19,8 @@ struct pt_extent {
     bool follows_loss;
 };
 
-/* The packets of one processor, or of one thread. */
-struct pt_queue {
+/* All the packets that went through one trace buffer: a processor's, or a thread's. */
+struct pt_buffer {
     uint32_t cpu; /* or PERF_NO_ID */
     uint32_t tid; /* or PERF_NO_ID */
     VECTOR(struct pt_extent) extents;
@@ -32,7 +32,7 @@ struct pt_trace {
     struct track_type *type;
     const struct raw_recording *recording; /* owns the catalog; null for another tool's file */
 
-    VECTOR(struct pt_queue) queues;
+    VECTOR(struct pt_buffer) buffers;
     byte_buffer memory;
     VECTOR(int) descriptors; /* that are its own to close */
     const char *loss_remedy;
@@ -44,7 +44,7 @@ struct pt_trace {
     bool wants_steps;
     bool ignores_lines;
     bool has_no_branches;
-    bool ends_at_stop; /* every queue does, at the first TraceStop packet */
+    bool ends_at_stop; /* every buffer does, at the first TraceStop packet */
     char *only_name;   /* of the threads to keep; null for all */
 };
 
@@ -54,8 +54,8 @@ struct pt_trace *pt_trace_for_file(const struct format_input *input);
 struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording);
 void pt_trace_free(struct pt_trace *trace);
 
-/* Adds the queue if it is new. Valid until the next call. */
-struct pt_queue *pt_trace_queue(struct pt_trace *trace, uint32_t cpu, uint32_t tid);
+/* Adds the buffer if it is new. Valid until the next call. */
+struct pt_buffer *pt_trace_buffer(struct pt_trace *trace, uint32_t cpu, uint32_t tid);
 
 /* Notes that the kernel dropped this many sideband records, which may be none. */
 void pt_trace_note_lost_records(struct diagnostics *diagnostics, uint64_t count);

@@ -35,7 +35,7 @@ struct teeperf_decoder {
     struct teeperf_header header;
     struct catalog *catalog;
     struct symbolizer *symbolizer;
-    struct load_bias load_bias;
+    struct load_bias loaded;
     struct map functions;       /* from an address to 1 + an id */
     struct recent recent[4096]; /* a cache of that, which takes no branch to look in */
 
@@ -63,7 +63,7 @@ struct teeperf_decoder *teeperf_decoder_create(const struct teeperf_header *head
     decoder->header = *header;
     decoder->catalog = catalog;
     decoder->symbolizer = symbolizer_create(catalog, images);
-    decoder->load_bias = load_bias_by_anchor(images, catalog, TEEPERF_ANCHOR, header->anchor);
+    decoder->loaded = load_bias_by_anchor(images, catalog, TEEPERF_ANCHOR, header->anchor);
     return decoder;
 }
 
@@ -147,8 +147,8 @@ static uint32_t name_address(struct teeperf_decoder *decoder, uint64_t address)
 {
     uint64_t known = map_get(&decoder->functions, address);
     uint32_t function = known ? (uint32_t)known - 1
-                              : load_bias_entry(&decoder->load_bias, decoder->symbolizer,
-                                                diagnostics_of(decoder->catalog), address);
+                              : load_bias_find_entry(&decoder->loaded, decoder->symbolizer,
+                                                     diagnostics_of(decoder->catalog), address);
 
     if (!known && decoder->functions.count < MOST_ADDRESSES)
         map_put(&decoder->functions, address, 1 + (uint64_t)function);
@@ -271,7 +271,7 @@ static bool deliver(struct log_thread *thread, uint64_t watermark, bool ends_tra
     return ok;
 }
 
-/* Slots are claimed before they are stamped, so the horizon is kept a whole round behind. */
+/* Slots are claimed before they are stamped, so the watermark is kept a whole round behind. */
 static bool deliver_all(struct teeperf_decoder *decoder, struct sink *sink, struct error *error)
 {
     uint64_t earliest = UINT64_MAX;

@@ -18,11 +18,11 @@
 #define BRANCH_TO_SELF 0xe7feU
 #define SRAM_START 0x20000000U
 
-bool cycle_counter_count(struct core *core, struct cycle_count *count, struct error *error)
+bool cycle_counter_count(struct cortex_m *core, struct cycle_count *count, struct error *error)
 {
     uint64_t before = time_now();
     uint32_t reading = 0;
-    if (core->has_cycle_counter && !core_read(core, DWT_CYCCNT, &reading, error))
+    if (core->has_cycle_counter && !cortex_m_read(core, DWT_CYCCNT, &reading, error))
         return false;
 
     uint32_t elapsed = reading - count->last_reading;
@@ -35,11 +35,11 @@ bool cycle_counter_count(struct core *core, struct cycle_count *count, struct er
     return true;
 }
 
-bool cycle_counter_shift(struct core *core, struct cycle_count *count, uint32_t cycles,
+bool cycle_counter_shift(struct cortex_m *core, struct cycle_count *count, uint32_t cycles,
                          struct error *error)
 {
     count->last_reading += cycles;
-    return core_write(core, DWT_CYCCNT, count->last_reading, error);
+    return cortex_m_write(core, DWT_CYCCNT, count->last_reading, error);
 }
 
 /* The counter had this value at some moment between two times. */
@@ -49,12 +49,12 @@ struct counter_reading {
     uint64_t after;
 };
 
-static bool read_promptly(struct core *core, struct counter_reading *best, struct error *error)
+static bool read_promptly(struct cortex_m *core, struct counter_reading *best, struct error *error)
 {
     *best = (struct counter_reading){.after = UINT64_MAX};
     for (unsigned i = 0; i < READINGS_A_TRY; i++) {
         struct counter_reading reading = {.before = time_now()};
-        if (!core_read(core, DWT_CYCCNT, &reading.value, error))
+        if (!cortex_m_read(core, DWT_CYCCNT, &reading.value, error))
             return false;
 
         reading.after = time_now();
@@ -64,7 +64,7 @@ static bool read_promptly(struct core *core, struct counter_reading *best, struc
     return true;
 }
 
-static bool wait_for(struct core *core, uint64_t time, struct error *error)
+static bool wait_for(struct cortex_m *core, uint64_t time, struct error *error)
 {
     for (uint64_t limit = time_now() + time, now; (now = time_now()) < limit;) {
         if (!openocd_listen(&core->openocd, limit - now, error))
@@ -87,7 +87,7 @@ static struct estimate estimate_rate(uint64_t cycles, const struct counter_readi
 }
 
 /* Adds windows until they are precise enough together, and starts again if one disagrees. */
-bool cycle_counter_measure(struct core *core, uint64_t *hertz, struct error *error)
+bool cycle_counter_measure(struct cortex_m *core, uint64_t *hertz, struct error *error)
 {
     uint64_t limit = time_now() + LONGEST_MEASUREMENT;
     struct counter_reading first;
@@ -147,34 +147,35 @@ static uint32_t find_spin(const struct image *image)
     return 0;
 }
 
-static bool spin_and_measure(struct core *core, uint32_t spin, uint64_t *hertz, struct error *error)
+static bool spin_and_measure(struct cortex_m *core, uint32_t spin, uint64_t *hertz,
+                             struct error *error)
 {
     uint32_t pc;
     uint32_t primask;
-    if (!core_get(core, "pc", &pc, error) || !core_get(core, "primask", &primask, error))
+    if (!cortex_m_get(core, "pc", &pc, error) || !cortex_m_get(core, "primask", &primask, error))
         return false;
 
     struct error later;
-    bool ok = core_set(core, "primask", 1, error) && core_set(core, "pc", spin, error) &&
-              core_resume(core, error) && cycle_counter_measure(core, hertz, error);
+    bool ok = cortex_m_set(core, "primask", 1, error) && cortex_m_set(core, "pc", spin, error) &&
+              cortex_m_resume(core, error) && cycle_counter_measure(core, hertz, error);
     struct error *next = ok ? error : &later;
-    return core_halt(core, next) && core_set(core, "pc", pc, next) &&
-           core_set(core, "primask", primask, next) && ok;
+    return cortex_m_halt(core, next) && cortex_m_set(core, "pc", pc, next) &&
+           cortex_m_set(core, "primask", primask, next) && ok;
 }
 
-bool cycle_counter_measure_in_place(struct core *core, const struct image *image, uint64_t *hertz,
-                                    struct error *error)
+bool cycle_counter_measure_in_place(struct cortex_m *core, const struct image *image,
+                                    uint64_t *hertz, struct error *error)
 {
     uint32_t spin = find_spin(image);
     if (spin)
         return spin_and_measure(core, spin, hertz, error);
 
     uint32_t borrowed;
-    if (!core_read(core, SRAM_START, &borrowed, error))
+    if (!cortex_m_read(core, SRAM_START, &borrowed, error))
         return false;
 
     struct error later;
-    bool ok = core_write(core, SRAM_START, BRANCH_TO_SELF, error) &&
+    bool ok = cortex_m_write(core, SRAM_START, BRANCH_TO_SELF, error) &&
               spin_and_measure(core, SRAM_START, hertz, error);
-    return core_write(core, SRAM_START, borrowed, ok ? error : &later) && ok;
+    return cortex_m_write(core, SRAM_START, borrowed, ok ? error : &later) && ok;
 }

@@ -24,7 +24,7 @@ static const uint64_t baud_limits[] = {2000000, 1000000, 500000, 115200};
 
 bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
 {
-    struct core *core = trace_unit->core;
+    struct cortex_m *core = trace_unit->core;
 
     if (!core->can_sample) {
         error_set(error, ERROR_UNSUPPORTED, "this core cannot send PC samples over SWO");
@@ -33,8 +33,8 @@ bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
 
     trace_unit->random = time_now() | 1;
     trace_unit->has_tpiu_object = openocd_run(&core->openocd, IGNORED_ERROR, FIND_TPIU);
-    trace_unit->is_attached = core_read(core, ITM_TCR, &trace_unit->original_tcr, error) &&
-                              core_read(core, ITM_TER, &trace_unit->original_ter, error);
+    trace_unit->is_attached = cortex_m_read(core, ITM_TCR, &trace_unit->original_tcr, error) &&
+                              cortex_m_read(core, ITM_TER, &trace_unit->original_ter, error);
 
     /* Before 0.12, an idle OpenOCD sleeps for 100 ms, in which a probe's buffer overflows. */
     return trace_unit->is_attached &&
@@ -90,7 +90,7 @@ static bool choose_link(struct trace_unit *trace_unit, uint64_t trace_hertz, str
 
 bool trace_unit_tune(struct trace_unit *trace_unit, uint64_t hertz, struct error *error)
 {
-    struct core *core = trace_unit->core;
+    struct cortex_m *core = trace_unit->core;
     bool has_exceptions = trace_unit->settings->traces_exceptions;
     uint32_t control =
         ITM_BUS_ID_1 | ITM_TXENA | ITM_SYNCENA | ITM_ITMENA | (has_exceptions ? ITM_TSENA : 0);
@@ -102,8 +102,9 @@ bool trace_unit_tune(struct trace_unit *trace_unit, uint64_t hertz, struct error
     struct link_budget budget = {hertz, trace_unit->baud, has_exceptions,
                                  trace_unit->settings->period};
     return rates_choose_periods(&budget, trace_unit->periods, error) &&
-           core_write(core, ITM_LAR, LAR_KEY, error) && core_write(core, ITM_TCR, control, error) &&
-           core_write(core, ITM_TER, UINT32_MAX, error);
+           cortex_m_write(core, ITM_LAR, LAR_KEY, error) &&
+           cortex_m_write(core, ITM_TCR, control, error) &&
+           cortex_m_write(core, ITM_TER, UINT32_MAX, error);
 }
 
 /* Marsaglia's xorshift. */
@@ -146,7 +147,7 @@ bool trace_unit_stop(struct trace_unit *trace_unit, struct error *error)
     bool was_sampling = trace_unit->is_sampling;
 
     trace_unit->is_sampling = false;
-    return !was_sampling || core_write(trace_unit->core, DWT_CTRL, DWT_CYCCNTENA, error);
+    return !was_sampling || cortex_m_write(trace_unit->core, DWT_CTRL, DWT_CYCCNTENA, error);
 }
 
 bool trace_unit_slip(struct trace_unit *trace_unit, struct error *error)
@@ -179,13 +180,13 @@ bool trace_unit_drain(struct trace_unit *trace_unit, struct error *error)
 
 bool trace_unit_restore(struct trace_unit *trace_unit, struct error *error)
 {
-    struct core *core = trace_unit->core;
+    struct cortex_m *core = trace_unit->core;
     if (!trace_unit->is_attached)
         return true;
 
     trace_unit->is_attached = false;
-    return core_write(core, ITM_TER, trace_unit->original_ter, error) &&
-           core_write(core, ITM_TCR, trace_unit->original_tcr, error) &&
+    return cortex_m_write(core, ITM_TER, trace_unit->original_ter, error) &&
+           cortex_m_write(core, ITM_TCR, trace_unit->original_tcr, error) &&
            (!trace_unit->baud ||
             openocd_run(&core->openocd, error, "%s",
                         trace_unit->has_tpiu_object

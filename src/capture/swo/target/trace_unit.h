@@ -6,7 +6,7 @@
 #include "decode/coresight/rates.h"
 
 struct trace_unit {
-    struct core *core;
+    struct cortex_m *core;
     const struct swo_settings *settings;
     struct swo_rates asked;
 
@@ -18,7 +18,7 @@ struct trace_unit {
     uint64_t period; /* of the latest sampling */
     bool is_sampling;
 
-    /* The rest is the tracer's own. */
+    /* The rest is its own. */
     bool is_attached;
     bool has_tpiu_object;
     uint32_t original_tcr;

@@ -2,7 +2,7 @@
 #include "capture/syscalls/bpf/kernel.h"
 #include "capture/syscalls/bpf/layout.h"
 
-#define DEEPEST_FAMILY 256
+#define MOST_ANCESTORS 256
 #define MOST_PROBES 32
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
@@ -363,7 +363,7 @@ int end_task(const uint64_t *arguments)
 /* The recorder may be a descendant itself, and is left out with all of its own. */
 static __always_inline bool descends_from_root(struct task_struct *task, int recorder)
 {
-    for (int depth = 0; depth < DEEPEST_FAMILY && task->tgid && task->tgid != recorder; depth++) {
+    for (int depth = 0; depth < MOST_ANCESTORS && task->tgid && task->tgid != recorder; depth++) {
         if (process_of(task) == board.root)
             return true;
         task = task->real_parent;

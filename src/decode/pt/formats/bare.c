@@ -89,10 +89,10 @@ static char *prefix_of(const char *path)
 
 static void add_file(struct pt_trace *trace, uint32_t cpu, int descriptor)
 {
-    struct pt_queue *queue = pt_trace_queue(trace, cpu, PERF_NO_ID);
+    struct pt_buffer *buffer = pt_trace_buffer(trace, cpu, PERF_NO_ID);
 
     if (size_of(descriptor))
-        vector_push(&queue->extents, (struct pt_extent){NULL, descriptor, 0, size_of(descriptor)});
+        vector_push(&buffer->extents, (struct pt_extent){NULL, descriptor, 0, size_of(descriptor)});
 }
 
 /* What the user says of the clock comes first. */
@@ -142,9 +142,9 @@ static struct pt_trace *load_raw(const struct format_input *input, struct error 
     return kept_if(ok, trace);
 }
 
-static int compare_queues(const void *left, const void *right)
+static int compare_buffers(const void *left, const void *right)
 {
-    return COMPARE(((const struct pt_queue *)left)->cpu, ((const struct pt_queue *)right)->cpu);
+    return COMPARE(((const struct pt_buffer *)left)->cpu, ((const struct pt_buffer *)right)->cpu);
 }
 
 /* A processor's file may be there twice: as it was, and compressed. */
@@ -156,7 +156,7 @@ static bool add_processors(struct pt_trace *trace, const struct format_input *in
 
     vector_each(name, &names) {
         uint32_t cpu = cpu_in_name(*name, prefix);
-        if (!ok || cpu == PERF_NO_ID || pt_trace_queue(trace, cpu, PERF_NO_ID)->extents.count)
+        if (!ok || cpu == PERF_NO_ID || pt_trace_buffer(trace, cpu, PERF_NO_ID)->extents.count)
             continue;
 
         int descriptor;
@@ -164,7 +164,7 @@ static bool add_processors(struct pt_trace *trace, const struct format_input *in
         ok = open_beside(trace, input, *name, "", &descriptor, error);
         add_file(trace, cpu, descriptor);
     }
-    vector_sort(&trace->queues, compare_queues);
+    vector_sort(&trace->buffers, compare_buffers);
     text_list_free(&names);
     return ok;
 }
@@ -176,12 +176,12 @@ static struct pt_trace *load_set(const struct format_input *input, struct error 
     bool ok = describe_trace(trace, input, prefix, input->descriptor, error) &&
               add_processors(trace, input, prefix, error);
 
-    if (trace->queues.count > 1)
+    if (trace->buffers.count > 1)
         diagnostics_warn(
             diagnostics_of(trace->catalog), "pt-no-switches",
             "simple-pt records no context switches, so each processor is shown as a thread; where "
             "a thread moved, calls and totals are not to be trusted, though self values are");
-    if (ok && !trace->queues.count) {
+    if (ok && !trace->buffers.count) {
         error_set(error, ERROR_NOT_FOUND, "%s is simple-pt's sideband, but no trace lies beside it",
                   input->path);
         ok = error_advise(error, "put %s.0 and the other processors' files in the same folder",

@@ -58,13 +58,13 @@ static void decode(const char *data, byte_buffer *bytes)
 
 static void end_dump(struct pt_trace *trace, const struct logged_trace *dump)
 {
-    struct pt_queue *queue = pt_trace_queue(trace, dump->cpu, PERF_NO_ID);
+    struct pt_buffer *buffer = pt_trace_buffer(trace, dump->cpu, PERF_NO_ID);
 
     if (dump->short_line)
         decode(dump->short_line, &trace->memory);
     if (trace->memory.count > dump->start)
-        vector_push(&queue->extents, (struct pt_extent){NULL, -1, dump->start,
-                                                        trace->memory.count - dump->start, true});
+        vector_push(&buffer->extents, (struct pt_extent){NULL, -1, dump->start,
+                                                         trace->memory.count - dump->start, true});
 }
 
 /* As the console, journald and rsyslog put it. */

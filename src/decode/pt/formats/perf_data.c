@@ -36,7 +36,7 @@ enum info_word {
 
 /* An AUXTRACE record's bytes; or, with no size, the place where the kernel ran out of room. */
 struct portion {
-    uint64_t queue; /* its processor, or else its thread, above that */
+    uint64_t buffer; /* its processor, or else its thread, above that */
     uint64_t
         position; /* in all that was ever written to the AUX area; in a snapshot, in the ring */
     uint64_t size;
@@ -62,7 +62,7 @@ static bool is_pt_info(const struct perf_record *record)
            (uint32_t)perf_word(&body) == AUXTRACE_INTEL_PT;
 }
 
-static uint64_t queue_key(uint32_t cpu, uint32_t tid)
+static uint64_t buffer_key(uint32_t cpu, uint32_t tid)
 {
     return (uint64_t)(cpu == PERF_NO_ID ? tid : PERF_NO_ID) << 32 | cpu;
 }
@@ -106,8 +106,8 @@ static void take_record(struct pt_survey *survey, const struct perf_record *reco
         take_info(survey, record->body);
     } else if (record->type == PERF_TOOL_AUXTRACE && record->payload_size) {
         /* size, position, reference, index and thread, processor */
-        uint64_t queue = queue_key((uint32_t)words[4], (uint32_t)(words[3] >> 32));
-        vector_push(&survey->portions, (struct portion){queue, words[1], record->payload_size,
+        uint64_t buffer = buffer_key((uint32_t)words[4], (uint32_t)(words[3] >> 32));
+        vector_push(&survey->portions, (struct portion){buffer, words[1], record->payload_size,
                                                         record->payload_offset});
     } else if (record->type == PERF_RECORD_AUX &&
                pt_trace_take_aux_flags(diagnostics_of(survey->trace->catalog), words[2])) {
@@ -123,80 +123,80 @@ static void take_record(struct pt_survey *survey, const struct perf_record *reco
     }
 }
 
-/* A loss names both its processor and its thread; the data tells which of them a queue is. */
-static void put_losses_in_queues(struct pt_survey *survey)
+/* A loss names both its processor and its thread; the data tells which of them a buffer is. */
+static void put_losses_in_buffers(struct pt_survey *survey)
 {
     bool is_per_thread =
-        survey->portions.count && (uint32_t)survey->portions.items[0].queue == PERF_NO_ID;
+        survey->portions.count && (uint32_t)survey->portions.items[0].buffer == PERF_NO_ID;
 
     vector_each(loss, &survey->losses)
-        loss->queue = queue_key(is_per_thread ? PERF_NO_ID : (uint32_t)loss->queue,
-                                (uint32_t)(loss->queue >> 32));
+        loss->buffer = buffer_key(is_per_thread ? PERF_NO_ID : (uint32_t)loss->buffer,
+                                  (uint32_t)(loss->buffer >> 32));
 }
 
 /* The first place in (start, end] after which data was lost; or 0. */
-static uint64_t next_loss(const struct pt_survey *survey, uint64_t queue, uint64_t start,
+static uint64_t next_loss(const struct pt_survey *survey, uint64_t buffer, uint64_t start,
                           uint64_t end)
 {
     uint64_t first = 0;
 
     vector_each(loss, &survey->losses) {
-        if (loss->queue == queue && loss->position > start && loss->position <= end)
+        if (loss->buffer == buffer && loss->position > start && loss->position <= end)
             first = first ? MIN(first, loss->position) : loss->position;
     }
     return first;
 }
 
-/* At most `size` of the queue's last bytes, and none from before a loss. */
-static void read_lane_end(const struct pt_queue *queue, uint64_t size, byte_buffer *buffer)
+/* At most `size` of the buffer's last bytes, and none from before a loss. */
+static void read_buffer_end(const struct pt_buffer *buffer, uint64_t size, byte_buffer *bytes)
 {
-    const struct pt_extent *end = queue->extents.items + queue->extents.count;
+    const struct pt_extent *end = buffer->extents.items + buffer->extents.count;
     const struct pt_extent *first = end;
     uint64_t held = 0;
 
     do
         held += (--first)->size;
-    while (held < size && first > queue->extents.items && !first->follows_loss);
+    while (held < size && first > buffer->extents.items && !first->follows_loss);
 
     for (uint64_t surplus = held - MIN(held, size); first < end; first++, surplus = 0)
-        file_append_from(buffer, first->descriptor, first->size - surplus, first->offset + surplus);
+        file_append_from(bytes, first->descriptor, first->size - surplus, first->offset + surplus);
 }
 
-static void trim_queue(struct pt_queue *queue, uint64_t size)
+static void trim_buffer(struct pt_buffer *buffer, uint64_t size)
 {
-    struct pt_extent *last = vector_last(&queue->extents);
+    struct pt_extent *last = vector_last(&buffer->extents);
 
     last->size -= MIN(size, last->size);
 }
 
-/* Leaves out of a snapshot what the queue has already. Returns false if they share nothing. */
-static bool drop_overlap(struct pt_survey *survey, struct pt_queue *queue, struct portion *portion,
-                         uint64_t last_end)
+/* Leaves out of a snapshot what the buffer has already. Returns false if they share nothing. */
+static bool drop_overlap(struct pt_survey *survey, struct pt_buffer *buffer,
+                         struct portion *portion, uint64_t last_end)
 {
     size_t size = MIN(portion->size, LARGEST_OVERLAP);
     AUTO_FREE byte_buffer earlier = {0};
     AUTO_FREE byte_buffer later = {0};
     size_t padding = 0;
 
-    read_lane_end(queue, size + AUXTRACE_ALIGNMENT, &earlier);
+    read_buffer_end(buffer, size + AUXTRACE_ALIGNMENT, &earlier);
     file_append_from(&later, survey->file.descriptor, size, portion->offset);
 
     /* Zeros at the end may be perf's padding. If they are not, the snapshot has them too. */
     while (padding < MIN(AUXTRACE_ALIGNMENT - 1,
-                         MIN(earlier.count, vector_last(&queue->extents)->size)) &&
+                         MIN(earlier.count, vector_last(&buffer->extents)->size)) &&
            !earlier.items[earlier.count - 1 - padding])
         padding++;
 
     size_t overlap = pt_overlap_find(bytes_over(earlier.items, earlier.count - padding),
                                      buffer_bytes(&later), last_end - padding - portion->position);
-    trim_queue(queue, overlap ? padding : 0);
+    trim_buffer(buffer, overlap ? padding : 0);
     portion->position += overlap;
     portion->offset += overlap;
     return overlap;
 }
 
-/* Returns whether the portion's bytes, or what is left of them, follow on from the queue's. */
-static bool join(struct pt_survey *survey, struct pt_queue *queue, struct portion *portion,
+/* Returns whether the portion's bytes, or what is left of them, follow on from the buffer's. */
+static bool join(struct pt_survey *survey, struct pt_buffer *buffer, struct portion *portion,
                  uint64_t last_end)
 {
     uint64_t back = last_end - portion->position;
@@ -205,60 +205,60 @@ static bool join(struct pt_survey *survey, struct pt_queue *queue, struct portio
 
     if (lap) {
         survey->has_snapshots |= last_end > portion->position;
-        if (survey->has_snapshots && drop_overlap(survey, queue, portion, last_end))
+        if (survey->has_snapshots && drop_overlap(survey, buffer, portion, last_end))
             return true;
 
         /* perf saves only what is new if the ring has not lapped, though its head has wrapped. */
         if (lap & (lap - 1) || lap <= portion->size || lap > last_end || lap < SMALLEST_AUX_AREA)
             return false;
     }
-    trim_queue(queue, padding);
-    return !next_loss(survey, portion->queue, portion->position - 1, portion->position);
+    trim_buffer(buffer, padding);
+    return !next_loss(survey, portion->buffer, portion->position - 1, portion->position);
 }
 
-/* `reached` holds where each queue's last portion ended. */
+/* `reached` holds where each buffer's last portion ended. */
 static void add_portion(struct pt_survey *survey, struct portion portion, struct map *reached)
 {
-    struct pt_queue *queue =
-        pt_trace_queue(survey->trace, (uint32_t)portion.queue, (uint32_t)(portion.queue >> 32));
+    struct pt_buffer *buffer =
+        pt_trace_buffer(survey->trace, (uint32_t)portion.buffer, (uint32_t)(portion.buffer >> 32));
     uint64_t end = portion.position + portion.size;
     bool is_lost =
-        queue->extents.count && !join(survey, queue, &portion, map_get(reached, portion.queue));
+        buffer->extents.count && !join(survey, buffer, &portion, map_get(reached, portion.buffer));
 
     while (portion.position < end) {
-        uint64_t loss = next_loss(survey, portion.queue, portion.position, end);
+        uint64_t loss = next_loss(survey, portion.buffer, portion.position, end);
         bool is_inside = loss && end - loss >= AUXTRACE_ALIGNMENT;
         uint64_t size = (is_inside ? loss : end) - portion.position;
 
-        vector_push(&queue->extents, (struct pt_extent){NULL, survey->file.descriptor,
-                                                        portion.offset, size, is_lost});
+        vector_push(&buffer->extents, (struct pt_extent){NULL, survey->file.descriptor,
+                                                         portion.offset, size, is_lost});
         portion.position += size;
         portion.offset += size;
         is_lost = true;
     }
-    if (end && queue->extents.count)
-        map_put(reached, portion.queue, end);
+    if (end && buffer->extents.count)
+        map_put(reached, portion.buffer, end);
 }
 
-/* The losses that no bytes follow: one at most in each queue. */
+/* The losses that no bytes follow: one at most in each buffer. */
 static void note_last_losses(const struct pt_survey *survey, const struct map *reached)
 {
-    AUTO_FREE struct map queues = {0};
+    AUTO_FREE struct map buffers = {0};
 
     vector_each(loss, &survey->losses) {
-        uint64_t end = map_get(reached, loss->queue);
-        if (loss->position + AUXTRACE_ALIGNMENT <= end || map_get(&queues, loss->queue))
+        uint64_t end = map_get(reached, loss->buffer);
+        if (loss->position + AUXTRACE_ALIGNMENT <= end || map_get(&buffers, loss->buffer))
             continue;
 
         /* perf's padding must not complete a packet that the loss cut. */
-        map_put(&queues, loss->queue, 1);
+        map_put(&buffers, loss->buffer, 1);
         if (end > loss->position)
-            trim_queue(
-                pt_trace_queue(survey->trace, (uint32_t)loss->queue, (uint32_t)(loss->queue >> 32)),
-                end - loss->position);
+            trim_buffer(pt_trace_buffer(survey->trace, (uint32_t)loss->buffer,
+                                        (uint32_t)(loss->buffer >> 32)),
+                        end - loss->position);
     }
     pt_trace_note_losses(diagnostics_of(survey->trace->catalog), survey->trace->loss_remedy,
-                         queues.count);
+                         buffers.count);
 }
 
 static void survey_file(struct pt_survey *survey)
@@ -277,7 +277,7 @@ static void survey_file(struct pt_survey *survey)
                          "event with --perf-event",
                          survey->samples, units_plural(survey->samples));
 
-    put_losses_in_queues(survey);
+    put_losses_in_buffers(survey);
     vector_each(portion, &survey->portions)
         add_portion(survey, *portion, &reached);
     if (survey->has_snapshots)

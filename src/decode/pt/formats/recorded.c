@@ -113,10 +113,11 @@ static struct pt_trace *load(const struct raw_recording *recording)
         if (chunk->channel >= RAW_FIRST_LASTING_CHANNEL)
             continue;
 
-        struct pt_queue *queue = pt_trace_queue(trace, chunk->channel % PT_MOST_CPUS, PERF_NO_ID);
-        bool follows_on = chunk->follows_on && queue->extents.count &&
-                          vector_last(&queue->extents)->chunk->channel == chunk->channel;
-        vector_push(&queue->extents, (struct pt_extent){chunk, -1, 0, 1, !follows_on});
+        struct pt_buffer *buffer =
+            pt_trace_buffer(trace, chunk->channel % PT_MOST_CPUS, PERF_NO_ID);
+        bool follows_on = chunk->follows_on && buffer->extents.count &&
+                          vector_last(&buffer->extents)->chunk->channel == chunk->channel;
+        vector_push(&buffer->extents, (struct pt_extent){chunk, -1, 0, 1, !follows_on});
     }
     return trace;
 }

@@ -11,7 +11,7 @@ void pt_simple_take_cpuid(struct pt_timing *timing, char *text);
 /* Whether a line is one that PREFIX.sideband could start with. */
 bool pt_simple_is_sideband(const char *line);
 
-/* Decodes every dump in a kernel log into the trace's memory, a queue for each processor. */
+/* Decodes every dump in a kernel log into the trace's memory, a buffer for each processor. */
 void pt_simple_take_log(struct pt_trace *trace, char *text);
 
 #define PT_LOG_START "PT DUMP START"

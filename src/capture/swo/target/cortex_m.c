@@ -1,4 +1,4 @@
-#include "capture/swo/target/core.h"
+#include "capture/swo/target/cortex_m.h"
 
 #include "capture/swo/target/registers.h"
 
@@ -9,14 +9,14 @@
 #define WORDS_COMPARED 48 /* of each section */
 
 /* A script that gives the word at an address. */
-static char *reading_of(const struct core *core, uint32_t address)
+static char *reading_of(const struct cortex_m *core, uint32_t address)
 {
     if (core->has_read_memory)
         return text_format("read_memory 0x%" PRIx32 " 32 1", address);
     return text_format("mem2array sonde_word 32 0x%" PRIx32 " 1; set sonde_word(0)", address);
 }
 
-static bool take_word(const struct core *core, uint32_t *value, struct error *error)
+static bool take_word(const struct cortex_m *core, uint32_t *value, struct error *error)
 {
     uint64_t number = 0;
     bool ok = openocd_number(&core->openocd, &number, error);
@@ -25,14 +25,14 @@ static bool take_word(const struct core *core, uint32_t *value, struct error *er
     return ok;
 }
 
-bool core_read(struct core *core, uint32_t address, uint32_t *value, struct error *error)
+bool cortex_m_read(struct cortex_m *core, uint32_t address, uint32_t *value, struct error *error)
 {
     AUTO_FREE char *script = reading_of(core, address);
     return openocd_run(&core->openocd, error, "%s", script) && take_word(core, value, error);
 }
 
-bool core_read_often(struct core *core, uint32_t address, unsigned count, id_list *values,
-                     struct error *error)
+bool cortex_m_read_often(struct cortex_m *core, uint32_t address, unsigned count, id_list *values,
+                         struct error *error)
 {
     /* A block read would move on to the next address. */
     AUTO_FREE char *script = reading_of(core, address);
@@ -47,24 +47,24 @@ bool core_read_often(struct core *core, uint32_t address, unsigned count, id_lis
     return ok;
 }
 
-bool core_write(struct core *core, uint32_t address, uint32_t value, struct error *error)
+bool cortex_m_write(struct cortex_m *core, uint32_t address, uint32_t value, struct error *error)
 {
     return openocd_run(&core->openocd, error, "mww 0x%" PRIx32 " 0x%" PRIx32, address, value);
 }
 
-bool core_get(struct core *core, const char *name, uint32_t *value, struct error *error)
+bool cortex_m_get(struct cortex_m *core, const char *name, uint32_t *value, struct error *error)
 {
     return openocd_run(&core->openocd, error, "%sreg %s", core->prefix, name) &&
            take_word(core, value, error);
 }
 
-bool core_set(struct core *core, const char *name, uint32_t value, struct error *error)
+bool cortex_m_set(struct cortex_m *core, const char *name, uint32_t value, struct error *error)
 {
     return openocd_run(&core->openocd, error, "reg %s 0x%" PRIx32, name, value);
 }
 
 /* Left to itself, OpenOCD looks only ten times a second. */
-bool core_poll(struct core *core, struct error *error)
+bool cortex_m_poll(struct cortex_m *core, struct error *error)
 {
     if (!openocd_run(&core->openocd, error, "catch poll; [target current] curstate"))
         return false;
@@ -73,43 +73,43 @@ bool core_poll(struct core *core, struct error *error)
     return true;
 }
 
-bool core_halt(struct core *core, struct error *error)
+bool cortex_m_halt(struct cortex_m *core, struct error *error)
 {
     core->is_halted = core->is_halted || openocd_run(&core->openocd, error, "halt");
     return core->is_halted;
 }
 
-bool core_resume(struct core *core, struct error *error)
+bool cortex_m_resume(struct cortex_m *core, struct error *error)
 {
     core->is_halted = core->is_halted && !openocd_run(&core->openocd, error, "resume");
     return !core->is_halted;
 }
 
 /* Turns the trace blocks and the cycle counter on, and sampling off. */
-static bool core_prepare(struct core *core, struct error *error)
+static bool cortex_m_prepare(struct cortex_m *core, struct error *error)
 {
     uint32_t demcr;
 
-    if (!core_read(core, DEMCR, &demcr, error) ||
-        !core_write(core, DEMCR, demcr | DEMCR_TRCENA, error))
+    if (!cortex_m_read(core, DEMCR, &demcr, error) ||
+        !cortex_m_write(core, DEMCR, demcr | DEMCR_TRCENA, error))
         return false;
 
     /* Only some cores have the lock, and Armv6-M ones may refuse the address. */
     if (core->can_sample)
-        core_write(core, DWT_LAR, LAR_KEY, IGNORED_ERROR);
-    return !core->has_cycle_counter || core_write(core, DWT_CTRL, DWT_CYCCNTENA, error);
+        cortex_m_write(core, DWT_LAR, LAR_KEY, IGNORED_ERROR);
+    return !core->has_cycle_counter || cortex_m_write(core, DWT_CTRL, DWT_CYCCNTENA, error);
 }
 
-bool core_reset(struct core *core, struct error *error)
+bool cortex_m_reset(struct cortex_m *core, struct error *error)
 {
     if (!openocd_run(&core->openocd, error, "reset halt; wait_halt 2000"))
         return error_prefix(error, "cannot reset the chip");
 
     core->is_halted = true;
-    return core_prepare(core, error);
+    return cortex_m_prepare(core, error);
 }
 
-static bool has_command(struct core *core, const char *name)
+static bool has_command(struct cortex_m *core, const char *name)
 {
     return openocd_run(&core->openocd, IGNORED_ERROR, "info commands %s", name) &&
            *core->openocd.answer;
@@ -122,16 +122,16 @@ static bool is_baseline(uint32_t cpuid)
     return part == 0xc20 || part == 0xc21 || part == 0xc60 || part == 0xd20;
 }
 
-bool core_attach(struct core *core, struct error *error)
+bool cortex_m_attach(struct cortex_m *core, struct error *error)
 {
     uint32_t cpuid;
 
     core->has_read_memory = has_command(core, "read_memory");
     core->prefix = has_command(core, "ocd_reg") ? "ocd_" : "";
-    if (!core_read(core, CPUID, &cpuid, error) || !core_poll(core, error) ||
-        !core_read(core, DEMCR, &core->original_demcr, error) ||
-        !core_write(core, DEMCR, core->original_demcr | DEMCR_TRCENA, error) ||
-        !core_read(core, DWT_CTRL, &core->original_dwt_ctrl, error)) {
+    if (!cortex_m_read(core, CPUID, &cpuid, error) || !cortex_m_poll(core, error) ||
+        !cortex_m_read(core, DEMCR, &core->original_demcr, error) ||
+        !cortex_m_write(core, DEMCR, core->original_demcr | DEMCR_TRCENA, error) ||
+        !cortex_m_read(core, DWT_CTRL, &core->original_dwt_ctrl, error)) {
         error_prefix(error, "OpenOCD is running, but cannot reach a Cortex-M core");
         return error_advise(error,
                             "check the board's power, the debug wires and the target script");
@@ -141,10 +141,10 @@ bool core_attach(struct core *core, struct error *error)
     core->was_halted = core->is_halted;
     core->has_cycle_counter = !is_baseline(cpuid) && !(core->original_dwt_ctrl & DWT_NOCYCCNT);
     core->can_sample = core->has_cycle_counter && !(core->original_dwt_ctrl & DWT_NOTRCPKT);
-    return core_prepare(core, error);
+    return cortex_m_prepare(core, error);
 }
 
-bool core_break_at(struct core *core, const id_list *addresses, struct error *error)
+bool cortex_m_break_at(struct cortex_m *core, const id_list *addresses, struct error *error)
 {
     for (size_t i = core->breakpoints.count; i-- > 0;) {
         uint32_t address = core->breakpoints.items[i];
@@ -168,24 +168,25 @@ bool core_break_at(struct core *core, const id_list *addresses, struct error *er
     return true;
 }
 
-bool core_restore(struct core *core, struct error *error)
+bool cortex_m_restore(struct cortex_m *core, struct error *error)
 {
     /* Tap and preset may change only while sampling is off. */
     uint32_t control = core->original_dwt_ctrl;
-    bool ok = !core->is_attached ||
-              (core_break_at(core, &(id_list){0}, error) &&
-               (!core->has_cycle_counter ||
-                (core_write(core, DWT_CTRL, control & ~DWT_PCSAMPLENA, error) &&
-                 core_write(core, DWT_CTRL, control, error))) &&
-               core_write(core, DEMCR, core->original_demcr, error) && core_poll(core, error) &&
-               (core->was_halted ? core_halt(core, error) : core_resume(core, error)));
+    bool ok =
+        !core->is_attached ||
+        (cortex_m_break_at(core, &(id_list){0}, error) &&
+         (!core->has_cycle_counter ||
+          (cortex_m_write(core, DWT_CTRL, control & ~DWT_PCSAMPLENA, error) &&
+           cortex_m_write(core, DWT_CTRL, control, error))) &&
+         cortex_m_write(core, DEMCR, core->original_demcr, error) && cortex_m_poll(core, error) &&
+         (core->was_halted ? cortex_m_halt(core, error) : cortex_m_resume(core, error)));
 
     core->is_attached = false;
     vector_free(&core->breakpoints);
     return ok;
 }
 
-bool core_flash(struct core *core, const struct image *image, struct error *error)
+bool cortex_m_flash(struct cortex_m *core, const struct image *image, struct error *error)
 {
     /* An OpenOCD that was joined may have another working directory. */
     AUTO_FREE char *path = realpath(image->path, NULL);
@@ -197,7 +198,7 @@ bool core_flash(struct core *core, const struct image *image, struct error *erro
                           "reset init; flash write_image erase %s 0 elf; verify_image %s 0 elf",
                           name, name);
     core->openocd.patience = patience;
-    return ok ? core_reset(core, error) : error_prefix(error, "cannot flash %s", image->path);
+    return ok ? cortex_m_reset(core, error) : error_prefix(error, "cannot flash %s", image->path);
 }
 
 /* Code that runs from RAM is compared where it is stored, as it may not have been copied yet. */
@@ -218,8 +219,8 @@ struct image_check {
     unsigned different;
 };
 
-static void compare_section(struct core *core, const struct image *image, const GElf_Shdr *section,
-                            struct image_check *comparison)
+static void compare_section(struct cortex_m *core, const struct image *image,
+                            const GElf_Shdr *section, struct image_check *comparison)
 {
     uint64_t step = MAX(section->sh_size / WORDS_COMPARED / 4, 1) * 4;
 
@@ -233,11 +234,11 @@ static void compare_section(struct core *core, const struct image *image, const 
 
         comparison->compared++;
         comparison->different +=
-            !core_read(core, stored, &word, IGNORED_ERROR) || word != bytes_fixed(&bytes, 4);
+            !cortex_m_read(core, stored, &word, IGNORED_ERROR) || word != bytes_fixed(&bytes, 4);
     }
 }
 
-bool core_check_image(struct core *core, const struct image *image, struct error *error)
+bool cortex_m_check_image(struct cortex_m *core, const struct image *image, struct error *error)
 {
     struct image_check comparison = {0};
 
