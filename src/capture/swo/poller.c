@@ -3,7 +3,7 @@
 #include "capture/swo/target/registers.h"
 #include "decode/coresight/itm/packet.h"
 
-/* Enough to be worth a command, and few enough that a slow probe answers soon. */
+/* Enough to be worth a command, and few enough that a slow debug probe answers soon. */
 #define READINGS_A_COMMAND 16
 
 static void add_sample(byte_buffer *packets, uint32_t pc)

@@ -355,7 +355,7 @@ bool run_control_step(struct run_control *control, struct error *error)
 {
     struct cortex_m *core = &control->core;
 
-    /* Reading the counter also shows at once that a probe has gone, which polling does not. */
+    /* Reading the counter also shows at once that the debug probe has gone; polling does not. */
     if (!cortex_m_poll(core, error) || !cycle_counter_count(core, &control->count, error))
         return false;
     if (core->is_halted)

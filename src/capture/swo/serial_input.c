@@ -60,7 +60,7 @@ static bool open_input(struct serial_input *serial, uint64_t baud, struct error 
     if (strchr(name, ':') && !strchr(name, '/') && stat(name, &status) != 0) {
         serial->descriptor = socket_connect_tcp(name, error);
         return serial->descriptor >= 0 ||
-               error_advise(error, "start the probe's SWO server first, and check its port");
+               error_advise(error, "start the debug probe's SWO server first, and check its port");
     }
 
     serial->descriptor = strcmp(name, "-") == 0
@@ -164,7 +164,8 @@ static bool verify_serial(struct capture *capture, struct error *error)
     error_set(error, ERROR_TARGET, "what came from %s is not trace: the baud is probably wrong",
               serial->name);
     return error_advise(error, "the pin's baud is the trace clock divided by TPIU_ACPR + 1, and %s",
-                        serial->is_serial ? "--baud must match it" : "the probe must match it");
+                        serial->is_serial ? "--baud must match it"
+                                          : "the debug probe must match it");
 }
 
 static void close_serial(struct stream *stream)

@@ -1,4 +1,4 @@
-/* `--input`: captures from a serial port, a FIFO or a TCP port that another probe's tool feeds. */
+/* `--input`: captures from a serial port, a FIFO or a TCP port that another tool feeds. */
 #ifndef CAPTURE_SWO_SERIAL_INPUT_H
 #define CAPTURE_SWO_SERIAL_INPUT_H
 

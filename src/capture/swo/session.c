@@ -24,8 +24,7 @@ static struct swo_session *session_of(struct capture *capture)
     return CONTAINER_OF(capture, struct swo_session, capture);
 }
 
-/* Any command may be the first to meet an unplugged probe, so the cause is worked out afterwards.
- */
+/* Any command may be the first to meet an unplugged debug probe, so the cause is sought after. */
 static bool explain_failure(struct swo_session *session, struct error *error)
 {
     struct cortex_m *core = &session->control.core;
@@ -37,13 +36,15 @@ static bool explain_failure(struct swo_session *session, struct error *error)
     session->has_lost_target = true;
     diagnostics_add_gaps(diagnostics_of(session->control.input.catalog),
                          MESSAGE("chip-lost", "the chip was lost, which ended the recording"),
-                         "check the probe's cable and the board's power, and record again", 1, 0);
+                         "check the debug probe's cable and the board's power, and record again", 1,
+                         0);
     if (core->openocd.is_gone)
         return error_advise(error,
                             "what came before is kept; the chip is still set up for tracing");
 
-    error_prefix(error,
-                 "lost contact with the chip: the probe was unplugged, or the board lost power");
+    error_prefix(
+        error,
+        "lost contact with the chip: the debug probe was unplugged, or the board lost power");
     return error_advise(error, "what came before is kept; plug it in, and record again");
 }
 
@@ -170,7 +171,7 @@ static bool verify_session(struct capture *capture, struct error *error)
     }
     error_set(error, ERROR_TARGET, "the SWO pin is silent: sampling was on, but not one byte came");
     return error_advise(error,
-                        "check the wire or solder bridge from the pin to the probe, and that "
+                        "check the wire or solder bridge from the pin to the debug probe, and that "
                         "the firmware leaves the pin alone; --poll needs no pin");
 }
 

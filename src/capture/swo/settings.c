@@ -33,7 +33,7 @@ const struct option_spec swo_options[] = {
     {"trace-hz", 0, OPTION_TEXT, SETTING(trace_hz), "RATE",
      "the TPIU's clock, where it is not the core's"},
     {"baud", 0, OPTION_TEXT, SETTING(baud), "RATE",
-     "of the pin (default: the fastest up to 2M that the probe takes)"},
+     "of the pin (default: the fastest up to 2M that the debug probe takes)"},
     {"period", 0, OPTION_COUNT, SETTING(period), "CYCLES",
      "sample at this fixed period (default: the shortest that fits, varied)"},
     {"trace-id", 0, OPTION_COUNT, SETTING(trace_id), "N",
@@ -59,8 +59,9 @@ static bool check_connection(const struct swo_settings *settings, struct error *
         error_set(error, ERROR_USAGE, "%s",
                   connections ? "-f, --connect and --input do not go together"
                               : "how is the chip to be reached?");
-        return error_advise(error, "give an OpenOCD script, as in -f board/stm32f4discovery.cfg, "
-                                   "or --connect to a running one, or --input for another probe");
+        return error_advise(error,
+                            "give an OpenOCD script, as in -f board/stm32f4discovery.cfg, "
+                            "or --connect to a running one, or --input for another debug probe");
     }
     if (settings->input &&
         (settings->flashes || settings->resets || settings->start_at || settings->phases.count ||
@@ -79,7 +80,7 @@ static bool check_connection(const struct swo_settings *settings, struct error *
     return true;
 }
 
-/* What can be seen not to fit before a probe is touched. */
+/* What can be seen not to fit before a debug probe is touched. */
 static bool check_budget(const struct swo_settings *settings, struct error *error)
 {
     struct swo_rates rates;

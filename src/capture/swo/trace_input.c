@@ -2,7 +2,7 @@
 
 #include "os/time.h"
 
-/* Bytes are taken to have been in the probe and the kernel for no longer than this. */
+/* Bytes are taken to have been in the debug probe and the kernel for no longer than this. */
 #define LONGEST_DELAY (250 * MILLISECOND)
 
 void trace_input_start(struct trace_input *input, enum unit unit, const struct capture_plan *plan)

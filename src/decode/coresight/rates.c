@@ -123,7 +123,7 @@ static bool explain_misfit(const struct link_budget *budget, uint64_t period, ui
     if (fitting)
         return error_advise(error, "use --period %" PRIu64 ", leave --period out, or raise --baud",
                             fitting);
-    return error_advise(error, "raise --baud if the probe can go faster, or use --poll");
+    return error_advise(error, "raise --baud if the debug probe can go faster, or use --poll");
 }
 
 bool rates_choose_periods(const struct link_budget *budget, uint64_t periods[2],

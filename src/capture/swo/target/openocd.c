@@ -223,15 +223,16 @@ static bool explain_start(struct error *error)
     for (size_t i = 0; i < COUNT_OF(signs_of_no_probe); i++) {
         if (strstr(error->cause, signs_of_no_probe[i])) {
             error_prefix(error, "no debug probe was found");
-            return error_advise(error, "plug it in, and check that the script is for that probe, "
-                                       "that nothing else has it open, and that udev lets you in");
+            return error_advise(error,
+                                "plug it in, and check that the script is for that debug probe, "
+                                "that nothing else has it open, and that udev lets you in");
         }
     }
     return error_advise(error, "check the scripts, the board's power and the debug wires; OpenOCD "
                                "run alone with the same scripts says more");
 }
 
-/* Its port opens before it looks for the probe, so only an answer shows that it has started. */
+/* Its port opens before it looks for the debug probe, so only an answer shows that it is up. */
 static bool await_server(struct openocd *openocd, const char *port, const char *token,
                          struct error *error)
 {

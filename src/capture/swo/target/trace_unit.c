@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-/* OpenOCD asks the probe for trace every millisecond, between commands. */
+/* OpenOCD asks the debug probe for trace every millisecond, between commands. */
 #define QUIET_TIME (2 * MILLISECOND)
 #define QUIET_ROUNDS 3
 #define LONGEST_DRAIN (2 * SECOND)
@@ -19,7 +19,7 @@
     "foreach sonde_name {-protocol -traceclk -pin-freq -formatter -output} " \
     "{lappend sonde_options $sonde_name [$sonde_tpiu cget $sonde_name]}"
 
-/* An ST-Link V2 manages the first, and every probe with SWO the last. */
+/* An ST-Link V2 manages the first, and every debug probe with SWO the last. */
 static const uint64_t baud_limits[] = {2000000, 1000000, 500000, 115200};
 
 bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
@@ -36,7 +36,7 @@ bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
     trace_unit->is_attached = cortex_m_read(core, ITM_TCR, &trace_unit->original_tcr, error) &&
                               cortex_m_read(core, ITM_TER, &trace_unit->original_ter, error);
 
-    /* Before 0.12, an idle OpenOCD sleeps for 100 ms, in which a probe's buffer overflows. */
+    /* Before 0.12, an idle OpenOCD sleeps for 100 ms, in which a debug probe's buffer overflows. */
     return trace_unit->is_attached &&
            openocd_run(&core->openocd, error, "tcl_trace on%s",
                        trace_unit->has_tpiu_object ? "" : "; catch {poll_period 1}");

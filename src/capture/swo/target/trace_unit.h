@@ -1,4 +1,4 @@
-/* Sets up the path from the DWT through the ITM and the TPIU to the probe, and samples along it. */
+/* Sets up the path from the DWT through the ITM and the TPIU to the debug probe, and samples. */
 #ifndef CAPTURE_SWO_TARGET_TRACE_UNIT_H
 #define CAPTURE_SWO_TARGET_TRACE_UNIT_H
 
