@@ -6,7 +6,6 @@
 #include "model/exit_status.h"
 #include "os/time.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <sys/utsname.h>
 #include <time.h>

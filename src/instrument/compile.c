@@ -8,7 +8,6 @@
 #include "os/child.h"
 #include "os/files.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 #define LINUX_OPTIONS "-x c -std=gnu11 -O2 -fPIC -D_GNU_SOURCE -fno-stack-protector -fno-builtin -w"

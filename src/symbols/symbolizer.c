@@ -4,7 +4,6 @@
 #include "base/string_map.h"
 #include "model/event.h"
 #include "model/recording.h"
-#include "os/files.h"
 #include "symbols/given_images.h"
 #include "symbols/late_lines.h"
 #include "symbols/names.h"

@@ -38,8 +38,7 @@ struct frame_tables {
     Dwarf_CFI *eh_frame;
     Dwarf *dwarf; /* opened when .eh_frame first has no answer */
     bool has_tried_dwarf;
-    struct map by_address;
-    VECTOR(struct rules *) rules;
+    struct map by_address; /* to a struct rules */
 };
 
 static struct frame_tables *tables_of(struct unwinder *unwinder, const struct image *image)
@@ -50,7 +49,6 @@ static struct frame_tables *tables_of(struct unwinder *unwinder, const struct im
         tables = memory_new(struct frame_tables);
         tables->eh_frame = dwarf_getcfi_elf(image->elf);
         map_put(&unwinder->by_image, (uintptr_t)image, (uintptr_t)tables);
-        vector_push(&unwinder->tables, tables);
     }
     return tables;
 }
@@ -118,7 +116,6 @@ static const struct rules *rules_at(struct unwinder *unwinder, const struct imag
     if (frame)
         read_rules(frame, rules);
     map_put(&tables->by_address, address, (uintptr_t)rules);
-    vector_push(&tables->rules, rules);
     return rules;
 }
 
@@ -300,27 +297,23 @@ enum unwind_result unwind_step(struct unwinder *unwinder, const struct image *im
     return symbol && symbol->address == address ? leave_entry(frame) : follow_frame_pointer(frame);
 }
 
-static void free_rules(struct rules *rules)
+static void free_expressions(struct rules *rules)
 {
     vector_each(rule, &rules->saved)
         vector_free(&rule->expression);
     vector_free(&rules->saved);
     vector_free(&rules->frame_address.expression);
-    free(rules);
 }
 
 void unwinder_free(struct unwinder *unwinder)
 {
-    vector_each(each, &unwinder->tables) {
-        struct frame_tables *tables = *each;
-        vector_each(rules, &tables->rules)
-            free_rules(*rules);
-        vector_free(&tables->rules);
-        map_free(&tables->by_address);
+    map_each(image, &unwinder->by_image) {
+        struct frame_tables *tables = (struct frame_tables *)(uintptr_t)image->value;
+        map_each(address, &tables->by_address)
+            free_expressions((struct rules *)(uintptr_t)address->value);
+        map_free_with_values(&tables->by_address);
         dwarf_cfi_end(tables->eh_frame);
         dwarf_end(tables->dwarf);
-        free(tables);
     }
-    vector_free(&unwinder->tables);
-    map_free(&unwinder->by_image);
+    map_free_with_values(&unwinder->by_image);
 }

@@ -53,8 +53,7 @@ enum unwind_result {
 /* Remembers each address's rules. All zero is a fresh one; the images must outlive it. */
 struct unwinder {
     bool uses_only_frame_pointers;
-    struct map by_image;
-    VECTOR(struct frame_tables *) tables;
+    struct map by_image; /* to a struct frame_tables */
 };
 
 /* `address` is the frame's pc as linked, less 1 if it is a return. The image may be null. */

@@ -4,7 +4,6 @@
 #include "model/recording.h"
 #include "os/time.h"
 
-#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 

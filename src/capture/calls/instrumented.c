@@ -3,7 +3,6 @@
 #include "os/files.h"
 #include "symbols/sections.h"
 
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <unistd.h>
 

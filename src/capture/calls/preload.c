@@ -2,7 +2,6 @@
 
 #include "capture/calls/instrumented.h"
 #include "instrument/probe_files.h"
-#include "model/recording.h"
 #include "os/files.h"
 
 #define MOST_NAMED 20

@@ -1,6 +1,5 @@
 #include "capture/calls/waiters.h"
 
-#include "capture/perf_event/events.h"
 #include "capture/procfs.h"
 #include "os/time.h"
 #include "os/workers.h"

@@ -1,15 +1,12 @@
 #include "capture/perf_event/events.h"
 
-#include "base/map.h"
 #include "capture/procfs.h"
 #include "decode/perf/record.h"
 #include "model/recording.h"
 #include "os/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>

@@ -1,6 +1,5 @@
 #include "capture/perf_event/running.h"
 
-#include "capture/perf_event/events.h"
 #include "capture/procfs.h"
 #include "decode/perf/sideband_files.h"
 #include "os/files.h"

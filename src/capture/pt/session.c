@@ -1,6 +1,5 @@
 #include "capture/pt/session.h"
 
-#include "capture/perf_event/running.h"
 #include "capture/procfs.h"
 #include "capture/pt/synthesize.h"
 #include "capture/pt/trigger.h"

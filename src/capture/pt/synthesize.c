@@ -9,7 +9,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <gelf.h>
-#include <unistd.h>
 
 #define LARGEST_KERNEL_PART (256 * MEBIBYTE)
 

@@ -6,7 +6,6 @@
 #include "symbols/kernel.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <time.h>
 #include <unistd.h>
 

@@ -9,8 +9,6 @@
 #include "os/time.h"
 #include "os/workers.h"
 
-#include <errno.h>
-
 /* Short, since a binary with no build id has to be read before another takes its path. */
 #define IDLE_TIME (20 * MILLISECOND)
 

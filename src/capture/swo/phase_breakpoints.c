@@ -1,11 +1,9 @@
 #include "capture/swo/phase_breakpoints.h"
 
-#include "model/recording.h"
 #include "symbols/given_images.h"
 #include "symbols/names.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 
 /* With floating-point registers, Armv8-M's additional state, and padding. */
 #define LARGEST_EXCEPTION_FRAME 0xd4

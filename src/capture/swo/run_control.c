@@ -3,8 +3,6 @@
 #include "os/time.h"
 #include "symbols/exception_frame.h"
 
-#include <inttypes.h>
-
 /* Each slip is one more independent look at a loop that keeps step with the sampler. */
 #define SLIP_INTERVAL (4 * MILLISECOND)
 #define CHECKUP_INTERVAL (100 * MILLISECOND)

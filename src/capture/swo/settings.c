@@ -2,7 +2,6 @@
 
 #include "capture/swo/phase_breakpoints.h"
 #include "decode/coresight/rates.h"
-#include "symbols/image_cache.h"
 
 #define SETTING(member) offsetof(struct swo_settings, member)
 

@@ -1,7 +1,6 @@
 #include "capture/syscalls/requirements.h"
 
 #include "capture/syscalls/bpf_tracer.h"
-#include "os/files.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -1,6 +1,5 @@
 #include "capture/syscalls/syscall_catalog.h"
 
-#include "base/units.h"
 #include "capture/syscalls/names.h"
 
 /* A fuzzer can make up any number. */

@@ -5,7 +5,6 @@
 #include "model/batcher.h"
 #include "os/text_file.h"
 #include "symbols/given_images.h"
-#include "symbols/load_bias.h"
 #include "symbols/symbolizer.h"
 
 #include <ctype.h>

@@ -1,6 +1,5 @@
 #include "decode/calls/processes.h"
 
-#include "base/units.h"
 #include "model/recording.h"
 #include "symbols/stubs.h"
 

@@ -2,11 +2,9 @@
 
 #include "base/units.h"
 #include "decode/gmon/shift.h"
-#include "model/recording.h"
 #include "symbols/given_images.h"
 #include "symbols/list.h"
 
-#include <gelf.h>
 #include <inttypes.h>
 
 /* A function calls mcount first thing, so an arc ends within its prologue. */

@@ -2,7 +2,6 @@
 
 #include "base/map.h"
 #include "base/units.h"
-#include "model/event.h"
 #include "model/recording.h"
 #include "symbols/given_images.h"
 

@@ -1,5 +1,4 @@
 /* gmon.out: a histogram of sampled addresses, and a count of the calls along each arc. */
-#include "base/units.h"
 #include "decode/gmon/binary.h"
 #include "decode/gmon/share_out.h"
 #include "decode/table.h"

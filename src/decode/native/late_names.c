@@ -3,7 +3,6 @@
 #include "base/string_map.h"
 #include "model/stage.h"
 #include "symbols/given_images.h"
-#include "symbols/list.h"
 #include "symbols/load_bias.h"
 #include "symbols/overlap.h"
 

@@ -1,6 +1,5 @@
 #include "decode/optee/preamble.h"
 
-#include "model/recording.h"
 #include "os/files.h"
 #include "os/text_file.h"
 #include "symbols/overlap.h"

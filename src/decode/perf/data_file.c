@@ -3,10 +3,8 @@
 
 #include "base/units.h"
 #include "decode/perf/file_identity.h"
-#include "model/recording.h"
 #include "os/files.h"
 
-#include <inttypes.h>
 #include <zstd.h>
 
 #define MAGIC "PERFILE2"

@@ -3,8 +3,6 @@
 #include "decode/perf/event_selection.h"
 #include "decode/perf/translate.h"
 #include "decode/table.h"
-#include "model/periods.h"
-#include "symbols/list.h"
 
 #include <inttypes.h>
 
