@@ -234,6 +234,13 @@ struct image *image_cache_find_given(const struct image_cache *images, const str
     return rival ? NULL : image;
 }
 
+bool image_cache_found_at_path(const struct image_cache *images, const struct module *module,
+                               const struct image *image)
+{
+    return image && !image->is_copy && strcmp(image->path, module->path) == 0 &&
+           image != image_cache_find_given(images, module);
+}
+
 /* Only a build id shows that the file at a path is still the one that was opened. */
 static struct image *find_opened(const struct image_cache *images, const char *path,
                                  const struct build_id *id)

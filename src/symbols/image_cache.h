@@ -65,6 +65,10 @@ struct image *image_cache_find(struct image_cache *images, const struct module *
 /* The same among the ELF files that were given; null if none is, or several might be. */
 struct image *image_cache_find_given(const struct image_cache *images, const struct module *module);
 
+/* Whether an image, which may be null, is the module's only because it lay at the module's path. */
+bool image_cache_found_at_path(const struct image_cache *images, const struct module *module,
+                               const struct image *image);
+
 /* Takes over an image that was opened some other way, and returns it. */
 struct image *image_cache_keep(struct image_cache *images, struct image *image);
 

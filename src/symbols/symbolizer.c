@@ -111,9 +111,7 @@ struct image *symbolizer_find_recorded(struct image_cache *images, const struct 
         return image_cache_find(images, module, IGNORED_ERROR);
 
     struct image *image = was_asked_for ? image_cache_find(images, module, IGNORED_ERROR) : NULL;
-    bool was_only_found = image && !image->is_copy && strcmp(image->path, module->path) == 0 &&
-                          image != image_cache_find_given(images, module);
-    return was_only_found ? NULL : image;
+    return image_cache_found_at_path(images, module, image) ? NULL : image;
 }
 
 void symbolizer_adopt(struct symbolizer *symbolizer)

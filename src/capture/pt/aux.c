@@ -33,7 +33,6 @@ static bool save_until(struct pt_aux *aux, uint64_t end, struct sink *sink, stru
         if (!sink->take_raw(sink, &piece, error))
             return false;
         aux->taken += piece.size;
-        aux->saved += piece.size;
         aux->ends_in_loss = false;
     }
     return true;

@@ -15,7 +15,6 @@ struct pt_aux {
     const uint8_t *data;
 
     uint64_t taken;
-    uint64_t saved; /* bytes, in all */
     uint32_t losses;
     bool ends_in_loss;       /* which no saved bytes tell of, as none have come since */
     VECTOR(uint64_t) breaks; /* where the kernel has said that it ran out of room */

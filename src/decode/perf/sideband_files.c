@@ -251,13 +251,6 @@ static bool open_running_file(struct sideband *sideband, const struct mapping *m
     return file->was_opened;
 }
 
-static bool is_from_its_path(struct sideband *sideband, const struct mapped_file *file,
-                             const struct image *image)
-{
-    return image && !image->is_copy && strcmp(image->path, file->module.path) == 0 &&
-           image != image_cache_find_given(sideband->images, &file->module);
-}
-
 /* Whether it is from a Linux system, but perhaps not this one. Old files hold no inode to tell. */
 static bool may_be_foreign(const struct sideband *sideband)
 {
@@ -307,7 +300,7 @@ static void open_file(struct sideband *sideband, const struct mapping *mapping)
         return;
 
     image = image ? image : image_cache_find(sideband->images, &file->module, IGNORED_ERROR);
-    if (is_from_its_path(sideband, file, image)) {
+    if (image_cache_found_at_path(sideband->images, &file->module, image)) {
         enum file_match match = judge_by_identity(sideband, file);
         if (match == FILE_REPLACED) {
             settle_as_replaced(sideband, file);

@@ -144,7 +144,6 @@ static struct sampled_thread *thread_of(struct translator *translator, const str
     thread = memory_new(struct sampled_thread);
     thread->id = catalog_add_track(translator->catalog, (struct track){translator->type}, &entry);
     thread->pid = task->pid;
-    thread->tid = task->tid;
     map_put(&translator->threads, task->tid, (uintptr_t)thread);
     return thread;
 }

@@ -11,7 +11,6 @@
 struct sampled_thread {
     uint32_t id; /* of its track */
     uint32_t pid;
-    uint32_t tid;
     id_list stack;
 };
 

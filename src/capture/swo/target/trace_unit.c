@@ -31,7 +31,7 @@ bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
         return error_advise(error, "a Cortex-M0, M0+ or M23 never can: use --poll");
     }
 
-    trace_unit->random = time_now() | 1;
+    srand48((long)time_now());
     trace_unit->has_tpiu_object = openocd_run(&core->openocd, IGNORED_ERROR, FIND_TPIU);
     trace_unit->is_attached = cortex_m_read(core, ITM_TCR, &trace_unit->original_tcr, error) &&
                               cortex_m_read(core, ITM_TER, &trace_unit->original_ter, error);
@@ -107,15 +107,6 @@ bool trace_unit_tune(struct trace_unit *trace_unit, uint64_t hertz, struct error
            cortex_m_write(core, ITM_TER, UINT32_MAX, error);
 }
 
-/* Marsaglia's xorshift. */
-static uint32_t random_below(struct trace_unit *trace_unit, uint64_t limit)
-{
-    trace_unit->random ^= trace_unit->random << 13;
-    trace_unit->random ^= trace_unit->random >> 7;
-    trace_unit->random ^= trace_unit->random << 17;
-    return (uint32_t)((trace_unit->random >> 16) % limit);
-}
-
 /* Tap and preset may change only while sampling is off, so there are two writes. */
 static bool program(struct trace_unit *trace_unit, bool pauses_counter, struct error *error)
 {
@@ -125,7 +116,7 @@ static bool program(struct trace_unit *trace_unit, bool pauses_counter, struct e
 
     /* A first sample that always came a whole period in would slight what comes early. */
     uint32_t control = (taps - 1) << DWT_POSTPRESET_SHIFT |
-                       random_below(trace_unit, taps) << DWT_POSTINIT_SHIFT |
+                       ((uint32_t)lrand48() % taps) << DWT_POSTINIT_SHIFT |
                        (is_long ? DWT_CYCTAP : 0) | DWT_SYNCTAP_24 |
                        (trace_unit->settings->traces_exceptions ? DWT_EXCTRCENA : 0);
 
@@ -158,7 +149,7 @@ bool trace_unit_slip(struct trace_unit *trace_unit, struct error *error)
 bool trace_unit_shift(struct trace_unit *trace_unit, struct cycle_count *count, struct error *error)
 {
     return trace_unit->settings->period ||
-           cycle_counter_shift(trace_unit->core, count, random_below(trace_unit, RATES_LONG_TAP),
+           cycle_counter_shift(trace_unit->core, count, (uint32_t)lrand48() % RATES_LONG_TAP,
                                error);
 }
 

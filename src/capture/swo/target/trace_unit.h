@@ -24,7 +24,6 @@ struct trace_unit {
     uint32_t original_tcr;
     uint32_t original_ter;
     uint64_t turns;
-    uint64_t random;
 };
 
 /* Set the first three members first. */
