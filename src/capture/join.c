@@ -197,6 +197,7 @@ static bool stop_join(struct capture *capture, struct sink *sink, struct error *
                                      ok ? error : &later) &&
              ok;
     }
+    ok = ok && (!sink || !join->nest || nest_advance(join->nest, UINT64_MAX, join->guests_until, error));
     ok = join->leader->stop(join->leader, ok ? own : NULL, ok ? error : &later) && ok;
     return ok && (!sink || !join->nest || nest_finish(join->nest, error));
 }
@@ -227,7 +228,7 @@ static void close_join(struct stream *stream)
     free(join);
 }
 
-struct capture *join_open(capture_list captures, bool nests)
+struct capture *join_open(capture_list captures)
 {
     struct join *join = memory_new(struct join);
     struct capture *leader = captures.items[0];
@@ -257,6 +258,6 @@ struct capture *join_open(capture_list captures, bool nests)
         if (*each != leader)
             vector_push(&join->followers, (struct follower){{.take = move_batch}, *each, join});
     }
-    join->nest = nests ? nest_create(catalog) : NULL;
+    join->nest = nest_create(catalog);
     return &join->capture;
 }

@@ -11,9 +11,8 @@
 typedef VECTOR(struct capture *) capture_list;
 
 /*
- * Takes over the captures, which must each have a `now`. With `nests`, for a sink that adds events
- * up at once, system calls are put among their callers here and not when the file is read.
+ * Takes over the captures, which must each have a `now`. If one records calls and another system calls, the second are put under the first.
  */
-struct capture *join_open(capture_list captures, bool nests);
+struct capture *join_open(capture_list captures);
 
 #endif

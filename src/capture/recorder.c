@@ -97,7 +97,7 @@ static struct capture *open_sources(const struct recorder_plan *plan, struct err
             vector_push(&captures, capture);
     }
 
-    struct capture *join = join_open(captures, plan->destination.is_summary);
+    struct capture *join = join_open(captures);
     if (!capture)
         join->stream.close(&join->stream);
     return capture ? join : NULL;

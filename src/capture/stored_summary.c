@@ -95,7 +95,7 @@ bool stored_summary_save(struct stored_summary *summary, struct writer *writer, 
     if (!summary || !summary->fold || summary->events < FEWEST_EVENTS)
         return true;
 
-    struct packer *packer = packer_create(&writer->sink, PACKER_CHUNK_EVENTS, true);
+    struct packer *packer = packer_create(&writer->sink, SIZE_MAX, true);
     uint64_t events = writer->event_count;
 
     packer_set_chunk_type(packer, CHUNK_SUMMARY);

@@ -64,7 +64,6 @@ static void encode_type(struct encoder *encoder, const struct track_type *type)
     put_number(encoder, type->unit);
     put_number(encoder, type->weight_unit);
     put_text(encoder, type->event);
-    put_number(encoder, type->outer_cost);
     end_entry(encoder, ENTRY_TRACK_TYPE);
 }
 
@@ -265,7 +264,6 @@ static bool decode_type(struct catalog *catalog, struct bytes *fields)
     type.unit = decode_unit(fields);
     type.weight_unit = decode_unit(fields);
     type.event = bytes_text(fields);
-    type.outer_cost = (uint32_t)bytes_varint(fields);
 
     catalog_set_type(catalog, (uint32_t)id, type);
     free(type.event);

@@ -218,11 +218,7 @@ static void count_chunk(struct reader *reader, const struct chunk_place *place)
         return;
     }
     catalog_reach_track(catalog, place->header.track);
-
-    uint64_t *known_from = &catalog->tracks.items[place->header.track].known_from;
-    uint64_t start = place->header.sequence ? place->header.start : 0;
-    bool is_first = !vector_reach(&reader->tracks, place->header.track)->chunks_left++;
-    *known_from = is_first ? start : MIN(*known_from, start);
+    vector_reach(&reader->tracks, place->header.track)->chunks_left++;
     reader->chunk_count++;
     reader->event_count += place->header.count;
     reader->largest_count = MAX(reader->largest_count, place->header.count);
@@ -292,11 +288,14 @@ static void check_chunk(struct reader *reader, const struct chunk_place *place)
                          !index_read_payload(reader->descriptor, place, &reader->codec.scratch);
 }
 
-/* Only those of a whole file, so that every command tells of the same gaps. */
+/* There is one for each track. Only those of a whole file count, so that every command tells of the same gaps. */
 static bool use_stored_summaries(struct reader *reader)
 {
     chunk_place_list places = {0};
+    size_t tracks = 0;
 
+    vector_each(track, &reader->tracks)
+        tracks += track->chunks_left > 0;
     vector_each(place, &reader->index.chunks) {
         if (place->header.type == CHUNK_SUMMARY && place->header.track < reader->tracks.count) {
             vector_push(&places, *place);
@@ -305,7 +304,7 @@ static bool use_stored_summaries(struct reader *reader)
     }
     if (places.count)
         visit_chunks(reader, check_chunk);
-    if (!places.count || reader->is_damaged || !reader->index.is_whole) {
+    if (!places.count || places.count != tracks || reader->is_damaged || !reader->index.is_whole) {
         vector_free(&places);
         return false;
     }

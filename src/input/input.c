@@ -219,9 +219,6 @@ static struct stream *open_part(void *context, size_t index, const struct select
         return NULL;
 
     struct catalog *catalog = stream->catalog;
-    if (!selection || !selection->keeps_all || input->paths.count > 1 ||
-        !filter_is_empty(input->active_filter))
-        stream = selection_nest(stream);
     vector_each(type, &catalog->types)
         choose_unit(*type, input->current.unit);
     if (!selection)

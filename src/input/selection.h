@@ -10,13 +10,10 @@ struct selection {
     bool keeps_all;      /* the other tracks go through too, for a command that shows no figures */
 };
 
-/* A stream that takes over `inner`, and has any system calls among the calls that made them. */
-struct stream *selection_nest(struct stream *inner);
-
 /* The kinds that can be chosen, a TRACK_BIT each. */
 unsigned selection_kinds(const struct catalog *catalog);
 
-/* Sets the stream's choice. Fails if there is no such track. */
+/* Sets the stream's choice, and marks the other types IS_LEFT_OUT. Fails if there is no such track. */
 bool selection_choose(const struct selection *selection, struct stream *stream,
                       struct error *error);
 

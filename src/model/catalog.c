@@ -105,6 +105,12 @@ const char *catalog_function_name(const struct catalog *catalog, uint32_t functi
     return spare->text;
 }
 
+bool catalog_is_syscall(const struct catalog *catalog, uint32_t function)
+{
+    const char *module = catalog_module_name(catalog, function);
+    return module && strcmp(module, SYSCALL_MODULE) == 0;
+}
+
 const char *catalog_module_name(const struct catalog *catalog, uint32_t function)
 {
     uint32_t module = catalog->functions.items[function].module;

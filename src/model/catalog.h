@@ -107,6 +107,7 @@ uint32_t catalog_add_track(struct catalog *catalog, struct track track,
                            const struct thread *thread);
 
 void catalog_name_thread(struct catalog *catalog, uint32_t track, const char *name);
+void catalog_set_track_type(struct catalog *catalog, uint32_t track, struct track_type *type);
 void catalog_set_probe_cost(struct catalog *catalog, uint32_t track, uint32_t cost);
 
 /* For readers of files, where entries may be missing: those of lower ids become unknown ones. */
@@ -140,6 +141,8 @@ const char *catalog_function_name(const struct catalog *catalog, uint32_t functi
 
 /* "thread 12 (name)" or "process 12 (name)", for the caller to free. */
 char *catalog_thread_label(const struct catalog *catalog, uint32_t thread, bool as_process);
+
+bool catalog_is_syscall(const struct catalog *catalog, uint32_t function);
 
 /* The file name of a function's module, or null. */
 const char *catalog_module_name(const struct catalog *catalog, uint32_t function);

@@ -131,6 +131,14 @@ void catalog_name_thread(struct catalog *catalog, uint32_t track, const char *na
     pthread_mutex_unlock(&catalog->lock);
 }
 
+void catalog_set_track_type(struct catalog *catalog, uint32_t track, struct track_type *type)
+{
+    pthread_mutex_lock(&catalog->lock);
+    catalog->tracks.items[track].type = type;
+    vector_push(&catalog->track_changes, track);
+    pthread_mutex_unlock(&catalog->lock);
+}
+
 void catalog_set_probe_cost(struct catalog *catalog, uint32_t track, uint32_t cost)
 {
     pthread_mutex_lock(&catalog->lock);

@@ -13,14 +13,12 @@ struct nested_side {
     size_t depth; /* after those events; only of a guest */
 };
 
-/* A thread, for as long as it runs one program. Until the two are matched, each side has its own.
- */
+/* A thread, while it runs one program. Until the two are matched, each side has its own. */
 struct nested_thread {
     struct nested_side host;
     struct nested_side guest;
     bool is_unmatched;   /* a host that has yet to look for its guest */
     uint64_t death;      /* or ALIVE */
-    uint64_t known_from; /* before this, a ring has forgotten one side or the other */
 
     uint64_t time; /* of the last event that was passed on */
     uint64_t call_start;
@@ -39,10 +37,8 @@ struct nest {
 
     VECTOR(struct nested_thread *) threads; /* that have not ended */
     VECTOR(struct nested_thread *) by_track;
-    struct map known_from; /* by thread id */
     uint64_t hosts_until;
     uint64_t guests_until;
-    uint64_t watermark; /* of the output */
     struct batcher batcher;
 };
 
@@ -133,12 +129,6 @@ static void put_guest(struct nest *nest, struct nested_thread *thread)
     const struct queued_event *next = event_queue_at(&thread->guest.queue, 0);
     struct event event = next->event;
 
-    /* Its caller is forgotten. */
-    if (event.time < thread->known_from) {
-        drop_guest(thread);
-        return;
-    }
-
     if (event.kind == EVENT_ENTER)
         charge(nest, thread, nest->guest_type->outer_cost, event.time);
     if (event.kind == EVENT_LEAVE && thread->is_in_call)
@@ -193,15 +183,6 @@ static inline void put_host(struct nest *nest, struct nested_thread *thread, str
     if (UNLIKELY(thread->is_in_call) && event.kind != EVENT_TICK && event.kind != EVENT_SKIP)
         abandon_call(nest, thread);
 
-    /* Where the guest is forgotten, its time would go to the callers. They keep only their stack.
-     */
-    if (event.time < thread->known_from) {
-        event.kind = event_pushes(event.kind) ? EVENT_PUSH
-                     : event_pops(event.kind) ? EVENT_POP
-                                              : EVENT_TICK;
-        event.id = event.kind == EVENT_PUSH ? event.id : 0;
-        event.time = thread->known_from;
-    }
     event.time = MIN(event.time, thread->death);
     emit(nest, thread, event, detail);
 }
@@ -240,7 +221,7 @@ static bool weave(struct nest *nest, struct nested_thread *thread, struct error 
 
     place_guest(thread);
     batcher_begin(&nest->batcher, nest->output, has_host ? thread->host.track : thread->guest.track,
-                  nest->watermark);
+                  0);
     while (event_queue_count(&thread->host.queue) > closing &&
            peek(&thread->host, 0)->time <= until)
         put_queued_host(nest, thread, false);
@@ -251,8 +232,8 @@ static bool weave(struct nest *nest, struct nested_thread *thread, struct error 
 
     until = has_host && is_over(&thread->host) ? UINT64_MAX : nest->guests_until;
     while (guest_comes_by(thread, closing ? until : MIN(until, next_time(&thread->host)))) {
-        if (!has_host && event_pushes(peek(&thread->guest, 0)->kind)) {
-            nest->catalog->tracks.items[thread->guest.track].type = nest->host_type;
+        if (!has_host && !thread->has_own_track && event_pushes(peek(&thread->guest, 0)->kind)) {
+            catalog_set_track_type(nest->catalog, thread->guest.track, nest->host_type);
             thread->has_own_track = true;
         }
         if (has_host || thread->has_own_track)
@@ -290,7 +271,7 @@ static bool match(struct nest *nest, struct nested_thread *thread, struct error 
     if (!guest)
         return true;
 
-    batcher_begin(&nest->batcher, nest->output, guest->guest.track, nest->watermark);
+    batcher_begin(&nest->batcher, nest->output, guest->guest.track, 0);
     abandon_call(nest, guest);
     guest->host = thread->host;
     thread->host = (struct nested_side){NO_TRACK};
@@ -325,19 +306,16 @@ bool nest_advance(struct nest *nest, uint64_t hosts_until, uint64_t guests_until
             ok = ok && match(nest, *entry, error);
     }
 
-    uint64_t earliest = hosts_until;
     vector_each(entry, &nest->threads) {
         struct nested_thread *thread = *entry;
 
         ok = ok && weave(nest, thread, error);
-        earliest = MIN(earliest, MIN(next_time(&thread->host), next_time(&thread->guest)));
         if (is_over(&thread->host) && is_over(&thread->guest))
             free_thread(nest, thread);
         else
             nest->threads.items[kept++] = thread;
     }
     nest->threads.count = kept;
-    nest->watermark = hosts_until == UINT64_MAX ? 0 : MAX(earliest, 1);
     return ok;
 }
 
@@ -348,17 +326,11 @@ static struct nested_thread *thread_of(struct nest *nest, const struct batch *ba
         return *slot;
 
     bool is_host = catalog_type_of(nest->catalog, batch->track) == nest->host_type;
-    uint64_t known_from =
-        map_get(&nest->known_from, catalog_thread_of(nest->catalog, batch->track)->tid);
-    uint64_t first = batch->events[0].time;
-    struct nested_side side = {batch->track, .first = is_host ? MAX(first, known_from) : first};
+    struct nested_side side = {batch->track, .first = batch->events[0].time};
     struct nested_side none = {NO_TRACK};
-    if (!is_host && nest->catalog->tracks.items[batch->track].known_from)
-        side.first = 0;
 
     *slot = memory_new(struct nested_thread);
-    **slot = (struct nested_thread){is_host ? side : none, is_host ? none : side, is_host, ALIVE,
-                                    known_from};
+    **slot = (struct nested_thread){is_host ? side : none, is_host ? none : side, is_host, ALIVE};
     vector_push(&nest->threads, *slot);
     return *slot;
 }
@@ -385,7 +357,7 @@ static bool take_host(struct nest *nest, struct nested_thread *thread, const str
     size_t i = 0;
 
     place_guest(thread);
-    batcher_begin(&nest->batcher, nest->output, batch->track, nest->watermark);
+    batcher_begin(&nest->batcher, nest->output, batch->track, 0);
     for (; !must_wait && i < batch->count && batch->events[i].time <= until; i++)
         put_host(nest, thread, batch->events[i], event_detail(batch, &batch->events[i]), false);
     for (; i < batch->count; i++)
@@ -398,11 +370,8 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 {
     struct nest *nest = CONTAINER_OF(sink, struct nest, sink);
     const struct track_type *type = catalog_type_of(nest->catalog, batch->track);
-    struct batch other = *batch;
-
-    other.watermark = nest->watermark;
     if (type != nest->host_type && type != nest->guest_type)
-        return nest->output->take(nest->output, &other, error);
+        return nest->output->take(nest->output, batch, error);
 
     struct nested_thread *thread = thread_of(nest, batch);
     if (!thread)
@@ -418,9 +387,6 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 
     if (thread->is_unmatched && side->first <= nest->hosts_until)
         return match(nest, thread, error) && weave(nest, nest->by_track.items[batch->track], error);
-    if (batch->watermark > nest->hosts_until)
-        return nest_advance(nest, batch->watermark,
-                            batch->watermark - MIN(batch->watermark, NEST_GRACE_TIME), error);
     return side != &thread->host || weave(nest, thread, error);
 }
 
@@ -428,7 +394,7 @@ struct nest *nest_create(struct catalog *catalog)
 {
     struct track_type *host = catalog_find_type(catalog, TRACK_CALLS);
     const struct track_type *guest = catalog_find_type(catalog, TRACK_SYSCALLS);
-    if (!host || host->capabilities & HAS_RESULTS || !guest || !(guest->capabilities & HAS_HOST))
+    if (!host || !guest || !(guest->capabilities & HAS_HOST))
         return NULL;
 
     struct nest *nest = memory_new(struct nest);
@@ -437,11 +403,6 @@ struct nest *nest_create(struct catalog *catalog)
     nest->host_type = host;
     nest->guest_type = guest;
     host->capabilities |= HAS_RESULTS;
-    vector_each(track, &catalog->tracks) {
-        uint64_t tid = catalog->threads.items[track->thread].tid;
-        if (track->known_from > map_get(&nest->known_from, tid))
-            map_put(&nest->known_from, tid, track->known_from);
-    }
     return nest;
 }
 
@@ -467,6 +428,5 @@ void nest_free(struct nest *nest)
         free_thread(nest, *entry);
     vector_free(&nest->threads);
     vector_free(&nest->by_track);
-    map_free(&nest->known_from);
     free(nest);
 }

@@ -1,7 +1,7 @@
 /*
- * Puts a thread's system calls among its calls, as leaves, so that one stack has both. They were
- * recorded as two tracks on one time axis: the host, and the guest. A guest track begins with a
- * tick when its thread does, and ends with one when the thread ends or runs another program.
+ * Puts a thread's system calls among its calls, as leaves, so that one stack has both. They come as
+ * two tracks on one time axis: the host, and the guest. A guest track begins with a tick when its
+ * thread does, and ends with one when the thread ends or runs another program.
  */
 #ifndef MODEL_NEST_H
 #define MODEL_NEST_H
@@ -20,11 +20,11 @@ struct nest;
 /* Null if the catalog has no tracks to nest. Otherwise the host's type gains HAS_RESULTS. */
 struct nest *nest_create(struct catalog *catalog);
 
-/* Takes batches of any track, and passes them on as soon as their watermarks allow. */
+/* Takes batches of any track. Those that have to wait are passed on by nest_advance(). */
 struct sink *nest_sink(struct nest *nest, struct sink *output);
 
 /*
- * For batches that have no watermarks. Passes on the hosts' events up to one time, by which the
+ * Passes on the hosts' events up to one time, by which the
  * guests have delivered all theirs; and the guests' up to another, by which the hosts have.
  */
 bool nest_advance(struct nest *nest, uint64_t hosts_until, uint64_t guests_until,

@@ -32,7 +32,8 @@ enum capability {
     HAS_ESTIMATES = 1 << 6,    /* callers' totals are shared out by call count, not measured */
     HAS_MASKABLE = 1 << 7,     /* samples wait while the code has interrupts off */
     HAS_BLOCKS = 1 << 8,       /* every instruction that ran; only if that was asked for */
-    HAS_HOST = 1 << 9,         /* system calls whose callers are on other tracks: see nest.h */
+    HAS_HOST = 1 << 9,         /* the recorder put its system calls on the tracks of calls */
+    IS_LEFT_OUT = 1 << 10, /* its tracks give no events, as another type was chosen */
     HAS_REPETITIONS = 1 << 13, /* it has only phases, as many runs as the recorder chose */
     HAS_INLINING = 1 << 14,    /* stacks are only inlined functions: callers are not known */
     HAS_STEPS = 1 << 15,       /* pushes and pops have a DETAIL_STEP */
@@ -51,7 +52,7 @@ struct track_type {
     unsigned capabilities;
     enum unit clock;     /* of the events' times */
     enum unit unit;      /* of the figures; the clock's, unless they are samples */
-    uint32_t outer_cost; /* of system calls: what tracing one adds to its caller's time */
+    uint32_t outer_cost; /* of system calls: what one adds to its caller's time; not stored */
 
     /* Of samples; see periods.h. */
     enum unit weight_unit; /* UNIT_SAMPLES if they have no weights */
@@ -68,7 +69,6 @@ struct track {
     bool is_of_processor;
     uint32_t processor;
     uint32_t probe_cost; /* for each event; 0 if not calibrated */
-    uint64_t known_from; /* if its first chunks are missing, as after a ring: where it begins */
 };
 
 /* What reading has chosen of a recording's tracks. The sets have a TRACK_BIT for each kind. */

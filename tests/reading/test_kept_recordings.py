@@ -14,7 +14,7 @@ FIGURES = {
     "calls-v2.sonde": (["calls"], 31783, "main", 27743),
     "gdb-v2.sonde": (["samples"], 1035, "spin", 1031),
     "joined-v1.sonde": (["calls", "syscalls"], 511789, "futex", 315024),
-    "joined-v2.sonde": (["calls", "syscalls"], 2334656, "futex", 2204985),
+    "joined-v2.sonde": (["calls", "syscalls"], 2587830, "futex", 2458253),
     "samples-v2.sonde": (["samples"], 201, "finish_task_switch", 82),
     "swo-v2.sonde": (["samples", "interrupts"], 1133568, "inverse_ntt", 837632),
     "syscalls-v2.sonde": (["syscalls"], 832939, "execve", 447554),
@@ -57,7 +57,7 @@ def test_raw_bytes_and_events_in_one_file(sonde):
                                           track, 0, 0, end, count)
         return header + struct.pack("<I", zlib.crc32(header)) + payload
 
-    calls_type = entry(11, 2, 0, 5, *b"calls", 7, 0, 0, 0, 0, 0)
+    calls_type = entry(11, 2, 0, 5, *b"calls", 7, 0, 0, 0, 0)
     function = entry(4, 100, 0, 0, 4, *b"main", 0, 0, 0)
     enter_and_leave = section(64 + 100, 0, 0, 0) + section(0, 9) + section(0)
     raw = (KEPT / "swo-v2.sonde").read_bytes()

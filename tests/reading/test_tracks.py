@@ -86,3 +86,13 @@ def test_every_filter_keeps_details(sonde, options):
     kept = details(*options)
     assert set(kept) <= set(details()) and len(details()) == 48
     assert len([detail for detail in kept if "function=" in detail]) == len(kept) / 2 > 20
+
+
+@pytest.mark.parametrize("files, kind", [([SWO], "interrupts"), ([CALLS, SAMPLES], "samples"),
+                                         ([KEPT / "joined-v1.sonde"], "syscalls"),
+                                         ([KEPT / "joined-v2.sonde"], "syscalls"),
+                                         ([KEPT / "joined-v2.sonde"], "calls")])
+def test_importing_one_track(sonde, files, kind):
+    sonde("import", *files, "--track", kind, "-o", "one")
+    assert sonde.report("one")["available_tracks"] == [kind]
+    assert sonde.rows("one") == sonde.rows(*files, "--track", kind)

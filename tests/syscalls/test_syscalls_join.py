@@ -1,9 +1,10 @@
 """`sonde record calls --syscalls`: each system call under the function that made it."""
 
 import re
+from pathlib import Path
 
 import pytest
-from harness import run
+from harness import run, wait_until
 from syscall_tools import PROGRAMS, need_bpf, wait_until_child_sleeps
 
 OURS = ("getppid", "getuid", "fchdir", "nanosleep")
@@ -100,28 +101,52 @@ def test_either_track_alone(sonde, options):
     assert functions["inner"]["self"] == both["inner"]["total"]
     assert all(row.items() <= both[name].items() for name, row in system.items())
     assert system["getuid"]["calls"] == 40_000
+    assert "A probe costs" not in sonde("report", "--track", "syscalls").stdout
     assert system.get("futex", {"calls": 0})["calls"] <= 1  # the join's, and none of the probe's
 
 
-def test_the_file_has_two_tracks_for_a_thread(sonde):
+def test_importing_and_merging(sonde):
     record(sonde, [], "./app", 10)
-    info = sonde.json("info")
-    assert sorted((track["tid"], track["kind"]) for track in info["tracks"]) == sorted(
-        (thread["tid"], kind) for thread in info["threads"] for kind in ("calls", "syscalls"))
-    assert len(info["threads"]) == 2
+    assert len(sonde.json("info")["threads"]) == 2
 
     sonde("import", "profile.sonde", "-o", "copy")
     assert sonde.report("copy") == sonde.report()
     assert sonde.calls("copy", "copy")["getuid"] == 40
 
+    sonde("record", "syscalls", "-o", "alone", "--", "./app", 5)
+    sonde("import", "alone", "copy", "-o", "both")
+    for files in (["both"], ["alone", "copy"], ["copy", "alone"]):
+        assert sonde.rows(*files)["fchdir"]["errnos"] == {"EBADF": 20}
+        assert sonde.rows(*files, "--track", "syscalls")["fchdir"]["errnos"] == {"EBADF": 30}
+        assert sonde.calls(*files, "--track", "syscalls")["getuid"] == 30
 
-def test_a_ring_keeps_both_tracks_for_the_same_time(sonde):
-    paths = ours(record(sonde, ["--ring", "1M"], "./app", 200_000))
-    assert paths and set(paths) <= set(expected(0))
+    sonde("record", "calls", "-o", "plain", "--", "./app", 20_000)
+    assert not sonde.report("plain", "copy")["warnings"]
 
-    calls = sonde.calls()
-    assert 1000 < calls["outer"] < 400_000
-    assert calls["getuid"] == pytest.approx(calls["inner"], abs=4)
+
+def assert_each_call_has_its_own(sonde, file):
+    calls = sonde.calls(file)
+    assert set(ours(sonde.paths(file))) <= set(expected(0))
+    assert calls["inner"] > 1000 and calls["getuid"] == pytest.approx(calls["inner"], abs=4)
+
+
+@pytest.mark.parametrize("option", ["--ring", "--max-size"])
+def test_a_part_of_the_run_has_both(sonde, option):
+    record(sonde, [option, "256K"], "./app", 200_000)
+    assert_each_call_has_its_own(sonde, "profile.sonde")
+
+
+def test_a_cut_file_and_a_snapshot_have_both(sonde):
+    record(sonde, [], "./app", 100_000)
+    whole = Path("profile.sonde").read_bytes()
+    Path("cut").write_bytes(whole[:len(whole) // 2])
+    assert_each_call_has_its_own(sonde, "cut")
+
+    sonde.start("record", "calls", "--syscalls", "-o", "live", "--", "./app", 10**9)
+    wait_until(lambda: Path("live").exists() and sonde.calls("live").get("inner", 0) > 1000,
+               "it is under way")
+    sonde("control", "live", "snapshot")
+    assert_each_call_has_its_own(sonde, "live.1")
 
 
 def test_samples_and_system_calls_share_a_time_axis(sonde):

@@ -46,6 +46,8 @@ struct result inventory_tracks(const struct catalog *catalog, const struct event
 
     for (uint32_t i = 0; i < catalog->tracks.count; i++) {
         const struct track *track = &catalog->tracks.items[i];
+        if (track->type->capabilities & (HAS_HOST | IS_LEFT_OUT))
+            continue;
 
         result_add_row(&result);
         result_put(&result, "kind", NULL, cell_text(track_kind_name(track->type->kind)));

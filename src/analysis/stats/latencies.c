@@ -29,7 +29,7 @@ static void take_summary(struct latencies *latencies, uint32_t thread, uint32_t 
     if (!detail_value(detail, SUMMARY_CALLS))
         return;
     if (detail->type != DETAIL_LATENCIES) {
-        latencies->lacks_details = true;
+        latencies->lacks_details |= catalog_is_syscall(latencies->catalog, function);
         return;
     }
 

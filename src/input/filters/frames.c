@@ -54,7 +54,7 @@ static unsigned traits_of(struct frame_filter *frames, uint32_t function)
     if (filter->modules.count && !path_matches_any(&filter->modules, path))
         *traits |= TRAIT_FOREIGN;
     if (filter->keeps &&
-        (path && strcmp(path, SYSCALL_MODULE) == 0) != (filter->keeps == KEEP_SYSCALLS))
+        catalog_is_syscall(catalog, function) != (filter->keeps == KEEP_SYSCALLS))
         *traits |= TRAIT_FOREIGN;
     return *traits;
 }

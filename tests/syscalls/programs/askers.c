@@ -1,4 +1,4 @@
-/* More threads than a page of a recording's index has chunks, each with calls of both kinds. */
+/* Many threads, each with calls of both kinds. */
 #include <pthread.h>
 #include <unistd.h>
 
