@@ -1,7 +1,7 @@
 #include "capture/join.h"
 
+#include "capture/nest.h"
 #include "model/batcher.h"
-#include "model/nest.h"
 
 #define CLOCK_READINGS 8
 
@@ -197,7 +197,8 @@ static bool stop_join(struct capture *capture, struct sink *sink, struct error *
                                      ok ? error : &later) &&
              ok;
     }
-    ok = ok && (!sink || !join->nest || nest_advance(join->nest, UINT64_MAX, join->guests_until, error));
+    ok = ok &&
+         (!sink || !join->nest || nest_advance(join->nest, UINT64_MAX, join->guests_until, error));
     ok = join->leader->stop(join->leader, ok ? own : NULL, ok ? error : &later) && ok;
     return ok && (!sink || !join->nest || nest_finish(join->nest, error));
 }

@@ -27,6 +27,7 @@ capture_files += files(
   'gdb/stack_sampler.c',
   'gdb/target.c',
   'join.c',
+  'nest.c',
   'perf_event/events.c',
   'perf_event/rings.c',
   'perf_event/running.c',

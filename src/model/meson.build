@@ -10,7 +10,6 @@ library_files += files(
   'interrupt.c',
   'message.c',
   'metadata.c',
-  'nest.c',
   'periods.c',
   'stage.c',
   'stream.c',

@@ -3,8 +3,8 @@
  * two tracks on one time axis: the host, and the guest. A guest track begins with a tick when its
  * thread does, and ends with one when the thread ends or runs another program.
  */
-#ifndef MODEL_NEST_H
-#define MODEL_NEST_H
+#ifndef CAPTURE_NEST_H
+#define CAPTURE_NEST_H
 
 #include "base/units.h"
 #include "model/stream.h"

@@ -1,4 +1,4 @@
-#include "model/nest.h"
+#include "capture/nest.h"
 
 #include "model/event_queue.h"
 
@@ -17,8 +17,8 @@ struct nested_side {
 struct nested_thread {
     struct nested_side host;
     struct nested_side guest;
-    bool is_unmatched;   /* a host that has yet to look for its guest */
-    uint64_t death;      /* or ALIVE */
+    bool is_unmatched; /* a host that has yet to look for its guest */
+    uint64_t death;    /* or ALIVE */
 
     uint64_t time; /* of the last event that was passed on */
     uint64_t call_start;
