@@ -11,7 +11,8 @@
 typedef VECTOR(struct capture *) capture_list;
 
 /*
- * Takes over the captures, which must each have a `now`. If one records calls and another system calls, the second are put under the first.
+ * Takes over the captures, which must each have a `now`. If one records calls and another system
+ * calls, the second are put under the first.
  */
 struct capture *join_open(capture_list captures);
 

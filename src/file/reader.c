@@ -288,7 +288,8 @@ static void check_chunk(struct reader *reader, const struct chunk_place *place)
                          !index_read_payload(reader->descriptor, place, &reader->codec.scratch);
 }
 
-/* There is one for each track. Only those of a whole file count, so that every command tells of the same gaps. */
+/* There is one for each track. Only those of a whole file count, so that every command tells of the
+ * same gaps. */
 static bool use_stored_summaries(struct reader *reader)
 {
     chunk_place_list places = {0};

@@ -258,7 +258,8 @@ static bool check_likeness(const struct merge *merge, struct error *error)
         struct track_type *ours = catalog_find_type(catalog, theirs->kind);
         bool adds_up = theirs->kind == merge->stream.choice.type->kind ||
                        (merge->selection.keeps_all && theirs->kind != TRACK_INTERRUPTS);
-        if (!adds_up || theirs->capabilities & (HAS_HOST | IS_LEFT_OUT) || units_agree(catalog, ours, theirs))
+        if (!adds_up || theirs->capabilities & (HAS_HOST | IS_LEFT_OUT) ||
+            units_agree(catalog, ours, theirs))
             continue;
 
         size_t first = 0;

@@ -20,14 +20,15 @@ unsigned selection_kinds(const struct catalog *catalog)
 }
 
 /*
- * Makes the tracks that have system calls among their calls into tracks of system calls, of one type
- * with any that had nothing else. selection_apply() will leave their calls out.
+ * Makes the tracks that have system calls among their calls into tracks of system calls, of one
+ * type with any that had nothing else. selection_apply() will leave their calls out.
  */
 static struct track_type *split_off_syscalls(struct catalog *catalog, struct track_type *calls)
 {
     struct track_type *type = catalog_find_type(catalog, TRACK_SYSCALLS);
     if (!type)
-        type = catalog_add_type(catalog, track_type_timed(TRACK_SYSCALLS, "syscalls", calls->clock, UINT_MAX));
+        type = catalog_add_type(
+            catalog, track_type_timed(TRACK_SYSCALLS, "syscalls", calls->clock, UINT_MAX));
 
     type->capabilities &= calls->capabilities & ~(unsigned)HAS_STACKS;
     vector_each(track, &catalog->tracks)
@@ -45,8 +46,8 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
 
     struct track_type *calls = catalog_find_type(catalog, TRACK_CALLS);
     struct track_type *type = catalog_find_type(catalog, kind);
-    bool is_split = all & TRACK_BIT(TRACK_CALLS) && calls && calls->capabilities & HAS_RESULTS && !selection->has_companions &&
-                    (kind == TRACK_CALLS || kind == TRACK_SYSCALLS);
+    bool is_split = all & TRACK_BIT(TRACK_CALLS) && calls && calls->capabilities & HAS_RESULTS &&
+                    !selection->has_companions && (kind == TRACK_CALLS || kind == TRACK_SYSCALLS);
 
     if (is_split && kind == TRACK_SYSCALLS)
         type = split_off_syscalls(catalog, calls);
@@ -70,8 +71,10 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
 
     /* Interrupts are the only companions that have tracks of their own. */
     vector_each(other, &catalog->types) {
-        bool is_companion = (*other)->kind == TRACK_INTERRUPTS && shown & TRACK_BIT(TRACK_INTERRUPTS);
-        if (*other != type && !is_companion && !selection->keeps_all && !((*other)->capabilities & HAS_HOST))
+        bool is_companion =
+            (*other)->kind == TRACK_INTERRUPTS && shown & TRACK_BIT(TRACK_INTERRUPTS);
+        if (*other != type && !is_companion && !selection->keeps_all &&
+            !((*other)->capabilities & HAS_HOST))
             (*other)->capabilities |= IS_LEFT_OUT;
     }
 

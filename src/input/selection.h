@@ -13,7 +13,8 @@ struct selection {
 /* The kinds that can be chosen, a TRACK_BIT each. */
 unsigned selection_kinds(const struct catalog *catalog);
 
-/* Sets the stream's choice, and marks the other types IS_LEFT_OUT. Fails if there is no such track. */
+/* Sets the stream's choice, and marks the other types IS_LEFT_OUT. Fails if there is no such track.
+ */
 bool selection_choose(const struct selection *selection, struct stream *stream,
                       struct error *error);
 

@@ -33,7 +33,7 @@ enum capability {
     HAS_MASKABLE = 1 << 7,     /* samples wait while the code has interrupts off */
     HAS_BLOCKS = 1 << 8,       /* every instruction that ran; only if that was asked for */
     HAS_HOST = 1 << 9,         /* the recorder put its system calls on the tracks of calls */
-    IS_LEFT_OUT = 1 << 10, /* its tracks give no events, as another type was chosen */
+    IS_LEFT_OUT = 1 << 10,     /* its tracks give no events, as another type was chosen */
     HAS_REPETITIONS = 1 << 13, /* it has only phases, as many runs as the recorder chose */
     HAS_INLINING = 1 << 14,    /* stacks are only inlined functions: callers are not known */
     HAS_STEPS = 1 << 15,       /* pushes and pops have a DETAIL_STEP */

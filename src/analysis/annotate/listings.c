@@ -19,7 +19,8 @@ void listings_start(struct listings *listings, struct catalog *catalog, const ch
     listings->spots.catalog = catalog;
 }
 
-bool listings_make(struct listings *listings, const struct profile *profile, struct image_cache *images, struct error *error)
+bool listings_make(struct listings *listings, const struct profile *profile,
+                   struct image_cache *images, struct error *error)
 {
     struct catalog *catalog = listings->catalog;
     row_list rows = {0};

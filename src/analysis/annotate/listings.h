@@ -15,7 +15,8 @@ struct listings {
 void listings_start(struct listings *listings, struct catalog *catalog, const char *pattern);
 
 /* After the last batch. Of several functions, those that cannot be shown are only a warning. */
-bool listings_make(struct listings *listings, const struct profile *profile, struct image_cache *images, struct error *error);
+bool listings_make(struct listings *listings, const struct profile *profile,
+                   struct image_cache *images, struct error *error);
 
 void listings_free(struct listings *listings);
 

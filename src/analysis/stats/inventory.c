@@ -34,7 +34,8 @@ struct result inventory_threads(const struct catalog *catalog, const struct even
         result_put(&result, "tid", "thread", cell_id(thread->tid));
         result_put(&result, "name", "name", cell_text(thread->name));
         result_put(&result, "events", "events", cell_count(figures[i].events));
-        result_put(&result, "probe_cost", "probe cost", cell_with_unit(cell_measure(cost, type->unit)));
+        result_put(&result, "probe_cost", "probe cost",
+                   cell_with_unit(cell_measure(cost, type->unit)));
     }
     free(figures);
     return result;
@@ -55,7 +56,8 @@ struct result inventory_tracks(const struct catalog *catalog, const struct event
         result_put(&result, "clock", NULL, cell_text(unit_name(track->type->clock)));
         result_put(&result, "unit", NULL, cell_text(unit_name(track->type->unit)));
         result_put(&result, "tid", NULL, cell_id(catalog_thread_of(catalog, i)->tid));
-        result_put(&result, "processor", NULL, cell_if(track->is_of_processor, cell_id(track->processor)));
+        result_put(&result, "processor", NULL,
+                   cell_if(track->is_of_processor, cell_id(track->processor)));
         result_put(&result, "events", NULL, cell_count(events_of(counts, i)));
     }
     return result;
@@ -68,7 +70,8 @@ struct result inventory_modules(const struct catalog *catalog)
     vector_each(module, &catalog->modules) {
         result_add_row(&result);
         result_put(&result, "path", "module", cell_text(module->path));
-        result_put(&result, "build_id", "build id", cell_text(module->build_id.size ? build_id_hex(&module->build_id).text : NULL));
+        result_put(&result, "build_id", "build id",
+                   cell_text(module->build_id.size ? build_id_hex(&module->build_id).text : NULL));
     }
     return result;
 }

@@ -38,7 +38,8 @@ void shared_bins_start(struct shared_bins *bins, const struct catalog *catalog)
 uint64_t shared_bins_count(const struct shared_bins *bins, enum grouping grouping, uint32_t thread,
                            uint32_t function)
 {
-    return map_get(&bins->samples, key_of(grouping == GROUP_THREAD ? thread : EVERY_THREAD, function));
+    return map_get(&bins->samples,
+                   key_of(grouping == GROUP_THREAD ? thread : EVERY_THREAD, function));
 }
 
 void shared_bins_free(struct shared_bins *bins)

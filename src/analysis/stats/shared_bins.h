@@ -1,4 +1,5 @@
-/* Counts the samples that functions got from a histogram's bins which also cover other functions. */
+/* Counts the samples that functions got from a histogram's bins which also cover other functions.
+ */
 #ifndef ANALYSIS_STATS_SHARED_BINS_H
 #define ANALYSIS_STATS_SHARED_BINS_H
 

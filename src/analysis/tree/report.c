@@ -2,7 +2,8 @@
 
 const struct latency *report_latency(const struct report_part *part, const struct row *row)
 {
-    return latencies_find(&part->supplements->latencies, part->grouping, part->thread, row->function);
+    return latencies_find(&part->supplements->latencies, part->grouping, part->thread,
+                          row->function);
 }
 
 /* The tree's mean is over all calls, and a latency's over those that have a duration. */

@@ -44,7 +44,8 @@ void report_free(struct report *report);
 /* Null unless the row's function has results. */
 const struct latency *report_latency(const struct report_part *part, const struct row *row);
 
-/* The rows whose calls have results, and at least this many durations. The caller frees the list. */
+/* The rows whose calls have results, and at least this many durations. The caller frees the list.
+ */
 row_list report_timed_rows(const struct report_part *part, uint64_t fewest);
 
 /* The rows that are cheaper than their probes, most calls first. The caller frees the list. */

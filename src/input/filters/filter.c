@@ -55,7 +55,8 @@ static bool check_support(const struct filter *filter, const struct stream *stre
         filter_cuts_time(filter) || (filter->copies_phases && stream->catalog->phases.count);
 
     if (cuts_time && !(type->capabilities & HAS_TIMELINE)) {
-        error_set(error, ERROR_UNSUPPORTED, "it holds totals and no timeline, so it cannot be cut by time or phase");
+        error_set(error, ERROR_UNSUPPORTED,
+                  "it holds totals and no timeline, so it cannot be cut by time or phase");
         return error_advise(error, "leave that option out, or record every event");
     }
     if (filter->min_time && track_type_is_sampled(type)) {

@@ -53,8 +53,7 @@ static unsigned traits_of(struct frame_filter *frames, uint32_t function)
         *traits |= TRAIT_HIDDEN;
     if (filter->modules.count && !path_matches_any(&filter->modules, path))
         *traits |= TRAIT_FOREIGN;
-    if (filter->keeps &&
-        catalog_is_syscall(catalog, function) != (filter->keeps == KEEP_SYSCALLS))
+    if (filter->keeps && catalog_is_syscall(catalog, function) != (filter->keeps == KEEP_SYSCALLS))
         *traits |= TRAIT_FOREIGN;
     return *traits;
 }

@@ -34,7 +34,8 @@ static void put_cell(const struct result *result, struct cell cell, FILE *file)
     if (cell.type == CELL_TEXT)
         escape_put(file, cell.text, ESCAPE_CSV);
     else if (cell.type == CELL_FUNCTION)
-        escape_put(file, catalog_function_name(result->catalog, (uint32_t)cell.count, &spare), ESCAPE_CSV);
+        escape_put(file, catalog_function_name(result->catalog, (uint32_t)cell.count, &spare),
+                   ESCAPE_CSV);
     else if (cell.type == CELL_MEASURE)
         put_number(cell.numbers[0], cell.decimals, file);
     else if (cell.type == CELL_SHARE)

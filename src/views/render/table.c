@@ -10,7 +10,8 @@
 static struct figure measure_figure(struct cell cell, double number)
 {
     const char *sign = !cell.is_change || number == 0 ? "" : number < 0 ? "-" : "+";
-    struct figure size = (cell.shows_unit ? figure_with_unit : figure_amount)(fabs(number), cell.unit);
+    struct figure size =
+        (cell.shows_unit ? figure_with_unit : figure_amount)(fabs(number), cell.unit);
     struct figure figure;
 
     snprintf(figure.text, sizeof(figure.text), "%s%.38s", sign, size.text);
@@ -62,7 +63,8 @@ static char *text_of(const struct result *result, struct cell cell)
     if (cell.text)
         return escape_text(cell.text, ESCAPE_PLAIN);
     if (cell.type == CELL_FUNCTION && cell.is_known)
-        return escape_text(catalog_function_name(result->catalog, (uint32_t)cell.count, &spare), ESCAPE_PLAIN);
+        return escape_text(catalog_function_name(result->catalog, (uint32_t)cell.count, &spare),
+                           ESCAPE_PLAIN);
     if (cell.type == CELL_BAR)
         return memset(memory_zeroed(BAR_WIDTH + 1, 1), '#',
                       (size_t)ceil(cell.numbers[0] / cell.numbers[1] * BAR_WIDTH));
@@ -133,7 +135,9 @@ void table_print(struct result result, const struct output *output)
         vector_each(column, &columns)
             print_cell(column, line, column == vector_last(&columns), output);
 
-        char *aside = line ? aside_of(&result, line - 1, result_cell(&result, line - 1, *vector_last(&indexes))) : NULL;
+        char *aside = line ? aside_of(&result, line - 1,
+                                      result_cell(&result, line - 1, *vector_last(&indexes)))
+                           : NULL;
         if (aside) {
             fprintf(output->file, "%*s", GUTTER, "");
             output_put(output, INK_FAINT, aside);

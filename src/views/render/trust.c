@@ -42,7 +42,9 @@ char *trust_describe_cost(const struct profile *profile)
 
     /* Among calls, the tracer's cost was stated as so many probes. */
     bool is_tracers = profile->choice->is_split && profile->type->kind == TRACK_SYSCALLS;
-    char *text = is_tracers ? text_copy("The tracer has a cost") : text_format("A probe costs %.1f %s", profile->probe_cost, unit_name(unit));
+    char *text = is_tracers
+                     ? text_copy("The tracer has a cost")
+                     : text_format("A probe costs %.1f %s", profile->probe_cost, unit_name(unit));
     if (profile->tree->is_raw) {
         text_append(&text, ", ", "which is left in.");
         return text;

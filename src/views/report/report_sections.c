@@ -33,7 +33,9 @@ static void print_latencies(const struct report_part *whole, const struct output
     for (size_t i = 0; !has_stacks && i < shown; i++) {
         struct spare_name spare;
         const char *name = catalog_function_name(profile->catalog, rows.items[i].function, &spare);
-        print_section(latency_query_histogram(report_latency(whole, &rows.items[i]), profile->type->unit, name), output);
+        print_section(latency_query_histogram(report_latency(whole, &rows.items[i]),
+                                              profile->type->unit, name),
+                      output);
     }
     if (shown < rows.count)
         output_line(output, INK_FAINT, "--focus NAME shows another call in such detail");
@@ -47,8 +49,9 @@ static void print_interrupts(const struct interrupts *interrupts, const struct o
 
     print_section(interrupts_query(interrupts), output);
     output_line(output, INK_FAINT, "%s",
-                interrupts->has_times ? "latency is from entry to exit; time leaves out nested handlers"
-                          : "no run has a timestamp at both ends, so times are not known");
+                interrupts->has_times
+                    ? "latency is from entry to exit; time leaves out nested handlers"
+                    : "no run has a timestamp at both ends, so times are not known");
 }
 
 static void print_finding(const struct skid *skid, const struct skid_finding *finding, uint64_t all,
@@ -70,7 +73,8 @@ static void print_finding(const struct skid *skid, const struct skid_finding *fi
     vector_free(&shares.owners);
 }
 
-static void print_skid(const struct skid *skid, const struct profile *profile, const struct output *output)
+static void print_skid(const struct skid *skid, const struct profile *profile,
+                       const struct output *output)
 {
     uint64_t all = periods_matter(profile->type) ? profile->weight : profile->samples;
     if (!skid->findings.count)
@@ -111,8 +115,9 @@ static void print_cheap_calls(const struct report_part *whole, const struct outp
 
     for (size_t i = 0; i < MIN(cheap.count, MOST_CHEAP_SHOWN); i++) {
         struct spare_name spare;
-        output_line(output, INK_PLAIN, "%7s  %s", figure_share(cheap.items[i].calls, whole->calls).text,
-                    catalog_function_name(whole->profile->catalog, cheap.items[i].function, &spare));
+        output_line(
+            output, INK_PLAIN, "%7s  %s", figure_share(cheap.items[i].calls, whole->calls).text,
+            catalog_function_name(whole->profile->catalog, cheap.items[i].function, &spare));
     }
     vector_free(&cheap);
 }

@@ -108,7 +108,7 @@ static void draw_line(int line, attr_t attributes, char *text)
 
 /* The columns that only calls with results have. */
 static struct figure latency_columns(const struct screen *screen, const char *errors,
-                                    const char *p99)
+                                     const char *p99)
 {
     struct figure columns = {""};
 
@@ -209,7 +209,8 @@ void screen_update(struct screen *screen, const struct tree *tree, struct supple
         screen->elapsed = elapsed;
         screen->unit = tree->type->unit;
         screen->has_results = tree->type->capabilities & HAS_RESULTS;
-        text_replace(&screen->caveat, caveats.count ? text_copy(caveats.items[0].message.text) : NULL);
+        text_replace(&screen->caveat,
+                     caveats.count ? text_copy(caveats.items[0].message.text) : NULL);
         trust_free_caveats(&caveats);
         profile_free(&profile);
     }
