@@ -58,11 +58,10 @@ void result_note(struct result *result, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    char *text = text_format_list(format, arguments);
+    AUTO_FREE char *text = text_format_list(format, arguments);
     va_end(arguments);
 
     text_append(&vector_last(&result->rows)->note, ", ", text);
-    free(text);
 }
 
 const struct cell *result_row_end(const struct result *result, size_t row)

@@ -49,10 +49,8 @@ static bool archive(struct reading *reading, void *settings, struct error *error
             diagnostics_of(reading->pass.stream->catalog), "archive-lacks-options",
             "an archive does not keep the options of a format: give them again to read it");
 
-    char *path = output ? text_copy(output) : text_format("%s.archive", profile);
-    bool ok = write_archive(reading, path, error);
-    free(path);
-    return ok;
+    AUTO_FREE char *path = output ? text_copy(output) : text_format("%s.archive", profile);
+    return write_archive(reading, path, error);
 }
 
 static int run_archive(char **arguments)

@@ -30,14 +30,13 @@ static bool leave_pipes(const char *recording, struct error *error)
     if (!is_pipe(STDOUT_FILENO) && !is_pipe(STDERR_FILENO))
         return true;
 
-    char *path = text_format("%s.log", recording);
+    AUTO_FREE char *path = text_format("%s.log", recording);
     bool ok = outfile_open(&log_file, path, OUTFILE_PRIVATE, error);
 
     for (int descriptor = STDOUT_FILENO; ok && descriptor <= STDERR_FILENO; descriptor++) {
         if (is_pipe(descriptor))
             dup2(log_file.descriptor, descriptor);
     }
-    free(path);
     return ok;
 }
 

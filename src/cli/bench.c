@@ -80,7 +80,7 @@ static void show_progress(double fraction)
 static bool parse_counts(const char *option, const char *text, uint64_t usual, uint64_t most,
                          count_list *counts, struct error *error)
 {
-    char *copy = text_copy(text);
+    AUTO_FREE char *copy = text_copy(text);
     char *rest = copy;
     bool ok = true;
 
@@ -99,7 +99,6 @@ static bool parse_counts(const char *option, const char *text, uint64_t usual, u
         while (ok && first <= last)
             vector_push(counts, first++);
     }
-    free(copy);
     return ok || error_set(error, ERROR_USAGE,
                            "--%s: '%s' is not a list of numbers from 1 to %" PRIu64
                            ", such as 1,2,4 or 1..4",

@@ -5,7 +5,7 @@
 static bool show_callers(struct reading *reading, void *settings, struct error *error)
 {
     struct pass *pass = &reading->pass;
-    row_list rows = {0};
+    AUTO_FREE row_list rows = {0};
     (void)settings;
 
     if (!pass_open(pass, reading, &reading->input.filter, HAS_STACKS, error) ||
@@ -17,7 +17,6 @@ static bool show_callers(struct reading *reading, void *settings, struct error *
         callers_json(&pass->profile, &rows, &reading->output);
     else
         callers_print(&pass->profile, &rows, &reading->output);
-    vector_free(&rows);
     return true;
 }
 

@@ -62,8 +62,8 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
 {
     struct command command = *capturing->command;
     struct command_line line = {.command = &command};
-    void *source_settings = memory_zeroed(1, source ? source->settings_size + 1 : 1);
-    char *name = source ? text_format("%s %s", command.name, source->name) : NULL;
+    AUTO_FREE void *source_settings = memory_zeroed(1, source ? source->settings_size + 1 : 1);
+    AUTO_FREE char *name = source ? text_format("%s %s", command.name, source->name) : NULL;
     struct recorder_plan *plan = &capturing->plan;
     struct error error;
 
@@ -101,8 +101,6 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     image_cache_free(&capturing->images);
     account_free(&capturing->account);
     vector_free(&plan->followers);
-    free(source_settings);
-    free(name);
     return status;
 }
 

@@ -25,10 +25,9 @@ static const struct option_spec cc_options[] = {
 
 static void show_command(char *const *command)
 {
-    char *line = escape_command(command);
+    AUTO_FREE char *line = escape_command(command);
 
     console_say("%s", line);
-    free(line);
 }
 
 static void warn(const char *text)

@@ -54,11 +54,10 @@ void console_say(const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    char *text = text_format_list(format, arguments);
+    AUTO_FREE char *text = text_format_list(format, arguments);
     va_end(arguments);
 
     print_message(INK_PLAIN, "sonde:", text, NULL);
-    free(text);
 }
 
 void console_caveats(const struct catalog *catalog)
@@ -72,11 +71,11 @@ void console_caveats(const struct catalog *catalog)
 
 void console_tracks(const struct track_choice *choice)
 {
-    char *text = choice->shown_kinds == choice->all_kinds ? NULL : trust_describe_tracks(choice);
+    AUTO_FREE char *text =
+        choice->shown_kinds == choice->all_kinds ? NULL : trust_describe_tracks(choice);
 
     if (text)
         console_say("%s", text);
-    free(text);
 }
 
 void console_progress(const char *activity, double fraction)

@@ -15,12 +15,11 @@ static int send_request(const text_list *operands)
         if (strcmp(*vector_last(operands), control_request_names[request]) != 0)
             continue;
 
-        char *result = control_ask(path, request, &error);
+        AUTO_FREE char *result = control_ask(path, request, &error);
         if (!result)
             return console_error(&error);
         if (*result)
             puts(result);
-        free(result);
         return EXIT_SUCCESS;
     }
 

@@ -124,9 +124,8 @@ static bool add_runs(struct reading *reading, struct diff_settings *settings, en
 
     bool ok = count || error_set(error, ERROR_NOT_FOUND, "there are no recordings in %s", path);
     for (int i = 0; i < count; i++) {
-        char *file = text_format("%s/%s", path, entries[i]->d_name);
+        AUTO_FREE char *file = text_format("%s/%s", path, entries[i]->d_name);
         ok = ok && add_run(reading, settings, side, file, error);
-        free(file);
         free(entries[i]);
     }
     free((void *)entries);
@@ -148,7 +147,7 @@ static bool add_side(struct reading *reading, struct diff_settings *settings, en
 static bool show_diff(struct reading *reading, void *untyped, struct error *error)
 {
     struct diff_settings *settings = untyped;
-    char *after = text_copy(reading->input.paths.items[0]);
+    AUTO_FREE char *after = text_copy(reading->input.paths.items[0]);
     struct diff_view view = {
         &settings->diff,
         {reading->subject, after},
@@ -164,7 +163,7 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
     vector_each(warning, &settings->diff.warnings)
         console_say("warning: %s", warning->text);
 
-    char *failure =
+    AUTO_FREE char *failure =
         ok && settings->gate ? changes_gate_failure(&settings->diff, settings->most_growth) : NULL;
     if (failure) {
         console_say("%s", failure);
@@ -172,8 +171,6 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
     }
 
     diff_free(&settings->diff);
-    free(failure);
-    free(after);
     return ok;
 }
 

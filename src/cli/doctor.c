@@ -10,7 +10,7 @@ static bool examine(const struct source *source, const struct output *output)
         [VERDICT_LIMITED] = "  limited  ",
         [VERDICT_BAD] = "  missing  ",
     };
-    finding_list findings = {0};
+    AUTO_FREE finding_list findings = {0};
     bool works = true;
 
     source->diagnose(&findings);
@@ -26,7 +26,6 @@ static bool examine(const struct source *source, const struct output *output)
         free(finding->text);
         free(finding->remedy);
     }
-    vector_free(&findings);
     return works;
 }
 

@@ -28,7 +28,7 @@ static void list_formats(void)
 static bool check_export(void *untyped, struct error *error)
 {
     struct export_settings *settings = untyped;
-    char *names = NULL;
+    AUTO_FREE char *names = NULL;
 
     for (const struct exporter *const *exporter = exporter_table; *exporter; exporter++) {
         if (settings->format && strcmp((*exporter)->name, settings->format) == 0)
@@ -40,7 +40,6 @@ static bool check_export(void *untyped, struct error *error)
     else
         error_set(error, ERROR_USAGE, "to which format?");
     error_advise(error, "name one with --to: %s", names);
-    free(names);
     if (!settings->exporter)
         return false;
 
@@ -58,7 +57,7 @@ static bool write_export(struct reading *reading, const void *untyped, FILE *fil
     const struct exporter *exporter = ((const struct export_settings *)untyped)->exporter;
     enum grouping grouping = exporter->wants_threads ? writing_grouping(reading) : GROUP_NOTHING;
     struct pass *pass = &reading->pass;
-    char *title = writing_title(reading);
+    AUTO_FREE char *title = writing_title(reading);
     struct export_job job = {pass->stream->catalog,
                              pass->stream->choice.type,
                              &reading->input.images,
@@ -72,7 +71,6 @@ static bool write_export(struct reading *reading, const void *untyped, FILE *fil
         exporter->free_listener(job.listener);
     if (ok)
         console_tracks(&pass->stream->choice);
-    free(title);
     return ok;
 }
 

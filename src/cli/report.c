@@ -40,7 +40,8 @@ static void add_phases(struct report *report, const struct reading *reading,
                        struct phase_profiles *profiles)
 {
     const struct stream *stream = reading->pass.stream;
-    phase_summary_list phases = phases_summarise(stream->catalog, stream->choice.type->clock);
+    AUTO_FREE phase_summary_list phases =
+        phases_summarise(stream->catalog, stream->choice.type->clock);
 
     if (!phases.count)
         diagnostics_warn(diagnostics_of(stream->catalog), "no-phases",
@@ -49,7 +50,6 @@ static void add_phases(struct report *report, const struct reading *reading,
         if (filter_keeps_phase(&reading->input.filter, phase->name))
             phase_profiles_report(profiles, phase->name, report);
     }
-    vector_free(&phases);
 }
 
 static bool show_report(struct reading *reading, void *untyped, struct error *error)

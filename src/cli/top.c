@@ -42,13 +42,11 @@ static const struct option_spec top_options[] = {
 static void save(struct top *top, struct recorder *recorder)
 {
     struct error error;
-    char *name = destination_snapshot(&recorder->destination, &error);
-    char *text = name ? text_format("saved %s", name) : text_copy(error.cause);
+    AUTO_FREE char *name = destination_snapshot(&recorder->destination, &error);
+    AUTO_FREE char *text = name ? text_format("saved %s", name) : text_copy(error.cause);
 
     screen_say(top->screen, text);
     console_say("%s", text);
-    free(text);
-    free(name);
 }
 
 static void attend(struct watcher *watcher, struct recorder *recorder)
@@ -77,14 +75,13 @@ static bool hold_output(struct top *top, struct error *error)
     if (top->held < 0)
         return false;
 
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     fcntl(top->held, F_SETFL, O_APPEND);
     for (int stream = 0; stream < STANDARD_STREAMS; stream++) {
         top->terminal[stream] =
             fdopen(fcntl(stream, F_DUPFD_CLOEXEC, STANDARD_STREAMS), stream ? "w" : "r");
         dup2(stream ? top->held : nothing, stream);
     }
-    close(nothing);
     return true;
 }
 
@@ -126,14 +123,13 @@ static void print_final_table(struct top *top)
 static bool open_screen(struct top *top, struct error *error)
 {
     const struct recorder_plan *plan = &top->capturing.plan;
-    char *title = text_format("sonde top %s", plan->source->name);
+    AUTO_FREE char *title = text_format("sonde top %s", plan->source->name);
 
     if (plan->capture.command)
         text_append(&title, " ", path_base(plan->capture.command[0]));
     top->screen =
         screen_open(top->terminal[STDIN_FILENO], top->terminal[STDOUT_FILENO], title, error);
     top->watcher.descriptor = fileno(top->terminal[STDIN_FILENO]);
-    free(title);
     return top->screen;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/console.h"
 #include "cli/writing.h"
 #include "os/child.h"
+#include "os/files.h"
 #include "views/html/page.h"
 
 #include <fcntl.h>
@@ -34,15 +35,13 @@ static bool has_desktop(void)
 static void open_in_browser(const char *path)
 {
     char *command[] = {"xdg-open", realpath(path, NULL), NULL};
-    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     struct child_plan plan = {.command = command, .output = MAX(nowhere, 0)};
     struct child child;
     struct error error;
 
     if (command[1] && (!child_start(&child, &plan, &error) || child_release(&child, &error)))
         console_say("open it in a browser yourself: %s", error.cause);
-    if (nowhere >= 0)
-        close(nowhere);
     free(command[1]);
 }
 
@@ -62,9 +61,8 @@ static bool write_page(struct reading *reading, const void *settings, FILE *file
     spans_finish(&page.spans);
     pass->listener = NULL;
     if (ok) {
-        char *title = writing_title(reading);
+        AUTO_FREE char *title = writing_title(reading);
         page_write(&page, title, &pass->profile, &pass->supplements, file);
-        free(title);
     }
     page_free(&page);
     return ok;

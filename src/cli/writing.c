@@ -19,7 +19,7 @@ static bool check_not_input(const struct reading *reading, const char *path, str
 
 bool writing_may_keep_old(const struct reading *reading, const char *path, struct error *error)
 {
-    char *old = text_format("%s.old", path);
+    AUTO_FREE char *old = text_format("%s.old", path);
     bool ok = access(path, F_OK) != 0 || !input_reads(&reading->input, old);
 
     if (!ok) {
@@ -27,7 +27,6 @@ bool writing_may_keep_old(const struct reading *reading, const char *path, struc
                   path, old);
         error_advise(error, "name another file with -o");
     }
-    free(old);
     return ok;
 }
 

@@ -71,7 +71,7 @@ static void encode_type(struct encoder *encoder, const struct track_type *type)
 static void encode_types(struct encoder *encoder, const struct catalog *catalog,
                          struct catalog_mark *mark)
 {
-    byte_buffer types = {0};
+    AUTO_FREE byte_buffer types = {0};
     struct encoder apart = {.entries = &types};
 
     vector_each(type, &catalog->types)
@@ -84,7 +84,6 @@ static void encode_types(struct encoder *encoder, const struct catalog *catalog,
     }
     mark->types_checksum = checksum;
     vector_free(&apart.fields);
-    vector_free(&types);
 }
 
 static void put_message(struct encoder *encoder, const struct message *message)
@@ -237,14 +236,13 @@ static enum unit decode_unit(struct bytes *fields)
 
 static bool decode_profile(struct catalog *catalog, struct bytes *fields)
 {
-    char *source = bytes_text(fields);
+    AUTO_FREE char *source = bytes_text(fields);
     enum unit unit = decode_unit(fields);
     unsigned capabilities = (unsigned)bytes_varint(fields);
     enum unit weight_unit = decode_unit(fields);
 
     version1_set_profile(catalog, source ? source : "unknown", unit, capabilities, weight_unit,
                          bytes_left(fields) ? decode_unit(fields) : UNIT_NANOSECONDS);
-    free(source);
     return true;
 }
 
@@ -256,7 +254,7 @@ static bool decode_type(struct catalog *catalog, struct bytes *fields)
     if (!diagnostics_check_limit(diagnostics_of(catalog), id, MOST_TRACK_TYPES, "types of track"))
         return false;
 
-    char *source = bytes_text(fields);
+    AUTO_FREE char *source = bytes_text(fields);
     struct track_type type = {.kind = kind < TRACK_KINDS ? (enum track_kind)kind : TRACK_STATES,
                               .source = source ? source : "unknown"};
     type.capabilities = (unsigned)bytes_varint(fields);
@@ -267,7 +265,6 @@ static bool decode_type(struct catalog *catalog, struct bytes *fields)
 
     catalog_set_type(catalog, (uint32_t)id, type);
     free(type.event);
-    free(source);
     return true;
 }
 
@@ -405,11 +402,10 @@ static bool decode_gap(struct catalog *catalog, struct message cause, struct byt
     if (!check_message(&cause, fields, diagnostics_of(catalog)->gaps.count))
         return false;
 
-    char *remedy = bytes_text_or_empty(fields);
+    AUTO_FREE char *remedy = bytes_text_or_empty(fields);
     struct gap *gap = diagnostics_add_gaps(diagnostics_of(catalog), cause, remedy, 0, 0);
     gap->count = bytes_varint(fields);
     gap->lost = bytes_varint(fields);
-    free(remedy);
     return true;
 }
 

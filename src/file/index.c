@@ -91,17 +91,14 @@ static bool check_version(int descriptor, const char *path, unsigned *known, str
 static void read_entries(int descriptor, const struct chunk_place *place,
                          struct section_codec *codec, struct catalog *catalog, unsigned version)
 {
-    byte_buffer payload = {0};
-    byte_buffer entries = {0};
+    AUTO_FREE byte_buffer payload = {0};
+    AUTO_FREE byte_buffer entries = {0};
 
     bool ok = index_read_payload(descriptor, place, &payload);
     struct bytes bytes = bytes_over(payload.items, payload.count);
     if (!ok || !section_take(codec, &bytes, &entries) ||
         !catalog_decode(catalog, bytes_over(entries.items, entries.count), version))
         index_note_damage(diagnostics_of(catalog), place->offset, 0);
-
-    vector_free(&payload);
-    vector_free(&entries);
 }
 
 static uint64_t end_of(const struct chunk_place *place)

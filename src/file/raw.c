@@ -4,7 +4,7 @@
 
 void raw_list_chunks(struct raw_recording *recording, const struct chunk_index *index)
 {
-    struct map next_sequences = {0}; /* by channel */
+    AUTO_FREE struct map next_sequences = {0}; /* by channel */
 
     vector_each(place, &index->chunks) {
         const struct chunk_header *header = &place->header;
@@ -21,7 +21,6 @@ void raw_list_chunks(struct raw_recording *recording, const struct chunk_index *
         vector_push(&recording->chunks, chunk);
         map_put(&next_sequences, header->track, (uint64_t)header->sequence + 1);
     }
-    map_free(&next_sequences);
 }
 
 bool raw_read(const struct raw_recording *recording, const struct raw_chunk *chunk,

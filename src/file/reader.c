@@ -198,14 +198,13 @@ static void close_reader(struct stream *stream)
 static void visit_chunks(struct reader *reader,
                          void (*visit)(struct reader *reader, const struct chunk_place *place))
 {
-    chunk_place_list places = {0};
+    AUTO_FREE chunk_place_list places = {0};
 
     vector_each(page, &reader->index.pages) {
         index_read_page(reader->descriptor, page, &places);
         vector_each(place, &places)
             visit(reader, place);
     }
-    vector_free(&places);
 }
 
 static void count_chunk(struct reader *reader, const struct chunk_place *place)

@@ -84,8 +84,8 @@ static bool save_queue(const struct chunk_queue *queue, struct writer *writer, s
 {
     struct section_codec codec = {.yield_hook = writer->sink.yield_hook};
     struct columns columns = {0};
-    byte_buffer raw = {0};
-    byte_buffer payload = {0};
+    AUTO_FREE byte_buffer raw = {0};
+    AUTO_FREE byte_buffer payload = {0};
     bool ok = true;
 
     for (const struct kept_chunk *chunk = queue->oldest; ok && chunk; chunk = chunk->next) {
@@ -102,8 +102,6 @@ static bool save_queue(const struct chunk_queue *queue, struct writer *writer, s
         ok = writer->sink.take(&writer->sink, &chunk->header, &payload, error);
     }
 
-    vector_free(&payload);
-    vector_free(&raw);
     columns_free(&columns);
     section_codec_free(&codec);
     return ok;

@@ -45,26 +45,23 @@ static bool write_pending(struct writer *writer, struct error *error)
 
 static void put_entries(struct writer *writer, enum chunk_type type, const byte_buffer *entries)
 {
-    byte_buffer payload = {0};
+    AUTO_FREE byte_buffer payload = {0};
     if (!entries->count)
         return;
 
     section_put(&writer->codec, &payload, entries->items, entries->count, SECTION_REPETITIVE);
     chunk_put(&writer->pending, &(struct chunk_header){.type = type}, &payload);
-    vector_free(&payload);
 }
 
 static void put_catalog(struct writer *writer, struct catalog *catalog, struct catalog_mark *mark)
 {
     for (bool more = true; more;) {
-        byte_buffer entries = {0};
-        byte_buffer addresses = {0};
+        AUTO_FREE byte_buffer entries = {0};
+        AUTO_FREE byte_buffer addresses = {0};
 
         more = catalog_encode(catalog, mark, &entries, &addresses);
         put_entries(writer, CHUNK_ADDRESSES, &addresses);
         put_entries(writer, CHUNK_CATALOG, &entries);
-        vector_free(&entries);
-        vector_free(&addresses);
     }
 }
 

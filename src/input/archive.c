@@ -49,13 +49,12 @@ static bool put_block(struct archive *archive, const void *data, size_t size)
 
     block->count = 0;
     section_put(&archive->codec, block, data, size, SECTION_REPETITIVE);
-    byte_buffer header = {0};
+    AUTO_FREE byte_buffer header = {0};
     buffer_put_fixed(&header, block->count, sizeof(uint32_t));
     buffer_put_fixed(&header, chunk_checksum(block->items, block->count), sizeof(uint32_t));
 
     bool ok = file_write_all(archive->descriptor, header.items, header.count) &&
               file_write_all(archive->descriptor, block->items, block->count);
-    vector_free(&header);
     return ok || error_set_system(archive->error, "cannot write the archive");
 }
 
@@ -112,13 +111,11 @@ static bool put_elf(struct archive *archive, enum member_kind kind, const struct
 
 static bool put_symbol_list(struct archive *archive, const struct image *image)
 {
-    byte_buffer text = {0};
+    AUTO_FREE byte_buffer text = {0};
 
     symbol_list_write(image, &text);
-    bool ok = put_heading(archive, MEMBER_SYMBOL_LIST, &(struct module){.path = image->path}, 0) &&
-              put_contents(archive, (const char *)text.items, text.count);
-    vector_free(&text);
-    return ok;
+    return put_heading(archive, MEMBER_SYMBOL_LIST, &(struct module){.path = image->path}, 0) &&
+           put_contents(archive, (const char *)text.items, text.count);
 }
 
 static bool put_image(struct archive *archive, enum member_kind kind, const struct module *module,

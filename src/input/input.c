@@ -166,11 +166,10 @@ static int guess_format(struct format_input *file, struct error *error)
             return -1;
         }
 
-        char *names = format_table_names();
+        AUTO_FREE char *names = format_table_names();
         error_set(error, ERROR_UNSUPPORTED,
                   "%s is not a profile in any format that sonde recognises", file->path);
         error_advise(error, "if it is one, say which with --input-format: %s", names);
-        free(names);
     }
     return -1;
 }

@@ -371,7 +371,7 @@ static void warn_of_unwanted(const struct merge *merge)
         kinds |= is_wanted(merge, i) ? 0 : merge->kinds.items[i];
     }
 
-    char *names = track_kind_names(kinds);
+    AUTO_FREE char *names = track_kind_names(kinds);
     if (count)
         diagnostics_warn(diagnostics_of(catalog), "files-left-out",
                          "{count:plain} of the {total:plain} files {} no {track}, and {} left out; "
@@ -379,7 +379,6 @@ static void warn_of_unwanted(const struct merge *merge)
                          count, merge->parts.count, count == 1 ? "has" : "have",
                          track_kind_name(merge->stream.choice.type->kind),
                          count == 1 ? "is" : "are", names);
-    free(names);
 }
 
 struct stream *merge_open(const struct merge_parts *parts, const struct selection *selection,

@@ -57,11 +57,9 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
         type = catalog_find_type(catalog, TRACK_INSTRUCTIONS); /* which gives calls too */
 
     if (!type || type->capabilities & (HAS_HOST | IS_LEFT_OUT)) {
-        char *names = track_kind_names(all);
+        AUTO_FREE char *names = track_kind_names(all);
         error_set(error, ERROR_NOT_FOUND, "it has no track of %s", track_kind_name(kind));
-        error_advise(error, "with --track, choose among: %s", names ? names : "none");
-        free(names);
-        return false;
+        return error_advise(error, "with --track, choose among: %s", names ? names : "none");
     }
 
     unsigned shown = selection->keeps_all ? all : track_type_kinds(type);

@@ -9,10 +9,9 @@ struct message exit_status_describe(int status)
         return MESSAGE(METADATA_ENDED, "exit status {status}", WEXITSTATUS(status));
 
     const char *name = sigabbrev_np(WTERMSIG(status));
-    char *signal = name ? text_format("SIG%s", name) : text_format("signal %d", WTERMSIG(status));
-    struct message end = MESSAGE(METADATA_ENDED, "killed by {signal}", signal);
-    free(signal);
-    return end;
+    AUTO_FREE char *signal =
+        name ? text_format("SIG%s", name) : text_format("signal %d", WTERMSIG(status));
+    return MESSAGE(METADATA_ENDED, "killed by {signal}", signal);
 }
 
 enum exit_kind exit_status_of(const struct metadata *metadata)

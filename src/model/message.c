@@ -45,7 +45,7 @@ static char *show(const struct field *value, const char *style)
 struct message message_make(const char *code, const char *pattern, const struct field *values)
 {
     struct message message = {.code = text_copy(code)};
-    char *pieces = text_copy(pattern);
+    AUTO_FREE char *pieces = text_copy(pattern);
     char *rest = pieces;
 
     message.text = text_copy(strsep(&rest, "{"));
@@ -60,12 +60,10 @@ struct message message_make(const char *code, const char *pattern, const struct 
         if (style && strcmp(style, "as") == 0)
             value = *values++;
 
-        char *shown = show(&value, style ? style : "");
+        AUTO_FREE char *shown = show(&value, style ? style : "");
         text_append(&message.text, shown, strsep(&rest, "{"));
-        free(shown);
     }
     message.text[strnlen(message.text, LONGEST_TEXT)] = '\0';
-    free(pieces);
     return message;
 }
 

@@ -55,10 +55,9 @@ static bool check_identity(struct catalog *catalog, const struct function *funct
         return true;
 
     const struct symbol *symbol = symbol_table_find(&image->symbols, function->address);
-    char *name = name_demangle(symbol->name);
+    AUTO_FREE char *name = name_demangle(symbol->name);
     bool is_there = !function->name ||
                     (symbol->address == function->address && strcmp(name, function->name) == 0);
-    free(name);
     if (!is_there) {
         error_set(error, ERROR_MISMATCH,
                   "%s is not the binary that ran: it has no %s at 0x%" PRIx64, image->path,
@@ -165,8 +164,8 @@ static uint64_t key_of(struct string_map *files, struct source_place place)
 static void find_lines(struct listing *listing, struct image *image, const char *own_file)
 {
     struct string_map files = {0};
-    struct map indexes = {0};
-    VECTOR(uint64_t) keys = {0}; /* by instruction */
+    AUTO_FREE struct map indexes = {0};
+    AUTO_FREE VECTOR(uint64_t) keys = {0}; /* by instruction */
 
     vector_each(listed, &listing->instructions) {
         struct source_place place = image_place_at(image, listed->address);
@@ -190,15 +189,13 @@ static void find_lines(struct listing *listing, struct image *image, const char 
         if (listed->line != NO_LINE)
             listing->lines.items[listed->line].count += listed->count;
     }
-    vector_free(&keys);
-    map_free(&indexes);
     string_map_free(&files);
 }
 
 static void load_source(const char *file, const struct image *image, const char *sysroot,
                         struct catalog *catalog, byte_buffer *text)
 {
-    char *rooted = text_format("%s/%s", sysroot ? sysroot : "", file);
+    AUTO_FREE char *rooted = text_format("%s/%s", sysroot ? sysroot : "", file);
     struct stat source;
     struct stat binary;
     struct error unused;
@@ -213,7 +210,6 @@ static void load_source(const char *file, const struct image *image, const char 
                          "{path} is newer than {binary}, so its lines may have moved", path,
                          image->path);
     text_normalise(text);
-    free(rooted);
 }
 
 /* Returns the first line of another file. */
@@ -248,10 +244,9 @@ static void read_sources(struct listing *listing, const struct image *image, con
 
     const struct listed_line *end = listing->lines.items + listing->lines.count;
     for (struct listed_line *line = listing->lines.items; line < end;) {
-        byte_buffer text = {0};
+        AUTO_FREE byte_buffer text = {0};
         load_source(line->place.file, image, sysroot, catalog, &text);
         line = copy_texts(line, end, (const char *)text.items);
-        vector_free(&text);
     }
 }
 

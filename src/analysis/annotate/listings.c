@@ -23,7 +23,7 @@ bool listings_make(struct listings *listings, const struct profile *profile,
                    struct image_cache *images, struct error *error)
 {
     struct catalog *catalog = listings->catalog;
-    row_list rows = {0};
+    AUTO_FREE row_list rows = {0};
     if (!flat_find(profile, listings->pattern, &rows, error))
         return false;
 
@@ -38,7 +38,6 @@ bool listings_make(struct listings *listings, const struct profile *profile,
                              error->cause);
         listing_free(&listing);
     }
-    vector_free(&rows);
     return listings->all.count;
 }
 

@@ -114,7 +114,8 @@ static bool confirm(const struct skid *skid, const struct hot_spot *first,
     for (const struct hot_spot *spot = first; spot < end; spot++)
         reach = is_located(spot) ? spot->offset + spot->span : reach;
 
-    id_list offsets = find_unmasking(skid, &skid->catalog->functions.items[first->function], reach);
+    AUTO_FREE id_list offsets =
+        find_unmasking(skid, &skid->catalog->functions.items[first->function], reach);
     for (const struct hot_spot *spot = first; spot < end; spot++) {
         bool is_late = false;
         vector_each(offset, &offsets)
@@ -122,7 +123,6 @@ static bool confirm(const struct skid *skid, const struct hot_spot *first,
         if (is_late && is_located(spot))
             add_spot(finding, spot);
     }
-    vector_free(&offsets);
     return finding->samples >= FEWEST_CONFIRMED;
 }
 
@@ -224,7 +224,7 @@ struct skid_shares skid_share_out(const struct skid *skid, const struct skid_fin
                                   enum grouping grouping, uint32_t thread)
 {
     struct skid_shares shares = {0};
-    struct map indexes = {0};
+    AUTO_FREE struct map indexes = {0};
 
     vector_each(spot, &finding->spots) {
         if (!is_in_group(skid->catalog, spot->track, grouping, thread))
@@ -241,7 +241,6 @@ struct skid_shares skid_share_out(const struct skid *skid, const struct skid_fin
         owner->samples += spot->samples;
         owner->amount += hot_spot_amount(spot, skid->catalog);
     }
-    map_free(&indexes);
     vector_sort(&shares.owners, compare_owners);
     return shares;
 }

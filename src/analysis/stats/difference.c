@@ -19,7 +19,8 @@ static int compare_numbers(const void *left, const void *right)
 static double trimmed_mean(double *values, size_t count)
 {
     size_t trimmed = count / TRIMMED_PART;
-    double *sorted = memcpy(memory_zeroed(count, sizeof(*sorted)), values, count * sizeof(*values));
+    AUTO_FREE double *sorted =
+        memcpy(memory_zeroed(count, sizeof(*sorted)), values, count * sizeof(*values));
     double kept_sum = 0;
     double moved_sum = 0;
 
@@ -34,7 +35,6 @@ static double trimmed_mean(double *values, size_t count)
     for (size_t i = 0; i < count; i++)
         values[i] -= moved_sum / (double)count;
 
-    free(sorted);
     return kept_sum / (double)(count - 2 * trimmed);
 }
 
@@ -77,8 +77,8 @@ struct difference difference_of_pairs(const pair_list *pairs, double risk)
     if (!count)
         return difference;
 
-    double *bases = memory_zeroed(count, sizeof(*bases));
-    double *addeds = memory_zeroed(count, sizeof(*addeds));
+    AUTO_FREE double *bases = memory_zeroed(count, sizeof(*bases));
+    AUTO_FREE double *addeds = memory_zeroed(count, sizeof(*addeds));
     for (size_t i = 0; i < count; i++) {
         bases[i] = pairs->items[i].base;
         addeds[i] = pairs->items[i].test - pairs->items[i].base;
@@ -90,8 +90,6 @@ struct difference difference_of_pairs(const pair_list *pairs, double risk)
     if (count >= FEWEST_PAIRS)
         add_intervals(&difference, bases, addeds, count, risk);
 
-    free(bases);
-    free(addeds);
     return difference;
 }
 

@@ -14,7 +14,8 @@ static uint64_t events_of(const struct event_counts *counts, size_t track)
 struct result inventory_threads(const struct catalog *catalog, const struct event_counts *counts,
                                 const struct track_type *type, size_t limit)
 {
-    struct thread_figures *figures = memory_zeroed(catalog->threads.count + 1, sizeof(*figures));
+    AUTO_FREE struct thread_figures *figures =
+        memory_zeroed(catalog->threads.count + 1, sizeof(*figures));
     struct result result = {catalog, "* name"};
 
     for (size_t i = 0; i < catalog->tracks.count; i++) {
@@ -37,7 +38,6 @@ struct result inventory_threads(const struct catalog *catalog, const struct even
         result_put(&result, "probe_cost", "probe cost",
                    cell_with_unit(cell_measure(cost, type->unit)));
     }
-    free(figures);
     return result;
 }
 

@@ -41,7 +41,7 @@ static struct phase_summary summarise(const struct phase *runs, size_t count, en
 phase_summary_list phases_summarise(const struct catalog *catalog, enum unit clock)
 {
     phase_summary_list summaries = {0};
-    VECTOR(struct phase) runs = {0};
+    AUTO_FREE VECTOR(struct phase) runs = {0};
     bool has_cycles = true;
 
     vector_each(phase, &catalog->phases) {
@@ -59,13 +59,12 @@ phase_summary_list phases_summarise(const struct catalog *catalog, enum unit clo
     }
 
     vector_sort(&summaries, compare_starts);
-    vector_free(&runs);
     return summaries;
 }
 
 struct result phases_query(const struct catalog *catalog, enum unit clock)
 {
-    phase_summary_list phases = phases_summarise(catalog, clock);
+    AUTO_FREE phase_summary_list phases = phases_summarise(catalog, clock);
     struct result result = {catalog, "* name"};
 
     vector_each(phase, &phases) {
@@ -82,6 +81,5 @@ struct result phases_query(const struct catalog *catalog, enum unit clock)
         result_put(&result, "median", "median", cell_amount(phase->median, unit));
         result_put(&result, "max", "max", cell_amount(phase->max, unit));
     }
-    vector_free(&phases);
     return result;
 }

@@ -4,7 +4,7 @@ call_edge_list call_edges_find(const struct profile *profile, id_list *by_node)
 {
     const struct tree_node *nodes = profile->tree->nodes.items;
     call_edge_list edges = {0};
-    struct map indexes = {0};
+    AUTO_FREE struct map indexes = {0};
 
     for (size_t i = 0; i < profile->tree->nodes.count; i++) {
         const struct tree_node *node = &nodes[i];
@@ -22,7 +22,6 @@ call_edge_list call_edges_find(const struct profile *profile, id_list *by_node)
         sum->calls += node->calls;
         sum->of_caller += profile->paths[i].total;
     }
-    map_free(&indexes);
     return edges;
 }
 

@@ -9,8 +9,8 @@ static uint32_t *collect_arcs(struct call_graph *graph, const struct profile *pr
 {
     bool has_calls = profile->type->capabilities & HAS_CALL_COUNTS;
     id_list by_node = {0};
-    call_edge_list edges = call_edges_find(profile, &by_node);
-    id_list arcs = {0}; /* by edge */
+    AUTO_FREE call_edge_list edges = call_edges_find(profile, &by_node);
+    AUTO_FREE id_list arcs = {0}; /* by edge */
 
     vector_each(edge, &edges) {
         vector_push(&arcs, edge->caller == NO_CALLER ? NO_ARC : (uint32_t)graph->arcs.count);
@@ -29,8 +29,6 @@ static uint32_t *collect_arcs(struct call_graph *graph, const struct profile *pr
             node->parent == NO_NODE ? NO_ARC : *vector_reach(&arcs, by_node.items[i]);
         graph->functions[node->function].self += (double)profile->paths[i].self;
     }
-    vector_free(&edges);
-    vector_free(&arcs);
     return by_node.items;
 }
 
@@ -63,7 +61,7 @@ static void count_calls(struct call_graph *graph)
 static void measure_arcs(struct call_graph *graph, const struct profile *profile,
                          const uint32_t *arcs)
 {
-    uint64_t *within = memory_zeroed(profile->tree->nodes.count + 1, sizeof(*within));
+    AUTO_FREE uint64_t *within = memory_zeroed(profile->tree->nodes.count + 1, sizeof(*within));
 
     for (size_t i = profile->tree->nodes.count; i-- > 0;) {
         within[i] += profile->paths[i].self;
@@ -77,7 +75,6 @@ static void measure_arcs(struct call_graph *graph, const struct profile *profile
             graph->arcs.items[arcs[i]].children += (double)(profile->paths[i].total - within[i]);
         }
     }
-    free(within);
 }
 
 static void estimate_arc(struct call_graph *graph, uint32_t index)
@@ -116,13 +113,12 @@ void call_graph_build(struct call_graph *graph, const struct profile *profile)
         .functions = memory_zeroed(count + 1, sizeof(*graph->functions)),
         .components = memory_zeroed(count + 1, sizeof(*graph->components)),
     };
-    uint32_t *arcs = collect_arcs(graph, profile);
+    AUTO_FREE uint32_t *arcs = collect_arcs(graph, profile);
     graph_build(&graph->graph, count, graph->edges.items, graph->edges.count);
     count_calls(graph);
     if (!estimates)
         measure_arcs(graph, profile, arcs);
     sum_children(graph, estimates);
-    free(arcs);
 }
 
 void call_graph_free(struct call_graph *graph)

@@ -43,7 +43,7 @@ struct result callers_query(const struct profile *profile, const call_edge_list 
                             const struct row *row, unsigned roles)
 {
     struct result result = {profile->catalog, "* name"};
-    VECTOR(struct neighbour) neighbours = {0};
+    AUTO_FREE VECTOR(struct neighbour) neighbours = {0};
 
     vector_push(&neighbours, (struct neighbour){ROLE_SELF, row->function, row->calls, row->self});
     vector_each(edge, edges) {
@@ -60,6 +60,5 @@ struct result callers_query(const struct profile *profile, const call_edge_list 
         if (roles & neighbour->role)
             put_neighbour(&result, profile->type, neighbour, row->total);
     }
-    vector_free(&neighbours);
     return result;
 }

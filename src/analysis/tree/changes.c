@@ -143,7 +143,7 @@ static int compare_ranks(const void *left, const void *right)
 struct result changes_query(const struct diff *diff, uint64_t limit)
 {
     struct result result = {.table_order = "* self.verdict total.change calls.change name"};
-    VECTOR(struct ranked_row) ranks = {0};
+    AUTO_FREE VECTOR(struct ranked_row) ranks = {0};
 
     vector_each(row, &diff->rows)
         vector_push(&ranks, (struct ranked_row){
@@ -156,7 +156,6 @@ struct result changes_query(const struct diff *diff, uint64_t limit)
         result_add_row(&result);
         put_row(&result, diff, ranks.items[i].row);
     }
-    vector_free(&ranks);
     return result;
 }
 

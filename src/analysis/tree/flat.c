@@ -79,7 +79,7 @@ bool flat_find(const struct profile *profile, const char *pattern, row_list *row
 {
     const struct catalog *catalog = profile->catalog;
     struct suggestion suggestion = {.word = pattern};
-    row_list all = flat_rows(profile, NO_NODE);
+    AUTO_FREE row_list all = flat_rows(profile, NO_NODE);
 
     vector_each(row, &all) {
         struct spare_name spare;
@@ -89,7 +89,6 @@ bool flat_find(const struct profile *profile, const char *pattern, row_list *row
         else if (name != spare.text)
             suggestion_consider(&suggestion, name);
     }
-    vector_free(&all);
     flat_sort(rows, ORDER_TOTAL, catalog);
     if (rows->count)
         return true;

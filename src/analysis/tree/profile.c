@@ -35,7 +35,7 @@ static int compare_totals(const void *left, const void *right, void *context)
 static void link_children(struct profile *profile)
 {
     size_t count = profile->tree->nodes.count;
-    uint32_t *order = memory_zeroed(count + 1, sizeof(*order));
+    AUTO_FREE uint32_t *order = memory_zeroed(count + 1, sizeof(*order));
 
     for (uint32_t i = 0; i < count; i++) {
         order[i] = i;
@@ -50,7 +50,6 @@ static void link_children(struct profile *profile)
             profile->paths[parent].first_child = order[i];
         }
     }
-    free(order);
 }
 
 static double mean_probe_cost(const struct tree *tree)
@@ -125,7 +124,7 @@ static uint64_t take_share(struct remainder *remainder, double claim)
 static void clamp_groups_together(struct profile *profile)
 {
     const struct tree *tree = profile->tree;
-    id_list places = {0};
+    AUTO_FREE id_list places = {0};
     struct profile *merged = profile->merged = memory_new(struct profile);
 
     sum_paths(merged, tree_merge_groups(tree, &places));
@@ -134,7 +133,8 @@ static void clamp_groups_together(struct profile *profile)
     profile->subtracted = merged->subtracted;
     profile->clamped = merged->clamped;
 
-    struct remainder *remainders = memory_zeroed(merged->tree->nodes.count, sizeof(*remainders));
+    AUTO_FREE struct remainder *remainders =
+        memory_zeroed(merged->tree->nodes.count, sizeof(*remainders));
     for (size_t i = 0; i < places.count; i++) {
         struct remainder *remainder = &remainders[places.items[i]];
         double claim = time_left(&tree->nodes.items[i]);
@@ -155,8 +155,6 @@ static void clamp_groups_together(struct profile *profile)
         path->total += path->self;
         profile->paths[node->parent].total += path->total;
     }
-    free(remainders);
-    vector_free(&places);
 }
 
 void profile_compute(struct profile *profile, const struct tree *tree)

@@ -117,7 +117,7 @@ static void put_outcomes(struct row_query *query, const struct latency *latency)
         [OUTCOME_BLOCKED] = {"blocked", "still blocked"},
     };
     struct result *result = &query->result;
-    error_count_list errors = latency_errors(latency);
+    AUTO_FREE error_count_list errors = latency_errors(latency);
     struct result errnos = {0};
 
     vector_each(entry, &errors) {
@@ -129,7 +129,6 @@ static void put_outcomes(struct row_query *query, const struct latency *latency)
         result_put(&errnos, "count", NULL, cell_count(entry->count));
         result_note(result, "%s %s", units_count(entry->count).text, name);
     }
-    vector_free(&errors);
 
     for (size_t i = 0; i < OUTCOMES; i++) {
         result_put_in(result, IN_JSON, outcomes[i].key, cell_count(latency->outcomes[i]));

@@ -47,7 +47,7 @@ static void add_figures(const struct tree *tree, uint32_t index, uint64_t cost,
 
 bool summary_deliver(const struct tree *tree, struct sink *sink, struct error *error)
 {
-    struct batcher *output = memory_new(struct batcher);
+    AUTO_FREE struct batcher *output = memory_new(struct batcher);
     struct profile profile;
     bool ok = true;
 
@@ -69,6 +69,5 @@ bool summary_deliver(const struct tree *tree, struct sink *sink, struct error *e
     }
 
     profile_free(&profile);
-    free(output);
     return ok;
 }

@@ -114,7 +114,7 @@ static int compare_boundaries(const void *left, const void *right)
 /* Keeps the outermost boundaries of each branch's ranges, which may overlap. */
 static void join_ranges(struct process_window *process, boundary_list *all)
 {
-    id_list depths = {0}; /* by branch */
+    AUTO_FREE id_list depths = {0}; /* by branch */
 
     vector_sort(all, compare_boundaries);
     vector_each(boundary, all) {
@@ -126,14 +126,13 @@ static void join_ranges(struct process_window *process, boundary_list *all)
         if (!boundary->branch)
             vector_push(&process->of_whole, *boundary);
     }
-    vector_free(&depths);
 }
 
 static struct process_window *make_process(struct window *window, uint64_t pid)
 {
     const struct filter *filter = window->filter;
     struct process_window *process = memory_new(struct process_window);
-    boundary_list all = {0};
+    AUTO_FREE boundary_list all = {0};
 
     if (!filter->phases.count)
         add_range(&all, 0, (struct time_range){0, UINT64_MAX}, filter->time);
@@ -152,7 +151,6 @@ static struct process_window *make_process(struct window *window, uint64_t pid)
     }
 
     join_ranges(process, &all);
-    vector_free(&all);
     return process;
 }
 

@@ -44,10 +44,9 @@ static void put_name(FILE *file, const char *field, struct map *numbers, uint64_
  */
 static void put_file(struct callgrind *out, const char *field, uint64_t key, const char *path)
 {
-    char *disguised = path && *path == '/' ? text_format("/.%s", path) : text_copy(path);
+    AUTO_FREE char *disguised = path && *path == '/' ? text_format("/.%s", path) : text_copy(path);
 
     put_name(out->file, field, &out->files, key, disguised);
-    free(disguised);
 }
 
 /* Returns its line. */
@@ -92,8 +91,8 @@ static bool write_callgrind(const struct export_job *job, struct error *error)
     struct callgrind out = {job->catalog, job->file};
     (void)error;
 
-    row_list rows = flat_rows(job->profile, NO_NODE);
-    call_edge_list edges = call_edges_of(job->profile);
+    AUTO_FREE row_list rows = flat_rows(job->profile, NO_NODE);
+    AUTO_FREE call_edge_list edges = call_edges_of(job->profile);
 
     put_header(job);
     vector_each(row, &rows) {
@@ -111,8 +110,6 @@ static bool write_callgrind(const struct export_job *job, struct error *error)
                 MAX(edge->calls, 1), to, from, edge->of_callee);
     }
 
-    vector_free(&rows);
-    vector_free(&edges);
     string_map_free(&out.paths);
     map_free(&out.objects);
     map_free(&out.files);

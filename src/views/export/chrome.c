@@ -35,10 +35,9 @@ static char *quote(const char *text)
 
 static void put_quoted(FILE *file, const char *text)
 {
-    char *quoted = quote(text);
+    AUTO_FREE char *quoted = quote(text);
 
     fputs(quoted, file);
-    free(quoted);
 }
 
 static void open_event(struct chrome *chrome, const char *type, const char *place)
@@ -158,7 +157,8 @@ static void put_span(void *context, const struct span *span)
 static void put_phase(struct chrome *chrome, size_t index)
 {
     const struct phase *phase = &chrome->catalog->phases.items[index];
-    char *place = text_format("\"pid\":%" PRIu64 ",\"tid\":%" PRIu64, phase->pid, phase->pid);
+    AUTO_FREE char *place =
+        text_format("\"pid\":%" PRIu64 ",\"tid\":%" PRIu64, phase->pid, phase->pid);
 
     for (int is_end = 0; is_end < 2; is_end++) {
         open_event(chrome, is_end ? "e" : "b", place);
@@ -166,7 +166,6 @@ static void put_phase(struct chrome *chrome, size_t index)
         put_time(chrome->file, "ts", is_end ? phase->end : phase->start);
         fprintf(chrome->file, ",\"cat\":\"phase\",\"id\":%zu}", index + 1);
     }
-    free(place);
 }
 
 static struct sink *listen_chrome(const struct export_job *job)

@@ -26,7 +26,7 @@ static void put_figure(const struct export_job *job, const char *title, uint64_t
 static void put_node(const struct export_job *job, const struct row *row)
 {
     struct spare_name spare;
-    char *name =
+    AUTO_FREE char *name =
         escape_text(catalog_function_name(job->catalog, row->function, &spare), ESCAPE_PLAIN);
     bool is_cut = escape_width(name) > LONGEST_LABEL;
     double heat = sqrt(share_of(job, row->self));
@@ -40,7 +40,6 @@ static void put_node(const struct export_job *job, const struct row *row)
     fprintf(job->file,
             "\", fillcolor=\"0.07 %.3f 1\", fontsize=%.0f, self=%" PRIu64 ", total=%" PRIu64 "];\n",
             0.04 + 0.7 * heat, 10 + 12 * heat, row->self, row->total);
-    free(name);
 }
 
 static void put_edge(const struct export_job *job, const struct call_edge *edge)
@@ -57,14 +56,13 @@ static void put_edge(const struct export_job *job, const struct call_edge *edge)
 /* Returns how many there was no room for. */
 static size_t put_edges(const struct export_job *job, const struct map *drawn)
 {
-    call_edge_list edges = call_edges_of(job->profile);
+    AUTO_FREE call_edge_list edges = call_edges_of(job->profile);
     size_t count = 0;
 
     vector_each(edge, &edges) {
         if (map_get(drawn, edge->caller) && map_get(drawn, edge->callee) && count++ < MOST_EDGES)
             put_edge(job, edge);
     }
-    vector_free(&edges);
     return count - MIN(count, MOST_EDGES);
 }
 
@@ -89,8 +87,8 @@ static bool write_dot(const struct export_job *job, struct error *error)
 {
     (void)error;
 
-    row_list rows = flat_rows(job->profile, NO_NODE);
-    struct map drawn = {0};
+    AUTO_FREE row_list rows = flat_rows(job->profile, NO_NODE);
+    AUTO_FREE struct map drawn = {0};
     uint64_t rest = job->profile->total;
 
     fputs("digraph profile {\n"
@@ -112,8 +110,6 @@ static bool write_dot(const struct export_job *job, struct error *error)
 
     put_caption(job, put_edges(job, &drawn));
     fputs("}\n", job->file);
-    vector_free(&rows);
-    map_free(&drawn);
     return true;
 }
 

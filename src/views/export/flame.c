@@ -94,7 +94,7 @@ static void put_label(FILE *file, const char *name, double x, size_t y, double w
     if (room < FEWEST_CHARACTERS)
         return;
 
-    char *label = escape_text(name, ESCAPE_PLAIN);
+    AUTO_FREE char *label = escape_text(name, ESCAPE_PLAIN);
     bool is_cut = escape_width(label) > (size_t)room;
     if (is_cut)
         escape_shorten(label, (size_t)room - 1);
@@ -102,7 +102,6 @@ static void put_label(FILE *file, const char *name, double x, size_t y, double w
     fprintf(file, "<text x=\"%.2f\" y=\"%zu\">", x + PADDING, y + ROW - 5);
     escape_put(file, label, ESCAPE_XML);
     fprintf(file, "%s</text>", is_cut ? "…" : "");
-    free(label);
 }
 
 static void put_box(const struct flame *flame, const struct flame_box *box, size_t floor,

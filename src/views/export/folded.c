@@ -7,13 +7,14 @@
 
 static void fold_paths(const struct export_job *job, uint32_t root)
 {
-    byte_buffer line = {0};
-    VECTOR(size_t) ends = {0}; /* by depth: the length of the line up to that name's end */
+    AUTO_FREE byte_buffer line = {0};
+    AUTO_FREE VECTOR(size_t)
+        ends = {0}; /* by depth: the length of the line up to that name's end */
 
     for (struct stack_walk stacks = stack_walk_start(job, root); stack_walk_next(&stacks);) {
         size_t depth = stacks.functions.count;
         struct spare_name spare;
-        char *name = escape_text(
+        AUTO_FREE char *name = escape_text(
             catalog_function_name(job->catalog, *vector_last(&stacks.functions), &spare),
             ESCAPE_FOLDED);
 
@@ -22,15 +23,12 @@ static void fold_paths(const struct export_job *job, uint32_t root)
             vector_push(&line, ';');
         buffer_put(&line, name, strlen(name));
         *vector_reach(&ends, depth) = line.count;
-        free(name);
 
         if (stacks.self) {
             fwrite(line.items, 1, line.count, job->file);
             fprintf(job->file, " %" PRIu64 "\n", stacks.self);
         }
     }
-    vector_free(&line);
-    vector_free(&ends);
 }
 
 static bool write_folded(const struct export_job *job, struct error *error)

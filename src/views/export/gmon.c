@@ -57,7 +57,7 @@ static void free_spots(struct sink *listener)
 static uint32_t choose_module(const struct writing *writing)
 {
     const struct catalog *catalog = writing->job->catalog;
-    double *amounts = memory_zeroed(catalog->modules.count + 1, sizeof(*amounts));
+    AUTO_FREE double *amounts = memory_zeroed(catalog->modules.count + 1, sizeof(*amounts));
     uint32_t best = NO_MODULE;
     int best_rank = -1;
 
@@ -77,7 +77,6 @@ static uint32_t choose_module(const struct writing *writing)
             best_rank = rank;
         }
     }
-    free(amounts);
     return best;
 }
 

@@ -116,10 +116,9 @@ static uint64_t add_string(struct pprof *pprof, const char *text)
     if (!text)
         return 0;
 
-    char *plain = escape_text(text, ESCAPE_PLAIN);
+    AUTO_FREE char *plain = escape_text(text, ESCAPE_PLAIN);
     buffer_put_varint(&pprof->profile, PROFILE_STRING << 3 | WIRE_BYTES);
     buffer_put_text(&pprof->profile, plain);
-    free(plain);
     return pprof->strings++;
 }
 
@@ -218,10 +217,9 @@ static void put_function(struct pprof *pprof, uint32_t index)
 static void put_samples(struct pprof *pprof, const struct tree_group *group, uint64_t key)
 {
     const struct export_job *job = pprof->job;
-    char *name = profile_group_label(job->profile, group);
+    AUTO_FREE char *name = profile_group_label(job->profile, group);
     uint64_t label = add_string(pprof, name);
 
-    free(name);
     for (struct stack_walk stacks = stack_walk_start(job, group->root); stack_walk_next(&stacks);) {
         if (!stacks.self && !stacks.calls && !stacks.samples)
             continue;

@@ -8,10 +8,9 @@
 /* speedscope shows a name as it is, so what cannot be shown is spelt out first. */
 static void put_plain(struct json *json, const char *key, const char *text)
 {
-    char *plain = escape_text(text, ESCAPE_PLAIN);
+    AUTO_FREE char *plain = escape_text(text, ESCAPE_PLAIN);
 
     json_text(json, key, plain);
-    free(plain);
 }
 
 static void put_frames(struct json *json, const struct catalog *catalog)
@@ -37,7 +36,7 @@ static void put_frames(struct json *json, const struct catalog *catalog)
 static void put_profile(struct json *json, const struct export_job *job,
                         const struct tree_group *group)
 {
-    char *name = profile_group_label(job->profile, group);
+    AUTO_FREE char *name = profile_group_label(job->profile, group);
 
     json_open_object(json, NULL);
     json_text(json, "type", "sampled");
@@ -45,7 +44,6 @@ static void put_profile(struct json *json, const struct export_job *job,
     json_text(json, "unit", job->type->unit == UNIT_NANOSECONDS ? "nanoseconds" : "none");
     json_count(json, "startValue", 0);
     json_count(json, "endValue", job->profile->paths[group->root].total);
-    free(name);
 
     json_open_array(json, "samples");
     for (struct stack_walk stacks = stack_walk_start(job, group->root); stack_walk_next(&stacks);) {
@@ -73,14 +71,13 @@ static bool write_speedscope(const struct export_job *job, struct error *error)
     struct json json;
     (void)error;
 
-    char *title =
+    AUTO_FREE char *title =
         text_format("%s%s", job->title,
                     diagnostics_is_complete(diagnostics_of(job->catalog)) ? "" : " (incomplete)");
     json_begin(&json, job->file);
     json_text(&json, "$schema", "https://www.speedscope.app/file-format-schema.json");
     json_text(&json, "exporter", "sonde@" SONDE_VERSION);
     put_plain(&json, "name", title);
-    free(title);
     put_frames(&json, job->catalog);
 
     json_open_array(&json, "profiles");

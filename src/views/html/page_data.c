@@ -84,7 +84,7 @@ static int compare_descending(const void *left, const void *right)
 /* The least total for which there is room. A caller is never smaller than its callee. */
 static uint64_t smallest_path(const struct profile *profile)
 {
-    VECTOR(uint64_t) totals = {0};
+    AUTO_FREE VECTOR(uint64_t) totals = {0};
 
     vector_each(group, &profile->tree->groups) {
         for (struct walk walk = walk_start(profile, group->root); walk_next(&walk);) {
@@ -95,9 +95,7 @@ static uint64_t smallest_path(const struct profile *profile)
     }
     vector_sort(&totals, compare_descending);
 
-    uint64_t smallest = totals.count > MOST_PATHS ? totals.items[MOST_PATHS] + 1 : 1;
-    vector_free(&totals);
-    return smallest;
+    return totals.count > MOST_PATHS ? totals.items[MOST_PATHS] + 1 : 1;
 }
 
 /* Depth, function, total and self of each. Returns the sum of the last. */
@@ -154,7 +152,8 @@ static uint64_t put_thread(struct page_writer *writer, char *name, const struct 
 static void put_threads(struct page_writer *writer)
 {
     const struct profile *profile = writer->profile;
-    struct tree_group *groups = memory_zeroed(profile->tree->groups.count + 1, sizeof(*groups));
+    AUTO_FREE struct tree_group *groups =
+        memory_zeroed(profile->tree->groups.count + 1, sizeof(*groups));
     uint64_t smallest = smallest_path(profile);
     uint64_t shown = 0;
     size_t count = 0;
@@ -175,7 +174,6 @@ static void put_threads(struct page_writer *writer)
                             groups + MOST_THREADS_APART, count, smallest);
     }
     json_close(&writer->json);
-    free(groups);
 
     if (shown < profile->total)
         vector_push(
@@ -190,7 +188,7 @@ static void put_threads(struct page_writer *writer)
 /* Caller, callee, calls, and the shares of the callee's and the caller's total. */
 static void put_call_edges(struct page_writer *writer)
 {
-    call_edge_list edges = call_edges_of(writer->profile);
+    AUTO_FREE call_edge_list edges = call_edges_of(writer->profile);
     size_t count = 0;
 
     json_open_tuple(&writer->json, "links");
@@ -205,7 +203,6 @@ static void put_call_edges(struct page_writer *writer)
         json_count(&writer->json, NULL, edge->of_caller);
     }
     json_close(&writer->json);
-    vector_free(&edges);
 
     if (count > MOST_CALL_EDGES)
         vector_push(&writer->left_out,
@@ -328,7 +325,7 @@ static void put_timeline(struct page_writer *writer, const struct timeline *time
     put_phases(writer, origin);
     json_open_array(json, "tracks");
     vector_each(track, &timeline->tracks) {
-        char *name = catalog_thread_label(writer->catalog, track->thread, false);
+        AUTO_FREE char *name = catalog_thread_label(writer->catalog, track->thread, false);
         json_open_row(json, NULL);
         json_text(json, "name", name);
         json_open_tuple(json, "lanes");
@@ -336,7 +333,6 @@ static void put_timeline(struct page_writer *writer, const struct timeline *time
             put_lane(writer, &track->lanes[lane], origin);
         json_close(json);
         json_close(json);
-        free(name);
     }
     json_close(json);
     json_close(json);
@@ -357,8 +353,8 @@ static void put_timeline(struct page_writer *writer, const struct timeline *time
 static void put_heading(struct page_writer *writer, const char *title)
 {
     struct json *json = &writer->json;
-    char *cost = trust_describe_cost(writer->profile);
-    char *tracks = trust_describe_tracks(writer->profile->choice);
+    AUTO_FREE char *cost = trust_describe_cost(writer->profile);
+    AUTO_FREE char *tracks = trust_describe_tracks(writer->profile->choice);
 
     json_text(json, "title", title);
     json_text(json, "cost", cost);
@@ -372,8 +368,6 @@ static void put_heading(struct page_writer *writer, const char *title)
         json_close(json);
     }
     json_close(json);
-    free(cost);
-    free(tracks);
 }
 
 void page_data_write(const struct page *page, const char *title, const struct report *report,

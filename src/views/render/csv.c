@@ -48,7 +48,7 @@ static void put_cell(const struct result *result, struct cell cell, FILE *file)
 
 void csv_print(struct result result, bool has_header, FILE *file)
 {
-    id_list columns = result_columns(&result, IN_CSV);
+    AUTO_FREE id_list columns = result_columns(&result, IN_CSV);
 
     for (size_t line = !has_header; line <= result.rows.count; line++) {
         vector_each(column, &columns) {
@@ -59,6 +59,5 @@ void csv_print(struct result result, bool has_header, FILE *file)
             fputc(column == vector_last(&columns) ? '\n' : ',', file);
         }
     }
-    vector_free(&columns);
     result_free(&result);
 }

@@ -65,7 +65,7 @@ static void put_cell(struct json *json, const char *key, const struct result *re
 
 static void put_members(struct json *json, const struct result *result, size_t row)
 {
-    char *inner = NULL; /* the object that the last key led into */
+    AUTO_FREE char *inner = NULL; /* the object that the last key led into */
 
     result_each_cell(cell, result, row) {
         const struct column *column = &result->columns.items[cell->column];
@@ -84,7 +84,6 @@ static void put_members(struct json *json, const struct result *result, size_t r
     }
     if (inner)
         json_close(json);
-    free(inner);
 }
 
 static void put_rows(struct json *json, const struct result *result)

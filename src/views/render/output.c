@@ -30,12 +30,11 @@ void output_line(const struct output *output, enum ink ink, const char *format, 
     va_list arguments;
 
     va_start(arguments, format);
-    char *line = text_format_list(format, arguments);
+    AUTO_FREE char *line = text_format_list(format, arguments);
     va_end(arguments);
 
     output_put(output, ink, line);
     fputc('\n', output->file);
-    free(line);
 }
 
 void output_indent(const struct output *output, size_t depth)

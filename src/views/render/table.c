@@ -125,8 +125,8 @@ static void print_cell(const struct table_column *column, size_t line, bool is_l
 
 void table_print(struct result result, const struct output *output)
 {
-    id_list indexes = result_columns(&result, IN_TABLE);
-    VECTOR(struct table_column) columns = {0};
+    AUTO_FREE id_list indexes = result_columns(&result, IN_TABLE);
+    AUTO_FREE VECTOR(struct table_column) columns = {0};
 
     vector_each(index, &indexes)
         vector_push(&columns, lay_out(&result, *index));
@@ -135,20 +135,18 @@ void table_print(struct result result, const struct output *output)
         vector_each(column, &columns)
             print_cell(column, line, column == vector_last(&columns), output);
 
-        char *aside = line ? aside_of(&result, line - 1,
-                                      result_cell(&result, line - 1, *vector_last(&indexes)))
-                           : NULL;
+        AUTO_FREE char *aside =
+            line ? aside_of(&result, line - 1,
+                            result_cell(&result, line - 1, *vector_last(&indexes)))
+                 : NULL;
         if (aside) {
             fprintf(output->file, "%*s", GUTTER, "");
             output_put(output, INK_FAINT, aside);
         }
         fputc('\n', output->file);
-        free(aside);
     }
 
     vector_each(column, &columns)
         text_list_free(&column->texts);
-    vector_free(&columns);
-    vector_free(&indexes);
     result_free(&result);
 }

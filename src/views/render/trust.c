@@ -84,24 +84,21 @@ char *trust_describe_tracks(const struct track_choice *choice)
     if (!(choice->all_kinds & ~own))
         return NULL;
 
-    char *companions = track_kind_names(choice->shown_kinds & ~own);
-    char *all = track_kind_names(choice->all_kinds);
+    AUTO_FREE char *companions = track_kind_names(choice->shown_kinds & ~own);
+    AUTO_FREE char *all = track_kind_names(choice->all_kinds);
     char *text = text_format("Track: %s%s%s.", track_kind_name(choice->type->kind),
                              companions ? ", with " : "", companions ? companions : "");
     if (!choice->is_fixed)
         text_replace(&text, text_format("%s --track chooses one of: %s.", text, all));
-    free(companions);
-    free(all);
     return text;
 }
 
 void trust_print_tracks(const struct track_choice *choice, const struct output *output)
 {
-    char *text = trust_describe_tracks(choice);
+    AUTO_FREE char *text = trust_describe_tracks(choice);
 
     if (text)
         output_line(output, INK_FAINT, "%s", text);
-    free(text);
 }
 
 void trust_print_totals(const struct profile *profile, const struct output *output)

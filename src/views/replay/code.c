@@ -54,9 +54,8 @@ static char *describe(const struct image *image, uint64_t address,
         instruction->target ? symbol_table_find(&image->symbols, instruction->target) : NULL;
 
     if (target && target != symbol_table_find(&image->symbols, address)) {
-        char *name = name_demangle(target->name);
+        AUTO_FREE char *name = name_demangle(target->name);
         text_append(&text, "  ", name);
-        free(name);
     }
     return text;
 }

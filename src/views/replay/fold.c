@@ -52,10 +52,9 @@ static uint64_t key_at(const struct folder *folder, size_t index)
 static void release(struct folder *folder, size_t count, bool is_printed)
 {
     for (; count; count--) {
-        char *text = folder->held.items[folder->next++].text;
+        AUTO_FREE char *text = folder->held.items[folder->next++].text;
         if (is_printed)
             fputs(text, folder->output->file);
-        free(text);
     }
 }
 

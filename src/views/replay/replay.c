@@ -109,11 +109,10 @@ static void print_edges_until(struct replay *replay, uint64_t time)
 
         start_line(replay, edge->time, edge->is_end ? phase->end - phase->start : NOT_SEEN,
                    phase->pid);
-        char *text = text_format("== phase %s %s", phase->name ? phase->name : "",
-                                 edge->is_end ? "ends" : "begins");
+        AUTO_FREE char *text = text_format("== phase %s %s", phase->name ? phase->name : "",
+                                           edge->is_end ? "ends" : "begins");
         output_put(replay->output, INK_STRONG, text);
         end_line(replay, map_key_of_text(phase->pid, text));
-        free(text);
     }
 }
 
@@ -220,7 +219,7 @@ static void show_push(struct replay *replay, struct replay_thread *state, const 
         .aside = turn->end ? result_of(replay, turn->end_detail) : text_of(turn->detail),
         .step = detail_as(turn->detail, DETAIL_STEP),
     };
-    char *call_site = call_site_of(replay, line.step);
+    AUTO_FREE char *call_site = call_site_of(replay, line.step);
     bool is_part = call_site && !is_call;
 
     if (call_site || !is_call)
@@ -229,7 +228,6 @@ static void show_push(struct replay *replay, struct replay_thread *state, const 
     /* Code with no symbol is given a frame for each block, which its instructions show anyway. */
     if (is_news(replay, turn, is_call) && (line.step || !replay->code))
         print_line(replay, turn, line);
-    free(call_site);
     if (!turn->end)
         vector_push(&state->calls,
                     (struct open_call){event->id, is_call ? event->time : NOT_SEEN, is_part});
@@ -300,14 +298,13 @@ static void show_sample(struct replay *replay, const struct replay_thread *state
     if (turn->event->id != NO_OFFSET && !function->is_inlined)
         snprintf(offset, sizeof(offset), "+0x%" PRIx32, turn->event->id - start);
 
-    char *inlined =
+    AUTO_FREE char *inlined =
         holder == top ? NULL
                       : text_format("in inlined %s",
                                     catalog_function_name(replay->catalog, top->function, &spare));
     const char *name = catalog_function_name(replay->catalog, holder->function, &spare);
     print_line(replay, turn,
                (struct replay_line){NOT_SEEN, "sample in ", name, offset, .aside = inlined});
-    free(inlined);
 }
 
 static void show_block(struct replay *replay, const struct replay_thread *state,

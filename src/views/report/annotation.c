@@ -44,11 +44,10 @@ static void print_instructions(const struct listing *listing, const struct outpu
         }
         line = listed->line;
 
-        char *target = listed->target_name ? name_demangle(listed->target_name) : NULL;
+        AUTO_FREE char *target = listed->target_name ? name_demangle(listed->target_name) : NULL;
         output_line(output, print_counts(listed->count, listing->count, output),
                     "  %" PRIx64 "  %s%s%s", listed->address, listed->instruction.text,
                     target ? "  " : "", target ? target : "");
-        free(target);
     }
 }
 

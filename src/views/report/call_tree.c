@@ -31,10 +31,9 @@ void call_tree_print(const struct profile *profile, const struct output *output)
     output_line(output, INK_STRONG, ROW_FORMAT "function", "total", "share", "self", "calls");
     vector_each(group, &tree->groups) {
         if (tree->grouping != GROUP_NOTHING) {
-            char *label = profile_group_label(profile, group);
+            AUTO_FREE char *label = profile_group_label(profile, group);
             fputc('\n', output->file);
             output_line(output, INK_STRONG, "%s", label);
-            free(label);
         }
 
         for (struct walk walk = walk_start(profile, group->root); walk_next(&walk);) {

@@ -7,7 +7,7 @@
 
 void callers_print(const struct profile *profile, const row_list *rows, const struct output *output)
 {
-    call_edge_list edges = call_edges_of(profile);
+    AUTO_FREE call_edge_list edges = call_edges_of(profile);
 
     trust_print_totals(profile, output);
     vector_each(row, rows) {
@@ -23,13 +23,12 @@ void callers_print(const struct profile *profile, const row_list *rows, const st
         table_print(callers_query(profile, &edges, row, ROLE_CALLER | ROLE_SELF | ROLE_CALLEE),
                     output);
     }
-    vector_free(&edges);
 }
 
 void callers_json(const struct profile *profile, const row_list *rows, const struct output *output)
 {
     const struct catalog *catalog = profile->catalog;
-    call_edge_list edges = call_edges_of(profile);
+    AUTO_FREE call_edge_list edges = call_edges_of(profile);
     struct json json;
 
     json_begin(&json, output->file);
@@ -47,5 +46,4 @@ void callers_json(const struct profile *profile, const row_list *rows, const str
     }
     json_close(&json);
     json_close(&json);
-    vector_free(&edges);
 }

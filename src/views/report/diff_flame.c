@@ -37,7 +37,7 @@ static struct links *link_paths(const struct diff *diff)
 static bool add_path(struct flame *flame, const struct diff *diff, const struct diff_path *path,
                      size_t depth, double largest_change)
 {
-    char *tooltip =
+    AUTO_FREE char *tooltip =
         text_format("self %s to %s, total %s to %s",
                     figure_amount(mean_of(diff, path->self, SIDE_BASE), diff->unit).text,
                     figure_with_unit(mean_of(diff, path->self, SIDE_TEST), diff->unit).text,
@@ -52,9 +52,7 @@ static bool add_path(struct flame *flame, const struct diff *diff, const struct 
         .tooltip = tooltip,
     };
 
-    bool is_drawn = flame_add(flame, &frame);
-    free(tooltip);
-    return is_drawn;
+    return flame_add(flame, &frame);
 }
 
 static void add_paths(struct flame *flame, const struct diff *diff)
@@ -62,7 +60,7 @@ static void add_paths(struct flame *flame, const struct diff *diff)
     if (!diff->paths.items)
         return;
 
-    struct links *links = link_paths(diff);
+    AUTO_FREE struct links *links = link_paths(diff);
     double largest_change = 0;
     size_t depth = 1;
 
@@ -80,20 +78,20 @@ static void add_paths(struct flame *flame, const struct diff *diff)
             at = diff->paths.items[at].parent;
         at = links[at].next_sibling;
     }
-    free(links);
 }
 
 void diff_flame(const struct diff_view *view, const struct output *output)
 {
     const struct diff *diff = view->diff;
-    char *title = text_format("From %s to %s", view->names[SIDE_BASE], view->names[SIDE_TEST]);
+    AUTO_FREE char *title =
+        text_format("From %s to %s", view->names[SIDE_BASE], view->names[SIDE_TEST]);
     struct flame flame = {title, diff->unit, (uint64_t)ceil(changes_of_total(diff).test)};
     double vanished = 0;
 
     vector_each(path, &diff->paths)
         vanished += path->total[SIDE_TEST] > 0 ? 0 : mean_of(diff, path->self, SIDE_BASE);
 
-    char *legend =
+    AUTO_FREE char *legend =
         text_format("Widths are after. Red paths' self grew and blue ones' shrank, noise included. "
                     "Paths that are gone had %s.",
                     figure_with_unit(vanished, diff->unit).text);
@@ -103,6 +101,4 @@ void diff_flame(const struct diff_view *view, const struct output *output)
 
     add_paths(&flame, diff);
     flame_finish(&flame, output->file);
-    free(legend);
-    free(title);
 }

@@ -11,18 +11,16 @@
 static void print_event_counts(const struct info *info, const struct output *output)
 {
     const struct event_counts *counts = info->counts;
-    char *kinds = NULL;
+    AUTO_FREE char *kinds = NULL;
 
     for (unsigned kind = 0; kind < EVENT_KINDS; kind++) {
-        char *count =
+        AUTO_FREE char *count =
             text_format("%s %s", units_count(counts->kinds[kind]).text, event_kind_name(kind));
         if (counts->kinds[kind])
             text_append(&kinds, ", ", count);
-        free(count);
     }
     output_line(output, INK_PLAIN, LABEL_FORMAT "%s%s%s", "events",
                 units_count(counts->all.events).text, kinds ? ": " : "", kinds ? kinds : "");
-    free(kinds);
 }
 
 static void print_overview(const struct info *info, const struct output *output)
@@ -40,9 +38,8 @@ static void print_overview(const struct info *info, const struct output *output)
     output_line(output, INK_PLAIN, LABEL_FORMAT "%s", "source", info->choice->type->source);
     output_line(output, INK_PLAIN, LABEL_FORMAT "%s", "unit", unit_name(info->choice->type->unit));
 
-    char *kinds = track_kind_names(info->choice->all_kinds);
+    AUTO_FREE char *kinds = track_kind_names(info->choice->all_kinds);
     output_line(output, INK_PLAIN, LABEL_FORMAT "%s", "tracks", kinds);
-    free(kinds);
     vector_each(entry, &metadata_of(catalog)->entries)
         output_line(output, INK_PLAIN, LABEL_FORMAT "%s", entry->code, entry->text);
     if (info->choice->type->capabilities & HAS_TIMELINE)

@@ -25,7 +25,7 @@ bool report_pcsampl(const struct report *report, const struct output *output, st
         return error_advise(error, "leave out --by; --phase and --thread pick one");
     }
 
-    name_total_list totals = flat_by_name(profile);
+    AUTO_FREE name_total_list totals = flat_by_name(profile);
     uint64_t asleep = 0;
     size_t shown = 0;
 
@@ -39,6 +39,5 @@ bool report_pcsampl(const struct report *report, const struct output *output, st
         free(total->name);
     }
     fprintf(output->file, "-----\n 100%% %" PRIu64 " samples\n", profile->samples);
-    vector_free(&totals);
     return true;
 }

@@ -24,7 +24,7 @@ static void print_latencies(const struct report_part *whole, const struct output
 {
     const struct profile *profile = whole->profile;
     bool has_stacks = profile->type->capabilities & HAS_STACKS;
-    row_list rows = report_timed_rows(whole, has_stacks ? 1 : 2);
+    AUTO_FREE row_list rows = report_timed_rows(whole, has_stacks ? 1 : 2);
     size_t most = has_stacks ? MOST_LATENCY_ROWS : MOST_HISTOGRAMS;
     size_t shown = MIN(rows.count, most);
 
@@ -39,7 +39,6 @@ static void print_latencies(const struct report_part *whole, const struct output
     }
     if (shown < rows.count)
         output_line(output, INK_FAINT, "--focus NAME shows another call in such detail");
-    vector_free(&rows);
 }
 
 static void print_interrupts(const struct interrupts *interrupts, const struct output *output)
@@ -98,7 +97,7 @@ static void print_skid(const struct skid *skid, const struct profile *profile,
 
 static void print_cheap_calls(const struct report_part *whole, const struct output *output)
 {
-    row_list cheap = report_cheap_rows(whole);
+    AUTO_FREE row_list cheap = report_cheap_rows(whole);
     uint64_t calls = 0;
     if (!cheap.count)
         return;
@@ -119,7 +118,6 @@ static void print_cheap_calls(const struct report_part *whole, const struct outp
             output, INK_PLAIN, "%7s  %s", figure_share(cheap.items[i].calls, whole->calls).text,
             catalog_function_name(whole->profile->catalog, cheap.items[i].function, &spare));
     }
-    vector_free(&cheap);
 }
 
 void report_sections_print(const struct report_part *whole, const struct output *output)

@@ -46,8 +46,8 @@ static void print_heading(const struct report_part *part, const struct output *o
 bool report_table(const struct report *report, const struct output *output, struct error *error)
 {
     const struct report_part *whole = &report->whole;
-    char *cost = trust_describe_cost(whole->profile);
-    char *periods = trust_describe_periods(whole->profile);
+    AUTO_FREE char *cost = trust_describe_cost(whole->profile);
+    AUTO_FREE char *periods = trust_describe_periods(whole->profile);
     (void)error;
 
     print_heading(whole, output);
@@ -55,8 +55,6 @@ bool report_table(const struct report *report, const struct output *output, stru
         output_line(output, INK_FAINT, "%s", cost);
     if (periods)
         output_line(output, INK_FAINT, "%s", periods);
-    free(cost);
-    free(periods);
     trust_print_totals(whole->profile, output);
 
     if (!report->is_grouped && whole->rows.count) {

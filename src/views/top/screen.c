@@ -97,12 +97,11 @@ static int compare_entries(const void *left, const void *right, void *key)
 /* Takes over the text. */
 static void draw_line(int line, attr_t attributes, char *text)
 {
-    char *safe = escape_text(text, ESCAPE_PLAIN);
+    AUTO_FREE char *safe = escape_text(text, ESCAPE_PLAIN);
 
     escape_shorten(safe, (size_t)MAX(COLS - 1, 0));
     attrset(attributes);
     mvaddstr(line, 0, safe);
-    free(safe);
     free(text);
 }
 
