@@ -86,15 +86,16 @@ def bench_report(scorecard: Scorecard) -> None:
 
 
 def bench_recursion(scorecard: Scorecard) -> None:
-    for name, argument in [("fibonacci", 36), ("ackermann", 10)]:
+    for name, argument in [("fibonacci", 36), ("ackermann", 260)]:
         command = ["gcc", "-O1", PROGRAMS / f"{name}.c", "-o"]
         run(SONDE, "cc", *command, "with-sonde")
         run(*command, "with-uftrace", "-finstrument-functions")
 
         clear_uftrace_data(name)
         run(SONDE, "record", "calls", "--", "./with-sonde", argument)
-        run("uftrace", "record", "--no-libcall", "--no-event", "--max-stack=16384",
-            "./with-uftrace", argument)
+        run("uftrace", "record", "--no-libcall", "--no-event", "./with-uftrace", argument)
+        calls = json.loads(run(SONDE, "report", "--format", "json"))["functions"][0]["calls"]
+        assert f" {calls}  {name}" in run("uftrace", "report"), "the two do different work"
         compare_reports(scorecard, name)
 
 

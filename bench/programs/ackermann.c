@@ -1,4 +1,4 @@
-/* Nothing but calls, nested 2 to the power of (3 + the argument) deep. */
+/* Nothing but calls, nested up to 512 deep. uftrace reports none that are deeper than 1,024. */
 #include <stdlib.h>
 
 __attribute__((noinline)) long ackermann(long m, long n)
@@ -8,5 +8,9 @@ __attribute__((noinline)) long ackermann(long m, long n)
 
 int main(int count, char **arguments)
 {
-    return ackermann(3, strtol(arguments[count - 1], NULL, 10)) < 0;
+    long sum = 0;
+
+    for (long rounds = strtol(arguments[count - 1], NULL, 10); rounds > 0; rounds--)
+        sum += ackermann(3, 6);
+    return sum < 0;
 }

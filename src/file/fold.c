@@ -3,7 +3,7 @@
 #include <endian.h>
 
 #define UNTIMED INT64_MIN
-#define RECENT_CHILDREN 4
+#define RECENT_CHILDREN 8
 #define FIRST_CAPACITY 256
 
 /* Beyond the open frames. Filters may be about to merge them all, in far less memory. */
@@ -14,20 +14,20 @@
  * its own time is worked out on delivery. Node 0 is none.
  */
 struct fold_node {
-    uint32_t operation; /* FIRST_ENTER + its function */
-    uint32_t parent;
+    uint32_t operation;               /* FIRST_ENTER + its function */
+    uint32_t plain_calls;             /* that an enter began and a leave ended, in one run */
     uint32_t recent[RECENT_CHILDREN]; /* their offsets, by the low bits of their operations */
     uint64_t length;                  /* on the clock, as are the extremes */
-    uint64_t plain_calls;             /* that an enter began and a leave ended, in one run */
     int64_t min;
     int64_t max;
-    uint32_t first_child;
-    uint32_t next_sibling;
 };
 
-/* What a node has besides its plain calls. */
+/* The rest of a node. Its counts are those besides the plain calls'. */
 struct fold_rest {
-    uint64_t calls;
+    uint32_t parent;
+    uint32_t first_child;
+    uint32_t next_sibling;
+    uint32_t calls;
     uint64_t timed;
     uint64_t probes;
 };
@@ -70,7 +70,7 @@ struct fold {
     bool is_raw;
 
     VECTOR(struct fold_node) nodes; /* aligned, so only add_node() makes it grow */
-    VECTOR(struct fold_rest) rests; /* by node; it may end before the nodes do */
+    VECTOR(struct fold_rest) rests; /* by node */
     struct map children;            /* from parent << 32 | operation to a node */
     struct map root_indexes;        /* by track */
     VECTOR(struct fold_root) roots;
@@ -91,7 +91,7 @@ struct fold {
 
 static uint32_t add_node(struct fold *fold, uint32_t parent, uint32_t operation)
 {
-    struct fold_node node = {operation, parent, .min = INT64_MAX, .max = INT64_MIN};
+    struct fold_node node = {operation, .min = INT64_MAX, .max = INT64_MIN};
 
     if (fold->nodes.count == fold->nodes.capacity) {
         struct fold_node *old = fold->nodes.items;
@@ -102,6 +102,7 @@ static uint32_t add_node(struct fold *fold, uint32_t parent, uint32_t operation)
             memcpy(fold->nodes.items, old, fold->nodes.count * sizeof(node));
         free(old);
     }
+    vector_push(&fold->rests, (struct fold_rest){parent});
     return (uint32_t)vector_push(&fold->nodes, node);
 }
 
@@ -236,8 +237,8 @@ static bool pop(struct fold *fold, bool sees_end)
     node->length += fold->clock - frame->start;
     fold->pushed.count -= !is_call;
     if (is_call) {
-        vector_reach(&fold->rests, parent)->probes++;
-        vector_reach(&fold->rests, fold->node)->calls++;
+        fold->rests.items[parent].probes++;
+        fold->rests.items[fold->node].calls++;
         fold->rests.items[fold->node].timed += sees_end;
     }
     if (is_call && sees_end)
@@ -261,7 +262,7 @@ static bool fold_event(struct fold *fold)
     if (event.kind != EVENT_SKIP)
         fold->clock += event.time * COST_SCALE - event_probes(&event) * fold->cost;
     if (event.kind == EVENT_TICK || event.kind == EVENT_LEAVE)
-        vector_reach(&fold->rests, fold->node)->probes += event_probes(&event);
+        fold->rests.items[fold->node].probes += event_probes(&event);
     if (!event_pops(event.kind))
         return !event_pushes(event.kind) || push(fold, event.id, event.kind == EVENT_ENTER);
 
@@ -381,7 +382,7 @@ static void settle_run(struct fold *fold, const struct chunk_run *run, size_t fi
         int64_t start = carry->starts.items[--carry->starts.count];
         if (edge->node && start != UNTIMED) {
             note_extremes(&fold->nodes.items[edge->node], (int64_t)(clock - (uint64_t)start));
-            vector_reach(&fold->rests, edge->node)->timed++;
+            fold->rests.items[edge->node].timed++;
         }
     }
 
@@ -404,13 +405,13 @@ static void add_summary(struct fold *fold, uint32_t index, uint64_t cost)
     uint64_t probes = node->plain_calls + rest->probes;
     uint64_t length = node->length;
 
-    for (uint32_t child = node->first_child; child; child = nodes[child].next_sibling) {
+    for (uint32_t child = rest->first_child; child; child = fold->rests.items[child].next_sibling) {
         probes += nodes[child].plain_calls;
         length -= nodes[child].length;
     }
 
     uint64_t values[SUMMARY_VALUES] = {
-        [SUMMARY_CALLS] = node->plain_calls + rest->calls,
+        [SUMMARY_CALLS] = (uint64_t)node->plain_calls + rest->calls,
         [SUMMARY_SELF] = (length + probes * cost) / COST_SCALE,
         [SUMMARY_PROBES] = probes,
         [SUMMARY_TIMED] = timed,
@@ -426,7 +427,7 @@ static void add_summary(struct fold *fold, uint32_t index, uint64_t cost)
 /* Children come in the order in which they were first called, as they would event by event. */
 static void add_paths(struct fold *fold, const struct fold_root *root)
 {
-    const struct fold_node *nodes = fold->nodes.items;
+    const struct fold_rest *nodes = fold->rests.items;
 
     for (uint32_t node = root->node, next = nodes[node].first_child; next || node != root->node;) {
         if (next) {
@@ -453,10 +454,9 @@ bool fold_deliver(struct fold *fold, struct fold_carry *carries, struct sink *si
         first_edge = run->edges_end;
     }
 
-    vector_reach(&fold->rests, fold->nodes.count - 1);
     for (uint32_t i = (uint32_t)fold->nodes.count; --i > 0;) {
-        struct fold_node *parent = &fold->nodes.items[fold->nodes.items[i].parent];
-        fold->nodes.items[i].next_sibling = parent->first_child;
+        struct fold_rest *parent = &fold->rests.items[fold->rests.items[i].parent];
+        fold->rests.items[i].next_sibling = parent->first_child;
         parent->first_child = i;
     }
 
@@ -468,8 +468,8 @@ bool fold_deliver(struct fold *fold, struct fold_carry *carries, struct sink *si
             break;
     }
 
-    fold->nodes.count = 1;
-    fold->rests.count = fold->roots.count = fold->runs.count = fold->edges.count = 0;
+    fold->nodes.count = fold->rests.count = 1;
+    fold->roots.count = fold->runs.count = fold->edges.count = 0;
     map_free(&fold->children);
     map_free(&fold->root_indexes);
     return ok;
