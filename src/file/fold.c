@@ -71,7 +71,7 @@ struct fold {
 
     VECTOR(struct fold_node) nodes; /* aligned, so only add_node() makes it grow */
     VECTOR(struct fold_rest) rests; /* by node */
-    struct map children;            /* from parent << 32 | operation to a node */
+    struct map children;            /* from parent << 32 | operation; of those that share a slot */
     struct map root_indexes;        /* by track */
     VECTOR(struct fold_root) roots;
     VECTOR(struct chunk_run) runs;
@@ -120,14 +120,22 @@ static inline struct fold_node *node_at(struct fold_node *nodes, size_t offset)
 __attribute__((noinline)) static uint32_t child_of(struct fold *fold, uint32_t parent,
                                                    uint32_t operation)
 {
-    uint64_t key = (uint64_t)parent << 32 | operation;
-    uint32_t child = (uint32_t)map_get(&fold->children, key);
+    uint32_t slot = operation % RECENT_CHILDREN;
+    uint32_t recent = fold->nodes.items[parent].recent[slot] / sizeof(struct fold_node);
+    uint32_t rival = fold->nodes.items[recent].operation;
+    if (rival == operation)
+        return recent;
 
+    uint64_t key = (uint64_t)parent << 32;
+    uint32_t child = recent ? (uint32_t)map_get(&fold->children, key | operation) : 0;
     if (!child) {
         child = add_node(fold, parent, operation);
-        map_put(&fold->children, key, child);
+        if (recent) {
+            map_put(&fold->children, key | operation, child);
+            map_put(&fold->children, key | rival, recent);
+        }
     }
-    fold->nodes.items[parent].recent[operation % RECENT_CHILDREN] = (uint32_t)offset_of(child);
+    fold->nodes.items[parent].recent[slot] = (uint32_t)offset_of(child);
     return child;
 }
 

@@ -15,8 +15,13 @@
 /* Beyond this, they would wait to deliver. */
 #define MOST_WORKERS 8
 
-struct fold_worker {
+/* Jobs take turns with these. A spare lets a worker go on while an earlier job is still at work. */
+struct fold_slot {
     struct fold *fold;
+    bool is_done;
+};
+
+struct fold_worker {
     struct section_codec codec;
     struct columns columns;
 };
@@ -28,6 +33,7 @@ struct parallel_fold {
     VECTOR(struct fold_carry) carries;
     struct workers *team;
     VECTOR(struct fold_worker) workers;
+    VECTOR(struct fold_slot) slots;
 
     /* Of the coming step. */
     chunk_place_list places;
@@ -50,8 +56,9 @@ struct parallel_fold *parallel_fold_create(int descriptor, struct catalog *catal
     folder->descriptor = descriptor;
     folder->version = version;
     folder->job_events = MIN(MAX(event_count / USUAL_JOBS, FEWEST_JOB_EVENTS), MOST_JOB_EVENTS);
-    while (folder->workers.count < MIN(workers_processor_count(), MOST_WORKERS))
-        vector_push(&folder->workers, (struct fold_worker){fold_create(catalog, version, is_raw)});
+    vector_reach(&folder->workers, MIN(workers_processor_count(), MOST_WORKERS) - 1);
+    while (folder->slots.count <= folder->workers.count)
+        vector_push(&folder->slots, (struct fold_slot){fold_create(catalog, version, is_raw)});
     folder->team = workers_create(folder->workers.count);
     pthread_mutex_init(&folder->lock, NULL);
     pthread_cond_init(&folder->turn_has_passed, NULL);
@@ -80,18 +87,23 @@ bool parallel_fold_add(struct parallel_fold *folder, const struct chunk_place *p
     return folder->job_starts.count < JOBS_A_STEP || !last_job_is_full(folder);
 }
 
-/* Jobs are handed out in order, so the one whose turn it is never waits. */
-static void deliver(struct parallel_fold *folder, struct fold *fold, size_t job, bool is_done)
+static struct fold_slot *slot_of(const struct parallel_fold *folder, size_t job)
+{
+    return &folder->slots.items[job % folder->slots.count];
+}
+
+/* Returns with the lock held. Jobs are handed out in order, so the earliest never waits. */
+static void wait_for_turn(struct parallel_fold *folder, size_t job, size_t lead)
 {
     pthread_mutex_lock(&folder->lock);
-    while (folder->turn != job)
+    while (job > folder->turn + lead)
         pthread_cond_wait(&folder->turn_has_passed, &folder->lock);
+}
 
-    folder->ok =
-        folder->ok && fold_deliver(fold, folder->carries.items, folder->sink, folder->error);
-    folder->turn += is_done;
-    pthread_cond_broadcast(&folder->turn_has_passed);
-    pthread_mutex_unlock(&folder->lock);
+static void deliver(struct parallel_fold *folder)
+{
+    folder->ok = folder->ok && fold_deliver(slot_of(folder, folder->turn)->fold,
+                                            folder->carries.items, folder->sink, folder->error);
 }
 
 static void do_job(void *context, size_t job, size_t number)
@@ -101,15 +113,30 @@ static void do_job(void *context, size_t job, size_t number)
     size_t end = job + 1 < folder->job_starts.count ? folder->job_starts.items[job + 1]
                                                     : folder->places.count;
 
+    wait_for_turn(folder, job, folder->slots.count - 1);
+    pthread_mutex_unlock(&folder->lock);
+
     for (size_t i = folder->job_starts.items[job]; i < end && folder->ok; i++) {
         const struct chunk_place *place = &folder->places.items[i];
         bool is_sound = columns_read(&worker->columns, folder->descriptor, folder->version, place,
                                      &worker->codec);
 
-        if (!fold_add_chunk(worker->fold, place, is_sound ? &worker->columns : NULL))
-            deliver(folder, worker->fold, job, false);
+        if (!fold_add_chunk(slot_of(folder, job)->fold, place,
+                            is_sound ? &worker->columns : NULL)) {
+            wait_for_turn(folder, job, 0);
+            deliver(folder);
+            pthread_mutex_unlock(&folder->lock);
+        }
     }
-    deliver(folder, worker->fold, job, true);
+
+    pthread_mutex_lock(&folder->lock);
+    for (slot_of(folder, job)->is_done = true; slot_of(folder, folder->turn)->is_done;
+         folder->turn++) {
+        deliver(folder);
+        slot_of(folder, folder->turn)->is_done = false;
+    }
+    pthread_cond_broadcast(&folder->turn_has_passed);
+    pthread_mutex_unlock(&folder->lock);
 }
 
 bool parallel_fold_run(struct parallel_fold *folder, struct sink *sink, struct error *error)
@@ -130,13 +157,15 @@ void parallel_fold_free(struct parallel_fold *folder)
         return;
 
     workers_free(folder->team);
+    vector_each(slot, &folder->slots)
+        fold_free(slot->fold);
     vector_each(worker, &folder->workers) {
-        fold_free(worker->fold);
         section_codec_free(&worker->codec);
         columns_free(&worker->columns);
     }
     vector_each(carry, &folder->carries)
         vector_free(&carry->starts);
+    vector_free(&folder->slots);
     vector_free(&folder->workers);
     vector_free(&folder->carries);
     vector_free(&folder->places);

@@ -95,3 +95,18 @@ def test_a_recorder_with_time_to_spare_stores_the_sums(sonde):
         damaged[offset] ^= 1
         Path("damaged").write_bytes(damaged)
         assert (sonde.report("damaged") == sonde.report()) == is_complete
+
+
+def test_more_paths_than_a_partial_tree_holds(sonde):
+    """Twelve functions, so that a node has more children than it keeps at hand."""
+    calls = " ".join(f"f{i}(depth - 1);" for i in range(12))
+    Path("app.c").write_text(
+        "".join(f"void f{i}(int);" for i in range(12))
+        + "".join(f"void f{i}(int depth) {{ if (depth) {{ {calls} }} }}" for i in range(12))
+        + "int main(void) { for (int i = 0; i < 3; i++) f0(5); }")
+    sonde("cc", "gcc", "app.c", "-o", "app")
+    record(sonde)
+
+    assert sonde.calls()["f7"] == 3 * (12**5 - 1) // 11
+    assert sonde.report() == sonde.report(*EACH_EVENT)
+    assert sonde("tree").stdout == sonde("tree", preexec_fn=one_processor).stdout

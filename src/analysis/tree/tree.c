@@ -71,6 +71,17 @@ static inline uint32_t recent_child_of(struct tree *tree, uint32_t hash, uint32_
     return *guess;
 }
 
+/* The same for paths that come again in the order in which they first came, as summaries do. */
+static uint32_t next_child_of(struct tree *tree, uint32_t parent, uint32_t function)
+{
+    const struct tree_node *next = &tree->nodes.items[++tree->last_pushed];
+
+    if (tree->last_pushed == tree->nodes.count || next->parent != parent ||
+        next->function != function)
+        tree->last_pushed = child_of(tree, parent, function);
+    return tree->last_pushed;
+}
+
 static inline void note_durations(struct tree_node *node, uint64_t count, uint64_t min,
                                   uint64_t max)
 {
@@ -131,7 +142,7 @@ static void take_event(struct tree *tree, struct tree_cursor *cursor, const stru
 
     if (event_pushes(event->kind)) {
         bool is_call = event->kind == EVENT_ENTER;
-        uint32_t child = child_of(tree, top->node, event->id);
+        uint32_t child = next_child_of(tree, top->node, event->id);
         tree->nodes.items[child].calls += is_call;
         top[1] = (struct open_frame){child, .start = is_call ? (int64_t)cursor->clock : UNTIMED};
         cursor->frames.count++;

@@ -54,6 +54,7 @@ struct tree {
 
     struct map children;                    /* from parent << 32 | function to a node */
     uint32_t guesses[1 << TREE_GUESS_BITS]; /* nodes, by a hash of their path */
+    uint32_t last_pushed;
     struct map roots;
     VECTOR(struct tree_cursor) cursors; /* by track */
 };
