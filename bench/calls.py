@@ -67,7 +67,7 @@ def bench_record(scorecard: Scorecard) -> None:
 
 def compare_reports(scorecard: Scorecard, name: str) -> None:
     """A report leaves nothing behind that would speed up the next, so each is a first one."""
-    times = interleave({"sonde": [SONDE, "report"], "uftrace": ["uftrace", "report"]}, 3)
+    times = interleave({"sonde": [SONDE, "report"], "uftrace": ["uftrace", "report"]}, 5)
     report = [SONDE, "report", "--format", "json"]
     is_same = run(*report) == run("taskset", "-c", min(os.sched_getaffinity(0)), *report)
 
