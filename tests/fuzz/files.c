@@ -77,6 +77,11 @@ void fuzz_file(const struct format *format, struct bytes bytes)
         format->confirm(&input);
     read_file(format, &input);
 
+    /* Readers of totals take other paths through these. */
+    input.ignores_times = true;
+    if (strcmp(format->name, "sonde") == 0 || strcmp(format->name, "perf") == 0)
+        read_file(format, &input);
+
     vector_each(each, &settings)
         free(*each);
     vector_free(&settings);
