@@ -45,6 +45,9 @@ struct decoding {
     struct stream *reader;  /* owns the catalog, and gives any tracks that were stored as events */
     struct stream *decoded; /* null before it is opened */
     bool has_decoded_all;
+    struct sink sink;
+    struct sink *output;
+    VECTOR(bool) is_decoded; /* by track */
     struct raw_recording recording;
     const struct raw_decoder *decoder;
 };
@@ -68,16 +71,36 @@ static struct track_type *find_raw_type(const struct catalog *catalog)
     return catalog->types.items[0];
 }
 
+static bool take_decoded(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct decoding *decoding = CONTAINER_OF(sink, struct decoding, sink);
+
+    *vector_reach(&decoding->is_decoded, batch->track) = true;
+    return decoding->output->take(decoding->output, batch, error);
+}
+
+/* A track has raw bytes or events, and not both. */
+static bool is_stored_track(void *context, uint32_t track, uint64_t start, uint64_t end)
+{
+    (void)start, (void)end;
+    return !*vector_reach(&((struct decoding *)context)->is_decoded, track);
+}
+
 static enum step step_decoding(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct decoding *decoding = CONTAINER_OF(stream, struct decoding, stream);
     if (decoding->has_decoded_all)
         return decoding->reader->step(decoding->reader, sink, error);
 
-    enum step step = decoding->decoded->step(decoding->decoded, sink, error);
+    decoding->output = sink;
+    enum step step = decoding->decoded->step(decoding->decoded, &decoding->sink, error);
     stream->progress = decoding->decoded->progress;
-    decoding->has_decoded_all = step == STEP_END;
-    return step == STEP_END ? STEP_BUSY : step;
+    if (step != STEP_END)
+        return step;
+
+    decoding->has_decoded_all = true;
+    reader_select(decoding->reader, is_stored_track, decoding);
+    return STEP_BUSY;
 }
 
 static void close_decoding(struct stream *stream)
@@ -87,6 +110,7 @@ static void close_decoding(struct stream *stream)
     if (decoding->decoded)
         decoding->decoded->close(decoding->decoded);
     decoding->reader->close(decoding->reader);
+    vector_free(&decoding->is_decoded);
     vector_free(&decoding->recording.chunks);
     free(decoding);
 }
@@ -110,6 +134,7 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
     struct decoding *decoding = memory_new(struct decoding);
     decoding->stream =
         (struct stream){.catalog = reader->catalog, .step = step_decoding, .close = close_decoding};
+    decoding->sink.take = take_decoded;
     decoding->reader = reader;
     decoding->decoder = decoder;
     decoding->recording = (struct raw_recording){
