@@ -153,7 +153,8 @@ static void encode_function(struct encoder *encoder, size_t id, const struct fun
     put_text(encoder, function->name);
     put_text(encoder, function->file);
     put_number(encoder, function->line);
-    put_number(encoder, (unsigned)function->is_inferred | (unsigned)function->is_inlined << 1);
+    put_number(encoder, (unsigned)function->is_inferred | (unsigned)function->is_inlined << 1 |
+                            (unsigned)function->is_counted << 2);
     end_entry(encoder, ENTRY_FUNCTION);
 }
 
@@ -212,6 +213,9 @@ bool catalog_encode(struct catalog *catalog, struct catalog_mark *mark, byte_buf
         } else if (mark->functions < catalog->functions.count) {
             encode_function(&encoder, mark->functions, &catalog->functions.items[mark->functions]);
             mark->functions++;
+        } else if (mark->function_changes < catalog->function_changes.count) {
+            uint32_t id = catalog->function_changes.items[mark->function_changes++];
+            encode_function(&encoder, id, &catalog->functions.items[id]);
         } else if (mark->sites < catalog->sites.count) {
             encode_site(&encoder, &catalog->sites.items[mark->sites++]);
         } else if (mark->track_changes < catalog->track_changes.count) {
@@ -325,6 +329,7 @@ static bool decode_function(struct catalog *catalog, struct bytes *fields, bool 
         uint64_t flags = bytes_varint(fields);
         function->is_inferred = flags & 1;
         function->is_inlined = flags >> 1 & 1;
+        function->is_counted = flags >> 2 & 1;
     }
     return true;
 }

@@ -10,6 +10,7 @@ struct catalog_mark {
     bool has_begun;
     size_t modules;
     size_t functions;
+    size_t function_changes;
     size_t sites;
     size_t track_changes;
     uint32_t types_checksum;

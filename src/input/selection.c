@@ -7,7 +7,8 @@
 
 /* Exact counts say more than samples, and either says more than one part of the run does. */
 static const enum track_kind by_usefulness[TRACK_KINDS] = {
-    TRACK_CALLS, TRACK_INSTRUCTIONS, TRACK_SAMPLES, TRACK_SYSCALLS, TRACK_INTERRUPTS, TRACK_STATES,
+    TRACK_CALLS,      TRACK_INSTRUCTIONS, TRACK_SAMPLES, TRACK_SYSCALLS,
+    TRACK_INTERRUPTS, TRACK_COUNTS,       TRACK_STATES,
 };
 
 unsigned selection_kinds(const struct catalog *catalog)

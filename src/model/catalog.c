@@ -45,6 +45,7 @@ void catalog_free(struct catalog *catalog)
     vector_free(&catalog->threads);
     vector_free(&catalog->phases);
     vector_free(&catalog->track_changes);
+    vector_free(&catalog->function_changes);
     map_free(&catalog->threads_by_tid);
     diagnostics_free(diagnostics_of(catalog));
     message_list_free(&metadata_of(catalog)->entries);
@@ -72,6 +73,14 @@ uint32_t catalog_add_function(struct catalog *catalog, const struct function *fu
     size_t id = vector_push(&catalog->functions, copy);
     pthread_mutex_unlock(&catalog->lock);
     return (uint32_t)id;
+}
+
+void catalog_mark_counted(struct catalog *catalog, uint32_t function)
+{
+    pthread_mutex_lock(&catalog->lock);
+    catalog->functions.items[function].is_counted = true;
+    vector_push(&catalog->function_changes, function);
+    pthread_mutex_unlock(&catalog->lock);
 }
 
 void catalog_add_phase(struct catalog *catalog, const struct phase *phase)

@@ -45,6 +45,7 @@ struct function {
     uint32_t line;
     bool is_inferred; /* its extent was guessed from the next label */
     bool is_inlined;  /* it has no address, so a sample's offset in it is the address itself */
+    bool is_counted;  /* from some moment on, its calls are on tracks of counts, and not timed */
 };
 
 /*
@@ -85,6 +86,7 @@ struct catalog {
 
     /* For writers, which store only what has changed. */
     id_list track_changes; /* to a track, or to its thread */
+    id_list function_changes;
 };
 
 /* A catalog is always part of a struct recording, which these make and free whole. */
@@ -106,6 +108,7 @@ void catalog_add_site(struct catalog *catalog, const struct site *site);
 uint32_t catalog_add_track(struct catalog *catalog, struct track track,
                            const struct thread *thread);
 
+void catalog_mark_counted(struct catalog *catalog, uint32_t function);
 void catalog_name_thread(struct catalog *catalog, uint32_t track, const char *name);
 void catalog_set_track_type(struct catalog *catalog, uint32_t track, struct track_type *type);
 void catalog_set_probe_cost(struct catalog *catalog, uint32_t track, uint32_t cost);

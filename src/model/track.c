@@ -35,8 +35,8 @@ unsigned track_type_kinds(const struct track_type *type)
 
 const char *track_kind_name(enum track_kind kind)
 {
-    static const char *const names[TRACK_KINDS] = {"calls",  "samples",    "syscalls",
-                                                   "states", "interrupts", "instructions"};
+    static const char *const names[TRACK_KINDS] = {
+        "calls", "samples", "syscalls", "states", "interrupts", "instructions", "counts"};
     return names[kind];
 }
 

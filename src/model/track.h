@@ -18,10 +18,11 @@ enum track_kind {
     TRACK_STATES,       /* running, ready or blocked; no source gives these yet */
     TRACK_INTERRUPTS,   /* the entries and exits of exception handlers */
     TRACK_INSTRUCTIONS, /* calls, from a trace that can also give every instruction */
+    TRACK_COUNTS,       /* a push, a summary and a pop for each function's untimed calls */
     TRACK_KINDS,
 };
 
-#define TRACK_CHOICES "calls|samples|syscalls|states|interrupts|instructions"
+#define TRACK_CHOICES "calls|samples|syscalls|states|interrupts|instructions|counts"
 
 /* What a track's events can support. Bits 3 and 5 belong to format version 1. */
 enum capability {

@@ -10,6 +10,15 @@
 #define SETTING(member) offsetof(struct calls_settings, member)
 
 const struct option_spec calls_options[] = {
+    {"adaptive", 0, OPTION_FLAG, SETTING(is_adaptive), NULL,
+     "count every call, time the long ones, and sample the rest"},
+    {"short", 0, OPTION_TIME, SETTING(short_time), "TIME",
+     "with --adaptive, only count functions whose mean is less (default: 10us)"},
+    {"frequent", 0, OPTION_COUNT, SETTING(frequent_calls), "N",
+     "... once they have had this many calls in a second (default: 1000)"},
+    {"keep-timed", 0, OPTION_LIST, SETTING(kept_timed), "GLOB", "... but never these"},
+    {"no-sampler", 0, OPTION_FLAG, SETTING(no_sampler), NULL,
+     "... and give their time to their callers, with no samples"},
     {"when-full", 0, OPTION_CHOICE, SETTING(when_full), "wait|drop",
      "what a thread does when the buffer is full (default: wait)"},
     {"buffer", 0, OPTION_SIZE, SETTING(buffer_size), "SIZE", "the buffer's size (default: 8M)"},
@@ -50,6 +59,10 @@ bool calls_check(const void *untyped, const struct capture_plan *plan, struct er
         error_set(error, ERROR_USAGE, "which program is it that will write to %s?", place->shared);
         return error_advise(error, "name its image with --elf, or its symbols with --symbols");
     }
+    if (!settings->is_adaptive && (settings->short_time || settings->frequent_calls ||
+                                   settings->kept_timed.count || settings->no_sampler))
+        return error_set(error, ERROR_USAGE,
+                         "--short, --frequent, --keep-timed and --no-sampler go with --adaptive");
     if (plan->is_joined && settings->clock == CHOOSE_COUNTER)
         return error_set(error, ERROR_USAGE, "--clock counter is too coarse to place system calls");
     if ((place->offset || place->size) && !place->shared)

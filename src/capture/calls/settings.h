@@ -22,6 +22,12 @@ struct calls_settings {
     uint64_t packers;
     bool no_preload;
     struct exclusions exclusions;
+
+    bool is_adaptive;
+    bool no_sampler;
+    uint64_t short_time;
+    uint64_t frequent_calls;
+    text_list kept_timed;
 };
 
 extern const struct option_spec calls_options[];
