@@ -73,18 +73,17 @@ SONDE_LOCAL void open_block(struct sonde_writer *writer, size_t index)
 {
     struct sonde_probe *probe = writer->probe;
     size_t size = (size_t)1 << probe->blocks.slot_shift;
-    char *memory = probe->port->block_at ? probe->port->block_at(index)
-                                         : sonde_pool_slot(&probe->blocks, index);
+    volatile struct sonde_block *block = sonde_probe_block(probe, index);
+    volatile char *memory = (volatile char *)block;
 
     /* Take any page faults now, while time is charged to no function. */
     bool may_use_little = writer->is_brief || (!writer->sequence && index >= CROWDED_INDEX);
     for (size_t offset = 0; offset < size && !may_use_little; offset += SMALLEST_PAGE)
-        shared_load((const volatile uint64_t *)(void *)(memory + offset));
+        shared_load((const volatile uint64_t *)(volatile void *)(memory + offset));
 
     if (!writer->key)
         writer->key = sonde_probe_new_key(probe);
 
-    volatile struct sonde_block *block = (void *)memory;
     block->process = probe->key;
     block->thread = writer->key;
     block->sequence = writer->sequence;
@@ -95,7 +94,7 @@ SONDE_LOCAL void open_block(struct sonde_writer *writer, size_t index)
     writer->cursor.next = block->words;
     handler_fence();
     writer->block = block;
-    writer->end = (volatile uint64_t *)(void *)(memory + size);
+    writer->end = (volatile uint64_t *)(volatile void *)(memory + size);
 }
 
 /* Makes room for `length` words. If that takes a new block, `*time` moves on to when it came. */

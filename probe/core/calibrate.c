@@ -12,6 +12,7 @@
 /* Not on the stack, of which an OP-TEE application has 2 KiB. */
 static uint64_t scratch[SCRATCH_WORDS];
 static volatile struct sonde_region private_header;
+static uint64_t private_site;
 
 /* Shift and subtract, because a freestanding build has no library routine to divide with. */
 SONDE_LOCAL uint32_t divide(uint32_t dividend, uint32_t divisor)
@@ -97,5 +98,28 @@ uint64_t sonde_calibrate(struct sonde_thread *thread, void (*make_events)(void))
     thread->blindness = SONDE_SEEING;
     thread->shadow.depth = 0;
     thread->shadow.highest_leave.position = 0;
+    return cost;
+}
+
+uint64_t sonde_calibrate_counting(struct sonde_thread *thread, void (*make_events)(void),
+                                  uint64_t key)
+{
+    struct sonde_counting *counting = &thread->writer.probe->counting;
+    const volatile uint64_t *sites = counting->sites;
+    size_t site_mask = counting->site_mask;
+    if (!sites)
+        return 0;
+
+    private_site = key << SONDE_COUNTER_BITS;
+    counting->sites = &private_site;
+    counting->site_mask = 0;
+    thread->counters.totals = scratch;
+    thread->counters.mark = UINTPTR_MAX;
+
+    uint64_t cost = sonde_calibrate(thread, make_events);
+
+    sonde_counters_reset(&thread->counters);
+    counting->sites = sites;
+    counting->site_mask = site_mask;
     return cost;
 }

@@ -14,4 +14,8 @@
  */
 SONDE_INTERNAL uint64_t sonde_calibrate(struct sonde_thread *thread, void (*make_events)(void));
 
+/* The same for a hook that only counts, where its site has this key. 0 unless it is adaptive. */
+SONDE_INTERNAL uint64_t sonde_calibrate_counting(struct sonde_thread *thread,
+                                                 void (*make_events)(void), uint64_t key);
+
 #endif

@@ -94,6 +94,7 @@ enum sonde_answer {
 enum sonde_advice {
     SONDE_ADVICE_FILTER_SEEN = 1 << 0, /* some thread has a filter that the recorder has not */
     SONDE_ADVICE_NAMES_KNOWN = 1 << 1, /* the kernel tells the recorder of threads' names */
+    SONDE_ADVICE_ADAPTIVE = 1 << 2,    /* the first block is the site table, and is never free */
 };
 
 /* But for the last two, why a probe dropped events that it would rather have waited with. */
@@ -159,6 +160,14 @@ struct sonde_block {
 };
 
 /*
+ * In an adaptive recording, a thread also holds one block with this for its sequence. Its first
+ * words are the thread's counters, which only grow. The second half is the probe's own.
+ */
+#define SONDE_SEQUENCE_OF_COUNTERS UINT64_MAX
+#define SONDE_COUNTER_BITS 12
+#define SONDE_COUNTER_MASK ((1U << SONDE_COUNTER_BITS) - 1)
+
+/*
  * Whatever does not fit an event is a record: a header word (| length:32 | type:6 | 0:26 |), the
  * time, the fields below, and a trailer that shows that all of it was written.
  */
@@ -185,6 +194,9 @@ enum sonde_record {
     SONDE_RECORD_STACK,   /* lowest address, size, the declaring code's own position */
     SONDE_RECORD_FORK,    /* token: the child whose START repeats it inherits this stack */
     SONDE_RECORD_EXITING, /* name: its frames are gone, but destructors and free() may follow */
+    SONDE_RECORD_TOTALS,  /* any number of | total:52 | counter:12 |, as the last stretch ended */
+    SONDE_RECORD_STRETCH, /* whether it is paused, a counter's bytes: counted calls follow */
+    SONDE_RECORD_COUNTED, /* how many counted calls ran hooks since the last event; a hook's cost */
 };
 
 /* A fork token is a new key. Above that is the forking thread's, if it has one yet. */
@@ -240,6 +252,51 @@ struct sonde_module_notice {
     uint64_t build_id[SONDE_BUILD_ID_WORDS];
 };
 
+#define SONDE_SHARED_FUNCTION static inline __attribute__((always_inline, no_instrument_function))
+
+/*
+ * The site table lists the hooks that are to make no more events. It is a hash table with linear
+ * probing, in which a word is | key:52 | counter:12 | and never changes. An enter there adds to
+ * that counter, and a leave does nothing. A site's key is its module's, XOR its offset in the
+ * module. So it is the same in every process.
+ */
+#define SONDE_SITE_KEY_BITS (64 - SONDE_COUNTER_BITS)
+#define SONDE_LONGEST_SITE_SEARCH 256
+
+SONDE_SHARED_FUNCTION uint64_t sonde_hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    /* With no multiplication, for which some processors would need a library. */
+    for (size_t i = 0; i < size; i++) {
+        hash ^= ((const unsigned char *)bytes)[i];
+        hash ^= hash << 13;
+        hash ^= hash >> 7;
+        hash += hash << 17;
+    }
+    return hash;
+}
+
+SONDE_SHARED_FUNCTION uint64_t sonde_module_key(const struct sonde_module_notice *module,
+                                                const char *path, size_t path_length)
+{
+    uint64_t hash = sonde_hash_bytes(SONDE_REGION_MAGIC, &module->size,
+                                     sizeof(*module) - offsetof(struct sonde_module_notice, size));
+
+    hash = sonde_hash_bytes(hash, path, path_length);
+    return hash >> SONDE_COUNTER_BITS | UINT64_C(1) << (SONDE_SITE_KEY_BITS - 1);
+}
+
+/* Where the search for a key starts, before it is cut to the table's size. */
+SONDE_SHARED_FUNCTION size_t sonde_site_home(uint64_t key)
+{
+    uint32_t low = (uint32_t)key;
+    return low ^ low >> 4 ^ low >> 13;
+}
+
+SONDE_SHARED_FUNCTION size_t sonde_counters_in_block(unsigned slot_shift)
+{
+    return (((size_t)1 << slot_shift) - sizeof(struct sonde_block)) / sizeof(uint64_t) / 2;
+}
+
 /*
  * A region that stays private is copied out as pieces: the magic word, a header word
  * (| number:32 | words that follow:24 | type:8 |), and those words. Numbers count from 0.
@@ -274,8 +331,7 @@ struct sonde_geometry {
  * Where things lie follows from the region's size alone, so that a probe takes no offset or
  * length from memory that someone else can write. The size is SONDE_REGION_MIN_SIZE or more.
  */
-static inline __attribute__((always_inline, no_instrument_function)) void
-sonde_geometry_of(size_t size, struct sonde_geometry *geometry)
+SONDE_SHARED_FUNCTION void sonde_geometry_of(size_t size, struct sonde_geometry *geometry)
 {
     struct sonde_pool_geometry *notices = &geometry->notices;
     struct sonde_pool_geometry *blocks = &geometry->blocks;

@@ -25,11 +25,11 @@ SONDE_LOCAL void place_pool(struct sonde_pool *pool, char *region,
 
 SONDE_LOCAL void update_mode(struct sonde_probe *probe)
 {
-    bool recording = !probe->paused && !probe->closed;
+    bool is_fast = !probe->paused && !probe->closed && !probe->counting.sites;
 
-    if (recording && probe->clock == SONDE_CLOCK_CPU)
+    if (is_fast && probe->clock == SONDE_CLOCK_CPU)
         probe->gate->mode = SONDE_MODE_CPU_CLOCK;
-    else if (recording && probe->clock == SONDE_CLOCK_COUNTER)
+    else if (is_fast && probe->clock == SONDE_CLOCK_COUNTER)
         probe->gate->mode = SONDE_MODE_COUNTER;
     else
         probe->gate->mode = SONDE_MODE_SLOW;
@@ -39,6 +39,24 @@ SONDE_LOCAL bool recorder_is_gone(const volatile struct sonde_region *region)
 {
     return shared_load(&region->closed) ||
            (shared_load(&region->recorder_lock[0]) & SONDE_RECORDER_DIED);
+}
+
+void sonde_probe_end_stretch(struct sonde_probe *probe)
+{
+    if (probe->counting.sites)
+        *probe->counting.epoch = ~flag_add(&probe->counting.stretches, 1);
+}
+
+SONDE_LOCAL void find_site_table(struct sonde_probe *probe)
+{
+    struct sonde_counting *counting = &probe->counting;
+    bool is_adaptive = shared_load(&probe->region->advice) & SONDE_ADVICE_ADAPTIVE;
+
+    counting->sites = is_adaptive ? sonde_pool_slot(&probe->blocks, 0) : NULL;
+    counting->site_mask = ((size_t)1 << probe->blocks.slot_shift) / sizeof(uint64_t) - 1;
+    counting->capacity = sonde_counters_in_block(probe->blocks.slot_shift);
+    counting->used = 0;
+    sonde_probe_end_stretch(probe);
 }
 
 bool sonde_probe_attach(struct sonde_probe *probe, void *memory, size_t size,
@@ -64,6 +82,7 @@ bool sonde_probe_attach(struct sonde_probe *probe, void *memory, size_t size,
     probe->port = port;
     probe->clock = SONDE_CLOCK_COUNTER;
     probe->closed = false;
+    find_site_table(probe);
     sonde_probe_follow(probe);
     return true;
 }
@@ -114,6 +133,7 @@ void sonde_probe_close(struct sonde_probe *probe)
 {
     probe->closed = true;
     update_mode(probe);
+    sonde_probe_end_stretch(probe);
 }
 
 bool sonde_probe_is_wanted(struct sonde_probe *probe)
@@ -219,7 +239,7 @@ void sonde_probe_follow(struct sonde_probe *probe)
     probe->paused = switches & 1;
     probe->switches_seen = switches;
     if (recorder_is_gone(probe->region))
-        probe->closed = true;
+        sonde_probe_close(probe);
     update_mode(probe);
 }
 
@@ -233,6 +253,7 @@ void sonde_probe_pause(struct sonde_probe *probe, bool paused)
         sonde_probe_notify(probe, SONDE_NOTICE_RESUME, NULL, 0, NULL);
     probe->paused = paused;
     update_mode(probe);
+    sonde_probe_end_stretch(probe);
     if (paused)
         sonde_probe_notify(probe, SONDE_NOTICE_PAUSE, NULL, 0, NULL);
 }

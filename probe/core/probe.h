@@ -13,7 +13,7 @@
 /* What a hook's fast path may do. */
 enum sonde_mode {
     SONDE_MODE_WIPED, /* by fork: the blocks that threads point at are the parent's */
-    SONDE_MODE_SLOW,  /* paused, closed, or on a clock that only C can read */
+    SONDE_MODE_SLOW,  /* paused, closed, adaptive, or on a clock that only C can read */
     SONDE_MODE_COUNTER,
     SONDE_MODE_CPU_CLOCK,
 };
@@ -56,6 +56,18 @@ struct sonde_port {
     void *(*borrow)(size_t size);
 };
 
+/* What the threads of an adaptive recording share. See counters.h. */
+struct sonde_counting {
+    const volatile uint64_t *sites; /* the site table; null if the recording is not adaptive */
+    size_t site_mask;
+    size_t capacity; /* of a block of counters */
+    sonde_flag used; /* no counter from this one on has been met */
+
+    sonde_flag *epoch; /* the port's memory, set before attaching; it falls as each stretch ends */
+    sonde_flag stretches;
+    uint64_t costs[2]; /* of an exact hook that only counts, and of a loose one */
+};
+
 struct sonde_probe {
     struct sonde_gate *gate; /* the port's memory, set before attaching */
     uint32_t clock;
@@ -65,6 +77,7 @@ struct sonde_probe {
     struct sonde_pool notices;
     struct sonde_pool blocks;
     const struct sonde_port *port;
+    struct sonde_counting counting;
 
     uintptr_t key;
     sonde_flag notice_count;
@@ -110,12 +123,22 @@ SONDE_INTERNAL void sonde_probe_close(struct sonde_probe *probe);
 /* Pauses or resumes this process, until it or the recorder says otherwise. */
 SONDE_INTERNAL void sonde_probe_pause(struct sonde_probe *probe, bool paused);
 
+/* Has every thread report its counters before it counts another call. */
+SONDE_INTERNAL void sonde_probe_end_stretch(struct sonde_probe *probe);
+
 /* Adopts the recorder's latest pause, resume or close. */
 SONDE_INTERNAL void sonde_probe_follow(struct sonde_probe *probe);
 
 SONDE_INLINE void *sonde_pool_slot(const struct sonde_pool *pool, size_t index)
 {
     return pool->slots + (index << pool->slot_shift);
+}
+
+SONDE_INLINE volatile struct sonde_block *sonde_probe_block(const struct sonde_probe *probe,
+                                                            size_t index)
+{
+    return probe->port->block_at ? probe->port->block_at(index)
+                                 : sonde_pool_slot(&probe->blocks, index);
 }
 
 /* Returns false, for good, once the recorder has closed the region or died. */

@@ -40,9 +40,11 @@ void sonde_thread_request(struct sonde_thread *thread, int request, const void *
         break;
     case SONDE_REQUEST_PHASE_BEGIN:
         record_text(thread, SONDE_RECORD_PHASE_BEGIN, argument);
+        sonde_probe_end_stretch(probe);
         break;
     case SONDE_REQUEST_PHASE_END:
         sonde_thread_record(thread, SONDE_RECORD_PHASE_END, NULL, 0);
+        sonde_probe_end_stretch(probe);
         break;
     case SONDE_REQUEST_SNAPSHOT:
         sonde_probe_notify(probe, SONDE_NOTICE_SNAPSHOT, NULL, 0, NULL);

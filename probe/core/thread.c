@@ -9,6 +9,7 @@
 void sonde_thread_start(struct sonde_thread *thread, struct sonde_probe *probe)
 {
     sonde_writer_reset(&thread->writer, probe);
+    sonde_counters_reset(&thread->counters);
     thread->backlog.count = 0;
     thread->backlog.written = 0;
     thread->lost = 0;
@@ -200,6 +201,19 @@ SONDE_INLINE uint64_t ordered_now(struct sonde_thread *thread)
     }
 }
 
+/* So that the recorder can subtract their cost from the timed function that they ran under. */
+SONDE_LOCAL void report_unseen(struct sonde_thread *thread, unsigned kind, uint64_t time)
+{
+    uint64_t fields[2];
+    fields[0] = thread->counters.unseen;
+    fields[1] = thread->writer.probe->counting.costs[(kind & SONDE_KIND_IS_LOOSE) != 0];
+
+    thread->counters.unseen = 0;
+    if (thread->blindness == SONDE_SEEING)
+        sonde_writer_record(&thread->writer, SONDE_RECORD_COUNTED, time, fields,
+                            SONDE_WORDS(fields));
+}
+
 void sonde_thread_event(struct sonde_thread *thread, unsigned kind, uint64_t code,
                         uintptr_t address, uintptr_t position)
 {
@@ -209,13 +223,29 @@ void sonde_thread_event(struct sonde_thread *thread, unsigned kind, uint64_t cod
     }
 
     if (sonde_probe_is_recording(thread->writer.probe)) {
-        write_event(thread, kind, code, address, position, ordered_now(thread));
+        uint64_t time = ordered_now(thread);
+        if (thread->counters.unseen)
+            report_unseen(thread, kind, time);
+        write_event(thread, kind, code, address, position, time);
     } else {
         if (thread->blindness == SONDE_SEEING)
             notice_pause(thread);
         sonde_shadow_track(&thread->shadow, thread->writer.probe->port, kind, address, position);
     }
     release(thread, position);
+}
+
+bool sonde_thread_renew_counters(struct sonde_thread *thread, uintptr_t position)
+{
+    if (thread->writer.probe->closed)
+        return false;
+
+    if (acquire(thread, position)) {
+        if (!sonde_counters_renew(&thread->counters, &thread->writer, ordered_now(thread)))
+            lose_event(thread);
+        release(thread, position);
+    }
+    return thread->counters.has_block;
 }
 
 void sonde_thread_record(struct sonde_thread *thread, enum sonde_record type,
@@ -281,4 +311,5 @@ void sonde_thread_finish(struct sonde_thread *thread)
         sonde_writer_record(writer, SONDE_RECORD_END, ordered_now(thread), writer->identity.name,
                             SONDE_NAME_WORDS);
     sonde_writer_release(writer);
+    sonde_counters_retire(&thread->counters, writer->probe);
 }

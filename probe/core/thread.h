@@ -5,6 +5,7 @@
 #ifndef SONDE_CORE_THREAD_H
 #define SONDE_CORE_THREAD_H
 
+#include "counters.h"
 #include "shadow.h"
 
 struct sonde_deferred {
@@ -44,6 +45,8 @@ struct sonde_thread {
     struct sonde_shadow shadow;
     uintptr_t lost;
     uintptr_t lost_published;
+
+    struct sonde_counters counters;
 };
 
 /* The port sets the identity, the handler line, the shadow's memory and the backlog's, and zeroes
@@ -53,6 +56,23 @@ SONDE_INTERNAL void sonde_thread_start(struct sonde_thread *thread, struct sonde
 /* Records an enter or a leave. `code` is the address's code, or 0 to have the port locate it. */
 SONDE_INTERNAL void sonde_thread_event(struct sonde_thread *thread, unsigned kind, uint64_t code,
                                        uintptr_t address, uintptr_t position);
+
+/* The slow part of sonde_thread_count(). Returns whether the thread has counters. */
+SONDE_INTERNAL bool sonde_thread_renew_counters(struct sonde_thread *thread, uintptr_t position);
+
+/* For the enter hook of a site that has a counter. If this returns false, it makes its event. */
+SONDE_INLINE bool sonde_thread_count(struct sonde_thread *thread, size_t counter,
+                                     uintptr_t position)
+{
+    struct sonde_counting *counting = &thread->writer.probe->counting;
+    if (!sonde_counters_are_current(&thread->counters, counting) &&
+        !sonde_thread_renew_counters(thread, position))
+        return false;
+
+    sonde_counters_add(&thread->counters, counting, counter);
+    thread->counters.unseen++;
+    return true;
+}
 
 /* Writes a record, also during a pause. */
 SONDE_INTERNAL void sonde_thread_record(struct sonde_thread *thread, enum sonde_record type,
@@ -74,7 +94,7 @@ SONDE_INTERNAL void sonde_thread_flush(struct sonde_thread *thread);
 /* Gives the thread's block back. Its next event takes another. */
 SONDE_INTERNAL void sonde_thread_yield_block(struct sonde_thread *thread);
 
-/* Ends the thread's stream and gives its block back. */
+/* Ends the thread's stream and gives its blocks back. */
 SONDE_INTERNAL void sonde_thread_finish(struct sonde_thread *thread);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "block.c"
 #include "calibrate.c"
+#include "counters.c"
 #include "probe.c"
 #include "request.c"
 #include "shadow.c"

@@ -27,11 +27,13 @@ enum stage {
 static struct {
     volatile enum stage stage;
     uintptr_t code_start;
+    uint64_t key; /* of its one module */
     uintptr_t (*thread_identity)(void);
     uint32_t patience;
 
     struct sonde_port port;
     struct sonde_gate gate;
+    sonde_flag epoch;
     struct sonde_probe probe;
     struct sonde_table table;
     struct sonde_outbox outbox;
@@ -77,10 +79,24 @@ SONDE_INLINE struct sonde_thread *current_thread(void)
     return thread;
 }
 
+SONDE_INLINE ptrdiff_t find_counter(uintptr_t address)
+{
+    const struct sonde_counting *counting = &enclave.probe.counting;
+    uintptr_t offset = address - enclave.code_start;
+
+    return enclave.stage == STAGE_RECORDING && counting->sites && offset < CODE_SPAN
+               ? sonde_counters_find(counting, enclave.key ^ offset)
+               : -1;
+}
+
 SONDE_INLINE void take_event(unsigned kind, uintptr_t address, uintptr_t position)
 {
+    ptrdiff_t counter = find_counter(address);
+    if (counter >= 0 && kind & SONDE_KIND_IS_LEAVE)
+        return;
+
     struct sonde_thread *thread = current_thread();
-    if (!thread)
+    if (!thread || (counter >= 0 && sonde_thread_count(thread, (size_t)counter, position)))
         return;
 
     thread = sonde_banked_place(thread, kind, &position);
@@ -141,6 +157,7 @@ SONDE_LOCAL enum sonde_enclave_result adopt_port(const struct sonde_enclave_port
     enclave.port.locate = locate_in_enclave;
     enclave.port.wait = wait_a_little;
     enclave.probe.gate = &enclave.gate;
+    enclave.probe.counting.epoch = &enclave.epoch;
     sonde_banked_start();
     return SONDE_ENCLAVE_OK;
 }
@@ -159,6 +176,7 @@ SONDE_LOCAL void announce_enclave(uint64_t clock_hz, uint64_t cost)
     module.size = CODE_SPAN;
     module.address = enclave.code_start;
     module.anchor = (uintptr_t)sonde_anchor;
+    enclave.key = sonde_module_key(&module, NULL, 0);
     sonde_probe_notify(&enclave.probe, SONDE_NOTICE_MODULE, (const uint64_t *)&module,
                        SONDE_WORDS(module), NULL);
 }
@@ -176,6 +194,8 @@ SONDE_LOCAL enum sonde_enclave_result begin_recording(const struct sonde_enclave
     struct sonde_thread *thread = current_thread();
     bool has_clock = port->read_clock || !enclave.outbox.probe;
     uint64_t cost = has_clock ? sonde_calibrate(thread, make_test_events) : 0;
+    probe->counting.costs[1] = sonde_calibrate_counting(
+        thread, make_test_events, enclave.key ^ ((uintptr_t)sonde_anchor - enclave.code_start));
 
     enclave.stage = STAGE_IDLE;
     sonde_thread_start(thread, probe);

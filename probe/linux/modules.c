@@ -16,6 +16,7 @@ struct module {
     struct sonde_span span; /* open only to the fast path, so only if its codes fit an event */
     struct sonde_module_notice notice;
     uint64_t identity;
+    uint64_t key;
     volatile bool loaded;
     char path[];
 };
@@ -59,20 +60,35 @@ SONDE_LOCAL struct module *module_after(const struct sonde_span *span)
     for (struct module *module = module_after(&sonde_first_span); module; \
          module = module_after(&module->span))
 
-uint64_t sonde_modules_code(uintptr_t address)
+SONDE_INLINE const struct module *find_module(uintptr_t address)
 {
     each_module(module)
     {
-        uintptr_t offset = address - module->span.start;
-        if (offset < module->notice.size && module->loaded)
-            return module->notice.code + offset;
+        if (address - module->span.start < module->notice.size && module->loaded)
+            return module;
     }
-    return 0;
+    return NULL;
 }
 
-SONDE_LOCAL uint64_t hash_byte(uint64_t hash, unsigned char byte)
+uint64_t sonde_modules_code(uintptr_t address)
 {
-    return (hash ^ byte) * UINT64_C(0x100000001b3);
+    const struct module *module = find_module(address);
+    return module ? module->notice.code + (address - module->span.start) : 0;
+}
+
+uint64_t sonde_modules_site_key(uintptr_t address)
+{
+    const struct module *module = find_module(address);
+    return module ? module->key ^ (address - module->span.start) : 0;
+}
+
+SONDE_LOCAL size_t text_length(const volatile char *text)
+{
+    size_t length = 0;
+
+    while (text && text[length])
+        length++;
+    return length;
 }
 
 SONDE_LOCAL void find_build_id(const char *notes, size_t size, struct image *image)
@@ -97,6 +113,7 @@ SONDE_LOCAL void describe_image(const struct dl_phdr_info *info, struct image *i
 {
     image->start = UINTPTR_MAX;
     image->end = 0;
+    image->build_id = NULL;
     image->build_id_size = 0;
 
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
@@ -113,12 +130,9 @@ SONDE_LOCAL void describe_image(const struct dl_phdr_info *info, struct image *i
             image->end = start + segment->p_memsz + 1; /* a return address may lie at the end */
     }
 
-    uint64_t hash = (uint64_t)image->start * 31 + image->end;
-    for (const char *name = info->dlpi_name; name && *name; name++)
-        hash = hash_byte(hash, (unsigned char)*name);
-    for (size_t i = 0; i < image->build_id_size; i++)
-        hash = hash_byte(hash, image->build_id[i]);
-    image->identity = hash;
+    uint64_t hash = sonde_hash_bytes((uint64_t)image->start * 31 + image->end, info->dlpi_name,
+                                     text_length(info->dlpi_name));
+    image->identity = sonde_hash_bytes(hash, image->build_id, image->build_id_size);
 }
 
 SONDE_LOCAL ptrdiff_t announce_module(const struct module *module)
@@ -148,10 +162,8 @@ SONDE_LOCAL struct module *find_room(void)
 
 SONDE_LOCAL void take_room(const struct module *module)
 {
-    size_t size = offsetof(struct module, path);
+    size_t size = offsetof(struct module, path) + text_length(module->path);
 
-    while (module->path[size - offsetof(struct module, path)])
-        size++;
     size = (size + _Alignof(struct module)) & ~(_Alignof(struct module) - 1);
     modules.free_memory += size;
     modules.free_size -= size;
@@ -183,6 +195,7 @@ SONDE_LOCAL struct module *add_module(const struct dl_phdr_info *info, const str
     module->span.next = NULL;
     module->span.first = &sonde_first_span;
     bool is_path_sure = sonde_paths_find(info, image->start, image->end, module->path);
+    module->key = sonde_module_key(notice, module->path, text_length(module->path));
 
     /* The notice goes out before any thread can write one of these codes. */
     ptrdiff_t slot = announce_module(module);

@@ -16,6 +16,9 @@ SONDE_INTERNAL void sonde_modules_start(intptr_t tls_offset);
 /* Returns the code of an address in a known module, or 0. Takes no lock. */
 SONDE_INTERNAL uint64_t sonde_modules_code(uintptr_t address);
 
+/* Likewise its key in the site table. */
+SONDE_INTERNAL uint64_t sonde_modules_site_key(uintptr_t address);
+
 /* Returns the span of the module that holds the address, adding the module if it is new. */
 SONDE_INTERNAL const struct sonde_span *sonde_modules_open(uintptr_t address,
                                                            sonde_image_lister *list);

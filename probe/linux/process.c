@@ -33,6 +33,7 @@
 struct wiped_page {
     sonde_flag lock;
     sonde_flag is_announced;
+    sonde_flag epoch;
     struct sonde_gate gates[GATES];
 };
 
@@ -182,6 +183,7 @@ SONDE_LOCAL bool map_region(struct sonde_mapping_plan *plan)
     if (!wiped)
         return false;
     sonde_process_probe.gate = &wiped->gates[0];
+    sonde_process_probe.counting.epoch = &wiped->epoch;
     if (!sonde_mapping_attach(&sonde_process_probe, &linux_port, plan))
         return false;
 
@@ -297,6 +299,7 @@ enum sonde_renewal sonde_process_begin_renewal(void)
     probe->gate = &wiped->gates[++generation % GATES];
     probe->gate->counter = probe->counter;
     sonde_probe_use_clock(probe, probe->clock);
+    sonde_probe_end_stretch(probe);
     sonde_mapping_after_fork();
     return SONDE_RENEWAL_BEGUN;
 }
@@ -311,5 +314,6 @@ void sonde_process_wipe(void)
 {
     wiped->lock = 0;
     wiped->is_announced = false;
+    wiped->epoch = 0;
     sonde_process_probe.gate->mode = SONDE_MODE_WIPED;
 }

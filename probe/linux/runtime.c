@@ -33,6 +33,9 @@ _Static_assert(GATE_MODE_COUNTER == SONDE_MODE_COUNTER, "GATE_MODE_COUNTER");
 SONDE_INTERNAL void sonde_empty_function(void);
 #endif
 
+/* No site has this key. */
+#define CALIBRATION_KEY 1
+
 enum attachment {
     UNTRIED,
     ATTACHED,
@@ -71,11 +74,25 @@ SONDE_LOCAL void make_exact_events(void)
 }
 #endif
 
+/* Returns false if the hook is to make its event. */
+SONDE_INLINE bool count_call(struct sonde_thread *thread, unsigned kind, uint64_t key,
+                             uintptr_t position)
+{
+    ptrdiff_t counter = sonde_counters_find(&sonde_process_probe.counting, key);
+
+    return counter >= 0 &&
+           (kind & SONDE_KIND_IS_LEAVE || sonde_thread_count(thread, (size_t)counter, position));
+}
+
 /* Gives the hooks of the runtime's own module somewhere to go while they are being timed. */
 SONDE_LOCAL void calibration_event(unsigned kind, uintptr_t address, uintptr_t position)
 {
-    if (sonde_self.is_starting && kind != KIND_FLUSH)
-        sonde_thread_event(&sonde_self.core, kind, 1, address, position);
+    struct sonde_thread *thread = &sonde_self.core;
+    if (!sonde_self.is_starting || kind == KIND_FLUSH)
+        return;
+
+    if (!sonde_process_probe.counting.sites || !count_call(thread, kind, CALIBRATION_KEY, position))
+        sonde_thread_event(thread, kind, 1, address, position);
 }
 
 SONDE_LOCAL void calibrate(void)
@@ -85,6 +102,7 @@ SONDE_LOCAL void calibrate(void)
     const struct sonde_span *real_span = sonde_module_span;
     const struct sonde_runtime *real_runtime = sonde_module_runtime;
     struct sonde_thread *thread = &sonde_self.core;
+    uint64_t *counting_costs = sonde_process_probe.counting.costs;
 
     /* Wide enough for the two functions that are timed, wherever the linker put them. */
     span.size = has_old_module ? 0 : (uintptr_t)1 << (SONDE_CODE_BITS - 1);
@@ -97,8 +115,10 @@ SONDE_LOCAL void calibrate(void)
 
     sonde_threads_start();
     loose_cost = sonde_calibrate(thread, make_loose_events);
+    counting_costs[1] = sonde_calibrate_counting(thread, make_loose_events, CALIBRATION_KEY);
 #ifdef __x86_64__
     exact_cost = sonde_calibrate(thread, make_exact_events);
+    counting_costs[0] = sonde_calibrate_counting(thread, make_exact_events, CALIBRATION_KEY);
 #endif
 
     sonde_module_span = real_span;
@@ -286,6 +306,10 @@ void sonde_runtime_event(unsigned kind, uintptr_t address, uintptr_t position)
         sonde_thread_flush(thread);
         return;
     }
+    if (sonde_process_probe.counting.sites &&
+        count_call(thread, kind, sonde_modules_site_key(address), position))
+        return;
+
     sonde_thread_event(thread, kind, sonde_modules_code(address), address, position);
     if (sonde_self.is_exiting)
         sonde_threads_after_late_event(kind);

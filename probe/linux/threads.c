@@ -112,6 +112,7 @@ SONDE_LOCAL void note_thread_exit(void *argument)
     core->writer.is_brief = true;
     sonde_self.is_exiting = true;
     sonde_thread_yield_block(core);
+    sonde_counters_retire(&core->counters, &sonde_process_probe);
     if (sonde_self.has_borrowed) {
         use_own_memory(core);
         sonde_spares_return(&sonde_self);

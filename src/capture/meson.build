@@ -15,6 +15,7 @@ capture_files += files(
   'calls/region_file.c',
   'calls/settings.c',
   'calls/soft_clock.c',
+  'calls/switching.c',
   'calls/thread_queue.c',
   'calls/unrecorded_modules.c',
   'calls/waiters.c',

@@ -1,5 +1,7 @@
 library_files += files(
   'addresses/addresses.c',
+  'calls/counted_sites.c',
+  'calls/counts.c',
   'calls/enclave_dump.c',
   'calls/frames.c',
   'calls/processes.c',

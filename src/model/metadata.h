@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#define METADATA_ADAPTIVE "adaptive"
 #define METADATA_ANCHOR "anchor"
 #define METADATA_BUFFER "buffer"
 #define METADATA_CHOSEN "chosen"

@@ -4,6 +4,7 @@
 #include "capture/calls/clocks.h"
 #include "capture/calls/losses.h"
 #include "capture/calls/preload.h"
+#include "capture/calls/switching.h"
 #include "capture/calls/waiters.h"
 #include "capture/table.h"
 #include "os/time.h"
@@ -23,6 +24,8 @@ struct calls {
     struct region region;
     struct symbolizer *symbolizer;
     struct drain drain;
+    struct counted_sites counted;
+    struct switching switching;
     struct waiters waiters;
     struct descendants descendants;
     text_list absent; /* files whose probes ran unrecorded */
@@ -35,6 +38,14 @@ static struct calls *calls_of(struct capture *capture)
     return CONTAINER_OF(capture, struct calls, capture);
 }
 
+static enum step drain_calls(struct calls *calls, struct sink *sink, enum drain_depth depth,
+                             struct error *error)
+{
+    if (calls->settings->is_adaptive)
+        sink = switching_sink(&calls->switching, sink);
+    return drain_step(&calls->drain, sink, depth, error);
+}
+
 static enum step step_calls(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct calls *calls = CONTAINER_OF(stream, struct calls, capture.stream);
@@ -42,7 +53,7 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
 
     clocks_steer(&calls->clocks, &calls->drain);
     yield_hook_run(calls->clocks.soft_clock.hook);
-    enum step step = drain_step(&calls->drain, sink, DRAIN_FULL_BLOCKS, error);
+    enum step step = drain_calls(calls, sink, DRAIN_FULL_BLOCKS, error);
     waiters_serve(&calls->waiters);
     descendants_update(&calls->descendants, false);
     calls->capture.idle_time = drain_rest(&calls->drain);
@@ -76,9 +87,14 @@ static void pause_calls(struct capture *capture, bool paused)
 {
     struct calls *calls = calls_of(capture);
 
+    /* Counters run on through a pause, and what they count in it is left out. */
+    if (!paused)
+        drain_read_counters(&calls->drain, now_of_calls(capture), READING_RESUME);
     calls->switches = (calls->switches | 1) + 1 + paused;
     region_store(&calls->region.header->switches, calls->switches);
-    processes_switch(&calls->drain.context.processes, paused, host_clock_now(&calls->clocks.host));
+    processes_switch(&calls->drain.context.processes, paused, now_of_calls(capture));
+    if (paused)
+        drain_read_counters(&calls->drain, now_of_calls(capture), READING_PAUSE);
 
     clocks_outlast_window(&calls->clocks);
 }
@@ -90,7 +106,8 @@ static bool flush_calls(struct capture *capture, struct sink *sink, bool to_now,
     size_t requests = drain->snapshot_requests.count;
 
     drain_name_threads(drain);
-    if (drain_step(drain, sink, to_now ? DRAIN_TO_NOW : DRAIN_EVERYTHING, error) == STEP_FAILED)
+    if (drain_calls(calls_of(capture), sink, to_now ? DRAIN_TO_NOW : DRAIN_EVERYTHING, error) ==
+        STEP_FAILED)
         return false;
 
     /* A request that came in just now wants events that this look may have missed. */
@@ -135,6 +152,8 @@ static void note_outcome(struct calls *calls)
     if ((calls->switches & 1) && catalog_find_track(catalog, context->processes.type) == NO_TRACK)
         diagnostics_warn(diagnostics_of(catalog), "always-paused",
                          "the recording was paused from start to end");
+    if (calls->settings->is_adaptive)
+        switching_finish(&calls->switching);
     soft_clock_account(&calls->clocks.soft_clock, catalog);
 
     if (context->waited)
@@ -151,7 +170,7 @@ static bool stop_calls(struct capture *capture, struct sink *sink, struct error 
     yield_hook_run(calls->clocks.soft_clock.hook);
     /* Probes see `closed` when the switch changes. It goes last, so that no wait ends in a drop. */
     drain_name_threads(&calls->drain);
-    bool ok = !sink || drain_step(&calls->drain, sink, depth, error) != STEP_FAILED;
+    bool ok = !sink || drain_calls(calls, sink, depth, error) != STEP_FAILED;
     if (calls->drain.context.processes.uses_counter)
         soft_clock_count_stalls(&calls->clocks.soft_clock);
     soft_clock_run(&calls->clocks.soft_clock, false);
@@ -203,6 +222,8 @@ static void close_calls(struct stream *stream)
 
     if (calls->drain.region)
         drain_free(&calls->drain);
+    counted_sites_free(&calls->counted);
+    switching_free(&calls->switching);
     soft_clock_free(&calls->clocks.soft_clock);
     descendants_free(&calls->descendants);
     text_list_free(&calls->absent);
@@ -223,6 +244,7 @@ static bool open_region(struct calls *calls, const struct capture_plan *plan, st
         .clock = clocks_for_probes(&calls->clocks),
         .when_full = (enum sonde_when_full)settings->when_full,
         .is_paused = plan->starts_paused,
+        .is_adaptive = settings->is_adaptive,
     };
 
     /* As much again, to grow into when there are many threads. */
@@ -268,6 +290,17 @@ static void start_draining(struct calls *calls, const struct capture_plan *plan)
     clocks_attach(&calls->clocks, &calls->drain, plan->yield_hook, packers > 1);
 }
 
+static void start_switching(struct calls *calls)
+{
+    struct catalog *catalog = calls->capture.stream.catalog;
+    const struct sonde_pool_geometry *blocks = &calls->region.geometry.blocks;
+
+    counted_sites_start(&calls->counted, catalog, region_slot(&calls->region, blocks, 0),
+                        blocks->slot_shift);
+    switching_start(&calls->switching, catalog, calls->settings);
+    calls->drain.context.counted = &calls->counted;
+}
+
 static struct capture *open_calls(const void *untyped, const struct capture_plan *plan,
                                   struct error *error)
 {
@@ -297,6 +330,8 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
         return NULL;
     }
     start_draining(calls, plan);
+    if (settings->is_adaptive)
+        start_switching(calls);
     calls->capture.idle_time = drain_rest(&calls->drain);
     return &calls->capture;
 }

@@ -28,6 +28,9 @@
 /* A thread that we cannot ask the kernel about is gone this long after it began to exit. */
 #define LONGEST_EXIT SECOND
 
+/* How well counted calls are dated. Reading thousands of threads' counters is spaced out too. */
+#define READING_INTERVAL (50 * MILLISECOND)
+
 struct slot_counts {
     size_t open;
     size_t movable; /* free, or soon to be */
@@ -138,6 +141,35 @@ static void balance_blocks(struct drain *drain, struct slot_counts counts)
         region_store(&region->header->when_full, when_full);
 }
 
+void drain_read_counters(struct drain *drain, uint64_t time, enum reading_cause cause)
+{
+    if (!drain->context.counted)
+        return;
+
+    scan_blocks(drain);
+    vector_each(queue, &drain->queues)
+        thread_queue_read_counters(*queue, drain->region, time, cause);
+    drain->next_reading = time + MAX(READING_INTERVAL, CHECK_TIME_PER_THREAD * drain->queues.count);
+}
+
+/* Those of a thread that has ended are always due, so that its block is soon free. */
+static void read_due_counters(const struct drain_round *round)
+{
+    struct drain *drain = round->drain;
+
+    if (round->depth != DRAIN_FULL_BLOCKS || round->start >= drain->next_reading) {
+        drain_read_counters(drain, round->start, READING_ROUTINE);
+    } else {
+        scan_blocks(drain);
+        vector_each(queue, &drain->queues) {
+            if (thread_queue_has_final_counters(*queue, drain->region))
+                thread_queue_read_counters(*queue, drain->region, round->start, READING_ROUTINE);
+        }
+    }
+    vector_each(queue, &drain->queues)
+        (*queue)->are_counters_final |= (*queue)->counters && round->depth >= DRAIN_LAST;
+}
+
 /*
  * Measures the new queues, whose first words say who they are. Returns whether any is a child of
  * fork, and marks its parent; or sets `everything` if that may be anybody.
@@ -240,16 +272,19 @@ static void serve_queue(void *context, size_t job, size_t worker)
         region_load(region_state(drain->region, &drain->region->geometry.blocks,
                                  vector_last(&queue->blocks)->index)) == SONDE_SLOT_OPEN;
 
+    bool was_over = unpacker->has_ended;
     batcher_begin(*output, round->sink, unpacker->id, 0);
     thread_queue_unpack(queue, drain->region, drain->is_queued.items, *output);
-    if (!unpacker->has_started)
-        return;
-    if (!unpacker->has_ended && (queue->is_dead || round->depth >= DRAIN_TO_NOW))
+    if (unpacker->has_started && !unpacker->has_ended &&
+        (queue->is_dead || round->depth >= DRAIN_TO_NOW))
         close_queue(round, queue, queue->is_dead, holds_block, *output);
 
     struct error error;
-    if (!batcher_finish(*output, unpacker->has_ended, &error) &&
-        !__atomic_exchange_n(&round->failed, true, __ATOMIC_RELAXED))
+    bool ok =
+        !unpacker->has_started || was_over || batcher_finish(*output, unpacker->has_ended, &error);
+    ok = ok &&
+         thread_queue_deliver_counts(queue, drain->region, drain->is_queued.items, *output, &error);
+    if (!ok && !__atomic_exchange_n(&round->failed, true, __ATOMIC_RELAXED))
         *round->error = error;
 }
 
@@ -319,7 +354,8 @@ static void retire_queues(struct drain *drain)
 
     vector_each(entry, &drain->queues) {
         struct thread_queue *queue = *entry;
-        if (!queue->blocks.count && (queue->is_dead || queue->unpacker.has_ended)) {
+        if (!queue->blocks.count && !queue->counters &&
+            (queue->is_dead || queue->unpacker.has_ended)) {
             if (descendants && !retired++)
                 descendants_update(descendants, true);
             if (descendants)
@@ -338,6 +374,9 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
 {
     struct drain_round round = {drain, sink, depth, now_of(drain), {0}, false, error};
     bool everything = depth != DRAIN_FULL_BLOCKS;
+
+    if (drain->context.counted)
+        read_due_counters(&round);
 
     /* The second scan finds any block that the first passed just before it opened. */
     struct slot_counts counts = scan_blocks(drain);

@@ -30,6 +30,7 @@ struct drain {
     VECTOR(uint8_t) is_queued; /* by block */
     id_list snapshot_requests; /* notice slots, freed when the snapshot is taken */
     uint64_t next_check;
+    uint64_t next_reading; /* of the counters */
     uint64_t notices_seen_moving;
 
     struct workers *workers;
@@ -43,6 +44,9 @@ void drain_start(struct drain *drain, struct region *region, enum sonde_when_ful
 /* One look at the region. Never returns STEP_END. */
 enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth depth,
                      struct error *error);
+
+/* In an adaptive recording: reads every thread's counters, for the next look to deliver. */
+void drain_read_counters(struct drain *drain, uint64_t time, enum reading_cause cause);
 
 /* How long to leave the region alone after a look that was idle. */
 uint64_t drain_rest(const struct drain *drain);

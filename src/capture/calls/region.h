@@ -27,6 +27,7 @@ struct region_plan {
     enum sonde_clock clock;
     enum sonde_when_full when_full;
     bool is_paused;
+    bool is_adaptive;
 };
 
 /* Free the region whether or not this succeeds. */

@@ -17,6 +17,12 @@ void thread_queue_enqueue(struct thread_queue *queue, size_t index, uint64_t seq
 {
     size_t place = queue->blocks.count;
 
+    if (sequence == SONDE_SEQUENCE_OF_COUNTERS && queue->unpacker.context->counted &&
+        !queue->counters) {
+        queue->counters = index;
+        return;
+    }
+
     while (place && queue->blocks.items[place - 1].sequence > sequence)
         place--;
     vector_insert(&queue->blocks, place,
@@ -39,7 +45,8 @@ static size_t find_last_word(const struct sonde_block *block, size_t known, size
 bool thread_queue_measure(struct thread_queue *queue, const struct region *region, bool everything)
 {
     size_t capacity = block_capacity(region);
-    bool has_work = queue->is_dead;
+    bool has_readings = queue->unpacker.counts.readings.count;
+    bool has_work = queue->is_dead || has_readings;
 
     vector_each(queued, &queue->blocks) {
         const struct sonde_block *block = block_at(region, queued->index);
@@ -51,7 +58,7 @@ bool thread_queue_measure(struct thread_queue *queue, const struct region *regio
             uint64_t used = region_load(&block->used);
             queued->extent = MIN(used, capacity);
             queued->is_finished = true;
-        } else if (everything || is_abandoned) {
+        } else if (everything || has_readings || is_abandoned) {
             queued->extent = find_last_word(block, queued->extent, capacity);
             queued->is_finished = is_abandoned;
         }
@@ -107,6 +114,61 @@ void thread_queue_unpack(struct thread_queue *queue, struct region *region, uint
         queue->words_read = 0;
         queue->next_sequence++;
     }
+}
+
+bool thread_queue_has_final_counters(const struct thread_queue *queue, const struct region *region)
+{
+    const uint64_t *state = region_state(region, &region->geometry.blocks, queue->counters);
+    return queue->counters && (queue->is_dead || region_load(state) == SONDE_SLOT_FULL);
+}
+
+void thread_queue_read_counters(struct thread_queue *queue, const struct region *region,
+                                uint64_t time, enum reading_cause cause)
+{
+    struct unpacker *unpacker = &queue->unpacker;
+    struct counter_reading reading = {time, cause};
+    if (!queue->counters)
+        return;
+
+    /* Where the probe has a clock of its own, the reading has only its last event to go by. */
+    if (unpacker->process && !unpacker->process->shares_clock)
+        reading.time = unpacker->time;
+
+    const uint64_t *totals = block_at(region, queue->counters)->words;
+    queue->are_counters_final = thread_queue_has_final_counters(queue, region);
+    for (size_t counter = 0; counter < unpacker->context->counted->functions.count; counter++)
+        vector_push(&reading.totals, region_load(&totals[counter]));
+    counts_add_reading(&unpacker->counts, reading);
+}
+
+/* Most of the block was never touched, and need not be now. */
+static void free_counters(struct thread_queue *queue, struct region *region, uint8_t *is_queued)
+{
+    const struct counted_sites *counted = queue->unpacker.context->counted;
+    struct sonde_block *block = block_at(region, queue->counters);
+    size_t size = counted->functions.count * sizeof(uint64_t);
+
+    memset(block->words + counted->most_counters, 0, size);
+    region_free_slot(region, &region->geometry.blocks, queue->counters, sizeof(*block) + size);
+    is_queued[queue->counters] = false;
+    queue->counters = 0;
+    queue->are_counters_final = false;
+}
+
+bool thread_queue_deliver_counts(struct thread_queue *queue, struct region *region,
+                                 uint8_t *is_queued, struct batcher *output, struct error *error)
+{
+    struct unpacker *unpacker = &queue->unpacker;
+    const struct counted_sites *counted = unpacker->context->counted;
+    if (!counted || queue->has_stalled)
+        return true;
+
+    counts_settle(&unpacker->counts, counted, UINT64_MAX);
+    if (queue->are_counters_final)
+        free_counters(queue, region, is_queued);
+    return !unpacker->has_started ||
+           counts_deliver(&unpacker->counts, counted, unpacker->id,
+                          unpacker->has_ended && !queue->counters, output, error);
 }
 
 void thread_queue_free(struct thread_queue *queue)

@@ -22,6 +22,9 @@ struct thread_queue {
     size_t words_read; /* of the first block */
     bool has_stalled;  /* the next block was missing at the last look too */
 
+    size_t counters;         /* the block that has them, or 0 */
+    bool are_counters_final; /* and have been read so */
+
     uint64_t last_block; /* when it was found */
     uint64_t last_seen;  /* alive */
     bool is_dead;
@@ -43,6 +46,17 @@ uint64_t thread_queue_fork_token(const struct thread_queue *queue, const struct 
 /* Unpacks what has been measured. Frees the finished blocks, and clears their `is_queued`. */
 void thread_queue_unpack(struct thread_queue *queue, struct region *region, uint8_t *is_queued,
                          struct batcher *output);
+
+/* Whether the thread has counters that will change no more. */
+bool thread_queue_has_final_counters(const struct thread_queue *queue, const struct region *region);
+
+/* Reads any counters. Measure everything only after a later scan, for the records before this. */
+void thread_queue_read_counters(struct thread_queue *queue, const struct region *region,
+                                uint64_t time, enum reading_cause cause);
+
+/* Follows thread_queue_unpack(), with the same output. Frees the counters if they were final. */
+bool thread_queue_deliver_counts(struct thread_queue *queue, struct region *region,
+                                 uint8_t *is_queued, struct batcher *output, struct error *error);
 
 void thread_queue_free(struct thread_queue *queue);
 

@@ -299,6 +299,9 @@ bool frames_leave(struct frames *frames, const struct probe_move *move, struct b
         survivors -= found;
     }
 
+    if (found)
+        frames->returned = frames->live.items[survivors].function;
+
     bool was_alive = !found && was_taken_for_dead(frames, move);
     while (frames->live.count > survivors) {
         bool returns = found && frames->live.count == survivors + 1;
@@ -311,6 +314,16 @@ bool frames_leave(struct frames *frames, const struct probe_move *move, struct b
         frames->interrupted = NULL;
     }
     return !was_alive;
+}
+
+uint32_t frames_top(const struct frames *frames)
+{
+    return top(frames)->position == FLOOR_POSITION ? UINT32_MAX : top(frames)->function;
+}
+
+void frames_drop_top(struct frames *frames, uint64_t time, struct batcher *output)
+{
+    pop(frames, EVENT_POP, time, output);
 }
 
 void frames_declare_stack(struct frames *frames, uint64_t low, uint64_t size, uint64_t position,

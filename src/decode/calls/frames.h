@@ -43,6 +43,7 @@ struct frames {
     struct other_stack *interrupted;     /* the one in use before that, if `current` was empty */
     size_t own_count;                    /* of `live`, while on another */
 
+    uint32_t returned;  /* the function of the last frame that a leave matched */
     struct frame *dead; /* some that ended without returning, in a hash table; or null */
     uint64_t too_deep;  /* calls that were left out, past MOST_STACK_DEPTH */
 };
@@ -62,6 +63,12 @@ void frames_enter(struct frames *frames, const struct probe_move *move, uint32_t
 
 /* Returns false if its frame had been taken for dead: there is a stack that nobody declared. */
 bool frames_leave(struct frames *frames, const struct probe_move *move, struct batcher *output);
+
+/* The function on top; or UINT32_MAX, if the current stack has none. */
+uint32_t frames_top(const struct frames *frames);
+
+/* Puts that one out of sight. */
+void frames_drop_top(struct frames *frames, uint64_t time, struct batcher *output);
 
 /* `position` is that of the code which declares the stack. */
 void frames_declare_stack(struct frames *frames, uint64_t low, uint64_t size, uint64_t position,

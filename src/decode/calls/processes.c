@@ -186,7 +186,10 @@ static bool add_module(struct processes *processes, struct process *process,
                        const struct sonde_notice *notice, size_t size)
 {
     const struct sonde_module_notice *details = (const void *)notice->words;
-    struct code_range range = {details->code, details->size, details->address, NO_MODULE};
+    const char *path = (const char *)(details + 1);
+    size_t path_size = size - sizeof(*notice) - sizeof(*details);
+    struct code_range range = {details->code, details->size, details->address, NO_MODULE,
+                               sonde_module_key(details, path, strnlen(path, path_size))};
     if (details->build_id_size > BUILD_ID_LONGEST || process->ranges.count >= MOST_RANGES)
         return false;
 
@@ -195,8 +198,7 @@ static bool add_module(struct processes *processes, struct process *process,
         process->loaded = load_bias_by_anchor(processes->images, processes->catalog, "sonde_anchor",
                                               details->anchor);
     } else {
-        range.module =
-            name_module(processes, process, details, size - sizeof(*notice) - sizeof(*details));
+        range.module = name_module(processes, process, details, path_size);
     }
     vector_push(&process->ranges, range);
 
@@ -275,13 +277,24 @@ void processes_prune(struct processes *processes, uint64_t scan_start)
     processes->all.count = kept;
 }
 
-bool process_has_code(const struct process *process, uint64_t code)
+static const struct code_range *find_range(const struct process *process, uint64_t code)
 {
     vector_each(range, &process->ranges) {
         if (code - range->code < range->size)
-            return true;
+            return range;
     }
-    return code & SONDE_CODE_ABSOLUTE;
+    return NULL;
+}
+
+bool process_has_code(const struct process *process, uint64_t code)
+{
+    return find_range(process, code) || code & SONDE_CODE_ABSOLUTE;
+}
+
+uint64_t process_site_key(const struct process *process, uint64_t code)
+{
+    const struct code_range *range = find_range(process, code);
+    return range ? range->key ^ (code - range->code) : 0;
 }
 
 static uint32_t name_address(struct processes *processes, const struct process *process,
@@ -308,12 +321,10 @@ static uint32_t name_code(struct processes *processes, const struct process *pro
     if (code & SONDE_CODE_ABSOLUTE)
         return name_address(processes, process, NO_MODULE, (uint64_t)((int64_t)(code << 1) >> 1));
 
-    vector_each(range, &process->ranges) {
-        if (code - range->code < range->size)
-            return name_address(processes, process, range->module,
-                                range->address + (code - range->code));
-    }
-    return symbolizer_label(processes->symbolizer, "[unknown]");
+    const struct code_range *range = find_range(process, code);
+    if (!range)
+        return symbolizer_label(processes->symbolizer, "[unknown]");
+    return name_address(processes, process, range->module, range->address + (code - range->code));
 }
 
 static bool is_excluded(struct processes *processes, uint32_t id)

@@ -20,6 +20,7 @@ struct code_range {
     uint64_t size;
     uint64_t address;
     uint32_t module;
+    uint64_t key; /* the module's, in the site table */
 };
 
 struct pause_switch {
@@ -114,6 +115,9 @@ void processes_prune(struct processes *processes, uint64_t scan_start);
 
 /* Whether a probe of this process can have written this code. */
 bool process_has_code(const struct process *process, uint64_t code);
+
+/* Its key in the site table; or 0 if it lies in no module. */
+uint64_t process_site_key(const struct process *process, uint64_t code);
 
 /* The function that a code names, or FUNCTION_EXCLUDED. Safe from several threads. */
 uint32_t processes_resolve(struct processes *processes, struct process *process, uint64_t code);

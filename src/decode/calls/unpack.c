@@ -28,6 +28,7 @@ struct probe_record {
     unsigned type;
     uint64_t ticks;
     uint64_t time;
+    size_t count;
     uint64_t fields[SONDE_TEXT_WORDS + 1];
 };
 
@@ -139,8 +140,18 @@ static void pass_stall(struct unpacker *unpacker, uint64_t time, struct batcher 
     }
 }
 
+/* A counted function's exit may be off already. So its time is its caller's from the switch on. */
+static void drop_counted_frames(struct unpacker *unpacker, struct batcher *output)
+{
+    const struct counted_sites *counted = unpacker->context->counted;
+
+    while (counted && counted_sites_has(counted, frames_top(&unpacker->frames)))
+        frames_drop_top(&unpacker->frames, unpacker->time, output);
+}
+
 void unpack_run_until(struct unpacker *unpacker, uint64_t time, struct batcher *output)
 {
+    drop_counted_frames(unpacker, output);
     pass_stall(unpacker, time, output);
     pass_pauses(unpacker, time, output);
     if (time > unpacker->time && unpacker->is_blind)
@@ -205,11 +216,11 @@ static void start_thread(struct unpacker *unpacker, const struct probe_record *r
 }
 
 /* Their cost is subtracted from the function that they ran under, as its own probes' is. */
-static void report_excluded(struct unpacker *unpacker, uint64_t time, struct batcher *output)
+static void report_unseen(struct unpacker *unpacker, uint64_t time, struct batcher *output)
 {
-    if (unpacker->excluded)
-        emit(unpacker, EVENT_TICK, unpacker->excluded, time, output);
-    unpacker->excluded = 0;
+    if (unpacker->unseen)
+        emit(unpacker, EVENT_TICK, unpacker->unseen, time, output);
+    unpacker->unseen = 0;
 }
 
 static void warn_of_stack_switch(struct unpacker *unpacker)
@@ -221,6 +232,40 @@ static void warn_of_stack_switch(struct unpacker *unpacker)
             "unseen, and callers and times are mixed up; declare each coroutine's stack with "
             "sonde_stack(), or give an RTOS's port a thread_identity");
     unpacker->has_switched_stacks = true;
+}
+
+/* Returns false if that shows a stack that nobody declared. */
+static bool take_leave(struct unpacker *unpacker, const struct probe_move *move,
+                       struct batcher *output)
+{
+    struct counted_sites *counted = unpacker->context->counted;
+    struct process *process = unpacker->process;
+
+    unpacker->frames.returned = NO_CALLEE;
+    bool is_sound = frames_leave(&unpacker->frames, move, output);
+    if (!counted)
+        return is_sound;
+
+    bool is_timed =
+        move->kind == SONDE_LEAVE
+            ? counted_sites_note_exit(counted, process_site_key(process, move->code),
+                                      unpacker->frames.returned)
+            : !counted_sites_has(
+                  counted, processes_resolve(&unpacker->context->processes, process, move->code));
+    if (unpacker->frames.returned == NO_CALLEE && !is_timed)
+        unpacker->unseen += !move->is_catch_up && unpacker->unseen < UINT32_MAX - 1;
+    return is_sound || !is_timed;
+}
+
+static void take_enter(struct unpacker *unpacker, const struct probe_move *move, uint32_t function,
+                       struct batcher *output)
+{
+    struct counted_sites *counted = unpacker->context->counted;
+
+    frames_enter(&unpacker->frames, move, function, output);
+    if (counted && counted_sites_has(counted, function))
+        counted_sites_note_enter(counted, process_site_key(unpacker->process, move->code),
+                                 function);
 }
 
 static void take_move(struct unpacker *unpacker, struct probe_move move, struct batcher *output)
@@ -239,24 +284,27 @@ static void take_move(struct unpacker *unpacker, struct probe_move move, struct 
             catalog_set_probe_cost(catalog_of(unpacker), unpacker->id, cost);
     }
 
+    drop_counted_frames(unpacker, output);
+
     bool is_leave = move.kind & SONDE_KIND_IS_LEAVE;
     uint32_t function = is_leave && !unpacker->meets_excluded
                             ? 0
                             : processes_resolve(&unpacker->context->processes, process, move.code);
     bool is_excluded = function == FUNCTION_EXCLUDED;
     unpacker->meets_excluded |= is_excluded;
-    unpacker->excluded += is_excluded && !move.is_catch_up;
-    if (!is_excluded || unpacker->excluded == UINT32_MAX)
-        report_excluded(unpacker, move.time, output);
+    unpacker->unseen += is_excluded && !move.is_catch_up;
+    if (!is_excluded || unpacker->unseen == UINT32_MAX)
+        report_unseen(unpacker, move.time, output);
 
     size_t before = output->count;
     move.time = MAX(move.time, unpacker->time);
-    if (is_leave && !frames_leave(&unpacker->frames, &move, output) && !is_excluded)
+    if (is_leave && !take_leave(unpacker, &move, output) && !is_excluded)
         warn_of_stack_switch(unpacker);
     else if (!is_leave && !is_excluded)
-        frames_enter(&unpacker->frames, &move, function, output);
+        take_enter(unpacker, &move, function, output);
     if (output->count != before)
         unpacker->time = move.time;
+    drop_counted_frames(unpacker, output);
 }
 
 static void take_wide_move(struct unpacker *unpacker, const struct probe_record *record,
@@ -304,10 +352,34 @@ static void end_phase(struct unpacker *unpacker, uint64_t time)
 
 static void close_frames(struct unpacker *unpacker, unsigned kind, struct batcher *output)
 {
-    report_excluded(unpacker, unpacker->time, output);
+    report_unseen(unpacker, unpacker->time, output);
     while (unpacker->open_phases.count)
         end_phase(unpacker, unpacker->time);
     frames_end(&unpacker->frames, unpacker->is_blind ? EVENT_POP : kind, unpacker->time, output);
+}
+
+/* Their hooks stand as the number of timed ones that would cost as much. */
+static void take_counted(struct unpacker *unpacker, uint64_t calls, uint64_t cost_in_ticks)
+{
+    double cost = (double)timebase_length(&unpacker->process->timebase, cost_in_ticks);
+    double timed_cost = catalog_of(unpacker)->tracks.items[unpacker->id].probe_cost;
+    double probes = timed_cost ? 2 * (double)calls * cost / timed_cost + 0.5 : 0;
+
+    unpacker->unseen = (uint32_t)MIN(unpacker->unseen + probes, UINT32_MAX - 1);
+}
+
+static void take_counting_record(struct unpacker *unpacker, const struct probe_record *record)
+{
+    const struct counted_sites *counted = unpacker->context->counted;
+
+    if (!counted)
+        unpack_note_damage(unpacker->context);
+    else if (record->type == SONDE_RECORD_COUNTED)
+        take_counted(unpacker, record->fields[0], record->fields[1]);
+    else if (record->type == SONDE_RECORD_STRETCH)
+        counts_take_stretch(&unpacker->counts, counted, record->time, record->fields);
+    else
+        counts_take_totals(&unpacker->counts, counted, record->time, record->fields, record->count);
 }
 
 static void take_record(struct unpacker *unpacker, const struct probe_record *record,
@@ -373,6 +445,11 @@ static void take_record(struct unpacker *unpacker, const struct probe_record *re
     case SONDE_RECORD_FORK:
         offer_fork(unpacker, fields[0]);
         break;
+    case SONDE_RECORD_TOTALS:
+    case SONDE_RECORD_STRETCH:
+    case SONDE_RECORD_COUNTED:
+        take_counting_record(unpacker, record);
+        break;
     default:
         break;
     }
@@ -402,7 +479,8 @@ static ptrdiff_t unpack_record(struct unpacker *unpacker, uint64_t header, const
     struct probe_record record = {.type = (uint32_t)header >> SONDE_RECORD_TYPE_SHIFT};
     record.ticks = load(&words[1]);
     record.time = timebase_time(&process->timebase, record.ticks);
-    for (size_t i = 0; i < length - SONDE_RECORD_OVERHEAD; i++)
+    record.count = length - SONDE_RECORD_OVERHEAD;
+    for (size_t i = 0; i < record.count; i++)
         record.fields[i] = load(&words[2 + i]);
 
     if ((process->shares_clock && record.time > unpacker->context->now + CLOCK_TOLERANCE) ||
@@ -504,7 +582,8 @@ size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t cou
     output->track = unpacker->id;
     while (done < count && !unpacker->has_ended) {
         yield_hook_run(unpacker->context->yield_hook);
-        if (unpacker->has_cost && !unpacker->excluded && !unpacker->frames.interrupted)
+        if (unpacker->has_cost && !unpacker->unseen && !unpacker->frames.interrupted &&
+            !unpacker->context->counted)
             done += unpack_plain_words(unpacker, words + done, count - done, output);
         if (done == count)
             break;
@@ -568,4 +647,5 @@ void unpacker_free(struct unpacker *unpacker)
         free(phase->name);
     vector_free(&unpacker->open_phases);
     frames_free(&unpacker->frames);
+    counts_free(&unpacker->counts);
 }

@@ -3,6 +3,7 @@
 #define DECODE_CALLS_UNPACK_H
 
 #include "base/yield_hook.h"
+#include "decode/calls/counts.h"
 #include "decode/calls/frames.h"
 #include "decode/calls/processes.h"
 
@@ -20,6 +21,7 @@ struct loss_reason {
 struct unpack_context {
     struct processes processes;
     const struct yield_hook *yield_hook; /* may be null */
+    struct counted_sites *counted;       /* null unless the recording is adaptive */
     struct loss_reason loss;
     pthread_mutex_t lock;
     struct map forks; /* from a token to the frame_list that the child inherits */
@@ -41,11 +43,12 @@ struct unpacker {
     uint64_t tid;
 
     uint64_t time;       /* of the last event */
-    uint32_t excluded;   /* probes of excluded functions that have run since then */
+    uint32_t unseen;     /* probes that have run since then, and made no event here */
     uint64_t stall_seen; /* the latest reading of the counter that was checked for a stall */
     uint64_t base_ticks;
     uint64_t stack_base;
     struct frames frames;
+    struct counts counts;
 
     size_t next_switch; /* of the process's */
     bool in_pause;
