@@ -1,7 +1,10 @@
 #include "capture/join.h"
 
+#include "capture/coverage.h"
+#include "capture/graft.h"
 #include "capture/nest.h"
 #include "model/batcher.h"
+#include "os/time.h"
 
 #define CLOCK_READINGS 8
 
@@ -10,6 +13,9 @@
 
 /* A follower's largest buffer is empty after this many steps. */
 #define MOST_STEPS 4096
+
+/* A sample has its time a little before it can be read. */
+#define SAMPLE_DELAY MILLISECOND
 
 /* At this time on a follower's clock, the leader's was so much ahead. */
 struct clock_pair {
@@ -31,8 +37,12 @@ struct join {
     capture_list all;
     struct capture *leader;
     VECTOR(struct follower) followers;
-    struct nest *nest; /* or null */
-    uint64_t guests_until;
+    struct nest *nest;     /* or null */
+    uint64_t guests_until; /* the leader has delivered all its events up to this */
+
+    struct graft *graft; /* or null */
+    struct coverage *coverage;
+    uint64_t covered_until; /* its `known_until`, on the leader's clock */
 
     struct sink *output;
     VECTOR(uint64_t) times; /* by track: of its last event, as moved */
@@ -96,8 +106,36 @@ static struct sink *aim_at(struct join *join, struct sink *output)
 {
     vector_each(follower, &join->followers)
         pair_clocks(follower, join->leader);
+    if (output && join->graft)
+        output = graft_sink(join->graft, output);
     join->output = output && join->nest ? nest_sink(join->nest, output) : output;
     return join->output;
+}
+
+/* The leader is about to look at its target, and will have done so by the sampler's next turn. */
+static void extend_coverage(struct join *join)
+{
+    if (!join->graft)
+        return;
+
+    join->covered_until = join->leader->now(join->leader);
+    join->coverage->known_until = time_now();
+}
+
+/* The followers have just delivered what they have, which is all that began before `now`. */
+static bool advance(struct join *join, uint64_t now, struct error *error)
+{
+    uint64_t samples_until = join->covered_until - MIN(join->covered_until, SAMPLE_DELAY);
+
+    return (!join->nest || nest_advance(join->nest, now, join->guests_until, error)) &&
+           (!join->graft || graft_advance(join->graft, join->guests_until, samples_until, error));
+}
+
+static void choose_idle_time(struct join *join)
+{
+    join->capture.idle_time = UINT64_MAX;
+    vector_each(each, &join->all)
+        join->capture.idle_time = MIN(join->capture.idle_time, (*each)->idle_time);
 }
 
 /* Followers catch up first, so that nesting seldom has to hold the leader's events back. */
@@ -116,9 +154,13 @@ static enum step step_join(struct stream *stream, struct sink *sink, struct erro
         if (step == STEP_FAILED)
             return step;
     }
-    if (join->nest && !nest_advance(join->nest, now, join->guests_until, error))
+    if (!advance(join, now, error))
         return STEP_FAILED;
-    return join->leader->stream.step(&join->leader->stream, own, error);
+
+    extend_coverage(join);
+    enum step step = join->leader->stream.step(&join->leader->stream, own, error);
+    choose_idle_time(join);
+    return step;
 }
 
 static bool attach_join(struct capture *capture, pid_t pid, struct error *error)
@@ -175,22 +217,24 @@ static bool flush_join(struct capture *capture, struct sink *sink, bool to_now, 
         return false;
 
     uint64_t before = leader->now(leader);
+    extend_coverage(join);
     if (!leader->flush(leader, own, to_now, error))
         return false;
 
     uint64_t after = leader->now(leader);
     join->guests_until = to_now ? before : before - MIN(before, NEST_GRACE_TIME);
-    return flush_followers(join, false, error) &&
-           (!join->nest || nest_advance(join->nest, after, join->guests_until, error));
+    return flush_followers(join, false, error) && advance(join, after, error);
 }
 
 /* Every source lets go of the target, whatever fails. */
 static bool stop_join(struct capture *capture, struct sink *sink, struct error *error)
 {
     struct join *join = join_of(capture);
-    struct sink *own = aim_at(join, sink);
     struct error later;
-    bool ok = true;
+
+    /* A sampler has to know of the last processes and pauses before it stops. */
+    bool ok = !sink || !join->graft || flush_join(capture, sink, false, error);
+    struct sink *own = aim_at(join, sink);
 
     vector_each(follower, &join->followers) {
         ok = follower->capture->stop(follower->capture, ok && sink ? &follower->sink : NULL,
@@ -200,7 +244,8 @@ static bool stop_join(struct capture *capture, struct sink *sink, struct error *
     ok = ok &&
          (!sink || !join->nest || nest_advance(join->nest, UINT64_MAX, join->guests_until, error));
     ok = join->leader->stop(join->leader, ok ? own : NULL, ok ? error : &later) && ok;
-    return ok && (!sink || !join->nest || nest_finish(join->nest, error));
+    return ok && (!sink || !join->nest || nest_finish(join->nest, error)) &&
+           (!sink || !join->graft || graft_advance(join->graft, UINT64_MAX, UINT64_MAX, error));
 }
 
 static const char *advise_on_signal(struct capture *capture, int signal)
@@ -222,6 +267,7 @@ static void close_join(struct stream *stream)
     vector_each(each, &join->all)
         (*each)->stream.close(&(*each)->stream);
     nest_free(join->nest);
+    graft_free(join->graft);
     vector_free(&join->capture.environment);
     vector_free(&join->all);
     vector_free(&join->followers);
@@ -229,17 +275,21 @@ static void close_join(struct stream *stream)
     free(join);
 }
 
-struct capture *join_open(capture_list captures)
+struct capture *join_open(capture_list captures, struct coverage *coverage)
 {
-    struct join *join = memory_new(struct join);
     struct capture *leader = captures.items[0];
     struct catalog *catalog = leader->stream.catalog;
+    if (captures.count == 1) {
+        vector_free(&captures);
+        return leader;
+    }
 
+    struct join *join = memory_new(struct join);
+    join->coverage = coverage;
     join->all = captures;
     join->leader = leader;
     join->capture = (struct capture){
         .stream = {.catalog = catalog, .step = step_join, .close = close_join},
-        .idle_time = UINT64_MAX,
         .wakeup = leader->wakeup,
         .attach = attach_join,
         .begin = begin_join,
@@ -253,12 +303,13 @@ struct capture *join_open(capture_list captures)
     vector_each(each, &captures) {
         vector_each(setting, &(*each)->environment)
             vector_push(&join->capture.environment, *setting);
-        join->capture.idle_time = MIN(join->capture.idle_time, (*each)->idle_time);
         join->capture.ring_room += (*each)->ring_room;
         join->capture.follows_descendants |= (*each)->follows_descendants;
         if (*each != leader)
             vector_push(&join->followers, (struct follower){{.take = move_batch}, *each, join});
     }
+    choose_idle_time(join);
     join->nest = nest_create(catalog);
+    join->graft = graft_create(catalog);
     return &join->capture;
 }

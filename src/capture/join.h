@@ -12,8 +12,10 @@ typedef VECTOR(struct capture *) capture_list;
 
 /*
  * Takes over the captures, which must each have a `now`. If one records calls and another system
- * calls, the second are put under the first.
+ * calls, the second are put under the first. If one records calls and another samples, the second's
+ * stacks are completed from the first's, and the coverage is the one that they share. A capture
+ * that is alone is returned as it is.
  */
-struct capture *join_open(capture_list captures);
+struct capture *join_open(capture_list captures, struct coverage *coverage);
 
 #endif

@@ -38,6 +38,14 @@ static unsigned long number_in(const char *status, const char *label, unsigned c
     return number;
 }
 
+static uint64_t last_number_in(const char *text, const char *title)
+{
+    const char *line = strstr(text, title);
+    const char *tab = line ? memrchr(line + 1, '\t', strcspn(line + 1, "\n")) : NULL;
+
+    return tab ? strtoull(tab, NULL, 10) : 0;
+}
+
 bool procfs_read_status(pid_t thread, struct task_status *status)
 {
     AUTO_FREE char *text = procfs_read(IGNORED_ERROR, "/proc/%d/status", thread);
@@ -50,6 +58,8 @@ bool procfs_read_status(pid_t thread, struct task_status *status)
     if (name)
         snprintf(status->name, sizeof(status->name), "%.*s", (int)strcspn(name, "\n"), name);
     status->process = (pid_t)number_in(text, "\nTgid:", 0);
+    status->own_process = (pid_t)last_number_in(text, "\nNStgid:");
+    status->own_thread = (pid_t)last_number_in(text, "\nNSpid:");
     status->parent = (pid_t)number_in(text, "\nPPid:", 0);
     status->tracer = (pid_t)number_in(text, "\nTracerPid:", 0);
     status->user = (uid_t)number_in(text, "\nUid:", 1);

@@ -10,7 +10,9 @@
 
 struct task_status {
     char name[PROCFS_NAME_SIZE];
-    pid_t process; /* /proc answers to a thread's id too */
+    pid_t process;     /* /proc answers to a thread's id too */
+    pid_t own_process; /* these two as it knows them, in its own namespace */
+    pid_t own_thread;
     pid_t parent;
     pid_t tracer;     /* who has it under ptrace, or 0 */
     uid_t user;       /* effective */

@@ -5,6 +5,7 @@
 #include "capture/join.h"
 #include "model/exit_status.h"
 #include "os/time.h"
+#include "symbols/symbolizer.h"
 
 #include <poll.h>
 #include <sys/utsname.h>
@@ -86,8 +87,8 @@ static struct capture *open_sources(const struct recorder_plan *plan, struct err
 {
     struct capture *capture = plan->source->open(plan->settings, &plan->capture, error);
     capture_list captures = {0};
-    if (!capture || !plan->followers.count)
-        return capture;
+    if (!capture)
+        return NULL;
 
     vector_push(&captures, capture);
     vector_each(source, &plan->followers) {
@@ -97,10 +98,18 @@ static struct capture *open_sources(const struct recorder_plan *plan, struct err
             vector_push(&captures, capture);
     }
 
-    struct capture *join = join_open(captures);
+    struct error absence;
+    struct capture *sampler =
+        capture && plan->capture.has_sampler
+            ? plan->source->sampler->open(plan->sampler_settings, &plan->capture, &absence)
+            : NULL;
+    if (sampler)
+        vector_push(&captures, sampler);
+
+    struct capture *all = join_open(captures, plan->capture.coverage);
     if (!capture)
-        join->stream.close(&join->stream);
-    return capture ? join : NULL;
+        all->stream.close(&all->stream);
+    return capture ? all : NULL;
 }
 
 int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, struct error *error)
@@ -109,6 +118,9 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     recorder->is_paused = plan->capture.starts_paused || plan->delay;
     recorder->plan.capture.starts_paused = recorder->is_paused;
     recorder->plan.capture.catalog = catalog_create();
+    recorder->plan.capture.symbolizer =
+        symbolizer_create(catalog_of(recorder), plan->capture.images);
+    recorder->plan.capture.coverage = plan->capture.has_sampler ? &recorder->coverage : NULL;
     recorder->plan.capture.has_duration = plan->duration;
     recorder->plan.capture.yield_hook = &recorder->destination.yield_hook;
     plan = &recorder->plan;
@@ -363,6 +375,8 @@ void recorder_free(struct recorder *recorder)
     destination_free(&recorder->destination);
     if (recorder->capture)
         recorder->capture->stream.close(&recorder->capture->stream);
+    symbolizer_free(recorder->plan.capture.symbolizer);
+    coverage_free(&recorder->coverage);
     catalog_free(catalog_of(recorder));
     if (recorder->listener >= 0)
         close(recorder->listener);

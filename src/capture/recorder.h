@@ -3,6 +3,7 @@
 #define CAPTURE_RECORDER_H
 
 #include "capture/child_processes.h"
+#include "capture/coverage.h"
 #include "capture/destination.h"
 #include "capture/signals.h"
 #include "capture/source.h"
@@ -27,6 +28,7 @@ struct recorder_plan {
     const struct source *source;
     const void *settings;                    /* the source's own */
     VECTOR(const struct source *) followers; /* recorded beside it, on its time axis */
+    const void *sampler_settings;            /* those of the source's sampler */
     struct capture_plan capture;
     struct destination_plan destination;
 
@@ -40,6 +42,7 @@ struct recorder_plan {
 struct recorder {
     struct recorder_plan plan;
     struct capture *capture;
+    struct coverage coverage;
     struct destination destination;
     struct child_processes children;
     struct signals signals;

@@ -7,7 +7,9 @@
 #include "model/stream.h"
 #include "os/child.h"
 
+struct coverage;
 struct image_cache;
+struct symbolizer;
 
 struct capture_plan {
     char *const *command;          /* or null */
@@ -15,7 +17,10 @@ struct capture_plan {
     const struct account *account; /* whom it runs as, or null */
     struct catalog *catalog;       /* the recorder's: a source adds its types and tracks to it */
     struct image_cache *images;    /* where names come from; it outlives the capture */
-    bool is_joined;                /* other sources record beside it */
+    struct symbolizer *symbolizer; /* the recorder's, so that sources can share functions' ids */
+    struct coverage *coverage;     /* a leader fills it in for its sampler; null if it has none */
+    bool is_joined;                /* the user has named other sources to record beside it */
+    bool has_sampler;              /* the leader wants its own */
     bool starts_paused;
     bool has_duration;                /* so a source need not find an end of its own */
     uint64_t ring_size;               /* of --ring, for a source with a ring of its own; or 0 */
@@ -115,6 +120,13 @@ struct source {
     /* To be joined, a source needs a `now` in nanoseconds, and to record events and not bytes. */
     bool can_lead;
     const void *follower_settings; /* those with which it follows another; null if it cannot */
+
+    /*
+     * A follower that its settings may ask for, and that it can do without; or null. That one's
+     * options are among its own, and it puts on record why, if it cannot be opened.
+     */
+    const struct source *sampler;
+    bool (*wants_sampler)(const void *settings);
 
     /* Judges the command line alone. A failure is wrong usage. */
     bool (*check)(const void *settings, const struct capture_plan *plan, struct error *error);

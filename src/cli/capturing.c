@@ -27,6 +27,7 @@ static void notify(const char *text)
 static bool check(const struct capturing *capturing, struct error *error)
 {
     const struct recorder_plan *plan = &capturing->plan;
+    const struct source *sampler = plan->source ? plan->source->sampler : NULL;
 
     if (!plan->source) {
         error_set(error, ERROR_USAGE, "which source?");
@@ -42,7 +43,8 @@ static bool check(const struct capturing *capturing, struct error *error)
                          plan->followers.items[0]->name);
     return destination_check(&plan->destination, error) &&
            capture_check_pid(&plan->capture, error) &&
-           plan->source->check(plan->settings, &plan->capture, error);
+           plan->source->check(plan->settings, &plan->capture, error) &&
+           (!sampler || sampler->check(plan->sampler_settings, &plan->capture, error));
 }
 
 static int prepare_and_run(struct capturing *capturing)
@@ -63,6 +65,8 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     struct command command = *capturing->command;
     struct command_line line = {.command = &command};
     AUTO_FREE void *source_settings = memory_zeroed(1, source ? source->settings_size + 1 : 1);
+    const struct source *sampler = source ? source->sampler : NULL;
+    AUTO_FREE void *sampler_settings = memory_zeroed(1, sampler ? sampler->settings_size : 1);
     AUTO_FREE char *name = source ? text_format("%s %s", command.name, source->name) : NULL;
     struct recorder_plan *plan = &capturing->plan;
     struct error error;
@@ -77,6 +81,8 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
                                                                      : command.examples;
         command = (struct command){name, "[OPTIONS] [-- COMMAND...]", source->summary, examples};
         command_add_options(&line, "Options", source->options, source_settings);
+        if (sampler)
+            command_add_options(&line, NULL, sampler->options, sampler_settings);
         if (source->can_lead)
             command_add_options(&line, NULL, follower_options, capturing);
         if (source->takes_pid)
@@ -93,6 +99,8 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     if (capturing->with_syscalls)
         vector_push(&plan->followers, source_table_find("syscalls", &error));
     plan->capture.is_joined = plan->followers.count;
+    plan->capture.has_sampler = sampler && source->wants_sampler(source_settings);
+    plan->sampler_settings = sampler_settings;
     if (status == GO_ON)
         status = check(capturing, &error) ? prepare_and_run(capturing)
                                           : command_misused(&command, &error);

@@ -19,6 +19,7 @@
 #define METADATA_HELD "held"
 #define METADATA_LAYOUT "layout"
 #define METADATA_LINK "link"
+#define METADATA_OMITTED "omitted"
 #define METADATA_PACKETS "packets"
 #define METADATA_PERIOD "period"
 #define METADATA_PROCESS "process"

@@ -59,6 +59,7 @@ static void try_debug_file(struct image *image, char *path, GElf_Word checksum)
         image->debug_elf = elf;
     else
         elf_end(elf);
+    image->is_packaged = image->debug_elf && is_packaged;
 }
 
 static void try_debug_directory(struct image *image, const char *root, const char *directory)

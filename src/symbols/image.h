@@ -26,6 +26,7 @@ struct image {
 
     Elf *elf; /* null for a list */
     Elf *debug_elf;
+    bool is_packaged;    /* that is one of the system's debug files */
     text_list cut_names; /* of symbols whose names went on with a version */
     byte_buffer text;    /* a list's names */
     struct lines *lines;

@@ -25,11 +25,13 @@ struct symbolizer {
     struct named_module nowhere;
     /* These map to 1 + an id in the catalog. */
     struct string_map modules_by_file;
+    struct string_map modules_by_inode;
     struct map modules_by_image;
     struct string_map labels;
     struct string_map inlined;
 
     size_t unnamed;
+    bool is_shared;
     bool defers_lines;
     struct late_lines *late_lines; /* null until one is deferred */
 };
@@ -41,6 +43,11 @@ struct symbolizer *symbolizer_create(struct catalog *catalog, struct image_cache
     symbolizer->catalog = catalog;
     symbolizer->images = images;
     return symbolizer;
+}
+
+void symbolizer_share(struct symbolizer *symbolizer)
+{
+    symbolizer->is_shared = true;
 }
 
 void symbolizer_defer_lines(struct symbolizer *symbolizer)
@@ -65,6 +72,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     vector_free(&symbolizer->modules);
     map_free(&symbolizer->nowhere.functions);
     string_map_free(&symbolizer->modules_by_file);
+    string_map_free(&symbolizer->modules_by_inode);
     map_free(&symbolizer->modules_by_image);
     string_map_free(&symbolizer->labels);
     string_map_free(&symbolizer->inlined);
@@ -84,12 +92,31 @@ static uint64_t *slot_of_module(struct symbolizer *symbolizer, const struct modu
                                 module->path);
 }
 
+/* Null unless other paths to the file are to lead to the same module. */
+static uint64_t *slot_of_inode(struct symbolizer *symbolizer, const struct module *module,
+                               const struct image *image)
+{
+    struct stat status;
+    if (!symbolizer->is_shared || !image || !image->elf || stat(module->path, &status) != 0)
+        return NULL;
+
+    return string_map_at_format(&symbolizer->modules_by_inode, "%ju %ju %jd.%ld %s",
+                                (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+                                (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                                build_id_hex(&image->build_id).text);
+}
+
 static uint32_t add_module(struct symbolizer *symbolizer, const struct module *module,
                            struct image *image)
 {
-    uint32_t id = catalog_add_module(symbolizer->catalog, module);
+    uint64_t *known = slot_of_inode(symbolizer, module, image);
+    if (known && *known)
+        return (uint32_t)*known - 1;
 
+    uint32_t id = catalog_add_module(symbolizer->catalog, module);
     vector_reach(&symbolizer->modules, id)->image = image;
+    if (known)
+        *known = 1 + (uint64_t)id;
     return id;
 }
 
@@ -226,7 +253,7 @@ static uint32_t find_function(struct symbolizer *symbolizer, uint32_t module, ui
         return symbolizer_label(symbolizer, "[unknown]");
 
     bool is_deferred = symbol && can_defer_lines(symbolizer, named->image);
-    if (is_deferred)
+    if (is_deferred || (symbol && symbolizer->is_shared && named->image->is_packaged))
         name_function(symbol, &function);
     else if (symbol)
         symbolizer_describe(named->image, &function);

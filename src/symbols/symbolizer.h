@@ -17,6 +17,13 @@ void symbolizer_free(struct symbolizer *symbolizer);
 void symbolizer_adopt(struct symbolizer *symbolizer);
 
 /*
+ * For live sources that name the same running programs. A file is then one module, by whichever
+ * path it is reached. Functions of the system's own libraries go without file and line: the C
+ * library's take longer to read than a short program to run. Call it first.
+ */
+void symbolizer_share(struct symbolizer *symbolizer);
+
+/*
  * From now on, functions may lack their file and line until symbolizer_finish_lines(). Nothing else
  * may read an image's debug file in between.
  */

@@ -18,7 +18,7 @@ static void drain_all(struct region *region, struct catalog *catalog, struct ima
 
     host_clock_start(&clock, false);
     soft_clock_prepare(&soft_clock, &clock, &region->header->counter, 1, NULL, false);
-    observer_start(&drain.observer, &clock, &soft_clock, NULL);
+    observer_start(&drain.observer, &clock, &soft_clock, NULL, NULL);
     processes_start(&drain.context.processes);
     drain.observer.interface.pid_namespace = 0; /* so that no id in the input is taken for real */
     drain_start(&drain, region, SONDE_WHEN_FULL_WAIT, 1);

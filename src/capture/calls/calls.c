@@ -227,7 +227,6 @@ static void close_calls(struct stream *stream)
     soft_clock_free(&calls->clocks.soft_clock);
     descendants_free(&calls->descendants);
     text_list_free(&calls->absent);
-    symbolizer_free(calls->symbolizer);
     waiters_stop(&calls->waiters);
     region_free(&calls->region);
     text_list_free(&calls->capture.environment);
@@ -283,7 +282,7 @@ static void start_draining(struct calls *calls, const struct capture_plan *plan)
     size_t packers = settings->packers ? settings->packers : workers_processor_count() / 2;
 
     observer_start(&calls->drain.observer, &calls->clocks.host, &calls->clocks.soft_clock,
-                   plan->command ? &calls->descendants : NULL);
+                   plan->command ? &calls->descendants : NULL, plan->coverage);
     processes_start(&calls->drain.context.processes);
     drain_start(&calls->drain, &calls->region, (enum sonde_when_full)settings->when_full,
                 MIN(MAX(packers, 1), MOST_PACKERS));
@@ -311,7 +310,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
     calls->settings = settings;
     calls->command = plan->command;
     calls->switches = plan->starts_paused;
-    calls->symbolizer = symbolizer_create(catalog, plan->images);
+    calls->symbolizer = plan->symbolizer;
     calls->capture = (struct capture){
         .stream = {.catalog = catalog, .step = step_calls, .close = close_calls},
         .follows_descendants = true,
@@ -347,6 +346,8 @@ const struct source calls_source = {
     .options = calls_options,
     .settings_size = sizeof(struct calls_settings),
     .can_lead = true,
+    .sampler = &sampler_source,
+    .wants_sampler = calls_wants_sampler,
     .check = calls_check,
     .open = open_calls,
     .diagnose = calls_diagnose,

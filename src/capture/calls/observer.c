@@ -1,6 +1,8 @@
 #include "capture/calls/observer.h"
 
+#include "capture/coverage.h"
 #include "capture/procfs.h"
+#include "os/time.h"
 
 #include <elf.h>
 #include <sys/stat.h>
@@ -75,14 +77,43 @@ static uint64_t note_calls_at(struct process_observer *interface, uint64_t time)
     return soft_clock_note_calls_at(observer_of(interface)->soft_clock, time);
 }
 
+static uint64_t on_system_clock(struct process_observer *interface, uint64_t time)
+{
+    uint64_t present = now(interface);
+
+    return time_now() - (present - MIN(time, present));
+}
+
+/* A counter that has stalled could date the probes before the fork or exec that led to them. */
+static void note_start(struct process_observer *interface, const struct process *process,
+                       bool is_paused)
+{
+    struct coverage *coverage = observer_of(interface)->coverage;
+    uint64_t time = process->uses_counter ? now(interface) : process->last_seen;
+
+    if (coverage)
+        coverage_begin(coverage, process->pid, on_system_clock(interface, time), is_paused);
+}
+
+static void note_switch(struct process_observer *interface, const struct process *process,
+                        bool pauses, uint64_t time)
+{
+    struct coverage *coverage = observer_of(interface)->coverage;
+
+    if (coverage && !process->is_dead)
+        coverage_switch(coverage, process->pid, on_system_clock(interface, time), pauses);
+}
+
 void observer_start(struct observer *observer, const struct host_clock *clock,
-                    struct soft_clock *soft_clock, struct descendants *descendants)
+                    struct soft_clock *soft_clock, struct descendants *descendants,
+                    struct coverage *coverage)
 {
     *observer = (struct observer){
         .interface = {procfs_pid_namespace(), now, find_timebase, resolve_path, note_module,
-                      note_calls_at},
+                      note_calls_at, note_start, note_switch},
         .clock = clock,
         .soft_clock = soft_clock,
         .descendants = descendants,
+        .coverage = coverage,
     };
 }

@@ -11,9 +11,11 @@ struct observer {
     const struct host_clock *clock;
     struct soft_clock *soft_clock;
     struct descendants *descendants; /* null unless there is a command */
+    struct coverage *coverage;       /* null if there is no sampler */
 };
 
 void observer_start(struct observer *observer, const struct host_clock *clock,
-                    struct soft_clock *soft_clock, struct descendants *descendants);
+                    struct soft_clock *soft_clock, struct descendants *descendants,
+                    struct coverage *coverage);
 
 #endif

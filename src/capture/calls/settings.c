@@ -45,6 +45,14 @@ const struct option_spec calls_options[] = {
     {0},
 };
 
+/* What shares a file runs in an enclave or another machine, where samples see nothing. */
+bool calls_wants_sampler(const void *untyped)
+{
+    const struct calls_settings *settings = untyped;
+
+    return settings->is_adaptive && !settings->no_sampler && !settings->place.shared;
+}
+
 bool calls_check(const void *untyped, const struct capture_plan *plan, struct error *error)
 {
     const struct calls_settings *settings = untyped;

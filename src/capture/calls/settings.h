@@ -32,7 +32,8 @@ struct calls_settings {
 
 extern const struct option_spec calls_options[];
 
-/* A struct source's `check`. */
+/* A struct source's `wants_sampler` and `check`. */
+bool calls_wants_sampler(const void *untyped);
 bool calls_check(const void *untyped, const struct capture_plan *plan, struct error *error);
 
 #endif

@@ -9,8 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KERNEL_REMEDY "run as root, or `sysctl kernel.perf_event_paranoid=1`"
-
 static uint64_t frequency_of(const struct samples_settings *settings)
 {
     uint64_t limit =
@@ -52,7 +50,7 @@ static bool choose_privilege(const struct samples_settings *settings, struct per
         failure = perf_event_try(event);
         if (!failure && settings->is_kernel_only) {
             error_set(error, ERROR_PERMISSION, "this user may not sample the kernel");
-            return error_advise(error, KERNEL_REMEDY);
+            return error_advise(error, SAMPLES_KERNEL_REMEDY);
         }
     }
     return !failure || perf_event_explain(failure, error);
@@ -103,9 +101,6 @@ void sampled_event_describe(const struct samples_settings *settings,
                                        : "user code and the kernel");
     metadata_set(metadata_of(catalog), METADATA_STACKS, "{method}", methods[settings->stacks]);
 
-    if (event->exclude_kernel && !settings->is_user_only)
-        diagnostics_warn(diagnostics_of(catalog), "user-code-only",
-                         "only user code was sampled; for the kernel too, " KERNEL_REMEDY);
     if (frequency < settings->frequency)
         diagnostics_warn(diagnostics_of(catalog), "rate-lowered",
                          "sampled at {hertz} Hz, not {asked_hertz}: raise "
@@ -113,20 +108,18 @@ void sampled_event_describe(const struct samples_settings *settings,
                          frequency, settings->frequency);
 }
 
-uint64_t sampled_event_lost(const perf_event *instances, const struct perf_event_attr *event)
+struct event_totals sampled_event_totals(const perf_event *instances)
 {
-    uint64_t lost = 0;
+    struct event_totals all = {0};
 
     vector_each(instance, instances) {
-        struct {
-            uint64_t count;
-            uint64_t lost;
-        } values;
-        if (event->read_format == PERF_READ_LOST &&
-            read(instance->descriptor, &values, sizeof(values)) == sizeof(values))
-            lost += values.lost;
+        struct event_totals one = {0};
+        if (read(instance->descriptor, &one, sizeof(one)) > 0) {
+            all.count += one.count;
+            all.lost += one.lost;
+        }
     }
-    return lost;
+    return all;
 }
 
 void sampled_event_diagnose(finding_list *findings)
@@ -148,7 +141,7 @@ void sampled_event_diagnose(finding_list *findings)
 
     if (event.exclude_kernel) {
         finding_add(findings, VERDICT_LIMITED, "kernel", text_copy("this user may not sample it"),
-                    KERNEL_REMEDY);
+                    SAMPLES_KERNEL_REMEDY);
         return;
     }
 

@@ -11,6 +11,8 @@
 /* A record is under 64K, and the kernel shortens the copy to fit. */
 #define SAMPLES_LARGEST_STACK_SIZE 65528
 
+#define SAMPLES_KERNEL_REMEDY "run as root, or `sysctl kernel.perf_event_paranoid=1`"
+
 enum stack_method {
     STACKS_FRAME_POINTERS,
     STACKS_DWARF,
@@ -38,12 +40,17 @@ struct samples_settings {
 bool sampled_event_choose(const struct samples_settings *settings, struct perf_event_attr *event,
                           struct error *error);
 
-/* Puts the event, and what it lacks, on record. */
+/* Puts the event on record, and warns if its rate had to be lowered. */
 void sampled_event_describe(const struct samples_settings *settings,
                             const struct perf_event_attr *event, struct catalog *catalog);
 
-/* How many records the kernel has dropped in all; 0 if it is too old to say. */
-uint64_t sampled_event_lost(const perf_event *instances, const struct perf_event_attr *event);
+/* As read(2) gives them. */
+struct event_totals {
+    uint64_t count; /* a clock counts all of the threads' time, even where it may not sample */
+    uint64_t lost;  /* records that the kernel has dropped; 0 if it is too old to say */
+};
+
+struct event_totals sampled_event_totals(const perf_event *instances);
 
 void sampled_event_diagnose(finding_list *findings);
 

@@ -106,6 +106,14 @@ static void add_switch(struct process *process, bool pauses, uint64_t time)
     vector_push(&process->switches, (struct pause_switch){MAX(time, last), pauses});
 }
 
+static void switch_process(struct processes *processes, struct process *process, bool pauses,
+                           uint64_t time)
+{
+    add_switch(process, pauses, time);
+    if (processes->observer)
+        processes->observer->note_switch(processes->observer, process, pauses, time);
+}
+
 static bool add_process(struct processes *processes, const struct sonde_notice *notice)
 {
     const struct sonde_process_notice *details = (const void *)notice->words;
@@ -127,6 +135,8 @@ static bool add_process(struct processes *processes, const struct sonde_notice *
     process->costs[1] = cost_of(process, details->loose_cost);
     process->last_seen = MIN(timebase_time(&process->timebase, notice->time), now_of(processes));
     add_switch(process, details->paused, 0);
+    if (processes->observer)
+        processes->observer->note_start(processes->observer, process, details->paused);
 
     /* The same id again means an exec, or that the last owner is long gone. */
     vector_each(entry, &processes->all) {
@@ -248,7 +258,7 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
         return true;
     case SONDE_NOTICE_PAUSE:
     case SONDE_NOTICE_RESUME:
-        add_switch(process, notice->type == SONDE_NOTICE_PAUSE, time);
+        switch_process(processes, process, notice->type == SONDE_NOTICE_PAUSE, time);
         return true;
     default:
         return notice->type == SONDE_NOTICE_SNAPSHOT;
@@ -258,7 +268,7 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
 void processes_switch(struct processes *processes, bool pauses, uint64_t time)
 {
     vector_each(process, &processes->all)
-        add_switch(*process, pauses, time);
+        switch_process(processes, *process, pauses, time);
 }
 
 void processes_prune(struct processes *processes, uint64_t scan_start)

@@ -73,6 +73,11 @@ struct process_observer {
 
     /* Calls were made while the software clock read `time`. Returns how long it stalled there. */
     uint64_t (*note_calls_at)(struct process_observer *observer, uint64_t time);
+
+    void (*note_start)(struct process_observer *observer, const struct process *process,
+                       bool is_paused);
+    void (*note_switch)(struct process_observer *observer, const struct process *process,
+                        bool pauses, uint64_t time);
 };
 
 /* Set the first seven members, which must outlive it, and leave the rest zero. */

@@ -22,6 +22,14 @@ void sideband_start(struct sideband *sideband, struct catalog *catalog, struct i
     };
 }
 
+void sideband_share_symbolizer(struct sideband *sideband, struct symbolizer *symbolizer)
+{
+    symbolizer_free(sideband->symbolizer);
+    symbolizer_share(symbolizer);
+    sideband->symbolizer = symbolizer;
+    sideband->shares_symbolizer = true;
+}
+
 static void remove_task(struct sideband *sideband, struct task *task)
 {
     if (!--task->space->users) {
@@ -60,7 +68,8 @@ void sideband_free(struct sideband *sideband)
     string_map_free(&sideband->files);
     string_map_free(&sideband->kernel_symbols);
     vector_free(&sideband->kernel.mappings);
-    symbolizer_free(sideband->symbolizer);
+    if (!sideband->shares_symbolizer)
+        symbolizer_free(sideband->symbolizer);
     free(sideband->kernel_anchor);
     free(sideband->cache);
 }
@@ -259,6 +268,7 @@ static void take_name(struct sideband *sideband, const struct perf_record *recor
     text_replace(&task->name, text_copy(perf_text(body)));
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
         task->space->mappings.count = 0;
+        task->space->started = perf_record_time(record);
         task->space->version = ++sideband->versions;
     }
 }
@@ -280,6 +290,7 @@ static void take_fork(struct sideband *sideband, const struct perf_record *recor
         return;
 
     child->space->mappings.count = 0;
+    child->space->started = perf_record_time(record);
     vector_each(mapping, &parent->space->mappings)
         vector_push(&child->space->mappings, *mapping);
     child->space->version = ++sideband->versions;

@@ -42,11 +42,14 @@ struct address_space {
     VECTOR(struct mapping) mappings; /* in order, and not overlapping */
     uint64_t version; /* no other space has had it; it changes when any address's meaning does */
     size_t users;
+    uint64_t started; /* the time of its process's fork or last exec; 0 if unknown */
 };
 
 struct task {
     uint32_t pid;
     uint32_t tid;
+    uint32_t own_pid; /* these two as it knows them, in its namespace; 0 unless looked up */
+    uint32_t own_tid;
     char *name; /* or null */
     struct address_space *space;
 };
@@ -55,6 +58,7 @@ struct sideband {
     struct catalog *catalog;
     struct image_cache *images;
     struct symbolizer *symbolizer;
+    bool shares_symbolizer;
     const struct perf_header *header; /* of the file that the records are from; null if live */
 
     struct map tasks;     /* by thread id */
@@ -92,6 +96,9 @@ struct named_address {
 void sideband_start(struct sideband *sideband, struct catalog *catalog, struct image_cache *images,
                     const struct perf_header *header);
 void sideband_free(struct sideband *sideband);
+
+/* Names addresses with another's symbolizer, which must outlive the sideband. Call it first. */
+void sideband_share_symbolizer(struct sideband *sideband, struct symbolizer *symbolizer);
 
 /* Takes in MMAP, MMAP2, KSYMBOL, COMM, FORK and EXIT, and passes over the rest. */
 void sideband_take(struct sideband *sideband, const struct perf_record *record);

@@ -108,27 +108,38 @@ static bool load_registers(const struct stack_machine *machine, uint64_t present
     return frame->pc;
 }
 
-static void add_unwound(struct stack_reader *reader, struct unwind_frame *frame,
-                        struct address_space *user, bool has_first)
+static enum unwind_result add_unwound(struct stack_reader *reader, struct unwind_frame *frame,
+                                      struct address_space *user, bool has_first)
 {
     enum unwind_result result = UNWIND_CALLER;
 
     for (; result == UNWIND_CALLER; has_first = false) {
         uint64_t address = frame->pc - frame->is_return;
         if (!has_first && !add_caller(reader, user, address))
-            return;
+            return UNWIND_LOST;
 
         struct mapped_address place = sideband_locate(reader->sideband, user, address);
         result = unwind_step(&reader->unwinder, place.file ? place.file->image : NULL,
                              place.address, frame);
+        if (result == UNWIND_CALLER && !frame->is_return)
+            reader->uninterrupted = MIN(reader->uninterrupted, reader->count);
     }
+    return result == UNWIND_OUT_OF_STACK && !bytes_left(&frame->stack) ? UNWIND_LOST : result;
+}
 
-    if (result == UNWIND_OUT_OF_STACK && bytes_left(&frame->stack) &&
-        reader->count < STACK_DEEPEST) {
-        reader->functions[reader->count++] =
-            symbolizer_label(reader->sideband->symbolizer, "[truncated]");
-        reader->truncated++;
-    }
+static void mark_truncated(struct stack_reader *reader)
+{
+    reader->count = MIN(reader->count, STACK_DEEPEST - 1);
+    reader->functions[reader->count++] =
+        symbolizer_label(reader->sideband->symbolizer, STACK_TRUNCATED);
+    reader->is_truncated = true;
+    reader->truncated++;
+}
+
+static void set_label(struct stack_reader *reader, const char *label)
+{
+    reader->functions[0] = symbolizer_label(reader->sideband->symbolizer, label);
+    reader->offset = NO_OFFSET;
 }
 
 void stack_read(struct stack_reader *reader, const struct perf_record *record,
@@ -138,23 +149,30 @@ void stack_read(struct stack_reader *reader, const struct perf_record *record,
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
     reader->count = 1;
+    reader->uninterrupted = STACK_DEEPEST;
+    reader->is_truncated = false;
     if (mode > PERF_RECORD_MISC_USER) {
-        reader->functions[0] = symbolizer_label(
-            sideband->symbolizer, mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]");
-        reader->offset = NO_OFFSET;
+        set_label(reader, mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]");
         return;
     }
 
     struct address_space *space = mode == PERF_RECORD_MISC_KERNEL ? &sideband->kernel : user;
-    const struct named_address *top = sideband_name(sideband, space, sample->address);
-    reader->functions[0] = top->function;
-    reader->offset = top->offset;
+    if (space != user && reader->hides_kernel) {
+        set_label(reader, "[kernel]");
+    } else {
+        const struct named_address *top = sideband_name(sideband, space, sample->address);
+        reader->functions[0] = top->function;
+        reader->offset = top->offset;
+    }
     add_chain(reader, sample->chain, user, space);
 
     const struct perf_event_attr *event = record->attributes;
     struct unwind_frame frame;
+    enum unwind_result result = UNWIND_LOST;
     bool chain_has_user = bytes_left(&sample->chain) && !event->exclude_callchain_user;
     if (sample->register_abi && event->sample_type & PERF_SAMPLE_STACK_USER && !chain_has_user &&
         reader->machine && load_registers(reader->machine, event->sample_regs_user, sample, &frame))
-        add_unwound(reader, &frame, user, space == user);
+        result = add_unwound(reader, &frame, user, space == user);
+    if (result == UNWIND_OUT_OF_STACK || (result == UNWIND_LOST && reader->marks_lost))
+        mark_truncated(reader);
 }

@@ -6,6 +6,7 @@
 #include "symbols/unwind.h"
 
 #define STACK_DEEPEST 1024
+#define STACK_TRUNCATED "[truncated]"
 
 /* How a processor's registers appear in a sample. */
 struct stack_machine {
@@ -16,22 +17,26 @@ struct stack_machine {
     const struct register_set *narrow; /* for a 32-bit one; may be null */
 };
 
-/* Set the first two members, and leave the rest zero. */
+/* Set the first four members, and leave the rest zero. */
 struct stack_reader {
     struct sideband *sideband;
     const struct stack_machine *machine; /* null if its stacks cannot be unwound */
+    bool hides_kernel;                   /* its frames are all one, "[kernel]" */
+    bool marks_lost;                     /* a stack is truncated wherever unwinding fails */
     struct unwinder unwinder;
     uint64_t truncated; /* stacks whose outer frames lay beyond the copy */
 
     uint32_t functions[STACK_DEEPEST]; /* innermost first */
     size_t count;
-    uint32_t offset; /* in the innermost */
+    uint32_t offset;      /* in the innermost */
+    size_t uninterrupted; /* the frames from this one on were interrupted by a signal */
+    bool is_truncated;    /* the outermost is STACK_TRUNCATED */
 };
 
 /* A null name stands for this machine. Returns null if there is no unwinder for it. */
 const struct stack_machine *stack_find_machine(const char *name);
 
-/* Sets `functions`, `count`, which is never 0, and `offset`. */
+/* Sets `functions` and the members after it. `count` is never 0. */
 void stack_read(struct stack_reader *reader, const struct perf_record *record,
                 const struct perf_sample *sample, struct address_space *user);
 

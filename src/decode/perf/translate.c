@@ -140,7 +140,8 @@ static struct sampled_thread *thread_of(struct translator *translator, const str
         return NULL;
     }
 
-    struct thread entry = {.pid = task->pid, .tid = task->tid, .name = task->name};
+    struct thread entry = {task->own_pid ? task->own_pid : task->pid,
+                           task->own_tid ? task->own_tid : task->tid, task->name};
     thread = memory_new(struct sampled_thread);
     thread->id = catalog_add_track(translator->catalog, (struct track){translator->type}, &entry);
     thread->pid = task->pid;
@@ -180,6 +181,15 @@ static bool take_sample(struct translator *translator, const struct perf_record 
     }
 
     struct task *task = sideband_task(&translator->sideband, sample.origin.pid, sample.origin.tid);
+    struct sample_filter *filter = translator->filter;
+    if (filter && !filter->admit(filter, task, &sample))
+        return true;
+
+    struct stack_reader *stack = &translator->stacks;
+    stack_read(stack, record, &sample, task->space);
+    if (filter && !filter->rewrite(filter, stack, &sample))
+        return true;
+
     struct sampled_thread *thread = thread_of(translator, task, error);
     if (!thread)
         return false;
@@ -189,8 +199,6 @@ static bool take_sample(struct translator *translator, const struct perf_record 
     if (sample.origin.time > translator->origin)
         translator->time = MAX(translator->time, sample.origin.time - translator->origin);
 
-    struct stack_reader *stack = &translator->stacks;
-    stack_read(stack, record, &sample, task->space);
     translator->samples++;
     if (translator->ignores_times)
         return stack_groups_add(&translator->groups, thread, stack, sample.period) ||
@@ -228,6 +236,8 @@ static bool take_other(struct translator *translator, const struct perf_record *
         /* A filter judges samples by the name that their thread has when they arrive. */
         if (!deliver_groups(translator, error))
             return false;
+        if (translator->splits_at_exec && record->misc & PERF_RECORD_MISC_COMM_EXEC)
+            return end_thread(translator, (uint32_t)(first >> 32), error);
         rename_thread(translator, (uint32_t)(first >> 32));
         break;
     case PERF_RECORD_LOST:
@@ -287,7 +297,7 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
             diagnostics_of(translator->catalog),
             MESSAGE("perf-samples-lost", "the kernel dropped samples, and did not say when"),
             translator->loss_remedy, 1, translator->lost_in_all - translator->lost);
-    if (translator->stacks.truncated)
+    if (translator->stacks.truncated && !translator->filter)
         diagnostics_warn(diagnostics_of(translator->catalog), "stacks-truncated",
                          "{count} of {total} stacks were deeper than their copy, and start at "
                          "[truncated]; record with a larger stack size",

@@ -14,13 +14,23 @@ struct sampled_thread {
     id_list stack;
 };
 
+/* A say in which samples are kept. Each function returns false to leave one out. */
+struct sample_filter {
+    bool (*admit)(struct sample_filter *filter, struct task *task,
+                  const struct perf_sample *sample);
+    bool (*rewrite)(struct sample_filter *filter, struct stack_reader *stack,
+                    const struct perf_sample *sample);
+};
+
 struct translator {
     struct catalog *catalog;
     struct track_type *type;
     struct sideband sideband;
     struct stack_reader stacks;
     const char *loss_remedy;
-    bool ignores_times; /* so samples may wait in `groups` */
+    struct sample_filter *filter; /* or null */
+    bool splits_at_exec;          /* a thread has a new track for each program that it runs */
+    bool ignores_times;           /* so samples may wait in `groups` */
     struct stack_groups groups;
 
     uint64_t origin; /* the records' time that is 0 for the events */

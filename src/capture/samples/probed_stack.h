@@ -1,0 +1,25 @@
+/*
+ * Rewrites a sampled stack of a program with probes into the one that the probes would have seen,
+ * so that a function and a call path are the same on both tracks.
+ */
+#ifndef CAPTURE_SAMPLES_PROBED_STACK_H
+#define CAPTURE_SAMPLES_PROBED_STACK_H
+
+#include "decode/perf/stack.h"
+
+/* What has been found out about frames. All zero is a fresh one. */
+struct frame_roles {
+    VECTOR(struct frame_role) by_function;
+    VECTOR(struct module_role) by_module;
+};
+
+/*
+ * Drops the C library's start-up code and the stubs of a procedure linkage table, and names a cold
+ * part as its function. Returns false if the sample fell in a probe, or in something that a probe
+ * called. A signal handler that interrupted one is the program's own.
+ */
+bool probed_stack_rewrite(struct frame_roles *roles, struct stack_reader *stack);
+
+void frame_roles_free(struct frame_roles *roles);
+
+#endif

@@ -1,0 +1,290 @@
+/*
+ * The sampler that follows probes. It samples the processes that they record, while they do, and
+ * leaves out the probes themselves.
+ */
+#include "capture/coverage.h"
+#include "capture/procfs.h"
+#include "capture/samples/probed_stack.h"
+#include "capture/samples/sampled_event.h"
+#include "capture/samples/sampling.h"
+#include "capture/table.h"
+#include "model/periods.h"
+
+/* Each sample copies this much, and the timed calls stand in for the rest. */
+#define STACK_SIZE (8 * KIBIBYTE)
+
+/* An ordinary user's ring may fill in 15 ms. */
+#define IDLE_TIME (5 * MILLISECOND)
+
+/* It lasts a quarter of a second. */
+#define RING_SIZE (8 * MEBIBYTE)
+
+/* A shortfall is worth a warning from this share of the time, and this many samples, up. */
+#define NOTABLE_PERCENT 5
+#define NOTABLE_SAMPLES 40
+
+#define SETTING(member) offsetof(struct samples_settings, member)
+
+static const struct option_spec sampler_options[] = {
+    {"frequency", 'F', OPTION_COUNT, SETTING(frequency), "HZ",
+     "with --adaptive, samples a second, of each running thread (default: 4000)"},
+    {"stack-size", 0, OPTION_SIZE, SETTING(stack_size), "SIZE",
+     "... and how much of the stack each looks at, up to 64K (default: 8K)"},
+    {0},
+};
+
+/* Where the samples went, in nanoseconds. */
+struct sampled_times {
+    uint64_t all;
+    uint64_t unprobed;
+    uint64_t in_probes;
+    uint64_t kept;
+    uint64_t truncated; /* of those kept */
+};
+
+struct sampler {
+    struct sampling sampling;
+    struct sample_filter filter;
+    struct coverage *coverage;
+    const struct yield_hook *yield_hook;
+    struct frame_roles roles;
+    struct sampled_times times;
+
+    bool is_paused;
+    uint64_t resumes; /* the coverage's, when it paused */
+};
+
+static struct sampler *sampler_of(struct capture *capture)
+{
+    return CONTAINER_OF(capture, struct sampler, sampling.capture);
+}
+
+static void warn_of_absence(struct catalog *catalog, const struct error *error)
+{
+    diagnostics_warn(diagnostics_of(catalog), "no-sampler",
+                     "there is no sampler, so counted functions' time goes to their callers: "
+                     "{reason}; {}{}record with --no-sampler",
+                     error->cause, error->remedy, *error->remedy ? "; or " : "");
+}
+
+/* Probes go by the ids in their own namespace. */
+static void identify(struct task *task)
+{
+    struct task_status status;
+
+    procfs_read_status((pid_t)task->tid, &status);
+    task->own_pid = status.own_process ? (uint32_t)status.own_process : task->pid;
+    task->own_tid = status.own_thread ? (uint32_t)status.own_thread : task->tid;
+}
+
+static bool admit(struct sample_filter *filter, struct task *task, const struct perf_sample *sample)
+{
+    struct sampler *sampler = CONTAINER_OF(filter, struct sampler, filter);
+
+    yield_hook_run(sampler->yield_hook);
+    if (!task->own_pid)
+        identify(task);
+
+    enum coverage_state state =
+        coverage_at(sampler->coverage, task->own_pid, task->space->started, sample->origin.time);
+    sampler->times.all += sample->period;
+    if (state == COVERAGE_UNPROBED)
+        sampler->times.unprobed += sample->period;
+    return state == COVERAGE_RECORDED;
+}
+
+static bool rewrite(struct sample_filter *filter, struct stack_reader *stack,
+                    const struct perf_sample *sample)
+{
+    struct sampler *sampler = CONTAINER_OF(filter, struct sampler, filter);
+    bool is_kept = probed_stack_rewrite(&sampler->roles, stack);
+
+    yield_hook_run(sampler->yield_hook);
+    *(is_kept ? &sampler->times.kept : &sampler->times.in_probes) += sample->period;
+    if (is_kept && stack->is_truncated)
+        sampler->times.truncated += sample->period;
+    return is_kept;
+}
+
+static uint64_t period_of(const struct sampler *sampler)
+{
+    return SECOND / sampler->sampling.attributes.sample_freq;
+}
+
+static bool is_notable(const struct sampler *sampler, uint64_t part, uint64_t whole)
+{
+    return part >= NOTABLE_SAMPLES * period_of(sampler) && part >= whole / 100 * NOTABLE_PERCENT;
+}
+
+/* The clock counts on where it may not sample, so the difference is the kernel's time. */
+static uint64_t account_for_kernel(const struct sampler *sampler, struct diagnostics *diagnostics)
+{
+    struct event_totals totals = sampled_event_totals(&sampler->sampling.sampled);
+    uint64_t sampled = sampler->times.all + totals.lost * period_of(sampler);
+    uint64_t unsampled = totals.count - MIN(sampled, totals.count);
+
+    diagnostics_forget(diagnostics, "kernel-time-unsampled");
+    if (sampler->sampling.attributes.exclude_kernel && is_notable(sampler, unsampled, totals.count))
+        diagnostics_warn(diagnostics, "kernel-time-unsampled",
+                         "only user code was sampled, so about {nanoseconds:time} of "
+                         "{total_nanoseconds:time} is in no row; for the kernel's time too, {}",
+                         unsampled, totals.count, SAMPLES_KERNEL_REMEDY);
+    return unsampled;
+}
+
+/* Puts on record the time that the track does not show, or not fully. */
+static void account(const struct sampler *sampler)
+{
+    const struct sampled_times *times = &sampler->times;
+    struct catalog *catalog = sampler->sampling.translator.catalog;
+    struct diagnostics *diagnostics = diagnostics_of(catalog);
+    if (!sampler->sampling.sampled.count)
+        return;
+
+    metadata_set(metadata_of(catalog), METADATA_OMITTED,
+                 "{probe_nanoseconds:time} in probes, {unprobed_nanoseconds:time} in processes "
+                 "without any, {unsampled_nanoseconds:time} unsampled",
+                 times->in_probes, times->unprobed, account_for_kernel(sampler, diagnostics));
+
+    diagnostics_forget(diagnostics, "stacks-grafted");
+    if (is_notable(sampler, times->truncated, times->kept))
+        diagnostics_warn(diagnostics, "stacks-grafted",
+                         "{count} of {total} stacks lack frames, at [truncated], so the totals of "
+                         "untimed callers may be too low; raise --stack-size",
+                         times->truncated / period_of(sampler), times->kept / period_of(sampler));
+}
+
+static void pause_sampler(struct capture *capture, bool paused)
+{
+    struct sampler *sampler = sampler_of(capture);
+
+    sampler->is_paused = paused;
+    sampler->resumes = sampler->coverage->resumes;
+    perf_event_enable(&sampler->sampling.sampled, !paused);
+}
+
+static bool flush_sampler(struct capture *capture, struct sink *sink, bool to_now,
+                          struct error *error)
+{
+    struct sampler *sampler = sampler_of(capture);
+    if (!sampling_deliver(&sampler->sampling, sampler->coverage->known_until, sink, error))
+        return false;
+
+    if (to_now)
+        account(sampler);
+    return true;
+}
+
+static enum step step_sampler(struct stream *stream, struct sink *sink, struct error *error)
+{
+    struct sampler *sampler = CONTAINER_OF(stream, struct sampler, sampling.capture.stream);
+    struct capture *capture = &sampler->sampling.capture;
+
+    /* A program can resume itself from the recorder's pause. */
+    if (sampler->is_paused && sampler->resumes != sampler->coverage->resumes)
+        pause_sampler(capture, false);
+    return flush_sampler(capture, sink, false, error) ? STEP_IDLE : STEP_FAILED;
+}
+
+/* With no events open, it goes on as a source that has nothing to say. */
+static bool attach_sampler(struct capture *capture, pid_t pid, struct error *error)
+{
+    struct sampling *sampling = sampling_of(capture);
+
+    if (!sampling_attach(sampling, pid, error)) {
+        perf_event_close(&sampling->sampled);
+        perf_event_enable(&sampling->sideband, false);
+        warn_of_absence(capture->stream.catalog, error);
+    }
+    return true;
+}
+
+static bool stop_sampler(struct capture *capture, struct sink *sink, struct error *error)
+{
+    if (!sampling_stop(sampling_of(capture), sink, error))
+        return false;
+
+    if (sink)
+        account(sampler_of(capture));
+    return true;
+}
+
+static void close_sampler(struct stream *stream)
+{
+    struct sampler *sampler = CONTAINER_OF(stream, struct sampler, sampling.capture.stream);
+
+    sampling_free(&sampler->sampling);
+    frame_roles_free(&sampler->roles);
+    free(sampler);
+}
+
+static bool check_sampler(const void *untyped, const struct capture_plan *plan, struct error *error)
+{
+    const struct samples_settings *settings = untyped;
+
+    if (!plan->has_sampler && (settings->frequency || settings->stack_size)) {
+        error_set(error, ERROR_USAGE, "-F and --stack-size are for the sampler, and there is none");
+        return error_advise(error,
+                            "they go with --adaptive, and not with --no-sampler or --shared");
+    }
+    if (settings->stack_size > 64 * KIBIBYTE)
+        return error_set(error, ERROR_USAGE, "the kernel copies at most 64K of a stack");
+    return true;
+}
+
+static struct capture *open_sampler(const void *untyped, const struct capture_plan *plan,
+                                    struct error *error)
+{
+    struct samples_settings settings = *(const struct samples_settings *)untyped;
+    struct perf_event_attr attributes;
+
+    settings.stacks = STACKS_DWARF;
+    settings.event = EVENT_CHOICE_CLOCK;
+    settings.stack_size = settings.stack_size ? settings.stack_size : STACK_SIZE;
+    if (!sampled_event_choose(&settings, &attributes, error)) {
+        warn_of_absence(plan->catalog, error);
+        return NULL;
+    }
+    attributes.sample_type &= ~(uint64_t)PERF_SAMPLE_CALLCHAIN;
+    sampled_event_describe(&settings, &attributes, plan->catalog);
+
+    struct sampler *sampler = memory_new(struct sampler);
+    struct sampling *sampling = &sampler->sampling;
+    sampler->filter = (struct sample_filter){admit, rewrite};
+    sampler->coverage = plan->coverage;
+    sampler->yield_hook = plan->yield_hook;
+    sampler->is_paused = plan->starts_paused;
+    sampling->capture = (struct capture){
+        .stream = {.catalog = plan->catalog, .step = step_sampler, .close = close_sampler},
+        .idle_time = IDLE_TIME,
+        .attach = attach_sampler,
+        .now = sampling_now,
+        .pause = pause_sampler,
+        .flush = flush_sampler,
+        .stop = stop_sampler,
+    };
+    sampling->ring_size =
+        sampling_fair_ring_size(RING_SIZE * MAX(settings.stack_size / STACK_SIZE, 1));
+    sampling_start(sampling, &attributes, plan);
+
+    struct translator *translator = &sampling->translator;
+    sideband_share_symbolizer(&translator->sideband, plan->symbolizer);
+    translator->filter = &sampler->filter;
+    translator->splits_at_exec = true;
+    translator->stacks.hides_kernel = true;
+    translator->stacks.marks_lost = true;
+    translator->loss_remedy = "lower -F or --stack-size, or raise `ulimit -l`";
+
+    /* Its figures are nanoseconds, and the kernel's time is one frame, wherever it was caught. */
+    periods_note_unequal(translator->type);
+    translator->type->capabilities &= ~(unsigned)HAS_MASKABLE;
+    return &sampling->capture;
+}
+
+const struct source sampler_source = {
+    .name = "sampler",
+    .options = sampler_options,
+    .settings_size = sizeof(struct samples_settings),
+    .check = check_sampler,
+    .open = open_sampler,
+};

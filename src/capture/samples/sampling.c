@@ -1,0 +1,77 @@
+#include "capture/samples/sampling.h"
+
+#include "capture/samples/sampled_event.h"
+#include "os/time.h"
+#include "os/workers.h"
+
+#define ALL_RINGS_SIZE (256 * MEBIBYTE)
+#define SMALLEST_RING_SIZE (512 * KIBIBYTE)
+
+void sampling_start(struct sampling *sampling, const struct perf_event_attr *attributes,
+                    const struct capture_plan *plan)
+{
+    sampling->is_attached = plan->pid;
+    sampling->starts_paused = plan->starts_paused;
+    sampling->attributes = *attributes;
+    translator_add_type(plan->catalog, attributes, NULL);
+    translator_start(&sampling->translator, plan->catalog, plan->images, NULL);
+}
+
+size_t sampling_fair_ring_size(size_t usual)
+{
+    return MIN(usual, MAX(ALL_RINGS_SIZE / workers_processor_count(), SMALLEST_RING_SIZE));
+}
+
+bool sampling_attach(struct sampling *sampling, pid_t pid, struct error *error)
+{
+    struct perf_target target = {
+        .pid = pid, .is_running = sampling->is_attached, .catalog = sampling->translator.catalog};
+    struct perf_event_attr sideband = perf_event_describe_sideband(&sampling->attributes);
+    size_t ring_size = sampling->ring_size;
+    bool is_held = !sampling->is_attached;
+
+    /* A user's ring may be as small as SMALLEST_RING_SIZE, whatever was asked for. */
+    sideband.watermark = 1;
+    sideband.wakeup_watermark = (uint32_t)MIN(ring_size, SMALLEST_RING_SIZE) / 2;
+    sideband.enable_on_exec = is_held;
+    sampling->attributes.enable_on_exec = is_held && !sampling->starts_paused;
+    if (!perf_event_open(&sampling->sideband, &sideband, &target, error) ||
+        !perf_rings_attach(&sampling->rings, &sampling->sideband, ring_size, error) ||
+        !perf_event_open(&sampling->sampled, &sampling->attributes, &target, error) ||
+        !perf_rings_attach(&sampling->rings, &sampling->sampled, ring_size, error))
+        return false;
+
+    sampling->capture.wakeup = sampling->rings.wakeup;
+    sampling->translator.origin = time_now();
+    return true;
+}
+
+uint64_t sampling_now(struct capture *capture)
+{
+    return time_now() - sampling_of(capture)->translator.origin;
+}
+
+bool sampling_deliver(struct sampling *sampling, uint64_t until, struct sink *sink,
+                      struct error *error)
+{
+    perf_rings_drain(&sampling->rings, &sampling->attributes, &sampling->order);
+    return translator_run(&sampling->translator, &sampling->order, until, sink, error);
+}
+
+bool sampling_stop(struct sampling *sampling, struct sink *sink, struct error *error)
+{
+    perf_event_enable(&sampling->sampled, false);
+    perf_event_enable(&sampling->sideband, false);
+    sampling->translator.lost_in_all = sampled_event_totals(&sampling->sampled).lost;
+    return !sink || (sampling_deliver(sampling, time_now(), sink, error) &&
+                     translator_finish(&sampling->translator, sink, error));
+}
+
+void sampling_free(struct sampling *sampling)
+{
+    perf_rings_free(&sampling->rings);
+    perf_event_close(&sampling->sampled);
+    perf_event_close(&sampling->sideband);
+    perf_order_free(&sampling->order);
+    translator_free(&sampling->translator);
+}

@@ -1,0 +1,52 @@
+/* A sampling event at work, from its rings to its tracks: what `samples` and the sampler share. */
+#ifndef CAPTURE_SAMPLES_SAMPLING_H
+#define CAPTURE_SAMPLES_SAMPLING_H
+
+#include "capture/perf_event/rings.h"
+#include "capture/source.h"
+#include "decode/perf/translate.h"
+
+struct sampling {
+    struct capture capture;
+    size_t ring_size;
+    bool is_attached; /* to a process that was running already */
+    bool starts_paused;
+
+    struct perf_event_attr attributes;
+    perf_event sampled;
+    perf_event sideband; /* apart, so that mappings are still heard of during a pause */
+    struct perf_rings rings;
+    struct perf_order order;
+    struct translator translator;
+};
+
+static inline struct sampling *sampling_of(struct capture *capture)
+{
+    return CONTAINER_OF(capture, struct sampling, capture);
+}
+
+/* Adds the type of track. The caller sets `capture` and `ring_size`. */
+void sampling_start(struct sampling *sampling, const struct perf_event_attr *attributes,
+                    const struct capture_plan *plan);
+
+/* The usual size, or less on a machine with many processors. */
+size_t sampling_fair_ring_size(size_t usual);
+
+/* Opens the events. A command's begin at its exec; a running process's have yet to be enabled. */
+bool sampling_attach(struct sampling *sampling, pid_t pid, struct error *error);
+
+uint64_t sampling_now(struct capture *capture);
+
+/*
+ * Empties the rings, and delivers what happened up to a time of time_now()'s. That must have
+ * passed, so that whatever led up to it is in the rings.
+ */
+bool sampling_deliver(struct sampling *sampling, uint64_t until, struct sink *sink,
+                      struct error *error);
+
+/* As a capture's `stop`. */
+bool sampling_stop(struct sampling *sampling, struct sink *sink, struct error *error);
+
+void sampling_free(struct sampling *sampling);
+
+#endif
