@@ -1,5 +1,6 @@
 """Builds the programs in tests/programs with probes, and records them."""
 
+import re
 import signal
 from pathlib import Path
 
@@ -27,6 +28,18 @@ def compile_program(sonde, source, *flags, flavour="gcc", output="app", options=
 
 def record(sonde, *arguments, options=(), **run_options):
     return sonde("record", "calls", *options, "--", "./app", *arguments, **run_options)
+
+
+def other_warnings(report):
+    """All but that probes distort the times, as they do in most of these programs."""
+    return [each["message"] for each in report["diagnostics"]
+            if each["kind"] == "warning" and each["code"] != "probes-distort"]
+
+
+def unpreempted(calls):
+    """The last column of a replay, as it would be had the thread never been preempted."""
+    text = "\n".join(call for call in calls if "-- preempted" not in call)
+    return re.sub(r"(\w+) \{\n *\} \1$", r"\1", text, flags=re.MULTILINE).splitlines()
 
 
 def nested_paths(rounds=3):

@@ -23,6 +23,7 @@ library_files += files(
   'tree/callers.c',
   'tree/changes.c',
   'tree/diff.c',
+  'tree/distortion.c',
   'tree/flat.c',
   'tree/profile.c',
   'tree/report.c',

@@ -10,6 +10,7 @@ capture_files += files(
   'calls/losses.c',
   'calls/notices.c',
   'calls/observer.c',
+  'calls/preemptions.c',
   'calls/preload.c',
   'calls/region.c',
   'calls/region_file.c',

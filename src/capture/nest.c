@@ -176,7 +176,7 @@ static size_t count_closing(const struct nested_side *host)
 static inline void put_host(struct nest *nest, struct nested_thread *thread, struct event event,
                             const struct detail *detail, bool is_closing)
 {
-    if (event.kind == EVENT_SKIP)
+    if (event.kind == EVENT_SKIP && event.id != SKIP_PREEMPTED)
         drop_guests(nest, thread, &event);
     while (guest_comes_by(thread, is_closing ? UINT64_MAX : event.time))
         put_guest(nest, thread);

@@ -1,5 +1,6 @@
 #include "views/replay/replay.h"
 
+#include "analysis/tree/distortion.h"
 #include "cli/console.h"
 #include "cli/reading.h"
 
@@ -10,6 +11,27 @@ static const struct option_spec replay_options[] = {
      "show lines that repeat once, with a count"},
     {0},
 };
+
+/* Where there are probes, the calls are added up too, to tell whether those distort them. */
+static bool drain_and_check(struct reading *reading, struct sink *sink, struct error *error)
+{
+    struct pass *pass = &reading->pass;
+    const struct track_type *type = pass->stream->choice.type;
+    if (type->kind != TRACK_CALLS)
+        return pass_drain(pass, sink, true, error);
+
+    struct tee tee;
+    pass->tree = tree_create(pass->stream->catalog, type, GROUP_NOTHING, reading->is_raw);
+    tee_start(&tee);
+    tee_add(&tee, sink);
+    tee_add(&tee, &pass->tree->sink);
+
+    bool ok = pass_drain(pass, &tee.sink, true, error);
+    tee_free(&tee);
+    profile_compute(&pass->profile, pass->tree);
+    distortion_check(&pass->profile);
+    return ok;
+}
 
 static bool show_replay(struct reading *reading, void *settings, struct error *error)
 {
@@ -29,7 +51,7 @@ static bool show_replay(struct reading *reading, void *settings, struct error *e
     console_tracks(&pass->stream->choice);
     plan->images = &reading->input.images;
     struct replay *replay = replay_create(pass->stream, plan, &reading->output);
-    bool ok = pass_drain(pass, replay_sink(replay), true, error);
+    bool ok = drain_and_check(reading, replay_sink(replay), error);
     replay_finish(replay);
     return ok;
 }

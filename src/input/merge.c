@@ -3,6 +3,7 @@
 #include "base/string_map.h"
 #include "base/units.h"
 #include "model/periods.h"
+#include "model/preemption.h"
 
 #include <inttypes.h>
 
@@ -207,6 +208,7 @@ static void close_part(struct merge *merge)
                                 message_about_file(warning, merge->parts.names[merge->index]));
     vector_each(phase, &theirs->phases)
         catalog_add_phase(ours, phase);
+    preemption_merge(metadata_of(ours), metadata_of(theirs));
 
     compare_rates(merge);
     merge->part->close(merge->part);

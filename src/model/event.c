@@ -18,6 +18,7 @@ const char *skip_reason_name(unsigned reason)
         [SKIP_WAIT] = "wait",
         [SKIP_PAUSE] = "pause",
         [SKIP_GAP] = "gap",
+        [SKIP_PREEMPTED] = "preempted",
     };
     return reason < SKIP_REASONS ? names[reason] : "unknown";
 }

@@ -35,7 +35,8 @@ enum skip_reason {
     SKIP_BOOKKEEPING, /* the probe took a new block */
     SKIP_WAIT,        /* the probe waited for the recorder */
     SKIP_PAUSE,
-    SKIP_GAP, /* data is missing here */
+    SKIP_GAP,       /* data is missing here */
+    SKIP_PREEMPTED, /* the thread could have run, but the kernel ran another */
     SKIP_REASONS,
 };
 

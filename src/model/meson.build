@@ -11,6 +11,7 @@ library_files += files(
   'message.c',
   'metadata.c',
   'periods.c',
+  'preemption.c',
   'stage.c',
   'stream.c',
   'tee.c',

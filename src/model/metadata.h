@@ -22,6 +22,7 @@
 #define METADATA_OMITTED "omitted"
 #define METADATA_PACKETS "packets"
 #define METADATA_PERIOD "period"
+#define METADATA_PREEMPTION "preemption"
 #define METADATA_PROCESS "process"
 #define METADATA_RATE "rate"
 #define METADATA_SAMPLING "sampling"

@@ -50,5 +50,6 @@ def test_the_three_commands(sonde, compiler):
     assert sonde("record", "calls", "--", *command).stdout == run(*command).stdout
 
     report, kinds = sonde.report(), sonde.json("info")["event_kinds"]
-    assert report["complete"] and report["warnings"] == []
+    assert report["complete"]
+    assert [each["code"] for each in report["diagnostics"]] == ["probes-distort"]
     assert kinds["enter"] == kinds["leave"] > 500000

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from tracing import FLAVOURS, compile_program, record
+from tracing import FLAVOURS, compile_program, other_warnings, record
 
 every_flavour = pytest.mark.parametrize("flavour", FLAVOURS)
 
@@ -72,7 +72,7 @@ def wander(sonde, flavour, moves):
 def test_wandering(sonde, flavour, moves):
     truth, recorded = wander(sonde, flavour, moves)
     assert recorded == truth
-    assert sonde.report()["warnings"] == []
+    assert other_warnings(sonde.report()) == []
 
 
 def test_wandering_with_foreign_hooks_counts_exactly(sonde):
@@ -80,7 +80,7 @@ def test_wandering_with_foreign_hooks_counts_exactly(sonde):
     for name in ("f1", "f2", "f3"):
         assert (sum(calls for path, calls in recorded.items() if path.endswith(name))
                 == sum(calls for path, calls in truth.items() if path.endswith(name)))
-    assert sonde.report()["warnings"] == []
+    assert other_warnings(sonde.report()) == []
     agreed = sum(min(calls, recorded.get(path, 0)) for path, calls in truth.items())
     assert agreed > 0.9 * sum(truth.values())
 
@@ -199,7 +199,7 @@ def test_stacks_that_nobody_declared_are_warned_of(sonde, flavour):
     assert "sonde_stack()" in record(sonde).stderr
 
     record(sonde, "declared")
-    assert sonde.report()["warnings"] == []
+    assert other_warnings(sonde.report()) == []
     assert sonde.paths() == {
         "main": 1, "main;first": 1, "main;first;pass": 11, "main;second": 1,
         "main;second;take_turn": 10, "main;second;take_turn;pass": 10, "main;second;pass": 1}

@@ -64,7 +64,8 @@ def test_the_documented_codes_and_fields_are_the_programs():
 
 
 def codes(report):
-    return [(each["kind"], each["code"], each["fields"]) for each in report["diagnostics"]]
+    return [(each["kind"], each["code"], each["fields"]) for each in report["diagnostics"]
+            if each["code"] != "probes-distort"]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, need, run
-from tracing import PROGRAMS, compile_program, nested_paths, record
+from tracing import PROGRAMS, compile_program, nested_paths, record, unpreempted
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_callers(sonde, nested):
 
 def test_tree_and_replay(sonde, nested):
     assert re.search(r" 30        leaf$", sonde("tree").stdout, re.M)
-    lines = [line[37:] for line in sonde("replay", "--depth", 2).stdout.splitlines()]
+    lines = unpreempted(line[37:] for line in sonde("replay", "--depth", 2).stdout.splitlines())
     assert lines == ["function", "main {", "  outer", "  outer", "  outer", "} main"]
 
 

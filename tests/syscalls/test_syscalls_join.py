@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import run, wait_until
 from syscall_tools import PROGRAMS, need_bpf, wait_until_child_sleeps
+from tracing import other_warnings, unpreempted
 
 OURS = ("getppid", "getuid", "fchdir", "nanosleep")
 
@@ -86,8 +87,8 @@ def test_replay(sonde):
     record(sonde, [], "./app", 1)
     lines = sonde("replay", "--focus", "outer").stdout.splitlines()[1:]
     thread = [line[37:].partition("  =")[0] for line in lines if line[27:35] == lines[0][27:35]]
-    assert thread == ["outer {", "  getppid", "  inner {", "    getuid", "  } inner", "  fchdir",
-                      "} outer"]
+    assert unpreempted(thread) == ["outer {", "  getppid", "  inner {", "    getuid", "  } inner",
+                                   "  fchdir", "} outer"]
 
 
 @pytest.mark.parametrize("options", [[], ["--summary"]], ids=str)
@@ -121,7 +122,7 @@ def test_importing_and_merging(sonde):
         assert sonde.calls(*files, "--track", "syscalls")["getuid"] == 30
 
     sonde("record", "calls", "-o", "plain", "--", "./app", 20_000)
-    assert not sonde.report("plain", "copy")["warnings"]
+    assert not other_warnings(sonde.report("plain", "copy"))
 
 
 def assert_each_call_has_its_own(sonde, file):

@@ -174,15 +174,19 @@ static void take_sample(struct spans *spans, uint32_t track, uint64_t time,
 
 static void take_skip(struct spans *spans, uint32_t track, const struct event *event)
 {
+    static const enum span_kind kinds[SKIP_REASONS] = {
+        [SKIP_WAIT] = SPAN_WAIT,
+        [SKIP_PAUSE] = SPAN_PAUSE,
+        [SKIP_GAP] = SPAN_GAP,
+        [SKIP_PREEMPTED] = SPAN_PREEMPTED,
+    };
     struct span_track *state = &spans->tracks.items[track];
 
     state->skipped += event->time - state->time;
-    if (event->id != SKIP_GAP && event->id != SKIP_PAUSE && event->id != SKIP_WAIT)
+    if (event->id == SKIP_BOOKKEEPING || event->id >= SKIP_REASONS)
         return;
 
-    enum span_kind kind = event->id == SKIP_GAP     ? SPAN_GAP
-                          : event->id == SKIP_PAUSE ? SPAN_PAUSE
-                                                    : SPAN_WAIT;
+    enum span_kind kind = kinds[event->id];
     end_sampled(spans, track, 0, MIN(state->sample_time + state->period, event->time));
     spans->take(spans->context, &(struct span){kind, thread_of(spans, track), .start = state->time,
                                                .end = event->time});
@@ -249,10 +253,9 @@ void spans_finish(struct spans *spans)
 const char *span_kind_label(enum span_kind kind)
 {
     static const char *const labels[SPAN_KINDS] = {
-        [SPAN_MARK] = "mark",
-        [SPAN_GAP] = "gap: events are missing here",
-        [SPAN_PAUSE] = "paused",
-        [SPAN_WAIT] = "waited for the recorder",
+        [SPAN_MARK] = "mark",           [SPAN_GAP] = "gap: events are missing here",
+        [SPAN_PAUSE] = "paused",        [SPAN_WAIT] = "waited for the recorder",
+        [SPAN_PREEMPTED] = "preempted",
     };
     return labels[kind];
 }

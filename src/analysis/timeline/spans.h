@@ -22,6 +22,7 @@ enum span_kind {
     SPAN_GAP,
     SPAN_PAUSE,
     SPAN_WAIT,
+    SPAN_PREEMPTED,
     SPAN_KINDS,
 };
 

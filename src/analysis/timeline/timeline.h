@@ -30,7 +30,7 @@ struct merged_span {
 
 typedef VECTOR(struct merged_span) merged_span_list;
 
-/* A thread's frames are one lane; its marks, gaps, pauses and waits are one each. */
+/* A thread's frames are one lane; its marks, gaps, pauses, waits and preemptions are one each. */
 #define TIMELINE_LANES (1 + SPAN_KINDS - SPAN_MARK)
 
 struct timeline_row {

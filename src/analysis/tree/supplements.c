@@ -1,5 +1,7 @@
 #include "analysis/tree/supplements.h"
 
+#include "analysis/tree/distortion.h"
+
 void supplements_start(struct supplements *supplements, const struct stream *stream,
                        struct image_cache *images, bool is_raw)
 {
@@ -27,6 +29,7 @@ void supplements_join(struct supplements *supplements, struct tee *tee)
 
 void supplements_finish(struct supplements *supplements, const struct profile *profile)
 {
+    distortion_check(profile);
     latencies_add_up(&supplements->latencies, profile->tree->grouping);
     if (supplements->latencies.lacks_details)
         diagnostics_warn(diagnostics_of(supplements->catalog), "summary-no-latencies",

@@ -73,7 +73,7 @@ static bool attach_calls(struct capture *capture, pid_t pid, struct error *error
     struct calls *calls = calls_of(capture);
 
     (void)error;
-    if (descendants_follow(&calls->descendants, capture->stream.catalog, pid))
+    if (descendants_follow(&calls->descendants, capture->stream.catalog, &calls->clocks.host, pid))
         waiters_advise(&calls->waiters, SONDE_ADVICE_NAMES_KNOWN);
     return true;
 }
@@ -110,6 +110,9 @@ static bool flush_calls(struct capture *capture, struct sink *sink, bool to_now,
         STEP_FAILED)
         return false;
 
+    if (to_now)
+        descendants_account(&calls_of(capture)->descendants, capture->stream.catalog);
+
     /* A request that came in just now wants events that this look may have missed. */
     if (to_now && drain->snapshot_requests.count == requests)
         drain_acknowledge_snapshot(drain);
@@ -141,6 +144,8 @@ static void note_outcome(struct calls *calls)
             "raise its ulimit -v, or record with a smaller --buffer", 1, 0);
 
     descendants_update(&calls->descendants, true);
+    descendants_account(&calls->descendants, catalog);
+    descendants_warn(&calls->descendants, catalog);
     calls->absent = unrecorded_modules_absent(&calls->descendants.unrecorded,
                                               time_now() - (has_children() ? STARTING_TIME : 0));
     if (context->processes.ever_announced)

@@ -1,6 +1,7 @@
 #include "capture/calls/descendants.h"
 
 #include "capture/procfs.h"
+#include "model/preemption.h"
 #include "model/recording.h"
 #include "os/time.h"
 
@@ -16,6 +17,20 @@
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define POLLING_SHARE 50
 
+/* Two readings of clocks that are further apart than this were interrupted. */
+#define WIDEST_PAIRING MICROSECOND
+#define PAIRING_TRIES 8
+
+/* Preemption that is left in the calls' times earns a warning from both of these on. */
+#define NOTABLE_PERCENT 10
+#define NOTABLE_TIME (100 * MILLISECOND)
+
+/* One moment, on the records' clock and on the recorder's. */
+struct moment {
+    uint64_t monotonic;
+    uint64_t host;
+};
+
 static bool open_event(struct descendants *descendants, pid_t command)
 {
     struct perf_event_attr like = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
@@ -24,6 +39,7 @@ static bool open_event(struct descendants *descendants, pid_t command)
     like.clockid = CLOCK_MONOTONIC;
     descendants->attributes = perf_event_describe_sideband(&like);
     descendants->attributes.enable_on_exec = 1;
+    descendants->attributes.context_switch = 1;
     return sysconf(_SC_NPROCESSORS_ONLN) <= MOST_PROCESSORS &&
            perf_event_open(&descendants->event, &descendants->attributes,
                            &(struct perf_target){.pid = command}, IGNORED_ERROR) &&
@@ -37,8 +53,10 @@ static void note_blind_spot(const struct descendants *descendants, const char *r
                  reason);
 }
 
-bool descendants_follow(struct descendants *descendants, struct catalog *catalog, pid_t command)
+bool descendants_follow(struct descendants *descendants, struct catalog *catalog,
+                        const struct host_clock *clock, pid_t command)
 {
+    descendants->clock = clock;
     descendants->catalog = catalog;
     if (open_event(descendants, command))
         return true;
@@ -72,14 +90,43 @@ static void name_thread(struct descendants *descendants, uint32_t tid, const cha
     free(earlier);
 }
 
-static void take_record(struct descendants *descendants, const struct perf_record *record)
+/* The clocks drift apart, so records are dated back from a moment just after them. */
+static struct moment read_moment(const struct host_clock *clock)
+{
+    for (int try = 1;; try++) {
+        uint64_t before = host_clock_now(clock);
+        uint64_t monotonic = time_now();
+        uint64_t width = host_clock_now(clock) - before;
+        if (width <= WIDEST_PAIRING || try == PAIRING_TRIES)
+            return (struct moment){monotonic, before + width / 2};
+    }
+}
+
+static void take_switch(struct preemptions *preemptions, const struct perf_record *record,
+                        struct moment now)
+{
+    struct perf_origin origin = perf_record_origin(record);
+    uint64_t time = now.host - MIN(now.monotonic - origin.time, now.host);
+
+    if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+        preemptions_end(preemptions, origin.tid, time);
+    else if (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
+        preemptions_begin(preemptions, origin.tid, time);
+    else
+        preemptions_note_sleep(preemptions, origin.tid);
+}
+
+static void take_record(struct descendants *descendants, const struct perf_record *record,
+                        struct moment now)
 {
     struct bytes body = record->body;
     uint64_t first = perf_word(&body);
     uint32_t pid = (uint32_t)first;
     struct perf_mapping mapping;
 
-    if (record->type == PERF_RECORD_COMM) {
+    if (record->type == PERF_RECORD_SWITCH) {
+        take_switch(&descendants->preemptions, record, now);
+    } else if (record->type == PERF_RECORD_COMM) {
         bool is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
         name_thread(descendants, (uint32_t)(first >> 32), is_exec ? NULL : perf_text(body));
         if (is_exec)
@@ -90,12 +137,34 @@ static void take_record(struct descendants *descendants, const struct perf_recor
                     descendants_thread_name(descendants, threads >> 32));
         if ((uint32_t)threads == pid)
             unrecorded_modules_note_start(&descendants->unrecorded, pid, false);
-    } else if (record->type == PERF_RECORD_EXIT && (uint32_t)perf_word(&body) == pid) {
-        check_owner(descendants, (pid_t)pid);
+    } else if (record->type == PERF_RECORD_EXIT) {
+        uint32_t tid = (uint32_t)perf_word(&body);
+        preemptions_note_exit(&descendants->preemptions, tid, now.host);
+        if (tid == pid)
+            check_owner(descendants, (pid_t)pid);
     } else if (record->type == PERF_RECORD_MMAP2 && perf_record_mapping(record, &mapping)) {
         unrecorded_modules_note_loaded(&descendants->unrecorded, pid, &mapping.module);
     } else if (record->type == PERF_RECORD_LOST) {
         note_blind_spot(descendants, "they came faster than they were read");
+        preemptions_note_loss(&descendants->preemptions);
+    }
+}
+
+/* The second number in schedstat is the time spent ready to run, in nanoseconds. */
+static void poll_delays(struct descendants *descendants, uint32_t pid)
+{
+    AUTO_FREE id_list threads = procfs_threads_of((pid_t)pid);
+
+    vector_each(tid, &threads) {
+        AUTO_FREE char *line = procfs_read(IGNORED_ERROR, "/proc/%u/task/%u/schedstat", pid, *tid);
+        const char *second = line ? strchr(line, ' ') : NULL;
+        uint64_t delay = second ? strtoull(second, NULL, 10) : 0;
+        uint64_t known = map_get(&descendants->delays, *tid);
+
+        if (delay > known) {
+            descendants->preemptions.seen += delay - known;
+            map_put(&descendants->delays, *tid, delay);
+        }
     }
 }
 
@@ -122,17 +191,22 @@ void descendants_update(struct descendants *descendants, bool is_urgent)
     if (polls) {
         clock_t start = clock();
         AUTO_FREE id_list processes = procfs_descendants_of(getpid());
-        vector_each(pid, &processes)
+        vector_each(pid, &processes) {
             poll_process(descendants, *pid);
+            poll_delays(descendants, *pid);
+        }
 
         uint64_t cost = (uint64_t)(clock() - start) * (SECOND / CLOCKS_PER_SEC);
         descendants->next_look = now + MAX(POLL_INTERVAL, POLLING_SHARE * cost);
         return;
     }
 
+    struct moment moment = read_moment(descendants->clock);
     perf_rings_drain(&descendants->rings, &descendants->attributes, &descendants->order);
-    for (struct perf_record record; perf_order_next(&descendants->order, now, &record);)
-        take_record(descendants, &record);
+    for (struct perf_record record;
+         perf_order_next(&descendants->order, moment.monotonic, &record);)
+        take_record(descendants, &record, moment);
+    preemptions_sweep(&descendants->preemptions, moment.host);
     descendants->next_look = now + RING_INTERVAL;
 }
 
@@ -141,8 +215,48 @@ const char *descendants_thread_name(const struct descendants *descendants, uint6
     return map_get_pointer(&descendants->names, tid);
 }
 
+/* Null if none is left in. */
+static const char *why_preemption_is_included(const struct descendants *descendants)
+{
+    if (!descendants->catalog)
+        return "sonde did not start the program";
+    if (!descendants->event.count)
+        return "there is no perf event to report switches";
+    if (descendants->preemptions.has_unmatched_threads)
+        return "threads ran in an enclave, an emulator or another pid namespace";
+    return descendants->preemptions.has_lost ? "switches came faster than they were read" : NULL;
+}
+
+void descendants_account(const struct descendants *descendants, struct catalog *catalog)
+{
+    const struct preemptions *preemptions = &descendants->preemptions;
+
+    preemption_store(metadata_of(catalog),
+                     (struct preemption){preemptions->marked, preemptions->marks,
+                                         preemptions->elapsed,
+                                         why_preemption_is_included(descendants)});
+}
+
+void descendants_warn(const struct descendants *descendants, struct catalog *catalog)
+{
+    const struct preemptions *preemptions = &descendants->preemptions;
+    const char *reason = why_preemption_is_included(descendants);
+    uint64_t unmarked = preemptions->seen - MIN(preemptions->marked, preemptions->seen);
+
+    /* Of lost records, those that were read are the evidence. */
+    uint64_t evidence = preemptions->has_lost ? preemptions->seen : unmarked;
+    if (reason && preemptions->elapsed && evidence >= NOTABLE_TIME &&
+        evidence >= preemptions->elapsed / 100 * NOTABLE_PERCENT)
+        diagnostics_warn(diagnostics_of(catalog), "preemption-included",
+                         "threads waited {nanoseconds:time} or more for a processor, and the "
+                         "calls' times include such waits, as {reason}; record on an idle machine",
+                         evidence, reason);
+}
+
 void descendants_free(struct descendants *descendants)
 {
+    preemptions_free(&descendants->preemptions);
+    map_free(&descendants->delays);
     map_free_with_values(&descendants->names);
     perf_order_free(&descendants->order);
     perf_rings_free(&descendants->rings);

@@ -1,10 +1,13 @@
 /*
- * Follows what the command's processes load, and what their threads are called. The kernel reports
- * both where perf_event is allowed. Otherwise /proc is polled, which misses what is short-lived.
+ * Follows what the command's processes load, what their threads are called, and when they are
+ * preempted. The kernel reports these where perf_event is allowed. Otherwise /proc is polled, which
+ * misses what is short-lived, and tells only how long each thread has waited for a processor.
  */
 #ifndef CAPTURE_CALLS_DESCENDANTS_H
 #define CAPTURE_CALLS_DESCENDANTS_H
 
+#include "capture/calls/host_clock.h"
+#include "capture/calls/preemptions.h"
 #include "capture/calls/unrecorded_modules.h"
 #include "capture/perf_event/rings.h"
 
@@ -12,7 +15,10 @@
 struct descendants {
     struct catalog *catalog;
     struct unrecorded_modules unrecorded;
+    struct preemptions preemptions;
+    const struct host_clock *clock;
     uint64_t next_look;
+    struct map delays; /* if it polls: by thread id, the time that it has waited for a processor */
 
     struct perf_event_attr attributes;
     perf_event event; /* empty if it polls */
@@ -22,13 +28,20 @@ struct descendants {
 };
 
 /* For a command that is held before its exec. Returns whether the kernel reports on it. */
-bool descendants_follow(struct descendants *descendants, struct catalog *catalog, pid_t command);
+bool descendants_follow(struct descendants *descendants, struct catalog *catalog,
+                        const struct host_clock *clock, pid_t command);
 
 /* Takes in the news. Unless it is urgent, only if it has not done so lately. */
 void descendants_update(struct descendants *descendants, bool is_urgent);
 
 /* What the program has named a thread, or null. */
 const char *descendants_thread_name(const struct descendants *descendants, uint64_t tid);
+
+/* Tells the catalog how much preemption is marked so far, or why it is left in the calls' times. */
+void descendants_account(const struct descendants *descendants, struct catalog *catalog);
+
+/* At the end: warns if there is evidence that much of it was left in. */
+void descendants_warn(const struct descendants *descendants, struct catalog *catalog);
 
 void descendants_free(struct descendants *descendants);
 

@@ -272,8 +272,13 @@ static void serve_queue(void *context, size_t job, size_t worker)
         region_load(region_state(drain->region, &drain->region->geometry.blocks,
                                  vector_last(&queue->blocks)->index)) == SONDE_SLOT_OPEN;
 
+    struct descendants *descendants = drain->observer.descendants;
+    struct preemption_marker marker;
+    struct sink *sink = preemption_marker_start(
+        &marker, descendants ? &descendants->preemptions : NULL, unpacker, round->sink);
+
     bool was_over = unpacker->has_ended;
-    batcher_begin(*output, round->sink, unpacker->id, 0);
+    batcher_begin(*output, sink, unpacker->id, 0);
     thread_queue_unpack(queue, drain->region, drain->is_queued.items, *output);
     if (unpacker->has_started && !unpacker->has_ended &&
         (queue->is_dead || round->depth >= DRAIN_TO_NOW))
@@ -389,6 +394,8 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
 
     /* Only now: a notice that was posted before an event we have measured must be seen first. */
     size_t notices = notices_collect(drain->region, &drain->context, &drain->snapshot_requests);
+    if (round.queues.count && drain->observer.descendants)
+        descendants_update(drain->observer.descendants, true); /* and so must a switch */
     find_processes(&round);
     balance_blocks(drain, counts);
     drain->context.now = now_of(drain);

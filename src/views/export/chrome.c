@@ -96,7 +96,7 @@ static void open_span(struct chrome *chrome, const char *type, const struct span
                       uint64_t time)
 {
     static const char *const categories[SPAN_KINDS] = {
-        "call", "call", "call", "interrupt", "sample", "mark", "gap", "pause", "wait",
+        "call", "call", "call", "interrupt", "sample", "mark", "gap", "pause", "wait", "preemption",
     };
 
     open_event(chrome, type, place_of(chrome, span->thread));

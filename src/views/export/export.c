@@ -26,9 +26,12 @@ text_list export_notes(const struct export_job *job)
 {
     text_list notes = export_caveats(job->catalog);
     char *cost = trust_describe_cost(job->profile);
+    char *preemption = trust_describe_preemption(job->catalog);
 
     if (cost)
         vector_push(&notes, cost);
+    if (preemption)
+        vector_push(&notes, preemption);
     if (trust_describe_totals(job->type))
         vector_push(&notes, text_copy(trust_describe_totals(job->type)));
     return notes;

@@ -354,10 +354,12 @@ static void put_heading(struct page_writer *writer, const char *title)
 {
     struct json *json = &writer->json;
     AUTO_FREE char *cost = trust_describe_cost(writer->profile);
+    AUTO_FREE char *preemption = trust_describe_preemption(writer->catalog);
     AUTO_FREE char *tracks = trust_describe_tracks(writer->profile->choice);
 
     json_text(json, "title", title);
     json_text(json, "cost", cost);
+    json_text(json, "preemption", preemption);
     json_text(json, "tracks", tracks);
     json_flag(json, "stacks", writer->profile->type->capabilities & HAS_STACKS);
     json_open_array(json, "facts");

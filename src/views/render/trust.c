@@ -1,6 +1,10 @@
 #include "views/render/trust.h"
 
 #include "model/periods.h"
+#include "model/preemption.h"
+
+/* In percent. Even an idle machine takes a little. */
+#define NOTABLE_PREEMPTION 2
 
 static struct message describe_gap(const struct gap *gap)
 {
@@ -59,6 +63,18 @@ char *trust_describe_cost(const struct profile *profile)
     return text;
 }
 
+char *trust_describe_preemption(const struct catalog *catalog)
+{
+    struct preemption preemption = preemption_of(metadata_of(catalog));
+    double percent = 100 * (double)preemption.time / (double)MAX(preemption.thread_time, 1);
+    if (percent < NOTABLE_PREEMPTION)
+        return NULL;
+
+    return text_format("Threads were preempted for %s (%.0f%% of their recorded time), which is "
+                       "charged to no function.",
+                       units_time((double)preemption.time).text, percent);
+}
+
 char *trust_describe_periods(const struct profile *profile)
 {
     if (!periods_matter(profile->type))
@@ -104,7 +120,10 @@ void trust_print_tracks(const struct track_choice *choice, const struct output *
 void trust_print_totals(const struct profile *profile, const struct output *output)
 {
     const char *text = trust_describe_totals(profile->type);
+    AUTO_FREE char *preemption = trust_describe_preemption(profile->catalog);
 
+    if (preemption)
+        output_line(output, INK_FAINT, "%s", preemption);
     trust_print_tracks(profile->choice, output);
     if (text)
         output_line(output, INK_FAINT, "%s", text);
@@ -206,6 +225,12 @@ void trust_put_catalog(struct json *json, const struct catalog *catalog,
     json_close(json);
 
     trust_put_warnings(json, diagnostics_of(catalog));
+
+    const struct message *preemption = metadata_find(metadata_of(catalog), METADATA_PREEMPTION);
+    if (preemption)
+        put_fields(json, preemption->code, preemption);
+    else
+        json_null(json, METADATA_PREEMPTION);
 }
 
 void trust_put_profile(struct json *json, const struct profile *profile)

@@ -20,6 +20,9 @@ void trust_free_caveats(caveat_list *caveats);
 /* What was done about the probes' cost, for the caller to free; null if there were no probes. */
 char *trust_describe_cost(const struct profile *profile);
 
+/* How long threads were preempted, for the caller to free; null unless it was enough to matter. */
+char *trust_describe_preemption(const struct catalog *catalog);
+
 /* That samples are weighed, for the caller to free; null if their periods do not matter. */
 char *trust_describe_periods(const struct profile *profile);
 

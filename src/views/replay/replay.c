@@ -261,6 +261,7 @@ static void show_skip(struct replay *replay, const struct replay_thread *state,
         [SKIP_WAIT] = "waited for the recorder",
         [SKIP_PAUSE] = "paused",
         [SKIP_GAP] = "gap: events are missing here",
+        [SKIP_PREEMPTED] = "preempted",
     };
     const struct event *event = turn->event;
     if (event->id >= SKIP_REASONS || !texts[event->id])

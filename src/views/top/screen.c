@@ -1,5 +1,6 @@
 #include "views/top/screen.h"
 
+#include "analysis/tree/distortion.h"
 #include "analysis/tree/report.h"
 #include "base/escape.h"
 #include "views/render/table.h"
@@ -195,11 +196,11 @@ void screen_update(struct screen *screen, const struct tree *tree, struct supple
                    uint64_t elapsed)
 {
     if (!screen->is_paused) {
-        caveat_list caveats = trust_caveats(tree->catalog);
         struct profile profile;
         struct report report = {0};
 
         profile_compute(&profile, tree);
+        distortion_check(&profile);
         latencies_add_up(&supplements->latencies, GROUP_NOTHING);
         report_fill(&report, &profile, supplements);
         take_rows(screen, &report.whole);
@@ -208,6 +209,8 @@ void screen_update(struct screen *screen, const struct tree *tree, struct supple
         screen->elapsed = elapsed;
         screen->unit = tree->type->unit;
         screen->has_results = tree->type->capabilities & HAS_RESULTS;
+
+        caveat_list caveats = trust_caveats(tree->catalog);
         text_replace(&screen->caveat,
                      caveats.count ? text_copy(caveats.items[0].message.text) : NULL);
         trust_free_caveats(&caveats);

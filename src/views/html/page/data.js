@@ -48,6 +48,7 @@
  * @typedef {object} Detail
  * @property {string} title
  * @property {?string} cost
+ * @property {?string} preemption
  * @property {?string} tracks
  * @property {boolean} stacks
  * @property {[string, string][]} facts

@@ -3,7 +3,7 @@
 /** As enum span_kind in analysis/spans.h, and then the page's own. */
 const KIND = {
   call: 0, result: 1, failure: 2, interrupt: 3, sampled: 4,
-  mark: 5, gap: 6, pause: 7, wait: 8, phase: 9,
+  mark: 5, gap: 6, pause: 7, wait: 8, preempted: 9, phase: 10,
 };
 
 /** @type {{legend: string, hue?: number}[]} By kind. Frames have their own hues. */
@@ -17,6 +17,7 @@ const KIND_STYLES = [
   {legend: "gaps"},
   {legend: "pauses", hue: 230},
   {legend: "waits", hue: 75},
+  {legend: "preempted", hue: 290},
   {legend: "phases", hue: 250},
 ];
 
@@ -31,7 +32,7 @@ const KIND_STYLES = [
  * @property {string} error
  *
  * A track's heading has a title and no spans. Spans are in order, and do not overlap. A row of
- * frames has the holes of its thread: the gaps, pauses and waits, in which they were not watched.
+ * frames has the holes of its thread: gaps, pauses, waits and preemptions, which are not theirs.
  * @typedef {{title: string, spans: Span[], holes?: Span[]}} TimelineRow
  */
 

@@ -1,7 +1,5 @@
 // How far the profile can be trusted, in plain words.
 
-const HEAVY_PROBES = 0.25; // of the measured time
-
 /** @returns {{tone: string, badge: string, lead: string}} */
 function verdict() {
   if (!report.complete) {
@@ -31,7 +29,6 @@ function describeMethod() {
     Math.max(most, interval ? interval[1] - interval[0] : 0), 0);
   const cheap = report.functions.filter(row => row.cheaper_than_probe).length;
   const isSampled = report.samples !== null;
-  const measured = report.total + report.subtracted;
 
   return [
     detail.tracks,
@@ -41,11 +38,9 @@ function describeMethod() {
     report.weighted_by &&
       `Their periods differ, so each counts for its own, in ${report.weighted_by}.`,
     isSampled && detail.timeline && "On the timeline, a sampled frame lasts until the next sample.",
+    detail.preemption,
     detail.cost,
     !isSampled && !detail.cost && "The probes' cost is not known, so nothing was subtracted.",
-    report.subtracted > measured * HEAVY_PROBES &&
-      `The probes took ${formatShare(report.subtracted, measured)} of the measured time, so an ` +
-      "error in their cost moves the figures a lot. Fewer probes give firmer ones.",
     detail.cost && detail.timeline && "The timeline keeps times as they were measured.",
     cheap && `${counted(cheap, "function")} cost${cheap === 1 ? "s" : ""} less than the probes ` +
       "around a call. Such times are rough: see sonde cc --exclude-function.",
