@@ -71,8 +71,8 @@ void console_caveats(const struct catalog *catalog)
 
 void console_tracks(const struct track_choice *choice)
 {
-    AUTO_FREE char *text =
-        choice->shown_kinds == choice->all_kinds ? NULL : trust_describe_tracks(choice);
+    bool is_plain = choice->shown_kinds == choice->all_kinds && !choice->adaptive.timed;
+    AUTO_FREE char *text = is_plain ? NULL : trust_describe_tracks(choice);
 
     if (text)
         console_say("%s", text);

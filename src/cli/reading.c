@@ -47,6 +47,7 @@ uint64_t reading_row_limit(uint64_t given, bool is_table)
 bool pass_open(struct pass *pass, struct reading *reading, const struct filter *filter,
                unsigned needs, struct error *error)
 {
+    reading->input.wants_timeline = needs & HAS_TIMELINE;
     pass->stream = input_open(&reading->input, filter, error);
     return pass->stream && check_capabilities(pass->stream->choice.type, needs, error);
 }
@@ -77,10 +78,8 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
 {
     struct tee tee;
 
-    pass->tree =
-        tree_create(pass->stream->catalog, pass->stream->choice.type, grouping, reading->is_raw);
     tee_start(&tee);
-    tee_add(&tee, &pass->tree->sink);
+    forest_start(&pass->forest, pass->stream, grouping, reading->is_raw, &tee);
     supplements_join(&pass->supplements, &tee);
     tee_add(&tee, pass->listener);
 
@@ -89,10 +88,9 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
     if (!ok)
         return false;
 
-    profile_compute(&pass->profile, pass->tree);
-    pass->profile.choice = &pass->stream->choice;
+    forest_profile(&pass->forest, &pass->profile);
     supplements_finish(&pass->supplements, &pass->profile);
-    if (pass->tree->nodes.count == pass->tree->groups.count &&
+    if (pass->profile.tree->nodes.count == pass->profile.tree->groups.count &&
         !filter_is_empty(reading->input.active_filter))
         diagnostics_warn(diagnostics_of(pass->stream->catalog), "all-filtered",
                          "nothing passed the filters; without them, `sonde report` and `sonde "
@@ -104,7 +102,7 @@ void pass_free(struct pass *pass)
 {
     supplements_free(&pass->supplements);
     profile_free(&pass->profile);
-    tree_free(pass->tree);
+    forest_free(&pass->forest);
     if (pass->stream)
         pass->stream->close(pass->stream);
     *pass = (struct pass){0};

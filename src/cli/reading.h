@@ -2,7 +2,7 @@
 #ifndef CLI_READING_H
 #define CLI_READING_H
 
-#include "analysis/tree/profile.h"
+#include "analysis/tree/forest.h"
 #include "analysis/tree/supplements.h"
 #include "cli/command.h"
 #include "input/input.h"
@@ -11,7 +11,7 @@
 /* One pass over the input. All zero is one that has not begun. */
 struct pass {
     struct stream *stream;
-    struct tree *tree;
+    struct forest forest;
     struct profile profile;
     struct supplements supplements;
     struct sink *listener; /* hears the batches as well, if it is set before pass_fold() */

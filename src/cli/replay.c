@@ -21,14 +21,13 @@ static bool drain_and_check(struct reading *reading, struct sink *sink, struct e
         return pass_drain(pass, sink, true, error);
 
     struct tee tee;
-    pass->tree = tree_create(pass->stream->catalog, type, GROUP_NOTHING, reading->is_raw);
     tee_start(&tee);
     tee_add(&tee, sink);
-    tee_add(&tee, &pass->tree->sink);
+    forest_start(&pass->forest, pass->stream, GROUP_NOTHING, reading->is_raw, &tee);
 
     bool ok = pass_drain(pass, &tee.sink, true, error);
     tee_free(&tee);
-    profile_compute(&pass->profile, pass->tree);
+    forest_profile(&pass->forest, &pass->profile);
     distortion_check(&pass->profile);
     return ok;
 }

@@ -21,7 +21,7 @@ struct top {
     struct screen *screen;
     uint64_t final_rows;
     struct stream chosen; /* only its catalog and its choice */
-    const struct tree *tree;
+    struct forest forest; /* of the recorder's own trees */
     struct supplements supplements;
 
     /* While the screen is up, the command's output and our own messages are held in a file. */
@@ -65,7 +65,7 @@ static void look(struct watcher *watcher, struct recorder *recorder)
 {
     struct top *top = CONTAINER_OF(watcher, struct top, watcher);
 
-    screen_update(top->screen, top->tree, &top->supplements, time_now() - recorder->start);
+    screen_update(top->screen, &top->forest, &top->supplements, time_now() - recorder->start);
     attend(watcher, recorder);
 }
 
@@ -110,14 +110,13 @@ static void print_final_table(struct top *top)
     struct profile profile;
     struct error unused;
 
-    profile_compute(&profile, top->tree);
-    profile.choice = &top->chosen.choice;
+    forest_profile(&top->forest, &profile);
     supplements_finish(&top->supplements, &profile);
     report_fill(&report, &profile, &top->supplements);
     report_table(&report, &output, &unused);
     report_free(&report);
     profile_free(&profile);
-    console_caveats(top->tree->catalog);
+    console_caveats(top->chosen.catalog);
 }
 
 static bool open_screen(struct top *top, struct error *error)
@@ -141,7 +140,11 @@ static void listen_in(struct top *top, struct destination *destination)
     selection_choose(&(struct selection){TRACK_KINDS, .has_companions = true}, &top->chosen,
                      &(struct error){0});
     choice->is_fixed = true;
-    top->tree = destination->trees.items[choice->type->id];
+    top->forest.choice = choice;
+    vector_each(tree, &destination->trees) {
+        if (!((*tree)->type->capabilities & (HAS_HOST | IS_LEFT_OUT)))
+            top->forest.trees[(*tree)->type->kind] = *tree;
+    }
     supplements_start(&top->supplements, &top->chosen, &top->capturing.images, false);
     supplements_join(&top->supplements, &destination->tee);
     screen_name_tracks(top->screen, choice);

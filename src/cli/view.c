@@ -53,6 +53,7 @@ static bool write_page(struct reading *reading, const void *settings, FILE *file
     (void)settings;
 
     page_start(&page, pass->stream->catalog);
+    page.spans.only = pass->stream->choice.adaptive.timed;
     pass_add_supplements(pass, reading);
     if (pass->stream->choice.type->capabilities & HAS_TIMELINE)
         pass->listener = &page.spans.sink;

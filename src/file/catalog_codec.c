@@ -154,7 +154,8 @@ static void encode_function(struct encoder *encoder, size_t id, const struct fun
     put_text(encoder, function->file);
     put_number(encoder, function->line);
     put_number(encoder, (unsigned)function->is_inferred | (unsigned)function->is_inlined << 1 |
-                            (unsigned)function->is_counted << 2);
+                            (unsigned)function->is_counted << 2 |
+                            (unsigned)function->lacks_calls << 3);
     end_entry(encoder, ENTRY_FUNCTION);
 }
 
@@ -330,6 +331,7 @@ static bool decode_function(struct catalog *catalog, struct bytes *fields, bool 
         function->is_inferred = flags & 1;
         function->is_inlined = flags >> 1 & 1;
         function->is_counted = flags >> 2 & 1;
+        function->lacks_calls = flags >> 3 & 1;
     }
     return true;
 }

@@ -245,7 +245,8 @@ static struct stream *open_part(void *context, size_t index, const struct select
 struct stream *input_open(struct input *input, const struct filter *filter, struct error *error)
 {
     bool is_default = input->track == TRACK_KINDS;
-    struct selection selection = {input->track, is_default, is_default && input->wants_all_tracks};
+    struct selection selection = {input->track, is_default, is_default && input->wants_all_tracks,
+                                  input->wants_timeline || filter->min_time};
 
     input->active_filter = filter;
     if (input->paths.count == 1)
@@ -253,7 +254,10 @@ struct stream *input_open(struct input *input, const struct filter *filter, stru
 
     struct merge_parts parts = {input->paths.count,  input->paths.items,    open_part, input,
                                 input->wants_blocks, input->ignores_threads};
-    return merge_open(&parts, &selection, error);
+    struct stream *stream = merge_open(&parts, &selection, error);
+    if (stream)
+        filter_defer(filter, &stream->choice);
+    return stream;
 }
 
 /* By its path, or with a null one by its descriptor. */

@@ -16,6 +16,7 @@ struct input {
     int track;             /* an enum track_kind; TRACK_KINDS for the most useful */
     int unit;              /* an enum unit; UNITS for each file's own */
     bool wants_all_tracks; /* unless one is named */
+    bool wants_timeline;   /* and no totals */
     bool wants_blocks;
     bool wants_steps;
     bool wants_only_totals;

@@ -210,6 +210,12 @@ static void close_part(struct merge *merge)
         catalog_add_phase(ours, phase);
     preemption_merge(metadata_of(ours), metadata_of(theirs));
 
+    for (size_t id = 0; id < merge->functions.count; id++) {
+        if (merge->functions.items[id])
+            function_add_call_flags(&ours->functions.items[merge->functions.items[id] - 1],
+                                    &theirs->functions.items[id]);
+    }
+
     compare_rates(merge);
     merge->part->close(merge->part);
     merge->part = NULL;
@@ -362,6 +368,38 @@ static bool survey(struct merge *merge, struct error *error)
     return true;
 }
 
+static const char *manner_of(unsigned kinds)
+{
+    if (selection_is_adaptive(kinds))
+        return kinds & TRACK_BIT(TRACK_SAMPLES) ? "adaptive, with samples"
+                                                : "adaptive, without samples";
+    return kinds & TRACK_BIT(TRACK_CALLS) ? "a full trace" : "not a recording of calls";
+}
+
+/* An adaptive profile's calls and time are from different tracks, which must be of the same runs.
+ */
+static bool check_adaptive_parts(const struct merge *merge, struct error *error)
+{
+    const unsigned compared = TRACK_BIT(TRACK_CALLS) | TRACK_BIT(TRACK_SAMPLES);
+    const unsigned *kinds = merge->kinds.items;
+    size_t first = 0;
+    if (!selection_is_adaptive(merge->stream.choice.shown_kinds))
+        return true;
+
+    while (first + 1 < merge->parts.count && !selection_is_adaptive(kinds[first]))
+        first++;
+    for (size_t i = 0; i < merge->parts.count; i++) {
+        if (!(kinds[i] & compared) || !((kinds[i] ^ kinds[first]) & compared))
+            continue;
+
+        error_set(error, ERROR_MISMATCH, "%s (%s) cannot be added to %s (%s)",
+                  merge->parts.names[i], manner_of(kinds[i]), merge->parts.names[first],
+                  manner_of(kinds[first]));
+        return error_advise(error, "read them apart, or choose what they share with --track");
+    }
+    return true;
+}
+
 static void warn_of_unwanted(const struct merge *merge)
 {
     struct catalog *catalog = merge->stream.catalog;
@@ -393,7 +431,8 @@ struct stream *merge_open(const struct merge_parts *parts, const struct selectio
     merge->selection = *selection;
     merge->sink.take = take_batch;
     merge->stream = (struct stream){.catalog = catalog, .step = step_merge, .close = close_merge};
-    if (!survey(merge, error) || !selection_choose(selection, &merge->stream, error)) {
+    if (!survey(merge, error) || !selection_choose(selection, &merge->stream, error) ||
+        !check_adaptive_parts(merge, error)) {
         close_merge(&merge->stream);
         return NULL;
     }

@@ -6,5 +6,6 @@ library_files += files(
   'filters/window.c',
   'input.c',
   'merge.c',
+  'outermost.c',
   'selection.c',
 )

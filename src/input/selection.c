@@ -1,6 +1,7 @@
 #include "input/selection.h"
 
 #include "input/filters/filter.h"
+#include "input/outermost.h"
 #include "model/stage.h"
 
 #include <limits.h>
@@ -37,10 +38,48 @@ static struct track_type *split_off_syscalls(struct catalog *catalog, struct tra
     return type;
 }
 
+static uint32_t add_stand_in(struct catalog *catalog, const char *name, bool is_placeholder)
+{
+    return catalog_add_function(catalog, &(struct function){.name = (char *)name,
+                                                            .module = NO_MODULE,
+                                                            .is_placeholder = is_placeholder});
+}
+
+/* Samples give the time if there are any, and their type then speaks for the calls as well. */
+static void choose_adaptive(struct stream *stream, unsigned all)
+{
+    struct catalog *catalog = stream->catalog;
+    struct track_type *timed = catalog_find_type(catalog, TRACK_CALLS);
+    struct track_type *sampled =
+        all & TRACK_BIT(TRACK_SAMPLES) ? catalog_find_type(catalog, TRACK_SAMPLES) : NULL;
+
+    if (sampled) {
+        text_replace(&sampled->source, text_copy(timed->source));
+        sampled->capabilities |= timed->capabilities & (HAS_CALL_COUNTS | HAS_RESULTS);
+        if (!sampled->is_unit_chosen)
+            sampled->unit = sampled->weight_unit;
+    }
+
+    stream->choice = (struct track_choice){sampled ? sampled : timed, all, all};
+    stream->choice.adaptive = (struct adaptive_choice){
+        .timed = timed,
+        .counted = catalog_find_type(catalog, TRACK_COUNTS),
+        .sampled = sampled,
+        .any_path = add_stand_in(catalog, "[any path]", true),
+        .no_timed_caller = add_stand_in(catalog, "[no timed caller]", false),
+    };
+}
+
 bool selection_choose(const struct selection *selection, struct stream *stream, struct error *error)
 {
     struct catalog *catalog = stream->catalog;
     unsigned all = selection_kinds(catalog);
+    if (selection_is_adaptive(all) && selection->has_companions && !selection->keeps_all &&
+        !selection->wants_each_call) {
+        choose_adaptive(stream, all);
+        return true;
+    }
+
     enum track_kind kind = (enum track_kind)selection->kind;
     for (size_t i = 0; kind == TRACK_KINDS; i++)
         kind = all & TRACK_BIT(by_usefulness[i]) || i + 1 == TRACK_KINDS ? by_usefulness[i] : kind;
@@ -98,12 +137,39 @@ static void free_stage(struct stage *stage)
     free(stage);
 }
 
+/* A counted function's first calls are on one kind of track, and the rest on another. */
+static void warn_of_missing_calls(const struct stream *stream)
+{
+    const struct catalog *catalog = stream->catalog;
+    unsigned shown = stream->choice.shown_kinds;
+    size_t count = 0;
+
+    vector_each(function, &catalog->functions)
+        count += function->is_counted;
+    if (!count || selection_is_adaptive(shown))
+        return;
+
+    if (shown & TRACK_BIT(TRACK_CALLS))
+        diagnostics_warn(diagnostics_of(catalog), "counted-calls-missing",
+                         "this has only timed calls, and lacks the later calls of {count} counted "
+                         "function{}, whose time goes to the caller; a plain `sonde report` has "
+                         "every call",
+                         count, units_plural(count));
+    else if (shown & TRACK_BIT(TRACK_COUNTS))
+        diagnostics_warn(diagnostics_of(catalog), "timed-calls-missing",
+                         "these counts lack the calls that were timed before each function was "
+                         "switched; a plain `sonde report` has every call");
+}
+
 struct stream *selection_apply(struct stream *inner)
 {
     static const struct filter only_syscalls = {.keeps = KEEP_SYSCALLS};
     static const struct filter only_functions = {.keeps = KEEP_FUNCTIONS};
     const struct track_choice *choice = &inner->choice;
 
+    warn_of_missing_calls(inner);
+    if (choice->adaptive.timed && !choice->adaptive.sampled)
+        inner = outermost_keep(inner);
     if (choice->is_split)
         inner = filter_frames(
             choice->type->kind == TRACK_SYSCALLS ? &only_syscalls : &only_functions, inner);

@@ -43,9 +43,11 @@ struct function {
     uint64_t address; /* as linked; 0 if it has none */
     char *file;       /* or null */
     uint32_t line;
-    bool is_inferred; /* its extent was guessed from the next label */
-    bool is_inlined;  /* it has no address, so a sample's offset in it is the address itself */
-    bool is_counted;  /* from some moment on, its calls are on tracks of counts, and not timed */
+    bool is_inferred;    /* its extent was guessed from the next label */
+    bool is_inlined;     /* it has no address, so a sample's offset in it is the address itself */
+    bool is_counted;     /* from some moment on, its calls are on tracks of counts, and not timed */
+    bool lacks_calls;    /* a filter could not tell which of its calls to keep */
+    bool is_placeholder; /* in a call path, it stands for any frames or none; it has no row */
 };
 
 /*
@@ -133,6 +135,13 @@ static inline struct track_type *catalog_type_of(const struct catalog *catalog, 
 static inline const struct thread *catalog_thread_of(const struct catalog *catalog, uint32_t track)
 {
     return &catalog->threads.items[catalog->tracks.items[track].thread];
+}
+
+/* For where two entries turn out to be one function. */
+static inline void function_add_call_flags(struct function *function, const struct function *other)
+{
+    function->is_counted |= other->is_counted;
+    function->lacks_calls |= other->lacks_calls;
 }
 
 /* A function's name, or else its address, spelt out in `spare`. */

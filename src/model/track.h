@@ -72,6 +72,21 @@ struct track {
     uint32_t probe_cost; /* for each event; 0 if not calibrated */
 };
 
+/* The tracks of an adaptive recording, where they are read as one profile. */
+struct adaptive_choice {
+    struct track_type *timed;
+    struct track_type *counted;
+    struct track_type *sampled; /* or null */
+
+    /* Functions that stand in where the recording does not say. */
+    uint32_t any_path;
+    uint32_t no_timed_caller;
+
+    /* Timed stacks lack frames, so these filters take effect once they are united with the rest. */
+    uint64_t depth;
+    bool has_focus;
+};
+
 /* What reading has chosen of a recording's tracks. The sets have a TRACK_BIT for each kind. */
 struct track_choice {
     struct track_type *type; /* whose figures are shown */
@@ -79,6 +94,7 @@ struct track_choice {
     unsigned all_kinds;
     bool is_split; /* its tracks have both calls and system calls, and only one is shown */
     bool is_fixed; /* the command has no --track */
+    struct adaptive_choice adaptive; /* all zero if it does not apply */
 };
 
 /* The module of the functions that stand for system calls. */

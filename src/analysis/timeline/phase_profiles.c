@@ -1,11 +1,12 @@
 #include "analysis/timeline/phase_profiles.h"
 
+#include "analysis/tree/forest.h"
 #include "base/string_map.h"
 #include "model/stage.h"
 
 struct phase_profile {
     struct tee tee;
-    struct tree *tree;
+    struct forest forest;
     struct supplements supplements;
     struct profile profile;
 };
@@ -27,11 +28,9 @@ static struct phase_profile *reach_phase(struct phase_profiles *profiles, const 
         return profiles->phases.items[*index - 1];
 
     struct phase_profile *phase = memory_new(struct phase_profile);
-    phase->tree =
-        tree_create(stream->catalog, stream->choice.type, GROUP_NOTHING, profiles->is_raw);
     supplements_start(&phase->supplements, stream, profiles->images, profiles->is_raw);
     tee_start(&phase->tee);
-    tee_add(&phase->tee, &phase->tree->sink);
+    forest_start(&phase->forest, stream, GROUP_NOTHING, profiles->is_raw, &phase->tee);
     supplements_join(&phase->supplements, &phase->tee);
     *index = 1 + vector_push(&profiles->phases, phase);
     return phase;
@@ -61,7 +60,7 @@ static void free_profiles(struct stage *stage)
     vector_each(phase, &profiles->phases) {
         supplements_free(&(*phase)->supplements);
         profile_free(&(*phase)->profile);
-        tree_free((*phase)->tree);
+        forest_free(&(*phase)->forest);
         tee_free(&(*phase)->tee);
         free(*phase);
     }
@@ -87,7 +86,7 @@ void phase_profiles_report(struct phase_profiles *profiles, const char *name, st
 {
     struct phase_profile *phase = reach_phase(profiles, name);
 
-    profile_compute(&phase->profile, phase->tree);
+    forest_profile(&phase->forest, &phase->profile);
     supplements_finish(&phase->supplements, &phase->profile);
     report_add_phase(report, name, &phase->profile, &phase->supplements);
 }

@@ -210,6 +210,8 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     struct span_track *state = vector_reach(&spans->tracks, batch->track);
     (void)error;
 
+    if (spans->only && catalog_type_of(spans->catalog, batch->track) != spans->only)
+        return true;
     if (!state->has_begun && batch->count) {
         state->time = batch->events[0].time;
         state->has_begun = true;

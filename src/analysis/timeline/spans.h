@@ -54,6 +54,7 @@ struct spans {
     const struct catalog *catalog;
     span_taker *take;
     span_taker *begin; /* may be set, to hear of each frame as it starts, with no result or end */
+    const struct track_type *only; /* may be set, to ignore the tracks of other types */
     void *context;
     VECTOR(struct span_track) tracks;
 };

@@ -20,6 +20,7 @@ call_edge_list call_edges_find(const struct profile *profile, id_list *by_node)
 
         struct call_edge *sum = vector_reach(&edges, *index);
         sum->calls += node->calls;
+        sum->knows_calls |= profile_knows_path_calls(profile, (uint32_t)i);
         sum->of_caller += profile->paths[i].total;
     }
     return edges;
@@ -79,6 +80,13 @@ call_edge_list call_edges_of(const struct profile *profile)
     vector_free(&state.by_node);
     vector_free(&state.path);
     vector_free(&state.innermost);
+
+    size_t kept = 0;
+    vector_each(edge, &state.edges) {
+        if (!profile->catalog->functions.items[edge->callee].is_placeholder)
+            state.edges.items[kept++] = *edge;
+    }
+    state.edges.count = kept;
     vector_sort(&state.edges, compare_edges);
     return state.edges;
 }

@@ -14,6 +14,7 @@ struct call_edge {
     uint64_t calls;
     uint64_t of_callee; /* a function's callers add up to its total */
     uint64_t of_caller; /* its callees and its self do too */
+    bool knows_calls;
 };
 
 typedef VECTOR(struct call_edge) call_edge_list;
@@ -29,7 +30,7 @@ static inline uint64_t call_edge_weight(const struct call_edge *edge)
  */
 call_edge_list call_edges_find(const struct profile *profile, id_list *by_node);
 
-/* Heaviest first. The caller frees the list. */
+/* Heaviest first, and with none that leads to a placeholder. The caller frees the list. */
 call_edge_list call_edges_of(const struct profile *profile);
 
 #endif

@@ -4,7 +4,13 @@
 
 #define NO_ARC UINT32_MAX
 
-/* Returns the arc that leads to each node, or NO_ARC. An edge that has no caller is no arc. */
+static bool is_arc(const struct call_edge *edge, const struct catalog *catalog)
+{
+    return edge->caller != NO_CALLER && !catalog->functions.items[edge->caller].is_placeholder &&
+           !catalog->functions.items[edge->callee].is_placeholder;
+}
+
+/* Returns the arc that leads to each node, or NO_ARC. An edge with no known caller is no arc. */
 static uint32_t *collect_arcs(struct call_graph *graph, const struct profile *profile)
 {
     bool has_calls = profile->type->capabilities & HAS_CALL_COUNTS;
@@ -13,8 +19,8 @@ static uint32_t *collect_arcs(struct call_graph *graph, const struct profile *pr
     AUTO_FREE id_list arcs = {0}; /* by edge */
 
     vector_each(edge, &edges) {
-        vector_push(&arcs, edge->caller == NO_CALLER ? NO_ARC : (uint32_t)graph->arcs.count);
-        if (edge->caller == NO_CALLER) {
+        vector_push(&arcs, is_arc(edge, profile->catalog) ? (uint32_t)graph->arcs.count : NO_ARC);
+        if (!is_arc(edge, profile->catalog)) {
             graph->functions[edge->callee].calls += edge->calls;
         } else {
             vector_push(&graph->edges, (struct edge){edge->caller, edge->callee});

@@ -6,6 +6,7 @@ struct neighbour {
     uint32_t function; /* at the other end */
     uint64_t calls;
     uint64_t total;
+    bool knows_calls;
 };
 
 static int compare_neighbours(const void *left, const void *right)
@@ -33,7 +34,7 @@ static void put_neighbour(struct result *result, const struct track_type *type,
     result_add_row(result);
     result_put(result, NULL, "", cell_text(roles[neighbour->role]));
     result_put(result, "name", "function", name);
-    result_put(result, "calls", NULL, cell_if(type->capabilities & HAS_CALL_COUNTS, calls));
+    result_put(result, "calls", NULL, cell_if(neighbour->knows_calls, calls));
     result_put(result, "total", "total", cell_amount(neighbour->total, type->unit));
     result_put(result, NULL, "share", cell_share((double)neighbour->total, (double)whole));
     result_put(result, NULL, "calls", cell_if(neighbour->calls, calls));
@@ -45,14 +46,15 @@ struct result callers_query(const struct profile *profile, const call_edge_list 
     struct result result = {profile->catalog, "* name"};
     AUTO_FREE VECTOR(struct neighbour) neighbours = {0};
 
-    vector_push(&neighbours, (struct neighbour){ROLE_SELF, row->function, row->calls, row->self});
+    vector_push(&neighbours, (struct neighbour){ROLE_SELF, row->function, row->calls, row->self,
+                                                row->knows_calls});
     vector_each(edge, edges) {
         if (edge->callee == row->function)
             vector_push(&neighbours, (struct neighbour){ROLE_CALLER, edge->caller, edge->calls,
-                                                        edge->of_callee});
+                                                        edge->of_callee, edge->knows_calls});
         if (edge->caller == row->function)
             vector_push(&neighbours, (struct neighbour){ROLE_CALLEE, edge->callee, edge->calls,
-                                                        edge->of_caller});
+                                                        edge->of_caller, edge->knows_calls});
     }
 
     vector_sort(&neighbours, compare_neighbours);

@@ -14,8 +14,50 @@ static bool rates_differ(const struct diff *diff)
            (ours > theirs * RATE_TOLERANCE || theirs > ours * RATE_TOLERANCE);
 }
 
+static size_t count_sampled_runs(const struct diff *diff)
+{
+    return diff->sides[SIDE_BASE].sampled_runs + diff->sides[SIDE_TEST].sampled_runs;
+}
+
+/* Adaptive recordings of calls have their time from samples, where there are any. */
+static bool times_differ(const struct diff *diff)
+{
+    return changes_are_adaptive(diff) && count_sampled_runs(diff) && !changes_are_sampled(diff);
+}
+
+static void check_counted(struct diff *diff)
+{
+    size_t count = 0;
+
+    vector_each(row, &diff->rows)
+        count += row->is_counted && row->is_timed;
+    if (count && changes_are_adaptive(diff) && !count_sampled_runs(diff))
+        diff_warn(diff,
+                  MESSAGE("counted-differ",
+                          "{count} function{} timed in some runs and only counted in others, "
+                          "which moves self time to the caller",
+                          count, count == 1 ? " was" : "s were"),
+                  "compare the callers' totals");
+}
+
+bool changes_are_adaptive(const struct diff *diff)
+{
+    return diff->sides[SIDE_BASE].adaptive_runs || diff->sides[SIDE_TEST].adaptive_runs;
+}
+
+bool changes_are_sampled(const struct diff *diff)
+{
+    return count_sampled_runs(diff) == diff->sides[SIDE_BASE].runs + diff->sides[SIDE_TEST].runs;
+}
+
 void changes_check_sides(struct diff *diff)
 {
+    check_counted(diff);
+    if (times_differ(diff))
+        diff_warn(diff,
+                  MESSAGE("times-differ", "some runs have processor time from samples, and others "
+                                          "elapsed time from probes, so only their calls compare"),
+                  "record every run the same way");
     if (rates_differ(diff))
         diff_warn(diff, MESSAGE("rates-differ", "the sides were sampled at different rates"),
                   "leave out --unit samples, to compare what the samples stand for");
@@ -32,9 +74,7 @@ enum evidence changes_evidence(const struct diff *diff)
 
     if (before->runs > 1 && after->runs > 1)
         return EVIDENCE_RUNS;
-    return before->sampled_runs == before->runs && after->sampled_runs == after->runs
-               ? EVIDENCE_SAMPLES
-               : EVIDENCE_NONE;
+    return changes_are_sampled(diff) ? EVIDENCE_SAMPLES : EVIDENCE_NONE;
 }
 
 static struct difference change_of(const struct diff *diff, const struct spread spreads[SIDES])
@@ -120,11 +160,16 @@ static void put_row(struct result *result, const struct diff *diff, const struct
                change_of(diff, row->spreads[MEASURE_TOTAL]), diff->unit);
 
     if (sides[SIDE_BASE].counted_runs == sides[SIDE_BASE].runs &&
-        sides[SIDE_TEST].counted_runs == sides[SIDE_TEST].runs)
+        sides[SIDE_TEST].counted_runs == sides[SIDE_TEST].runs && !row->lacks_calls)
         put_change(result, CHANGE_KEYS("calls"), calls_headings,
                    change_of(diff, row->spreads[MEASURE_CALLS]), UNIT_EVENTS);
     else
         result_put(result, "calls", NULL, cell_text(NULL));
+
+    if (changes_are_adaptive(diff))
+        result_put_in(result, IN_JSON, "counted_only", cell_flag(row->is_counted));
+    if (changes_are_adaptive(diff) && row->is_counted)
+        result_note(result, row->is_timed ? "counted only in some runs" : "counted only");
 }
 
 struct ranked_row {
@@ -171,6 +216,8 @@ char *changes_gate_failure(const struct diff *diff, double most_growth)
             "an incomplete recording, or a run that crashed, cannot pass --fail-above");
     if (rates_differ(diff))
         return text_copy("counts of samples at different rates cannot pass --fail-above");
+    if (times_differ(diff))
+        return text_copy("sampled and elapsed times together cannot pass --fail-above");
     if (total.test <= 0)
         return text_copy("there is nothing in the side after, so it cannot pass --fail-above");
     if (growth > most_growth)

@@ -9,6 +9,10 @@
 /* After the last run: warns of sides that do not compare. */
 void changes_check_sides(struct diff *diff);
 
+/* Whether any run is adaptive, and whether all have their time from samples. */
+bool changes_are_adaptive(const struct diff *diff);
+bool changes_are_sampled(const struct diff *diff);
+
 enum evidence changes_evidence(const struct diff *diff);
 struct difference changes_of_total(const struct diff *diff);
 

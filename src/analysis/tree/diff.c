@@ -63,6 +63,15 @@ static void add_amount(struct spread *spread, const struct diff_run *run, uint64
     spread->sampling_variance += squares * run->scale * run->scale;
 }
 
+static void note_manner(struct diff_row *row, const struct profile *profile, uint32_t function)
+{
+    bool is_counted = profile->catalog->functions.items[function].is_counted;
+
+    row->is_counted |= is_counted;
+    row->is_timed |= !is_counted;
+    row->lacks_calls |= !profile_knows_calls(profile, function);
+}
+
 static void add_paths(struct diff *diff, enum side_index side, const struct diff_run *run,
                       uint32_t root)
 {
@@ -70,6 +79,9 @@ static void add_paths(struct diff *diff, enum side_index side, const struct diff
     uint32_t current = NO_NODE;
 
     for (struct walk walk = walk_start(profile, root); walk_next(&walk);) {
+        uint32_t function = walk_node(&walk)->function;
+        if (profile->catalog->functions.items[function].is_placeholder)
+            continue;
         if (walk.is_leaving) {
             diff->rows.items[diff->paths.items[current].row].nesting--;
             current = diff->paths.items[current].parent;
@@ -78,8 +90,7 @@ static void add_paths(struct diff *diff, enum side_index side, const struct diff
 
         struct spare_name spare;
         const struct path *own = walk_path(&walk);
-        uint32_t index = row_of(
-            diff, catalog_function_name(profile->catalog, walk_node(&walk)->function, &spare));
+        uint32_t index = row_of(diff, catalog_function_name(profile->catalog, function, &spare));
         current = path_of(diff, current, index);
         diff->paths.items[current].self[side] += (double)own->self * run->scale;
         diff->paths.items[current].total[side] += (double)own->total * run->scale;
@@ -91,6 +102,7 @@ static void add_paths(struct diff *diff, enum side_index side, const struct diff
             add_amount(&row->spreads[MEASURE_TOTAL][side], run, own->total,
                        run->squares[walk.node]);
         row->spreads[MEASURE_CALLS][side].in_this_run += (double)walk_node(&walk)->calls;
+        note_manner(row, profile, function);
     }
 }
 
@@ -250,6 +262,8 @@ bool diff_add(struct diff *diff, enum side_index side, const struct profile *pro
                              exit_status_of(metadata_of(catalog)) == COMMAND_CRASHED;
     ours->sampled_runs += track_type_is_sampled(type) != 0;
     ours->counted_runs += (type->capabilities & HAS_CALL_COUNTS) != 0;
+    ours->adaptive_runs += profile->is_adaptive;
+    diff->timed_unit = profile_call_unit(profile);
     ours->samples += (double)profile->samples;
     ours->weight += (double)profile->weight;
 

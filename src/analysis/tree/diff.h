@@ -17,6 +17,12 @@ enum diff_measure {
 struct diff_row {
     char *name;
     struct spread spreads[MEASURES][SIDES];
+
+    /* Each is true of some run. */
+    bool is_counted;
+    bool is_timed;
+    bool lacks_calls;
+
     size_t nesting; /* while a run is being added */
 };
 
@@ -32,6 +38,7 @@ struct diff_side {
     size_t incomplete_runs; /* or crashed */
     size_t sampled_runs;
     size_t counted_runs; /* which know their calls */
+    size_t adaptive_runs;
     size_t repeated_runs;
     double repetitions; /* summed over those */
     struct spread total;
@@ -46,7 +53,8 @@ struct diff {
     unsigned shown_kinds; /* of any run, as in a struct track_choice */
     unsigned all_kinds;
     enum unit unit;
-    double repetitions; /* that the figures are for; 0 if no run has any */
+    enum unit timed_unit; /* of an adaptive run's calls */
+    double repetitions;   /* that the figures are for; 0 if no run has any */
     char *event; /* what every run's samples are weighed in; null if there is no such thing */
     struct diff_side sides[SIDES];
     VECTOR(struct diff_row) rows;

@@ -9,6 +9,9 @@
 /* With fewer calls, the probes' cost is too little to matter. */
 #define FEWEST_CHEAP_CALLS 100
 
+/* With fewer samples missing than this, it may be chance. */
+#define FEWEST_IDLE_PERIODS 20
+
 struct flat_sums {
     row_list rows;
     struct map indexes; /* from a function to 1 + its row */
@@ -32,6 +35,12 @@ static void add_paths(struct flat_sums *sums, const struct profile *profile, uin
     for (struct walk walk = walk_start(profile, root); walk_next(&walk);) {
         const struct tree_node *node = walk_node(&walk);
         const struct path *path = walk_path(&walk);
+        if (profile->catalog->functions.items[node->function].is_placeholder)
+            continue;
+
+        struct tree_timing timing = profile_has_elapsed(profile)
+                                        ? tree_timing_of(profile->tree, walk.node)
+                                        : (struct tree_timing){path->total, path->clamped};
         size_t index = row_of(sums, node->function);
         assert(sums->rows.items && sums->nesting.items);
         struct row *row = &sums->rows.items[index];
@@ -40,9 +49,12 @@ static void add_paths(struct flat_sums *sums, const struct profile *profile, uin
             continue;
         }
 
-        row->total += sums->nesting.items[index]++ ? 0 : path->total;
+        if (!sums->nesting.items[index]++) {
+            row->total += path->total;
+            row->elapsed += timing.elapsed;
+        }
         row->self += path->self;
-        row->durations += path->total;
+        row->durations += timing.elapsed;
         row->calls += node->calls;
         row->samples += node->samples;
         row->squared_samples += tree_squared_samples(profile->tree, walk.node);
@@ -50,12 +62,25 @@ static void add_paths(struct flat_sums *sums, const struct profile *profile, uin
         if (node->timed) {
             /* Each call had all of the probes' cost taken out, and the path had only what it could
              * give. */
-            uint64_t refund = path->clamped / MAX(node->calls, 1);
-            row->min =
-                MIN(row->min, MIN(node->min + refund, MAX(node->min, path->total / node->timed)));
-            row->max = MAX(row->max, MIN(node->max + refund, MAX(node->max, path->total)));
+            uint64_t refund = timing.clamped / MAX(node->calls, 1);
+            row->min = MIN(row->min,
+                           MIN(node->min + refund, MAX(node->min, timing.elapsed / node->timed)));
+            row->max = MAX(row->max, MIN(node->max + refund, MAX(node->max, timing.elapsed)));
         }
     }
+}
+
+static void judge_calls(struct row *row, const struct profile *profile)
+{
+    /* Other sources that count calls and sample the time know nothing of the calls not counted. */
+    bool sees_every_call = profile->is_adaptive || !track_type_is_sampled(profile->type);
+
+    row->knows_calls =
+        profile_knows_calls(profile, row->function) && (row->calls || sees_every_call);
+    row->calls = row->knows_calls ? row->calls : 0;
+    row->timed = row->knows_calls ? row->timed : 0;
+    row->is_counted = profile->type->capabilities & HAS_CALL_COUNTS &&
+                      profile->catalog->functions.items[row->function].is_counted;
 }
 
 row_list flat_rows(const struct profile *profile, uint32_t root)
@@ -65,10 +90,12 @@ row_list flat_rows(const struct profile *profile, uint32_t root)
     if (root != NO_NODE) {
         add_paths(&sums, profile, root);
     } else {
-        profile = profile->merged ? profile->merged : profile;
-        vector_each(group, &profile->tree->groups)
-            add_paths(&sums, profile, group->root);
+        const struct profile *whole = profile->merged ? profile->merged : profile;
+        vector_each(group, &whole->tree->groups)
+            add_paths(&sums, whole, group->root);
     }
+    vector_each(row, &sums.rows)
+        judge_calls(row, profile);
     map_free(&sums.indexes);
     vector_free(&sums.nesting);
     return sums.rows;
@@ -142,9 +169,13 @@ bool flat_has_probes(const struct track_type *type)
     return (type->capabilities & needs) == needs && !track_type_is_sampled(type);
 }
 
-bool row_knows_calls(const struct row *row, const struct track_type *type)
+bool row_is_mostly_idle(const struct row *row, const struct profile *profile)
 {
-    return (type->capabilities & HAS_CALL_COUNTS) && (row->calls || !track_type_is_sampled(type));
+    double period = (double)profile->weight / (double)MAX(profile->samples, 1);
+    double running = (double)row->total * (profile->type->unit == UNIT_SAMPLES ? period : 1);
+
+    return profile_has_elapsed(profile) && !row->has_results &&
+           (double)row->elapsed > 2 * running + FEWEST_IDLE_PERIODS * period;
 }
 
 /* Sums are clamped by path and extremes by call, and sums include calls that were seen in part. */
@@ -159,7 +190,7 @@ bool row_is_cheaper_than_probe(const struct row *row, const struct profile *prof
     /* A raw figure still holds one probe for each call. */
     double limit = (profile->tree->is_raw ? 3 : 2) * profile->probe_cost;
 
-    return flat_has_probes(profile->type) && !row->has_results &&
+    return flat_has_probes(profile->type) && !row->has_results && !row->is_counted &&
            row->calls >= FEWEST_CHEAP_CALLS && (double)row->durations < limit * (double)row->calls;
 }
 
@@ -183,6 +214,8 @@ static double sort_key(const struct row *row, enum row_order order)
         return row->timed ? (double)row->min : 0;
     case ORDER_MAX:
         return (double)row->max;
+    case ORDER_ELAPSED:
+        return (double)row->elapsed;
     default:
         return 0;
     }

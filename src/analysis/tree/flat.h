@@ -10,12 +10,15 @@ struct row {
     uint64_t self;
     uint64_t total;     /* counts a recursive stretch once */
     uint64_t durations; /* the sum over all calls, so nested ones count again */
+    uint64_t elapsed;   /* the same as `total`, but by the probes where that is from samples */
     uint64_t timed;     /* calls whose start and end were both seen */
     uint64_t min;       /* of those */
     uint64_t max;
     uint64_t samples;
     double squared_samples; /* see tree_squared_samples() */
-    bool has_results;       /* it is something like a system call, with no probe of its own */
+    bool knows_calls;
+    bool is_counted;  /* its calls were counted, and not timed */
+    bool has_results; /* it is something like a system call, with no probe of its own */
 };
 
 typedef VECTOR(struct row) row_list;
@@ -28,9 +31,10 @@ enum row_order {
     ORDER_MIN,
     ORDER_MAX,
     ORDER_NAME,
+    ORDER_ELAPSED,
 };
 
-#define ROW_ORDER_CHOICES "self|total|calls|mean|min|max|name"
+#define ROW_ORDER_CHOICES "self|total|calls|mean|min|max|name|elapsed"
 
 /* The rows under one root of the tree, or under all if that is NO_NODE. The caller frees them. */
 row_list flat_rows(const struct profile *profile, uint32_t root);
@@ -58,11 +62,11 @@ name_total_list flat_by_name(const struct profile *profile);
 /* Whether tracks of this type time each call of a function with probes. */
 bool flat_has_probes(const struct track_type *type);
 
-/* Sources that count some calls and sample the time know nothing of the other calls. */
-bool row_knows_calls(const struct row *row, const struct track_type *type);
-
 /* Meaningful if some call was timed. */
 double row_mean(const struct row *row);
+
+/* Whether its calls lasted far longer than the samples show it running. */
+bool row_is_mostly_idle(const struct row *row, const struct profile *profile);
 
 /* Whether the function's own work costs less than the two probes that measure a call of it. */
 bool row_is_cheaper_than_probe(const struct row *row, const struct profile *profile);

@@ -171,10 +171,26 @@ void profile_free(struct profile *profile)
         tree_free((struct tree *)profile->merged->tree);
         free(profile->merged->paths);
     }
+    if (profile->is_adaptive)
+        tree_free((struct tree *)profile->tree);
+    map_free(&profile->unknown_calls);
     free(profile->merged);
     free(profile->paths);
-    profile->merged = NULL;
-    profile->paths = NULL;
+    *profile = (struct profile){0};
+}
+
+bool profile_knows_calls(const struct profile *profile, uint32_t function)
+{
+    const struct function *entry = &profile->catalog->functions.items[function];
+
+    return profile->type->capabilities & HAS_CALL_COUNTS && !entry->lacks_calls &&
+           !entry->is_placeholder && !map_get(&profile->unknown_calls, function);
+}
+
+bool profile_knows_path_calls(const struct profile *profile, uint32_t node)
+{
+    return profile_knows_calls(profile, profile->tree->nodes.items[node].function) &&
+           !tree_timing_of(profile->tree, node).is_only_sampled;
 }
 
 char *profile_group_label(const struct profile *profile, const struct tree_group *group)

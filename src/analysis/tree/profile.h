@@ -29,11 +29,33 @@ struct profile {
 
     /* As it would be with no groups; null unless subtracting the probes' cost makes that matter. */
     struct profile *merged;
+
+    /* If it is united from the tracks of an adaptive recording, it owns its tree. */
+    bool is_adaptive;
+    struct map unknown_calls; /* a set of functions, such as those with no probes */
 };
 
 /* The tree must not change while the profile is in use. */
 void profile_compute(struct profile *profile, const struct tree *tree);
 void profile_free(struct profile *profile);
+
+/* Whether its time is from samples, and the lengths of its calls from probes. */
+static inline bool profile_has_elapsed(const struct profile *profile)
+{
+    return profile->is_adaptive && track_type_is_sampled(profile->type);
+}
+
+/* The unit of the lengths of calls, and of the probes' cost. */
+static inline enum unit profile_call_unit(const struct profile *profile)
+{
+    return profile->is_adaptive ? profile->choice->adaptive.timed->unit : profile->type->unit;
+}
+
+/* Whether a function's nodes have all of its calls between them. */
+bool profile_knows_calls(const struct profile *profile, uint32_t function);
+
+/* Whether a node's `calls` means anything. */
+bool profile_knows_path_calls(const struct profile *profile, uint32_t node);
 
 /* The name of a thread, a process or everything, for the caller to free. */
 char *profile_group_label(const struct profile *profile, const struct tree_group *group);

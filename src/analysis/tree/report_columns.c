@@ -24,7 +24,8 @@ static const char *heading_if(bool is_shown, const char *heading)
 /* Beside the percentiles, which are whole numbers, a table rounds the other durations too. */
 static struct cell duration_cell(const struct row_query *query, double duration)
 {
-    return cell_measure(query->is_of_latencies ? round(duration) : duration, query->type->unit);
+    return cell_measure(query->is_of_latencies ? round(duration) : duration,
+                        profile_call_unit(query->part->profile));
 }
 
 /* JSON has these as part of the function. */
@@ -48,29 +49,45 @@ static void put_figures(struct row_query *query, const struct row *row)
     unsigned has = query->type->capabilities;
     enum unit unit = query->type->unit;
     bool is_of_latencies = query->is_of_latencies;
+    enum unit call_unit = profile_call_unit(part->profile);
     bool has_durations = is_of_latencies || part->has_durations;
+    bool has_elapsed = profile_has_elapsed(part->profile);
+    struct cell self = cell_amount(row->self, unit);
+    struct cell share = cell_share((double)row->self, (double)part->total);
+    struct cell total = cell_amount(row->total, unit);
+
+    if (row->is_counted && part->profile->is_adaptive && !has_elapsed)
+        self.text = share.text = total.text = "-";
+    if (is_of_latencies && has_elapsed) {
+        self = cell_amount(row->elapsed, call_unit);
+        share.is_known = false;
+    }
 
     result_put(result, "calls", heading_if(is_of_latencies || has & HAS_CALL_COUNTS, "calls"),
-               cell_if(row_knows_calls(row, query->type), cell_count(row->calls)));
-    result_put(result, "self", is_of_latencies ? "total" : "self", cell_amount(row->self, unit));
-    result_put(result, NULL, "share", cell_share((double)row->self, (double)part->total));
+               cell_if(row->knows_calls, cell_count(row->calls)));
+    result_put(result, "self", is_of_latencies ? "total" : "self", self);
+    result_put(result, NULL, "share", share);
     result_put(result, "total",
                heading_if(!is_of_latencies && has & HAS_STACKS,
                           has & HAS_ESTIMATES ? "est. total" : "total"),
-               cell_amount(row->total, unit));
+               total);
+    if (has_elapsed)
+        result_put(
+            result, "elapsed", heading_if(!is_of_latencies, "elapsed"),
+            cell_if(row->knows_calls && !row->is_counted, cell_amount(row->elapsed, call_unit)));
     result_put(result, "mean", heading_if(has_durations, "mean"),
                cell_if(row->timed, duration_cell(query, row_mean(row))));
     result_put(result, "min", heading_if(has_durations, "min"),
-               cell_if(row->timed, cell_amount(row->min, unit)));
+               cell_if(row->timed, cell_amount(row->min, call_unit)));
     result_put(result, "max", heading_if(has_durations, "max"),
-               cell_if(row->timed, cell_amount(row->max, unit)));
+               cell_if(row->timed, cell_amount(row->max, call_unit)));
     result_put_in(result, IN_CSV, "unit", cell_text(unit_name(unit)));
 }
 
 static void put_interval(struct row_query *query, const struct row *row)
 {
     const struct report_part *part = query->part;
-    bool is_sampled = part->effective_samples > 0;
+    bool is_sampled = part->effective_samples > 0 && !query->is_of_latencies;
     struct interval interval = {NAN, NAN};
 
     if (is_sampled) {
@@ -101,7 +118,8 @@ static void put_spread(struct row_query *query, const struct latency *latency)
     for (size_t i = 0; i < COUNT_OF(percentiles); i++) {
         double duration = is_timed ? latency_percentile(latency, percentiles[i].percent) : 0;
         result_put(result, percentiles[i].key, heading_if(is_shown, percentiles[i].key),
-                   cell_if(is_timed, cell_amount(latency_round(duration), query->type->unit)));
+                   cell_if(is_timed, cell_amount(latency_round(duration),
+                                                 profile_call_unit(query->part->profile))));
     }
 }
 
@@ -136,8 +154,10 @@ static void put_outcomes(struct row_query *query, const struct latency *latency)
             result_note(result, "%s %s", units_count(latency->outcomes[i]).text, outcomes[i].words);
     }
     result_put_in(result, IN_JSON, "errnos", cell_list(CELL_TALLY, errnos));
-    result_put_in(result, IN_JSON, "histogram",
-                  cell_list(CELL_LIST, latency_query_histogram(latency, query->type->unit, NULL)));
+    result_put_in(
+        result, IN_JSON, "histogram",
+        cell_list(CELL_LIST,
+                  latency_query_histogram(latency, profile_call_unit(query->part->profile), NULL)));
 }
 
 static void put_skid(struct row_query *query, const struct row *row)
@@ -189,6 +209,16 @@ static void put_doubts(struct row_query *query, const struct row *row)
         result_put_in(result, IN_JSON, "cheaper_than_probe", cell_flag(is_cheap));
     if (is_cheap)
         result_note(result, "cheaper than its probe");
+
+    if (part->profile->is_adaptive || row->is_counted)
+        result_put_in(result, IN_JSON, "counted_only", cell_flag(row->is_counted));
+    if (part->profile->is_adaptive)
+        result_put_in(result, IN_CSV, "counted_only", cell_flag(row->is_counted));
+    if (row->is_counted)
+        result_note(result,
+                    part->profile->is_adaptive ? "counted only" : "counted; some calls only");
+    if (row_is_mostly_idle(row, part->profile))
+        result_note(result, "mostly off the processor");
 }
 
 static void put_row(struct row_query *query, const struct row *row)

@@ -29,7 +29,7 @@ static uint32_t add_node(struct tree *tree, uint32_t parent, uint32_t function)
     return (uint32_t)vector_push(&tree->nodes, node);
 }
 
-static uint32_t root_of(struct tree *tree, uint32_t track)
+uint32_t tree_reach_root(struct tree *tree, uint32_t track)
 {
     uint32_t thread = tree->catalog->tracks.items[track].thread;
     uint64_t key = tree->grouping == GROUP_TRACK     ? track
@@ -221,7 +221,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     struct tree_cursor *cursor = vector_reach(&tree->cursors, batch->track);
     if (!cursor->frames.count && batch->count) {
         vector_push(&cursor->frames,
-                    (struct open_frame){root_of(tree, batch->track), .start = UNTIMED});
+                    (struct open_frame){tree_reach_root(tree, batch->track), .start = UNTIMED});
         cursor->time = batch->events[0].time;
     }
     vector_reserve(&cursor->frames, batch->count);
@@ -253,6 +253,40 @@ struct tree *tree_create(const struct catalog *catalog, const struct track_type 
     return tree;
 }
 
+uint32_t tree_reach_child(struct tree *tree, uint32_t parent, uint32_t function)
+{
+    return child_of(tree, parent, function);
+}
+
+uint32_t tree_find_child(const struct tree *tree, uint32_t parent, uint32_t function)
+{
+    uint32_t child = (uint32_t)map_get(&tree->children, (uint64_t)parent << 32 | function);
+
+    return child ? child : NO_NODE;
+}
+
+void tree_add_self(struct tree *tree, uint32_t node, const struct tree *other, size_t others)
+{
+    const struct tree_node *from = &other->nodes.items[others];
+    struct tree_node *sum = &tree->nodes.items[node];
+
+    sum->self += from->self;
+    sum->overhead += from->overhead;
+    sum->samples += from->samples;
+    if (from->samples) {
+        struct tree_weights *weights = vector_reach(&tree->weights, node);
+        weights->sum += tree_weights_of(other, others).sum;
+        weights->squares += tree_weights_of(other, others).squares;
+    }
+}
+
+void tree_add_calls(struct tree *tree, uint32_t node, const struct tree_node *other)
+{
+    tree->nodes.items[node].calls += other->calls;
+    if (other->timed)
+        note_durations(&tree->nodes.items[node], other->timed, other->min, other->max);
+}
+
 struct tree *tree_merge_groups(const struct tree *tree, id_list *places)
 {
     struct tree *merged = tree_create(tree->catalog, tree->type, GROUP_NOTHING, tree->is_raw);
@@ -260,16 +294,12 @@ struct tree *tree_merge_groups(const struct tree *tree, id_list *places)
     vector_each(node, &tree->nodes) {
         uint32_t place =
             node->parent == NO_NODE
-                ? root_of(merged, 0)
+                ? tree_reach_root(merged, 0)
                 : child_of(merged, *vector_reach(places, node->parent), node->function);
-        struct tree_node *sum = &merged->nodes.items[place];
 
         vector_push(places, place);
-        sum->self += node->self;
-        sum->overhead += node->overhead;
-        sum->calls += node->calls;
-        if (node->timed)
-            note_durations(sum, node->timed, node->min, node->max);
+        tree_add_self(merged, place, tree, (size_t)(node - tree->nodes.items));
+        tree_add_calls(merged, place, node);
     }
     return merged;
 }
@@ -292,6 +322,7 @@ void tree_free(struct tree *tree)
     vector_free(&tree->nodes);
     vector_free(&tree->groups);
     vector_free(&tree->weights);
+    vector_free(&tree->timings);
     map_free(&tree->children);
     map_free(&tree->roots);
     free(tree);

@@ -38,7 +38,7 @@ struct cycle_member {
     bool is_placed;
 };
 
-struct forest {
+struct spanning_forest {
     const struct credits *credits;
     struct graph graph;
     VECTOR(struct node) nodes;
@@ -48,18 +48,18 @@ struct forest {
     id_list queue;
 };
 
-static struct node *node_at(const struct forest *forest, uint32_t index)
+static struct node *node_at(const struct spanning_forest *forest, uint32_t index)
 {
     return &forest->nodes.items[index];
 }
 
-static uint32_t add_node(struct forest *forest, uint32_t function, uint64_t total)
+static uint32_t add_node(struct spanning_forest *forest, uint32_t function, uint64_t total)
 {
     return (uint32_t)vector_push(&forest->nodes,
                                  (struct node){.function = function, .total = total});
 }
 
-static void adopt(struct forest *forest, uint32_t parent, uint32_t child)
+static void adopt(struct spanning_forest *forest, uint32_t parent, uint32_t child)
 {
     node_at(forest, child)->next_sibling = node_at(forest, parent)->first_child;
     node_at(forest, parent)->first_child = child;
@@ -71,7 +71,7 @@ static uint64_t part_of(uint64_t amount, uint64_t part, uint64_t whole)
     return exact < amount ? (uint64_t)exact : amount;
 }
 
-static uint32_t start_cut(struct forest *forest, uint32_t original, uint64_t amount)
+static uint32_t start_cut(struct spanning_forest *forest, uint32_t original, uint64_t amount)
 {
     uint32_t copy = add_node(forest, node_at(forest, original)->function, amount);
     struct node *node = node_at(forest, original);
@@ -84,7 +84,7 @@ static uint32_t start_cut(struct forest *forest, uint32_t original, uint64_t amo
 }
 
 /* Takes from each child in proportion. What rounding leaves owing is carried on to the next. */
-static void finish_cut(struct forest *forest, struct cut cut)
+static void finish_cut(struct spanning_forest *forest, struct cut cut)
 {
     uint64_t wanted = node_at(forest, cut.copy)->total;
     uint64_t whole = wanted + node_at(forest, cut.original)->total;
@@ -116,7 +116,7 @@ static void finish_cut(struct forest *forest, struct cut cut)
 }
 
 /* Returns a new tree with exactly that many of a tree's samples. */
-static uint32_t cut_off(struct forest *forest, uint32_t tree, uint64_t amount)
+static uint32_t cut_off(struct spanning_forest *forest, uint32_t tree, uint64_t amount)
 {
     uint32_t piece = start_cut(forest, tree, amount);
 
@@ -125,14 +125,14 @@ static uint32_t cut_off(struct forest *forest, uint32_t tree, uint64_t amount)
     return piece;
 }
 
-static bool is_inner(const struct forest *forest, uint32_t arc)
+static bool is_inner(const struct spanning_forest *forest, uint32_t arc)
 {
     const struct edge *edge = &forest->credits->arcs.items[arc];
     return forest->graph.components[edge->from] == forest->graph.components[edge->to];
 }
 
 /* Hangs a cycle's members under its head, breadth first. Its other arcs become bare leaves. */
-static void join_members(struct forest *forest, uint32_t head)
+static void join_members(struct spanning_forest *forest, uint32_t head)
 {
     id_list *queue = &forest->queue;
 
@@ -165,7 +165,7 @@ static void join_members(struct forest *forest, uint32_t head)
     }
 }
 
-static void find_ways_to_head(struct forest *forest, uint32_t head)
+static void find_ways_to_head(struct spanning_forest *forest, uint32_t head)
 {
     id_list *queue = &forest->queue;
 
@@ -183,7 +183,7 @@ static void find_ways_to_head(struct forest *forest, uint32_t head)
 }
 
 /* A call that enters a cycle elsewhere than at its head reaches its piece along real arcs. */
-static void give_piece(struct forest *forest, uint32_t arc, uint32_t head, uint64_t amount,
+static void give_piece(struct spanning_forest *forest, uint32_t arc, uint32_t head, uint64_t amount,
                        bool is_last)
 {
     const struct edge *edge = &forest->credits->arcs.items[arc];
@@ -207,7 +207,7 @@ static void give_piece(struct forest *forest, uint32_t arc, uint32_t head, uint6
 }
 
 /* The arc with most calls picks the head, and keeps the original tree with what has no samples. */
-static void share_component(struct forest *forest, uint32_t component)
+static void share_component(struct spanning_forest *forest, uint32_t component)
 {
     const struct credits *credits = forest->credits;
     const struct graph *graph = &forest->graph;
@@ -255,8 +255,8 @@ struct cursor {
     uint64_t used;
 };
 
-static void put_figures(const struct forest *forest, const struct node *node, struct cursor *cursor,
-                        struct batcher *output)
+static void put_figures(const struct spanning_forest *forest, const struct node *node,
+                        struct cursor *cursor, struct batcher *output)
 {
     batcher_add(output, EVENT_PUSH, node->function, 0);
     if (node->calls)
@@ -282,7 +282,8 @@ static void put_figures(const struct forest *forest, const struct node *node, st
     }
 }
 
-static bool deliver(struct forest *forest, uint32_t thread, struct sink *sink, struct error *error)
+static bool deliver(struct spanning_forest *forest, uint32_t thread, struct sink *sink,
+                    struct error *error)
 {
     AUTO_FREE struct cursor *cursors =
         memory_zeroed(forest->graph.vertex_count + 1, sizeof(*cursors));
@@ -311,7 +312,7 @@ static bool deliver(struct forest *forest, uint32_t thread, struct sink *sink, s
 bool share_out(const struct credits *credits, size_t function_count, uint32_t thread,
                struct sink *sink, struct error *error)
 {
-    struct forest forest = {.credits = credits};
+    struct spanning_forest forest = {.credits = credits};
     uint64_t samples = 0;
 
     graph_build(&forest.graph, function_count, credits->arcs.items, credits->arcs.count);

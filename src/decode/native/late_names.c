@@ -177,6 +177,8 @@ static struct renaming rename_function(struct naming *naming, uint32_t id)
     }
 
     uint32_t known = naming->keeps_addresses_apart ? 0 : (uint32_t)*slot_of(naming, &named);
+    function_add_call_flags(known ? &naming->catalog->functions.items[known - 1] : &named,
+                            function);
     if (known) {
         free(named.name);
         free(named.file);

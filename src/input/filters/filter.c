@@ -1,5 +1,6 @@
 #include "input/filters/filter.h"
 
+#include "input/selection.h"
 #include "model/batcher.h"
 #include "symbols/names.h"
 
@@ -67,12 +68,72 @@ static bool check_support(const struct filter *filter, const struct stream *stre
            check_unit(filter->min_time_text, type, error);
 }
 
+static bool is_in_focus(const struct filter *filter, const struct catalog *catalog, uint32_t id)
+{
+    return !filter->focus.count ||
+           name_matches_any(&filter->focus,
+                            catalog_function_name(catalog, id, &(struct spare_name){0}));
+}
+
+/*
+ * Counts have no callers, and the stacks of timed calls lack counted functions. So it may not be
+ * known which of a function's calls a filter keeps.
+ */
+static void mark_unknown_calls(const struct filter *filter, const struct stream *stream)
+{
+    struct catalog *catalog = stream->catalog;
+    bool cuts_all = filter->min_time || (filter->depth && !stream->choice.adaptive.timed);
+    bool has_counted = false;
+    bool has_counted_focus = false;
+
+    for (uint32_t id = 0; id < catalog->functions.count; id++) {
+        if (catalog->functions.items[id].is_counted) {
+            has_counted = true;
+            has_counted_focus |= filter->focus.count && is_in_focus(filter, catalog, id);
+        }
+    }
+
+    for (uint32_t id = 0; has_counted && id < catalog->functions.count; id++) {
+        struct function *function = &catalog->functions.items[id];
+
+        function->lacks_calls |= function->is_counted && cuts_all;
+        if (function->is_counted || has_counted_focus)
+            function->lacks_calls |= !is_in_focus(filter, catalog, id);
+    }
+
+    if (has_counted && (filter->focus.count || filter->depth || filter->min_time))
+        diagnostics_warn(diagnostics_of(catalog), "counts-unfiltered",
+                         "counted calls have no callers and no lengths, so --focus, --depth and "
+                         "--min-time leave some functions' calls unknown; record with "
+                         "--keep-timed for those that matter");
+    if (has_counted_focus && !(stream->choice.shown_kinds & TRACK_BIT(TRACK_SAMPLES)))
+        diagnostics_warn(diagnostics_of(catalog), "focus-counted",
+                         "--focus names a counted function, and there are no samples, so the time "
+                         "under it is only that of its first calls; record with --keep-timed");
+    if (has_counted && filter->time.end)
+        diagnostics_warn(diagnostics_of(catalog), "counts-coarse",
+                         "calls are counted in stretches of about 50 ms, so at each end of --time "
+                         "a counted function's calls are good only to that; phases are exact");
+}
+
+void filter_defer(const struct filter *filter, struct track_choice *choice)
+{
+    if (choice->adaptive.timed) {
+        choice->adaptive.depth = filter->depth;
+        choice->adaptive.has_focus = filter->focus.count;
+    }
+}
+
 struct stream *filter_apply(const struct filter *filter, struct stream *inner, struct error *error)
 {
     if (!check_support(filter, inner, error)) {
         inner->close(inner);
         return NULL;
     }
+
+    filter_defer(filter, &inner->choice);
+    if (selection_is_adaptive(inner->choice.shown_kinds))
+        mark_unknown_calls(filter, inner);
 
     if (filter->threads.count || filter_cuts_time(filter) || filter->copies_phases)
         return filter_window(filter, inner);

@@ -51,12 +51,15 @@ static inline bool filter_cuts_time(const struct filter *filter)
  */
 struct stream *filter_apply(const struct filter *filter, struct stream *inner, struct error *error);
 
+/* Notes in the choice what is left to do once an adaptive recording's tracks are united. */
+void filter_defer(const struct filter *filter, struct track_choice *choice);
+
 /* The three stages, in the order in which they apply. */
 
 /* --thread, --phase and --time: which parts of which threads. It applies the other two itself. */
 struct stream *filter_window(const struct filter *filter, struct stream *inner);
 
-/* --focus, --hide, --module and --depth: which frames. */
+/* --focus, --hide, --module and, unless it is deferred, --depth: which frames. */
 struct stream *filter_frames(const struct filter *filter, struct stream *inner);
 
 /* --min-time: which calls. */

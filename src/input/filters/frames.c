@@ -31,6 +31,7 @@ struct frame_filter {
     VECTOR(struct thread_frames) threads;
     VECTOR(uint8_t) traits; /* by function */
     uint32_t stand_in;
+    uint64_t depth; /* 0 for any */
 };
 
 static unsigned traits_of(struct frame_filter *frames, uint32_t function)
@@ -99,7 +100,7 @@ static void push(struct frame_filter *frames, struct thread_frames *thread,
     uint8_t frame = !thread->in_focus && traits & TRAIT_FOCUS ? FRAME_STARTS_FOCUS : 0;
     thread->in_focus = thread->in_focus || frame;
 
-    uint64_t depth = frames->filter->depth;
+    uint64_t depth = frames->depth;
     bool may_show =
         thread->in_focus && !(traits & TRAIT_FOREIGN) && (!depth || thread->shown < depth);
     if (may_show && !(traits & TRAIT_HIDDEN)) {
@@ -186,6 +187,7 @@ struct stream *filter_frames(const struct filter *filter, struct stream *inner)
 
     frames->filter = filter;
     frames->stand_in = NO_STAND_IN;
+    frames->depth = inner->choice.adaptive.depth ? 0 : filter->depth;
     frames->stage.rewrite = rewrite;
     frames->stage.free = free_frames;
     return stage_wrap(&frames->stage, inner);

@@ -84,7 +84,7 @@ static uint32_t add_branch(struct window *window, const char *phase)
     branch->window = window;
     branch->phase = text_copy(phase);
     branch->source = (struct stream){window->stage.stream.catalog, .step = connect_source,
-                                     .close = close_source};
+                                     .close = close_source, .choice = window->stage.stream.choice};
     branch->output.take = name_phase;
     branch->filters = filter_calls(window->filter, &branch->source);
     branch->filters->step(branch->filters, &branch->output, NULL);

@@ -77,6 +77,9 @@ static void put_header(const struct export_job *job)
     escape_put(job->file, job->title, ESCAPE_PLAIN);
     if (!(job->type->capabilities & HAS_CALL_COUNTS))
         vector_push(&notes, text_copy("Calls were not counted, so each is given as 1."));
+    if (job->profile->is_adaptive)
+        vector_push(&notes, text_copy("An arc whose calls are not known is given as 1, and "
+                                      "[any path] makes the rest of its callee's calls."));
     vector_each(note, &notes) {
         fputs("\ndesc: Note: ", job->file);
         escape_put(job->file, *note, ESCAPE_PLAIN);
@@ -84,6 +87,24 @@ static void put_header(const struct export_job *job)
     fprintf(job->file, "\npositions: line\nevents: %s\nsummary: %" PRIu64 "\n",
             unit_name(job->type->unit), job->profile->total);
     text_list_free(&notes);
+}
+
+static bool is_from_anywhere(const struct catalog *catalog, const struct call_edge *edge)
+{
+    return edge->caller != NO_CALLER && catalog->functions.items[edge->caller].is_placeholder;
+}
+
+/* An arc needs at least one call. Where it can, it takes that from those with no known caller. */
+static void share_out_calls(call_edge_list *edges, const struct catalog *catalog)
+{
+    AUTO_FREE uint64_t *owed = memory_zeroed(catalog->functions.count + 1, sizeof(*owed));
+
+    vector_each(edge, edges)
+        owed[edge->callee] += !edge->calls && !is_from_anywhere(catalog, edge);
+    vector_each(edge, edges) {
+        if (is_from_anywhere(catalog, edge))
+            edge->calls -= MIN(edge->calls, owed[edge->callee]);
+    }
 }
 
 static bool write_callgrind(const struct export_job *job, struct error *error)
@@ -102,7 +123,11 @@ static bool write_callgrind(const struct export_job *job, struct error *error)
     }
 
     /* After a count of 0, readers would take the cost for the caller's own. */
+    share_out_calls(&edges, job->catalog);
     vector_each(edge, &edges) {
+        if (!edge->calls && is_from_anywhere(job->catalog, edge))
+            continue;
+
         fputc('\n', job->file);
         uint32_t from = put_function(&out, edge->caller, false);
         uint32_t to = put_function(&out, edge->callee, true);

@@ -37,6 +37,9 @@ static void put_node(const struct export_job *job, const struct row *row)
     fputs(is_cut ? "…" : "", job->file);
     put_figure(job, "\\nself ", row->self);
     put_figure(job, "\\ntotal ", row->total);
+    if (job->profile->is_adaptive && row->knows_calls)
+        fprintf(job->file, "\\n%s call%s%s", units_count(row->calls).text, units_plural(row->calls),
+                row->is_counted ? ", counted only" : "");
     fprintf(job->file,
             "\", fillcolor=\"0.07 %.3f 1\", fontsize=%.0f, self=%" PRIu64 ", total=%" PRIu64 "];\n",
             0.04 + 0.7 * heat, 10 + 12 * heat, row->self, row->total);

@@ -34,5 +34,7 @@ text_list export_notes(const struct export_job *job)
         vector_push(&notes, preemption);
     if (trust_describe_totals(job->type))
         vector_push(&notes, text_copy(trust_describe_totals(job->type)));
+    if (job->profile->is_adaptive)
+        vector_push(&notes, text_copy(trust_describe_adaptive(job->profile->choice)));
     return notes;
 }

@@ -289,6 +289,26 @@ static void warn_of_the_rest(const struct writing *writing)
             writing->module == NO_MODULE ? "it" : catalog->modules.items[writing->module].path);
 }
 
+/* gprof counts a function's calls by its arcs, and ignores an arc that starts in no function. */
+static void warn_of_unplaced_calls(const struct writing *writing)
+{
+    const struct tree *tree = writing->job->profile->tree;
+    struct catalog *catalog = writing->job->catalog;
+    uint64_t calls = 0;
+
+    vector_each(node, &tree->nodes) {
+        const struct tree_node *parent =
+            node->parent == NO_NODE ? node : &tree->nodes.items[node->parent];
+        if (parent->parent != NO_NODE && catalog->functions.items[parent->function].is_placeholder)
+            calls += is_kept(writing, node->function) ? node->calls : 0;
+    }
+    if (calls)
+        diagnostics_warn(diagnostics_of(catalog), "export-calls-unplaced",
+                         "gmon.out has no place for calls whose caller is not known, so it lacks "
+                         "{count}; `sonde report --format gprof` has them",
+                         calls);
+}
+
 static bool write_gmon(const struct export_job *job, struct error *error)
 {
     struct writing writing = {.job = job};
@@ -311,6 +331,7 @@ static bool write_gmon(const struct export_job *job, struct error *error)
     if (job->type->capabilities & HAS_CALL_COUNTS)
         put_arcs(&writing);
     warn_of_the_rest(&writing);
+    warn_of_unplaced_calls(&writing);
 
     vector_free(&writing.bins);
     call_graph_free(&writing.graph);

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/escape.h"
 #include "views/export/stacks.h"
+#include "views/render/trust.h"
 
 #include <zlib.h>
 
@@ -257,6 +258,8 @@ static bool write_pprof(const struct export_job *job, struct error *error)
         put_samples(&pprof, group, key);
 
     text_list notes = export_notes(job);
+    if (job->profile->is_adaptive)
+        vector_push(&notes, text_copy(trust_describe_placing(job->profile->choice)));
     vector_each(note, &notes)
         put_number(&pprof.profile, PROFILE_COMMENT, add_string(&pprof, *note));
     text_list_free(&notes);

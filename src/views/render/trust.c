@@ -40,7 +40,7 @@ void trust_free_caveats(caveat_list *caveats)
 
 char *trust_describe_cost(const struct profile *profile)
 {
-    enum unit unit = profile->type->unit;
+    enum unit unit = profile_call_unit(profile);
     if (profile->probe_cost <= 0)
         return NULL;
 
@@ -54,8 +54,9 @@ char *trust_describe_cost(const struct profile *profile)
         return text;
     }
 
-    text_replace(&text, text_format("%s: %s subtracted", text,
-                                    figure_with_unit((double)profile->subtracted, unit).text));
+    text_replace(&text, text_format("%s: %s subtracted%s", text,
+                                    figure_with_unit((double)profile->subtracted, unit).text,
+                                    profile_has_elapsed(profile) ? " from elapsed times" : ""));
     if (profile->clamped)
         text_replace(&text, text_format("%s, and %s more clamped where a path had none left", text,
                                         figure_with_unit((double)profile->clamped, unit).text));
@@ -94,9 +95,29 @@ const char *trust_describe_totals(const struct track_type *type)
     return NULL;
 }
 
+const char *trust_describe_adaptive(const struct track_choice *choice)
+{
+    if (choice->adaptive.sampled)
+        return "Calls are exact. Self and total are processor time, from samples.";
+    if (choice->adaptive.timed)
+        return "Calls are exact. Times are elapsed; a counted function's is its timed caller's.";
+    return NULL;
+}
+
+const char *trust_describe_placing(const struct track_choice *choice)
+{
+    if (!choice->adaptive.timed)
+        return NULL;
+    if (!choice->adaptive.sampled)
+        return "A timed call is under its nearest timed caller; counted ones are under [any path].";
+    return "Calls are under [any path] where it is not known how they divide among callers.";
+}
+
 char *trust_describe_tracks(const struct track_choice *choice)
 {
     unsigned own = TRACK_BIT(choice->type->kind);
+    if (choice->adaptive.timed)
+        return text_copy(trust_describe_adaptive(choice));
     if (!(choice->all_kinds & ~own))
         return NULL;
 
@@ -129,6 +150,40 @@ void trust_print_totals(const struct profile *profile, const struct output *outp
         output_line(output, INK_FAINT, "%s", text);
 }
 
+void trust_print_paths(const struct profile *profile, const struct output *output)
+{
+    const char *text = trust_describe_placing(profile->choice);
+
+    trust_print_totals(profile, output);
+    if (text)
+        output_line(output, INK_FAINT, "%s", text);
+}
+
+/* The keys of a report's row, by where their figures come from. */
+static void put_adaptive(struct json *json, const struct adaptive_choice *adaptive)
+{
+    static const struct {
+        const char *key;
+        const char *with_samples; /* its origin */
+        const char *without;
+    } figures[] = {
+        {"calls", "exact", "exact"}, {"self", "sampled", "timed"}, {"total", "sampled", "timed"},
+        {"elapsed", "timed", NULL},  {"mean", "timed", "timed"},   {"min", "timed", "timed"},
+        {"max", "timed", "timed"},
+    };
+    if (!adaptive->timed) {
+        json_null(json, "adaptive");
+        return;
+    }
+
+    json_open_row(json, "adaptive");
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        json_text(json, figures[i].key,
+                  adaptive->sampled ? figures[i].with_samples : figures[i].without);
+    json_text(json, "timed_unit", unit_name(adaptive->timed->unit));
+    json_close(json);
+}
+
 static void put_kinds(struct json *json, const char *key, unsigned kinds)
 {
     json_open_array(json, key);
@@ -144,6 +199,7 @@ void trust_put_tracks(struct json *json, const struct track_choice *choice)
     json_text(json, "track", track_kind_name(choice->type->kind));
     put_kinds(json, "shown_tracks", choice->shown_kinds);
     put_kinds(json, "available_tracks", choice->all_kinds);
+    put_adaptive(json, &choice->adaptive);
 }
 
 static void put_fields(struct json *json, const char *key, const struct message *message)

@@ -29,6 +29,12 @@ char *trust_describe_periods(const struct profile *profile);
 /* What to know of the totals if they are not simply measured; or else null. */
 const char *trust_describe_totals(const struct track_type *type);
 
+/* Which of an adaptive profile's figures are exact and which sampled; null for any other. */
+const char *trust_describe_adaptive(const struct track_choice *choice);
+
+/* How to read the calls along an adaptive profile's paths; null for any other. */
+const char *trust_describe_placing(const struct track_choice *choice);
+
 /* Which tracks are shown, for the caller to free; null if there is only one kind. */
 char *trust_describe_tracks(const struct track_choice *choice);
 
@@ -36,7 +42,10 @@ char *trust_describe_tracks(const struct track_choice *choice);
 void trust_print_tracks(const struct track_choice *choice, const struct output *output);
 void trust_print_totals(const struct profile *profile, const struct output *output);
 
-/* "track", "shown_tracks" and "available_tracks". */
+/* Those, and what a view of paths or callers adds. */
+void trust_print_paths(const struct profile *profile, const struct output *output);
+
+/* "track", "shown_tracks", "available_tracks" and "adaptive". */
 void trust_put_tracks(struct json *json, const struct track_choice *choice);
 
 /* "warnings" and "diagnostics". */

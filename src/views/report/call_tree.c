@@ -4,22 +4,54 @@
 #include "views/render/trust.h"
 
 /* Rows are printed as they are met, since there can be millions, so the widths are fixed. */
-#define ROW_FORMAT "%13s %7s %13s %13s  "
+#define ROW_FORMAT "%13s %7s %13s %13s%s  "
+
+static bool is_counted(const struct walk *walk)
+{
+    return walk->profile->is_adaptive &&
+           walk->profile->catalog->functions.items[walk_node(walk)->function].is_counted;
+}
+
+static bool knows_elapsed(const struct walk *walk)
+{
+    return profile_knows_path_calls(walk->profile, walk->node) && !is_counted(walk);
+}
+
+static uint64_t elapsed_of(const struct walk *walk)
+{
+    return tree_timing_of(walk->profile->tree, walk->node).elapsed;
+}
+
+/* A column that only some profiles have. */
+static struct figure elapsed_column(const struct profile *profile, const char *text)
+{
+    struct figure column = {""};
+
+    if (profile_has_elapsed(profile))
+        snprintf(column.text, sizeof(column.text), " %13.13s", text);
+    return column;
+}
 
 static void print_path(const struct walk *walk, uint64_t whole, const struct output *output)
 {
     const struct catalog *catalog = walk->profile->catalog;
     const struct tree_node *node = walk_node(walk);
     const struct path *path = walk_path(walk);
+    struct figure elapsed = {"-"};
     struct spare_name spare;
 
+    if (profile_has_elapsed(walk->profile) && knows_elapsed(walk))
+        elapsed = figure_amount((double)elapsed_of(walk), profile_call_unit(walk->profile));
     fprintf(output->file, ROW_FORMAT,
             figure_amount((double)path->total, walk->profile->type->unit).text,
             figure_share(path->total, whole).text,
             figure_amount((double)path->self, walk->profile->type->unit).text,
-            node->calls ? units_count(node->calls).text : "-");
+            node->calls ? units_count(node->calls).text : "-",
+            elapsed_column(walk->profile, elapsed.text).text);
     output_indent(output, walk->depth - 1);
     output_put(output, INK_PLAIN, catalog_function_name(catalog, node->function, &spare));
+    if (is_counted(walk))
+        output_put(output, INK_FAINT, "  counted only");
     fputc('\n', output->file);
 }
 
@@ -27,8 +59,9 @@ void call_tree_print(const struct profile *profile, const struct output *output)
 {
     const struct tree *tree = profile->tree;
 
-    trust_print_totals(profile, output);
-    output_line(output, INK_STRONG, ROW_FORMAT "function", "total", "share", "self", "calls");
+    trust_print_paths(profile, output);
+    output_line(output, INK_STRONG, ROW_FORMAT "function", "total", "share", "self", "calls",
+                elapsed_column(profile, "elapsed").text);
     vector_each(group, &tree->groups) {
         if (tree->grouping != GROUP_NOTHING) {
             AUTO_FREE char *label = profile_group_label(profile, group);
@@ -51,9 +84,13 @@ static void put_path(struct json *json, const struct walk *walk, const struct th
     json_open_row(json, NULL);
     json_count(json, "depth", walk->depth);
     json_function(json, profile->catalog, node->function);
-    json_count_if(json, "calls", profile->type->capabilities & HAS_CALL_COUNTS, node->calls);
+    json_count_if(json, "calls", profile_knows_path_calls(profile, walk->node), node->calls);
     json_count(json, "self", walk_path(walk)->self);
     json_count(json, "total", walk_path(walk)->total);
+    if (profile_has_elapsed(profile))
+        json_count_if(json, "elapsed", knows_elapsed(walk), elapsed_of(walk));
+    if (profile->is_adaptive)
+        json_flag(json, "counted_only", is_counted(walk));
     if (profile->tree->grouping != GROUP_NOTHING)
         json_count(json, "pid", thread->pid);
     if (profile->tree->grouping == GROUP_THREAD)

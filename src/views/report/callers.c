@@ -9,7 +9,7 @@ void callers_print(const struct profile *profile, const row_list *rows, const st
 {
     AUTO_FREE call_edge_list edges = call_edges_of(profile);
 
-    trust_print_totals(profile, output);
+    trust_print_paths(profile, output);
     vector_each(row, rows) {
         struct spare_name spare;
         if (row != rows->items)
@@ -17,9 +17,10 @@ void callers_print(const struct profile *profile, const row_list *rows, const st
 
         output_put(output, INK_STRONG,
                    catalog_function_name(profile->catalog, row->function, &spare));
-        fprintf(output->file, ": %s, %s of the profile\n\n",
+        fprintf(output->file, ": %s, %s of the profile%s\n\n",
                 figure_with_unit((double)row->total, profile->type->unit).text,
-                figure_share(row->total, profile->total).text);
+                figure_share(row->total, profile->total).text,
+                row->is_counted ? "; counted only" : "");
         table_print(callers_query(profile, &edges, row, ROLE_CALLER | ROLE_SELF | ROLE_CALLEE),
                     output);
     }
@@ -37,9 +38,11 @@ void callers_json(const struct profile *profile, const row_list *rows, const str
     vector_each(row, rows) {
         json_open_object(&json, NULL);
         json_function(&json, catalog, row->function);
-        json_count_if(&json, "calls", row_knows_calls(row, profile->type), row->calls);
+        json_count_if(&json, "calls", row->knows_calls, row->calls);
         json_count(&json, "self", row->self);
         json_count(&json, "total", row->total);
+        if (profile->is_adaptive)
+            json_flag(&json, "counted_only", row->is_counted);
         json_result(&json, "callers", callers_query(profile, &edges, row, ROLE_CALLER));
         json_result(&json, "callees", callers_query(profile, &edges, row, ROLE_CALLEE));
         json_close(&json);

@@ -4,12 +4,17 @@
 #include "views/render/table.h"
 #include "views/render/trust.h"
 
-/* The runs' own choices ended with their streams. */
-#define CHOICE_OF(diff)                                                                    \
-    (struct track_choice)                                                                  \
-    {                                                                                      \
-        &(struct track_type){.kind = (diff)->kind}, (diff)->shown_kinds, (diff)->all_kinds \
-    }
+/* The runs' own choices ended with their streams. `type` is room for what this one points to. */
+static struct track_choice choice_of(const struct diff *diff, struct track_type *type)
+{
+    struct track_choice choice = {type, diff->shown_kinds, diff->all_kinds};
+
+    *type = (struct track_type){.kind = diff->kind, .unit = diff->timed_unit};
+    if (changes_are_adaptive(diff))
+        choice.adaptive =
+            (struct adaptive_choice){type, type, changes_are_sampled(diff) ? type : NULL};
+    return choice;
+}
 
 static struct figure percent_of(double amount, double base)
 {
@@ -38,7 +43,9 @@ static void print_heading(const struct diff_view *view, const struct output *out
                     diff->sides[side].incomplete_runs ? " (incomplete)" : "");
     }
 
-    trust_print_tracks(&CHOICE_OF(diff), output);
+    struct track_type type;
+    struct track_choice choice = choice_of(diff, &type);
+    trust_print_tracks(&choice, output);
     if (diff->repetitions > 0)
         output_line(
             output, INK_FAINT,
@@ -87,11 +94,13 @@ void diff_json(const struct diff_view *view, const struct output *output)
 {
     static const char *const bases[] = {[EVIDENCE_SAMPLES] = "samples", [EVIDENCE_RUNS] = "runs"};
     const struct diff *diff = view->diff;
+    struct track_type type;
+    struct track_choice choice = choice_of(diff, &type);
     struct json json;
 
     json_begin(&json, output->file);
     json_text(&json, "unit", unit_name(diff->unit));
-    trust_put_tracks(&json, &CHOICE_OF(diff));
+    trust_put_tracks(&json, &choice);
     put_side(&json, "before", view, SIDE_BASE);
     put_side(&json, "after", view, SIDE_TEST);
     put_repetitions(&json, diff->repetitions);

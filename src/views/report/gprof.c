@@ -20,6 +20,7 @@ struct gprof_report {
     FILE *file;
     const struct catalog *catalog;
     const struct track_type *type;
+    bool is_adaptive;
     struct call_graph graph;
     double total;
     double scale; /* from the profile's unit to what is printed */
@@ -308,6 +309,10 @@ static void print_graph(struct gprof_report *gprof)
     fputs("\f\n\t\t\tCall graph\n\n\n", file);
     if (gprof->type->capabilities & HAS_ESTIMATES)
         fputs("Time along arcs is an estimate: it is shared out by call count.\n\n", file);
+    else if (gprof->is_adaptive)
+        fputs("Each function's calls are exact. An arc has only those that are known to be its "
+              "own.\n\n",
+              file);
     else if (!has_calls(gprof))
         fputs("Calls were not counted: \"called\" is how much was sampled along each arc.\n\n",
               file);
@@ -373,8 +378,10 @@ static void choose_unit(struct gprof_report *gprof, const struct profile *profil
 bool report_gprof(const struct report *report, const struct output *output, struct error *error)
 {
     const struct profile *profile = report->whole.profile;
-    struct gprof_report gprof = {
-        .file = output->file, .catalog = profile->catalog, .type = profile->type};
+    struct gprof_report gprof = {.file = output->file,
+                                 .catalog = profile->catalog,
+                                 .type = profile->type,
+                                 .is_adaptive = profile->is_adaptive};
     if (report->is_grouped) {
         error_set(error, ERROR_USAGE, "gprof's layout has no place for groups");
         return error_advise(error, "leave out --by, or pick one with --thread or --phase");

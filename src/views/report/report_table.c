@@ -22,6 +22,13 @@ static void print_rows(const struct report_part *part, const struct output *outp
     else if (more)
         output_line(output, INK_FAINT, "and %s more, with %s; --limit 0 shows all",
                     units_count(more).text, figure_share(rest, part->total).text);
+
+    size_t idle = 0;
+    for (size_t i = part->shown; i < part->rows.count; i++)
+        idle += row_is_mostly_idle(&part->rows.items[i], part->profile);
+    if (idle)
+        output_line(output, INK_FAINT, "of which %s mostly off the processor; try --sort elapsed",
+                    units_count(idle).text);
 }
 
 static void print_heading(const struct report_part *part, const struct output *output)
@@ -56,6 +63,9 @@ bool report_table(const struct report *report, const struct output *output, stru
     if (periods)
         output_line(output, INK_FAINT, "%s", periods);
     trust_print_totals(whole->profile, output);
+    if (profile_has_elapsed(whole->profile))
+        output_line(output, INK_FAINT,
+                    "Elapsed, mean, min and max are of timed calls, and include any waiting.");
 
     if (!report->is_grouped && whole->rows.count) {
         fputc('\n', output->file);

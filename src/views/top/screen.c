@@ -119,12 +119,13 @@ static struct figure latency_columns(const struct screen *screen, const char *er
 
 static char *describe_entry(const struct screen *screen, const struct screen_entry *entry)
 {
-    return text_format(
-        ROW_FORMAT, figure_amount((double)entry->row.self, screen->unit).text,
-        figure_share(entry->row.self, screen->total).text,
-        figure_share(entry->recent, screen->recent_total).text,
-        figure_amount((double)entry->row.total, screen->unit).text, entry->calls.text,
-        latency_columns(screen, entry->errors.text, entry->p99.text).text, entry->name);
+    return text_format(ROW_FORMAT "%s", figure_amount((double)entry->row.self, screen->unit).text,
+                       figure_share(entry->row.self, screen->total).text,
+                       figure_share(entry->recent, screen->recent_total).text,
+                       figure_amount((double)entry->row.total, screen->unit).text,
+                       entry->calls.text,
+                       latency_columns(screen, entry->errors.text, entry->p99.text).text,
+                       entry->name, entry->row.is_counted ? "  counted only" : "");
 }
 
 static void draw(struct screen *screen)
@@ -192,14 +193,14 @@ static void take_rows(struct screen *screen, const struct report_part *whole)
     result_free(&result);
 }
 
-void screen_update(struct screen *screen, const struct tree *tree, struct supplements *supplements,
-                   uint64_t elapsed)
+void screen_update(struct screen *screen, const struct forest *forest,
+                   struct supplements *supplements, uint64_t elapsed)
 {
     if (!screen->is_paused) {
         struct profile profile;
         struct report report = {0};
 
-        profile_compute(&profile, tree);
+        forest_profile(forest, &profile);
         distortion_check(&profile);
         latencies_add_up(&supplements->latencies, GROUP_NOTHING);
         report_fill(&report, &profile, supplements);
@@ -207,10 +208,10 @@ void screen_update(struct screen *screen, const struct tree *tree, struct supple
         report_free(&report);
         screen->total = profile.total;
         screen->elapsed = elapsed;
-        screen->unit = tree->type->unit;
-        screen->has_results = tree->type->capabilities & HAS_RESULTS;
+        screen->unit = profile.type->unit;
+        screen->has_results = profile.type->capabilities & HAS_RESULTS;
 
-        caveat_list caveats = trust_caveats(tree->catalog);
+        caveat_list caveats = trust_caveats(profile.catalog);
         text_replace(&screen->caveat,
                      caveats.count ? text_copy(caveats.items[0].message.text) : NULL);
         trust_free_caveats(&caveats);

@@ -2,6 +2,7 @@
 #ifndef VIEWS_TOP_SCREEN_H
 #define VIEWS_TOP_SCREEN_H
 
+#include "analysis/tree/forest.h"
 #include "analysis/tree/supplements.h"
 
 #include <stdio.h>
@@ -21,8 +22,8 @@ struct screen *screen_open(FILE *input, FILE *output, const char *title, struct 
 void screen_name_tracks(struct screen *screen, const struct track_choice *choice);
 
 /* Takes new figures, unless the user has paused it. */
-void screen_update(struct screen *screen, const struct tree *tree, struct supplements *supplements,
-                   uint64_t elapsed);
+void screen_update(struct screen *screen, const struct forest *forest,
+                   struct supplements *supplements, uint64_t elapsed);
 
 /* Acts on the keys that have been pressed, up to one that is the caller's business. */
 enum screen_request screen_read_keys(struct screen *screen);

@@ -12,12 +12,14 @@
  * @property {?number} calls
  * @property {number} self
  * @property {number} total
+ * @property {?number} [elapsed]
  * @property {?number} mean
  * @property {?number} min
  * @property {?number} max
  * @property {?[number, number]} interval
  * @property {?boolean} inferred
  * @property {boolean} [cheaper_than_probe]
+ * @property {boolean} [counted_only]
  * @property {?number} [errors]
  * @property {?number} [p50]
  * @property {?number} [p99]
@@ -29,6 +31,7 @@
  * @property {number} total
  * @property {?number} samples
  * @property {?string} weighted_by
+ * @property {?{timed_unit: string}} adaptive
  * @property {boolean} complete
  * @property {boolean} estimated
  * @property {boolean} callers_known
@@ -50,6 +53,7 @@
  * @property {?string} cost
  * @property {?string} preemption
  * @property {?string} tracks
+ * @property {?string} placing
  * @property {boolean} stacks
  * @property {[string, string][]} facts
  * @property {{name: string, total: number, paths: number[]}[]} threads
@@ -80,6 +84,9 @@ const report = readJson("report");
 
 /** @type {Detail} */
 const detail = readJson("detail");
+
+/** Of the lengths of calls. */
+const timedUnit = report.adaptive ? report.adaptive.timed_unit : report.unit;
 
 /** A function's id is its index here, and in the report's rows if it has one. */
 const names = report.functions.map(row => row.name).concat(detail.names).map(printable);

@@ -8,9 +8,22 @@
  * @property {boolean} [hasShare]
  */
 
+/** @param {number} value */
+function formatTimed(value) {
+  return formatBare(value, timedUnit);
+}
+
+/**
+ * With no samples, a counted function's time is in its caller's.
+ * @param {Row} row
+ */
+function hasTime(row) {
+  return !(row.counted_only && report.adaptive && report.samples === null);
+}
+
 /** @type {Column[]} Those for which no row has a figure are left out. */
 const COLUMNS = [
-  {title: "Self", value: row => row.self, format: formatBare, hasShare: true},
+  {title: "Self", value: row => hasTime(row) ? row.self : null, format: formatBare, hasShare: true},
   {
     title: "95% bounds",
     value: row => row.interval && (row.interval[1] - row.interval[0]) / 2,
@@ -18,15 +31,16 @@ const COLUMNS = [
   },
   {
     title: "Total",
-    value: row => detail.stacks ? row.total : null,
+    value: row => detail.stacks && hasTime(row) ? row.total : null,
     format: formatBare,
     hasShare: true,
   },
   {title: "Calls", value: row => row.calls, format: formatCount},
   {title: "Errors", value: row => row.errors, format: formatCount},
-  {title: "Mean", value: row => row.mean, format: formatBare},
-  {title: "p99", value: row => row.p99, format: formatBare},
-  {title: "Max", value: row => row.max, format: formatBare},
+  {title: "Elapsed", value: row => row.elapsed, format: formatTimed},
+  {title: "Mean", value: row => row.mean, format: formatTimed},
+  {title: "p99", value: row => row.p99, format: formatTimed},
+  {title: "Max", value: row => row.max, format: formatTimed},
 ];
 
 const ROWS_AT_A_TIME = 200;
@@ -115,10 +129,10 @@ class FunctionsView {
       const value = column.value(row);
       line.append(make("td", "", typeof value === "number" ? column.format(value) : "–"));
       if (column.hasShare)
-        line.append(shareCell(value || 0, report.total));
+        line.append(hasTime(row) ? shareCell(value || 0, report.total) : make("td", "", "–"));
     }
     line.append(make("td", "wide", make("span", "name", names[id]),
-      make("span", "faint", placeOf(row))));
+      make("span", "faint", placeOf(row) + (row.counted_only ? " · counted only" : ""))));
     line.tabIndex = -1;
     line.onclick = () => this.choose(id, true);
     return line;
@@ -177,12 +191,15 @@ class FunctionsView {
     const doubts = [
       row.interval && `Its self share is from ${bounds.join(" to ")}, with 95% confidence.`,
       row.cheaper_than_probe && "It is cheaper than its probe, so its times are rough.",
+      row.counted_only && "It is frequent and short, so its calls were counted and not timed.",
+      !hasTime(row) && "There are no samples, so its time is in its nearest timed caller's.",
       row.inferred && "Its extent was guessed from the next label.",
     ];
     panel.replaceChildren(
       make("h2", "name", names[this.chosen]),
       make("p", "faint", place.filter(text => text).join(" in ")),
-      make("p", "", `Self ${formatAmount(row.self)}, total ${formatAmount(row.total)}.`),
+      hasTime(row) ?
+        make("p", "", `Self ${formatAmount(row.self)}, total ${formatAmount(row.total)}.`) : "",
       ...doubts.map(doubt => doubt ? make("p", "caution", doubt) : ""));
 
     if (detail.stacks)

@@ -24,7 +24,7 @@ const histogramsById = new Map(detail.histograms.map(histogram => [histogram.id,
 function latencyOf(id) {
   const row = rowOf(id);
   if (row && row.histogram && row.histogram.length)
-    return {id, unit: report.unit, bins: row.histogram, isInterrupt: false};
+    return {id, unit: timedUnit, bins: row.histogram, isInterrupt: false};
 
   const histogram = histogramsById.get(id);
   if (!histogram)
@@ -44,11 +44,13 @@ function summariseLatency({id, isInterrupt}, count) {
   const row = rowOf(id);
   if (isInterrupt)
     return `${counted(count, "run")} of the handler, entry to exit`;
+  if (row && row.counted_only)
+    return `only the ${counted(count, "call")} before it was counted, with callees and probes`;
   if (!row || !row.histogram)
     return `${counted(count, "call")}, with callees and probes`;
 
   const figures = Object.entries({p50: row.p50, p99: row.p99})
-    .map(([name, value]) => `${name} ${formatAmount(value || 0)}`);
+    .map(([name, value]) => `${name} ${formatAmount(value || 0, timedUnit)}`);
   return [counted(count, "call"), ...figures, ...row.errors ? [counted(row.errors, "error")] : []]
     .join(" · ");
 }

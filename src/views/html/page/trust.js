@@ -32,12 +32,18 @@ function describeMethod() {
 
   return [
     detail.tracks,
+    report.adaptive && isSampled &&
+      "Elapsed, mean and max are of timed calls, and include any waiting.",
+    detail.placing,
     isSampled && `The figures rest on ${counted(report.samples || 0, "sample")}. With 95% ` +
       `confidence, a self share is within ${(50 * widest).toFixed(1)} points, or fewer. ` +
       "That allows for chance, but not for work that keeps step with the sampling.",
     report.weighted_by &&
       `Their periods differ, so each counts for its own, in ${report.weighted_by}.`,
-    isSampled && detail.timeline && "On the timeline, a sampled frame lasts until the next sample.",
+    isSampled && detail.timeline && !report.adaptive &&
+      "On the timeline, a sampled frame lasts until the next sample.",
+    report.adaptive && detail.timeline &&
+      "The timeline has timed calls alone, so of a counted function only the first.",
     detail.preemption,
     detail.cost,
     !isSampled && !detail.cost && "The probes' cost is not known, so nothing was subtracted.",
