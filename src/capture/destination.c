@@ -8,6 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Room under --max-size for what the source still holds when it is stopped. */
+#define RESERVED_SHARE 8
+#define LEAST_RESERVED (WRITER_SMALLEST_LIMIT / 2)
+
 bool destination_check(const struct destination_plan *plan, struct error *error)
 {
     if ((plan->max_size != 0) + (plan->ring_size != 0) + plan->is_summary > 1) {
@@ -42,6 +46,19 @@ bool destination_open(struct destination *destination, const struct destination_
     return destination->file.descriptor >= 0;
 }
 
+/* An adaptive recording's tracks are read as one profile, so they have to cover the same time. */
+static void align_tracks(struct destination *destination)
+{
+    uint64_t limit = destination->plan.max_size;
+
+    if (destination->ring)
+        ring_align_tracks(destination->ring);
+    if (destination->ring || limit)
+        packer_align_tracks(destination->packer);
+    if (limit)
+        destination->stopping_size = limit - MAX(limit / RESERVED_SHARE, LEAST_RESERVED);
+}
+
 bool destination_begin(struct destination *destination, struct catalog *catalog,
                        struct error *error)
 {
@@ -68,6 +85,8 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
             destination->stored_summary =
                 stored_summary_start(catalog, destination->packer, &destination->yield_hook);
     }
+    if (catalog_find_type(catalog, TRACK_COUNTS))
+        align_tracks(destination);
     destination->sink =
         plan->is_summary ? &destination->tee.sink : packer_sink(destination->packer);
 
@@ -81,6 +100,13 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
 bool destination_publish(struct destination *destination, struct error *error)
 {
     return outfile_publish(&destination->file, true, error);
+}
+
+bool destination_should_stop(struct destination *destination)
+{
+    destination->has_stopped =
+        destination->stopping_size && destination->writer.size >= destination->stopping_size;
+    return destination->has_stopped;
 }
 
 static bool writes_as_it_goes(const struct destination *destination)
@@ -162,6 +188,8 @@ bool destination_finish(struct destination *destination, struct error *error)
 
     if (destination->packer && !packer_flush(destination->packer, error) && !writer->is_full)
         return false;
+    if (destination->has_stopped && writer_sync(writer, error))
+        writer->is_full = true;
     return stored_summary_save(destination->stored_summary, writer, error) &&
            save_rest(destination, writer, error);
 }

@@ -27,6 +27,8 @@ struct destination {
     VECTOR(struct tree *) trees;           /* of a summary, by type of track */
     struct tee tee;                        /* of a summary: the trees, and whoever else joins */
     struct stored_summary *stored_summary; /* or null */
+    uint64_t stopping_size;                /* or 0 */
+    bool has_stopped;                      /* the source, at that size */
     unsigned snapshots;
     struct yield_hook yield_hook; /* runs between slices of compressing and writing */
 };
@@ -44,6 +46,9 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
 
 /* Gives the file its name, keeping the previous recording as .old. Only the first call acts. */
 bool destination_publish(struct destination *destination, struct error *error);
+
+/* Whether to stop the source now, while --max-size leaves room for the rest of every track. */
+bool destination_should_stop(struct destination *destination);
 
 /* Writes what is pending, so that little is lost if the recorder is killed. */
 bool destination_sync(struct destination *destination, struct error *error);

@@ -300,6 +300,9 @@ static bool record_until_told(struct recorder *recorder, struct error *error)
     bool has_command = recorder->plan.capture.command;
 
     while (!recorder->should_stop && (!has_command || recorder->children.has_members)) {
+        if (destination_should_stop(destination))
+            return true;
+
         enum step step = stream->step(stream, destination->sink, error);
         if (step == STEP_END || step == STEP_FAILED)
             return step == STEP_END;

@@ -14,6 +14,7 @@ library_files += files(
   'ring.c',
   'section.c',
   'transcode.c',
+  'trim.c',
   'version1.c',
   'writer.c',
 )

@@ -26,6 +26,8 @@ struct packer {
     struct chunk_sink *output;
     size_t chunk_events;
     bool compress;
+    bool aligns_tracks;
+    size_t unflushed; /* events, if it does */
     enum chunk_type type;
     packer_watcher *watch; /* or null */
     void *watch_context;
@@ -110,7 +112,11 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     bool ok = !ends_chunk || end_chunk(packer, batch->track, packed, error);
     if (batch->ends_track)
         free_packed(packed);
-    return ok;
+    if (!ok || !packer->aligns_tracks)
+        return ok;
+
+    packer->unflushed += batch->count;
+    return packer->unflushed < packer->chunk_events || packer_flush(packer, error);
 }
 
 static bool end_raw_chunk(struct packer *packer, struct channel *channel, struct error *error)
@@ -197,8 +203,15 @@ void packer_set_chunk_type(struct packer *packer, enum chunk_type type)
     packer->type = type;
 }
 
+void packer_align_tracks(struct packer *packer)
+{
+    packer->aligns_tracks = true;
+    packer->sink.is_concurrent = false;
+}
+
 bool packer_flush(struct packer *packer, struct error *error)
 {
+    packer->unflushed = 0;
     for (size_t track = 0; track < packer->tracks.count; track++) {
         struct packed_track *packed = packer->tracks.items[track];
         if (packed && !end_chunk(packer, (uint32_t)track, packed, error))

@@ -32,6 +32,9 @@ void packer_watch(struct packer *packer, packer_watcher *watch, void *context);
 /* Instead of CHUNK_EVENTS. */
 void packer_set_chunk_type(struct packer *packer, enum chunk_type type);
 
+/* From now on all tracks' chunks end together, and share `chunk_events`. */
+void packer_align_tracks(struct packer *packer);
+
 /* Ends every track's and channel's current chunk. Not while batches are coming. */
 bool packer_flush(struct packer *packer, struct error *error);
 

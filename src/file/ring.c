@@ -1,6 +1,6 @@
 #include "file/ring.h"
 
-#include "file/columns.h"
+#include "file/trim.h"
 
 #define BYTES_AN_EVENT 3
 #define FEWEST_CHUNKS 16
@@ -20,7 +20,9 @@ struct ring {
     struct chunk_sink sink;
     uint64_t limit;
     uint64_t size;
+    bool aligns_tracks;
     bool has_forgotten;
+    uint64_t forgotten_until; /* no track has lost an event from this time on */
     uint64_t forgotten_events;
     struct chunk_queue latest;
     struct chunk_queue lasting; /* outside the limit, like the catalog */
@@ -32,6 +34,7 @@ static void forget_oldest(struct ring *ring)
 
     ring->latest.oldest = chunk->next;
     ring->has_forgotten = true;
+    ring->forgotten_until = MAX(ring->forgotten_until, chunk->header.end + 1);
     ring->size -= sizeof(*chunk) + chunk->header.size;
     ring->forgotten_events += chunk->header.count;
     free(chunk);
@@ -75,12 +78,39 @@ struct chunk_sink *ring_sink(struct ring *ring)
     return &ring->sink;
 }
 
+void ring_align_tracks(struct ring *ring)
+{
+    ring->aligns_tracks = true;
+}
+
 size_t ring_chunk_events(uint64_t size)
 {
     return MIN(size / BYTES_AN_EVENT / FEWEST_CHUNKS, PACKER_CHUNK_EVENTS);
 }
 
-static bool save_queue(const struct chunk_queue *queue, struct writer *writer, struct error *error)
+/* Counts cannot be divided, so it is where a stretch of them begins, if that costs little. */
+static uint64_t choose_start(const struct ring *ring, const struct catalog *catalog)
+{
+    uint64_t earliest = ring->forgotten_until;
+    uint64_t stretch = UINT64_MAX;
+    uint64_t end = earliest;
+    if (!ring->aligns_tracks || !ring->has_forgotten)
+        return 0;
+
+    for (const struct kept_chunk *chunk = ring->latest.oldest; chunk; chunk = chunk->next) {
+        const struct chunk_header *header = &chunk->header;
+
+        end = MAX(end, header->end);
+        if (header->end >= earliest &&
+            catalog_type_of(catalog, header->track)->kind == TRACK_COUNTS)
+            stretch = MIN(stretch, header->end);
+    }
+    return stretch - earliest <= (end - earliest) / 4 ? stretch : earliest;
+}
+
+/* Adds the events before `start`, which are left out, to `forgotten`. */
+static bool save_queue(const struct chunk_queue *queue, uint64_t start, uint64_t *forgotten,
+                       struct writer *writer, struct error *error)
 {
     struct section_codec codec = {.yield_hook = writer->sink.yield_hook};
     struct columns columns = {0};
@@ -90,16 +120,24 @@ static bool save_queue(const struct chunk_queue *queue, struct writer *writer, s
 
     for (const struct kept_chunk *chunk = queue->oldest; ok && chunk; chunk = chunk->next) {
         struct bytes stored = bytes_over(chunk->payload, chunk->header.size);
+        struct chunk_header header = chunk->header;
+        if (header.end < start) {
+            *forgotten += header.count;
+            continue;
+        }
 
         payload.count = 0;
-        if (chunk->header.type == CHUNK_RAW) {
+        if (header.type == CHUNK_RAW) {
             section_take(&codec, &stored, &raw);
             section_put(&codec, &payload, raw.items, raw.count, SECTION_REPETITIVE);
         } else {
             columns_unpack(&columns, &codec, FORMAT_VERSION, stored);
+            if (header.start < start)
+                trim_chunk(&columns, &header, start, writer->catalog);
+            *forgotten += chunk->header.count - header.count;
             columns_pack(&columns, &codec, true, &payload);
         }
-        ok = writer->sink.take(&writer->sink, &chunk->header, &payload, error);
+        ok = writer->sink.take(&writer->sink, &header, &payload, error);
     }
 
     columns_free(&columns);
@@ -109,10 +147,14 @@ static bool save_queue(const struct chunk_queue *queue, struct writer *writer, s
 
 bool ring_save(const struct ring *ring, struct writer *writer, struct error *error)
 {
-    return (!ring->has_forgotten ||
+    uint64_t start = choose_start(ring, writer->catalog);
+    uint64_t forgotten = ring->forgotten_events;
+
+    return save_queue(&ring->lasting, 0, &forgotten, writer, error) &&
+           save_queue(&ring->latest, start, &forgotten, writer, error) &&
+           (!ring->has_forgotten ||
             writer_add_gap(writer, MESSAGE("ring-overwritten", "the ring overwrote older events"),
-                           "raise --ring to see further back", ring->forgotten_events, error)) &&
-           save_queue(&ring->lasting, writer, error) && save_queue(&ring->latest, writer, error);
+                           "raise --ring to see further back", forgotten, error));
 }
 
 static void free_queue(struct chunk_queue *queue)

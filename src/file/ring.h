@@ -14,6 +14,9 @@ struct ring;
 struct ring *ring_create(uint64_t size);
 struct chunk_sink *ring_sink(struct ring *ring);
 
+/* What is saved then starts at the same time on every track. Not for raw chunks. */
+void ring_align_tracks(struct ring *ring);
+
 /* The chunk length at which forgetting one chunk costs only a small part of the ring. */
 size_t ring_chunk_events(uint64_t size);
 
