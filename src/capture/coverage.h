@@ -1,11 +1,13 @@
 /*
- * When each process was being recorded. A leader that sees only some processes, or lets them pause
- * themselves, says so here, and its sampler keeps to the same. Times are time_now()'s.
+ * What was being recorded, and when. A leader that sees only some processes and functions, or lets
+ * them pause themselves, says so here, and its sampler keeps to the same. Times are time_now()'s.
  */
 #ifndef CAPTURE_COVERAGE_H
 #define CAPTURE_COVERAGE_H
 
 #include "base/map.h"
+
+struct exclusions;
 
 enum coverage_state {
     COVERAGE_UNPROBED,
@@ -15,6 +17,8 @@ enum coverage_state {
 
 /* All zero is an empty one. */
 struct coverage {
+    const struct exclusions *exclusions; /* besides those in each binary */
+
     struct map processes; /* by the id that a process knows itself by */
     uint64_t known_until; /* every change before this has been noted */
     uint64_t asked_until; /* nothing earlier will be asked about */

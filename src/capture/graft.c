@@ -86,7 +86,7 @@ static bool is_out_of_date(const struct timed_stack *stack)
 static size_t count_outer_frames(const struct catalog *catalog, const id_list *timed,
                                  const id_list *sampled)
 {
-    size_t outer = timed->count;
+    size_t outer = timed->count - catalog_is_syscall(catalog, *vector_last(timed));
 
     for (size_t i = 0; i < sampled->count; i++) {
         uint32_t function = sampled->items[i];
@@ -105,7 +105,7 @@ static size_t count_outer_frames(const struct catalog *catalog, const id_list *t
 
 static bool is_truncated(const struct catalog *catalog, const id_list *stack)
 {
-    const struct function *root = &catalog->functions.items[*vector_last(stack)];
+    const struct function *root = &catalog->functions.items[stack->items[0]];
 
     return root->module == NO_MODULE && root->name && strcmp(root->name, STACK_TRUNCATED) == 0;
 }
@@ -118,7 +118,7 @@ static void join_stacks(struct graft *graft, const id_list *sampled, struct time
     joined->count = 0;
     for (size_t i = sampled->count; i-- > 0;)
         vector_push(joined, sampled->items[i]);
-    if (!stack || !is_truncated(graft->catalog, joined))
+    if (!stack || !is_truncated(graft->catalog, sampled))
         return;
 
     follow_calls(stack, time);
@@ -143,7 +143,8 @@ static bool release_samples(struct graft *graft, struct held_samples *held, uint
     batcher_begin(batcher, graft->output, held->track, 0);
     for (; event_queue_count(&held->queue); event_queue_drop(&held->queue)) {
         const struct queued_event *next = event_queue_at(&held->queue, 0);
-        if (next->event.time > calls_until) {
+        if (next->event.kind == EVENT_SAMPLE && next->event.time > calls_until &&
+            is_truncated(graft->catalog, &held->sampled)) {
             if (stack)
                 stack->needed_from = MIN(stack->needed_from, next->event.time);
             return batcher_finish(batcher, false, error);

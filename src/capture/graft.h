@@ -20,8 +20,8 @@ struct graft *graft_create(struct catalog *catalog);
 struct sink *graft_sink(struct graft *graft, struct sink *output);
 
 /*
- * All calls have come up to one time, and all samples up to another. Passes on the samples whose
- * threads' calls are known.
+ * All calls have come up to one time, and all samples up to another. Passes on each thread's
+ * samples, as far as the first that has to wait for its calls.
  */
 bool graft_advance(struct graft *graft, uint64_t calls_until, uint64_t samples_until,
                    struct error *error);

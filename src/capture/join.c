@@ -42,6 +42,7 @@ struct join {
 
     struct graft *graft; /* or null */
     struct coverage *coverage;
+    uint64_t calls_until;   /* like `guests_until`, but for those that a probe is still writing */
     uint64_t covered_until; /* its `known_until`, on the leader's clock */
 
     struct sink *output;
@@ -128,7 +129,7 @@ static bool advance(struct join *join, uint64_t now, struct error *error)
     uint64_t samples_until = join->covered_until - MIN(join->covered_until, SAMPLE_DELAY);
 
     return (!join->nest || nest_advance(join->nest, now, join->guests_until, error)) &&
-           (!join->graft || graft_advance(join->graft, join->guests_until, samples_until, error));
+           (!join->graft || graft_advance(join->graft, join->calls_until, samples_until, error));
 }
 
 static void choose_idle_time(struct join *join)
@@ -222,6 +223,7 @@ static bool flush_join(struct capture *capture, struct sink *sink, bool to_now, 
         return false;
 
     uint64_t after = leader->now(leader);
+    join->calls_until = before;
     join->guests_until = to_now ? before : before - MIN(before, NEST_GRACE_TIME);
     return flush_followers(join, false, error) && advance(join, after, error);
 }

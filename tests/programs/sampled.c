@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/random.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -57,6 +58,30 @@ TRACED void counted(long long time)
     {
         REPEAT(1000)
             frequent();
+    }
+}
+
+TRACED void round_of_work(void)
+{
+    REPEAT(100)
+        frequent();
+    SPIN(200000);
+}
+
+TRACED void mixed(void)
+{
+    FOR_A_TIME(TENTH)
+    round_of_work();
+}
+
+TRACED void kernel(void)
+{
+    static char bytes[1 << 20];
+
+    FOR_A_TIME(TENTH)
+    {
+        if (getrandom(bytes, sizeof(bytes), 0) < 0)
+            abort();
     }
 }
 
@@ -162,6 +187,10 @@ int main(int count, char **word)
             third();
         else if (IS("counted"))
             counted(TENTH);
+        else if (IS("mixed"))
+            mixed();
+        else if (IS("kernel"))
+            kernel();
         else if (IS("probes"))
             probes();
         else if (IS("sort"))

@@ -6,6 +6,7 @@
 #include "capture/calls/preload.h"
 #include "capture/calls/switching.h"
 #include "capture/calls/waiters.h"
+#include "capture/coverage.h"
 #include "capture/table.h"
 #include "os/time.h"
 
@@ -286,6 +287,8 @@ static void start_draining(struct calls *calls, const struct capture_plan *plan)
     };
     size_t packers = settings->packers ? settings->packers : workers_processor_count() / 2;
 
+    if (plan->coverage)
+        plan->coverage->exclusions = &settings->exclusions;
     observer_start(&calls->drain.observer, &calls->clocks.host, &calls->clocks.soft_clock,
                    plan->command ? &calls->descendants : NULL, plan->coverage);
     processes_start(&calls->drain.context.processes);
@@ -303,6 +306,11 @@ static void start_switching(struct calls *calls)
                         blocks->slot_shift);
     switching_start(&calls->switching, catalog, calls->settings);
     calls->drain.context.counted = &calls->counted;
+    if (!calls_wants_sampler(calls->settings))
+        diagnostics_warn(diagnostics_of(catalog), "no-sampler", "nothing was sampled: {reason}",
+                         calls->settings->no_sampler
+                             ? "--no-sampler was given"
+                             : "a sampler cannot see into an enclave or another machine");
 }
 
 static struct capture *open_calls(const void *untyped, const struct capture_plan *plan,

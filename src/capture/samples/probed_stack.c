@@ -10,7 +10,7 @@ enum frame_kind {
     FRAME_OF_PROGRAM,
     FRAME_OF_C_LIBRARY, /* start-up code, if nothing else lies beyond it */
     FRAME_OF_PROBE,
-    FRAME_PASSING, /* it only hands a call on, and its time is its caller's */
+    FRAME_PASSING, /* excluded, or it only hands a call on: its time is its caller's */
 };
 
 struct frame_role {
@@ -162,6 +162,17 @@ static const struct symbol *find_owner(const struct image *image, uint64_t addre
     return nearest;
 }
 
+static bool is_excluded(const struct frame_roles *roles, const struct image *image,
+                        const struct function *function)
+{
+    struct exclusions own = exclusions_of_image(image);
+    bool excluded = exclusions_cover(&own, function->name, function->file) ||
+                    exclusions_cover(roles->exclusions, function->name, function->file);
+
+    exclusions_free(&own);
+    return excluded;
+}
+
 static struct frame_role judge(struct frame_roles *roles, const struct sideband *sideband,
                                uint32_t id)
 {
@@ -181,10 +192,13 @@ static struct frame_role judge(struct frame_roles *roles, const struct sideband 
         return (struct frame_role){FRAME_PASSING, id};
 
     const struct symbol *owner = find_owner(image, function.address);
+    if (owner)
+        id = symbolizer_function(sideband->symbolizer, function.module, owner->address);
+    if (is_excluded(roles, image, &sideband->catalog->functions.items[id]))
+        return (struct frame_role){FRAME_PASSING, id};
+
     bool is_c_library = module->is_c_library || is_among(function.name, start_up_names);
-    return (struct frame_role){
-        is_c_library ? FRAME_OF_C_LIBRARY : FRAME_OF_PROGRAM,
-        owner ? symbolizer_function(sideband->symbolizer, function.module, owner->address) : id};
+    return (struct frame_role){is_c_library ? FRAME_OF_C_LIBRARY : FRAME_OF_PROGRAM, id};
 }
 
 static struct frame_role role_of(struct frame_roles *roles, const struct sideband *sideband,

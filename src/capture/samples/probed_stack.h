@@ -6,17 +6,19 @@
 #define CAPTURE_SAMPLES_PROBED_STACK_H
 
 #include "decode/perf/stack.h"
+#include "symbols/exclusion.h"
 
-/* What has been found out about frames. All zero is a fresh one. */
+/* What has been found out about frames. Set the first member, and leave the rest zero. */
 struct frame_roles {
+    const struct exclusions *exclusions;
     VECTOR(struct frame_role) by_function;
     VECTOR(struct module_role) by_module;
 };
 
 /*
- * Drops the C library's start-up code and the stubs of a procedure linkage table, and names a cold
- * part as its function. Returns false if the sample fell in a probe, or in something that a probe
- * called. A signal handler that interrupted one is the program's own.
+ * Drops the C library's start-up code, excluded functions and the stubs of a procedure linkage
+ * table, and names a cold part as its function. Returns false if the sample fell in a probe, or in
+ * something that a probe called. A signal handler that interrupted one is the program's own.
  */
 bool probed_stack_rewrite(struct frame_roles *roles, struct stack_reader *stack);
 

@@ -19,6 +19,9 @@
 /* It lasts a quarter of a second. */
 #define RING_SIZE (8 * MEBIBYTE)
 
+/* Samples; a smaller ring would lose most of them. */
+#define FEWEST_IN_RING 8
+
 /* A shortfall is worth a warning from this share of the time, and this many samples, up. */
 #define NOTABLE_PERCENT 5
 #define NOTABLE_SAMPLES 40
@@ -61,10 +64,8 @@ static struct sampler *sampler_of(struct capture *capture)
 
 static void warn_of_absence(struct catalog *catalog, const struct error *error)
 {
-    diagnostics_warn(diagnostics_of(catalog), "no-sampler",
-                     "there is no sampler, so counted functions' time goes to their callers: "
-                     "{reason}; {}{}record with --no-sampler",
-                     error->cause, error->remedy, *error->remedy ? "; or " : "");
+    diagnostics_warn(diagnostics_of(catalog), "no-sampler", "nothing was sampled: {reason}{}{}",
+                     error->cause, *error->remedy ? "; " : "", error->remedy);
 }
 
 /* Probes go by the ids in their own namespace. */
@@ -186,14 +187,24 @@ static enum step step_sampler(struct stream *stream, struct sink *sink, struct e
     return flush_sampler(capture, sink, false, error) ? STEP_IDLE : STEP_FAILED;
 }
 
+static bool check_rings(const struct sampling *sampling, struct error *error)
+{
+    if (sampling->rings.rings.items[0].size >=
+        FEWEST_IN_RING * (size_t)sampling->attributes.sample_stack_user)
+        return true;
+
+    error_set(error, ERROR_LIMIT, "this user may lock too little memory for a perf ring");
+    return error_advise(error, "raise kernel.perf_event_mlock_kb or `ulimit -l`");
+}
+
 /* With no events open, it goes on as a source that has nothing to say. */
 static bool attach_sampler(struct capture *capture, pid_t pid, struct error *error)
 {
     struct sampling *sampling = sampling_of(capture);
 
-    if (!sampling_attach(sampling, pid, error)) {
-        perf_event_close(&sampling->sampled);
-        perf_event_enable(&sampling->sideband, false);
+    if (!sampling_attach(sampling, pid, error) || !check_rings(sampling, error)) {
+        sampling_detach(sampling);
+        sampling->translator.type->capabilities |= IS_LEFT_OUT;
         warn_of_absence(capture->stream.catalog, error);
     }
     return true;
@@ -252,6 +263,7 @@ static struct capture *open_sampler(const void *untyped, const struct capture_pl
     struct sampling *sampling = &sampler->sampling;
     sampler->filter = (struct sample_filter){admit, rewrite};
     sampler->coverage = plan->coverage;
+    sampler->roles.exclusions = plan->coverage->exclusions;
     sampler->yield_hook = plan->yield_hook;
     sampler->is_paused = plan->starts_paused;
     sampling->capture = (struct capture){

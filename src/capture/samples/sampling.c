@@ -67,11 +67,17 @@ bool sampling_stop(struct sampling *sampling, struct sink *sink, struct error *e
                      translator_finish(&sampling->translator, sink, error));
 }
 
-void sampling_free(struct sampling *sampling)
+void sampling_detach(struct sampling *sampling)
 {
     perf_rings_free(&sampling->rings);
+    sampling->rings = (struct perf_rings){0};
     perf_event_close(&sampling->sampled);
     perf_event_close(&sampling->sideband);
+}
+
+void sampling_free(struct sampling *sampling)
+{
+    sampling_detach(sampling);
     perf_order_free(&sampling->order);
     translator_free(&sampling->translator);
 }

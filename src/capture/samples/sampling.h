@@ -35,6 +35,9 @@ size_t sampling_fair_ring_size(size_t usual);
 /* Opens the events. A command's begin at its exec; a running process's have yet to be enabled. */
 bool sampling_attach(struct sampling *sampling, pid_t pid, struct error *error);
 
+/* Closes whatever that opened. */
+void sampling_detach(struct sampling *sampling);
+
 uint64_t sampling_now(struct capture *capture);
 
 /*
