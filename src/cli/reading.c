@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include "analysis/tree/adaptive.h"
 #include "cli/console.h"
 #include "os/heap.h"
 
@@ -89,6 +90,7 @@ bool pass_fold(struct pass *pass, const struct reading *reading, enum grouping g
         return false;
 
     forest_profile(&pass->forest, &pass->profile);
+    adaptive_check(&pass->profile);
     supplements_finish(&pass->supplements, &pass->profile);
     if (pass->profile.tree->nodes.count == pass->profile.tree->groups.count &&
         !filter_is_empty(reading->input.active_filter))

@@ -1,3 +1,4 @@
+#include "analysis/tree/adaptive.h"
 #include "cli/capturing.h"
 #include "cli/console.h"
 #include "input/selection.h"
@@ -111,6 +112,7 @@ static void print_final_table(struct top *top)
     struct error unused;
 
     forest_profile(&top->forest, &profile);
+    adaptive_check(&profile);
     supplements_finish(&top->supplements, &profile);
     report_fill(&report, &profile, &top->supplements);
     report_table(&report, &output, &unused);

@@ -2,8 +2,8 @@
 #ifndef TESTS_FUZZ_H
 #define TESTS_FUZZ_H
 
+#include "analysis/tree/forest.h"
 #include "analysis/tree/supplements.h"
-#include "analysis/tree/tree.h"
 #include "base/bytes.h"
 #include "decode/format.h"
 #include "symbols/image_cache.h"
@@ -25,8 +25,8 @@ void fuzz_load_images(struct image_cache *images);
 /* A sink that holds a stream to the rules of recording/event.h, and folds it into a tree. */
 struct referee {
     struct sink sink;
-    struct tree *tree;
-    struct track_choice choice;
+    struct stream chosen; /* only its catalog and its choice */
+    struct forest forest;
     struct supplements supplements;
     struct tee tee;
     VECTOR(struct refereed_thread) threads;

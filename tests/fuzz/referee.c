@@ -12,7 +12,7 @@ struct refereed_thread {
 
 static void check_batch(struct referee *referee, const struct batch *batch)
 {
-    const struct catalog *catalog = referee->tree->catalog;
+    const struct catalog *catalog = referee->chosen.catalog;
     assert(batch->track < catalog->tracks.count && batch->count <= BATCH_CAPACITY);
 
     struct refereed_thread *thread = vector_reach(&referee->threads, batch->track);
@@ -41,15 +41,18 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 
 void referee_start(struct referee *referee, struct catalog *catalog, struct image_cache *images)
 {
+    unsigned kinds = selection_kinds(catalog);
+
     *referee = (struct referee){
         .sink.take = take_batch,
-        .tree = tree_create(catalog, catalog->types.items[0], GROUP_THREAD, false),
-        .choice = {catalog->types.items[0], selection_kinds(catalog), selection_kinds(catalog)},
+        .chosen = {catalog, .choice = {catalog->types.items[0], kinds, kinds}},
     };
-    supplements_start(&referee->supplements, &(struct stream){catalog, .choice = referee->choice},
-                      images, false);
+    if (selection_is_adaptive(kinds))
+        selection_choose(&(struct selection){TRACK_KINDS, .has_companions = true}, &referee->chosen,
+                         &(struct error){0});
+    supplements_start(&referee->supplements, &referee->chosen, images, false);
     tee_start(&referee->tee);
-    tee_add(&referee->tee, &referee->tree->sink);
+    forest_start(&referee->forest, &referee->chosen, GROUP_THREAD, false, &referee->tee);
     supplements_join(&referee->supplements, &referee->tee);
 }
 
@@ -61,8 +64,7 @@ void referee_finish(struct referee *referee)
     struct error error;
     uint64_t sum = 0;
 
-    profile_compute(&profile, referee->tree);
-    profile.choice = &referee->choice;
+    forest_profile(&referee->forest, &profile);
     supplements_finish(&referee->supplements, &profile);
     report_fill(&report, &profile, &referee->supplements);
     vector_each(row, &report.whole.rows)
@@ -75,6 +77,6 @@ void referee_finish(struct referee *referee)
     profile_free(&profile);
     supplements_free(&referee->supplements);
     tee_free(&referee->tee);
-    tree_free(referee->tree);
+    forest_free(&referee->forest);
     vector_free(&referee->threads);
 }

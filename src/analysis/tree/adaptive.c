@@ -1,5 +1,10 @@
 #include "analysis/tree/adaptive.h"
 
+#include "base/units.h"
+
+/* With fewer, a share's interval is wider than 40 points. */
+#define FEWEST_SAMPLES 20
+
 /* What the other paths say of a timed one. */
 struct path_match {
     uint32_t count;   /* of the sampled paths that equal it */
@@ -254,20 +259,6 @@ static void drop_partial_calls(const struct uniting *uniting, struct tree *tree)
     }
 }
 
-static void warn_of_no_samples(const struct catalog *catalog)
-{
-    vector_each(function, &catalog->functions) {
-        if (!function->is_counted)
-            continue;
-
-        diagnostics_warn(diagnostics_of(catalog), "counted-time-in-callers",
-                         "there are no samples, so a counted function has no time of its own: it "
-                         "is in the self time of its nearest timed caller; record with "
-                         "--keep-timed to time one");
-        return;
-    }
-}
-
 void adaptive_profile(struct profile *profile, const struct adaptive_choice *choice,
                       const struct tree *timed, const struct tree *counted,
                       const struct tree *sampled)
@@ -293,9 +284,30 @@ void adaptive_profile(struct profile *profile, const struct adaptive_choice *cho
         profile->clamped = timing.clamped;
         profile_free(&timing);
         tree_free(uniting.timed);
-    } else {
-        warn_of_no_samples(timed->catalog);
     }
     vector_free(&uniting.matches);
     map_free(&uniting.timed_functions);
+}
+
+void adaptive_check(const struct profile *profile)
+{
+    struct diagnostics *diagnostics = diagnostics_of(profile->catalog);
+    bool has_counted = false;
+    if (!profile->is_adaptive)
+        return;
+
+    vector_each(function, &profile->catalog->functions)
+        has_counted |= function->is_counted;
+
+    if (has_counted && !profile_has_elapsed(profile))
+        diagnostics_warn(diagnostics, "counted-time-in-callers",
+                         "there are no samples, so a counted function has no time of its own: it "
+                         "is in the self time of its nearest timed caller; record with "
+                         "--keep-timed to time one");
+    if (profile_has_elapsed(profile) && profile->samples < FEWEST_SAMPLES &&
+        profile->tree->nodes.count > profile->tree->groups.count)
+        diagnostics_warn(diagnostics, "few-samples",
+                         "self and total rest on {count} sample{}, so they say little; go by the "
+                         "elapsed times, or pass --track calls for self times from the probes",
+                         profile->samples, units_plural(profile->samples));
 }

@@ -24,4 +24,7 @@ void adaptive_profile(struct profile *profile, const struct adaptive_choice *cho
                       const struct tree *timed, const struct tree *counted,
                       const struct tree *sampled);
 
+/* Warns of what an adaptive profile's times lack. Call it once, for the whole. */
+void adaptive_check(const struct profile *profile);
+
 #endif

@@ -12,6 +12,9 @@
 /* With fewer samples missing than this, it may be chance. */
 #define FEWEST_IDLE_PERIODS 20
 
+/* For where there is no sample to tell it by. */
+#define ASSUMED_PERIOD MILLISECOND
+
 struct flat_sums {
     row_list rows;
     struct map indexes; /* from a function to 1 + its row */
@@ -171,7 +174,7 @@ bool flat_has_probes(const struct track_type *type)
 
 bool row_is_mostly_idle(const struct row *row, const struct profile *profile)
 {
-    double period = (double)profile->weight / (double)MAX(profile->samples, 1);
+    double period = profile->samples ? (double)profile->weight / (double)profile->samples : ASSUMED_PERIOD;
     double running = (double)row->total * (profile->type->unit == UNIT_SAMPLES ? period : 1);
 
     return profile_has_elapsed(profile) && !row->has_results &&
@@ -197,6 +200,7 @@ bool row_is_cheaper_than_probe(const struct row *row, const struct profile *prof
 struct sorting {
     enum row_order order;
     const struct catalog *catalog;
+    bool ties_often; /* as many of an adaptive profile's rows have calls and no samples */
 };
 
 static double sort_key(const struct row *row, enum row_order order)
@@ -227,6 +231,10 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct row *a = left;
     const struct row *b = right;
     int order = COMPARE(sort_key(b, sorting->order), sort_key(a, sorting->order));
+    if (!order && sorting->ties_often)
+        order = COMPARE(MAX(b->total, b->elapsed), MAX(a->total, a->elapsed));
+    if (!order && sorting->ties_often)
+        order = COMPARE(b->calls, a->calls);
     if (order)
         return order;
 
@@ -238,7 +246,9 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 void flat_sort(row_list *rows, enum row_order order, const struct catalog *catalog)
 {
+    bool ties_often = order != ORDER_NAME && catalog_find_type(catalog, TRACK_COUNTS);
+
     if (rows->count)
         qsort_r(rows->items, rows->count, sizeof(*rows->items), compare_rows,
-                &(struct sorting){order, catalog});
+                &(struct sorting){order, catalog, ties_often});
 }

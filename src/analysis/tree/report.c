@@ -107,6 +107,8 @@ row_list report_timed_rows(const struct report_part *part, uint64_t fewest)
         if (latency && latency_timed(latency) >= fewest)
             vector_push(&rows, *row);
     }
+    if (profile_has_elapsed(part->profile))
+        flat_sort(&rows, ORDER_ELAPSED, part->profile->catalog);
     return rows;
 }
 

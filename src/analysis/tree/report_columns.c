@@ -56,17 +56,16 @@ static void put_figures(struct row_query *query, const struct row *row)
     struct cell share = cell_share((double)row->self, (double)part->total);
     struct cell total = cell_amount(row->total, unit);
 
-    if (row->is_counted && part->profile->is_adaptive && !has_elapsed)
+    /* Its time is on another row: its caller's, or the kernel's. */
+    if (has_elapsed ? row->has_results && !row->total : row->is_counted && part->profile->is_adaptive)
         self.text = share.text = total.text = "-";
-    if (is_of_latencies && has_elapsed) {
+    if (is_of_latencies && has_elapsed)
         self = cell_amount(row->elapsed, call_unit);
-        share.is_known = false;
-    }
 
     result_put(result, "calls", heading_if(is_of_latencies || has & HAS_CALL_COUNTS, "calls"),
                cell_if(row->knows_calls, cell_count(row->calls)));
     result_put(result, "self", is_of_latencies ? "total" : "self", self);
-    result_put(result, NULL, "share", share);
+    result_put(result, NULL, heading_if(!is_of_latencies || !has_elapsed, "share"), share);
     result_put(result, "total",
                heading_if(!is_of_latencies && has & HAS_STACKS,
                           has & HAS_ESTIMATES ? "est. total" : "total"),
