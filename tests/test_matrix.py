@@ -12,6 +12,7 @@ SEEDS = ROOT / "tests" / "fuzz" / "inputs"
 
 PROFILES = {
     "calls": [RECORDINGS / "calls-v1.sonde"],
+    "adaptive": [RECORDINGS / "adaptive-v2.sonde"],
     "syscalls": [RECORDINGS / "syscalls-v1.sonde"],
     "swo": [RECORDINGS / "swo-v1.sonde"],
     "samples": [RECORDINGS / "samples-v1.sonde"],

@@ -25,8 +25,7 @@ static void take_event(struct stage *stage, struct outermost_track *track,
     batcher_forward(&stage->batcher, batch, event);
 
     if (event_pops(event->kind) && !--track->depth) {
-        if (event->kind == EVENT_POP &&
-            stage->stream.catalog->functions.items[track->bottom].is_counted)
+        if (stage->stream.catalog->functions.items[track->bottom].is_counted)
             track->kept = 1 + track->bottom;
         if (track->kept)
             batcher_add(&stage->batcher, EVENT_PUSH, track->kept - 1, event->time);

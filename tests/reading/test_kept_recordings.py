@@ -11,6 +11,7 @@ KEPT = ROOT / "tests" / "recordings"
 
 # The tracks, the total, and a function with its own part of that.
 FIGURES = {
+    "adaptive-v2.sonde": (["calls", "samples", "counts"], 200000000, "mix", 145250000),
     "calls-v2.sonde": (["calls"], 31783, "main", 27743),
     "gdb-v2.sonde": (["samples"], 1035, "spin", 1031),
     "joined-v1.sonde": (["calls", "syscalls"], 511789, "futex", 315024),

@@ -374,3 +374,28 @@ def test_it_is_opened_only_on_a_desktop(sonde):
 
     Path("xdg-open").unlink()
     assert "open it in a browser yourself" in sonde("view", env=desktop).stderr
+
+
+def test_an_adaptive_recording(page):
+    page.open(KEPT["calls"].with_name("adaptive-v2.sonde"))
+    assert "mix" in [name for row in page.frames() for name, _ in row]
+
+    page.press("2")
+    rows = {re.match(r"\S*?(?=mixed_lengths|$)|", row[-1])[0]: row
+            for row in page.table("#functions-rows")}
+    assert "3,000,000" in rows["mix"] and rows["mix"][-1].endswith("counted only")
+    assert not rows["serve"][-1].endswith("counted only")
+    assert "Elapsed" in page.each("#functions-head button")
+    page.click_text("mix", "#functions-rows")
+    assert ["3,000,000×", "[any path]"] in [row[2:] for row in page.table(".callers")]
+    assert "before it was counted" in page.text("#functions-detail")
+
+    page.press("5")
+    assert "Calls are exact" in page.text("#trust-text")
+
+    # Neither samples nor counts are on the timeline, which has each long call.
+    whole = embedded("detail")
+    page.open(KEPT["calls"].with_name("adaptive-v2.sonde"), "--track", "calls")
+    for ours, theirs in zip(*(each["timeline"]["tracks"] for each in (whole, embedded("detail")))):
+        assert [ours["lanes"][0][i::6] for i in range(5)] == [
+            theirs["lanes"][0][i::6] for i in range(5)]

@@ -282,6 +282,8 @@ void adaptive_profile(struct profile *profile, const struct adaptive_choice *cho
         profile->probe_cost = timing.probe_cost;
         profile->subtracted = timing.subtracted;
         profile->clamped = timing.clamped;
+        vector_each(node, &uniting.timed->nodes)
+            profile->probe_time += node->parent == NO_NODE ? 0 : node->overhead / COST_SCALE;
         profile_free(&timing);
         tree_free(uniting.timed);
     }

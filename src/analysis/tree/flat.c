@@ -174,11 +174,15 @@ bool flat_has_probes(const struct track_type *type)
 
 bool row_is_mostly_idle(const struct row *row, const struct profile *profile)
 {
-    double period = profile->samples ? (double)profile->weight / (double)profile->samples : ASSUMED_PERIOD;
+    double period =
+        profile->samples ? (double)profile->weight / (double)profile->samples : ASSUMED_PERIOD;
     double running = (double)row->total * (profile->type->unit == UNIT_SAMPLES ? period : 1);
 
+    /* Elapsed times keep whatever the probes cost beyond what was measured. */
+    double margin = 2 * (1 + profile_probe_ratio(profile));
+
     return profile_has_elapsed(profile) && !row->has_results &&
-           (double)row->elapsed > 2 * running + FEWEST_IDLE_PERIODS * period;
+           (double)row->elapsed > margin * running + FEWEST_IDLE_PERIODS * period;
 }
 
 /* Sums are clamped by path and extremes by call, and sums include calls that were seen in part. */

@@ -32,6 +32,7 @@ struct profile {
 
     /* If it is united from the tracks of an adaptive recording, it owns its tree. */
     bool is_adaptive;
+    uint64_t probe_time;      /* in the timed calls, whether or not it was subtracted */
     struct map unknown_calls; /* a set of functions, such as those with no probes */
 };
 
@@ -49,6 +50,12 @@ static inline bool profile_has_elapsed(const struct profile *profile)
 static inline enum unit profile_call_unit(const struct profile *profile)
 {
     return profile->is_adaptive ? profile->choice->adaptive.timed->unit : profile->type->unit;
+}
+
+/* Where it has elapsed times: the probes' cost in them, for each unit of sampled time. */
+static inline double profile_probe_ratio(const struct profile *profile)
+{
+    return profile->weight ? (double)profile->probe_time / (double)profile->weight : 0;
 }
 
 /* Whether a function's nodes have all of its calls between them. */

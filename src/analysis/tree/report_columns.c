@@ -57,7 +57,8 @@ static void put_figures(struct row_query *query, const struct row *row)
     struct cell total = cell_amount(row->total, unit);
 
     /* Its time is on another row: its caller's, or the kernel's. */
-    if (has_elapsed ? row->has_results && !row->total : row->is_counted && part->profile->is_adaptive)
+    if (has_elapsed ? row->has_results && !row->total
+                    : row->is_counted && part->profile->is_adaptive)
         self.text = share.text = total.text = "-";
     if (is_of_latencies && has_elapsed)
         self = cell_amount(row->elapsed, call_unit);

@@ -6,6 +6,9 @@
 /* In percent. Even an idle machine takes a little. */
 #define NOTABLE_PREEMPTION 2
 
+/* As in distortion.c, about a sixth of the whole. */
+#define NOTABLE_PROBE_RATIO 0.18
+
 static struct message describe_gap(const struct gap *gap)
 {
     char *text = text_format("%s gap%s", units_count(gap->count).text, units_plural(gap->count));
@@ -61,6 +64,8 @@ char *trust_describe_cost(const struct profile *profile)
         text_replace(&text, text_format("%s, and %s more clamped where a path had none left", text,
                                         figure_with_unit((double)profile->clamped, unit).text));
     text_append(&text, "", ".");
+    if (profile_has_elapsed(profile) && profile_probe_ratio(profile) >= NOTABLE_PROBE_RATIO)
+        text_append(&text, " ", "That much makes them rough.");
     return text;
 }
 
