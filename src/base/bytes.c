@@ -20,6 +20,10 @@ uint64_t bytes_fixed(struct bytes *bytes, size_t size)
     const uint8_t *data = bytes_take(bytes, size);
     uint64_t value = 0;
 
+    if (data && size == sizeof(value) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) {
+        memcpy(&value, data, sizeof(value));
+        return value;
+    }
     while (data && size)
         value = value << 8 | data[--size];
     return value;

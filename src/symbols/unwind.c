@@ -24,12 +24,27 @@ struct rule {
     VECTOR(Dwarf_Op) expression;
 };
 
+/* AArch64 saves the most: ten registers, the frame pointer and the return address. */
+#define MOST_SAVED 12
+
+/* The usual case: the frame's address is a register plus a number, and the rest lie around it. */
+struct simple_rules {
+    uint8_t base;
+    uint8_t count; /* 0 if the rules are not so simple */
+    int32_t offset;
+    struct {
+        uint8_t target;
+        int16_t offset;
+    } saved[MOST_SAVED];
+};
+
 /* What holds at one address. */
 struct rules {
     bool is_known;
     bool is_outermost;
     bool is_signal_frame;
     unsigned return_column;
+    struct simple_rules simple;
     struct rule frame_address;
     VECTOR(struct rule) saved;
 };
@@ -103,8 +118,32 @@ static void read_rules(Dwarf_Frame *frame, struct rules *rules)
     }
 }
 
+static struct simple_rules simplify(const struct rules *rules, unsigned stack_pointer)
+{
+    const Dwarf_Op *base = rules->frame_address.expression.items;
+    if (rules->frame_address.expression.count != 1 || base->atom != DW_OP_bregx ||
+        base->number >= UNWIND_REGISTERS || base->number2 != (uint64_t)(int32_t)base->number2)
+        return (struct simple_rules){0};
+
+    struct simple_rules simple = {(uint8_t)base->number, 0, (int32_t)base->number2};
+    vector_each(rule, &rules->saved) {
+        const Dwarf_Op *last = vector_last(&rule->expression);
+        if (rule->expression.count != 2 || rule->expression.items->atom != DW_OP_call_frame_cfa)
+            return (struct simple_rules){0};
+        if (rule->target == stack_pointer && last->atom == DW_OP_stack_value)
+            continue;
+        if (last->atom != DW_OP_plus_uconst || last->number != (uint64_t)(int16_t)last->number ||
+            simple.count == MOST_SAVED)
+            return (struct simple_rules){0};
+
+        simple.saved[simple.count].target = (uint8_t)rule->target;
+        simple.saved[simple.count++].offset = (int16_t)last->number;
+    }
+    return simple;
+}
+
 static const struct rules *rules_at(struct unwinder *unwinder, const struct image *image,
-                                    uint64_t address)
+                                    uint64_t address, const struct unwind_machine *machine)
 {
     struct frame_tables *tables = tables_of(unwinder, image);
     struct rules *rules = map_get_pointer(&tables->by_address, address);
@@ -115,6 +154,7 @@ static const struct rules *rules_at(struct unwinder *unwinder, const struct imag
     AUTO_FREE Dwarf_Frame *frame = find_frame(tables, image, address);
     if (frame)
         read_rules(frame, rules);
+    rules->simple = simplify(rules, machine->stack_pointer);
     map_put(&tables->by_address, address, (uintptr_t)rules);
     return rules;
 }
@@ -225,29 +265,63 @@ static void return_to(struct unwind_frame *frame, uint64_t address)
     frame->is_return = true;
 }
 
-static enum unwind_result follow_rules(const struct rules *rules, struct unwind_frame *frame)
+/* An epilogue's rules may still place a restored register below the stack pointer. */
+static bool is_fatal(enum unwind_result result, const struct rules *rules, unsigned target)
 {
-    const struct unwind_machine *machine = frame->machine;
+    return result != UNWIND_CALLER && target == rules->return_column;
+}
+
+static enum unwind_result restore_simply(const struct rules *rules, struct unwind_frame *frame)
+{
+    const struct simple_rules *simple = &rules->simple;
+    uint64_t frame_address = frame->registers[simple->base] + (uint64_t)simple->offset;
+
+    frame->registers[frame->machine->stack_pointer] = frame_address;
+    for (size_t i = 0; i < simple->count; i++) {
+        uint64_t value;
+        enum unwind_result result =
+            read_word(frame, frame_address + (uint64_t)simple->saved[i].offset, &value);
+        if (is_fatal(result, rules, simple->saved[i].target))
+            return result;
+        if (result == UNWIND_CALLER)
+            frame->registers[simple->saved[i].target] = value;
+    }
+    return UNWIND_CALLER;
+}
+
+static enum unwind_result restore(const struct rules *rules, struct unwind_frame *frame)
+{
     const struct unwind_frame callee = *frame;
     uint64_t frame_address;
     enum unwind_result result = evaluate(&rules->frame_address, &callee, 0, false, &frame_address);
     if (result != UNWIND_CALLER)
         return result;
 
-    /* An epilogue's rules may still place a restored register below the stack pointer. */
-    frame->registers[machine->stack_pointer] = frame_address;
+    frame->registers[frame->machine->stack_pointer] = frame_address;
     vector_each(rule, &rules->saved) {
         uint64_t value;
         result = evaluate(rule, &callee, frame_address, true, &value);
+        if (is_fatal(result, rules, rule->target))
+            return result;
         if (result == UNWIND_CALLER)
             frame->registers[rule->target] = value;
-        else if (rule->target == rules->return_column)
-            return result;
     }
+    return UNWIND_CALLER;
+}
+
+static enum unwind_result follow_rules(const struct rules *rules, struct unwind_frame *frame)
+{
+    const uint64_t *stack_pointer = &frame->registers[frame->machine->stack_pointer];
+    uint64_t callee_position = *stack_pointer;
+    uint64_t callee_pc = frame->pc;
+    enum unwind_result result =
+        rules->simple.count ? restore_simply(rules, frame) : restore(rules, frame);
+    if (result != UNWIND_CALLER)
+        return result;
 
     return_to(frame, frame->registers[rules->return_column]);
     frame->is_return = !rules->is_signal_frame;
-    if (frame->pc == callee.pc && frame_address == callee.registers[machine->stack_pointer])
+    if (frame->pc == callee_pc && *stack_pointer == callee_position)
         return UNWIND_LOST;
     return frame->pc ? UNWIND_CALLER : UNWIND_OUTERMOST;
 }
@@ -288,7 +362,8 @@ enum unwind_result unwind_step(struct unwinder *unwinder, const struct image *im
                                uint64_t address, struct unwind_frame *frame)
 {
     bool may_have_rules = image && image->elf && !unwinder->uses_only_frame_pointers;
-    const struct rules *rules = may_have_rules ? rules_at(unwinder, image, address) : NULL;
+    const struct rules *rules =
+        may_have_rules ? rules_at(unwinder, image, address, frame->machine) : NULL;
     if (rules && rules->is_known)
         return rules->is_outermost ? UNWIND_OUTERMOST : follow_rules(rules, frame);
 
