@@ -33,6 +33,7 @@ capture_files += files(
   'join.c',
   'nest.c',
   'perf_event/events.c',
+  'perf_event/ring_keeper.c',
   'perf_event/rings.c',
   'perf_event/running.c',
   'pt/address_filters.c',

@@ -1,5 +1,6 @@
 """The samples of an adaptive recording. Each step of sampled.c takes 0.1 s of processor time."""
 
+import fcntl
 import os
 import re
 import resource
@@ -273,3 +274,19 @@ def test_an_ordinary_user(sonde, locked):
     folded = stacks(sonde)
     assert under(folded, "main;first") > TENTH / 4 and "[kernel]" not in names(folded)
     assert "kernel-time-unsampled" in codes(sonde)
+
+
+def test_samples_are_kept_while_the_recorder_is_held_up(sonde):
+    compile_program(sonde, "sampled.c")
+    reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)
+    recorder = sonde.start("record", "calls", "--adaptive", "-F", 1000, "-o", "-", "./app",
+                           *["mixed"] * 20, "checkpoint", stdout=writing)
+    os.close(writing)
+
+    # Its first write blocks, for several times as long as a ring lasts.
+    assert recorder.stderr.readline() == "\n"
+    recorder.stdin.close()
+    with open(reading, "rb") as pipe:
+        Path("profile.sonde").write_bytes(pipe.read())
+    assert sonde.report()["complete"] and under(stacks(sonde), "main;mixed") > 10 * TENTH

@@ -9,15 +9,19 @@
 #include "capture/samples/sampling.h"
 #include "capture/table.h"
 #include "model/periods.h"
+#include "os/workers.h"
 
 /* Each sample copies this much, and the timed calls stand in for the rest. */
 #define STACK_SIZE (8 * KIBIBYTE)
 
-/* An ordinary user's ring may fill in 15 ms. */
+/* One thread unwinds them all, and has to keep up when every processor is busy. */
+#define MOST_SAMPLES_A_SECOND 64000
+#define LOWEST_FREQUENCY 1000
+
 #define IDLE_TIME (5 * MILLISECOND)
 
-/* It lasts a quarter of a second. */
-#define RING_SIZE (8 * MEBIBYTE)
+/* It lasts an eighth of a second. An ordinary user's may be smaller, and fill in 15 ms. */
+#define RING_SIZE (4 * MEBIBYTE)
 
 /* Samples; a smaller ring would lose most of them. */
 #define FEWEST_IN_RING 8
@@ -30,7 +34,7 @@
 
 static const struct option_spec sampler_options[] = {
     {"frequency", 'F', OPTION_COUNT, SETTING(frequency), "HZ",
-     "with --adaptive, samples a second, of each running thread (default: 4000)"},
+     "with --adaptive, samples a second, of each running thread (default: up to 4000)"},
     {"stack-size", 0, OPTION_SIZE, SETTING(stack_size), "SIZE",
      "... and how much of the stack each looks at, up to 64K (default: 8K)"},
     {0},
@@ -206,7 +210,10 @@ static bool attach_sampler(struct capture *capture, pid_t pid, struct error *err
         sampling_detach(sampling);
         sampling->translator.type->capabilities |= IS_LEFT_OUT;
         warn_of_absence(capture->stream.catalog, error);
+        return true;
     }
+
+    sampling->keeper = ring_keeper_start(&sampling->rings, &sampling->attributes);
     return true;
 }
 
@@ -243,6 +250,12 @@ static bool check_sampler(const void *untyped, const struct capture_plan *plan, 
     return true;
 }
 
+static uint64_t usual_frequency(void)
+{
+    return MIN(MAX(MOST_SAMPLES_A_SECOND / workers_processor_count(), LOWEST_FREQUENCY),
+               SAMPLES_FREQUENCY);
+}
+
 static struct capture *open_sampler(const void *untyped, const struct capture_plan *plan,
                                     struct error *error)
 {
@@ -251,6 +264,7 @@ static struct capture *open_sampler(const void *untyped, const struct capture_pl
 
     settings.stacks = STACKS_DWARF;
     settings.event = EVENT_CHOICE_CLOCK;
+    settings.frequency = settings.frequency ? settings.frequency : usual_frequency();
     settings.stack_size = settings.stack_size ? settings.stack_size : STACK_SIZE;
     if (!sampled_event_choose(&settings, &attributes, error)) {
         warn_of_absence(plan->catalog, error);

@@ -54,7 +54,10 @@ uint64_t sampling_now(struct capture *capture)
 bool sampling_deliver(struct sampling *sampling, uint64_t until, struct sink *sink,
                       struct error *error)
 {
-    perf_rings_drain(&sampling->rings, &sampling->attributes, &sampling->order);
+    if (sampling->keeper)
+        ring_keeper_drain(sampling->keeper, &sampling->order);
+    else
+        perf_rings_drain(&sampling->rings, &sampling->attributes, &sampling->order);
     return translator_run(&sampling->translator, &sampling->order, until, sink, error);
 }
 
@@ -69,6 +72,8 @@ bool sampling_stop(struct sampling *sampling, struct sink *sink, struct error *e
 
 void sampling_detach(struct sampling *sampling)
 {
+    ring_keeper_stop(sampling->keeper);
+    sampling->keeper = NULL;
     perf_rings_free(&sampling->rings);
     sampling->rings = (struct perf_rings){0};
     perf_event_close(&sampling->sampled);

@@ -2,7 +2,7 @@
 #ifndef CAPTURE_SAMPLES_SAMPLING_H
 #define CAPTURE_SAMPLES_SAMPLING_H
 
-#include "capture/perf_event/rings.h"
+#include "capture/perf_event/ring_keeper.h"
 #include "capture/source.h"
 #include "decode/perf/translate.h"
 
@@ -16,6 +16,7 @@ struct sampling {
     perf_event sampled;
     perf_event sideband; /* apart, so that mappings are still heard of during a pause */
     struct perf_rings rings;
+    struct ring_keeper *keeper; /* or null */
     struct perf_order order;
     struct translator translator;
 };
