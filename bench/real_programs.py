@@ -81,12 +81,11 @@ class Program:
     driver: str
     library: Callable[[], Library]
     is_server: bool = False  # it has threads of its own, which sleep
-    hashes_addresses: bool = False  # so its calls differ from run to run, in a second thread
     polls_in: tuple[str, ...] = ()  # functions that are called as often as timing has it
 
 
 REAL_PROGRAMS = {program.name: program for program in [
-    Program("duktape", "duktape_driver.c", duktape, hashes_addresses=True),
+    Program("duktape", "duktape_driver.c", duktape),
     Program("lua", "lua_driver.c", lua),
     Program("sqlite", "sqlite_driver.c", sqlite),
     Program("stb", "stb_driver.c", installed_headers),

@@ -5,6 +5,7 @@ TRUTH=lua or TRUTH=lua/clang,sqlite chooses among the programs and compilers.
 
 import itertools
 import os
+import resource
 import statistics
 import time
 from collections.abc import Callable
@@ -33,7 +34,8 @@ class Measure:
     limit: float | None
 
 
-NOISE = Measure("noise", "points between two of perf's samplings", None)
+# More noise than this would hide errors, and means that the machine is busy.
+NOISE = Measure("noise", "points between two of perf's samplings", 6)
 MISPLACED = Measure("misplaced", "adaptive: points misplaced, above that noise", 4)
 TOTALS = Measure("totals", "no sampler: most points by which a timed function's total is off", 3)
 FULL_MISPLACED = Measure("full", "full trace: points misplaced, above the noise", None)
@@ -57,12 +59,18 @@ def recording_of(command: Command) -> Recording:
     return Recording("probed")
 
 
+def read_clocks() -> tuple[float, float]:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.perf_counter(), usage.ru_utime + usage.ru_stime
+
+
 def time_a_round() -> float:
+    """On an idle machine: the lesser of the elapsed time and the processor time."""
     rounds = 1
     while True:
-        start = time.perf_counter()
+        before = read_clocks()
         run("./plain", rounds, 1)
-        seconds = time.perf_counter() - start
+        seconds = min(end - start for start, end in zip(before, read_clocks()))
         if seconds > 0.1:
             return seconds / rounds
         rounds *= 3
@@ -74,7 +82,7 @@ def rounds_for(seconds: float, round_time: float) -> int:
 
 def measure_counts(program: Program, round_time: float) -> Figures:
     rounds = rounds_for(TRACED_TIME, round_time)
-    threads = 1 if program.is_server or program.hashes_addresses else 2
+    threads = 1 if program.is_server else 2
     full = recording_of(record(rounds=rounds, threads=threads)).calls()
     adaptive = recording_of(record("--adaptive", rounds=rounds, threads=threads)).calls()
 
@@ -93,7 +101,8 @@ def distance(profiles: list[Profile], truths: list[Profile]) -> float:
 
 def print_largest(what: str, errors: Shares) -> None:
     for name in sorted(errors, key=lambda name: -abs(errors[name]))[:3]:
-        print(f"    {what}: {errors[name]:+5.1f} points in {name:.60}", flush=True)
+        readable = run("c++filt", "--no-params", name).strip()
+        print(f"    {what}: {errors[name]:+5.1f} points in {readable[-60:]}", flush=True)
 
 
 def worst_total(truths: list[Profile], rounds: int) -> float:

@@ -3,8 +3,13 @@
 
 #include <duktape.h>
 
+#include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/time.h>
+
+/* Far from anything that the system maps. */
+#define HEAP_SPACING (UINT64_C(64) << 30)
 
 static const char script[] =
     "(function (seed) {"
@@ -27,9 +32,37 @@ int gettimeofday(struct timeval *restrict time, void *restrict zone)
     return 0;
 }
 
+/* Hashes and pivots are also seeded from the first block's address, so that is fixed. */
+static void *allocate(void *first_block, size_t size)
+{
+    static _Atomic uint64_t heaps;
+    void **first = first_block;
+    if (*first)
+        return malloc(size);
+
+    *first = mmap((void *)(uintptr_t)(++heaps * HEAP_SPACING), size, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    if (*first == MAP_FAILED)
+        abort();
+    return *first;
+}
+
+static void *reallocate(void *first_block, void *block, size_t size)
+{
+    (void)first_block;
+    return realloc(block, size);
+}
+
+static void release(void *first_block, void *block)
+{
+    if (block != *(void **)first_block)
+        free(block);
+}
+
 void workload(int rounds)
 {
-    duk_context *context = duk_create_heap_default();
+    void *first_block = NULL;
+    duk_context *context = duk_create_heap(allocate, reallocate, release, &first_block, NULL);
 
     duk_eval_string(context, script);
     for (int round = 1; round <= rounds; round++) {
