@@ -19,6 +19,7 @@ runtime_files = files(
   'core/whole.c',
   'hooks/early.c',
   'hooks/generic.c',
+  'hooks/sleds.c',
   'hooks/x86_64.S',
   'linux/dynamic.c',
   'linux/filters.c',
@@ -29,7 +30,9 @@ runtime_files = files(
   'linux/process.c',
   'linux/runtime.c',
   'linux/spares.c',
+  'linux/stubs.c',
   'linux/threads.c',
+  'linux/trials.c',
   'linux/waiting.c',
 )
 
@@ -37,6 +40,7 @@ static_library(
   'sonde-probe',
   runtime_files,
   'hooks/module.c',
+  'hooks/note.c',
   'linux/linked.c',
   'linux/wrap_context.c',
   'linux/wrap_filters.c',

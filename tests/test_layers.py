@@ -46,9 +46,9 @@ def test_base_knows_no_operating_system():
         assert set(re.findall(r"^#include <(.+)>", path.read_text(), re.M)) <= standard, path
 
 
-def test_the_host_shares_one_header_with_the_probe():
+def test_the_host_shares_two_headers_with_the_probe():
     assert {header for _, header in includes_under("src")
-            if header.startswith("core/")} == {"core/layout.h"}
+            if header.startswith("core/")} == {"core/layout.h", "core/sleds.h"}
 
 
 def test_call_stacks_know_no_trace_format():

@@ -47,13 +47,18 @@ SONDE_INLINE bool sonde_counters_are_current(const struct sonde_counters *counte
     return epoch + counters->mark < epoch;
 }
 
+/* Comes before anything adds to a counter. */
+SONDE_INLINE void sonde_counting_use(struct sonde_counting *counting, size_t counter)
+{
+    for (uintptr_t used; (used = counting->used) <= counter;)
+        flag_swap(&counting->used, used, counter + 1);
+}
+
 /* In one step, as far as this thread's signal handlers can tell. */
 SONDE_INLINE void sonde_counters_add(struct sonde_counters *counters,
                                      struct sonde_counting *counting, size_t counter)
 {
-    for (uintptr_t used; (used = counting->used) <= counter;)
-        flag_swap(&counting->used, used, counter + 1);
-
+    sonde_counting_use(counting, counter);
 #if defined(__x86_64__)
     __asm__ volatile("incq %0" : "+m"(counters->totals[counter]));
 #else

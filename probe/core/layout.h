@@ -1,6 +1,6 @@
 /*
- * The region: memory through which probes hand events to the recorder. This header is the whole
- * contract between the two, and docs/protocol.md is its prose.
+ * The region: memory through which probes hand events to the recorder. This header and sleds.h
+ * are the whole contract between the two, and docs/protocol.md is its prose.
  *
  *     header | slot states | notices | blocks
  *
@@ -95,6 +95,7 @@ enum sonde_advice {
     SONDE_ADVICE_FILTER_SEEN = 1 << 0, /* some thread has a filter that the recorder has not */
     SONDE_ADVICE_NAMES_KNOWN = 1 << 1, /* the kernel tells the recorder of threads' names */
     SONDE_ADVICE_ADAPTIVE = 1 << 2,    /* the first block is the site table, and is never free */
+    SONDE_ADVICE_TRIALS = 1 << 3,      /* the recorder understands SONDE_RECORD_TRIAL */
 };
 
 /* But for the last two, why a probe dropped events that it would rather have waited with. */
@@ -197,7 +198,10 @@ enum sonde_record {
     SONDE_RECORD_TOTALS,  /* any number of | total:52 | counter:12 |, as the last stretch ended */
     SONDE_RECORD_STRETCH, /* whether it is paused, a counter's bytes: counted calls follow */
     SONDE_RECORD_COUNTED, /* how many counted calls ran hooks since the last event; a hook's cost */
+    SONDE_RECORD_TRIAL,   /* first code, how many: events with those codes only time the hooks */
 };
+
+#define SONDE_TRIAL_EVENTS 40
 
 /* A fork token is a new key. Above that is the forking thread's, if it has one yet. */
 #define SONDE_FORK_PARENT_SHIFT 32
@@ -214,8 +218,10 @@ enum sonde_notice_type {
     SONDE_NOTICE_EXIT,
     SONDE_NOTICE_PAUSE,
     SONDE_NOTICE_RESUME,
-    SONDE_NOTICE_SNAPSHOT, /* the slot is freed once the snapshot's events are taken */
-    SONDE_NOTICE_EARLY,    /* events that came before the probe could start: untimed; and lost */
+    SONDE_NOTICE_SNAPSHOT,  /* the slot is freed once the snapshot's events are taken */
+    SONDE_NOTICE_EARLY,     /* events that came before the probe could start: untimed; and lost */
+    SONDE_NOTICE_SLEDS,     /* struct sonde_sleds_notice: the recorder is to switch them on */
+    SONDE_NOTICE_SLEDS_OFF, /* the same: some or all are still off */
 };
 
 struct sonde_notice {

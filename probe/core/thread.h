@@ -74,6 +74,16 @@ SONDE_INLINE bool sonde_thread_count(struct sonde_thread *thread, size_t counter
     return true;
 }
 
+/* For any hook of an adaptive recording, by its site's key. Returns as sonde_thread_count(). */
+SONDE_INLINE bool sonde_thread_count_site(struct sonde_thread *thread, unsigned kind, uint64_t key,
+                                          uintptr_t position)
+{
+    ptrdiff_t counter = sonde_counters_find(&thread->writer.probe->counting, key);
+
+    return counter >= 0 &&
+           (kind & SONDE_KIND_IS_LEAVE || sonde_thread_count(thread, (size_t)counter, position));
+}
+
 /* Writes a record, also during a pause. */
 SONDE_INTERNAL void sonde_thread_record(struct sonde_thread *thread, enum sonde_record type,
                                         const uint64_t *fields, size_t count);

@@ -1,6 +1,7 @@
 /* Connects one executable or library to the process's runtime, before its constructors run. */
 #include "../linux/dynamic.h"
 #include "runtime.h"
+#include "sleds.h"
 
 #include <unistd.h>
 
@@ -78,6 +79,10 @@ void sonde_open_module(void)
         runtime ? runtime->open((uintptr_t)sonde_open_module, list_own_namespace) : NULL;
     bool is_older = runtime == &sonde_preloaded_runtime_1 || runtime == &sonde_linked_runtime_1;
 
+#if SONDE_HAS_SLEDS
+    if (span && is_older && sonde_sleds_are_off(&sonde_module_note))
+        sonde_sleds_switch_on(&sonde_module_note);
+#endif
     sonde_module_connect(runtime, span && is_older ? &sonde_empty_span : span);
 }
 

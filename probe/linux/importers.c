@@ -81,6 +81,8 @@ SONDE_LOCAL int adopt_if_importer(struct dl_phdr_info *info, size_t size, void *
 {
     struct adoption *adoption = argument;
     (void)size;
+    if (sonde_modules_has_sleds_off(info) && sonde_runtime_attach())
+        sonde_modules_add(info);
     if (sonde_dynamic_of(info) == _DYNAMIC || !sonde_dynamic_import(info, hook_names[0]))
         return 0;
 

@@ -7,7 +7,8 @@
 /*
  * Attaches if there are any, and adds them, now that the loader's system calls are still allowed.
  * It also sees that they call the right hooks: ours, even if RTLD_DEEPBIND found the C library's
- * empty ones first; but the program's own, if a library of its has some.
+ * empty ones first; but the program's own, if a library of its has some. Modules with sleds are
+ * added too, since a constructor that runs before their own may call them.
  */
 SONDE_INTERNAL void sonde_importers_adopt(void);
 

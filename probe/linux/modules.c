@@ -17,6 +17,8 @@ struct module {
     struct sonde_module_notice notice;
     uint64_t identity;
     uint64_t key;
+    const struct sonde_note *note;
+    bool has_given_up; /* on its sleds */
     volatile bool loaded;
     char path[];
 };
@@ -27,6 +29,7 @@ struct image {
     uintptr_t end;
     const unsigned char *build_id;
     size_t build_id_size;
+    const struct sonde_note *note;
     uint64_t identity;
 };
 
@@ -70,16 +73,22 @@ SONDE_INLINE const struct module *find_module(uintptr_t address)
     return NULL;
 }
 
-uint64_t sonde_modules_code(uintptr_t address)
+SONDE_LOCAL uint64_t find_code(uintptr_t address)
 {
     const struct module *module = find_module(address);
     return module ? module->notice.code + (address - module->span.start) : 0;
 }
 
-uint64_t sonde_modules_site_key(uintptr_t address)
+void sonde_modules_find_site(uintptr_t address, struct sonde_site *site)
 {
     const struct module *module = find_module(address);
-    return module ? module->key ^ (address - module->span.start) : 0;
+    uintptr_t offset = module ? address - module->span.start : 0;
+
+    site->address = address;
+    site->code = module ? module->notice.code + offset : 0;
+    site->key = module ? module->key ^ offset : 0;
+    site->module_end = module ? module->span.start + (uintptr_t)module->notice.size : 0;
+    site->note = module ? module->note : NULL;
 }
 
 SONDE_LOCAL size_t text_length(const volatile char *text)
@@ -91,7 +100,19 @@ SONDE_LOCAL size_t text_length(const volatile char *text)
     return length;
 }
 
-SONDE_LOCAL void find_build_id(const char *notes, size_t size, struct image *image)
+SONDE_LOCAL bool is_our_note(const ElfW(Nhdr) * note)
+{
+    const char *name = (const char *)(note + 1);
+    bool is_ours = SONDE_HAS_SLEDS && note->n_type == SONDE_NOTE_TYPE &&
+                   note->n_namesz == sizeof(SONDE_NOTE_NAME) &&
+                   note->n_descsz >= sizeof(struct sonde_note);
+
+    for (size_t i = 0; is_ours && i < sizeof(SONDE_NOTE_NAME); i++)
+        is_ours = name[i] == SONDE_NOTE_NAME[i];
+    return is_ours;
+}
+
+SONDE_LOCAL void read_notes(const char *notes, size_t size, struct image *image)
 {
     while (size >= sizeof(ElfW(Nhdr))) {
         const ElfW(Nhdr) *note = (const void *)notes;
@@ -104,6 +125,8 @@ SONDE_LOCAL void find_build_id(const char *notes, size_t size, struct image *ima
             image->build_id = (const unsigned char *)notes + description;
             image->build_id_size = note->n_descsz;
         }
+        if (is_our_note(note))
+            image->note = (const void *)(notes + description);
         notes += length;
         size -= length;
     }
@@ -115,13 +138,14 @@ SONDE_LOCAL void describe_image(const struct dl_phdr_info *info, struct image *i
     image->end = 0;
     image->build_id = NULL;
     image->build_id_size = 0;
+    image->note = NULL;
 
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         uintptr_t start = info->dlpi_addr + segment->p_vaddr;
 
         if (segment->p_type == PT_NOTE)
-            find_build_id((const char *)start, segment->p_memsz, image);
+            read_notes((const char *)start, segment->p_memsz, image);
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
         if (start < image->start)
@@ -187,6 +211,8 @@ SONDE_LOCAL struct module *add_module(const struct dl_phdr_info *info, const str
         ((volatile unsigned char *)notice->build_id)[i] = image->build_id[i];
 
     module->identity = image->identity;
+    module->note = image->note;
+    module->has_given_up = false;
     module->loaded = false;
     module->span.start = image->start;
     module->span.size = 0;
@@ -245,15 +271,26 @@ const struct sonde_span *sonde_modules_add(const struct dl_phdr_info *info)
     describe_image(info, &image);
     if (sonde_waiting_lock(&modules.lock)) {
         module = load_module(info, &image);
+        if (module && !module->has_given_up && sonde_sleds_are_off(image.note))
+            module->has_given_up = !sonde_process_switch_on(image.note, module->notice.code);
         sonde_waiting_unlock(&modules.lock);
     }
     is_adding = false;
     return module ? &module->span : &sonde_first_span;
 }
 
+bool sonde_modules_has_sleds_off(const struct dl_phdr_info *info)
+{
+    struct image image;
+
+    describe_image(info, &image);
+    return sonde_sleds_are_off(image.note);
+}
+
 struct search {
     uintptr_t address;
     sonde_image_lister *list;
+    bool adds_sleds;
     const struct sonde_span *found;
 };
 
@@ -264,11 +301,11 @@ SONDE_LOCAL int add_if_holder(struct dl_phdr_info *info, size_t size, void *argu
     (void)size;
 
     describe_image(info, &image);
-    if (search->address < image.start || search->address >= image.end)
-        return 0;
-
-    search->found = sonde_modules_add(info);
-    return 1;
+    if (search->address >= image.start && search->address < image.end)
+        search->found = sonde_modules_add(info);
+    else if (search->adds_sleds && sonde_sleds_are_off(image.note))
+        sonde_modules_add(info);
+    return 0;
 }
 
 SONDE_LOCAL void search_images(void *search)
@@ -278,7 +315,7 @@ SONDE_LOCAL void search_images(void *search)
 
 const struct sonde_span *sonde_modules_open(uintptr_t address, sonde_image_lister *list)
 {
-    struct search search = {address, list, &sonde_first_span};
+    struct search search = {address, list, true, &sonde_first_span};
 
     sonde_libc_guard(search_images, &search);
     return search.found;
@@ -286,13 +323,14 @@ const struct sonde_span *sonde_modules_open(uintptr_t address, sonde_image_liste
 
 uint64_t sonde_modules_locate(uintptr_t address)
 {
-    uint64_t code = sonde_modules_code(address);
+    uint64_t code = find_code(address);
     if (code)
         return code;
 
     if (modules.count < MOST_MODULES) {
-        sonde_modules_open(address, dl_iterate_phdr);
-        code = sonde_modules_code(address);
+        /* Another thread may be halfway through loading a library, whose code is not ours yet. */
+        sonde_libc_guard(search_images, &(struct search){address, dl_iterate_phdr, false, NULL});
+        code = find_code(address);
     }
     return code ? code : address | SONDE_CODE_ABSOLUTE;
 }

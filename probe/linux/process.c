@@ -274,6 +274,27 @@ bool sonde_process_announce(uint32_t pid, uint64_t exact_cost, uint64_t loose_co
     return false;
 }
 
+/* A filter that lets the loader map code may still kill whoever makes it writable. */
+bool sonde_process_switch_on(const struct sonde_note *note, uint64_t code)
+{
+    struct sonde_probe *probe = &sonde_process_probe;
+    const struct sonde_sleds_notice notice = {code, (uintptr_t)note};
+    const uint64_t *words = (const uint64_t *)&notice;
+    bool is_filtered = sonde_self.known_answer == SONDE_ANSWER_FILTERED ||
+                       sonde_filters_are_coming() || has_own_filter(probe->region);
+    if (!is_filtered && sonde_sleds_switch_on(note))
+        return true;
+
+    if (sonde_sleds_are_off(note)) {
+        sonde_probe_await(
+            probe, sonde_probe_notify(probe, SONDE_NOTICE_SLEDS, words, SONDE_WORDS(notice), NULL));
+        if (!sonde_sleds_are_off(note))
+            return true;
+    }
+    sonde_probe_notify(probe, SONDE_NOTICE_SLEDS_OFF, words, SONDE_WORDS(notice), NULL);
+    return false;
+}
+
 bool sonde_process_shares_ids(void)
 {
     return pid_namespace && pid_namespace == sonde_process_probe.region->pid_namespace;

@@ -3,6 +3,7 @@
 #define SONDE_LINUX_PROCESS_H
 
 #include "../core/probe.h"
+#include "../hooks/sleds.h"
 #include "system.h"
 
 extern SONDE_HIDDEN struct sonde_probe sonde_process_probe;
@@ -18,6 +19,12 @@ SONDE_INTERNAL bool sonde_process_attach(void);
 
 /* Introduces the process under a new key. If the recorder does not hear, the probe closes. */
 SONDE_INTERNAL bool sonde_process_announce(uint32_t pid, uint64_t exact_cost, uint64_t loose_cost);
+
+/*
+ * Switches a module's sleds on, or has the recorder do it, just after the loader has mapped it.
+ * Returns false, having told the recorder, if some are still off. For one thread at a time.
+ */
+SONDE_INTERNAL bool sonde_process_switch_on(const struct sonde_note *note, uint64_t code);
 
 /* Whether the recorder knows this process and its threads by the ids that they know. */
 SONDE_INTERNAL bool sonde_process_shares_ids(void);

@@ -1,11 +1,12 @@
 #include "runtime.h"
 
-#include "../core/calibrate.h"
 #include "libc.h"
 #include "mapping.h"
 #include "modules.h"
 #include "process.h"
+#include "stubs.h"
 #include "threads.h"
+#include "trials.h"
 #include "waiting.h"
 
 #include <link.h>
@@ -29,12 +30,7 @@ CHECK_OFFSET(sonde_thread, restart_word, THREAD_RESTART_WORD);
 CHECK_OFFSET(sonde_gate, mode, GATE_MODE);
 CHECK_OFFSET(sonde_gate, counter, GATE_COUNTER);
 _Static_assert(GATE_MODE_COUNTER == SONDE_MODE_COUNTER, "GATE_MODE_COUNTER");
-
-SONDE_INTERNAL void sonde_empty_function(void);
 #endif
-
-/* No site has this key. */
-#define CALIBRATION_KEY 1
 
 enum attachment {
     UNTRIED,
@@ -45,84 +41,11 @@ enum attachment {
 static sonde_flag attachment;
 static sonde_flag attachment_lock;
 static bool has_old_module;
-static uint64_t exact_cost;
-static uint64_t loose_cost;
+static struct sonde_process_notice costs;
 
 SONDE_LOCAL bool is_attached(void)
 {
     return __atomic_load_n(&attachment, __ATOMIC_ACQUIRE) == ATTACHED;
-}
-
-SONDE_LOCAL __attribute__((noinline)) void empty_loose_function(void)
-{
-    __cyg_profile_func_enter((void *)empty_loose_function, NULL);
-    __cyg_profile_func_exit((void *)empty_loose_function, NULL);
-    handler_fence(); /* keeps that a call */
-}
-
-SONDE_LOCAL void make_loose_events(void)
-{
-    for (unsigned i = 0; i < SONDE_CALIBRATION_EVENTS / 2; i++)
-        empty_loose_function();
-}
-
-#ifdef __x86_64__
-SONDE_LOCAL void make_exact_events(void)
-{
-    for (unsigned i = 0; i < SONDE_CALIBRATION_EVENTS / 2; i++)
-        sonde_empty_function();
-}
-#endif
-
-/* Returns false if the hook is to make its event. */
-SONDE_INLINE bool count_call(struct sonde_thread *thread, unsigned kind, uint64_t key,
-                             uintptr_t position)
-{
-    ptrdiff_t counter = sonde_counters_find(&sonde_process_probe.counting, key);
-
-    return counter >= 0 &&
-           (kind & SONDE_KIND_IS_LEAVE || sonde_thread_count(thread, (size_t)counter, position));
-}
-
-/* Gives the hooks of the runtime's own module somewhere to go while they are being timed. */
-SONDE_LOCAL void calibration_event(unsigned kind, uintptr_t address, uintptr_t position)
-{
-    struct sonde_thread *thread = &sonde_self.core;
-    if (!sonde_self.is_starting || kind == KIND_FLUSH)
-        return;
-
-    if (!sonde_process_probe.counting.sites || !count_call(thread, kind, CALIBRATION_KEY, position))
-        sonde_thread_event(thread, kind, 1, address, position);
-}
-
-SONDE_LOCAL void calibrate(void)
-{
-    static const struct sonde_runtime runtime = {NULL, calibration_event, sonde_runtime_request};
-    static struct sonde_span span;
-    const struct sonde_span *real_span = sonde_module_span;
-    const struct sonde_runtime *real_runtime = sonde_module_runtime;
-    struct sonde_thread *thread = &sonde_self.core;
-    uint64_t *counting_costs = sonde_process_probe.counting.costs;
-
-    /* Wide enough for the two functions that are timed, wherever the linker put them. */
-    span.size = has_old_module ? 0 : (uintptr_t)1 << (SONDE_CODE_BITS - 1);
-    span.start = (uintptr_t)calibrate - span.size / 2;
-    span.code = 1;
-    span.tls_offset = sonde_first_span.tls_offset;
-    span.first = &sonde_first_span;
-    sonde_module_runtime = &runtime;
-    sonde_module_span = &span;
-
-    sonde_threads_start();
-    loose_cost = sonde_calibrate(thread, make_loose_events);
-    counting_costs[1] = sonde_calibrate_counting(thread, make_loose_events, CALIBRATION_KEY);
-#ifdef __x86_64__
-    exact_cost = sonde_calibrate(thread, make_exact_events);
-    counting_costs[0] = sonde_calibrate_counting(thread, make_exact_events, CALIBRATION_KEY);
-#endif
-
-    sonde_module_span = real_span;
-    sonde_module_runtime = real_runtime;
 }
 
 SONDE_LOCAL void lose_events(uintptr_t count, enum sonde_trouble trouble)
@@ -140,8 +63,9 @@ SONDE_LOCAL void announce_child(bool libc_knows)
         pid = sonde_waiting_for_leave(SONDE_PATIENTLY)
                   ? (uint32_t)system_call(SYS_getpid, 0, 0, 0, 0)
                   : 0;
-    if (sonde_process_announce(pid, exact_cost, loose_cost))
+    if (sonde_process_announce(pid, costs.exact_cost, costs.loose_cost))
         sonde_modules_after_fork();
+    sonde_stubs_after_fork();
     sonde_process_end_renewal();
 }
 
@@ -243,18 +167,14 @@ SONDE_LOCAL bool attach_process(void)
         return false;
 
     sonde_modules_start(sonde_threads_prepare());
-    calibrate();
+    sonde_trials_calibrate(&costs, has_old_module);
     sonde_threads_start();
     sonde_threads_identify(false);
 
     bool has_leave = sonde_self.known_answer == SONDE_ANSWER_UNFILTERED;
     uint32_t pid =
         has_leave ? (uint32_t)system_call(SYS_getpid, 0, 0, 0, 0) : sonde_libc_thread_id();
-    if (!sonde_process_announce(pid, exact_cost, loose_cost))
-        return false;
-
-    sonde_libc_at_fork(before_fork, in_forking_parent, in_forked_child);
-    return true;
+    return sonde_process_announce(pid, costs.exact_cost, costs.loose_cost);
 }
 
 SONDE_LOCAL void attach_once(void *unused)
@@ -263,8 +183,13 @@ SONDE_LOCAL void attach_once(void *unused)
     if (!sonde_waiting_lock(&attachment_lock))
         return;
 
-    if (attachment == UNTRIED)
+    if (attachment == UNTRIED) {
         __atomic_store_n(&attachment, attach_process() ? ATTACHED : NO_RECORDER, __ATOMIC_RELEASE);
+
+        /* musl calls the program's malloc() here, whose hook has to find the recorder. */
+        if (is_attached())
+            sonde_libc_at_fork(before_fork, in_forking_parent, in_forked_child);
+    }
     if (sonde_self.known_answer == SONDE_ANSWER_UNFILTERED)
         sonde_self.known_answer = SONDE_ANSWER_NONE;
     sonde_waiting_unlock(&attachment_lock);
@@ -296,6 +221,21 @@ const struct sonde_span *sonde_runtime_open_1(uintptr_t address, sonde_image_lis
     return &sonde_empty_span;
 }
 
+/* Returns false if the hook is to make its event. */
+SONDE_INLINE bool count_call(struct sonde_thread *thread, unsigned kind, struct sonde_site *site,
+                             uintptr_t position)
+{
+    bool may_patch = site->note && !(kind & SONDE_KIND_IS_LOOSE);
+
+    if (may_patch)
+        sonde_stubs_trace_back(site);
+    if (!sonde_thread_count_site(thread, kind, site->key, position))
+        return false;
+    if (may_patch)
+        sonde_stubs_note_hit(site);
+    return true;
+}
+
 void sonde_runtime_event(unsigned kind, uintptr_t address, uintptr_t position)
 {
     struct sonde_thread *thread = live_thread();
@@ -306,13 +246,18 @@ void sonde_runtime_event(unsigned kind, uintptr_t address, uintptr_t position)
         sonde_thread_flush(thread);
         return;
     }
-    if (sonde_process_probe.counting.sites &&
-        count_call(thread, kind, sonde_modules_site_key(address), position))
+
+    struct sonde_site site;
+    sonde_modules_find_site(address, &site);
+    if (sonde_process_probe.counting.sites && count_call(thread, kind, &site, position))
         return;
 
-    sonde_thread_event(thread, kind, sonde_modules_code(address), address, position);
+    uintptr_t sequence = thread->writer.sequence;
+    sonde_thread_event(thread, kind, site.code, site.address, position);
     if (sonde_self.is_exiting)
         sonde_threads_after_late_event(kind);
+    else if (thread->writer.sequence != sequence && !has_old_module)
+        sonde_trials_run(&site, kind);
 }
 
 void sonde_runtime_request(int request, const void *argument, size_t size)

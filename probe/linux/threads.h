@@ -21,7 +21,8 @@ struct linux_thread {
     bool has_borrowed;
     bool has_put_off_exit;
     bool is_exiting;
-    int exiting_depth; /* calls that are open since then */
+    int exiting_depth;      /* calls that are open since then */
+    unsigned unshared_hits; /* see stubs.c */
 
     struct sonde_frame shadow[OWN_SHADOW_FRAMES];
     struct sonde_deferred backlog[OWN_BACKLOG_EVENTS];

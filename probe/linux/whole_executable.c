@@ -10,7 +10,9 @@
 #include "process.c"
 #include "runtime.c"
 #include "spares.c"
+#include "stubs.c"
 #include "threads.c"
+#include "trials.c"
 #include "waiting.c"
 #include "wrap_filters.c"
 

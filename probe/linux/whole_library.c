@@ -4,6 +4,8 @@
 #include "../hooks/early.c"
 #include "../hooks/generic.c"
 #include "../hooks/module.c"
+#include "../hooks/note.c"
+#include "../hooks/sleds.c"
 #include "dynamic.c"
 #include "wrap_signal_stack.c"
 

@@ -14,6 +14,7 @@ capture_files += files(
   'calls/preload.c',
   'calls/region.c',
   'calls/region_file.c',
+  'calls/remote_sleds.c',
   'calls/settings.c',
   'calls/soft_clock.c',
   'calls/switching.c',

@@ -17,6 +17,8 @@ static const struct option_spec cc_options[] = {
      "likewise, the functions defined in these source files"},
     {"before-inlining", 0, OPTION_FLAG, SETTING(compile.before_inlining), NULL,
      "record inlined functions too, which changes the program more"},
+    {"no-sleds", 0, OPTION_FLAG, SETTING(compile.has_no_sleds), NULL,
+     "keep hooks that test a flag, for where code cannot be changed as it runs"},
     {"enclave", 0, OPTION_FLAG, SETTING(compile.is_enclave), NULL,
      "for code with no operating system: the probe of <sonde/enclave.h>"},
     {"verbose", 'v', OPTION_FLAG, SETTING(is_verbose), NULL, "show the commands that are run"},

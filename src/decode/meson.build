@@ -6,6 +6,7 @@ library_files += files(
   'calls/frames.c',
   'calls/processes.c',
   'calls/timebase.c',
+  'calls/trials.c',
   'calls/unpack.c',
   'coresight/decoder.c',
   'coresight/dump.c',

@@ -5,6 +5,7 @@
 #include "instrument/naked.h"
 #include "instrument/probe_files.h"
 #include "instrument/sleds.h"
+#include "instrument/xray_exits.h"
 #include "os/child.h"
 #include "os/files.h"
 
@@ -15,7 +16,7 @@
 
 enum hooks {
     HOOKS_FENTRY,
-    HOOKS_SLEDS,
+    HOOKS_XRAY,
     HOOKS_AFTER_INLINING,
     HOOKS_BEFORE_INLINING,
 };
@@ -23,9 +24,9 @@ enum hooks {
 /* Through -Xclang, so that the driver links neither gprof's runtime nor XRay's. */
 static const char *const hook_options[] = {
     [HOOKS_FENTRY] = "-fprofile -mfentry -minstrument-return=call",
-    [HOOKS_SLEDS] = "-Xclang -pg -Xclang -mfentry -Xclang -fxray-instrument "
-                    "-Xclang -fxray-instruction-threshold=1 "
-                    "-Xclang -fxray-instrumentation-bundle=function-exit",
+    [HOOKS_XRAY] = "-Xclang -pg -Xclang -mfentry -Xclang -fxray-instrument "
+                   "-Xclang -fxray-instruction-threshold=1 "
+                   "-Xclang -fxray-instrumentation-bundle=function-exit",
     [HOOKS_AFTER_INLINING] = "-finstrument-functions-after-inlining",
     [HOOKS_BEFORE_INLINING] = "-finstrument-functions",
 };
@@ -186,14 +187,14 @@ static enum hooks choose_hooks(const struct compilation *job)
     if (job->invocation.has_own_hooks || job->settings->before_inlining)
         return HOOKS_BEFORE_INLINING;
     if (toolchain->is_x86_64 && !job->settings->is_enclave)
-        return toolchain->is_clang ? HOOKS_SLEDS : HOOKS_FENTRY;
+        return toolchain->is_clang ? HOOKS_XRAY : HOOKS_FENTRY;
     return toolchain->is_clang ? HOOKS_AFTER_INLINING : HOOKS_BEFORE_INLINING;
 }
 
 /* clang has one place for each of these, and would keep one use of it in silence. */
 static int check_rival_options(const struct compilation *job, enum hooks hooks, struct error *error)
 {
-    const char *rival = hooks == HOOKS_SLEDS && job->invocation.wants_xray ? "-fxray-instrument"
+    const char *rival = hooks == HOOKS_XRAY && job->invocation.wants_xray ? "-fxray-instrument"
                         : hooks == HOOKS_AFTER_INLINING && job->invocation.wants_gprof ? "-pg"
                                                                                        : NULL;
     if (!rival)
@@ -243,6 +244,10 @@ static int add_instrumentation(struct compilation *job, struct error *error)
     /* gcc's options are needed at the link too, since with -flto that is where code is made. */
     if (!invocation->has_own_hooks && (invocation->has_source || !job->toolchain.is_clang))
         add_words(command, hook_options[hooks]);
+
+    /* An aligned entry can be patched while threads run. The user's own choice comes later. */
+    if (hooks == HOOKS_FENTRY)
+        vector_insert(command, invocation->launcher.count, text_copy("-falign-functions=16"));
     if (!invocation->has_source)
         return 0;
 
@@ -339,6 +344,23 @@ static int prepare_link(struct compilation *job, struct error *error)
     return add_probe(job, error);
 }
 
+static bool switch_probes_off(const struct compilation *job, const char *output,
+                              struct error *error)
+{
+    const char *obstacle = NULL;
+    if (!job->settings->has_no_sleds && !sleds_make(output, &obstacle, error))
+        return false;
+
+    if (obstacle && job->settings->warn) {
+        AUTO_FREE char *text =
+            text_format("%s keeps hooks that test a flag, and so is slower even unrecorded: %s; "
+                        "--no-sleds accepts that",
+                        output, obstacle);
+        job->settings->warn(text);
+    }
+    return true;
+}
+
 static int build(struct compilation *job, char *const *command, struct error *error)
 {
     enum product product = job->invocation.product;
@@ -363,7 +385,8 @@ static int build(struct compilation *job, char *const *command, struct error *er
         return status;
 
     const char *output = job->invocation.output ? job->invocation.output : "a.out";
-    if (!sleds_fill(output, error) || !exclusions_apply_to_file(output, error))
+    if (!xray_exits_fill(output, error) || !exclusions_apply_to_file(output, error) ||
+        !switch_probes_off(job, output, error))
         return EXIT_FAILURE;
     *error = (struct error){0};
     return 0;

@@ -8,6 +8,7 @@
 struct compile_settings {
     struct exclusions exclusions;
     bool before_inlining;
+    bool has_no_sleds;
     bool is_enclave; /* it gets the probe of <sonde/enclave.h>, and not the one for Linux */
 
     /* If not null, gets each command before it runs. */

@@ -1,7 +1,10 @@
 capture_files += files(
+  'branches.c',
   'compile.c',
+  'early_code.c',
   'invocation.c',
   'naked.c',
   'probe_files.c',
   'sleds.c',
+  'xray_exits.c',
 )

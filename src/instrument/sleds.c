@@ -1,219 +1,197 @@
 #include "instrument/sleds.h"
 
-#include "core/layout.h"
+#include "core/sleds.h"
+#include "instrument/branches.h"
+#include "instrument/early_code.h"
 #include "os/files.h"
-#include "symbols/image.h"
 #include "symbols/sections.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-/* An entry of the table: the sled and its function, each relative to its own field; and a kind. */
-#define SLED_TABLE "xray_instr_map"
-#define SLED_ENTRY_SIZE 32
-#define SLED_RELATIVE_VERSION 2
-#define SLED_RETURN 1
-#define SLED_TAIL_CALL 2
+/* The note's header, and its name with padding. */
+#define NOTE_CONTENTS (sizeof(Elf64_Nhdr) + 8)
 
-/* `ret` and ten bytes of no-op; or, before the jump of a tail call, a jump over nine. */
-#define SLED_SIZE 11
-#define LONGEST_JUMP 6
+#define FUNCTION_ALIGNMENT 16
 
-/* endbr64, or the no-ops of -fpatchable-function-entry, may come before the entry hook. */
-#define LONGEST_PROLOGUE 1024
+/* With this, the linker pads a call through the GOT that it has made direct. */
+#define PADDING_PREFIX 0x67
 
-#define CALL 0xe8
-#define JUMP 0xe9
-#define SHORT_JUMP 0xeb
-#define RETURN 0xc3
-#define TRAP 0xcc
-#define TWO_BYTE_OPCODE 0x0f
-#define SHORT_JUMP_IF 0x70
-#define JUMP_IF 0x80
-#define CONDITION_MASK 0x0f
-#define BRANCH_SIZE 5
-#define GROUP_5 0xff
-#define GROUP_5_JUMP 4
-#define NO_BRANCH_TRACKING 0x3e
-#define REX 0x40
+static const uint8_t end_branch[] = {0xf3, 0x0f, 0x1e, 0xfa};
 
-static const uint8_t return_sled[SLED_SIZE] = {RETURN, 0x2e, 0x66, 0x0f, 0x1f, 0x84, 0, 0, 2, 0, 0};
-static const uint8_t tail_call_sled[SLED_SIZE] = {SHORT_JUMP, 9, 0x66, 0x0f, 0x1f, 0x84,
-                                                  0,          0, 2,    0,    0};
+/* What can follow an exit's call: a prefix, a return, a jump, or the no-op in clang's sled. */
+static const uint8_t after_exit[] = {0xc3, 0xc2, 0xf3, 0xe9, 0xeb, 0xff, 0x3e, 0x41, 0x48, 0x66};
 
-struct sled {
-    uint64_t address;
-    uint64_t function;
-    unsigned kind;
+struct sled_maker {
+    const struct image *image;
+    struct sonde_note note;
+    uint64_t note_address;
+    struct map early_functions;
+
+    GElf_Phdr segment; /* the one with the hooks */
+    struct bytes original;
+    byte_buffer code;
 };
 
-typedef VECTOR(struct sled) sled_list;
-
-/* The address of __return__; or 0 if the function has no entry hook, as with SONDE_NO_TRACE. */
-static uint64_t find_exit_hook(const struct image *image, const struct sled *sled)
+static bool find_segment(Elf *elf, uint32_t type, uint64_t address, GElf_Phdr *segment)
 {
-    struct bytes code = image_code_at(image, sled->function);
-    size_t size = MIN(MIN(bytes_left(&code), sled->address - sled->function), LONGEST_PROLOGUE);
-
-    for (size_t offset = 0; offset + BRANCH_SIZE <= size; offset++) {
-        if (code.next[offset] != CALL)
-            continue;
-
-        struct bytes operand = bytes_over(code.next + offset + 1, sizeof(int32_t));
-        uint64_t callee = sled->function + offset + BRANCH_SIZE +
-                          (uint64_t)(int32_t)bytes_fixed(&operand, sizeof(int32_t));
-        struct bytes preamble = image_code_at(image, callee - SONDE_HOOK_PREAMBLE_SIZE);
-        if (bytes_fixed(&preamble, sizeof(uint64_t)) == SONDE_HOOK_SIGNATURE)
-            return callee + bytes_fixed(&preamble, sizeof(uint64_t));
+    for (int i = 0; gelf_getphdr(elf, i, segment); i++) {
+        if (segment->p_type == type && address - segment->p_vaddr < segment->p_filesz)
+            return true;
     }
-    return 0;
+    return false;
 }
 
-/* Appends a call or a jump to code that starts at `start`. */
-static void put_branch(byte_buffer *code, uint64_t start, uint8_t opcode, uint64_t target)
+static uint64_t place_of(const struct sled_maker *maker, int32_t distance)
 {
-    uint64_t distance = target - (start + code->count + BRANCH_SIZE);
-
-    vector_push(code, opcode);
-    for (size_t byte = 0; byte < sizeof(int32_t); byte++)
-        vector_push(code, (uint8_t)(distance >> 8 * byte));
+    return maker->note_address + (uint64_t)distance;
 }
 
-/*
- * Before version 19, clang puts the sled before a conditional tail call too. The hook must run only
- * if the jump is taken, and changes the flags, so sled and jump become: skip unless; call; jump.
- */
-static bool fill_conditional(byte_buffer *code, uint64_t start, struct bytes jump, uint64_t hook)
+static bool read_note(struct sled_maker *maker)
 {
-    uint64_t opcode = bytes_fixed(&jump, 1);
-    bool is_long = opcode == TWO_BYTE_OPCODE;
-    if (is_long)
-        opcode = bytes_fixed(&jump, 1);
-    if ((opcode & ~(uint64_t)CONDITION_MASK) != (is_long ? JUMP_IF : SHORT_JUMP_IF))
+    const struct image *image = maker->image;
+    struct bytes section = image_section(image, SONDE_NOTE_SECTION);
+    GElf_Shdr header;
+    if (bytes_left(&section) != NOTE_CONTENTS + sizeof(maker->note) ||
+        !gelf_getshdr(section_find(image->elf, SONDE_NOTE_SECTION), &header))
         return false;
 
-    size_t size = SLED_SIZE + (is_long ? LONGEST_JUMP : 2);
-    int64_t distance =
-        is_long ? (int32_t)bytes_fixed(&jump, sizeof(int32_t)) : (int8_t)bytes_fixed(&jump, 1);
-
-    vector_push(code, (uint8_t)(SHORT_JUMP_IF | ((opcode & CONDITION_MASK) ^ 1)));
-    vector_push(code, (uint8_t)(size - 2));
-    put_branch(code, start, CALL, hook);
-    put_branch(code, start, JUMP, start + size + (uint64_t)distance);
-    while (code->count < size)
-        vector_push(code, TRAP);
+    memcpy(&maker->note, section.next + NOTE_CONTENTS, sizeof(maker->note));
+    maker->note_address = header.sh_addr + NOTE_CONTENTS;
     return true;
 }
 
-/* Anything else might be on its way to a jump that needs the flags. */
-static bool is_plain_jump(struct bytes code)
+/* The search finds bytes inside other instructions too, so what surrounds a call has to fit. */
+static bool is_in_place(const struct sled_maker *maker, const struct direct_branch *call,
+                        unsigned kind)
 {
-    uint64_t opcode = bytes_fixed(&code, 1);
+    const uint8_t *code = maker->original.next;
+    size_t offset = call->address - maker->segment.p_vaddr;
+    size_t end = offset + call->size;
+    if (maker->image->machine != EM_X86_64)
+        return true;
+    if (kind == SONDE_LEAVE)
+        return end < maker->code.count && memchr(after_exit, code[end], sizeof(after_exit));
 
-    while (opcode == NO_BRANCH_TRACKING || (opcode & 0xf0) == REX)
-        opcode = bytes_fixed(&code, 1);
-    return opcode == JUMP || opcode == SHORT_JUMP ||
-           (opcode == GROUP_5 && (bytes_fixed(&code, 1) >> 3 & 7) == GROUP_5_JUMP);
+    const struct symbol *function = symbol_table_find(&maker->image->symbols, call->address);
+    size_t before = offset && code[offset - 1] == PADDING_PREFIX;
+    if (offset >= before + sizeof(end_branch) &&
+        memcmp(code + offset - before - sizeof(end_branch), end_branch, sizeof(end_branch)) == 0)
+        before += sizeof(end_branch);
+
+    uint64_t start = call->address - before;
+    return start % FUNCTION_ALIGNMENT == 0 || (function && function->address == start);
 }
 
-/* Gives no code for a sled that is not as expected. Its function then ends at the next event. */
-static void write_filling(byte_buffer *code, const struct sled *sled, struct bytes old,
-                          uint64_t hook)
+static bool must_stay_on(const struct sled_maker *maker, uint64_t address)
 {
-    static const uint8_t no_operation[] = {0x66, 0x0f, 0x1f, 0x44, 0x00, 0x00};
-    const uint8_t *start = bytes_take(&old, SLED_SIZE);
-    if (!start)
-        return;
+    const struct symbol *function = symbol_table_find(&maker->image->symbols, address);
 
-    if (sled->kind == SLED_RETURN && *start == RETURN) {
-        put_branch(code, sled->address, CALL, hook);
-        vector_push(code, RETURN);
-        while (code->count < SLED_SIZE)
-            vector_push(code, TRAP);
-    } else if (sled->kind == SLED_TAIL_CALL && *start == SHORT_JUMP &&
-               !fill_conditional(code, sled->address, old, hook) && is_plain_jump(old)) {
-        put_branch(code, sled->address, CALL, hook);
-        buffer_put(code, no_operation, sizeof(no_operation));
+    return address - place_of(maker, maker->note.empty_function) < SONDE_EMPTY_FUNCTION_SIZE ||
+           (function && map_get(&maker->early_functions, function->address));
+}
+
+static void switch_off(struct sled_maker *maker, const struct direct_branch *call, unsigned kind)
+{
+    struct sonde_note *note = &maker->note;
+    uint8_t *code = maker->code.items + (call->address - maker->segment.p_vaddr);
+
+    if (maker->image->machine == EM_X86_64)
+        *code = SONDE_X86_SLED;
+    else
+        memcpy(code, &(uint32_t){SONDE_ARM_SLED(kind)}, call->size);
+
+    if (!note->sled_count++)
+        note->first_sled = (int32_t)(call->address - maker->note_address);
+    note->sled_span = (uint32_t)(call->address + call->size - place_of(maker, note->first_sled));
+}
+
+static void switch_all_off(struct sled_maker *maker)
+{
+    struct direct_branch call = {0};
+
+    buffer_put(&maker->code, maker->original.next, bytes_left(&maker->original));
+    while (
+        branch_find_next(maker->image->machine, maker->original, maker->segment.p_vaddr, &call)) {
+        unsigned kind = call.target == place_of(maker, maker->note.hooks[SONDE_LEAVE]);
+        if (call.is_call && call.target == place_of(maker, maker->note.hooks[kind]) &&
+            is_in_place(maker, &call, kind) && !must_stay_on(maker, call.address))
+            switch_off(maker, &call, kind);
     }
 }
 
-static bool fill_sled(const struct image *image, const struct sled *sled, int descriptor)
+static size_t start_of_span(const struct sled_maker *maker)
 {
-    uint64_t hook = find_exit_hook(image, sled);
-    uint64_t offset;
-    AUTO_FREE byte_buffer code = {0};
-
-    if (hook)
-        write_filling(&code, sled, image_bytes_at(image, sled->address, &offset), hook);
-    return !code.count ||
-           pwrite(descriptor, code.items, code.count, (off_t)offset) == (ssize_t)code.count;
+    return place_of(maker, maker->note.first_sled) - maker->segment.p_vaddr;
 }
 
-static void read_table(const struct image *image, sled_list *sleds)
+/* Whether the probe's search gives back exactly the code that the linker wrote. */
+static bool is_reversible(const struct sled_maker *maker)
 {
-    struct bytes table = image_section(image, SLED_TABLE);
-    GElf_Shdr header;
-    if (!bytes_left(&table) || !gelf_getshdr(section_find(image->elf, SLED_TABLE), &header))
-        return;
+    const struct sonde_note *note = &maker->note;
+    size_t start = start_of_span(maker);
+    AUTO_FREE byte_buffer span = {0};
 
-    uint64_t address = header.sh_addr;
-    for (const uint8_t *next; (next = bytes_take(&table, SLED_ENTRY_SIZE));
-         address += SLED_ENTRY_SIZE) {
-        struct bytes entry = bytes_over(next, SLED_ENTRY_SIZE);
-        struct sled sled = {.address = address + bytes_fixed(&entry, sizeof(uint64_t))};
-        sled.function = address + sizeof(uint64_t) + bytes_fixed(&entry, sizeof(uint64_t));
-        sled.kind = (unsigned)bytes_fixed(&entry, 1);
-        bytes_take(&entry, 1);
-
-        if (bytes_fixed(&entry, 1) >= SLED_RELATIVE_VERSION)
-            vector_push(sleds, sled);
-    }
+    buffer_put(&span, maker->code.items + start, note->sled_span);
+    if (maker->image->machine == EM_X86_64)
+        sonde_switch_on_x86(span.items, note);
+    else
+        sonde_switch_on_arm(span.items, note);
+    return memcmp(span.items, maker->original.next + start, span.count) == 0;
 }
 
-/* gold's --gc-sections drops the table. Eleven such bytes do not come about by chance. */
-static void search_functions(const struct image *image, const uint8_t *pattern, unsigned kind,
-                             sled_list *sleds)
+/* Returns the obstacle, or null. */
+static const char *plan_sleds(struct sled_maker *maker)
 {
-    vector_each(symbol, &image->symbols) {
-        struct bytes code = image_code_at(image, symbol->address);
-        size_t size = MIN(bytes_left(&code), symbol->size);
+    const struct image *image = maker->image;
+    GElf_Phdr notes;
+    if (!find_segment(image->elf, PT_NOTE, maker->note_address, &notes))
+        return "its notes are in no segment of their own";
+    if (!find_segment(image->elf, PT_LOAD, place_of(maker, maker->note.hooks[SONDE_ENTER]),
+                      &maker->segment) ||
+        maker->segment.p_flags != (PF_R | PF_X))
+        return "its code is writable, or cannot be read";
+    if (!early_code_find(image, &maker->early_functions))
+        return "it has no symbols, and code that runs before the C library is ready";
 
-        for (size_t offset = 0; offset + SLED_SIZE <= size; offset += SLED_SIZE) {
-            const uint8_t *found = memmem(code.next + offset, size - offset, pattern, SLED_SIZE);
-            if (!found)
-                break;
-            offset = (size_t)(found - code.next);
-            vector_push(sleds, (struct sled){symbol->address + offset, symbol->address, kind});
-        }
-    }
+    maker->original = image_code_at(image, maker->segment.p_vaddr);
+    switch_all_off(maker);
+    return !maker->note.sled_count || is_reversible(maker) ? NULL
+                                                           : "some of its bytes look like a sled";
 }
 
-static bool fill_all(const struct image *image, const sled_list *sleds, struct error *error)
+static bool write_at(int descriptor, const void *bytes, size_t size, uint64_t offset)
 {
-    AUTO_CLOSE int descriptor = open(image->path, O_WRONLY | O_CLOEXEC);
-    bool ok = descriptor >= 0;
-
-    for (size_t i = 0; ok && i < sleds->count; i++)
-        ok = fill_sled(image, &sleds->items[i], descriptor);
-    if (!ok)
-        error_set_system(error, "cannot put the exit probes into %s", image->path);
-    return ok;
+    return pwrite(descriptor, bytes, size, (off_t)offset) == (ssize_t)size;
 }
 
-bool sleds_fill(const char *path, struct error *error)
+/* The note goes first, so that a file that is cut short by a full disk has no unknown sleds. */
+static bool write_sleds(const struct sled_maker *maker, struct error *error)
 {
-    struct image *image = image_open(path, &(struct symbol_search){0}, error);
-    AUTO_FREE sled_list sleds = {0};
+    AUTO_CLOSE int descriptor = open(maker->image->path, O_WRONLY | O_CLOEXEC);
+    size_t start = start_of_span(maker);
+    uint64_t note_offset;
 
-    if (image && image->machine == EM_X86_64) {
-        read_table(image, &sleds);
-        if (!sleds.count) {
-            search_functions(image, return_sled, SLED_RETURN, &sleds);
-            search_functions(image, tail_call_sled, SLED_TAIL_CALL, &sleds);
-        }
-    }
+    image_bytes_at(maker->image, maker->note_address, &note_offset);
+    return (descriptor >= 0 &&
+            write_at(descriptor, &maker->note, sizeof(maker->note), note_offset) &&
+            write_at(descriptor, maker->code.items + start, maker->note.sled_span,
+                     maker->segment.p_offset + start)) ||
+           error_set_system(error, "cannot switch off the probes in %s", maker->image->path);
+}
 
-    bool ok = !sleds.count || fill_all(image, &sleds, error);
+bool sleds_make(const char *path, const char **obstacle, struct error *error)
+{
+    /* Whatever the compiler made that is no ELF file, such as /dev/null, has no hooks. */
+    struct image *image = image_open(path, &(struct symbol_search){0}, IGNORED_ERROR);
+    struct sled_maker maker = {.image = image};
+
+    *obstacle = image && read_note(&maker) && !maker.note.sled_count ? plan_sleds(&maker) : NULL;
+    bool ok =
+        *obstacle || !maker.code.count || !maker.note.sled_count || write_sleds(&maker, error);
+
+    vector_free(&maker.code);
+    map_free(&maker.early_functions);
     image_close(image);
     return ok;
 }

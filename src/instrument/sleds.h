@@ -1,13 +1,10 @@
-/*
- * clang's exit hooks are calls, and would turn each tail call into a call that returns. So on
- * x86-64 `sonde cc` has it leave XRay's sleds at the exits instead, and fills those after the link.
- */
+/* After the link, turns the calls of hooks into sleds. core/sleds.h says what those are. */
 #ifndef INSTRUMENT_SLEDS_H
 #define INSTRUMENT_SLEDS_H
 
 #include "base/error.h"
 
-/* Makes every exit of a function that calls __fentry__ call __return__, as gcc's would. */
-bool sleds_fill(const char *path, struct error *error);
+/* Where that would not be safe, it leaves the file as it is and points `obstacle` at the reason. */
+bool sleds_make(const char *path, const char **obstacle, struct error *error);
 
 #endif

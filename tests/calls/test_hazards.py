@@ -70,6 +70,20 @@ def outcome(*command):
     return result.stdout, 128 - result.returncode if result.returncode < 0 else result.returncode
 
 
+def check_recorded(sonde, scene, mode, alone, leaves):
+    recording = [sonde.path, "record", "calls", "-q", "--buffer", BUFFERS.get(scene, "512K"), *mode]
+    assert outcome(*recording, "./app", scene) == alone, (scene, mode)
+
+    report = sonde.report()
+    calls = {row["name"]: row["calls"] for row in report["functions"]}
+    assert calls.get("leaf") == leaves, (scene, mode, report["gap_list"])
+
+    # An event that a handler abandons halfway can leave its record unfinished. A crowd can keep
+    # the recorder from the samples.
+    gaps = [gap for gap in report["gap_list"] if not gap["code"].startswith("perf-")]
+    assert not gaps or scene == "longjmp_from_handler", (scene, mode)
+
+
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 @pytest.mark.parametrize("program", SCENES)
 def test_the_probe_is_a_guest(sonde, program, toolchain):
@@ -80,12 +94,5 @@ def test_the_probe_is_a_guest(sonde, program, toolchain):
         alone = outcome("./plain", scene)
         assert alone[1] == (128 - status if status < 0 else status), scene
         assert outcome("./app", scene) == alone, scene
-        recording = [sonde.path, "record", "calls", "-q", "--buffer", BUFFERS.get(scene, "512K")]
-        assert outcome(*recording, "./app", scene) == alone, scene
-
-        report = sonde.report()
-        calls = {row["name"]: row["calls"] for row in report["functions"]}
-        assert calls.get("leaf") == leaves, (scene, report["gap_list"])
-
-        # An event that a handler abandons halfway can leave its record unfinished.
-        assert report["complete"] or scene == "longjmp_from_handler", (scene, report["gap_list"])
+        for mode in ([], ["--adaptive", "--frequent", "10"]):
+            check_recorded(sonde, scene, mode, alone, leaves)

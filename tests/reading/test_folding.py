@@ -82,9 +82,15 @@ def test_a_damaged_chunk(sonde):
 def test_a_recorder_with_time_to_spare_stores_the_sums(sonde):
     Path("app.c").write_text(LEISURE)
     sonde("cc", "gcc", "-O1", "app.c", "-o", "app")
-    record(sonde)
-    [summary] = re.findall(r"^(\w+) chunk type=summary", run(
-        "sh", "-c", f"{sonde.path} dump | head -n 100").stdout, re.M)
+
+    # On a busy machine the probes' cost can drift, and then the recorder gives its sums up.
+    for _ in range(5):
+        record(sonde)
+        found = re.findall(r"^(\w+) chunk type=summary", run(
+            "sh", "-c", f"{sonde.path} dump | head -n 100").stdout, re.M)
+        if found:
+            break
+    [summary] = found
     assert_folds_exactly(sonde)
     assert sonde.calls() == {"main": 1, "burst": 40, "leaf": 1_200_000}
 

@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define MOST_PACKERS 16
 
@@ -90,12 +91,12 @@ static void pause_calls(struct capture *capture, bool paused)
 
     /* Counters run on through a pause, and what they count in it is left out. */
     if (!paused)
-        drain_read_counters(&calls->drain, now_of_calls(capture), READING_RESUME);
+        drain_read_counters(&calls->drain, READING_RESUME);
     calls->switches = (calls->switches | 1) + 1 + paused;
     region_store(&calls->region.header->switches, calls->switches);
     processes_switch(&calls->drain.context.processes, paused, now_of_calls(capture));
     if (paused)
-        drain_read_counters(&calls->drain, now_of_calls(capture), READING_PAUSE);
+        drain_read_counters(&calls->drain, READING_PAUSE);
 
     clocks_outlast_window(&calls->clocks);
 }
@@ -291,6 +292,7 @@ static void start_draining(struct calls *calls, const struct capture_plan *plan)
         plan->coverage->exclusions = &settings->exclusions;
     observer_start(&calls->drain.observer, &calls->clocks.host, &calls->clocks.soft_clock,
                    plan->command ? &calls->descendants : NULL, plan->coverage);
+    calls->drain.observer.user = plan->account ? plan->account->user : geteuid();
     processes_start(&calls->drain.context.processes);
     drain_start(&calls->drain, &calls->region, (enum sonde_when_full)settings->when_full,
                 MIN(MAX(packers, 1), MOST_PACKERS));

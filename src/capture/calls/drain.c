@@ -141,15 +141,16 @@ static void balance_blocks(struct drain *drain, struct slot_counts counts)
         region_store(&region->header->when_full, when_full);
 }
 
-void drain_read_counters(struct drain *drain, uint64_t time, enum reading_cause cause)
+void drain_read_counters(struct drain *drain, enum reading_cause cause)
 {
     if (!drain->context.counted)
         return;
 
     scan_blocks(drain);
     vector_each(queue, &drain->queues)
-        thread_queue_read_counters(*queue, drain->region, time, cause);
-    drain->next_reading = time + MAX(READING_INTERVAL, CHECK_TIME_PER_THREAD * drain->queues.count);
+        thread_queue_read_counters(*queue, drain->region, drain->observer.clock, cause);
+    drain->next_reading =
+        now_of(drain) + MAX(READING_INTERVAL, CHECK_TIME_PER_THREAD * drain->queues.count);
 }
 
 /* Those of a thread that has ended are always due, so that its block is soon free. */
@@ -158,12 +159,13 @@ static void read_due_counters(const struct drain_round *round)
     struct drain *drain = round->drain;
 
     if (round->depth != DRAIN_FULL_BLOCKS || round->start >= drain->next_reading) {
-        drain_read_counters(drain, round->start, READING_ROUTINE);
+        drain_read_counters(drain, READING_ROUTINE);
     } else {
         scan_blocks(drain);
         vector_each(queue, &drain->queues) {
             if (thread_queue_has_final_counters(*queue, drain->region))
-                thread_queue_read_counters(*queue, drain->region, round->start, READING_ROUTINE);
+                thread_queue_read_counters(*queue, drain->region, drain->observer.clock,
+                                           READING_ROUTINE);
         }
     }
     vector_each(queue, &drain->queues)

@@ -46,7 +46,7 @@ enum step drain_step(struct drain *drain, struct sink *sink, enum drain_depth de
                      struct error *error);
 
 /* In an adaptive recording: reads every thread's counters, for the next look to deliver. */
-void drain_read_counters(struct drain *drain, uint64_t time, enum reading_cause cause);
+void drain_read_counters(struct drain *drain, enum reading_cause cause);
 
 /* How long to leave the region alone after a look that was idle. */
 uint64_t drain_rest(const struct drain *drain);

@@ -1,5 +1,6 @@
 #include "capture/calls/observer.h"
 
+#include "capture/calls/remote_sleds.h"
 #include "capture/coverage.h"
 #include "capture/procfs.h"
 #include "os/time.h"
@@ -72,6 +73,12 @@ static void note_module(struct process_observer *interface, const struct process
                                           process->is_forked);
 }
 
+static void switch_on_sleds(struct process_observer *interface, const struct process *process,
+                            uint64_t note_address)
+{
+    remote_sleds_switch_on((pid_t)process->pid, observer_of(interface)->user, note_address);
+}
+
 static uint64_t note_calls_at(struct process_observer *interface, uint64_t time)
 {
     return soft_clock_note_calls_at(observer_of(interface)->soft_clock, time);
@@ -110,7 +117,7 @@ void observer_start(struct observer *observer, const struct host_clock *clock,
 {
     *observer = (struct observer){
         .interface = {procfs_pid_namespace(), now, find_timebase, resolve_path, note_module,
-                      note_calls_at, note_start, note_switch},
+                      switch_on_sleds, note_calls_at, note_start, note_switch},
         .clock = clock,
         .soft_clock = soft_clock,
         .descendants = descendants,

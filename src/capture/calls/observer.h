@@ -12,6 +12,7 @@ struct observer {
     struct soft_clock *soft_clock;
     struct descendants *descendants; /* null unless there is a command */
     struct coverage *coverage;       /* null if there is no sampler */
+    uid_t user;                      /* whom the command runs as; the caller sets it */
 };
 
 void observer_start(struct observer *observer, const struct host_clock *clock,

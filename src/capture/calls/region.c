@@ -49,9 +49,10 @@ static void write_header(struct region *region, const struct region_plan *plan)
     header->clock = plan->clock;
     header->when_full = plan->when_full;
     header->switches = plan->is_paused;
+    header->advice = SONDE_ADVICE_TRIALS;
     if (plan->is_adaptive) {
         *region_state(region, &region->geometry.blocks, 0) = SONDE_SLOT_CLAIMED;
-        header->advice = SONDE_ADVICE_ADAPTIVE;
+        header->advice |= SONDE_ADVICE_ADAPTIVE;
     }
     header->root = stat("/", &root) == 0 ? SONDE_FILE_ID(root) : 0;
     region->liveness = liveness_hold((uint32_t *)&header->recorder_lock[0]);

@@ -15,14 +15,14 @@ struct call_tally {
     bool is_settled;
 };
 
-struct open_call {
+struct timed_call {
     uint32_t function;
     uint32_t outer; /* 1 + the index of the same function's next call further out, or 0 */
     uint64_t since; /* its time up to this has been tallied; only its innermost call's counts */
 };
 
 struct open_calls {
-    VECTOR(struct open_call) stack;
+    VECTOR(struct timed_call) stack;
     struct map innermost; /* from a function to 1 + an index in the stack */
     uint64_t time;        /* of the last event */
     uint64_t clock;       /* the time that was charged to functions */
@@ -51,7 +51,7 @@ static void tally_call(struct switching *switching, uint32_t function, uint64_t 
         catalog_mark_counted(switching->catalog, function);
 }
 
-static void tally_time(struct switching *switching, struct open_call *call, uint64_t clock)
+static void tally_time(struct switching *switching, struct timed_call *call, uint64_t clock)
 {
     vector_reach(&switching->tallies, call->function)->time += clock - call->since;
     call->since = clock;
@@ -63,13 +63,13 @@ static void push_call(struct switching *switching, struct open_calls *calls, uin
 
     if (outer)
         tally_time(switching, &calls->stack.items[outer - 1], calls->clock);
-    vector_push(&calls->stack, (struct open_call){function, outer, calls->clock});
+    vector_push(&calls->stack, (struct timed_call){function, outer, calls->clock});
     map_put(&calls->innermost, function, calls->stack.count);
 }
 
 static uint32_t pop_call(struct switching *switching, struct open_calls *calls)
 {
-    struct open_call *call = &calls->stack.items[--calls->stack.count];
+    struct timed_call *call = &calls->stack.items[--calls->stack.count];
 
     tally_time(switching, call, calls->clock);
     if (call->outer) {

@@ -123,21 +123,24 @@ bool thread_queue_has_final_counters(const struct thread_queue *queue, const str
 }
 
 void thread_queue_read_counters(struct thread_queue *queue, const struct region *region,
-                                uint64_t time, enum reading_cause cause)
+                                const struct host_clock *clock, enum reading_cause cause)
 {
     struct unpacker *unpacker = &queue->unpacker;
-    struct counter_reading reading = {time, cause};
+    struct counts_reading reading = {.cause = cause};
     if (!queue->counters)
         return;
-
-    /* Where the probe has a clock of its own, the reading has only its last event to go by. */
-    if (unpacker->process && !unpacker->process->shares_clock)
-        reading.time = unpacker->time;
 
     const uint64_t *totals = block_at(region, queue->counters)->words;
     queue->are_counters_final = thread_queue_has_final_counters(queue, region);
     for (size_t counter = 0; counter < unpacker->context->counted->functions.count; counter++)
         vector_push(&reading.totals, region_load(&totals[counter]));
+
+    /*
+     * Dated afterwards, so that it follows the start of every stretch that it has calls of. Where
+     * the probe has a clock of its own, there is only its last event to go by.
+     */
+    bool shares_clock = !unpacker->process || unpacker->process->shares_clock;
+    reading.time = shares_clock ? host_clock_now(clock) : unpacker->time;
     counts_add_reading(&unpacker->counts, reading);
 }
 

@@ -2,6 +2,7 @@
 #ifndef CAPTURE_CALLS_THREAD_QUEUE_H
 #define CAPTURE_CALLS_THREAD_QUEUE_H
 
+#include "capture/calls/host_clock.h"
 #include "capture/calls/region.h"
 #include "decode/calls/unpack.h"
 
@@ -52,7 +53,7 @@ bool thread_queue_has_final_counters(const struct thread_queue *queue, const str
 
 /* Reads any counters. Measure everything only after a later scan, for the records before this. */
 void thread_queue_read_counters(struct thread_queue *queue, const struct region *region,
-                                uint64_t time, enum reading_cause cause);
+                                const struct host_clock *clock, enum reading_cause cause);
 
 /* Follows thread_queue_unpack(), with the same output. Frees the counters if they were final. */
 bool thread_queue_deliver_counts(struct thread_queue *queue, struct region *region,

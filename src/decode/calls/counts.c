@@ -4,7 +4,7 @@
 
 #define WIDEST_TOTAL (64 - SONDE_COUNTER_BITS)
 
-void counts_add_reading(struct counts *counts, struct counter_reading reading)
+void counts_add_reading(struct counts *counts, struct counts_reading reading)
 {
     vector_push(&counts->readings, reading);
 }
@@ -30,7 +30,7 @@ static void take_total(struct counts *counts, const struct counted_sites *sites,
 void counts_settle(struct counts *counts, const struct counted_sites *sites, uint64_t time)
 {
     while (counts->readings.count && counts->readings.items[0].time <= time) {
-        struct counter_reading reading = counts->readings.items[0];
+        struct counts_reading reading = counts->readings.items[0];
 
         for (size_t counter = 0; counter < reading.totals.count; counter++)
             take_total(counts, sites, counter, reading.totals.items[counter]);

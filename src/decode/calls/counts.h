@@ -18,7 +18,7 @@ enum reading_cause {
 
 typedef VECTOR(uint64_t) total_list;
 
-struct counter_reading {
+struct counts_reading {
     uint64_t time;
     enum reading_cause cause;
     total_list totals; /* by counter */
@@ -37,14 +37,14 @@ struct counts {
     uint64_t since;
     total_list known; /* by counter */
 
-    VECTOR(struct counter_reading) readings; /* until the thread's records have caught up */
-    VECTOR(struct counted_calls) found;      /* until they are delivered */
+    VECTOR(struct counts_reading) readings; /* until the thread's records have caught up */
+    VECTOR(struct counted_calls) found;     /* until they are delivered */
     bool has_track;
     uint32_t track;
 };
 
 /* Takes over the reading's totals. */
-void counts_add_reading(struct counts *counts, struct counter_reading reading);
+void counts_add_reading(struct counts *counts, struct counts_reading reading);
 
 /* Takes in the readings up to a time, by which all of the thread's records have been taken. */
 void counts_settle(struct counts *counts, const struct counted_sites *sites, uint64_t time);

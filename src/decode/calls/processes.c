@@ -1,5 +1,6 @@
 #include "decode/calls/processes.h"
 
+#include "core/sleds.h"
 #include "model/recording.h"
 #include "symbols/stubs.h"
 
@@ -232,6 +233,30 @@ static void note_early_events(struct processes *processes, uint64_t untimed, uin
             "leave those functions out, with `sonde cc --exclude-function`", 1, lost);
 }
 
+static const struct code_range *find_range(const struct process *process, uint64_t code)
+{
+    vector_each(range, &process->ranges) {
+        if (code - range->code < range->size)
+            return range;
+    }
+    return NULL;
+}
+
+static void note_sleds_off(struct processes *processes, const struct process *process,
+                           uint64_t code)
+{
+    const struct code_range *range = find_range(process, code);
+    const char *path = range && range->module != NO_MODULE
+                           ? processes->catalog->modules.items[range->module].path
+                           : "a module";
+
+    diagnostics_add_gaps(
+        diagnostics_of(processes->catalog),
+        MESSAGE("sleds-off",
+                "the probes in {path} could not be switched on, so its calls are missing", path),
+        "where code cannot be changed as it runs, link it with `sonde cc --no-sleds`", 1, 0);
+}
+
 bool processes_take_notice(struct processes *processes, const struct sonde_notice *notice,
                            size_t size)
 {
@@ -246,7 +271,15 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
     if (process->shares_clock)
         time = MIN(time, now_of(processes));
 
+    const struct sonde_sleds_notice *sleds = (const void *)notice->words;
     switch (notice->type) {
+    case SONDE_NOTICE_SLEDS:
+        if (process->is_ours)
+            processes->observer->switch_on_sleds(processes->observer, process, sleds->address);
+        return true;
+    case SONDE_NOTICE_SLEDS_OFF:
+        note_sleds_off(processes, process, sleds->code);
+        return true;
     case SONDE_NOTICE_MODULE:
         return add_module(processes, process, notice, size);
     case SONDE_NOTICE_EARLY:
@@ -285,15 +318,6 @@ void processes_prune(struct processes *processes, uint64_t scan_start)
         }
     }
     processes->all.count = kept;
-}
-
-static const struct code_range *find_range(const struct process *process, uint64_t code)
-{
-    vector_each(range, &process->ranges) {
-        if (code - range->code < range->size)
-            return range;
-    }
-    return NULL;
 }
 
 bool process_has_code(const struct process *process, uint64_t code)

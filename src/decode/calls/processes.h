@@ -71,6 +71,10 @@ struct process_observer {
     void (*note_module)(struct process_observer *observer, const struct process *process,
                         const struct module *module);
 
+    /* The process may not change its own code, and waits while this does. */
+    void (*switch_on_sleds)(struct process_observer *observer, const struct process *process,
+                            uint64_t note_address);
+
     /* Calls were made while the software clock read `time`. Returns how long it stalled there. */
     uint64_t (*note_calls_at)(struct process_observer *observer, uint64_t time);
 

@@ -203,6 +203,7 @@ static void start_thread(struct unpacker *unpacker, const struct probe_record *r
     unpacker->has_started = true;
     unpacker->tid = thread.tid;
     unpacker->time = record->time;
+    unpacker->trials.thread_start = record->time;
     unpacker->id = catalog_add_track(catalog_of(unpacker),
                                      (struct track){unpacker->context->processes.type}, &thread);
     output->track = unpacker->id;
@@ -268,6 +269,19 @@ static void take_enter(struct unpacker *unpacker, const struct probe_move *move,
                                  function);
 }
 
+/* The whole trial's time is the probe's own. */
+static void take_trial_event(struct unpacker *unpacker, uint64_t time, struct batcher *output)
+{
+    struct catalog *catalog = catalog_of(unpacker);
+    uint32_t before = unpacker->cost;
+
+    unpacker->cost = trials_take_event(&unpacker->trials, time, before);
+    if (unpacker->cost != before)
+        catalog_set_probe_cost(catalog, unpacker->id, unpacker->cost);
+    if (unpacker->trials.events == SONDE_TRIAL_EVENTS && time > unpacker->time)
+        emit(unpacker, EVENT_SKIP, SKIP_BOOKKEEPING, time, output);
+}
+
 static void take_move(struct unpacker *unpacker, struct probe_move move, struct batcher *output)
 {
     struct process *process = unpacker->process;
@@ -276,12 +290,17 @@ static void take_move(struct unpacker *unpacker, struct probe_move move, struct 
         return;
     }
 
+    if (trials_have_code(&unpacker->trials, move.code)) {
+        take_trial_event(unpacker, move.time, output);
+        return;
+    }
+
     if (!unpacker->has_cost) {
         /* An exact enter is gcc's or clang's, and only its leave tells which hooks are at work. */
         unpacker->has_cost = move.kind != SONDE_ENTER;
-        uint32_t cost = process->costs[(move.kind & SONDE_KIND_IS_LOOSE) != 0];
+        unpacker->cost = process->costs[(move.kind & SONDE_KIND_IS_LOOSE) != 0];
         if (unpacker->has_cost || unpacker->frames.live.count == 1)
-            catalog_set_probe_cost(catalog_of(unpacker), unpacker->id, cost);
+            catalog_set_probe_cost(catalog_of(unpacker), unpacker->id, unpacker->cost);
     }
 
     drop_counted_frames(unpacker, output);
@@ -362,7 +381,7 @@ static void close_frames(struct unpacker *unpacker, unsigned kind, struct batche
 static void take_counted(struct unpacker *unpacker, uint64_t calls, uint64_t cost_in_ticks)
 {
     double cost = (double)timebase_length(&unpacker->process->timebase, cost_in_ticks);
-    double timed_cost = catalog_of(unpacker)->tracks.items[unpacker->id].probe_cost;
+    double timed_cost = unpacker->cost;
     double probes = timed_cost ? 2 * (double)calls * cost / timed_cost + 0.5 : 0;
 
     unpacker->unseen = (uint32_t)MIN(unpacker->unseen + probes, UINT32_MAX - 1);
@@ -444,6 +463,9 @@ static void take_record(struct unpacker *unpacker, const struct probe_record *re
         break;
     case SONDE_RECORD_FORK:
         offer_fork(unpacker, fields[0]);
+        break;
+    case SONDE_RECORD_TRIAL:
+        trials_begin(&unpacker->trials, fields[0], fields[1]);
         break;
     case SONDE_RECORD_TOTALS:
     case SONDE_RECORD_STRETCH:
@@ -580,6 +602,7 @@ size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t cou
     size_t done = 0;
 
     output->track = unpacker->id;
+    unpacker->trials.words += count;
     while (done < count && !unpacker->has_ended) {
         yield_hook_run(unpacker->context->yield_hook);
         if (unpacker->has_cost && !unpacker->unseen && !unpacker->frames.interrupted &&

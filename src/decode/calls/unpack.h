@@ -6,6 +6,7 @@
 #include "decode/calls/counts.h"
 #include "decode/calls/frames.h"
 #include "decode/calls/processes.h"
+#include "decode/calls/trials.h"
 
 /* Why events found no room. The cause is a pattern for MESSAGE(), and may show the folder. */
 struct loss_reason {
@@ -40,6 +41,7 @@ struct unpacker {
     bool meets_excluded;
     bool has_switched_stacks;
     uint32_t id;
+    uint32_t cost; /* of a probe, as its track has it */
     uint64_t tid;
 
     uint64_t time;       /* of the last event */
@@ -49,6 +51,7 @@ struct unpacker {
     uint64_t stack_base;
     struct frames frames;
     struct counts counts;
+    struct trials trials;
 
     size_t next_switch; /* of the process's */
     bool in_pause;

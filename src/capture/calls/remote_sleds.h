@@ -1,0 +1,14 @@
+/* Switches on the sleds of a process that may not make its own code writable. */
+#ifndef CAPTURE_CALLS_REMOTE_SLEDS_H
+#define CAPTURE_CALLS_REMOTE_SLEDS_H
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/*
+ * Only for a descendant that runs as `user` with no other rights, since any process can name any
+ * other. The process sees for itself whether this worked.
+ */
+void remote_sleds_switch_on(pid_t pid, uid_t user, uint64_t note_address);
+
+#endif
