@@ -3,6 +3,7 @@ library_files += files(
   'disassembly.c',
   'exception_frame.c',
   'exclusion.c',
+  'frame_index.c',
   'given_images.c',
   'image.c',
   'image_cache.c',

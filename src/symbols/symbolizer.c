@@ -4,6 +4,7 @@
 #include "base/string_map.h"
 #include "model/event.h"
 #include "model/recording.h"
+#include "symbols/frame_index.h"
 #include "symbols/given_images.h"
 #include "symbols/late_lines.h"
 #include "symbols/names.h"
@@ -243,6 +244,9 @@ static uint32_t find_function(struct symbolizer *symbolizer, uint32_t module, ui
         module == NO_MODULE ? &symbolizer->nowhere : vector_reach(&symbolizer->modules, module);
     const struct symbol *symbol =
         named->image ? symbol_table_find(&named->image->symbols, address) : NULL;
+    if (!symbol && named->image && symbolizer->is_shared)
+        address = frame_index_function_start(named->image, address);
+
     struct function function = {.module = module, .address = symbol ? symbol->address : address};
 
     uint64_t known = map_get(&named->functions, function.address);

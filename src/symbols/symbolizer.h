@@ -18,8 +18,9 @@ void symbolizer_adopt(struct symbolizer *symbolizer);
 
 /*
  * For live sources that name the same running programs. A file is then one module, by whichever
- * path it is reached. Functions of the system's own libraries go without file and line: the C
- * library's take longer to read than a short program to run. Call it first.
+ * path it is reached, and a function with no symbol has one id for all its addresses. Functions of
+ * the system's own libraries go without file and line: the C library's take longer to read than a
+ * short program to run. Call it first.
  */
 void symbolizer_share(struct symbolizer *symbolizer);
 

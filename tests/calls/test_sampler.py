@@ -86,12 +86,17 @@ def test_time_in_probes_is_put_on_record(sonde, flavour):
     assert own < in_probes and TENTH / 2 < own + in_probes < 2 * TENTH
 
 
-@pytest.mark.parametrize("flags", [["-static"], ["-s"]])
-def test_probes_are_known_in_any_binary(sonde, flags):
-    compile_program(sonde, "sampled.c", *flags, "-Wl,--no-warnings")
-    record(sonde, "probes", "--keep-timed", "*")
-    in_probes = sonde.json("info")["metadata"]["omitted"]["probe_nanoseconds"]
-    assert sum(stacks(sonde).values()) < in_probes
+@pytest.mark.parametrize("flag", ["-g", "-static", "-s"])
+@pytest.mark.parametrize("options", [[], ["--keep-timed", "*"]], ids=["counted", "timed"])
+def test_probes_are_known_in_any_binary(sonde, flag, options):
+    compile_program(sonde, "sampled.c", flag, "-Wl,--no-warnings")
+    record(sonde, "probes " * 5, *options)
+    assert sonde.json("info")["metadata"]["omitted"]["probe_nanoseconds"] > TENTH / 10
+
+    # Only functions with probes of their own take any time here, so only those have calls.
+    rows = sonde.report()["functions"]
+    assert sum(row["self"] for row in rows if row["module"] == "app" and not row["calls"]) \
+        < TENTH / 10
 
 
 def test_a_function_is_one_entry_for_calls_and_samples(sonde):

@@ -1,6 +1,6 @@
 #include "capture/samples/probed_stack.h"
 
-#include "core/layout.h"
+#include "core/sleds.h"
 #include "model/event.h"
 #include "os/files.h"
 #include "symbols/sections.h"
@@ -25,6 +25,7 @@ struct module_role {
     bool has_probes;
     uint64_t hooks; /* where __fentry__ and __return__ lie, even if they have no names */
     uint64_t hooks_size;
+    uint64_t stubs; /* likewise, the code that counts calls; or 0 */
 };
 
 /* The ways into a module's probe code, and what those jump to. The rest is called from these. */
@@ -108,6 +109,27 @@ static void find_hooks(const struct image *image, struct module_role *role)
     role->hooks = header.sh_addr + (uint64_t)(found - start) + SONDE_HOOK_PREAMBLE_SIZE;
 }
 
+static void find_stubs(const struct image *image, struct module_role *role)
+{
+    struct bytes section = image_section(image, SONDE_NOTE_SECTION);
+    struct sonde_note note;
+    GElf_Shdr header;
+    if (bytes_left(&section) < sizeof(note) || !find_section(image, SONDE_NOTE_SECTION, &header))
+        return;
+
+    size_t start = bytes_left(&section) - sizeof(note);
+    memcpy(&note, section.next + start, sizeof(note));
+    role->stubs = note.stubs ? header.sh_addr + start + (uint64_t)note.stubs : 0;
+}
+
+static bool is_probe(const struct module_role *module, const struct function *function)
+{
+    return (module->has_probes && is_among(function->name, probe_names)) ||
+           function->address - module->hooks < module->hooks_size ||
+           (module->stubs &&
+            function->address - module->stubs < (uint64_t)SONDE_STUBS * SONDE_STUB_SIZE);
+}
+
 static const struct module_role *role_of_module(struct frame_roles *roles, uint32_t id,
                                                 const struct image *image)
 {
@@ -122,6 +144,7 @@ static const struct module_role *role_of_module(struct frame_roles *roles, uint3
         role->is_c_library |= text_after(path_base(image->path), *prefix) != NULL;
     if (role->has_probes && !image_has_symbol(image, "__fentry__"))
         find_hooks(image, role);
+    find_stubs(image, role);
     return role;
 }
 
@@ -185,8 +208,7 @@ static struct frame_role judge(struct frame_roles *roles, const struct sideband 
     if (module->is_preloaded)
         return (struct frame_role){
             is_among(function.name, wrapper_names) ? FRAME_PASSING : FRAME_OF_PROBE, id};
-    if ((module->has_probes && is_among(function.name, probe_names)) ||
-        function.address - module->hooks < module->hooks_size)
+    if (is_probe(module, &function))
         return (struct frame_role){FRAME_OF_PROBE, id};
     if (is_linkage_stub(image, function.address))
         return (struct frame_role){FRAME_PASSING, id};
