@@ -59,10 +59,27 @@ def bench_record(scorecard: Scorecard) -> None:
 
     scorecard.note("million events in Duktape", events / 1e6)
     scorecard.note("ns an event, whole process", seconds / events * 1e9)
-    scorecard.at_most("recording, times the floor", seconds / times["floor"].seconds, 1.25)
+    scorecard.at_most("recording, times the floor", seconds / times["floor"].seconds, 1.2)
     scorecard.at_least("recording, times faster than uftrace",
                        times["uftrace"].seconds / seconds, 4)
     scorecard.at_most("bytes an event", os.path.getsize("profile.sonde") / events, 1)
+
+
+def bench_shortest(scorecard: Scorecard) -> None:
+    """The floor has only the hooks of -finstrument-functions, so both kinds stand beside that."""
+    source = PROGRAMS / "fibonacci.c"
+    run("gcc", "-O1", "-finstrument-functions", "-c", source)
+    run("gcc", "-O2", "-c", PROGRAMS / "floor.c")
+    run("gcc", "fibonacci.o", "floor.o", "-o", "floor")
+    run(SONDE, "cc", "gcc", "fibonacci.o", "-o", "same")
+    run(SONDE, "cc", "gcc", "-O1", source, "-o", "usual")
+
+    record = [SONDE, "record", "calls", "--"]
+    times = interleave({"floor": ["./floor", 36], "same": [*record, "./same", 36],
+                        "usual": [*record, "./usual", 36]}, 7)
+    for name, build in [("same", "the same object"), ("usual", "built by sonde cc")]:
+        scorecard.at_most(f"recording 2 ns functions, {build}, times the floor",
+                          times[name].seconds / times["floor"].seconds, 1.2)
 
 
 def compare_reports(scorecard: Scorecard, name: str) -> None:

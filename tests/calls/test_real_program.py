@@ -10,6 +10,12 @@ from harness import ROOT, need, run
 DUKTAPE = "/usr/share/duktape"
 EXAMPLE = ROOT / "examples" / "duktape"
 
+SCRIPT = """function work(n) {
+    var items = [];
+    while (n--) items.push({id: n, name: "item " + n});
+    return JSON.parse(JSON.stringify(items)).length;
+}"""
+
 
 @pytest.fixture(scope="module")
 def duktape(tmp_path_factory):
@@ -21,11 +27,7 @@ def duktape(tmp_path_factory):
 
 
 def test_counts_agree_with_uftrace(sonde, duktape):
-    Path("work.js").write_text("""function work(n) {
-        var items = [];
-        while (n--) items.push({id: n, name: "item " + n});
-        return JSON.parse(JSON.stringify(items)).length;
-    }""")
+    Path("work.js").write_text(SCRIPT)
     command = [duktape, "work.js", 2000]
     run("uftrace", "record", "--no-libcall", "--no-event", *command)
     table = run("uftrace", "report", "--output-fields", "call").stdout
@@ -53,3 +55,11 @@ def test_the_three_commands(sonde, compiler):
     assert report["complete"]
     assert [each["code"] for each in report["diagnostics"]] == ["probes-distort"]
     assert kinds["enter"] == kinds["leave"] > 500000
+
+    # Duktape seeds its hashes from addresses, and the example's sort from the time.
+    Path("work.js").write_text(SCRIPT)
+    command = ["setarch", "--addr-no-randomize", "./app", "work.js", 30000]
+    sonde("record", "calls", "--", *command)
+    traced = sonde.calls()
+    assert sonde("record", "calls", "--adaptive", "--", *command).stdout == run(*command).stdout
+    assert {name: calls for name, calls in sonde.calls().items() if calls} == traced

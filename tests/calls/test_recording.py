@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import need, need_root, run, wait_until
-from tracing import Stages, compile_program, nested_paths, record, stop
+from tracing import FLAVOURS, Stages, compile_program, nested_paths, record, stop
 
 
 def test_a_full_buffer_loses_nothing_and_the_wait_is_nobodys(sonde):
@@ -240,3 +240,15 @@ def test_a_process_that_cannot_map_the_buffer_is_a_gap(sonde):
 
     sonde("record", "calls", "--", "sh", "-c", script)
     assert sonde.report()["complete"] and sonde.calls()["main"] == 2
+
+
+@pytest.mark.parametrize("flavour", FLAVOURS)
+def test_the_probes_cost_is_measured_throughout_the_run(sonde, flavour):
+    compile_program(sonde, "slow_start.c", flavour=flavour)
+    environment = {**os.environ, "GLIBC_TUNABLES": "glibc.pthread.rseq=0"}  # a trap would restart it
+    record(sonde, 10, env=environment)
+    at_start = sonde.report()["probe_cost"] or 10000  # or too slow to be timed at all
+
+    record(sonde, 200000, env=environment)
+    assert sonde.report()["probe_cost"] < at_start / 5
+    assert sonde.calls() == {"leaf": 200000}

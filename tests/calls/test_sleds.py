@@ -36,8 +36,9 @@ def test_hooks_that_test_a_flag_can_be_kept(sonde):
 
 
 def test_writable_code_keeps_its_hooks_and_says_so(sonde):
-    Path("patch.s").write_text('.section .stub, "awx"; ret; .section .note.GNU-stack\n')
-    said = sonde("cc", "gcc", *FLAGS, PROGRAMS / "nested.c", "patch.s", "-o", "app")
+    compile_program(sonde, "nested.c", "-c", output="app.o")
+    run("objcopy", "--set-section-flags", ".text=alloc,load,code", "app.o")
+    said = sonde("cc", "gcc", "-fuse-ld=lld", "app.o", "-o", "app")
     assert "app keeps hooks that test a flag" in said.stderr and hook_calls()
 
 

@@ -50,6 +50,16 @@ def test_shared_region(sonde, flavour, clock, unit):
     assert (report["unit"], report["lost"], len(report["groups"])) == (unit, 0, 3)
 
 
+@pytest.mark.parametrize("clock", ["none", "ticks", "ns"])
+def test_adaptive_recording(sonde, clock):
+    build_hosted(sonde)
+    record(sonde, "shared", clock, 3, 1000000,
+           options=["--elf", "app", "--adaptive", "--no-sampler"])
+    rows = sonde.rows("--raw")
+    assert rows["leaf"]["calls"] == 6000000 and rows["leaf"]["counted_only"]
+    assert rows["ecall"]["calls"] == 6 and rows["ecall"]["self"] > rows["leaf"]["self"]
+
+
 def test_the_wait_for_room_is_bounded(sonde):
     build_hosted(sonde)
     recorder = sonde.start("record", "calls", "--elf", "app", "--buffer", "256K", "./app", "shared",

@@ -13,8 +13,8 @@
 #define OUTLIER_FACTOR 4
 #define SHORTEST_OUTLIER (2 * MICROSECOND)
 
-/* The cost from start-up counts for this many trials. */
-#define WEIGHT_OF_START 4
+/* Until there are this many, the cost from start-up stands. As many outliers in a row are none. */
+#define FEWEST_TRIALS 4
 
 /*
  * A new cost spoils the sums that are being stored. So a drift is left while it is less than one
@@ -38,15 +38,16 @@ uint32_t trials_take_event(struct trials *trials, uint64_t time, uint32_t cost)
 
     uint64_t length = MIN(time - trials->start, MILLISECOND);
     uint64_t measured = length * COST_SCALE / (LAST_TIMED_EVENT - FIRST_TIMED_EVENT);
-    if (length > SHORTEST_OUTLIER && measured > OUTLIER_FACTOR * (uint64_t)cost)
+    bool is_outlier = length > SHORTEST_OUTLIER && measured > OUTLIER_FACTOR * (uint64_t)cost;
+    trials->outliers = is_outlier ? trials->outliers + 1 : 0;
+    if (is_outlier && trials->outliers < FEWEST_TRIALS)
         return cost;
 
-    if (!trials->count && cost) {
-        trials->costs = WEIGHT_OF_START * (uint64_t)cost;
-        trials->count = WEIGHT_OF_START;
-    }
     trials->costs += measured;
-    uint32_t mean = (uint32_t)(trials->costs / ++trials->count);
+    if (++trials->count < FEWEST_TRIALS)
+        return cost;
+
+    uint32_t mean = (uint32_t)(trials->costs / trials->count);
     uint64_t drift = MAX(mean, cost) - MIN(mean, cost);
     bool matters =
         drift > cost / SMALLEST_DRIFT &&

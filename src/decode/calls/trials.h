@@ -13,6 +13,7 @@ struct trials {
 
     uint64_t costs; /* the sum over the trials */
     uint64_t count;
+    uint64_t outliers; /* in a row */
 
     /* The caller keeps these. */
     uint64_t thread_start;
