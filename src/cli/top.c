@@ -142,7 +142,7 @@ static void listen_in(struct top *top, struct destination *destination)
     selection_choose(&(struct selection){TRACK_KINDS, .has_companions = true}, &top->chosen,
                      &(struct error){0});
     choice->is_fixed = true;
-    top->forest.choice = choice;
+    top->forest = (struct forest){destination->catalog, choice};
     vector_each(tree, &destination->trees) {
         if (!((*tree)->type->capabilities & (HAS_HOST | IS_LEFT_OUT)))
             top->forest.trees[(*tree)->type->kind] = *tree;

@@ -38,13 +38,6 @@ static struct track_type *split_off_syscalls(struct catalog *catalog, struct tra
     return type;
 }
 
-static uint32_t add_stand_in(struct catalog *catalog, const char *name, bool is_placeholder)
-{
-    return catalog_add_function(catalog, &(struct function){.name = (char *)name,
-                                                            .module = NO_MODULE,
-                                                            .is_placeholder = is_placeholder});
-}
-
 /* Samples give the time if there are any, and their type then speaks for the calls as well. */
 static void choose_adaptive(struct stream *stream, unsigned all)
 {
@@ -65,8 +58,6 @@ static void choose_adaptive(struct stream *stream, unsigned all)
         .timed = timed,
         .counted = catalog_find_type(catalog, TRACK_COUNTS),
         .sampled = sampled,
-        .any_path = add_stand_in(catalog, "[any path]", true),
-        .no_timed_caller = add_stand_in(catalog, "[no timed caller]", false),
     };
 }
 

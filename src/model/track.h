@@ -78,10 +78,6 @@ struct adaptive_choice {
     struct track_type *counted;
     struct track_type *sampled; /* or null */
 
-    /* Functions that stand in where the recording does not say. */
-    uint32_t any_path;
-    uint32_t no_timed_caller;
-
     /* Timed stacks lack frames, so these filters take effect once they are united with the rest. */
     uint64_t depth;
     bool has_focus;

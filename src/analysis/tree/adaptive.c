@@ -17,6 +17,8 @@ struct uniting {
     const struct catalog *catalog;
     struct tree *timed;                /* with no counted frames, but for those under [any path] */
     VECTOR(struct path_match) matches; /* by node of that */
+    uint32_t any_path; /* these two functions stand in where the recording does not say */
+    uint32_t no_timed_caller;
     struct map timed_functions;
     struct map unknown_calls;
 };
@@ -24,6 +26,20 @@ struct uniting {
 static const struct function *function_of(const struct uniting *uniting, uint32_t id)
 {
     return &uniting->catalog->functions.items[id];
+}
+
+/* Not before the events are read: in a damaged file, they may use ids that the catalog lacks. */
+static uint32_t reach_stand_in(struct catalog *catalog, const char *name, bool is_placeholder)
+{
+    for (size_t id = catalog->functions.count; id-- > 0;) {
+        const struct function *function = &catalog->functions.items[id];
+        if (function->module == NO_MODULE && function->is_placeholder == is_placeholder &&
+            function->name && strcmp(function->name, name) == 0)
+            return (uint32_t)id;
+    }
+    return catalog_add_function(catalog, &(struct function){.name = (char *)name,
+                                                            .module = NO_MODULE,
+                                                            .is_placeholder = is_placeholder});
 }
 
 static bool is_root(const struct tree *tree, uint32_t node)
@@ -55,7 +71,7 @@ static void add_count(struct uniting *uniting, uint32_t root, const struct tree_
     if (function_of(uniting, node->function)->lacks_calls)
         return;
 
-    uint32_t any_path = tree_reach_child(tree, root, uniting->choice->any_path);
+    uint32_t any_path = tree_reach_child(tree, root, uniting->any_path);
     uint32_t place = tree_reach_child(tree, any_path, node->function);
     tree->nodes.items[place].calls += node->calls;
 }
@@ -96,7 +112,7 @@ static void add_timed(struct uniting *uniting, const struct tree *from)
 
         uint32_t owner = places[i];
         if (is_root(tree, owner) && !uniting->choice->sampled)
-            owner = tree_reach_child(tree, owner, uniting->choice->no_timed_caller);
+            owner = tree_reach_child(tree, owner, uniting->no_timed_caller);
         tree_add_self(tree, owner, from, i);
     }
 }
@@ -190,7 +206,7 @@ static void place_calls(struct uniting *uniting, struct tree *united, const stru
 
         uint32_t caller = places[node->parent];
         if (match->is_indirect)
-            caller = tree_reach_child(united, caller, uniting->choice->any_path);
+            caller = tree_reach_child(united, caller, uniting->any_path);
         places[i] = match->count == 1 && !match->is_indirect
                         ? match->node
                         : tree_reach_child(united, caller, node->function);
@@ -259,16 +275,18 @@ static void drop_partial_calls(const struct uniting *uniting, struct tree *tree)
     }
 }
 
-void adaptive_profile(struct profile *profile, const struct adaptive_choice *choice,
-                      const struct tree *timed, const struct tree *counted,
-                      const struct tree *sampled)
+void adaptive_profile(struct profile *profile, struct catalog *catalog,
+                      const struct adaptive_choice *choice, const struct tree *timed,
+                      const struct tree *counted, const struct tree *sampled)
 {
-    struct uniting uniting = {choice, timed->catalog, create_like(timed)};
+    struct uniting uniting = {choice, catalog, create_like(timed)};
     struct profile timing = {0};
 
+    uniting.any_path = reach_stand_in(catalog, "[any path]", true);
+    uniting.no_timed_caller = reach_stand_in(catalog, "[no timed caller]", false);
     add_timed(&uniting, timed);
     add_counted(&uniting, counted);
-    map_put(&uniting.unknown_calls, choice->no_timed_caller, 1);
+    map_put(&uniting.unknown_calls, uniting.no_timed_caller, 1);
 
     struct tree *tree = sampled ? unite(&uniting, sampled, &timing) : uniting.timed;
     if (choice->depth)

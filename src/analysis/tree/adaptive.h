@@ -20,9 +20,9 @@
 #include "analysis/tree/profile.h"
 
 /* In place of profile_compute(). `sampled` may be null. The profile keeps none of the trees. */
-void adaptive_profile(struct profile *profile, const struct adaptive_choice *choice,
-                      const struct tree *timed, const struct tree *counted,
-                      const struct tree *sampled);
+void adaptive_profile(struct profile *profile, struct catalog *catalog,
+                      const struct adaptive_choice *choice, const struct tree *timed,
+                      const struct tree *counted, const struct tree *sampled);
 
 /* Warns of what an adaptive profile's times lack. Call it once, for the whole. */
 void adaptive_check(const struct profile *profile);

@@ -9,7 +9,7 @@ void forest_start(struct forest *forest, const struct stream *stream, enum group
     const struct track_type *types[] = {choice->type, choice->adaptive.timed,
                                         choice->adaptive.counted};
 
-    *forest = (struct forest){choice};
+    *forest = (struct forest){stream->catalog, choice};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         if (!types[i] || forest->trees[types[i]->kind])
             continue;
@@ -25,7 +25,7 @@ void forest_profile(const struct forest *forest, struct profile *profile)
     const struct track_choice *choice = forest->choice;
 
     if (choice->adaptive.timed)
-        adaptive_profile(profile, &choice->adaptive, forest->trees[TRACK_CALLS],
+        adaptive_profile(profile, forest->catalog, &choice->adaptive, forest->trees[TRACK_CALLS],
                          forest->trees[TRACK_COUNTS], forest->trees[TRACK_SAMPLES]);
     else
         profile_compute(profile, forest->trees[choice->type->kind]);

@@ -6,6 +6,7 @@
 #include "model/tee.h"
 
 struct forest {
+    struct catalog *catalog;
     const struct track_choice *choice;
     struct tree *trees[TRACK_KINDS]; /* null for the kinds that play no part */
 };
