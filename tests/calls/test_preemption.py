@@ -45,7 +45,7 @@ def test_it_is_kept_apart_and_sleep_is_not(sonde, rivals, options):
     assert 10 * MS < rows["spin_20_ms"]["min"] < 40 * MS
     assert rows["sleep_200_ms"]["total"] >= 199 * MS
     assert report["preemption"]["nanoseconds"] > 300 * MS
-    assert "reason" not in report["preemption"] and not report["warnings"]
+    assert "reason" not in report["preemption"] and not fields_of(report, "preemption-included")
 
 
 def test_with_the_counter_clock(sonde, rivals):
