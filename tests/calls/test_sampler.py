@@ -224,13 +224,13 @@ def test_each_thread_has_its_own_samples(sonde):
                                           ("--max-size", "max-size")])
 def test_a_bounded_recording_keeps_the_same_time_of_every_track(sonde, option, code):
     compile_program(sonde, "sampled.c")
-    record(sonde, "mixed " * 20, option, "32K", "--frequent", 10, "--keep-timed", "round_of_work")
-    assert code in codes(sonde) and os.path.getsize("profile.sonde") <= 32 * 1024
+    record(sonde, "mixed " * 30, option, "64K", "--frequent", 10, "--keep-timed", "round_of_work")
+    assert code in codes(sonde) and os.path.getsize("profile.sonde") <= 64 * 1024
 
-    # Each timed call makes 100 counted ones.
-    times, timed = events(sonde), sonde.calls("--track", "calls")["round_of_work"]
-    counted = sonde.calls("--track", "counts")["frequent"] / 100
-    assert timed > 100 and 0.6 < counted / timed < 1.2
+    # Each timed call makes two counted ones.
+    times, counts = events(sonde), sonde.calls()
+    assert counts["round_of_work"] > 100
+    assert 1.2 < counts["frequent"] / counts["round_of_work"] < 2.4
 
     calls, samples = times["calls", "enter"], times["samples", "sample"]
     margin = (calls[-1] - calls[0]) / 4

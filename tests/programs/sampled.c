@@ -63,7 +63,7 @@ TRACED void counted(long long time)
 
 TRACED void round_of_work(void)
 {
-    REPEAT(100)
+    REPEAT(2)
         frequent();
     SPIN(200000);
 }
