@@ -123,7 +123,7 @@ SONDE_INTERNAL void sonde_request(int request, const void *argument, size_t size
         sonde_thread_request(thread, request, argument, size);
 }
 
-SONDE_LOCAL void make_test_events(void)
+SONDE_LOCAL void sonde_make_test_events(void)
 {
     for (unsigned i = 0; i < SONDE_CALIBRATION_EVENTS / 2; i++) {
         __cyg_profile_func_enter((void *)sonde_anchor, NULL);
@@ -193,9 +193,10 @@ SONDE_LOCAL enum sonde_enclave_result begin_recording(const struct sonde_enclave
     enclave.stage = STAGE_RECORDING;
     struct sonde_thread *thread = current_thread();
     bool has_clock = port->read_clock || !enclave.outbox.probe;
-    uint64_t cost = has_clock ? sonde_calibrate(thread, make_test_events) : 0;
-    probe->counting.costs[1] = sonde_calibrate_counting(
-        thread, make_test_events, enclave.key ^ ((uintptr_t)sonde_anchor - enclave.code_start));
+    uint64_t cost = has_clock ? sonde_calibrate(thread, sonde_make_test_events) : 0;
+    probe->counting.costs[1] =
+        sonde_calibrate_counting(thread, sonde_make_test_events,
+                                 enclave.key ^ ((uintptr_t)sonde_anchor - enclave.code_start));
 
     enclave.stage = STAGE_IDLE;
     sonde_thread_start(thread, probe);

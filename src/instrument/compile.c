@@ -1,6 +1,8 @@
 #include "instrument/compile.h"
 
 #include "config.h"
+#include "instrument/exclude_lists.h"
+#include "instrument/excluded_hooks.h"
 #include "instrument/invocation.h"
 #include "instrument/naked.h"
 #include "instrument/probe_files.h"
@@ -205,13 +207,13 @@ static int check_rival_options(const struct compilation *job, enum hooks hooks, 
     return EXIT_FAILURE;
 }
 
-static bool preprocess(const struct compilation *job, const char *options, byte_buffer *source)
+static bool read_sources(const struct compilation *job, const char *options, byte_buffer *source)
 {
     text_list command = {0};
 
     vector_push(&command, text_copy(*vector_last(&job->invocation.launcher)));
     add_all(&command, &job->invocation.reading);
-    add_words(&command, "-w -E -P -idirafter");
+    add_words(&command, "-w -idirafter");
     vector_push(&command, text_copy(job->files.include_directory));
     add_words(&command, options);
     source->count = 0;
@@ -223,15 +225,30 @@ static void spare_naked_functions(struct compilation *job)
     AUTO_FREE byte_buffer source = {0};
     struct naked_uses uses = {0};
 
-    if (preprocess(job, "", &source))
+    if (read_sources(job, "-E -P", &source))
         uses = naked_find_uses((const char *)source.items);
 
     /* The second time shows whether the macros break a test such as __has_attribute(naked). */
-    if (uses.as_attribute && !uses.otherwise && preprocess(job, NAKED_MACROS, &source))
+    if (uses.as_attribute && !uses.otherwise && read_sources(job, "-E -P " NAKED_MACROS, &source))
         add_words(&job->command, NAKED_MACROS);
     else if ((uses.as_attribute || uses.as_standard_attribute) && job->settings->warn)
         job->settings->warn("probes break naked functions, and these cannot be left out for you; "
                             "see that each is marked SONDE_NO_TRACE");
+}
+
+static void add_exclude_lists(struct compilation *job)
+{
+    AUTO_FREE byte_buffer dump = {0};
+
+    if (read_sources(job, EXCLUDE_LISTS_PASS, &dump))
+        exclude_lists_add(&job->command, &job->settings->exclusions, (char *)dump.items);
+}
+
+/* To find a function's file, or whose a loose hook is. -flto can inline into excluded code. */
+static bool needs_debug_info(const struct compilation *job, bool is_loose)
+{
+    return is_loose ? has_exclusions(job) || job->invocation.wants_lto
+                    : job->settings->exclusions.files.count > 0;
 }
 
 static int add_instrumentation(struct compilation *job, struct error *error)
@@ -253,9 +270,12 @@ static int add_instrumentation(struct compilation *job, struct error *error)
 
     if (is_loose && !invocation->reads_standard_input)
         spare_naked_functions(job);
+    if (is_loose && !invocation->reads_standard_input && has_exclusions(job) &&
+        !job->toolchain.is_clang)
+        add_exclude_lists(job);
     if (has_exclusions(job))
         add_exclusion_macro(job, command);
-    if (job->settings->exclusions.files.count && !invocation->has_debug_info)
+    if (needs_debug_info(job, is_loose) && !invocation->has_debug_info)
         add_words(command, "-g1");
     if (has_exclusions(job)) {
         add_words(command, "-include");
@@ -385,7 +405,7 @@ static int build(struct compilation *job, char *const *command, struct error *er
         return status;
 
     const char *output = job->invocation.output ? job->invocation.output : "a.out";
-    if (!xray_exits_fill(output, error) || !exclusions_apply_to_file(output, error) ||
+    if (!xray_exits_fill(output, error) || !excluded_hooks_remove(output, error) ||
         !switch_probes_off(job, output, error))
         return EXIT_FAILURE;
     *error = (struct error){0};

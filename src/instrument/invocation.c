@@ -139,6 +139,7 @@ static void take_option(struct invocation *invocation, struct argument_counts *c
     invocation->is_static |= is_among(option, " -static --static -static-pie ");
     invocation->is_bare |= is_among(option, " -nostdlib -nolibc ");
     invocation->wants_gprof |= is_among(option, " -pg -p ");
+    invocation->wants_lto |= text_after(option, "-flto") != NULL;
     invocation->has_own_hooks |=
         is_among(option, " -finstrument-functions -finstrument-functions-after-inlining ");
     counts->links_libc |= strcmp(option, "-lc") == 0;

@@ -24,6 +24,7 @@ struct invocation {
     bool is_bare;     /* it links no C library */
     bool wants_gprof; /* -pg or -p */
     bool wants_xray;
+    bool wants_lto;
     bool has_own_hooks; /* it already says -finstrument-functions */
 };
 

@@ -22,12 +22,6 @@ struct exclusions exclusions_of_image(const struct image *image);
 
 bool exclusions_cover(const struct exclusions *exclusions, const char *name, const char *file);
 
-/*
- * Replaces the hook calls of a linked file's excluded functions with no-ops, where that is
- * certain to be right. The recorder leaves out whatever events remain.
- */
-bool exclusions_apply_to_file(const char *path, struct error *error);
-
 void exclusions_free(struct exclusions *exclusions);
 
 #endif

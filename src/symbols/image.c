@@ -350,6 +350,11 @@ void image_inlined_at(struct image *image, uint64_t address, inlined_list *found
         lines_inlined_at(image->lines, address, found);
 }
 
+bool image_rules_out_inlining(struct image *image, uint64_t address)
+{
+    return lines_of(image) && lines_rule_out_inlining(image->lines, address);
+}
+
 bool image_has_code_at(const struct image *image, uint64_t address)
 {
     for (Elf_Scn *section = NULL; image->elf && (section = elf_nextscn(image->elf, section));) {

@@ -55,6 +55,9 @@ struct source_place image_place_at(struct image *image, uint64_t address);
 /* Appends the functions that were inlined at an address, outermost first. */
 void image_inlined_at(struct image *image, uint64_t address, inlined_list *found);
 
+/* False also where there is no debug information to tell. */
+bool image_rules_out_inlining(struct image *image, uint64_t address);
+
 /* By the mapping symbols; where they were stripped, by the entry point. */
 bool image_is_thumb_at(const struct image *image, uint64_t address);
 

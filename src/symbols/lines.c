@@ -236,6 +236,19 @@ void lines_inlined_at(struct lines *lines, uint64_t address, inlined_list *found
         descend(unit, address, 0, found);
 }
 
+bool lines_rule_out_inlining(struct lines *lines, uint64_t address)
+{
+    Dwarf_Die *unit = find_unit(lines, address, &(Dwarf_Die){0});
+    if (!unit || dwarf_hasattr(unit, DW_AT_dwo_name) || dwarf_hasattr(unit, DW_AT_GNU_dwo_name))
+        return false;
+
+    AUTO_FREE inlined_list found = {0};
+    descend(unit, address, 0, &found);
+    vector_each(function, &found)
+        free(function->place.file);
+    return !found.count;
+}
+
 void lines_close(struct lines *lines)
 {
     if (!lines)

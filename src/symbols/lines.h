@@ -35,6 +35,9 @@ struct source_place lines_at(struct lines *lines, uint64_t address);
 /* Appends the functions that were inlined at an address, outermost first. */
 void lines_inlined_at(struct lines *lines, uint64_t address, inlined_list *found);
 
+/* Whether DWARF in this file covers the address, and puts it in no inlined function. */
+bool lines_rule_out_inlining(struct lines *lines, uint64_t address);
+
 void lines_close(struct lines *lines);
 
 #endif

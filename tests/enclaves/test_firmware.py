@@ -45,10 +45,21 @@ def test_naked_functions_get_no_hooks(sonde, compiler):
     assert calls["work"] == 10 and not calls.keys() & {"add", "twice"}
 
 
-def test_excluding_a_hot_leaf_leaves_its_caller_as_it_was(sonde):
+def test_an_excluded_leaf_that_keeps_its_probes_leaves_its_caller_as_it_was(sonde):
     run_firmware(sonde, "-DHOT_LEAF")
     before = totals(sonde)
 
-    run_firmware(sonde, "-DHOT_LEAF", options=["--exclude-function", "step"])
+    # With these two, gcc is not told, and the hooks are not taken out after the link.
+    run_firmware(sonde, "-DHOT_LEAF", "-fstack-usage", "-gsplit-dwarf",
+                 options=["--exclude-function", "step"])
     assert "step" in before.keys() - totals(sonde).keys()
     assert totals(sonde)["work"] == pytest.approx(before["work"], rel=0.02)
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_an_excluded_function_calls_no_hook(sonde, compiler):
+    need("arm-none-eabi-objdump")
+    run_firmware(sonde, "-DHOT_LEAF", compiler=compiler, options=["--exclude-function", "step"])
+    code = run("arm-none-eabi-objdump", "--disassemble=step", "image").stdout
+    assert "<step>:" in code and "__cyg_profile" not in code
+    assert sonde.calls(*TRACE)["work"] == 10
