@@ -253,6 +253,11 @@ static bool open_region(struct calls *calls, const struct capture_plan *plan, st
         .is_adaptive = settings->is_adaptive,
     };
 
+    /* Running far ahead of the recorder only makes more events of what it is about to switch. */
+    region.has_short_queue = settings->is_adaptive && !settings->buffer_size &&
+                             !settings->kept_timed.count && !settings->place.shared &&
+                             settings->when_full == SONDE_WHEN_FULL_WAIT;
+
     /* As much again, to grow into when there are many threads. */
     region.place.usual_size = 2 * MAX(buffer_size, SONDE_REGION_MIN_SIZE);
     region.place.may_create = plan->command;

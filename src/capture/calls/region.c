@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define FEWEST_BLOCKS 4
+#define SHORT_QUEUE 8
 
 /* Touching a page that a full file system cannot supply would kill the program with SIGBUS. */
 static bool reserve_blocks(const struct region *region, size_t count)
@@ -77,8 +78,12 @@ bool region_create(struct region *region, const struct region_plan *plan, struct
         return region_file_fail(&plan->place, error);
 
     region->header = (void *)(memory + region->skew);
-    region_grow(region,
-                MAX(plan->buffer_size >> region->geometry.blocks.slot_shift, FEWEST_BLOCKS));
+
+    size_t blocks = MAX(plan->buffer_size >> region->geometry.blocks.slot_shift, FEWEST_BLOCKS);
+    region_grow(region, plan->has_short_queue ? MIN(blocks, SHORT_QUEUE) : blocks);
+    region->usual_blocks = plan->has_short_queue && !region->lacks_space
+                               ? MIN(blocks, region->geometry.blocks.count)
+                               : region->open_blocks;
     write_header(region, plan);
     return true;
 }

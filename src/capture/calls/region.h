@@ -13,8 +13,9 @@ struct region {
     struct sonde_region *header;
     size_t size;
     struct sonde_geometry geometry;
-    size_t open_blocks; /* those that have memory behind them */
-    bool lacks_space;   /* its file system had none for more */
+    size_t open_blocks;  /* those that have memory behind them */
+    size_t usual_blocks; /* how many a probe maps at first */
+    bool lacks_space;    /* its file system had none for more */
 
     struct region_file file;
     size_t skew; /* from the start of the mapping to the header */
@@ -28,6 +29,7 @@ struct region_plan {
     enum sonde_when_full when_full;
     bool is_paused;
     bool is_adaptive;
+    bool has_short_queue; /* few blocks are free at a time, however many threads hold */
 };
 
 /* Free the region whether or not this succeeds. */

@@ -119,7 +119,7 @@ void waiters_start(struct waiters *waiters, struct region *region, bool is_share
     region_store(&region->header->filters, own.filters);
     region_store(&region->header->pid_namespace, procfs_pid_namespace());
     if (!is_shared) {
-        region_store(&region->header->usual_blocks, region->open_blocks);
+        region_store(&region->header->usual_blocks, region->usual_blocks);
         allow_crowds(waiters);
     }
 
