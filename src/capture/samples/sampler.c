@@ -14,13 +14,16 @@
 /* Each sample copies this much, and the timed calls stand in for the rest. */
 #define STACK_SIZE (8 * KIBIBYTE)
 
+/* Half the rate misplaces a point more of a profile. Twice the rate can cost 3% more time. */
+#define USUAL_FREQUENCY 2000
+
 /* One thread unwinds them all, and has to keep up when every processor is busy. */
 #define MOST_SAMPLES_A_SECOND 64000
 #define LOWEST_FREQUENCY 1000
 
 #define IDLE_TIME (5 * MILLISECOND)
 
-/* It lasts an eighth of a second. An ordinary user's may be smaller, and fill in 15 ms. */
+/* It lasts a quarter of a second. An ordinary user's may be smaller, and fill in 30 ms. */
 #define RING_SIZE (4 * MEBIBYTE)
 
 /* Samples; a smaller ring would lose most of them. */
@@ -34,7 +37,7 @@
 
 static const struct option_spec sampler_options[] = {
     {"frequency", 'F', OPTION_COUNT, SETTING(frequency), "HZ",
-     "with --adaptive, samples a second, of each running thread (default: up to 4000)"},
+     "with --adaptive, samples a second, of each running thread (default: up to 2000)"},
     {"stack-size", 0, OPTION_SIZE, SETTING(stack_size), "SIZE",
      "... and how much of the stack each looks at, up to 64K (default: 8K)"},
     {0},
@@ -253,7 +256,7 @@ static bool check_sampler(const void *untyped, const struct capture_plan *plan, 
 static uint64_t usual_frequency(void)
 {
     return MIN(MAX(MOST_SAMPLES_A_SECOND / workers_processor_count(), LOWEST_FREQUENCY),
-               SAMPLES_FREQUENCY);
+               USUAL_FREQUENCY);
 }
 
 static struct capture *open_sampler(const void *untyped, const struct capture_plan *plan,
