@@ -21,7 +21,10 @@ SAMPLED_TIME = 3
 TIMED_TIME = 1
 TRACED_TIME = 0.25
 
-TIMED_RUNS = 5
+TIMED_RUNS = 9
+
+# Percent.
+WHOLE_STACKS = 99
 
 # A full trace that misplaces more points than this, beyond the noise, has to warn.
 MISLEADING = 5
@@ -71,7 +74,7 @@ def time_a_round() -> float:
         before = read_clocks()
         run("./plain", rounds, 1)
         seconds = min(end - start for start, end in zip(before, read_clocks()))
-        if seconds > 0.1:
+        if seconds > 0.3:
             return seconds / rounds
         rounds *= 3
 
@@ -109,6 +112,10 @@ def worst_total(truths: list[Profile], rounds: int) -> float:
     recording = recording_of(record("--adaptive", "--no-sampler", rounds=rounds))
     totals = recording.profile().totals
     true_totals = average([truth.totals for truth in truths])
+    if true_totals["main"] < WHOLE_STACKS:
+        raise SystemExit(f"bench: only {true_totals['main']:.0f}% of perf's stacks reach main, so "
+                         "its totals are not the truth")
+
     errors = {name: totals[name] - true_totals.get(name, 0)
               for name in totals.keys() - recording.counted()}
 

@@ -1,5 +1,7 @@
 #include "symbols/unwind.h"
 
+#include "symbols/sections.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
@@ -75,9 +77,11 @@ static Dwarf_Frame *find_frame(struct frame_tables *tables, const struct image *
     if (tables->eh_frame && dwarf_cfi_addrframe(tables->eh_frame, address, &frame) == 0)
         return frame;
 
-    if (!tables->has_tried_dwarf)
-        tables->dwarf =
-            dwarf_begin_elf(image->debug_elf ? image->debug_elf : image->elf, DWARF_C_READ, NULL);
+    /* libdw inflates every debug section as it opens the file, and few files have this one. */
+    Elf *elf = image->debug_elf ? image->debug_elf : image->elf;
+    if (!tables->has_tried_dwarf &&
+        (section_find(elf, ".debug_frame") || section_find(elf, ".zdebug_frame")))
+        tables->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     tables->has_tried_dwarf = true;
 
     Dwarf_CFI *debug_frame = tables->dwarf ? dwarf_getcfi(tables->dwarf) : NULL;

@@ -86,6 +86,15 @@ def test_time_in_probes_is_put_on_record(sonde, flavour):
     assert own < in_probes and TENTH / 2 < own + in_probes < 2 * TENTH
 
 
+def test_a_warning_when_most_samples_are_in_probes(sonde):
+    compile_program(sonde, "sampled.c")
+    record(sonde, "probes " * 4, "--keep-timed", "empty")
+    assert "samples-in-probes" in codes(sonde)
+
+    record(sonde, "probes first second third", "--keep-timed", "empty")
+    assert "samples-in-probes" not in codes(sonde)
+
+
 @pytest.mark.parametrize("flag", ["-g", "-static", "-s"])
 @pytest.mark.parametrize("options", [[], ["--keep-timed", "*"]], ids=["counted", "timed"])
 def test_probes_are_known_in_any_binary(sonde, flag, options):

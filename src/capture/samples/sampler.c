@@ -140,6 +140,21 @@ static uint64_t account_for_kernel(const struct sampler *sampler, struct diagnos
     return unsampled;
 }
 
+/* Stubs stay far below half. Hooks that take more also slow the code around them, unevenly. */
+static void judge_probes(const struct sampler *sampler, struct diagnostics *diagnostics)
+{
+    uint64_t in_probes = sampler->times.in_probes;
+    uint64_t whole = in_probes + sampler->times.kept;
+
+    diagnostics_forget(diagnostics, "samples-in-probes");
+    if (in_probes > whole / 2 && is_notable(sampler, in_probes, whole))
+        diagnostics_warn(diagnostics, "samples-in-probes",
+                         "{percent:.0}% of the samples fell in probes and are left out, so the "
+                         "shares of short functions may be several points off; leave the most "
+                         "frequent ones out with `sonde cc --exclude-function`",
+                         100.0 * (double)in_probes / (double)whole);
+}
+
 /* Puts on record the time that the track does not show, or not fully. */
 static void account(const struct sampler *sampler)
 {
@@ -153,6 +168,7 @@ static void account(const struct sampler *sampler)
                  "{probe_nanoseconds:time} in probes, {unprobed_nanoseconds:time} in processes "
                  "without any, {unsampled_nanoseconds:time} unsampled",
                  times->in_probes, times->unprobed, account_for_kernel(sampler, diagnostics));
+    judge_probes(sampler, diagnostics);
 
     diagnostics_forget(diagnostics, "stacks-grafted");
     if (is_notable(sampler, times->truncated, times->kept))
