@@ -3,8 +3,9 @@
  * store turns it back, so a thread that runs through it meanwhile sees one or the other.
  *
  *     x86-64     call hook    is    test $distance, %eax    with the call's own operand
- *     AArch64    bl hook      is    mov xzr, #SONDE_SLED_TAG + kind
+ *     AArch64    bl hook      is    cbnz xzr, with SONDE_SLED_TAG + kind as its distance
  *
+ * Arm makes that promise only for branches and a few others, so its sled is a branch never taken.
  * There is no table of sleds. They are found by a search, which `sonde cc` has tried beforehand.
  */
 #ifndef SONDE_CORE_SLEDS_H
@@ -29,7 +30,7 @@
 #define SONDE_ARM_CALL 0x94000000U
 #define SONDE_ARM_OPERAND 0x03ffffffU
 #define SONDE_SLED_TAG 0x50deU
-#define SONDE_ARM_SLED(kind) (0xd280001fU | (SONDE_SLED_TAG + (kind)) << 5)
+#define SONDE_ARM_SLED(kind) (0xb500001fU | (SONDE_SLED_TAG + (kind)) << 5)
 
 /* The contents of a module's ELF note. A place is a distance from its start; 0 is none. */
 struct sonde_note {

@@ -56,6 +56,15 @@ bool diagnostics_add_warning(struct diagnostics *diagnostics, struct message war
     return is_new;
 }
 
+bool diagnostics_has_warning(const struct diagnostics *diagnostics, const char *code)
+{
+    vector_each(warning, &diagnostics->warnings) {
+        if (strcmp(warning->code, code) == 0)
+            return true;
+    }
+    return false;
+}
+
 void diagnostics_forget(struct diagnostics *diagnostics, const char *code)
 {
     pthread_mutex_lock(&diagnostics->lock);

@@ -53,6 +53,9 @@ bool diagnostics_add_warning(struct diagnostics *diagnostics, struct message war
  */
 void diagnostics_forget(struct diagnostics *diagnostics, const char *code);
 
+/* Only for a recording that is no longer being made. */
+bool diagnostics_has_warning(const struct diagnostics *diagnostics, const char *code);
+
 /* Whether there is room for one more than `count` things. If not, a warning names the limit. */
 bool diagnostics_check_limit(struct diagnostics *diagnostics, uint64_t count, uint64_t limit,
                              const char *things);

@@ -24,6 +24,7 @@
 #define METADATA_PERIOD "period"
 #define METADATA_PREEMPTION "preemption"
 #define METADATA_PROCESS "process"
+#define METADATA_PROCESSOR "processor"
 #define METADATA_RATE "rate"
 #define METADATA_SAMPLING "sampling"
 #define METADATA_SKIPPED "skipped"

@@ -32,11 +32,23 @@ struct preemption preemption_of(const struct metadata *metadata)
                                number_in(entry, "total_nanoseconds"), reason ? reason->text : NULL};
 }
 
+void processor_time_store(struct metadata *metadata, uint64_t time)
+{
+    if (time)
+        metadata_set(metadata, METADATA_PROCESSOR, "{nanoseconds:time}, probes included", time);
+}
+
+uint64_t processor_time_of(const struct metadata *metadata)
+{
+    return number_in(metadata_find(metadata, METADATA_PROCESSOR), "nanoseconds");
+}
+
 void preemption_merge(struct metadata *metadata, const struct metadata *other)
 {
     struct preemption ours = preemption_of(metadata);
     struct preemption theirs = preemption_of(other);
 
+    processor_time_store(metadata, processor_time_of(metadata) + processor_time_of(other));
     if (metadata_find(other, METADATA_PREEMPTION))
         preemption_store(metadata,
                          (struct preemption){ours.time + theirs.time, ours.count + theirs.count,

@@ -71,21 +71,26 @@ def test_phases_and_pauses_divide_the_counts_exactly(sonde, flavour):
 def test_a_library_that_is_loaded_again(sonde):
     Path("library.c").write_text("int next(int n) { return n + 1; }")
     Path("app.c").write_text("""#include <dlfcn.h>
+        #include <stdio.h>
         int main(void) {
-            int sum = 0;
+            int sum = 0, extra = 0;
             for (int round = 0; round < 4; round++) {
                 void *library = dlopen("./library.so", RTLD_NOW);
                 int (*next)(int) = dlsym(library, "next");
                 for (int i = 0; i < 2000000; i++)
                     sum = next(sum);
+                for (int i = 0; i < 100000000 && *(volatile char *)next != (char)0xe9; i++)
+                    extra += next(0);
+                if (*(volatile char *)next != (char)0xe9)
+                    return 2;
                 dlclose(library);
             }
-            return sum != 8000000;
+            printf("%d\\n", sum + extra);
         }""")
     sonde("cc", "gcc", "-O2", "-shared", "-fPIC", "library.c", "-o", "library.so")
     sonde("cc", "gcc", "-O2", "app.c", "-o", "app")
-    record(sonde, options=["--adaptive"])
-    assert sonde.calls()["next"] == 8000000
+    calls = leaves_in(record(sonde, options=["--adaptive"]))
+    assert sonde.calls()["next"] == calls >= 8000000
 
 
 def test_more_functions_than_there_are_stubs(sonde):
@@ -98,3 +103,4 @@ def test_more_functions_than_there_are_stubs(sonde):
     record(sonde, options=["--adaptive", "--frequent", 100])
     calls = sonde.calls()
     assert [calls[f"f{i}"] for i in range(count)] == [rounds] * count
+    assert sum(row["counted_only"] for row in sonde.rows().values()) > 1024

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from terminal import Terminal
-from tracing import compile_program, record
+from tracing import PROGRAMS, compile_program, record
 
 VIEWS = [["report"], ["report", "--raw"], ["report", "--format", "csv"],
          ["report", "--format", "gprof"], ["report", "--by", "thread"], ["tree"],
@@ -52,3 +52,33 @@ def test_an_adaptive_recording_has_another_remedy(sonde):
     record(sonde, 20000, options=["--adaptive", "--no-sampler", "--keep-timed", "*"])
     [warning] = distortions(sonde.report())
     assert "--keep-timed" in warning["message"]
+
+
+def test_a_sleeping_thread_does_not_hide_it(sonde):
+    Path("app.c").write_text(f"""#include "{PROGRAMS}/traced.h"
+        LEAF(leaf)
+        int main(void) {{ REPEAT(1000000) leaf(); sleep(1); }}""")
+    compile_program(sonde, str(Path("app.c").resolve()))
+    record(sonde)
+    assert distortions(sonde.report())
+    assert distortions(sonde.report("profile.sonde", "profile.sonde"))
+
+
+@pytest.mark.parametrize("jumps", [False, True])
+def test_a_call_that_is_abandoned_among_counted_ones(sonde, jumps):
+    Path("app.c").write_text(f"""#include "{PROGRAMS}/traced.h"
+        #include <setjmp.h>
+        static jmp_buf place;
+        LEAF(leaf)
+        TRACED void load(void) {{ if ({int(jumps)}) longjmp(place, 1); }}
+        TRACED void quit(void) {{ usleep(50000); exit(0); }}
+        int main(void) {{
+            REPEAT(3000000) leaf();
+            if (!setjmp(place)) load();
+            REPEAT(20000000) leaf();
+            quit();
+        }}""")
+    compile_program(sonde, str(Path("app.c").resolve()))
+    record(sonde, options=["--adaptive", "--no-sampler"])
+    assert [each["fields"]["function"] for each in sonde.report()["diagnostics"]
+            if each["code"] == "calls-abandoned"] == ["load"] * jumps

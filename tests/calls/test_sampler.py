@@ -95,6 +95,29 @@ def test_a_warning_when_most_samples_are_in_probes(sonde):
     assert "samples-in-probes" not in codes(sonde)
 
 
+def test_a_warning_when_one_stub_has_many_samples(sonde):
+    compile_program(sonde, "sampled.c")
+    record(sonde, "probes " * 5 + "first " * 5)
+    assert "samples-in-probes" in codes(sonde)
+
+
+@pytest.mark.parametrize("source", [["calls", "--adaptive"], ["samples", "--event", "cpu-clock"]],
+                         ids=" ".join)
+@pytest.mark.parametrize("step", ["brief_threads", "threads"])
+def test_a_warning_when_threads_are_too_brief_to_sample(sonde, source, step):
+    compile_program(sonde, "sampled.c")
+    sonde("record", *source, "-F", 1000, "--", "./app", step, *["first"] * 6)
+    assert ("threads-unsampled" in codes(sonde)) == (step == "brief_threads")
+
+
+@pytest.mark.parametrize("options", [[], ["--before-inlining"]], ids=["after", "before"])
+def test_a_warning_when_probes_are_in_inlined_code(sonde, options):
+    Path("app.c").write_text("static void inner(void) {} int main(void) { inner(); }")
+    sonde("cc", *options, "gcc", "-O2", "app.c", "-o", "app")
+    record(sonde, "")
+    assert ("inlined-unsampled" in codes(sonde)) == bool(options)
+
+
 @pytest.mark.parametrize("flag", ["-g", "-static", "-s"])
 @pytest.mark.parametrize("options", [[], ["--keep-timed", "*"]], ids=["counted", "timed"])
 def test_probes_are_known_in_any_binary(sonde, flag, options):
@@ -303,4 +326,4 @@ def test_samples_are_kept_while_the_recorder_is_held_up(sonde):
     recorder.stdin.close()
     with open(reading, "rb") as pipe:
         Path("profile.sonde").write_bytes(pipe.read())
-    assert sonde.report()["complete"] and under(stacks(sonde), "main;mixed") > 10 * TENTH
+    assert not sonde.report()["gap_list"] and under(stacks(sonde), "main;mixed") > 10 * TENTH

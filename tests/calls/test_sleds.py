@@ -68,11 +68,20 @@ def test_the_recorder_does_it_where_the_program_may_not(sonde, attempt, options)
     assert sonde.calls()["leaf"] == 11 * 20000 and sonde.report()["complete"]
 
 
-def test_a_policy_that_binds_the_recorder_too(sonde):
+@pytest.mark.parametrize("attempt", ["fails", "kills"])
+@pytest.mark.parametrize("options", [[], ["--adaptive"]], ids=["full", "adaptive"])
+def test_a_policy_that_binds_the_recorder_too(sonde, attempt, options):
     compile_program(sonde, "nested.c")
     run("gcc", PROGRAMS / "fixed_code.c", "-o", "fixed")
-    run("./fixed", "fails", sonde.path, "record", "calls", "./app")
-    assert sonde.paths() == nested_paths()
+    run("./fixed", attempt, sonde.path, "record", "calls", *options, "./app", 20000)
+    assert sonde.calls()["leaf"] == 11 * 20000 and sonde.report()["complete"]
+
+
+def test_a_program_that_is_stripped_of_its_note(sonde):
+    compile_program(sonde, "nested.c")
+    run("strip", "--remove-section=.note.sonde", "app")
+    record(sonde, status=None)
+    assert [gap["code"] for gap in sonde.report()["gap_list"]] == ["sleds-off"]
 
 
 def test_sleds_that_stay_off_are_a_gap(sonde):

@@ -160,6 +160,23 @@ TRACED void threads(void)
         pthread_join(workers[i], NULL);
 }
 
+TRACED void *brief_worker(void *unused)
+{
+    FOR_A_TIME(TENTH / 500)
+    SPIN(1000);
+    return unused;
+}
+
+TRACED void brief_threads(void)
+{
+    pthread_t thread;
+
+    REPEAT(1000) {
+        pthread_create(&thread, NULL, brief_worker, NULL);
+        pthread_join(thread, NULL);
+    }
+}
+
 TRACED void load(const char *path)
 {
     void *library = dlopen(path, RTLD_NOW);
@@ -203,6 +220,8 @@ int main(int count, char **word)
             parted(1);
         else if (IS("threads"))
             threads();
+        else if (IS("brief_threads"))
+            brief_threads();
         else if (IS("load"))
             load(*++word);
         else if (IS("pause"))

@@ -20,7 +20,7 @@ static size_t count_sampled_runs(const struct diff *diff)
 }
 
 /* Adaptive recordings of calls have their time from samples, where there are any. */
-static bool times_differ(const struct diff *diff)
+bool changes_times_differ(const struct diff *diff)
 {
     return changes_are_adaptive(diff) && count_sampled_runs(diff) && !changes_are_sampled(diff);
 }
@@ -53,7 +53,7 @@ bool changes_are_sampled(const struct diff *diff)
 void changes_check_sides(struct diff *diff)
 {
     check_counted(diff);
-    if (times_differ(diff))
+    if (changes_times_differ(diff))
         diff_warn(diff,
                   MESSAGE("times-differ", "some runs have processor time from samples, and others "
                                           "elapsed time from probes, so only their calls compare"),
@@ -216,7 +216,7 @@ char *changes_gate_failure(const struct diff *diff, double most_growth)
             "an incomplete recording, or a run that crashed, cannot pass --fail-above");
     if (rates_differ(diff))
         return text_copy("counts of samples at different rates cannot pass --fail-above");
-    if (times_differ(diff))
+    if (changes_times_differ(diff))
         return text_copy("sampled and elapsed times together cannot pass --fail-above");
     if (total.test <= 0)
         return text_copy("there is nothing in the side after, so it cannot pass --fail-above");

@@ -13,6 +13,9 @@ void changes_check_sides(struct diff *diff);
 bool changes_are_adaptive(const struct diff *diff);
 bool changes_are_sampled(const struct diff *diff);
 
+/* Whether some runs have times from samples, and others from probes. */
+bool changes_times_differ(const struct diff *diff);
+
 enum evidence changes_evidence(const struct diff *diff);
 struct difference changes_of_total(const struct diff *diff);
 

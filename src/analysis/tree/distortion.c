@@ -1,5 +1,7 @@
 #include "analysis/tree/distortion.h"
 
+#include "model/preemption.h"
+
 #define WARNING_DISTORTED "probes-distort"
 
 /*
@@ -43,6 +45,11 @@ void distortion_check(const struct profile *profile)
             left += MAX((double)node->self - due, 0);
         }
     }
+
+    /* Sleep, as of an idle pool of threads, makes the shares of the work no truer. */
+    double running = (double)processor_time_of(metadata_of(profile->catalog));
+    if (running > cost && profile->type->unit == UNIT_NANOSECONDS)
+        left = MIN(left, running - cost);
 
     if (cost >= FEWEST_PROBES * profile->probe_cost &&
         100 * cost >= NOTABLE_PERCENT * (cost + left))

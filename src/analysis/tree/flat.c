@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 #include "base/string_map.h"
+#include "model/recording.h"
 #include "symbols/names.h"
 
 #include <assert.h>
@@ -172,6 +173,14 @@ bool flat_has_probes(const struct track_type *type)
     return (type->capabilities & needs) == needs && !track_type_is_sampled(type);
 }
 
+/* Whether anything but waiting is known to make elapsed times longer than sampled ones. */
+static bool has_other_excess(const struct diagnostics *diagnostics)
+{
+    return diagnostics_has_warning(diagnostics, "calls-abandoned") ||
+           diagnostics_has_warning(diagnostics, "inlined-unsampled") ||
+           diagnostics_has_warning(diagnostics, "threads-unsampled");
+}
+
 bool row_is_mostly_idle(const struct row *row, const struct profile *profile)
 {
     double period =
@@ -182,7 +191,8 @@ bool row_is_mostly_idle(const struct row *row, const struct profile *profile)
     double margin = 2 * (1 + profile_probe_ratio(profile));
 
     return profile_has_elapsed(profile) && !row->has_results &&
-           (double)row->elapsed > margin * running + FEWEST_IDLE_PERIODS * period;
+           (double)row->elapsed > margin * running + FEWEST_IDLE_PERIODS * period &&
+           !has_other_excess(diagnostics_of(profile->catalog));
 }
 
 /* Sums are clamped by path and extremes by call, and sums include calls that were seen in part. */

@@ -8,9 +8,12 @@
 #include "capture/calls/waiters.h"
 #include "capture/coverage.h"
 #include "capture/table.h"
+#include "model/preemption.h"
 #include "os/time.h"
 
 #include <errno.h>
+#include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -127,6 +130,34 @@ static bool has_children(void)
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 || errno != ECHILD;
 }
 
+static void warn_of_inlining(const struct unpack_context *context)
+{
+    const struct catalog *catalog = context->processes.catalog;
+    const struct track_type *samples = catalog_find_type(catalog, TRACK_SAMPLES);
+    struct spare_name spare;
+
+    diagnostics_forget(diagnostics_of(catalog), "inlined-unsampled");
+    if (context->inlined && samples && !(samples->capabilities & IS_LEFT_OUT))
+        diagnostics_warn(diagnostics_of(catalog), "inlined-unsampled",
+                         "these probes also count inlined functions, such as {function}, whose "
+                         "samples go to the function that holds them, so their self and total are "
+                         "too low; go by their elapsed times, or record with --no-sampler",
+                         catalog_function_name(catalog, context->inlined - 1, &spare));
+}
+
+/* The kernel adds a process's time to its parent's only once that has waited for it. */
+static void note_processor_time(struct catalog *catalog)
+{
+    struct rusage usage;
+    if (has_children() || getrusage(RUSAGE_CHILDREN, &usage) != 0)
+        return;
+
+    struct timeval time;
+    timeradd(&usage.ru_utime, &usage.ru_stime, &time);
+    processor_time_store(metadata_of(catalog),
+                         (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * MICROSECOND);
+}
+
 static void note_outcome(struct calls *calls)
 {
     struct unpack_context *context = &calls->drain.context;
@@ -161,6 +192,9 @@ static void note_outcome(struct calls *calls)
                          "the recording was paused from start to end");
     if (calls->settings->is_adaptive)
         switching_finish(&calls->switching);
+    warn_of_inlining(context);
+    if (!calls->settings->place.shared)
+        note_processor_time(catalog);
     soft_clock_account(&calls->clocks.soft_clock, catalog);
 
     if (context->waited)

@@ -4,11 +4,30 @@
 #include "core/sleds.h"
 #include "os/files.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define LONGEST_SPAN (1U << 30)
+
+bool remote_sleds_are_required(void)
+{
+    int status = 0;
+    pid_t child = fork();
+
+    if (child == 0) {
+        void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+        prctl(PR_SET_DUMPABLE, 0);
+        mprotect(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC);
+        _exit(EXIT_SUCCESS);
+    }
+    return child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || WIFSIGNALED(status);
+}
 
 /* The kernel writes to read-only code for a debugger, and leaves its protection as it is. */
 void remote_sleds_switch_on(pid_t pid, uid_t user, uint64_t note_address)

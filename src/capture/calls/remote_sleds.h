@@ -2,6 +2,7 @@
 #ifndef CAPTURE_CALLS_REMOTE_SLEDS_H
 #define CAPTURE_CALLS_REMOTE_SLEDS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -10,5 +11,8 @@
  * other. The process sees for itself whether this worked.
  */
 void remote_sleds_switch_on(pid_t pid, uid_t user, uint64_t note_address);
+
+/* Whether our own seccomp filters kill a process that makes its code writable. A child tries it. */
+bool remote_sleds_are_required(void);
 
 #endif

@@ -7,6 +7,10 @@
 #define USUAL_FREQUENT_CALLS 1000
 #define TALLY_TIME SECOND
 
+/* Doubt about when abandoned calls ended is worth a warning from this time, and share, up. */
+#define NOTABLE_DOUBT MILLISECOND
+#define NOTABLE_DOUBT_PERCENT 1
+
 /* A function's latest calls, in all threads. */
 struct call_tally {
     uint64_t start;
@@ -26,6 +30,8 @@ struct open_calls {
     struct map innermost; /* from a function to 1 + an index in the stack */
     uint64_t time;        /* of the last event */
     uint64_t clock;       /* the time that was charged to functions */
+    uint64_t unseen;      /* the time since the stack last changed, less what is nobody's */
+    struct doubt doubt;   /* about the calls that have just been unwound */
 };
 
 static bool is_kept_timed(const struct switching *switching, uint32_t function)
@@ -87,9 +93,34 @@ static void free_calls(struct open_calls *calls)
     map_free(&calls->innermost);
 }
 
+/* Only a later call or return shows that the thread went on, and so that they were abandoned. */
+static void follow_doubt(struct switching *switching, struct open_calls *calls,
+                         const struct event *event)
+{
+    uint64_t time = event->kind == EVENT_SKIP ? 0 : event->time - calls->time;
+
+    if (calls->stack.count) {
+        switching->whole_time += time;
+        calls->unseen += time;
+    }
+    if (event->kind == EVENT_UNWIND && calls->unseen)
+        calls->doubt = (struct doubt){calls->unseen, vector_last(&calls->stack)->function};
+    if (event_pushes(event->kind) || event_pops(event->kind))
+        calls->unseen = 0;
+
+    if (calls->doubt.time && (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)) {
+        switching->doubtful_time += calls->doubt.time;
+        if (calls->doubt.time > switching->worst_doubt.time)
+            switching->worst_doubt = calls->doubt;
+        calls->doubt.time = 0;
+    }
+}
+
 static void follow_event(struct switching *switching, struct open_calls *calls,
                          const struct event *event)
 {
+    follow_doubt(switching, calls, event);
+
     /* What longjmp abandons is seen to end only at the next event, which may be long after. */
     if (event->kind != EVENT_SKIP && event->kind != EVENT_UNWIND)
         calls->clock += event->time - calls->time;
@@ -152,8 +183,29 @@ static bool names_a_function(const struct catalog *catalog, const char *pattern)
     return false;
 }
 
+static void warn_of_doubt(const struct switching *switching)
+{
+    const struct catalog *catalog = switching->catalog;
+    struct spare_name spare;
+    bool has_counted = false;
+
+    vector_each(function, &catalog->functions)
+        has_counted |= function->is_counted;
+
+    diagnostics_forget(diagnostics_of(catalog), "calls-abandoned");
+    if (has_counted && switching->doubtful_time >= NOTABLE_DOUBT &&
+        switching->doubtful_time >= switching->whole_time / 100 * NOTABLE_DOUBT_PERCENT)
+        diagnostics_warn(diagnostics_of(catalog), "calls-abandoned",
+                         "a throw or longjmp ended some timed calls unseen, so their elapsed times "
+                         "may be up to {nanoseconds:time} too long, most of all that of "
+                         "{function}; use --keep-timed on what runs after the catch",
+                         switching->doubtful_time,
+                         catalog_function_name(catalog, switching->worst_doubt.function, &spare));
+}
+
 void switching_finish(const struct switching *switching)
 {
+    warn_of_doubt(switching);
     vector_each(pattern, switching->kept_timed) {
         if (!names_a_function(switching->catalog, *pattern))
             diagnostics_warn(diagnostics_of(switching->catalog), "keep-timed-unmatched",

@@ -7,6 +7,12 @@
 
 #include "capture/calls/settings.h"
 
+/* A time somewhere in which a call was abandoned. Counted calls do not show where. */
+struct doubt {
+    uint64_t time;
+    uint32_t function;
+};
+
 /* Its sink takes one batch at a time. */
 struct switching {
     struct sink sink;
@@ -20,6 +26,10 @@ struct switching {
 
     VECTOR(struct call_tally) tallies; /* by function */
     VECTOR(struct open_calls) threads; /* by track */
+
+    uint64_t whole_time; /* in timed calls */
+    uint64_t doubtful_time;
+    struct doubt worst_doubt;
 };
 
 void switching_start(struct switching *switching, struct catalog *catalog,
@@ -28,7 +38,7 @@ void switching_start(struct switching *switching, struct catalog *catalog,
 /* The sink that passes everything on to this one. */
 struct sink *switching_sink(struct switching *switching, struct sink *output);
 
-/* Warns of each --keep-timed that no function has matched. */
+/* Warns of abandoned calls, and of each --keep-timed that no function has matched. */
 void switching_finish(const struct switching *switching);
 
 void switching_free(struct switching *switching);

@@ -1,5 +1,6 @@
 #include "capture/calls/waiters.h"
 
+#include "capture/calls/remote_sleds.h"
 #include "capture/procfs.h"
 #include "os/time.h"
 #include "os/workers.h"
@@ -113,7 +114,12 @@ void waiters_start(struct waiters *waiters, struct region *region, bool is_share
 {
     struct task_status own;
 
+    /* Filters that are so strict count as the program's own, so that its probes take no liberties.
+     */
     procfs_read_status(getpid(), &own);
+    if (own.filters && remote_sleds_are_required())
+        own.filters = 0;
+
     *waiters = (struct waiters){region, is_shared, own.filters};
     waiters->crowd_size = MAX(SPINNERS_PER_PROCESSOR * workers_processor_count(), FEWEST_SPINNERS);
     region_store(&region->header->filters, own.filters);

@@ -16,6 +16,7 @@ enum frame_kind {
 struct frame_role {
     enum frame_kind kind;
     uint32_t function; /* the one to show */
+    enum probed_place place;
 };
 
 struct module_role {
@@ -34,7 +35,6 @@ static const char *const probe_names[] = {
     "__cyg_profile_func_exit",
     "__fentry__",
     "__return__",
-    "sonde_counting_stubs",
     "sonde_framed_enter",
     "sonde_framed_enter_lto",
     "sonde_framed_leave",
@@ -122,12 +122,19 @@ static void find_stubs(const struct image *image, struct module_role *role)
     role->stubs = note.stubs ? header.sh_addr + start + (uint64_t)note.stubs : 0;
 }
 
-static bool is_probe(const struct module_role *module, const struct function *function)
+static enum probed_place place_of(const struct module_role *module, const struct function *function)
 {
-    return (module->has_probes && is_among(function->name, probe_names)) ||
-           function->address - module->hooks < module->hooks_size ||
-           (module->stubs &&
-            function->address - module->stubs < (uint64_t)SONDE_STUBS * SONDE_STUB_SIZE);
+    bool has_probes = module->has_probes || module->is_preloaded;
+
+    if (module->stubs &&
+        function->address - module->stubs < (uint64_t)SONDE_STUBS * SONDE_STUB_SIZE)
+        return PLACE_STUB;
+    if (has_probes && function->name && text_after(function->name, "sonde_waiting_"))
+        return PLACE_WAIT;
+    if (module->is_preloaded || (has_probes && is_among(function->name, probe_names)) ||
+        function->address - module->hooks < module->hooks_size)
+        return PLACE_HOOK;
+    return PLACE_PROGRAM;
 }
 
 static const struct module_role *role_of_module(struct frame_roles *roles, uint32_t id,
@@ -139,7 +146,8 @@ static const struct module_role *role_of_module(struct frame_roles *roles, uint3
 
     role->is_judged = true;
     role->is_preloaded = image_has_symbol(image, "sonde_preloaded_runtime_2");
-    role->has_probes = section_find(image->elf, ".sonde.probes");
+    role->has_probes = section_find(image->elf, ".sonde.probes") ||
+                       image_has_symbol(image, "sonde_open_module"); /* as sonde 0.1 linked it */
     for (const char *const *prefix = c_library_prefixes; *prefix; prefix++)
         role->is_c_library |= text_after(path_base(image->path), *prefix) != NULL;
     if (role->has_probes && !image_has_symbol(image, "__fentry__"))
@@ -205,11 +213,12 @@ static struct frame_role judge(struct frame_roles *roles, const struct sideband 
         return (struct frame_role){FRAME_OF_PROGRAM, id};
 
     const struct module_role *module = role_of_module(roles, function.module, image);
-    if (module->is_preloaded)
-        return (struct frame_role){
-            is_among(function.name, wrapper_names) ? FRAME_PASSING : FRAME_OF_PROBE, id};
-    if (is_probe(module, &function))
-        return (struct frame_role){FRAME_OF_PROBE, id};
+    if (module->is_preloaded && is_among(function.name, wrapper_names))
+        return (struct frame_role){FRAME_PASSING, id};
+
+    enum probed_place place = place_of(module, &function);
+    if (place != PLACE_PROGRAM)
+        return (struct frame_role){FRAME_OF_PROBE, id, place};
     if (is_linkage_stub(image, function.address))
         return (struct frame_role){FRAME_PASSING, id};
 
@@ -233,7 +242,7 @@ static struct frame_role role_of(struct frame_roles *roles, const struct sideban
     return *role;
 }
 
-bool probed_stack_rewrite(struct frame_roles *roles, struct stack_reader *stack)
+enum probed_place probed_stack_rewrite(struct frame_roles *roles, struct stack_reader *stack)
 {
     uint32_t top = stack->functions[0];
     size_t count = stack->count - stack->is_truncated;
@@ -243,7 +252,7 @@ bool probed_stack_rewrite(struct frame_roles *roles, struct stack_reader *stack)
     for (size_t i = 0; i < count; i++) {
         struct frame_role role = role_of(roles, stack->sideband, stack->functions[i]);
         if (role.kind == FRAME_OF_PROBE && i < stack->uninterrupted)
-            return false;
+            return role.place;
         if (role.kind == FRAME_OF_PROBE || role.kind == FRAME_PASSING)
             continue;
 
@@ -260,7 +269,7 @@ bool probed_stack_rewrite(struct frame_roles *roles, struct stack_reader *stack)
         stack->functions[stack->count++] = mark;
     if (stack->functions[0] != top)
         stack->offset = NO_OFFSET;
-    return true;
+    return PLACE_PROGRAM;
 }
 
 void frame_roles_free(struct frame_roles *roles)

@@ -15,12 +15,19 @@ struct frame_roles {
     VECTOR(struct module_role) by_module;
 };
 
+/* Where a sample fell. What a probe calls is part of it, and a signal handler is the program's. */
+enum probed_place {
+    PLACE_PROGRAM,
+    PLACE_HOOK,
+    PLACE_STUB,
+    PLACE_WAIT, /* for the recorder */
+};
+
 /*
  * Drops the C library's start-up code, excluded functions and the stubs of a procedure linkage
- * table, and names a cold part as its function. Returns false if the sample fell in a probe, or in
- * something that a probe called. A signal handler that interrupted one is the program's own.
+ * table, and names a cold part as its function. Only a stack of the program's is rewritten.
  */
-bool probed_stack_rewrite(struct frame_roles *roles, struct stack_reader *stack);
+enum probed_place probed_stack_rewrite(struct frame_roles *roles, struct stack_reader *stack);
 
 void frame_roles_free(struct frame_roles *roles);
 

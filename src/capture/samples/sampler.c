@@ -8,6 +8,7 @@
 #include "capture/samples/sampled_event.h"
 #include "capture/samples/sampling.h"
 #include "capture/table.h"
+#include "core/sleds.h"
 #include "model/periods.h"
 #include "os/workers.h"
 
@@ -29,9 +30,8 @@
 /* Samples; a smaller ring would lose most of them. */
 #define FEWEST_IN_RING 8
 
-/* A shortfall is worth a warning from this share of the time, and this many samples, up. */
-#define NOTABLE_PERCENT 5
-#define NOTABLE_SAMPLES 40
+/* One function's stub that takes this share can hide several points of the function's own. */
+#define NOTABLE_STUB_PERCENT 10
 
 #define SETTING(member) offsetof(struct samples_settings, member)
 
@@ -45,9 +45,10 @@ static const struct option_spec sampler_options[] = {
 
 /* Where the samples went, in nanoseconds. */
 struct sampled_times {
-    uint64_t all;
     uint64_t unprobed;
     uint64_t in_probes;
+    uint64_t waiting;      /* of that, for the recorder */
+    uint64_t busiest_stub; /* of that, the most in any one */
     uint64_t kept;
     uint64_t truncated; /* of those kept */
 };
@@ -59,6 +60,7 @@ struct sampler {
     const struct yield_hook *yield_hook;
     struct frame_roles roles;
     struct sampled_times times;
+    struct map stubs; /* the time in each, by its address */
 
     bool is_paused;
     uint64_t resumes; /* the coverage's, when it paused */
@@ -95,63 +97,67 @@ static bool admit(struct sample_filter *filter, struct task *task, const struct 
 
     enum coverage_state state =
         coverage_at(sampler->coverage, task->own_pid, task->space->started, sample->origin.time);
-    sampler->times.all += sample->period;
     if (state == COVERAGE_UNPROBED)
         sampler->times.unprobed += sample->period;
     return state == COVERAGE_RECORDED;
+}
+
+static void note_stub(struct sampler *sampler, const struct perf_sample *sample)
+{
+    uint64_t stub = sample->address / SONDE_STUB_SIZE;
+    uint64_t time = map_get(&sampler->stubs, stub) + sample->period;
+
+    map_put(&sampler->stubs, stub, time);
+    sampler->times.busiest_stub = MAX(sampler->times.busiest_stub, time);
 }
 
 static bool rewrite(struct sample_filter *filter, struct stack_reader *stack,
                     const struct perf_sample *sample)
 {
     struct sampler *sampler = CONTAINER_OF(filter, struct sampler, filter);
-    bool is_kept = probed_stack_rewrite(&sampler->roles, stack);
+    enum probed_place place = probed_stack_rewrite(&sampler->roles, stack);
+    bool is_kept = place == PLACE_PROGRAM;
 
     yield_hook_run(sampler->yield_hook);
     *(is_kept ? &sampler->times.kept : &sampler->times.in_probes) += sample->period;
     if (is_kept && stack->is_truncated)
         sampler->times.truncated += sample->period;
+    else if (place == PLACE_WAIT)
+        sampler->times.waiting += sample->period;
+    else if (place == PLACE_STUB)
+        note_stub(sampler, sample);
     return is_kept;
 }
 
-static uint64_t period_of(const struct sampler *sampler)
+static uint64_t account_for_kernel(const struct sampling *sampling, struct diagnostics *diagnostics)
 {
-    return SECOND / sampler->sampling.attributes.sample_freq;
-}
-
-static bool is_notable(const struct sampler *sampler, uint64_t part, uint64_t whole)
-{
-    return part >= NOTABLE_SAMPLES * period_of(sampler) && part >= whole / 100 * NOTABLE_PERCENT;
-}
-
-/* The clock counts on where it may not sample, so the difference is the kernel's time. */
-static uint64_t account_for_kernel(const struct sampler *sampler, struct diagnostics *diagnostics)
-{
-    struct event_totals totals = sampled_event_totals(&sampler->sampling.sampled);
-    uint64_t sampled = sampler->times.all + totals.lost * period_of(sampler);
-    uint64_t unsampled = totals.count - MIN(sampled, totals.count);
+    struct unsampled_time unsampled = sampling_find_unsampled(sampling);
+    uint64_t in_kernel = unsampled.all - unsampled.at_exits;
 
     diagnostics_forget(diagnostics, "kernel-time-unsampled");
-    if (sampler->sampling.attributes.exclude_kernel && is_notable(sampler, unsampled, totals.count))
+    if (sampling->attributes.exclude_kernel &&
+        sampling_is_notable(sampling, in_kernel, unsampled.running))
         diagnostics_warn(diagnostics, "kernel-time-unsampled",
                          "only user code was sampled, so about {nanoseconds:time} of "
                          "{total_nanoseconds:time} is in no row; for the kernel's time too, {}",
-                         unsampled, totals.count, SAMPLES_KERNEL_REMEDY);
-    return unsampled;
+                         in_kernel, unsampled.running, SAMPLES_KERNEL_REMEDY);
+    return unsampled.all;
 }
 
-/* Stubs stay far below half. Hooks that take more also slow the code around them, unevenly. */
+/* The processor overlaps a probe with the work around it, and samples cannot tell them apart. */
 static void judge_probes(const struct sampler *sampler, struct diagnostics *diagnostics)
 {
-    uint64_t in_probes = sampler->times.in_probes;
-    uint64_t whole = in_probes + sampler->times.kept;
+    const struct sampled_times *times = &sampler->times;
+    uint64_t in_probes = times->in_probes - times->waiting;
+    uint64_t whole = in_probes + times->kept;
 
     diagnostics_forget(diagnostics, "samples-in-probes");
-    if (in_probes > whole / 2 && is_notable(sampler, in_probes, whole))
+    if (sampling_is_notable(&sampler->sampling, in_probes, whole) &&
+        (in_probes > whole / 2 || times->busiest_stub > whole / 100 * NOTABLE_STUB_PERCENT))
         diagnostics_warn(diagnostics, "samples-in-probes",
-                         "{percent:.0}% of the samples fell in probes and are left out, so the "
-                         "shares of short functions may be several points off; leave the most "
-                         "frequent ones out with `sonde cc --exclude-function`",
+                         "{percent:.0}% of the samples fell in probes and are left out, with any "
+                         "work that overlapped them, so the most frequent functions may read too "
+                         "low; compare with `sonde record samples`",
                          100.0 * (double)in_probes / (double)whole);
 }
 
@@ -161,21 +167,23 @@ static void account(const struct sampler *sampler)
     const struct sampled_times *times = &sampler->times;
     struct catalog *catalog = sampler->sampling.translator.catalog;
     struct diagnostics *diagnostics = diagnostics_of(catalog);
+    uint64_t period = sampling_period(&sampler->sampling);
     if (!sampler->sampling.sampled.count)
         return;
 
     metadata_set(metadata_of(catalog), METADATA_OMITTED,
                  "{probe_nanoseconds:time} in probes, {unprobed_nanoseconds:time} in processes "
                  "without any, {unsampled_nanoseconds:time} unsampled",
-                 times->in_probes, times->unprobed, account_for_kernel(sampler, diagnostics));
+                 times->in_probes, times->unprobed,
+                 account_for_kernel(&sampler->sampling, diagnostics));
     judge_probes(sampler, diagnostics);
 
     diagnostics_forget(diagnostics, "stacks-grafted");
-    if (is_notable(sampler, times->truncated, times->kept))
+    if (sampling_is_notable(&sampler->sampling, times->truncated, times->kept))
         diagnostics_warn(diagnostics, "stacks-grafted",
                          "{count} of {total} stacks lack frames, at [truncated], so the totals of "
                          "untimed callers may be too low; raise --stack-size",
-                         times->truncated / period_of(sampler), times->kept / period_of(sampler));
+                         times->truncated / period, times->kept / period);
 }
 
 static void pause_sampler(struct capture *capture, bool paused)
@@ -252,6 +260,7 @@ static void close_sampler(struct stream *stream)
 
     sampling_free(&sampler->sampling);
     frame_roles_free(&sampler->roles);
+    map_free(&sampler->stubs);
     free(sampler);
 }
 

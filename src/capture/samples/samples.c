@@ -88,6 +88,8 @@ static bool stop_samples(struct capture *capture, struct sink *sink, struct erro
     if (!sampling_stop(sampling_of(capture), sink, error))
         return false;
 
+    if (sink && sampling_of(capture)->attributes.type == PERF_TYPE_SOFTWARE)
+        sampling_find_unsampled(sampling_of(capture));
     if (sink && !translator->samples && !translator->lost && !translator->lost_in_all)
         diagnostics_warn(diagnostics_of(translator->catalog), "no-samples",
                          "there are no samples: only running threads are sampled, so give it more "

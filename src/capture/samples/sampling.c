@@ -7,6 +7,9 @@
 #define ALL_RINGS_SIZE (256 * MEBIBYTE)
 #define SMALLEST_RING_SIZE (512 * KIBIBYTE)
 
+#define NOTABLE_PERCENT 5
+#define NOTABLE_SAMPLES 40
+
 void sampling_start(struct sampling *sampling, const struct perf_event_attr *attributes,
                     const struct capture_plan *plan)
 {
@@ -59,6 +62,37 @@ bool sampling_deliver(struct sampling *sampling, uint64_t until, struct sink *si
     else
         perf_rings_drain(&sampling->rings, &sampling->attributes, &sampling->order);
     return translator_run(&sampling->translator, &sampling->order, until, sink, error);
+}
+
+uint64_t sampling_period(const struct sampling *sampling)
+{
+    return SECOND / sampling->attributes.sample_freq;
+}
+
+bool sampling_is_notable(const struct sampling *sampling, uint64_t part, uint64_t whole)
+{
+    return part >= NOTABLE_SAMPLES * sampling_period(sampling) &&
+           part >= whole / 100 * NOTABLE_PERCENT;
+}
+
+/* Each new thread's timer starts a whole period, and what it has run of its last one is lost. */
+struct unsampled_time sampling_find_unsampled(const struct sampling *sampling)
+{
+    const struct translator *translator = &sampling->translator;
+    struct diagnostics *diagnostics = diagnostics_of(translator->catalog);
+    struct event_totals totals = sampled_event_totals(&sampling->sampled);
+    uint64_t sampled = translator->periods + totals.lost * sampling_period(sampling);
+    struct unsampled_time time = {totals.count, totals.count - MIN(sampled, totals.count)};
+
+    time.at_exits = MIN(time.all, translator->exits * sampling_period(sampling));
+    diagnostics_forget(diagnostics, "threads-unsampled");
+    if (sampling_is_notable(sampling, time.at_exits, time.running))
+        diagnostics_warn(diagnostics, "threads-unsampled",
+                         "up to {nanoseconds:time} of {total_nanoseconds:time} was not sampled, as "
+                         "{count} threads ended between two samples, so the work of short-lived "
+                         "threads and processes, and of their parents, reads too low; raise -F",
+                         time.at_exits, time.running, translator->exits);
+    return time;
 }
 
 bool sampling_stop(struct sampling *sampling, struct sink *sink, struct error *error)

@@ -53,4 +53,19 @@ bool sampling_stop(struct sampling *sampling, struct sink *sink, struct error *e
 
 void sampling_free(struct sampling *sampling);
 
+/* The rest is for cpu-clock, which counts on where it may not sample. All is in nanoseconds. */
+struct unsampled_time {
+    uint64_t running;  /* sampled or not */
+    uint64_t all;      /* the part of that with no samples */
+    uint64_t at_exits; /* the most of it that can be due to threads ending */
+};
+
+uint64_t sampling_period(const struct sampling *sampling);
+
+/* Whether a shortfall is worth a warning. */
+bool sampling_is_notable(const struct sampling *sampling, uint64_t part, uint64_t whole);
+
+/* Also warns if short-lived threads took much of it. */
+struct unsampled_time sampling_find_unsampled(const struct sampling *sampling);
+
 #endif

@@ -321,6 +321,14 @@ uint32_t frames_top(const struct frames *frames)
     return top(frames)->position == FLOOR_POSITION ? UINT32_MAX : top(frames)->function;
 }
 
+bool frames_top_is_inlined(const struct frames *frames)
+{
+    const struct frame *frame = top(frames);
+
+    return frame->position != FLOOR_POSITION && frame[-1].position == frame->position &&
+           frame[-1].function != frame->function;
+}
+
 void frames_drop_top(struct frames *frames, uint64_t time, struct batcher *output)
 {
     pop(frames, EVENT_POP, time, output);

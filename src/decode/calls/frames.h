@@ -67,6 +67,9 @@ bool frames_leave(struct frames *frames, const struct probe_move *move, struct b
 /* The function on top; or UINT32_MAX, if the current stack has none. */
 uint32_t frames_top(const struct frames *frames);
 
+/* Whether that one shares its place on the stack with another function. */
+bool frames_top_is_inlined(const struct frames *frames);
+
 /* Puts that one out of sight. */
 void frames_drop_top(struct frames *frames, uint64_t time, struct batcher *output);
 

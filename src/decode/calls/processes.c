@@ -2,6 +2,7 @@
 
 #include "core/sleds.h"
 #include "model/recording.h"
+#include "symbols/sections.h"
 #include "symbols/stubs.h"
 
 #define MOST_LIVE_PROCESSES 65536
@@ -166,6 +167,19 @@ static void read_lines_ahead(struct image *image)
         free(image_place_of_function(image, symbol->address).file);
 }
 
+/* Without it, the probe cannot find the sleds, nor even tell that there are any. */
+static void check_note(struct processes *processes, const struct image *image)
+{
+    if (image && image->elf && (image->machine == EM_X86_64 || image->machine == EM_AARCH64) &&
+        section_find(image->elf, ".sonde.probes") && !section_find(image->elf, SONDE_NOTE_SECTION))
+        diagnostics_add_gaps(diagnostics_of(processes->catalog),
+                             MESSAGE("sleds-off",
+                                     "{path} has lost its section " SONDE_NOTE_SECTION
+                                     ", so any sleds in it stay off, and their calls are missing",
+                                     image->path),
+                             "keep that section when stripping it", 1, 0);
+}
+
 static uint32_t name_module(struct processes *processes, const struct process *process,
                             const struct sonde_module_notice *details, size_t path_size)
 {
@@ -184,6 +198,7 @@ static uint32_t name_module(struct processes *processes, const struct process *p
         if (observer)
             observer->resolve_path(observer, process, &module.path);
         *known = 1 + (uint64_t)symbolizer_module(processes->symbolizer, &module);
+        check_note(processes, symbolizer_image(processes->symbolizer, (uint32_t)(*known - 1)));
     }
     free(module.path);
 

@@ -264,6 +264,8 @@ static void take_enter(struct unpacker *unpacker, const struct probe_move *move,
     struct counted_sites *counted = unpacker->context->counted;
 
     frames_enter(&unpacker->frames, move, function, output);
+    if (counted && move->kind == SONDE_ENTER_LOOSE && frames_top_is_inlined(&unpacker->frames))
+        __atomic_store_n(&unpacker->context->inlined, 1 + function, __ATOMIC_RELAXED);
     if (counted && counted_sites_has(counted, function))
         counted_sites_note_enter(counted, process_site_key(unpacker->process, move->code),
                                  function);

@@ -27,6 +27,7 @@ struct unpack_context {
     pthread_mutex_t lock;
     struct map forks; /* from a token to the frame_list that the child inherits */
     uint64_t waited;  /* nanoseconds that threads spent waiting for room */
+    uint32_t inlined; /* if adaptive, 1 + a function whose probes ran inlined in another; or 0 */
     uint64_t now;     /* no record that is being read can be much later */
 };
 

@@ -180,6 +180,8 @@ static bool take_sample(struct translator *translator, const struct perf_record 
             return true;
     }
 
+    translator->periods += sample.period;
+
     struct task *task = sideband_task(&translator->sideband, sample.origin.pid, sample.origin.tid);
     struct sample_filter *filter = translator->filter;
     if (filter && !filter->admit(filter, task, &sample))
@@ -231,6 +233,7 @@ static bool take_other(struct translator *translator, const struct perf_record *
     sideband_take(&translator->sideband, record);
     switch (record->type) {
     case PERF_RECORD_EXIT:
+        translator->exits++;
         return end_thread(translator, (uint32_t)second, error);
     case PERF_RECORD_COMM:
         /* A filter judges samples by the name that their thread has when they arrive. */

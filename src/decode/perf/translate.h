@@ -36,6 +36,8 @@ struct translator {
     uint64_t origin; /* the records' time that is 0 for the events */
     uint64_t time;   /* of the latest event */
     uint64_t samples;
+    uint64_t periods;     /* of all that were read, kept or not */
+    uint64_t exits;       /* of threads */
     uint64_t lost;        /* as told where it happened */
     uint64_t lost_in_all; /* as told at the end, which counts the same records again */
 

@@ -45,7 +45,8 @@ static void print_heading(const struct diff_view *view, const struct output *out
 
     struct track_type type;
     struct track_choice choice = choice_of(diff, &type);
-    trust_print_tracks(&choice, output);
+    if (!changes_times_differ(diff))
+        trust_print_tracks(&choice, output);
     if (diff->repetitions > 0)
         output_line(
             output, INK_FAINT,
