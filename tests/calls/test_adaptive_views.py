@@ -191,7 +191,7 @@ def test_threads_and_phases(sonde, recording, manner):
     (["--focus", "serve"], {"serve", "flush"}),
     (["--focus", "step"], {"step"}),
     (["--depth", 2], {"main", "serve", "nap", "assist"}),
-], ids=str)
+], ids=lambda value: str(value if isinstance(value, list) else len(value)))
 def test_a_filter_leaves_calls_exact_or_unknown(sonde, recording, manner, filter, kept):
     assert calls(sonde, recording(manner), *filter) == {name: CALLS[name] for name in kept}
     assert ("counts-unfiltered" in codes(sonde.report(recording(manner), *filter))) == (

@@ -245,7 +245,9 @@ def test_a_process_that_cannot_map_the_buffer_is_a_gap(sonde):
 @pytest.mark.parametrize("flavour", FLAVOURS)
 def test_the_probes_cost_is_measured_throughout_the_run(sonde, flavour):
     compile_program(sonde, "slow_start.c", flavour=flavour)
-    environment = {**os.environ, "GLIBC_TUNABLES": "glibc.pthread.rseq=0"}  # a trap would restart it
+
+    # A trap would restart the sequence.
+    environment = {**os.environ, "GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
     record(sonde, 10, env=environment)
     at_start = sonde.report()["probe_cost"] or 10000  # or too slow to be timed at all
 

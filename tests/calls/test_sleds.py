@@ -113,7 +113,8 @@ def test_a_call_from_a_constructor_that_runs_first(sonde, library_has_probes):
 
 
 @pytest.mark.parametrize("compiler", [["aarch64-linux-gnu-gcc"],
-                                      ["clang", "--target=aarch64-linux-gnu"]], ids=["gcc", "clang"])
+                                      ["clang", "--target=aarch64-linux-gnu"]],
+                         ids=["gcc", "clang"])
 def test_aarch64(sonde, compiler):
     need("aarch64-linux-gnu-gcc", "qemu-aarch64")
     sonde("cc", *compiler, *FLAGS, "-static", PROGRAMS / "nested.c", "-o", "app")
