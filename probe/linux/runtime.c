@@ -221,6 +221,13 @@ const struct sonde_span *sonde_runtime_open_1(uintptr_t address, sonde_image_lis
     return &sonde_empty_span;
 }
 
+SONDE_LOCAL bool is_counted(const struct sonde_site *site)
+{
+    const struct sonde_counting *counting = &sonde_process_probe.counting;
+
+    return counting->sites && sonde_counters_find(counting, site->key) >= 0;
+}
+
 /* Returns false if the hook is to make its event. */
 SONDE_INLINE bool count_call(struct sonde_thread *thread, unsigned kind, struct sonde_site *site,
                              uintptr_t position)
@@ -255,7 +262,7 @@ void sonde_runtime_event(unsigned kind, uintptr_t address, uintptr_t position)
     uintptr_t sequence = thread->writer.sequence;
     sonde_thread_event(thread, kind, site.code, site.address, position);
     if (sonde_self.is_exiting)
-        sonde_threads_after_late_event(kind);
+        sonde_threads_after_late_event(kind, is_counted(&site));
     else if (thread->writer.sequence != sequence && !has_old_module)
         sonde_trials_run(&site, kind);
 }

@@ -120,9 +120,9 @@ SONDE_LOCAL void note_thread_exit(void *argument)
 }
 
 /* Nothing says which is the last, so each outermost call gives its block back. */
-void sonde_threads_after_late_event(unsigned kind)
+void sonde_threads_after_late_event(unsigned kind, bool is_counted)
 {
-    sonde_self.exiting_depth += kind & SONDE_KIND_IS_LEAVE ? -1 : 1;
+    sonde_self.exiting_depth += kind & SONDE_KIND_IS_LEAVE ? -1 : !is_counted;
     if (sonde_self.exiting_depth <= 0) {
         sonde_self.exiting_depth = 0;
         sonde_thread_yield_block(&sonde_self.core);

@@ -49,8 +49,8 @@ SONDE_INTERNAL void sonde_threads_identify(bool is_id_stale);
 /* This thread's id if the recorder knows it by that, or else 0. */
 SONDE_INTERNAL uint32_t sonde_threads_public_id(void);
 
-/* Follows an event of a thread that is exiting. */
-SONDE_INTERNAL void sonde_threads_after_late_event(unsigned kind);
+/* Follows an event of a thread that is exiting. A counted function's return makes none. */
+SONDE_INTERNAL void sonde_threads_after_late_event(unsigned kind, bool is_counted);
 
 /* The port's borrow(). */
 SONDE_INTERNAL void *sonde_threads_borrow(size_t size);

@@ -72,6 +72,7 @@ def test_a_library_that_is_loaded_again(sonde):
     Path("library.c").write_text("int next(int n) { return n + 1; }")
     Path("app.c").write_text("""#include <dlfcn.h>
         #include <stdio.h>
+        #define has_stub(code) (((volatile char *)code)[*(char *)code == 0x67] == (char)0xe9)
         int main(void) {
             int sum = 0, extra = 0;
             for (int round = 0; round < 4; round++) {
@@ -79,9 +80,9 @@ def test_a_library_that_is_loaded_again(sonde):
                 int (*next)(int) = dlsym(library, "next");
                 for (int i = 0; i < 2000000; i++)
                     sum = next(sum);
-                for (int i = 0; i < 100000000 && *(volatile char *)next != (char)0xe9; i++)
+                for (int i = 0; i < 100000000 && !has_stub((void *)next); i++)
                     extra += next(0);
-                if (*(volatile char *)next != (char)0xe9)
+                if (!has_stub((void *)next))
                     return 2;
                 dlclose(library);
             }

@@ -112,7 +112,9 @@ def test_a_warning_when_threads_are_too_brief_to_sample(sonde, source, step):
 
 @pytest.mark.parametrize("options", [[], ["--before-inlining"]], ids=["after", "before"])
 def test_a_warning_when_probes_are_in_inlined_code(sonde, options):
-    Path("app.c").write_text("static void inner(void) {} int main(void) { inner(); }")
+    Path("app.c").write_text("""
+        static inline __attribute__((always_inline)) void inner(void) {}
+        int main(void) { inner(); }""")
     sonde("cc", *options, "gcc", "-O2", "app.c", "-o", "app")
     record(sonde, "")
     assert ("inlined-unsampled" in codes(sonde)) == bool(options)
@@ -317,8 +319,8 @@ def test_samples_are_kept_while_the_recorder_is_held_up(sonde):
     compile_program(sonde, "sampled.c")
     reading, writing = os.pipe()
     fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)
-    recorder = sonde.start("record", "calls", "--adaptive", "-F", 1000, "-o", "-", "./app",
-                           *["mixed"] * 20, "checkpoint", stdout=writing)
+    recorder = sonde.start("record", "calls", "--adaptive", "-F", 1000, "--buffer", "16M",
+                           "-o", "-", "./app", *["mixed"] * 20, "checkpoint", stdout=writing)
     os.close(writing)
 
     # Its first write blocks, for several times as long as a ring lasts.

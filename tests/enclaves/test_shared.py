@@ -80,7 +80,8 @@ def test_one_processor_cannot_keep_time(sonde):
     record(sonde, 1000000, options=["--clock", "counter"],
            preexec_fn=lambda: os.sched_setaffinity(0, {processor}))
     assert sonde.paths() == nested_paths(1000000)
-    assert not sonde.report()["complete"]
+    assert {"clock-stopped", "clock-stalled"} & {
+        each["code"] for each in sonde.report()["diagnostics"]}
 
 
 def test_the_period_can_be_set(sonde):

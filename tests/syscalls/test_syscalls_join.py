@@ -128,7 +128,11 @@ def test_importing_and_merging(sonde):
 def assert_each_call_has_its_own(sonde, file):
     calls = sonde.calls(file)
     assert set(ours(sonde.paths(file))) <= set(expected(0))
-    assert calls["inner"] > 1000 and calls["getuid"] == pytest.approx(calls["inner"], abs=4)
+
+    # A recorder that is kept from the processor loses some, and has to say so.
+    lost = sum(gap["lost"] for gap in sonde.report(file)["gap_list"]
+               if gap["code"] == "syscall-buffer-full")
+    assert calls["inner"] > 1000 and -4 <= calls["inner"] - calls.get("getuid", 0) <= 4 + lost
 
 
 @pytest.mark.parametrize("option", ["--ring", "--max-size"])

@@ -11,7 +11,7 @@ static void list_parameters(const httplib::Request &request, httplib::Response &
     std::string text = request.matches[1];
 
     for (const auto &parameter : request.params)
-        text += parameter.first + " is " + httplib::detail::base64_encode(parameter.second) + "\n";
+        text += parameter.first + " is " + parameter.second + "\n";
     response.set_content(text + last_line, "text/plain");
 }
 

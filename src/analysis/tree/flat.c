@@ -81,8 +81,8 @@ static void judge_calls(struct row *row, const struct profile *profile)
 
     row->knows_calls =
         profile_knows_calls(profile, row->function) && (row->calls || sees_every_call);
-    row->calls = row->knows_calls ? row->calls : 0;
-    row->timed = row->knows_calls ? row->timed : 0;
+    if (!row->knows_calls && profile->type->capabilities & HAS_CALL_COUNTS)
+        row->calls = row->timed = 0;
     row->is_counted = profile->type->capabilities & HAS_CALL_COUNTS &&
                       profile->catalog->functions.items[row->function].is_counted;
 }

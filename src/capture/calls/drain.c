@@ -32,7 +32,7 @@
 #define READING_INTERVAL (50 * MILLISECOND)
 
 struct slot_counts {
-    size_t open;
+    size_t open;    /* or about to be: a page fault can hold its claimant up for long */
     size_t movable; /* free, or soon to be */
 };
 
@@ -95,7 +95,7 @@ static struct slot_counts scan_blocks(struct drain *drain)
             (state == SONDE_SLOT_OPEN || state == SONDE_SLOT_FULL))
             enqueue_block(drain, index);
 
-        counts.open += state == SONDE_SLOT_OPEN;
+        counts.open += state == SONDE_SLOT_CLAIMED || state == SONDE_SLOT_OPEN;
         counts.movable += state == SONDE_SLOT_FREE || state == SONDE_SLOT_FULL;
     }
     return counts;
