@@ -86,6 +86,10 @@ static bool move_batch(struct sink *sink, const struct batch *batch, struct erro
     struct join *join = follower->join;
     uint64_t *last = vector_reach(&join->times, batch->track);
 
+    /* A busy follower can deliver for seconds on end, and the drift is too rough to look ahead. */
+    if (batch->count && batch->events[batch->count - 1].time > follower->latest.time)
+        pair_clocks(follower, join->leader);
+
     for (size_t i = 0; i < batch->count; i++) {
         int64_t time = (int64_t)batch->events[i].time;
         double age = (double)((int64_t)follower->latest.time - time);
