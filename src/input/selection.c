@@ -133,10 +133,7 @@ static void warn_of_missing_calls(const struct stream *stream)
 {
     const struct catalog *catalog = stream->catalog;
     unsigned shown = stream->choice.shown_kinds;
-    size_t count = 0;
-
-    vector_each(function, &catalog->functions)
-        count += function->is_counted;
+    size_t count = catalog_count_counted(catalog);
     if (!count || selection_is_adaptive(shown))
         return;
 

@@ -75,6 +75,15 @@ uint32_t catalog_add_function(struct catalog *catalog, const struct function *fu
     return (uint32_t)id;
 }
 
+size_t catalog_count_counted(const struct catalog *catalog)
+{
+    size_t count = 0;
+
+    vector_each(function, &catalog->functions)
+        count += function->is_counted;
+    return count;
+}
+
 void catalog_mark_counted(struct catalog *catalog, uint32_t function)
 {
     pthread_mutex_lock(&catalog->lock);

@@ -110,6 +110,7 @@ void catalog_add_site(struct catalog *catalog, const struct site *site);
 uint32_t catalog_add_track(struct catalog *catalog, struct track track,
                            const struct thread *thread);
 
+size_t catalog_count_counted(const struct catalog *catalog);
 void catalog_mark_counted(struct catalog *catalog, uint32_t function);
 void catalog_name_thread(struct catalog *catalog, uint32_t track, const char *name);
 void catalog_set_track_type(struct catalog *catalog, uint32_t track, struct track_type *type);

@@ -312,14 +312,10 @@ void adaptive_profile(struct profile *profile, struct catalog *catalog,
 void adaptive_check(const struct profile *profile)
 {
     struct diagnostics *diagnostics = diagnostics_of(profile->catalog);
-    bool has_counted = false;
     if (!profile->is_adaptive)
         return;
 
-    vector_each(function, &profile->catalog->functions)
-        has_counted |= function->is_counted;
-
-    if (has_counted && !profile_has_elapsed(profile))
+    if (!profile_has_elapsed(profile) && catalog_count_counted(profile->catalog))
         diagnostics_warn(diagnostics, "counted-time-in-callers",
                          "there are no samples, so a counted function has no time of its own: it "
                          "is in the self time of its nearest timed caller; record with "

@@ -136,7 +136,6 @@ static void warn_of_inlining(const struct unpack_context *context)
     const struct track_type *samples = catalog_find_type(catalog, TRACK_SAMPLES);
     struct spare_name spare;
 
-    diagnostics_forget(diagnostics_of(catalog), "inlined-unsampled");
     if (context->inlined && samples && !(samples->capabilities & IS_LEFT_OUT))
         diagnostics_warn(diagnostics_of(catalog), "inlined-unsampled",
                          "these probes also count inlined functions, such as {function}, whose "

@@ -187,13 +187,8 @@ static void warn_of_doubt(const struct switching *switching)
 {
     const struct catalog *catalog = switching->catalog;
     struct spare_name spare;
-    bool has_counted = false;
 
-    vector_each(function, &catalog->functions)
-        has_counted |= function->is_counted;
-
-    diagnostics_forget(diagnostics_of(catalog), "calls-abandoned");
-    if (has_counted && switching->doubtful_time >= NOTABLE_DOUBT &&
+    if (catalog_count_counted(catalog) && switching->doubtful_time >= NOTABLE_DOUBT &&
         switching->doubtful_time >= switching->whole_time / 100 * NOTABLE_DOUBT_PERCENT)
         diagnostics_warn(diagnostics_of(catalog), "calls-abandoned",
                          "a throw or longjmp ended some timed calls unseen, so their elapsed times "

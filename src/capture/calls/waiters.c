@@ -114,9 +114,9 @@ void waiters_start(struct waiters *waiters, struct region *region, bool is_share
 {
     struct task_status own;
 
-    /* Filters that are so strict count as the program's own, so that its probes take no liberties.
-     */
     procfs_read_status(getpid(), &own);
+
+    /* Filters so strict count as the program's own, so that its probes take no liberties. */
     if (own.filters && remote_sleds_are_required())
         own.filters = 0;
 
