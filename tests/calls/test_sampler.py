@@ -328,4 +328,4 @@ def test_samples_are_kept_while_the_recorder_is_held_up(sonde):
     recorder.stdin.close()
     with open(reading, "rb") as pipe:
         Path("profile.sonde").write_bytes(pipe.read())
-    assert not sonde.report()["gap_list"] and under(stacks(sonde), "main;mixed") > 10 * TENTH
+    assert sonde.report()["complete"] and under(stacks(sonde), "main;mixed") > 10 * TENTH

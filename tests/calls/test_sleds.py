@@ -75,6 +75,8 @@ def test_a_policy_that_binds_the_recorder_too(sonde, attempt, options):
     run("gcc", PROGRAMS / "fixed_code.c", "-o", "fixed")
     run("./fixed", attempt, sonde.path, "record", "calls", *options, "./app", 20000)
     assert sonde.calls()["leaf"] == 11 * 20000 and sonde.report()["complete"]
+    if not options:
+        assert sonde.paths() == nested_paths(20000)
 
 
 def test_a_program_that_is_stripped_of_its_note(sonde):
