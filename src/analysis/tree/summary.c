@@ -17,7 +17,16 @@ static uint64_t deviation_of_weights(const struct tree *tree, uint32_t index)
     return (uint64_t)(sqrt(MAX(variance, 0)) + 0.5);
 }
 
-static void add_figures(const struct tree *tree, uint32_t index, uint64_t cost,
+/* The cost varies during a run. What rounding leaves goes to the next path, so it never adds up. */
+static uint64_t whole_probes(uint64_t overhead, uint64_t cost, uint64_t *remainder)
+{
+    uint64_t due = overhead + *remainder;
+
+    *remainder = due % cost;
+    return due / cost;
+}
+
+static void add_figures(const struct tree *tree, uint32_t index, uint64_t cost, uint64_t *remainder,
                         struct batcher *output)
 {
     const struct tree_node *node = &tree->nodes.items[index];
@@ -36,7 +45,7 @@ static void add_figures(const struct tree *tree, uint32_t index, uint64_t cost,
     uint64_t values[SUMMARY_VALUES] = {
         [SUMMARY_CALLS] = node->calls,
         [SUMMARY_SELF] = node->self,
-        [SUMMARY_PROBES] = cost ? (node->overhead + cost / 2) / cost : 0,
+        [SUMMARY_PROBES] = cost ? whole_probes(node->overhead, cost, remainder) : 0,
         [SUMMARY_TIMED] = node->timed,
         [SUMMARY_MIN] = node->timed ? node->min : 0,
         [SUMMARY_MAX] = node->max,
@@ -55,6 +64,7 @@ bool summary_deliver(const struct tree *tree, struct sink *sink, struct error *e
     for (size_t i = 0; ok && i < tree->groups.count; i++) {
         const struct tree_group *group = &tree->groups.items[i];
         uint64_t cost = tree->catalog->tracks.items[group->track].probe_cost;
+        uint64_t remainder = cost / 2;
 
         batcher_begin(output, sink, group->track, 0);
         for (struct walk walk = walk_start(&profile, group->root); walk_next(&walk);) {
@@ -62,7 +72,7 @@ bool summary_deliver(const struct tree *tree, struct sink *sink, struct error *e
                 batcher_add(output, EVENT_POP, 0, 0);
             } else {
                 batcher_add(output, EVENT_PUSH, walk_node(&walk)->function, 0);
-                add_figures(tree, walk.node, cost, output);
+                add_figures(tree, walk.node, cost, &remainder, output);
             }
         }
         ok = batcher_finish(output, true, error);
