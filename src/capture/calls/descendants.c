@@ -14,8 +14,10 @@
 /* Each new thread gets a copy of the event for each processor, and that takes it time. */
 #define MOST_PROCESSORS 64
 
-#define POLL_INTERVAL (50 * MILLISECOND)
+/* Polling takes this share of a processor, as far as the two bounds on its interval allow. */
 #define POLLING_SHARE 50
+#define SHORTEST_POLL_INTERVAL (50 * MILLISECOND)
+#define LONGEST_POLL_INTERVAL (500 * MILLISECOND)
 
 /* Two readings of clocks that are further apart than this were interrupted. */
 #define WIDEST_PAIRING MICROSECOND
@@ -189,15 +191,15 @@ void descendants_update(struct descendants *descendants, bool is_urgent)
         return;
 
     if (polls) {
-        clock_t start = clock();
+        uint64_t start = time_of_thread();
         AUTO_FREE id_list processes = procfs_descendants_of(getpid());
         vector_each(pid, &processes) {
             poll_process(descendants, *pid);
             poll_delays(descendants, *pid);
         }
 
-        uint64_t cost = (uint64_t)(clock() - start) * (SECOND / CLOCKS_PER_SEC);
-        descendants->next_look = now + MAX(POLL_INTERVAL, POLLING_SHARE * cost);
+        uint64_t pause = MAX(SHORTEST_POLL_INTERVAL, POLLING_SHARE * (time_of_thread() - start));
+        descendants->next_look = time_now() + MIN(pause, LONGEST_POLL_INTERVAL);
         return;
     }
 
