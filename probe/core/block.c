@@ -114,7 +114,7 @@ SONDE_LOCAL bool make_room(struct sonde_writer *writer, size_t length, uint64_t 
     uint64_t now = sonde_probe_now(writer->probe);
     if (writer->sequence == 1)
         put_record(writer, SONDE_RECORD_START, writer->needed_since,
-                   (const uint64_t *)&writer->identity, SONDE_WORDS(writer->identity));
+                   (const void *)&writer->identity, SONDE_WORDS(writer->identity));
 
     uint64_t fields[2];
     fields[0] = writer->needed_since;

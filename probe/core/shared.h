@@ -10,7 +10,13 @@
 /* The probe must never call a hook, whatever flags its source is built with. */
 #define SONDE_INTERNAL __attribute__((visibility("hidden"), no_instrument_function))
 #define SONDE_LOCAL static __attribute__((no_instrument_function))
+
+/* Unoptimised, clang gives each inlined variable a place of its own in the caller's frame. */
+#if defined(__clang__) && !defined(__OPTIMIZE__)
+#define SONDE_INLINE static inline __attribute__((unused, no_instrument_function))
+#else
 #define SONDE_INLINE static inline __attribute__((always_inline, no_instrument_function))
+#endif
 
 #define SONDE_WORDS(object) (sizeof(object) / sizeof(uint64_t))
 #define SONDE_NARROW (UINTPTR_MAX == UINT32_MAX)

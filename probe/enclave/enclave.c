@@ -39,6 +39,15 @@ static struct {
     struct sonde_outbox outbox;
 } enclave;
 
+SONDE_INTERNAL void sonde_anchor(void);
+
+/* Whether a compiler has declared the hooks itself depends on the compiler and on its flags. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wredundant-decls"
+SONDE_INTERNAL void __cyg_profile_func_enter(void *function, void *call_site);
+SONDE_INTERNAL void __cyg_profile_func_exit(void *function, void *call_site);
+#pragma GCC diagnostic pop
+
 /* The recorder finds this symbol in the image, and so learns where the image was loaded. */
 SONDE_INTERNAL __attribute__((noinline, used)) void sonde_anchor(void)
 {
@@ -177,7 +186,7 @@ SONDE_LOCAL void announce_enclave(uint64_t clock_hz, uint64_t cost)
     module.address = enclave.code_start;
     module.anchor = (uintptr_t)sonde_anchor;
     enclave.key = sonde_module_key(&module, NULL, 0);
-    sonde_probe_notify(&enclave.probe, SONDE_NOTICE_MODULE, (const uint64_t *)&module,
+    sonde_probe_notify(&enclave.probe, SONDE_NOTICE_MODULE, (const void *)&module,
                        SONDE_WORDS(module), NULL);
 }
 

@@ -8,6 +8,9 @@
 #pragma GCC optimize("O1")
 #endif
 
+/* The probe is C11, whatever style the build around it enforces. */
+#pragma GCC diagnostic ignored "-Wdeclaration-after-statement"
+
 #include "../core/whole.c"
 
 #include "banked_stacks.c"
