@@ -13,6 +13,12 @@ probe_arguments = [
 probe_arguments += compiler.get_supported_arguments('-fno-tree-loop-distribute-patterns')
 if host_machine.cpu_family() == 'x86_64'
   probe_arguments += '-mgeneral-regs-only'
+elif host_machine.cpu_family() == 'aarch64'
+  # A program may reserve x18. It keeps its branch protection only if every object has it.
+  probe_arguments += '-ffixed-x18'
+  if compiler.get_define('__ARM_FEATURE_BTI_DEFAULT') == ''
+    probe_arguments += compiler.get_supported_arguments('-mbranch-protection=bti')
+  endif
 endif
 
 runtime_files = files(
@@ -20,7 +26,6 @@ runtime_files = files(
   'hooks/early.c',
   'hooks/generic.c',
   'hooks/sleds.c',
-  'hooks/x86_64.S',
   'linux/dynamic.c',
   'linux/filters.c',
   'linux/libc.c',
@@ -35,6 +40,9 @@ runtime_files = files(
   'linux/trials.c',
   'linux/waiting.c',
 )
+if host_machine.cpu_family() in ['aarch64', 'x86_64']
+  runtime_files += files('hooks' / host_machine.cpu_family() + '.S')
+endif
 
 static_library(
   'sonde-probe',
@@ -85,6 +93,6 @@ host_library = static_library(
   install: true,
 )
 
-foreach folder : ['core', 'enclave', 'hooks', 'host', 'linux', 'mach']
+foreach folder : ['core', 'enclave', 'hooks', 'host', 'linux', 'mach', 'ports']
   install_subdir(folder, install_dir: probe_source_dir)
 endforeach

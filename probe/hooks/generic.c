@@ -1,7 +1,7 @@
 /* The hooks of -finstrument-functions, for processors that have none written in assembly. */
 #include "runtime.h"
 
-#ifndef __x86_64__
+#if !SONDE_HAS_FAST_PATH
 
 /* `sonde cc` asks for this, since a C library that comes first in the link has the hooks' names. */
 __attribute__((visibility("hidden"))) const char sonde_with_hooks;

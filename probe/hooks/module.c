@@ -13,6 +13,12 @@ __asm__(".pushsection .sonde.probes, \"\", %progbits\n"
 extern const ElfW(Ehdr) __ehdr_start __attribute__((weak, visibility("hidden")));
 extern struct r_debug _r_debug __attribute__((weak)); // NOLINT(readability-redundant-declaration)
 
+/* A runtime, which may be null, and the number in its name. */
+struct candidate {
+    const struct sonde_runtime *runtime;
+    unsigned number;
+};
+
 static sonde_flag is_opening;
 
 /*
@@ -53,19 +59,35 @@ SONDE_LOCAL const struct sonde_runtime *find_in_first_namespace(const char *name
     return NULL;
 }
 
-SONDE_LOCAL const struct sonde_runtime *find_runtime(void)
+SONDE_INLINE void consider(struct candidate *best, const struct sonde_runtime *runtime,
+                           unsigned number)
 {
-    if (&sonde_preloaded_runtime_2)
-        return &sonde_preloaded_runtime_2;
-    if (&sonde_preloaded_runtime_1)
-        return &sonde_preloaded_runtime_1;
-    if (&sonde_linked_runtime_2)
-        return &sonde_linked_runtime_2;
-    if (&sonde_linked_runtime_1)
-        return &sonde_linked_runtime_1;
+    if (!best->runtime) {
+        best->runtime = runtime;
+        best->number = number;
+    }
+}
 
-    const struct sonde_runtime *preloaded = find_in_first_namespace("sonde_preloaded_runtime_2");
-    return preloaded ? preloaded : find_in_first_namespace("sonde_linked_runtime_2");
+/* Not from a table: in an executable's data, the linker makes a missing weak symbol null for good.
+ */
+SONDE_LOCAL struct candidate find_runtime(void)
+{
+    struct candidate best = {NULL, 0};
+
+    consider(&best, &sonde_preloaded_runtime_3, 3);
+    consider(&best, &sonde_preloaded_runtime_2, 2);
+    consider(&best, &sonde_preloaded_runtime_1, 1);
+    consider(&best, &sonde_linked_runtime_3, 3);
+    consider(&best, &sonde_linked_runtime_2, 2);
+    consider(&best, &sonde_linked_runtime_1, 1);
+    if (best.runtime)
+        return best;
+
+    consider(&best, find_in_first_namespace("sonde_preloaded_runtime_3"), 3);
+    consider(&best, find_in_first_namespace("sonde_preloaded_runtime_2"), 2);
+    consider(&best, find_in_first_namespace("sonde_linked_runtime_3"), 3);
+    consider(&best, find_in_first_namespace("sonde_linked_runtime_2"), 2);
+    return best;
 }
 
 /* `sonde cc` asks for this by name, to take this file out of the archive. */
@@ -74,16 +96,17 @@ void sonde_open_module(void)
     if (!flag_swap(&is_opening, 0, 1))
         return;
 
-    const struct sonde_runtime *runtime = find_runtime();
+    const struct candidate found = find_runtime();
+    const struct sonde_runtime *runtime = found.runtime;
     const struct sonde_span *span =
         runtime ? runtime->open((uintptr_t)sonde_open_module, list_own_namespace) : NULL;
-    bool is_older = runtime == &sonde_preloaded_runtime_1 || runtime == &sonde_linked_runtime_1;
 
 #if SONDE_HAS_SLEDS
-    if (span && is_older && sonde_sleds_are_off(&sonde_module_note))
+    if (span && found.number == 1 && sonde_sleds_are_off(&sonde_module_note))
         sonde_sleds_switch_on(&sonde_module_note);
 #endif
-    sonde_module_connect(runtime, span && is_older ? &sonde_empty_span : span);
+    sonde_module_connect(runtime,
+                         span && found.number < OLDEST_FAST_NUMBER ? &sonde_empty_span : span);
 }
 
 /* A lower number than the constructor attribute allows. */

@@ -11,7 +11,21 @@
 
 #include "../core/layout.h"
 
-/* Offsets for the x86-64 hooks; runtime.c checks them against the structures. */
+/* Whether the hooks are in assembly. SONDE_HOOKS_IN_C lets a benchmark compare the two kinds. */
+#if defined(__x86_64__) || (defined(__aarch64__) && defined(__LP64__) && !defined(SONDE_HOOKS_IN_C))
+#define SONDE_HAS_FAST_PATH 1
+#else
+#define SONDE_HAS_FAST_PATH 0
+#endif
+
+/* The first number with today's fast path. Until 3, a span had no true `tls_offset` on AArch64. */
+#ifdef __aarch64__
+#define OLDEST_FAST_NUMBER 3
+#else
+#define OLDEST_FAST_NUMBER 2
+#endif
+
+/* Offsets for those hooks; runtime.c checks them against the structures. */
 #define SPAN_START 0
 #define SPAN_SIZE 8
 #define SPAN_CODE 16
@@ -32,8 +46,12 @@
 /* A kind that is no event: a hook that handlers interrupted has their events written out. */
 #define KIND_FLUSH 4
 
-/* The kernel requires this before a restartable sequence's abort handler; glibc's value on x86. */
+/* The kernel requires this before a restartable sequence's abort handler. It is glibc's value. */
+#ifdef __aarch64__
+#define RESTART_SIGNATURE 0xd428bc00
+#else
 #define RESTART_SIGNATURE 0x53053053
+#endif
 
 /* `sonde cc` 0.1 aligned functions to this under clang's LTO: see sonde_framed_enter_lto. */
 #define LTO_FUNCTION_ALIGNMENT 128
@@ -73,6 +91,8 @@ struct sonde_runtime {
 };
 
 /* The recorder preloads the first. The second, in the executable, serves where it cannot. */
+extern const struct sonde_runtime sonde_preloaded_runtime_3 __attribute__((weak));
+extern const struct sonde_runtime sonde_linked_runtime_3 __attribute__((weak));
 extern const struct sonde_runtime sonde_preloaded_runtime_2 __attribute__((weak));
 extern const struct sonde_runtime sonde_linked_runtime_2 __attribute__((weak));
 extern const struct sonde_runtime sonde_preloaded_runtime_1 __attribute__((weak));

@@ -89,12 +89,21 @@ void sonde_libc_guard(void (*work)(void *), void *argument)
 #else
 
 /* The hooks are ordinary functions, whose callers expect vector registers to change. */
-void sonde_libc_guard(void (*work)(void *), void *argument)
+__attribute__((noinline)) void sonde_libc_guard(void (*work)(void *), void *argument)
 {
-    int error = errno;
+#ifdef __aarch64__
+    /* A program may keep x18 for a shadow call stack. The probe is compiled to leave it alone. */
+    uint64_t platform_register;
+    __asm__ volatile("mov %0, x18" : "=r"(platform_register) : : "memory");
+#endif
 
+    int error = errno;
     work(argument);
     errno = error;
+
+#ifdef __aarch64__
+    __asm__ volatile("mov x18, %0" : : "r"(platform_register) : "memory");
+#endif
 }
 
 #endif

@@ -12,12 +12,14 @@
 
 #define EXPORTED __attribute__((visibility("default"), no_instrument_function))
 
+__attribute__((visibility("default"))) const struct sonde_runtime sonde_preloaded_runtime_3 =
+    SONDE_RUNTIME_3;
 __attribute__((visibility("default"))) const struct sonde_runtime sonde_preloaded_runtime_2 =
     SONDE_RUNTIME_2;
 __attribute__((visibility("default"))) const struct sonde_runtime sonde_preloaded_runtime_1 =
     SONDE_RUNTIME_1;
 
-static const struct sonde_runtime own_runtime = SONDE_RUNTIME_2;
+static const struct sonde_runtime own_runtime = SONDE_RUNTIME_3;
 static volatile bool has_been_constructed;
 static sonde_flag is_opening;
 

@@ -11,7 +11,7 @@
 
 #include <link.h>
 
-#ifdef __x86_64__
+#if SONDE_HAS_FAST_PATH
 #define CHECK_OFFSET(type, member, offset) \
     _Static_assert(offsetof(struct type, member) == (offset), #offset)
 CHECK_OFFSET(sonde_span, start, SPAN_START);
@@ -210,15 +210,20 @@ const struct sonde_span *sonde_runtime_open(uintptr_t address, sonde_image_liste
     return sonde_runtime_attach() && live_thread() ? sonde_modules_open(address, list) : NULL;
 }
 
-const struct sonde_span *sonde_runtime_open_1(uintptr_t address, sonde_image_lister *unset)
+const struct sonde_span *sonde_runtime_open_slow(uintptr_t address, sonde_image_lister *list)
 {
-    (void)unset;
     has_old_module = true;
-    if (!sonde_runtime_open(address, dl_iterate_phdr))
+    if (!sonde_runtime_open(address, list))
         return NULL;
 
     sonde_probe_note_trouble(&sonde_process_probe, SONDE_TROUBLE_OLD_MODULE);
     return &sonde_empty_span;
+}
+
+const struct sonde_span *sonde_runtime_open_1(uintptr_t address, sonde_image_lister *unset)
+{
+    (void)unset;
+    return sonde_runtime_open_slow(address, dl_iterate_phdr);
 }
 
 SONDE_LOCAL bool is_counted(const struct sonde_site *site)

@@ -1,5 +1,6 @@
 #include "threads.h"
 
+#include "../hooks/runtime.h"
 #include "libc.h"
 #include "process.h"
 #include "spares.h"
@@ -18,7 +19,7 @@ SONDE_THREAD_LOCAL struct linux_thread sonde_self;
 static uint64_t process_name[SONDE_NAME_WORDS];
 static sonde_flag named_threads;
 
-#ifdef __x86_64__
+#if SONDE_HAS_FAST_PATH
 
 /* The start of the kernel's struct rseq. */
 struct restart_area {
@@ -35,7 +36,11 @@ extern const unsigned __rseq_size __attribute__((weak));
 SONDE_LOCAL char *thread_pointer(void)
 {
     char *pointer;
+#ifdef __x86_64__
     __asm__("mov %%fs:0, %0" : "=r"(pointer));
+#else
+    __asm__("mrs %0, tpidr_el0" : "=r"(pointer));
+#endif
     return pointer;
 }
 

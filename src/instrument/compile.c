@@ -16,6 +16,9 @@
 #define LINUX_OPTIONS "-x c -std=gnu11 -O2 -fPIC -D_GNU_SOURCE -fno-stack-protector -fno-builtin -w"
 #define ENCLAVE_OPTIONS "-x c -std=gnu11 -O2 -ffreestanding -fno-stack-protector -w"
 
+#define GCC_VERSION_MACRO "#define __GNUC__ "
+#define FIRST_GCC_WITH_BTI 9
+
 enum hooks {
     HOOKS_FENTRY,
     HOOKS_XRAY,
@@ -38,6 +41,7 @@ struct toolchain {
     bool is_x86_64;
     bool is_aarch64;
     bool is_linux;
+    bool could_mark_branch_targets; /* it knows of AArch64's BTI, and has not been asked for it */
 };
 
 struct compilation {
@@ -145,7 +149,13 @@ static int identify_toolchain(struct compilation *job, struct error *error)
         .is_aarch64 = strstr(text, "#define __aarch64__ "),
         .is_linux = strstr(text, "#define __linux__ "),
     };
-    if (!status && !strstr(text, "#define __GNUC__ "))
+
+    const char *version = strstr(text, GCC_VERSION_MACRO);
+    long gcc_version = version ? strtol(version + strlen(GCC_VERSION_MACRO), NULL, 10) : 0;
+    job->toolchain.could_mark_branch_targets =
+        (job->toolchain.is_clang || gcc_version >= FIRST_GCC_WITH_BTI) &&
+        !strstr(text, "#define __ARM_FEATURE_BTI_DEFAULT ");
+    if (!status && !version)
         status = refuse_compiler(job, error);
     return status;
 }
@@ -304,6 +314,16 @@ static int add_probe_object(struct compilation *job, const char *source, const c
     return run(job, &command, NULL, error);
 }
 
+/* The same as in probe/meson.build, which has the reasons. */
+static const char *linux_probe_options(const struct toolchain *toolchain)
+{
+    if (toolchain->is_x86_64)
+        return LINUX_OPTIONS " -mgeneral-regs-only";
+    if (toolchain->is_aarch64 && toolchain->could_mark_branch_targets)
+        return LINUX_OPTIONS " -ffixed-x18 -mbranch-protection=bti";
+    return toolchain->is_aarch64 ? LINUX_OPTIONS " -ffixed-x18" : LINUX_OPTIONS;
+}
+
 /* The archive is for this machine. Any other gets the probe from source, in two objects. */
 static int add_probe(struct compilation *job, struct error *error)
 {
@@ -335,11 +355,13 @@ static int add_probe(struct compilation *job, struct error *error)
         return 0;
     }
 
-    int status = add_probe_object(
-        job, is_executable ? "linux/whole_executable.c" : "linux/whole_library.c",
-        toolchain->is_x86_64 ? LINUX_OPTIONS " -mgeneral-regs-only" : LINUX_OPTIONS, error);
+    int status =
+        add_probe_object(job, is_executable ? "linux/whole_executable.c" : "linux/whole_library.c",
+                         linux_probe_options(toolchain), error);
     if (!status && toolchain->is_x86_64)
         status = add_probe_object(job, "hooks/x86_64.S", "-fPIC", error);
+    if (!status && toolchain->is_aarch64)
+        status = add_probe_object(job, "hooks/aarch64.S", "-fPIC", error);
     return status;
 }
 

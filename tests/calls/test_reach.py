@@ -173,7 +173,7 @@ def test_the_preloaded_library_on_aarch64(sonde):
                if not path.name.startswith(("whole_", "wrap_", "linked"))]
     run("aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-DSONDE_PRELOAD", f"-I{ROOT}/include",
         "-fPIC", "-shared", "-nostdlib", "-fno-builtin", "-Wl,-z,now,-Bsymbolic-functions",
-        *sources, probe / "core/whole.c", probe / "hooks/early.c", probe / "hooks/generic.c",
+        *sources, probe / "core/whole.c", probe / "hooks/early.c", probe / "hooks/aarch64.S",
         probe / "hooks/sleds.c", "-lgcc", "-o", "hooks.so")
     run("aarch64-linux-gnu-gcc", *FLAGS, "-finstrument-functions", f"-I{ROOT}/include",
         PROGRAMS / "threads.c", "-o", "app")

@@ -1,4 +1,7 @@
-/* A timer interrupts a loop that is nearly all probe. Prints the calls of leaf and of handler. */
+/*
+ * signals [MICROSECONDS] STACK: a timer interrupts a loop that is nearly all probe. Prints the
+ * calls of leaf and of handler.
+ */
 #include "traced.h"
 
 #include <signal.h>
@@ -21,12 +24,13 @@ int main(int count, char **arguments)
 {
     static char other_stack[1 << 16];
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
+    long period = count > 2 ? number(arguments[1]) : 100;
     long leaves = 0;
 
     if (strcmp(arguments[count - 1], "other-stack") == 0)
         sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof(other_stack)}, NULL);
     sigaction(SIGALRM, &action, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, period}, {0, period}}, NULL);
     for (; handled < 1000; leaves++)
         leaf();
 
