@@ -48,7 +48,8 @@ enum sonde_enclave_result {
     SONDE_ENCLAVE_BAD_MEMORY,  /* the port's is misaligned, or too small for one thread */
     SONDE_ENCLAVE_TRACED_PORT, /* a function of the port is itself instrumented */
     SONDE_ENCLAVE_BAD_REGION,  /* misaligned, under 4 KiB, wrapping round, or inside the enclave */
-    SONDE_ENCLAVE_NO_RECORDER  /* nobody is recording into that region, or its size is another */
+    SONDE_ENCLAVE_NO_RECORDER, /* nobody is recording into that region, or its size is another */
+    SONDE_ENCLAVE_HAS_THREADS  /* the port has a thread_identity, where only one thread will do */
 };
 
 /*
@@ -64,6 +65,16 @@ enum sonde_enclave_result sonde_enclave_attach(const struct sonde_enclave_port *
 /* Records into a private buffer of 4 KiB or more. When that is full, it drops events and counts. */
 enum sonde_enclave_result sonde_enclave_start(const struct sonde_enclave_port *port, void *buffer,
                                               size_t size);
+
+/*
+ * The same, but a function is only counted once it has had `frequent_calls` calls within a second,
+ * with a mean of `short_ticks` or less. With no clock, that many calls are enough. The port must
+ * have no thread_identity. An eighth of a buffer of 16 KiB or more, at most, goes to tables.
+ */
+enum sonde_enclave_result sonde_enclave_start_adaptive(const struct sonde_enclave_port *port,
+                                                       void *buffer, size_t size,
+                                                       uint32_t frequent_calls,
+                                                       uint64_t short_ticks);
 
 #define SONDE_ENCLAVE_SMALLEST_COPY 512
 

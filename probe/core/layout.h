@@ -199,6 +199,8 @@ enum sonde_record {
     SONDE_RECORD_STRETCH, /* whether it is paused, a counter's bytes: counted calls follow */
     SONDE_RECORD_COUNTED, /* how many counted calls ran hooks since the last event; a hook's cost */
     SONDE_RECORD_TRIAL,   /* first code, how many: events with those codes only time the hooks */
+    SONDE_RECORD_COUNTER, /* code, or 0 if no counter was left; its counter; how many calls it took
+                           */
 };
 
 #define SONDE_TRIAL_EVENTS 40

@@ -7,6 +7,7 @@
 #include "../core/calibrate.h"
 #include "banked_stacks.h"
 #include "outbox.h"
+#include "switching.h"
 #include "table.h"
 
 #define SONDE_PUBLIC __attribute__((no_instrument_function))
@@ -16,6 +17,9 @@
 
 /* Code within half this of the anchor has one-word events. */
 #define CODE_SPAN (((uintptr_t)1 << SONDE_CODE_BITS) - 2)
+
+/* A reader takes a counter of 32 bits that has grown by half its range for an old reading. */
+#define MOST_UNREPORTED_CALLS (1U << 30)
 
 enum stage {
     STAGE_IDLE,
@@ -37,6 +41,7 @@ static struct {
     struct sonde_probe probe;
     struct sonde_table table;
     struct sonde_outbox outbox;
+    struct sonde_switching switching;
 } enclave;
 
 SONDE_INTERNAL void sonde_anchor(void);
@@ -105,11 +110,23 @@ SONDE_INLINE void take_event(unsigned kind, uintptr_t address, uintptr_t positio
         return;
 
     struct sonde_thread *thread = current_thread();
-    if (!thread || (counter >= 0 && sonde_thread_count(thread, (size_t)counter, position)))
+    if (!thread)
         return;
+
+    if (counter >= 0 && sonde_thread_count(thread, (size_t)counter, position)) {
+        if (SONDE_NARROW && enclave.switching.tallies &&
+            thread->counters.totals[counter] % MOST_UNREPORTED_CALLS == 0)
+            sonde_probe_end_stretch(&enclave.probe);
+        return;
+    }
 
     thread = sonde_banked_place(thread, kind, &position);
     sonde_thread_event(thread, kind, locate_in_enclave(address), address, position);
+
+    uintptr_t offset = address - enclave.code_start;
+    if (enclave.switching.tallies && counter < 0 && offset < CODE_SPAN)
+        sonde_switching_note(&enclave.switching, thread, kind, (uint32_t)offset + 1,
+                             enclave.key ^ offset);
 }
 
 SONDE_INTERNAL __attribute__((noinline, used)) void __cyg_profile_func_enter(void *function,
@@ -167,6 +184,7 @@ SONDE_LOCAL enum sonde_enclave_result adopt_port(const struct sonde_enclave_port
     enclave.port.wait = wait_a_little;
     enclave.probe.gate = &enclave.gate;
     enclave.probe.counting.epoch = &enclave.epoch;
+    enclave.switching.tallies = NULL;
     sonde_banked_start();
     return SONDE_ENCLAVE_OK;
 }
@@ -203,9 +221,9 @@ SONDE_LOCAL enum sonde_enclave_result begin_recording(const struct sonde_enclave
     struct sonde_thread *thread = current_thread();
     bool has_clock = port->read_clock || !enclave.outbox.probe;
     uint64_t cost = has_clock ? sonde_calibrate(thread, sonde_make_test_events) : 0;
+    uint64_t key = enclave.key ^ ((uintptr_t)sonde_anchor - enclave.code_start);
     probe->counting.costs[1] =
-        sonde_calibrate_counting(thread, sonde_make_test_events,
-                                 enclave.key ^ ((uintptr_t)sonde_anchor - enclave.code_start));
+        has_clock ? sonde_calibrate_counting(thread, sonde_make_test_events, key) : 0;
 
     enclave.stage = STAGE_IDLE;
     sonde_thread_start(thread, probe);
@@ -256,8 +274,8 @@ SONDE_PUBLIC enum sonde_enclave_result sonde_enclave_attach(const struct sonde_e
     return begin_recording(port, region, size);
 }
 
-SONDE_PUBLIC enum sonde_enclave_result sonde_enclave_start(const struct sonde_enclave_port *port,
-                                                           void *buffer, size_t size)
+SONDE_LOCAL enum sonde_enclave_result prepare_outbox(const struct sonde_enclave_port *port,
+                                                     void *buffer, size_t size)
 {
     enum sonde_enclave_result result =
         is_usable(port, (uintptr_t)buffer, size) ? adopt_port(port) : SONDE_ENCLAVE_BAD_REGION;
@@ -267,14 +285,47 @@ SONDE_PUBLIC enum sonde_enclave_result sonde_enclave_start(const struct sonde_en
     /* Nobody else will make room. */
     enclave.patience = 0;
     sonde_outbox_start(&enclave.outbox, &enclave.probe, buffer, size);
-    return begin_recording(port, buffer, size);
+    return SONDE_ENCLAVE_OK;
+}
+
+SONDE_PUBLIC enum sonde_enclave_result sonde_enclave_start(const struct sonde_enclave_port *port,
+                                                           void *buffer, size_t size)
+{
+    enum sonde_enclave_result result = prepare_outbox(port, buffer, size);
+    return result == SONDE_ENCLAVE_OK ? begin_recording(port, buffer, size) : result;
+}
+
+SONDE_PUBLIC enum sonde_enclave_result
+sonde_enclave_start_adaptive(const struct sonde_enclave_port *port, void *buffer, size_t size,
+                             uint32_t frequent_calls, uint64_t short_ticks)
+{
+    enum sonde_enclave_result result =
+        port->thread_identity ? SONDE_ENCLAVE_HAS_THREADS : prepare_outbox(port, buffer, size);
+    if (result != SONDE_ENCLAVE_OK)
+        return result;
+
+    sonde_switching_start(&enclave.switching, buffer, size);
+    enclave.switching.short_ticks = short_ticks;
+    enclave.switching.second = port->clock_hz;
+    result = begin_recording(port, buffer, size);
+    enclave.switching.frequent_calls = frequent_calls;
+    return result;
+}
+
+/* With no recorder to read the counters, their totals have to leave among the events. */
+SONDE_LOCAL bool report_counts(void)
+{
+    struct sonde_thread *thread = enclave.switching.tallies ? current_thread() : NULL;
+    return thread && sonde_switching_report(thread);
 }
 
 SONDE_PUBLIC size_t sonde_enclave_copy_out(void *destination, size_t room)
 {
     size_t size = sonde_outbox_copy(&enclave.outbox, destination, room);
-    struct sonde_thread *thread = size ? current_thread() : NULL;
+    if (!size && report_counts())
+        size = sonde_outbox_copy(&enclave.outbox, destination, room);
 
+    struct sonde_thread *thread = size ? current_thread() : NULL;
     if (thread && thread->lost)
         sonde_thread_catch_up(thread);
     return size;
@@ -285,6 +336,7 @@ SONDE_PUBLIC void sonde_enclave_stop(void)
     if (enclave.stage != STAGE_RECORDING)
         return;
 
+    report_counts();
     enclave.stage = STAGE_IDLE;
     sonde_table_finish(&enclave.table);
     sonde_probe_notify(&enclave.probe, SONDE_NOTICE_EXIT, NULL, 0, NULL);

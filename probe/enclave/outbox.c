@@ -164,7 +164,9 @@ SONDE_LOCAL bool copy_blocks(struct parcel *parcel)
 
     for (size_t index = 0; index < pool->count;) {
         uintptr_t state = shared_load(&pool->states[index]);
-        bool is_in_use = state == SONDE_SLOT_OPEN || state == SONDE_SLOT_FULL;
+        const struct sonde_block *block = sonde_pool_slot(pool, index);
+        bool is_in_use = (state == SONDE_SLOT_OPEN || state == SONDE_SLOT_FULL) &&
+                         block->sequence != SONDE_SEQUENCE_OF_COUNTERS;
         size_t first = is_in_use ? first_of_thread(pool, index) : index;
 
         if (is_in_use && !copy_block(parcel, first))

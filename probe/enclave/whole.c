@@ -16,4 +16,5 @@
 #include "banked_stacks.c"
 #include "enclave.c"
 #include "outbox.c"
+#include "switching.c"
 #include "table.c"

@@ -14,13 +14,18 @@ struct exit_site {
     uint32_t orphans;  /* leaves that ended none */
 };
 
+static struct track_type *add_type(struct catalog *catalog)
+{
+    return catalog_add_type(catalog, track_type_timed(TRACK_COUNTS, "calls", UNIT_NANOSECONDS,
+                                                      HAS_CALL_COUNTS | HAS_TIMELINE));
+}
+
 void counted_sites_start(struct counted_sites *sites, struct catalog *catalog, void *block,
                          unsigned slot_shift)
 {
     *sites = (struct counted_sites){
         .catalog = catalog,
-        .type = catalog_add_type(catalog, track_type_timed(TRACK_COUNTS, "calls", UNIT_NANOSECONDS,
-                                                           HAS_CALL_COUNTS | HAS_TIMELINE)),
+        .type = add_type(catalog),
         .table = block,
         .table_size = ((size_t)1 << slot_shift) / sizeof(uint64_t),
         .most_counters = sonde_counters_in_block(slot_shift),
@@ -33,6 +38,23 @@ static void warn_of_full_table(const struct counted_sites *sites)
                      "more functions are frequent and short than the probes' table holds, so some "
                      "are counted at the full cost of timing them; raise --frequent, or give a "
                      "shared buffer 2M or more");
+}
+
+void counted_sites_adopt(struct counted_sites *sites, struct catalog *catalog, size_t counter,
+                         uint32_t function)
+{
+    sites->catalog = catalog;
+    sites->type = catalog_find_type(catalog, TRACK_COUNTS);
+    if (!sites->type)
+        sites->type = add_type(catalog);
+
+    if (function == NO_CALLEE) {
+        warn_of_full_table(sites);
+        return;
+    }
+
+    catalog_mark_counted(catalog, function);
+    *vector_reach(&sites->functions, counter) = function;
 }
 
 /* Every timed hook searches the table in vain, so a quarter stays empty. */
@@ -58,7 +80,7 @@ static void list_site(struct counted_sites *sites, uint64_t key, size_t counter)
 /* Whether this is the first time, in which case the caller lists it if it can. */
 static bool is_new(struct counted_sites *sites, uint64_t key)
 {
-    if (!key || map_get(&sites->listed, key))
+    if (!key || !sites->table || map_get(&sites->listed, key))
         return false;
 
     map_put(&sites->listed, key, true);

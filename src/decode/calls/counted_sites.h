@@ -15,7 +15,7 @@ struct counted_sites {
     struct catalog *catalog;
     struct track_type *type; /* of the tracks of counts */
 
-    uint64_t *table;
+    uint64_t *table;   /* null if the probe fills its own */
     size_t table_size; /* in words, a power of 2 */
     size_t most_counters;
 
@@ -30,6 +30,13 @@ struct counted_sites {
 /* `block` is all zero, and 1 << `slot_shift` bytes long. */
 void counted_sites_start(struct counted_sites *sites, struct catalog *catalog, void *block,
                          unsigned slot_shift);
+
+/*
+ * For a probe that fills its own table: it has given this counter to a function, or had none left
+ * for NO_CALLEE. `sites` starts as all zero.
+ */
+void counted_sites_adopt(struct counted_sites *sites, struct catalog *catalog, size_t counter,
+                         uint32_t function);
 
 static inline bool counted_sites_has(const struct counted_sites *sites, uint32_t function)
 {

@@ -21,6 +21,7 @@ struct piece {
 /* From one sonde_enclave_start() to the next. */
 struct enclave_run {
     struct unpack_context context;
+    struct counted_sites counted;
     VECTOR(struct unpacker *) threads;
     struct map threads_by_key;
     uint32_t next_number;
@@ -96,6 +97,14 @@ static void note_missing(struct diagnostics *diagnostics)
         0);
 }
 
+static bool finish_batch(struct enclave_dump *dump, struct unpacker *unpacker, bool is_last,
+                         struct error *error)
+{
+    return batcher_finish(&dump->batcher, is_last, error) &&
+           counts_deliver(&unpacker->counts, &dump->run->counted, unpacker->id, is_last,
+                          &dump->batcher, error);
+}
+
 static bool end_run(struct enclave_dump *dump, struct sink *sink, struct error *error)
 {
     struct diagnostics *diagnostics = diagnostics_of(dump->stream.catalog);
@@ -110,7 +119,7 @@ static bool end_run(struct enclave_dump *dump, struct sink *sink, struct error *
             batcher_begin(&dump->batcher, sink, unpacker->id, 0);
             if (!unpacker->has_ended)
                 unpack_end(unpacker, EVENT_POP, &dump->batcher);
-            ok = batcher_finish(&dump->batcher, true, error);
+            ok = finish_batch(dump, unpacker, true, error);
         }
         unpacker_free(unpacker);
         free(unpacker);
@@ -129,6 +138,7 @@ static bool end_run(struct enclave_dump *dump, struct sink *sink, struct error *
 
     vector_free(&run->threads);
     map_free(&run->threads_by_key);
+    counted_sites_free(&run->counted);
     unpack_context_free(&run->context);
     free(run);
     dump->run = NULL;
@@ -150,6 +160,7 @@ static void begin_run(struct enclave_dump *dump)
     };
     processes_start(&dump->run->context.processes);
     unpack_context_start(&dump->run->context);
+    dump->run->context.probes_sites = &dump->run->counted;
     dump->run->context.loss.remedy = "copy out more often, or give the probe more memory";
 }
 
@@ -204,7 +215,7 @@ static bool take_piece(struct enclave_dump *dump, struct sink *sink, struct erro
     unpack_words(unpacker, piece->words + SONDE_PIECE_KEYS, piece->count - SONDE_PIECE_KEYS,
                  &dump->batcher);
     dump->latest = MAX(dump->latest, unpacker->time);
-    return batcher_finish(&dump->batcher, false, error);
+    return finish_batch(dump, unpacker, false, error);
 }
 
 static enum step step_dump(struct stream *stream, struct sink *sink, struct error *error)

@@ -403,6 +403,25 @@ static void take_counting_record(struct unpacker *unpacker, const struct probe_r
         counts_take_totals(&unpacker->counts, counted, record->time, record->fields, record->count);
 }
 
+/* An enclave that copies out has switched a function by itself. */
+static void take_counter(struct unpacker *unpacker, const uint64_t *fields)
+{
+    struct unpack_context *context = unpacker->context;
+    struct process *process = unpacker->process;
+    uint64_t code = fields[0];
+    if (!context->probes_sites || fields[1] > SONDE_COUNTER_MASK ||
+        (code && !process_has_code(process, code))) {
+        unpack_note_damage(context);
+        return;
+    }
+
+    context->counted = context->probes_sites;
+    counted_sites_adopt(context->counted, catalog_of(unpacker), fields[1],
+                        code ? processes_resolve(&context->processes, process, code) : NO_CALLEE);
+    metadata_set(metadata_of(catalog_of(unpacker)), METADATA_ADAPTIVE,
+                 "the enclave only counted a function after {calls} short calls", fields[2]);
+}
+
 static void take_record(struct unpacker *unpacker, const struct probe_record *record,
                         struct batcher *output)
 {
@@ -473,6 +492,9 @@ static void take_record(struct unpacker *unpacker, const struct probe_record *re
     case SONDE_RECORD_STRETCH:
     case SONDE_RECORD_COUNTED:
         take_counting_record(unpacker, record);
+        break;
+    case SONDE_RECORD_COUNTER:
+        take_counter(unpacker, fields);
         break;
     default:
         break;

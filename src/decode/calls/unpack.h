@@ -23,6 +23,7 @@ struct unpack_context {
     struct processes processes;
     const struct yield_hook *yield_hook; /* may be null */
     struct counted_sites *counted;       /* null unless the recording is adaptive */
+    struct counted_sites *probes_sites;  /* becomes `counted` if the probe switches; may be null */
     struct loss_reason loss;
     pthread_mutex_t lock;
     struct map forks; /* from a token to the frame_list that the child inherits */
