@@ -5,15 +5,10 @@
 #ifndef SONDE_LINUX_LIBC_H
 #define SONDE_LINUX_LIBC_H
 
+#include "guard.h"
 #include "system.h"
 
-/*
- * The probe is compiled to use no vector register, but the C library is not. Whatever a hook wants
- * of it runs inside this, which keeps errno and all the registers that can hold an argument.
- */
-SONDE_INTERNAL void sonde_libc_guard(void (*work)(void *), void *argument);
-
-/* The rest run inside that guard. None makes a system call, or calls malloc(). */
+/* These run inside sonde_guard_run(). None makes a system call, or calls malloc(). */
 
 /* This thread's id, or 0. It is the parent's after a fork that the C library took no part in. */
 SONDE_INTERNAL uint32_t sonde_libc_thread_id(void);

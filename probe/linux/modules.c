@@ -317,7 +317,7 @@ const struct sonde_span *sonde_modules_open(uintptr_t address, sonde_image_liste
 {
     struct search search = {address, list, true, &sonde_first_span};
 
-    sonde_libc_guard(search_images, &search);
+    sonde_guard_run(search_images, &search);
     return search.found;
 }
 
@@ -329,7 +329,7 @@ uint64_t sonde_modules_locate(uintptr_t address)
 
     if (modules.count < MOST_MODULES) {
         /* Another thread may be halfway through loading a library, whose code is not ours yet. */
-        sonde_libc_guard(search_images, &(struct search){address, dl_iterate_phdr, false, NULL});
+        sonde_guard_run(search_images, &(struct search){address, dl_iterate_phdr, false, NULL});
         code = find_code(address);
     }
     return code ? code : address | SONDE_CODE_ABSOLUTE;

@@ -172,6 +172,10 @@ SONDE_LOCAL bool map_region(struct sonde_mapping_plan *plan)
     if (plan->header->magic != SONDE_REGION_MAGIC || plan->header->version != SONDE_REGION_VERSION)
         return false;
 
+    /* A library OS is recorded with --shared, and such a region does not say what is usual. */
+    if (shared_load(&plan->header->usual_blocks))
+        sonde_system_go_direct();
+
     plan->page_size = getauxval(AT_PAGESZ);
     plan->may_lock = sonde_libc_may_lock_memory();
     plan->is_filtered = has_own_filter(plan->header);

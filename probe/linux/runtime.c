@@ -199,7 +199,7 @@ bool sonde_runtime_attach(void)
 {
     if (attachment == UNTRIED && sonde_process_region_name() && !sonde_self.is_starting) {
         sonde_self.is_starting = true;
-        sonde_libc_guard(attach_once, NULL);
+        sonde_guard_run(attach_once, NULL);
         sonde_self.is_starting = false;
     }
     return is_attached();

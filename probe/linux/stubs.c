@@ -91,8 +91,8 @@ SONDE_LOCAL bool open_window(struct window *window, const void *address)
 
     close_window(window);
     window->page = (uintptr_t)page;
-    long result = system_call_6(SYS_futex, (long)&patching_lock, FUTEX_WAKE_OP_PRIVATE_WORD, 0, 0,
-                                page, FUTEX_OR_WITH_NOTHING);
+    long result = sonde_system_call(SYS_futex, (long)&patching_lock, FUTEX_WAKE_OP_PRIVATE_WORD, 0,
+                                    0, page, FUTEX_OR_WITH_NOTHING);
     window->was_protected =
         result == -EFAULT &&
         !system_call(SYS_mprotect, page, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, 0);

@@ -1,6 +1,9 @@
 /*
- * System calls for code that runs inside someone else's program: they leave errno alone, are not
- * cancellation points, and cannot reach a function that the program has replaced.
+ * System calls for code that runs inside someone else's program: they leave errno and the vector
+ * registers alone, and are not cancellation points.
+ *
+ * A library OS expects its calls from its own C library: it has to trap the bare instruction, if it
+ * can. So calls go through syscall() until sonde_system_go_direct().
  *
  * A seccomp filter may kill the program for any of them. While it attaches, the probe makes those
  * that the loader has just made. For all others it needs leave: see waiting.h.
@@ -20,44 +23,15 @@
 
 #define LARGEST_ERROR 4095
 
-/* Returns the result, or minus the error number. */
-SONDE_INLINE long system_call_6(long number, long a, long b, long c, long d, long e, long f)
-{
-#if defined(__x86_64__)
-    register long r10 __asm__("r10") = d;
-    register long r8 __asm__("r8") = e;
-    register long r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-#elif defined(__aarch64__)
-    register long x8 __asm__("x8") = number;
-    register long x0 __asm__("x0") = a;
-    register long x1 __asm__("x1") = b;
-    register long x2 __asm__("x2") = c;
-    register long x3 __asm__("x3") = d;
-    register long x4 __asm__("x4") = e;
-    register long x5 __asm__("x5") = f;
-    __asm__ volatile("svc 0"
-                     : "+r"(x0)
-                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
-                     : "memory");
-    return x0;
-#else
-    int saved = errno;
-    long result = syscall(number, a, b, c, d, e, f);
-    if (result == -1)
-        result = -errno;
-    errno = saved;
-    return result;
-#endif
-}
+/* Returns the result, or minus the error number. The first call is not safe in a signal handler. */
+SONDE_INTERNAL long sonde_system_call(long number, long a, long b, long c, long d, long e, long f);
+
+/* Says that there is no library OS. From then on, calls bypass the C library where they can. */
+SONDE_INTERNAL void sonde_system_go_direct(void);
 
 SONDE_INLINE long system_call(long number, long a, long b, long c, long d)
 {
-    return system_call_6(number, a, b, c, d, 0, 0);
+    return sonde_system_call(number, a, b, c, d, 0, 0);
 }
 
 /* Null for an error. */
@@ -76,8 +50,8 @@ SONDE_INLINE void *system_map(size_t size, int descriptor, size_t offset)
 #else
     long number = SYS_mmap;
 #endif
-    return system_address(system_call_6(number, 0, (long)size, PROT_READ | PROT_WRITE, flags,
-                                        descriptor, (long)offset));
+    return system_address(sonde_system_call(number, 0, (long)size, PROT_READ | PROT_WRITE, flags,
+                                            descriptor, (long)offset));
 }
 
 SONDE_INLINE void system_unmap(void *memory, size_t size)

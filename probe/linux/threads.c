@@ -177,7 +177,7 @@ void sonde_threads_identify(bool is_id_stale)
 {
     uint32_t id;
 
-    sonde_libc_guard(meet_libc, &id);
+    sonde_guard_run(meet_libc, &id);
     if (is_id_stale || !id)
         id = sonde_waiting_for_leave(SONDE_PATIENTLY)
                  ? (uint32_t)system_call(SYS_gettid, 0, 0, 0, 0)

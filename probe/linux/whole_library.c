@@ -7,6 +7,8 @@
 #include "../hooks/note.c"
 #include "../hooks/sleds.c"
 #include "dynamic.c"
+#include "guard.c"
+#include "system.c"
 #include "wrap_signal_stack.c"
 
 #ifdef __GLIBC__
