@@ -19,12 +19,12 @@ static inline __attribute__((always_inline, no_instrument_function)) uint32_t st
     return state;
 }
 
-KEPT uint32_t derive_key(uint32_t seed)
+static KEPT uint32_t derive_key(uint32_t seed)
 {
     return stir(seed | 1, KEY_STEPS);
 }
 
-KEPT uint32_t encrypt_block(uint32_t key)
+static KEPT uint32_t encrypt_block(uint32_t key)
 {
     return stir(key, BLOCK_STEPS);
 }

@@ -53,6 +53,14 @@ enum sonde_enclave_result {
 };
 
 /*
+ * Makes the recording say which image this is, by its build id: several enclaves then keep their
+ * own names, and another build is never taken for this one. Call it before the recording starts,
+ * with the image's ELF header as it was loaded, which linkers call __ehdr_start. Returns 0, and
+ * changes nothing, if the image has no build id or the recording has started.
+ */
+int sonde_enclave_identify(const void *elf_header);
+
+/*
  * Records into a region that the host shares, and may rewrite at any time. The probe can check it
  * only against `enclave` and its own memory: with no such bounds, check it first, as with
  * sgx_is_outside_enclave().

@@ -3,6 +3,7 @@
 #define SONDE_HOST_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -13,6 +14,13 @@ extern "C" {
  * sonde_enclave_attach(). Returns null with errno set: to ENOENT if there is no recorder.
  */
 void *sonde_host_region(size_t *size);
+
+/*
+ * The OCALL of the SGX and Open Enclave ports, which only their enclaves call. It gives them all
+ * one mapping of the region, or zeros if there is none, and says whether an enclave may read this
+ * processor's time-stamp counter. It preserves errno, and is safe from any thread.
+ */
+void sonde_host_share_region(uint64_t *address, uint64_t *size, uint64_t *has_clock);
 
 /*
  * Appends bytes from sonde_enclave_copy_out() to a file, which is private to its owner if it is

@@ -251,6 +251,12 @@ struct sonde_process_notice {
 
 #define SONDE_BUILD_ID_WORDS 4
 
+/* The symbol that every image with the enclave probe has. */
+#define SONDE_ANCHOR "sonde_anchor"
+
+/* The path of an enclave that knows its build id. Its address is as linked, with no anchor. */
+#define SONDE_ENCLAVE_PATH "[enclave]"
+
 struct sonde_module_notice {
     uint64_t code;    /* the code of its first byte */
     uint64_t size;    /* bytes of code */

@@ -6,6 +6,7 @@
 
 #include "../core/calibrate.h"
 #include "banked_stacks.h"
+#include "identity.h"
 #include "outbox.h"
 #include "switching.h"
 #include "table.h"
@@ -15,7 +16,7 @@
 /* A look for room takes a few hundred nanoseconds. */
 #define USUAL_PATIENCE (1U << 22)
 
-/* Code within half this of the anchor has one-word events. */
+/* With no identity, code within half this of the anchor has one-word events. */
 #define CODE_SPAN (((uintptr_t)1 << SONDE_CODE_BITS) - 2)
 
 /* A reader takes a counter of 32 bits that has grown by half its range for an old reading. */
@@ -30,10 +31,13 @@ enum stage {
 
 static struct {
     volatile enum stage stage;
-    uintptr_t code_start;
-    uint64_t key; /* of its one module */
+    uintptr_t code_start; /* as loaded */
+    uintptr_t code_size;
+    struct sonde_module_notice module; /* its only one */
+    uint64_t key;                      /* the module's */
     uintptr_t (*thread_identity)(void);
     uint32_t patience;
+    bool may_read_cpu_clock; /* see self_start.h */
 
     struct sonde_port port;
     struct sonde_gate gate;
@@ -62,7 +66,7 @@ SONDE_INTERNAL __attribute__((noinline, used)) void sonde_anchor(void)
 SONDE_LOCAL uint64_t locate_in_enclave(uintptr_t address)
 {
     uintptr_t offset = address - enclave.code_start;
-    return offset < CODE_SPAN ? offset + 1 : address | SONDE_CODE_ABSOLUTE;
+    return offset < enclave.code_size ? offset + 1 : address | SONDE_CODE_ABSOLUTE;
 }
 
 SONDE_LOCAL bool wait_a_little(struct sonde_wait *wait)
@@ -98,7 +102,7 @@ SONDE_INLINE ptrdiff_t find_counter(uintptr_t address)
     const struct sonde_counting *counting = &enclave.probe.counting;
     uintptr_t offset = address - enclave.code_start;
 
-    return enclave.stage == STAGE_RECORDING && counting->sites && offset < CODE_SPAN
+    return enclave.stage == STAGE_RECORDING && counting->sites && offset < enclave.code_size
                ? sonde_counters_find(counting, enclave.key ^ offset)
                : -1;
 }
@@ -157,6 +161,26 @@ SONDE_LOCAL void sonde_make_test_events(void)
     }
 }
 
+SONDE_PUBLIC int sonde_enclave_identify(const void *elf_header)
+{
+    if (enclave.stage != STAGE_IDLE || !sonde_identity_read(elf_header, &enclave.module))
+        return 0;
+
+    enclave.code_start = (uintptr_t)elf_header;
+    enclave.module.anchor = 0;
+    return 1;
+}
+
+SONDE_LOCAL void describe_by_anchor(void)
+{
+    uintptr_t anchor = (uintptr_t)sonde_anchor;
+
+    enclave.code_start = anchor > CODE_SPAN / 2 ? anchor - CODE_SPAN / 2 : 0;
+    enclave.module.size = CODE_SPAN;
+    enclave.module.address = enclave.code_start;
+    enclave.module.anchor = anchor;
+}
+
 SONDE_LOCAL enum sonde_enclave_result adopt_port(const struct sonde_enclave_port *port)
 {
     if (enclave.stage != STAGE_IDLE)
@@ -175,8 +199,9 @@ SONDE_LOCAL enum sonde_enclave_result adopt_port(const struct sonde_enclave_port
     if (!sonde_table_start(&enclave.table, port->memory, port->memory_size, &enclave.probe))
         return SONDE_ENCLAVE_BAD_MEMORY;
 
-    uintptr_t anchor = (uintptr_t)sonde_anchor;
-    enclave.code_start = anchor > CODE_SPAN / 2 ? anchor - CODE_SPAN / 2 : 0;
+    if (!enclave.module.build_id_size)
+        describe_by_anchor();
+    enclave.code_size = (uintptr_t)enclave.module.size;
     enclave.thread_identity = port->thread_identity;
     enclave.patience = port->patience ? port->patience : USUAL_PATIENCE;
     enclave.port.read_clock = port->read_clock;
@@ -193,19 +218,17 @@ SONDE_LOCAL void announce_enclave(uint64_t clock_hz, uint64_t cost)
 {
     /* Static, as the compiler would zero an automatic one by calling memset(). */
     static struct sonde_process_notice process;
-    static struct sonde_module_notice module;
 
     process.clock_hz = clock_hz;
     process.loose_cost = cost;
     sonde_probe_announce(&enclave.probe, &process);
 
-    module.code = 1;
-    module.size = CODE_SPAN;
-    module.address = enclave.code_start;
-    module.anchor = (uintptr_t)sonde_anchor;
-    enclave.key = sonde_module_key(&module, NULL, 0);
-    sonde_probe_notify(&enclave.probe, SONDE_NOTICE_MODULE, (const void *)&module,
-                       SONDE_WORDS(module), NULL);
+    const char *path = enclave.module.anchor ? NULL : SONDE_ENCLAVE_PATH;
+    enclave.module.code = 1;
+    enclave.key =
+        sonde_module_key(&enclave.module, path, path ? sizeof(SONDE_ENCLAVE_PATH) - 1 : 0);
+    sonde_probe_notify(&enclave.probe, SONDE_NOTICE_MODULE, (const void *)&enclave.module,
+                       SONDE_WORDS(enclave.module), path);
 }
 
 SONDE_LOCAL enum sonde_enclave_result begin_recording(const struct sonde_enclave_port *port,
@@ -214,8 +237,12 @@ SONDE_LOCAL enum sonde_enclave_result begin_recording(const struct sonde_enclave
     struct sonde_probe *probe = &enclave.probe;
     if (!sonde_probe_attach(probe, region, size, &enclave.port))
         return SONDE_ENCLAVE_NO_RECORDER;
-    if (port->read_clock && shared_load(&probe->region->clock) != SONDE_CLOCK_COUNTER)
+
+    uintptr_t wanted_clock = shared_load(&probe->region->clock);
+    if (port->read_clock && wanted_clock != SONDE_CLOCK_COUNTER)
         sonde_probe_use_clock(probe, SONDE_CLOCK_PORT);
+    else if (enclave.may_read_cpu_clock && wanted_clock == SONDE_CLOCK_CPU)
+        sonde_probe_use_clock(probe, SONDE_CLOCK_CPU);
 
     enclave.stage = STAGE_RECORDING;
     struct sonde_thread *thread = current_thread();

@@ -15,6 +15,7 @@
 
 #include "banked_stacks.c"
 #include "enclave.c"
+#include "identity.c"
 #include "outbox.c"
 #include "switching.c"
 #include "table.c"

@@ -123,10 +123,11 @@ struct source {
 
     /*
      * A follower that its settings may ask for, and that it can do without; or null. That one's
-     * options are among its own, and it puts on record why, if it cannot be opened.
+     * options are among its own, and it puts on record why, if it cannot be opened. The leader is
+     * asked before the images are loaded, to judge the command line, and again after.
      */
     const struct source *sampler;
-    bool (*wants_sampler)(const void *settings);
+    bool (*wants_sampler)(const void *settings, const struct image_cache *images);
 
     /* Judges the command line alone. A failure is wrong usage. */
     bool (*check)(const void *settings, const struct capture_plan *plan, struct error *error);

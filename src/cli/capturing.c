@@ -49,15 +49,19 @@ static bool check(const struct capturing *capturing, struct error *error)
 
 static int prepare_and_run(struct capturing *capturing)
 {
+    struct recorder_plan *plan = &capturing->plan;
     struct error error;
 
-    capturing->plan.capture.account = capturing->user ? &capturing->account : NULL;
-    if ((!capturing->user || account_find(capturing->user, &capturing->account, &error)) &&
-        image_cache_load(&capturing->images, &error))
-        return capturing->run(capturing);
+    plan->capture.account = capturing->user ? &capturing->account : NULL;
+    if ((capturing->user && !account_find(capturing->user, &capturing->account, &error)) ||
+        !image_cache_load(&capturing->images, &error)) {
+        console_error(&error);
+        return RECORDING_FAILED;
+    }
 
-    console_error(&error);
-    return RECORDING_FAILED;
+    if (plan->capture.has_sampler)
+        plan->capture.has_sampler = plan->source->wants_sampler(plan->settings, &capturing->images);
+    return capturing->run(capturing);
 }
 
 static int parse_and_run(struct capturing *capturing, const struct source *source, char **arguments)
@@ -99,7 +103,8 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     if (capturing->with_syscalls)
         vector_push(&plan->followers, source_table_find("syscalls", &error));
     plan->capture.is_joined = plan->followers.count;
-    plan->capture.has_sampler = sampler && source->wants_sampler(source_settings);
+    plan->capture.has_sampler =
+        sampler && source->wants_sampler(source_settings, &capturing->images);
     plan->sampler_settings = sampler_settings;
     if (status == GO_ON)
         status = check(capturing, &error) ? prepare_and_run(capturing)

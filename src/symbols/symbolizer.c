@@ -188,12 +188,16 @@ uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *m
 uint32_t symbolizer_module_of_image(struct symbolizer *symbolizer, const struct module *module,
                                     struct image *image)
 {
-    uint64_t known = map_get(&symbolizer->modules_by_image, (uintptr_t)image);
+    uint64_t known = image ? map_get(&symbolizer->modules_by_image, (uintptr_t)image)
+                           : *slot_of_module(symbolizer, module);
     if (known || symbolizer->modules.count >= MOST_MODULES)
         return (uint32_t)known - 1;
 
     uint32_t id = add_module(symbolizer, module, image);
-    map_put(&symbolizer->modules_by_image, (uintptr_t)image, 1 + (uint64_t)id);
+    if (image)
+        map_put(&symbolizer->modules_by_image, (uintptr_t)image, 1 + (uint64_t)id);
+    else
+        *slot_of_module(symbolizer, module) = 1 + (uint64_t)id;
     return id;
 }
 

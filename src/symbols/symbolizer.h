@@ -37,7 +37,10 @@ void symbolizer_prepare_lines(struct symbolizer *symbolizer, struct image *image
 /* The catalog's id of a module. If its binary cannot be had, there is a warning. */
 uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *module);
 
-/* The same for a module whose image is known, where another may have had the same path. */
+/*
+ * The same for a module whose image is known, where another may have had the same path; or is known
+ * to be missing, and null. There is no warning.
+ */
 uint32_t symbolizer_module_of_image(struct symbolizer *symbolizer, const struct module *module,
                                     struct image *image);
 

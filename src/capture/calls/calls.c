@@ -35,6 +35,7 @@ struct calls {
     struct descendants descendants;
     text_list absent; /* files whose probes ran unrecorded */
     uint64_t switches;
+    bool expects_enclave;
     const struct calls_settings *settings;
 };
 
@@ -130,13 +131,19 @@ static bool has_children(void)
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 || errno != ECHILD;
 }
 
-static void warn_of_inlining(const struct unpack_context *context)
+static void warn_of_unsampled(const struct unpack_context *context)
 {
     const struct catalog *catalog = context->processes.catalog;
     const struct track_type *samples = catalog_find_type(catalog, TRACK_SAMPLES);
     struct spare_name spare;
+    if (!samples || samples->capabilities & IS_LEFT_OUT)
+        return;
 
-    if (context->inlined && samples && !(samples->capabilities & IS_LEFT_OUT))
+    if (context->processes.has_enclave)
+        diagnostics_warn(diagnostics_of(catalog), "enclave-unsampled",
+                         "times come from samples, which cannot see into an enclave, so its "
+                         "functions have none; record with its --elf, or with --no-sampler");
+    else if (context->inlined)
         diagnostics_warn(diagnostics_of(catalog), "inlined-unsampled",
                          "these probes also count inlined functions, such as {function}, whose "
                          "samples go to the function that holds them, so their self and total are "
@@ -191,7 +198,7 @@ static void note_outcome(struct calls *calls)
                          "the recording was paused from start to end");
     if (calls->settings->is_adaptive)
         switching_finish(&calls->switching);
-    warn_of_inlining(context);
+    warn_of_unsampled(context);
     if (!calls->settings->place.shared)
         note_processor_time(catalog);
     soft_clock_account(&calls->clocks.soft_clock, catalog);
@@ -236,6 +243,12 @@ static bool verify_calls(struct capture *capture, struct error *error)
             error, "a Linux program needs `sonde cc`, SONDE_REGION, and the file on a mount where "
                    "mmap shares it and gives no copy (Gramine's untrusted_shm); an enclave must "
                    "call sonde_enclave_attach() with the same place and size");
+    }
+
+    if (calls->expects_enclave) {
+        error_set(error, ERROR_TARGET, "nothing was recorded: no enclave attached");
+        return error_advise(error, "the host must load that build, keep SONDE_REGION in its "
+                                   "environment, and make an ECALL");
     }
 
     return preload_explain_silence(calls->command[0], &calls->absent, error);
@@ -337,7 +350,7 @@ static void start_draining(struct calls *calls, const struct capture_plan *plan)
     clocks_attach(&calls->clocks, &calls->drain, plan->yield_hook, packers > 1);
 }
 
-static void start_switching(struct calls *calls)
+static void start_switching(struct calls *calls, const struct capture_plan *plan)
 {
     struct catalog *catalog = calls->capture.stream.catalog;
     const struct sonde_pool_geometry *blocks = &calls->region.geometry.blocks;
@@ -346,7 +359,7 @@ static void start_switching(struct calls *calls)
                         blocks->slot_shift);
     switching_start(&calls->switching, catalog, calls->settings);
     calls->drain.context.counted = &calls->counted;
-    if (!calls_wants_sampler(calls->settings))
+    if (!plan->has_sampler)
         diagnostics_warn(diagnostics_of(catalog), "no-sampler", "nothing was sampled: {reason}",
                          calls->settings->no_sampler
                              ? "--no-sampler was given"
@@ -363,6 +376,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
     calls->settings = settings;
     calls->command = plan->command;
     calls->switches = plan->starts_paused;
+    calls->expects_enclave = calls_expects_enclave(plan->images);
     calls->symbolizer = plan->symbolizer;
     calls->capture = (struct capture){
         .stream = {.catalog = catalog, .step = step_calls, .close = close_calls},
@@ -383,7 +397,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
     }
     start_draining(calls, plan);
     if (settings->is_adaptive)
-        start_switching(calls);
+        start_switching(calls, plan);
     calls->capture.idle_time = drain_rest(&calls->drain);
     return &calls->capture;
 }

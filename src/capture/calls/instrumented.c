@@ -1,5 +1,6 @@
 #include "capture/calls/instrumented.h"
 
+#include "core/layout.h"
 #include "os/files.h"
 #include "symbols/sections.h"
 
@@ -49,7 +50,7 @@ static bool has_probes(Elf *elf)
         return true;
 
     /* A static link has the C library's empty hook only if something calls it. */
-    return !section_find(elf, ".interp") && !find_symbol(elf, ".symtab", "sonde_anchor") &&
+    return !section_find(elf, ".interp") && !find_symbol(elf, ".symtab", SONDE_ANCHOR) &&
            find_symbol(elf, ".symtab", PLAIN_HOOK) &&
            find_symbol(elf, ".symtab", "__libc_start_main") == DEFINED;
 }

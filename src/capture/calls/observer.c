@@ -98,6 +98,10 @@ static void note_start(struct process_observer *interface, const struct process 
     struct coverage *coverage = observer_of(interface)->coverage;
     uint64_t time = process->uses_counter ? now(interface) : process->last_seen;
 
+    /* An enclave with no clock goes on as soon as its notices are read, and must find it ticking.
+     */
+    if (process->uses_counter)
+        soft_clock_run(observer_of(interface)->soft_clock, true);
     if (coverage)
         coverage_begin(coverage, process->pid, on_system_clock(interface, time), is_paused);
 }

@@ -45,12 +45,20 @@ const struct option_spec calls_options[] = {
     {0},
 };
 
-/* What shares a file runs in an enclave or another machine, where samples see nothing. */
-bool calls_wants_sampler(const void *untyped)
+bool calls_expects_enclave(const struct image_cache *images)
+{
+    uint64_t anchor;
+
+    return image_cache_address_of(images, SONDE_ANCHOR, &anchor);
+}
+
+/* Samples see nothing in an enclave, and what shares a file runs in one or in another machine. */
+bool calls_wants_sampler(const void *untyped, const struct image_cache *images)
 {
     const struct calls_settings *settings = untyped;
 
-    return settings->is_adaptive && !settings->no_sampler && !settings->place.shared;
+    return settings->is_adaptive && !settings->no_sampler && !settings->place.shared &&
+           !calls_expects_enclave(images);
 }
 
 bool calls_check(const void *untyped, const struct capture_plan *plan, struct error *error)

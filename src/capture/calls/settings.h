@@ -32,8 +32,11 @@ struct calls_settings {
 
 extern const struct option_spec calls_options[];
 
+/* Whether one of the images that the user named has the enclave probe. */
+bool calls_expects_enclave(const struct image_cache *images);
+
 /* A struct source's `wants_sampler` and `check`. */
-bool calls_wants_sampler(const void *untyped);
+bool calls_wants_sampler(const void *untyped, const struct image_cache *images);
 bool calls_check(const void *untyped, const struct capture_plan *plan, struct error *error);
 
 #endif

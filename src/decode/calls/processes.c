@@ -208,6 +208,25 @@ static uint32_t name_module(struct processes *processes, const struct process *p
     return id;
 }
 
+/* An enclave knows its build id, and no path. */
+static uint32_t name_enclave(struct processes *processes, const struct sonde_module_notice *details)
+{
+    struct module module = {.build_id.size = details->build_id_size};
+    memcpy(module.build_id.bytes, details->build_id, module.build_id.size);
+
+    struct image *image = image_cache_find_given(processes->images, &module);
+    struct build_id_hex id = build_id_hex(&module.build_id);
+    AUTO_FREE char *path = image ? text_copy(image->path) : text_format("enclave-%.8s", id.text);
+    if (!image)
+        diagnostics_warn(diagnostics_of(processes->catalog), WARNING_NO_SYMBOLS,
+                         "an enclave's functions are shown as addresses; name its image, whose "
+                         "build id is {build_id}, with --elf",
+                         id.text);
+
+    module.path = path;
+    return symbolizer_module_of_image(processes->symbolizer, &module, image);
+}
+
 static bool add_module(struct processes *processes, struct process *process,
                        const struct sonde_notice *notice, size_t size)
 {
@@ -219,10 +238,15 @@ static bool add_module(struct processes *processes, struct process *process,
     if (details->build_id_size > BUILD_ID_LONGEST || process->ranges.count >= MOST_RANGES)
         return false;
 
+    bool is_identified =
+        details->build_id_size && strncmp(path, SONDE_ENCLAVE_PATH, path_size) == 0;
+    processes->has_enclave |= details->anchor || is_identified;
     if (details->anchor) {
         process->is_anchored = true;
-        process->loaded = load_bias_by_anchor(processes->images, processes->catalog, "sonde_anchor",
+        process->loaded = load_bias_by_anchor(processes->images, processes->catalog, SONDE_ANCHOR,
                                               details->anchor);
+    } else if (is_identified) {
+        range.module = name_enclave(processes, details);
     } else {
         range.module = name_module(processes, process, details, path_size);
     }

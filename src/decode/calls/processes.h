@@ -101,6 +101,7 @@ struct processes {
     uint64_t ever_announced;
     uint64_t exits;
     bool uses_counter; /* some process has */
+    bool has_enclave;
 
     pthread_mutex_t naming_lock;
     id_list stubbed;          /* modules whose stubs have been named */

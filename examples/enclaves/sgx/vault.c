@@ -1,0 +1,21 @@
+/* The enclave. It does nothing for sonde's sake, and builds with either SDK. */
+#include "../work.h"
+
+#include "vault_t.h"
+
+static uint32_t seed;
+
+__attribute__((constructor)) static void choose_seed(void)
+{
+    seed = 1;
+}
+
+uint32_t ecall_seal(uint32_t rounds)
+{
+    uint32_t state = seed;
+
+    while (rounds--)
+        state = seal(state);
+    ocall_store(state);
+    return state;
+}
