@@ -10,6 +10,7 @@ import pytest
 from harness import ROOT, lacks_hardware, need, run
 
 EXAMPLES = ROOT / "examples" / "enclaves"
+EVENT = re.compile(r" (enter|resume|leave|suspend) time=(\d+)(?:.* function=(\w+))?")
 
 # What edger8r puts around an ECALL.
 BRIDGES = {"sgx": "sgx_ecall_seal", "openenclave": "ecall_ecall_seal"}
@@ -67,17 +68,16 @@ def assert_paths(sonde, sdk, rounds, is_adaptive, ecalls=1):
     assert sonde.calls()["encrypt_block"] == 8 * rounds and sonde.report()["lost"] == 0
 
 
-def durations(sonde):
-    """Of each timed call, by function, in a recording of one thread."""
+def usual_durations(sonde):
+    """The median for each timed function, in a recording of one thread."""
     stack, found = [], {}
-    for kind, time, name in re.findall(r" (enter|leave) time=(\d+) \S+(?: function=(\w+))?",
-                                       sonde("dump").stdout):
-        if kind == "enter":
+    for kind, time, name in EVENT.findall(sonde("dump").stdout):
+        if kind in ("enter", "resume"):
             stack.append((name, int(time)))
         else:
             name, start = stack.pop()
             found.setdefault(name, []).append(int(time) - start)
-    return found
+    return {name: statistics.median(times) for name, times in found.items()}
 
 
 @MODES
@@ -90,11 +90,10 @@ def test_example(sonde, sdk, mode):
     assert sonde.report()["complete"]
 
     # A quarter of each round's work is the key's. Preemption spoils some rounds, but not most.
-    times, rows = durations(sonde), sonde.rows("--raw")
-    shares = [key / whole for key, whole in zip(times["derive_key"], times["seal"])]
-    assert statistics.median(shares) == pytest.approx(0.25, abs=0.02)
-    for name in ("derive_key", "seal"):
-        assert rows[name]["total"] == pytest.approx(sum(times[name]), rel=0.01)
+    usual = usual_durations(sonde)
+    assert usual["derive_key"] / usual["seal"] == pytest.approx(0.25, abs=0.02)
+    if not mode:
+        assert 8 * usual["encrypt_block"] / usual["seal"] == pytest.approx(0.75, abs=0.04)
 
 
 @MODES

@@ -3,7 +3,7 @@
 
 #include "vault_t.h"
 
-static uint32_t seed;
+static volatile uint32_t seed; /* or clang would run the constructor as it compiles */
 
 __attribute__((constructor)) static void choose_seed(void)
 {

@@ -44,5 +44,5 @@ void losses_explain(struct drain *drain)
     else
         explain(drain, UNPACK_BUFFER_WAS_FULL,
                 "record with a larger --buffer; in an enclave's port, give more `patience`, and "
-                "`memory` for every thread");
+                "`memory` for every thread (with SGX, SONDE_ENCLAVE_THREADS)");
 }
