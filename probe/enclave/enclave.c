@@ -128,7 +128,8 @@ SONDE_INLINE void take_event(unsigned kind, uintptr_t address, uintptr_t positio
     sonde_thread_event(thread, kind, locate_in_enclave(address), address, position);
 
     uintptr_t offset = address - enclave.code_start;
-    if (enclave.switching.tallies && counter < 0 && offset < enclave.code_size && offset < CODE_SPAN)
+    if (enclave.switching.tallies && counter < 0 && offset < enclave.code_size &&
+        offset < CODE_SPAN)
         sonde_switching_note(&enclave.switching, thread, kind, (uint32_t)offset + 1,
                              enclave.key ^ offset);
 }

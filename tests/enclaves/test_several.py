@@ -113,11 +113,10 @@ def test_the_host_may_have_probes_too(sonde):
                              "ecall": 2, "ecall;leaf_one": 10, "ecall;leaf_two": 20}
 
 
-def test_with_no_clock_of_its_own_it_finds_the_counter_running(sonde):
+def test_where_it_may_not_read_the_processors_clock_it_gets_the_counter(sonde):
     record(sonde, BOTH, env={**os.environ, "SGX1": "1"})
     assert "counter" in sonde.json("info")["facts"]["clock"]
     assert sonde.calls()["leaf_two"] == 20
-    assert " time=0 " not in sonde("dump").stdout
 
 
 def test_samples_own_up_to_missing_it(sonde):

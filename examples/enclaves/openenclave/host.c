@@ -56,7 +56,8 @@ int main(int count, char **arguments)
 
     rounds = (uint32_t)atoi(arguments[1]);
     for (int i = 0; i < enclave_count; i++)
-        check(oe_create_vault_enclave(arguments[3 + i], OE_ENCLAVE_TYPE_SGX, FLAGS, NULL, 0, &enclaves[i]),
+        check(oe_create_vault_enclave(arguments[3 + i], OE_ENCLAVE_TYPE_SGX, FLAGS, NULL, 0,
+                                      &enclaves[i]),
               arguments[3 + i]);
 
     for (int i = 0; i < thread_count; i++) {
