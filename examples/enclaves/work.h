@@ -6,7 +6,5 @@
 
 /* One round calls seal() once, which calls derive_key() once and encrypt_block() 8 times. */
 uint32_t seal(uint32_t seed);
-uint32_t derive_key(uint32_t seed);
-uint32_t encrypt_block(uint32_t key);
 
 #endif
