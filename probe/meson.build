@@ -19,6 +19,9 @@ elif host_machine.cpu_family() == 'aarch64'
   if compiler.get_define('__ARM_FEATURE_BTI_DEFAULT') == ''
     probe_arguments += compiler.get_supported_arguments('-mbranch-protection=bti')
   endif
+
+  # An older libgcc has no such routines.
+  probe_arguments += compiler.get_supported_arguments('-mno-outline-atomics')
 endif
 
 runtime_files = files(
@@ -34,6 +37,7 @@ runtime_files = files(
   'linux/modules.c',
   'linux/paths.c',
   'linux/process.c',
+  'linux/raw_forks.c',
   'linux/runtime.c',
   'linux/spares.c',
   'linux/stubs.c',

@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* These may be built with the host's own flags, and are no part of its profile. */
@@ -26,9 +25,12 @@ static UNTRACED void close_quietly(int descriptor)
 
 static UNTRACED int open_region(const char *name)
 {
-    char *rest;
-    long inherited = strtol(name, &rest, 10);
+    const char *rest = name;
+    long inherited = 0;
 
+    /* Not strtol(), for which the headers of glibc 2.38 name a symbol that is as new. */
+    for (; *rest >= '0' && *rest <= '9' && inherited < 100000000; rest++)
+        inherited = inherited * 10 + (*rest - '0');
     if (*name && !*rest)
         return fcntl((int)inherited, F_DUPFD_CLOEXEC, 0);
     return open(name, O_RDWR | O_CLOEXEC | O_NOCTTY);
@@ -55,10 +57,11 @@ UNTRACED void *sonde_host_region(size_t *size)
     if (descriptor < 0)
         return NULL;
 
-    struct stat status;
+    /* Not fstat(), which glibc exports only from 2.33. Nothing reads or writes at the offset. */
+    off_t end = lseek(descriptor, 0, SEEK_END);
     void *region = MAP_FAILED;
-    if (fstat(descriptor, &status) == 0) {
-        *size = (size_t)status.st_size;
+    if (end >= 0) {
+        *size = (size_t)end;
         region = mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
         if (region == MAP_FAILED && errno == ENOMEM)
             report_absence(descriptor);

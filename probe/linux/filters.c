@@ -2,6 +2,7 @@
 
 #include "dynamic.h"
 #include "process.h"
+#include "raw_forks.h"
 
 #include <sys/prctl.h>
 
@@ -36,7 +37,10 @@ SONDE_LOCAL int tap_prctl(long option, long a, long b, long c, long d)
 SONDE_LOCAL long tap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     sonde_filters_note_call(number, a);
-    return real_syscall(number, a, b, c, d, e, f);
+
+    long result = real_syscall(number, a, b, c, d, e, f);
+    sonde_raw_forks_note_return(number, a, result);
+    return result;
 }
 
 SONDE_LOCAL int find_real_calls(struct dl_phdr_info *info, size_t size, void *argument)

@@ -4,6 +4,7 @@
 #include "filters.h"
 #include "modules.h"
 #include "process.h"
+#include "raw_forks.h"
 #include "runtime.h"
 #include "system.h"
 
@@ -116,8 +117,10 @@ void sonde_importers_adopt(void)
     if (loads != loads_seen || !loads) {
         loads_seen = loads;
         dl_iterate_phdr(adopt_if_importer, &adoption);
-        if (sonde_process_probe.key)
+        if (sonde_process_probe.key) {
             sonde_filters_watch();
+            sonde_raw_forks_watch();
+        }
     }
     if (adoption.has_importers)
         sonde_open_module();

@@ -4,6 +4,7 @@
 #include "libc.h"
 #include "mapping.h"
 #include "modules.h"
+#include "raw_forks.h"
 #include "spares.h"
 #include "threads.h"
 #include "waiting.h"
@@ -195,10 +196,13 @@ SONDE_LOCAL bool map_region(struct sonde_mapping_plan *plan)
     sonde_spares_prepare(plan->budget < 8 * FRUGAL_BUDGET);
     if (plan->is_filtered) {
         sonde_filters_note_call(SYS_seccomp, 0);
+        sonde_raw_forks_expect();
     } else {
-        system_call(SYS_madvise, (long)wiped, (long)plan->page_size, MADV_WIPEONFORK, 0);
+        if (system_call(SYS_madvise, (long)wiped, (long)plan->page_size, MADV_WIPEONFORK, 0))
+            sonde_raw_forks_expect();
         sonde_waiting_calibrate();
         sonde_filters_watch();
+        sonde_raw_forks_watch();
     }
     wiped->is_announced = true;
     return true;

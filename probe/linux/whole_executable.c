@@ -8,6 +8,7 @@
 #include "modules.c"
 #include "paths.c"
 #include "process.c"
+#include "raw_forks.c"
 #include "runtime.c"
 #include "spares.c"
 #include "stubs.c"

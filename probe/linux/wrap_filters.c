@@ -1,5 +1,6 @@
 /* For ld --wrap: a static executable has no imports for filters.c to tap. */
 #include "filters.h"
+#include "raw_forks.h"
 
 #include <sys/syscall.h>
 
@@ -17,5 +18,8 @@ WRAPPER int __wrap_prctl(long option, long a, long b, long c, long d)
 WRAPPER long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     sonde_filters_note_call(number, a);
-    return __real_syscall(number, a, b, c, d, e, f);
+
+    long result = __real_syscall(number, a, b, c, d, e, f);
+    sonde_raw_forks_note_return(number, a, result);
+    return result;
 }

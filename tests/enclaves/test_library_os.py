@@ -1,4 +1,7 @@
-"""With --shared, as under a library OS, the probe makes its system calls through the C library."""
+"""
+What a library OS asks of the probe, with stand-ins: that it make its system calls through the C
+library, and do without some.
+"""
 
 import re
 from pathlib import Path
@@ -42,13 +45,27 @@ def test_no_system_call_instruction_is_the_probes(sonde, compiler):
 
 
 @pytest.mark.parametrize("flavour", ["gcc", "clang"])
-def test_a_c_library_that_changes_errno_and_vector_registers(sonde, flavour):
+def test_a_c_library_that_changes_registers_and_has_its_own_clock(sonde, flavour):
     compile_program(sonde, "registers.c", PROGRAMS / "library_os.c", "-static", flavour=flavour)
     calls = int(record(sonde, options=SHARED + KERNEL_CLOCK).stdout)
     assert sonde.calls()["reals"] == 200000 and calls > 2 * sum(sonde.calls().values())
+    assert sonde.report()["complete"] and sonde.report()["unit"] == "ns"
 
 
 def test_the_programs_own_function_of_that_name_is_not_called(sonde):
     compile_program(sonde, "registers.c", PROGRAMS / "library_os.c")
     assert record(sonde, options=SHARED).stdout == "0\n"
     assert sonde.calls()["reals"] == 200000
+
+
+@pytest.mark.parametrize("flags, ways", [([], ["syscall", "_Fork", "clone"]),
+                                         (["-static"], ["syscall"])], ids=["dynamic", "static"])
+def test_a_raw_fork_where_no_page_is_wiped_for_the_child(sonde, flags, ways):
+    need("strace")
+    compile_program(sonde, "raw_forks.c", *flags)
+
+    for how in ways:
+        sonde("record", "calls", *SHARED, "--", "strace", "--output=log",
+              "--inject=madvise:error=ENOSYS", "./app", how)
+        assert re.search(r"WIPEONFORK.*INJECTED", Path("log").read_text())
+        assert sonde.calls()["leaf"] == 40000 and sonde.report()["complete"], how

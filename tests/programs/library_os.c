@@ -1,11 +1,14 @@
 /*
  * Stands in for the syscall() of a library OS on x86-64, which may change errno and any vector
- * register. As the program exits, this prints how often it was called.
+ * register, and whose every clock is the time of day. As the program exits, this prints how often
+ * it was called.
  */
 #include "traced.h"
 
 #include <errno.h>
 #include <stdarg.h>
+#include <sys/syscall.h>
+#include <time.h>
 
 static long calls;
 
@@ -19,6 +22,8 @@ SONDE_NO_TRACE long syscall(long number, ...)
         arguments[i] = va_arg(list, long);
     va_end(list);
     calls++;
+    if (number == SYS_clock_gettime)
+        arguments[0] = CLOCK_REALTIME;
 
     register long r10 __asm__("r10") = arguments[3];
     register long r8 __asm__("r8") = arguments[4];

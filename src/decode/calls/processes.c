@@ -76,6 +76,15 @@ static void choose_timebase(struct processes *processes, struct process *process
     struct process_observer *observer = processes->observer;
     const struct timebase *shared = observer ? observer->find_timebase(observer, notice) : NULL;
 
+    /* A library OS can have a CLOCK_MONOTONIC of its own. Gramine's is the time of day. */
+    struct sonde_process_notice own_clock = *notice;
+    if (shared && notice->clock == SONDE_CLOCK_MONOTONIC &&
+        timebase_time(shared, ticks) > now_of(processes) + SECOND) {
+        own_clock.clock_hz = SECOND;
+        notice = &own_clock;
+        shared = NULL;
+    }
+
     process->shares_clock = shared;
     process->uses_counter = shared && notice->clock == SONDE_CLOCK_COUNTER;
     processes->uses_counter |= process->uses_counter;

@@ -1,0 +1,97 @@
+#include "raw_forks.h"
+
+#include "dynamic.h"
+#include "process.h"
+
+#include <sched.h>
+
+/* The same on every processor, and missing from older headers. Its flags come first. */
+#define CLONE3_NUMBER 435
+
+struct clone_start {
+    int (*function)(void *);
+    void *argument;
+};
+
+static volatile bool are_expected;
+static int (*real_fork)(void);
+static int (*real_clone)(int (*function)(void *), void *stack, int flags, void *argument, ...);
+
+void sonde_raw_forks_expect(void)
+{
+    are_expected = true;
+}
+
+SONDE_LOCAL bool copies_memory(long number, long first)
+{
+#ifdef SYS_fork
+    if (number == SYS_fork)
+        return true;
+#endif
+    if (number == CLONE3_NUMBER)
+        return !(*(const uint64_t *)first & CLONE_VM);
+    return number == SYS_clone && !(first & CLONE_VM);
+}
+
+void sonde_raw_forks_note_return(long number, long first, long result)
+{
+    if (are_expected && result == 0 && copies_memory(number, first))
+        sonde_process_wipe();
+}
+
+SONDE_LOCAL int tap_fork(void)
+{
+    int child = real_fork();
+
+    if (child == 0)
+        sonde_process_wipe();
+    return child;
+}
+
+SONDE_LOCAL int start_clone(void *argument)
+{
+    const struct clone_start *start = argument;
+
+    sonde_process_wipe();
+    return start->function(start->argument);
+}
+
+/* A child with memory of its own has a copy of this frame, however long it takes to start. */
+SONDE_LOCAL int tap_clone(int (*function)(void *), void *stack, int flags, void *argument,
+                          void *parent_id, void *storage, void *child_id)
+{
+    struct clone_start start = {function, argument};
+
+    if (flags & CLONE_VM || !function)
+        return real_clone(function, stack, flags, argument, parent_id, storage, child_id);
+    return real_clone(start_clone, stack, flags, &start, parent_id, storage, child_id);
+}
+
+SONDE_LOCAL int find_real_forks(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    (void)argument;
+    if (!real_fork)
+        real_fork = sonde_dynamic_export(info->dlpi_addr, sonde_dynamic_of(info), "_Fork");
+    if (!real_clone)
+        real_clone = sonde_dynamic_export(info->dlpi_addr, sonde_dynamic_of(info), "clone");
+    return real_fork && real_clone;
+}
+
+SONDE_LOCAL int tap_forks(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    (void)argument;
+    sonde_dynamic_rebind(info, "_Fork", real_fork ? (void *)tap_fork : NULL);
+    sonde_dynamic_rebind(info, "clone", real_clone ? (void *)tap_clone : NULL);
+    return 0;
+}
+
+void sonde_raw_forks_watch(void)
+{
+    if (!are_expected)
+        return;
+
+    dl_iterate_phdr(find_real_forks, NULL);
+    dl_iterate_phdr(tap_forks, NULL);
+}
