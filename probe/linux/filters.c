@@ -37,10 +37,9 @@ SONDE_LOCAL int tap_prctl(long option, long a, long b, long c, long d)
 SONDE_LOCAL long tap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     sonde_filters_note_call(number, a);
-
-    long result = real_syscall(number, a, b, c, d, e, f);
-    sonde_raw_forks_note_return(number, a, result);
-    return result;
+    if (!sonde_raw_forks_is_one(number, a, b))
+        return real_syscall(number, a, b, c, d, e, f);
+    return sonde_raw_forks_after(real_syscall(number, a, b, c, d, e, f));
 }
 
 SONDE_LOCAL int find_real_calls(struct dl_phdr_info *info, size_t size, void *argument)

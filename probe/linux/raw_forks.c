@@ -5,9 +5,6 @@
 
 #include <sched.h>
 
-/* The same on every processor, and missing from older headers. Its flags come first. */
-#define CLONE3_NUMBER 435
-
 struct clone_start {
     int (*function)(void *);
     void *argument;
@@ -22,30 +19,26 @@ void sonde_raw_forks_expect(void)
     are_expected = true;
 }
 
-SONDE_LOCAL bool copies_memory(long number, long first)
+/* A child on a stack of its own could not return through a tap's frame. */
+bool sonde_raw_forks_is_one(long number, long flags, long stack)
 {
 #ifdef SYS_fork
     if (number == SYS_fork)
-        return true;
+        return are_expected;
 #endif
-    if (number == CLONE3_NUMBER)
-        return !(*(const uint64_t *)first & CLONE_VM);
-    return number == SYS_clone && !(first & CLONE_VM);
+    return are_expected && number == SYS_clone && !(flags & CLONE_VM) && !stack;
 }
 
-void sonde_raw_forks_note_return(long number, long first, long result)
+long sonde_raw_forks_after(long result)
 {
-    if (are_expected && result == 0 && copies_memory(number, first))
+    if (result == 0)
         sonde_process_wipe();
+    return result;
 }
 
 SONDE_LOCAL int tap_fork(void)
 {
-    int child = real_fork();
-
-    if (child == 0)
-        sonde_process_wipe();
-    return child;
+    return (int)sonde_raw_forks_after(real_fork());
 }
 
 SONDE_LOCAL int start_clone(void *argument)

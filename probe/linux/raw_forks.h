@@ -7,13 +7,17 @@
 
 #include "../core/shared.h"
 
-/* Says that the kernel cannot. Until then, the other two do nothing. */
+/* Says that the kernel cannot. Until then, no fork is watched for. */
 SONDE_INTERNAL void sonde_raw_forks_expect(void);
 
 /* Puts a tap on the loaded modules' imports of _Fork() and clone(). May call mprotect(). */
 SONDE_INTERNAL void sonde_raw_forks_watch(void);
 
-/* What the taps on syscall() call, with a system call's number, first argument and result. */
-SONDE_INTERNAL void sonde_raw_forks_note_return(long number, long first, long result);
+/* For the taps on syscall(): whether a call, by its number and first two arguments, is such a fork.
+ */
+SONDE_INTERNAL bool sonde_raw_forks_is_one(long number, long flags, long stack);
+
+/* Follows such a fork, in both processes. Returns its result. */
+SONDE_INTERNAL long sonde_raw_forks_after(long result);
 
 #endif

@@ -18,8 +18,7 @@ WRAPPER int __wrap_prctl(long option, long a, long b, long c, long d)
 WRAPPER long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     sonde_filters_note_call(number, a);
-
-    long result = __real_syscall(number, a, b, c, d, e, f);
-    sonde_raw_forks_note_return(number, a, result);
-    return result;
+    if (!sonde_raw_forks_is_one(number, a, b))
+        return __real_syscall(number, a, b, c, d, e, f);
+    return sonde_raw_forks_after(__real_syscall(number, a, b, c, d, e, f));
 }
