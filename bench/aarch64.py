@@ -38,7 +38,7 @@ def build() -> None:
 
 
 def stretches(*command: object) -> list[tuple[bool, int]]:
-    """Each run of instructions from the first call to the last return, and if it is the program's."""
+    """From the first call to the last return: if each stretch is the program's, and its length."""
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL,
                           stderr=subprocess.PIPE) as process:
         assert process.stderr

@@ -68,8 +68,7 @@ SONDE_INLINE void consider(struct candidate *best, const struct sonde_runtime *r
     }
 }
 
-/* Not from a table: in an executable's data, the linker makes a missing weak symbol null for good.
- */
+/* Not from a table: in an executable's data, a missing weak symbol is null for good. */
 SONDE_LOCAL struct candidate find_runtime(void)
 {
     struct candidate best = {NULL, 0};

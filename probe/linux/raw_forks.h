@@ -13,8 +13,7 @@ SONDE_INTERNAL void sonde_raw_forks_expect(void);
 /* Puts a tap on the loaded modules' imports of _Fork() and clone(). May call mprotect(). */
 SONDE_INTERNAL void sonde_raw_forks_watch(void);
 
-/* For the taps on syscall(): whether a call, by its number and first two arguments, is such a fork.
- */
+/* For the taps on syscall(): whether a call with these first arguments is such a fork. */
 SONDE_INTERNAL bool sonde_raw_forks_is_one(long number, long flags, long stack);
 
 /* Follows such a fork, in both processes. Returns its result. */
