@@ -190,10 +190,10 @@ void bpf_tracer_take_cells(struct bpf_tracer *tracer, bool is_still, latency_cel
         wait_for_programs();
 
     for (struct latency_cell *cell = table; cell < table + tracer->table_size; cell++) {
-        if (cell->key.cpu) {
+        if (cell->key.cpu)
             vector_push(cells, *cell);
+        if (cell->claims)
             *cell = (struct latency_cell){0};
-        }
     }
     tracer->board->used_cells[generation] = 0;
 }

@@ -110,8 +110,8 @@ void requirements_explain(const struct bpf_support *support, struct error *error
         error_advise(error, "seccomp, lockdown or a security module may forbid BPF here; "
                             "SONDE_BPF_LOG=1 shows libbpf's account");
     else
-        error_advise(error, "the kernel needs CONFIG_BPF_EVENTS and CONFIG_FTRACE_SYSCALLS; "
-                            "SONDE_BPF_LOG=1 shows libbpf's account");
+        error_advise(error, "SONDE_BPF_LOG=1 shows whether its verifier or JIT objects, or it "
+                            "lacks CONFIG_BPF_EVENTS or CONFIG_FTRACE_SYSCALLS");
 }
 
 static void add_finding(finding_list *findings, enum verdict verdict, const char *subject,

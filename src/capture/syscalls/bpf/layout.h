@@ -76,7 +76,7 @@ struct latency_cell {
     uint64_t min;
     uint64_t max;
     uint64_t counts[CELL_BUCKETS];
-    uint64_t padding;
+    uint64_t claims; /* how many CPUs tried to take it */
 };
 
 enum record_type {

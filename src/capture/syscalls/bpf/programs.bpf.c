@@ -34,22 +34,29 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } records SEC(".maps");
 
+/* Before Linux 5.18, the JIT for AArch64 has no atomic but an addition that returns nothing. */
+static __always_inline void increment(volatile uint64_t *counter)
+{
+    __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+}
+
 static __always_inline struct task_state *state_of(struct task_struct *task)
 {
     return task->bpf_storage ? bpf_task_storage_get(&states, task, 0, 0) : NULL;
 }
 
+/* `pid` must come from BPF_CORE_READ(): Linux 6.1 refuses this sum on a pointer that it tracks. */
 static __always_inline uint32_t number_at_level(struct pid *pid, uint32_t level)
 {
     const char *first = (const char *)pid + bpf_core_field_offset(pid->numbers);
     const struct upid *number = (const void *)(first + level * bpf_core_type_size(struct upid));
 
-    return level <= pid->level ? BPF_CORE_READ(number, nr) : 0;
+    return level <= BPF_CORE_READ(pid, level) ? BPF_CORE_READ(number, nr) : 0;
 }
 
 static __always_inline uint32_t process_of(struct task_struct *task)
 {
-    return number_at_level(task->group_leader->thread_pid, board.namespace_level);
+    return number_at_level(BPF_CORE_READ(task, group_leader, thread_pid), board.namespace_level);
 }
 
 /* The recorder polls: waking it would cost the traced task more than all the rest. */
@@ -66,11 +73,11 @@ static __always_inline void tell(const struct task_state *state, enum record_typ
 
 static __always_inline void identify(struct task_struct *task, struct task_state *state)
 {
-    struct pid *pid = task->thread_pid;
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
     state->ids.pid = process_of(task);
     state->ids.tid = number_at_level(pid, board.namespace_level);
-    state->ids.own_tid = number_at_level(pid, pid->level);
+    state->ids.own_tid = number_at_level(pid, task->thread_pid->level);
     tell(state, RECORD_NAME, task->comm);
 }
 
@@ -79,7 +86,7 @@ static __always_inline bool mark(struct task_struct *task, enum task_stage stage
     struct task_state *state =
         bpf_task_storage_get(&states, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!state) {
-        __sync_fetch_and_add(&board.losses.tasks, 1);
+        increment(&board.losses.tasks);
         return false;
     }
 
@@ -90,15 +97,22 @@ static __always_inline bool mark(struct task_struct *task, enum task_stage stage
 
 static __always_inline void lose_call(struct task_state *state)
 {
-    __sync_fetch_and_add(&board.losses.calls, 1);
+    increment(&board.losses.calls);
     if (!state->has_lost_calls)
-        __sync_fetch_and_add(&board.losses.gaps, 1);
+        increment(&board.losses.gaps);
     state->has_lost_calls = true;
 }
 
+/* A CPU reads its own addition, so at most one reads 1. If none does, the cell stays unused. */
+static __always_inline bool claim_cell(struct latency_cell *cell)
+{
+    increment(&cell->claims);
+    return *(volatile uint64_t *)&cell->claims == 1;
+}
+
 /*
- * Double hashing. A new cell is taken only while fewer than `limit` are in use. The word that
- * claims it has the CPU in it, so no other CPU looks at the rest.
+ * Double hashing. A new cell is taken only while fewer than `limit` are in use. The key's second
+ * word has the CPU in it, so no other CPU looks at the rest.
  */
 static __always_inline struct latency_cell *find_cell(union cell_key key, uint32_t limit)
 {
@@ -114,14 +128,15 @@ static __always_inline struct latency_cell *find_cell(union cell_key key, uint32
         struct latency_cell *cell = bpf_map_lookup_elem(&cells, &index);
         if (!cell || (cell->key.words[1] == key.words[1] && cell->key.words[0] == key.words[0]))
             return cell;
-        if (cell->key.words[1])
+        if (cell->key.words[1] || cell->claims)
             continue;
 
         if (board.used_cells[generation] >= limit)
             break;
-        if (__sync_val_compare_and_swap(&cell->key.words[1], 0, key.words[1]) == 0) {
-            __sync_fetch_and_add(&board.used_cells[generation], 1);
-            cell->key.words[0] = key.words[0];
+
+        increment(&board.used_cells[generation]);
+        if (claim_cell(cell)) {
+            cell->key = key;
             cell->min = UINT64_MAX;
             return cell;
         }
@@ -141,21 +156,16 @@ static __always_inline void add_square(struct latency_cell *cell, uint64_t value
     cell->squares_high += square_high + (cell->squares_low < square_low);
 }
 
-static __always_inline bool add_to_cell(const struct task_state *state, enum outcome outcome,
-                                        uint32_t error, uint64_t duration)
+/*
+ * A global function, so the verifier walks it once. Inlined, it is walked for each path that leads
+ * to it, which is too many for Linux 6.12. The arguments must be scalars.
+ */
+__noinline int add_to_cell(uint64_t first_word, uint64_t second_word, uint32_t bucket,
+                           uint64_t duration)
 {
-    uint32_t bucket = bucket_of(duration);
-    union cell_key key = {
-        .owner = settings.is_per_thread ? state->ids.tid : state->ids.pid,
-        .call = state->call,
-        .outcome = outcome,
-        .error = error,
-        .band = bucket / CELL_BUCKETS,
-        .cpu = bpf_get_smp_processor_id() + 1,
-    };
+    union cell_key key = {.words = {first_word, second_word}};
 
-    /* Half of the table is kept back, so that a crowd of tasks loses its names and not its calls.
-     */
+    /* Half of the table is kept back, so that a crowd loses its names and not its calls. */
     struct latency_cell *cell = find_cell(key, settings.table_size / 2);
     if (!cell) {
         key.owner = OWNER_OTHERS;
@@ -172,6 +182,22 @@ static __always_inline bool add_to_cell(const struct task_state *state, enum out
     if (duration > cell->max)
         cell->max = duration;
     return true;
+}
+
+static __always_inline bool add_to_totals(const struct task_state *state, enum outcome outcome,
+                                          uint32_t error, uint64_t duration)
+{
+    uint32_t bucket = bucket_of(duration);
+    union cell_key key = {
+        .owner = settings.is_per_thread ? state->ids.tid : state->ids.pid,
+        .call = state->call,
+        .outcome = outcome,
+        .error = error,
+        .band = bucket / CELL_BUCKETS,
+        .cpu = bpf_get_smp_processor_id() + 1,
+    };
+
+    return add_to_cell(key.words[0], key.words[1], bucket, duration);
 }
 
 static __always_inline bool send_call(const struct task_state *state, enum record_type type,
@@ -209,7 +235,7 @@ static __always_inline void count_call(struct task_state *state, enum outcome ou
         end = state->start;
 
     if (settings.keeps_events ? send_call(state, RECORD_CALL, outcome, error, returned, end)
-                              : add_to_cell(state, outcome, error, end - state->start))
+                              : add_to_totals(state, outcome, error, end - state->start))
         state->has_lost_calls = false;
     else
         lose_call(state);
