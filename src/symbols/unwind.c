@@ -16,8 +16,7 @@ const struct unwind_machine unwind_thumb = {4, 13, 7, 14, 0, UINT32_MAX - 1};
 const struct unwind_machine unwind_riscv64 = {8, 2, 8, 1, -2, UINT64_MAX};
 const struct unwind_machine unwind_riscv32 = {4, 2, 8, 1, -2, UINT32_MAX};
 
-/* AArch64 may sign a return address in the bits above these. Its own pc tells what belongs there.
- */
+/* AArch64 may sign a return address in the bits above these. */
 #define AARCH64_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
 /* Where the caller's value of a register is. */
@@ -260,10 +259,15 @@ static enum unwind_result evaluate(const struct rule *rule, const struct unwind_
     return is_location ? read_word(frame, *top, value) : UNWIND_CALLER;
 }
 
+uint64_t unwind_strip_signature(uint64_t address, uint64_t pc)
+{
+    return (address & AARCH64_ADDRESS_BITS) | (pc & ~AARCH64_ADDRESS_BITS);
+}
+
 static void return_to(struct unwind_frame *frame, uint64_t address)
 {
     if (frame->machine == &unwind_aarch64 && address)
-        address = (address & AARCH64_ADDRESS_BITS) | (frame->pc & ~AARCH64_ADDRESS_BITS);
+        address = unwind_strip_signature(address, frame->pc);
     frame->link = address;
     frame->pc = address & frame->machine->address_mask;
     frame->is_return = true;
@@ -374,6 +378,22 @@ enum unwind_result unwind_step(struct unwinder *unwinder, const struct image *im
     const struct symbol *symbol =
         image && !frame->is_return ? symbol_table_find(&image->symbols, address) : NULL;
     return symbol && symbol->address == address ? leave_entry(frame) : follow_frame_pointer(frame);
+}
+
+bool unwind_keeps_link(struct unwinder *unwinder, const struct image *image, uint64_t address,
+                       const struct unwind_machine *machine)
+{
+    const struct rules *rules =
+        image && image->elf ? rules_at(unwinder, image, address, machine) : NULL;
+    if (!rules || !rules->is_known || rules->is_outermost ||
+        rules->return_column != machine->link_register)
+        return false;
+
+    vector_each(rule, &rules->saved) {
+        if (rule->target == machine->link_register)
+            return false;
+    }
+    return true;
 }
 
 static void free_expressions(struct rules *rules)

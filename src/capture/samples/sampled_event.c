@@ -24,6 +24,10 @@ static bool ask_for_stacks(const struct samples_settings *settings, struct perf_
 
     if (settings->stacks != STACKS_NONE)
         event->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (settings->stacks != STACKS_NONE && machine && machine->link_register) {
+        event->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR;
+        event->sample_regs_user = event->sample_regs_intr = machine->link_register;
+    }
     if (settings->stacks != STACKS_DWARF)
         return true;
     if (!machine) {

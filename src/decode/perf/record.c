@@ -149,6 +149,18 @@ static uint64_t set_period(const struct perf_event_attr *event)
     return perf_event_is_clock(event) && event->sample_freq ? SECOND / event->sample_freq : 1;
 }
 
+static struct bytes take_interrupted_registers(struct bytes rest,
+                                               const struct perf_event_attr *attributes)
+{
+    uint64_t fields = attributes->sample_type;
+
+    word_if(&rest, fields & PERF_SAMPLE_WEIGHT_TYPE);
+    word_if(&rest, fields & PERF_SAMPLE_DATA_SRC);
+    word_if(&rest, fields & PERF_SAMPLE_TRANSACTION);
+    bool is_wide = perf_word(&rest) == PERF_SAMPLE_REGS_ABI_64;
+    return take_items(&rest, is_wide ? count_bits(attributes->sample_regs_intr) : 0, WORD);
+}
+
 bool perf_record_sample(const struct perf_record *record, struct perf_sample *sample)
 {
     const struct perf_event_attr *attributes = record->attributes;
@@ -172,6 +184,9 @@ bool perf_record_sample(const struct perf_record *record, struct perf_sample *sa
                             ? take_items(&bytes, count_bits(attributes->sample_regs_user), WORD)
                             : bytes_over(NULL, 0);
     sample->stack = fields & PERF_SAMPLE_STACK_USER ? take_stack(&bytes) : bytes_over(NULL, 0);
+    sample->interrupted_registers = fields & PERF_SAMPLE_REGS_INTR
+                                        ? take_interrupted_registers(bytes, attributes)
+                                        : bytes_over(NULL, 0);
     return !bytes.failed;
 }
 

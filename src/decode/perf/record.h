@@ -71,6 +71,8 @@ struct perf_sample {
     uint64_t register_abi;  /* PERF_SAMPLE_REGS_ABI_NONE if there are no user registers */
     struct bytes registers; /* a word for each bit of sample_regs_user */
     struct bytes stack;     /* a copy of the user stack, from its pointer up */
+
+    struct bytes interrupted_registers; /* of 64-bit code, for sample_regs_intr */
 };
 
 struct perf_mapping {

@@ -32,7 +32,7 @@ static const struct register_set aarch64_registers = {
 static const struct stack_machine machines[] = {
     {"x86_64", 0xff01ff, 8, &x86_64_registers, &i386_registers},
     {"i686", 0x1ff, 8, NULL, &i386_registers},
-    {"aarch64", 0x1ffffffff, 32, &aarch64_registers, NULL},
+    {"aarch64", 0x1ffffffff, 32, &aarch64_registers, NULL, UINT64_C(1) << 30},
 };
 
 const struct stack_machine *stack_find_machine(const char *name)
@@ -60,15 +60,55 @@ static inline bool add_caller(struct stack_reader *reader, struct address_space 
     return true;
 }
 
+/* 0 if the sample does not hold it. */
+static uint64_t link_register_of(const struct stack_machine *machine,
+                                 const struct perf_event_attr *event,
+                                 const struct perf_sample *sample, bool is_kernel)
+{
+    uint64_t present = is_kernel ? event->sample_regs_intr : event->sample_regs_user;
+    struct bytes values = is_kernel ? sample->interrupted_registers : sample->registers;
+    if (!(present & machine->link_register) ||
+        (!is_kernel && sample->register_abi != PERF_SAMPLE_REGS_ABI_64))
+        return 0;
+
+    for (present &= machine->link_register - 1; present; present &= present - 1)
+        perf_word(&values);
+    return perf_word(&values);
+}
+
+/*
+ * A function with no frame record, as a leaf is, keeps its caller only in the link register, and
+ * the chain skips that caller. Unwinding tables say so outright. Otherwise the register tells: in
+ * a function that has a record, it is the chain's next address, or was left by the function's own
+ * last call.
+ */
+static void add_linked_caller(struct stack_reader *reader, struct address_space *space, uint64_t pc,
+                              uint64_t link, uint64_t next)
+{
+    struct mapped_address place = sideband_locate(reader->sideband, space, pc);
+    const struct image *image = place.file ? place.file->image : NULL;
+    uint64_t caller = unwind_strip_signature(link, pc);
+
+    if (!unwind_keeps_link(&reader->unwinder, image, place.address, &unwind_aarch64)) {
+        uint32_t function = reader->functions[reader->count - 1];
+        if (caller == next || !reader->sideband->catalog->functions.items[function].name ||
+            sideband_name(reader->sideband, space, caller - 1)->function == function)
+            return;
+    }
+    add_caller(reader, space, caller - 1);
+}
+
 /* The chain starts with the sampled address, which is there already. */
-static void add_chain(struct stack_reader *reader, struct bytes chain, struct address_space *user,
+static void add_chain(struct stack_reader *reader, const struct perf_event_attr *event,
+                      const struct perf_sample *sample, struct address_space *user,
                       const struct address_space *sampled)
 {
+    const struct stack_machine *machine = reader->machine;
     struct address_space *kernel = &reader->sideband->kernel;
     struct address_space *space = user;
     bool is_return = false;
 
-    while (bytes_left(&chain)) {
+    for (struct bytes chain = sample->chain; bytes_left(&chain);) {
         uint64_t address = perf_word(&chain);
         if (address >= (uint64_t)PERF_CONTEXT_MAX) {
             space = address == (uint64_t)PERF_CONTEXT_KERNEL ? kernel
@@ -81,6 +121,13 @@ static void add_chain(struct stack_reader *reader, struct bytes chain, struct ad
         if (space && space != sampled &&
             (!address || !add_caller(reader, space, address - is_return)))
             space = NULL;
+
+        if (!is_return && space && machine && machine->link_register) {
+            uint64_t link = link_register_of(machine, event, sample, space == kernel);
+            struct bytes rest = chain;
+            if (link)
+                add_linked_caller(reader, space, address, link, perf_word(&rest));
+        }
         sampled = NULL;
         is_return = true;
     }
@@ -164,9 +211,10 @@ void stack_read(struct stack_reader *reader, const struct perf_record *record,
         reader->functions[0] = top->function;
         reader->offset = top->offset;
     }
-    add_chain(reader, sample->chain, user, space);
 
     const struct perf_event_attr *event = record->attributes;
+    add_chain(reader, event, sample, user, space);
+
     struct unwind_frame frame;
     enum unwind_result result = UNWIND_LOST;
     bool chain_has_user = bytes_left(&sample->chain) && !event->exclude_callchain_user;

@@ -15,6 +15,7 @@ struct stack_machine {
     unsigned pc;
     const struct register_set *wide;   /* for a 64-bit process */
     const struct register_set *narrow; /* for a 32-bit one; may be null */
+    uint64_t link_register;            /* its bit; 0 if a call pushes its return address */
 };
 
 /* Set the first four members, and leave the rest zero. */
