@@ -21,6 +21,16 @@ add_project_arguments(
   language: 'c',
 )
 
+# What to install for each need, as a message says it.
+packages = {}
+foreach line : import('fs').read('packaging/build-packages.txt').strip().split('\n')
+  if not line.startswith('#')
+    names = line.split()
+    packages += {names[0]: '@0@ (Fedora: @1@; Arch: @2@)'.format(names[1], names[2], names[3])}
+  endif
+endforeach
+
+is_static = get_option('prefer_static')
 public_includes = include_directories('include')
 probe_library_dir = get_option('libdir') / 'sonde'
 probe_source_dir = get_option('datadir') / 'sonde/probe'
@@ -31,7 +41,13 @@ if get_option('capture')
 endif
 subdir('src')
 
-sonde = executable('sonde', cli_files, dependencies: libsonde, install: true)
+sonde = executable(
+  'sonde',
+  cli_files,
+  dependencies: libsonde,
+  link_args: is_static ? ['-static'] : [],
+  install: true,
+)
 
 subdir('packaging')
 

@@ -1,5 +1,6 @@
 """manual.py SONDE FOLDER PAGE...: writes the man pages, from what the program's --help says."""
 
+import os
 import re
 import subprocess
 import sys
@@ -28,7 +29,8 @@ def quote(text: str) -> str:
 
 
 def ask(program: str, *words: str) -> str:
-    return subprocess.run([program, *words], check=True, capture_output=True, text=True).stdout
+    command = [*os.environ.get("EMULATOR", "").split(), program, *words]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def render_items(lines: list[str]) -> list[str]:

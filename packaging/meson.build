@@ -10,12 +10,14 @@ foreach command : commands
   pages += 'sonde-' + command + '.1'
 endforeach
 
-if meson.can_run_host_binaries()
+# They are made from the program's help, so a cross build needs an emulator.
+emulator = meson.get_external_property('emulator', '')
+if meson.can_run_host_binaries() or emulator != ''
   custom_target(
     'man pages',
     output: pages,
     command: [find_program('python3'), files('manual.py'), sonde, '@OUTDIR@', '@OUTPUT@'],
-    env: {'ASAN_OPTIONS': 'detect_leaks=0'},
+    env: {'ASAN_OPTIONS': 'detect_leaks=0', 'EMULATOR': emulator},
     install: true,
     install_dir: get_option('mandir') / 'man1',
   )

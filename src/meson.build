@@ -10,6 +10,7 @@ places = {
 
 config = configuration_data()
 config.set_quoted('SONDE_VERSION', meson.project_version())
+config.set10('IS_STATIC', is_static)
 config.set_quoted('HOST_CPU', host_machine.cpu_family())
 foreach name, ends : places
   config.set_quoted(name, run_command(relative_path, ends, check: true).stdout().strip())
@@ -18,15 +19,52 @@ endforeach
 # What reads goes in one library, and what records in another that uses it.
 library_files = []
 capture_files = []
-library_dependencies = [
-  dependency('libelf'),
-  dependency('libdw'),
-  dependency('libzstd'),
-  dependency('zlib'),
-  dependency('threads'),
-  compiler.find_library('iberty'),
-  compiler.find_library('m'),
-]
+
+# Each need, and the feature that it serves. Those with no feature are required.
+needs = {'libelf': '', 'libdw': '', 'iberty': '', 'unistring': '', 'libzstd': '', 'zlib': ''}
+needs += {'zydis': 'zydis', 'capstone': 'capstone', 'libdeflate': 'libdeflate'}
+if get_option('capture')
+  needs += {'ncursesw': '', 'libseccomp': '', 'libbpf': 'bpf', 'clang': 'bpf', 'bpftool': 'bpf'}
+endif
+
+# The libraries that are not found by pkg-config: the name to link, and a header.
+plain_libraries = {
+  'iberty': ['iberty', []],
+  'unistring': ['unistring', 'unistr.h'],
+  'zydis': ['Zydis', 'Zydis/Zydis.h'],
+  'capstone': ['capstone', 'capstone/capstone.h'],
+}
+
+found = {}
+missing = []
+foreach need, feature : needs
+  is_required = feature == '' or get_option(feature).enabled()
+  search = feature != '' and get_option(feature).disabled() ? get_option(feature) : false
+  if need in ['clang', 'bpftool']
+    part = find_program(need, '/usr/sbin' / need, native: true, required: search)
+  elif need in plain_libraries
+    library = plain_libraries[need]
+    part = compiler.find_library(library[0], has_headers: library[1], required: search)
+  else
+    part = dependency(need, version: need == 'libbpf' ? '>= 1.0' : [], required: search)
+  endif
+
+  found += {need: part}
+  config.set_quoted('PACKAGES_' + need.to_upper(), packages[need])
+  if not part.found() and is_required
+    missing += packages[need]
+  elif not part.found()
+    message('For the feature', feature + ', install', packages[need])
+  endif
+endforeach
+if missing.length() > 0
+  error('install these packages:\n  ' + '\n  '.join(missing))
+endif
+
+library_dependencies = [dependency('threads'), compiler.find_library('m', static: false)]
+foreach need : ['libdw', 'libelf', 'iberty', 'unistring', 'libzstd', 'zlib']
+  library_dependencies += found[need]
+endforeach
 
 subdir('base')
 subdir('os')
@@ -38,7 +76,7 @@ subdir('input')
 subdir('analysis')
 subdir('views')
 if get_option('capture')
-  capture_dependencies = [dependency('ncursesw')]
+  capture_dependencies = [found['ncursesw'], found['libseccomp']]
   subdir('instrument')
   subdir('capture')
   subdir('bench')

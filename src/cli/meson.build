@@ -40,3 +40,7 @@ if get_option('capture')
 else
   cli_files += files('absent.c')
 endif
+
+if is_static
+  cli_files += files('static_libc.c')
+endif

@@ -1,7 +1,8 @@
 #include "os/text_file.h"
 
 #include <ctype.h>
-#include <iconv.h>
+#include <endian.h>
+#include <unistr.h>
 
 #define BYTE_ORDER_MARK 0xfeff
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -12,35 +13,34 @@ static bool starts_with(const byte_buffer *text, const char *mark)
     return text->count >= strlen(mark) && memcmp(text->items, mark, strlen(mark)) == 0;
 }
 
-/* With no mark, a first character from ASCII gives UTF-16 away. */
-static const char *wide_encoding(const byte_buffer *text)
+/* The byte order of UTF-16, or 0. With no mark, a first character from ASCII gives it away. */
+static int wide_order(const byte_buffer *text)
 {
     const uint8_t *start = text->items;
     bool is_long = text->count >= 4;
 
     if (starts_with(text, "\xff\xfe") || (is_long && start[0] && !start[1] && !start[3]))
-        return "UTF-16LE";
+        return LITTLE_ENDIAN;
     if (starts_with(text, "\xfe\xff") || (is_long && !start[0] && start[1] && !start[2]))
-        return "UTF-16BE";
-    return NULL;
+        return BIG_ENDIAN;
+    return 0;
 }
 
-/* Keeps what precedes any invalid character. */
-static void convert(byte_buffer *text, const char *encoding)
+/* Keeps what precedes any invalid character. iconv() would need a module, in a static build too. */
+static void convert(byte_buffer *text, int order)
 {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return;
+    uint16_t *units = (void *)text->items;
+    size_t count = text->count / sizeof(*units);
 
+    for (size_t i = 0; order != BYTE_ORDER && i < count; i++)
+        units[i] = __builtin_bswap16(units[i]);
+
+    const uint16_t *invalid = u16_check(units, count);
     byte_buffer narrow = {0};
     vector_reserve(&narrow, 2 * text->count);
-    char *input = (char *)text->items;
-    char *output = (char *)narrow.items;
-    size_t room = narrow.capacity;
-    iconv(converter, &input, &text->count, &output, &room);
-    iconv_close(converter);
+    narrow.count = narrow.capacity;
+    u16_to_u8(units, invalid ? (size_t)(invalid - units) : count, narrow.items, &narrow.count);
 
-    narrow.count = narrow.capacity - room;
     vector_free(text);
     *text = narrow;
 }
@@ -67,9 +67,9 @@ static size_t plain_length(byte_buffer *text)
 
 void text_normalise(byte_buffer *text)
 {
-    const char *encoding = wide_encoding(text);
-    if (encoding)
-        convert(text, encoding);
+    int order = wide_order(text);
+    if (order)
+        convert(text, order);
 
     bool is_marked = starts_with(text, "\xef\xbb\xbf");
     size_t kept = is_marked ? 0 : plain_length(text);

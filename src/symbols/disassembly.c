@@ -11,10 +11,14 @@
 #endif
 #if HAVE_CAPSTONE
 #include <capstone/capstone.h>
+#endif
+
+/* A shared Capstone is loaded on first use: relocating it doubles the program's time to start. */
+#if HAVE_CAPSTONE && IS_STATIC
+#define CAPSTONE(disassembler, name) name
+#elif HAVE_CAPSTONE
 #include <dlfcn.h>
 
-/* It is loaded on first use, since relocating it doubles the time that the program takes to start.
- */
 #define QUOTED(number) #number
 #define CAPSTONE_FILE(major) "libcapstone.so." QUOTED(major)
 #define CAPSTONE(disassembler, name) ((__typeof__(name) *)dlsym((disassembler)->library, #name))
@@ -100,7 +104,7 @@ static bool start_x86(struct disassembler *disassembler, struct error *error)
 static bool start_x86(struct disassembler *disassembler, struct error *error)
 {
     (void)disassembler;
-    return lacks("x86", "libzydis-dev", error);
+    return lacks("x86", PACKAGES_ZYDIS, error);
 }
 #endif
 
@@ -131,11 +135,14 @@ static bool start_arm(struct disassembler *disassembler, bool is_thumb, struct e
     bool is_wide = disassembler->machine == EM_AARCH64;
     cs_mode mode = is_thumb && !is_wide ? CS_MODE_THUMB | CS_MODE_MCLASS : CS_MODE_ARM;
 
+#if !IS_STATIC
     disassembler->library = dlopen(CAPSTONE_FILE(CS_API_MAJOR), RTLD_NOW);
     if (!disassembler->library) {
         error_set(error, ERROR_SYSTEM, "cannot load the disassembler for Arm: %s", dlerror());
-        return error_advise(error, "install libcapstone%d", CS_API_MAJOR);
+        return error_advise(error, "install libcapstone%d (Fedora and Arch: capstone)",
+                            CS_API_MAJOR);
     }
+#endif
     if (CAPSTONE(disassembler, cs_open)(is_wide ? CS_ARCH_ARM64 : CS_ARCH_ARM, mode,
                                         &disassembler->capstone) != CS_ERR_OK)
         return error_set(error, ERROR_NOT_BUILT, "Capstone was built without Arm");
@@ -150,7 +157,7 @@ static bool start_arm(struct disassembler *disassembler, bool is_thumb, struct e
 {
     (void)disassembler;
     (void)is_thumb;
-    return lacks("Arm", "libcapstone-dev", error);
+    return lacks("Arm", PACKAGES_CAPSTONE, error);
 }
 #endif
 

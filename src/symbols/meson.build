@@ -23,10 +23,8 @@ library_files += files(
   'unwind.c',
 )
 
-zydis = compiler.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: get_option('zydis'))
-capstone = compiler.find_library('capstone', has_headers: 'capstone/capstone.h', required: get_option('capstone'))
-libdeflate = dependency('libdeflate', required: get_option('libdeflate'))
-library_dependencies += [zydis, libdeflate, dependency('dl')]
-config.set10('HAVE_CAPSTONE', capstone.found())
-config.set10('HAVE_LIBDEFLATE', libdeflate.found())
-config.set10('HAVE_ZYDIS', zydis.found())
+library_dependencies += [found['zydis'], found['libdeflate']]
+library_dependencies += is_static ? found['capstone'] : dependency('dl')
+foreach need : ['capstone', 'libdeflate', 'zydis']
+  config.set10('HAVE_' + need.to_upper(), found[need].found())
+endforeach

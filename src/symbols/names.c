@@ -4,7 +4,11 @@
 
 /* libiberty's header would declare a basename() of its own. */
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Fedora has it */
+#endif
 
 char *name_demangle(const char *name)
 {

@@ -1,4 +1,3 @@
-capture_dependencies += dependency('libseccomp')
 capture_files += files(
   'names.c',
   'requirements.c',
@@ -12,14 +11,14 @@ bpf = get_option('bpf').require(
   host_machine.cpu_family() in ['x86_64', 'aarch64'],
   error_message: 'the BPF programs know x86-64 and AArch64',
 )
-libbpf = dependency('libbpf', version: '>= 1.0', required: bpf)
-clang = find_program('clang', native: true, required: bpf)
-bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true, required: bpf)
+libbpf = found['libbpf']
+clang = found['clang']
+bpftool = found['bpftool']
 
 bpf_lacks = []
-foreach package, part : {'libbpf-dev': libbpf, 'clang': clang, 'bpftool': bpftool}
-  if not part.found()
-    bpf_lacks += package
+foreach need : ['libbpf', 'clang', 'bpftool']
+  if bpf.disabled() or not found[need].found()
+    bpf_lacks += packages[need]
   endif
 endforeach
 config.set_quoted('BPF_LACKS', ', '.join(bpf_lacks))
@@ -48,7 +47,7 @@ compiled = custom_target(
     '-DHOST_' + host_machine.cpu_family(),
     '-I' + meson.project_source_root() / 'src',
     '-idirafter', libbpf.get_variable('includedir'),
-    '-idirafter', '/usr/include' / multiarch,
+    '-idirafter', meson.get_external_property('sys_root', '') + '/usr/include' / multiarch,
     '-ffile-prefix-map=' + meson.project_source_root() + '/=',
     '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
   ],

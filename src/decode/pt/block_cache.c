@@ -184,7 +184,8 @@ bool pt_block_cache_is_available(struct error *error)
 
     error_set(error, ERROR_NOT_BUILT,
               "this sonde was built without Zydis, so it cannot follow a trace through code");
-    return error_advise(error, "install libzydis-dev and build it again; `sonde dump` works now");
+    return error_advise(error,
+                        "install " PACKAGES_ZYDIS ", and build it again; `sonde dump` works now");
 }
 
 static void *allocate(struct pt_block_cache *cache, size_t size)
