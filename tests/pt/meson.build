@@ -8,3 +8,4 @@ executable(
     '-Wl,--wrap=pt_synthesize_kernel,--wrap=perf_event_try',
   ],
 )
+executable('kernel_code', 'tools/kernel_code.c', dependencies: libsonde)
