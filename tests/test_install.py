@@ -112,3 +112,18 @@ def test_installed_from_a_clone_that_is_then_deleted(sonde, public):
     run("meson", "install", "-C", "clone/build", "--destdir", public, umask=0o022)
     shutil.rmtree("clone")
     assert_the_readme_works(sonde, public / "usr" / "local" / "bin" / "sonde", public)
+
+
+def test_meson_names_every_missing_package(tmp_path):
+    result = run("meson", "setup", tmp_path, ROOT, status=1,
+                 env={**os.environ, "PKG_CONFIG_LIBDIR": str(tmp_path), "CMAKE": "false"})
+    assert "libdw-dev (Fedora: elfutils-devel; Arch: libelf)" in result.stdout
+    assert "libseccomp-dev (Fedora: libseccomp-devel; Arch: libseccomp)" in result.stdout
+
+
+def test_dev_names_the_packages_where_it_cannot_install_them(tmp_path):
+    for tool in ("awk", "cat", "dirname", "echo", "xargs"):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    errors = run(ROOT / "dev", "build", env={"PATH": str(tmp_path)}, status=None).stderr
+    assert re.search(r"dnf install gcc .* elfutils-devel ", errors)
+    assert re.search(r"pacman -S --needed base-devel .* libelf binutils ", errors)
