@@ -27,6 +27,7 @@ library_files += files(
   'tree/distortion.c',
   'tree/flat.c',
   'tree/forest.c',
+  'tree/modules.c',
   'tree/profile.c',
   'tree/report.c',
   'tree/report_columns.c',

@@ -16,6 +16,7 @@ enum split {
     SPLIT_THREAD,
     SPLIT_PROCESS,
     SPLIT_PHASE,
+    SPLIT_MODULE,
 };
 
 struct report_settings {
@@ -30,7 +31,7 @@ struct report_settings {
 static const struct option_spec report_options[] = {
     {"format", 0, OPTION_CHOICE, SETTING(format), FORMAT_CHOICES, "(default: table)"},
     {"sort", 's', OPTION_CHOICE, SETTING(order), ROW_ORDER_CHOICES, "(default: self)"},
-    {"by", 0, OPTION_CHOICE, SETTING(split), "thread|process|phase", "a table for each"},
+    {"by", 0, OPTION_CHOICE, SETTING(split), "thread|process|phase|module", "a table for each"},
     {"limit", 'n', OPTION_NUMBER, SETTING(limit), "N",
      "rows in each table; 0 for all (default: 30 on a terminal)"},
     {0},
@@ -86,6 +87,8 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
     report_fill(&report, &pass->profile, &pass->supplements);
     if (profiles)
         add_phases(&report, reading, profiles);
+    if (settings->split == SPLIT_MODULE)
+        report_add_modules(&report);
 
     bool ok = formats[settings->format](&report, &reading->output, error);
     if (ok && formats[settings->format] != report_table && formats[settings->format] != report_json)

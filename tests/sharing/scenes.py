@@ -62,6 +62,7 @@ class Scene:
         self.entries = [(1, fields("samples" if unit else "calls", unit, offers,
                                    UNITS.index(weights), 0))]
         self.functions = {}
+        self.modules = {}
         self.threads = []
         self.time = 0
 
@@ -74,13 +75,20 @@ class Scene:
     def note(self, tag, *values):
         self.entries.append((tag, fields(*values)))
 
+    def module(self, path, *functions):
+        """Call it before these functions are first entered."""
+        number = len(set(self.modules.values()))
+        self.note(2, number, path, b"")
+        self.modules.update(dict.fromkeys(functions, number + 1))
+
     def event(self, kind, id=0, after=0, values=None, text=b""):
         self.time += after
         self.threads[-1].append((self.time, kind, id, values, text))
 
     def enter(self, name, after=0, kind=ENTER, file="scene.c"):
         if name not in self.functions:
-            self.note(4, len(self.functions), 0, 0, name, file, len(self.functions) + 1, 0)
+            self.note(4, len(self.functions), self.modules.get(name, 0), 0, name, file,
+                      len(self.functions) + 1, 0)
             self.functions[name] = len(self.functions)
         self.event(kind, self.functions[name], after)
 

@@ -1,5 +1,8 @@
 #include "analysis/tree/report.h"
 
+#include "analysis/tree/modules.h"
+#include "os/files.h"
+
 const struct latency *report_latency(const struct report_part *part, const struct row *row)
 {
     return latencies_find(&part->supplements->latencies, part->grouping, part->thread,
@@ -18,6 +21,24 @@ static void amend_row(struct row *row, const struct latency *latency)
     row->max = latency_round(latency_correct(latency, (double)latency->max));
 }
 
+/* Works out what follows from a part's rows and its total. */
+static void sum_up(struct report_part *part, const struct report *report)
+{
+    double squares = 0;
+
+    vector_each(row, &part->rows) {
+        squares += row->squared_samples;
+        part->calls += row->calls;
+        part->has_durations = part->has_durations || row->timed;
+    }
+
+    /* Kish's: how many samples of equal weight would say as much. */
+    if (squares > 0)
+        part->effective_samples = (double)part->total * (double)part->total / squares;
+
+    part->shown = report->limit ? MIN(report->limit, part->rows.count) : part->rows.count;
+}
+
 /* Of the whole profile, if the group is null. */
 static struct report_part make_part(const struct report *report, const struct profile *profile,
                                     const struct supplements *supplements,
@@ -32,20 +53,10 @@ static struct report_part make_part(const struct report *report, const struct pr
         .rows = flat_rows(profile, root),
         .total = root == NO_NODE ? profile->total : profile->paths[root].total,
     };
-    double squares = 0;
 
-    vector_each(row, &part.rows) {
+    vector_each(row, &part.rows)
         amend_row(row, report_latency(&part, row));
-        squares += row->squared_samples;
-        part.calls += row->calls;
-        part.has_durations = part.has_durations || row->timed;
-    }
-
-    /* Kish's: how many samples of equal weight would say as much. */
-    if (squares > 0)
-        part.effective_samples = (double)part.total * (double)part.total / squares;
-
-    part.shown = report->limit ? MIN(report->limit, part.rows.count) : part.rows.count;
+    sum_up(&part, report);
     flat_sort(&part.rows, report->order, profile->catalog);
     return part;
 }
@@ -86,6 +97,58 @@ void report_add_phase(struct report *report, const char *name, const struct prof
     part.title = text_format("phase %s", name);
     part.phase = name;
     vector_push(&report->groups, part);
+}
+
+/* Its file's name, unless another module has that too. */
+static char *module_title(const struct module_sums *sums, const struct module_sum *module)
+{
+    if (!module->path)
+        return text_copy("[no module]");
+
+    vector_each(other, &sums->modules) {
+        if (other != module && other->path &&
+            strcmp(path_base(other->path), path_base(module->path)) == 0)
+            return text_copy(module->path);
+    }
+    return text_copy(path_base(module->path));
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+    const struct report_part *a = left;
+    const struct report_part *b = right;
+
+    return a->total != b->total ? COMPARE(b->total, a->total) : strcmp(a->title, b->title);
+}
+
+void report_add_modules(struct report *report)
+{
+    const struct report_part *whole = &report->whole;
+    struct module_sums sums = module_sums_of(whole->profile);
+
+    vector_each(module, &sums.modules) {
+        struct report_part part = {
+            .title = module_title(&sums, module),
+            .is_module = true,
+            .module_path = module->path,
+            .inclusive = module->total,
+            .profile = whole->profile,
+            .supplements = whole->supplements,
+            .total = module->self,
+        };
+        vector_push(&report->groups, part);
+    }
+
+    vector_each(row, &whole->rows) {
+        uint32_t index = *vector_reach(&sums.indexes, row->function) - 1;
+        struct report_part *part = vector_reach(&report->groups, index);
+        vector_push(&part->rows, *row);
+    }
+
+    vector_each(part, &report->groups)
+        sum_up(part, report);
+    vector_sort(&report->groups, compare_modules);
+    module_sums_free(&sums);
 }
 
 void report_free(struct report *report)

@@ -5,12 +5,16 @@
 #include "analysis/tree/flat.h"
 #include "analysis/tree/supplements.h"
 
-/* The rows of the whole profile, or of one thread, process or phase. */
+/* The rows of the whole profile, or of one thread, process, phase or module. */
 struct report_part {
     char *title;       /* null for the whole */
     const char *phase; /* or null */
-    uint32_t thread;   /* its first; unless it is the whole or a phase */
+    uint32_t thread;   /* its first; if it is a thread or a process */
     enum grouping grouping;
+
+    bool is_module;
+    const char *module_path; /* null for the functions that have none */
+    uint64_t inclusive;      /* a module's total, with what it calls in others */
 
     const struct profile *profile;
     const struct supplements *supplements; /* which heard the same events as the profile */
@@ -39,6 +43,9 @@ void report_fill(struct report *report, const struct profile *profile,
 void report_add_phase(struct report *report, const char *name, const struct profile *profile,
                       const struct supplements *supplements);
 
+/* Adds a group for each module, after report_fill(). */
+void report_add_modules(struct report *report);
+
 void report_free(struct report *report);
 
 /* Null unless the row's function has results. */
@@ -54,7 +61,11 @@ row_list report_cheap_rows(const struct report_part *part);
 /* The rows that are shown, with all that is known of each. */
 struct result report_query(const struct report_part *part);
 
-/* The same for a table of calls that have results, which shows their errors and spread. */
+/* A row for each group of report_add_modules(), for a table. */
+struct result report_query_modules(const struct report *report);
+
+/* As report_query(), for a table of calls that have results, which shows their errors and spread.
+ */
 struct result report_query_latencies(const struct report_part *part, const struct row *rows,
                                      size_t count);
 

@@ -271,3 +271,26 @@ struct result report_query_latencies(const struct report_part *part, const struc
 
     return put_rows(query, rows, count);
 }
+
+struct result report_query_modules(const struct report *report)
+{
+    const struct report_part *whole = &report->whole;
+    const struct track_type *type = whole->profile->type;
+    const char *total = type->capabilities & HAS_ESTIMATES ? "est. total" : "total";
+    struct result result = {whole->profile->catalog};
+
+    vector_each(part, &report->groups) {
+        result_add_row(&result);
+        result_put(&result, NULL, "self", cell_amount(part->total, type->unit));
+        result_put(&result, NULL, "share", cell_share((double)part->total, (double)whole->total));
+        if (whole->effective_samples > 0) {
+            struct interval interval = wilson_interval((double)part->total / (double)whole->total,
+                                                       whole->effective_samples);
+            result_put(&result, NULL, "95% interval", cell_interval(interval.low, interval.high));
+        }
+        result_put(&result, NULL, heading_if(type->capabilities & HAS_STACKS, total),
+                   cell_amount(part->inclusive, type->unit));
+        result_put(&result, NULL, "module", cell_text(part->title));
+    }
+    return result;
+}

@@ -1,5 +1,6 @@
 /* A report for programs to read. See docs/json.md. */
 #include "analysis/timeline/phases.h"
+#include "os/files.h"
 #include "views/render/csv.h"
 #include "views/render/json_result.h"
 #include "views/render/trust.h"
@@ -36,6 +37,10 @@ static void put_group(struct json *json, const struct report_part *part)
     json_open_object(json, NULL);
     if (part->phase) {
         json_text(json, "name", part->phase);
+    } else if (part->is_module) {
+        json_text(json, "name", part->module_path ? path_base(part->module_path) : NULL);
+        json_text(json, "path", part->module_path);
+        json_count(json, "inclusive", part->inclusive);
     } else {
         const struct thread *thread = &part->profile->catalog->threads.items[part->thread];
         json_text(json, "name", thread->name);

@@ -71,6 +71,10 @@ bool report_table(const struct report *report, const struct output *output, stru
         fputc('\n', output->file);
         print_rows(whole, output);
     }
+    if (report->groups.count && report->groups.items[0].is_module) {
+        fputc('\n', output->file);
+        table_print(report_query_modules(report), output);
+    }
     vector_each(part, &report->groups) {
         fputc('\n', output->file);
         print_heading(part, output);
