@@ -96,6 +96,9 @@ struct track_choice {
 /* The module of the functions that stand for system calls. */
 #define SYSCALL_MODULE "[syscalls]"
 
+/* The module of the functions that stand for several others, as with --group. */
+#define GROUP_MODULE "[group]"
+
 #define TRACK_BIT(kind) (1U << (kind))
 
 /* Types to give to catalog_add_type(). Samples start out unweighted, and timed in nanoseconds. */

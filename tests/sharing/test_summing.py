@@ -3,7 +3,9 @@
 import csv
 import re
 
-from scenes import MS, SAMPLES, STACKS, TIMELINE, Scene
+import pytest
+from harness import ROOT
+from scenes import KEPT, MS, SAMPLES, STACKS, TIMELINE, Scene, shop
 
 STACKS_SEEN = {"main": 5, "main;qsort": 10, "main;qsort;msort": 20, "main;qsort;msort;order": 40,
                "main;qsort;msort;order;strcmp": 24, "main;jitted": 1}
@@ -47,3 +49,66 @@ def test_modules_of_one_name_stay_apart(sonde):
     table = sonde("report", scene.save(), "--by", "module").stdout
     assert re.findall(r"^(\S+): (\S+) ms", table, re.M) == [
         ("/old/lib.so", "2.00"), ("/new/lib.so", "1.00")]
+
+
+def folded(sonde, *arguments):
+    lines = sonde("export", "--to", "folded", *arguments).stdout.splitlines()
+    return {stack: int(count) for stack, count in map(str.split, lines)}
+
+
+def test_a_member_inside_another_counts_once(sonde):
+    group = ["--group", "libc=*sort", "--group", "libc=str*", "--group", "late=qsort"]
+    row = sonde.rows(sorting(), *group)["libc"]
+    assert (row["self"], row["total"], row["module"]) == (54, 94, "[group]")
+    assert sonde.rows(sorting(), sorting("again.sonde"), *group)["libc"]["total"] == 188
+
+    expected = {"main": 5, "main;jitted": 1, "main;libc": 30, "main;libc;order": 40,
+                "main;libc;order;libc": 24}
+    assert folded(sonde, *group) == expected
+    sonde("import", "profile.sonde", *group, "-o", "grouped.sonde")
+    assert folded(sonde, "grouped.sonde") == expected
+
+    assert folded(sonde, *group, "--hide", "libc") == {
+        "main": 35, "main;jitted": 1, "main;order": 64}
+    assert folded(sonde, *group, "--focus", "libc", "--depth", 2) == {"libc": 30, "libc;order": 64}
+    assert folded(sonde, *group, "--module", "libc.so") == {"libc": 94}
+    assert "is a group" in sonde("annotate", "libc", *group, status=1).stderr
+
+
+def test_a_group_of_traced_calls(sonde):
+    group = ["--group", "parity=even", "--group", "parity=odd"]
+    row = sonde.rows(shop(), *group)["parity"]
+    assert (row["calls"], row["self"], row["total"]) == (3, 10 * MS, 20 * MS)
+    assert sonde("replay", *group).stdout.count("parity {") == 3
+
+    [parity] = sonde.json("callers", "parity", *group)["functions"]
+    assert {each["name"]: each["calls"] for each in parity["callers"]} == {"main": 1, "parity": 2}
+    changes = sonde.json("diff", shop(), shop(), *group)["functions"]
+    assert "parity" in {row["name"] for row in changes}
+
+    group = ["--group", "work=parse", "--group", "work=copy"]
+    [load] = sonde.report("--by", "phase", *group)["groups"]
+    assert {row["name"]: row["self"] for row in load["functions"]}["work"] == 54 * MS
+
+
+@pytest.mark.parametrize("path", [KEPT["syscalls"], KEPT["joined"],
+                                  ROOT / "tests" / "recordings" / "adaptive-v2.sonde"],
+                         ids=["syscalls", "joined", "adaptive"])
+def test_a_group_keeps_every_call_and_error(sonde, path):
+    def sums(*arguments):
+        rows = sonde.report(path, "--raw", *arguments)["functions"]
+        return [sum(row.get(key) or 0 for row in rows) for key in ("calls", "errors", "self")]
+
+    assert sums("--group", "all=*") == sums() and sums()[0] > 0
+    assert set(sonde.rows(path, "--group", "all=*")) == {"all"}
+
+
+def test_a_tree_of_modules(sonde):
+    assert [(path["depth"], path["name"], path["total"])
+            for path in sonde.json("tree", sorting(), "--by", "module")["paths"]] == [
+        (1, "app", 100), (2, "libc.so", 94), (3, "app", 64), (4, "libc.so", 24), (2, "jitted", 1)]
+
+
+@pytest.mark.parametrize("text", ["name", "=glob", "name="])
+def test_a_group_needs_a_name_and_a_pattern(sonde, text):
+    assert "NAME=GLOB" in sonde("report", "--group", text, status=2).stderr

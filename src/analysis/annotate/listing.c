@@ -26,6 +26,14 @@ static struct image *find_code(const struct catalog *catalog, const struct funct
         return NULL;
     }
 
+    const char *path =
+        function->module == NO_MODULE ? NULL : catalog->modules.items[function->module].path;
+    if (path && strcmp(path, GROUP_MODULE) == 0) {
+        error_set(error, ERROR_UNSUPPORTED, "that is a group, and has no code of its own");
+        error_advise(error, "annotate one of its members, without --group");
+        return NULL;
+    }
+
     if (function->module == NO_MODULE)
         error_set(error, ERROR_NOT_FOUND, "it is not known which binary holds it");
     else

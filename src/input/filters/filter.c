@@ -1,5 +1,6 @@
 #include "input/filters/filter.h"
 
+#include "input/filters/groups.h"
 #include "input/selection.h"
 #include "model/batcher.h"
 #include "symbols/names.h"
@@ -12,6 +13,7 @@ const struct option_spec filter_options[] = {
      "leave these out; their time goes to the caller"},
     {"module", 0, OPTION_LIST, SETTING(modules), "GLOB",
      "only the functions of these programs and libraries"},
+    {"group", 0, OPTION_LIST, SETTING(groups), "NAME=GLOB", "show these functions as one, NAME"},
     {"thread", 0, OPTION_LIST, SETTING(threads), "ID|GLOB", "only these threads, by id or name"},
     {"phase", 0, OPTION_LIST, SETTING(phases), "GLOB", "only what happened in these phases"},
     {"time", 0, OPTION_TEXT, SETTING(time_text), "A..B",
@@ -28,7 +30,7 @@ bool filter_parse(struct filter *filter, struct error *error)
         return error_prefix(error, "--time");
     if (filter->min_time_text && !units_parse_time(filter->min_time_text, &filter->min_time, error))
         return error_prefix(error, "--min-time");
-    return true;
+    return groups_check(&filter->groups, error);
 }
 
 bool filter_keeps_phase(const struct filter *filter, const char *name)
@@ -70,7 +72,11 @@ static bool check_support(const struct filter *filter, const struct stream *stre
 
 static bool is_in_focus(const struct filter *filter, const struct catalog *catalog, uint32_t id)
 {
-    return !filter->focus.count ||
+    if (!filter->focus.count)
+        return true;
+
+    AUTO_FREE char *group = groups_name_of(filter, catalog, id);
+    return (group && name_matches_any(&filter->focus, group)) ||
            name_matches_any(&filter->focus,
                             catalog_function_name(catalog, id, &(struct spare_name){0}));
 }
@@ -142,7 +148,8 @@ struct stream *filter_apply(const struct filter *filter, struct stream *inner, s
 
 struct stream *filter_calls(const struct filter *filter, struct stream *inner)
 {
-    if (filter->focus.count || filter->hide.count || filter->modules.count || filter->depth)
+    if (filter->focus.count || filter->hide.count || filter->modules.count || filter->depth ||
+        filter->groups.count || filter->groups_modules)
         inner = filter_frames(filter, inner);
     return filter->min_time ? filter_short_calls(filter->min_time, inner) : inner;
 }
@@ -164,5 +171,5 @@ bool filter_is_empty(const struct filter *filter)
 {
     return !filter->focus.count && !filter->hide.count && !filter->modules.count &&
            !filter->threads.count && !filter->phases.count && !filter->time.end && !filter->depth &&
-           !filter->min_time;
+           !filter->min_time && !filter->groups.count;
 }

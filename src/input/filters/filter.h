@@ -12,6 +12,7 @@ struct filter {
     text_list modules;
     text_list threads;
     text_list phases;
+    text_list groups; /* each is NAME=GLOB */
     uint64_t depth;
     const char *time_text;
     const char *min_time_text;
@@ -24,6 +25,9 @@ struct filter {
 
     /* For --by phase: each phase's events come a second time, in batches that name it. */
     bool copies_phases;
+
+    /* For `tree --by module`: a function that is in no other group is in that of its module. */
+    bool groups_modules;
 
     /* From those texts, by filter_parse(). */
     struct time_range time;
@@ -59,7 +63,7 @@ void filter_defer(const struct filter *filter, struct track_choice *choice);
 /* --thread, --phase and --time: which parts of which threads. It applies the other two itself. */
 struct stream *filter_window(const struct filter *filter, struct stream *inner);
 
-/* --focus, --hide, --module and, unless it is deferred, --depth: which frames. */
+/* --focus, --hide, --module, --group and, unless it is deferred, --depth: which frames. */
 struct stream *filter_frames(const struct filter *filter, struct stream *inner);
 
 /* --min-time: which calls. */

@@ -1,25 +1,29 @@
 #include "input/filters/filter.h"
+#include "input/filters/groups.h"
 #include "model/stage.h"
 #include "symbols/names.h"
 
 #define NO_STAND_IN UINT32_MAX
+#define NO_GROUP UINT32_MAX
 
 enum function_trait {
     TRAIT_KNOWN = 1,
     TRAIT_FOCUS = 2,
     TRAIT_HIDDEN = 4,
     TRAIT_FOREIGN = 8, /* of a module that was not asked for */
+    TRAIT_GROUPED = 16,
 };
 
 enum frame_trait {
     FRAME_SHOWN = 1,
     FRAME_STARTS_FOCUS = 2,
     FRAME_STANDS_IN = 4, /* it is hidden, but has no caller to take its time */
+    FRAME_GROUPED = 8,   /* it is shown as its group */
 };
 
 struct thread_frames {
     VECTOR(uint8_t) stack;
-    size_t shown;
+    id_list shown; /* for each frame that is: its group's function, or NO_GROUP */
     bool in_focus;
     uint32_t unseen_probes;
     uint64_t time;
@@ -30,6 +34,7 @@ struct frame_filter {
     const struct filter *filter;
     VECTOR(struct thread_frames) threads;
     VECTOR(uint8_t) traits; /* by function */
+    id_list groups;         /* by function that is grouped: the one that stands for it */
     uint32_t stand_in;
     uint64_t depth; /* 0 for any */
 };
@@ -41,21 +46,31 @@ static unsigned traits_of(struct frame_filter *frames, uint32_t function)
         return *traits;
 
     const struct filter *filter = frames->filter;
-    const struct catalog *catalog = frames->stage.stream.catalog;
+    struct catalog *catalog = frames->stage.stream.catalog;
     struct spare_name spare;
     const char *name = catalog_function_name(catalog, function, &spare);
     uint32_t module = catalog->functions.items[function].module;
     const char *path = module == NO_MODULE ? NULL : catalog->modules.items[module].path;
+    AUTO_FREE char *group = groups_name_of(filter, catalog, function);
 
     *traits = TRAIT_KNOWN;
-    if (!filter->focus.count || name_matches_any(&filter->focus, name))
+    if (!filter->focus.count || name_matches_any(&filter->focus, name) ||
+        (group && name_matches_any(&filter->focus, group)))
         *traits |= TRAIT_FOCUS;
-    if (name_matches_any(&filter->hide, name))
+    if (name_matches_any(&filter->hide, name) || (group && name_matches_any(&filter->hide, group)))
         *traits |= TRAIT_HIDDEN;
     if (filter->modules.count && !path_matches_any(&filter->modules, path))
         *traits |= TRAIT_FOREIGN;
     if (filter->keeps && catalog_is_syscall(catalog, function) != (filter->keeps == KEEP_SYSCALLS))
         *traits |= TRAIT_FOREIGN;
+
+    if (group && !(*traits & (TRAIT_HIDDEN | TRAIT_FOREIGN))) {
+        uint32_t id = groups_reach_function(catalog, group, function);
+
+        function_add_call_flags(&catalog->functions.items[id], &catalog->functions.items[function]);
+        *vector_reach(&frames->groups, function) = id;
+        *traits |= TRAIT_GROUPED;
+    }
     return *traits;
 }
 
@@ -88,8 +103,17 @@ static void leave_out(struct thread_frames *thread, const struct event *event,
 {
     if (event_probes(event) > UINT32_MAX - thread->unseen_probes)
         settle(thread, output);
-    if (thread->shown)
+    if (thread->shown.count)
         thread->unseen_probes += event_probes(event);
+}
+
+/* Where calls are counted, each member's stays a call, and one inside another is a recursion. */
+static bool joins_caller(const struct frame_filter *frames, const struct thread_frames *thread,
+                         const struct batch *batch, uint32_t group)
+{
+    return group != NO_GROUP && thread->shown.count && *vector_last(&thread->shown) == group &&
+           !(catalog_type_of(frames->stage.stream.catalog, batch->track)->capabilities &
+             HAS_CALL_COUNTS);
 }
 
 static void push(struct frame_filter *frames, struct thread_frames *thread,
@@ -102,17 +126,27 @@ static void push(struct frame_filter *frames, struct thread_frames *thread,
 
     uint64_t depth = frames->depth;
     bool may_show =
-        thread->in_focus && !(traits & TRAIT_FOREIGN) && (!depth || thread->shown < depth);
-    if (may_show && !(traits & TRAIT_HIDDEN)) {
+        thread->in_focus && !(traits & TRAIT_FOREIGN) && (!depth || thread->shown.count < depth);
+    uint32_t group = traits & TRAIT_GROUPED ? *vector_reach(&frames->groups, event->id) : NO_GROUP;
+    may_show = may_show && !joins_caller(frames, thread, batch, group);
+
+    if (may_show && group != NO_GROUP) {
+        struct event renamed = *event;
+
+        renamed.id = group;
+        frame |= FRAME_SHOWN | FRAME_GROUPED;
+        pass(thread, batch, &renamed, output);
+    } else if (may_show && !(traits & TRAIT_HIDDEN)) {
         frame |= FRAME_SHOWN;
         pass(thread, batch, event, output);
-    } else if (may_show && !thread->shown) {
+    } else if (may_show && !thread->shown.count) {
         frame |= FRAME_SHOWN | FRAME_STANDS_IN;
         batcher_add(output, event->kind, stand_in_of(frames), event->time);
     } else {
         leave_out(thread, event, output);
     }
-    thread->shown += frame & FRAME_SHOWN;
+    if (frame & FRAME_SHOWN)
+        vector_push(&thread->shown, group);
     vector_push(&thread->stack, frame);
 }
 
@@ -125,7 +159,7 @@ static void pop(struct thread_frames *thread, const struct batch *batch, const s
         pass(thread, batch, event, output);
     else
         leave_out(thread, event, output);
-    thread->shown -= frame & FRAME_SHOWN;
+    thread->shown.count -= frame & FRAME_SHOWN;
     thread->in_focus = thread->in_focus && !(frame & FRAME_STARTS_FOCUS);
 }
 
@@ -133,8 +167,8 @@ static void take_other(const struct frame_filter *frames, struct thread_frames *
                        const struct batch *batch, const struct event *event, struct batcher *output)
 {
     unsigned top = thread->stack.count ? *vector_last(&thread->stack) : 0;
-    bool is_own = (top & (FRAME_SHOWN | FRAME_STANDS_IN)) == FRAME_SHOWN;
-    if (!thread->shown && (event->kind != EVENT_MARK || frames->filter->focus.count))
+    bool is_own = (top & (FRAME_SHOWN | FRAME_STANDS_IN | FRAME_GROUPED)) == FRAME_SHOWN;
+    if (!thread->shown.count && (event->kind != EVENT_MARK || frames->filter->focus.count))
         return;
 
     if (event->kind == EVENT_SUMMARY && !(top & FRAME_SHOWN))
@@ -164,9 +198,10 @@ static void rewrite(struct stage *stage, const struct batch *batch)
     }
 
     if (batch->ends_track) {
-        if (thread->shown)
+        if (thread->shown.count)
             settle(thread, &stage->batcher);
         vector_free(&thread->stack);
+        vector_free(&thread->shown);
     }
 }
 
@@ -174,8 +209,11 @@ static void free_frames(struct stage *stage)
 {
     struct frame_filter *frames = CONTAINER_OF(stage, struct frame_filter, stage);
 
-    vector_each(thread, &frames->threads)
+    vector_each(thread, &frames->threads) {
         vector_free(&thread->stack);
+        vector_free(&thread->shown);
+    }
+    vector_free(&frames->groups);
     vector_free(&frames->threads);
     vector_free(&frames->traits);
     free(frames);
