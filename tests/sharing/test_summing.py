@@ -112,3 +112,21 @@ def test_a_tree_of_modules(sonde):
 @pytest.mark.parametrize("text", ["name", "=glob", "name="])
 def test_a_group_needs_a_name_and_a_pattern(sonde, text):
     assert "NAME=GLOB" in sonde("report", "--group", text, status=2).stderr
+
+
+@pytest.mark.parametrize("share, paths, total", [("1", 0, 0), ("1.5%", 1, 1), ("64.5", 3, 65),
+                                                 ("100%", 5, 95)])
+def test_a_tree_says_what_its_cut_off_left_out(sonde, share, paths, total):
+    tree = sonde.json("tree", sorting(), "--min-share", share)
+    assert tree["left_out"] == {"paths": paths, "total": total}
+    assert len(tree["paths"]) == len(STACKS_SEEN) - paths
+    assert sum(path["self"] for path in tree["paths"]) == 100 - total
+
+    table = sonde("tree", "--min-share", share).stdout
+    assert re.findall(r"left out (\d+) .* with (\d+) samples \((.*)%\)", table) == (
+        [(str(paths), str(total), f"{total}.0")] if paths else [])
+
+
+@pytest.mark.parametrize("share", ["much", "-1", "101"])
+def test_a_cut_off_is_a_percentage(sonde, share):
+    assert "--min-share" in sonde("tree", "--min-share", share, status=2).stderr

@@ -6,6 +6,33 @@
 /* Rows are printed as they are met, since there can be millions, so the widths are fixed. */
 #define ROW_FORMAT "%13s %7s %13s %13s%s  "
 
+struct cut_off {
+    double min_percent;
+    uint64_t paths; /* that it has left out so far */
+    uint64_t self;  /* of those */
+};
+
+static bool is_too_small(const struct cut_off *cut, const struct profile *profile, uint32_t node)
+{
+    return 100 * (double)profile->paths[node].total < cut->min_percent * (double)profile->total;
+}
+
+/* Goes on to the next path that is shown. No path is larger than its parent, so none is orphaned.
+ */
+static bool next_shown(struct walk *walk, struct cut_off *cut)
+{
+    while (walk_next(walk)) {
+        if (walk->is_leaving)
+            continue;
+        if (!is_too_small(cut, walk->profile, walk->node))
+            return true;
+
+        cut->paths++;
+        cut->self += walk_path(walk)->self;
+    }
+    return false;
+}
+
 static bool is_counted(const struct walk *walk)
 {
     return walk->profile->is_adaptive &&
@@ -55,25 +82,30 @@ static void print_path(const struct walk *walk, uint64_t whole, const struct out
     fputc('\n', output->file);
 }
 
-void call_tree_print(const struct profile *profile, const struct output *output)
+void call_tree_print(const struct profile *profile, double min_percent, const struct output *output)
 {
     const struct tree *tree = profile->tree;
+    struct cut_off cut = {min_percent};
 
     trust_print_paths(profile, output);
     output_line(output, INK_STRONG, ROW_FORMAT "function", "total", "share", "self", "calls",
                 elapsed_column(profile, "elapsed").text);
     vector_each(group, &tree->groups) {
-        if (tree->grouping != GROUP_NOTHING) {
+        if (tree->grouping != GROUP_NOTHING && !is_too_small(&cut, profile, group->root)) {
             AUTO_FREE char *label = profile_group_label(profile, group);
             fputc('\n', output->file);
             output_line(output, INK_STRONG, "%s", label);
         }
 
-        for (struct walk walk = walk_start(profile, group->root); walk_next(&walk);) {
-            if (!walk.is_leaving)
-                print_path(&walk, profile->total, output);
-        }
+        for (struct walk walk = walk_start(profile, group->root); next_shown(&walk, &cut);)
+            print_path(&walk, profile->total, output);
     }
+
+    if (cut.paths)
+        output_line(output, INK_FAINT, "left out %s path%s under %g%%, with %s (%s) in all",
+                    units_count(cut.paths).text, units_plural(cut.paths), min_percent,
+                    figure_with_unit((double)cut.self, profile->type->unit).text,
+                    figure_share(cut.self, profile->total).text);
 }
 
 static void put_path(struct json *json, const struct walk *walk, const struct thread *thread)
@@ -99,19 +131,25 @@ static void put_path(struct json *json, const struct walk *walk, const struct th
 }
 
 /* A list and not a nest: a stack may be deeper than any JSON parser will go. */
-void call_tree_json(const struct profile *profile, const struct output *output)
+void call_tree_json(const struct profile *profile, double min_percent, const struct output *output)
 {
+    struct cut_off cut = {min_percent};
     struct json json;
 
     json_begin(&json, output->file);
     trust_put_profile(&json, profile);
     json_open_array(&json, "paths");
     vector_each(group, &profile->tree->groups) {
-        for (struct walk walk = walk_start(profile, group->root); walk_next(&walk);) {
-            if (!walk.is_leaving)
-                put_path(&json, &walk, &profile->catalog->threads.items[group->thread]);
-        }
+        for (struct walk walk = walk_start(profile, group->root); next_shown(&walk, &cut);)
+            put_path(&json, &walk, &profile->catalog->threads.items[group->thread]);
     }
     json_close(&json);
+
+    if (min_percent > 0) {
+        json_open_row(&json, "left_out");
+        json_count(&json, "paths", cut.paths);
+        json_count(&json, "total", cut.self);
+        json_close(&json);
+    }
     json_close(&json);
 }
