@@ -5,6 +5,7 @@ library_files += files(
   'annotate/skid.c',
   'result.c',
   'stats/difference.c',
+  'stats/durations.c',
   'stats/event_counts.c',
   'stats/interrupts.c',
   'stats/inventory.c',

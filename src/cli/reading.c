@@ -56,6 +56,8 @@ bool pass_open(struct pass *pass, struct reading *reading, const struct filter *
 void pass_add_supplements(struct pass *pass, struct reading *reading)
 {
     supplements_start(&pass->supplements, pass->stream, &reading->input.images, reading->is_raw);
+    if (reading->input.wants_durations)
+        durations_start(&pass->supplements.durations, pass->stream, reading->is_raw);
 }
 
 bool pass_drain(struct pass *pass, struct sink *sink, bool is_printing, struct error *error)

@@ -24,6 +24,7 @@ struct report_settings {
     int order;
     int split;
     uint64_t limit;
+    bool has_percentiles;
 };
 
 #define SETTING(member) offsetof(struct report_settings, member)
@@ -34,6 +35,8 @@ static const struct option_spec report_options[] = {
     {"by", 0, OPTION_CHOICE, SETTING(split), "thread|process|phase|module", "a table for each"},
     {"limit", 'n', OPTION_NUMBER, SETTING(limit), "N",
      "rows in each table; 0 for all (default: 30 on a terminal)"},
+    {"percentiles", 0, OPTION_FLAG, SETTING(has_percentiles), NULL,
+     "add p50 and p99 of timed calls; slower, as it reads each one"},
     {0},
 };
 
@@ -62,13 +65,15 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
                                                                 : GROUP_NOTHING;
 
     reading->input.ignores_threads = grouping == GROUP_NOTHING;
+    reading->input.wants_durations = settings->has_percentiles;
     reading->input.filter.copies_phases = settings->split == SPLIT_PHASE;
     if (!pass_open(pass, reading, &reading->input.filter, 0, error))
         return false;
 
     struct phase_profiles *profiles = NULL;
     if (settings->split == SPLIT_PHASE)
-        profiles = phase_profiles_open(&pass->stream, &reading->input.images, reading->is_raw);
+        profiles = phase_profiles_open(&pass->stream, &reading->input.images, reading->is_raw,
+                                       settings->has_percentiles);
     pass_add_supplements(pass, reading);
     if (!pass_fold(pass, reading, grouping, error))
         return false;

@@ -125,7 +125,8 @@ static bool open_file(struct input *input, size_t index, struct error *error)
         .unit = (enum unit)input->unit,
         .wants_blocks = input->wants_blocks,
         .wants_steps = input->wants_steps,
-        .ignores_times = input->wants_only_totals && !filter_cuts_time(input->active_filter) &&
+        .ignores_times = input->wants_only_totals && !input->wants_durations &&
+                         !filter_cuts_time(input->active_filter) &&
                          !input->active_filter->min_time && !input->active_filter->copies_phases,
         .is_raw = input->is_raw,
         .ignores_lines = input->wants_only_totals && input->paths.count == 1,

@@ -20,7 +20,8 @@ struct input {
     bool wants_blocks;
     bool wants_steps;
     bool wants_only_totals;
-    bool is_raw; /* with the probes' cost left in */
+    bool wants_durations; /* of single calls, besides the totals */
+    bool is_raw;          /* with the probes' cost left in */
     bool wants_stored_events;
     bool ignores_threads; /* so several files' need not be told apart */
     VECTOR(void *) format_settings;

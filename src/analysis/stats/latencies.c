@@ -23,6 +23,11 @@ static struct latency *reach(struct latency_table *table, uint32_t thread, uint3
     return &table->entries.items[index].latency;
 }
 
+struct latency *latencies_reach(struct latencies *latencies, uint32_t thread, uint32_t function)
+{
+    return reach(&latencies->threads, thread, function);
+}
+
 static void take_summary(struct latencies *latencies, uint32_t thread, uint32_t function,
                          const struct detail *detail, double cost)
 {

@@ -31,6 +31,9 @@ struct latencies {
 
 void latencies_start(struct latencies *latencies, const struct catalog *catalog, bool is_raw);
 
+/* For adding calls by other means than the sink. Valid until the next is reached. */
+struct latency *latencies_reach(struct latencies *latencies, uint32_t thread, uint32_t function);
+
 /* Adds up the threads, as they are so far. */
 void latencies_add_up(struct latencies *latencies, enum grouping grouping);
 

@@ -15,6 +15,7 @@ struct phase_profiles {
     struct stage stage;
     struct image_cache *images;
     bool is_raw;
+    bool wants_durations;
 
     VECTOR(struct phase_profile *) phases;
     struct string_map indexes; /* from a name to 1 + its phase */
@@ -29,6 +30,8 @@ static struct phase_profile *reach_phase(struct phase_profiles *profiles, const 
 
     struct phase_profile *phase = memory_new(struct phase_profile);
     supplements_start(&phase->supplements, stream, profiles->images, profiles->is_raw);
+    if (profiles->wants_durations)
+        durations_start(&phase->supplements.durations, stream, profiles->is_raw);
     tee_start(&phase->tee);
     forest_start(&phase->forest, stream, GROUP_NOTHING, profiles->is_raw, &phase->tee);
     supplements_join(&phase->supplements, &phase->tee);
@@ -70,12 +73,13 @@ static void free_profiles(struct stage *stage)
 }
 
 struct phase_profiles *phase_profiles_open(struct stream **stream, struct image_cache *images,
-                                           bool is_raw)
+                                           bool is_raw, bool wants_durations)
 {
     struct phase_profiles *profiles = memory_new(struct phase_profiles);
 
     profiles->images = images;
     profiles->is_raw = is_raw;
+    profiles->wants_durations = wants_durations;
     profiles->stage.sink.take = take_batch;
     profiles->stage.free = free_profiles;
     *stream = stage_wrap(&profiles->stage, *stream);

@@ -11,7 +11,7 @@ struct phase_profiles;
  * that has only the others, and frees the profiles when it is closed.
  */
 struct phase_profiles *phase_profiles_open(struct stream **stream, struct image_cache *images,
-                                           bool is_raw);
+                                           bool is_raw, bool wants_durations);
 
 /* After the last batch, and once for a phase: adds its group. The name must outlive the report. */
 void phase_profiles_report(struct phase_profiles *profiles, const char *name,

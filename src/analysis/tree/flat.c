@@ -59,6 +59,7 @@ static void add_paths(struct flat_sums *sums, const struct profile *profile, uin
         }
         row->self += path->self;
         row->durations += timing.elapsed;
+        row->clamped += timing.clamped;
         row->calls += node->calls;
         row->samples += node->samples;
         row->squared_samples += tree_squared_samples(profile->tree, walk.node);

@@ -14,6 +14,7 @@ struct row {
     uint64_t timed;     /* calls whose start and end were both seen */
     uint64_t min;       /* of those */
     uint64_t max;
+    uint64_t clamped; /* the probes' cost that was due from `durations`, and not taken out */
     uint64_t samples;
     double squared_samples; /* see tree_squared_samples() */
     bool knows_calls;

@@ -9,6 +9,25 @@ const struct latency *report_latency(const struct report_part *part, const struc
                           row->function);
 }
 
+double report_percentile(const struct report_part *part, const struct row *row, unsigned percent)
+{
+    const struct latency *latency = report_latency(part, row);
+    if (latency)
+        return latency_timed(latency) ? latency_percentile(latency, percent) : NAN;
+
+    /* Those of some calls would pass for those of all. */
+    latency = latencies_find(&part->supplements->durations.lengths, part->grouping, part->thread,
+                             row->function);
+    if (!latency || latency_timed(latency) != row->timed)
+        return NAN;
+
+    /* As for the extremes: each call had all of the probes' cost taken out, and its path had not.
+     */
+    double refund = (double)row->clamped / (double)MAX(row->calls, 1);
+    double duration = latency_percentile(latency, percent) + refund;
+    return fmin(fmax(duration, (double)row->min), (double)row->max);
+}
+
 /* The tree's mean is over all calls, and a latency's over those that have a duration. */
 static void amend_row(struct row *row, const struct latency *latency)
 {

@@ -51,6 +51,9 @@ void report_free(struct report *report);
 /* Null unless the row's function has results. */
 const struct latency *report_latency(const struct report_part *part, const struct row *row);
 
+/* The least duration that this many in a hundred of a row's calls did not exceed; or NAN. */
+double report_percentile(const struct report_part *part, const struct row *row, unsigned percent);
+
 /* The rows whose calls have results, and at least this many durations. The caller frees the list.
  */
 row_list report_timed_rows(const struct report_part *part, uint64_t fewest);

@@ -101,10 +101,6 @@ static void put_interval(struct row_query *query, const struct row *row)
 
 static void put_spread(struct row_query *query, const struct latency *latency)
 {
-    static const struct {
-        const char *key;
-        unsigned percent;
-    } percentiles[] = {{"p50", 50}, {"p99", 99}};
     struct result *result = &query->result;
     bool is_timed = latency && latency_timed(latency);
     bool is_shown = query->is_of_latencies;
@@ -115,11 +111,24 @@ static void put_spread(struct row_query *query, const struct latency *latency)
                duration_cell(query, is_timed ? latency_deviation(latency) : NAN));
     result_put(result, "rse", heading_if(is_shown, "rse"),
                cell_share(is_timed ? latency_relative_error(latency) : NAN, 1));
+}
+
+static void put_percentiles(struct row_query *query, const struct row *row)
+{
+    static const struct {
+        const char *key;
+        unsigned percent;
+    } percentiles[] = {{"p50", 50}, {"p99", 99}};
+    const struct report_part *part = query->part;
+    bool is_shown =
+        query->is_of_latencies || (part->supplements->durations.type && part->has_durations);
+
     for (size_t i = 0; i < COUNT_OF(percentiles); i++) {
-        double duration = is_timed ? latency_percentile(latency, percentiles[i].percent) : 0;
-        result_put(result, percentiles[i].key, heading_if(is_shown, percentiles[i].key),
-                   cell_if(is_timed, cell_amount(latency_round(duration),
-                                                 profile_call_unit(query->part->profile))));
+        double duration = report_percentile(part, row, percentiles[i].percent);
+        struct cell cell = cell_amount(latency_round(duration), profile_call_unit(part->profile));
+
+        result_put(&query->result, percentiles[i].key, heading_if(is_shown, percentiles[i].key),
+                   cell_if(!isnan(duration), cell));
     }
 }
 
@@ -237,6 +246,8 @@ static void put_row(struct row_query *query, const struct row *row)
     put_interval(query, row);
     if (query->type->capabilities & HAS_RESULTS)
         put_spread(query, latency);
+    if (query->type->capabilities & HAS_RESULTS || query->part->supplements->durations.type)
+        put_percentiles(query, row);
     if (latency)
         put_outcomes(query, latency);
     put_doubts(query, row);

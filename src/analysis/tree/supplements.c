@@ -22,6 +22,7 @@ void supplements_start(struct supplements *supplements, const struct stream *str
 void supplements_join(struct supplements *supplements, struct tee *tee)
 {
     tee_add(tee, &supplements->latencies.sink);
+    tee_add(tee, &supplements->durations.sink);
     tee_add(tee, &supplements->interrupts.sink);
     tee_add(tee, &supplements->skid.spots.sink);
     tee_add(tee, &supplements->shared_bins.sink);
@@ -35,6 +36,7 @@ void supplements_finish(struct supplements *supplements, const struct profile *p
         diagnostics_warn(diagnostics_of(supplements->catalog), "summary-no-latencies",
                          "--summary kept no errors or percentiles of system calls");
 
+    durations_finish(&supplements->durations, profile->tree->grouping);
     interrupts_finish(&supplements->interrupts);
 
     /* One of several files may have turned out to see into code that has interrupts off. */
@@ -45,6 +47,7 @@ void supplements_finish(struct supplements *supplements, const struct profile *p
 void supplements_free(struct supplements *supplements)
 {
     latencies_free(&supplements->latencies);
+    durations_free(&supplements->durations);
     interrupts_free(&supplements->interrupts);
     skid_free(&supplements->skid);
     shared_bins_free(&supplements->shared_bins);

@@ -6,6 +6,7 @@
 #define ANALYSIS_TREE_SUPPLEMENTS_H
 
 #include "analysis/annotate/skid.h"
+#include "analysis/stats/durations.h"
 #include "analysis/stats/interrupts.h"
 #include "analysis/stats/latencies.h"
 #include "analysis/stats/shared_bins.h"
@@ -15,6 +16,7 @@
 struct supplements {
     struct catalog *catalog;
     struct latencies latencies;
+    struct durations durations; /* only if durations_start() is called as well, as it is slow */
     struct interrupts interrupts;
     struct skid skid;
     struct shared_bins shared_bins;
