@@ -1,11 +1,15 @@
 #include "cli/reading.h"
 #include "views/report/annotation.h"
 
-static bool show_annotation(struct reading *reading, void *settings, struct error *error)
+static const struct option_spec annotate_options[] = {
+    {"all", 0, OPTION_FLAG, 0, NULL, "also show the lines and instructions that have no samples"},
+    {0},
+};
+
+static bool show_annotation(struct reading *reading, void *shows_all, struct error *error)
 {
     struct pass *pass = &reading->pass;
     struct listings listings;
-    (void)settings;
 
     reading->input.wants_blocks = true;
     if (!pass_open(pass, reading, &reading->input.filter, 0, error))
@@ -33,7 +37,7 @@ static bool show_annotation(struct reading *reading, void *settings, struct erro
     if (ok && reading->is_json)
         annotation_json(&listings, &pass->profile, &reading->output);
     else if (ok)
-        annotation_print(&listings, &pass->profile, &reading->output);
+        annotation_print(&listings, &pass->profile, *(const bool *)shows_all, &reading->output);
 
     listings_free(&listings);
     return ok;
@@ -41,8 +45,11 @@ static bool show_annotation(struct reading *reading, void *settings, struct erro
 
 static int run_annotate(char **arguments)
 {
-    struct reading_plan plan = {&annotate_command, .has_json = true, .subject = "function",
-                                .shows_only_totals = true, .show = show_annotation};
+    bool shows_all = false;
+    struct reading_plan plan = {
+        &annotate_command,      annotate_options,      &shows_all,
+        .has_json = true,       .subject = "function", .shows_only_totals = true,
+        .show = show_annotation};
 
     return reading_run(&plan, arguments);
 }

@@ -83,3 +83,28 @@ def test_two_builds_at_two_rates(sonde):
     assert weighed["counts"] == "ns" and not weighed["warnings"]
     assert {function["count"] for function in weighed["functions"]} == {
         alone[0]["count"] * 2_000_000, alone[1]["count"] * 250_000}
+
+
+def test_what_has_no_samples_is_folded(sonde):
+    need("gcc")
+    body = "".join(f"    cell = {number};\n" for number in range(40))
+    Path("long.c").write_text(f"volatile int cell;\nvoid fill(void) {{\n{body}}}\n")
+    run("gcc", "-O1", "-g", "-static", "-fno-pic", "-nostdlib", "-e", "fill", "long.c", "-o", "app")
+    listing = run("objdump", "--disassemble=fill", "--no-show-raw-insn", "app").stdout
+    addresses = re.findall(r"^ *(\w+):\t", listing, re.M)
+    Path("samples").write_text("".join(f"0x{addresses[index]}\n" for index in (10, 17, 30)))
+    arguments = ["annotate", "fill", "samples", "--elf", "app"]
+
+    def rows(*options):
+        lines, instructions = sonde(*arguments, *options).stdout.split("  instruction\n")
+        return (re.findall(r"long.c:\d+|\d+ lines with no samples", lines),
+                re.findall(r"(?<=    )[0-9a-f]{6}(?=  )|\d+ instructions", instructions))
+
+    lines, instructions = rows()
+    assert instructions == ["8 instructions", *addresses[8:20], "8 instructions", *addresses[28:33],
+                            f"{len(addresses) - 33} instructions"]
+
+    all_lines, all_instructions = rows("--all")
+    assert all_instructions == addresses
+    assert len(lines) < len(all_lines) == sum(
+        int(line.split()[0]) if "samples" in line else 1 for line in lines)

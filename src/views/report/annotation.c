@@ -12,6 +12,17 @@
 /* What has at least one part in this many stands out. */
 #define HOT_FRACTION 10
 
+/* Rows that stay on each side of one that has a count: a sample's cause is often just before it. */
+#define CONTEXT_ROWS 2
+#define FEWEST_FOLDED 3
+
+struct annotation {
+    const struct profile *profile;
+    const struct output *output;
+    bool shows_all;
+    bool has_folded;
+};
+
 static enum unit unit_of(const struct profile *profile)
 {
     if (periods_matter(profile->type))
@@ -33,11 +44,76 @@ static void print_line(const struct listed_line *line, enum ink ink, const struc
                 line->text ? "  " : "", line->text ? line->text : "");
 }
 
-static void print_instructions(const struct listing *listing, const struct output *output)
+typedef VECTOR(bool) flag_list;
+
+static bool is_near_count(const flag_list *has_count, size_t row)
 {
+    size_t end = MIN(row + CONTEXT_ROWS + 1, has_count->count);
+
+    for (size_t i = row - MIN(row, CONTEXT_ROWS); i < end; i++) {
+        if (has_count->items[i])
+            return true;
+    }
+    return false;
+}
+
+/* If a fold starts at this row, prints its note. Returns how many rows it stands for, or 0. */
+static size_t fold_rows(struct annotation *annotation, const flag_list *has_count, size_t row,
+                        const char *noun)
+{
+    size_t count = 0;
+
+    while (!annotation->shows_all && row + count < has_count->count &&
+           !is_near_count(has_count, row + count))
+        count++;
+    if (count < FEWEST_FOLDED)
+        return 0;
+
+    print_counts(0, 0, annotation->output);
+    output_line(annotation->output, INK_FAINT, "... %s %s %s", units_count(count).text, noun,
+                track_type_is_sampled(annotation->profile->type) ? "with no samples"
+                                                                 : "that never ran");
+    annotation->has_folded = true;
+    return count;
+}
+
+static void print_lines(struct annotation *annotation, const struct listing *listing)
+{
+    const struct output *output = annotation->output;
+    AUTO_FREE flag_list has_count = {0};
+
+    vector_each(line, &listing->lines)
+        vector_push(&has_count, line->count != 0);
+
+    for (size_t row = 0; row < listing->lines.count;) {
+        const struct listed_line *line = &listing->lines.items[row];
+        size_t folded = fold_rows(annotation, &has_count, row, "lines");
+
+        row += MAX(folded, 1);
+        if (!folded)
+            print_line(line, print_counts(line->count, listing->count, output), output);
+    }
+}
+
+static void print_instructions(struct annotation *annotation, const struct listing *listing)
+{
+    const struct output *output = annotation->output;
+    AUTO_FREE flag_list has_count = {0};
     uint32_t line = NO_LINE;
 
-    vector_each(listed, &listing->instructions) {
+    vector_each(listed, &listing->instructions)
+        vector_push(&has_count, listed->count != 0);
+
+    for (size_t row = 0; row < listing->instructions.count;) {
+        const struct listed_instruction *listed = &listing->instructions.items[row];
+        size_t folded = fold_rows(annotation, &has_count, row, "instructions");
+
+        row += MAX(folded, 1);
+        if (folded) {
+            line = NO_LINE;
+            continue;
+        }
+
         if (listed->line != line && listed->line != NO_LINE) {
             print_counts(0, 0, output);
             print_line(&listing->lines.items[listed->line], INK_FAINT, output);
@@ -51,9 +127,10 @@ static void print_instructions(const struct listing *listing, const struct outpu
     }
 }
 
-static void print_listing(const struct listing *listing, const struct profile *profile,
-                          const struct output *output)
+static void print_listing(struct annotation *annotation, const struct listing *listing)
 {
+    const struct profile *profile = annotation->profile;
+    const struct output *output = annotation->output;
     enum unit unit = unit_of(profile);
     struct spare_name spare;
 
@@ -71,24 +148,27 @@ static void print_listing(const struct listing *listing, const struct profile *p
         fputc('\n', output->file);
         output_line(output, INK_STRONG, COUNTS_FORMAT "line", "share", unit_name(unit));
     }
-    vector_each(line, &listing->lines)
-        print_line(line, print_counts(line->count, listing->count, output), output);
+    print_lines(annotation, listing);
 
     fputc('\n', output->file);
     output_line(output, INK_STRONG, COUNTS_FORMAT "instruction", "share",
                 track_type_is_sampled(profile->type) ? unit_name(unit) : "runs");
-    print_instructions(listing, output);
+    print_instructions(annotation, listing);
 }
 
 void annotation_print(const struct listings *listings, const struct profile *profile,
-                      const struct output *output)
+                      bool shows_all, const struct output *output)
 {
+    struct annotation annotation = {profile, output, shows_all};
+
     trust_print_tracks(profile->choice, output);
     vector_each(listing, &listings->all) {
         if (listing != listings->all.items)
             fputc('\n', output->file);
-        print_listing(listing, profile, output);
+        print_listing(&annotation, listing);
     }
+    if (annotation.has_folded)
+        output_line(output, INK_FAINT, "--all shows what is folded");
 }
 
 void annotation_json(const struct listings *listings, const struct profile *profile,
