@@ -87,8 +87,9 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
     }
     if (catalog_find_type(catalog, TRACK_COUNTS))
         align_tracks(destination);
-    destination->sink =
-        plan->is_summary ? &destination->tee.sink : packer_sink(destination->packer);
+    destination->sink = plan->is_summary ? &destination->tee.sink
+                                         : tally_start(&destination->tally, catalog,
+                                                       packer_sink(destination->packer));
 
     bool ok = writer_begin(&destination->writer, destination->file.descriptor, plan->path, catalog,
                            error);

@@ -3,6 +3,7 @@
 #define CAPTURE_DESTINATION_H
 
 #include "base/options.h"
+#include "capture/tally.h"
 #include "file/writer.h"
 #include "model/tee.h"
 #include "os/outfile.h"
@@ -19,6 +20,7 @@ struct destination {
     struct destination_plan plan;
     struct catalog *catalog;
     struct sink *sink;
+    struct tally tally; /* of all that it was given, unless it is a summary */
 
     struct outfile file;
     struct writer writer;

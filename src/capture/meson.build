@@ -68,6 +68,7 @@ capture_files += files(
   'swo/target/trace_unit.c',
   'swo/trace_input.c',
   'table.c',
+  'tally.c',
 )
 
 subdir('syscalls')

@@ -2,6 +2,7 @@
 #include "cli/capturing.h"
 #include "cli/console.h"
 #include "decode/table.h"
+#include "file/ring.h"
 #include "input/input.h"
 #include "model/exit_status.h"
 
@@ -34,11 +35,50 @@ static const struct option_spec record_options[] = {
     {0},
 };
 
+static void add_count(char **text, uint64_t count, const char *noun)
+{
+    AUTO_FREE char *part =
+        text_format("%s %s%s", units_count(count).text, noun, units_plural(count));
+
+    text_append(text, " and ", part);
+}
+
+/* What the file holds, for the caller to free. Pushes and pops would mean nothing to a user. */
+static char *describe_contents(const struct recorder *recorder)
+{
+    const struct destination *destination = &recorder->destination;
+    const struct tally *tally = &destination->tally;
+    char *counts = NULL;
+    char *events = NULL;
+
+    /* The tally is of all that was taken, and a ring or a size limit may have kept less. */
+    bool is_partial =
+        destination->writer.is_full || (destination->ring && ring_has_forgotten(destination->ring));
+    bool is_raw = raw_decoder_find(recorder->plan.source->name);
+
+    if (tally->has_samples && !is_raw)
+        add_count(&counts, tally->samples, "sample");
+    if (tally->has_syscalls && !is_raw)
+        add_count(&counts, tally->syscalls, "system call");
+    if (counts && !catalog_find_type(destination->catalog, TRACK_CALLS)) {
+        if (is_partial)
+            text_replace(&counts, text_format("part of %s", counts));
+        return counts;
+    }
+
+    add_count(&events, destination->writer.event_count, "event");
+    if (counts && !is_partial)
+        text_replace(&events, text_format("%s, with %s,", events, counts));
+    free(counts);
+    return events;
+}
+
 static void describe_recording(const struct recorder *recorder)
 {
     const struct writer *writer = &recorder->destination.writer;
     const struct child_processes *children = &recorder->children;
     const char *path = recorder->plan.destination.path;
+    AUTO_FREE char *contents = describe_contents(recorder);
 
     if (!children->is_running && WIFSIGNALED(children->status)) {
         struct message end = exit_status_describe(children->status);
@@ -52,8 +92,7 @@ static void describe_recording(const struct recorder *recorder)
         console_say("wrote %s (%s), which is decoded when it is read", path,
                     units_size(writer->size).text);
     else
-        console_say("wrote %s event%s to %s (%s)", units_count(writer->event_count).text,
-                    units_plural(writer->event_count), path, units_size(writer->size).text);
+        console_say("wrote %s to %s (%s)", contents, path, units_size(writer->size).text);
     if (children->is_running && !recorder->plan.terminates)
         console_say("%s runs on, unrecorded", children->child.name);
 }

@@ -157,6 +157,11 @@ bool ring_save(const struct ring *ring, struct writer *writer, struct error *err
                            "raise --ring to see further back", forgotten, error));
 }
 
+bool ring_has_forgotten(const struct ring *ring)
+{
+    return ring->has_forgotten;
+}
+
 static void free_queue(struct chunk_queue *queue)
 {
     while (queue->oldest) {

@@ -23,6 +23,9 @@ size_t ring_chunk_events(uint64_t size);
 /* Writes what the ring holds, and keeps it. */
 bool ring_save(const struct ring *ring, struct writer *writer, struct error *error);
 
+/* Whether it has overwritten anything. */
+bool ring_has_forgotten(const struct ring *ring);
+
 void ring_free(struct ring *ring);
 
 #endif

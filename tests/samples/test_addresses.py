@@ -66,6 +66,19 @@ def test_probable_skid_takes_both_a_name_and_concentration(sonde):
                      re.MULTILINE)
 
 
+def test_lost_samples_are_called_samples(sonde):
+    Path("console").write_text("# sonde mach 1 tick 10000\n00001004\n# lost 7\n# end\n")
+    assert "1 gap, 7 samples lost" in sonde("report", "console").stderr
+
+
+@pytest.mark.parametrize("others, is_explained", [(190, True), (191, False)])
+def test_skid_is_explained_from_a_twentieth_of_the_samples(sonde, others, is_explained):
+    Path("list").write_text("1000 T spl0\n1100 T memset\n1200 T end\n")
+    Path("addresses").write_text("1010\n" * 10 + "1110\n" * others)
+    table = sonde("report", "addresses", "--symbols", "list").stdout
+    assert "probable skid" in table and ("Skid: " in table) == is_explained
+
+
 @pytest.mark.parametrize("name, total", [("pcs.txt", 601), ("gmon.out", 539)])
 def test_the_mach_sample(sonde, name, total):
     folder = sample("gmon/gnumach")

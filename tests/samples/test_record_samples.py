@@ -100,6 +100,11 @@ def test_user_leaves_the_kernel_out(sonde):
     assert report["total"] and "[kernel]" not in {row["module"] for row in report["functions"]}
 
 
+def test_the_recorder_counts_samples_as_samples(sonde):
+    said = sonde("record", "samples", *CLOCK, "--", build_work(), "pipes", 100).stderr
+    assert f"wrote {sonde.report()['samples']:,} sample" in said
+
+
 def test_skid_on_this_kernel(sonde):
     need_root("sample the kernel")
     sonde("record", "samples", *CLOCK, "--", build_work(), "pipes", 600)

@@ -47,6 +47,21 @@ def test_counts_agree_with_strace(sonde, scenes, mode, words):
         strace_counts(*command)
 
 
+@pytest.mark.parametrize("options", [[], ["--events"]], ids=["totals", "events"])
+def test_the_recorder_counts_system_calls_as_system_calls(sonde, options):
+    need_bpf()
+    said = sonde("record", "syscalls", *options, "--", "find", ROOT / "src").stderr
+    assert f"wrote {sum(sonde.calls().values()):,} system calls to" in said
+
+
+def test_the_recorder_says_when_a_ring_kept_only_part(sonde):
+    need_bpf()
+    said = sonde("record", "syscalls", "--events", "--ring", "64K", "--", "dd", "if=/dev/zero",
+                 "of=/dev/null", "bs=1", "count=10000").stderr
+    taken = re.search(r"wrote part of ([\d,]+) system calls", said)[1]
+    assert sum(sonde.calls().values()) < int(taken.replace(",", ""))
+
+
 @BOTH_MODES
 def test_errors_by_errno_and_numbers_with_no_name(sonde, scenes, mode):
     rows = record(sonde, mode, scenes, "errors", 7)

@@ -9,13 +9,32 @@
 /* As in distortion.c, about a sixth of the whole. */
 #define NOTABLE_PROBE_RATIO 0.18
 
+/* What a gap's number counts. */
+static const char *lost_noun(const struct gap *gap)
+{
+    static const struct {
+        const char *code;
+        const char *noun;
+    } nouns[] = {
+        {"perf-malformed", "sample"},           {"perf-samples-lost", "sample"},
+        {"sample-ring-overrun", "sample"},      {"perf-ring-full", "record"},
+        {"syscall-buffer-full", "system call"}, {"syscall-table-full", "system call"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(nouns); i++) {
+        if (strcmp(gap->cause.code, nouns[i].code) == 0)
+            return nouns[i].noun;
+    }
+    return "event";
+}
+
 static struct message describe_gap(const struct gap *gap)
 {
     char *text = text_format("%s gap%s", units_count(gap->count).text, units_plural(gap->count));
 
     if (gap->lost)
-        text_replace(&text, text_format("%s, %s event%s lost", text, units_count(gap->lost).text,
-                                        units_plural(gap->lost)));
+        text_replace(&text, text_format("%s, %s %s%s lost", text, units_count(gap->lost).text,
+                                        lost_noun(gap), units_plural(gap->lost)));
     text_append(&text, ": ", gap->cause.text);
 
     struct message message = message_copy(&gap->cause);

@@ -9,6 +9,9 @@
 #define MOST_OWNERS_SHOWN 5
 #define MOST_CHEAP_SHOWN 5
 
+/* Less skid than one part in this many moves no conclusion, so it only marks its rows. */
+#define NOTABLE_SKID_FRACTION 20
+
 /* After a finding's largest owner, what would print as 0.0% is left out. */
 #define SMALLEST_SHOWN(all) ((all) / 2000)
 
@@ -76,7 +79,7 @@ static void print_skid(const struct skid *skid, const struct profile *profile,
                        const struct output *output)
 {
     uint64_t all = periods_matter(profile->type) ? profile->weight : profile->samples;
-    if (!skid->findings.count)
+    if (!skid->findings.count || (double)skid->amount * NOTABLE_SKID_FRACTION < (double)all)
         return;
 
     fputc('\n', output->file);
