@@ -35,6 +35,7 @@ struct cell {
     bool is_known;
     bool is_change;  /* a table shows its sign */
     bool shows_unit; /* even if that is not a time */
+    bool is_name;    /* a text that a table may shorten, as it does a function */
     uint16_t column;
 
     union {
@@ -124,6 +125,12 @@ static inline struct cell cell_flag(bool flag)
 static inline struct cell cell_text(const char *text)
 {
     return (struct cell){CELL_TEXT, .is_known = text, .text = text};
+}
+
+/* Of a function that is in no catalog. */
+static inline struct cell cell_name(const char *name)
+{
+    return (struct cell){CELL_TEXT, .is_known = true, .is_name = true, .text = name};
 }
 
 static inline struct cell cell_function(uint32_t function)

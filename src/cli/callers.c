@@ -22,8 +22,9 @@ static bool show_callers(struct reading *reading, void *settings, struct error *
 
 static int run_callers(char **arguments)
 {
-    struct reading_plan plan = {&callers_command, .has_json = true, .subject = "function",
-                                .shows_only_totals = true, .show = show_callers};
+    struct reading_plan plan = {&callers_command,          .has_json = true,
+                                .subject = "function",     .shows_only_totals = true,
+                                .has_function_rows = true, .show = show_callers};
 
     return reading_run(&plan, arguments);
 }

@@ -4,6 +4,7 @@
 #include "views/render/trust.h"
 
 #include <stdarg.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define PROGRESS_DELAY (500 * MILLISECOND)
@@ -27,7 +28,12 @@ static struct output output_to(FILE *file)
 
 struct output console_results(void)
 {
-    return output_to(stdout);
+    struct output output = output_to(stdout);
+    struct winsize size;
+
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+        output.width = size.ws_col;
+    return output;
 }
 
 static void print_message(enum ink ink, const char *lead, const char *text, const char *remedy)

@@ -4,7 +4,7 @@
 
 #include "views/render/output.h"
 
-/* Standard output, in colour if it is a terminal and NO_COLOR is not set. */
+/* Standard output, which on a terminal has a width, and colour unless NO_COLOR is set. */
 struct output console_results(void);
 
 /* Returns EXIT_FAILURE. */

@@ -15,6 +15,12 @@ static const struct option_spec json_options[] = {
     {0},
 };
 
+static const struct option_spec row_options[] = {
+    {"show-module", 0, OPTION_FLAG, offsetof(struct reading, output.shows_modules), NULL,
+     "show each function's module as well as its line"},
+    {0},
+};
+
 static const struct option_spec reading_options[] = {
     {"raw", 0, OPTION_FLAG, offsetof(struct reading, is_raw), NULL,
      "leave the probes' cost in any figures that are shown"},
@@ -151,6 +157,7 @@ int reading_run(const struct reading_plan *plan, char **arguments)
 
     command_add_options(&line, "Options", plan->has_json ? json_options : NULL, &reading);
     command_add_options(&line, line.groups.count ? NULL : "Options", plan->options, plan->settings);
+    command_add_options(&line, NULL, plan->has_function_rows ? row_options : NULL, &reading);
     command_add_options(&line, line.groups.count ? NULL : "Options", reading_options, &reading);
     command_add_options(&line, "Filters", plan->has_no_filters ? NULL : filter_options,
                         &reading.input.filter);

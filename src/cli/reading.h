@@ -35,6 +35,7 @@ struct reading_plan {
     bool has_json;       /* it takes --format table|json */
     bool
         shows_only_totals; /* and nothing of when things happened, nor by default in which thread */
+    bool has_function_rows; /* it takes --show-module */
     bool reads_one_file;
     bool has_no_filters;
     bool takes_all_tracks; /* and not the most useful, unless --track names one */

@@ -105,8 +105,9 @@ static bool show_report(struct reading *reading, void *untyped, struct error *er
 static int run_report(char **arguments)
 {
     struct report_settings settings = {.split = SPLIT_NONE, .limit = ROWS_NOT_GIVEN};
-    struct reading_plan plan = {&report_command, report_options, &settings,
-                                .shows_only_totals = true, .show = show_report};
+    struct reading_plan plan = {
+        &report_command,           report_options,     &settings, .shows_only_totals = true,
+        .has_function_rows = true, .show = show_report};
 
     return reading_run(&plan, arguments);
 }

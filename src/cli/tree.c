@@ -65,6 +65,7 @@ static int run_tree(char **arguments)
                                 &settings,
                                 .has_json = true,
                                 .shows_only_totals = true,
+                                .has_function_rows = true,
                                 .check = check_tree,
                                 .show = show_tree};
 

@@ -16,6 +16,7 @@ library_files += files(
   'render/json.c',
   'render/json_result.c',
   'render/output.c',
+  'render/short_names.c',
   'render/table.c',
   'render/trust.c',
   'replay/code.c',

@@ -151,7 +151,7 @@ static void put_row(struct result *result, const struct diff *diff, const struct
     const char *total_headings[CHANGE_COLUMNS] = {NULL, NULL, "in total"};
     const char *calls_headings[CHANGE_COLUMNS] = {NULL, NULL, "in calls"};
 
-    result_put(result, "name", "function", cell_text(row->name));
+    result_put(result, "name", "function", cell_name(row->name));
     put_change(result, CHANGE_KEYS("self"), self_headings, self, diff->unit);
     result_put(result, NULL, "", cell_as_change(cell_share(self.added, self.base)));
     result_put(result, NULL, has_evidence ? "+/-" : NULL,

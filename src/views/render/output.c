@@ -9,6 +9,9 @@
 #define INDENT 2
 #define DEEPEST_INDENT 64
 
+/* A line that wraps is better than a name that says nothing. */
+#define NARROWEST_NAME 24
+
 void output_put(const struct output *output, enum ink ink, const char *text)
 {
     static const char *const codes[] = {
@@ -37,11 +40,18 @@ void output_line(const struct output *output, enum ink ink, const char *format, 
     fputc('\n', output->file);
 }
 
-void output_indent(const struct output *output, size_t depth)
+size_t output_indent(const struct output *output, size_t depth)
 {
-    fprintf(output->file, "%*s", (int)MIN(depth, DEEPEST_INDENT) * INDENT, "");
+    int width = fprintf(output->file, "%*s", (int)MIN(depth, DEEPEST_INDENT) * INDENT, "");
+
     if (depth > DEEPEST_INDENT)
-        fprintf(output->file, "[%zu] ", depth + 1);
+        width += fprintf(output->file, "[%zu] ", depth + 1);
+    return (size_t)MAX(width, 0);
+}
+
+size_t output_room(const struct output *output, size_t taken)
+{
+    return output->width ? MAX(output->width - MIN(taken, output->width), NARROWEST_NAME) : 0;
 }
 
 struct figure figure_amount(double amount, enum unit unit)
@@ -70,11 +80,16 @@ struct figure figure_share(uint64_t part, uint64_t whole)
     return figure;
 }
 
-char *label_of_place(const struct catalog *catalog, uint32_t function)
+char *label_of_place(const struct output *output, const struct catalog *catalog, uint32_t function)
 {
     const struct function *entry = &catalog->functions.items[function];
+    const char *module = catalog_module_name(catalog, function);
+    if (!entry->file)
+        return text_copy(module);
 
-    if (entry->file && entry->line)
-        return text_format("%s:%" PRIu32, path_base(entry->file), entry->line);
-    return text_copy(entry->file ? path_base(entry->file) : catalog_module_name(catalog, function));
+    char *label = entry->line ? text_format("%s:%" PRIu32, path_base(entry->file), entry->line)
+                              : text_copy(path_base(entry->file));
+    if (module && output->shows_modules)
+        text_append(&label, ", ", module);
+    return label;
 }

@@ -1,11 +1,13 @@
 #include "views/render/table.h"
 
 #include "base/escape.h"
+#include "views/render/short_names.h"
 
 #include <inttypes.h>
 
 #define GUTTER 2
 #define BAR_WIDTH 40
+#define USEFUL_NAME_WIDTH 48
 
 static struct figure measure_figure(struct cell cell, double number)
 {
@@ -71,22 +73,42 @@ static char *text_of(const struct result *result, struct cell cell)
     return text_copy(table_figure(cell).text);
 }
 
-/* What follows a row faintly, for the caller to free; or null. */
-static char *aside_of(const struct result *result, size_t row, struct cell last)
+/* What qualifies a row's figures, for the caller to free; or null. */
+static char *notes_of(const struct result *result, size_t row, struct cell last)
 {
-    char *aside = NULL;
+    char *notes = NULL;
 
     if (last.type == CELL_FUNCTION && last.is_known) {
         const struct function *function = &result->catalog->functions.items[last.count];
 
-        aside = label_of_place(result->catalog, (uint32_t)last.count);
         if (function->is_inferred)
-            text_append(&aside, ", ", "extent inferred");
+            text_append(&notes, ", ", "extent inferred");
         if (function->is_inlined)
-            text_append(&aside, ", ", "inlined");
+            text_append(&notes, ", ", "inlined");
     }
     if (result->rows.items[row].note)
-        text_append(&aside, ", ", result->rows.items[row].note);
+        text_append(&notes, ", ", result->rows.items[row].note);
+    return notes;
+}
+
+/*
+ * What follows a row faintly, for the caller to free; or null. The function's place gives way to
+ * its name, of `name_width`, where the rest of the line leaves too little room for both.
+ */
+static char *aside_of(const struct result *result, size_t row, struct cell last, size_t taken,
+                      size_t name_width, const struct output *output)
+{
+    AUTO_FREE char *notes = notes_of(result, row, last);
+    char *aside = last.type == CELL_FUNCTION && last.is_known
+                      ? label_of_place(output, result->catalog, (uint32_t)last.count)
+                      : NULL;
+
+    if (notes)
+        text_append(&aside, ", ", notes);
+    if (aside && output->width && !output->shows_modules &&
+        name_width > output_room(output, taken + GUTTER + escape_width(aside)) &&
+        taken + USEFUL_NAME_WIDTH + GUTTER + escape_width(aside) > output->width)
+        text_replace(&aside, text_copy(notes));
     return aside;
 }
 
@@ -123,6 +145,31 @@ static void print_cell(const struct table_column *column, size_t line, bool is_l
         fprintf(output->file, "%*s", GUTTER + (column->is_left_aligned ? padding : 0), "");
 }
 
+/* Shortens the names in the last column, which starts after `taken`. Returns each row's aside. */
+static text_list fit_last_column(const struct result *result, size_t index,
+                                 struct table_column *column, size_t taken,
+                                 const struct output *output)
+{
+    struct short_names names = {0};
+    text_list asides = {0};
+
+    for (size_t line = 1; output->width && line < column->texts.count; line++)
+        short_names_add(&names, column->texts.items[line]);
+
+    for (size_t line = 1; line < column->texts.count; line++) {
+        struct cell cell = result_cell(result, line - 1, index);
+        char **text = &column->texts.items[line];
+        char *aside = aside_of(result, line - 1, cell, taken, escape_width(*text), output);
+        size_t room = output_room(output, taken + (aside ? GUTTER + escape_width(aside) : 0));
+
+        if (room && (cell.type == CELL_FUNCTION || cell.is_name))
+            text_replace(text, short_names_fit(&names, *text, room));
+        vector_push(&asides, aside);
+    }
+    short_names_free(&names);
+    return asides;
+}
+
 void table_print(struct result result, const struct output *output)
 {
     AUTO_FREE id_list indexes = result_columns(&result, IN_TABLE);
@@ -131,14 +178,18 @@ void table_print(struct result result, const struct output *output)
     vector_each(index, &indexes)
         vector_push(&columns, lay_out(&result, *index));
 
+    size_t taken = 0;
+    for (size_t i = 0; i + 1 < columns.count; i++)
+        taken += columns.items[i].width + GUTTER;
+    text_list asides = columns.count ? fit_last_column(&result, *vector_last(&indexes),
+                                                       vector_last(&columns), taken, output)
+                                     : (text_list){0};
+
     for (size_t line = 0; indexes.count && line <= result.rows.count; line++) {
         vector_each(column, &columns)
             print_cell(column, line, column == vector_last(&columns), output);
 
-        AUTO_FREE char *aside =
-            line ? aside_of(&result, line - 1,
-                            result_cell(&result, line - 1, *vector_last(&indexes)))
-                 : NULL;
+        const char *aside = line && line <= asides.count ? asides.items[line - 1] : NULL;
         if (aside) {
             fprintf(output->file, "%*s", GUTTER, "");
             output_put(output, INK_FAINT, aside);
@@ -148,5 +199,6 @@ void table_print(struct result result, const struct output *output)
 
     vector_each(column, &columns)
         text_list_free(&column->texts);
+    text_list_free(&asides);
     result_free(&result);
 }

@@ -2,7 +2,9 @@
 
 #include "analysis/stats/latency.h"
 #include "analysis/timeline/interleave.h"
+#include "base/escape.h"
 #include "base/map.h"
+#include "views/render/short_names.h"
 #include "views/replay/code.h"
 #include "views/replay/fold.h"
 
@@ -36,6 +38,8 @@ struct replay {
     const struct catalog *catalog;
     enum unit clock;
     const struct output *output;
+    struct short_names *names;
+    size_t figures_width; /* of the columns before the function */
     struct interleaver *interleaver;
     VECTOR(struct replay_thread) states; /* by track */
     VECTOR(struct phase_edge) edges;
@@ -124,6 +128,7 @@ struct replay_line {
     const char *after;
     const char *aside; /* or null */
     enum ink ink;
+    bool is_function;          /* the text is its name, which may be shortened */
     const struct detail *step; /* or null */
 };
 
@@ -143,9 +148,17 @@ static void print_line(const struct replay *replay, const struct turn *turn,
                catalog_thread_of(replay->catalog, turn->track)->tid);
     if (replay->has_steps)
         print_step(replay, state, turn->event->time, line.step);
-    output_indent(output, depth);
+    size_t taken = replay->figures_width + output_indent(output, depth);
+
+    AUTO_FREE char *name = NULL;
+    if (line.is_function && output->width) {
+        taken += strlen(line.before) + strlen(line.after) +
+                 (line.aside ? 2 + escape_width(line.aside) : 0);
+        name = short_names_fit_among(replay->names, replay->catalog, line.text,
+                                     output_room(output, taken));
+    }
     fputs(line.before, output->file);
-    output_put(output, line.ink, line.text);
+    output_put(output, line.ink, name ? name : line.text);
     fputs(line.after, output->file);
     if (line.aside) {
         fputs("  ", output->file);
@@ -215,6 +228,7 @@ static void show_push(struct replay *replay, struct replay_thread *state, const 
         .duration = turn->end ? turn->end->time - event->time : NOT_SEEN,
         .before = "",
         .text = catalog_function_name(replay->catalog, event->id, &spare),
+        .is_function = true,
         .after = turn->end ? "" : " {",
         .aside = turn->end ? result_of(replay, turn->end_detail) : text_of(turn->detail),
         .step = detail_as(turn->detail, DETAIL_STEP),
@@ -243,6 +257,7 @@ static void show_pop(struct replay *replay, struct replay_thread *state, const s
         .duration = is_timed ? event->time - call.start : NOT_SEEN,
         .before = "} ",
         .text = catalog_function_name(replay->catalog, call.function, &spare),
+        .is_function = true,
         .after = "",
         .aside = result_of(replay, turn->detail),
         .step = detail_as(turn->detail, DETAIL_STEP),
@@ -305,7 +320,8 @@ static void show_sample(struct replay *replay, const struct replay_thread *state
                                     catalog_function_name(replay->catalog, top->function, &spare));
     const char *name = catalog_function_name(replay->catalog, holder->function, &spare);
     print_line(replay, turn,
-               (struct replay_line){NOT_SEEN, "sample in ", name, offset, .aside = inlined});
+               (struct replay_line){NOT_SEEN, "sample in ", name, offset, .aside = inlined,
+                                    .is_function = true});
 }
 
 static void show_block(struct replay *replay, const struct replay_thread *state,
@@ -368,6 +384,7 @@ struct replay *replay_create(const struct stream *stream, const struct replay_pl
     struct replay *replay = memory_new(struct replay);
 
     replay->catalog = catalog;
+    replay->names = memory_new(struct short_names);
     replay->clock = stream->choice.type->clock;
     replay->has_steps = stream->choice.type->capabilities & HAS_STEPS;
     replay->code = plan->shows_instructions ? replay_code_create(catalog, plan->images) : NULL;
@@ -384,6 +401,7 @@ struct replay *replay_create(const struct stream *stream, const struct replay_pl
     char steps[32] = "";
     if (replay->has_steps)
         snprintf(steps, sizeof(steps), STEP_FORMAT, "delta", "instructions");
+    replay->figures_width = (size_t)snprintf(NULL, 0, ROW_FORMAT "%s", "", "", "", steps);
     output_line(output, INK_STRONG, ROW_FORMAT "%sfunction",
                 unit == UNIT_NANOSECONDS ? "seconds" : unit_name(unit), "duration", "thread",
                 steps);
@@ -401,6 +419,8 @@ void replay_finish(struct replay *replay)
     print_edges_until(replay, UINT64_MAX);
     folder_finish(replay->folder);
     replay_code_free(replay->code);
+    short_names_free(replay->names);
+    free(replay->names);
 
     vector_each(state, &replay->states)
         vector_free(&state->calls);

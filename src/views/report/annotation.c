@@ -1,8 +1,10 @@
 #include "views/report/annotation.h"
 
+#include "base/escape.h"
 #include "os/files.h"
 #include "symbols/names.h"
 #include "views/render/json_result.h"
+#include "views/render/short_names.h"
 #include "views/render/trust.h"
 
 #include <inttypes.h>
@@ -42,6 +44,23 @@ static void print_line(const struct listed_line *line, enum ink ink, const struc
 {
     output_line(output, ink, "%s:%" PRIu32 "%s%s", path_base(line->place.file), line->place.line,
                 line->text ? "  " : "", line->text ? line->text : "");
+}
+
+static void print_instruction(const struct listed_instruction *listed, enum ink ink,
+                              const struct output *output)
+{
+    AUTO_FREE char *text =
+        text_format("  %" PRIx64 "  %s", listed->address, listed->instruction.text);
+
+    if (listed->target_name) {
+        AUTO_FREE char *target = name_demangle(listed->target_name);
+        AUTO_FREE char *escaped = escape_text(target, ESCAPE_PLAIN);
+        size_t taken = (size_t)snprintf(NULL, 0, COUNTS_FORMAT "%s  ", "", "", text);
+        AUTO_FREE char *name =
+            short_names_fit(&(struct short_names){0}, escaped, output_room(output, taken));
+        text_append(&text, "  ", name);
+    }
+    output_line(output, ink, "%s", text);
 }
 
 typedef VECTOR(bool) flag_list;
@@ -120,10 +139,7 @@ static void print_instructions(struct annotation *annotation, const struct listi
         }
         line = listed->line;
 
-        AUTO_FREE char *target = listed->target_name ? name_demangle(listed->target_name) : NULL;
-        output_line(output, print_counts(listed->count, listing->count, output),
-                    "  %" PRIx64 "  %s%s%s", listed->address, listed->instruction.text,
-                    target ? "  " : "", target ? target : "");
+        print_instruction(listed, print_counts(listed->count, listing->count, output), output);
     }
 }
 

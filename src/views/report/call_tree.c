@@ -1,6 +1,8 @@
 #include "views/report/call_tree.h"
 
+#include "base/escape.h"
 #include "views/render/json_result.h"
+#include "views/render/short_names.h"
 #include "views/render/trust.h"
 
 /* Rows are printed as they are met, since there can be millions, so the widths are fixed. */
@@ -59,7 +61,8 @@ static struct figure elapsed_column(const struct profile *profile, const char *t
     return column;
 }
 
-static void print_path(const struct walk *walk, uint64_t whole, const struct output *output)
+static void print_path(const struct walk *walk, struct short_names *names,
+                       const struct output *output)
 {
     const struct catalog *catalog = walk->profile->catalog;
     const struct tree_node *node = walk_node(walk);
@@ -69,16 +72,27 @@ static void print_path(const struct walk *walk, uint64_t whole, const struct out
 
     if (profile_has_elapsed(walk->profile) && knows_elapsed(walk))
         elapsed = figure_amount((double)elapsed_of(walk), profile_call_unit(walk->profile));
-    fprintf(output->file, ROW_FORMAT,
-            figure_amount((double)path->total, walk->profile->type->unit).text,
-            figure_share(path->total, whole).text,
-            figure_amount((double)path->self, walk->profile->type->unit).text,
-            node->calls ? units_count(node->calls).text : "-",
-            elapsed_column(walk->profile, elapsed.text).text);
-    output_indent(output, walk->depth - 1);
-    output_put(output, INK_PLAIN, catalog_function_name(catalog, node->function, &spare));
+    int figures = fprintf(output->file, ROW_FORMAT,
+                          figure_amount((double)path->total, walk->profile->type->unit).text,
+                          figure_share(path->total, walk->profile->total).text,
+                          figure_amount((double)path->self, walk->profile->type->unit).text,
+                          node->calls ? units_count(node->calls).text : "-",
+                          elapsed_column(walk->profile, elapsed.text).text);
+    size_t taken = (size_t)MAX(figures, 0) + output_indent(output, walk->depth - 1);
+
+    AUTO_FREE char *aside =
+        output->shows_modules ? label_of_place(output, catalog, node->function) : NULL;
     if (is_counted(walk))
-        output_put(output, INK_FAINT, "  counted only");
+        text_append(&aside, ", ", "counted only");
+    if (aside)
+        text_replace(&aside, text_format("  %s", aside));
+
+    AUTO_FREE char *name = short_names_fit_among(
+        names, catalog, catalog_function_name(catalog, node->function, &spare),
+        output_room(output, taken + (aside ? escape_width(aside) : 0)));
+    fputs(name, output->file);
+    if (aside)
+        output_put(output, INK_FAINT, aside);
     fputc('\n', output->file);
 }
 
@@ -86,6 +100,7 @@ void call_tree_print(const struct profile *profile, double min_percent, const st
 {
     const struct tree *tree = profile->tree;
     struct cut_off cut = {min_percent};
+    struct short_names names = {0};
 
     trust_print_paths(profile, output);
     output_line(output, INK_STRONG, ROW_FORMAT "function", "total", "share", "self", "calls",
@@ -98,8 +113,9 @@ void call_tree_print(const struct profile *profile, double min_percent, const st
         }
 
         for (struct walk walk = walk_start(profile, group->root); next_shown(&walk, &cut);)
-            print_path(&walk, profile->total, output);
+            print_path(&walk, &names, output);
     }
+    short_names_free(&names);
 
     if (cut.paths)
         output_line(output, INK_FAINT, "left out %s path%s under %g%%, with %s (%s) in all",

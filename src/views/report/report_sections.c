@@ -1,5 +1,6 @@
 /* Each section starts with a blank line, and is left out if it has nothing to say. */
 #include "analysis/timeline/phases.h"
+#include "views/render/short_names.h"
 #include "views/render/table.h"
 #include "views/report/report_formats.h"
 
@@ -115,12 +116,18 @@ static void print_cheap_calls(const struct report_part *whole, const struct outp
     output_line(output, INK_PLAIN,
                 "Leave out the busiest with `sonde cc --exclude-function NAME`:");
 
+    const struct catalog *catalog = whole->profile->catalog;
+    struct short_names names = {0};
     for (size_t i = 0; i < MIN(cheap.count, MOST_CHEAP_SHOWN); i++) {
         struct spare_name spare;
-        output_line(
-            output, INK_PLAIN, "%7s  %s", figure_share(cheap.items[i].calls, whole->calls).text,
-            catalog_function_name(whole->profile->catalog, cheap.items[i].function, &spare));
+        AUTO_FREE char *share =
+            text_format("%7s  ", figure_share(cheap.items[i].calls, whole->calls).text);
+        AUTO_FREE char *name = short_names_fit_among(
+            &names, catalog, catalog_function_name(catalog, cheap.items[i].function, &spare),
+            output_room(output, strlen(share)));
+        output_line(output, INK_PLAIN, "%s%s", share, name);
     }
+    short_names_free(&names);
 }
 
 void report_sections_print(const struct report_part *whole, const struct output *output)

@@ -3,6 +3,7 @@
 #include "analysis/tree/distortion.h"
 #include "analysis/tree/report.h"
 #include "base/escape.h"
+#include "views/render/short_names.h"
 #include "views/render/table.h"
 #include "views/render/trust.h"
 
@@ -17,7 +18,7 @@
 struct screen_entry {
     struct row row;
     uint64_t recent; /* its self since the update before */
-    char *name;
+    char *name;      /* escaped */
     struct figure calls;
     struct figure errors; /* these two are "-" unless it has results */
     struct figure p99;
@@ -117,15 +118,21 @@ static struct figure latency_columns(const struct screen *screen, const char *er
     return columns;
 }
 
-static char *describe_entry(const struct screen *screen, const struct screen_entry *entry)
+static char *describe_entry(const struct screen *screen, const struct screen_entry *entry,
+                            struct short_names *names)
 {
-    return text_format(ROW_FORMAT "%s", figure_amount((double)entry->row.self, screen->unit).text,
-                       figure_share(entry->row.self, screen->total).text,
-                       figure_share(entry->recent, screen->recent_total).text,
-                       figure_amount((double)entry->row.total, screen->unit).text,
-                       entry->calls.text,
-                       latency_columns(screen, entry->errors.text, entry->p99.text).text,
-                       entry->name, entry->row.is_counted ? "  counted only" : "");
+    const char *note = entry->row.is_counted ? "  counted only" : "";
+    AUTO_FREE char *figures =
+        text_format(ROW_FORMAT, figure_amount((double)entry->row.self, screen->unit).text,
+                    figure_share(entry->row.self, screen->total).text,
+                    figure_share(entry->recent, screen->recent_total).text,
+                    figure_amount((double)entry->row.total, screen->unit).text, entry->calls.text,
+                    latency_columns(screen, entry->errors.text, entry->p99.text).text, "");
+
+    struct output line = {.width = (size_t)MAX(COLS - 1, 0)};
+    AUTO_FREE char *name =
+        short_names_fit(names, entry->name, output_room(&line, strlen(figures) + strlen(note)));
+    return text_format("%s%s%s", figures, name, note);
 }
 
 static void draw(struct screen *screen)
@@ -153,8 +160,15 @@ static void draw(struct screen *screen)
                           latency_columns(screen, "errors", "p99").text,
                           key == 'n' ? "*function" : "function", COLS, ""));
 
-    for (int i = 0; (size_t)i < screen->entries.count && FIRST_ROW + i < LINES - 1; i++)
-        draw_line(FIRST_ROW + i, A_NORMAL, describe_entry(screen, &screen->entries.items[i]));
+    struct short_names names = {0};
+    int shown = (int)MIN(screen->entries.count, (size_t)MAX(LINES - 1 - FIRST_ROW, 0));
+    for (int i = 0; i < shown; i++)
+        short_names_add(&names, screen->entries.items[i].name);
+    for (int i = 0; i < shown; i++)
+        draw_line(FIRST_ROW + i, A_NORMAL,
+                  describe_entry(screen, &screen->entries.items[i], &names));
+    short_names_free(&names);
+
     draw_line(LINES - 1, screen->message ? A_BOLD : A_DIM,
               text_copy(screen->message ? screen->message : KEYS_HELP));
     refresh();
@@ -180,7 +194,8 @@ static void take_rows(struct screen *screen, const struct report_part *whole)
         struct screen_entry entry = {
             .row = *row,
             .recent = row->self - MIN(row->self, *before),
-            .name = text_copy(catalog_function_name(result.catalog, row->function, &spare)),
+            .name = escape_text(catalog_function_name(result.catalog, row->function, &spare),
+                                ESCAPE_PLAIN),
             .calls = table_figure(result_find(&result, i, "calls")),
             .errors = table_figure(result_find(&result, i, "errors")),
             .p99 = table_figure(result_find(&result, i, "p99")),
