@@ -108,3 +108,11 @@ def test_what_has_no_samples_is_folded(sonde):
     assert all_instructions == addresses
     assert len(lines) < len(all_lines) == sum(
         int(line.split()[0]) if "samples" in line else 1 for line in lines)
+
+
+def test_a_short_function_is_not_folded(sonde):
+    need("gcc")
+    Path("short.c").write_text("volatile int cell;\nvoid fill(void) {" + "cell = 1;" * 10 + "}\n")
+    run("gcc", "-O1", "-static", "-fno-pic", "-nostdlib", "-e", "fill", "short.c", "-o", "app")
+    Path("samples").write_text(re.search(r"(\w+) T fill", run("nm", "app").stdout)[1])
+    assert re.search(r"\bret\b", sonde("annotate", "fill", "samples", "--elf", "app").stdout)

@@ -18,6 +18,9 @@
 #define CONTEXT_ROWS 2
 #define FEWEST_FOLDED 3
 
+/* A list that is no longer is read at a glance, so it stays whole. */
+#define MOST_UNFOLDED 16
+
 struct annotation {
     const struct profile *profile;
     const struct output *output;
@@ -81,9 +84,10 @@ static size_t fold_rows(struct annotation *annotation, const flag_list *has_coun
                         const char *noun)
 {
     size_t count = 0;
+    if (annotation->shows_all || has_count->count <= MOST_UNFOLDED)
+        return 0;
 
-    while (!annotation->shows_all && row + count < has_count->count &&
-           !is_near_count(has_count, row + count))
+    while (row + count < has_count->count && !is_near_count(has_count, row + count))
         count++;
     if (count < FEWEST_FOLDED)
         return 0;
