@@ -4,7 +4,13 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true'],
+  default_options: [
+    'c_std=gnu11',
+    'warning_level=2',
+    'optimization=2',
+    'debug=true',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 compiler = meson.get_compiler('c')

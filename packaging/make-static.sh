@@ -86,6 +86,7 @@ mkdir "$licences"
 for package in "${linked[@]}"; do
     cp "$sysroot/usr/share/doc/$package/copyright" "$licences/${package%-dev}"
 done
+cp /usr/share/common-licenses/{LGPL-2,LGPL-2.1,LGPL-3,GPL-2,GPL-3} "$licences" # they cite these
 
 version=$("qemu-$cpu" "$work/sonde/bin/sonde" --version)
 name=${version/ /-}-$cpu

@@ -33,7 +33,7 @@ def test_every_command_has_a_man_page(sonde, prefix):
 def test_pkg_config(sonde, prefix):
     def ask(*arguments):
         [folder] = prefix.rglob("pkgconfig")
-        return run("pkg-config", f"--define-variable=prefix={prefix}", *arguments,
+        return run("pkg-config", *arguments,
                    env={**os.environ, "PKG_CONFIG_PATH": str(folder)}).stdout.split()
 
     [sources] = ask("--variable=sourcedir", "sonde-probe")
@@ -41,6 +41,19 @@ def test_pkg_config(sonde, prefix):
         f"{sources}/enclave/whole.c", *ask("--cflags", "--libs", "sonde-probe", "sonde-host"))
     run("./a.out", "copy", "ns", 1, 5)
     assert sonde.calls("trace.bin", "--elf", "a.out") == {"ecall": 2, "leaf": 10}
+
+
+def test_the_installed_examples_find_the_probe(sonde, prefix):
+    """With no checkout around them. The runtime's own commands do nothing here."""
+    [folder] = prefix.rglob("pkgconfig")
+    os.mkdir("bin")
+    for command in ("gramine-direct", "gramine-manifest", "sonde"):
+        os.symlink("/bin/true", f"bin/{command}")
+    Path("app.manifest").touch()
+
+    run(prefix / "share/doc/sonde/examples/enclaves/gramine/run",
+        env={"PATH": f"{Path.cwd()}/bin:/usr/bin:/bin", "PKG_CONFIG_PATH": str(folder)})
+    assert "SONDE_REGION" in Path("app.manifest").read_text()
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh"])

@@ -2,7 +2,13 @@
 # Puts Debian's i386 GNU Mach, with its symbols, and the boot task in the current folder.
 set -euo pipefail
 
-root=$(dirname "$0")/../..
+here=$(dirname "$0")
+probe=$here/../../probe
+headers=$here/../../include
+if [[ ! -d $probe ]]; then
+    probe=$(pkg-config --variable=sourcedir sonde-probe)
+    headers=$(pkg-config --variable=includedir sonde-probe)
+fi
 package=gnumach-image-1.8-486-dbg
 
 # Only the i386 build boots. A private state lets apt fetch it without root or a new architecture.
@@ -25,6 +31,6 @@ fetch_kernel() {
 
 [[ -f gnumach ]] || fetch_kernel
 i686-linux-gnu-gcc -O2 -g -Wall -Wextra -ffreestanding -nostdlib -static -no-pie -fno-pie \
-    -fno-stack-protector -I"$root/include" -I"$root/probe" \
-    "$root/examples/mach/task.c" "$root/probe/mach/sampler.c" -o task.new
+    -fno-stack-protector -I"$headers" -I"$probe" \
+    "$here/task.c" "$probe/mach/sampler.c" -o task.new
 mv task.new task

@@ -79,14 +79,19 @@ SONDE_LOCAL unsigned take_number(const char **text)
 }
 
 /* Not getenv(): shells, for one, replace it. */
-const char *sonde_process_region_name(void)
+const char *sonde_process_variable(const char *prefix)
 {
     for (char **entry = environ; entry && *entry; entry++) {
-        const char *value = after_prefix(*entry, "SONDE_REGION=");
+        const char *value = after_prefix(*entry, prefix);
         if (value)
             return value;
     }
     return NULL;
+}
+
+const char *sonde_process_region_name(void)
+{
+    return sonde_process_variable("SONDE_REGION=");
 }
 
 SONDE_LOCAL int open_file(const char *path, int flags)

@@ -8,7 +8,10 @@
 
 extern SONDE_HIDDEN struct sonde_probe sonde_process_probe;
 
-/* The value of SONDE_REGION, or null. Makes no call of any kind. */
+/* The value of the environment's entry that starts with `prefix`, or null. Makes no call at all. */
+SONDE_INTERNAL const char *sonde_process_variable(const char *prefix);
+
+/* That of SONDE_REGION. */
 SONDE_INTERNAL const char *sonde_process_region_name(void);
 
 /*

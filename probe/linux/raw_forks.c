@@ -12,6 +12,7 @@ struct clone_start {
 
 static volatile bool are_expected;
 static int (*real_fork)(void);
+static int (*real_vfork)(void);
 static int (*real_clone)(int (*function)(void *), void *stack, int flags, void *argument, ...);
 
 void sonde_raw_forks_expect(void)
@@ -41,6 +42,12 @@ SONDE_LOCAL int tap_fork(void)
     return (int)sonde_raw_forks_after(real_fork());
 }
 
+/* Only for a system whose vfork() is a fork. Elsewhere the child would spoil this frame. */
+SONDE_LOCAL int tap_vfork(void)
+{
+    return (int)sonde_raw_forks_after(real_vfork());
+}
+
 SONDE_LOCAL int start_clone(void *argument)
 {
     const struct clone_start *start = argument;
@@ -66,6 +73,8 @@ SONDE_LOCAL int find_real_forks(struct dl_phdr_info *info, size_t size, void *ar
     (void)argument;
     if (!real_fork)
         real_fork = sonde_dynamic_export(info->dlpi_addr, sonde_dynamic_of(info), "_Fork");
+    if (!real_vfork && sonde_process_variable("SONDE_VFORK_COPIES="))
+        real_vfork = sonde_dynamic_export(info->dlpi_addr, sonde_dynamic_of(info), "vfork");
     if (!real_clone)
         real_clone = sonde_dynamic_export(info->dlpi_addr, sonde_dynamic_of(info), "clone");
     return real_fork && real_clone;
@@ -76,6 +85,7 @@ SONDE_LOCAL int tap_forks(struct dl_phdr_info *info, size_t size, void *argument
     (void)size;
     (void)argument;
     sonde_dynamic_rebind(info, "_Fork", real_fork ? (void *)tap_fork : NULL);
+    sonde_dynamic_rebind(info, "vfork", real_vfork ? (void *)tap_vfork : NULL);
     sonde_dynamic_rebind(info, "clone", real_clone ? (void *)tap_clone : NULL);
     return 0;
 }

@@ -10,7 +10,10 @@
 /* Says that the kernel cannot. Until then, no fork is watched for. */
 SONDE_INTERNAL void sonde_raw_forks_expect(void);
 
-/* Puts a tap on the loaded modules' imports of _Fork() and clone(). May call mprotect(). */
+/*
+ * Puts a tap on the loaded modules' imports of _Fork() and clone(); and of vfork(), if the variable
+ * SONDE_VFORK_COPIES says that its child has memory of its own. May call mprotect().
+ */
 SONDE_INTERNAL void sonde_raw_forks_watch(void);
 
 /* For the taps on syscall(): whether a call with these first arguments is such a fork. */

@@ -380,20 +380,21 @@ enum unwind_result unwind_step(struct unwinder *unwinder, const struct image *im
     return symbol && symbol->address == address ? leave_entry(frame) : follow_frame_pointer(frame);
 }
 
-bool unwind_keeps_link(struct unwinder *unwinder, const struct image *image, uint64_t address,
-                       const struct unwind_machine *machine)
+enum unwind_link unwind_find_link(struct unwinder *unwinder, const struct image *image,
+                                  uint64_t address, const struct unwind_machine *machine)
 {
     const struct rules *rules =
         image && image->elf ? rules_at(unwinder, image, address, machine) : NULL;
-    if (!rules || !rules->is_known || rules->is_outermost ||
-        rules->return_column != machine->link_register)
-        return false;
+    if (!rules || !rules->is_known)
+        return UNWIND_LINK_UNKNOWN;
+    if (rules->is_outermost || rules->return_column != machine->link_register)
+        return UNWIND_LINK_ELSEWHERE;
 
     vector_each(rule, &rules->saved) {
         if (rule->target == machine->link_register)
-            return false;
+            return UNWIND_LINK_ELSEWHERE;
     }
-    return true;
+    return UNWIND_LINK_IN_REGISTER;
 }
 
 static void free_expressions(struct rules *rules)

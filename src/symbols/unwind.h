@@ -60,9 +60,15 @@ struct unwinder {
 enum unwind_result unwind_step(struct unwinder *unwinder, const struct image *image,
                                uint64_t address, struct unwind_frame *frame);
 
-/* Whether the tables say that the return address is in the link register, and nowhere else. */
-bool unwind_keeps_link(struct unwinder *unwinder, const struct image *image, uint64_t address,
-                       const struct unwind_machine *machine);
+enum unwind_link {
+    UNWIND_LINK_UNKNOWN, /* there are no tables */
+    UNWIND_LINK_IN_REGISTER,
+    UNWIND_LINK_ELSEWHERE, /* so the link register may hold anything */
+};
+
+/* Where the tables say that the return address is, at that address of the image. */
+enum unwind_link unwind_find_link(struct unwinder *unwinder, const struct image *image,
+                                  uint64_t address, const struct unwind_machine *machine);
 
 /* An AArch64 return address without its authentication code. The pc tells what belongs there. */
 uint64_t unwind_strip_signature(uint64_t address, uint64_t pc);

@@ -50,6 +50,7 @@ def test_the_manifest_keeps_its_own_lines(sonde):
                                      "uri": f"dev:{Path.cwd()}"})
     expected["sgx"]["allowed_files"].append(f"dev:{Path.cwd()}/second")
     expected["loader"]["env"]["SONDE_REGION"] = "/dev/sonde/second"
+    expected["loader"]["env"]["SONDE_VFORK_COPIES"] = "1"
 
     merge(OWN_MANIFEST, "--shared", "/first")
     merge(Path("app.manifest").read_text(), "--shared", "second")
@@ -131,6 +132,7 @@ def test_arguments_survive_gramines_system_calls(sonde, gramine):
 @pytest.mark.parametrize("source, argument, leaves", [
     ("hazards/signals.c", "storm", 6000), ("hazards/processes.c", "thread_after_fork", 60000),
     ("raw_forks.c", "syscall", 40000), ("raw_forks.c", "_Fork", 40000),
+    ("raw_forks.c", "vfork", 40000),
 ])
 def test_signals_and_forks(sonde, gramine, source, argument, leaves):
     record(sonde, source, argument)

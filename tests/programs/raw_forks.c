@@ -1,5 +1,4 @@
-/* raw_forks syscall|_Fork|clone: forks with no fork handlers. Both processes call leaf 20,000
- * times. */
+/* raw_forks syscall|_Fork|vfork|clone: runs no fork handlers. Both call leaf 20,000 times. */
 #include "traced.h"
 
 #include <sched.h>
@@ -23,10 +22,14 @@ int main(int count, char **arguments)
     const char *how = arguments[count - 1];
     int status;
 
+    /* NOLINTBEGIN(clang-analyzer-*): a child of vfork() that does work is the point */
     if (strcmp(how, "clone") == 0)
         clone(work, stack + sizeof(stack), SIGCHLD, NULL);
-    else if ((strcmp(how, "_Fork") == 0 ? _Fork() : syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) == 0)
+    else if ((strcmp(how, "_Fork") == 0   ? _Fork()
+              : strcmp(how, "vfork") == 0 ? vfork()
+                                          : syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) == 0)
         _exit(work(NULL));
+    /* NOLINTEND(clang-analyzer-*) */
 
     work(NULL);
     return wait(&status) < 0 || status;

@@ -34,6 +34,10 @@ def test_stacks(anyone, stacks):
            leaves_for(anyone, stacks), 1500)
     assert_leaves_have_their_callers(anyone)
 
+    if anyone.machine.system.cpu == "aarch64":
+        callers = {stack.split(";")[-2] for stack in anyone.stacks() if stack.endswith(";borrower")}
+        assert "main" in callers and "heavy" not in callers
+
 
 def test_cycles(anyone):
     """QEMU emulates Arm's PMU, and not x86's."""

@@ -14,10 +14,15 @@ def test_the_readme_and_every_reading_command(user):
 
     user("record", "calls", "./app")
     assert user.paths() == nested_paths()
+    user("record", "calls", "-o", "twice.sonde", "./app", 6)
+    changes = {row["name"]: row["calls"] for row in
+               user.json("diff", "profile.sonde", "twice.sonde")["functions"]}
+    assert (changes["leaf"]["before"], changes["leaf"]["after"]) == (33, 66)
+
     for command, expected in [
         ("callers leaf", "inner"), ("replay", "} outer"), ("info", "calls"), ("dump", "leaf"),
-        ("export --to folded --raw", "main;outer;inner;leaf "), ("diff profile.sonde profile.sonde", "main"),
-        ("view -o page.html && cat page.html | head -c 100", "html"),
+        ("export --to folded --raw", "main;outer;inner;leaf "),
+        ("view -o page.html && tail -c 100 page.html", "</html>"),
         ("import profile.sonde -o copy.sonde && sonde report copy.sonde", "inner"),
         ("archive -o kept.sonde && sonde report kept.sonde", "inner"),
     ]:

@@ -48,6 +48,7 @@ def merge(manifest: Table, region: Path) -> None:
     mounts.append({"type": "untrusted_shm", "path": MOUNT_POINT, "uri": f"dev:{region.parent}"})
     allowed_files.append(f"dev:{region}")
     environment["SONDE_REGION"] = f"{MOUNT_POINT}/{region.name}"
+    environment["SONDE_VFORK_COPIES"] = "1"
 
 
 def format_key(key: str) -> str:

@@ -132,8 +132,9 @@ static bool end_run(struct enclave_dump *dump, struct sink *sink, struct error *
         diagnostics_add_gaps(
             diagnostics,
             MESSAGE("enclave-cut", "the file ends before the enclave's recording does"),
-            "call sonde_enclave_stop(), and then sonde_enclave_copy_out() until it returns 0", 1,
-            0);
+            "call sonde_enclave_stop(), and then sonde_enclave_copy_out() until it returns 0; "
+            "with the OP-TEE port, close the session",
+            1, 0);
     }
 
     vector_free(&run->threads);

@@ -76,26 +76,33 @@ static uint64_t link_register_of(const struct stack_machine *machine,
     return perf_word(&values);
 }
 
+static bool is_named(const struct stack_reader *reader, uint32_t function)
+{
+    return reader->sideband->catalog->functions.items[function].name;
+}
+
 /*
  * A function with no frame record, as a leaf is, keeps its caller only in the link register, and
- * the chain skips that caller. Unwinding tables say so outright. Otherwise the register tells: in
- * a function that has a record, it is the chain's next address, or was left by the function's own
- * last call.
+ * the chain skips that caller. Unwinding tables say so outright. With none, as in the kernel, the
+ * register has to tell: in a function that has a record, it is the chain's next address, or was
+ * left by the function's own last call, or holds data.
  */
 static void add_linked_caller(struct stack_reader *reader, struct address_space *space, uint64_t pc,
                               uint64_t link, uint64_t next)
 {
     struct mapped_address place = sideband_locate(reader->sideband, space, pc);
-    const struct image *image = place.file ? place.file->image : NULL;
     uint64_t caller = unwind_strip_signature(link, pc);
+    enum unwind_link found = unwind_find_link(
+        &reader->unwinder, place.file ? place.file->image : NULL, place.address, &unwind_aarch64);
 
-    if (!unwind_keeps_link(&reader->unwinder, image, place.address, &unwind_aarch64)) {
-        uint32_t function = reader->functions[reader->count - 1];
-        if (caller == next || !reader->sideband->catalog->functions.items[function].name ||
-            sideband_name(reader->sideband, space, caller - 1)->function == function)
-            return;
+    if (found == UNWIND_LINK_UNKNOWN && caller != next) {
+        uint32_t callee = reader->functions[reader->count - 1];
+        uint32_t function = sideband_name(reader->sideband, space, caller - 1)->function;
+        if (function != callee && is_named(reader, function) && is_named(reader, callee))
+            found = UNWIND_LINK_IN_REGISTER;
     }
-    add_caller(reader, space, caller - 1);
+    if (found == UNWIND_LINK_IN_REGISTER)
+        add_caller(reader, space, caller - 1);
 }
 
 /* The chain starts with the sampled address, which is there already. */

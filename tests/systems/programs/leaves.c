@@ -1,4 +1,4 @@
-/* leaves MILLISECONDS: a leaf with no frame takes three quarters of that for one caller. */
+/* leaves MILLISECONDS: three quarters of the time in a leaf with no frame is for one caller. */
 #include <stdlib.h>
 #include <time.h>
 
@@ -28,12 +28,25 @@ KEPT unsigned light(unsigned state)
     return state;
 }
 
+/* It has a frame record, and an address in another function where its link register was. */
+KEPT void borrower(void)
+{
+#ifdef __aarch64__
+    register const char *link __asm__("x30") = (const char *)heavy + 8;
+
+    for (int i = 0; i < 100000; i++)
+        __asm__ volatile("" : "+r"(link));
+#endif
+}
+
 int main(int count, char **words)
 {
     clock_t budget = count > 1 ? atol(words[1]) * (CLOCKS_PER_SEC / 1000) : 0;
     unsigned state = 0;
 
-    for (clock_t start = clock(); clock() - start < budget;)
+    for (clock_t start = clock(); clock() - start < budget;) {
         state = light(heavy(state));
+        borrower();
+    }
     return 0;
 }
