@@ -130,10 +130,11 @@ def test_arguments_survive_gramines_system_calls(sonde, gramine):
 
 
 @pytest.mark.parametrize("source, argument, leaves", [
-    ("hazards/signals.c", "storm", 6000), ("hazards/processes.c", "thread_after_fork", 60000),
+    ("hazards/processes.c", "thread_after_fork", 60000),
     ("raw_forks.c", "syscall", 40000), ("raw_forks.c", "_Fork", 40000),
     ("raw_forks.c", "vfork", 40000),
 ])
-def test_signals_and_forks(sonde, gramine, source, argument, leaves):
+def test_forks(sonde, gramine, source, argument, leaves):
+    """There is no storm of signals here, since Gramine can hang in one with no probes at all."""
     record(sonde, source, argument)
     assert sonde.calls()["leaf"] == leaves and sonde.report()["complete"]
