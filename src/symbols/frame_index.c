@@ -32,12 +32,49 @@ static uint64_t size_in_description(const struct image *image, uint64_t place, u
     return is_usual ? bytes_fixed(&description, FIELD_SIZE) : 0;
 }
 
-uint64_t frame_index_function_start(const struct image *image, uint64_t address)
+/* A range that is not code comes from a description in some rarer encoding. */
+static void list_descriptions(struct image *image)
+{
+    Elf_Scn *section = section_find(image->elf, ".eh_frame");
+    GElf_Shdr header;
+    if (!section || !gelf_getshdr(section, &header))
+        return;
+
+    struct bytes all = image_section(image, ".eh_frame");
+    uint64_t end = header.sh_addr + bytes_left(&all);
+    while (!all.failed) {
+        uint64_t place = end - bytes_left(&all);
+        uint64_t length = bytes_fixed(&all, FIELD_SIZE);
+        const uint8_t *contents = bytes_take(&all, length);
+        struct bytes entry = bytes_over(contents, contents ? length : 0);
+
+        bool is_description = bytes_fixed(&entry, FIELD_SIZE);
+        uint64_t start = place + 2 * FIELD_SIZE + take_distance(&entry);
+        uint64_t size = bytes_fixed(&entry, FIELD_SIZE);
+        if (is_description && size && image_has_code_at(image, start) &&
+            image_has_code_at(image, start + size - 1))
+            vector_push(&image->frames, (struct symbol){start, size, "", RANK_LOCAL});
+    }
+    symbol_table_finish(&image->frames);
+}
+
+/* GCC links static programs with no index. */
+static uint64_t start_without_index(struct image *image, uint64_t address)
+{
+    if (!image->has_tried_frames)
+        list_descriptions(image);
+    image->has_tried_frames = true;
+
+    const struct symbol *range = symbol_table_find(&image->frames, address);
+    return range ? range->address : address;
+}
+
+uint64_t frame_index_function_start(struct image *image, uint64_t address)
 {
     Elf_Scn *section = image->elf ? section_find(image->elf, ".eh_frame_hdr") : NULL;
     GElf_Shdr header;
     if (!section || !gelf_getshdr(section, &header))
-        return address;
+        return start_without_index(image, address);
 
     struct bytes table = image_code_at(image, header.sh_addr);
     const uint8_t *form = bytes_take(&table, sizeof(usual_header) + FIELD_SIZE);

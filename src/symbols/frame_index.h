@@ -5,7 +5,7 @@
 
 #include "symbols/image.h"
 
-/* The start of the function around an address; or the address, if .eh_frame_hdr does not say. */
-uint64_t frame_index_function_start(const struct image *image, uint64_t address);
+/* The start of the function around an address; or the address, if .eh_frame does not say. */
+uint64_t frame_index_function_start(struct image *image, uint64_t address);
 
 #endif

@@ -294,6 +294,7 @@ void image_close(struct image *image)
     vector_free(&image->symbols);
     vector_free(&image->named);
     vector_free(&image->mapped_code);
+    vector_free(&image->frames);
     text_list_free(&image->cut_names);
     vector_free(&image->text);
     free(image->path);

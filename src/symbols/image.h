@@ -31,6 +31,8 @@ struct image {
     byte_buffer text;    /* a list's names */
     struct lines *lines;
     bool has_tried_lines;
+    symbol_table frames; /* see frame_index.h; only for a file with no index of its own */
+    bool has_tried_frames;
 };
 
 /* Reads the file now, so that deleting or rebuilding it afterwards changes nothing. */

@@ -4,7 +4,7 @@
 
 #include "symbols/image.h"
 
-/* Adds a symbol such as "puts@plt" for each, in an x86-64 image. Doing so again changes nothing. */
+/* Adds a symbol such as "puts@plt" for each, on x86-64 and AArch64. A second call adds none. */
 void stubs_name(struct image *image);
 
 /* The same, as "puts". */

@@ -33,6 +33,7 @@ struct symbolizer {
 
     size_t unnamed;
     bool is_shared;
+    bool groups_unnamed;
     bool defers_lines;
     struct late_lines *late_lines; /* null until one is deferred */
 };
@@ -49,6 +50,12 @@ struct symbolizer *symbolizer_create(struct catalog *catalog, struct image_cache
 void symbolizer_share(struct symbolizer *symbolizer)
 {
     symbolizer->is_shared = true;
+    symbolizer->groups_unnamed = true;
+}
+
+void symbolizer_group_unnamed(struct symbolizer *symbolizer)
+{
+    symbolizer->groups_unnamed = true;
 }
 
 void symbolizer_defer_lines(struct symbolizer *symbolizer)
@@ -248,7 +255,7 @@ static uint32_t find_function(struct symbolizer *symbolizer, uint32_t module, ui
         module == NO_MODULE ? &symbolizer->nowhere : vector_reach(&symbolizer->modules, module);
     const struct symbol *symbol =
         named->image ? symbol_table_find(&named->image->symbols, address) : NULL;
-    if (!symbol && named->image && symbolizer->is_shared)
+    if (!symbol && named->image && symbolizer->groups_unnamed)
         address = frame_index_function_start(named->image, address);
 
     struct function function = {.module = module, .address = symbol ? symbol->address : address};
@@ -297,6 +304,22 @@ void symbolizer_warn_of_rival(struct diagnostics *diagnostics, const struct imag
                      error.cause);
 }
 
+/* Of a bare address with no symbol; the address itself, unless just one given image has it. */
+static uint64_t start_of_unnamed(const struct image_cache *images, uint64_t address)
+{
+    uint64_t start = address;
+    size_t holders = 0;
+
+    vector_each(image, &images->given) {
+        uint64_t bias = map_get(&images->biases, (uintptr_t)*image);
+        if (image_has_code_at(*image, address - bias)) {
+            start = bias + frame_index_function_start(*image, address - bias);
+            holders++;
+        }
+    }
+    return holders == 1 ? start : address;
+}
+
 uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint64_t address, uint32_t *offset)
 {
     struct given_address place = given_images_locate(symbolizer->images, address);
@@ -310,8 +333,10 @@ uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint64_t address, uint
         return symbolizer_function_in(symbolizer, place.image, place.address);
     }
 
-    uint32_t id = find_function(symbolizer, NO_MODULE, address);
-    *offset = symbolizer->catalog->functions.items[id].name ? NO_OFFSET : 0;
+    uint64_t start = start_of_unnamed(symbolizer->images, address);
+    uint32_t id = find_function(symbolizer, NO_MODULE, start);
+    *offset =
+        symbolizer->catalog->functions.items[id].name ? NO_OFFSET : (uint32_t)(address - start);
     return id;
 }
 

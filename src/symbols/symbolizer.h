@@ -24,6 +24,9 @@ void symbolizer_adopt(struct symbolizer *symbolizer);
  */
 void symbolizer_share(struct symbolizer *symbolizer);
 
+/* For samples: in a module, a function with no symbol has one id for all its addresses. */
+void symbolizer_group_unnamed(struct symbolizer *symbolizer);
+
 /*
  * From now on, functions may lack their file and line until symbolizer_finish_lines(). Nothing else
  * may read an image's debug file in between.
@@ -59,7 +62,8 @@ uint32_t symbolizer_function_in(struct symbolizer *symbolizer, struct image *ima
 
 /*
  * The same for a bare address, as it was when it ran; `offset` is where in the function it lies.
- * Where two given images conflict, it stays an address, with a warning.
+ * Where two given images conflict, it stays an address, with a warning. With no symbol, it goes to
+ * the start of its function, if a given image's unwinding tables tell that.
  */
 uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint64_t address, uint32_t *offset);
 

@@ -20,6 +20,7 @@ void sideband_start(struct sideband *sideband, struct catalog *catalog, struct i
         .kernel_file.module.path = KERNEL_MODULE_PATH,
         .cache = memory_zeroed(1U << SIDEBAND_CACHE_BITS, sizeof(*sideband->cache)),
     };
+    symbolizer_group_unnamed(sideband->symbolizer);
 }
 
 void sideband_share_symbolizer(struct sideband *sideband, struct symbolizer *symbolizer)

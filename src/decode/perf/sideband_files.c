@@ -2,6 +2,7 @@
 
 #include "model/recording.h"
 #include "symbols/kernel.h"
+#include "symbols/stubs.h"
 
 #include <gelf.h>
 #include <inttypes.h>
@@ -332,8 +333,13 @@ void sideband_open_mapping(struct sideband *sideband, struct mapping *mapping)
         open_kernel_module(sideband, mapping);
         return;
     }
-    if (!mapping->file->was_opened)
+    if (!mapping->file->was_opened) {
         open_file(sideband, mapping);
+
+        /* The probes have their own names for stubs, and a stub's samples go to its caller. */
+        if (mapping->file->image && !sideband->shares_symbolizer)
+            stubs_name(mapping->file->image);
+    }
 
     /* Memory with no file, such as a JIT compiler's, has its own address as its offset. */
     mapping->bias = mapping->start - mapping->offset;

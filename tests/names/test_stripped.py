@@ -1,0 +1,38 @@
+"""Binaries with no symbol table, and the stubs that linkers leave unnamed."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import need, run
+from naming import build_work, functions_of, sample_at, selves
+
+
+@pytest.mark.parametrize("flags", [[], ["-no-pie"], ["-static"]], ids=str)
+def test_a_stripped_function_is_one_row(sonde, flags):
+    spin, descend = functions_of(build_work(*flags), "spin", "descend")
+    Path("stripped").mkdir()
+    run("strip", "work", "-o", "stripped/work")
+    Path("list").write_text("".join(f"{address:#x}\n" for address in [*spin, *descend]))
+
+    expected = {hex(spin.start): len(spin), hex(descend.start): len(descend)}
+    assert selves(sonde, sample_at("stripped/work", [*spin, *descend])) == expected
+    assert selves(sonde, "list", "--elf", "stripped/work") == expected
+
+    sonde("import", "perf.data", "-o", "kept.sonde")
+    assert selves(sonde, "kept.sonde", "--elf", "work") == {"spin": len(spin),
+                                                            "descend": len(descend)}
+
+
+@pytest.mark.parametrize("prefix, flags", [
+    ("", []), ("", ["-fcf-protection", "-Wl,-z,ibtplt"]), ("aarch64-linux-gnu-", []),
+    ("aarch64-linux-gnu-", ["-no-pie", "-Wl,-z,force-bti,-z,pac-plt"])], ids=str)
+def test_stubs_are_named_as_objdump_names_them(sonde, prefix, flags):
+    need(f"{prefix}gcc")
+    Path("app.c").write_text('#include <stdio.h>\nint main(void) { return puts("") + getchar(); }')
+    run(f"{prefix}gcc", "-s", *flags, "app.c", "-o", "app")
+    stubs = re.findall(r"^(\w+) <(\w+@plt)>:", run(f"{prefix}objdump", "-d", "app").stdout, re.M)
+
+    addresses = [int(start, 16) + offset for start, _ in stubs for offset in (0, 7)]
+    assert selves(sonde, sample_at("app", addresses)) == {name: 2 for _, name in stubs}
+    assert "puts@plt" in dict(stubs).values()
