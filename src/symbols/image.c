@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "os/files.h"
+#include "symbols/go_binary.h"
 #include "symbols/sections.h"
 #include "symbols/thumb.h"
 
@@ -230,6 +231,14 @@ static bool read_symbols(struct image *image, Elf *elf, const char *table_name)
     return true;
 }
 
+/* What stripping leaves. */
+static void read_remaining_symbols(struct image *image)
+{
+    read_symbols(image, image->elf, ".dynsym");
+    go_table_add_symbols(&image->go, &image->symbols);
+    go_table_add_symbols(&image->go, &image->named);
+}
+
 struct image *image_open(const char *path, const struct symbol_search *search, struct error *error)
 {
     Elf *elf = open_elf(path, true, error);
@@ -242,11 +251,12 @@ struct image *image_open(const char *path, const struct symbol_search *search, s
     image->elf = elf;
     image->build_id = section_build_id(elf);
     image->machine = gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
+    image->go = go_binary_table(elf);
 
     if (!section_find(elf, ".debug_info"))
         find_debug_file(image, search);
     if (!read_symbols(image, elf, ".symtab") && !read_symbols(image, image->debug_elf, ".symtab"))
-        read_symbols(image, elf, ".dynsym");
+        read_remaining_symbols(image);
     symbol_table_finish(&image->symbols);
     return image;
 }
@@ -276,6 +286,7 @@ void image_adopt_debug_file(struct image *image, struct image *debug)
 
     *image = *debug;
     image->elf = original.elf;
+    image->go = original.go;
     image->debug_elf = debug->elf;
     elf_end(debug->debug_elf);
     *debug = original;
@@ -337,12 +348,18 @@ bool image_is_thumb_at(const struct image *image, uint64_t address)
 
 struct source_place image_place_at(struct image *image, uint64_t address)
 {
-    return lines_of(image) ? lines_at(image->lines, address) : (struct source_place){0};
+    struct source_place place =
+        lines_of(image) ? lines_at(image->lines, address) : (struct source_place){0};
+
+    return place.file ? place : go_table_place_at(&image->go, address);
 }
 
 struct source_place image_place_of_function(struct image *image, uint64_t address)
 {
-    return lines_of(image) ? lines_of_function(image->lines, address) : (struct source_place){0};
+    struct source_place place =
+        lines_of(image) ? lines_of_function(image->lines, address) : (struct source_place){0};
+
+    return place.file ? place : go_table_place_at(&image->go, address);
 }
 
 void image_inlined_at(struct image *image, uint64_t address, inlined_list *found)

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "model/catalog.h"
+#include "symbols/go_table.h"
 #include "symbols/lines.h"
 #include "symbols/table.h"
 
@@ -29,6 +30,7 @@ struct image {
     bool is_packaged;    /* that is one of the system's debug files */
     text_list cut_names; /* of symbols whose names went on with a version */
     byte_buffer text;    /* a list's names */
+    struct go_table go;
     struct lines *lines;
     bool has_tried_lines;
     symbol_table frames; /* see frame_index.h; only for a file with no index of its own */

@@ -5,6 +5,8 @@ library_files += files(
   'exclusion.c',
   'frame_index.c',
   'given_images.c',
+  'go_binary.c',
+  'go_table.c',
   'image.c',
   'image_cache.c',
   'kernel.c',

@@ -10,7 +10,7 @@ static const struct {
     {"archive", fuzz_archive},     {"itm", fuzz_itm},
     {"tpiu", fuzz_tpiu},           {"region", fuzz_region},
     {"symbols", fuzz_symbol_list}, {"gdb", fuzz_gdb_replies},
-    {"tcl", fuzz_tcl_replies},
+    {"tcl", fuzz_tcl_replies},     {"go", fuzz_go_table},
 };
 
 FILE *fuzz_nowhere(void)

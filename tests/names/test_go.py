@@ -1,0 +1,55 @@
+"""Go's own table of functions, against what `go tool` reads from the same file."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import ROOT, need, run
+from naming import sample_at
+
+SOURCE = """package main
+
+//go:noinline
+func work(count int) int {
+    return count * count
+}
+
+func main() { println(work(3)) }
+"""
+
+
+def go(*arguments, **options):
+    settings = {"GOCACHE": str(ROOT / "build" / "go-cache"), "GOPROXY": "off", "GOFLAGS": "",
+                "GOTOOLCHAIN": "local", "GOPATH": str(Path("go").resolve())}
+    return run("go", *arguments, env={**os.environ, **settings}, **options).stdout
+
+
+def starts_in(binary):
+    listed = re.findall(r"(\w+) +[1-9]\d* [Tt] ((?:main|runtime)\.\w+)$",
+                        go("tool", "nm", "-size", binary), re.M)
+    return {name: int(start, 16) for start, name in listed}
+
+
+# Only the linker is told of PIE, which saves compiling the runtime again.
+@pytest.mark.parametrize("flags", ["", "-buildmode=pie", "-buildmode=pie -linkmode=external"])
+def test_a_stripped_program_has_names_files_and_lines(sonde, flags):
+    need("go")
+    Path("app.go").write_text(SOURCE)
+    go("build", "-ldflags=-w", "-o", "plain", "app.go")
+    go("build", f"-ldflags=-w {flags}", "-o", "whole", "app.go")
+    if "external" in flags:
+        run("strip", "whole", "-o", "app")
+    else:
+        go("build", f"-ldflags=-s -w {flags}", "-o", "app", "app.go")
+    assert ".symtab" not in run("readelf", "-S", "app").stdout
+
+    # Go's addr2line cannot read PIE, but the sources are the same.
+    plain, starts = starts_in("plain"), starts_in("whole")
+    names = plain.keys() & starts.keys()
+    answers = go("tool", "addr2line", "plain", input="".join(f"{plain[n]:x}\n" for n in names))
+    expected = dict(zip(answers.splitlines()[::2], answers.splitlines()[1::2]))
+
+    rows = sonde.report(sample_at("app", [starts[name] for name in names]))["functions"]
+    assert {row["name"]: f"{row['file']}:{row['line']}" for row in rows} == expected
+    assert len(rows) > 500 and expected["main.work"].startswith(str(Path("app.go").resolve()))
