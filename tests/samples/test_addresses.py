@@ -69,6 +69,7 @@ def test_probable_skid_takes_both_a_name_and_concentration(sonde):
 def test_lost_samples_are_called_samples(sonde):
     Path("console").write_text("# sonde mach 1 tick 10000\n00001004\n# lost 7\n# end\n")
     assert "1 gap, 7 samples lost" in sonde("report", "console").stderr
+    assert sonde.report("console")["gap_list"][0]["lost_kind"] == "sample"
 
 
 @pytest.mark.parametrize("others, is_explained", [(190, True), (191, False)])

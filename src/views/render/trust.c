@@ -9,8 +9,8 @@
 /* As in distortion.c, about a sixth of the whole. */
 #define NOTABLE_PROBE_RATIO 0.18
 
-/* What a gap's number counts. */
-static const char *lost_noun(const struct gap *gap)
+/* What a gap's number counts; null for events of any kind. */
+static const char *lost_kind(const struct gap *gap)
 {
     static const struct {
         const char *code;
@@ -25,7 +25,7 @@ static const char *lost_noun(const struct gap *gap)
         if (strcmp(gap->cause.code, nouns[i].code) == 0)
             return nouns[i].noun;
     }
-    return "event";
+    return NULL;
 }
 
 static struct message describe_gap(const struct gap *gap)
@@ -34,7 +34,8 @@ static struct message describe_gap(const struct gap *gap)
 
     if (gap->lost)
         text_replace(&text, text_format("%s, %s %s%s lost", text, units_count(gap->lost).text,
-                                        lost_noun(gap), units_plural(gap->lost)));
+                                        lost_kind(gap) ? lost_kind(gap) : "event",
+                                        units_plural(gap->lost)));
     text_append(&text, ": ", gap->cause.text);
 
     struct message message = message_copy(&gap->cause);
@@ -299,6 +300,8 @@ void trust_put_catalog(struct json *json, const struct catalog *catalog,
         json_text(json, "cause", gap->cause.text);
         json_count(json, "count", gap->count);
         json_count(json, "lost", gap->lost);
+        if (lost_kind(gap))
+            json_text(json, "lost_kind", lost_kind(gap));
         json_text(json, "remedy", gap->remedy);
         json_close(json);
     }

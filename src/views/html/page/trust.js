@@ -17,8 +17,8 @@ function verdict() {
 }
 
 function describeGaps() {
-  return report.gap_list.map(({cause, count, lost, remedy}) => {
-    const loss = lost ? `, ${counted(lost, "event")} lost` : "";
+  return report.gap_list.map(({cause, count, lost, lost_kind: kind, remedy}) => {
+    const loss = lost ? `, ${counted(lost, kind || "event")} lost` : "";
     return make("li", "", `${counted(count, "gap")}${loss}: ${cause || "cause unknown"}`,
       make("div", "faint", remedy ? `Remedy: ${remedy}` : ""));
   });
