@@ -22,6 +22,7 @@ capture_files = []
 
 # Each need, and the feature that it serves. Those with no feature are required.
 needs = {'libelf': '', 'libdw': '', 'iberty': '', 'unistring': '', 'libzstd': '', 'zlib': ''}
+needs += {'liblzma': ''}
 needs += {'zydis': 'zydis', 'capstone': 'capstone', 'libdeflate': 'libdeflate'}
 if get_option('capture')
   needs += {'ncursesw': '', 'libseccomp': '', 'libbpf': 'bpf', 'clang': 'bpf', 'bpftool': 'bpf'}
@@ -62,7 +63,7 @@ if missing.length() > 0
 endif
 
 library_dependencies = [dependency('threads'), compiler.find_library('m', static: false)]
-foreach need : ['libdw', 'libelf', 'iberty', 'unistring', 'libzstd', 'zlib']
+foreach need : ['libdw', 'libelf', 'iberty', 'unistring', 'libzstd', 'zlib', 'liblzma']
   library_dependencies += found[need]
 endforeach
 

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "os/files.h"
 #include "symbols/go_binary.h"
+#include "symbols/mini_debug.h"
 #include "symbols/sections.h"
 #include "symbols/thumb.h"
 
@@ -234,7 +235,10 @@ static bool read_symbols(struct image *image, Elf *elf, const char *table_name)
 /* What stripping leaves. */
 static void read_remaining_symbols(struct image *image)
 {
+    image->mini_elf =
+        mini_debug_open(image_section(image, ".gnu_debugdata"), &image->mini_contents);
     read_symbols(image, image->elf, ".dynsym");
+    read_symbols(image, image->mini_elf, ".symtab");
     go_table_add_symbols(&image->go, &image->symbols);
     go_table_add_symbols(&image->go, &image->named);
 }
@@ -302,6 +306,8 @@ void image_close(struct image *image)
     lines_close(image->lines);
     elf_end(image->elf);
     elf_end(image->debug_elf);
+    elf_end(image->mini_elf);
+    vector_free(&image->mini_contents);
     vector_free(&image->symbols);
     vector_free(&image->named);
     vector_free(&image->mapped_code);

@@ -31,6 +31,8 @@ struct image {
     text_list cut_names; /* of symbols whose names went on with a version */
     byte_buffer text;    /* a list's names */
     struct go_table go;
+    Elf *mini_elf; /* see mini_debug.h; or null */
+    byte_buffer mini_contents;
     struct lines *lines;
     bool has_tried_lines;
     symbol_table frames; /* see frame_index.h; only for a file with no index of its own */

@@ -14,6 +14,7 @@ library_files += files(
   'lines.c',
   'list.c',
   'load_bias.c',
+  'mini_debug.c',
   'names.c',
   'overlap.c',
   'sections.c',

@@ -1,5 +1,6 @@
 """Binaries with no symbol table, and the stubs that linkers leave unnamed."""
 
+import lzma
 import re
 from pathlib import Path
 
@@ -36,3 +37,17 @@ def test_stubs_are_named_as_objdump_names_them(sonde, prefix, flags):
     addresses = [int(start, 16) + offset for start, _ in stubs for offset in (0, 7)]
     assert selves(sonde, sample_at("app", addresses)) == {name: 2 for _, name in stubs}
     assert "puts@plt" in dict(stubs).values()
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_mini_debug_info_adds_to_the_dynamic_symbols(sonde, is_cut):
+    work = build_work("-Wl,--export-dynamic-symbol=spin")
+    spin, descend = functions_of(work, "spin", "descend")
+    run("objcopy", "--only-keep-debug", work, "mini")
+    run("objcopy", "--strip-all", "--keep-symbol=descend", "mini")
+    packed = lzma.compress(Path("mini").read_bytes())
+    Path("mini.xz").write_bytes(packed[:-40] if is_cut else packed)
+    run("objcopy", "--strip-all", "--add-section", ".gnu_debugdata=mini.xz", work)
+
+    assert selves(sonde, sample_at(work, [*spin, *descend])) == {
+        "spin": len(spin), hex(descend.start) if is_cut else "descend": len(descend)}
