@@ -92,6 +92,18 @@ void catalog_mark_counted(struct catalog *catalog, uint32_t function)
     pthread_mutex_unlock(&catalog->lock);
 }
 
+void catalog_name_function(struct catalog *catalog, uint32_t function, const char *name,
+                           uint32_t module)
+{
+    pthread_mutex_lock(&catalog->lock);
+    struct function *entry = &catalog->functions.items[function];
+    text_replace(&entry->name, text_copy(name));
+    entry->module = module;
+    entry->address = 0;
+    vector_push(&catalog->function_changes, function);
+    pthread_mutex_unlock(&catalog->lock);
+}
+
 void catalog_add_phase(struct catalog *catalog, const struct phase *phase)
 {
     struct phase copy = *phase;

@@ -112,6 +112,11 @@ uint32_t catalog_add_track(struct catalog *catalog, struct track track,
 
 size_t catalog_count_counted(const struct catalog *catalog);
 void catalog_mark_counted(struct catalog *catalog, uint32_t function);
+
+/* For one that stood for an address. It then has none. */
+void catalog_name_function(struct catalog *catalog, uint32_t function, const char *name,
+                           uint32_t module);
+
 void catalog_name_thread(struct catalog *catalog, uint32_t track, const char *name);
 void catalog_set_track_type(struct catalog *catalog, uint32_t track, struct track_type *type);
 void catalog_set_probe_cost(struct catalog *catalog, uint32_t track, uint32_t cost);

@@ -9,6 +9,7 @@ library_files += files(
   'go_table.c',
   'image.c',
   'image_cache.c',
+  'jit_code.c',
   'kernel.c',
   'late_lines.c',
   'lines.c',

@@ -7,10 +7,15 @@ static const struct {
     const char *name;
     void (*run)(struct bytes input);
 } other_targets[] = {
-    {"archive", fuzz_archive},     {"itm", fuzz_itm},
-    {"tpiu", fuzz_tpiu},           {"region", fuzz_region},
-    {"symbols", fuzz_symbol_list}, {"gdb", fuzz_gdb_replies},
-    {"tcl", fuzz_tcl_replies},     {"go", fuzz_go_table},
+    {"archive", fuzz_archive},
+    {"itm", fuzz_itm},
+    {"tpiu", fuzz_tpiu},
+    {"region", fuzz_region},
+    {"symbols", fuzz_symbol_list},
+    {"gdb", fuzz_gdb_replies},
+    {"tcl", fuzz_tcl_replies},
+    {"go", fuzz_go_table},
+    {"jit", fuzz_jit},
 };
 
 FILE *fuzz_nowhere(void)

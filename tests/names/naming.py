@@ -17,18 +17,19 @@ PID = 5_000_000  # above any that Linux gives
 BASE = 0x7000_0000_0000
 
 
-def perf_record(kind, body):
+def perf_record(kind, body, misc=2):
     body += b"\0" * (-len(body) % 8)
-    return struct.pack("<IHH", kind, 2, 8 + len(body)) + body
+    body += struct.pack("<IIQ", PID, PID, 1)  # whose it is, and its time
+    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
 
 
 def write_perf_data(mappings, addresses):
     """Each mapping is a start, a size, an offset and a path."""
-    attributes = struct.pack("<IIQQQ", 1, 64, 0, 1000, 3).ljust(64, b"\0")
-    records = [perf_record(64, attributes)]
+    attributes = struct.pack("<IIQQQ", 1, 64, 0, 1000, 7) + struct.pack("<QQ16x", 0, 1 << 18)
+    records = [struct.pack("<IHH", 64, 0, 72) + attributes]
     records += [perf_record(1, struct.pack("<IIQQQ", PID, PID, *place) + f"{path}\0".encode())
                 for *place, path in mappings]
-    records += [perf_record(9, struct.pack("<QII", address, PID, PID)) for address in addresses]
+    records += [perf_record(9, struct.pack("<Q", address)) for address in addresses]
     Path("perf.data").write_bytes(b"PERFILE2" + struct.pack("<Q", 16) + b"".join(records))
     return "perf.data"
 

@@ -3,6 +3,7 @@
 #include "base/string_map.h"
 #include "model/stage.h"
 #include "symbols/given_images.h"
+#include "symbols/jit_code.h"
 #include "symbols/load_bias.h"
 #include "symbols/overlap.h"
 
@@ -191,6 +192,27 @@ static struct renaming rename_function(struct naming *naming, uint32_t id)
     return (struct renaming){offset ? 1 + id : 0, offset};
 }
 
+/* The recorder may learn a name only after each of several addresses has become a function. */
+static void unite_jit_functions(const struct catalog *catalog, renaming_list *renamings)
+{
+    struct string_map by_name = {0};
+
+    for (uint32_t id = 0; id < catalog->functions.count; id++) {
+        const struct function *function = &catalog->functions.items[id];
+        const char *path =
+            function->module == NO_MODULE ? NULL : catalog->modules.items[function->module].path;
+        if (!function->name || !path || strcmp(path, JIT_MODULE_PATH) != 0)
+            continue;
+
+        uint64_t *first = string_map_at(&by_name, function->name);
+        if (*first)
+            *vector_reach(renamings, id) = (struct renaming){(uint32_t)*first};
+        else
+            *first = 1 + (uint64_t)id;
+    }
+    string_map_free(&by_name);
+}
+
 bool late_names_find(struct catalog *catalog, struct image_cache *images, renaming_list *renamings,
                      struct error *error)
 {
@@ -213,6 +235,9 @@ bool late_names_find(struct catalog *catalog, struct image_cache *images, renami
         if (renamings && renaming.function)
             *vector_reach(renamings, id) = renaming;
     }
+
+    if (renamings)
+        unite_jit_functions(catalog, renamings);
 
     vector_each(site, &catalog->sites) {
         if (renamings && site->function < renamings->count &&

@@ -1,6 +1,7 @@
 #include "decode/perf/sideband.h"
 
 #include "decode/perf/sideband_files.h"
+#include "decode/perf/sideband_jit.h"
 #include "model/event.h"
 #include "os/files.h"
 #include "symbols/kernel.h"
@@ -35,6 +36,7 @@ static void remove_task(struct sideband *sideband, struct task *task)
 {
     if (!--task->space->users) {
         map_remove(&sideband->processes, task->pid);
+        sideband_jit_release(task->space->jit);
         vector_free(&task->space->mappings);
         free(task->space);
     }
@@ -47,6 +49,8 @@ static void end_task(struct sideband *sideband, uint32_t tid)
     struct task *task = map_get_pointer(&sideband->tasks, tid);
 
     map_remove(&sideband->tasks, tid);
+    if (task && task->space->users == 1)
+        sideband_jit_settle(sideband, task->space->jit);
     if (task)
         remove_task(sideband, task);
 }
@@ -67,6 +71,7 @@ void sideband_free(struct sideband *sideband)
     map_free(&sideband->tasks);
     map_free(&sideband->processes);
     string_map_free(&sideband->files);
+    string_map_free(&sideband->jit.functions);
     string_map_free(&sideband->kernel_symbols);
     vector_free(&sideband->kernel.mappings);
     if (!sideband->shares_symbolizer)
@@ -183,6 +188,7 @@ struct mapped_file *sideband_map_for_task(struct sideband *sideband, const struc
         text_replace(&file->other_path, text_copy(view));
     }
     put_mapping(sideband, task->space, mapping);
+    sideband_jit_note_mapping(sideband, task, module->path);
     return file;
 }
 
@@ -255,6 +261,7 @@ static void take_mapping(struct sideband *sideband, const struct perf_record *re
     }
 
     struct task *task = sideband_task(sideband, mapped.pid, mapped.tid);
+    sideband->time = perf_record_time(record);
     sideband_map_for_task(sideband, task, &module, file, mapping);
 }
 
@@ -268,6 +275,9 @@ static void take_name(struct sideband *sideband, const struct perf_record *recor
     struct task *task = sideband_task(sideband, (uint32_t)ids, (uint32_t)(ids >> 32));
     text_replace(&task->name, text_copy(perf_text(body)));
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+        sideband_jit_settle(sideband, task->space->jit);
+        sideband_jit_release(task->space->jit);
+        task->space->jit = NULL;
         task->space->mappings.count = 0;
         task->space->started = perf_record_time(record);
         task->space->version = ++sideband->versions;
@@ -292,6 +302,7 @@ static void take_fork(struct sideband *sideband, const struct perf_record *recor
 
     child->space->mappings.count = 0;
     child->space->started = perf_record_time(record);
+    sideband_jit_inherit(child, parent, child->space->started);
     vector_each(mapping, &parent->space->mappings)
         vector_push(&child->space->mappings, *mapping);
     child->space->version = ++sideband->versions;
@@ -351,6 +362,14 @@ void sideband_name_anew(struct sideband *sideband, struct address_space *space, 
     if (!place.file || is_outside_kernel(sideband, place, address)) {
         named->function = symbolizer_label(sideband->symbolizer, "[unmapped]");
         return;
+    }
+
+    /* Such a name holds only for the moment, and no space has the version 0. */
+    if (space->jit && !(place.file->image && place.file->image->elf) &&
+        sideband_jit_is_anonymous(place.file->module.path)) {
+        named->version = 0;
+        if (sideband_jit_name(sideband, space->jit, place.file, named))
+            return;
     }
 
     named->function = place.file->symbol ? sideband_function_of_symbol(sideband, place.file)

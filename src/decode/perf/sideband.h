@@ -42,7 +42,8 @@ struct address_space {
     VECTOR(struct mapping) mappings; /* in order, and not overlapping */
     uint64_t version; /* no other space has had it; it changes when any address's meaning does */
     size_t users;
-    uint64_t started; /* the time of its process's fork or last exec; 0 if unknown */
+    uint64_t started;        /* the time of its process's fork or last exec; 0 if unknown */
+    struct jit_process *jit; /* null until it maps memory that may hold code of its own making */
 };
 
 struct task {
@@ -52,6 +53,16 @@ struct task {
     uint32_t own_tid;
     char *name; /* or null */
     struct address_space *space;
+};
+
+/* What sideband_jit.h keeps for all processes. */
+struct jit_naming {
+    bool is_wanted;
+    bool is_settling;
+    struct string_map functions; /* by name, to 1 + an id in the catalog */
+    size_t awaited;
+    uint64_t uses; /* frames that were looked up */
+    uint64_t doubtful;
 };
 
 struct sideband {
@@ -75,6 +86,8 @@ struct sideband {
     uint64_t kernel_start; /* of its code; both are 0 if no record has said */
     uint64_t kernel_end;
 
+    uint64_t time; /* of the record at hand, on which the names of JIT code depend */
+    struct jit_naming jit;
     struct named_address *cache;
 };
 

@@ -1,5 +1,6 @@
 #include "decode/perf/sideband_files.h"
 
+#include "decode/perf/sideband_jit.h"
 #include "model/recording.h"
 #include "symbols/kernel.h"
 #include "symbols/stubs.h"
@@ -312,6 +313,8 @@ static void open_file(struct sideband *sideband, const struct mapping *mapping)
 
     if (!image && file->module.build_id.size)
         image = open_copy(sideband, file, file->other_path);
+    else if (!image && sideband_jit_is_anonymous(path))
+        image = no_symbols(sideband, file);
     settle(sideband, file, image ? image : open_cached_copy(sideband, file));
 }
 

@@ -1,6 +1,7 @@
 #include "decode/perf/translate.h"
 
 #include "base/units.h"
+#include "decode/perf/sideband_jit.h"
 #include "model/periods.h"
 #include "model/stack_setter.h"
 
@@ -51,6 +52,7 @@ void translator_start(struct translator *translator, struct catalog *catalog,
     translator->type = catalog_find_type(catalog, TRACK_SAMPLES);
     translator->origin = TRANSLATE_FROM_FIRST_SAMPLE;
     sideband_start(&translator->sideband, catalog, images, header);
+    translator->sideband.jit.is_wanted = true;
     translator->stacks.sideband = &translator->sideband;
     translator->stacks.machine =
         stack_find_machine(header ? perf_header_text(header, PERF_FEATURE_ARCHITECTURE) : NULL);
@@ -181,6 +183,7 @@ static bool take_sample(struct translator *translator, const struct perf_record 
     }
 
     translator->periods += sample.period;
+    translator->sideband.time = sample.origin.time;
 
     struct task *task = sideband_task(&translator->sideband, sample.origin.pid, sample.origin.tid);
     struct sample_filter *filter = translator->filter;
@@ -293,6 +296,8 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
     translator->sink = sink;
     vector_each(tid, &tids)
         ok = ok && end_thread(translator, *tid, error);
+
+    sideband_jit_finish(&translator->sideband);
 
     /* A full ring is told of with the next record that fits, if any; other losses only in sum. */
     if (translator->lost_in_all > translator->lost)
