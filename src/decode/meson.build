@@ -50,6 +50,7 @@ library_files += files(
   'perf/sideband.c',
   'perf/sideband_files.c',
   'perf/sideband_jit.c',
+  'perf/sideband_unnamed.c',
   'perf/stack.c',
   'perf/stack_groups.c',
   'perf/translate.c',

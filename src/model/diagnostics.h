@@ -15,6 +15,7 @@
 #define GAP_PT_SIDEBAND_LOST "pt-sideband-lost"
 #define GAP_SWO_DAMAGED "swo-damaged"
 #define GAP_SWO_OVERFLOW "swo-overflow"
+#define WARNING_CODE_UNNAMED "code-unnamed"
 #define WARNING_LIST_KERNEL_ONLY "list-kernel-only"
 #define WARNING_NO_SYMBOLS "no-symbols"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import need, run
-from naming import build_work, functions_of, sample_at, selves
+from naming import BASE, build_work, functions_of, sample_at, selves, warnings_of, write_perf_data
 
 
 @pytest.mark.parametrize("flags", [[], ["-no-pie"], ["-static"]], ids=str)
@@ -51,3 +51,20 @@ def test_mini_debug_info_adds_to_the_dynamic_symbols(sonde, is_cut):
 
     assert selves(sonde, sample_at(work, [*spin, *descend])) == {
         "spin": len(spin), hex(descend.start) if is_cut else "descend": len(descend)}
+
+
+def test_a_notable_share_of_unnamed_code_gets_a_remedy(sonde):
+    spin, descend = functions_of(build_work("-Wl,--export-dynamic-symbol=spin"), "spin", "descend")
+    Path("bin").mkdir()
+    run("strip", "work", "-o", "bin/work")
+    for named, unnamed in [(451, 50), (0, 39)]:
+        assert not warnings_of(sonde, sample_at("bin/work", [spin[0]] * named +
+                                                [descend[0]] * unnamed))
+
+    sonde("import", sample_at("bin/work", [spin[0]] * 450 + [descend[0]] * 50), "-o", "kept")
+    warning = warnings_of(sonde, "kept")["code-unnamed"]
+    assert (warning["count"], warning["total"]) == (50, 500) and "--elf" in warning["message"]
+    assert not warnings_of(sonde, "kept", "--elf", "work")
+
+    write_perf_data([(BASE, 4096, BASE, "//anon")], range(BASE, BASE + 50))
+    assert "perf map" in warnings_of(sonde, "perf.data")["code-unnamed"]["message"]

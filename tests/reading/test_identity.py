@@ -192,6 +192,7 @@ def test_another_programs_list_does_not_name_a_stripped_one(sonde, flags):
     sonde("record", "samples", "--", "./app")
 
     assert "own" in sonde.rows("--symbols", "app.nm")
-    assert sonde.report("--symbols", "app.nm")["warnings"] == sonde.report()["warnings"]
+    assert sonde.report("--symbols", "app.nm")["warnings"] == [
+        warning for warning in sonde.report()["warnings"] if "that has no names" not in warning]
     assert sonde.rows("--symbols", "other.nm").keys() == sonde.rows().keys()
     assert "other.nm was not used" in sonde("report", "--symbols", "other.nm").stderr

@@ -161,6 +161,20 @@ static uint32_t name_bare_address(struct naming *naming, struct function *functi
     return describe(rival ? NULL : place.image, place.address, function);
 }
 
+static void withdraw_remedy(struct catalog *catalog, uint32_t module)
+{
+    const char *named = module == NO_MODULE ? NULL : catalog->modules.items[module].path;
+
+    vector_each(warning, &diagnostics_of(catalog)->warnings) {
+        const struct field *path = message_field(warning, "path");
+        if (named && path && strcmp(warning->code, WARNING_CODE_UNNAMED) == 0 &&
+            strcmp(path->text, named) == 0) {
+            diagnostics_forget(diagnostics_of(catalog), WARNING_CODE_UNNAMED);
+            return;
+        }
+    }
+}
+
 /* The first address in a function stands for it. The others stay in the catalog, unused. */
 static struct renaming rename_function(struct naming *naming, uint32_t id)
 {
@@ -172,6 +186,7 @@ static struct renaming rename_function(struct naming *naming, uint32_t id)
         return (struct renaming){0};
 
     diagnostics_forget(diagnostics_of(naming->catalog), WARNING_NO_SYMBOLS);
+    withdraw_remedy(naming->catalog, function->module);
     if (naming->keeps_addresses_apart && offset) {
         text_replace(&named.name, text_format("%s+0x%" PRIx32, named.name, offset));
         offset = 0;

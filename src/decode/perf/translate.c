@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "decode/perf/sideband_jit.h"
+#include "decode/perf/sideband_unnamed.h"
 #include "model/periods.h"
 #include "model/stack_setter.h"
 
@@ -205,6 +206,8 @@ static bool take_sample(struct translator *translator, const struct perf_record 
         translator->time = MAX(translator->time, sample.origin.time - translator->origin);
 
     translator->samples++;
+    if (!translator->catalog->functions.items[stack->functions[0]].name)
+        map_add(&translator->unnamed, stack->functions[0], 1);
     if (translator->ignores_times)
         return stack_groups_add(&translator->groups, thread, stack, sample.period) ||
                deliver_groups(translator, error);
@@ -298,6 +301,7 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
         ok = ok && end_thread(translator, *tid, error);
 
     sideband_jit_finish(&translator->sideband);
+    sideband_warn_of_unnamed(&translator->sideband, &translator->unnamed, translator->samples);
 
     /* A full ring is told of with the next record that fits, if any; other losses only in sum. */
     if (translator->lost_in_all > translator->lost)
@@ -319,6 +323,7 @@ void translator_free(struct translator *translator)
         free_thread((struct sampled_thread *)(uintptr_t)thread->value);
     map_free(&translator->threads);
     map_free(&translator->counts);
+    map_free(&translator->unnamed);
     stack_groups_free(&translator->groups);
     unwinder_free(&translator->stacks.unwinder);
     sideband_free(&translator->sideband);

@@ -41,6 +41,7 @@ struct translator {
     uint64_t lost;        /* as told where it happened */
     uint64_t lost_in_all; /* as told at the end, which counts the same records again */
 
+    struct map unnamed; /* samples, by their function, where that had no name */
     struct map counts;  /* the last value read from each counter */
     struct map threads; /* those that have samples and have not ended, by thread id */
     struct sink *sink;
