@@ -10,6 +10,7 @@ from harness import NO_HARDWARE, ROOT, SANITIZER_STATUS, Sonde  # noqa: E402
 
 BUILDS = [ROOT / folder for folder in os.environ.get("SONDE_BUILDS", "build").split(":")]
 
+os.environ.pop("DEBUGINFOD_URLS", None)
 os.environ["ASAN_OPTIONS"] = f"exitcode={SANITIZER_STATUS}"
 os.environ["UBSAN_OPTIONS"] = f"exitcode={SANITIZER_STATUS}:halt_on_error=1:print_stacktrace=1"
 

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "os/files.h"
+#include "symbols/debuginfod.h"
 #include "symbols/go_binary.h"
 #include "symbols/mini_debug.h"
 #include "symbols/sections.h"
@@ -281,6 +282,22 @@ struct image *image_open_bytes(struct bytes file, const char *path,
         image->is_copy = true;
     }
     return image;
+}
+
+void image_fetch_debug_file(struct image *image)
+{
+    if (image->debug_elf || section_find(image->elf, ".debug_info"))
+        return;
+
+    char *path = debuginfod_fetch(DEBUGINFOD_DEBUG_FILE, &image->build_id);
+    if (path)
+        try_debug_file(image, path, 0);
+    if (!section_find(image->debug_elf, ".symtab"))
+        return;
+
+    image->symbols.count = image->named.count = image->mapped_code.count = 0;
+    read_symbols(image, image->debug_elf, ".symtab");
+    symbol_table_finish(&image->symbols);
 }
 
 /* The debug file's symbols are the fuller, and the binary has the code. */

@@ -46,6 +46,12 @@ struct image *image_open(const char *path, const struct symbol_search *search, s
 struct image *image_open_bytes(struct bytes file, const char *path,
                                const struct symbol_search *search);
 
+/*
+ * If it has no debug information, asks the servers in DEBUGINFOD_URLS, and reads its symbols anew.
+ * Nothing may have used the image yet.
+ */
+void image_fetch_debug_file(struct image *image);
+
 /* Takes over a debug file that was opened by itself. */
 void image_adopt_debug_file(struct image *image, struct image *debug);
 

@@ -1,6 +1,7 @@
 #include "symbols/image_cache.h"
 
 #include "os/files.h"
+#include "symbols/debuginfod.h"
 #include "symbols/kernel.h"
 #include "symbols/list.h"
 #include "symbols/overlap.h"
@@ -300,6 +301,34 @@ struct image *image_cache_find(struct image_cache *images, const struct module *
     if (!image && images->search.sysroot)
         image = open_matching(images, images->search.sysroot, module, error);
     return image ? image : open_matching(images, "", module, error);
+}
+
+static struct image *fetch_binary(struct image_cache *images, const struct module *module)
+{
+    AUTO_FREE char *path = debuginfod_fetch(DEBUGINFOD_BINARY, &module->build_id);
+    struct image *image = path ? image_open(path, &images->search, IGNORED_ERROR) : NULL;
+    if (!image || !check_build_id(image, module, IGNORED_ERROR)) {
+        image_close(image);
+        return NULL;
+    }
+
+    text_replace(&image->path, text_copy(module->path));
+    image->is_copy = true;
+    image_cache_assign(images, module, image);
+    return image_cache_keep(images, image);
+}
+
+struct image *image_cache_fetch(struct image_cache *images, const struct module *module)
+{
+    size_t opened = images->found.count;
+    struct image *image = image_cache_find(images, module, IGNORED_ERROR);
+
+    /* A kernel's file is huge, and its addresses are not those that ran. */
+    if (!image && module->path && module->path[0] == '/')
+        image = fetch_binary(images, module);
+    if (image && images->found.count > opened)
+        image_fetch_debug_file(image);
+    return image;
 }
 
 struct image *image_cache_keep(struct image_cache *images, struct image *image)

@@ -62,6 +62,12 @@ void image_cache_set_aside(struct image_cache *images, const struct image *image
 struct image *image_cache_find(struct image_cache *images, const struct module *module,
                                struct error *error);
 
+/*
+ * The same, but what this machine lacks is asked of the servers in DEBUGINFOD_URLS. That takes any
+ * time, so it is not for live sources.
+ */
+struct image *image_cache_fetch(struct image_cache *images, const struct module *module);
+
 /* The same among the ELF files that were given; null if none is, or several might be. */
 struct image *image_cache_find_given(const struct image_cache *images, const struct module *module);
 

@@ -1,5 +1,6 @@
 library_files += files(
   'debug_sections.c',
+  'debuginfod.c',
   'disassembly.c',
   'exception_frame.c',
   'exclusion.c',

@@ -143,7 +143,7 @@ struct image *symbolizer_find_recorded(struct image_cache *images, const struct 
 {
     bool was_asked_for = images->given.count || images->search.sysroot;
     if (module->build_id.size)
-        return image_cache_find(images, module, IGNORED_ERROR);
+        return image_cache_fetch(images, module);
 
     struct image *image = was_asked_for ? image_cache_find(images, module, IGNORED_ERROR) : NULL;
     return image_cache_found_at_path(images, module, image) ? NULL : image;

@@ -301,7 +301,9 @@ static void open_file(struct sideband *sideband, const struct mapping *mapping)
     if (file->other_path && file->identity.mapped.end && open_running_file(sideband, mapping))
         return;
 
-    image = image ? image : image_cache_find(sideband->images, &file->module, IGNORED_ERROR);
+    if (!image)
+        image = sideband->header ? image_cache_fetch(sideband->images, &file->module)
+                                 : image_cache_find(sideband->images, &file->module, IGNORED_ERROR);
     if (image_cache_found_at_path(sideband->images, &file->module, image)) {
         enum file_match match = judge_by_identity(sideband, file);
         if (match == FILE_REPLACED) {

@@ -2,6 +2,7 @@
 
 #include "decode/perf/sideband_files.h"
 #include "decode/perf/sideband_jit.h"
+#include "symbols/debuginfod.h"
 
 #define NOTABLE_PERCENT 10
 #define NOTABLE_SAMPLES 40
@@ -22,7 +23,11 @@ static const char *remedy_for(const struct sideband *sideband, uint32_t module)
         return NULL;
     if (!image->build_id.size)
         return "pass the unstripped binary with --elf";
-    return "install its debug package, or pass the unstripped binary with --elf";
+    if (debuginfod_lacks_client())
+        return "install its debug package, or pass the unstripped binary with --elf; "
+               "DEBUGINFOD_URLS needs libdebuginfod, and a sonde that is not static";
+    return "install its debug package, set DEBUGINFOD_URLS, or pass the unstripped binary with "
+           "--elf";
 }
 
 void sideband_warn_of_unnamed(const struct sideband *sideband, const struct map *samples,
