@@ -306,7 +306,9 @@ def test_kernel_modules_losses_and_throttling(sonde):
 
 
 def test_code_that_the_kernel_made_is_not_the_kernels_own(sonde):
-    Path("kallsyms").write_text("ffffffff81000000 T _text\nffffffff81000100 T schedule\n")
+    Path("kallsyms").write_text("ffffffff81000000 T _text\nffffffff81000100 T schedule\n"
+                                "ffffffffc0000000 t bpf_prog_loaded_since\t[bpf]\n"
+                                "ffffffffc0001000 t bpf_prog_another\t[bpf]\n")
     text, made = 0xffffffff81000000, 0xffffffffc0000000
 
     def announce(name, flags=0):

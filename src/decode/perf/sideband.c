@@ -344,13 +344,20 @@ struct mapped_address sideband_locate(struct sideband *sideband, struct address_
     return (struct mapped_address){&sideband->kernel_file, address - sideband->kernel_bias};
 }
 
-/* As the code of a seccomp filter is, of which the kernel tells nobody. */
+/*
+ * As the code of a seccomp filter is, of which the kernel tells nobody. A BPF program that kallsyms
+ * lists there now says nothing of what ran there then.
+ */
 static bool is_outside_kernel(const struct sideband *sideband, struct mapped_address place,
                               uint64_t address)
 {
-    return place.file == &sideband->kernel_file && sideband->kernel_start < sideband->kernel_end &&
-           (address < sideband->kernel_start || address >= sideband->kernel_end) &&
-           !(place.file->image && symbol_table_find(&place.file->image->symbols, place.address));
+    if (place.file != &sideband->kernel_file || sideband->kernel_start >= sideband->kernel_end ||
+        (address >= sideband->kernel_start && address < sideband->kernel_end))
+        return false;
+
+    const struct image *image = place.file->image;
+    const struct symbol *symbol = image ? symbol_table_find(&image->symbols, place.address) : NULL;
+    return !symbol || text_after(symbol->name, "bpf_");
 }
 
 void sideband_name_anew(struct sideband *sideband, struct address_space *space, uint64_t address,
