@@ -33,7 +33,7 @@ Maintainer: The sonde project
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}
 Recommends: gcc | clang, libc6-dev
-Suggests: openocd
+Suggests: openocd, libdebuginfod1
 Section: devel
 Priority: optional
 Description: profiler for the places that ordinary profilers do not reach

@@ -19,7 +19,7 @@ libraries=$sysroot/usr/lib/$triple
 
 # Their licences go into the tarball.
 mapfile -t linked < <(awk '$2 ~ /-dev$/ { print $2 }' "$project/packaging/build-packages.txt")
-linked+=(libc6-dev libzycore-dev liblzma-dev libbz2-dev)
+linked+=(libc6-dev libzycore-dev libbz2-dev)
 
 # Shows the output only of a command that fails.
 quietly() {

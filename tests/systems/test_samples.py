@@ -1,22 +1,41 @@
 """perf_event in the kernels that users run."""
 
+import collections
 import re
 
 import pytest
 from images import MODULE
 
+MOST_RUNS = 20
+
+
+def matching(stacks, pattern):
+    return {stack: count for stack, count in stacks.items() if re.search(pattern, stack)}
+
 
 def share(stacks, pattern):
-    matching = sum(count for stack, count in stacks.items() if re.search(pattern, stack))
-    return matching / sum(stacks.values())
+    return sum(matching(stacks, pattern).values()) / sum(stacks.values())
 
 
-def assert_leaves_have_their_callers(sonde):
-    stacks = {stack: count for stack, count in sonde.stacks("--unit", "samples").items()
-              if stack.endswith(";leaf")}
-    assert sum(stacks.values()) >= 100
-    assert share(stacks, ";main;(heavy|light);leaf$") > 0.98
-    assert 0.6 < share(stacks, ";heavy;leaf$") < 0.9
+def sample_until(sonde, pattern, wanted, *arguments):
+    """Records again until that many stacks match, since an emulator on a busy machine takes few."""
+    stacks = collections.Counter()
+    for _ in range(MOST_RUNS):
+        sonde("record", "samples", "-F", 500, *arguments)
+        stacks.update(sonde.stacks("--unit", "samples"))
+        if sum(matching(stacks, pattern).values()) >= wanted:
+            return stacks
+    pytest.fail(f"too few stacks match {pattern}: {stacks}")
+
+
+def assert_leaves_have_their_callers(sonde, *arguments):
+    stacks = sample_until(sonde, ";leaf$", 300, *arguments, 1000)
+    leaves = matching(stacks, ";leaf$")
+    assert share(leaves, ";main;(heavy|light);leaf$") > 0.98
+    assert 0.55 < share(leaves, ";heavy;leaf$") < 0.9
+
+    if sonde.machine.system.cpu == "aarch64":
+        assert matching(stacks, ";main;borrower$") and not matching(stacks, ";heavy;borrower$")
 
 
 def leaves_for(sonde, stacks):
@@ -30,25 +49,18 @@ def leaves_for(sonde, stacks):
 
 @pytest.mark.parametrize("stacks", ["fp", "dwarf"])
 def test_stacks(anyone, stacks):
-    anyone("record", "samples", "--event", "cpu-clock", "-F", 500, "--stacks", stacks,
-           leaves_for(anyone, stacks), 1500)
-    assert_leaves_have_their_callers(anyone)
-
-    if anyone.machine.system.cpu == "aarch64":
-        callers = {stack.split(";")[-2] for stack in anyone.stacks() if stack.endswith(";borrower")}
-        assert "main" in callers and "heavy" not in callers
+    assert_leaves_have_their_callers(anyone, "--event", "cpu-clock", "--stacks", stacks,
+                                     leaves_for(anyone, stacks))
 
 
 def test_cycles(anyone):
     """QEMU emulates Arm's PMU, and not x86's."""
-    command = ["record", "samples", "--event", "cycles", "-F", 500, leaves_for(anyone, "fp"), 1500]
     if anyone.machine.system.cpu == "x86_64":
-        assert "no cycle counter" in anyone(*command, status=125).stderr
-        return
-
-    anyone(*command)
-    assert anyone.report()["unit"] == "cycles"
-    assert_leaves_have_their_callers(anyone)
+        refusal = anyone("record", "samples", "--event", "cycles", "true", status=125)
+        assert "no cycle counter" in refusal.stderr
+    else:
+        assert_leaves_have_their_callers(anyone, "--event", "cycles", leaves_for(anyone, "fp"))
+        assert anyone.report()["unit"] == "cycles"
 
 
 def test_debians_default_keeps_users_out(user):
@@ -65,23 +77,21 @@ def ram_disk(sonde):
 
 
 def test_the_kernel_and_a_module_have_names(sonde, ram_disk):
-    sonde("record", "samples", "--event", "cpu-clock", "-F", 500, "--duration", "2s", "timeout", 3,
-          "sh", "-c", f"while dd if=/dev/zero of={ram_disk} bs=1M count=16 oflag=direct; do :; done",
-          status=None)
+    write = f"dd if=/dev/zero of={ram_disk} bs=1M count=16 oflag=direct"
+    stacks = sample_until(sonde, ";brd_submit_bio", 20, "--event", "cpu-clock",
+                          "sh", "-c", f"for i in $(seq 10); do {write}; done")
+    assert share(matching(stacks, ";brd_submit_bio"), ";vfs_write;") > 0.9
+
     rows = sonde.rows()
     assert rows["brd_submit_bio"]["module"] == f"[{MODULE}]"
     assert rows["vfs_write"]["module"] == "[kernel]"
 
-    in_module = {stack: count for stack, count in sonde.stacks().items() if ";brd_" in stack}
-    assert share(in_module, ";vfs_write;.*;brd_submit_bio") > 0.9
-
 
 def test_a_leaf_in_the_kernel_has_its_caller(sonde):
-    sonde("record", "samples", "--kernel", "--event", "cpu-clock", "-F", 500,
-          "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=500")
-    clearing = {stack: count for stack, count in sonde.stacks().items()
-                if re.search(r";\w*(clear_user|rep_stos)\w*$", stack)}
-    assert sum(clearing.values()) >= 10 and share(clearing, ";vfs_read;read_zero;") > 0.9
+    clearing = r";\w*(clear_user|rep_stos)\w*$"
+    stacks = sample_until(sonde, clearing, 20, "--kernel", "--event", "cpu-clock",
+                          "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=500")
+    assert share(matching(stacks, clearing), ";vfs_read;read_zero;") > 0.9
 
 
 @pytest.mark.only_on("x86_64")

@@ -34,7 +34,7 @@ KEPT void borrower(void)
 #ifdef __aarch64__
     register const char *link __asm__("x30") = (const char *)heavy + 8;
 
-    for (int i = 0; i < 100000; i++)
+    for (int i = 0; i < 200000; i++)
         __asm__ volatile("" : "+r"(link));
 #endif
 }
