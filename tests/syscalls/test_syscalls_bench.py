@@ -139,7 +139,7 @@ def test_rounds_are_fresh_pinned_and_shuffled(sonde):
 def test_a_long_seccomp_filter_is_detected_with_no_tracer(sonde, scenes):
     """It makes each call many times slower, so no load on the machine can hide it."""
     result = compare(sonde, "--wrap", f"{scenes} long-filter 6", "--micro", "getppid",
-                     "--duration", "5s", "--precision", 200, "--fail-above", 50, status=3)
+                     "--duration", "30s", "--precision", 200, "--fail-above", 50, status=3)
     [comparison] = result["comparisons"]
     assert comparison["untraced"]["verdict"] == "slower"
     assert comparison["syscalls"][0]["added"] < comparison["untraced"]["added"] / 2
