@@ -14,7 +14,7 @@ from images import prepare
 EMULATED_PATIENCE = 3 * PATIENCE
 
 # The Arm processor has a PMU and pointer authentication, with a cheap algorithm. With a thread for
-# each x86 processor, QEMU can run a stale breakpoint after Linux has patched itself, which is fatal.
+# each x86 processor, QEMU can run a stale breakpoint after Linux has patched itself, and crash it.
 BOARDS = {
     "aarch64": ("ttyAMA0", ["-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off", "-accel", "tcg"]),
     "x86_64": ("ttyS0", ["-M", "q35", "-cpu", "Nehalem", "-accel", "tcg,thread=single"]),
