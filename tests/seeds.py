@@ -5,5 +5,5 @@ import os
 from harness import ROOT
 
 SEEDS = ROOT / "tests" / "fuzz" / "inputs"
-NO_FORMATS = {"archive", "itm", "tpiu", "region", "symbols", "gdb", "tcl"}
+NO_FORMATS = {"archive", "itm", "tpiu", "region", "symbols", "gdb", "tcl", "go", "jit"}
 FORMATS = sorted(set(os.listdir(SEEDS)) - NO_FORMATS)

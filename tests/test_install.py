@@ -96,7 +96,11 @@ def assert_the_readme_works(sonde, program, public):
     assert len(commands) == 3
     report = run("sh", "-ec", "\n".join(commands), cwd=home, **user,
                  env={"PATH": f"{program.parent}:/usr/bin:/bin"}).stdout
-    assert "leaf  app.c" in report and sonde.paths(home / "profile.sonde") == nested_paths()
+    assert "leaf  app.c" in report
+
+    # A sample may fall in the C library, on a path that has no calls.
+    paths = sonde.paths(home / "profile.sonde")
+    assert {path: calls for path, calls in paths.items() if calls} == nested_paths()
 
 
 def test_the_debian_package_is_enough(sonde, public):

@@ -37,7 +37,8 @@
  * @property {boolean} callers_known
  * @property {number} gaps
  * @property {number} subtracted
- * @property {{cause: ?string, count: number, lost: number, remedy: ?string}[]} gap_list
+ * @property {{cause: ?string, count: number, lost: number, lost_kind?: string,
+ *   remedy: ?string}[]} gap_list
  * @property {string[]} warnings
  * @property {Row[]} functions
  *
