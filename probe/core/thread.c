@@ -286,10 +286,15 @@ void sonde_thread_settle(struct sonde_thread *thread)
     sonde_thread_catch_up(thread);
 }
 
+void sonde_thread_reclaim(struct sonde_thread *thread, uintptr_t position)
+{
+    if (acquire(thread, position))
+        release(thread, position);
+}
+
 void sonde_thread_flush(struct sonde_thread *thread)
 {
-    if (acquire(thread, HERE))
-        release(thread, HERE);
+    sonde_thread_reclaim(thread, HERE);
 }
 
 void sonde_thread_yield_block(struct sonde_thread *thread)

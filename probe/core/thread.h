@@ -74,14 +74,24 @@ SONDE_INLINE bool sonde_thread_count(struct sonde_thread *thread, size_t counter
     return true;
 }
 
+/* Frees the thread if a call at this position shows that a handler left the probe by longjmp. */
+SONDE_INTERNAL void sonde_thread_reclaim(struct sonde_thread *thread, uintptr_t position);
+
 /* For any hook of an adaptive recording, by its site's key. Returns as sonde_thread_count(). */
 SONDE_INLINE bool sonde_thread_count_site(struct sonde_thread *thread, unsigned kind, uint64_t key,
                                           uintptr_t position)
 {
     ptrdiff_t counter = sonde_counters_find(&thread->writer.probe->counting, key);
 
-    return counter >= 0 &&
-           (kind & SONDE_KIND_IS_LEAVE || sonde_thread_count(thread, (size_t)counter, position));
+    if (counter < 0)
+        return false;
+    if (!(kind & SONDE_KIND_IS_LEAVE))
+        return sonde_thread_count(thread, (size_t)counter, position);
+
+    /* A leave hook can lie higher than any enter hook, and so be the only one that can tell. */
+    if (thread->busy)
+        sonde_thread_reclaim(thread, position);
+    return true;
 }
 
 /* Writes a record, also during a pause. */

@@ -1,16 +1,25 @@
 /*
- * busy ROUNDS: three threads and a child each do that many rounds, under a timer whose handler has
- * probes too. Prints how often the handler ran.
+ * busy ROUNDS: three threads and a child each do that many rounds. A signal interrupts each of the
+ * threads' rounds, and its handler has probes too. Prints how often the handler ran.
  */
 #include "traced.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #define THREADS 3
+
+/* The kernel's struct sigevent. The C libraries do not agree on its names. */
+struct thread_event {
+    void *value;
+    int signal;
+    int notify;
+    int thread;
+    int padding[11];
+};
 
 static long rounds;
 static long handled;
@@ -41,13 +50,23 @@ TRACED double one_round(double scale, long count)
     return scale * (double)count;
 }
 
-TRACED void *worker(void *argument)
+/* A timer that repeated could outrun an emulator, and fill a probe's backlog. */
+TRACED void *worker(void *is_interrupted)
 {
+    struct thread_event event = {NULL, SIGALRM, SIGEV_THREAD_ID, (int)syscall(SYS_gettid), {0}};
+    int timer = 0;
+
+    if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) != 0)
+        abort();
     REPEAT(rounds) {
+        struct itimerspec once = {{0, 0}, {0, 50000 + repeated % 32 * 10000}};
+        if (is_interrupted)
+            syscall(SYS_timer_settime, timer, 0, &once, NULL);
         if (one_round(0.5, 1000) != 500.0)
             abort();
     }
-    return argument;
+    syscall(SYS_timer_delete, timer);
+    return NULL;
 }
 
 int main(int count, char **words)
@@ -63,12 +82,10 @@ int main(int count, char **words)
     }
 
     sigaction(SIGALRM, &action, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL);
     for (int i = 0; i < THREADS; i++)
-        pthread_create(&threads[i], NULL, worker, NULL);
+        pthread_create(&threads[i], NULL, worker, &action);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
-    signal(SIGALRM, SIG_IGN);
 
     wait(&status);
     printf("%ld\n", handled);
