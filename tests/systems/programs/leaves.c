@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define KEPT __attribute__((noipa))
+#define KEPT __attribute__((noinline, used))
 
 KEPT unsigned leaf(unsigned state)
 {
