@@ -11,7 +11,9 @@ WORKERS = 4
 def assert_exact(sonde, result, rounds):
     handled = int(result.stdout)
     report = sonde.report()
-    assert report["complete"], report["diagnostics"]
+
+    # An emulator can keep the recorder from the samples. No call may be missing.
+    assert not [gap for gap in report["gap_list"] if not gap["code"].startswith("perf-")]
     assert {row["name"]: row["calls"] for row in report["functions"] if row["calls"]} == {
         "main": 1, "worker": WORKERS, "one_round": WORKERS * rounds, "ask": WORKERS * rounds,
         "leaf": WORKERS * rounds * 1000, "handler": handled, "in_handler": handled}
