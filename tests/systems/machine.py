@@ -20,6 +20,9 @@ BOARDS = {
     "x86_64": ("ttyS0", ["-M", "q35", "-cpu", "Nehalem", "-accel", "tcg,thread=single"]),
 }
 
+# On a busy host, x86 Linux would distrust its timer, or fall back to a far slower clock.
+KERNEL_OPTIONS = "loglevel=1 panic=-1 cryptomgr.notests tsc=reliable no_timer_check"
+
 
 class Machine:
     def __init__(self, system, folder):
@@ -33,7 +36,7 @@ class Machine:
             [f"qemu-system-{system.cpu}", *board, "-smp", "2", "-m", "2G",
              "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
              "-kernel", kernel, "-initrd", initrd,
-             "-append", f"console={console} loglevel=1 panic=-1 cryptomgr.notests"],
+             "-append", f"console={console} {KERNEL_OPTIONS}"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0)
 
     def stop(self):

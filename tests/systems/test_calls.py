@@ -7,6 +7,9 @@ from images import OLD_GLIBCS, need_old_glibc
 
 WORKERS = 4
 
+# At the usual rate, an emulated processor can do little but take samples.
+ADAPTIVE = ["--adaptive", "--short", "20us", "-F", 500]
+
 
 def assert_exact(sonde, result, rounds):
     handled = int(result.stdout)
@@ -43,7 +46,7 @@ def test_a_full_trace(anyone):
 
 def test_an_adaptive_recording(anyone):
     program = anyone.build("busy.c", "sonde", "cc", "gcc")
-    result = anyone("record", "calls", "--adaptive", "--short", "20us", program, 500)
+    result = anyone("record", "calls", *ADAPTIVE, program, 500)
     rows = assert_exact(anyone, result, 500)
     assert rows["leaf"]["counted_only"] and not rows["worker"]["counted_only"]
     assert "nothing was sampled" not in result.stderr
@@ -61,10 +64,10 @@ def test_another_c_library(user, paranoid, libc):
     paranoid(2)
     program = user.build("busy.c", "sonde", "cc", *compiler_for(user.machine.system, libc))
     user.shell(program)
-    for options in ([], ["--no-preload"], ["--adaptive", "--short", "20us"]):
+    for options in ([], ["--no-preload"], ADAPTIVE):
         assert_exact(user, user("record", "calls", *options, program, 50), 50)
 
-    user("record", "samples", program, 50)
+    user("record", "samples", "-F", 500, program, 200)
     assert any(re.search(rf"(glibc-{libc}-|musl).*/libc[-.]", module["path"])
                for module in user.json("info")["modules"])
 
