@@ -67,6 +67,7 @@ capture_files += files(
   'swo/target/openocd_server.c',
   'swo/target/trace_unit.c',
   'swo/trace_input.c',
+  'syscall_name.c',
   'table.c',
   'tally.c',
 )

@@ -19,6 +19,7 @@ enum detail_type {
     DETAIL_RESULT,
     DETAIL_INTERRUPT,
     DETAIL_STEP,
+    DETAIL_WAIT,
     DETAIL_TYPES,
 };
 
@@ -84,6 +85,21 @@ enum step_value {
     STEP_CALLER,       /* 1 + the function that holds the call; 0 if there was none */
     STEP_CALL_OFFSET,  /* in that function */
     STEP_VALUES,
+};
+
+/* Of a STATE. Its text, if it has one, is the name of the file that was waited for. */
+enum wait_value {
+    WAIT_FLAGS,
+    WAIT_FUTEX,       /* the address that it waited on; or 0 */
+    WAIT_WAKER,       /* 1 + the waker's track of states, which may have no events; or 0 */
+    WAIT_WAKER_STACK, /* its outermost function; the others follow */
+};
+
+enum wait_flag {
+    WAIT_GOES_ON = 1 << 0,   /* only a part: the track's next STATE, if any, has more of it */
+    WAIT_PREEMPTED = 1 << 1, /* it was ready because it lost its processor, and not on waking */
+    WAIT_UNINTERRUPTIBLE = 1 << 2, /* as for a disk */
+    WAIT_BY_INTERRUPT = 1 << 3,    /* no thread ended it; any waker's stack is the handler's */
 };
 
 #define DETAIL_MOST_VALUES 4096

@@ -6,7 +6,7 @@ const char *event_kind_name(unsigned kind)
         [EVENT_LEAVE] = "leave",   [EVENT_ENTER] = "enter", [EVENT_UNWIND] = "unwind",
         [EVENT_PUSH] = "resume",   [EVENT_POP] = "suspend", [EVENT_TICK] = "tick",
         [EVENT_SKIP] = "skip",     [EVENT_MARK] = "mark",   [EVENT_SUMMARY] = "summary",
-        [EVENT_SAMPLE] = "sample", [EVENT_BLOCK] = "block",
+        [EVENT_SAMPLE] = "sample", [EVENT_BLOCK] = "block", [EVENT_STATE] = "state",
     };
     return kind < EVENT_KINDS ? names[kind] : "unknown";
 }
@@ -21,4 +21,10 @@ const char *skip_reason_name(unsigned reason)
         [SKIP_PREEMPTED] = "preempted",
     };
     return reason < SKIP_REASONS ? names[reason] : "unknown";
+}
+
+const char *state_name(unsigned state)
+{
+    static const char *const names[STATES] = {"running", "ready", "blocked"};
+    return state < STATES ? names[state] : "unknown";
 }

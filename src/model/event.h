@@ -28,6 +28,7 @@ enum event_kind {
     EVENT_SUMMARY, /* totals for the current stack: a DETAIL_SUMMARY */
     EVENT_SAMPLE,  /* the current stack was caught `id` bytes into its top function, or NO_OFFSET */
     EVENT_BLOCK,   /* code ran from `id` bytes into the top function on: a DETAIL_BLOCK */
+    EVENT_STATE,   /* the time since the last event was spent in state `id`; see below */
     EVENT_KINDS,
 };
 
@@ -39,6 +40,22 @@ enum skip_reason {
     SKIP_PREEMPTED, /* the thread could have run, but the kernel ran another */
     SKIP_REASONS,
 };
+
+/*
+ * A track of states starts with a TICK, and then accounts for every moment of its thread: with a
+ * STATE at the end of each interval, or a SKIP where nothing is known. The stack is set before a
+ * wait, at the time of the event before. It is not cleared for running, to which it does not apply.
+ * A wait's STATE may have a DETAIL_WAIT. Its top frame is its system call, if it was in one.
+ */
+enum thread_activity {
+    STATE_RUNNING,
+    STATE_READY, /* it could have run, and had no processor */
+    STATE_BLOCKED,
+    STATES,
+};
+
+/* The only frame of a wait whose stack could not be had. */
+#define STACK_UNKNOWN "[unknown]"
 
 #define NO_OFFSET UINT32_MAX
 
@@ -87,6 +104,7 @@ static inline const struct detail *event_detail(const struct batch *batch,
 }
 
 const char *event_kind_name(unsigned kind);
+const char *state_name(unsigned state);
 const char *skip_reason_name(unsigned reason);
 
 #endif

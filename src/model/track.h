@@ -15,7 +15,7 @@ enum track_kind {
     TRACK_CALLS,        /* enters and leaves; the time between them is the top function's */
     TRACK_SAMPLES,      /* stacks and their samples; time passing is charged to nobody */
     TRACK_SYSCALLS,     /* calls that have results, and make no calls themselves */
-    TRACK_STATES,       /* running, ready or blocked; no source gives these yet */
+    TRACK_STATES,       /* running, ready or blocked; see event.h */
     TRACK_INTERRUPTS,   /* the entries and exits of exception handlers */
     TRACK_INSTRUCTIONS, /* calls, from a trace that can also give every instruction */
     TRACK_COUNTS,       /* a push, a summary and a pop for each function's untimed calls */
@@ -38,6 +38,7 @@ enum capability {
     HAS_REPETITIONS = 1 << 13, /* it has only phases, as many runs as the recorder chose */
     HAS_INLINING = 1 << 14,    /* stacks are only inlined functions: callers are not known */
     HAS_STEPS = 1 << 15,       /* pushes and pops have a DETAIL_STEP */
+    HAS_WAKERS = 1 << 16,      /* wake-ups are seen; otherwise blocked lasts until it runs again */
 };
 
 /* Those of a source that sees each call. */

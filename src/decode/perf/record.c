@@ -171,6 +171,7 @@ bool perf_record_sample(const struct perf_record *record, struct perf_sample *sa
     uint64_t id = take_identity(&bytes, fields, sample);
     sample->period = fields & PERF_SAMPLE_PERIOD ? perf_word(&bytes) : set_period(attributes);
     sample->counter_id = sample->counter_value = 0;
+    sample->chain_end = CHAIN_END_UNKNOWN;
     if (fields & PERF_SAMPLE_READ)
         take_counter(&bytes, attributes->read_format, identifier ? identifier : id, sample);
     sample->chain = take_items(&bytes, word_if(&bytes, fields & PERF_SAMPLE_CALLCHAIN), WORD);

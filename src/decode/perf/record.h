@@ -60,6 +60,14 @@ struct perf_origin {
     uint64_t time;
 };
 
+/* What whoever unwound the user's part of a chain knows of its last frame. */
+enum chain_end {
+    CHAIN_END_UNKNOWN, /* the kernel followed frame pointers as far as they went */
+    CHAIN_END_ROOT,    /* the tables say that it has no caller */
+    CHAIN_END_LOST,    /* tables or frame pointers led nowhere, as at some threads' roots too */
+    CHAIN_END_CUT,     /* there were more frames */
+};
+
 struct perf_sample {
     struct perf_origin origin;
     uint64_t address;
@@ -73,6 +81,8 @@ struct perf_sample {
     struct bytes stack;     /* a copy of the user stack, from its pointer up */
 
     struct bytes interrupted_registers; /* of 64-bit code, for sample_regs_intr */
+
+    enum chain_end chain_end;
 };
 
 struct perf_mapping {

@@ -164,6 +164,47 @@ static uint64_t count_since_last(struct translator *translator, const struct per
     return sample->counter_value - (last <= sample->counter_value ? last : 0);
 }
 
+bool translator_take_sample(struct translator *translator, const struct perf_record *record,
+                            const struct perf_sample *sample, struct error *error)
+{
+    translator->periods += sample->period;
+    translator->sideband.time = sample->origin.time;
+
+    struct task *task =
+        sideband_task(&translator->sideband, sample->origin.pid, sample->origin.tid);
+    struct sample_filter *filter = translator->filter;
+    if (filter && !filter->admit(filter, task, sample))
+        return true;
+
+    struct stack_reader *stack = &translator->stacks;
+    stack_read(stack, record, sample, task->space);
+    if (filter && !filter->rewrite(filter, stack, sample))
+        return true;
+
+    struct sampled_thread *thread = thread_of(translator, task, error);
+    if (!thread)
+        return false;
+
+    if (translator->origin == TRANSLATE_FROM_FIRST_SAMPLE)
+        translator->origin = sample->origin.time;
+    if (sample->origin.time > translator->origin)
+        translator->time = MAX(translator->time, sample->origin.time - translator->origin);
+
+    translator->samples++;
+    if (!translator->catalog->functions.items[stack->functions[0]].name)
+        map_add(&translator->unnamed, stack->functions[0], 1);
+    if (translator->ignores_times)
+        return stack_groups_add(&translator->groups, thread, stack, sample->period) ||
+               deliver_groups(translator, error);
+
+    if (!switch_to(translator, thread, error))
+        return false;
+    stack_set(&thread->stack, stack->functions, stack->count, translator->time,
+              &translator->batcher);
+    add_samples(translator, stack->offset, 1, sample->period);
+    return true;
+}
+
 static bool take_sample(struct translator *translator, const struct perf_record *record,
                         struct error *error)
 {
@@ -182,42 +223,7 @@ static bool take_sample(struct translator *translator, const struct perf_record 
         if (!sample.period)
             return true;
     }
-
-    translator->periods += sample.period;
-    translator->sideband.time = sample.origin.time;
-
-    struct task *task = sideband_task(&translator->sideband, sample.origin.pid, sample.origin.tid);
-    struct sample_filter *filter = translator->filter;
-    if (filter && !filter->admit(filter, task, &sample))
-        return true;
-
-    struct stack_reader *stack = &translator->stacks;
-    stack_read(stack, record, &sample, task->space);
-    if (filter && !filter->rewrite(filter, stack, &sample))
-        return true;
-
-    struct sampled_thread *thread = thread_of(translator, task, error);
-    if (!thread)
-        return false;
-
-    if (translator->origin == TRANSLATE_FROM_FIRST_SAMPLE)
-        translator->origin = sample.origin.time;
-    if (sample.origin.time > translator->origin)
-        translator->time = MAX(translator->time, sample.origin.time - translator->origin);
-
-    translator->samples++;
-    if (!translator->catalog->functions.items[stack->functions[0]].name)
-        map_add(&translator->unnamed, stack->functions[0], 1);
-    if (translator->ignores_times)
-        return stack_groups_add(&translator->groups, thread, stack, sample.period) ||
-               deliver_groups(translator, error);
-
-    if (!switch_to(translator, thread, error))
-        return false;
-    stack_set(&thread->stack, stack->functions, stack->count, translator->time,
-              &translator->batcher);
-    add_samples(translator, stack->offset, 1, sample.period);
-    return true;
+    return translator_take_sample(translator, record, &sample, error);
 }
 
 static void rename_thread(struct translator *translator, uint32_t tid)
@@ -272,6 +278,18 @@ static bool take_other(struct translator *translator, const struct perf_record *
     return true;
 }
 
+bool translator_take(struct translator *translator, const struct perf_record *record,
+                     struct error *error)
+{
+    return record->type == PERF_RECORD_SAMPLE ? take_sample(translator, record, error)
+                                              : take_other(translator, record, error);
+}
+
+bool translator_flush(struct translator *translator, struct error *error)
+{
+    return end_batch(translator, false, error);
+}
+
 bool translator_run(struct translator *translator, struct perf_order *order, uint64_t limit,
                     struct sink *sink, struct error *error)
 {
@@ -279,12 +297,10 @@ bool translator_run(struct translator *translator, struct perf_order *order, uin
 
     translator->sink = sink;
     while (perf_order_next(order, limit, &record)) {
-        bool ok = record.type == PERF_RECORD_SAMPLE ? take_sample(translator, &record, error)
-                                                    : take_other(translator, &record, error);
-        if (!ok)
+        if (!translator_take(translator, &record, error))
             return false;
     }
-    return end_batch(translator, false, error);
+    return translator_flush(translator, error);
 }
 
 bool translator_finish(struct translator *translator, struct sink *sink, struct error *error)

@@ -61,6 +61,13 @@ void translator_start(struct translator *translator, struct catalog *catalog,
 bool translator_run(struct translator *translator, struct perf_order *order, uint64_t limit,
                     struct sink *sink, struct error *error);
 
+/* The same a step at a time: set `sink`, take records or samples made of them, and flush. */
+bool translator_take(struct translator *translator, const struct perf_record *record,
+                     struct error *error);
+bool translator_take_sample(struct translator *translator, const struct perf_record *record,
+                            const struct perf_sample *sample, struct error *error);
+bool translator_flush(struct translator *translator, struct error *error);
+
 /* Ends every thread, and sums up what was lost. */
 bool translator_finish(struct translator *translator, struct sink *sink, struct error *error);
 

@@ -2,14 +2,11 @@
 #ifndef CAPTURE_SYSCALLS_BPF_LAYOUT_H
 #define CAPTURE_SYSCALLS_BPF_LAYOUT_H
 
+#include "capture/syscall_name.h"
 #include "model/buckets.h"
 #include "model/outcome.h"
 
 #include <stdbool.h>
-
-/* A call is its number, with this bit if a 32-bit program made it on a 64-bit kernel. */
-#define CALL_COMPAT (1U << 31)
-#define CALL_NUMBERS 1024 /* that can be chosen one by one */
 
 /* No kernel has this call, so timing it times the tracer alone. */
 #define CALL_OF_NOTHING 0xfff0

@@ -1,5 +1,5 @@
 /* Runs in the kernel, on every system call of the machine. A task is traced if it has a state. */
-#include "capture/syscalls/bpf/kernel.h"
+#include "capture/bpf/kernel.h"
 #include "capture/syscalls/bpf/layout.h"
 
 #define MOST_ANCESTORS 256

@@ -2,8 +2,8 @@
  * The few members of the kernel's structures that are read. libbpf finds their offsets in the
  * running kernel's BTF, so the build needs none.
  */
-#ifndef CAPTURE_SYSCALLS_BPF_KERNEL_H
-#define CAPTURE_SYSCALLS_BPF_KERNEL_H
+#ifndef CAPTURE_BPF_KERNEL_H
+#define CAPTURE_BPF_KERNEL_H
 
 #include <linux/bpf.h>
 #include <stdbool.h>
