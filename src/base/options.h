@@ -23,7 +23,7 @@ struct option_spec {
     enum option_type type;
     size_t offset; /* in the group's settings */
     const char *value;
-    const char *help;
+    const char *help; /* null to leave it out of the help */
 };
 
 struct option_group {

@@ -21,6 +21,7 @@ capture_files += files(
   'calls/thread_queue.c',
   'calls/unrecorded_modules.c',
   'calls/waiters.c',
+  'cgroup.c',
   'child_processes.c',
   'control.c',
   'coverage.c',
@@ -70,6 +71,7 @@ capture_files += files(
   'syscall_name.c',
   'table.c',
   'tally.c',
+  'target.c',
 )
 
 subdir('syscalls')

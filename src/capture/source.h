@@ -4,6 +4,7 @@
 
 #include "base/options.h"
 #include "base/yield_hook.h"
+#include "capture/target.h"
 #include "model/stream.h"
 #include "os/child.h"
 
@@ -13,7 +14,7 @@ struct symbolizer;
 
 struct capture_plan {
     char *const *command;          /* or null */
-    uint64_t pid;                  /* of a running process to follow instead; or 0 */
+    struct capture_target target;  /* what is recorded instead, if it is set */
     const struct account *account; /* whom it runs as, or null */
     struct catalog *catalog;       /* the recorder's: a source adds its types and tracks to it */
     struct image_cache *images;    /* where names come from; it outlives the capture */
@@ -21,6 +22,7 @@ struct capture_plan {
     struct coverage *coverage;     /* a leader fills it in for its sampler; null if it has none */
     bool is_joined;                /* the user has named other sources to record beside it */
     bool has_sampler;              /* the leader wants its own */
+    bool wants_waits; /* when and why threads do not run, as far as this user may know */
     bool starts_paused;
     bool has_duration;                /* so a source need not find an end of its own */
     uint64_t ring_size;               /* of --ring, for a source with a ring of its own; or 0 */
@@ -29,12 +31,6 @@ struct capture_plan {
     /* A source sets this while it cannot wait for the recorder to compress and write a chunk. */
     struct yield_hook *yield_hook;
 };
-
-/* -p, for the sources that can follow a running process. Its settings are a struct capture_plan. */
-extern const struct option_spec capture_pid_options[];
-
-/* A failure is wrong usage. */
-bool capture_check_pid(const struct capture_plan *plan, struct error *error);
 
 PRINTF_LIKE(2) void capture_notify(const struct capture_plan *plan, const char *format, ...);
 
@@ -107,6 +103,13 @@ enum feature_answer {
     FEATURE_UNKNOWN,
 };
 
+/* What a source can record besides a command. */
+enum source_targets {
+    TARGETS_NONE,
+    TARGETS_ONE_PROCESS,
+    TARGETS_ANY,
+};
+
 struct source {
     const char *name;
     const char *summary;
@@ -115,7 +118,8 @@ struct source {
 
     const struct option_spec *options;
     size_t settings_size; /* the settings start all zero */
-    bool takes_pid;       /* it also has capture_pid_options */
+    enum source_targets targets;
+    bool takes_waits; /* it has --waits, and obeys the plan's `wants_waits` */
 
     /* To be joined, a source needs a `now` in nanoseconds, and to record events and not bytes. */
     bool can_lead;

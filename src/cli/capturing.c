@@ -19,14 +19,27 @@ static const struct option_spec follower_options[] = {
     {0},
 };
 
+static const struct option_spec waits_options[] = {
+    {"waits", 0, OPTION_FLAG, SETTING(plan.capture.wants_waits), NULL,
+     "record when and why threads wait too, for `sonde waits`"},
+    {0},
+};
+
+/* Known to the other sources only to be refused in words, and so not in their help. */
+static const struct option_spec refused_target_options[] = {
+    {"cgroup", 0, OPTION_TEXT, offsetof(struct capture_target, cgroup), "PATH", NULL},
+    {"all", 0, OPTION_FLAG, offsetof(struct capture_target, is_machine), NULL, NULL},
+    {0},
+};
+
 static void notify(const char *text)
 {
     console_say("%s", text);
 }
 
-static bool check(const struct capturing *capturing, struct error *error)
+static bool check(struct capturing *capturing, struct error *error)
 {
-    const struct recorder_plan *plan = &capturing->plan;
+    struct recorder_plan *plan = &capturing->plan;
     const struct source *sampler = plan->source ? plan->source->sampler : NULL;
 
     if (!plan->source) {
@@ -38,11 +51,21 @@ static bool check(const struct capturing *capturing, struct error *error)
         return error_set(error, ERROR_USAGE, "--delay and --paused do not go together");
     if (capturing->user && !plan->capture.command)
         return error_set(error, ERROR_USAGE, "--run-as needs a command to run");
-    if (plan->followers.count && !plan->capture.command && !plan->capture.pid)
+    if (plan->source->targets != TARGETS_ANY && capture_target_is_wide(&plan->capture.target))
+        return error_set(error, ERROR_USAGE, "--%s is for samples and syscalls, and not for %s",
+                         plan->capture.target.cgroup ? "cgroup" : "all", plan->source->name);
+    if (!capture_target_parse(&plan->capture.target, plan->capture.command, error))
+        return false;
+    if (plan->source->targets == TARGETS_ONE_PROCESS && plan->capture.target.pids.count > 1) {
+        error_set(error, ERROR_USAGE, "%s takes one process, with its descendants",
+                  plan->source->name);
+        return error_advise(error, "give their common ancestor; samples and syscalls take several");
+    }
+    if (plan->followers.count && !plan->capture.command &&
+        !capture_target_is_set(&plan->capture.target))
         return error_set(error, ERROR_USAGE, "--%s needs a command to follow",
                          plan->followers.items[0]->name);
     return destination_check(&plan->destination, error) &&
-           capture_check_pid(&plan->capture, error) &&
            plan->source->check(plan->settings, &plan->capture, error) &&
            (!sampler || sampler->check(plan->sampler_settings, &plan->capture, error));
 }
@@ -54,6 +77,7 @@ static int prepare_and_run(struct capturing *capturing)
 
     plan->capture.account = capturing->user ? &capturing->account : NULL;
     if ((capturing->user && !account_find(capturing->user, &capturing->account, &error)) ||
+        !capture_target_open(&plan->capture.target, &error) ||
         !image_cache_load(&capturing->images, &error)) {
         console_error(&error);
         return RECORDING_FAILED;
@@ -89,8 +113,15 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
             command_add_options(&line, NULL, sampler->options, sampler_settings);
         if (source->can_lead)
             command_add_options(&line, NULL, follower_options, capturing);
-        if (source->takes_pid)
-            command_add_options(&line, NULL, capture_pid_options, &plan->capture);
+        if (source->takes_waits)
+            command_add_options(&line, NULL, waits_options, capturing);
+        if (source->targets != TARGETS_ANY)
+            command_add_options(&line, NULL, refused_target_options, &plan->capture.target);
+        if (source->targets != TARGETS_NONE)
+            command_add_options(&line, NULL,
+                                source->targets == TARGETS_ANY ? capture_target_options
+                                                               : capture_target_pid_options,
+                                &plan->capture.target);
     }
     command_add_options(&line, "Options of every source", capturing->options.specs,
                         capturing->options.settings);
@@ -112,6 +143,7 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
 
     command_line_free(&line);
     image_cache_free(&capturing->images);
+    capture_target_free(&plan->capture.target);
     account_free(&capturing->account);
     vector_free(&plan->followers);
     return status;

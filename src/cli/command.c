@@ -36,8 +36,10 @@ static void print_help(const struct command_line *line)
     vector_each(group, &line->groups) {
         if (group->title)
             printf("\n%s:\n", group->title);
-        for (const struct option_spec *spec = group->specs; spec->name; spec++)
-            print_option(spec);
+        for (const struct option_spec *spec = group->specs; spec->name; spec++) {
+            if (spec->help)
+                print_option(spec);
+        }
     }
 
     printf("\nExamples:\n");

@@ -19,6 +19,7 @@
 
 struct upid {
     int nr;
+    struct pid_namespace *ns;
 } RELOCATED;
 
 struct pid {

@@ -412,6 +412,7 @@ const struct source calls_source = {
     .top_example = "sonde top calls -- ./app\n",
     .options = calls_options,
     .settings_size = sizeof(struct calls_settings),
+    .takes_waits = true,
     .can_lead = true,
     .sampler = &sampler_source,
     .wants_sampler = calls_wants_sampler,

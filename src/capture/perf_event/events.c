@@ -14,11 +14,12 @@
 
 #define MOST_CPUS 65536
 
-static int open_instance(const struct perf_event_attr *attributes, pid_t thread, int cpu)
+static int open_instance(const struct perf_event_attr *attributes, pid_t thread, int cpu,
+                         unsigned long flags)
 {
     /* The kernel may write to it. */
     struct perf_event_attr copy = *attributes;
-    return (int)syscall(SYS_perf_event_open, &copy, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, &copy, thread, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 }
 
 struct perf_event_attr perf_event_describe(uint32_t type, uint64_t config)
@@ -58,7 +59,7 @@ struct perf_event_attr perf_event_describe_sideband(const struct perf_event_attr
 
 int perf_event_try(const struct perf_event_attr *attributes)
 {
-    AUTO_CLOSE int descriptor = open_instance(attributes, 0, -1);
+    AUTO_CLOSE int descriptor = open_instance(attributes, 0, -1, 0);
     return descriptor < 0 ? errno : 0;
 }
 
@@ -92,7 +93,7 @@ static bool open_for_thread(perf_event *event, const struct perf_event_attr *att
                             pid_t thread, const id_list *cpus, struct error *error)
 {
     vector_each(cpu, cpus) {
-        int descriptor = open_instance(attributes, thread, (int)*cpu);
+        int descriptor = open_instance(attributes, thread, (int)*cpu, 0);
         if (descriptor < 0)
             return errno == ESRCH || perf_event_explain(errno, error);
         vector_push(event, (struct perf_instance){descriptor, *cpu});
@@ -111,19 +112,19 @@ static void warn_of_refusal(struct diagnostics *diagnostics, uint32_t pid)
 }
 
 /* Appends the threads of the descendants that this user may follow. */
-static void add_descendants(id_list *threads, const struct perf_target *target)
+static void add_descendants(id_list *threads, pid_t pid, struct catalog *catalog)
 {
     struct perf_event_attr trial = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    AUTO_FREE id_list descendants = procfs_descendants_of(target->pid);
+    AUTO_FREE id_list descendants = procfs_descendants_of(pid);
 
     trial.exclude_kernel = 1;
     vector_each(descendant, &descendants) {
         AUTO_FREE id_list own = procfs_threads_of((pid_t)*descendant);
         AUTO_CLOSE int descriptor =
-            own.count ? open_instance(&trial, (pid_t)*vector_last(&own), -1) : -1;
+            own.count ? open_instance(&trial, (pid_t)*vector_last(&own), -1, 0) : -1;
 
         if (descriptor < 0 && own.count && (errno == EACCES || errno == EPERM)) {
-            warn_of_refusal(diagnostics_of(target->catalog), *descendant);
+            warn_of_refusal(diagnostics_of(catalog), *descendant);
             own.count = 0;
         }
         vector_each(thread, &own)
@@ -151,30 +152,87 @@ static id_list online_cpus(void)
     return cpus;
 }
 
+static bool open_for_process(perf_event *event, const struct perf_event_attr *attributes, pid_t pid,
+                             const struct perf_target *target, const id_list *cpus,
+                             struct error *error)
+{
+    AUTO_FREE id_list threads = pid == PERF_EVERY_PROCESS ? (id_list){0} : procfs_threads_of(pid);
+    size_t before = event->count;
+
+    if (!threads.count)
+        vector_push(&threads, (uint32_t)pid);
+
+    /* All are listed before any is opened: one that inherited the event must not get it twice. */
+    if (target->is_running && pid != PERF_EVERY_PROCESS)
+        add_descendants(&threads, pid, target->catalog);
+    vector_each(thread, &threads) {
+        if (!open_for_thread(event, attributes, (pid_t)*thread, cpus, error))
+            return false;
+    }
+    if (event->count > before)
+        return true;
+    error_set(error, ERROR_NOT_FOUND, "there is no process %d", pid);
+    return error_advise(error, "it may have ended; `ps` lists those there are");
+}
+
+static bool explain_wide(const struct capture_target *chosen, int number, struct error *error)
+{
+    if (number == EACCES || number == EPERM) {
+        error_set(error, ERROR_PERMISSION, "this user may not record %s",
+                  chosen->cgroup ? "a cgroup" : "the whole machine");
+        return error_advise(error, "that takes root, CAP_PERFMON or kernel.perf_event_paranoid=0; "
+                                   "-p PID,... records processes of your own");
+    }
+
+    perf_event_explain(number, error);
+    if (chosen->cgroup && (number == ENOENT || number == EBADF || number == EINVAL))
+        error_advise(error, "--cgroup needs CONFIG_CGROUP_PERF, and the perf_event controller must "
+                            "not be mounted as version 1");
+    return false;
+}
+
+static bool open_wide(perf_event *event, const struct perf_event_attr *attributes,
+                      const struct capture_target *chosen, const id_list *cpus, struct error *error)
+{
+    struct perf_event_attr wide = *attributes;
+
+    wide.inherit = 0;
+    vector_each(cpu, cpus) {
+        int descriptor = chosen->cgroup ? open_instance(&wide, chosen->cgroup_descriptor, (int)*cpu,
+                                                        PERF_FLAG_PID_CGROUP)
+                                        : open_instance(&wide, PERF_EVERY_PROCESS, (int)*cpu, 0);
+        if (descriptor < 0)
+            return explain_wide(chosen, errno, error);
+        vector_push(event, (struct perf_instance){descriptor, *cpu});
+    }
+    return true;
+}
+
 /* The kernel lets an inherited event have a ring only if it keeps to one processor. */
 bool perf_event_open(perf_event *event, const struct perf_event_attr *attributes,
                      const struct perf_target *target, struct error *error)
 {
     AUTO_FREE id_list online = online_cpus();
-    AUTO_FREE id_list threads =
-        target->pid == PERF_EVERY_PROCESS ? (id_list){0} : procfs_threads_of(target->pid);
+    const id_list *cpus = target->cpus.count ? &target->cpus : &online;
+    const struct capture_target *chosen = target->chosen;
 
     allow_many_descriptors();
-    if (!threads.count)
-        vector_push(&threads, (uint32_t)target->pid);
+    if (!chosen || !capture_target_is_set(chosen))
+        return open_for_process(event, attributes, target->pid, target, cpus, error);
+    if (capture_target_is_wide(chosen))
+        return open_wide(event, attributes, chosen, cpus, error);
 
-    /* All are listed before any is opened: one that inherited the event must not get it twice. */
-    if (target->is_running && target->pid != PERF_EVERY_PROCESS)
-        add_descendants(&threads, target);
-    vector_each(thread, &threads) {
-        if (!open_for_thread(event, attributes, (pid_t)*thread,
-                             target->cpus.count ? &target->cpus : &online, error))
-            return false;
+    struct perf_target running = {.is_running = true, .catalog = target->catalog};
+    vector_each(pid, &chosen->pids) {
+        pid_t process = procfs_process_of((pid_t)*pid);
+        if (open_for_process(event, attributes, process, &running, cpus, error))
+            continue;
+
+        if (error->code == ERROR_PERMISSION)
+            error_advise(error, "only its owner or root may sample process %d", process);
+        return false;
     }
-    if (event->count)
-        return true;
-    error_set(error, ERROR_NOT_FOUND, "there is no process %d", target->pid);
-    return error_advise(error, "it may have ended; `ps` lists those there are");
+    return true;
 }
 
 void perf_event_enable(const perf_event *event, bool enabled)

@@ -2,6 +2,7 @@
 #ifndef CAPTURE_PERF_EVENT_EVENTS_H
 #define CAPTURE_PERF_EVENT_EVENTS_H
 
+#include "capture/target.h"
 #include "model/catalog.h"
 
 #include <linux/perf_event.h>
@@ -16,6 +17,9 @@ struct perf_target {
     /* It may have descendants already. They are followed too, or else named in a warning. */
     bool is_running;
     struct catalog *catalog; /* for that warning */
+
+    /* If this is not null and is set, it stands for `pid`, and is running. */
+    const struct capture_target *chosen;
 };
 
 struct perf_instance {

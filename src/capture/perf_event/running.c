@@ -8,6 +8,8 @@
 
 #include <unistd.h>
 
+#define RECENT_THREADS 256
+
 static char *after_fields(char *text, int count)
 {
     for (; count; count--) {
@@ -66,17 +68,53 @@ bool running_add_process(struct sideband *sideband, pid_t pid, struct error *err
     bool ok = add_mappings(sideband, pid, (uint32_t)pid, &has_any, error);
     for (size_t i = 0; ok && !has_any && i < threads.count; i++)
         add_mappings(sideband, pid, threads.items[i], &has_any, IGNORED_ERROR);
+    if (threads.count)
+        sideband_task(sideband, (uint32_t)pid, threads.items[0])->space->is_complete = true;
     return ok;
 }
 
-bool running_add_process_tree(struct sideband *sideband, pid_t pid, struct error *error)
+/* A thread runs on in the kernel for a moment after the record of its end. */
+static const char *name_of_ended(const struct catalog *catalog, const struct task *task)
 {
-    AUTO_FREE id_list descendants = procfs_descendants_of(pid);
+    size_t count = catalog->threads.count;
 
-    /* One may have ended, or be another user's, of which opening its events has told. */
-    vector_each(descendant, &descendants)
-        running_add_process(sideband, (pid_t)*descendant, IGNORED_ERROR);
-    return running_add_process(sideband, pid, error);
+    for (size_t age = 1; age <= MIN(count, RECENT_THREADS); age++) {
+        const struct thread *thread = &catalog->threads.items[count - age];
+        if (thread->tid == task->tid && thread->name)
+            return thread->name;
+    }
+    return "[exiting]";
+}
+
+bool running_meet_task(struct sideband *sideband, struct task *task)
+{
+    if (!task->pid)
+        return false;
+
+    if (!task->space->is_complete) {
+        task->space->is_complete = true;
+        running_add_process(sideband, (pid_t)task->pid, IGNORED_ERROR);
+    }
+    if (!task->name)
+        task->name = file_first_line("/proc/%u/task/%u/comm", task->pid, task->tid);
+    if (!task->name)
+        task->name = text_copy(name_of_ended(sideband->catalog, task));
+    return true;
+}
+
+bool running_add_target(struct sideband *sideband, const struct capture_target *target,
+                        struct error *error)
+{
+    AUTO_FREE id_list processes = capture_target_processes(target);
+
+    /* One that was not named may have ended, or be another user's, as opening its events told. */
+    vector_each(process, &processes) {
+        bool is_named = id_list_has(&target->pids, *process);
+        if (!running_add_process(sideband, (pid_t)*process, is_named ? error : IGNORED_ERROR) &&
+            is_named)
+            return false;
+    }
+    return true;
 }
 
 struct kernel_module {

@@ -64,9 +64,9 @@ static bool check_pt(const void *untyped, const struct capture_plan *plan, struc
     if (settings->buffer_size && plan->ring_size)
         return error_set(error, ERROR_USAGE,
                          "--buffer is for streaming, and does not go with --ring");
-    if (plan->pid && settings->is_everywhere)
+    if (plan->target.pids.count && settings->is_everywhere)
         return error_set(error, ERROR_USAGE, "-p and --all-cpus do not go together");
-    if (plan->pid || plan->command || settings->is_everywhere || settings->cpus)
+    if (plan->target.pids.count || plan->command || settings->is_everywhere || settings->cpus)
         return check_cpus(settings->cpus, error);
 
     error_set(error, ERROR_USAGE, "there is nothing to trace");
@@ -97,7 +97,7 @@ const struct source pt_source = {
                 "sonde record pt --all-cpus --kernel --ring 16M --background\n",
     .options = pt_options,
     .settings_size = sizeof(struct pt_settings),
-    .takes_pid = true,
+    .targets = TARGETS_ONE_PROCESS,
     .check = check_pt,
     .open = open_pt,
     .diagnose = diagnose_pt,

@@ -29,6 +29,7 @@ struct pt_session {
     const struct pt_pmu *pmu;
     struct pt_settings settings;
     struct capture_plan plan;
+    pid_t pid; /* of -p, or 0 */
     struct perf_target target;
     struct pt_timing timing;
     char *filter;
@@ -380,7 +381,7 @@ static enum step step_session(struct stream *stream, struct sink *sink, struct e
         return STEP_END;
     if (!deliver(session, sink, error))
         return STEP_FAILED;
-    return session->plan.pid && perf_event_has_ended(&session->sideband) ? STEP_END : STEP_IDLE;
+    return session->pid && perf_event_has_ended(&session->sideband) ? STEP_END : STEP_IDLE;
 }
 
 static void pause_session(struct capture *capture, bool paused)
@@ -455,8 +456,7 @@ static bool find_filters_and_triggers(struct pt_session *session, struct error *
     const struct pt_settings *settings = &session->settings;
     const char *texts[TRIGGER_ROLES] = {settings->start_at, settings->snapshot_at,
                                         settings->stop_at};
-    AUTO_FREE char *program = session->plan.pid
-                                  ? text_format("/proc/%d/exe", (int)session->plan.pid)
+    AUTO_FREE char *program = session->pid            ? text_format("/proc/%d/exe", session->pid)
                               : session->plan.command ? path_of_command(session->plan.command[0])
                                                       : NULL;
     struct pt_finder finder = {session->plan.images, program};
@@ -502,6 +502,9 @@ static bool can_follow_kernel(const struct pt_session *session)
 static bool start_session(struct pt_session *session, struct error *error)
 {
     const struct pt_settings *settings = &session->settings;
+    const id_list *pids = &session->plan.target.pids;
+
+    session->pid = pids->count ? (pid_t)pids->items[0] : 0;
     if (!pt_pmu_configure(session->pmu, settings, &session->attributes, &session->timing, error))
         return false;
 
@@ -521,8 +524,8 @@ static bool start_session(struct pt_session *session, struct error *error)
     if (session->plan.ring_size)
         session->capture.ring_room = cpus * area_size_within(session->plan.ring_size) / 8 * 9;
 
-    if (session->plan.pid)
-        return open_events(session, procfs_process_of((pid_t)session->plan.pid), false, error);
+    if (session->pid)
+        return open_events(session, procfs_process_of(session->pid), false, error);
     if (settings->is_everywhere || !session->plan.command)
         return open_events(session, PERF_EVERY_PROCESS, false, error);
     session->capture.attach = attach_command;

@@ -1,6 +1,5 @@
 /* The `samples` source: user and kernel stacks, from perf_event. */
 #include "capture/perf_event/running.h"
-#include "capture/procfs.h"
 #include "capture/samples/sampled_event.h"
 #include "capture/samples/sampling.h"
 #include "capture/table.h"
@@ -43,21 +42,23 @@ static bool attach_command(struct capture *capture, pid_t pid, struct error *err
     return sampling_attach(sampling, pid, error);
 }
 
-static bool attach_process(struct sampling *sampling, pid_t pid, struct error *error)
+static bool attach_target(struct sampling *sampling, struct error *error)
 {
-    if (!sampling_attach(sampling, pid, error)) {
-        if (error->code == ERROR_PERMISSION)
-            error_advise(error, "only its owner or root may sample process %d", pid);
+    if (!sampling_attach(sampling, 0, error))
         return false;
-    }
 
     perf_event_enable(&sampling->sideband, true);
-    if (!running_add_process_tree(&sampling->translator.sideband, pid, error))
+    if (!running_add_target(&sampling->translator.sideband, &sampling->target, error))
         return false;
     perf_event_enable(&sampling->sampled, !sampling->starts_paused);
-    metadata_set(metadata_of(sampling->capture.stream.catalog), METADATA_PROCESS, "{pid:plain}",
-                 pid);
+    capture_target_describe(&sampling->target, sampling->capture.stream.catalog);
     return true;
+}
+
+static bool target_has_ended(const struct sampling *sampling)
+{
+    return sampling->target.pids.count ? perf_event_has_ended(&sampling->sideband)
+                                       : capture_target_is_removed(&sampling->target);
 }
 
 static enum step step_samples(struct stream *stream, struct sink *sink, struct error *error)
@@ -66,8 +67,7 @@ static enum step step_samples(struct stream *stream, struct sink *sink, struct e
 
     if (!sampling_deliver(sampling, time_now(), sink, error))
         return STEP_FAILED;
-    return sampling->is_attached && perf_event_has_ended(&sampling->sideband) ? STEP_END
-                                                                              : STEP_IDLE;
+    return target_has_ended(sampling) ? STEP_END : STEP_IDLE;
 }
 
 static void pause_samples(struct capture *capture, bool paused)
@@ -88,7 +88,9 @@ static bool stop_samples(struct capture *capture, struct sink *sink, struct erro
     if (!sampling_stop(sampling_of(capture), sink, error))
         return false;
 
-    if (sink && sampling_of(capture)->attributes.type == PERF_TYPE_SOFTWARE)
+    /* A processor's timer runs on from one thread to the next, so a short one loses nothing. */
+    if (sink && sampling_of(capture)->attributes.type == PERF_TYPE_SOFTWARE &&
+        !capture_target_is_wide(&sampling_of(capture)->target))
         sampling_find_unsampled(sampling_of(capture));
     if (sink && !translator->samples && !translator->lost && !translator->lost_in_all)
         diagnostics_warn(diagnostics_of(translator->catalog), "no-samples",
@@ -117,7 +119,7 @@ static bool check_samples(const void *untyped, const struct capture_plan *plan, 
         return error_set(error, ERROR_USAGE, "--stack-size needs --stacks dwarf");
     if (settings->stack_size > 64 * KIBIBYTE)
         return error_set(error, ERROR_USAGE, "the kernel copies at most 64K of a stack");
-    if (plan->pid || plan->command)
+    if (capture_target_is_set(&plan->target) || plan->command)
         return true;
 
     error_set(error, ERROR_USAGE, "there is nothing to sample");
@@ -131,13 +133,14 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     struct perf_event_attr attributes;
     if (!sampled_event_choose(settings, &attributes, error))
         return NULL;
+    attributes.exclude_idle = plan->target.is_machine && attributes.type == PERF_TYPE_SOFTWARE;
 
     struct sampling *sampling = memory_new(struct sampling);
     sampling->capture = (struct capture){
         .stream = {.catalog = plan->catalog, .step = step_samples, .close = close_samples},
         .idle_time = IDLE_TIME,
         .follows_descendants = true,
-        .attach = attach_command,
+        .attach = capture_target_is_set(&plan->target) ? NULL : attach_command,
         .now = sampling_now,
         .pause = pause_samples,
         .flush = flush_samples,
@@ -160,7 +163,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     if (!attributes.exclude_kernel)
         running_add_kernel(&sampling->translator.sideband);
 
-    if (!plan->pid || attach_process(sampling, procfs_process_of((pid_t)plan->pid), error))
+    if (!sampling->is_attached || attach_target(sampling, error))
         return &sampling->capture;
     close_samples(&sampling->capture.stream);
     return NULL;
@@ -175,7 +178,8 @@ const struct source samples_source = {
     .top_example = "sonde top samples -- ./app\n",
     .options = samples_options,
     .settings_size = sizeof(struct samples_settings),
-    .takes_pid = true,
+    .targets = TARGETS_ANY,
+    .takes_waits = true,
     .can_lead = true,
     .check = check_samples,
     .open = open_samples,

@@ -1,5 +1,6 @@
 #include "capture/samples/sampling.h"
 
+#include "capture/perf_event/running.h"
 #include "capture/samples/sampled_event.h"
 #include "os/time.h"
 #include "os/workers.h"
@@ -13,11 +14,14 @@
 void sampling_start(struct sampling *sampling, const struct perf_event_attr *attributes,
                     const struct capture_plan *plan)
 {
-    sampling->is_attached = plan->pid;
+    sampling->target = plan->target;
+    sampling->is_attached = capture_target_is_set(&plan->target);
     sampling->starts_paused = plan->starts_paused;
     sampling->attributes = *attributes;
     translator_add_type(plan->catalog, attributes, NULL);
     translator_start(&sampling->translator, plan->catalog, plan->images, NULL);
+    if (capture_target_is_wide(&plan->target))
+        sampling->translator.meet = running_meet_task;
 }
 
 size_t sampling_fair_ring_size(size_t usual)
@@ -28,7 +32,7 @@ size_t sampling_fair_ring_size(size_t usual)
 bool sampling_attach(struct sampling *sampling, pid_t pid, struct error *error)
 {
     struct perf_target target = {
-        .pid = pid, .is_running = sampling->is_attached, .catalog = sampling->translator.catalog};
+        .pid = pid, .catalog = sampling->translator.catalog, .chosen = &sampling->target};
     struct perf_event_attr sideband = perf_event_describe_sideband(&sampling->attributes);
     size_t ring_size = sampling->ring_size;
     bool is_held = !sampling->is_attached;

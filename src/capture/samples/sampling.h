@@ -9,7 +9,8 @@
 struct sampling {
     struct capture capture;
     size_t ring_size;
-    bool is_attached; /* to a process that was running already */
+    struct capture_target target; /* the plan's, which owns it */
+    bool is_attached;             /* to that, and not to a command */
     bool starts_paused;
 
     struct perf_event_attr attributes;
@@ -33,7 +34,7 @@ void sampling_start(struct sampling *sampling, const struct perf_event_attr *att
 /* The usual size, or less on a machine with many processors. */
 size_t sampling_fair_ring_size(size_t usual);
 
-/* Opens the events. A command's begin at its exec; a running process's have yet to be enabled. */
+/* Opens the events. A command's begin at its exec. A target needs no `pid`, and enabling. */
 bool sampling_attach(struct sampling *sampling, pid_t pid, struct error *error);
 
 /* Closes whatever that opened. */

@@ -104,6 +104,16 @@ bool bpf_tracer_follow_process(struct bpf_tracer *tracer, pid_t pid, struct erro
     return found >= 0 || error_set_system(error, "cannot follow process %d", pid);
 }
 
+bool bpf_tracer_follow_scope(struct bpf_tracer *tracer, int cgroup, struct error *error)
+{
+    int cgroups = bpf_map__fd(tracer->programs->maps.cgroups);
+
+    if (cgroup >= 0 && bpf_map_update_elem(cgroups, &(uint32_t){0}, &cgroup, BPF_ANY) != 0)
+        return error_set_system(error, "cannot follow the cgroup");
+    tracer->board->is_scope_open = true;
+    return true;
+}
+
 bool bpf_tracer_follows_anyone(struct bpf_tracer *tracer)
 {
     return run_errand(tracer, ERRAND_COUNT) != 0;

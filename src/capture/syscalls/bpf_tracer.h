@@ -35,6 +35,12 @@ bool bpf_tracer_follow_child(struct bpf_tracer *tracer, pid_t pid, enum task_sta
 /* Follows a running process, its threads and its descendants, present and future. */
 bool bpf_tracer_follow_process(struct bpf_tracer *tracer, pid_t pid, struct error *error);
 
+/*
+ * Follows every task of the settings' scope from its next call on, but for this process and those
+ * outside its PID namespace. `cgroup` is a descriptor, or -1 for the machine.
+ */
+bool bpf_tracer_follow_scope(struct bpf_tracer *tracer, int cgroup, struct error *error);
+
 /* This looks at every task on the machine. */
 bool bpf_tracer_follows_anyone(struct bpf_tracer *tracer);
 

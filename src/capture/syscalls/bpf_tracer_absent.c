@@ -29,6 +29,7 @@ uint64_t bpf_tracer_now(const struct bpf_tracer *tracer) UNREACHED
 bool bpf_tracer_follow_child(struct bpf_tracer *tracer, pid_t pid, enum task_stage stage,
                          struct error *error) UNREACHED
 bool bpf_tracer_follow_process(struct bpf_tracer *tracer, pid_t pid, struct error *error) UNREACHED
+bool bpf_tracer_follow_scope(struct bpf_tracer *tracer, int cgroup, struct error *error) UNREACHED
 bool bpf_tracer_follows_anyone(struct bpf_tracer *tracer) UNREACHED
 void bpf_tracer_peek(struct bpf_tracer *tracer) UNREACHED
 void bpf_tracer_pause(struct bpf_tracer *tracer, bool paused) UNREACHED

@@ -50,7 +50,8 @@ struct syscalls {
     struct totals totals;
     struct syscall_events events;
 
-    int process; /* a pidfd for -p, or -1 */
+    struct capture_target target; /* the plan's, which owns it */
+    VECTOR(int) processes;        /* a pidfd for each of -p */
     uint64_t next_search;
 };
 
@@ -59,14 +60,19 @@ static struct syscalls *syscalls_of(struct capture *capture)
     return CONTAINER_OF(capture, struct syscalls, capture);
 }
 
-/* With -p. The recorder watches over a command itself. */
+/* Of the target. The recorder watches over a command itself. */
 static bool everyone_has_ended(struct syscalls *syscalls)
 {
-    if (syscalls->process < 0 || time_now() < syscalls->next_search ||
-        poll(&(struct pollfd){syscalls->process, POLLIN, 0}, 1, 0) <= 0)
+    if (time_now() < syscalls->next_search)
         return false;
+    vector_each(process, &syscalls->processes) {
+        if (poll(&(struct pollfd){*process, POLLIN, 0}, 1, 0) <= 0)
+            return false;
+    }
 
     syscalls->next_search = time_now() + SEARCH_INTERVAL;
+    if (!syscalls->processes.count)
+        return capture_target_is_removed(&syscalls->target);
     return !bpf_tracer_follows_anyone(syscalls->names.tracer);
 }
 
@@ -141,8 +147,9 @@ static void close_syscalls(struct stream *stream)
 {
     struct syscalls *syscalls = CONTAINER_OF(stream, struct syscalls, capture.stream);
 
-    if (syscalls->process >= 0)
-        close(syscalls->process);
+    vector_each(process, &syscalls->processes)
+        close(*process);
+    vector_free(&syscalls->processes);
     totals_free(&syscalls->totals);
     syscall_events_free(&syscalls->events);
     syscall_catalog_free(&syscalls->names);
@@ -155,7 +162,7 @@ static bool check_syscalls(const void *untyped, const struct capture_plan *plan,
     const struct syscalls_settings *settings = untyped;
     uint64_t size = settings->buffer_size;
 
-    if (!plan->command && !plan->pid) {
+    if (!plan->command && !capture_target_is_set(&plan->target)) {
         error_set(error, ERROR_USAGE, "there is nothing to record");
         return error_advise(error, "give either -p PID or a command, as in: "
                                    "sonde record syscalls -- ls");
@@ -169,8 +176,10 @@ static bool check_syscalls(const void *untyped, const struct capture_plan *plan,
 
 static bool find_process(struct syscalls *syscalls, pid_t pid, struct error *error)
 {
-    syscalls->process = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (syscalls->process >= 0 || errno == ENOSYS) /* the tracer will explain an old kernel */
+    int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process >= 0)
+        vector_push(&syscalls->processes, process);
+    if (process >= 0 || errno == ENOSYS) /* the tracer will explain an old kernel */
         return true;
 
     if (errno == ESRCH)
@@ -190,19 +199,39 @@ static uint64_t choose_ring_size(const struct syscalls_settings *settings)
     return size;
 }
 
+static bool follow_target(struct bpf_tracer *tracer, const struct capture_target *target,
+                          struct error *error)
+{
+    if (capture_target_is_wide(target))
+        return bpf_tracer_follow_scope(tracer, target->cgroup ? target->cgroup_descriptor : -1,
+                                       error);
+
+    vector_each(pid, &target->pids) {
+        if (!bpf_tracer_follow_process(tracer, (pid_t)*pid, error))
+            return false;
+    }
+    return true;
+}
+
 static bool start(struct syscalls *syscalls, const struct syscalls_settings *settings,
                   const struct capture_plan *plan, struct error *error)
 {
     struct catalog *catalog = syscalls->capture.stream.catalog;
     struct syscall_catalog *names = &syscalls->names;
-    pid_t pid = (pid_t)plan->pid;
     struct tracer_settings tracing = {
         .keeps_events = settings->keeps_events,
         .tells_of_tasks = true,
         .is_per_thread = settings->is_per_thread,
+        .scope = plan->target.is_machine ? SCOPE_MACHINE
+                 : plan->target.cgroup   ? SCOPE_CGROUP
+                                         : SCOPE_MARKED,
     };
+
+    vector_each(pid, &plan->target.pids) {
+        if (!find_process(syscalls, (pid_t)*pid, error))
+            return false;
+    }
     if (!syscalls_choose(&settings->calls, &tracing, error) ||
-        (pid && !find_process(syscalls, pid, error)) ||
         !syscall_catalog_start(names, catalog, &tracing, choose_ring_size(settings), error))
         return false;
 
@@ -211,14 +240,13 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
         text_append(&chosen, ",", *list);
     if (chosen)
         metadata_set(metadata_of(catalog), METADATA_CHOSEN, "{calls}", chosen);
-    if (pid)
-        metadata_set(metadata_of(catalog), METADATA_PROCESS, "{pid:plain}", pid);
+    capture_target_describe(&plan->target, catalog);
 
     uint64_t origin = bpf_tracer_now(names->tracer);
     syscalls->totals = (struct totals){names, settings->is_per_thread, origin};
     syscalls->events = (struct syscall_events){names, origin};
     bpf_tracer_pause(names->tracer, plan->starts_paused);
-    return !pid || bpf_tracer_follow_process(names->tracer, pid, error);
+    return follow_target(names->tracer, &plan->target, error);
 }
 
 static struct capture *open_syscalls(const void *untyped, const struct capture_plan *plan,
@@ -227,12 +255,12 @@ static struct capture *open_syscalls(const void *untyped, const struct capture_p
     const struct syscalls_settings *settings = untyped;
     struct syscalls *syscalls = memory_new(struct syscalls);
 
-    syscalls->process = -1;
+    syscalls->target = plan->target;
     syscalls->capture = (struct capture){
         .stream = {.catalog = plan->catalog, .step = step_syscalls, .close = close_syscalls},
         .idle_time = settings->keeps_events ? EVENTS_IDLE_TIME : TOTALS_IDLE_TIME,
         .follows_descendants = true,
-        .attach = attach_syscalls,
+        .attach = capture_target_is_set(&plan->target) ? NULL : attach_syscalls,
         .now = now_of_syscalls,
         .pause = pause_syscalls,
         .flush = flush_syscalls,
@@ -254,7 +282,7 @@ const struct source syscalls_source = {
     .top_example = "sonde top syscalls -p 1234\n",
     .options = syscalls_options,
     .settings_size = sizeof(struct syscalls_settings),
-    .takes_pid = true,
+    .targets = TARGETS_ANY,
     .follower_settings = &(const struct syscalls_settings){.keeps_events = true},
     .check = check_syscalls,
     .open = open_syscalls,

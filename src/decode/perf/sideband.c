@@ -279,6 +279,7 @@ static void take_name(struct sideband *sideband, const struct perf_record *recor
         sideband_jit_release(task->space->jit);
         task->space->jit = NULL;
         task->space->mappings.count = 0;
+        task->space->is_complete = true;
         task->space->started = perf_record_time(record);
         task->space->version = ++sideband->versions;
     }
@@ -301,6 +302,7 @@ static void take_fork(struct sideband *sideband, const struct perf_record *recor
         return;
 
     child->space->mappings.count = 0;
+    child->space->is_complete = parent->space->is_complete;
     child->space->started = perf_record_time(record);
     sideband_jit_inherit(child, parent, child->space->started);
     vector_each(mapping, &parent->space->mappings)

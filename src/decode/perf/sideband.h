@@ -42,6 +42,7 @@ struct address_space {
     VECTOR(struct mapping) mappings; /* in order, and not overlapping */
     uint64_t version; /* no other space has had it; it changes when any address's meaning does */
     size_t users;
+    bool is_complete;        /* its mappings are known from an exec on, or were read from /proc */
     uint64_t started;        /* the time of its process's fork or last exec; 0 if unknown */
     struct jit_process *jit; /* null until it maps memory that may hold code of its own making */
 };

@@ -172,6 +172,9 @@ bool translator_take_sample(struct translator *translator, const struct perf_rec
 
     struct task *task =
         sideband_task(&translator->sideband, sample->origin.pid, sample->origin.tid);
+    if (translator->meet && !translator->meet(&translator->sideband, task))
+        return true;
+
     struct sample_filter *filter = translator->filter;
     if (filter && !filter->admit(filter, task, sample))
         return true;

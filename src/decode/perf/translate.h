@@ -33,6 +33,9 @@ struct translator {
     bool ignores_times;           /* so samples may wait in `groups` */
     struct stack_groups groups;
 
+    /* For events that watch processors, which meet any task. False leaves it out. May be null. */
+    bool (*meet)(struct sideband *sideband, struct task *task);
+
     uint64_t origin; /* the records' time that is 0 for the events */
     uint64_t time;   /* of the latest event */
     uint64_t samples;

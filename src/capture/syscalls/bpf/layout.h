@@ -102,6 +102,13 @@ struct record {
     };
 };
 
+/* Whose calls count. */
+enum tracer_scope {
+    SCOPE_MARKED, /* tasks that the recorder marked, and those that they start */
+    SCOPE_CGROUP, /* any, while it is in the cgroup or below it */
+    SCOPE_MACHINE,
+};
+
 /* Fixed before the programs are loaded, so the kernel drops the code that is not needed. */
 struct tracer_settings {
     bool keeps_events;
@@ -109,6 +116,7 @@ struct tracer_settings {
     bool is_per_thread;
     bool obeys_markers;
     bool is_selective;
+    uint8_t scope;
     uint32_t table_size;                /* in cells; a power of two */
     uint8_t is_wanted[2][CALL_NUMBERS]; /* native, then compat */
 };
@@ -130,8 +138,11 @@ struct tracer_losses {
 /* Mapped into the recorder. What every call reads has a cache line to itself. */
 struct tracer_board {
     bool is_paused;
+    bool is_scope_open;       /* tasks of a cgroup or the machine now mark themselves */
     uint32_t generation;      /* which of the two tables of cells is being filled */
     uint32_t namespace_level; /* of the recorder's PID namespace */
+    int recorder;             /* its process, as the kernel numbers it */
+    uint64_t pid_namespace;   /* the address of the recorder's */
 
     _Alignas(64) uint64_t used_cells[2];
     struct tracer_losses losses;

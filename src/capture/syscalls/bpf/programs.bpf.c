@@ -34,6 +34,13 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } records SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, uint32_t);
+} cgroups SEC(".maps");
+
 /* Before Linux 5.18, the JIT for AArch64 has no atomic but an addition that returns nothing. */
 static __always_inline void increment(volatile uint64_t *counter)
 {
@@ -46,12 +53,28 @@ static __always_inline struct task_state *state_of(struct task_struct *task)
 }
 
 /* `pid` must come from BPF_CORE_READ(): Linux 6.1 refuses this sum on a pointer that it tracks. */
-static __always_inline uint32_t number_at_level(struct pid *pid, uint32_t level)
+static __always_inline const struct upid *upid_at_level(struct pid *pid, uint32_t level)
 {
     const char *first = (const char *)pid + bpf_core_field_offset(pid->numbers);
-    const struct upid *number = (const void *)(first + level * bpf_core_type_size(struct upid));
+
+    return (const void *)(first + level * bpf_core_type_size(struct upid));
+}
+
+static __always_inline uint32_t number_at_level(struct pid *pid, uint32_t level)
+{
+    const struct upid *number = upid_at_level(pid, level);
 
     return level <= BPF_CORE_READ(pid, level) ? BPF_CORE_READ(number, nr) : 0;
+}
+
+/* The address of the task's PID namespace at the recorder's level; or 0. */
+static __always_inline uint64_t namespace_of(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    uint32_t level = board.namespace_level;
+    const struct upid *number = upid_at_level(pid, level);
+
+    return level <= BPF_CORE_READ(pid, level) ? (uint64_t)BPF_CORE_READ(number, ns) : 0;
 }
 
 static __always_inline uint32_t process_of(struct task_struct *task)
@@ -241,6 +264,20 @@ static __always_inline void count_call(struct task_state *state, enum outcome ou
         lose_call(state);
 }
 
+static __always_inline bool is_current_in_scope(void)
+{
+    return settings.scope != SCOPE_CGROUP || bpf_current_task_under_cgroup(&cgroups, 0) == 1;
+}
+
+/* The recorder's calls would feed themselves, and a task outside its namespace has no id there. */
+static __always_inline struct task_state *admit_current(struct task_struct *task)
+{
+    if (!board.is_scope_open || task->tgid == board.recorder || !is_current_in_scope() ||
+        namespace_of(task) != board.pid_namespace)
+        return NULL;
+    return mark(task, TASK_COUNTED) ? state_of(task) : NULL;
+}
+
 /* Notes which call it is, and returns whether it is to be counted. */
 static __always_inline bool choose_call(struct task_struct *task, struct task_state *state,
                                         uint32_t number)
@@ -250,7 +287,7 @@ static __always_inline bool choose_call(struct task_struct *task, struct task_st
     state->call = is_compat ? number | CALL_COMPAT : number & ~CALL_COMPAT;
     if (state->stage == TASK_CALIBRATING)
         return number == CALL_OF_NOTHING;
-    if (board.is_paused || state->stage == TASK_WAITING)
+    if (board.is_paused || state->stage == TASK_WAITING || !is_current_in_scope())
         return false;
     if (!settings.is_selective)
         return true;
@@ -268,6 +305,8 @@ int enter_call(const uint64_t *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct task_state *state = state_of(task);
+    if (!state && settings.scope != SCOPE_MARKED)
+        state = admit_current(task);
     if (!state)
         return 0;
 
@@ -405,6 +444,8 @@ int visit_task(const struct bpf_iter__task *context)
     struct task_struct *task = context->task;
 
     board.namespace_level = recorder->thread_pid->level;
+    board.pid_namespace = namespace_of(recorder);
+    board.recorder = recorder->tgid;
     if (!task || task->flags & PF_EXITING)
         return 0;
 

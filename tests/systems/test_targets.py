@@ -1,0 +1,70 @@
+"""The whole machine, which is recorded only here, where it is the test's own; and a cgroup."""
+
+import pytest
+
+CALLS = 300
+SAMPLES = "samples --event cpu-clock -F 250"
+MOUNT = "grep -q cgroup2 /proc/mounts || mount -t cgroup2 cgroup2 /sys/fs/cgroup"
+
+
+def record_two(sonde, arguments, between=""):
+    """One is there before the recording, and one starts during it. Returns each process's rows."""
+    member = sonde.build("member.c", "gcc")
+    sonde.shell(f"""cp {member} before; cp {member} during; mkfifo orders answers
+        ./before {CALLS} 400 <orders >answers &
+        exec 3>orders 4<answers; read line <&4; {between or ':'}
+        sonde record {arguments} -- sh -c \\
+            'echo >&3; read line <&4; sleep 1; echo | ./during {CALLS} 400'
+        exec 3>&-; wait""")
+    groups = sonde.report("--by", "process")["groups"]
+    return {group["name"]: {row["name"]: row for row in group["functions"]} for group in groups}
+
+
+@pytest.mark.parametrize("event", ["cpu-clock", "auto"])
+def test_samples_of_the_machine(sonde, event):
+    processes = record_two(sonde, f"samples --event {event} -F 250 --all")
+    assert "spin" in processes["before"] and "spin" in processes["during"]
+    assert "do_idle" not in sonde.rows()
+    assert "the whole machine" in sonde("info").stdout
+
+
+@pytest.mark.parametrize("options", ["", "--events"], ids=["totals", "events"])
+def test_system_calls_of_the_machine(sonde, options):
+    processes = record_two(sonde, f"syscalls {options} -a")
+    assert [processes[name]["getpgrp"]["calls"] for name in ("before", "during")] == [CALLS] * 2
+    assert "bpf" not in sonde.rows() and "ppoll" not in processes.get("sonde", {})
+
+
+def test_a_pid_namespace_is_a_machine_of_its_own(sonde):
+    member = sonde.build("member.c", "gcc")
+    sonde.shell(f"""cp {member} outside; yes | ./outside 10 10 >/dev/null &
+        for source in "{SAMPLES}" syscalls; do
+            unshare -pf --mount-proc sonde record $source -a -o ${{source%% *}}.sonde -- \\
+                sh -c 'echo | {member} {CALLS} 400'
+        done; kill $!""")
+    assert sonde.rows("syscalls.sonde")["getpgrp"]["calls"] == CALLS
+    names = {group["name"] for group in sonde.report("samples.sonde", "--by", "process")["groups"]}
+    assert "spin" in sonde.rows("samples.sonde") and "outside" not in names
+
+
+@pytest.mark.parametrize("source, function", [(SAMPLES, "spin"), ("syscalls", "getpgrp")],
+                         ids=["samples", "syscalls"])
+def test_a_cgroup(sonde, source, function):
+    sonde.shell(f"{MOUNT}; mkdir -p /sys/fs/cgroup/box/below")
+    processes = record_two(sonde, f"{source} --cgroup /box",
+                           "echo $! >/sys/fs/cgroup/box/below/cgroup.procs")
+    assert list(processes) == ["before"] and function in processes["before"]
+
+
+def test_a_user_is_told_what_it_takes(sonde, user, paranoid):
+    sonde.shell(MOUNT)
+    paranoid(2)
+    for source in (["samples"], []):
+        for target in (["-a"], ["--cgroup", "/"]):
+            assert "CAP_PERFMON" in user("record", *source, *target, "true", status=125).stderr
+    assert "CAP_BPF" in user("record", "syscalls", "-a", "true", status=125).stderr
+
+
+def test_the_machine_goes_with_no_other_target(sonde):
+    assert "do not go together" in sonde("record", "samples", "-a", "-p", 1, status=2).stderr
+    assert "is for samples and syscalls" in sonde("record", "calls", "--all", status=2).stderr
