@@ -238,8 +238,14 @@ static bool stop_join(struct capture *capture, struct sink *sink, struct error *
     struct join *join = join_of(capture);
     struct error later;
 
-    /* A sampler has to know of the last processes and pauses before it stops. */
-    bool ok = !sink || !join->graft || flush_join(capture, sink, false, error);
+    /* A sampler has to know of the last processes and pauses, and a tracer of the last stacks. */
+    bool needs_flush = join->graft;
+    vector_each(follower, &join->followers) {
+        if (follower->capture->lags_leader)
+            follower->capture->pause(follower->capture, true);
+        needs_flush |= follower->capture->lags_leader;
+    }
+    bool ok = !sink || !needs_flush || flush_join(capture, sink, false, error);
     struct sink *own = aim_at(join, sink);
 
     vector_each(follower, &join->followers) {

@@ -47,11 +47,6 @@ capture_files += files(
   'pt/trigger.c',
   'procfs.c',
   'recorder.c',
-  'samples/probed_stack.c',
-  'samples/sampled_event.c',
-  'samples/sampler.c',
-  'samples/samples.c',
-  'samples/sampling.c',
   'signals.c',
   'source.c',
   'stored_summary.c',
@@ -69,9 +64,12 @@ capture_files += files(
   'swo/target/trace_unit.c',
   'swo/trace_input.c',
   'syscall_name.c',
+  'syscall_stacks.c',
   'table.c',
   'tally.c',
   'target.c',
 )
 
+subdir('bpf')
+subdir('samples')
 subdir('syscalls')

@@ -106,6 +106,12 @@ static struct capture *open_sources(const struct recorder_plan *plan, struct err
     if (sampler)
         vector_push(&captures, sampler);
 
+    struct capture *waits = capture && plan->capture.wants_waits && plan->source->waits
+                                ? plan->source->waits->open(NULL, &plan->capture, &absence)
+                                : NULL;
+    if (waits)
+        vector_push(&captures, waits);
+
     struct capture *all = join_open(captures, plan->capture.coverage);
     if (!capture)
         all->stream.close(&all->stream);
@@ -121,6 +127,7 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     recorder->plan.capture.symbolizer =
         symbolizer_create(catalog_of(recorder), plan->capture.images);
     recorder->plan.capture.coverage = plan->capture.has_sampler ? &recorder->coverage : NULL;
+    recorder->plan.capture.syscall_stacks = &recorder->syscall_stacks;
     recorder->plan.capture.has_duration = plan->duration;
     recorder->plan.capture.yield_hook = &recorder->destination.yield_hook;
     plan = &recorder->plan;
@@ -379,6 +386,7 @@ void recorder_free(struct recorder *recorder)
     if (recorder->capture)
         recorder->capture->stream.close(&recorder->capture->stream);
     symbolizer_free(recorder->plan.capture.symbolizer);
+    syscall_stacks_free(&recorder->syscall_stacks);
     coverage_free(&recorder->coverage);
     catalog_free(catalog_of(recorder));
     if (recorder->listener >= 0)

@@ -7,6 +7,7 @@
 #include "capture/destination.h"
 #include "capture/signals.h"
 #include "capture/source.h"
+#include "capture/syscall_stacks.h"
 
 #define RECORDING_FAILED 125
 
@@ -43,6 +44,7 @@ struct recorder {
     struct recorder_plan plan;
     struct capture *capture;
     struct coverage coverage;
+    struct syscall_stacks syscall_stacks;
     struct destination destination;
     struct child_processes children;
     struct signals signals;

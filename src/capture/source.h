@@ -8,6 +8,7 @@
 #include "model/stream.h"
 #include "os/child.h"
 
+struct syscall_stacks;
 struct coverage;
 struct image_cache;
 struct symbolizer;
@@ -20,8 +21,9 @@ struct capture_plan {
     struct image_cache *images;    /* where names come from; it outlives the capture */
     struct symbolizer *symbolizer; /* the recorder's, so that sources can share functions' ids */
     struct coverage *coverage;     /* a leader fills it in for its sampler; null if it has none */
-    bool is_joined;                /* the user has named other sources to record beside it */
-    bool has_sampler;              /* the leader wants its own */
+    struct syscall_stacks *syscall_stacks; /* a leader may fill it in for its system calls */
+    bool is_joined;   /* the user has named other sources to record beside it */
+    bool has_sampler; /* the leader wants its own */
     bool wants_waits; /* when and why threads do not run, as far as this user may know */
     bool starts_paused;
     bool has_duration;                /* so a source need not find an end of its own */
@@ -46,6 +48,9 @@ struct capture {
 
     /* The recording lasts while any descendant of the command does. Start no children then. */
     bool follows_descendants;
+
+    /* It holds its events until the leader has delivered its own up to them. */
+    bool lags_leader;
 
     /* The command's process exists, and has not run an instruction of the command. May be null. */
     bool (*attach)(struct capture *capture, pid_t pid, struct error *error);
@@ -132,6 +137,9 @@ struct source {
      */
     const struct source *sampler;
     bool (*wants_sampler)(const void *settings, const struct image_cache *images);
+
+    /* Likewise, a follower with no options that records its waits; null if it does so itself. */
+    const struct source *waits;
 
     /* Judges the command line alone. A failure is wrong usage. */
     bool (*check)(const void *settings, const struct capture_plan *plan, struct error *error);

@@ -11,6 +11,7 @@ extern const struct source samples_source;
 extern const struct source sampler_source; /* only follows, so it is not in the table */
 extern const struct source swo_source;
 extern const struct source syscalls_source;
+extern const struct source waits_source; /* only follows too */
 
 /* It ends with null. */
 extern const struct source *const source_table[];

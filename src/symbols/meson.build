@@ -26,6 +26,7 @@ library_files += files(
   'thumb.c',
   'unmasking.c',
   'unwind.c',
+  'unwind_table.c',
 )
 
 library_dependencies += [found['zydis'], found['libdeflate']]

@@ -7,6 +7,7 @@
 
 #include <linux/bpf.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* These need the types above. */
 #include <bpf/bpf_core_read.h>
@@ -72,5 +73,20 @@ struct pt_regs {
 #else
 #error "say where this processor keeps a call's number"
 #endif
+
+/* `pid` must come from BPF_CORE_READ(): Linux 6.1 refuses this sum on a pointer that it tracks. */
+static __always_inline const struct upid *upid_at_level(struct pid *pid, uint32_t level)
+{
+    const char *first = (const char *)pid + bpf_core_field_offset(pid->numbers);
+
+    return (const void *)(first + level * bpf_core_type_size(struct upid));
+}
+
+static __always_inline uint32_t number_at_level(struct pid *pid, uint32_t level)
+{
+    const struct upid *number = upid_at_level(pid, level);
+
+    return level <= BPF_CORE_READ(pid, level) ? BPF_CORE_READ(number, nr) : 0;
+}
 
 #endif

@@ -414,6 +414,7 @@ const struct source calls_source = {
     .settings_size = sizeof(struct calls_settings),
     .takes_waits = true,
     .can_lead = true,
+    .waits = &waits_source,
     .sampler = &sampler_source,
     .wants_sampler = calls_wants_sampler,
     .check = calls_check,

@@ -1,5 +1,6 @@
 #include "capture/samples/probed_stack.h"
 
+#include "capture/procfs.h"
 #include "core/sleds.h"
 #include "model/event.h"
 #include "os/files.h"
@@ -270,6 +271,17 @@ enum probed_place probed_stack_rewrite(struct frame_roles *roles, struct stack_r
     if (stack->functions[0] != top)
         stack->offset = NO_OFFSET;
     return PLACE_PROGRAM;
+}
+
+void probed_identify(struct task *task)
+{
+    struct task_status status;
+    if (task->own_pid)
+        return;
+
+    procfs_read_status((pid_t)task->tid, &status);
+    task->own_pid = status.own_process ? (uint32_t)status.own_process : task->pid;
+    task->own_tid = status.own_thread ? (uint32_t)status.own_thread : task->tid;
 }
 
 void frame_roles_free(struct frame_roles *roles)

@@ -29,6 +29,9 @@ enum probed_place {
  */
 enum probed_place probed_stack_rewrite(struct frame_roles *roles, struct stack_reader *stack);
 
+/* Looks up, once, the ids that probes go by: those in the task's own namespace. */
+void probed_identify(struct task *task);
+
 void frame_roles_free(struct frame_roles *roles);
 
 #endif

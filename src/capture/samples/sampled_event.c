@@ -28,7 +28,7 @@ static bool ask_for_stacks(const struct samples_settings *settings, struct perf_
         event->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR;
         event->sample_regs_user = event->sample_regs_intr = machine->link_register;
     }
-    if (settings->stacks != STACKS_DWARF)
+    if (settings->stacks != STACKS_DWARF && (settings->stacks != STACKS_BEST || !machine))
         return true;
     if (!machine) {
         error_set(error, ERROR_UNSUPPORTED, "sonde unwinds by DWARF only on x86 and AArch64");
@@ -36,7 +36,7 @@ static bool ask_for_stacks(const struct samples_settings *settings, struct perf_
     }
 
     event->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    event->exclude_callchain_user = 1;
+    event->exclude_callchain_user = settings->stacks == STACKS_DWARF;
     event->sample_regs_user = machine->registers;
     event->sample_stack_user = (uint32_t)MIN((size + 7) / 8 * 8, SAMPLES_LARGEST_STACK_SIZE);
     return true;
@@ -89,9 +89,11 @@ bool sampled_event_choose(const struct samples_settings *settings, struct perf_e
 }
 
 void sampled_event_describe(const struct samples_settings *settings,
-                            const struct perf_event_attr *event, struct catalog *catalog)
+                            const struct perf_event_attr *event, bool is_in_kernel,
+                            struct catalog *catalog)
 {
     static const char *const methods[] = {
+        [STACKS_BEST] = "by tables or frame pointers, from copies",
         [STACKS_FRAME_POINTERS] = "by frame pointers",
         [STACKS_DWARF] = "by DWARF",
         [STACKS_NONE] = "none",
@@ -103,7 +105,9 @@ void sampled_event_describe(const struct samples_settings *settings,
                  event->exclude_kernel ? "user code"
                  : event->exclude_user ? "the kernel"
                                        : "user code and the kernel");
-    metadata_set(metadata_of(catalog), METADATA_STACKS, "{method}", methods[settings->stacks]);
+    metadata_set(metadata_of(catalog), METADATA_STACKS, "{method}",
+                 is_in_kernel ? "by tables or frame pointers, in the kernel"
+                              : methods[settings->stacks]);
 
     if (frequency < settings->frequency)
         diagnostics_warn(diagnostics_of(catalog), "rate-lowered",

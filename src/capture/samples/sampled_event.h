@@ -14,6 +14,7 @@
 #define SAMPLES_KERNEL_REMEDY "run as root, or `sysctl kernel.perf_event_paranoid=1`"
 
 enum stack_method {
+    STACKS_BEST,
     STACKS_FRAME_POINTERS,
     STACKS_DWARF,
     STACKS_NONE,
@@ -40,9 +41,10 @@ struct samples_settings {
 bool sampled_event_choose(const struct samples_settings *settings, struct perf_event_attr *event,
                           struct error *error);
 
-/* Puts the event on record, and warns if its rate had to be lowered. */
+/* Puts the event on record, and warns if its rate had to be lowered. BPF may unwind. */
 void sampled_event_describe(const struct samples_settings *settings,
-                            const struct perf_event_attr *event, struct catalog *catalog);
+                            const struct perf_event_attr *event, bool is_in_kernel,
+                            struct catalog *catalog);
 
 /* As read(2) gives them. */
 struct event_totals {

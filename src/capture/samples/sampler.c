@@ -3,7 +3,6 @@
  * leaves out the probes themselves.
  */
 #include "capture/coverage.h"
-#include "capture/procfs.h"
 #include "capture/samples/probed_stack.h"
 #include "capture/samples/sampled_event.h"
 #include "capture/samples/sampling.h"
@@ -77,23 +76,12 @@ static void warn_of_absence(struct catalog *catalog, const struct error *error)
                      error->cause, *error->remedy ? "; " : "", error->remedy);
 }
 
-/* Probes go by the ids in their own namespace. */
-static void identify(struct task *task)
-{
-    struct task_status status;
-
-    procfs_read_status((pid_t)task->tid, &status);
-    task->own_pid = status.own_process ? (uint32_t)status.own_process : task->pid;
-    task->own_tid = status.own_thread ? (uint32_t)status.own_thread : task->tid;
-}
-
 static bool admit(struct sample_filter *filter, struct task *task, const struct perf_sample *sample)
 {
     struct sampler *sampler = CONTAINER_OF(filter, struct sampler, filter);
 
     yield_hook_run(sampler->yield_hook);
-    if (!task->own_pid)
-        identify(task);
+    probed_identify(task);
 
     enum coverage_state state =
         coverage_at(sampler->coverage, task->own_pid, task->space->started, sample->origin.time);
@@ -299,7 +287,7 @@ static struct capture *open_sampler(const void *untyped, const struct capture_pl
         return NULL;
     }
     attributes.sample_type &= ~(uint64_t)PERF_SAMPLE_CALLCHAIN;
-    sampled_event_describe(&settings, &attributes, plan->catalog);
+    sampled_event_describe(&settings, &attributes, false, plan->catalog);
 
     struct sampler *sampler = memory_new(struct sampler);
     struct sampling *sampling = &sampler->sampling;

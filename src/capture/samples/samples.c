@@ -21,14 +21,14 @@ static const struct option_spec samples_options[] = {
     {"kernel", 0, OPTION_FLAG, SETTING(is_kernel_only), NULL,
      "only what the kernel does for it, with the user code that asked"},
     {"user", 0, OPTION_FLAG, SETTING(is_user_only), NULL, "only its own code"},
-    {"stacks", 0, OPTION_CHOICE, SETTING(stacks), "fp|dwarf|none",
-     "dwarf is for code without frame pointers (default: fp)"},
+    {"stacks", 0, OPTION_CHOICE, SETTING(stacks), "auto|fp|dwarf|none",
+     "by frame pointers, or by unwinding copies (default: the best for each module)"},
     {"stack-size", 0, OPTION_SIZE, SETTING(stack_size), "SIZE",
      "how much of the stack dwarf looks at, up to 64K (default: 16K)"},
     {"event", 0, OPTION_CHOICE, SETTING(event), "auto|cycles|cpu-clock",
      "(default: cycles, where there is a counter)"},
     {"buffer", 0, OPTION_SIZE, SETTING(buffer_size), "SIZE",
-     "each processor's ring (default: 2M, or 32M for dwarf)"},
+     "each processor's ring (default: 2M, or 32M where stacks are copied)"},
     {0},
 };
 
@@ -39,7 +39,7 @@ static bool attach_command(struct capture *capture, pid_t pid, struct error *err
     /* These take a tenth of a second to read, in which the command's binary could be replaced. */
     if (!sampling->attributes.exclude_kernel)
         image_cache_running_kernel(sampling->translator.sideband.images, IGNORED_ERROR);
-    return sampling_attach(sampling, pid, error);
+    return sampling_attach(sampling, pid, error) && sampling_begin(sampling, pid, error);
 }
 
 static bool attach_target(struct sampling *sampling, struct error *error)
@@ -50,9 +50,8 @@ static bool attach_target(struct sampling *sampling, struct error *error)
     perf_event_enable(&sampling->sideband, true);
     if (!running_add_target(&sampling->translator.sideband, &sampling->target, error))
         return false;
-    perf_event_enable(&sampling->sampled, !sampling->starts_paused);
     capture_target_describe(&sampling->target, sampling->capture.stream.catalog);
-    return true;
+    return sampling_begin(sampling, 0, error);
 }
 
 static bool target_has_ended(const struct sampling *sampling)
@@ -65,21 +64,9 @@ static enum step step_samples(struct stream *stream, struct sink *sink, struct e
 {
     struct sampling *sampling = CONTAINER_OF(stream, struct sampling, capture.stream);
 
-    if (!sampling_deliver(sampling, time_now(), sink, error))
+    if (!sampling_step(sampling, sink, error))
         return STEP_FAILED;
     return target_has_ended(sampling) ? STEP_END : STEP_IDLE;
-}
-
-static void pause_samples(struct capture *capture, bool paused)
-{
-    perf_event_enable(&sampling_of(capture)->sampled, !paused);
-}
-
-static bool flush_samples(struct capture *capture, struct sink *sink, bool to_now,
-                          struct error *error)
-{
-    (void)to_now;
-    return sampling_deliver(sampling_of(capture), time_now(), sink, error);
 }
 
 static bool stop_samples(struct capture *capture, struct sink *sink, struct error *error)
@@ -92,7 +79,8 @@ static bool stop_samples(struct capture *capture, struct sink *sink, struct erro
     if (sink && sampling_of(capture)->attributes.type == PERF_TYPE_SOFTWARE &&
         !capture_target_is_wide(&sampling_of(capture)->target))
         sampling_find_unsampled(sampling_of(capture));
-    if (sink && !translator->samples && !translator->lost && !translator->lost_in_all)
+    if (sink && !sampling_of(capture)->waits && !translator->samples && !translator->lost &&
+        !translator->lost_in_all)
         diagnostics_warn(diagnostics_of(translator->catalog), "no-samples",
                          "there are no samples: only running threads are sampled, so give it more "
                          "work, or raise -F");
@@ -126,6 +114,16 @@ static bool check_samples(const void *untyped, const struct capture_plan *plan, 
     return error_advise(error, "name one, as in `sonde record samples -- ./app` or with -p PID");
 }
 
+static struct watch_plan plan_watch(const struct samples_settings *settings,
+                                    const struct capture_plan *plan)
+{
+    bool has_stacks = settings->stacks != STACKS_NONE;
+
+    return (struct watch_plan){.takes_samples = settings->stacks == STACKS_BEST,
+                               .sees_calls = plan->is_joined && has_stacks,
+                               .settings.has_no_stacks = !has_stacks};
+}
+
 static struct capture *open_samples(const void *untyped, const struct capture_plan *plan,
                                     struct error *error)
 {
@@ -142,15 +140,16 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
         .follows_descendants = true,
         .attach = capture_target_is_set(&plan->target) ? NULL : attach_command,
         .now = sampling_now,
-        .pause = pause_samples,
-        .flush = flush_samples,
+        .pause = sampling_pause,
+        .flush = sampling_flush,
         .stop = stop_samples,
     };
     sampling_start(sampling, &attributes, plan);
-    sampling->ring_size = settings->buffer_size
-                              ? settings->buffer_size
-                              : sampling_fair_ring_size(
-                                    settings->stacks == STACKS_DWARF ? DWARF_RING_SIZE : RING_SIZE);
+    sampling->ring_size = settings->buffer_size;
+    sampling_add_watch(sampling, plan_watch(settings, plan), plan);
+    if (!sampling->ring_size)
+        sampling->ring_size = sampling_fair_ring_size(
+            sampling->attributes.sample_stack_user ? DWARF_RING_SIZE : RING_SIZE);
 
     /* The kernel keeps adjusting a counter's period, to hold the frequency. */
     if (attributes.type == PERF_TYPE_HARDWARE)
@@ -158,7 +157,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     if (attributes.exclude_kernel && !settings->is_user_only)
         diagnostics_warn(diagnostics_of(plan->catalog), "user-code-only",
                          "only user code was sampled; for the kernel too, " SAMPLES_KERNEL_REMEDY);
-    sampled_event_describe(settings, &attributes, plan->catalog);
+    sampled_event_describe(settings, &attributes, sampling->unwinds_in_kernel, plan->catalog);
     sampling->translator.loss_remedy = "lower -F, or raise --buffer";
     if (!attributes.exclude_kernel)
         running_add_kernel(&sampling->translator.sideband);

@@ -1,8 +1,9 @@
-/* A sampling event at work, from its rings to its tracks: what `samples` and the sampler share. */
+/* A sampling event at work, from its rings to its tracks: what the sources in this folder share. */
 #ifndef CAPTURE_SAMPLES_SAMPLING_H
 #define CAPTURE_SAMPLES_SAMPLING_H
 
 #include "capture/perf_event/ring_keeper.h"
+#include "capture/samples/waits.h"
 #include "capture/source.h"
 #include "decode/perf/translate.h"
 
@@ -13,6 +14,7 @@ struct sampling {
     bool is_attached;             /* to that, and not to a command */
     bool starts_paused;
 
+    bool has_samples; /* or else there are only waits, and the attributes are a dummy's */
     struct perf_event_attr attributes;
     perf_event sampled;
     perf_event sideband; /* apart, so that mappings are still heard of during a pause */
@@ -20,6 +22,13 @@ struct sampling {
     struct ring_keeper *keeper; /* or null */
     struct perf_order order;
     struct translator translator;
+
+    struct watch *watch;    /* or null */
+    bool unwinds_in_kernel; /* the samples come as its sightings */
+    struct wait_stacks wait_stacks;
+    struct waits *waits;                   /* or null */
+    struct syscall_stacks *syscall_stacks; /* or null */
+    id_list stack;
 };
 
 static inline struct sampling *sampling_of(struct capture *capture)
@@ -31,11 +40,25 @@ static inline struct sampling *sampling_of(struct capture *capture)
 void sampling_start(struct sampling *sampling, const struct perf_event_attr *attributes,
                     const struct capture_plan *plan);
 
+/*
+ * Then adds what the plan asks for besides, as far as this user may have it, and says what is
+ * lacking. Without BPF, the samples are as the attributes say. A `ring_size` that is set by now
+ * is that of its rings too.
+ */
+void sampling_add_watch(struct sampling *sampling, struct watch_plan wanted,
+                        const struct capture_plan *plan);
+
 /* The usual size, or less on a machine with many processors. */
 size_t sampling_fair_ring_size(size_t usual);
 
 /* Opens the events. A command's begin at its exec. A target needs no `pid`, and enabling. */
 bool sampling_attach(struct sampling *sampling, pid_t pid, struct error *error);
+
+/* Once the sideband knows a target's processes, or a command's events are open. */
+bool sampling_begin(struct sampling *sampling, pid_t command, struct error *error);
+
+/* As a capture's `pause`. */
+void sampling_pause(struct capture *capture, bool paused);
 
 /* Closes whatever that opened. */
 void sampling_detach(struct sampling *sampling);
@@ -49,7 +72,9 @@ uint64_t sampling_now(struct capture *capture);
 bool sampling_deliver(struct sampling *sampling, uint64_t until, struct sink *sink,
                       struct error *error);
 
-/* As a capture's `stop`. */
+/* As a capture's `step`, `flush` and `stop`. */
+bool sampling_step(struct sampling *sampling, struct sink *sink, struct error *error);
+bool sampling_flush(struct capture *capture, struct sink *sink, bool to_now, struct error *error);
 bool sampling_stop(struct sampling *sampling, struct sink *sink, struct error *error);
 
 void sampling_free(struct sampling *sampling);

@@ -1,23 +1,17 @@
 #include "capture/syscalls/bpf_tracer.h"
 
+#include "capture/bpf/loading.h"
 #include "capture/syscalls/requirements.h"
 #include "os/files.h"
 #include "os/time.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <linux/membarrier.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-/* Otherwise the analyser sees a leak in the generated code. */
-#ifdef __clang_analyzer__
-__attribute__((ownership_takes(malloc, 1))) void
-free_skeleton(struct bpf_object_skeleton *skeleton);
-#define bpf_object__destroy_skeleton free_skeleton
-#endif
+/* It needs loading.h first. */
 #include "capture/syscalls/programs.skel.h"
 
 #define FEWEST_CELLS 16384
@@ -213,25 +207,12 @@ bool bpf_tracer_is_filling(const struct bpf_tracer *tracer)
     return tracer->board->used_cells[tracer->board->generation] > tracer->table_size / 8;
 }
 
-static uint64_t count_skipped(const struct bpf_tracer *tracer)
-{
-    struct bpf_program *program = NULL;
-    uint64_t skipped = 0;
-
-    while ((program = bpf_object__next_program(tracer->programs->obj, program))) {
-        struct bpf_prog_info info = {0};
-        if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){sizeof(info)}) == 0)
-            skipped += info.recursion_misses;
-    }
-    return skipped;
-}
-
 struct tracer_losses bpf_tracer_take_losses(struct bpf_tracer *tracer, uint64_t *skipped)
 {
     struct tracer_losses before = tracer->told;
 
     tracer->told = tracer->board->losses;
-    *skipped = count_skipped(tracer) - tracer->told_skipped;
+    *skipped = loading_count_skipped(tracer->programs->obj) - tracer->told_skipped;
     tracer->told_skipped += *skipped;
     return (struct tracer_losses){
         .calls = tracer->told.calls - before.calls,
@@ -355,8 +336,7 @@ struct bpf_tracer *bpf_tracer_open(const struct tracer_settings *settings, uint6
 {
     struct bpf_tracer *tracer = memory_new(struct bpf_tracer);
 
-    if (!getenv("SONDE_BPF_LOG"))
-        libbpf_set_print(NULL);
+    loading_choose_log();
     tracer->clock_offset = find_clock_offset();
     if (load(tracer, *settings, ring_size, error) && attach_and_calibrate(tracer, error))
         return tracer;

@@ -1,5 +1,7 @@
 #include "capture/syscalls/syscall_events.h"
 
+#include "model/stack_setter.h"
+
 struct traced_thread {
     struct task_ids ids;
     char name[TASK_NAME_SIZE];
@@ -8,6 +10,7 @@ struct traced_thread {
     uint32_t track;  /* or NO_TRACK, until it has an event */
     uint64_t time;   /* of the last */
     bool is_in_call; /* an enter has been passed on, and not yet its end */
+    id_list callers;
 };
 
 /* Such tracks last exactly as long as their hosts' do: see nest.h. */
@@ -55,6 +58,16 @@ static void abandon_call(struct syscall_events *events, struct traced_thread *th
     thread->is_in_call = false;
 }
 
+/* The time between two calls is not their callers'. */
+static void set_callers(struct syscall_events *events, struct traced_thread *thread, uint64_t start)
+{
+    syscall_stacks_take(events->stacks, thread->ids.tid, thread->latest_start, start,
+                        &events->stack);
+    emit(events, thread, (struct event){start, SKIP_BOOKKEEPING, EVENT_SKIP}, NULL);
+    stack_set(&thread->callers, events->stack.items, events->stack.count, thread->time,
+              events->names->output);
+}
+
 static void put_call(struct syscall_events *events, struct traced_thread *thread,
                      const struct record *call)
 {
@@ -70,6 +83,8 @@ static void put_call(struct syscall_events *events, struct traced_thread *thread
         abandon_call(events, thread);
         if (call->follows_gap)
             emit(events, thread, (struct event){call->start, SKIP_GAP, EVENT_SKIP}, NULL);
+        if (events->stacks)
+            set_callers(events, thread, call->start);
         emit(events, thread, (struct event){call->start, function, EVENT_ENTER}, NULL);
     }
     thread->latest_start = call->start;
@@ -92,8 +107,14 @@ static void end_thread(struct syscall_events *events, struct traced_thread *thre
     }
     if (thread->track != NO_TRACK) {
         switch_to(events, thread);
+        if (thread->callers.count)
+            abandon_call(events, thread);
+        stack_set(&thread->callers, NULL, 0, thread->time, events->names->output);
         end_batch(events, true);
     }
+    if (events->stacks)
+        syscall_stacks_forget(events->stacks, thread->ids.tid);
+    vector_free(&thread->callers);
     map_remove(&events->threads, thread->ids.tid);
     free(thread);
 }
@@ -130,17 +151,43 @@ static void take_record(void *context, const struct record *record)
     }
 }
 
+static void hold_record(void *context, const struct record *record)
+{
+    struct syscall_events *events = context;
+    vector_push(&events->held, *record);
+}
+
+static void take_held(struct syscall_events *events)
+{
+    size_t taken = 0;
+
+    for (; taken < events->held.count; taken++) {
+        const struct record *record = &events->held.items[taken];
+        bool is_call = record->type == RECORD_CALL || record->type == RECORD_UNDER_WAY;
+        if (is_call && record->start > events->stacks->known_until)
+            break;
+        take_record(events, record);
+    }
+    vector_drop_leading(&events->held, taken);
+}
+
 enum step syscall_events_step(struct syscall_events *events, struct sink *sink, struct error *error)
 {
     events->sink = sink;
     events->error = error;
 
-    bool has_more = bpf_tracer_take_records(events->names->tracer, take_record, events);
+    bool has_more = bpf_tracer_take_records(events->names->tracer,
+                                            events->stacks ? hold_record : take_record, events);
+    take_held(events);
     end_batch(events, false);
     return events->has_failed ? STEP_FAILED : has_more ? STEP_BUSY : STEP_IDLE;
 }
 
 void syscall_events_free(struct syscall_events *events)
 {
+    map_each(slot, &events->threads)
+        vector_free(&((struct traced_thread *)(uintptr_t)slot->value)->callers);
     map_free_with_values(&events->threads);
+    vector_free(&events->held);
+    vector_free(&events->stack);
 }

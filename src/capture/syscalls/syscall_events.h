@@ -2,12 +2,17 @@
 #ifndef CAPTURE_SYSCALLS_SYSCALL_EVENTS_H
 #define CAPTURE_SYSCALLS_SYSCALL_EVENTS_H
 
+#include "capture/syscall_stacks.h"
 #include "capture/syscalls/syscall_catalog.h"
 
-/* Set the first two members, and the rest to zero. */
+/* Set the first three members, and the rest to zero. */
 struct syscall_events {
     struct syscall_catalog *names;
-    uint64_t origin; /* the tracer's clock when the events' read 0 */
+    uint64_t origin;               /* the tracer's clock when the events' read 0 */
+    struct syscall_stacks *stacks; /* or null */
+
+    VECTOR(struct record) held; /* until their stacks have come */
+    id_list stack;
 
     struct map threads;            /* that still make calls, by thread id */
     struct traced_thread *batched; /* whose events the batcher holds, or null */

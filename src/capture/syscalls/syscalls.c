@@ -134,6 +134,8 @@ static bool flush_syscalls(struct capture *capture, struct sink *sink, bool to_n
 static bool stop_syscalls(struct capture *capture, struct sink *sink, struct error *error)
 {
     bpf_tracer_finish(syscalls_of(capture)->names.tracer);
+    if (syscalls_of(capture)->events.stacks)
+        syscalls_of(capture)->events.stacks->known_until = UINT64_MAX;
     if (sink && !deliver(syscalls_of(capture), true, sink, error))
         return false;
 
@@ -245,6 +247,11 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
     uint64_t origin = bpf_tracer_now(names->tracer);
     syscalls->totals = (struct totals){names, settings->is_per_thread, origin};
     syscalls->events = (struct syscall_events){names, origin};
+    if (plan->syscall_stacks && plan->syscall_stacks->is_filled) {
+        syscalls->events.stacks = plan->syscall_stacks;
+        syscalls->capture.lags_leader = true;
+        names->type->capabilities |= HAS_STACKS;
+    }
     bpf_tracer_pause(names->tracer, plan->starts_paused);
     return follow_target(names->tracer, &plan->target, error);
 }

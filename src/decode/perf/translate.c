@@ -76,7 +76,8 @@ static bool switch_to(struct translator *translator, struct sampled_thread *thre
         return false;
 
     translator->batched = thread;
-    batcher_begin(&translator->batcher, translator->sink, thread->id, translator->time);
+    batcher_begin(&translator->batcher, translator->sink, thread->id,
+                  translator->lacks_watermark ? 0 : translator->time);
     return true;
 }
 

@@ -31,6 +31,7 @@ struct translator {
     struct sample_filter *filter; /* or null */
     bool splits_at_exec;          /* a thread has a new track for each program that it runs */
     bool ignores_times;           /* so samples may wait in `groups` */
+    bool lacks_watermark;         /* other tracks get earlier events than its own, later */
     struct stack_groups groups;
 
     /* For events that watch processors, which meet any task. False leaves it out. May be null. */

@@ -52,21 +52,6 @@ static __always_inline struct task_state *state_of(struct task_struct *task)
     return task->bpf_storage ? bpf_task_storage_get(&states, task, 0, 0) : NULL;
 }
 
-/* `pid` must come from BPF_CORE_READ(): Linux 6.1 refuses this sum on a pointer that it tracks. */
-static __always_inline const struct upid *upid_at_level(struct pid *pid, uint32_t level)
-{
-    const char *first = (const char *)pid + bpf_core_field_offset(pid->numbers);
-
-    return (const void *)(first + level * bpf_core_type_size(struct upid));
-}
-
-static __always_inline uint32_t number_at_level(struct pid *pid, uint32_t level)
-{
-    const struct upid *number = upid_at_level(pid, level);
-
-    return level <= BPF_CORE_READ(pid, level) ? BPF_CORE_READ(number, nr) : 0;
-}
-
 /* The address of the task's PID namespace at the recorder's level; or 0. */
 static __always_inline uint64_t namespace_of(struct task_struct *task)
 {
