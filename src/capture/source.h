@@ -26,6 +26,7 @@ struct capture_plan {
     bool has_sampler; /* the leader wants its own */
     bool wants_waits; /* when and why threads do not run, as far as this user may know */
     bool starts_paused;
+    bool has_inlined;                 /* --inlined: stacks are to hold inlined functions too */
     bool has_duration;                /* so a source need not find an end of its own */
     uint64_t ring_size;               /* of --ring, for a source with a ring of its own; or 0 */
     void (*notify)(const char *text); /* tells the user at once; may be null */

@@ -52,6 +52,7 @@ library_files += files(
   'perf/sideband_jit.c',
   'perf/sideband_unnamed.c',
   'perf/stack.c',
+  'perf/stack_ends.c',
   'perf/stack_groups.c',
   'perf/translate.c',
   'pt/block_cache.c',

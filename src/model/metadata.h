@@ -40,6 +40,7 @@
 #define METADATA_TRACE "trace"
 #define METADATA_TRACED "traced"
 #define METADATA_TRACER "tracer"
+#define METADATA_UNWOUND "unwound"
 #define METADATA_WAITED "waited"
 
 struct metadata {

@@ -23,6 +23,7 @@ library_files += files(
   'stubs.c',
   'symbolizer.c',
   'table.c',
+  'thread_root.c',
   'thumb.c',
   'unmasking.c',
   'unwind.c',

@@ -397,6 +397,36 @@ enum unwind_link unwind_find_link(struct unwinder *unwinder, const struct image 
     return UNWIND_LINK_IN_REGISTER;
 }
 
+bool unwind_keeps_frame_pointer(struct unwinder *unwinder, const struct image *image,
+                                uint64_t address, const struct unwind_machine *machine)
+{
+    const struct rules *rules =
+        image && image->elf ? rules_at(unwinder, image, address, machine) : NULL;
+    if (!rules || !rules->is_known)
+        return true;
+    if (rules->is_outermost || !rules->frame_address.expression.count)
+        return false;
+
+    const Dwarf_Op *base = rules->frame_address.expression.items;
+    if ((base->atom == DW_OP_bregx && base->number == machine->frame_pointer) ||
+        base->atom == DW_OP_breg0 + machine->frame_pointer)
+        return true;
+
+    /* Tables for AArch64 and Go go by the stack pointer even so. AArch64's show the record. */
+    if (image->go.count)
+        return true;
+
+    int64_t record = INT32_MAX;
+    int64_t link = INT64_MIN;
+    for (size_t i = 0; machine->link_register && i < rules->simple.count; i++) {
+        if (rules->simple.saved[i].target == machine->frame_pointer)
+            record = rules->simple.saved[i].offset;
+        if (rules->simple.saved[i].target == machine->link_register)
+            link = rules->simple.saved[i].offset;
+    }
+    return link == record + (int64_t)machine->word_size;
+}
+
 static void free_expressions(struct rules *rules)
 {
     vector_each(rule, &rules->saved)

@@ -70,6 +70,10 @@ enum unwind_link {
 enum unwind_link unwind_find_link(struct unwinder *unwinder, const struct image *image,
                                   uint64_t address, const struct unwind_machine *machine);
 
+/* Whether a frame pointer leads to the caller there: the tables say so, or there are none. */
+bool unwind_keeps_frame_pointer(struct unwinder *unwinder, const struct image *image,
+                                uint64_t address, const struct unwind_machine *machine);
+
 /* An AArch64 return address without its authentication code. The pc tells what belongs there. */
 uint64_t unwind_strip_signature(uint64_t address, uint64_t pc);
 

@@ -204,7 +204,7 @@ def record_two_at_one_path(sonde, replace, keeps_up):
     build_work("-Wl,--build-id=none", name="app")
     build_work("-Wl,--build-id=none", "-Dspin=whirl", name="next")
     steps = ["true", "./app split 100", f"{replace} next app; ./app split 100"]
-    recorder = sonde.start("record", "samples", *CLOCK, "--", "sh", "-c",
+    recorder = sonde.start("record", "samples", *CLOCK, "--stacks", "none", "--", "sh", "-c",
                            "".join(f"{step}; echo; read line; " for step in steps))
     for step in steps:
         recorder.stdout.readline()

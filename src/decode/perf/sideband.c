@@ -5,6 +5,7 @@
 #include "model/event.h"
 #include "os/files.h"
 #include "symbols/kernel.h"
+#include "symbols/thread_root.h"
 
 #define MOST_MAPPINGS (1U << 16) /* of one process, as in Linux by default */
 
@@ -387,4 +388,6 @@ void sideband_name_anew(struct sideband *sideband, struct address_space *space, 
     const struct function *function = &sideband->catalog->functions.items[named->function];
     if (function->module != NO_MODULE)
         named->offset = (uint32_t)MIN(place.address - function->address, NO_OFFSET);
+    if (space != &sideband->kernel && place.file->image)
+        named->is_root = thread_root_is_at(place.file->image, place.address);
 }

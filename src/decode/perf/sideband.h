@@ -104,6 +104,7 @@ struct named_address {
     uint32_t function;
     uint32_t offset; /* in the function */
     bool is_mapped;
+    bool is_root; /* threads begin there */
 };
 
 /* The header, if there is one, must outlive the sideband. */

@@ -1,5 +1,6 @@
 #include "decode/perf/stack.h"
 
+#include "decode/perf/sideband_jit.h"
 #include "model/event.h"
 
 #include <sys/utsname.h>
@@ -57,6 +58,7 @@ static inline bool add_caller(struct stack_reader *reader, struct address_space 
         return false;
 
     reader->functions[reader->count++] = named->function;
+    reader->has_root |= named->is_root;
     return true;
 }
 
@@ -105,39 +107,67 @@ static void add_linked_caller(struct stack_reader *reader, struct address_space 
         add_caller(reader, space, caller - 1);
 }
 
-/* The chain starts with the sampled address, which is there already. */
-static void add_chain(struct stack_reader *reader, const struct perf_event_attr *event,
-                      const struct perf_sample *sample, struct address_space *user,
-                      const struct address_space *sampled)
-{
-    const struct stack_machine *machine = reader->machine;
-    struct address_space *kernel = &reader->sideband->kernel;
-    struct address_space *space = user;
-    bool is_return = false;
+/* A chain's parts, without their markers. */
+struct chains {
+    struct bytes kernel;
+    struct bytes user;
+    bool is_full; /* the kernel stopped for want of room */
+};
 
-    for (struct bytes chain = sample->chain; bytes_left(&chain);) {
-        uint64_t address = perf_word(&chain);
-        if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-            space = address == (uint64_t)PERF_CONTEXT_KERNEL ? kernel
-                    : address == (uint64_t)PERF_CONTEXT_USER ? user
-                                                             : NULL;
-            is_return = false;
+static struct chains split_chain(const struct perf_event_attr *event, struct bytes chain)
+{
+    struct chains chains = {0};
+    struct bytes *part = &chains.user;
+    size_t count = 0;
+
+    *part = (struct bytes){chain.next, chain.next};
+    while (bytes_left(&chain)) {
+        uint64_t word = perf_word(&chain);
+        if (word < (uint64_t)PERF_CONTEXT_MAX) {
+            count++;
+            if (part)
+                part->end = chain.next;
             continue;
         }
 
-        if (space && space != sampled &&
-            (!address || !add_caller(reader, space, address - is_return)))
-            space = NULL;
-
-        if (!is_return && space && machine && machine->link_register) {
-            uint64_t link = link_register_of(machine, event, sample, space == kernel);
-            struct bytes rest = chain;
-            if (link)
-                add_linked_caller(reader, space, address, link, perf_word(&rest));
-        }
-        sampled = NULL;
-        is_return = true;
+        part = word == (uint64_t)PERF_CONTEXT_KERNEL ? &chains.kernel
+               : word == (uint64_t)PERF_CONTEXT_USER ? &chains.user
+                                                     : NULL;
+        if (part)
+            *part = (struct bytes){chain.next, chain.next};
     }
+    chains.is_full =
+        count >= (event->sample_max_stack ? event->sample_max_stack : PERF_MAX_STACK_DEPTH);
+    return chains;
+}
+
+/* With `has_first`, its first address is there already. Returns false if it goes astray. */
+static bool add_chain(struct stack_reader *reader, const struct perf_event_attr *event,
+                      const struct perf_sample *sample, struct bytes chain,
+                      struct address_space *space, bool has_first)
+{
+    const struct stack_machine *machine = reader->machine;
+    if (!bytes_left(&chain))
+        return true;
+
+    uint64_t pc = perf_word(&chain);
+    if (!has_first && (!pc || !add_caller(reader, space, pc)))
+        return false;
+
+    if (machine && machine->link_register) {
+        uint64_t link =
+            link_register_of(machine, event, sample, space == &reader->sideband->kernel);
+        struct bytes rest = chain;
+        if (link)
+            add_linked_caller(reader, space, pc, link, perf_word(&rest));
+    }
+
+    while (bytes_left(&chain)) {
+        uint64_t address = perf_word(&chain);
+        if (!address || !add_caller(reader, space, address - 1))
+            return false;
+    }
+    return true;
 }
 
 static bool load_registers(const struct stack_machine *machine, uint64_t present,
@@ -162,8 +192,21 @@ static bool load_registers(const struct stack_machine *machine, uint64_t present
     return frame->pc;
 }
 
+/* The last frame that was unwound. */
+struct last_frame {
+    struct mapped_address place;
+    uint64_t stack_pointer;
+    uint64_t frame_pointer;
+};
+
+static const struct image *image_at(struct mapped_address place)
+{
+    return place.file ? place.file->image : NULL;
+}
+
 static enum unwind_result add_unwound(struct stack_reader *reader, struct unwind_frame *frame,
-                                      struct address_space *user, bool has_first)
+                                      struct address_space *user, bool has_first,
+                                      struct last_frame *last)
 {
     enum unwind_result result = UNWIND_CALLER;
 
@@ -172,13 +215,52 @@ static enum unwind_result add_unwound(struct stack_reader *reader, struct unwind
         if (!has_first && !add_caller(reader, user, address))
             return UNWIND_LOST;
 
-        struct mapped_address place = sideband_locate(reader->sideband, user, address);
-        result = unwind_step(&reader->unwinder, place.file ? place.file->image : NULL,
-                             place.address, frame);
+        last->place = sideband_locate(reader->sideband, user, address);
+        last->stack_pointer = frame->registers[frame->machine->stack_pointer];
+        last->frame_pointer = frame->registers[frame->machine->frame_pointer];
+        result = unwind_step(&reader->unwinder, image_at(last->place), last->place.address, frame);
         if (result == UNWIND_CALLER && !frame->is_return)
             reader->uninterrupted = MIN(reader->uninterrupted, reader->count);
     }
     return result == UNWIND_OUT_OF_STACK && !bytes_left(&frame->stack) ? UNWIND_LOST : result;
+}
+
+/*
+ * The chain's return addresses beyond the last frame, or none if the kernel did not pass that
+ * frame. Addresses recur in a recursion, so the kernel's walk is repeated in the copy.
+ */
+static struct bytes chain_beyond(struct bytes chain, const struct unwind_frame *frame,
+                                 uint64_t record, const struct last_frame *last)
+{
+    perf_word(&chain);
+    while (record >= frame->stack_address && record < last->stack_pointer && bytes_left(&chain)) {
+        struct bytes stack = frame->stack;
+        bytes_take(&stack, record - frame->stack_address);
+        record = bytes_fixed(&stack, frame->machine->word_size);
+        perf_word(&chain);
+        if (stack.failed)
+            return (struct bytes){0};
+    }
+
+    /* Go keeps frame pointers, but its tables do not restore them. */
+    const struct image *image = image_at(last->place);
+    bool is_passed = record == last->frame_pointer || (image && image->go.count);
+    return last->place.file && is_passed ? chain : (struct bytes){0};
+}
+
+/* Adds callers for as long as frame pointers can be trusted. Returns whether it used them all. */
+static bool join_chain(struct stack_reader *reader, struct bytes chain, struct address_space *user,
+                       const struct unwind_machine *machine, struct mapped_address place)
+{
+    while (bytes_left(&chain)) {
+        uint64_t address = perf_word(&chain) - 1;
+        if (!unwind_keeps_frame_pointer(&reader->unwinder, image_at(place), place.address,
+                                        machine) ||
+            !add_caller(reader, user, address))
+            return false;
+        place = sideband_locate(reader->sideband, user, address);
+    }
+    return true;
 }
 
 static void mark_truncated(struct stack_reader *reader)
@@ -187,7 +269,86 @@ static void mark_truncated(struct stack_reader *reader)
     reader->functions[reader->count++] =
         symbolizer_label(reader->sideband->symbolizer, STACK_TRUNCATED);
     reader->is_truncated = true;
-    reader->truncated++;
+}
+
+static uint32_t last_module(const struct stack_reader *reader)
+{
+    return reader->sideband->catalog->functions.items[reader->functions[reader->count - 1]].module;
+}
+
+/* Whether the last frame would have been known for a root, had it been one. */
+static bool can_tell_root(const struct stack_reader *reader, enum stack_end end)
+{
+    uint32_t module = last_module(reader);
+    if (module == NO_MODULE)
+        return true;
+
+    const struct image *image = symbolizer_image(reader->sideband->symbolizer, module);
+    const char *path = reader->sideband->catalog->modules.items[module].path;
+    if (!image)
+        return *path == '[' || sideband_jit_is_anonymous(path);
+
+    /* A static program that was stripped has the C library's start-up code, under no name. */
+    return image->symbols.count || end != STACK_END_NO_FRAME_POINTER || reader->count == 1;
+}
+
+static void end_stack(struct stack_reader *reader, enum stack_end end, bool is_marked)
+{
+    if (end != STACK_END_ROOT && reader->count == STACK_DEEPEST) {
+        end = STACK_END_TOO_DEEP;
+        is_marked = true;
+    } else if (reader->has_root && !is_marked) {
+        end = STACK_END_ROOT;
+    }
+
+    if (end == STACK_END_ROOT || is_marked || can_tell_root(reader, end))
+        stack_ends_add(&reader->ends, end, last_module(reader));
+    if (is_marked)
+        mark_truncated(reader);
+}
+
+static void read_copy(struct stack_reader *reader, struct unwind_frame *frame,
+                      const struct chains *chains, struct address_space *user, bool has_first)
+{
+    uint64_t first_record = frame->registers[frame->machine->frame_pointer];
+    struct last_frame last = {0};
+    enum unwind_result result = add_unwound(reader, frame, user, has_first, &last);
+    if (result == UNWIND_OUTERMOST) {
+        end_stack(reader, STACK_END_ROOT, false);
+        return;
+    }
+
+    enum stack_end end = result == UNWIND_LOST ? STACK_END_NO_TABLES : STACK_END_OF_COPY;
+    if (!reader->joins_chain) {
+        end_stack(reader, end, end == STACK_END_OF_COPY || reader->marks_lost);
+        return;
+    }
+
+    /* Following frame pointers out of the copy counts as being lost, so that goes on too. */
+    size_t unwound = reader->count;
+    struct bytes rest = chain_beyond(chains->user, frame, first_record, &last);
+    bool is_used_up = join_chain(reader, rest, user, frame->machine, last.place);
+    if (reader->count > unwound)
+        end = is_used_up && chains->is_full ? STACK_END_OF_CHAIN : STACK_END_OF_COPY;
+    end_stack(reader, end, end != STACK_END_NO_TABLES && !reader->has_root);
+}
+
+static void read_chain(struct stack_reader *reader, const struct perf_event_attr *event,
+                       const struct perf_sample *sample, const struct chains *chains,
+                       struct address_space *user, bool has_first)
+{
+    bool is_used_up = add_chain(reader, event, sample, chains->user, user, has_first);
+
+    if (sample->chain_end == CHAIN_END_UNKNOWN)
+        end_stack(reader,
+                  is_used_up && chains->is_full ? STACK_END_OF_CHAIN : STACK_END_NO_FRAME_POINTER,
+                  false);
+    else if (sample->chain_end == CHAIN_END_LOST || !is_used_up)
+        end_stack(reader, STACK_END_NO_TABLES, reader->marks_lost);
+    else if (sample->chain_end == CHAIN_END_CUT)
+        end_stack(reader, STACK_END_TOO_DEEP, true);
+    else
+        end_stack(reader, STACK_END_ROOT, false);
 }
 
 static void set_label(struct stack_reader *reader, const char *label)
@@ -204,7 +365,7 @@ void stack_read(struct stack_reader *reader, const struct perf_record *record,
 
     reader->count = 1;
     reader->uninterrupted = STACK_DEEPEST;
-    reader->is_truncated = false;
+    reader->is_truncated = reader->has_root = false;
     if (mode > PERF_RECORD_MISC_USER) {
         set_label(reader, mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]");
         return;
@@ -217,17 +378,27 @@ void stack_read(struct stack_reader *reader, const struct perf_record *record,
         const struct named_address *top = sideband_name(sideband, space, sample->address);
         reader->functions[0] = top->function;
         reader->offset = top->offset;
+        reader->has_root = top->is_root;
     }
 
     const struct perf_event_attr *event = record->attributes;
-    add_chain(reader, event, sample, user, space);
+    struct chains chains = split_chain(event, sample->chain);
+    add_chain(reader, event, sample, chains.kernel, &sideband->kernel, space != user);
 
     struct unwind_frame frame;
-    enum unwind_result result = UNWIND_LOST;
     bool chain_has_user = bytes_left(&sample->chain) && !event->exclude_callchain_user;
-    if (sample->register_abi && event->sample_type & PERF_SAMPLE_STACK_USER && !chain_has_user &&
-        reader->machine && load_registers(reader->machine, event->sample_regs_user, sample, &frame))
-        result = add_unwound(reader, &frame, user, space == user);
-    if (result == UNWIND_OUT_OF_STACK || (result == UNWIND_LOST && reader->marks_lost))
+    if (sample->register_abi && event->sample_type & PERF_SAMPLE_STACK_USER &&
+        (reader->joins_chain || !chain_has_user) && reader->machine &&
+        load_registers(reader->machine, event->sample_regs_user, sample, &frame))
+        read_copy(reader, &frame, &chains, user, space == user);
+    else if (bytes_left(&chains.user))
+        read_chain(reader, event, sample, &chains, user, space == user);
+    else if (reader->marks_lost)
         mark_truncated(reader);
+}
+
+void stack_reader_free(struct stack_reader *reader)
+{
+    unwinder_free(&reader->unwinder);
+    stack_ends_free(&reader->ends);
 }

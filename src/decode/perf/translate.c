@@ -329,11 +329,9 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
             diagnostics_of(translator->catalog),
             MESSAGE("perf-samples-lost", "the kernel dropped samples, and did not say when"),
             translator->loss_remedy, 1, translator->lost_in_all - translator->lost);
-    if (translator->stacks.truncated && !translator->filter)
-        diagnostics_warn(diagnostics_of(translator->catalog), "stacks-truncated",
-                         "{count} of {total} stacks were deeper than their copy, and start at "
-                         "[truncated]; record with a larger stack size",
-                         translator->stacks.truncated, translator->samples);
+    if (!translator->filter)
+        stack_ends_report(&translator->stacks.ends, translator->catalog,
+                          !translator->sideband.header, !translator->stacks.joins_chain);
     return ok;
 }
 
@@ -345,6 +343,6 @@ void translator_free(struct translator *translator)
     map_free(&translator->counts);
     map_free(&translator->unnamed);
     stack_groups_free(&translator->groups);
-    unwinder_free(&translator->stacks.unwinder);
+    stack_reader_free(&translator->stacks);
     sideband_free(&translator->sideband);
 }
