@@ -12,7 +12,7 @@
 #include "capture/samples/watcher.skel.h"
 
 #define ROWS_SIZE (MOST_ROWS * sizeof(struct unwind_row))
-#define RANGES_SIZE (MOST_CODE_RANGES * sizeof(struct code_range))
+#define RANGES_SIZE (MOST_CODE_RANGES * sizeof(struct listed_range))
 
 struct bpf_watcher {
     struct watcher_programs *programs;

@@ -16,7 +16,7 @@ struct watch_plan {
 struct watch_memory {
     volatile struct watch_board *board;
     struct unwind_row *rows;
-    struct code_range *ranges;
+    struct listed_range *ranges;
 };
 
 struct bpf_watcher;

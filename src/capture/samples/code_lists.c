@@ -16,7 +16,7 @@ struct listed_process {
     struct code_span stale;
 };
 
-typedef VECTOR(struct code_range) code_range_list;
+typedef VECTOR(struct listed_range) listed_range_list;
 
 /* The first row in the high half, and the count in the low. */
 static uint64_t table_of(struct code_lists *lists, const struct image *image)
@@ -46,21 +46,21 @@ static bool has_tables(const struct mapping *mapping)
 }
 
 /* A compiler at run time maps its code in many pieces, so neighbours with no tables are joined. */
-static code_range_list list_ranges(struct code_lists *lists, const struct address_space *space)
+static listed_range_list list_ranges(struct code_lists *lists, const struct address_space *space)
 {
-    code_range_list ranges = {0};
+    listed_range_list ranges = {0};
 
     vector_each(mapping, &space->mappings) {
         if (!mapping->has_bias || ranges.count == MOST_RANGES_OF_PROCESS)
             continue;
 
         uint64_t table = has_tables(mapping) ? table_of(lists, mapping->file->image) : 0;
-        struct code_range *last = ranges.count ? vector_last(&ranges) : NULL;
+        struct listed_range *last = ranges.count ? vector_last(&ranges) : NULL;
         if (!table && last && !last->row_count && last->end == mapping->start)
             last->end = mapping->end;
         else
-            vector_push(&ranges, (struct code_range){mapping->start, mapping->end, mapping->bias,
-                                                     (uint32_t)(table >> 32), (uint32_t)table});
+            vector_push(&ranges, (struct listed_range){mapping->start, mapping->end, mapping->bias,
+                                                       (uint32_t)(table >> 32), (uint32_t)table});
     }
     return ranges;
 }
@@ -87,7 +87,7 @@ void code_lists_update(struct code_lists *lists, const struct task *task, uint32
         process->space_version == task->space->version && process->opened == opened)
         return;
 
-    AUTO_FREE code_range_list ranges = list_ranges(lists, task->space);
+    AUTO_FREE listed_range_list ranges = list_ranges(lists, task->space);
     process->version = ++lists->version;
     process->exec_id = exec_id;
     process->space_version = task->space->version;

@@ -202,7 +202,7 @@ static char *file_name_of(const struct seen *seen)
 static void describe_wait(struct waits *waits, struct watched_thread *thread,
                           const struct seen *seen)
 {
-    const struct sighting *sighting = &seen->sighting;
+    const struct bpf_sighting *sighting = &seen->sighting;
     struct wait_cause *cause = &thread->cause;
 
     if (sighting->flags & SEEN_IN_CALL)
@@ -222,7 +222,7 @@ static void describe_wait(struct waits *waits, struct watched_thread *thread,
 
 static void take_switch(struct waits *waits, const struct seen *seen)
 {
-    const struct sighting *sighting = &seen->sighting;
+    const struct bpf_sighting *sighting = &seen->sighting;
     uint64_t time = seen->origin.time;
     struct watched_thread *leaving =
         sighting->flags & SEEN_FOLLOWED ? thread_of(waits, seen->origin.tid, time) : NULL;

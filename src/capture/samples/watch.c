@@ -147,7 +147,7 @@ bool watch_make_sample(const struct watch *watch, const struct seen *seen,
                                           [WALK_LOST] = CHAIN_END_LOST,
                                           [WALK_CUT] = CHAIN_END_CUT,
                                           [WALK_NEEDS_COPY] = CHAIN_END_UNKNOWN};
-    const struct sighting *sighting = &seen->sighting;
+    const struct bpf_sighting *sighting = &seen->sighting;
     const struct stack_machine *machine = watch->machine;
     bool is_copied = sighting->walk == WALK_NEEDS_COPY;
     struct bytes rest = seen->words;
@@ -182,7 +182,7 @@ bool watch_make_sample(const struct watch *watch, const struct seen *seen,
 
 void watch_learn(struct watch *watch, const struct seen *seen)
 {
-    const struct sighting *sighting = &seen->sighting;
+    const struct bpf_sighting *sighting = &seen->sighting;
     if (!(sighting->flags & SEEN_UNKNOWN_CODE) &&
         !code_lists_stale(&watch->lists, seen->origin.pid, sighting->version).end)
         return;

@@ -20,7 +20,7 @@ struct watch {
 
 /* A sighting, taken apart. It points into its record. */
 struct seen {
-    struct sighting sighting;
+    struct bpf_sighting sighting;
     struct perf_origin origin;
     struct bytes words;
 };

@@ -19,7 +19,7 @@
 #define COMM_SIZE 16
 
 /* Some of a process's code. One with no rows is unwound by frame pointers. */
-struct code_range {
+struct listed_range {
     uint64_t start;
     uint64_t end;
     uint64_t bias;
@@ -78,7 +78,7 @@ enum wait_object {
 };
 
 /* perf adds the time and the current thread. Words follow: a chain in perf's form, or a name. */
-struct sighting {
+struct bpf_sighting {
     uint8_t type;
     uint8_t walk;
     uint16_t flags;

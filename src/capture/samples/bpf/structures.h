@@ -16,6 +16,7 @@
 #define CONTEXT_KERNEL ((uint64_t)-128)
 #define CONTEXT_USER ((uint64_t)-512)
 
+/* libbpf ignores what follows three underscores in a name. */
 struct qstr {
     const char *name;
 } RELOCATED;
@@ -35,7 +36,7 @@ struct mount {
     struct vfsmount mnt;
 } RELOCATED;
 
-struct path {
+struct path___kernel {
     struct vfsmount *mnt;
     struct dentry *dentry;
 } RELOCATED;
@@ -46,7 +47,7 @@ struct inode {
 } RELOCATED;
 
 struct file {
-    struct path f_path;
+    struct path___kernel f_path;
     struct inode *f_inode;
 } RELOCATED;
 
@@ -77,7 +78,6 @@ struct css_set {
     struct cgroup *dfl_cgrp;
 } RELOCATED;
 
-/* libbpf ignores what follows three underscores. */
 struct task_struct___watched {
     unsigned __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
     int pid;

@@ -26,7 +26,7 @@ struct workbench {
     uint64_t frame_pointer_place; /* where its value is, if that has yet to be read; or 0 */
     uint64_t link;
 
-    struct sighting sighting;
+    struct bpf_sighting sighting;
     uint64_t words[CHAIN_WORDS + MOST_REGISTERS + STACK_COPY_SIZE / ROW_WORD];
 };
 
@@ -74,7 +74,7 @@ struct {
     __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, MOST_CODE_RANGES);
     __type(key, uint32_t);
-    __type(value, struct code_range);
+    __type(value, struct listed_range);
 } ranges SEC(".maps");
 
 static __always_inline struct workbench *bench_of(uint32_t type)
@@ -116,7 +116,7 @@ __noinline long search_ranges(uint32_t index, uint32_t count, uint64_t address)
 #pragma nounroll
     for (uint32_t most = MOST_RANGES_OF_PROCESS; most > 1 && count > 1; most /= 2) {
         uint32_t middle = index + count / 2;
-        const struct code_range *range = bpf_map_lookup_elem(&ranges, &middle);
+        const struct listed_range *range = bpf_map_lookup_elem(&ranges, &middle);
         if (!range)
             break;
 
@@ -139,7 +139,7 @@ static __always_inline bool find_rule(const struct workbench *bench, uint32_t ty
         &cache->entries[(address + version) * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
     if (cached->address != address || cached->version != version) {
         uint32_t index = search_ranges(bench->list.first, bench->list.count, address);
-        const struct code_range *range = bpf_map_lookup_elem(&ranges, &index);
+        const struct listed_range *range = bpf_map_lookup_elem(&ranges, &index);
         if (!range || range->version != version || address < range->start || address >= range->end)
             return false;
 

@@ -70,7 +70,7 @@ static __always_inline struct workbench *begin(enum sighting_type type, uint32_t
     struct workbench *bench = bench_of(type);
 
     if (bench)
-        bench->sighting = (struct sighting){.type = type, .other = other};
+        bench->sighting = (struct bpf_sighting){.type = type, .other = other};
     return bench;
 }
 
@@ -110,7 +110,7 @@ __noinline int add_user_stack(uint32_t type)
     if (!bench)
         return 0;
 
-    struct sighting *sighting = &bench->sighting;
+    struct bpf_sighting *sighting = &bench->sighting;
     uint32_t kernel_words = sighting->chain_words;
     if (settings.has_no_stacks || !has_user_side(task))
         return (int)kernel_words;
@@ -167,7 +167,7 @@ int take_sample(struct sample_context *context)
 
 static __always_inline void tell_of_object(void *context, struct workbench *bench)
 {
-    struct sighting *sighting = &bench->sighting;
+    struct bpf_sighting *sighting = &bench->sighting;
     uint64_t call = sighting->call;
 
     barrier_var(call);
@@ -199,7 +199,7 @@ int switch_threads(uint64_t *arguments)
     if (!is_leaving)
         return send(arguments, bench, 0);
 
-    struct sighting *sighting = &bench->sighting;
+    struct bpf_sighting *sighting = &bench->sighting;
     unsigned state = (bool)arguments[0] ? 0 : WATCHED(previous)->__state;
     sighting->flags = SEEN_FOLLOWED | (state ? SEEN_BLOCKING : 0) |
                       ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE
@@ -221,7 +221,7 @@ int switch_threads(uint64_t *arguments)
  * system call. The tracepoint's arguments tell which stack this is.
  */
 static __always_inline bool is_in_interrupt(const uint64_t *arguments, struct task_struct *task,
-                                            const struct sighting *sighting)
+                                            const struct bpf_sighting *sighting)
 {
     uint64_t bottom = (uint64_t)BPF_CORE_READ(WATCHED(task), stack);
     uint64_t places[] = {(uint64_t)arguments, bpf_task_pt_regs(task)};
@@ -246,7 +246,7 @@ int wake_thread(uint64_t *arguments)
     if (!bench)
         return 0;
 
-    struct sighting *sighting = &bench->sighting;
+    struct bpf_sighting *sighting = &bench->sighting;
     __builtin_memcpy(sighting->comm, task->comm, COMM_SIZE);
     note_call(bench, task);
     if (is_in_interrupt(arguments, task, sighting))
