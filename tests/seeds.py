@@ -5,5 +5,6 @@ import os
 from harness import ROOT
 
 SEEDS = ROOT / "tests" / "fuzz" / "inputs"
-NO_FORMATS = {"archive", "itm", "tpiu", "region", "symbols", "gdb", "tcl", "go", "jit"}
+NO_FORMATS = {"archive", "itm", "tpiu", "region", "symbols", "gdb", "tcl", "go", "jit",
+              "frames"}
 FORMATS = sorted(set(os.listdir(SEEDS)) - NO_FORMATS)

@@ -16,6 +16,7 @@ static const struct {
     {"tcl", fuzz_tcl_replies},
     {"go", fuzz_go_table},
     {"jit", fuzz_jit},
+    {"frames", fuzz_unwind_table},
 };
 
 FILE *fuzz_nowhere(void)

@@ -146,6 +146,7 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     };
     sampling_start(sampling, &attributes, plan);
     sampling->ring_size = settings->buffer_size;
+    sampling->translator.stacks.joins_chain = settings->stacks == STACKS_BEST;
     sampling_add_watch(sampling, plan_watch(settings, plan), plan);
     if (!sampling->ring_size)
         sampling->ring_size = sampling_fair_ring_size(

@@ -32,7 +32,7 @@ void wait_stacks_start(struct wait_stacks *stacks, const struct translator *tran
 
 void wait_stacks_free(struct wait_stacks *stacks)
 {
-    unwinder_free(&stacks->reader.unwinder);
+    stack_reader_free(&stacks->reader);
     map_free(&stacks->calls);
     vector_free(&stacks->roles);
 }

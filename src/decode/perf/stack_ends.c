@@ -56,8 +56,10 @@ void stack_ends_report(const struct stack_ends *ends, struct catalog *catalog, b
         (minds_every_copy || (is_notable && commonest == STACK_END_OF_COPY)))
         diagnostics_warn(diagnostics_of(catalog), "stacks-truncated",
                          "{count} of {total} stacks were deeper than their copy, and start at "
-                         "[truncated]; record with a larger stack size",
-                         counts[STACK_END_OF_COPY], total);
+                         "[truncated]; {}",
+                         counts[STACK_END_OF_COPY], total,
+                         is_live ? "record with --stacks dwarf and a larger --stack-size"
+                                 : "record with a larger stack size");
     if (is_notable && commonest != STACK_END_OF_COPY)
         diagnostics_warn(diagnostics_of(catalog), "stacks-end-early",
                          "{count} of {total} stacks end before their thread's root, most often in "

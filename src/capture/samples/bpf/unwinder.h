@@ -13,6 +13,8 @@
 #define CACHE_BITS 10
 #define CHAIN_WORDS 1024 /* a power of two, with room for both parts of a stack */
 #define COPY_PIECE 4096  /* no page is smaller */
+#define WINDOW_SIZE 512
+#define NO_WINDOW 1
 #define STUB_SIZE 16
 #define STUB_PUSHED 11 /* a stub has pushed a word by this offset */
 
@@ -25,6 +27,8 @@ struct workbench {
     uint64_t frame_pointer;
     uint64_t frame_pointer_place; /* where its value is, if that has yet to be read; or 0 */
     uint64_t link;
+    uint64_t window_start;
+    uint64_t window[WINDOW_SIZE / ROW_WORD];
 
     struct bpf_sighting sighting;
     uint64_t words[CHAIN_WORDS + MOST_REGISTERS + STACK_COPY_SIZE / ROW_WORD];
@@ -151,16 +155,27 @@ static __always_inline bool find_rule(const struct workbench *bench, uint32_t ty
     return true;
 }
 
-static __always_inline bool read_word(uint64_t *word, uint64_t address)
+/* Several frames cost as little to read as one word. An aligned window lies within one page. */
+static __always_inline bool read_word(struct workbench *bench, uint64_t *word, uint64_t address)
 {
-    return bpf_probe_read_user(word, sizeof(*word), (const void *)address) == 0;
+    uint64_t start = address & -(uint64_t)WINDOW_SIZE;
+
+    if (start != bench->window_start) {
+        bench->window_start = NO_WINDOW;
+        if (bpf_probe_read_user(bench->window, WINDOW_SIZE, (const void *)start) != 0)
+            return false;
+        bench->window_start = start;
+    }
+    *word = bench->window[address % WINDOW_SIZE / ROW_WORD];
+    return address % ROW_WORD == 0;
 }
 
 /* Most frames save the frame pointer and few use it, so it is read only when it is needed. */
 static __always_inline uint64_t frame_pointer_of(struct workbench *bench)
 {
-    if (bench->frame_pointer_place)
-        read_word(&bench->frame_pointer, bench->frame_pointer_place);
+    if (bench->frame_pointer_place &&
+        !read_word(bench, &bench->frame_pointer, bench->frame_pointer_place))
+        bench->frame_pointer = 0;
     bench->frame_pointer_place = 0;
     return bench->frame_pointer;
 }
@@ -199,7 +214,7 @@ __noinline int step_out(uint32_t type, uint32_t is_return)
         return WALK_LOST;
 
     if (rule.return_place != RETURN_IN_REGISTER) {
-        if (!read_word(&bench->link, place))
+        if (!read_word(bench, &bench->link, place))
             return WALK_LOST;
     } else if (is_return) {
         return WALK_LOST;
@@ -229,6 +244,7 @@ __noinline int walk_stack(uint32_t type)
     bench->stack_pointer = bench->registers[STACK_POINTER_WORD];
     bench->frame_pointer = bench->registers[FRAME_POINTER_WORD];
     bench->frame_pointer_place = 0;
+    bench->window_start = NO_WINDOW;
     bench->link = LINK_REGISTER(bench->registers);
     add_word(bench, CONTEXT_USER);
     add_word(bench, bench->pc);
