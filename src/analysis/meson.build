@@ -32,7 +32,12 @@ library_files += files(
   'tree/profile.c',
   'tree/report.c',
   'tree/report_columns.c',
+  'tree/state_tree.c',
   'tree/summary.c',
   'tree/supplements.c',
   'tree/tree.c',
+  'waits/chains.c',
+  'waits/idleness.c',
+  'waits/intervals.c',
+  'waits/wait_profile.c',
 )

@@ -41,6 +41,7 @@ extern const struct command top_command;
 extern const struct command tree_command;
 extern const struct command archive_command;
 extern const struct command view_command;
+extern const struct command waits_command;
 
 /* Add the groups of options, and then parse. */
 struct command_line {

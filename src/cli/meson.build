@@ -15,6 +15,7 @@ cli_files = files(
     'report.c',
     'tree.c',
     'view.c',
+    'waits.c',
     'writing.c',
 )
 

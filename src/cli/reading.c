@@ -121,6 +121,8 @@ void pass_free(struct pass *pass)
 static bool check_line(const struct reading_plan *plan, struct reading *reading,
                        text_list *operands, struct error *error)
 {
+    const struct input *input = &reading->input;
+
     if (plan->subject && !operands->count)
         return error_set(error, ERROR_USAGE, "which %s?", plan->subject);
     if (plan->subject) {
@@ -132,6 +134,13 @@ static bool check_line(const struct reading_plan *plan, struct reading *reading,
     if (plan->reads_one_file && operands->count > 1)
         return error_set(error, ERROR_USAGE, "`sonde %s` reads one file at a time",
                          plan->command->name);
+    if (plan->reads_states && (input->track != TRACK_KINDS || input->show != SHOW_CPU))
+        return error_set(error, ERROR_USAGE, "`sonde %s` takes no --track or --show",
+                         plan->command->name);
+    if (input->show != SHOW_CPU && input->track != TRACK_KINDS && input->track != TRACK_STATES) {
+        error_set(error, ERROR_USAGE, "--show chooses its own tracks");
+        return error_advise(error, "leave out --track");
+    }
     return filter_parse(&reading->input.filter, error) &&
            (!plan->check || plan->check(plan->settings, error));
 }

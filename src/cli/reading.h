@@ -39,6 +39,7 @@ struct reading_plan {
     bool reads_one_file;
     bool has_no_filters;
     bool takes_all_tracks; /* and not the most useful, unless --track names one */
+    bool reads_states;     /* and no other track */
     bool needs_file;       /* there is no default */
 
     /* Judges the settings before any file is opened. A failure is wrong usage. May be null. */

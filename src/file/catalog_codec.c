@@ -251,7 +251,7 @@ static bool decode_profile(struct catalog *catalog, struct bytes *fields)
     return true;
 }
 
-/* A kind that a later format adds is taken as states, which nothing shows unless it is asked to. */
+/* A kind that a later format adds is left out. It is listed as states, for want of a name. */
 static bool decode_type(struct catalog *catalog, struct bytes *fields)
 {
     uint64_t id = bytes_varint(fields);
@@ -262,7 +262,7 @@ static bool decode_type(struct catalog *catalog, struct bytes *fields)
     AUTO_FREE char *source = bytes_text(fields);
     struct track_type type = {.kind = kind < TRACK_KINDS ? (enum track_kind)kind : TRACK_STATES,
                               .source = source ? source : "unknown"};
-    type.capabilities = (unsigned)bytes_varint(fields);
+    type.capabilities = (unsigned)bytes_varint(fields) | (kind < TRACK_KINDS ? 0 : IS_LEFT_OUT);
     type.clock = decode_unit(fields);
     type.unit = decode_unit(fields);
     type.weight_unit = decode_unit(fields);

@@ -80,6 +80,30 @@ void columns_require_function(struct catalog *catalog, uint32_t function)
         catalog_add_function(catalog, &(struct function){.module = NO_MODULE});
 }
 
+/* A state lasts from the event before it, so a track that is joined midway needs one. */
+static bool lacks_start(const struct column_decoder *decoder)
+{
+    const struct catalog *catalog = decoder->catalog;
+    uint32_t track = decoder->batcher->track;
+
+    return track < catalog->tracks.count && catalog_type_of(catalog, track)->kind == TRACK_STATES &&
+           decoder->cursor.left && le16toh(*decoder->cursor.operations) != 1 + EVENT_TICK;
+}
+
+/* Whoever takes a wait may rely on the ids in it. */
+static bool check_wait(struct catalog *catalog, uint64_t *values, size_t count)
+{
+    if (count > WAIT_WAKER && values[WAIT_WAKER] > catalog->tracks.count)
+        values[WAIT_WAKER] = 0;
+
+    for (size_t i = WAIT_WAKER_STACK; i < count; i++) {
+        if (!columns_may_push(catalog, 0, values[i]))
+            return false;
+        columns_require_function(catalog, (uint32_t)values[i]);
+    }
+    return true;
+}
+
 static bool decode_checkpoint(struct column_decoder *decoder, uint64_t start, bool continues)
 {
     struct column_position *position = decoder->position;
@@ -94,6 +118,8 @@ static bool decode_checkpoint(struct column_decoder *decoder, uint64_t start, bo
         for (; position->depth; position->depth--)
             batcher_add(decoder->batcher, EVENT_POP, 0, position->time);
         position->time = start;
+        if (lacks_start(decoder))
+            batcher_add(decoder->batcher, EVENT_SKIP, SKIP_BOOKKEEPING, start);
     }
 
     for (uint64_t i = 0; i < depth; i++) {
@@ -122,8 +148,11 @@ static bool decode_event(struct column_decoder *decoder)
     bool ok = column_cursor_next(&decoder->cursor, &event, &detail, values) &&
               event.time <= UINT64_MAX - position->time &&
               (event_pushes(event.kind) ? columns_may_push(catalog, position->depth, event.id)
-                                        : !event_pops(event.kind) || position->depth);
+                                        : !event_pops(event.kind) || position->depth) &&
+              (detail.type != DETAIL_WAIT || check_wait(catalog, values, detail.value_count));
     if (ok) {
+        if (event.kind == EVENT_STATE && event.id >= STATES)
+            event = (struct event){event.time, 0, EVENT_TICK};
         if (event_pushes(event.kind))
             columns_require_function(catalog, event.id);
         if (event.detail && decoder->cursor.version == 1)

@@ -53,6 +53,8 @@ static void print_event(const struct dump *dump, const struct batch *batch,
         fprintf(file, " probes=%" PRIu32, event->id);
     if (event->kind == EVENT_SKIP)
         fprintf(file, " reason=%s", skip_reason_name(event->id));
+    if (event->kind == EVENT_STATE)
+        fprintf(file, " state=%s", state_name(event->id));
     if (event->kind == EVENT_SAMPLE && event->id != NO_OFFSET)
         fprintf(file, " %s=0x%" PRIx32, dump->is_in_inlined ? "address" : "offset", event->id);
     if (event->detail && (event_pushes(event->kind) || event_pops(event->kind)))

@@ -19,6 +19,8 @@ static const struct option_spec input_options[] = {
      "read the files as this, whatever they look like"},
     {"track", 0, OPTION_CHOICE, offsetof(struct input, track), TRACK_CHOICES,
      "the kind of events to show, of several (default: the most useful)"},
+    {"show", 0, OPTION_CHOICE, offsetof(struct input, show), SHOW_CHOICES,
+     "processor time, waiting time or both (default: cpu)"},
     {"unit", 0, OPTION_CHOICE, offsetof(struct input, unit), UNIT_CHOICES,
      "one of the units that the recording offers"},
     {0},
@@ -246,8 +248,12 @@ static struct stream *open_part(void *context, size_t index, const struct select
 struct stream *input_open(struct input *input, const struct filter *filter, struct error *error)
 {
     bool is_default = input->track == TRACK_KINDS;
-    struct selection selection = {input->track, is_default, is_default && input->wants_all_tracks,
-                                  input->wants_timeline || filter->min_time};
+    struct selection selection = {input->track,
+                                  is_default,
+                                  is_default && input->wants_all_tracks,
+                                  input->wants_timeline || filter->min_time,
+                                  (enum shown_time)input->show,
+                                  input->wants_states};
 
     input->active_filter = filter;
     if (input->paths.count == 1)

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "model/periods.h"
 #include "model/preemption.h"
+#include "model/wait.h"
 
 #include <inttypes.h>
 
@@ -45,6 +46,8 @@ struct merge {
     id_list modules; /* by build: 1 + ours, or 0 */
     id_list builds;  /* by our function: the last build that it stood for a function of */
     struct event events[BATCH_CAPACITY];
+    struct detail details[BATCH_CAPACITY];
+    VECTOR(uint64_t) wait_values;
 };
 
 static uint32_t build_of(struct merge *merge, const struct module *module)
@@ -141,23 +144,79 @@ static void average_probe_costs(struct merge *merge)
     }
 }
 
+static uint32_t our_function(struct merge *merge, uint32_t id)
+{
+    uint32_t *function = vector_reach(&merge->functions, id);
+
+    if (!*function)
+        *function = 1 + adopt_function(merge, id);
+    return *function - 1;
+}
+
+static uint32_t our_track(struct merge *merge, uint32_t id)
+{
+    uint32_t *track = vector_reach(&merge->tracks, id);
+
+    if (!*track)
+        *track = 1 + adopt_track(merge, id);
+    return *track - 1;
+}
+
+static void adopt_wait(struct merge *merge, struct detail *wait)
+{
+    uint64_t *values = merge->wait_values.items + merge->wait_values.count;
+
+    for (size_t i = 0; i < wait->value_count; i++) {
+        values[i] = wait->values[i];
+        if (i >= WAIT_WAKER_STACK) {
+            values[i] = our_function(merge, (uint32_t)values[i]);
+        } else if (i == WAIT_WAKER && values[i]) {
+            uint32_t track = (uint32_t)values[i] - 1;
+            bool is_known = catalog_type_of(merge->part->catalog, track)->kind == TRACK_STATES &&
+                            catalog_find_type(merge->stream.catalog, TRACK_STATES);
+            values[i] = is_known ? 1 + our_track(merge, track) : 0;
+        }
+    }
+    wait->values = values;
+    merge->wait_values.count += wait->value_count;
+}
+
+/* Returns the details to pass on with `merge->events`, whose numbers of them it may change. */
+static const struct detail *adopt_waits(struct merge *merge, const struct batch *batch)
+{
+    size_t values = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct detail *wait = wait_of(batch, &batch->events[i]);
+        values += wait ? wait->value_count : 0;
+    }
+    if (!values)
+        return batch->details;
+
+    merge->wait_values.count = 0;
+    vector_reserve(&merge->wait_values, values);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!batch->events[i].detail)
+            continue;
+
+        merge->details[i] = *event_detail(batch, &batch->events[i]);
+        merge->events[i].detail = (uint16_t)(1 + i);
+        if (merge->details[i].type == DETAIL_WAIT)
+            adopt_wait(merge, &merge->details[i]);
+    }
+    return merge->details;
+}
+
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct merge *merge = CONTAINER_OF(sink, struct merge, sink);
-    uint32_t *track = vector_reach(&merge->tracks, batch->track);
-    if (!*track && !batch->count)
+    if (!*vector_reach(&merge->tracks, batch->track) && !batch->count)
         return true;
-    if (!*track)
-        *track = 1 + adopt_track(merge, batch->track);
 
+    uint32_t track = our_track(merge, batch->track);
     for (size_t i = 0; i < batch->count; i++) {
         struct event event = batch->events[i];
-        if (event_pushes(event.kind)) {
-            uint32_t *function = vector_reach(&merge->functions, event.id);
-            if (!*function)
-                *function = 1 + adopt_function(merge, event.id);
-            event.id = *function - 1;
-        }
+        if (event_pushes(event.kind))
+            event.id = our_function(merge, event.id);
         if (event.kind == EVENT_SAMPLE && event.detail && !batch->phase) {
             merge->samples += (double)detail_value(event_detail(batch, &event), SAMPLE_COUNT);
             merge->weight += (double)detail_value(event_detail(batch, &event), SAMPLE_WEIGHT);
@@ -166,9 +225,11 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     }
 
     struct batch ours = *batch;
-    ours.track = *track - 1;
+    ours.track = track;
+    ours.details = adopt_waits(merge, batch);
     ours.events = merge->events;
     ours.watermark = 0;
+    ours.own_watermark = batch->watermark;
     periods_note_batch(catalog_type_of(merge->stream.catalog, ours.track), &ours);
     return merge->output->take(merge->output, &ours, error);
 }
@@ -265,6 +326,7 @@ static bool check_likeness(const struct merge *merge, struct error *error)
         const struct track_type *theirs = *type;
         struct track_type *ours = catalog_find_type(catalog, theirs->kind);
         bool adds_up = theirs->kind == merge->stream.choice.type->kind ||
+                       (merge->selection.show == SHOW_BOTH && track_type_is_sampled(theirs)) ||
                        (merge->selection.keeps_all && theirs->kind != TRACK_INTERRUPTS);
         if (!adds_up || theirs->capabilities & (HAS_HOST | IS_LEFT_OUT) ||
             units_agree(catalog, ours, theirs))
@@ -334,6 +396,7 @@ static void close_merge(struct stream *stream)
     vector_free(&merge->tracks);
     vector_free(&merge->modules);
     vector_free(&merge->builds);
+    vector_free(&merge->wait_values);
     string_map_free(&merge->texts);
     string_map_free(&merge->by_address);
     string_map_free(&merge->by_name);
@@ -361,8 +424,10 @@ static bool survey(struct merge *merge, struct error *error)
             return false;
 
         vector_push(&merge->kinds, selection_kinds(part->catalog));
-        vector_each(type, &part->catalog->types)
-            adopt_type(merge->stream.catalog, *type);
+        vector_each(type, &part->catalog->types) {
+            if ((*type)->kind != TRACK_STATES || !((*type)->capabilities & IS_LEFT_OUT))
+                adopt_type(merge->stream.catalog, *type);
+        }
         part->close(part);
     }
     return true;

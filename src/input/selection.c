@@ -53,7 +53,8 @@ static void choose_adaptive(struct stream *stream, unsigned all)
             sampled->unit = sampled->weight_unit;
     }
 
-    stream->choice = (struct track_choice){sampled ? sampled : timed, all, all};
+    stream->choice =
+        (struct track_choice){sampled ? sampled : timed, all & ~TRACK_BIT(TRACK_STATES), all};
     stream->choice.adaptive = (struct adaptive_choice){
         .timed = timed,
         .counted = catalog_find_type(catalog, TRACK_COUNTS),
@@ -61,15 +62,60 @@ static void choose_adaptive(struct stream *stream, unsigned all)
     };
 }
 
+static bool check_states(unsigned all, struct error *error)
+{
+    if (all & TRACK_BIT(TRACK_STATES))
+        return true;
+
+    error_set(error, ERROR_NOT_FOUND, "it has no waits, as threads' states were not recorded");
+    return error_advise(error,
+                        "record with --waits, as in `sonde record samples --waits -- ./app`");
+}
+
+static bool choose_waits(const struct selection *selection, struct stream *stream,
+                         struct error *error)
+{
+    struct catalog *catalog = stream->catalog;
+    unsigned all = selection_kinds(catalog);
+    if (!check_states(all, error))
+        return false;
+
+    struct track_type *states = catalog_find_type(catalog, TRACK_STATES);
+    struct track_type *sampled =
+        all & TRACK_BIT(TRACK_SAMPLES) ? catalog_find_type(catalog, TRACK_SAMPLES) : NULL;
+    bool is_both = selection->show == SHOW_BOTH;
+    if (is_both && (!sampled || sampled->weight_unit == UNIT_EVENTS)) {
+        error_set(error, ERROR_UNSUPPORTED, "it has no samples of processor time to add waits to");
+        return error_advise(error, "use --show waits; the times of calls include their waits");
+    }
+
+    unsigned shown = TRACK_BIT(TRACK_STATES) | (is_both ? TRACK_BIT(TRACK_SAMPLES) : 0);
+    stream->choice = (struct track_choice){states, shown, all, .show = selection->show};
+    vector_each(other, &catalog->types) {
+        bool is_kept =
+            *other == states || (*other == sampled && (is_both || selection->has_timeline));
+        if (!is_kept && !((*other)->capabilities & HAS_HOST))
+            (*other)->capabilities |= IS_LEFT_OUT;
+    }
+    return true;
+}
+
 bool selection_choose(const struct selection *selection, struct stream *stream, struct error *error)
 {
+    if (selection->show != SHOW_CPU)
+        return choose_waits(selection, stream, error);
+
     struct catalog *catalog = stream->catalog;
     unsigned all = selection_kinds(catalog);
     if (selection_is_adaptive(all) && selection->has_companions && !selection->keeps_all &&
         !selection->wants_each_call) {
         choose_adaptive(stream, all);
+        if (all & TRACK_BIT(TRACK_STATES) && !selection->has_timeline)
+            catalog_find_type(catalog, TRACK_STATES)->capabilities |= IS_LEFT_OUT;
         return true;
     }
+    if (selection->kind == TRACK_STATES && !check_states(all, error))
+        return false;
 
     enum track_kind kind = (enum track_kind)selection->kind;
     for (size_t i = 0; kind == TRACK_KINDS; i++)
@@ -98,10 +144,13 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
         shown |= all & TRACK_BIT(TRACK_INTERRUPTS);
     stream->choice = (struct track_choice){type, shown, all, is_split};
 
-    /* Interrupts are the only companions that have tracks of their own. */
+    /* Interrupts, and states on a timeline, are the only companions that have tracks of their own.
+     */
     vector_each(other, &catalog->types) {
         bool is_companion =
-            (*other)->kind == TRACK_INTERRUPTS && shown & TRACK_BIT(TRACK_INTERRUPTS);
+            ((*other)->kind == TRACK_INTERRUPTS && shown & TRACK_BIT(TRACK_INTERRUPTS)) ||
+            ((*other)->kind == TRACK_STATES && selection->has_timeline &&
+             selection->has_companions);
         if (*other != type && !is_companion && !selection->keeps_all &&
             !((*other)->capabilities & HAS_HOST))
             (*other)->capabilities |= IS_LEFT_OUT;

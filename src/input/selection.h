@@ -9,6 +9,8 @@ struct selection {
     bool has_companions;  /* also what belongs with it: calls' system calls, samples' interrupts */
     bool keeps_all;       /* the other tracks go through too, for a command that shows no figures */
     bool wants_each_call; /* so of an adaptive recording, only its timed calls will do */
+    enum shown_time show;
+    bool has_timeline; /* states and samples go through, whichever of them gives the figures */
 };
 
 /* The kinds that can be chosen, a TRACK_BIT each. */

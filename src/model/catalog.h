@@ -127,7 +127,7 @@ void catalog_set_type(struct catalog *catalog, uint32_t id, struct track_type ty
 void catalog_reach_track(struct catalog *catalog, uint32_t id);
 void catalog_set_track(struct catalog *catalog, uint32_t id, struct track track);
 
-/* The first of this kind, or null. */
+/* The first of this kind, one that is left out only if all are; or null. */
 struct track_type *catalog_find_type(const struct catalog *catalog, enum track_kind kind);
 
 /* The first of this type, or NO_TRACK. */

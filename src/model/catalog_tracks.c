@@ -39,11 +39,15 @@ void catalog_set_type(struct catalog *catalog, uint32_t id, struct track_type ty
 
 struct track_type *catalog_find_type(const struct catalog *catalog, enum track_kind kind)
 {
+    struct track_type *left_out = NULL;
+
     vector_each(type, &catalog->types) {
-        if ((*type)->kind == kind)
+        if ((*type)->kind == kind && !((*type)->capabilities & IS_LEFT_OUT))
             return *type;
+        if ((*type)->kind == kind && !left_out)
+            left_out = *type;
     }
-    return NULL;
+    return left_out;
 }
 
 uint32_t catalog_find_track(const struct catalog *catalog, const struct track_type *type)

@@ -76,7 +76,8 @@ struct batch {
     const struct event *events;
     size_t count;
     const struct detail *details;
-    const char *phase; /* null, but in the copies that are made for `--by phase` */
+    const char *phase;      /* null, but in the copies that are made for `--by phase` */
+    uint64_t own_watermark; /* where files are merged: the watermark among its own file's tracks */
 };
 
 #define MOST_STACK_DEPTH (1U << 22)

@@ -84,6 +84,15 @@ struct adaptive_choice {
     bool has_focus;
 };
 
+/* Which time a profile has. */
+enum shown_time {
+    SHOW_CPU, /* whatever its track measures */
+    SHOW_WAITS,
+    SHOW_BOTH,
+};
+
+#define SHOW_CHOICES "cpu|waits|both"
+
 /* What reading has chosen of a recording's tracks. The sets have a TRACK_BIT for each kind. */
 struct track_choice {
     struct track_type *type; /* whose figures are shown */
@@ -92,6 +101,7 @@ struct track_choice {
     bool is_split; /* its tracks have both calls and system calls, and only one is shown */
     bool is_fixed; /* the command has no --track */
     struct adaptive_choice adaptive; /* all zero if it does not apply */
+    enum shown_time show;            /* for any but the first, the type is of states */
 };
 
 /* The module of the functions that stand for system calls. */
@@ -99,6 +109,9 @@ struct track_choice {
 
 /* The module of the functions that stand for several others, as with --group. */
 #define GROUP_MODULE "[group]"
+
+/* The module of the functions that stand for a thread's state, as "futex [blocked]" does. */
+#define WAIT_MODULE "[waits]"
 
 #define TRACK_BIT(kind) (1U << (kind))
 

@@ -33,6 +33,8 @@ library_files += files(
   'report/report_data.c',
   'report/report_sections.c',
   'report/report_table.c',
+  'report/waits_json.c',
+  'report/waits_table.c',
 )
 
 capture_files += files('top/screen.c')

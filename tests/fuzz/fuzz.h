@@ -31,6 +31,7 @@ struct referee {
     struct stream chosen; /* only its catalog and its choice */
     struct forest forest;
     struct supplements supplements;
+    struct wait_profile *waits;
     struct tee tee;
     VECTOR(struct refereed_thread) threads;
     uint64_t events;

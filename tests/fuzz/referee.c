@@ -1,6 +1,8 @@
 #include "fuzz.h"
 #include "input/selection.h"
+#include "model/wait.h"
 #include "views/report/report_formats.h"
+#include "views/report/waits.h"
 
 /* A few bytes can stand for any number of events. That is no fault, but it is slow. */
 #define MOST_EVENTS 300000
@@ -20,6 +22,13 @@ static void check_batch(struct referee *referee, const struct batch *batch)
         assert(event->kind < EVENT_KINDS && event->time >= thread->time);
         assert(!event_pushes(event->kind) || event->id < catalog->functions.count);
         assert(!event_pops(event->kind) || thread->depth);
+        assert(event->kind != EVENT_STATE || event->id < STATES);
+
+        const struct detail *wait = wait_of(batch, event);
+        assert(detail_value(wait, WAIT_WAKER) <= catalog->tracks.count);
+        for (size_t i = WAIT_WAKER_STACK; wait && i < wait->value_count; i++)
+            assert(wait->values[i] < catalog->functions.count);
+
         thread->time = event->time;
         thread->depth += (size_t)(event_pushes(event->kind) - event_pops(event->kind));
     }
@@ -54,6 +63,8 @@ void referee_start(struct referee *referee, struct catalog *catalog, struct imag
     tee_start(&referee->tee);
     forest_start(&referee->forest, &referee->chosen, GROUP_THREAD, false, &referee->tee);
     supplements_join(&referee->supplements, &referee->tee);
+    referee->waits = wait_profile_create(catalog, NULL);
+    tee_add(&referee->tee, &referee->waits->intervals.sink);
 }
 
 void referee_finish(struct referee *referee)
@@ -74,6 +85,13 @@ void referee_finish(struct referee *referee)
     report_json(&report, &output, &error);
     report_table(&report, &output, &error);
     report_free(&report);
+
+    struct waits_view view = {referee->waits, &referee->chosen.choice, .shows_idle = true};
+    wait_profile_finish(referee->waits);
+    waits_print(&view, &output);
+    waits_json(&view, &output);
+    wait_profile_free(referee->waits);
+
     profile_free(&profile);
     supplements_free(&referee->supplements);
     tee_free(&referee->tee);

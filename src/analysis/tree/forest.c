@@ -1,6 +1,7 @@
 #include "analysis/tree/forest.h"
 
 #include "analysis/tree/adaptive.h"
+#include "analysis/tree/state_tree.h"
 
 void forest_start(struct forest *forest, const struct stream *stream, enum grouping grouping,
                   bool is_raw, struct tee *tee)
@@ -18,12 +19,22 @@ void forest_start(struct forest *forest, const struct stream *stream, enum group
         forest->trees[types[i]->kind] = tree;
         tee_add(tee, &tree->sink);
     }
+
+    if (choice->show != SHOW_CPU) {
+        struct state_tree *states = forest->trees[TRACK_STATES]->states;
+
+        states->omits_running = true;
+        if (choice->show == SHOW_BOTH)
+            states->sampled = catalog_find_type(stream->catalog, TRACK_SAMPLES);
+    }
 }
 
 void forest_profile(const struct forest *forest, struct profile *profile)
 {
     const struct track_choice *choice = forest->choice;
 
+    if (forest->trees[TRACK_STATES])
+        state_tree_finish(forest->trees[TRACK_STATES]);
     if (choice->adaptive.timed)
         adaptive_profile(profile, forest->catalog, &choice->adaptive, forest->trees[TRACK_CALLS],
                          forest->trees[TRACK_COUNTS], forest->trees[TRACK_SAMPLES]);

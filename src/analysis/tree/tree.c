@@ -1,5 +1,6 @@
 #include "analysis/tree/tree.h"
 
+#include "analysis/tree/state_tree.h"
 #include "base/units.h"
 
 /* The start of a frame whose call was not seen. */
@@ -210,12 +211,16 @@ static const struct event *take_calls(struct tree *tree, struct tree_cursor *cur
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct tree *tree = CONTAINER_OF(sink, struct tree, sink);
-    if (catalog_type_of(tree->catalog, batch->track) != tree->type)
+    if (catalog_type_of(tree->catalog, batch->track) != tree->type && !tree->states)
         return true;
     if (tree->nodes.count > MOST_CALL_PATHS) {
         error_set(error, ERROR_LIMIT, "there are more than %s distinct call paths",
                   units_count(MOST_CALL_PATHS).text);
         return error_advise(error, "narrow it with --depth, --focus or --time");
+    }
+    if (tree->states) {
+        state_tree_take(tree, batch);
+        return true;
     }
 
     struct tree_cursor *cursor = vector_reach(&tree->cursors, batch->track);
@@ -250,6 +255,7 @@ struct tree *tree_create(const struct catalog *catalog, const struct track_type 
     tree->type = type;
     tree->grouping = grouping;
     tree->is_raw = is_raw;
+    tree->states = type->kind == TRACK_STATES ? memory_new(struct state_tree) : NULL;
     return tree;
 }
 
@@ -319,6 +325,7 @@ void tree_free(struct tree *tree)
     vector_each(cursor, &tree->cursors)
         vector_free(&cursor->frames);
     vector_free(&tree->cursors);
+    state_tree_free(tree->states);
     vector_free(&tree->nodes);
     vector_free(&tree->groups);
     vector_free(&tree->weights);

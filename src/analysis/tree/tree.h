@@ -65,6 +65,7 @@ struct tree {
     uint32_t last_pushed;
     struct map roots;
     VECTOR(struct tree_cursor) cursors; /* by track */
+    struct state_tree *states;          /* null unless its type is of states */
 };
 
 /* With `is_raw`, the probes' cost is left in. */

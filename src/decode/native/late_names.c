@@ -2,6 +2,7 @@
 
 #include "base/string_map.h"
 #include "model/stage.h"
+#include "model/wait.h"
 #include "symbols/given_images.h"
 #include "symbols/jit_code.h"
 #include "symbols/load_bias.h"
@@ -280,6 +281,21 @@ struct renamer {
     VECTOR(id_list) offsets; /* by thread: of each frame's address, in its function */
 };
 
+static void rename_waker(struct renamer *renamer, const struct event *event,
+                         const struct detail *wait)
+{
+    struct wait_copy copy;
+
+    wait_copy(&copy, wait);
+    for (size_t i = WAIT_WAKER_STACK; i < wait->value_count; i++) {
+        uint64_t id = wait->values[i];
+        if (id < renamer->renamings.count && renamer->renamings.items[id].function)
+            copy.values[i] = renamer->renamings.items[id].function - 1;
+    }
+    batcher_add_detailed(&renamer->stage.batcher, event->kind, event->id, event->time,
+                         &copy.detail);
+}
+
 static void rename_events(struct stage *stage, const struct batch *batch)
 {
     struct renamer *renamer = CONTAINER_OF(stage, struct renamer, stage);
@@ -300,7 +316,10 @@ static void rename_events(struct stage *stage, const struct batch *batch)
         } else if (has_offset && offsets->count) {
             event.id = (uint32_t)MIN((uint64_t)event.id + *vector_last(offsets), NO_OFFSET);
         }
-        batcher_forward(&stage->batcher, batch, &event);
+        if (wait_of(batch, &event))
+            rename_waker(renamer, &event, wait_of(batch, &event));
+        else
+            batcher_forward(&stage->batcher, batch, &event);
     }
     if (batch->ends_track)
         vector_free(offsets);

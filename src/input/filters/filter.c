@@ -66,6 +66,10 @@ static bool check_support(const struct filter *filter, const struct stream *stre
         error_set(error, ERROR_UNSUPPORTED, "samples do not tell how long a call took");
         return error_advise(error, "leave out --min-time");
     }
+    if (filter->min_time && type->kind == TRACK_STATES) {
+        error_set(error, ERROR_UNSUPPORTED, "states do not tell how long a call took");
+        return error_advise(error, "leave out --min-time, or use it with `sonde waits`");
+    }
     return check_unit(filter->time_text, type, error) &&
            check_unit(filter->min_time_text, type, error);
 }

@@ -1,6 +1,7 @@
 #include "input/filters/filter.h"
 #include "input/filters/groups.h"
 #include "model/stage.h"
+#include "model/wait.h"
 #include "symbols/names.h"
 
 #define NO_STAND_IN UINT32_MAX
@@ -182,16 +183,59 @@ static void take_other(const struct frame_filter *frames, struct thread_frames *
         pass(thread, batch, event, output);
 }
 
+/* A waker's stack is named as any other is, but --focus and --depth are about the waiter's. */
+static void pass_wait(struct frame_filter *frames, const struct event *event,
+                      const struct detail *wait)
+{
+    struct wait_copy copy;
+    size_t count = WAIT_WAKER_STACK;
+
+    wait_copy(&copy, wait);
+    for (size_t i = WAIT_WAKER_STACK; i < wait->value_count; i++) {
+        uint32_t function = (uint32_t)wait->values[i];
+        unsigned traits = traits_of(frames, function);
+        if (traits & (TRAIT_HIDDEN | TRAIT_FOREIGN))
+            continue;
+
+        if (traits & TRAIT_GROUPED)
+            function = *vector_reach(&frames->groups, function);
+        if (!(traits & TRAIT_GROUPED) || count == WAIT_WAKER_STACK ||
+            copy.values[count - 1] != function)
+            copy.values[count++] = function;
+    }
+    copy.detail.value_count = count;
+    batcher_add_detailed(&frames->stage.batcher, EVENT_STATE, event->id, event->time, &copy.detail);
+}
+
+/* On a track of states every moment stays accounted for, if only as one that is left out. */
+static void take_state(struct frame_filter *frames, const struct thread_frames *thread,
+                       const struct batch *batch, const struct event *event)
+{
+    bool is_shown = event->id == STATE_RUNNING || !thread->stack.count
+                        ? !frames->filter->focus.count
+                        : thread->shown.count > 0;
+
+    if (event->kind == EVENT_STATE && !is_shown)
+        batcher_add(&frames->stage.batcher, EVENT_SKIP, SKIP_BOOKKEEPING, event->time);
+    else if (event->kind == EVENT_STATE && wait_of(batch, event))
+        pass_wait(frames, event, wait_of(batch, event));
+    else
+        batcher_forward(&frames->stage.batcher, batch, event);
+}
+
 static void rewrite(struct stage *stage, const struct batch *batch)
 {
     struct frame_filter *frames = CONTAINER_OF(stage, struct frame_filter, stage);
     struct thread_frames *thread = vector_reach(&frames->threads, batch->track);
+    bool is_of_states = catalog_type_of(stage->stream.catalog, batch->track)->kind == TRACK_STATES;
 
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
         if (event_pushes(event->kind))
             push(frames, thread, batch, event);
         else if (event_pops(event->kind))
             pop(thread, batch, event, &stage->batcher);
+        else if (is_of_states && event->kind != EVENT_SUMMARY)
+            take_state(frames, thread, batch, event);
         else
             take_other(frames, thread, batch, event, &stage->batcher);
         thread->time = event->time;

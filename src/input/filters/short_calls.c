@@ -111,11 +111,16 @@ static void rewrite(struct stage *stage, const struct batch *batch)
 {
     struct short_filter *filter = CONTAINER_OF(stage, struct short_filter, stage);
     struct thread_calls *thread = vector_reach(&filter->threads, batch->track);
+    bool is_of_states = catalog_type_of(stage->stream.catalog, batch->track)->kind == TRACK_STATES;
 
     if (batch->watermark)
         stage->batcher.watermark = MAX(batch->watermark, filter->min_time + 1) - filter->min_time;
-    for (size_t i = 0; i < batch->count; i++)
-        take_event(thread, filter->min_time, batch, &batch->events[i], &stage->batcher);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (is_of_states)
+            batcher_forward(&stage->batcher, batch, &batch->events[i]);
+        else
+            take_event(thread, filter->min_time, batch, &batch->events[i], &stage->batcher);
+    }
 
     if (batch->ends_track) {
         release(thread, UINT64_MAX, &stage->batcher);

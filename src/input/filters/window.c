@@ -6,6 +6,7 @@
 #include "file/reader.h"
 #include "input/filters/filter.h"
 #include "model/stage.h"
+#include "model/wait.h"
 #include "symbols/names.h"
 
 #include <inttypes.h>
@@ -42,6 +43,7 @@ struct track_window {
     size_t next;
     id_list open; /* branches */
     id_list stack;
+    bool has_begun;
 };
 
 struct window {
@@ -198,6 +200,19 @@ static void begin_batch(const struct window *window, uint32_t branch, const stru
                   batch->watermark);
 }
 
+/* The part of a state that lies before `time`. */
+static void cut_state(struct batcher *output, const struct batch *batch, const struct event *event,
+                      uint64_t time)
+{
+    struct wait_copy part;
+
+    wait_copy(&part, wait_of(batch, event));
+    if (time < event->time)
+        part.values[WAIT_FLAGS] |= WAIT_GOES_ON;
+    batcher_add_detailed(output, EVENT_STATE, event->id, time,
+                         event->id == STATE_RUNNING ? NULL : &part.detail);
+}
+
 /* Opens or closes a branch, before this event. The whole's batcher stays begun either way. */
 static bool cross_boundary(const struct window *window, struct track_window *track,
                            const struct batch *batch, const struct event *event,
@@ -210,6 +225,9 @@ static bool cross_boundary(const struct window *window, struct track_window *tra
         if (boundary.branch)
             begin_batch(window, boundary.branch, batch);
         vector_push(&track->open, boundary.branch);
+        if (catalog_type_of(window->stage.stream.catalog, batch->track)->kind == TRACK_STATES &&
+            track->has_begun)
+            batcher_add(output, EVENT_SKIP, SKIP_BOOKKEEPING, boundary.time);
         vector_each(function, &track->stack)
             batcher_add(output, EVENT_PUSH, *function, boundary.time);
         return true;
@@ -217,6 +235,8 @@ static bool cross_boundary(const struct window *window, struct track_window *tra
 
     if (event->kind == EVENT_SKIP)
         batcher_add(output, EVENT_SKIP, event->id, boundary.time);
+    if (event->kind == EVENT_STATE && track->has_begun)
+        cut_state(output, batch, event, boundary.time);
     for (size_t i = 0; i < track->stack.count; i++)
         batcher_add(output, EVENT_POP, 0, boundary.time);
     vector_each(branch, &track->open) {
@@ -242,6 +262,7 @@ static void forward_events(const struct window *window, struct track_window *tra
             vector_push(&track->stack, event->id);
         track->stack.count -= event_pops(event->kind);
     }
+    track->has_begun |= first < end;
 }
 
 static bool take_events(const struct window *window, struct track_window *track,

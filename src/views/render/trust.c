@@ -138,12 +138,16 @@ const char *trust_describe_placing(const struct track_choice *choice)
     return "Calls are under [any path] where it is not known how they divide among callers.";
 }
 
-char *trust_describe_tracks(const struct track_choice *choice)
+static char *describe_choice(const struct track_choice *choice)
 {
     unsigned own = TRACK_BIT(choice->type->kind);
+    if (choice->show == SHOW_WAITS)
+        return text_copy("This is waiting time, that of idle threads included.");
+    if (choice->show == SHOW_BOTH)
+        return text_copy("Waits, marked [blocked] or [ready], are measured. The rest is sampled.");
     if (choice->adaptive.timed)
         return text_copy(trust_describe_adaptive(choice));
-    if (!(choice->all_kinds & ~own))
+    if (!(choice->all_kinds & ~own & ~TRACK_BIT(TRACK_STATES)))
         return NULL;
 
     AUTO_FREE char *companions = track_kind_names(choice->shown_kinds & ~own);
@@ -155,12 +159,32 @@ char *trust_describe_tracks(const struct track_choice *choice)
     return text;
 }
 
+static const char *describe_waits(const struct track_choice *choice)
+{
+    if (!(choice->all_kinds & ~choice->shown_kinds & TRACK_BIT(TRACK_STATES)) || choice->is_fixed)
+        return NULL;
+    if (choice->all_kinds & TRACK_BIT(TRACK_SAMPLES))
+        return "It has waits too: see `sonde waits`, or add --show waits or --show both.";
+    return "It has waits too: see `sonde waits`, or add --show waits.";
+}
+
+char *trust_describe_tracks(const struct track_choice *choice)
+{
+    char *text = describe_choice(choice);
+
+    if (describe_waits(choice))
+        text_append(&text, " ", describe_waits(choice));
+    return text;
+}
+
 void trust_print_tracks(const struct track_choice *choice, const struct output *output)
 {
-    AUTO_FREE char *text = trust_describe_tracks(choice);
+    AUTO_FREE char *text = describe_choice(choice);
 
     if (text)
         output_line(output, INK_FAINT, "%s", text);
+    if (describe_waits(choice))
+        output_line(output, INK_FAINT, "%s", describe_waits(choice));
 }
 
 void trust_print_totals(const struct profile *profile, const struct output *output)
@@ -225,6 +249,8 @@ void trust_put_tracks(struct json *json, const struct track_choice *choice)
     put_kinds(json, "shown_tracks", choice->shown_kinds);
     put_kinds(json, "available_tracks", choice->all_kinds);
     put_adaptive(json, &choice->adaptive);
+    if (choice->show != SHOW_CPU)
+        json_text(json, "show", choice->show == SHOW_WAITS ? "waits" : "both");
 }
 
 static void put_fields(struct json *json, const char *key, const struct message *message)

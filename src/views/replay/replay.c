@@ -132,9 +132,12 @@ struct replay_line {
     const struct detail *step; /* or null */
 };
 
-static bool is_sampled(const struct replay *replay, const struct turn *turn)
+/* Whether its pushes and pops only set the stack for a sample or a state. */
+static bool sets_stacks(const struct replay *replay, const struct turn *turn)
 {
-    return track_type_is_sampled(catalog_type_of(replay->catalog, turn->track));
+    const struct track_type *type = catalog_type_of(replay->catalog, turn->track);
+
+    return track_type_is_sampled(type) || type->kind == TRACK_STATES;
 }
 
 static void print_line(const struct replay *replay, const struct turn *turn,
@@ -142,7 +145,7 @@ static void print_line(const struct replay *replay, const struct turn *turn,
 {
     const struct output *output = replay->output;
     struct replay_thread *state = &replay->states.items[turn->track];
-    size_t depth = is_sampled(replay, turn) ? 0 : state->calls.count;
+    size_t depth = sets_stacks(replay, turn) ? 0 : state->calls.count;
 
     start_line(replay, turn->event->time, line.duration,
                catalog_thread_of(replay->catalog, turn->track)->tid);
@@ -175,7 +178,7 @@ static void print_line(const struct replay *replay, const struct turn *turn,
 /* Samples rebuild the stack all the time, which is no news. A call is, and so is its end. */
 static bool is_news(const struct replay *replay, const struct turn *turn, bool is_call)
 {
-    return is_call || !is_sampled(replay, turn);
+    return is_call || !sets_stacks(replay, turn);
 }
 
 /* "from main+0x1c", for the caller to free; or null. */
@@ -324,6 +327,43 @@ static void show_sample(struct replay *replay, const struct replay_thread *state
                                     .is_function = true});
 }
 
+/* "woken by holder", for the caller to free; or null. */
+static char *ending_of(const struct replay *replay, const struct detail *wait)
+{
+    uint64_t waker = detail_value(wait, WAIT_WAKER);
+    if (detail_value(wait, WAIT_FLAGS) & WAIT_GOES_ON)
+        return text_copy("so far");
+    if (detail_value(wait, WAIT_FLAGS) & WAIT_PREEMPTED)
+        return text_copy("preempted");
+    if (detail_value(wait, WAIT_FLAGS) & WAIT_BY_INTERRUPT)
+        return text_copy("woken by an interrupt");
+    if (!waker)
+        return NULL;
+
+    AUTO_FREE char *name = catalog_thread_label(
+        replay->catalog, replay->catalog->tracks.items[waker - 1].thread, false);
+    return text_format("woken by %s", name);
+}
+
+/* Like a skip, it has its line where it ends. */
+static void show_state(struct replay *replay, const struct replay_thread *state,
+                       const struct turn *turn)
+{
+    bool has_stack = turn->event->id != STATE_RUNNING && state->calls.count;
+    AUTO_FREE char *before =
+        text_format("-- %s%s", state_name(turn->event->id), has_stack ? " in " : "");
+    AUTO_FREE char *ending = ending_of(replay, detail_as(turn->detail, DETAIL_WAIT));
+    struct spare_name spare;
+    const char *name =
+        has_stack
+            ? catalog_function_name(replay->catalog, vector_last(&state->calls)->function, &spare)
+            : "";
+
+    print_line(replay, turn,
+               (struct replay_line){turn->event->time - state->time, before, name, "", ending,
+                                    .is_function = has_stack});
+}
+
 static void show_block(struct replay *replay, const struct replay_thread *state,
                        const struct turn *turn)
 {
@@ -356,6 +396,8 @@ static void take_turn(void *context, const struct turn *turn)
         show_skip(replay, state, turn);
     else if (event->kind == EVENT_SAMPLE)
         show_sample(replay, state, turn);
+    else if (event->kind == EVENT_STATE)
+        show_state(replay, state, turn);
     else if (event->kind == EVENT_BLOCK)
         show_block(replay, state, turn);
     else if (event->kind == EVENT_MARK && text_of(turn->detail))
