@@ -3,16 +3,18 @@
 import struct
 from pathlib import Path
 
+import pytest
 from harness import need, run
 
 ATOMIC_OPCODES = {0xc3, 0xdb}  # BPF_STX | BPF_ATOMIC, on 32 and 64 bits
 PLAIN_ADD = 0
 
 
-def test_the_only_atomic_is_a_plain_add(sonde):
+@pytest.mark.parametrize("name", ["syscalls/programs.o", "samples/watcher.o"])
+def test_the_only_atomic_is_a_plain_add(sonde, name):
     """Before Linux 5.18, the JIT for AArch64 refuses every other."""
     need("llvm-objcopy", "llvm-readelf")
-    programs = sonde.build / "src/capture/syscalls/programs.o"
+    programs = sonde.build / "src/capture" / name
     headers = run("llvm-readelf", "--sections", "--wide", programs).stdout.splitlines()
 
     operations = []

@@ -99,6 +99,7 @@ def fill_overlay(system, kernel, root):
     shutil.copy(HERE / "init.sh", root / "init")
     shutil.copy(tarball(system.cpu), root / "sonde.tar.gz")
     shutil.copytree(HERE / "programs", root / "programs")
+    shutil.copy(ROOT / "tests" / "samples" / "programs" / "blocked.c", root / "programs")
     for name in ("nested.c", "traced.h"):
         shutil.copy(ROOT / "tests" / "programs" / name, root / "programs")
 

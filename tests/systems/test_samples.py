@@ -41,16 +41,35 @@ def assert_leaves_have_their_callers(sonde, *arguments):
 def leaves_for(sonde, stacks):
     """On AArch64 the leaf has no frame even so. On x86-64 it needs one."""
     is_x86 = sonde.machine.system.cpu == "x86_64"
-    if stacks == "dwarf":
+    if stacks != "fp":
         return sonde.build("leaves.c", "gcc", "-fomit-frame-pointer")
     return sonde.build("leaves.c", "gcc", "-fno-omit-frame-pointer",
                        "-DLEAF_HAS_FRAME" if is_x86 else "-mbranch-protection=standard")
 
 
-@pytest.mark.parametrize("stacks", ["fp", "dwarf"])
+@pytest.mark.parametrize("stacks", ["auto", "fp", "dwarf"])
 def test_stacks(anyone, stacks):
     assert_leaves_have_their_callers(anyone, "--event", "cpu-clock", "--stacks", stacks,
                                      leaves_for(anyone, stacks))
+
+
+def test_waits(anyone):
+    """Each kernel's verifier has to accept the programs."""
+    program = anyone.build("blocked.c", "gcc")
+    address = anyone("record", "samples", "--waits", "--syscalls" if anyone.user == "root" else
+                     "--user", "-F", 100, program, "lock").stdout
+
+    waits = anyone.json("waits", "--all")
+    assert waits["wakers_known"] == (anyone.user == "root")
+    assert max(thread["blocked"] for thread in waits["threads"]) >= 100e6
+    if anyone.user == "root":
+        wait = next(wait for wait in waits["waits"]
+                    if "take_lock" in wait["stack"] and wait["state"] == "blocked")
+        assert wait["stack"][0] == "_start" and int(wait["cause"]["futex"], 16) == int(address, 16)
+        assert wait["waker"]["thread"] == "holder" and "release_lock" in wait["waker"]["stack"]
+        assert {wait["waker"]["thread"] for wait in waits["waits"]
+                if "nap" in wait["stack"] and wait["state"] == "blocked"} == {"[interrupt]"}
+        assert anyone.json("info")["metadata"]["stacks"]["method"].endswith("in the kernel")
 
 
 def test_cycles(anyone):

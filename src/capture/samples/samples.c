@@ -169,6 +169,15 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     return NULL;
 }
 
+static void diagnose_samples(finding_list *findings)
+{
+    size_t before = findings->count;
+
+    sampled_event_diagnose(findings);
+    if (findings->items[before].verdict != VERDICT_BAD)
+        watch_diagnose(findings);
+}
+
 const struct source samples_source = {
     .name = "samples",
     .summary = "user and kernel stacks of any Linux program, with no rebuild",
@@ -183,5 +192,5 @@ const struct source samples_source = {
     .can_lead = true,
     .check = check_samples,
     .open = open_samples,
-    .diagnose = sampled_event_diagnose,
+    .diagnose = diagnose_samples,
 };

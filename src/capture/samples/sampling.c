@@ -37,17 +37,6 @@ void sampling_start(struct sampling *sampling, const struct perf_event_attr *att
         sampling->translator.meet = running_meet_task;
 }
 
-static void warn_of_limits(struct catalog *catalog, const struct error *absence)
-{
-    const char *remedy = absence->code == ERROR_PERMISSION ? "run as root" : absence->remedy;
-
-    diagnostics_warn(diagnostics_of(catalog), "waits-limited",
-                     "waits have no wakers, and only long ones have stacks, for {reason}; {}",
-                     absence->code == ERROR_PERMISSION ? "this user may not load BPF programs"
-                                                       : absence->cause,
-                     *remedy ? remedy : "they take Linux 5.15 with BTF");
-}
-
 void sampling_add_watch(struct sampling *sampling, struct watch_plan wanted,
                         const struct capture_plan *plan)
 {
@@ -73,7 +62,9 @@ void sampling_add_watch(struct sampling *sampling, struct watch_plan wanted,
         sampling->waits = waits_create(translator, &sampling->wait_stacks, sampling->watch,
                                        !wanted.settings.has_no_stacks);
     if (wanted.sees_waits && !sampling->watch)
-        warn_of_limits(plan->catalog, &absence);
+        diagnostics_warn(diagnostics_of(plan->catalog), "waits-limited",
+                         "waits have no wakers, and only long ones have stacks, for {reason}; {}",
+                         watch_absence_cause(&absence), watch_absence_remedy(&absence));
 
     if (wanted.sees_calls && sampling->watch) {
         sampling->syscall_stacks = plan->syscall_stacks;

@@ -79,6 +79,36 @@ void watch_close(struct watch *watch)
     free(watch);
 }
 
+const char *watch_absence_cause(const struct error *absence)
+{
+    return absence->code == ERROR_PERMISSION ? "this user may not load BPF programs"
+                                             : absence->cause;
+}
+
+const char *watch_absence_remedy(const struct error *absence)
+{
+    if (absence->code == ERROR_PERMISSION)
+        return "run as root";
+    return *absence->remedy ? absence->remedy : "they take Linux 5.15 with BTF";
+}
+
+void watch_diagnose(finding_list *findings)
+{
+    struct watch_plan plan = {.takes_samples = true, .sees_waits = true};
+    struct error absence;
+    struct bpf_watcher *watcher = bpf_watcher_open(&plan, &absence);
+
+    if (watcher)
+        finding_add(findings, VERDICT_GOOD, "stacks and waits",
+                    text_copy("the kernel unwinds stacks, and tells who ended each wait"), NULL);
+    else
+        finding_add(findings, VERDICT_LIMITED, "stacks and waits",
+                    text_format("stacks are copied, and waits have no wakers, for %s",
+                                watch_absence_cause(&absence)),
+                    watch_absence_remedy(&absence));
+    bpf_watcher_close(watcher);
+}
+
 bool watch_follow(struct watch *watch, uint32_t pid)
 {
     return bpf_watcher_set_list(watch->watcher, pid, (struct code_list){0}, true);

@@ -4,6 +4,7 @@
 
 #include "capture/perf_event/ring_keeper.h"
 #include "capture/samples/code_lists.h"
+#include "capture/source.h"
 
 struct watch {
     struct bpf_watcher *watcher;
@@ -29,6 +30,12 @@ struct seen {
 struct watch *watch_open(struct watch_plan plan, struct sideband *sideband, size_t ring_size,
                          struct error *error);
 void watch_close(struct watch *watch);
+
+/* Why watch_open() failed, as a user should be told, and the remedy. */
+const char *watch_absence_cause(const struct error *absence);
+const char *watch_absence_remedy(const struct error *absence);
+
+void watch_diagnose(finding_list *findings);
 
 /* Follows a process, and the children that it starts from now on. */
 bool watch_follow(struct watch *watch, uint32_t pid);
