@@ -11,7 +11,7 @@ _sonde() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local command=${COMP_WORDS[1]} subject=("${COMP_WORDS[1]}") words help
 
-    [[ $command == @(record|top) ]] && subject+=("${COMP_WORDS[2]}")
+    [[ $command == @(record|top) && ${COMP_WORDS[2]} != -* ]] && subject+=("${COMP_WORDS[2]}")
     if [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
         # Not through compgen -W, which would expand these file names.
         COMPREPLY=()

@@ -9,7 +9,7 @@ _sonde_listed() {
 
 local command=${words[2]} previous=${words[CURRENT-1]} dashes=${words[(i)--]} help
 local -a subject=($command) found
-[[ $command == (record|top) ]] && subject+=(${words[3]})
+[[ $command == (record|top) && ${words[3]} != -* ]] && subject+=(${words[3]})
 
 if ((dashes < CURRENT)); then
     shift $dashes words

@@ -1,7 +1,9 @@
 #include "cli/capturing.h"
 
+#include "base/escape.h"
 #include "capture/table.h"
 #include "cli/console.h"
+#include "os/files.h"
 
 #define SETTING(member) offsetof(struct capturing, member)
 
@@ -35,6 +37,21 @@ static const struct option_spec refused_target_options[] = {
 static void notify(const char *text)
 {
     console_say("%s", text);
+}
+
+/* With no source, a stray word would be taken for the command. */
+static bool check_subject(const struct capture_plan *plan, bool follows_dashes, struct error *error)
+{
+    if (plan->command && !follows_dashes && source_table_find(plan->command[0], IGNORED_ERROR)) {
+        error_set(error, ERROR_USAGE, "the source goes before the options");
+        return error_advise(error, "as in: sonde record %s [OPTIONS] -- COMMAND", plan->command[0]);
+    }
+    if (plan->command || plan->target.pid_lists.count || capture_target_is_wide(&plan->target))
+        return true;
+
+    error_set(error, ERROR_USAGE, "which source, or which program?");
+    return error_advise(error, "name it, as in `sonde record -- ./app` or `sonde record -p PID`; "
+                               "`sonde record --help` says which sources there are");
 }
 
 static bool check(struct capturing *capturing, struct error *error)
@@ -78,7 +95,8 @@ static int prepare_and_run(struct capturing *capturing)
     plan->capture.account = capturing->user ? &capturing->account : NULL;
     if ((capturing->user && !account_find(capturing->user, &capturing->account, &error)) ||
         !capture_target_open(&plan->capture.target, &error) ||
-        !image_cache_load(&capturing->images, &error)) {
+        !image_cache_load(&capturing->images, &error) ||
+        (capturing->automatic && !automatic_choose(capturing->automatic, plan, &error))) {
         console_error(&error);
         return RECORDING_FAILED;
     }
@@ -122,6 +140,10 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
                                 source->targets == TARGETS_ANY ? capture_target_options
                                                                : capture_target_pid_options,
                                 &plan->capture.target);
+    } else if (capturing->automatic) {
+        automatic_add_options(capturing->automatic, &line);
+        command_add_options(&line, NULL, follower_options, capturing);
+        command_add_options(&line, NULL, capture_target_options, &plan->capture.target);
     }
     command_add_options(&line, "Options of every source", capturing->options.specs,
                         capturing->options.settings);
@@ -137,6 +159,13 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     plan->capture.has_sampler =
         sampler && source->wants_sampler(source_settings, &capturing->images);
     plan->sampler_settings = sampler_settings;
+    if (status == GO_ON && capturing->automatic) {
+        char **words = line.parsed.command;
+        automatic_begin(capturing->automatic, plan);
+        if (!check_subject(&plan->capture, words && words > arguments && !strcmp(words[-1], "--"),
+                           &error))
+            status = command_misused(&command, &error);
+    }
     if (status == GO_ON)
         status = check(capturing, &error) ? prepare_and_run(capturing)
                                           : command_misused(&command, &error);
@@ -149,6 +178,28 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     return status;
 }
 
+/* The first word is no source. It may be a slip for one, or what was to be recorded. */
+static void advise_on_first_word(const struct capturing *capturing, char **arguments,
+                                 struct error *error)
+{
+    const char *word = arguments[0];
+    const char *name = capturing->command->name;
+    const char *source = capturing->automatic ? "" : " samples";
+    struct suggestion suggestion = {.word = word};
+    AUTO_FREE char *program = path_of_command(word);
+    AUTO_FREE char *line = escape_command(arguments);
+
+    for (const struct source *const *each = source_table; *each; each++)
+        suggestion_consider(&suggestion, (*each)->name);
+
+    if (program || strchr(word, '/'))
+        error_advise(error, "a command goes after --, as in: sonde %s%s -- %s", name, source, line);
+    else if (*word && !word[strspn(word, "0123456789,")])
+        error_advise(error, "a process goes after -p, as in: sonde %s%s -p %s", name, source, line);
+    else if (suggestion.best)
+        error_advise(error, "did you mean `sonde %s %s`?", name, suggestion.best);
+}
+
 int capturing_run(struct capturing *capturing, char **arguments)
 {
     struct error error;
@@ -156,8 +207,12 @@ int capturing_run(struct capturing *capturing, char **arguments)
         return parse_and_run(capturing, NULL, arguments);
 
     const struct source *source = source_table_find(arguments[0], &error);
-    return source ? parse_and_run(capturing, source, arguments + 1)
-                  : command_misused(capturing->command, &error);
+    if (!source) {
+        advise_on_first_word(capturing, arguments, &error);
+        return command_misused(capturing->command, &error);
+    }
+    capturing->automatic = NULL;
+    return parse_and_run(capturing, source, arguments + 1);
 }
 
 void capturing_list_sources(void)

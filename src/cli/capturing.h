@@ -1,8 +1,9 @@
-/* What the commands that run a live source share: SOURCE [OPTIONS] [-- COMMAND...]. */
+/* What the commands that run a live source share: [SOURCE] [OPTIONS] [-- COMMAND...]. */
 #ifndef CLI_CAPTURING_H
 #define CLI_CAPTURING_H
 
 #include "capture/recorder.h"
+#include "cli/automatic.h"
 #include "cli/command.h"
 #include "symbols/image_cache.h"
 
@@ -13,6 +14,9 @@ struct capturing {
 
     /* Returns the exit code. */
     int (*run)(struct capturing *capturing);
+
+    /* If this is set, the source may be left out. It is null by then if one was named. */
+    struct automatic *automatic;
 
     struct recorder_plan plan;
     struct image_cache images;

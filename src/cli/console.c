@@ -26,14 +26,24 @@ static struct output output_to(FILE *file)
     };
 }
 
-struct output console_results(void)
+static struct output measured_output_to(FILE *file)
 {
-    struct output output = output_to(stdout);
+    struct output output = output_to(file);
     struct winsize size;
 
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+    if (ioctl(fileno(file), TIOCGWINSZ, &size) == 0)
         output.width = size.ws_col;
     return output;
+}
+
+struct output console_results(void)
+{
+    return measured_output_to(stdout);
+}
+
+struct output console_messages(void)
+{
+    return measured_output_to(diverted ? diverted : stderr);
 }
 
 static void print_message(enum ink ink, const char *lead, const char *text, const char *remedy)
@@ -64,6 +74,17 @@ void console_say(const char *format, ...)
     va_end(arguments);
 
     print_message(INK_PLAIN, "sonde:", text, NULL);
+}
+
+void console_warn(const char *remedy, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = text_format_list(format, arguments);
+    va_end(arguments);
+
+    print_message(INK_STRONG, "sonde: warning:", text, remedy);
 }
 
 void console_caveats(const struct catalog *catalog)

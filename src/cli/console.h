@@ -7,10 +7,16 @@
 /* Standard output, which on a terminal has a width, and colour unless NO_COLOR is set. */
 struct output console_results(void);
 
+/* The same for standard error. */
+struct output console_messages(void);
+
 /* Returns EXIT_FAILURE. */
 int console_error(const struct error *error);
 
 PRINTF_LIKE(1) void console_say(const char *format, ...);
+
+/* The remedy may be null or empty. */
+PRINTF_LIKE(2) void console_warn(const char *remedy, const char *format, ...);
 
 /* A recording's gaps and warnings, with their remedies. */
 void console_caveats(const struct catalog *catalog);

@@ -21,6 +21,7 @@ static void print_overview(FILE *file)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(file, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
+          "  sonde record -- ./app\n"
           "  sonde cc gcc -O2 -g app.c -o app\n"
           "  sonde record calls -- ./app\n"
           "  sonde report\n\n"

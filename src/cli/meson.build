@@ -21,11 +21,13 @@ cli_files = files(
 
 if get_option('capture')
   cli_files += files(
+    'automatic.c',
     'background.c',
     'bench.c',
     'capturing.c',
     'cc.c',
     'control.c',
+    'digest.c',
     'doctor.c',
     'record.c',
     'top.c',

@@ -3,6 +3,7 @@
 #include "analysis/tree/adaptive.h"
 #include "cli/console.h"
 #include "os/heap.h"
+#include "os/time.h"
 
 #include <unistd.h>
 
@@ -76,6 +77,10 @@ bool pass_drain(struct pass *pass, struct sink *sink, bool is_printing, struct e
         step = stream->step(stream, sink, error);
         if (shows_progress)
             console_progress("reading", stream->progress);
+        if (pass->deadline && step != STEP_END && time_now() > pass->deadline) {
+            error_set(error, ERROR_LIMIT, "reading it takes too long");
+            step = STEP_FAILED;
+        }
     } while (step != STEP_END && step != STEP_FAILED && !ferror(stdout));
 
     console_end_progress();

@@ -15,6 +15,7 @@ struct pass {
     struct profile profile;
     struct supplements supplements;
     struct sink *listener; /* hears the batches as well, if it is set before pass_fold() */
+    uint64_t deadline;     /* by time_now(), after which reading fails with ERROR_LIMIT; or 0 */
 };
 
 struct reading {

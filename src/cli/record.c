@@ -1,6 +1,7 @@
 #include "cli/background.h"
 #include "cli/capturing.h"
 #include "cli/console.h"
+#include "cli/digest.h"
 #include "decode/table.h"
 #include "file/ring.h"
 #include "input/input.h"
@@ -123,7 +124,14 @@ static int record_to_end(struct recorder *recorder, const struct record_settings
     console_caveats(recorder->capture->stream.catalog);
     if (!ok)
         console_error(&error);
+    else if (settings->capturing.automatic && !settings->is_quiet && !settings->in_background)
+        digest_print(recorder->plan.destination.path);
     return capturing_status(recorder, ok);
+}
+
+static bool is_endless(const struct recorder_plan *plan)
+{
+    return !plan->capture.command && !plan->duration;
 }
 
 static int record(struct capturing *capturing)
@@ -152,6 +160,8 @@ static int record(struct capturing *capturing)
             console_say("recording in the background, as process %d", getpid());
         if (settings->in_background)
             background_ready();
+        else if (capturing->automatic && !settings->is_quiet && is_endless(&capturing->plan))
+            console_say("recording; Ctrl-C ends it");
         status = record_to_end(&recorder, settings);
     }
     recorder_free(&recorder);
@@ -160,20 +170,33 @@ static int record(struct capturing *capturing)
 
 static int run_record(char **arguments)
 {
+    struct automatic automatic = {0};
     struct record_settings settings = {
-        .capturing = {&record_command, {NULL, record_options, &settings}, record},
+        .capturing = {&record_command, {NULL, record_options, &settings}, record, &automatic},
     };
 
     settings.capturing.plan.destination.path = DEFAULT_RECORDING;
-    return capturing_run(&settings.capturing, arguments);
+    int status = capturing_run(&settings.capturing, arguments);
+    automatic_free(&automatic);
+    return status;
+}
+
+static void explain_record(void)
+{
+    printf("\nWith no source, it takes the best profile that is safe and that this user may take:\n"
+           "samples and waits, and every call if the program has probes. It then says what matters "
+           "most.\n");
+    capturing_list_sources();
 }
 
 const struct command record_command = {
     .name = "record",
-    .usage = "SOURCE [-o FILE] [OPTIONS] [-- COMMAND...]",
+    .usage = "[SOURCE] [-o FILE] [OPTIONS] [-p PID | -- COMMAND...]",
     .summary = "capture a profile",
-    .examples = "sonde record calls -- ./app\n"
+    .examples = "sonde record -- ./app\n"
+                "sonde record -p 1234 --duration 10s\n"
+                "sonde record calls -- ./app\n"
                 "sonde record calls --delay 2s --duration 500ms -- ./server\n",
-    .explain = capturing_list_sources,
+    .explain = explain_record,
     .run = run_record,
 };

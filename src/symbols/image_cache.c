@@ -322,6 +322,8 @@ struct image *image_cache_fetch(struct image_cache *images, const struct module 
 {
     size_t opened = images->found.count;
     struct image *image = image_cache_find(images, module, IGNORED_ERROR);
+    if (images->is_offline)
+        return image;
 
     /* A kernel's file is huge, and its addresses are not those that ran. */
     if (!image && module->path && module->path[0] == '/')

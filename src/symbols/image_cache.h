@@ -15,6 +15,8 @@ typedef VECTOR(struct image *) image_list;
 
 struct image_cache {
     struct symbol_search search;
+    bool is_offline; /* image_cache_fetch() then asks no server */
+
     image_list named;  /* by the user: --elf first, then --symbols */
     image_list given;  /* for the profile being read: those, and any that its archive holds */
     struct map biases; /* of --elf FILE@BIAS, by image */

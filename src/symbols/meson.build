@@ -18,6 +18,7 @@ library_files += files(
   'load_bias.c',
   'mini_debug.c',
   'names.c',
+  'needed.c',
   'overlap.c',
   'sections.c',
   'stubs.c',

@@ -1,5 +1,6 @@
 """What the tests of names share: a perf.data whose samples lie at chosen addresses."""
 
+import os
 import re
 import struct
 import sys
@@ -55,3 +56,9 @@ def warnings_of(sonde, *arguments):
     """The fields and the message of each, by its code."""
     return {each["code"]: {"message": each["message"], **each["fields"]}
             for each in sonde.report(*arguments)["diagnostics"]}
+
+
+def go(*arguments, **options):
+    settings = {"GOCACHE": str(ROOT / "build" / "go-cache"), "GOPROXY": "off", "GOFLAGS": "",
+                "GOTOOLCHAIN": "local", "GOPATH": str(Path("go").resolve())}
+    return run("go", *arguments, env={**os.environ, **settings}, **options).stdout

@@ -48,6 +48,7 @@ def record(sonde):
 
 
 def test_reading_fetches_a_debug_file_once_and_recording_never(sonde, server):
+    assert "Top functions" in sonde("record", "--", "./work", "split", 20).stderr
     record(sonde)
     assert not server.requests
 

@@ -1,12 +1,11 @@
 """Go's own table of functions, against what `go tool` reads from the same file."""
 
-import os
 import re
 from pathlib import Path
 
 import pytest
-from harness import ROOT, need, run
-from naming import sample_at
+from harness import need, run
+from naming import go, sample_at
 
 SOURCE = """package main
 
@@ -17,12 +16,6 @@ func work(count int) int {
 
 func main() { println(work(3)) }
 """
-
-
-def go(*arguments, **options):
-    settings = {"GOCACHE": str(ROOT / "build" / "go-cache"), "GOPROXY": "off", "GOFLAGS": "",
-                "GOTOOLCHAIN": "local", "GOPATH": str(Path("go").resolve())}
-    return run("go", *arguments, env={**os.environ, **settings}, **options).stdout
 
 
 def starts_in(binary):

@@ -8,7 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from harness import ROOT, lacks_hardware, need_root, run, wait_until
+from harness import lacks_hardware, need_root, run, wait_until
+from recording import MEMBER
 
 CALLS = 1000
 MILLISECONDS = 100
@@ -41,7 +42,7 @@ def end(*processes):
 
 @pytest.fixture
 def members(sonde):
-    run("gcc", "-O1", ROOT / "tests/systems/programs/member.c", "-o", "member")
+    run("gcc", "-O1", MEMBER, "-o", "member")
     with Members() as started:
         yield started
 

@@ -187,7 +187,8 @@ static bool explain_wide(const struct capture_target *chosen, int number, struct
     perf_event_explain(number, error);
     if (chosen->cgroup && (number == ENOENT || number == EBADF || number == EINVAL))
         error_advise(error, "--cgroup needs CONFIG_CGROUP_PERF, and the perf_event controller must "
-                            "not be mounted as version 1");
+                            "not be mounted as version 1; if the root's cgroup.subtree_control "
+                            "is empty, write +pids to it");
     return false;
 }
 

@@ -4,13 +4,17 @@ import pytest
 
 CALLS = 300
 SAMPLES = "samples --event cpu-clock -F 250"
-MOUNT = "grep -q cgroup2 /proc/mounts || mount -t cgroup2 cgroup2 /sys/fs/cgroup"
+
+# As systemd does. Linux gives cgroups no perf events until some controller is enabled.
+MOUNT = """grep -q cgroup2 /proc/mounts || mount -t cgroup2 cgroup2 /sys/fs/cgroup
+    echo +pids >/sys/fs/cgroup/cgroup.subtree_control"""
 
 
 def record_two(sonde, arguments, between=""):
     """One is there before the recording, and one starts during it. Returns each process's rows."""
     member = sonde.build("member.c", "gcc")
-    sonde.shell(f"""cp {member} before; cp {member} during; mkfifo orders answers
+    sonde.shell(f"""cp {member} before; cp {member} during
+        rm -f orders answers; mkfifo orders answers
         ./before {CALLS} 400 <orders >answers &
         exec 3>orders 4<answers; read line <&4; {between or ':'}
         sonde record {arguments} -- sh -c \\
@@ -68,3 +72,10 @@ def test_a_user_is_told_what_it_takes(sonde, user, paranoid):
 def test_the_machine_goes_with_no_other_target(sonde):
     assert "do not go together" in sonde("record", "samples", "-a", "-p", 1, status=2).stderr
     assert "is for samples and syscalls" in sonde("record", "calls", "--all", status=2).stderr
+
+
+def test_with_no_source_debians_users_still_have_probes(user):
+    result = user("record", "--", user.build("busy.c", "sonde", "cc", "gcc"), 20)
+    assert user.calls()["ask"] == 80
+    assert "perf_event_paranoid" in result.stderr and "Top functions" in result.stderr
+    assert "`sonde cc`" in user("record", "--", "true", status=125).stderr
