@@ -18,6 +18,7 @@ PROFILES = {
     "samples": [RECORDINGS / "samples-v1.sonde"],
     "gdb": [RECORDINGS / "gdb-v1.sonde"],
     "pt": [RECORDINGS / "pt-v1.sonde.archive"],
+    "waits": [SEEDS / "sonde" / "waits", "--show", "both"],
     "enclave": [SEEDS / "enclave" / "one-call", "--raw"],
     "teeperf": [SEEDS / "teeperf" / "plain"],
     "optee": [SEEDS / "optee" / "plain"],
@@ -67,7 +68,8 @@ def test_every_view(sonde, profile):
     assert sum(int(line.split()[-1]) for line in stacks.splitlines()) == total
     assert sonde.report(arguments[0], *arguments)["total"] == pytest.approx(2 * total, abs=10)
 
+    kept = [word for word in arguments if word in ("--raw", "--show", "both")]
     sonde("import", *arguments, "-o", "copy.sonde")
-    assert sonde.report("copy.sonde", *{"--raw"} & set(arguments))["total"] == total
+    assert sonde.report("copy.sonde", *kept)["total"] == total
     change = json.loads(sonde("diff", arguments[0], *arguments, "--format", "json").stdout)["total"]
     assert (change["before"], change["change"]) == (total, 0)

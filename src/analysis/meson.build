@@ -18,6 +18,7 @@ library_files += files(
   'timeline/phase_profiles.c',
   'timeline/phases.c',
   'timeline/spans.c',
+  'timeline/state_spans.c',
   'timeline/timeline.c',
   'tree/adaptive.c',
   'tree/call_edges.c',

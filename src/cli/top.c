@@ -147,6 +147,12 @@ static void listen_in(struct top *top, struct destination *destination)
         if (!((*tree)->type->capabilities & (HAS_HOST | IS_LEFT_OUT)))
             top->forest.trees[(*tree)->type->kind] = *tree;
     }
+
+    /* The screen does not show states, but a file that is saved has them. */
+    if (choice->all_kinds & TRACK_BIT(TRACK_STATES))
+        catalog_find_type(destination->catalog, TRACK_STATES)->capabilities &=
+            ~(unsigned)IS_LEFT_OUT;
+
     supplements_start(&top->supplements, &top->chosen, &top->capturing.images, false);
     supplements_join(&top->supplements, &destination->tee);
     screen_name_tracks(top->screen, choice);

@@ -74,6 +74,7 @@ static bool show_view(struct reading *reading, void *untyped, struct error *erro
     const struct view_settings *settings = untyped;
     struct stat status;
 
+    reading->input.wants_states = true;
     if (!pass_open(&reading->pass, reading, &reading->input.filter, 0, error) ||
         !writing_run(reading, settings->path, write_page, settings, error))
         return false;

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 import scenes
+import states
 from harness import lacks, need, run, wait_until
 from scenes import KEPT, MS, SHOWN
 from tracing import compile_program, record
@@ -196,6 +197,34 @@ def test_chrome_totals_and_nesting(sonde, chromium):
         ("e", "load", 40000)]
     assert [event["args"] for event in events if event["name"] == "openat" and "args" in event] == [
         {"error": "ENOENT"}]
+
+
+@pytest.mark.unsanitized
+def test_chrome_has_states_and_wake_ups(sonde, chromium):
+    path = export(sonde, "chrome", states.office())
+    lengths = Counter()
+    for name, depth, length, _ in devtools_frames(chromium, path):
+        lengths[name, depth] += length / MS
+    assert lengths == {("running", 0): 76, ("ready", 0): 2, ("blocked", 0): 474, ("front", 0): 20,
+                       ("think", 1): 20}
+
+    events = json.loads(path.read_text())["traceEvents"]
+    tracks = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
+    assert [(event["ph"], event["id"], event["ts"], tracks[event["tid"]])
+            for event in events if event["name"] == "wake-up"][:4] == [
+        ("s", 1, 70000, "states of thread 10 (back)"),
+        ("f", 1, 70000, "states of thread 9 (middle)"),
+        ("s", 2, 90000, "states of thread 9 (middle)"),
+        ("f", 2, 90000, "states of thread 8 (front)")]
+    assert {"preempted": False, "syscall": "fsync", "function": "save", "file": "/db",
+            "waker": "[interrupt]"} in [event.get("args") for event in events]
+
+
+def test_svg_tells_waits_from_work(sonde):
+    boxes = ElementTree.parse(export(sonde, "svg", states.office(), "--show", "both"))
+    fills = {box.findtext(f"{SVG}title").rsplit(" (")[0]: box.find(f"{SVG}rect").get("fill")
+             for box in boxes.iterfind(f"{SVG}g")}
+    assert fills["fsync [blocked]"].endswith("f0") and fills["think"].startswith("#f0")
 
 
 def test_chrome_keeps_names_as_text(sonde, chromium):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import scenes
+import states
 from harness import wait_until
 from scenes import KEPT, MS, SHOWN
 from tracing import compile_program, record
@@ -399,3 +400,49 @@ def test_an_adaptive_recording(page):
     for ours, theirs in zip(*(each["timeline"]["tracks"] for each in (whole, embedded("detail")))):
         assert [ours["lanes"][0][i::6] for i in range(5)] == [
             theirs["lanes"][0][i::6] for i in range(5)]
+
+
+def arrow_pixels(page, row, part):
+    """How many pixels are not the paper's, across a short stretch of the middle of a heading."""
+    return page.driver.execute_script("""
+        const [y, part, margin] = arguments, canvas = document.getElementById("timeline-canvas");
+        const x = Math.round(margin + part * (canvas.width - 2 * margin));
+        const [first, ...rest] = new Uint32Array(
+          canvas.getContext("2d").getImageData(x - 4, y, 9, 1).data.buffer);
+        return rest.filter(pixel => pixel !== first).length;""",
+                                      AXIS + (row + 0.5) * ROW, part, MARGIN)
+
+
+def test_timeline_shows_states_and_wake_ups(page):
+    run = states.Run()
+    waiter, holder = run.thread("waiter"), run.thread("holder")
+    waiter.runs(5).waits(20, f"ask;{states.LOCK}", flags=states.GOES_ON)
+    waiter.waits(38, f"ask;{states.LOCK}", holder, states.UNLOCK)
+    waiter.waits(17, "ask", state=states.READY, flags=states.PREEMPTED).runs(20)
+    holder.runs(10).sleeps(43, "hold").runs(47)
+    run.samples("holder").sample(70, "work", 10 * MS)
+
+    page.open(run.save())
+    page.click("#tab-timeline")
+    assert page.each("#timeline-legend span") == ["samples", "running", "ready", "blocked"]
+    assert page.status_at(1, 0.3) == ["blocked in futex", "58.0 ms, from 5.000000 ms",
+                                      "under pthread_mutex_lock", "woken by thread 8 (holder)"]
+    assert page.status_at(1, 0.7) == ["preempted in ask", "17.0 ms, from 63.000000 ms"]
+    assert page.status_at(3, 0.3)[::3] == ["blocked in clock_nanosleep", "woken by an interrupt"]
+    assert [page.status_at(row, 0.75)[0] for row in (3, 4)] == ["running", "work"]
+    assert arrow_pixels(page, 2, 0.63) and not arrow_pixels(page, 2, 0.53)
+
+    page.open("--show", "both", "--thread", "waiter")
+    assert page.frames()[-1] == [("futex [blocked]", 77)]
+    page.click("#tab-timeline")
+    assert page.status_at(1, 0.3)[-1] == "woken by thread 8 (holder)"
+
+
+def test_states_are_merged_to_fit(sonde):
+    run = states.Run()
+    thread = run.thread("app")
+    for _ in range(11000):
+        thread.runs(1).sleeps(1, "main")
+    sonde("view", "--no-open", run.save(chunk_events=4000), "--track", "states")
+    drawn = re.search(r"draws 22,000 states as ([\d,]+)", " ".join(embedded("detail")["left_out"]))
+    assert int(drawn[1].replace(",", "")) <= 20000

@@ -1,13 +1,11 @@
 """Real programs, recorded and then explained."""
 
-import sys
 from pathlib import Path
 
 import pytest
 from harness import ROOT, need, need_root, run
-
-sys.path.append(str(ROOT / "tests" / "samples"))
-from sampling import need_perf_events  # noqa: E402
+from sampling import need_perf_events
+from terminal import Terminal
 
 JOBS, SLEEP = 32, 10_000_000
 
@@ -47,3 +45,26 @@ def test_a_summary_keeps_the_time_of_waits(sonde, pool):
     assert "[running]" not in sonde.rows("--show", "waits")
     assert "[running]" in sonde.rows("--track", "states")
     assert "--show waits" in sonde("waits", status=1).stderr
+
+
+def test_a_ring_keeps_whole_waits(sonde):
+    run("gcc", "-O2", "-pthread", ROOT / "bench" / "programs" / "waiting.c", "-o", "waiting")
+    record(sonde, "--ring", "64K", "--", "./waiting", "switch", 5000)
+    result = sonde.json("waits", "--all")
+    assert "ring-overwritten" in [gap["code"] for gap in result["gap_list"]]
+    assert any(row["cause"]["syscall"] == "read" and "pass_token" in row["stack"]
+               and "write" in row["waker"]["stack"] for row in result["waits"] if row["waker"])
+    assert sum(row["lifetime"] - row["unknown"] for row in result["threads"]) == sonde.report(
+        "--track", "states")["total"]
+
+
+def test_top_shows_work_and_saves_waits(sonde, pool):
+    need_root("see wake-ups")
+    need_perf_events(sonde)
+    loop = f"while :; do {pool}; done"
+    with Terminal(sonde.path, "top", "samples", "--waits", "--interval", "50ms", "--", "sh", "-c",
+                  loop) as terminal:
+        assert "[blocked]" not in terminal.wait_for(r"%.* std::")
+        terminal.press("w")
+        terminal.wait_for("saved top.1.sonde")
+    assert "[running]" in sonde.rows("top.1.sonde", "--track", "states")

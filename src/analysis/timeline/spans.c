@@ -1,5 +1,7 @@
 #include "analysis/timeline/spans.h"
 
+#include "analysis/timeline/state_spans.h"
+
 /* After this many periods without a sample, a thread is taken to have stopped running. */
 #define IDLE_PERIODS 4
 
@@ -204,12 +206,22 @@ static void end_track(struct spans *spans, uint32_t track)
     vector_free(&state->sampled);
 }
 
+static bool take_states(struct spans *spans, const struct batch *batch, struct error *error)
+{
+    if (!spans->states)
+        spans->states = state_spans_create(spans);
+
+    struct sink *sink = state_spans_sink(spans->states);
+    return sink->take(sink, batch, error);
+}
+
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct spans *spans = CONTAINER_OF(sink, struct spans, sink);
     struct span_track *state = vector_reach(&spans->tracks, batch->track);
-    (void)error;
 
+    if (catalog_type_of(spans->catalog, batch->track)->kind == TRACK_STATES)
+        return take_states(spans, batch, error);
     if (spans->only && catalog_type_of(spans->catalog, batch->track) != spans->only)
         return true;
     if (!state->has_begun && batch->count) {
@@ -250,6 +262,8 @@ void spans_finish(struct spans *spans)
     for (uint32_t track = 0; track < spans->tracks.count; track++)
         end_track(spans, track);
     vector_free(&spans->tracks);
+    state_spans_finish(spans->states);
+    spans->states = NULL;
 }
 
 const char *span_kind_label(enum span_kind kind)
@@ -257,7 +271,8 @@ const char *span_kind_label(enum span_kind kind)
     static const char *const labels[SPAN_KINDS] = {
         [SPAN_MARK] = "mark",           [SPAN_GAP] = "gap: events are missing here",
         [SPAN_PAUSE] = "paused",        [SPAN_WAIT] = "waited for the recorder",
-        [SPAN_PREEMPTED] = "preempted",
+        [SPAN_PREEMPTED] = "preempted", [SPAN_RUNNING] = "running",
+        [SPAN_READY] = "ready",         [SPAN_BLOCKED] = "blocked",
     };
     return labels[kind];
 }

@@ -23,7 +23,22 @@ enum span_kind {
     SPAN_PAUSE,
     SPAN_WAIT,
     SPAN_PREEMPTED,
+
+    /* In the order of enum thread_activity. A thread's do not overlap. */
+    SPAN_RUNNING,
+    SPAN_READY,
+    SPAN_BLOCKED,
     SPAN_KINDS,
+};
+
+/* Of a state. Each id has 1 added, and 0 is none. */
+struct span_wait {
+    uint32_t syscall;
+    uint32_t function;   /* the innermost of the program's own */
+    uint32_t waker;      /* a thread */
+    bool is_waker_shown; /* it has a state at that moment */
+    bool is_by_interrupt;
+    bool is_preempted;
 };
 
 struct span {
@@ -44,6 +59,10 @@ struct span {
     uint64_t weight;  /* of those */
     uint64_t error;   /* of a failure */
     const char *text; /* of a mark; valid during the call */
+
+    struct span_wait wait;
+    uint64_t futex;
+    const char *file; /* or null; valid during the call */
 };
 
 /* A thread's frames come as they end, so callees come before their callers. */
@@ -54,9 +73,10 @@ struct spans {
     const struct catalog *catalog;
     span_taker *take;
     span_taker *begin; /* may be set, to hear of each frame as it starts, with no result or end */
-    const struct track_type *only; /* may be set, to ignore the tracks of other types */
+    const struct track_type *only; /* may be set, to ignore the frames of other types */
     void *context;
     VECTOR(struct span_track) tracks;
+    struct state_spans *states; /* null until there are some */
 };
 
 void spans_start(struct spans *spans, const struct catalog *catalog, span_taker *take,

@@ -7,6 +7,15 @@ _Static_assert(TIMELINE_DEEPEST < AFTER_MAKING_ROOM(TIMELINE_MOST_SPANS) / TIMEL
                "frames");
 _Static_assert(TIMELINE_LANES < AFTER_MAKING_ROOM(TIMELINE_MOST_NOTES) / TIMELINE_MOST_TRACKS,
                "notes");
+_Static_assert(TIMELINE_MOST_TRACKS < AFTER_MAKING_ROOM(TIMELINE_MOST_STATES), "states");
+
+/* The lanes that share a budget. */
+struct lane_range {
+    struct timeline_budget *budget;
+    size_t limit;
+    size_t first;
+    size_t end;
+};
 
 static inline bool is_short(const struct merged_span *merged, uint64_t resolution)
 {
@@ -22,6 +31,7 @@ static inline void merge(struct merged_span *into, const struct merged_span *nex
         into->function = next->function;
         into->kind = next->kind;
         into->error = next->error;
+        into->wait = next->wait;
     }
     if (next->text)
         free(next->text);
@@ -61,16 +71,25 @@ static void coarsen(merged_span_list *lane, struct timeline_budget *budget)
     }
 }
 
-static void make_room(struct timeline *timeline, struct timeline_budget *budget, size_t limit)
+static inline struct lane_range range_of(struct timeline *timeline, enum span_kind kind)
 {
-    size_t first = budget == &timeline->frames ? 0 : 1;
-    size_t end = budget == &timeline->frames ? 1 : TIMELINE_LANES;
+    if (kind < SPAN_MARK)
+        return (struct lane_range){&timeline->frames, TIMELINE_MOST_SPANS, 0, 1};
+    if (kind < SPAN_RUNNING)
+        return (struct lane_range){&timeline->notes, TIMELINE_MOST_NOTES, 1, TIMELINE_STATE_LANE};
+    return (struct lane_range){&timeline->states, TIMELINE_MOST_STATES, TIMELINE_STATE_LANE,
+                               TIMELINE_LANES};
+}
 
-    while (budget->used > AFTER_MAKING_ROOM(limit) && budget->resolution < UINT64_MAX) {
+static void make_room(struct timeline *timeline, struct lane_range range)
+{
+    struct timeline_budget *budget = range.budget;
+
+    while (budget->used > AFTER_MAKING_ROOM(range.limit) && budget->resolution < UINT64_MAX) {
         budget->resolution += MIN(budget->resolution / 2 + 1, UINT64_MAX - budget->resolution);
         budget->used = 0;
         vector_each(track, &timeline->tracks) {
-            for (size_t lane = first; lane < end; lane++)
+            for (size_t lane = range.first; lane < range.end; lane++)
                 coarsen(&track->lanes[lane], budget);
         }
     }
@@ -110,9 +129,8 @@ void timeline_add_span(struct timeline *timeline, const struct span *span)
         return;
     }
 
-    bool is_frame = span->kind < SPAN_MARK;
-    struct timeline_budget *budget = is_frame ? &timeline->frames : &timeline->notes;
-    size_t limit = is_frame ? TIMELINE_MOST_SPANS : TIMELINE_MOST_NOTES;
+    struct lane_range range = range_of(timeline, span->kind);
+    size_t lane = span->kind < SPAN_MARK ? 0 : MIN(1 + span->kind - SPAN_MARK, TIMELINE_STATE_LANE);
     struct merged_span merged = {
         .start = span->start,
         .end = span->end,
@@ -123,12 +141,13 @@ void timeline_add_span(struct timeline *timeline, const struct span *span)
         .error = (uint16_t)MIN(span->error, UINT16_MAX),
         .depth = (uint8_t)span->depth,
         .kind = (uint8_t)span->kind,
+        .wait = span->wait,
     };
 
-    budget->seen++;
-    append(&track->lanes[is_frame ? 0 : 1 + span->kind - SPAN_MARK], &merged, budget);
-    if (UNLIKELY(budget->used > limit))
-        make_room(timeline, budget, limit);
+    range.budget->seen++;
+    append(&track->lanes[lane], &merged, range.budget);
+    if (UNLIKELY(range.budget->used > range.limit))
+        make_room(timeline, range);
 }
 
 void timeline_free_tracks(struct timeline *timeline)

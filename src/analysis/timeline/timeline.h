@@ -11,6 +11,7 @@
 
 #define TIMELINE_MOST_SPANS 100000
 #define TIMELINE_MOST_NOTES 4000
+#define TIMELINE_MOST_STATES 20000
 #define TIMELINE_MOST_TRACKS 256
 #define TIMELINE_DEEPEST 256
 #define TIMELINE_LONGEST_TEXT 120
@@ -26,19 +27,25 @@ struct merged_span {
     uint16_t error;
     uint8_t depth;
     uint8_t kind;
+    struct span_wait wait; /* of the longest */
 };
 
 typedef VECTOR(struct merged_span) merged_span_list;
 
-/* A thread's frames are one lane; its marks, gaps, pauses, waits and preemptions are one each. */
-#define TIMELINE_LANES (1 + SPAN_KINDS - SPAN_MARK)
+/*
+ * A thread's frames are the first lane, and its states the last. Its marks, gaps, pauses, waits for
+ * the recorder and preemptions are one each.
+ */
+#define TIMELINE_STATE_LANE (1 + SPAN_RUNNING - SPAN_MARK)
+#define TIMELINE_LANES (TIMELINE_STATE_LANE + 1)
 
 struct timeline_row {
     uint32_t thread;
     merged_span_list lanes[TIMELINE_LANES]; /* in order of their ends */
 };
 
-/* Frames and notes have a budget each, so that a busy thread does not crowd out its marks. */
+/* Frames, notes and states have a budget each, so that a busy thread does not crowd out its marks.
+ */
 struct timeline_budget {
     size_t used;
     uint64_t resolution; /* 0 while nothing is merged */
@@ -51,6 +58,7 @@ struct timeline {
     struct map indexes; /* from a thread to 1 + its track */
     struct timeline_budget frames;
     struct timeline_budget notes;
+    struct timeline_budget states;
     uint64_t too_deep;   /* spans that were left out */
     struct map left_out; /* the threads that found no track */
 };

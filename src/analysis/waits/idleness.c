@@ -64,12 +64,25 @@ static enum wait_reason find_hint(const struct reason_hint *hints, size_t count,
     return REASON_UNKNOWN;
 }
 
-bool idleness_is_system(const struct catalog *catalog, uint32_t function)
+static bool is_of_system(const struct catalog *catalog, uint32_t function)
 {
     const char *module = catalog_module_name(catalog, function);
 
     return module && (catalog_is_syscall(catalog, function) || text_after(module, "[kernel") ||
                       matches_any(system_modules, module, strlen(module)));
+}
+
+bool idleness_is_plumbing(const struct catalog *catalog, uint32_t function)
+{
+    static const char *const prefixes[] = {
+        "std::", "void std::", "__gthread", "core::", "<std::", "<core::", "_start"};
+    const char *name = catalog->functions.items[function].name;
+
+    for (size_t i = 0; name && i < COUNT_OF(prefixes); i++) {
+        if (text_after(name, prefixes[i]))
+            return true;
+    }
+    return is_of_system(catalog, function);
 }
 
 static enum wait_reason reason_of_futex(const struct wait_profile *waits, uint32_t stack)
@@ -96,7 +109,7 @@ static enum wait_reason reason_of_futex(const struct wait_profile *waits, uint32
      * pthread_join has none, as it jumps to a private one.
      */
     size_t private_frames = 0;
-    for (stack = caller; stack && idleness_is_system(waits->catalog, frames[stack].function);
+    for (stack = caller; stack && is_of_system(waits->catalog, frames[stack].function);
          stack = frames[stack].caller) {
         const char *name = functions[frames[stack].function].name;
         if (name && !strstr(name, "0x"))

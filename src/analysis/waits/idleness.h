@@ -10,7 +10,7 @@ enum wait_reason idleness_reason(const struct wait_profile *waits, const struct 
 /* Sets each group's `is_idle`, once all waits and chains are known. */
 void idleness_judge(struct wait_profile *waits);
 
-/* Whether a function is the kernel's, or the C or C++ library's. */
-bool idleness_is_system(const struct catalog *catalog, uint32_t function);
+/* Whether a function is the kernel's, or the C, C++ or Rust library's. */
+bool idleness_is_plumbing(const struct catalog *catalog, uint32_t function);
 
 #endif

@@ -18,8 +18,10 @@ struct chrome {
     const struct catalog *catalog;
     FILE *file;
     uint64_t count;
-    text_list names;  /* by function, as JSON */
-    text_list places; /* by thread: its pid and tid, as JSON; null until it has been named */
+    text_list names;        /* by function, as JSON */
+    text_list places;       /* by thread: its pid and tid, as JSON; null until it has been named */
+    text_list state_places; /* likewise, of the tracks that have their states */
+    uint64_t wake_ups;
     struct map taken; /* pairs of pid and tid */
     uint32_t spare_ids;
 };
@@ -130,12 +132,79 @@ static void put_samples(const struct chrome *chrome, const struct span *span)
     fputc('}', chrome->file);
 }
 
+/* States do not nest among a thread's frames, so they have a track of their own. */
+static const char *state_place_of(struct chrome *chrome, uint32_t index)
+{
+    char **place = vector_reach(&chrome->state_places, index);
+
+    if (!*place) {
+        AUTO_FREE char *label = catalog_thread_label(chrome->catalog, index, false);
+        AUTO_FREE char *name = text_format("states of %s", label);
+        *place = add_track(chrome, chrome->catalog->threads.items[index].pid, 0, name);
+    }
+    return *place;
+}
+
+/* A flow, from the waker's state to the state that follows the wait. */
+static void put_wake_up(struct chrome *chrome, const struct span *span)
+{
+    chrome->wake_ups++;
+    for (int is_end = 0; is_end < 2; is_end++) {
+        open_event(chrome, is_end ? "f" : "s",
+                   state_place_of(chrome, is_end ? span->thread : span->wait.waker - 1));
+        fprintf(chrome->file, "\"wake-up\",\"cat\":\"wake-up\",\"id\":%" PRIu64, chrome->wake_ups);
+        put_time(chrome->file, "ts", span->end);
+        fputc('}', chrome->file);
+    }
+}
+
+static void put_argument(FILE *file, const char *key, const char *text)
+{
+    if (text) {
+        fprintf(file, ",\"%s\":", key);
+        put_quoted(file, text);
+    }
+}
+
+static void put_state(struct chrome *chrome, const struct span *span)
+{
+    const struct span_wait *wait = &span->wait;
+    FILE *file = chrome->file;
+    AUTO_FREE char *waker =
+        wait->waker ? catalog_thread_label(chrome->catalog, wait->waker - 1, false) : NULL;
+
+    open_event(chrome, "X", state_place_of(chrome, span->thread));
+    fprintf(file, "\"%s\",\"cat\":\"state\"", span_kind_label(span->kind));
+    put_time(file, "ts", span->start);
+    put_time(file, "dur", span->end - span->start);
+    if (span->kind == SPAN_RUNNING) {
+        fputc('}', file);
+        return;
+    }
+
+    fprintf(file, ",\"args\":{\"preempted\":%s", wait->is_preempted ? "true" : "false");
+    if (wait->syscall)
+        fprintf(file, ",\"syscall\":%s", name_of(chrome, wait->syscall - 1));
+    if (wait->function)
+        fprintf(file, ",\"function\":%s", name_of(chrome, wait->function - 1));
+    put_argument(file, "futex", span->futex ? units_address(span->futex).text : NULL);
+    put_argument(file, "file", span->file);
+    put_argument(file, "waker", wait->is_by_interrupt ? "[interrupt]" : waker);
+    fputs("}}", file);
+    if (wait->is_waker_shown)
+        put_wake_up(chrome, span);
+}
+
 /* A gap need not nest among the frames, so it is an instant that states its length. */
 static void put_span(void *context, const struct span *span)
 {
     struct chrome *chrome = context;
     FILE *file = chrome->file;
 
+    if (span->kind >= SPAN_RUNNING) {
+        put_state(chrome, span);
+        return;
+    }
     if (span->kind < SPAN_MARK) {
         open_span(chrome, "E", span, span->end);
     } else {
@@ -223,6 +292,7 @@ static void free_chrome(struct sink *listener)
     spans_finish(&chrome->spans);
     text_list_free(&chrome->names);
     text_list_free(&chrome->places);
+    text_list_free(&chrome->state_places);
     map_free(&chrome->taken);
     free(chrome);
 }

@@ -37,6 +37,8 @@ static uint32_t colour_of(const struct flame_frame *frame)
 {
     if (!frame->has_change) {
         uint32_t hash = (uint32_t)(map_key_of_text(0, frame->name) >> 16);
+        if (frame->is_wait)
+            return (0x80 + hash % 0x20) << 16 | (0xb0 + (hash >> 8) % 0x20) << 8 | 0xf0;
         return 0xf0U << 16 | (0x8c + hash % 0x50) << 8 | (0x48 + (hash >> 8) % 0x28);
     }
 

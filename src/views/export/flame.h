@@ -14,6 +14,7 @@ struct flame_frame {
     bool has_change;
     double change;       /* from -1, which is blue, through grey to 1, which is red */
     const char *tooltip; /* shown after the name; null for the value and its share */
+    bool is_wait;        /* it gets a cold colour */
 };
 
 /* Set the first three members, and the rest to zero. */

@@ -18,10 +18,12 @@ static bool write_svg(const struct export_job *job, struct error *error)
                 continue;
 
             struct spare_name spare;
+            const char *module = catalog_module_name(job->catalog, walk_node(&walk)->function);
             struct flame_frame frame = {
                 .depth = walk.depth,
                 .name = catalog_function_name(job->catalog, walk_node(&walk)->function, &spare),
                 .value = walk_path(&walk)->total,
+                .is_wait = module && strcmp(module, WAIT_MODULE) == 0,
             };
             walk.is_leaving = !flame_add(&flame, &frame);
         }

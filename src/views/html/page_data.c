@@ -252,8 +252,36 @@ static uint64_t origin_of(const struct timeline *timeline)
     return origin;
 }
 
-/* Kind, depth, time since the last end, length, count, function or text, and a failure's error. */
-static void put_lane(struct page_writer *writer, const merged_span_list *lane, uint64_t time)
+/* The system call, the program's function, and the waker: its track, or its name. Or nulls. */
+static void put_wait(struct page_writer *writer, const struct timeline *timeline,
+                     const struct span_wait *wait)
+{
+    const uint32_t functions[] = {wait->syscall, wait->function};
+
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        if (functions[i])
+            put_function(writer, functions[i] - 1);
+        else
+            json_null(&writer->json, NULL);
+    }
+
+    uint64_t track = wait->waker ? map_get(&timeline->indexes, wait->waker - 1) : 0;
+    if (track) {
+        json_count(&writer->json, NULL, track - 1);
+    } else if (wait->waker) {
+        AUTO_FREE char *name = catalog_thread_label(writer->catalog, wait->waker - 1, false);
+        json_text(&writer->json, NULL, name);
+    } else {
+        json_text(&writer->json, NULL, wait->is_by_interrupt ? "an interrupt" : NULL);
+    }
+}
+
+/*
+ * Kind, depth, time since the last end, length, count, and function or text. Then a failure's
+ * error, or what put_wait() gives for a thread that is ready or blocked.
+ */
+static void put_lane(struct page_writer *writer, const struct timeline *timeline,
+                     const merged_span_list *lane, uint64_t time)
 {
     struct json *json = &writer->json;
 
@@ -266,12 +294,16 @@ static void put_lane(struct page_writer *writer, const merged_span_list *lane, u
         json_count(json, NULL, merged->count);
         time = merged->end;
 
-        if (merged->kind >= SPAN_MARK)
+        if (merged->wait.is_preempted)
+            json_text(json, NULL, span_kind_label(SPAN_PREEMPTED));
+        else if (merged->kind >= SPAN_MARK)
             json_text(json, NULL, merged->text ? merged->text : span_kind_label(merged->kind));
         else
             put_function(writer, merged->function);
         if (merged->kind == SPAN_FAILURE)
             json_text(json, NULL, latency_error_name(merged->error, &(struct spare_name){0}));
+        if (merged->kind > SPAN_RUNNING)
+            put_wait(writer, timeline, &merged->wait);
     }
     json_close(json);
 }
@@ -330,7 +362,7 @@ static void put_timeline(struct page_writer *writer, const struct timeline *time
         json_text(json, "name", name);
         json_open_tuple(json, "lanes");
         for (size_t lane = 0; lane < TIMELINE_LANES; lane++)
-            put_lane(writer, &track->lanes[lane], origin);
+            put_lane(writer, timeline, &track->lanes[lane], origin);
         json_close(json);
         json_close(json);
     }
@@ -339,6 +371,7 @@ static void put_timeline(struct page_writer *writer, const struct timeline *time
 
     confess_merging(writer, &timeline->frames, "spans");
     confess_merging(writer, &timeline->notes, "marks, gaps and pauses");
+    confess_merging(writer, &timeline->states, "states");
     if (timeline->too_deep)
         vector_push(&writer->left_out,
                     text_format("The timeline leaves out %s spans deeper than %d.",

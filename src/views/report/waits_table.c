@@ -64,19 +64,6 @@ static char *describe_threads(const struct wait_profile *waits, const struct wai
     return text_format("%s (%s threads)", name, units_count(group->thread_count).text);
 }
 
-static bool is_plumbing(const struct catalog *catalog, uint32_t function)
-{
-    static const char *const prefixes[] = {
-        "std::", "void std::", "__gthread", "core::", "<std::", "<core::", "_start"};
-    const char *name = catalog->functions.items[function].name;
-
-    for (size_t i = 0; name && i < COUNT_OF(prefixes); i++) {
-        if (text_after(name, prefixes[i]))
-            return true;
-    }
-    return idleness_is_system(catalog, function);
-}
-
 /*
  * Innermost first: the library's function that the program called, and then the program's own. A
  * stack that has none of the program's is given whole. `own` gets the index of the first of those.
@@ -89,14 +76,14 @@ static id_list telling_frames(const struct wait_profile *waits, uint32_t stack, 
 
     all.count -= intervals_syscall(&waits->intervals, stack) && all.count;
     size_t end = all.count;
-    while (end && is_plumbing(catalog, all.items[end - 1]))
+    while (end && idleness_is_plumbing(catalog, all.items[end - 1]))
         end--;
 
     if (end && end < all.count && catalog->functions.items[all.items[end]].name)
         vector_push(&frames, all.items[end]);
     *own = frames.count;
     for (size_t i = end ? end : all.count; i-- > 0;) {
-        if (!end || !is_plumbing(catalog, all.items[i]))
+        if (!end || !idleness_is_plumbing(catalog, all.items[i]))
             vector_push(&frames, all.items[i]);
     }
     return frames;

@@ -96,8 +96,11 @@ function placeOf(row) {
   return row.file.replace(/^.*\//, "") + (row.line ? `:${row.line}` : "");
 }
 
-/** A function keeps its hue in every view. */
+/** A function keeps its hue in every view. Waits are cold, and the rest is warm. */
 const hues = names.map(name => {
+  if (/\[(blocked|ready)\]$/.test(name))
+    return name.endsWith("[ready]") ? 290 : 215;
+
   let hash = 0;
   for (let i = 0; i < name.length; i++)
     hash = Math.imul(hash ^ name.charCodeAt(i), 0x01000193) >>> 0;

@@ -47,7 +47,7 @@
  * @property {number} origin where its times count from, on the recording's clock
  * @property {number} resolution 0 if nothing was merged
  * @property {{name: string, start: number, end: number}[]} phases
- * @property {{name: string, lanes: (number | string)[][]}[]} tracks
+ * @property {{name: string, lanes: (number | string | null)[][]}[]} tracks
  *
  * @typedef {object} Detail
  * @property {string} title

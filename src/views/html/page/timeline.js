@@ -43,7 +43,10 @@ class TimelineView {
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("timeline-canvas"));
     this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
     this.palette = readPalette();
-    this.kinds = [...new Set(this.rows.flatMap(({spans}) => spans.map(span => span.kind)))].sort();
+    this.kinds = [...new Set(this.rows.flatMap(({spans}) => spans.map(span => span.kind)))]
+      .sort((a, b) => a - b);
+    this.stateRows = new Map(this.rows.flatMap(({track}, row) =>
+      track === undefined ? [] : [[track, row]]));
 
     this.extent = this.rows.reduce((end, {spans}) =>
       Math.max(end, spans.length ? spans[spans.length - 1].end : 0), SHORTEST_VIEW);
@@ -248,7 +251,8 @@ class TimelineView {
       const isNote = span.kind >= KIND.mark;
       const isMatch = isNote ? search.finds(span.name) : search.hits[span.id];
       const left = Math.max(Math.floor(this.xOf(span.start)), 0);
-      const least = isNote ? NARROWEST_NOTE : 1;
+      const isMarked = isNote && !isState(span.kind);
+      const least = isMarked ? NARROWEST_NOTE : 1;
       const right = clamp(Math.floor(this.xOf(span.end)), left + least, edge);
       if (left >= edge)
         break;
@@ -258,7 +262,7 @@ class TimelineView {
       const from = isMatch ? left : Math.max(left, painted);
       const seam = right - from > NARROWEST_NOTE ? 1 : 0;
       pen.fillStyle = isMatch ? palette.match : palette.of(span.kind, hues[span.id]);
-      pen.globalAlpha = span.count > 1 && !isNote ? 0.55 : 1;
+      pen.globalAlpha = span.count > 1 && !isMarked ? 0.55 : 1;
       pen.fillRect(from, top, right - from - seam, TIMELINE_ROW - 1);
       pen.globalAlpha = 1;
       painted = Math.max(painted, right);
@@ -331,6 +335,51 @@ class TimelineView {
     }
   }
 
+  /**
+   * From the middle of one row to the near edge of another.
+   * @param {number} x
+   * @param {number} from
+   * @param {number} to
+   */
+  paintArrow(x, from, to) {
+    const HEAD = 4;
+    const {pen} = this;
+    const middle = (/** @type {number} */ row) =>
+      TIMELINE_AXIS + (row + 0.5) * TIMELINE_ROW - this.scroller.scrollTop;
+    const direction = Math.sign(to - from);
+    const tip = middle(to) - direction * HEAD;
+
+    pen.fillRect(x - 0.5, middle(from), 1, tip - middle(from));
+    pen.beginPath();
+    pen.arc(x, middle(from), HEAD / 2, 0, 2 * Math.PI);
+    pen.moveTo(x, tip + direction * HEAD / 2);
+    pen.lineTo(x - HEAD, tip - direction * HEAD);
+    pen.lineTo(x + HEAD, tip - direction * HEAD);
+    pen.fill();
+  }
+
+  /** An arrow from the waker to the end of each wait that is chosen, or wide enough to follow. */
+  paintWakeUps() {
+    const NARROWEST_WAIT = 24;
+    const end = this.start + this.length;
+
+    this.pen.fillStyle = this.palette.ink;
+    for (const row of this.stateRows.values()) {
+      const {spans} = this.rows[row];
+      for (let i = firstSpanFrom(spans, this.start); spans[i] && spans[i].end <= end; i++) {
+        const span = spans[i];
+        const from = typeof span.waker === "number" ? this.stateRows.get(span.waker) : undefined;
+        const isChosen = this.chosen && this.chosen.span === span;
+        const isWide = this.xOf(span.end) - this.xOf(span.start) >= NARROWEST_WAIT;
+
+        this.pen.globalAlpha = isChosen ? 1 : 0.5;
+        if (from !== undefined && span.count === 1 && (isChosen || isWide))
+          this.paintArrow(Math.floor(this.xOf(span.end)) + 0.5, from, row);
+      }
+    }
+    this.pen.globalAlpha = 1;
+  }
+
   paint() {
     const {canvas, pen, palette, timeline} = this;
     const {clientWidth: width, clientHeight: height} = this.scroller;
@@ -348,6 +397,7 @@ class TimelineView {
     pen.fillStyle = palette.line;
     times.forEach(time => pen.fillRect(Math.floor(this.xOf(time)), 0, 1, height));
     this.paintRows(height);
+    this.paintWakeUps();
 
     pen.fillStyle = palette.paper;
     pen.fillRect(0, 0, width, TIMELINE_AXIS);

@@ -3,7 +3,8 @@
 /** As enum span_kind in analysis/spans.h, and then the page's own. */
 const KIND = {
   call: 0, result: 1, failure: 2, interrupt: 3, sampled: 4,
-  mark: 5, gap: 6, pause: 7, wait: 8, preempted: 9, phase: 10,
+  mark: 5, gap: 6, pause: 7, wait: 8, preempted: 9,
+  running: 10, ready: 11, blocked: 12, phase: 13,
 };
 
 /** @type {{legend: string, hue?: number}[]} By kind. Frames have their own hues. */
@@ -16,8 +17,11 @@ const KIND_STYLES = [
   {legend: "marks", hue: 130},
   {legend: "gaps"},
   {legend: "pauses", hue: 230},
-  {legend: "waits", hue: 75},
+  {legend: "waits for the recorder", hue: 75},
   {legend: "preempted", hue: 290},
+  {legend: "running", hue: 110},
+  {legend: "ready", hue: 290},
+  {legend: "blocked", hue: 215},
   {legend: "phases", hue: 250},
 ];
 
@@ -30,14 +34,33 @@ const KIND_STYLES = [
  * @property {number} id of its function, or -1
  * @property {string} name
  * @property {string} error
+ * @property {string} [under] the program's function, of a wait
+ * @property {number | string | null} [waker] its track, or its name if it has none
  *
  * A track's heading has a title and no spans. Spans are in order, and do not overlap. A row of
  * frames has the holes of its thread: gaps, pauses, waits and preemptions, which are not theirs.
- * @typedef {{title: string, spans: Span[], holes?: Span[]}} TimelineRow
+ * A row of states has the index of its track.
+ * @typedef {{title: string, spans: Span[], holes?: Span[], track?: number}} TimelineRow
  */
 
+/** @param {number} kind */
+function isState(kind) {
+  return kind >= KIND.running && kind <= KIND.blocked;
+}
+
 /**
- * @param {(number | string)[]} lane as put_lane() writes it
+ * @param {string} state
+ * @param {(number | string | null)[]} values as put_wait() writes them
+ */
+function readWait(state, [syscall, own, waker]) {
+  const under = typeof own === "number" ? names[own] : "";
+  const place = typeof syscall === "number" ? names[syscall] : under;
+
+  return {name: place ? `${state} in ${place}` : state, under: place === under ? "" : under, waker};
+}
+
+/**
+ * @param {(number | string | null)[]} lane as put_lane() writes it
  * @returns {TimelineRow[]} by depth
  */
 function readLane(lane) {
@@ -49,14 +72,16 @@ function readLane(lane) {
     const [kind, depth, advance, length, count] = lane.slice(i, i + 5).map(Number);
     const subject = lane[i + 5];
     const id = typeof subject === "number" ? subject : -1;
-    const name = typeof subject === "number" ? names[subject] : printable(subject);
+    const name = typeof subject === "number" ? names[subject] : printable(`${subject}`);
     const error = kind === KIND.failure ? `${lane[i + 6]}` : "";
+    const isWait = kind === KIND.ready || kind === KIND.blocked;
+    const wait = isWait ? readWait(name, lane.slice(i + 6, i + 9)) : {};
 
-    i += kind === KIND.failure ? 7 : 6;
+    i += isWait ? 9 : kind === KIND.failure ? 7 : 6;
     end += advance;
     while (rows.length <= depth)
       rows.push({title: "", spans: []});
-    rows[depth].spans.push({kind, start: end - length, end, count, id, name, error});
+    rows[depth].spans.push({kind, start: end - length, end, count, id, name, error, ...wait});
   }
   return rows;
 }
@@ -85,12 +110,13 @@ function phaseRows(phases) {
  * @returns {TimelineRow[]}
  */
 function timelineRows({phases, tracks}) {
-  return phaseRows(phases).concat(tracks.flatMap(({name, lanes: [frames, ...others]}) => {
-    const notes = others.flatMap(readLane);
+  return phaseRows(phases).concat(tracks.flatMap(({name, lanes: [frames, ...others]}, track) => {
+    const states = others.slice(-1).flatMap(readLane).map(row => ({...row, track}));
+    const notes = others.slice(0, -1).flatMap(readLane);
     const holes = notes.flatMap(({spans}) => spans.filter(({kind}) => kind !== KIND.mark));
     const heading = {title: printable(name), spans: []};
 
-    return [heading, ...notes, ...readLane(frames).map(row => ({...row, holes}))];
+    return [heading, ...states, ...notes, ...readLane(frames).map(row => ({...row, holes}))];
   }));
 }
 
@@ -162,7 +188,8 @@ function timeOption(timeline, start, length) {
  * @param {Span} span
  * @returns {Description}
  */
-function describeSpan(timeline, {kind, start, end, count, id, name, error}) {
+function describeSpan(timeline, {kind, start, end, count, id, name, error, under, waker}) {
+  const wakerName = typeof waker === "number" ? timeline.tracks[waker].name : waker;
   const length = formatAmount(end - start, timeline.unit);
   const merged = `${formatCount(count)} merged, and named after the ` +
     (kind === KIND.mark ? "first" : "longest");
@@ -173,6 +200,8 @@ function describeSpan(timeline, {kind, start, end, count, id, name, error}) {
       `${end > start ? `${length}, from` : "at"} ${formatMoment(timeline, start, 1)}`,
       count > 1 ? merged : "",
       error && `failed with ${error}`,
+      under ? `under ${under}` : "",
+      wakerName ? `woken by ${printable(wakerName)}` : "",
       kind === KIND.sampled ? "inferred from samples" : "",
       placeOf(rowOf(id)),
     ],

@@ -1,13 +1,9 @@
 """Recordings of threads' states, made up as docs/format.md describes them."""
 
 import struct
-import sys
 from pathlib import Path
 
-from harness import ROOT
-
-sys.path.append(str(ROOT / "tests" / "sharing"))
-from scenes import chunk, fields, section  # noqa: E402
+from scenes import chunk, fields, section
 
 PUSH, POP, TICK, SKIP, SAMPLE, STATE = 3, 4, 5, 6, 9, 11
 RUNNING, READY, BLOCKED = range(3)
