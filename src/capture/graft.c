@@ -48,6 +48,7 @@ struct graft {
     struct map held_by_track;
 
     id_list joined; /* innermost first */
+    VECTOR(uint64_t) values;
     struct batcher batcher;
 };
 
@@ -132,6 +133,21 @@ static void join_stacks(struct graft *graft, const id_list *sampled, struct time
         vector_push(joined, stack->functions.items[--outer]);
 }
 
+/* Only the outer end of a stack has changed, and timed calls do not say where they were made. */
+static void pass_sample(struct graft *graft, const struct queued_event *sample)
+{
+    struct detail detail = sample->detail ? *sample->detail : (struct detail){0};
+
+    if (detail.value_count > SAMPLE_CALLS) {
+        graft->values.count = 0;
+        for (size_t i = 0; i < SAMPLE_CALLS + graft->joined.count - 1; i++)
+            vector_push(&graft->values, i < detail.value_count ? detail.values[i] : NO_OFFSET);
+        detail = (struct detail){DETAIL_SAMPLE, graft->values.items, graft->values.count};
+    }
+    batcher_add_detailed(&graft->batcher, EVENT_SAMPLE, sample->event.id, sample->event.time,
+                         sample->detail ? &detail : NULL);
+}
+
 static bool release_samples(struct graft *graft, struct held_samples *held, uint64_t calls_until,
                             struct error *error)
 {
@@ -158,7 +174,7 @@ static bool release_samples(struct graft *graft, struct held_samples *held, uint
         } else {
             join_stacks(graft, &held->sampled, stack, held->time);
             stack_set(&held->shown, graft->joined.items, graft->joined.count, held->time, batcher);
-            batcher_add_detailed(batcher, EVENT_SAMPLE, next->event.id, held->time, next->detail);
+            pass_sample(graft, next);
         }
     }
 
@@ -330,6 +346,7 @@ void graft_free(struct graft *graft)
     vector_free(&graft->stacks);
     vector_free(&graft->has_begun);
     vector_free(&graft->joined);
+    vector_free(&graft->values);
     map_free(&graft->held_by_track);
     map_free(&graft->stacks_by_tid);
     free(graft);

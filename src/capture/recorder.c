@@ -5,7 +5,7 @@
 #include "capture/join.h"
 #include "model/exit_status.h"
 #include "os/time.h"
-#include "symbols/symbolizer.h"
+#include "symbols/inlining.h"
 
 #include <poll.h>
 #include <sys/utsname.h>
@@ -118,6 +118,16 @@ static struct capture *open_sources(const struct recorder_plan *plan, struct err
     return capture ? all : NULL;
 }
 
+/* Sources that unwind have obeyed by now. Raw bytes get their frames when they are read. */
+static void judge_inlining(struct catalog *catalog)
+{
+    if (catalog_find_type(catalog, TRACK_INSTRUCTIONS))
+        inlining_declare(catalog);
+    else if (catalog->types.count && !catalog_find_type(catalog, TRACK_SAMPLES) &&
+             !metadata_find(metadata_of(catalog), METADATA_INLINED))
+        inlining_warn_of_no_effect(catalog, catalog->types.items[0]);
+}
+
 int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, struct error *error)
 {
     *recorder = (struct recorder){.plan = *plan, .listener = -1, .stopper = -1};
@@ -140,6 +150,8 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     if (!recorder->capture)
         return RECORDING_FAILED;
 
+    if (plan->capture.has_inlined)
+        judge_inlining(catalog_of(recorder));
     if (recorder->capture->ring_room)
         recorder->destination.plan.ring_size = recorder->capture->ring_room;
     note_circumstances(catalog_of(recorder), plan->capture.command);

@@ -20,6 +20,8 @@ static const struct option_spec automatic_options[] = {
     {"frequency", 'F', OPTION_COUNT, SETTING(frequency), "HZ",
      "samples a second, of each running thread (default: 1000, or 2000 beside probes)"},
     {"no-waits", 0, OPTION_FLAG, SETTING(no_waits), NULL, "leave out when and why threads wait"},
+    {"no-inlined", 0, OPTION_FLAG, SETTING(no_inlined), NULL,
+     "charge inlined functions to those that they lie in"},
     {"no-calls", 0, OPTION_FLAG, SETTING(no_calls), NULL,
      "only sample, even if it has probes; so do the options from here to --buffer"},
     {0},
@@ -187,6 +189,8 @@ bool automatic_choose(struct automatic *automatic, struct recorder_plan *plan, s
         plan_syscalls(automatic, plan);
     }
 
+    if (plan->source == &samples_source || plan->capture.has_sampler)
+        plan->capture.has_inlined = !automatic->no_inlined;
     drop_unusable_followers(plan);
     return true;
 }

@@ -12,6 +12,7 @@
 struct automatic {
     uint64_t frequency;
     bool no_waits;
+    bool no_inlined;
     bool no_calls;
     struct samples_settings samples;
 

@@ -10,6 +10,8 @@
 static const struct option_spec capturing_options[] = {
     {"duration", 0, OPTION_TIME, SETTING(plan.duration), "TIME", "end after this long"},
     {"delay", 0, OPTION_TIME, SETTING(plan.delay), "TIME", "begin after this long"},
+    {"inlined", 0, OPTION_FLAG, SETTING(plan.capture.has_inlined), NULL,
+     "give inlined functions frames of their own"},
     {"run-as", 0, OPTION_TEXT, SETTING(user), "USER", "run the command as this user"},
     {0},
 };

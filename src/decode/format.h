@@ -22,6 +22,8 @@ struct format_input {
     struct image_cache *images;
     const void *settings; /* of the format's own options */
     enum unit unit;       /* what --unit asks for, or UNITS */
+    bool shows_inlined;   /* --inlined, which a format may leave to a later stage */
+    bool hides_inlined;   /* --no-inlined, likewise */
     bool wants_blocks;
     bool wants_steps;   /* see enum step_value */
     bool ignores_times; /* the reader only adds events up, so they may come late and in bulk */

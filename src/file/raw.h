@@ -33,6 +33,8 @@ struct raw_recording {
     enum unit unit;       /* what --unit asks for, or UNITS */
     bool wants_blocks;
     bool wants_steps;
+    bool shows_inlined;
+    bool hides_inlined;
     bool ignores_lines;
 };
 

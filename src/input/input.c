@@ -2,6 +2,7 @@
 
 #include "decode/table.h"
 #include "input/archive.h"
+#include "input/inlined.h"
 #include "input/merge.h"
 #include "os/compressed.h"
 #include "os/files.h"
@@ -23,6 +24,10 @@ static const struct option_spec input_options[] = {
      "processor time, waiting time or both (default: cpu)"},
     {"unit", 0, OPTION_CHOICE, offsetof(struct input, unit), UNIT_CHOICES,
      "one of the units that the recording offers"},
+    {"inlined", 0, OPTION_FLAG, offsetof(struct input, shows_inlined), NULL,
+     "give inlined functions frames of their own"},
+    {"no-inlined", 0, OPTION_FLAG, offsetof(struct input, hides_inlined), NULL,
+     "charge them to the function that they lie in"},
     {0},
 };
 
@@ -125,6 +130,8 @@ static bool open_file(struct input *input, size_t index, struct error *error)
         .path = path,
         .images = &input->images,
         .unit = (enum unit)input->unit,
+        .shows_inlined = input->shows_inlined && !input->hides_inlined,
+        .hides_inlined = input->hides_inlined,
         .wants_blocks = input->wants_blocks,
         .wants_steps = input->wants_steps,
         .ignores_times = input->wants_only_totals && !input->wants_durations &&
@@ -211,6 +218,19 @@ static bool check_unit(struct track_type *type, enum unit wanted, struct error *
     return error_advise(error, "it offers %s", unit_name(type->unit));
 }
 
+static struct stream *apply_inlining(struct input *input, struct stream *stream)
+{
+    if (input->hides_inlined)
+        return inlined_hide(stream);
+
+    /* A trace gives blocks unasked only where they are to become inlined functions. */
+    if (stream->choice.type->capabilities & HAS_BLOCKS && !input->wants_blocks)
+        return inlined_trace(stream, &input->images);
+    if (input->shows_inlined && !(stream->choice.type->capabilities & HAS_BLOCKS))
+        return inlined_show(stream, &input->images);
+    return stream;
+}
+
 static struct stream *open_part(void *context, size_t index, const struct selection *selection,
                                 struct error *error)
 {
@@ -235,7 +255,8 @@ static struct stream *open_part(void *context, size_t index, const struct select
     if (load_bias_check(&input->images, catalog, error) &&
         selection_choose(selection, stream, error) &&
         check_unit(stream->choice.type, input->current.unit, error)) {
-        stream = filter_apply(input->active_filter, selection_apply(stream), error);
+        stream = apply_inlining(input, selection_apply(stream));
+        stream = filter_apply(input->active_filter, stream, error);
     } else {
         stream->close(stream);
         stream = NULL;

@@ -13,10 +13,12 @@ struct input {
     struct image_cache images;
     struct filter filter;
     const char *format_name;
-    int track;             /* an enum track_kind; TRACK_KINDS for the most useful */
-    int unit;              /* an enum unit; UNITS for each file's own */
-    int show;              /* an enum shown_time */
-    bool wants_states;     /* beside the chosen track, for a timeline */
+    int track;         /* an enum track_kind; TRACK_KINDS for the most useful */
+    int unit;          /* an enum unit; UNITS for each file's own */
+    int show;          /* an enum shown_time */
+    bool wants_states; /* beside the chosen track, for a timeline */
+    bool shows_inlined;
+    bool hides_inlined;
     bool wants_all_tracks; /* unless one is named */
     bool wants_timeline;   /* and no totals */
     bool wants_blocks;

@@ -54,6 +54,9 @@ enum sample_value {
     SAMPLE_SHARED,    /* not 0: the count is this function's part of a bin that others share */
     SAMPLE_DEVIATION, /* of their weights, as a standard deviation */
     SAMPLE_VALUES,
+
+    /* There may follow, for each caller from the innermost out, the offset of its call in it. */
+    SAMPLE_CALLS = SAMPLE_VALUES,
 };
 
 /* Instructions that follow each other in memory. Streams give blocks only when asked. */

@@ -22,3 +22,15 @@ struct message *metadata_find(const struct metadata *metadata, const char *key)
     }
     return NULL;
 }
+
+void metadata_remove(struct metadata *metadata, const char *key)
+{
+    pthread_mutex_lock(&metadata->lock);
+    struct message *entry = metadata_find(metadata, key);
+    if (entry) {
+        message_free(entry);
+        vector_remove(&metadata->entries, (size_t)(entry - metadata->entries.items));
+        metadata->changes++;
+    }
+    pthread_mutex_unlock(&metadata->lock);
+}

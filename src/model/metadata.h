@@ -18,6 +18,7 @@
 #define METADATA_EVENT "event"
 #define METADATA_FRAMING "framing"
 #define METADATA_HELD "held"
+#define METADATA_INLINED "inlined"
 #define METADATA_LAYOUT "layout"
 #define METADATA_LINK "link"
 #define METADATA_OMITTED "omitted"
@@ -55,6 +56,8 @@ void metadata_put(struct metadata *metadata, struct message entry);
 
 /* Takes a key, a pattern and values, as MESSAGE() does. */
 #define metadata_set(metadata, ...) metadata_put(metadata, MESSAGE(__VA_ARGS__))
+
+void metadata_remove(struct metadata *metadata, const char *key);
 
 /* Null if there is none. */
 struct message *metadata_find(const struct metadata *metadata, const char *key);

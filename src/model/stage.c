@@ -16,6 +16,10 @@ static enum step step_stage(struct stream *stream, struct sink *sink, struct err
     stage->output = sink;
     enum step step = stage->inner->step(stage->inner, &stage->sink, error);
     stream->progress = stage->inner->progress;
+    if (step == STEP_END && stage->finish) {
+        stage->finish(stage);
+        stage->finish = NULL;
+    }
     return step;
 }
 

@@ -14,6 +14,9 @@ struct stage {
     /* Adds what is to be passed on to `stage->batcher`. */
     void (*rewrite)(struct stage *stage, const struct batch *batch);
 
+    /* Comes when the inner stream has ended. It adds no events, and may be null. */
+    void (*finish)(struct stage *stage);
+
     /* Frees whatever holds the stage. */
     void (*free)(struct stage *stage);
 };

@@ -1,5 +1,7 @@
 #include "symbols/go_table.h"
 
+#include "base/map.h"
+
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 #define PREAMBLE_SIZE 8
@@ -15,8 +17,25 @@ enum go_field {
     GO_NAME = 1,
     GO_FILES = 5,
     GO_LINES = 6,
-    GO_UNIT = 8
+    GO_TABLE_COUNT = 7,
+    GO_UNIT = 8,
+    GO_FIELDS = 10, /* one more from 1.20 on; then come its tables' offsets, and its data's */
 };
+
+/* _PCDATA_InlTreeIndex and _FUNCDATA_InlTree. */
+#define INLINING_TABLE 2
+#define INLINING_DATA 3
+
+/* Which fields of inlinedCall hold what. */
+struct call_layout {
+    unsigned fields;
+    unsigned name;
+    unsigned parent; /* the distance to an instruction that has the call's own position */
+    unsigned line;   /* of the callee's definition; 0 if there is no such field */
+};
+
+static const struct call_layout call_of_1_18 = {5, 3, 4, 0};
+static const struct call_layout call_of_1_20 = {4, 1, 2, 3};
 
 static struct bytes from(struct bytes bytes, uint64_t offset)
 {
@@ -63,6 +82,7 @@ bool go_table_parse(struct go_table *table, struct bytes bytes)
         (found.word_size != sizeof(uint32_t) && found.word_size != sizeof(uint64_t)))
         return false;
 
+    found.is_before_1_20 = magic == MAGIC_1_18;
     found.count = bytes_fixed(&header, found.word_size);
     bytes_take(&header, found.word_size); /* the number of files */
     found.text = bytes_fixed(&header, found.word_size);
@@ -121,11 +141,13 @@ static bool value_at(const struct go_table *table, uint64_t offset, uint64_t dis
     return offset && *value != UINT32_MAX;
 }
 
-struct source_place go_table_place_at(const struct go_table *table, uint64_t address)
+/* Returns false if no function holds the address. */
+static bool find_function(const struct go_table *table, uint64_t address, struct bytes *function,
+                          uint64_t *distance)
 {
     uint64_t offset = address - table->text;
     if (!table->count || offset < start_of(table, 0) || offset >= start_of(table, table->count))
-        return (struct source_place){0};
+        return false;
 
     uint64_t low = 0;
     for (uint64_t high = table->count; high - low > 1;) {
@@ -133,8 +155,14 @@ struct source_place go_table_place_at(const struct go_table *table, uint64_t add
         *(start_of(table, middle) <= offset ? &low : &high) = middle;
     }
 
-    struct bytes function = description_of(table, low);
-    uint64_t distance = offset - start_of(table, low);
+    *function = description_of(table, low);
+    *distance = offset - start_of(table, low);
+    return true;
+}
+
+static struct source_place place_in(const struct go_table *table, struct bytes function,
+                                    uint64_t distance)
+{
     uint32_t file;
     uint32_t line;
     if (!value_at(table, field_at(function, GO_FILES), distance, &file) ||
@@ -143,4 +171,61 @@ struct source_place go_table_place_at(const struct go_table *table, uint64_t add
 
     uint64_t name = field_at(table->units, field_at(function, GO_UNIT) + file);
     return (struct source_place){text_copy(text_at(table->files, name)), line};
+}
+
+struct source_place go_table_place_at(const struct go_table *table, uint64_t address)
+{
+    struct bytes function;
+    uint64_t distance;
+
+    return find_function(table, address, &function, &distance) ? place_in(table, function, distance)
+                                                               : (struct source_place){0};
+}
+
+/* Empty if the function has no inlined calls. Otherwise sets the offset of the table of them. */
+static struct bytes find_calls(const struct go_table *table, struct bytes function,
+                               uint64_t *indexes)
+{
+    uint64_t fields = GO_FIELDS + !table->is_before_1_20;
+    uint64_t table_count = field_at(function, GO_TABLE_COUNT);
+    uint64_t data_count = field_at(function, fields - 1) >> 24;
+    uint64_t offset = field_at(function, fields + table_count + INLINING_DATA);
+    if (table_count <= INLINING_TABLE || data_count <= INLINING_DATA || offset == UINT32_MAX)
+        return bytes_over(NULL, 0);
+
+    *indexes = field_at(function, fields + INLINING_TABLE);
+    return from(table->data, offset);
+}
+
+void go_table_inlined_at(const struct go_table *table, uint64_t address, struct map *known,
+                         inlined_list *found)
+{
+    const struct call_layout *layout = table->is_before_1_20 ? &call_of_1_18 : &call_of_1_20;
+    struct bytes function;
+    uint64_t distance;
+    uint64_t indexes = 0;
+    if (!bytes_left(&table->data) || !find_function(table, address, &function, &distance))
+        return;
+
+    struct bytes calls = find_calls(table, function, &indexes);
+    size_t first = found->count;
+    for (uint32_t index;
+         found->count - first < MOST_INLINED && value_at(table, indexes, distance, &index);) {
+        struct bytes call = from(calls, (uint64_t)index * layout->fields * FIELD_SIZE);
+        uint64_t name = field_at(call, layout->name);
+        if (bytes_left(&call) < layout->fields * FIELD_SIZE || !text_at(table->names, name))
+            return;
+
+        struct inlined *inlined = map_get_pointer(known, name);
+        if (!inlined) {
+            inlined = memory_new(struct inlined);
+            *inlined =
+                (struct inlined){text_at(table->names, name),
+                                 {place_in(table, function, distance).file,
+                                  layout->line ? (uint32_t)field_at(call, layout->line) : 0}};
+            map_put(known, name, (uintptr_t)inlined);
+        }
+        vector_insert(found, first, inlined);
+        distance = field_at(call, layout->parent);
+    }
 }

@@ -15,6 +15,7 @@ struct go_table {
     uint64_t text;  /* the address that theirs are relative to; 0 if the table does not say */
     unsigned word_size;
     unsigned quantum; /* the unit of distances in code */
+    bool is_before_1_20;
 
     /* Each runs on to the end of the table. */
     struct bytes names;
@@ -22,6 +23,8 @@ struct go_table {
     struct bytes files;
     struct bytes values;
     struct bytes functions;
+
+    struct bytes data; /* go:func.*, with the trees of inlined calls; parsing leaves it empty */
 };
 
 /* Returns false, leaving it empty, unless the bytes start with such a table. */
@@ -34,5 +37,12 @@ void go_table_add_symbols(const struct go_table *table, symbol_table *symbols);
 
 /* The line that the instruction at this address was made from. */
 struct source_place go_table_place_at(const struct go_table *table, uint64_t address);
+
+/*
+ * Appends the functions that were inlined at an address, outermost first. `known` keeps their
+ * descriptions, for inlined_map_free().
+ */
+void go_table_inlined_at(const struct go_table *table, uint64_t address, struct map *known,
+                         inlined_list *found);
 
 #endif

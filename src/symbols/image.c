@@ -321,6 +321,7 @@ void image_close(struct image *image)
         return;
 
     lines_close(image->lines);
+    inlined_map_free(&image->go_inlined);
     elf_end(image->elf);
     elf_end(image->debug_elf);
     elf_end(image->mini_elf);
@@ -387,8 +388,15 @@ struct source_place image_place_of_function(struct image *image, uint64_t addres
 
 void image_inlined_at(struct image *image, uint64_t address, inlined_list *found)
 {
-    if (lines_of(image))
+    if (lines_of(image) && lines_cover(image->lines, address))
         lines_inlined_at(image->lines, address, found);
+    else
+        go_table_inlined_at(&image->go, address, &image->go_inlined, found);
+}
+
+bool image_tells_inlining(struct image *image, uint64_t address)
+{
+    return bytes_left(&image->go.data) || (lines_of(image) && lines_cover(image->lines, address));
 }
 
 bool image_rules_out_inlining(struct image *image, uint64_t address)

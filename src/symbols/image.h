@@ -31,6 +31,7 @@ struct image {
     text_list cut_names; /* of symbols whose names went on with a version */
     byte_buffer text;    /* a list's names */
     struct go_table go;
+    struct map go_inlined;
     Elf *mini_elf; /* see mini_debug.h; or null */
     byte_buffer mini_contents;
     struct lines *lines;
@@ -66,6 +67,9 @@ struct source_place image_place_at(struct image *image, uint64_t address);
 
 /* Appends the functions that were inlined at an address, outermost first. */
 void image_inlined_at(struct image *image, uint64_t address, inlined_list *found);
+
+/* Whether it has anything to find them by, there. */
+bool image_tells_inlining(struct image *image, uint64_t address);
 
 /* False also where there is no debug information to tell. */
 bool image_rules_out_inlining(struct image *image, uint64_t address);

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/vector.h"
 #include "symbols/debug_sections.h"
+#include "symbols/scopes.h"
 #include "symbols/sections.h"
 
 #include <dwarf.h>
@@ -20,6 +21,8 @@ struct lines {
     VECTOR(struct unit_range) ranges;
     struct map units_read;
     struct map functions; /* from an address to the offset of its function's DIE */
+    struct scopes scopes;
+    struct map inlined; /* from where its definition's DIE lies to a struct inlined */
 };
 
 static int compare_ranges(const void *left, const void *right)
@@ -184,56 +187,75 @@ struct source_place lines_at(struct lines *lines, uint64_t address)
     return (struct source_place){full_path(unit, file), (uint32_t)line};
 }
 
-static void add_inlined(Dwarf_Die *die, inlined_list *found)
+/* With link-time optimisation, it is in another unit than the call. */
+static char *file_of_definition(Dwarf_Die *definition)
 {
     Dwarf_Attribute attribute;
-    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
-    if (!name && !(name = dwarf_diename(die)))
-        return;
-
-    /* With link-time optimisation, the definition is in another unit. */
-    Dwarf_Die origin;
+    Dwarf_Word index;
+    Dwarf_Half version;
     Dwarf_Die unit;
-    if (!dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
-        origin = *die;
+    if (dwarf_formudata(dwarf_attr_integrate(definition, DW_AT_decl_file, &attribute), &index) ||
+        !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL))
+        return NULL;
 
-    int line = 0;
-    const char *file = dwarf_diecu(&origin, &unit, NULL, NULL) ? dwarf_decl_file(&origin) : NULL;
-    dwarf_decl_line(&origin, &line);
-    vector_push(found, (struct inlined){
-                           name, {file ? full_path(&unit, file) : NULL, (uint32_t)MAX(line, 0)}});
+    /* libdw takes DWARF 5's file 0 for no file. */
+    Dwarf_Files *files;
+    const char *file = (index || version >= 5) && dwarf_getsrcfiles(&unit, &files, NULL) == 0
+                           ? dwarf_filesrc(files, index, NULL, NULL)
+                           : NULL;
+    return file ? full_path(&unit, file) : NULL;
 }
 
-/* Returns true once it has found the scope that holds the address. */
-static bool descend(Dwarf_Die *parent, uint64_t address, unsigned depth, inlined_list *found)
+/* Null if it has no name. */
+static const struct inlined *describe_inlined(struct lines *lines, Dwarf_Die *call)
 {
-    Dwarf_Die die;
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    if (!dwarf_formref_die(dwarf_attr(call, DW_AT_abstract_origin, &attribute), &origin))
+        origin = *call;
 
-    for (int end = dwarf_child(parent, &die); !end && depth < MOST_INLINED;
-         end = dwarf_siblingof(&die, &die)) {
-        int tag = dwarf_tag(&die);
-        bool is_scope = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
-                        tag == DW_TAG_lexical_block;
+    struct inlined *inlined = map_get_pointer(&lines->inlined, (uintptr_t)origin.addr);
+    if (inlined)
+        return inlined;
 
-        if (tag == DW_TAG_namespace && descend(&die, address, depth + 1, found))
-            return true;
-        if (!is_scope || dwarf_haspc(&die, address) != 1)
-            continue;
+    const char *name =
+        dwarf_formstring(dwarf_attr_integrate(&origin, DW_AT_linkage_name, &attribute));
+    if (!name && !(name = dwarf_diename(&origin)))
+        return NULL;
 
-        if (tag == DW_TAG_inlined_subroutine)
-            add_inlined(&die, found);
-        descend(&die, address, depth + 1, found);
-        return true;
-    }
-    return false;
+    int line = 0;
+    dwarf_decl_line(&origin, &line);
+    inlined = memory_new(struct inlined);
+    *inlined = (struct inlined){name, {file_of_definition(&origin), (uint32_t)MAX(line, 0)}};
+    map_put(&lines->inlined, (uintptr_t)origin.addr, (uintptr_t)inlined);
+    return inlined;
 }
 
 void lines_inlined_at(struct lines *lines, uint64_t address, inlined_list *found)
 {
     Dwarf_Die *unit = find_unit(lines, address, &(Dwarf_Die){0});
+    AUTO_FREE die_list calls = {0};
+    Dwarf_Die split;
+    uint8_t type;
+    if (!unit)
+        return;
 
-    if (unit)
-        descend(unit, address, 0, found);
+    /* With -gsplit-dwarf, the functions are in another file. */
+    if (dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+        type == DW_UT_skeleton && split.addr)
+        unit = &split;
+
+    scopes_inlined_at(&lines->scopes, unit, address, &calls);
+    for (size_t i = 0; i < MIN(calls.count, MOST_INLINED); i++) {
+        const struct inlined *inlined = describe_inlined(lines, &calls.items[i]);
+        if (inlined)
+            vector_push(found, inlined);
+    }
+}
+
+bool lines_cover(struct lines *lines, uint64_t address)
+{
+    return find_unit(lines, address, &(Dwarf_Die){0});
 }
 
 bool lines_rule_out_inlining(struct lines *lines, uint64_t address)
@@ -243,10 +265,15 @@ bool lines_rule_out_inlining(struct lines *lines, uint64_t address)
         return false;
 
     AUTO_FREE inlined_list found = {0};
-    descend(unit, address, 0, &found);
-    vector_each(function, &found)
-        free(function->place.file);
+    lines_inlined_at(lines, address, &found);
     return !found.count;
+}
+
+void inlined_map_free(struct map *descriptions)
+{
+    map_each(slot, descriptions)
+        free(((struct inlined *)(uintptr_t)slot->value)->place.file);
+    map_free_with_values(descriptions);
 }
 
 void lines_close(struct lines *lines)
@@ -254,6 +281,8 @@ void lines_close(struct lines *lines)
     if (!lines)
         return;
 
+    scopes_free(&lines->scopes);
+    inlined_map_free(&lines->inlined);
     dwarf_end(lines->dwarf);
     debug_sections_close(&lines->inflated);
     vector_free(&lines->ranges);

@@ -14,12 +14,13 @@ struct source_place {
     uint32_t line;
 };
 
+/* It lasts as long as whatever gave it, and is that one's to free. */
 struct inlined {
-    const char *name;          /* mangled; it lasts as long as the lines do */
+    const char *name;          /* mangled */
     struct source_place place; /* of its definition */
 };
 
-typedef VECTOR(struct inlined) inlined_list;
+typedef VECTOR(const struct inlined *) inlined_list;
 
 struct lines;
 
@@ -35,8 +36,14 @@ struct source_place lines_at(struct lines *lines, uint64_t address);
 /* Appends the functions that were inlined at an address, outermost first. */
 void lines_inlined_at(struct lines *lines, uint64_t address, inlined_list *found);
 
+bool lines_cover(struct lines *lines, uint64_t address);
+
 /* Whether DWARF in this file covers the address, and puts it in no inlined function. */
 bool lines_rule_out_inlining(struct lines *lines, uint64_t address);
+
+/* Frees a map to descriptions that were each allocated. */
+struct map;
+void inlined_map_free(struct map *descriptions);
 
 void lines_close(struct lines *lines);
 

@@ -17,6 +17,8 @@
 struct named_module {
     struct image *image;
     struct map functions; /* from a start address to 1 + an id */
+    struct map inlined;   /* the same from a struct inlined of the image */
+    bool was_sought;      /* its image, by a symbolizer that follows */
 };
 
 struct symbolizer {
@@ -35,6 +37,8 @@ struct symbolizer {
     bool is_shared;
     bool groups_unnamed;
     bool defers_lines;
+    bool follows;
+    bool trusts_paths;
     struct late_lines *late_lines; /* null until one is deferred */
 };
 
@@ -51,6 +55,12 @@ void symbolizer_share(struct symbolizer *symbolizer)
 {
     symbolizer->is_shared = true;
     symbolizer->groups_unnamed = true;
+}
+
+void symbolizer_follow(struct symbolizer *symbolizer, bool trusts_paths)
+{
+    symbolizer->trusts_paths = trusts_paths;
+    symbolizer->follows = true;
 }
 
 void symbolizer_group_unnamed(struct symbolizer *symbolizer)
@@ -75,8 +85,10 @@ void symbolizer_free(struct symbolizer *symbolizer)
         return;
 
     symbolizer_finish_lines(symbolizer);
-    vector_each(module, &symbolizer->modules)
+    vector_each(module, &symbolizer->modules) {
         map_free(&module->functions);
+        map_free(&module->inlined);
+    }
     vector_free(&symbolizer->modules);
     map_free(&symbolizer->nowhere.functions);
     string_map_free(&symbolizer->modules_by_file);
@@ -357,27 +369,56 @@ static uint32_t find_label(struct symbolizer *symbolizer, const struct function 
     return (uint32_t)*known - 1;
 }
 
+/* Null if a function's addresses may not be those of its module's image. */
+static struct image *image_holding(struct symbolizer *symbolizer, const struct function *function)
+{
+    struct named_module *module = vector_reach(&symbolizer->modules, function->module);
+    if (!symbolizer->follows)
+        return module->image;
+
+    const struct module *recorded = &symbolizer->catalog->modules.items[function->module];
+    if (!module->was_sought)
+        module->image = symbolizer->trusts_paths
+                            ? image_cache_find(symbolizer->images, recorded, IGNORED_ERROR)
+                            : symbolizer_find_recorded(symbolizer->images, recorded);
+    module->was_sought = true;
+
+    /* A kernel that was moved is recorded where it ran. */
+    const struct symbol *symbol =
+        module->image ? symbol_table_find(&module->image->symbols, function->address) : NULL;
+    return symbol && symbol->address == function->address ? module->image : NULL;
+}
+
+static uint32_t find_inlined(struct symbolizer *symbolizer, uint32_t module,
+                             const struct inlined *inlined)
+{
+    struct map *known = &symbolizer->modules.items[module].inlined;
+
+    if (!map_get(known, (uintptr_t)inlined)) {
+        AUTO_FREE char *name = name_demangle(inlined->name);
+        struct function entry = {.name = name,
+                                 .module = module,
+                                 .file = inlined->place.file,
+                                 .line = inlined->place.line,
+                                 .is_inlined = true};
+        map_put(known, (uintptr_t)inlined, 1 + (uint64_t)find_label(symbolizer, &entry));
+    }
+    return (uint32_t)map_get(known, (uintptr_t)inlined) - 1;
+}
+
 void symbolizer_inlined(struct symbolizer *symbolizer, uint32_t function, uint64_t address,
                         id_list *chain)
 {
-    uint32_t module = symbolizer->catalog->functions.items[function].module;
-    struct image *image = symbolizer_image(symbolizer, module);
+    const struct function *holder = &symbolizer->catalog->functions.items[function];
+    uint32_t module = holder->module;
+    struct image *image = module == NO_MODULE ? NULL : image_holding(symbolizer, holder);
     AUTO_FREE inlined_list found = {0};
 
-    if (image && symbolizer->catalog->functions.count + MOST_INLINED < MOST_FUNCTIONS)
+    if (image && !(symbolizer->is_shared && image->is_packaged) &&
+        symbolizer->catalog->functions.count + MOST_INLINED < MOST_FUNCTIONS)
         image_inlined_at(image, address, &found);
-    vector_each(inlined, &found) {
-        struct function entry = {
-            .name = name_demangle(inlined->name),
-            .module = module,
-            .file = inlined->place.file,
-            .line = inlined->place.line,
-            .is_inlined = true,
-        };
-        vector_push(chain, find_label(symbolizer, &entry));
-        free(entry.name);
-        free(entry.file);
-    }
+    vector_each(inlined, &found)
+        vector_push(chain, find_inlined(symbolizer, module, *inlined));
 }
 
 uint32_t symbolizer_label(struct symbolizer *symbolizer, const char *name)

@@ -24,6 +24,13 @@ void symbolizer_adopt(struct symbolizer *symbolizer);
  */
 void symbolizer_share(struct symbolizer *symbolizer);
 
+/*
+ * For a catalog whose modules and functions are another's work, and may still be growing. Only
+ * symbolizer_inlined() may be used, and it finds each module's image when it first needs it. With
+ * `trusts_paths`, a module that has no build id is taken to be the file at its path.
+ */
+void symbolizer_follow(struct symbolizer *symbolizer, bool trusts_paths);
+
 /* For samples: in a module, a function with no symbol has one id for all its addresses. */
 void symbolizer_group_unnamed(struct symbolizer *symbolizer);
 

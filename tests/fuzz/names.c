@@ -1,4 +1,5 @@
 /* Tables of names, other than ELF's own and symbol lists. */
+#include "base/map.h"
 #include "fuzz.h"
 #include "symbols/go_table.h"
 #include "symbols/jit_code.h"
@@ -6,15 +7,23 @@
 void fuzz_go_table(struct bytes input)
 {
     AUTO_FREE symbol_table symbols = {0};
+    AUTO_FREE inlined_list found = {0};
+    struct map known = {0};
     struct go_table table;
 
     go_table_parse(&table, input);
+    table.data = input;
     go_table_add_symbols(&table, &symbols);
     vector_each(symbol, &symbols) {
         assert(symbol->size && strlen(symbol->name));
         free(go_table_place_at(&table, symbol->address).file);
         free(go_table_place_at(&table, symbol->address + symbol->size - 1).file);
+
+        found.count = 0;
+        go_table_inlined_at(&table, symbol->address + symbol->size / 2, &known, &found);
+        assert(found.count <= MOST_INLINED);
     }
+    inlined_map_free(&known);
 }
 
 static void search_and_free(struct jit_code *code)

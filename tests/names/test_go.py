@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import need, run
-from naming import go, sample_at
+from naming import functions_of, go, sample_at, stacks
 
 SOURCE = """package main
 
@@ -46,3 +46,30 @@ def test_a_stripped_program_has_names_files_and_lines(sonde, flags):
     rows = sonde.report(sample_at("app", [starts[name] for name in names]))["functions"]
     assert {row["name"]: f"{row['file']}:{row['line']}" for row in rows} == expected
     assert len(rows) > 500 and expected["main.work"].startswith(str(Path("app.go").resolve()))
+
+
+INLINING = """package main
+
+var state [8]int
+
+func innermost(i int) { state[i&7] += i }
+func middle(i int)    { innermost(i); state[1] ^= i }
+
+//go:noinline
+func work(i int) { middle(i); innermost(i * 3) }
+
+func main() { work(3) }
+"""
+
+
+@pytest.mark.parametrize("flags", ["", "-buildmode=pie -linkmode=external"])
+def test_a_stripped_program_has_the_inlined_frames_that_dwarf_gives(sonde, flags):
+    need("go")
+    Path("app.go").write_text(INLINING)
+    go("build", f"-ldflags={flags}", "-o", "whole", "app.go")
+    run("strip", "whole", "-o", "app")
+    work, = functions_of("whole", "main.work")
+
+    found = stacks(sonde, sample_at("app", work), "--inlined")
+    assert found == stacks(sonde, sample_at("whole", work), "--inlined")
+    assert {"main.work;main.middle;main.innermost", "main.work;main.innermost"} < found.keys()

@@ -53,6 +53,17 @@ def test_each_processor_and_its_stacks(sonde, board, method):
     assert share_under(folded, "three_quarters") == pytest.approx(0.75, abs=0.17)
 
 
+@pytest.mark.parametrize("when", ["recording", "reading"])
+def test_inlined_frames(sonde, when):
+    build_firmware("cortex-m", source="../../names/programs/inlined.c")
+    with qemu("cortex-m"):
+        files = record_enough(sonde, 20, "--elf", "firmware", "--stacks", "dwarf",
+                              *["--inlined"] * (when == "recording"))
+
+    folded = stacks(sonde, *files, *["--inlined", "--elf", "firmware"] * (when == "reading"))
+    assert share_under(folded, "run;host;calls_last;leaf;middle;innermost$") > 0.5
+
+
 def test_replies_may_arrive_in_pieces(sonde):
     build_firmware("cortex-m")
     with qemu("cortex-m"), short_reads() as environment:

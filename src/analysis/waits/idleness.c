@@ -93,9 +93,10 @@ static enum wait_reason reason_of_futex(const struct wait_profile *waits, uint32
     enum wait_reason reason = REASON_UNKNOWN;
 
     stack = caller;
-    for (size_t i = 0; stack && i < TELLING_FRAMES; i++, stack = frames[stack].caller) {
+    for (size_t i = 0; stack && i < TELLING_FRAMES; stack = frames[stack].caller) {
         const char *name = functions[frames[stack].function].name;
 
+        i += !functions[frames[stack].function].is_inlined;
         if (name && strcmp(name, lock_of_conditions) == 0)
             return REASON_LOCK;
         if (!reason)

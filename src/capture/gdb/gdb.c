@@ -5,6 +5,7 @@
 #include "model/stack_setter.h"
 #include "os/time.h"
 #include "symbols/given_images.h"
+#include "symbols/inlining.h"
 
 #include <errno.h>
 
@@ -72,6 +73,7 @@ struct gdb {
     struct string_map processor_indexes; /* from the stub's id to 1 + the index */
     VECTOR(struct sighting) sightings;
     VECTOR(uint64_t) addresses;
+    struct inlining inlining; /* its catalog is null without --inlined */
     struct batcher batcher;
 };
 
@@ -128,21 +130,44 @@ static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
     return true;
 }
 
+static void add_sample(struct gdb *gdb, const struct sighting *sighting, uint64_t time)
+{
+    const uint64_t *addresses = &gdb->addresses.items[sighting->first];
+    uint64_t values[SAMPLE_CALLS + STACK_SAMPLER_DEEPEST] = {
+        [SAMPLE_COUNT] = 1, [SAMPLE_WEIGHT] = 1};
+    uint32_t top_offset = NO_OFFSET;
+    AUTO_FREE id_list stack = {0};
+
+    for (size_t i = 0; i < sighting->count; i++) {
+        uint32_t offset;
+        uint32_t function = symbolizer_locate(gdb->sampler.symbolizer, addresses[i], &offset);
+
+        if (gdb->inlining.catalog && !i)
+            inlining_note(&gdb->inlining, function, 1);
+        if (gdb->inlining.catalog)
+            offset = inlining_add_frame(&gdb->inlining, function, offset, &stack);
+        else
+            vector_push(&stack, function);
+
+        if (i)
+            values[SAMPLE_CALLS + i - 1] = offset;
+        else
+            top_offset = offset;
+    }
+
+    struct detail calls = {DETAIL_SAMPLE, values, SAMPLE_CALLS + sighting->count - 1};
+    stack_set(&gdb->processors.items[sighting->processor].stack, stack.items, stack.count, time,
+              &gdb->batcher);
+    batcher_add_detailed(&gdb->batcher, EVENT_SAMPLE, top_offset, time,
+                         sighting->count > 1 && !gdb->inlining.catalog ? &calls : NULL);
+}
+
 /* Naming can take long, so it waits until the target runs again. */
 static bool deliver(struct gdb *gdb, uint64_t time, struct sink *sink, struct error *error)
 {
     vector_each(sighting, &gdb->sightings) {
-        struct processor *processor = &gdb->processors.items[sighting->processor];
-        const uint64_t *addresses = &gdb->addresses.items[sighting->first];
-        uint32_t functions[STACK_SAMPLER_DEEPEST] = {0};
-        uint32_t offset;
-        functions[0] = symbolizer_locate(gdb->sampler.symbolizer, addresses[0], &offset);
-        for (size_t i = 1; i < sighting->count; i++)
-            functions[i] = symbolizer_function(gdb->sampler.symbolizer, NO_MODULE, addresses[i]);
-
-        batcher_begin(&gdb->batcher, sink, processor->thread, time);
-        stack_set(&processor->stack, functions, sighting->count, time, &gdb->batcher);
-        batcher_add(&gdb->batcher, EVENT_SAMPLE, offset, time);
+        batcher_begin(&gdb->batcher, sink, gdb->processors.items[sighting->processor].thread, time);
+        add_sample(gdb, sighting, time);
         gdb->samples++;
         if (!batcher_finish(&gdb->batcher, false, error))
             return false;
@@ -287,6 +312,7 @@ static void note_outcome(const struct gdb *gdb)
     diagnostics_warn(diagnostics_of(catalog), "target-held",
                      "sampling held the target for up to {nanoseconds:as}", gdb->held, held);
     stack_sampler_judge(&gdb->sampler, gdb->samples);
+    inlining_judge(&gdb->inlining, 1, "samples");
 }
 
 static bool stop_gdb(struct capture *capture, struct sink *sink, struct error *error)
@@ -330,6 +356,7 @@ static void close_gdb(struct stream *stream)
     vector_free(&gdb->processors);
     vector_free(&gdb->sightings);
     vector_free(&gdb->addresses);
+    inlining_free(&gdb->inlining);
     string_map_free(&gdb->processor_indexes);
     free(gdb);
 }
@@ -375,6 +402,10 @@ static struct capture *open_gdb(const void *untyped, const struct capture_plan *
         .verify = verify_gdb,
     };
     stack_sampler_start(&gdb->sampler);
+    if (plan->has_inlined) {
+        gdb->inlining = (struct inlining){catalog, gdb->sampler.symbolizer};
+        inlining_declare(catalog);
+    }
     srand48((long)gdb->start);
 
     if (plan->command || (remote_connect(&gdb->target.remote, error) && begin(gdb, error)))

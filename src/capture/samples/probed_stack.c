@@ -258,6 +258,7 @@ enum probed_place probed_stack_rewrite(struct frame_roles *roles, struct stack_r
             continue;
 
         /* A thread's outermost frame starts it, whatever its name. */
+        stack->offsets[kept] = role.function == stack->functions[i] ? stack->offsets[i] : NO_OFFSET;
         stack->functions[kept++] = role.function;
         if (role.kind == FRAME_OF_PROGRAM && (stack->is_truncated || i + 1 < count))
             own = kept;
@@ -266,8 +267,10 @@ enum probed_place probed_stack_rewrite(struct frame_roles *roles, struct stack_r
     /* What the mark stands for is unknown, so it can stand for the C library's frames too. */
     uint32_t mark = stack->functions[stack->count - 1];
     stack->count = own ? own : MAX(kept, 1);
-    if (stack->is_truncated)
+    if (stack->is_truncated) {
+        stack->offsets[stack->count] = NO_OFFSET;
         stack->functions[stack->count++] = mark;
+    }
     if (stack->functions[0] != top)
         stack->offset = NO_OFFSET;
     return PLACE_PROGRAM;

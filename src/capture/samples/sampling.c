@@ -33,6 +33,8 @@ void sampling_start(struct sampling *sampling, const struct perf_event_attr *att
     if (sampling->has_samples)
         translator_add_type(plan->catalog, attributes, NULL);
     translator_start(&sampling->translator, plan->catalog, plan->images, NULL);
+    if (plan->has_inlined)
+        sideband_want_inlined(&sampling->translator.sideband);
     if (capture_target_is_wide(&plan->target))
         sampling->translator.meet = running_meet_task;
 }

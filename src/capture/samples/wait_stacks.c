@@ -104,8 +104,10 @@ void wait_stacks_add_sample(struct wait_stacks *stacks, const struct perf_record
            role_of(stacks, reader->functions[first]) == ROLE_TRACING)
         first++;
 
-    vector_reserve(stack, reader->count - first);
-    for (size_t i = first; i < reader->count; i++)
+    stack_drop_innermost(reader, first);
+    stack_add_inlined(reader);
+    vector_reserve(stack, reader->count);
+    for (size_t i = 0; i < reader->count; i++)
         stack->items[stack->count++] = reader->functions[i];
 }
 
@@ -115,8 +117,12 @@ void wait_stacks_add_seen(struct wait_stacks *stacks, struct watch *watch, const
     struct perf_record record;
     struct perf_sample sample;
 
-    if (watch_make_sample(watch, seen, &record, &sample))
+    if (watch_make_sample(watch, seen, &record, &sample)) {
+        /* It is past the instruction that called the kernel, which may end an inlined function. */
+        if (seen->sighting.flags & SEEN_IN_CALL && record.misc == PERF_RECORD_MISC_USER)
+            sample.address--;
         wait_stacks_add_sample(stacks, &record, &sample, stack);
+    }
     watch_learn(watch, seen);
 }
 

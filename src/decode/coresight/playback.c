@@ -16,7 +16,6 @@
 struct playback_settings {
     uint64_t trace_id;
     const char *cpu_hz;
-    bool hides_inlined;
 };
 
 #define SETTING(member) offsetof(struct playback_settings, member)
@@ -26,8 +25,6 @@ static const struct option_spec playback_options[] = {
      "SWO: which source of a framed capture (default: the first with ITM)"},
     {"cpu-hz", 0, OPTION_TEXT, SETTING(cpu_hz), "RATE",
      "SWO: the clock that a capture's timestamps count, as in 168M"},
-    {"no-inlined", 0, OPTION_FLAG, SETTING(hides_inlined), NULL,
-     "SWO: charge inlined code to the function that it is in"},
     {0},
 };
 
@@ -131,7 +128,6 @@ static bool apply_settings(struct playback *playback, const struct playback_sett
         return true;
 
     playback->decoder->demux.trace_id = (unsigned)settings->trace_id;
-    playback->decoder->pc_cache.hides_inlined = settings->hides_inlined;
     return rates_check_trace_id(settings->trace_id, error) &&
            rates_parse("--cpu-hz", settings->cpu_hz, &playback->hertz, error);
 }
@@ -168,6 +164,7 @@ static struct stream *open_capture(const struct format_input *input, struct erro
     struct playback *playback = create_playback(catalog, input->images, input->path);
 
     playback->file = *input;
+    playback->decoder->pc_cache.hides_inlined = input->hides_inlined;
     if (apply_settings(playback, input->settings, error) && look_ahead(playback, error))
         return &playback->stream;
     close_playback(&playback->stream);
@@ -192,6 +189,7 @@ struct stream *playback_decode(const struct raw_recording *recording, struct err
         create_playback(recording->catalog, recording->images, LIVE_CAPTURE_NAME);
 
     playback->recording = recording;
+    playback->decoder->pc_cache.hides_inlined = recording->hides_inlined;
     if (apply_settings(playback, recording->settings, error))
         return &playback->stream;
     close_playback(&playback->stream);

@@ -279,6 +279,7 @@ struct renamer {
     struct stage stage;
     renaming_list renamings;
     VECTOR(id_list) offsets; /* by thread: of each frame's address, in its function */
+    uint64_t values[DETAIL_MOST_VALUES];
 };
 
 static void rename_waker(struct renamer *renamer, const struct event *event,
@@ -294,6 +295,22 @@ static void rename_waker(struct renamer *renamer, const struct event *event,
     }
     batcher_add_detailed(&renamer->stage.batcher, event->kind, event->id, event->time,
                          &copy.detail);
+}
+
+/* A sample's callers may have become parts of larger functions, as its own may. */
+static void pass_sample(struct stage *stage, const id_list *offsets, const struct event *event,
+                        struct detail sample)
+{
+    struct renamer *renamer = CONTAINER_OF(stage, struct renamer, stage);
+    size_t callers = offsets->count - 1;
+
+    memcpy(renamer->values, sample.values, sample.value_count * sizeof(uint64_t));
+    for (size_t i = 0; i < callers; i++) {
+        uint64_t *call = &renamer->values[SAMPLE_CALLS + i];
+        *call = MIN(*call + offsets->items[callers - 1 - i], NO_OFFSET);
+    }
+    sample.values = renamer->values;
+    batcher_add_detailed(&stage->batcher, EVENT_SAMPLE, event->id, event->time, &sample);
 }
 
 static void rename_events(struct stage *stage, const struct batch *batch)
@@ -316,8 +333,14 @@ static void rename_events(struct stage *stage, const struct batch *batch)
         } else if (has_offset && offsets->count) {
             event.id = (uint32_t)MIN((uint64_t)event.id + *vector_last(offsets), NO_OFFSET);
         }
+
+        const struct detail *sample = detail_as(event_detail(batch, &event), DETAIL_SAMPLE);
         if (wait_of(batch, &event))
             rename_waker(renamer, &event, wait_of(batch, &event));
+        else if (event.kind == EVENT_SAMPLE && sample && offsets->count > 1 &&
+                 sample->value_count == SAMPLE_CALLS + offsets->count - 1 &&
+                 sample->value_count <= DETAIL_MOST_VALUES)
+            pass_sample(stage, offsets, &event, *sample);
         else
             batcher_forward(&stage->batcher, batch, &event);
     }

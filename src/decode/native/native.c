@@ -147,6 +147,10 @@ static struct decoding *prepare_decoding(const struct format_input *input, struc
         .unit = input->unit,
         .wants_blocks = input->wants_blocks,
         .wants_steps = input->wants_steps,
+        .shows_inlined =
+            input->shows_inlined || (!input->hides_inlined &&
+                                     metadata_find(metadata_of(reader->catalog), METADATA_INLINED)),
+        .hides_inlined = input->hides_inlined,
         .ignores_lines = input->ignores_lines,
     };
     raw_list_chunks(&decoding->recording, reader_index(reader));

@@ -193,8 +193,10 @@ static struct stream *open_perf_data(const struct format_input *input, struct er
     data->translator.ignores_times = input->ignores_times;
     data->translator.loss_remedy = "record with a lower -F, or more of perf's --mmap-pages";
 
-    /* Unwinding reads debug files too. */
-    if (input->ignores_lines && !copies_stacks(header))
+    /* Inlined functions and unwinding need debug files too. */
+    if (input->shows_inlined)
+        sideband_want_inlined(&data->translator.sideband);
+    else if (input->ignores_lines && !copies_stacks(header))
         symbolizer_defer_lines(data->translator.sideband.symbolizer);
     return &data->stream;
 }

@@ -30,7 +30,14 @@ void sideband_share_symbolizer(struct sideband *sideband, struct symbolizer *sym
     symbolizer_free(sideband->symbolizer);
     symbolizer_share(symbolizer);
     sideband->symbolizer = symbolizer;
+    sideband->inlining.symbolizer = symbolizer;
     sideband->shares_symbolizer = true;
+}
+
+void sideband_want_inlined(struct sideband *sideband)
+{
+    sideband->inlining = (struct inlining){sideband->catalog, sideband->symbolizer};
+    inlining_declare(sideband->catalog);
 }
 
 static void remove_task(struct sideband *sideband, struct task *task)
@@ -77,6 +84,7 @@ void sideband_free(struct sideband *sideband)
     vector_free(&sideband->kernel.mappings);
     if (!sideband->shares_symbolizer)
         symbolizer_free(sideband->symbolizer);
+    inlining_free(&sideband->inlining);
     free(sideband->kernel_anchor);
     free(sideband->cache);
 }

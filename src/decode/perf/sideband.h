@@ -9,7 +9,7 @@
 #include "decode/perf/data_header.h"
 #include "decode/perf/file_identity.h"
 #include "model/recording.h"
-#include "symbols/symbolizer.h"
+#include "symbols/inlining.h"
 
 #define SIDEBAND_CACHE_BITS 15
 
@@ -89,6 +89,7 @@ struct sideband {
 
     uint64_t time; /* of the record at hand, on which the names of JIT code depend */
     struct jit_naming jit;
+    struct inlining inlining; /* its catalog is null unless stacks are to have inlined functions */
     struct named_address *cache;
 };
 
@@ -114,6 +115,9 @@ void sideband_free(struct sideband *sideband);
 
 /* Names addresses with another's symbolizer, which must outlive the sideband. Call it first. */
 void sideband_share_symbolizer(struct sideband *sideband, struct symbolizer *symbolizer);
+
+/* Makes stack_add_inlined() take effect. Lines must not be deferred. */
+void sideband_want_inlined(struct sideband *sideband);
 
 /* Takes in MMAP, MMAP2, KSYMBOL, COMM, FORK and EXIT, and passes over the rest. */
 void sideband_take(struct sideband *sideband, const struct perf_record *record);

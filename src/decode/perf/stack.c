@@ -57,6 +57,7 @@ static inline bool add_caller(struct stack_reader *reader, struct address_space 
     if (!named->is_mapped || reader->count == STACK_DEEPEST)
         return false;
 
+    reader->offsets[reader->count] = named->offset;
     reader->functions[reader->count++] = named->function;
     reader->has_root |= named->is_root;
     return true;
@@ -266,6 +267,7 @@ static bool join_chain(struct stack_reader *reader, struct bytes chain, struct a
 static void mark_truncated(struct stack_reader *reader)
 {
     reader->count = MIN(reader->count, STACK_DEEPEST - 1);
+    reader->offsets[reader->count] = NO_OFFSET;
     reader->functions[reader->count++] =
         symbolizer_label(reader->sideband->symbolizer, STACK_TRUNCATED);
     reader->is_truncated = true;
@@ -395,6 +397,44 @@ void stack_read(struct stack_reader *reader, const struct perf_record *record,
         read_chain(reader, event, sample, &chains, user, space == user);
     else if (reader->marks_lost)
         mark_truncated(reader);
+}
+
+void stack_drop_innermost(struct stack_reader *reader, size_t count)
+{
+    if (!count)
+        return;
+
+    reader->count -= count;
+    memmove(reader->functions, reader->functions + count, reader->count * sizeof(uint32_t));
+    memmove(reader->offsets, reader->offsets + count, reader->count * sizeof(uint32_t));
+    reader->offset = reader->offsets[0];
+}
+
+void stack_add_inlined(struct stack_reader *reader)
+{
+    struct inlining *inlining = &reader->sideband->inlining;
+    if (!inlining->catalog)
+        return;
+
+    uint32_t frames[STACK_DEEPEST];
+    size_t count = reader->count;
+    memcpy(frames, reader->functions, count * sizeof(*frames));
+    reader->offsets[0] = reader->offset;
+    reader->count = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct inlined_chain chain = inlining_at(inlining, frames[i], reader->offsets[i]);
+        if (reader->count + chain.count >= STACK_DEEPEST) {
+            mark_truncated(reader);
+            return;
+        }
+
+        if (!i && chain.count)
+            reader->offset = inlining_address(inlining, frames[0], reader->offset);
+        while (chain.count)
+            reader->functions[reader->count++] = chain.functions[--chain.count];
+        reader->functions[reader->count++] = frames[i];
+    }
 }
 
 void stack_reader_free(struct stack_reader *reader)

@@ -30,6 +30,7 @@ struct stack_reader {
     struct stack_ends ends; /* of all the stacks so far */
 
     uint32_t functions[STACK_DEEPEST]; /* innermost first */
+    uint32_t offsets[STACK_DEEPEST];   /* of each caller's call, until inlined ones are added */
     size_t count;
     uint32_t offset;      /* in the innermost */
     size_t uninterrupted; /* the frames from this one on were interrupted by a signal */
@@ -43,6 +44,11 @@ const struct stack_machine *stack_find_machine(const char *name);
 /* Sets `functions` and the members after it. `count` is never 0. */
 void stack_read(struct stack_reader *reader, const struct perf_record *record,
                 const struct perf_sample *sample, struct address_space *user);
+
+void stack_drop_innermost(struct stack_reader *reader, size_t count);
+
+/* If the sideband wants them. It comes last, after any rewriting of the frames. */
+void stack_add_inlined(struct stack_reader *reader);
 
 void stack_reader_free(struct stack_reader *reader);
 

@@ -6,6 +6,8 @@
 #include "model/periods.h"
 #include "model/stack_setter.h"
 
+#define NOTABLE_LIVE_SAMPLES 40
+
 /* The top half of a hardware event's number picks among unlike processors. */
 #define EVENT_NUMBER(event) ((uint32_t)(event)->config)
 
@@ -89,6 +91,29 @@ static void add_samples(struct translator *translator, uint32_t offset, uint64_t
 
     periods_note(translator->type, &detail);
     batcher_add_detailed(&translator->batcher, EVENT_SAMPLE, offset, translator->time, &detail);
+}
+
+/* Where its callers called lets a reader find the inlined functions later. */
+static void add_sample_with_calls(struct translator *translator, const struct stack_reader *stack,
+                                  uint64_t period)
+{
+    uint64_t values[SAMPLE_CALLS + STACK_DEEPEST];
+    struct detail detail = {DETAIL_SAMPLE, values, SAMPLE_CALLS + stack->count - 1};
+
+    memset(values, 0, SAMPLE_CALLS * sizeof(*values));
+    values[SAMPLE_COUNT] = 1;
+    values[SAMPLE_WEIGHT] = period;
+    for (size_t i = 1; i < stack->count; i++)
+        values[SAMPLE_CALLS + i - 1] = stack->offsets[i];
+
+    periods_note(translator->type, &detail);
+    batcher_add_detailed(&translator->batcher, EVENT_SAMPLE, stack->offset, translator->time,
+                         &detail);
+}
+
+static bool has_inlined(const struct translator *translator)
+{
+    return translator->sideband.inlining.catalog;
 }
 
 static bool deliver_groups(struct translator *translator, struct error *error)
@@ -197,6 +222,9 @@ bool translator_take_sample(struct translator *translator, const struct perf_rec
     translator->samples++;
     if (!translator->catalog->functions.items[stack->functions[0]].name)
         map_add(&translator->unnamed, stack->functions[0], 1);
+    if (has_inlined(translator))
+        inlining_note(&translator->sideband.inlining, stack->functions[0], 1);
+    stack_add_inlined(stack);
     if (translator->ignores_times)
         return stack_groups_add(&translator->groups, thread, stack, sample->period) ||
                deliver_groups(translator, error);
@@ -205,7 +233,10 @@ bool translator_take_sample(struct translator *translator, const struct perf_rec
         return false;
     stack_set(&thread->stack, stack->functions, stack->count, translator->time,
               &translator->batcher);
-    add_samples(translator, stack->offset, 1, sample->period);
+    if (stack->count > 1 && !has_inlined(translator))
+        add_sample_with_calls(translator, stack, sample->period);
+    else
+        add_samples(translator, stack->offset, 1, sample->period);
     return true;
 }
 
@@ -322,6 +353,9 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
 
     sideband_jit_finish(&translator->sideband);
     sideband_warn_of_unnamed(&translator->sideband, &translator->unnamed, translator->samples);
+    if (has_inlined(translator))
+        inlining_judge(&translator->sideband.inlining,
+                       translator->sideband.header ? 1 : NOTABLE_LIVE_SAMPLES, "samples");
 
     /* A full ring is told of with the next record that fits, if any; other losses only in sum. */
     if (translator->lost_in_all > translator->lost)

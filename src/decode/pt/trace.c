@@ -14,9 +14,9 @@ struct pt_trace *pt_trace_for_file(const struct format_input *input)
         trace->catalog, track_type_timed(TRACK_INSTRUCTIONS, "pt", UNIT_NANOSECONDS, HAS_TRACE));
     trace->loss_remedy = "copy the files again, or capture once more";
     trace->unit = input->unit;
-    trace->wants_blocks = input->wants_blocks;
+    trace->wants_blocks = input->wants_blocks || (input->shows_inlined && !input->wants_steps);
     trace->wants_steps = input->wants_steps;
-    trace->ignores_lines = input->ignores_lines;
+    trace->ignores_lines = input->ignores_lines && !input->shows_inlined;
     pt_machine_start(&trace->machine, input->images, &trace->timing);
     return trace;
 }
@@ -33,9 +33,10 @@ struct pt_trace *pt_trace_for_recording(const struct raw_recording *recording)
     trace->ends_at_stop = true;
     trace->loss_remedy = PT_BUFFER_REMEDY;
     trace->unit = recording->unit;
-    trace->wants_blocks = recording->wants_blocks;
+    trace->wants_blocks =
+        recording->wants_blocks || (recording->shows_inlined && !recording->wants_steps);
     trace->wants_steps = recording->wants_steps;
-    trace->ignores_lines = recording->ignores_lines;
+    trace->ignores_lines = recording->ignores_lines && !recording->shows_inlined;
     pt_machine_start(&trace->machine, recording->images, &trace->timing);
     return trace;
 }
