@@ -92,9 +92,8 @@ static bool choose_waits(const struct selection *selection, struct stream *strea
     unsigned shown = TRACK_BIT(TRACK_STATES) | (is_both ? TRACK_BIT(TRACK_SAMPLES) : 0);
     stream->choice = (struct track_choice){states, shown, all, .show = selection->show};
     vector_each(other, &catalog->types) {
-        bool is_kept =
-            *other == states || (*other == sampled && (is_both || selection->has_timeline));
-        if (!is_kept && !((*other)->capabilities & HAS_HOST))
+        bool may_go = *other != states && !((*other)->capabilities & HAS_HOST);
+        if (may_go && !(*other == sampled && (is_both || selection->has_timeline)))
             (*other)->capabilities |= IS_LEFT_OUT;
     }
     return true;

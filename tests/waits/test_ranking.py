@@ -101,6 +101,20 @@ def test_idle_threads_are_left_aside_and_said_to_be(sonde):
     assert "Left aside" not in sonde("waits", "--all").stdout
 
 
+def test_a_semaphore_is_a_lock_if_its_waiters_post_it(sonde):
+    run = Run()
+    boss, spare, one, other = map(run.thread, ["app", "spare", "one", "other"])
+    boss.runs(100)
+    for _ in range(5):
+        spare.waits(20, "rest;sem_wait;futex", boss, futex=32)
+        one.waits(10, "take;sem_wait;futex", other, futex=16).runs(10)
+        other.runs(10).waits(10, "take;sem_wait;futex", one, futex=16)
+
+    assert {row["thread"]: (row["cause"]["kind"], row["idle"])
+            for row in sonde.json("waits", run.save(), "--all")["waits"]} == {
+        "spare": ("semaphore", True), "one": ("lock", False), "other": ("lock", False)}
+
+
 def test_a_sleep_counts_if_it_is_all_that_a_program_does(sonde):
     run = Run()
     run.thread("app").runs(1).sleeps(500, "main")

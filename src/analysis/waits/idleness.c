@@ -19,7 +19,7 @@ static const struct reason_hint syscall_hints[] = {
     {REASON_EVENTS, "epoll_*wait* poll ppoll* select _newselect pselect6* accept accept4 pause "
                     "rt_sigsuspend rt_sigtimedwait* io_*getevents* io_uring_enter restart_syscall"},
     {REASON_JOIN, "wait4 waitid waitpid"},
-    {REASON_CONDITION, "semop semtimedop*"},
+    {REASON_SEMAPHORE, "semop semtimedop*"},
     {REASON_LOCK, "flock fcntl*"},
     {REASON_DISK, "fsync fdatasync sync syncfs sync_file_range* msync pread* pwrite*"},
 };
@@ -29,8 +29,9 @@ static const struct reason_hint futex_hints[] = {
     {REASON_OTHER, "*barrier*"},
     {REASON_JOIN, "*pthread*join* thrd_join *thread::join* *JoinHandle* *__atomic_futex_unsigned*"},
     {REASON_LOCK, "*mutex_cond_lock*"},
+    {REASON_SEMAPHORE, "sem_*wait* *_sem_*wait*"},
     {REASON_CONDITION,
-     "*pthread_cond_* cnd_*wait *condition_variable* *condvar* sem_*wait* *_sem_wait* *parker* "
+     "*pthread_cond_* cnd_*wait *condition_variable* *condvar* *parker* "
      "*::park* runtime.note*sleep* *__atomic_wait* g_cond_wait* gomp_*wait* *kmp*suspend*"},
     {REASON_LOCK, "*mutex* *rwlock* mtx_*lock lock lock[!a-z]* *[!a-z]lock *[!a-z]lock[!a-z]* "
                   "*spinlock* runtime.lock*"},
@@ -214,8 +215,12 @@ static void keep_only_stories(struct wait_profile *waits)
 
 void idleness_judge(struct wait_profile *waits)
 {
-    vector_each(group, &waits->groups)
+    vector_each(group, &waits->groups) {
+        /* Threads that take turns to wait for a semaphore and to post it use it as a lock. */
+        if (group->rival_time > group->whole_time / 2)
+            group->reason = REASON_LOCK;
         group->is_idle = may_be_idle(group);
+    }
     keep_awaited(waits);
     keep_only_stories(waits);
 }

@@ -7,7 +7,7 @@
 /* From the group's state, flags, file and stack alone. */
 enum wait_reason idleness_reason(const struct wait_profile *waits, const struct wait_group *group);
 
-/* Sets each group's `is_idle`, once all waits and chains are known. */
+/* Sets each group's `is_idle`, and may revise its reason, once all waits and chains are known. */
 void idleness_judge(struct wait_profile *waits);
 
 /* Whether a function is the kernel's, or the C, C++ or Rust library's. */

@@ -32,7 +32,8 @@ struct wait_reader {
     struct map places_by_key;
     VECTOR(struct wait_place) places;
     struct map rows_by_key;
-    struct map members;       /* a set of pairs of a group and a thread */
+    struct map members; /* a set of pairs of a group and a thread */
+    struct map rivals;  /* a set of pairs of a semaphore's number and a thread that waited for it */
     VECTOR(bool) is_in_focus; /* by group */
 };
 
@@ -222,6 +223,18 @@ static void count_wait(struct wait_profile *waits, uint32_t group,
     add_to_totals(&waits->groups.items[group].totals, wait);
 }
 
+static void note_rivalry(struct wait_profile *waits, struct wait_group *group,
+                         const struct state_interval *wait)
+{
+    struct wait_reader *reader = waits->reader;
+    const struct track *tracks = waits->catalog->tracks.items;
+    uint32_t semaphore = number_of(reader, (uint32_t)(group->futex >> 32), (uint32_t)group->futex);
+
+    if (wait->waker && map_get(&reader->rivals, pair(semaphore, tracks[wait->waker - 1].thread)))
+        group->rival_time += wait->end - wait->start;
+    map_put(&reader->rivals, pair(semaphore, tracks[wait->track].thread), 1);
+}
+
 static void take_interval(void *context, const struct state_interval *interval)
 {
     struct wait_profile *waits = context;
@@ -243,6 +256,8 @@ static void take_interval(void *context, const struct state_interval *interval)
     waits->groups.items[group].whole_time += length;
     if (times)
         times->states[interval->state] += length;
+    if (waits->groups.items[group].reason == REASON_SEMAPHORE && waits->groups.items[group].futex)
+        note_rivalry(waits, &waits->groups.items[group], interval);
 
     link.is_selected = times && interval->state != STATE_RUNNING &&
                        waits->reader->is_in_focus.items[group] &&
@@ -265,6 +280,8 @@ static bool share_lock(const void *context, uint32_t group, uint32_t other)
     const struct wait_group *a = &waits->groups.items[group];
     const struct wait_group *b = &waits->groups.items[other];
 
+    if (a->reason == REASON_SEMAPHORE)
+        return a->futex && a->futex == b->futex;
     return a->reason == REASON_LOCK && b->reason == REASON_LOCK &&
            (a == b || (a->futex && a->futex == b->futex));
 }
@@ -358,6 +375,7 @@ static void free_reader(struct wait_profile *waits)
     vector_free(&reader->places);
     map_free(&reader->rows_by_key);
     map_free(&reader->members);
+    map_free(&reader->rivals);
     vector_free(&reader->is_in_focus);
     free(reader);
     waits->reader = NULL;

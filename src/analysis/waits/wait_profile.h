@@ -26,6 +26,7 @@ enum wait_reason {
     REASON_SLEEP,
     REASON_INPUT,
     REASON_CONDITION,
+    REASON_SEMAPHORE, /* unless it turns out to serve as a lock */
     REASON_EVENTS,
     REASON_JOIN,
     REASONS,
@@ -60,6 +61,7 @@ struct wait_group {
 
     struct wait_totals totals;
     uint64_t whole_time; /* whatever was selected */
+    uint64_t rival_time; /* of that, on a semaphore: ended by threads that wait for it too */
 
     enum wait_reason reason;
 

@@ -34,6 +34,7 @@ static void put_activity(struct json *json, const struct wait_profile *waits,
         [REASON_PROCESSOR] = "processor", [REASON_LOCK] = "lock",     [REASON_DISK] = "file",
         [REASON_OTHER] = "other",         [REASON_SLEEP] = "sleep",   [REASON_INPUT] = "input",
         [REASON_CONDITION] = "condition", [REASON_EVENTS] = "events", [REASON_JOIN] = "join",
+        [REASON_SEMAPHORE] = "semaphore",
     };
 
     json_text(json, "state", state_name(group->state));

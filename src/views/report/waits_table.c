@@ -32,6 +32,7 @@ static const char *phrase_of(const struct wait_group *group)
         [REASON_SLEEP] = "asleep",
         [REASON_INPUT] = "waiting for input",
         [REASON_CONDITION] = "waiting on a condition",
+        [REASON_SEMAPHORE] = "waiting on a semaphore",
         [REASON_EVENTS] = "waiting for events",
         [REASON_JOIN] = "waiting for another to finish",
     };

@@ -27,7 +27,7 @@ volatile unsigned result;
 
 FRAME void sort_numbers(int seed)
 {
-    std::vector<unsigned> numbers(20000);
+    std::vector<unsigned> numbers(8000);
 
     std::generate(numbers.begin(), numbers.end(), std::minstd_rand(seed + 1));
     std::sort(numbers.begin(), numbers.end());
@@ -86,6 +86,7 @@ int main()
     std::thread spare(stand_by, &lock, &wake, &is_over);
     std::vector<std::thread> workers;
 
+    workers.reserve(WORKERS);
     for (int number = 0; number < WORKERS; number++)
         workers.emplace_back(work, number);
     {
