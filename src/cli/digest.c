@@ -6,12 +6,16 @@
 #include "cli/reading.h"
 #include "os/time.h"
 #include "views/render/short_names.h"
+#include "views/report/waits.h"
 
 #include <sys/stat.h>
 
 #define MOST_ROWS 5
 #define LEAST_PERCENT 1
 #define FEWEST_SAMPLES 50
+
+/* A wait that is shorter than this part of the running time is not worth a line. */
+#define SLIGHT_PART 10
 
 /* For each pass over the file. */
 #define PATIENCE SECOND
@@ -22,6 +26,22 @@
 struct digest {
     const char *path;
     struct output output;
+};
+
+/* How much the waits matter, beside the work. */
+enum wait_weight {
+    WAITS_SLIGHT,
+    WAITS_IDLE, /* none that counts, and yet the program seldom ran */
+    WAITS_NOTABLE,
+    WAITS_DOMINANT,
+};
+
+struct wait_verdict {
+    enum wait_weight weight;
+    char *worst; /* in words, if they are notable or more */
+    uint64_t running;
+    uint64_t waiting; /* less the idle time */
+    bool is_too_large;
 };
 
 static bool start_reading(struct reading *reading, const char *path)
@@ -50,6 +70,8 @@ static void print_function(const struct digest *digest, const struct report_part
     struct spare_name spare;
     AUTO_FREE char *note = text_copy(module);
 
+    if (catalog->functions.items[row->function].is_inlined)
+        text_append(&note, ", ", "inlined");
     if (row->knows_calls && row->calls) {
         AUTO_FREE char *calls =
             text_format("%s call%s", units_count(row->calls).text, units_plural(row->calls));
@@ -105,13 +127,95 @@ static bool print_functions(const struct digest *digest)
     bool has_rows = report.whole.rows.count;
     if (report.whole.total)
         print_rows(digest, &report.whole);
-    else if (has_rows)
-        output_line(&digest->output, INK_PLAIN, "It has calls, but ran too briefly for a sample.");
+    else if (ok)
+        output_line(&digest->output, INK_PLAIN, "It did too little work to rank its functions.");
     else if (error.code == ERROR_LIMIT)
         output_line(&digest->output, INK_PLAIN, "It is too large to sum up here.");
     report_free(&report);
     end_reading(&reading);
     return has_rows || error.code == ERROR_LIMIT;
+}
+
+static void weigh_waits(const struct wait_profile *waits, struct wait_verdict *verdict)
+{
+    const struct wait_group *worst = wait_profile_worst(waits);
+    uint64_t longest_life = 0;
+
+    vector_each(thread, &waits->threads) {
+        uint64_t waiting = thread->states[STATE_READY] + thread->states[STATE_BLOCKED];
+
+        verdict->running += thread->states[STATE_RUNNING];
+        verdict->waiting += waiting - thread->idle;
+        longest_life = MAX(longest_life, waiting + thread->states[STATE_RUNNING]);
+    }
+
+    /* An idle server can spend more of its little time in being woken than in running. */
+    bool is_held_up =
+        worst && worst->state == STATE_BLOCKED && worst->totals.time > verdict->running;
+    if (!is_held_up && verdict->running + verdict->waiting < longest_life / SLIGHT_PART)
+        verdict->weight = WAITS_IDLE;
+    else if (worst && verdict->waiting > verdict->running)
+        verdict->weight = WAITS_DOMINANT;
+    else if (worst && worst->totals.time > verdict->running / SLIGHT_PART)
+        verdict->weight = WAITS_NOTABLE;
+
+    if (verdict->weight >= WAITS_NOTABLE)
+        verdict->worst = waits_describe(waits, worst);
+}
+
+static struct wait_verdict judge_waits(const char *path)
+{
+    struct reading reading = {0};
+    struct pass *pass = &reading.pass;
+    struct wait_verdict verdict = {0};
+    struct error error = {0};
+
+    bool ok = start_reading(&reading, path);
+    reading.input.track = TRACK_STATES;
+    if (ok && pass_open(pass, &reading, &reading.input.filter, HAS_TIMELINE, &error)) {
+        struct wait_profile *waits = wait_profile_create(pass->stream->catalog, NULL);
+
+        if (pass_drain(pass, &waits->intervals.sink, false, &error)) {
+            wait_profile_finish(waits);
+            weigh_waits(waits, &verdict);
+        }
+        wait_profile_free(waits);
+    }
+    verdict.is_too_large = error.code == ERROR_LIMIT;
+    end_reading(&reading);
+    return verdict;
+}
+
+/* Indented, and broken at blanks. */
+static void print_wrapped(const struct output *output, const char *text)
+{
+    size_t room = output_room(output, strlen("  "));
+
+    while (*text) {
+        const char *blank = strlen(text) > room ? memrchr(text, ' ', room + 1) : NULL;
+        int length = (int)(blank ? (size_t)(blank - text) : strlen(text));
+
+        output_line(output, INK_PLAIN, "  %.*s", length, text);
+        text += length + !!blank;
+    }
+}
+
+static void print_waits(const struct digest *digest, const struct wait_verdict *verdict)
+{
+    const struct output *output = &digest->output;
+    struct figure running = units_time((double)verdict->running);
+    struct figure waiting = units_time((double)verdict->waiting);
+
+    if (verdict->weight == WAITS_IDLE)
+        output_line(output, INK_STRONG, "It was mostly idle, and ran for %s.", running.text);
+    else if (verdict->weight == WAITS_DOMINANT)
+        output_line(output, INK_STRONG,
+                    "It waited (%s) more than it ran (%s). Top wait:", waiting.text, running.text);
+    else if (verdict->weight == WAITS_NOTABLE)
+        output_line(output, INK_STRONG, "It ran for %s, and waited for %s. Top wait:", running.text,
+                    waiting.text);
+    if (verdict->worst)
+        print_wrapped(output, verdict->worst);
 }
 
 static void suggest(const struct digest *digest, const char *command, const char *purpose)
@@ -121,10 +225,27 @@ static void suggest(const struct digest *digest, const char *command, const char
     bool is_default = strcmp(digest->path, DEFAULT_RECORDING) == 0;
     AUTO_FREE char *line =
         text_format("  sonde %s%s%s%*s", command, is_default ? "" : " ", is_default ? "" : quoted,
-                    (int)(strlen("report  ") - strlen(command)), "");
+                    (int)(strlen("waits --all  ") - strlen(command)), "");
 
     output_put(&digest->output, INK_PLAIN, line);
     output_line(&digest->output, INK_FAINT, "# %s", purpose);
+}
+
+static void print_next(const struct digest *digest, const struct wait_verdict *verdict,
+                       bool has_functions)
+{
+    const char *purpose = "where threads waited, and for whom";
+
+    output_line(&digest->output, INK_STRONG, "Next:");
+    if (verdict->weight == WAITS_IDLE)
+        suggest(digest, "waits --all", "what the idle threads were waiting for");
+    if (verdict->weight == WAITS_DOMINANT)
+        suggest(digest, "waits", purpose);
+    if (has_functions)
+        suggest(digest, "report", "every function");
+    if (verdict->weight == WAITS_NOTABLE || verdict->is_too_large)
+        suggest(digest, "waits", purpose);
+    suggest(digest, "view", "a flame graph and a timeline, in a browser");
 }
 
 void digest_print(const char *path)
@@ -136,10 +257,18 @@ void digest_print(const char *path)
 
     if (!digest.output.width)
         digest.output.width = USUAL_WIDTH;
-    if (!print_functions(&digest))
-        return;
 
-    output_line(&digest.output, INK_STRONG, "Next:");
-    suggest(&digest, "report", "every function");
-    suggest(&digest, "view", "a flame graph and a timeline, in a browser");
+    /* What matters most comes first. */
+    struct wait_verdict verdict = judge_waits(path);
+    if (verdict.weight != WAITS_NOTABLE)
+        print_waits(&digest, &verdict);
+    bool has_functions = print_functions(&digest);
+    if (verdict.weight == WAITS_NOTABLE)
+        print_waits(&digest, &verdict);
+    if (verdict.is_too_large)
+        output_line(&digest.output, INK_PLAIN, "It has too many waits to sum up here.");
+
+    if (has_functions || verdict.weight != WAITS_SLIGHT || verdict.is_too_large)
+        print_next(&digest, &verdict, has_functions);
+    free(verdict.worst);
 }

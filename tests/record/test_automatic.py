@@ -4,13 +4,24 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOT, need_root, run
+from harness import ROOT, need, need_root, run
 from recording import MEMBER, codes, top_functions
 
 ROUND = {"input": "."}
+IDLE = """#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+void *serve(void *none) { write(1, "\\n", 1); poll(&(struct pollfd){0, POLLIN}, 1, -1); return 0; }
+int main(void) { pthread_t other; pthread_create(&other, 0, serve, 0); pthread_join(other, 0); }
+"""
+INLINED = """#include <time.h>
+static inline void inner(void) { for (volatile int i = 0; i < 100000; i++); }
+int main(void) { while (clock() < CLOCKS_PER_SEC / 10) inner(); }
+"""
 
 
 @pytest.fixture
@@ -23,6 +34,14 @@ def app(sonde):
 def probed(sonde):
     sonde("cc", "gcc", "-O1", MEMBER, "-o", "probed")
     return ["--", "./probed", 10, 100]
+
+
+@pytest.fixture(scope="session")
+def pool(tmp_path_factory):
+    need("g++")
+    path = tmp_path_factory.mktemp("pool") / "pool"
+    run("g++", "-O1", "-pthread", ROOT / "tests/waits/programs/pool.cc", "-o", path)
+    return path
 
 
 def refusing(*calls):
@@ -105,10 +124,45 @@ def test_the_next_commands_work_as_they_are_shown(sonde, app, path):
     result = sonde("record", "-o", path, *app, **ROUND)
     lines = result.stderr.partition("Next:\n")[2].splitlines()
     commands = [shlex.split(line, comments=True) for line in lines]
-    assert [words[:2] for words in commands] == [["sonde", "report"], ["sonde", "view"]]
+    assert {"report", "view"} <= {words[1] for words in commands}
     assert all(len(words) == 2 + (path != "profile.sonde") for words in commands)
     for words in commands:
         sonde(*words[1:], env={**os.environ, "DISPLAY": "", "WAYLAND_DISPLAY": ""})
+
+
+@pytest.mark.parametrize("refused", [[], ["bpf"]], ids=["bpf", "switch-records"])
+def test_a_pool_that_is_slow_from_a_held_lock_is_told_so(sonde, pool, refused):
+    """Its sorting takes most of its processor time."""
+    if not refused:
+        need_root("see wake-ups")
+    result = run(*refusing(*refused), sonde.path, "record", "--", pool)
+
+    opening = " ".join(result.stderr.partition("Top functions")[0].split())
+    assert re.search(r"more than it ran .* blocked on a lock in write_journal", opening)
+    assert ("was asleep in flush_journal" in opening) == (not refused)
+    assert "Next:\n  sonde waits " in result.stderr
+
+
+def test_an_idle_process_is_told_so(sonde):
+    """Its main thread waits for the other, and that one for events."""
+    run("gcc", "-xc", "-", "-pthread", "-o", "idle", input=IDLE)
+    with subprocess.Popen("./idle", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        result = sonde("record", "-p", process.pid, "--duration", "300ms")
+    assert "mostly idle" in result.stderr and "Next:\n  sonde waits --all " in result.stderr
+
+
+def test_waits_can_be_left_out(sonde):
+    assert "asleep" in sonde("record", "--", "sleep", 0.3).stderr
+    assert "sonde waits" not in sonde("record", "--no-waits", "--", "sleep", 0.1).stderr
+    sonde("waits", status=1)
+
+
+def test_inlined_functions_have_rows_unless_refused(sonde):
+    Path("app.c").write_text(INLINED)
+    run("gcc", "-O1", "-g", "app.c", "-o", "app")
+    assert re.search(r"% +inner +app, inlined$", sonde("record", "--", "./app").stderr, re.M)
+    assert top_functions(sonde("record", "--no-inlined", "--", "./app").stderr)[0][0] == "main"
 
 
 def test_when_it_says_no_more(sonde, app):

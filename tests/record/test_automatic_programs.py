@@ -20,7 +20,8 @@ pytestmark = pytest.mark.unsanitized
 
 PERF = "perf record -q -B -N --no-bpf-event -e cpu-clock:u -F 1999 -o perf.data".split()
 
-# In these two, `heavy` does three times the work of `light`.
+# In these two, `heavy` does three times the work of `light`. Rounds vary in length, so as not to
+# fall in step with the sampler.
 GO = """package main
 
 import "syscall"
@@ -28,21 +29,26 @@ import "syscall"
 var state uint64
 
 //go:noinline
-func heavy() { for i := 0; i < 300000; i++ { state = state*6364136223846793005 + 1 } }
+func heavy(n int) { for i := 0; i < 3*n; i++ { state = state*6364136223846793005 + 1 } }
 
 //go:noinline
-func light() { for i := 0; i < 100000; i++ { state = state*6364136223846793005 + 1 } }
+func light(n int) { for i := 0; i < n; i++ { state = state*6364136223846793005 + 1 } }
 
 func main() {
     var used syscall.Rusage
-    for used.Utime.Nano() < 400e6 { heavy(); light(); syscall.Getrusage(0, &used) }
+    for n := 1; used.Utime.Nano() < 400e6; n = n * 75 % 65537 {
+        heavy(n)
+        light(n)
+        syscall.Getrusage(0, &used)
+    }
 }
 """
 NODE = """
-function heavy(x) { for (let i = 0; i < 300000; i++) x = (Math.imul(x, x) + i) | 0; return x; }
-function light(x) { for (let i = 0; i < 100000; i++) x = (Math.imul(x, x) + i) | 0; return x; }
+function heavy(x, n) { for (let i = 0; i < 3 * n; i++) x = (Math.imul(x, x) + i) | 0; return x; }
+function light(x, n) { for (let i = 0; i < n; i++) x = (Math.imul(x, x) + i) | 0; return x; }
 const start = process.cpuUsage();
-for (let x = 1; process.cpuUsage(start).user < 400e3;) x = light(heavy(x));
+for (let x = 1, n = 1; process.cpuUsage(start).user < 400e3; n = n * 75 % 65537)
+    x = light(heavy(x, n), n);
 console.log(process.pid);
 """
 
@@ -96,9 +102,10 @@ def test_go_with_no_symbols(sonde, become):
 
 
 def test_node(sonde, become):
+    """On a busy machine, a compiler in the background would leave one function interpreted."""
     need("node")
     result = record(sonde, become, "--", "node", "--perf-basic-prof", "--no-turbo-inlining",
-                    "-e", NODE)
+                    "--no-concurrent-recompilation", "-e", NODE)
     try:
         assert_shares_are_perfs(sonde, "sym", "--comms", "node")
     finally:

@@ -74,6 +74,18 @@ def test_the_machine_goes_with_no_other_target(sonde):
     assert "is for samples and syscalls" in sonde("record", "calls", "--all", status=2).stderr
 
 
+def test_waits_of_the_machine_and_of_a_cgroup(sonde):
+    """With no source. The first process is blocked until it is told to work."""
+    sonde.shell(f"{MOUNT}; mkdir -p /sys/fs/cgroup/box/below")
+    for target in ("--all", "--cgroup /box"):
+        processes = record_two(sonde, f"-F 250 {target}",
+                               "echo $! >/sys/fs/cgroup/box/below/cgroup.procs")
+        waiters = {wait["thread"] for wait in sonde.json("waits", "--all")["waits"]}
+        assert "spin" in processes["before"] and "before" in waiters
+        assert ("sleep" in waiters) == (target == "--all")
+        assert not any(name.startswith("swapper") for name in waiters)
+
+
 def test_with_no_source_debians_users_still_have_probes(user):
     result = user("record", "--", user.build("busy.c", "sonde", "cc", "gcc"), 20)
     assert user.calls()["ask"] == 80
