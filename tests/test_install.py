@@ -125,7 +125,9 @@ def test_installed_from_a_clone_that_is_then_deleted(sonde, public):
 
     run("git", "clone", ROOT.as_uri(), "clone")
     [setup] = re.findall(r"^```sh setup\n(.*?)^```", README, re.M | re.S)
-    run("bash", "-ec", f"{setup}sonde --version", cwd="clone", timeout=10 * PATIENCE)
+    unoptimised = {**os.environ, "CFLAGS": "-O0 -g0"}  # which takes half as long
+    run("bash", "-ec", f"{setup}sonde --version", cwd="clone", timeout=10 * PATIENCE,
+        env=unoptimised)
     run("meson", "install", "-C", "clone/build", "--destdir", public, umask=0o022)
     shutil.rmtree("clone")
     assert_the_readme_works(sonde, public / "usr" / "local" / "bin" / "sonde", public)

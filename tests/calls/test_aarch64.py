@@ -29,6 +29,7 @@ def test_threads_have_exact_counts(sonde, compiler, options):
         assert sonde.paths() == {"main": 1, "worker": 8, "worker;leaf": 240000, "destructor": 8}
 
 
+@pytest.mark.unsanitized
 def test_most_events_take_the_fast_path(sonde):
     build(sonde, "nested.c", "-static")
     symbols = run("aarch64-linux-gnu-nm", "app").stdout
@@ -43,6 +44,7 @@ def test_most_events_take_the_fast_path(sonde):
         assert 0 < len(log.readlines()) < events / 10
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("has_sequences", [False, True], ids=["busy flag", "restartable"])
 def test_signals_that_land_in_a_hook(sonde, has_sequences):
     stand_in = [PROGRAMS / "restarts.c", "-Wl,--wrap=__rseq_offset,--wrap=__rseq_size",
@@ -74,12 +76,14 @@ def test_a_library_s_hooks_reach_the_executable_s_runtime(sonde):
     assert sonde.paths() == {"main": 1, "main;plugin": 2, "main;plugin;inner": 2}
 
 
+@pytest.mark.unsanitized
 def test_the_platform_register_is_kept(sonde):
     build(sonde, "platform_register.c", "-ffixed-x18", "-Wl,--wrap=pthread_setspecific")
     record(sonde, options=["--buffer", "256K"])
     assert sonde.calls()["leaf"] == 100000
 
 
+@pytest.mark.unsanitized
 def test_branch_protection_stays_on(sonde):
     """Debian's start-up files and libgcc lack it, so this takes a library with neither."""
     flags = ["-mbranch-protection=standard", "-fPIC"]

@@ -129,6 +129,7 @@ def test_alone_it_writes_nothing(sonde, flavour):
     assert (result.stdout, result.stderr, os.listdir()) == ("", "", ["app"])
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("clock", ["cpu", "monotonic"])
 @pytest.mark.parametrize("flavour", FLAVOURS)
 def test_registers_and_errno_survive(sonde, flavour, clock):

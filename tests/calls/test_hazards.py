@@ -3,6 +3,7 @@ A program behaves the same when plain, when built with probes, and when recorded
 says how often it calls leaf(), and the recording has to have exactly that.
 """
 
+import itertools
 import os
 import signal
 
@@ -84,8 +85,18 @@ def check_recorded(sonde, scene, mode, alone, leaves):
     assert not gaps or scene == "longjmp_from_handler", (scene, mode)
 
 
-@pytest.mark.parametrize("toolchain", TOOLCHAINS)
-@pytest.mark.parametrize("program", SCENES)
+def every_pair():
+    """
+    The probe is never sanitized. So the sanitized recorder meets each program from gcc and from
+    one other toolchain, which take turns.
+    """
+    for program, other in zip(SCENES, itertools.cycle(list(TOOLCHAINS)[1:])):
+        for toolchain in TOOLCHAINS:
+            marks = [] if toolchain in ("gcc", other) else [pytest.mark.unsanitized]
+            yield pytest.param(program, toolchain, marks=marks)
+
+
+@pytest.mark.parametrize("program, toolchain", list(every_pair()))
 def test_the_probe_is_a_guest(sonde, program, toolchain):
     build_both(sonde, program, toolchain)
 
