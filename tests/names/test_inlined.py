@@ -117,7 +117,8 @@ def test_a_stripped_program_gets_them_from_its_original(sonde):
 def test_a_recording_that_has_them_needs_no_binary(sonde, options):
     need_perf_events(sonde)
     build()
-    sonde("record", *options, "--stacks", "dwarf", "--", "./app", "spin")
+    said = sonde("record", *options, "--stacks", "dwarf", "--", "./app", "spin").stderr
+    assert options or "innermost  app, inlined" in said
     Path("app").unlink()
 
     assert share_under(stacks(sonde), WHOLE + "$") > 0.8

@@ -5,12 +5,12 @@
 namespace outer
 {
 struct counter {
-    volatile int total;
-
-    __attribute__((noinline)) void add_all(const std::vector<int> &values)
+    __attribute__((noinline)) static int add_all(const std::vector<int> &values)
     {
+        volatile int total = 0;
         for (int value : values)
             total = total + value;
+        return total;
     }
 };
 } // namespace outer
@@ -29,9 +29,7 @@ int main(int count, char **)
     };
 
     std::vector<int> values(count);
-    outer::counter counter = {};
     local::grow(values, count);
     sort(values);
-    counter.add_all(values);
-    return counter.total;
+    return outer::counter::add_all(values);
 }
