@@ -1,5 +1,6 @@
 """Runs the built program as a user would, and says what a test needs."""
 
+import functools
 import json
 import os
 import shutil
@@ -73,6 +74,11 @@ def run(*command, status=0, input=None, timeout=PATIENCE, **options):
     return result
 
 
+@functools.cache
+def ask_doctor(program, source):
+    return run(program, "doctor", source, status=None)
+
+
 class Sonde:
     """One build of the program. Calling it runs it, in the test's own folder."""
 
@@ -99,6 +105,10 @@ class Sonde:
                 os.killpg(process.pid, signal.SIGKILL)
             with process:
                 process.wait()
+
+    def diagnosis(self, source):
+        """What `sonde doctor` made of this machine when it was first asked, which takes a while."""
+        return ask_doctor(self.path, source)
 
     def json(self, command, *arguments):
         return json.loads(self(command, *arguments, "--format", "json").stdout)

@@ -1,5 +1,6 @@
 """Builds the programs in tests/programs with probes, and records them."""
 
+import os
 import re
 import signal
 from pathlib import Path
@@ -12,18 +13,35 @@ FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-pthread"]
 # "plain" is someone else's build with -finstrument-functions, which sonde cc never saw.
 FLAVOURS = ["gcc", "clang", "plain"]
 
+# Flags that read no file of a test's own, and write none but the output.
+SELF_CONTAINED = rf"-O.|-[DU].*|-s|-static|-shared|-fPIC|-lsonde-host|-L{re.escape(str(ROOT))}/.*"
+COMPILED = {}
+
 
 def compile_program(sonde, source, *flags, flavour="gcc", output="app", options=()):
+    """Many tests ask for the very same program, and all but the first get a copy."""
     compiler = "gcc" if flavour == "plain" else flavour
     if source.endswith(".cc"):
         compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
     need(compiler)
 
     command = [compiler, *FLAGS, PROGRAMS / source, *flags, "-o", output]
+    environment = {**os.environ, "PYTEST_CURRENT_TEST": ""}
+    key = repr((sonde.path, flavour, options, command, environment))
+    if key in COMPILED:
+        Path(output).unlink(missing_ok=True)
+        Path(output).write_bytes(COMPILED[key])
+        os.chmod(output, 0o755)
+        return
+
     if flavour == "plain":
         run(*command, "-finstrument-functions", f"-I{ROOT}/include")
     else:
         assert sonde("cc", *options, *command).stderr == ""
+
+    is_ours = (PROGRAMS / source).is_relative_to(ROOT)
+    if is_ours and all(re.fullmatch(SELF_CONTAINED, str(flag)) for flag in flags):
+        COMPILED[key] = Path(output).read_bytes()
 
 
 def record(sonde, *arguments, options=(), **run_options):

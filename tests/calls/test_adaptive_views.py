@@ -33,7 +33,7 @@ def recording(build, tmp_path_factory):
 
     def record(manner):
         path = folder / f"{manner}.sonde"
-        if manner in ("sampled", "summary") and sonde("doctor", "samples", status=None).returncode:
+        if manner in ("sampled", "summary") and sonde.diagnosis("samples").returncode:
             pytest.skip("this machine allows no perf events")
         if not path.exists():
             sonde("record", "calls", *MANNERS[manner], "-o", path, "--", folder / "app")

@@ -21,7 +21,7 @@ SELDOM = ["-F", 500]
 
 @pytest.fixture(autouse=True)
 def perf_events(sonde):
-    result = sonde("doctor", "samples", status=None)
+    result = sonde.diagnosis("samples")
     if result.returncode:
         pytest.skip(f"this machine allows no perf events: {result.stdout}")
 
@@ -172,7 +172,7 @@ def test_samples_fall_inside_their_calls(sonde):
 
 
 def test_with_system_calls(sonde):
-    if sonde("doctor", "syscalls", status=None).returncode:
+    if sonde.diagnosis("syscalls").returncode:
         pytest.skip("this machine allows no BPF")
     compile_program(sonde, "sampled.c")
     record(sonde, "deep second", "--syscalls")

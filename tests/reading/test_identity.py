@@ -153,7 +153,7 @@ def test_late_names_give_a_row_for_each_function(sonde, image):
 
 
 def test_a_programs_list_does_not_name_its_library(sonde):
-    if sonde("doctor", "samples", status=None).returncode:
+    if sonde.diagnosis("samples").returncode:
         pytest.skip("this machine allows no perf events")
 
     spin = "{ for (volatile int i = 0; i < 30000000; i++) continue; }\n"
@@ -181,7 +181,7 @@ def build_stripped(name, source, *flags):
 
 @pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-no-pie"], ["-O2", "-static"]], ids=str)
 def test_another_programs_list_does_not_name_a_stripped_one(sonde, flags):
-    if sonde("doctor", "samples", status=None).returncode:
+    if sonde.diagnosis("samples").returncode:
         pytest.skip("this machine allows no perf events")
 
     spin = ("__attribute__((noinline)) void %s(void)"

@@ -47,7 +47,7 @@ def test_a_thousand_of_each_kind(sonde, file):
 
 @pytest.mark.parametrize("kind", ["recording", "archive", "perf.data"])
 def test_a_program_with_many_libraries(sonde, kind):
-    if sonde("doctor", "samples", status=None).returncode:
+    if sonde.diagnosis("samples").returncode:
         pytest.skip("this machine allows no perf events")
 
     if kind == "perf.data":

@@ -35,7 +35,7 @@ def build_firmware(board, *flags, name="firmware", source="firmware.c"):
 
 
 def need_perf_events(sonde):
-    result = sonde("doctor", "samples", status=None)
+    result = sonde.diagnosis("samples")
     if result.returncode:
         pytest.skip(f"this machine allows no perf events: {result.stdout}")
 

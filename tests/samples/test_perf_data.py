@@ -329,7 +329,7 @@ def test_code_that_the_kernel_made_is_not_the_kernels_own(sonde):
 def test_counts_are_perfs_while_bpf_programs_run(sonde):
     need("perf")
     need_perf_events(sonde)
-    if sonde("doctor", "syscalls", status=None).returncode:
+    if sonde.diagnosis("syscalls").returncode:
         pytest.skip("this user or build cannot load BPF programs")
     sonde("record", "syscalls", "--", "perf", "record", "-q", "-N", "-o", "perf.data",
           build_work(), "pipes", 200)
