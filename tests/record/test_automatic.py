@@ -116,7 +116,7 @@ def test_with_no_perf_events_there_are_probes_or_system_calls(sonde, app, probed
 
     need_root("trace system calls")
     result = run(launcher[0], sonde.path, "record", *app, **ROUND)
-    assert "only system calls are recorded" in result.stderr and sonde.calls()["getpgrp"] == 10
+    assert "only system calls are recorded" in result.stderr and sonde.calls()["getsid"] == 10
 
 
 @pytest.mark.parametrize("path", ["profile.sonde", "-it's here"])

@@ -88,8 +88,8 @@ def rounds_by_process(sonde, source):
         rows = {row["name"]: row for row in group["functions"]}
         if "spin" in rows:
             rounds[group["name"]] = max(round(rows["spin"]["total"] / MILLISECONDS - 0.2), 1)
-        elif "getpgrp" in rows:
-            rounds[group["name"]] = rows["getpgrp"]["calls"] / CALLS
+        elif "getsid" in rows:
+            rounds[group["name"]] = rows["getsid"]["calls"] / CALLS
     return rounds
 
 

@@ -35,7 +35,7 @@ def test_samples_of_the_machine(sonde, event):
 @pytest.mark.parametrize("options", ["", "--events"], ids=["totals", "events"])
 def test_system_calls_of_the_machine(sonde, options):
     processes = record_two(sonde, f"syscalls {options} -a")
-    assert [processes[name]["getpgrp"]["calls"] for name in ("before", "during")] == [CALLS] * 2
+    assert [processes[name]["getsid"]["calls"] for name in ("before", "during")] == [CALLS] * 2
     assert "bpf" not in sonde.rows() and "ppoll" not in processes.get("sonde", {})
 
 
@@ -46,12 +46,12 @@ def test_a_pid_namespace_is_a_machine_of_its_own(sonde):
             unshare -pf --mount-proc sonde record $source -a -o ${{source%% *}}.sonde -- \\
                 sh -c 'echo | {member} {CALLS} 400'
         done; kill $!""")
-    assert sonde.rows("syscalls.sonde")["getpgrp"]["calls"] == CALLS
+    assert sonde.rows("syscalls.sonde")["getsid"]["calls"] == CALLS
     names = {group["name"] for group in sonde.report("samples.sonde", "--by", "process")["groups"]}
     assert "spin" in sonde.rows("samples.sonde") and "outside" not in names
 
 
-@pytest.mark.parametrize("source, function", [(SAMPLES, "spin"), ("syscalls", "getpgrp")],
+@pytest.mark.parametrize("source, function", [(SAMPLES, "spin"), ("syscalls", "getsid")],
                          ids=["samples", "syscalls"])
 def test_a_cgroup(sonde, source, function):
     sonde.shell(f"{MOUNT}; mkdir -p /sys/fs/cgroup/box/below")

@@ -25,7 +25,7 @@ int main(int count, char **words)
 
     while (write(STDOUT_FILENO, "\n", 1) == 1 && read(STDIN_FILENO, &byte, 1) == 1) {
         for (long i = atol(words[1]); i > 0; i--)
-            getpgrp();
+            getsid(0);
         spin(atol(words[2]));
     }
     return 0;
