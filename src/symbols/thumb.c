@@ -5,7 +5,7 @@
 #define RESET_VECTOR 1
 
 /* Armv7-M Architecture Reference Manual, A5.1. */
-static bool starts_wide_instruction(uint64_t halfword)
+bool thumb_is_wide(uint64_t halfword)
 {
     return halfword >> 11 >= 0x1d;
 }
@@ -41,15 +41,6 @@ static uint64_t read_number(const struct image *image, uint64_t address, size_t 
     return bytes_fixed(&bytes, size);
 }
 
-bool thumb_follows_call(const struct image *image, uint64_t address)
-{
-    uint64_t first = read_number(image, address - 4, 2);
-    uint64_t second = read_number(image, address - 2, 2);
-
-    return !image->elf || (second & 0xff83) == 0x4780 ||
-           ((first & 0xf800) == 0xf000 && (second & 0xc000) == 0xc000);
-}
-
 /* An instruction starts after any halfword that cannot start a wide one; from there they pair up.
  */
 bool thumb_is_inside_instruction(const struct image *image, uint64_t start, uint64_t address)
@@ -58,12 +49,42 @@ bool thumb_is_inside_instruction(const struct image *image, uint64_t start, uint
     unsigned count = 0;
 
     for (; image->machine == EM_ARM && address >= start + 2; address -= 2, count++) {
-        if (!starts_wide_instruction(read_number(image, address - 2, 2)))
+        if (!thumb_is_wide(read_number(image, address - 2, 2)))
             break;
         if (count == longest_search)
             return false;
     }
     return count & 1;
+}
+
+/* A7.3.1. Each odd condition is the opposite of the one before it. */
+static bool condition_holds(unsigned condition, uint32_t status)
+{
+    bool negative = status >> 31 & 1;
+    bool zero = status >> 30 & 1;
+    bool carry = status >> 29 & 1;
+    bool overflow = status >> 28 & 1;
+    const bool holds[] = {zero,
+                          carry,
+                          negative,
+                          overflow,
+                          carry && !zero,
+                          negative == overflow,
+                          negative == overflow && !zero,
+                          true};
+
+    return holds[condition / 2] != condition % 2;
+}
+
+/* A7.3.3. */
+unsigned thumb_count_skipped(uint32_t status)
+{
+    unsigned state = (status >> 8 & 0xfc) | (status >> 25 & 3);
+    unsigned count = 0;
+
+    for (; (state & 15) && !condition_holds(state >> 4, status); count++)
+        state = (state & 0xe0) | (state << 1 & 0x1f);
+    return count;
 }
 
 static bool is_vector_table(const struct image *image, uint64_t address)

@@ -264,7 +264,7 @@ uint64_t unwind_strip_signature(uint64_t address, uint64_t pc)
     return (address & AARCH64_ADDRESS_BITS) | (pc & ~AARCH64_ADDRESS_BITS);
 }
 
-static void return_to(struct unwind_frame *frame, uint64_t address)
+void unwind_return_to(struct unwind_frame *frame, uint64_t address)
 {
     if (frame->machine == &unwind_aarch64 && address)
         address = unwind_strip_signature(address, frame->pc);
@@ -327,7 +327,7 @@ static enum unwind_result follow_rules(const struct rules *rules, struct unwind_
     if (result != UNWIND_CALLER)
         return result;
 
-    return_to(frame, frame->registers[rules->return_column]);
+    unwind_return_to(frame, frame->registers[rules->return_column]);
     frame->is_return = !rules->is_signal_frame;
     if (frame->pc == callee_pc && *stack_pointer == callee_position)
         return UNWIND_LOST;
@@ -347,7 +347,7 @@ static enum unwind_result follow_frame_pointer(struct unwind_frame *frame)
         return UNWIND_LOST;
 
     registers[machine->stack_pointer] = record + 2 * machine->word_size;
-    return_to(frame, address);
+    unwind_return_to(frame, address);
     return UNWIND_CALLER;
 }
 
@@ -362,7 +362,7 @@ static enum unwind_result leave_entry(struct unwind_frame *frame)
             return UNWIND_LOST;
         frame->registers[machine->stack_pointer] += machine->word_size;
     }
-    return_to(frame, address);
+    unwind_return_to(frame, address);
     return UNWIND_CALLER;
 }
 

@@ -60,6 +60,9 @@ struct unwinder {
 enum unwind_result unwind_step(struct unwinder *unwinder, const struct image *image,
                                uint64_t address, struct unwind_frame *frame);
 
+/* The last part of a step: takes the frame to a return address, as it was saved. */
+void unwind_return_to(struct unwind_frame *frame, uint64_t address);
+
 enum unwind_link {
     UNWIND_LINK_UNKNOWN, /* there are no tables */
     UNWIND_LINK_IN_REGISTER,

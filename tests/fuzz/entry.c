@@ -17,6 +17,7 @@ static const struct {
     {"go", fuzz_go_table},
     {"jit", fuzz_jit},
     {"frames", fuzz_unwind_table},
+    {"prologue", fuzz_prologue},
 };
 
 FILE *fuzz_nowhere(void)

@@ -18,6 +18,7 @@ void fuzz_region(struct bytes input);
 void fuzz_symbol_list(struct bytes input);
 void fuzz_go_table(struct bytes input);
 void fuzz_unwind_table(struct bytes input);
+void fuzz_prologue(struct bytes input);
 void fuzz_jit(struct bytes input);
 void fuzz_gdb_replies(struct bytes input);
 void fuzz_tcl_replies(struct bytes input);

@@ -85,11 +85,3 @@ def test_a_handler_in_qemu(sonde, stack):
         assert (stack, in_handler) == ("PROCESS_STACK", {"tick_handler;serve"})
     else:
         assert all(re.search("task;(work;)?tick_handler;serve$", path) for path in in_handler)
-
-
-def test_code_with_no_unwinding_tables_gets_a_warning(sonde):
-    build_firmware("cortex-m", "-fomit-frame-pointer")
-    run("llvm-objcopy", "--remove-section=.debug_frame", "firmware", "bare")
-    with qemu("cortex-m"):
-        assert "have no callers" in record(sonde, "--elf", "bare", "--stacks", "dwarf").stderr
-        assert "no callers" not in record(sonde, "--elf", "firmware", "--stacks", "dwarf").stderr

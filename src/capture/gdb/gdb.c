@@ -33,7 +33,7 @@ static const struct option_spec gdb_options[] = {
     {"frequency", 'F', OPTION_COUNT, SETTING(frequency), "HZ",
      "stops a second (default: up to 2000, while it runs half the time)"},
     {"stacks", 0, OPTION_CHOICE, SETTING(stacks), "none|fp|dwarf",
-     "by frame pointers, or the image's unwinding tables (default: none)"},
+     "by frame pointers, or the image's tables and code (default: none)"},
     {"timeout", 0, OPTION_TIME, SETTING(patience), "TIME",
      "how long to wait for the stub (default: 5s)"},
     {0},
@@ -133,7 +133,7 @@ static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
 static void add_sample(struct gdb *gdb, const struct sighting *sighting, uint64_t time)
 {
     const uint64_t *addresses = &gdb->addresses.items[sighting->first];
-    uint64_t values[SAMPLE_CALLS + STACK_SAMPLER_DEEPEST] = {
+    uint64_t values[SAMPLE_CALLS + STACK_WALKER_DEEPEST] = {
         [SAMPLE_COUNT] = 1, [SAMPLE_WEIGHT] = 1};
     uint32_t top_offset = NO_OFFSET;
     AUTO_FREE id_list stack = {0};
@@ -370,8 +370,8 @@ static bool check_gdb(const void *untyped, const struct capture_plan *plan, stru
         return error_advise(
             error, "name it, as in: sonde record gdb --connect localhost:1234 --elf kernel");
     }
-    if (settings->stacks != STACK_SAMPLER_NO_STACKS && !plan->images->search.elf_files.count)
-        return error_set(error, ERROR_USAGE, "--stacks needs the target's image, with --elf");
+    if (settings->stacks == STACK_SAMPLER_DWARF && !plan->images->search.elf_files.count)
+        return error_set(error, ERROR_USAGE, "--stacks dwarf needs the target's image, with --elf");
     return true;
 }
 

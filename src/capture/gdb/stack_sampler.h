@@ -2,23 +2,13 @@
 #ifndef CAPTURE_GDB_STACK_SAMPLER_H
 #define CAPTURE_GDB_STACK_SAMPLER_H
 
-#include "capture/gdb/target.h"
+#include "capture/gdb/stack_walker.h"
 #include "symbols/symbolizer.h"
-#include "symbols/unwind.h"
-
-#define STACK_SAMPLER_DEEPEST 128
-#define STACK_SAMPLER_BLOCK_SIZE 256
 
 enum stack_sampler_stacks {
     STACK_SAMPLER_NO_STACKS,
     STACK_SAMPLER_FRAME_POINTERS,
     STACK_SAMPLER_DWARF,
-};
-
-/* A register that unwinding needs, with its DWARF number. */
-struct needed_register {
-    const struct target_register *which;
-    unsigned number;
 };
 
 /* Set the first four members, and leave the rest zero. */
@@ -31,28 +21,16 @@ struct stack_sampler {
     struct symbolizer *symbolizer;
     const struct image *image; /* the first ELF file, which tells the machine; or null */
     const struct target_register *pc;
-    const struct unwind_machine *machine;
-    VECTOR(struct needed_register) needed;
-    const struct target_register *process_stack; /* a Cortex-M's, if the stub shows it */
-    struct unwinder unwinder;
-
-    uint64_t stack_pointer;
-    bool has_block;
-    uint64_t block_address;
-    char block[2 * STACK_SAMPLER_BLOCK_SIZE];
-    struct error *error;
+    struct stack_walker walker;
 
     unsigned compared; /* functions whose code was compared with the target's memory */
     unsigned different;
     const struct image *suspect; /* the last that differed */
 
-    /* Samples. */
-    uint64_t unnamed;
-    uint64_t without_callers;
-    uint64_t without_process_stack;
+    uint64_t unnamed; /* samples */
 
     /* The result: addresses, innermost first, each within its call or instruction. */
-    uint64_t addresses[STACK_SAMPLER_DEEPEST];
+    uint64_t addresses[STACK_WALKER_DEEPEST];
     size_t count;
 };
 

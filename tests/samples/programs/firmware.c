@@ -1,6 +1,12 @@
 /* Runs on bare processors in QEMU: three quarters of its time under one caller, and so on. */
 #define KEPT __attribute__((noinline, used))
 
+#ifdef CALLERS_HAVE_FRAMES
+#define KEEP_FRAME() __asm__ volatile("" : : "r"(__builtin_frame_address(0)))
+#else
+#define KEEP_FRAME()
+#endif
+
 static volatile unsigned rounds;
 
 KEPT void spin(unsigned count)
@@ -15,18 +21,21 @@ KEPT void spin(unsigned count)
 
 KEPT void three_quarters(void)
 {
+    KEEP_FRAME();
     spin(3000);
     rounds++;
 }
 
 KEPT void one_quarter(void)
 {
+    KEEP_FRAME();
     spin(1000);
     rounds++;
 }
 
 KEPT void run(void)
 {
+    KEEP_FRAME();
     for (;;) {
         three_quarters();
         one_quarter();
