@@ -19,6 +19,7 @@ library_files += files(
   'coresight/itm/packet.c',
   'coresight/itm/scanner.c',
   'coresight/itm/stimulus.c',
+  'coresight/itm/values.c',
   'coresight/pc_cache.c',
   'coresight/pc_histogram.c',
   'coresight/playback.c',

@@ -20,6 +20,7 @@ enum detail_type {
     DETAIL_INTERRUPT,
     DETAIL_STEP,
     DETAIL_WAIT,
+    DETAIL_VARIABLE,
     DETAIL_TYPES,
 };
 
@@ -103,6 +104,14 @@ enum wait_flag {
     WAIT_PREEMPTED = 1 << 1, /* it was ready because it lost its processor, and not on waking */
     WAIT_UNINTERRUPTIBLE = 1 << 2, /* as for a disk */
     WAIT_BY_INTERRUPT = 1 << 3,    /* no thread ended it; any waker's stack is the handler's */
+};
+
+/* Of a mark that says what a variable holds. Its text says that too, and starts with the name. */
+enum variable_value {
+    VARIABLE_VALUE,
+    VARIABLE_NAME_LENGTH,
+    VARIABLE_WAS_READ, /* and not written */
+    VARIABLE_VALUES,
 };
 
 #define DETAIL_MOST_VALUES 4096

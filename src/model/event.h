@@ -24,7 +24,7 @@ enum event_kind {
     EVENT_POP,     /* the top function goes out of sight, though its end is not seen here */
     EVENT_TICK,    /* time passes; `id` counts the probes that ran unseen in it */
     EVENT_SKIP,    /* the time since the last event is nobody's; `id` is an enum skip_reason */
-    EVENT_MARK,    /* a label: a DETAIL_TEXT */
+    EVENT_MARK,    /* a label: a DETAIL_TEXT, or a DETAIL_VARIABLE */
     EVENT_SUMMARY, /* totals for the current stack: a DETAIL_SUMMARY */
     EVENT_SAMPLE,  /* the current stack was caught `id` bytes into its top function, or NO_OFFSET */
     EVENT_BLOCK,   /* code ran from `id` bytes into the top function on: a DETAIL_BLOCK */

@@ -42,7 +42,9 @@
 #define METADATA_TRACED "traced"
 #define METADATA_TRACER "tracer"
 #define METADATA_UNWOUND "unwound"
+#define METADATA_USB "usb"
 #define METADATA_WAITED "waited"
+#define METADATA_WATCHED "watched"
 
 struct metadata {
     pthread_mutex_t lock;

@@ -114,19 +114,22 @@ class Board:
         self.sonde, self.workshop = sonde, workshop
         self.servers = []
 
-    def load(self, name, faults="", is_blank=False):
+    def load(self, name, faults="", is_blank=False, chip="stm32f4", setup=None):
+        """`setup` is options for OpenOCD, in place of the example's script."""
+        self.setup = setup or ("-f", EXAMPLE / "board.cfg")
         self.elf = self.workshop.make(f"{name}.elf")
         image = "" if is_blank else f"SIM_FLASH={self.workshop.make(f'{name}.bin')}"
         Path("openocd").write_text(
             f"#!/bin/sh\necho $$ >openocd.pid\nexec env LD_PRELOAD={self.workshop.make('probe.so')}"
             f" {image} SIM_FAULTS={faults} SIM_TRUTH=truth.txt SIM_UNPLUGGED=unplugged"
+            f" SIM_CHIP={chip} SIM_LOSSES=losses.txt"
             f' {shutil.which("openocd")} "$@"\n')
         os.chmod("openocd", 0o755)
         return self
 
     def command(self, *options):
-        return ("record", "swo", "--elf", self.elf, "--openocd", "./openocd", "-f",
-                EXAMPLE / "board.cfg", *options)
+        return ("record", "swo", "--elf", self.elf, "--openocd", "./openocd", *self.setup,
+                *options)
 
     def record(self, *options, **how):
         result = self.sonde(*self.command(*options), **how)
@@ -154,7 +157,7 @@ class Board:
         words = [word for command in commands for word in ("-c", command)]
         with open("openocd.log", "w") as log:
             self.servers.append(subprocess.Popen(
-                ["./openocd", "-c", setup, "-f", EXAMPLE / "board.cfg", *words], stderr=log))
+                ["./openocd", "-c", setup, *self.setup, *words], stderr=log))
         wait_until(lambda: "Listening on port" in Path("openocd.log").read_text(), "it listens")
 
         def tcl(script):

@@ -13,7 +13,6 @@
 #define DBGMCU_IDCODE 0xe0042000U
 #define SYSTEM_CONTROL 0xe000e000U
 #define FLASH_PATCH 0xe0002000U
-#define PRIVATE_BUS 0xe0000000U
 
 #define HSI_HERTZ 16e6
 #define RCC_PLLON (1U << 24)
@@ -41,6 +40,8 @@ double bus_hertz(void)
     unsigned n = rcc_pll >> 6 & 0x1ff;
     unsigned p = 2 * ((rcc_pll >> 16 & 3) + 1);
 
+    if (variant->core_hertz > 0)
+        return variant->core_hertz;
     return (rcc_config & 3) == RCC_USE_PLL && m && n ? HSI_HERTZ / m * n / p : HSI_HERTZ;
 }
 
@@ -79,6 +80,8 @@ uint32_t bus_read(uint32_t address)
         break;
     }
 
+    if (variant_read(address, &word))
+        return word;
     if (!bus_memory(address))
         return is_cores(address) ? core_read(address) : trace_read(address);
     memcpy(&word, bus_memory(address), sizeof(word));
@@ -113,6 +116,6 @@ void bus_write(uint32_t address, uint32_t value, unsigned size)
         flash_control = value;
     else if (is_cores(address))
         core_write(address, value);
-    else if (address >= PRIVATE_BUS)
+    else if (!variant_write(address, value))
         trace_write(address, value, size);
 }

@@ -47,7 +47,7 @@ enum {
 #define THUMB_BIT (1U << 24)
 
 /* A machine that cannot keep up loses time, and does not fall ever further behind. */
-#define LONGEST_CATCH_UP 0.25
+static double longest_catch_up = 0.25;
 
 static const int stacked[] = {UC_ARM_REG_R0,  UC_ARM_REG_R1, UC_ARM_REG_R2, UC_ARM_REG_R3,
                               UC_ARM_REG_R12, UC_ARM_REG_LR, UC_ARM_REG_PC, UC_ARM_REG_XPSR};
@@ -91,9 +91,10 @@ static void forget_translations(void)
     uc_ctl_remove_cache(unicorn, (uint64_t)RAM_START, (uint64_t)RAM_START + RAM_SIZE);
 }
 
-static void reset(void)
+void core_reset(void)
 {
     bus_reset();
+    variant_reset();
     forget_translations();
     set(UC_ARM_REG_SP, bus_read(FLASH_START));
     set(UC_ARM_REG_PC, bus_read(FLASH_START + 4));
@@ -223,7 +224,7 @@ void core_catch_up(void)
 {
     double now = wall_time();
 
-    seconds_due += now - last_time < LONGEST_CATCH_UP ? now - last_time : LONGEST_CATCH_UP;
+    seconds_due += now - last_time < longest_catch_up ? now - last_time : longest_catch_up;
     last_time = now;
     while (seconds_due > 0 && !is_halted) {
         is_asleep = is_asleep && !is_tick_pending;
@@ -239,6 +240,29 @@ void core_catch_up(void)
         trace_wait(seconds_due);
         seconds_due = 0;
     }
+}
+
+void core_limit_catch_up(double seconds)
+{
+    longest_catch_up = seconds;
+}
+
+static void before_write(uc_engine *engine, uc_mem_type type, uint64_t address, int size,
+                         int64_t value, void *context)
+{
+    (void)engine, (void)type, (void)context;
+    trace_data((uint32_t)address, (uint32_t)value, (unsigned)size);
+}
+
+/* Not from the start, as it slows every store. */
+void core_report_writes(void)
+{
+    static uc_hook hook;
+
+    if (!hook)
+        uc_hook_add(unicorn, &hook, UC_HOOK_MEM_WRITE, before_write, NULL, (uint64_t)RAM_START,
+                    (uint64_t)RAM_START + RAM_SIZE - 1);
+    forget_translations();
 }
 
 uint32_t core_sampled_pc(void)
@@ -313,7 +337,7 @@ void core_write(uint32_t address, uint32_t value)
     else if (address == DFSR)
         dfsr &= ~value;
     else if (address == AIRCR && (value & SYSRESETREQ))
-        reset();
+        core_reset();
     else if (address == SYST_CSR)
         tick_control = value;
     else if (address == SYST_RVR)
@@ -366,7 +390,7 @@ void core_power_on(void)
                     (void *)devices[i]);
     uc_hook_add(unicorn, &hook, UC_HOOK_CODE, before_instruction, NULL, 1, 0);
 
-    reset();
+    core_reset();
     was_reset = false;
     last_time = wall_time();
 }

@@ -4,9 +4,7 @@
  */
 #include "chip.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <wchar.h>
 
 #define PACKET_SIZE 64
@@ -42,13 +40,12 @@ static bool has_reply;
 static uint32_t baud;
 static bool is_listening;
 
-/* The debug port, and its one memory port. */
-static uint32_t dp_control, dp_select, dp_last_read, ap_control, ap_address;
+/* The debug port, and its memory ports. */
+static uint32_t dp_control, dp_select, dp_last_read, ap_controls[256], ap_addresses[256];
 
-bool has_fault(const char *name)
+static uint32_t buffer_size(void)
 {
-    const char *faults = getenv("SIM_FAULTS");
-    return faults && strstr(faults, name);
+    return has_fault("full-speed") ? SMALL_BUFFER_SIZE : 1U << 20;
 }
 
 static uint32_t word_at(const uint8_t *bytes)
@@ -66,6 +63,7 @@ static void put_word(uint8_t *bytes, uint32_t word)
 
 static uint32_t access_memory(uint32_t address, unsigned size, bool is_read, uint32_t value)
 {
+    variant_map_port(dp_select >> 24, &address);
     if (is_read)
         return bus_read(address & ~3U);
 
@@ -88,19 +86,21 @@ static uint32_t access_memory_port(unsigned offset, bool is_read, uint32_t value
         CSW_INCREMENT = 0x10,
         CSW_PACKED = 0x20
     };
-    unsigned size = 1U << (ap_control & CSW_SIZE);
+    uint32_t *control = &ap_controls[dp_select >> 24];
+    uint32_t *address = &ap_addresses[dp_select >> 24];
+    unsigned size = 1U << (*control & CSW_SIZE);
 
     if (offset == CSW)
-        return ap_control = is_read ? ap_control : value & ~(uint32_t)CSW_PACKED;
+        return *control = is_read ? *control : value & ~(uint32_t)CSW_PACKED;
     if (offset == TAR)
-        return ap_address = is_read ? ap_address : value;
+        return *address = is_read ? *address : value;
     if (offset >= BD0 && offset <= BD3)
-        return access_memory((ap_address & ~15U) + offset - BD0, 4, is_read, value);
+        return access_memory((*address & ~15U) + offset - BD0, 4, is_read, value);
     if (offset != DRW)
         return offset == IDR ? 0x24770011 : 0;
 
-    value = access_memory(ap_address, size, is_read, value);
-    ap_address += ap_control & CSW_INCREMENT ? size : 0;
+    value = access_memory(*address, size, is_read, value);
+    *address += *control & CSW_INCREMENT ? size : 0;
     return value;
 }
 
@@ -116,8 +116,9 @@ static uint32_t access_port(unsigned request, uint32_t value)
     unsigned offset = request & 0xc;
 
     if (request & 1) {
-        value =
-            dp_select >> 24 ? 0 : access_memory_port((dp_select & 0xf0) | offset, is_read, value);
+        value = variant_map_port(dp_select >> 24, &(uint32_t){0})
+                    ? access_memory_port((dp_select & 0xf0) | offset, is_read, value)
+                    : 0;
         return dp_last_read = is_read ? value : dp_last_read;
     }
     if (offset == CTRL_STAT) {
@@ -126,7 +127,7 @@ static uint32_t access_port(unsigned request, uint32_t value)
     }
     if (offset == SELECT && !is_read)
         dp_select = value;
-    return offset == IDCODE ? 0x2ba01477 : dp_last_read;
+    return offset == IDCODE ? variant->port_id : dp_last_read;
 }
 
 static void transfer(const uint8_t *request)
@@ -166,7 +167,7 @@ static void describe(unsigned item)
     else if (item == CAPABILITIES)
         reply[2] = HAS_SWD | (has_fault("no-swo") ? 0 : HAS_SWO_UART);
     else
-        put_word(reply + 2, item == SWO_BUFFER ? 65536
+        put_word(reply + 2, item == SWO_BUFFER ? buffer_size()
                             : item == SIZE     ? PACKET_SIZE
                                                : item == PACKETS);
 }
@@ -211,12 +212,12 @@ static void answer(const uint8_t *request)
 
 int hid_write(void *device, const uint8_t *report, size_t size)
 {
-    const char *unplugged = getenv("SIM_UNPLUGGED");
     (void)device;
-    if (unplugged && access(unplugged, F_OK) == 0)
+    if (!usb_is_plugged())
         return -1;
 
-    if (report[1] != DAP_SWO_DATA)
+    usb_await_frame();
+    if (report[1] != DAP_INFO && (report[1] != DAP_SWO_DATA || has_fault("full-speed")))
         core_catch_up();
     memset(reply, 0, sizeof(reply));
     reply[0] = report[1];
@@ -252,17 +253,14 @@ struct hid_device_info *hid_enumerate(unsigned short vendor, unsigned short prod
 void *hid_open_path(const char *path)
 {
     (void)path;
-    trace_power_on();
-    core_power_on();
+    usb_plug_in(buffer_size());
     return reply;
 }
 
 void hid_close(void *device)
 {
-    const char *path = getenv("SIM_TRUTH");
     (void)device;
-    if (path)
-        trace_save_truth(path);
+    usb_unplug();
 }
 
 const wchar_t *hid_error(void *device)

@@ -12,11 +12,11 @@
 #define DWT_CTRL 0xe0001000U
 #define DWT_CYCCNT 0xe0001004U
 #define DWT_PCSR 0xe000101cU
-#define TPIU_ACPR 0xe0040010U
-#define TPIU_SPPR 0xe00400f0U
-#define TPIU_FFCR 0xe0040304U
-#define TPIU_TYPE 0xe0040fc8U
-#define DBGMCU_CR 0xe0042004U
+#define DWT_COMP0 0xe0001020U
+#define TPIU_ACPR (variant->tpiu + 0x010)
+#define TPIU_SPPR (variant->tpiu + 0x0f0)
+#define TPIU_FFCR (variant->tpiu + 0x304)
+#define TPIU_TYPE (variant->tpiu + 0xfc8)
 
 enum {
     CYCCNTENA = 1,
@@ -29,20 +29,23 @@ enum {
     ITMENA = 1,
     TSENA = 2,
     SYNCENA = 4,
-    TXENA = 8
+    TXENA = 8,
+    BUSY = 1 << 23
 };
 enum {
     PROTOCOL_UART = 2,
-    FORMATTER = 2,
-    TRACE_IOEN = 1 << 5
+    FORMATTER = 2
 };
 
+#define COMPARATORS 4
+#define TRACE_WRITES 0xd
 #define FIFO_SIZE 24
 #define LARGEST_DELTA 1999999
 #define PROBE_BUFFER_SIZE (1U << 20)
 
 static uint32_t dwt_control, cycle_count, post_count, itm_control, itm_ports;
-static uint32_t divider, protocol, formatter = FORMATTER, pin_control;
+static uint32_t divider, protocol, formatter = FORMATTER;
+static uint32_t comparators[COMPARATORS][4]; /* address, mask, function, and a gap */
 static uint32_t since_timestamp;
 static bool is_timestamp_due; /* one follows all the packets of a moment */
 
@@ -52,7 +55,7 @@ static bool is_pin_cut;
 
 static uint32_t probe_baud;
 static uint8_t received[PROBE_BUFFER_SIZE];
-static uint32_t received_count, taken_count;
+static uint32_t received_count, taken_count, lost_count, room;
 
 /* Makes CYCCNT count faster than the clock, to wrap it in a short test. */
 static uint32_t counter_gain = 1;
@@ -62,8 +65,9 @@ static struct truth {
     uint64_t all;
 } truths[(FLASH_SIZE + RAM_SIZE) / 2 + 1];
 
-void trace_power_on(void)
+void trace_power_on(uint32_t buffer_size)
 {
+    room = buffer_size < PROBE_BUFFER_SIZE ? buffer_size : PROBE_BUFFER_SIZE;
     is_pin_cut = has_fault("cut-pin");
     counter_gain = has_fault("fast-counter") ? 64 : 1;
 }
@@ -75,19 +79,20 @@ static double pin_baud(void)
 
     if (is_halved < 0)
         is_halved = has_fault("half-clock");
-    return bus_hertz() / (1 + is_halved) / (divider + 1);
+    return variant_trace_hertz() / (1 + is_halved) / (divider + 1);
 }
 
 static void transmit(uint64_t bytes, unsigned size)
 {
-    bool is_heard = probe_baud && !is_pin_cut && (pin_control & TRACE_IOEN);
+    bool is_heard = probe_baud && !is_pin_cut && variant_drives_pin();
     bool is_understood = protocol == PROTOCOL_UART && !(formatter & FORMATTER) &&
                          fabs(pin_baud() - probe_baud) <= 0.03 * probe_baud;
 
     fifo_level += size;
-    for (; is_heard && size && trace_waiting() < PROBE_BUFFER_SIZE; size--, bytes >>= 8)
+    for (; is_heard && size && trace_waiting() < room; size--, bytes >>= 8)
         received[received_count++ % PROBE_BUFFER_SIZE] =
             (uint8_t)(is_understood ? bytes : (uint64_t)random());
+    lost_count += is_heard ? size : 0;
 }
 
 /* A packet that does not fit is dropped, and an overflow packet goes before the next that does. */
@@ -175,8 +180,25 @@ void trace_exception(unsigned number, enum exception_action action)
         send_dated(0x0e | number << 8 | (unsigned)action << 20, 3);
 }
 
+void trace_data(uint32_t address, uint32_t value, unsigned size)
+{
+    for (unsigned i = 0; i < COMPARATORS && size <= 4 && (itm_control & TXENA); i++) {
+        if (comparators[i][2] == TRACE_WRITES && comparators[i][0] - address < size)
+            send_dated(0x8c | i << 4 | (size == 4 ? 3 : size) | (uint64_t)value << 8, 1 + size);
+    }
+}
+
 static uint32_t *register_at(uint32_t address)
 {
+    if (address - DWT_COMP0 < sizeof(comparators))
+        return &comparators[(address - DWT_COMP0) / 16][address / 4 % 4];
+    if (address == TPIU_ACPR)
+        return &divider;
+    if (address == TPIU_SPPR)
+        return &protocol;
+    if (address == TPIU_FFCR)
+        return &formatter;
+
     switch (address) {
     case ITM_TER:
         return &itm_ports;
@@ -186,14 +208,6 @@ static uint32_t *register_at(uint32_t address)
         return &dwt_control;
     case DWT_CYCCNT:
         return &cycle_count;
-    case TPIU_ACPR:
-        return &divider;
-    case TPIU_SPPR:
-        return &protocol;
-    case TPIU_FFCR:
-        return &formatter;
-    case DBGMCU_CR:
-        return &pin_control;
     default:
         return NULL;
     }
@@ -207,6 +221,10 @@ uint32_t trace_read(uint32_t address)
         return UINT32_MAX;
     if (address == DWT_PCSR)
         return has_fault("no-pcsr") ? 0 : core_sampled_pc();
+    if (address == ITM_TCR)
+        return itm_control | (fifo_level > 0 ? BUSY : 0);
+    if (address == DWT_CTRL)
+        return dwt_control | COMPARATORS << 28;
     if (address == TPIU_TYPE)
         return 0xca0;
     return register_at(address) ? *register_at(address) : 0;
@@ -220,6 +238,14 @@ void trace_write(uint32_t address, uint32_t value, unsigned size)
         send_dated(port << 3 | (size == 4 ? 3 : size) | (uint64_t)value << 8, 1 + size);
     if (address == DWT_CTRL && !(dwt_control & PCSAMPLENA))
         post_count = value >> 5 & 15;
+    if (address - DWT_COMP0 < sizeof(comparators) && value == TRACE_WRITES)
+        core_report_writes();
+
+    /* The manual leaves it open what a change does while the ITM is at work. Here it is lost. */
+    if (address == ITM_TCR && ((itm_control & ITMENA) || fifo_level > 0))
+        value = (itm_control & ~(uint32_t)ITMENA) | (value & ITMENA);
+    if (address == ITM_TCR)
+        value &= ~(uint32_t)BUSY;
     if (register_at(address))
         *register_at(address) = value;
 }
@@ -261,5 +287,17 @@ void trace_save_truth(const char *path)
         save_line(file, pc);
     for (uint32_t pc = RAM_START; pc < RAM_START + RAM_SIZE; pc += 2)
         save_line(file, pc);
+    fclose(file);
+}
+
+void trace_save_losses(const char *path)
+{
+    FILE *file = fopen(path, "w");
+    if (!file) {
+        perror(path);
+        return;
+    }
+
+    fprintf(file, "%" PRIu32 " %" PRIu32 "\n", received_count + lost_count, lost_count);
     fclose(file);
 }

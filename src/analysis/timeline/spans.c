@@ -215,6 +215,18 @@ static bool take_states(struct spans *spans, const struct batch *batch, struct e
     return sink->take(sink, batch, error);
 }
 
+static void take_label(struct spans *spans, uint32_t track, uint64_t time,
+                       const struct detail *detail)
+{
+    const struct detail *variable = detail_as(detail, DETAIL_VARIABLE);
+    struct span span = {SPAN_MARK, thread_of(spans, track), .start = time, .end = time,
+                        .text = detail->text};
+
+    span.number = detail_value(variable, VARIABLE_VALUE);
+    span.name_length = strnlen(detail->text, detail_value(variable, VARIABLE_NAME_LENGTH));
+    spans->take(spans->context, &span);
+}
+
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)
 {
     struct spans *spans = CONTAINER_OF(sink, struct spans, sink);
@@ -240,9 +252,7 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
         else if (event->kind == EVENT_SKIP)
             take_skip(spans, batch->track, event);
         else if (event->kind == EVENT_MARK && detail && detail->text)
-            spans->take(spans->context, &(struct span){SPAN_MARK, thread_of(spans, batch->track),
-                                                       .start = event->time, .end = event->time,
-                                                       .text = detail->text});
+            take_label(spans, batch->track, event->time, detail);
         state->time = event->time;
     }
 

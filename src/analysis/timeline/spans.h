@@ -55,10 +55,11 @@ struct span {
     uint64_t interrupted; /* the part of that in handlers that it was interrupted by */
     bool has_number;      /* of an interrupt whose entry was seen */
     uint64_t number;
-    uint64_t samples; /* in it and its callees */
-    uint64_t weight;  /* of those */
-    uint64_t error;   /* of a failure */
-    const char *text; /* of a mark; valid during the call */
+    uint64_t samples;   /* in it and its callees */
+    uint64_t weight;    /* of those */
+    uint64_t error;     /* of a failure */
+    const char *text;   /* of a mark; valid during the call */
+    size_t name_length; /* if not 0, the text starts with a variable, whose value is `number` */
 
     struct span_wait wait;
     uint64_t futex;

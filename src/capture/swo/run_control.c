@@ -8,6 +8,7 @@
 #define CHECKUP_INTERVAL (100 * MILLISECOND)
 #define LONGEST_CHECKUP_INTERVAL (10 * SECOND)
 #define NOISY_PART 20 /* one byte skipped in this many */
+#define FULL_USB 0.9  /* of which commands take the rest */
 
 /* Firmware that has reached no breakpoint in this long is taken not to be heading for one. */
 #define PATIENCE (2 * SECOND)
@@ -54,6 +55,24 @@ bool run_control_apply(struct run_control *control, struct error *error)
     return ok;
 }
 
+static void describe_usb(const struct trace_unit *trace_unit, struct catalog *catalog)
+{
+    uint64_t capacity = trace_unit->usb_bytes;
+    if (!capacity)
+        return;
+
+    metadata_set(metadata_of(catalog), METADATA_USB, "{bytes:size} a second", capacity);
+    if ((double)trace_unit->sample_bytes > FULL_USB * (double)capacity)
+        diagnostics_warn(
+            diagnostics_of(catalog), "swo-probe-slow",
+            "samples take {bytes:size} a second, and the debug probe passes on at most "
+            "{most_bytes:size}, so some may be lost and totals too low; {}",
+            trace_unit->sample_bytes, capacity,
+            trace_unit->periods[0] < RATES_MOST_TAPS * RATES_LONG_TAP
+                ? "raise --period, or leave it out"
+                : "the chip has no longer period, so use a faster debug probe or --poll");
+}
+
 static void describe_link(const struct run_control *control)
 {
     const struct trace_unit *trace_unit = &control->trace_unit;
@@ -69,6 +88,7 @@ static void describe_link(const struct run_control *control)
                  rates_figure(trace_unit->baud, "baud").text);
     metadata_set(metadata_of(catalog), METADATA_PERIOD, "{cycles:as}{other_cycles:as}",
                  trace_unit->periods[0], periods, trace_unit->periods[1], " cycles");
+    describe_usb(trace_unit, catalog);
     capture_notify(control->plan, "core at %s, SWO at %s, a sample every %s cycles", clock,
                    rates_figure(trace_unit->baud, "baud").text, periods);
 }

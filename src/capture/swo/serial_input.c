@@ -189,6 +189,7 @@ struct capture *serial_input_open(const struct swo_settings *settings,
 
     struct serial_input *serial = memory_new(struct serial_input);
     trace_input_start(&serial->input, settings->period ? UNIT_CYCLES : UNIT_SAMPLES, plan);
+    serial->input.prints = settings->prints;
     serial->input.segment = (struct segment){
         .trace_id = settings->trace_id, .hertz = rates.cpu, .period = settings->period};
     serial->name = settings->input;

@@ -205,6 +205,10 @@ static bool read_settings(struct run_control *control, struct error *error)
         if (!phase_breakpoints_add(&control->breakpoints, *phase, images, error))
             return false;
     }
+    vector_each(variable, &settings->variables) {
+        if (!data_trace_add(&control->trace_unit.data_trace, *variable, images, error))
+            return false;
+    }
     control->breakpoints.repeat =
         settings->repeat ? settings->repeat : !control->plan->has_duration;
     return swo_parse_rates(settings, &control->trace_unit.asked, error) &&
@@ -219,6 +223,7 @@ static bool take_hold(struct run_control *control, struct error *error)
     if (!openocd_open(&core->openocd, control->settings, &control->input.arrived, error) ||
         !cortex_m_attach(core, error) ||
         (!control->settings->polls && !trace_unit_take_over(&control->trace_unit, error)) ||
+        !data_trace_claim(&control->trace_unit.data_trace, core, control->input.catalog, error) ||
         !run_control_launch(control, error))
         return false;
 
@@ -242,8 +247,8 @@ struct capture *swo_session_open(const struct swo_settings *settings,
     control->is_paused = plan->starts_paused;
     control->trace_unit = (struct trace_unit){.core = &control->core, .settings = settings};
     trace_input_start(&control->input, settings->polls ? UNIT_SAMPLES : UNIT_CYCLES, plan);
-    control->input.segment.flags =
-        SEGMENT_BARE | (settings->traces_exceptions ? SEGMENT_STAMPED : 0);
+    control->input.prints = settings->prints;
+    control->input.segment.flags = SEGMENT_BARE | (swo_is_stamped(settings) ? SEGMENT_STAMPED : 0);
     control->input.is_bounded = settings->phases.count;
     control->input.decoder->samples_type->capabilities |=
         settings->phases.count ? HAS_REPETITIONS : 0;

@@ -25,6 +25,9 @@ const struct option_spec swo_options[] = {
      "end after N runs of each phase (default: 1, or all in --duration)"},
     {"exceptions", 0, OPTION_FLAG, SETTING(traces_exceptions), NULL,
      "trace and time exception handlers too"},
+    {"watch", 0, OPTION_LIST, SETTING(variables), "VARIABLE",
+     "put each value written to this symbol or address on the timeline; up to 4"},
+    {"print", 0, OPTION_FLAG, SETTING(prints), NULL, "show the firmware's printf as it comes"},
     {"poll", 0, OPTION_FLAG, SETTING(polls), NULL,
      "sample through the debug port, with no SWO pin"},
     {"cpu-hz", 0, OPTION_TEXT, SETTING(cpu_hz), "RATE",
@@ -64,11 +67,11 @@ static bool check_connection(const struct swo_settings *settings, struct error *
     }
     if (settings->input &&
         (settings->flashes || settings->resets || settings->start_at || settings->phases.count ||
-         settings->polls || settings->traces_exceptions || settings->trace_hz)) {
+         settings->polls || swo_is_stamped(settings) || settings->trace_hz)) {
         error_set(error, ERROR_USAGE,
                   "--input only listens, so it cannot control or set up the chip");
-        return error_advise(error, "--flash, --reset, --start-at, --phase, --exceptions, --poll "
-                                   "and --trace-hz need OpenOCD: use -f or --connect");
+        return error_advise(error, "--flash, --reset, --start-at, --phase, --exceptions, --watch, "
+                                   "--poll and --trace-hz need OpenOCD: use -f or --connect");
     }
     if (settings->trace_id && !settings->input)
         return error_set(error, ERROR_USAGE,
@@ -76,6 +79,9 @@ static bool check_connection(const struct swo_settings *settings, struct error *
     if (settings->polls && (settings->traces_exceptions || settings->baud || settings->period))
         return error_set(error, ERROR_USAGE,
                          "--exceptions, --baud and --period need SWO, which --poll does not use");
+    if (settings->polls && (settings->variables.count || settings->prints))
+        return error_set(error, ERROR_USAGE,
+                         "--watch and --print need SWO, which --poll does not use");
     return true;
 }
 
@@ -90,8 +96,7 @@ static bool check_budget(const struct swo_settings *settings, struct error *erro
     if (settings->input || !rates.cpu || !rates.baud)
         return true;
 
-    struct link_budget budget = {rates.cpu, rates.baud, settings->traces_exceptions,
-                                 settings->period};
+    struct link_budget budget = {rates.cpu, rates.baud, swo_is_stamped(settings), settings->period};
     return rates_check_baud(rates.trace ? rates.trace : rates.cpu, rates.baud, error) &&
            rates_choose_periods(&budget, periods, error);
 }

@@ -20,6 +20,8 @@ struct swo_settings {
     uint64_t trace_id;
     bool traces_exceptions;
     bool polls;
+    bool prints;
+    text_list variables;
 
     const char *start_at;
     text_list phases;
@@ -34,6 +36,12 @@ struct swo_rates {
 };
 
 extern const struct option_spec swo_options[];
+
+/* Whether the chip is to send timestamps. */
+static inline bool swo_is_stamped(const struct swo_settings *settings)
+{
+    return settings->traces_exceptions || settings->variables.count;
+}
 
 bool swo_parse_rates(const struct swo_settings *settings, struct swo_rates *rates,
                      struct error *error);

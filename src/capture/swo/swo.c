@@ -34,6 +34,7 @@ const struct source swo_source = {
     .examples =
         "sonde record swo --elf fw.elf -f board/stm32f4discovery.cfg --cpu-hz 168M --duration 5s\n"
         "sonde record swo --elf fw.elf -f board.cfg --flash --phase sign=sign_message --repeat 20\n"
+        "sonde record swo --elf fw.elf -f board/st_nucleo_h743zi.cfg --print --watch level\n"
         "sonde record swo --elf fw.elf --connect 6666 --poll --duration 10s\n"
         "sonde record swo --elf fw.elf --input /dev/ttyUSB0 --baud 2M\n",
     .top_example = "sonde top swo --elf fw.elf -f board/stm32f4discovery.cfg --cpu-hz 168M\n",

@@ -1,5 +1,6 @@
 #include "capture/swo/trace_input.h"
 
+#include "base/escape.h"
 #include "os/time.h"
 
 /* Bytes are taken to have been in the debug probe and the kernel for no longer than this. */
@@ -7,7 +8,7 @@
 
 void trace_input_start(struct trace_input *input, enum unit unit, const struct capture_plan *plan)
 {
-    *input = (struct trace_input){.origin = time_now()};
+    *input = (struct trace_input){.plan = plan, .origin = time_now()};
     input->catalog = plan->catalog;
     swo_decoder_add_types(input->catalog, unit);
     input->decoder = swo_decoder_create(input->catalog, plan->images, LIVE_CAPTURE_NAME);
@@ -25,15 +26,48 @@ uint64_t trace_input_mark_time(struct trace_input *input)
     return input->segment.earliest = now_of(input);
 }
 
+/* Shows the lines among the events on their way to a sink, which may be null. */
+struct line_printer {
+    struct sink sink;
+    const struct capture_plan *plan;
+    struct sink *output;
+};
+
+static bool print_lines(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    const struct line_printer *printer = CONTAINER_OF(sink, struct line_printer, sink);
+
+    for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
+        const struct detail *line = detail_as(event_detail(batch, event), DETAIL_TEXT);
+        if (event->kind == EVENT_MARK && line && line->text) {
+            AUTO_FREE char *shown = escape_text(line->text, ESCAPE_PLAIN);
+            capture_notify(printer->plan, "firmware: %s", shown);
+        }
+    }
+    return !printer->output || printer->output->take(printer->output, batch, error);
+}
+
+/* Where the decoder's events go. */
+static struct sink *event_sink(const struct trace_input *input, struct sink *sink,
+                               struct line_printer *printer)
+{
+    *printer =
+        (struct line_printer){{print_lines}, input->plan, sink && !sink->take_raw ? sink : NULL};
+    return input->prints ? &printer->sink : printer->output;
+}
+
 static bool pass_on(struct trace_input *input, const struct segment *segment, struct sink *sink,
                     struct error *error)
 {
+    struct line_printer printer;
+    struct sink *events = event_sink(input, sink, &printer);
+
     if (!sink || !sink->take_raw)
-        return swo_decoder_feed(input->decoder, segment, sink, error);
+        return swo_decoder_feed(input->decoder, segment, events, error);
 
     /* Decoding comes first, so that the names are in the file before the bytes that need them. */
     uint64_t packets = swo_decoder_packet_count(input->decoder);
-    swo_decoder_feed(input->decoder, segment, NULL, error);
+    swo_decoder_feed(input->decoder, segment, events, error);
 
     input->encoded.count = 0;
     segment_put(&input->encoded, segment);
@@ -85,8 +119,10 @@ bool trace_input_deliver(struct trace_input *input, bool is_at_rest, struct sink
 
 bool trace_input_finish(struct trace_input *input, struct sink *sink, struct error *error)
 {
+    struct line_printer printer;
+
     return trace_input_deliver(input, true, sink, error) &&
-           swo_decoder_finish(input->decoder, sink && !sink->take_raw ? sink : NULL, error);
+           swo_decoder_finish(input->decoder, event_sink(input, sink, &printer), error);
 }
 
 void trace_input_free(struct trace_input *input)

@@ -19,6 +19,10 @@ struct trace_input {
     /* Events will be dated no later than they arrive, so that phases can be told apart. */
     bool is_bounded;
 
+    /* The firmware's lines of text are shown to the user as they come. */
+    bool prints;
+
+    const struct capture_plan *plan;
     uint64_t origin;
     uint64_t last_delivery;
     byte_buffer encoded;

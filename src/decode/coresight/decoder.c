@@ -1,5 +1,6 @@
 #include "decode/coresight/decoder.h"
 
+#include "decode/coresight/itm/values.h"
 #include "symbols/image_cache.h"
 
 /* Far beyond any capture, and safe to convert to an integer. */
@@ -101,6 +102,10 @@ static void take_dated(struct swo_decoder *decoder, const struct itm_packet *pac
         break;
     case ITM_SOFTWARE:
         stimulus_take(&decoder->stimulus, packet, now(decoder), &decoder->core_events);
+        break;
+    case ITM_DATA_READ:
+    case ITM_DATA_WRITE:
+        values_take(decoder->catalog, packet, now(decoder), &decoder->core_events);
         break;
     case ITM_PAGE:
     case ITM_SYNC:
@@ -272,7 +277,9 @@ static void tell_of_gaps(struct swo_decoder *decoder)
             diagnostics_of(decoder->catalog),
             MESSAGE(GAP_SWO_DAMAGED,
                     "bytes were lost or damaged between the chip and sonde, and were skipped"),
-            "one is normal where a capture starts or ends; for many, check the baud and the wiring",
+            "one is normal where a capture starts or ends; for many, sample less often with "
+            "--period, "
+            "in case the debug probe cannot keep up, and check the baud and the wiring",
             damage, 0);
     decoder->told_overflows += overflows;
     decoder->told_damage += damage;

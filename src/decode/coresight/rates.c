@@ -18,6 +18,9 @@
 #define SAMPLES_SHARE 0.85
 #define SAMPLES_SHARE_WITH_EXCEPTIONS 0.5
 
+/* The part of USB that the link is taken to have. Commands to the debug probe need the rest. */
+#define LINK_SHARE_OF_USB 0.6
+
 bool rates_parse(const char *option, const char *text, uint64_t *rate, struct error *error)
 {
     if (!text)
@@ -106,8 +109,13 @@ bool rates_check_baud(uint64_t trace_hertz, uint64_t baud, struct error *error)
 /* The baud that samples alone take up. */
 static double baud_for(const struct link_budget *budget, uint64_t period)
 {
-    unsigned size = ITM_SAMPLE_SIZE + (budget->has_exceptions ? TIMESTAMP_SIZE : 0);
+    unsigned size = ITM_SAMPLE_SIZE + (budget->is_stamped ? TIMESTAMP_SIZE : 0);
     return (double)budget->hertz / (double)period * size * BITS_A_BYTE;
+}
+
+uint64_t rates_bytes_for(const struct link_budget *budget, uint64_t period)
+{
+    return (uint64_t)(baud_for(budget, period) / BITS_A_BYTE);
 }
 
 static bool explain_misfit(const struct link_budget *budget, uint64_t period, uint64_t fitting,
@@ -129,10 +137,12 @@ static bool explain_misfit(const struct link_budget *budget, uint64_t period, ui
 bool rates_choose_periods(const struct link_budget *budget, uint64_t periods[2],
                           struct error *error)
 {
-    double share = budget->has_exceptions ? SAMPLES_SHARE_WITH_EXCEPTIONS : SAMPLES_SHARE;
+    double share = budget->is_stamped ? SAMPLES_SHARE_WITH_EXCEPTIONS : SAMPLES_SHARE;
     double shortest = baud_for(budget, 1) / (double)budget->baud;
     uint64_t fitting = period_from((uint64_t)ceil(shortest));
-    uint64_t comfortable = period_from((uint64_t)ceil(shortest / share));
+    double usb_baud = (double)budget->usb_bytes * BITS_A_BYTE * LINK_SHARE_OF_USB;
+    double carried = budget->usb_bytes ? MAX(shortest, baud_for(budget, 1) / usb_baud) : shortest;
+    uint64_t comfortable = period_from((uint64_t)ceil(carried / share));
 
     if (!fitting || (budget->period && budget->period < fitting))
         return explain_misfit(budget, budget->period ? budget->period : LONGEST_PERIOD, fitting,

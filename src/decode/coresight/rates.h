@@ -30,9 +30,13 @@ bool rates_check_baud(uint64_t trace_hertz, uint64_t baud, struct error *error);
 struct link_budget {
     uint64_t hertz;
     uint64_t baud;
-    bool has_exceptions;
-    uint64_t period; /* the one that was asked for, or 0 */
+    bool is_stamped;    /* for exceptions or data trace, which need room too */
+    uint64_t period;    /* the one that was asked for, or 0 */
+    uint64_t usb_bytes; /* that the debug probe can pass on in a second; 0 if there is no limit */
 };
+
+/* The bytes that samples at this period take in a second. */
+uint64_t rates_bytes_for(const struct link_budget *budget, uint64_t period);
 
 /* The two periods to take turns with; both the same if one was asked for. */
 bool rates_choose_periods(const struct link_budget *budget, uint64_t periods[2],

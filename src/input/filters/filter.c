@@ -16,6 +16,7 @@ const struct option_spec filter_options[] = {
     {"group", 0, OPTION_LIST, SETTING(groups), "NAME=GLOB", "show these functions as one, NAME"},
     {"thread", 0, OPTION_LIST, SETTING(threads), "ID|GLOB", "only these threads, by id or name"},
     {"phase", 0, OPTION_LIST, SETTING(phases), "GLOB", "only what happened in these phases"},
+    {"run", 0, OPTION_COUNT, SETTING(run), "N", "only the Nth run of each repeated phase, from 1"},
     {"time", 0, OPTION_TEXT, SETTING(time_text), "A..B",
      "only this stretch, as in 1s..1.5s; either end may be left out"},
     {"depth", 0, OPTION_COUNT, SETTING(depth), "N", "only N levels; deeper time goes to the last"},
@@ -72,6 +73,36 @@ static bool check_support(const struct filter *filter, const struct stream *stre
     }
     return check_unit(filter->time_text, type, error) &&
            check_unit(filter->min_time_text, type, error);
+}
+
+/* The other runs leave the catalog, so that every table and timeline agrees with the events. */
+static bool choose_run(const struct filter *filter, struct catalog *catalog, struct error *error)
+{
+    struct map runs = {0};
+    uint64_t most = 0;
+    size_t kept = 0;
+
+    vector_each(phase, &catalog->phases) {
+        uint64_t key = map_key_of_text(phase->pid, phase->name);
+        map_add(&runs, key, 1);
+
+        uint64_t run = map_get(&runs, key);
+        if (filter_keeps_phase(filter, phase->name))
+            most = MAX(most, run);
+        if (run == filter->run)
+            catalog->phases.items[kept++] = *phase;
+        else
+            free(phase->name);
+    }
+    catalog->phases.count = kept;
+    map_free(&runs);
+    if (most >= filter->run)
+        return true;
+
+    error_set(error, ERROR_NOT_FOUND, "no %sphase has a run %s; the most that one has is %s",
+              filter->phases.count ? "such " : "", units_count(filter->run).text,
+              units_count(most).text);
+    return error_advise(error, "`sonde report` lists the phases and their runs");
 }
 
 static bool is_in_focus(const struct filter *filter, const struct catalog *catalog, uint32_t id)
@@ -136,7 +167,8 @@ void filter_defer(const struct filter *filter, struct track_choice *choice)
 
 struct stream *filter_apply(const struct filter *filter, struct stream *inner, struct error *error)
 {
-    if (!check_support(filter, inner, error)) {
+    if (!check_support(filter, inner, error) ||
+        (filter->run && !choose_run(filter, inner->catalog, error))) {
         inner->close(inner);
         return NULL;
     }
@@ -175,5 +207,5 @@ bool filter_is_empty(const struct filter *filter)
 {
     return !filter->focus.count && !filter->hide.count && !filter->modules.count &&
            !filter->threads.count && !filter->phases.count && !filter->time.end && !filter->depth &&
-           !filter->min_time && !filter->groups.count;
+           !filter->min_time && !filter->groups.count && !filter->run;
 }

@@ -14,6 +14,7 @@ struct filter {
     text_list phases;
     text_list groups; /* each is NAME=GLOB */
     uint64_t depth;
+    uint64_t run; /* of each phase, from 1; or 0 for all */
     const char *time_text;
     const char *min_time_text;
 
@@ -46,7 +47,7 @@ bool filter_keeps_phase(const struct filter *filter, const char *name);
 
 static inline bool filter_cuts_time(const struct filter *filter)
 {
-    return filter->time.end || filter->phases.count;
+    return filter->time.end || filter->phases.count || filter->run;
 }
 
 /*

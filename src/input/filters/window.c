@@ -135,15 +135,16 @@ static struct process_window *make_process(struct window *window, uint64_t pid)
     const struct filter *filter = window->filter;
     struct process_window *process = memory_new(struct process_window);
     AUTO_FREE boundary_list all = {0};
+    bool keeps_only_phases = filter->phases.count || filter->run;
 
-    if (!filter->phases.count)
+    if (!keeps_only_phases)
         add_range(&all, 0, (struct time_range){0, UINT64_MAX}, filter->time);
     vector_each(phase, &window->stage.stream.catalog->phases) {
         struct time_range range = {phase->start, phase->end};
         if (phase->pid != pid || !filter_keeps_phase(filter, phase->name))
             continue;
 
-        if (filter->phases.count)
+        if (keeps_only_phases)
             add_range(&all, 0, range, filter->time);
         if (filter->copies_phases) {
             uint64_t *branch = string_map_at(&window->branches_by_phase, phase->name);

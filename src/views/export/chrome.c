@@ -195,6 +195,17 @@ static void put_state(struct chrome *chrome, const struct span *span)
         put_wake_up(chrome, span);
 }
 
+/* Viewers draw a counter as a graph. */
+static void put_variable(struct chrome *chrome, const struct span *span)
+{
+    AUTO_FREE char *name = text_copy_bytes(span->text, span->name_length);
+
+    open_event(chrome, "C", place_of(chrome, span->thread));
+    put_quoted(chrome->file, name);
+    put_time(chrome->file, "ts", span->start);
+    fprintf(chrome->file, ",\"cat\":\"variable\",\"args\":{\"value\":%" PRIu64 "}}", span->number);
+}
+
 /* A gap need not nest among the frames, so it is an instant that states its length. */
 static void put_span(void *context, const struct span *span)
 {
@@ -203,6 +214,10 @@ static void put_span(void *context, const struct span *span)
 
     if (span->kind >= SPAN_RUNNING) {
         put_state(chrome, span);
+        return;
+    }
+    if (span->name_length) {
+        put_variable(chrome, span);
         return;
     }
     if (span->kind < SPAN_MARK) {

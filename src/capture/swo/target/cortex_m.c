@@ -109,7 +109,7 @@ bool cortex_m_reset(struct cortex_m *core, struct error *error)
     return cortex_m_prepare(core, error);
 }
 
-static bool has_command(struct cortex_m *core, const char *name)
+bool cortex_m_has_command(struct cortex_m *core, const char *name)
 {
     return openocd_run(&core->openocd, IGNORED_ERROR, "info commands %s", name) &&
            *core->openocd.answer;
@@ -126,8 +126,8 @@ bool cortex_m_attach(struct cortex_m *core, struct error *error)
 {
     uint32_t cpuid;
 
-    core->has_read_memory = has_command(core, "read_memory");
-    core->prefix = has_command(core, "ocd_reg") ? "ocd_" : "";
+    core->has_read_memory = cortex_m_has_command(core, "read_memory");
+    core->prefix = cortex_m_has_command(core, "ocd_reg") ? "ocd_" : "";
     if (!cortex_m_read(core, CPUID, &cpuid, error) || !cortex_m_poll(core, error) ||
         !cortex_m_read(core, DEMCR, &core->original_demcr, error) ||
         !cortex_m_write(core, DEMCR, core->original_demcr | DEMCR_TRCENA, error) ||
@@ -139,6 +139,7 @@ bool cortex_m_attach(struct cortex_m *core, struct error *error)
 
     core->is_attached = true;
     core->was_halted = core->is_halted;
+    core->is_armv8 = (cpuid >> 8 & 0xff) != 0xc2 && !is_baseline(cpuid); /* 0xc2x: M3 to M7 */
     core->has_cycle_counter = !is_baseline(cpuid) && !(core->original_dwt_ctrl & DWT_NOCYCCNT);
     core->can_sample = core->has_cycle_counter && !(core->original_dwt_ctrl & DWT_NOTRCPKT);
     return cortex_m_prepare(core, error);

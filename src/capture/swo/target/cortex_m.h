@@ -10,6 +10,7 @@ struct cortex_m {
     bool is_halted; /* when it was last seen */
     bool has_cycle_counter;
     bool can_sample; /* onto the SWO pin */
+    bool is_armv8;   /* of the main line */
     id_list breakpoints;
 
     /* The rest is the core's own. */
@@ -27,6 +28,9 @@ bool cortex_m_attach(struct cortex_m *core, struct error *error);
 /* Removes its breakpoints, and leaves it as it was found: running or halted, and counting or not.
  */
 bool cortex_m_restore(struct cortex_m *core, struct error *error);
+
+/* Whether OpenOCD, or a script that it ran, defines this. */
+bool cortex_m_has_command(struct cortex_m *core, const char *name);
 
 bool cortex_m_read(struct cortex_m *core, uint32_t address, uint32_t *value, struct error *error);
 bool cortex_m_write(struct cortex_m *core, uint32_t address, uint32_t value, struct error *error);

@@ -1,5 +1,6 @@
 #include "capture/swo/target/openocd.h"
 
+#include "capture/swo/target/chips.h"
 #include "os/sockets.h"
 #include "os/time.h"
 
@@ -22,11 +23,6 @@
 #define GLANCE_TIME (100 * MILLISECOND)
 #define TELNET_COMMAND 0xff
 #define START_PATIENCE (30 * SECOND)
-
-/* Most target scripts make no TPIU, and one can be made only before `init`. 0.11 fails this. */
-#define ENSURE_TPIU                                                                            \
-    "catch {if {![llength [tpiu names]]} {tpiu create sonde.tpiu -dap [[target current] cget " \
-    "-dap] -ap-num 0}}"
 
 char *openocd_quote(const char *text)
 {
@@ -273,7 +269,7 @@ static bool start_server(struct openocd *openocd, const struct swo_settings *set
     vector_push(&words, text_copy(settings->openocd ? settings->openocd : "openocd"));
     add_command(&words, text_format("set sonde_token %s; %s", token, ports));
     add_configuration(&words, settings);
-    add_command(&words, text_format("catch {%s}; " ENSURE_TPIU, ports));
+    add_command(&words, text_format("catch {%s}; %s", ports, chip_tpiu_script));
 
     bool ok = openocd_server_start(&openocd->server, &words, error) &&
               await_server(openocd, port, token, error);

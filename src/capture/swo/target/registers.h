@@ -17,6 +17,14 @@
 #define DWT_EXCTRCENA (1U << 16)
 #define DWT_NOCYCCNT (1U << 25)
 #define DWT_NOTRCPKT (1U << 27)
+#define DWT_NUMCOMP_SHIFT 28
+
+#define DWT_COMP(number) (0xe0001020U + 16 * (number))
+#define DWT_MASK(number) (DWT_COMP(number) + 4)
+#define DWT_FUNCTION(number) (DWT_COMP(number) + 8)
+#define DWT_FUNCTION_MATCH 0x0fU
+#define DWT_V7_TRACE_WRITES 0x0dU /* a data value packet for each write */
+#define DWT_V8_TRACE_WRITES 0x2dU /* the same, in Armv8-M's MATCH and ACTION */
 
 #define DWT_CYCCNT 0xe0001004U
 #define DWT_PCSR 0xe000101cU
@@ -33,5 +41,6 @@
 #define ITM_SYNCENA (1U << 2)
 #define ITM_TXENA (1U << 3)
 #define ITM_BUS_ID_1 (1U << 16)
+#define ITM_BUSY (1U << 23)
 
 #endif

@@ -1,6 +1,7 @@
 #include "capture/swo/target/trace_unit.h"
 
 #include "capture/swo/target/registers.h"
+#include "capture/swo/target/usb_link.h"
 #include "os/time.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #define QUIET_TIME (2 * MILLISECOND)
 #define QUIET_ROUNDS 3
 #define LONGEST_DRAIN (2 * SECOND)
+#define LONGEST_BUSY SECOND
 
 /* Where a chip has both, the pin belongs to the one that is called swo. */
 #define FIND_TPIU                                                            \
@@ -33,6 +35,10 @@ bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error)
 
     srand48((long)time_now());
     trace_unit->has_tpiu_object = openocd_run(&core->openocd, IGNORED_ERROR, FIND_TPIU);
+    if (!chip_identify(&trace_unit->chip, core, trace_unit->has_tpiu_object, error))
+        return false;
+
+    trace_unit->usb_bytes = usb_link_capacity(&core->openocd);
     trace_unit->is_attached = cortex_m_read(core, ITM_TCR, &trace_unit->original_tcr, error) &&
                               cortex_m_read(core, ITM_TER, &trace_unit->original_ter, error);
 
@@ -88,22 +94,50 @@ static bool choose_link(struct trace_unit *trace_unit, uint64_t trace_hertz, str
     return error_advise(error, "--poll samples without it");
 }
 
+/* The other fields may change only while the ITM is disabled, and has sent what it holds. */
+static bool control_itm(struct cortex_m *core, uint32_t control, struct error *error)
+{
+    uint64_t limit = time_now() + LONGEST_BUSY;
+    uint32_t found;
+
+    if (!cortex_m_read(core, ITM_TCR, &found, error))
+        return false;
+    if (!((found ^ control) & ~ITM_BUSY))
+        return true;
+    if (!cortex_m_write(core, ITM_TCR, found & ~ITM_ITMENA, error))
+        return false;
+
+    for (bool is_late = false; !is_late;) {
+        is_late = time_now() >= limit;
+        if (!cortex_m_read(core, ITM_TCR, &found, error))
+            return false;
+        if (!(found & ITM_BUSY))
+            return cortex_m_write(core, ITM_TCR, control, error);
+    }
+    error_set(error, ERROR_TARGET, "the ITM stays busy, so nothing is taking its trace");
+    return error_advise(error, "check that the chip's trace clock is on, or use --poll");
+}
+
 bool trace_unit_tune(struct trace_unit *trace_unit, uint64_t hertz, struct error *error)
 {
     struct cortex_m *core = trace_unit->core;
-    bool has_exceptions = trace_unit->settings->traces_exceptions;
+    bool is_stamped = swo_is_stamped(trace_unit->settings);
     uint32_t control =
-        ITM_BUS_ID_1 | ITM_TXENA | ITM_SYNCENA | ITM_ITMENA | (has_exceptions ? ITM_TSENA : 0);
+        ITM_BUS_ID_1 | ITM_TXENA | ITM_SYNCENA | ITM_ITMENA | (is_stamped ? ITM_TSENA : 0);
+    uint64_t trace_hertz = trace_unit->asked.trace;
 
     trace_unit->hertz = hertz;
-    if (!choose_link(trace_unit, trace_unit->asked.trace ? trace_unit->asked.trace : hertz, error))
+    if (!chip_open_pin(&trace_unit->chip, core, hertz, &trace_hertz, error) ||
+        !choose_link(trace_unit, trace_hertz, error))
         return false;
 
-    struct link_budget budget = {hertz, trace_unit->baud, has_exceptions,
-                                 trace_unit->settings->period};
-    return rates_choose_periods(&budget, trace_unit->periods, error) &&
-           cortex_m_write(core, ITM_LAR, LAR_KEY, error) &&
-           cortex_m_write(core, ITM_TCR, control, error) &&
+    struct link_budget budget = {hertz, trace_unit->baud, is_stamped, trace_unit->settings->period,
+                                 trace_unit->usb_bytes};
+    if (!rates_choose_periods(&budget, trace_unit->periods, error))
+        return false;
+
+    trace_unit->sample_bytes = rates_bytes_for(&budget, trace_unit->periods[0]);
+    return cortex_m_write(core, ITM_LAR, LAR_KEY, error) && control_itm(core, control, error) &&
            cortex_m_write(core, ITM_TER, UINT32_MAX, error);
 }
 
@@ -130,7 +164,9 @@ static bool program(struct trace_unit *trace_unit, bool pauses_counter, struct e
 
 bool trace_unit_start(struct trace_unit *trace_unit, struct error *error)
 {
-    return trace_unit->is_sampling || program(trace_unit, false, error);
+    return trace_unit->is_sampling ||
+           (program(trace_unit, false, error) &&
+            data_trace_switch(&trace_unit->data_trace, trace_unit->core, true, error));
 }
 
 bool trace_unit_stop(struct trace_unit *trace_unit, struct error *error)
@@ -138,7 +174,9 @@ bool trace_unit_stop(struct trace_unit *trace_unit, struct error *error)
     bool was_sampling = trace_unit->is_sampling;
 
     trace_unit->is_sampling = false;
-    return !was_sampling || cortex_m_write(trace_unit->core, DWT_CTRL, DWT_CYCCNTENA, error);
+    return !was_sampling ||
+           (data_trace_switch(&trace_unit->data_trace, trace_unit->core, false, error) &&
+            cortex_m_write(trace_unit->core, DWT_CTRL, DWT_CYCCNTENA, error));
 }
 
 bool trace_unit_slip(struct trace_unit *trace_unit, struct error *error)
@@ -177,7 +215,8 @@ bool trace_unit_restore(struct trace_unit *trace_unit, struct error *error)
 
     trace_unit->is_attached = false;
     return cortex_m_write(core, ITM_TER, trace_unit->original_ter, error) &&
-           cortex_m_write(core, ITM_TCR, trace_unit->original_tcr, error) &&
+           control_itm(core, trace_unit->original_tcr, error) &&
+           chip_restore(&trace_unit->chip, core, error) &&
            (!trace_unit->baud ||
             openocd_run(&core->openocd, error, "%s",
                         trace_unit->has_tpiu_object

@@ -2,18 +2,23 @@
 #ifndef CAPTURE_SWO_TARGET_TRACE_UNIT_H
 #define CAPTURE_SWO_TARGET_TRACE_UNIT_H
 
+#include "capture/swo/target/chips.h"
 #include "capture/swo/target/cycle_counter.h"
+#include "capture/swo/target/data_trace.h"
 #include "decode/coresight/rates.h"
 
 struct trace_unit {
     struct cortex_m *core;
     const struct swo_settings *settings;
     struct swo_rates asked;
+    struct data_trace data_trace; /* claimed; it is on while sampling is */
 
     /* Set by trace_unit_tune(). */
     uint64_t hertz;
     uint64_t baud;
     uint64_t periods[2];
+    uint64_t sample_bytes; /* in a second, at the first of those */
+    uint64_t usb_bytes;    /* that the debug probe can pass on in a second; 0 if unknown */
 
     uint64_t period; /* of the latest sampling */
     bool is_sampling;
@@ -21,12 +26,13 @@ struct trace_unit {
     /* The rest is its own. */
     bool is_attached;
     bool has_tpiu_object;
+    struct chip chip;
     uint32_t original_tcr;
     uint32_t original_ter;
     uint64_t turns;
 };
 
-/* Set the first three members first. */
+/* Set the first four members first. */
 bool trace_unit_take_over(struct trace_unit *trace_unit, struct error *error);
 
 /* With sampling off: chooses the baud and the periods for this clock, and opens the link. */

@@ -15,6 +15,10 @@
 #define ITM_PORTS 256
 #define ITM_EXCEPTIONS 512
 
+/* Those that a packet can number. A recording lists their variables' names, with "-" for none. */
+#define ITM_COMPARATORS 4
+#define ITM_NAME_SEPARATOR ", "
+
 /* Beside each: what `value` and `index` hold. */
 enum itm_kind {
     ITM_SAMPLE,       /* the PC */
