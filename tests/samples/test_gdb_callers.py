@@ -46,6 +46,7 @@ def test_a_risc_v_leaf_keeps_its_caller_with_or_without_the_elf_file(sonde, name
     assert share_under(folded, "run;(three|one)_quarters?;spin$") > 0.8
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("board", ["cortex-m", "aarch64"])
 def test_frame_pointers_with_only_a_list_of_symbols(sonde, board):
     build_firmware(board, "-DFRAMES")
@@ -56,6 +57,7 @@ def test_frame_pointers_with_only_a_list_of_symbols(sonde, board):
     assert share_under(stacks(sonde, *files), "run;(three|one)_quarters?;spin$") > 0.8
 
 
+@pytest.mark.unsanitized
 def test_stacks_that_end_early_are_counted(sonde):
     build_firmware("cortex-m", "-fomit-frame-pointer")
     run("llvm-objcopy", "--remove-section=.debug_frame", "firmware", "bare")

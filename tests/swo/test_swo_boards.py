@@ -57,6 +57,7 @@ def test_an_itm_that_is_at_work_is_stopped_before_it_is_changed(sonde, board):
     assert "count" in sonde.rows()
 
 
+@pytest.mark.unsanitized
 def test_the_default_period_fits_a_full_speed_probe(sonde, board):
     record_samples(board.load("kem", "full-speed"), 4000, "--cpu-hz", "48M")
     print(f"{lost_share():.1%} of the bytes were lost")
