@@ -1,6 +1,6 @@
 commands = [
   'annotate', 'archive', 'callers', 'diff', 'dump', 'export', 'import', 'info', 'replay', 'report',
-  'tree', 'view', 'waits',
+  'slowest', 'tree', 'view', 'waits',
 ]
 if get_option('capture')
   commands += ['bench', 'cc', 'control', 'doctor', 'record', 'top']

@@ -17,6 +17,7 @@ library_files += files(
   'timeline/interleave.c',
   'timeline/phase_profiles.c',
   'timeline/phases.c',
+  'timeline/slowest.c',
   'timeline/spans.c',
   'timeline/state_spans.c',
   'timeline/timeline.c',

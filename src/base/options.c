@@ -87,6 +87,7 @@ static bool store_value(const struct match *match, char *value, struct error *er
         *(const char **)match->target = value;
         return true;
     case OPTION_LIST:
+    case OPTION_OPEN_LIST:
         vector_push((text_list *)match->target, value);
         return true;
     case OPTION_CHOICE:
@@ -118,6 +119,8 @@ static bool parse_option(char ***cursor, const option_group_list *groups, struct
         value = argument + 2;
     else if (strchr(argument, '='))
         value = strchr(argument, '=') + 1;
+    else if (match.spec->type == OPTION_OPEN_LIST && (!(*cursor)[1] || *(*cursor)[1] == '-'))
+        value = argument + strlen(argument);
     else if (match.spec->type != OPTION_FLAG && !(value = *++*cursor))
         return error_set(error, ERROR_USAGE, "--%s needs a value: %s", match.spec->name,
                          match.spec->value);
@@ -155,7 +158,7 @@ void options_free(const option_group_list *groups, struct parsed_options *parsed
     vector_each(group, groups) {
         for (const struct option_spec *spec = group->specs; spec->name; spec++) {
             text_list *list = (void *)((char *)group->settings + spec->offset);
-            if (spec->type == OPTION_LIST)
+            if (spec->type == OPTION_LIST || spec->type == OPTION_OPEN_LIST)
                 vector_free(list);
         }
     }

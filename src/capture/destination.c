@@ -1,6 +1,7 @@
 #include "capture/destination.h"
 
 #include "analysis/tree/summary.h"
+#include "capture/long_calls.h"
 #include "capture/stored_summary.h"
 #include "file/ring.h"
 #include "os/files.h"
@@ -11,6 +12,24 @@
 /* Room under --max-size for what the source still holds when it is stopped. */
 #define RESERVED_SHARE 8
 #define LEAST_RESERVED (WRITER_SMALLEST_LIMIT / 2)
+
+#define USUAL_SNAPSHOTS 10
+
+static bool check_conditions(const struct destination_plan *plan, struct error *error)
+{
+    snapshot_condition_list conditions = {0};
+    bool ok = snapshot_conditions_parse(&conditions, &plan->snapshot_conditions, error);
+
+    snapshot_conditions_free(&conditions);
+    if (ok && plan->max_snapshots && !plan->snapshot_conditions.count)
+        return error_set(error, ERROR_USAGE, "--max-snapshots goes with --snapshot-if");
+    if (ok && plan->snapshot_conditions.count &&
+        (!plan->ring_size || strcmp(plan->path, "-") == 0)) {
+        error_set(error, ERROR_USAGE, "--snapshot-if needs --ring, and a file to write");
+        return error_advise(error, "add, for example: --ring 16M");
+    }
+    return ok;
+}
 
 bool destination_check(const struct destination_plan *plan, struct error *error)
 {
@@ -28,7 +47,7 @@ bool destination_check(const struct destination_plan *plan, struct error *error)
         error_set(error, ERROR_USAGE, "a recording is not for a terminal");
         return error_advise(error, "redirect standard output, or name a file");
     }
-    return true;
+    return check_conditions(plan, error);
 }
 
 bool destination_open(struct destination *destination, const struct destination_plan *plan,
@@ -59,10 +78,38 @@ static void align_tracks(struct destination *destination)
         destination->stopping_size = limit - MAX(limit / RESERVED_SHARE, LEAST_RESERVED);
 }
 
+static bool has_timed_calls(const struct catalog *catalog)
+{
+    return catalog_find_type(catalog, TRACK_CALLS) || catalog_find_type(catalog, TRACK_SYSCALLS);
+}
+
+/* The trigger comes first, so that it sees the calls that --min-time drops too. */
+static void judge_calls(struct destination *destination)
+{
+    const struct destination_plan *plan = &destination->plan;
+
+    if (plan->min_time) {
+        destination->long_calls =
+            long_calls_create(destination->catalog, plan->min_time, destination->sink);
+        destination->sink = long_calls_sink(destination->long_calls);
+    }
+    if (plan->snapshot_conditions.count)
+        destination->sink = snapshot_trigger_start(
+            &destination->trigger, destination->catalog, &plan->snapshot_conditions,
+            plan->max_snapshots ? plan->max_snapshots : USUAL_SNAPSHOTS, destination->ring,
+            destination->sink);
+}
+
 bool destination_begin(struct destination *destination, struct catalog *catalog,
                        struct error *error)
 {
     const struct destination_plan *plan = &destination->plan;
+
+    if (destination_judges_calls(plan) && !has_timed_calls(catalog)) {
+        error_set(error, ERROR_UNSUPPORTED, "--%s needs a source that times calls as it records",
+                  plan->min_time ? "min-time" : "snapshot-if");
+        return error_advise(error, "record calls or syscalls");
+    }
 
     destination->catalog = catalog;
     if (plan->is_summary) {
@@ -90,6 +137,7 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
     destination->sink = plan->is_summary ? &destination->tee.sink
                                          : tally_start(&destination->tally, catalog,
                                                        packer_sink(destination->packer));
+    judge_calls(destination);
 
     bool ok = writer_begin(&destination->writer, destination->file.descriptor, plan->path, catalog,
                            error);
@@ -117,7 +165,8 @@ static bool writes_as_it_goes(const struct destination *destination)
 
 bool destination_sync(struct destination *destination, struct error *error)
 {
-    return (!writes_as_it_goes(destination) || packer_flush(destination->packer, error)) &&
+    return long_calls_flush(destination->long_calls, error) &&
+           (!writes_as_it_goes(destination) || packer_flush(destination->packer, error)) &&
            writer_sync(&destination->writer, error);
 }
 
@@ -165,7 +214,8 @@ char *destination_snapshot(struct destination *destination, struct error *error)
                   destination->plan.path);
         return NULL;
     }
-    if (destination->packer && !packer_flush(destination->packer, error))
+    if (!long_calls_flush(destination->long_calls, error) ||
+        (destination->packer && !packer_flush(destination->packer, error)))
         return NULL;
 
     char *name = next_snapshot_name(destination);
@@ -187,6 +237,9 @@ bool destination_finish(struct destination *destination, struct error *error)
 {
     struct writer *writer = &destination->writer;
 
+    snapshot_trigger_finish(&destination->trigger);
+    if (!long_calls_flush(destination->long_calls, error) && !writer->is_full)
+        return false;
     if (destination->packer && !packer_flush(destination->packer, error) && !writer->is_full)
         return false;
     if (destination->has_stopped && writer_sync(writer, error))
@@ -197,6 +250,8 @@ bool destination_finish(struct destination *destination, struct error *error)
 
 void destination_free(struct destination *destination)
 {
+    snapshot_trigger_free(&destination->trigger);
+    long_calls_free(destination->long_calls);
     packer_free(destination->packer);
     stored_summary_free(destination->stored_summary);
     ring_free(destination->ring);

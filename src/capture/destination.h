@@ -3,6 +3,7 @@
 #define CAPTURE_DESTINATION_H
 
 #include "base/options.h"
+#include "capture/snapshot_trigger.h"
 #include "capture/tally.h"
 #include "file/writer.h"
 #include "model/tee.h"
@@ -12,6 +13,9 @@ struct destination_plan {
     const char *path;
     uint64_t max_size;  /* or 0 */
     uint64_t ring_size; /* or 0 */
+    uint64_t min_time;  /* or 0 */
+    text_list snapshot_conditions;
+    uint64_t max_snapshots; /* for those; 0 for the usual number */
     bool is_summary;
     bool is_transient; /* only snapshots are kept, and `path` only names them */
 };
@@ -21,6 +25,9 @@ struct destination {
     struct catalog *catalog;
     struct sink *sink;
     struct tally tally; /* of all that it was given, unless it is a summary */
+
+    struct long_calls *long_calls; /* or null */
+    struct snapshot_trigger trigger;
 
     struct outfile file;
     struct writer writer;
@@ -34,6 +41,12 @@ struct destination {
     unsigned snapshots;
     struct yield_hook yield_hook; /* runs between slices of compressing and writing */
 };
+
+/* Whether it goes by how long each call took. */
+static inline bool destination_judges_calls(const struct destination_plan *plan)
+{
+    return plan->min_time || plan->snapshot_conditions.count;
+}
 
 /* A failure is wrong usage. */
 bool destination_check(const struct destination_plan *plan, struct error *error);

@@ -176,24 +176,37 @@ static void set_paused(struct recorder *recorder, bool paused)
 }
 
 /* A snapshot that cannot be saved is no reason to end the recording. */
-static bool take_snapshot(struct recorder *recorder, int connection, struct error *error)
+static void save_snapshot(struct recorder *recorder, int connection)
 {
-    struct capture *capture = recorder->capture;
+    struct snapshot_trigger *trigger = &recorder->destination.trigger;
+    struct spare_name spare;
     struct error failure;
-
-    if (!capture->flush(capture, recorder->destination.sink, true, error)) {
-        if (connection >= 0)
-            control_answer(connection, false, error->cause);
-        return false;
-    }
 
     AUTO_FREE char *name = destination_snapshot(&recorder->destination, &failure);
     AUTO_FREE char *whole_name = name ? realpath(name, NULL) : NULL;
-    capture_notify(&recorder->plan.capture, name ? "saved %s" : "no snapshot: %s",
-                   name ? name : failure.cause);
+    if (name && trigger->has_fired)
+        capture_notify(&recorder->plan.capture, "saved %s, as %s took %s", name,
+                       catalog_function_name(catalog_of(recorder), trigger->function, &spare),
+                       units_time((double)trigger->duration).text);
+    else
+        capture_notify(&recorder->plan.capture, name ? "saved %s" : "no snapshot: %s",
+                       name ? name : failure.cause);
+
+    snapshot_trigger_rearm(trigger);
     if (connection >= 0)
         control_answer(connection, whole_name, whole_name ? whole_name : failure.cause);
-    return true;
+}
+
+static bool take_snapshot(struct recorder *recorder, int connection, struct error *error)
+{
+    struct capture *capture = recorder->capture;
+    bool ok = capture->flush(capture, recorder->destination.sink, true, error);
+
+    if (ok)
+        save_snapshot(recorder, connection);
+    else if (connection >= 0)
+        control_answer(connection, false, error->cause);
+    return ok;
 }
 
 static bool serve_control(struct recorder *recorder, struct error *error)
@@ -326,8 +339,9 @@ static bool record_until_told(struct recorder *recorder, struct error *error)
         if (step == STEP_END || step == STEP_FAILED)
             return step == STEP_END;
 
+        bool wants_snapshot = step == STEP_SNAPSHOT || destination->trigger.has_fired;
         if ((has_content(recorder) && !destination_publish(destination, error)) ||
-            (step == STEP_SNAPSHOT && !take_snapshot(recorder, -1, error)) ||
+            (wants_snapshot && !take_snapshot(recorder, -1, error)) ||
             !listen_for(recorder, step == STEP_IDLE ? recorder->capture->idle_time : 0, error) ||
             !keep_time(recorder, &timers, error))
             return false;
@@ -347,6 +361,8 @@ static bool finish(struct recorder *recorder, bool ok, struct error *error)
     ok =
         capture->stop(capture, can_take_more ? destination->sink : NULL, ok ? error : &later) && ok;
     ok = ok || writer->is_full;
+    if (ok && destination->trigger.has_fired)
+        save_snapshot(recorder, -1);
     if (ok && capture->verify && !capture->verify(capture, error)) {
         recorder->found_nothing = true;
         ok = false;

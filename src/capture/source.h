@@ -27,6 +27,9 @@ struct capture_plan {
     bool wants_waits; /* when and why threads do not run, as far as this user may know */
     bool starts_paused;
     bool has_inlined;                 /* --inlined: stacks are to hold inlined functions too */
+    bool needs_each_call;             /* the recorder goes by how long each one takes */
+    text_list arguments;              /* of --args; an empty text where it had no value */
+    text_list snapshot_conditions;    /* the functions in these are to stay timed */
     bool has_duration;                /* so a source need not find an end of its own */
     uint64_t ring_size;               /* of --ring, for a source with a ring of its own; or 0 */
     void (*notify)(const char *text); /* tells the user at once; may be null */
@@ -125,7 +128,8 @@ struct source {
     const struct option_spec *options;
     size_t settings_size; /* the settings start all zero */
     enum source_targets targets;
-    bool takes_waits; /* it has --waits, and obeys the plan's `wants_waits` */
+    bool takes_arguments; /* it has --args, also with no system calls joined to it */
+    bool takes_waits;     /* it has --waits, and obeys the plan's `wants_waits` */
 
     /* To be joined, a source needs a `now` in nanoseconds, and to record events and not bytes. */
     bool can_lead;

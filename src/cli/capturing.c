@@ -29,6 +29,12 @@ static const struct option_spec waits_options[] = {
     {0},
 };
 
+static const struct option_spec argument_options[] = {
+    {"args", 0, OPTION_OPEN_LIST, SETTING(plan.capture.arguments), "[GLOB]",
+     "record the arguments and results of these functions, or of system calls"},
+    {0},
+};
+
 /* Known to the other sources only to be refused in words, and so not in their help. */
 static const struct option_spec refused_target_options[] = {
     {"cgroup", 0, OPTION_TEXT, offsetof(struct capture_target, cgroup), "PATH", NULL},
@@ -84,6 +90,9 @@ static bool check(struct capturing *capturing, struct error *error)
         !capture_target_is_set(&plan->capture.target))
         return error_set(error, ERROR_USAGE, "--%s needs a command to follow",
                          plan->followers.items[0]->name);
+    if (plan->capture.arguments.count && !plan->source->takes_arguments && !plan->followers.count)
+        return error_set(error, ERROR_USAGE, "with %s, --args goes with --syscalls",
+                         plan->source->name);
     return destination_check(&plan->destination, error) &&
            plan->source->check(plan->settings, &plan->capture, error) &&
            (!sampler || sampler->check(plan->sampler_settings, &plan->capture, error));
@@ -133,6 +142,8 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
             command_add_options(&line, NULL, sampler->options, sampler_settings);
         if (source->can_lead)
             command_add_options(&line, NULL, follower_options, capturing);
+        if (source->takes_arguments || source->can_lead)
+            command_add_options(&line, NULL, argument_options, capturing);
         if (source->takes_waits)
             command_add_options(&line, NULL, waits_options, capturing);
         if (source->targets != TARGETS_ANY)
@@ -155,6 +166,8 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     int status = command_parse(&line, arguments, OPERANDS_ARE_COMMAND);
     plan->capture.command = line.parsed.command;
     plan->capture.ring_size = plan->destination.ring_size;
+    plan->capture.needs_each_call = destination_judges_calls(&plan->destination);
+    plan->capture.snapshot_conditions = plan->destination.snapshot_conditions;
     if (capturing->with_syscalls)
         vector_push(&plan->followers, source_table_find("syscalls", &error));
     plan->capture.is_joined = plan->followers.count;

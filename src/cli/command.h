@@ -42,6 +42,7 @@ extern const struct command tree_command;
 extern const struct command archive_command;
 extern const struct command view_command;
 extern const struct command waits_command;
+extern const struct command slowest_command;
 
 /* Add the groups of options, and then parse. */
 struct command_line {

@@ -13,6 +13,7 @@ cli_files = files(
     'reading.c',
     'replay.c',
     'report.c',
+    'slowest.c',
     'tree.c',
     'view.c',
     'waits.c',

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "file/reader.h"
+#include "model/value.h"
 
 #include <inttypes.h>
 
@@ -27,8 +28,26 @@ static void print_chunk(FILE *file, const struct chunk_place *place)
     fputc('\n', file);
 }
 
+static void print_values(FILE *file, const struct detail *detail)
+{
+    struct value_reader reader = {detail};
+    struct value value;
+
+    while (value_next(&reader, &value)) {
+        AUTO_FREE char *shown = value_describe(&value);
+        AUTO_FREE char *field = text_format(" %s%.*s=%s", value.name_length ? "arg." : "result",
+                                            (int)value.name_length, value.name, shown);
+        escape_put(file, field, ESCAPE_PLAIN);
+    }
+}
+
 static void print_detail(FILE *file, const struct detail *detail)
 {
+    if (detail->type == DETAIL_ARGUMENTS || detail->type == DETAIL_RETURNED) {
+        print_values(file, detail);
+        return;
+    }
+
     for (size_t i = 0; i < detail->value_count; i++)
         fprintf(file, "%s%" PRIu64, i ? "," : " values=", detail->values[i]);
     if (detail->text) {

@@ -5,6 +5,9 @@
 /* Details can fill a chunk long before its events do. */
 #define MOST_EXTRAS (CHUNK_LARGEST / 2)
 
+/* Likewise a ring's small chunks, which have to stay a fraction of the ring. */
+#define EXTRAS_AN_EVENT 12
+
 struct packed_track {
     struct column_encoder encoder;
     uint32_t sequence;
@@ -107,8 +110,9 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     column_encoder_add(&packed->encoder, batch);
 
     const struct columns *columns = &packed->encoder.columns;
-    bool ends_chunk = batch->ends_track || columns->deltas.count >= packer->chunk_events ||
-                      columns->extras.count >= MOST_EXTRAS;
+    bool ends_chunk =
+        batch->ends_track || columns->deltas.count >= packer->chunk_events ||
+        columns->extras.count >= MIN(MOST_EXTRAS, EXTRAS_AN_EVENT * packer->chunk_events);
     bool ok = !ends_chunk || end_chunk(packer, batch->track, packed, error);
     if (batch->ends_track)
         free_packed(packed);

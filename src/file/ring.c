@@ -5,6 +5,9 @@
 #define BYTES_AN_EVENT 3
 #define FEWEST_CHUNKS 16
 
+/* Enough for all that a source has in its own buffers. */
+#define HELD_ROOM (256U << 20)
+
 struct kept_chunk {
     struct kept_chunk *next;
     struct chunk_header header;
@@ -21,6 +24,7 @@ struct ring {
     uint64_t limit;
     uint64_t size;
     bool aligns_tracks;
+    bool is_held;
     bool has_forgotten;
     uint64_t forgotten_until; /* no track has lost an event from this time on */
     uint64_t forgotten_events;
@@ -47,9 +51,10 @@ static bool take_chunk(struct chunk_sink *sink, const struct chunk_header *heade
     size_t size = sizeof(struct kept_chunk) + payload->count;
     bool lasts = header->type == CHUNK_RAW && header->track >= RAW_FIRST_LASTING_CHANNEL;
     struct chunk_queue *queue = lasts ? &ring->lasting : &ring->latest;
+    uint64_t limit = ring->is_held ? MAX(ring->limit, ring->limit + HELD_ROOM) : ring->limit;
     (void)error;
 
-    while (!lasts && queue->oldest && ring->size + size > ring->limit)
+    while (!lasts && queue->oldest && ring->size + size > limit)
         forget_oldest(ring);
 
     struct kept_chunk *chunk = memory_resize(NULL, 1, size);
@@ -81,6 +86,11 @@ struct chunk_sink *ring_sink(struct ring *ring)
 void ring_align_tracks(struct ring *ring)
 {
     ring->aligns_tracks = true;
+}
+
+void ring_hold(struct ring *ring, bool is_held)
+{
+    ring->is_held = is_held;
 }
 
 size_t ring_chunk_events(uint64_t size)

@@ -17,6 +17,9 @@ struct chunk_sink *ring_sink(struct ring *ring);
 /* What is saved then starts at the same time on every track. Not for raw chunks. */
 void ring_align_tracks(struct ring *ring);
 
+/* While it is held, it grows by up to 256 MiB rather than forget. */
+void ring_hold(struct ring *ring, bool is_held);
+
 /* The chunk length at which forgetting one chunk costs only a small part of the ring. */
 size_t ring_chunk_events(uint64_t size);
 

@@ -17,6 +17,7 @@ struct input {
     int unit;          /* an enum unit; UNITS for each file's own */
     int show;          /* an enum shown_time */
     bool wants_states; /* beside the chosen track, for a timeline */
+    bool needs_states; /* likewise, even if --track names another */
     bool shows_inlined;
     bool hides_inlined;
     bool wants_all_tracks; /* unless one is named */

@@ -149,7 +149,7 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
         bool is_companion =
             ((*other)->kind == TRACK_INTERRUPTS && shown & TRACK_BIT(TRACK_INTERRUPTS)) ||
             ((*other)->kind == TRACK_STATES && selection->has_timeline &&
-             selection->has_companions);
+             (selection->has_companions || selection->keeps_states));
         if (*other != type && !is_companion && !selection->keeps_all &&
             !((*other)->capabilities & HAS_HOST))
             (*other)->capabilities |= IS_LEFT_OUT;

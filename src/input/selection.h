@@ -11,6 +11,7 @@ struct selection {
     bool wants_each_call; /* so of an adaptive recording, only its timed calls will do */
     enum shown_time show;
     bool has_timeline; /* states and samples go through, whichever of them gives the figures */
+    bool keeps_states; /* and states do so even with no other companions */
 };
 
 /* The kinds that can be chosen, a TRACK_BIT each. */

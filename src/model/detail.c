@@ -25,8 +25,8 @@ struct detail *detail_copy(const struct detail *detail)
 
 const char *detail_type_name(enum detail_type type)
 {
-    static const char *const names[DETAIL_TYPES] = {"text",  "summary", "latencies", "sample",
-                                                    "block", "result",  "interrupt", "step",
-                                                    "wait",  "variable"};
+    static const char *const names[DETAIL_TYPES] = {"text",  "summary",  "latencies", "sample",
+                                                    "block", "result",   "interrupt", "step",
+                                                    "wait",  "variable", "arguments", "returned"};
     return type < DETAIL_TYPES ? names[type] : "unknown";
 }

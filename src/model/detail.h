@@ -21,6 +21,8 @@ enum detail_type {
     DETAIL_STEP,
     DETAIL_WAIT,
     DETAIL_VARIABLE,
+    DETAIL_ARGUMENTS, /* of an enter; see value.h */
+    DETAIL_RETURNED,  /* of a function's leave, likewise */
     DETAIL_TYPES,
 };
 

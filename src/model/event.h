@@ -92,6 +92,12 @@ static inline bool event_pops(unsigned kind)
     return kind == EVENT_LEAVE || kind == EVENT_UNWIND || kind == EVENT_POP;
 }
 
+/* Whether the time that ends at this event went to the recording itself. */
+static inline bool event_skips_own_time(const struct event *event)
+{
+    return event->kind == EVENT_SKIP && (event->id == SKIP_BOOKKEEPING || event->id == SKIP_WAIT);
+}
+
 /* How many probes ran in the time that ends at this event. */
 static inline uint32_t event_probes(const struct event *event)
 {

@@ -16,4 +16,5 @@ library_files += files(
   'stream.c',
   'tee.c',
   'track.c',
+  'value.c',
 )

@@ -128,6 +128,12 @@ static inline bool track_type_is_sampled(const struct track_type *type)
     return type->kind == TRACK_SAMPLES;
 }
 
+/* Whether its enters and leaves are calls, each with its own length. */
+static inline bool track_type_times_calls(const struct track_type *type)
+{
+    return type->kind != TRACK_SAMPLES && type->kind != TRACK_STATES && type->kind != TRACK_COUNTS;
+}
+
 /* Its own kind, and that of system calls if they are nested among its calls. */
 unsigned track_type_kinds(const struct track_type *type);
 

@@ -109,7 +109,7 @@ static Dwarf_Die *find_function(struct scope_index *index, uint64_t address)
     return range && address < range->end ? &range->die : NULL;
 }
 
-void scopes_inlined_at(struct scopes *scopes, Dwarf_Die *unit, uint64_t address, die_list *found)
+Dwarf_Die *scopes_function_at(struct scopes *scopes, Dwarf_Die *unit, uint64_t address)
 {
     struct scope_index *functions = index_of(scopes, unit, true);
     Dwarf_Die *function = find_function(functions, address);
@@ -120,6 +120,12 @@ void scopes_inlined_at(struct scopes *scopes, Dwarf_Die *unit, uint64_t address,
         index_unit(functions, unit);
         function = find_function(functions, address);
     }
+    return function;
+}
+
+void scopes_inlined_at(struct scopes *scopes, Dwarf_Die *unit, uint64_t address, die_list *found)
+{
+    Dwarf_Die *function = scopes_function_at(scopes, unit, address);
     if (!function)
         return;
 

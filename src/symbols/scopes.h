@@ -17,6 +17,9 @@ struct scopes {
     struct map by_die; /* from a unit's or a function's to its struct scope_index */
 };
 
+/* The DW_TAG_subprogram that holds it, or null. It is valid until the next question. */
+Dwarf_Die *scopes_function_at(struct scopes *scopes, Dwarf_Die *unit, uint64_t address);
+
 /* Appends each DW_TAG_inlined_subroutine, outermost first. */
 void scopes_inlined_at(struct scopes *scopes, Dwarf_Die *unit, uint64_t address, die_list *found);
 

@@ -19,6 +19,7 @@ library_files += files(
   'render/short_names.c',
   'render/table.c',
   'render/trust.c',
+  'render/values.c',
   'replay/code.c',
   'replay/fold.c',
   'replay/replay.c',
@@ -33,6 +34,8 @@ library_files += files(
   'report/report_data.c',
   'report/report_sections.c',
   'report/report_table.c',
+  'report/slowest_json.c',
+  'report/slowest_table.c',
   'report/waits_json.c',
   'report/waits_table.c',
 )

@@ -54,8 +54,8 @@ static inline void begin_frame(struct spans *spans, uint32_t track, const struct
     if (spans->begin && (is_call || !track_type_is_sampled(type)))
         spans->begin(spans->context,
                      &(struct span){type->kind == TRACK_INTERRUPTS ? SPAN_INTERRUPT : SPAN_CALL,
-                                    thread_of(spans, track), event->id, frames->count,
-                                    event->time});
+                                    thread_of(spans, track), event->id, frames->count, event->time,
+                                    .detail = detail});
 
     const struct detail *interrupt = detail_as(detail, DETAIL_INTERRUPT);
     bool has_stamp = is_stamped(detail);
@@ -104,6 +104,7 @@ static void end_frame(struct spans *spans, uint32_t track, const struct event *e
         .is_timed = frame->is_call && event->kind != EVENT_POP,
         .latency = event->time - frame->start - (spans->tracks.items[track].skipped - frame->mark),
         .latency_unit = type->clock,
+        .detail = detail,
     };
     if (type->kind == TRACK_INTERRUPTS) {
         time_interrupt(&span, frame, detail);

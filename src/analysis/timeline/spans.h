@@ -61,6 +61,8 @@ struct span {
     const char *text;   /* of a mark; valid during the call */
     size_t name_length; /* if not 0, the text starts with a variable, whose value is `number` */
 
+    const struct detail *detail; /* of the event that begins or ends a frame, or null; likewise */
+
     struct span_wait wait;
     uint64_t futex;
     const char *file; /* or null; valid during the call */

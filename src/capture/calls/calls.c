@@ -359,6 +359,7 @@ static void start_switching(struct calls *calls, const struct capture_plan *plan
                         blocks->slot_shift);
     switching_start(&calls->switching, catalog, calls->settings);
     calls->drain.context.counted = &calls->counted;
+    snapshot_conditions_parse(&calls->switching.watched, &plan->snapshot_conditions, IGNORED_ERROR);
     if (!plan->has_sampler)
         diagnostics_warn(diagnostics_of(catalog), "no-sampler", "nothing was sampled: {reason}",
                          calls->settings->no_sampler

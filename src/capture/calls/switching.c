@@ -37,8 +37,13 @@ struct open_calls {
 static bool is_kept_timed(const struct switching *switching, uint32_t function)
 {
     struct spare_name spare;
-    return name_matches_any(switching->kept_timed,
-                            catalog_function_name(switching->catalog, function, &spare));
+    const char *name = catalog_function_name(switching->catalog, function, &spare);
+
+    vector_each(condition, &switching->watched) {
+        if (name_matches(condition->glob, name))
+            return true;
+    }
+    return name_matches_any(switching->kept_timed, name);
 }
 
 static void tally_call(struct switching *switching, uint32_t function, uint64_t now)
@@ -216,4 +221,5 @@ void switching_free(struct switching *switching)
         free_calls(calls);
     vector_free(&switching->threads);
     vector_free(&switching->tallies);
+    snapshot_conditions_free(&switching->watched);
 }

@@ -6,6 +6,7 @@
 #define CAPTURE_CALLS_SWITCHING_H
 
 #include "capture/calls/settings.h"
+#include "capture/snapshot_trigger.h"
 
 /* A time somewhere in which a call was abandoned. Counted calls do not show where. */
 struct doubt {
@@ -23,6 +24,7 @@ struct switching {
     uint64_t short_time;
     uint64_t frequent_calls;
     const text_list *kept_timed;
+    snapshot_condition_list watched; /* these stay timed too */
 
     VECTOR(struct call_tally) tallies; /* by function */
     VECTOR(struct open_calls) threads; /* by track */

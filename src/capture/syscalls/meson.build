@@ -1,6 +1,8 @@
 capture_files += files(
+  'arguments.c',
   'names.c',
   'requirements.c',
+  'signatures.c',
   'syscall_catalog.c',
   'syscall_events.c',
   'syscalls.c',

@@ -11,6 +11,9 @@ struct traced_thread {
     uint64_t time;   /* of the last */
     bool is_in_call; /* an enter has been passed on, and not yet its end */
     id_list callers;
+
+    struct detail *arguments; /* or null */
+    uint64_t arguments_start; /* of their call */
 };
 
 /* Such tracks last exactly as long as their hosts' do: see nest.h. */
@@ -85,7 +88,8 @@ static void put_call(struct syscall_events *events, struct traced_thread *thread
             emit(events, thread, (struct event){call->start, SKIP_GAP, EVENT_SKIP}, NULL);
         if (events->stacks)
             set_callers(events, thread, call->start);
-        emit(events, thread, (struct event){call->start, function, EVENT_ENTER}, NULL);
+        emit(events, thread, (struct event){call->start, function, EVENT_ENTER},
+             thread->arguments_start == call->start ? thread->arguments : NULL);
     }
     thread->latest_start = call->start;
     thread->is_in_call = call->type == RECORD_UNDER_WAY;
@@ -115,13 +119,19 @@ static void end_thread(struct syscall_events *events, struct traced_thread *thre
     if (events->stacks)
         syscall_stacks_forget(events->stacks, thread->ids.tid);
     vector_free(&thread->callers);
+    free(thread->arguments);
     map_remove(&events->threads, thread->ids.tid);
     free(thread);
 }
 
-static void take_record(void *context, const struct record *record)
+/* Once it has been received, a RECORD_ARGUMENTS owns its detail, in place of a result. */
+static struct detail *arguments_in(const struct record *record)
 {
-    struct syscall_events *events = context;
+    return record->type == RECORD_ARGUMENTS ? (struct detail *)(uintptr_t)record->returned : NULL;
+}
+
+static void take_record(struct syscall_events *events, const struct record *record)
+{
     struct traced_thread *thread = map_get_pointer(&events->threads, record->ids.tid);
 
     /* It may have been announced before, or have ended while it was being looked at. */
@@ -141,6 +151,10 @@ static void take_record(void *context, const struct record *record)
 
     if (record->type == RECORD_CALL || record->type == RECORD_UNDER_WAY) {
         put_call(events, thread, record);
+    } else if (record->type == RECORD_ARGUMENTS) {
+        free(thread->arguments);
+        thread->arguments = arguments_in(record);
+        thread->arguments_start = record->start;
     } else if (record->type == RECORD_NAME) {
         memcpy(thread->name, record->name, sizeof(thread->name));
         if (thread->track != NO_TRACK)
@@ -151,10 +165,17 @@ static void take_record(void *context, const struct record *record)
     }
 }
 
-static void hold_record(void *context, const struct record *record)
+static void receive_record(void *context, const struct record *original)
 {
     struct syscall_events *events = context;
-    vector_push(&events->held, *record);
+    struct record record = *original;
+
+    if (record.type == RECORD_ARGUMENTS)
+        record.returned = (uintptr_t)syscall_arguments_decode(events->arguments, original);
+    if (events->stacks)
+        vector_push(&events->held, record);
+    else
+        take_record(events, &record);
 }
 
 static void take_held(struct syscall_events *events)
@@ -176,8 +197,7 @@ enum step syscall_events_step(struct syscall_events *events, struct sink *sink, 
     events->sink = sink;
     events->error = error;
 
-    bool has_more = bpf_tracer_take_records(events->names->tracer,
-                                            events->stacks ? hold_record : take_record, events);
+    bool has_more = bpf_tracer_take_records(events->names->tracer, receive_record, events);
     take_held(events);
     end_batch(events, false);
     return events->has_failed ? STEP_FAILED : has_more ? STEP_BUSY : STEP_IDLE;
@@ -185,8 +205,14 @@ enum step syscall_events_step(struct syscall_events *events, struct sink *sink, 
 
 void syscall_events_free(struct syscall_events *events)
 {
-    map_each(slot, &events->threads)
-        vector_free(&((struct traced_thread *)(uintptr_t)slot->value)->callers);
+    map_each(slot, &events->threads) {
+        struct traced_thread *thread = (struct traced_thread *)(uintptr_t)slot->value;
+
+        vector_free(&thread->callers);
+        free(thread->arguments);
+    }
+    vector_each(record, &events->held)
+        free(arguments_in(record));
     map_free_with_values(&events->threads);
     vector_free(&events->held);
     vector_free(&events->stack);

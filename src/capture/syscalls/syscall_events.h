@@ -3,12 +3,14 @@
 #define CAPTURE_SYSCALLS_SYSCALL_EVENTS_H
 
 #include "capture/syscall_stacks.h"
+#include "capture/syscalls/arguments.h"
 #include "capture/syscalls/syscall_catalog.h"
 
 /* Set the first three members, and the rest to zero. */
 struct syscall_events {
     struct syscall_catalog *names;
-    uint64_t origin;               /* the tracer's clock when the events' read 0 */
+    uint64_t origin; /* the tracer's clock when the events' read 0 */
+    const struct syscall_arguments *arguments;
     struct syscall_stacks *stacks; /* or null */
 
     VECTOR(struct record) held; /* until their stacks have come */

@@ -49,6 +49,7 @@ struct syscalls {
     struct syscall_catalog names;
     struct totals totals;
     struct syscall_events events;
+    struct syscall_arguments arguments;
 
     struct capture_target target; /* the plan's, which owns it */
     VECTOR(int) processes;        /* a pidfd for each of -p */
@@ -154,8 +155,35 @@ static void close_syscalls(struct stream *stream)
     vector_free(&syscalls->processes);
     totals_free(&syscalls->totals);
     syscall_events_free(&syscalls->events);
+    syscall_arguments_free(&syscalls->arguments);
     syscall_catalog_free(&syscalls->names);
     free(syscalls);
+}
+
+static bool keeps_events(const struct syscalls_settings *settings, const struct capture_plan *plan)
+{
+    return settings->keeps_events || plan->arguments.count || plan->needs_each_call;
+}
+
+/* Beside calls, the globs are of functions, and any asks for those of all system calls too. */
+static bool choose_arguments(struct syscall_arguments *arguments, const struct capture_plan *plan,
+                             struct tracer_settings *tracing, struct error *error)
+{
+    bool takes_all =
+        plan->arguments.count && plan->catalog && catalog_find_type(plan->catalog, TRACK_CALLS);
+    char empty[] = "";
+    text_list all = {(char *[]){empty}, 1};
+
+    return syscall_arguments_choose(arguments, takes_all ? &all : &plan->arguments, tracing, error);
+}
+
+static bool check_arguments(const struct capture_plan *plan, struct error *error)
+{
+    struct syscall_arguments arguments = {0};
+    bool ok = choose_arguments(&arguments, plan, &(struct tracer_settings){0}, error);
+
+    syscall_arguments_free(&arguments);
+    return ok;
 }
 
 static bool check_syscalls(const void *untyped, const struct capture_plan *plan,
@@ -164,12 +192,14 @@ static bool check_syscalls(const void *untyped, const struct capture_plan *plan,
     const struct syscalls_settings *settings = untyped;
     uint64_t size = settings->buffer_size;
 
+    if (!check_arguments(plan, error))
+        return false;
     if (!plan->command && !capture_target_is_set(&plan->target)) {
         error_set(error, ERROR_USAGE, "there is nothing to record");
         return error_advise(error, "give either -p PID or a command, as in: "
                                    "sonde record syscalls -- ls");
     }
-    if (size && !settings->keeps_events)
+    if (size && !keeps_events(settings, plan))
         return error_set(error, ERROR_USAGE, "--buffer is for --events; totals need none");
     if (size && (size < SMALLEST_RING || size > LARGEST_RING))
         return error_set(error, ERROR_USAGE, "--buffer must be from 64K to 1G");
@@ -234,6 +264,7 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
             return false;
     }
     if (!syscalls_choose(&settings->calls, &tracing, error) ||
+        !choose_arguments(&syscalls->arguments, plan, &tracing, error) ||
         !syscall_catalog_start(names, catalog, &tracing, choose_ring_size(settings), error))
         return false;
 
@@ -246,7 +277,7 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
 
     uint64_t origin = bpf_tracer_now(names->tracer);
     syscalls->totals = (struct totals){names, settings->is_per_thread, origin};
-    syscalls->events = (struct syscall_events){names, origin};
+    syscalls->events = (struct syscall_events){names, origin, &syscalls->arguments};
     if (plan->syscall_stacks && plan->syscall_stacks->is_filled) {
         syscalls->events.stacks = plan->syscall_stacks;
         syscalls->capture.lags_leader = true;
@@ -259,13 +290,14 @@ static bool start(struct syscalls *syscalls, const struct syscalls_settings *set
 static struct capture *open_syscalls(const void *untyped, const struct capture_plan *plan,
                                      struct error *error)
 {
-    const struct syscalls_settings *settings = untyped;
+    struct syscalls_settings settings = *(const struct syscalls_settings *)untyped;
     struct syscalls *syscalls = memory_new(struct syscalls);
 
+    settings.keeps_events = keeps_events(&settings, plan);
     syscalls->target = plan->target;
     syscalls->capture = (struct capture){
         .stream = {.catalog = plan->catalog, .step = step_syscalls, .close = close_syscalls},
-        .idle_time = settings->keeps_events ? EVENTS_IDLE_TIME : TOTALS_IDLE_TIME,
+        .idle_time = settings.keeps_events ? EVENTS_IDLE_TIME : TOTALS_IDLE_TIME,
         .follows_descendants = true,
         .attach = capture_target_is_set(&plan->target) ? NULL : attach_syscalls,
         .now = now_of_syscalls,
@@ -273,7 +305,7 @@ static struct capture *open_syscalls(const void *untyped, const struct capture_p
         .flush = flush_syscalls,
         .stop = stop_syscalls,
     };
-    if (start(syscalls, settings, plan, error))
+    if (start(syscalls, &settings, plan, error))
         return &syscalls->capture;
 
     close_syscalls(&syscalls->capture.stream);
@@ -285,11 +317,13 @@ const struct source syscalls_source = {
     .summary = "how long each system call takes, timed in the kernel by BPF",
     .examples = "sonde record syscalls -- tar cf /tmp/include.tar /usr/include\n"
                 "sonde record syscalls -e openat,%network -p 1234 --duration 10s\n"
-                "sonde record syscalls --events -- ls\n",
+                "sonde record syscalls --events -- ls\n"
+                "sonde record syscalls --args -e %file -- ls\n",
     .top_example = "sonde top syscalls -p 1234\n",
     .options = syscalls_options,
     .settings_size = sizeof(struct syscalls_settings),
     .targets = TARGETS_ANY,
+    .takes_arguments = true,
     .follower_settings = &(const struct syscalls_settings){.keeps_events = true},
     .check = check_syscalls,
     .open = open_syscalls,

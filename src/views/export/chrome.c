@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "views/export/export.h"
 #include "views/render/output.h"
+#include "views/render/values.h"
 
 #include <inttypes.h>
 
@@ -112,6 +113,25 @@ static void open_span(struct chrome *chrome, const char *type, const struct span
     put_time(chrome->file, "ts", time);
 }
 
+/* Viewers unite those of a frame's two events. A result's key is one that C cannot name. */
+static void put_values(FILE *file, const struct detail *detail)
+{
+    struct value_reader reader = {detail};
+    struct value value;
+    size_t count = 0;
+
+    while (value_next(&reader, &value)) {
+        AUTO_FREE char *name = text_copy_bytes(value.name, value.name_length);
+        AUTO_FREE char *text = values_as_json(&value);
+
+        fputs(count++ ? "," : ",\"args\":{", file);
+        put_quoted(file, *name ? name : "return");
+        fprintf(file, ":%s", text);
+    }
+    if (count)
+        fputc('}', file);
+}
+
 /* One event for a whole frame would be shorter, but could not say how frames of equal times nest.
  */
 static void put_beginning(void *context, const struct span *span)
@@ -119,6 +139,7 @@ static void put_beginning(void *context, const struct span *span)
     struct chrome *chrome = context;
 
     open_span(chrome, "B", span, span->start);
+    put_values(chrome->file, span->detail);
     fputc('}', chrome->file);
 }
 
@@ -234,6 +255,12 @@ static void put_span(void *context, const struct span *span)
                 latency_error_name(span->error, &(struct spare_name){0}));
     else if (span->kind > SPAN_MARK)
         fprintf(file, ",\"args\":{\"length\":%" PRIu64 "}", span->end - span->start);
+    else if (span->kind == SPAN_RESULT &&
+             detail_value(span->detail, RESULT_OUTCOME) == OUTCOME_RETURNED)
+        fprintf(file, ",\"args\":{\"return\":%" PRIu64 "}",
+                detail_value(span->detail, RESULT_RETURNED));
+    else
+        put_values(file, span->detail);
     fputc('}', file);
 }
 

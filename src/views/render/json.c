@@ -108,6 +108,12 @@ void json_null(struct json *json, const char *key)
     json_text(json, key, NULL);
 }
 
+void json_verbatim(struct json *json, const char *key, const char *text)
+{
+    start_member(json, key);
+    fputs(text, json->file);
+}
+
 void json_count_if(struct json *json, const char *key, bool is_known, uint64_t count)
 {
     if (is_known)

@@ -40,6 +40,9 @@ void json_count(struct json *json, const char *key, uint64_t count);
 void json_flag(struct json *json, const char *key, bool flag);
 void json_null(struct json *json, const char *key);
 
+/* For what is JSON already. */
+void json_verbatim(struct json *json, const char *key, const char *text);
+
 /* The count if it is known, and otherwise null. */
 void json_count_if(struct json *json, const char *key, bool is_known, uint64_t count);
 

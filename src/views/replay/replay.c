@@ -1,10 +1,10 @@
 #include "views/replay/replay.h"
 
-#include "analysis/stats/latency.h"
 #include "analysis/timeline/interleave.h"
 #include "base/escape.h"
 #include "base/map.h"
 #include "views/render/short_names.h"
+#include "views/render/values.h"
 #include "views/replay/code.h"
 #include "views/replay/fold.h"
 
@@ -44,7 +44,7 @@ struct replay {
     VECTOR(struct replay_thread) states; /* by track */
     VECTOR(struct phase_edge) edges;
     size_t next_edge;
-    char result[64];
+    char *result; /* the latest */
 
     bool has_steps;
     struct replay_code *code; /* null unless instructions are shown */
@@ -130,6 +130,7 @@ struct replay_line {
     enum ink ink;
     bool is_function;          /* the text is its name, which may be shortened */
     const struct detail *step; /* or null */
+    const char *arguments;     /* or null */
 };
 
 /* Whether its pushes and pops only set the stack for a sample or a state. */
@@ -156,12 +157,15 @@ static void print_line(const struct replay *replay, const struct turn *turn,
     AUTO_FREE char *name = NULL;
     if (line.is_function && output->width) {
         taken += strlen(line.before) + strlen(line.after) +
+                 (line.arguments ? escape_width(line.arguments) : 0) +
                  (line.aside ? 2 + escape_width(line.aside) : 0);
         name = short_names_fit_among(replay->names, replay->catalog, line.text,
                                      output_room(output, taken));
     }
     fputs(line.before, output->file);
     output_put(output, line.ink, name ? name : line.text);
+    if (line.arguments)
+        output_put(output, line.ink, line.arguments);
     fputs(line.after, output->file);
     if (line.aside) {
         fputs("  ", output->file);
@@ -169,7 +173,7 @@ static void print_line(const struct replay *replay, const struct turn *turn,
     }
 
     uint64_t key = (uint64_t)turn->track << 32 | depth;
-    const char *parts[] = {line.before, line.text, line.after, line.aside};
+    const char *parts[] = {line.before, line.text, line.after, line.aside, line.arguments};
     for (size_t i = 0; replay->folder && i < COUNT_OF(parts); i++)
         key = map_key_of_text(key, parts[i]);
     end_line(replay, key);
@@ -196,29 +200,16 @@ static char *call_site_of(const struct replay *replay, const struct detail *step
 
 static const char *text_of(const struct detail *detail)
 {
-    return detail ? detail->text : NULL;
+    return detail && !detail_as(detail, DETAIL_ARGUMENTS) ? detail->text : NULL;
 }
 
 /* What the event that ends a call has to say, or null. */
 static const char *result_of(struct replay *replay, const struct detail *detail)
 {
-    if (!detail_as(detail, DETAIL_RESULT))
+    if (!detail_as(detail, DETAIL_RESULT) && !detail_as(detail, DETAIL_RETURNED))
         return text_of(detail);
 
-    uint64_t outcome = detail_value(detail, RESULT_OUTCOME);
-    uint64_t error = detail_value(detail, RESULT_ERROR);
-    uint64_t returned = detail_value(detail, RESULT_RETURNED);
-    const char *refusal = outcome == OUTCOME_REFUSED ? ", refused before entry" : "";
-    if (outcome == OUTCOME_EXITED || outcome == OUTCOME_BLOCKED)
-        return outcome == OUTCOME_EXITED ? "never returned" : "still blocked";
-
-    if (error)
-        snprintf(replay->result, sizeof(replay->result), "= %s%s",
-                 latency_error_name(error, &(struct spare_name){0}), refusal);
-    else if (returned > INT32_MAX)
-        snprintf(replay->result, sizeof(replay->result), "= 0x%" PRIx64 "%s", returned, refusal);
-    else
-        snprintf(replay->result, sizeof(replay->result), "= %" PRIu64 "%s", returned, refusal);
+    text_replace(&replay->result, values_describe_result(detail));
     return replay->result;
 }
 
@@ -226,12 +217,14 @@ static void show_push(struct replay *replay, struct replay_thread *state, const 
 {
     const struct event *event = turn->event;
     bool is_call = event->kind == EVENT_ENTER;
+    AUTO_FREE char *arguments = values_describe(detail_as(turn->detail, DETAIL_ARGUMENTS));
     struct spare_name spare;
     struct replay_line line = {
         .duration = turn->end ? turn->end->time - event->time : NOT_SEEN,
         .before = "",
         .text = catalog_function_name(replay->catalog, event->id, &spare),
         .is_function = true,
+        .arguments = arguments,
         .after = turn->end ? "" : " {",
         .aside = turn->end ? result_of(replay, turn->end_detail) : text_of(turn->detail),
         .step = detail_as(turn->detail, DETAIL_STEP),
@@ -463,6 +456,7 @@ void replay_finish(struct replay *replay)
     replay_code_free(replay->code);
     short_names_free(replay->names);
     free(replay->names);
+    free(replay->result);
 
     vector_each(state, &replay->states)
         vector_free(&state->calls);

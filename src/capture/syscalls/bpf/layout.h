@@ -38,6 +38,8 @@ struct task_ids {
     uint32_t own_tid; /* in the task's own namespace */
 };
 
+#define CALL_REGISTERS 6
+
 struct task_state {
     uint64_t start;
     uint32_t call;
@@ -46,6 +48,11 @@ struct task_state {
     uint8_t place;
     bool has_new_program; /* it is in an execve that has succeeded */
     bool has_lost_calls;
+
+    /* Only with --args. */
+    bool needs_second_look; /* at them, as the call ends */
+    uint32_t peer_room;
+    uint64_t registers[CALL_REGISTERS];
 };
 
 /* A cell has the totals for a band of neighbouring buckets. Only its own CPU writes to it. */
@@ -79,6 +86,7 @@ struct latency_cell {
 enum record_type {
     RECORD_CALL,
     RECORD_UNDER_WAY, /* a call so far; its own record will follow */
+    RECORD_ARGUMENTS, /* of the call with that start, which follows; a later one replaces it */
     RECORD_NAME,
     RECORD_EXEC, /* follows the execve's own record, with the same ids */
     RECORD_THREAD_END,
@@ -102,6 +110,37 @@ struct record {
     };
 };
 
+/* How many of a call's pointers can be followed. */
+#define CALL_COPIES 2
+
+struct copied_memory {
+    int32_t size; /* negative if it could not be read; a string's counts its NUL */
+    char bytes[260];
+};
+
+/* It ends before the copies, if the call's plan has none. */
+struct arguments_record {
+    struct record head;
+    uint64_t registers[CALL_REGISTERS];
+    struct copied_memory copies[CALL_COPIES];
+};
+
+enum copy_kind {
+    COPY_NOTHING,
+    COPY_STRING,
+    COPY_ADDRESS, /* the next argument is its size */
+    COPY_PEER,    /* the call fills it in, and the next argument points to its size */
+};
+
+struct argument_plan {
+    bool is_wanted;
+    struct copy_plan {
+        uint8_t kind;
+        uint8_t index; /* of the argument */
+    } copies[CALL_COPIES];
+    uint8_t padding[3];
+};
+
 /* Whose calls count. */
 enum tracer_scope {
     SCOPE_MARKED, /* tasks that the recorder marked, and those that they start */
@@ -116,9 +155,11 @@ struct tracer_settings {
     bool is_per_thread;
     bool obeys_markers;
     bool is_selective;
+    bool keeps_arguments;
     uint8_t scope;
-    uint32_t table_size;                /* in cells; a power of two */
-    uint8_t is_wanted[2][CALL_NUMBERS]; /* native, then compat */
+    uint32_t table_size;                               /* in cells; a power of two */
+    uint8_t is_wanted[2][CALL_NUMBERS];                /* native, then compat */
+    struct argument_plan argument_plans[CALL_NUMBERS]; /* only native */
 };
 
 /* What a walk over all tasks does. */

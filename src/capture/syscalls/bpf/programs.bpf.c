@@ -41,6 +41,8 @@ struct {
     __type(value, uint32_t);
 } cgroups SEC(".maps");
 
+#include "capture/syscalls/bpf/arguments.h"
+
 /* Before Linux 5.18, the JIT for AArch64 has no atomic but an addition that returns nothing. */
 static __always_inline void increment(volatile uint64_t *counter)
 {
@@ -297,11 +299,19 @@ int enter_call(const uint64_t *arguments)
 
     if (choose_call(task, state, arguments[1])) {
         state->place = PLACE_IN_CALL;
-        state->start = bpf_ktime_get_ns();
+        if (settings.keeps_arguments)
+            begin_with_arguments(state, (const void *)arguments[0]);
+        else
+            state->start = bpf_ktime_get_ns();
     } else {
         state->place = PLACE_IN_IGNORED_CALL;
     }
     return 0;
+}
+
+static __always_inline bool is_in_counted_call(const struct task_state *state)
+{
+    return state->place == PLACE_IN_CALL && state->stage == TASK_COUNTED;
 }
 
 /* The number is the one from the entry: rt_sigreturn and execve both overwrite the register. */
@@ -323,6 +333,8 @@ int leave_call(const uint64_t *arguments)
         state->place == PLACE_OUTSIDE && choose_call(task, state, CALL_NUMBER(registers));
     if (is_refused)
         state->start = now;
+    if (settings.keeps_arguments && is_in_counted_call(state) && state->needs_second_look)
+        look_again(state, (long)arguments[1]);
 
     if ((state->place == PLACE_IN_CALL || is_refused) &&
         (state->stage == TASK_COUNTED || state->stage == TASK_CALIBRATING))
@@ -364,6 +376,8 @@ int start_program(const uint64_t *arguments)
         identify(task, state);
     if (state->stage == TASK_BEFORE_EXEC)
         state->stage = TASK_COUNTED;
+    if (settings.keeps_arguments && is_in_counted_call(state) && state->needs_second_look)
+        look_after_exec(state, (const void *)arguments[2]);
     return 0;
 }
 
@@ -387,11 +401,6 @@ int rename_task(const uint64_t *arguments)
     }
     state->stage = copy[sizeof(MARKER_PREFIX) - 1];
     return 0;
-}
-
-static __always_inline bool is_in_counted_call(const struct task_state *state)
-{
-    return state->place == PLACE_IN_CALL && state->stage == TASK_COUNTED;
 }
 
 SEC("tp_btf/sched_process_exit")
