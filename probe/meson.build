@@ -71,6 +71,7 @@ preload = shared_module(
   'sonde-preload',
   runtime_files,
   'linux/importers.c',
+  'linux/patcher.c',
   'linux/preload.c',
   c_args: probe_arguments + '-DSONDE_PRELOAD',
   link_args: ['-fno-sanitize=all', '-nostdlib', '-Wl,-z,now', '-Wl,-Bsymbolic-functions', '-lgcc'],
@@ -89,6 +90,26 @@ custom_target(
   build_by_default: true,
 )
 install_symlink(preload_link, pointing_to: 'libsonde-preload.so', install_dir: probe_library_dir)
+
+# The recorder loads this itself, at any address, and applies only relative relocations.
+if host_machine.cpu_family() in ['aarch64', 'x86_64']
+  shared_module(
+    'sonde-agent',
+    'agent/events.c',
+    'agent/memory.c',
+    'agent/system.c',
+    'agent/taps.c',
+    'agent/threads.c',
+    'agent' / host_machine.cpu_family() + '.S',
+    'core/whole.c',
+    name_prefix: '',
+    c_args: probe_arguments + ['-ffreestanding', '-mgeneral-regs-only'],
+    link_args: ['-fno-sanitize=all', '-nostdlib', '-Wl,--no-undefined', '-Wl,-Bsymbolic'],
+    include_directories: public_includes,
+    install: true,
+    install_dir: probe_library_dir,
+  )
+endif
 
 host_library = static_library(
   'sonde-host',

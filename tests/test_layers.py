@@ -12,12 +12,12 @@ MAY_INCLUDE = {
     "model": {"base"},
     "symbols": BOTTOM,
     "file": BOTTOM,
-    "decode": BOTTOM | {"file", "core"},
+    "decode": BOTTOM | {"file", "core", "agent"},
     "input": BOTTOM | {"file", "decode"},
     "analysis": BOTTOM,
     "views": BOTTOM | {"analysis"},
-    "instrument": BOTTOM | {"core"},
-    "capture": BOTTOM | {"file", "decode", "analysis", "instrument", "core"},
+    "instrument": BOTTOM | {"core", "agent"},
+    "capture": BOTTOM | {"file", "decode", "analysis", "instrument", "core", "agent"},
     "bench": BOTTOM | {"capture", "analysis", "views"},
     "cli": BOTTOM | {"file", "decode", "input", "analysis", "views", "instrument", "capture",
                      "bench"},
@@ -46,9 +46,9 @@ def test_base_knows_no_operating_system():
         assert set(re.findall(r"^#include <(.+)>", path.read_text(), re.M)) <= standard, path
 
 
-def test_the_host_shares_two_headers_with_the_probe():
-    assert {header for _, header in includes_under("src")
-            if header.startswith("core/")} == {"core/layout.h", "core/sleds.h"}
+def test_the_host_shares_three_headers_with_the_probe():
+    shared = {header for _, header in includes_under("src") if (ROOT / "probe" / header).exists()}
+    assert shared == {"core/layout.h", "core/sleds.h", "agent/layout.h"}
 
 
 def test_call_stacks_know_no_trace_format():

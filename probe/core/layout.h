@@ -98,7 +98,8 @@ enum sonde_advice {
     SONDE_ADVICE_TRIALS = 1 << 3,      /* the recorder understands SONDE_RECORD_TRIAL */
 };
 
-/* But for the last two, why a probe dropped events that it would rather have waited with. */
+/* But for old modules and coming filters, why a probe dropped events that it would rather have
+ * waited with. */
 enum sonde_trouble {
     SONDE_TROUBLE_TIMED_OUT = 1 << 0,
     SONDE_TROUBLE_FILTERED = 1 << 1, /* it could neither sleep nor map more blocks */
@@ -106,6 +107,7 @@ enum sonde_trouble {
     SONDE_TROUBLE_HANDLER = 1 << 3,    /* a handler that interrupted the probe made too many */
     SONDE_TROUBLE_OLD_MODULE = 1 << 4, /* hooks of the first layout had to take the slow path */
     SONDE_TROUBLE_MAY_FILTER = 1 << 5, /* some process has a filter, or has begun to install one */
+    SONDE_TROUBLE_NO_STATE = 1 << 6,   /* an agent had more threads than states */
 };
 
 /* One cache line for each group of words that change together. */
@@ -224,6 +226,7 @@ enum sonde_notice_type {
     SONDE_NOTICE_EARLY,     /* events that came before the probe could start: untimed; and lost */
     SONDE_NOTICE_SLEDS,     /* struct sonde_sleds_notice: the recorder is to switch them on */
     SONDE_NOTICE_SLEDS_OFF, /* the same: some or all are still off */
+    SONDE_NOTICE_LOADED, /* from an agent: libraries have come or gone, and it waits for patches */
 };
 
 struct sonde_notice {
@@ -246,7 +249,8 @@ struct sonde_process_notice {
     uint64_t exact_cost;
     uint64_t loose_cost;
     uint64_t paused;
-    uint64_t is_forked; /* it has not called exec since, and announces its parent's modules */
+    uint64_t is_forked;  /* it has not called exec since, and announces its parent's modules */
+    uint64_t is_patched; /* its probe is an agent, whose codes the recorder gave out */
 };
 
 #define SONDE_BUILD_ID_WORDS 4

@@ -5,6 +5,7 @@
  */
 #include "importers.h"
 #include "modules.h"
+#include "patcher.h"
 #include "runtime.h"
 #include "stacks.h"
 
@@ -50,8 +51,10 @@ EXPORTED void sonde_request(int request, const void *argument, size_t size)
  */
 EXPORTED void __gmon_start__(void)
 {
-    if (sonde_module_may_start())
+    if (sonde_module_may_start()) {
         sonde_importers_adopt();
+        sonde_patcher_call();
+    }
 }
 
 /* Resolved at load time, since the loader's list is not safe in a signal handler. */
@@ -71,6 +74,7 @@ SONDE_LOCAL __attribute__((constructor)) void construct(void)
     has_been_constructed = true;
     find_real_functions();
     sonde_importers_adopt();
+    sonde_patcher_call();
 }
 
 EXPORTED int swapcontext(ucontext_t *from, const ucontext_t *to)

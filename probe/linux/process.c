@@ -138,6 +138,11 @@ SONDE_LOCAL uint64_t read_filters(void)
                          status_field(text, "\nSeccomp_filters:\t"));
 }
 
+bool sonde_process_has_filters(const char **text)
+{
+    return take_number(text) == read_filters();
+}
+
 /* All zero if it cannot be had. */
 SONDE_LOCAL void read_path_status(const char *path, struct stat *status)
 {

@@ -29,6 +29,9 @@ SONDE_INTERNAL bool sonde_process_announce(uint32_t pid, uint64_t exact_cost, ui
  */
 SONDE_INTERNAL bool sonde_process_switch_on(const struct sonde_note *note, uint64_t code);
 
+/* Whether its seccomp filters are those of the number that the text starts with. Takes that. */
+SONDE_INTERNAL bool sonde_process_has_filters(const char **text);
+
 /* Whether the recorder knows this process and its threads by the ids that they know. */
 SONDE_INTERNAL bool sonde_process_shares_ids(void);
 

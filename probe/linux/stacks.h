@@ -28,14 +28,19 @@ static inline SONDE_NO_TRACE uintptr_t sonde_saved_stack_pointer(const ucontext_
 #endif
 }
 
-static inline SONDE_NO_TRACE void sonde_declare_context(const ucontext_t *context)
+/* Only makecontext() fills in uc_stack. In any other context it is whatever was there. */
+static inline SONDE_NO_TRACE int sonde_context_has_stack(const ucontext_t *context)
 {
     const stack_t *stack = &context->uc_stack;
     uintptr_t height = sonde_saved_stack_pointer(context) - (uintptr_t)stack->ss_sp;
 
-    /* Only makecontext() fills in uc_stack. In any other context it is whatever was there. */
-    if (stack->ss_sp && height <= stack->ss_size && stack->ss_size <= (size_t)1 << 30)
-        sonde_stack(stack->ss_sp, stack->ss_size);
+    return stack->ss_sp && height <= stack->ss_size && stack->ss_size <= (size_t)1 << 30;
+}
+
+static inline SONDE_NO_TRACE void sonde_declare_context(const ucontext_t *context)
+{
+    if (sonde_context_has_stack(context))
+        sonde_stack(context->uc_stack.ss_sp, context->uc_stack.ss_size);
 }
 
 /* Takes and returns the result of sigaltstack(). */

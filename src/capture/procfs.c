@@ -159,3 +159,28 @@ long procfs_kernel_setting(const char *name, long otherwise)
     AUTO_FREE char *text = file_first_line("/proc/sys/kernel/%s", name);
     return text ? strtol(text, NULL, 10) : otherwise;
 }
+
+uint64_t procfs_namespace_of(pid_t thread, const char *kind)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/ns/%s", thread, kind);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+bool procfs_thread_is_alive(pid_t thread)
+{
+    AUTO_FREE char *line = procfs_read(IGNORED_ERROR, "/proc/%d/stat", thread);
+    const char *rest = line ? strrchr(line, ')') : NULL;
+
+    return rest && !text_after(rest, ") Z") && !text_after(rest, ") X");
+}
+
+bool procfs_is_alive(pid_t pid)
+{
+    if (procfs_thread_is_alive(pid))
+        return true;
+
+    AUTO_FREE id_list threads = procfs_threads_of(pid);
+    return threads.count > 1;
+}

@@ -25,6 +25,10 @@ PRINTF_LIKE(2) char *procfs_read(struct error *error, const char *path_format, .
 /* False if the thread is gone, or hidden. The status is then all zero. */
 bool procfs_read_status(pid_t thread, struct task_status *status);
 
+/* False for a zombie too. A process is alive while any of its threads is. */
+bool procfs_thread_is_alive(pid_t thread);
+bool procfs_is_alive(pid_t pid);
+
 /* The process that a thread belongs to; the same id, if that cannot be read. */
 pid_t procfs_process_of(pid_t thread);
 
@@ -40,6 +44,9 @@ bool procfs_is_descendant(pid_t thread);
 
 /* This process's namespace of process ids; 0 if that is unknown. */
 uint64_t procfs_pid_namespace(void);
+
+/* The same for any thread, and any kind, such as "mnt". */
+uint64_t procfs_namespace_of(pid_t thread, const char *kind);
 
 /* A number from /proc/sys/kernel, such as "perf_event_paranoid"; or `otherwise`. */
 long procfs_kernel_setting(const char *name, long otherwise);

@@ -26,7 +26,7 @@ static const struct {
     {"__cyg_profile_func_exit", HOOK_LOOSE_LEAVE},
 };
 
-struct patcher {
+struct hook_remover {
     struct image *image;
     int descriptor;
     uint64_t hook_addresses[COUNT_OF(hooks)]; /* 0 for one that is absent */
@@ -45,9 +45,9 @@ static bool are_all_its_own(struct image *image, const branch_list *calls)
 }
 
 /* A branch with exactly a hook's address does not come about by chance. */
-static bool remove_hook_calls(const struct patcher *patcher, const struct symbol *function)
+static bool remove_hook_calls(const struct hook_remover *remover, const struct symbol *function)
 {
-    struct image *image = patcher->image;
+    struct image *image = remover->image;
     unsigned machine = image_is_thumb_at(image, function->address) ? MACHINE_THUMB : image->machine;
     uint64_t offset;
     struct bytes code = image_bytes_at(image, function->address, &offset);
@@ -58,7 +58,7 @@ static bool remove_hook_calls(const struct patcher *patcher, const struct symbol
     for (struct direct_branch call = {0};
          branch_find_next(machine, code, function->address, &call);) {
         for (size_t i = 0; i < COUNT_OF(hooks); i++) {
-            if (call.target && call.target == patcher->hook_addresses[i] &&
+            if (call.target && call.target == remover->hook_addresses[i] &&
                 (call.is_call || hooks[i].kind == HOOK_LOOSE_LEAVE)) {
                 vector_push(&calls, call);
                 counts[hooks[i].kind]++;
@@ -74,7 +74,7 @@ static bool remove_hook_calls(const struct patcher *patcher, const struct symbol
         uint8_t patch[LONGEST_BRANCH];
         memcpy(patch, code.next + place, call->size);
         if (branch_cancel(machine, call, patch) &&
-            pwrite(patcher->descriptor, patch, call->size, (off_t)(offset + place)) !=
+            pwrite(remover->descriptor, patch, call->size, (off_t)(offset + place)) !=
                 (ssize_t)call->size)
             return false;
     }
@@ -103,14 +103,14 @@ static bool patch_file(struct image *image, const struct exclusions *exclusions,
     }
 
     AUTO_CLOSE int descriptor = open(image->path, O_WRONLY | O_CLOEXEC);
-    struct patcher patcher = {.image = image, .descriptor = descriptor};
+    struct hook_remover remover = {.image = image, .descriptor = descriptor};
     for (size_t i = 0; i < COUNT_OF(hooks); i++)
-        image_address_of(image, hooks[i].name, &patcher.hook_addresses[i]);
+        image_address_of(image, hooks[i].name, &remover.hook_addresses[i]);
 
     bool ok = descriptor >= 0;
     vector_each(symbol, &image->symbols) {
         if (ok && is_excluded(image, exclusions, symbol))
-            ok = remove_hook_calls(&patcher, symbol);
+            ok = remove_hook_calls(&remover, symbol);
     }
     return ok || error_set_system(error, "cannot take the excluded functions' probes out of %s",
                                   image->path);

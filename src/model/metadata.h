@@ -23,6 +23,7 @@
 #define METADATA_LINK "link"
 #define METADATA_OMITTED "omitted"
 #define METADATA_PACKETS "packets"
+#define METADATA_PATCHED "patched"
 #define METADATA_PERIOD "period"
 #define METADATA_PREEMPTION "preemption"
 #define METADATA_PROCESS "process"

@@ -44,6 +44,8 @@ struct common_entry {
     uint64_t data_factor; /* negative, as a rule */
     uint64_t return_column;
     uint8_t encoding;
+    uint8_t table_encoding; /* of the pointer to an exception table */
+    bool has_table;
     bool has_data;
     bool is_signal_frame;
     struct frame_state initial;
@@ -53,6 +55,7 @@ struct table_builder {
     const struct unwind_machine *machine;
     struct bytes section;
     uint64_t section_address;
+    described_code_list *described; /* or null */
     unwind_table rows;
 
     const uint8_t *common_start; /* null until `common` has been read */
@@ -289,11 +292,12 @@ static bool read_augmentation(struct common_entry *common, const uint8_t *letter
         if (*letters == 'R')
             common->encoding = (uint8_t)bytes_fixed(&data, 1);
         else if (*letters == 'L')
-            bytes_take(&data, 1);
+            common->table_encoding = (uint8_t)bytes_fixed(&data, 1);
         else if (*letters == 'P')
             take_number(&data, (uint8_t)bytes_fixed(&data, 1));
         else if (*letters == 'S')
             common->is_signal_frame = true;
+        common->has_table |= *letters == 'L';
     }
     return !data.failed;
 }
@@ -355,6 +359,15 @@ static void add_rows(struct table_builder *builder, struct bytes code, uint64_t 
     vector_push(&builder->rows, (struct unwind_row){(uint32_t)end, {BASE_UNDESCRIBED}});
 }
 
+static uint64_t take_address(const struct table_builder *builder, struct bytes *bytes,
+                             uint8_t encoding)
+{
+    uint64_t here = builder->section_address + (uint64_t)(bytes->next - builder->section.next);
+    uint64_t number = take_number(bytes, encoding);
+
+    return number && (encoding & ~FORMAT_BITS) == DW_EH_PE_pcrel ? number + here : number;
+}
+
 /* A frame description entry (FDE): the rules of one function. */
 static void add_description(struct table_builder *builder, struct bytes entry)
 {
@@ -364,17 +377,19 @@ static void add_description(struct table_builder *builder, struct bytes entry)
     if (!distance || distance > (uint64_t)(link - first) || !read_common(builder, link - distance))
         return;
 
-    uint8_t encoding = builder->common.encoding;
-    uint64_t here = builder->section_address + (uint64_t)(entry.next - first);
-    uint64_t start = take_number(&entry, encoding);
-    uint64_t size = take_number(&entry, encoding);
-    if ((encoding & ~FORMAT_BITS) == DW_EH_PE_pcrel)
-        start += here;
-    if (builder->common.has_data)
-        bytes_field(&entry);
+    const struct common_entry *common = &builder->common;
+    uint64_t start = take_address(builder, &entry, common->encoding);
+    uint64_t size = take_number(&entry, common->encoding);
+    struct bytes data = common->has_data ? bytes_field(&entry) : entry;
+    uint64_t table = common->has_table ? take_address(builder, &data, common->table_encoding) : 0;
+    if (entry.failed || !start || !size || start >= UINT32_MAX || size >= UINT32_MAX - start)
+        return;
 
-    if (!entry.failed && start && size && start < UINT32_MAX && size < UINT32_MAX - start)
-        add_rows(builder, entry, start, start + size);
+    add_rows(builder, entry, start, start + size);
+    if (builder->described)
+        vector_push(
+            builder->described,
+            (struct described_code){(uint32_t)start, (uint32_t)(start + size), (uint32_t)table});
 }
 
 /* Where one function ends and the next starts, the start comes later, and so prevails. */
@@ -401,18 +416,21 @@ static void drop_needless_rows(unwind_table *rows)
     rows->count = kept;
 }
 
+static unwind_table build(struct table_builder *builder)
+{
+    vector_push(&builder->rows, (struct unwind_row){0, {BASE_UNDESCRIBED}});
+    for (struct bytes rest = builder->section; bytes_left(&rest) && !rest.failed;)
+        add_description(builder, take_entry(&rest));
+
+    sort_runs(builder->rows.items, builder->rows.count, sizeof(struct unwind_row), compare_rows);
+    drop_needless_rows(&builder->rows);
+    return builder->rows;
+}
+
 unwind_table unwind_table_parse(struct bytes section, uint64_t address,
                                 const struct unwind_machine *machine)
 {
-    struct table_builder builder = {machine, section, address};
-
-    vector_push(&builder.rows, (struct unwind_row){0, {BASE_UNDESCRIBED}});
-    while (bytes_left(&section) && !section.failed)
-        add_description(&builder, take_entry(&section));
-
-    sort_runs(builder.rows.items, builder.rows.count, sizeof(struct unwind_row), compare_rows);
-    drop_needless_rows(&builder.rows);
-    return builder.rows;
+    return build(&(struct table_builder){machine, section, address});
 }
 
 static bool has_debug_frame(const struct image *image)
@@ -421,7 +439,7 @@ static bool has_debug_frame(const struct image *image)
     return section_find(elf, ".debug_frame") || section_find(elf, ".zdebug_frame");
 }
 
-unwind_table unwind_table_of_image(const struct image *image)
+unwind_table unwind_table_with_code(const struct image *image, described_code_list *described)
 {
     bool is_wide = gelf_getclass(image->elf) == ELFCLASS64;
     Elf_Scn *section = is_wide ? section_find(image->elf, ".eh_frame") : NULL;
@@ -429,8 +447,16 @@ unwind_table unwind_table_of_image(const struct image *image)
     struct bytes contents = section && gelf_getshdr(section, &header)
                                 ? image_section(image, ".eh_frame")
                                 : bytes_over(NULL, 0);
-    unwind_table rows = unwind_table_parse(
-        contents, header.sh_addr, image->machine == EM_AARCH64 ? &unwind_aarch64 : &unwind_x86_64);
+
+    return build(
+        &(struct table_builder){image->machine == EM_AARCH64 ? &unwind_aarch64 : &unwind_x86_64,
+                                contents, header.sh_addr, described});
+}
+
+unwind_table unwind_table_of_image(const struct image *image)
+{
+    bool is_wide = gelf_getclass(image->elf) == ELFCLASS64;
+    unwind_table rows = unwind_table_with_code(image, NULL);
 
     /* Go keeps frame pointers, whatever else it has. */
     if (!is_wide || (has_debug_frame(image) && !section_find(image->elf, ".gopclntab"))) {

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "capture/calls/clocks.h"
 #include "capture/calls/losses.h"
+#include "capture/calls/patching/patcher.h"
 #include "capture/calls/preload.h"
 #include "capture/calls/switching.h"
 #include "capture/calls/waiters.h"
@@ -33,6 +34,9 @@ struct calls {
     struct switching switching;
     struct waiters waiters;
     struct descendants descendants;
+    struct patcher *patcher;             /* or null */
+    const struct capture_target *target; /* null unless it is set */
+    bool has_closed;
     text_list absent; /* files whose probes ran unrecorded */
     uint64_t switches;
     bool expects_enclave;
@@ -57,6 +61,9 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
     struct calls *calls = CONTAINER_OF(stream, struct calls, capture.stream);
     const struct processes *processes = &calls->drain.context.processes;
 
+    if (calls->patcher && !patcher_serve(calls->patcher))
+        return STEP_END;
+
     clocks_steer(&calls->clocks, &calls->drain);
     yield_hook_run(calls->clocks.soft_clock.hook);
     enum step step = drain_calls(calls, sink, DRAIN_FULL_BLOCKS, error);
@@ -65,7 +72,8 @@ static enum step step_calls(struct stream *stream, struct sink *sink, struct err
     calls->capture.idle_time = drain_rest(&calls->drain);
     if (step != STEP_IDLE)
         return step;
-    if (!calls->command && processes->exits && processes->exits == processes->ever_announced)
+    if (calls->settings->place.shared && !calls->command && processes->exits &&
+        processes->exits == processes->ever_announced)
         return STEP_END;
     if (!yield_hook_is_set(calls->clocks.soft_clock.hook))
         return STEP_IDLE;
@@ -78,10 +86,22 @@ static bool attach_calls(struct capture *capture, pid_t pid, struct error *error
 {
     struct calls *calls = calls_of(capture);
 
-    (void)error;
     if (descendants_follow(&calls->descendants, capture->stream.catalog, &calls->clocks.host, pid))
         waiters_advise(&calls->waiters, SONDE_ADVICE_NAMES_KNOWN);
-    return true;
+    return !calls->patcher || patcher_follow_command(calls->patcher, pid, error);
+}
+
+static bool begin_calls(struct capture *capture, struct sink *sink, struct error *error)
+{
+    struct calls *calls = calls_of(capture);
+    (void)sink;
+    if (!calls->target)
+        return true;
+
+    capture_target_describe(calls->target, capture->stream.catalog);
+    descendants_follow_target(&calls->descendants, capture->stream.catalog, &calls->clocks.host,
+                              calls->target);
+    return patcher_attach(calls->patcher, error);
 }
 
 static uint64_t now_of_calls(struct capture *capture)
@@ -187,7 +207,7 @@ static void note_outcome(struct calls *calls)
     descendants_warn(&calls->descendants, catalog);
     calls->absent = unrecorded_modules_absent(&calls->descendants.unrecorded,
                                               time_now() - (has_children() ? STARTING_TIME : 0));
-    if (context->processes.ever_announced)
+    if (context->processes.ever_announced && !calls->patcher)
         preload_note_absent(diagnostics_of(catalog), &calls->absent);
     if (region_load(&calls->region.header->troubles) & SONDE_TROUBLE_OLD_MODULE)
         diagnostics_warn(diagnostics_of(catalog), "old-probe",
@@ -199,7 +219,7 @@ static void note_outcome(struct calls *calls)
     if (calls->settings->is_adaptive)
         switching_finish(&calls->switching);
     warn_of_unsampled(context);
-    if (!calls->settings->place.shared)
+    if (!calls->settings->place.shared && calls->command)
         note_processor_time(catalog);
     soft_clock_account(&calls->clocks.soft_clock, catalog);
 
@@ -209,13 +229,24 @@ static void note_outcome(struct calls *calls)
                      context->waited);
 }
 
+/* Probes see `closed` when the switch changes. */
+static void close_region(struct calls *calls)
+{
+    calls->has_closed = true;
+    region_store(&calls->region.header->closed, true);
+    region_store(&calls->region.header->switches, calls->switches + 2);
+    waiters_wake_all(&calls->waiters);
+    if (calls->patcher)
+        patcher_leave(calls->patcher);
+}
+
 static bool stop_calls(struct capture *capture, struct sink *sink, struct error *error)
 {
     struct calls *calls = calls_of(capture);
     enum drain_depth depth = !calls->command || has_children() ? DRAIN_LAST : DRAIN_LAST_DEAD;
 
     yield_hook_run(calls->clocks.soft_clock.hook);
-    /* Probes see `closed` when the switch changes. It goes last, so that no wait ends in a drop. */
+    /* The region is closed last, so that no wait ends in a drop. */
     drain_name_threads(&calls->drain);
     bool ok = !sink || drain_calls(calls, sink, depth, error) != STEP_FAILED;
     if (calls->drain.context.processes.uses_counter)
@@ -223,15 +254,15 @@ static bool stop_calls(struct capture *capture, struct sink *sink, struct error 
     soft_clock_run(&calls->clocks.soft_clock, false);
     if (sink)
         note_outcome(calls);
-    region_store(&calls->region.header->closed, true);
-    region_store(&calls->region.header->switches, calls->switches + 2);
-    waiters_wake_all(&calls->waiters);
+    close_region(calls);
     return ok;
 }
 
 static bool verify_calls(struct capture *capture, struct error *error)
 {
     struct calls *calls = calls_of(capture);
+    if (calls->patcher)
+        return patcher_verify(calls->patcher, error);
     if (calls->drain.context.processes.ever_announced ||
         diagnostics_of(capture->stream.catalog)->gaps.count)
         return true;
@@ -273,6 +304,9 @@ static void close_calls(struct stream *stream)
 {
     struct calls *calls = CONTAINER_OF(stream, struct calls, capture.stream);
 
+    if (calls->patcher && !calls->has_closed)
+        close_region(calls);
+    patcher_free(calls->patcher);
     if (calls->drain.region)
         drain_free(&calls->drain);
     counted_sites_free(&calls->counted);
@@ -320,6 +354,9 @@ static bool open_region(struct calls *calls, const struct capture_plan *plan, st
                          "yours, with mode 600",
                          settings->place.shared);
 
+    if (calls_are_patched(settings, plan))
+        return true;
+
     /* A launcher has a loader of its own, or runs another machine's code. */
     text_list *environment = &calls->capture.environment;
     vector_push(environment, text_format("SONDE_REGION=%s", calls->region.file.name));
@@ -342,7 +379,7 @@ static void start_draining(struct calls *calls, const struct capture_plan *plan)
     if (plan->coverage)
         plan->coverage->exclusions = &settings->exclusions;
     observer_start(&calls->drain.observer, &calls->clocks.host, &calls->clocks.soft_clock,
-                   plan->command ? &calls->descendants : NULL, plan->coverage);
+                   plan->command || calls->target ? &calls->descendants : NULL, plan->coverage);
     calls->drain.observer.user = plan->account ? plan->account->user : geteuid();
     processes_start(&calls->drain.context.processes);
     drain_start(&calls->drain, &calls->region, (enum sonde_when_full)settings->when_full,
@@ -367,6 +404,15 @@ static void start_switching(struct calls *calls, const struct capture_plan *plan
                              : "a sampler cannot see into an enclave or another machine");
 }
 
+static bool start_patching(struct calls *calls, const struct capture_plan *plan,
+                           struct error *error)
+{
+    calls->patcher =
+        patcher_create(calls->settings, plan, &calls->drain, &calls->capture.environment, error);
+    calls->drain.observer.patcher = calls->patcher;
+    return calls->patcher;
+}
+
 static struct capture *open_calls(const void *untyped, const struct capture_plan *plan,
                                   struct error *error)
 {
@@ -376,6 +422,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
     struct calls *calls = memory_new(struct calls);
     calls->settings = settings;
     calls->command = plan->command;
+    calls->target = plan->target.pids.count ? &plan->target : NULL;
     calls->switches = plan->starts_paused;
     calls->expects_enclave = calls_expects_enclave(plan->images);
     calls->symbolizer = plan->symbolizer;
@@ -383,6 +430,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
         .stream = {.catalog = catalog, .step = step_calls, .close = close_calls},
         .follows_descendants = true,
         .attach = attach_calls,
+        .begin = begin_calls,
         .advise_on_signal = advise_on_signal,
         .now = now_of_calls,
         .pause = pause_calls,
@@ -399,20 +447,27 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
     start_draining(calls, plan);
     if (settings->is_adaptive)
         start_switching(calls, plan);
+    if (calls_are_patched(settings, plan) && !start_patching(calls, plan, error)) {
+        close_calls(&calls->capture.stream);
+        return NULL;
+    }
     calls->capture.idle_time = drain_rest(&calls->drain);
     return &calls->capture;
 }
 
 const struct source calls_source = {
     .name = "calls",
-    .summary = "every function entry and return, from probes compiled in by `sonde cc`",
+    .summary = "every function entry and return, from probes that are compiled in or patched in",
     .examples = "sonde record calls -- ./app\n"
+                "sonde record calls --patch '*' -- ./app\n"
+                "sonde record calls -p 1234 --patch 'malloc@libc' --duration 10s\n"
                 "sonde record calls --ring 64M -o crash.sonde -- ./server\n"
                 "sonde record calls --summary -- make check\n"
                 "sonde record calls --clock counter --shared /dev/shm/sonde -- gramine-sgx app\n",
     .top_example = "sonde top calls -- ./app\n",
     .options = calls_options,
     .settings_size = sizeof(struct calls_settings),
+    .targets = TARGETS_ONE_PROCESS,
     .takes_waits = true,
     .can_lead = true,
     .waits = &waits_source,

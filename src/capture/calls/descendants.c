@@ -3,6 +3,7 @@
 #include "capture/procfs.h"
 #include "model/preemption.h"
 #include "model/recording.h"
+#include "os/files.h"
 #include "os/time.h"
 
 #include <time.h>
@@ -33,18 +34,17 @@ struct moment {
     uint64_t host;
 };
 
-static bool open_event(struct descendants *descendants, pid_t command)
+static bool open_event(struct descendants *descendants, const struct perf_target *target)
 {
     struct perf_event_attr like = perf_event_describe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
     like.use_clockid = 1;
     like.clockid = CLOCK_MONOTONIC;
     descendants->attributes = perf_event_describe_sideband(&like);
-    descendants->attributes.enable_on_exec = 1;
+    descendants->attributes.enable_on_exec = !target->chosen;
     descendants->attributes.context_switch = 1;
     return sysconf(_SC_NPROCESSORS_ONLN) <= MOST_PROCESSORS &&
-           perf_event_open(&descendants->event, &descendants->attributes,
-                           &(struct perf_target){.pid = command}, IGNORED_ERROR) &&
+           perf_event_open(&descendants->event, &descendants->attributes, target, IGNORED_ERROR) &&
            perf_rings_attach(&descendants->rings, &descendants->event, RING_SIZE, IGNORED_ERROR);
 }
 
@@ -55,17 +55,24 @@ static void note_blind_spot(const struct descendants *descendants, const char *r
                  reason);
 }
 
-bool descendants_follow(struct descendants *descendants, struct catalog *catalog,
-                        const struct host_clock *clock, pid_t command)
+static bool follow(struct descendants *descendants, const struct perf_target *target,
+                   const struct host_clock *clock)
 {
     descendants->clock = clock;
-    descendants->catalog = catalog;
-    if (open_event(descendants, command))
+    descendants->catalog = target->catalog;
+    if (open_event(descendants, target))
         return true;
 
     perf_event_close(&descendants->event);
-    note_blind_spot(descendants, "watched by polling, with no perf event");
+    if (!descendants->is_patched)
+        note_blind_spot(descendants, "watched by polling, with no perf event");
     return false;
+}
+
+bool descendants_follow(struct descendants *descendants, struct catalog *catalog,
+                        const struct host_clock *clock, pid_t command)
+{
+    return follow(descendants, &(struct perf_target){.pid = command, .catalog = catalog}, clock);
 }
 
 /* The kernel tells an ordinary user nothing more of a process that has become someone else's. */
@@ -90,6 +97,23 @@ static void name_thread(struct descendants *descendants, uint32_t tid, const cha
     else
         map_remove(&descendants->names, tid);
     free(earlier);
+}
+
+void descendants_follow_target(struct descendants *descendants, struct catalog *catalog,
+                               const struct host_clock *clock, const struct capture_target *target)
+{
+    descendants->target = target;
+    follow(descendants, &(struct perf_target){.catalog = catalog, .chosen = target}, clock);
+    perf_event_enable(&descendants->event, true);
+
+    AUTO_FREE id_list processes = capture_target_processes(target);
+    vector_each(pid, &processes) {
+        AUTO_FREE id_list threads = procfs_threads_of((pid_t)*pid);
+        vector_each(tid, &threads) {
+            AUTO_FREE char *name = file_first_line("/proc/%u/task/%u/comm", *pid, *tid);
+            name_thread(descendants, *tid, name);
+        }
+    }
 }
 
 /* The clocks drift apart, so records are dated back from a moment just after them. */
@@ -118,6 +142,27 @@ static void take_switch(struct preemptions *preemptions, const struct perf_recor
         preemptions_note_sleep(preemptions, origin.tid);
 }
 
+static void warn_of_unpatched(const struct descendants *descendants, const char *name)
+{
+    diagnostics_add_gaps(
+        diagnostics_of(descendants->catalog),
+        MESSAGE("program-unpatched", "{name} started unseen, and was not patched", name),
+        descendants->target ? "to follow the programs that it runs, let sonde start the process"
+                            : "that happens to a static or set-id descendant, and to one with a "
+                              "seccomp filter or no LD_PRELOAD; record it by itself, or with -p",
+        1, 0);
+}
+
+static void note_exec(struct descendants *descendants, uint32_t pid, const char *name)
+{
+    char *earlier = map_get_pointer(&descendants->unpatched, pid);
+
+    if (earlier)
+        warn_of_unpatched(descendants, earlier);
+    free(earlier);
+    map_put(&descendants->unpatched, pid, (uintptr_t)text_copy(name ? name : "a program"));
+}
+
 static void take_record(struct descendants *descendants, const struct perf_record *record,
                         struct moment now)
 {
@@ -131,6 +176,8 @@ static void take_record(struct descendants *descendants, const struct perf_recor
     } else if (record->type == PERF_RECORD_COMM) {
         bool is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
         name_thread(descendants, (uint32_t)(first >> 32), is_exec ? NULL : perf_text(body));
+        if (is_exec && descendants->is_patched)
+            note_exec(descendants, pid, perf_text(body));
         if (is_exec)
             unrecorded_modules_note_start(&descendants->unrecorded, pid, true);
     } else if (record->type == PERF_RECORD_FORK) {
@@ -163,8 +210,9 @@ static void poll_delays(struct descendants *descendants, uint32_t pid)
         uint64_t delay = second ? strtoull(second, NULL, 10) : 0;
         uint64_t known = map_get(&descendants->delays, *tid);
 
+        /* A running process has waited before. */
         if (delay > known) {
-            descendants->preemptions.seen += delay - known;
+            descendants->preemptions.seen += known || !descendants->target ? delay - known : 0;
             map_put(&descendants->delays, *tid, delay);
         }
     }
@@ -192,7 +240,9 @@ void descendants_update(struct descendants *descendants, bool is_urgent)
 
     if (polls) {
         uint64_t start = time_of_thread();
-        AUTO_FREE id_list processes = procfs_descendants_of(getpid());
+        AUTO_FREE id_list processes = descendants->target
+                                          ? capture_target_processes(descendants->target)
+                                          : procfs_descendants_of(getpid());
         vector_each(pid, &processes) {
             poll_process(descendants, *pid);
             poll_delays(descendants, *pid);
@@ -210,6 +260,13 @@ void descendants_update(struct descendants *descendants, bool is_urgent)
         take_record(descendants, &record, moment);
     preemptions_sweep(&descendants->preemptions, moment.host);
     descendants->next_look = now + RING_INTERVAL;
+}
+
+void descendants_note_patched(struct descendants *descendants, pid_t pid)
+{
+    descendants_update(descendants, true);
+    free(map_get_pointer(&descendants->unpatched, (uint64_t)pid));
+    map_remove(&descendants->unpatched, (uint64_t)pid);
 }
 
 const char *descendants_thread_name(const struct descendants *descendants, uint64_t tid)
@@ -245,6 +302,9 @@ void descendants_warn(const struct descendants *descendants, struct catalog *cat
     const char *reason = why_preemption_is_included(descendants);
     uint64_t unmarked = preemptions->seen - MIN(preemptions->marked, preemptions->seen);
 
+    map_each(slot, &descendants->unpatched)
+        warn_of_unpatched(descendants, (const char *)(uintptr_t)slot->value);
+
     /* Of lost records, those that were read are the evidence. */
     uint64_t evidence = preemptions->has_lost ? preemptions->seen : unmarked;
     if (reason && preemptions->elapsed && evidence >= NOTABLE_TIME &&
@@ -259,6 +319,7 @@ void descendants_free(struct descendants *descendants)
 {
     preemptions_free(&descendants->preemptions);
     map_free(&descendants->delays);
+    map_free_with_values(&descendants->unpatched);
     map_free_with_values(&descendants->names);
     perf_order_free(&descendants->order);
     perf_rings_free(&descendants->rings);

@@ -13,6 +13,8 @@
 
 /* All zero follows nothing. */
 struct descendants {
+    bool is_patched; /* so probes that do not connect are as expected; the caller sets it */
+    const struct capture_target *target; /* or null, for a command */
     struct catalog *catalog;
     struct unrecorded_modules unrecorded;
     struct preemptions preemptions;
@@ -24,15 +26,21 @@ struct descendants {
     perf_event event; /* empty if it polls */
     struct perf_rings rings;
     struct perf_order order;
-    struct map names; /* by thread id: one that the program gave it */
+    struct map names;     /* by thread id: one that the program gave it */
+    struct map unpatched; /* by process id: the name of a program that has yet to ask for patches */
 };
 
 /* For a command that is held before its exec. Returns whether the kernel reports on it. */
 bool descendants_follow(struct descendants *descendants, struct catalog *catalog,
                         const struct host_clock *clock, pid_t command);
 
+void descendants_follow_target(struct descendants *descendants, struct catalog *catalog,
+                               const struct host_clock *clock, const struct capture_target *target);
+
 /* Takes in the news. Unless it is urgent, only if it has not done so lately. */
 void descendants_update(struct descendants *descendants, bool is_urgent);
+
+void descendants_note_patched(struct descendants *descendants, pid_t pid);
 
 /* What the program has named a thread, or null. */
 const char *descendants_thread_name(const struct descendants *descendants, uint64_t tid);
@@ -40,7 +48,7 @@ const char *descendants_thread_name(const struct descendants *descendants, uint6
 /* Tells the catalog how much preemption is marked so far, or why it is left in the calls' times. */
 void descendants_account(const struct descendants *descendants, struct catalog *catalog);
 
-/* At the end: warns if there is evidence that much of it was left in. */
+/* At the end: warns if there is evidence that much was left in, and of unpatched programs. */
 void descendants_warn(const struct descendants *descendants, struct catalog *catalog);
 
 void descendants_free(struct descendants *descendants);

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "capture/calls/losses.h"
 #include "capture/calls/notices.h"
+#include "capture/calls/outer_ids.h"
 #include "capture/calls/thread_queue.h"
 #include "os/files.h"
 
@@ -301,15 +302,19 @@ static int compare_keys(const void *left, const void *right)
                    (*(struct thread_queue *const *)right)->key);
 }
 
-static bool thread_is_gone(const struct thread_queue *queue, uint64_t now)
+static bool thread_is_gone(struct thread_queue *queue, struct outer_ids *ids, uint64_t now)
 {
     const struct process *process = queue->unpacker.process;
     uint64_t tid = queue->unpacker.tid;
     if (!process || process->is_dead)
         return process != NULL;
 
-    if (process->is_ours && tid && tid <= INT32_MAX)
-        return tgkill((pid_t)process->pid, (pid_t)tid, 0) != 0 && errno == ESRCH;
+    if (queue->outer_tid)
+        return tgkill(process->outer_pid, queue->outer_tid, 0) != 0 && errno == ESRCH;
+    if (process->outer_pid && tid && tid <= INT32_MAX) {
+        queue->outer_tid = outer_ids_find(ids, process, tid);
+        return !queue->outer_tid;
+    }
     return queue->unpacker.is_exiting && !queue->blocks.count &&
            now > queue->last_block + LONGEST_EXIT;
 }
@@ -321,7 +326,7 @@ static void check_processes(struct processes *processes, uint64_t now)
         if (process->is_dead)
             continue;
 
-        process->is_dead = process->is_ours && kill((pid_t)process->pid, 0) != 0 && errno == ESRCH;
+        process->is_dead = process->outer_pid && kill(process->outer_pid, 0) != 0 && errno == ESRCH;
         *(process->is_dead ? &process->found_dead : &process->last_seen) = now;
     }
 }
@@ -330,27 +335,36 @@ static void check_processes(struct processes *processes, uint64_t now)
 static void check_lives(struct drain *drain)
 {
     uint64_t now = now_of(drain);
+    struct outer_ids ids = {0};
 
     check_processes(&drain->context.processes, now);
     vector_each(entry, &drain->queues) {
         struct thread_queue *queue = *entry;
-        queue->is_dead = queue->is_dead || thread_is_gone(queue, now);
+        queue->is_dead = queue->is_dead || thread_is_gone(queue, &ids, now);
         if (!queue->is_dead)
             queue->last_seen = now;
     }
+    outer_ids_free(&ids);
     drain->next_check = now + MAX(CHECK_INTERVAL, CHECK_TIME_PER_THREAD * drain->queues.count);
     repair_blocks(drain);
     notices_repair(drain->region, &drain->context, &drain->notices_seen_moving, now);
 }
 
-static void take_reported_name(const struct drain *drain, const struct unpacker *unpacker)
+/* The id by which the kernel knows its thread; or 0. */
+static uint64_t outer_id_of(const struct thread_queue *queue)
 {
-    const struct processes *processes = &drain->context.processes;
-    const char *name = unpacker->has_started && unpacker->process->is_ours
-                           ? descendants_thread_name(drain->observer.descendants, unpacker->tid)
-                           : NULL;
-    if (name)
-        catalog_name_thread(processes->catalog, unpacker->id, name);
+    const struct unpacker *unpacker = &queue->unpacker;
+
+    return unpacker->has_started && unpacker->process->is_ours ? unpacker->tid
+                                                               : (uint64_t)queue->outer_tid;
+}
+
+static void take_reported_name(const struct drain *drain, const struct thread_queue *queue)
+{
+    const char *name = descendants_thread_name(drain->observer.descendants, outer_id_of(queue));
+
+    if (name && outer_id_of(queue))
+        catalog_name_thread(drain->context.processes.catalog, queue->unpacker.id, name);
 }
 
 static void retire_queues(struct drain *drain)
@@ -366,7 +380,7 @@ static void retire_queues(struct drain *drain)
             if (descendants && !retired++)
                 descendants_update(descendants, true);
             if (descendants)
-                take_reported_name(drain, &queue->unpacker);
+                take_reported_name(drain, queue);
             map_remove(&drain->queues_by_key, queue->key);
             thread_queue_free(queue);
         } else {
@@ -445,17 +459,17 @@ void drain_name_threads(struct drain *drain)
     if (descendants && descendants->event.count) {
         descendants_update(descendants, true);
         vector_each(entry, &drain->queues)
-            take_reported_name(drain, &(*entry)->unpacker);
+            take_reported_name(drain, *entry);
         return;
     }
 
     vector_each(entry, &drain->queues) {
         const struct unpacker *unpacker = &(*entry)->unpacker;
-        if (!unpacker->has_started || !unpacker->process->is_ours || unpacker->process->is_dead)
+        if (!outer_id_of(*entry) || unpacker->process->is_dead)
             continue;
 
-        AUTO_FREE char *name = file_first_line("/proc/%" PRIu64 "/task/%" PRIu64 "/comm",
-                                               unpacker->process->pid, unpacker->tid);
+        AUTO_FREE char *name = file_first_line("/proc/%d/task/%" PRIu64 "/comm",
+                                               unpacker->process->outer_pid, outer_id_of(*entry));
         if (name)
             catalog_name_thread(drain->context.processes.catalog, unpacker->id, name);
     }

@@ -19,6 +19,10 @@ void losses_explain(struct drain *drain)
         explain(drain, "buffer-all-held",
                 "the probes' buffer was full, with a block held by each thread",
                 "run fewer threads at once; with --shared, give a larger --size");
+    else if (troubles & SONDE_TROUBLE_NO_STATE)
+        explain(drain, "agent-threads",
+                "a patched process had more threads than its probe has room for",
+                "run at most 4,096 at once; and fewer, if it has a seccomp filter or a ulimit -v");
     else if (troubles & SONDE_TROUBLE_NO_ADDRESS_SPACE)
         explain(drain, "buffer-no-address-space",
                 "the probes' buffer was full, and the program had no address space for more",

@@ -1,5 +1,6 @@
 #include "capture/calls/observer.h"
 
+#include "capture/calls/patching/patcher.h"
 #include "capture/calls/remote_sleds.h"
 #include "capture/coverage.h"
 #include "capture/procfs.h"
@@ -79,6 +80,19 @@ static void switch_on_sleds(struct process_observer *interface, const struct pro
     remote_sleds_switch_on((pid_t)process->pid, observer_of(interface)->user, note_address);
 }
 
+static int find_process(struct process_observer *interface, const struct process *process)
+{
+    const struct patcher *patcher = observer_of(interface)->patcher;
+
+    return patcher ? patcher_find_process(patcher, process->pid_namespace, process->pid) : 0;
+}
+
+static void note_loading(struct process_observer *interface, const struct process *process)
+{
+    if (observer_of(interface)->patcher)
+        patcher_note_loading(observer_of(interface)->patcher, process);
+}
+
 static uint64_t note_calls_at(struct process_observer *interface, uint64_t time)
 {
     return soft_clock_note_calls_at(observer_of(interface)->soft_clock, time);
@@ -121,7 +135,8 @@ void observer_start(struct observer *observer, const struct host_clock *clock,
 {
     *observer = (struct observer){
         .interface = {procfs_pid_namespace(), now, find_timebase, resolve_path, note_module,
-                      switch_on_sleds, note_calls_at, note_start, note_switch},
+                      switch_on_sleds, find_process, note_loading, note_calls_at, note_start,
+                      note_switch},
         .clock = clock,
         .soft_clock = soft_clock,
         .descendants = descendants,

@@ -10,8 +10,9 @@ struct observer {
     struct process_observer interface;
     const struct host_clock *clock;
     struct soft_clock *soft_clock;
-    struct descendants *descendants; /* null unless there is a command */
+    struct descendants *descendants; /* null unless there is a command or a target */
     struct coverage *coverage;       /* null if there is no sampler */
+    struct patcher *patcher;         /* null unless code is patched; the caller sets it */
     uid_t user;                      /* whom the command runs as; the caller sets it */
 };
 

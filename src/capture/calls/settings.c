@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "capture/calls/calls.h"
 #include "core/layout.h"
+#include "instrument/patch/selection.h"
 #include "symbols/image_cache.h"
 
 #define LONGEST_COUNTER_PERIOD (500 * MICROSECOND)
@@ -10,6 +11,8 @@
 #define SETTING(member) offsetof(struct calls_settings, member)
 
 const struct option_spec calls_options[] = {
+    {"patch", 0, OPTION_LIST, SETTING(patches), "GLOB[@MODULE]",
+     "patch these functions as the program runs, with no rebuild"},
     {"adaptive", 0, OPTION_FLAG, SETTING(is_adaptive), NULL,
      "count every call, time the long ones, and sample the rest"},
     {"short", 0, OPTION_TIME, SETTING(short_time), "TIME",
@@ -52,6 +55,23 @@ bool calls_expects_enclave(const struct image_cache *images)
     return image_cache_address_of(images, SONDE_ANCHOR, &anchor);
 }
 
+bool calls_are_patched(const struct calls_settings *settings, const struct capture_plan *plan)
+{
+    return settings->patches.count || plan->target.pids.count;
+}
+
+static bool check_patching(const struct calls_settings *settings, struct error *error)
+{
+    patch_pattern_list patterns = {0};
+    bool ok = patch_patterns_parse(&patterns, &settings->patches, error);
+
+    patch_patterns_free(&patterns);
+    if (ok && (settings->place.shared || settings->place.is_inherited || settings->no_preload))
+        return error_set(error, ERROR_USAGE,
+                         "--shared, --inherit and --no-preload do not go with --patch or -p");
+    return ok;
+}
+
 /* Samples see nothing in an enclave, and what shares a file runs in one or in another machine. */
 bool calls_wants_sampler(const void *untyped, const struct image_cache *images)
 {
@@ -67,11 +87,14 @@ bool calls_check(const void *untyped, const struct capture_plan *plan, struct er
     const struct region_place *place = &settings->place;
     const struct symbol_search *search = &plan->images->search;
 
-    if (!plan->command && !place->shared) {
+    if (calls_are_patched(settings, plan) && !check_patching(settings, error))
+        return false;
+    if (!plan->command && !place->shared && !plan->target.pids.count) {
         error_set(error, ERROR_USAGE, "there is no command to record");
         return error_advise(error, "name it after --, as in: sonde record calls -- ./app");
     }
-    if (!plan->command && !search->elf_files.count && !search->symbol_lists.count) {
+    if (!plan->command && place->shared && !search->elf_files.count &&
+        !search->symbol_lists.count) {
         error_set(error, ERROR_USAGE, "which program is it that will write to %s?", place->shared);
         return error_advise(error, "name its image with --elf, or its symbols with --symbols");
     }

@@ -23,6 +23,8 @@ struct calls_settings {
     bool no_preload;
     struct exclusions exclusions;
 
+    text_list patches;
+
     bool is_adaptive;
     bool no_sampler;
     uint64_t short_time;
@@ -34,6 +36,9 @@ extern const struct option_spec calls_options[];
 
 /* Whether one of the images that the user named has the enclave probe. */
 bool calls_expects_enclave(const struct image_cache *images);
+
+/* Whether the code is patched as it runs, and any probes that it has stay off. */
+bool calls_are_patched(const struct calls_settings *settings, const struct capture_plan *plan);
 
 /* A struct source's `wants_sampler` and `check`. */
 bool calls_wants_sampler(const void *untyped, const struct image_cache *images);

@@ -26,6 +26,7 @@ struct thread_queue {
     size_t counters;         /* the block that has them, or 0 */
     bool are_counters_final; /* and have been read so */
 
+    int outer_tid;       /* its id here, once it has been looked for */
     uint64_t last_block; /* when it was found */
     uint64_t last_seen;  /* alive */
     bool is_dead;

@@ -1,5 +1,6 @@
 #include "capture/samples/probed_stack.h"
 
+#include "agent/layout.h"
 #include "capture/procfs.h"
 #include "core/sleds.h"
 #include "model/event.h"
@@ -210,6 +211,11 @@ static struct frame_role judge(struct frame_roles *roles, const struct sideband 
 {
     const struct function function = sideband->catalog->functions.items[id];
     const struct image *image = symbolizer_image(sideband->symbolizer, function.module);
+    const char *path = function.module == NO_MODULE
+                           ? NULL
+                           : sideband->catalog->modules.items[function.module].path;
+    if (path && text_after(path, "/memfd:" SONDE_AREA_NAME))
+        return (struct frame_role){FRAME_OF_PROBE, id, PLACE_HOOK};
     if (!image || !image->elf)
         return (struct frame_role){FRAME_OF_PROGRAM, id};
 

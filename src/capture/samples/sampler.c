@@ -221,7 +221,8 @@ static bool attach_sampler(struct capture *capture, pid_t pid, struct error *err
 {
     struct sampling *sampling = sampling_of(capture);
 
-    if (!sampling_attach(sampling, pid, error) || !check_rings(sampling, error)) {
+    if (!(pid ? sampling_attach(sampling, pid, error) : sampling_attach_target(sampling, error)) ||
+        !check_rings(sampling, error)) {
         sampling_detach(sampling);
         sampling->translator.type->capabilities |= IS_LEFT_OUT;
         warn_of_absence(capture->stream.catalog, error);
@@ -229,7 +230,15 @@ static bool attach_sampler(struct capture *capture, pid_t pid, struct error *err
     }
 
     sampling->keeper = ring_keeper_start(&sampling->rings, &sampling->attributes);
+    if (!pid)
+        perf_event_enable(&sampling->sampled, !sampling->starts_paused);
     return true;
+}
+
+static bool begin_sampler(struct capture *capture, struct sink *sink, struct error *error)
+{
+    (void)sink;
+    return !sampling_of(capture)->is_attached || attach_sampler(capture, 0, error);
 }
 
 static bool stop_sampler(struct capture *capture, struct sink *sink, struct error *error)
@@ -300,6 +309,7 @@ static struct capture *open_sampler(const void *untyped, const struct capture_pl
         .stream = {.catalog = plan->catalog, .step = step_sampler, .close = close_sampler},
         .idle_time = IDLE_TIME,
         .attach = attach_sampler,
+        .begin = begin_sampler,
         .now = sampling_now,
         .pause = pause_sampler,
         .flush = flush_sampler,

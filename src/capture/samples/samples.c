@@ -44,12 +44,9 @@ static bool attach_command(struct capture *capture, pid_t pid, struct error *err
 
 static bool attach_target(struct sampling *sampling, struct error *error)
 {
-    if (!sampling_attach(sampling, 0, error))
+    if (!sampling_attach_target(sampling, error))
         return false;
 
-    perf_event_enable(&sampling->sideband, true);
-    if (!running_add_target(&sampling->translator.sideband, &sampling->target, error))
-        return false;
     capture_target_describe(&sampling->target, sampling->capture.stream.catalog);
     return sampling_begin(sampling, 0, error);
 }

@@ -111,6 +111,15 @@ bool sampling_attach(struct sampling *sampling, pid_t pid, struct error *error)
     return true;
 }
 
+bool sampling_attach_target(struct sampling *sampling, struct error *error)
+{
+    if (!sampling_attach(sampling, 0, error))
+        return false;
+
+    perf_event_enable(&sampling->sideband, true);
+    return running_add_target(&sampling->translator.sideband, &sampling->target, error);
+}
+
 /* A process that is not yet followed can start another, so this goes on until none is new. */
 static void follow_processes(struct sampling *sampling)
 {

@@ -57,6 +57,9 @@ bool sampling_attach(struct sampling *sampling, pid_t pid, struct error *error);
 /* Once the sideband knows a target's processes, or a command's events are open. */
 bool sampling_begin(struct sampling *sampling, pid_t command, struct error *error);
 
+/* In place of sampling_attach(), for a target: also reads up on what it is running already. */
+bool sampling_attach_target(struct sampling *sampling, struct error *error);
+
 /* As a capture's `pause`. */
 void sampling_pause(struct capture *capture, bool paused);
 

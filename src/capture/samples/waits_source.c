@@ -26,12 +26,19 @@ static bool attach_waits(struct capture *capture, pid_t pid, struct error *error
 {
     struct sampling *sampling = sampling_of(capture);
 
-    if (!sampling_attach(sampling, pid, error) || !sampling_begin(sampling, pid, error)) {
+    if (!(pid ? sampling_attach(sampling, pid, error) : sampling_attach_target(sampling, error)) ||
+        !sampling_begin(sampling, pid, error)) {
         sampling_detach(sampling);
         sampling->waits->states.type->capabilities |= IS_LEFT_OUT;
         warn_of_absence(capture->stream.catalog, error);
     }
     return true;
+}
+
+static bool begin_waits(struct capture *capture, struct sink *sink, struct error *error)
+{
+    (void)sink;
+    return !sampling_of(capture)->is_attached || attach_waits(capture, 0, error);
 }
 
 static enum step step_waits(struct stream *stream, struct sink *sink, struct error *error)
@@ -63,7 +70,7 @@ static struct capture *open_waits(const void *settings, const struct capture_pla
     dummy.exclude_kernel = dummy.use_clockid = 1;
     dummy.clockid = CLOCK_MONOTONIC;
     int failure = perf_event_try(&dummy);
-    if (failure || !plan->command) {
+    if (failure || !(plan->command || plan->target.pids.count)) {
         if (failure)
             perf_event_explain(failure, error);
         else
@@ -78,6 +85,7 @@ static struct capture *open_waits(const void *settings, const struct capture_pla
         .stream = {.catalog = plan->catalog, .step = step_waits, .close = close_waits},
         .idle_time = IDLE_TIME,
         .attach = attach_waits,
+        .begin = begin_waits,
         .now = sampling_now,
         .pause = sampling_pause,
         .flush = sampling_flush,

@@ -1,5 +1,6 @@
 #include "decode/calls/processes.h"
 
+#include "agent/layout.h"
 #include "core/sleds.h"
 #include "model/recording.h"
 #include "symbols/sections.h"
@@ -36,6 +37,7 @@ void processes_free(struct processes *processes)
     vector_free(&processes->all);
     vector_free(&processes->verdicts);
     vector_free(&processes->stubbed);
+    vector_free(&processes->patched);
     map_free(&processes->by_key);
     string_map_free(&processes->modules);
 }
@@ -139,6 +141,13 @@ static bool add_process(struct processes *processes, const struct sonde_notice *
                        details->pid_namespace == processes->observer->pid_namespace &&
                        details->pid > 0 && details->pid <= INT32_MAX;
     process->is_forked = details->is_forked;
+    process->is_patched = details->is_patched && processes->observer;
+    process->outer_pid = process->is_ours ? (int)process->pid : 0;
+    if (process->is_patched && !process->is_ours)
+        process->outer_pid = processes->observer->find_process(processes->observer, process);
+    if (process->is_patched)
+        vector_push(&process->ranges, (struct code_range){.size = (uint64_t)1 << SONDE_CODE_BITS,
+                                                          .key = SONDE_PATCHED_KEY});
     process->sites = memory_zeroed(SITE_CACHE_SIZE, sizeof(*process->sites));
 
     choose_timebase(processes, process, details, notice->time);
@@ -328,6 +337,10 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
     case SONDE_NOTICE_SLEDS_OFF:
         note_sleds_off(processes, process, sleds->code);
         return true;
+    case SONDE_NOTICE_LOADED:
+        if (process->is_patched)
+            processes->observer->note_loading(processes->observer, process);
+        return true;
     case SONDE_NOTICE_MODULE:
         return add_module(processes, process, notice, size);
     case SONDE_NOTICE_EARLY:
@@ -344,6 +357,16 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
     default:
         return notice->type == SONDE_NOTICE_SNAPSHOT;
     }
+}
+
+uint32_t processes_add_patched(struct processes *processes, uint32_t module, uint64_t address)
+{
+    size_t number = MAX(processes->patched.count, 1 + (SONDE_TRIAL_CODE >> SONDE_FUNCTION_SHIFT));
+    if (number >= SONDE_MOST_PATCHED)
+        return 0;
+
+    *vector_reach(&processes->patched, number) = (struct patched_function){module, address};
+    return (uint32_t)number << SONDE_FUNCTION_SHIFT;
 }
 
 void processes_switch(struct processes *processes, bool pauses, uint64_t time)
@@ -403,8 +426,13 @@ static uint32_t name_code(struct processes *processes, const struct process *pro
     if (code & SONDE_CODE_ABSOLUTE)
         return name_address(processes, process, NO_MODULE, (uint64_t)((int64_t)(code << 1) >> 1));
 
+    size_t number = code >> SONDE_FUNCTION_SHIFT;
+    if (process->is_patched && number < processes->patched.count)
+        return symbolizer_function(processes->symbolizer, processes->patched.items[number].module,
+                                   processes->patched.items[number].address);
+
     const struct code_range *range = find_range(process, code);
-    if (!range)
+    if (!range || process->is_patched)
         return symbolizer_label(processes->symbolizer, "[unknown]");
     return name_address(processes, process, range->module, range->address + (code - range->code));
 }

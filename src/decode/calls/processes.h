@@ -23,6 +23,11 @@ struct code_range {
     uint64_t key; /* the module's, in the site table */
 };
 
+struct patched_function {
+    uint32_t module;
+    uint64_t address;
+};
+
 struct pause_switch {
     uint64_t time;
     bool pauses;
@@ -32,8 +37,10 @@ struct process {
     uint64_t key;
     uint64_t pid;
     uint64_t pid_namespace;
-    bool is_ours; /* its ids mean here what they mean to it */
+    bool is_ours;  /* its ids mean here what they mean to it */
+    int outer_pid; /* its id here, or 0 if that is unknown */
     bool is_forked;
+    bool is_patched; /* its codes are those of `patched` */
 
     struct timebase timebase;
     bool shares_clock; /* its times can be compared with the recorder's */
@@ -75,6 +82,11 @@ struct process_observer {
     void (*switch_on_sleds)(struct process_observer *observer, const struct process *process,
                             uint64_t note_address);
 
+    /* For a patched process: its id here, or 0; and that it waits for its new libraries' patches.
+     */
+    int (*find_process)(struct process_observer *observer, const struct process *process);
+    void (*note_loading)(struct process_observer *observer, const struct process *process);
+
     /* Calls were made while the software clock read `time`. Returns how long it stalled there. */
     uint64_t (*note_calls_at)(struct process_observer *observer, uint64_t time);
 
@@ -102,6 +114,7 @@ struct processes {
     uint64_t exits;
     bool uses_counter; /* some process has */
     bool has_enclave;
+    VECTOR(struct patched_function) patched; /* by its number, in every process */
 
     pthread_mutex_t naming_lock;
     id_list stubbed;          /* modules whose stubs have been named */
@@ -116,6 +129,9 @@ struct process *processes_find(const struct processes *processes, uint64_t key);
 /* Takes a private copy of a notice, `size` bytes long. Returns false if it makes no sense. */
 bool processes_take_notice(struct processes *processes, const struct sonde_notice *notice,
                            size_t size);
+
+/* Gives a function that is to be patched its code. Returns 0 if there are too many. */
+uint32_t processes_add_patched(struct processes *processes, uint32_t module, uint64_t address);
 
 /* The recorder pauses or resumes them all. */
 void processes_switch(struct processes *processes, bool pauses, uint64_t time);

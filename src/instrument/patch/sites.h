@@ -1,0 +1,47 @@
+/* Where a function begins and ends its calls, and which of its instructions may be covered up. */
+#ifndef INSTRUMENT_PATCH_SITES_H
+#define INSTRUMENT_PATCH_SITES_H
+
+#include "instrument/patch/code_map.h"
+
+/* Why a function is left alone. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_NO_EXTENT,
+    OBSTACLE_NO_CALLER,
+    OBSTACLE_DATA,
+    OBSTACLE_RESTARTABLE,
+    OBSTACLE_RUNS_ON,
+    OBSTACLE_ENTRY,
+    OBSTACLE_EXIT,
+    OBSTACLE_LOOP,
+    OBSTACLE_CHANGED,
+    OBSTACLE_RESOLVER,
+    OBSTACLE_TOO_MANY,
+    OBSTACLES,
+};
+
+/* It completes "left alone, as", for any number of functions. */
+const char *obstacle_text(enum obstacle obstacle);
+
+enum site_flag {
+    SITE_ENTRY = 1 << 0,
+    SITE_EXIT = 1 << 1, /* a return, or a tail call */
+    SITE_LOOP = 1 << 2, /* a branch back to the entry, which is no call */
+    SITE_ANY = SITE_ENTRY | SITE_EXIT | SITE_LOOP,
+
+    SITE_MOVABLE = 1 << 3,
+    SITE_JOINED = 1 << 4, /* only the instruction before leads to it */
+};
+
+struct patch_site {
+    struct operation operation;
+    unsigned flags;
+};
+
+typedef VECTOR(struct patch_site) patch_site_list;
+
+/* Lists all of a function's instructions, and then its parts'. */
+enum obstacle sites_find(const struct code_map *map, uint32_t function, patch_site_list *sites);
+
+#endif
