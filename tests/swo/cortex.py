@@ -98,7 +98,7 @@ class Workshop:
     def __init__(self, folder):
         need("arm-none-eabi-gcc", "make")
         self.folder = folder
-        for source in (ROOT / "tests" / "swo" / "firmware").glob("*.c"):
+        for source in (ROOT / "tests" / "swo" / "firmware").glob("*.[ch]"):
             shutil.copy(source, folder)
 
     def make(self, name):
@@ -122,7 +122,7 @@ class Board:
         Path("openocd").write_text(
             f"#!/bin/sh\necho $$ >openocd.pid\nexec env LD_PRELOAD={self.workshop.make('probe.so')}"
             f" {image} SIM_FAULTS={faults} SIM_TRUTH=truth.txt SIM_UNPLUGGED=unplugged"
-            f" SIM_CHIP={chip} SIM_LOSSES=losses.txt"
+            f" SIM_CHIP={chip} SIM_LOSSES=losses.txt SIM_STACKS=stacks.txt"
             f' {shutil.which("openocd")} "$@"\n')
         os.chmod("openocd", 0o755)
         return self
@@ -188,6 +188,19 @@ class Board:
             _, name = starts[bisect.bisect_right(starts, (address, "~")) - 1]
             cycles[name] += sampled if column == "sampled" else every
         return cycles
+
+    def task_truth(self, column="sampled"):
+        """The same in each task, told by its stack: the array NAME_stack. None is for no task."""
+        lines = map(str.split, run("arm-none-eabi-nm", "-S", self.elf).stdout.splitlines())
+        stacks = {words[3].removesuffix("_stack"): (int(words[0], 16), int(words[1], 16))
+                  for words in lines if len(words) == 4 and words[3].endswith("_stack")}
+        cycles = Counter()
+        for line in Path("stacks.txt").read_text().splitlines():
+            address, sampled, every = map(int, line.split())
+            name = next((name for name, (start, size) in stacks.items()
+                         if 0 <= address - start < size), None)
+            cycles[name] += sampled if column == "sampled" else every
+        return +cycles
 
 
 def worst_error(measured, truth):

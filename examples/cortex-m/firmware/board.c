@@ -38,7 +38,11 @@ static void fault_handler(void)
         continue;
 }
 
-void tick_handler(void)
+/* A scheduler brings these two, and its own tick_handler(). */
+__attribute__((weak)) void svc_handler(void);
+__attribute__((weak)) void pendsv_handler(void);
+
+__attribute__((weak)) void tick_handler(void)
 {
     ticks++;
 }
@@ -46,7 +50,9 @@ void tick_handler(void)
 __attribute__((section(".vectors"), used)) static const struct {
     uint32_t *stack;
     void (*handlers[15])(void);
-} vectors = {stack_top, {reset_handler, fault_handler, fault_handler, [14] = tick_handler}};
+} vectors = {stack_top,
+             {reset_handler, fault_handler,
+              fault_handler, [10] = svc_handler, [13] = pendsv_handler, tick_handler}};
 
 /* The PLL gets 16 MHz / 8, multiplies it by 4 * megahertz, and divides by 8. */
 void board_set_clock(uint32_t megahertz)

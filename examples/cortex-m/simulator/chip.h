@@ -51,7 +51,7 @@ bool usb_is_plugged(void);
 void usb_unplug(void);
 void usb_await_frame(void);
 
-/* core.c: the processor, its debug registers and SysTick. */
+/* core.c: the processor, its debug registers and its exceptions. */
 void core_power_on(void);
 void core_catch_up(void); /* with the wall clock */
 void core_limit_catch_up(double seconds);
@@ -80,6 +80,7 @@ uint32_t trace_read(uint32_t address);
 void trace_write(uint32_t address, uint32_t value, unsigned size);
 void trace_spend(uint32_t pc); /* the cycles of one instruction */
 void trace_exception(unsigned number, enum exception_action action);
+void trace_resume_on(uint32_t process_stack); /* 0 for the main stack */
 void trace_data(uint32_t address, uint32_t value, unsigned size);
 void trace_wait(double seconds);  /* while the core is halted */
 void trace_listen(uint32_t baud); /* 0 to stop */
@@ -88,6 +89,9 @@ uint8_t trace_take(void);
 
 /* Writes "ADDRESS SAMPLED ALL" for each address: its cycles with sampling on, and in all. */
 void trace_save_truth(const char *path);
+
+/* The same for each value of the process stack's pointer: the cycles after returns to it. */
+void trace_save_stacks(const char *path);
 
 /* Writes "ARRIVED LOST": the bytes that reached the probe, and those that it had no room for. */
 void trace_save_losses(const char *path);

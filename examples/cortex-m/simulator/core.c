@@ -1,4 +1,6 @@
-/* The processor: run control, breakpoints, sleep and one interrupt. Unicorn runs the instructions.
+/*
+ * The processor: run control, breakpoints, sleep, both stacks, and SVC, PendSV and SysTick, whose
+ * handlers do not nest. Unicorn runs the instructions, and takes itself to be in thread mode.
  */
 #include "chip.h"
 
@@ -13,7 +15,10 @@
 #define SYST_CSR 0xe000e010U
 #define SYST_RVR 0xe000e014U
 #define CPUID 0xe000ed00U
+#define ICSR 0xe000ed04U
+#define VTOR 0xe000ed08U
 #define AIRCR 0xe000ed0cU
+#define SHPR3 0xe000ed20U
 #define DFSR 0xe000ed30U
 #define DHCSR 0xe000edf0U
 #define DCRSR 0xe000edf4U
@@ -41,8 +46,14 @@ enum {
 };
 
 #define BREAKPOINTS 6
+#define SVCALL 11
+#define PENDSV 14
 #define SYSTICK 15
+#define PENDSVSET (1U << 28)
+#define SPSEL 2U /* of CONTROL */
 #define EXC_RETURN 0xfffffff9U
+#define TO_PROCESS_STACK 4U
+#define SVC 0xdf
 #define WFI 0xbf30
 #define THUMB_BIT (1U << 24)
 
@@ -57,10 +68,12 @@ static double last_time;
 static double seconds_due;
 static uint32_t it_start, it_end; /* Unicorn cannot stop inside an IT block */
 
-static bool is_halted, is_asleep, is_in_handler, was_reset, has_stepped;
+static bool is_halted, is_asleep, was_reset, has_stepped;
 static uint32_t dhcsr, dfsr, demcr, dcrdr, fp_control, comparators[BREAKPOINTS];
 
-static bool is_tick_pending;
+static unsigned active_exception; /* or 0 */
+static bool is_tick_pending, is_pendsv_pending, is_at_svc;
+static uint32_t priorities; /* SHPR3 */
 static uint32_t tick_control, tick_reload, tick_count;
 
 static uint32_t get(int name)
@@ -96,11 +109,14 @@ void core_reset(void)
     bus_reset();
     variant_reset();
     forget_translations();
+    set(UC_ARM_REG_CONTROL, 0);
     set(UC_ARM_REG_SP, bus_read(FLASH_START));
     set(UC_ARM_REG_PC, bus_read(FLASH_START + 4));
     set(UC_ARM_REG_PRIMASK, 0);
-    is_halted = is_asleep = is_in_handler = is_tick_pending = false;
-    tick_control = 0;
+    set(UC_ARM_REG_BASEPRI, 0);
+    is_halted = is_asleep = is_tick_pending = is_pendsv_pending = is_at_svc = false;
+    active_exception = tick_control = priorities = 0;
+    trace_resume_on(0);
     was_reset = true;
     if ((demcr & VC_CORERESET) && (dhcsr & C_DEBUGEN))
         halt(VCATCH);
@@ -144,9 +160,21 @@ static void note_it_block(uint32_t pc, uint16_t instruction)
         it_end += halfword_at(it_end) >> 11 >= 0x1d ? 4 : 2;
 }
 
-static bool wants_interrupt(void)
+static bool is_unmasked(unsigned number)
 {
-    return is_tick_pending && !is_in_handler && !(dhcsr & C_STEP) && !get(UC_ARM_REG_PRIMASK);
+    uint32_t base = get(UC_ARM_REG_BASEPRI);
+
+    return !get(UC_ARM_REG_PRIMASK) && (!base || (priorities >> 8 * (number % 4) & 0xff) < base);
+}
+
+/* The one to take now, or 0. */
+static unsigned due_interrupt(void)
+{
+    if (active_exception || (dhcsr & C_STEP))
+        return 0;
+    if (is_pendsv_pending && is_unmasked(PENDSV))
+        return PENDSV;
+    return is_tick_pending && is_unmasked(SYSTICK) ? SYSTICK : 0;
 }
 
 static void before_instruction(uc_engine *engine, uint64_t address, uint32_t size, void *context)
@@ -161,7 +189,8 @@ static void before_instruction(uc_engine *engine, uint64_t address, uint32_t siz
         else if (is_breakpoint(pc) || instruction >> 8 == 0xbe)
             halt(BKPT);
         is_asleep = !is_halted && instruction == WFI;
-        if (is_halted || is_asleep || seconds_due <= 0 || wants_interrupt()) {
+        is_at_svc = !is_halted && instruction >> 8 == SVC && !active_exception;
+        if (is_halted || is_asleep || is_at_svc || seconds_due <= 0 || due_interrupt()) {
             uc_emu_stop(engine);
             return;
         }
@@ -173,43 +202,60 @@ static void before_instruction(uc_engine *engine, uint64_t address, uint32_t siz
     spend(pc);
 }
 
-static void enter_handler(void)
+static void enter_handler(unsigned number)
 {
     uint32_t frame = get(UC_ARM_REG_SP) - sizeof(stacked);
+    uint32_t control = get(UC_ARM_REG_CONTROL);
 
     for (size_t i = 0; i < sizeof(stacked) / sizeof(*stacked); i++)
         bus_write(frame + 4 * i, get(stacked[i]), 4);
     set(UC_ARM_REG_SP, frame);
-    set(UC_ARM_REG_LR, EXC_RETURN);
-    set(UC_ARM_REG_PC, bus_read(FLASH_START + 4 * SYSTICK));
-    is_in_handler = true;
-    is_tick_pending = false;
-    trace_exception(SYSTICK, ENTER);
+    if (control & SPSEL)
+        set(UC_ARM_REG_CONTROL, control & ~SPSEL);
+    set(UC_ARM_REG_LR, EXC_RETURN | (control & SPSEL ? TO_PROCESS_STACK : 0));
+    set(UC_ARM_REG_PC, bus_read(FLASH_START + 4 * number));
+
+    active_exception = number;
+    is_tick_pending = is_tick_pending && number != SYSTICK;
+    is_pendsv_pending = is_pendsv_pending && number != PENDSV;
+    trace_exception(number, ENTER);
 }
 
-static void leave_handler(void)
+static void leave_handler(bool to_process_stack)
 {
-    uint32_t frame = get(UC_ARM_REG_SP);
+    if (to_process_stack)
+        set(UC_ARM_REG_CONTROL, get(UC_ARM_REG_CONTROL) | SPSEL);
 
+    uint32_t frame = get(UC_ARM_REG_SP);
     for (size_t i = 0; i < sizeof(stacked) / sizeof(*stacked); i++)
         set(stacked[i] == UC_ARM_REG_XPSR ? UC_ARM_REG_XPSR_NZCVQG : stacked[i],
             bus_read(frame + 4 * i));
     set(UC_ARM_REG_SP, frame + sizeof(stacked));
-    is_in_handler = false;
-    trace_exception(SYSTICK, EXIT);
+
+    trace_resume_on(to_process_stack ? frame : 0);
+    trace_exception(active_exception, EXIT);
     trace_exception(0, RETURN);
+    active_exception = 0;
 }
 
 static void run_slice(void)
 {
     uc_err failure = uc_emu_start(unicorn, get(UC_ARM_REG_PC) | 1, 0, 0, 0);
+    uint32_t pc = get(UC_ARM_REG_PC);
 
-    if (is_in_handler && (get(UC_ARM_REG_PC) | 1) == EXC_RETURN)
-        leave_handler();
-    else if (failure)
+    if (active_exception && ((pc | 1) & ~TO_PROCESS_STACK) == EXC_RETURN) {
+        leave_handler(pc & TO_PROCESS_STACK);
+    } else if (failure) {
         halt(HALTED); /* as OpenOCD does to a core that has locked up */
-    else if (is_asleep)
-        set(UC_ARM_REG_PC, get(UC_ARM_REG_PC) + 2);
+    } else if (is_at_svc) {
+        has_stepped = true;
+        spend(pc);
+        set(UC_ARM_REG_PC, pc + 2);
+        enter_handler(SVCALL);
+    } else if (is_asleep) {
+        set(UC_ARM_REG_PC, pc + 2);
+    }
+    is_at_svc = false;
 }
 
 static double wall_time(void)
@@ -227,11 +273,11 @@ void core_catch_up(void)
     seconds_due += now - last_time < longest_catch_up ? now - last_time : longest_catch_up;
     last_time = now;
     while (seconds_due > 0 && !is_halted) {
-        is_asleep = is_asleep && !is_tick_pending;
+        is_asleep = is_asleep && !is_tick_pending && !is_pendsv_pending;
         if (is_asleep)
             spend(ASLEEP);
-        else if (wants_interrupt())
-            enter_handler();
+        else if (due_interrupt())
+            enter_handler(due_interrupt());
         else
             run_slice();
     }
@@ -276,14 +322,15 @@ static void transfer_register(uint32_t request)
         UC_ARM_REG_R0,      UC_ARM_REG_R1,   UC_ARM_REG_R2,  UC_ARM_REG_R3,  UC_ARM_REG_R4,
         UC_ARM_REG_R5,      UC_ARM_REG_R6,   UC_ARM_REG_R7,  UC_ARM_REG_R8,  UC_ARM_REG_R9,
         UC_ARM_REG_R10,     UC_ARM_REG_R11,  UC_ARM_REG_R12, UC_ARM_REG_SP,  UC_ARM_REG_LR,
-        UC_ARM_REG_PC,      UC_ARM_REG_XPSR, UC_ARM_REG_SP,  UC_ARM_REG_PSP, 0,
+        UC_ARM_REG_PC,      UC_ARM_REG_XPSR, UC_ARM_REG_MSP, UC_ARM_REG_PSP, 0,
         UC_ARM_REG_PRIMASK,
     };
     unsigned number = request & 0x7f;
     int name = number < sizeof(names) / sizeof(*names) ? names[number] : 0;
 
     if (!(request & REGISTER_WRITE))
-        dcrdr = !name ? 0 : get(name) | (name == UC_ARM_REG_XPSR ? THUMB_BIT : 0);
+        dcrdr =
+            !name ? 0 : get(name) | (name == UC_ARM_REG_XPSR ? THUMB_BIT | active_exception : 0);
     else if (name)
         set(name == UC_ARM_REG_XPSR ? UC_ARM_REG_XPSR_NZCVQG : name, dcrdr);
 }
@@ -295,6 +342,12 @@ uint32_t core_read(uint32_t address)
     switch (address) {
     case CPUID:
         return 0x410fc241;
+    case ICSR:
+        return (is_pendsv_pending ? PENDSVSET : 0) | active_exception;
+    case VTOR:
+        return FLASH_START;
+    case SHPR3:
+        return priorities;
     case FP_CTRL:
         return BREAKPOINTS << 4 | fp_control;
     case DHCSR:
@@ -338,6 +391,10 @@ void core_write(uint32_t address, uint32_t value)
         dfsr &= ~value;
     else if (address == AIRCR && (value & SYSRESETREQ))
         core_reset();
+    else if (address == ICSR)
+        is_pendsv_pending |= (value & PENDSVSET) != 0;
+    else if (address == SHPR3)
+        priorities = value;
     else if (address == SYST_CSR)
         tick_control = value;
     else if (address == SYST_RVR)

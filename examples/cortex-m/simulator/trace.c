@@ -65,6 +65,10 @@ static struct truth {
     uint64_t all;
 } truths[(FLASH_SIZE + RAM_SIZE) / 2 + 1];
 
+/* By the word of RAM at which the process stack was last resumed. The first is the main stack's. */
+static struct truth stack_truths[RAM_SIZE / 4];
+static struct truth *stack_truth = stack_truths;
+
 void trace_power_on(uint32_t buffer_size)
 {
     room = buffer_size < PROBE_BUFFER_SIZE ? buffer_size : PROBE_BUFFER_SIZE;
@@ -146,6 +150,7 @@ static void count_cycles(uint32_t pc)
         return;
 
     truth_of(pc)->sampled += CYCLES_AN_INSTRUCTION;
+    stack_truth->sampled += CYCLES_AN_INSTRUCTION;
     if (!((before ^ cycle_count) >> (dwt_control & CYCTAP ? 10 : 6)) || post_count--)
         return;
 
@@ -163,6 +168,7 @@ void trace_wait(double seconds)
 void trace_spend(uint32_t pc)
 {
     truth_of(pc)->all += CYCLES_AN_INSTRUCTION;
+    stack_truth->all += CYCLES_AN_INSTRUCTION;
     if (fifo_level > 0)
         trace_wait(CYCLES_AN_INSTRUCTION / bus_hertz());
 
@@ -178,6 +184,13 @@ void trace_exception(unsigned number, enum exception_action action)
 {
     if ((dwt_control & EXCTRCENA) && (itm_control & TXENA))
         send_dated(0x0e | number << 8 | (unsigned)action << 20, 3);
+}
+
+void trace_resume_on(uint32_t process_stack)
+{
+    uint32_t offset = process_stack - RAM_START;
+
+    stack_truth = &stack_truths[offset < RAM_SIZE ? offset / 4 : 0];
 }
 
 void trace_data(uint32_t address, uint32_t value, unsigned size)
@@ -266,12 +279,10 @@ uint8_t trace_take(void)
     return received[taken_count++ % PROBE_BUFFER_SIZE];
 }
 
-static void save_line(FILE *file, uint32_t pc)
+static void save_line(FILE *file, uint32_t address, const struct truth *truth)
 {
-    const struct truth *truth = truth_of(pc);
-
     if (truth->all)
-        fprintf(file, "%" PRIu32 " %" PRIu64 " %" PRIu64 "\n", pc, truth->sampled, truth->all);
+        fprintf(file, "%" PRIu32 " %" PRIu64 " %" PRIu64 "\n", address, truth->sampled, truth->all);
 }
 
 void trace_save_truth(const char *path)
@@ -282,11 +293,24 @@ void trace_save_truth(const char *path)
         return;
     }
 
-    save_line(file, ASLEEP);
+    save_line(file, ASLEEP, truth_of(ASLEEP));
     for (uint32_t pc = FLASH_START; pc < FLASH_START + FLASH_SIZE; pc += 2)
-        save_line(file, pc);
+        save_line(file, pc, truth_of(pc));
     for (uint32_t pc = RAM_START; pc < RAM_START + RAM_SIZE; pc += 2)
-        save_line(file, pc);
+        save_line(file, pc, truth_of(pc));
+    fclose(file);
+}
+
+void trace_save_stacks(const char *path)
+{
+    FILE *file = fopen(path, "w");
+    if (!file) {
+        perror(path);
+        return;
+    }
+
+    for (uint32_t word = 0; word < RAM_SIZE / 4; word++)
+        save_line(file, word ? RAM_START + 4 * word : 0, &stack_truths[word]);
     fclose(file);
 }
 

@@ -35,10 +35,13 @@ bool usb_is_plugged(void)
 void usb_unplug(void)
 {
     const char *truth = getenv("SIM_TRUTH");
+    const char *stacks = getenv("SIM_STACKS");
     const char *losses = getenv("SIM_LOSSES");
 
     if (truth)
         trace_save_truth(truth);
+    if (stacks)
+        trace_save_stacks(stacks);
     if (losses)
         trace_save_losses(losses);
 }
