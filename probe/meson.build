@@ -100,6 +100,7 @@ if host_machine.cpu_family() in ['aarch64', 'x86_64']
     'agent/system.c',
     'agent/taps.c',
     'agent/threads.c',
+    'agent/values.c',
     'agent' / host_machine.cpu_family() + '.S',
     'core/whole.c',
     name_prefix: '',

@@ -88,6 +88,9 @@ void agent_serve(uint32_t word, const struct agent_registers *registers);
 void agent_tap(struct agent_thread *thread, enum sonde_tap tap,
                const struct agent_registers *registers);
 
+void agent_record_value(struct sonde_thread *thread, uint32_t word,
+                        const struct agent_registers *registers);
+
 /* As a patched function that does nothing. */
 void agent_empty_function(void);
 

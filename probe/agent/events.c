@@ -55,6 +55,10 @@ void agent_serve(uint32_t word, const struct agent_registers *registers)
     if (!thread)
         return;
 
+    if ((word & SONDE_TAP_VALUE) == SONDE_TAP_VALUE) {
+        agent_record_value(&thread->core, word, registers);
+        return;
+    }
     if (word & SONDE_TAP_BIT) {
         agent_tap(thread, word, registers);
         return;

@@ -49,6 +49,20 @@ enum sonde_tap {
     SONDE_TAP_REQUEST,
 };
 
+/* The tap for a value is these bits, and | index:16 | string:1 | source:2 | ordinal:5 |. */
+#define SONDE_TAP_VALUE (SONDE_TAP_BIT | 1 << 26)
+#define SONDE_TAP_SOURCE_SHIFT 5
+#define SONDE_TAP_SOURCE_MASK 3
+#define SONDE_TAP_STRING (1 << 7)
+#define SONDE_TAP_INDEX_SHIFT 8
+
+enum sonde_source {
+    SONDE_SOURCE_REGISTER,
+    SONDE_SOURCE_VECTOR,
+    SONDE_SOURCE_STACK, /* in words, from the first argument that is passed there */
+    SONDE_SOURCE_RESULT,
+};
+
 /* The variable `sonde_agent_settings`, which the recorder fills in. */
 struct sonde_agent_settings {
     uint64_t region; /* its address */

@@ -203,6 +203,30 @@ enum sonde_record {
     SONDE_RECORD_TRIAL,   /* first code, how many: events with those codes only time the hooks */
     SONDE_RECORD_COUNTER, /* code, or 0 if no counter was left; its counter; how many calls it took
                            */
+    SONDE_RECORD_VALUE,   /* enum sonde_value_field */
+};
+
+/* An argument of the next enter at that position, or the result of the next leave there. */
+enum sonde_value_field {
+    SONDE_VALUE_HEAD, /* | the clock as the probe began:48 | enum sonde_string:8 | ordinal:8 | */
+    SONDE_VALUE_POSITION,
+    SONDE_VALUE_BITS,
+    SONDE_VALUE_TEXT, /* and on, if it points to a string */
+};
+
+#define SONDE_VALUE_STRING_SHIFT 8
+#define SONDE_VALUE_SINCE_SHIFT 16
+
+/* Arguments count from 0. */
+#define SONDE_ORDINAL_NONE 30
+#define SONDE_ORDINAL_RESULT 31
+#define SONDE_ORDINAL_MASK 31
+
+enum sonde_string {
+    SONDE_STRING_NONE, /* or the pointer is bad */
+    SONDE_STRING_WHOLE,
+    SONDE_STRING_CUT,
+    SONDE_STRING_FORBIDDEN, /* reading it takes a system call, and there may be a filter */
 };
 
 #define SONDE_TRIAL_EVENTS 40

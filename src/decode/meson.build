@@ -4,6 +4,7 @@ library_files += files(
   'calls/counts.c',
   'calls/enclave_dump.c',
   'calls/frames.c',
+  'calls/pending_values.c',
   'calls/processes.c',
   'calls/timebase.c',
   'calls/trials.c',

@@ -13,6 +13,7 @@ capture_files += files(
   'patch/selection.c',
   'patch/sites.c',
   'patch/trampolines.c',
+  'patch/values.c',
   'patch/x86_64.c',
   'probe_files.c',
   'sleds.c',

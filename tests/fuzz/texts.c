@@ -1,4 +1,4 @@
-/* Symbol lists, and what a GDB stub or OpenOCD might answer. */
+/* Symbol lists, signatures, and what a GDB stub or OpenOCD might answer. */
 #include "capture/gdb/description.h"
 #include "capture/gdb/remote.h"
 #include "capture/swo/target/openocd.h"
@@ -6,7 +6,9 @@
 #include "os/files.h"
 #include "symbols/list.h"
 #include "symbols/names.h"
+#include "symbols/signatures/convention.h"
 
+#include <elf.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -94,4 +96,20 @@ void fuzz_tcl_replies(struct bytes input)
     openocd_close(&openocd);
     vector_free(&trace);
     close(ends[1]);
+}
+
+/* The same bytes then stand as a detail of values, with the first of them for its fields. */
+void fuzz_signature(struct bytes input)
+{
+    AUTO_FREE char *text = text_copy_bytes(input.next, bytes_left(&input));
+    struct signature *signature = signature_parse(text, IGNORED_ERROR);
+    uint64_t fields[2 * VALUE_FIELDS];
+
+    if (signature)
+        convention_place_all(bytes_left(&input) % 2 ? EM_X86_64 : EM_AARCH64, signature);
+    signature_free(signature);
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        fields[i] = bytes_fixed(&input, 1);
+    free(values_describe(&(struct detail){DETAIL_ARGUMENTS, fields, COUNT_OF(fields), text}));
 }

@@ -100,6 +100,7 @@ def fill_overlay(system, kernel, root):
     shutil.copy(tarball(system.cpu), root / "sonde.tar.gz")
     shutil.copytree(HERE / "programs", root / "programs")
     shutil.copy(ROOT / "tests" / "samples" / "programs" / "blocked.c", root / "programs")
+    shutil.copy(ROOT / "tests" / "syscalls" / "programs" / "arguments.c", root / "programs")
     shutil.copytree(ROOT / "tests/patching/programs", root / "programs", dirs_exist_ok=True)
     for name in ("nested.c", "traced.h"):
         shutil.copy(ROOT / "tests" / "programs" / name, root / "programs")

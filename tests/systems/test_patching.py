@@ -1,7 +1,13 @@
 """Patching and attaching, on each processor and kernel."""
 
+import sys
+
 import pytest
+from harness import ROOT
 from test_calls import assert_exact
+
+sys.path.append(str(ROOT / "tests" / "patching"))
+from value_checks import OPTIONS, assert_values  # noqa: E402
 
 OWN = ["main", "worker", "one_round", "ask", "leaf", "handler", "in_handler"]
 
@@ -24,6 +30,19 @@ def test_code_that_is_hard_to_move(sonde):
                  "has_cold_part"):
         assert calls[name] == 10
     assert calls["reads_relative"] == 6 and "holds_data" not in calls
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_arguments(sonde, level):
+    sonde("record", "calls", *OPTIONS, sonde.build("values.c", "gcc", level))
+    assert_values(sonde)
+
+
+def test_arguments_of_system_calls(sonde):
+    sonde("record", "syscalls", "--args", "--", sonde.build("arguments.c", "gcc"))
+    shown = sonde("replay").stdout
+    for part in ('path="untouched"', "path=0x8", 'to="to"', "address=127.0.0.1:", "unix:no-socket"):
+        assert part in shown
 
 
 def test_attaching_twice_with_a_death_between(sonde):

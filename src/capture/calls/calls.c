@@ -461,6 +461,7 @@ const struct source calls_source = {
     .examples = "sonde record calls -- ./app\n"
                 "sonde record calls --patch '*' -- ./app\n"
                 "sonde record calls -p 1234 --patch 'malloc@libc' --duration 10s\n"
+                "sonde record calls --args parse --ring 16M --snapshot-if 'parse>5ms' -- ./app\n"
                 "sonde record calls --ring 64M -o crash.sonde -- ./server\n"
                 "sonde record calls --summary -- make check\n"
                 "sonde record calls --clock counter --shared /dev/shm/sonde -- gramine-sgx app\n",
@@ -468,6 +469,7 @@ const struct source calls_source = {
     .options = calls_options,
     .settings_size = sizeof(struct calls_settings),
     .targets = TARGETS_ONE_PROCESS,
+    .takes_arguments = true,
     .takes_waits = true,
     .can_lead = true,
     .waits = &waits_source,

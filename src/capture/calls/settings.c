@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "capture/calls/calls.h"
 #include "core/layout.h"
-#include "instrument/patch/selection.h"
+#include "instrument/patch/values.h"
 #include "symbols/image_cache.h"
 
 #define LONGEST_COUNTER_PERIOD (500 * MICROSECOND)
@@ -55,20 +55,33 @@ bool calls_expects_enclave(const struct image_cache *images)
     return image_cache_address_of(images, SONDE_ANCHOR, &anchor);
 }
 
-bool calls_are_patched(const struct calls_settings *settings, const struct capture_plan *plan)
+/* A bare --args is for system calls. */
+static bool wants_values(const struct capture_plan *plan)
 {
-    return settings->patches.count || plan->target.pids.count;
+    vector_each(text, &plan->arguments) {
+        if (**text)
+            return true;
+    }
+    return false;
 }
 
-static bool check_patching(const struct calls_settings *settings, struct error *error)
+bool calls_are_patched(const struct calls_settings *settings, const struct capture_plan *plan)
+{
+    return settings->patches.count || plan->target.pids.count || wants_values(plan);
+}
+
+static bool check_patching(const struct calls_settings *settings, const struct capture_plan *plan,
+                           struct error *error)
 {
     patch_pattern_list patterns = {0};
-    bool ok = patch_patterns_parse(&patterns, &settings->patches, error);
+    bool ok = patch_patterns_parse(&patterns, &settings->patches, error) &&
+              patch_values_parse(&patterns, &plan->arguments, error);
 
     patch_patterns_free(&patterns);
     if (ok && (settings->place.shared || settings->place.is_inherited || settings->no_preload))
-        return error_set(error, ERROR_USAGE,
-                         "--shared, --inherit and --no-preload do not go with --patch or -p");
+        return error_set(
+            error, ERROR_USAGE,
+            "--shared, --inherit and --no-preload do not go with --patch, --args or -p");
     return ok;
 }
 
@@ -87,8 +100,12 @@ bool calls_check(const void *untyped, const struct capture_plan *plan, struct er
     const struct region_place *place = &settings->place;
     const struct symbol_search *search = &plan->images->search;
 
-    if (calls_are_patched(settings, plan) && !check_patching(settings, error))
+    if (calls_are_patched(settings, plan) && !check_patching(settings, plan, error))
         return false;
+    if (plan->arguments.count && !wants_values(plan) && !plan->is_joined) {
+        error_set(error, ERROR_USAGE, "--args of which functions?");
+        return error_advise(error, "name them, as in --args 'parse*'; or add --syscalls");
+    }
     if (!plan->command && !place->shared && !plan->target.pids.count) {
         error_set(error, ERROR_USAGE, "there is no command to record");
         return error_advise(error, "name it after --, as in: sonde record calls -- ./app");

@@ -146,8 +146,13 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
 
     if (catalog_type_of(switching->catalog, batch->track) == switching->type) {
         struct open_calls *calls = vector_reach(&switching->threads, batch->track);
-        for (size_t i = 0; i < batch->count; i++)
-            follow_event(switching, calls, &batch->events[i]);
+        for (const struct event *event = batch->events; event < batch->events + batch->count;
+             event++) {
+            /* A count would have no arguments. */
+            if (event->detail && event->kind == EVENT_ENTER)
+                vector_reach(&switching->tallies, event->id)->is_settled = true;
+            follow_event(switching, calls, event);
+        }
         if (batch->ends_track)
             free_calls(calls);
     }

@@ -140,7 +140,9 @@ static bool stop_syscalls(struct capture *capture, struct sink *sink, struct err
     if (sink && !deliver(syscalls_of(capture), true, sink, error))
         return false;
 
-    if (catalog_find_track(capture->stream.catalog, syscalls_of(capture)->names.type) == NO_TRACK)
+    /* Beside calls, its tracks may have become tracks of calls. */
+    const struct syscall_catalog *names = &syscalls_of(capture)->names;
+    if (catalog_find_track(names->catalog, names->type) == NO_TRACK && !names->by_call.count)
         diagnostics_warn(diagnostics_of(capture->stream.catalog), "no-syscalls",
                          "none of the chosen calls began during the recording");
     return true;

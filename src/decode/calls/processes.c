@@ -359,14 +359,26 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
     }
 }
 
-uint32_t processes_add_patched(struct processes *processes, uint32_t module, uint64_t address)
+uint32_t processes_add_patched(struct processes *processes, uint32_t module, uint64_t address,
+                               const struct signature *signature)
 {
     size_t number = MAX(processes->patched.count, 1 + (SONDE_TRIAL_CODE >> SONDE_FUNCTION_SHIFT));
     if (number >= SONDE_MOST_PATCHED)
         return 0;
 
-    *vector_reach(&processes->patched, number) = (struct patched_function){module, address};
+    *vector_reach(&processes->patched, number) =
+        (struct patched_function){module, address, signature};
     return (uint32_t)number << SONDE_FUNCTION_SHIFT;
+}
+
+const struct signature *processes_signature(const struct processes *processes,
+                                            const struct process *process, uint64_t code)
+{
+    size_t number = code >> SONDE_FUNCTION_SHIFT;
+
+    return process->is_patched && number < processes->patched.count
+               ? processes->patched.items[number].signature
+               : NULL;
 }
 
 void processes_switch(struct processes *processes, bool pauses, uint64_t time)

@@ -8,6 +8,7 @@
 #include "decode/calls/timebase.h"
 #include "symbols/exclusion.h"
 #include "symbols/load_bias.h"
+#include "symbols/signatures/signature.h"
 
 #define FUNCTION_EXCLUDED UINT32_MAX
 
@@ -26,6 +27,7 @@ struct code_range {
 struct patched_function {
     uint32_t module;
     uint64_t address;
+    const struct signature *signature; /* null unless its values are recorded */
 };
 
 struct pause_switch {
@@ -131,7 +133,12 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
                            size_t size);
 
 /* Gives a function that is to be patched its code. Returns 0 if there are too many. */
-uint32_t processes_add_patched(struct processes *processes, uint32_t module, uint64_t address);
+uint32_t processes_add_patched(struct processes *processes, uint32_t module, uint64_t address,
+                               const struct signature *signature);
+
+/* Of the function whose enter or leave has this code; or null. */
+const struct signature *processes_signature(const struct processes *processes,
+                                            const struct process *process, uint64_t code);
 
 /* The recorder pauses or resumes them all. */
 void processes_switch(struct processes *processes, bool pauses, uint64_t time);

@@ -284,6 +284,27 @@ static void take_trial_event(struct unpacker *unpacker, uint64_t time, struct ba
         emit(unpacker, EVENT_SKIP, SKIP_BOOKKEEPING, time, output);
 }
 
+/* The time from the first of a move's values on is the probe's own. */
+static void skip_values(struct unpacker *unpacker, const struct probe_move *move,
+                        struct batcher *output)
+{
+    uint64_t since = pending_values_since(&unpacker->values, move);
+
+    if (since < move->time && unpacker->time < move->time) {
+        emit(unpacker, EVENT_TICK, 0, since, output);
+        emit(unpacker, EVENT_SKIP, SKIP_BOOKKEEPING, move->time, output);
+    }
+}
+
+static void take_value(struct unpacker *unpacker, const struct probe_record *record)
+{
+    uint64_t ticks = pending_values_start_ticks(record->ticks, record->fields[SONDE_VALUE_HEAD]);
+
+    pending_values_add(&unpacker->values, record->fields,
+                       timebase_time(&unpacker->process->timebase, ticks),
+                       diagnostics_of(catalog_of(unpacker)));
+}
+
 static void take_move(struct unpacker *unpacker, struct probe_move move, struct batcher *output)
 {
     struct process *process = unpacker->process;
@@ -306,6 +327,8 @@ static void take_move(struct unpacker *unpacker, struct probe_move move, struct 
     }
 
     drop_counted_frames(unpacker, output);
+    if (unpacker->values.count)
+        skip_values(unpacker, &move, output);
 
     bool is_leave = move.kind & SONDE_KIND_IS_LEAVE;
     uint32_t function = is_leave && !unpacker->meets_excluded
@@ -325,6 +348,13 @@ static void take_move(struct unpacker *unpacker, struct probe_move move, struct 
         take_enter(unpacker, &move, function, output);
     if (output->count != before)
         unpacker->time = move.time;
+    if (unpacker->values.count)
+        pending_values_attach(
+            &unpacker->values, &move,
+            output->count == before
+                ? NULL
+                : processes_signature(&unpacker->context->processes, process, move.code),
+            output);
     drop_counted_frames(unpacker, output);
 }
 
@@ -461,6 +491,7 @@ static void take_record(struct unpacker *unpacker, const struct probe_record *re
     case SONDE_RECORD_PAUSED:
     case SONDE_RECORD_RESUMED:
         unpacker->is_blind = record->type == SONDE_RECORD_PAUSED;
+        unpacker->values.count = 0;
         break;
     case SONDE_RECORD_LOST:
         unpack_note_loss(unpacker->context, fields[0]);
@@ -492,6 +523,9 @@ static void take_record(struct unpacker *unpacker, const struct probe_record *re
     case SONDE_RECORD_STRETCH:
     case SONDE_RECORD_COUNTED:
         take_counting_record(unpacker, record);
+        break;
+    case SONDE_RECORD_VALUE:
+        take_value(unpacker, record);
         break;
     case SONDE_RECORD_COUNTER:
         take_counter(unpacker, fields);
@@ -630,7 +664,7 @@ size_t unpack_words(struct unpacker *unpacker, const uint64_t *words, size_t cou
     while (done < count && !unpacker->has_ended) {
         yield_hook_run(unpacker->context->yield_hook);
         if (unpacker->has_cost && !unpacker->unseen && !unpacker->frames.interrupted &&
-            !unpacker->context->counted)
+            !unpacker->values.count && !unpacker->context->counted)
             done += unpack_plain_words(unpacker, words + done, count - done, output);
         if (done == count)
             break;
@@ -693,6 +727,7 @@ void unpacker_free(struct unpacker *unpacker)
     vector_each(phase, &unpacker->open_phases)
         free(phase->name);
     vector_free(&unpacker->open_phases);
+    vector_free(&unpacker->values);
     frames_free(&unpacker->frames);
     counts_free(&unpacker->counts);
 }

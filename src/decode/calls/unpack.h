@@ -5,6 +5,7 @@
 #include "base/yield_hook.h"
 #include "decode/calls/counts.h"
 #include "decode/calls/frames.h"
+#include "decode/calls/pending_values.h"
 #include "decode/calls/processes.h"
 #include "decode/calls/trials.h"
 
@@ -54,6 +55,7 @@ struct unpacker {
     struct frames frames;
     struct counts counts;
     struct trials trials;
+    pending_value_list values;
 
     size_t next_switch; /* of the process's */
     bool in_pause;

@@ -308,6 +308,9 @@ void patch_plan_make(struct patch_plan *plan, struct code_map *map)
 
 void patch_plan_free(struct patch_plan *plan)
 {
+    vector_each(signature, &plan->signatures)
+        signature_free(*signature);
+    vector_free(&plan->signatures);
     vector_free(&plan->functions);
     vector_free(&plan->windows);
     vector_free(&plan->sites);

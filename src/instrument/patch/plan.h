@@ -13,6 +13,7 @@
 #define INSTRUMENT_PATCH_PLAN_H
 
 #include "instrument/patch/sites.h"
+#include "symbols/signatures/signature.h"
 
 struct patch_window {
     uint32_t first; /* of the plan's sites */
@@ -26,6 +27,8 @@ struct planned_function {
     uint32_t code; /* of its events; 0 if it is to make none */
     uint32_t tap;  /* an enum sonde_tap, for its entry; or 0 */
     bool is_named_exactly;
+    bool wants_values;
+    const struct signature *signature; /* null unless they are wanted, and known */
 
     enum obstacle obstacle; /* the caller may know of one */
     uint32_t first_window;  /* that one has the entry */
@@ -36,6 +39,7 @@ struct patch_plan {
     VECTOR(struct planned_function) functions;
     VECTOR(struct patch_window) windows;
     patch_site_list sites;
+    VECTOR(struct signature *) signatures;
 };
 
 /* Gives each function windows, or an obstacle. It uses up the map's spare bytes. */

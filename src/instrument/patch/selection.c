@@ -2,6 +2,7 @@
 
 #include "agent/layout.h"
 #include "core/sleds.h"
+#include "instrument/patch/values.h"
 #include "os/files.h"
 #include "symbols/names.h"
 #include "symbols/sections.h"
@@ -42,6 +43,10 @@ struct chooser {
     const struct code_map *map;
     struct patch_plan *plan;
     struct map indexes; /* by address */
+
+    const struct patch_pattern *pattern; /* the one at work, or null */
+    const struct symbol *match;          /* its latest, or null */
+    struct signature_finder finder;
 };
 
 bool patch_patterns_parse(patch_pattern_list *patterns, const text_list *texts, struct error *error)
@@ -64,8 +69,10 @@ bool patch_patterns_parse(patch_pattern_list *patterns, const text_list *texts, 
 
 void patch_patterns_free(patch_pattern_list *patterns)
 {
-    vector_each(pattern, patterns)
+    vector_each(pattern, patterns) {
         free(pattern->glob);
+        free(pattern->own_text);
+    }
     vector_free(patterns);
 }
 
@@ -171,6 +178,9 @@ static void choose(struct chooser *chooser, uint64_t address, bool is_named_exac
     struct planned_function *function = function_at(chooser, address);
     function->code = 1;
     function->is_named_exactly |= is_named_exactly;
+    if (chooser->pattern && chooser->pattern->wants_values)
+        patch_values_find(&chooser->finder, function, chooser->pattern,
+                          chooser->match ? chooser->match : symbol);
 }
 
 static bool is_resolver(const struct image *image, uint64_t address)
@@ -226,6 +236,7 @@ static void choose_by_name(struct chooser *chooser, struct patch_pattern *patter
             continue;
 
         pattern->has_matched = true;
+        chooser->match = symbol;
         if (may_resolve && !text_after(symbol->name, "_Z") && is_resolver(image, symbol->address))
             choose_versions(chooser, symbol);
         else
@@ -328,16 +339,20 @@ static int compare_functions(const void *left, const void *right)
 void patch_selection_choose(const struct patch_selection *selection, const struct code_map *map,
                             struct patch_plan *plan)
 {
-    struct chooser chooser = {selection, map, plan};
+    struct chooser chooser = {selection, map, plan, .finder = {map->image, plan}};
     uint64_t address;
 
     vector_each(pattern, &selection->patterns) {
+        chooser.pattern = *pattern;
+        chooser.match = NULL;
         (*pattern)->has_matched |= patch_pattern_is_everything(*pattern);
         if (patch_pattern_is_everything(*pattern))
             choose_all(&chooser, false);
         else
             choose_by_name(&chooser, *pattern);
     }
+    chooser.pattern = NULL;
+    patch_values_end(&chooser.finder);
     if (selection->takes_probed)
         choose_all(&chooser, true);
 

@@ -12,6 +12,11 @@ struct patch_pattern {
     const char *module; /* or null */
     bool has_found_module;
     bool has_matched;
+
+    /* Of --args; see values.h. */
+    bool wants_values;
+    const char *specification; /* or null */
+    char *own_text;
 };
 
 typedef VECTOR(struct patch_pattern) patch_pattern_list;

@@ -1,6 +1,7 @@
 #include "instrument/patch/trampolines.h"
 
 #include "agent/layout.h"
+#include "instrument/patch/values.h"
 
 struct function_writer {
     struct trampolines *all;
@@ -16,6 +17,8 @@ static void put_entry(struct function_writer *writer)
 
     if (function->tap)
         all->map->machine->put_hook(&all->assembly, all->tap_slot, function->tap);
+    patch_values_put_arguments(all->map->machine, &all->assembly, all->tap_slot,
+                               function->signature);
     if (function->code)
         all->map->machine->put_hook(&all->assembly, all->event_slot, function->code);
     writer->after_entry = assembly_here(&all->assembly);
@@ -43,6 +46,9 @@ static void put_site(const struct function_writer *writer, const struct patch_si
 
     if (operation->flow == GOES_EITHER_WAY)
         machine->put_guard(assembly, operation, code);
+    if (site->flags & SITE_EXIT && operation->flow == GOES_BACK)
+        patch_values_put_result(machine, assembly, writer->all->tap_slot,
+                                writer->function->signature);
     if (site->flags & SITE_EXIT)
         put_exit(writer);
 

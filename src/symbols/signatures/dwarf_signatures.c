@@ -104,6 +104,20 @@ static void list_parameters(Dwarf_Die *parent, die_list *found)
     }
 }
 
+static Dwarf_Off place_in_source(const Dwarf_Die *parameter)
+{
+    Dwarf_Die die = *parameter;
+    Dwarf_Attribute attribute;
+
+    dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &attribute), &die);
+    return dwarf_dieoffset(&die);
+}
+
+static int compare_parameters(const void *left, const void *right)
+{
+    return COMPARE(place_in_source(left), place_in_source(right));
+}
+
 /* With link-time optimisation, the unit that holds the code is not the one of the source. */
 static Dwarf_Die source_unit_of(Dwarf_Die *function, Dwarf_Die *unit)
 {
@@ -343,6 +357,10 @@ struct signature *dwarf_signatures_find(struct dwarf_signatures *signatures, uin
     struct compiled_function function = {*die, address, signatures->image->machine};
     list_parameters(&function.die, &function.parameters);
     judge_function(&function, &unit, symbol_table_find(&signatures->image->symbols, address));
+
+    /* gcc lists a clone's in the order in which it changed them. */
+    if (!function.is_conventional)
+        vector_sort(&function.parameters, compare_parameters);
 
     /* With -g1, every function looks like that. */
     bool says_nothing = function.lacks_prototype && !function.parameters.count &&

@@ -112,12 +112,25 @@ static void walk_member(struct shape_walk *walk, Dwarf_Die *member, uint64_t off
     }
 }
 
-/* gcc does not say how a class is copied. Constructors and destructors have no result. */
-static bool may_take_code_to_copy(Dwarf_Die *child)
+/* Before version 5, DWARF need not tell one that is defaulted. */
+static bool is_own_destructor(Dwarf_Die *method)
 {
-    if (dwarf_tag(child) == DW_TAG_member)
-        return dwarf_types_flag(child, DW_AT_artificial);
-    return dwarf_tag(child) == DW_TAG_subprogram && !dwarf_hasattr(child, DW_AT_type);
+    const char *name = dwarf_diename(method);
+    Dwarf_Half version = 0;
+
+    dwarf_cu_info(method->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
+    return name && *name == '~' && version >= 5 && !dwarf_hasattr(method, DW_AT_artificial) &&
+           !dwarf_hasattr(method, DW_AT_defaulted) && !dwarf_hasattr(method, DW_AT_deleted);
+}
+
+/* gcc does not say how a class is copied. Constructors and destructors have no result. */
+static enum copying copying_with(Dwarf_Die *child)
+{
+    if (dwarf_tag(child) == DW_TAG_member && dwarf_types_flag(child, DW_AT_artificial))
+        return COPYING_DOUBTFUL;
+    if (dwarf_tag(child) != DW_TAG_subprogram || dwarf_hasattr(child, DW_AT_type))
+        return COPYING_PLAIN;
+    return is_own_destructor(child) ? COPYING_BY_POINTER : COPYING_DOUBTFUL;
 }
 
 static void walk_structure(struct shape_walk *walk, Dwarf_Die *type, uint64_t offset)
@@ -135,8 +148,8 @@ static void walk_structure(struct shape_walk *walk, Dwarf_Die *type, uint64_t of
         int tag = dwarf_tag(&child);
 
         shape->is_unknown |= tag == DW_TAG_variant_part;
-        if (!stated && shape->copying == COPYING_PLAIN && may_take_code_to_copy(&child))
-            shape->copying = COPYING_DOUBTFUL;
+        if (!stated)
+            shape->copying = MAX(shape->copying, copying_with(&child));
         if ((tag == DW_TAG_member && !dwarf_hasattr(&child, DW_AT_declaration)) ||
             tag == DW_TAG_inheritance)
             walk_member(walk, &child, offset);

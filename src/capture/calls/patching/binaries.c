@@ -2,6 +2,7 @@
 
 #include "agent/layout.h"
 #include "capture/calls/instrumented.h"
+#include "instrument/patch/values.h"
 #include "os/files.h"
 #include "symbols/sections.h"
 
@@ -149,7 +150,8 @@ static void give_codes(struct binaries *binaries, const struct binary_file *file
             module = symbolizer_module_of_image(processes->symbolizer,
                                                 &(struct module){file->path, file->image->build_id},
                                                 file->image);
-        function->code = processes_add_patched(processes, module, function->address);
+        function->code =
+            processes_add_patched(processes, module, function->address, function->signature);
         if (!function->code)
             function->obstacle = OBSTACLE_TOO_MANY;
     }
@@ -186,6 +188,8 @@ static struct binary_plan *make_plan(struct binaries *binaries, struct binary_fi
     if (ok) {
         give_codes(binaries, file, binary);
         patch_plan_make(&binary->plan, &binary->map);
+        patch_values_warn(&binary->plan, binary->image,
+                          diagnostics_of(binaries->processes->catalog));
     } else {
         binary->plan.functions.count = 0;
     }

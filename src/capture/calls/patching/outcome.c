@@ -122,6 +122,7 @@ void patch_outcome_note_unmatched(const struct binaries *binaries)
     vector_each(pattern, &binaries->patterns) {
         if (!pattern->has_matched)
             diagnostics_warn(diagnostics_of(binaries->processes->catalog), "patch-unmatched",
-                             "no function matches --patch {pattern}", pattern->text);
+                             "no function matches --{} {pattern}",
+                             pattern->wants_values ? "args" : "patch", pattern->text);
     }
 }

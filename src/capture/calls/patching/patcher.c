@@ -5,6 +5,7 @@
 #include "capture/calls/patching/roster.h"
 #include "capture/calls/preload.h"
 #include "capture/procfs.h"
+#include "instrument/patch/values.h"
 #include "os/files.h"
 #include "os/time.h"
 
@@ -92,6 +93,7 @@ struct patcher *patcher_create(const struct calls_settings *settings,
     if ((getrandom(&installer->id, sizeof(installer->id), 0) > 0 ||
          error_set_system(error, "cannot get a random number")) &&
         patch_patterns_parse(&installer->binaries.patterns, &settings->patches, error) &&
+        patch_values_parse(&installer->binaries.patterns, &plan->arguments, error) &&
         agent_image_open(&installer->agent, error) &&
         (!plan->command || prepare_command(patcher, environment, error)))
         return patcher;
