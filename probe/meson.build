@@ -112,6 +112,17 @@ if host_machine.cpu_family() in ['aarch64', 'x86_64']
   )
 endif
 
+# QEMU loads this. It names no C library either, so a static build's serves any distribution.
+shared_module(
+  'sonde-qemu',
+  files('qemu/faults.c', 'qemu/plugin.c', 'qemu/rings.c', 'qemu/table.c', 'qemu/version.c'),
+  c_args: probe_arguments,
+  link_args: ['-fno-sanitize=all', '-nostdlib', '-lgcc'],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: probe_library_dir,
+)
+
 host_library = static_library(
   'sonde-host',
   'host/host.c',

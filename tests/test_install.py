@@ -43,6 +43,10 @@ def test_pkg_config(sonde, prefix):
     assert sonde.calls("trace.bin", "--elf", "a.out") == {"ecall": 2, "leaf": 10}
 
 
+def test_the_installed_plugin_is_found(sonde, prefix):
+    assert f"{prefix}/" in run(prefix / "bin/sonde", "doctor", "qemu").stdout
+
+
 def test_the_installed_examples_find_the_probe(sonde, prefix):
     """With no checkout around them. The runtime's own commands do nothing here."""
     [folder] = prefix.rglob("pkgconfig")

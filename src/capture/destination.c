@@ -117,7 +117,7 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
         vector_each(type, &catalog->types) {
             struct tree *tree = tree_create(catalog, *type, GROUP_TRACK, false);
 
-            (*type)->capabilities &= ~(unsigned)HAS_TIMELINE;
+            (*type)->capabilities &= ~(unsigned)(HAS_TIMELINE | HAS_BLOCK_TOTALS);
             vector_push(&destination->trees, tree);
             tee_add(&destination->tee, &tree->sink);
         }

@@ -66,6 +66,8 @@ capture_files += files(
   'pt/synthesize.c',
   'pt/trigger.c',
   'procfs.c',
+  'qemu/launch.c',
+  'qemu/qemu.c',
   'recorder.c',
   'signals.c',
   'snapshot_trigger.c',

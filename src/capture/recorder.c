@@ -66,7 +66,7 @@ static int launch(struct recorder *recorder, struct error *error)
     struct capture *capture = recorder->capture;
     struct child_processes *children = &recorder->children;
     struct child_plan plan = {
-        .command = recorder->plan.capture.command,
+        .command = capture->command.count ? capture->command.items : recorder->plan.capture.command,
         .environment = &capture->environment,
         .account = recorder->plan.capture.account,
         .signal_mask = &recorder->signals.original_mask,
@@ -121,7 +121,7 @@ static struct capture *open_sources(const struct recorder_plan *plan, struct err
 /* Sources that unwind have obeyed by now. Raw bytes get their frames when they are read. */
 static void judge_inlining(struct catalog *catalog)
 {
-    if (catalog_find_type(catalog, TRACK_INSTRUCTIONS))
+    if (catalog_find_type(catalog, TRACK_INSTRUCTIONS) && !catalog_find_type(catalog, TRACK_CALLS))
         inlining_declare(catalog);
     else if (catalog->types.count && !catalog_find_type(catalog, TRACK_SAMPLES) &&
              !metadata_find(metadata_of(catalog), METADATA_INLINED))

@@ -43,6 +43,7 @@ PRINTF_LIKE(2) void capture_notify(const struct capture_plan *plan, const char *
 struct capture {
     struct stream stream;
 
+    text_list command;     /* to run in place of the plan's, and ending with null; or empty */
     text_list environment; /* NAME=VALUE settings for the command */
     uint64_t idle_time;    /* how long to sleep after STEP_IDLE, in nanoseconds */
     int wakeup;            /* a descriptor that ends that sleep when it is readable; or 0 */

@@ -80,6 +80,7 @@ static bool show_export(struct reading *reading, void *untyped, struct error *er
 
     reading->input.ignores_threads =
         !settings->exporter->wants_threads && !(settings->exporter->needs & HAS_TIMELINE);
+    reading->input.wants_blocks = settings->exporter->wants_blocks;
     reading->input.wants_states = settings->exporter->needs & HAS_TIMELINE;
     return pass_open(&reading->pass, reading, &reading->input.filter, settings->exporter->needs,
                      error) &&

@@ -193,6 +193,10 @@ static void encode_phase(struct encoder *encoder, const struct phase *phase)
     put_number(encoder, phase->start);
     put_number(encoder, phase->end - phase->start);
     put_number(encoder, phase->cycles);
+    if (phase->stack_is) {
+        put_number(encoder, phase->stack);
+        put_number(encoder, phase->stack_is);
+    }
     end_entry(encoder, ENTRY_PHASE);
 }
 
@@ -369,6 +373,10 @@ static bool decode_phase(struct catalog *catalog, struct bytes *fields)
     phase.start = bytes_varint(fields);
     phase.end = phase.start + bytes_varint(fields);
     phase.cycles = bytes_left(fields) ? bytes_varint(fields) : 0;
+    phase.stack = bytes_left(fields) ? bytes_varint(fields) : 0;
+
+    uint64_t stack_is = bytes_left(fields) ? bytes_varint(fields) : 0;
+    phase.stack_is = stack_is <= PHASE_STACK_AT_LEAST ? stack_is : PHASE_STACK_UNKNOWN;
 
     if (phase.end >= phase.start)
         catalog_add_phase(catalog, &phase);

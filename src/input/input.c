@@ -275,7 +275,8 @@ struct stream *input_open(struct input *input, const struct filter *filter, stru
                                   input->wants_timeline || filter->min_time,
                                   (enum shown_time)input->show,
                                   input->wants_states || input->needs_states,
-                                  input->needs_states};
+                                  input->needs_states,
+                                  input->wants_blocks};
 
     input->active_filter = filter;
     if (input->paths.count == 1)

@@ -117,6 +117,10 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
         return false;
 
     enum track_kind kind = (enum track_kind)selection->kind;
+    struct track_type *blocks = catalog_find_type(catalog, TRACK_INSTRUCTIONS);
+    if (kind == TRACK_KINDS && selection->wants_blocks && blocks &&
+        blocks->capabilities & HAS_BLOCK_TOTALS)
+        kind = TRACK_INSTRUCTIONS;
     for (size_t i = 0; kind == TRACK_KINDS; i++)
         kind = all & TRACK_BIT(by_usefulness[i]) || i + 1 == TRACK_KINDS ? by_usefulness[i] : kind;
 
@@ -139,7 +143,8 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
     }
 
     unsigned shown = selection->keeps_all ? all : track_type_kinds(type);
-    if (selection->has_companions && kind == TRACK_SAMPLES)
+    if (selection->has_companions &&
+        (kind == TRACK_SAMPLES || (kind == TRACK_CALLS && type->capabilities & IS_EXACT)))
         shown |= all & TRACK_BIT(TRACK_INTERRUPTS);
     stream->choice = (struct track_choice){type, shown, all, is_split};
 
@@ -155,7 +160,7 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
             (*other)->capabilities |= IS_LEFT_OUT;
     }
 
-    if (kind == TRACK_INTERRUPTS)
+    if (kind == TRACK_INTERRUPTS && !(type->capabilities & IS_EXACT))
         diagnostics_warn(diagnostics_of(catalog), "coarse-interrupt-times",
                          "these times are the timeline's, which can be coarser than a handler; the "
                          "table of handlers has them by the chip's own clock");

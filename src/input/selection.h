@@ -12,6 +12,7 @@ struct selection {
     enum shown_time show;
     bool has_timeline; /* states and samples go through, whichever of them gives the figures */
     bool keeps_states; /* and states do so even with no other companions */
+    bool wants_blocks; /* which may be on tracks of their own */
 };
 
 /* The kinds that can be chosen, a TRACK_BIT each. */

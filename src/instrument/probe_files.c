@@ -62,6 +62,22 @@ bool probe_files_find(struct probe_files *files, struct error *error)
     return files->archive != NULL;
 }
 
+char *probe_files_find_qemu_plugin(struct error *error)
+{
+    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *base = path_directory(program ? program : "");
+
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        char *path = resolve(base, layouts[i].libraries, "libsonde-qemu.so");
+        if (path)
+            return path;
+    }
+    error_set(error, ERROR_NOT_FOUND, "the plugin for QEMU is not where %s expects it",
+              program ? program : "sonde");
+    error_advise(error, "run it from its build folder or install it; copying it is not enough");
+    return NULL;
+}
+
 void probe_files_free(struct probe_files *files)
 {
     text_replace(&files->archive, NULL);

@@ -15,4 +15,7 @@ struct probe_files {
 bool probe_files_find(struct probe_files *files, struct error *error);
 void probe_files_free(struct probe_files *files);
 
+/* The plugin that QEMU loads, likewise, for the caller to free. */
+char *probe_files_find_qemu_plugin(struct error *error);
+
 #endif

@@ -66,12 +66,21 @@ struct thread {
     unsigned kinds; /* of its tracks, a TRACK_BIT each */
 };
 
+/* These numbers are stored in recordings. */
+enum phase_stack {
+    PHASE_STACK_UNKNOWN,
+    PHASE_STACK_EXACT,
+    PHASE_STACK_AT_LEAST,
+};
+
 struct phase {
     char *name;
     uint64_t pid;
     uint64_t start;
     uint64_t end;
     uint64_t cycles; /* its length by the processor's own counter; 0 if unknown */
+    uint64_t stack;  /* how many bytes deeper the stack got than it was at the start */
+    enum phase_stack stack_is;
 };
 
 struct catalog {

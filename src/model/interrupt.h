@@ -7,6 +7,10 @@
 /* The function that a sleeping core's samples go to. */
 #define SLEEP_LABEL "[sleep]"
 
+/* Exceptions are numbered as on Cortex-M. Those of other processors have no number. */
+#define INTERRUPT_UNNUMBERED 0
+#define INTERRUPT_FIRST_IRQ 16
+
 /* "SysTick" or "IRQ 28". */
 struct figure interrupt_name(uint64_t number);
 

@@ -14,6 +14,7 @@
 #define METADATA_CLOCK "clock"
 #define METADATA_COMMAND "command"
 #define METADATA_DESCENDANTS "descendants"
+#define METADATA_EMULATOR "emulator"
 #define METADATA_ENDED "ended"
 #define METADATA_EVENT "event"
 #define METADATA_FRAMING "framing"

@@ -28,17 +28,19 @@ enum track_kind {
 enum capability {
     HAS_CALL_COUNTS = 1 << 0,
     HAS_STACKS = 1 << 1,
-    HAS_TIMELINE = 1 << 2,     /* each event, at its time */
-    HAS_RESULTS = 1 << 4,      /* system calls, with their errors and latencies */
-    HAS_ESTIMATES = 1 << 6,    /* callers' totals are shared out by call count, not measured */
-    HAS_MASKABLE = 1 << 7,     /* samples wait while the code has interrupts off */
-    HAS_BLOCKS = 1 << 8,       /* every instruction that ran; only if that was asked for */
-    HAS_HOST = 1 << 9,         /* the recorder put its system calls on the tracks of calls */
-    IS_LEFT_OUT = 1 << 10,     /* its tracks give no events, as another type was chosen */
-    HAS_REPETITIONS = 1 << 13, /* it has only phases, as many runs as the recorder chose */
-    HAS_INLINING = 1 << 14,    /* stacks are only inlined functions: callers are not known */
-    HAS_STEPS = 1 << 15,       /* pushes and pops have a DETAIL_STEP */
-    HAS_WAKERS = 1 << 16,      /* wake-ups are seen; otherwise blocked lasts until it runs again */
+    HAS_TIMELINE = 1 << 2,      /* each event, at its time */
+    HAS_RESULTS = 1 << 4,       /* system calls, with their errors and latencies */
+    HAS_ESTIMATES = 1 << 6,     /* callers' totals are shared out by call count, not measured */
+    HAS_MASKABLE = 1 << 7,      /* samples wait while the code has interrupts off */
+    HAS_BLOCKS = 1 << 8,        /* every instruction that ran; only if that was asked for */
+    HAS_HOST = 1 << 9,          /* the recorder put its system calls on the tracks of calls */
+    IS_LEFT_OUT = 1 << 10,      /* its tracks give no events, as another type was chosen */
+    HAS_REPETITIONS = 1 << 13,  /* it has only phases, as many runs as the recorder chose */
+    HAS_INLINING = 1 << 14,     /* stacks are only inlined functions: callers are not known */
+    HAS_STEPS = 1 << 15,        /* pushes and pops have a DETAIL_STEP */
+    HAS_WAKERS = 1 << 16,       /* wake-ups are seen; otherwise blocked lasts until it runs again */
+    IS_EXACT = 1 << 20,         /* it counts every instruction, so its figures have no noise */
+    HAS_BLOCK_TOTALS = 1 << 21, /* how often each block ran, but not in which order */
 };
 
 /* Those of a source that sees each call. */

@@ -1,8 +1,9 @@
 #include "symbols/disassembly.h"
 
 #include "config.h"
+#include "symbols/riscv_text.h"
 
-#include <elf.h>
+#include <gelf.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -30,6 +31,7 @@ struct disassembler {
                    struct instruction *instruction);
     unsigned machine;
     size_t smallest;
+    bool is_narrow;
 #if HAVE_CAPSTONE
     void *library;
     csh capstone;
@@ -161,24 +163,50 @@ static bool start_arm(struct disassembler *disassembler, bool is_thumb, struct e
 }
 #endif
 
-struct disassembler *disassembler_create(unsigned machine, bool is_thumb, struct error *error)
+/* Capstone has RISC-V only from version 5. */
+static bool decode_riscv(struct disassembler *disassembler, struct bytes code, uint64_t address,
+                         struct instruction *instruction)
+{
+    return riscv_text_decode(code, address, !disassembler->is_narrow, instruction);
+}
+
+static bool start_riscv(struct disassembler *disassembler)
+{
+    disassembler->decode = decode_riscv;
+    disassembler->smallest = 2;
+    return true;
+}
+
+struct disassembler *disassembler_create(unsigned machine, bool is_narrow, struct error *error)
 {
     struct disassembler *disassembler = memory_new(struct disassembler);
     bool ok;
 
     disassembler->machine = machine;
+    disassembler->is_narrow = is_narrow;
     if (machine == EM_X86_64 || machine == EM_386)
         ok = start_x86(disassembler, error);
     else if (machine == EM_ARM || machine == EM_AARCH64)
-        ok = start_arm(disassembler, is_thumb, error);
+        ok = start_arm(disassembler, is_narrow, error);
+    else if (machine == EM_RISCV)
+        ok = start_riscv(disassembler);
     else
         ok = error_set(error, ERROR_UNSUPPORTED,
-                       "only x86, Arm and AArch64 code can be disassembled");
+                       "only x86, Arm, AArch64 and RISC-V code can be disassembled");
 
     if (ok)
         return disassembler;
     free(disassembler);
     return NULL;
+}
+
+struct disassembler *disassembler_create_at(const struct image *image, uint64_t address,
+                                            struct error *error)
+{
+    bool is_narrow = image->machine == EM_RISCV ? gelf_getclass(image->elf) == ELFCLASS32
+                                                : image_is_thumb_at(image, address);
+
+    return disassembler_create(image->machine, is_narrow, error);
 }
 
 struct instruction disassembler_decode(struct disassembler *disassembler, struct bytes code,

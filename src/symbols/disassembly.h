@@ -1,4 +1,4 @@
-/* Machine code as text: x86 by Zydis, and Arm, Thumb and AArch64 by Capstone. */
+/* Machine code as text: x86 by Zydis; Arm, Thumb and AArch64 by Capstone; and RISC-V. */
 #ifndef SYMBOLS_DISASSEMBLY_H
 #define SYMBOLS_DISASSEMBLY_H
 
@@ -14,9 +14,13 @@ struct disassembler;
 
 /*
  * `machine` is as in an ELF header. Returns null if it is another one, or this build lacks the
- * library; the error then names the package.
+ * library; the error then names the package. `is_narrow` is for Thumb, and for RV32.
  */
-struct disassembler *disassembler_create(unsigned machine, bool is_thumb, struct error *error);
+struct disassembler *disassembler_create(unsigned machine, bool is_narrow, struct error *error);
+
+/* The same for the code at an address of an ELF image. */
+struct disassembler *disassembler_create_at(const struct image *image, uint64_t address,
+                                            struct error *error);
 
 /* `code` is not empty. What is no instruction comes back as data, of the smallest size. */
 struct instruction disassembler_decode(struct disassembler *disassembler, struct bytes code,

@@ -103,6 +103,9 @@ void inlining_declare(struct catalog *catalog)
 
 static const char *why_no_effect(const struct track_type *type)
 {
+    if (type->capabilities & IS_EXACT && !track_type_is_sampled(type))
+        return "only real calls were followed; `sonde annotate` shows the lines of inlined code";
+
     switch (type->kind) {
     case TRACK_CALLS:
     case TRACK_COUNTS:

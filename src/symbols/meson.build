@@ -26,6 +26,7 @@ library_files += files(
   'prologue/effects_thumb.c',
   'prologue/model.c',
   'prologue/prologue.c',
+  'riscv_text.c',
   'scopes.c',
   'sections.c',
   'signatures/convention.c',

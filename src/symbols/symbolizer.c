@@ -294,6 +294,11 @@ static uint32_t find_function(struct symbolizer *symbolizer, uint32_t module, ui
     return id;
 }
 
+uint32_t symbolizer_address(struct symbolizer *symbolizer, uint64_t address)
+{
+    return find_function(symbolizer, NO_MODULE, address);
+}
+
 uint32_t symbolizer_function_in(struct symbolizer *symbolizer, struct image *image,
                                 uint64_t address)
 {

@@ -63,7 +63,10 @@ struct image *symbolizer_image(const struct symbolizer *symbolizer, uint32_t mod
  */
 uint32_t symbolizer_function(struct symbolizer *symbolizer, uint32_t module, uint64_t address);
 
-/* The same in one of the given images. */
+/* A function that is only an address, whatever image has a symbol there. */
+uint32_t symbolizer_address(struct symbolizer *symbolizer, uint64_t address);
+
+/* The function that holds an address, as linked, in a known image. */
 uint32_t symbolizer_function_in(struct symbolizer *symbolizer, struct image *image,
                                 uint64_t address);
 

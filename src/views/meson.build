@@ -6,6 +6,7 @@ library_files += files(
   'export/flame.c',
   'export/folded.c',
   'export/gmon.c',
+  'export/lcov.c',
   'export/pprof.c',
   'export/speedscope.c',
   'export/stacks.c',

@@ -89,7 +89,8 @@ static struct instruction decode_at(const struct image *image, struct disassembl
     if (!image->mapped_code.count || symbol_table_find(&image->mapped_code, address))
         return disassembler_decode(disassembler, code, address);
 
-    struct instruction data = {.size = MIN(bytes_left(&code), address % 4 ? 2 : 4)};
+    bool is_halfword = address % 4 || symbol_table_find(&image->mapped_code, address + 2);
+    struct instruction data = {.size = MIN(bytes_left(&code), is_halfword ? 2 : 4)};
     snprintf(data.text, sizeof(data.text), "(data) 0x%" PRIx64, bytes_fixed(&code, data.size));
     return data;
 }
@@ -98,8 +99,7 @@ static bool disassemble(struct listing *listing, struct image *image, uint64_t s
                         struct error *error)
 {
     const struct symbol *symbol = symbol_table_find(&image->symbols, start);
-    struct disassembler *disassembler =
-        disassembler_create(image->machine, image_is_thumb_at(image, start), error);
+    struct disassembler *disassembler = disassembler_create_at(image, start, error);
     if (!disassembler)
         return false;
 

@@ -74,14 +74,15 @@ struct result interrupts_query(const struct interrupts *interrupts)
     enum unit unit = interrupts->unit;
 
     vector_each(handler, &interrupts->handlers) {
+        bool is_numbered = handler->number != INTERRUPT_UNNUMBERED;
         uint64_t timed = handler->timed;
         double mean = (double)handler->durations / (double)MAX(timed, 1);
 
         result_add_row(&result);
         result_put(&result, "name", "handler", cell_function(handler->function));
-        result_put(&result, "number", NULL, cell_id(handler->number));
+        result_put(&result, "number", NULL, cell_if(is_numbered, cell_id(handler->number)));
         result_put(&result, "exception", "exception",
-                   cell_text(interrupt_name(handler->number).text));
+                   cell_text(is_numbered ? interrupt_name(handler->number).text : NULL));
         result_put(&result, "count", "runs", cell_count(handler->count));
         result_put(&result, "timed", "timed", cell_count(timed));
         result_put(&result, "unit", NULL, cell_text(timed ? unit_name(unit) : NULL));

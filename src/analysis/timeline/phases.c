@@ -34,6 +34,8 @@ static struct phase_summary summarise(const struct phase *runs, size_t count, en
         summary.start = MIN(summary.start, runs[i].start);
         summary.end = MAX(summary.end, runs[i].end);
         summary.total += length_of(&runs[i]);
+        summary.stack = MAX(summary.stack, runs[i].stack);
+        summary.stack_is = MAX(summary.stack_is, runs[i].stack_is);
     }
     return summary;
 }
@@ -62,11 +64,26 @@ phase_summary_list phases_summarise(const struct catalog *catalog, enum unit clo
     return summaries;
 }
 
+static void put_stack(struct result *result, const struct phase_summary *phase, bool has_bounds)
+{
+    const char *bound = phase->stack_is == PHASE_STACK_EXACT ? "exact" : "at least";
+
+    result_put(result, "stack", "stack bytes", cell_if(phase->stack_is, cell_count(phase->stack)));
+    result_put(result, "stack_is", has_bounds ? "that is" : NULL,
+               cell_text(phase->stack_is ? bound : NULL));
+}
+
 struct result phases_query(const struct catalog *catalog, enum unit clock)
 {
     AUTO_FREE phase_summary_list phases = phases_summarise(catalog, clock);
     struct result result = {catalog, "* name"};
+    bool has_stacks = false;
+    bool has_bounds = false;
 
+    vector_each(phase, &phases) {
+        has_stacks = has_stacks || phase->stack_is;
+        has_bounds = has_bounds || phase->stack_is == PHASE_STACK_AT_LEAST;
+    }
     vector_each(phase, &phases) {
         enum unit unit = phase->unit;
 
@@ -80,6 +97,8 @@ struct result phases_query(const struct catalog *catalog, enum unit clock)
         result_put(&result, "min", "min", cell_amount(phase->min, unit));
         result_put(&result, "median", "median", cell_amount(phase->median, unit));
         result_put(&result, "max", "max", cell_amount(phase->max, unit));
+        if (has_stacks)
+            put_stack(&result, phase, has_bounds);
     }
     return result;
 }

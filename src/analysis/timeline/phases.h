@@ -16,6 +16,9 @@ struct phase_summary {
     uint64_t min;
     uint64_t median;
     uint64_t max;
+
+    uint64_t stack; /* the deepest of any run, in bytes */
+    enum phase_stack stack_is;
 };
 
 typedef VECTOR(struct phase_summary) phase_summary_list;

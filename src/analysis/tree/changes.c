@@ -2,6 +2,9 @@
 
 #define RATE_TOLERANCE 1.1
 
+/* In percent. */
+#define SMALLEST_SHOWN_GROWTH 0.1
+
 /* Whether the sides' samples stand for such different amounts that their counts do not compare. */
 static bool rates_differ(const struct diff *diff)
 {
@@ -220,6 +223,10 @@ char *changes_gate_failure(const struct diff *diff, double most_growth)
         return text_copy("sampled and elapsed times together cannot pass --fail-above");
     if (total.test <= 0)
         return text_copy("there is nothing in the side after, so it cannot pass --fail-above");
+    if (growth > most_growth && growth < SMALLEST_SHOWN_GROWTH && !has_bounds &&
+        diff->unit == UNIT_INSTRUCTIONS)
+        return text_format("the total grew by %.0f of %.0f instructions, which is above %g%%",
+                           total.added, total.base, most_growth);
     if (growth > most_growth)
         return text_format("the total grew by %s%.1f%%, which is above %g%%",
                            has_bounds ? "at least " : "", growth, most_growth);

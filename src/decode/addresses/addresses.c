@@ -14,11 +14,24 @@
 #define MACH_LOST "# lost "
 #define MACH_END "# end"
 
+/* A list with this line has every instruction that ran, and not samples of them. */
+#define EXACT_LINE "# sonde exact"
+
 #define LONGEST_ADDRESS 16
 
 /* The most frames that perf gives a sample, unless it is told otherwise. */
 #define DEEPEST_CHAIN 127
 #define FEWEST_CHAINS 3
+
+struct address_settings {
+    bool is_exact;
+};
+
+static const struct option_spec address_options[] = {
+    {"exact", 0, OPTION_FLAG, offsetof(struct address_settings, is_exact), NULL,
+     "a list of addresses has every instruction that ran, and not samples"},
+    {0},
+};
 
 struct address_counts {
     uint64_t address;
@@ -39,6 +52,7 @@ struct address_list {
     uint64_t indented;   /* addresses */
     uint64_t tabbed;
 
+    bool is_exact;
     bool is_from_mach; /* then only what lies between its first and last lines counts */
     bool is_inside;
     bool is_cut;
@@ -91,6 +105,8 @@ static void take_line(struct address_list *list, const char *line)
     } else if (list->is_inside && text_after(line, MACH_LOST)) {
         list->overruns++;
         list->lost += strtoull(line + strlen(MACH_LOST), NULL, 10);
+    } else if (strcmp(line, EXACT_LINE) == 0) {
+        list->is_exact = true;
     } else if (parse_address(line, &address)) {
         add_address(list, address);
     } else if (*line && *line != '#') {
@@ -168,6 +184,17 @@ static bool recognise_addresses(struct bytes start)
     return list.is_from_mach || list.samples > 2 * (list.strays - MIN(list.titles, TITLE_LINES));
 }
 
+static void add_runs(struct batcher *output, uint32_t offset, uint64_t count)
+{
+    uint64_t block[BLOCK_VALUES] = {[BLOCK_SIZE] = 1, [BLOCK_RUNS] = count};
+    uint64_t summary[] = {[SUMMARY_SELF] = count};
+
+    batcher_add_detailed(output, EVENT_BLOCK, offset, 0,
+                         &(struct detail){DETAIL_BLOCK, block, COUNT_OF(block)});
+    batcher_add_detailed(output, EVENT_SUMMARY, 0, 0,
+                         &(struct detail){DETAIL_SUMMARY, summary, COUNT_OF(summary)});
+}
+
 static bool deliver(struct addresses *addresses, struct sink *sink, struct error *error)
 {
     struct catalog *catalog = addresses->stream.catalog;
@@ -189,8 +216,11 @@ static bool deliver(struct addresses *addresses, struct sink *sink, struct error
 
         unnamed += function->name ? 0 : tally->count;
         batcher_add(output, EVENT_PUSH, id, 0);
-        batcher_add_detailed(output, EVENT_SAMPLE, offset, 0,
-                             &(struct detail){DETAIL_SAMPLE, values, COUNT_OF(values)});
+        if (addresses->list.is_exact)
+            add_runs(output, offset, tally->count);
+        else
+            batcher_add_detailed(output, EVENT_SAMPLE, offset, 0,
+                                 &(struct detail){DETAIL_SAMPLE, values, COUNT_OF(values)});
         batcher_add(output, EVENT_POP, 0, 0);
     }
     if (unnamed && !addresses->images->given.count)
@@ -229,8 +259,10 @@ static void close_addresses(struct stream *stream)
 static struct catalog *describe(const struct address_list *list)
 {
     struct catalog *catalog = catalog_create();
-    struct track_type *type =
-        catalog_add_type(catalog, track_type_sampled("addresses", HAS_MASKABLE));
+    struct track_type *type = catalog_add_type(
+        catalog, list->is_exact ? track_type_timed(TRACK_INSTRUCTIONS, "addresses",
+                                                   UNIT_INSTRUCTIONS, IS_EXACT | HAS_BLOCK_TOTALS)
+                                : track_type_sampled("addresses", HAS_MASKABLE));
     catalog_add_track(catalog, (struct track){type}, &(struct thread){0});
 
     if (list->tick)
@@ -271,6 +303,15 @@ static struct stream *open_addresses(const struct format_input *input, struct er
         return NULL;
     }
 
+    const struct address_settings *settings = input->settings;
+    list.is_exact = list.is_exact || (settings && settings->is_exact);
+    if (list.is_exact && list.is_from_mach) {
+        free_list(&list);
+        error_set(error, ERROR_MISMATCH, "%s holds Mach's samples, which are not exact",
+                  input->path);
+        return NULL;
+    }
+
     /* They cannot be read as stacks: perf prints a frame as an offset in a file that it omits. */
     if (is_perf_chains(&list)) {
         free_list(&list);
@@ -289,8 +330,18 @@ static struct stream *open_addresses(const struct format_input *input, struct er
     return &addresses->stream;
 }
 
+static void warn_of_unused_exact(const void *settings, struct diagnostics *diagnostics)
+{
+    if (((const struct address_settings *)settings)->is_exact)
+        diagnostics_warn(diagnostics, "option-unused",
+                         "--exact has no effect: this is no list of addresses");
+}
+
 const struct format addresses_format = {
     .name = "addresses",
+    .options = address_options,
+    .settings_size = sizeof(struct address_settings),
+    .warn_of_unused_options = warn_of_unused_exact,
     .recognise = recognise_addresses,
     .open = open_addresses,
 };

@@ -39,11 +39,13 @@ static void tail_call(struct call_stacks *stacks, const struct flow_block *from,
     pop_parts(stacks);
 
     struct flow_frame replaced = top_of(stacks);
-    uint32_t kept = FRAME_FAR | FRAME_GUESSED | (from->restores_stack ? 0 : FRAME_LOADS_STACK);
+    uint32_t kept =
+        FRAME_FAR | FRAME_TRAP | FRAME_GUESSED | (from->restores_stack ? 0 : FRAME_LOADS_STACK);
     if (depth_of(stacks))
         pop(stacks, EVENT_LEAVE);
     push(stacks, EVENT_ENTER, from, to,
-         (struct flow_frame){replaced.return_address, .traits = replaced.traits & kept});
+         (struct flow_frame){.return_address = replaced.return_address,
+                             .traits = replaced.traits & kept});
 }
 
 /* A longjmp or an exception. Nothing in a trace says which frame of a function it is for. */
@@ -150,8 +152,9 @@ static void turn_up(struct call_stacks *stacks, const struct flow_block *to, boo
 static void take_far(struct call_stacks *stacks, const struct flow_move *move)
 {
     if (move->from->ending == FLOW_ENDS_IN_FAR_CALL) {
-        push(stacks, EVENT_ENTER, move->from, move->to,
-             (struct flow_frame){flow_block_end(move->from), .traits = FRAME_FAR});
+        push(
+            stacks, EVENT_ENTER, move->from, move->to,
+            (struct flow_frame){.return_address = flow_block_end(move->from), .traits = FRAME_FAR});
         return;
     }
     if (move->from->ending == FLOW_ENDS_IN_FAR_RETURN)
@@ -163,7 +166,8 @@ static void take_disable(struct call_stacks *stacks, const struct flow_block *fr
 {
     if (from && from->ending == FLOW_ENDS_IN_FAR_CALL) {
         uint32_t function = stacks->source.name(stacks->source.context, NULL);
-        vector_push(&stacks->state->frames, (struct flow_frame){0, function, FRAME_UNTRACED});
+        vector_push(&stacks->state->frames,
+                    (struct flow_frame){.function = function, .traits = FRAME_UNTRACED});
         add(stacks, EVENT_ENTER, function, from);
         return;
     }
@@ -244,9 +248,21 @@ static void take_mark(struct call_stacks *stacks, const struct flow_move *move)
                          &(struct detail){DETAIL_TEXT, .text = text});
 }
 
-static void take_rare(struct call_stacks *stacks, const struct flow_move *move)
+void call_stack_take_move(struct call_stacks *stacks, const struct flow_move *move)
 {
+    if (stacks->source.traps && traps_take(stacks, move))
+        return;
+
     switch (move->kind) {
+    case FLOW_MOVE_CALL:
+        push(stacks, EVENT_ENTER, move->from, move->to,
+             (struct flow_frame){.return_address = flow_block_end(move->from)});
+        break;
+    case FLOW_MOVE_LOCAL_CALL:
+        push(stacks, EVENT_PUSH, move->from, move->to,
+             (struct flow_frame){.return_address = flow_block_end(move->from),
+                                 .traits = FRAME_PART});
+        break;
     case FLOW_MOVE_RETURN:
         take_odd_return(stacks, move);
         break;
@@ -258,7 +274,7 @@ static void take_rare(struct call_stacks *stacks, const struct flow_move *move)
         break;
     case FLOW_MOVE_INTERRUPT:
         push(stacks, EVENT_ENTER, NULL, move->to,
-             (struct flow_frame){move->value, .traits = FRAME_FAR});
+             (struct flow_frame){.return_address = move->value, .traits = FRAME_FAR});
         break;
     case FLOW_MOVE_FOUND:
     case FLOW_MOVE_ENABLE:
@@ -298,22 +314,25 @@ static inline void advance(struct call_stacks *stacks, struct thread_state *stat
     state->time = MAX(state->time, time);
 }
 
-static void take_moves(struct call_stacks *stacks, const struct flow_run *run)
+void call_stacks_follow(struct call_stacks *stacks, const struct flow_move *moves, size_t count,
+                        const struct flow_move *end)
 {
     struct thread_state *state = stacks->state;
 
-    for (const struct flow_move *move = run->moves; move < run->moves + run->count; move++) {
+    stacks->end = end;
+    for (const struct flow_move *move = moves; move < moves + count; move++) {
         memory_will_read(move, FLOW_MOVES_AHEAD * sizeof(*move));
         advance(stacks, state, move);
         if (move->kind == FLOW_MOVE_CALL) {
             push(stacks, EVENT_ENTER, move->from, move->to,
-                 (struct flow_frame){flow_block_end(move->from)});
+                 (struct flow_frame){.return_address = flow_block_end(move->from)});
         } else if (move->kind == FLOW_MOVE_RETURN && state->frames.count > 1 &&
                    vector_last(&state->frames)->return_address == move->to->address &&
                    !(vector_last(&state->frames)->traits & FRAME_LOADS_STACK)) {
             pop(stacks, EVENT_LEAVE);
         } else {
-            take_rare(stacks, move);
+            stacks->ahead = move + 1;
+            call_stack_take_move(stacks, move);
         }
     }
 }
@@ -325,15 +344,13 @@ static void begin(struct call_stacks *stacks, struct thread_state *state, struct
     batcher_begin(&stacks->batcher, &stacks->guard, state->id - 1, 0);
 }
 
-bool call_stacks_take(struct call_stacks *stacks, const struct flow_run *run, struct sink *sink,
-                      struct error *error)
+void call_stacks_begin(struct call_stacks *stacks, const struct flow_run *run, struct sink *sink)
 {
     struct thread_state *state = vector_reach(&stacks->states, run->thread);
 
     state->id = 1 + run->track;
     begin(stacks, state, sink);
     stacks->fibers = vector_reach(&stacks->pools, run->process);
-    stacks->end = run->moves + run->count;
     stacks->watermark = run->watermark == UINT64_MAX ? UINT64_MAX : time_of(stacks, run->watermark);
 
     /* It was switched out with tracing on, which only a trace of the kernel shows. */
@@ -342,8 +359,27 @@ bool call_stacks_take(struct call_stacks *stacks, const struct flow_run *run, st
         advance(stacks, state, &(struct flow_move){.time = run->moves->time});
         batcher_add(&stacks->batcher, EVENT_SKIP, SKIP_PAUSE, state->time);
     }
-    take_moves(stacks, run);
+}
+
+bool call_stacks_end(struct call_stacks *stacks, struct error *error)
+{
     return batcher_finish(&stacks->batcher, false, error);
+}
+
+bool call_stacks_take(struct call_stacks *stacks, const struct flow_run *run, struct sink *sink,
+                      struct error *error)
+{
+    call_stacks_begin(stacks, run, sink);
+    call_stacks_follow(stacks, run->moves, run->count, run->moves + run->count);
+    return call_stacks_end(stacks, error);
+}
+
+struct flow_place call_stacks_place(const struct call_stacks *stacks)
+{
+    struct flow_frame top = top_of(stacks);
+
+    return (struct flow_place){depth_of(stacks), top.traits & FRAME_TRAP ? 0 : top.return_address,
+                               stacks->state->switches};
 }
 
 static void warn_of_guesses(const struct call_stacks *stacks, struct diagnostics *diagnostics)
@@ -357,6 +393,10 @@ static void warn_of_guesses(const struct call_stacks *stacks, struct diagnostics
             diagnostics, "frame-guessed",
             "an exception or longjmp landed in a function that had recursed; a trace does not say "
             "in which of its calls, so the innermost was assumed, and totals may be off");
+    if (stacks->has_guessed_task)
+        diagnostics_warn(diagnostics, "task-guessed",
+                         "several tasks were interrupted at one place, and nothing showed which "
+                         "one went on, so their callers' totals may be off; self values are right");
     if (has_guessed_fiber)
         diagnostics_warn(diagnostics, "fiber-guessed",
                          "several fibers were waiting at one place, and a trace does not say which "
@@ -395,5 +435,8 @@ void call_stacks_free(struct call_stacks *stacks)
     vector_each(pool, &stacks->pools)
         fibers_clear(pool);
     vector_free(&stacks->pools);
+    vector_each(task, &stacks->suspended)
+        vector_free(&task->frames);
+    vector_free(&stacks->suspended);
     free(stacks);
 }

@@ -8,6 +8,14 @@
 #include "decode/flow/moves.h"
 #include "model/stream.h"
 
+/* How a handler ends, for a source whose moves come from transitions.h. */
+enum flow_traps {
+    FLOW_TRAPS_NONE,
+    FLOW_TRAPS_FAR,     /* with an instruction that is made for it */
+    FLOW_TRAPS_RETURN,  /* or with an ordinary return, as on Cortex-M */
+    FLOW_TRAPS_SIGNALS, /* it returns to a trampoline, which makes a system call */
+};
+
 /* What the decoder of a trace provides. */
 struct flow_source {
     void *context;
@@ -20,6 +28,12 @@ struct flow_source {
 
     /* For the caller to free. */
     char *(*describe_mark)(const struct flow_move *move);
+
+    /* With `traps`: a handler begins on a stack of this depth; those from a depth up have ended. */
+    enum flow_traps traps;
+    void (*begin_trap)(void *context, size_t depth, const struct flow_block *handler,
+                       uint64_t time);
+    void (*end_traps)(void *context, size_t depth, bool has_returned, uint64_t time);
 
     pthread_mutex_t *lock; /* held while a sink takes a batch */
     bool wants_steps;
@@ -45,6 +59,23 @@ struct flow_run {
 
 bool call_stacks_take(struct call_stacks *stacks, const struct flow_run *run, struct sink *sink,
                       struct error *error);
+
+/* The same in steps, for a source that looks at the stack between moves. */
+void call_stacks_begin(struct call_stacks *stacks, const struct flow_run *run, struct sink *sink);
+bool call_stacks_end(struct call_stacks *stacks, struct error *error);
+
+/* Takes `count` moves. It may look at those that come next, up to `end`. */
+void call_stacks_follow(struct call_stacks *stacks, const struct flow_move *moves, size_t count,
+                        const struct flow_move *end);
+
+struct flow_place {
+    size_t depth;
+    uint64_t return_address; /* of the top frame; 0 if unknown */
+    uint64_t switches;       /* how often the thread has changed stacks */
+};
+
+/* Between call_stacks_begin() and call_stacks_end(). */
+struct flow_place call_stacks_place(const struct call_stacks *stacks);
 
 /* Ends every thread, and warns of any guesses. */
 bool call_stacks_finish(struct call_stacks *stacks, struct diagnostics *diagnostics,

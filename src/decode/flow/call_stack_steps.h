@@ -1,6 +1,6 @@
 /*
- * Private to call_stack.c, which follows calls and returns, and switches.c, which follows changes
- * of stack: their state, and the steps that change a thread's stack and tell of it.
+ * Private to call_stack.c, which follows calls and returns, switches.c, which follows changes of
+ * stack, and traps.c: their state, and the steps that change a thread's stack and tell of it.
  */
 #ifndef DECODE_FLOW_CALL_STACK_STEPS_H
 #define DECODE_FLOW_CALL_STACK_STEPS_H
@@ -14,20 +14,30 @@ struct thread_state {
     uint32_t id; /* 1 + its track's, or 0 */
     uint64_t time;
     uint64_t instructions;
+    uint64_t switches;
     bool is_lost;
     bool is_paused;
+};
+
+/* A task that an exception stopped, and that has not been returned to. */
+struct suspended_task {
+    flow_stack frames;
+    const struct flow_block *interrupted;
 };
 
 struct call_stacks {
     struct flow_source source;
     bool has_guessed_frame;
-    VECTOR(struct thread_state) states; /* by thread */
-    VECTOR(struct fibers) pools;        /* by process, as a fiber may go on in another thread */
+    bool has_guessed_task;
+    VECTOR(struct suspended_task) suspended; /* the oldest is first */
+    VECTOR(struct thread_state) states;      /* by thread */
+    VECTOR(struct fibers) pools; /* by process, as a fiber may go on in another thread */
 
     struct thread_state *state;
     struct fibers *fibers;
-    const struct flow_move *end; /* of the run */
-    uint64_t watermark;          /* of the other queues */
+    const struct flow_move *ahead; /* after the rare move that is being taken */
+    const struct flow_move *end;   /* of the run */
+    uint64_t watermark;            /* of the other queues */
     struct sink guard;
     struct sink *sink;
     struct batcher batcher;
@@ -150,6 +160,15 @@ static inline struct flow_frame *running_frame(const struct call_stacks *stacks)
 
     return depth ? &frames->items[depth - 1] : NULL;
 }
+
+/* Takes any one move, at the present time. */
+void call_stack_take_move(struct call_stacks *stacks, const struct flow_move *move);
+
+/* Takes a trap, or a move that ends one or that only a trap explains. False if it is neither. */
+bool traps_take(struct call_stacks *stacks, const struct flow_move *move);
+
+/* Makes a stack the thread's, and frees it. */
+void switches_replace_stack(struct call_stacks *stacks, flow_stack stack);
 
 /* Takes a return or an indirect jump that leaves a switch routine. False if it is not one. */
 bool switches_take(struct call_stacks *stacks, const struct flow_move *move);

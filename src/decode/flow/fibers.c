@@ -26,7 +26,7 @@ static void remove_parked(struct fibers *fibers, size_t index)
     vector_remove(&fibers->parked, index);
 }
 
-static void remove_fiber(struct fibers *fibers, size_t index)
+void fibers_drop(struct fibers *fibers, size_t index)
 {
     if (!--fibers->parked.items[index].fibers)
         remove_parked(fibers, index);
@@ -116,7 +116,7 @@ bool fibers_take(struct fibers *fibers, enum flow_fiber_match match, struct flow
     }
 
     if (stack->count)
-        remove_fiber(fibers, chosen);
+        fibers_drop(fibers, chosen);
     return stack->count;
 }
 
@@ -135,7 +135,7 @@ bool fibers_exchange(struct fibers *fibers, const flow_stack *running, uint64_t 
         *stack = (flow_stack){0};
         append(stack, parked, 0, index + 1);
 
-        remove_fiber(fibers, i);
+        fibers_drop(fibers, i);
         add_fiber(fibers, other);
         fibers->has_guessed = true;
         return true;

@@ -42,6 +42,9 @@ bool fibers_take(struct fibers *fibers, enum flow_fiber_match match, struct flow
 bool fibers_exchange(struct fibers *fibers, const flow_stack *running, uint64_t return_address,
                      flow_stack *stack);
 
+/* Forgets one fiber that has the stack at this index. */
+void fibers_drop(struct fibers *fibers, size_t index);
+
 /* Takes note of any guess about a stack that no return has borne out. */
 void fibers_note_guesses(struct fibers *fibers, flow_stack *stack);
 

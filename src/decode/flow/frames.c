@@ -24,7 +24,7 @@ void flow_returns_ahead(struct flow_returns *returns, const struct flow_move *ne
     size_t calls = 0;
 
     for (returns->count = 0; next < end && returns->count < FLOW_MOST_RETURNS_AHEAD; next++) {
-        if (next->kind == FLOW_MOVE_CALL)
+        if (next->kind == FLOW_MOVE_CALL || next->kind == FLOW_MOVE_LOCAL_CALL)
             calls++;
         else if (next->kind == FLOW_MOVE_RETURN && calls)
             calls--;
@@ -43,7 +43,7 @@ bool flow_returns_fit(const struct flow_returns *returns, const flow_stack *stac
         uint64_t expected = depth ? stack->items[--depth].return_address : 0;
 
         /* A fiber's first function, like a signal handler, returns to the start of a trampoline. */
-        if (!expected)
+        if (!expected || stack->items[depth].traits & FRAME_TRAP)
             return true;
         if (expected != returns->targets[i]->address)
             return false;

@@ -18,10 +18,15 @@ enum flow_frame_trait {
     FRAME_LOADS_STACK = 32,  /* it has loaded the stack pointer, so may leave on another stack */
     FRAME_GUESSED = 64,      /* until it returns, the stack may be another fiber's */
     FRAME_SAVES_STACK = 128, /* it stored the old stack pointer first, which longjmp does not */
+    FRAME_TRAP = 256,        /* a FLOW_MOVE_TRAP began it */
+    FRAME_TRAMPOLINE = 512,  /* a signal's handler has returned to it */
 };
 
 struct flow_frame {
-    uint64_t return_address; /* 0 if unknown */
+    union {
+        uint64_t return_address;              /* 0 if unknown */
+        const struct flow_block *interrupted; /* with FRAME_TRAP */
+    };
     uint32_t function;
     uint32_t traits;
 };

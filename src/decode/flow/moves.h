@@ -38,6 +38,16 @@ struct flow_routine {
     uint32_t function;     /* 1 + its id in the catalog, or 0; the call stacks set it */
 };
 
+/* For sources that see every block, and are not told of exceptions. */
+enum flow_block_trait {
+    BLOCK_IS_CONDITIONAL = 1, /* its last instruction, a call or a return, may do nothing */
+    BLOCK_IS_VECTOR = 2,      /* exceptions are known to start here */
+    BLOCK_MAY_BE_VECTOR = 4,
+    BLOCK_MAY_BE_ALIAS = 8,   /* it may be running at the same place in another page */
+    BLOCK_FORGES_RETURN = 16, /* it stores the address that it returns to, as a retpoline does */
+    BLOCK_LOADS_STACK = 32,
+};
+
 /* `quick`, `next`, `space` and `width` are for the decoder, which follows branches by them. */
 struct flow_block {
     /*
@@ -64,6 +74,7 @@ struct flow_block {
     uint8_t last_size;   /* of its last instruction */
     bool restores_stack; /* from a frame pointer, as an epilogue does */
     bool saves_stack;    /* it stores the stack pointer, other than in its own frame */
+    uint8_t traits;
 };
 
 static inline uint64_t flow_block_end(const struct flow_block *block)
@@ -86,6 +97,12 @@ enum flow_move_kind {
     FLOW_MOVE_MARK,    /* the decoder puts `detail` and `value` into words */
     FLOW_MOVE_GAP,     /* `to` is where the way was lost, or null; `detail` says why */
     FLOW_MOVE_LOSS,    /* a gap that began at no known time */
+
+    /* See transitions.h. */
+    FLOW_MOVE_LOCAL_CALL, /* to the middle of the same function */
+    FLOW_MOVE_TRAP,       /* an exception came after `from`, whose branch has yet to take effect */
+    FLOW_MOVE_RESUME,     /* `from` returns from an exception */
+    FLOW_MOVE_NONE,
 };
 
 struct flow_move {

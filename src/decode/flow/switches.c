@@ -1,9 +1,9 @@
 /* The moves after which a thread goes on with other frames than it had. */
 #include "decode/flow/call_stack_steps.h"
 
-/* Takes over the stack. */
-static void replace_stack(struct call_stacks *stacks, flow_stack stack)
+void switches_replace_stack(struct call_stacks *stacks, flow_stack stack)
 {
+    stacks->state->switches++;
     pop_to(stacks, 0, EVENT_POP);
     vector_each(frame, &stack) {
         vector_push(&stacks->state->frames, *frame);
@@ -14,6 +14,7 @@ static void replace_stack(struct call_stacks *stacks, flow_stack stack)
 
 static void park(struct call_stacks *stacks, size_t base)
 {
+    stacks->state->switches++;
     fibers_park(stacks->fibers, &stacks->state->frames, base);
     pop_to(stacks, base, EVENT_POP);
 }
@@ -26,7 +27,7 @@ static bool resume_fiber(struct call_stacks *stacks, enum flow_fiber_match match
         return false;
 
     park(stacks, 0);
-    replace_stack(stacks, stack);
+    switches_replace_stack(stacks, stack);
     if (match == FLOW_FIBER_RETURNS_THERE)
         pop(stacks, EVENT_LEAVE);
     land(stacks, to, EVENT_UNWIND);
@@ -64,7 +65,8 @@ bool switches_take(struct call_stacks *stacks, const struct flow_move *move)
         return false;
 
     struct flow_returns returns;
-    flow_returns_ahead(&returns, move + 1, stacks->fibers->parked.count ? stacks->end : move);
+    flow_returns_ahead(&returns, stacks->ahead,
+                       stacks->fibers->parked.count ? stacks->end : stacks->ahead);
     if (resume_fiber(stacks, FLOW_FIBER_RETURNS_THERE, to, &returns))
         return true;
 
@@ -106,7 +108,7 @@ void switches_correct(struct call_stacks *stacks, const struct flow_block *to)
     flow_stack stack;
 
     if (fibers_exchange(stacks->fibers, &stacks->state->frames, to->address, &stack))
-        replace_stack(stacks, stack);
+        switches_replace_stack(stacks, stack);
 }
 
 /*
@@ -119,7 +121,7 @@ void switches_wake(struct call_stacks *stacks, const struct flow_move *move)
     size_t known = 0;
     size_t holder = FLOW_NO_FRAME;
 
-    flow_returns_ahead(&returns, move + 1, stacks->end);
+    flow_returns_ahead(&returns, stacks->ahead, stacks->end);
     if (is_in_top(stacks, move->to) &&
         flow_returns_fit(&returns, &stacks->state->frames, depth_of(stacks)))
         return;
@@ -133,5 +135,5 @@ void switches_wake(struct call_stacks *stacks, const struct flow_move *move)
     pop_to(stacks, holder + 1, EVENT_POP);
     for (size_t i = known + 1; i--;)
         push(stacks, EVENT_PUSH, NULL, i ? returns.targets[i - 1] : move->to,
-             (struct flow_frame){returns.targets[i]->address});
+             (struct flow_frame){.return_address = returns.targets[i]->address});
 }

@@ -165,9 +165,19 @@ void filter_defer(const struct filter *filter, struct track_choice *choice)
     }
 }
 
+static bool check_block_totals(const struct filter *filter, const struct stream *inner,
+                               struct error *error)
+{
+    if (!(inner->choice.type->capabilities & HAS_BLOCK_TOTALS) || !filter->time.end)
+        return true;
+
+    error_set(error, ERROR_UNSUPPORTED, "it knows how often each instruction ran, but not when");
+    return error_advise(error, "record the part that you want with --phase, and select that");
+}
+
 struct stream *filter_apply(const struct filter *filter, struct stream *inner, struct error *error)
 {
-    if (!check_support(filter, inner, error) ||
+    if (!check_support(filter, inner, error) || !check_block_totals(filter, inner, error) ||
         (filter->run && !choose_run(filter, inner->catalog, error))) {
         inner->close(inner);
         return NULL;

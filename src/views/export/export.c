@@ -3,9 +3,8 @@
 #include "views/render/trust.h"
 
 const struct exporter *const exporter_table[] = {
-    &folded_exporter, &svg_exporter,        &pprof_exporter,
-    &chrome_exporter, &speedscope_exporter, &callgrind_exporter,
-    &dot_exporter,    &gmon_exporter,       NULL,
+    &folded_exporter,    &svg_exporter, &pprof_exporter, &chrome_exporter, &speedscope_exporter,
+    &callgrind_exporter, &dot_exporter, &gmon_exporter,  &lcov_exporter,   NULL,
 };
 
 text_list export_caveats(const struct catalog *catalog)

@@ -24,7 +24,8 @@ struct exporter {
     const char *summary;
     bool is_binary;
     bool wants_threads; /* as the tree's groups, where the input allows */
-    unsigned needs;     /* of enum capability */
+    bool wants_blocks;
+    unsigned needs; /* of enum capability */
 
     /* For one that needs more than the profile: a sink that hears every batch, and its end. */
     struct sink *(*listen)(const struct export_job *job);
@@ -41,6 +42,7 @@ extern const struct exporter chrome_exporter;
 extern const struct exporter dot_exporter;
 extern const struct exporter folded_exporter;
 extern const struct exporter gmon_exporter;
+extern const struct exporter lcov_exporter;
 extern const struct exporter pprof_exporter;
 extern const struct exporter speedscope_exporter;
 extern const struct exporter svg_exporter;

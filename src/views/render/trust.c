@@ -113,6 +113,8 @@ char *trust_describe_periods(const struct profile *profile)
 
 const char *trust_describe_totals(const struct track_type *type)
 {
+    if (type->capabilities & IS_EXACT)
+        return "These are exact counts of instructions, and not cycles: a division counts as one.";
     if (type->capabilities & HAS_ESTIMATES)
         return "Totals are estimates: time is shared among callers by their call counts.";
     if (type->capabilities & HAS_INLINING)
