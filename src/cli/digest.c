@@ -163,6 +163,7 @@ static void weigh_waits(const struct wait_profile *waits, struct wait_verdict *v
         verdict->worst = waits_describe(waits, worst);
 }
 
+/* The tasks of an RTOS share one processor, so their waiting says nothing by itself. */
 static struct wait_verdict judge_waits(const char *path)
 {
     struct reading reading = {0};
@@ -172,7 +173,8 @@ static struct wait_verdict judge_waits(const char *path)
 
     bool ok = start_reading(&reading, path);
     reading.input.track = TRACK_STATES;
-    if (ok && pass_open(pass, &reading, &reading.input.filter, HAS_TIMELINE, &error)) {
+    if (ok && pass_open(pass, &reading, &reading.input.filter, HAS_TIMELINE, &error) &&
+        !(pass->stream->choice.type->capabilities & HAS_TASKS)) {
         struct wait_profile *waits = wait_profile_create(pass->stream->catalog, NULL);
 
         if (pass_drain(pass, &waits->intervals.sink, false, &error)) {

@@ -59,7 +59,9 @@ static bool show_waits(struct reading *reading, void *untyped, struct error *err
             view.limit = reading->is_json || settings->shows_idle ? 0 : TABLE_GROUPS;
         pass->stream->choice.is_fixed = true;
         wait_profile_finish(waits);
-        if (!waits->ranking.count && !filter_is_empty(filter))
+        if (!waits->ranking.count &&
+            !(pass->stream->choice.type->capabilities & HAS_ONLY_RUNNING) &&
+            !filter_is_empty(filter))
             diagnostics_warn(diagnostics_of(pass->stream->catalog), "all-filtered",
                              "no wait passed the filters");
         (reading->is_json ? waits_json : waits_print)(&view, &reading->output);

@@ -26,6 +26,7 @@ library_files += files(
   'coresight/playback.c',
   'coresight/rates.c',
   'coresight/segment.c',
+  'coresight/task_switches.c',
   'flow/call_stack.c',
   'flow/fibers.c',
   'flow/frames.c',

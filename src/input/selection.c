@@ -84,6 +84,11 @@ static bool choose_waits(const struct selection *selection, struct stream *strea
     struct track_type *sampled =
         all & TRACK_BIT(TRACK_SAMPLES) ? catalog_find_type(catalog, TRACK_SAMPLES) : NULL;
     bool is_both = selection->show == SHOW_BOTH;
+    if (states->capabilities & HAS_ONLY_RUNNING) {
+        error_set(error, ERROR_UNSUPPORTED,
+                  "it tells which task ran, but not why the others waited");
+        return error_advise(error, "`sonde waits` shows each task's running time");
+    }
     if (is_both && (!sampled || sampled->weight_unit == UNIT_EVENTS)) {
         error_set(error, ERROR_UNSUPPORTED, "it has no samples of processor time to add waits to");
         return error_advise(error, "use --show waits; the times of calls include their waits");
@@ -146,7 +151,9 @@ bool selection_choose(const struct selection *selection, struct stream *stream, 
     if (selection->has_companions &&
         (kind == TRACK_SAMPLES || (kind == TRACK_CALLS && type->capabilities & IS_EXACT)))
         shown |= all & TRACK_BIT(TRACK_INTERRUPTS);
-    stream->choice = (struct track_choice){type, shown, all, is_split};
+    const struct track_type *states = catalog_find_type(catalog, TRACK_STATES);
+    stream->choice = (struct track_choice){type, shown, all, is_split,
+                                           .has_tasks = states && states->capabilities & HAS_TASKS};
 
     /* Interrupts, and states on a timeline, are the only companions that have tracks of their own.
      */

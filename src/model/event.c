@@ -19,6 +19,7 @@ const char *skip_reason_name(unsigned reason)
         [SKIP_PAUSE] = "pause",
         [SKIP_GAP] = "gap",
         [SKIP_PREEMPTED] = "preempted",
+        [SKIP_SWITCHED_OUT] = "switched-out",
     };
     return reason < SKIP_REASONS ? names[reason] : "unknown";
 }

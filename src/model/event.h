@@ -36,8 +36,9 @@ enum skip_reason {
     SKIP_BOOKKEEPING, /* the probe took a new block */
     SKIP_WAIT,        /* the probe waited for the recorder */
     SKIP_PAUSE,
-    SKIP_GAP,       /* data is missing here */
-    SKIP_PREEMPTED, /* the thread could have run, but the kernel ran another */
+    SKIP_GAP,          /* data is missing here */
+    SKIP_PREEMPTED,    /* the thread could have run, but the kernel ran another */
+    SKIP_SWITCHED_OUT, /* another task ran, and nothing tells whether this one could have */
     SKIP_REASONS,
 };
 

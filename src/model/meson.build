@@ -14,6 +14,7 @@ library_files += files(
   'preemption.c',
   'stage.c',
   'stream.c',
+  'task_tracks.c',
   'tee.c',
   'track.c',
   'value.c',

@@ -31,6 +31,7 @@
 #define METADATA_PROCESSES "processes"
 #define METADATA_PROCESSOR "processor"
 #define METADATA_RATE "rate"
+#define METADATA_RTOS "rtos"
 #define METADATA_SAMPLING "sampling"
 #define METADATA_SCOPE "scope"
 #define METADATA_SKIPPED "skipped"

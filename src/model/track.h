@@ -39,8 +39,11 @@ enum capability {
     HAS_INLINING = 1 << 14,     /* stacks are only inlined functions: callers are not known */
     HAS_STEPS = 1 << 15,        /* pushes and pops have a DETAIL_STEP */
     HAS_WAKERS = 1 << 16,       /* wake-ups are seen; otherwise blocked lasts until it runs again */
-    IS_EXACT = 1 << 20,         /* it counts every instruction, so its figures have no noise */
-    HAS_BLOCK_TOTALS = 1 << 21, /* how often each block ran, but not in which order */
+    HAS_TASKS = 1 << 17,        /* states of an RTOS's tasks, which share one processor */
+    HAS_ONLY_RUNNING = 1 << 18, /* ready cannot be told from blocked, so neither is given */
+    HAS_SAMPLED_STATES = 1 << 19, /* each state is that at a sample; short ones are missed */
+    IS_EXACT = 1 << 20,           /* it counts every instruction, so its figures have no noise */
+    HAS_BLOCK_TOTALS = 1 << 21,   /* how often each block ran, but not in which order */
 };
 
 /* Those of a source that sees each call. */
@@ -104,6 +107,7 @@ struct track_choice {
     bool is_fixed; /* the command has no --track */
     struct adaptive_choice adaptive; /* all zero if it does not apply */
     enum shown_time show;            /* for any but the first, the type is of states */
+    bool has_tasks;                  /* the recording's threads are an RTOS's */
 };
 
 /* The module of the functions that stand for system calls. */

@@ -360,6 +360,12 @@ static struct lines *lines_of(struct image *image)
     return image->lines;
 }
 
+bool image_find_member(struct image *image, const char *tag, const char *member,
+                       struct member_place *place)
+{
+    return lines_of(image) && lines_find_member(lines_of(image), tag, member, place);
+}
+
 bool image_is_thumb_at(const struct image *image, uint64_t address)
 {
     const struct symbol *range = symbol_table_find(&image->mapped_code, address);

@@ -65,6 +65,10 @@ bool image_has_symbol(const struct image *image, const char *name);
 struct source_place image_place_of_function(struct image *image, uint64_t address);
 struct source_place image_place_at(struct image *image, uint64_t address);
 
+/* See lines_find_member(). */
+bool image_find_member(struct image *image, const char *tag, const char *member,
+                       struct member_place *place);
+
 /* Appends the functions that were inlined at an address, outermost first. */
 void image_inlined_at(struct image *image, uint64_t address, inlined_list *found);
 

@@ -253,6 +253,39 @@ void lines_inlined_at(struct lines *lines, uint64_t address, inlined_list *found
     }
 }
 
+static bool find_child(Dwarf_Die *parent, int tag, const char *name, Dwarf_Die *child)
+{
+    for (int status = dwarf_child(parent, child); status == 0;
+         status = dwarf_siblingof(child, child)) {
+        const char *own = dwarf_tag(child) == tag ? dwarf_diename(child) : NULL;
+        if (own && strcmp(own, name) == 0 && !dwarf_hasattr(child, DW_AT_declaration))
+            return true;
+    }
+    return false;
+}
+
+bool lines_find_member(struct lines *lines, const char *tag, const char *member,
+                       struct member_place *place)
+{
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die root, structure, found, type;
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset, size;
+
+    while (dwarf_get_units(lines->dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0) {
+        if (root.addr && find_child(&root, DW_TAG_structure_type, tag, &structure) &&
+            find_child(&structure, DW_TAG_member, member, &found) &&
+            dwarf_formudata(dwarf_attr(&found, DW_AT_data_member_location, &attribute), &offset) ==
+                0 &&
+            dwarf_formref_die(dwarf_attr(&found, DW_AT_type, &attribute), &type) &&
+            dwarf_aggregate_size(&type, &size) == 0) {
+            *place = (struct member_place){offset, size};
+            return true;
+        }
+    }
+    return false;
+}
+
 bool lines_cover(struct lines *lines, uint64_t address)
 {
     return find_unit(lines, address, &(Dwarf_Die){0});

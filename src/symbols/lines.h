@@ -36,6 +36,16 @@ struct source_place lines_at(struct lines *lines, uint64_t address);
 /* Appends the functions that were inlined at an address, outermost first. */
 void lines_inlined_at(struct lines *lines, uint64_t address, inlined_list *found);
 
+/* Where a member lies in a structure. */
+struct member_place {
+    uint64_t offset;
+    uint64_t size;
+};
+
+/* By the structure's tag, in any unit. Leaves `place` alone if it is not found. */
+bool lines_find_member(struct lines *lines, const char *tag, const char *member,
+                       struct member_place *place);
+
 bool lines_cover(struct lines *lines, uint64_t address);
 
 /* Whether DWARF in this file covers the address, and puts it in no inlined function. */

@@ -27,6 +27,8 @@ library_files += files(
   'prologue/model.c',
   'prologue/prologue.c',
   'riscv_text.c',
+  'rtos/freertos.c',
+  'rtos/rtos.c',
   'scopes.c',
   'sections.c',
   'signatures/convention.c',

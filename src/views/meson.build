@@ -37,6 +37,7 @@ library_files += files(
   'report/report_table.c',
   'report/slowest_json.c',
   'report/slowest_table.c',
+  'report/tasks_table.c',
   'report/waits_json.c',
   'report/waits_table.c',
 )

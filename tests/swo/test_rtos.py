@@ -1,15 +1,190 @@
-"""The tasks of an RTOS, from each source, against the simulator's exact cycles."""
+"""The tasks of an RTOS, from each source, against the simulator's cycles and a known schedule."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from cortex import worst_error
+from harness import lacks_hardware, need, run, wait_until
 from test_swo_openocd import record_samples
 
 LOOPS = {"sensor": "measure", "control": "steer", "logger": "compress", "idle": "rest"}
+STATES = ("running", "ready", "blocked")
+
+# In ticks, as firmware/rtos.c explains.
+SCHEDULE = {"sensor": (3, 0, 27), "control": (6, 0, 24), "logger": (13, 9, 8), "idle": (8, 22, 0)}
+SHARES = {task: ticks[0] for task, ticks in SCHEDULE.items()}
+
+
+def qemu_command(elf, shift=0):
+    need("qemu-system-arm")
+    return ("qemu-system-arm", "-M", "netduinoplus2", "-display", "none", "-serial", "none",
+            "-monitor", "none", "-nic", "none", "-icount", f"shift={shift},sleep=off",
+            "-kernel", str(elf))
+
+
+@contextmanager
+def stub(elf):
+    command = (*qemu_command(elf), "-gdb", "unix:stub.sock,server=on,wait=off")
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_until(Path("stub.sock").exists, "QEMU listens")
+            yield
+        finally:
+            process.kill()
+
+
+def record_stub(sonde, elf, *options):
+    """Adds a file to those of the test, and returns them all."""
+    path = f"{len(list(Path().glob('*.sonde')))}.sonde"
+    sonde("record", "gdb", "--connect", "stub.sock", "--elf", elf, "--duration", "1s", "-o", path,
+          *options)
+    return sorted(Path().glob("*.sonde"))
+
+
+def work_by_task(sonde, *arguments):
+    totals = Counter()
+    for group in sonde.report("--by", "thread", *arguments)["groups"]:
+        totals[group["name"]] += group["total"]
+    return totals
+
+
+def functions_by_task(sonde, *arguments):
+    functions = {}
+    for group in sonde.report("--by", "thread", *arguments)["groups"]:
+        functions.setdefault(group["name"], set()).update(row["name"] for row in group["functions"])
+    return functions
+
+
+def time_by_task(sonde, state, *arguments):
+    totals = Counter()
+    for row in sonde.json("waits", *arguments)["threads"]:
+        totals[row["thread"]] += row[state]
+    return totals
+
+
+def schedule_error(sonde, *files):
+    """The worst of any state of any task, in points of the run."""
+    times = {state: time_by_task(sonde, state, *files) for state in STATES}
+    whole = sum(times["running"].values())
+    return max(abs(100 * times[state][task] / whole - 100 * ticks / 30)
+               for task in SCHEDULE for state, ticks in zip(STATES, SCHEDULE[task]))
+
+
+def test_swo_gives_the_simulators_shares(sonde, board):
+    record_samples(board.load("rtos"), 10000, "--cpu-hz", "16M")
+    truth, functions = board.task_truth(), board.truth()
+    assert worst_error(truth, {task: functions[loop] for task, loop in LOOPS.items()}) < 1
+
+    waits = sonde.json("waits")
+    shares = {row["thread"]: row["share"] for row in waits["threads"]}
+    errors = worst_error(shares, truth), worst_error(work_by_task(sonde), truth)
+    print("points off, by switches and by samples:", errors)
+    assert max(errors) < 1 and set(shares) == set(LOOPS)
+    assert time_by_task(sonde, "running").total() == pytest.approx(truth.total() / 16e-3, rel=0.05)
+
+    assert all(row["ready"] is None and row["blocked"] is None for row in waits["threads"])
+    assert "cannot tell ready from blocked" in sonde("waits").stdout
+    assert "not why the others waited" in sonde("report", "--show", "waits", status=1).stderr
+
+
+def test_swo_has_switches_and_interrupts_on_one_timeline(sonde, board):
+    record_samples(board.load("rtos"), 1000, "--cpu-hz", "16M", "--exceptions", "--baud", "2M")
+    assert any("gaps hid which task ran" in text for text in sonde.report()["warnings"])
+
+    sonde("export", "--to", "chrome", "-o", "trace.json")
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    names = {event.get("name") for event in events}
+    assert {"running", "pendsv_handler", "tick_handler"} <= names
+    assert not {"ready", "blocked"} & names
+
+    runs = sorted((event["ts"], event["dur"]) for event in events if event.get("name") == "running")
+    assert len(runs) > 4
+    for (start, length), (after, _) in zip(runs, runs[1:]):
+        assert start + length <= after + 0.01
+
+
+def test_swo_knows_the_task_in_a_phase_that_has_no_switch(sonde, board):
+    board.load("rtos").record("--reset", "--cpu-hz", "16M", "--phase", "steer=steer", "--repeat", 8)
+    assert set(+work_by_task(sonde)) == set(time_by_task(sonde, "running")) == {"control"}
+
+
+def test_swo_without_tasks(sonde, board):
+    short = ("--cpu-hz", "16M", "--reset", "--phase", "rest=rest", "--repeat", 2)
+    board.load("rtos").record(*short, "--rtos", "none")
+    assert set(+work_by_task(sonde)) == {"core"}
+
+    watches = ("--watch", "xTickCount") * 4
+    assert "no free comparator" in board.record(*short, *watches).stderr
+    assert set(+work_by_task(sonde)) == {"core"}
+    board.record(*short, *watches, "--rtos", "freertos", status=125)
+    assert "--poll" in board.record("--poll", "--rtos", "freertos", status=2).stderr
+    assert "pxCurrentTCB" in board.load("counting").record("--rtos", "freertos", status=125).stderr
 
 
 @pytest.mark.unsanitized
-def test_the_simulator_switches_tasks(board):
-    record_samples(board.load("rtos"), 1000, "--cpu-hz", "16M")
-    functions, tasks = board.truth(), board.task_truth()
-    assert all(tasks[task] for task in LOOPS)
-    assert worst_error(tasks, {task: functions[loop] for task, loop in LOOPS.items()}) < 1
+def test_gdb_comes_to_the_schedule(sonde, workshop):
+    """Chance errors shrink as files are added, and a bias would not."""
+    elf = workshop.make("rtos.elf")
+    with stub(elf):
+        while True:
+            files = record_stub(sonde, elf)
+            samples = work_by_task(sonde, *files)
+            shares_error, states_error = worst_error(samples, SHARES), schedule_error(sonde, *files)
+            if (shares_error < 1 and states_error < 3) or samples.total() > 60000:
+                break
+
+    print(f"points off after {samples.total()} samples:", shares_error, states_error)
+    assert shares_error < 1 and states_error < 3
+    assert sonde.json("waits", *files)["states_sampled"]
+    assert "estimates" in sonde("waits", *files).stdout
+
+
+def test_gdb_tells_tasks_that_share_a_block_and_finds_one_that_never_runs(sonde, workshop):
+    elf = workshop.make("lifetimes.elf")
+    with stub(elf):
+        def has_both():
+            files = record_stub(sonde, elf, "--stacks", "dwarf")
+            return {"first", "second"} <= set(+work_by_task(sonde, *files))
+        wait_until(has_both, "both have run")
+
+    files = list(Path().glob("*.sonde"))
+    functions = functions_by_task(sonde, *files)
+    assert "run_first" in functions["first"] - functions["second"]
+    assert "run_second" in functions["second"] - functions["first"]
+    assert [time_by_task(sonde, state, *files)["starved"] > 0 for state in STATES] == [0, 1, 0]
+
+
+def test_the_usual_layout_is_assumed_without_debug_information(sonde, workshop):
+    run("arm-none-eabi-objcopy", "--strip-debug", workshop.make("rtos.elf"), "bare.elf")
+    with stub("bare.elf"):
+        wait_until(lambda: time_by_task(sonde, "running", *record_stub(sonde, "bare.elf")),
+                   "the scheduler has started")
+
+    files = list(Path().glob("*.sonde"))
+    assert set(time_by_task(sonde, "running", *files)) == set(LOOPS)
+    assert any("usual layout is assumed" in text for text in sonde.report(*files)["warnings"])
+
+
+@pytest.mark.unsanitized
+def test_a_real_freertos(sonde, board, workshop):
+    """For an STM32F4 at 16 MHz, in which each task's stack is the array NAME_stack."""
+    if "FREERTOS_ELF" not in os.environ:
+        lacks_hardware("FreeRTOS firmware, in FREERTOS_ELF")
+    shutil.copy(os.environ["FREERTOS_ELF"], workshop.folder / "freertos.elf")
+
+    record_samples(board.load("freertos"), 10000, "--cpu-hz", "16M")
+    truth = {task: cycles for task, cycles in board.task_truth().items() if task}
+    error = worst_error(time_by_task(sonde, "running"), truth)
+    print("points off:", error)
+    assert error < 1
+
+    os.remove("profile.sonde")
+    with stub(board.elf):
+        files = record_stub(sonde, board.elf)
+    assert set(time_by_task(sonde, "running", *files)) == set(truth)

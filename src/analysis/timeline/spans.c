@@ -186,7 +186,7 @@ static void take_skip(struct spans *spans, uint32_t track, const struct event *e
     struct span_track *state = &spans->tracks.items[track];
 
     state->skipped += event->time - state->time;
-    if (event->id == SKIP_BOOKKEEPING || event->id >= SKIP_REASONS)
+    if (event->id == SKIP_BOOKKEEPING || event->id >= SKIP_SWITCHED_OUT)
         return;
 
     enum span_kind kind = kinds[event->id];

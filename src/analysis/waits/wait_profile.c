@@ -420,6 +420,15 @@ void wait_profile_finish(struct wait_profile *waits)
     free_reader(waits);
 }
 
+uint64_t wait_profile_running(const struct wait_profile *waits)
+{
+    uint64_t running = 0;
+
+    vector_each(group, &waits->groups)
+        running += group->state == STATE_RUNNING ? group->whole_time : 0;
+    return running;
+}
+
 const struct wait_group *wait_profile_worst(const struct wait_profile *waits)
 {
     vector_each(id, &waits->ranking) {

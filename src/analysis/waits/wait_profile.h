@@ -127,6 +127,9 @@ void wait_profile_finish(struct wait_profile *waits);
 /* The group with the most time that is not idle, or null. */
 const struct wait_group *wait_profile_worst(const struct wait_profile *waits);
 
+/* The running time of all threads, whichever were selected. */
+uint64_t wait_profile_running(const struct wait_profile *waits);
+
 /* A thread's name, or else its id. A group's is a pattern if its threads' names differ. */
 const char *wait_profile_thread_name(const struct wait_profile *waits, uint32_t thread,
                                      struct spare_name *spare);

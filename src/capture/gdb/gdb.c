@@ -1,6 +1,7 @@
 /* Samples of anything with a GDB stub, taken by stopping it, asking where it is, and going on. */
 #include "base/string_map.h"
 #include "capture/gdb/stack_sampler.h"
+#include "capture/gdb/task_sampler.h"
 #include "capture/table.h"
 #include "model/stack_setter.h"
 #include "os/time.h"
@@ -22,6 +23,7 @@ struct gdb_settings {
     const char *address;
     uint64_t frequency;
     int stacks;
+    int rtos;
     uint64_t patience;
 };
 
@@ -34,11 +36,13 @@ static const struct option_spec gdb_options[] = {
      "stops a second (default: up to 2000, while it runs half the time)"},
     {"stacks", 0, OPTION_CHOICE, SETTING(stacks), "none|fp|dwarf",
      "by frame pointers, or the image's tables and code (default: none)"},
+    {"rtos", 0, OPTION_CHOICE, SETTING(rtos), RTOS_CHOICES, RTOS_HELP},
     {"timeout", 0, OPTION_TIME, SETTING(patience), "TIME",
      "how long to wait for the stub (default: 5s)"},
     {0},
 };
 
+/* Or a task, which stands in for the processor while it runs. */
 struct processor {
     uint32_t thread; /* in the catalog */
     id_list stack;
@@ -57,6 +61,7 @@ struct gdb {
     struct gdb_settings settings;
     struct target target;
     struct stack_sampler sampler;
+    struct task_sampler tasks;
     bool is_paused;
 
     uint64_t start;
@@ -71,6 +76,7 @@ struct gdb {
 
     VECTOR(struct processor) processors;
     struct string_map processor_indexes; /* from the stub's id to 1 + the index */
+    VECTOR(struct processor) task_stacks;
     VECTOR(struct sighting) sightings;
     VECTOR(uint64_t) addresses;
     struct inlining inlining; /* its catalog is null without --inlined */
@@ -130,6 +136,17 @@ static bool look_at_all(struct gdb *gdb, uint64_t now, struct error *error)
     return true;
 }
 
+static struct processor *owner_of(struct gdb *gdb, const struct sighting *sighting)
+{
+    const struct tracked_task *task = gdb->tasks.tracks.running;
+    if (!task)
+        return &gdb->processors.items[sighting->processor];
+
+    struct processor *owner = vector_reach(&gdb->task_stacks, task->index);
+    owner->thread = task->work;
+    return owner;
+}
+
 static void add_sample(struct gdb *gdb, const struct sighting *sighting, uint64_t time)
 {
     const uint64_t *addresses = &gdb->addresses.items[sighting->first];
@@ -156,8 +173,7 @@ static void add_sample(struct gdb *gdb, const struct sighting *sighting, uint64_
     }
 
     struct detail calls = {DETAIL_SAMPLE, values, SAMPLE_CALLS + sighting->count - 1};
-    stack_set(&gdb->processors.items[sighting->processor].stack, stack.items, stack.count, time,
-              &gdb->batcher);
+    stack_set(&owner_of(gdb, sighting)->stack, stack.items, stack.count, time, &gdb->batcher);
     batcher_add_detailed(&gdb->batcher, EVENT_SAMPLE, top_offset, time,
                          sighting->count > 1 && !gdb->inlining.catalog ? &calls : NULL);
 }
@@ -166,7 +182,7 @@ static void add_sample(struct gdb *gdb, const struct sighting *sighting, uint64_
 static bool deliver(struct gdb *gdb, uint64_t time, struct sink *sink, struct error *error)
 {
     vector_each(sighting, &gdb->sightings) {
-        batcher_begin(&gdb->batcher, sink, gdb->processors.items[sighting->processor].thread, time);
+        batcher_begin(&gdb->batcher, sink, owner_of(gdb, sighting)->thread, time);
         add_sample(gdb, sighting, time);
         gdb->samples++;
         if (!batcher_finish(&gdb->batcher, false, error))
@@ -196,7 +212,8 @@ static bool take_sample(struct gdb *gdb, struct sink *sink, struct error *error)
 
     gdb->sightings.count = 0;
     gdb->addresses.count = 0;
-    if (!target_stop(&gdb->target, error) || !look_at_all(gdb, before, error))
+    if (!target_stop(&gdb->target, error) || !look_at_all(gdb, before, error) ||
+        !task_sampler_look(&gdb->tasks, before - gdb->start, sink, error))
         return false;
 
     uint64_t after = time_now();
@@ -286,6 +303,7 @@ static void pause_gdb(struct capture *capture, bool paused)
         gdb->paused += time_now() - MAX(gdb->pause_start, gdb->start);
     gdb->pause_start = time_now();
     gdb->is_paused = paused;
+    gdb->tasks.was_paused |= paused;
 }
 
 static bool flush_gdb(struct capture *capture, struct sink *sink, bool to_now, struct error *error)
@@ -315,6 +333,20 @@ static void note_outcome(const struct gdb *gdb)
     inlining_judge(&gdb->inlining, 1, "samples");
 }
 
+static bool end_tasks(struct gdb *gdb, struct sink *sink, struct error *error)
+{
+    vector_each(task, &gdb->task_stacks) {
+        if (!task->stack.count)
+            continue;
+
+        batcher_begin(&gdb->batcher, sink, task->thread, 0);
+        stack_set(&task->stack, NULL, 0, gdb->tasks.time, &gdb->batcher);
+        if (!batcher_finish(&gdb->batcher, false, error))
+            return false;
+    }
+    return task_sampler_finish(&gdb->tasks, sink, error);
+}
+
 static bool stop_gdb(struct capture *capture, struct sink *sink, struct error *error)
 {
     struct gdb *gdb = gdb_of(capture);
@@ -323,6 +355,8 @@ static bool stop_gdb(struct capture *capture, struct sink *sink, struct error *e
     if (gdb->stops)
         note_outcome(gdb);
     target_release(&gdb->target);
+    if (sink && !end_tasks(gdb, sink, error))
+        return false;
     vector_each(processor, &gdb->processors) {
         if (!sink)
             break;
@@ -354,6 +388,10 @@ static void close_gdb(struct stream *stream)
     vector_each(processor, &gdb->processors)
         vector_free(&processor->stack);
     vector_free(&gdb->processors);
+    vector_each(task, &gdb->task_stacks)
+        vector_free(&task->stack);
+    vector_free(&gdb->task_stacks);
+    task_sampler_free(&gdb->tasks);
     vector_free(&gdb->sightings);
     vector_free(&gdb->addresses);
     inlining_free(&gdb->inlining);
@@ -378,10 +416,12 @@ static bool check_gdb(const void *untyped, const struct capture_plan *plan, stru
 static struct capture *open_gdb(const void *untyped, const struct capture_plan *plan,
                                 struct error *error)
 {
-    if (!given_images_check_apart(plan->images, error))
+    const struct gdb_settings *settings = untyped;
+    struct rtos rtos;
+    if (!given_images_check_apart(plan->images, error) ||
+        !rtos_find(&rtos, settings->rtos, plan->images, error))
         return NULL;
 
-    const struct gdb_settings *settings = untyped;
     unsigned capabilities = HAS_TIMELINE | (settings->stacks ? HAS_STACKS : 0);
     struct catalog *catalog = plan->catalog;
     struct gdb *gdb = memory_new(struct gdb);
@@ -402,6 +442,9 @@ static struct capture *open_gdb(const void *untyped, const struct capture_plan *
         .verify = verify_gdb,
     };
     stack_sampler_start(&gdb->sampler);
+    gdb->tasks.target = &gdb->target;
+    gdb->tasks.rtos = rtos;
+    task_sampler_start(&gdb->tasks, catalog, gdb->type);
     if (plan->has_inlined) {
         gdb->inlining = (struct inlining){catalog, gdb->sampler.symbolizer};
         inlining_declare(catalog);

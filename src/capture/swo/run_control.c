@@ -29,11 +29,14 @@ static bool wants_samples(const struct run_control *control)
 
 static bool deliver(struct run_control *control, bool is_at_rest, struct error *error)
 {
-    return trace_input_deliver(&control->input, is_at_rest, control->sink, error);
+    if (!trace_input_deliver(&control->input, is_at_rest, control->sink, error))
+        return false;
+
+    task_watch_name(&control->tasks, &control->core, &control->input);
+    return true;
 }
 
-/* Afterwards, everything that has happened has been delivered. */
-static bool come_to_rest(struct run_control *control, struct error *error)
+bool run_control_come_to_rest(struct run_control *control, struct error *error)
 {
     return trace_unit_stop(&control->trace_unit, error) &&
            trace_unit_drain(&control->trace_unit, error) && deliver(control, true, error);
@@ -50,7 +53,7 @@ bool run_control_apply(struct run_control *control, struct error *error)
 
     trace_input_mark_time(&control->input);
     control->next_checkup = time_now() + CHECKUP_INTERVAL;
-    bool ok = trace_unit_start(trace_unit, error);
+    bool ok = task_watch_start(&control->tasks, trace_unit, &control->input, error);
     control->input.segment.period = trace_unit->period;
     return ok;
 }
@@ -220,7 +223,7 @@ static bool arrive(struct run_control *control, struct arrival *arrival, struct 
 
     if (!cortex_m_get(&control->core, "sp", &arrival->stack, error) ||
         !cycle_counter_count(&control->core, &control->count, error) ||
-        !come_to_rest(control, error))
+        !run_control_come_to_rest(control, error))
         return false;
 
     arrival->cycles = control->count.cycles;
@@ -270,7 +273,7 @@ static bool measure_again(struct run_control *control, uint64_t *hertz, struct e
     if (has_phases(control) &&
         (!cortex_m_halt(core, error) || !cycle_counter_count(core, &control->count, error)))
         return false;
-    if (!come_to_rest(control, error))
+    if (!run_control_come_to_rest(control, error))
         return false;
 
     if (has_phases(control))
@@ -349,7 +352,7 @@ static bool await_breakpoint(struct run_control *control, struct error *error)
 
     if (can_restart(control)) {
         control->runs_once = true;
-        return come_to_rest(control, error) && restart(control, error);
+        return run_control_come_to_rest(control, error) && restart(control, error);
     }
     if (!control->has_told_of_waiting)
         capture_notify(control->plan, "waiting for the firmware to reach %s%s",

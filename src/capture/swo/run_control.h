@@ -6,6 +6,7 @@
 #include "capture/swo/phase_breakpoints.h"
 #include "capture/swo/poller.h"
 #include "capture/swo/target/trace_unit.h"
+#include "capture/swo/task_watch.h"
 #include "capture/swo/trace_input.h"
 
 struct run_control {
@@ -16,6 +17,7 @@ struct run_control {
     struct trace_unit trace_unit;
     struct poller poller;
     struct phase_breakpoints breakpoints;
+    struct task_watch tasks;
     struct trace_input input;
     struct sink *sink; /* of the step that is under way, or null */
 
@@ -47,5 +49,8 @@ bool run_control_step(struct run_control *control, struct error *error);
 
 /* Turns sampling on or off, as `is_paused` and the phases now require. */
 bool run_control_apply(struct run_control *control, struct error *error);
+
+/* Turns it off. Afterwards, everything that has happened has been delivered. */
+bool run_control_come_to_rest(struct run_control *control, struct error *error);
 
 #endif

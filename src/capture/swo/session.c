@@ -13,6 +13,7 @@
 
 struct swo_session {
     struct capture capture;
+    struct swo_settings settings;
     struct run_control control;
     bool has_lost_target;
     bool has_failed;
@@ -104,6 +105,10 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
     struct run_control *control = &session_of(capture)->control;
     struct catalog *catalog = control->input.catalog;
 
+    /* A task may first appear in the last bytes, and only the chip has its name. */
+    control->sink = sink;
+    if (control->tasks.rtos.kind && !session_of(capture)->has_lost_target)
+        run_control_come_to_rest(control, IGNORED_ERROR);
     let_go(session_of(capture));
     phase_breakpoints_judge(&control->breakpoints, diagnostics_of(catalog));
     if (control->count.was_disturbed && control->breakpoints.phases.count)
@@ -223,7 +228,8 @@ static bool take_hold(struct run_control *control, struct error *error)
     if (!openocd_open(&core->openocd, control->settings, &control->input.arrived, error) ||
         !cortex_m_attach(core, error) ||
         (!control->settings->polls && !trace_unit_take_over(&control->trace_unit, error)) ||
-        !data_trace_claim(&control->trace_unit.data_trace, core, control->input.catalog, error) ||
+        !task_watch_claim(&control->tasks, &control->trace_unit, &control->input,
+                          control->settings->rtos != RTOS_AUTO, error) ||
         !run_control_launch(control, error))
         return false;
 
@@ -236,12 +242,20 @@ static bool take_hold(struct run_control *control, struct error *error)
     return true;
 }
 
-struct capture *swo_session_open(const struct swo_settings *settings,
-                                 const struct capture_plan *plan, struct error *error)
+struct capture *swo_session_open(const struct swo_settings *given, const struct capture_plan *plan,
+                                 struct error *error)
 {
+    struct rtos rtos;
+    if (!rtos_find(&rtos, given->polls ? RTOS_NONE : given->rtos, plan->images, error))
+        return NULL;
+
     struct swo_session *session = memory_new(struct swo_session);
     struct run_control *control = &session->control;
+    const struct swo_settings *settings = &session->settings;
 
+    session->settings = *given;
+    session->settings.traces_tasks = rtos.kind;
+    control->tasks.rtos = rtos;
     control->settings = settings;
     control->plan = plan;
     control->is_paused = plan->starts_paused;

@@ -5,7 +5,7 @@
 #include "capture/swo/settings.h"
 
 /* The settings and the plan outlive the capture. */
-struct capture *swo_session_open(const struct swo_settings *settings,
-                                 const struct capture_plan *plan, struct error *error);
+struct capture *swo_session_open(const struct swo_settings *given, const struct capture_plan *plan,
+                                 struct error *error);
 
 #endif

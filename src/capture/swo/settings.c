@@ -2,6 +2,7 @@
 
 #include "capture/swo/phase_breakpoints.h"
 #include "decode/coresight/rates.h"
+#include "symbols/rtos/rtos.h"
 
 #define SETTING(member) offsetof(struct swo_settings, member)
 
@@ -27,6 +28,7 @@ const struct option_spec swo_options[] = {
      "trace and time exception handlers too"},
     {"watch", 0, OPTION_LIST, SETTING(variables), "VARIABLE",
      "put each value written to this symbol or address on the timeline; up to 4"},
+    {"rtos", 0, OPTION_CHOICE, SETTING(rtos), RTOS_CHOICES, RTOS_HELP},
     {"print", 0, OPTION_FLAG, SETTING(prints), NULL, "show the firmware's printf as it comes"},
     {"poll", 0, OPTION_FLAG, SETTING(polls), NULL,
      "sample through the debug port, with no SWO pin"},
@@ -73,6 +75,9 @@ static bool check_connection(const struct swo_settings *settings, struct error *
         return error_advise(error, "--flash, --reset, --start-at, --phase, --exceptions, --watch, "
                                    "--poll and --trace-hz need OpenOCD: use -f or --connect");
     }
+    if (settings->rtos >= RTOS_FIRST_KIND && (settings->input || settings->polls))
+        return error_set(error, ERROR_USAGE,
+                         "--rtos needs OpenOCD and the SWO pin, so neither --input nor --poll");
     if (settings->trace_id && !settings->input)
         return error_set(error, ERROR_USAGE,
                          "--trace-id is for --input: through OpenOCD there is one source");

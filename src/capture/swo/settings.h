@@ -22,6 +22,8 @@ struct swo_settings {
     bool polls;
     bool prints;
     text_list variables;
+    int rtos;
+    bool traces_tasks; /* no option: the session decides */
 
     const char *start_at;
     text_list phases;
@@ -40,7 +42,7 @@ extern const struct option_spec swo_options[];
 /* Whether the chip is to send timestamps. */
 static inline bool swo_is_stamped(const struct swo_settings *settings)
 {
-    return settings->traces_exceptions || settings->variables.count;
+    return settings->traces_exceptions || settings->variables.count || settings->traces_tasks;
 }
 
 bool swo_parse_rates(const struct swo_settings *settings, struct swo_rates *rates,

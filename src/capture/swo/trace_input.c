@@ -111,9 +111,11 @@ bool trace_input_deliver(struct trace_input *input, bool is_at_rest, struct sink
         segment.bytes = bytes_over(bytes_take(&rest, size), size);
         segment.flags |= is_at_rest && !bytes_left(&rest) ? SEGMENT_RESTS : 0;
         ok = pass_on(input, &segment, sink, error);
+        segment.flags &= ~(uint64_t)SEGMENT_RESUMES;
     } while (ok && bytes_left(&rest));
 
     input->arrived.count = 0;
+    input->segment.flags &= ~(uint64_t)SEGMENT_RESUMES;
     return ok;
 }
 

@@ -64,8 +64,37 @@ static void send_tallied(void *context, uint32_t pc, uint32_t count)
     send_samples(decoder, pc_cache_find(&decoder->pc_cache, pc), count);
 }
 
+static void direct_events(struct swo_decoder *decoder, uint32_t track)
+{
+    if (track != decoder->core_events.track)
+        batcher_flush(&decoder->core_events);
+    decoder->core_events.track = track;
+}
+
+static void follow_task(struct swo_decoder *decoder)
+{
+    const struct tracked_task *task = task_switches_see(&decoder->tasks, now(decoder));
+
+    direct_events(decoder, task ? task->work : decoder->core_track);
+}
+
+static bool is_task_switch(const struct swo_decoder *decoder, const struct itm_packet *packet)
+{
+    return task_switches_are_on(&decoder->tasks) && packet->kind == ITM_DATA_WRITE &&
+           packet->index == decoder->segment.task_comparator;
+}
+
+/* A switch may be among what is missing. */
+static void lose_task(struct swo_decoder *decoder)
+{
+    task_switches_break_off(&decoder->tasks, SKIP_GAP, 0);
+    direct_events(decoder, decoder->core_track);
+}
+
 static void take_sample(struct swo_decoder *decoder, uint64_t key)
 {
+    if (task_switches_are_on(&decoder->tasks))
+        follow_task(decoder);
     send_samples(decoder, pc_cache_find(&decoder->pc_cache, key), 1);
     advance_by_samples(decoder, 1);
 }
@@ -105,7 +134,12 @@ static void take_dated(struct swo_decoder *decoder, const struct itm_packet *pac
         break;
     case ITM_DATA_READ:
     case ITM_DATA_WRITE:
-        values_take(decoder->catalog, packet, now(decoder), &decoder->core_events);
+        if (is_task_switch(decoder, packet)) {
+            decoder->tasks.handle = packet->value;
+            follow_task(decoder);
+        } else {
+            values_take(decoder->catalog, packet, now(decoder), &decoder->core_events);
+        }
         break;
     case ITM_PAGE:
     case ITM_SYNC:
@@ -115,6 +149,7 @@ static void take_dated(struct swo_decoder *decoder, const struct itm_packet *pac
     case ITM_DAMAGE:
         /* An exit may be among what is missing, and the next one belong to another run. */
         handlers_abandon(&decoder->handlers, now(decoder), &decoder->handler_events);
+        lose_task(decoder);
         batcher_add(&decoder->core_events, EVENT_SKIP, SKIP_GAP, now(decoder));
         break;
     default:
@@ -252,14 +287,20 @@ static uint32_t reach_track(struct catalog *catalog, struct track_type *type, st
 
 static void begin_batches(struct swo_decoder *decoder, struct sink *sink)
 {
-    uint64_t watermark = MAX(now(decoder), 1);
+    /* A task's running may yet be ended at the last packet that showed it. */
+    uint64_t watermark =
+        MAX(task_switches_are_on(&decoder->tasks) ? decoder->tasks.seen : now(decoder), 1);
+    const struct tracked_task *task = decoder->tasks.handle ? decoder->tasks.tracks.running : NULL;
     uint32_t core = reach_track(decoder->catalog, decoder->samples_type,
                                 (struct thread){.tid = 1, .name = "core"});
     uint32_t handlers = reach_track(decoder->catalog, decoder->interrupts_type,
                                     (struct thread){.tid = 2, .name = "exceptions"});
 
-    batcher_begin(&decoder->core_events, sink ? sink : &discarding_sink, core, watermark);
-    batcher_begin(&decoder->handler_events, sink ? sink : &discarding_sink, handlers, watermark);
+    sink = sink ? sink : &discarding_sink;
+    decoder->core_track = core;
+    decoder->tasks.tracks.sink = sink;
+    batcher_begin(&decoder->core_events, sink, task ? task->work : core, watermark);
+    batcher_begin(&decoder->handler_events, sink, handlers, watermark);
 }
 
 static void tell_of_gaps(struct swo_decoder *decoder)
@@ -290,16 +331,34 @@ static bool finish_batches(struct swo_decoder *decoder, bool is_end, struct erro
     if (is_end || decoder->histogram.count >= LARGEST_TALLY)
         pc_histogram_empty(&decoder->histogram, send_tallied, decoder);
     tell_of_gaps(decoder);
-    if (is_end)
+    if (is_end) {
         stimulus_flush(&decoder->stimulus, now(decoder), &decoder->core_events);
-    return batcher_finish(&decoder->core_events, is_end, error) &&
+        task_switches_finish(&decoder->tasks);
+    }
+    return task_tracks_check(&decoder->tasks.tracks, error) &&
+           batcher_finish(&decoder->core_events, is_end, error) &&
            batcher_finish(&decoder->handler_events, is_end, error);
+}
+
+static void adopt_tasks(struct swo_decoder *decoder, const struct segment *segment)
+{
+    struct task_switches *tasks = &decoder->tasks;
+
+    if (!task_switches_are_on(tasks))
+        task_switches_start(tasks, decoder->catalog);
+    if (segment->flags & SEGMENT_RESUMES)
+        task_switches_break_off(tasks, SKIP_PAUSE, segment->task);
+    else if (segment->earliest > now(decoder))
+        task_switches_break_off(tasks, SKIP_PAUSE, tasks->handle);
 }
 
 static void adopt_segment(struct swo_decoder *decoder, const struct segment *segment)
 {
     bool is_timed = decoder->samples_type->clock == UNIT_NANOSECONDS;
     struct demux *demux = &decoder->demux;
+
+    if (segment->flags & SEGMENT_TASKS && catalog_find_type(decoder->catalog, TRACK_STATES))
+        adopt_tasks(decoder, segment);
 
     /* Noise is how a change of clock gets noticed, and says nothing of the baud that follows it. */
     if (decoder->segment.hertz && segment->hertz != decoder->segment.hertz) {
@@ -342,6 +401,7 @@ static void lose_track(struct swo_decoder *decoder, struct sink *sink)
     demux_break(&decoder->demux);
     release_undated(decoder);
     handlers_abandon(&decoder->handlers, now(decoder), &decoder->handler_events);
+    lose_task(decoder);
 }
 
 bool swo_decoder_break(struct swo_decoder *decoder, struct sink *sink, struct error *error)
@@ -451,6 +511,7 @@ void swo_decoder_free(struct swo_decoder *decoder)
 
     demux_free(&decoder->demux);
     pc_cache_free(&decoder->pc_cache);
+    task_tracks_free(&decoder->tasks.tracks);
     stimulus_free(&decoder->stimulus);
     pc_histogram_free(&decoder->histogram);
     free(decoder);

@@ -8,6 +8,7 @@
 #include "decode/coresight/itm/stimulus.h"
 #include "decode/coresight/pc_histogram.h"
 #include "decode/coresight/segment.h"
+#include "decode/coresight/task_switches.h"
 
 /* A timestamp follows the packets that it dates, but never by many. */
 #define MOST_UNDATED 32
@@ -21,6 +22,7 @@ struct swo_decoder {
     const char *name; /* the capture's, for messages */
     struct demux demux;
     struct pc_cache pc_cache;
+    struct task_switches tasks;
 
     /* Samples come millions at a time, as one count an address: faster, and coarser in time. */
     bool tallies;
@@ -47,7 +49,8 @@ struct swo_decoder {
     struct pc_histogram histogram;
     struct stimulus stimulus;
     struct handlers handlers;
-    struct batcher core_events;
+    uint32_t core_track;
+    struct batcher core_events; /* on that, or on the track of the task that runs */
     struct batcher handler_events;
 };
 

@@ -165,6 +165,8 @@ static const char *describe_waits(const struct track_choice *choice)
 {
     if (!(choice->all_kinds & ~choice->shown_kinds & TRACK_BIT(TRACK_STATES)) || choice->is_fixed)
         return NULL;
+    if (choice->has_tasks)
+        return "It has an RTOS's tasks: see `sonde waits`, or add --by thread.";
     if (choice->all_kinds & TRACK_BIT(TRACK_SAMPLES))
         return "It has waits too: see `sonde waits`, or add --show waits or --show both.";
     return "It has waits too: see `sonde waits`, or add --show waits.";

@@ -269,10 +269,9 @@ static void show_skip(struct replay *replay, const struct replay_thread *state,
                       const struct turn *turn)
 {
     static const char *const texts[SKIP_REASONS] = {
-        [SKIP_WAIT] = "waited for the recorder",
-        [SKIP_PAUSE] = "paused",
-        [SKIP_GAP] = "gap: events are missing here",
-        [SKIP_PREEMPTED] = "preempted",
+        [SKIP_WAIT] = "waited for the recorder",     [SKIP_PAUSE] = "paused",
+        [SKIP_GAP] = "gap: events are missing here", [SKIP_PREEMPTED] = "preempted",
+        [SKIP_SWITCHED_OUT] = "switched out",
     };
     const struct event *event = turn->event;
     if (event->id >= SKIP_REASONS || !texts[event->id])

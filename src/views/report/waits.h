@@ -14,6 +14,10 @@ struct waits_view {
 };
 
 void waits_print(const struct waits_view *view, const struct output *output);
+
+/* What it starts with for the tasks of an RTOS: a row for each, and what the source cannot tell. */
+void waits_print_tasks(const struct waits_view *view, const struct output *output);
+
 void waits_json(const struct waits_view *view, const struct output *output);
 
 /*

@@ -101,8 +101,10 @@ static void put_group(struct json *json, const struct wait_profile *waits, uint3
     json_close(json);
 }
 
-static void put_threads(struct json *json, const struct wait_profile *waits)
+static void put_threads(struct json *json, const struct wait_profile *waits, unsigned capabilities)
 {
+    uint64_t running = wait_profile_running(waits);
+
     json_open_array(json, "threads");
     vector_each(times, &waits->threads) {
         uint64_t lifetime = times->unknown;
@@ -110,12 +112,18 @@ static void put_threads(struct json *json, const struct wait_profile *waits)
         json_open_row(json, NULL);
         put_thread(json, waits, times->thread);
         for (unsigned state = 0; state < STATES; state++) {
-            json_count(json, state_name(state), times->states[state]);
+            if (state != STATE_RUNNING && capabilities & HAS_ONLY_RUNNING)
+                json_null(json, state_name(state));
+            else
+                json_count(json, state_name(state), times->states[state]);
             lifetime += times->states[state];
         }
         json_count(json, "idle", times->idle);
         json_count(json, "unknown", times->unknown);
         json_count(json, "lifetime", lifetime);
+        if (capabilities & HAS_TASKS)
+            json_number(json, "share",
+                        running ? (double)times->states[STATE_RUNNING] / (double)running : 0);
         json_close(json);
     }
     json_close(json);
@@ -126,6 +134,7 @@ void waits_json(const struct waits_view *view, const struct output *output)
     const struct wait_profile *waits = view->waits;
     AUTO_FREE id_list shown = {0};
     AUTO_FREE struct map places = {0}; /* from a group to 1 + its index among those */
+    unsigned capabilities = view->choice->type->capabilities;
     uint64_t total = 0;
     uint64_t left_aside = 0;
     struct json json;
@@ -135,13 +144,15 @@ void waits_json(const struct waits_view *view, const struct output *output)
         bool is_aside = group->is_idle && !view->shows_idle;
 
         *(is_aside ? &left_aside : &total) += group->totals.time;
-        if (!is_aside && (!view->limit || shown.count < view->limit))
+        if (!is_aside && !(capabilities & HAS_SAMPLED_STATES) &&
+            (!view->limit || shown.count < view->limit))
             map_put(&places, *id, 1 + vector_push(&shown, *id));
     }
 
     json_begin(&json, output->file);
     trust_put_catalog(&json, waits->catalog, view->choice);
-    json_flag(&json, "wakers_known", view->choice->type->capabilities & HAS_WAKERS);
+    json_flag(&json, "wakers_known", capabilities & HAS_WAKERS);
+    json_flag(&json, "states_sampled", capabilities & HAS_SAMPLED_STATES);
     json_count(&json, "total", total);
     json_count(&json, "left_aside", left_aside);
 
@@ -166,6 +177,6 @@ void waits_json(const struct waits_view *view, const struct output *output)
     vector_each(id, &shown)
         put_group(&json, waits, *id);
     json_close(&json);
-    put_threads(&json, waits);
+    put_threads(&json, waits, capabilities);
     json_close(&json);
 }

@@ -13,8 +13,14 @@
 struct wait_printer {
     const struct wait_profile *waits;
     const struct output *output;
+    enum unit clock;
     struct short_names names;
 };
+
+static struct figure duration_of(const struct wait_printer *printer, uint64_t time)
+{
+    return printer->clock == UNIT_NANOSECONDS ? units_time((double)time) : units_count(time);
+}
 
 static bool is_below(uint64_t part, uint64_t whole, unsigned percent)
 {
@@ -165,13 +171,13 @@ static void print_group(struct wait_printer *printer, uint32_t id, uint64_t tota
     AUTO_FREE char *title = text_format("%s %s", threads, activity);
     const struct wait_totals *totals = &group->totals;
 
-    fprintf(output->file, "\n%9s   ", units_time((double)totals->time).text);
+    fprintf(output->file, "\n%9s   ", duration_of(printer, totals->time).text);
     output_put(output, INK_STRONG, title);
     output_line(output, INK_FAINT, "%s", group->is_idle ? "  idle" : "");
     fprintf(output->file, "%9s   %s wait%s", figure_share(totals->time, total).text,
             units_count(totals->count).text, units_plural(totals->count));
     if (totals->count > 1)
-        fprintf(output->file, ", the longest %s", units_time((double)totals->longest).text);
+        fprintf(output->file, ", the longest %s", duration_of(printer, totals->longest).text);
     if (totals->unfinished)
         fprintf(output->file, "; %s had not ended", units_count(totals->unfinished).text);
     fputc('\n', output->file);
@@ -234,14 +240,22 @@ static void print_unknowns(const struct waits_view *view, const struct output *o
 void waits_print(const struct waits_view *view, const struct output *output)
 {
     const struct wait_profile *waits = view->waits;
-    struct wait_printer printer = {waits, output};
+    struct wait_printer printer = {waits, output, view->choice->type->clock};
+    unsigned capabilities = view->choice->type->capabilities;
     uint64_t total = 0;
     uint64_t rest = 0;
     size_t shown = 0;
     size_t more = 0;
 
-    print_heading(view, output);
-    print_unknowns(view, output);
+    if (capabilities & HAS_TASKS) {
+        waits_print_tasks(view, output);
+    } else {
+        print_heading(view, output);
+        print_unknowns(view, output);
+    }
+    if (capabilities & (HAS_ONLY_RUNNING | HAS_SAMPLED_STATES))
+        return;
+
     vector_each(group, &waits->groups)
         total += view->shows_idle || !group->is_idle ? group->totals.time : 0;
 

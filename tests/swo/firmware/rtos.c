@@ -1,6 +1,12 @@
 /*
  * Tasks that preempt each other in one shared function. It leaves the clock at 16 MHz, so that it
- * also runs on QEMU's netduinoplus2.
+ * also runs on QEMU's netduinoplus2. Of every 30 ticks:
+ *
+ *              running  ready  blocked
+ *     sensor      3       0      27
+ *     control     6       0      24
+ *     logger     13       9       8
+ *     idle        8      22       0
  */
 #include "scheduler.h"
 
@@ -42,8 +48,8 @@ static void run_sensor(void)
 static void run_control(void)
 {
     for (;;) {
-        work_for(3, steer);
-        task_delay(7);
+        work_for(2, steer);
+        task_delay(8);
     }
 }
 
@@ -51,7 +57,7 @@ static void run_logger(void)
 {
     for (;;) {
         work_for(9, compress);
-        task_delay(7);
+        task_delay(4);
     }
 }
 
