@@ -11,22 +11,6 @@ capture_files += files(
   'calls/notices.c',
   'calls/observer.c',
   'calls/outer_ids.c',
-  'calls/patching/agent_image.c',
-  'calls/patching/areas.c',
-  'calls/patching/binaries.c',
-  'calls/patching/code_pages.c',
-  'calls/patching/handover.c',
-  'calls/patching/installation.c',
-  'calls/patching/memory_map.c',
-  'calls/patching/outcome.c',
-  'calls/patching/patcher.c',
-  'calls/patching/registers_aarch64.c',
-  'calls/patching/registers_x86_64.c',
-  'calls/patching/remote_call.c',
-  'calls/patching/resume_points.c',
-  'calls/patching/roster.c',
-  'calls/patching/thread_key.c',
-  'calls/patching/tracee.c',
   'calls/preemptions.c',
   'calls/preload.c',
   'calls/region.c',
@@ -99,5 +83,6 @@ capture_files += files(
 )
 
 subdir('bpf')
+subdir('calls/patching')
 subdir('samples')
 subdir('syscalls')

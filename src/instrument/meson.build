@@ -8,6 +8,7 @@ capture_files += files(
   'naked.c',
   'patch/aarch64.c',
   'patch/code_map.c',
+  'patch/exits.c',
   'patch/plan.c',
   'patch/references.c',
   'patch/selection.c',

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import need, run
+from harness import need, need_root, run
 from patching import build, left_alone, patch
 from tracing import compile_program, nested_paths, other_warnings
 
@@ -52,6 +52,16 @@ def test_code_that_is_hard_to_move(sonde, kind):
     assert sonde.calls() == {name: calls for name, calls in expected.items() if name not in alone}
 
     # Every call has ended by a return of its own.
+    assert " unwind " not in sonde("dump").stdout
+
+
+def test_what_cannot_be_patched_takes_uprobes_if_it_is_named_exactly(sonde):
+    need_root("load BPF programs")
+    names = ["holds_data", "has_no_room", "runs_on", "is_run_into"]
+    result = patch(sonde, *names, command=[build("tricky.c", "tricky.S")])
+
+    assert result.stdout == run("./app").stdout and sonde.calls() == dict.fromkeys(names, 10)
+    assert result.stderr.count("has uprobes") == 3 and not left_alone(sonde)
     assert " unwind " not in sonde("dump").stdout
 
 
@@ -172,7 +182,7 @@ def test_when_the_recording_ends_first_the_program_gets_its_code_back(sonde):
 @pytest.mark.parametrize("pattern, status, message", [
     ("@libc", 2, "lacks its function"),
     ("absent", 125, "no function of ./app matches absent"),
-    ("holds_data", 125, "holds_data cannot be patched: there may be data"),
+    ("holds_d*", 125, "holds_data cannot be patched: there may be data"),
 ])
 def test_nothing_to_patch(sonde, pattern, status, message):
     build("tricky.c", "tricky.S")

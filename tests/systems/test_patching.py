@@ -54,11 +54,11 @@ def test_attaching_twice_with_a_death_between(sonde):
         read line <&4
         sonde record calls -p $server --patch '*' -o killed & recorder=$!
         until grep -q sonde-patches /proc/$server/maps; do sleep 0.1; done
-        kill -KILL $recorder; wait $recorder
+        kill -KILL $recorder; wait $recorder || true
         sonde record calls -p $server --patch served --patch malloc --background >log 2>&1
         for i in 1 2 3; do echo >&3; read line <&4; done
         sonde control profile.sonde stop
-        grep -c sonde-patches /proc/$server/maps
+        grep -c sonde-patches /proc/$server/maps || true
         exec 3>&-; cat <&4; wait $server""")
 
     calls = sonde.calls()

@@ -17,6 +17,9 @@
 
 static const char *choose_remedy(const struct catalog *catalog)
 {
+    if (metadata_find(metadata_of(catalog), METADATA_PATCHED) &&
+        !metadata_find(metadata_of(catalog), METADATA_ADAPTIVE))
+        return "record with --adaptive, or patch fewer functions";
     if (catalog_find_type(catalog, TRACK_COUNTS))
         return "have --adaptive time fewer functions, with a longer --short, a smaller --frequent "
                "or less in --keep-timed";

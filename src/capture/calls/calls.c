@@ -51,6 +51,8 @@ static struct calls *calls_of(struct capture *capture)
 static enum step drain_calls(struct calls *calls, struct sink *sink, enum drain_depth depth,
                              struct error *error)
 {
+    if (calls->patcher && !patcher_deliver(calls->patcher, sink, depth >= DRAIN_LAST, error))
+        return STEP_FAILED;
     if (calls->settings->is_adaptive)
         sink = switching_sink(&calls->switching, sink);
     return drain_step(&calls->drain, sink, depth, error);
@@ -112,6 +114,9 @@ static uint64_t now_of_calls(struct capture *capture)
 static void pause_calls(struct capture *capture, bool paused)
 {
     struct calls *calls = calls_of(capture);
+
+    if (calls->patcher)
+        patcher_pause(calls->patcher, paused);
 
     /* Counters run on through a pause, and what they count in it is left out. */
     if (!paused)

@@ -1,5 +1,7 @@
 #include "instrument/patch/plan.h"
 
+#include "instrument/patch/exits.h"
+
 #define SMALLEST_PAGE 4096
 
 /* From the end of a short jump. */
@@ -301,6 +303,13 @@ void patch_plan_make(struct patch_plan *plan, struct code_map *map)
         }
     }
 
+    vector_each(function, &plan->functions) {
+        function->first_exit = (uint32_t)plan->exits.count;
+        if (function->obstacle && function->is_named_exactly && function->code)
+            exits_find(map, function->address, &plan->exits);
+        function->exit_count = (uint32_t)plan->exits.count - function->first_exit;
+    }
+
     vector_free(&attempt.sites);
     vector_free(&attempt.runs);
     vector_free(&attempt.changes);
@@ -314,4 +323,5 @@ void patch_plan_free(struct patch_plan *plan)
     vector_free(&plan->functions);
     vector_free(&plan->windows);
     vector_free(&plan->sites);
+    vector_free(&plan->exits);
 }

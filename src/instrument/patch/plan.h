@@ -33,12 +33,18 @@ struct planned_function {
     enum obstacle obstacle; /* the caller may know of one */
     uint32_t first_window;  /* that one has the entry */
     uint32_t window_count;
+
+    /* If it was named exactly and has an obstacle: of the plan's, where uprobes would do. */
+    uint32_t first_exit;
+    uint32_t exit_count;
+    bool has_uprobes; /* the recorder sets this */
 };
 
 struct patch_plan {
     VECTOR(struct planned_function) functions;
     VECTOR(struct patch_window) windows;
     patch_site_list sites;
+    id_list exits;
     VECTOR(struct signature *) signatures;
 };
 

@@ -113,10 +113,12 @@ static void print_cheap_calls(const struct report_part *whole, const struct outp
                 "%s of calls go to %s function%s cheaper than the probe, whose times are rough.",
                 figure_share(calls, whole->calls).text, units_count(cheap.count).text,
                 units_plural(cheap.count));
-    output_line(output, INK_PLAIN,
-                "Leave out the busiest with `sonde cc --exclude-function NAME`:");
 
     const struct catalog *catalog = whole->profile->catalog;
+    output_line(output, INK_PLAIN, "Leave out the busiest with `%s --exclude-function NAME`:",
+                metadata_find(metadata_of(catalog), METADATA_PATCHED) ? "sonde record calls"
+                                                                      : "sonde cc");
+
     struct short_names names = {0};
     for (size_t i = 0; i < MIN(cheap.count, MOST_CHEAP_SHOWN); i++) {
         struct spare_name spare;

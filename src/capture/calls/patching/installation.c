@@ -234,6 +234,7 @@ static bool add_area(struct installing *installing, const struct placed_plan *pl
     if (ok) {
         installing->installer->plans_used += !placed->binary->has_been_used;
         placed->binary->has_been_used = true;
+        vector_push(&installing->installer->fresh, *placed);
         memory_map_add(map, area.start, area.header.size);
         vector_each(patch, &trampolines.patches)
             code_pages_change(&installing->pages, patch->address, patch->after, patch->size);

@@ -12,6 +12,7 @@ struct installer {
     uint64_t id; /* in its areas' headers */
     uint64_t longest_pause;
     size_t plans_used;
+    placed_plan_list fresh; /* those that have been installed since the caller last emptied this */
 };
 
 /* Patches whatever the process has mapped and is not patched yet. It is stopped only if any is. */

@@ -33,7 +33,7 @@ static void warn_of(struct tally_of_patches *tally, const struct binary_plan *bi
     size_t count = 0;
 
     vector_each(function, &binary->plan.functions) {
-        if (!function->code || function->obstacle != obstacle)
+        if (!function->code || function->obstacle != obstacle || function->has_uprobes)
             continue;
 
         AUTO_FREE char *name = name_of(binary, function);
@@ -61,6 +61,18 @@ static void warn_of(struct tally_of_patches *tally, const struct binary_plan *bi
     diagnostics_add_warning(tally->diagnostics, warning);
 }
 
+static void warn_of_uprobes(const struct tally_of_patches *tally, const struct binary_plan *binary,
+                            const struct planned_function *function)
+{
+    AUTO_FREE char *name = name_of(binary, function);
+
+    diagnostics_warn(tally->diagnostics, "function-trapped",
+                     "{function} has uprobes, as {reason}; so each call reads a microsecond or two "
+                     "too long, has no caller and no arguments, counts in its caller's self time "
+                     "too, and is not seen in a child of fork",
+                     name, obstacle_text(function->obstacle));
+}
+
 static void count_plan(const struct binary_plan *binary, void *context)
 {
     struct tally_of_patches *tally = context;
@@ -69,7 +81,9 @@ static void count_plan(const struct binary_plan *binary, void *context)
 
     tally->chosen += binary->chosen;
     vector_each(function, &binary->plan.functions) {
-        tally->patched += function->code && !function->obstacle;
+        tally->patched += function->code && (!function->obstacle || function->has_uprobes);
+        if (function->has_uprobes)
+            warn_of_uprobes(tally, binary, function);
         if (function->tap == SONDE_TAP_LOADER && function->obstacle)
             diagnostics_warn(tally->diagnostics, "loader-unpatched",
                              "libraries that are loaded later are not patched, as {reason}",

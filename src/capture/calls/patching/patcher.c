@@ -3,6 +3,7 @@
 #include "capture/calls/patching/installation.h"
 #include "capture/calls/patching/outcome.h"
 #include "capture/calls/patching/roster.h"
+#include "capture/calls/patching/uprobes.h"
 #include "capture/calls/preload.h"
 #include "capture/procfs.h"
 #include "instrument/patch/values.h"
@@ -26,6 +27,9 @@ struct patcher {
     struct rosters rosters;
     const struct capture_plan *plan;
     struct descendants *descendants;
+    const struct host_clock *clock;
+    struct uprobes *uprobes; /* null until a function needs them */
+    bool is_paused;
     char *subject; /* the command or the target, for messages */
 
     int listener;        /* programs connect to it as they start; or -1 */
@@ -81,6 +85,8 @@ struct patcher *patcher_create(const struct calls_settings *settings,
     struct installer *installer = &patcher->installer;
 
     patcher->plan = plan;
+    patcher->clock = drain->observer.clock;
+    patcher->is_paused = plan->starts_paused;
     patcher->listener = -1;
     patcher->subject = plan->command ? text_copy(plan->command[0])
                                      : text_format("process %u", plan->target.pids.items[0]);
@@ -108,11 +114,50 @@ static void note_outcome(struct patcher *patcher)
         patch_outcome_note(&patcher->installer.binaries, patcher->installer.longest_pause);
 }
 
+static void add_uprobes(struct patcher *patcher, pid_t pid)
+{
+    struct installer *installer = &patcher->installer;
+    struct error error;
+
+    vector_each(placed, &installer->fresh) {
+        vector_each(function, &placed->binary->plan.functions) {
+            if (!function->exit_count)
+                continue;
+
+            if (!patcher->uprobes)
+                patcher->uprobes =
+                    uprobes_open(installer->binaries.processes, patcher->clock, &error);
+            patcher_pause(patcher, patcher->is_paused);
+            if (patcher->uprobes && uprobes_add(patcher->uprobes, pid, placed, function, &error))
+                function->has_uprobes = true;
+            else
+                diagnostics_warn(
+                    diagnostics_for(patcher), "no-uprobes",
+                    "a function that cannot be patched got no uprobes either: {reason}",
+                    error.cause);
+        }
+    }
+    installer->fresh.count = 0;
+}
+
+void patcher_pause(struct patcher *patcher, bool paused)
+{
+    patcher->is_paused = paused;
+    if (patcher->uprobes)
+        uprobes_pause(patcher->uprobes, paused);
+}
+
+bool patcher_deliver(struct patcher *patcher, struct sink *sink, bool is_last, struct error *error)
+{
+    return !patcher->uprobes || uprobes_deliver(patcher->uprobes, sink, is_last, error);
+}
+
 /* One that has ended meanwhile is no loss. */
 static void note_attempt(struct patcher *patcher, pid_t pid, bool ok, const struct error *error)
 {
     map_put(&patcher->seen, (uint64_t)pid, true);
     descendants_note_patched(patcher->descendants, pid);
+    add_uprobes(patcher, pid);
     if (ok || !procfs_is_alive(pid))
         return;
 
@@ -156,6 +201,7 @@ bool patcher_attach(struct patcher *patcher, struct error *error)
     map_put(&patcher->seen, (uint64_t)pid, true);
     if (!installation_update(&patcher->installer, pid, error))
         return false;
+    add_uprobes(patcher, pid);
 
     AUTO_FREE id_list descendants = procfs_descendants_of(pid);
     vector_each(descendant, &descendants)
@@ -293,7 +339,7 @@ bool patcher_verify(const struct patcher *patcher, struct error *error)
 {
     const struct binaries *binaries = &patcher->installer.binaries;
 
-    if (patcher->patched && !binaries->processes->ever_announced)
+    if (patcher->patched && !binaries->processes->catalog->tracks.count)
         diagnostics_warn(diagnostics_for(patcher), "no-calls", "no patched function was called");
     if (patcher->patched)
         return true;
@@ -316,6 +362,8 @@ void patcher_free(struct patcher *patcher)
 
     if (patcher->listener >= 0)
         close(patcher->listener);
+    uprobes_close(patcher->uprobes);
+    vector_free(&patcher->installer.fresh);
     binaries_free(&patcher->installer.binaries);
     agent_image_free(&patcher->installer.agent);
     rosters_free(&patcher->rosters);

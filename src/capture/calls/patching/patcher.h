@@ -23,6 +23,10 @@ bool patcher_attach(struct patcher *patcher, struct error *error);
 /* Patches the programs that have just started. Returns false once a target has ended. */
 bool patcher_serve(struct patcher *patcher);
 
+/* These two are for the calls that uprobes see. The agent's go through the region. */
+void patcher_pause(struct patcher *patcher, bool paused);
+bool patcher_deliver(struct patcher *patcher, struct sink *sink, bool is_last, struct error *error);
+
 /* The process waits while this patches the libraries that it has loaded. */
 void patcher_note_loading(struct patcher *patcher, const struct process *process);
 

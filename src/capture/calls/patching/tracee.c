@@ -23,7 +23,7 @@
 
 /* Of a static program's start-up, before and after it tells the kernel where its id is. */
 #define MOST_EARLY_STOPS 128
-#define STEPS_TO_STORE_ID 8
+#define STEPS_TO_STORE_ID 24
 
 static void rest(uint64_t time)
 {
