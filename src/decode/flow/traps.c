@@ -226,8 +226,9 @@ static bool is_trap_after_return(struct call_stacks *stacks, const struct flow_m
 
 bool traps_take(struct call_stacks *stacks, const struct flow_move *move)
 {
-    const struct flow_frame *running = running_frame(stacks);
-    uint32_t traits = running ? running->traits : 0;
+    const flow_stack *frames = &stacks->state->frames;
+    size_t depth = flow_stack_below_parts(frames, frames->count);
+    uint32_t traits = depth ? frames->items[depth - 1].traits : 0;
     enum flow_traps traps = stacks->source.traps;
 
     switch (move->kind) {

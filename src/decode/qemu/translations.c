@@ -4,6 +4,7 @@
 #include "symbols/given_images.h"
 #include "symbols/thumb.h"
 
+#include <assert.h>
 #include <gelf.h>
 
 /* QEMU's own limit is 512. */
@@ -224,6 +225,7 @@ static struct qemu_piece *make_pieces(struct qemu_translations *translations,
         add_instruction(last, &effect, bytes_left(&instruction));
     }
 
+    assert(first);
     first->is_plain = first == last && !first->landmarks &&
                       !(first->block.traits & BLOCK_LOADS_STACK) &&
                       !(first->block.routine->starts_program && !first->block.offset);

@@ -98,7 +98,7 @@ static void cover_function(struct line_coverage *coverage, struct image *image,
         free(place.file);
     }
     map_each(slot, &busiest) {
-        struct map *lines = &coverage->files.items[slot->key >> 32].lines;
+        struct map *lines = &vector_reach(&coverage->files, slot->key >> 32)->lines;
         uint32_t line = (uint32_t)slot->key;
         map_put(lines, line, MAX(map_get(lines, line), 1) + slot->value - 1);
     }

@@ -52,7 +52,7 @@ __attribute__((naked)) static void on_switch(void)
 /* By semihosting. */
 KEPT static void finish(void)
 {
-    __asm__ volatile("movs r0, #0x18; movw r1, #0x26; movt r1, #2; bkpt 0xab" ::: "r0", "r1");
+    __asm__ volatile("movs r0, #0x18; movw r1, #0x26; movt r1, #2; bkpt 0xab");
 }
 
 KEPT static void spin(void)
@@ -79,7 +79,7 @@ KEPT static void second_task(void)
 KEPT static void prepare(unsigned task, void (*start)(void))
 {
     saved[task] = &stacks[task][STACK_WORDS - 16];
-    saved[task][14] = (uint32_t)start & ~1U;
+    saved[task][14] = (uintptr_t)start & ~1U;
     saved[task][15] = 1U << 24;
 }
 

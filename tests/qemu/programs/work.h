@@ -1,5 +1,9 @@
 /* What every program here runs: calls of each kind, in numbers that the tests know. */
+#ifdef __clang__
+#define KEPT __attribute__((noinline, used))
+#else
 #define KEPT __attribute__((noipa, used))
+#endif
 
 static volatile unsigned sink;
 
