@@ -60,7 +60,7 @@ def test_no_live_source_knows_another():
     for path, header in includes_under("src/capture"):
         theirs = header.split("/")
         if len(path.parts) > 3 and len(theirs) > 2 and theirs[0] == "capture":
-            assert theirs[1] in (path.parts[2], "perf_event", "bpf"), f"{path}: {header}"
+            assert theirs[1] in (path.parts[2], "perf_event", "bpf", "openocd"), f"{path}: {header}"
 
 
 def test_the_probe():

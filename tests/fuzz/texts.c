@@ -1,7 +1,7 @@
 /* Symbol lists, signatures, and what a GDB stub or OpenOCD might answer. */
 #include "capture/gdb/description.h"
 #include "capture/gdb/remote.h"
-#include "capture/swo/target/openocd.h"
+#include "capture/openocd/openocd.h"
 #include "fuzz.h"
 #include "os/files.h"
 #include "symbols/list.h"

@@ -1,6 +1,6 @@
 #include "capture/swo/poller.h"
 
-#include "capture/swo/target/registers.h"
+#include "capture/openocd/registers.h"
 #include "decode/coresight/itm/packet.h"
 
 /* Enough to be worth a command, and few enough that a slow debug probe answers soon. */

@@ -2,7 +2,7 @@
 #ifndef CAPTURE_SWO_POLLER_H
 #define CAPTURE_SWO_POLLER_H
 
-#include "capture/swo/target/cortex_m.h"
+#include "capture/openocd/cortex_m.h"
 
 /* All zero is one that has not begun. */
 struct poller {

@@ -1,7 +1,7 @@
 #include "capture/swo/session.h"
 
+#include "capture/openocd/registers.h"
 #include "capture/swo/run_control.h"
-#include "capture/swo/target/registers.h"
 #include "os/time.h"
 
 #include <elf.h>
@@ -223,9 +223,12 @@ static bool read_settings(struct run_control *control, struct error *error)
 
 static bool take_hold(struct run_control *control, struct error *error)
 {
+    const struct swo_settings *settings = control->settings;
     struct cortex_m *core = &control->core;
+    struct openocd_settings reach = {settings->scripts, settings->commands, settings->openocd,
+                                     settings->connect, chip_tpiu_script};
 
-    if (!openocd_open(&core->openocd, control->settings, &control->input.arrived, error) ||
+    if (!openocd_open(&core->openocd, &reach, &control->input.arrived, error) ||
         !cortex_m_attach(core, error) ||
         (!control->settings->polls && !trace_unit_take_over(&control->trace_unit, error)) ||
         !task_watch_claim(&control->tasks, &control->trace_unit, &control->input,

@@ -1,6 +1,6 @@
 #include "capture/swo/target/chips.h"
 
-#include "capture/swo/target/registers.h"
+#include "capture/openocd/registers.h"
 #include "decode/coresight/rates.h"
 
 /* RM0433: the debug infrastructure as the core's own bus sees it, and the clock tree. */

@@ -2,7 +2,7 @@
 #ifndef CAPTURE_SWO_TARGET_CHIPS_H
 #define CAPTURE_SWO_TARGET_CHIPS_H
 
-#include "capture/swo/target/cortex_m.h"
+#include "capture/openocd/cortex_m.h"
 
 enum chip_family {
     CHIP_ORDINARY,

@@ -1,6 +1,6 @@
 #include "capture/swo/target/data_trace.h"
 
-#include "capture/swo/target/registers.h"
+#include "capture/openocd/registers.h"
 #include "model/recording.h"
 
 #include <ctype.h>

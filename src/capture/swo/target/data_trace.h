@@ -2,7 +2,7 @@
 #ifndef CAPTURE_SWO_TARGET_DATA_TRACE_H
 #define CAPTURE_SWO_TARGET_DATA_TRACE_H
 
-#include "capture/swo/target/cortex_m.h"
+#include "capture/openocd/cortex_m.h"
 #include "decode/coresight/itm/packet.h"
 #include "symbols/image_cache.h"
 

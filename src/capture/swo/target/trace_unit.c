@@ -1,7 +1,7 @@
 #include "capture/swo/target/trace_unit.h"
 
-#include "capture/swo/target/registers.h"
-#include "capture/swo/target/usb_link.h"
+#include "capture/openocd/registers.h"
+#include "capture/openocd/usb_link.h"
 #include "os/time.h"
 
 #include <inttypes.h>

@@ -2,8 +2,9 @@
 #ifndef CAPTURE_SWO_TARGET_TRACE_UNIT_H
 #define CAPTURE_SWO_TARGET_TRACE_UNIT_H
 
+#include "capture/openocd/cycle_counter.h"
+#include "capture/swo/settings.h"
 #include "capture/swo/target/chips.h"
-#include "capture/swo/target/cycle_counter.h"
 #include "capture/swo/target/data_trace.h"
 #include "decode/coresight/rates.h"
 

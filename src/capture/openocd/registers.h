@@ -1,6 +1,6 @@
 /* Debug and trace registers: Armv7-M Architecture Reference Manual, chapter C1. */
-#ifndef CAPTURE_SWO_TARGET_REGISTERS_H
-#define CAPTURE_SWO_TARGET_REGISTERS_H
+#ifndef CAPTURE_OPENOCD_REGISTERS_H
+#define CAPTURE_OPENOCD_REGISTERS_H
 
 #define CPUID 0xe000ed00U
 

@@ -1,6 +1,5 @@
-#include "capture/swo/target/openocd.h"
+#include "capture/openocd/openocd.h"
 
-#include "capture/swo/target/chips.h"
 #include "os/sockets.h"
 #include "os/time.h"
 
@@ -79,7 +78,7 @@ static void take_messages(struct openocd *openocd)
     for (char *stop; (stop = memchr(start, END_OF_MESSAGE, (size_t)(end - start)));
          start = stop + 1) {
         *stop = '\0';
-        if (text_after(start, TRACE_PREFIX))
+        if (openocd->trace && text_after(start, TRACE_PREFIX))
             take_trace(openocd, start + strlen(TRACE_PREFIX));
         else if (!text_after(start, NOTICE_PREFIX))
             text_replace(&openocd->answer, text_copy(start));
@@ -187,7 +186,7 @@ static void add_command(text_list *words, char *command)
 }
 
 /* Both lists point into the argument vector, so their addresses tell the order they came in. */
-static void add_configuration(text_list *words, const struct swo_settings *settings)
+static void add_configuration(text_list *words, const struct openocd_settings *settings)
 {
     const text_list *scripts = &settings->scripts;
     const text_list *commands = &settings->commands;
@@ -252,7 +251,7 @@ static bool await_server(struct openocd *openocd, const char *port, const char *
     return explain_start(error);
 }
 
-static bool start_server(struct openocd *openocd, const struct swo_settings *settings,
+static bool start_server(struct openocd *openocd, const struct openocd_settings *settings,
                          struct error *error)
 {
     unsigned number = socket_free_port(error);
@@ -266,10 +265,11 @@ static bool start_server(struct openocd *openocd, const struct swo_settings *set
     /* Before the scripts in case they run `init`, and after them in case they name ports. */
     AUTO_FREE char *ports =
         text_format("bindto 127.0.0.1; gdb_port disabled; telnet_port disabled; tcl_port %s", port);
-    vector_push(&words, text_copy(settings->openocd ? settings->openocd : "openocd"));
+    vector_push(&words, text_copy(settings->program ? settings->program : "openocd"));
     add_command(&words, text_format("set sonde_token %s; %s", token, ports));
     add_configuration(&words, settings);
-    add_command(&words, text_format("catch {%s}; %s", ports, chip_tpiu_script));
+    add_command(&words, text_format("catch {%s}; %s", ports,
+                                    settings->last_script ? settings->last_script : ""));
 
     bool ok = openocd_server_start(&openocd->server, &words, error) &&
               await_server(openocd, port, token, error);
@@ -277,8 +277,8 @@ static bool start_server(struct openocd *openocd, const struct swo_settings *set
     return ok;
 }
 
-bool openocd_open(struct openocd *openocd, const struct swo_settings *settings, byte_buffer *trace,
-                  struct error *error)
+bool openocd_open(struct openocd *openocd, const struct openocd_settings *settings,
+                  byte_buffer *trace, struct error *error)
 {
     *openocd = (struct openocd){.socket = -1, .trace = trace, .patience = ANSWER_PATIENCE};
     if (!settings->connect)

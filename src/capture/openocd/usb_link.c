@@ -1,4 +1,4 @@
-#include "capture/swo/target/usb_link.h"
+#include "capture/openocd/usb_link.h"
 
 #include "os/time.h"
 

@@ -1,6 +1,6 @@
-#include "capture/swo/target/cortex_m.h"
+#include "capture/openocd/cortex_m.h"
 
-#include "capture/swo/target/registers.h"
+#include "capture/openocd/registers.h"
 
 #include <gelf.h>
 #include <inttypes.h>

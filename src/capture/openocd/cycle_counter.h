@@ -1,8 +1,8 @@
 /* The core's cycle counter: made wider than its 32 bits, and timed to find the core's clock. */
-#ifndef CAPTURE_SWO_TARGET_CYCLE_COUNTER_H
-#define CAPTURE_SWO_TARGET_CYCLE_COUNTER_H
+#ifndef CAPTURE_OPENOCD_CYCLE_COUNTER_H
+#define CAPTURE_OPENOCD_CYCLE_COUNTER_H
 
-#include "capture/swo/target/cortex_m.h"
+#include "capture/openocd/cortex_m.h"
 
 /* All zero is one that has not been read. */
 struct cycle_count {

@@ -1,6 +1,6 @@
-#include "capture/swo/target/cycle_counter.h"
+#include "capture/openocd/cycle_counter.h"
 
-#include "capture/swo/target/registers.h"
+#include "capture/openocd/registers.h"
 #include "decode/coresight/rates.h"
 #include "os/time.h"
 

@@ -1,4 +1,4 @@
-#include "capture/swo/target/openocd_server.h"
+#include "capture/openocd/openocd_server.h"
 
 #include "os/files.h"
 #include "os/text_file.h"

@@ -1,6 +1,6 @@
 /* An OpenOCD of our own. It ends when sonde does, however that happens. */
-#ifndef CAPTURE_SWO_TARGET_OPENOCD_SERVER_H
-#define CAPTURE_SWO_TARGET_OPENOCD_SERVER_H
+#ifndef CAPTURE_OPENOCD_OPENOCD_SERVER_H
+#define CAPTURE_OPENOCD_OPENOCD_SERVER_H
 
 #include "base/vector.h"
 

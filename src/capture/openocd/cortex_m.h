@@ -1,8 +1,8 @@
 /* A Cortex-M core through any OpenOCD from 0.10 on: memory, registers, run control and flash. */
-#ifndef CAPTURE_SWO_TARGET_CORTEX_M_H
-#define CAPTURE_SWO_TARGET_CORTEX_M_H
+#ifndef CAPTURE_OPENOCD_CORTEX_M_H
+#define CAPTURE_OPENOCD_CORTEX_M_H
 
-#include "capture/swo/target/openocd.h"
+#include "capture/openocd/openocd.h"
 #include "symbols/image.h"
 
 struct cortex_m {
