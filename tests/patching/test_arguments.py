@@ -102,7 +102,8 @@ def test_handlers_and_filters(sonde):
 
     assert sum(call["arguments"]["a"] < 0 for call in whole) > 0
     assert sum(call["arguments"]["a"] > 0 for call in whole) == 5000
-    assert all(call["result"] == call["arguments"]["a"] == -call["arguments"]["b"] for call in whole)
+    for call in whole:
+        assert call["result"] == call["arguments"]["a"] == -call["arguments"]["b"]
     assert max(calls, key=lambda call: call["start"])["arguments"]["text"].startswith("0x")
     assert fields_of(sonde, "strings-unread") == [{}]
 

@@ -39,6 +39,7 @@ def test_arguments(sonde, level):
 
 
 def test_arguments_of_system_calls(sonde):
+    sonde.shell("busybox ip link set lo up")
     sonde("record", "syscalls", "--args", "--", sonde.build("arguments.c", "gcc"))
     shown = sonde("replay").stdout
     for part in ('path="untouched"', "path=0x8", 'to="to"', "address=127.0.0.1:", "unix:no-socket"):

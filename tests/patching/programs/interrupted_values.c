@@ -9,7 +9,7 @@
 
 static volatile long sink;
 
-__attribute__((noipa)) int echo(int a, const char *text, int b)
+__attribute__((noinline)) int echo(int a, const char *text, int b)
 {
     sink += b + *text;
     return a;

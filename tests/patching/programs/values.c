@@ -108,12 +108,14 @@ SEPARATE void odd(int a, struct packed s, int b, double complex t, double c)
 
 SEPARATE static int cloned(int unused, const struct pair *s, int a, int b)
 {
+    (void)unused;
     USE(s->b), USE(a), USE(b);
     return 77;
 }
 
 SEPARATE void ignores(int a, int b)
 {
+    (void)a;
     USE(b);
 }
 
