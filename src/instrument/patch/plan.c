@@ -129,13 +129,6 @@ static bool cover_first_call(struct attempt *attempt, size_t entry)
     return true;
 }
 
-static enum obstacle obstacle_at(const struct patch_site *site)
-{
-    return site->flags & SITE_ENTRY  ? OBSTACLE_ENTRY
-           : site->flags & SITE_EXIT ? OBSTACLE_EXIT
-                                     : OBSTACLE_LOOP;
-}
-
 static enum obstacle cover_sites(struct attempt *attempt, unsigned wanted, bool may_be_short)
 {
     const struct patch_machine *machine = attempt->map->machine;
@@ -150,7 +143,7 @@ static enum obstacle cover_sites(struct attempt *attempt, unsigned wanted, bool 
             !(cover(attempt, i, machine->jump_size) ||
               (may_be_short && cover(attempt, i, machine->short_jump_size)) ||
               (may_be_short && site->flags & SITE_ENTRY && cover_first_call(attempt, i))))
-            return obstacle_at(site);
+            return site->flags & (SITE_ENTRY | SITE_EXIT) ? OBSTACLE_NO_ROOM : OBSTACLE_LOOP;
     }
     return OBSTACLE_NONE;
 }
@@ -243,7 +236,7 @@ static enum obstacle find_islands(struct attempt *attempt)
             !take_island_in_window(attempt, run) &&
             !take_island(attempt, run, start - MIN(start, SHORT_REACH), start + 2 * SHORT_REACH) &&
             !evict(attempt, i))
-            return i ? OBSTACLE_EXIT : OBSTACLE_ENTRY;
+            return OBSTACLE_NO_ROOM;
     }
     return OBSTACLE_NONE;
 }
@@ -293,7 +286,7 @@ void patch_plan_make(struct patch_plan *plan, struct code_map *map)
     for (int round = 0; round < (map->machine->short_jump_size ? 2 : 1); round++) {
         vector_each(function, &plan->functions) {
             bool lacks_room =
-                function->obstacle >= OBSTACLE_ENTRY && function->obstacle <= OBSTACLE_LOOP;
+                function->obstacle == OBSTACLE_NO_ROOM || function->obstacle == OBSTACLE_LOOP;
             if (round ? !lacks_room : function->obstacle)
                 continue;
 

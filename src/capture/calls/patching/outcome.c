@@ -1,11 +1,13 @@
 #include "capture/calls/patching/outcome.h"
 
 #include "agent/layout.h"
+#include "base/escape.h"
 #include "base/units.h"
 #include "os/files.h"
 #include "symbols/names.h"
 
 #define MOST_SHOWN 3
+#define LONGEST_SHOWN 40
 
 /* A message is stored whole, so the list in one is bounded too. */
 #define LONGEST_LIST (48 * KIBIBYTE)
@@ -37,8 +39,11 @@ static void warn_of(struct tally_of_patches *tally, const struct binary_plan *bi
             continue;
 
         AUTO_FREE char *name = name_of(binary, function);
-        if (++count <= MOST_SHOWN)
-            text_append(&shown, ", ", name);
+        if (++count <= MOST_SHOWN) {
+            AUTO_FREE char *shorter = text_copy(name);
+            escape_shorten(shorter, LONGEST_SHOWN);
+            text_append(&shown, ", ", shorter);
+        }
         if (all.count + strlen(name) < LONGEST_LIST) {
             buffer_put(&all, name, strlen(name));
             vector_push(&all, '\n');
