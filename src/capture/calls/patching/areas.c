@@ -89,41 +89,25 @@ bool area_unmap(const struct area *area, struct remote_caller *caller, struct er
             error_set_system(error, "cannot unmap the probe from process %d", caller->tracee->pid));
 }
 
-/* What has been changed since, or was never written, is left as it is. */
-static void undo_patches(const struct area *area, struct code_pages *pages, detour_list *islands)
-{
-    AUTO_FREE struct code_patch *patches =
-        memory_zeroed(area->header.patch_count + 1, sizeof(*patches));
-    if (!tracee_read(pages->tracee, area->start + area->header.patches, patches,
-                     area->header.patch_count * sizeof(*patches)))
-        return;
-
-    for (const struct code_patch *patch = patches; patch < patches + area->header.patch_count;
-         patch++) {
-        size_t size = MIN(patch->size, LONGEST_PATCH);
-        if (!code_pages_hold(pages, patch->address, patch->after, size))
-            continue;
-
-        code_pages_change(pages, patch->address, patch->before, size);
-        if (patch->is_island)
-            vector_push(islands, (struct detour){patch->address, patch->trampoline});
-    }
-}
-
-static bool undo(const area_list *areas, const struct tracee *tracee, resume_point_list *points,
+/* A thread can stand on an island, which is about to be padding again. */
+static bool undo(const struct area *area, const struct tracee *tracee, resume_point_list *points,
                  struct error *error)
 {
-    struct code_pages pages = {tracee};
+    AUTO_FREE code_patch_list patches = {0};
     AUTO_FREE detour_list islands = {0};
 
-    vector_each(area, areas)
-        undo_patches(area, &pages, &islands);
+    vector_reserve(&patches, area->header.patch_count + 1);
+    patches.count = area->header.patch_count;
+    if (!tracee_read(tracee, area->start + area->header.patches, patches.items,
+                     patches.count * sizeof(*patches.items)))
+        return error_set_system(error, "cannot read the patches of process %d", tracee->pid);
 
-    bool ok = resume_points_divert(points, tracee, &islands)
-                  ? code_pages_write(&pages, error)
-                  : error_set_system(error, "cannot move a thread of process %d", tracee->pid);
-    code_pages_free(&pages);
-    return ok;
+    vector_each(patch, &patches) {
+        if (patch->is_island)
+            vector_push(&islands, (struct detour){patch->address, patch->trampoline});
+    }
+    return resume_points_divert(points, tracee, &islands, error) &&
+           code_pages_restore(tracee, &patches, error);
 }
 
 /* Each is struck off first. Should the recorder die, the next must not unmap what has come since.
@@ -148,8 +132,11 @@ bool areas_remove(const area_list *areas, struct remote_caller *caller, bool *is
                   struct error *error)
 {
     AUTO_FREE resume_point_list points = resume_points_find(caller->tracee);
-    if (!undo(areas, caller->tracee, &points, error))
-        return false;
+
+    vector_each(area, areas) {
+        if (!area_is_orphan(area, caller->map) && !undo(area, caller->tracee, &points, error))
+            return false;
+    }
 
     *is_restored = true;
     vector_each(area, areas) {

@@ -1,10 +1,11 @@
 #include "capture/calls/patching/code_pages.h"
 
+#include "os/files.h"
+
 #define SIZE 4096
 
 struct code_page {
     bool is_readable;
-    bool has_changed;
     uint8_t bytes[SIZE];
 };
 
@@ -15,8 +16,7 @@ static struct code_page *page_at(struct code_pages *pages, uint64_t address)
 
     if (!page) {
         page = memory_resize(NULL, 1, sizeof(*page));
-        page->has_changed = false;
-        page->is_readable = tracee_read(pages->tracee, start, page->bytes, SIZE);
+        page->is_readable = file_read_at(pages->memory, page->bytes, SIZE, start) == SIZE;
         map_put(&pages->pages, start, (uintptr_t)page);
     }
     return page;
@@ -35,28 +35,49 @@ bool code_pages_hold(struct code_pages *pages, uint64_t address, const uint8_t *
     return true;
 }
 
-void code_pages_change(struct code_pages *pages, uint64_t address, const uint8_t *bytes,
-                       size_t size)
+void code_pages_free(struct code_pages *pages)
 {
-    struct code_page *page = page_at(pages, address);
-
-    memcpy(page->bytes + address % SIZE, bytes, MIN(size, SIZE - address % SIZE));
-    page->has_changed = true;
+    map_free_with_values(&pages->pages);
 }
 
-bool code_pages_write(const struct code_pages *pages, struct error *error)
+static bool rewrite(const struct tracee *tracee, const code_patch_list *patches, bool undoes,
+                    struct error *error)
 {
-    map_each(slot, &pages->pages) {
-        const struct code_page *page = (const void *)(uintptr_t)slot->value;
+    for (size_t next = 0; next < patches->count;) {
+        uint64_t start = patches->items[next].address / SIZE * SIZE;
+        uint8_t page[SIZE];
+        bool is_readable = tracee_read(tracee, start, page, SIZE);
+        size_t applied = 0;
+        size_t first = next;
 
-        if (page->has_changed && !tracee_write(pages->tracee, slot->key, page->bytes, SIZE))
-            return error_set_system(error, "cannot change the code of process %d",
-                                    pages->tracee->pid);
+        for (; next < patches->count && patches->items[next].address - start < SIZE; next++) {
+            const struct code_patch *patch = &patches->items[next];
+            uint8_t *place = page + patch->address % SIZE;
+            size_t size = MIN(MIN(patch->size, LONGEST_PATCH), SIZE - patch->address % SIZE);
+
+            if (is_readable && memcmp(place, undoes ? patch->after : patch->before, size) == 0) {
+                memcpy(place, undoes ? patch->before : patch->after, size);
+                applied++;
+            }
+        }
+
+        if (!undoes && applied != next - first)
+            return error_set(error, ERROR_TARGET, "the code of process %d has just changed",
+                             tracee->pid);
+        if (applied && !tracee_write(tracee, start, page, SIZE))
+            return error_set_system(error, "cannot change the code of process %d", tracee->pid);
     }
     return true;
 }
 
-void code_pages_free(struct code_pages *pages)
+bool code_pages_patch(const struct tracee *tracee, const code_patch_list *patches,
+                      struct error *error)
 {
-    map_free_with_values(&pages->pages);
+    return rewrite(tracee, patches, false, error);
+}
+
+bool code_pages_restore(const struct tracee *tracee, const code_patch_list *patches,
+                        struct error *error)
+{
+    return rewrite(tracee, patches, true, error);
 }

@@ -1,6 +1,7 @@
 #include "capture/calls/patching/installation.h"
 
 #include "capture/calls/patching/code_pages.h"
+#include "capture/calls/patching/draft.h"
 #include "capture/calls/patching/resume_points.h"
 #include "capture/procfs.h"
 #include "os/files.h"
@@ -9,14 +10,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Some of a binary's data lies beyond its code, and moved instructions have to reach that too. */
-#define SHARE_OF_REACH 2
-
 /* Of a limit on address space, the agent takes this share. */
 #define SHARE_OF_LIMIT 16
-
-#define TRAMPOLINES_OFFSET 128
-_Static_assert(sizeof(struct area_header) <= TRAMPOLINES_OFFSET, "the header comes first");
 
 /* What is known of a process. It holds only while the process is stopped. */
 struct outlook {
@@ -25,26 +20,47 @@ struct outlook {
     struct process_plan plan;
 };
 
-/* One visit's work. */
+typedef VECTOR(struct area_draft) area_draft_list;
+
 struct installing {
     struct installer *installer;
+    area_draft_list ready; /* from before the visit */
+
+    /* Of one try. */
     struct outlook outlook;
     struct remote_caller caller;
     struct area agent;
-    struct code_pages pages;
-    detour_list detours;
+    area_draft_list drafts;
 };
+
+/* The main thread may have ended. */
+static int open_memory(pid_t pid)
+{
+    AUTO_FREE id_list threads = procfs_threads_of(pid);
+    size_t living = 0;
+
+    while (living + 1 < threads.count && !procfs_thread_is_alive((pid_t)threads.items[living]))
+        living++;
+
+    AUTO_FREE char *path =
+        text_format("/proc/%d/mem", threads.count ? (pid_t)threads.items[living] : pid);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
 
 static void find_areas(struct outlook *outlook, pid_t pid)
 {
-    AUTO_FREE id_list threads = procfs_threads_of(pid);
-    AUTO_FREE char *path =
-        text_format("/proc/%d/mem", threads.count ? (pid_t)*vector_last(&threads) : pid);
-    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int memory = open_memory(pid);
 
     memory_map_read(&outlook->map, pid);
     vector_free(&outlook->areas);
     outlook->areas = areas_find(&outlook->map, memory);
+}
+
+static void free_drafts(area_draft_list *drafts)
+{
+    vector_each(draft, drafts)
+        area_draft_free(draft);
+    vector_free(drafts);
 }
 
 static void free_outlook(struct outlook *outlook)
@@ -144,113 +160,46 @@ static bool load_agent(struct installing *installing, struct error *error)
     return true;
 }
 
-static bool is_as_in_file(struct code_pages *pages, const struct placed_plan *placed,
-                          const struct planned_function *function)
+static bool take_ready_draft(struct installing *installing, const struct placed_plan *placed)
 {
-    const struct patch_plan *plan = &placed->binary->plan;
-    size_t jump_size = placed->binary->map.machine->jump_size;
+    struct memory_map *map = &installing->outlook.map;
 
-    for (uint32_t i = 0; i < function->window_count; i++) {
-        const struct patch_window *window = &plan->windows.items[function->first_window + i];
-        const struct operation *last =
-            &plan->sites.items[window->first + window->count - 1].operation;
-        uint32_t start = plan->sites.items[window->first].operation.address;
-        uint32_t places[] = {start, window->island};
-        size_t sizes[] = {MAX(last->address + last->size - start, window->island ? 0 : jump_size),
-                          jump_size};
-
-        for (size_t k = 0; k < COUNT_OF(places) && places[k]; k++) {
-            if (!code_pages_hold(pages, placed->bias + places[k],
-                                 image_code_at(placed->binary->image, places[k]).next, sizes[k]))
-                return false;
+    vector_each(draft, &installing->ready) {
+        if (area_draft_fits(draft, placed, map)) {
+            memory_map_add(map, draft->area.start, draft->area.header.size);
+            vector_push(&installing->drafts, *draft);
+            *draft = (struct area_draft){0};
+            return true;
         }
+    }
+    return false;
+}
+
+/* For each binary that has no area yet. */
+static bool draft_areas(struct installing *installing, int memory, struct error *error)
+{
+    struct outlook *outlook = &installing->outlook;
+    area_draft_list *drafts = &installing->drafts;
+
+    vector_each(placed, &outlook->plan.placed) {
+        if (areas_of_code(&outlook->areas, &placed->code) || take_ready_draft(installing, placed))
+            continue;
+        if (!area_draft_write(vector_reach(drafts, drafts->count), placed, &outlook->map, memory,
+                              error))
+            return false;
     }
     return true;
 }
 
-/* The code, and after it the list of patches. With no pages, it goes by the file alone. */
-static struct trampolines write_area(const struct placed_plan *placed, uint64_t start,
-                                     struct code_pages *pages, struct area_header *header)
+static bool map_areas(struct installing *installing, struct error *error)
 {
-    struct binary_plan *binary = placed->binary;
-    struct trampolines trampolines = {
-        &binary->map, placed->bias, start + offsetof(struct area_header, event_hook),
-        start + offsetof(struct area_header, tap_hook), .assembly.start = start};
-    byte_buffer *contents = &trampolines.assembly.code;
-    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    vector_each(draft, &installing->drafts) {
+        struct area_header *header = &draft->area.header;
 
-    vector_reach(contents, TRAMPOLINES_OFFSET - 1);
-    vector_each(function, &binary->plan.functions) {
-        if (function->window_count && pages && !is_as_in_file(pages, placed, function))
-            function->obstacle = OBSTACLE_CHANGED;
-        else if (function->window_count)
-            trampolines_add(&trampolines, &binary->plan, function);
-    }
-
-    header->patches = contents->count;
-    header->patch_count = trampolines.patches.count;
-    buffer_put(contents, trampolines.patches.items,
-               trampolines.patches.count * sizeof(*trampolines.patches.items));
-    header->size = (contents->count + page - 1) / page * page;
-    return trampolines;
-}
-
-static uint64_t size_of_area(const struct placed_plan *placed)
-{
-    struct binary_plan *binary = placed->binary;
-
-    if (!binary->area_size) {
-        struct area_header header;
-        struct trampolines trial = write_area(placed, placed->code.start, NULL, &header);
-        trampolines_free(&trial);
-        binary->area_size = header.size;
-    }
-    return binary->area_size;
-}
-
-static bool add_area(struct installing *installing, const struct placed_plan *placed,
-                     struct error *error)
-{
-    struct memory_map *map = &installing->outlook.map;
-    uint64_t reach = placed->binary->map.machine->reach;
-    uint64_t start =
-        memory_map_find_room(map, &placed->code, size_of_area(placed), reach / SHARE_OF_REACH);
-    struct area area = {
-        start ? start : memory_map_find_room(map, &placed->code, size_of_area(placed), reach)};
-
-    area.header = (struct area_header){.recorder = installing->installer->id,
-                                       .event_hook = installing->agent.header.event_hook,
-                                       .tap_hook = installing->agent.header.tap_hook,
-                                       .code = placed->code.start,
-                                       .inode = placed->code.inode};
-    struct trampolines trampolines =
-        write_area(placed, area.start, &installing->pages, &area.header);
-    bool ok =
-        area.start && !trampolines.assembly.is_out_of_reach
-            ? area_map(&area, &trampolines.assembly.code, &installing->caller, error)
-            : error_set(error, ERROR_LIMIT, "there is no free memory within a jump's reach of %s",
-                        placed->binary->image->path);
-
-    if (ok) {
-        installing->installer->plans_used += !placed->binary->has_been_used;
-        placed->binary->has_been_used = true;
-        vector_push(&installing->installer->fresh, *placed);
-        memory_map_add(map, area.start, area.header.size);
-        vector_each(patch, &trampolines.patches)
-            code_pages_change(&installing->pages, patch->address, patch->after, patch->size);
-        vector_each(detour, &trampolines.detours)
-            vector_push(&installing->detours, *detour);
-    }
-    trampolines_free(&trampolines);
-    return ok;
-}
-
-static bool add_areas(struct installing *installing, struct error *error)
-{
-    const struct outlook *outlook = &installing->outlook;
-
-    vector_each(placed, &outlook->plan.placed) {
-        if (!areas_of_code(&outlook->areas, &placed->code) && !add_area(installing, placed, error))
+        header->recorder = installing->installer->id;
+        header->event_hook = installing->agent.header.event_hook;
+        header->tap_hook = installing->agent.header.tap_hook;
+        if (!area_map(&draft->area, &draft->trampolines.assembly.code, &installing->caller, error))
             return false;
     }
     return true;
@@ -260,65 +209,86 @@ static bool add_areas(struct installing *installing, struct error *error)
 static bool write_patches(const struct installing *installing, struct error *error)
 {
     const struct tracee *tracee = installing->caller.tracee;
+    struct installer *installer = installing->installer;
     AUTO_FREE resume_point_list points = resume_points_find(tracee);
 
-    if (!resume_points_divert(&points, tracee, &installing->detours))
-        return error_set_system(error, "cannot move a thread of process %d", tracee->pid);
-    return code_pages_write(&installing->pages, error);
-}
+    vector_each(draft, &installing->drafts) {
+        if (!resume_points_divert(&points, tracee, &draft->trampolines.detours, error) ||
+            !code_pages_patch(tracee, &draft->trampolines.patches, error))
+            return false;
 
-static bool look(struct installer *installer, struct outlook *outlook, pid_t pid,
-                 struct error *error)
-{
-    find_areas(outlook, pid);
-    if (!binaries_plan_process(&installer->binaries, pid, &outlook->map, &outlook->plan, error))
-        return false;
-
-    vector_each(placed, &outlook->plan.placed)
-        size_of_area(placed);
+        installer->plans_used += !draft->placed.binary->has_been_used;
+        draft->placed.binary->has_been_used = true;
+        vector_push(&installer->fresh, draft->placed);
+    }
     return true;
 }
 
-static bool install(struct tracee *tracee, void *installer, struct error *error)
+static bool look(struct installing *installing, pid_t pid, struct error *error)
 {
-    struct installing installing = {installer, .pages.tracee = tracee};
-    struct outlook *outlook = &installing.outlook;
+    struct outlook *outlook = &installing->outlook;
 
-    installing.caller = (struct remote_caller){tracee, &outlook->map};
-    bool ok = look(installer, outlook, tracee->pid, error);
-    if (ok && has_work(installer, outlook)) {
-        ok = clear_up(&installing, error) && load_agent(&installing, error) &&
-             add_areas(&installing, error);
-        remote_caller_end(&installing.caller);
-        ok = write_patches(&installing, ok ? error : IGNORED_ERROR) && ok;
+    find_areas(outlook, pid);
+    return !outlook->map.ranges.count ||
+           binaries_plan_process(&installing->installer->binaries, pid, &outlook->map,
+                                 &outlook->plan, error);
+}
+
+static bool install(struct tracee *tracee, void *context, struct error *error)
+{
+    struct installing *installing = context;
+
+    installing->caller = (struct remote_caller){tracee, &installing->outlook.map};
+    bool ok = look(installing, tracee->pid, error);
+    if (ok && has_work(installing->installer, &installing->outlook)) {
+        ok = clear_up(installing, error) && draft_areas(installing, tracee->memory, error) &&
+             load_agent(installing, error) && map_areas(installing, error);
+        remote_caller_end(&installing->caller);
+        ok = ok && write_patches(installing, error);
     }
 
-    free_outlook(outlook);
-    code_pages_free(&installing.pages);
-    vector_free(&installing.detours);
+    free_outlook(&installing->outlook);
+    free_drafts(&installing->drafts);
     return ok;
 }
 
-/* All that takes time is done while the process still runs. */
+/* Returns whether there is anything to do. With no right to its memory, the visit will say why. */
+static bool prepare(struct installing *installing, pid_t pid, bool *ok, struct error *error)
+{
+    struct outlook *outlook = &installing->outlook;
+    AUTO_CLOSE int memory = open_memory(pid);
+
+    *ok = look(installing, pid, error);
+    bool is_needed =
+        *ok && (!outlook->map.ranges.count || has_work(installing->installer, outlook));
+    if (is_needed && memory >= 0 && !has_others(installing->installer, &outlook->areas) &&
+        draft_areas(installing, memory, IGNORED_ERROR)) {
+        installing->ready = installing->drafts;
+        installing->drafts = (area_draft_list){0};
+    }
+
+    free_outlook(outlook);
+    free_drafts(&installing->drafts);
+    return is_needed;
+}
+
 bool installation_update(struct installer *installer, pid_t pid, struct error *error)
 {
-    struct tracee_visit visit = {pid, install, installer, installer->longest_pause};
-    struct outlook outlook = {0};
+    struct installing installing = {installer};
+    struct tracee_visit visit = {pid, install, &installing, installer->longest_pause};
+    bool ok;
 
-    /* With no right to its memory, the visit says why. */
-    memory_map_read(&outlook.map, pid);
-    bool ok = !outlook.map.ranges.count || look(installer, &outlook, pid, error);
-    if (ok && (!outlook.map.ranges.count || has_work(installer, &outlook)))
+    if (prepare(&installing, pid, &ok, error))
         ok = tracee_visit(&visit, error);
-
     installer->longest_pause = visit.longest_pause;
-    free_outlook(&outlook);
+    free_drafts(&installing.ready);
     return ok;
 }
 
 bool installation_after_exec(struct installer *installer, pid_t pid, struct error *error)
 {
-    return tracee_visit_after_exec(&(struct tracee_visit){pid, install, installer}, error);
+    return tracee_visit_after_exec(
+        &(struct tracee_visit){pid, install, &(struct installing){installer}}, error);
 }
 
 bool installation_is_in(const struct installer *installer, pid_t pid)

@@ -3,6 +3,7 @@ capture_files += files(
   'areas.c',
   'binaries.c',
   'code_pages.c',
+  'draft.c',
   'handover.c',
   'installation.c',
   'memory_map.c',

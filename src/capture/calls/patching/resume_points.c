@@ -60,7 +60,7 @@ static bool divert(struct resume_point *point, const struct tracee *tracee, uint
 }
 
 bool resume_points_divert(resume_point_list *points, const struct tracee *tracee,
-                          const detour_list *detours)
+                          const detour_list *detours, struct error *error)
 {
     AUTO_FREE struct map pcs = {0};
     bool ok = true;
@@ -73,5 +73,5 @@ bool resume_points_divert(resume_point_list *points, const struct tracee *tracee
                 ok = divert(&points->items[i], tracee, detour->to) && ok;
         }
     }
-    return ok;
+    return ok || error_set_system(error, "cannot move a thread of process %d", tracee->pid);
 }

@@ -19,6 +19,6 @@ resume_point_list resume_points_find(const struct tracee *tracee);
 
 /* Sends those that are at the start of a detour to its end. */
 bool resume_points_divert(resume_point_list *points, const struct tracee *tracee,
-                          const detour_list *detours);
+                          const detour_list *detours, struct error *error);
 
 #endif
