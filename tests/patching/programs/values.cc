@@ -1,4 +1,7 @@
 // What C++ adds to the calling conventions.
+// NOLINTBEGIN(misc-non-private-member-variables-in-classes,performance-unnecessary-value-param)
+#include <initializer_list>
+
 #define SEPARATE __attribute__((noinline))
 
 volatile long sink;
@@ -37,7 +40,8 @@ SEPARATE Owner gives_owner(int a, int b)
 
 template <typename... Types> SEPARATE void packed(Types... a)
 {
-    ((sink += a), ...);
+    for (long each : {static_cast<long>(a)...})
+        sink += each;
 }
 
 int main()
@@ -49,3 +53,4 @@ int main()
     sink += gives_owner(1, 2).b;
     packed(1, 2L);
 }
+// NOLINTEND(misc-non-private-member-variables-in-classes,performance-unnecessary-value-param)
