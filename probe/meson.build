@@ -115,7 +115,14 @@ endif
 # QEMU loads this. It names no C library either, so a static build's serves any distribution.
 shared_module(
   'sonde-qemu',
-  files('qemu/faults.c', 'qemu/plugin.c', 'qemu/rings.c', 'qemu/table.c', 'qemu/version.c'),
+  files(
+    'qemu/faults.c',
+    'qemu/plugin.c',
+    'qemu/rings.c',
+    'qemu/table.c',
+    'qemu/tasks.c',
+    'qemu/version.c',
+  ),
   c_args: probe_arguments,
   link_args: ['-fno-sanitize=all', '-nostdlib', '-lgcc'],
   gnu_symbol_visibility: 'hidden',

@@ -21,8 +21,9 @@
 #define QEMU_LONGEST_INSTRUCTION 16
 
 /* A word below these is the number of a translation, counted from 1 in the table's order. */
-#define QEMU_WORD_CUT 0x80000000U /* plus how many of the last block's instructions never began */
-#define QEMU_WORD_END 0xffffffffU /* the thread has ended; any more words are another's */
+#define QEMU_WORD_CUT 0x80000000U  /* plus how many of the last block's instructions never began */
+#define QEMU_WORD_TASK 0xc0000000U /* plus an enum qemu_task_news << 16, plus the task's index */
+#define QEMU_WORD_END 0xffffffffU  /* the thread has ended; any more words are another's */
 
 /* An entry of the table starts with one of these bytes. Numbers are little-endian. */
 enum qemu_entry {
@@ -49,6 +50,40 @@ enum qemu_family {
     QEMU_I386,
     QEMU_X86_64,
     QEMU_FAMILIES,
+};
+
+#define QEMU_MOST_TASKS 4096
+#define QEMU_NO_TASK 0xffff
+#define QEMU_TASK_NAME_SIZE 64
+
+enum qemu_task_news {
+    QEMU_TASK_CHOSEN, /* the kernel has made it the current one */
+    QEMU_TASK_READY,
+    QEMU_TASK_BLOCKED,
+    QEMU_TASK_UNLISTED, /* it is on its way between two lists, or has been deleted by another */
+    QEMU_TASK_DELETED,
+    QEMU_TASK_NEWS,
+};
+
+/* Where an RTOS keeps its tasks, as in the recorder's struct rtos. All zero if there is none. */
+struct qemu_rtos {
+    uint64_t current;
+    uint64_t started;
+    uint64_t ready_lists;
+    uint64_t ready_lists_size;
+    uint64_t deleted_list;
+    uint64_t word_size;
+    uint64_t name;
+    uint64_t name_size; /* less than QEMU_TASK_NAME_SIZE */
+    uint64_t item;
+    uint64_t owner;
+    uint64_t container;
+};
+
+/* It is written once, before any word tells of it. */
+struct qemu_task {
+    uint64_t handle;
+    char name[QEMU_TASK_NAME_SIZE];
 };
 
 struct qemu_ring {
@@ -84,6 +119,11 @@ struct qemu_region {
     /* While there is one processor, its balance may be here, where no other's can be. */
     uint32_t has_lone_balance;
     _Alignas(128) uint64_t lone_balance;
+
+    struct qemu_rtos rtos;  /* the recorder's */
+    uint32_t watches_tasks; /* set before the state */
+    uint32_t has_too_many_tasks;
+    struct qemu_task tasks[QEMU_MOST_TASKS];
 
     struct qemu_ring rings[QEMU_MOST_PROCESSORS];
     uint32_t words[QEMU_MOST_PROCESSORS][QEMU_RING_WORDS];

@@ -5,7 +5,7 @@
  *     1       up to QEMU 8.2    inline additions go to one address, for all processors
  *     2       9.0               they go to a scoreboard, which has a place for each processor
  *     3       9.1               an instruction's bytes are copied out, and not pointed to
- *     4 to 6  9.2 to 11.0       nothing that matters here
+ *     4 to 6  9.2 to 11.0       the target's memory can be read
  *     7       11.1              callbacks lose the plugin's id, and gain a pointer of its own
  *
  * Every function is weak, so that one which this QEMU lacks is null.
@@ -26,6 +26,8 @@
 
 #define READS_NO_REGISTERS 0
 #define INLINE_ADD 0
+#define ON_STORES 2
+#define ON_ALL_ACCESSES 3
 
 struct emulator {
     const char *target;
@@ -72,6 +74,14 @@ IMPORTED void qemu_plugin_register_vcpu_tb_exec_cb(struct block *block, run_call
 IMPORTED void qemu_plugin_register_vcpu_insn_exec_cb(struct instruction *instruction,
                                                      run_callback *call, int flags, void *data);
 
+typedef void access_callback(unsigned processor, uint32_t access, uint64_t address, void *data);
+
+/* It is called after each access that the instruction makes. */
+IMPORTED void qemu_plugin_register_vcpu_mem_cb(struct instruction *instruction,
+                                               access_callback *call, int flags, int accesses,
+                                               void *data);
+IMPORTED bool qemu_plugin_mem_is_store(uint32_t access);
+
 /* Only in 1. */
 IMPORTED void qemu_plugin_register_vcpu_insn_exec_inline(struct instruction *instruction,
                                                          int operation, void *sum, uint64_t amount);
@@ -82,6 +92,24 @@ IMPORTED void *qemu_plugin_scoreboard_find(struct scoreboard *board, unsigned pr
 IMPORTED void qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(struct instruction *instruction,
                                                                   int operation, struct score sum,
                                                                   uint64_t amount);
+
+/* From 4. The array is GLib's, which QEMU has loaded. */
+struct byte_array {
+    uint8_t *data;
+    unsigned size;
+};
+
+IMPORTED struct byte_array *g_byte_array_new(void);
+IMPORTED bool qemu_plugin_read_memory_vaddr(uint64_t address, struct byte_array *bytes,
+                                            size_t size);
+
+/*
+ * What that function calls. These two are no part of the interface, but a QEMU that can load
+ * modules, as distributions build it, exports them.
+ */
+IMPORTED void *qemu_get_cpu(int index);
+IMPORTED int cpu_memory_rw_debug(void *processor, uint64_t address, void *bytes, size_t size,
+                                 bool is_write);
 
 /* From 6. It is never called: it only shows the version. */
 IMPORTED void qemu_plugin_set_pc(uint64_t address);

@@ -8,6 +8,7 @@
 #include "faults.h"
 #include "rings.h"
 #include "table.h"
+#include "tasks.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -144,6 +145,9 @@ static void translate(struct block *block)
         return;
     }
 
+    if (region->watches_tasks)
+        tasks_watch(block);
+
     run_callback *call = balances ? enter_scored : is_parallel ? enter_parallel : enter_alone;
     qemu_plugin_register_vcpu_tb_exec_cb(
         block, call, READS_NO_REGISTERS,
@@ -262,6 +266,7 @@ static enum qemu_state describe(const struct emulator *emulator)
 
     region->is_system = emulator->is_system;
     region->has_icount = has_icount();
+    tasks_start(region, emulator);
     strncpy(region->target, emulator->target, sizeof(region->target) - 1);
     while (region->family < QEMU_FAMILIES && strcmp(targets[region->family], emulator->target) != 0)
         region->family++;

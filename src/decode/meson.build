@@ -84,6 +84,7 @@ library_files += files(
   'qemu/phase_runs.c',
   'qemu/processor.c',
   'qemu/riscv.c',
+  'qemu/task_news.c',
   'qemu/translations.c',
   'qemu/x86.c',
   'sidecar_files.c',

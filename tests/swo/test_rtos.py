@@ -171,6 +171,64 @@ def test_the_usual_layout_is_assumed_without_debug_information(sonde, workshop):
     assert any("usual layout is assumed" in text for text in sonde.report(*files)["warnings"])
 
 
+def record_qemu(sonde, elf, *options):
+    sonde("record", "qemu", "--elf", elf, "--terminate", *options, "--", *qemu_command(elf, 4))
+
+
+def test_qemu_gives_the_schedule_and_each_tasks_calls(sonde, workshop):
+    record_qemu(sonde, workshop.make("rtos.elf"), "--phase", "delay=task_delay..measure",
+                "--repeat", 60)
+    work, running = work_by_task(sonde), time_by_task(sonde, "running")
+    print("points off:", worst_error(running, SHARES), schedule_error(sonde))
+    assert worst_error(running, SHARES) < 1 and schedule_error(sonde) < 1
+
+    assert work.total() == sonde.report()["total"] and work.pop("cpu0") > 0
+    assert work == running
+    for task, functions in functions_by_task(sonde).items():
+        own = {LOOPS[task], f"run_{task}"} if task in LOOPS else set()
+        assert functions & {*LOOPS.values(), *(f"run_{name}" for name in LOOPS)} == own
+
+    table = sonde("waits").stdout
+    assert "instructions" in table and "logger preempted" in table
+    sonde("export", "--to", "chrome", "-o", "trace.json")
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    assert {*STATES, "pendsv_handler"} <= {event.get("name") for event in events}
+
+
+def test_qemu_sees_tasks_come_and_go(sonde, workshop):
+    record_qemu(sonde, workshop.make("lifetimes.elf"), "--phase", "create=task_create",
+                "--repeat", 8)
+    rows = sonde.json("waits")["threads"]
+    assert Counter(row["thread"] for row in rows if row["running"]) == {
+        "boss": 1, "spinner": 1, "first": 2, "second": 2}
+    assert all(row["blocked"] == 0 for row in rows if row["thread"] != "boss")
+    assert time_by_task(sonde, "ready")["starved"] >= time_by_task(sonde, "running").total()
+
+
+def test_qemu_without_tasks(sonde, workshop):
+    elf = workshop.make("rtos.elf")
+    record_qemu(sonde, elf, "--stop-at", "compress", "--rtos", "none")
+    assert set(work_by_task(sonde)) == {"cpu0"}
+
+    need("qemu-arm")
+    Path("user.s").write_text(".globl _start\n_start: mov r0, #0\n mov r7, #1\n svc 0\n"
+                              ".data\npxCurrentTCB: .word 0\n")
+    run("arm-none-eabi-gcc", "-nostdlib", "user.s", "-o", "user")
+    command = ("--elf", "user", "--", "qemu-arm", "./user")
+    assert "tasks are not shown" in sonde("record", "qemu", *command).stderr
+    assert "RTOS" not in sonde("report").stdout
+    refusal = sonde("record", "qemu", "--rtos", "freertos", *command, status=125)
+    assert "--rtos needs QEMU in system mode" in refusal.stderr
+
+
+def test_a_summary_keeps_the_tasks_totals(sonde, workshop):
+    totals = []
+    for options in ((), ("--summary",)):
+        record_qemu(sonde, workshop.make("rtos.elf"), "--stop-at", "rest", *options)
+        totals.append((work_by_task(sonde), work_by_task(sonde, "--show", "waits")))
+    assert totals[0] == totals[1] and totals[0][1]["idle"]
+
+
 @pytest.mark.unsanitized
 def test_a_real_freertos(sonde, board, workshop):
     """For an STM32F4 at 16 MHz, in which each task's stack is the array NAME_stack."""
@@ -188,3 +246,7 @@ def test_a_real_freertos(sonde, board, workshop):
     with stub(board.elf):
         files = record_stub(sonde, board.elf)
     assert set(time_by_task(sonde, "running", *files)) == set(truth)
+
+    record_qemu(sonde, board.elf, "--phase", "delay=vTaskDelay..xTaskIncrementTick", "--repeat", 50)
+    work = work_by_task(sonde)
+    assert work.pop("cpu0") and work == time_by_task(sonde, "running") and set(work) == set(truth)

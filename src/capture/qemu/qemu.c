@@ -5,7 +5,9 @@
 #include "decode/qemu/phase_runs.h"
 #include "instrument/probe_files.h"
 #include "os/files.h"
+#include "symbols/rtos/rtos.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -18,12 +20,15 @@ struct qemu_settings {
     text_list phases;
     uint64_t repeat;
     const char *stop_at;
+    int rtos;
 };
 
 struct qemu_capture {
     struct capture capture;
     struct qemu_decoder *decoder;
     struct qemu_region *region;
+    struct rtos rtos;
+    bool needs_tasks;
     int descriptor;
     char *path; /* of the region, if it has one to remove */
 
@@ -40,12 +45,30 @@ static const struct option_spec qemu_options[] = {
      "mark each run from this function to END, or to its return; repeatable"},
     {"repeat", 0, OPTION_COUNT, SETTING(repeat), "N", "end after N runs of each phase"},
     {"stop-at", 0, OPTION_TEXT, SETTING(stop_at), "SYMBOL", "end when the code gets here"},
+    {"rtos", 0, OPTION_CHOICE, SETTING(rtos), RTOS_CHOICES, RTOS_HELP},
     {0},
 };
 
 static struct qemu_capture *qemu_of(struct capture *capture)
 {
     return CONTAINER_OF(capture, struct qemu_capture, capture);
+}
+
+#define TASKS_NEED                                                                            \
+    "QEMU in system mode, with one processor, that lets a plugin read memory: 9.2 or later, " \
+    "or one that is built with modules"
+
+static void start_tasks(struct qemu_capture *qemu)
+{
+    struct catalog *catalog = qemu->capture.stream.catalog;
+
+    if (qemu->region->watches_tasks) {
+        rtos_describe(&qemu->rtos, catalog);
+        return;
+    }
+    qemu_decoder_forgo_tasks(qemu->decoder);
+    diagnostics_warn(diagnostics_of(catalog), "tasks-unseen",
+                     "tasks are not shown, as that needs " TASKS_NEED);
 }
 
 static bool has_started(struct qemu_capture *qemu)
@@ -61,6 +84,8 @@ static bool has_started(struct qemu_capture *qemu)
     metadata_set(metadata_of(qemu->capture.stream.catalog), METADATA_EMULATOR,
                  "QEMU for {target} in {mode} mode, with plugin interface {interface}", target,
                  region->is_system ? "system" : "user", region->interface);
+    if (qemu->rtos.kind)
+        start_tasks(qemu);
     qemu_decoder_start(qemu->decoder, region->family, region->is_system);
     qemu->has_started = true;
     return true;
@@ -178,6 +203,8 @@ static void judge_run(const struct qemu_capture *qemu, struct diagnostics *diagn
                          "only QEMU's first process was recorded, and not {count} more that it "
                          "forked or that the command started",
                          region->other_processes);
+    if (region->has_too_many_tasks)
+        diagnostics_check_limit(diagnostics, QEMU_MOST_TASKS, QEMU_MOST_TASKS, "tasks");
     if (region->has_too_many_processors)
         diagnostics_add_gaps(diagnostics,
                              MESSAGE("too-many-processors",
@@ -245,6 +272,8 @@ static bool verify_qemu(struct capture *capture, struct error *error)
                   (int)sizeof(region->target), region->target);
         return error_advise(error, "it knows little-endian Arm, AArch64, RISC-V and x86");
     case QEMU_RECORDING:
+        if (qemu->needs_tasks && !region->watches_tasks)
+            return error_set(error, ERROR_UNSUPPORTED, "--rtos needs " TASKS_NEED);
         if (qemu->words)
             return true;
         error_set(error, ERROR_TARGET, "QEMU loaded the plugin, but emulated no instruction");
@@ -308,6 +337,22 @@ static bool make_region(struct qemu_capture *qemu, const struct account *account
     qemu->region = memory;
     qemu->region->magic = QEMU_REGION_MAGIC;
     qemu->region->recorder = (uint32_t)getpid();
+
+    const struct rtos *rtos = &qemu->rtos;
+    static_assert(RTOS_LONGEST_NAME < QEMU_TASK_NAME_SIZE, "a name must fit");
+    qemu->region->rtos = (struct qemu_rtos){
+        .current = rtos->current,
+        .started = rtos->started,
+        .ready_lists = rtos->ready_lists,
+        .ready_lists_size = rtos->ready_lists_size,
+        .deleted_list = rtos->deleted_list,
+        .word_size = rtos->word_size,
+        .name = rtos->name.offset,
+        .name_size = rtos->name.size,
+        .item = rtos->item,
+        .owner = rtos->owner,
+        .container = rtos->container,
+    };
     return true;
 }
 
@@ -336,11 +381,13 @@ static struct capture *open_qemu(const void *untyped, const struct capture_plan 
         .verify = verify_qemu,
     };
     qemu->descriptor = -1;
+    qemu->needs_tasks = settings->rtos >= RTOS_FIRST_KIND;
     qemu->names_qemu = program;
 
     AUTO_FREE char *plugin = probe_files_find_qemu_plugin(error);
     qemu->decoder = plugin ? qemu_decoder_create(&decoding, error) : NULL;
-    if (!qemu->decoder || !make_region(qemu, plan->account, error)) {
+    if (!qemu->decoder || !rtos_find(&qemu->rtos, settings->rtos, plan->images, error) ||
+        !make_region(qemu, plan->account, error)) {
         close_qemu(&qemu->capture.stream);
         return NULL;
     }
@@ -349,6 +396,8 @@ static struct capture *open_qemu(const void *untyped, const struct capture_plan 
                                         : text_format("/proc/%d/fd/%d", getpid(), qemu->descriptor);
     qemu->capture.command =
         qemu_launch_prepare(plan->command, plugin, region, &qemu->capture.environment);
+    if (qemu->rtos.kind)
+        qemu_decoder_expect_tasks(qemu->decoder, qemu->region->tasks, qemu->rtos.ready_lists_size);
     qemu_decoder_pause(qemu->decoder, plan->starts_paused);
     return &qemu->capture;
 }

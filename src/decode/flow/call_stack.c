@@ -382,6 +382,17 @@ struct flow_place call_stacks_place(const struct call_stacks *stacks)
                                stacks->state->switches};
 }
 
+void call_stacks_move(struct call_stacks *stacks, uint32_t track)
+{
+    if (track == stacks->batcher.track)
+        return;
+
+    pop_to(stacks, 0, EVENT_POP);
+    batcher_flush(&stacks->batcher);
+    stacks->batcher.track = track;
+    stacks->state->id = 1 + track;
+}
+
 static void warn_of_guesses(const struct call_stacks *stacks, struct diagnostics *diagnostics)
 {
     bool has_guessed_fiber = false;
@@ -438,5 +449,8 @@ void call_stacks_free(struct call_stacks *stacks)
     vector_each(task, &stacks->suspended)
         vector_free(&task->frames);
     vector_free(&stacks->suspended);
+    vector_each(task, &stacks->by_track)
+        vector_free(&task->frames);
+    vector_free(&stacks->by_track);
     free(stacks);
 }

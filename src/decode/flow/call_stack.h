@@ -35,6 +35,9 @@ struct flow_source {
                        uint64_t time);
     void (*end_traps)(void *context, size_t depth, bool has_returned, uint64_t time);
 
+    /* Optional. As the last handler ends: the track of the task that goes on. */
+    uint32_t (*resume_task)(void *context, uint64_t time);
+
     pthread_mutex_t *lock; /* held while a sink takes a batch */
     bool wants_steps;
     bool
@@ -76,6 +79,9 @@ struct flow_place {
 
 /* Between call_stacks_begin() and call_stacks_end(). */
 struct flow_place call_stacks_place(const struct call_stacks *stacks);
+
+/* There too: the thread goes on with an empty stack, on another track. */
+void call_stacks_move(struct call_stacks *stacks, uint32_t track);
 
 /* Ends every thread, and warns of any guesses. */
 bool call_stacks_finish(struct call_stacks *stacks, struct diagnostics *diagnostics,

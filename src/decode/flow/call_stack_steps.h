@@ -30,6 +30,7 @@ struct call_stacks {
     bool has_guessed_frame;
     bool has_guessed_task;
     VECTOR(struct suspended_task) suspended; /* the oldest is first */
+    VECTOR(struct suspended_task) by_track;  /* those that the source tells apart */
     VECTOR(struct thread_state) states;      /* by thread */
     VECTOR(struct fibers) pools; /* by process, as a fiber may go on in another thread */
 

@@ -168,10 +168,35 @@ static void go_on(struct call_stacks *stacks, const struct flow_block *from,
         call_stack_take_move(stacks, &move);
 }
 
+/* Where the source knows the tasks, nothing is guessed. Returns the block to go on after, or null.
+ */
+static const struct flow_block *change_task(struct call_stacks *stacks,
+                                            const struct flow_block *interrupted)
+{
+    if (!stacks->source.resume_task || find_trap(&stacks->state->frames) != FLOW_NO_FRAME)
+        return interrupted;
+
+    uint32_t track = stacks->source.resume_task(stacks->source.context, stacks->state->time);
+    if (track == stacks->batcher.track)
+        return interrupted;
+
+    struct suspended_task *old = vector_reach(&stacks->by_track, stacks->batcher.track);
+    old->interrupted = interrupted;
+    old->frames.count = 0;
+    vector_each(frame, &stacks->state->frames)
+        vector_push(&old->frames, *frame);
+
+    struct suspended_task next = *vector_reach(&stacks->by_track, track);
+    stacks->by_track.items[track] = (struct suspended_task){0};
+    call_stacks_move(stacks, track);
+    switches_replace_stack(stacks, next.frames);
+    return next.interrupted;
+}
+
 static void resume(struct call_stacks *stacks, const struct flow_move *move)
 {
     const struct flow_block *to = move->to;
-    const struct flow_block *interrupted = leave_handler(stacks);
+    const struct flow_block *interrupted = change_task(stacks, leave_handler(stacks));
     struct suspended_task running = {stacks->state->frames, interrupted};
     struct suspended_task *chosen = choose_task(stacks, &running, to);
 

@@ -86,6 +86,33 @@ struct qemu_decoder *qemu_decoder_create(const struct qemu_plan *plan, struct er
     return decoder;
 }
 
+static uint32_t resume_task(void *context, uint64_t time)
+{
+    struct qemu_decoder *decoder = context;
+
+    task_tracks_switch(&decoder->tasks.tracks, decoder->tasks.chosen, time);
+    return task_news_track(&decoder->tasks, decoder->current->tracks[QEMU_CALLS]);
+}
+
+void qemu_decoder_expect_tasks(struct qemu_decoder *decoder, const struct qemu_task *table,
+                               bool has_lists)
+{
+    struct task_tracks *tracks = &decoder->tasks.tracks;
+
+    decoder->tasks.table = table;
+    tracks->catalog = decoder->plan.catalog;
+    tracks->work_type = decoder->types[QEMU_CALLS];
+    tracks->states_type = task_tracks_add_type(tracks->catalog, "qemu", UNIT_INSTRUCTIONS,
+                                               IS_EXACT | (has_lists ? 0 : HAS_ONLY_RUNNING));
+    tracks->pid = 1;
+}
+
+void qemu_decoder_forgo_tasks(struct qemu_decoder *decoder)
+{
+    decoder->tasks.table = NULL;
+    decoder->tasks.tracks.states_type->capabilities = IS_LEFT_OUT;
+}
+
 void qemu_decoder_start(struct qemu_decoder *decoder, enum qemu_family family, bool is_system)
 {
     struct flow_source source = {
@@ -94,6 +121,7 @@ void qemu_decoder_start(struct qemu_decoder *decoder, enum qemu_family family, b
         .traps = !is_system ? FLOW_TRAPS_SIGNALS : FLOW_TRAPS_FAR,
         .begin_trap = begin_trap,
         .end_traps = end_traps,
+        .resume_task = decoder->tasks.table ? resume_task : NULL,
         .lock = &decoder->lock,
         .counts_instructions = true,
     };
@@ -144,9 +172,11 @@ static struct qemu_processor *add_processor(struct qemu_decoder *decoder, uint32
 static void begin_turn(struct qemu_decoder *decoder, struct qemu_processor *processor,
                        struct sink *sink)
 {
-    struct flow_run run = {processor->index, .track = processor->tracks[QEMU_CALLS]};
+    struct flow_run run = {
+        processor->index, .track = task_news_track(&decoder->tasks, processor->tracks[QEMU_CALLS])};
 
     decoder->current = processor;
+    decoder->tasks.tracks.sink = sink;
     call_stacks_begin(decoder->stacks, &run, sink);
     batcher_begin(&decoder->interrupts_output, sink, processor->tracks[QEMU_INTERRUPTS], 0);
     batcher_begin(&decoder->blocks_output, sink, processor->tracks[QEMU_BLOCKS], 0);
@@ -155,6 +185,7 @@ static void begin_turn(struct qemu_decoder *decoder, struct qemu_processor *proc
 static bool end_turn(struct qemu_decoder *decoder, bool ends_tracks, struct error *error)
 {
     return call_stacks_end(decoder->stacks, error) &&
+           task_tracks_check(&decoder->tasks.tracks, error) &&
            batcher_finish(&decoder->interrupts_output, ends_tracks, error) &&
            batcher_finish(&decoder->blocks_output, ends_tracks, error);
 }
@@ -284,6 +315,7 @@ void qemu_decoder_free(struct qemu_decoder *decoder)
     call_stacks_free(decoder->stacks);
     qemu_translations_free(&decoder->translations);
     wanted_phases_free(&decoder->phases);
+    task_news_free(&decoder->tasks);
     landmarks_free(&decoder->landmarks);
     map_free(&decoder->different);
     free(decoder);

@@ -27,6 +27,13 @@ struct qemu_decoder *qemu_decoder_create(const struct qemu_plan *plan, struct er
 /* Comes before any of the next three. */
 void qemu_decoder_start(struct qemu_decoder *decoder, enum qemu_family family, bool is_system);
 
+/* Before that, for an RTOS: adds a type of track. The plugin's table must stay where it is. */
+void qemu_decoder_expect_tasks(struct qemu_decoder *decoder, const struct qemu_task *table,
+                               bool has_lists);
+
+/* Likewise, if it turns out that the plugin cannot see them. */
+void qemu_decoder_forgo_tasks(struct qemu_decoder *decoder);
+
 /* Takes more of the table, which must stay where it is. */
 bool qemu_decoder_describe(struct qemu_decoder *decoder, struct bytes table, struct error *error);
 

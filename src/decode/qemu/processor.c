@@ -291,6 +291,30 @@ static ALWAYS_INLINE const uint32_t *take_plain(struct qemu_decoder *decoder, co
     return word;
 }
 
+static bool is_of_task(uint32_t word)
+{
+    return word >= QEMU_WORD_TASK && word != QEMU_WORD_END;
+}
+
+/* It comes from within the block that is held, and is dated at that block's start. */
+static bool take_task_news(struct qemu_decoder *decoder, uint32_t word)
+{
+    follow_moves(decoder, 0);
+    return task_news_take(&decoder->tasks, word, decoder->current->instructions);
+}
+
+/* No handler is seen to end in a pause, so a switch takes effect at once. */
+static void skip_task_news(struct qemu_decoder *decoder, uint32_t word)
+{
+    struct task_news *tasks = &decoder->tasks;
+    struct qemu_processor *processor = decoder->current;
+    if (!take_task_news(decoder, word))
+        return;
+
+    task_tracks_switch(&tasks->tracks, tasks->chosen, processor->instructions);
+    call_stacks_move(decoder->stacks, task_news_track(tasks, processor->tracks[QEMU_CALLS]));
+}
+
 /* False if it makes no sense, or is QEMU_WORD_END. */
 static bool take_word(struct qemu_decoder *decoder, uint32_t word)
 {
@@ -300,7 +324,7 @@ static bool take_word(struct qemu_decoder *decoder, uint32_t word)
     if (processor->instructions >= processor->checkpoint)
         pass_checkpoint(decoder);
     if (word - 1 >= decoder->translations.firsts.count)
-        return take_cut(decoder, word);
+        return is_of_task(word) ? take_task_news(decoder, word) : take_cut(decoder, word);
 
     processor->held = word;
     if (held)
@@ -316,8 +340,10 @@ size_t qemu_processor_take(struct qemu_decoder *decoder, const uint32_t *words, 
 
     if (decoder->is_paused) {
         skip_words(decoder);
-        while (word < end && *word != QEMU_WORD_END)
-            word++;
+        for (; word < end && *word != QEMU_WORD_END; word++) {
+            if (is_of_task(*word))
+                skip_task_news(decoder, *word);
+        }
         return (size_t)(word - words);
     }
 
@@ -337,6 +363,7 @@ void qemu_processor_flush(struct qemu_decoder *decoder)
     add_move(decoder, (struct flow_move){.kind = FLOW_MOVE_NONE});
     follow_moves(decoder, 0);
     tell_totals(decoder);
+    task_tracks_catch_up(&decoder->tasks.tracks, decoder->current->instructions);
 }
 
 void qemu_processor_end(struct qemu_decoder *decoder)
@@ -346,5 +373,9 @@ void qemu_processor_end(struct qemu_decoder *decoder)
     if (processor->held && !decoder->is_done && !decoder->is_paused)
         run_translation(decoder, processor->held - 1, 0);
     qemu_processor_flush(decoder);
+    if (decoder->tasks.table) {
+        call_stacks_move(decoder->stacks, processor->tracks[QEMU_CALLS]);
+        task_tracks_finish(&decoder->tasks.tracks, processor->instructions);
+    }
     phase_runs_cut(&processor->runs, processor->instructions, decoder->plan.catalog);
 }

@@ -5,6 +5,7 @@
 #include "decode/qemu/block_totals.h"
 #include "decode/qemu/decoder.h"
 #include "decode/qemu/phase_runs.h"
+#include "decode/qemu/task_news.h"
 
 #define QEMU_MOST_MOVES 4096
 
@@ -47,6 +48,7 @@ struct qemu_decoder {
     struct wanted_phases phases;
     landmark_set stop;
 
+    struct task_news tasks;
     struct call_stacks *stacks;
     pthread_mutex_t lock;
     VECTOR(struct qemu_processor *) processors; /* by ring; null where none is running */

@@ -237,6 +237,14 @@ static void print_unknowns(const struct waits_view *view, const struct output *o
     }
 }
 
+/* No stack tells why a task is blocked, and most tasks are so most of the time. */
+static bool is_left_aside(const struct waits_view *view, const struct wait_group *group)
+{
+    bool is_of_task = view->choice->type->capabilities & HAS_TASKS;
+
+    return !view->shows_idle && (group->is_idle || (is_of_task && group->state == STATE_BLOCKED));
+}
+
 void waits_print(const struct waits_view *view, const struct output *output)
 {
     const struct wait_profile *waits = view->waits;
@@ -257,11 +265,11 @@ void waits_print(const struct waits_view *view, const struct output *output)
         return;
 
     vector_each(group, &waits->groups)
-        total += view->shows_idle || !group->is_idle ? group->totals.time : 0;
+        total += is_left_aside(view, group) ? 0 : group->totals.time;
 
     vector_each(id, &waits->ranking) {
         const struct wait_group *group = &waits->groups.items[*id];
-        if (group->is_idle && !view->shows_idle)
+        if (is_left_aside(view, group))
             continue;
 
         if ((view->limit && shown == view->limit) ||
