@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define LONGEST_MAPPING_LINE (PATH_MAX + 128)
+#define SMALLEST_ARM_PAGE 1024
+#define FIRST_WIDE_THUMB_BYTE 0xe8
 #define MOST_REMEMBERED 64
 
 /* Of the host's addresses. */
@@ -64,8 +66,24 @@ static uint8_t *put_mapping(uint8_t *next, uintptr_t host, uint64_t address)
     return next;
 }
 
-static uint8_t *put_instruction(uint8_t *next, const struct instruction *instruction,
-                                unsigned interface)
+/*
+ * Near the end of a page, QEMU 7.2 looks at the first half of the next Thumb instruction, and
+ * counts that as part of this one. `entry` is a size and the bytes; the size is put right.
+ */
+static void drop_lookahead(const struct block *block, size_t index, uint8_t *entry, bool is_thumb)
+{
+    uint64_t address = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(block, index));
+    if ((address + *entry) % SMALLEST_ARM_PAGE)
+        return;
+
+    if (index + 1 < qemu_plugin_tb_n_insns(block))
+        is_thumb = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(block, index + 1)) % 4;
+    if (*entry == 6 || (*entry == 4 && is_thumb && entry[2] < FIRST_WIDE_THUMB_BYTE))
+        *entry -= 2;
+}
+
+static void put_instruction(uint8_t *next, const struct instruction *instruction,
+                            unsigned interface)
 {
     size_t size = qemu_plugin_insn_size(instruction);
 
@@ -75,7 +93,6 @@ static uint8_t *put_instruction(uint8_t *next, const struct instruction *instruc
     uintptr_t bytes = qemu_plugin_insn_data(instruction, next, size);
     if (interface < FIRST_WITH_COPIED_BYTES && size)
         memcpy(next, (const void *)bytes, size);
-    return next + size;
 }
 
 const uint8_t *table_add(struct qemu_region *region, const struct block *block)
@@ -96,8 +113,14 @@ const uint8_t *table_add(struct qemu_region *region, const struct block *block)
     next = put_number(next, count, 2);
 
     const uint8_t *code = next;
-    for (size_t i = 0; i < count; i++)
-        next = put_instruction(next, qemu_plugin_tb_get_insn(block, i), region->interface);
+    bool is_thumb = address % 4;
+    for (size_t i = 0; i < count; i++) {
+        put_instruction(next, qemu_plugin_tb_get_insn(block, i), region->interface);
+        if (region->family == QEMU_ARM)
+            drop_lookahead(block, i, next, is_thumb);
+        is_thumb = is_thumb || *next == 2;
+        next += 1 + *next;
+    }
 
     __atomic_store_n(&region->table_size, (uint64_t)(next - region->table), __ATOMIC_RELEASE);
     return code;

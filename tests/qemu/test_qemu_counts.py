@@ -1,8 +1,11 @@
 """Counts against QEMU's single-step log, and calls against the programs' source."""
 
+from pathlib import Path
+
 import pytest
 from emulation import (COMPILERS, MACHINES, count_by_function, firmware, named_selves, record,
                        single_steps, system_program, user_program)
+from harness import need, run
 
 
 def work_paths(caller, runs, rounds, has_tail_calls=True):
@@ -103,3 +106,21 @@ def test_two_processors(sonde):
     phase, = sonde.report()["phases"]
     assert (phase["count"], phase["min"]) == (9, phase["max"])
     assert sonde.report("--phase", "work")["total"] == phase["total"]
+
+
+def test_thumb_code_at_the_end_of_a_page(sonde):
+    """QEMU 7.2 reports the instruction before a page's last halfword as two bytes too long."""
+    need("clang", "ld.lld", "qemu-arm")
+    endings = ("add.w r1, r1, #1; cbz r0, 1f", "nop; nop; cbz r0, 1f", "nop; nop; beq.w 1f",
+               "add.w r1, r1, #1; beq.w 1f")
+    code = ".syntax unified; .globl _start; .thumb_func; _start: movs r0, #0\n"
+    code += "".join(f"bl f{index}\n" for index in range(len(endings))) + "movs r7, #1; svc 0\n"
+    for index, ending in enumerate(endings):
+        code += (f".balign 4096; .space 4090; .thumb_func; f{index}: {ending}; nop; nop\n"
+                 f"1: bx lr; .size f{index}, . - f{index}\n")
+    Path("code.s").write_text(code)
+    run("clang", "--target=thumbv7a-linux-eabi", "-c", "code.s")
+    run("ld.lld", "code.o", "-o", "program")
+
+    sonde("record", "qemu", "--", "qemu-arm", "./program")
+    assert set(sonde.paths()) == {"_start", *(f"_start;f{index}" for index in range(len(endings)))}
