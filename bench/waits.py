@@ -21,7 +21,7 @@ REDIS = ["redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save", 
 
 
 def build_waiting() -> None:
-    run("gcc", "-O2", "-pthread", PROGRAMS / "waiting.c", "-o", "waiting")
+    run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / "waiting.c", "-o", "waiting")
 
 
 def read(*command: object) -> Any:
@@ -106,7 +106,8 @@ def bench_stacks(scorecard: Scorecard) -> None:
         scorecard.at_least(f"% of stacks that reach the root: {name}, {who}",
                            100 * unwound["count"] / unwound["total"], 99)
 
-    users = {"as root": [], "without BPF": ["setpriv", "--bounding-set=-bpf,-sys_admin,-perfmon"]}
+    users: dict[str, list[str]] = {
+        "as root": [], "without BPF": ["setpriv", "--bounding-set=-bpf,-sys_admin,-perfmon"]}
     for who, launcher in users.items():
         for name, command in commands.items():
             run(*launcher, *RECORD, "--", "sh", "-c", f"exec {command} >/dev/null")

@@ -1,5 +1,4 @@
 /* Waits whose lengths the program measures itself. It prints them in nanoseconds. */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>

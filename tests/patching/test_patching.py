@@ -44,7 +44,8 @@ def test_code_that_is_hard_to_move(sonde, kind):
     expected = dict.fromkeys(
         "uses_flags passes_flags keeps_flags fills_red_zone reads_red_zone loops_at_entry "
         "may_tail_call needs_islands is_run_into switches jumps_by_address jumps_by_distance "
-        "has_cold_part".split(), 10) | {"main": 1, "reads_relative": 6, "complain": 2}
+        "has_cold_part starts_with_call".split(), 10)
+    expected |= {"main": 1, "reads_relative": 16, "complain": 2}
     alone = left_alone(sonde)
     assert "data" in alone.pop("holds_data") and "runs on" in alone.pop("runs_on")
     assert "no room" in alone.pop("has_no_room")

@@ -23,7 +23,7 @@ def privilege(sonde):
 
 
 def build(source=PROGRAMS / "blocked.c", compiler=("gcc",)):
-    run(*compiler, "-O2", "-pthread", source, "-o", source.stem)
+    run(*compiler, "-O2", "-D_GNU_SOURCE", "-pthread", source, "-o", source.stem)
     return f"./{source.stem}"
 
 

@@ -29,7 +29,7 @@ def test_code_that_is_hard_to_move(sonde):
     for name in ("keeps_flags", "reads_red_zone", "loops_at_entry", "needs_islands",
                  "has_cold_part"):
         assert calls[name] == 10
-    assert calls["reads_relative"] == 6 and "holds_data" not in calls
+    assert calls["reads_relative"] == (6 if is_arm else 16) and "holds_data" not in calls
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

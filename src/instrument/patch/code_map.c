@@ -21,8 +21,10 @@ struct survey {
 
 uint32_t code_map_find(const struct code_map *map, uint64_t address)
 {
-    size_t count = vector_count_leading(piece, &map->pieces, piece->start <= address);
+    if (!map->pieces.items)
+        return NO_PIECE;
 
+    size_t count = vector_count_leading(piece, &map->pieces, piece->start <= address);
     return count && address < map->pieces.items[count - 1].end ? (uint32_t)count - 1 : NO_PIECE;
 }
 

@@ -106,26 +106,27 @@ static bool cover(struct attempt *attempt, size_t index, size_t size)
 static bool cover_first_call(struct attempt *attempt, size_t entry)
 {
     const struct code_map *map = attempt->map;
-    struct patch_site *call = &attempt->sites.items[entry + 1];
-    if (entry + 1 == attempt->sites.count || call[-1].operation.size > 1 ||
-        !(call->flags & SITE_JOINED))
+    struct patch_site *first = &attempt->sites.items[entry];
+    size_t pushes = first->operation.flow != GOES_TO_CALLEE;
+    if (pushes && (entry + 1 == attempt->sites.count || first->operation.size > 1 ||
+                   !(first[1].flags & SITE_JOINED)))
         return false;
 
-    const struct operation *operation = &call->operation;
-    struct frame_rule rule = code_map_rule_at(map, operation->address);
-    if (operation->flow != GOES_TO_CALLEE || !operation->target ||
-        operation->size > LONGEST_PATCH ||
-        !is_in_one_page(operation->address, operation->address + operation->size - 1) ||
-        rule.base != BASE_STACK_POINTER || rule.offset != map->machine->empty_frame + 1)
+    const struct operation *call = &first[pushes].operation;
+    struct frame_rule rule = code_map_rule_at(map, call->address);
+    if (call->flow != GOES_TO_CALLEE || !call->target || call->size > LONGEST_PATCH ||
+        !is_in_one_page(call->address, call->address + call->size - 1) ||
+        rule.base != BASE_STACK_POINTER || rule.offset != map->machine->empty_frame + pushes)
         return false;
 
     vector_each(site, &attempt->sites) {
         if (site->flags & SITE_LOOP)
             return false;
     }
-    call[-1].flags = 0;
-    call->flags |= SITE_ENTRY;
-    vector_push(&attempt->runs, (struct site_run){entry + 1, entry + 2, map->machine->jump_size});
+    first->flags = 0;
+    first[pushes].flags |= SITE_ENTRY | (pushes ? SITE_AFTER_PUSH : 0);
+    vector_push(&attempt->runs,
+                (struct site_run){entry + pushes, entry + pushes + 1, map->machine->jump_size});
     return true;
 }
 
@@ -139,10 +140,11 @@ static enum obstacle cover_sites(struct attempt *attempt, unsigned wanted, bool 
             (attempt->runs.count && i < vector_last(&attempt->runs)->end))
             continue;
 
-        if (!(site->flags & SITE_MOVABLE) ||
-            !(cover(attempt, i, machine->jump_size) ||
-              (may_be_short && cover(attempt, i, machine->short_jump_size)) ||
-              (may_be_short && site->flags & SITE_ENTRY && cover_first_call(attempt, i))))
+        bool is_covered = site->flags & SITE_MOVABLE &&
+                          (cover(attempt, i, machine->jump_size) ||
+                           (may_be_short && cover(attempt, i, machine->short_jump_size)));
+        if (!is_covered &&
+            !(may_be_short && site->flags & SITE_ENTRY && cover_first_call(attempt, i)))
             return site->flags & (SITE_ENTRY | SITE_EXIT) ? OBSTACLE_NO_ROOM : OBSTACLE_LOOP;
     }
     return OBSTACLE_NONE;

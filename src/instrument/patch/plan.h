@@ -6,8 +6,8 @@
  * nearby. No jump crosses a page, and an island shares its window's. So whichever pages have been
  * written when a recorder dies, the program is whole.
  *
- * A function that starts with a push and a call has room for neither. That call is its first
- * window, and goes to the trampoline instead, which then jumps to the callee.
+ * A function that starts with a call, or a push and a call, has room for neither. That call is its
+ * first window, and goes to the trampoline instead, which then jumps to the callee.
  */
 #ifndef INSTRUMENT_PATCH_PLAN_H
 #define INSTRUMENT_PATCH_PLAN_H

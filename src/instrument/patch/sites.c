@@ -160,7 +160,7 @@ static enum obstacle read_body(struct body *body)
         code_map_decode(map, pieces[index].start, pieces[index].end, &body->operations);
         body->flags |= pieces[index].flags;
     }
-    if (body->flags & PIECE_HOLDS_DATA)
+    if (body->flags & PIECE_HOLDS_DATA || !body->operations.count)
         return OBSTACLE_DATA;
     if (body->flags & PIECE_RESTARTABLE)
         return OBSTACLE_RESTARTABLE;

@@ -30,7 +30,8 @@ enum site_flag {
     SITE_ANY = SITE_ENTRY | SITE_EXIT | SITE_LOOP,
 
     SITE_MOVABLE = 1 << 3,
-    SITE_JOINED = 1 << 4, /* only the instruction before leads to it */
+    SITE_JOINED = 1 << 4,     /* only the instruction before leads to it */
+    SITE_AFTER_PUSH = 1 << 5, /* a call that stands for the entry, with one word pushed by then */
 };
 
 struct patch_site {

@@ -82,15 +82,17 @@ static void add_patch(struct trampolines *all, uint32_t address, uint64_t target
 }
 
 /* The hooks are to find the stack pointer as it was at the entry. The red zone covers the rest. */
-static void put_first_call(struct function_writer *writer, const struct operation *call)
+static void put_first_call(struct function_writer *writer, const struct patch_site *site)
 {
+    const struct operation *call = &site->operation;
+    int depth = site->flags & SITE_AFTER_PUSH ? 2 * ROW_WORD : ROW_WORD;
     struct trampolines *all = writer->all;
     const struct patch_machine *machine = all->map->machine;
     uint64_t trampoline = assembly_here(&all->assembly);
 
-    machine->put_stack_step(&all->assembly, 2 * ROW_WORD);
+    machine->put_stack_step(&all->assembly, depth);
     put_entry(writer);
-    machine->put_stack_step(&all->assembly, -2 * ROW_WORD);
+    machine->put_stack_step(&all->assembly, -depth);
     machine->put_moved(&all->assembly, call, NULL, all->bias + call->target);
     add_patch(all, call->address, trampoline, trampoline, call->size);
 }
@@ -105,7 +107,7 @@ static void put_window(struct function_writer *writer, const struct patch_window
     uint64_t trampoline = assembly_here(&all->assembly);
 
     if (last->flow == GOES_TO_CALLEE) {
-        put_first_call(writer, last);
+        put_first_call(writer, sites);
         return;
     }
 

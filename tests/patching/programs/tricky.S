@@ -87,6 +87,12 @@ BEGIN needs_islands
     ret
 END needs_islands
 
+BEGIN starts_with_call
+    call reads_relative
+    add %rsi, %rax
+    ret
+END starts_with_call
+
 BEGIN holds_data
     mov 1f(%rip), %eax
     ret

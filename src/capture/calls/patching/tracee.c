@@ -169,9 +169,9 @@ static bool stop_threads(struct tracee *tracee, struct error *error)
 static bool work_and_release(struct tracee_visit *visit, struct tracee *tracee, bool ok,
                              struct error *error)
 {
-    if (ok && !tracee->threads.count)
+    if (ok && !tracee->threads.count) {
         ok = error_set(error, ERROR_NOT_FOUND, "process %d has ended", tracee->pid);
-    if (ok) {
+    } else if (ok) {
         AUTO_FREE char *path = text_format("/proc/%d/mem", tracee_living_id(tracee));
         AUTO_CLOSE int memory = tracee->memory = open(path, O_RDWR | O_CLOEXEC);
 
