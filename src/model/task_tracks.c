@@ -21,12 +21,16 @@ static struct tracked_task *add_task(struct task_tracks *tasks, uint64_t handle,
     return task;
 }
 
-/* A task's two tracks were added one after the other. */
+/* A task's two tracks were added one after the other, and after the processor's own. */
 void task_tracks_adopt(struct task_tracks *tasks)
 {
     const struct catalog *catalog = tasks->catalog;
+    uint32_t own = catalog_find_track(catalog, tasks->work_type);
+    if (own == NO_TRACK)
+        return;
 
-    for (uint32_t id = 1; id < catalog->tracks.count && tasks->list.count < MOST_TASKS; id++) {
+    for (uint32_t id = own + 2; id < catalog->tracks.count && tasks->list.count < MOST_TASKS;
+         id++) {
         if (catalog_type_of(catalog, id) == tasks->states_type &&
             catalog_type_of(catalog, id - 1) == tasks->work_type)
             add_task(tasks, catalog_thread_of(catalog, id)->tid, id - 1, id);
