@@ -48,7 +48,8 @@ def test_a_summary_keeps_the_time_of_waits(sonde, pool):
 
 
 def test_a_ring_keeps_whole_waits(sonde):
-    run("gcc", "-O2", "-pthread", ROOT / "bench" / "programs" / "waiting.c", "-o", "waiting")
+    run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", ROOT / "bench/programs/waiting.c", "-o",
+        "waiting")
     record(sonde, "--ring", "64K", "--", "./waiting", "switch", 5000)
     result = sonde.json("waits", "--all")
     assert "ring-overwritten" in [gap["code"] for gap in result["gap_list"]]
