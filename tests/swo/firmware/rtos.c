@@ -7,6 +7,8 @@
  *     control     6       0      24
  *     logger     13       9       8
  *     idle        8      22       0
+ *
+ * That is on a fast processor. On the simulator, a loop overruns its tick by up to a quarter.
  */
 #include "scheduler.h"
 
