@@ -158,3 +158,21 @@ def test_a_process_that_may_not_be_traced_is_explained(sonde):
              "--ambient-caps=+dac_read_search", shutil.which(sonde.path), "record", "calls", "-p",
              str(server.pid), "--patch", "*"], cwd=folder, capture_output=True, text=True)
     assert result.returncode == 125 and "another user's, so run as root" in result.stderr
+
+
+HIDING = """#include <dlfcn.h>
+#include <sys/prctl.h>
+int main(void) { return prctl(PR_SET_DUMPABLE, 0) || !dlopen("libm.so.6", RTLD_NOW); }
+"""
+
+
+def test_a_process_that_hides_from_its_user_is_reported(sonde):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, NOBODY, NOBODY)
+        run("gcc", "-xc", "-", "-ldl", "-o", f"{folder}/app", input=HIDING)
+        command = ["setpriv", "--reuid", str(NOBODY), "--inh-caps=+dac_read_search",
+                   "--ambient-caps=+dac_read_search", shutil.which(sonde.path), "record", "calls",
+                   "--patch", "main", "--patch", "*@libm", "--", "./app"]
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "loaded later are not patched, as the process is no longer dumpable" in result.stderr

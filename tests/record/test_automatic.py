@@ -143,6 +143,14 @@ def test_a_pool_that_is_slow_from_a_held_lock_is_told_so(sonde, pool, refused):
     assert "Next:\n  sonde waits " in result.stderr
 
 
+def test_a_top_wait_with_no_stack_is_not_taken_for_a_delay(sonde):
+    """Few of such short waits are under way when the recorder looks."""
+    source = "#include <unistd.h>\nint main(void) { for (int i = 0; i < 1000; i++) usleep(200); }"
+    run("gcc", "-xc", "-", "-o", "app", input=source)
+    result = run(*refusing("bpf"), sonde.path, "record", "--", "./app")
+    assert "with no stack, and may have been idle" in " ".join(result.stderr.split())
+
+
 def test_an_idle_process_is_told_so(sonde):
     """Its main thread waits for the other, and that one for events."""
     run("gcc", "-xc", "-", "-pthread", "-o", "idle", input=IDLE)

@@ -149,7 +149,8 @@ static void warn_of_unpatched(const struct descendants *descendants, const char 
         MESSAGE("program-unpatched", "{name} started unseen, and was not patched", name),
         descendants->target ? "to follow the programs that it runs, let sonde start the process"
                             : "that happens to a static or set-id descendant, and to one with a "
-                              "seccomp filter or no LD_PRELOAD; record it by itself, or with -p",
+                              "seccomp filter, another network namespace or no LD_PRELOAD; "
+                              "record it by itself, or with -p",
         1, 0);
 }
 

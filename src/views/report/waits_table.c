@@ -318,6 +318,9 @@ char *waits_describe(const struct wait_profile *waits, const struct wait_group *
     char *text =
         text_format("%s %s for %s", threads, activity, units_time((double)group->totals.time).text);
 
+    if (group->reason == REASON_UNKNOWN)
+        text_append(&text, ", ", "with no stack, and may have been idle");
+
     size_t depth = 0;
     while (depth < steps.count && steps.items[depth].depth == depth + 1 &&
            !is_below(steps.items[depth].time, group->totals.time, 50))

@@ -6,6 +6,7 @@
 #include "capture/procfs.h"
 #include "os/files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -299,6 +300,17 @@ bool installation_is_in(const struct installer *installer, pid_t pid)
     bool is_in = outlook.areas.count && !has_others(installer, &outlook.areas);
     free_outlook(&outlook);
     return is_in;
+}
+
+/* The kernel refuses for a process that is ending too, but that one has no memory. */
+bool installation_is_hidden(pid_t pid)
+{
+    AUTO_CLOSE int memory = open_memory(pid);
+    if (memory >= 0 || errno != EACCES)
+        return false;
+
+    AUTO_FREE char *status = procfs_read(IGNORED_ERROR, "/proc/%d/status", pid);
+    return status && strstr(status, "\nVmSize:");
 }
 
 struct removal {

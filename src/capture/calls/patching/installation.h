@@ -24,6 +24,9 @@ bool installation_after_exec(struct installer *installer, pid_t pid, struct erro
 /* Whether the process has any of this installer's areas. */
 bool installation_is_in(const struct installer *installer, pid_t pid);
 
+/* Whether this user may not read its memory, and so cannot tell. A process can bring that about. */
+bool installation_is_hidden(pid_t pid);
+
 /* The region has been closed. If only the unmapping fails, `is_restored` is set all the same. */
 bool installation_remove(struct installer *installer, pid_t pid, bool *is_restored,
                          struct error *error);

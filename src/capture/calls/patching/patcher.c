@@ -22,6 +22,8 @@
 /* A process that has not been restored yet can start another. */
 #define MOST_LEAVING_ROUNDS 16
 
+#define WHY_HIDDEN "the process is no longer dumpable, which leaves it to root alone"
+
 struct patcher {
     struct installer installer;
     struct rosters rosters;
@@ -256,6 +258,10 @@ void patcher_note_loading(struct patcher *patcher, const struct process *process
     /* The notice says who it is from, and anything in the program could have written that. */
     if (process->outer_pid && installation_is_in(&patcher->installer, process->outer_pid))
         update(patcher, process->outer_pid);
+    else if (process->outer_pid && installation_is_hidden(process->outer_pid))
+        diagnostics_warn(diagnostics_for(patcher), "loader-unpatched",
+                         "libraries that are loaded later are not patched, as {reason}",
+                         WHY_HIDDEN);
     if (plans_used != patcher->installer.plans_used)
         note_outcome(patcher);
 }
@@ -309,6 +315,27 @@ static void restore(struct patcher *patcher, pid_t pid)
                      error.cause);
 }
 
+static void warn_of_hidden(struct patcher *patcher)
+{
+    AUTO_FREE id_list known = {0};
+
+    if (!patcher->plan->command)
+        vector_push(&known, patcher->plan->target.pids.items[0]);
+    vector_each(process, &patcher->installer.binaries.processes->all) {
+        uint32_t pid = (uint32_t)(*process)->outer_pid;
+        if (pid && !(*process)->is_dead && !id_list_has(&known, pid))
+            vector_push(&known, pid);
+    }
+
+    vector_each(pid, &known) {
+        if (installation_is_hidden((pid_t)*pid))
+            diagnostics_warn(diagnostics_for(patcher), "probe-left",
+                             "process {pid:plain} may still be patched, and so a little slower: "
+                             "{reason}; attaching as root clears that up",
+                             *pid, WHY_HIDDEN);
+    }
+}
+
 void patcher_leave(struct patcher *patcher)
 {
     AUTO_FREE struct map tried = {0};
@@ -331,8 +358,10 @@ void patcher_leave(struct patcher *patcher)
     }
 
     note_outcome(patcher);
-    if (patcher->patched)
+    if (patcher->patched) {
         patch_outcome_note_unmatched(&patcher->installer.binaries);
+        warn_of_hidden(patcher);
+    }
 }
 
 bool patcher_verify(const struct patcher *patcher, struct error *error)
