@@ -139,6 +139,6 @@ host_library = static_library(
   install: true,
 )
 
-foreach folder : ['core', 'enclave', 'hooks', 'host', 'linux', 'mach', 'ports']
+foreach folder : ['core', 'enclave', 'firmware', 'hooks', 'host', 'linux', 'mach', 'ports']
   install_subdir(folder, install_dir: probe_source_dir)
 endforeach

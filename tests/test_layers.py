@@ -46,9 +46,10 @@ def test_base_knows_no_operating_system():
         assert set(re.findall(r"^#include <(.+)>", path.read_text(), re.M)) <= standard, path
 
 
-def test_the_host_shares_four_headers_with_the_probe():
+def test_the_host_shares_five_headers_with_the_probe():
     shared = {header for _, header in includes_under("src") if (ROOT / "probe" / header).exists()}
-    assert shared == {"core/layout.h", "core/sleds.h", "core/qemu_region.h", "agent/layout.h"}
+    assert shared == {"core/layout.h", "core/sleds.h", "core/qemu_region.h", "core/rtt_layout.h",
+                      "agent/layout.h"}
 
 
 def test_call_stacks_know_no_trace_format():

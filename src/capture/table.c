@@ -1,8 +1,8 @@
 #include "capture/table.h"
 
 const struct source *const source_table[] = {
-    &calls_source, &syscalls_source, &swo_source,  &samples_source,
-    &gdb_source,   &pt_source,       &qemu_source, NULL,
+    &calls_source, &syscalls_source, &swo_source, &samples_source, &gdb_source, &pt_source,
+    &qemu_source,  &rtt_source,      NULL,
 };
 
 const struct source *source_table_find(const char *name, struct error *error)

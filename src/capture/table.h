@@ -8,6 +8,7 @@ extern const struct source calls_source;
 extern const struct source gdb_source;
 extern const struct source pt_source;
 extern const struct source qemu_source;
+extern const struct source rtt_source;
 extern const struct source samples_source;
 extern const struct source sampler_source; /* only follows, so it is not in the table */
 extern const struct source swo_source;

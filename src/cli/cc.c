@@ -21,6 +21,8 @@ static const struct option_spec cc_options[] = {
      "keep hooks that test a flag, for where code cannot be changed as it runs"},
     {"enclave", 0, OPTION_FLAG, SETTING(compile.is_enclave), NULL,
      "for code with no operating system: the probe of <sonde/enclave.h>"},
+    {"firmware", 0, OPTION_FLAG, SETTING(compile.is_firmware), NULL,
+     "for a Cortex-M: the probe that `sonde record rtt` reads"},
     {"verbose", 'v', OPTION_FLAG, SETTING(is_verbose), NULL, "show the commands that are run"},
     {0},
 };
@@ -43,6 +45,11 @@ static int compile(struct cc_settings *settings, char *const *command)
     if (!command) {
         error_set(&error, ERROR_USAGE, "which compiler?");
         error_advise(&error, "name it and its arguments, as in: sonde cc gcc -O2 -g app.c -o app");
+        return command_misused(&cc_command, &error);
+    }
+
+    if (settings->compile.is_enclave && settings->compile.is_firmware) {
+        error_set(&error, ERROR_USAGE, "--enclave and --firmware are different probes: choose one");
         return command_misused(&cc_command, &error);
     }
 
@@ -70,9 +77,10 @@ static int run_cc(char **arguments)
 const struct command cc_command = {
     .name = "cc",
     .usage = "[OPTIONS] COMPILER ARGS...",
-    .summary = "compile or link with probes, for `sonde record calls`",
+    .summary = "compile or link with probes, for `sonde record calls` or `rtt`",
     .examples = "sonde cc gcc -O2 -g app.c -o app\n"
                 "sonde cc --exclude-function 'hash_*' clang -O2 -c app.c\n"
+                "sonde cc --firmware arm-none-eabi-gcc -mcpu=cortex-m0plus -O2 -g -c main.c\n"
                 "make CC=\"sonde cc gcc\"\n",
     .run = run_cc,
 };

@@ -87,6 +87,8 @@ library_files += files(
   'qemu/task_news.c',
   'qemu/translations.c',
   'qemu/x86.c',
+  'rtt/decoder.c',
+  'rtt/stacks.c',
   'sidecar_files.c',
   'table.c',
   'teeperf/header.c',

@@ -55,6 +55,8 @@ static void choose_adaptive(struct stream *stream, unsigned all)
 
     stream->choice =
         (struct track_choice){sampled ? sampled : timed, all & ~TRACK_BIT(TRACK_STATES), all};
+    const struct track_type *states = catalog_find_type(catalog, TRACK_STATES);
+    stream->choice.has_tasks = states && states->capabilities & HAS_TASKS;
     stream->choice.adaptive = (struct adaptive_choice){
         .timed = timed,
         .counted = catalog_find_type(catalog, TRACK_COUNTS),

@@ -15,6 +15,9 @@
 
 #define LINUX_OPTIONS "-x c -std=gnu11 -O2 -fPIC -D_GNU_SOURCE -fno-stack-protector -fno-builtin -w"
 #define ENCLAVE_OPTIONS "-x c -std=gnu11 -O2 -ffreestanding -fno-stack-protector -w"
+#define FIRMWARE_OPTIONS \
+    "-x c -std=gnu11 -Os -ffreestanding -fno-stack-protector -fno-jump-tables -w"
+#define FIRMWARE_SETTING "-DSONDE_FIRMWARE_"
 
 #define GCC_VERSION_MACRO "#define __GNUC__ "
 #define FIRST_GCC_WITH_BTI 9
@@ -40,6 +43,7 @@ struct toolchain {
     bool is_clang;
     bool is_x86_64;
     bool is_aarch64;
+    bool is_cortex_m;
     bool is_linux;
     bool could_mark_branch_targets; /* it knows of AArch64's BTI, and has not been asked for it */
 };
@@ -147,6 +151,8 @@ static int identify_toolchain(struct compilation *job, struct error *error)
         .is_clang = strstr(text, "#define __clang__ "),
         .is_x86_64 = strstr(text, "#define __x86_64__ ") && strstr(text, "#define __LP64__ "),
         .is_aarch64 = strstr(text, "#define __aarch64__ "),
+        .is_cortex_m = strstr(text, "#define __ARM_ARCH_PROFILE 77") ||
+                       strstr(text, "#define __ARM_ARCH_PROFILE 'M'"),
         .is_linux = strstr(text, "#define __linux__ "),
     };
 
@@ -156,8 +162,14 @@ static int identify_toolchain(struct compilation *job, struct error *error)
         (job->toolchain.is_clang || gcc_version >= FIRST_GCC_WITH_BTI) &&
         !strstr(text, "#define __ARM_FEATURE_BTI_DEFAULT ");
     if (!status && !version)
-        status = refuse_compiler(job, error);
-    return status;
+        return refuse_compiler(job, error);
+    if (status || !job->settings->is_firmware || job->toolchain.is_cortex_m)
+        return status;
+
+    error_set(error, ERROR_UNSUPPORTED, "--firmware is for a Cortex-M, and this command is not");
+    error_advise(error, "give the core, as in -mcpu=cortex-m0plus, also when linking; for other "
+                        "processors, use --enclave");
+    return EXIT_FAILURE;
 }
 
 static const char *scratch_file(struct compilation *job, const char *name, struct error *error)
@@ -365,6 +377,18 @@ static int add_probe(struct compilation *job, struct error *error)
     return status;
 }
 
+/* The link's command line may set the probe's sizes. */
+static int add_firmware_probe(struct compilation *job, struct error *error)
+{
+    AUTO_FREE char *options = text_copy(FIRMWARE_OPTIONS);
+
+    vector_each(word, &job->command) {
+        if (text_after(*word, FIRMWARE_SETTING))
+            text_append(&options, " ", *word);
+    }
+    return add_probe_object(job, "firmware/whole.c", options, error);
+}
+
 static int prepare_link(struct compilation *job, struct error *error)
 {
     add_words(&job->command, "-x none");
@@ -374,6 +398,8 @@ static int prepare_link(struct compilation *job, struct error *error)
             return status;
     }
 
+    if (job->settings->is_firmware)
+        return add_firmware_probe(job, error);
     if (job->settings->is_enclave)
         return add_probe_object(
             job, "enclave/whole.c",

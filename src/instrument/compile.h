@@ -9,7 +9,8 @@ struct compile_settings {
     struct exclusions exclusions;
     bool before_inlining;
     bool has_no_sleds;
-    bool is_enclave; /* it gets the probe of <sonde/enclave.h>, and not the one for Linux */
+    bool is_enclave;  /* it gets the probe of <sonde/enclave.h>, and not the one for Linux */
+    bool is_firmware; /* it gets the probe that `sonde record rtt` reads */
 
     /* If not null, gets each command before it runs. */
     void (*show)(char *const *command);

@@ -7,19 +7,13 @@ static const struct {
     const char *name;
     void (*run)(struct bytes input);
 } other_targets[] = {
-    {"archive", fuzz_archive},
-    {"itm", fuzz_itm},
-    {"tpiu", fuzz_tpiu},
-    {"region", fuzz_region},
-    {"symbols", fuzz_symbol_list},
-    {"gdb", fuzz_gdb_replies},
-    {"tcl", fuzz_tcl_replies},
-    {"signature", fuzz_signature},
-    {"qemu", fuzz_qemu},
-    {"go", fuzz_go_table},
-    {"jit", fuzz_jit},
-    {"frames", fuzz_unwind_table},
-    {"prologue", fuzz_prologue},
+    {"archive", fuzz_archive},     {"itm", fuzz_itm},
+    {"tpiu", fuzz_tpiu},           {"region", fuzz_region},
+    {"symbols", fuzz_symbol_list}, {"gdb", fuzz_gdb_replies},
+    {"tcl", fuzz_tcl_replies},     {"signature", fuzz_signature},
+    {"qemu", fuzz_qemu},           {"rtt", fuzz_rtt},
+    {"go", fuzz_go_table},         {"jit", fuzz_jit},
+    {"frames", fuzz_unwind_table}, {"prologue", fuzz_prologue},
 };
 
 FILE *fuzz_nowhere(void)

@@ -15,6 +15,7 @@ void fuzz_archive(struct bytes input);
 void fuzz_itm(struct bytes input);
 void fuzz_tpiu(struct bytes input);
 void fuzz_qemu(struct bytes input);
+void fuzz_rtt(struct bytes input);
 void fuzz_region(struct bytes input);
 void fuzz_symbol_list(struct bytes input);
 void fuzz_go_table(struct bytes input);

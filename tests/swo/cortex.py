@@ -73,7 +73,7 @@ def orbflow(pieces):
 
 def symbols_of(elf):
     lines = [line.split() for line in run("arm-none-eabi-nm", elf).stdout.splitlines()]
-    return {name: int(address, 16) for address, _, name in lines}
+    return {words[2]: int(words[0], 16) for words in lines if len(words) == 3}
 
 
 def self_by_name(report):

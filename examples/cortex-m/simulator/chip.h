@@ -31,6 +31,7 @@ struct variant {
     unsigned core_port; /* the access port */
     uint32_t tpiu;      /* its address on the core's bus */
     double core_hertz;  /* or 0 for what the firmware sets */
+    bool is_baseline;   /* it says that it is a Cortex-M0+, and counts no cycles */
 };
 
 extern const struct variant *variant;
@@ -55,6 +56,7 @@ void usb_await_frame(void);
 void core_power_on(void);
 void core_catch_up(void); /* with the wall clock */
 void core_limit_catch_up(double seconds);
+void core_leave_wall_clock(double seconds); /* for each catching up, from now on */
 void core_reset(void);
 void core_report_writes(void); /* to trace_data(), from now on */
 uint32_t core_read(uint32_t address);

@@ -14,6 +14,7 @@
 #define FP_COMP0 0xe0002008U
 #define SYST_CSR 0xe000e010U
 #define SYST_RVR 0xe000e014U
+#define SYST_CVR 0xe000e018U
 #define CPUID 0xe000ed00U
 #define ICSR 0xe000ed04U
 #define VTOR 0xe000ed08U
@@ -41,7 +42,8 @@ enum {
 enum {
     SYSRESETREQ = 4,
     VC_CORERESET = 1,
-    SYSTICK_ON = 3,
+    SYSTICK_ON = 1,
+    SYSTICK_INTERRUPTS = 2,
     REGISTER_WRITE = 1 << 16
 };
 
@@ -54,11 +56,14 @@ enum {
 #define EXC_RETURN 0xfffffff9U
 #define TO_PROCESS_STACK 4U
 #define SVC 0xdf
+#define MRS 0xf3ef
+#define OF_IPSR 0x8005 /* its second halfword, but for the register */
 #define WFI 0xbf30
 #define THUMB_BIT (1U << 24)
 
 /* A machine that cannot keep up loses time, and does not fall ever further behind. */
 static double longest_catch_up = 0.25;
+static double fixed_step; /* or 0 */
 
 static const int stacked[] = {UC_ARM_REG_R0,  UC_ARM_REG_R1, UC_ARM_REG_R2, UC_ARM_REG_R3,
                               UC_ARM_REG_R12, UC_ARM_REG_LR, UC_ARM_REG_PC, UC_ARM_REG_XPSR};
@@ -73,6 +78,7 @@ static uint32_t dhcsr, dfsr, demcr, dcrdr, fp_control, comparators[BREAKPOINTS];
 
 static unsigned active_exception; /* or 0 */
 static bool is_tick_pending, is_pendsv_pending, is_at_svc;
+static int ipsr_reader;     /* the register that the last instruction read IPSR into, or 0 */
 static uint32_t priorities; /* SHPR3 */
 static uint32_t tick_control, tick_reload, tick_count;
 
@@ -126,10 +132,9 @@ static void spend(uint32_t pc)
 {
     trace_spend(pc);
     seconds_due -= CYCLES_AN_INSTRUCTION / bus_hertz();
-    if ((tick_control & SYSTICK_ON) == SYSTICK_ON &&
-        (tick_count += CYCLES_AN_INSTRUCTION) > tick_reload) {
+    if ((tick_control & SYSTICK_ON) && (tick_count += CYCLES_AN_INSTRUCTION) > tick_reload) {
         tick_count = 0;
-        is_tick_pending = true;
+        is_tick_pending |= (tick_control & SYSTICK_INTERRUPTS) != 0;
     }
 }
 
@@ -183,6 +188,10 @@ static void before_instruction(uc_engine *engine, uint64_t address, uint32_t siz
     uint16_t instruction = halfword_at(pc);
     (void)size, (void)context;
 
+    if (ipsr_reader)
+        set(ipsr_reader, active_exception);
+    ipsr_reader = 0;
+
     if (pc < it_start || pc >= it_end) {
         if (has_stepped && (dhcsr & C_STEP))
             halt(HALTED);
@@ -198,6 +207,10 @@ static void before_instruction(uc_engine *engine, uint64_t address, uint32_t siz
 
     if (instruction >> 8 == 0xbf && (instruction & 15))
         note_it_block(pc, instruction);
+    if (instruction == MRS && (halfword_at(pc + 2) & 0xf0ff) == OF_IPSR) {
+        int number = halfword_at(pc + 2) >> 8 & 15;
+        ipsr_reader = number == 14 ? UC_ARM_REG_LR : UC_ARM_REG_R0 + number;
+    }
     has_stepped = true;
     spend(pc);
 }
@@ -270,7 +283,10 @@ void core_catch_up(void)
 {
     double now = wall_time();
 
-    seconds_due += now - last_time < longest_catch_up ? now - last_time : longest_catch_up;
+    if (fixed_step > 0)
+        seconds_due += fixed_step;
+    else
+        seconds_due += now - last_time < longest_catch_up ? now - last_time : longest_catch_up;
     last_time = now;
     while (seconds_due > 0 && !is_halted) {
         is_asleep = is_asleep && !is_tick_pending && !is_pendsv_pending;
@@ -291,6 +307,11 @@ void core_catch_up(void)
 void core_limit_catch_up(double seconds)
 {
     longest_catch_up = seconds;
+}
+
+void core_leave_wall_clock(double seconds)
+{
+    fixed_step = seconds;
 }
 
 static void before_write(uc_engine *engine, uc_mem_type type, uint64_t address, int size,
@@ -341,7 +362,13 @@ uint32_t core_read(uint32_t address)
 
     switch (address) {
     case CPUID:
-        return 0x410fc241;
+        return variant->is_baseline ? 0x410cc601 : 0x410fc241;
+    case SYST_CSR:
+        return tick_control;
+    case SYST_RVR:
+        return tick_reload;
+    case SYST_CVR:
+        return tick_reload - tick_count;
     case ICSR:
         return (is_pendsv_pending ? PENDSVSET : 0) | active_exception;
     case VTOR:
@@ -399,6 +426,8 @@ void core_write(uint32_t address, uint32_t value)
         tick_control = value;
     else if (address == SYST_RVR)
         tick_reload = value;
+    else if (address == SYST_CVR)
+        tick_count = 0;
     else if (address == FP_CTRL)
         fp_control = value & 1;
     else if (address - FP_COMP0 < sizeof(comparators))

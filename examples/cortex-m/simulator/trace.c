@@ -176,7 +176,7 @@ void trace_spend(uint32_t pc)
         send_timestamp();
     is_timestamp_due = false;
     since_timestamp = itm_control & TSENA ? since_timestamp + CYCLES_AN_INSTRUCTION : 1;
-    if (dwt_control & CYCCNTENA)
+    if ((dwt_control & CYCCNTENA) && !variant->is_baseline)
         count_cycles(pc);
 }
 

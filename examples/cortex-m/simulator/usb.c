@@ -11,6 +11,10 @@
 /* So that a small buffer overflows for want of USB, and never because this machine is busy. */
 #define LONGEST_STALL 0.004
 
+/* Seconds of the core's time for each request, however long this machine takes over it. */
+#define QUICK_STEP 0.0005
+#define LONG_STEP 0.005
+
 bool has_fault(const char *name)
 {
     const char *faults = getenv("SIM_FAULTS");
@@ -24,6 +28,8 @@ void usb_plug_in(uint32_t buffer_size)
     core_power_on();
     if (buffer_size <= SMALL_BUFFER_SIZE)
         core_limit_catch_up(LONGEST_STALL);
+    if (has_fault("quick-steps") || has_fault("long-steps"))
+        core_leave_wall_clock(has_fault("long-steps") ? LONG_STEP : QUICK_STEP);
 }
 
 bool usb_is_plugged(void)

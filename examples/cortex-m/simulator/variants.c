@@ -31,6 +31,7 @@ enum {
     STM32H7,
     NRF52,
     PSOC6,
+    CORTEX_M0_PLUS,
     VARIANTS
 };
 
@@ -39,6 +40,7 @@ static const struct variant variants[VARIANTS] = {
     {"stm32h7", 0x6ba02477, 0, H7_SWO, 0},
     {"nrf52", 0x2ba01477, 0, 0xe0040000, 64e6},
     {"psoc6", 0x6ba02477, 2, 0xe008e000, 0},
+    {"cortex-m0plus", 0x0bc11477, 0, 0xe0040000, 0, true},
 };
 
 const struct variant *variant = variants;

@@ -31,6 +31,28 @@ bool cortex_m_read(struct cortex_m *core, uint32_t address, uint32_t *value, str
     return openocd_run(&core->openocd, error, "%s", script) && take_word(core, value, error);
 }
 
+bool cortex_m_read_words(struct cortex_m *core, uint32_t address, unsigned count,
+                         byte_buffer *bytes, struct error *error)
+{
+    struct openocd *openocd = &core->openocd;
+    bool ok = core->has_read_memory
+                  ? openocd_run(openocd, error, "read_memory 0x%" PRIx32 " 32 %u", address, count)
+                  : openocd_run(openocd, error,
+                                "mem2array sonde_word 32 0x%" PRIx32 " %u; set sonde_words {}; "
+                                "while {[llength $sonde_words] < %u} {lappend sonde_words "
+                                "$sonde_word([llength $sonde_words])}; set sonde_words",
+                                address, count, count);
+
+    char *next = openocd->answer;
+    for (unsigned i = 0; ok && i < count; i++) {
+        const char *start = next;
+        buffer_put_fixed(bytes, (uint32_t)strtoul(start, &next, 0), 4);
+        if (next == start)
+            return error_set(error, ERROR_TARGET, "OpenOCD gave %u words of %u", i, count);
+    }
+    return ok;
+}
+
 bool cortex_m_read_often(struct cortex_m *core, uint32_t address, unsigned count, id_list *values,
                          struct error *error)
 {

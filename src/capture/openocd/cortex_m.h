@@ -35,6 +35,10 @@ bool cortex_m_has_command(struct cortex_m *core, const char *name);
 bool cortex_m_read(struct cortex_m *core, uint32_t address, uint32_t *value, struct error *error);
 bool cortex_m_write(struct cortex_m *core, uint32_t address, uint32_t value, struct error *error);
 
+/* Appends the bytes of `count` words in a row. */
+bool cortex_m_read_words(struct cortex_m *core, uint32_t address, unsigned count,
+                         byte_buffer *bytes, struct error *error);
+
 /* Appends `count` readings of one address. */
 bool cortex_m_read_often(struct cortex_m *core, uint32_t address, unsigned count, id_list *values,
                          struct error *error);

@@ -4,6 +4,14 @@
 
 #define CPUID 0xe000ed00U
 
+#define SYST_CSR 0xe000e010U
+#define SYST_ENABLE (1U << 0)
+#define SYST_TICKINT (1U << 1)
+#define SYST_CORE_CLOCK (1U << 2)
+#define SYST_RVR 0xe000e014U
+#define SYST_LONGEST_RELOAD 0xffffffU
+#define SYST_CVR 0xe000e018U
+
 #define DEMCR 0xe000edfcU
 #define DEMCR_TRCENA (1U << 24)
 

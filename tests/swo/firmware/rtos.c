@@ -12,7 +12,9 @@
  */
 #include "scheduler.h"
 
+#ifndef CYCLES_A_TICK
 #define CYCLES_A_TICK 80000
+#endif
 
 /* Each has a loop of its own, so that a profile by function tells the tasks' shares too. */
 #define WORK(name)                      \

@@ -40,6 +40,8 @@
 #endif
 
 /* NOLINTBEGIN(readability-identifier-naming) */
+#define listIS_CONTAINED_WITHIN(list, item) ((item)->pxContainer == (list))
+
 struct xLIST_ITEM {
     uint32_t xItemValue; /* the tick at which to wake */
     struct xLIST_ITEM *volatile pxNext;
@@ -192,6 +194,10 @@ void tick_handler(void)
     struct xLIST_ITEM *item = end_of(&xDelayedTaskList1)->pxNext;
 
     xTickCount++;
+#ifdef LAST_TICK
+    if (xTickCount == LAST_TICK)
+        __asm__ volatile("bkpt");
+#endif
     for (uint32_t left = xDelayedTaskList1.uxNumberOfItems; left; left--) {
         struct xLIST_ITEM *next = item->pxNext;
         if (item->xItemValue == xTickCount)
