@@ -14,7 +14,10 @@ jobs:
         with: {path: after}
       - run: make -C before && make -C after
       - run: after/ci/gate before/firmware.elf after/firmware.elf
-      - run: genhtml coverage.info --output-directory coverage
+      # The toolchain's libraries have lines too, but genhtml cannot find their sources.
+      - run: |
+          lcov --extract coverage.info "$PWD/after/*" --output-file own.info
+          genhtml own.info --output-directory coverage
         if: always()
       - uses: actions/upload-artifact@v4
         if: always()

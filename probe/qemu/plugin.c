@@ -19,6 +19,7 @@
 
 #define REGION_ARGUMENT "region="
 #define X86_PAGE 4096
+#define SMALLEST_ARM_PAGE 1024
 
 /* The plugin names no C library, and these two have this function under different names. */
 IMPORTED int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *); /* NOLINT */
@@ -115,6 +116,11 @@ static uint64_t add_payments(struct block *block, const uint8_t *code)
     enum encoding encoding = faults_encoding(region->family, code, count);
     size_t first = 0;
     size_t latest = 0;
+
+    /* At the end of a page, Thumb code may look like Arm code: see table.c. */
+    uint64_t start = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(block, 0));
+    if (encoding == ENCODING_ARM && (start + 4 * count) % SMALLEST_ARM_PAGE == 0)
+        encoding = ENCODING_UNKNOWN;
 
     for (size_t i = 1; i < count; i++, code += 1 + *code) {
         if (!faults_are_possible(encoding, code + 1, *code) &&

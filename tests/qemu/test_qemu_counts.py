@@ -124,3 +124,42 @@ def test_thumb_code_at_the_end_of_a_page(sonde):
 
     sonde("record", "qemu", "--", "qemu-arm", "./program")
     assert set(sonde.paths()) == {"_start", *(f"_start;f{index}" for index in range(len(endings)))}
+
+
+def test_thumb_code_that_looks_like_arm_code_at_the_end_of_a_page(sonde):
+    """With those two bytes, each instruction of these blocks has four."""
+    need("clang", "ld.lld", "qemu-arm")
+    Path("code.s").write_text(""".syntax unified; .globl _start; .thumb_func
+        _start: bl two; bl one; movs r0, #0; movs r7, #1; svc 0; .size _start, . - _start
+        .balign 4096; .space 4088; .thumb_func
+        two: mov.w r3, #1; movs r2, #0; movw r0, #1; bx lr; .size two, . - two
+        .balign 4096; .space 4092; .thumb_func
+        one: movs r2, #0; movw r0, #1; bx lr; .size one, . - one
+        """)
+    run("clang", "--target=thumbv7a-linux-eabi", "-c", "code.s")
+    run("ld.lld", "code.o", "-o", "program")
+
+    record(sonde, ["qemu-arm", "./program"])
+    assert sonde.paths() == {"_start": 1, "_start;two": 1, "_start;one": 1}
+    for track in ("calls", "instructions"):
+        assert named_selves(sonde, "--track", track) == {"_start": 5, "two": 4, "one": 3}
+
+
+def test_lazy_binding_keeps_callers(sonde):
+    need("x86_64-linux-gnu-gcc", "qemu-x86_64")
+    Path("code.s").write_text("""
+        .macro function name; .type \\name, @function; \\name:
+        .endm
+        .globl _start
+        function _start; call outer; mov $60, %eax; xor %edi, %edi; syscall
+        function outer; call inner; call inner; ret
+        function inner; call resolve; ret
+        function resolve; push %rbx; mov %rsp, %rbx; and $-64, %rsp; lea bound(%rip), %r11
+            mov %rbx, %rsp; pop %rbx; jmp *%r11
+        function bound; call leaf; ret
+        function leaf; ret
+        """)
+    run("x86_64-linux-gnu-gcc", "-static", "-nostdlib", "code.s", "-o", "program")
+
+    record(sonde, ["qemu-x86_64", "./program"])
+    assert sonde.paths()["_start;outer;inner;bound;leaf"] == 2

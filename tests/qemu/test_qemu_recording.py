@@ -73,9 +73,25 @@ def test_the_same_run_passes_the_gate_and_one_more_round_does_not(sonde):
         record(sonde, user_program("riscv32", f"-DROUNDS={rounds}"), "-o", f"{name}.sonde")
 
     assert sonde("tree", "a.sonde").stdout == sonde("tree", "b.sonde").stdout
-    sonde("diff", "a.sonde", "b.sonde", "--fail-above", 0)
+    assert "exact counts" in sonde("diff", "a.sonde", "b.sonde", "--fail-above", 0).stdout
     result = sonde("diff", "a.sonde", "c.sonde", "--fail-above", 0, status=3)
     assert re.search(r"grew by [1-9]\d* of \d+ instructions", result.stdout + result.stderr)
+
+
+def test_a_pause_within_a_phase(sonde):
+    need("aarch64-linux-gnu-gcc", "qemu-aarch64")
+    Path("echo.c").write_text("""#include <unistd.h>
+        int main(void) { for (char c; read(0, &c, 1) == 1 && write(1, &c, 1) == 1;) {} }""")
+    run("aarch64-linux-gnu-gcc", "-static", "echo.c", "-o", "echo")
+    recorder = sonde.start("record", "qemu", "--phase", "all=main", "--", "qemu-aarch64", "./echo")
+
+    for order in ("snapshot", "pause", "snapshot", "resume"):
+        print(file=recorder.stdin, flush=True)
+        assert recorder.stdout.readline() == "\n"
+        sonde("control", "profile.sonde", order)
+
+    recorder.communicate()
+    assert "phase-paused" in codes(sonde)
 
 
 def read_lcov(text):

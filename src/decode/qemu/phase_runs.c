@@ -42,6 +42,12 @@ bool wanted_phases_are_done(const struct wanted_phases *phases)
 void wanted_phases_judge(const struct wanted_phases *phases, struct diagnostics *diagnostics)
 {
     vector_each(phase, &phases->list) {
+        if (phase->was_paused)
+            diagnostics_warn(diagnostics, "phase-paused",
+                             "the recording was paused during phase {phase}, so some of its runs "
+                             "are not whole",
+                             phase->name);
+
         if (phase->was_cut)
             diagnostics_warn(
                 diagnostics, "phase-unfinished",

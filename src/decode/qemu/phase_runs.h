@@ -14,6 +14,7 @@ struct wanted_phase {
     landmark_set end; /* 0 for the return of the function at its start */
     uint64_t runs;    /* that have ended */
     bool was_cut;
+    bool was_paused; /* during a run */
 };
 
 /* All zero is an empty one. */

@@ -202,6 +202,8 @@ static void skip_words(struct qemu_decoder *decoder)
 
     if (processor->last && !decoder->is_done)
         add_move(decoder, (struct flow_move){.kind = FLOW_MOVE_DISABLE});
+    vector_each(run, &processor->runs)
+        run->phase->was_paused = true;
     processor->last = NULL;
     processor->held = 0;
 }

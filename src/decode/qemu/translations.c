@@ -15,6 +15,7 @@
 #define FIRST_WIDE_THUMB 0xe800
 #define AARCH64_VECTOR_SIZE 0x80
 #define ARM_VECTORS_SIZE 0x20
+#define SMALLEST_ARM_PAGE 1024
 
 static void read_vector_table(struct qemu_translations *translations, const struct image *image)
 {
@@ -60,6 +61,35 @@ static struct bytes next_instruction(struct bytes *code)
     return bytes_over(start, start ? size : 0);
 }
 
+/*
+ * QEMU 7.2 adds a page's last halfword to the Thumb instruction before it. Where that makes the
+ * block look like Arm code, the plugin cannot put it right: only the image tells.
+ */
+static bool has_lookahead(const struct qemu_translations *translations,
+                          const struct qemu_translation *translation, struct bytes instruction,
+                          uint64_t address)
+{
+    const struct image *image = translation->origin.image;
+
+    if (translations->family != QEMU_ARM || bytes_left(&instruction) != 4 ||
+        (address + 4) % SMALLEST_ARM_PAGE || bytes_fixed(&instruction, 2) >= FIRST_WIDE_THUMB)
+        return false;
+    return image && image->mapped_code.count
+               ? image_is_thumb_at(image, address - translation->origin.bias)
+               : translations->is_cortex_m;
+}
+
+static struct bytes next_mended_instruction(const struct qemu_translations *translations,
+                                            const struct qemu_translation *translation,
+                                            struct bytes *code, uint64_t address)
+{
+    struct bytes instruction = next_instruction(code);
+
+    if (has_lookahead(translations, translation, instruction, address))
+        instruction.end -= 2;
+    return instruction;
+}
+
 /* QEMU does not say which of its instruction sets an Arm processor is running. */
 static effect_reader *choose_arm_reader(const struct qemu_translations *translations,
                                         const struct qemu_translation *translation)
@@ -68,8 +98,10 @@ static effect_reader *choose_arm_reader(const struct qemu_translations *translat
     bool may_be_thumb = true;
     bool is_all_unconditional = true;
 
-    for (struct bytes code = translation->code; bytes_left(&code);) {
-        struct bytes instruction = next_instruction(&code);
+    uint64_t address = translation->address;
+    for (struct bytes code = translation->code; bytes_left(&code); address += 4) {
+        struct bytes instruction =
+            next_mended_instruction(translations, translation, &code, address);
         if (bytes_left(&instruction) != 4 || translation->address % 4)
             return qemu_effect_of_thumb;
 
@@ -204,7 +236,8 @@ static struct qemu_piece *make_pieces(struct qemu_translations *translations,
     struct qemu_piece *last = NULL;
 
     for (uint32_t i = 0; i < skipped + count; i++) {
-        struct bytes instruction = next_instruction(&code);
+        struct bytes instruction =
+            next_mended_instruction(translations, translation, &code, address);
         struct qemu_effect effect = translation->read_effect(instruction, address, &context);
         uint64_t linked = address - translation->origin.bias;
 

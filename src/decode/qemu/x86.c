@@ -4,12 +4,14 @@
  */
 #include "decode/qemu/effect.h"
 
+#define BX 3
 #define SP 4
 #define FRAME_POINTER 5
 
 #define TWO_BYTES 0x100
 #define REX_BASE 1
 #define REX_REGISTER 4
+#define REX_WIDE 8
 
 static bool is_prefix(unsigned byte)
 {
@@ -63,6 +65,9 @@ static struct qemu_effect of_operands(unsigned opcode, unsigned rex, struct byte
         return (struct qemu_effect){.stack = is_direct && other == SP ? STACK_BY_UNKNOWN : 0};
     case 0x87:
     case 0x89:
+        /* glibc's lazy binding keeps its frame in rbx, and then jumps on: that is no longjmp. */
+        if (opcode == 0x89 && rex & REX_WIDE && is_direct && other == SP && named == BX)
+            return (struct qemu_effect){.stack = STACK_BY_UNKNOWN};
         if (is_direct && other == SP)
             return stack_set_from(named);
         if (opcode == 0x87 && named == SP)

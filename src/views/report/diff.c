@@ -60,7 +60,12 @@ static void print_heading(const struct diff_view *view, const struct output *out
         fprintf(output->file, " (%s to %s): %s", percent_of(bounds.low, total.base).text,
                 percent_of(bounds.high, total.base).text, changes_verdict(total));
     fputc('\n', output->file);
-    output_line(output, INK_FAINT, "%s", bases[changes_evidence(diff)]);
+
+    enum evidence evidence = changes_evidence(diff);
+    output_line(output, INK_FAINT, "%s",
+                evidence == EVIDENCE_NONE && diff->unit == UNIT_INSTRUCTIONS
+                    ? "These are exact counts, so they differ only if the code or its inputs did."
+                    : bases[evidence]);
     fputc('\n', output->file);
 }
 
