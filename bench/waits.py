@@ -155,8 +155,10 @@ def bench_switch(scorecard: Scorecard) -> None:
 
     def under_offcputime() -> float:
         with running("sh", "-c", 'echo; exec "$@"', "sh", *program, "wait") as target:
-            with running(*WITH_TRACEFS, "stdbuf", "-oL", "offcputime", "-p", target.pid) as peer:
+            with subprocess.Popen([*WITH_TRACEFS, "offcputime", "-p", str(target.pid)],
+                                  stdout=subprocess.DEVNULL) as peer:
                 assert target.stdin and target.stdout
+                time.sleep(1.5)  # It does not say when it is ready.
                 print(file=target.stdin, flush=True)
                 nanoseconds = float(target.stdout.readline())
                 peer.send_signal(signal.SIGINT)
@@ -169,7 +171,7 @@ def bench_switch(scorecard: Scorecard) -> None:
         return nanoseconds
 
     rounds = rounds_of({"alone": lambda: float(run(*program)), "sonde": under_sonde,
-                        "offcputime": under_offcputime}, runs=21)
+                        "offcputime": under_offcputime}, runs=11)
     added = {name: statistics.median(each[name] - each["alone"] for each in rounds)
              for name in ("sonde", "offcputime")}
     scorecard.note("ns added to a switch and its wake-up", added["sonde"])

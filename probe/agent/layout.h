@@ -47,6 +47,7 @@ enum sonde_tap {
     SONDE_TAP_PRCTL,
     SONDE_TAP_SYSCALL,
     SONDE_TAP_REQUEST,
+    SONDE_TAP_CATCH,
 };
 
 /* The tap for a value is these bits, and | index:16 | string:1 | source:2 | ordinal:5 |. */

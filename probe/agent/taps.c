@@ -51,7 +51,8 @@ static void await_patches(struct sonde_thread *thread)
     struct sonde_probe *probe = &sonde_agent_probe;
     uint64_t delay[] = {sonde_probe_now(probe), SONDE_DELAY_WAITED};
 
-    sonde_probe_await(probe, sonde_probe_notify(probe, SONDE_NOTICE_LOADED, NULL, 0, NULL));
+    sonde_probe_await(probe, sonde_probe_notify(probe, SONDE_NOTICE_LOADED,
+                                                &thread->writer.identity.id, 1, NULL));
     if (thread->writer.sequence && !thread->busy)
         sonde_thread_record(thread, SONDE_RECORD_SWITCHED, delay, SONDE_WORDS(delay));
 }
@@ -88,6 +89,11 @@ void agent_tap(struct agent_thread *thread, enum sonde_tap tap,
         break;
     case SONDE_TAP_SYSCALL:
         watch_for_filter(arguments[0], arguments[1]);
+        break;
+    case SONDE_TAP_CATCH:
+        /* A leave from just above this call ends the frames that the exception has passed. */
+        if (core->writer.sequence)
+            sonde_thread_event(core, SONDE_LEAVE, 1, 1, registers->position + sizeof(uintptr_t));
         break;
     case SONDE_TAP_REQUEST:
         sonde_thread_request(core, (int)arguments[0], (const void *)arguments[1], arguments[2]);

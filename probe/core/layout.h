@@ -250,7 +250,8 @@ enum sonde_notice_type {
     SONDE_NOTICE_EARLY,     /* events that came before the probe could start: untimed; and lost */
     SONDE_NOTICE_SLEDS,     /* struct sonde_sleds_notice: the recorder is to switch them on */
     SONDE_NOTICE_SLEDS_OFF, /* the same: some or all are still off */
-    SONDE_NOTICE_LOADED, /* from an agent: libraries have come or gone, and it waits for patches */
+    SONDE_NOTICE_LOADED, /* from an agent: the id of a thread that has loaded libraries, and waits
+                          */
 };
 
 struct sonde_notice {

@@ -1,5 +1,6 @@
 """`record calls --patch`, on programs that it starts."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -44,8 +45,8 @@ def test_code_that_is_hard_to_move(sonde, kind):
     expected = dict.fromkeys(
         "uses_flags passes_flags keeps_flags fills_red_zone reads_red_zone loops_at_entry "
         "may_tail_call needs_islands is_run_into switches jumps_by_address jumps_by_distance "
-        "has_cold_part starts_with_call".split(), 10)
-    expected |= {"main": 1, "reads_relative": 16, "complain": 2}
+        "has_cold_part starts_with_call has_lone_return".split(), 10)
+    expected |= {"main": 1, "reads_relative": 16, "is_run_into": 19, "complain": 2}
     alone = left_alone(sonde)
     assert "data" in alone.pop("holds_data") and "runs on" in alone.pop("runs_on")
     assert "no room" in alone.pop("has_no_room")
@@ -61,7 +62,8 @@ def test_what_cannot_be_patched_takes_uprobes_if_it_is_named_exactly(sonde):
     names = ["holds_data", "has_no_room", "runs_on", "is_run_into"]
     result = patch(sonde, *names, command=[build("tricky.c", "tricky.S")])
 
-    assert result.stdout == run("./app").stdout and sonde.calls() == dict.fromkeys(names, 10)
+    assert result.stdout == run("./app").stdout
+    assert sonde.calls() == dict.fromkeys(names, 10) | {"is_run_into": 19}
     assert result.stderr.count("has uprobes") == 3 and not left_alone(sonde)
     assert " unwind " not in sonde("dump").stdout
 
@@ -196,3 +198,43 @@ def test_go_is_refused_before_it_runs(sonde):
     result = patch(sonde, "*", command=["gofmt", "-h"], status=125, stdout=subprocess.DEVNULL)
     assert "holds Go" in result.stderr and "record samples" in result.stderr
     assert "usage" not in result.stderr
+
+
+def test_loading_a_library_disturbs_no_other_thread(sonde):
+    build("plugin.c", flags=["-shared", "-fPIC", "-DNAME=inside"], output="late.so")
+    Path("app.c").write_text("""
+        #include <dlfcn.h>
+        #include <pthread.h>
+        #include <unistd.h>
+        static char data[1 << 20];
+        static int ends[2];
+        void *fill(void *unused) { return (void *)write(ends[1], data, sizeof(data)); }
+        int main(void) {
+            pthread_t thread;
+            void *written;
+            pipe(ends);
+            pthread_create(&thread, 0, fill, 0);
+            long got = read(ends[0], data, 1);
+            ((void (*)(void))dlsym(dlopen("./late.so", RTLD_NOW), "plugin"))();
+            alarm(60);
+            while (got < sizeof(data) && pthread_tryjoin_np(thread, &written))
+                got += read(ends[0], data, 4096);
+            return got != sizeof(data) && (long)written != sizeof(data);
+        }""")
+    run("gcc", "-D_GNU_SOURCE", "-w", "app.c", "-o", "app")
+    patch(sonde, "inside@late")
+    assert sonde.calls() == {"inside": 1}
+
+
+def test_a_catch_ends_the_thrower_and_a_tail_call_is_told_of(sonde):
+    Path("app.cc").write_text("""
+        #include <unistd.h>
+        __attribute__((noipa)) void thrower() { throw 1; }
+        __attribute__((noipa)) void jumper() { usleep(1); }
+        int main() { try { thrower(); } catch (int) { usleep(1000); } jumper(); }""")
+    run("g++", "-O2", "app.cc", "-o", "app")
+    result = patch(sonde, "main", "thrower", "jumper")
+
+    ends = re.findall(r" (?:unwind|enter) time=(\d+)", sonde("dump").stdout)
+    assert int(ends[3]) - int(ends[2]) >= 1_000_000
+    assert re.findall(r"(\w+)\(\) can end by jumping", result.stderr) == ["jumper"]

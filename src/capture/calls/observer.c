@@ -87,10 +87,11 @@ static int find_process(struct process_observer *interface, const struct process
     return patcher ? patcher_find_process(patcher, process->pid_namespace, process->pid) : 0;
 }
 
-static void note_loading(struct process_observer *interface, const struct process *process)
+static void note_loading(struct process_observer *interface, const struct process *process,
+                         uint64_t thread)
 {
     if (observer_of(interface)->patcher)
-        patcher_note_loading(observer_of(interface)->patcher, process);
+        patcher_note_loading(observer_of(interface)->patcher, process, thread);
 }
 
 static uint64_t note_calls_at(struct process_observer *interface, uint64_t time)

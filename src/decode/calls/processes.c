@@ -339,7 +339,7 @@ bool processes_take_notice(struct processes *processes, const struct sonde_notic
         return true;
     case SONDE_NOTICE_LOADED:
         if (process->is_patched)
-            processes->observer->note_loading(processes->observer, process);
+            processes->observer->note_loading(processes->observer, process, notice->words[0]);
         return true;
     case SONDE_NOTICE_MODULE:
         return add_module(processes, process, notice, size);
@@ -439,7 +439,7 @@ static uint32_t name_code(struct processes *processes, const struct process *pro
         return name_address(processes, process, NO_MODULE, (uint64_t)((int64_t)(code << 1) >> 1));
 
     size_t number = code >> SONDE_FUNCTION_SHIFT;
-    if (process->is_patched && number < processes->patched.count)
+    if (process->is_patched && code > SONDE_TRIAL_CODE + 1 && number < processes->patched.count)
         return symbolizer_function(processes->symbolizer, processes->patched.items[number].module,
                                    processes->patched.items[number].address);
 

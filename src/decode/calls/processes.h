@@ -87,7 +87,8 @@ struct process_observer {
     /* For a patched process: its id here, or 0; and that it waits for its new libraries' patches.
      */
     int (*find_process)(struct process_observer *observer, const struct process *process);
-    void (*note_loading)(struct process_observer *observer, const struct process *process);
+    void (*note_loading)(struct process_observer *observer, const struct process *process,
+                         uint64_t thread);
 
     /* Calls were made while the software clock read `time`. Returns how long it stalled there. */
     uint64_t (*note_calls_at)(struct process_observer *observer, uint64_t time);

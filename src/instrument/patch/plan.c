@@ -116,18 +116,57 @@ static bool cover_first_call(struct attempt *attempt, size_t entry)
     struct frame_rule rule = code_map_rule_at(map, call->address);
     if (call->flow != GOES_TO_CALLEE || !call->target || call->size > LONGEST_PATCH ||
         !is_in_one_page(call->address, call->address + call->size - 1) ||
-        rule.base != BASE_STACK_POINTER || rule.offset != map->machine->empty_frame + pushes)
+        rule.base != BASE_STACK_POINTER ||
+        rule.offset !=
+            map->machine->empty_frame + pushes + (first->flags & SITE_AFTER_PUSH ? 1 : 0))
         return false;
 
     vector_each(site, &attempt->sites) {
         if (site->flags & SITE_LOOP)
             return false;
     }
-    first->flags = 0;
+    first->flags &= pushes ? 0 : ~0U;
     first[pushes].flags |= SITE_ENTRY | (pushes ? SITE_AFTER_PUSH : 0);
     vector_push(&attempt->runs,
                 (struct site_run){entry + pushes, entry + pushes + 1, map->machine->jump_size});
     return true;
+}
+
+/* Hooks every way to a return instead. A way that is not known only costs a call its end. */
+static bool bypass_return(struct attempt *attempt, size_t index)
+{
+    struct patch_site *exit = &attempt->sites.items[index];
+    bool is_run_into = index && exit[-1].flags && operation_falls_through(&exit[-1].operation);
+    if (exit->operation.flow != GOES_BACK || exit->flags & (SITE_ENTRY | SITE_JOINED) ||
+        (index && exit[-1].operation.flags & OPERATION_PINNED &&
+         operation_falls_through(&exit[-1].operation)))
+        return false;
+
+    bool is_branched_to = false;
+    vector_each(site, &attempt->sites) {
+        const struct operation *branch = &site->operation;
+        if (branch->flow == GOES_INDIRECTLY && site->flags && !(site->flags & SITE_EXIT))
+            return false;
+        if ((branch->flow == GOES_EITHER_WAY || branch->flow == GOES_TO_TARGET) && site->flags &&
+            branch->target == exit->operation.address) {
+            site->flags |= SITE_EXIT;
+            is_branched_to = true;
+        }
+    }
+
+    exit->flags = 0;
+    if (is_run_into)
+        exit[-1].flags |= SITE_BEFORE_EXIT;
+    return is_branched_to;
+}
+
+static void start_again(struct attempt *attempt)
+{
+    attempt->runs.count = 0;
+    while (attempt->changes.count) {
+        struct byte_change change = attempt->changes.items[--attempt->changes.count];
+        attempt->map->bytes[change.address - attempt->map->start] = change.before;
+    }
 }
 
 static enum obstacle cover_sites(struct attempt *attempt, unsigned wanted, bool may_be_short)
@@ -143,9 +182,14 @@ static enum obstacle cover_sites(struct attempt *attempt, unsigned wanted, bool 
         bool is_covered = site->flags & SITE_MOVABLE &&
                           (cover(attempt, i, machine->jump_size) ||
                            (may_be_short && cover(attempt, i, machine->short_jump_size)));
-        if (!is_covered &&
-            !(may_be_short && site->flags & SITE_ENTRY && cover_first_call(attempt, i)))
-            return site->flags & (SITE_ENTRY | SITE_EXIT) ? OBSTACLE_NO_ROOM : OBSTACLE_LOOP;
+        if (is_covered ||
+            (may_be_short && site->flags & SITE_ENTRY && cover_first_call(attempt, i)))
+            continue;
+        if (!may_be_short || !bypass_return(attempt, i))
+            return site->flags & SITE_LOOP ? OBSTACLE_LOOP : OBSTACLE_NO_ROOM;
+
+        start_again(attempt);
+        i = SIZE_MAX;
     }
     return OBSTACLE_NONE;
 }
@@ -273,10 +317,8 @@ static enum obstacle try_function(struct attempt *attempt, const struct planned_
     if (!obstacle)
         obstacle = find_islands(attempt);
 
-    while (obstacle && attempt->changes.count) {
-        struct byte_change change = attempt->changes.items[--attempt->changes.count];
-        map->bytes[change.address - map->start] = change.before;
-    }
+    if (obstacle)
+        start_again(attempt);
     return obstacle;
 }
 

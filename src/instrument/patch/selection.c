@@ -22,6 +22,7 @@ static const struct {
     {"prctl", SONDE_TAP_PRCTL},
     {"syscall", SONDE_TAP_SYSCALL},
     {"sonde_request", SONDE_TAP_REQUEST},
+    {"__cxa_begin_catch", SONDE_TAP_CATCH},
 };
 
 /* Each is known by a section or a symbol. */
@@ -132,9 +133,10 @@ static bool find_tap(const struct patch_selection *selection, const struct image
                      size_t index, uint64_t *address)
 {
     enum sonde_tap tap = taps[index].tap;
-    bool is_wanted = tap == SONDE_TAP_LOADER    ? selection->watches_loader
-                     : tap == SONDE_TAP_REQUEST ? has_probes(image)
-                                                : image_has_symbol(image, "__libc_start_main");
+    bool is_wanted = tap == SONDE_TAP_LOADER ? selection->watches_loader
+                     : tap == SONDE_TAP_REQUEST
+                         ? has_probes(image)
+                         : tap == SONDE_TAP_CATCH || image_has_symbol(image, "__libc_start_main");
 
     return is_wanted && image_address_of(image, taps[index].name, address);
 }

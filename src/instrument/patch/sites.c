@@ -133,6 +133,8 @@ static enum obstacle add_sites(const struct body *body, patch_site_list *sites)
 
         vector_push(sites,
                     (struct patch_site){*operation, is_reached ? judge(body, operation) : 0});
+        if (vector_last(sites)->flags & SITE_EXIT && operation->flow != GOES_BACK)
+            vector_last(sites)->flags |= SITE_TAIL_CALL;
         if (previous && !is_target)
             vector_last(sites)->flags |= SITE_JOINED;
 

@@ -25,13 +25,15 @@ const char *obstacle_text(enum obstacle obstacle);
 
 enum site_flag {
     SITE_ENTRY = 1 << 0,
-    SITE_EXIT = 1 << 1, /* a return, or a tail call */
-    SITE_LOOP = 1 << 2, /* a branch back to the entry, which is no call */
-    SITE_ANY = SITE_ENTRY | SITE_EXIT | SITE_LOOP,
+    SITE_EXIT = 1 << 1,        /* a return, a branch to one that has no room, or a tail call */
+    SITE_BEFORE_EXIT = 1 << 2, /* it runs on into a return that has no room */
+    SITE_LOOP = 1 << 3,        /* a branch back to the entry, which is no call */
+    SITE_ANY = SITE_ENTRY | SITE_EXIT | SITE_BEFORE_EXIT | SITE_LOOP,
 
-    SITE_MOVABLE = 1 << 3,
-    SITE_JOINED = 1 << 4,     /* only the instruction before leads to it */
-    SITE_AFTER_PUSH = 1 << 5, /* a call that stands for the entry, with one word pushed by then */
+    SITE_MOVABLE = 1 << 4,
+    SITE_JOINED = 1 << 5,     /* only the instruction before leads to it */
+    SITE_AFTER_PUSH = 1 << 6, /* a call that stands for the entry, with one word pushed by then */
+    SITE_TAIL_CALL = 1 << 7,
 };
 
 struct patch_site {

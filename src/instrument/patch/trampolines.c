@@ -58,6 +58,8 @@ static void put_site(const struct function_writer *writer, const struct patch_si
         machine->put_moved(assembly, operation, code, target);
     if (operation->flow == GOES_EITHER_WAY)
         machine->end_guard(assembly, guard);
+    if (site->flags & SITE_BEFORE_EXIT)
+        put_exit(writer);
 }
 
 /* With a size, it is a call. */

@@ -100,11 +100,21 @@ BEGIN holds_data
 END holds_data
 
 /* Its return is a branch's target, and the next function starts at once. */
-BEGIN has_no_room
+BEGIN has_lone_return
+    lea 5(%rdi), %rax
+    test $2, %dil
+    jz 1f
+    inc %rax
+    shl $3, %rax
+1:  ret
+END has_lone_return
+
+/* Likewise, and a call comes just before. */
+BEGIN has_no_room, 0
     lea 5(%rdi), %rax
     test %rsi, %rsi
     jz 1f
-    inc %rax
+    call is_run_into
 1:  ret
 END has_no_room
 

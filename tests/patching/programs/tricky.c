@@ -6,7 +6,7 @@
 typedef long function(long, long);
 
 function uses_flags, fills_red_zone, loops_at_entry, reads_relative, may_tail_call, needs_islands,
-    holds_data, has_no_room, runs_on, starts_with_call;
+    holds_data, has_no_room, runs_on, starts_with_call, has_lone_return;
 
 /* With no frame, and cases that run on into each other. */
 TRACED long switches(long choice, long value)
@@ -75,11 +75,11 @@ TRACED long has_cold_part(long choice, long value)
 int main(void)
 {
     static function *const functions[] = {
-        uses_flags,       fills_red_zone,    loops_at_entry, may_tail_call,
-        needs_islands,    holds_data,        runs_on,        switches,
+        uses_flags,       fills_red_zone,    loops_at_entry,  may_tail_call,
+        needs_islands,    holds_data,        runs_on,         switches,
         jumps_by_address, jumps_by_distance, has_cold_part,
 #ifdef __x86_64__
-        has_no_room,      starts_with_call,
+        has_no_room,      starts_with_call,  has_lone_return,
 #endif
     };
 

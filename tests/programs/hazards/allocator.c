@@ -43,24 +43,30 @@ TRACED void *one_leaf(void *argument)
     return argument;
 }
 
-UNTRACED long address_space_in_pages(void)
+/* The shared buffer is left out: it grows if the recorder is slow to see that threads have ended.
+ */
+UNTRACED long private_pages(void)
 {
     FILE *file = fopen("/proc/self/statm", "r");
     char line[100] = "";
 
     insist(file && fgets(line, sizeof(line), file), "statm");
     fclose(file);
-    return number(line);
+
+    const char *data = line;
+    REPEAT(5)
+        data = strchr(data, ' ') + 1;
+    return number(data);
 }
 
 TRACED void frees_after_exit(void)
 {
     run_threads(1, one_leaf);
-    long before = address_space_in_pages();
+    long before = private_pages();
 
     REPEAT(1999)
         run_threads(1, one_leaf);
-    insist(address_space_in_pages() - before < 4096, "address space");
+    insist(private_pages() - before < 4096, "address space");
 }
 
 TRACED void no_extra_allocations(void)

@@ -76,6 +76,8 @@ bool area_map(struct area *area, byte_buffer *contents, struct remote_caller *ca
                             MAP_PRIVATE | MAP_FIXED_NOREPLACE, (uint64_t)theirs);
     if (start == -1)
         error_set_system(error, "cannot map the probe into process %d", caller->tracee->pid);
+    if (start == -1 && error->number == EEXIST)
+        error->code = ERROR_BUSY;
     if (theirs >= 0)
         remote_call(caller, SYS_close, (uint64_t)theirs);
 
@@ -141,7 +143,8 @@ bool areas_remove(const area_list *areas, struct remote_caller *caller, bool *is
     *is_restored = true;
     vector_each(area, areas) {
         vector_each(point, &points) {
-            if (point->pc - area->start < area->header.size)
+            if (point->pc - area->start < area->header.size &&
+                !(caller->tracee->is_overdue && resume_point_seems_stale(point, caller->tracee)))
                 return error_set(error, ERROR_BUSY, "thread %d is still inside an earlier probe",
                                  point->thread->tid);
         }

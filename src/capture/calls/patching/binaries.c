@@ -197,9 +197,9 @@ static struct binary_plan *make_plan(struct binaries *binaries, struct binary_fi
     return ok ? binary : NULL;
 }
 
-static bool is_c_library(const char *path)
+static bool may_have_taps(const char *path)
 {
-    static const char *const prefixes[] = {"libc.so", "libc-2.", "ld-"};
+    static const char *const prefixes[] = {"libc.so", "libc-2.", "ld-", "libstdc++.", "libc++abi."};
 
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (text_after(path_base(path), prefixes[i]))
@@ -228,7 +228,7 @@ static bool plan_file(struct binaries *binaries, struct binary_file *program,
     }
 
     bool is_wanted = (selection.patterns.count || file->has_probes || file == program ||
-                      is_c_library(file->path)) &&
+                      may_have_taps(file->path)) &&
                      strcmp(path_base(file->path), "libsonde-preload.so") != 0;
     uint64_t *known = string_map_at_format(&file->plans, "%s", key);
     bool ok = true;

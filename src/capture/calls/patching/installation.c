@@ -14,6 +14,9 @@
 /* Of a limit on address space, the agent takes this share. */
 #define SHARE_OF_LIMIT 16
 
+/* The two highest bits of an entry say that a page is in memory, or in swap. */
+#define PAGEMAP_IN_USE_SHIFT 62
+
 /* What is known of a process. It holds only while the process is stopped. */
 struct outlook {
     struct memory_map map;
@@ -253,15 +256,45 @@ static bool install(struct tracee *tracee, void *context, struct error *error)
     return ok;
 }
 
-/* Returns whether there is anything to do. With no right to its memory, the visit will say why. */
-static bool prepare(struct installing *installing, pid_t pid, bool *ok, struct error *error)
+/* The kernel maps a page as it is first used. */
+static bool is_untouched(pid_t pid, const struct mapped_range *code)
 {
+    AUTO_FREE char *path = text_format("/proc/%d/pagemap", pid);
+    AUTO_CLOSE int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    size_t count = (code->end - code->start) / page;
+    AUTO_FREE uint64_t *entries = memory_zeroed(count, sizeof(*entries));
+    bool is_so =
+        file_read_at(pagemap, entries, count * sizeof(*entries),
+                     code->start / page * sizeof(*entries)) == (ssize_t)(count * sizeof(*entries));
+
+    for (size_t i = 0; i < count; i++)
+        is_so &= !(entries[i] >> PAGEMAP_IN_USE_SHIFT);
+    return is_so;
+}
+
+static bool has_any_run(const struct outlook *outlook, pid_t pid)
+{
+    vector_each(placed, &outlook->plan.placed) {
+        if (!areas_of_code(&outlook->areas, &placed->code) && !is_untouched(pid, &placed->code))
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether there is anything to do. With no right to its memory, the visit will say why. */
+static bool prepare(struct installing *installing, struct tracee_visit *visit, bool *ok,
+                    struct error *error)
+{
+    pid_t pid = visit->pid;
     struct outlook *outlook = &installing->outlook;
     AUTO_CLOSE int memory = open_memory(pid);
 
     *ok = look(installing, pid, error);
     bool is_needed =
         *ok && (!outlook->map.ranges.count || has_work(installing->installer, outlook));
+    if (is_needed && visit->only_thread && has_any_run(outlook, pid))
+        visit->only_thread = 0;
     if (is_needed && memory >= 0 && !has_others(installing->installer, &outlook->areas) &&
         draft_areas(installing, memory, IGNORED_ERROR)) {
         installing->ready = installing->drafts;
@@ -273,13 +306,13 @@ static bool prepare(struct installing *installing, pid_t pid, bool *ok, struct e
     return is_needed;
 }
 
-bool installation_update(struct installer *installer, pid_t pid, struct error *error)
+bool installation_update(struct installer *installer, pid_t pid, pid_t loader, struct error *error)
 {
     struct installing installing = {installer};
-    struct tracee_visit visit = {pid, install, &installing, installer->longest_pause};
+    struct tracee_visit visit = {pid, install, &installing, installer->longest_pause, loader};
     bool ok;
 
-    if (prepare(&installing, pid, &ok, error))
+    if (prepare(&installing, &visit, &ok, error))
         ok = tracee_visit(&visit, error);
     installer->longest_pause = visit.longest_pause;
     free_drafts(&installing.ready);

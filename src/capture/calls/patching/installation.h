@@ -15,8 +15,9 @@ struct installer {
     placed_plan_list fresh; /* those that have been installed since the caller last emptied this */
 };
 
-/* Patches whatever the process has mapped and is not patched yet. It is stopped only if any is. */
-bool installation_update(struct installer *installer, pid_t pid, struct error *error);
+/* Patches whatever the process has mapped and is not patched yet. It is stopped only if any is; and
+ * if none of that code has run, only the thread that has loaded it, unless that is 0. */
+bool installation_update(struct installer *installer, pid_t pid, pid_t loader, struct error *error);
 
 /* The same for a child that tracee_await_exec() was given. */
 bool installation_after_exec(struct installer *installer, pid_t pid, struct error *error);

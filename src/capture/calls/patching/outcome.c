@@ -78,6 +78,28 @@ static void warn_of_uprobes(const struct tally_of_patches *tally, const struct b
                      name, obstacle_text(function->obstacle));
 }
 
+static void warn_of_tail_calls(const struct tally_of_patches *tally,
+                               const struct binary_plan *binary,
+                               const struct planned_function *function)
+{
+    const struct patch_plan *plan = &binary->plan;
+    bool has_any = false;
+
+    for (uint32_t i = 0; i < function->window_count; i++) {
+        const struct patch_window *window = &plan->windows.items[function->first_window + i];
+        for (uint32_t k = 0; k < window->count; k++)
+            has_any |= plan->sites.items[window->first + k].flags & SITE_TAIL_CALL;
+    }
+
+    AUTO_FREE char *name = has_any ? name_of(binary, function) : NULL;
+    if (has_any)
+        diagnostics_warn(
+            tally->diagnostics, "tail-calls",
+            "{function} can end by jumping to another function, and such a call is timed "
+            "only up to the jump; patch its caller to see the whole",
+            name);
+}
+
 static void count_plan(const struct binary_plan *binary, void *context)
 {
     struct tally_of_patches *tally = context;
@@ -87,6 +109,8 @@ static void count_plan(const struct binary_plan *binary, void *context)
     tally->chosen += binary->chosen;
     vector_each(function, &binary->plan.functions) {
         tally->patched += function->code && (!function->obstacle || function->has_uprobes);
+        if (function->is_named_exactly && function->code)
+            warn_of_tail_calls(tally, binary, function);
         if (function->has_uprobes)
             warn_of_uprobes(tally, binary, function);
         if (function->tap == SONDE_TAP_LOADER && function->obstacle)

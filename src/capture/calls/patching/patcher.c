@@ -1,5 +1,6 @@
 #include "capture/calls/patching/patcher.h"
 
+#include "capture/calls/outer_ids.h"
 #include "capture/calls/patching/installation.h"
 #include "capture/calls/patching/outcome.h"
 #include "capture/calls/patching/roster.h"
@@ -173,11 +174,12 @@ static void note_attempt(struct patcher *patcher, pid_t pid, bool ok, const stru
         error->remedy, 1, 0);
 }
 
-static void update(struct patcher *patcher, pid_t pid)
+static void update(struct patcher *patcher, pid_t pid, pid_t loader)
 {
     struct error error;
 
-    note_attempt(patcher, pid, installation_update(&patcher->installer, pid, &error), &error);
+    note_attempt(patcher, pid, installation_update(&patcher->installer, pid, loader, &error),
+                 &error);
 }
 
 bool patcher_follow_command(struct patcher *patcher, pid_t pid, struct error *error)
@@ -201,13 +203,13 @@ bool patcher_attach(struct patcher *patcher, struct error *error)
     pid_t pid = (pid_t)target->pids.items[0];
 
     map_put(&patcher->seen, (uint64_t)pid, true);
-    if (!installation_update(&patcher->installer, pid, error))
+    if (!installation_update(&patcher->installer, pid, 0, error))
         return false;
     add_uprobes(patcher, pid);
 
     AUTO_FREE id_list descendants = procfs_descendants_of(pid);
     vector_each(descendant, &descendants)
-        update(patcher, (pid_t)*descendant);
+        update(patcher, (pid_t)*descendant, 0);
 
     note_outcome(patcher);
     return patcher->patched || awaits_library(&patcher->installer.binaries) ||
@@ -223,7 +225,7 @@ static bool serve_program(struct patcher *patcher)
 
     if (link >= 0 && getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
         procfs_is_descendant(peer.pid))
-        update(patcher, peer.pid);
+        update(patcher, peer.pid, 0);
     return link >= 0;
 }
 
@@ -251,13 +253,18 @@ bool patcher_serve(struct patcher *patcher)
     return procfs_is_alive((pid_t)plan->target.pids.items[0]);
 }
 
-void patcher_note_loading(struct patcher *patcher, const struct process *process)
+void patcher_note_loading(struct patcher *patcher, const struct process *process, uint64_t thread)
 {
+    struct outer_ids ids = {0};
+    pid_t loader =
+        process->outer_pid && thread <= INT32_MAX ? outer_ids_find(&ids, process, thread) : 0;
+    outer_ids_free(&ids);
+
     size_t plans_used = patcher->installer.plans_used;
 
     /* The notice says who it is from, and anything in the program could have written that. */
     if (process->outer_pid && installation_is_in(&patcher->installer, process->outer_pid))
-        update(patcher, process->outer_pid);
+        update(patcher, process->outer_pid, loader);
     else if (process->outer_pid && installation_is_hidden(process->outer_pid))
         diagnostics_warn(diagnostics_for(patcher), "loader-unpatched",
                          "libraries that are loaded later are not patched, as {reason}",

@@ -27,8 +27,8 @@ bool patcher_serve(struct patcher *patcher);
 void patcher_pause(struct patcher *patcher, bool paused);
 bool patcher_deliver(struct patcher *patcher, struct sink *sink, bool is_last, struct error *error);
 
-/* The process waits while this patches the libraries that it has loaded. */
-void patcher_note_loading(struct patcher *patcher, const struct process *process);
+/* The thread waits while this patches the libraries that it has loaded. */
+void patcher_note_loading(struct patcher *patcher, const struct process *process, uint64_t thread);
 
 /* The recorder's id for a process in another pid namespace; or 0. */
 pid_t patcher_find_process(const struct patcher *patcher, uint64_t pid_namespace, uint64_t own_pid);

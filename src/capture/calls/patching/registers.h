@@ -53,7 +53,8 @@ void registers_restore_vectors(pid_t tid, const byte_buffer *saved);
 struct signal_frame_layout {
     size_t pc;
     size_t stack_pointer;
-    size_t mark; /* a later word, by which a frame is known */
+    ptrdiff_t mask; /* of the signals that were blocked before */
+    size_t mark;    /* a later word, by which a frame is known */
     uint64_t mark_bits;
 };
 

@@ -18,7 +18,7 @@
 #define LARGEST_VECTOR_STATE 16384
 
 /* The record of the floating-point registers comes first in the space that is kept for such. */
-const struct signal_frame_layout signal_frame_layout = {33, 32, 36, 0x0000021046508001};
+const struct signal_frame_layout signal_frame_layout = {33, 32, -17, 36, 0x0000021046508001};
 
 /* The line has the call's number, six arguments, the stack pointer and the pc. */
 void registers_note_call(pid_t tid, struct thread_registers *registers)

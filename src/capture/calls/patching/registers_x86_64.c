@@ -17,7 +17,7 @@
 #define CALL_SIZE 2
 
 /* The selectors of user code and of its stack follow the flags. */
-const struct signal_frame_layout signal_frame_layout = {16, 15, 18, 0x002b000000000033};
+const struct signal_frame_layout signal_frame_layout = {16, 15, 32, 18, 0x002b000000000033};
 
 void registers_note_call(pid_t tid, struct thread_registers *registers)
 {

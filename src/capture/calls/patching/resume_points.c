@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/units.h"
 
+#include <sys/ptrace.h>
 #include <sys/uio.h>
 
 /* A handler's own frames are taken to be smaller than this. */
@@ -47,6 +48,19 @@ resume_point_list resume_points_find(const struct tracee *tracee)
             start = search_stack(&points, thread, start, words);
     }
     return points;
+}
+
+bool resume_point_seems_stale(const struct resume_point *point, const struct tracee *tracee)
+{
+    const struct signal_frame_layout *layout = &signal_frame_layout;
+    uint64_t before;
+    uint64_t now;
+
+    return point->place &&
+           tracee_read(tracee, point->place + ((uint64_t)layout->mask - layout->pc) * WORD, &before,
+                       sizeof(before)) &&
+           ptrace(PTRACE_GETSIGMASK, point->thread->tid, sizeof(now), &now) == 0 &&
+           !(now & ~before);
 }
 
 static bool divert(struct resume_point *point, const struct tracee *tracee, uint64_t pc)

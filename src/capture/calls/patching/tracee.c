@@ -134,7 +134,7 @@ static bool collect(struct tracee *tracee, struct stopped_thread *thread, struct
 }
 
 /* A thread that still runs can start another, so this goes on until none is new. */
-static bool stop_threads(struct tracee *tracee, struct error *error)
+static bool stop_threads(struct tracee *tracee, pid_t only, struct error *error)
 {
     AUTO_FREE id_list known = {0};
     AUTO_FREE VECTOR(struct stopped_thread) fresh = {0};
@@ -146,7 +146,7 @@ static bool stop_threads(struct tracee *tracee, struct error *error)
         fresh.count = 0;
         vector_each(tid, &threads) {
             struct stopped_thread thread = {(pid_t)*tid};
-            if (!ok || is_listed(&known, *tid))
+            if (!ok || is_listed(&known, *tid) || (only && thread.tid != only))
                 continue;
 
             registers_note_call(thread.tid, &thread.registers);
@@ -190,6 +190,7 @@ static bool work_and_release(struct tracee_visit *visit, struct tracee *tracee, 
 struct visit_try {
     struct tracee_visit *visit;
     struct error *error;
+    bool is_overdue;
     bool ok;
 };
 
@@ -197,11 +198,13 @@ struct visit_try {
 static void *try_visit(void *argument)
 {
     struct visit_try *try = argument;
-    struct tracee tracee = {try->visit->pid};
+    struct tracee tracee = {try->visit->pid, .is_overdue = try->is_overdue};
     uint64_t start = time_now();
 
     prctl(PR_SET_TIMERSLACK, 1);
-    try->ok = work_and_release(try->visit, &tracee, stop_threads(&tracee, try->error), try->error);
+    try->ok =
+        work_and_release(try->visit, &tracee,
+                         stop_threads(&tracee, try->visit->only_thread, try->error), try->error);
     try->visit->longest_pause = MAX(try->visit->longest_pause, time_now() - start);
     return NULL;
 }
@@ -220,6 +223,7 @@ bool tracee_visit(struct tracee_visit *visit, struct error *error)
         pthread_join(thread, NULL);
         if (try.ok || error->code != ERROR_BUSY || time_now() > deadline)
             return try.ok;
+        try.is_overdue = time_now() > deadline - LONGEST_TRYING + SECOND;
         rest(pause);
     }
 }

@@ -15,6 +15,7 @@ struct stopped_thread {
 struct tracee {
     pid_t pid;
     VECTOR(struct stopped_thread) threads; /* never empty */
+    bool is_overdue;                       /* the work has been tried in vain for a second */
     int memory; /* writes to it go through any protection, and leave that as it is */
 };
 
@@ -32,6 +33,7 @@ struct tracee_visit {
     void *context;
 
     uint64_t longest_pause; /* it is raised to that of each try */
+    pid_t only_thread;      /* if not 0, the others run on */
 };
 
 /* Stops the process, does the work, and lets it go on. ERROR_NOT_FOUND says that it has ended. */
