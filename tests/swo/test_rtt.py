@@ -102,6 +102,23 @@ def test_calls_phases_and_marks(sonde, board, compiler, chip):
     assert size < 3.6
 
 
+@pytest.mark.unsanitized
+def test_a_round_that_begins_while_the_probe_times_itself(sonde, board):
+    Path("clock.c").write_text("""#include "rtt_layout.h"
+        #include <sonde/firmware.h>
+        extern volatile struct sonde_rtt_header sonde_rtt;
+        uint32_t sonde_firmware_clock(void)
+        {
+            static uint32_t readings;
+            if (++readings == 6)
+                sonde_rtt.round += 100;
+            return 100 * readings;
+        }""")
+    build(sonde, "probed.c", "clock.c", f"-I{ROOT}/probe/core", "-DCYCLES_A_TICK=0")
+    record(board)
+    assert "A probe costs 100.0 " in sonde("report").stdout
+
+
 def test_what_does_not_fit_is_counted(sonde, board):
     build(sonde, "probed.c", "-DTINY_CALLS=200", "-DCYCLES_A_TICK=0")
     record(board, steps="long-steps")

@@ -36,10 +36,10 @@ enum {
 };
 
 static const struct variant variants[VARIANTS] = {
-    {"stm32f4", 0x2ba01477, 0, 0xe0040000, 0},
-    {"stm32h7", 0x6ba02477, 0, H7_SWO, 0},
-    {"nrf52", 0x2ba01477, 0, 0xe0040000, 64e6},
-    {"psoc6", 0x6ba02477, 2, 0xe008e000, 0},
+    {"stm32f4", 0x2ba01477, 0, 0xe0040000, 0, false},
+    {"stm32h7", 0x6ba02477, 0, H7_SWO, 0, false},
+    {"nrf52", 0x2ba01477, 0, 0xe0040000, 64e6, false},
+    {"psoc6", 0x6ba02477, 2, 0xe008e000, 0, false},
     {"cortex-m0plus", 0x0bc11477, 0, 0xe0040000, 0, true},
 };
 

@@ -6,8 +6,8 @@
 #define FIRMWARE_PID 1
 #define MOST_OPEN_PHASES 256
 
-/* The first trials include the probe's start. */
-#define TIMED_TRIALS (SONDE_RTT_TRIALS - 2)
+/* A note takes one trial's time as its own, and writing it lengthens the next. */
+#define TRIALS_SPOILED_BY_NOTE 2
 
 struct rtt_note {
     unsigned type;
@@ -290,6 +290,7 @@ static void take_note(struct rtt_decoder *decoder, const struct rtt_note *note, 
     case SONDE_RTT_START:
         decoder->is_of_other_version = note->first != SONDE_RTT_VERSION;
         decoder->trials_left = SONDE_RTT_TRIALS;
+        decoder->trials_timed = 0;
         decoder->trial_ticks = 0;
         break;
     case SONDE_RTT_TIME:
@@ -342,12 +343,16 @@ static void take_note(struct rtt_decoder *decoder, const struct rtt_note *note, 
 
 static void take_trial(struct rtt_decoder *decoder, uint64_t elapsed)
 {
-    if (decoder->trials_left-- <= TIMED_TRIALS)
+    if (decoder->trials_spoiled) {
+        decoder->trials_spoiled--;
+    } else {
+        decoder->trials_timed++;
         decoder->trial_ticks += elapsed;
-    if (decoder->trials_left)
+    }
+    if (--decoder->trials_left || !decoder->trials_timed)
         return;
 
-    uint64_t cost = time_of(decoder, decoder->trial_ticks * COST_SCALE) / TIMED_TRIALS;
+    uint64_t cost = time_of(decoder, decoder->trial_ticks * COST_SCALE) / decoder->trials_timed;
     decoder->cost = (uint32_t)MIN(cost, UINT32_MAX);
     for (size_t i = 0; i < COUNT_OF(decoder->threads); i++) {
         if (decoder->threads[i].track != NO_TRACK)
@@ -378,6 +383,7 @@ static bool read_note(struct rtt_decoder *decoder, struct bytes *records, uint32
     uint64_t before = decoder->time;
     pass_time(decoder, elapsed);
     take_note(decoder, &note, before);
+    decoder->trials_spoiled = TRIALS_SPOILED_BY_NOTE;
     return true;
 }
 

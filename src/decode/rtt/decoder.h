@@ -40,6 +40,8 @@ struct rtt_decoder {
     uint64_t states_time; /* the tasks' states have been accounted for up to here */
     uint32_t last_function;
     unsigned trials_left;
+    unsigned trials_spoiled; /* the next ones */
+    unsigned trials_timed;
     uint64_t trial_ticks;
     uint32_t cost;
 };
