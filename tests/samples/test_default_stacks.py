@@ -116,3 +116,18 @@ def test_a_distributions_own_program(sonde, anyone):
     assert share_under(folded, r"^_start;.*;Py_BytesMain;") > 0.9
     assert share_under(folded, r";Py_BytesMain;.*;deflate;") > 0.1
     assert not re.search("stacks? end", result.stderr)
+
+
+def test_a_short_run_has_whole_stacks_that_are_deeper_than_16k(sonde, anyone):
+    """Even the first samples, which come before the kernel can have any table."""
+    anyone("record", "--buffer", "4M", "--", build_modules(), "deep", 100, 24)
+    assert share_under(spinning(sonde), r"^_start;.*;main;(descend;){25}spin$") == 1
+
+
+def test_copies_in_the_kernel_hold_over_32k(sonde):
+    """No table describes a function that has only .debug_frame, so every sample is copied."""
+    need_root("load BPF programs")
+    run("gcc", "-O2", *ONLY_DEBUG_FRAME, PROGRAMS / "modules.c", "-o", "modules")
+
+    sonde(*RECORD, "--", "./modules", "deep", 100, 48)
+    assert share_under(spinning(sonde), r"^_start;.*;main;(descend;){49}spin$") == 1

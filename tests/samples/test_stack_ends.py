@@ -78,3 +78,9 @@ def test_a_context_has_a_root_of_its_own(sonde, method, is_stripped):
 
     sonde(*RECORD, "--stacks", method, "--", *prefix, "./context")
     assert share_at_root(sonde) > 0.9 and not early_warning(sonde)
+
+
+def test_a_short_run_is_warned_of_if_most_of_its_stacks_end_early(sonde):
+    sonde(*RECORD[:-1], 200, "--stacks", "fp", "--", build_work("-fomit-frame-pointer"),
+          "split", 100)
+    assert early_warning(sonde)["count"] < 40

@@ -36,6 +36,9 @@ static bool load(struct bpf_watcher *watcher, const struct watch_plan *plan, str
     bpf_program__set_autoload(programs->progs.switch_threads, plan->sees_waits);
     bpf_program__set_autoload(programs->progs.wake_thread, plan->sees_waits);
     bpf_program__set_autoload(programs->progs.enter_call, plan->sees_calls);
+    if (plan->takes_samples)
+        bpf_map__set_max_entries(programs->maps.long_sightings,
+                                 (uint32_t)MAX(libbpf_num_possible_cpus(), 1));
     if (watcher_programs__load(programs) != 0)
         return error_set_system(error, "the kernel refused the BPF programs");
 

@@ -13,6 +13,9 @@
 #define RING_SIZE (2 * MEBIBYTE)
 #define DWARF_RING_SIZE (32 * MEBIBYTE)
 
+/* Up to this rate, the longest copies take no more room than the usual ones at the usual rate. */
+#define LOW_FREQUENCY 1000
+
 #define SETTING(member) offsetof(struct samples_settings, member)
 
 static const struct option_spec samples_options[] = {
@@ -144,6 +147,8 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
     sampling_start(sampling, &attributes, plan);
     sampling->ring_size = settings->buffer_size;
     sampling->translator.stacks.joins_chain = settings->stacks == STACKS_BEST;
+    sampling->fits_copies = settings->stacks == STACKS_BEST && !sampling->is_attached &&
+                            attributes.sample_freq <= LOW_FREQUENCY;
     sampling_add_watch(sampling, plan_watch(settings, plan), plan);
     if (!sampling->ring_size)
         sampling->ring_size = sampling_fair_ring_size(

@@ -17,6 +17,10 @@
 /* A record has its time a little before it can be read, and switches must be taken in order. */
 #define RECORD_DELAY (2 * MILLISECOND)
 
+/* Copies are made longer only as far as a ring still holds this much of a thread's samples. */
+#define RING_TIME (60 * MILLISECOND)
+#define FEWEST_IN_RING 16
+
 #define MOST_ROUNDS 16
 
 #define NOTABLE_PERCENT 5
@@ -81,6 +85,18 @@ size_t sampling_fair_ring_size(size_t usual)
     return MIN(usual, MAX(ALL_RINGS_SIZE / workers_processor_count(), SMALLEST_RING_SIZE));
 }
 
+/* How large a ring this user may have is known only once it is mapped. */
+static void fit_copies_to_rings(struct sampling *sampling)
+{
+    struct perf_event_attr *event = &sampling->attributes;
+    if (!sampling->fits_copies || !event->sample_stack_user || !sampling->rings.rings.count)
+        return;
+
+    uint64_t samples = MAX(event->sample_freq * RING_TIME / SECOND, FEWEST_IN_RING);
+    uint64_t size = sampling->rings.rings.items[0].size / samples / KIBIBYTE * KIBIBYTE;
+    event->sample_stack_user = (uint32_t)MAX(MIN(size, LONG_COPY_SIZE), event->sample_stack_user);
+}
+
 bool sampling_attach(struct sampling *sampling, pid_t pid, struct error *error)
 {
     struct perf_target target = {
@@ -98,6 +114,8 @@ bool sampling_attach(struct sampling *sampling, pid_t pid, struct error *error)
     if (!perf_event_open(&sampling->sideband, &sideband, &target, error) ||
         !perf_rings_attach(&sampling->rings, &sampling->sideband, ring_size, error))
         return false;
+
+    fit_copies_to_rings(sampling);
     if (sampling->has_samples &&
         (!perf_event_open(&sampling->sampled, &sampling->attributes, &target, error) ||
          !perf_rings_attach(&sampling->rings, &sampling->sampled, ring_size, error)))

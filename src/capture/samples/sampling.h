@@ -24,6 +24,7 @@ struct sampling {
     struct translator translator;
 
     struct watch *watch;    /* or null */
+    bool fits_copies;       /* stacks' copies may be longer than asked, if the rings have room */
     bool unwinds_in_kernel; /* the samples come as its sightings */
     struct wait_stacks wait_stacks;
     struct waits *waits;                   /* or null */

@@ -7,6 +7,9 @@
 
 #define WORD sizeof(uint64_t)
 
+/* A ring that holds fewer long copies than this gets none. */
+#define FEWEST_LONG_COPIES 16
+
 static bool open_rings(struct watch *watch, size_t size, struct error *error)
 {
     struct perf_event_attr *attributes = &watch->attributes;
@@ -36,8 +39,11 @@ static bool open_rings(struct watch *watch, size_t size, struct error *error)
 /* Copies must leave room in a ring for the switches, which cannot be done without. */
 static void allow_copies(struct watch *watch)
 {
-    bpf_watcher_memory(watch->watcher).board->copies_left =
-        (int64_t)(watch->rings.rings.items[0].size / 2 / STACK_COPY_SIZE);
+    volatile struct watch_board *board = bpf_watcher_memory(watch->watcher).board;
+    int64_t ring_size = (int64_t)watch->rings.rings.items[0].size;
+
+    board->copies_left = ring_size / 2 / STACK_COPY_SIZE;
+    board->long_bytes_left = ring_size / LONG_COPY_SIZE >= FEWEST_LONG_COPIES ? ring_size : 0;
 }
 
 struct watch *watch_open(struct watch_plan plan, struct sideband *sideband, size_t ring_size,

@@ -3,6 +3,10 @@
 #define NOTABLE_PERCENT 5
 #define NOTABLE_STACKS 40
 
+/* A short run has few stacks, of which one or two may be caught as a program starts. */
+#define LARGE_PERCENT 20
+#define FEWEST_STACKS 5
+
 static const char *remedy_for(enum stack_end end, bool is_live)
 {
     switch (end) {
@@ -51,7 +55,8 @@ void stack_ends_report(const struct stack_ends *ends, struct catalog *catalog, b
         metadata_set(metadata_of(catalog), METADATA_UNWOUND,
                      "{count} of {total} stacks reach their thread's root", total - early, total);
 
-    bool is_notable = early >= NOTABLE_STACKS && early * 100 >= total * NOTABLE_PERCENT;
+    bool is_notable = (early >= NOTABLE_STACKS && early * 100 >= total * NOTABLE_PERCENT) ||
+                      (early >= FEWEST_STACKS && early * 100 >= total * LARGE_PERCENT);
     if (counts[STACK_END_OF_COPY] &&
         (minds_every_copy || (is_notable && commonest == STACK_END_OF_COPY)))
         diagnostics_warn(diagnostics_of(catalog), "stacks-truncated",

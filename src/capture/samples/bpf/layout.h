@@ -15,6 +15,7 @@
 #define MOST_USER_FRAMES 512
 #define MOST_REGISTERS 33
 #define STACK_COPY_SIZE 16384
+#define LONG_COPY_SIZE 61440 /* with the rest of a sighting, it fits a perf record's 64K */
 #define MOST_NAME_BYTES 512
 #define COMM_SIZE 16
 
@@ -114,6 +115,7 @@ struct watch_board {
     int recorder; /* its process, as the kernel numbers it; what it did would feed itself */
 
     _Alignas(64) int64_t copies_left; /* for all but samples, which come at a known rate */
+    int64_t long_bytes_left;          /* for what long copies take beyond STACK_COPY_SIZE */
     uint64_t lost_processes;
 };
 

@@ -34,6 +34,12 @@ struct workbench {
     uint64_t words[CHAIN_WORDS + MOST_REGISTERS + STACK_COPY_SIZE / ROW_WORD];
 };
 
+/* A sighting with a deep stack moves here. It is too large for a value of a per-CPU map. */
+struct long_sighting {
+    struct bpf_sighting sighting;
+    uint64_t words[2 * MOST_KERNEL_FRAMES + MOST_REGISTERS + LONG_COPY_SIZE / ROW_WORD];
+};
+
 union packed_rule {
     struct frame_rule rule;
     uint32_t bits;
@@ -80,6 +86,20 @@ struct {
     __type(key, uint32_t);
     __type(value, struct listed_range);
 } ranges SEC(".maps");
+
+/* The recorder gives it an entry for each processor. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, struct long_sighting);
+} long_sightings SEC(".maps");
+
+static __always_inline struct long_sighting *own_long_sighting(void)
+{
+    uint32_t processor = bpf_get_smp_processor_id();
+    return bpf_map_lookup_elem(&long_sightings, &processor);
+}
 
 static __always_inline struct workbench *bench_of(uint32_t type)
 {
@@ -287,6 +307,36 @@ __noinline int copy_stack(uint32_t type)
     }
     bench->sighting.size = size;
     return MOST_REGISTERS + (size + ROW_WORD - 1) / ROW_WORD;
+}
+
+/*
+ * Moves a sample whose copy is full to the long sighting, and copies on. Returns how many bytes of
+ * the stack that has, or 0 if it is not to be used.
+ */
+__noinline int lengthen_copy(void)
+{
+    struct workbench *bench = bench_of(SIGHTING_SAMPLE);
+    struct long_sighting *longer = own_long_sighting();
+    if (!bench || !longer)
+        return 0;
+
+    uint64_t before = bench->sighting.chain_words % (2 * MOST_KERNEL_FRAMES) + MOST_REGISTERS;
+    uint64_t start = bench->registers[STACK_POINTER_WORD];
+    uint64_t size = STACK_COPY_SIZE - start % COPY_PIECE;
+    uint64_t used = sizeof(bench->sighting) + before * ROW_WORD + size;
+    if (bench->sighting.size != STACK_COPY_SIZE - start % COPY_PIECE ||
+        bpf_probe_read_kernel(longer, used, &bench->sighting) != 0)
+        return 0;
+
+    char *copy = (char *)&longer->words[before];
+#pragma unroll
+    for (uint32_t piece = 0; piece < (LONG_COPY_SIZE - STACK_COPY_SIZE) / COPY_PIECE; piece++) {
+        if (bpf_probe_read_user(copy + size, COPY_PIECE, (const void *)(start + size)) != 0)
+            break;
+        size += COPY_PIECE;
+    }
+    longer->sighting.size = size;
+    return (int)size;
 }
 
 #endif

@@ -144,6 +144,26 @@ static __always_inline int send(void *context, struct workbench *bench, uint64_t
     return 0;
 }
 
+/* A short program can end before the kernel has its tables, and so has only copies to go by. */
+static __always_inline bool send_long_copy(void *context, const struct bpf_sighting *sighting)
+{
+    if (sighting->size <= STACK_COPY_SIZE - COPY_PIECE || board.long_bytes_left <= 0)
+        return false;
+
+    uint64_t size = (uint32_t)lengthen_copy();
+    uint64_t words = sighting->chain_words + MOST_REGISTERS + (size + ROW_WORD - 1) / ROW_WORD;
+    struct long_sighting *longer = own_long_sighting();
+
+    barrier_var(words);
+    if (!size || !longer || words > sizeof(longer->words) / ROW_WORD)
+        return false;
+
+    bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, longer,
+                          sizeof(*sighting) + words * ROW_WORD);
+    __atomic_fetch_add(&board.long_bytes_left, sighting->size - (int64_t)size, __ATOMIC_RELAXED);
+    return true;
+}
+
 /* Returning 0 keeps perf from writing a sample of its own. */
 SEC("perf_event")
 int take_sample(struct sample_context *context)
@@ -162,7 +182,8 @@ int take_sample(struct sample_context *context)
     }
 
     load_registers(bench, task);
-    return send(context, bench, (uint32_t)add_user_stack(SIGHTING_SAMPLE));
+    uint32_t words = add_user_stack(SIGHTING_SAMPLE);
+    return send_long_copy(context, &bench->sighting) ? 0 : send(context, bench, words);
 }
 
 static __always_inline void tell_of_object(void *context, struct workbench *bench)
