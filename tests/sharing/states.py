@@ -9,7 +9,8 @@ PUSH, POP, TICK, SKIP, SAMPLE, STATE = 3, 4, 5, 6, 9, 11
 RUNNING, READY, BLOCKED = range(3)
 GOES_ON, PREEMPTED, UNINTERRUPTIBLE, BY_INTERRUPT = 1, 2, 4, 8
 STACKS, TIMELINE, WAKERS = 2, 4, 1 << 16
-SYSCALLS = {"futex", "clock_nanosleep", "fsync", "read", "epoll_wait", "wait4"}
+SYSCALLS = {"futex", "clock_nanosleep", "fsync", "read", "epoll_wait", "wait4", "accept4",
+            "rt_sigsuspend"}
 MS = 1_000_000
 PID = 7
 

@@ -121,6 +121,16 @@ def test_a_sleep_counts_if_it_is_all_that_a_program_does(sonde):
     assert ranked(sonde, run.save()) == [("app", "blocked", 500)]
 
 
+@pytest.mark.parametrize("stack, is_idle", [
+    ("main;epoll_wait", True), ("main;accept4", True), ("main;rt_sigsuspend", True),
+    ("main;pthread_cond_wait;futex", False)])
+def test_a_main_thread_that_waits_for_events_is_idle(sonde, stack, is_idle):
+    run = Run()
+    run.thread("server").runs(1).waits(500, stack)
+
+    assert [row["idle"] for row in sonde.json("waits", run.save(), "--all")["waits"]] == [is_idle]
+
+
 @pytest.mark.parametrize("options, expected", [
     (["--thread", "front"], [FRONT]),
     (["--focus", "ask"], [FRONT]),

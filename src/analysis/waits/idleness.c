@@ -178,7 +178,8 @@ static void keep_awaited(struct wait_profile *waits)
 
 /*
  * A sleep or a read is the story if its threads otherwise work, or if no others do. The main
- * thread's wait for a condition or an event is the story only if there is no other at all.
+ * thread's wait for a condition is the story only if there is no other at all. Its wait for events
+ * never is, for that is how an event loop or a prefork server rests.
  */
 static void keep_only_stories(struct wait_profile *waits)
 {
@@ -208,7 +209,7 @@ static void keep_only_stories(struct wait_profile *waits)
 
     vector_each(group, &waits->groups) {
         if (waits->families.items[group->family].is_main && group->reason != REASON_JOIN &&
-            all_busy + kept <= group->whole_time / SLIGHT)
+            group->reason != REASON_EVENTS && all_busy + kept <= group->whole_time / SLIGHT)
             group->is_idle = false;
     }
 }
