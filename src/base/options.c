@@ -37,6 +37,16 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
     }
 }
 
+const struct option_spec *options_find(const struct option_spec *specs, const char *argument)
+{
+    for (const struct option_spec *spec = specs; spec->name; spec++) {
+        const char *rest = argument[1] == '-' ? text_after(argument + 2, spec->name) : NULL;
+        if (rest ? !*rest || *rest == '=' : spec->letter == argument[1])
+            return spec;
+    }
+    return NULL;
+}
+
 static bool find_option(const option_group_list *groups, const char *argument, struct match *match,
                         struct error *error)
 {
@@ -47,11 +57,11 @@ static bool find_option(const option_group_list *groups, const char *argument, s
 
     match->spec = NULL;
     vector_each(group, groups) {
-        for (const struct option_spec *spec = group->specs; spec->name; spec++) {
-            if (is_long ? strcmp(spec->name, name) == 0 : spec->letter == argument[1])
-                *match = (struct match){spec, (char *)group->settings + spec->offset};
+        const struct option_spec *found = options_find(group->specs, argument);
+        if (found)
+            *match = (struct match){found, (char *)group->settings + found->offset};
+        for (const struct option_spec *spec = group->specs; spec->name; spec++)
             suggestion_consider(&suggestion, spec->name);
-        }
     }
     if (match->spec)
         return true;
@@ -107,12 +117,15 @@ static bool store_value(const struct match *match, char *value, struct error *er
 }
 
 /* Moves `*cursor` on to the option's last argument. */
-static bool parse_option(char ***cursor, const option_group_list *groups, struct error *error)
+static bool parse_option(char ***cursor, const option_group_list *groups,
+                         struct parsed_options *parsed, struct error *error)
 {
     char *argument = **cursor;
     struct match match = {0};
-    if (!find_option(groups, argument, &match, error))
+    if (!find_option(groups, argument, &match, error)) {
+        parsed->unknown = argument;
         return false;
+    }
 
     char *value = NULL;
     if (argument[1] != '-' && argument[2])
@@ -147,7 +160,7 @@ bool options_parse(char **arguments, const option_group_list *groups, enum opera
             options_ended = true;
         else if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0)
             parsed->wants_help = true;
-        else if (!parse_option(&next, groups, error))
+        else if (!parse_option(&next, groups, parsed, error))
             return false;
     }
     return true;

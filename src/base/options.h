@@ -37,8 +37,9 @@ typedef VECTOR(struct option_group) option_group_list;
 
 struct parsed_options {
     bool wants_help;
-    text_list operands; /* these belong to the argument vector */
-    char **command;     /* what follows, if options end at the first operand; else null */
+    text_list operands;  /* these belong to the argument vector */
+    char **command;      /* what follows, if options end at the first operand; else null */
+    const char *unknown; /* the option that no group has, if that is why parsing failed */
 };
 
 enum operand_style {
@@ -49,6 +50,9 @@ enum operand_style {
 /* `arguments` ends with null. */
 bool options_parse(char **arguments, const option_group_list *groups, enum operand_style style,
                    struct parsed_options *parsed, struct error *error);
+
+/* The entry of a table that an argument such as `--name=value` or `-n` names; or null. */
+const struct option_spec *options_find(const struct option_spec *specs, const char *argument);
 
 /* Frees the lists that parsing made. */
 void options_free(const option_group_list *groups, struct parsed_options *parsed);

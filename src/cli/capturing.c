@@ -117,6 +117,37 @@ static int prepare_and_run(struct capturing *capturing)
     return capturing->run(capturing);
 }
 
+static bool has_option(const struct source *source, const char *option)
+{
+    return options_find(source->options, option) ||
+           (source->sampler && options_find(source->sampler->options, option)) ||
+           (source->takes_arguments && options_find(argument_options, option)) ||
+           (source->takes_waits && options_find(waits_options, option));
+}
+
+/* Of several sources with the option, the example has the one that is nearest to plain `record`. */
+static void name_sources_of(const char *option, char **arguments, struct error *error)
+{
+    const struct source *shown = NULL;
+    AUTO_FREE char *names = NULL;
+
+    for (const struct source *const *each = source_table; *each; each++) {
+        if (!has_option(*each, option))
+            continue;
+
+        text_append(&names, " or ", (*each)->name);
+        if (!shown || *each == &samples_source)
+            shown = *each;
+    }
+    if (!shown)
+        return;
+
+    AUTO_FREE char *line = escape_command(arguments);
+    int length = option[1] == '-' ? (int)strcspn(option, "=") : 2;
+    error_set(error, ERROR_USAGE, "%.*s needs a source: %s", length, option, names);
+    error_advise(error, "name it first, as in: sonde record %s %s", shown->name, line);
+}
+
 static int parse_and_run(struct capturing *capturing, const struct source *source, char **arguments)
 {
     struct command command = *capturing->command;
@@ -154,6 +185,7 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
                                                                : capture_target_pid_options,
                                 &plan->capture.target);
     } else if (capturing->automatic) {
+        line.explain_unknown = name_sources_of;
         automatic_add_options(capturing->automatic, &line);
         command_add_options(&line, NULL, follower_options, capturing);
         command_add_options(&line, NULL, capture_target_options, &plan->capture.target);

@@ -54,8 +54,11 @@ int command_parse(struct command_line *line, char **arguments, enum operand_styl
 {
     struct error error;
 
-    if (!options_parse(arguments, &line->groups, style, &line->parsed, &error))
+    if (!options_parse(arguments, &line->groups, style, &line->parsed, &error)) {
+        if (line->parsed.unknown && line->explain_unknown)
+            line->explain_unknown(line->parsed.unknown, arguments, &error);
         return command_misused(line->command, &error);
+    }
     if (!line->parsed.wants_help)
         return GO_ON;
 

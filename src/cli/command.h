@@ -49,6 +49,9 @@ struct command_line {
     const struct command *command;
     option_group_list groups;
     struct parsed_options parsed;
+
+    /* May put a better error in place of that for an unknown option. May be null. */
+    void (*explain_unknown)(const char *option, char **arguments, struct error *error);
 };
 
 void command_add_options(struct command_line *line, const char *title,

@@ -198,6 +198,11 @@ def test_the_commands_status_is_kept(sonde, app):
     (["2147483647"], "sonde record -p 2147483647"),
     (["sampels", "--", "true"], "did you mean `sonde record samples`?"),
     (["-q", "calls", "--", "true"], "the source goes before the options"),
+    (["--patch", "f", "--", "./app"], "sonde record calls --patch f -- ./app"),
+    (["--patch=f", "--", "./app"], "--patch needs a source: calls\n"),
+    (["-q", "--args", "f*", "--", "./app"], "sonde record calls -q --args 'f*' -- ./app"),
+    (["--waits", "--", "./app"], "sonde record samples --waits -- ./app"),
+    (["--patches", "--", "./app"], "unknown option --patches"),
 ], ids=str)
 def test_slips_get_an_answer(sonde, arguments, advice):
     assert advice in sonde("record", *arguments, status=2).stderr
