@@ -8,6 +8,7 @@
 
 #define METADATA_ADAPTIVE "adaptive"
 #define METADATA_ANCHOR "anchor"
+#define METADATA_ARGUMENTS "arguments"
 #define METADATA_BUFFER "buffer"
 #define METADATA_CGROUP "cgroup"
 #define METADATA_CHOSEN "chosen"

@@ -85,6 +85,18 @@ def test_views_filters_and_probes(sonde):
     assert {"return": 1400} in [each.get("args") for each in events if each["ph"] == "E"]
 
 
+def test_args_is_not_advised_to_one_who_used_it(sonde):
+    build("slow_calls.c")
+    record(sonde, options=["--args", "handle", "--patch", "parse"])
+
+    assert "--args" not in sonde("slowest", "handle").stdout
+    text = " ".join(sonde("slowest", "parse").stdout.split())
+    assert "--args" not in text and "the recording asked for those of handle." in text
+
+    record(sonde, options=["--patch", "parse"])
+    assert "Record with --args" in sonde("slowest", "parse").stdout
+
+
 def test_in_a_ring(sonde):
     build("slow_calls.c")
     record(sonde, "20000", options=["--args", "handle", "--ring", "64K"])

@@ -140,14 +140,19 @@ static void print_advice(const struct slowest *slowest, const struct track_choic
     bool lacks_states = false;
 
     vector_each(call, &slowest->calls) {
-        has_arguments |= call->arguments != NULL;
+        has_arguments |= call->arguments || detail_as(call->result, DETAIL_RETURNED);
         lacks_states |= !call->knows_blocked;
     }
 
+    const struct message *asked = metadata_find(metadata_of(slowest->catalog), METADATA_ARGUMENTS);
     bool could_have = strcmp(choice->type->source, "calls") == 0;
     bool has_states = choice->all_kinds & TRACK_BIT(TRACK_STATES);
     fputc('\n', output->file);
-    if (could_have && !has_arguments)
+    if (could_have && !has_arguments && asked)
+        output_line(output, INK_FAINT,
+                    "These calls have no arguments on record; the recording asked for %s.",
+                    asked->text);
+    else if (could_have && !has_arguments)
         output_line(output, INK_FAINT, "Record with --args to see arguments and results.");
     if (could_have && !has_states)
         output_line(output, INK_FAINT, "Record with --waits to see how long a call was blocked.");

@@ -80,6 +80,20 @@ static bool prepare_command(struct patcher *patcher, text_list *environment, str
            listen_for_programs(patcher, environment, error);
 }
 
+/* An empty text is a bare --args, which is for system calls. */
+static void note_arguments(const struct capture_plan *plan)
+{
+    AUTO_FREE char *patterns = NULL;
+
+    vector_each(text, &plan->arguments) {
+        if (**text)
+            text_append(&patterns, ", ", *text);
+    }
+    if (patterns)
+        metadata_set(metadata_of(plan->catalog), METADATA_ARGUMENTS, "those of {patterns}",
+                     patterns);
+}
+
 struct patcher *patcher_create(const struct calls_settings *settings,
                                const struct capture_plan *plan, struct drain *drain,
                                text_list *environment, struct error *error)
@@ -98,6 +112,7 @@ struct patcher *patcher_create(const struct calls_settings *settings,
     installer->region = drain->region;
     installer->binaries.processes = &drain->context.processes;
     installer->binaries.takes_probed = plan->command || !settings->patches.count;
+    note_arguments(plan);
 
     if ((getrandom(&installer->id, sizeof(installer->id), 0) > 0 ||
          error_set_system(error, "cannot get a random number")) &&
