@@ -138,7 +138,7 @@ def bench_redis(scorecard: Scorecard) -> None:
             "alone": throughput,
             "sonde": lambda: throughput_under(*RECORD, "-p", pid),
             "perf": lambda: throughput_under("perf", "record", "-q", "-N", "-B", "-F", 1000,
-                                             "--call-graph", "dwarf", "-p", pid),
+                                             "--call-graph", "dwarf", "-o", "perf.data", "-p", pid),
         }, runs=15)
 
     loss = {name: 100 * statistics.median(1 - each[name] / each["alone"] for each in rounds)

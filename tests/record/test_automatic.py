@@ -135,7 +135,8 @@ def test_a_pool_that_is_slow_from_a_held_lock_is_told_so(sonde, pool, refused):
     """Its sorting takes most of its processor time."""
     if not refused:
         need_root("see wake-ups")
-    result = run(*refusing(*refused), sonde.path, "record", "--", pool)
+    # Without BPF, waits get no stacks while the recorder is busy with reading symbols.
+    result = run(*refusing(*refused), sonde.path, "record", "--", pool, 400 if refused else 32)
 
     opening = " ".join(result.stderr.partition("Top functions")[0].split())
     assert re.search(r"more than it ran .* blocked on a lock in write_journal", opening)

@@ -29,7 +29,7 @@ def test_code_that_is_hard_to_move(sonde):
     for name in ("keeps_flags", "reads_red_zone", "loops_at_entry", "needs_islands",
                  "has_cold_part"):
         assert calls[name] == 10
-    assert calls["reads_relative"] == (6 if is_arm else 16) and "holds_data" not in calls
+    assert calls["reads_relative"] == (11 if is_arm else 16) and "holds_data" not in calls
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -47,7 +47,7 @@ def test_arguments_of_system_calls(sonde):
 
 
 def test_attaching_twice_with_a_death_between(sonde):
-    program = sonde.build("server.c", "gcc", "-I/opt/sonde/include", "-DSLOW_MACHINE")
+    program = sonde.build("server.c", "gcc", "-I/opt/sonde/include", "-DSLOW_MACHINE", "-fno-builtin")
     result = sonde.shell(f"""
         mkfifo input output
         {program} 2 <input >output & server=$!

@@ -61,6 +61,6 @@ void task_switches_finish(struct task_switches *switches)
         diagnostics_warn(diagnostics_of(switches->tracks.catalog), "task-switches-lost",
                          "gaps hid which task ran for {nanoseconds:time} of "
                          "{total_nanoseconds:time}, so tasks' shares may be off by as much; raise "
-                         "--baud, or leave out --exceptions",
+                         "--baud, or leave out any --exceptions and --watch",
                          switches->lost, total);
 }

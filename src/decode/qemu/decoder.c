@@ -283,7 +283,8 @@ static void warn_of_names(const struct qemu_decoder *decoder, struct diagnostics
     if (decoder->unnamed > decoder->instructions / NOTABLE_FRACTION)
         diagnostics_warn(diagnostics, "instructions-unnamed",
                          "{count} of {total} instructions lie outside every known function: pass "
-                         "each image that ran with --elf",
+                         "each image that ran with --elf, unstripped; code that moved itself, as "
+                         "under ASLR, stays unnamed",
                          decoder->unnamed, decoder->instructions);
 }
 

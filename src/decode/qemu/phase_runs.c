@@ -54,8 +54,8 @@ void wanted_phases_judge(const struct wanted_phases *phases, struct diagnostics 
                 "phase {phase} had not ended when the recording did, so its last run is cut short",
                 phase->name);
         else if (!phase->runs)
-            diagnostics_warn(diagnostics, "phase-unreached", "phase {phase} never began",
-                             phase->name);
+            diagnostics_warn(diagnostics, "phase-unreached",
+                             "phase {phase} never began while recording", phase->name);
         else if (phase->runs < phases->repeat)
             diagnostics_warn(diagnostics, "phase-too-few",
                              "phase {phase} ran {count:plain} of the {asked:plain} times asked for",

@@ -78,8 +78,9 @@ FRAME void stand_by(std::mutex *lock, std::condition_variable *wake, const bool 
     wake->wait(guard, [=] { return *is_over; });
 }
 
-int main()
+int main(int count, char **words)
 {
+    int jobs = count > 1 ? std::stoi(words[1]) : JOBS;
     std::mutex lock;
     std::condition_variable wake;
     bool is_over = false;
@@ -91,7 +92,7 @@ int main()
         workers.emplace_back(work, number);
     {
         std::lock_guard<std::mutex> guard(queue_lock);
-        for (int job = 0; job < JOBS; job++)
+        for (int job = 0; job < jobs; job++)
             queue.push_back(job);
         is_closed = true;
     }
