@@ -68,6 +68,17 @@ def test_phases_and_pauses_divide_the_counts_exactly(sonde, flavour):
     assert sonde.calls("--phase", "middle")["leaf"] == 1234567
 
 
+def test_a_phase_is_said_to_include_the_probes(sonde):
+    Path("app.c").write_text(f"""#include "{Path(__file__).parents[1]}/programs/traced.h"
+        LEAF(leaf)
+        int main(void) {{ sonde_phase_begin("all"); REPEAT(500000) leaf(); sonde_phase_end(); }}""")
+    compile_program(sonde, str(Path("app.c").resolve()))
+    record(sonde)
+
+    assert "These times include the probes' cost" in sonde("report").stdout
+    assert "These times" not in sonde("report", "--raw").stdout
+
+
 def test_a_library_that_is_loaded_again(sonde):
     Path("library.c").write_text("int next(int n) { return n + 1; }")
     Path("app.c").write_text("""#include <dlfcn.h>

@@ -62,7 +62,7 @@ void rtos_describe(const struct rtos *rtos, struct catalog *catalog)
 
 uint64_t rtos_read_word(const struct rtos *rtos, const struct rtos_memory *memory, uint64_t address)
 {
-    uint8_t word[sizeof(uint64_t)];
+    uint8_t word[sizeof(uint64_t)] = {0};
     struct bytes bytes = bytes_over(word, rtos->word_size);
 
     return memory->read(memory->context, address, rtos->word_size, word)

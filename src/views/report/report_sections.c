@@ -13,6 +13,8 @@
 /* Less skid than one part in this many moves no conclusion, so it only marks its rows. */
 #define NOTABLE_SKID_FRACTION 20
 
+#define NOTABLE_COST_FRACTION 20
+
 /* After a finding's largest owner, what would print as 0.0% is left out. */
 #define SMALLEST_SHOWN(all) ((all) / 2000)
 
@@ -21,6 +23,17 @@ static void print_section(struct result result, const struct output *output)
     if (result.rows.count)
         fputc('\n', output->file);
     table_print(result, output);
+}
+
+static void print_phases(const struct profile *profile, const struct output *output)
+{
+    struct result phases = phases_query(profile->catalog, profile->type->clock);
+    bool has_any = phases.rows.count;
+
+    print_section(phases, output);
+    if (has_any && profile->subtracted > profile->total / NOTABLE_COST_FRACTION)
+        output_line(output, INK_PLAIN,
+                    "These times include the probes' cost, and the functions' times do not.");
 }
 
 /* Among functions, calls with results get a table of their own. By themselves, they have had it. */
@@ -136,7 +149,7 @@ void report_sections_print(const struct report_part *whole, const struct output 
 {
     const struct profile *profile = whole->profile;
 
-    print_section(phases_query(profile->catalog, profile->type->clock), output);
+    print_phases(profile, output);
     print_latencies(whole, output);
     print_interrupts(&whole->supplements->interrupts, output);
     print_skid(&whole->supplements->skid, profile, output);
