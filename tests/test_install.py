@@ -94,10 +94,11 @@ def assert_the_readme_works(sonde, program, public):
     os.chmod(home, 0o777)
     shutil.copy(PROGRAMS / "nested.c", home / "app.c")
     shutil.copy(PROGRAMS / "traced.h", home)
+    shutil.copy("/bin/true", home / "app")  # for the first command, which needs no probes
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
     commands = re.findall(r"^    (sonde .*)", README, re.M)
-    assert len(commands) == 3
+    assert len(commands) == 4
     report = run("sh", "-ec", "\n".join(commands), cwd=home, **user,
                  env={"PATH": f"{program.parent}:/usr/bin:/bin"}).stdout
     assert "leaf  app.c" in report

@@ -8,8 +8,9 @@ from tracing import nested_paths
 
 def test_the_readme_and_every_reading_command(user):
     commands = re.findall(r"^    (sonde .*)", (ROOT / "README.md").read_text(), re.MULTILINE)
-    assert len(commands) == 3
+    assert len(commands) == 4
     user.shell("cp /programs/nested.c app.c; cp /programs/traced.h .")
+    user.shell("echo 'int main(void) { return 0; }' | gcc -xc - -o app")
     assert "leaf  app.c" in user.shell("\n".join(commands)).stdout
 
     user("record", "calls", "./app")
