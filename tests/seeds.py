@@ -6,5 +6,5 @@ from harness import ROOT
 
 SEEDS = ROOT / "tests" / "fuzz" / "inputs"
 NO_FORMATS = {"archive", "itm", "tpiu", "region", "symbols", "gdb", "tcl", "go", "jit",
-              "frames"}
+              "frames", "prologue", "qemu", "rtt", "signature"}
 FORMATS = sorted(set(os.listdir(SEEDS)) - NO_FORMATS)
