@@ -125,6 +125,7 @@ static void begin_chunk(struct column_encoder *encoder, uint64_t first_time)
     buffer_put_varint(&encoder->columns.extras, encoder->stack.count);
     vector_each(function, &encoder->stack)
         buffer_put_varint(&encoder->columns.extras, *function);
+    encoder->checkpoint_size = encoder->columns.extras.count;
 }
 
 /* Encodes one event of any kind. */

@@ -40,6 +40,7 @@ bool columns_read(struct columns *columns, int descriptor, unsigned version,
 struct column_encoder {
     struct columns columns;
     id_list stack;
+    size_t checkpoint_size; /* of the stack that the extras start with */
     bool has_started;
     uint64_t start;
     uint64_t time;

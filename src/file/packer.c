@@ -110,9 +110,9 @@ static bool take_batch(struct sink *sink, const struct batch *batch, struct erro
     column_encoder_add(&packed->encoder, batch);
 
     const struct columns *columns = &packed->encoder.columns;
-    bool ends_chunk =
-        batch->ends_track || columns->deltas.count >= packer->chunk_events ||
-        columns->extras.count >= MIN(MOST_EXTRAS, EXTRAS_AN_EVENT * packer->chunk_events);
+    size_t most_extras = EXTRAS_AN_EVENT * packer->chunk_events + packed->encoder.checkpoint_size;
+    bool ends_chunk = batch->ends_track || columns->deltas.count >= packer->chunk_events ||
+                      columns->extras.count >= MIN(MOST_EXTRAS, most_extras);
     bool ok = !ends_chunk || end_chunk(packer, batch->track, packed, error);
     if (batch->ends_track)
         free_packed(packed);
