@@ -47,7 +47,8 @@ def test_arguments_of_system_calls(sonde):
 
 
 def test_attaching_twice_with_a_death_between(sonde):
-    program = sonde.build("server.c", "gcc", "-I/opt/sonde/include", "-DSLOW_MACHINE", "-fno-builtin")
+    program = sonde.build("server.c", "gcc", "-I/opt/sonde/include", "-DSLOW_MACHINE",
+                          "-fno-builtin")
     result = sonde.shell(f"""
         mkfifo input output
         {program} 2 <input >output & server=$!
