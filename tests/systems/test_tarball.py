@@ -11,7 +11,8 @@ def test_the_readme_and_every_reading_command(user):
     assert len(commands) == 4
     user.shell("cp /programs/nested.c app.c; cp /programs/traced.h .")
     user.shell("echo 'int main(void) { return 0; }' | gcc -xc - -o app")
-    assert "leaf  app.c" in user.shell("\n".join(commands)).stdout
+    assert "perf_event_paranoid from 3" in user.shell(commands[0], status=125).stderr
+    assert "leaf  app.c" in user.shell("\n".join(commands[1:])).stdout
 
     user("record", "calls", "./app")
     assert user.paths() == nested_paths()
