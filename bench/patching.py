@@ -114,7 +114,8 @@ def bench_attachments(scorecard: Scorecard) -> None:
     count = int(os.environ.get("ATTACHMENTS", 1000))
     wrong = 0
 
-    with running("./server", 4) as server:
+    Path("interruptions").write_text("")
+    with running("env", "INTERRUPTIONS=interruptions", "./server", 4) as server:
         assert server.stdin and server.stdout
         command = [str(word) for word in (*RECORD, "-p", server.pid, "--patch", "*", "--patch",
                                           "*@libc", "--duration", "5ms")]
@@ -130,3 +131,5 @@ def bench_attachments(scorecard: Scorecard) -> None:
 
     scorecard.at_most(f"failures in {count} attachments to a busy server, a tenth of them killed",
                       wrong + bool(server.returncode), 0)
+    scorecard.at_most("times that its epoll_wait failed with EINTR",
+                      Path("interruptions").read_text().count("EINTR"), 0)

@@ -118,7 +118,7 @@ def test_the_recording_ends_with_the_process(sonde):
 def test_the_process_outlives_a_recorder_that_is_killed_at_any_moment(sonde):
     """strace kills it at its nth call of ptrace or pwrite, on the way in or on the way out."""
     need("strace")
-    with serving(build("server.c"), 3) as server:
+    with serving("env", "INTERRUPTIONS=interruptions", build("server.c"), 3) as server:
         before = state_of(server.pid)
         recording = [sonde.path, "record", "calls", "-p", server.pid, *EVERYTHING,
                      "--duration", "1ms"]

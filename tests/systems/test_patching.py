@@ -51,7 +51,7 @@ def test_attaching_twice_with_a_death_between(sonde):
                           "-fno-builtin")
     result = sonde.shell(f"""
         mkfifo input output
-        {program} 2 <input >output & server=$!
+        INTERRUPTIONS=interruptions {program} 2 <input >output & server=$!
         exec 3>input 4<output
         read line <&4
         sonde record calls -p $server --patch '*' -o killed & recorder=$!

@@ -77,6 +77,16 @@ TRACED void *compute(void *expected)
     }
 }
 
+/* A recorder that is killed as it stops the threads leaves an EINTR. $INTERRUPTIONS allows for it.
+ */
+UNTRACED int note_interruption(void)
+{
+    const char *path = getenv("INTERRUPTIONS");
+    FILE *log = errno == EINTR && path ? fopen(path, "a") : NULL;
+
+    return log && fputs("EINTR\n", log) >= 0 && fclose(log) == 0;
+}
+
 /* No signal reaches these, so none may fail or end early. */
 TRACED void *doze(void *unused)
 {
@@ -85,7 +95,8 @@ TRACED void *doze(void *unused)
     struct timespec after;
 
     for (;;) {
-        check(epoll_wait(events, &(struct epoll_event){0}, 1, 20) == 0, "epoll_wait");
+        check(epoll_wait(events, &(struct epoll_event){0}, 1, 20) == 0 || note_interruption(),
+              "epoll_wait");
         clock_gettime(CLOCK_MONOTONIC, &before);
         check(nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL) == 0, "nanosleep");
         clock_gettime(CLOCK_MONOTONIC, &after);
