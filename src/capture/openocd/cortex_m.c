@@ -282,3 +282,12 @@ bool cortex_m_check_image(struct cortex_m *core, const struct image *image, stru
     return error_advise(error, "pass the ELF that was flashed with --elf, or flash this one with "
                                "--flash");
 }
+
+void cortex_m_note_halt(struct cortex_m *core, uint32_t pc, struct diagnostics *diagnostics)
+{
+    diagnostics_warn(diagnostics, "core-halted",
+                     "the core halted at {address:hex8}, which ended the recording: at a BKPT "
+                     "instruction, after a lockup, or for another debugger",
+                     pc);
+    core->was_halted = true;
+}

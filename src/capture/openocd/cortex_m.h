@@ -3,6 +3,7 @@
 #define CAPTURE_OPENOCD_CORTEX_M_H
 
 #include "capture/openocd/openocd.h"
+#include "model/diagnostics.h"
 #include "symbols/image.h"
 
 struct cortex_m {
@@ -63,5 +64,8 @@ bool cortex_m_flash(struct cortex_m *core, const struct image *image, struct err
 
 /* Compares words from all over the image's code with the chip's, and fails if they differ. */
 bool cortex_m_check_image(struct cortex_m *core, const struct image *image, struct error *error);
+
+/* For a halt that was not ours: warns, and has the core left halted. */
+void cortex_m_note_halt(struct cortex_m *core, uint32_t pc, struct diagnostics *diagnostics);
 
 #endif

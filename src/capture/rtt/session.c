@@ -126,11 +126,8 @@ static bool begin_round(struct rtt_session *session, struct error *error)
     if (!cortex_m_get(core, "pc", &pc, error))
         return false;
 
-    diagnostics_warn(diagnostics_in(session), "core-halted",
-                     "the core halted at {address:hex8}, which ended the recording: at a BKPT "
-                     "instruction, after a lockup, or for another debugger",
-                     pc);
-    session->has_halted = core->was_halted = true;
+    cortex_m_note_halt(core, pc, diagnostics_in(session));
+    session->has_halted = true;
     return true;
 }
 

@@ -255,11 +255,7 @@ static bool take_halt(struct run_control *control, bool is_ours, struct error *e
     if (is_ours)
         return cortex_m_resume(&control->core, error);
 
-    diagnostics_warn(diagnostics_of(control->input.catalog), "core-halted",
-                     "the core halted at {address:hex8}, which ended the recording: at a BKPT "
-                     "instruction, after a lockup, or for another debugger",
-                     arrival.pc);
-    control->core.was_halted = true;
+    cortex_m_note_halt(&control->core, arrival.pc, diagnostics_of(control->input.catalog));
     control->is_done = true;
     return true;
 }
