@@ -32,7 +32,7 @@ Architecture: $(dpkg --print-architecture)
 Maintainer: The sonde project
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}
-Recommends: gcc | clang, libc6-dev
+Recommends: gcc | clang, libc6-dev, libmicrohttpd12
 Suggests: openocd, libdebuginfod1
 Section: devel
 Priority: optional

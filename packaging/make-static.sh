@@ -17,8 +17,9 @@ sysroot=$work/sysroot
 triple=$cpu-linux-gnu
 libraries=$sysroot/usr/lib/$triple
 
-# Their licences go into the tarball.
-mapfile -t linked < <(awk '$2 ~ /-dev$/ { print $2 }' "$project/packaging/build-packages.txt")
+# Their licences go into the tarball. Debian's network libraries cannot be linked statically.
+mapfile -t linked < <(awk '$2 ~ /-dev$/ && $1 !~ /^lib(microhttpd|curl)$/ { print $2 }' \
+    "$project/packaging/build-packages.txt")
 linked+=(libc6-dev libzycore-dev libbz2-dev)
 
 # Shows the output only of a command that fails.
@@ -76,7 +77,8 @@ build_zydis
 if [[ ! -f $work/build/build.ninja ]]; then
     write_cross_file >"$work/cross.ini"
     quietly meson setup "$work/build" "$project" --cross-file "$work/cross.ini" --prefix=/sonde \
-        --libdir=lib -Dprefer_static=true -Dauto_features=enabled -Ddebug=false -Dwerror=true
+        --libdir=lib -Dprefer_static=true -Dauto_features=enabled -Ddebug=false -Dwerror=true \
+        -Dserve=disabled
 fi
 rm -rf "$work/sonde"
 quietly meson install -C "$work/build" --strip --destdir "$work"

@@ -24,6 +24,7 @@ capture_files = []
 needs = {'libelf': '', 'libdw': '', 'iberty': '', 'unistring': '', 'libzstd': '', 'zlib': ''}
 needs += {'liblzma': ''}
 needs += {'zydis': 'zydis', 'capstone': 'capstone', 'libdeflate': 'libdeflate'}
+needs += {'libmicrohttpd': 'serve'}
 if get_option('capture')
   needs += {'ncursesw': '', 'libseccomp': '', 'libbpf': 'bpf', 'clang': 'bpf', 'bpftool': 'bpf'}
 endif

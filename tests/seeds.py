@@ -6,5 +6,5 @@ from harness import ROOT
 
 SEEDS = ROOT / "tests" / "fuzz" / "inputs"
 NO_FORMATS = {"archive", "itm", "tpiu", "region", "symbols", "gdb", "tcl", "go", "jit",
-              "frames", "prologue", "qemu", "rtt", "signature"}
+              "frames", "prologue", "qemu", "rtt", "signature", "server"}
 FORMATS = sorted(set(os.listdir(SEEDS)) - NO_FORMATS)

@@ -46,3 +46,11 @@ def test_system_calls(sonde):
         need_bpf()
         sonde("record", "syscalls", "true")
         assert sonde.calls()["exit_group"] == 1
+
+
+def test_serving_the_page(sonde):
+    process = sonde.start("view", "--serve", "--no-open", ROOT / "tests/recordings/calls-v2.sonde")
+    if is_off(sonde, "serve"):
+        assert process.wait() == 1 and "libmicrohttpd-dev" in process.stderr.read()
+    else:
+        assert process.stdout.readline().startswith("http://127.0.0.1:")

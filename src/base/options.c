@@ -94,6 +94,7 @@ static bool store_value(const struct match *match, char *value, struct error *er
         *(bool *)match->target = true;
         return !value || error_set(error, ERROR_USAGE, "it takes no value");
     case OPTION_TEXT:
+    case OPTION_OPEN_DIGITS:
         *(const char **)match->target = value;
         return true;
     case OPTION_LIST:
@@ -116,6 +117,14 @@ static bool store_value(const struct match *match, char *value, struct error *er
     return false;
 }
 
+/* Whether an option's value may be left out, and the next argument, or null, is not one. */
+static bool goes_without_value(const struct option_spec *spec, const char *next)
+{
+    if (spec->type == OPTION_OPEN_DIGITS)
+        return !next || next[strspn(next, "0123456789")];
+    return spec->type == OPTION_OPEN_LIST && (!next || *next == '-');
+}
+
 /* Moves `*cursor` on to the option's last argument. */
 static bool parse_option(char ***cursor, const option_group_list *groups,
                          struct parsed_options *parsed, struct error *error)
@@ -132,7 +141,7 @@ static bool parse_option(char ***cursor, const option_group_list *groups,
         value = argument + 2;
     else if (strchr(argument, '='))
         value = strchr(argument, '=') + 1;
-    else if (match.spec->type == OPTION_OPEN_LIST && (!(*cursor)[1] || *(*cursor)[1] == '-'))
+    else if (goes_without_value(match.spec, (*cursor)[1]))
         value = argument + strlen(argument);
     else if (match.spec->type != OPTION_FLAG && !(value = *++*cursor))
         return error_set(error, ERROR_USAGE, "--%s needs a value: %s", match.spec->name,

@@ -6,15 +6,16 @@
 #include "base/vector.h"
 
 enum option_type {
-    OPTION_FLAG,      /* bool */
-    OPTION_TEXT,      /* const char * */
-    OPTION_LIST,      /* text_list, whose texts belong to the argument vector; repeatable */
-    OPTION_OPEN_LIST, /* the same, with an empty text where another option or nothing follows */
-    OPTION_CHOICE,    /* int: which of the words in `value`, which "|" separates */
-    OPTION_COUNT,     /* uint64_t, not zero */
-    OPTION_NUMBER,    /* uint64_t */
-    OPTION_TIME,      /* uint64_t nanoseconds */
-    OPTION_SIZE,      /* uint64_t bytes */
+    OPTION_FLAG,        /* bool */
+    OPTION_TEXT,        /* const char * */
+    OPTION_LIST,        /* text_list, whose texts belong to the argument vector; repeatable */
+    OPTION_OPEN_LIST,   /* the same, with an empty text where another option or nothing follows */
+    OPTION_OPEN_DIGITS, /* const char *: the digits that follow, or an empty text if none do */
+    OPTION_CHOICE,      /* int: which of the words in `value`, which "|" separates */
+    OPTION_COUNT,       /* uint64_t, not zero */
+    OPTION_NUMBER,      /* uint64_t */
+    OPTION_TIME,        /* uint64_t nanoseconds */
+    OPTION_SIZE,        /* uint64_t bytes */
 };
 
 /* A table ends with a null name. */

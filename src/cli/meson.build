@@ -16,6 +16,7 @@ cli_files = files(
     'slowest.c',
     'tree.c',
     'view.c',
+    'view_serve.c',
     'waits.c',
     'writing.c',
 )

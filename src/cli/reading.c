@@ -67,6 +67,12 @@ void pass_add_supplements(struct pass *pass, struct reading *reading)
         durations_start(&pass->supplements.durations, pass->stream, reading->is_raw);
 }
 
+static bool is_out_of_time(const struct pass *pass)
+{
+    return (pass->deadline && time_now() > pass->deadline) ||
+           (pass->is_cancelled && *pass->is_cancelled);
+}
+
 bool pass_drain(struct pass *pass, struct sink *sink, bool is_printing, struct error *error)
 {
     struct stream *stream = pass->stream;
@@ -77,7 +83,7 @@ bool pass_drain(struct pass *pass, struct sink *sink, bool is_printing, struct e
         step = stream->step(stream, sink, error);
         if (shows_progress)
             console_progress("reading", stream->progress);
-        if (pass->deadline && step != STEP_END && time_now() > pass->deadline) {
+        if (step != STEP_END && is_out_of_time(pass)) {
             error_set(error, ERROR_LIMIT, "reading it takes too long");
             step = STEP_FAILED;
         }

@@ -8,6 +8,8 @@
 #include "input/input.h"
 #include "views/render/output.h"
 
+#include <stdatomic.h>
+
 /* One pass over the input. All zero is one that has not begun. */
 struct pass {
     struct stream *stream;
@@ -16,6 +18,7 @@ struct pass {
     struct supplements supplements;
     struct sink *listener; /* hears the batches as well, if it is set before pass_fold() */
     uint64_t deadline;     /* by time_now(), after which reading fails with ERROR_LIMIT; or 0 */
+    const atomic_bool *is_cancelled; /* or null; another thread may set it, to the same end */
 };
 
 struct reading {

@@ -1,8 +1,9 @@
+#include "cli/view.h"
+
 #include "cli/console.h"
 #include "cli/writing.h"
 #include "os/child.h"
 #include "os/files.h"
-#include "views/html/page.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,29 +11,26 @@
 
 #define DEFAULT_PAGE "profile.html"
 
-struct view_settings {
-    const char *path;
-    bool stays_closed;
-};
-
 static const struct option_spec view_options[] = {
     {"output", 'o', OPTION_TEXT, offsetof(struct view_settings, path), "PAGE",
      "(default: " DEFAULT_PAGE ")"},
+    {"serve", 0, OPTION_OPEN_DIGITS, offsetof(struct view_settings, port), "[PORT]",
+     "serve the page on loopback, with full detail at every zoom"},
     {"no-open", 0, OPTION_FLAG, offsetof(struct view_settings, stays_closed), NULL,
      "do not open it in a browser"},
     {0},
 };
 
-static bool has_desktop(void)
+bool view_wants_browser(const struct view_settings *settings)
 {
     const char *x11 = getenv("DISPLAY");
     const char *wayland = getenv("WAYLAND_DISPLAY");
 
-    return (x11 && *x11) || (wayland && *wayland);
+    return !settings->stays_closed && ((x11 && *x11) || (wayland && *wayland));
 }
 
 /* xdg-open may last as long as the browser does, so nobody waits for it. */
-static void open_in_browser(const char *path)
+void view_open_in_browser(const char *path)
 {
     char *command[] = {"xdg-open", realpath(path, NULL), NULL};
     AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -45,6 +43,20 @@ static void open_in_browser(const char *path)
     free(command[1]);
 }
 
+bool view_fill_page(struct reading *reading, struct pass *pass, struct page *page,
+                    struct error *error)
+{
+    page->spans.only = pass->stream->choice.adaptive.timed;
+    pass_add_supplements(pass, reading);
+    if (pass->stream->choice.type->capabilities & HAS_TIMELINE)
+        pass->listener = &page->spans.sink;
+
+    bool ok = pass_fold(pass, reading, writing_grouping(reading), error);
+    spans_finish(&page->spans);
+    pass->listener = NULL;
+    return ok;
+}
+
 static bool write_page(struct reading *reading, const void *settings, FILE *file,
                        struct error *error)
 {
@@ -53,14 +65,8 @@ static bool write_page(struct reading *reading, const void *settings, FILE *file
     (void)settings;
 
     page_start(&page, pass->stream->catalog);
-    page.spans.only = pass->stream->choice.adaptive.timed;
-    pass_add_supplements(pass, reading);
-    if (pass->stream->choice.type->capabilities & HAS_TIMELINE)
-        pass->listener = &page.spans.sink;
 
-    bool ok = pass_fold(pass, reading, writing_grouping(reading), error);
-    spans_finish(&page.spans);
-    pass->listener = NULL;
+    bool ok = view_fill_page(reading, pass, &page, error);
     if (ok) {
         AUTO_FREE char *title = writing_title(reading);
         page_write(&page, title, &pass->profile, &pass->supplements, file);
@@ -69,37 +75,58 @@ static bool write_page(struct reading *reading, const void *settings, FILE *file
     return ok;
 }
 
+static bool check_view(void *untyped, struct error *error)
+{
+    struct view_settings *settings = untyped;
+    uint64_t port = 0;
+
+    if (settings->port && settings->path)
+        return error_set(error, ERROR_USAGE, "--serve writes no file, so it takes no -o");
+    if (settings->port && *settings->port &&
+        (!units_parse_count(settings->port, &port, error) || port > UINT16_MAX))
+        return error_set(error, ERROR_USAGE, "--serve takes a port from 1 to 65535");
+
+    if (!settings->path)
+        settings->path = DEFAULT_PAGE;
+    return true;
+}
+
 static bool show_view(struct reading *reading, void *untyped, struct error *error)
 {
     const struct view_settings *settings = untyped;
     struct stat status;
 
     reading->input.wants_states = true;
-    if (!pass_open(&reading->pass, reading, &reading->input.filter, 0, error) ||
-        !writing_run(reading, settings->path, write_page, settings, error))
+    if (!pass_open(&reading->pass, reading, &reading->input.filter, 0, error))
+        return false;
+    if (settings->port)
+        return view_serve(reading, settings, error);
+    if (!writing_run(reading, settings->path, write_page, settings, error))
         return false;
     if (!strcmp(settings->path, "-") || stat(settings->path, &status) || !S_ISREG(status.st_mode))
         return true;
 
     console_say("wrote %s (%s)", settings->path, units_size((uint64_t)status.st_size).text);
-    if (!settings->stays_closed && has_desktop())
-        open_in_browser(settings->path);
+    if (view_wants_browser(settings))
+        view_open_in_browser(settings->path);
     return true;
 }
 
 static int run_view(char **arguments)
 {
-    struct view_settings settings = {.path = DEFAULT_PAGE};
-    struct reading_plan plan = {&view_command, view_options, &settings, .show = show_view};
+    struct view_settings settings = {0};
+    struct reading_plan plan = {&view_command, view_options, &settings, .check = check_view,
+                                .show = show_view};
 
     return reading_run(&plan, arguments);
 }
 
 const struct command view_command = {
     .name = "view",
-    .usage = "[FILE...] [-o PAGE.html] [OPTIONS]",
+    .usage = "[FILE...] [-o PAGE.html | --serve [PORT]] [OPTIONS]",
     .summary = "one web page: flame graph, functions, timeline and latencies",
     .examples = "sonde view\n"
+                "sonde view --serve\n"
                 "sonde view --time 1.2s..1.3s -o spike.html\n"
                 "sonde view fleet/*.sonde --no-open\n",
     .run = run_view,

@@ -89,6 +89,26 @@ int socket_connect_unix(const char *path, struct error *error)
     return descriptor;
 }
 
+int socket_listen_loopback(uint16_t *port, struct error *error)
+{
+    struct sockaddr_in address = {AF_INET, htons(*port), {htonl(INADDR_LOOPBACK)}};
+    int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (descriptor < 0 ||
+        setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+        bind(descriptor, (struct sockaddr *)&address, sizeof(address)) != 0 ||
+        listen(descriptor, SOMAXCONN) != 0 ||
+        getsockname(descriptor, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) != 0) {
+        error_set_system(error, "cannot listen on port %u", *port);
+        error_advise(error, "name another port, or leave it out to get a free one");
+        file_close_variable(&descriptor);
+        return -1;
+    }
+
+    *port = ntohs(address.sin_port);
+    return descriptor;
+}
+
 unsigned socket_free_port(struct error *error)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};

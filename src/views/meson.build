@@ -13,6 +13,7 @@ library_files += files(
   'export/svg.c',
   'html/page.c',
   'html/page_data.c',
+  'html/served_page.c',
   'render/csv.c',
   'render/json.c',
   'render/json_result.c',

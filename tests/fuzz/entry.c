@@ -14,6 +14,7 @@ static const struct {
     {"qemu", fuzz_qemu},           {"rtt", fuzz_rtt},
     {"go", fuzz_go_table},         {"jit", fuzz_jit},
     {"frames", fuzz_unwind_table}, {"prologue", fuzz_prologue},
+    {"server", fuzz_server},
 };
 
 FILE *fuzz_nowhere(void)

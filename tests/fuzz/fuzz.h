@@ -24,6 +24,7 @@ void fuzz_prologue(struct bytes input);
 void fuzz_jit(struct bytes input);
 void fuzz_gdb_replies(struct bytes input);
 void fuzz_tcl_replies(struct bytes input);
+void fuzz_server(struct bytes input);
 void fuzz_signature(struct bytes input);
 
 /* A few symbols, a few more for the kernel, and the binary that SONDE_FUZZ_ELF names, if any. */

@@ -2,6 +2,9 @@
 
 #define AFTER_MAKING_ROOM(limit) ((limit) / 4 * 3)
 
+/* Unpacking this many spans for one view takes some tens of milliseconds. */
+#define MOST_SPANS_READ 1000000
+
 /* At the coarsest resolution a lane keeps one span a depth, so making room always ends. */
 _Static_assert(TIMELINE_DEEPEST < AFTER_MAKING_ROOM(TIMELINE_MOST_SPANS) / TIMELINE_MOST_TRACKS,
                "frames");
@@ -17,65 +20,16 @@ struct lane_range {
     size_t end;
 };
 
-static inline bool is_short(const struct merged_span *merged, uint64_t resolution)
+static inline size_t lane_of(enum span_kind kind)
 {
-    return merged->end - merged->start < resolution;
+    return kind < SPAN_MARK ? 0 : MIN(1 + kind - SPAN_MARK, TIMELINE_STATE_LANE);
 }
 
-static inline void merge(struct merged_span *into, const struct merged_span *next)
+static inline struct lane_range range_of(struct timeline *timeline, size_t lane)
 {
-    into->end = next->end;
-    into->count += next->count;
-    if (next->longest > into->longest) {
-        into->longest = next->longest;
-        into->function = next->function;
-        into->kind = next->kind;
-        into->error = next->error;
-        into->wait = next->wait;
-    }
-    if (next->text)
-        free(next->text);
-}
-
-/*
- * A lane is in order of ends. So its last spans that are deeper than the new one are that
- * one's callees, and a last one of the same depth has the same caller.
- */
-static inline void append(merged_span_list *lane, const struct merged_span *merged,
-                          struct timeline_budget *budget)
-{
-    if (is_short(merged, budget->resolution)) {
-        for (; lane->count && vector_last(lane)->depth > merged->depth; lane->count--)
-            budget->used--;
-
-        struct merged_span *last = lane->count ? vector_last(lane) : NULL;
-        if (last && last->depth == merged->depth && is_short(last, budget->resolution) &&
-            merged->start - last->end < budget->resolution) {
-            merge(last, merged);
-            return;
-        }
-    }
-    vector_push(lane, *merged);
-    budget->used++;
-}
-
-/* In place: a lane never grows by it. */
-static void coarsen(merged_span_list *lane, struct timeline_budget *budget)
-{
-    size_t count = lane->count;
-
-    lane->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct merged_span merged = lane->items[i];
-        append(lane, &merged, budget);
-    }
-}
-
-static inline struct lane_range range_of(struct timeline *timeline, enum span_kind kind)
-{
-    if (kind < SPAN_MARK)
+    if (lane == 0)
         return (struct lane_range){&timeline->frames, TIMELINE_MOST_SPANS, 0, 1};
-    if (kind < SPAN_RUNNING)
+    if (lane < TIMELINE_STATE_LANE)
         return (struct lane_range){&timeline->notes, TIMELINE_MOST_NOTES, 1, TIMELINE_STATE_LANE};
     return (struct lane_range){&timeline->states, TIMELINE_MOST_STATES, TIMELINE_STATE_LANE,
                                TIMELINE_LANES};
@@ -86,11 +40,13 @@ static void make_room(struct timeline *timeline, struct lane_range range)
     struct timeline_budget *budget = range.budget;
 
     while (budget->used > AFTER_MAKING_ROOM(range.limit) && budget->resolution < UINT64_MAX) {
-        budget->resolution += MIN(budget->resolution / 2 + 1, UINT64_MAX - budget->resolution);
+        budget->resolution = merged_spans_next_resolution(budget->resolution);
         budget->used = 0;
         vector_each(track, &timeline->tracks) {
-            for (size_t lane = range.first; lane < range.end; lane++)
-                coarsen(&track->lanes[lane], budget);
+            for (size_t lane = range.first; lane < range.end; lane++) {
+                merged_spans_coarsen(&track->lanes[lane], budget->resolution);
+                budget->used += track->lanes[lane].count;
+            }
         }
     }
 }
@@ -129,8 +85,8 @@ void timeline_add_span(struct timeline *timeline, const struct span *span)
         return;
     }
 
-    struct lane_range range = range_of(timeline, span->kind);
-    size_t lane = span->kind < SPAN_MARK ? 0 : MIN(1 + span->kind - SPAN_MARK, TIMELINE_STATE_LANE);
+    size_t lane = lane_of(span->kind);
+    struct lane_range range = range_of(timeline, lane);
     struct merged_span merged = {
         .start = span->start,
         .end = span->end,
@@ -144,21 +100,94 @@ void timeline_add_span(struct timeline *timeline, const struct span *span)
         .wait = span->wait,
     };
 
+    if (timeline->store)
+        span_store_add(timeline->store,
+                       (size_t)(track - timeline->tracks.items) * TIMELINE_LANES + lane, &merged);
+
     range.budget->seen++;
-    append(&track->lanes[lane], &merged, range.budget);
+    range.budget->used -= track->lanes[lane].count;
+    merged_spans_append(&track->lanes[lane], &merged, range.budget->resolution);
+    range.budget->used += track->lanes[lane].count;
     if (UNLIKELY(range.budget->used > range.limit))
         make_room(timeline, range);
+}
+
+uint64_t timeline_origin(const struct timeline *timeline)
+{
+    uint64_t origin = timeline->tracks.count ? UINT64_MAX : 0;
+
+    vector_each(track, &timeline->tracks) {
+        for (size_t lane = 0; lane < TIMELINE_LANES; lane++) {
+            vector_each(merged, &track->lanes[lane])
+                origin = MIN(origin, merged->start);
+        }
+    }
+    return origin;
+}
+
+static bool is_in_view(const struct timeline_view *view, size_t track)
+{
+    return track >= view->first_track && track - view->first_track < view->tracks;
+}
+
+static uint64_t cost_of_view(const struct timeline *whole, const struct timeline_view *view,
+                             uint64_t resolution)
+{
+    struct span_query query = {view->time.start, view->time.end, resolution};
+    uint64_t cost = 0;
+
+    for (size_t lane = 0; lane < whole->tracks.count * TIMELINE_LANES; lane++) {
+        if (is_in_view(view, lane / TIMELINE_LANES))
+            cost += span_store_cost(whole->store, lane, &query);
+    }
+    return cost;
+}
+
+/* A pixel; or more, if so many busy threads are in view that a pixel would take too long. */
+static uint64_t resolution_of_view(const struct timeline *whole, const struct timeline_view *view)
+{
+    uint64_t length = view->time.end - view->time.start;
+    uint64_t resolution = length / view->pixels;
+    uint64_t most = cost_of_view(whole, view, length) + MOST_SPANS_READ;
+
+    while (resolution < length && cost_of_view(whole, view, resolution) > most)
+        resolution = merged_spans_next_resolution(resolution);
+    return resolution;
+}
+
+bool timeline_zoom(const struct timeline *whole, const struct timeline_view *view,
+                   struct timeline *part, struct error *error)
+{
+    part->frames.resolution = part->notes.resolution = part->states.resolution =
+        resolution_of_view(whole, view);
+    vector_each(track, &whole->tracks)
+        track_of(part, track->thread);
+
+    for (size_t index = 0; index < part->tracks.count * TIMELINE_LANES; index++) {
+        if (!is_in_view(view, index / TIMELINE_LANES))
+            continue;
+
+        size_t lane = index % TIMELINE_LANES;
+        merged_span_list *spans = &part->tracks.items[index / TIMELINE_LANES].lanes[lane];
+        struct lane_range range = range_of(part, lane);
+        struct span_query query = {view->time.start, view->time.end, range.budget->resolution};
+        if (!span_store_read(whole->store, index, &query, spans, error))
+            return false;
+
+        range.budget->used += spans->count;
+        if (range.budget->used > range.limit)
+            make_room(part, range);
+    }
+    return true;
 }
 
 void timeline_free_tracks(struct timeline *timeline)
 {
     vector_each(track, &timeline->tracks) {
-        for (size_t lane = 0; lane < TIMELINE_LANES; lane++) {
-            vector_each(merged, &track->lanes[lane])
-                free(merged->text);
-            vector_free(&track->lanes[lane]);
-        }
+        for (size_t lane = 0; lane < TIMELINE_LANES; lane++)
+            merged_spans_free(&track->lanes[lane]);
     }
+    span_store_close(timeline->store);
     vector_free(&timeline->tracks);
     map_free(&timeline->indexes);
     map_free(&timeline->left_out);

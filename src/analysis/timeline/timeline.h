@@ -1,13 +1,13 @@
 /*
- * Spans within a fixed budget. While they fit, all are kept. After that there is a resolution,
- * which grows as need be: a span shorter than it loses its callees, and merges with short
- * neighbours.
+ * Spans within a fixed budget. While they fit, all are kept. After that they are merged at a
+ * resolution, which grows as need be.
  */
 #ifndef ANALYSIS_TIMELINE_TIMELINE_H
 #define ANALYSIS_TIMELINE_TIMELINE_H
 
-#include "analysis/timeline/spans.h"
+#include "analysis/timeline/span_store.h"
 #include "base/map.h"
+#include "base/units.h"
 
 #define TIMELINE_MOST_SPANS 100000
 #define TIMELINE_MOST_NOTES 4000
@@ -15,22 +15,6 @@
 #define TIMELINE_MOST_TRACKS 256
 #define TIMELINE_DEEPEST 256
 #define TIMELINE_LONGEST_TEXT 120
-
-/* One span, or several that were merged. */
-struct merged_span {
-    uint64_t start;
-    uint64_t end;
-    uint64_t count;   /* of spans at this depth */
-    uint64_t longest; /* the length of the one that gave the function, kind and error */
-    char *text;       /* of the first mark */
-    uint32_t function;
-    uint16_t error;
-    uint8_t depth;
-    uint8_t kind;
-    struct span_wait wait; /* of the longest */
-};
-
-typedef VECTOR(struct merged_span) merged_span_list;
 
 /*
  * A thread's frames are the first lane, and its states the last. Its marks, gaps, pauses, waits for
@@ -41,7 +25,7 @@ typedef VECTOR(struct merged_span) merged_span_list;
 
 struct timeline_row {
     uint32_t thread;
-    merged_span_list lanes[TIMELINE_LANES]; /* in order of their ends */
+    merged_span_list lanes[TIMELINE_LANES];
 };
 
 /* Frames, notes and states have a budget each, so that a busy thread does not crowd out its marks.
@@ -61,9 +45,32 @@ struct timeline {
     struct timeline_budget states;
     uint64_t too_deep;   /* spans that were left out */
     struct map left_out; /* the threads that found no track */
+
+    /* If this is set before the first span, it gets each one unmerged. The timeline owns it. */
+    struct span_store *store;
+};
+
+/* What a viewer shows of a timeline. */
+struct timeline_view {
+    struct time_range time;
+    uint64_t pixels; /* its width, which is not 0 */
+    uint64_t first_track;
+    uint64_t tracks;
 };
 
 void timeline_add_span(struct timeline *timeline, const struct span *span);
+
+/* The earliest start of any span; 0 if there is none. */
+uint64_t timeline_origin(const struct timeline *timeline);
+
+/*
+ * Fills an empty timeline from the finished store of a whole one. It gets the same tracks, and
+ * those in view get the spans that touch the view. Spans narrower than a pixel are merged, and
+ * wider ones too if there are more than the budget.
+ */
+bool timeline_zoom(const struct timeline *whole, const struct timeline_view *view,
+                   struct timeline *part, struct error *error);
+
 void timeline_free_tracks(struct timeline *timeline);
 
 #endif

@@ -36,6 +36,8 @@ bool filter_parse(struct filter *filter, struct error *error)
 
 bool filter_keeps_phase(const struct filter *filter, const char *name)
 {
+    if (name && filter->exact_phase)
+        return strcmp(name, filter->exact_phase) == 0;
     return name && (!filter->phases.count || name_matches_any(&filter->phases, name));
 }
 

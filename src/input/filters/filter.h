@@ -14,7 +14,8 @@ struct filter {
     text_list phases;
     text_list groups; /* each is NAME=GLOB */
     uint64_t depth;
-    uint64_t run; /* of each phase, from 1; or 0 for all */
+    uint64_t run;            /* of each phase, from 1; or 0 for all */
+    const char *exact_phase; /* or null; narrows `phases` to one name, which is no glob */
     const char *time_text;
     const char *min_time_text;
 

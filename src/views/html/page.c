@@ -53,13 +53,24 @@ static const char *copy_until(const char *text, const char *slot, FILE *file)
     return found + strlen(slot);
 }
 
-void page_write(const struct page *page, const char *title, const struct profile *profile,
+static void fill_report(struct page *page, const struct profile *profile,
+                        const struct supplements *supplements, struct report *report)
+{
+    *report = (struct report){.order = ORDER_TOTAL};
+    report_fill(report, profile, supplements);
+    report->whole.shown = page_data_row_limit(&report->whole);
+
+    page->clock = profile->type->clock;
+    for (size_t i = 0; i < report->whole.shown; i++)
+        vector_push(&page->rows, report->whole.rows.items[i].function);
+}
+
+void page_write(struct page *page, const char *title, const struct profile *profile,
                 const struct supplements *supplements, FILE *file)
 {
-    struct report report = {.order = ORDER_TOTAL};
+    struct report report;
 
-    report_fill(&report, profile, supplements);
-    report.whole.shown = page_data_row_limit(&report.whole);
+    fill_report(page, profile, supplements, &report);
 
     const char *rest = copy_until(template, "/* style */", file);
     fputs(style, file);
@@ -73,10 +84,25 @@ void page_write(const struct page *page, const char *title, const struct profile
     report_free(&report);
 }
 
+void page_write_data(struct page *page, const char *title, const struct profile *profile,
+                     const struct supplements *supplements, FILE *file)
+{
+    struct report report;
+
+    fill_report(page, profile, supplements, &report);
+    fputs("{\"report\": ", file);
+    report_json(&report, &(struct output){file}, &(struct error){0});
+    fputs(", \"detail\": ", file);
+    page_data_write(page, title, &report, file);
+    fputs("}\n", file);
+    report_free(&report);
+}
+
 void page_free(struct page *page)
 {
     vector_each(histogram, &page->histograms)
         free(*histogram);
     vector_free(&page->histograms);
+    vector_free(&page->rows);
     timeline_free_tracks(&page->timeline);
 }

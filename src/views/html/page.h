@@ -20,13 +20,21 @@ struct page {
     struct spans spans; /* give its sink the batches, if they have times, and then finish it */
     struct timeline timeline;
     VECTOR(struct page_histogram *) histograms; /* by function; null if it has none */
+
+    /* Once it is written: the timeline's unit, and the function in each row of its table. */
+    enum unit clock;
+    id_list rows;
 };
 
 void page_start(struct page *page, const struct catalog *catalog);
 
 /* The profile and the supplements heard the same batches. */
-void page_write(const struct page *page, const char *title, const struct profile *profile,
+void page_write(struct page *page, const char *title, const struct profile *profile,
                 const struct supplements *supplements, FILE *file);
+
+/* Only the page's two pieces of JSON, as {"report": ..., "detail": ...}. */
+void page_write_data(struct page *page, const char *title, const struct profile *profile,
+                     const struct supplements *supplements, FILE *file);
 
 void page_free(struct page *page);
 

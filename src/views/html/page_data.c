@@ -238,20 +238,6 @@ static void put_histograms(struct page_writer *writer, const struct page *page)
     json_close(json);
 }
 
-/* The script's numbers have 53 bits, so its times count from here. */
-static uint64_t origin_of(const struct timeline *timeline)
-{
-    uint64_t origin = UINT64_MAX;
-
-    vector_each(track, &timeline->tracks) {
-        for (size_t lane = 0; lane < TIMELINE_LANES; lane++) {
-            vector_each(merged, &track->lanes[lane])
-                origin = MIN(origin, merged->start);
-        }
-    }
-    return origin;
-}
-
 /* The system call, the program's function, and the waker: its track, or its name. Or nulls. */
 static void put_wait(struct page_writer *writer, const struct timeline *timeline,
                      const struct span_wait *wait)
@@ -345,16 +331,19 @@ static void confess_merging(struct page_writer *writer, const struct timeline_bu
                                 figure_with_unit((double)budget->resolution, unit).text));
 }
 
-static void put_timeline(struct page_writer *writer, const struct timeline *timeline)
+/* The script's numbers have 53 bits, so its times count from the whole timeline's origin. */
+static void put_timeline(struct page_writer *writer, const struct page *page,
+                         const struct timeline *timeline)
 {
     struct json *json = &writer->json;
-    uint64_t origin = origin_of(timeline);
+    uint64_t origin = timeline_origin(&page->timeline);
 
     json_open_object(json, "timeline");
-    json_text(json, "unit", unit_name(writer->profile->type->clock));
+    json_text(json, "unit", unit_name(page->clock));
     json_count(json, "origin", origin);
     json_count(json, "resolution", timeline->frames.resolution);
-    put_phases(writer, origin);
+    if (timeline == &page->timeline)
+        put_phases(writer, origin);
     json_open_array(json, "tracks");
     vector_each(track, &timeline->tracks) {
         AUTO_FREE char *name = catalog_thread_label(writer->catalog, track->thread, false);
@@ -368,7 +357,10 @@ static void put_timeline(struct page_writer *writer, const struct timeline *time
     }
     json_close(json);
     json_close(json);
+}
 
+static void confess_timeline(struct page_writer *writer, const struct timeline *timeline)
+{
     confess_merging(writer, &timeline->frames, "spans");
     confess_merging(writer, &timeline->notes, "marks, gaps and pauses");
     confess_merging(writer, &timeline->states, "states");
@@ -406,35 +398,59 @@ static void put_heading(struct page_writer *writer, const char *title)
     json_close(json);
 }
 
+static void start_writer(struct page_writer *writer, const struct page *page, FILE *file)
+{
+    *writer = (struct page_writer){page->spans.catalog, .rows = page->rows.count};
+    for (size_t i = 0; i < writer->rows; i++)
+        map_put(&writer->numbers, page->rows.items[i], i + 1);
+    json_begin(&writer->json, file);
+}
+
+static void end_writer(struct page_writer *writer)
+{
+    json_close(&writer->json);
+    map_free(&writer->numbers);
+    vector_free(&writer->rowless);
+    text_list_free(&writer->left_out);
+}
+
 void page_data_write(const struct page *page, const char *title, const struct report *report,
                      FILE *file)
 {
     const struct report_part *whole = &report->whole;
-    struct page_writer writer = {whole->profile->catalog, whole->profile, .rows = whole->shown};
+    struct page_writer writer;
 
-    for (size_t i = 0; i < writer.rows; i++)
-        map_put(&writer.numbers, whole->rows.items[i].function, i + 1);
+    start_writer(&writer, page, file);
+    writer.profile = whole->profile;
     if (writer.rows < whole->rows.count)
         vector_push(&writer.left_out,
                     text_format("The table has the %s functions with the largest totals, of %s.",
                                 units_count(writer.rows).text,
                                 units_count(whole->rows.count).text));
 
-    json_begin(&writer.json, file);
     put_heading(&writer, title);
+    json_flag(&writer.json, "served", page->timeline.store);
     put_threads(&writer);
-    if ((writer.profile->type->capabilities & HAS_TIMELINE) && page->timeline.tracks.count)
-        put_timeline(&writer, &page->timeline);
-    else
+    if ((writer.profile->type->capabilities & HAS_TIMELINE) && page->timeline.tracks.count) {
+        put_timeline(&writer, page, &page->timeline);
+        confess_timeline(&writer, &page->timeline);
+    } else {
         json_null(&writer.json, "timeline");
+    }
     put_call_edges(&writer);
     put_histograms(&writer, page);
     put_names(&writer);
 
     json_texts(&writer.json, "left_out", &writer.left_out);
-    json_close(&writer.json);
+    end_writer(&writer);
+}
 
-    map_free(&writer.numbers);
-    vector_free(&writer.rowless);
-    text_list_free(&writer.left_out);
+void page_data_write_zoom(const struct page *page, const struct timeline *part, FILE *file)
+{
+    struct page_writer writer;
+
+    start_writer(&writer, page, file);
+    put_timeline(&writer, page, part);
+    put_names(&writer);
+    end_writer(&writer);
 }

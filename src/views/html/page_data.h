@@ -11,4 +11,10 @@ size_t page_data_row_limit(const struct report_part *whole);
 void page_data_write(const struct page *page, const char *title, const struct report *report,
                      FILE *file);
 
+/*
+ * A part of a written page's timeline, from timeline_zoom(), as {"timeline": ..., "names": ...}.
+ * Functions that have rows are numbered as in the page. The others go by these names.
+ */
+void page_data_write_zoom(const struct page *page, const struct timeline *part, FILE *file);
+
 #endif

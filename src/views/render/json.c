@@ -3,7 +3,6 @@
 #include "base/escape.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <math.h>
 
 #define INDENT 2
@@ -93,8 +92,16 @@ void json_number(struct json *json, const char *key, double number)
 
 void json_count(struct json *json, const char *key, uint64_t count)
 {
+    char digits[sizeof("18446744073709551615")];
+    char *first = digits + sizeof(digits);
+
+    /* A timeline has a million of these, and fprintf() would take most of the time to serve it. */
+    do {
+        *--first = (char)('0' + count % 10);
+    } while (count /= 10);
+
     start_member(json, key);
-    fprintf(json->file, "%" PRIu64, count);
+    fwrite(first, 1, (size_t)(digits + sizeof(digits) - first), json->file);
 }
 
 void json_flag(struct json *json, const char *key, bool flag)
