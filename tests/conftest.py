@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+import overload  # noqa: E402
 from harness import NO_HARDWARE, ROOT, SANITIZER_STATUS, Sonde  # noqa: E402
 
 BUILDS = [ROOT / folder for folder in os.environ.get("SONDE_BUILDS", "build").split(":")]
@@ -44,6 +45,10 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report():
     forbid_skip_in_ci((yield).get_result())
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(overload)
 
 
 def pytest_unconfigure(config):

@@ -18,6 +18,10 @@ NOBODY = 65534
 NO_HARDWARE = "this needs other hardware:"
 
 
+class WrongExit(AssertionError):
+    """A command crashed, or ended with another status than the one expected."""
+
+
 def lacks(what):
     """Skips for want of something that can be installed. In CI that fails: see conftest.py."""
     pytest.skip(f"{what} is missing")
@@ -69,8 +73,8 @@ def run(*command, status=0, input=None, timeout=PATIENCE, **options):
             raise
 
     result = subprocess.CompletedProcess(words, process.returncode, output, errors)
-    assert result.returncode != SANITIZER_STATUS, result.stderr
-    assert status in (None, result.returncode), f"exit {result.returncode}: {result.stderr}"
+    if result.returncode == SANITIZER_STATUS or status not in (None, result.returncode):
+        raise WrongExit(f"exit {result.returncode}: {result.stderr}")
     return result
 
 

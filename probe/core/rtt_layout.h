@@ -23,11 +23,12 @@ struct sonde_rtt_header {
     uint32_t key;
 
     /* The probe's. */
-    uint32_t head;            /* how many bytes it has written, always whole records */
-    uint16_t ring_bits;       /* 0 until it has started */
-    uint16_t counter_count;   /* how many there is room for */
-    uint32_t lost;            /* events that no record has told of yet */
-    uint16_t is_busy;         /* a probe is running */
+    uint32_t head;          /* how many bytes it has written, always whole records */
+    uint16_t ring_bits;     /* 0 until it has started */
+    uint16_t counter_count; /* how many there is room for */
+    uint32_t lost;          /* events that no record has told of yet */
+    uint32_t untold;  /* meanwhile: twice the time since the last record, + 1 if notes are lost */
+    uint16_t is_busy; /* a probe is running */
     uint16_t is_unprivileged; /* one has run that could not mask interrupts */
 
     /* The recorder's. */

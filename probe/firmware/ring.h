@@ -48,6 +48,13 @@ PORT void ring_commit(void)
     sonde_rtt.header.head = session.head;
 }
 
+/* If no record follows, the recorder learns from this how long the run went on. */
+static __attribute__((noinline)) bool ring_drop(void)
+{
+    sonde_rtt.header.untold = (session.clock.now - session.last_time) << 1 | session.drops_notes;
+    return false;
+}
+
 /* After one has failed, all do, until `drops_notes` is cleared. */
 static bool ring_note_text(uint32_t type, uint32_t first, uint32_t second, const char *text)
 {
@@ -57,9 +64,10 @@ static bool ring_note_text(uint32_t type, uint32_t first, uint32_t second, const
         length++;
     if (session.drops_notes || ring_used() > RING_SIZE - LONGEST_NOTE - length) {
         session.drops_notes = session.drops_calls = true;
-        return false;
+        return ring_drop();
     }
 
+    sonde_rtt.header.untold = 0;
     ring_begin(SONDE_RTT_NOTE);
     ring_put(type << 2 | (first ? 1 : 0) | (second ? 2 : 0));
     if (first)
@@ -82,7 +90,7 @@ static __attribute__((noinline)) bool ring_note(uint32_t type, uint32_t first, u
 static bool ring_call(uint32_t kind, uint32_t function)
 {
     if (session.drops_calls)
-        return false;
+        return ring_drop();
     if (ring_used() > RING_SIZE - KEPT_FOR_NOTES - LONGEST_CALL) {
         session.drops_calls = true;
         ring_note(SONDE_RTT_FULL, 0, 0);

@@ -190,6 +190,18 @@ void task_tracks_finish(struct task_tracks *tasks, uint64_t time)
     }
 }
 
+void task_tracks_warn_of_gaps(const struct task_tracks *tasks, uint64_t lost, uint64_t total,
+                              const char *remedy)
+{
+    const uint64_t points = 100;
+
+    if (tasks->list.count && lost > total / points)
+        diagnostics_warn(diagnostics_of(tasks->catalog), "task-switches-lost",
+                         "gaps hid which task ran for {percent}% of the time, so tasks' shares "
+                         "may be off by as much; {}",
+                         lost * points / total, remedy);
+}
+
 bool task_tracks_check(const struct task_tracks *tasks, struct error *error)
 {
     if (tasks->has_failed)

@@ -87,6 +87,10 @@ void task_tracks_catch_up(struct task_tracks *tasks, uint64_t time);
 /* Ends both tracks of every task. The source must have emptied their stacks. */
 void task_tracks_finish(struct task_tracks *tasks, uint64_t time);
 
+/* Warns if the time that gaps kept from every task could move a share by a point. */
+void task_tracks_warn_of_gaps(const struct task_tracks *tasks, uint64_t lost, uint64_t total,
+                              const char *remedy);
+
 /* Returns false if the sink has failed. */
 bool task_tracks_check(const struct task_tracks *tasks, struct error *error);
 

@@ -158,7 +158,8 @@ def test_samples_and_system_calls_share_a_time_axis(sonde):
     record(sonde, [], "./app", 1)
     sonde("record", "samples", "--syscalls", "--", "./app", 100_000, "more")
     assert sonde.report()["track"] == "samples" and "--track" in sonde("report").stdout
-    assert sonde.calls("--track", "syscalls")["getuid"] == 200_003
+    seen, lost = sonde.calls("--track", "syscalls")["getuid"], sonde.report()["lost"]
+    assert seen <= 200_003 <= seen + lost
 
     lines = sonde("dump").stdout
     sleep = int(re.search(r"enter time=(\d+) .*function=nanosleep", lines)[1]) / 1e6

@@ -75,6 +75,7 @@ static bool read_header(struct rtt_link *link, struct error *error)
     header->ring_bits = (uint16_t)bytes_fixed(&bytes, 2);
     header->counter_count = (uint16_t)bytes_fixed(&bytes, 2);
     header->lost = (uint32_t)bytes_fixed(&bytes, 4);
+    header->untold = (uint32_t)bytes_fixed(&bytes, 4);
     header->is_busy = (uint16_t)bytes_fixed(&bytes, 2);
     header->is_unprivileged = (uint16_t)bytes_fixed(&bytes, 2);
     return true;

@@ -228,7 +228,7 @@ static bool stop_session(struct capture *capture, struct sink *sink, struct erro
         rtt_decoder_take_calls(decoder, function, bytes_fixed(&rest, 4));
     }
     if (header->lost)
-        rtt_decoder_take_loss(decoder, header->lost);
+        rtt_decoder_take_last_loss(decoder, header->lost, header->untold);
     rtt_decoder_finish(decoder);
 
     if (header->is_unprivileged)

@@ -3,6 +3,9 @@
 #include "decode/perf/stack.h"
 #include "model/stack_setter.h"
 
+/* One part in this many is a point of a share. */
+#define NOTABLE_PART 100
+
 static uint64_t on_axis(const struct thread_states *states, uint64_t time)
 {
     return time - MIN(time, states->origin);
@@ -73,6 +76,9 @@ static void account(struct thread_states *states, struct watched_thread *thread,
     else
         add_wait(states, thread, time, flags, wake_up);
     close_batch(states, false);
+
+    states->running_time += thread->state == STATE_RUNNING ? time - thread->since : 0;
+    states->unreported_time += thread->state == STATE_NOT_SEEN ? time - thread->since : 0;
     thread->since = time;
 }
 
@@ -257,6 +263,12 @@ void thread_states_end_all(struct thread_states *states)
     map_each(slot, &states->threads)
         close_track(states, (struct watched_thread *)(uintptr_t)slot->value);
     map_free(&states->threads);
+
+    if (states->unreported_time > states->running_time / NOTABLE_PART)
+        diagnostics_warn(diagnostics_of(states->catalog), "switches-unreported",
+                         "the kernel did not report some context switches, so {nanoseconds:time} "
+                         "of the threads' time is in no state; record again",
+                         states->unreported_time);
 }
 
 bool thread_states_check(const struct thread_states *states, struct error *error)

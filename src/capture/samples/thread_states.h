@@ -51,6 +51,8 @@ struct thread_states {
 
     struct map threads;   /* by thread id */
     struct map outsiders; /* 1 + the track of a waker that is not watched, or no longer */
+    uint64_t running_time;
+    uint64_t unreported_time; /* between two switches that cannot have followed each other */
     bool has_failed;
     struct batcher batcher;
 };

@@ -5,9 +5,6 @@
 
 #define CATCH_UP_PERIOD (100 * MILLISECOND)
 
-/* One part in this many is a point of a share. */
-#define NOTABLE_PART 100
-
 void task_switches_start(struct task_switches *switches, struct catalog *catalog)
 {
     struct task_tracks *tracks = &switches->tracks;
@@ -54,13 +51,7 @@ const struct tracked_task *task_switches_see(struct task_switches *switches, uin
 
 void task_switches_finish(struct task_switches *switches)
 {
-    uint64_t total = switches->lost + switches->known;
-
     task_tracks_finish(&switches->tracks, switches->seen);
-    if (switches->lost > total / NOTABLE_PART)
-        diagnostics_warn(diagnostics_of(switches->tracks.catalog), "task-switches-lost",
-                         "gaps hid which task ran for {nanoseconds:time} of "
-                         "{total_nanoseconds:time}, so tasks' shares may be off by as much; raise "
-                         "--baud, or leave out any --exceptions and --watch",
-                         switches->lost, total);
+    task_tracks_warn_of_gaps(&switches->tracks, switches->lost, switches->lost + switches->known,
+                             "raise --baud, or leave out any --exceptions and --watch");
 }

@@ -209,7 +209,7 @@ static void mend(struct rtt_decoder *decoder, uint64_t stack, uint64_t returned,
                     returned, entered, unknown);
 }
 
-void rtt_decoder_take_loss(struct rtt_decoder *decoder, uint64_t events)
+static void take_loss(struct rtt_decoder *decoder, uint64_t events)
 {
     if (decoder->stacks.is_paused)
         return;
@@ -281,8 +281,10 @@ static void take_note(struct rtt_decoder *decoder, const struct rtt_note *note, 
     if (note->type == SONDE_RTT_LOST) {
         rtt_stacks_advance(stacks, before);
         stacks->is_in_gap = true;
-        if (note->second && !stacks->is_paused)
+        if (note->second && !stacks->is_paused) {
             task_tracks_skip(&decoder->tasks, SKIP_GAP, before, decoder->time);
+            decoder->time_of_no_task += decoder->time - before;
+        }
     }
     advance(decoder);
 
@@ -301,7 +303,7 @@ static void take_note(struct rtt_decoder *decoder, const struct rtt_note *note, 
         stacks->is_in_gap = note->type == SONDE_RTT_FULL;
         break;
     case SONDE_RTT_LOST:
-        rtt_decoder_take_loss(decoder, note->first);
+        take_loss(decoder, note->first);
         break;
     case SONDE_RTT_RETURNED:
         mend(decoder, note->first, note->second, 0);
@@ -421,6 +423,15 @@ void rtt_decoder_feed(struct rtt_decoder *decoder, struct bytes records)
         decoder->is_damaged = !read_record(decoder, &records);
 }
 
+void rtt_decoder_take_last_loss(struct rtt_decoder *decoder, uint32_t events, uint32_t untold)
+{
+    uint64_t before = decoder->time;
+
+    decoder->ticks += untold >> 1;
+    decoder->time = time_of(decoder, decoder->ticks);
+    take_note(decoder, &(struct rtt_note){SONDE_RTT_LOST, events, untold & 1}, before);
+}
+
 void rtt_decoder_restart(struct rtt_decoder *decoder)
 {
     struct rtt_thread *core = &decoder->threads[SONDE_RTT_NO_TASK];
@@ -449,4 +460,6 @@ void rtt_decoder_finish(struct rtt_decoder *decoder)
     end_track(decoder, core->track);
     retire(decoder, core);
     task_tracks_finish(&decoder->tasks, decoder->time);
+    task_tracks_warn_of_gaps(&decoder->tasks, decoder->time_of_no_task, decoder->time,
+                             "link with a larger -DSONDE_FIRMWARE_RING");
 }

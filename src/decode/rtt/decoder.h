@@ -37,7 +37,8 @@ struct rtt_decoder {
     uint32_t counted[SONDE_RTT_MOST_COUNTERS]; /* addresses */
 
     uint64_t time;
-    uint64_t states_time; /* the tasks' states have been accounted for up to here */
+    uint64_t states_time;     /* the tasks' states have been accounted for up to here */
+    uint64_t time_of_no_task; /* in gaps that hid switches */
     uint32_t last_function;
     unsigned trials_left;
     unsigned trials_spoiled; /* the next ones */
@@ -60,7 +61,7 @@ void rtt_decoder_pause(struct rtt_decoder *decoder, bool is_paused);
 
 /* What the probe still held when it was stopped. */
 void rtt_decoder_take_calls(struct rtt_decoder *decoder, uint32_t address, uint64_t calls);
-void rtt_decoder_take_loss(struct rtt_decoder *decoder, uint64_t events);
+void rtt_decoder_take_last_loss(struct rtt_decoder *decoder, uint32_t events, uint32_t untold);
 
 /* The probe is to start afresh, so all calls, tasks and phases end here. */
 void rtt_decoder_restart(struct rtt_decoder *decoder);

@@ -191,12 +191,14 @@ static void print_heading(const struct waits_view *view, const struct output *ou
 {
     const struct wait_profile *waits = view->waits;
     uint64_t states[STATES] = {0};
+    uint64_t unknown = 0;
     uint64_t idle = 0;
     size_t idlers = 0;
 
     vector_each(times, &waits->threads) {
         for (size_t state = 0; state < STATES; state++)
             states[state] += times->states[state];
+        unknown += times->unknown;
         idle += times->idle;
         idlers += times->idle != 0;
     }
@@ -206,6 +208,8 @@ static void print_heading(const struct waits_view *view, const struct output *ou
             units_time((double)states[STATE_RUNNING]).text,
             units_time((double)states[STATE_READY]).text,
             units_time((double)states[STATE_BLOCKED]).text);
+    if (unknown)
+        fprintf(output->file, ", %s not known", units_time((double)unknown).text);
     if (!diagnostics_is_complete(diagnostics_of(waits->catalog)))
         output_put(output, INK_ALARM, " (incomplete)");
     fputc('\n', output->file);
