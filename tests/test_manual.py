@@ -83,6 +83,8 @@ def prepare(sonde, page, script):
         build_firmware("cortex-m", name="firmware.elf")
     elif page.stem == "mach":
         shutil.copy(prepare_mach() / "gnumach", ".")
+    elif page.stem == "walkthroughs":
+        need("openocd", "arm-none-eabi-gcc", "/usr/include/unicorn/unicorn.h", "qemu-system-arm")
     elif page.stem == "swo":
         need("openocd", "arm-none-eabi-gcc", "/usr/include/unicorn/unicorn.h")
         run("make", "-f", "examples/cortex-m/Makefile", "kem.elf")
@@ -100,7 +102,7 @@ def watch(command, environment):
 
 @pytest.mark.parametrize("page", [
     pytest.param(page, id=page.stem,
-                 marks=[pytest.mark.unsanitized] * (page.stem in ("bench", "mach")))
+                 marks=[pytest.mark.unsanitized] * (page.stem in ("bench", "mach", "walkthroughs")))
     for page in PAGES if commands_in(page)])
 def test_commands(sonde, page):
     commands = commands_in(page)

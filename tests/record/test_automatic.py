@@ -40,7 +40,7 @@ def probed(sonde):
 def pool(tmp_path_factory):
     need("g++")
     path = tmp_path_factory.mktemp("pool") / "pool"
-    run("g++", "-O1", "-pthread", ROOT / "tests/waits/programs/pool.cc", "-o", path)
+    run("g++", "-O1", "-pthread", ROOT / "examples/pool/pool.cc", "-o", path)
     return path
 
 

@@ -1,7 +1,5 @@
 """Real programs, recorded and then explained."""
 
-from pathlib import Path
-
 import pytest
 from harness import ROOT, need, need_root, run
 from sampling import need_perf_events
@@ -14,7 +12,7 @@ JOBS, SLEEP = 32, 10_000_000
 def pool(tmp_path_factory):
     need("g++")
     path = tmp_path_factory.mktemp("pool") / "pool"
-    run("g++", "-O1", "-pthread", Path(__file__).parent / "programs" / "pool.cc", "-o", path)
+    run("g++", "-O1", "-pthread", ROOT / "examples/pool/pool.cc", "-o", path)
     return path
 
 
