@@ -4,6 +4,7 @@
 #include "capture/control.h"
 #include "capture/join.h"
 #include "model/exit_status.h"
+#include "model/time_span.h"
 #include "os/time.h"
 #include "symbols/inlining.h"
 
@@ -23,15 +24,12 @@ static struct catalog *catalog_of(const struct recorder *recorder)
 static void note_circumstances(struct catalog *catalog, char *const *command)
 {
     struct utsname system;
-    struct tm now;
-    char date[32];
 
     if (command) {
         AUTO_FREE char *line = escape_command(command);
         metadata_set(metadata_of(catalog), METADATA_COMMAND, "{line}", line);
     }
-    if (gmtime_r(&(time_t){time(NULL)}, &now) && strftime(date, sizeof(date), "%F %T UTC", &now))
-        metadata_set(metadata_of(catalog), METADATA_STARTED, "{date}", date);
+    time_span_set(metadata_of(catalog), (struct time_span){time_of_day()});
     if (uname(&system) == 0)
         metadata_set(metadata_of(catalog), METADATA_SYSTEM, "{name} {release} {machine}",
                      system.sysname, system.release, system.machine);
@@ -165,6 +163,8 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     if (!failure && plan->publishes_at_once && !destination_publish(&recorder->destination, error))
         failure = RECORDING_FAILED;
     recorder->start = time_now();
+    recorder->span = (struct time_span){time_of_day()};
+    recorder->span_start = recorder->start;
     return failure;
 }
 
@@ -349,6 +349,17 @@ static bool record_until_told(struct recorder *recorder, struct error *error)
     return true;
 }
 
+/* The time since the last call, or since the start, is that of the file that is being written. */
+static void end_span(struct recorder *recorder)
+{
+    uint64_t now = time_now();
+
+    recorder->span.duration = now - recorder->span_start;
+    time_span_set(metadata_of(catalog_of(recorder)), recorder->span);
+    recorder->span = (struct time_span){time_of_day()};
+    recorder->span_start = now;
+}
+
 /* After a failure, whatever can still be saved is. The first error is the one to report. */
 static bool finish(struct recorder *recorder, bool ok, struct error *error)
 {
@@ -356,6 +367,8 @@ static bool finish(struct recorder *recorder, bool ok, struct error *error)
     struct destination *destination = &recorder->destination;
     const struct writer *writer = &destination->writer;
     struct error later;
+
+    end_span(recorder);
 
     bool can_take_more = !writer->is_full && !writer->is_broken;
     ok =

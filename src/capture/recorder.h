@@ -8,6 +8,7 @@
 #include "capture/signals.h"
 #include "capture/source.h"
 #include "capture/syscall_stacks.h"
+#include "model/time_span.h"
 
 #define RECORDING_FAILED 125
 
@@ -56,6 +57,8 @@ struct recorder {
     unsigned interrupts;
     int stopper; /* the connection that asked it to stop, or -1 */
     uint64_t start;
+    struct time_span span; /* of the file that is being written */
+    uint64_t span_start;   /* by time_now() */
 };
 
 /*

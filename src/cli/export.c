@@ -65,6 +65,7 @@ static bool write_export(struct reading *reading, const void *untyped, FILE *fil
                              file,
                              title};
 
+    job.is_cut_in_time = filter_cuts_time(&reading->input.filter);
     job.listener = pass->listener = exporter->listen ? exporter->listen(&job) : NULL;
     bool ok = pass_fold(pass, reading, grouping, error) && exporter->write(&job, error);
     if (job.listener)

@@ -13,10 +13,14 @@ const struct format *const format_table[] = {
     &pt_raw_format,
     &pt_sideband_format,
     /* Known by their shape, the surest first. */
+    &pprof_format,
     &teeperf_format,
     &gmon_format,
+    &callgrind_format,
+    &perf_script_format,
     &addresses_format,
     &pt_log_format,
+    &folded_format,
     &swo_format,
     NULL,
 };

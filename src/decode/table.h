@@ -15,11 +15,15 @@ struct raw_decoder {
 };
 
 extern const struct format addresses_format;
+extern const struct format callgrind_format;
 extern const struct format enclave_dump_format;
+extern const struct format folded_format;
 extern const struct format gmon_format;
 extern const struct format native_format;
 extern const struct format optee_format;
 extern const struct format perf_data_format;
+extern const struct format perf_script_format;
+extern const struct format pprof_format;
 extern const struct format pt_log_format;      /* simple-pt's dumps in a kernel log */
 extern const struct format pt_perf_format;     /* perf.data */
 extern const struct format pt_raw_format;      /* bare packets, such as simple-pt's PREFIX.N */

@@ -4,12 +4,13 @@
 #include "base/units.h"
 #include "model/periods.h"
 #include "model/preemption.h"
+#include "model/time_span.h"
 #include "model/wait.h"
 
 #include <inttypes.h>
 
 /* What one part's having is true of the sum. The sum has the rest only if every part has. */
-#define CONTAGIOUS (HAS_ESTIMATES | HAS_INLINING | HAS_RESULTS)
+#define CONTAGIOUS (HAS_ESTIMATES | HAS_ARC_COSTS | HAS_INLINING | HAS_RESULTS)
 
 /* The tracks of one kind that parts take turns with, and the costs of all that they stood for. */
 struct track_pool {
@@ -269,6 +270,7 @@ static void close_part(struct merge *merge)
                                 message_about_file(warning, merge->parts.names[merge->index]));
     vector_each(phase, &theirs->phases)
         catalog_add_phase(ours, phase);
+    time_span_merge(metadata_of(ours), metadata_of(theirs));
     preemption_merge(metadata_of(ours), metadata_of(theirs));
 
     for (size_t id = 0; id < merge->functions.count; id++) {
@@ -291,7 +293,8 @@ static bool units_agree(struct catalog *catalog, struct track_type *ours,
                         const struct track_type *theirs)
 {
     if (!track_type_is_sampled(ours))
-        return ours->unit == theirs->unit;
+        return ours->unit == theirs->unit &&
+               (ours->unit != UNIT_EVENTS || !strcmp(periods_event(ours), periods_event(theirs)));
 
     if (strcmp(periods_event(ours), periods_event(theirs)) == 0) {
         if (theirs->has_unequal_periods)
@@ -314,8 +317,10 @@ static bool units_agree(struct catalog *catalog, struct track_type *ours,
 
 static const char *counted_in(const struct track_type *type)
 {
-    return track_type_is_sampled(type) && !type->is_unit_chosen ? periods_event(type)
-                                                                : unit_name(type->unit);
+    bool is_of_event =
+        track_type_is_sampled(type) ? !type->is_unit_chosen : type->unit == UNIT_EVENTS;
+
+    return is_of_event ? periods_event(type) : unit_name(type->unit);
 }
 
 static bool check_likeness(const struct merge *merge, struct error *error)

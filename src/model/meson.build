@@ -16,6 +16,7 @@ library_files += files(
   'stream.c',
   'task_tracks.c',
   'tee.c',
+  'time_span.c',
   'track.c',
   'value.c',
 )

@@ -44,6 +44,7 @@ enum capability {
     HAS_SAMPLED_STATES = 1 << 19, /* each state is that at a sample; short ones are missed */
     IS_EXACT = 1 << 20,           /* it counts every instruction, so its figures have no noise */
     HAS_BLOCK_TOTALS = 1 << 21,   /* how often each block ran, but not in which order */
+    HAS_ARC_COSTS = 1 << 22,      /* with HAS_ESTIMATES: by what each caller's calls did cost */
 };
 
 /* Those of a source that sees each call. */

@@ -13,6 +13,14 @@ uint64_t time_now(void)
     return time_of_timespec(now);
 }
 
+uint64_t time_of_day(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    return time_of_timespec(now);
+}
+
 uint64_t time_of_thread(void)
 {
     struct timespec time;

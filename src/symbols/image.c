@@ -441,6 +441,20 @@ struct bytes image_bytes_at(const struct image *image, uint64_t address, uint64_
     return bytes_over(NULL, 0);
 }
 
+bool image_address_at(const struct image *image, uint64_t offset, uint64_t *address)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; image->elf && gelf_getphdr(image->elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
+            offset - segment.p_offset < segment.p_filesz) {
+            *address = segment.p_vaddr + (offset - segment.p_offset);
+            return true;
+        }
+    }
+    return false;
+}
+
 struct bytes image_code_at(const struct image *image, uint64_t address)
 {
     return image_bytes_at(image, address, &(uint64_t){0});

@@ -90,7 +90,10 @@ struct bytes image_section(const struct image *image, const char *name);
 /* The file's bytes from an address to the end of its segment. */
 struct bytes image_code_at(const struct image *image, uint64_t address);
 
-/* The same, and where in the file they lie. */
+/* The address, as linked, of an offset in the file. False if no segment of code holds it. */
+bool image_address_at(const struct image *image, uint64_t offset, uint64_t *address);
+
+/* As image_code_at(), and where in the file they lie. */
 struct bytes image_bytes_at(const struct image *image, uint64_t address, uint64_t *offset);
 
 #endif

@@ -1,4 +1,5 @@
 library_files += files(
+  'code_segment.c',
   'debug_sections.c',
   'debuginfod.c',
   'disassembly.c',

@@ -113,7 +113,8 @@ static void sum_children(struct call_graph *graph, bool estimates)
 void call_graph_build(struct call_graph *graph, const struct profile *profile)
 {
     size_t count = profile->catalog->functions.count;
-    bool estimates = profile->type->capabilities & HAS_ESTIMATES;
+    bool estimates =
+        (profile->type->capabilities & (HAS_ESTIMATES | HAS_ARC_COSTS)) == HAS_ESTIMATES;
 
     *graph = (struct call_graph){
         .functions = memory_zeroed(count + 1, sizeof(*graph->functions)),

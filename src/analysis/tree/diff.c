@@ -159,7 +159,7 @@ static bool agree_on_unit(struct diff *diff, struct diff_run *run, struct error 
 {
     const struct track_type *type = run->profile->type;
     bool has_weights = track_type_is_sampled(type) && type->weight_unit != UNIT_SAMPLES;
-    const char *event = has_weights ? periods_event(type) : NULL;
+    const char *event = has_weights || type->unit == UNIT_EVENTS ? periods_event(type) : NULL;
 
     if (!diff->sides[SIDE_BASE].runs && !diff->sides[SIDE_TEST].runs) {
         diff->unit = type->unit;
@@ -168,7 +168,7 @@ static bool agree_on_unit(struct diff *diff, struct diff_run *run, struct error 
     }
 
     if (event && diff->event && strcmp(event, diff->event) == 0) {
-        if (!type->is_unit_chosen)
+        if (has_weights && !type->is_unit_chosen)
             weigh_if_periods_differ(diff, run);
         return true;
     }

@@ -1,6 +1,6 @@
 /* gmon.out: a histogram of sampled addresses, and a count of the calls along each arc. */
 #include "decode/gmon/binary.h"
-#include "decode/gmon/share_out.h"
+#include "decode/gmon/paths.h"
 #include "decode/table.h"
 #include "decode/whole_file.h"
 #include "os/files.h"
@@ -32,7 +32,8 @@ static bool load(const struct format_input *input, byte_buffer *contents, struct
 static enum step step_gmon(struct stream *stream, struct sink *sink, struct error *error)
 {
     struct gmon *gmon = CONTAINER_OF(stream, struct gmon, stream);
-    bool ok = gmon->has_ended || share_out(&gmon->credits, gmon->function_count, 0, sink, error);
+    bool ok =
+        gmon->has_ended || gmon_paths_deliver(&gmon->credits, gmon->function_count, sink, error);
 
     gmon->has_ended = true;
     return ok ? STEP_END : STEP_FAILED;

@@ -24,12 +24,6 @@ struct section {
     uint64_t size;
 };
 
-const struct option_spec perf_file_options[] = {
-    {"perf-event", 0, OPTION_TEXT, offsetof(struct perf_file_settings, event), "NAME",
-     "which event of a perf.data file to read (default: the one with the most samples)"},
-    {0},
-};
-
 bool perf_file_recognise(struct bytes start)
 {
     const uint8_t *magic = bytes_take(&start, MAGIC_SIZE);

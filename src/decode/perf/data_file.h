@@ -7,12 +7,6 @@
 #include "model/recording.h"
 
 /* Of every format that is a perf.data file. */
-struct perf_file_settings {
-    const char *event;
-};
-
-extern const struct option_spec perf_file_options[];
-
 struct perf_file {
     int descriptor;
     const char *path;

@@ -1,6 +1,7 @@
 #include "decode/perf/event_selection.h"
 
 #include "base/units.h"
+#include "decode/event_option.h"
 #include "decode/perf/event_names.h"
 
 #define NO_EVENT UINT32_MAX
@@ -190,7 +191,7 @@ static bool select_from(struct event_selection *selection, struct event_survey *
 bool event_selection_make(struct event_selection *selection, const struct format_input *input,
                           struct error *error)
 {
-    const struct perf_file_settings *settings = input->settings;
+    const struct event_settings *settings = input->settings;
     struct event_survey survey = {0};
 
     bool ok = perf_file_open(&survey.file, input->descriptor, input->size, input->path, error) &&

@@ -1,4 +1,5 @@
 /* The samples in a perf.data file. */
+#include "decode/event_option.h"
 #include "decode/perf/data_file.h"
 #include "decode/perf/event_selection.h"
 #include "decode/perf/translate.h"
@@ -238,17 +239,18 @@ static bool dump_perf_data(const struct format_input *input, FILE *output, struc
 
 static void warn_of_unused_event(const void *settings, struct diagnostics *diagnostics)
 {
-    const char *event = ((const struct perf_file_settings *)settings)->event;
+    const char *event = ((const struct event_settings *)settings)->event;
 
     if (event)
-        diagnostics_warn(diagnostics, "option-unused",
-                         "--perf-event {event} has no effect: this is no perf.data file", event);
+        diagnostics_warn(
+            diagnostics, "option-unused",
+            "--event {event} has no effect: this kind of file has no events to choose from", event);
 }
 
 const struct format perf_data_format = {
     .name = "perf",
-    .options = perf_file_options,
-    .settings_size = sizeof(struct perf_file_settings),
+    .options = event_options,
+    .settings_size = sizeof(struct event_settings),
     .warn_of_unused_options = warn_of_unused_event,
     .recognise = perf_file_recognise,
     .open = open_perf_data,

@@ -75,8 +75,10 @@ static void put_header(const struct export_job *job)
 
     fputs("# callgrind format\nversion: 1\ncreator: sonde " SONDE_VERSION "\ncmd: ", job->file);
     escape_put(job->file, job->title, ESCAPE_PLAIN);
-    if (!(job->type->capabilities & HAS_CALL_COUNTS))
+    if (!(job->type->capabilities & HAS_CALL_COUNTS)) {
+        fputs("\ndesc: Call counts: unknown", job->file);
         vector_push(&notes, text_copy("Calls were not counted, so each is given as 1."));
+    }
     if (job->profile->is_adaptive)
         vector_push(&notes, text_copy("An arc whose calls are not known is given as 1, and "
                                       "[any path] makes the rest of its callee's calls."));

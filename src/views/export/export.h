@@ -17,6 +17,7 @@ struct export_job {
     FILE *file;
     const char *title;
     struct sink *listener; /* the exporter's own, or null */
+    bool is_cut_in_time;   /* by --time or --phase */
 };
 
 struct exporter {

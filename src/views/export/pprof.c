@@ -4,65 +4,19 @@
  */
 #include "base/bytes.h"
 #include "base/escape.h"
+#include "model/pprof_fields.h"
+#include "model/time_span.h"
+#include "os/files.h"
+#include "symbols/code_segment.h"
 #include "views/export/stacks.h"
 #include "views/render/trust.h"
 
 #include <zlib.h>
 
-#define WIRE_VARINT 0
-#define WIRE_BYTES 2
 #define GZIP_WINDOW (16 + MAX_WBITS)
 #define MEMORY_LEVEL 8
 #define PIECE_SIZE 16384
-
-/* The fields of each message in profile.proto. */
-enum {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE = 2,
-    PROFILE_MAPPING = 3,
-    PROFILE_LOCATION = 4,
-    PROFILE_FUNCTION = 5,
-    PROFILE_STRING = 6,
-    PROFILE_PERIOD_TYPE = 11,
-    PROFILE_PERIOD = 12,
-    PROFILE_COMMENT = 13,
-    PROFILE_DEFAULT_SAMPLE_TYPE = 14,
-};
-enum {
-    VALUE_TYPE = 1,
-    VALUE_UNIT = 2
-};
-enum {
-    SAMPLE_LOCATIONS = 1,
-    SAMPLE_FIGURES = 2,
-    SAMPLE_LABEL = 3
-};
-enum {
-    LABEL_KEY = 1,
-    LABEL_TEXT = 2
-};
-enum {
-    MAPPING_ID = 1,
-    MAPPING_FILE = 5,
-    MAPPING_BUILD_ID = 6,
-    MAPPING_HAS_FUNCTIONS = 7
-};
-enum {
-    LOCATION_ID = 1,
-    LOCATION_MAPPING = 2,
-    LOCATION_ADDRESS = 3,
-    LOCATION_LINE = 4
-};
-enum {
-    LINE_FUNCTION = 1,
-    LINE_NUMBER = 2
-};
-enum {
-    FUNCTION_ID = 1,
-    FUNCTION_NAME = 2,
-    FUNCTION_FILE = 4,
-    FUNCTION_LINE = 5
-};
+#define PAGE_MASK UINT64_C(0xfff)
 
 struct pprof {
     const struct export_job *job;
@@ -77,14 +31,14 @@ struct pprof {
 
 static void put_number(byte_buffer *message, unsigned field, uint64_t value)
 {
-    buffer_put_varint(message, field << 3 | WIRE_VARINT);
+    buffer_put_varint(message, field << WIRE_TYPE_BITS | WIRE_VARINT);
     buffer_put_varint(message, value);
 }
 
 /* Empties the part. */
 static void put_part(byte_buffer *message, unsigned field, byte_buffer *part)
 {
-    buffer_put_varint(message, field << 3 | WIRE_BYTES);
+    buffer_put_varint(message, field << WIRE_TYPE_BITS | WIRE_BYTES);
     buffer_put_field(message, part->items, part->count);
     part->count = 0;
 }
@@ -118,7 +72,7 @@ static uint64_t add_string(struct pprof *pprof, const char *text)
         return 0;
 
     AUTO_FREE char *plain = escape_text(text, ESCAPE_PLAIN);
-    buffer_put_varint(&pprof->profile, PROFILE_STRING << 3 | WIRE_BYTES);
+    buffer_put_varint(&pprof->profile, PROFILE_STRING << WIRE_TYPE_BITS | WIRE_BYTES);
     buffer_put_text(&pprof->profile, plain);
     return pprof->strings++;
 }
@@ -140,7 +94,19 @@ static uint64_t put_unit(struct pprof *pprof, unsigned field, enum unit unit)
 
     if (unit == UNIT_NANOSECONDS)
         return put_type(pprof, field, is_sampled ? "cpu" : "wall", "nanoseconds");
-    return put_type(pprof, field, unit_name(unit), "count");
+    if (unit != UNIT_EVENTS || !pprof->job->type->event)
+        return put_type(pprof, field, unit_name(unit), "count");
+
+    /* An imported profile keeps its own sample type, such as alloc_space in bytes. */
+    const struct message *event = metadata_find(metadata_of(pprof->job->catalog), METADATA_EVENT);
+    const struct field *name = message_field(event, "name");
+    const struct field *own_unit = message_field(event, "unit");
+    AUTO_FREE char *type = text_copy(name && own_unit ? name->text : pprof->job->type->event);
+
+    /* Pyroscope refuses a type with a hyphen, as in page-faults. */
+    for (char *hyphen; (hyphen = strchr(type, '-'));)
+        *hyphen = '_';
+    return put_type(pprof, field, type, name && own_unit ? own_unit->text : "count");
 }
 
 static bool has_weights(const struct track_type *type)
@@ -180,15 +146,72 @@ static void put_figures(byte_buffer *figures, const struct stack_walk *stacks)
 }
 
 /* Ids start at 1. Saying that a mapping has its functions keeps pprof from seeking the binary. */
-static void put_mapping(struct pprof *pprof, size_t index, const struct module *module)
+static void put_mapping(struct pprof *pprof, size_t index, const struct module *module,
+                        struct code_segment segment)
 {
-
     struct build_id_hex build_id = build_id_hex(&module->build_id);
+
     put_number(&pprof->outer, MAPPING_ID, index + 1);
+    if (code_segment_find(pprof->job->images, module, &segment) || segment.end) {
+        uint64_t start = segment.start & ~PAGE_MASK;
+        put_number(&pprof->outer, MAPPING_START, start);
+        put_number(&pprof->outer, MAPPING_LIMIT,
+                   MAX((segment.end + PAGE_MASK) & ~PAGE_MASK, segment.end));
+        put_number(&pprof->outer, MAPPING_OFFSET,
+                   segment.offset - MIN(segment.offset, segment.start - start));
+    }
     put_number(&pprof->outer, MAPPING_FILE, add_string(pprof, module->path));
     put_number(&pprof->outer, MAPPING_BUILD_ID, add_string(pprof, build_id.text));
     put_number(&pprof->outer, MAPPING_HAS_FUNCTIONS, true);
     end_outer(pprof, PROFILE_MAPPING);
+}
+
+/* pprof takes the first mapping for the program's. */
+static size_t find_program(const struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->modules.count; i++) {
+        const char *path = catalog->modules.items[i].path;
+        if (path && *path != '[' && !strstr(path_base(path), ".so"))
+            return i;
+    }
+    return 0;
+}
+
+/*
+ * Addresses are as linked. Where a binary is not here to say where its code lies, the mapping is
+ * the range of its functions in the profile. The last mapping is for functions that have no module.
+ */
+static void put_mappings(struct pprof *pprof)
+{
+    const struct catalog *catalog = pprof->job->catalog;
+    size_t count = catalog->modules.count;
+    size_t program = find_program(catalog);
+    AUTO_FREE struct code_segment *ranges = memory_zeroed(count + 1, sizeof(*ranges));
+
+    vector_each(function, &catalog->functions) {
+        struct code_segment *range = &ranges[MIN(function->module, count)];
+        if (function->address) {
+            range->start = range->end ? MIN(range->start, function->address) : function->address;
+            range->end = MAX(range->end, function->address + 1);
+        }
+    }
+
+    for (size_t i = 0; i < count; i++) {
+        size_t index = i == 0 ? program : i - (i <= program);
+        put_mapping(pprof, index, &catalog->modules.items[index], ranges[index]);
+    }
+    put_mapping(pprof, count, &(struct module){0}, ranges[count]);
+}
+
+/* A part of a recording is shorter than the whole, by an amount that is not known here. */
+static void put_times(struct pprof *pprof)
+{
+    struct time_span span = time_span_of(metadata_of(pprof->job->catalog));
+
+    if (span.start)
+        put_number(&pprof->profile, PROFILE_TIME, span.start);
+    if (span.duration && !pprof->job->is_cut_in_time)
+        put_number(&pprof->profile, PROFILE_DURATION, span.duration);
 }
 
 /* Each function has one location, with the same id. */
@@ -230,9 +253,11 @@ static void put_samples(struct pprof *pprof, const struct tree_group *group, uin
         put_part(&pprof->outer, SAMPLE_LOCATIONS, &pprof->inner);
         put_figures(&pprof->inner, &stacks);
         put_part(&pprof->outer, SAMPLE_FIGURES, &pprof->inner);
-        put_number(&pprof->inner, LABEL_KEY, key);
-        put_number(&pprof->inner, LABEL_TEXT, label);
-        put_part(&pprof->outer, SAMPLE_LABEL, &pprof->inner);
+        if (job->profile->tree->grouping != GROUP_NOTHING) {
+            put_number(&pprof->inner, LABEL_KEY, key);
+            put_number(&pprof->inner, LABEL_TEXT, label);
+            put_part(&pprof->outer, SAMPLE_LABEL, &pprof->inner);
+        }
         end_outer(pprof, PROFILE_SAMPLE);
     }
 }
@@ -247,9 +272,8 @@ static bool write_pprof(const struct export_job *job, struct error *error)
 
     add_string(&pprof, "");
     put_types(&pprof);
-    for (size_t i = 0; i < catalog->modules.count; i++)
-        put_mapping(&pprof, i, &catalog->modules.items[i]);
-    put_mapping(&pprof, catalog->modules.count, &(struct module){0});
+    put_times(&pprof);
+    put_mappings(&pprof);
     for (uint32_t i = 0; i < catalog->functions.count; i++)
         put_function(&pprof, i);
 

@@ -115,6 +115,9 @@ const char *trust_describe_totals(const struct track_type *type)
 {
     if (type->capabilities & IS_EXACT)
         return "These are exact counts of instructions, and not cycles: a division counts as one.";
+    if (type->capabilities & HAS_ARC_COSTS)
+        return "The file has no stacks: paths of three or more functions are estimates, and so are "
+               "the totals of mutually recursive functions.";
     if (type->capabilities & HAS_ESTIMATES)
         return "Totals are estimates: time is shared among callers by their call counts.";
     if (type->capabilities & HAS_INLINING)
@@ -191,11 +194,19 @@ void trust_print_tracks(const struct track_choice *choice, const struct output *
         output_line(output, INK_FAINT, "%s", describe_waits(choice));
 }
 
+/* What the figures count, where the unit does not say; otherwise null. */
+static const char *event_of(const struct track_type *type)
+{
+    return type->unit == UNIT_EVENTS ? type->event : NULL;
+}
+
 void trust_print_totals(const struct profile *profile, const struct output *output)
 {
     const char *text = trust_describe_totals(profile->type);
     AUTO_FREE char *preemption = trust_describe_preemption(profile->catalog);
 
+    if (event_of(profile->type) && !periods_matter(profile->type))
+        output_line(output, INK_FAINT, "The figures count %s.", event_of(profile->type));
     if (preemption)
         output_line(output, INK_FAINT, "%s", preemption);
     trust_print_tracks(profile->choice, output);
@@ -353,6 +364,7 @@ void trust_put_profile(struct json *json, const struct profile *profile)
     json_count_if(json, "samples", track_type_is_sampled(profile->type), profile->samples);
     json_text(json, "weighted_by",
               periods_matter(profile->type) ? periods_event(profile->type) : NULL);
+    json_text(json, "event", event_of(profile->type));
     json_flag(json, "estimated", profile->type->capabilities & HAS_ESTIMATES);
     json_flag(json, "callers_known",
               (profile->type->capabilities & (HAS_STACKS | HAS_INLINING)) == HAS_STACKS);

@@ -307,7 +307,9 @@ static void print_graph(struct gprof_report *gprof)
     FILE *file = gprof->file;
 
     fputs("\f\n\t\t\tCall graph\n\n\n", file);
-    if (gprof->type->capabilities & HAS_ESTIMATES)
+    if (gprof->type->capabilities & HAS_ARC_COSTS)
+        fputs("Costs along the arcs of a cycle are estimates.\n\n", file);
+    else if (gprof->type->capabilities & HAS_ESTIMATES)
         fputs("Time along arcs is an estimate: it is shared out by call count.\n\n", file);
     else if (gprof->is_adaptive)
         fputs("Each function's calls are exact. An arc has only those that are known to be its "

@@ -1,5 +1,6 @@
 /* perf.data with PT, of which tools/perf/util/intel-pt.h gives the layout. */
 #include "base/units.h"
+#include "decode/event_option.h"
 #include "decode/perf/data_file.h"
 #include "decode/perf/event_names.h"
 #include "decode/perf/order.h"
@@ -324,7 +325,7 @@ static bool names_trace(const struct perf_header *header, struct bytes info, con
 /* Whether it has a trace, and --perf-event asks for nothing else. */
 static bool has_wanted_pt(const struct format_input *input)
 {
-    const struct perf_file_settings *settings = input->settings;
+    const struct event_settings *settings = input->settings;
     struct perf_file file;
     struct perf_record record;
     bool is_found = false;
@@ -343,7 +344,7 @@ static bool has_wanted_pt(const struct format_input *input)
 
 static struct stream *open_perf(const struct format_input *input, struct error *error)
 {
-    const struct perf_file_settings *settings = input->settings;
+    const struct event_settings *settings = input->settings;
 
     if (settings->event && !has_wanted_pt(input)) {
         error_set(error, ERROR_MALFORMED, "%s: %s is not its Intel PT trace", input->path,
@@ -361,8 +362,8 @@ static bool dump_perf(const struct format_input *input, FILE *output, struct err
 
 const struct format pt_perf_format = {
     .name = "perf-pt",
-    .options = perf_file_options,
-    .settings_size = sizeof(struct perf_file_settings),
+    .options = event_options,
+    .settings_size = sizeof(struct event_settings),
     .recognise = perf_file_recognise,
     .confirm = has_wanted_pt,
     .open = open_perf,

@@ -2,10 +2,9 @@
  * Callees are dealt with before their callers. Each has a tree of all that it stands for, which is
  * cut into a piece for each caller. Mutually recursive functions have one tree between them.
  */
-#include "decode/gmon/share_out.h"
+#include "decode/arcs/share_out.h"
 
 #include "base/units.h"
-#include "model/batcher.h"
 
 #define NONE 0 /* node 0 is the root, which is nobody's child */
 
@@ -39,7 +38,7 @@ struct cycle_member {
 };
 
 struct spanning_forest {
-    const struct credits *credits;
+    const struct weighted_graph *input;
     struct graph graph;
     VECTOR(struct node) nodes;
     struct cycle_member *members; /* by function */
@@ -127,7 +126,7 @@ static uint32_t cut_off(struct spanning_forest *forest, uint32_t tree, uint64_t 
 
 static bool is_inner(const struct spanning_forest *forest, uint32_t arc)
 {
-    const struct edge *edge = &forest->credits->arcs.items[arc];
+    const struct edge *edge = &forest->input->arcs[arc];
     return forest->graph.components[edge->from] == forest->graph.components[edge->to];
 }
 
@@ -142,13 +141,13 @@ static void join_members(struct spanning_forest *forest, uint32_t head)
     for (size_t i = 0; i < queue->count; i++) {
         uint32_t caller = queue->items[i];
         grouped_each(arc, &forest->graph.outgoing, caller) {
-            uint32_t callee = forest->credits->arcs.items[*arc].to;
+            uint32_t callee = forest->input->arcs[*arc].to;
             struct cycle_member *member = &forest->members[callee];
             if (!is_inner(forest, *arc))
                 continue;
 
             uint32_t node = member->is_placed ? add_node(forest, callee, 0) : member->node;
-            node_at(forest, node)->calls = forest->credits->calls.items[*arc];
+            node_at(forest, node)->calls = forest->input->calls[*arc];
             adopt(forest, forest->members[caller].node, node);
             if (!member->is_placed)
                 vector_push(queue, callee);
@@ -173,7 +172,7 @@ static void find_ways_to_head(struct spanning_forest *forest, uint32_t head)
     for (size_t i = 0; i < queue->count; i++) {
         uint32_t callee = queue->items[i];
         grouped_each(arc, &forest->graph.incoming, callee) {
-            uint32_t caller = forest->credits->arcs.items[*arc].from;
+            uint32_t caller = forest->input->arcs[*arc].from;
             if (is_inner(forest, *arc) && caller != head && !forest->members[caller].towards_head) {
                 forest->members[caller].towards_head = 1 + callee;
                 vector_push(queue, caller);
@@ -186,7 +185,7 @@ static void find_ways_to_head(struct spanning_forest *forest, uint32_t head)
 static void give_piece(struct spanning_forest *forest, uint32_t arc, uint32_t head, uint64_t amount,
                        bool is_last)
 {
-    const struct edge *edge = &forest->credits->arcs.items[arc];
+    const struct edge *edge = &forest->input->arcs[arc];
     uint32_t tree = forest->members[head].node;
     uint32_t caller = forest->members[edge->from].node;
     uint32_t parent = caller;
@@ -202,29 +201,28 @@ static void give_piece(struct spanning_forest *forest, uint32_t arc, uint32_t he
           is_last   ? tree
           : is_bare ? add_node(forest, edge->to, 0)
                     : cut_off(forest, tree, amount));
-    node_at(forest, node_at(forest, caller)->first_child)->calls =
-        forest->credits->calls.items[arc];
+    node_at(forest, node_at(forest, caller)->first_child)->calls = forest->input->calls[arc];
 }
 
-/* The arc with most calls picks the head, and keeps the original tree with what has no samples. */
+/* The heaviest arc picks the head, and keeps the original tree with what has no samples. */
 static void share_component(struct spanning_forest *forest, uint32_t component)
 {
-    const struct credits *credits = forest->credits;
+    const struct weighted_graph *input = forest->input;
     const struct graph *graph = &forest->graph;
     const uint32_t *busiest = NULL;
-    uint64_t calls = 0;
+    uint64_t weights = 0;
 
     grouped_each(function, &graph->members, component) {
         grouped_each(arc, &graph->incoming, *function) {
-            calls += is_inner(forest, *arc) ? 0 : credits->calls.items[*arc];
+            weights += is_inner(forest, *arc) ? 0 : input->weights[*arc];
             if (!is_inner(forest, *arc) &&
-                (!busiest || credits->calls.items[*arc] > credits->calls.items[*busiest]))
+                (!busiest || input->weights[*arc] > input->weights[*busiest]))
                 busiest = arc;
         }
     }
 
-    uint32_t head = busiest ? credits->arcs.items[*busiest].to
-                            : graph->members.items[graph->members.starts[component]];
+    uint32_t head =
+        busiest ? input->arcs[*busiest].to : graph->members.items[graph->members.starts[component]];
     uint32_t tree = forest->members[head].node;
     join_members(forest, head);
     if (!busiest) {
@@ -241,97 +239,55 @@ static void share_component(struct spanning_forest *forest, uint32_t component)
                 continue;
 
             uint64_t given = total - node_at(forest, tree)->total;
-            passed += credits->calls.items[*arc];
-            give_piece(forest, *arc, head, MAX(part_of(total, passed, calls), given) - given,
+            passed += input->weights[*arc];
+            give_piece(forest, *arc, head, MAX(part_of(total, passed, weights), given) - given,
                        false);
         }
     }
     give_piece(forest, *busiest, head, node_at(forest, tree)->total, true);
 }
 
-/* How far each function's credits have been handed out. */
-struct cursor {
-    size_t index;
-    uint64_t used;
-};
-
-static void put_figures(const struct spanning_forest *forest, const struct node *node,
-                        struct cursor *cursor, struct batcher *output)
+static void visit_paths(const struct spanning_forest *forest, struct path_visitor *visitor)
 {
-    batcher_add(output, EVENT_PUSH, node->function, 0);
-    if (node->calls)
-        batcher_add_detailed(output, EVENT_SUMMARY, 0, 0,
-                             &(struct detail){DETAIL_SUMMARY, &node->calls, SUMMARY_CALLS + 1});
-
-    for (uint64_t left = node->self; left;) {
-        const struct credit *credit = &forest->credits->samples.items[cursor->index];
-        uint64_t count = MIN(left, credit->count - cursor->used);
-        uint64_t values[SAMPLE_VALUES] = {
-            [SAMPLE_COUNT] = count,
-            [SAMPLE_WEIGHT] = credit->rate ? count * SECOND / credit->rate : count,
-            [SAMPLE_SPAN] = credit->span,
-            [SAMPLE_SHARED] = credit->is_shared,
-        };
-        batcher_add_detailed(output, EVENT_SAMPLE, credit->offset, 0,
-                             &(struct detail){DETAIL_SAMPLE, values, SAMPLE_VALUES});
-
-        left -= count;
-        cursor->used += count;
-        if (cursor->used == credit->count)
-            *cursor = (struct cursor){cursor->index + 1, 0};
-    }
-}
-
-static bool deliver(struct spanning_forest *forest, uint32_t thread, struct sink *sink,
-                    struct error *error)
-{
-    AUTO_FREE struct cursor *cursors =
-        memory_zeroed(forest->graph.vertex_count + 1, sizeof(*cursors));
-    AUTO_FREE struct batcher *output = memory_new(struct batcher);
     AUTO_FREE id_list path = {0};
 
-    for (size_t i = forest->credits->samples.count; i-- > 0;)
-        cursors[forest->credits->samples.items[i].function].index = i;
-
-    batcher_begin(output, sink, thread, 0);
     for (uint32_t next = node_at(forest, NONE)->first_child; next || path.count;) {
+        const struct node *node = node_at(forest, next ? next : path.items[--path.count]);
         if (next) {
-            const struct node *node = node_at(forest, next);
-            put_figures(forest, node, &cursors[node->function], output);
+            visitor->enter(visitor, node->function, node->calls, node->self);
             vector_push(&path, next);
             next = node->first_child;
         } else {
-            batcher_add(output, EVENT_POP, 0, 0);
-            next = node_at(forest, path.items[--path.count])->next_sibling;
+            visitor->leave(visitor, node->function);
+            next = node->next_sibling;
         }
     }
-
-    return batcher_finish(output, true, error);
 }
 
-bool share_out(const struct credits *credits, size_t function_count, uint32_t thread,
-               struct sink *sink, struct error *error)
+bool share_out(const struct weighted_graph *input, struct path_visitor *visitor,
+               struct error *error)
 {
-    struct spanning_forest forest = {.credits = credits};
-    uint64_t samples = 0;
+    struct spanning_forest forest = {.input = input};
+    uint64_t total = 0;
 
-    graph_build(&forest.graph, function_count, credits->arcs.items, credits->arcs.count);
-    forest.members = memory_zeroed(function_count + 1, sizeof(*forest.members));
+    graph_build(&forest.graph, input->function_count, input->arcs, input->arc_count);
+    forest.members = memory_zeroed(input->function_count + 1, sizeof(*forest.members));
     add_node(&forest, 0, 0);
-    for (uint32_t function = 0; function < function_count; function++)
+    for (uint32_t function = 0; function < input->function_count; function++) {
         forest.members[function].node = add_node(&forest, function, 0);
-    vector_each(credit, &credits->samples) {
-        node_at(&forest, forest.members[credit->function].node)->self += credit->count;
-        samples += credit->count;
+        node_at(&forest, forest.members[function].node)->self = input->selves[function];
+        total += input->selves[function];
     }
 
-    forest.finest = samples / FINEST_SHARE;
+    forest.finest = total / FINEST_SHARE;
     for (uint32_t component = 0; component < forest.graph.component_count; component++)
         share_component(&forest, component);
-    bool ok = forest.nodes.count <= MOST_NODES
-                  ? deliver(&forest, thread, sink, error)
-                  : error_set(error, ERROR_LIMIT, "its call graph makes more than %s call paths",
-                              units_count(MOST_NODES).text);
+
+    bool ok = forest.nodes.count <= MOST_NODES ||
+              error_set(error, ERROR_LIMIT, "its call graph makes more than %s call paths",
+                        units_count(MOST_NODES).text);
+    if (ok)
+        visit_paths(&forest, visitor);
 
     graph_free(&forest.graph);
     vector_free(&forest.nodes);
