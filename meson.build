@@ -62,6 +62,19 @@ sonde = executable(
   install: true,
 )
 
+# The program acts on the name that it is run by: see src/cli/compiler_names.c.
+if get_option('capture')
+  foreach tool : ['gcc', 'g++', 'clang', 'clang++', 'cc', 'c++', 'gcc-ar', 'gcc-ranlib']
+    custom_target(
+      output: 'sonde-' + tool,
+      command: ['ln', '-sf', 'sonde', '@OUTPUT@'],
+      depends: sonde,
+      build_by_default: true,
+    )
+    install_symlink('sonde-' + tool, pointing_to: 'sonde', install_dir: get_option('bindir'))
+  endforeach
+endif
+
 subdir('packaging')
 
 if get_option('tests')

@@ -118,6 +118,7 @@ def test_the_debian_package_is_enough(sonde, public):
     run("dpkg-deb", "--extract", package, public / "root")
 
     [program] = public.glob("root/usr/**/bin/sonde")
+    assert run(program.with_name("sonde-g++"), "--version").stdout.startswith("g++ ")
     assert_the_readme_works(sonde, program, public)
 
 

@@ -1,5 +1,6 @@
 #include "base/escape.h"
 #include "cli/command.h"
+#include "cli/compiler_names.h"
 #include "cli/console.h"
 #include "instrument/compile.h"
 
@@ -10,7 +11,7 @@ struct cc_settings {
 
 #define SETTING(member) offsetof(struct cc_settings, member)
 
-static const struct option_spec cc_options[] = {
+const struct option_spec cc_options[] = {
     {"exclude-function", 0, OPTION_LIST, SETTING(compile.exclusions.functions), "GLOB",
      "leave these functions unrecorded; their time goes to the caller"},
     {"exclude-file", 0, OPTION_LIST, SETTING(compile.exclusions.files), "GLOB",
@@ -48,6 +49,12 @@ static int compile(struct cc_settings *settings, char *const *command)
         return command_misused(&cc_command, &error);
     }
 
+    if (compiler_name_of(command[0])) {
+        error_set(&error, ERROR_USAGE, "%s adds the probes itself", command[0]);
+        error_advise(&error, "use either that, or `sonde cc %s`", compiler_name_of(command[0]));
+        return command_misused(&cc_command, &error);
+    }
+
     if (settings->compile.is_enclave && settings->compile.is_firmware) {
         error_set(&error, ERROR_USAGE, "--enclave and --firmware are different probes: choose one");
         return command_misused(&cc_command, &error);
@@ -74,6 +81,14 @@ static int run_cc(char **arguments)
     return status;
 }
 
+static void explain_names(void)
+{
+    printf("\nWhere a compiler must be one word, use sonde-gcc, sonde-g++, sonde-clang, "
+           "sonde-clang++,\n"
+           "sonde-cc or sonde-c++. They take each option below as --sonde-NAME or "
+           "--sonde-NAME=VALUE.\n");
+}
+
 const struct command cc_command = {
     .name = "cc",
     .usage = "[OPTIONS] COMPILER ARGS...",
@@ -81,6 +96,8 @@ const struct command cc_command = {
     .examples = "sonde cc gcc -O2 -g app.c -o app\n"
                 "sonde cc --exclude-function 'hash_*' clang -O2 -c app.c\n"
                 "sonde cc --firmware arm-none-eabi-gcc -mcpu=cortex-m0plus -O2 -g -c main.c\n"
-                "make CC=\"sonde cc gcc\"\n",
+                "make CC=\"sonde cc gcc\"\n"
+                "cmake -B build -DCMAKE_C_COMPILER=sonde-gcc -DCMAKE_CXX_COMPILER=sonde-g++\n",
+    .explain = explain_names,
     .run = run_cc,
 };

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/compiler_names.h"
 #include "cli/console.h"
 #include "config.h"
 
@@ -97,7 +98,8 @@ int main(int count, char **arguments)
     fill_standard_descriptors();
     setvbuf(stderr, NULL, _IOLBF, 0);
 
-    int status = dispatch(arguments + (count > 0));
+    const char *tool = count > 0 ? compiler_name_of(arguments[0]) : NULL;
+    int status = tool ? compiler_name_run(tool, arguments + 1) : dispatch(arguments + (count > 0));
     if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
         return status;
 

@@ -28,6 +28,7 @@ if get_option('capture')
     'bench.c',
     'capturing.c',
     'cc.c',
+    'compiler_names.c',
     'control.c',
     'digest.c',
     'doctor.c',

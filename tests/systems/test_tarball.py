@@ -43,3 +43,9 @@ def test_doctor(sonde):
     assert "ok       probe: /opt/sonde/lib/sonde" in sonde("doctor", "calls").stdout
     assert f"event: {event}" in sonde("doctor", "samples").stdout
     assert "ok       tracer: adds" in sonde("doctor", "syscalls").stdout
+
+
+def test_the_compilers_other_name(user):
+    user.shell("sonde-gcc -O2 /programs/nested.c -o app")
+    user("record", "calls", "./app")
+    assert user.paths() == nested_paths()
