@@ -8,7 +8,8 @@ from pathlib import Path
 
 CLOSING = """\
 .SH EXIT STATUS
-0 is success, 1 failure, 2 wrong usage, and 3 a failed \\-\\-fail\\-above gate.
+0 is success, 1 failure, 2 wrong usage, 3 a failed \\-\\-fail\\-above gate,
+and 4 an inconclusive result with \\-\\-require\\-evidence.
 \\fBrecord\\fR and \\fBtop\\fR exit with their command's status
 (128 + the signal, if it was killed),
 125 if recording failed, and 126 or 127 if the command could not start.

@@ -43,3 +43,7 @@ def test_an_absent_command_says_so(reader, command):
     assert f"only reads recordings, so it has no `sonde {command}`" in reader(
         command, status=2).stderr
     assert re.search(rf"^  {command} +\(not in this build", reader("--help").stdout, re.M)
+
+
+def test_diff_cannot_run_commands(reader):
+    assert "only reads recordings" in reader("diff", "--run", "a", "--run", "b", status=2).stderr

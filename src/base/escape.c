@@ -136,6 +136,40 @@ void escape_put(FILE *file, const char *text, enum escape_style style)
     fputs(escaped, file);
 }
 
+static size_t most_backticks_in_a_row(const char *text)
+{
+    size_t most = 0;
+
+    while ((text = strchr(text, '`'))) {
+        size_t length = strspn(text, "`");
+        most = MAX(most, length);
+        text += length;
+    }
+    return most;
+}
+
+char *escape_markdown_cell(const char *text)
+{
+    AUTO_FREE char *plain = escape_text(*text ? text : " ", ESCAPE_PLAIN);
+    size_t inner = most_backticks_in_a_row(plain);
+    AUTO_FREE char *fence = memset(memory_zeroed(inner + 2, 1), '`', inner + 1);
+    AUTO_FREE byte_buffer body = {0};
+
+    /* A bar ends the cell even in a code span, and parsers differ on a backslash before one. */
+    for (const char *next = plain; *next; next++) {
+        if (*next == '|')
+            vector_push(&body, '\\');
+        if (*next == '\\' && next[1] == '|')
+            put_code(&body, "\\x", 2, '\\');
+        else
+            vector_push(&body, (uint8_t)*next);
+    }
+    vector_push(&body, '\0');
+
+    const char *padding = inner ? " " : "";
+    return text_format("%s%s%s%s%s", fence, padding, (char *)body.items, padding, fence);
+}
+
 size_t escape_width(const char *text)
 {
     size_t width = 0;

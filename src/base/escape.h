@@ -19,6 +19,9 @@ enum escape_style {
 char *escape_text(const char *text, enum escape_style style);
 void escape_put(FILE *file, const char *text, enum escape_style style);
 
+/* A code span for a cell of a Markdown table, in which nothing is markup. The caller frees it. */
+char *escape_markdown_cell(const char *text);
+
 /* The columns that an escaped text takes, counting each character as one. */
 size_t escape_width(const char *text);
 

@@ -48,7 +48,7 @@ enum operand_style {
     OPERANDS_ARE_COMMAND,
 };
 
-/* `arguments` ends with null. */
+/* `arguments` ends with null. If several groups have an option, the last one takes it. */
 bool options_parse(char **arguments, const option_group_list *groups, enum operand_style style,
                    struct parsed_options *parsed, struct error *error);
 

@@ -1,5 +1,6 @@
 #include "bench/round.h"
 
+#include "bench/captured.h"
 #include "os/child.h"
 #include "os/files.h"
 
@@ -7,8 +8,6 @@
 #include <unistd.h>
 
 #define OUTPUT_TAIL 65536
-#define QUOTED_TAIL 400
-#define QUOTED_LINES 2
 
 struct side side_create(const char *name, char *const *wrapper, const char *program,
                         const struct job *job)
@@ -29,36 +28,6 @@ void side_free(struct side *side)
 {
     text_list_free(&side->arguments);
     free(side->subject);
-}
-
-/* For the caller to free. */
-static char *read_tail(int file, size_t most)
-{
-    off_t size = MAX(lseek(file, 0, SEEK_END), 0);
-    size_t length = MIN((size_t)size, most);
-    char *text = memory_zeroed(length + 1, 1);
-
-    if (file_read_at(file, text, length, (uint64_t)size - length) < 0)
-        *text = '\0';
-    return text;
-}
-
-/* Its last lines, as one. The caller frees it. */
-static char *quote_complaints(int file)
-{
-    AUTO_FREE char *tail = read_tail(file, QUOTED_TAIL);
-    char *lines[QUOTED_TAIL];
-    size_t count = 0;
-    char *quote = NULL;
-
-    for (char *rest = tail, *line; (line = strsep(&rest, "\n"));) {
-        line += strspn(line, " ");
-        if (*line)
-            lines[count++] = line;
-    }
-    for (size_t i = count - MIN(count, QUOTED_LINES); i < count; i++)
-        text_append(&quote, "; ", lines[i]);
-    return quote;
 }
 
 static bool run(const struct side *side, struct bpf_tracer *tracer, int output, int complaints,
@@ -84,14 +53,14 @@ static bool judge(const struct side *side, int output, int complaints, int exit_
                   uint64_t *elapsed, struct error *error)
 {
     struct job_report report = {0};
-    AUTO_FREE char *text = read_tail(output, OUTPUT_TAIL);
+    AUTO_FREE char *text = captured_tail(output, OUTPUT_TAIL);
     bool has_report = worker_read_report(text, &report);
 
     *elapsed = report.elapsed;
     if (has_report && (may_fail || !report.exit_code))
         return true;
 
-    AUTO_FREE char *quote = quote_complaints(complaints);
+    AUTO_FREE char *quote = captured_quote(complaints);
     error_set(error, ERROR_TARGET, "%s %s with status %d%s%s", side->subject,
               has_report ? "failed" : "did not run: the round ended",
               has_report ? report.exit_code : exit_code, quote ? ": " : "", quote ? quote : "");

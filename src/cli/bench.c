@@ -1,5 +1,6 @@
 #include "bench/scratch.h"
 #include "bench/sweep.h"
+#include "bench/words.h"
 #include "capture/syscalls/names.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -7,7 +8,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <unistd.h>
-#include <wordexp.h>
 
 #define DEFAULT_PRECISION 1.0
 
@@ -23,7 +23,7 @@ struct bench_settings {
     const char *limit;
     int format;
 
-    wordexp_t words; /* of the wrapper or the second command */
+    text_list words; /* of the wrapper or the second command */
     double most_overhead;
 };
 
@@ -118,12 +118,12 @@ static bool split_command(struct bench_settings *settings, struct error *error)
     if (!text)
         return true;
 
-    if (wordexp(text, &settings->words, WRDE_NOCMD) != 0 || !settings->words.we_wordc) {
-        error_set(error, ERROR_USAGE, "'%s' is not a simple command", text);
-        return error_advise(error, "for pipes and redirections, write it as: sh -c '...'");
-    }
+    if (!words_split(text, &settings->words, error))
+        return false;
+
+    vector_push(&settings->words, NULL);
     *(settings->wrapper ? &settings->sweep.wrapper : &settings->sweep.versus) =
-        settings->words.we_wordv;
+        settings->words.items;
     return true;
 }
 
@@ -249,7 +249,7 @@ static int run_bench(char **arguments)
         status = understand(&settings, &error) ? compare(&settings)
                                                : command_misused(&bench_command, &error);
 
-    wordfree(&settings.words);
+    text_list_free(&settings.words);
     vector_free(&settings.sweep.depths);
     vector_free(&settings.sweep.layers);
     vector_free(&settings.sweep.rules);

@@ -5,7 +5,8 @@
 #include "base/options.h"
 
 #define EXIT_USAGE 2
-#define EXIT_GATE 3 /* --fail-above */
+#define EXIT_GATE 3        /* --fail-above */
+#define EXIT_NO_EVIDENCE 4 /* --require-evidence */
 
 /* From command_parse(): there is no exit code yet. */
 #define GO_ON (-1)

@@ -30,6 +30,7 @@ if get_option('capture')
     'cc.c',
     'compiler_names.c',
     'control.c',
+    'diff_recording.c',
     'digest.c',
     'doctor.c',
     'record.c',

@@ -133,14 +133,20 @@ static bool check_line(const struct reading_plan *plan, struct reading *reading,
                        text_list *operands, struct error *error)
 {
     const struct input *input = &reading->input;
+    bool makes_files =
+        plan->makes_files && plan->makes_files(plan->settings, &reading->input.filter);
 
-    if (plan->subject && !operands->count)
+    if (makes_files && operands->count) {
+        error_set(error, ERROR_USAGE, "'%s' is not part of any option", operands->items[0]);
+        return error_advise(error, "put quotes around a command that has arguments");
+    }
+    if (plan->subject && !operands->count && !makes_files)
         return error_set(error, ERROR_USAGE, "which %s?", plan->subject);
-    if (plan->subject) {
+    if (plan->subject && !makes_files) {
         reading->subject = operands->items[0];
         vector_remove(operands, 0);
     }
-    if (plan->needs_file && operands->count != 1)
+    if (plan->needs_file && operands->count != 1 && !makes_files)
         return error_set(error, ERROR_USAGE, "it takes %s", plan->command->usage);
     if (plan->reads_one_file && operands->count > 1)
         return error_set(error, ERROR_USAGE, "`sonde %s` reads one file at a time",
@@ -181,6 +187,7 @@ int reading_run(const struct reading_plan *plan, char **arguments)
     command_add_options(&line, line.groups.count ? NULL : "Options", reading_options, &reading);
     command_add_options(&line, "Filters", plan->has_no_filters ? NULL : filter_options,
                         &reading.input.filter);
+    command_add_options(&line, "Recording", plan->recording_options, plan->settings);
     input_start(&reading.input, &line.groups);
     heap_use_huge_pages();
     reading.input.wants_only_totals = plan->shows_only_totals;

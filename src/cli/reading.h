@@ -46,6 +46,13 @@ struct reading_plan {
     bool reads_states;     /* and no other track */
     bool needs_file;       /* there is no default */
 
+    /*
+     * For a command that can record its own files: options that win over filters of the same name,
+     * and whether they were used, in which case it takes no operand. Both may be null.
+     */
+    const struct option_spec *recording_options;
+    bool (*makes_files)(void *settings, struct filter *filter);
+
     /* Judges the settings before any file is opened. A failure is wrong usage. May be null. */
     bool (*check)(void *settings, struct error *error);
     bool (*show)(struct reading *reading, void *settings, struct error *error);

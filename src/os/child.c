@@ -57,6 +57,8 @@ static _Noreturn void run_in_child(const struct child_plan *plan, int gate, int 
         vector_each(setting, plan->environment)
             putenv(*setting);
     }
+    if (plan->input)
+        dup2(plan->input, STDIN_FILENO);
     if (plan->output)
         dup2(plan->output, STDOUT_FILENO);
     if (plan->complaints)

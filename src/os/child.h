@@ -27,6 +27,7 @@ struct child_plan {
     const sigset_t *signal_mask;   /* null to keep ours */
     int output;                    /* a descriptor for its standard output, or 0 to share ours */
     int complaints;                /* likewise, for its standard error */
+    int input;                     /* and for its standard input */
 };
 
 struct child {

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import ROOT
+from harness import ROOT, need, run
 from tracing import compile_program, nested_paths, record
 
 NAMES = ["main", "parse", "emit", "__profiler_map_info"]
@@ -160,3 +160,113 @@ def test_a_clone_is_the_same_function(diff):
     write_trace("a", parse=90)
     write_trace("b", emit=95)
     assert changes(diff, "a", "b")[1]["parse"]["self"]["change"] == 5
+
+
+def write_runs(side, parse, emit):
+    for number, ticks in enumerate(zip(parse, emit)):
+        write_trace(f"{side}/{number}", parse=ticks[0], emit=ticks[1])
+
+
+def gate(diff, *arguments, status=0):
+    result = diff("a", "b", *arguments, "--format", "json", status=status)
+    return json.loads(result.stdout)["gate"]
+
+
+def test_a_gate_has_three_verdicts(diff):
+    write_runs("a", [990, 1000, 1010, 1020], [9000] * 4)
+    write_runs("b", [1090, 1100, 1110, 1120], [9000] * 4)
+    parse = ("--function", "parse", "--require-evidence", "--fail-above")
+
+    assert gate(diff, "--require-evidence", "--fail-above", 5)["verdict"] == "pass"
+    assert gate(diff, *parse, 15)["verdict"] == "pass"
+    failed = gate(diff, *parse, 5, status=3)
+    assert failed["reason"] == "the total of parse grew by at least 7.7%, which is above 5%"
+    assert failed["rows"][0]["interval"] == pytest.approx([7.728, 12.173], abs=0.001)
+
+    # A deviation of 1.82 points, 0.95 from the limit: (2.0 + 0.84)^2 * (1.82 / 0.95)^2 is 30.
+    unsure = gate(diff, *parse, 9, status=4)
+    assert unsure["verdict"] == "inconclusive" and 30 <= unsure["runs_needed"] <= 33
+    result = diff("a", "b", "--function", "parse", "--fail-above", 9)
+    assert "Verdict: inconclusive" in result.stdout
+    assert f"about {unsure['runs_needed']} runs" in result.stderr
+
+
+def test_one_trace_a_side_is_evidence_of_calls_only(diff):
+    write_trace("a", parse=90)
+    write_trace("b", parse=70, emit=30)
+    for limit in (5, 50):
+        assert gate(diff, "--fail-above", limit, "--require-evidence", status=4)["runs_needed"]
+    diff("a", "b", "--require-evidence", status=4)
+
+    calls = ("--measure", "calls", "--fail-above", 0, "--require-evidence", "--function")
+    assert gate(diff, *calls, "parse")["verdict"] == "pass"
+    assert "from nothing" in gate(diff, *calls, "*", status=3)["reason"]
+    assert gate(diff, "--function", "main", "--measure", "self")["rows"][0]["percent"] == 0
+    assert gate(diff, "--function", "main")["rows"][0]["percent"] == 10
+
+
+def test_relative_time_and_pairs_see_through_a_machines_changes_of_speed(diff):
+    speeds = [10, 14, 11, 90, 12, 19, 10, 16, 13, 15]
+    write_runs("a", [100 * each for each in speeds], [200 * each for each in speeds])
+    write_runs("b", [110 * each for each in speeds], [200 * each for each in speeds])
+    parse = ("--function", "parse", "--fail-above", 5)
+
+    assert gate(diff, *parse)["verdict"] == "inconclusive"
+    for way in (["--measure", "relative"], ["--paired"]):
+        [row] = gate(diff, *parse, *way, status=3)["rows"]
+        assert row["percent"] == pytest.approx(10, abs=0.1)
+
+    Path("b/9").unlink()
+    assert "10 and 9" in diff("a", "b", "--paired", status=1).stderr
+
+
+def test_what_cannot_be_judged_does_not_pass(diff):
+    write_trace("a", parse=90, emit=10)
+    write_trace("b", parse=90)
+    write_samples("sampled", parse=10)
+    for arguments, reason in [
+        (["a", "b", "--function", "parse", "--function", "prase"], "did you mean parse?"),
+        (["a", "b", "--function", "emit"], "nothing in the side after"),
+        (["a", "b", "--function", "main", "--measure", "relative"], "nothing outside main"),
+        (["sampled", "sampled", "--function", "parse", "--measure", "calls"], "not counted"),
+    ]:
+        assert reason in diff(*arguments, "--fail-above", 1000, status=3).stderr
+        assert reason in diff(*arguments, status=1).stderr
+
+    assert "instructions" in diff("a", "b", "--measure", "instructions", status=1).stderr
+    assert "needs --function" in diff("a", "b", "--measure", "calls", status=2).stderr
+    assert "need --run" in diff("a", "b", "--duration", "1s", status=2).stderr
+
+
+def test_rows_are_corrected_for_their_number(diff):
+    write_samples("a", parse=400, emit=400, main=400)
+    write_samples("b", parse=460, emit=400, main=400)
+    change = changes(diff, "a", "b")[1]["parse"]["self"]
+    assert change["interval"][0] > 0 and change["verdict"] == "within noise"
+
+    risk = 0.05 * (1 / 3 + 860 / 2460) / 2
+    margin = statistics.NormalDist().inv_cdf(1 - risk / 2) * math.sqrt(860)
+    assert change["corrected_interval"] == pytest.approx([60 - margin, 60 + margin])
+
+
+@pytest.mark.parametrize("name", ["a|b<img>*c*_d_[e](f)&amp;@g#1", "`a``b`|", r"a\|b"])
+def test_markdown_keeps_names_as_text(diff, name):
+    need("cmark-gfm")
+    Path("names").write_text(Path("names").read_text().replace("parse", name))
+    write_trace("a", parse=90)
+    write_trace(name, parse=190)
+    write_trace(name + "cut", parse=190, lost=1)
+
+    def render(after):
+        text = diff("a", after, "--function", "*", "--fail-above", 5, "--format", "markdown",
+                    status=3).stdout
+        page = run("cmark-gfm", "--unsafe", "-e", "table", "-e", "autolink", input=text).stdout
+        root = ElementTree.fromstring(f"<body>{page}</body>")
+        assert root.find("h3").text == "Performance gate: fail"
+        assert {each.tag for each in root.iter()} <= {
+            "body", "h3", "p", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
+        return root
+
+    cells = [code.text for code in render(name).iterfind(".//td/code")]
+    assert cells.count(name.replace("\\", r"\x5c")) == 3  # in the gate, as a path, and as a row
+    assert any(name in code.text for code in render(name + "cut").iterfind("pre/code"))

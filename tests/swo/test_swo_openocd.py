@@ -109,6 +109,7 @@ def test_a_diff_allows_for_the_number_of_repetitions(sonde, board):
     assert (result["before"]["repetitions"], result["after"]["repetitions"]) == (1, 3)
     assert [result["total"][side] for side in ("before", "after")] == pytest.approx([cycles] * 2,
                                                                                     rel=0.03)
+    assert "the most that one has is 1" in sonde("diff", 1, 3, "--run", 2, status=1).stderr
     assert "were 1 before, and 3 after" in sonde("diff", 1, 3, "--phase", "decaps").stdout
 
     board.load("kem").record("--reset", "--cpu-hz", "48M", *PHASES[4:], "-o", "fewer")

@@ -5,7 +5,9 @@
 #include <math.h>
 
 #define TRIMMED_PART 5
-#define RISK_OF_RUNS 0.05
+
+/* In samples, squared: the least that a count is taken to vary by from run to run. */
+#define LEAST_COUNT_VARIANCE 4
 
 static int compare_numbers(const void *left, const void *right)
 {
@@ -47,10 +49,15 @@ static double dot_product(const double *a, const double *b, size_t count)
     return sum;
 }
 
+size_t difference_freedom(size_t pairs)
+{
+    return pairs - 2 * (pairs / TRIMMED_PART) - 1;
+}
+
 static void add_intervals(struct difference *difference, const double *bases, const double *addeds,
                           size_t count, double risk)
 {
-    size_t kept = count - 2 * (count / TRIMMED_PART);
+    size_t kept = difference_freedom(count) + 1;
     double t = t_distribution_critical(kept - 1, risk);
     double scale = t * t / (double)(kept * (kept - 1));
     double base = difference->base;
@@ -93,17 +100,61 @@ struct difference difference_of_pairs(const pair_list *pairs, double risk)
     return difference;
 }
 
-static double sampling_margin(const struct spread spreads[SIDES], const size_t counts[SIDES])
+void spread_end_run(struct spread *spread, size_t run, bool keeps_runs)
+{
+    struct observation seen = spread->in_this_run;
+
+    spread->sum += seen.value;
+    spread->squares += seen.value * seen.value;
+    spread->sampling_variance += seen.sampling_variance;
+    if (keeps_runs && seen.value != 0)
+        *vector_reach(&spread->runs, run) = seen;
+    spread->in_this_run = (struct observation){0};
+}
+
+struct observation spread_run(const struct spread *spread, size_t run)
+{
+    return run < spread->runs.count ? spread->runs.items[run] : (struct observation){0};
+}
+
+bool spread_is_constant(const struct spread *spread, size_t runs)
+{
+    for (size_t run = 1; run < runs; run++) {
+        if (spread_run(spread, run).value != spread_run(spread, 0).value)
+            return false;
+    }
+    return true;
+}
+
+void spread_scale(struct spread *spread, double scale)
+{
+    spread->sum *= scale;
+    spread->squares *= scale * scale;
+    spread->sampling_variance *= scale * scale;
+    vector_each(run, &spread->runs) {
+        run->value *= scale;
+        run->sampling_variance *= scale * scale;
+    }
+}
+
+void spread_free(struct spread *spread)
+{
+    vector_free(&spread->runs);
+}
+
+static double sampling_margin(const struct spread spreads[SIDES], const size_t counts[SIDES],
+                              double risk)
 {
     double variance = 0;
 
     for (enum side_index side = 0; side < SIDES; side++)
         variance += spreads[side].sampling_variance / pow((double)counts[side], 2);
-    return NORMAL_CRITICAL * sqrt(variance);
+    return t_distribution_limit(risk) * sqrt(variance);
 }
 
 /* Welch's, which lets the sides vary by different amounts. */
-static double margin_between_runs(const struct spread spreads[SIDES], const size_t counts[SIDES])
+static double margin_between_runs(const struct spread spreads[SIDES], const size_t counts[SIDES],
+                                  double risk)
 {
     double variance = 0;
     double shares = 0;
@@ -118,20 +169,58 @@ static double margin_between_runs(const struct spread spreads[SIDES], const size
     }
     if (shares <= 0)
         return 0;
-    return t_distribution_critical((size_t)MAX(variance * variance / shares + 1e-9, 1),
-                                   RISK_OF_RUNS) *
+    return t_distribution_critical((size_t)MAX(variance * variance / shares + 1e-9, 1), risk) *
            sqrt(variance);
 }
 
 struct difference difference_of_runs(const struct spread spreads[SIDES], const size_t runs[SIDES],
-                                     enum evidence evidence)
+                                     enum evidence evidence, double risk)
 {
     double base = spreads[SIDE_BASE].sum / (double)runs[SIDE_BASE];
     double test = spreads[SIDE_TEST].sum / (double)runs[SIDE_TEST];
-    double margin = evidence == EVIDENCE_NONE ? NAN : sampling_margin(spreads, runs);
+    double margin = evidence == EVIDENCE_NONE ? NAN : sampling_margin(spreads, runs, risk);
 
     /* A few runs can agree by luck more closely than sampling allows. */
     if (evidence == EVIDENCE_RUNS)
-        margin = fmax(margin, margin_between_runs(spreads, runs));
+        margin = fmax(margin, margin_between_runs(spreads, runs, risk));
     return (struct difference){base, test, test - base, margin, NAN, NAN};
+}
+
+/*
+ * Counts of a few samples often tie, and then the runs seem to agree perfectly. Poisson's variance
+ * would be too much for larger counts: a timer samples a long call far more evenly than that.
+ */
+static double least_variance(const struct spread *spread)
+{
+    if (spread->sampling_variance <= 0)
+        return 0;
+
+    double sample = spread->sampling_variance / spread->sum;
+    return LEAST_COUNT_VARIANCE * sample * sample;
+}
+
+struct difference difference_of_paired_runs(const struct spread spreads[SIDES], size_t count,
+                                            double risk)
+{
+    AUTO_FREE pair_list pairs = {0};
+    double variance = 0;
+
+    for (size_t i = 0; i < count; i++)
+        vector_push(&pairs, (struct pair){spread_run(&spreads[SIDE_BASE], i).value,
+                                          spread_run(&spreads[SIDE_TEST], i).value});
+    struct difference difference = difference_of_pairs(&pairs, risk);
+    if (isnan(difference.margin))
+        return difference;
+
+    for (enum side_index side = 0; side < SIDES; side++)
+        variance += least_variance(&spreads[side]) / (double)count;
+    double least = t_distribution_limit(risk) * sqrt(variance);
+
+    difference.margin = fmax(difference.margin, least);
+    if (!isnan(difference.low)) {
+        double low = fmax((difference.added - least) / difference.base, -1);
+        difference.low = fmin(difference.low, low);
+        difference.high = fmax(difference.high, (difference.added + least) / difference.base);
+    }
+    return difference;
 }

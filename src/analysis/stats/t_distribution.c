@@ -5,6 +5,7 @@
 #include <math.h>
 
 #define BISECTIONS 50
+#define NEWTON_STEPS 6
 /* Beyond this, t has all but stopped shrinking, and stopping here errs on the safe side. */
 #define MOST_FREEDOM 1000
 
@@ -34,4 +35,16 @@ double t_distribution_critical(size_t freedom, double risk)
         *(t_coverage(freedom, middle) < 1 - risk ? &low : &high) = middle;
     }
     return sqrt((double)freedom) * tan(high);
+}
+
+/* Newton's method on the logarithm of the tails, which is nearly a parabola. */
+double t_distribution_limit(double risk)
+{
+    double value = sqrt(-2 * log(risk));
+
+    for (int i = 0; i < NEWTON_STEPS; i++) {
+        double tails = erfc(value / M_SQRT2);
+        value += log(tails / risk) * tails / (sqrt(M_2_PI) * exp(-value * value / 2));
+    }
+    return value;
 }

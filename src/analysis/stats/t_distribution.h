@@ -10,4 +10,7 @@
 /* The value that t exceeds in size with a probability of `risk`. */
 double t_distribution_critical(size_t freedom, double risk);
 
+/* The same with endless degrees of freedom, which is the normal distribution. */
+double t_distribution_limit(double risk);
+
 #endif

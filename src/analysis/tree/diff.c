@@ -17,6 +17,15 @@ void diff_warn(struct diff *diff, struct message warning, const char *remedy)
         message_free(&warning);
 }
 
+bool diff_has_warning(const struct diff *diff, const char *code)
+{
+    vector_each(warning, &diff->warnings) {
+        if (strcmp(warning->code, code) == 0)
+            return true;
+    }
+    return false;
+}
+
 static uint32_t row_of(struct diff *diff, const char *full_name)
 {
     char *name = name_without_clone(full_name);
@@ -59,8 +68,8 @@ static double *sum_squares(const struct tree *tree)
 static void add_amount(struct spread *spread, const struct diff_run *run, uint64_t amount,
                        double squares)
 {
-    spread->in_this_run += (double)amount * run->scale;
-    spread->sampling_variance += squares * run->scale * run->scale;
+    spread->in_this_run.value += (double)amount * run->scale;
+    spread->in_this_run.sampling_variance += squares * run->scale * run->scale;
 }
 
 static void note_manner(struct diff_row *row, const struct profile *profile, uint32_t function)
@@ -101,32 +110,18 @@ static void add_paths(struct diff *diff, enum side_index side, const struct diff
         if (!row->nesting++)
             add_amount(&row->spreads[MEASURE_TOTAL][side], run, own->total,
                        run->squares[walk.node]);
-        row->spreads[MEASURE_CALLS][side].in_this_run += (double)walk_node(&walk)->calls;
+        row->spreads[MEASURE_CALLS][side].in_this_run.value += (double)walk_node(&walk)->calls;
         note_manner(row, profile, function);
     }
-}
-
-static void end_run(struct spread *spread)
-{
-    spread->sum += spread->in_this_run;
-    spread->squares += spread->in_this_run * spread->in_this_run;
-    spread->in_this_run = 0;
-}
-
-static void scale_spread(struct spread *spread, double scale)
-{
-    spread->sum *= scale;
-    spread->squares *= scale * scale;
-    spread->sampling_variance *= scale * scale;
 }
 
 static void scale_earlier_runs(struct diff *diff, double scale)
 {
     for (enum side_index side = 0; side < SIDES; side++) {
-        scale_spread(&diff->sides[side].total, scale);
+        spread_scale(&diff->sides[side].total, scale);
         vector_each(row, &diff->rows) {
-            scale_spread(&row->spreads[MEASURE_SELF][side], scale);
-            scale_spread(&row->spreads[MEASURE_TOTAL][side], scale);
+            spread_scale(&row->spreads[MEASURE_SELF][side], scale);
+            spread_scale(&row->spreads[MEASURE_TOTAL][side], scale);
         }
         vector_each(path, &diff->paths) {
             path->self[side] *= scale;
@@ -164,6 +159,10 @@ static bool agree_on_unit(struct diff *diff, struct diff_run *run, struct error 
     if (!diff->sides[SIDE_BASE].runs && !diff->sides[SIDE_TEST].runs) {
         diff->unit = type->unit;
         diff->event = text_copy(event);
+        if (diff->is_paired && event && !type->is_unit_chosen) {
+            diff->unit = type->weight_unit;
+            weigh_if_periods_differ(diff, run);
+        }
         return true;
     }
 
@@ -234,6 +233,12 @@ static double count_repetitions(struct diff *diff, const struct profile *profile
     return all_runs / mean_runs;
 }
 
+bool diff_run_is_complete(const struct catalog *catalog)
+{
+    return diagnostics_is_complete(diagnostics_of(catalog)) &&
+           exit_status_of(metadata_of(catalog)) != COMMAND_CRASHED;
+}
+
 bool diff_add(struct diff *diff, enum side_index side, const struct profile *profile,
               const text_list *repeated, const char *path, struct error *error)
 {
@@ -258,8 +263,7 @@ bool diff_add(struct diff *diff, enum side_index side, const struct profile *pro
     diff->shown_kinds |= profile->choice->shown_kinds;
     diff->all_kinds |= profile->choice->all_kinds;
     ours->runs++;
-    ours->incomplete_runs += !diagnostics_is_complete(diagnostics_of(catalog)) ||
-                             exit_status_of(metadata_of(catalog)) == COMMAND_CRASHED;
+    ours->incomplete_runs += !diff_run_is_complete(catalog);
     ours->sampled_runs += track_type_is_sampled(type) != 0;
     ours->counted_runs += (type->capabilities & HAS_CALL_COUNTS) != 0;
     ours->adaptive_runs += profile->is_adaptive;
@@ -279,10 +283,11 @@ bool diff_add(struct diff *diff, enum side_index side, const struct profile *pro
     }
     free(run.squares);
 
-    end_run(&ours->total);
+    spread_end_run(&ours->total, ours->runs - 1, true);
     vector_each(row, &diff->rows) {
         for (enum diff_measure measure = 0; measure < MEASURES; measure++)
-            end_run(&row->spreads[measure][side]);
+            spread_end_run(&row->spreads[measure][side], ours->runs - 1,
+                           diff->keeps_runs || diff->is_paired);
     }
     return true;
 }
@@ -300,6 +305,13 @@ void diff_warn_of_exit(struct diff *diff, const struct catalog *catalog, const c
 
 void diff_free(struct diff *diff)
 {
+    for (enum side_index side = 0; side < SIDES; side++) {
+        spread_free(&diff->sides[side].total);
+        vector_each(row, &diff->rows) {
+            for (enum diff_measure measure = 0; measure < MEASURES; measure++)
+                spread_free(&row->spreads[measure][side]);
+        }
+    }
     vector_each(row, &diff->rows)
         free(row->name);
     free(diff->source);

@@ -48,6 +48,11 @@ struct diff_side {
 
 /* All zero is an empty one. */
 struct diff {
+    /* Set these before the first run is added. */
+    bool is_paired;  /* the sides' runs belong together in the order in which they are added */
+    bool keeps_runs; /* each row's figures in each run, as paired runs and totals always do */
+
+    double risk; /* of a gate, where looking repeatedly has lowered it; 0 for RISK_OF_RUNS */
     char *source;
     enum track_kind kind;
     unsigned shown_kinds; /* of any run, as in a struct track_choice */
@@ -69,7 +74,8 @@ struct diff {
 
 /*
  * Fails if the run's unit or source is not that of the others. Unless the user chose the unit,
- * samples are weighed once any two periods differ, in one run or between runs.
+ * samples are weighed once any two periods differ, in one run or between runs, and always in
+ * paired runs.
  *
  * `repeated` is null unless the run holds the same work several times, in the phases that match
  * those patterns, or in all if there are none. It is scaled to as many repetitions as the first.
@@ -77,8 +83,13 @@ struct diff {
 bool diff_add(struct diff *diff, enum side_index side, const struct profile *profile,
               const text_list *repeated, const char *path, struct error *error);
 
+/* Whether a run has no gap, and did not crash. */
+bool diff_run_is_complete(const struct catalog *catalog);
+
 /* Takes over the message. Both sides may be one file, so a warning may come twice. */
 void diff_warn(struct diff *diff, struct message warning, const char *remedy);
+
+bool diff_has_warning(const struct diff *diff, const char *code);
 
 /* Warns if a run's command did not succeed. */
 void diff_warn_of_exit(struct diff *diff, const struct catalog *catalog, const char *path);

@@ -85,7 +85,9 @@ void diff_flame(const struct diff_view *view, const struct output *output)
     const struct diff *diff = view->diff;
     AUTO_FREE char *title =
         text_format("From %s to %s", view->names[SIDE_BASE], view->names[SIDE_TEST]);
-    struct flame flame = {title, diff->unit, (uint64_t)ceil(changes_of_total(diff).test)};
+    const struct diff_side *after = &diff->sides[SIDE_TEST];
+    struct flame flame = {title, diff->unit,
+                          (uint64_t)ceil(after->total.sum / (double)after->runs)};
     double vanished = 0;
 
     vector_each(path, &diff->paths)
