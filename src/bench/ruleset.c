@@ -41,7 +41,7 @@ int ruleset_abi(struct error *error)
     bool is_off = errno == EOPNOTSUPP;
     error_set_system(error, "Landlock is not available");
     error_advise(error, is_off ? "add landlock to the kernel's lsm= parameter"
-                               : "it takes Linux 5.13 with CONFIG_SECURITY_LANDLOCK");
+                               : "that needs Linux 5.13 with CONFIG_SECURITY_LANDLOCK");
     return 0;
 }
 

@@ -171,7 +171,7 @@ struct long_calls *long_calls_create(struct catalog *catalog, uint64_t min_time,
     calls->min_time = min_time;
     diagnostics_warn(diagnostics_of(catalog), "short-calls-dropped",
                      "calls shorter than {nanoseconds:time} were not kept, so counts lack them, "
-                     "and their time is their callers'",
+                     "and their time goes to their callers",
                      min_time);
     return calls;
 }

@@ -15,7 +15,7 @@ const struct option_spec capture_target_options[] = {
     {"cgroup", 0, OPTION_TEXT, SETTING(cgroup), "PATH",
      "whatever runs in this cgroup, or in one below it"},
     {"all", 'a', OPTION_FLAG, SETTING(is_machine), NULL,
-     "the whole machine; with this or --cgroup, a command only says for how long"},
+     "the whole machine; with this or --cgroup, a command only sets the duration"},
     {0},
 };
 

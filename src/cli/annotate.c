@@ -18,7 +18,7 @@ static bool show_annotation(struct reading *reading, void *shows_all, struct err
     const struct track_type *type = pass->stream->choice.type;
     if (!track_type_is_sampled(type) && !(type->capabilities & (HAS_BLOCKS | HAS_BLOCK_TOTALS))) {
         error_set(error, ERROR_UNSUPPORTED,
-                  "this profile knows functions, and not the instructions in them");
+                  "this profile says which functions ran, but not which instructions");
         return error_advise(error, "annotate needs samples, as from `sonde record samples`, or an "
                                    "Intel PT trace that was not imported");
     }

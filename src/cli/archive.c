@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 static const struct option_spec archive_options[] = {
-    {"output", 'o', OPTION_TEXT, 0, "FILE", "(default: the profile's name, and .archive)"},
+    {"output", 'o', OPTION_TEXT, 0, "FILE",
+     "the archive to write (default: the profile's name with .archive added)"},
     {0},
 };
 

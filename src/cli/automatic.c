@@ -21,7 +21,7 @@ static const struct option_spec automatic_options[] = {
      "samples a second, of each running thread (default: 1000, or 2000 beside probes)"},
     {"no-waits", 0, OPTION_FLAG, SETTING(no_waits), NULL, "leave out when and why threads wait"},
     {"no-inlined", 0, OPTION_FLAG, SETTING(no_inlined), NULL,
-     "charge inlined functions to those that they lie in"},
+     "charge inlined functions to the functions that contain them"},
     {"no-calls", 0, OPTION_FLAG, SETTING(no_calls), NULL,
      "only sample, even if it has probes; so do the options from here to --buffer"},
     {0},
@@ -83,7 +83,7 @@ static bool can_reach_probes(const char *program, struct error *error)
 
     if (stat(program, &status) == 0 && ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
                                         (status.st_mode & S_ISGID && status.st_gid != getgid())))
-        return error_set(error, ERROR_PERMISSION, "those of a set-id program stay off");
+        return error_set(error, ERROR_PERMISSION, "the probes of a set-id program stay off");
     if (access(CALLS_BUFFER_DIRECTORY, W_OK) != 0) {
         error_set_system(error, "their buffer cannot be in " CALLS_BUFFER_DIRECTORY);
         return error_advise(error, "use `sonde record calls --adaptive --buffer-dir DIR`");

@@ -49,7 +49,7 @@ static void explain_requests(void)
 const struct command control_command = {
     .name = "control",
     .usage = "FILE pause|resume|snapshot|stop",
-    .summary = "steer a recorder that is running",
+    .summary = "pause, resume, snapshot or stop a running recorder",
     .examples = "sonde control profile.sonde resume\n"
                 "sonde control profile.sonde snapshot\n",
     .explain = explain_requests,

@@ -130,7 +130,7 @@ static bool print_functions(const struct digest *digest)
     else if (ok)
         output_line(&digest->output, INK_PLAIN, "It did too little work to rank its functions.");
     else if (error.code == ERROR_LIMIT)
-        output_line(&digest->output, INK_PLAIN, "It is too large to sum up here.");
+        output_line(&digest->output, INK_PLAIN, "The recording is too large to summarise here.");
     report_free(&report);
     end_reading(&reading);
     return has_rows || error.code == ERROR_LIMIT;
@@ -268,7 +268,7 @@ void digest_print(const char *path)
     if (verdict.weight == WAITS_NOTABLE)
         print_waits(&digest, &verdict);
     if (verdict.is_too_large)
-        output_line(&digest.output, INK_PLAIN, "It has too many waits to sum up here.");
+        output_line(&digest.output, INK_PLAIN, "It has too many waits to summarise here.");
 
     if (has_functions || verdict.weight != WAITS_SLIGHT || verdict.is_too_large)
         print_next(&digest, &verdict, has_functions);

@@ -35,7 +35,7 @@ static int run_dump(char **arguments)
 const struct command dump_command = {
     .name = "dump",
     .usage = "[FILE] [OPTIONS]",
-    .summary = "a file's packets or events, one a line",
+    .summary = "a file's packets or events, one on each line",
     .examples = "sonde dump\n"
                 "sonde dump --time ..1ms\n",
     .run = run_dump,

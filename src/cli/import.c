@@ -7,7 +7,7 @@
 
 static const struct option_spec import_options[] = {
     {"output", 'o', OPTION_TEXT, 0, "FILE",
-     "the recording to write; one that is there is kept as .old"},
+     "the recording to write; an existing file is kept as .old"},
     {0},
 };
 

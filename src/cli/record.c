@@ -20,7 +20,7 @@ struct record_settings {
 
 static const struct option_spec record_options[] = {
     {"output", 'o', OPTION_TEXT, SETTING(capturing.plan.destination.path), "FILE",
-     "(default: " DEFAULT_RECORDING "); one that is there is kept as .old"},
+     "(default: " DEFAULT_RECORDING "); an existing file is kept as .old"},
     {"paused", 0, OPTION_FLAG, SETTING(capturing.plan.capture.starts_paused), NULL,
      "begin on `sonde control FILE resume`, or SIGUSR1; SIGUSR2 pauses"},
     {"max-size", 0, OPTION_SIZE, SETTING(capturing.plan.destination.max_size), "SIZE",

@@ -115,7 +115,7 @@ static int run_report(char **arguments)
 const struct command report_command = {
     .name = "report",
     .usage = "[FILE...] [OPTIONS]",
-    .summary = "where the time went, a function a row",
+    .summary = "where the time went, with a row for each function",
     .examples = "sonde report\n"
                 "sonde report --sort calls --limit 10\n"
                 "sonde report --by thread --focus 'parse*'\n"

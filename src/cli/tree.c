@@ -18,7 +18,7 @@ struct tree_settings {
 
 static const struct option_spec tree_options[] = {
     {"by", 0, OPTION_CHOICE, SETTING(split), "thread|process|module",
-     "a tree for each, or one of modules"},
+     "a tree for each thread or process, or one tree of modules"},
     {"min-share", 0, OPTION_TEXT, SETTING(min_share), "PERCENT",
      "leave out paths with a smaller share of the total"},
     {0},
@@ -75,7 +75,7 @@ static int run_tree(char **arguments)
 const struct command tree_command = {
     .name = "tree",
     .usage = "[FILE...] [OPTIONS]",
-    .summary = "where the time went, a call path a row",
+    .summary = "where the time went, with a row for each call path",
     .examples = "sonde tree --depth 4\n"
                 "sonde tree --min-share 1%\n"
                 "sonde tree --focus parse --min-time 10us\n",

@@ -16,7 +16,7 @@ struct waits_settings {
 static const struct option_spec waits_options[] = {
     {"all", 'a', OPTION_FLAG, SETTING(shows_idle), NULL, "also the waits of idle threads"},
     {"limit", 'n', OPTION_NUMBER, SETTING(limit), "N",
-     "entries; 0 for all (default: in a table, up to 5 that matter)"},
+     "entries; 0 for all (default: in a table, the 5 largest)"},
     {0},
 };
 

@@ -106,12 +106,12 @@ static void warn_of_limits(struct stage *stage)
     inlining_judge(&expander->inlining, 1, "samples");
     if (expander->unplaced * NOTABLE_PART > expander->samples)
         diagnostics_warn(diagnostics, "inlined-partial",
-                         "{count} of {total} samples do not say where in a function they fell, so "
+                         "{count} of {total} samples lack their exact address, so "
                          "inlined functions count as their callers; {}",
                          expander->unplaced, expander->samples, remedy);
     else if (expander->uncalled * NOTABLE_PART > expander->samples)
         diagnostics_warn(diagnostics, "inlined-partial",
-                         "{count} of {total} samples do not say where their callers called, so an "
+                         "{count} of {total} samples lack their callers' call sites, so an "
                          "inlined function's total lacks the calls that it made; {}",
                          expander->uncalled, expander->samples, remedy);
 }

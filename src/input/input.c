@@ -27,7 +27,7 @@ static const struct option_spec input_options[] = {
     {"inlined", 0, OPTION_FLAG, offsetof(struct input, shows_inlined), NULL,
      "give inlined functions frames of their own"},
     {"no-inlined", 0, OPTION_FLAG, offsetof(struct input, hides_inlined), NULL,
-     "charge them to the function that they lie in"},
+     "charge inlined functions to the functions that contain them"},
     {0},
 };
 
@@ -156,7 +156,7 @@ static int guess_format(struct format_input *file, struct error *error)
         error_set_system(error, "cannot read %s", file->path);
     } else if (size == 0) {
         error_set(error, ERROR_MALFORMED, "%s is empty", file->path);
-        error_advise(error, "whatever was to write it did not; record again");
+        error_advise(error, "the program that made it wrote nothing; record again");
     } else if (size >= SELFMAG && memcmp(start, ELFMAG, SELFMAG) == 0) {
         error_set(error, ERROR_USAGE, "%s is a program, not a profile", file->path);
         error_advise(error, "name the profile, and pass the program with --elf");

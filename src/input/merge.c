@@ -309,7 +309,7 @@ static bool units_agree(struct catalog *catalog, struct track_type *ours,
     if (ours->weight_unit != UNIT_SAMPLES && theirs->weight_unit != UNIT_SAMPLES)
         diagnostics_warn(diagnostics_of(catalog), "events-differ",
                          "samples that count {event} are added to samples that count "
-                         "{other_event}, so the shares are of neither; read the files apart",
+                         "{other_event}, so the shares describe neither; read the files separately",
                          periods_event(theirs), periods_event(ours));
     ours->weight_unit = UNIT_SAMPLES;
     return true;
@@ -345,7 +345,8 @@ static bool check_likeness(const struct merge *merge, struct error *error)
         error_set(error, ERROR_MISMATCH, "%s (%s%s) cannot be added to %s (%s%s)",
                   merge->parts.names[merge->index], counted_in(theirs), manner,
                   merge->parts.names[first], counted_in(ours), manner);
-        return error_advise(error, "read them apart, or pick a unit that both offer with --unit");
+        return error_advise(error,
+                            "read them separately, or pick a unit that both offer with --unit");
     }
     return true;
 }
@@ -465,7 +466,7 @@ static bool check_adaptive_parts(const struct merge *merge, struct error *error)
         error_set(error, ERROR_MISMATCH, "%s (%s) cannot be added to %s (%s)",
                   merge->parts.names[i], manner_of(kinds[i]), merge->parts.names[first],
                   manner_of(kinds[first]));
-        return error_advise(error, "read them apart, or choose what they share with --track");
+        return error_advise(error, "read them separately, or choose what they share with --track");
     }
     return true;
 }

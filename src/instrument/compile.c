@@ -254,8 +254,8 @@ static void spare_naked_functions(struct compilation *job)
     if (uses.as_attribute && !uses.otherwise && read_sources(job, "-E -P " NAKED_MACROS, &source))
         add_words(&job->command, NAKED_MACROS);
     else if ((uses.as_attribute || uses.as_standard_attribute) && job->settings->warn)
-        job->settings->warn("probes break naked functions, and these cannot be left out for you; "
-                            "see that each is marked SONDE_NO_TRACE");
+        job->settings->warn("probes break naked functions, and sonde cannot exclude these for you; "
+                            "mark each with SONDE_NO_TRACE");
 }
 
 static void add_exclude_lists(struct compilation *job)

@@ -10,7 +10,7 @@
 
 const struct option_spec symbol_search_options[] = {
     {"elf", 0, OPTION_LIST, offsetof(struct symbol_search, elf_files), "FILE[@BIAS]",
-     "a binary to take names from; bare addresses have it BIAS higher; repeatable"},
+     "a binary to take names from, which ran BIAS higher than it was linked; repeatable"},
     {"symbols", 0, OPTION_LIST, offsetof(struct symbol_search, symbol_lists), "LIST[@OFFSET]",
      "nm output, System.map or kallsyms, moved by OFFSET; repeatable"},
     {"sysroot", 0, OPTION_TEXT, offsetof(struct symbol_search, sysroot), "DIR",

@@ -132,7 +132,7 @@ def test_a_mapping_that_is_a_copy(sonde):
     compile_program(sonde, "nested.c")
     result = sonde("record", "calls", "--shared", "region", "--clock", "counter", "sh", "-c",
                    "cp region copy; SONDE_REGION=copy ./app 1000000", status=125)
-    assert result.stdout == "done\n" and "no copy" in result.stderr
+    assert result.stdout == "done\n" and "does not copy it" in result.stderr
 
 
 @pytest.mark.parametrize("own_options", [False, True])

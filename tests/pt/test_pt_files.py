@@ -119,7 +119,7 @@ def test_both_kinds_of_sideband_line(sonde, dynamic):
         for start, size, offset, path in mappings_of(dynamic.prefixes["plain"])) + "nonsense\n")
 
     assert figures(sonde, "ptout.0") == figures(sonde, dynamic.file())
-    assert "line 5 of the sideband file is no mapping" in sonde("report", "ptout.0").stderr
+    assert "line 5 of the sideband file is not a mapping" in sonde("report", "ptout.0").stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

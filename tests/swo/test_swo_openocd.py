@@ -307,7 +307,7 @@ def test_file_names_are_never_code(sonde, board):
 
 
 @pytest.mark.parametrize("options, complaint", [
-    ((), "how is the chip to be reached?"),
+    ((), "needs to know how to reach the chip"),
     (("-f", "a.cfg", "--input", "b"), "do not go together"),
     (("-f", "a.cfg", "--cpu-hz", "168"), "not a rate"),
     (("-f", "a.cfg", "--period", 1000), "try --period 1024"),

@@ -35,7 +35,8 @@ static struct image *find_code(const struct catalog *catalog, const struct funct
     }
 
     if (function->module == NO_MODULE)
-        error_set(error, ERROR_NOT_FOUND, "it is not known which binary holds it");
+        error_set(error, ERROR_NOT_FOUND,
+                  "sonde does not know which binary contains this function");
     else
         image = image_cache_find(images, &catalog->modules.items[function->module], error);
 
@@ -45,7 +46,8 @@ static struct image *find_code(const struct catalog *catalog, const struct funct
         return image;
 
     if (image)
-        error_set(error, ERROR_NOT_FOUND, "%s does not have its code and its symbol", image->path);
+        error_set(error, ERROR_NOT_FOUND, "%s lacks this function's code or its symbol",
+                  image->path);
     error_prefix(error, "cannot annotate %s", function->name ? function->name : "an address");
     error_advise(error,
                  "pass the binary that ran with --elf or --sysroot; for the kernel, its vmlinux");
@@ -278,7 +280,8 @@ bool listing_make(struct listing *listing, uint32_t function, const struct hot_s
         place_spot(listing, spot, hot_spot_amount(spot, catalog));
         if (!spot->is_block && spot->span > 1)
             diagnostics_warn(diagnostics_of(catalog), "binned-samples",
-                             "samples come in bins, and each bin's go to its first instruction");
+                             "this file counts samples in bins of several bytes, so each bin is "
+                             "shown at its first instruction");
     }
 
     find_lines(listing, image, entry->file ? entry->file : "");

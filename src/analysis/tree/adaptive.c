@@ -322,8 +322,9 @@ void adaptive_check(const struct profile *profile)
                          "--keep-timed to time one");
     if (profile_has_elapsed(profile) && profile->samples < FEWEST_SAMPLES &&
         profile->tree->nodes.count > profile->tree->groups.count)
-        diagnostics_warn(diagnostics, "few-samples",
-                         "self and total rest on {count} sample{}, so they say little; go by the "
-                         "elapsed times, or pass --track calls for self times from the probes",
-                         profile->samples, units_plural(profile->samples));
+        diagnostics_warn(
+            diagnostics, "few-samples",
+            "self and total are based on only {count} sample{}, so they say little; use the "
+            "elapsed times, or pass --track calls for self times from the probes",
+            profile->samples, units_plural(profile->samples));
 }

@@ -128,7 +128,8 @@ bool flat_find(const struct profile *profile, const char *pattern, row_list *row
     error_set(error, ERROR_NOT_FOUND, "no function in this profile matches '%s'", pattern);
     if (suggestion.best)
         return error_advise(error, "did you mean %s?", suggestion.best);
-    return error_advise(error, "it may have been inlined; `sonde report` lists those there are");
+    return error_advise(
+        error, "it may have been inlined; `sonde report` lists the functions in the profile");
 }
 
 static int compare_name_totals(const void *left, const void *right)

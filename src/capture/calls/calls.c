@@ -170,9 +170,9 @@ static void warn_of_unsampled(const struct unpack_context *context)
                          "functions have none; record with its --elf, or with --no-sampler");
     else if (context->inlined)
         diagnostics_warn(diagnostics_of(catalog), "inlined-unsampled",
-                         "these probes also count inlined functions, such as {function}, whose "
-                         "samples go to the function that holds them, so their self and total are "
-                         "too low; go by their elapsed times, or record with --no-sampler",
+                         "these probes also count inlined functions, such as {function}, but their "
+                         "samples go to the function that contains them, so their self and total "
+                         "are too low; use their elapsed times, or record with --no-sampler",
                          catalog_function_name(catalog, context->inlined - 1, &spare));
 }
 
@@ -276,9 +276,10 @@ static bool verify_calls(struct capture *capture, struct error *error)
         error_set(error, ERROR_TARGET, "nothing was recorded: no probe attached to %s",
                   calls->settings->place.shared);
         return error_advise(
-            error, "a Linux program needs `sonde cc`, SONDE_REGION, and the file on a mount where "
-                   "mmap shares it and gives no copy (Gramine's untrusted_shm); an enclave must "
-                   "call sonde_enclave_attach() with the same place and size");
+            error,
+            "a Linux program needs `sonde cc`, SONDE_REGION, and the file on a mount where mmap "
+            "really shares it and does not copy it (Gramine's untrusted_shm); an enclave must "
+            "call sonde_enclave_attach() with the same place and size");
     }
 
     if (calls->expects_enclave) {

@@ -82,7 +82,7 @@ static void check_owner(const struct descendants *descendants, pid_t pid)
 
     if (geteuid() != 0 && procfs_read_status(pid, &status) && status.user != geteuid())
         diagnostics_warn(diagnostics_of(descendants->catalog), "process-hidden",
-                         "{name} ran as another user, out of sight, and nothing that it ran is "
+                         "{name} ran as another user, so neither it nor anything that it ran is "
                          "recorded; record as root, with --run-as or --inherit",
                          status.name);
 }

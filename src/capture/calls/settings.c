@@ -16,7 +16,7 @@ const struct option_spec calls_options[] = {
     {"adaptive", 0, OPTION_FLAG, SETTING(is_adaptive), NULL,
      "count every call, time the long ones, and sample the rest"},
     {"short", 0, OPTION_TIME, SETTING(short_time), "TIME",
-     "with --adaptive, only count functions whose mean is less (default: 10us)"},
+     "with --adaptive, only count functions whose mean call is shorter than this (default: 10us)"},
     {"frequent", 0, OPTION_COUNT, SETTING(frequent_calls), "N",
      "... once they have had this many calls in a second (default: 1000)"},
     {"keep-timed", 0, OPTION_LIST, SETTING(kept_timed), "GLOB", "... but never these"},
@@ -28,17 +28,19 @@ const struct option_spec calls_options[] = {
     {"buffer-dir", 0, OPTION_TEXT, SETTING(place.directory), "DIR",
      "where the buffer lives (default: " CALLS_BUFFER_DIRECTORY ")"},
     {"clock", 0, OPTION_CHOICE, SETTING(clock), "auto|cpu|monotonic|counter",
-     "the processor's, the kernel's, or the recorder's (default: auto)"},
+     "whose clock probes read: the processor's, the kernel's or the recorder's (default: auto)"},
     {"clock-period", 0, OPTION_TIME, SETTING(clock_period), "TIME",
      "how often the recorder's counter ticks (default: 1us)"},
     {"shared", 0, OPTION_TEXT, SETTING(place.shared), "FILE",
      "keep the buffer in this file, for an enclave or a virtual machine"},
-    {"offset", 0, OPTION_SIZE, SETTING(place.offset), "N", "where in that file (default: 0)"},
-    {"size", 0, OPTION_SIZE, SETTING(place.size), "N", "how much of it (default: the rest)"},
+    {"offset", 0, OPTION_SIZE, SETTING(place.offset), "N",
+     "where the buffer starts in that file (default: 0)"},
+    {"size", 0, OPTION_SIZE, SETTING(place.size), "N",
+     "the buffer's size in that file (default: the rest)"},
     {"inherit", 0, OPTION_FLAG, SETTING(place.is_inherited), NULL,
      "give the command the buffer as an open descriptor, not a path"},
     {"exclude-function", 0, OPTION_LIST, SETTING(exclusions.functions), "GLOB",
-     "leave these out; their probes still run, unlike with `sonde cc`"},
+     "leave these functions out; their probes still run, unlike with `sonde cc`"},
     {"exclude-file", 0, OPTION_LIST, SETTING(exclusions.files), "GLOB",
      "likewise, the functions defined in these source files"},
     {"packers", 0, OPTION_COUNT, SETTING(packers), "N",
@@ -112,7 +114,8 @@ bool calls_check(const void *untyped, const struct capture_plan *plan, struct er
     }
     if (!plan->command && place->shared && !search->elf_files.count &&
         !search->symbol_lists.count) {
-        error_set(error, ERROR_USAGE, "which program is it that will write to %s?", place->shared);
+        error_set(error, ERROR_USAGE, "sonde needs to know which program will write to %s",
+                  place->shared);
         return error_advise(error, "name its image with --elf, or its symbols with --symbols");
     }
     if (!settings->is_adaptive && (settings->short_time || settings->frequent_calls ||

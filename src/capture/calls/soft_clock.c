@@ -155,10 +155,11 @@ void soft_clock_account(struct soft_clock *soft_clock, struct catalog *catalog)
                  "{count}, for {nanoseconds:time} in all ({percent:.1}%)", soft_clock->stall_count,
                  stalled, share);
     if (share >= NOTABLE_SHARE)
-        diagnostics_warn(diagnostics_of(catalog), "clock-stalled",
-                         "the software clock stalled for {percent:.1}% of the run: calls inside a "
-                         "stall look instant, and its time goes to what ran as it ended",
-                         share);
+        diagnostics_warn(
+            diagnostics_of(catalog), "clock-stalled",
+            "the software clock stalled for {percent:.1}% of the run: calls inside a stall seem to "
+            "take no time, and its time goes to the function that was running when it ended",
+            share);
     if (soft_clock->hidden_time * 100 >= span * RUINOUS_SHARE)
         unpack_note_stall(diagnostics_of(catalog));
 }

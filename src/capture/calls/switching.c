@@ -200,12 +200,13 @@ static void warn_of_doubt(const struct switching *switching)
 
     if (catalog_count_counted(catalog) && switching->doubtful_time >= NOTABLE_DOUBT &&
         switching->doubtful_time >= switching->whole_time / 100 * NOTABLE_DOUBT_PERCENT)
-        diagnostics_warn(diagnostics_of(catalog), "calls-abandoned",
-                         "a throw or longjmp ended some timed calls unseen, so their elapsed times "
-                         "may be up to {nanoseconds:time} too long, most of all that of "
-                         "{function}; use --keep-timed on what runs after the catch",
-                         switching->doubtful_time,
-                         catalog_function_name(catalog, switching->worst_doubt.function, &spare));
+        diagnostics_warn(
+            diagnostics_of(catalog), "calls-abandoned",
+            "a throw or longjmp ended some timed calls with no event, so their elapsed times "
+            "may be up to {nanoseconds:time} too long, most of all that of "
+            "{function}; use --keep-timed on what runs after the catch",
+            switching->doubtful_time,
+            catalog_function_name(catalog, switching->worst_doubt.function, &spare));
 }
 
 void switching_finish(const struct switching *switching)

@@ -33,9 +33,9 @@ static const struct option_spec gdb_options[] = {
     {"connect", 0, OPTION_TEXT, SETTING(address), "ADDRESS",
      "the stub: HOST:PORT, or a Unix socket's path"},
     {"frequency", 'F', OPTION_COUNT, SETTING(frequency), "HZ",
-     "stops a second (default: up to 2000, while it runs half the time)"},
+     "samples a second (default: up to 2000, but the target runs at least half the time)"},
     {"stacks", 0, OPTION_CHOICE, SETTING(stacks), "none|fp|dwarf",
-     "by frame pointers, or the image's tables and code (default: none)"},
+     "find callers by frame pointers, or by the image's tables and code (default: none)"},
     {"rtos", 0, OPTION_CHOICE, SETTING(rtos), RTOS_CHOICES, RTOS_HELP},
     {"timeout", 0, OPTION_TIME, SETTING(patience), "TIME",
      "how long to wait for the stub (default: 5s)"},
@@ -265,7 +265,7 @@ static enum step note_departure(struct gdb *gdb, struct error *error)
                          MESSAGE("target-lost", "the stub was lost, which ended the recording"),
                          "see why it ended, and record again", 1, 0);
     error_set(error, ERROR_TARGET,
-              "%s closed the connection, with no word that its target had exited",
+              "%s closed the connection without reporting that its target had exited",
               gdb->settings.address);
     error_advise(error, "what came before is kept; see whether the stub crashed or was killed");
     return STEP_FAILED;
@@ -460,7 +460,7 @@ static struct capture *open_gdb(const void *untyped, const struct capture_plan *
 static void diagnose_gdb(finding_list *findings)
 {
     finding_add(findings, VERDICT_GOOD, "stub",
-                text_copy("it needs nothing here but a way to the stub's socket"), NULL);
+                text_copy("it needs only a connection to the stub's socket"), NULL);
 }
 
 const struct source gdb_source = {

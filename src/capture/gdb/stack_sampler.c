@@ -32,7 +32,8 @@ bool stack_sampler_prepare(struct stack_sampler *sampler, struct error *error)
         error_set(error, ERROR_TARGET, "%s does not say which register is the program counter",
                   sampler->target->remote.address);
         return error_advise(
-            error, "for x86, Arm, AArch64 and RISC-V, the image tells: pass it with --elf");
+            error,
+            "for x86, Arm, AArch64 and RISC-V, pass the image with --elf, and sonde works it out");
     }
     return sampler->stacks == STACK_SAMPLER_NO_STACKS ||
            stack_walker_prepare(&sampler->walker, error);

@@ -49,7 +49,8 @@ static const char *await(struct target *target, bool wants_stop, struct error *e
         if (!reply || (wants_stop ? is_news && *reply != 'O' : !is_news))
             return reply;
     }
-    error_set(error, ERROR_TARGET, "%s talks, but does not answer", target->remote.address);
+    error_set(error, ERROR_TARGET, "%s sends data, but does not answer sonde's requests",
+              target->remote.address);
     return NULL;
 }
 

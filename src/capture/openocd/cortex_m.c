@@ -183,8 +183,9 @@ bool cortex_m_break_at(struct cortex_m *core, const id_list *addresses, struct e
             continue;
         if (!openocd_run(&core->openocd, error, "bp 0x%" PRIx32 " 2 hw", *address)) {
             error_prefix(error, "cannot set a breakpoint at 0x%08" PRIx32, *address);
-            return error_advise(error, "each phase takes one of the chip's few, and a Cortex-M3 or "
-                                       "M4 has none for code in RAM: name fewer or other phases");
+            return error_advise(
+                error, "each phase needs one of the chip's few breakpoints, and those of a "
+                       "Cortex-M3 or M4 do not work on code in RAM: name fewer or other phases");
         }
         vector_push(&core->breakpoints, *address);
     }

@@ -124,7 +124,7 @@ bool cycle_counter_measure(struct cortex_m *core, uint64_t *hertz, struct error 
     error_set(error, ERROR_TARGET, "cannot measure the core's clock: its cycle counter %s",
               whole.high < 1000 ? "stands still" : "keeps no steady pace");
     return error_advise(error, "give the clock with --cpu-hz; on many chips the counter stops "
-                               "while the core sleeps, and --start-at or --phase gets round that");
+                               "while the core sleeps, and --start-at or --phase avoids that");
 }
 
 bool cycle_counter_agrees(uint64_t a, uint64_t b)

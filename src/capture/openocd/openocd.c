@@ -175,7 +175,7 @@ bool openocd_number(const struct openocd *openocd, uint64_t *number, struct erro
     const char *blank = strrchr(openocd->answer, ' ');
 
     return units_parse_count(blank ? blank + 1 : openocd->answer, number, error) ||
-           error_set(error, ERROR_TARGET, "OpenOCD answered '%s' where a number was due",
+           error_set(error, ERROR_TARGET, "OpenOCD answered '%s' where a number was expected",
                      openocd->answer);
 }
 
@@ -218,13 +218,13 @@ static bool explain_start(struct error *error)
     for (size_t i = 0; i < COUNT_OF(signs_of_no_probe); i++) {
         if (strstr(error->cause, signs_of_no_probe[i])) {
             error_prefix(error, "no debug probe was found");
-            return error_advise(error,
-                                "plug it in, and check that the script is for that debug probe, "
-                                "that nothing else has it open, and that udev lets you in");
+            return error_advise(
+                error, "plug it in, and check that the script is for that debug probe, "
+                       "that nothing else has it open, and that udev gives you access to it");
         }
     }
-    return error_advise(error, "check the scripts, the board's power and the debug wires; OpenOCD "
-                               "run alone with the same scripts says more");
+    return error_advise(error, "check the scripts, the board's power and the debug wires; for "
+                               "details, run OpenOCD by itself with the same scripts");
 }
 
 /* Its port opens before it looks for the debug probe, so only an answer shows that it is up. */

@@ -82,8 +82,9 @@ bool perf_event_explain(int number, struct error *error)
     case ENOSYS:
         return error_advise(error, "this kernel was built without CONFIG_PERF_EVENTS");
     case EMFILE:
-        return error_advise(error, "each thread takes descriptors on each processor: raise the "
-                                   "hard limit of `ulimit -n`");
+        return error_advise(error,
+                            "each thread needs file descriptors for each processor: raise the "
+                            "hard limit of `ulimit -n`");
     default:
         return false;
     }
@@ -172,7 +173,7 @@ static bool open_for_process(perf_event *event, const struct perf_event_attr *at
     if (event->count > before)
         return true;
     error_set(error, ERROR_NOT_FOUND, "there is no process %d", pid);
-    return error_advise(error, "it may have ended; `ps` lists those there are");
+    return error_advise(error, "it may have ended; `ps` lists the running processes");
 }
 
 static bool explain_wide(const struct capture_target *chosen, int number, struct error *error)
@@ -180,7 +181,7 @@ static bool explain_wide(const struct capture_target *chosen, int number, struct
     if (number == EACCES || number == EPERM) {
         error_set(error, ERROR_PERMISSION, "this user may not record %s",
                   chosen->cgroup ? "a cgroup" : "the whole machine");
-        return error_advise(error, "that takes root, CAP_PERFMON or kernel.perf_event_paranoid=0; "
+        return error_advise(error, "that needs root, CAP_PERFMON or kernel.perf_event_paranoid=0; "
                                    "-p PID,... records processes of your own");
     }
 

@@ -106,7 +106,7 @@ static bool find_spot(const struct pt_finder *finder, struct image *image, bool 
         return check_direct(image, name, error);
     if (was_named) {
         error_set(error, ERROR_NOT_FOUND, "there is no symbol %s in %s", text, image->path);
-        return error_advise(error, "`nm` lists those there are; for the kernel's, leave out @FILE");
+        return error_advise(error, "`nm` lists the symbols; for the kernel's, leave out @FILE");
     }
 
     spot->image = NULL;
@@ -212,7 +212,7 @@ static bool describe_uprobe(const struct spot *spot, struct perf_event_attr *att
     uint64_t offset;
     if (!type) {
         error_set(error, ERROR_UNSUPPORTED,
-                  "a trigger in code that moves needs uprobes, which this kernel lacks");
+                  "a trigger in position-independent code needs uprobes, which this kernel lacks");
         return error_advise(error, "link the program with -no-pie");
     }
 

@@ -6,34 +6,35 @@
 
 static const struct option_spec pt_options[] = {
     {"cpus", 'C', OPTION_TEXT, SETTING(cpus), "LIST",
-     "only these processors, as in 0-3,8; alone, all that runs on them"},
+     "only these processors, as in 0-3,8; with no command, everything that runs on them"},
     {"all-cpus", 'a', OPTION_FLAG, SETTING(is_everywhere), NULL,
-     "every process; a command then only says for how long"},
+     "every process; a command then only sets the duration"},
     {"comm", 0, OPTION_TEXT, SETTING(only_name), "NAME", "show only the threads of this name"},
     {"user", 0, OPTION_FLAG, SETTING(is_user_only), NULL, "only user code"},
     {"kernel", 0, OPTION_FLAG, SETTING(is_kernel_only), NULL, "only the kernel"},
     {"buffer", 0, OPTION_SIZE, SETTING(buffer_size), "SIZE",
-     "each processor's, when streaming (default: 16M, or what may be locked)"},
+     "each processor's trace buffer, when streaming (default: 16M, or what may be locked)"},
     {"start-at", 0, OPTION_TEXT, SETTING(start_at), "PLACE",
      "begin soon after SYMBOL[+OFFSET][@FILE] is reached, in the program or the kernel"},
-    {"stop-at", 0, OPTION_TEXT, SETTING(stop_at), "PLACE", "end soon after it is reached"},
+    {"stop-at", 0, OPTION_TEXT, SETTING(stop_at), "PLACE", "end soon after this place is reached"},
     {"snapshot-at", 0, OPTION_TEXT, SETTING(snapshot_at), "PLACE",
-     "save a snapshot when it is first reached, and go on"},
+     "save a snapshot when this place is first reached, and go on"},
     {"filter", 0, OPTION_LIST, SETTING(filters), "RANGE",
      "trace only in FUNCTION[@FILE] or PLACE..PLACE[@FILE]; repeatable"},
     {"stop-range", 0, OPTION_LIST, SETTING(stop_ranges), "RANGE",
-     "the processor stops tracing on entering it; repeatable"},
-    {"no-tsc", 0, OPTION_FLAG, SETTING(has_no_tsc), NULL, "no time at all; for a single thread"},
+     "the processor stops tracing on entering this range; repeatable"},
+    {"no-tsc", 0, OPTION_FLAG, SETTING(has_no_tsc), NULL,
+     "record no timestamps; only for a single thread"},
     {"no-mtc", 0, OPTION_FLAG, SETTING(has_no_mtc), NULL, "no periodic time packets"},
     {"mtc-period", 0, OPTION_TEXT, SETTING(mtc_period), "N",
-     "one every 2^N crystal ticks (default: 3)"},
+     "a timing packet every 2^N crystal ticks (default: 3)"},
     {"cyc", 0, OPTION_FLAG, SETTING(has_cyc), NULL, "count cycles between packets"},
     {"cyc-threshold", 0, OPTION_TEXT, SETTING(cyc_threshold), "N",
-     "likewise, but at most once in 2^(N-1) cycles"},
+     "cycle counts, but at most one in 2^(N-1) cycles"},
     {"psb-period", 0, OPTION_TEXT, SETTING(psb_period), "N",
-     "a point to decode from every 2^N times 2K (default: 3)"},
+     "a point from which decoding can start, every 2^N times 2K (default: 3)"},
     {"no-return-compression", 0, OPTION_FLAG, SETTING(has_no_return_compression), NULL,
-     "larger, but recovers sooner from a gap"},
+     "makes the trace larger, but decoding recovers sooner from a gap"},
     {"no-branches", 0, OPTION_FLAG, SETTING(has_no_branches), NULL,
      "only time, PTWRITE and power packets"},
     {"ptwrite", 0, OPTION_FLAG, SETTING(has_ptwrite), NULL, "what PTWRITE instructions write"},
@@ -48,7 +49,7 @@ static bool check_cpus(const char *text, struct error *error)
     AUTO_FREE id_list cpus = {0};
 
     return !text || perf_parse_cpus(text, &cpus) ||
-           error_set(error, ERROR_USAGE, "'%s' is no list of processors, such as 0-3,8", text);
+           error_set(error, ERROR_USAGE, "'%s' is not a list of processors, such as 0-3,8", text);
 }
 
 static bool check_pt(const void *untyped, const struct capture_plan *plan, struct error *error)

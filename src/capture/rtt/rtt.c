@@ -39,12 +39,13 @@ static bool check_rtt(const void *untyped, const struct capture_plan *plan, stru
     if (starts_openocd == (settings->openocd.connect != NULL)) {
         error_set(error, ERROR_USAGE, "%s",
                   starts_openocd ? "-f and --connect do not go together"
-                                 : "how is the chip to be reached?");
+                                 : "sonde needs to know how to reach the chip");
         return error_advise(error, "give an OpenOCD script, as in -f board/st_nucleo_l073rz.cfg, "
                                    "or --connect to a running one");
     }
     if (!plan->images->search.elf_files.count)
-        return error_set(error, ERROR_USAGE, "the ring is found by its symbol: pass --elf");
+        return error_set(error, ERROR_USAGE,
+                         "sonde needs the firmware's symbols to find the probe: pass --elf");
     if (plan->command)
         return error_set(error, ERROR_USAGE, "rtt records firmware, and runs no command");
     if ((settings->short_time || settings->kept_timed.count) && !settings->is_adaptive)

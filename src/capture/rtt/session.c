@@ -204,8 +204,8 @@ static void judge_clock(const struct rtt_session *session)
                          "sonde_firmware_clock() to read a timer");
     else if (session->link.clock == SONDE_RTT_SYSTICK && !(control & SYST_TICKINT))
         diagnostics_warn(diagnostics, "rtt-systick-unwatched",
-                         "SysTick has no interrupt, so a stretch with no probe that is longer than "
-                         "its period reads too short");
+                         "SysTick has no interrupt, so if no probe runs for longer than its "
+                         "period, that time is measured too short");
     if (session->hertz && (control & SYST_ENABLE) && !(control & SYST_CORE_CLOCK))
         diagnostics_warn(diagnostics, "rtt-systick-divided",
                          "SysTick does not count the core's cycles, so times are right only if "

@@ -144,7 +144,7 @@ void sampled_event_diagnose(finding_list *findings)
     else
         finding_add(
             findings, VERDICT_LIMITED, "event",
-            text_copy("cpu-clock, for there is no cycle counter"),
+            text_copy("cpu-clock, because there is no cycle counter"),
             "time with interrupts off piles up where they come back on; the report says where");
 
     if (event.exclude_kernel) {

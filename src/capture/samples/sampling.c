@@ -68,9 +68,10 @@ void sampling_add_watch(struct sampling *sampling, struct watch_plan wanted,
         sampling->waits = waits_create(translator, &sampling->wait_stacks, sampling->watch,
                                        !wanted.settings.has_no_stacks);
     if (wanted.sees_waits && !sampling->watch)
-        diagnostics_warn(diagnostics_of(plan->catalog), "waits-limited",
-                         "waits have no wakers, and only long ones have stacks, for {reason}; {}",
-                         watch_absence_cause(&absence), watch_absence_remedy(&absence));
+        diagnostics_warn(
+            diagnostics_of(plan->catalog), "waits-limited",
+            "waits have no wakers, and only long ones have stacks, because {reason}; {}",
+            watch_absence_cause(&absence), watch_absence_remedy(&absence));
 
     if (wanted.sees_calls && sampling->watch) {
         sampling->syscall_stacks = plan->syscall_stacks;

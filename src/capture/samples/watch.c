@@ -95,7 +95,7 @@ const char *watch_absence_remedy(const struct error *absence)
 {
     if (absence->code == ERROR_PERMISSION)
         return "run as root";
-    return *absence->remedy ? absence->remedy : "they take Linux 5.15 with BTF";
+    return *absence->remedy ? absence->remedy : "they need Linux 5.15 with BTF";
 }
 
 void watch_diagnose(finding_list *findings)
@@ -109,7 +109,7 @@ void watch_diagnose(finding_list *findings)
                     text_copy("the kernel unwinds stacks, and tells who ended each wait"), NULL);
     else
         finding_add(findings, VERDICT_LIMITED, "stacks and waits",
-                    text_format("stacks are copied, and waits have no wakers, for %s",
+                    text_format("stacks are copied, and waits have no wakers, because %s",
                                 watch_absence_cause(&absence)),
                     watch_absence_remedy(&absence));
     bpf_watcher_close(watcher);

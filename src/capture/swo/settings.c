@@ -37,7 +37,7 @@ const struct option_spec swo_options[] = {
     {"trace-hz", 0, OPTION_TEXT, SETTING(trace_hz), "RATE",
      "the TPIU's clock, where it is not the core's"},
     {"baud", 0, OPTION_TEXT, SETTING(baud), "RATE",
-     "of the pin (default: the fastest up to 2M that the debug probe takes)"},
+     "the SWO pin's speed (default: the fastest up to 2M that the debug probe takes)"},
     {"period", 0, OPTION_COUNT, SETTING(period), "CYCLES",
      "sample at this fixed period (default: the shortest that fits, varied)"},
     {"trace-id", 0, OPTION_COUNT, SETTING(trace_id), "N",
@@ -62,7 +62,7 @@ static bool check_connection(const struct swo_settings *settings, struct error *
     if (connections != 1) {
         error_set(error, ERROR_USAGE, "%s",
                   connections ? "-f, --connect and --input do not go together"
-                              : "how is the chip to be reached?");
+                              : "sonde needs to know how to reach the chip");
         return error_advise(error,
                             "give an OpenOCD script, as in -f board/stm32f4discovery.cfg, "
                             "or --connect to a running one, or --input for another debug probe");

@@ -76,7 +76,7 @@ static bool check_privilege(const struct bpf_support *support, struct error *err
     }
     if (!support->may_load || !support->may_trace) {
         error_set(error, ERROR_PERMISSION,
-                  "tracing system calls takes CAP_BPF and CAP_PERFMON, and sonde lacks %s",
+                  "tracing system calls needs CAP_BPF and CAP_PERFMON, and sonde lacks %s",
                   support->may_load    ? "CAP_PERFMON"
                   : support->may_trace ? "CAP_BPF"
                                        : "both");
@@ -108,7 +108,7 @@ void requirements_explain(const struct bpf_support *support, struct error *error
 
     if (error->code == ERROR_PERMISSION)
         error_advise(error, "seccomp, lockdown or a security module may forbid BPF here; "
-                            "SONDE_BPF_LOG=1 shows libbpf's account");
+                            "SONDE_BPF_LOG=1 shows libbpf's log");
     else
         error_advise(error, "SONDE_BPF_LOG=1 shows whether its verifier or JIT objects, or it "
                             "lacks CONFIG_BPF_EVENTS or CONFIG_FTRACE_SYSCALLS");

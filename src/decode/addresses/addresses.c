@@ -334,7 +334,7 @@ static void warn_of_unused_exact(const void *settings, struct diagnostics *diagn
 {
     if (((const struct address_settings *)settings)->is_exact)
         diagnostics_warn(diagnostics, "option-unused",
-                         "--exact has no effect: this is no list of addresses");
+                         "--exact has no effect: this is not a list of addresses");
 }
 
 const struct format addresses_format = {

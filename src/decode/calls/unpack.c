@@ -227,11 +227,11 @@ static void report_unseen(struct unpacker *unpacker, uint64_t time, struct batch
 static void warn_of_stack_switch(struct unpacker *unpacker)
 {
     if (!unpacker->has_switched_stacks)
-        diagnostics_warn(
-            diagnostics_of(catalog_of(unpacker)), "stack-switch-unseen",
-            "calls that seemed to have ended returned later, so the program switches stacks "
-            "unseen, and callers and times are mixed up; declare each coroutine's stack with "
-            "sonde_stack(), or give an RTOS's port a thread_identity");
+        diagnostics_warn(diagnostics_of(catalog_of(unpacker)), "stack-switch-unseen",
+                         "calls that seemed to have ended returned later, so the program switches "
+                         "stacks without telling the probe, and callers and times are mixed up; "
+                         "declare each coroutine's stack with "
+                         "sonde_stack(), or give an RTOS's port a thread_identity");
     unpacker->has_switched_stacks = true;
 }
 

@@ -82,7 +82,7 @@ bool pc_cache_choose_images(struct catalog *catalog, struct image_cache *images,
             diagnostics_warn(
                 diagnostics_of(catalog), "wrong-binary",
                 "{path} is not the build that was given when recording, as {function} has moved, "
-                "so names may be wrong; leave it out to have the recording's own",
+                "so names may be wrong; leave it out to use the recording's own names",
                 (*image)->path, misfit->name);
     }
     return given_images_check_apart(images, error);

@@ -41,9 +41,10 @@ struct track_type *translator_add_type(struct catalog *catalog, const struct per
     /* At a set frequency the kernel keeps changing the period, and only the samples can tell it. */
     if (event->freq && !is_clock && !(event->sample_type & PERF_SAMPLE_PERIOD)) {
         type->weight_unit = UNIT_SAMPLES;
-        diagnostics_warn(diagnostics_of(catalog), "perf-no-periods",
-                         "the samples' periods were not recorded, so they count alike and shares "
-                         "may be wrong; record without --no-period");
+        diagnostics_warn(
+            diagnostics_of(catalog), "perf-no-periods",
+            "the samples' periods were not recorded, so all samples count equally and shares "
+            "may be wrong; record without --no-period");
     }
     return type;
 }

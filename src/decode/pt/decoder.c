@@ -283,7 +283,7 @@ static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *
                  decoder->size, decoder->buffers.count, units_plural(decoder->buffers.count));
     if (decoder->skipped)
         metadata_set(metadata_of(catalog), METADATA_SKIPPED,
-                     "{bytes:size} that no PSB led, as in a ring that has wrapped",
+                     "{bytes:size} before the first PSB packet, as in a ring that has wrapped",
                      decoder->skipped);
     if (trace->type->unit != UNIT_INSTRUCTIONS && !decoder->has_fine_time)
         diagnostics_warn(diagnostics_of(catalog), "pt-coarse-times",
@@ -291,7 +291,7 @@ static bool finish(struct pt_decoder *decoder, struct sink *sink, struct error *
                          "--unit instructions is exact",
                          decoder->has_unused_time
                              ? "MTC and CYC packets are of no use without the clock's rates (see "
-                               "--pt-nominal-ratio and its kin)"
+                               "--pt-nominal-ratio and the related options)"
                              : "the trace has no MTC or CYC packets");
     vector_each(switches, &trace->machine.processors) {
         if (!decoder->has_time && switches->count > 1)

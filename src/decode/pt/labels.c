@@ -113,10 +113,10 @@ void pt_labels_finish(struct pt_labels *labels)
                              "check that the binaries are those that ran, at these addresses"},
         [PT_GAP_UNSEEN_CALL] = {"pt-caller-unseen",
                                 "a function returned to a caller that a gap hid",
-                                "mend the other gaps, or record with --no-return-compression"},
+                                "fix the other gaps, or record with --no-return-compression"},
         [PT_GAP_OVERFLOW] = {"pt-overflow", "the processor's trace buffer overflowed",
                              "record fewer timing packets, or less code with --filter"},
-        [PT_GAP_BAD_PACKET] = {"pt-bad-packet", "the trace has bytes that are no packet",
+        [PT_GAP_BAD_PACKET] = {"pt-bad-packet", "the trace has bytes that are not a packet",
                                "`sonde dump` shows where; decoding went on at the next PSB"},
     };
 

@@ -80,7 +80,7 @@ bool pt_trace_take_aux_flags(struct diagnostics *diagnostics, uint64_t flags)
     if (flags & PERF_AUX_FLAG_PARTIAL)
         diagnostics_warn(diagnostics, "pt-holes",
                          "the kernel left holes in the trace, as it does on some processors while "
-                         "a virtual machine runs; a larger buffer will not mend those");
+                         "a virtual machine runs; a larger buffer will not prevent those");
     return flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL);
 }
 

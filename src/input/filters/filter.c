@@ -156,7 +156,7 @@ static void mark_unknown_calls(const struct filter *filter, const struct stream 
     if (has_counted && filter->time.end)
         diagnostics_warn(diagnostics_of(catalog), "counts-coarse",
                          "calls are counted in stretches of about 50 ms, so at each end of --time "
-                         "a counted function's calls are good only to that; phases are exact");
+                         "a counted function's calls may be off by that much; phases are exact");
 }
 
 void filter_defer(const struct filter *filter, struct track_choice *choice)

@@ -72,7 +72,7 @@ static long pass_through_socket(struct remote_caller *caller, int descriptor, ui
         memcpy(&theirs, parcel.control + CMSG_LEN(0), sizeof(theirs));
     } else {
         error_set_system(error, "cannot pass the buffer to process %d", tracee->pid);
-        error_advise(error, "across users or namespaces, that takes Linux 5.6 and CAP_SYS_PTRACE");
+        error_advise(error, "across users or namespaces, that needs Linux 5.6 and CAP_SYS_PTRACE");
     }
 
     for (size_t i = 0; i < COUNT_OF(ends) && ends[i] >= 0; i++)

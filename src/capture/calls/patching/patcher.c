@@ -23,7 +23,7 @@
 /* A process that has not been restored yet can start another. */
 #define MOST_LEAVING_ROUNDS 16
 
-#define WHY_HIDDEN "the process is no longer dumpable, which leaves it to root alone"
+#define WHY_HIDDEN "the process is no longer dumpable, so only root may change it"
 
 struct patcher {
     struct installer installer;
@@ -331,7 +331,7 @@ static void restore(struct patcher *patcher, pid_t pid)
         !procfs_is_alive(pid))
         return;
     diagnostics_warn(diagnostics_for(patcher), "probe-left",
-                     "process {pid:plain} {}: {reason}; attaching again clears that up", pid,
+                     "process {pid:plain} {}: {reason}; to clean that up, attach again", pid,
                      is_restored ? "has its own code back, but the probe is still mapped"
                                  : "is still patched, and so a little slower",
                      error.cause);
@@ -353,7 +353,7 @@ static void warn_of_hidden(struct patcher *patcher)
         if (installation_is_hidden((pid_t)*pid))
             diagnostics_warn(diagnostics_for(patcher), "probe-left",
                              "process {pid:plain} may still be patched, and so a little slower: "
-                             "{reason}; attaching as root clears that up",
+                             "{reason}; to clean that up, attach as root",
                              *pid, WHY_HIDDEN);
     }
 }

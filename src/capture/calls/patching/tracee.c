@@ -93,7 +93,7 @@ static bool explain_refusal(pid_t pid, pid_t tid, struct error *error)
                             "kernel.yama.ptrace_scope is %ld; run as root, or set that to 0%s",
                             policy, policy == 1 ? ", or let sonde start the program" : "");
     return error_advise(error,
-                        "ptrace takes CAP_SYS_PTRACE if the process has changed its user or "
+                        "ptrace needs CAP_SYS_PTRACE if the process has changed its user or "
                         "is not dumpable; run as root, and in a container add that capability");
 }
 

@@ -99,7 +99,7 @@ struct uprobes *uprobes_open(struct processes *processes, const struct host_cloc
     if (uprobes->ring)
         return uprobes;
 
-    error_set_system(error, "that takes root, and Linux 5.15");
+    error_set_system(error, "that needs root, and Linux 5.15");
     uprobes_close(uprobes);
     return NULL;
 }

@@ -21,7 +21,7 @@ static const struct option_spec clock_options[] = {
      "an MTC packet came every 2^N crystal ticks"},
     {"pt-tsc-ticks", 0, OPTION_COUNT, SETTING(tsc_ticks), "N", "the TSC made this many ticks"},
     {"pt-crystal-ticks", 0, OPTION_COUNT, SETTING(crystal_ticks), "N",
-     "in this many of the crystal's (CPUID leaf 0x15)"},
+     "... in this many ticks of the crystal (CPUID leaf 0x15)"},
     {0},
 };
 
@@ -180,7 +180,7 @@ static struct pt_trace *load_set(const struct format_input *input, struct error 
         diagnostics_warn(
             diagnostics_of(trace->catalog), "pt-no-switches",
             "simple-pt records no context switches, so each processor is shown as a thread; where "
-            "a thread moved, calls and totals are not to be trusted, though self values are");
+            "a thread moved, calls and totals may be wrong, though self values are right");
     if (ok && !trace->buffers.count) {
         error_set(error, ERROR_NOT_FOUND, "%s is simple-pt's sideband, but no trace lies beside it",
                   input->path);

@@ -157,7 +157,7 @@ void pt_simple_take_sideband(struct pt_trace *trace, char *text)
             vector_push(&lines, parsed);
         else if (*line && diagnostics_of(trace->catalog)->warnings.count < 3)
             diagnostics_warn(diagnostics_of(trace->catalog), "pt-sideband-line",
-                             "line {line:plain} of the sideband file is no mapping", number);
+                             "line {line:plain} of the sideband file is not a mapping", number);
     }
 
     /* Those of processes that were running already are listed last, but came first. */
