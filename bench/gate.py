@@ -12,6 +12,11 @@ from collections.abc import Iterator
 from bench.harness import PROGRAMS, SONDE, Scorecard, run
 
 TRIALS = 20
+GATE = ["--function", "parse", "--measure", "relative", "--fail-above", "5"]
+
+# `parse` calls nothing, so it needs no stacks. Plain `samples` would take longer to start than the
+# program takes to run.
+SOURCE = "samples --user --stacks none"
 
 
 @contextlib.contextmanager
@@ -27,11 +32,11 @@ def competing_load() -> Iterator[None]:
 
 
 def try_gate(after: str) -> tuple[str, float]:
-    """The verdict and the seconds that it took. All but the gate itself is left at its default."""
+    """The verdict and the seconds that it took."""
     start = time.perf_counter()
-    result = subprocess.run([SONDE, "diff", "--run", "./before", "--run", after, "--function",
-                             "parse", "--measure", "relative", "--fail-above", "5", "--format",
-                             "json"], capture_output=True, text=True)
+    result = subprocess.run([SONDE, "diff", "--run", "./before", "--run", after, *GATE,
+                             "--record", SOURCE, "--format", "json"],
+                            capture_output=True, text=True)
     seconds = time.perf_counter() - start
     if result.returncode not in (0, 3):
         raise SystemExit(f"sonde diff failed:\n{result.stderr}")
