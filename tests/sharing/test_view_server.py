@@ -28,7 +28,7 @@ def add_random_calls(scene, dice, spans, depth, budget):
 
 @functools.cache
 def long_scene():
-    """Enough calls for three levels of the span store. Returns the file, and each thread's calls."""
+    """The file, with calls for three levels of the span store, and each thread's calls."""
     scene, dice, threads = Scene(), random.Random(1), []
     for count in (70_000, 5_000):
         scene.thread("worker")
@@ -65,11 +65,11 @@ def test_every_zoom_has_the_calls_that_are_wide_enough_to_see(sonde):
         resolution, tracks = server.calls(start, start + width, 1000)
         assert resolution == width // 1000
 
-        for got, calls in zip(tracks, threads, strict=True):
-            calls = touching(calls, start, start + width)
+        for got, thread in zip(tracks, threads, strict=True):
+            calls = touching(thread, start, start + width)
+            nearby = touching(thread, start - resolution, start + width + resolution)
             wide = {span for span in calls if span.end - span.start >= resolution}
-            assert wide <= set(got) and {span for span in got if span.count == 1} <= set(
-                touching(threads[tracks.index(got)], start - resolution, start + width + resolution))
+            assert wide <= {span for span in got if span.count == 1} <= set(nearby)
             assert resolution or got == calls
             assert sum(span.count for span in got if not span.depth) == sum(
                 not span.depth for span in calls)
