@@ -16,6 +16,10 @@ static const struct option_spec view_options[] = {
      "(default: " DEFAULT_PAGE ")"},
     {"serve", 0, OPTION_OPEN_DIGITS, offsetof(struct view_settings, port), "[PORT]",
      "serve the page on loopback, with full detail at every zoom"},
+    {"before", 0, OPTION_TEXT, offsetof(struct view_settings, before), "FILE",
+     "add a tab that compares the profile with this earlier one"},
+    {"no-source", 0, OPTION_FLAG, offsetof(struct view_settings, omits_source), NULL,
+     "leave the text of source lines out of the page"},
     {"no-open", 0, OPTION_FLAG, offsetof(struct view_settings, stays_closed), NULL,
      "do not open it in a browser"},
     {0},
@@ -43,36 +47,12 @@ void view_open_in_browser(const char *path)
     free(command[1]);
 }
 
-bool view_fill_page(struct reading *reading, struct pass *pass, struct page *page,
-                    struct error *error)
-{
-    page->spans.only = pass->stream->choice.adaptive.timed;
-    pass_add_supplements(pass, reading);
-    if (pass->stream->choice.type->capabilities & HAS_TIMELINE)
-        pass->listener = &page->spans.sink;
-
-    bool ok = pass_fold(pass, reading, writing_grouping(reading), error);
-    spans_finish(&page->spans);
-    pass->listener = NULL;
-    return ok;
-}
-
-static bool write_page(struct reading *reading, const void *settings, FILE *file,
+/* `context` points to a pointer to the viewing. */
+static bool write_page(struct reading *reading, const void *context, FILE *file,
                        struct error *error)
 {
-    struct pass *pass = &reading->pass;
-    struct page page;
-    (void)settings;
-
-    page_start(&page, pass->stream->catalog);
-
-    bool ok = view_fill_page(reading, pass, &page, error);
-    if (ok) {
-        AUTO_FREE char *title = writing_title(reading);
-        page_write(&page, title, &pass->profile, &pass->supplements, file);
-    }
-    page_free(&page);
-    return ok;
+    (void)reading;
+    return view_write_page(*(struct viewing *const *)context, file, error);
 }
 
 static bool check_view(void *untyped, struct error *error)
@@ -91,17 +71,12 @@ static bool check_view(void *untyped, struct error *error)
     return true;
 }
 
-static bool show_view(struct reading *reading, void *untyped, struct error *error)
+static bool write_file(struct viewing *viewing, struct error *error)
 {
-    const struct view_settings *settings = untyped;
+    const struct view_settings *settings = viewing->settings;
     struct stat status;
 
-    reading->input.wants_states = true;
-    if (!pass_open(&reading->pass, reading, &reading->input.filter, 0, error))
-        return false;
-    if (settings->port)
-        return view_serve(reading, settings, error);
-    if (!writing_run(reading, settings->path, write_page, settings, error))
+    if (!writing_run(viewing->reading, settings->path, write_page, &viewing, error))
         return false;
     if (!strcmp(settings->path, "-") || stat(settings->path, &status) || !S_ISREG(status.st_mode))
         return true;
@@ -112,13 +87,34 @@ static bool show_view(struct reading *reading, void *untyped, struct error *erro
     return true;
 }
 
+static bool show_view(struct reading *reading, void *untyped, struct error *error)
+{
+    struct view_settings *settings = untyped;
+    struct viewing viewing = {reading, settings};
+
+    reading->input.wants_states = true;
+    if (!pass_open(&reading->pass, reading, &reading->input.filter, 0, error))
+        return false;
+
+    view_complete_heading(&settings->heading, reading);
+    page_start(&viewing.page, reading->pass.stream->catalog);
+
+    bool ok = settings->port ? view_serve(&viewing, error) : write_file(&viewing, error);
+    page_free(&viewing.page);
+    return ok;
+}
+
 static int run_view(char **arguments)
 {
     struct view_settings settings = {0};
     struct reading_plan plan = {&view_command, view_options, &settings, .check = check_view,
                                 .show = show_view};
 
-    return reading_run(&plan, arguments);
+    view_copy_arguments(&settings.heading, arguments);
+
+    int status = reading_run(&plan, arguments);
+    view_free_heading(&settings.heading);
+    return status;
 }
 
 const struct command view_command = {
@@ -127,6 +123,7 @@ const struct command view_command = {
     .summary = "one web page: flame graph, functions, timeline and latencies",
     .examples = "sonde view\n"
                 "sonde view --serve\n"
+                "sonde view --before profile.sonde.old\n"
                 "sonde view --time 1.2s..1.3s -o spike.html\n"
                 "sonde view fleet/*.sonde --no-open\n",
     .run = run_view,

@@ -1,18 +1,15 @@
 #include "cli/console.h"
 #include "cli/view.h"
-#include "cli/writing.h"
 #include "os/files.h"
 #include "views/html/served_page.h"
 
 #include <signal.h>
-#include <stdio_ext.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 struct serving {
-    struct reading *reading;
+    struct viewing *viewing;
     VECTOR(struct stat) files; /* as they were before the page was made */
-    atomic_bool is_ending;
 };
 
 /* A pipe was copied when it was read, so only a regular file can change. */
@@ -28,7 +25,7 @@ static struct stat state_of(const char *path)
 static bool check_unchanged(const struct serving *serving, struct error *error)
 {
     for (size_t i = 0; i < serving->files.count; i++) {
-        const char *path = serving->reading->input.paths.items[i];
+        const char *path = serving->viewing->reading->input.paths.items[i];
         const struct stat *then = &serving->files.items[i];
         struct stat now = state_of(path);
 
@@ -41,74 +38,32 @@ static bool check_unchanged(const struct serving *serving, struct error *error)
     return true;
 }
 
-/* The filters of the command line stay, so the selection can only narrow them. */
-static bool narrow_filter(const struct serving *serving, const struct page_selection *selection,
-                          struct filter *filter, struct error *error)
-{
-    struct time_range *time = &filter->time;
-
-    if (selection->phase && !filter_keeps_phase(&serving->reading->input.filter, selection->phase))
-        return error_set(error, ERROR_USAGE, "--phase leaves that phase out");
-    if (!selection->time.end)
-        return true;
-
-    time->start = MAX(time->start, selection->time.start);
-    time->end = time->end ? MIN(time->end, selection->time.end) : selection->time.end;
-    return time->start < time->end || error_set(error, ERROR_USAGE, "--time leaves that time out");
-}
-
 static bool write_selection(void *context, const struct page_selection *selection, FILE *file,
                             struct error *error)
 {
     struct serving *serving = context;
-    struct reading *reading = serving->reading;
-    AUTO_FREE char *title = writing_title(reading);
-    char *any = "*";
-    struct filter filter = reading->input.filter;
-    struct pass pass = {.is_cancelled = &serving->is_ending};
-    struct page page;
+    if (!check_unchanged(serving, error))
+        return false;
 
-    filter.exact_phase = selection->phase;
-    if (selection->phase)
-        filter.phases = (text_list){&any, 1, 1};
-
-    bool ok = check_unchanged(serving, error) &&
-              narrow_filter(serving, selection, &filter, error) &&
-              pass_open(&pass, reading, &filter, 0, error);
-    if (ok) {
-        page_start(&page, pass.stream->catalog);
-        ok = view_fill_page(reading, &pass, &page, error);
-        if (ok)
-            page_write_data(&page, title, &pass.profile, &pass.supplements, file);
-        page_free(&page);
-    }
-    pass_free(&pass);
-    reading->input.active_filter = &reading->input.filter;
-    return ok;
+    AUTO_FREE char *part = view_read_part(serving->viewing, selection, SIZE_MAX, error);
+    if (part)
+        fputs(part, file);
+    return part;
 }
 
 /* For the caller to free; or null. */
-static char *make_html(struct reading *reading, struct page *page, struct error *error)
+static char *make_html(struct viewing *viewing, struct error *error)
 {
-    struct pass *pass = &reading->pass;
-    AUTO_FREE char *title = writing_title(reading);
-    char *html = NULL;
-    size_t size;
+    struct page_buffer buffer;
 
-    if (!(page->timeline.store = span_store_open(error)) ||
-        !view_fill_page(reading, pass, page, error) ||
-        !span_store_finish(page->timeline.store, error))
+    viewing->page.timeline.store = span_store_open(error);
+    if (!viewing->page.timeline.store)
         return NULL;
 
-    FILE *file = open_memstream(&html, &size);
-    if (file) {
-        __fsetlocking(file, FSETLOCKING_BYCALLER);
-        page_write(page, title, &pass->profile, &pass->supplements, file);
-    }
-    if (!file || fclose(file) != 0) {
-        error_set_system(error, "cannot make the page");
+    bool ok = view_write_page(viewing, page_buffer_open(&buffer), error);
+    char *html = page_buffer_close(&buffer);
+    if (!ok)
         text_replace(&html, NULL);
-    }
     return html;
 }
 
@@ -159,10 +114,10 @@ static bool serve_until_signal(struct http_server *server, struct served_page *s
     return ok;
 }
 
-bool view_serve(struct reading *reading, const struct view_settings *settings, struct error *error)
+bool view_serve(struct viewing *viewing, struct error *error)
 {
-    struct serving serving = {.reading = reading};
-    struct page page;
+    const struct view_settings *settings = viewing->settings;
+    struct serving serving = {viewing};
 
     uint64_t port = 0;
     units_parse_count(settings->port, &port, IGNORED_ERROR);
@@ -172,22 +127,17 @@ bool view_serve(struct reading *reading, const struct view_settings *settings, s
     if (!server)
         return false;
 
-    vector_each(path, &reading->input.paths)
+    vector_each(path, &viewing->reading->input.paths)
         vector_push(&serving.files, state_of(*path));
-    page_start(&page, reading->pass.stream->catalog);
 
-    AUTO_FREE char *html = make_html(reading, &page, error);
-    struct served_page served = {&page,
-                                 html,
-                                 write_selection,
-                                 &serving,
-                                 PTHREAD_MUTEX_INITIALIZER,
-                                 PTHREAD_MUTEX_INITIALIZER};
+    AUTO_FREE char *html = make_html(viewing, error);
+    struct served_page served = {
+        &viewing->page,           html, write_selection, &serving, PTHREAD_MUTEX_INITIALIZER,
+        PTHREAD_MUTEX_INITIALIZER};
     bool ok = html && serve_until_signal(server, &served, settings, error);
 
-    serving.is_ending = true;
+    viewing->is_cancelled = true;
     http_server_close(server);
-    page_free(&page);
     vector_free(&serving.files);
     return ok;
 }

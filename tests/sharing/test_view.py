@@ -1,6 +1,5 @@
 """The page of `sonde view`, used in Chromium with the mouse and the keyboard."""
 
-import json
 import os
 import re
 from pathlib import Path
@@ -8,88 +7,12 @@ from pathlib import Path
 import pytest
 import scenes
 import states
+from browsing import AXIS, DOWN, ENTER, ESCAPE, LEFT, MARGIN, RIGHT, ROW, TAB, UP, embedded
 from harness import wait_until
 from scenes import KEPT, MS, SHOWN
 from tracing import compile_program, record
 
 TABS = ["flame", "functions", "timeline", "latency", "trust"]
-ENTER, ESCAPE, TAB, LEFT, UP, RIGHT, DOWN = "\ue007\ue00c\ue004\ue012\ue013\ue014\ue015"
-
-# The timeline's layout, in pixels.
-AXIS, ROW, MARGIN = 24, 20, 16
-
-
-class Page:
-    def __init__(self, sonde, driver):
-        self.sonde, self.driver = sonde, driver
-
-    def open(self, *arguments):
-        self.sonde("view", "--no-open", *arguments)
-        self.driver.get("about:blank")
-        self.driver.get_log("browser")
-        self.driver.get(Path("profile.html").resolve().as_uri())
-
-    def find(self, selector):
-        return self.driver.find_element("css selector", selector)
-
-    def click(self, selector):
-        self.find(selector).click()
-
-    def click_text(self, text, within):
-        self.find(within).find_element("xpath", f".//*[text()='{text}']").click()
-
-    def text(self, selector):
-        return self.find(selector).text
-
-    def each(self, selector, expression="node.textContent"):
-        return self.driver.execute_script(
-            f"return [...document.querySelectorAll(arguments[0])].map(node => {expression})",
-            selector)
-
-    def actions(self):
-        from selenium.webdriver import ActionChains
-        return ActionChains(self.driver, duration=0)
-
-    def press(self, *keys):
-        self.actions().send_keys(*keys).perform()
-
-    def frames(self):
-        """The flame graph, as rows of (name, percent of the width)."""
-        rows = {}
-        for top, name, width in self.each(
-                ".frame", "[node.offsetTop, node.ariaLabel, parseFloat(node.style.width)]"):
-            rows.setdefault(top, []).append((name, round(width)))
-        return list(rows.values())
-
-    def table(self, selector):
-        return self.each(f"{selector} tr", "[...node.cells].map(cell => cell.textContent)")
-
-    def point(self, row, part):
-        """Moves to a row of the timeline, at a part of its width. Returns actions to add to."""
-        box = self.find("#timeline-canvas").rect
-        actions = self.actions()
-        actions.w3c_actions.pointer_action.move_to_location(
-            box["x"] + MARGIN + part * (box["width"] - 2 * MARGIN),
-            box["y"] + AXIS + (row + 0.5) * ROW)
-        return actions
-
-    def status_at(self, row, part):
-        self.point(row, part).perform()
-        return self.status()
-
-    def status(self):
-        return self.each("#status")[0].split("  ·  ")
-
-
-@pytest.fixture
-def page(sonde, chromium):
-    yield Page(sonde, chromium)
-    assert chromium.get_log("browser") == []
-
-
-def embedded(name):
-    text = Path("profile.html").read_text()
-    return json.loads(re.search(f'<script id="{name}".*?>(.*?)</script>', text, re.S)[1])
 
 
 @pytest.mark.parametrize("source", KEPT)
@@ -149,7 +72,7 @@ def test_flame_graph_zooms_searches_inverts_and_splits(page):
 
     page.click("option[value=apart]")
     assert page.frames()[1] == [("thread 7 (front)", 80), ("thread 8 (back)", 20)]
-    page.click("option[value='1']")
+    page.click("option[value='thread 8 (back)']")
     assert page.frames() == [[("thread 8 (back)", 100)], [("serve", 100)], [("copy", 70)]]
 
 
@@ -161,11 +84,11 @@ def test_table_sorts_filters_and_leads_to_callers(page):
         page.click_text(heading, "#functions-head")
         assert page.text("#functions-rows .name") == first
 
-    assert page.table(".callers") == [["20.0 ms", "45.5%", "4×", "parse"],
-                                      ["14.0 ms", "31.8%", "1×", "serve"],
-                                      ["10.0 ms", "22.7%", "1×", "even"]]
+    assert page.table(".callers") == [["20.0 ms", "45.5%", "20.0 ms", "4×", "parse"],
+                                      ["14.0 ms", "31.8%", "14.0 ms", "1×", "serve"],
+                                      ["10.0 ms", "22.7%", "10.0 ms", "1×", "even"]]
     page.click_text("even", ".callers")
-    assert [(row[0], row[3]) for row in page.table(".callees")] == [("10.0 ms", "copy"),
+    assert [(row[0], row[4]) for row in page.table(".callees")] == [("10.0 ms", "copy"),
                                                                     ("5.00 ms", "odd")]
     page.find("#search").send_keys("se")
     assert page.each("#functions-rows .name") == ["parse", "serve"]
@@ -177,13 +100,14 @@ def test_callers_and_callees_are_those_of_sonde_callers(sonde, source):
     sonde("view", "--no-open", path)
     names = [row["name"] for row in embedded("report")["functions"]]
     links = embedded("detail")["links"]
-    links = [(names[a], names[b], *rest) for a, b, *rest in zip(*[iter(links)] * 5)]
+    links = [("" if a is None else names[a], names[b], *rest)
+             for a, b, *rest in zip(*[iter(links)] * 6)]
     functions = sonde.json("callers", "*", path)["functions"]
 
-    assert sorted((a, b, share) for a, b, _, share, _ in links) == sorted(
-        (arc["name"], row["name"], arc["total"])
-        for row in functions for arc in row["callers"] if arc["name"])
-    assert sorted((a, b, share) for a, b, _, _, share in links) == sorted(
+    assert sorted((a, b, share, self) for a, b, _, share, _, self in links) == sorted(
+        (arc["name"] or "", row["name"], arc["total"], arc["self"])
+        for row in functions for arc in row["callers"])
+    assert sorted((a, b, share) for a, b, _, _, share, _ in links if a) == sorted(
         (row["name"], arc["name"], arc["total"]) for row in functions for arc in row["callees"])
 
 
@@ -280,10 +204,13 @@ def test_names_stay_text(page):
                 for index in range(len(SHOWN))} == SHOWN
     page.click("#tab-latency")
     assert set(page.each(".card h2")) == SHOWN | {"main"}
+    page.click("#tab-phases")
+    assert {row[-1] for row in page.table(".phases")} == SHOWN
+    assert set(page.each("#phase option")[1:]) == {f"Phase: {name}" for name in SHOWN}
     page.click("#tab-trust")
     assert all(page.text("#trust").count(name) == 5 for name in SHOWN)
     assert page.driver.title == "<b>\\x1b.sonde · sonde"
-    assert len(page.each("script")) == 3 and not page.each("img, b")
+    assert len(page.each("script")) == 4 and not page.each("img, b")
 
 
 def lane_of(track, index=0):
@@ -388,7 +315,7 @@ def test_an_adaptive_recording(page):
     assert not rows["serve"][-1].endswith("counted only")
     assert "Elapsed" in page.each("#functions-head button")
     page.click_text("mix", "#functions-rows")
-    assert ["3,000,000×", "[any path]"] in [row[2:] for row in page.table(".callers")]
+    assert ["3,000,000×", "[any path]"] in [row[3:] for row in page.table(".callers")]
     assert "before it was counted" in page.text("#functions-detail")
 
     page.press("5")

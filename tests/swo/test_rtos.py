@@ -250,3 +250,18 @@ def test_a_real_freertos(sonde, board, workshop):
     record_qemu(sonde, board.elf, "--phase", "delay=vTaskDelay..xTaskIncrementTick", "--repeat", 50)
     work = work_by_task(sonde)
     assert work.pop("cpu0") and work == time_by_task(sonde, "running") and set(work) == set(truth)
+
+
+def test_the_page_has_tasks_and_counts_each_handler_once(sonde, workshop):
+    record_qemu(sonde, workshop.make("rtos.elf"), "--stop-at", "rest")
+    page = sonde("view", "-o", "-").stdout
+    report, detail, extras = (
+        json.loads(page.split(f'<script id="{name}" type="application/json">')[1].split("</")[0])
+        for name in ("report", "detail", "extras"))
+
+    assert extras["waits"]["threads"] == sonde.json("waits")["threads"]
+    assert extras["listings"]["functions"][0]["instructions"]
+    names = [row["name"] for row in report["functions"]] + detail["names"]
+    counts = {names[each["id"]]: sum(each["octaves"][1::2]) for each in detail["histograms"]}
+    [tick] = [row for row in report["interrupts"] if row["name"] == "tick_handler"]
+    assert counts["tick_handler"] == tick["timed"] > 0

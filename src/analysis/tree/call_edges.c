@@ -21,6 +21,7 @@ call_edge_list call_edges_find(const struct profile *profile, id_list *by_node)
         struct call_edge *sum = vector_reach(&edges, *index);
         sum->calls += node->calls;
         sum->knows_calls |= profile_knows_path_calls(profile, (uint32_t)i);
+        sum->self += profile->paths[i].self;
         sum->of_caller += profile->paths[i].total;
     }
     return edges;

@@ -14,6 +14,7 @@ struct call_edge {
     uint64_t calls;
     uint64_t of_callee; /* a function's callers add up to its total */
     uint64_t of_caller; /* its callees and its self do too */
+    uint64_t self;      /* the callee's, in these calls; its callers add up to its self */
     bool knows_calls;
 };
 

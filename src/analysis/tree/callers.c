@@ -6,6 +6,7 @@ struct neighbour {
     uint32_t function; /* at the other end */
     uint64_t calls;
     uint64_t total;
+    uint64_t self; /* of the function that is called */
     bool knows_calls;
 };
 
@@ -16,7 +17,9 @@ static int compare_neighbours(const void *left, const void *right)
 
     if (a->role != b->role)
         return COMPARE(a->role, b->role);
-    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->function, b->function);
+    if (a->total != b->total)
+        return COMPARE(b->total, a->total);
+    return a->self != b->self ? COMPARE(b->self, a->self) : COMPARE(a->function, b->function);
 }
 
 static void put_neighbour(struct result *result, const struct track_type *type,
@@ -31,12 +34,19 @@ static void put_neighbour(struct result *result, const struct track_type *type,
     if (!name.is_known)
         name.text = type->capabilities & HAS_INLINING ? "[not known]" : "[no caller]";
 
+    /* All of a recursive call's time is in the total of the outermost call already. */
+    bool is_recursive = !neighbour->total && neighbour->self;
+    struct cell total = cell_amount(neighbour->total, type->unit);
+    struct cell share = cell_share((double)neighbour->total, (double)whole);
+    total.text = is_recursive ? "recursive" : NULL;
+
     result_add_row(result);
     result_put(result, NULL, "", cell_text(roles[neighbour->role]));
     result_put(result, "name", "function", name);
     result_put(result, "calls", NULL, cell_if(neighbour->knows_calls, calls));
-    result_put(result, "total", "total", cell_amount(neighbour->total, type->unit));
-    result_put(result, NULL, "share", cell_share((double)neighbour->total, (double)whole));
+    result_put(result, "total", "total", total);
+    result_put(result, NULL, "share", cell_if(!is_recursive, share));
+    result_put(result, "self", "self", cell_amount(neighbour->self, type->unit));
     result_put(result, NULL, "calls", cell_if(neighbour->calls, calls));
 }
 
@@ -47,14 +57,16 @@ struct result callers_query(const struct profile *profile, const call_edge_list 
     AUTO_FREE VECTOR(struct neighbour) neighbours = {0};
 
     vector_push(&neighbours, (struct neighbour){ROLE_SELF, row->function, row->calls, row->self,
-                                                row->knows_calls});
+                                                row->self, row->knows_calls});
     vector_each(edge, edges) {
         if (edge->callee == row->function)
-            vector_push(&neighbours, (struct neighbour){ROLE_CALLER, edge->caller, edge->calls,
-                                                        edge->of_callee, edge->knows_calls});
+            vector_push(&neighbours,
+                        (struct neighbour){ROLE_CALLER, edge->caller, edge->calls, edge->of_callee,
+                                           edge->self, edge->knows_calls});
         if (edge->caller == row->function)
-            vector_push(&neighbours, (struct neighbour){ROLE_CALLEE, edge->callee, edge->calls,
-                                                        edge->of_caller, edge->knows_calls});
+            vector_push(&neighbours,
+                        (struct neighbour){ROLE_CALLEE, edge->callee, edge->calls, edge->of_caller,
+                                           edge->self, edge->knows_calls});
     }
 
     vector_sort(&neighbours, compare_neighbours);

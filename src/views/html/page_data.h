@@ -8,8 +8,8 @@
 /* How many of the rows there is room for. */
 size_t page_data_row_limit(const struct report_part *whole);
 
-void page_data_write(const struct page *page, const char *title, const struct report *report,
-                     FILE *file);
+void page_data_write(const struct page *page, const struct page_heading *heading,
+                     const struct report *report, FILE *file);
 
 /*
  * A part of a written page's timeline, from timeline_zoom(), as {"timeline": ..., "names": ...}.

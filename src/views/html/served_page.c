@@ -56,7 +56,8 @@ static bool answer_timeline(struct served_page *served, const struct http_reques
 static bool answer_data(struct served_page *served, const struct http_request *request, FILE *reply,
                         struct error *error)
 {
-    struct page_selection selection = {.phase = http_request_parameter(request, "phase")};
+    struct page_selection selection = {.phase = http_request_parameter(request, "phase"),
+                                       .track = http_request_parameter(request, "track")};
     bool has_time =
         http_request_parameter(request, "from") || http_request_parameter(request, "to");
 

@@ -5,7 +5,7 @@
  *   timeline    the spans between `from` and `to`, for a view that is `pixels` wide. With
  *               `first_track` and `tracks`, only those tracks have spans.
  *   data        the page's report and detail anew, for the time between `from` and `to`, for a
- *               `phase`, or for both
+ *               `phase`, for a kind of `track`, or for several of those at once
  */
 #ifndef VIEWS_HTML_SERVED_PAGE_H
 #define VIEWS_HTML_SERVED_PAGE_H
@@ -16,16 +16,11 @@
 
 #include <pthread.h>
 
-struct page_selection {
-    struct time_range time; /* on the recording's clock; all zero for the whole */
-    const char *phase;      /* or null */
-};
-
 struct served_page {
     const struct page *page; /* it has been written, and its timeline's store is finished */
     const char *html;
 
-    /* Reads the recording again, and gives page_write_data() that part. Calls do not overlap. */
+    /* Reads the recording again, and writes the JSON of that part. Calls do not overlap. */
     bool (*write_data)(void *context, const struct page_selection *selection, FILE *file,
                        struct error *error);
     void *context;

@@ -1,11 +1,14 @@
-// What the views share: making elements, writing figures, the search, and the tooltip.
+// What the views share: making elements, colours, and the tooltip.
 
 /**
  * @typedef {object} View
  * @property {string} keys a reminder of what works in it
- * @property {() => void} draw called when it comes into sight, and when the search changes
+ * @property {Record<string, () => void>} actions by key
+ * @property {() => void} draw called when it comes into sight, and when the address changes
+ * @property {() => void} [enter] called after that, if it has just come into sight
  *
  * @typedef {{title: string, lines: string[]}} Description
+ * @typedef {{start: number, end: number}} Stretch
  */
 
 /** @param {string} id */
@@ -31,147 +34,122 @@ function make(tag, className, ...children) {
 }
 
 /**
- * @param {string} id of a view
- * @param {string} reason
- * @returns {View}
+ * @param {string} text
+ * @param {string} hint says where it leads
+ * @param {() => void} follow
  */
-function absentView(id, reason) {
-  byId(id).replaceChildren(make("p", "empty", reason));
-  return {keys: "", draw() {}};
-}
+function makeLink(text, hint, follow) {
+  const link = make("button", "link", text);
 
-const countFormat = new Intl.NumberFormat("en-US", {maximumFractionDigits: 0});
-
-/** @param {number} count */
-function formatCount(count) {
-  return countFormat.format(count);
+  link.title = hint;
+  link.onclick = event => {
+    event.stopPropagation();
+    follow();
+  };
+  return link;
 }
 
 /**
- * @param {number} count
- * @param {string} noun
+ * Leaves the text alone if it is right already, so that a selection in it survives.
+ * @param {string} id
+ * @param {string} text
  */
-function counted(count, noun) {
-  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+function setText(id, text) {
+  if (byId(id).textContent !== printable(text))
+    byId(id).textContent = printable(text);
 }
 
-/** @type {[number, string][]} */
-const TIME_SCALES = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+/** Returns a function that tells whether its arguments differ from those of its last call. */
+function watcher() {
+  /** @type {?unknown[]} */
+  let last = null;
 
-/**
- * A time with its unit, or a plain count.
- * @param {number} value
- */
-function formatBare(value, unit = report.unit) {
-  if (unit !== "ns")
-    return formatCount(value);
-
-  const scale = TIME_SCALES.find(([size]) => value >= size * 0.9995);
-  if (!scale)
-    return `${Math.round(value)} ns`;
-  const scaled = value / scale[0];
-  return `${scaled < 999.5 ? scaled.toPrecision(3) : formatCount(scaled)} ${scale[1]}`;
-}
-
-/** @param {number} value */
-function formatAmount(value, unit = report.unit) {
-  return unit === "ns" ? formatBare(value, unit) : counted(value, unit.replace(/s$/, ""));
+  return (/** @type {unknown[]} */ ...values) => {
+    const before = last;
+    last = values;
+    return !before || values.some((value, index) => value !== before[index]);
+  };
 }
 
 /**
- * @param {number} part
- * @param {number} whole
+ * Returns a function that computes a value once, when it is first needed.
+ * @template Value
+ * @param {() => Value} compute
  */
-function formatShare(part, whole) {
-  return `${(whole ? 100 * part / whole : 0).toFixed(1)}%`;
+function lazy(compute) {
+  /** @type {Value[]} */
+  const known = [];
+
+  return () => known.length ? known[0] : known[0] = compute();
 }
 
 /**
- * Its file and line, or else its module.
- * @param {Row | undefined} row
+ * The value for a key, which is added if there is none.
+ * @template Key, Value
+ * @param {Map<Key, Value>} map
+ * @param {Key} key
+ * @param {() => Value} create
  */
-function placeOf(row) {
-  if (!row || !row.file)
-    return row && row.module || "";
-  return row.file.replace(/^.*\//, "") + (row.line ? `:${row.line}` : "");
+function reach(map, key, create) {
+  if (!map.has(key))
+    map.set(key, create());
+  return /** @type {Value} */ (map.get(key));
 }
 
-/** A function keeps its hue in every view. Waits are cold, and the rest is warm. */
-const hues = names.map(name => {
-  if (/\[(blocked|ready)\]$/.test(name))
-    return name.endsWith("[ready]") ? 290 : 215;
+/** @type {Map<string, number>} */
+const hues = new Map();
 
-  let hash = 0;
-  for (let i = 0; i < name.length; i++)
-    hash = Math.imul(hash ^ name.charCodeAt(i), 0x01000193) >>> 0;
-  return 8 + (hash >>> 8) % 42;
-});
+/**
+ * A function keeps its hue in every view. Waits are cold, and the rest is warm.
+ * @param {string} name
+ */
+function hueOf(name) {
+  return reach(hues, name, () => {
+    if (/\[(blocked|ready)\]$/.test(name))
+      return name.endsWith("[ready]") ? 290 : 215;
 
-const search = {
-  text: "",
-
-  /** @type {boolean[]} by function */
-  hits: [],
-
-  /** @param {string} text */
-  set(text) {
-    this.text = text.toLowerCase();
-    this.hits = names.map(name => this.finds(name));
-  },
-
-  /** @param {string} name */
-  finds(name) {
-    return this.text !== "" && name.toLowerCase().includes(this.text);
-  },
-
-  /** @param {number} id */
-  lets(id) {
-    return !this.text || this.hits[id];
-  },
-};
+    let hash = 0;
+    for (let i = 0; i < name.length; i++)
+      hash = Math.imul(hash ^ name.charCodeAt(i), 0x01000193) >>> 0;
+    return 8 + (hash >>> 8) % 42;
+  });
+}
 
 /**
  * Says what is under the pointer or has the focus: in the footer, and beside a pointer.
  * @param {?Description} description
- * @param {MouseEvent} [pointer]
+ * @param {MouseEvent} [mouse]
  */
-function describe(description, pointer) {
+function describe(description, mouse) {
   const OFFSET = 14;
   const tooltip = byId("tooltip");
   const lines = description ? description.lines.filter(line => line) : [];
 
   byId("status").textContent =
     description ? printable([description.title, ...lines].join("  ·  ")) : "";
-  tooltip.hidden = !description || !pointer;
-  if (!description || !pointer)
+  tooltip.hidden = !description || !mouse;
+  if (!description || !mouse)
     return;
 
   tooltip.replaceChildren(make("div", "name", description.title),
     ...lines.map(line => make("div", "faint", line)));
   tooltip.style.left = "0";
-  const left = Math.min(pointer.clientX + OFFSET, innerWidth - tooltip.offsetWidth - OFFSET);
-  const below = pointer.clientY + OFFSET;
+  const left = Math.min(mouse.clientX + OFFSET, innerWidth - tooltip.offsetWidth - OFFSET);
+  const below = mouse.clientY + OFFSET;
   const fits = below + tooltip.offsetHeight < innerHeight;
   tooltip.style.left = `${Math.max(left, 0)}px`;
-  tooltip.style.top = `${fits ? below : pointer.clientY - OFFSET - tooltip.offsetHeight}px`;
+  tooltip.style.top = `${fits ? below : mouse.clientY - OFFSET - tooltip.offsetHeight}px`;
 }
 
 /**
- * Leaves the browser's own shortcuts alone.
- * @param {EventTarget} target
- * @param {Record<string, () => void>} actions by key
+ * Clears the description when the pointer leaves an element, but not when a click has hidden it.
+ * @param {HTMLElement} element
  */
-function onKeys(target, actions) {
-  target.addEventListener("keydown", event => {
-    if (!(event instanceof KeyboardEvent) || event.ctrlKey || event.metaKey || event.altKey)
-      return;
-
-    const isTyping = event.target instanceof HTMLSelectElement || event.target === byId("search");
-    if (actions[event.key] && (!isTyping || event.target === target)) {
-      event.preventDefault();
-      actions[event.key]();
-    }
-  });
+function describeNothingOutside(element) {
+  element.onmouseleave = () => {
+    if (element.offsetParent)
+      describe(null);
+  };
 }
 
 /**

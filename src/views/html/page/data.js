@@ -1,4 +1,4 @@
-// What the page was given: the JSON report (docs/json.md), and the detail from page_data.c.
+// What the page was given: the JSON of docs/json.md, and the detail that page_data.c adds.
 "use strict";
 
 /**
@@ -9,6 +9,7 @@
  * @property {?string} module
  * @property {?string} file
  * @property {?number} line
+ * @property {?string} address
  * @property {?number} calls
  * @property {number} self
  * @property {number} total
@@ -24,13 +25,31 @@
  * @property {?number} [p50]
  * @property {?number} [p99]
  * @property {?Bin[]} [histogram]
+ * @property {?Record<string, number>} [errnos]
+ * @property {?number} [refused]
+ * @property {?number} [never_returned]
+ * @property {?number} [blocked]
+ * @property {?string} [skid]
+ * @property {?number} [skid_samples]
+ * @property {?{name: string, samples: number}[]} [skid_callers]
+ *
+ * @typedef {{name: string, unit: string, count: number, total: number, min: number,
+ *   median: number, max: number, stack?: ?number, stack_is?: ?string}} PhaseRow
+ *
+ * @typedef {{name: string, exception: ?string, count: number, timed: ?number, unit: ?string,
+ *   time: ?number, min: ?number, mean: ?number, max: ?number}} HandlerRow
  *
  * @typedef {object} ProfileReport
  * @property {string} source
+ * @property {string} track
+ * @property {string[]} shown_tracks
+ * @property {string[]} available_tracks
+ * @property {string} [show]
  * @property {string} unit
  * @property {number} total
  * @property {?number} samples
  * @property {?string} weighted_by
+ * @property {?string} [event] what a unit of `events` counts
  * @property {?{timed_unit: string}} adaptive
  * @property {boolean} complete
  * @property {boolean} estimated
@@ -40,17 +59,27 @@
  * @property {{cause: ?string, count: number, lost: number, lost_kind?: string,
  *   remedy: ?string}[]} gap_list
  * @property {string[]} warnings
+ * @property {PhaseRow[]} phases
+ * @property {HandlerRow[]} [interrupts]
  * @property {Row[]} functions
  *
  * @typedef {object} TimelineData
  * @property {string} unit
  * @property {number} origin where its times count from, on the recording's clock
- * @property {number} resolution 0 if nothing was merged
- * @property {{name: string, start: number, end: number}[]} phases
- * @property {{name: string, lanes: (number | string | null)[][]}[]} tracks
+ * @property {number} resolution frames shorter than this were merged
+ * @property {number} merged_below the same, for spans of any kind
+ * @property {number} texts_from frames shorter than this have lost their arguments and results
+ * @property {boolean} has_all_frames
+ * @property {{name: string, start: number, end: number, cycles: ?number}[]} phases
+ * @property {{name: string, tid: number, lanes: Packed[], texts: Packed}[]} tracks
+ *
+ * @typedef {(number | string | null)[]} Packed records, one after another, as the C file says
  *
  * @typedef {object} Detail
  * @property {string} title
+ * @property {string[]} arguments of the command that made the page
+ * @property {string[]} filters options and their values, in turn
+ * @property {boolean} served
  * @property {?string} cost
  * @property {?string} preemption
  * @property {?string} tracks
@@ -59,10 +88,24 @@
  * @property {[string, string][]} facts
  * @property {{name: string, total: number, paths: number[]}[]} threads
  * @property {?TimelineData} timeline
- * @property {number[]} links
+ * @property {(?number)[]} links
+ * @property {boolean} has_all_links
+ * @property {Packed} longest
  * @property {{id: number, unit: string, interrupt: boolean, octaves: number[]}[]} histograms
  * @property {string[]} names of functions that have no row
  * @property {string[]} left_out
+ *
+ * @typedef {object} ProfileData the whole recording, or a part of it
+ * @property {ProfileReport} report
+ * @property {Detail} detail
+ * @property {?WaitsData} waits
+ * @property {?ListingsData} listings
+ *
+ * @typedef {object} Extras
+ * @property {?WaitsData} waits
+ * @property {?ListingsData} listings
+ * @property {?Comparison} comparison
+ * @property {(ProfileData & {phase: ?string, track: ?string})[]} parts
  */
 
 /**
@@ -80,22 +123,5 @@ function readJson(id) {
   return JSON.parse(byId(id).textContent || "");
 }
 
-/** @type {ProfileReport} */
-const report = readJson("report");
-
-/** @type {Detail} */
-const detail = readJson("detail");
-
-/** Of the lengths of calls. */
-const timedUnit = report.adaptive ? report.adaptive.timed_unit : report.unit;
-
-/** A function's id is its index here, and in the report's rows if it has one. */
-const names = report.functions.map(row => row.name).concat(detail.names).map(printable);
-
-/**
- * @param {number} id
- * @returns {Row | undefined}
- */
-function rowOf(id) {
-  return report.functions[id];
-}
+/** @type {Extras} */
+const extras = readJson("extras");

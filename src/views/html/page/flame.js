@@ -1,102 +1,4 @@
-// The flame graph. Frames are worked out as they come into sight, so size costs little.
-
-const SMALL_PATHS = -1; // in place of a function: the callees that the page had no room for
-const NO_FUNCTION = -2;
-
-/**
- * A node of a thread's call tree, whose root stands for the thread.
- * @typedef {{id: number, total: number, self: number, parent: ?CallPath, children: CallPath[]}}
- *     CallPath
- */
-
-/**
- * A frame stands for some call paths, each with the amount that it brings.
- * @typedef {object} Frame
- * @property {number} id
- * @property {string} name
- * @property {number} value
- * @property {?Frame} parent
- * @property {[CallPath, number][]} members
- * @property {Frame[]} [children]
- */
-
-/**
- * @param {Detail["threads"][number]} thread
- * @returns {CallPath[]} all its nodes, depth first
- */
-function readPaths({paths, total}) {
-  /** @type {CallPath[]} */
-  const nodes = [{id: NO_FUNCTION, total, self: 0, parent: null, children: []}];
-  const stack = [nodes[0]];
-
-  for (let i = 0; i < paths.length; i += 4) {
-    const parent = stack[paths[i] - 1];
-    const node = {id: paths[i + 1], total: paths[i + 2], self: paths[i + 3], parent, children: []};
-    parent.children.push(node);
-    nodes.push(node);
-    stack[paths[i]] = node;
-  }
-  for (const parent of nodes.slice()) {
-    const rest = parent.children.reduce((left, node) => left - node.total,
-      parent.total - parent.self);
-    if (rest > 0) {
-      const node = {id: SMALL_PATHS, total: rest, self: rest, parent, children: []};
-      parent.children.push(node);
-      nodes.push(node);
-    }
-  }
-  return nodes;
-}
-
-/**
- * Upright, a frame's children are its callees. Inverted, the first are the functions in which time
- * was spent, and theirs are their callers.
- * @param {Frame} frame
- * @param {boolean} isInverted
- */
-function childrenOf(frame, isInverted) {
-  if (frame.children)
-    return frame.children;
-
-  /** @type {Map<number, Frame>} */
-  const byFunction = new Map();
-  const add = (/** @type {CallPath} */ path, /** @type {number} */ value) => {
-    const name = path.id === SMALL_PATHS ? "[small paths]" : names[path.id];
-    const child = byFunction.get(path.id) ||
-      {id: path.id, name, value: 0, parent: frame, members: []};
-    child.value += value;
-    child.members.push([path, value]);
-    byFunction.set(path.id, child);
-  };
-
-  for (const [path, value] of frame.members) {
-    if (!isInverted)
-      path.children.forEach(child => add(child, child.total));
-    else if (frame.id === NO_FUNCTION)
-      add(path, value);
-    else if (path.parent && path.parent.parent)
-      add(path.parent, value);
-  }
-  frame.children = [...byFunction.values()].sort((a, b) => b.value - a.value);
-  return frame.children;
-}
-
-/**
- * The amount in or under the functions that the search finds, counting each path once.
- * @param {CallPath[]} roots
- */
-function matchedAmount(roots) {
-  const pending = roots.slice();
-  let amount = 0;
-
-  for (let path = pending.pop(); path; path = pending.pop()) {
-    if (search.hits[path.id])
-      amount += path.total;
-    else
-      path.children.forEach(child => pending.push(child));
-  }
-  return amount;
-}
+// The flame graph.
 
 const FLAME_ROW = 20;
 const FLAME_NARROWEST = 1 / 700; // of the width
@@ -105,54 +7,83 @@ const FLAME_MOST_FRAMES = 6000;
 
 /** @implements {View} */
 class FlameView {
-  /** @param {(id: number) => void} inspect shows a function's callers and callees */
-  constructor(inspect) {
-    this.keys = "click or Enter: zoom · arrows: move · Esc: reset · i: invert · c: callers";
+  constructor() {
+    this.keys = "click, Enter: zoom · arrows: move · Esc: reset · i: invert · c: callers · " +
+      "l: longest call";
     this.area = byId("flame-frames");
     this.choice = /** @type {HTMLSelectElement} */ (byId("flame-thread"));
-    this.inverted = /** @type {HTMLInputElement} */ (byId("flame-inverted"));
-    this.trees = detail.threads.map(readPaths);
+    this.checkbox = /** @type {HTMLInputElement} */ (byId("flame-inverted"));
+    this.isInverted = false;
+    this.hasNewProfile = watcher();
+    this.hasNewRoot = watcher();
+    this.hasNewPicture = watcher();
 
+    /** @type {CallPath[][]} by thread */
+    this.trees = [];
     /** @type {Map<Frame, HTMLElement>} */
     this.buttons = new Map();
     /** @type {Frame[][]} */
     this.rows = [];
+    /** @type {Frame} */
+    this.root = {id: NO_FUNCTION, name: "", value: 0, parent: null, members: []};
+    this.zoomed = this.root;
+    this.current = this.root;
 
-    this.choice.append(new Option("All threads, merged", "merged"));
-    if (detail.threads.length > 1) {
-      this.choice.append(new Option("All threads, side by side", "apart"));
-      detail.threads.forEach(({name, total}, index) => this.choice.append(
-        new Option(`${printable(name)}: ${formatShare(total, report.total)}`, `${index}`)));
-    }
-    this.choice.hidden = detail.threads.length < 2;
-    this.root = this.zoomed = this.current = this.makeRoot();
+    const invert = () => go({inverted: state.inverted ? "" : "1", frame: ""});
+    this.choice.onchange = () => go({thread: this.choice.value, frame: ""});
+    this.checkbox.onchange = invert;
+    byId("flame-reset").onclick = () => this.zoom(this.root);
+    byId("flame-inspect").onclick = () => this.inspect(this.current);
+    describeNothingOutside(this.area);
 
-    const inspectCurrent = () => rowOf(this.current.id) && inspect(this.current.id);
-    this.choice.onchange = this.inverted.onchange = () => this.zoom(this.root = this.makeRoot());
-    byId("flame-reset").onclick = () => this.zoom(this.root, true);
-    byId("flame-inspect").onclick = inspectCurrent;
-    this.area.onmouseleave = () => describe(null);
-    onKeys(this.area, {
-      ArrowUp: () => this.focus(this.current.parent),
-      ArrowDown: () => this.focus(childrenOf(this.current, this.inverted.checked)
+    this.actions = {
+      ArrowUp: () => this.focus(this.target().parent),
+      ArrowDown: () => this.focus(childrenOf(this.target(), this.isInverted)
         .find(child => this.buttons.has(child))),
       ArrowLeft: () => this.focusBeside(-1),
       ArrowRight: () => this.focusBeside(1),
-    });
-    onKeys(byId("flame"), {
-      Escape: () => this.zoom(this.root, true),
-      c: inspectCurrent,
+      Enter: () => this.zoom(this.target()),
+      Escape: () => this.zoom(this.root),
+      c: () => this.inspect(this.target()),
+      l: () => {
+        if (this.target().id >= 0)
+          showCalls(shown.reference(this.target().id), "all");
+      },
       i: () => {
-        this.inverted.click();
+        invert();
         this.focus(this.root);
       },
-    });
+    };
+  }
+
+  /** The frame that a key acts on: the one under the pointer, or else the current one. */
+  target() {
+    const pointed = pointedAt(".frame");
+    const [frame] = [...this.buttons].find(([, button]) => button === pointed) || [this.current];
+    return frame;
+  }
+
+  /** @param {Frame} frame */
+  inspect({id}) {
+    if (shown.rows[id])
+      inspectFunction(shown.reference(id));
+  }
+
+  readThreads() {
+    const {threads} = shown.detail;
+
+    this.trees = threads.map(readPaths);
+    this.choice.hidden = threads.length < 2;
+    this.choice.replaceChildren(new Option("All threads, merged", ""),
+      new Option("All threads, side by side", "apart"),
+      ...threads.map(({name, total}) =>
+        new Option(`${printable(name)}: ${formatShare(total, shown.report.total)}`, name)));
   }
 
   /** The indexes of the threads that are in sight. */
   chosenThreads() {
-    const one = Number(this.choice.value);
-    return Number.isInteger(one) ? [one] : this.trees.map((_, index) => index);
+    const one = shown.detail.threads.findIndex(({name}) => name === state.thread);
+    return one >= 0 ? [one] : this.trees.map((_, index) => index);
   }
 
   /**
@@ -162,43 +93,47 @@ class FlameView {
    * @returns {Frame}
    */
   frameOfThreads(name, threads, parent) {
-    const paths = threads.flatMap(index => this.inverted.checked ?
+    const paths = threads.flatMap(index => this.isInverted ?
       this.trees[index].filter(path => path.self) : [this.trees[index][0]]);
-    const value = threads.reduce((sum, index) => sum + detail.threads[index].total, 0);
+    const value = threads.reduce((sum, index) => sum + shown.detail.threads[index].total, 0);
 
     return {id: NO_FUNCTION, name, value, parent, members: paths.map(path => [path, path.self])};
   }
 
   makeRoot() {
     const threads = this.chosenThreads();
-    const name = threads.length > 1 ? "all" : detail.threads[threads[0]].name;
+    const name = threads.length !== 1 ? "all" : shown.detail.threads[threads[0]].name;
     const root = this.frameOfThreads(name, threads, null);
 
-    if (this.choice.value === "apart")
-      root.children =
-        threads.map(index => this.frameOfThreads(detail.threads[index].name, [index], root));
+    if (state.thread === "apart")
+      root.children = threads.map(index =>
+        this.frameOfThreads(shown.detail.threads[index].name, [index], root));
     return root;
   }
 
   /** @param {Frame} frame */
-  zoom(frame, takesFocus = false) {
-    this.zoomed = this.current = frame;
-    this.draw();
-    if (takesFocus)
-      this.focus(frame);
+  zoom(frame) {
+    go({frame: framePath(frame)});
+    this.focus(frame);
   }
 
   /** @param {?Frame | undefined} frame */
   focus(frame) {
     const button = frame && this.buttons.get(frame);
-    if (button)
-      button.focus();
+    if (!frame || !button)
+      return;
+
+    button.focus();
+    this.setCurrent(frame);
+    describe(this.description(frame));
   }
 
   /** @param {number} step */
   focusBeside(step) {
-    const row = this.rows.find(frames => frames.includes(this.current)) || [];
-    this.focus(row[row.indexOf(this.current) + step]);
+    const from = this.target();
+    const row = this.rows.find(frames => frames.includes(from)) || [];
+
+    this.focus(row[row.indexOf(from) + step]);
   }
 
   /**
@@ -212,7 +147,7 @@ class FlameView {
     if (after)
       after.tabIndex = 0;
     this.current = frame;
-    byId("flame-inspect").toggleAttribute("disabled", !rowOf(frame.id));
+    byId("flame-inspect").toggleAttribute("disabled", !shown.rows[frame.id]);
   }
 
   /**
@@ -221,14 +156,14 @@ class FlameView {
    */
   description(frame) {
     const self = frame.members.reduce((sum, [path]) => sum + path.self, 0);
-    const hasSelf = frame.id >= 0 && !this.inverted.checked;
+    const hasSelf = frame.id >= 0 && !this.isInverted;
 
     return {
       title: frame.name,
       lines: [
         `${formatAmount(frame.value)}, ${formatShare(frame.value, this.root.value)}`,
         hasSelf ? `self ${formatAmount(self)}, ${formatShare(self, this.root.value)}` : "",
-        placeOf(rowOf(frame.id)),
+        placeOf(shown.rows[frame.id]),
       ],
     };
   }
@@ -242,12 +177,12 @@ class FlameView {
     const button = make("button", "frame", width >= FLAME_LABELLED ? frame.name : "");
 
     button.classList.toggle("neutral", frame.id < 0);
-    button.classList.toggle("match", Boolean(search.hits[frame.id]));
+    button.classList.toggle("match", frame.id >= 0 && search.finds(frame.name));
     button.style.cssText = `left: ${100 * left}%; width: ${100 * width}%; ` +
-      `top: ${(this.rows.length - 1) * FLAME_ROW}px; --hue: ${hues[frame.id] || 0}`;
+      `top: ${(this.rows.length - 1) * FLAME_ROW}px; --hue: ${hueOf(frame.name)}`;
     button.tabIndex = -1;
     button.ariaLabel = printable(frame.name);
-    button.onclick = () => this.zoom(frame, true);
+    button.onclick = () => this.zoom(frame);
     button.onmousemove = event => describe(this.description(frame), event);
     button.onfocus = () => {
       this.setCurrent(frame);
@@ -258,7 +193,7 @@ class FlameView {
   }
 
   drawFrames() {
-    const whole = this.zoomed.value;
+    const width = this.zoomed.value;
     const ancestors = [];
 
     for (let frame = this.zoomed.parent; frame; frame = frame.parent)
@@ -274,9 +209,9 @@ class FlameView {
       this.rows.push(level.map(({frame}) => frame));
       for (const {frame, start} of level) {
         let offset = start;
-        this.addButton(frame, start / whole, frame.value / whole);
-        for (const child of childrenOf(frame, this.inverted.checked)) {
-          if (child.value < whole * FLAME_NARROWEST)
+        this.addButton(frame, start / width, frame.value / width);
+        for (const child of childrenOf(frame, this.isInverted)) {
+          if (child.value < width * FLAME_NARROWEST)
             break;
           next.push({frame: child, start: offset});
           offset += child.value;
@@ -287,22 +222,43 @@ class FlameView {
     return level.length === 0;
   }
 
+  /** @param {boolean} isWhole */
+  drawTools(isWhole) {
+    const matched = matchedAmount(this.chosenThreads().map(index => this.trees[index][0]));
+
+    this.checkbox.checked = this.isInverted;
+    this.choice.value = state.thread;
+    this.choice.selectedIndex = Math.max(this.choice.selectedIndex, 0);
+    setText("flame-matches", !search.text ? "" :
+      `Matches: ${formatAmount(matched)}, ${formatShare(matched, this.root.value)}`);
+    byId("flame-reset").toggleAttribute("disabled", this.zoomed === this.root);
+    setText("flame-note", !isWhole ? "Zoom in to see deeper frames." :
+      !shown.detail.stacks ? "This profile has no stacks, so callers are not known." :
+        this.isInverted ? "Self time first, with callers below." :
+          "Callees lie below their callers.");
+  }
+
   draw() {
+    if (this.hasNewProfile(shown))
+      this.readThreads();
+    if (this.hasNewRoot(shown, state.thread, state.inverted)) {
+      this.isInverted = state.inverted !== "";
+      this.root = this.makeRoot();
+    }
+    if (!this.hasNewPicture(this.root, state.frame, search.text))
+      return;
+
+    const zoomed = frameAt(this.root, state.frame, this.isInverted);
+    if (zoomed !== this.zoomed)
+      this.zoomed = this.current = zoomed;
     this.buttons.clear();
     this.rows = [];
-    const isWhole = this.drawFrames();
-    this.area.replaceChildren(...this.buttons.values());
+
+    const isWhole = !this.root.value || this.drawFrames();
+    this.area.replaceChildren(...this.root.value ? this.buttons.values() :
+      [make("p", "empty", "This profile has no time or samples to show.")]);
     this.area.style.height = `${this.rows.length * FLAME_ROW}px`;
     this.setCurrent(this.buttons.has(this.current) ? this.current : this.zoomed);
-
-    const matched = matchedAmount(this.chosenThreads().map(index => this.trees[index][0]));
-    byId("flame-matches").textContent = !search.text ? "" :
-      `Matches: ${formatAmount(matched)}, ${formatShare(matched, this.root.value)}`;
-    byId("flame-reset").toggleAttribute("disabled", this.zoomed === this.root);
-    byId("flame-note").textContent =
-      !isWhole ? "Zoom in to see deeper frames." :
-        !detail.stacks ? "This profile has no stacks, so callers are not known." :
-          this.inverted.checked ? "Self time first, with callers below." :
-            "Callees lie below their callers.";
+    this.drawTools(isWhole);
   }
 }

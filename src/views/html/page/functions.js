@@ -1,4 +1,4 @@
-// The table of functions, and beside it the callers and callees of one.
+// The table of functions.
 
 /**
  * @typedef {object} Column
@@ -6,11 +6,12 @@
  * @property {(row: Row) => number | null | undefined} value
  * @property {(value: number) => string} format
  * @property {boolean} [hasShare]
+ * @property {boolean} [leadsToCalls]
  */
 
 /** @param {number} value */
 function formatTimed(value) {
-  return formatBare(value, timedUnit);
+  return formatBare(value, shown.timedUnit);
 }
 
 /**
@@ -18,7 +19,7 @@ function formatTimed(value) {
  * @param {Row} row
  */
 function hasTime(row) {
-  return !(row.counted_only && report.adaptive && report.samples === null);
+  return !(row.counted_only && shown.report.adaptive && shown.report.samples === null);
 }
 
 /** @type {Column[]} Those for which no row has a figure are left out. */
@@ -31,7 +32,7 @@ const COLUMNS = [
   },
   {
     title: "Total",
-    value: row => detail.stacks && hasTime(row) ? row.total : null,
+    value: row => shown.detail.stacks && hasTime(row) ? row.total : null,
     format: formatBare,
     hasShare: true,
   },
@@ -40,198 +41,175 @@ const COLUMNS = [
   {title: "Elapsed", value: row => row.elapsed, format: formatTimed},
   {title: "Mean", value: row => row.mean, format: formatTimed},
   {title: "p99", value: row => row.p99, format: formatTimed},
-  {title: "Max", value: row => row.max, format: formatTimed},
+  {title: "Max", value: row => row.max, format: formatTimed, leadsToCalls: true},
 ];
 
 const ROWS_AT_A_TIME = 200;
 
-/**
- * @param {number} part
- * @param {number} whole
- */
-function shareCell(part, whole) {
-  const cell = make("td", "share", formatShare(part, whole));
-  cell.style.setProperty("--share", formatShare(part, whole));
-  return cell;
-}
+const NAME_TITLE = "Function";
 
 /**
- * @param {number} id
- * @param {boolean} wantsCallers
+ * Shows a function's row, and its callers and callees.
+ * @param {string} reference
  */
-function neighboursOf(id, wantsCallers) {
-  const {links} = detail;
-  const [here, there, share] = wantsCallers ? [1, 0, 3] : [0, 1, 4];
-  const found = [];
+function inspectFunction(reference) {
+  const isHidden = !search.lets(reference.split("\t")[0]);
 
-  for (let i = 0; i < links.length; i += 5) {
-    if (links[i + here] === id)
-      found.push({id: links[i + there], calls: links[i + 2], total: links[i + share]});
-  }
-  return found.sort((a, b) => b.total - a.total);
+  go({tab: "functions", function: reference, search: isHidden ? "" : state.search});
+  enterView();
 }
 
 /** @implements {View} */
 class FunctionsView {
   constructor() {
-    this.keys = "click a heading: sort · click a row, or ↑ ↓: its callers and callees";
-    this.columns = COLUMNS.filter(column =>
-      report.functions.some(row => typeof column.value(row) === "number"));
-    /** @type {?Column} null for the name */
-    this.order = COLUMNS[0];
-    this.isAscending = false;
+    this.keys = "click a heading: sort · click a row, ↑ ↓: its callers and code · l: longest call";
     this.limit = ROWS_AT_A_TIME;
     this.chosen = -1;
+    this.hasNewProfile = watcher();
+    this.hasNewRows = watcher();
+    this.hasNewChoice = watcher();
 
+    /** @type {Column[]} */
+    this.columns = [];
+    /** @type {number[]} those that the search lets through, in the table's order */
+    this.ids = [];
     /** @type {Map<number, HTMLElement>} by function, in the table's order */
     this.lines = new Map();
-    /** @type {Map<?Column, HTMLElement>} */
-    this.headings = new Map();
 
-    [...this.columns, null].forEach(column => this.addHeading(column));
     byId("functions-more").onclick = () => {
       this.limit *= 4;
       this.draw();
     };
-    onKeys(byId("functions-rows"), {ArrowUp: () => this.step(-1), ArrowDown: () => this.step(1)});
+    this.actions = {
+      ArrowUp: () => this.step(-1),
+      ArrowDown: () => this.step(1),
+      Enter: () => clickPointed(),
+      l: () => {
+        if (this.target() >= 0)
+          showCalls(shown.reference(this.target()), "all");
+      },
+    };
+  }
+
+  /** The function that a key acts on: that of the row under the pointer, or the chosen one. */
+  target() {
+    const pointed = pointedAt("tr");
+    const [id] = [...this.lines].find(([, line]) => line === pointed) || [this.chosen];
+    return id;
+  }
+
+  order() {
+    const title = state.sort.replace(/^\+/, "");
+    const column = this.columns.find(each => each.title === title);
+
+    if (column || title === NAME_TITLE)
+      return {title, column, isAscending: title !== state.sort};
+    return {title: COLUMNS[0].title, column: COLUMNS[0], isAscending: false};
   }
 
   /** @param {?Column} column */
-  addHeading(column) {
-    const button = make("button", "", column ? column.title : "Function");
+  makeHeading(column) {
+    const title = column ? column.title : NAME_TITLE;
+    const button = make("button", "", title);
     const heading = make("th", column ? "" : "wide", button);
 
     heading.colSpan = column && column.hasShare ? 2 : 1;
     button.onclick = () => {
-      this.isAscending = this.order === column ? !this.isAscending : !column;
-      this.order = column;
-      this.draw();
+      const now = this.order();
+      const isAscending = now.title === title ? !now.isAscending : !column;
+      go({sort: (isAscending ? "+" : "") + title});
     };
-    this.headings.set(column, heading);
-    byId("functions-head").append(heading);
+    return heading;
   }
 
   sortedIds() {
-    const {order} = this;
-    const ids = report.functions.map((_, id) => id).filter(id => search.lets(id));
-    const keys = report.functions.map((row, id) => order ? order.value(row) || 0 : names[id]);
-    const sign = this.isAscending ? 1 : -1;
+    const {column, isAscending} = this.order();
+    const keys = shown.rows.map((row, id) =>
+      column && row ? column.value(row) || 0 : shown.names[id]);
+    const sign = isAscending ? 1 : -1;
 
-    return ids.sort((a, b) => sign * (Number(keys[a] > keys[b]) - Number(keys[a] < keys[b])));
+    return shown.rowIds().filter(id => search.lets(shown.names[id]))
+      .sort((a, b) => sign * (Number(keys[a] > keys[b]) - Number(keys[a] < keys[b])));
   }
 
   /** @param {number} id */
   makeLine(id) {
-    const row = report.functions[id];
+    const row = /** @type {Row} */ (shown.rows[id]);
     const line = make("tr", "");
 
     for (const column of this.columns) {
       const value = column.value(row);
-      line.append(make("td", "", typeof value === "number" ? column.format(value) : "–"));
+      const text = typeof value === "number" ? column.format(value) : "–";
+      const link = column.leadsToCalls && value !== null && callsLink(text, shown.reference(id));
+
+      line.append(make("td", "", link || text));
+      if (link)
+        link.tabIndex = -1;
       if (column.hasShare)
-        line.append(hasTime(row) ? shareCell(value || 0, report.total) : make("td", "", "–"));
+        line.append(hasTime(row) ? shareCell(value || 0, shown.report.total) : make("td", "", "–"));
     }
-    line.append(make("td", "wide", make("span", "name", names[id]),
+    line.append(make("td", "wide", make("span", "name", shown.names[id]),
       make("span", "faint", placeOf(row) + (row.counted_only ? " · counted only" : ""))));
     line.tabIndex = -1;
-    line.onclick = () => this.choose(id, true);
+    line.onclick = () => this.choose(id);
     return line;
   }
 
   /** @param {number} step */
   step(step) {
-    const ids = [...this.lines.keys()];
-    this.choose(ids[clamp(ids.indexOf(this.chosen) + step, 0, ids.length - 1)], true);
+    const index = clamp(this.ids.indexOf(this.target()) + step, 0, this.ids.length - 1);
+
+    if (this.ids.length)
+      this.choose(this.ids[index], "row");
   }
 
   /** @param {number} id */
-  choose(id, takesFocus = false) {
-    const stop = this.lines.get(id) || this.lines.values().next().value;
-
-    this.chosen = id;
-    this.lines.forEach((line, other) => {
-      line.ariaCurrent = other === id ? "true" : null;
-      line.tabIndex = line === stop ? 0 : -1;
-    });
-    this.drawDetail();
-    if (takesFocus && stop)
-      stop.focus();
+  choose(id, gesture = "") {
+    go({function: shown.reference(id)}, gesture);
+    enterView();
   }
 
-  /**
-   * @param {string} title
-   * @param {ReturnType<typeof neighboursOf>} neighbours
-   * @param {number} whole
-   */
-  neighbourTable(title, neighbours, whole) {
-    const lines = neighbours.slice(0, this.limit).map(({id, calls, total}) => {
-      const link = make("button", "link name", names[id]);
-      link.disabled = !rowOf(id);
-      link.onclick = () => this.choose(id, true);
-      return make("tr", "", make("td", "", formatBare(total)), shareCell(total, whole),
-        make("td", "faint", calls ? `${formatCount(calls)}×` : ""), make("td", "wide", link));
-    });
-    const table = make("table", title.toLowerCase(), ...lines);
-    const more = neighbours.length - lines.length;
+  drawRows() {
+    const {title, isAscending} = this.order();
+    const more = byId("functions-more");
 
-    return [make("h2", "", title), lines.length ? table : make("p", "faint", "None."),
-      make("p", "faint", more ? `And ${formatCount(more)} more.` : "")];
-  }
-
-  drawDetail() {
-    const panel = byId("functions-detail");
-    const row = rowOf(this.chosen);
-    if (!row) {
-      panel.replaceChildren(make("p", "empty", "No function matches."));
-      return;
+    for (const heading of byId("functions-head").children) {
+      const direction = isAscending ? "ascending" : "descending";
+      heading.ariaSort = heading.textContent === title ? direction : null;
     }
-
-    const place = [row.file && `${row.file}${row.line ? `:${row.line}` : ""}`, row.module];
-    const bounds = row.interval ? row.interval.map(bound => formatShare(bound, 1)) : [];
-    const doubts = [
-      row.interval && `Its self share is from ${bounds.join(" to ")}, with 95% confidence.`,
-      row.cheaper_than_probe && "It is cheaper than its probe, so its times are rough.",
-      row.counted_only && "It is frequent and short, so its calls were counted and not timed.",
-      !hasTime(row) && "There are no samples, so its time is in its nearest timed caller's.",
-      row.inferred && "Its extent was guessed from the next label.",
-    ];
-    panel.replaceChildren(
-      make("h2", "name", names[this.chosen]),
-      make("p", "faint", place.filter(text => text).join(" in ")),
-      hasTime(row) ?
-        make("p", "", `Self ${formatAmount(row.self)}, total ${formatAmount(row.total)}.`) : "",
-      ...doubts.map(doubt => doubt ? make("p", "caution", doubt) : ""));
-
-    if (detail.stacks)
-      panel.append(...this.neighbourTable("Callers", neighboursOf(this.chosen, true), row.total),
-        ...this.neighbourTable("Callees", neighboursOf(this.chosen, false), row.total));
-    else
-      panel.append(make("p", "faint", "This profile has no stacks, so callers are not known."));
-
-    const latency = latencyOf(this.chosen);
-    if (latency)
-      panel.append(make("h2", "", "Latency"), ...drawLatency(latency));
-  }
-
-  /** @param {number} id */
-  reveal(id) {
-    this.limit = Math.max(this.limit, this.sortedIds().indexOf(id) + 1);
-    this.draw();
-    this.choose(id, true);
+    this.lines = new Map(this.ids.slice(0, this.limit).map(id => [id, this.makeLine(id)]));
+    byId("functions-rows").replaceChildren(...this.lines.values());
+    more.hidden = this.ids.length <= this.limit;
+    more.textContent = `Show more of the other ${formatCount(this.ids.length - this.limit)}`;
   }
 
   draw() {
-    const ids = this.sortedIds();
-    const direction = this.isAscending ? "ascending" : "descending";
-    const more = byId("functions-more");
+    if (this.hasNewProfile(shown)) {
+      this.columns = COLUMNS.filter(column =>
+        shown.rows.some(row => row && typeof column.value(row) === "number"));
+      byId("functions-head").replaceChildren(
+        ...[...this.columns, null].map(column => this.makeHeading(column)));
+    }
 
-    this.headings.forEach((heading, column) => {
-      heading.ariaSort = column === this.order ? direction : null;
+    const wanted = shown.idOf(state.function);
+    this.ids = this.sortedIds();
+    [this.chosen = -1] = this.ids.includes(wanted) ? [wanted] : this.ids;
+    while (this.ids.indexOf(this.chosen) >= this.limit)
+      this.limit += ROWS_AT_A_TIME;
+    if (this.hasNewRows(shown, state.sort, search.text, this.limit))
+      this.drawRows();
+
+    this.lines.forEach((line, id) => {
+      line.ariaCurrent = id === this.chosen ? "true" : null;
+      line.tabIndex = id === this.chosen ? 0 : -1;
     });
-    this.lines = new Map(ids.slice(0, this.limit).map(id => [id, this.makeLine(id)]));
-    byId("functions-rows").replaceChildren(...this.lines.values());
-    more.hidden = ids.length <= this.limit;
-    more.textContent = `Show more of the other ${formatCount(ids.length - this.limit)}`;
-    this.choose(ids.includes(this.chosen) ? this.chosen : ids[0]);
+    if (!this.hasNewChoice(shown, this.chosen))
+      return;
+
+    const line = this.lines.get(this.chosen);
+    if (line)
+      line.scrollIntoView({block: "nearest"});
+    byId("functions-detail").replaceChildren(...functionPanel(this.chosen));
+    byId("functions-detail").scrollTop = 0;
   }
 }

@@ -1,209 +1,120 @@
-// The timeline's spans, laid out in rows.
-
-/** As enum span_kind in analysis/spans.h, and then the page's own. */
-const KIND = {
-  call: 0, result: 1, failure: 2, interrupt: 3, sampled: 4,
-  mark: 5, gap: 6, pause: 7, wait: 8, preempted: 9,
-  running: 10, ready: 11, blocked: 12, phase: 13,
-};
-
-/** @type {{legend: string, hue?: number}[]} By kind. Frames have their own hues. */
-const KIND_STYLES = [
-  {legend: "calls"},
-  {legend: "system calls", hue: 205},
-  {legend: "failed", hue: 325},
-  {legend: "interrupts", hue: 170},
-  {legend: "samples"},
-  {legend: "marks", hue: 130},
-  {legend: "gaps"},
-  {legend: "pauses", hue: 230},
-  {legend: "waits for the recorder", hue: 75},
-  {legend: "preempted", hue: 290},
-  {legend: "running", hue: 110},
-  {legend: "ready", hue: 290},
-  {legend: "blocked", hue: 215},
-  {legend: "phases", hue: 250},
-];
+// The timeline's rows: the page's own spans, and over them any finer ones from the server.
 
 /**
- * @typedef {object} Span
- * @property {number} kind
- * @property {number} start
- * @property {number} end
- * @property {number} count more than 1 if short ones were merged
- * @property {number} id of its function, or -1
- * @property {string} name
- * @property {string} error
- * @property {string} [under] the program's function, of a wait
- * @property {number | string | null} [waker] its track, or its name if it has none
+ * A heading has a title and no spans. A row of frames has the holes of its thread.
+ * @typedef {{title: string, track: number, lane: number, depth: number, spans: Span[],
+ *   holes: Span[]}} TimelineRow
  *
- * A track's heading has a title and no spans. Spans are in order, and do not overlap. A row of
- * frames has the holes of its thread: gaps, pauses, waits and preemptions, which are not theirs.
- * A row of states has the index of its track.
- * @typedef {{title: string, spans: Span[], holes?: Span[], track?: number}} TimelineRow
+ * What the server gave for a stretch of time. `tracks` has only those that were asked for.
+ * @typedef {Stretch & {tracks: Map<number, Lanes>, resolution: number}} FineSpans
  */
-
-/** @param {number} kind */
-function isState(kind) {
-  return kind >= KIND.running && kind <= KIND.blocked;
-}
 
 /**
- * @param {string} state
- * @param {(number | string | null)[]} values as put_wait() writes them
+ * The coarse spans, with the fine ones in place of those in a stretch.
+ * @param {Span[]} coarse
+ * @param {Span[]} fine
+ * @param {Stretch} stretch
  */
-function readWait(state, [syscall, own, waker]) {
-  const under = typeof own === "number" ? names[own] : "";
-  const place = typeof syscall === "number" ? names[syscall] : under;
+function overlay(coarse, fine, stretch) {
+  const start = fine.length ? Math.min(stretch.start, fine[0].start) : stretch.start;
+  const end = fine.length ? Math.max(stretch.end, fine[fine.length - 1].end) : stretch.end;
+  const before = coarse.filter(span => span.start < start && (span.end <= start || span.count > 1))
+    .map(span => span.end > start ? {...span, end: start} : span);
+  const after = coarse.filter(span => span.end > end && (span.start >= end || span.count > 1))
+    .map(span => span.start < end ? {...span, start: end} : span);
 
-  return {name: place ? `${state} in ${place}` : state, under: place === under ? "" : under, waker};
+  return before.concat(fine, after);
 }
 
-/**
- * @param {(number | string | null)[]} lane as put_lane() writes it
- * @returns {TimelineRow[]} by depth
- */
-function readLane(lane) {
-  /** @type {TimelineRow[]} */
-  const rows = [];
-  let end = 0;
+class TimelineRows {
+  /** @param {TimelineData} timeline */
+  constructor(timeline) {
+    this.timeline = timeline;
 
-  for (let i = 0; i < lane.length;) {
-    const [kind, depth, advance, length, count] = lane.slice(i, i + 5).map(Number);
-    const subject = lane[i + 5];
-    const id = typeof subject === "number" ? subject : -1;
-    const name = typeof subject === "number" ? names[subject] : printable(`${subject}`);
-    const error = kind === KIND.failure ? `${lane[i + 6]}` : "";
-    const isWait = kind === KIND.ready || kind === KIND.blocked;
-    const wait = isWait ? readWait(name, lane.slice(i + 6, i + 9)) : {};
+    /** How many rows each lane of each track has. They only grow, so rows stay where they are. */
+    this.depths = pageTracks().map(lanes => lanes.map(depths => depths.length));
 
-    i += isWait ? 9 : kind === KIND.failure ? 7 : 6;
-    end += advance;
-    while (rows.length <= depth)
-      rows.push({title: "", spans: []});
-    rows[depth].spans.push({kind, start: end - length, end, count, id, name, error, ...wait});
+    /** @type {TimelineRow[]} */
+    this.all = [];
+    /** @type {?FineSpans} */
+    this.fine = null;
+    this.lay(null);
   }
-  return rows;
-}
 
-/**
- * Each phase goes in the first row that has room for it.
- * @param {TimelineData["phases"]} phases
- */
-function phaseRows(phases) {
-  /** @type {TimelineRow[]} */
-  const rows = [];
+  /**
+   * @param {number} track
+   * @returns {Lanes}
+   */
+  lanesOf(track) {
+    const {fine} = this;
+    const finer = fine && fine.tracks.get(track);
 
-  for (const {name, start, end} of phases.slice().sort((a, b) => a.start - b.start)) {
-    const span = {kind: KIND.phase, start, end, count: 1, id: -1, name: printable(name), error: ""};
-    const row = rows.find(({spans}) => spans[spans.length - 1].end <= start);
-    if (row)
-      row.spans.push(span);
-    else
-      rows.push({title: "", spans: [span]});
+    return pageTracks()[track].map((coarse, lane) => {
+      const length = Math.max(this.depths[track][lane], finer ? finer[lane].length : 0);
+
+      this.depths[track][lane] = length;
+      return Array.from({length}, (_, depth) => !fine || !finer ? coarse[depth] || [] :
+        overlay(coarse[depth] || [], finer[lane][depth] || [], fine));
+    });
   }
-  return rows.length ? [{title: "phases", spans: []}, ...rows] : [];
-}
 
-/**
- * @param {TimelineData} timeline
- * @returns {TimelineRow[]}
- */
-function timelineRows({phases, tracks}) {
-  return phaseRows(phases).concat(tracks.flatMap(({name, lanes: [frames, ...others]}, track) => {
-    const states = others.slice(-1).flatMap(readLane).map(row => ({...row, track}));
-    const notes = others.slice(0, -1).flatMap(readLane);
-    const holes = notes.flatMap(({spans}) => spans.filter(({kind}) => kind !== KIND.mark));
-    const heading = {title: printable(name), spans: []};
+  /** @param {?FineSpans} fine */
+  lay(fine) {
+    /** @type {(title: string, track: number) => TimelineRow} */
+    const heading = (title, track) => ({title, track, lane: -1, depth: 0, spans: [], holes: []});
+    /** @type {(track: number, lane: number, depths: Span[][], holes: Span[]) => TimelineRow[]} */
+    const rowsOf = (track, lane, depths, holes) =>
+      depths.map((spans, depth) => ({title: "", track, lane, depth, spans, holes}));
 
-    return [heading, ...states, ...notes, ...readLane(frames).map(row => ({...row, holes}))];
-  }));
-}
+    this.fine = fine;
+    this.all = !pagePhases().length ? [] :
+      [heading("phases", PHASE_TRACK), ...rowsOf(PHASE_TRACK, LANE.frames, pagePhases(), [])];
 
-/**
- * The index of the first span that ends at this time or later.
- * @param {Span[]} spans
- * @param {number} time
- */
-function firstSpanFrom(spans, time) {
-  let low = 0;
+    this.timeline.tracks.forEach(({name}, track) => {
+      const lanes = this.lanesOf(track);
 
-  for (let high = spans.length; low < high;) {
-    const middle = low + high >> 1;
-    if (spans[middle].end < time)
-      low = middle + 1;
-    else
-      high = middle;
+      this.all.push(heading(printable(name), track),
+        ...rowsOf(track, LANE.states, lanes[LANE.states], []));
+      for (let lane = LANE.marks; lane < LANE.states; lane++)
+        this.all.push(...rowsOf(track, lane, lanes[lane], []));
+      this.all.push(...rowsOf(track, LANE.frames, lanes[LANE.frames], holesOf(lanes)));
+    });
   }
-  return low;
-}
 
-/**
- * @param {Span[]} spans not none
- * @param {number} time
- */
-function nearestSpan(spans, time) {
-  const index = firstSpanFrom(spans, time);
-  const [before, after] = [spans[index - 1], spans[index]];
+  /**
+   * @param {{track: number, lane: number, depth: number}} place
+   * @returns {number} or -1
+   */
+  indexOf({track, lane, depth}) {
+    return this.all.findIndex(row =>
+      row.track === track && row.lane === lane && row.depth === depth);
+  }
 
-  return !after || before && time - before.end < after.start - time ? before : after;
-}
+  /**
+   * A call that was kept may be deeper than any that the timeline has.
+   * @param {Span} span
+   */
+  makeRoomFor({track, lane, depth}) {
+    if (track !== PHASE_TRACK && this.depths[track][lane] <= depth) {
+      this.depths[track][lane] = depth + 1;
+      this.lay(this.fine);
+    }
+  }
 
-/**
- * On the clock that `sonde replay` shows and --time takes, with the digits that a step needs.
- * @param {TimelineData} timeline
- * @param {number} time
- * @param {number} step
- */
-function formatMoment({origin, unit}, time, step) {
-  const moment = origin + time;
-  if (unit !== "ns")
-    return `${Math.round(moment)}`;
-  if (!moment)
-    return "0";
+  /**
+   * @param {string} key
+   * @returns {Span | undefined}
+   */
+  find(key) {
+    const [track, lane, depth, , end] = key.split(".").map(Number);
+    const row = this.all[this.indexOf({track, lane, depth})];
+    const spans = row ? row.spans : [];
 
-  const [size, name] = TIME_SCALES.find(([least]) => Math.max(moment, step) >= least) || [1, "ns"];
-  const digits = clamp(Math.ceil(Math.log10(size / step) - 1e-9), 0, Math.log10(size));
-  return `${(moment / size).toFixed(digits)} ${name}`;
-}
-
-/**
- * The option that selects a stretch, rounded outwards.
- * @param {TimelineData} timeline
- * @param {number} start
- * @param {number} length
- */
-function timeOption(timeline, start, length) {
-  const {origin, unit} = timeline;
-  const step = 10 ** Math.max(Math.floor(Math.log10(length)) - 2, 0);
-  const ends = [Math.floor((origin + start) / step), Math.ceil((origin + start + length) / step)]
-    .map(steps => formatMoment(timeline, steps * step - origin, step))
-    .map(text => unit === "ns" ? text.replace(" ", "").replace("µ", "u") : `${text}ticks`);
-
-  return `--time ${ends.join("..")}`;
-}
-
-/**
- * @param {TimelineData} timeline
- * @param {Span} span
- * @returns {Description}
- */
-function describeSpan(timeline, {kind, start, end, count, id, name, error, under, waker}) {
-  const wakerName = typeof waker === "number" ? timeline.tracks[waker].name : waker;
-  const length = formatAmount(end - start, timeline.unit);
-  const merged = `${formatCount(count)} merged, and named after the ` +
-    (kind === KIND.mark ? "first" : "longest");
-
-  return {
-    title: name,
-    lines: [
-      `${end > start ? `${length}, from` : "at"} ${formatMoment(timeline, start, 1)}`,
-      count > 1 ? merged : "",
-      error && `failed with ${error}`,
-      under ? `under ${under}` : "",
-      wakerName ? `woken by ${printable(wakerName)}` : "",
-      kind === KIND.sampled ? "inferred from samples" : "",
-      placeOf(rowOf(id)),
-    ],
-  };
+    for (let i = firstSpanFrom(spans, end); spans[i] && spans[i].end === end; i++) {
+      if (spanKey(spans[i]) === key)
+        return spans[i];
+    }
+    return keptCalls(shown).concat(keptCalls(whole))
+      .find(span => span.end === end && spanKey(span) === key);
+  }
 }

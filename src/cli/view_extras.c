@@ -1,0 +1,132 @@
+/* The parts of a page that other commands have too: `sonde waits` and `sonde annotate`. */
+#include "cli/view.h"
+#include "views/html/page_listings.h"
+#include "views/report/waits.h"
+
+#define MOST_WAIT_GROUPS 200
+#define WAIT_BYTES 1000000
+#define MOST_LISTINGS 100
+#define MOST_SERVED_LISTINGS 500
+#define LISTING_BYTES 1500000
+
+bool view_open_pass(struct viewing *viewing, struct pass *pass, const struct filter *filter,
+                    struct error *error)
+{
+    *pass = (struct pass){.deadline = viewing->deadline, .is_cancelled = &viewing->is_cancelled};
+    return pass_open(pass, viewing->reading, filter, 0, error);
+}
+
+void view_close_pass(struct viewing *viewing, struct pass *pass)
+{
+    pass_free(pass);
+    viewing->reading->input.active_filter = &viewing->reading->input.filter;
+}
+
+/* As many of the longest as there is room for. */
+static char *describe_waits(const struct wait_profile *waits, const struct track_choice *choice,
+                            size_t room)
+{
+    for (uint64_t limit = MOST_WAIT_GROUPS; limit; limit /= 2) {
+        struct page_buffer buffer;
+
+        waits_json(&(struct waits_view){waits, choice, .shows_idle = true, .limit = limit},
+                   &(struct output){page_buffer_open(&buffer)});
+        char *text = page_buffer_close(&buffer);
+        if (strlen(text) <= room)
+            return text;
+        free(text);
+    }
+    return page_explain("the page has no room for them");
+}
+
+/* As in `sonde waits`, the threads that are filtered out still explain the others' waits. */
+static char *read_waits(struct viewing *viewing, const struct filter *filter, size_t room)
+{
+    struct filter wider = *filter;
+    struct pass pass;
+    struct error error;
+    char *text = NULL;
+
+    wider.threads = wider.focus = (text_list){0};
+    wider.min_time = 0;
+    wider.min_time_text = NULL;
+    viewing->reading->input.track = TRACK_STATES;
+
+    bool ok = view_open_pass(viewing, &pass, &wider, &error);
+    if (ok && pass.stream->choice.type->capabilities & HAS_TIMELINE) {
+        struct wait_profile *waits = wait_profile_create(
+            pass.stream->catalog,
+            &(struct wait_selection){&filter->threads, &filter->focus, filter->min_time});
+
+        ok = pass_drain(&pass, &waits->intervals.sink, false, &error);
+        if (ok) {
+            wait_profile_finish(waits);
+            text = describe_waits(waits, &pass.stream->choice, room);
+        }
+        wait_profile_free(waits);
+    }
+    view_close_pass(viewing, &pass);
+    return ok ? text : page_explain(error.cause);
+}
+
+static bool knows_instructions(const struct track_type *type)
+{
+    return track_type_is_sampled(type) || type->capabilities & (HAS_BLOCKS | HAS_BLOCK_TOTALS);
+}
+
+static char *read_listings(struct viewing *viewing, bool is_sampled, const struct filter *filter,
+                           size_t room)
+{
+    struct input *input = &viewing->reading->input;
+    bool is_served = viewing->settings->port;
+    struct page_listing_limits limits = {is_served ? MOST_SERVED_LISTINGS : MOST_LISTINGS,
+                                         is_served ? room : MIN(room, LISTING_BYTES),
+                                         viewing->settings->omits_source};
+    struct pass pass;
+    struct error error;
+    char *text = NULL;
+
+    input->track = is_sampled ? TRACK_SAMPLES : TRACK_INSTRUCTIONS;
+    input->wants_blocks = true;
+
+    bool ok = view_open_pass(viewing, &pass, filter, &error);
+    if (ok && knows_instructions(pass.stream->choice.type)) {
+        struct listings listings;
+
+        listings_start(&listings, pass.stream->catalog, "*");
+        pass.listener = &listings.spots.sink;
+        ok = pass_fold(&pass, viewing->reading, GROUP_NOTHING, &error);
+        if (ok)
+            text = page_listings_make(&listings, &pass.profile, &input->images, limits);
+        listings_free(&listings);
+    }
+    view_close_pass(viewing, &pass);
+    input->wants_blocks = false;
+    return ok ? text : page_explain(error.cause);
+}
+
+static size_t room_left(size_t room, const struct page_json *json)
+{
+    return room - MIN(page_json_size(json), room);
+}
+
+void view_add_extras(struct viewing *viewing, const struct track_choice *choice,
+                     const struct filter *filter, size_t room, struct page_json *json)
+{
+    struct input *input = &viewing->reading->input;
+    struct input given = *input;
+    bool is_sampled = choice->shown_kinds & TRACK_BIT(TRACK_SAMPLES);
+
+    input->show = SHOW_CPU;
+    input->unit = UNITS;
+    input->wants_states = false;
+    if (choice->all_kinds & TRACK_BIT(TRACK_STATES))
+        json->waits = read_waits(viewing, filter, MIN(room_left(room, json), WAIT_BYTES));
+    if (is_sampled || choice->all_kinds & TRACK_BIT(TRACK_INSTRUCTIONS))
+        json->listings = read_listings(viewing, is_sampled, filter, room_left(room, json));
+
+    input->track = given.track;
+    input->show = given.show;
+    input->unit = given.unit;
+    input->wants_states = given.wants_states;
+}

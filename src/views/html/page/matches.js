@@ -1,0 +1,173 @@
+// The calls that the search finds or that a figure stands for, and stepping through them.
+
+/**
+ * Single spans in the selected time, from the timeline and from the calls that were kept.
+ * @param {(span: Span) => boolean} isWanted
+ */
+function findSpans(isWanted) {
+  const time = selectedTime();
+  /** @type {Map<string, Span>} */
+  const found = new Map();
+  const add = (/** @type {Span} */ span) => {
+    if (span.count === 1 && isWanted(span) && touches(time, span))
+      found.set(spanKey(span), span);
+  };
+
+  if (!state.track) {
+    pagePhases().forEach(spans => spans.forEach(add));
+    pageTracks().flat(2).forEach(spans => spans.forEach(add));
+  }
+  keptCalls(shown).forEach(add);
+  return [...found.values()];
+}
+
+/**
+ * A function's calls, each with its latency. The timeline does not know that of a call that was not
+ * kept, so it is taken to be the call's length less the holes in it, and below the function's most.
+ * @param {string} reference
+ */
+function callsOf(reference) {
+  const [name, identity] = reference.split("\t");
+  const id = whole.idOf(reference);
+  const histogram = whole.histograms.get(id);
+  const isCounted = (/** @type {Span} */ {kind}) =>
+    kind < KIND.mark && (!histogram || histogram.interrupt === (kind === KIND.interrupt));
+  const calls = findSpans(span =>
+    span.name === name && isCounted(span) && (!identity || span.id === id));
+  const most = calls.reduce((sofar, {latency}) => Math.max(sofar, latency || 0), 0) || Infinity;
+  const lostIn = pageTracks().map(lanes => lazy(() => overlapWith(unite(holesOf(lanes)))));
+
+  return calls.map(call => ({...call, latency: call.latency !== undefined ? call.latency :
+    Math.min(call.end - call.start - lostIn[call.track]()(call), most - 0.5)}));
+}
+
+/**
+ * @param {string} reference
+ * @param {string} among
+ * @returns {{spans: Span[], label: string, total: number}} the total is 0 if it is not known
+ */
+function findCalls(reference, among) {
+  const [name] = reference.split("\t");
+  if (among === "runs") {
+    const runs = pagePhases().flat().filter(span => span.name === name);
+    return {spans: runs, label: `Runs of ${name}`, total: 0};
+  }
+
+  const id = shown.idOf(reference);
+  const [calls, bar, latency] = [callsOf(reference), parseStretch(among), latencyOf(id)];
+  const bins = latency ? latency.bins : [];
+  if (among === "all")
+    return {spans: calls, label: name, total: bins.reduce((sum, {count}) => sum + count, 0)};
+  if (!bar) {
+    const {errnos} = shown.rows[id] || {};
+    const spans = calls.filter(({error}) => error === among);
+    return {spans, label: `${name}, ${among}`, total: errnos && errnos[among] || 0};
+  }
+
+  // System calls are put in bars to within 1%, so one at a bar's edge may be just outside it.
+  const inBar = (/** @type {number} */ slack) => calls.filter(call =>
+    call.latency >= bar.start * (1 - slack) && call.latency < bar.end * (1 + slack));
+  const bin = bins.find(({from}) => from === bar.start);
+  return {
+    spans: inBar(0).length ? inBar(0) : inBar(0.02),
+    label: `${name}, ${describeBin({from: bar.start, to: bar.end}, latency ? latency.unit : "ns")}`,
+    total: bin ? bin.count : 0,
+  };
+}
+
+function findSearched() {
+  const rows = shown.rowIds().filter(id => search.finds(shown.names[id]));
+  const calls = rows.reduce((sum, id) => sum + ((shown.rows[id] || {}).calls || 0), 0);
+  const spans = findSpans(span => search.findsSpan(span));
+  const others = spans.filter(span => span.kind >= KIND.sampled || !search.finds(span.name)).length;
+  const label = [
+    rows.length && counted(rows.length, "function"),
+    calls && counted(calls, "call"),
+    others && counted(others, calls ? "other span" : "span"),
+  ].filter(text => text).join(", ");
+
+  return {spans, label: label || (spans.length ? counted(spans.length, "span") : "No matches"),
+    total: calls + others};
+}
+
+const matches = {
+  hasChanged: watcher(),
+  label: "",
+  total: 0,
+
+  /** @type {Span[]} longest first */
+  spans: [],
+  /** @type {Map<string, number>} by key */
+  indexes: new Map(),
+
+  update() {
+    if (!this.hasChanged(shown, state.of, state.among, search.text, state.select, state.phase))
+      return;
+
+    const lengthOf = (/** @type {Span} */ span) =>
+      state.among ? span.latency || 0 : span.end - span.start;
+    Object.assign(this, state.among ? findCalls(state.of, state.among) :
+      search.text ? findSearched() : {spans: [], label: "", total: 0});
+    this.spans.sort((a, b) => lengthOf(b) - lengthOf(a) || a.start - b.start);
+    this.indexes = new Map(this.spans.map((span, index) => [spanKey(span), index]));
+  },
+
+  /** Of the chosen span; or -1 if that is no match. */
+  index() {
+    const index = this.indexes.get(state.span);
+    return index === undefined ? -1 : index;
+  },
+
+  /** @param {number} step */
+  step(step) {
+    const {length} = this.spans;
+    const from = this.index() < 0 && step < 0 ? 0 : this.index();
+
+    if (length)
+      go(stateShowing(this.spans[(from + step + length) % length]), "step");
+  },
+
+  draw() {
+    const {length} = this.spans;
+    const isPartial = length < this.total;
+    const place = this.index() < 0 ? "" :
+      `${formatCount(this.index() + 1)} of ${formatCount(length)}${isPartial ? " kept" : ""}`;
+    const label = state.among && this.total ? `${this.label}: ${counted(this.total, "call")}` :
+      this.label;
+    const lack = state.among && !length ? "none is kept in the page" : "";
+
+    byId("matches").hidden = !this.label;
+    setText("matches-label", label);
+    setText("matches-place", place || lack);
+    byId("matches").title = !isPartial ? "" : "The page keeps the longest calls in each bar of a " +
+      "histogram, and those that the timeline has not merged.";
+    for (const id of ["matches-previous", "matches-next"])
+      byId(id).toggleAttribute("disabled", !length);
+  },
+};
+
+/**
+ * The state in which a span is chosen, and fills half of the timeline.
+ * @param {Span} span
+ */
+function stateShowing(span) {
+  const margin = Math.max((span.end - span.start) / 2, SHORTEST_VIEW / 2);
+  const around = stretchText({start: span.start - margin, end: span.end + margin});
+
+  return {tab: "timeline", span: spanKey(span), zoom: span.end > span.start ? around : state.zoom};
+}
+
+/**
+ * Goes to the longest of some calls, from which the others can be stepped through.
+ * @param {string} reference
+ * @param {string} among
+ */
+function showCalls(reference, among) {
+  const longest = findCalls(reference, among).spans.reduce((/** @type {?Span} */ best, span) =>
+    best && ((best.latency || 0) - (span.latency || 0) || span.start - best.start) >= 0 ?
+      best : span, null);
+
+  go({of: reference, among, ...longest ? stateShowing(longest) : {}});
+  if (longest)
+    enterView();
+}
