@@ -32,7 +32,7 @@ Architecture: $(dpkg --print-architecture)
 Maintainer: The sonde project
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}
-Recommends: gcc | clang, libc6-dev, libmicrohttpd12
+Recommends: gcc | clang, libc6-dev, libmicrohttpd12, libcurl4
 Suggests: openocd, libdebuginfod1
 Section: devel
 Priority: optional

@@ -78,7 +78,7 @@ if [[ ! -f $work/build/build.ninja ]]; then
     write_cross_file >"$work/cross.ini"
     quietly meson setup "$work/build" "$project" --cross-file "$work/cross.ini" --prefix=/sonde \
         --libdir=lib -Dprefer_static=true -Dauto_features=enabled -Ddebug=false -Dwerror=true \
-        -Dserve=disabled
+        -Dserve=disabled -Dpush=disabled
 fi
 rm -rf "$work/sonde"
 quietly meson install -C "$work/build" --strip --destdir "$work"

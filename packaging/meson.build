@@ -1,5 +1,5 @@
 commands = [
-  'annotate', 'archive', 'callers', 'diff', 'dump', 'export', 'import', 'info', 'replay', 'report',
+  'annotate', 'archive', 'callers', 'diff', 'dump', 'export', 'import', 'info', 'push', 'replay', 'report',
   'slowest', 'tree', 'view', 'waits',
 ]
 if get_option('capture')

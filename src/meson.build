@@ -24,7 +24,7 @@ capture_files = []
 needs = {'libelf': '', 'libdw': '', 'iberty': '', 'unistring': '', 'libzstd': '', 'zlib': ''}
 needs += {'liblzma': ''}
 needs += {'zydis': 'zydis', 'capstone': 'capstone', 'libdeflate': 'libdeflate'}
-needs += {'libmicrohttpd': 'serve'}
+needs += {'libmicrohttpd': 'serve', 'libcurl': 'push'}
 if get_option('capture')
   needs += {'ncursesw': '', 'libseccomp': '', 'libbpf': 'bpf', 'clang': 'bpf', 'bpftool': 'bpf'}
 endif
@@ -77,6 +77,7 @@ subdir('decode')
 subdir('input')
 subdir('analysis')
 subdir('views')
+subdir('push')
 if get_option('capture')
   capture_dependencies = [found['ncursesw'], found['libseccomp']]
   subdir('instrument')

@@ -54,3 +54,12 @@ def test_serving_the_page(sonde):
         assert process.wait() == 1 and "libmicrohttpd-dev" in process.stderr.read()
     else:
         assert process.stdout.readline().startswith("http://127.0.0.1:")
+
+
+def test_pushing(sonde):
+    """A folder with nothing to send needs libcurl, and no server."""
+    result = sonde("push", "http://127.0.0.1:1", ".", status=None)
+    if is_off(sonde, "push"):
+        assert result.returncode == 1 and "libcurl4-openssl-dev" in result.stderr
+    else:
+        assert result.returncode == 0 and "libcurl" not in run("ldd", sonde.path).stdout

@@ -16,11 +16,12 @@ MAY_INCLUDE = {
     "input": BOTTOM | {"file", "decode"},
     "analysis": BOTTOM,
     "views": BOTTOM | {"analysis"},
+    "push": BOTTOM,
     "instrument": BOTTOM | {"core", "agent"},
     "capture": BOTTOM | {"file", "decode", "analysis", "instrument", "core", "agent"},
     "bench": BOTTOM | {"capture", "analysis", "views"},
     "cli": BOTTOM | {"file", "decode", "input", "analysis", "views", "instrument", "capture",
-                     "bench"},
+                     "bench", "push"},
 }
 
 

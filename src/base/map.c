@@ -69,6 +69,18 @@ void map_remove(struct map *map, uint64_t key)
     }
 }
 
+void map_remove_values(struct map *map, const struct map *values)
+{
+    AUTO_FREE VECTOR(uint64_t) keys = {0};
+
+    map_each(slot, map) {
+        if (map_get(values, slot->value))
+            vector_push(&keys, slot->key);
+    }
+    vector_each(key, &keys)
+        map_remove(map, *key);
+}
+
 void map_free(struct map *map)
 {
     free(map->slots);

@@ -66,6 +66,10 @@ void map_put(struct map *map, uint64_t key, uint64_t value);
 void map_add(struct map *map, uint64_t key, uint64_t amount);
 
 void map_remove(struct map *map, uint64_t key);
+
+/* Removes the entries whose value is a key of `values`. */
+void map_remove_values(struct map *map, const struct map *values);
+
 void map_free(struct map *map);
 
 /* For a map of pointers that it owns: frees them too. */

@@ -38,6 +38,20 @@ uint32_t string_map_intern(struct string_map *map, const char *text)
     return text ? 1 + (uint32_t)reach(map, text) : 0;
 }
 
+void string_map_remove_values(struct string_map *map, const struct map *values)
+{
+    struct string_map kept = {0};
+    if (!values->count)
+        return;
+
+    vector_each(entry, &map->entries) {
+        if (entry->value && !map_get(values, entry->value))
+            *string_map_at(&kept, entry->key) = entry->value;
+    }
+    string_map_free(map);
+    *map = kept;
+}
+
 void string_map_free(struct string_map *map)
 {
     vector_each(entry, &map->entries)

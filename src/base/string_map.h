@@ -25,6 +25,9 @@ PRINTF_LIKE(2) uint64_t *string_map_at_format(struct string_map *map, const char
 /* A number that stands for this text alone, for use in other keys. Null gets 0. */
 uint32_t string_map_intern(struct string_map *map, const char *text);
 
+/* Removes the entries whose value is 0 or a key of `values`. Not for a map that interns. */
+void string_map_remove_values(struct string_map *map, const struct map *values);
+
 void string_map_free(struct string_map *map);
 
 #endif

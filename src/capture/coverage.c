@@ -1,5 +1,8 @@
 #include "capture/coverage.h"
 
+#include "capture/procfs.h"
+#include "model/catalog.h"
+
 struct coverage_change {
     uint64_t time;
     uint64_t connected;
@@ -56,6 +59,21 @@ enum coverage_state coverage_at(struct coverage *coverage, uint64_t pid, uint64_
     if (!past || changes->items[past - 1].connected < started)
         return COVERAGE_UNPROBED;
     return changes->items[past - 1].is_paused ? COVERAGE_PAUSED : COVERAGE_RECORDED;
+}
+
+/* In a namespace, a process's id is not the system's, so then only its threads can vouch for it. */
+void coverage_forget_ended(struct coverage *coverage, const struct catalog *catalog)
+{
+    AUTO_FREE struct map ended = procfs_find_ended(&coverage->processes);
+
+    vector_each(thread, &catalog->threads)
+        map_remove(&ended, thread->pid);
+    map_each(process, &ended) {
+        change_list *changes = map_get_pointer(&coverage->processes, process->key);
+        map_remove(&coverage->processes, process->key);
+        vector_free(changes);
+        free(changes);
+    }
 }
 
 void coverage_free(struct coverage *coverage)

@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 
+struct catalog;
 struct exclusions;
 
 enum coverage_state {
@@ -36,6 +37,9 @@ void coverage_switch(struct coverage *coverage, uint64_t pid, uint64_t time, boo
  */
 enum coverage_state coverage_at(struct coverage *coverage, uint64_t pid, uint64_t started,
                                 uint64_t time);
+
+/* Forgets the processes that are gone, both from the system and from the catalog. */
+void coverage_forget_ended(struct coverage *coverage, const struct catalog *catalog);
 
 void coverage_free(struct coverage *coverage);
 

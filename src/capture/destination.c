@@ -78,9 +78,16 @@ static void align_tracks(struct destination *destination)
         destination->stopping_size = limit - MAX(limit / RESERVED_SHARE, LEAST_RESERVED);
 }
 
-static bool has_timed_calls(const struct catalog *catalog)
+bool destination_check_source(const struct destination_plan *plan, const struct catalog *catalog,
+                              struct error *error)
 {
-    return catalog_find_type(catalog, TRACK_CALLS) || catalog_find_type(catalog, TRACK_SYSCALLS);
+    if (!destination_judges_calls(plan) || catalog_find_type(catalog, TRACK_CALLS) ||
+        catalog_find_type(catalog, TRACK_SYSCALLS))
+        return true;
+
+    error_set(error, ERROR_UNSUPPORTED, "--%s needs a source that times calls as it records",
+              plan->min_time ? "min-time" : "snapshot-if");
+    return error_advise(error, "record calls or syscalls");
 }
 
 /* The trigger comes first, so that it sees the calls that --min-time drops too. */
@@ -105,11 +112,8 @@ bool destination_begin(struct destination *destination, struct catalog *catalog,
 {
     const struct destination_plan *plan = &destination->plan;
 
-    if (destination_judges_calls(plan) && !has_timed_calls(catalog)) {
-        error_set(error, ERROR_UNSUPPORTED, "--%s needs a source that times calls as it records",
-                  plan->min_time ? "min-time" : "snapshot-if");
-        return error_advise(error, "record calls or syscalls");
-    }
+    if (!destination_check_source(plan, catalog, error))
+        return false;
 
     destination->catalog = catalog;
     if (plan->is_summary) {
@@ -195,8 +199,7 @@ static bool save_rest(const struct destination *destination, struct writer *writ
 static char *next_snapshot_name(struct destination *destination)
 {
     const char *path = destination->plan.path;
-    const char *dot = strrchr(path_base(path), '.');
-    int stem = (int)(dot && dot != path_base(path) ? (size_t)(dot - path) : strlen(path));
+    int stem = (int)path_stem_length(path);
     struct stat status;
     char *name = NULL;
 

@@ -51,6 +51,10 @@ static inline bool destination_judges_calls(const struct destination_plan *plan)
 /* A failure is wrong usage. */
 bool destination_check(const struct destination_plan *plan, struct error *error);
 
+/* Whether the source that has put its types in the catalog can give what the plan needs. */
+bool destination_check_source(const struct destination_plan *plan, const struct catalog *catalog,
+                              struct error *error);
+
 /* Opens the file, which has no name yet. Free the destination whether or not this succeeds. */
 bool destination_open(struct destination *destination, const struct destination_plan *plan,
                       struct error *error);

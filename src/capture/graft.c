@@ -288,6 +288,10 @@ static struct timed_stack *stack_of(struct graft *graft, const struct batch *bat
 static void note_calls(struct graft *graft, const struct batch *batch)
 {
     struct timed_stack *stack = stack_of(graft, batch);
+
+    /* Its id may be given to another track. */
+    if (batch->ends_track)
+        graft->has_begun.items[batch->track] = false;
     if (!stack)
         return;
 

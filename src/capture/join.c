@@ -232,6 +232,26 @@ static bool flush_join(struct capture *capture, struct sink *sink, bool to_now, 
     return flush_followers(join, false, error) && advance(join, after, error);
 }
 
+static void end_period_of_join(struct capture *capture)
+{
+    vector_each(each, &join_of(capture)->all) {
+        if ((*each)->end_period)
+            (*each)->end_period(*each);
+    }
+}
+
+static void forget_in_join(struct capture *capture, const struct map *idle)
+{
+    struct join *join = join_of(capture);
+
+    vector_each(each, &join->all) {
+        if ((*each)->forget)
+            (*each)->forget(*each, idle);
+    }
+    if (idle && join->coverage)
+        coverage_forget_ended(join->coverage, capture->stream.catalog);
+}
+
 /* Every source lets go of the target, whatever fails. */
 static bool stop_join(struct capture *capture, struct sink *sink, struct error *error)
 {
@@ -308,6 +328,8 @@ struct capture *join_open(capture_list captures, struct coverage *coverage)
         .advise_on_signal = advise_on_signal,
         .pause = pause_join,
         .flush = flush_join,
+        .end_period = end_period_of_join,
+        .forget = forget_in_join,
         .stop = stop_join,
         .verify = verify_join,
     };

@@ -140,6 +140,7 @@ static void free_track(struct sifted_track *track)
         free(held->detail);
     vector_free(&track->waiting);
     vector_free(&track->young);
+    *track = (struct sifted_track){0};
 }
 
 static bool take_batch(struct sink *sink, const struct batch *batch, struct error *error)

@@ -1,5 +1,6 @@
 #include "capture/nest.h"
 
+#include "model/catalog_reuse.h"
 #include "model/event_queue.h"
 
 #define ALIVE UINT64_MAX
@@ -276,13 +277,18 @@ static bool match(struct nest *nest, struct nested_thread *thread, struct error 
     guest->host = thread->host;
     thread->host = (struct nested_side){NO_TRACK};
     nest->by_track.items[guest->host.track] = guest;
-    return batcher_finish(&nest->batcher, guest->has_own_track, error);
+
+    bool ok = batcher_finish(&nest->batcher, guest->has_own_track, error);
+    catalog_keep_track(nest->catalog, guest->guest.track);
+    return ok;
 }
 
 static void free_side(struct nest *nest, struct nested_side *side)
 {
-    if (side->track != NO_TRACK)
+    if (side->track != NO_TRACK) {
         nest->by_track.items[side->track] = NULL;
+        catalog_end_track(nest->catalog, side->track);
+    }
     event_queue_free(&side->queue);
 }
 

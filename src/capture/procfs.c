@@ -6,6 +6,8 @@
 #include "os/files.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -183,4 +185,16 @@ bool procfs_is_alive(pid_t pid)
 
     AUTO_FREE id_list threads = procfs_threads_of(pid);
     return threads.count > 1;
+}
+
+struct map procfs_find_ended(const struct map *by_thread)
+{
+    struct map ended = {0};
+
+    map_each(slot, by_thread) {
+        pid_t id = (pid_t)(uint32_t)slot->key;
+        if (id > 0 && kill(id, 0) != 0 && errno == ESRCH)
+            map_put(&ended, slot->key, true);
+    }
+    return ended;
 }

@@ -2,6 +2,7 @@
 #ifndef CAPTURE_PROCFS_H
 #define CAPTURE_PROCFS_H
 
+#include "base/map.h"
 #include "base/vector.h"
 
 #include <sys/types.h>
@@ -50,5 +51,8 @@ uint64_t procfs_namespace_of(pid_t thread, const char *kind);
 
 /* A number from /proc/sys/kernel, such as "perf_event_paranoid"; or `otherwise`. */
 long procfs_kernel_setting(const char *name, long otherwise);
+
+/* The set of a map's keys whose low 32 bits are the id of no thread, for the caller to free. */
+struct map procfs_find_ended(const struct map *by_thread);
 
 #endif

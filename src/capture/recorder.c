@@ -42,7 +42,8 @@ static bool listen_for_control(struct recorder *recorder, struct error *error)
     if (recorder->plan.destination.is_transient)
         return true;
 
-    recorder->listener = control_listen(file->path, error);
+    recorder->listener =
+        control_listen(recorder->rotation ? recorder->plan.destination.path : file->path, error);
     if (recorder->listener >= 0 || file->is_direct)
         return true;
     if (error->code == ERROR_BUSY)
@@ -56,7 +57,7 @@ static bool begin_capture(struct recorder *recorder, struct error *error)
 {
     struct capture *capture = recorder->capture;
 
-    return !capture->begin || capture->begin(capture, recorder->destination.sink, error);
+    return !capture->begin || capture->begin(capture, recorder->sink, error);
 }
 
 static int launch(struct recorder *recorder, struct error *error)
@@ -126,6 +127,28 @@ static void judge_inlining(struct catalog *catalog)
         inlining_warn_of_no_effect(catalog, catalog->types.items[0]);
 }
 
+static bool open_destination(struct recorder *recorder, struct error *error)
+{
+    const struct recorder_plan *plan = &recorder->plan;
+    if (!plan->rotation.period)
+        return destination_open(&recorder->destination, &plan->destination, error);
+
+    recorder->rotation =
+        rotation_create(&plan->rotation, &recorder->destination, &plan->destination);
+    return rotation_open(recorder->rotation, error);
+}
+
+static bool begin_destination(struct recorder *recorder, struct error *error)
+{
+    struct rotation *rotation = recorder->rotation;
+    bool ok = rotation ? rotation_begin(rotation, catalog_of(recorder), error)
+                       : destination_begin(&recorder->destination, catalog_of(recorder), error);
+
+    if (ok)
+        recorder->sink = rotation ? rotation_sink(rotation) : recorder->destination.sink;
+    return ok;
+}
+
 int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, struct error *error)
 {
     *recorder = (struct recorder){.plan = *plan, .listener = -1, .stopper = -1};
@@ -140,8 +163,8 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     recorder->plan.capture.yield_hook = &recorder->destination.yield_hook;
     plan = &recorder->plan;
 
-    if (!destination_open(&recorder->destination, &plan->destination, error) ||
-        !listen_for_control(recorder, error) || !signals_start(&recorder->signals, error))
+    if (!open_destination(recorder, error) || !listen_for_control(recorder, error) ||
+        !signals_start(&recorder->signals, error))
         return RECORDING_FAILED;
 
     recorder->capture = open_sources(plan, error);
@@ -153,7 +176,7 @@ int recorder_start(struct recorder *recorder, const struct recorder_plan *plan, 
     if (recorder->capture->ring_room)
         recorder->destination.plan.ring_size = recorder->capture->ring_room;
     note_circumstances(catalog_of(recorder), plan->capture.command);
-    if (!destination_begin(&recorder->destination, catalog_of(recorder), error))
+    if (!begin_destination(recorder, error))
         return RECORDING_FAILED;
 
     if (!plan->capture.command && !begin_capture(recorder, error))
@@ -173,6 +196,48 @@ static void set_paused(struct recorder *recorder, bool paused)
     if (paused != recorder->is_paused)
         recorder->capture->pause(recorder->capture, paused);
     recorder->is_paused = paused;
+}
+
+/* The time since the last call, or since the start, is that of the file that is being written. */
+static void end_span(struct recorder *recorder)
+{
+    uint64_t now = time_now();
+
+    recorder->span.duration = now - recorder->span_start;
+    time_span_set(metadata_of(catalog_of(recorder)), recorder->span);
+    recorder->span = (struct time_span){time_of_day()};
+    recorder->span_start = now;
+}
+
+/* Ends this period's file, and begins the next one's. It answers the connection, if there is one.
+ */
+static bool rotate(struct recorder *recorder, int connection, struct error *error)
+{
+    struct rotation *rotation = recorder->rotation;
+    struct capture *capture = recorder->capture;
+    bool ok = capture->flush(capture, recorder->sink, true, error);
+
+    if (ok) {
+        end_span(recorder);
+        if (capture->end_period)
+            capture->end_period(capture);
+        ok = rotation_finish_file(rotation, error) && rotation_publish_file(rotation, error);
+        recorder->sink = NULL;
+    }
+
+    AUTO_FREE char *name =
+        ok && connection >= 0 ? realpath(rotation_file_name(rotation), NULL) : NULL;
+    if (connection >= 0)
+        control_answer(connection, ok, !ok ? error->cause : name ? name : "");
+    if (!ok)
+        return false;
+
+    time_span_set(metadata_of(catalog_of(recorder)), recorder->span);
+    if (!rotation_advance(rotation, capture, error))
+        return false;
+
+    recorder->sink = rotation_sink(rotation);
+    return true;
 }
 
 /* A snapshot that cannot be saved is no reason to end the recording. */
@@ -200,8 +265,10 @@ static void save_snapshot(struct recorder *recorder, int connection)
 static bool take_snapshot(struct recorder *recorder, int connection, struct error *error)
 {
     struct capture *capture = recorder->capture;
-    bool ok = capture->flush(capture, recorder->destination.sink, true, error);
+    if (recorder->rotation)
+        return rotate(recorder, connection, error);
 
+    bool ok = capture->flush(capture, recorder->sink, true, error);
     if (ok)
         save_snapshot(recorder, connection);
     else if (connection >= 0)
@@ -273,6 +340,7 @@ static bool listen_for(struct recorder *recorder, uint64_t time, struct error *e
 struct timers {
     uint64_t next_sync;
     uint64_t next_look;
+    uint64_t next_period;
     bool is_delaying;
     bool has_seen_orphans;
     bool has_told_of_orphans;
@@ -306,16 +374,23 @@ static bool keep_time(struct recorder *recorder, struct timers *timers, struct e
         recorder->should_stop = true;
     if (plan->watcher && elapsed >= timers->next_look) {
         timers->next_look = elapsed + plan->watcher->period;
-        if (!recorder->capture->flush(recorder->capture, destination->sink, true, error))
+        if (!recorder->capture->flush(recorder->capture, recorder->sink, true, error))
             return false;
         plan->watcher->look(plan->watcher, recorder);
+    }
+    if (recorder->rotation && elapsed >= timers->next_period && !recorder->should_stop) {
+        uint64_t period = plan->rotation.period;
+        timers->next_period = elapsed + period - (elapsed - plan->delay) % period;
+        if (!rotate(recorder, -1, error))
+            return false;
     }
     if (elapsed < timers->next_sync)
         return true;
 
     timers->next_sync = elapsed + SYNC_PERIOD;
     tell_of_orphans(recorder, timers);
-    return recorder->capture->flush(recorder->capture, destination->sink, false, error) &&
+    return recorder->capture->flush(recorder->capture, recorder->sink, false, error) &&
+           (!recorder->rotation || rotation_sync(recorder->rotation, error)) &&
            destination_sync(destination, error);
 }
 
@@ -328,14 +403,16 @@ static bool record_until_told(struct recorder *recorder, struct error *error)
 {
     struct stream *stream = &recorder->capture->stream;
     struct destination *destination = &recorder->destination;
-    struct timers timers = {.next_sync = SYNC_PERIOD, .is_delaying = recorder->plan.delay};
+    struct timers timers = {.next_sync = SYNC_PERIOD,
+                            .next_period = recorder->plan.delay + recorder->plan.rotation.period,
+                            .is_delaying = recorder->plan.delay};
     bool has_command = recorder->plan.capture.command;
 
     while (!recorder->should_stop && (!has_command || recorder->children.has_members)) {
         if (destination_should_stop(destination))
             return true;
 
-        enum step step = stream->step(stream, destination->sink, error);
+        enum step step = stream->step(stream, recorder->sink, error);
         if (step == STEP_END || step == STEP_FAILED)
             return step == STEP_END;
 
@@ -349,15 +426,23 @@ static bool record_until_told(struct recorder *recorder, struct error *error)
     return true;
 }
 
-/* The time since the last call, or since the start, is that of the file that is being written. */
-static void end_span(struct recorder *recorder)
+static bool finish_file(struct recorder *recorder, bool ok, struct error *error)
 {
-    uint64_t now = time_now();
+    struct rotation *rotation = recorder->rotation;
+    struct destination *destination = &recorder->destination;
+    struct error later;
 
-    recorder->span.duration = now - recorder->span_start;
-    time_span_set(metadata_of(catalog_of(recorder)), recorder->span);
-    recorder->span = (struct time_span){time_of_day()};
-    recorder->span_start = now;
+    error = ok ? error : &later;
+    ok = (rotation ? rotation_finish_file(rotation, error)
+                   : destination_finish(destination, error)) &&
+         ok;
+    if (!ok && !has_content(recorder))
+        return false;
+
+    error = ok ? error : &later;
+    return (rotation ? rotation_publish_file(rotation, error)
+                     : destination_publish(destination, error)) &&
+           ok;
 }
 
 /* After a failure, whatever can still be saved is. The first error is the one to report. */
@@ -371,8 +456,7 @@ static bool finish(struct recorder *recorder, bool ok, struct error *error)
     end_span(recorder);
 
     bool can_take_more = !writer->is_full && !writer->is_broken;
-    ok =
-        capture->stop(capture, can_take_more ? destination->sink : NULL, ok ? error : &later) && ok;
+    ok = capture->stop(capture, can_take_more ? recorder->sink : NULL, ok ? error : &later) && ok;
     ok = ok || writer->is_full;
     if (ok && destination->trigger.has_fired)
         save_snapshot(recorder, -1);
@@ -384,10 +468,7 @@ static bool finish(struct recorder *recorder, bool ok, struct error *error)
     if (recorder->plan.capture.command && !recorder->children.is_running)
         metadata_put(metadata_of(catalog_of(recorder)),
                      exit_status_describe(recorder->children.status));
-    ok = destination_finish(destination, ok ? error : &later) && ok;
-    if (ok || has_content(recorder))
-        ok = destination_publish(destination, ok ? error : &later) && ok;
-    return ok;
+    return recorder->sink && finish_file(recorder, ok, error);
 }
 
 bool recorder_run(struct recorder *recorder, struct error *error)
@@ -424,6 +505,7 @@ int recorder_wait(struct recorder *recorder)
 void recorder_free(struct recorder *recorder)
 {
     destination_free(&recorder->destination);
+    rotation_free(recorder->rotation);
     if (recorder->capture)
         recorder->capture->stream.close(&recorder->capture->stream);
     symbolizer_free(recorder->plan.capture.symbolizer);

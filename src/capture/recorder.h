@@ -5,6 +5,7 @@
 #include "capture/child_processes.h"
 #include "capture/coverage.h"
 #include "capture/destination.h"
+#include "capture/rotation/rotation.h"
 #include "capture/signals.h"
 #include "capture/source.h"
 #include "capture/syscall_stacks.h"
@@ -33,6 +34,7 @@ struct recorder_plan {
     const void *sampler_settings;            /* those of the source's sampler */
     struct capture_plan capture;
     struct destination_plan destination;
+    struct rotation_plan rotation;
 
     uint64_t delay;
     uint64_t duration;       /* from the end of the delay; 0 for no limit */
@@ -46,7 +48,9 @@ struct recorder {
     struct capture *capture;
     struct coverage coverage;
     struct syscall_stacks syscall_stacks;
-    struct destination destination;
+    struct destination destination; /* with --every, the current period's */
+    struct rotation *rotation;      /* or null */
+    struct sink *sink;              /* null if there is no file left to write */
     struct child_processes children;
     struct signals signals;
     int listener;

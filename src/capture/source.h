@@ -75,6 +75,16 @@ struct capture {
     /* Delivers everything that has happened so far. With `to_now`, open calls are timed to now. */
     bool (*flush)(struct capture *capture, struct sink *sink, bool to_now, struct error *error);
 
+    /* With --every, after a period's last flush: puts on record what stop() would. May be null. */
+    void (*end_period)(struct capture *capture);
+
+    /*
+     * Between two periods: lets go of what was only the last one's. At most once a second, there is
+     * a set of the functions that have long had no events, and it also lets go of whatever has
+     * ended; see catalog_reuse.h. Otherwise `idle` is null. May be null.
+     */
+    void (*forget)(struct capture *capture, const struct map *idle);
+
     /* Lets go of the target, and delivers the rest; to nobody, if the sink is null. */
     bool (*stop)(struct capture *capture, struct sink *sink, struct error *error);
 

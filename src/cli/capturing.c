@@ -94,6 +94,7 @@ static bool check(struct capturing *capturing, struct error *error)
         return error_set(error, ERROR_USAGE, "with %s, --args goes with --syscalls",
                          plan->source->name);
     return destination_check(&plan->destination, error) &&
+           rotation_check(&plan->rotation, &plan->destination, plan->source, error) &&
            plan->source->check(plan->settings, &plan->capture, error) &&
            (!sampler || sampler->check(plan->sampler_settings, &plan->capture, error));
 }
@@ -193,6 +194,10 @@ static int parse_and_run(struct capturing *capturing, const struct source *sourc
     command_add_options(&line, "Options of every source", capturing->options.specs,
                         capturing->options.settings);
     command_add_options(&line, NULL, capturing_options, capturing);
+    for (size_t i = 0; i < COUNT_OF(capturing->more_options); i++) {
+        const struct option_group *group = &capturing->more_options[i];
+        command_add_options(&line, group->title, group->specs, group->settings);
+    }
     command_add_options(&line, "Symbols", symbol_search_options, &capturing->images.search);
 
     int status = command_parse(&line, arguments, OPERANDS_ARE_COMMAND);

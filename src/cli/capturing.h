@@ -18,6 +18,8 @@ struct capturing {
     /* If this is set, the source may be left out. It is null by then if one was named. */
     struct automatic *automatic;
 
+    struct option_group more_options[2]; /* those that have specs follow the rest */
+
     struct recorder_plan plan;
     struct image_cache images;
     struct account account;

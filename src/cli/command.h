@@ -35,6 +35,7 @@ extern const struct command dump_command;
 extern const struct command export_command;
 extern const struct command import_command;
 extern const struct command info_command;
+extern const struct command push_command;
 extern const struct command record_command;
 extern const struct command replay_command;
 extern const struct command report_command;

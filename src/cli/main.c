@@ -8,10 +8,11 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &cc_command,     &record_command,  &control_command, &top_command,     &report_command,
-    &tree_command,   &callers_command, &slowest_command, &waits_command,   &annotate_command,
-    &diff_command,   &replay_command,  &info_command,    &dump_command,    &view_command,
-    &export_command, &import_command,  &bench_command,   &archive_command, &doctor_command,
+    &cc_command,     &record_command,  &control_command, &top_command,   &report_command,
+    &tree_command,   &callers_command, &slowest_command, &waits_command, &annotate_command,
+    &diff_command,   &replay_command,  &info_command,    &dump_command,  &view_command,
+    &export_command, &import_command,  &push_command,    &bench_command, &archive_command,
+    &doctor_command,
 };
 
 static void print_overview(FILE *file)

@@ -10,6 +10,8 @@ cli_files = files(
     'import.c',
     'info.c',
     'main.c',
+    'push.c',
+    'pushed_profile.c',
     'reading.c',
     'replay.c',
     'report.c',
@@ -37,6 +39,7 @@ if get_option('capture')
     'diff_recording.c',
     'digest.c',
     'doctor.c',
+    'period_files.c',
     'record.c',
     'top.c',
   )

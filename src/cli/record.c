@@ -2,6 +2,7 @@
 #include "cli/capturing.h"
 #include "cli/console.h"
 #include "cli/digest.h"
+#include "cli/period_files.h"
 #include "decode/table.h"
 #include "file/ring.h"
 #include "input/input.h"
@@ -12,6 +13,7 @@
 
 struct record_settings {
     struct capturing capturing;
+    struct period_files files;
     bool in_background;
     bool is_quiet;
 };
@@ -39,6 +41,16 @@ static const struct option_spec record_options[] = {
      "end the command with the recording; otherwise it runs on"},
     {"background", 0, OPTION_FLAG, SETTING(in_background), NULL, "return once it is recording"},
     {"quiet", 'q', OPTION_FLAG, SETTING(is_quiet), NULL, "print only warnings and errors"},
+    {0},
+};
+
+static const struct option_spec period_options[] = {
+    {"every", 0, OPTION_TIME, SETTING(capturing.plan.rotation.period), "TIME",
+     "start a new file this often, with the time in its name"},
+    {"keep", 0, OPTION_COUNT, SETTING(files.kept.limit), "N",
+     "delete all but the last N of the files that this recording writes"},
+    {"push", 0, OPTION_TEXT, SETTING(files.push.url), "URL",
+     "send each to a Pyroscope server, with any token in " PYROSCOPE_TOKEN_VARIABLE},
     {0},
 };
 
@@ -80,7 +92,7 @@ static char *describe_contents(const struct recorder *recorder)
     return events;
 }
 
-static void describe_recording(const struct recorder *recorder)
+static void describe_recording(const struct recorder *recorder, const struct period_files *files)
 {
     const struct writer *writer = &recorder->destination.writer;
     const struct child_processes *children = &recorder->children;
@@ -93,7 +105,10 @@ static void describe_recording(const struct recorder *recorder)
         message_free(&end);
     }
 
-    if (recorder->plan.destination.is_summary)
+    if (recorder->rotation)
+        console_say("wrote %s file%s, the last being %s", units_count(files->count).text,
+                    units_plural(files->count), files->last);
+    else if (recorder->plan.destination.is_summary)
         console_say("wrote a summary to %s (%s)", path, units_size(writer->size).text);
     else if (raw_decoder_find(recorder->plan.source->name) && !writer->event_count)
         console_say("wrote %s (%s), which is decoded when it is read", path,
@@ -116,13 +131,15 @@ static void advise_on_death(const struct recorder *recorder)
         console_say("%s", advice);
 }
 
-static int record_to_end(struct recorder *recorder, const struct record_settings *settings)
+static int record_to_end(struct recorder *recorder, struct record_settings *settings)
 {
     struct error error;
 
+    period_files_start(&settings->files, recorder->plan.destination.path);
     bool ok = recorder_run(recorder, &error);
+    period_files_finish(&settings->files, settings->is_quiet);
     if (ok && !settings->is_quiet)
-        describe_recording(recorder);
+        describe_recording(recorder, &settings->files);
     advise_on_death(recorder);
     if (recorder->destination.writer.is_full)
         console_say("%s reached --max-size, so the recording ended early",
@@ -130,7 +147,8 @@ static int record_to_end(struct recorder *recorder, const struct record_settings
     console_caveats(recorder->capture->stream.catalog);
     if (!ok)
         console_error(&error);
-    else if (settings->capturing.automatic && !settings->is_quiet && !settings->in_background)
+    else if (settings->capturing.automatic && !settings->is_quiet && !settings->in_background &&
+             !recorder->rotation)
         digest_print(recorder->plan.destination.path);
     return capturing_status(recorder, ok);
 }
@@ -142,8 +160,7 @@ static bool is_endless(const struct recorder_plan *plan)
 
 static int record(struct capturing *capturing)
 {
-    const struct record_settings *settings =
-        CONTAINER_OF(capturing, struct record_settings, capturing);
+    struct record_settings *settings = CONTAINER_OF(capturing, struct record_settings, capturing);
     const char *path = capturing->plan.destination.path;
     struct recorder recorder;
     struct error error;
@@ -151,6 +168,12 @@ static int record(struct capturing *capturing)
     if (settings->in_background && strcmp(path, "-") == 0) {
         error_set(&error, ERROR_USAGE, "--background needs a file to write");
         return command_misused(&record_command, &error);
+    }
+    if (!period_files_open(&settings->files, &capturing->plan, &error)) {
+        if (error.code == ERROR_USAGE)
+            return command_misused(&record_command, &error);
+        console_error(&error);
+        return RECORDING_FAILED;
     }
     if (settings->in_background && !background_enter(path, &error)) {
         console_error(&error);
@@ -178,11 +201,17 @@ static int run_record(char **arguments)
 {
     struct automatic automatic = {0};
     struct record_settings settings = {
-        .capturing = {&record_command, {NULL, record_options, &settings}, record, &automatic},
+        .capturing = {&record_command,
+                      {NULL, record_options, &settings},
+                      record,
+                      &automatic,
+                      {{"Continuous recording", period_options, &settings},
+                       {NULL, pyroscope_options, &settings.files.push}}},
     };
 
     settings.capturing.plan.destination.path = DEFAULT_RECORDING;
     int status = capturing_run(&settings.capturing, arguments);
+    period_files_free(&settings.files);
     automatic_free(&automatic);
     return status;
 }

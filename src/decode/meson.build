@@ -63,6 +63,7 @@ library_files += files(
   'perf/sideband.c',
   'perf/sideband_files.c',
   'perf/sideband_jit.c',
+  'perf/sideband_sweep.c',
   'perf/sideband_unnamed.c',
   'perf/stack.c',
   'perf/stack_ends.c',

@@ -12,6 +12,8 @@
 /* What one part's having is true of the sum. The sum has the rest only if every part has. */
 #define CONTAGIOUS (HAS_ESTIMATES | HAS_ARC_COSTS | HAS_INLINING | HAS_RESULTS)
 
+#define MOST_REPEATS 3
+
 /* The tracks of one kind that parts take turns with, and the costs of all that they stood for. */
 struct track_pool {
     id_list tracks;
@@ -41,6 +43,7 @@ struct merge {
     double weight;
     double usual_weight;
 
+    struct string_map warnings; /* how many parts have had each */
     struct string_map texts;
     struct string_map by_address;
     struct string_map by_name;
@@ -252,6 +255,20 @@ static void compare_rates(struct merge *merge)
     merge->weight = 0;
 }
 
+/* The many periods of one recording tend to have the same warnings. */
+static void adopt_warning(struct merge *merge, const struct message *warning)
+{
+    struct diagnostics *diagnostics = diagnostics_of(merge->stream.catalog);
+
+    if (++*string_map_at(&merge->warnings, warning->text) <= MOST_REPEATS)
+        diagnostics_add_warning(diagnostics,
+                                message_about_file(warning, merge->parts.names[merge->index]));
+    else
+        diagnostics_warn(diagnostics, "warning-repeated",
+                         "more files have this warning: {}{code:as}", warning->text, warning->code,
+                         "");
+}
+
 static void close_part(struct merge *merge)
 {
     struct catalog *ours = merge->stream.catalog;
@@ -266,8 +283,7 @@ static void close_part(struct merge *merge)
         diagnostics_add_gaps(diagnostics_of(ours), message_copy(&gap->cause), gap->remedy,
                              gap->count, gap->lost);
     vector_each(warning, &diagnostics_of(theirs)->warnings)
-        diagnostics_add_warning(diagnostics_of(ours),
-                                message_about_file(warning, merge->parts.names[merge->index]));
+        adopt_warning(merge, warning);
     vector_each(phase, &theirs->phases)
         catalog_add_phase(ours, phase);
     time_span_merge(metadata_of(ours), metadata_of(theirs));
@@ -403,6 +419,7 @@ static void close_merge(struct stream *stream)
     vector_free(&merge->modules);
     vector_free(&merge->builds);
     vector_free(&merge->wait_values);
+    string_map_free(&merge->warnings);
     string_map_free(&merge->texts);
     string_map_free(&merge->by_address);
     string_map_free(&merge->by_name);

@@ -46,6 +46,10 @@ void catalog_free(struct catalog *catalog)
     vector_free(&catalog->phases);
     vector_free(&catalog->track_changes);
     vector_free(&catalog->function_changes);
+    vector_free(&catalog->retired_modules);
+    vector_free(&catalog->retired_functions);
+    vector_free(&catalog->retired_threads);
+    vector_free(&catalog->retired_tracks);
     map_free(&catalog->threads_by_tid);
     diagnostics_free(diagnostics_of(catalog));
     message_list_free(&metadata_of(catalog)->entries);
@@ -58,7 +62,7 @@ uint32_t catalog_add_module(struct catalog *catalog, const struct module *module
     copy.path = text_copy(module->path);
 
     pthread_mutex_lock(&catalog->lock);
-    size_t id = vector_push(&catalog->modules, copy);
+    size_t id = catalog_place(&catalog->modules, &catalog->retired_modules, copy);
     pthread_mutex_unlock(&catalog->lock);
     return (uint32_t)id;
 }
@@ -70,7 +74,7 @@ uint32_t catalog_add_function(struct catalog *catalog, const struct function *fu
     copy.file = text_copy(function->file);
 
     pthread_mutex_lock(&catalog->lock);
-    size_t id = vector_push(&catalog->functions, copy);
+    size_t id = catalog_place(&catalog->functions, &catalog->retired_functions, copy);
     pthread_mutex_unlock(&catalog->lock);
     return (uint32_t)id;
 }

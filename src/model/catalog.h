@@ -98,7 +98,21 @@ struct catalog {
     /* For writers, which store only what has changed. */
     id_list track_changes; /* to a track, or to its thread */
     id_list function_changes;
+
+    /* Ids that are free to be used again; see catalog_reuse.h. */
+    id_list retired_modules;
+    id_list retired_functions;
+    id_list retired_threads;
+    id_list retired_tracks;
 };
+
+/* Puts an entry in a table, at a retired id if there is one, and returns its id. */
+#define catalog_place(table, retired, entry)                                                      \
+    ({                                                                                            \
+        size_t placed = (retired)->count ? (retired)->items[--(retired)->count] : (table)->count; \
+        *vector_reach(table, placed) = (entry);                                                   \
+        placed;                                                                                   \
+    })
 
 /* A catalog is always part of a struct recording, which these make and free whole. */
 struct catalog *catalog_create(void);

@@ -64,7 +64,7 @@ uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread
     struct thread copy = {thread->pid, thread->tid, text_copy(thread->name)};
 
     pthread_mutex_lock(&catalog->lock);
-    size_t id = vector_push(&catalog->threads, copy);
+    size_t id = catalog_place(&catalog->threads, &catalog->retired_threads, copy);
     pthread_mutex_unlock(&catalog->lock);
     return (uint32_t)id;
 }
@@ -96,7 +96,7 @@ uint32_t catalog_add_track(struct catalog *catalog, struct track track, const st
         map_put(&catalog->threads_by_tid, thread->tid, 1 + (uint64_t)track.thread);
     catalog->threads.items[track.thread].kinds |= TRACK_BIT(track.type->kind);
 
-    uint32_t id = (uint32_t)vector_push(&catalog->tracks, track);
+    uint32_t id = (uint32_t)catalog_place(&catalog->tracks, &catalog->retired_tracks, track);
     vector_push(&catalog->track_changes, id);
     pthread_mutex_unlock(&catalog->lock);
     return id;

@@ -1,6 +1,7 @@
 library_files += files(
   'batcher.c',
   'catalog.c',
+  'catalog_reuse.c',
   'catalog_tracks.c',
   'detail.c',
   'diagnostics.c',

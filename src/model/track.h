@@ -71,12 +71,21 @@ struct track_type {
     double first_period;
 };
 
+/* Only a recording that is cut into periods follows this; see catalog_reuse.h. */
+enum track_life {
+    TRACK_IN_USE,
+    TRACK_ENDED,
+    TRACK_LONG_ENDED,
+    TRACK_RETIRED,
+};
+
 struct track {
     struct track_type *type;
     uint32_t thread; /* in the catalog; a processor that runs no known thread stands as one */
     bool is_of_processor;
     uint32_t processor;
     uint32_t probe_cost; /* for each event; 0 if not calibrated */
+    enum track_life life;
 };
 
 /* The tracks of an adaptive recording, where they are read as one profile. */

@@ -172,6 +172,13 @@ const char *path_base(const char *path)
     return slash ? slash + 1 : path;
 }
 
+size_t path_stem_length(const char *path)
+{
+    const char *dot = strrchr(path_base(path), '.');
+
+    return dot && dot != path_base(path) ? (size_t)(dot - path) : strlen(path);
+}
+
 char *path_directory(const char *path)
 {
     const char *slash = strrchr(path, '/');

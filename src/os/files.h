@@ -41,7 +41,10 @@ int file_open_temporary(struct error *error);
 /* What follows the last slash. */
 const char *path_base(const char *path);
 
-/* What precedes it, or ".", for the caller to free. */
+/* How long a path is without its last name's extension. */
+size_t path_stem_length(const char *path);
+
+/* What precedes the last slash, or ".", for the caller to free. */
 char *path_directory(const char *path);
 
 /* The file that the shell would run for this command, for the caller to free; or null. */

@@ -3,6 +3,7 @@ library_files += files(
   'compressed.c',
   'files.c',
   'heap.c',
+  'kept_files.c',
   'outfile.c',
   'safe_path.c',
   'sockets.c',

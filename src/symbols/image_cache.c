@@ -162,6 +162,32 @@ void image_cache_next_profile(struct image_cache *images, bool keeps_builds)
     images->profile++;
 }
 
+image_list image_cache_give_up_others(struct image_cache *images, const struct map *wanted)
+{
+    image_list others = {0};
+    size_t kept = 0;
+
+    vector_each(assignment, &images->assignments) {
+        if (map_get(wanted, (uintptr_t)assignment->image))
+            images->assignments.items[kept++] = *assignment;
+        else
+            free(assignment->module.path);
+    }
+    images->assignments.count = kept;
+
+    kept = 0;
+    vector_each(image, &images->found) {
+        if (*image == images->running_kernel || map_get(wanted, (uintptr_t)*image)) {
+            images->found.items[kept++] = *image;
+        } else {
+            map_remove(&images->last_uses, (uintptr_t)*image);
+            vector_push(&others, *image);
+        }
+    }
+    images->found.count = kept;
+    return others;
+}
+
 void image_cache_unload(struct image_cache *images, size_t count)
 {
     while (images->named.count > count)

@@ -53,6 +53,12 @@ void image_cache_unload(struct image_cache *images, size_t count);
  */
 void image_cache_next_profile(struct image_cache *images, bool keeps_builds);
 
+/*
+ * Forgets the images that it has found, but for those in a set of their addresses. Returns the
+ * forgotten ones, for the caller to close.
+ */
+image_list image_cache_give_up_others(struct image_cache *images, const struct map *wanted);
+
 /* Until the next profile, one of the cache's images counts as given, or no longer does. */
 void image_cache_give(struct image_cache *images, struct image *image, uint64_t bias);
 void image_cache_set_aside(struct image_cache *images, const struct image *image);

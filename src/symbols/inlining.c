@@ -130,6 +130,12 @@ void inlining_warn_of_no_effect(struct catalog *catalog, const struct track_type
                      track_kind_name(type->kind), why_no_effect(type));
 }
 
+void inlining_forget_chains(struct inlining *inlining)
+{
+    map_free(&inlining->known);
+    vector_free(&inlining->chains);
+}
+
 void inlining_free(struct inlining *inlining)
 {
     map_free(&inlining->known);

@@ -43,6 +43,9 @@ void inlining_declare(struct catalog *catalog);
 /* Says why tracks of this type have no inlined functions, and what to do. */
 void inlining_warn_of_no_effect(struct catalog *catalog, const struct track_type *type);
 
+/* For when ids of functions may have been given to others. */
+void inlining_forget_chains(struct inlining *inlining);
+
 void inlining_free(struct inlining *inlining);
 
 #endif

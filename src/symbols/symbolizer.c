@@ -199,7 +199,8 @@ uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *m
     struct image *image = image_cache_find(symbolizer->images, module, &error);
     if (!image)
         diagnostics_warn(diagnostics_of(symbolizer->catalog), "binary-missing",
-                         "{reason}; its functions are shown as addresses", error.cause);
+                         "{reason}; its functions are shown as addresses{path:as}", error.cause,
+                         module->path ? module->path : "", "");
     *known = 1 + (uint64_t)add_module(symbolizer, module, image);
     return (uint32_t)*known - 1;
 }
@@ -218,6 +219,33 @@ uint32_t symbolizer_module_of_image(struct symbolizer *symbolizer, const struct 
     else
         *slot_of_module(symbolizer, module) = 1 + (uint64_t)id;
     return id;
+}
+
+void symbolizer_forget(struct symbolizer *symbolizer, const struct map *modules,
+                       const struct map *functions)
+{
+    map_each(slot, functions) {
+        const struct function *function = &symbolizer->catalog->functions.items[slot->key - 1];
+        struct map *known = &vector_reach(&symbolizer->modules, function->module)->functions;
+
+        if (map_get(known, function->address) == slot->key) {
+            map_remove(known, function->address);
+            symbolizer->unnamed -= !function->name && symbolizer->unnamed;
+        }
+    }
+    string_map_remove_values(&symbolizer->inlined, functions);
+    vector_each(module, &symbolizer->modules)
+        map_remove_values(&module->inlined, functions);
+
+    map_each(slot, modules) {
+        struct named_module *module = vector_reach(&symbolizer->modules, slot->key - 1);
+        map_free(&module->functions);
+        map_free(&module->inlined);
+        *module = (struct named_module){0};
+    }
+    string_map_remove_values(&symbolizer->modules_by_file, modules);
+    string_map_remove_values(&symbolizer->modules_by_inode, modules);
+    map_remove_values(&symbolizer->modules_by_image, modules);
 }
 
 struct image *symbolizer_image(const struct symbolizer *symbolizer, uint32_t module)
@@ -276,8 +304,9 @@ static uint32_t find_function(struct symbolizer *symbolizer, uint32_t module, ui
     if (known)
         return (uint32_t)known - 1;
     if (symbolizer->catalog->functions.count + 1 >= MOST_FUNCTIONS ||
-        (!symbol && (++symbolizer->unnamed > MOST_UNNAMED || (!address && module == NO_MODULE))))
+        (!symbol && (symbolizer->unnamed >= MOST_UNNAMED || (!address && module == NO_MODULE))))
         return symbolizer_label(symbolizer, "[unknown]");
+    symbolizer->unnamed += !symbol;
 
     bool is_deferred = symbol && can_defer_lines(symbolizer, named->image);
     if (is_deferred || (symbol && symbolizer->is_shared && named->image->is_packaged))

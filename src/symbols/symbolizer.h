@@ -54,6 +54,10 @@ uint32_t symbolizer_module(struct symbolizer *symbolizer, const struct module *m
 uint32_t symbolizer_module_of_image(struct symbolizer *symbolizer, const struct module *module,
                                     struct image *image);
 
+/* Forgets modules and functions whose ids are about to be retired. Each set is of 1 + an id. */
+void symbolizer_forget(struct symbolizer *symbolizer, const struct map *modules,
+                       const struct map *functions);
+
 /* A module's image, or null. */
 struct image *symbolizer_image(const struct symbolizer *symbolizer, uint32_t module);
 

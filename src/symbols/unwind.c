@@ -435,15 +435,28 @@ static void free_expressions(struct rules *rules)
     vector_free(&rules->frame_address.expression);
 }
 
+static void free_tables(struct frame_tables *tables)
+{
+    if (!tables)
+        return;
+
+    map_each(address, &tables->by_address)
+        free_expressions((struct rules *)(uintptr_t)address->value);
+    map_free_with_values(&tables->by_address);
+    dwarf_cfi_end(tables->eh_frame);
+    dwarf_end(tables->dwarf);
+    free(tables);
+}
+
+void unwinder_forget(struct unwinder *unwinder, const struct image *image)
+{
+    free_tables(map_get_pointer(&unwinder->by_image, (uintptr_t)image));
+    map_remove(&unwinder->by_image, (uintptr_t)image);
+}
+
 void unwinder_free(struct unwinder *unwinder)
 {
-    map_each(image, &unwinder->by_image) {
-        struct frame_tables *tables = (struct frame_tables *)(uintptr_t)image->value;
-        map_each(address, &tables->by_address)
-            free_expressions((struct rules *)(uintptr_t)address->value);
-        map_free_with_values(&tables->by_address);
-        dwarf_cfi_end(tables->eh_frame);
-        dwarf_end(tables->dwarf);
-    }
-    map_free_with_values(&unwinder->by_image);
+    map_each(image, &unwinder->by_image)
+        free_tables((struct frame_tables *)(uintptr_t)image->value);
+    map_free(&unwinder->by_image);
 }

@@ -80,6 +80,9 @@ bool unwind_keeps_frame_pointer(struct unwinder *unwinder, const struct image *i
 /* An AArch64 return address without its authentication code. The pc tells what belongs there. */
 uint64_t unwind_strip_signature(uint64_t address, uint64_t pc);
 
+/* Before an image is closed. */
+void unwinder_forget(struct unwinder *unwinder, const struct image *image);
+
 void unwinder_free(struct unwinder *unwinder);
 
 #endif

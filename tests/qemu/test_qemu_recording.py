@@ -263,3 +263,12 @@ def test_the_example_job(sonde):
     os.rename("app", "before")
     firmware("-O1")
     run(job[0], "before", "app", env={**os.environ, "PATH": path}, status=3)
+
+
+def test_periods_add_up_to_the_whole(sonde):
+    command = user_program("thumb")
+    record(sonde, command)
+    record(sonde, command, "--every", "10ms")
+    periods = list(Path().glob("profile.*Z.sonde"))
+    assert named_selves(sonde, *periods) == named_selves(sonde)
+    assert sonde.calls(*periods) == sonde.calls()

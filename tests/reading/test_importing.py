@@ -31,6 +31,7 @@ def refusal(sonde, contents, *options):
     return sonde("report", save(contents), *options, status=1).stderr
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("source", TEXTS)
 def test_texts_as_people_save_them(sonde, source):
     text, expected = TEXTS[source]
@@ -58,6 +59,7 @@ def test_pprof_samples(sonde):
     assert sonde.report("input", "--thread", "back")["total"] == 10e6
 
 
+@pytest.mark.unsanitized
 def test_pprof_sample_types_that_sonde_has_no_unit_for(sonde):
     report = sonde.report(save(foreign.HEAP))
     assert (report["unit"], report["event"]) == ("events", "bytes of inuse_space")
@@ -182,6 +184,7 @@ def test_callgrind_that_is_cut_or_lacks_lines(sonde):
         sonde.report(save(foreign.CALLGRIND.replace("+2 40 5\n", ""))))
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("form", ["pprof", "folded", "callgrind"])
 @pytest.mark.parametrize("kind", ["calls", "samples"])
 def test_exports_come_back(sonde, form, kind):

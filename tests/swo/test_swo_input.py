@@ -147,3 +147,14 @@ def test_a_damaged_chunk_costs_only_itself(sonde):
     Path("profile.sonde").write_bytes(data)
     report = sonde.report()
     assert report["lost"] and abs(report["total"] + report["lost"] - 200000) <= 2
+
+
+def test_periods_are_decoded_as_they_are_recorded(sonde):
+    os.mkfifo("pipe")
+    recorder = sonde.start("record", "swo", "--input", "pipe", "--every", "10ms")
+    with open("pipe", "wb", buffering=0) as pipe:
+        for at in range(0, len(TRACE), 2777):
+            pipe.write(TRACE[at:at + 2777])
+            sonde("control", "profile.sonde", "snapshot")
+    assert recorder.wait() == 0
+    assert self_by_name(sonde.report(*Path().glob("profile.*Z.sonde"))) == ANSWER

@@ -150,6 +150,12 @@ static bool flush_calls(struct capture *capture, struct sink *sink, bool to_now,
     return true;
 }
 
+static void forget_in_calls(struct capture *capture, const struct map *idle)
+{
+    if (idle)
+        descendants_forget_ended(&calls_of(capture)->descendants);
+}
+
 static bool has_children(void)
 {
     siginfo_t info;
@@ -441,6 +447,7 @@ static struct capture *open_calls(const void *untyped, const struct capture_plan
         .now = now_of_calls,
         .pause = pause_calls,
         .flush = flush_calls,
+        .forget = forget_in_calls,
         .stop = stop_calls,
         .verify = verify_calls,
     };

@@ -316,6 +316,18 @@ void descendants_warn(const struct descendants *descendants, struct catalog *cat
                          evidence, reason);
 }
 
+void descendants_forget_ended(struct descendants *descendants)
+{
+    AUTO_FREE struct map named = procfs_find_ended(&descendants->names);
+    AUTO_FREE struct map delayed = procfs_find_ended(&descendants->delays);
+
+    map_each(thread, &named)
+        name_thread(descendants, (uint32_t)thread->key, NULL);
+    map_each(thread, &delayed)
+        map_remove(&descendants->delays, thread->key);
+    unrecorded_modules_forget_ended(&descendants->unrecorded);
+}
+
 void descendants_free(struct descendants *descendants)
 {
     preemptions_free(&descendants->preemptions);

@@ -51,6 +51,9 @@ void descendants_account(const struct descendants *descendants, struct catalog *
 /* At the end: warns if there is evidence that much was left in, and of unpatched programs. */
 void descendants_warn(const struct descendants *descendants, struct catalog *catalog);
 
+/* Forgets the threads and processes that have ended. Call it just after a flush. */
+void descendants_forget_ended(struct descendants *descendants);
+
 void descendants_free(struct descendants *descendants);
 
 #endif

@@ -96,6 +96,7 @@ static void free_calls(struct open_calls *calls)
 {
     vector_free(&calls->stack);
     map_free(&calls->innermost);
+    *calls = (struct open_calls){0};
 }
 
 /* Only a later call or return shows that the thread went on, and so that they were abandoned. */

@@ -1,9 +1,13 @@
 #include "capture/calls/unrecorded_modules.h"
 
 #include "capture/calls/instrumented.h"
+#include "capture/procfs.h"
 #include "os/time.h"
 
 #include <sys/stat.h>
+
+/* Fewer files without probes than this are worth remembering, as each has to be read. */
+#define MANY_FILES 1024
 
 struct loaded_file {
     char *path;
@@ -137,6 +141,37 @@ text_list unrecorded_modules_absent(const struct unrecorded_modules *unrecorded,
     }
     vector_sort(&paths, compare_paths);
     return paths;
+}
+
+static void forget_plain_files(struct unrecorded_modules *unrecorded)
+{
+    AUTO_FREE struct map plain = {0};
+
+    vector_each(slot, &unrecorded->files.entries) {
+        if (!((const struct loaded_file *)(uintptr_t)slot->value)->identity)
+            map_put(&plain, slot->value, true);
+    }
+    string_map_remove_values(&unrecorded->files, &plain);
+    map_each(file, &plain)
+        free((void *)(uintptr_t)file->key);
+}
+
+void unrecorded_modules_forget_ended(struct unrecorded_modules *unrecorded)
+{
+    AUTO_FREE struct map execs = procfs_find_ended(&unrecorded->execs);
+    AUTO_FREE struct map entries = procfs_find_ended(&unrecorded->entries);
+
+    map_each(process, &execs)
+        map_remove(&unrecorded->execs, process->key);
+    map_each(slot, &entries) {
+        struct module_use *entry = map_get_pointer(&unrecorded->entries, slot->key);
+        if (entry->was_announced && entry->announcements >= entry->execs) {
+            map_remove(&unrecorded->entries, slot->key);
+            free(entry);
+        }
+    }
+    if (unrecorded->files.entries.count > MANY_FILES)
+        forget_plain_files(unrecorded);
 }
 
 void unrecorded_modules_free(struct unrecorded_modules *unrecorded)

@@ -32,6 +32,9 @@ void unrecorded_modules_note_announced(struct unrecorded_modules *unrecorded, ui
 /* The paths of what was loaded before a time of time_now(), and not announced. Free the list. */
 text_list unrecorded_modules_absent(const struct unrecorded_modules *unrecorded, uint64_t before);
 
+/* Forgets the processes that have ended with nothing unrecorded, and files without probes. */
+void unrecorded_modules_forget_ended(struct unrecorded_modules *unrecorded);
+
 void unrecorded_modules_free(struct unrecorded_modules *unrecorded);
 
 #endif

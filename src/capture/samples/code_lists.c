@@ -18,6 +18,47 @@ struct listed_process {
 
 typedef VECTOR(struct listed_range) listed_range_list;
 
+/* Returns the first of so many free rows, or 0 if there is no room. */
+static uint32_t take_rows(struct code_lists *lists, size_t count)
+{
+    for (size_t i = 0; i < lists->holes.count; i++) {
+        struct row_range hole = lists->holes.items[i];
+        if (hole.count < count)
+            continue;
+
+        lists->holes.items[i] =
+            (struct row_range){hole.first + (uint32_t)count, hole.count - (uint32_t)count};
+        if (hole.count == count)
+            vector_remove(&lists->holes, i);
+        return hole.first;
+    }
+    if (count > MOST_ROWS - lists->used_rows)
+        return 0;
+
+    lists->used_rows += (uint32_t)count;
+    return lists->used_rows - (uint32_t)count;
+}
+
+void code_lists_forget_image(struct code_lists *lists, const struct image *image)
+{
+    uint64_t place = map_get(&lists->tables, (uintptr_t)image);
+    struct row_range freed = {(uint32_t)(place >> 32), (uint32_t)place};
+
+    map_remove(&lists->tables, (uintptr_t)image);
+    if (!freed.first || !freed.count)
+        return;
+
+    size_t index = vector_count_leading(hole, &lists->holes, hole->first < freed.first);
+    vector_insert(&lists->holes, index, freed);
+    for (size_t i = MIN(index + 1, lists->holes.count - 1); i >= MAX(index, 1); i--) {
+        struct row_range *before = &lists->holes.items[i - 1];
+        if (before->first + before->count == before[1].first) {
+            before->count += before[1].count;
+            vector_remove(&lists->holes, i);
+        }
+    }
+}
+
 /* The first row in the high half, and the count in the low. */
 static uint64_t table_of(struct code_lists *lists, const struct image *image)
 {
@@ -30,12 +71,10 @@ static uint64_t table_of(struct code_lists *lists, const struct image *image)
         rows[lists->used_rows++] = (struct unwind_row){0, {BASE_COMPLEX}};
 
     AUTO_FREE unwind_table table = unwind_table_of_image(image);
-    place = TABLE_OF_COPIES;
-    if (table.count <= MOST_ROWS - lists->used_rows) {
-        memcpy(rows + lists->used_rows, table.items, table.count * sizeof(*table.items));
-        place = (uint64_t)lists->used_rows << 32 | table.count;
-        lists->used_rows += (uint32_t)table.count;
-    }
+    uint32_t first = take_rows(lists, table.count);
+    place = first ? (uint64_t)first << 32 | table.count : TABLE_OF_COPIES;
+    if (first)
+        memcpy(rows + first, table.items, table.count * sizeof(*table.items));
     map_put(&lists->tables, (uintptr_t)image, place);
     return place;
 }
@@ -181,5 +220,6 @@ struct code_span code_lists_stale(const struct code_lists *lists, uint32_t pid, 
 void code_lists_free(struct code_lists *lists)
 {
     map_free(&lists->tables);
+    vector_free(&lists->holes);
     map_free_with_values(&lists->processes);
 }

@@ -10,6 +10,11 @@
 #include "decode/perf/sideband.h"
 
 /* Set the first three members, and leave the rest zero. */
+struct row_range {
+    uint32_t first;
+    uint32_t count;
+};
+
 struct code_lists {
     struct bpf_watcher *watcher;
     struct sideband *sideband;
@@ -18,6 +23,7 @@ struct code_lists {
     struct map tables;    /* by image, and so by build id: the first row and the count */
     struct map processes; /* by process id */
     uint32_t used_rows;
+    VECTOR(struct row_range) holes; /* among those, in order: rows that are free again */
     uint32_t used_ranges;
     uint32_t version;
     uint32_t oldest_version; /* the ranges of earlier lists may have been overwritten */
@@ -35,6 +41,9 @@ struct code_span {
     uint64_t end;
 };
 struct code_span code_lists_stale(const struct code_lists *lists, uint32_t pid, uint32_t version);
+
+/* Before an image that no process maps is closed: frees its rows. */
+void code_lists_forget_image(struct code_lists *lists, const struct image *image);
 
 void code_lists_free(struct code_lists *lists);
 

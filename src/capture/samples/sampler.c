@@ -313,6 +313,8 @@ static struct capture *open_sampler(const void *untyped, const struct capture_pl
         .now = sampling_now,
         .pause = pause_sampler,
         .flush = flush_sampler,
+        .end_period = sampling_end_period,
+        .forget = sampling_forget,
         .stop = stop_sampler,
     };
     sampling->ring_size =

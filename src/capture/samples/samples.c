@@ -143,6 +143,8 @@ static struct capture *open_samples(const void *untyped, const struct capture_pl
         .now = sampling_now,
         .pause = sampling_pause,
         .flush = sampling_flush,
+        .end_period = sampling_end_period,
+        .forget = sampling_forget,
         .stop = stop_samples,
     };
     sampling_start(sampling, &attributes, plan);

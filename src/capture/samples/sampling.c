@@ -3,6 +3,7 @@
 #include "capture/perf_event/running.h"
 #include "capture/samples/sampled_event.h"
 #include "capture/syscall_stacks.h"
+#include "decode/perf/sideband_sweep.h"
 #include "os/time.h"
 #include "os/workers.h"
 
@@ -295,6 +296,39 @@ bool sampling_flush(struct capture *capture, struct sink *sink, bool to_now, str
     if (waits)
         waits_catch_up(waits, until, to_now);
     return !waits || thread_states_check(&waits->states, error);
+}
+
+void sampling_end_period(struct capture *capture)
+{
+    translator_judge(&sampling_of(capture)->translator);
+}
+
+static void forget_code(struct sampling *sampling, const struct map *idle)
+{
+    struct sideband_sweep sweep = sideband_sweep(&sampling->translator.sideband, idle);
+
+    if (sweep.functions.count)
+        vector_free(&sampling->wait_stacks.roles);
+    vector_each(image, &sweep.images) {
+        unwinder_forget(&sampling->translator.stacks.unwinder, *image);
+        unwinder_forget(&sampling->wait_stacks.reader.unwinder, *image);
+        if (sampling->watch)
+            code_lists_forget_image(&sampling->watch->lists, *image);
+        image_close(*image);
+    }
+    map_free(&sweep.functions);
+    vector_free(&sweep.images);
+}
+
+void sampling_forget(struct capture *capture, const struct map *idle)
+{
+    struct sampling *sampling = sampling_of(capture);
+
+    translator_begin_period(&sampling->translator);
+    if (idle && sampling->waits)
+        thread_states_forget_outsiders(&sampling->waits->states);
+    if (idle)
+        forget_code(sampling, idle);
 }
 
 uint64_t sampling_period(const struct sampling *sampling)

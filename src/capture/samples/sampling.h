@@ -68,6 +68,8 @@ void sampling_pause(struct capture *capture, bool paused);
 void sampling_detach(struct sampling *sampling);
 
 uint64_t sampling_now(struct capture *capture);
+void sampling_end_period(struct capture *capture);
+void sampling_forget(struct capture *capture, const struct map *idle);
 
 /*
  * Empties the rings, and delivers what happened up to a time of time_now()'s. That must have

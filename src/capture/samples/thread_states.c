@@ -1,6 +1,7 @@
 #include "capture/samples/thread_states.h"
 
 #include "decode/perf/stack.h"
+#include "model/catalog_reuse.h"
 #include "model/stack_setter.h"
 
 /* One part in this many is a point of a share. */
@@ -122,6 +123,10 @@ struct watched_thread *thread_states_begin(struct thread_states *states, const s
                                            unsigned state, uint64_t time)
 {
     thread_states_end(states, task->tid, time);
+
+    uint64_t outsider = map_get(&states->outsiders, task->tid);
+    if (outsider)
+        catalog_end_track(states->catalog, (uint32_t)outsider - 1);
     map_remove(&states->outsiders, task->tid);
 
     uint32_t track =
@@ -212,6 +217,23 @@ uint32_t thread_states_track_of(struct thread_states *states, const struct threa
     if (track == NO_TRACK && (track = add_track(states, waker)) != NO_TRACK)
         map_put(&states->outsiders, waker->tid, 1 + (uint64_t)track);
     return track;
+}
+
+void thread_states_forget_outsiders(struct thread_states *states)
+{
+    map_each(outsider, &states->outsiders)
+        catalog_end_track(states->catalog, (uint32_t)outsider->value - 1);
+    map_free(&states->outsiders);
+
+    /* A wake-up that came while its thread still ran can wait for any time to be used. */
+    map_each(slot, &states->threads) {
+        struct wake_up *wake_up = &((struct watched_thread *)(uintptr_t)slot->value)->wake_up;
+        if (wake_up->track < states->catalog->tracks.count &&
+            states->catalog->tracks.items[wake_up->track].life == TRACK_LONG_ENDED) {
+            wake_up->track = NO_TRACK;
+            wake_up->stack.count = 0;
+        }
+    }
 }
 
 /* Once no event has contradicted it up to its time, what /proc said holds. */

@@ -80,6 +80,9 @@ void thread_states_run(struct thread_states *states, struct watched_thread *thre
 /* The track that stands for a waker. */
 uint32_t thread_states_track_of(struct thread_states *states, const struct thread *waker);
 
+/* Ends the tracks of wakers that are not watched. One that wakes again gets a new track. */
+void thread_states_forget_outsiders(struct thread_states *states);
+
 /* Puts on the tracks, as far as they have got, the states that have lasted at least so long. */
 void thread_states_catch_up(struct thread_states *states, uint64_t time, uint64_t shortest);
 

@@ -89,6 +89,8 @@ static struct capture *open_waits(const void *settings, const struct capture_pla
         .now = sampling_now,
         .pause = sampling_pause,
         .flush = sampling_flush,
+        .end_period = sampling_end_period,
+        .forget = sampling_forget,
         .stop = stop_waits,
     };
     sampling_start(sampling, &dummy, plan);

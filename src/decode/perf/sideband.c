@@ -63,24 +63,26 @@ static void end_task(struct sideband *sideband, uint32_t tid)
         remove_task(sideband, task);
 }
 
+void sideband_free_file(struct mapped_file *file)
+{
+    free(file->module.path);
+    free(file->other_path);
+    free(file->symbol);
+    message_free(&file->doubt);
+    free(file);
+}
+
 void sideband_free(struct sideband *sideband)
 {
     map_each(slot, &sideband->tasks)
         remove_task(sideband, (struct task *)(uintptr_t)slot->value);
-    vector_each(slot, &sideband->files.entries) {
-        struct mapped_file *file = (struct mapped_file *)(uintptr_t)slot->value;
-        free(file->module.path);
-        free(file->other_path);
-        free(file->symbol);
-        message_free(&file->doubt);
-        free(file);
-    }
+    vector_each(slot, &sideband->files.entries)
+        sideband_free_file((struct mapped_file *)(uintptr_t)slot->value);
 
     map_free(&sideband->tasks);
     map_free(&sideband->processes);
     string_map_free(&sideband->files);
     string_map_free(&sideband->jit.functions);
-    string_map_free(&sideband->kernel_symbols);
     vector_free(&sideband->kernel.mappings);
     if (!sideband->shares_symbolizer)
         symbolizer_free(sideband->symbolizer);
@@ -129,6 +131,7 @@ static struct mapped_file *file_of(struct sideband *sideband, const struct modul
         file->module = (struct module){text_copy(module->path), module->build_id};
         *slot = (uintptr_t)file;
     }
+    file->age = 0;
     return file;
 }
 
@@ -236,8 +239,7 @@ static void take_kernel_symbol(struct sideband *sideband, struct bytes body)
 
     if (!(flags & PERF_KSYMBOL_UNREGISTER)) {
         struct module module = {.path = kind == PERF_KSYMBOL_BPF ? "[bpf]" : "[trampolines]"};
-        mapping.file = file_of(sideband, &module,
-                               string_map_intern(&sideband->kernel_symbols, perf_text(body)));
+        mapping.file = file_of(sideband, &module, map_key_of_text(0, perf_text(body)));
         text_replace(&mapping.file->symbol, text_copy(perf_text(body)));
     }
     put_mapping(sideband, &sideband->kernel, mapping);

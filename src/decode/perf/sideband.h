@@ -23,6 +23,7 @@ struct mapped_file {
     char *symbol;      /* of code that the kernel made, such as a BPF program; or null */
     uint32_t function; /* 1 + that symbol's id in the catalog, or 0 */
 
+    unsigned age; /* sweeps since it was last mapped; see sideband_sweep.h */
     bool was_opened;
     struct message doubt; /* the warning, if `image` may not be what ran */
     uint32_t id;          /* in the catalog */
@@ -76,7 +77,6 @@ struct sideband {
     struct map tasks;     /* by thread id */
     struct map processes; /* their spaces, by process id */
     struct string_map files;
-    struct string_map kernel_symbols; /* of code that the kernel made: a version for each */
     uint64_t versions;
 
     struct address_space kernel; /* its modules; any other kernel address is the kernel's own */
@@ -112,6 +112,7 @@ struct named_address {
 void sideband_start(struct sideband *sideband, struct catalog *catalog, struct image_cache *images,
                     const struct perf_header *header);
 void sideband_free(struct sideband *sideband);
+void sideband_free_file(struct mapped_file *file);
 
 /* Names addresses with another's symbolizer, which must outlive the sideband. Call it first. */
 void sideband_share_symbolizer(struct sideband *sideband, struct symbolizer *symbolizer);

@@ -317,6 +317,7 @@ void sideband_jit_settle(struct sideband *sideband, struct jit_process *process)
     }
     sideband->jit.is_settling = false;
 
+    sideband->jit.awaited -= process->awaited.count;
     vector_free(&process->awaited);
     map_free(&process->awaited_by_address);
     for (int i = 0; i < JIT_FORMATS; i++) {

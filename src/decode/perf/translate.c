@@ -339,6 +339,36 @@ bool translator_run(struct translator *translator, struct perf_order *order, uin
     return translator_flush(translator, error);
 }
 
+void translator_judge(struct translator *translator)
+{
+    sideband_jit_finish(&translator->sideband);
+    sideband_warn_of_unnamed(&translator->sideband, &translator->unnamed,
+                             translator->samples - translator->earlier_samples);
+    if (has_inlined(translator))
+        inlining_judge(&translator->sideband.inlining,
+                       translator->sideband.header ? 1 : NOTABLE_LIVE_SAMPLES, "samples");
+    if (!translator->filter)
+        stack_ends_report(&translator->stacks.ends, translator->catalog,
+                          !translator->sideband.header, !translator->stacks.joins_chain);
+}
+
+void translator_begin_period(struct translator *translator)
+{
+    static const char *const codes[] = {"jit-names-doubtful", WARNING_CODE_UNNAMED,
+                                        "inlined-unknown", "stacks-truncated", "stacks-end-early"};
+
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        diagnostics_forget(diagnostics_of(translator->catalog), codes[i]);
+    metadata_remove(metadata_of(translator->catalog), METADATA_UNWOUND);
+
+    translator->earlier_samples = translator->samples;
+    translator->sideband.jit.uses = translator->sideband.jit.doubtful = 0;
+    map_free(&translator->unnamed);
+    map_free(&translator->sideband.inlining.samples);
+    stack_ends_free(&translator->stacks.ends);
+    translator->stacks.ends = (struct stack_ends){0};
+}
+
 bool translator_finish(struct translator *translator, struct sink *sink, struct error *error)
 {
     AUTO_FREE id_list tids = {0};
@@ -352,11 +382,7 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
     vector_each(tid, &tids)
         ok = ok && end_thread(translator, *tid, error);
 
-    sideband_jit_finish(&translator->sideband);
-    sideband_warn_of_unnamed(&translator->sideband, &translator->unnamed, translator->samples);
-    if (has_inlined(translator))
-        inlining_judge(&translator->sideband.inlining,
-                       translator->sideband.header ? 1 : NOTABLE_LIVE_SAMPLES, "samples");
+    translator_judge(translator);
 
     /* A full ring is told of with the next record that fits, if any; other losses only in sum. */
     if (translator->lost_in_all > translator->lost)
@@ -364,9 +390,6 @@ bool translator_finish(struct translator *translator, struct sink *sink, struct 
             diagnostics_of(translator->catalog),
             MESSAGE("perf-samples-lost", "the kernel dropped samples, and did not say when"),
             translator->loss_remedy, 1, translator->lost_in_all - translator->lost);
-    if (!translator->filter)
-        stack_ends_report(&translator->stacks.ends, translator->catalog,
-                          !translator->sideband.header, !translator->stacks.joins_chain);
     return ok;
 }
 

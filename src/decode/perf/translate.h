@@ -40,10 +40,11 @@ struct translator {
     uint64_t origin; /* the records' time that is 0 for the events */
     uint64_t time;   /* of the latest event */
     uint64_t samples;
-    uint64_t periods;     /* of all that were read, kept or not */
-    uint64_t exits;       /* of threads */
-    uint64_t lost;        /* as told where it happened */
-    uint64_t lost_in_all; /* as told at the end, which counts the same records again */
+    uint64_t earlier_samples; /* those before the current period */
+    uint64_t periods;         /* of all that were read, kept or not */
+    uint64_t exits;           /* of threads */
+    uint64_t lost;            /* as told where it happened */
+    uint64_t lost_in_all;     /* as told at the end, which counts the same records again */
 
     struct map unnamed; /* samples, by their function, where that had no name */
     struct map counts;  /* the last value read from each counter */
@@ -71,6 +72,12 @@ bool translator_take(struct translator *translator, const struct perf_record *re
 bool translator_take_sample(struct translator *translator, const struct perf_record *record,
                             const struct perf_sample *sample, struct error *error);
 bool translator_flush(struct translator *translator, struct error *error);
+
+/* Names what JIT code it can, and warns of poor names and stacks in the samples so far. */
+void translator_judge(struct translator *translator);
+
+/* Withdraws those warnings. The next ones will be of the samples from now on. */
+void translator_begin_period(struct translator *translator);
 
 /* Ends every thread, and sums up what was lost. */
 bool translator_finish(struct translator *translator, struct sink *sink, struct error *error);

@@ -1,0 +1,17 @@
+/* A file that sonde can read, as the pprof that is pushed for it. Any thread may make one. */
+#ifndef CLI_PUSHED_PROFILE_H
+#define CLI_PUSHED_PROFILE_H
+
+#include "base/bytes.h"
+#include "model/time_span.h"
+
+struct pushed_profile {
+    char *data; /* for the caller to free, whether or not making it succeeds */
+    size_t size;
+    struct time_span span; /* the present moment, if the file does not say */
+};
+
+/* Its threads are added together, as Pyroscope would make a series of each. */
+bool pushed_profile_make(struct pushed_profile *profile, const char *path, struct error *error);
+
+#endif
