@@ -148,6 +148,15 @@ def test_perf_script_fields(sonde):
         "clear_page": "[kernel]"}
 
 
+@pytest.mark.parametrize("fields", [
+    "+0x1a (/a (1)/app) ilen: 3 insn: 48 31 c2", " (/a (1)/app) insn: 48 31 c2",
+    "+0x1a (/a (1)/app) ABI:2    AX:0x1b8fc60    BX:0x0", "+0x1a (/a (1)/app)       1f3a9c040",
+    "+0x1a (/a (1)/app) 0x4011c7/0x4011b0/P/-/-/0  0x4011c7/0x4011b0/P/-/-/0"])
+def test_perf_script_fields_after_the_frame(sonde, fields):
+    report = sonde.report(save(f"app 7 10.5:  250 cpu-clock:  {0x4011c7:16x} f(int){fields}\n"))
+    assert column(report, "module") == {"f(int)": "app"}
+
+
 def test_perf_script_losses(sonde):
     report = sonde.report(save(foreign.SCRIPT + "dd 80/80 [000] 101.0: PERF_RECORD_LOST lost 9\n"))
     assert (report["gaps"], report["lost"]) == (1, 9)
@@ -176,6 +185,14 @@ def test_callgrind_cycles(sonde):
     assert column(report) == {"main": 1, "even": 10, "odd": 4, "leaf": 100}
     assert column(report, "calls")["even"] == 2
     assert column(report, "total") == {"main": 115, "even": 114, "odd": 4, "leaf": 100}
+
+
+@pytest.mark.parametrize("name", ["operator<(X, X)", "auto operator<< <int>(X&)",
+                                  "X::operator<=(X)", "<fn(u8) -> &'a T>::call"])
+def test_callgrind_callers_are_cut_off_operators(sonde, name):
+    report = sonde.report(save(f"creator: callgrind-3\nevents: Ir\nfn={name}'f(X)'main\n1 3\n"
+                               f"fn={name}'2'g\n1 4\ntotals: 7\n"))
+    assert column(report) == {name: 7}
 
 
 def test_callgrind_that_is_cut_or_lacks_lines(sonde):

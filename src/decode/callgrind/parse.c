@@ -84,18 +84,29 @@ static uint32_t take_name(struct callgrind_parser *parser, enum name_kind kind, 
     return number;
 }
 
+/* The length of `operator<<`, `->` or the like, whose signs are not brackets; or 0. */
+static size_t length_of_operator(const char *text)
+{
+    const char *signs = text_after(text, "operator");
+
+    if (signs)
+        return (size_t)(signs - text) + strspn(signs, "<=>-");
+    return text_after(text, "->") ? strlen("->") : 0;
+}
+
 /* Valgrind appends '2 for a level of recursion, and 'CALLER under --separate-callers. */
 static size_t length_without_context(const char *name)
 {
     size_t depth = 0;
     size_t length = 0;
 
-    for (; name[length] && (name[length] != '\'' || depth || !length); length++) {
+    while (name[length] && (name[length] != '\'' || depth || !length)) {
         depth += name[length] == '<' || name[length] == '(';
         depth -= depth && (name[length] == '>' || name[length] == ')');
+        length += MAX(length_of_operator(name + length), 1);
     }
 
-    /* An operator such as << leaves a bracket open. */
+    /* An expression in a template's arguments can still leave a bracket open. */
     const char *last = strrchr(name, '\'');
     bool has_level = last && last > name && last[1] && !last[1 + strspn(last + 1, "0123456789")];
     return !name[length] && has_level ? (size_t)(last - name) : length;

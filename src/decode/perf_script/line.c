@@ -5,6 +5,7 @@
 #include <ctype.h>
 
 #define HEXADECIMAL "0123456789abcdef"
+#define UNKNOWN_SYMBOL "[unknown]"
 #define LONGEST_ADDRESS 16
 #define PERIOD_WIDTH 10
 
@@ -217,6 +218,42 @@ static void cut_offset(char *symbol)
         *plus = '\0';
 }
 
+/* The end of `SYMBOL+0xOFFSET` or of `[unknown]`; or null. */
+static char *find_symbol_end(char *symbol)
+{
+    if (text_after(symbol, UNKNOWN_SYMBOL " "))
+        return symbol + strlen(UNKNOWN_SYMBOL);
+
+    for (char *plus = symbol; (plus = strstr(plus, "+0x")); plus++) {
+        char *digits = plus + strlen("+0x");
+        char *end = digits + strspn(digits, HEXADECIMAL);
+        if (end > digits && *end == ' ')
+            return end;
+    }
+    return NULL;
+}
+
+/* With no call chain, fields such as registers and branch stacks follow on the frame's line. */
+static void cut_later_fields(char *symbol)
+{
+    static const char *const labels[] = {" ABI:", " ilen: ", " insn: "};
+
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        char *label = strstr(symbol, labels[i]);
+        if (label)
+            *label = '\0';
+    }
+
+    char *end = find_symbol_end(symbol);
+    if (end && text_after(end, " (")) {
+        size_t depth = 1;
+        for (end += strlen(" ("); *end && depth; end++)
+            depth = depth + (*end == '(') - (*end == ')');
+    }
+    if (end && *end == ' ')
+        *end = '\0';
+}
+
 bool script_parse_frame(char *line, struct script_frame *frame)
 {
     struct script_word address = next_word(line);
@@ -224,6 +261,8 @@ bool script_parse_frame(char *line, struct script_frame *frame)
         return false;
 
     char *symbol = line_skip_blanks(address.end);
+    cut_later_fields(symbol);
+
     char *module = find_module(symbol);
     *frame = (struct script_frame){strtoull(address.start, NULL, 16)};
 
@@ -238,14 +277,18 @@ bool script_parse_frame(char *line, struct script_frame *frame)
     return true;
 }
 
-/* perf gives an address 16 columns, so it is the last number that has about so much room. */
+/*
+ * perf gives an address 16 columns, so it is the last number that has about so much room. But one
+ * that ends the line after a whole frame is the field phys_addr.
+ */
 bool script_parse_last_frame(char *rest, struct script_frame *frame)
 {
     char *found = NULL;
     char *before = rest;
 
     for (struct script_word word = next_word(rest); *word.start; word = next_word(word.end)) {
-        if (is_address(word) && word.end - before >= LONGEST_ADDRESS)
+        bool follows_frame = found && !*word.end && before[-1] == ')';
+        if (is_address(word) && word.end - before >= LONGEST_ADDRESS && !follows_frame)
             found = word.start;
         before = word.end;
     }
