@@ -152,6 +152,31 @@ static bool prepare_folders(struct paired_session *paired, struct error *error)
     return true;
 }
 
+/* For the caller to free. Runs count from 1. */
+static char *path_of_run(const struct paired_session *paired, enum side_index side, size_t run)
+{
+    if (paired->scratch)
+        return text_format("%s/%s.sonde", paired->scratch, side_names[side]);
+    return text_format("%s/%s/%05zu.sonde", paired->plan->folder, side_names[side], run);
+}
+
+/* The run may have hung, which the figures of the others cannot show. */
+static void leave_out_pair(struct paired_session *paired, enum side_index side, uint64_t began)
+{
+    size_t pairs = changes_runs(paired->diff);
+    AUTO_FREE char *partner = path_of_run(paired, !side, pairs + 1);
+
+    /* `--paired` refuses folders that do not match. */
+    unlink(partner);
+    if (pairs)
+        diff_warn(paired->diff,
+                  MESSAGE("run-unfinished",
+                          "the last run of the command {side} was ended unfinished after "
+                          "{nanoseconds:time}, and its pair is left out",
+                          side_names[side], time_now() - began),
+                  "if its other runs were much shorter, it may have hung");
+}
+
 static enum run_ending run_side(struct paired_session *paired, enum side_index side,
                                 struct error *error)
 {
@@ -159,10 +184,7 @@ static enum run_ending run_side(struct paired_session *paired, enum side_index s
     size_t runs = paired->diff->sides[side].runs;
     AUTO_FREE char *subject =
         text_format("the command %s, %s,", side_names[side], plan->commands.items[side]);
-    AUTO_FREE char *path =
-        paired->scratch
-            ? text_format("%s/%s.sonde", paired->scratch, side_names[side])
-            : text_format("%s/%s/%05zu.sonde", plan->folder, side_names[side], runs + 1);
+    AUTO_FREE char *path = path_of_run(paired, side, runs + 1);
     struct recorded_run run = {
         .recorder = &paired->recorder,
         .command = &paired->commands[side],
@@ -176,8 +198,12 @@ static enum run_ending run_side(struct paired_session *paired, enum side_index s
 
     for (size_t attempt = 1; ending == RUN_RECORDED && paired->diff->sides[side].runs == runs;
          attempt++) {
+        uint64_t began = time_now();
+
         paired->repeats += attempt > 1;
         ending = recorded_run(&run, error);
+        if (ending == RUN_CUT_SHORT)
+            leave_out_pair(paired, side, began);
         if (ending == RUN_RECORDED &&
             !plan->add_run(plan->context, side, path, attempt == MOST_ATTEMPTS, error))
             ending = RUN_FAILED;

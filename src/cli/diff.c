@@ -364,6 +364,7 @@ static bool show_diff(struct reading *reading, void *untyped, struct error *erro
                            : read_sides(settings, view.names, error);
     if (ok) {
         changes_check_sides(&settings->diff);
+        gate_check_totals(gate, &settings->diff);
         outcome = gate_judge(gate, &settings->diff);
         formats[settings->format](&view, &reading->output);
     }

@@ -238,6 +238,31 @@ def test_what_cannot_be_judged_does_not_pass(diff):
     assert "need --run" in diff("a", "b", "--duration", "1s", status=2).stderr
 
 
+def test_a_gate_on_totals_needs_stacks(sonde):
+    graph = "events: Ir\nfn=main\n1 10\n{}fn=parse\n1 {}\n"
+    Path("stacks").write_text(graph.format("cfn=parse\ncalls=1 1\n1 90\n", 90))
+    Path("flat").write_text(graph.format("", 900))
+    main = ["--function", "main", "--fail-above", 5]
+
+    assert "only some runs have stacks" in sonde("diff", "stacks", "flat", *main, status=3).stderr
+    assert "not what it calls" in sonde("diff", "flat", "flat", *main).stderr
+    assert "from a call graph" in sonde("diff", "stacks", "stacks", *main).stderr
+    assert "cannot be compared" in sonde("diff", "stacks", "flat").stderr
+    for name in ("flat", "stacks"):
+        assert not sonde("diff", name, name, *main, "--measure", "self").stderr
+
+
+def test_counts_that_agree_only_when_trimmed_are_not_exact(sonde):
+    for side in "ab":
+        Path(side).mkdir()
+        for number in range(5):
+            count = 900 if (side, number) == ("b", 2) else 100
+            Path(f"{side}/{number}").write_text(f"events: Ir\nfn=main\n1 {count}\n")
+
+    assert "exact  " in sonde("diff", "a", "a", "--paired", "--fail-above", 0).stdout
+    assert "exact  " not in sonde("diff", "a", "b", "--paired", "--fail-above", 0).stdout
+
+
 def test_rows_are_corrected_for_their_number(diff):
     write_samples("a", parse=400, emit=400, main=400)
     write_samples("b", parse=460, emit=400, main=400)

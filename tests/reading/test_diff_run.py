@@ -115,15 +115,18 @@ def test_the_time_limit_ends_a_command_that_hangs(compare):
 
 
 def test_an_interrupt_ends_the_run_and_shows_what_is_known(sonde, compare):
+    """It comes in the second half of a pair, so the first half has to be left out too."""
     Path("side").write_text("./app; echo >>runs\n"
-                            "if [ $(wc -l <runs) = 3 ]; then echo $$ >pid; exec sleep 1000; fi\n")
+                            "if [ $(wc -l <runs) = 4 ]; then echo $$ >pid; exec sleep 1000; fi\n")
     process = sonde.start("diff", "--run", "sh side", "--run", "sh side", "--record", "calls",
-                          *PATIENT)
-    wait_until(lambda: Path("pid").exists() and Path("pid").read_text(), "the third run began")
+                          "--save", "kept", *PATIENT)
+    wait_until(lambda: Path("pid").exists() and Path("pid").read_text(), "the fourth run began")
     process.send_signal(signal.SIGTERM)
-    output, _ = process.communicate(timeout=PATIENCE)
+    output, errors = process.communicate(timeout=PATIENCE)
 
     assert process.returncode == 128 + signal.SIGTERM and "Ran 1 pair in" in output
+    assert "was ended unfinished after" in errors
+    assert os.listdir("kept/before") == os.listdir("kept/after") == ["00001.sonde"]
     wait_until(lambda: not os.path.exists(f"/proc/{int(Path('pid').read_text())}/cwd"), "it ended")
 
 

@@ -24,6 +24,13 @@ bool changes_times_differ(const struct diff *diff)
     return changes_are_adaptive(diff) && count_sampled_runs(diff) && !changes_are_sampled(diff);
 }
 
+bool changes_stacks_differ(const struct diff *diff)
+{
+    size_t flat = diff->sides[SIDE_BASE].flat_runs + diff->sides[SIDE_TEST].flat_runs;
+
+    return flat && flat < diff->sides[SIDE_BASE].runs + diff->sides[SIDE_TEST].runs;
+}
+
 static void check_counted(struct diff *diff)
 {
     size_t count = 0;
@@ -56,6 +63,11 @@ void changes_check_sides(struct diff *diff)
         diff_warn(diff,
                   MESSAGE("times-differ", "some runs have processor time from samples, and others "
                                           "elapsed time from probes, so only their calls compare"),
+                  "record every run the same way");
+    if (changes_stacks_differ(diff))
+        diff_warn(diff,
+                  MESSAGE("stacks-differ", "some runs have stacks and others have none, so the "
+                                           "totals of functions cannot be compared"),
                   "record every run the same way");
     if (changes_rates_differ(diff))
         diff_warn(diff, MESSAGE("rates-differ", "the sides were sampled at different rates"),
@@ -157,7 +169,8 @@ struct interval changes_bounds(struct difference change)
 {
     double low = change.added - change.margin;
 
-    return (struct interval){low < -change.base ? -change.base : low, change.added + change.margin};
+    return (struct interval){low < -change.base ? 0 - change.base : low,
+                             change.added + change.margin};
 }
 
 const char *changes_verdict(struct difference change)

@@ -19,6 +19,9 @@ bool changes_times_differ(const struct diff *diff);
 /* Whether the sides' samples stand for such different amounts that their counts do not compare. */
 bool changes_rates_differ(const struct diff *diff);
 
+/* Whether some runs have stacks and others have none, so that functions' totals do not compare. */
+bool changes_stacks_differ(const struct diff *diff);
+
 /* Whether every run knows how often the function was called. */
 bool changes_know_calls(const struct diff *diff, const struct diff_row *row);
 

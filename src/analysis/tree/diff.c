@@ -239,6 +239,13 @@ bool diff_run_is_complete(const struct catalog *catalog)
            exit_status_of(metadata_of(catalog)) != COMMAND_CRASHED;
 }
 
+/* System calls and handlers are timed whole, with or without stacks. */
+static bool lacks_callees(const struct track_type *type)
+{
+    return (type->capabilities & (HAS_STACKS | HAS_INLINING)) != HAS_STACKS &&
+           type->kind != TRACK_SYSCALLS && type->kind != TRACK_INTERRUPTS;
+}
+
 bool diff_add(struct diff *diff, enum side_index side, const struct profile *profile,
               const text_list *repeated, const char *path, struct error *error)
 {
@@ -266,6 +273,8 @@ bool diff_add(struct diff *diff, enum side_index side, const struct profile *pro
     ours->incomplete_runs += !diff_run_is_complete(catalog);
     ours->sampled_runs += track_type_is_sampled(type) != 0;
     ours->counted_runs += (type->capabilities & HAS_CALL_COUNTS) != 0;
+    ours->flat_runs += lacks_callees(type);
+    ours->estimated_runs += (type->capabilities & HAS_ESTIMATES) != 0;
     ours->adaptive_runs += profile->is_adaptive;
     diff->timed_unit = profile_call_unit(profile);
     ours->samples += (double)profile->samples;

@@ -37,7 +37,9 @@ struct diff_side {
     size_t runs;
     size_t incomplete_runs; /* or crashed */
     size_t sampled_runs;
-    size_t counted_runs; /* which know their calls */
+    size_t counted_runs;   /* which know their calls */
+    size_t flat_runs;      /* which have no stacks, so that a function's total is its self */
+    size_t estimated_runs; /* whose totals are worked out from a call graph */
     size_t adaptive_runs;
     size_t repeated_runs;
     double repetitions; /* summed over those */

@@ -23,6 +23,11 @@ static bool is_on_counts(const struct gate *gate, const struct diff *diff)
     return gate->measure == GATE_ON_CALLS || changes_count_instructions(diff);
 }
 
+static bool includes_callees(const struct gate *gate)
+{
+    return gate->functions.count && gate->measure != GATE_ON_SELF && gate->measure != GATE_ON_CALLS;
+}
+
 static double percent_of(double amount, double base)
 {
     return base > 0 ? 100 * amount / base : amount > 0 ? INFINITY : 0;
@@ -93,7 +98,11 @@ static struct gate_row judge_spreads(const struct gate *gate, const struct diff 
 
     if (is_count && changes_runs(diff) == 1 && !diff->is_paired)
         row.change.margin = 0;
-    row.is_exact = is_count && row.change.margin == 0;
+
+    /* Trimming can also leave no margin, by dropping the runs that differ. */
+    row.is_exact = is_count && row.change.margin == 0 &&
+                   spread_is_constant(&spreads[SIDE_BASE], changes_runs(diff)) &&
+                   spread_is_constant(&spreads[SIDE_TEST], changes_runs(diff));
     row.growth = percent_of(row.change.added, row.change.base);
     row.bounds =
         row.is_exact ? (struct interval){row.growth, row.growth} : bounds_of(diff, row.change);
@@ -239,6 +248,9 @@ static const char *general_obstacle(const struct gate *gate, const struct diff *
         return "counts of samples at different rates cannot pass --fail-above";
     if (is_on_time && changes_times_differ(diff))
         return "sampled and elapsed times together cannot pass --fail-above";
+    if (includes_callees(gate) && changes_stacks_differ(diff))
+        return "only some runs have stacks, so a function's total cannot pass --fail-above: use "
+               "--measure self";
     if (is_on_time && diff->sides[SIDE_TEST].total.sum <= 0)
         return "there is nothing in the side after, so it cannot pass --fail-above";
     return NULL;
@@ -286,6 +298,25 @@ struct gate_outcome gate_judge(const struct gate *gate, const struct diff *diff)
             outcome.runs_needed = MAX(outcome.runs_needed, row->runs_needed);
     }
     return outcome;
+}
+
+void gate_check_totals(const struct gate *gate, struct diff *diff)
+{
+    const struct diff_side *sides = diff->sides;
+    if (!includes_callees(gate) || changes_stacks_differ(diff))
+        return;
+
+    if (sides[SIDE_BASE].flat_runs)
+        diff_warn(diff,
+                  MESSAGE("gate-without-stacks", "the runs have no stacks, so the gate sees only "
+                                                 "each function's own code, and not what it calls"),
+                  "record stacks, or name its callees with --function too");
+    else if (sides[SIDE_BASE].estimated_runs || sides[SIDE_TEST].estimated_runs)
+        diff_warn(diff,
+                  MESSAGE("gate-on-estimates",
+                          "totals are worked out from a call graph, so the gate can miss a change "
+                          "in what a function calls, above all under mutual recursion"),
+                  "--measure self, and a gate on the whole program, need no estimates");
 }
 
 void gate_outcome_free(struct gate_outcome *outcome)

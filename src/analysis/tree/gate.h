@@ -52,6 +52,9 @@ struct gate_outcome {
 struct gate_outcome gate_judge(const struct gate *gate, const struct diff *diff);
 void gate_outcome_free(struct gate_outcome *outcome);
 
+/* After the last run: warns if the totals that the gate judges may lack the time of callees. */
+void gate_check_totals(const struct gate *gate, struct diff *diff);
+
 /* Half the width of the widest interval, in percent. Infinite if one is missing. */
 double gate_margin(const struct gate_outcome *outcome);
 
