@@ -181,6 +181,22 @@ def test_a_selection_filters_the_other_tabs(sonde, any_page):
     assert page.frames()[1] == [("main", 80), ("serve", 20)]
 
 
+def test_a_selection_does_not_count_the_pieces_of_a_call(page):
+    """As when an RTOS switches tasks, `task` leaves the stack and comes back within one call."""
+    scene = scenes.Scene()
+    scene.thread("switched")
+    scene.enter("task")
+    scene.call("work", 2 * MS)
+    scene.event(scenes.SUSPEND, after=3 * MS)
+    scene.enter("task", kind=scenes.RESUME)
+    scene.leave(3 * MS)
+    page.open(scene.save())
+    page.run("location.hash = 'functions?select=0..8000000'")
+    page.wait_for("#scope-part", "8.00 ms")
+    assert [row[4:7] for row in page.table("#functions-rows")] == [["–", "–", "–"],
+                                                                   ["1", "2.00 ms", "2.00 ms"]]
+
+
 def test_an_approximate_selection_says_so_and_gives_the_command(sonde, page, crowd):
     page.open(crowd, "--thread", "bus?", "--time", "..40ms")
     assert page.text("#verdict").startswith("Filtered: --thread 'bus?' --time ..40ms")

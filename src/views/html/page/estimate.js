@@ -13,6 +13,22 @@ function emptyPath(id) {
   return {id, total: 0, calls: 0, children: new Map()};
 }
 
+/**
+ * The functions that have more spans than calls. A task switch cuts a call into pieces, and a call
+ * that began before the recording is a piece too. Pieces tell nothing of counts or of lengths.
+ */
+const functionsInPieces = lazy(() => {
+  const spare = whole.rows.map(row => row && row.calls || 0);
+
+  for (const spans of pageTracks().flatMap(lanes => lanes[LANE.frames])) {
+    for (const {id, kind, count} of spans) {
+      if (count === 1 && kind < KIND.interrupt)
+        spare[id]--;
+    }
+  }
+  return new Set(spare.flatMap((calls, id) => calls < 0 ? id : []));
+});
+
 class Estimate {
   /**
    * @param {TimelineData} timeline
@@ -89,7 +105,7 @@ class Estimate {
     }
     if (span.kind === KIND.sampled)
       this.isSampled = true;
-    else if (isInside && span.count === 1)
+    else if (isInside && span.count === 1 && !functionsInPieces().has(span.id))
       reach(this.calls, span.id, () => []).push({...span, latency: amount});
   }
 
@@ -177,13 +193,17 @@ class Estimate {
 
   /** The ways in which the figures differ from those that reading the recording would give. */
   doubts() {
-    const {report} = whole;
+    const {report, detail} = whole;
+    const holes = pageTracks().flatMap(lanes => lanes.slice(LANE.marks + 1, LANE.states).flat(2));
 
     return [
       this.isMerged && `${formatShare(this.mergedTime, this.total)} of the time is in merged ` +
         "spans, which count as their longest call and lack their callees",
       this.isSampled && "sampled frames count for their length on the timeline",
-      report.subtracted > 0 && "the probes' cost is left in",
+      report.subtracted > 0 ? "the probes' cost is left in" :
+        detail.cost && "the recorder's own time is left in",
+      holes.some(hole => hole.count > 1 && touches(this.time, hole)) &&
+        "short gaps, pauses or preemptions are left in",
       report.adaptive && "only timed calls are counted",
       report.track === "states" && "waits are left out of the flame graph and the table",
       !this.timeline.has_all_frames && "the timeline lacks some threads or deep frames",
@@ -193,11 +213,11 @@ class Estimate {
 
   profile() {
     const histograms = [...this.calls].map(([id, calls]) => this.addLatencies(id, calls));
+    const lacksCalls = (/** @type {?number} */ id) =>
+      this.isMerged || this.isSampled || functionsInPieces().has(Number(id));
 
-    if (this.isMerged || this.isSampled) {
-      this.rows.forEach(row => row.calls = null);
-      this.links.forEach(link => link[2] = 0);
-    }
+    this.rows.forEach((row, id) => row.calls = lacksCalls(id) ? null : row.calls);
+    this.links.forEach(link => link[2] = lacksCalls(link[1]) ? 0 : link[2]);
     return new Profile({
       report: {...whole.report, unit: this.timeline.unit, total: this.total, samples: null,
         adaptive: null, functions: this.rows, interrupts: this.handlers()},

@@ -50,7 +50,8 @@ function findCalls(reference, among) {
   const [name] = reference.split("\t");
   if (among === "runs") {
     const runs = pagePhases().flat().filter(span => span.name === name);
-    return {spans: runs, label: `Runs of ${name}`, total: 0};
+    const phase = whole.report.phases.find(each => printable(each.name) === name);
+    return {spans: runs, label: name, total: phase ? phase.count : 0};
   }
 
   const id = shown.idOf(reference);
@@ -132,8 +133,8 @@ const matches = {
     const isPartial = length < this.total;
     const place = this.index() < 0 ? "" :
       `${formatCount(this.index() + 1)} of ${formatCount(length)}${isPartial ? " kept" : ""}`;
-    const label = state.among && this.total ? `${this.label}: ${counted(this.total, "call")}` :
-      this.label;
+    const total = counted(this.total, state.among === "runs" ? "run" : "call");
+    const label = state.among && this.total ? `${this.label}: ${total}` : this.label;
     const lack = state.among && !length ? "none is kept in the page" : "";
 
     byId("matches").hidden = !this.label;

@@ -64,7 +64,7 @@ class RequestQueue {
     });
 
     this.isBusy = false;
-    if (this.wanted && this.wanted !== sent)
+    if (this.wanted && this.wanted.request !== sent.request)
       this.send(this.wanted);
     this.changed();
   }

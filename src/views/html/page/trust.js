@@ -10,7 +10,8 @@ function verdict() {
   const {report} = trusted();
   const filters = [filterText(), ...scope.options()].join(" ").trim();
   const part = filters ? ` It shows only what passes ${filters}.` : "";
-  const mark = !scope.isExact ? "Approximate" : filters ? "Filtered" : "";
+  const mark =
+    scope.isLoading ? "Still reading" : !scope.isExact ? "Approximate" : filters && "Filtered";
   const besides = mark ? `${mark} · ` : "";
 
   if (!report.complete) {
