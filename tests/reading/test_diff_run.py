@@ -83,6 +83,7 @@ def test_a_misspelt_function_ends_it_early(compare):
     result = compare("./app", "./app", "--record", "calls", "--function", "laef", "--fail-above",
                      1000, status=3)
     assert "did you mean leaf?" in result.stderr and "Ran 6 pairs" in result.stdout
+    assert "stopped because the gate cannot be judged" in result.stdout
 
 
 def test_a_command_that_fails(compare):

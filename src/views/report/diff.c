@@ -71,9 +71,11 @@ char *diff_describe_session(const struct diff_view *view)
     const struct diff_session *session = view->session;
     size_t pairs = changes_runs(view->diff);
     double margin = gate_margin(view->outcome);
+    bool is_hopeless = session->stopped_by == STOP_AT_VERDICT && view->outcome->obstacle;
+    const char *reason =
+        is_hopeless ? "because the gate cannot be judged" : stop_reasons[session->stopped_by].text;
     char *text = text_format("Ran %zu pair%s in %s, and stopped %s.", pairs, units_plural(pairs),
-                             units_time((double)session->elapsed).text,
-                             stop_reasons[session->stopped_by].text);
+                             units_time((double)session->elapsed).text, reason);
 
     if (isfinite(margin) && margin > session->precision)
         text_replace(&text, text_format("%s The margin is %.1f%%; the goal was %g%%.", text, margin,
