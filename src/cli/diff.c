@@ -2,8 +2,8 @@
 
 #include "cli/console.h"
 #include "cli/diff_recording.h"
+#include "cli/diff_side.h"
 #include "cli/reading.h"
-#include "views/render/trust.h"
 #include "views/report/diff_gate.h"
 
 #include <dirent.h>
@@ -149,34 +149,11 @@ static bool check_diff(void *untyped, struct error *error)
            check_running(settings, error);
 }
 
-/* A range of time is compared as it is. */
-static bool is_repeated(const struct stream *stream, const struct filter *filter)
-{
-    return (stream->choice.type->capabilities & HAS_REPETITIONS) && stream->catalog->phases.count &&
-           !filter->time.end;
-}
-
-/* A repetition that was cut short is left out, as it lies in no phase. */
-static bool open_run(struct pass *pass, struct reading *reading, struct filter *filter,
-                     struct error *error)
-{
-    static char *every_phase[] = {(char *)"*"};
-
-    if (!pass_open(pass, reading, filter, 0, error))
-        return false;
-
-    if (!is_repeated(pass->stream, filter) || filter->phases.count ||
-        !(pass->stream->choice.type->capabilities & HAS_TIMELINE))
-        return true;
-
-    pass_free(pass);
-    filter->phases = (text_list){every_phase, COUNT_OF(every_phase)};
-    return pass_open(pass, reading, filter, 0, error);
-}
-
 /* Runs of one command would all say the same, and a gate on calls leaves out the sampler itself. */
-static bool is_worth_saying(const struct diff_settings *settings, const char *code)
+static bool is_worth_saying(const void *untyped, const char *code)
 {
+    const struct diff_settings *settings = untyped;
+
     if (!runs_commands(settings))
         return true;
     if (settings->gate.measure == GATE_ON_CALLS && !settings->running.source &&
@@ -185,43 +162,19 @@ static bool is_worth_saying(const struct diff_settings *settings, const char *co
     return !diff_has_warning(&settings->diff, code);
 }
 
-static void pass_on_warnings(struct diff_settings *settings, const struct catalog *catalog,
-                             const char *name)
-{
-    struct diff *diff = &settings->diff;
-    caveat_list caveats = trust_caveats(catalog);
-
-    vector_each(caveat, &caveats) {
-        if (is_worth_saying(settings, caveat->message.code))
-            diff_warn(diff, message_about_file(&caveat->message, name), caveat->remedy);
-    }
-    if (is_worth_saying(settings, "command-failed"))
-        diff_warn_of_exit(diff, catalog, name);
-    trust_free_caveats(&caveats);
-}
-
 static bool add_run(struct diff_settings *settings, enum side_index side, const char *path,
                     bool keeps_incomplete, struct error *error)
 {
-    struct reading *reading = settings->reading;
-    const char *name = runs_commands(settings) ? settings->running.commands.items[side] : path;
-    struct filter filter = reading->input.filter;
-    struct pass pass = {0};
+    struct diff_side_plan plan = {
+        .side = side,
+        .name = runs_commands(settings) ? settings->running.commands.items[side] : path,
+        .skips_incomplete = !keeps_incomplete,
+        .is_worth_saying = is_worth_saying,
+        .context = settings,
+    };
 
-    input_switch_to(&reading->input, path);
-    bool ok =
-        open_run(&pass, reading, &filter, error) && pass_fold(&pass, reading, GROUP_NOTHING, error);
-
-    if (ok && (keeps_incomplete || diff_run_is_complete(pass.stream->catalog))) {
-        const text_list *repeated = is_repeated(pass.stream, &filter) ? &filter.phases : NULL;
-        ok = diff_add(&settings->diff, side, &pass.profile, repeated, name, error) ||
-             error_prefix(error, "%s", name);
-        if (ok)
-            pass_on_warnings(settings, pass.stream->catalog, name);
-    }
-    pass_free(&pass);
-    reading->input.active_filter = &reading->input.filter;
-    return ok;
+    input_switch_to(&settings->reading->input, path);
+    return diff_side_read(&settings->diff, settings->reading, &plan, error);
 }
 
 /* Not what `sonde record` leaves beside a recording. */

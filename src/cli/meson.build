@@ -5,6 +5,7 @@ cli_files = files(
     'command.c',
     'console.c',
     'diff.c',
+    'diff_side.c',
     'dump.c',
     'export.c',
     'import.c',

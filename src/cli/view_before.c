@@ -1,59 +1,12 @@
 /* `sonde view --before`: the comparison that `sonde diff` makes of two recordings. */
+#include "cli/diff_side.h"
 #include "cli/view.h"
-#include "views/render/trust.h"
 #include "views/report/diff.h"
 
 #include <unistd.h>
 
 #define MOST_ROWS 2000
 #define MOST_BYTES 1000000
-
-static bool is_repeated(const struct stream *stream, const struct filter *filter)
-{
-    return (stream->choice.type->capabilities & HAS_REPETITIONS) && stream->catalog->phases.count &&
-           !filter->time.end;
-}
-
-/* A repetition that was cut short is left out, as it lies in no phase. */
-static bool open_side(struct viewing *viewing, struct pass *pass, struct filter *filter,
-                      struct error *error)
-{
-    static char *every_phase[] = {(char *)"*"};
-
-    if (!view_open_pass(viewing, pass, filter, error))
-        return false;
-    if (!is_repeated(pass->stream, filter) || filter->phases.count ||
-        !(pass->stream->choice.type->capabilities & HAS_TIMELINE))
-        return true;
-
-    view_close_pass(viewing, pass);
-    filter->phases = (text_list){every_phase, COUNT_OF(every_phase)};
-    return view_open_pass(viewing, pass, filter, error);
-}
-
-/* Reads whatever files the input has now. */
-static bool add_side(struct viewing *viewing, struct diff *diff, enum side_index side,
-                     const char *name, struct error *error)
-{
-    struct filter filter = viewing->reading->input.filter;
-    struct pass pass;
-
-    bool ok = open_side(viewing, &pass, &filter, error) &&
-              pass_fold(&pass, viewing->reading, GROUP_NOTHING, error);
-    const text_list *repeated = ok && is_repeated(pass.stream, &filter) ? &filter.phases : NULL;
-    ok = ok && (diff_add(diff, side, &pass.profile, repeated, name, error) ||
-                error_prefix(error, "%s", name));
-
-    if (ok) {
-        caveat_list caveats = trust_caveats(pass.stream->catalog);
-        vector_each(caveat, &caveats)
-            diff_warn(diff, message_about_file(&caveat->message, name), caveat->remedy);
-        diff_warn_of_exit(diff, pass.stream->catalog, name);
-        trust_free_caveats(&caveats);
-    }
-    view_close_pass(viewing, &pass);
-    return ok;
-}
 
 /* The input keeps its own files, and their copies of pipes, for the passes that follow. */
 static bool add_side_before(struct viewing *viewing, struct diff *diff, struct error *error)
@@ -68,7 +21,8 @@ static bool add_side_before(struct viewing *viewing, struct diff *diff, struct e
     input->copies = (typeof(input->copies)){&copy, 1, 1};
     input->ordinal = 0;
 
-    bool ok = add_side(viewing, diff, SIDE_BASE, path, error);
+    bool ok =
+        diff_side_read(diff, viewing->reading, &(struct diff_side_plan){SIDE_BASE, path}, error);
     if (ok && !settings->port && input_reads(input, settings->path)) {
         error_set(error, ERROR_USAGE, "writing %s would destroy a file that is being read",
                   settings->path);
@@ -107,7 +61,8 @@ char *view_compare(struct viewing *viewing, size_t room, struct error *error)
     input->wants_states = false;
     input->wants_only_totals = input->ignores_threads = true;
     if (add_side_before(viewing, &diff, error) &&
-        add_side(viewing, &diff, SIDE_TEST, after, error)) {
+        diff_side_read(&diff, viewing->reading, &(struct diff_side_plan){SIDE_TEST, after},
+                       error)) {
         changes_check_sides(&diff);
 
         AUTO_FREE char *rows = describe(
