@@ -173,11 +173,28 @@ void period_files_start(struct period_files *files, const char *path)
     warn(error.cause, "every file is kept; send them later with `sonde push`");
 }
 
+static char *command_to_send(const struct period_files *files)
+{
+    const char *options[][2] = {{"--push-user", files->push.user},
+                                {"--push-tenant", files->push.tenant},
+                                {"--push-ca", files->push.authorities}};
+    const char *words[5 + 2 * COUNT_OF(options)] = {"sonde", "push", files->push.url,
+                                                    files->spool.path};
+    size_t count = 4;
+
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        if (options[i][1]) {
+            words[count++] = options[i][0];
+            words[count++] = options[i][1];
+        }
+    }
+    return escape_command((char *const *)words);
+}
+
 static void tell_of_unsent(const struct period_files *files)
 {
     text_list unsent = spool_list(&files->spool);
-    AUTO_FREE char *command = escape_command(
-        (char *[]){"sonde", "push", (char *)files->push.url, files->spool.path, NULL});
+    AUTO_FREE char *command = command_to_send(files);
     AUTO_FREE char *remedy = text_format(
         "the next recording with the same -o and --push sends them; or run: %s", command);
 

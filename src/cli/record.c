@@ -105,7 +105,9 @@ static void describe_recording(const struct recorder *recorder, const struct per
         message_free(&end);
     }
 
-    if (recorder->rotation)
+    if (recorder->rotation && !files->last)
+        console_say("its only file was deleted while it was being written");
+    else if (recorder->rotation)
         console_say("wrote %s file%s, the last being %s", units_count(files->count).text,
                     units_plural(files->count), files->last);
     else if (recorder->plan.destination.is_summary)
@@ -145,6 +147,8 @@ static int record_to_end(struct recorder *recorder, struct record_settings *sett
         console_say("%s reached --max-size, so the recording ended early",
                     recorder->plan.destination.path);
     console_caveats(recorder->capture->stream.catalog);
+    if (!ok && recorder->rotation && error.code == ERROR_NO_SPACE)
+        error_advise(&error, "make room, or keep fewer files with --keep");
     if (!ok)
         console_error(&error);
     else if (settings->capturing.automatic && !settings->is_quiet && !settings->in_background &&

@@ -227,3 +227,8 @@ def test_every_reading_command(sonde):
                         ["import", "-o", "kept.sonde"]):
             sonde(*command, name)
         assert column(sonde.report("kept.sonde")) == column(sonde.report(name))
+
+
+def test_annotate_says_what_it_lacks(sonde):
+    save(foreign.pprof(["samples/count"], [(["main"], [4])], mapping=(0, 0, 0, "/bin/true")))
+    assert "no addresses" in sonde("annotate", "main", "input", status=1).stderr

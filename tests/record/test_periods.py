@@ -186,6 +186,16 @@ def test_a_killed_recorder_leaves_a_file_that_opens(sonde):
     assert not sonde.report(*Path().glob("*.part"))["complete"]
 
 
+def test_it_goes_on_when_the_unfinished_file_is_deleted(sonde):
+    need_perf_events(sonde)
+    recorder = start(sonde, "samples", "--waits", "--every", "1000s", "cat")
+    wait_until(lambda: ask(recorder) or list(Path().glob("*.part")), "there is a file")
+    next(Path().glob("*.part")).unlink()
+    end_period(sonde)
+    assert end_period(sonde).is_file()
+    finish(recorder)
+
+
 def test_a_command_that_cannot_start_leaves_no_file(sonde):
     sonde("record", "calls", "--every", "1s", "./missing", status=127)
     assert not list(Path().iterdir())

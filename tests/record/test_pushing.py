@@ -143,12 +143,14 @@ def test_a_server_that_hangs_holds_nothing_up(sonde, receiver):
 
 def test_profiles_outlast_an_outage_and_the_recorder(sonde, receiver):
     receiver.status = 503
-    recorder = start_pushing(sonde, receiver, "--keep", "1", "--label", "version=1")
+    recorder = start_pushing(sonde, receiver, "--keep", "1", "--label", "version=1",
+                             "--push-tenant", "team")
     end_period(sonde)
     end_period(sonde)
     wait_until(lambda: receiver.requests, "it has tried")
     errors = finish(recorder)
     assert errors.count("status 503") == 1 and "holds 3 unsent profiles" in errors
+    assert f"sonde push {receiver.url} {SPOOL} --push-tenant team" in errors
     assert (len(unsent()), len(periods())) == (3, 1)
 
     receiver.status = 200

@@ -45,6 +45,15 @@ static struct image *find_code(const struct catalog *catalog, const struct funct
     if (bytes_left(&code) && symbol_table_find(&image->symbols, function->address))
         return image;
 
+    if (image && function->name && !function->address) {
+        error_set(error, ERROR_UNSUPPORTED,
+                  "cannot annotate %s: the profile has its name, but no addresses in it",
+                  function->name);
+        error_advise(error, "annotate needs a recording by sonde or a perf.data file, of code that "
+                            "is in a binary");
+        return NULL;
+    }
+
     if (image)
         error_set(error, ERROR_NOT_FOUND, "%s lacks this function's code or its symbol",
                   image->path);

@@ -78,7 +78,10 @@ static const char *name_of_ended(const struct catalog *catalog, const struct tas
 {
     size_t count = catalog->threads.count;
 
-    for (size_t age = 1; age <= MIN(count, RECENT_THREADS); age++) {
+    /* Once ids have been used again, the recent threads are anywhere in the table. */
+    size_t searched = catalog->retired_threads.capacity ? count : MIN(count, RECENT_THREADS);
+
+    for (size_t age = 1; age <= searched; age++) {
         const struct thread *thread = &catalog->threads.items[count - age];
         if (thread->tid == task->tid && thread->name)
             return thread->name;

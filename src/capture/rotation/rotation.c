@@ -7,6 +7,7 @@
 #include "os/files.h"
 #include "os/time.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -157,7 +158,7 @@ bool rotation_finish_file(struct rotation *rotation, struct error *error)
     return ok && destination_finish(rotation->destination, error);
 }
 
-/* A file that could not be finished keeps the name that says so. */
+/* A file that could not be finished keeps the name that says so. One may have been deleted. */
 bool rotation_publish_file(struct rotation *rotation, struct error *error)
 {
     const struct safe_path *target = &rotation->destination->file.target;
@@ -167,7 +168,8 @@ bool rotation_publish_file(struct rotation *rotation, struct error *error)
     if (rotation->destination->writer.is_broken)
         return true;
     if (renameat(target->folder, target->name, target->folder, path_base(rotation->name)) != 0)
-        return error_set_system(error, "cannot rename %s", rotation->unfinished_name);
+        return errno == ENOENT ||
+               error_set_system(error, "cannot rename %s", rotation->unfinished_name);
 
     rotation->plan.take_file(rotation->plan.context, rotation->name, rotation->period);
     return true;

@@ -189,6 +189,18 @@ static void forget(struct code_lists *lists, uint32_t pid)
     map_remove(&lists->processes, pid);
 }
 
+void code_lists_forget_ended(struct code_lists *lists)
+{
+    AUTO_FREE id_list ended = {0};
+
+    map_each(process, &lists->processes) {
+        if (!map_get(&lists->sideband->processes, process->key))
+            vector_push(&ended, (uint32_t)process->key);
+    }
+    vector_each(pid, &ended)
+        forget(lists, *pid);
+}
+
 void code_lists_take(struct code_lists *lists, const struct perf_record *record)
 {
     struct bytes body = record->body;

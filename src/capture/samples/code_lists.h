@@ -42,6 +42,9 @@ struct code_span {
 };
 struct code_span code_lists_stale(const struct code_lists *lists, uint32_t pid, uint32_t version);
 
+/* Forgets the processes that the sideband no longer has. */
+void code_lists_forget_ended(struct code_lists *lists);
+
 /* Before an image that no process maps is closed: frees its rows. */
 void code_lists_forget_image(struct code_lists *lists, const struct image *image);
 

@@ -1,6 +1,7 @@
 #include "capture/samples/sampling.h"
 
 #include "capture/perf_event/running.h"
+#include "capture/procfs.h"
 #include "capture/samples/sampled_event.h"
 #include "capture/syscall_stacks.h"
 #include "decode/perf/sideband_sweep.h"
@@ -298,8 +299,32 @@ bool sampling_flush(struct capture *capture, struct sink *sink, bool to_now, str
     return !waits || thread_states_check(&waits->states, error);
 }
 
+/*
+ * A thread can be sampled after its EXIT, or leave a cgroup before it. A flush has come since these
+ * were found to be gone, so no record of theirs is left. A sink that fails will fail again.
+ */
+static void end_gone_tasks(struct sampling *sampling)
+{
+    struct translator *translator = &sampling->translator;
+    AUTO_FREE struct map still_gone = procfs_find_ended(&sampling->gone);
+
+    map_each(task, &still_gone) {
+        uint32_t tid = (uint32_t)task->key;
+        struct watched_thread *watched =
+            sampling->waits ? thread_states_find(&sampling->waits->states, tid) : NULL;
+
+        if (watched)
+            thread_states_end(&sampling->waits->states, tid, watched->since);
+        translator_end_task(translator, tid, IGNORED_ERROR);
+    }
+    if (sampling->watch && still_gone.count)
+        code_lists_forget_ended(&sampling->watch->lists);
+    map_free(&sampling->gone);
+}
+
 void sampling_end_period(struct capture *capture)
 {
+    end_gone_tasks(sampling_of(capture));
     translator_judge(&sampling_of(capture)->translator);
 }
 
@@ -327,8 +352,10 @@ void sampling_forget(struct capture *capture, const struct map *idle)
     translator_begin_period(&sampling->translator);
     if (idle && sampling->waits)
         thread_states_forget_outsiders(&sampling->waits->states);
-    if (idle)
+    if (idle) {
+        sampling->gone = procfs_find_ended(&sampling->translator.sideband.tasks);
         forget_code(sampling, idle);
+    }
 }
 
 uint64_t sampling_period(const struct sampling *sampling)
@@ -406,6 +433,7 @@ void sampling_free(struct sampling *sampling)
     waits_free(sampling->waits);
     wait_stacks_free(&sampling->wait_stacks);
     vector_free(&sampling->stack);
+    map_free(&sampling->gone);
     perf_order_free(&sampling->order);
     translator_free(&sampling->translator);
 }

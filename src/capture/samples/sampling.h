@@ -30,6 +30,7 @@ struct sampling {
     struct waits *waits;                   /* or null */
     struct syscall_stacks *syscall_stacks; /* or null */
     id_list stack;
+    struct map gone; /* with --every: the set of tasks that the last sweep found to be gone */
 };
 
 static inline struct sampling *sampling_of(struct capture *capture)

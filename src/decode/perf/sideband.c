@@ -52,7 +52,7 @@ static void remove_task(struct sideband *sideband, struct task *task)
     free(task);
 }
 
-static void end_task(struct sideband *sideband, uint32_t tid)
+void sideband_end_task(struct sideband *sideband, uint32_t tid)
 {
     struct task *task = map_get_pointer(&sideband->tasks, tid);
 
@@ -97,7 +97,7 @@ struct task *sideband_task(struct sideband *sideband, uint32_t pid, uint32_t tid
     if (LIKELY(task && task->pid == pid))
         return task;
 
-    end_task(sideband, tid);
+    sideband_end_task(sideband, tid);
     struct address_space *space = map_get_pointer(&sideband->processes, pid);
     if (!space) {
         space = memory_new(struct address_space);
@@ -336,7 +336,7 @@ void sideband_take(struct sideband *sideband, const struct perf_record *record)
     else if (record->type == PERF_RECORD_FORK && !body.failed)
         take_fork(sideband, record, pids, tids);
     else if (record->type == PERF_RECORD_EXIT && !body.failed)
-        end_task(sideband, (uint32_t)tids);
+        sideband_end_task(sideband, (uint32_t)tids);
 }
 
 struct mapped_address sideband_locate(struct sideband *sideband, struct address_space *space,

@@ -135,6 +135,9 @@ struct mapped_file *sideband_map_for_task(struct sideband *sideband, const struc
 /* Adds the task if it is new. It lasts until its EXIT. */
 struct task *sideband_task(struct sideband *sideband, uint32_t pid, uint32_t tid);
 
+/* As its EXIT would. */
+void sideband_end_task(struct sideband *sideband, uint32_t tid);
+
 /* The space is a task's, or `&sideband->kernel`. */
 struct mapped_address sideband_locate(struct sideband *sideband, struct address_space *space,
                                       uint64_t address);

@@ -339,6 +339,12 @@ bool translator_run(struct translator *translator, struct perf_order *order, uin
     return translator_flush(translator, error);
 }
 
+bool translator_end_task(struct translator *translator, uint32_t tid, struct error *error)
+{
+    sideband_end_task(&translator->sideband, tid);
+    return end_thread(translator, tid, error);
+}
+
 void translator_judge(struct translator *translator)
 {
     sideband_jit_finish(&translator->sideband);

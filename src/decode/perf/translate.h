@@ -73,6 +73,9 @@ bool translator_take_sample(struct translator *translator, const struct perf_rec
                             const struct perf_sample *sample, struct error *error);
 bool translator_flush(struct translator *translator, struct error *error);
 
+/* For a thread that is gone, and whose EXIT will not come. Set `sink` first. */
+bool translator_end_task(struct translator *translator, uint32_t tid, struct error *error);
+
 /* Names what JIT code it can, and warns of poor names and stacks in the samples so far. */
 void translator_judge(struct translator *translator);
 
