@@ -66,7 +66,7 @@ static _Noreturn void run_in_child(const struct child_plan *plan, int gate, int 
     int failure = plan->account && !become(plan->account) ? errno : 0;
 
     char go;
-    if (read(gate, &go, 1) != 1)
+    if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
         _exit(CHILD_NOT_EXECUTABLE);
 
     if (!failure) {
@@ -116,7 +116,8 @@ int child_release(struct child *child, struct error *error)
     int failure = 0;
 
     /* A successful exec closes the pipe unwritten. */
-    if (write(child->gate, "", 1) != 1 || read(child->verdict, &failure, sizeof(failure)) < 0)
+    if (write(child->gate, "", 1) != 1 ||
+        TEMP_FAILURE_RETRY(read(child->verdict, &failure, sizeof(failure))) < 0)
         failure = errno;
     close(child->gate);
     close(child->verdict);

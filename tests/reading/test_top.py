@@ -70,3 +70,11 @@ def test_syscalls(sonde):
 
 def test_it_needs_a_terminal(sonde):
     assert "sonde record" in sonde("top", "calls", "true", status=2).stderr
+
+
+def test_a_window_that_is_resized_while_it_starts(sonde):
+    sonde("cc", "gcc", "-O2", *SOURCES, "-o", "app")
+    resizing = "(while kill -WINCH 0; do sleep 0.001; done) & "
+    with Terminal("sh", "-c", f'{resizing} "$0" top calls --adaptive ./app 10; status=$?; '
+                  "kill $!; exit $status", sonde.path) as terminal:
+        assert "encrypt_block" in terminal.wait_for("^status 0$")

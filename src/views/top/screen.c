@@ -9,6 +9,7 @@
 
 #include <curses.h>
 #include <locale.h>
+#include <signal.h>
 
 #define KEYS_HELP "sort: s self  r recent  t total  c calls  n name    p pause  w save  q quit"
 #define ROW_FORMAT "%10s %7s %7s %10s %14s%s  %s"
@@ -43,6 +44,16 @@ struct screen {
     char *caveat;
 };
 
+/* With ncurses's own flags, resizing the window would fail whichever system call was waiting. */
+static void restart_calls_after_resizing(void)
+{
+    struct sigaction action;
+
+    sigaction(SIGWINCH, NULL, &action);
+    action.sa_flags |= SA_RESTART;
+    sigaction(SIGWINCH, &action, NULL);
+}
+
 struct screen *screen_open(FILE *input, FILE *output, const char *title, struct error *error)
 {
     setlocale(LC_CTYPE, "");
@@ -55,6 +66,7 @@ struct screen *screen_open(FILE *input, FILE *output, const char *title, struct 
         return NULL;
     }
 
+    restart_calls_after_resizing();
     cbreak();
     noecho();
     nodelay(stdscr, true);
