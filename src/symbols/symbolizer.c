@@ -51,12 +51,6 @@ struct symbolizer *symbolizer_create(struct catalog *catalog, struct image_cache
     return symbolizer;
 }
 
-void symbolizer_share(struct symbolizer *symbolizer)
-{
-    symbolizer->is_shared = true;
-    symbolizer->groups_unnamed = true;
-}
-
 void symbolizer_follow(struct symbolizer *symbolizer, bool trusts_paths)
 {
     symbolizer->trusts_paths = trusts_paths;
@@ -124,6 +118,20 @@ static uint64_t *slot_of_inode(struct symbolizer *symbolizer, const struct modul
                                 (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
                                 (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
                                 build_id_hex(&image->build_id).text);
+}
+
+void symbolizer_share(struct symbolizer *symbolizer)
+{
+    symbolizer->is_shared = true;
+    symbolizer->groups_unnamed = true;
+
+    /* A source that patches a program has named its modules before the sampler starts. */
+    for (size_t id = 0; id < symbolizer->modules.count; id++) {
+        uint64_t *known = slot_of_inode(symbolizer, &symbolizer->catalog->modules.items[id],
+                                        symbolizer->modules.items[id].image);
+        if (known && !*known)
+            *known = 1 + id;
+    }
 }
 
 static uint32_t add_module(struct symbolizer *symbolizer, const struct module *module,
@@ -233,9 +241,6 @@ void symbolizer_forget(struct symbolizer *symbolizer, const struct map *modules,
             symbolizer->unnamed -= !function->name && symbolizer->unnamed;
         }
     }
-    string_map_remove_values(&symbolizer->inlined, functions);
-    vector_each(module, &symbolizer->modules)
-        map_remove_values(&module->inlined, functions);
 
     map_each(slot, modules) {
         struct named_module *module = vector_reach(&symbolizer->modules, slot->key - 1);
@@ -243,6 +248,10 @@ void symbolizer_forget(struct symbolizer *symbolizer, const struct map *modules,
         map_free(&module->inlined);
         *module = (struct named_module){0};
     }
+
+    string_map_remove_values(&symbolizer->inlined, functions);
+    vector_each(module, &symbolizer->modules)
+        map_remove_values(&module->inlined, functions);
     string_map_remove_values(&symbolizer->modules_by_file, modules);
     string_map_remove_values(&symbolizer->modules_by_inode, modules);
     map_remove_values(&symbolizer->modules_by_image, modules);

@@ -20,7 +20,7 @@ void symbolizer_adopt(struct symbolizer *symbolizer);
  * For live sources that name the same running programs. A file is then one module, by whichever
  * path it is reached, and a function with no symbol has one id for all its addresses. Functions of
  * the system's own libraries go without file and line: the C library's take longer to read than a
- * short program to run. Call it first.
+ * short program to run. The modules that it already has are shared too.
  */
 void symbolizer_share(struct symbolizer *symbolizer);
 

@@ -173,6 +173,11 @@ def test_adaptive_counts_exactly_and_samples_the_program(sonde):
     assert sonde.json("info")["events"] < 2_000_000
     assert not [row for row in rows.values() if "sonde" in (row["module"] or "")]
 
+    # A function's samples and its calls are in one row.
+    own = [row["name"] for row in sonde.report()["functions"]
+           if row["module"] == rows["leaf"]["module"]]
+    assert len(own) == len(set(own))
+
 
 def test_when_the_recording_ends_first_the_program_gets_its_code_back(sonde):
     script = "read line; grep -c sonde-patches /proc/$$/maps"
