@@ -13,6 +13,14 @@ SHIFT = "\ue008"
 # The timeline's layout, in pixels.
 AXIS, ROW, MARGIN = 24, 20, 16
 
+# Firefox hides the page's constants from a test's script, but not from one in the document.
+ADDRESS_IS_BEHIND = """
+    const script = document.createElement("script");
+    script.textContent = "document.currentScript.dataset.answer = address.isBehind";
+    document.head.append(script);
+    script.remove();
+    return script.dataset.answer !== "false";"""
+
 
 class Page:
     def __init__(self, sonde, driver):
@@ -30,6 +38,7 @@ class Page:
 
     def reload(self):
         assert self.errors() == []
+        self.wait_for_address()
         self.driver.refresh()
         self.watch_errors()
 
@@ -48,7 +57,12 @@ class Page:
     def run(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)
 
+    def wait_for_address(self):
+        """After a quick run of keys, the page writes its address a little later."""
+        wait_until(lambda: not self.run(ADDRESS_IS_BEHIND), "the address is up to date")
+
     def address(self):
+        self.wait_for_address()
         return unquote(self.run("return location.hash"))
 
     def wait_for(self, selector, words):
