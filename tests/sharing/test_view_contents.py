@@ -254,3 +254,17 @@ def test_a_long_list_of_callees_opens_on_request(page):
     assert len(page.table(".callees")) == 8
     page.click_text("Show all 30", "#functions-detail")
     assert len(page.table(".callees")) == 30
+
+
+@pytest.mark.unsanitized
+def test_estimated_totals_are_explained_as_in_the_report(sonde, page):
+    Path("callgrind.out").write_text("events: Ir\nfn=main\n1 10\ncfn=work\ncalls=2 5\n1 90\n"
+                                     "fn=work\n5 90\n")
+    [caveat] = [line for line in sonde("report", "callgrind.out").stdout.splitlines()
+                if "estimates" in line]
+    page.open("callgrind.out")
+    assert page.each("#flame-note") == [caveat]
+    page.press("2")
+    assert caveat in page.text("#functions-detail")
+    page.press("5")
+    assert caveat in page.text("#trust-text") and "probes" not in page.text("#trust-text")

@@ -42,6 +42,7 @@ static void put_heading(struct page_writer *writer, const struct page_heading *h
     json_text(json, "preemption", preemption);
     json_text(json, "tracks", tracks);
     json_text(json, "placing", trust_describe_placing(writer->profile->choice));
+    json_text(json, "totals", trust_describe_totals(writer->profile->type));
     json_flag(json, "stacks", writer->profile->type->capabilities & HAS_STACKS);
     json_open_array(json, "facts");
     vector_each(entry, &metadata_of(writer->catalog)->entries) {

@@ -84,6 +84,7 @@
  * @property {?string} preemption
  * @property {?string} tracks
  * @property {?string} placing
+ * @property {?string} totals what the totals are, if they need explaining
  * @property {boolean} stacks
  * @property {[string, string][]} facts
  * @property {{name: string, total: number, paths: number[]}[]} threads

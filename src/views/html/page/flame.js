@@ -234,8 +234,9 @@ class FlameView {
     byId("flame-reset").toggleAttribute("disabled", this.zoomed === this.root);
     setText("flame-note", !isWhole ? "Zoom in to see deeper frames." :
       !shown.detail.stacks ? "This profile has no stacks, so callers are not known." :
-        this.isInverted ? "Self time first, with callers below." :
-          "Callees lie below their callers.");
+        shown.report.estimated && shown.detail.totals ||
+          (this.isInverted ? "Self time first, with callers below." :
+            "Callees lie below their callers."));
   }
 
   draw() {

@@ -88,6 +88,7 @@ function doubtsAbout(row) {
     row.cheaper_than_probe && "It is cheaper than its probe, so its times are rough.",
     row.counted_only && "It is frequent and short, so its calls were counted and not timed.",
     !hasTime(row) && "There are no samples, so its time is in its nearest timed caller's.",
+    shown.report.estimated && shown.detail.totals,
     row.inferred && "Its extent was guessed from the next label.",
     row.skid && `${counted(row.skid_samples || 0, "sample")} of it (${row.skid} skid) belong to ` +
       `code that ran before, with interrupts off${owners.length ? `, in ${listed(owners)}` : ""}.`,

@@ -64,15 +64,14 @@ function describeMethod() {
       "The timeline has timed calls alone, so of a counted function only the first.",
     detail.preemption,
     detail.cost,
-    !isSampled && !detail.cost && "The probes' cost is not known, so nothing was subtracted.",
+    !isSampled && !detail.cost && !detail.totals && report.functions.some(row => row.calls) &&
+      "The probes' cost is not known, so nothing was subtracted.",
     detail.cost && whole.detail.timeline && "The timeline keeps times as they were measured.",
     explainLength(),
     cheap && `${counted(cheap, "function")} cost${cheap === 1 ? "s" : ""} less than the probes ` +
       "around a call. Such times are rough: see sonde cc --exclude-function.",
-    report.estimated && "Totals are estimates: time is shared among callers by their call counts.",
+    detail.totals,
     !detail.stacks && "There are no stacks, so callers are not known.",
-    detail.stacks && !report.callers_known &&
-      "Callers are not known: a total holds only the function and what is inlined in it.",
   ].flatMap(text => text || []);
 }
 
