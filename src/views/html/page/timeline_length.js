@@ -27,7 +27,9 @@ function uncountedTimes({unit}) {
     explained += time;
   }
 
-  if (timelineLength() - report.total - explained > timelineLength() / 100 || !parts.length) {
+  // The holes of several threads add up to more than they explain, and merged ones are too long.
+  const isUnexplained = timelineLength() - report.total - explained > timelineLength() / 100;
+  if (isUnexplained || !parts.length || report.samples !== null) {
     parts.push(report.samples !== null ? "the time in which no thread was sampled running" :
       report.track === "syscalls" ? "the time between system calls" :
         report.show ? "the time that --show leaves out" :
