@@ -13,7 +13,7 @@ KEPT["pt"] = KEPT["pt"].with_suffix(".sonde.archive")  # decoding needs its bina
 LEAVE, ENTER, UNWIND, RESUME, SUSPEND, TICK, SKIP, MARK, SUMMARY, SAMPLE = range(10)
 CALL_COUNTS, STACKS, TIMELINE, SAMPLES, RESULTS = (1 << bit for bit in range(5))
 UNITS = ["ns", "ticks", "cycles", "samples", "instructions", "events"]
-SKIP_GAP = 3
+SKIP_BOOKKEEPING, SKIP_GAP = 0, 3
 EVENTS_A_CHUNK = 1000
 MS = 1_000_000
 

@@ -158,6 +158,36 @@ def test_a_maximum_and_a_bar_reach_calls_that_are_merged(any_page, crowd):
     assert page.text("#matches-place") == "3 of 3" and page.status()[1].startswith("520 ns")
 
 
+def test_calls_are_stepped_through_by_the_time_that_counts(page):
+    """The timeline draws no hole for the recorder's bookkeeping, which a call's latency lacks."""
+    scene = scenes.Scene()
+    scene.thread("booked")
+    for own, bookkeeping in [(9000, 3000), (5000, 0), (100, 8000), *[(110, 30)] * 3,
+                             *[(200, 0)] * 4, *[(120, 0)] * 3]:
+        scene.enter("serve", 10)
+        if bookkeeping:
+            scene.event(scenes.SKIP, scenes.SKIP_BOOKKEEPING, after=bookkeeping)
+        scene.leave(own)
+    page.open(scene.save())
+    page.press("2")
+    page.click_text("9.00 µs", "#functions-rows")
+    assert page.status()[1:3] == ["12.0 µs, from 10 ns",
+                                  "9.00 µs without preemptions, gaps and overhead"]
+    page.press("n")
+    assert page.status()[1].startswith("5.00 µs")
+
+    for bar, place in {"4.10 µs": "1 of 1", "128 ns": "1 of 3 kept"}.items():
+        page.press("4")
+        page.click(f"#latency button.bin[aria-label^='{bar}']")
+        assert page.text("#matches-place") == place
+
+
+def test_a_search_says_when_it_cannot_see_every_span(page, crowd):
+    page.open(crowd)
+    page.press("/", "an argument")
+    assert page.text("#matches-label") == "No matches (the shortest spans are not searched)"
+
+
 def test_a_selection_filters_the_other_tabs(sonde, any_page):
     page = any_page
     page.open(scenes.shop())

@@ -22,11 +22,30 @@ function findSpans(isWanted) {
 }
 
 /**
- * A function's calls, each with its latency. The timeline does not know that of a call that was not
- * kept, so it is taken to be the call's length less the holes in it, and below the function's most.
- * @param {string} reference
+ * Returns a function that lowers a guess at the latency of a call that was not kept, to what the
+ * histogram allows: the call is in a bar that has more than its kept calls, and below those.
+ * @param {Bin[]} bins in order
+ * @param {number[]} kept the latencies that are known
  */
-function callsOf(reference) {
+function limitByHistogram(bins, kept) {
+  const open = bins.flatMap(({from, to, count}) => {
+    const own = kept.filter(latency => latency >= from && latency < to);
+    return own.length < count ? {from, most: own.reduce((a, b) => Math.min(a, b), to) - 0.5} : [];
+  }).reverse();
+
+  return (/** @type {number} */ guess) => {
+    const bar = open.find(({from}) => from <= guess);
+    return bar ? Math.min(guess, bar.most) : open.length || !bins.length ? guess : -1;
+  };
+}
+
+/**
+ * A function's calls, each with its latency. The timeline does not know that of a call that was not
+ * kept, so it is guessed from the call's length less the holes in it.
+ * @param {string} reference
+ * @param {Bin[]} bins
+ */
+function callsOf(reference, bins) {
   const [name, identity] = reference.split("\t");
   const id = whole.idOf(reference);
   const histogram = whole.histograms.get(id);
@@ -34,11 +53,13 @@ function callsOf(reference) {
     kind < KIND.mark && (!histogram || histogram.interrupt === (kind === KIND.interrupt));
   const calls = findSpans(span =>
     span.name === name && isCounted(span) && (!identity || span.id === id));
-  const most = calls.reduce((sofar, {latency}) => Math.max(sofar, latency || 0), 0) || Infinity;
+  const kept = calls.flatMap(({latency}) => latency === undefined ? [] : latency);
+  const limit = limitByHistogram(shown.isEstimate ? [] : bins, kept);
   const lostIn = pageTracks().map(lanes => lazy(() => overlapWith(unite(holesOf(lanes)))));
 
-  return calls.map(call => ({...call, latency: call.latency !== undefined ? call.latency :
-    Math.min(call.end - call.start - lostIn[call.track]()(call), most - 0.5)}));
+  return calls.map(call => ({...call, isGuess: call.latency === undefined,
+    latency: call.latency !== undefined ? call.latency :
+      limit(call.end - call.start - lostIn[call.track]()(call))}));
 }
 
 /**
@@ -55,8 +76,9 @@ function findCalls(reference, among) {
   }
 
   const id = shown.idOf(reference);
-  const [calls, bar, latency] = [callsOf(reference), parseStretch(among), latencyOf(id)];
+  const [bar, latency] = [parseStretch(among), latencyOf(id)];
   const bins = latency ? latency.bins : [];
+  const calls = callsOf(reference, bins);
   if (among === "all")
     return {spans: calls, label: name, total: bins.reduce((sum, {count}) => sum + count, 0)};
   if (!bar) {
@@ -69,8 +91,12 @@ function findCalls(reference, among) {
   const inBar = (/** @type {number} */ slack) => calls.filter(call =>
     call.latency >= bar.start * (1 - slack) && call.latency < bar.end * (1 + slack));
   const bin = bins.find(({from}) => from === bar.start);
+  const spans = inBar(0).length ? inBar(0) : inBar(0.02);
+
+  // More calls than the bar has prove some guesses wrong, and there is no telling which.
+  const isOverfull = bin && !shown.isEstimate && spans.length > bin.count;
   return {
-    spans: inBar(0).length ? inBar(0) : inBar(0.02),
+    spans: isOverfull ? spans.filter(({isGuess}) => !isGuess) : spans,
     label: `${name}, ${describeBin({from: bar.start, to: bar.end}, latency ? latency.unit : "ns")}`,
     total: bin ? bin.count : 0,
   };
@@ -87,7 +113,12 @@ function findSearched() {
     others && counted(others, calls ? "other span" : "span"),
   ].filter(text => text).join(", ");
 
-  return {spans, label: label || (spans.length ? counted(spans.length, "span") : "No matches"),
+  // The table counts every call of a function, but only the timeline has arguments and marks.
+  const {timeline} = whole.detail;
+  const isPartial = !rows.length && timeline && (timeline.merged_below || timeline.texts_from);
+  const found = label || (spans.length ? counted(spans.length, "span") : "No matches");
+
+  return {spans, label: found + (isPartial ? " (the shortest spans are not searched)" : ""),
     total: calls + others};
 }
 

@@ -31,6 +31,8 @@ const LANE = {frames: 0, marks: 1, states: 6};
 /** Phases are the frames of a track that comes before the threads'. */
 const PHASE_TRACK = -1;
 
+const NOTABLE_DIFFERENCE = 0.05;
+
 /**
  * @typedef {object} Span
  * @property {number} kind
@@ -208,11 +210,27 @@ function nearestSpan(spans, time) {
 }
 
 /**
+ * The table and the histograms count less of a call than the timeline draws. Says so if the call
+ * was kept, and the difference is large enough to puzzle.
+ * @param {TimelineData} timeline
+ * @param {Span} span
+ */
+function describeCountedPart({unit}, span) {
+  const {kind, start, end} = span;
+  const {latency = Infinity} = kind < KIND.interrupt && keptCalls(shown).find(call =>
+    call.end === end && spanKey(call) === spanKey(span)) || {};
+
+  return latency < (end - start) * (1 - NOTABLE_DIFFERENCE) ?
+    `${formatAmount(latency, unit)} without preemptions, gaps and overhead` : "";
+}
+
+/**
  * @param {TimelineData} timeline
  * @param {Span} span
  * @returns {Description}
  */
-function describeSpan(timeline, {kind, start, end, count, id, name, error, text, stack, waker}) {
+function describeSpan(timeline, span) {
+  const {kind, start, end, count, id, name, error, text, stack, waker} = span;
   const wakerName = typeof waker === "number" ? timeline.tracks[waker].name : waker;
   const isInCycles = text !== "" && (kind === KIND.interrupt || kind === KIND.phase);
   const length = formatAmount(end - start, timeline.unit);
@@ -224,7 +242,7 @@ function describeSpan(timeline, {kind, start, end, count, id, name, error, text,
     lines: [
       isInCycles && count === 1 ? `${text} by the processor's own counter` : "",
       `${end > start ? `${length}, from` : "at"} ${formatMoment(timeline, start, 1)}`,
-      count > 1 ? merged : "",
+      count > 1 ? merged : describeCountedPart(timeline, span),
       isInCycles || text === "()" ? "" : text,
       error && `failed with ${error}`,
       stack && stack.length > 1 ? `under ${stack[0]}` : "",
