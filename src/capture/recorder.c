@@ -209,8 +209,7 @@ static void end_span(struct recorder *recorder)
     recorder->span_start = now;
 }
 
-/* Ends this period's file, and begins the next one's. It answers the connection, if there is one.
- */
+/* Ends this period's file and begins the next. It answers the connection, if there is one. */
 static bool rotate(struct recorder *recorder, int connection, struct error *error)
 {
     struct rotation *rotation = recorder->rotation;

@@ -38,6 +38,11 @@ struct merge {
     id_list tracks;
     struct track_pool pools[TRACK_KINDS];
 
+    /* A thread goes on from one period of a recording to the next. */
+    struct string_map lasting_threads; /* to 1 + ours */
+    uint64_t origin;                   /* of the last part */
+    uint64_t start;
+
     /* Of this part's samples; and the weight of one in the first part that had any. */
     double samples;
     double weight;
@@ -98,6 +103,35 @@ static uint32_t adopt_function(struct merge *merge, uint32_t id)
     return (uint32_t)*same - 1;
 }
 
+/* A thread's events have to stay in order of time, so only a later period can continue it. */
+static void follow_periods(struct merge *merge)
+{
+    const struct metadata *metadata = metadata_of(merge->part->catalog);
+    uint64_t origin = time_span_origin(metadata);
+    uint64_t start = time_span_of(metadata).start;
+
+    if (origin != merge->origin || start <= merge->start) {
+        string_map_free(&merge->lasting_threads);
+        merge->lasting_threads = (struct string_map){0};
+    }
+    merge->origin = origin;
+    merge->start = start;
+}
+
+/* The name has to match as well, because the system uses thread ids again. */
+static uint32_t adopt_thread(struct merge *merge, const struct thread *thread)
+{
+    if (!merge->origin)
+        return catalog_add_thread(merge->stream.catalog, thread);
+
+    uint64_t *known =
+        string_map_at_format(&merge->lasting_threads, "%" PRIu64 " %" PRIu64 " %s", thread->pid,
+                             thread->tid, thread->name ? thread->name : "");
+    if (!*known)
+        *known = 1 + catalog_add_thread(merge->stream.catalog, thread);
+    return (uint32_t)*known - 1;
+}
+
 static uint32_t adopt_track(struct merge *merge, uint32_t id)
 {
     struct catalog *ours = merge->stream.catalog;
@@ -107,7 +141,7 @@ static uint32_t adopt_track(struct merge *merge, uint32_t id)
     if (!merge->parts.pools_tracks || pool->used == pool->tracks.count) {
         uint32_t *thread = vector_reach(&merge->threads, track.thread);
         if (!*thread)
-            *thread = 1 + catalog_add_thread(ours, catalog_thread_of(merge->part->catalog, id));
+            *thread = 1 + adopt_thread(merge, catalog_thread_of(merge->part->catalog, id));
 
         track.type = catalog_find_type(ours, track.type->kind);
         track.thread = *thread - 1;
@@ -389,6 +423,7 @@ static enum step step_merge(struct stream *stream, struct sink *sink, struct err
             merge->parts.open(merge->parts.context, merge->index, &merge->selection, error);
         if (!merge->part || !check_likeness(merge, error))
             return STEP_FAILED;
+        follow_periods(merge);
     }
 
     merge->output = sink;
@@ -419,6 +454,7 @@ static void close_merge(struct stream *stream)
     vector_free(&merge->modules);
     vector_free(&merge->builds);
     vector_free(&merge->wait_values);
+    string_map_free(&merge->lasting_threads);
     string_map_free(&merge->warnings);
     string_map_free(&merge->texts);
     string_map_free(&merge->by_address);

@@ -21,6 +21,7 @@ struct merge_parts {
 /*
  * The tracks are chosen from those of all the parts, so their order does not matter. Tracks of one
  * kind add up. Functions are matched by build id and address, or else by name and file.
+ * Threads stay apart, except in periods of one recording that are given in order.
  */
 struct stream *merge_open(const struct merge_parts *parts, const struct selection *selection,
                           struct error *error);

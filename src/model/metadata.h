@@ -24,6 +24,7 @@
 #define METADATA_LAYOUT "layout"
 #define METADATA_LINK "link"
 #define METADATA_OMITTED "omitted"
+#define METADATA_ORIGIN "origin"
 #define METADATA_PACKETS "packets"
 #define METADATA_PATCHED "patched"
 #define METADATA_PERIOD "period"

@@ -16,4 +16,11 @@ struct time_span time_span_of(const struct metadata *metadata);
 /* For files that are read as one: the earliest start, and the sum of the durations. */
 void time_span_merge(struct metadata *ours, const struct metadata *theirs);
 
+/*
+ * The origin is when a recording of periods began, so it also tells which periods are of the same
+ * recording. It is 0 for a file that is not a period.
+ */
+void time_span_set_origin(struct metadata *metadata, uint64_t origin);
+uint64_t time_span_origin(const struct metadata *metadata);
+
 #endif

@@ -109,6 +109,24 @@ def test_a_wait_goes_on_in_the_next_period(sonde):
     finish(recorder)
 
 
+def test_a_thread_is_one_thread_in_all_its_periods(sonde):
+    Path("cat.c").write_text("#include <unistd.h>\nvoid put(char c) { write(1, &c, 1); }\n"
+                             "int main(void) { for (char c; read(0, &c, 1) == 1;) put(c); }")
+    sonde("cc", "gcc", "cat.c", "-o", "cat")
+    recorder = start(sonde, "calls", "--every", "1000s", "./cat")
+    for _ in range(3):
+        ask(recorder)
+        end_period(sonde)
+    finish(recorder)
+
+    def calls_by_thread(*paths):
+        return [sum(row["calls"] for row in group["functions"] if row["name"] == "put")
+                for group in sonde.report(*paths, "--by", "thread")["groups"]]
+
+    assert calls_by_thread(*periods()) == [3 * len("line\n")]
+    assert len(calls_by_thread(periods()[1], periods()[1])) == 2
+
+
 @pytest.mark.unsanitized
 def test_a_gap_is_in_its_own_period(sonde):
     compile_program(sonde, "nested.c")

@@ -4,6 +4,7 @@
 #include "capture/rotation/period_notes.h"
 #include "capture/rotation/renumbering.h"
 #include "model/catalog_reuse.h"
+#include "model/time_span.h"
 #include "os/files.h"
 #include "os/time.h"
 
@@ -127,6 +128,7 @@ bool rotation_begin(struct rotation *rotation, struct catalog *live, struct erro
     if (!destination_check_source(plan, live, error))
         return false;
 
+    time_span_set_origin(metadata_of(live), time_span_of(metadata_of(live)).start);
     rotation->live = live;
     rotation->renumbering = renumbering_create(live, !plan->is_summary);
     if (plan->min_time)
