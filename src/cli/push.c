@@ -17,6 +17,9 @@ struct push_run {
 
 static void note_outcome(struct push_run *run, enum push_outcome outcome, const struct error *error)
 {
+    if (outcome == PUSH_SKIPPED)
+        return;
+
     run->accepted += outcome == PUSH_ACCEPTED;
     run->has_errors |= outcome != PUSH_ACCEPTED;
     run->has_failed = outcome == PUSH_FAILED;

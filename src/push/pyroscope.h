@@ -29,6 +29,7 @@ enum push_outcome {
     PUSH_ACCEPTED,
     PUSH_REFUSED, /* this profile was; another may not be */
     PUSH_FAILED,  /* as any would have */
+    PUSH_SKIPPED, /* no request was made, and nothing is wrong */
 };
 
 struct pyroscope;

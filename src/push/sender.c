@@ -10,6 +10,9 @@
 static void note_outcome(struct sender *sender, enum push_outcome outcome,
                          const struct error *error)
 {
+    if (outcome == PUSH_SKIPPED)
+        return;
+
     sender->accepted += outcome == PUSH_ACCEPTED;
     if (outcome == PUSH_REFUSED && time_now() >= sender->quiet_until) {
         sender->quiet_until = time_now() + TIME_BETWEEN_REFUSALS;

@@ -1,5 +1,4 @@
-/* Sends whatever is in a spool, from a thread of its own, and keeps trying while the server fails.
- */
+/* Sends what is in a spool, from a thread of its own, and keeps trying while the server fails. */
 #ifndef PUSH_SENDER_H
 #define PUSH_SENDER_H
 

@@ -57,11 +57,25 @@ static bool put_file(const struct spool *spool, const char *name, const char *su
     return ok;
 }
 
+/* Another thread may be using the descriptor, so it keeps its number. */
+static bool restore_folder(const struct spool *spool, struct error *error)
+{
+    struct spool fresh;
+    if (!spool_open(&fresh, spool->path, true, error))
+        return false;
+
+    bool ok = dup3(fresh.folder, spool->folder, O_CLOEXEC) >= 0 ||
+              error_set_system(error, "cannot open the folder %s", spool->path);
+    spool_close(&fresh, false);
+    return ok;
+}
+
 /* The query goes first, so a profile is never without one, and is never the older of the two. */
 bool spool_add(const struct spool *spool, const char *name, const char *query, struct bytes profile,
                struct error *error)
 {
-    return put_file(spool, name, QUERY_SUFFIX, bytes_over(query, strlen(query)), error) &&
+    return restore_folder(spool, error) &&
+           put_file(spool, name, QUERY_SUFFIX, bytes_over(query, strlen(query)), error) &&
            put_file(spool, name, PROFILE_SUFFIX, profile, error);
 }
 
@@ -162,7 +176,7 @@ enum push_outcome spool_send(const struct spool *spool, const char *name, struct
     AUTO_FREE byte_buffer query = {0};
     AUTO_CLOSE int profile_descriptor = open_file(spool, profile_file);
     if (is_taken(profile_descriptor))
-        return PUSH_ACCEPTED;
+        return PUSH_SKIPPED;
 
     AUTO_CLOSE int query_descriptor = open_file(spool, query_file);
     enum push_outcome outcome = PUSH_REFUSED;
@@ -180,7 +194,7 @@ enum push_outcome spool_send(const struct spool *spool, const char *name, struct
     if (outcome != PUSH_ACCEPTED)
         return outcome;
 
-    if (unlinkat(spool->folder, profile_file, 0) != 0) {
+    if (unlinkat(spool->folder, profile_file, 0) != 0 && errno != ENOENT) {
         error_set_system(error, "%s/%s was pushed, but cannot be deleted", spool->path,
                          profile_file);
         return PUSH_FAILED;

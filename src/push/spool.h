@@ -16,6 +16,7 @@ struct spool {
 /* With `may_create`, it makes the folder if that is not there. */
 bool spool_open(struct spool *spool, const char *path, bool may_create, struct error *error);
 
+/* It makes the folder anew if that has been deleted or moved. */
 bool spool_add(const struct spool *spool, const char *name, const char *query, struct bytes profile,
                struct error *error);
 
@@ -28,7 +29,7 @@ text_list spool_list(const struct spool *spool);
  */
 bool spool_is_due(const struct spool *spool, const char *name);
 
-/* Deletes a profile once it is accepted. One that another process has taken counts as accepted. */
+/* Deletes a profile once it is accepted. It skips one that is gone, or being sent by another. */
 enum push_outcome spool_send(const struct spool *spool, const char *name, struct pyroscope *server,
                              const _Atomic uint64_t *deadline, struct error *error);
 

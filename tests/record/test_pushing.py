@@ -1,9 +1,11 @@
 """`record --push` and `sonde push`, against a receiver on loopback."""
 
 import base64
+import fcntl
 import gzip
 import os
 import re
+import shutil
 import socket
 import time
 from pathlib import Path
@@ -174,6 +176,28 @@ def test_a_refused_profile_is_kept_and_does_not_block_the_next(sonde, receiver):
     if SPOOL.exists():  # it was not yet due again
         sonde("push", receiver.url, SPOOL)
     assert len({request.body for request in receiver.accepted}) == 3 and not unsent()
+
+
+def test_pushing_goes_on_when_the_folder_is_deleted(sonde, receiver):
+    receiver.may_answer.clear()
+    recorder = start_pushing(sonde, receiver, "--keep", "1")
+    end_period(sonde)
+    wait_until(lambda: receiver.requests, "a request is under way")
+
+    shutil.rmtree(SPOOL)
+    receiver.may_answer.set()
+    end_period(sonde)
+    wait_until(lambda: len(receiver.accepted) == 2, "the next is sent")
+    assert not re.search("is not pushed|cannot be deleted", finish(recorder))
+    assert len(periods()) == 1
+
+
+@pytest.mark.unsanitized
+def test_a_profile_that_another_is_sending_is_not_counted(sonde, receiver):
+    SPOOL.mkdir()
+    with open(SPOOL / "first.pb.gz", "w") as profile:
+        fcntl.flock(profile, fcntl.LOCK_EX)
+        assert "pushed 0 profiles" in sonde("push", receiver.url, SPOOL).stderr
 
 
 def test_a_server_that_is_down_or_elsewhere(sonde, receiver):
