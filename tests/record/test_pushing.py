@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, need, run, wait_until
 from receiver import Receiver
-from test_periods import ask, end_period, finish, periods, start
+from test_periods import ask, end_period, finish, need_perf_events, periods, start
 from tracing import compile_program, nested_paths, record
 
 TOKEN = "s3cr3t-t0ken-for-tests"
@@ -198,6 +198,16 @@ def test_a_profile_that_another_is_sending_is_not_counted(sonde, receiver):
     with open(SPOOL / "first.pb.gz", "w") as profile:
         fcntl.flock(profile, fcntl.LOCK_EX)
         assert "pushed 0 profiles" in sonde("push", receiver.url, SPOOL).stderr
+
+
+@pytest.mark.unsanitized
+def test_an_idle_period_has_the_type_of_a_busy_one(sonde):
+    need("go")
+    need_perf_events(sonde)
+    sonde("record", "samples", "--paused", "true")
+    sonde("export", "--to", "pprof", "-o", "idle.pb.gz")
+    assert sonde.report()["total"] == 0
+    assert "PeriodType: cpu nanoseconds" in run("go", "tool", "pprof", "-raw", "idle.pb.gz").stdout
 
 
 def test_a_server_that_is_down_or_elsewhere(sonde, receiver):

@@ -129,7 +129,8 @@ static void put_types(struct pprof *pprof)
     uint64_t chosen = put_unit(pprof, PROFILE_SAMPLE_TYPE, type->unit);
     put_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE, chosen);
 
-    put_unit(pprof, PROFILE_PERIOD_TYPE, has_period ? type->weight_unit : type->unit);
+    /* Pyroscope makes this a part of the profile's type, so it must not depend on the samples. */
+    put_unit(pprof, PROFILE_PERIOD_TYPE, has_weights(type) ? type->weight_unit : type->unit);
     put_number(&pprof->profile, PROFILE_PERIOD,
                has_period ? profile->weight / profile->samples : 1);
 }
