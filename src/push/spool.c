@@ -20,7 +20,7 @@
 bool spool_open(struct spool *spool, const char *path, bool may_create, struct error *error)
 {
     struct safe_path resolved;
-    struct stat status;
+    struct stat status = {0};
     if (!safe_path_follow(&resolved, path, error))
         return false;
 
