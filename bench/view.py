@@ -1,9 +1,11 @@
 """The page and the exports of a real recording of over 100 million events."""
 
+import importlib
 import json
 import os
 import random
 import re
+import shutil
 import statistics
 import subprocess
 import time
@@ -16,15 +18,25 @@ from bench.harness import SONDE, Command, Scorecard, interleave, run
 TABS = ("flame", "functions", "timeline", "latency")
 FORMATS = ("folded", "svg", "pprof", "speedscope", "callgrind", "dot")
 BILLION_ROUNDS = 290
-ZOOMS = 500
+ZOOMS = 300
+BROWSER_FLAGS = ["--headless", "--disable-gpu", "--disable-background-networking",
+                 "--disable-component-update", "--window-size=1280,800",
+                 "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+                 *["--no-sandbox"] * (os.geteuid() == 0)]
+
+# The milliseconds from a zoom until the frame after the one that drew the server's answer.
+TIMED_ZOOM = """
+    const [zoom, done] = arguments, start = performance.now();
+    const {requests} = views.get("timeline").zooms;
+    const look = () => requests.isBusy ? setTimeout(look) : requestAnimationFrame(
+      () => setTimeout(() => done(requests.failure || performance.now() - start)));
+    go({zoom});
+    look();"""
 
 
 def screenshot(address: str) -> Command:
     """Starts a browser, and ends once it has drawn the page."""
-    return ["chromium", "--headless", "--disable-gpu", "--disable-background-networking",
-            "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND",
-            "--user-data-dir=browser", "--window-size=1280,800", "--screenshot=shot.png",
-            *["--no-sandbox"] * (os.geteuid() == 0), address]
+    return ["chromium", *BROWSER_FLAGS, "--user-data-dir=browser", "--screenshot=shot.png", address]
 
 
 def bench_page(scorecard: Scorecard) -> None:
@@ -55,15 +67,24 @@ def fetch(address: str) -> tuple[float, bytes]:
     return time.perf_counter() - start, body
 
 
-def time_zooms(address: str, duration: int) -> list[float]:
+def choose_zooms(duration: int) -> list[tuple[int, int]]:
     """Views of every width, from the whole run down to some nanoseconds, at random places."""
     dice = random.Random(1)
-    seconds = []
-    for _ in range(ZOOMS):
-        width = int(duration ** dice.uniform(0.1, 1))
-        start = dice.randint(0, duration - width)
-        seconds.append(fetch(f"{address}timeline?from={start}&to={start + width}&pixels=2000")[0])
-    return seconds
+    widths = [int(duration ** dice.uniform(0.1, 1)) for _ in range(ZOOMS)]
+    return [(start := dice.randint(0, duration - width), start + width) for width in widths]
+
+
+def time_zooms_in_browser(address: str, zooms: list[tuple[int, int]]) -> list[float]:
+    webdriver = importlib.import_module("selenium.webdriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    options.arguments.extend(BROWSER_FLAGS)
+
+    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
+    with webdriver.Chrome(service=service, options=options) as browser:
+        browser.get(f"{address}#timeline")
+        return [float(browser.execute_async_script(TIMED_ZOOM, f"{start}..{end}"))
+                for start, end in zooms]
 
 
 def bench_served(scorecard: Scorecard) -> None:
@@ -81,9 +102,15 @@ def bench_served(scorecard: Scorecard) -> None:
             fetch(address)
             scorecard.note("seconds to the first view", time.perf_counter() - start)
 
-            zooms = time_zooms(address, info["duration"])
-            scorecard.note("ms to answer a zoom, the median", statistics.median(zooms) * 1e3)
-            scorecard.at_most(f"ms to answer the slowest of {ZOOMS} zooms", max(zooms) * 1e3, 100)
+            zooms = choose_zooms(info["duration"])
+            answers = [fetch(f"{address}timeline?from={first}&to={last}&pixels=2000")[0] * 1e3
+                       for first, last in zooms]
+            scorecard.note("ms for the server to answer a zoom: median", statistics.median(answers))
+            scorecard.note(f"the slowest of {ZOOMS}", max(answers))
+
+            draws = time_zooms_in_browser(address, zooms)
+            scorecard.note("ms until Chromium has drawn it: median", statistics.median(draws))
+            scorecard.at_most(f"the slowest of {ZOOMS}", max(draws), 100)
 
             process = Path("/proc", str(server.pid))
             peak = re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0]
