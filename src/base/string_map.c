@@ -1,5 +1,6 @@
 #include "base/string_map.h"
 
+#include <assert.h>
 #include <stdarg.h>
 
 static size_t reach(struct string_map *map, const char *key)
@@ -7,6 +8,7 @@ static size_t reach(struct string_map *map, const char *key)
     uint64_t hash = map_key_of_text(0, key);
     size_t first = map_get(&map->by_hash, hash);
 
+    assert(!first || map->entries.items);
     for (size_t entry = first; entry; entry = map->entries.items[entry - 1].next) {
         if (strcmp(map->entries.items[entry - 1].key, key) == 0)
             return entry - 1;
