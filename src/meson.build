@@ -20,6 +20,9 @@ endforeach
 library_files = []
 capture_files = []
 
+# What takes the place of a feature in a build that lacks it, for those that this build has.
+stand_in_files = []
+
 # Each need, and the feature that it serves. Those with no feature are required.
 needs = {'libelf': '', 'libdw': '', 'iberty': '', 'unistring': '', 'libzstd': '', 'zlib': ''}
 needs += {'liblzma': ''}
@@ -88,6 +91,18 @@ subdir('cli')
 
 configure_file(output: 'config.h', configuration: config)
 library_includes = [include_directories('.', '../probe'), public_includes]
+
+# Nothing links this. It keeps the stand-ins from falling behind their headers, and shows them to
+# the linters.
+if stand_in_files.length() > 0
+  static_library(
+    'stand-ins',
+    stand_in_files,
+    include_directories: library_includes,
+    dependencies: library_dependencies,
+    build_by_default: get_option('tests'),
+  )
+endif
 
 # Linked whole, so that a build without capture fails if any part of this needs some.
 libsonde = declare_dependency(

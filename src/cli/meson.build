@@ -44,14 +44,7 @@ if get_option('capture')
     'record.c',
     'top.c',
   )
-
-  # Nothing links this. It lets the linters see the other build's file.
-  static_library(
-    'without_capture',
-    'absent.c',
-    include_directories: include_directories('..'),
-    build_by_default: get_option('tests'),
-  )
+  stand_in_files += files('absent.c')
 else
   cli_files += files('absent.c')
 endif

@@ -26,11 +26,9 @@ static bool check_unchanged(const struct serving *serving, struct error *error)
 {
     for (size_t i = 0; i < serving->files.count; i++) {
         const char *path = serving->viewing->reading->input.paths.items[i];
-        const struct stat *then = &serving->files.items[i];
         struct stat now = state_of(path);
 
-        if (now.st_ino != then->st_ino || now.st_size != then->st_size ||
-            memcmp(&now.st_mtim, &then->st_mtim, sizeof(now.st_mtim)) != 0) {
+        if (!file_is_unchanged(&serving->files.items[i], &now)) {
             error_set(error, ERROR_MISMATCH, "%s has changed since this page was made", path);
             return error_advise(error, "start `sonde view --serve` again");
         }

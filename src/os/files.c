@@ -166,6 +166,13 @@ int file_open_temporary(struct error *error)
     return descriptor;
 }
 
+bool file_is_unchanged(const struct stat *then, const struct stat *now)
+{
+    return now->st_dev == then->st_dev && now->st_ino == then->st_ino &&
+           now->st_size == then->st_size && now->st_mtim.tv_sec == then->st_mtim.tv_sec &&
+           now->st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
 const char *path_base(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /* Before a local descriptor's declaration, closes it when its block is left. It may be -1. */
@@ -37,6 +38,9 @@ const char *file_temporary_directory(void);
 
 /* A nameless file there; or -1, with a remedy. */
 int file_open_temporary(struct error *error);
+
+/* Whether two looks found the same file, and nothing wrote to it in between. */
+bool file_is_unchanged(const struct stat *then, const struct stat *now);
 
 /* What follows the last slash. */
 const char *path_base(const char *path);

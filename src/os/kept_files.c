@@ -1,18 +1,15 @@
 #include "os/kept_files.h"
 
-#include "os/time.h"
+#include "os/files.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 static bool is_unchanged(const struct kept_file *file)
 {
-    const struct stat *then = &file->status;
     struct stat now;
 
-    return lstat(file->path, &now) == 0 && now.st_dev == then->st_dev &&
-           now.st_ino == then->st_ino && now.st_size == then->st_size &&
-           time_of_timespec(now.st_mtim) == time_of_timespec(then->st_mtim);
+    return lstat(file->path, &now) == 0 && file_is_unchanged(&file->status, &now);
 }
 
 bool kept_files_add(struct kept_files *kept, const char *path, struct error *error)

@@ -15,14 +15,7 @@ library_files += files(
 if found['libmicrohttpd'].found()
   library_files += files('http_server.c')
   library_dependencies += found['libmicrohttpd'].partial_dependency(compile_args: true)
-
-  # Nothing links this. It lets the linters see the other build's file.
-  static_library(
-    'without_server',
-    'http_server_absent.c',
-    include_directories: include_directories('..'),
-    build_by_default: get_option('tests'),
-  )
+  stand_in_files += files('http_server_absent.c')
 else
   library_files += files('http_server_absent.c')
 endif

@@ -89,33 +89,40 @@ int socket_connect_unix(const char *path, struct error *error)
     return descriptor;
 }
 
-int socket_listen_loopback(uint16_t *port, struct error *error)
+/* A port of 0 is replaced by a free one. Returns false with errno set. */
+static bool bind_loopback(int descriptor, uint16_t *port)
 {
     struct sockaddr_in address = {AF_INET, htons(*port), {htonl(INADDR_LOOPBACK)}};
+
+    if (bind(descriptor, (struct sockaddr *)&address, sizeof(address)) != 0 ||
+        getsockname(descriptor, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) != 0)
+        return false;
+
+    *port = ntohs(address.sin_port);
+    return true;
+}
+
+int socket_listen_loopback(uint16_t *port, struct error *error)
+{
     int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     if (descriptor < 0 ||
         setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(descriptor, (struct sockaddr *)&address, sizeof(address)) != 0 ||
-        listen(descriptor, SOMAXCONN) != 0 ||
-        getsockname(descriptor, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) != 0) {
+        !bind_loopback(descriptor, port) || listen(descriptor, SOMAXCONN) != 0) {
         error_set_system(error, "cannot listen on port %u", *port);
         error_advise(error, "name another port, or leave it out to get a free one");
         file_close_variable(&descriptor);
         return -1;
     }
-
-    *port = ntohs(address.sin_port);
     return descriptor;
 }
 
 unsigned socket_free_port(struct error *error)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     AUTO_CLOSE int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    uint16_t port = 0;
 
-    if (descriptor < 0 || bind(descriptor, (struct sockaddr *)&address, sizeof(address)) != 0 ||
-        getsockname(descriptor, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) != 0)
+    if (descriptor < 0 || !bind_loopback(descriptor, &port))
         error_set_system(error, "cannot find a free port");
-    return ntohs(address.sin_port);
+    return port;
 }

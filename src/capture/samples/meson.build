@@ -19,13 +19,7 @@ if not has_bpf
   subdir_done()
 endif
 
-# Nothing links this. It keeps the stand-in from falling behind its header.
-static_library(
-  'without_bpf_watcher',
-  'bpf_watcher_absent.c',
-  include_directories: include_directories('../..'),
-  build_by_default: get_option('tests'),
-)
+stand_in_files += files('bpf_watcher_absent.c')
 
 compiled = custom_target(
   input: 'bpf/watcher.bpf.c',

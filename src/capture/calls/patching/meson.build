@@ -23,14 +23,7 @@ if not has_bpf
   subdir_done()
 endif
 
-# Nothing links this. It keeps the stand-in from falling behind its header.
-static_library(
-  'without_uprobes',
-  'uprobes_absent.c',
-  include_directories: include_directories('../../..', '../../../../probe'),
-  dependencies: library_dependencies,
-  build_by_default: get_option('tests'),
-)
+stand_in_files += files('uprobes_absent.c')
 
 compiled = custom_target(
   input: 'bpf/traps.bpf.c',
