@@ -10,11 +10,11 @@ ATOMIC_OPCODES = {0xc3, 0xdb}  # BPF_STX | BPF_ATOMIC, on 32 and 64 bits
 PLAIN_ADD = 0
 
 
-@pytest.mark.parametrize("name", ["syscalls/programs.o", "samples/watcher.o"])
+@pytest.mark.parametrize("name", ["programs.o", "watcher_programs.o"])
 def test_the_only_atomic_is_a_plain_add(sonde, name):
     """Before Linux 5.18, the JIT for AArch64 refuses every other."""
     need("llvm-objcopy", "llvm-readelf")
-    programs = sonde.build / "src/capture" / name
+    programs = sonde.build / "src/capture/bpf" / name
     headers = run("llvm-readelf", "--sections", "--wide", programs).stdout.splitlines()
 
     operations = []

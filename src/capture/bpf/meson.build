@@ -32,8 +32,34 @@ bpf_compile = [
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
 
-# Linking keeps the BTF and drops the DWARF.
-bpf_link = [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@']
-bpf_skeleton = [bpftool, 'gen', 'skeleton', '@INPUT@', 'name']
+bpf_sources = {
+  'programs': '../syscalls/bpf/programs.bpf.c',
+  'trap_programs': '../calls/patching/bpf/traps.bpf.c',
+  'watcher_programs': '../samples/bpf/watcher.bpf.c',
+}
+
+bpf_skeletons = {}
+foreach name, source : bpf_sources
+  compiled = custom_target(
+    input: source,
+    output: name + '.debug.o',
+    depfile: name + '.d',
+    command: bpf_compile,
+  )
+
+  # Linking keeps the BTF and drops the DWARF.
+  linked = custom_target(
+    input: compiled,
+    output: name + '.o',
+    command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+  )
+  skeleton = custom_target(
+    input: linked,
+    output: name + '.skel.h',
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name],
+    capture: true,
+  )
+  bpf_skeletons += {name: skeleton}
+endforeach
 
 capture_dependencies += libbpf

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* It needs loading.h first. */
-#include "capture/samples/watcher.skel.h"
+#include "capture/bpf/watcher_programs.skel.h"
 
 #define ROWS_SIZE (MOST_ROWS * sizeof(struct unwind_row))
 #define RANGES_SIZE (MOST_CODE_RANGES * sizeof(struct listed_range))

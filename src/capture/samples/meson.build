@@ -14,24 +14,9 @@ capture_files += files(
   'watch.c',
 )
 
-if not has_bpf
+if has_bpf
+  capture_files += [files('bpf_watcher.c'), bpf_skeletons['watcher_programs']]
+  stand_in_files += files('bpf_watcher_absent.c')
+else
   capture_files += files('bpf_watcher_absent.c')
-  subdir_done()
 endif
-
-stand_in_files += files('bpf_watcher_absent.c')
-
-compiled = custom_target(
-  input: 'bpf/watcher.bpf.c',
-  output: 'watcher.debug.o',
-  depfile: 'watcher.d',
-  command: bpf_compile,
-)
-linked = custom_target(input: compiled, output: 'watcher.o', command: bpf_link)
-skeleton = custom_target(
-  input: linked,
-  output: 'watcher.skel.h',
-  command: [bpf_skeleton, 'watcher_programs'],
-  capture: true,
-)
-capture_files += [files('bpf_watcher.c'), skeleton]

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* It needs loading.h first. */
-#include "capture/syscalls/programs.skel.h"
+#include "capture/bpf/programs.skel.h"
 
 #define FEWEST_CELLS 16384
 #define CELLS_PER_CPU 2048

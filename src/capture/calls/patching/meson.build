@@ -18,24 +18,9 @@ capture_files += files(
   'tracee.c',
 )
 
-if not has_bpf
+if has_bpf
+  capture_files += [files('uprobes.c'), bpf_skeletons['trap_programs']]
+  stand_in_files += files('uprobes_absent.c')
+else
   capture_files += files('uprobes_absent.c')
-  subdir_done()
 endif
-
-stand_in_files += files('uprobes_absent.c')
-
-compiled = custom_target(
-  input: 'bpf/traps.bpf.c',
-  output: 'traps.debug.o',
-  depfile: 'traps.d',
-  command: bpf_compile,
-)
-linked = custom_target(input: compiled, output: 'traps.o', command: bpf_link)
-skeleton = custom_target(
-  input: linked,
-  output: 'traps.skel.h',
-  command: [bpf_skeleton, 'trap_programs'],
-  capture: true,
-)
-capture_files += [files('uprobes.c'), skeleton]

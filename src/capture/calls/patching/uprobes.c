@@ -12,7 +12,7 @@
 #include <sys/sysmacros.h>
 
 /* It needs loading.h first. */
-#include "capture/calls/patching/traps.skel.h"
+#include "capture/bpf/trap_programs.skel.h"
 
 #define KERNEL_MINOR_BITS 20
 
