@@ -120,12 +120,14 @@ def test_an_interrupt_ends_the_run_and_shows_what_is_known(sonde, compare):
     Path("side").write_text("./app; echo >>runs\n"
                             "if [ $(wc -l <runs) = 4 ]; then echo $$ >pid; exec sleep 1000; fi\n")
     process = sonde.start("diff", "--run", "sh side", "--run", "sh side", "--record", "calls",
-                          "--save", "kept", *PATIENT)
+                          "--save", "kept", "--format", "json", *PATIENT)
     wait_until(lambda: Path("pid").exists() and Path("pid").read_text(), "the fourth run began")
     process.send_signal(signal.SIGTERM)
     output, errors = process.communicate(timeout=PATIENCE)
 
-    assert process.returncode == 128 + signal.SIGTERM and "Ran 1 pair in" in output
+    diff = json.loads(output)
+    assert process.returncode == 128 + signal.SIGTERM
+    assert diff["run"]["pairs"] == diff["before"]["runs"] == diff["after"]["runs"] == 1
     assert "was ended unfinished after" in errors
     assert os.listdir("kept/before") == os.listdir("kept/after") == ["00001.sonde"]
     wait_until(lambda: not os.path.exists(f"/proc/{int(Path('pid').read_text())}/cwd"), "it ended")

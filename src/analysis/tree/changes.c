@@ -96,6 +96,11 @@ size_t changes_runs(const struct diff *diff)
     return MIN(diff->sides[SIDE_BASE].runs, diff->sides[SIDE_TEST].runs);
 }
 
+size_t changes_runs_of(const struct diff *diff, enum side_index side)
+{
+    return diff->is_paired ? changes_runs(diff) : diff->sides[side].runs;
+}
+
 double changes_risk(const struct diff *diff)
 {
     return diff->risk > 0 ? diff->risk : RISK_OF_RUNS;

@@ -31,6 +31,9 @@ bool changes_count_instructions(const struct diff *diff);
 /* The runs of the side that has fewer. If runs are paired, only so many are compared. */
 size_t changes_runs(const struct diff *diff);
 
+/* The runs of one side that its figures come from. A run that lost its partner is not one. */
+size_t changes_runs_of(const struct diff *diff, enum side_index side);
+
 /* That the total's interval, or a gate's, misses the truth. */
 double changes_risk(const struct diff *diff);
 

@@ -90,7 +90,7 @@ static void print_heading(const struct diff_view *view, const struct output *out
     AUTO_FREE char *change = diff_describe_total(diff);
 
     for (enum side_index side = 0; side < SIDES; side++) {
-        size_t runs = diff->is_paired ? changes_runs(diff) : diff->sides[side].runs;
+        size_t runs = changes_runs_of(diff, side);
         output_line(output, INK_PLAIN, "%-6s  %s, %s %zu run%s %s %s%s", side ? "after" : "before",
                     figure_with_unit(side ? total.test : total.base, diff->unit).text,
                     runs > 1 ? "the mean of" : "from", runs, units_plural(runs),
@@ -157,7 +157,7 @@ static void put_side(struct json *json, const char *key, const struct diff_view 
     json_open_row(json, key);
     json_text(json, "path", view->session ? NULL : view->names[side]);
     json_text(json, "command", view->session ? view->names[side] : NULL);
-    json_count(json, "runs", view->diff->sides[side].runs);
+    json_count(json, "runs", changes_runs_of(view->diff, side));
     put_repetitions(json, view->diff->sides[side].repetitions);
     json_flag(json, "complete", !view->diff->sides[side].incomplete_runs);
     json_close(json);

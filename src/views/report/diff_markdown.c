@@ -34,8 +34,7 @@ static struct result query_sides(const struct diff_view *view)
         result_put(&result, NULL, "side", cell_text(side ? "after" : "before"));
         result_put(&result, NULL, "total",
                    cell_with_unit(cell_measure(side ? total.test : total.base, diff->unit)));
-        result_put(&result, NULL, "runs",
-                   cell_count(diff->is_paired ? changes_runs(diff) : diff->sides[side].runs));
+        result_put(&result, NULL, "runs", cell_count(changes_runs_of(diff, side)));
         result_put(&result, NULL, view->session ? "command" : "path", cell_name(view->names[side]));
         if (diff->sides[side].incomplete_runs)
             result_note(&result, "incomplete");
