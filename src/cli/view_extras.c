@@ -39,17 +39,13 @@ static char *describe_waits(const struct wait_profile *waits, const struct track
     return page_explain("the page has no room for them");
 }
 
-/* As in `sonde waits`, the threads that are filtered out still explain the others' waits. */
 static char *read_waits(struct viewing *viewing, const struct filter *filter, size_t room)
 {
-    struct filter wider = *filter;
+    struct filter wider = filter_for_waits(filter);
     struct pass pass;
     struct error error;
     char *text = NULL;
 
-    wider.threads = wider.focus = (text_list){0};
-    wider.min_time = 0;
-    wider.min_time_text = NULL;
     viewing->reading->input.track = TRACK_STATES;
 
     bool ok = view_open_pass(viewing, &pass, &wider, &error);

@@ -25,9 +25,7 @@ static bool open_states(struct reading *reading, struct waits_settings *settings
 {
     struct input *input = &reading->input;
 
-    settings->filter = input->filter;
-    settings->filter.threads = settings->filter.focus = (text_list){0};
-    settings->filter.min_time = 0;
+    settings->filter = filter_for_waits(&input->filter);
     input->track = TRACK_STATES;
     if (!pass_open(&reading->pass, reading, &settings->filter, 0, error))
         return false;

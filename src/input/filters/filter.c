@@ -34,6 +34,15 @@ bool filter_parse(struct filter *filter, struct error *error)
     return groups_check(&filter->groups, error);
 }
 
+struct filter filter_for_waits(const struct filter *filter)
+{
+    struct filter wider = *filter;
+
+    wider.threads = wider.focus = (text_list){0};
+    wider.min_time = 0;
+    return wider;
+}
+
 bool filter_keeps_phase(const struct filter *filter, const char *name)
 {
     if (name && filter->exact_phase)

@@ -43,6 +43,12 @@ bool filter_parse(struct filter *filter, struct error *error);
 
 bool filter_is_empty(const struct filter *filter);
 
+/*
+ * The same, without --thread, --focus and --min-time, and sharing its lists. The analysis of waits
+ * applies those three itself, since what they leave out still explains the waits that they keep.
+ */
+struct filter filter_for_waits(const struct filter *filter);
+
 /* Whether --phase lets this one through. */
 bool filter_keeps_phase(const struct filter *filter, const char *name);
 
