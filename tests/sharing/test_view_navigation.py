@@ -233,6 +233,7 @@ def test_an_approximate_selection_says_so_and_gives_the_command(sonde, page, cro
     page.run("location.hash = 'functions?select=2000000..3000000'")
     page.wait_for("#scope-part", "1.00 ms")
     assert "every call" in page.text("#scope-note"), "these calls fit in the page"
+    assert page.text("#verdict").startswith("Filtered: --thread 'bus?' --time 2.000ms..3.000ms")
 
     page.open(crowd, "--thread", "bus?")
     page.run("location.hash = 'functions?select=2000160..3000160'")

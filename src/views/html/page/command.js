@@ -5,16 +5,30 @@ function quoteForShell(word) {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replace(/'/g, "'\\''")}'`;
 }
 
-/** The filters that the page was made with, as they were typed. */
-function filterText() {
-  return whole.detail.filters.map(quoteForShell).join(" ");
+/**
+ * The filters that the page was made with, as they were typed.
+ * @param {string[]} narrower options that take the place of any of their names
+ */
+function filterText(...narrower) {
+  return [...withoutOptions(whole.detail.filters, narrower).map(quoteForShell), ...narrower]
+    .join(" ");
 }
 
-/** @param {string[]} options each as it is typed, with its value; it replaces any of its name */
+/**
+ * @param {string[]} words of a command line
+ * @param {string[]} options each as it is typed, with its value
+ * @returns {string[]} the words, less the options of the same names
+ */
+function withoutOptions(words, options) {
+  const names = options.map(option => option.split(" ")[0]);
+
+  return words.filter((word, index) =>
+    !names.includes(word.split("=")[0]) && !names.includes(words[index - 1]));
+}
+
+/** @param {string[]} options each replaces any of its name */
 function viewCommand(...options) {
-  const replaced = options.map(option => option.split(" ")[0]);
-  const words = whole.detail.arguments.filter((word, index, all) =>
-    !replaced.includes(word.split("=")[0]) && !replaced.includes(all[index - 1]));
+  const words = withoutOptions(whole.detail.arguments, options);
   const end = words.includes("--") ? words.indexOf("--") : words.length;
   const quoted = words.map(quoteForShell);
 

@@ -8,7 +8,7 @@ function trusted() {
 /** @returns {{tone: string, badge: string, lead: string}} */
 function verdict() {
   const {report} = trusted();
-  const filters = [filterText(), ...scope.options()].join(" ").trim();
+  const filters = filterText(...scope.options());
   const part = filters ? ` It shows only what passes ${filters}.` : "";
   const mark =
     scope.isLoading ? "Still reading" : !scope.isExact ? "Approximate" : filters && "Filtered";
