@@ -91,3 +91,17 @@ def test_with_no_source_debians_users_still_have_probes(user):
     assert user.calls()["ask"] == 80
     assert "perf_event_paranoid" in result.stderr and "Top functions" in result.stderr
     assert "`sonde cc`" in user("record", "--", "true", status=125).stderr
+
+
+def test_periods_of_the_machine_until_it_is_told_to_stop(sonde):
+    """As the manual's systemd unit runs it: with no command, until SIGTERM."""
+    member = sonde.build("member.c", "gcc")
+    sonde.shell(f"""sonde record {SAMPLES} --all --every 500ms -o machine.sonde &
+        until ls *Z.sonde; do sleep 0.2; done
+        echo | {member} {CALLS} 400
+        finished=$(ls *Z.sonde | wc -l)
+        until [ $(ls *Z.sonde | wc -l) -gt $finished ]; do sleep 0.2; done
+        kill $!; wait $!""")
+    files = sonde.shell("ls machine.*").stdout.split()
+    assert len(files) >= 3 and all(name.endswith("Z.sonde") for name in files)
+    assert "spin" in sonde.rows(*files)
