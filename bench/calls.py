@@ -62,6 +62,7 @@ def bench_record(scorecard: Scorecard) -> None:
     scorecard.at_most("recording, times the floor", seconds / times["floor"].seconds, 1.2)
     scorecard.at_least("recording, times faster than uftrace",
                        times["uftrace"].seconds / seconds, 4)
+    scorecard.note("uftrace, times the floor", times["uftrace"].seconds / times["floor"].seconds)
     scorecard.at_most("bytes an event", os.path.getsize("profile.sonde") / events, 1)
 
 
@@ -114,6 +115,15 @@ def bench_recursion(scorecard: Scorecard) -> None:
         calls = json.loads(run(SONDE, "report", "--format", "json"))["functions"][0]["calls"]
         assert f" {calls}  {name}" in run("uftrace", "report"), "the two do different work"
         compare_reports(scorecard, name)
+
+
+def bench_paths(scorecard: Scorecard) -> None:
+    run(SONDE, "cc", "gcc", "-O0", PROGRAMS / "paths.c", "-o", "paths")
+    run(SONDE, "record", "calls", "--", "./paths", 400)
+    report = interleave({"report": [SONDE, "report"]}, 5)["report"]
+
+    scorecard.note("131,070 call paths: report, ns an event", report.seconds / count_events() * 1e9)
+    scorecard.note("131,070 call paths: report, MB", report.megabytes)
 
 
 def bench_scaling(scorecard: Scorecard) -> None:

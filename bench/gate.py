@@ -14,10 +14,6 @@ from bench.harness import PROGRAMS, SONDE, Scorecard, run
 TRIALS = 20
 GATE = ["--function", "parse", "--measure", "relative", "--fail-above", "5"]
 
-# `parse` calls nothing, so it needs no stacks. Plain `samples` would take longer to start than the
-# program takes to run.
-SOURCE = "samples --user --stacks none"
-
 
 @contextlib.contextmanager
 def competing_load() -> Iterator[None]:
@@ -35,8 +31,7 @@ def try_gate(after: str) -> tuple[str, float]:
     """The verdict and the seconds that it took."""
     start = time.perf_counter()
     result = subprocess.run([SONDE, "diff", "--run", "./before", "--run", after, *GATE,
-                             "--record", SOURCE, "--format", "json"],
-                            capture_output=True, text=True)
+                             "--format", "json"], capture_output=True, text=True)
     seconds = time.perf_counter() - start
     if result.returncode not in (0, 3):
         raise SystemExit(f"sonde diff failed:\n{result.stderr}")

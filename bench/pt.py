@@ -48,6 +48,10 @@ def compare_cores(scorecard: Scorecard, kind: str) -> None:
     for size in files:
         scorecard.at_least(f"two cores over one, on {size}, {kind}",
                            timings[f"one, {size}"].seconds / timings[f"two, {size}"].seconds, 1.6)
+
+    short, long = (timings[f"two, {size}"].seconds * 1e3 for size in ("2 MiB", "20 MiB"))
+    scorecard.note(f"ms for each further 2 MiB on two cores, {kind}", (long - short) / 9)
+    scorecard.note(f"ms to start, {kind}", short - (long - short) / 9)
     scorecard.at_most(f"memory for 20 MiB over memory for 2 MiB, {kind}",
                       timings["two, 20 MiB"].megabytes / timings["two, 2 MiB"].megabytes, 1.1)
 

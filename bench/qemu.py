@@ -1,6 +1,7 @@
 """Recording under QEMU, against QEMU alone."""
 
 import json
+import os
 
 from bench.harness import PROGRAMS, SONDE, Scorecard, interleave, run
 
@@ -34,6 +35,11 @@ def bench_firmware(scorecard: Scorecard) -> None:
 def bench_user_mode(scorecard: Scorecard) -> None:
     run("aarch64-linux-gnu-gcc", "-O2", "-g", "-static", SOURCE, "-o", "program")
     compare(scorecard, "an AArch64 program", ["qemu-aarch64", "./program"])
+
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    compare(scorecard, "that on one core", ["qemu-aarch64", "./program"], limit=None)
+    os.sched_setaffinity(0, cores)
 
     run("aarch64-linux-gnu-gcc", "-O2", "-g", "-static", "-DTHREADED", SOURCE, "-o", "threaded")
     compare(scorecard, "that in a second thread", ["qemu-aarch64", "./threaded"], limit=None)

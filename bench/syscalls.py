@@ -97,6 +97,7 @@ def bench_bystander(scorecard: Scorecard) -> None:
         "sonde": lambda: time_getppid_beside(*RECORD, "--", "sh", "-c", "echo; exec cat"),
         "empty programs": lambda: time_getppid_beside("./empty_bpf"),
     }, runs=41)
+    scorecard.note("ns that two empty programs add", added["empty programs"])
     scorecard.at_most("added to a process that is not traced, against two empty programs",
                       added["sonde"] / added["empty programs"], 1.1)
 
