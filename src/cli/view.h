@@ -67,6 +67,12 @@ void view_close_pass(struct viewing *viewing, struct pass *pass);
 void view_add_extras(struct viewing *viewing, const struct track_choice *choice,
                      const struct filter *filter, size_t room, struct page_json *json);
 
+/*
+ * After the first pass. A figure of another track leads to its call on the page's own timeline, so
+ * this extends that to the threads and the time of those tracks.
+ */
+void view_reserve_timeline(struct viewing *viewing);
+
 /* view_before.c */
 
 /* Compares the recording with --before's, as `sonde diff` does. Returns JSON to free; or null. */

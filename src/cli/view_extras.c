@@ -1,4 +1,4 @@
-/* The parts of a page that other commands have too: `sonde waits` and `sonde annotate`. */
+/* What a page needs from a recording's other tracks: waits, listings, and room on the timeline. */
 #include "cli/view.h"
 #include "views/html/page_listings.h"
 #include "views/report/waits.h"
@@ -106,6 +106,21 @@ static size_t room_left(size_t room, const struct page_json *json)
     return room - MIN(page_json_size(json), room);
 }
 
+static void choose_plain_view(struct input *input)
+{
+    input->show = SHOW_CPU;
+    input->unit = UNITS;
+    input->wants_states = false;
+}
+
+static void restore_view(struct input *input, const struct input *given)
+{
+    input->track = given->track;
+    input->show = given->show;
+    input->unit = given->unit;
+    input->wants_states = given->wants_states;
+}
+
 void view_add_extras(struct viewing *viewing, const struct track_choice *choice,
                      const struct filter *filter, size_t room, struct page_json *json)
 {
@@ -113,16 +128,67 @@ void view_add_extras(struct viewing *viewing, const struct track_choice *choice,
     struct input given = *input;
     bool is_sampled = choice->shown_kinds & TRACK_BIT(TRACK_SAMPLES);
 
-    input->show = SHOW_CPU;
-    input->unit = UNITS;
-    input->wants_states = false;
+    choose_plain_view(input);
     if (choice->all_kinds & TRACK_BIT(TRACK_STATES))
         json->waits = read_waits(viewing, filter, MIN(room_left(room, json), WAIT_BYTES));
     if (is_sampled || choice->all_kinds & TRACK_BIT(TRACK_INSTRUCTIONS))
         json->listings = read_listings(viewing, is_sampled, filter, room_left(room, json));
+    restore_view(input, &given);
+}
 
-    input->track = given.track;
-    input->show = given.show;
-    input->unit = given.unit;
-    input->wants_states = given.wants_states;
+struct reserving {
+    struct sink sink;
+    const struct catalog *catalog;
+    struct viewing *viewing;
+};
+
+static bool reserve_batch(struct sink *sink, const struct batch *batch, struct error *error)
+{
+    struct reserving *reserving = CONTAINER_OF(sink, struct reserving, sink);
+    struct catalog *whole = reserving->viewing->reading->pass.stream->catalog;
+    const struct catalog *own = reserving->catalog;
+
+    (void)error;
+    if (!batch->count)
+        return true;
+
+    uint32_t thread = catalog_find_thread(whole, own, own->tracks.items[batch->track].thread);
+    if (thread == NO_THREAD)
+        thread = catalog_add_thread(whole, catalog_thread_of(own, batch->track));
+    timeline_reserve(
+        &reserving->viewing->page.timeline, thread,
+        (struct time_range){batch->events[0].time, batch->events[batch->count - 1].time});
+    return true;
+}
+
+/* If the track cannot be read, the page will say so when it is chosen. */
+static void reserve_for_track(struct viewing *viewing, enum unit clock)
+{
+    struct pass pass;
+
+    if (view_open_pass(viewing, &pass, &viewing->reading->input.filter, IGNORED_ERROR)) {
+        const struct track_type *type = pass.stream->choice.type;
+        struct reserving reserving = {{.take = reserve_batch}, pass.stream->catalog, viewing};
+
+        if (track_type_times_calls(type) && type->capabilities & HAS_TIMELINE &&
+            type->clock == clock)
+            pass_drain(&pass, &reserving.sink, false, IGNORED_ERROR);
+    }
+    view_close_pass(viewing, &pass);
+}
+
+void view_reserve_timeline(struct viewing *viewing)
+{
+    const struct track_choice *choice = &viewing->reading->pass.stream->choice;
+    struct input *input = &viewing->reading->input;
+    struct input given = *input;
+    unsigned others = choice->all_kinds & ~choice->shown_kinds;
+
+    choose_plain_view(input);
+    for (enum track_kind kind = 0; kind < TRACK_KINDS; kind++) {
+        input->track = (int)kind;
+        if (others & TRACK_BIT(kind) && choice->type->capabilities & HAS_TIMELINE)
+            reserve_for_track(viewing, choice->type->clock);
+    }
+    restore_view(input, &given);
 }

@@ -31,6 +31,8 @@ static bool fill_page(struct viewing *viewing, struct pass *pass, struct page *p
     spans_finish(&page->spans);
     pass->listener = NULL;
 
+    if (ok && !page->whole)
+        view_reserve_timeline(viewing);
     if (ok && page->timeline.store)
         ok = span_store_finish(page->timeline.store, error);
     if (ok)

@@ -40,6 +40,7 @@ struct merge {
 
     /* A thread goes on from one period of a recording to the next. */
     struct string_map lasting_threads; /* to 1 + ours */
+    uint32_t first_period;             /* the index of the part in which they began */
     uint64_t origin;                   /* of the last part */
     uint64_t start;
 
@@ -110,7 +111,8 @@ static void follow_periods(struct merge *merge)
     uint64_t origin = time_span_origin(metadata);
     uint64_t start = time_span_of(metadata).start;
 
-    if (origin != merge->origin || start <= merge->start) {
+    if (!origin || origin != merge->origin || start <= merge->start) {
+        merge->first_period = (uint32_t)merge->index;
         string_map_free(&merge->lasting_threads);
         merge->lasting_threads = (struct string_map){0};
     }
@@ -121,14 +123,15 @@ static void follow_periods(struct merge *merge)
 /* The name has to match as well, because the system uses thread ids again. */
 static uint32_t adopt_thread(struct merge *merge, const struct thread *thread)
 {
+    struct thread ours = {thread->pid, thread->tid, thread->name, .file = merge->first_period};
     if (!merge->origin)
-        return catalog_add_thread(merge->stream.catalog, thread);
+        return catalog_add_thread(merge->stream.catalog, &ours);
 
     uint64_t *known =
         string_map_at_format(&merge->lasting_threads, "%" PRIu64 " %" PRIu64 " %s", thread->pid,
                              thread->tid, thread->name ? thread->name : "");
     if (!*known)
-        *known = 1 + catalog_add_thread(merge->stream.catalog, thread);
+        *known = 1 + catalog_add_thread(merge->stream.catalog, &ours);
     return (uint32_t)*known - 1;
 }
 

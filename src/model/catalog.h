@@ -14,6 +14,7 @@
 #include <pthread.h>
 
 #define NO_MODULE UINT32_MAX
+#define NO_THREAD UINT32_MAX
 #define NO_TRACK UINT32_MAX
 #define BUILD_ID_LONGEST 32
 
@@ -64,6 +65,7 @@ struct thread {
     uint64_t tid;
     char *name;     /* or null */
     unsigned kinds; /* of its tracks, a TRACK_BIT each */
+    uint32_t file;  /* where files are merged: the index of its own, or of its first period */
 };
 
 /* These numbers are stored in recordings. */
@@ -132,6 +134,13 @@ void catalog_add_site(struct catalog *catalog, const struct site *site);
  */
 uint32_t catalog_add_track(struct catalog *catalog, struct track track,
                            const struct thread *thread);
+
+/*
+ * The id here of a thread of another pass over the same files, or NO_THREAD. The two can differ,
+ * because merging numbers the threads in the order in which their events arrive.
+ */
+uint32_t catalog_find_thread(const struct catalog *catalog, const struct catalog *other,
+                             uint32_t id);
 
 size_t catalog_count_counted(const struct catalog *catalog);
 void catalog_mark_counted(struct catalog *catalog, uint32_t function);

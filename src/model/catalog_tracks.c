@@ -61,12 +61,33 @@ uint32_t catalog_find_track(const struct catalog *catalog, const struct track_ty
 
 uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread)
 {
-    struct thread copy = {thread->pid, thread->tid, text_copy(thread->name)};
+    struct thread copy = {thread->pid, thread->tid, text_copy(thread->name), .file = thread->file};
 
     pthread_mutex_lock(&catalog->lock);
     size_t id = catalog_place(&catalog->threads, &catalog->retired_threads, copy);
     pthread_mutex_unlock(&catalog->lock);
     return (uint32_t)id;
+}
+
+/* Of several with the same ids, the one with the same name wins, and then the one at `id`. */
+uint32_t catalog_find_thread(const struct catalog *catalog, const struct catalog *other,
+                             uint32_t id)
+{
+    const struct thread *wanted = &other->threads.items[id];
+    uint32_t found = NO_THREAD;
+
+    for (size_t step = 0; step < catalog->threads.count; step++) {
+        uint32_t index = (uint32_t)((id + step) % catalog->threads.count);
+        const struct thread *thread = &catalog->threads.items[index];
+        if (thread->file != wanted->file || thread->pid != wanted->pid ||
+            thread->tid != wanted->tid)
+            continue;
+
+        if (strcmp(thread->name ? thread->name : "", wanted->name ? wanted->name : "") == 0)
+            return index;
+        found = MIN(found, index);
+    }
+    return found;
 }
 
 /* Returns 1 + the latest thread with this id, if it has no track of this type's kind yet; or 0. */

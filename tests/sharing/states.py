@@ -5,7 +5,8 @@ from pathlib import Path
 
 from scenes import chunk, fields, section
 
-PUSH, POP, TICK, SKIP, SAMPLE, STATE = 3, 4, 5, 6, 9, 11
+LEAVE, ENTER, PUSH, POP, TICK, SKIP, SAMPLE, STATE = 0, 1, 3, 4, 5, 6, 9, 11
+SYSCALL_TRACK = 2
 RUNNING, READY, BLOCKED = range(3)
 GOES_ON, PREEMPTED, UNINTERRUPTIBLE, BY_INTERRUPT = 1, 2, 4, 8
 STACKS, TIMELINE, WAKERS = 2, 4, 1 << 16
@@ -60,6 +61,13 @@ class Track:
         self.time = at * MS
         self.set_stack(stack)
         self.add(SAMPLE, 0, fields(3, 2, 1, weight, ""))
+        return self
+
+    def call(self, at, length, name):
+        self.time = at * MS
+        self.add(ENTER, *self.run.functions(name))
+        self.time += length * MS
+        self.add(LEAVE)
         return self
 
     def chunks(self, size):

@@ -112,10 +112,22 @@ void timeline_add_span(struct timeline *timeline, const struct span *span)
         make_room(timeline, range);
 }
 
+void timeline_reserve(struct timeline *timeline, uint32_t thread, struct time_range time)
+{
+    struct time_range *reserved = &timeline->reserved;
+    if (!time.end || !track_of(timeline, thread))
+        return;
+
+    reserved->start = reserved->end ? MIN(reserved->start, time.start) : time.start;
+    reserved->end = MAX(reserved->end, time.end);
+}
+
 uint64_t timeline_origin(const struct timeline *timeline)
 {
     uint64_t origin = timeline->tracks.count ? UINT64_MAX : 0;
 
+    if (timeline->reserved.end)
+        origin = timeline->reserved.start;
     vector_each(track, &timeline->tracks) {
         for (size_t lane = 0; lane < TIMELINE_LANES; lane++) {
             vector_each(merged, &track->lanes[lane])

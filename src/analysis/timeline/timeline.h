@@ -43,8 +43,9 @@ struct timeline {
     struct timeline_budget frames;
     struct timeline_budget notes;
     struct timeline_budget states;
-    uint64_t too_deep;   /* spans that were left out */
-    struct map left_out; /* the threads that found no track */
+    uint64_t too_deep;          /* spans that were left out */
+    struct map left_out;        /* the threads that found no track */
+    struct time_range reserved; /* it covers this time, with or without spans; or all zero */
 
     /* If this is set before the first span, it gets each one unmerged. The timeline owns it. */
     struct span_store *store;
@@ -60,7 +61,11 @@ struct timeline_view {
 
 void timeline_add_span(struct timeline *timeline, const struct span *span);
 
-/* The earliest start of any span; 0 if there is none. */
+/* Gives the thread a track and covers the time, so that a span from elsewhere can be shown there.
+ */
+void timeline_reserve(struct timeline *timeline, uint32_t thread, struct time_range time);
+
+/* The earliest start of any span or of the reserved time; 0 if there is none. */
 uint64_t timeline_origin(const struct timeline *timeline);
 
 /*

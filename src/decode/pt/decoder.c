@@ -15,8 +15,6 @@
 /* More would only wait for the one that passes events on. */
 #define MOST_WORKERS 8
 
-#define NO_THREAD UINT32_MAX
-
 struct piece_job {
     struct buffer_state *buffer;
     struct pt_piece piece;

@@ -117,11 +117,25 @@ static uint64_t shown_latency(const struct report_part *whole, const struct rank
     return latency_round(latency_correct(latency, (double)candidate->call->latency));
 }
 
+/* Returns 1 + the thread's track on the whole page's timeline, or 0. `known` caches 1 + that. */
+static uint32_t find_track(const struct page_writer *writer, const struct page *whole,
+                           uint32_t thread, id_list *known)
+{
+    uint32_t *track = vector_reach(known, thread);
+
+    if (!*track) {
+        thread = catalog_find_thread(whole->spans.catalog, writer->catalog, thread);
+        *track = 1 + (uint32_t)map_get(&whole->timeline.indexes, thread);
+    }
+    return *track - 1;
+}
+
 /* Function, track, kind, depth, start, length, latency, error or null, and text or null. */
 void page_put_longest_calls(struct page_writer *writer, const struct report_part *whole)
 {
-    const struct page *page = writer->page;
-    const struct timeline *timeline = page->whole ? &page->whole->timeline : &page->timeline;
+    const struct page *page = writer->page->whole ? writer->page->whole : writer->page;
+    const struct timeline *timeline = &page->timeline;
+    AUTO_FREE id_list tracks = {0};
     AUTO_FREE ranked_call_list candidates = find_candidates(writer);
     uint64_t origin = timeline_origin(timeline);
     size_t room = timeline->store ? SERVED_CALL_BYTES : CALL_BYTES;
@@ -131,7 +145,7 @@ void page_put_longest_calls(struct page_writer *writer, const struct report_part
     json_open_tuple(json, "longest");
     vector_each(candidate, &candidates) {
         const struct kept_call *call = candidate->call;
-        uint64_t track = map_get(&timeline->indexes, call->thread);
+        uint32_t track = find_track(writer, page, call->thread, &tracks);
         if (!track || call->depth >= TIMELINE_DEEPEST || call->start < origin)
             continue;
 

@@ -165,6 +165,7 @@ void page_put_timeline(struct page_writer *writer, const struct timeline *timeli
     json_open_object(json, "timeline");
     json_text(json, "unit", unit_name(page->clock));
     json_count(json, "origin", origin);
+    json_count(json, "least_length", MAX(timeline->reserved.end, origin) - origin);
     json_count(json, "resolution", timeline->frames.resolution);
     json_count(json, "merged_below", MAX(coarsest, timeline->frames.resolution));
     json_count(json, "texts_from", shortest);

@@ -66,6 +66,7 @@
  * @typedef {object} TimelineData
  * @property {string} unit
  * @property {number} origin where its times count from, on the recording's clock
+ * @property {number} least_length it goes on this long for the calls of other tracks
  * @property {number} resolution frames shorter than this were merged
  * @property {number} merged_below the same, for spans of any kind
  * @property {number} texts_from frames shorter than this have lost their arguments and results

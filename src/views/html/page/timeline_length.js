@@ -3,7 +3,8 @@
 const SHORTEST_VIEW = 10; // in the timeline's unit
 
 const timelineLength = lazy(() => [...pageTracks().flat(2), ...pagePhases()].reduce(
-  (end, spans) => Math.max(end, spans.length && spans[spans.length - 1].end), SHORTEST_VIEW));
+  (end, spans) => Math.max(end, spans.length && spans[spans.length - 1].end),
+  Math.max(whole.detail.timeline ? whole.detail.timeline.least_length : 0, SHORTEST_VIEW)));
 
 /**
  * What the timeline has and the total has not.
