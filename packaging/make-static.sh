@@ -74,7 +74,10 @@ END
 
 "$project/packaging/debian-root.sh" "$cpu" "$sysroot" "${linked[@]}"
 build_zydis
-if [[ ! -f $work/build/build.ninja ]]; then
+
+# Meson keeps the options of its first run, and this script may have changed them since.
+if [[ ! -f $work/build/build.ninja || $0 -nt $work/cross.ini ]]; then
+    rm -rf "$work/build"
     write_cross_file >"$work/cross.ini"
     quietly meson setup "$work/build" "$project" --cross-file "$work/cross.ini" --prefix=/sonde \
         --libdir=lib -Dprefer_static=true -Dauto_features=enabled -Ddebug=false -Dwerror=true \
