@@ -157,6 +157,13 @@ def test_perf_script_fields_after_the_frame(sonde, fields):
     assert column(report, "module") == {"f(int)": "app"}
 
 
+def test_perf_script_intervals_are_not_taken_for_times(sonde):
+    report = sonde.report(save("".join(f"app 7 0.000{interval}:  250 cpu-clock:  11c7 f (/app)\n"
+                                       for interval in ("000", 251, 249, 252, 248, 250))))
+    assert (report["samples"], codes(report)) == (6, ["script-times-unordered"])
+    assert "no timeline" in sonde("report", "input", "--time", "..1ms", status=1).stderr
+
+
 def test_perf_script_losses(sonde):
     report = sonde.report(save(foreign.SCRIPT + "dd 80/80 [000] 101.0: PERF_RECORD_LOST lost 9\n"))
     assert (report["gaps"], report["lost"]) == (1, 9)

@@ -11,6 +11,9 @@
 #define ITEMS_A_STEP 8192
 #define MOST_EVENTS 4096
 
+/* perf sorts its samples. If time runs backwards at more than one in this many, it is no clock. */
+#define RAREST_DISORDER 10
+
 /* What the samples of one event have. */
 struct script_event {
     uint64_t samples;
@@ -40,7 +43,7 @@ struct perf_script {
     struct imported_measure measure;
     char *counted; /* the measure's name */
     uint64_t origin;
-    bool is_in_order;
+    uint64_t backward_steps; /* samples that are earlier than the one before */
 
     /* The sample that is being read. */
     bool is_wanted;
@@ -106,7 +109,7 @@ static void survey_sample(struct perf_script *script, struct script_survey *surv
     survey->event->timed += header->has_time;
     survey->event->weighed += header->has_period;
     if (header->has_time) {
-        script->is_in_order = script->is_in_order && header->time >= survey->latest;
+        script->backward_steps += header->time < survey->latest;
         script->origin = MIN(script->origin, header->time);
         survey->latest = header->time;
     }
@@ -119,7 +122,6 @@ static void survey_file(struct perf_script *script)
     struct script_survey survey = {0};
 
     script->origin = UINT64_MAX;
-    script->is_in_order = true;
     for (enum script_item item; !script->importer.failed && (item = script_next(scanner));) {
         if (item == SCRIPT_SAMPLE) {
             survey_sample(script, &survey);
@@ -203,6 +205,19 @@ static struct script_event gather_events(struct perf_script *script, size_t chos
     return sum;
 }
 
+/* One step back may be where two texts were joined. */
+static bool check_clock(struct perf_script *script, uint64_t samples)
+{
+    if (script->backward_steps <= MAX(samples / RAREST_DISORDER, 1))
+        return true;
+
+    diagnostics_warn(diagnostics_of(script->importer.stream.catalog), "script-times-unordered",
+                     "time runs backwards at {count} of {total} samples, so there is no timeline; "
+                     "print them without --deltatime",
+                     script->backward_steps, samples);
+    return false;
+}
+
 static void describe_samples(struct perf_script *script, const char *wanted)
 {
     struct importer *importer = &script->importer;
@@ -226,11 +241,12 @@ static void describe_samples(struct perf_script *script, const char *wanted)
 
     if (!script->hides_inlined)
         inlining_declare(importer->stream.catalog);
-    importer->type->capabilities =
-        (sum.has_chains ? HAS_STACKS : 0) | (sum.timed == sum.samples ? HAS_TIMELINE : 0);
 
     vector_each(event, &script->events)
         samples += event->samples;
+    importer->type->capabilities =
+        (sum.has_chains ? HAS_STACKS : 0) |
+        (sum.timed == sum.samples && check_clock(script, samples) ? HAS_TIMELINE : 0);
     if (!wanted && sum.samples < samples)
         importer_tell_of_events(importer, &script->names, chosen);
 }
@@ -303,7 +319,7 @@ static void end_sample(struct perf_script *script)
         return;
 
     name_frames(script);
-    importer->watermark = script->is_in_order ? script->time : 0;
+    importer->watermark = script->backward_steps ? 0 : script->time;
     importer_set_stack(importer, script->track, script->time, &script->stack);
     importer_put_samples(importer, 1, script->period);
     script->is_wanted = false;
