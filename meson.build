@@ -64,7 +64,8 @@ sonde = executable(
 
 # The program acts on the name that it is run by: see src/cli/compiler_names.c.
 if get_option('capture')
-  foreach tool : ['gcc', 'g++', 'clang', 'clang++', 'cc', 'c++', 'gcc-ar', 'gcc-ranlib']
+  archivers = ['gcc-ar', 'gcc-ranlib', 'llvm-ar', 'llvm-ranlib']
+  foreach tool : ['gcc', 'g++', 'clang', 'clang++', 'cc', 'c++'] + archivers
     custom_target(
       output: 'sonde-' + tool,
       command: ['ln', '-sf', 'sonde', '@OUTPUT@'],

@@ -20,7 +20,7 @@ static bool has_part(const char *name, const char *part)
 /* A copy of sonde with any other name, such as sonde-0.1.0, is still sonde. */
 const char *compiler_name_of(const char *program)
 {
-    static const char *const compilers[] = {"gcc", "g++", "clang", "clang++", "cc", "c++"};
+    static const char *const compilers[] = {"gcc", "g++", "clang", "clang++", "cc", "c++", "llvm"};
     const char *tool = text_after(path_base(program), PROGRAM_PREFIX);
 
     for (size_t i = 0; tool && i < COUNT_OF(compilers); i++) {
@@ -71,7 +71,7 @@ int compiler_name_run(const char *tool, char **arguments)
     }
     vector_push(&words, NULL);
 
-    /* CMake takes "sonde-" for a toolchain's prefix, and wants these two for -flto. */
+    /* CMake takes "sonde-" for a toolchain's prefix, and wants these for -flto. */
     bool is_archiver = has_part(tool, "ar") || has_part(tool, "ranlib");
     if (status == GO_ON)
         status =

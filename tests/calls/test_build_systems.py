@@ -52,8 +52,9 @@ def test_a_link_names_any_other_compiler(sonde, project):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("settings", [
     ["-DCMAKE_C_COMPILER=sonde-gcc", "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON"],
+    ["-DCMAKE_C_COMPILER=sonde-clang", "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON"],
     ["-DCMAKE_C_COMPILER_LAUNCHER=sonde;cc", "-DCMAKE_C_LINKER_LAUNCHER=sonde;cc"],
-], ids=["compiler", "launcher"])
+], ids=["gcc", "clang", "launcher"])
 def test_cmake(sonde, project, settings):
     need("cmake")
     Path("empty.c").touch()
