@@ -95,6 +95,25 @@ def test_a_system_call_is_whole_in_the_period_in_which_it_ends(sonde, options):
 
 
 @pytest.mark.unsanitized
+def test_a_call_that_a_period_cuts_is_in_the_mean_and_is_noted(sonde):
+    Path("app.c").write_text("""
+        #include <stdio.h>
+        __attribute__((noipa)) void request(int waits) { if (waits) puts("in"), fflush(0), getchar(); }
+        int main(void) { for (int i = 0; i < 10; i++) request(i == 5); }""")
+    sonde("cc", "gcc", "-O1", "app.c", "-o", "app")
+    recorder = start(sonde, "calls", "--every", "1000s", "--", "./app")
+    assert recorder.stdout.readline() == "in\n"
+    for _ in range(2):
+        end_period(sonde)
+    finish(recorder)
+
+    row = sonde.rows(*periods())["request"]
+    assert (row["calls"], row["partial_calls"]) == (10, 1)
+    assert row["mean"] == pytest.approx(row["total"] / 10, abs=1)
+    assert "max lacks 1 call seen in part" in sonde("report", *periods()).stdout
+    assert sonde.json("slowest", "request", *periods())["count"] == 10
+
+
 def test_a_wait_goes_on_in_the_next_period(sonde):
     need_perf_events(sonde)
     recorder = start(sonde, "samples", "--waits", "--every", "1000s", "cat")

@@ -119,14 +119,34 @@ static void add_callee(struct matched_call *caller, const struct slow_frame *fra
     caller->call.callees.items[index].time += duration;
 }
 
+/* The parts of one call, as in two periods or on both sides of a gap, count once. */
+static void count_call(struct slowest *slowest, uint32_t index, const struct slow_frame *frame,
+                       const struct slow_call *call)
+{
+    uint64_t key = (uint64_t)slowest->catalog->tracks.items[index].thread << 32 | frame->function;
+    bool is_whole = frame->is_call && call->ending != EVENT_POP;
+    uint64_t cut = is_whole ? 0 : map_get(&slowest->cut_calls, key);
+    bool goes_on = !frame->is_call && cut;
+
+    slowest->count += !goes_on;
+    slowest->sum += call->duration;
+    if (is_whole)
+        return;
+
+    cut = cut - goes_on + (call->ending == EVENT_POP);
+    if (cut)
+        map_put(&slowest->cut_calls, key, cut);
+    else
+        map_remove(&slowest->cut_calls, key);
+}
+
 /* `frame` has just left the stack. */
 static void offer_call(struct slowest *slowest, uint32_t index, const struct slow_frame *frame,
                        struct slow_call call, const struct detail *detail)
 {
     const struct slow_track *track = &slowest->tracks.items[index];
 
-    slowest->count++;
-    slowest->sum += call.duration;
+    count_call(slowest, index, frame, &call);
     if (call.duration < slowest->shortest_kept) {
         free_call(&call);
         return;
@@ -350,6 +370,7 @@ void slowest_free(struct slowest *slowest)
         free_call(call);
 
     vector_free(&slowest->calls);
+    map_free(&slowest->cut_calls);
     vector_free(&slowest->matches);
     vector_free(&slowest->tracks);
     vector_free(&slowest->states);

@@ -53,6 +53,7 @@ struct slowest {
     size_t function_count;  /* in the first pass's catalog */
     uint64_t shortest_kept; /* once there are too many */
 
+    struct map cut_calls;    /* by thread and function: calls that may go on in a later part */
     VECTOR(uint8_t) matches; /* by function: 1 + whether it does */
     VECTOR(struct slow_track) tracks;
     VECTOR(struct slow_states) states;

@@ -197,11 +197,22 @@ bool row_is_mostly_idle(const struct row *row, const struct profile *profile)
            !has_other_excess(diagnostics_of(profile->catalog));
 }
 
-/* Sums are clamped by path and extremes by call, and sums include calls that were seen in part. */
+uint64_t row_partial_calls(const struct row *row)
+{
+    bool is_timed = row->timed && !row->has_results && !row->is_counted;
+
+    return is_timed ? row->calls - MIN(row->timed, row->calls) : 0;
+}
+
+/*
+ * Sums are clamped by path and extremes by call, and sums include calls that had already begun.
+ * Only a call that is counted and not timed can truly take the mean above the maximum.
+ */
 double row_mean(const struct row *row)
 {
-    double mean = (double)row->durations / (double)MAX(row->calls, 1);
-    return row->timed ? MIN(MAX(mean, (double)row->min), (double)row->max) : 0;
+    double mean = MAX((double)row->durations / (double)MAX(row->calls, 1), (double)row->min);
+
+    return !row->timed ? 0 : row_partial_calls(row) ? mean : MIN(mean, (double)row->max);
 }
 
 bool row_is_cheaper_than_probe(const struct row *row, const struct profile *profile)

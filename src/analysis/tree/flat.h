@@ -63,6 +63,9 @@ name_total_list flat_by_name(const struct profile *profile);
 /* Whether tracks of this type time each call of a function with probes. */
 bool flat_has_probes(const struct track_type *type);
 
+/* How many of its calls its extremes and percentiles lack, because their end was not seen. */
+uint64_t row_partial_calls(const struct row *row);
+
 /* Meaningful if some call was timed. */
 double row_mean(const struct row *row);
 

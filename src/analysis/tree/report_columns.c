@@ -206,6 +206,7 @@ static void put_doubts(struct row_query *query, const struct row *row)
     const struct report_part *part = query->part;
     uint64_t shared = shared_bins_count(&part->supplements->shared_bins, part->grouping,
                                         part->thread, row->function);
+    uint64_t partial = row_partial_calls(row);
     bool is_cheap = row_is_cheaper_than_probe(row, part->profile);
 
     if (part->supplements->skid.catalog)
@@ -218,6 +219,11 @@ static void put_doubts(struct row_query *query, const struct row *row)
         result_put_in(result, IN_JSON, "cheaper_than_probe", cell_flag(is_cheap));
     if (is_cheap)
         result_note(result, "cheaper than its probe");
+    if (partial) {
+        result_put_in(result, IN_JSON, "partial_calls", cell_count(partial));
+        result_note(result, "max lacks %s call%s seen in part", units_count(partial).text,
+                    units_plural(partial));
+    }
 
     if (part->profile->is_adaptive || row->is_counted)
         result_put_in(result, IN_JSON, "counted_only", cell_flag(row->is_counted));
