@@ -84,6 +84,8 @@ static bool check_status(const struct recorded_run *run, int status, int complai
         error_advise(error, "if that is expected, pass --ignore-failure");
     else if (status == RECORDING_FAILED)
         error_advise(error, "--record chooses the source, and `sonde doctor` says which ones work");
+    else if (!status)
+        error_advise(error, "each run must be one file, so leave --every out of --record");
     return false;
 }
 

@@ -149,7 +149,7 @@ static bool check_diff(void *untyped, struct error *error)
            check_running(settings, error);
 }
 
-/* Runs of one command would all say the same, and a gate on calls leaves out the sampler itself. */
+/* The two commands would say the same, and a gate on calls leaves out the sampler itself. */
 static bool is_worth_saying(const void *untyped, const char *code)
 {
     const struct diff_settings *settings = untyped;

@@ -27,8 +27,12 @@ static bool open_run(struct pass *pass, struct reading *reading, struct filter *
     return pass_open(pass, reading, filter, 0, error);
 }
 
-static bool is_worth_saying(const struct diff_side_plan *plan, const char *code)
+/* The runs of one side would mostly say the same. */
+static bool is_worth_saying(const struct diff *diff, const struct diff_side_plan *plan,
+                            const char *code)
 {
+    if (diff->sides[plan->side].runs > 1 && diff_has_warning(diff, code))
+        return false;
     return !plan->is_worth_saying || plan->is_worth_saying(plan->context, code);
 }
 
@@ -38,10 +42,10 @@ static void pass_on_warnings(struct diff *diff, const struct catalog *catalog,
     caveat_list caveats = trust_caveats(catalog);
 
     vector_each(caveat, &caveats) {
-        if (is_worth_saying(plan, caveat->message.code))
+        if (is_worth_saying(diff, plan, caveat->message.code))
             diff_warn(diff, message_about_file(&caveat->message, plan->name), caveat->remedy);
     }
-    if (is_worth_saying(plan, "command-failed"))
+    if (is_worth_saying(diff, plan, "command-failed"))
         diff_warn_of_exit(diff, catalog, plan->name);
     trust_free_caveats(&caveats);
 }

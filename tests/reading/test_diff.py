@@ -56,7 +56,7 @@ def test_one_trace_a_side_has_no_interval(diff):
     assert [(name, row["self"]["change"], row["total"]["change"], row["calls"]["change"])
             for name, row in rows.items()] == [("emit", 30, 30, 1), ("parse", -20, -20, 0),
                                                ("main", 0, 10, 0)]
-    assert "no telling change from noise" in diff("a", "b").stdout
+    assert "cannot tell this change from noise" in diff("a", "b").stdout
 
     diff("a", "b", "--fail-above", 10)
     diff("a", "b", "--fail-above", 9, status=3)
@@ -295,3 +295,41 @@ def test_markdown_keeps_names_as_text(diff, name):
     cells = [code.text for code in render(name).iterfind(".//td/code")]
     assert cells.count(name.replace("\\", r"\x5c")) == 3  # in the gate, as a path, and as a row
     assert any(name in code.text for code in render(name + "cut").iterfind("pre/code"))
+
+
+def gate_on_parse(sonde, before, after, *options, status):
+    """Each side is folded stacks, with enough samples that chance decides nothing."""
+    for name, stacks in (("a", before), ("b", after)):
+        Path(name).write_text("".join(f"{stack} {1000 * n}\n" for stack, n in stacks.items()))
+    return json.loads(sonde("diff", "a", "b", "--unit", "samples", "--function", "parse",
+                            "--fail-above", 5, "--require-evidence", "--format", "json", *options,
+                            status=status).stdout)["gate"]
+
+
+@pytest.mark.parametrize("measure", ["total", "relative"])
+def test_truncated_stacks_cannot_hide_a_regression_from_the_gate(sonde, measure):
+    before = {"main;parse": 100, "main;emit": 200, "[truncated];load": 50}
+    options = ("--measure", measure)
+
+    gate = gate_on_parse(sonde, before, {**before, "[truncated];load": 100}, *options, status=4)
+    [row] = gate["rows"]
+    assert (gate["verdict"], gate["runs_needed"], row["truncated"]) == ("inconclusive", None, True)
+    assert row["interval"][0] < 0 and 100 / 3 < row["interval"][1] < 36
+    assert "[truncated]" in gate["reason"]
+
+    gate_on_parse(sonde, before, before, *options, status=0)
+    gate_on_parse(sonde, before, {**before, "main;parse": 120}, *options, status=3)
+
+
+def test_a_truncated_stack_that_has_the_function_counts_once(sonde):
+    before = {"main;emit": 200, "[truncated];parse;load": 50, "main;parse;[truncated];load": 50}
+    gate = gate_on_parse(sonde, before, {**before, "main;parse": 8}, status=3)
+    assert gate["rows"][0]["interval"] == pytest.approx([7, 9], abs=0.2)
+
+
+def test_the_runs_of_a_side_warn_once(sonde):
+    for side in ("before", "after"):
+        Path(side).mkdir()
+        for number in range(3):
+            Path(side, str(number)).write_text("main;parse 250000000\n")
+    assert len(sonde.json("diff", "before", "after")["warnings"]) == 2

@@ -47,8 +47,9 @@ static uint32_t path_of(struct diff *diff, uint32_t parent, uint32_t row)
 /* A profile, as it is being added. */
 struct diff_run {
     const struct profile *profile;
-    double scale;    /* from its unit and its repetitions to the diff's */
-    double *squares; /* by node: tree_squared_samples() of it and its callees */
+    double scale;                  /* from its unit and its repetitions to the diff's */
+    double *squares;               /* by node: tree_squared_samples() of it and its callees */
+    struct observation *truncated; /* by node: how much of its total lacks frames */
 };
 
 static double *sum_squares(const struct tree *tree)
@@ -65,11 +66,51 @@ static double *sum_squares(const struct tree *tree)
 }
 
 /* Samples are taken to arrive as Poisson's do, so a sum of them varies by their squares. */
+static struct observation observe(const struct diff_run *run, uint64_t amount, double squares)
+{
+    return (struct observation){(double)amount * run->scale, squares * run->scale * run->scale};
+}
+
+static void add_observation(struct observation *sum, struct observation seen)
+{
+    sum->value += seen.value;
+    sum->sampling_variance += seen.sampling_variance;
+}
+
 static void add_amount(struct spread *spread, const struct diff_run *run, uint64_t amount,
                        double squares)
 {
-    spread->in_this_run.value += (double)amount * run->scale;
-    spread->in_this_run.sampling_variance += squares * run->scale * run->scale;
+    add_observation(&spread->in_this_run, observe(run, amount, squares));
+}
+
+static bool is_truncation(const struct catalog *catalog, const struct tree_node *node)
+{
+    const struct function *function = &catalog->functions.items[node->function];
+
+    return function->name && strcmp(function->name, STACK_TRUNCATED) == 0;
+}
+
+/* A path lacks frames if the mark is anywhere in it, above a node or below. */
+static struct observation *sum_truncated(const struct diff_run *run)
+{
+    const struct tree *tree = run->profile->tree;
+    struct observation *sums = memory_zeroed(tree->nodes.count + 1, sizeof(*sums));
+    AUTO_FREE bool *is_marked = memory_zeroed(tree->nodes.count + 1, sizeof(*is_marked));
+
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        const struct tree_node *node = &tree->nodes.items[i];
+        is_marked[i] = node->parent != NO_NODE &&
+                       (is_marked[node->parent] || is_truncation(tree->catalog, node));
+    }
+    for (size_t i = tree->nodes.count; i-- > 0;) {
+        uint32_t parent = tree->nodes.items[i].parent;
+
+        if (is_marked[i])
+            sums[i] = observe(run, run->profile->paths[i].total, run->squares[i]);
+        if (parent != NO_NODE)
+            add_observation(&sums[parent], sums[i]);
+    }
+    return sums;
 }
 
 static void note_manner(struct diff_row *row, const struct profile *profile, uint32_t function)
@@ -107,9 +148,12 @@ static void add_paths(struct diff *diff, enum side_index side, const struct diff
         struct diff_row *row = &diff->rows.items[index];
         add_amount(&row->spreads[MEASURE_SELF][side], run, own->self,
                    tree_squared_samples(profile->tree, walk.node));
-        if (!row->nesting++)
+        if (!row->nesting++) {
             add_amount(&row->spreads[MEASURE_TOTAL][side], run, own->total,
                        run->squares[walk.node]);
+            add_observation(&row->spreads[MEASURE_TRUNCATED][side].in_this_run,
+                            run->truncated[walk.node]);
+        }
         row->spreads[MEASURE_CALLS][side].in_this_run.value += (double)walk_node(&walk)->calls;
         note_manner(row, profile, function);
     }
@@ -119,9 +163,11 @@ static void scale_earlier_runs(struct diff *diff, double scale)
 {
     for (enum side_index side = 0; side < SIDES; side++) {
         spread_scale(&diff->sides[side].total, scale);
+        spread_scale(&diff->sides[side].truncated, scale);
         vector_each(row, &diff->rows) {
             spread_scale(&row->spreads[MEASURE_SELF][side], scale);
             spread_scale(&row->spreads[MEASURE_TOTAL][side], scale);
+            spread_scale(&row->spreads[MEASURE_TRUNCATED][side], scale);
         }
         vector_each(path, &diff->paths) {
             path->self[side] *= scale;
@@ -154,7 +200,8 @@ static bool agree_on_unit(struct diff *diff, struct diff_run *run, struct error 
 {
     const struct track_type *type = run->profile->type;
     bool has_weights = track_type_is_sampled(type) && type->weight_unit != UNIT_SAMPLES;
-    const char *event = has_weights || type->unit == UNIT_EVENTS ? periods_event(type) : NULL;
+    const char *event =
+        has_weights || type->event || type->unit == UNIT_EVENTS ? periods_event(type) : NULL;
 
     if (!diff->sides[SIDE_BASE].runs && !diff->sides[SIDE_TEST].runs) {
         diff->unit = type->unit;
@@ -286,13 +333,17 @@ bool diff_add(struct diff *diff, enum side_index side, const struct profile *pro
     run.scale *= repetitions > 0 ? diff->repetitions / repetitions : 1;
 
     run.squares = sum_squares(profile->tree);
+    run.truncated = sum_truncated(&run);
     vector_each(group, &profile->tree->groups) {
         add_paths(diff, side, &run, group->root);
         add_amount(&ours->total, &run, profile->paths[group->root].total, run.squares[group->root]);
+        add_observation(&ours->truncated.in_this_run, run.truncated[group->root]);
     }
     free(run.squares);
+    free(run.truncated);
 
     spread_end_run(&ours->total, ours->runs - 1, true);
+    spread_end_run(&ours->truncated, ours->runs - 1, true);
     vector_each(row, &diff->rows) {
         for (enum diff_measure measure = 0; measure < MEASURES; measure++)
             spread_end_run(&row->spreads[measure][side], ours->runs - 1,
@@ -316,6 +367,7 @@ void diff_free(struct diff *diff)
 {
     for (enum side_index side = 0; side < SIDES; side++) {
         spread_free(&diff->sides[side].total);
+        spread_free(&diff->sides[side].truncated);
         vector_each(row, &diff->rows) {
             for (enum diff_measure measure = 0; measure < MEASURES; measure++)
                 spread_free(&row->spreads[measure][side]);

@@ -11,6 +11,7 @@ enum diff_measure {
     MEASURE_SELF,
     MEASURE_TOTAL,
     MEASURE_CALLS,
+    MEASURE_TRUNCATED, /* the part of the total that is in stacks which lack frames */
     MEASURES,
 };
 
@@ -44,6 +45,7 @@ struct diff_side {
     size_t repeated_runs;
     double repetitions; /* summed over those */
     struct spread total;
+    struct spread truncated; /* the part of that which is in stacks that lack frames */
     double samples;
     double weight;
 };

@@ -149,28 +149,89 @@ static void obstruct(struct gate_outcome *outcome, char *obstacle)
         outcome->obstacle = obstacle;
 }
 
-static void judge_function(const struct gate *gate, const struct diff *diff,
-                           const struct diff_row *row, double risk, struct gate_outcome *outcome)
+/* Returns false if the gate is on a ratio, and some run has nothing to divide by. */
+static bool judge_amounts(const struct gate *gate, const struct diff *diff,
+                          const struct spread amounts[SIDES], double risk, struct gate_row *row)
 {
-    const struct spread *spreads = spreads_of(gate, row);
     struct spread ratios[SIDES] = {0};
+    bool is_relative = gate->measure == GATE_ON_RELATIVE;
+    bool ok = true;
 
-    if (gate->measure == GATE_ON_CALLS && !changes_know_calls(diff, row))
-        obstruct(outcome, text_format("the calls of %s were not counted: build with `sonde cc`, "
-                                      "and record calls",
-                                      row->name));
-    else if (gate->measure != GATE_ON_RELATIVE)
-        vector_push(&outcome->rows, judge_spreads(gate, diff, row->name, spreads, risk));
-    else if (divide_by_rest(&diff->sides[SIDE_BASE], &spreads[SIDE_BASE], &ratios[SIDE_BASE]) &&
-             divide_by_rest(&diff->sides[SIDE_TEST], &spreads[SIDE_TEST], &ratios[SIDE_TEST]))
-        vector_push(&outcome->rows, judge_spreads(gate, diff, row->name, ratios, risk));
-    else
-        obstruct(outcome, text_format("a run has nothing outside %s to compare it with: use "
-                                      "--measure total",
-                                      row->name));
+    for (enum side_index side = 0; is_relative && side < SIDES; side++)
+        ok = ok && divide_by_rest(&diff->sides[side], &amounts[side], &ratios[side]);
+    if (ok)
+        *row = judge_spreads(gate, diff, row->name, is_relative ? ratios : amounts, risk);
 
     spread_free(&ratios[SIDE_BASE]);
     spread_free(&ratios[SIDE_TEST]);
+    return ok;
+}
+
+/* The function's total, if it was among the missing frames of every truncated stack. */
+static struct spread largest_total(const struct diff *diff, const struct diff_row *row,
+                                   enum side_index side)
+{
+    struct spread largest = {0};
+
+    for (size_t run = 0; run < diff->sides[side].runs; run++) {
+        struct observation seen = spread_run(&row->spreads[MEASURE_TOTAL][side], run);
+        struct observation own = spread_run(&row->spreads[MEASURE_TRUNCATED][side], run);
+        struct observation all = spread_run(&diff->sides[side].truncated, run);
+
+        largest.in_this_run = (struct observation){
+            seen.value + fmax(all.value - own.value, 0),
+            seen.sampling_variance + fmax(all.sampling_variance - own.sampling_variance, 0)};
+        spread_end_run(&largest, run, true);
+    }
+    return largest;
+}
+
+/*
+ * A truncated stack that lacks the function may be its work or not. The change lies between the
+ * change if none of them is, which has been judged, and the change if all are.
+ */
+static void allow_for_truncation(const struct gate *gate, const struct diff *diff,
+                                 const struct diff_row *row, double risk, struct gate_row *seen)
+{
+    struct spread largest[SIDES] = {largest_total(diff, row, SIDE_BASE),
+                                    largest_total(diff, row, SIDE_TEST)};
+    struct gate_row other = {.bounds = {-100, INFINITY}, .verdict = GATE_INCONCLUSIVE};
+
+    judge_amounts(gate, diff, largest, risk, &other);
+    seen->bounds = (struct interval){fmin(seen->bounds.low, other.bounds.low),
+                                     fmax(seen->bounds.high, other.bounds.high)};
+    seen->runs_needed = MAX(seen->runs_needed, other.runs_needed);
+    if (other.verdict != seen->verdict) {
+        seen->verdict = GATE_INCONCLUSIVE;
+        seen->is_blurred = !seen->runs_needed && !isnan(gate->limit);
+    }
+
+    spread_free(&largest[SIDE_BASE]);
+    spread_free(&largest[SIDE_TEST]);
+}
+
+static void judge_function(const struct gate *gate, const struct diff *diff,
+                           const struct diff_row *row, double risk, struct gate_outcome *outcome)
+{
+    struct gate_row judged = {row->name};
+
+    if (gate->measure == GATE_ON_CALLS && !changes_know_calls(diff, row)) {
+        obstruct(outcome, text_format("the calls of %s were not counted: build with `sonde cc`, "
+                                      "and record calls",
+                                      row->name));
+        return;
+    }
+    if (!judge_amounts(gate, diff, spreads_of(gate, row), risk, &judged)) {
+        obstruct(outcome, text_format("a run has nothing outside %s to compare it with: use "
+                                      "--measure total",
+                                      row->name));
+        return;
+    }
+
+    if (includes_callees(gate) &&
+        diff->sides[SIDE_BASE].truncated.sum + diff->sides[SIDE_TEST].truncated.sum > 0)
+        allow_for_truncation(gate, diff, row, risk, &judged);
+    vector_push(&outcome->rows, judged);
 }
 
 static bool is_minor(const struct gate *gate, const struct diff *diff, const struct diff_row *row)
@@ -263,6 +324,8 @@ static int compare_rows(const void *left, const void *right)
 
     if (a->verdict != b->verdict)
         return COMPARE(b->verdict, a->verdict);
+    if (a->is_blurred != b->is_blurred)
+        return COMPARE(b->is_blurred, a->is_blurred);
     return a->growth != b->growth ? COMPARE(b->growth, a->growth) : strcmp(a->name, b->name);
 }
 
@@ -297,6 +360,8 @@ struct gate_outcome gate_judge(const struct gate *gate, const struct diff *diff)
         if (outcome.verdict == GATE_INCONCLUSIVE)
             outcome.runs_needed = MAX(outcome.runs_needed, row->runs_needed);
     }
+    outcome.is_final = outcome.verdict != GATE_INCONCLUSIVE ||
+                       (outcome.rows.items[0].is_blurred && !outcome.runs_needed);
     return outcome;
 }
 

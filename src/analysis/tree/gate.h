@@ -38,13 +38,15 @@ struct gate_row {
     struct interval bounds;
 
     enum gate_verdict verdict;
-    uint64_t runs_needed; /* of each side, in all, if it is inconclusive */
+    uint64_t runs_needed; /* of each side, in all, if it is inconclusive and more runs can help */
+    bool is_blurred;      /* the verdict depends on whose time is in the truncated stacks */
 };
 
 struct gate_outcome {
     VECTOR(struct gate_row) rows; /* the worst first */
     enum gate_verdict verdict;
     uint64_t runs_needed;
+    bool is_final;  /* more runs are not expected to change the verdict */
     char *obstacle; /* why it fails whatever the figures are; or null */
 };
 

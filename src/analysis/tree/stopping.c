@@ -25,11 +25,10 @@ static size_t next_look(size_t last)
 static enum stop_reason look(const struct stopping *stopping, const struct diff *diff)
 {
     struct gate_outcome outcome = gate_judge(stopping->gate, diff);
-    bool has_verdict = outcome.verdict != GATE_INCONCLUSIVE;
     enum stop_reason reason = STOP_NOT_YET;
 
     if (outcome.obstacle ? changes_runs(diff) >= FIRST_LOOK
-                         : has_verdict && isnan(stopping->precision))
+                         : outcome.is_final && isnan(stopping->precision))
         reason = STOP_AT_VERDICT;
     else if (gate_margin(&outcome) <= stopping->precision)
         reason = STOP_AT_PRECISION;

@@ -7,7 +7,6 @@
 #include "symbols/unwind.h"
 
 #define STACK_DEEPEST 1024
-#define STACK_TRUNCATED "[truncated]"
 
 /* How a processor's registers appear in a sample. */
 struct stack_machine {

@@ -63,9 +63,9 @@ void stack_ends_report(const struct stack_ends *ends, struct catalog *catalog, b
                          "{count} of {total} stacks were deeper than their copy, and start at "
                          "[truncated]; {}",
                          counts[STACK_END_OF_COPY], total,
-                         is_live ? "record with --stacks dwarf and a larger --stack-size, or with "
-                                   "--stacks auto as root, "
-                                   "since a copy also ends at a page that the program never used"
+                         is_live ? "try --stacks auto as root, or --stacks dwarf with a larger "
+                                   "--stack-size; for frames over 64K, build with "
+                                   "-fno-omit-frame-pointer and use --stacks fp"
                                  : "record with a larger stack size");
     if (is_notable && commonest != STACK_END_OF_COPY)
         diagnostics_warn(diagnostics_of(catalog), "stacks-end-early",

@@ -37,7 +37,7 @@ const char *diff_describe_evidence(const struct diff *diff)
     if (evidence == EVIDENCE_SAMPLES)
         return "Intervals are 95%, corrected for the number of rows. They do not cover how runs "
                "differ.";
-    return "There is no telling change from noise: that takes samples, or several runs a side.";
+    return "sonde cannot tell this change from noise. Record several runs of each side.";
 }
 
 /* From pairs, the interval also allows for doubt about the side before, as the gate's does. */

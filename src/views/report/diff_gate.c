@@ -7,7 +7,7 @@ char *diff_gate_describe(const struct diff_view *view)
 {
     static const char *const subjects[] = {
         [GATE_ON_TOTAL] = "each function's total, with what it calls",
-        [GATE_ON_SELF] = "each function's self, without what it calls",
+        [GATE_ON_SELF] = "each function's self time, without what it calls",
         [GATE_ON_RELATIVE] = "each function's total, relative to the rest of the program",
         [GATE_ON_CALLS] = "each function's calls",
         [GATE_ON_INSTRUCTIONS] = "each function's instructions, with what it calls",
@@ -24,7 +24,7 @@ static char *subject_of(const struct gate *gate, const struct gate_row *row)
 {
     static const char *const measures[] = {
         [GATE_ON_TOTAL] = "total",
-        [GATE_ON_SELF] = "self",
+        [GATE_ON_SELF] = "self time",
         [GATE_ON_RELATIVE] = "relative total",
         [GATE_ON_CALLS] = "calls",
         [GATE_ON_INSTRUCTIONS] = "instructions",
@@ -54,6 +54,12 @@ static char *explain_doubt(const struct diff_view *view, const struct gate_row *
                            const char *subject)
 {
     uint64_t needed = view->outcome->runs_needed;
+    if (row->is_blurred)
+        return text_format("inconclusive: the verdict on %s depends on whether it called the code "
+                           "under " STACK_TRUNCATED "; gate the whole program or use --measure "
+                           "self, or record whole stacks with --stacks fp or with probes",
+                           subject);
+
     char *text =
         isfinite(row->bounds.high)
             ? text_format("inconclusive: %s changed by between %+.1f%% and %+.1f%%, and the limit "
@@ -128,6 +134,10 @@ struct result diff_gate_query(const struct diff_view *view)
                    cell_text(is_judged ? gate_verdict_name(row->verdict) : NULL));
         result_put(&result, "runs_needed", view->outcome->runs_needed ? "runs needed" : NULL,
                    cell_if(row->runs_needed, cell_count(row->runs_needed)));
+        if (row->is_blurred) {
+            result_put_in(&result, IN_JSON, "truncated", cell_flag(true));
+            result_note(&result, "truncated stacks could hide a change");
+        }
     }
     return result;
 }
