@@ -10,6 +10,7 @@
 
 struct push_run {
     struct pyroscope *server;
+    struct input *input;
     uint64_t accepted;
     bool has_errors;
     bool has_failed; /* the server has, so nothing more is tried */
@@ -54,7 +55,8 @@ static void push_file(struct push_run *run, const char *path)
     struct pushed_profile profile;
     struct error error;
 
-    if (pushed_profile_make(&profile, path, &error)) {
+    input_switch_to(run->input, path);
+    if (pushed_profile_read(&profile, run->input, console_caveats, &error)) {
         AUTO_FREE char *service = text_copy_bytes(path_base(path), strcspn(path_base(path), "."));
         AUTO_FREE char *query = pyroscope_query(run->server, service, NULL, profile.span);
         _Atomic uint64_t deadline = time_now() + PYROSCOPE_PATIENCE;
@@ -68,7 +70,8 @@ static void push_file(struct push_run *run, const char *path)
     free(profile.data);
 }
 
-static int push_all(struct pyroscope_settings *settings, const text_list *operands)
+static int push_all(struct pyroscope_settings *settings, struct input *input,
+                    const text_list *operands)
 {
     struct error error;
     struct stat status;
@@ -77,8 +80,11 @@ static int push_all(struct pyroscope_settings *settings, const text_list *operan
         return command_misused(&push_command, &error);
     }
 
+    if (!input_prepare(input, &(text_list){0}, &error))
+        return console_error(&error);
+
     settings->url = operands->items[0];
-    struct push_run run = {pyroscope_open(settings, &error)};
+    struct push_run run = {pyroscope_open(settings, &error), input};
     if (!run.server)
         return error.code == ERROR_USAGE ? command_misused(&push_command, &error)
                                          : console_error(&error);
@@ -101,11 +107,15 @@ static int run_push(char **arguments)
 {
     struct command_line line = {.command = &push_command};
     struct pyroscope_settings settings = {0};
+    struct input input;
 
     command_add_options(&line, "Options", pyroscope_options, &settings);
+    input_start(&input, &line.groups);
+
     int status = command_parse(&line, arguments, OPERANDS_ANYWHERE);
     if (status == GO_ON)
-        status = push_all(&settings, &line.parsed.operands);
+        status = push_all(&settings, &input, &line.parsed.operands);
+    input_free(&input);
     command_line_free(&line);
     return status;
 }

@@ -2,7 +2,6 @@
 
 #include "analysis/tree/adaptive.h"
 #include "analysis/tree/forest.h"
-#include "input/input.h"
 #include "os/time.h"
 #include "views/export/export.h"
 
@@ -34,6 +33,25 @@ static bool write_pprof(struct pushed_profile *pushed, struct input *input, stru
     return ok;
 }
 
+bool pushed_profile_read(struct pushed_profile *profile, struct input *input,
+                         void (*show_caveats)(const struct catalog *), struct error *error)
+{
+    *profile = (struct pushed_profile){0};
+    input->wants_only_totals = true;
+
+    struct stream *stream = input_open(input, &input->filter, error);
+    bool ok = stream && write_pprof(profile, input, stream, error);
+    if (ok && show_caveats)
+        show_caveats(stream->catalog);
+    if (stream) {
+        profile->span = time_span_of(metadata_of(stream->catalog));
+        stream->close(stream);
+    }
+    if (!profile->span.start)
+        profile->span.start = time_of_day();
+    return ok;
+}
+
 bool pushed_profile_make(struct pushed_profile *profile, const char *path, struct error *error)
 {
     AUTO_FREE option_group_list groups = {0};
@@ -43,18 +61,9 @@ bool pushed_profile_make(struct pushed_profile *profile, const char *path, struc
     *profile = (struct pushed_profile){0};
     input_start(&input, &groups);
     input.images.is_offline = true;
-    input.wants_only_totals = true;
 
-    struct stream *stream =
-        input_prepare(&input, &paths, error) ? input_open(&input, &input.filter, error) : NULL;
-    bool ok = stream && write_pprof(profile, &input, stream, error);
-    if (stream) {
-        profile->span = time_span_of(metadata_of(stream->catalog));
-        stream->close(stream);
-    }
-    if (!profile->span.start)
-        profile->span.start = time_of_day();
-
+    bool ok =
+        input_prepare(&input, &paths, error) && pushed_profile_read(profile, &input, NULL, error);
     input_free(&input);
     return ok;
 }

@@ -3,6 +3,7 @@
 #define CLI_PUSHED_PROFILE_H
 
 #include "base/bytes.h"
+#include "input/input.h"
 #include "model/time_span.h"
 
 struct pushed_profile {
@@ -12,6 +13,10 @@ struct pushed_profile {
 };
 
 /* Its threads are added together, as Pyroscope would make a series of each. */
+bool pushed_profile_read(struct pushed_profile *profile, struct input *input,
+                         void (*show_caveats)(const struct catalog *), struct error *error);
+
+/* The same with no options and no messages, and without the network. */
 bool pushed_profile_make(struct pushed_profile *profile, const char *path, struct error *error);
 
 #endif

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import socket
+import sys
 import time
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from harness import ROOT, need, run, wait_until
 from receiver import Receiver
 from test_periods import ask, end_period, finish, need_perf_events, periods, start
 from tracing import compile_program, nested_paths, record
+
+sys.path.append(str(ROOT / "tests" / "reading"))
+import foreign  # noqa: E402
 
 TOKEN = "s3cr3t-t0ken-for-tests"
 KEPT = ROOT / "tests" / "recordings" / "samples-v2.sonde"
@@ -70,6 +74,14 @@ def test_the_server_gets_every_call_once(sonde, receiver):
         assert int(before) <= int(query["from"]) < int(query["until"]) <= time.time() + 1
         assert request.headers["X-Scope-OrgID"] == "team"
         assert "Authorization" not in request.headers
+
+
+def test_push_sends_the_chosen_event_and_tells_of_the_others(sonde, receiver):
+    Path("heap").write_bytes(foreign.HEAP)
+    assert "alloc_space" in sonde("push", receiver.url, "heap").stderr
+    assert "warning" not in sonde("push", receiver.url, "heap", "--event", "alloc_space").stderr
+    assert [sonde.report(path)["event"] for path in save(receiver.accepted)] == [
+        "bytes of inuse_space", "bytes of alloc_space"]
 
 
 @pytest.mark.unsanitized
