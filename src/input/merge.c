@@ -346,8 +346,8 @@ static bool units_agree(struct catalog *catalog, struct track_type *ours,
                         const struct track_type *theirs)
 {
     if (!track_type_is_sampled(ours))
-        return ours->unit == theirs->unit &&
-               (ours->unit != UNIT_EVENTS || !strcmp(periods_event(ours), periods_event(theirs)));
+        return ours->unit == theirs->unit && (!(ours->event || theirs->event) ||
+                                              !strcmp(periods_event(ours), periods_event(theirs)));
 
     if (strcmp(periods_event(ours), periods_event(theirs)) == 0) {
         if (theirs->has_unequal_periods)
@@ -370,8 +370,7 @@ static bool units_agree(struct catalog *catalog, struct track_type *ours,
 
 static const char *counted_in(const struct track_type *type)
 {
-    bool is_of_event =
-        track_type_is_sampled(type) ? !type->is_unit_chosen : type->unit == UNIT_EVENTS;
+    bool is_of_event = track_type_is_sampled(type) ? !type->is_unit_chosen : type->event != NULL;
 
     return is_of_event ? periods_event(type) : unit_name(type->unit);
 }

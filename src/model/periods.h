@@ -31,8 +31,9 @@ static inline bool periods_matter(const struct track_type *type)
 /* What the weights count, such as "cycles" or "page-faults". Only those of one name add up. */
 static inline const char *periods_event(const struct track_type *type)
 {
-    return type->event && type->weight_unit == UNIT_EVENTS ? type->event
-                                                           : unit_name(type->weight_unit);
+    bool is_named = type->weight_unit == UNIT_EVENTS || type->weight_unit == UNIT_NANOSECONDS;
+
+    return type->event && is_named ? type->event : unit_name(type->weight_unit);
 }
 
 #endif

@@ -135,9 +135,11 @@ static bool copy_out(const struct method *method, struct decompressor *state, in
 
     error_set(error, ERROR_MALFORMED, "%s is cut short: its %s data breaks off at byte %" PRIu64,
               path, method->tool, offset);
-    return error_advise(error,
-                        "copy it again, or read what there is with `%s -dc FILE | sonde report -`",
-                        method->tool);
+    return error_advise(
+        error,
+        "copy it again; if it is a recording or text, `%s -dc FILE | sonde report -` "
+        "reads what there is",
+        method->tool);
 }
 
 static bool unpack(const struct method *method, int from, int to, const char *path,

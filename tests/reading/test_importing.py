@@ -130,6 +130,30 @@ def test_folded_units(sonde):
     assert (report["unit"], report["functions"][0]["interval"], codes(report)) == ("ns", None, [])
 
 
+def test_folded_units_that_sonde_lacks(sonde):
+    report = sonde.report(save("main;parse 250\n"), "--folded-unit", "us")
+    assert (report["unit"], report["total"]) == ("ns", 250_000)
+    report = sonde.report("input", "--folded-unit", "bytes")
+    assert (report["unit"], report["event"], report["total"]) == ("events", "bytes", 250)
+
+
+@pytest.mark.parametrize("text", [" 4\nmain;parse 60\n", "main;parse 60\n 4\n"], ids=repr)
+def test_folded_samples_with_no_stack(sonde, text):
+    report = sonde.report(save(text))
+    assert (column(report), codes(report)) == ({"parse": 60, "[unknown]": 4, "main": 0}, [])
+
+
+def test_times_of_different_things_are_kept_apart(sonde):
+    for name in ("delay", "wall"):
+        save(foreign.pprof([f"{name}/nanoseconds"], [(["main"], [7])]), name)
+    save(foreign.CPU, "cpu")
+    for command in (["diff", "cpu", "delay"], ["diff", "delay", "wall"], ["report", "wall", "delay"]):
+        assert "nanoseconds of delay" in sonde(*command, status=1).stderr
+
+    sonde("export", "delay", "--to", "pprof", "-o", "again")
+    assert sonde.report("delay", "again")["total"] == 14
+
+
 def test_folded_lines_that_cannot_be_read_are_a_gap(sonde):
     report = sonde.report(save(foreign.FOLDED + "main;parse 1,200\n"))
     assert (report["complete"], report["diagnostics"][0]["fields"]) == (False, {"line": 5})
@@ -162,6 +186,12 @@ def test_perf_script_intervals_are_not_taken_for_times(sonde):
                                        for interval in ("000", 251, 249, 252, 248, 250))))
     assert (report["samples"], codes(report)) == (6, ["script-times-unordered"])
     assert "no timeline" in sonde("report", "input", "--time", "..1ms", status=1).stderr
+
+
+def test_perf_script_thread_that_looks_like_a_comment(sonde):
+    sample = "#1 worker 7 10.5:  250 cpu-clock:\n\t11c7 f (/app)\n\n"
+    report = sonde.report(save("# cmdline : perf record\n#\n" + sample), "--by", "thread")
+    assert ([group["name"] for group in report["groups"]], codes(report)) == (["#1 worker"], [])
 
 
 def test_perf_script_losses(sonde):

@@ -181,7 +181,11 @@ static bool recognise_addresses(struct bytes start)
     buffer_put(&text, start.next, bytes_left(&start));
     parse_list(&text, &list);
     free_list(&list);
-    return list.is_from_mach || list.samples > 2 * (list.strays - MIN(list.titles, TITLE_LINES));
+
+    /* Lines with semicolons are no title, but folded stacks. */
+    uint64_t titles =
+        memchr(start.next, ';', bytes_left(&start)) ? 0 : MIN(list.titles, TITLE_LINES);
+    return list.is_from_mach || list.samples > 2 * (list.strays - titles);
 }
 
 static void add_runs(struct batcher *output, uint32_t offset, uint64_t count)

@@ -11,6 +11,16 @@
 /* Counts of samples are rarely this large on average. Nanoseconds and cycles usually are. */
 #define LARGEST_LIKELY_COUNT 20000
 
+struct folded_settings {
+    const char *unit; /* or null */
+};
+
+static const struct option_spec folded_options[] = {
+    {"folded-unit", 0, OPTION_TEXT, offsetof(struct folded_settings, unit), "NAME",
+     "what the numbers of folded stacks count, such as us, ms or bytes"},
+    {0},
+};
+
 struct folded_line {
     char *stack;
     uint64_t figure;
@@ -21,6 +31,7 @@ struct folded_line {
 struct folded {
     struct importer importer;
     struct line_reader lines;
+    struct imported_measure measure;
     id_list frames;
     uint64_t stacks;
     uint64_t paired_stacks;
@@ -68,6 +79,15 @@ static bool parse_line(char *text, struct folded_line *line)
     return true;
 }
 
+/* A sample with no frames is folded to a blank and its number. */
+static bool parse_empty_stack(char *text, struct folded_line *line)
+{
+    char *cursor = text + 1;
+
+    *line = (struct folded_line){text};
+    return *text == ' ' && line_take_number(&cursor, &line->figure) && !*cursor;
+}
+
 static bool has_letter(const char *text)
 {
     while (*text && !isalpha((unsigned char)*text))
@@ -84,9 +104,15 @@ static bool recognise_folded(struct bytes start)
     uint64_t chains = 0;
     uint64_t strays = 0;
     uint64_t titles = 0;
+    uint64_t empty = 0;
 
     line_reader_start_on(&reader, start);
     for (char *text; (text = line_reader_next(&reader));) {
+        if (parse_empty_stack(text, &line)) {
+            empty++;
+            continue;
+        }
+
         text = line_skip_blanks(text);
         if (is_comment(text))
             continue;
@@ -98,7 +124,7 @@ static bool recognise_folded(struct bytes start)
         titles += !stacks;
     }
     line_reader_free(&reader);
-    return chains ? stacks > 2 * (strays - MIN(titles, TITLE_LINES)) : stacks && !strays;
+    return chains ? stacks > 2 * (strays - MIN(titles, TITLE_LINES)) : stacks && !strays && !empty;
 }
 
 static void put_stack(struct folded *folded, const struct folded_line *line)
@@ -121,16 +147,22 @@ static void put_stack(struct folded *folded, const struct folded_line *line)
     if (track_type_is_sampled(importer->type))
         importer_put_samples(importer, line->figure, line->figure);
     else
-        importer_put_totals(importer, 0, line->figure);
+        importer_put_totals(importer, 0, measure_convert(&folded->measure, importer, line->figure));
 }
 
 static void take_line(struct folded *folded, char *text)
 {
+    char unknown[] = IMPORTER_UNKNOWN;
     struct folded_line line;
+    bool is_empty = parse_empty_stack(text, &line);
+
+    text = line_skip_blanks(text);
     if (is_comment(text))
         return;
 
-    if (!parse_line(text, &line)) {
+    if (is_empty) {
+        line.stack = unknown;
+    } else if (!parse_line(text, &line)) {
         folded->first_stray = folded->strays++ ? folded->first_stray : folded->lines.number;
         folded->titles += !folded->stacks && !strchr(text, ';');
         return;
@@ -175,7 +207,7 @@ static void judge_file(struct folded *folded)
         diagnostics_warn(diagnostics, "folded-unit-assumed",
                          "folded stacks do not say what their numbers count, and these are large "
                          "for counts of samples; if they are something else, say so, as with "
-                         "--unit ns or --unit events");
+                         "--folded-unit us");
 }
 
 static enum step step_folded(struct stream *stream, struct sink *sink, struct error *error)
@@ -189,7 +221,7 @@ static enum step step_folded(struct stream *stream, struct sink *sink, struct er
         char *text = line_reader_next(&folded->lines);
         is_last = !text;
         if (text)
-            take_line(folded, line_skip_blanks(text));
+            take_line(folded, text);
     }
     if (!line_reader_check(&folded->lines, error))
         return STEP_FAILED;
@@ -214,6 +246,7 @@ static struct stream *open_folded(const struct format_input *input, struct error
 {
     struct folded *folded = memory_new(struct folded);
     struct importer *importer = &folded->importer;
+    const struct folded_settings *settings = input->settings;
     (void)error;
 
     importer_start(importer, "folded", input->path);
@@ -221,15 +254,19 @@ static struct stream *open_folded(const struct format_input *input, struct error
     importer->stream.close = close_folded;
     line_reader_start(&folded->lines, input);
 
-    folded->is_unit_assumed = input->unit == UNITS;
-    if (input->unit != UNITS && input->unit != UNIT_SAMPLES)
-        measure_give_totals(&(struct imported_measure){"", "", input->unit, 1}, importer);
+    folded->is_unit_assumed = input->unit == UNITS && !settings->unit;
+    folded->measure = settings->unit ? measure_find(settings->unit, "")
+                                     : (struct imported_measure){"", "", input->unit, 1};
+    if (!folded->is_unit_assumed && folded->measure.unit != UNIT_SAMPLES)
+        measure_give_totals(&folded->measure, importer);
     importer_track(importer, &(struct thread){0});
     return &importer->stream;
 }
 
 const struct format folded_format = {
     .name = "folded",
+    .options = folded_options,
+    .settings_size = sizeof(struct folded_settings),
     .recognise = recognise_folded,
     .open = open_folded,
 };

@@ -66,6 +66,10 @@ static void name_event(const struct imported_measure *measure, struct importer *
     if (measure->unit == UNIT_EVENTS)
         importer->type->event = has_unit ? text_format("%s of %s", measure->own_unit, measure->name)
                                          : text_copy(measure->name);
+
+    /* Processor time is what sonde's own samples weigh. Other times, such as a delay, are not. */
+    if (measure->unit == UNIT_NANOSECONDS && has_unit && strcmp(measure->name, "cpu") != 0)
+        importer->type->event = text_format("nanoseconds of %s", measure->name);
     if (has_unit)
         metadata_set(metadata, METADATA_EVENT, "{name}, in {unit}", measure->name,
                      measure->own_unit);

@@ -45,6 +45,10 @@ static enum script_item take_line(struct script_scanner *scanner, char *line)
     char *record = strstr(text, RECORD_PREFIX);
     bool is_indented = text != line;
 
+    /* A comment of perf's has a blank after its sign. A thread's name may start with the sign too.
+     */
+    if (*line == '#' && line[1] != ' ' && script_parse_header(line, SIGN_TIME, &scanner->header))
+        return begin_sample(scanner);
     if (!*text || *line == '#') {
         scanner->is_in_sample = scanner->is_in_sample && *text;
         return SCRIPT_NOTHING;

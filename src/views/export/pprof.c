@@ -92,9 +92,9 @@ static uint64_t put_unit(struct pprof *pprof, unsigned field, enum unit unit)
 {
     bool is_sampled = track_type_is_sampled(pprof->job->type);
 
-    if (unit == UNIT_NANOSECONDS)
+    if (unit == UNIT_NANOSECONDS && !pprof->job->type->event)
         return put_type(pprof, field, is_sampled ? "cpu" : "wall", "nanoseconds");
-    if (unit != UNIT_EVENTS || !pprof->job->type->event)
+    if ((unit != UNIT_EVENTS && unit != UNIT_NANOSECONDS) || !pprof->job->type->event)
         return put_type(pprof, field, unit_name(unit), "count");
 
     /* An imported profile keeps its own sample type, such as alloc_space in bytes. */
@@ -106,6 +106,8 @@ static uint64_t put_unit(struct pprof *pprof, unsigned field, enum unit unit)
     /* Pyroscope refuses a type with a hyphen, as in page-faults. */
     for (char *hyphen; (hyphen = strchr(type, '-'));)
         *hyphen = '_';
+    if (unit == UNIT_NANOSECONDS)
+        return put_type(pprof, field, type, "nanoseconds");
     return put_type(pprof, field, type, name && own_unit ? own_unit->text : "count");
 }
 
