@@ -68,8 +68,8 @@ void view_add_extras(struct viewing *viewing, const struct track_choice *choice,
                      const struct filter *filter, size_t room, struct page_json *json);
 
 /*
- * After the first pass. A figure of another track leads to its call on the page's own timeline, so
- * this extends that to the threads and the time of those tracks.
+ * After the first pass. Figures of phases and of other tracks lead to the page's own timeline, so
+ * this extends that to their threads and their time.
  */
 void view_reserve_timeline(struct viewing *viewing);
 

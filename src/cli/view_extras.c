@@ -147,6 +147,7 @@ static bool reserve_batch(struct sink *sink, const struct batch *batch, struct e
     struct reserving *reserving = CONTAINER_OF(sink, struct reserving, sink);
     struct catalog *whole = reserving->viewing->reading->pass.stream->catalog;
     const struct catalog *own = reserving->catalog;
+    struct timeline *timeline = &reserving->viewing->page.timeline;
 
     (void)error;
     if (!batch->count)
@@ -155,9 +156,9 @@ static bool reserve_batch(struct sink *sink, const struct batch *batch, struct e
     uint32_t thread = catalog_find_thread(whole, own, own->tracks.items[batch->track].thread);
     if (thread == NO_THREAD)
         thread = catalog_add_thread(whole, catalog_thread_of(own, batch->track));
-    timeline_reserve(
-        &reserving->viewing->page.timeline, thread,
-        (struct time_range){batch->events[0].time, batch->events[batch->count - 1].time});
+    timeline_reserve_track(timeline, thread);
+    timeline_reserve_time(
+        timeline, (struct time_range){batch->events[0].time, batch->events[batch->count - 1].time});
     return true;
 }
 
@@ -182,6 +183,7 @@ void view_reserve_timeline(struct viewing *viewing)
     const struct track_choice *choice = &viewing->reading->pass.stream->choice;
     struct input *input = &viewing->reading->input;
     struct input given = *input;
+    struct page *page = &viewing->page;
     unsigned others = choice->all_kinds & ~choice->shown_kinds;
 
     choose_plain_view(input);
@@ -191,4 +193,8 @@ void view_reserve_timeline(struct viewing *viewing)
             reserve_for_track(viewing, choice->type->clock);
     }
     restore_view(input, &given);
+
+    page->window = input->filter.time;
+    vector_each(phase, &page->spans.catalog->phases)
+        timeline_reserve_time(&page->timeline, page_clip_phase(page, phase));
 }

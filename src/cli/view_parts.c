@@ -21,6 +21,7 @@ static bool fill_page(struct viewing *viewing, struct pass *pass, struct page *p
     struct reading *reading = viewing->reading;
 
     page->spans.only = pass->stream->choice.adaptive.timed;
+    page->calls.is_raw = reading->is_raw;
     if (viewing->settings->port)
         page->calls.limit = PAGE_SERVED_CALLS_A_BAR;
     pass_add_supplements(pass, reading);

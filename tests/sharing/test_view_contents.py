@@ -135,42 +135,6 @@ def test_waits_wakers_and_tracks(any_page):
     assert "fsync" in " ".join(name for row in page.frames() for name, _ in row)
 
 
-def samples_and_syscalls(path):
-    """No sample is as early as `execve` or as late as `read`, and `sleeper` has none."""
-    run = states.Run(wakers=False, states_kind=states.SYSCALL_TRACK)
-    run.samples("app").sample(10, "main").sample(11, "main")
-    run.track("app", 1).call(2, 3, "execve").call(12, 8, "read")
-    run.track("sleeper", 1).call(11, 4, "wait4")
-    return run.save(path)
-
-
-@pytest.mark.parametrize("files", [1, 2])
-def test_a_maximum_of_another_track_leads_to_its_call(page, files):
-    page.open("--track", "samples", *(samples_and_syscalls(f"{n}.sonde") for n in range(files)))
-    page.click("#track option[value=syscalls]")
-    tracks = [track["name"] for track in embedded("detail")["timeline"]["tracks"]]
-
-    for name, thread, start, length in [("execve", "app", 2, 3), ("read", "app", 12, 8),
-                                        ("wait4", "sleeper", 11, 4)]:
-        page.click("#tab-functions")
-        row = [name in "".join(cells) for cells in page.table("#functions-rows")].index(True)
-        page.click(f"#functions-rows tr:nth-child({row + 1}) .link")
-        assert page.status()[:2] == [name, f"{length}.00 ms, from {start}.000000 ms"]
-        assert thread in tracks[int(re.search(r"span=(\d+)", page.address())[1])]
-
-        first, last = re.findall(r"[\d.]+", page.text("#timeline-range").replace("..", " "))
-        assert float(first) <= start and start + length <= float(last), "it is in view"
-
-
-def test_a_selection_of_merged_files_keeps_calls_in_their_threads(sonde):
-    """Only `front` runs that late, and each file has a thread `back` after it."""
-    server = Server(sonde, "--", scenes.shop(), scenes.shop())
-    tracks = [track["name"] for track in server.embedded("detail")["timeline"]["tracks"]]
-    longest = server.json("data", from_=45 * MS, to=80 * MS)["detail"]["longest"]
-    assert [tracks[track] for track in sorted(set(longest[1::9]))] == ["thread 7 (front)"] * 2
-    server.stop()
-
-
 def test_arguments_and_results_are_on_the_timeline(sonde, page):
     Path("app.c").write_text("""
         __attribute__((noipa)) int twice(int number, const char *word) { return 2 * number; }

@@ -172,7 +172,7 @@ def test_calls_are_stepped_through_by_the_time_that_counts(page):
     page.press("2")
     page.click_text("9.00 µs", "#functions-rows")
     assert page.status()[1:3] == ["12.0 µs, from 10 ns",
-                                  "9.00 µs without preemptions, gaps and overhead"]
+                                  "9.00 µs without preemptions, gaps and the recorder's time"]
     page.press("n")
     assert page.status()[1].startswith("5.00 µs")
 

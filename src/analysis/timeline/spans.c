@@ -111,6 +111,8 @@ static void end_frame(struct spans *spans, uint32_t track, const struct event *e
     } else if (detail_as(detail, DETAIL_RESULT)) {
         span.error = detail_value(detail, RESULT_ERROR);
         span.kind = span.error ? SPAN_FAILURE : SPAN_RESULT;
+        span.overhead =
+            MIN(spans->catalog->tracks.items[track].probe_cost / COST_SCALE, span.latency);
     }
     spans->take(spans->context, &span);
 }

@@ -52,6 +52,7 @@ struct span {
     bool is_timed;    /* both ends were seen, so it has a latency */
     uint64_t latency; /* its length less any skips; for an interrupt, by the chip's own clock */
     enum unit latency_unit;
+    uint64_t overhead;    /* of a call with a result: the part of its latency that is one probe's */
     uint64_t interrupted; /* the part of that in handlers that it was interrupted by */
     bool has_number;      /* of an interrupt whose entry was seen */
     uint64_t number;

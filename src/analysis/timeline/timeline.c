@@ -112,10 +112,15 @@ void timeline_add_span(struct timeline *timeline, const struct span *span)
         make_room(timeline, range);
 }
 
-void timeline_reserve(struct timeline *timeline, uint32_t thread, struct time_range time)
+void timeline_reserve_track(struct timeline *timeline, uint32_t thread)
+{
+    track_of(timeline, thread);
+}
+
+void timeline_reserve_time(struct timeline *timeline, struct time_range time)
 {
     struct time_range *reserved = &timeline->reserved;
-    if (!time.end || !track_of(timeline, thread))
+    if (!time.end || !timeline->tracks.count)
         return;
 
     reserved->start = reserved->end ? MIN(reserved->start, time.start) : time.start;

@@ -61,9 +61,9 @@ struct timeline_view {
 
 void timeline_add_span(struct timeline *timeline, const struct span *span);
 
-/* Gives the thread a track and covers the time, so that a span from elsewhere can be shown there.
- */
-void timeline_reserve(struct timeline *timeline, uint32_t thread, struct time_range time);
+/* These make room for spans from elsewhere. A timeline with no tracks covers no time. */
+void timeline_reserve_track(struct timeline *timeline, uint32_t thread);
+void timeline_reserve_time(struct timeline *timeline, struct time_range time);
 
 /* The earliest start of any span or of the reserved time; 0 if there is none. */
 uint64_t timeline_origin(const struct timeline *timeline);

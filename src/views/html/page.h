@@ -22,6 +22,8 @@ struct page {
     struct page_calls calls;
     struct page_texts texts;
 
+    struct time_range window; /* from --time; or all zero */
+
     /* Set this if the page is of a part of another. It then has no timeline of its own. */
     const struct page *whole;
 
@@ -29,6 +31,9 @@ struct page {
     enum unit clock;
     id_list rows;
 };
+
+/* The part of a run of a phase that lies in the page's window. All zero if none does. */
+struct time_range page_clip_phase(const struct page *page, const struct phase *phase);
 
 /* What the page says about the command that made it. */
 struct page_heading {

@@ -33,9 +33,10 @@ struct call_histogram {
     struct call_bar bars[LATENCY_OCTAVES];
 };
 
-/* Set the limit, and the rest to zero. */
+/* Set the first two, and the rest to zero. */
 struct page_calls {
-    size_t limit;                               /* on the calls that a bar keeps; not 0 */
+    size_t limit; /* on the calls that a bar keeps; not 0 */
+    bool is_raw;  /* the bars of system calls have the tracer's cost left in */
     VECTOR(struct call_histogram *) histograms; /* by function; null if it has none */
     VECTOR(struct call_bar) failures;
     struct map failure_indexes; /* from a function and an error to 1 + their index */
@@ -47,7 +48,8 @@ void page_calls_add_slowly(struct page_calls *calls, const struct span *span, si
 /* The span must be timed. This runs for every call of a recording. */
 static inline void page_calls_add(struct page_calls *calls, const struct span *span)
 {
-    size_t octave = span->latency ? 64 - (size_t)__builtin_clzll(span->latency) : 0;
+    uint64_t latency = span->latency - (calls->is_raw ? 0 : span->overhead);
+    size_t octave = latency ? 64 - (size_t)__builtin_clzll(latency) : 0;
     struct call_histogram *histogram = *vector_reach(&calls->histograms, span->function);
 
     /* An emulator gives a handler's run twice, as a call and as an interrupt. One kind counts. */

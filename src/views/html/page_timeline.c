@@ -61,19 +61,31 @@ static void put_lane(struct page_writer *writer, const struct timeline *timeline
     json_close(json);
 }
 
+struct time_range page_clip_phase(const struct page *page, const struct phase *phase)
+{
+    struct time_range window = {page->window.start, page->window.end ?: UINT64_MAX};
+    struct time_range part = {MAX(phase->start, window.start), MIN(phase->end, window.end)};
+
+    return part.start <= part.end ? part : (struct time_range){0};
+}
+
 static void put_phases(struct page_writer *writer, uint64_t origin)
 {
     size_t count = 0;
 
     json_open_array(&writer->json, "phases");
     vector_each(phase, &writer->catalog->phases) {
-        if (phase->end < origin || count++ >= MOST_PHASES)
+        struct time_range part = page_clip_phase(writer->page, phase);
+        uint64_t length = phase->end - phase->start;
+        if (!part.end || count++ >= MOST_PHASES)
             continue;
 
         json_open_row(&writer->json, NULL);
         json_text(&writer->json, "name", phase->name ? phase->name : "");
-        json_count(&writer->json, "start", phase->start - MIN(origin, phase->start));
-        json_count(&writer->json, "end", phase->end - origin);
+        json_count(&writer->json, "start", part.start - origin);
+        json_count(&writer->json, "end", part.end - origin);
+        if (part.end - part.start < length)
+            json_count(&writer->json, "whole_length", length);
         json_count_if(&writer->json, "cycles", phase->cycles, phase->cycles);
         json_close(&writer->json);
     }

@@ -125,8 +125,8 @@ function describe(description, mouse) {
   const tooltip = byId("tooltip");
   const lines = description ? description.lines.filter(line => line) : [];
 
-  byId("status").textContent =
-    description ? printable([description.title, ...lines].join("  ·  ")) : "";
+  byId("status").textContent = !description ? "" :
+    [shortName(printable(description.title)), ...lines.map(printable)].join("  ·  ");
   tooltip.hidden = !description || !mouse;
   if (!description || !mouse)
     return;

@@ -72,7 +72,8 @@
  * @property {number} merged_below the same, for spans of any kind
  * @property {number} texts_from frames shorter than this have lost their arguments and results
  * @property {boolean} has_all_frames
- * @property {{name: string, start: number, end: number, cycles: ?number}[]} phases
+ * @property {{name: string, start: number, end: number, cycles: ?number,
+ *   whole_length?: number}[]} phases the last is that of a run which --time has cut
  * @property {{name: string, tid: number, lanes: Packed[], texts: Packed}[]} tracks
  *
  * @typedef {(number | string | null)[]} Packed records, one after another, as the C file says

@@ -174,7 +174,7 @@ class FlameView {
    * @param {number} width
    */
   addButton(frame, left, width) {
-    const button = make("button", "frame", width >= FLAME_LABELLED ? frame.name : "");
+    const button = make("button", "frame", width >= FLAME_LABELLED ? shortName(frame.name) : "");
 
     button.classList.toggle("neutral", frame.id < 0);
     button.classList.toggle("match", frame.id >= 0 && search.finds(frame.name));

@@ -148,7 +148,7 @@ class FunctionsView {
       if (column.hasShare)
         line.append(hasTime(row) ? shareCell(value || 0, shown.report.total) : make("td", "", "–"));
     }
-    line.append(make("td", "wide", make("span", "name", shown.names[id]),
+    line.append(make("td", "wide", nameLabel(shown.names[id]),
       make("span", "faint", placeOf(row) + (row.counted_only ? " · counted only" : ""))));
     line.tabIndex = -1;
     line.onclick = () => this.choose(id);

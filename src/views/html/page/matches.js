@@ -57,9 +57,15 @@ function callsOf(reference, bins) {
   const limit = limitByHistogram(shown.isEstimate ? [] : bins, kept);
   const lostIn = pageTracks().map(lanes => lazy(() => overlapWith(unite(holesOf(lanes)))));
 
+  // The bars of a system call have the tracer's cost subtracted, as its kept calls show.
+  const cost = calls.reduce((least, {kind, start, end, latency = 0}) =>
+    latency && (kind === KIND.result || kind === KIND.failure) ?
+      Math.min(least, end - start - latency) : least, Infinity);
+  const guess = (/** @type {Span} */ call) =>
+    Math.max(call.end - call.start - lostIn[call.track]()(call) - (isFinite(cost) ? cost : 0), 0);
+
   return calls.map(call => ({...call, isGuess: call.latency === undefined,
-    latency: call.latency !== undefined ? call.latency :
-      limit(call.end - call.start - lostIn[call.track]()(call))}));
+    latency: call.latency !== undefined ? call.latency : limit(guess(call))}));
 }
 
 /**
@@ -79,17 +85,20 @@ function findCalls(reference, among) {
   const [bar, latency] = [parseStretch(among), latencyOf(id)];
   const bins = latency ? latency.bins : [];
   const calls = callsOf(reference, bins);
-  if (among === "all")
-    return {spans: calls, label: name, total: bins.reduce((sum, {count}) => sum + count, 0)};
+  if (among === "all") {
+    // The timeline also has calls that were not timed from start to end, which no bar has.
+    const timed = bins.reduce((sum, {count}) => sum + count, 0);
+    return {spans: calls, label: name, total: timed < calls.length ? 0 : timed};
+  }
   if (!bar) {
     const {errnos} = shown.rows[id] || {};
     const spans = calls.filter(({error}) => error === among);
     return {spans, label: `${name}, ${among}`, total: errnos && errnos[among] || 0};
   }
 
-  // System calls are put in bars to within 1%, so one at a bar's edge may be just outside it.
-  const inBar = (/** @type {number} */ slack) => calls.filter(call =>
-    call.latency >= bar.start * (1 - slack) && call.latency < bar.end * (1 + slack));
+  // System calls are put in bars to within 1% of their whole length, so one may be just outside.
+  const inBar = (/** @type {number} */ slack) => calls.filter(({start, end, latency}) =>
+    latency >= bar.start - slack * (end - start) && latency < bar.end + slack * (end - start));
   const bin = bins.find(({from}) => from === bar.start);
   const spans = inBar(0).length ? inBar(0) : inBar(0.02);
 
@@ -102,20 +111,30 @@ function findCalls(reference, among) {
   };
 }
 
+/** Failed calls whose error the search finds, unless it finds their name as well. */
+function countSearchedErrors() {
+  return shown.rowIds().filter(id => !search.finds(shown.names[id]))
+    .flatMap(id => Object.entries((shown.rows[id] || {}).errnos || {}))
+    .reduce((sum, [name, count]) => sum + (search.finds(name) ? count : 0), 0);
+}
+
 function findSearched() {
   const rows = shown.rowIds().filter(id => search.finds(shown.names[id]));
-  const calls = rows.reduce((sum, id) => sum + ((shown.rows[id] || {}).calls || 0), 0);
+  const errors = countSearchedErrors();
+  const calls = rows.reduce((sum, id) => sum + ((shown.rows[id] || {}).calls || 0), errors);
   const spans = findSpans(span => search.findsSpan(span));
-  const others = spans.filter(span => span.kind >= KIND.sampled || !search.finds(span.name)).length;
+  const others = spans.filter(({kind, name, error}) =>
+    kind >= KIND.sampled || !search.finds(name) && !(errors && search.finds(error))).length;
   const label = [
     rows.length && counted(rows.length, "function"),
     calls && counted(calls, "call"),
     others && counted(others, calls ? "other span" : "span"),
   ].filter(text => text).join(", ");
 
-  // The table counts every call of a function, but only the timeline has arguments and marks.
+  // The table counts every call and error, but only the timeline has arguments and marks.
   const {timeline} = whole.detail;
-  const isPartial = !rows.length && timeline && (timeline.merged_below || timeline.texts_from);
+  const isPartial = !rows.length && !errors && timeline &&
+    (timeline.merged_below || timeline.texts_from || state.track);
   const found = label || (spans.length ? counted(spans.length, "span") : "No matches");
 
   return {spans, label: found + (isPartial ? " (the shortest spans are not searched)" : ""),
@@ -165,11 +184,13 @@ const matches = {
     const place = this.index() < 0 ? "" :
       `${formatCount(this.index() + 1)} of ${formatCount(length)}${isPartial ? " kept" : ""}`;
     const total = counted(this.total, state.among === "runs" ? "run" : "call");
-    const label = state.among && this.total ? `${this.label}: ${total}` : this.label;
+    const subject = state.among ? shortName(this.label) : this.label;
+    const label = state.among && this.total ? `${subject}: ${total}` : subject;
     const lack = state.among && !length ? "none is kept in the page" : "";
 
     byId("matches").hidden = !this.label;
     setText("matches-label", label);
+    byId("matches-label").title = label;
     setText("matches-place", place || lack);
     byId("matches").title = !isPartial ? "" : "The page keeps the longest calls in each bar of a " +
       "histogram, and those that the timeline has not merged.";

@@ -5,6 +5,7 @@ page_parts = {
   'script': files(
     'data.js',
     'common.js',
+    'short_names.js',
     'profile.js',
     'figures.js',
     'tables.js',

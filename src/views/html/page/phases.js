@@ -14,15 +14,17 @@ function phaseNames() {
 function phaseSection(phases) {
   const hasStacks = phases.some(({stack}) => typeof stack === "number");
   const selectable = new Set(phaseNames());
+  const drawn = new Set(pagePhases().flat().map(({name}) => name));
   const rows = phases.filter(({name}) => search.lets(name)).map(phase => {
     const {name, unit, stack} = phase;
     const bound = phase.stack_is === "at least" ? "≥ " : "";
+    const max = formatBare(phase.max, unit);
     const select = () => go({phase: name, select: "", tab: "flame", frame: ""});
 
     return [
       formatCount(phase.count), formatAmount(phase.total, unit), formatBare(phase.min, unit),
       formatBare(phase.median, unit),
-      callsLink(formatBare(phase.max, unit), printable(name), "runs"),
+      drawn.has(printable(name)) ? callsLink(max, printable(name), "runs") : max,
       ...hasStacks ? [typeof stack === "number" ? bound + formatCount(stack) : "–"] : [],
       selectable.has(name) ? makeLink(name, "Show only this phase", select) : name,
     ];
@@ -32,7 +34,7 @@ function phaseSection(phases) {
     "Click a phase's name to see only what ran in it.",
     phases[0].unit === "cycles" && "The cycles are from the processor's own counter.",
     whole.report.subtracted && "These times include the probes' cost; the functions' times do not.",
-    shown !== whole && "This table is of the whole recording.",
+    (shown !== whole || filterText()) && "This table is of the whole recording.",
   ];
 
   return [make("h2", "", "Phases"),

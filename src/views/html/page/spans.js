@@ -47,6 +47,7 @@ const NOTABLE_DIFFERENCE = 0.05;
  * @property {string} error
  * @property {string} text its arguments and result, or its length in cycles
  * @property {number} [latency] its length as its histogram or its table has it
+ * @property {number} [wholeLength] of a phase, if --time has cut it
  * @property {string[]} [stack] of a wait: the program's function, and the system call
  * @property {number | string | null} [waker] its track, or its name if it has none
  *
@@ -133,14 +134,15 @@ const pagePhases = lazy(() => {
   /** @type {Span[][]} */
   const depths = [];
 
-  for (const {name, start, end, cycles} of phases.sort((a, b) => a.start - b.start)) {
+  for (const phase of phases.sort((a, b) => a.start - b.start)) {
+    const {name, start, end, cycles, whole_length: wholeLength} = phase;
     const free = depths.findIndex(spans => spans[spans.length - 1].end <= start);
     const depth = free >= 0 ? free : depths.push([]) - 1;
 
     depths[depth].push({
       kind: KIND.phase, track: PHASE_TRACK, lane: LANE.frames, depth, start, end, count: 1, id: -1,
       name: printable(name), error: "", text: cycles ? counted(cycles, "cycle") : "",
-      latency: cycles || end - start,
+      latency: cycles || wholeLength || end - start, wholeLength,
     });
   }
   return depths;
@@ -219,9 +221,16 @@ function describeCountedPart({unit}, span) {
   const {kind, start, end} = span;
   const {latency = Infinity} = kind < KIND.interrupt && keptCalls(shown).find(call =>
     call.end === end && spanKey(call) === spanKey(span)) || {};
+  const {max = null} = span.id >= 0 && shown.rows[shown.idOf(whole.reference(span.id))] || {};
+  const hasProbes = kind === KIND.call && shown.report.subtracted > 0 && max !== null &&
+    isFinite(latency) && max < latency * (1 - NOTABLE_DIFFERENCE);
 
-  return latency < (end - start) * (1 - NOTABLE_DIFFERENCE) ?
-    `${formatAmount(latency, unit)} without preemptions, gaps and overhead` : "";
+  return [
+    latency < (end - start) * (1 - NOTABLE_DIFFERENCE) &&
+      `${formatAmount(latency, unit)} without preemptions, gaps and ` +
+        (kind === KIND.call ? "the recorder's time" : "overhead"),
+    hasProbes && `at most ${formatAmount(max || 0, unit)} without the probes`,
+  ].filter(text => text).join(", and ");
 }
 
 /**
@@ -243,6 +252,7 @@ function describeSpan(timeline, span) {
       isInCycles && count === 1 ? `${text} by the processor's own counter` : "",
       `${end > start ? `${length}, from` : "at"} ${formatMoment(timeline, start, 1)}`,
       count > 1 ? merged : describeCountedPart(timeline, span),
+      span.wholeLength ? `cut by --time from ${formatAmount(span.wholeLength, timeline.unit)}` : "",
       isInCycles || text === "()" ? "" : text,
       error && `failed with ${error}`,
       stack && stack.length > 1 ? `under ${stack[0]}` : "",

@@ -33,9 +33,9 @@ function makeTable(className, headings, wide, rows) {
 function functionLink(reference) {
   const [name] = reference.split("\t");
   if (!shown.rows[shown.idOf(reference)])
-    return make("span", "name", name);
+    return nameLabel(name);
 
-  const link = makeLink(name, `${name}: show its callers and callees`,
+  const link = makeLink(shortName(name), `${name}: show its callers and callees`,
     () => inspectFunction(reference));
   link.classList.add("name");
   return link;
@@ -51,4 +51,16 @@ function callsLink(text, reference, among = "all") {
   if (!whole.detail.timeline)
     return make("span", "", text);
   return makeLink(text, "Show on the timeline, longest first", () => showCalls(reference, among));
+}
+
+/**
+ * A name, which is whole in its tooltip if it has been shortened.
+ * @param {string} name
+ */
+function nameLabel(name) {
+  const label = make("span", "name", shortName(name));
+
+  if (shortName(name) !== name)
+    label.title = name;
+  return label;
 }

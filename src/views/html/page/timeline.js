@@ -23,7 +23,6 @@ class TimelineView {
     byId("timeline-out").onclick = this.actions["-"];
     byId("timeline-reset").onclick = this.actions.Escape;
     byId("timeline-select").onclick = () => this.select(roundStretch(timeline, this.inView()));
-    setText("timeline-length", explainLength());
     listenToPointer(this);
     this.painter.scroller.onscroll = () => this.paint();
     new ResizeObserver(() => this.paint()).observe(this.painter.scroller);
@@ -235,15 +234,18 @@ class TimelineView {
       this.enter();
   }
 
-  /** Brings the chosen span's row into sight, and describes it. */
+  /** Brings the chosen span's row into sight with its callees below, and describes it. */
   enter() {
     const {scroller} = this.painter;
     if (!this.chosen)
       return;
 
-    const row = this.rows.indexOf(this.chosen);
-    scroller.scrollTop = clamp(scroller.scrollTop,
-      TIMELINE_AXIS + (row + 1) * TIMELINE_ROW - scroller.clientHeight, (row - 1) * TIMELINE_ROW);
+    const top = this.rows.indexOf(this.chosen) * TIMELINE_ROW;
+    const height = scroller.clientHeight - TIMELINE_AXIS;
+    const isInSight = top >= scroller.scrollTop && top < scroller.scrollTop + height;
+
+    scroller.scrollTop = !isInSight ? top - height / 4 :
+      clamp(scroller.scrollTop, top - height * 2 / 3, top - TIMELINE_ROW);
     this.describe(null);
   }
 
@@ -264,11 +266,14 @@ class TimelineView {
     const merging = resolution <= 1 ? "" :
       `Spans under ${formatAmount(resolution, timeline.unit)} are merged, and faint.`;
     const offersMore = merging && !whole.detail.served;
+    const [note, options] = state.track ?
+      [`This is still the timeline of ${listed(whole.report.shown_tracks)}. For that of ` +
+        `${printable(state.track)}:`, [`--track ${quoteForShell(state.track)}`]] :
+      [merging + (offersMore ? " For every call:" : ""), offersMore ? ["--serve"] : []];
 
     setText("timeline-range", range);
-    setText("timeline-note", failure ? `${failure} Short spans stay merged.` :
-      merging + (offersMore ? " For every call:" : ""));
-    setText("timeline-command", offersMore ? viewCommand("--serve") : "");
+    setText("timeline-note", failure ? `${failure} Short spans stay merged.` : note);
+    setText("timeline-command", options.length ? viewCommand(...options) : "");
     byId("timeline-note").className = failure ? "alarm" : "faint";
     byId("timeline").ariaBusy = `${requests.isBusy}`;
     byId("timeline-reset").toggleAttribute("disabled", this.painter.length === timelineLength());
@@ -307,6 +312,7 @@ class TimelineView {
       painter.palette = readPalette();
       this.drawLegend();
     }
+    setText("timeline-length", state.track ? "" : explainLength());
     painter.length = clamp(end - start, SHORTEST_VIEW, timelineLength());
     painter.start = clamp(start, 0, timelineLength() - painter.length);
     this.findChosen();

@@ -92,8 +92,9 @@ class TimelinePainter {
     const FEWEST_CHARACTERS = 4;
     const characters = Math.floor((room - 2 * PADDING) / this.pen.measureText("0").width);
     const details = [span.text, span.error && `= ${span.error}`].filter(text => text).join(" ");
-    const label = span.count > 1 ? `${formatCount(span.count)}: ${span.name}, …` :
-      span.name + (details.startsWith("(") || !details ? "" : " ") + details;
+    const name = span.kind < KIND.mark ? shortName(span.name) : span.name;
+    const label = span.count > 1 ? `${formatCount(span.count)}: ${name}, …` :
+      name + (details.startsWith("(") || !details ? "" : " ") + details;
     if (characters < FEWEST_CHARACTERS)
       return;
 
