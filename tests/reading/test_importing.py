@@ -147,8 +147,8 @@ def test_times_of_different_things_are_kept_apart(sonde):
     for name in ("delay", "wall"):
         save(foreign.pprof([f"{name}/nanoseconds"], [(["main"], [7])]), name)
     save(foreign.CPU, "cpu")
-    for command in (["diff", "cpu", "delay"], ["diff", "delay", "wall"], ["report", "wall", "delay"]):
-        assert "nanoseconds of delay" in sonde(*command, status=1).stderr
+    for command in ("diff cpu delay", "diff delay wall", "report wall delay"):
+        assert "nanoseconds of delay" in sonde(*command.split(), status=1).stderr
 
     sonde("export", "delay", "--to", "pprof", "-o", "again")
     assert sonde.report("delay", "again")["total"] == 14

@@ -98,7 +98,10 @@ def test_a_system_call_is_whole_in_the_period_in_which_it_ends(sonde, options):
 def test_a_call_that_a_period_cuts_is_in_the_mean_and_is_noted(sonde):
     Path("app.c").write_text("""
         #include <stdio.h>
-        __attribute__((noipa)) void request(int waits) { if (waits) puts("in"), fflush(0), getchar(); }
+        __attribute__((noipa)) void request(int waits)
+        {
+            if (waits) puts("in"), fflush(0), getchar();
+        }
         int main(void) { for (int i = 0; i < 10; i++) request(i == 5); }""")
     sonde("cc", "gcc", "-O1", "app.c", "-o", "app")
     recorder = start(sonde, "calls", "--every", "1000s", "--", "./app")
