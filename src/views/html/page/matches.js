@@ -97,8 +97,10 @@ function findCalls(reference, among) {
   }
 
   // System calls are put in bars to within 1% of their whole length, so one may be just outside.
-  const inBar = (/** @type {number} */ slack) => calls.filter(({start, end, latency}) =>
-    latency >= bar.start - slack * (end - start) && latency < bar.end + slack * (end - start));
+  const inBar = (/** @type {number} */ slack) => calls.filter(call => {
+    const margin = slack * (call.end - call.start);
+    return call.latency >= bar.start - margin && call.latency < bar.end + margin;
+  });
   const bin = bins.find(({from}) => from === bar.start);
   const spans = inBar(0).length ? inBar(0) : inBar(0.02);
 
