@@ -167,47 +167,77 @@ static bool judge_amounts(const struct gate *gate, const struct diff *diff,
     return ok;
 }
 
-/* The function's total, if it was among the missing frames of every truncated stack. */
-static struct spread largest_total(const struct diff *diff, const struct diff_row *row,
-                                   enum side_index side)
+/* The part of a run that is in truncated stacks which do not show the function. */
+static struct observation hidden_in(const struct diff *diff, const struct diff_row *row,
+                                    enum side_index side, size_t run)
 {
-    struct spread largest = {0};
+    struct observation all = spread_run(&diff->sides[side].truncated, run);
+    struct observation own = spread_run(&row->spreads[MEASURE_TRUNCATED][side], run);
 
-    for (size_t run = 0; run < diff->sides[side].runs; run++) {
-        struct observation seen = spread_run(&row->spreads[MEASURE_TOTAL][side], run);
-        struct observation own = spread_run(&row->spreads[MEASURE_TRUNCATED][side], run);
-        struct observation all = spread_run(&diff->sides[side].truncated, run);
+    return (struct observation){fmax(all.value - own.value, 0),
+                                fmax(all.sampling_variance - own.sampling_variance, 0)};
+}
 
-        largest.in_this_run = (struct observation){
-            seen.value + fmax(all.value - own.value, 0),
-            seen.sampling_variance + fmax(all.sampling_variance - own.sampling_variance, 0)};
-        spread_end_run(&largest, run, true);
+/* The function's totals, if it is to blame for all the change in those stacks. Free them. */
+static void add_hidden_change(const struct diff *diff, const struct diff_row *row,
+                              struct spread totals[SIDES])
+{
+    size_t runs_before = diff->sides[SIDE_BASE].runs;
+    double usual = 0;
+
+    for (size_t run = 0; run < runs_before; run++)
+        usual += hidden_in(diff, row, SIDE_BASE, run).value / (double)runs_before;
+
+    for (enum side_index side = 0; side < SIDES; side++) {
+        for (size_t run = 0; run < diff->sides[side].runs; run++) {
+            struct observation seen = spread_run(&row->spreads[MEASURE_TOTAL][side], run);
+            struct observation hidden = hidden_in(diff, row, side, run);
+
+            totals[side].in_this_run =
+                (struct observation){seen.value + hidden.value - usual,
+                                     seen.sampling_variance + hidden.sampling_variance};
+            spread_end_run(&totals[side], run, true);
+        }
     }
-    return largest;
+}
+
+/* In an adaptive recording, the probes supply a timed function's frame to every stack. */
+static bool may_be_hidden(const struct diff *diff, const struct diff_row *row)
+{
+    const struct diff_side *sides = diff->sides;
+    bool is_always_timed = changes_know_calls(diff, row) && !row->is_counted;
+
+    return sides[SIDE_BASE].truncated.sum + sides[SIDE_TEST].truncated.sum > 0 && !is_always_timed;
 }
 
 /*
- * A truncated stack that lacks the function may be its work or not. The change lies between the
- * change if none of them is, which has been judged, and the change if all are.
+ * A truncated stack may be the function's work, though it does not show the function. So a pass has
+ * to hold with the change in those stacks added. A failure stands unless they clearly shrank by
+ * enough to explain it, as when the new build's stacks are whole more often.
  */
 static void allow_for_truncation(const struct gate *gate, const struct diff *diff,
                                  const struct diff_row *row, double risk, struct gate_row *seen)
 {
-    struct spread largest[SIDES] = {largest_total(diff, row, SIDE_BASE),
-                                    largest_total(diff, row, SIDE_TEST)};
-    struct gate_row other = {.bounds = {-100, INFINITY}, .verdict = GATE_INCONCLUSIVE};
+    struct spread totals[SIDES] = {0};
+    struct gate_row other = {
+        .growth = INFINITY, .bounds = {-100, INFINITY}, .verdict = GATE_INCONCLUSIVE};
 
-    judge_amounts(gate, diff, largest, risk, &other);
+    add_hidden_change(diff, row, totals);
+    judge_amounts(gate, diff, totals, risk, &other);
+    spread_free(&totals[SIDE_BASE]);
+    spread_free(&totals[SIDE_TEST]);
+
+    bool is_explained = other.growth <= gate->limit && other.bounds.high < seen->bounds.low;
+    if (seen->verdict == GATE_FAIL && !is_explained)
+        return;
+
     seen->bounds = (struct interval){fmin(seen->bounds.low, other.bounds.low),
                                      fmax(seen->bounds.high, other.bounds.high)};
     seen->runs_needed = MAX(seen->runs_needed, other.runs_needed);
-    if (other.verdict != seen->verdict) {
+    if (seen->verdict != GATE_INCONCLUSIVE && other.verdict != seen->verdict) {
         seen->verdict = GATE_INCONCLUSIVE;
-        seen->is_blurred = !seen->runs_needed && !isnan(gate->limit);
+        seen->is_blurred = true;
     }
-
-    spread_free(&largest[SIDE_BASE]);
-    spread_free(&largest[SIDE_TEST]);
 }
 
 static void judge_function(const struct gate *gate, const struct diff *diff,
@@ -228,8 +258,7 @@ static void judge_function(const struct gate *gate, const struct diff *diff,
         return;
     }
 
-    if (includes_callees(gate) &&
-        diff->sides[SIDE_BASE].truncated.sum + diff->sides[SIDE_TEST].truncated.sum > 0)
+    if (includes_callees(gate) && may_be_hidden(diff, row))
         allow_for_truncation(gate, diff, row, risk, &judged);
     vector_push(&outcome->rows, judged);
 }

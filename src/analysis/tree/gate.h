@@ -39,7 +39,7 @@ struct gate_row {
 
     enum gate_verdict verdict;
     uint64_t runs_needed; /* of each side, in all, if it is inconclusive and more runs can help */
-    bool is_blurred;      /* the verdict depends on whose time is in the truncated stacks */
+    bool is_blurred;      /* it is inconclusive only because of truncated stacks */
 };
 
 struct gate_outcome {
