@@ -95,7 +95,7 @@ def test_a_system_call_is_whole_in_the_period_in_which_it_ends(sonde, options):
 
 
 @pytest.mark.unsanitized
-def test_a_call_that_a_period_cuts_is_in_the_mean_and_is_noted(sonde):
+def test_a_call_that_a_period_cuts_is_noted_and_counts_once(sonde):
     Path("app.c").write_text("""
         #include <stdio.h>
         __attribute__((noipa)) void request(int waits)
@@ -111,9 +111,8 @@ def test_a_call_that_a_period_cuts_is_in_the_mean_and_is_noted(sonde):
     finish(recorder)
 
     row = sonde.rows(*periods())["request"]
-    assert (row["calls"], row["partial_calls"]) == (10, 1)
-    assert row["mean"] == pytest.approx(row["total"] / 10, abs=1)
-    assert "max lacks 1 call seen in part" in sonde("report", *periods()).stdout
+    assert (row["calls"], row["partial_calls"]) == (10, True)
+    assert "some calls seen only in part" in sonde("report", *periods()).stdout
     assert sonde.json("slowest", "request", *periods())["count"] == 10
 
 

@@ -144,3 +144,16 @@ def test_cheap_functions_are_named(sonde, length, calls, flagged, options):
     assert {name for name, row in rows.items() if row["cheaper_than_probe"]} == flagged
     assert set(re.findall(r"(\w+)  scene.c:\d+, cheaper than its probe", table)) == flagged
     assert ("--exclude-function" in table) == bool(flagged)
+
+
+def test_calls_that_a_window_cuts_are_noted_and_spoil_no_mean(sonde):
+    scene = scenes.Scene()
+    scene.thread("app")
+    for length in (100, 1, 3, 100):
+        scene.call("request", length * scenes.MS)
+    scene.save()
+
+    for window, figures in {"50ms..104.5ms": (3, None, True), "50ms..150ms": (3, None, True),
+                            "..": (4, 51 * scenes.MS, None)}.items():
+        row = sonde.rows(*["--time", window] * (window != ".."))["request"]
+        assert (row["calls"], row["mean"], row.get("partial_calls")) == figures, window

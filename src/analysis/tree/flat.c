@@ -16,6 +16,9 @@
 /* For where there is no sample to tell it by. */
 #define ASSUMED_PERIOD MILLISECOND
 
+/* By this factor, the sum of a function's whole calls may exceed their number times the longest. */
+#define SUM_TOLERANCE 1.05
+
 struct flat_sums {
     row_list rows;
     struct map indexes; /* from a function to 1 + its row */
@@ -197,22 +200,29 @@ bool row_is_mostly_idle(const struct row *row, const struct profile *profile)
            !has_other_excess(diagnostics_of(profile->catalog));
 }
 
-uint64_t row_partial_calls(const struct row *row)
+/* Calls that had begun earlier are not counted, but show if they are too long to hide in the sum.
+ */
+bool row_has_partial_calls(const struct row *row)
 {
-    bool is_timed = row->timed && !row->has_results && !row->is_counted;
+    double most = (double)row->timed * ((double)row->max + 1) + (double)row->clamped;
 
-    return is_timed ? row->calls - MIN(row->timed, row->calls) : 0;
+    return row->timed && !row->has_results && !row->is_counted &&
+           (row->calls > row->timed || (double)row->durations > most * SUM_TOLERANCE);
 }
 
-/*
- * Sums are clamped by path and extremes by call, and sums include calls that had already begun.
- * Only a call that is counted and not timed can truly take the mean above the maximum.
- */
+bool row_knows_mean(const struct row *row)
+{
+    bool is_constant = row->calls == row->timed && row->min == row->max;
+    bool fits = (double)row->durations <= (double)row->calls * (double)row->max * SUM_TOLERANCE;
+
+    return row->timed && (fits || is_constant || !row_has_partial_calls(row));
+}
+
+/* Sums are clamped by path and extremes by call, and sums include calls that were seen in part. */
 double row_mean(const struct row *row)
 {
-    double mean = MAX((double)row->durations / (double)MAX(row->calls, 1), (double)row->min);
-
-    return !row->timed ? 0 : row_partial_calls(row) ? mean : MIN(mean, (double)row->max);
+    double mean = (double)row->durations / (double)MAX(row->calls, 1);
+    return row->timed ? MIN(MAX(mean, (double)row->min), (double)row->max) : 0;
 }
 
 bool row_is_cheaper_than_probe(const struct row *row, const struct profile *profile)

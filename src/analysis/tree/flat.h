@@ -63,10 +63,12 @@ name_total_list flat_by_name(const struct profile *profile);
 /* Whether tracks of this type time each call of a function with probes. */
 bool flat_has_probes(const struct track_type *type);
 
-/* How many of its calls its extremes and percentiles lack, because their end was not seen. */
-uint64_t row_partial_calls(const struct row *row);
+/* Whether its total has calls whose start or end was not seen, which its extremes lack. */
+bool row_has_partial_calls(const struct row *row);
 
-/* Meaningful if some call was timed. */
+/* False if no call was timed, or if such calls take so much of the total that nothing tells it. */
+bool row_knows_mean(const struct row *row);
+
 double row_mean(const struct row *row);
 
 /* Whether its calls lasted far longer than the samples show it running. */

@@ -76,7 +76,7 @@ static void put_figures(struct row_query *query, const struct row *row)
             result, "elapsed", heading_if(!is_of_latencies, "elapsed"),
             cell_if(row->knows_calls && !row->is_counted, cell_amount(row->elapsed, call_unit)));
     result_put(result, "mean", heading_if(has_durations, "mean"),
-               cell_if(row->timed, duration_cell(query, row_mean(row))));
+               cell_if(row_knows_mean(row), duration_cell(query, row_mean(row))));
     result_put(result, "min", heading_if(has_durations, "min"),
                cell_if(row->timed, cell_amount(row->min, call_unit)));
     result_put(result, "max", heading_if(has_durations, "max"),
@@ -206,7 +206,6 @@ static void put_doubts(struct row_query *query, const struct row *row)
     const struct report_part *part = query->part;
     uint64_t shared = shared_bins_count(&part->supplements->shared_bins, part->grouping,
                                         part->thread, row->function);
-    uint64_t partial = row_partial_calls(row);
     bool is_cheap = row_is_cheaper_than_probe(row, part->profile);
 
     if (part->supplements->skid.catalog)
@@ -219,10 +218,9 @@ static void put_doubts(struct row_query *query, const struct row *row)
         result_put_in(result, IN_JSON, "cheaper_than_probe", cell_flag(is_cheap));
     if (is_cheap)
         result_note(result, "cheaper than its probe");
-    if (partial) {
-        result_put_in(result, IN_JSON, "partial_calls", cell_count(partial));
-        result_note(result, "max lacks %s call%s seen in part", units_count(partial).text,
-                    units_plural(partial));
+    if (row_has_partial_calls(row)) {
+        result_put_in(result, IN_JSON, "partial_calls", cell_flag(true));
+        result_note(result, "some calls seen only in part");
     }
 
     if (part->profile->is_adaptive || row->is_counted)

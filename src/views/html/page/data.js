@@ -20,7 +20,7 @@
  * @property {?[number, number]} interval
  * @property {?boolean} inferred
  * @property {boolean} [cheaper_than_probe]
- * @property {number} [partial_calls]
+ * @property {boolean} [partial_calls]
  * @property {boolean} [counted_only]
  * @property {?number} [errors]
  * @property {?number} [p50]

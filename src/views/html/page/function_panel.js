@@ -86,8 +86,8 @@ function doubtsAbout(row) {
 
   return [
     row.cheaper_than_probe && "It is cheaper than its probe, so its times are rough.",
-    row.partial_calls && "Its maximum and its histogram lack " +
-      `${counted(row.partial_calls, "call")} whose end was not seen.`,
+    row.partial_calls &&
+      "Some calls were seen only in part. Its maximum lacks them, and its mean may be off.",
     row.counted_only && "It is frequent and short, so its calls were counted and not timed.",
     !hasTime(row) && "There are no samples, so its time is in its nearest timed caller's.",
     shown.report.estimated && shown.detail.totals,

@@ -148,8 +148,11 @@ class FunctionsView {
       if (column.hasShare)
         line.append(hasTime(row) ? shareCell(value || 0, shown.report.total) : make("td", "", "–"));
     }
+
+    const note = row.counted_only ? " · counted only" :
+      row.partial_calls ? " · some calls seen only in part" : "";
     line.append(make("td", "wide", nameLabel(shown.names[id]),
-      make("span", "faint", placeOf(row) + (row.counted_only ? " · counted only" : ""))));
+      make("span", "faint", placeOf(row) + note)));
     line.tabIndex = -1;
     line.onclick = () => this.choose(id);
     return line;

@@ -88,7 +88,9 @@ function findCalls(reference, among) {
   if (among === "all") {
     // The timeline also has calls that were not timed from start to end, which no bar has.
     const timed = bins.reduce((sum, {count}) => sum + count, 0);
-    return {spans: calls, label: name, total: timed < calls.length ? 0 : timed};
+    return timed && timed < calls.length ?
+      {spans: calls, label: `${name}: calls, and parts of calls`, total: 0} :
+      {spans: calls, label: name, total: timed};
   }
   if (!bar) {
     const {errnos} = shown.rows[id] || {};
