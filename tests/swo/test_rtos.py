@@ -252,7 +252,7 @@ def test_a_real_freertos(sonde, board, workshop):
     assert work.pop("cpu0") and work == time_by_task(sonde, "running") and set(work) == set(truth)
 
 
-def test_the_page_has_tasks_and_counts_each_handler_once(sonde, workshop):
+def test_the_page_has_tasks_and_each_handler_counts_once(sonde, workshop):
     record_qemu(sonde, workshop.make("rtos.elf"), "--stop-at", "rest")
     page = sonde("view", "-o", "-").stdout
     report, detail, extras = (
@@ -265,3 +265,4 @@ def test_the_page_has_tasks_and_counts_each_handler_once(sonde, workshop):
     counts = {names[each["id"]]: sum(each["octaves"][1::2]) for each in detail["histograms"]}
     [tick] = [row for row in report["interrupts"] if row["name"] == "tick_handler"]
     assert counts["tick_handler"] == tick["timed"] > 0
+    assert sonde.json("slowest", "tick_handler")["count"] == tick["count"]

@@ -146,8 +146,14 @@ static void offer_call(struct slowest *slowest, uint32_t index, const struct slo
 {
     const struct slow_track *track = &slowest->tracks.items[index];
 
-    count_call(slowest, index, frame, &call);
-    if (call.duration < slowest->shortest_kept) {
+    /* A handler's run may come twice, as a call and as an interrupt. The first kind counts. */
+    uint8_t *counted_kind = vector_reach(&slowest->kinds, frame->function);
+    uint8_t kind = (uint8_t)(1 + catalog_type_of(slowest->catalog, index)->kind);
+    *counted_kind = *counted_kind ? *counted_kind : kind;
+
+    if (kind == *counted_kind)
+        count_call(slowest, index, frame, &call);
+    if (kind != *counted_kind || call.duration < slowest->shortest_kept) {
         free_call(&call);
         return;
     }
@@ -372,6 +378,7 @@ void slowest_free(struct slowest *slowest)
     vector_free(&slowest->calls);
     map_free(&slowest->cut_calls);
     vector_free(&slowest->matches);
+    vector_free(&slowest->kinds);
     vector_free(&slowest->tracks);
     vector_free(&slowest->states);
 }

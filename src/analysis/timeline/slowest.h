@@ -55,6 +55,7 @@ struct slowest {
 
     struct map cut_calls;    /* by thread and function: calls that may go on in a later part */
     VECTOR(uint8_t) matches; /* by function: 1 + whether it does */
+    VECTOR(uint8_t) kinds;   /* by function: 1 + the kind of the track whose calls of it count */
     VECTOR(struct slow_track) tracks;
     VECTOR(struct slow_states) states;
 };
