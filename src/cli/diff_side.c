@@ -27,11 +27,15 @@ static bool open_run(struct pass *pass, struct reading *reading, struct filter *
     return pass_open(pass, reading, filter, 0, error);
 }
 
-/* The runs of one side would mostly say the same. */
-static bool is_worth_saying(const struct diff *diff, const struct diff_side_plan *plan,
-                            const char *code)
+/* The runs of one side would mostly say the same, but each incomplete one is named. */
+static bool is_worth_saying(struct diff *diff, const struct catalog *catalog,
+                            const struct diff_side_plan *plan, const char *code)
 {
-    if (diff->sides[plan->side].runs > 1 && diff_has_warning(diff, code))
+    struct diff_side *side = &diff->sides[plan->side];
+    uint64_t *first_run = string_map_at(&side->warned, code);
+
+    *first_run = *first_run ? *first_run : side->runs;
+    if (*first_run < side->runs && diff_run_is_complete(catalog))
         return false;
     return !plan->is_worth_saying || plan->is_worth_saying(plan->context, code);
 }
@@ -42,10 +46,10 @@ static void pass_on_warnings(struct diff *diff, const struct catalog *catalog,
     caveat_list caveats = trust_caveats(catalog);
 
     vector_each(caveat, &caveats) {
-        if (is_worth_saying(diff, plan, caveat->message.code))
+        if (is_worth_saying(diff, catalog, plan, caveat->message.code))
             diff_warn(diff, message_about_file(&caveat->message, plan->name), caveat->remedy);
     }
-    if (is_worth_saying(diff, plan, "command-failed"))
+    if (!plan->is_worth_saying || plan->is_worth_saying(plan->context, "command-failed"))
         diff_warn_of_exit(diff, catalog, plan->name);
     trust_free_caveats(&caveats);
 }

@@ -92,6 +92,8 @@ static int push_all(struct pyroscope_settings *settings, struct input *input,
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 1; i < operands->count && !run.has_failed; i++) {
         const char *path = operands->items[i];
+        if (operands->count > 2)
+            console_say("pushing %s", path);
         if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
             push_folder(&run, path);
         else

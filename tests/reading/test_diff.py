@@ -314,11 +314,18 @@ def test_truncated_stacks_cannot_hide_a_regression_from_the_gate(sonde, measure)
     gate = gate_on_parse(sonde, before, {**before, "[truncated];load": 100}, *options, status=4)
     [row] = gate["rows"]
     assert (gate["verdict"], gate["runs_needed"], row["truncated"]) == ("inconclusive", None, True)
-    assert row["interval"][0] < 0 and 100 / 3 < row["interval"][1] < 36
+    assert row["interval"][0] < 0 and 50 < row["interval"][1] < 53
     assert "[truncated]" in gate["reason"]
 
     gate_on_parse(sonde, before, before, *options, status=0)
-    gate_on_parse(sonde, before, {**before, "main;parse": 120}, *options, status=3)
+    gate_on_parse(sonde, before, {**before, "main;parse": 150, "[truncated];load": 0}, *options,
+                  status=4)
+
+
+def test_unrelated_truncated_stacks_do_not_dilute_a_regression(sonde):
+    before = {"main;parse": 100, "[truncated];other": 3000}
+    gate_on_parse(sonde, before, {**before, "main;parse": 110}, status=3)
+    gate_on_parse(sonde, before, {**before, "[truncated];load": 30}, status=4)
 
 
 def test_a_truncated_stack_that_has_the_function_counts_once(sonde):
@@ -333,3 +340,8 @@ def test_the_runs_of_a_side_warn_once(sonde):
         for number in range(3):
             Path(side, str(number)).write_text("main;parse 250000000\n")
     assert len(sonde.json("diff", "before", "after")["warnings"]) == 2
+
+    for name in ("before/0", "after/1", "after/2"):
+        Path(name).write_text("main;parse 1\n" * 3 + "main;parse 1,000\n")
+    warnings = sonde.json("diff", "before", "after")["warnings"]
+    assert sum("left out" in text for text in warnings) == 3, "each incomplete run is named"

@@ -150,8 +150,12 @@ def test_times_of_different_things_are_kept_apart(sonde):
     for command in ("diff cpu delay", "diff delay wall", "report wall delay"):
         assert "nanoseconds of delay" in sonde(*command.split(), status=1).stderr
 
-    sonde("export", "delay", "--to", "pprof", "-o", "again")
-    assert sonde.report("delay", "again")["total"] == 14
+    assert "made of samples" in sonde("diff", "cpu", "wall", status=1).stderr
+    assert sonde.report("delay")["event"] == "nanoseconds of delay"
+
+    for path in ("delay", KEPT / "calls-v2.sonde"):
+        sonde("export", path, "--to", "pprof", "-o", "again")
+        assert sonde.report(path, "again")["total"] == 2 * sonde.report(path)["total"]
 
 
 def test_folded_lines_that_cannot_be_read_are_a_gap(sonde):

@@ -200,8 +200,7 @@ static bool agree_on_unit(struct diff *diff, struct diff_run *run, struct error 
 {
     const struct track_type *type = run->profile->type;
     bool has_weights = track_type_is_sampled(type) && type->weight_unit != UNIT_SAMPLES;
-    const char *event =
-        has_weights || type->event || type->unit == UNIT_EVENTS ? periods_event(type) : NULL;
+    const char *event = has_weights || type->unit == UNIT_EVENTS ? periods_event(type) : NULL;
 
     if (!diff->sides[SIDE_BASE].runs && !diff->sides[SIDE_TEST].runs) {
         diff->unit = type->unit;
@@ -293,6 +292,38 @@ static bool lacks_callees(const struct track_type *type)
            type->kind != TRACK_SYSCALLS && type->kind != TRACK_INTERRUPTS;
 }
 
+/* An imported profile may be of some other time than usual, such as "nanoseconds of delay". */
+static const char *time_name_of(const struct track_type *type)
+{
+    return type->unit == UNIT_NANOSECONDS && type->event ? type->event : "ordinary time";
+}
+
+/* Whether a run measures what the earlier ones did, given that their units agree. */
+static bool check_likeness(const struct diff *diff, const struct profile *profile,
+                           struct error *error)
+{
+    const struct track_type *type = profile->type;
+
+    /* Adaptive runs with and without samples can still be compared by their calls. */
+    bool is_adaptive = profile->is_adaptive || diff->sides[SIDE_BASE].adaptive_runs ||
+                       diff->sides[SIDE_TEST].adaptive_runs;
+
+    if (strcmp(diff->source, type->source) != 0) {
+        error_set(error, ERROR_MISMATCH,
+                  "it is from %s, which measures something else than %s does", type->source,
+                  diff->source);
+        return error_advise(error, "record both sides with one source");
+    }
+    if (strcmp(diff->time_name, time_name_of(type)) != 0)
+        error_set(error, ERROR_MISMATCH, "its figures are %s, and cannot be compared with %s",
+                  time_name_of(type), diff->time_name);
+    else if ((diff->kind == TRACK_SAMPLES) != track_type_is_sampled(type) && !is_adaptive)
+        error_set(error, ERROR_MISMATCH, "only one of the sides is made of samples");
+    else
+        return true;
+    return error_advise(error, "record both sides the same way");
+}
+
 bool diff_add(struct diff *diff, enum side_index side, const struct profile *profile,
               const text_list *repeated, const char *path, struct error *error)
 {
@@ -302,17 +333,12 @@ bool diff_add(struct diff *diff, enum side_index side, const struct profile *pro
     struct diff_side *ours = &diff->sides[side];
     struct diff_run run = {profile, .scale = 1};
 
-    if (!agree_on_unit(diff, &run, error))
+    if (!agree_on_unit(diff, &run, error) ||
+        (diff->source && !check_likeness(diff, profile, error)))
         return false;
 
-    if (diff->source && strcmp(diff->source, type->source) != 0) {
-        error_set(error, ERROR_MISMATCH,
-                  "it is from %s, which measures something else than %s does", type->source,
-                  diff->source);
-        return error_advise(error, "record both sides with one source");
-    }
-
     text_replace(&diff->source, text_copy(type->source));
+    text_replace(&diff->time_name, text_copy(time_name_of(type)));
     diff->kind = type->kind;
     diff->shown_kinds |= profile->choice->shown_kinds;
     diff->all_kinds |= profile->choice->all_kinds;
@@ -368,6 +394,7 @@ void diff_free(struct diff *diff)
     for (enum side_index side = 0; side < SIDES; side++) {
         spread_free(&diff->sides[side].total);
         spread_free(&diff->sides[side].truncated);
+        string_map_free(&diff->sides[side].warned);
         vector_each(row, &diff->rows) {
             for (enum diff_measure measure = 0; measure < MEASURES; measure++)
                 spread_free(&row->spreads[measure][side]);
@@ -376,6 +403,7 @@ void diff_free(struct diff *diff)
     vector_each(row, &diff->rows)
         free(row->name);
     free(diff->source);
+    free(diff->time_name);
     free(diff->event);
     vector_free(&diff->rows);
     vector_free(&diff->paths);

@@ -48,6 +48,7 @@ struct diff_side {
     struct spread truncated; /* the part of that which is in stacks that lack frames */
     double samples;
     double weight;
+    struct string_map warned; /* by a warning's code: the first run to have it, from 1 */
 };
 
 /* All zero is an empty one. */
@@ -58,6 +59,7 @@ struct diff {
 
     double risk; /* of a gate, where looking repeatedly has lowered it; 0 for RISK_OF_RUNS */
     char *source;
+    char *time_name;
     enum track_kind kind;
     unsigned shown_kinds; /* of any run, as in a struct track_choice */
     unsigned all_kinds;

@@ -14,9 +14,11 @@ static const struct {
     {"ns", UNIT_NANOSECONDS, 1},
     {"microseconds", UNIT_NANOSECONDS, MICROSECOND},
     {"us", UNIT_NANOSECONDS, MICROSECOND},
+    {"µs", UNIT_NANOSECONDS, MICROSECOND},
     {"milliseconds", UNIT_NANOSECONDS, MILLISECOND},
     {"ms", UNIT_NANOSECONDS, MILLISECOND},
     {"seconds", UNIT_NANOSECONDS, SECOND},
+    {"s", UNIT_NANOSECONDS, SECOND},
     {"cpu-clock", UNIT_NANOSECONDS, 1},
     {"task-clock", UNIT_NANOSECONDS, 1},
     {"Time_(10ns)", UNIT_NANOSECONDS, 10}, /* Xdebug's */
@@ -56,7 +58,9 @@ uint64_t measure_convert(const struct imported_measure *measure, struct importer
     return converted;
 }
 
-static void name_event(const struct imported_measure *measure, struct importer *importer)
+/* `usual` names the time that sonde's own figures of this kind measure. */
+static void name_event(const struct imported_measure *measure, const char *usual,
+                       struct importer *importer)
 {
     struct metadata *metadata = metadata_of(importer->stream.catalog);
     bool has_unit = !is_plain_count(measure->own_unit);
@@ -67,8 +71,7 @@ static void name_event(const struct imported_measure *measure, struct importer *
         importer->type->event = has_unit ? text_format("%s of %s", measure->own_unit, measure->name)
                                          : text_copy(measure->name);
 
-    /* Processor time is what sonde's own samples weigh. Other times, such as a delay, are not. */
-    if (measure->unit == UNIT_NANOSECONDS && has_unit && strcmp(measure->name, "cpu") != 0)
+    if (measure->unit == UNIT_NANOSECONDS && has_unit && strcmp(measure->name, usual) != 0)
         importer->type->event = text_format("nanoseconds of %s", measure->name);
     if (has_unit)
         metadata_set(metadata, METADATA_EVENT, "{name}, in {unit}", measure->name,
@@ -80,12 +83,12 @@ static void name_event(const struct imported_measure *measure, struct importer *
 void measure_weigh_samples(const struct imported_measure *measure, struct importer *importer)
 {
     importer->type->weight_unit = measure->unit;
-    name_event(measure, importer);
+    name_event(measure, "cpu", importer);
 }
 
 void measure_give_totals(const struct imported_measure *measure, struct importer *importer)
 {
     importer->type->kind = TRACK_CALLS;
     track_type_set_clock(importer->type, measure->unit);
-    name_event(measure, importer);
+    name_event(measure, "wall", importer);
 }

@@ -197,7 +197,7 @@ void trust_print_tracks(const struct track_choice *choice, const struct output *
 /* What the figures count, where the unit does not say; otherwise null. */
 static const char *event_of(const struct track_type *type)
 {
-    return type->unit == UNIT_EVENTS ? type->event : NULL;
+    return type->unit == UNIT_EVENTS || type->unit == UNIT_NANOSECONDS ? type->event : NULL;
 }
 
 void trust_print_totals(const struct profile *profile, const struct output *output)
