@@ -88,6 +88,12 @@ def test_a_maximum_is_shown_with_its_callees_and_without_its_probes(page):
     assert page.run("""const {rows, painter, chosen} = views.get("timeline");
                        return painter.rowsInSight()[1] - rows.indexOf(chosen)""") > 8
 
+    page.run("location.hash = 'timeline'; document.getElementById('timeline-scroll').scrollTop = 0")
+    page.wait_for("#timeline-range", "--time 0")
+    page.point(25, 0.5).click().perform()
+    assert page.status()[0] == "nap"
+    assert page.each("#timeline-scroll", "node.scrollTop") == [0], "a clicked row stays in place"
+
 
 @pytest.mark.unsanitized
 def test_long_names_lose_their_template_arguments(page):

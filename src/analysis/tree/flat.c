@@ -200,8 +200,7 @@ bool row_is_mostly_idle(const struct row *row, const struct profile *profile)
            !has_other_excess(diagnostics_of(profile->catalog));
 }
 
-/* Calls that had begun earlier are not counted, but show if they are too long to hide in the sum.
- */
+/* A call that began earlier is not counted, and shows only by making the sum too large. */
 bool row_has_partial_calls(const struct row *row)
 {
     double most = (double)row->timed * ((double)row->max + 1) + (double)row->clamped;

@@ -240,12 +240,16 @@ class TimelineView {
     if (!this.chosen)
       return;
 
-    const top = this.rows.indexOf(this.chosen) * TIMELINE_ROW;
+    const row = this.rows.indexOf(this.chosen);
+    const top = row * TIMELINE_ROW;
     const height = scroller.clientHeight - TIMELINE_AXIS;
-    const isInSight = top >= scroller.scrollTop && top < scroller.scrollTop + height;
+    const place = this.pointerPlace();
 
-    scroller.scrollTop = !isInSight ? top - height / 4 :
-      clamp(scroller.scrollTop, top - height * 2 / 3, top - TIMELINE_ROW);
+    // A row that was clicked stays under the pointer, for a second click.
+    if (top < scroller.scrollTop || top >= scroller.scrollTop + height)
+      scroller.scrollTop = top - height / 4;
+    else if (!place || this.painter.rowAt(place.y) !== row)
+      scroller.scrollTop = clamp(scroller.scrollTop, top - height * 2 / 3, top - TIMELINE_ROW);
     this.describe(null);
   }
 
