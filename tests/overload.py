@@ -13,8 +13,9 @@ from harness import WrongExit, run
 
 MOST_ATTEMPTS = 3
 OVERLOADS = {"buffer-timed-out", "clock-stalled", "clock-stopped", "perf-ring-full",
-             "perf-samples-lost", "perf-throttled", "switches-unreported", "syscall-buffer-full",
-             "syscall-tracer-skipped", "task-switches-lost", "uprobes-lost", "waits-skipped"}
+             "perf-samples-lost", "perf-throttled", "stack-copies-refused", "switches-unreported",
+             "syscall-buffer-full", "syscall-tracer-skipped", "task-switches-lost", "uprobes-lost",
+             "waits-skipped"}
 
 
 def overloads_in(sonde, folder):

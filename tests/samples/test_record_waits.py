@@ -184,6 +184,24 @@ def test_lost_switches_are_a_gap_and_their_time_is_in_no_state(sonde):
     assert not waits["complete"] and waits["lost"] > 10_000
 
 
+def test_stacks_that_find_no_room_for_their_copy_are_counted(sonde):
+    """The recorder is stopped, so the kernel has no tables for the new process."""
+    script = "echo started; read line; dd if=/dev/zero of=/dev/null count=500; echo; read line"
+    recorder = sonde.start("record", "samples", "--syscalls", "--", "sh", "-c", script)
+    recorder.stdout.readline()
+    recorder.send_signal(signal.SIGSTOP)
+    print(file=recorder.stdin, flush=True)
+    recorder.stdout.readline()
+    recorder.send_signal(signal.SIGCONT)
+    print(file=recorder.stdin, flush=True)
+    assert recorder.wait() == 0
+
+    [refused] = [each["fields"]["count"] for each in sonde.report()["diagnostics"]
+                 if each["code"] == "stack-copies-refused"]
+    paths = sonde.paths("--track", "syscalls")
+    assert 0 < sum(calls for path, calls in paths.items() if "[truncated]" in path) <= refused
+
+
 def test_beside_probes(sonde):
     sonde("record", "calls", "--waits", "--", build(compiler=[sonde.path, "cc", "gcc"]), "lock")
 

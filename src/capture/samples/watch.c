@@ -231,8 +231,15 @@ void watch_learn(struct watch *watch, const struct seen *seen)
 void watch_note_losses(const struct watch *watch, struct diagnostics *diagnostics)
 {
     uint64_t processes = bpf_watcher_memory(watch->watcher).board->lost_processes;
+    uint64_t refused = bpf_watcher_memory(watch->watcher).board->refused_copies;
     uint64_t skipped = bpf_watcher_count_skipped(watch->watcher);
 
+    if (refused)
+        diagnostics_warn(diagnostics, "stack-copies-refused",
+                         "{count} of the stacks of waits and system calls start at " STACK_TRUNCATED
+                         ", because the ring had no room for their copies, as can happen just "
+                         "after a process starts; raise --buffer",
+                         refused);
     if (processes)
         diagnostics_add_gaps(
             diagnostics,

@@ -117,6 +117,7 @@ struct watch_board {
     _Alignas(64) int64_t copies_left; /* for all but samples, which come at a known rate */
     int64_t long_bytes_left;          /* for what long copies take beyond STACK_COPY_SIZE */
     uint64_t lost_processes;
+    uint64_t refused_copies;
 };
 
 #endif

@@ -124,6 +124,7 @@ __noinline int add_user_stack(uint32_t type)
         return sighting->chain_words;
 
     if (type != SIGHTING_SAMPLE && board.copies_left <= 0) {
+        __atomic_fetch_add(&board.refused_copies, 1, __ATOMIC_RELAXED);
         sighting->walk = WALK_CUT;
         return sighting->chain_words;
     }
