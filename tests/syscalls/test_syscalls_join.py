@@ -80,7 +80,10 @@ def test_the_tracers_cost_is_subtracted(sonde):
 
     due = min(inside, raw["max"])
     assert raw["max"] - report["max"] == pytest.approx(due, abs=sonde.report()["probe_cost"] + 1)
-    assert report["self"] == pytest.approx(report["mean"] * report["calls"], rel=0.01, abs=2000)
+
+    # Self is clamped at zero in each path, and the mean only over all of them.
+    slack = 2000 + sonde.report()["clamped"]
+    assert report["self"] == pytest.approx(report["mean"] * report["calls"], rel=0.01, abs=slack)
 
 
 def test_replay(sonde):
