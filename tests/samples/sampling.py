@@ -3,6 +3,7 @@
 import collections
 import fcntl
 import re
+import signal
 import struct
 import subprocess
 from contextlib import contextmanager
@@ -47,6 +48,17 @@ def build_work(*flags, name="work"):
 
 def build_work_with_frames():
     return build_work("-O0", "-fno-omit-frame-pointer")
+
+
+def finish_while_stopped(recorder):
+    """Its command prints a line and reads one, twice, and works while the recorder is stopped."""
+    recorder.stdout.readline()
+    recorder.send_signal(signal.SIGSTOP)
+    print(file=recorder.stdin, flush=True)
+    recorder.stdout.readline()
+    recorder.send_signal(signal.SIGCONT)
+    print(file=recorder.stdin, flush=True)
+    assert recorder.wait() == 0
 
 
 def stacks(sonde, *arguments):

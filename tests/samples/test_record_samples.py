@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 from harness import NOBODY, ROOT, need, need_root, run, wait_until
-from sampling import (PROGRAMS, build_work, build_work_with_frames, need_perf_events, running,
-                      share_under, stacks)
+from sampling import (PROGRAMS, build_work, build_work_with_frames, finish_while_stopped,
+                      need_perf_events, running, share_under, stacks)
 from tracing import stop
 
 CLOCK = ["--event", "cpu-clock"]
@@ -274,13 +274,7 @@ def test_mappings_made_during_a_pause_are_known_after_it(sonde):
 def test_a_full_ring_is_a_gap_that_counts_what_was_lost(sonde):
     script = f"echo started; read line; {build_work()} split 300; echo done; read line"
     recorder = sonde.start("record", "samples", *CLOCK, "--buffer", "4K", "--", "sh", "-c", script)
-    recorder.stdout.readline()
-    recorder.send_signal(signal.SIGSTOP)
-    print(file=recorder.stdin, flush=True)
-    recorder.stdout.readline()
-    recorder.send_signal(signal.SIGCONT)
-    print(file=recorder.stdin, flush=True)
-    assert recorder.wait() == 0
+    finish_while_stopped(recorder)
 
     report = sonde.report()
     assert not report["complete"] and "--buffer" in report["gap_list"][0]["remedy"]

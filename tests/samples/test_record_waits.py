@@ -2,14 +2,13 @@
 
 import os
 import re
-import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 from harness import ROOT, need, need_root, run, wait_until
-from sampling import PROGRAMS, need_perf_events, running
+from sampling import PROGRAMS, finish_while_stopped, need_perf_events, running
 
 RECORD = ["record", "samples", "--waits", "-F", 500]
 NAP = 100_000_000
@@ -172,13 +171,7 @@ def test_a_pause_is_no_wait(sonde):
 def test_lost_switches_are_a_gap_and_their_time_is_in_no_state(sonde):
     script = f"echo started; read line; {build_waiting()} switch 5000; read line"
     recorder = sonde.start(*RECORD, "--buffer", "64K", "--", "sh", "-c", script)
-    recorder.stdout.readline()
-    recorder.send_signal(signal.SIGSTOP)
-    print(file=recorder.stdin, flush=True)
-    recorder.stdout.readline()
-    recorder.send_signal(signal.SIGCONT)
-    print(file=recorder.stdin, flush=True)
-    assert recorder.wait() == 0
+    finish_while_stopped(recorder)
 
     waits = sonde.json("waits")
     assert not waits["complete"] and waits["lost"] > 10_000
@@ -188,13 +181,7 @@ def test_stacks_that_find_no_room_for_their_copy_are_counted(sonde):
     """The recorder is stopped, so the kernel has no tables for the new process."""
     script = "echo started; read line; dd if=/dev/zero of=/dev/null count=500; echo; read line"
     recorder = sonde.start("record", "samples", "--syscalls", "--", "sh", "-c", script)
-    recorder.stdout.readline()
-    recorder.send_signal(signal.SIGSTOP)
-    print(file=recorder.stdin, flush=True)
-    recorder.stdout.readline()
-    recorder.send_signal(signal.SIGCONT)
-    print(file=recorder.stdin, flush=True)
-    assert recorder.wait() == 0
+    finish_while_stopped(recorder)
 
     [refused] = [each["fields"]["count"] for each in sonde.report()["diagnostics"]
                  if each["code"] == "stack-copies-refused"]
