@@ -60,6 +60,9 @@ bool view_open_pass(struct viewing *viewing, struct pass *pass, const struct fil
                     struct error *error);
 void view_close_pass(struct viewing *viewing, struct pass *pass);
 
+/* Puts back the choice of track and figures, after a pass that made another. */
+void view_restore_input(struct input *input, const struct input *given);
+
 /*
  * Adds the waits and the listings, if the recording has any, by reading it again with this filter.
  * The JSON as a whole stays within `room` bytes. What cannot be added is replaced by the reason.

@@ -113,7 +113,7 @@ static void choose_plain_view(struct input *input)
     input->wants_states = false;
 }
 
-static void restore_view(struct input *input, const struct input *given)
+void view_restore_input(struct input *input, const struct input *given)
 {
     input->track = given->track;
     input->show = given->show;
@@ -133,7 +133,7 @@ void view_add_extras(struct viewing *viewing, const struct track_choice *choice,
         json->waits = read_waits(viewing, filter, MIN(room_left(room, json), WAIT_BYTES));
     if (is_sampled || choice->all_kinds & TRACK_BIT(TRACK_INSTRUCTIONS))
         json->listings = read_listings(viewing, is_sampled, filter, room_left(room, json));
-    restore_view(input, &given);
+    view_restore_input(input, &given);
 }
 
 struct reserving {
@@ -171,8 +171,7 @@ static void reserve_for_track(struct viewing *viewing, enum unit clock)
         const struct track_type *type = pass.stream->choice.type;
         struct reserving reserving = {{.take = reserve_batch}, pass.stream->catalog, viewing};
 
-        if (track_type_times_calls(type) && type->capabilities & HAS_TIMELINE &&
-            type->clock == clock)
+        if (type->capabilities & HAS_TIMELINE && type->clock == clock)
             pass_drain(&pass, &reserving.sink, false, IGNORED_ERROR);
     }
     view_close_pass(viewing, &pass);
@@ -189,10 +188,11 @@ void view_reserve_timeline(struct viewing *viewing)
     choose_plain_view(input);
     for (enum track_kind kind = 0; kind < TRACK_KINDS; kind++) {
         input->track = (int)kind;
-        if (others & TRACK_BIT(kind) && choice->type->capabilities & HAS_TIMELINE)
+        if (others & TRACK_BIT(kind) && track_kind_times_calls(kind) &&
+            choice->type->capabilities & HAS_TIMELINE)
             reserve_for_track(viewing, choice->type->clock);
     }
-    restore_view(input, &given);
+    view_restore_input(input, &given);
 
     page->window = input->filter.time;
     vector_each(phase, &page->spans.catalog->phases)

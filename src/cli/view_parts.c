@@ -121,9 +121,7 @@ char *view_read_part(struct viewing *viewing, const struct page_selection *selec
         page_free(&page);
     }
     view_close_pass(viewing, &pass);
-    input->track = given.track;
-    input->show = given.show;
-    input->unit = given.unit;
+    view_restore_input(input, &given);
     if (!ok)
         return NULL;
 

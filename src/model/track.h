@@ -145,9 +145,14 @@ static inline bool track_type_is_sampled(const struct track_type *type)
 }
 
 /* Whether its enters and leaves are calls, each with its own length. */
+static inline bool track_kind_times_calls(enum track_kind kind)
+{
+    return kind != TRACK_SAMPLES && kind != TRACK_STATES && kind != TRACK_COUNTS;
+}
+
 static inline bool track_type_times_calls(const struct track_type *type)
 {
-    return type->kind != TRACK_SAMPLES && type->kind != TRACK_STATES && type->kind != TRACK_COUNTS;
+    return track_kind_times_calls(type->kind);
 }
 
 /* Its own kind, and that of system calls if they are nested among its calls. */
