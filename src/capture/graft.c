@@ -108,7 +108,7 @@ static bool is_truncated(const struct catalog *catalog, const id_list *stack)
 {
     const struct function *root = &catalog->functions.items[stack->items[0]];
 
-    return root->module == NO_MODULE && root->name && strcmp(root->name, STACK_TRUNCATED) == 0;
+    return root->module == NO_MODULE && function_is_truncation(root);
 }
 
 static void join_stacks(struct graft *graft, const id_list *sampled, struct timed_stack *stack,

@@ -27,17 +27,18 @@ static bool open_run(struct pass *pass, struct reading *reading, struct filter *
     return pass_open(pass, reading, filter, 0, error);
 }
 
-/* The runs of one side would mostly say the same, but each incomplete one is named. */
-static bool is_worth_saying(struct diff *diff, const struct catalog *catalog,
-                            const struct diff_side_plan *plan, const char *code)
+static bool is_worth_saying(const struct diff_side_plan *plan, const char *code)
 {
-    struct diff_side *side = &diff->sides[plan->side];
+    return !plan->is_worth_saying || plan->is_worth_saying(plan->context, code);
+}
+
+/* The runs of one side would mostly say the same, but each incomplete one is named. */
+static bool is_news(struct diff_side *side, const struct catalog *catalog, const char *code)
+{
     uint64_t *first_run = string_map_at(&side->warned, code);
 
     *first_run = *first_run ? *first_run : side->runs;
-    if (*first_run < side->runs && diff_run_is_complete(catalog))
-        return false;
-    return !plan->is_worth_saying || plan->is_worth_saying(plan->context, code);
+    return *first_run == side->runs || !diff_run_is_complete(catalog);
 }
 
 static void pass_on_warnings(struct diff *diff, const struct catalog *catalog,
@@ -46,10 +47,11 @@ static void pass_on_warnings(struct diff *diff, const struct catalog *catalog,
     caveat_list caveats = trust_caveats(catalog);
 
     vector_each(caveat, &caveats) {
-        if (is_worth_saying(diff, catalog, plan, caveat->message.code))
+        const char *code = caveat->message.code;
+        if (is_news(&diff->sides[plan->side], catalog, code) && is_worth_saying(plan, code))
             diff_warn(diff, message_about_file(&caveat->message, plan->name), caveat->remedy);
     }
-    if (!plan->is_worth_saying || plan->is_worth_saying(plan->context, "command-failed"))
+    if (is_worth_saying(plan, "command-failed"))
         diff_warn_of_exit(diff, catalog, plan->name);
     trust_free_caveats(&caveats);
 }

@@ -60,6 +60,14 @@ struct site {
     uint32_t function;
 };
 
+/* The function that stands for the frames that a sampled stack lacks. */
+#define STACK_TRUNCATED "[truncated]"
+
+static inline bool function_is_truncation(const struct function *function)
+{
+    return function->name && strcmp(function->name, STACK_TRUNCATED) == 0;
+}
+
 struct thread {
     uint64_t pid;
     uint64_t tid;

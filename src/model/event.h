@@ -58,9 +58,6 @@ enum thread_activity {
 /* The only frame of a wait whose stack could not be had. */
 #define STACK_UNKNOWN "[unknown]"
 
-/* Stands for the frames that a sampled stack lacks. */
-#define STACK_TRUNCATED "[truncated]"
-
 #define NO_OFFSET UINT32_MAX
 
 struct event {

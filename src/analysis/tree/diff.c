@@ -83,13 +83,6 @@ static void add_amount(struct spread *spread, const struct diff_run *run, uint64
     add_observation(&spread->in_this_run, observe(run, amount, squares));
 }
 
-static bool is_truncation(const struct catalog *catalog, const struct tree_node *node)
-{
-    const struct function *function = &catalog->functions.items[node->function];
-
-    return function->name && strcmp(function->name, STACK_TRUNCATED) == 0;
-}
-
 /* A path lacks frames if the mark is anywhere in it, above a node or below. */
 static struct observation *sum_truncated(const struct diff_run *run)
 {
@@ -100,7 +93,8 @@ static struct observation *sum_truncated(const struct diff_run *run)
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const struct tree_node *node = &tree->nodes.items[i];
         is_marked[i] = node->parent != NO_NODE &&
-                       (is_marked[node->parent] || is_truncation(tree->catalog, node));
+                       (is_marked[node->parent] ||
+                        function_is_truncation(&tree->catalog->functions.items[node->function]));
     }
     for (size_t i = tree->nodes.count; i-- > 0;) {
         uint32_t parent = tree->nodes.items[i].parent;

@@ -59,8 +59,7 @@ static enum kernel_role judge(const struct sideband *sideband, uint32_t id)
     const struct function *function = &sideband->catalog->functions.items[id];
     const char *module = catalog_module_name(sideband->catalog, id);
     if (!module)
-        return function->name && strcmp(function->name, STACK_TRUNCATED) == 0 ? ROLE_USER
-                                                                              : ROLE_TRACING;
+        return function_is_truncation(function) ? ROLE_USER : ROLE_TRACING;
     if (*module != '[' || strcmp(module, "[vdso]") == 0 || strcmp(module, JIT_MODULE_PATH) == 0)
         return ROLE_USER;
 

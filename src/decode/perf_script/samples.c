@@ -45,8 +45,7 @@ static enum script_item take_line(struct script_scanner *scanner, char *line)
     char *record = strstr(text, RECORD_PREFIX);
     bool is_indented = text != line;
 
-    /* A comment of perf's has a blank after its sign. A thread's name may start with the sign too.
-     */
+    /* A thread's name may start with the sign of a comment, but perf's own have a blank next. */
     if (*line == '#' && line[1] != ' ' && script_parse_header(line, SIGN_TIME, &scanner->header))
         return begin_sample(scanner);
     if (!*text || *line == '#') {
